@@ -1,0 +1,39 @@
+/* What the image decoders have in common. */
+#ifndef PL_IMAGE_H
+#define PL_IMAGE_H
+
+#include "core/error.h"
+
+typedef struct {
+    int64_t top, left, height, width;
+} pl_box;
+
+typedef struct {
+    int channels; /* 0 for as many as the file has */
+    bool sixteen_bits;
+    int shrink; /* this and the next three are for JPEG */
+    bool fancy_upsampling, fast_dct;
+    double acceptable_fraction; /* of the lines, for a truncated file; above 1 to accept none */
+    int64_t max_pixels;
+} pl_decode_options;
+
+typedef struct pl_decoding {
+    const uint8_t *data;
+    size_t size;
+    pl_decode_options options;
+    pl_error *error;
+    /* Called once the size is known. It sets `box` to the part that is wanted, and returns
+       contiguous memory for it; or NULL, to stop there. */
+    uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
+    pl_box box;
+} pl_decoding;
+
+/* True once the pixels are written. False, with the error set, unless `accept` stopped it. */
+bool pl_decode_jpeg(pl_decoding *decoding);
+bool pl_decode_png(pl_decoding *decoding);
+
+/* The library's name and version, or NULL in a build without it. */
+const char *pl_jpeg_library(void);
+const char *pl_png_library(void);
+
+#endif

@@ -1,0 +1,158 @@
+#include "core/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Smaller buffers are left to malloc, whose per-thread caches beat a shared list. */
+enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
+#define LARGEST_BUFFER ((size_t)1 << 46)
+#define IDLE_BYTES ((size_t)256 << 20)
+
+_Static_assert(sizeof(pl_buffer) <= PL_ALIGNMENT, "the header fits before aligned data");
+
+static pl_mutex lock = PL_MUTEX_INIT;
+static pl_buffer *idle[CLASSES];   /* guarded by lock; newest first, so the warmest is reused */
+static size_t idle_bytes;          /* guarded by lock */
+static int next_victim;            /* guarded by lock */
+static _Atomic(pl_buffer *) orphans; /* written under lock */
+static atomic_long live;
+
+/* Rounds `*size` up to one of four sizes per doubling, and returns that size's number. */
+static int size_class(size_t *size) {
+    int shift = 61 - __builtin_clzll(*size - 1);
+    size_t steps = ((*size - 1) >> shift) + 1;
+    *size = steps << shift;
+    return shift * STEPS_PER_DOUBLING + (int)steps - 5;
+}
+
+/* With the lock held: unlinks idle buffers, from each class in turn, down to `keep` bytes. */
+static pl_buffer *evict(size_t keep) {
+    pl_buffer *evicted = NULL;
+    while (idle_bytes > keep) {
+        next_victim = (next_victim + 1) % CLASSES;
+        pl_buffer *victim = idle[next_victim];
+        if (!victim) continue;
+        idle[next_victim] = victim->next;
+        idle_bytes -= victim->mapped;
+        victim->next = evicted;
+        evicted = victim;
+    }
+    return evicted;
+}
+
+static void unmap_all(pl_buffer *list) {
+    for (pl_buffer *next; list; list = next) {
+        next = list->next;
+        pl_pages_unmap(list, list->mapped);
+    }
+}
+
+void pl_buffer_trim(size_t keep) {
+    pl_lock(&lock);
+    pl_buffer *evicted = evict(keep);
+    pl_unlock(&lock);
+    unmap_all(evicted);
+}
+
+static pl_buffer *take_mapping(size_t *size) {
+    int class = size_class(size);
+    pl_lock(&lock);
+    pl_buffer *buffer = idle[class];
+    if (buffer) {
+        idle[class] = buffer->next;
+        idle_bytes -= *size;
+    }
+    pl_unlock(&lock);
+    if (!buffer) buffer = pl_pages_map(*size);
+    if (buffer) return buffer;
+    pl_buffer_trim(0);
+    return pl_pages_map(*size);
+}
+
+static void keep_mapping(pl_buffer *buffer) {
+    size_t size = buffer->mapped;
+    int class = size_class(&size);
+    pl_lock(&lock);
+    /* Room for three of any size, or large batches would be mapped afresh every time. */
+    pl_buffer *evicted = evict(PL_MAX(IDLE_BYTES, 3 * size) - size);
+    buffer->next = idle[class];
+    idle[class] = buffer;
+    idle_bytes += size;
+    pl_unlock(&lock);
+    unmap_all(evicted);
+}
+
+static pl_buffer *begin_life(pl_buffer *buffer, void *data, size_t size, size_t mapped) {
+    *buffer = (pl_buffer){.references = 1, .data = data, .size = size, .mapped = mapped};
+    atomic_fetch_add_explicit(&live, 1, memory_order_relaxed);
+    return buffer;
+}
+
+pl_buffer *pl_buffer_new(size_t size) {
+    if (size > LARGEST_BUFFER) return NULL;
+    size_t total = 2 * PL_ALIGNMENT + size + PL_BUFFER_SLACK;
+#ifdef __SANITIZE_ADDRESS__
+    bool pooled = false; /* the sanitizer sees only into malloc's blocks */
+#else
+    bool pooled = size >= SMALLEST_POOLED;
+#endif
+    pl_buffer *buffer = pooled ? take_mapping(&total) : malloc(total);
+    if (!buffer) return NULL;
+    uintptr_t data = ((uintptr_t)(buffer + 1) + PL_ALIGNMENT - 1) & -(uintptr_t)PL_ALIGNMENT;
+    return begin_life(buffer, (void *)data, size, pooled ? total : 0);
+}
+
+pl_buffer *pl_buffer_new_items(size_t count) {
+    if (count > LARGEST_BUFFER / sizeof(pl_item)) return NULL;
+    pl_buffer *buffer = pl_buffer_new(count * sizeof(pl_item));
+    if (!buffer) return NULL;
+    memset(buffer->data, 0, buffer->size);
+    buffer->holds_items = true;
+    return buffer;
+}
+
+pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign) {
+    pl_buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer) return NULL;
+    begin_life(buffer, data, size, 0)->foreign = foreign;
+    return buffer;
+}
+
+void pl_release(pl_buffer *buffer) {
+    if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) > 1)
+        return;
+    atomic_fetch_sub_explicit(&live, 1, memory_order_relaxed);
+    if (buffer->holds_items) {
+        pl_item *items = (pl_item *)buffer->data;
+        for (size_t i = 0; i < buffer->size / sizeof *items; i++) pl_release(items[i].owner);
+    }
+    if (buffer->foreign) {
+        pl_lock(&lock);
+        buffer->next = orphans;
+        orphans = buffer;
+        pl_unlock(&lock);
+    } else if (buffer->mapped) {
+        keep_mapping(buffer);
+    } else {
+        free(buffer);
+    }
+}
+
+void *pl_buffer_take_orphan(void) {
+    if (!atomic_load_explicit(&orphans, memory_order_relaxed)) return NULL;
+    pl_lock(&lock);
+    pl_buffer *orphan = orphans;
+    if (orphan) orphans = orphan->next;
+    pl_unlock(&lock);
+    void *foreign = orphan ? orphan->foreign : NULL;
+    free(orphan);
+    return foreign;
+}
+
+int64_t pl_buffer_live(void) { return live; }
+
+static void hold_lock(void) { pl_lock(&lock); }
+static void drop_lock(void) { pl_unlock(&lock); }
+__attribute__((constructor)) static void survive_forks(void) {
+    pl_on_fork(hold_lock, drop_lock, drop_lock);
+}

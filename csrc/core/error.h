@@ -1,0 +1,32 @@
+/* A failure described without the GIL. It becomes an exception when its row is delivered. */
+#ifndef PL_ERROR_H
+#define PL_ERROR_H
+
+#include "core/buffer.h"
+
+typedef enum {
+    PL_DATA_ERROR,
+    PL_VALUE_ERROR,
+    PL_INDEX_ERROR,
+    PL_MEMORY_ERROR,
+    PL_OS_ERROR,    /* `number` is errno, and the message is the path */
+    PL_UNSUPPORTED, /* valid input that only the op's Python form handles */
+} pl_error_kind;
+
+typedef struct {
+    pl_error_kind kind;
+    int number;
+    char stage[64];
+    char message[4352]; /* a whole path, and words about it */
+} pl_error;
+
+/* Always returns false, so that a caller can `return pl_error_set(...)`. */
+bool pl_error_set(pl_error *error, pl_error_kind kind, const char *format, ...) PL_PRINTF(3);
+/* Records errno. */
+bool pl_error_from_errno(pl_error *error, const char *path, size_t path_size);
+bool pl_error_no_memory(pl_error *error);
+
+/* A copy that a chunk can hold. NULL when memory runs out. */
+pl_buffer *pl_error_keep(const pl_error *error, const char *stage);
+
+#endif

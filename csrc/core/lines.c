@@ -1,0 +1,41 @@
+#include "core/lines.h"
+
+#include <string.h>
+
+#include "core/cpu.h"
+
+#define LINE_COPIER(name, UNIT)                                                                \
+    static void name(char *restrict into, const char *restrict from, int64_t count,            \
+                     int64_t step, int64_t unit) {                                             \
+        (void)unit;                                                                            \
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++)                            \
+            memcpy(into + i * (UNIT), from + i * step, (size_t)(UNIT));                        \
+    }
+
+LINE_COPIER(copy_1, 1)
+LINE_COPIER(copy_2, 2)
+LINE_COPIER(copy_3, 3)
+LINE_COPIER(copy_4, 4)
+LINE_COPIER(copy_8, 8)
+LINE_COPIER(copy_12, 12)
+LINE_COPIER(copy_16, 16)
+LINE_COPIER(copy_any, unit)
+
+pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {
+#ifdef PL_HAS_AVX2
+    pl_line_copier *vector = pl_vectors ? pl_choose_line_copier_avx2(unit, step) : NULL;
+    if (vector) return vector;
+#else
+    (void)step;
+#endif
+    switch (unit) {
+    case 1: return copy_1;
+    case 2: return copy_2;
+    case 3: return copy_3;
+    case 4: return copy_4;
+    case 8: return copy_8;
+    case 12: return copy_12;
+    case 16: return copy_16;
+    default: return copy_any;
+    }
+}

@@ -1,0 +1,27 @@
+#include "core/pace.h"
+
+enum { MOST_ROWS = 1 << 16, MOST_BYTES = 2 << 20, GROWTH = 4 };
+#define HAND_OFF (10 * PL_MICROSECOND)
+
+pl_pace pl_pace_start(int64_t target) { return (pl_pace){.target = target, .rows = 1}; }
+
+static double blend(double average, double sample, double weight) {
+    return average + (sample - average) * weight;
+}
+
+void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t bytes) {
+    /* A chunk that came short is mostly overhead, so it counts for less. */
+    double fullness = PL_MIN(1.0, (double)rows / (double)pace->rows);
+    double weight = pace->measured ? 0.5 * fullness : 1;
+    pace->row_cost = blend(pace->row_cost, (double)nanoseconds / (double)rows, weight);
+    pace->row_bytes = blend(pace->row_bytes, (double)bytes / (double)rows, weight);
+    pace->chunk_cost = blend(pace->chunk_cost, (double)nanoseconds, pace->measured ? 0.25 : 1);
+    pace->measured = true;
+
+    double by_time = (double)pace->target / PL_MAX(pace->row_cost, 0.01);
+    double by_size = MOST_BYTES / PL_MAX(pace->row_bytes, 1.0);
+    int64_t limit = PL_MIN(MOST_ROWS, PL_MAX(pace->rows, GROWTH * rows));
+    pace->rows = PL_MAX(1, PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
+}
+
+bool pl_pace_wants_help(const pl_pace *pace) { return pace->chunk_cost >= HAND_OFF; }

@@ -1,0 +1,116 @@
+#include "core/platform.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SECOND = 1000000000, HUGE_PAGE = 2 << 20, STACK_BYTES = 8 << 20 };
+
+static struct timespec to_timespec(int64_t nanoseconds) {
+    return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
+}
+
+int64_t pl_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void pl_condition_init(pl_condition *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+#ifndef __APPLE__
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+#endif
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void pl_wait_for(pl_condition *condition, pl_mutex *mutex, int64_t nanoseconds) {
+#ifdef __APPLE__
+    struct timespec span = to_timespec(nanoseconds);
+    pthread_cond_timedwait_relative_np(condition, mutex, &span);
+#else
+    struct timespec deadline = to_timespec(pl_now() + nanoseconds);
+    pthread_cond_timedwait(condition, mutex, &deadline);
+#endif
+}
+
+bool pl_thread_start(void *(*body)(void *), void *argument) {
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    /* Faults must still reach faulthandler, and profilers their timer. */
+    const int kept[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGPROF};
+    for (size_t i = 0; i < sizeof kept / sizeof *kept; i++) sigdelset(&blocked, kept[i]);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_t thread;
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int failure = pthread_create(&thread, &attributes, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return !failure;
+}
+
+uintptr_t pl_thread_identity(void) { return (uintptr_t)pthread_self(); }
+
+void pl_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    pthread_atfork(before, in_parent, in_child);
+}
+
+void *pl_pages_map(size_t size) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return NULL;
+#ifdef MADV_HUGEPAGE
+    if (size >= 2 * HUGE_PAGE) madvise(pages, size, MADV_HUGEPAGE);
+#endif
+    return pages;
+}
+
+void pl_pages_unmap(void *pages, size_t size) { munmap(pages, size); }
+
+int pl_file_open(const char *path, size_t path_size, int64_t *size) {
+    char terminated[PATH_MAX];
+    if (path_size >= sizeof terminated) return errno = ENAMETOOLONG, -1;
+    if (!path_size) return errno = ENOENT, -1;
+    if (memchr(path, 0, path_size)) return errno = EINVAL, -1;
+    memcpy(terminated, path, path_size);
+    terminated[path_size] = 0;
+
+    int file;
+    do file = open(terminated, O_RDONLY | O_CLOEXEC);
+    while (file < 0 && errno == EINTR);
+    if (file < 0) return -1;
+    struct stat status;
+    int failure = fstat(file, &status) ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
+    if (failure) {
+        close(file);
+        return errno = failure, -1;
+    }
+    *size = S_ISREG(status.st_mode) ? status.st_size : -1;
+    return file;
+}
+
+int64_t pl_file_read(int file, void *into, size_t size) {
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = read(file, (char *)into + done, PL_MIN(size - done, (size_t)1 << 30));
+        if (got == 0) break;
+        if (got > 0) done += (size_t)got;
+        else if (errno != EINTR) return -1;
+    }
+    return (int64_t)done;
+}
+
+int pl_file_advance(int file, int64_t bytes) { return lseek(file, bytes, SEEK_CUR) < 0 ? -1 : 0; }
+
+void pl_file_close(int file) { close(file); }

@@ -1,0 +1,81 @@
+/* The ordered ring behind parallel map, prefetch and the inputs of interleave.
+
+   A slot is filled in two steps: `pull`, one thread at a time and in order, and then `work`, on
+   many threads at once. A producer that finds no room or no turn leaves rather than waits. The
+   consumer takes slots in order, and runs what it may rather than wait, so waits point upstream. */
+#ifndef PL_RING_H
+#define PL_RING_H
+
+#include "core/mark.h"
+#include "core/pace.h"
+#include "core/run.h"
+
+typedef struct {
+    pl_chunk *chunks; /* the input after `pull`, the output after `work` */
+    pl_chunk *target; /* where `work` is to write, if anywhere */
+    pl_mark mark;     /* the input's, just after the pull */
+    int64_t rows, bytes, cost;
+    bool worked; /* `pull` did the work itself */
+    bool done;
+} pl_slot;
+
+typedef enum {
+    PL_ANYONE_PULLS, /* the input is native */
+    PL_FEEDER_PULLS, /* asynchronous Python: one thread of the ring's own, for its whole life */
+    PL_CALLER_PULLS, /* synchronous Python: the consumer, and only the rows that it asked for */
+} pl_puller;
+
+typedef struct {
+    void *self;
+    /* Sets `rows`, and leaves it 0 at the end of the input. */
+    void (*pull)(void *self, pl_slot *slot, int64_t rows);
+    void (*work)(void *self, pl_slot *slot); /* NULL for a plain prefetch */
+    pl_puller puller;
+    bool own_workers;  /* `work` is Python, so it runs on the ring's threads and not the pool's */
+    int width;         /* the most slots in `work` at once */
+    int depth;         /* the most slots in all */
+    int64_t row_limit; /* if not 0, the most rows that may be read ahead */
+} pl_ring_setup;
+
+typedef struct pl_ring {
+    pl_job job; /* first, so that a job is its ring */
+    pl_ring_setup setup;
+    pl_run *run;
+    struct pl_ring *next_in_run;
+
+    pl_mutex lock; /* guards the rest */
+    pl_condition progress, wanted; /* for the consumer, and for the ring's own threads */
+    pl_slot *slots;
+    int64_t head, claimed, tail; /* head <= claimed <= tail: to take, to work on, to pull */
+    int64_t rows_ahead, allowance;
+    int working;
+    bool flowing, pulling, ended, shut;
+    void (*errand)(void *self);
+    pl_pace pace;
+} pl_ring;
+
+/* NULL when memory runs out. Nothing runs until the first take or start. */
+pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup);
+/* The ring's own threads must have left pl_ring_serve. */
+void pl_ring_free(pl_ring *ring);
+
+/* These are for the consumer. */
+void pl_ring_start(pl_ring *ring);
+bool pl_ring_is_ready(pl_ring *ring);
+/* Moves the next slot into `*slot`. False at the end, or once the run has stopped. */
+bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot);
+/* Stops reading ahead, waits for what is under way, and drops it all. False if the run stopped. */
+bool pl_ring_drain(pl_ring *ring);
+/* On a drained ring: calls `errand` on the thread that pulls. False if the run stopped. */
+bool pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self));
+
+/* The body of one of the ring's own threads. Returns when the ring is shut. */
+void pl_ring_serve(pl_ring *ring, bool as_feeder);
+/* Ends the ring for good, without waiting. */
+void pl_ring_shut(pl_ring *ring);
+/* After a shut: waits until the pool's workers have left. */
+void pl_ring_await_workers(pl_ring *ring);
+/* Slots that are finished and not yet taken. */
+int64_t pl_ring_filled(pl_ring *ring);
+
+#endif

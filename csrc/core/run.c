@@ -1,0 +1,47 @@
+#include "core/run.h"
+
+#include "core/ring.h"
+
+void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_rows) {
+    *run = (pl_run){.generation = pl_fork_generation, .quota = {.limit = threads},
+                    .byte_budget = byte_budget, .fixed_rows = fixed_rows};
+    pl_places_init(&run->places);
+    pl_mutex_init(&run->lock);
+}
+
+void pl_run_destroy(pl_run *run) {
+    pl_places_destroy(&run->places);
+    pl_mutex_destroy(&run->lock);
+}
+
+void pl_run_watch(pl_run *run, bool watching) {
+    if (watching) run->next_poll = 0;
+    atomic_store_explicit(&run->watcher, watching ? pl_thread_identity() : 0, memory_order_relaxed);
+}
+
+bool pl_run_stopped(pl_run *run) {
+    if (atomic_load_explicit(&run->watcher, memory_order_relaxed) == pl_thread_identity()) {
+        int64_t now = pl_now();
+        bool due = run->next_poll && now >= run->next_poll;
+        if (due || !run->next_poll) run->next_poll = now + PL_POLL_INTERVAL;
+        if (due) run->poll(run->poll_argument);
+    }
+    return run->cancelled;
+}
+
+void pl_run_cancel(pl_run *run) {
+    run->cancelled = true;
+    if (pl_run_is_inherited(run)) return; /* its locks may be held by threads that are gone */
+    pl_lock(&run->lock);
+    for (pl_ring *ring = run->rings; ring; ring = ring->next_in_run) pl_ring_shut(ring);
+    pl_unlock(&run->lock);
+}
+
+void pl_run_fail_for_memory(pl_run *run) {
+    run->out_of_memory = true;
+    pl_run_cancel(run);
+}
+
+bool pl_run_await_workers(pl_run *run, int64_t nanoseconds) {
+    return pl_pool_await_count(&run->quota.active, nanoseconds);
+}

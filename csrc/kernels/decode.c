@@ -1,0 +1,78 @@
+/* Input: an image file's bytes. Parameters: the fields of pl_decode_options, in order. */
+#include <inttypes.h>
+
+#include "codecs/image.h"
+#include "program/kernel.h"
+
+typedef struct {
+    pl_decoding decoding; /* first, so that `accept` can find the rest */
+    pl_call *call;
+    int64_t row;
+    bool accepted;
+    uint8_t *pixels;
+} request;
+
+static bool starts_with(const pl_decoding *decoding, const char *magic) {
+    return decoding->size >= strlen(magic) && !memcmp(decoding->data, magic, strlen(magic));
+}
+
+/* Goes by content, never by name. */
+static bool decode(request *r) {
+    const pl_word *p = r->call->params;
+    const pl_item *file = pl_input_string(r->call, 0, r->row);
+    pl_decoding *decoding = &r->decoding;
+    decoding->data = (const uint8_t *)file->data;
+    decoding->size = file->size;
+    decoding->error = r->call->error;
+    decoding->options = (pl_decode_options){(int)p[0].i, p[1].i, (int)p[2].i, p[3].i, p[4].i, p[5].f, p[6].i};
+    if (starts_with(decoding, "\x89PNG")) return pl_decode_png(decoding);
+    if (!starts_with(decoding, "\xFF\xD8\xFF"))
+        return pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
+    if (!pl_decode_jpeg(decoding)) return false;
+    if (decoding->options.sixteen_bits) /* widened in place, from the end */
+        for (size_t i = (size_t)pl_bytes(r->call->out[0]->type, pl_cell_form(r->call->out[0], r->row)->shape) / 2; i--;)
+            r->pixels[2 * i] = r->pixels[2 * i + 1] = r->pixels[i];
+    return true;
+}
+
+static uint8_t *provide_pixels(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
+    request *r = (request *)decoding;
+    pl_call *call = r->call;
+    pl_box box = {0, 0, height, width};
+    if (call->inputs > 1)
+        box = (pl_box){pl_input_int(call, 1, r->row), pl_input_int(call, 2, r->row),
+                       pl_input_int(call, 3, r->row), pl_input_int(call, 4, r->row)};
+    if (box.top < 0 || box.left < 0 || box.height < 0 || box.width < 0 ||
+        box.height > height - box.top || box.width > width - box.left) {
+        pl_error_set(call->error, PL_VALUE_ERROR, "the crop does not fit in a %" PRId64 "x%" PRId64 " image",
+                     height, width);
+        return NULL;
+    }
+    decoding->box = box;
+    return r->pixels = pl_output(call, 0, r->row, (int64_t[]){box.height, box.width, channels});
+}
+
+/* Further inputs, if only a part is wanted: top, left, height, width. */
+void pl_kernel_decode_image(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        request r = {.decoding = {.accept = provide_pixels}, .call = call, .row = row};
+        if (!decode(&r)) pl_give_up(call, row);
+    }
+}
+
+static uint8_t *note_size(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
+    request *r = (request *)decoding;
+    const int64_t shape[] = {height, width, channels};
+    for (int i = 0; i < 3; i++) pl_output_int(r->call, i, r->row, shape[i]);
+    r->accepted = true;
+    return NULL;
+}
+
+/* Height, width and channels, from the header alone. */
+void pl_kernel_image_size(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        request r = {.decoding = {.accept = note_size}, .call = call, .row = row};
+        decode(&r);
+        if (!r.accepted) pl_give_up(call, row);
+    }
+}

@@ -1,0 +1,143 @@
+/* Keyed random draws. The last inputs of each are the sizes of its result. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "program/kernel.h"
+
+/* Where the row's values go, and how many. NULL if the row was given up. */
+static void *sized_output(pl_call *call, int64_t row, int64_t *count) {
+    int rank = call->out[0]->type.rank;
+    int64_t shape[PL_MAX_RANK];
+    *count = 1;
+    for (int axis = 0; axis < rank; axis++) {
+        shape[axis] = pl_input_int(call, call->inputs - rank + axis, row);
+        if (shape[axis] < 0)
+            return PL_FAIL(call, row, PL_VALUE_ERROR, "negative dimensions are not allowed"), NULL;
+        *count = pl_product(*count, shape[axis]);
+    }
+    return pl_output(call, 0, row, shape);
+}
+
+static double standard_normal(pl_stream *stream) {
+    for (;;) { /* Marsaglia's polar method */
+        double x = 2 * pl_next_unit(stream) - 1, y = 2 * pl_next_unit(stream) - 1;
+        double radius = x * x + y * y;
+        if (radius > 0 && radius < 1) return x * sqrt(-2 * log(radius) / radius);
+    }
+}
+
+/* Marsaglia and Tsang's method. The logarithm, since small shapes underflow. */
+static double log_standard_gamma(pl_stream *stream, double shape) {
+    if (shape == 0) return -INFINITY;
+    double boost = shape < 1 ? log(1 - pl_next_unit(stream)) / shape : 0;
+    double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, c = 1 / sqrt(9 * d);
+    for (;;) {
+        double x = standard_normal(stream), v = 1 + c * x;
+        if (v <= 0) continue;
+        v = v * v * v;
+        if (log(1 - pl_next_unit(stream)) <= x * x / 2 + d * (1 - v + log(v)))
+            return log(d * v) + boost;
+    }
+}
+
+/* float64 or float32 in [0, 1). */
+void pl_kernel_random_unit(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        pl_stream stream = pl_row_stream(call, row);
+        int64_t count;
+        void *into = sized_output(call, row, &count);
+        if (into && call->out[0]->type.kind == PL_F32)
+            for (int64_t i = 0; i < count; i++)
+                ((float *)into)[i] = (float)(pl_next_bits(&stream) >> 40) * 0x1p-24f;
+        else if (into)
+            for (int64_t i = 0; i < count; i++) ((double *)into)[i] = pl_next_unit(&stream);
+    }
+}
+
+void pl_kernel_random_normal(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        pl_stream stream = pl_row_stream(call, row);
+        int64_t count;
+        double *into = sized_output(call, row, &count);
+        for (int64_t i = 0; into && i < count; i++) into[i] = standard_normal(&stream);
+    }
+}
+
+/* Input: the shape parameter. Gives the logarithm of the draw. */
+void pl_kernel_random_gamma(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        double shape = *(const double *)pl_cell_data(call->in[0], row);
+        if (!(shape >= 0) || isinf(shape)) {
+            PL_FAIL(call, row, PL_VALUE_ERROR, "shape must be finite and at least 0, got %g", shape);
+            continue;
+        }
+        pl_stream stream = pl_row_stream(call, row);
+        int64_t count;
+        double *into = sized_output(call, row, &count);
+        for (int64_t i = 0; into && i < count; i++) into[i] = log_standard_gamma(&stream, shape);
+    }
+}
+
+/* Inputs: the lowest and the highest value. */
+void pl_kernel_random_below(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        int64_t low = pl_input_int(call, 0, row), high = pl_input_int(call, 1, row), count;
+        if (low > high) {
+            PL_FAIL(call, row, PL_VALUE_ERROR, "no integer lies from %" PRId64 " to %" PRId64, low, high);
+            continue;
+        }
+        pl_stream stream = pl_row_stream(call, row);
+        uint64_t *into = sized_output(call, row, &count), span = (uint64_t)high - (uint64_t)low + 1;
+        for (int64_t i = 0; into && i < count; i++)
+            into[i] = (uint64_t)low + pl_next_below(&stream, span);
+    }
+}
+
+void pl_kernel_random_permutation(pl_call *call) {
+    PL_EACH_ROW(call, row) {
+        pl_stream stream = pl_row_stream(call, row);
+        int64_t count, *into = sized_output(call, row, &count);
+        for (int64_t i = 0; into && i < count; i++) {
+            uint64_t other = pl_next_below(&stream, (uint64_t)i + 1);
+            into[i] = i;
+            into[i] = into[other];
+            into[other] = i;
+        }
+    }
+}
+
+static double between(pl_stream *stream, double low, double high) {
+    return low + (high - low) * pl_next_unit(stream);
+}
+
+/* torchvision's RandomResizedCrop. Inputs: height, width. Parameters: the ranges of area and of
+   aspect ratio. Results: top, left, height, width. */
+void pl_kernel_random_crop_box(pl_call *call) {
+    enum { ATTEMPTS = 10 };
+    const pl_word *range = call->params + PL_DRAW_PARAMS;
+    double narrowest = range[2].f, widest = range[3].f;
+    PL_EACH_ROW(call, row) {
+        pl_stream stream = pl_row_stream(call, row);
+        double height = (double)pl_input_int(call, 0, row), width = (double)pl_input_int(call, 1, row);
+        double h = 0, w = 0;
+        bool fits = false;
+        for (int attempt = 0; !fits && attempt < ATTEMPTS; attempt++) {
+            double area = height * width * between(&stream, range[0].f, range[1].f);
+            double aspect = exp(between(&stream, log(narrowest), log(widest)));
+            w = nearbyint(sqrt(area * aspect));
+            h = nearbyint(sqrt(area / aspect));
+            fits = w > 0 && w <= width && h > 0 && h <= height;
+        }
+        if (!fits) {
+            h = width < narrowest * height ? fmax(1, nearbyint(width / narrowest)) : height;
+            w = width > widest * height ? fmax(1, nearbyint(height * widest)) : width;
+        }
+        const double spare[] = {fmax(0, height - h), fmax(0, width - w)};
+        for (int i = 0; i < 2; i++)
+            pl_output_int(call, i, row,
+                          fits ? (int64_t)pl_next_below(&stream, (uint64_t)spare[i] + 1)
+                               : (int64_t)spare[i] / 2);
+        pl_output_int(call, 2, row, (int64_t)fmin(h, height));
+        pl_output_int(call, 3, row, (int64_t)fmin(w, width));
+    }
+}

@@ -1,0 +1,26 @@
+/* Every kernel: PL_KERNEL(name) is the function pl_kernel_name. Included more than once. */
+PL_KERNEL(elementwise)
+
+PL_KERNEL(crop)
+PL_KERNEL(dimension)
+PL_KERNEL(expand)
+PL_KERNEL(flip_if)
+PL_KERNEL(pick)
+PL_KERNEL(require)
+PL_KERNEL(reshape)
+PL_KERNEL(slice)
+PL_KERNEL(transpose)
+
+PL_KERNEL(random_below)
+PL_KERNEL(random_crop_box)
+PL_KERNEL(random_gamma)
+PL_KERNEL(random_normal)
+PL_KERNEL(random_permutation)
+PL_KERNEL(random_unit)
+
+PL_KERNEL(decode_image)
+PL_KERNEL(image_size)
+PL_KERNEL(parse_example)
+PL_KERNEL(read_file)
+PL_KERNEL(resize_bilinear)
+PL_KERNEL(resize_nearest)

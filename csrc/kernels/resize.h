@@ -1,0 +1,22 @@
+/* The inner loops of bilinear resizing, in TensorFlow's order of operations. */
+#ifndef PL_RESIZE_H
+#define PL_RESIZE_H
+
+#include <stdint.h>
+
+/* For each output position: the two sources, as byte offsets, and the weight of the second. */
+typedef struct {
+    int64_t *low, *high;
+    float *weight;
+} pl_taps;
+
+/* Resizes a line of packed 3-byte pixels, as far as it can without reading past `line_bytes`, and
+   returns how many it did. It may write one float past them. */
+int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t line_bytes, pl_taps taps,
+                            int64_t count);
+int64_t pl_stretch_rgb_neon(float *into, const uint8_t *line, int64_t line_bytes, pl_taps taps,
+                            int64_t count);
+void pl_blend_lines_avx2(float *restrict into, const float *restrict top,
+                         const float *restrict bottom, float weight, int64_t count);
+
+#endif

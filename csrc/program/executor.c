@@ -1,0 +1,196 @@
+#include "program/executor.h"
+
+#include <stdlib.h>
+
+#include "kernels/elementwise.h"
+
+enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_FORM_WORDS + 1 };
+#define LARGEST_TARGET (INT64_C(4) << 30)
+
+typedef struct {
+    const pl_program *program;
+    pl_chunk *output;
+    pl_column *registers;
+    pl_call call;
+    bool out_of_memory;
+} machine;
+
+/* Returns whether the shape is fixed. */
+static bool read_form(pl_column *column, const pl_word *form) {
+    column->type = (pl_type){(uint8_t)form[0].i, (uint8_t)form[1].i, (int32_t)form[2].i};
+    bool fixed = true;
+    for (int axis = 0; axis < column->type.rank; axis++) {
+        column->dense.shape[axis] = form[3 + axis].i;
+        fixed &= form[3 + axis].i >= 0;
+    }
+    return fixed;
+}
+
+static bool all_active(const pl_call *call) { return !memchr(call->active, 0, (size_t)call->rows); }
+
+static bool make_dense(pl_column *column, int64_t rows) {
+    pl_view wanted = column->dense;
+    return pl_column_make_dense(column, rows, wanted.shape);
+}
+
+/* Points a result at its rows of the output, so that the kernel writes there. */
+static void aim_at_output(machine *m, pl_column *result, int index) {
+    pl_column *output = m->output->columns + index;
+    pl_column declared = {0};
+    if (!read_form(&declared, m->program->code + index * OUTPUT_WORDS)) return;
+    if (output->cells || pl_holds_items(output->type)) return;
+    if (pl_bytes(declared.type, declared.dense.shape) < PL_MASKED_ROW_BYTES && !all_active(&m->call))
+        return;
+    if (!output->dense.data && !make_dense(output, m->output->rows)) return;
+    pl_column_slice(result, output, m->call.first_row, m->call.rows);
+}
+
+static void call_kernel(machine *m, const pl_word *step) {
+    pl_call *call = &m->call;
+    call->inputs = (int)step[3].i;
+    call->outputs = (int)step[4].i;
+    const pl_word *word = step + 5;
+    for (int i = 0; i < call->inputs; i++) call->in[i] = m->registers + word++->i;
+    for (int i = 0; i < call->outputs; i++, word += PL_FORM_WORDS + 2) {
+        pl_column *result = call->out[i] = m->registers + word[PL_FORM_WORDS].i;
+        pl_column_clear(result);
+        read_form(result, word);
+        if (word[PL_FORM_WORDS + 1].i >= 0) aim_at_output(m, result, (int)word[PL_FORM_WORDS + 1].i);
+    }
+    call->params = word;
+    ((pl_kernel *)(uintptr_t)step[2].i)(call);
+}
+
+static bool store_output(machine *m, pl_column *output, const pl_column *value) {
+    const pl_call *call = &m->call;
+    int64_t capacity = m->output->rows;
+    if (!value->cells && !output->cells && output->dense.data &&
+        value->dense.data == pl_cell_data(output, call->first_row))
+        return true;
+    if (!pl_column_is_set(output) && call->rows == capacity && all_active(call))
+        return pl_column_slice(output, value, 0, capacity);
+    for (int64_t row = 0, end; row < call->rows; row = end + 1) {
+        const uint8_t *gap = memchr(call->active + row, 0, (size_t)(call->rows - row));
+        end = gap ? gap - call->active : call->rows;
+        if (end > row &&
+            !pl_column_put_rows(output, capacity, call->first_row + row, value, row, end - row))
+            return false;
+    }
+    return true;
+}
+
+static void store_outputs(machine *m, const pl_word *step) {
+    for (int i = 0; i < m->program->outputs; i++) {
+        pl_column *output = m->output->columns + i;
+        bool passed_on = m->program->code[i * OUTPUT_WORDS + PL_FORM_WORDS].i >= 0;
+        if (passed_on && !pl_column_is_set(output)) continue;
+        if (!store_output(m, output, m->registers + step[2 + i].i)) m->out_of_memory = true;
+    }
+}
+
+static void run_from(machine *m, const pl_word *step);
+
+static void branch(machine *m, const pl_word *step) {
+    pl_call *call = &m->call;
+    const pl_column *condition = m->registers + step[2].i;
+    uint8_t *if_true = call->active, if_false[MOST_BLOCK_ROWS];
+    for (int64_t row = 0; row < call->rows; row++) {
+        if_false[row] = if_true[row] && !*pl_cell_data(condition, row);
+        if_true[row] &= !if_false[row];
+    }
+    run_from(m, step + step[1].i);
+    call->active = if_false;
+    run_from(m, m->program->code + step[3].i);
+    call->active = if_true;
+}
+
+static void run_from(machine *m, const pl_word *step) {
+    for (; memchr(m->call.active, 1, (size_t)m->call.rows); step += step[1].i) {
+        switch (step[0].i) {
+        case PL_CALL: call_kernel(m, step); continue;
+        case PL_BRANCH: branch(m, step); return;
+        case PL_RETURN: store_outputs(m, step); return;
+        default: pl_give_up_all(&m->call); return;
+        }
+    }
+}
+
+static void run_block(machine *m, const pl_chunk *input) {
+    const pl_program *program = m->program;
+    int first_temporary = program->inputs + program->constants->width;
+    uint8_t active[MOST_BLOCK_ROWS];
+    memset(active, 1, (size_t)m->call.rows);
+    m->call.active = active;
+    /* The input outlives the block, so its registers borrow. */
+    for (int i = 0; i < program->inputs; i++) {
+        pl_column *borrowed = m->registers + i;
+        *borrowed = input->columns[i];
+        if (borrowed->cells) borrowed->cells += m->call.first_row;
+        else borrowed->dense.data += m->call.first_row * borrowed->row_stride;
+    }
+    run_from(m, program->code + program->outputs * OUTPUT_WORDS);
+    for (int i = first_temporary; i < program->registers; i++) pl_column_clear(m->registers + i);
+    m->call.active = NULL;
+}
+
+static pl_chunk *blank_output(const pl_program *program, int64_t rows) {
+    pl_chunk *output = pl_chunk_new(program->layout, program->outputs, rows);
+    for (int i = 0; output && i < program->outputs; i++)
+        read_form(output->columns + i, program->code + i * OUTPUT_WORDS);
+    return output;
+}
+
+pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
+    pl_chunk *target = blank_output(program, rows);
+    bool any = false;
+    for (int i = 0; target && i < program->outputs; i++) {
+        pl_column *column = target->columns + i;
+        if (read_form(column, program->code + i * OUTPUT_WORDS) && !pl_holds_items(column->type) &&
+            pl_product(pl_bytes(column->type, column->dense.shape), rows) <= LARGEST_TARGET)
+            any |= make_dense(column, rows);
+    }
+    return any ? target : (pl_chunk_free(target), NULL);
+}
+
+static void run_blocks(machine *m, pl_program *program, const pl_chunk *input, uint8_t *failed) {
+    pl_call *call = &m->call;
+    int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed), planned = block;
+    for (; call->first_row < input->rows && !m->out_of_memory; call->first_row += call->rows) {
+        call->rows = PL_MIN(PL_MAX(block, 1), input->rows - call->first_row);
+        call->failed = failed + call->first_row;
+        call->allocated = 0;
+        run_block(m, input);
+        block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
+    }
+    if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
+}
+
+pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
+                         pl_chunk *target, uint8_t *failed, pl_error *error) {
+    size_t count = (size_t)program->registers;
+    machine m = {
+        .program = program,
+        .output = target ? target : blank_output(program, input->rows),
+        .registers = calloc(count + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
+        .call = {.chunk = input, .keys = keys, .error = error},
+    };
+    m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);
+    if (!m.out_of_memory) {
+        m.call.out = (pl_column **)(m.registers + count + 1);
+        m.call.in = (const pl_column **)(m.call.out + count + 1);
+        for (int i = 0; i < program->constants->width; i++)
+            m.registers[program->inputs + i] = (pl_column){
+                .type = program->constants->columns[i].type,
+                .dense = pl_cell(program->constants->columns + i, 0)};
+        memset(failed, 0, (size_t)input->rows);
+        run_blocks(&m, program, input, failed);
+    }
+    for (int i = 0; !m.out_of_memory && i < program->outputs; i++) {
+        int64_t source = program->code[i * OUTPUT_WORDS + PL_FORM_WORDS].i;
+        if (source >= 0 && !pl_column_is_set(m.output->columns + i))
+            m.out_of_memory =
+                !pl_column_slice(m.output->columns + i, input->columns + source, 0, input->rows);
+    }
+    free(m.registers);
+    return m.out_of_memory ? (pl_chunk_free(m.output), NULL) : m.output;
+}

@@ -1,0 +1,38 @@
+/* Runs a compiled function over a chunk, in blocks of rows that stay in cache.
+
+   A program is an array of words, written by pipeline/_compile/encode.py:
+
+     outputs × (form, the input that it merely passes on or -1)
+     steps, each one of
+       CALL   length kernel inputs results (register)×inputs (form register output)×results params
+       BRANCH length condition where-the-else-side-starts
+       RETURN length (register)×outputs
+       RAISE  length
+
+   A form is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's
+   columns, and the next the constants. A result whose `output` is not -1 is written in place. */
+#ifndef PL_EXECUTOR_H
+#define PL_EXECUTOR_H
+
+#include "program/kernel.h"
+
+enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE };
+enum { PL_FORM_WORDS = 3 + PL_MAX_RANK };
+
+typedef struct {
+    const pl_word *code;
+    const void *layout; /* of the output */
+    int inputs, outputs, registers;
+    const pl_chunk *constants; /* one row */
+    _Atomic int64_t block_rows;
+} pl_program;
+
+/* Room for `rows` of each output whose shape is fixed. NULL if there is none, or no memory. */
+pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows);
+
+/* Sets failed[row] for the rows that Python must do; their cells in the result are undefined.
+   `target`, which may be NULL, is used up. NULL when memory runs out. */
+pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
+                         pl_chunk *target, uint8_t *failed, pl_error *error);
+
+#endif

@@ -1,0 +1,67 @@
+#include "program/kernel.h"
+
+#define PL_KERNEL(name) pl_kernel pl_kernel_##name;
+#include "kernels/list.h"
+#undef PL_KERNEL
+
+pl_kernel *pl_find_kernel(const char *name) {
+#define PL_KERNEL(known) \
+    if (!strcmp(name, #known)) return pl_kernel_##known;
+#include "kernels/list.h"
+    return NULL;
+}
+
+void pl_give_up_all(pl_call *call) { PL_EACH_ROW(call, row) pl_give_up(call, row); }
+
+static bool has_fixed_shape(const pl_column *column) {
+    for (int axis = 0; axis < column->type.rank; axis++)
+        if (column->dense.shape[axis] < 0) return false;
+    return true;
+}
+
+static void *lack_memory(pl_call *call, int64_t row) {
+    pl_error_no_memory(call->error);
+    pl_give_up(call, row);
+    return NULL;
+}
+
+void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
+    pl_column *column = call->out[index];
+    if (!column->dense.data) {
+        if (!pl_column_make_dense(column, call->rows, shape)) {
+            pl_error_no_memory(call->error);
+            return pl_give_up_all(call), NULL;
+        }
+        call->allocated += call->rows * column->row_stride;
+    } else if (!pl_same_shape(column->type.rank, column->dense.shape, shape)) {
+        pl_error_set(call->error, PL_VALUE_ERROR, "a result does not have its declared shape");
+        return pl_give_up_all(call), NULL;
+    }
+    return column->dense.data;
+}
+
+void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
+    pl_column *column = call->out[index];
+    if (!column->cells && has_fixed_shape(column)) {
+        char *first = pl_output_all(call, index, shape);
+        return first ? first + row * column->row_stride : NULL;
+    }
+    if (!column->cells && !pl_column_make_ragged(column, call->rows)) return lack_memory(call, row);
+    if (!pl_view_allocate(column->cells + row, column->type, shape, 1)) return lack_memory(call, row);
+    call->allocated += (int64_t)column->cells[row].owner->size;
+    return column->cells[row].data;
+}
+
+void pl_output_view(pl_call *call, int index, int64_t row, const pl_view *view) {
+    pl_column *column = call->out[index];
+    if (!pl_column_put(column, call->rows, row, view)) lack_memory(call, row);
+    else call->allocated += column->cells ? (int64_t)sizeof *view : column->row_stride;
+}
+
+void pl_output_views(pl_call *call, int index, const pl_view *first, int64_t row_stride) {
+    pl_column *column = call->out[index];
+    pl_column_clear(column);
+    column->dense = *first;
+    column->row_stride = row_stride;
+    pl_retain(first->owner);
+}

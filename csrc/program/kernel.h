@@ -1,0 +1,90 @@
+/* What a kernel is given, and how it hands back results. */
+#ifndef PL_KERNEL_H
+#define PL_KERNEL_H
+
+#include <string.h>
+
+#include "core/chunk.h"
+#include "core/error.h"
+#include "core/random.h"
+
+typedef union {
+    int64_t i;
+    double f;
+    const void *p;
+} pl_word;
+
+typedef struct {
+    int64_t rows;
+    uint8_t *active; /* rows on another branch, or failed, are 0 and must be left alone */
+    uint8_t *failed;
+    int inputs, outputs;
+    const pl_column **in;
+    /* Typed, with dense.shape as far as it is known (-1 if not). It may already be the batch. */
+    pl_column **out;
+    const pl_word *params;
+
+    const pl_chunk *chunk; /* with first_row, for the rows' ids */
+    int64_t first_row;
+    const uint64_t *keys; /* one for each stage merged into the program */
+    pl_error *error;      /* why the last row failed */
+    int64_t allocated;    /* bytes, so that blocks can be sized to the cache */
+} pl_call;
+
+typedef void pl_kernel(pl_call *call);
+
+/* NULL if there is none. */
+pl_kernel *pl_find_kernel(const char *name);
+
+#define PL_EACH_ROW(call, row) \
+    for (int64_t row = 0; row < (call)->rows; row++) \
+        if ((call)->active[row])
+
+/* Gives the row up, for the reason in call->error. Python then runs the function on it. */
+static inline void pl_give_up(pl_call *call, int64_t row) {
+    call->active[row] = 0;
+    call->failed[row] = 1;
+}
+#define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_give_up(call, row))
+void pl_give_up_all(pl_call *call);
+
+/* Contiguous memory for one row of a result. On failure, gives the row up and returns NULL. */
+void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape);
+/* The same for all rows at once, when they share a shape. */
+void *pl_output_all(pl_call *call, int index, const int64_t *shape);
+/* One row of a result is `view`, which is shared or copied. */
+void pl_output_view(pl_call *call, int index, int64_t row, const pl_view *view);
+/* Every row of a result is a view: row 0 is `first`. */
+void pl_output_views(pl_call *call, int index, const pl_view *first, int64_t row_stride);
+
+static inline void pl_output_int(pl_call *call, int index, int64_t row, int64_t value) {
+    int64_t *into = pl_output(call, index, row, NULL);
+    if (into) *into = value;
+}
+
+static inline int64_t pl_input_int(const pl_call *call, int index, int64_t row) {
+    return *(const int64_t *)pl_cell_data(call->in[index], row);
+}
+
+static inline const pl_item *pl_input_string(const pl_call *call, int index, int64_t row) {
+    return (const pl_item *)pl_cell_data(call->in[index], row);
+}
+
+static inline bool pl_is_uniform(const pl_column *column) {
+    return !column->cells && !column->row_stride;
+}
+
+/* A random kernel's first two parameters are its stage and the number of its draw. */
+enum { PL_DRAW_PARAMS = 2 };
+
+static inline pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw) {
+    return (pl_stream){pl_derive(pl_derive(key, id), draw)};
+}
+
+static inline pl_stream pl_row_stream(const pl_call *call, int64_t row) {
+    return pl_draw_stream(call->keys[call->params[0].i],
+                          pl_chunk_tag(call->chunk, call->first_row + row).id,
+                          (uint64_t)call->params[1].i);
+}
+
+#endif
