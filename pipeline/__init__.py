@@ -1,0 +1,30 @@
+"""Fast input pipelines for machine learning: tf.data's vocabulary, without TensorFlow."""
+
+from . import image, io, random
+from ._build_info import build_info
+from ._checks import AUTOTUNE
+from ._errors import DataError
+from ._graph.node import INFINITE as INFINITE_CARDINALITY
+from ._graph.node import UNKNOWN as UNKNOWN_CARDINALITY
+from ._spec import TensorSpec
+from .dataset import Dataset
+from .options import Options
+from .readers import TFRecordDataset, image_folder
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AUTOTUNE",
+    "INFINITE_CARDINALITY",
+    "UNKNOWN_CARDINALITY",
+    "DataError",
+    "Dataset",
+    "Options",
+    "TFRecordDataset",
+    "TensorSpec",
+    "build_info",
+    "image",
+    "image_folder",
+    "io",
+    "random",
+]

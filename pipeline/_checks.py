@@ -1,0 +1,78 @@
+"""Checks on arguments, made when a dataset is built. Each error quotes the value."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+AUTOTUNE = -1
+_LARGEST = 2**63 - 1
+#: Each is a thread when the stage is Python.
+MOST_PARALLEL_CALLS = 4096
+
+
+def integer(
+    name: str, value: Any, *, at_least: int = -_LARGEST - 1, at_most: int = _LARGEST
+) -> int:
+    try:
+        if isinstance(value, bool | np.bool_):
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, got {value!r}") from None
+    if number < at_least:
+        raise ValueError(f"{name} must be at least {at_least}, got {number}")
+    if number > at_most:
+        raise ValueError(f"{name} must be at most {at_most}, got {number}")
+    return number
+
+
+def optional_integer(name: str, value: Any, **bounds: int) -> int | None:
+    return None if value is None else integer(name, value, **bounds)
+
+
+def seed(value: Any) -> int | None:
+    return optional_integer("seed", value, at_most=2**64 - 1)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | int | np.bool_ | np.integer) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def optional_flag(name: str, value: Any) -> bool | None:
+    return None if value is None else flag(name, value)
+
+
+def function(name: str, value: Any) -> Callable[..., Any]:
+    if not callable(value):
+        raise TypeError(f"{name} must be callable, got {value!r}")
+    return value  # type: ignore[no-any-return]
+
+
+def parallelism(name: str, value: Any) -> int | None:
+    count = optional_integer(name, value, at_most=MOST_PARALLEL_CALLS)
+    if count is not None and count < 1 and count != AUTOTUNE:
+        raise ValueError(f"{name} must be positive or AUTOTUNE, got {count}")
+    return count
+
+
+def choice(name: str, value: Any, choices: Iterable[Any]) -> Any:
+    choices = list(choices)
+    if not any(type(value) is type(known) and value == known for known in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def paths(name: str, value: Any) -> list[str]:
+    """One path, or any collection of them."""
+    if isinstance(value, np.ndarray):
+        value = value.ravel().tolist()
+    single = isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable)
+    try:
+        return [os.fsdecode(path) for path in ([value] if single else value)]
+    except TypeError:
+        raise TypeError(f"{name} must be a path or a list of paths, got {value!r:.200}") from None

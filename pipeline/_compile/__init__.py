@@ -1,0 +1,1 @@
+"""Programs: a graph of typed operations, its rewrites, and its encoding for the executor."""

@@ -1,0 +1,210 @@
+"""A traced function: a tree of branches over one shared graph of pure operations."""
+
+import weakref
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from .._runtime.writer import Constant
+from .._spec import DType, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """`name` is also the kernel's, in csrc/kernels/list.h."""
+
+    name: str
+    is_view: bool = False
+    #: Its first two parameters are its stage and the number of its draw.
+    is_random: bool = False
+    reads_files: bool = False
+
+
+INPUT = Op("input")
+CONSTANT = Op("constant")
+ELEMENTWISE = Op("elementwise")
+CROP = Op("crop", is_view=True)
+DECODE_IMAGE = Op("decode_image")
+DIMENSION = Op("dimension")
+EXPAND = Op("expand", is_view=True)
+IMAGE_SIZE = Op("image_size")
+TRANSPOSE = Op("transpose", is_view=True)
+
+
+class Loop(NamedTuple):
+    """The one parameter of an ELEMENTWISE node."""
+
+    name: str
+    address: int
+    data: int = 0
+
+
+class Form(NamedTuple):
+    dtype: DType
+    shape: Shape
+    holds_objects: bool = False
+
+
+class Node:
+    """Interned by `make`, so that equal computations are one object, on every path."""
+
+    __slots__ = ("__weakref__", "forms", "inputs", "op", "params")
+
+    op: Op
+    inputs: tuple["Value", ...]
+    params: tuple[Any, ...]
+    forms: tuple[Form, ...]
+
+    def results(self) -> list["Value"]:
+        return [Value(self, slot) for slot in range(len(self.forms))]
+
+
+class Value(NamedTuple):
+    node: Node
+    slot: int = 0
+
+    @property
+    def form(self) -> Form:
+        return self.node.forms[self.slot]
+
+    @property
+    def array(self) -> NDArray[Any] | None:
+        """Its contents, if it is a constant."""
+        return self.node.params[0].array if self.node.op is CONSTANT else None
+
+
+_nodes: weakref.WeakValueDictionary[Hashable, Node] = weakref.WeakValueDictionary()
+_LARGEST_COMPARED = 256
+
+
+def _intern(
+    key: Hashable, op: Op, inputs: tuple[Value, ...], params: tuple[Any, ...], *forms: Form
+) -> Node:
+    node = Node()
+    node.op, node.inputs, node.params, node.forms = op, inputs, params, forms
+    return node if key is None else _nodes.setdefault(key, node)
+
+
+def make(op: Op, inputs: Iterable[Value], params: Iterable[Any], forms: Iterable[Form]) -> Node:
+    inputs, params, forms = tuple(inputs), tuple(params), tuple(forms)
+    exact = tuple(param.hex() if type(param) is float else param for param in params)
+    return _intern((op, inputs, exact, forms), op, inputs, params, *forms)
+
+
+def constant(array: NDArray[Any] | Constant) -> Value:
+    """Small arrays are copied, and equal ones merged. Larger ones are borrowed."""
+    key: Hashable = None
+    if not isinstance(array, Constant):
+        if array.nbytes <= _LARGEST_COMPARED:
+            contents = tuple(array.flat) if array.dtype.hasobject else array.tobytes()
+            key = (array.dtype, array.shape, contents)
+            if (known := _nodes.get(key)) is not None:
+                return Value(known)
+            array = array.copy()
+        array = Constant(array)
+    form = Form(array.array.dtype, array.array.shape, array.opaque)
+    return Value(_intern(key, CONSTANT, (), (array,), form))
+
+
+def argument(index: int, form: Form) -> Value:
+    return Value(make(INPUT, (), (index,), (form,)))
+
+
+class Return(NamedTuple):
+    values: tuple[Value, ...]
+
+
+class Branch(NamedTuple):
+    condition: Value
+    yes: "Tree"
+    no: "Tree"
+
+
+class Raise(NamedTuple):
+    """Python is to run the row, and raise what it raises."""
+
+
+Tree = Return | Branch | Raise
+
+
+def paths(tree: Tree, conditions: tuple[Value, ...] = ()) -> Iterator[tuple[Value, ...]]:
+    """For each way through the tree, every value that it needs."""
+    if isinstance(tree, Branch):
+        yield from paths(tree.yes, (*conditions, tree.condition))
+        yield from paths(tree.no, (*conditions, tree.condition))
+    else:
+        yield (*conditions, *(tree.values if isinstance(tree, Return) else ()))
+
+
+def returns(tree: Tree) -> Iterator[Return]:
+    if isinstance(tree, Branch):
+        yield from returns(tree.yes)
+        yield from returns(tree.no)
+    elif isinstance(tree, Return):
+        yield tree
+
+
+def in_order(roots: Iterable[Value], known: Container[Node] = ()) -> list[Node]:
+    """The nodes that `roots` need, each after its inputs."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(root.node, False) for root in reversed(list(roots))]
+    while stack:
+        node, inputs_done = stack.pop()
+        if inputs_done:
+            order.append(node)
+        elif node not in seen and node not in known:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((value.node, False) for value in reversed(node.inputs))
+    return order
+
+
+def nodes_of(tree: Tree) -> list[Node]:
+    return in_order(value for path in paths(tree) for value in path)
+
+
+#: Given a node and its rewritten inputs, gives its results anew, or None to keep its operation.
+Rule = Callable[[Node, tuple[Value, ...]], list[Value] | None]
+
+
+def rewrite(tree: Tree, rule: Rule) -> Tree:
+    results: dict[Node, list[Value]] = {}
+
+    def updated(value: Value) -> Value:
+        return results[value.node][value.slot]
+
+    for node in nodes_of(tree):
+        inputs = tuple(map(updated, node.inputs))
+        replaced = rule(node, inputs)
+        if replaced is None:
+            same = inputs == node.inputs
+            replaced = (node if same else make(node.op, inputs, node.params, node.forms)).results()
+        results[node] = replaced
+
+    def rebuilt(tree: Tree) -> Tree:
+        if isinstance(tree, Branch):
+            return Branch(updated(tree.condition), rebuilt(tree.yes), rebuilt(tree.no))
+        return Return(tuple(map(updated, tree.values))) if isinstance(tree, Return) else tree
+
+    return rebuilt(tree)
+
+
+def compose(first: Tree, second: Tree, stage: int) -> Tree:
+    """`second` applied to the results of `first`, drawing its random numbers as `stage`."""
+    if isinstance(first, Branch):
+        yes, no = (compose(side, second, stage) for side in (first.yes, first.no))
+        return Branch(first.condition, yes, no)
+    if isinstance(first, Raise):
+        return first
+
+    def substitute(node: Node, inputs: tuple[Value, ...]) -> list[Value] | None:
+        if node.op is INPUT:
+            return [first.values[node.params[0]]]
+        if node.op.is_random:
+            return make(node.op, inputs, (stage, *node.params[1:]), node.forms).results()
+        return None
+
+    return rewrite(second, substitute)

@@ -1,0 +1,1 @@
+"""Hands elements to training frameworks, which are imported only when used."""

@@ -1,0 +1,1 @@
+"""Immutable nodes. Each knows its cardinality and element spec, and lowers itself."""

@@ -1,0 +1,86 @@
+"""Turns the data that a user passes to a source into its node."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._runtime import leaves
+from .._runtime.structure import flatten
+from .._runtime.writer import Constant
+from .._spec import as_dtype
+from .._trace.rules.indexing import as_index, expand
+from .._trace.state import Untraceable
+from .._trace.tracer import contains_tracer, value_of
+from .arguments import ArgumentRange, ArgumentSlices
+from .node import Node
+from .tables import Range, Slices
+
+
+def _with_paths_as_bytes(leaf: Any) -> Any:
+    if isinstance(leaf, list) and leaf and isinstance(leaf[0], os.PathLike | str | bytes):
+        return [os.fsencode(item) if isinstance(item, os.PathLike) else item for item in leaf]
+    return os.fsencode(leaf) if isinstance(leaf, os.PathLike) else leaf
+
+
+def _as_array(leaf: Any, name: str) -> Any:
+    leaf = _with_paths_as_bytes(leaf)
+    if isinstance(leaf, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; use .filled()")
+    if isinstance(leaf, range):
+        leaf = np.arange(leaf.start, leaf.stop, leaf.step)
+    elif not isinstance(leaf, np.generic) and (
+        hasattr(leaf, "__array__") or hasattr(leaf, "__array_interface__")
+    ):
+        leaf = np.asarray(leaf)
+    array = leaves.as_array(leaf)
+    if array is None:
+        raise ValueError(
+            f"{name} is not an array of numbers or strings, with at most {leaves.MAX_RANK} "
+            f"dimensions: got {leaf!r:.100}"
+        )
+    return array
+
+
+def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
+    structure, found = flatten(tensors)
+    if not found:
+        raise ValueError(f"{method} needs at least one array, got {tensors!r}")
+    if contains_tracer(found):
+        values = [expand(value_of(leaf), 0) if one_element else value_of(leaf) for leaf in found]
+        return ArgumentSlices(method, structure, values)
+
+    names = [f"tensors{path}" for path in structure.paths()]
+    arrays = [_as_array(leaf, name) for leaf, name in zip(found, names)]
+    if one_element:
+        arrays = [_as_array(array[None], name) for array, name in zip(arrays, names)]
+    for array, leaf, name in zip(arrays, found, names):
+        if not array.ndim:
+            raise ValueError(f"{name} is a scalar, which cannot be sliced: got {leaf!r:.100}")
+        if len(array) != len(arrays[0]):
+            raise ValueError(f"{names[0]} has {len(arrays[0])} rows, but {name} has {len(array)}")
+    return Slices(method, structure, list(map(Constant, arrays)))
+
+
+def number_dtype(name: str, dtype: Any) -> np.dtype[Any]:
+    resolved = as_dtype(dtype)
+    if resolved.kind not in "iuf" or leaves.kind_of(resolved) >= leaves.RAW:
+        raise TypeError(f"{name} must be an integer or float dtype, got {dtype!r}")
+    return resolved
+
+
+def integer_range(bounds: tuple[Any, ...], output_type: Any) -> Node:
+    if not 1 <= len(bounds) <= 3:
+        raise ValueError(f"range takes 1 to 3 integers, got {len(bounds)}")
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    dtype = number_dtype("output_type", output_type)
+    if contains_tracer(bounds):
+        if dtype != np.int64:
+            raise Untraceable("a range with traced bounds and an output_type")
+        return ArgumentRange(as_index(start), as_index(stop), as_index(step))
+    start, stop = _checks.integer("start", start), _checks.integer("stop", stop)
+    step = _checks.integer("step", step)
+    if not step:
+        raise ValueError("step must not be 0")
+    return Range(start, step, min(max(0, -((start - stop) // step)), 2**63 - 1), dtype)

@@ -1,0 +1,140 @@
+"""`interleave`. A traced function gives a template; any other is called for each row."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from .._checks import AUTOTUNE
+from .._compile.ir import Value
+from .._plan import maps
+from .._plan.piece import Mode, Piece
+from .._plan.planner import Planner
+from .._plan.seeds import Randomness, next_serial
+from .._runtime import interleave
+from .._runtime.iterator import Iterator
+from .._runtime.transform import Step, Transform
+from .._spec import Spec
+from .._trace.trace import NotTraced, Traced, trace_dataset_function
+from .arguments import argument_sources
+from .node import Node, Unary, name_of
+from .peeking import KeptResults, peek_spec
+from .records import TFRecords
+
+
+def node_of(dataset: Any) -> Node:
+    node = getattr(dataset, "_traced_node", None)
+    if not isinstance(node, Node):
+        raise TypeError(f"the function must return a Dataset, got {dataset!r:.100}")
+    return node
+
+
+def _argument_values(dataset: Any) -> list[Value]:
+    return [value for source in argument_sources(node_of(dataset)) for value in source.values]
+
+
+class Interleave(Unary):
+    randomness: Randomness
+
+    def __init__(
+        self,
+        source: Node,
+        function: Callable[..., Any],
+        cycle: int,
+        block: int,
+        parallelism: int | None,
+        method: str = "interleave",
+    ) -> None:
+        super().__init__(source)
+        self.function, self.cycle, self.block = function, cycle, block
+        self.parallelism, self.method = parallelism, method
+        self.randomness = Randomness()
+        self._kept = KeptResults()
+        self._peeked: Spec | None = None
+
+    def describe(self) -> str:
+        return f"{self.method}({name_of(self.function)})"
+
+    def signature(self) -> str:
+        return f"interleave({self.cycle}, {self.block})"
+
+    def spec(self) -> Spec:
+        traced = trace_dataset_function(self.function, self.source.spec(), _argument_values)
+        if isinstance(traced, Traced):
+            plan = Planner.scratch().inner(0)
+            if spec := self._lower_inner(plan, node_of(traced.dataset))[2]:
+                return spec
+        if self._peeked is None:
+            self._peeked = peek_spec(self)
+        return self._peeked
+
+    def _lower_inner(
+        self, plan: Planner, node: Node, permit: Any = None
+    ) -> tuple[Iterator, Mode, Spec | None]:
+        plan.arguments, first = {}, 0
+        for source in argument_sources(node):
+            plan.arguments[source], first = first, first + len(source.values)
+        piece = node.lower(plan)
+        iterator, mode = plan.finish(piece)
+        reads_files = mode is Mode.NATIVE and any(isinstance(n, TFRecords) for n in node.walk())
+        if self.parallelism or (reads_files and self.cycle > 1):
+            iterator, mode = plan.read_ahead(iterator, mode, permit=permit)
+        return iterator, mode, piece.spec
+
+    def _instances(
+        self, plan: Planner, traced: Traced, serial: int
+    ) -> tuple[list[Iterator], Spec | None] | NotTraced:
+        instances, traces = [], {}
+        for slot in range(self.cycle):
+            inner = plan.inner(serial, traces)
+            iterator, mode, spec = self._lower_inner(inner, node_of(traced.dataset))
+            if mode is not Mode.NATIVE:
+                stage = next(line for line in inner.lines if line.runs_as != "native")
+                return NotTraced(f"{stage.label} in it is Python: {'; '.join(stage.notes)}")
+            if not slot:
+                plan.lines += inner.lines
+                plan.bindings += traced.bindings + inner.bindings
+            instances.append(iterator)
+        return instances, spec
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        rows, mode = plan.finish(piece)
+        line, seed, serial = plan.line(self.label), plan.seed(self.randomness), next_serial()
+        traced: Any = NotTraced("its input comes from Python")
+        if piece.spec is not None:
+            traced = trace_dataset_function(self.function, piece.spec, _argument_values)
+        template = self._instances(plan, traced, serial) if isinstance(traced, Traced) else traced
+
+        if isinstance(template, NotTraced):
+            line.runs_as = "Python"
+            line.notes.append(str(template))
+            instances, spec, program = [], None, None
+            rows, mode = plan.ready_for_python(rows, mode), Mode.RUNS_PYTHON
+            eager = bool(self.parallelism) and plan.python_may_overlap
+        else:
+            assert piece.spec is not None
+            instances, spec = template
+            program = maps.compile_group([traced], piece.spec, [], optimized=plan.optimized)
+            eager = mode is not Mode.RUNS_PYTHON or bool(self.parallelism)
+
+        capped = self.parallelism not in (None, AUTOTUNE, self.cycle)
+        permit = threading.Semaphore(self.parallelism or 1) if capped else None
+        blank = plan.inner(serial)
+
+        def lower_dataset(dataset: Any) -> Iterator:
+            return self._lower_inner(blank.inner(serial), node_of(dataset), permit)[0]
+
+        step = Step(self._kept.around(self.function, peeking=plan.peeking), self.label, seed)
+        iterator = interleave.Interleave(
+            plan.run,
+            self.label,
+            rows,
+            Transform(plan.run, [step], program=program),
+            seed,
+            lower_dataset,
+            instances,
+            cycle=self.cycle,
+            block=self.block,
+            eager=eager and self.cycle > 1,
+        )
+        return Piece(iterator, spec, mode)

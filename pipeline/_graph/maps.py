@@ -1,0 +1,71 @@
+"""`map` and `filter`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._plan.piece import Piece, Stage
+from .._plan.planner import Planner
+from .._plan.seeds import Randomness
+from .._spec import Spec
+from .._trace.trace import Traced, trace
+from .node import Node, Transparent, Unary, name_of
+from .peeking import KeptResults, peek_spec
+
+
+class _Applies(Unary):
+    randomness: Randomness
+
+    def __init__(
+        self, source: Node, function: Callable[..., Any], parallelism: int | None = None
+    ) -> None:
+        super().__init__(source)
+        self.function, self.parallelism = function, parallelism
+        self.randomness = Randomness()
+        self._kept = KeptResults()
+
+    def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
+        stage = Stage(
+            self.function,
+            self._kept.around(self.function, peeking=plan.peeking),
+            self.label,
+            plan.seed(self.randomness),
+            plan.line(self.label),
+            piece.spec,
+            parallelism=self.parallelism,
+            filters=filters,
+        )
+        return plan.add_stage(piece, stage)
+
+
+class Map(_Applies, Transparent):
+    _peeked: Spec | None = None
+
+    def describe(self) -> str:
+        return f"map({name_of(self.function)})"
+
+    def signature(self) -> str:
+        return "map"
+
+    def spec(self) -> Spec:
+        traced = trace(self.function, self.source.spec())
+        if isinstance(traced, Traced):
+            return traced.spec
+        if self._peeked is None:
+            self._peeked = peek_spec(self)
+        return self._peeked
+
+    def lower(self, plan: Planner) -> Piece:
+        return self.add_to(self.source.lower(plan), plan, filters=False)
+
+
+class Filter(_Applies):
+    def describe(self) -> str:
+        return f"filter({name_of(self.function)})"
+
+    def signature(self) -> str:
+        return "filter"
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.add_to(self.source.lower(plan), plan, filters=True)
+        iterator, mode = plan.finish(piece)
+        return Piece(iterator, piece.spec, mode)

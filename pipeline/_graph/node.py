@@ -1,0 +1,110 @@
+"""What every node of a dataset's graph answers."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._plan.piece import Mode, Piece
+from .._plan.planner import Planner
+from .._plan.seeds import Randomness
+from .._runtime.iterator import Iterator as NativeIterator
+from .._spec import Spec
+from ..options import Options
+
+INFINITE = -1
+UNKNOWN = -2
+
+
+class Node:
+    inputs: tuple["Node", ...] = ()
+    randomness: Randomness | None = None
+    #: The user's `name=`.
+    name: str | None = None
+
+    def describe(self) -> str:
+        """For people, such as `batch(32)`."""
+        raise NotImplementedError
+
+    def signature(self) -> str | None:
+        """What must be the same for a saved state to load. None if the node changes no element.
+
+        It is part of the state format, so it never changes, and holds no path and no function.
+        """
+        return self.describe()
+
+    def cardinality(self) -> int:
+        return UNKNOWN
+
+    def spec(self) -> Spec:
+        """It may run Python stages on their first element."""
+        return self.inputs[0].spec()
+
+    def lower(self, plan: Planner) -> Piece:
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        return self.describe() if self.name is None else f"{self.describe()} {self.name!r}"
+
+    @property
+    def is_indexable(self) -> bool:
+        """Whether it can lower to Positions and maps."""
+        return False
+
+    @property
+    def counts_only(self) -> bool:
+        """Whether its state is only how many rows it has given. Part of the state format."""
+        return False
+
+    def walk(self) -> Iterator["Node"]:
+        """Inputs first. A node that is used twice comes twice."""
+        for node in self.inputs:
+            yield from node.walk()
+        yield self
+
+    def options(self) -> Options:
+        merged = Options()
+        for node in self.inputs:
+            merged = merged.merge(node.options())
+        return merged
+
+
+class Unary(Node):
+    def __init__(self, source: Node) -> None:
+        self.source = source
+        self.inputs = (source,)
+
+    def on_top(
+        self, plan: Planner, make: Callable[[NativeIterator], NativeIterator], *notes: str
+    ) -> Piece:
+        """Lowers to one iterator over the finished input, with the same elements."""
+        piece = self.source.lower(plan)
+        iterator, mode = plan.finish(piece)
+        plan.line(self.label, *notes)
+        return self.piece(make(iterator), piece.spec, mode)
+
+    def piece(self, iterator: NativeIterator, spec: Spec | None, mode: Mode) -> Piece:
+        iterator.counts_only = self.counts_only
+        return Piece(iterator, spec, mode)
+
+
+class Transparent(Unary):
+    """One row for each input row, in the same order."""
+
+    def cardinality(self) -> int:
+        return self.source.cardinality()
+
+    @property
+    def is_indexable(self) -> bool:
+        return self.source.is_indexable
+
+    @property
+    def counts_only(self) -> bool:
+        return self.source.counts_only
+
+
+def name_of(function: Any) -> str:
+    inner = getattr(function, "func", None) if type(function).__name__ == "partial" else None
+    if inner is not None:
+        return name_of(inner)
+    has_name = type(function).__module__ in ("builtins", "numpy")
+    return str(getattr(function, "__name__", "") if has_name else "") or type(function).__name__

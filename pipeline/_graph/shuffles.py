@@ -1,0 +1,70 @@
+"""`shuffle` and `global_shuffle`."""
+
+from dataclasses import replace
+
+from .._plan.piece import Piece, Positions
+from .._plan.planner import Planner
+from .._plan.seeds import Randomness
+from .._runtime import shuffle
+from .node import Node, Transparent
+
+
+class Shuffle(Transparent):
+    randomness: Randomness
+
+    def __init__(self, source: Node, size: int | None, randomness: Randomness) -> None:
+        """A `size` of None holds the whole input."""
+        super().__init__(source)
+        self.size, self.randomness = size, randomness
+
+    def describe(self) -> str:
+        return f"shuffle({self.size or 'all'})"
+
+    @property
+    def is_indexable(self) -> bool:
+        return False
+
+    @property
+    def counts_only(self) -> bool:
+        """Replaying a generator rebuilds the buffer, and indices are cheap to replay."""
+        return self.source.counts_only
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        size, seed = self.size or 2**62, plan.seed(self.randomness)
+        if piece.gives_indices and plan.may_move_before_stages(piece):
+            plan.line(self.label, "shuffles indices")
+            indices = shuffle.IndexShuffle(plan.run, self.label, plan.base_of(piece), size, seed)
+            indices.counts_only = True
+            return replace(piece, base=indices)
+        rows, mode = plan.finish(piece)
+        plan.line(self.label)
+        return self.piece(shuffle.Shuffle(plan.run, self.label, rows, size, seed), piece.spec, mode)
+
+
+class GlobalShuffle(Transparent):
+    randomness: Randomness
+
+    def __init__(self, source: Node, randomness: Randomness) -> None:
+        require_indexable(source, "global_shuffle")
+        super().__init__(source)
+        self.randomness = randomness
+
+    def describe(self) -> str:
+        return "global_shuffle"
+
+    def lower(self, plan: Planner) -> Piece:
+        with plan.setting(needs_positions=True):
+            piece = self.source.lower(plan)
+        assert isinstance(piece.base, Positions)
+        plan.line(self.label, "permutes indices")
+        return replace(piece, base=piece.base.permuted(plan.seed(self.randomness)))
+
+
+def require_indexable(source: Node, method: str) -> None:
+    if not source.is_indexable:
+        culprit = next(node for node in source.walk() if not node.is_indexable)
+        raise ValueError(
+            f"{method} needs random access, which {culprit.label} does not give; "
+            f"call it earlier, or use shuffle(buffer_size)"
+        )

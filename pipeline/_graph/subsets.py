@@ -1,0 +1,75 @@
+"""Nodes that keep rows by position. They move before native maps, so nothing unused is computed."""
+
+from dataclasses import replace
+
+from .._plan.piece import Piece, Positions
+from .._plan.planner import Planner
+from .._runtime import subsets
+from .._runtime.iterator import Iterator
+from .node import INFINITE, UNKNOWN, Node, Transparent
+
+
+class Subset(Transparent):
+    def of_positions(self, positions: Positions) -> Positions:
+        raise NotImplementedError
+
+    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
+        raise NotImplementedError
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        if not plan.may_move_before_stages(piece):
+            iterator, mode = plan.finish(piece)
+            piece = Piece(iterator, piece.spec, mode)
+        if isinstance(piece.base, Positions):
+            plan.line(self.label, "selects indices")
+            return replace(piece, base=self.of_positions(piece.base))
+        plan.line(self.label)
+        iterator = self.of_rows(plan, piece.base)
+        iterator.counts_only = self.counts_only
+        return replace(piece, base=iterator)
+
+
+class Take(Subset):
+    def __init__(self, source: Node, count: int) -> None:
+        super().__init__(source)
+        self.count = count
+
+    def describe(self) -> str:
+        return f"take({self.count})"
+
+    @property
+    def _limit(self) -> int:
+        return self.count if self.count >= 0 else 2**63 - 1
+
+    def cardinality(self) -> int:
+        rows = self.source.cardinality()
+        if rows == UNKNOWN or self.count < 0:
+            return rows
+        return self.count if rows == INFINITE else min(rows, self.count)
+
+    def of_positions(self, positions: Positions) -> Positions:
+        return replace(positions, count=min(positions.count, self._limit))
+
+    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
+        return subsets.Take(plan.run, self.label, rows, self._limit)
+
+
+class Skip(Take):
+    def describe(self) -> str:
+        return f"skip({self.count})"
+
+    def cardinality(self) -> int:
+        rows = self.source.cardinality()
+        if rows == UNKNOWN or (rows == INFINITE and self.count >= 0):
+            return rows
+        return max(0, rows - self._limit)
+
+    def of_positions(self, positions: Positions) -> Positions:
+        skipped = min(positions.count, self._limit)
+        return positions.sliced(skipped, 1, positions.count - skipped)
+
+    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
+        if self.count < 0:
+            return subsets.Take(plan.run, self.label, rows, 0)
+        return subsets.Skip(plan.run, self.label, rows, self.count)

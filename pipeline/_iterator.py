@@ -1,0 +1,173 @@
+"""One pass over a dataset, from the first `next` to its end."""
+
+import atexit
+import os
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Mapping
+from typing import Any, Self
+
+from . import _state
+from ._graph.node import Node
+from ._plan.piece import Mode
+from ._plan.planner import Planner
+from ._plan.seeds import Ledger
+from ._runtime.ahead import ReadAhead
+from ._runtime.cursor import Cursor
+from ._runtime.iterator import Iterator
+from ._trace.known import is_constant
+from ._trace.trace import Binding
+
+_SECONDS_TO_STOP_AT_EXIT = 1.0
+
+_running: "weakref.WeakSet[DatasetIterator]" = weakref.WeakSet()
+_exiting = False
+#: Two passes that start at once must not take the same epoch.
+_planning = threading.RLock()
+
+
+def lower(node: Node, ledger: Ledger) -> tuple[Planner, Iterator, Mode]:
+    plan = Planner(node.options(), ledger, alone=_exiting)
+    iterator, mode = plan.finish(node.lower(plan))
+    return plan, plan.ready_for_python(iterator, mode), mode
+
+
+def _graph_of(node: Node) -> list[str]:
+    return list(filter(None, (member.signature() for member in node.walk())))
+
+
+def _was_rebound(binding: Binding) -> bool:
+    _, read, before = binding
+    now = read()
+    same_constant = type(now) is type(before) and is_constant(now) and repr(now) == repr(before)
+    return now is not before and not same_constant
+
+
+class DatasetIterator(Cursor):
+    """What `iter(dataset)` returns. It starts no thread, and uses no epoch, before `next`."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._graph: list[str] | None = None
+        self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
+        self._loaded: dict[str, Any] | None = None  # where to begin, until it has
+        self._bindings: list[Binding] = []
+        self._finished = self._closed = False
+
+    def _open(self) -> bool:
+        if self._finished or self._closed:
+            return False
+        resuming = self._seeds is not None
+        position = self._current_position() if resuming else None
+        with _planning:
+            ledger = Ledger(self._node.options().seed, self._seeds)
+            plan, root, mode = lower(self._node, ledger)
+            if not resuming:
+                ledger.commit()
+        start = None if position is None else _state.decode_mark(position, plan.run)
+        self._seeds, self._bindings, self._loaded = ledger.taken, plan.bindings, None
+        _running.add(self)
+        whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
+        self._attach(plan.run, root, whole_chunks, start)
+        return True
+
+    def _stopped(self, finished: bool, failure: BaseException | None) -> None:
+        """Unless it has ended or been closed, the next call goes on from the last element."""
+        self._finished = finished
+        self._detach()
+        if finished:
+            self._forget_position()
+        if failure is not None:
+            raise failure
+        if _exiting and not finished and threading.current_thread() is not threading.main_thread():
+            raise SystemExit  # which ends a daemon thread in silence
+        self._warn_if_rebound()
+
+    def _warn_if_rebound(self) -> None:
+        bindings, self._bindings = self._bindings, []
+        if names := sorted({binding[0] for binding in bindings if _was_rebound(binding)}):
+            warnings.warn(
+                f"`{'`, `'.join(names)}` changed during the pass, but a compiled function reads "
+                f"what it captured once, at the first next(); the next pass will see the change",
+                stacklevel=3,
+            )
+
+    def _current_position(self) -> dict[str, Any] | None:
+        if self._finished:
+            return None
+        return self._loaded or _state.encode_mark(self._position())
+
+    def _signatures(self) -> list[str]:
+        if self._graph is None:
+            self._graph = _graph_of(self._node)
+        return self._graph
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last element delivered, as plain data that survives JSON."""
+        seeds = self._seeds
+        if seeds is None:
+            ledger = Ledger(self._node.options().seed)
+            lower(self._node, ledger)
+            seeds = ledger.taken
+        return _state.to_dict(_state.State(self._signatures(), seeds, self._current_position()))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from a saved position. The dataset's later epochs follow the saved run too."""
+        loaded = _state.from_dict(state, self._signatures())
+
+        def replace_position() -> None:
+            self._detach()
+            self._forget_position()
+            with _planning:
+                ledger = Ledger(None, loaded.seeds)
+                lower(self._node, ledger)
+                ledger.commit()
+            self._seeds, self._loaded = loaded.seeds, loaded.position
+            self._finished, self._closed = loaded.position is None, False
+
+        if not self._exclusively(replace_position):
+            raise RuntimeError("cannot load a state from inside the iterator's own next()")
+
+    def close(self) -> None:
+        """Stops the threads and frees the buffers. After it, `next` raises StopIteration."""
+        self._closed = True
+        self._interrupt()
+        self._exclusively(self._detach)
+        self._warn_if_rebound()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self._detach()
+        if not _exiting:
+            self._warn_if_rebound()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an iterator cannot be pickled or copied; save its state_dict()")
+
+
+@atexit.register
+def _stop_all() -> None:
+    """No worker may enter Python once the interpreter begins to shut down."""
+    global _exiting
+    _exiting = True
+    iterators = list(_running)
+    for iterator in iterators:
+        iterator._interrupt()
+    deadline = time.monotonic() + _SECONDS_TO_STOP_AT_EXIT
+    for iterator in iterators:
+        iterator._await_quiet(max(0.0, deadline - time.monotonic()))
+
+
+def _renew_lock() -> None:
+    global _planning
+    _planning = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)

@@ -1,0 +1,81 @@
+"""Decodes the image formats that have no native codec."""
+
+import io
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import DataError
+from .._optional import require
+
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_NATIVE = {"JPEG": "libjpeg-turbo", "PNG": "libpng"}
+
+
+@cache
+def _warn_of_slow_codec(library: str) -> None:
+    warnings.warn(
+        f"pipeline was built without {library}, so Pillow decodes these images, more slowly; "
+        f"install its headers (libjpeg-dev and libpng-dev on Debian) and reinstall",
+        stacklevel=2,
+    )
+
+
+def _own_channels(image: Any) -> int:
+    if image.format == "GIF":
+        return 3
+    if image.mode == "P":
+        return 4 if "transparency" in image.info else 3
+    return 3 if image.mode in ("CMYK", "YCbCr") else len(image.getbands())
+
+
+def _pixels(image: Any, channels: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if image.mode == "F":
+        raise DataError("images with floating-point pixels are not supported")
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversions would clip
+        grey = np.asarray(image).astype(np.uint16)
+        planes = [grey] * (3 if channels >= 3 else 1) + [np.full_like(grey, 65535)] * (
+            1 - channels % 2
+        )
+        wide = np.stack(planes, axis=-1)
+        return wide if dtype == np.uint16 else (wide >> 8).astype(np.uint8)
+    if "transparency" in image.info:
+        image = image.convert("RGBA")
+    pixels = np.array(image.convert(_MODES[channels])).reshape(image.height, image.width, channels)
+    return pixels.astype(np.uint16) * np.uint16(257) if dtype == np.uint16 else pixels
+
+
+def decode(
+    contents: bytes,
+    channels: int,
+    dtype: np.dtype[Any],
+    max_pixels: int,
+    *,
+    all_frames: bool = False,
+) -> NDArray[Any]:
+    """With `all_frames`, a GIF has a first axis for its frames."""
+    if not contents:
+        raise DataError("cannot decode the image: the file is empty")
+    pillow = require("PIL.Image", f"an image that starts with {contents[:8]!r}")
+    try:
+        image = pillow.open(io.BytesIO(contents), formats=_FORMATS)
+        frames = getattr(image, "n_frames", 1) if all_frames and image.format == "GIF" else 0
+        if image.width * image.height * max(frames, 1) > max_pixels:
+            raise DataError(f"it is {image.width}x{image.height}, more than {max_pixels=}")
+        if image.format in _NATIVE:
+            _warn_of_slow_codec(_NATIVE[image.format])
+        channels = channels or _own_channels(image)
+        if not frames:
+            return _pixels(image, channels, dtype)
+        sequence = require("PIL.ImageSequence", "an animation").Iterator(image)
+        return np.stack([_pixels(frame, channels, dtype) for frame in sequence])
+    except pillow.UnidentifiedImageError:
+        raise DataError(
+            f"not an image in a known format: it starts with {contents[:16]!r}"
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError, pillow.DecompressionBombError) as error:
+        raise DataError(f"cannot decode the image: {error}") from None

@@ -1,0 +1,36 @@
+"""Integer arguments of ops, which may be traced."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._spec import Shape
+from .._trace.rules.indexing import as_index
+from .._trace.rules.loops import compute, require, within
+from .._trace.tracer import Tracer, shape_of, value_of, wrap
+
+_LARGEST = 2**63 - 1
+
+
+def integer_argument(name: str, value: Any, minus: int = 0) -> Any:
+    """A Python int, or a traced int64."""
+    if isinstance(value, Tracer):
+        index = as_index(value)
+        return wrap(compute(np.subtract, index, minus) if minus else index)
+    return _checks.integer(name, value, at_most=_LARGEST + minus) - minus
+
+
+def bounded(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
+    """For a result of `integer_argument`."""
+    high = min(high, _LARGEST)
+    if isinstance(value, Tracer):
+        return wrap(require(value_of(value), within(value_of(value), low, high)))
+    return _checks.integer(name, value, at_least=low, at_most=high)
+
+
+def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[Any], Shape]:
+    """Each size as an input for a kernel, and as far as it is known now."""
+    listed = list(shape) if isinstance(shape, tuple | list) or shape_of(shape) else [shape]
+    sizes = [bounded(name, integer_argument(name, size), at_least) for size in listed]
+    return sizes, tuple(None if isinstance(size, Tracer) else size for size in sizes)

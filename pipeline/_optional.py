@@ -1,0 +1,19 @@
+"""Packages that only some features need."""
+
+import importlib
+from typing import Any
+
+_PACKAGES = {"PIL": "pillow"}
+
+
+def require(module: str, feature: str) -> Any:
+    top = module.partition(".")[0]
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != top:
+            raise
+        package = _PACKAGES.get(top, top)
+        raise ModuleNotFoundError(
+            f"{feature} needs {package}: pip install {package}", name=top
+        ) from None

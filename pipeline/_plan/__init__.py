@@ -1,0 +1,1 @@
+"""What nodes use to lower themselves to iterators: seeds, merged maps, rings and the report."""

@@ -1,0 +1,74 @@
+"""A lowered subgraph, whose last maps are still open to merging and reordering."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from .._runtime.draws import Seed
+from .._runtime.iterator import Iterator
+from .._spec import Spec
+from .._trace.trace import Traced
+from .report import Line
+
+
+class Mode(IntEnum):
+    """What pulling from an iterator involves."""
+
+    NATIVE = 0
+    #: It may wait for Python that runs on other threads, so the pool must not pull it.
+    WAITS_FOR_PYTHON = 1
+    #: It runs Python on the thread that pulls, so it must not be read ahead unasked.
+    RUNS_PYTHON = 2
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Which of an indexable source's rows are wanted, in what order."""
+
+    count: int
+    origin: int
+    #: As Indices takes them, outermost first.
+    steps: tuple[tuple[int, Seed | None, int, int], ...] = ()
+
+    def sliced(self, first: int, stride: int, count: int) -> "Positions":
+        return Positions(count, self.origin, ((0, None, first, stride), *self.steps))
+
+    def permuted(self, seed: Seed) -> "Positions":
+        return Positions(self.count, self.origin, ((self.count, seed, 0, 1), *self.steps))
+
+
+@dataclass
+class Stage:
+    """One function of a map or a filter."""
+
+    function: Callable[..., Any]
+    #: What Python calls: `function`, or it behind the results that a peek kept.
+    in_python: Callable[..., Any]
+    label: str
+    seed: Seed
+    line: Line
+    #: Of its input. None if that is known only from the first row.
+    spec: Spec | None
+    traced: Traced | None = None
+    #: False for a function that is Python whatever its input is.
+    may_trace: bool = True
+    parallelism: int | None = None
+    filters: bool = False
+
+
+@dataclass
+class Piece:
+    base: Iterator | Positions
+    #: Of the output. None if that is known only from the first row.
+    spec: Spec | None
+    #: Of `base`.
+    mode: Mode = Mode.NATIVE
+    #: To be applied to `base`.
+    stages: list[Stage] = field(default_factory=list)
+    #: `base` gives an indexable source's positions, in some order.
+    gives_indices: bool = False
+
+    @property
+    def stages_are_native(self) -> bool:
+        return all(stage.traced is not None for stage in self.stages)

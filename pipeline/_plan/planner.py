@@ -1,0 +1,218 @@
+"""Lowers a graph to iterators. Each node lowers itself, with these services."""
+
+import copy
+from collections.abc import Callable, Iterator as Yields
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from .. import _machine
+from .._checks import AUTOTUNE
+from .._runtime import ahead, native
+from .._runtime.ahead import ReadAhead
+from .._runtime.draws import Seed
+from .._runtime.indices import Indices
+from .._runtime.iterator import Iterator
+from .._runtime.map import Map
+from .._runtime.program import Program
+from .._runtime.repeat import Repeat
+from .._runtime.run import Run
+from .._runtime.structure import Layout
+from .._runtime.subsets import Take
+from .._runtime.transform import Step, Transform
+from .._spec import Spec
+from .._trace.trace import Binding, Traced
+from ..options import Options
+from . import maps
+from .piece import Mode, Piece, Positions, Stage
+from .report import Line
+from .seeds import InnerLedger, Ledger, Randomness
+
+_SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
+_PREFETCH_DEPTH, _DEEPEST_PREFETCH = 8, 4096
+
+
+class Planner:
+    def __init__(
+        self, options: Options, ledger: Ledger, *, peeking: bool = False, alone: bool = False
+    ) -> None:
+        """With `peeking`, Python stages run on the caller's thread and keep what they compute.
+
+        With `alone`, no other thread is used at all.
+        """
+        width = _machine.pool_width()
+        native.set_pool_width(width)
+        self.threads = min(options.threads or width, width)
+        budget = min(_machine.usable_memory() // _SHARE_OF_MEMORY, _LARGEST_BUDGET)
+        self.run = Run(
+            0 if alone else self.threads, options.ram_budget or budget, options._chunk_rows or 0
+        )
+        self.optimized = options.optimize is not False
+        self.ledger = ledger
+        self.peeking = peeking
+        self.python_may_overlap = not (peeking or alone)
+        self.lines: list[Line] = []
+        self.bindings: list[Binding] = []
+        self.traces: dict[tuple[int, Spec], Traced] = {}
+        self.depth = 0
+        #: How many times the repeats above the node being lowered will run it.
+        self.passes = 1
+        #: A `global_shuffle` above needs the node being lowered to stay as Positions.
+        self.needs_positions = False
+        #: In a traced inner dataset: where each source's arguments start.
+        self.arguments: dict[Any, int] = {}
+
+    @classmethod
+    def scratch(cls) -> "Planner":
+        """For lowering a graph only to learn about it."""
+        return cls(Options(), Ledger(None))
+
+    def inner(self, built_after: int, traces: dict[Any, Any] | None = None) -> "Planner":
+        """For a dataset that `interleave` opens. Instances of one template share `traces`."""
+        planner = copy.copy(self)
+        planner.traces = {} if traces is None else traces
+        planner.ledger = InnerLedger(built_after)
+        planner.lines, planner.bindings = [], []
+        planner.depth, planner.passes, planner.needs_positions = self.depth + 1, 1, False
+        return planner
+
+    @contextmanager
+    def setting(self, **values: Any) -> Yields[None]:
+        before = {name: getattr(self, name) for name in values}
+        vars(self).update(values)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+    def line(self, label: str, *notes: str, runs_as: str = "native") -> Line:
+        self.lines.append(Line(label, self.depth, runs_as, list(notes)))
+        return self.lines[-1]
+
+    def seed(self, randomness: Randomness) -> Seed:
+        return self.ledger.take(randomness, self.passes)
+
+    def may_move_before_stages(self, piece: Piece) -> bool:
+        """Whether rows may be chosen or reordered before the piece's maps compute them."""
+        if self.needs_positions or not piece.stages:
+            return True
+        return self.optimized and piece.stages_are_native
+
+    def add_stage(self, piece: Piece, stage: Stage) -> Piece:
+        if stage.traced is None and stage.may_trace and stage.spec is not None:
+            key = (id(stage.function), stage.spec)
+            reusable = self.depth and not stage.filters
+            stage.traced = self.traces.get(key) if reusable else None
+            stage.traced = stage.traced or maps.trace_stage(stage, stage.spec)
+            if stage.traced is not None and reusable:
+                self.traces[key] = stage.traced
+        elif stage.traced is None and stage.may_trace:
+            stage.line.runs_as = "later"
+            stage.line.notes.append("traced when its first element arrives")
+        if stage.traced is not None:
+            self.bindings += stage.traced.bindings
+        spec = piece.spec if stage.filters else stage.traced and stage.traced.spec
+        return replace(piece, stages=[*piece.stages, stage], spec=spec)
+
+    def base_of(self, piece: Piece) -> Iterator:
+        base = piece.base
+        if isinstance(base, Positions):
+            return Indices(self.run, "positions", base.count, list(base.steps), base.origin)
+        return base
+
+    def finish(self, piece: Piece) -> tuple[Iterator, Mode]:
+        """The piece's iterator, with its maps applied."""
+        iterator, mode = self.base_of(piece), piece.mode
+        for group in maps.merged(piece.stages, optimized=self.optimized):
+            iterator, mode = self._apply(iterator, mode, group)
+        return iterator, mode
+
+    def finish_for_batches(self, piece: Piece, size: int) -> tuple[Iterator, Mode]:
+        iterator, mode = self.finish(piece)
+        producer: Iterator | None = iterator
+        while isinstance(producer, Take | Repeat):
+            producer = producer.input
+        if self.optimized and isinstance(producer, Map) and not producer.transform.filters:
+            producer.write_into_batches(size)
+            if piece.stages and piece.stages[-1].traced:
+                piece.stages[-1].line.notes.append("writes into the batch")
+        return iterator, mode
+
+    def read_ahead(
+        self, iterator: Iterator, mode: Mode, size: int = AUTOTUNE, permit: Any = None
+    ) -> tuple[Iterator, Mode]:
+        if mode is Mode.NATIVE:
+            depth = _PREFETCH_DEPTH if size == AUTOTUNE else min(max(size, 2), _DEEPEST_PREFETCH)
+            return ReadAhead(self.run, "prefetch", iterator, ahead.ANYONE_PULLS, depth), mode
+        if not self.python_may_overlap:
+            return iterator, mode
+        limit = 0 if size == AUTOTUNE else size
+        depth = min(limit, _DEEPEST_PREFETCH) or _PREFETCH_DEPTH
+        ring = ReadAhead(self.run, "prefetch", iterator, ahead.FEEDER_PULLS, depth, limit, permit)
+        return ring, Mode.WAITS_FOR_PYTHON
+
+    def ready_for_python(self, iterator: Iterator, mode: Mode) -> Iterator:
+        """Native work goes on while Python, or the training loop, has the last rows."""
+        if mode is not Mode.NATIVE or isinstance(iterator, ReadAhead | Indices):
+            return iterator
+        return self.read_ahead(iterator, mode)[0]
+
+    def _compiler(self, stage: Stage) -> Callable[[Layout, list[int]], Program | None]:
+        bindings, optimized = self.bindings, self.optimized
+
+        def compile_for(layout: Layout, ranks: list[int]) -> Program | None:
+            spec = Spec.from_ranks(layout, ranks)
+            traced = maps.trace_stage(stage, spec)
+            if traced is None:
+                return None
+            bindings.extend(traced.bindings)
+            return maps.compile_group([traced], spec, [], optimized=optimized)
+
+        return compile_for
+
+    def _apply(self, iterator: Iterator, mode: Mode, group: list[Stage]) -> tuple[Iterator, Mode]:
+        last, spec = group[-1], group[0].spec
+        asked = self.python_may_overlap and any(stage.parallelism for stage in group)
+        program = compiler = None
+        if isinstance(last.traced, Traced) and spec is not None:
+            traces = [stage.traced for stage in group]
+            program = maps.compile_group(traces, spec, last.line.notes, optimized=self.optimized)
+            for stage in group[:-1]:
+                stage.line.notes.append("merged with the next")
+        elif spec is None and last.may_trace:
+            compiler = self._compiler(last)
+            if asked and mode is Mode.RUNS_PYTHON:
+                # Its first row is pulled before its ring exists, but from the same thread.
+                iterator, mode = self.read_ahead(iterator, mode)
+        else:
+            iterator = self.ready_for_python(iterator, mode)
+
+        native_width = min(maps.width_of(group, self.threads + 1), self.threads + 1)
+        python_width = maps.width_of(group, self.threads) if asked else 0
+        if mode is Mode.NATIVE:
+            puller = ahead.ANYONE_PULLS
+        elif asked or (mode is Mode.WAITS_FOR_PYTHON and self.python_may_overlap):
+            puller = ahead.FEEDER_PULLS
+        else:
+            puller = ahead.CALLER_PULLS
+        if program is None and compiler is None:
+            threads = f"on {python_width} threads" if asked else "one element at a time"
+            last.line.notes.insert(0, threads)
+
+        steps = [Step(stage.in_python, stage.label, stage.seed) for stage in group]
+        transform = Transform(
+            self.run, steps, filters=last.filters, program=program, compiler=compiler
+        )
+        applied = Map(
+            self.run,
+            last.label,
+            iterator,
+            transform,
+            native_puller=puller,
+            native_width=native_width,
+            python_width=python_width,
+            lockstep=mode is Mode.RUNS_PYTHON,
+        )
+        if program is None:
+            return applied, Mode.WAITS_FOR_PYTHON if asked else Mode.RUNS_PYTHON
+        return applied, Mode.WAITS_FOR_PYTHON if puller == ahead.FEEDER_PULLS else mode

@@ -1,0 +1,27 @@
+"""The text of `explain()`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Line:
+    label: str
+    depth: int = 0
+    runs_as: str = "native"
+    notes: list[str] = field(default_factory=list)
+
+
+def printable(text: str) -> str:
+    """Keeps a name or a path to one line, with no terminal controls."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def render(lines: Sequence[Line]) -> str:
+    labels = ["  " * line.depth + printable(line.label) for line in lines]
+    width = max(map(len, labels))
+    rows = (
+        f"{label:<{width}}  {line.runs_as:<6}  {printable('; '.join(line.notes))}".rstrip()
+        for label, line in zip(labels, lines)
+    )
+    return "\n".join(rows)

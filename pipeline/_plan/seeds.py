@@ -1,0 +1,113 @@
+"""Where each stage's seed and epoch come from."""
+
+import itertools
+import os
+from collections.abc import Iterator
+
+from .._runtime import draws
+from .._runtime.draws import Seed
+from .._trace.state import current_path
+
+#: Seeds stay exact in any JSON reader.
+_SEED_MASK = 2**53 - 1
+_EPOCH_MASK = 2**64 - 1
+# TensorFlow's stand-in for an unset global seed, and the modulus of its seeds.
+_TF_DEFAULT, _TF_MODULUS = 87654321, 2**31 - 1
+
+_global_seed: int | None = None
+_picks = itertools.count()
+_serials = itertools.count()
+
+
+def set_global_seed(seed: int | None) -> None:
+    global _global_seed, _picks
+    _global_seed, _picks = seed, itertools.count()
+    draws.seed_loose_draws(None if seed is None else seed & _EPOCH_MASK)
+
+
+def next_serial() -> int:
+    return next(_serials)
+
+
+def is_inside_pipeline() -> bool:
+    """Whether this thread is tracing, or running, one of a pipeline's functions."""
+    return current_path() is not None or draws.current_row() is not None
+
+
+def _pick() -> int:
+    # Datasets that a running pipeline builds must not use up the stream: their number varies.
+    if _global_seed is None or is_inside_pipeline():
+        return int.from_bytes(os.urandom(8)) & _SEED_MASK
+    return draws.derive(_global_seed & _EPOCH_MASK, next(_picks)) & _SEED_MASK
+
+
+class Randomness:
+    """A node's seed, and its next epoch. Every dataset built on the node shares them."""
+
+    def __init__(self, seed: int | None = None, *, each_epoch: bool = True) -> None:
+        self.is_given = seed is not None
+        self.each_epoch = each_epoch
+        self.is_restored = False
+        self.serial = next_serial()
+        self.epoch = 0
+        if seed is None:
+            self.pair = (_pick(), 0)
+        else:
+            first = _TF_DEFAULT if _global_seed is None else _global_seed
+            pair = (first % _TF_MODULUS, seed % _TF_MODULUS)
+            self.pair = pair if any(pair) else (0, _TF_MODULUS)
+
+
+class Ledger:
+    """Hands out the seeds of one pass. Nothing changes until `commit`."""
+
+    def __init__(self, default_seed: int | None, saved: list[list[int]] | None = None) -> None:
+        self._default_seed = default_seed
+        self._saved: Iterator[list[int]] | None = None if saved is None else iter(saved)
+        self._next_epochs: dict[Randomness, int] = {}
+        self._pairs: dict[Randomness, tuple[int, int]] = {}
+        self.taken: list[list[int]] = []
+
+    def _pair(self, randomness: Randomness) -> tuple[int, int]:
+        if randomness.is_given or randomness.is_restored or self._default_seed is None:
+            return randomness.pair
+        derived = draws.derive(self._default_seed & _EPOCH_MASK, len(self._pairs)) & _SEED_MASK
+        return self._pairs.get(randomness, (derived, 0))
+
+    def take(self, randomness: Randomness, passes: int) -> Seed:
+        """`passes` is how many times the enclosing repeats will run the stage."""
+        if self._saved is not None:
+            value, second, epoch = next(self._saved)
+        else:
+            value, second = self._pair(randomness)
+            epoch = self._next_epochs.get(randomness, randomness.epoch)
+        self._pairs[randomness] = value, second
+        self._next_epochs[randomness] = (epoch + passes) & _EPOCH_MASK
+        self.taken.append([value, second, epoch])
+        return Seed(value, second, epoch, each_epoch=randomness.each_epoch)
+
+    def commit(self) -> None:
+        for randomness, epoch in self._next_epochs.items():
+            randomness.epoch = epoch
+            if self._saved is not None:
+                randomness.pair, randomness.is_restored = self._pairs[randomness], True
+
+
+class InnerLedger(Ledger):
+    """For a dataset that `interleave` opens, whose randomness comes from the row that opened it.
+
+    As in tf.data, a seeded stage that the function itself builds starts afresh every time.
+    """
+
+    def __init__(self, built_after: int) -> None:
+        super().__init__(0)
+        self._built_after = built_after
+
+    def take(self, randomness: Randomness, passes: int) -> Seed:
+        self.taken.append([])
+        if not randomness.is_given and randomness.each_epoch:
+            return Seed(0, len(self.taken), 0)
+        captured = randomness.serial < self._built_after
+        pair = randomness.pair if captured or randomness.is_given else (0, len(self.taken))
+        salted = randomness.each_epoch if captured else not randomness.is_given
+        return Seed(*pair, 0, each_epoch=randomness.each_epoch, salted=salted)

@@ -1,0 +1,1 @@
+"""The native iterators, and what moves values between them and Python. It knows no graph."""

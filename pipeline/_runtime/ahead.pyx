@@ -1,0 +1,172 @@
+"""Prefetch, and the ring handling that a parallel map shares with it."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from . cimport c
+from .iterator cimport Iterator
+from .run cimport Run
+
+ANYONE_PULLS, FEEDER_PULLS, CALLER_PULLS = c.PL_ANYONE_PULLS, c.PL_FEEDER_PULLS, c.PL_CALLER_PULLS
+
+
+cdef void _pull(void *self, c.pl_slot *slot, int64_t rows) noexcept nogil:
+    (<ReadAhead>self).pull(slot, rows)
+
+
+# Errands run on the thread that pulls, so that a generator only ever meets that one.
+
+cdef void _reset_input(void *self) noexcept nogil:
+    (<ReadAhead>self).input.reset((<ReadAhead>self).at)
+
+
+cdef void _restore_input(void *self) noexcept nogil:
+    (<ReadAhead>self).input.restore((<ReadAhead>self).errand_mark)
+
+
+cdef void _skip_input(void *self) noexcept nogil:
+    (<ReadAhead>self).errand_rows = (<ReadAhead>self).input.skip(
+        (<ReadAhead>self).errand_rows, (<ReadAhead>self).errand_quiet
+    )
+
+
+@cython.no_gc_clear
+cdef class ReadAhead(Iterator):
+    def __init__(self, Run run, str label, Iterator input, c.pl_puller puller, int depth,
+                 int64_t row_limit=0, permit=None):
+        Iterator.__init__(self, run, label, input)
+        self.transparent = True
+        self.permit = permit
+        self.setup = c.pl_ring_setup(<void *>self, _pull, NULL, puller, False, 1, depth, row_limit)
+
+    def __dealloc__(self):
+        c.pl_ring_free(self.ring)
+        c.pl_mark_clear(&self.input_mark)
+        c.pl_mark_clear(&self.errand_mark)
+
+    @property
+    def filled(self):
+        """How many chunks wait for the consumer."""
+        return c.pl_ring_filled(self.ring) if self.ring else 0
+
+    cdef bint open_ring(self) noexcept nogil:
+        if not self.ring:
+            self.ring = c.pl_ring_new(self.shared, &self.setup)
+            if not self.ring:
+                c.pl_run_fail_for_memory(self.shared)
+            elif self.setup.puller == c.PL_FEEDER_PULLS and not c.pl_run_is_cancelled(self.shared):
+                self._start_threads()
+        return not c.pl_run_is_cancelled(self.shared)
+
+    cdef bint _start_threads(self) noexcept with gil:
+        try:
+            self.run.start_thread(self._feed, "feeder")
+            self.has_threads = True
+            for _ in range(self.setup.width if self.setup.own_workers else 0):
+                self.run.start_thread(self._work, "worker")
+        except BaseException as failure:
+            self.run.abort(failure)
+        return self.has_threads
+
+    def _feed(self):
+        with nogil:
+            c.pl_ring_serve(self.ring, True)
+            self.input.close()
+
+    def _work(self):
+        with nogil:
+            c.pl_ring_serve(self.ring, False)
+
+    cdef void _use_permit(self, bint acquire) noexcept with gil:
+        (self.permit.acquire if acquire else self.permit.release)()
+
+    cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
+        if self.permit is not None:
+            self._use_permit(True)
+        slot.chunks = NULL if c.pl_run_stopped(self.shared) else self.input.next(rows)
+        if self.permit is not None:
+            self._use_permit(False)
+        if slot.chunks:
+            slot.rows = slot.chunks.rows
+            slot.mark = self.input.save()
+
+    cdef void taken(self, const c.pl_slot *slot) noexcept nogil:
+        pass
+
+    cdef void drained(self) noexcept nogil:
+        pass
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        if not self.open_ring():
+            return NULL
+        # The stash is empty now, and may not be whenever a state is asked for.
+        self.capture()
+        self.flowing = True
+        cdef c.pl_slot slot
+        while c.pl_ring_take(self.ring, rows, &slot):
+            c.pl_mark_clear(&self.input_mark)
+            self.input_mark = slot.mark
+            self.taken(&slot)
+            if slot.chunks:
+                return slot.chunks
+            if c.pl_run_stopped(self.shared):
+                break
+        return NULL
+
+    cdef void warm(self) noexcept nogil:
+        if self.setup.puller != c.PL_CALLER_PULLS and not self.flowing and self.open_ring():
+            self.capture()
+            self.flowing = True
+            c.pl_ring_start(self.ring)
+
+    cdef bint is_ready(self) noexcept nogil:
+        return (self.ring != NULL and self.setup.puller != c.PL_CALLER_PULLS
+                and c.pl_ring_is_ready(self.ring))
+
+    cdef bint _on_puller(self, void (*errand)(void *) noexcept nogil) noexcept nogil:
+        if self.setup.puller == c.PL_FEEDER_PULLS:
+            return self.open_ring() and c.pl_ring_run_errand(self.ring, errand)
+        errand(<void *>self)
+        return True
+
+    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+        if self.flowing:
+            return -1
+        self.errand_rows = rows
+        self.errand_quiet = quiet
+        return self.errand_rows if self._on_puller(_skip_input) else 0
+
+    cdef void rewind(self) noexcept nogil:
+        if self.ring and not c.pl_ring_drain(self.ring):
+            return
+        self.flowing = False
+        self.drained()
+        if self.has_threads:
+            self._on_puller(_reset_input)
+        else:
+            self.input.reset(self.at)
+
+    cdef void capture(self) noexcept nogil:
+        if not self.flowing:
+            c.pl_mark_clear(&self.input_mark)
+            self.input_mark = self.input.save()
+        if self.transparent:
+            c.pl_mark_clear(&self.mark)
+            self.mark = c.pl_mark_after(self.input_mark, 0)
+        elif self.note(0, 1, 0):
+            self.mark.state.inputs[0] = c.pl_mark_after(self.input_mark, 0)
+
+    cdef void load(self, c.pl_mark mark) noexcept nogil:
+        if not self.transparent and not self.fits(mark.state, 0, 1):
+            return
+        self.errand_mark = c.pl_mark_after(mark if self.transparent else mark.state.inputs[0], 0)
+        if self._on_puller(_restore_input):
+            c.pl_mark_clear(&self.errand_mark)
+
+    cdef void close(self) noexcept nogil:
+        if self.ring:
+            c.pl_ring_drain(self.ring)
+            c.pl_ring_shut(self.ring)
+            c.pl_ring_await_workers(self.ring)
+        if not self.has_threads:
+            self.input.close()

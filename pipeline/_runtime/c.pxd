@@ -1,0 +1,255 @@
+# The C library, which is linked once and shared by every module. Its headers document it.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+
+
+cdef extern from "core/platform.h" nogil:
+    int64_t PL_MILLISECOND
+    int64_t pl_now()
+    uintptr_t pl_thread_identity()
+
+cdef extern from "core/cpu.h" nogil:
+    void pl_cpu_use_vectors(bint wanted)
+    const char *pl_cpu_variant()
+
+cdef extern from "core/buffer.h" nogil:
+    enum: PL_ALIGNMENT
+    ctypedef struct pl_buffer:
+        char *data
+        size_t size
+        void *foreign
+    ctypedef struct pl_item:
+        const char *data
+        size_t size
+        pl_buffer *owner
+    pl_buffer *pl_buffer_new(size_t size)
+    pl_buffer *pl_buffer_new_items(size_t count)
+    pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign)
+    pl_buffer *pl_retain(pl_buffer *buffer)
+    void pl_release(pl_buffer *buffer)
+    bint pl_buffer_is_private(pl_buffer *buffer)
+    void *pl_buffer_take_orphan()
+    void pl_buffer_trim(size_t keep)
+    int64_t pl_buffer_live()
+
+cdef extern from "core/view.h" nogil:
+    enum:
+        PL_MAX_RANK
+        PL_BOOL, PL_I8, PL_U8, PL_I16, PL_U16, PL_I32, PL_U32, PL_I64, PL_U64
+        PL_F16, PL_F32, PL_F64, PL_RAW, PL_BYTES, PL_OBJECT
+    ctypedef struct pl_type:
+        uint8_t kind
+        uint8_t rank
+        int32_t itemsize
+    ctypedef struct pl_view:
+        char *data
+        pl_buffer *owner
+        int64_t shape[8]
+        int64_t strides[8]
+    bint pl_holds_items(pl_type type)
+    int64_t pl_product(int64_t a, int64_t b)
+    int64_t pl_bytes(pl_type type, const int64_t *shape)
+    bint pl_same_shape(int rank, const int64_t *a, const int64_t *b)
+    bint pl_is_contiguous(pl_type type, const pl_view *view)
+    void pl_view_set_shape(pl_view *view, pl_type type, const int64_t *shape)
+    bint pl_view_copy(pl_view *copy, pl_type type, const pl_view *view)
+
+cdef extern from "core/column.h" nogil:
+    ctypedef struct pl_column:
+        pl_type type
+        pl_view dense
+        int64_t row_stride
+        pl_view *cells
+    const pl_view *pl_cell_form(const pl_column *column, int64_t row)
+    char *pl_cell_data(const pl_column *column, int64_t row)
+    pl_view pl_cell(const pl_column *column, int64_t row)
+    void pl_column_clear(pl_column *column)
+    bint pl_column_make_dense(pl_column *column, int64_t rows, const int64_t *shape)
+    void pl_column_unstack(pl_column *rows, const pl_column *column, int64_t row, int64_t first)
+    bint pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, int64_t rows)
+
+cdef extern from "core/error.h" nogil:
+    ctypedef enum pl_error_kind:
+        PL_DATA_ERROR, PL_VALUE_ERROR, PL_INDEX_ERROR, PL_MEMORY_ERROR, PL_OS_ERROR, PL_UNSUPPORTED
+    ctypedef struct pl_error:
+        pl_error_kind kind
+        int number
+        char stage[64]
+        char message[4352]
+    bint pl_error_set(pl_error *error, pl_error_kind kind, const char *format, ...)
+    pl_buffer *pl_error_keep(const pl_error *error, const char *stage)
+
+cdef extern from "core/chunk.h" nogil:
+    enum: PL_RECORD_BITS
+    ctypedef struct pl_tag:
+        uint64_t id
+        uint64_t origin
+    ctypedef struct pl_chunk:
+        pl_chunk *next
+        const void *layout
+        pl_buffer *error
+        int64_t rows
+        pl_tag first
+        pl_tag *tags
+        int width
+        pl_column *columns
+    pl_tag pl_chunk_tag(const pl_chunk *chunk, int64_t row)
+    pl_chunk *pl_chunk_new(const void *layout, int width, int64_t rows)
+    pl_chunk *pl_chunk_like(const pl_chunk *model, int64_t rows)
+    pl_chunk *pl_chunk_of_error(pl_buffer *error, pl_tag tag)
+    pl_chunk *pl_chunk_slice(const pl_chunk *chunk, int64_t first, int64_t rows)
+    void pl_chunk_free(pl_chunk *chunk)
+    bint pl_chunk_set_tag(pl_chunk *chunk, int64_t capacity, int64_t row, pl_tag tag)
+    bint pl_chunk_copy_tags(pl_chunk *chunk, const pl_chunk *source, int64_t first)
+    void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset)
+    void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin)
+    bint pl_chunk_matches(const pl_chunk *a, const pl_chunk *b)
+    int64_t pl_chunk_total_rows(const pl_chunk *chunk)
+    int64_t pl_chunk_total_bytes(const pl_chunk *chunk)
+
+cdef extern from "core/builder.h" nogil:
+    ctypedef struct pl_builder:
+        pl_chunk *head
+        pl_chunk *tail
+        int64_t rows
+        bint failed
+    void pl_builder_start(pl_builder *builder, int64_t expected_rows)
+    void pl_builder_add(pl_builder *builder, const pl_chunk *source, int64_t first, int64_t rows)
+    void pl_builder_add_word(pl_builder *builder, pl_chunk *model, int64_t word, pl_tag tag)
+    void pl_builder_append(pl_builder *builder, pl_chunk *chunks)
+    pl_chunk *pl_builder_finish(pl_builder *builder)
+
+cdef extern from "core/stack.h" nogil:
+    bint pl_can_stack(const pl_chunk *pieces)
+    pl_chunk *pl_stack(const pl_chunk *pieces, int64_t batch_size)
+    pl_chunk *pl_take_front(pl_chunk **chunks, int64_t rows)
+
+cdef extern from "core/row.h" nogil:
+    ctypedef struct pl_row
+    pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row)
+    pl_row *pl_row_retain(pl_row *row)
+    void pl_row_release(pl_row *row)
+    void pl_builder_add_row(pl_builder *builder, const pl_row *row)
+
+cdef extern from "core/mark.h" nogil:
+    ctypedef struct pl_state
+    ctypedef struct pl_mark:
+        pl_state *state
+        int64_t skip
+    ctypedef struct pl_state:
+        int64_t position
+        int64_t number_count
+        int64_t input_count
+        int64_t row_count
+        int64_t *numbers
+        pl_mark *inputs
+        pl_row **rows
+    pl_state *pl_state_new(int64_t position, int64_t numbers, int64_t inputs, int64_t rows)
+    int64_t pl_mark_position(pl_mark mark)
+    pl_mark pl_mark_after(pl_mark mark, int64_t rows)
+    void pl_mark_clear(pl_mark *mark)
+
+cdef extern from "core/random.h" nogil:
+    ctypedef struct pl_stream:
+        uint64_t counter
+    ctypedef struct pl_philox:
+        pass
+    uint64_t pl_derive(uint64_t key, uint64_t part)
+    double pl_next_unit(pl_stream *stream)
+    uint64_t pl_next_below(pl_stream *stream, uint64_t bound)
+    uint64_t pl_permute(uint64_t key, uint64_t count, uint64_t index)
+    void pl_philox_start(pl_philox *philox, uint64_t key, uint64_t stream)
+    uint32_t pl_philox_at(pl_philox *philox, uint64_t position)
+
+cdef extern from "core/run.h" nogil:
+    int64_t PL_POLL_INTERVAL
+    int pl_fork_generation
+    void pl_pool_set_width(int width)
+    ctypedef struct pl_places:
+        pass
+    uint64_t pl_places_origin(pl_places *places, const char *name, size_t size)
+    const char *pl_places_name(pl_places *places, uint64_t origin)
+    ctypedef struct pl_run:
+        int64_t fixed_rows
+        pl_places places
+        void (*poll)(void *argument) noexcept nogil
+        void *poll_argument
+    void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_rows)
+    void pl_run_destroy(pl_run *run)
+    bint pl_run_stopped(pl_run *run)
+    bint pl_run_is_cancelled(pl_run *run)
+    bint pl_run_lacked_memory(pl_run *run)
+    bint pl_run_is_inherited(pl_run *run)
+    void pl_run_watch(pl_run *run, bint watching)
+    void pl_run_cancel(pl_run *run)
+    void pl_run_fail_for_memory(pl_run *run)
+    bint pl_run_await_workers(pl_run *run, int64_t nanoseconds)
+
+cdef extern from "core/ring.h" nogil:
+    ctypedef struct pl_slot:
+        pl_chunk *chunks
+        pl_chunk *target
+        pl_mark mark
+        int64_t rows
+        bint worked
+    ctypedef enum pl_puller:
+        PL_ANYONE_PULLS, PL_FEEDER_PULLS, PL_CALLER_PULLS
+    ctypedef struct pl_ring_setup:
+        void *self
+        void (*pull)(void *self, pl_slot *slot, int64_t rows) noexcept nogil
+        void (*work)(void *self, pl_slot *slot) noexcept nogil
+        pl_puller puller
+        bint own_workers
+        int width
+        int depth
+        int64_t row_limit
+    ctypedef struct pl_ring:
+        pl_ring_setup setup
+    pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)
+    void pl_ring_free(pl_ring *ring)
+    void pl_ring_start(pl_ring *ring)
+    bint pl_ring_is_ready(pl_ring *ring)
+    bint pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot)
+    bint pl_ring_drain(pl_ring *ring)
+    bint pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self) noexcept nogil)
+    void pl_ring_serve(pl_ring *ring, bint as_feeder)
+    void pl_ring_shut(pl_ring *ring)
+    void pl_ring_await_workers(pl_ring *ring)
+    int64_t pl_ring_filled(pl_ring *ring)
+
+cdef extern from "program/executor.h" nogil:
+    enum:
+        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE
+    ctypedef union pl_word:
+        int64_t i
+    ctypedef struct pl_program:
+        const pl_word *code
+        const void *layout
+        int inputs
+        int outputs
+        int registers
+        const pl_chunk *constants
+    void *pl_find_kernel(const char *name)
+    pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
+    pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)
+    pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
+                             pl_chunk *target, uint8_t *failed, pl_error *error)
+
+cdef extern from "kernels/elementwise.h" nogil:
+    enum: PL_MOST_OPERANDS
+    void *pl_cast_loop(int from_kind, int to_kind)
+    void *pl_select_loop(int itemsize)
+    void *pl_scalar_power_loop(int kind)
+
+cdef extern from "codecs/image.h" nogil:
+    const char *pl_jpeg_library()
+    const char *pl_png_library()
+
+cdef extern from "formats/tfrecord.h" nogil:
+    ctypedef struct pl_record_reader:
+        void *source
+        int64_t offset
+    bint pl_records_open(pl_record_reader *reader, const char *path, size_t path_size,
+                         int64_t offset, int64_t longest, pl_error *error)
+    void pl_records_close(pl_record_reader *reader)
+    int pl_records_next(pl_record_reader *reader, pl_item *record, pl_error *error)

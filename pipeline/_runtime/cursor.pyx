@@ -1,0 +1,240 @@
+"""The consumer's end of a pipeline: `next`, one element at a time."""
+
+import threading
+
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.stdint cimport INT64_MAX, int64_t
+
+from . cimport c
+from .draws cimport Pass
+from .export cimport export_row
+from .iterator cimport Iterator
+from .marks cimport Mark, wrap_mark
+from .run cimport Run, release_orphans
+
+cdef extern from "Python.h":
+    unsigned long PyThread_get_thread_ident()
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int) nogil
+
+# A mark must exist before a pull that may be interrupted, but need not be the very last.
+cdef int64_t PULLS_BETWEEN_MARKS = 16
+cdef double SECONDS_TO_STOP = 0.5
+
+# Trees that a worker was still inside when they were closed, as (run, root).
+cdef list _abandoned = []
+
+
+cdef _abandon(tuple entry):
+    Py_INCREF(entry)  # so that not even the interpreter's exit frees it under the worker
+    _abandoned.append(entry)
+
+
+cdef _free_abandoned():
+    for entry in _abandoned[:]:
+        if not c.pl_run_is_inherited(&(<Run>entry[0]).shared) and entry[0].await_workers(0):
+            _abandoned.remove(entry)
+            _close_tree(entry[1])
+            Py_DECREF(entry)
+
+
+cdef void _close_tree(Iterator root) noexcept:
+    with nogil:
+        root.close()
+
+
+cdef class Cursor:
+    """A subclass writes `_open`, which calls `_attach`, and `_stopped`."""
+
+    cdef Run run
+    cdef Iterator root
+    cdef c.pl_chunk *chunk
+    cdef int64_t used       # rows of `chunk` that are gone
+    cdef int64_t demand
+    cdef int64_t delivered
+    cdef int64_t pulls
+    cdef c.pl_mark mark     # at or before `delivered`; touched only with the GIL
+    cdef bint pulling
+    cdef PyThread_type_lock lock  # guards all of the above but `mark`
+    cdef unsigned long holder, main_thread
+    cdef object __weakref__
+
+    def __cinit__(self, *args, **kwargs):
+        self.lock = PyThread_allocate_lock()
+        if not self.lock:
+            raise MemoryError
+
+    def __dealloc__(self):
+        c.pl_chunk_free(self.chunk)
+        c.pl_mark_clear(&self.mark)
+        if self.lock:
+            PyThread_free_lock(self.lock)
+
+    def __iter__(self):
+        return self
+
+    cdef int _acquire(self) except -1:
+        cdef bint acquired = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
+        if not acquired and self.holder == PyThread_get_thread_ident():
+            raise RuntimeError("the iterator is already running on this thread")
+        while not acquired:
+            with nogil:
+                acquired = PyThread_acquire_lock_timed(self.lock, c.PL_POLL_INTERVAL // 1000, 0) == 1
+            if not acquired:
+                PyErr_CheckSignals()
+        self.holder = PyThread_get_thread_ident()
+        return 0
+
+    cdef void _release(self) noexcept:
+        self.holder = 0
+        PyThread_release_lock(self.lock)
+
+    def __next__(self):
+        if self.root is not None and c.pl_run_is_inherited(&self.run.shared):
+            raise RuntimeError(
+                "this iterator was started before a fork, and its threads are not in this "
+                "process; call iter() on the dataset here"
+            )
+        self._acquire()
+        try:
+            while not self.chunk:
+                if self.root is None and not self._open():
+                    raise StopIteration
+                self._refill()
+            return self._deliver()
+        finally:
+            self._release()
+
+    cdef object _deliver(self):
+        cdef c.pl_chunk *chunk = self.chunk
+        if chunk.error:
+            value = self.run.exception_for(chunk.error, chunk.first)
+        else:
+            value = export_row(chunk, self.used, True)
+        cdef bint failed = chunk.error != NULL
+        self.delivered += 1
+        self.used += 1
+        if self.used == chunk.rows:
+            self.chunk, self.used = NULL, 0
+            c.pl_chunk_free(chunk)
+        if failed:
+            release_orphans()
+            raise value
+        return value
+
+    cdef int _refill(self) except -1:
+        cdef c.pl_run *shared = &self.run.shared
+        cdef c.pl_chunk *chunk
+        if self.demand > 1 or self.pulls % PULLS_BETWEEN_MARKS == 0:
+            self._note()
+        self.pulls += 1
+        self.pulling = True
+        if self.root.stash or self.root.is_ready():
+            chunk = self.root.next(self.demand)
+        else:
+            c.pl_run_watch(shared, self.holder == self.main_thread)
+            with nogil:
+                chunk = self.root.next(self.demand)
+            c.pl_run_watch(shared, False)
+        self.pulling = False
+        if chunk and not c.pl_run_is_cancelled(shared):
+            self.chunk = chunk
+        else:
+            c.pl_chunk_free(chunk)
+            self._stopped(not c.pl_run_is_cancelled(shared), self.run.take_failure())
+        return release_orphans()
+
+    cdef void _note(self) noexcept:
+        if self.root is None or self.chunk or self.pulling or c.pl_run_is_inherited(&self.run.shared):
+            return
+        cdef c.pl_mark mark = self.root.save()
+        if not c.pl_run_is_cancelled(&self.run.shared):
+            mark, self.mark = self.mark, mark
+        c.pl_mark_clear(&mark)
+
+    def _attach(self, Run run not None, Iterator root not None, bint whole_chunks, Mark start):
+        _free_abandoned()
+        c.pl_mark_clear(&self.mark)
+        if start is not None:
+            self.mark = c.pl_mark_after(start.native, 0)
+        self.run, self.root = run, root
+        self.demand = INT64_MAX if whole_chunks else 1
+        self.delivered = c.pl_mark_position(self.mark)
+        self.main_thread = threading.main_thread().ident
+        self.pulling = True
+        c.pl_run_watch(&run.shared, self.holder == self.main_thread)
+        with nogil:
+            root.reset(Pass(0, 0, NULL))
+            if self.delivered or self.mark.state:
+                root.restore(self.mark)
+        c.pl_run_watch(&run.shared, False)
+        self.pulling = False
+
+    def _position(self):
+        """The mark just after the last element delivered. Safe at any moment, from any thread."""
+        self._note()
+        return wrap_mark(
+            c.pl_mark_after(self.mark, self.delivered - c.pl_mark_position(self.mark)), self.run
+        )
+
+    def _forget_position(self):
+        c.pl_mark_clear(&self.mark)
+        self.delivered = 0
+
+    def _interrupt(self):
+        """Makes a `next` that is under way stop, on whichever thread it is."""
+        if self.root is not None:
+            self._note()
+            self.run.abort(None)
+
+    def _await_quiet(self, double seconds):
+        """After `_interrupt`: gives the pass's threads time to leave Python."""
+        if self.root is None:
+            return
+        if c.pl_run_is_inherited(&self.run.shared) or not self.run.await_workers(seconds):
+            _abandon((self.run, self.root))
+        else:
+            self.run.await_threads(seconds)
+
+    def _exclusively(self, action):
+        """Calls `action` while no `next` is under way. False if one is, further up this stack."""
+        if self.root is not None and c.pl_run_is_inherited(&self.run.shared):
+            action()
+            return True
+        if self.holder == PyThread_get_thread_ident():
+            return False
+        self._acquire()
+        try:
+            action()
+        finally:
+            self._release()
+        return True
+
+    def _detach(self):
+        """Stops the pass, and frees what no thread is still using."""
+        if self.root is None:
+            return
+        self._interrupt()
+        cdef Iterator root = self.root
+        self.root = None
+        c.pl_chunk_free(self.chunk)
+        self.chunk, self.used = NULL, 0
+        if c.pl_run_is_inherited(&self.run.shared) or not self.run.await_workers(SECONDS_TO_STOP):
+            _abandon((self.run, root))
+            return
+        _close_tree(root)
+        self.run.await_threads(SECONDS_TO_STOP)
+        root = None
+        release_orphans()
+
+    @property
+    def _root(self):
+        return self.root

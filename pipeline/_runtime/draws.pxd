@@ -1,0 +1,32 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+
+# One trip through a subtree of iterators.
+cdef struct Pass:
+    uint64_t number  # counts from 0 through every enclosing `repeat`
+    uint64_t salt    # in a dataset that `interleave` opened: derived from the row that opened it
+    const void *arguments  # there too: a pl_chunk with that row's traced arguments
+
+
+# One stage's randomness in one run.
+@cython.final
+cdef class Seed:
+    cdef readonly uint64_t value
+    cdef readonly uint64_t second       # tf.data seeds its shuffles with a pair
+    cdef readonly uint64_t first_epoch  # of pass 0
+    cdef readonly bint each_epoch       # False: every pass is the same
+    cdef readonly bint salted           # False: every opening of an inner dataset is the same
+
+    cdef uint64_t key(self, const Pass *at) noexcept nogil
+
+
+# The row on whose behalf this thread is running Python.
+cdef struct Drawing:
+    bint active
+    uint64_t key
+    uint64_t id
+    uint64_t count
+
+
+cdef Drawing *current_drawing() noexcept nogil

@@ -1,0 +1,127 @@
+"""Turns rows into Python values that are the receiver's own."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from libc.stdint cimport int64_t, uintptr_t
+
+from . cimport c
+from .structure cimport Layout
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void *data, cnp.dtype dtype, PyObject *base)
+    object PyArray_NewFromDescr(type subtype, cnp.dtype dtype, int rank, const cnp.npy_intp *shape,
+                                const cnp.npy_intp *strides, void *data, int flags, PyObject *like)
+
+cdef enum:
+    NEVER_COPIED_FROM = 16 << 20
+    WORTH_RELEASING_THE_GIL = 1 << 20
+    NEGLIGIBLE_BYTES = 4096
+
+
+@cython.final
+@cython.freelist(16)
+cdef class Buffer:
+    """The base of an array over pooled memory, which is reused only once this is gone."""
+
+    cdef c.pl_buffer *buffer
+    cdef bint read_only
+
+    def __dealloc__(self):
+        c.pl_release(self.buffer)
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        if not self.buffer or self.buffer.foreign:
+            raise BufferError("this memory is borrowed from another array")
+        PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, self.read_only, flags)
+
+
+# Takes over the view's reference.
+cdef object _wrap(c.pl_view *view, int rank, cnp.dtype dtype, bint writable):
+    cdef Buffer base = Buffer.__new__(Buffer)
+    base.buffer = view.owner
+    base.read_only = not writable
+    Py_INCREF(dtype)  # the new array steals it
+    array = PyArray_NewFromDescr(
+        cnp.ndarray, dtype, rank, <cnp.npy_intp *>view.shape,
+        NULL if writable else <cnp.npy_intp *>view.strides,
+        view.data, cnp.NPY_ARRAY_WRITEABLE if writable else 0, NULL,
+    )
+    cnp.set_array_base(array, base)
+    return array
+
+
+cdef object _item(const c.pl_item *item, int kind):
+    if kind == c.PL_OBJECT:
+        return <object>item.owner.foreign
+    return PyBytes_FromStringAndSize(item.data, item.size)
+
+
+cdef object _item_array(const c.pl_view *cell, c.pl_type form):
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(form.rank, <cnp.npy_intp *>cell.shape, cnp.NPY_OBJECT, 0)
+    cdef PyObject **slots = <PyObject **>cnp.PyArray_DATA(array)
+    cdef c.pl_view packed
+    cdef Py_ssize_t i
+    if not c.pl_view_copy(&packed, form, cell):
+        raise MemoryError
+    try:
+        for i in range(cnp.PyArray_SIZE(array)):
+            item = _item(<c.pl_item *>packed.data + i, form.kind)
+            Py_INCREF(item)  # the array's, in place of its reference to None
+            Py_XDECREF(slots[i])
+            slots[i] = <PyObject *>item
+    finally:
+        c.pl_release(packed.owner)
+    return array
+
+
+cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint alone):
+    cdef c.pl_type form = column.type
+    if form.rank == 0:
+        if c.pl_holds_items(form):
+            return _item(<c.pl_item *>c.pl_cell_data(column, row), form.kind)
+        if form.kind != c.PL_RAW:
+            return PyArray_Scalar(c.pl_cell_data(column, row), dtype, NULL)
+    cdef c.pl_view cell = c.pl_cell(column, row)
+    if c.pl_holds_items(form):
+        return _item_array(&cell, form)
+
+    cdef size_t size = c.pl_bytes(form, cell.shape)
+    cdef bint copied, own = alone and c.pl_buffer_is_private(cell.owner)
+    # Handing over a small part of a buffer would pin the rest.
+    if (own and form.rank and cell.owner.size <= 2 * size + NEGLIGIBLE_BYTES
+            and <uintptr_t>cell.data % c.PL_ALIGNMENT == 0 and c.pl_is_contiguous(form, &cell)):
+        c.pl_retain(cell.owner)
+        return _wrap(&cell, form.rank, dtype, True)
+    if size > NEVER_COPIED_FROM and cell.owner.foreign:
+        c.pl_retain(cell.owner)
+        return _wrap(&cell, form.rank, dtype, False)
+
+    cdef c.pl_view copy
+    if size < WORTH_RELEASING_THE_GIL:
+        copied = c.pl_view_copy(&copy, form, &cell)
+    else:
+        with nogil:
+            copied = c.pl_view_copy(&copy, form, &cell)
+    if not copied:
+        raise MemoryError(f"cannot allocate {size} bytes for an element")
+    array = _wrap(&copy, form.rank, dtype, True)
+    return array if form.rank else array[()]
+
+
+cdef object export_row(const c.pl_chunk *chunk, int64_t row, bint last_use):
+    cdef Layout layout = <Layout>chunk.layout
+    cdef const c.pl_column *column = &chunk.columns[0]
+    cdef list leaves = None if layout.structure.container is None else []
+    cdef int i
+    for i in range(chunk.width):
+        leaf = _leaf(column + i, row, <cnp.dtype>layout.dtypes[i],
+                     last_use and (chunk.rows == 1 or column[i].cells != NULL))
+        if leaves is None:
+            return leaf
+        leaves.append(leaf)
+    return layout.structure.assemble(leaves, 0)

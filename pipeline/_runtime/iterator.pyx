@@ -1,0 +1,161 @@
+"""The contract that every iterator keeps. iterator.pxd documents it."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_AsUTF8
+from libc.stdint cimport int64_t
+
+from . cimport c
+from .draws cimport Pass
+from .run cimport Run
+
+cdef int64_t ROWS_DROPPED_AT_ONCE = 256
+
+
+cdef void _refuse(Run run, str label) noexcept with gil:
+    run.abort(ValueError(f"the saved state does not fit the data at {label}"))
+
+
+@cython.no_gc_clear
+cdef class Iterator:
+    def __init__(self, Run run not None, str label not None, Iterator input=None):
+        self.run = run
+        self.shared = &run.shared
+        self.label = label
+        self.stage = PyUnicode_AsUTF8(label)
+        self.input = input
+
+    def __dealloc__(self):
+        c.pl_chunk_free(self.stash)
+        c.pl_mark_clear(&self.mark)
+
+    cdef c.pl_chunk *next(self, int64_t rows) noexcept nogil:
+        if not self.stash:
+            if self.ended:
+                return NULL
+            self.stash = self.produce(rows)
+            if not self.stash:
+                self.ended = True
+                return NULL
+        cdef c.pl_chunk *first = self.stash
+        cdef c.pl_chunk *given = first
+        rows = min(rows, first.rows - self.stash_used)
+        if rows < first.rows:
+            given = self.checked(c.pl_chunk_slice(first, self.stash_used, rows))
+        self.position += rows
+        self.stash_used += rows
+        if self.stash_used == first.rows:
+            self.stash, self.stash_used = first.next, 0
+            first.next = NULL
+            if given != first:
+                c.pl_chunk_free(first)
+        return given
+
+    cdef int64_t skip(self, int64_t rows, bint quiet) noexcept nogil:
+        cdef int64_t jumped, start = self.position
+        cdef c.pl_chunk *dropped
+        while self.position - start < rows and not c.pl_run_stopped(self.shared):
+            if not self.stash and not self.ended:
+                jumped = self.jump(rows - (self.position - start), quiet)
+                if jumped >= 0:
+                    self.position += jumped
+                    break
+            dropped = self.next(min(rows - (self.position - start), ROWS_DROPPED_AT_ONCE))
+            if not dropped:
+                break
+            c.pl_chunk_free(dropped)
+        return self.position - start
+
+    cdef void reset(self, Pass at) noexcept nogil:
+        c.pl_chunk_free(self.stash)
+        c.pl_mark_clear(&self.mark)
+        self.stash = NULL
+        self.position = self.stash_used = 0
+        self.ended = False
+        self.at = at
+        self.rewind()
+
+    cdef c.pl_mark save(self) noexcept nogil:
+        if self.counts_only:
+            return c.pl_mark(NULL, self.position)
+        if not self.stash and not c.pl_run_is_cancelled(self.shared):
+            self.capture()
+        return c.pl_mark_after(self.mark, self.position - c.pl_mark_position(self.mark))
+
+    cdef void restore(self, c.pl_mark mark) noexcept nogil:
+        if not self.transparent and not mark.state:
+            pass
+        elif mark.state and self.counts_only:
+            self.refuse_state()
+        else:
+            self.mark = c.pl_mark_after(mark, 0 if self.transparent else -mark.skip)
+            self.position = c.pl_mark_position(self.mark)
+            self.load(self.mark)
+        cdef int64_t behind = c.pl_mark_position(mark) - self.position
+        if self.skip(behind, True) < behind:
+            self.refuse_state()
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        return self.input.next(rows)
+
+    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+        return -1
+
+    cdef void rewind(self) noexcept nogil:
+        if self.input is not None:
+            self.input.reset(self.at)
+
+    cdef void capture(self) noexcept nogil:
+        if self.transparent:
+            c.pl_mark_clear(&self.mark)
+            self.mark = self.input.save()
+        elif self.note(0, 1, 0):
+            self.mark.state.inputs[0] = self.input.save()
+
+    cdef void load(self, c.pl_mark mark) noexcept nogil:
+        if self.transparent:
+            self.input.restore(mark)
+        elif self.fits(mark.state, 0, 1):
+            self.input.restore(mark.state.inputs[0])
+
+    cdef void warm(self) noexcept nogil:
+        if self.input is not None:
+            self.input.warm()
+
+    cdef bint is_ready(self) noexcept nogil:
+        return False
+
+    cdef void close(self) noexcept nogil:
+        if self.input is not None:
+            self.input.close()
+
+    cdef c.pl_state *note(self, int64_t numbers, int64_t inputs, int64_t rows) noexcept nogil:
+        cdef c.pl_state *state = c.pl_state_new(self.position, numbers, inputs, rows)
+        if not state:
+            c.pl_run_fail_for_memory(self.shared)
+            return NULL
+        c.pl_mark_clear(&self.mark)
+        self.mark.state = state
+        return state
+
+    cdef bint fits(self, c.pl_state *state, int64_t numbers, int64_t inputs) noexcept nogil:
+        if state.number_count == numbers and state.input_count == inputs:
+            return True
+        self.refuse_state()
+        return False
+
+    cdef void refuse_state(self) noexcept nogil:
+        if not c.pl_run_is_cancelled(self.shared):
+            _refuse(self.run, self.label)
+
+    cdef c.pl_chunk *checked(self, c.pl_chunk *chunk) noexcept nogil:
+        if not chunk:
+            c.pl_run_fail_for_memory(self.shared)
+        return chunk
+
+    cdef c.pl_chunk *finished(self, c.pl_builder *builder) noexcept nogil:
+        if builder.failed:
+            c.pl_run_fail_for_memory(self.shared)
+        return c.pl_builder_finish(builder)
+
+    cdef c.pl_chunk *error_row(self, const c.pl_error *error, c.pl_tag tag) noexcept nogil:
+        return self.checked(c.pl_chunk_of_error(c.pl_error_keep(error, self.stage), tag))

@@ -1,0 +1,79 @@
+"""What a Python value becomes when it is a leaf of an element."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_RANK = 8
+
+#: In the order of the C library's `pl_kind`.
+NUMERIC_DTYPES: tuple[np.dtype[Any], ...] = tuple(
+    np.dtype(code)
+    for code in ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
+)
+RAW, BYTES, OBJECT = range(len(NUMERIC_DTYPES), len(NUMERIC_DTYPES) + 3)
+STRING: np.dtype[Any] = np.dtype(object)
+_KINDS = {dtype: kind for kind, dtype in enumerate(NUMERIC_DTYPES)}
+
+_TEXT = (bytes, str, bytearray)
+
+
+def kind_of(dtype: np.dtype[Any]) -> int:
+    return BYTES if dtype.kind == "O" else _KINDS.get(dtype, RAW)
+
+
+def encode(text: bytes | str | bytearray) -> bytes:
+    # Undecodable file names come from Python as lone surrogates.
+    return text.encode("utf-8", "surrogateescape") if isinstance(text, str) else bytes(text)
+
+
+def object_array(items: list[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
+
+
+def _strings(array: NDArray[Any]) -> NDArray[Any] | None:
+    items = array.ravel().tolist()
+    if not all(isinstance(item, _TEXT) for item in items):
+        return None
+    return object_array([encode(item) for item in items], array.shape)
+
+
+def _from_list(value: list[Any]) -> NDArray[Any] | None:
+    first: Any = value
+    for _ in range(MAX_RANK):
+        if isinstance(first, list | tuple) and first:
+            first = first[0]
+    try:
+        # As objects: NumPy would turn numbers among strings into text, and drop trailing zeros.
+        array = np.array(value, dtype=object if isinstance(first, _TEXT) else None)
+        return np.array(value, dtype=object) if array.dtype.kind in "SU" else array
+    except (ValueError, TypeError, RuntimeError):
+        return None
+
+
+def as_array(value: object) -> NDArray[Any] | None:
+    """`value` as aligned native-endian numbers, or as bytes in an object array.
+
+    None for any other object, which then travels untouched.
+    """
+    array: NDArray[Any] | None
+    if isinstance(value, _TEXT):
+        return object_array([encode(value)], ())
+    if type(value) in (np.ndarray, np.memmap, bool, int, float, complex) or isinstance(
+        value, np.generic
+    ):
+        array = np.asarray(value)
+    elif type(value) is list:
+        array = _from_list(value)
+    else:
+        return None
+    if array is None or array.ndim > MAX_RANK:
+        return None
+    if array.dtype.kind in "OSUT":
+        return _strings(array)
+    if array.dtype.hasobject or not array.dtype.itemsize:
+        return None
+    if not array.dtype.isnative:
+        return array.astype(array.dtype.newbyteorder("="))
+    return array if array.flags.aligned else array.copy()

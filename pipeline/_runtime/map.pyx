@@ -1,0 +1,144 @@
+"""Map and filter: on the pool when native, on threads of their own or the caller's when Python."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from . cimport c
+from .ahead cimport ReadAhead
+from .iterator cimport Iterator
+from .placement cimport Placement
+from .run cimport Run
+from .transform cimport Transform
+
+# A call of synchronous Python holds the GIL for this many rows at most.
+cdef int64_t MOST_PYTHON_ROWS = 4096
+
+
+cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
+    slot.chunks = (<Map>self).transform.apply(slot.chunks, slot.target)
+    slot.target = NULL
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Map(ReadAhead):
+    """Whether the transform is native may be known only at the first row, so both are set up.
+
+    `native_puller` and `native_width` are for a program. Python gets `python_width` threads, or
+    with 0 runs on the caller's; there, `lockstep` keeps it in order with Python further up.
+    """
+
+    cdef readonly Transform transform
+    cdef Placement placement
+    cdef c.pl_puller native_puller
+    cdef int native_width, python_width
+    cdef bint lockstep, on_caller
+    # Pulled and not yet transformed, from row `held_used` on.
+    cdef c.pl_chunk *held
+    cdef int64_t held_used
+
+    def __init__(self, Run run, str label, Iterator input, Transform transform not None, *,
+                 c.pl_puller native_puller, int native_width, int python_width, bint lockstep):
+        ReadAhead.__init__(self, run, label, input, c.PL_CALLER_PULLS, 1)
+        self.transform = transform
+        self.transparent = not transform.filters
+        self.native_puller = native_puller
+        self.native_width = native_width
+        self.python_width = python_width
+        self.lockstep = lockstep
+        self.setup.work = _work
+        self._settle()
+
+    def __dealloc__(self):
+        # Workers use the transform, so they must be gone before it is.
+        c.pl_ring_free(self.ring)
+        self.ring = NULL
+        c.pl_chunk_free(self.held)
+
+    def write_into_batches(self, int64_t batch_size):
+        self.placement = Placement(batch_size)
+
+    cdef void _settle(self) noexcept nogil:
+        cdef bint native = self.transform.program is not None
+        self.on_caller = self.transform.compiler is not None or not (native or self.python_width)
+        if not self.on_caller:
+            self.setup.puller = self.native_puller if native else c.PL_FEEDER_PULLS
+            self.setup.own_workers = not native
+            self.setup.width = self.native_width if native else self.python_width
+            self.setup.depth = (4 if native else 2) * self.setup.width
+
+    cdef void drained(self) noexcept nogil:
+        c.pl_chunk_free(self.held)
+        self.held = NULL
+        self.transform.rekey(&self.at)
+        if self.placement is not None:
+            self.placement.forget_unfinished()
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        if self.transform.compiler is not None:
+            self.capture()
+            self.held, self.held_used = self.input.next(1), 0
+            if not self.held or self.held.error or c.pl_run_is_cancelled(self.shared):
+                return self._release_held()
+            self.transform.compile_for(self.held)
+            self._settle()
+            # The mark from before the held row stands until its slot is taken.
+            self.flowing = not self.on_caller
+        return self._produce_inline(rows) if self.on_caller else ReadAhead.produce(self, rows)
+
+    cdef c.pl_chunk *_release_held(self) noexcept nogil:
+        cdef c.pl_chunk *held = self.held
+        self.held = NULL
+        return held
+
+    cdef c.pl_chunk *_produce_inline(self, int64_t rows) noexcept nogil:
+        cdef c.pl_builder output
+        rows = 1 if self.lockstep else min(rows, MOST_PYTHON_ROWS)
+        c.pl_builder_start(&output, rows)
+        while not output.head and not c.pl_run_stopped(self.shared):
+            if not self.held:
+                self.held, self.held_used = self.input.next(rows), 0
+            if not self.held or self.held.error:
+                return self._release_held()
+            self.held_used = self.transform.evaluate(
+                &output, self.held, self.held_used, min(self.held.rows, self.held_used + rows)
+            )
+            if self.held_used == self.held.rows:
+                c.pl_chunk_free(self._release_held())
+        return self.finished(&output)
+
+    cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
+        cdef bint placing = self.placement is not None and self.transform.program is not None
+        if self.held:
+            slot.chunks = self._release_held()
+            slot.rows = slot.chunks.rows
+            slot.mark = self.input.save()
+        else:
+            ReadAhead.pull(self, slot, self.placement.trim(rows) if placing else rows)
+        if not slot.chunks or self.setup.own_workers:
+            return
+        slot.worked = not self.transform.is_native_for(slot.chunks)
+        if placing:
+            slot.target = self.placement.claim(self.transform.program, slot.chunks.rows)
+        if slot.worked:
+            # It was proved pure only for rows like those traced, so others stay off the pool.
+            _work(<void *>self, slot)
+
+    cdef void taken(self, const c.pl_slot *slot) noexcept nogil:
+        if self.placement is not None and self.transform.program is not None:
+            self.placement.count(slot.chunks, slot.rows)
+
+    cdef void warm(self) noexcept nogil:
+        if self.on_caller:
+            self.input.warm()
+        else:
+            ReadAhead.warm(self)
+
+    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+        if self.transform.filters or self.held or not (quiet or self.transform.program is not None):
+            return -1
+        return ReadAhead.jump(self, rows, quiet)
+
+    cdef void capture(self) noexcept nogil:
+        if self.flowing or not self.held:
+            ReadAhead.capture(self)

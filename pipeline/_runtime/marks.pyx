@@ -1,0 +1,92 @@
+"""Marks as Python sees them, to write them down and read them back."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from . cimport c
+from .export cimport export_row
+from .run cimport Run
+from .writer cimport Writer, new_writer
+
+
+cdef Mark wrap_mark(c.pl_mark native, Run run):
+    cdef Mark mark = Mark.__new__(Mark)
+    mark.native = native
+    mark.run = run
+    return mark
+
+
+@cython.final
+cdef class Mark:
+    """A row is (element or exception, whether it is an error, id, place, record)."""
+
+    def __init__(self, Run run not None, int64_t skip, position=None, numbers=(), inputs=(), rows=()):
+        self.run = run
+        self.native.skip = skip
+        if position is None:
+            return
+        cdef c.pl_state *state = c.pl_state_new(position, len(numbers), len(inputs), len(rows))
+        if not state:
+            raise MemoryError
+        self.native.state = state
+        for i in range(state.number_count):
+            state.numbers[i] = numbers[i]
+        for i in range(state.input_count):
+            state.inputs[i] = c.pl_mark_after((<Mark?>inputs[i]).native, 0)
+        for i in range(state.row_count):
+            state.rows[i] = _import_row(run, rows[i])
+
+    def __dealloc__(self):
+        c.pl_mark_clear(&self.native)
+
+    @property
+    def skip(self):
+        return self.native.skip
+
+    @property
+    def position(self):
+        """Of its state, or None if it has none."""
+        return self.native.state.position if self.native.state else None
+
+    @property
+    def numbers(self):
+        cdef c.pl_state *state = self.native.state
+        return [state.numbers[i] for i in range(state.number_count if state else 0)]
+
+    @property
+    def inputs(self):
+        cdef c.pl_state *state = self.native.state
+        return [
+            wrap_mark(c.pl_mark_after(state.inputs[i], 0), self.run)
+            for i in range(state.input_count if state else 0)
+        ]
+
+    @property
+    def rows(self):
+        cdef c.pl_state *state = self.native.state
+        return [_export_row(self.run, state.rows[i]) for i in range(state.row_count if state else 0)]
+
+
+cdef c.pl_row *_import_row(Run run, tuple row) except NULL:
+    value, is_error, row_id, place, record = row
+    cdef Writer writer = new_writer(run.layouts, 1)
+    cdef c.pl_tag tag = c.pl_tag(row_id, 0 if place is None else run.place(place) + record)
+    if is_error:
+        writer.add_error(value, tag)
+    else:
+        writer.add(value, tag)
+    cdef c.pl_row *kept = NULL if writer.builder.failed else c.pl_row_detach(writer.builder.head, 0)
+    if not kept:
+        raise MemoryError
+    return kept
+
+
+cdef tuple _export_row(Run run, const c.pl_row *row):
+    cdef Writer writer = new_writer(run.layouts, 1)
+    c.pl_builder_add_row(&writer.builder, row)
+    if writer.builder.failed:
+        raise MemoryError
+    cdef c.pl_chunk *chunk = writer.builder.head
+    cdef c.pl_tag tag = c.pl_chunk_tag(chunk, 0)
+    value = run.exception_for(chunk.error, tag) if chunk.error else export_row(chunk, 0, False)
+    return (value, chunk.error != NULL, tag.id, *run.split_origin(tag.origin))

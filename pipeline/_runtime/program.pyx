@@ -1,0 +1,119 @@
+"""A compiled function, and the addresses that its code is made of."""
+
+from .leaves import kind_of
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
+
+from . cimport c
+from .export cimport export_row
+from .run cimport exception_from, release_orphans
+from .structure cimport Layout
+from .writer cimport Constant
+
+cnp.import_array()
+cnp.import_ufunc()
+
+CALL, BRANCH, RETURN, RAISE = c.PL_CALL, c.PL_BRANCH, c.PL_RETURN, c.PL_RAISE
+MOST_OPERANDS = c.PL_MOST_OPERANDS
+ITEM_SIZE = sizeof(c.pl_item)
+
+
+@cython.final
+cdef class Program:
+    """`code` is described in csrc/program/executor.h. A size of -1 in `input_shapes` is any."""
+
+    def __init__(self, const int64_t[::1] code, int registers, list constants,
+                 Layout input_layout not None, list input_shapes, Layout output_layout not None,
+                 pointed_at):
+        self.kept = (code, input_layout, output_layout, pointed_at)
+        self.constants = c.pl_chunk_new(NULL, len(constants), 1)
+        self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
+        if not self.constants or not self.expected:
+            raise MemoryError
+        for i, constant in enumerate(constants):
+            c.pl_column_slice(self.constants.columns + <int>i, &(<Constant?>constant).column, 0, 1)
+        for i, shape in enumerate(input_shapes):
+            self.expected.columns[<int>i].type.rank = len(shape)
+            for axis, size in enumerate(shape):
+                self.expected.columns[<int>i].dense.shape[<int>axis] = size
+        self.native.code = <const c.pl_word *>&code[0]
+        self.native.layout = <void *>output_layout
+        self.native.inputs = len(input_shapes)
+        self.native.outputs = len(output_layout.dtypes)
+        self.native.registers = registers
+        self.native.constants = self.constants
+
+    def __dealloc__(self):
+        c.pl_chunk_free(self.constants)
+        c.pl_chunk_free(self.expected)
+
+    @property
+    def layout(self):
+        return <Layout>self.native.layout
+
+    cdef bint accepts(self, const c.pl_chunk *chunk) noexcept nogil:
+        if not c.pl_chunk_matches(self.expected, chunk):
+            return False
+        cdef const c.pl_column *column
+        cdef int64_t row, size
+        cdef int i, axis
+        for i in range(chunk.width):
+            column = chunk.columns + i
+            for axis in range(column.type.rank):
+                size = self.expected.columns[i].dense.shape[axis]
+                for row in range(0 if size < 0 else chunk.rows if column.cells else 1):
+                    if c.pl_cell_form(column, row).shape[axis] != size:
+                        return False
+        return True
+
+    def run_once(self, uint64_t key, uint64_t row_id):
+        """The result of a program that has only constants for inputs."""
+        cdef c.pl_error error
+        cdef c.pl_chunk *result
+        cdef uint8_t failed = 0
+        self.expected.rows = 1
+        self.expected.first.id = row_id
+        c.pl_error_set(&error, c.PL_VALUE_ERROR, "an argument is out of range")
+        with nogil:
+            result = c.pl_program_run(&self.native, self.expected, &key, NULL, &failed, &error)
+        release_orphans()
+        if not result:
+            raise MemoryError
+        try:
+            if failed:
+                raise exception_from(&error)
+            return export_row(result, 0, True)
+        finally:
+            c.pl_chunk_free(result)
+
+
+def kernel_address(str name):
+    cdef void *kernel = <void *>c.pl_find_kernel(name.encode())
+    if not kernel:
+        raise LookupError(f"there is no kernel named {name!r}")
+    return <uintptr_t>kernel
+
+
+def bytes_address(bytes text):
+    return <uintptr_t><const char *>text
+
+
+def ufunc_loop(cnp.ufunc ufunc not None, int index):
+    """The function and data of `ufunc.types[index]`. The function is 0 if NumPy keeps none."""
+    if not 0 <= index < ufunc.ntypes or not ufunc.functions:
+        return 0, 0
+    return <uintptr_t>ufunc.functions[index], <uintptr_t>ufunc.data[index] if ufunc.data else 0
+
+
+def cast_loop(source, target):
+    return <uintptr_t>c.pl_cast_loop(kind_of(source), kind_of(target))
+
+
+def select_loop(dtype):
+    return <uintptr_t>c.pl_select_loop(dtype.itemsize)
+
+
+def scalar_power_loop(dtype):
+    return <uintptr_t>c.pl_scalar_power_loop(kind_of(dtype))

@@ -1,0 +1,23 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from .c cimport pl_buffer, pl_error, pl_run, pl_tag
+
+
+@cython.final
+cdef class Run:
+    cdef pl_run shared
+    cdef readonly object failure  # what ended the whole pass, if anything did
+    cdef readonly set layouts     # of every chunk that Python made for this run
+    cdef dict describers          # a source's first origin -> a function that names its rows
+    cdef list threads
+
+    cpdef abort(self, object failure)
+    cpdef object describe(self, uint64_t origin)
+    # The exception that an error row stands for.
+    cdef object exception_for(self, pl_buffer *error, pl_tag tag)
+
+
+cdef object exception_from(const pl_error *error)
+# Drops the Python objects that workers let go of.
+cdef int release_orphans() except -1

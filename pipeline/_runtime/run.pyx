@@ -1,0 +1,125 @@
+"""One pass over a dataset: what its iterators share, and how it stops."""
+
+import os
+import threading
+import time
+
+from pipeline._errors import DataError, LeftToPython, locate
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF
+from libc.stdint cimport int64_t, uint64_t
+
+from . cimport c
+
+cdef uint64_t RECORD_MASK = (<uint64_t>1 << c.PL_RECORD_BITS) - 1
+
+_EXCEPTIONS = {
+    c.PL_DATA_ERROR: DataError,
+    c.PL_VALUE_ERROR: ValueError,
+    c.PL_INDEX_ERROR: IndexError,
+    c.PL_MEMORY_ERROR: MemoryError,
+    c.PL_UNSUPPORTED: LeftToPython,
+}
+
+
+cdef object exception_from(const c.pl_error *error):
+    cdef bytes message = error.message
+    if error.kind == c.PL_OS_ERROR:
+        return OSError(error.number, os.strerror(error.number), os.fsdecode(message))
+    return _EXCEPTIONS[error.kind](message.decode("utf-8", "backslashreplace"))
+
+
+cdef int release_orphans() except -1:
+    cdef void *orphan = c.pl_buffer_take_orphan()
+    while orphan:
+        Py_DECREF(<object>orphan)  # the reference that pl_buffer_borrow took over
+        orphan = c.pl_buffer_take_orphan()
+    return 0
+
+
+cdef void _run_signal_handlers(void *run) noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as interrupt:
+        (<Run>run).abort(interrupt)
+
+
+cdef void _poll(void *run) noexcept nogil:
+    _run_signal_handlers(run)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Run:
+    def __cinit__(self, int threads, int64_t byte_budget, int64_t fixed_rows):
+        c.pl_run_init(&self.shared, threads, byte_budget, fixed_rows)
+        self.shared.poll = _poll
+        self.shared.poll_argument = <void *>self
+        self.layouts = set()
+        self.describers = {}
+        self.threads = []
+
+    def __dealloc__(self):
+        c.pl_run_destroy(&self.shared)
+
+    cpdef abort(self, object failure):
+        if self.failure is None and not c.pl_run_is_cancelled(&self.shared):
+            self.failure = failure
+        c.pl_run_cancel(&self.shared)
+
+    def take_failure(self):
+        """Why the run was cancelled, or None if it was merely closed."""
+        failure, self.failure = self.failure, None
+        if failure is None and c.pl_run_lacked_memory(&self.shared):
+            return MemoryError("the pipeline ran out of memory")
+        return failure
+
+    def start_thread(self, target, name):
+        thread = threading.Thread(target=target, name=f"pipeline-{name}", daemon=True)
+        thread.start()
+        self.threads = [other for other in self.threads if other.is_alive()] + [thread]
+
+    def await_workers(self, double seconds):
+        """After a cancel: whether the pool's workers left in time."""
+        cdef bint quiet = c.pl_run_await_workers(&self.shared, 0)
+        if not quiet:
+            with nogil:
+                quiet = c.pl_run_await_workers(&self.shared, <int64_t>(seconds * 1e9))
+        return quiet
+
+    def await_threads(self, double seconds):
+        """After a cancel: gives the run's own threads time to finish their Python code."""
+        deadline = time.monotonic() + seconds
+        threads, self.threads = self.threads, []
+        for thread in threads:
+            if thread is not threading.current_thread():
+                thread.join(max(0, deadline - time.monotonic()))
+
+    def place(self, str name not None, describe=None):
+        """The origin of record 0 at `name`. `describe(record)` names a record there."""
+        cdef bytes encoded = os.fsencode(name)
+        origin = c.pl_places_origin(&self.shared.places, encoded, len(encoded))
+        if describe is not None:
+            self.describers[origin] = describe
+        return origin
+
+    def split_origin(self, uint64_t origin):
+        """The place's name, which may be None, and the record."""
+        cdef const char *name = c.pl_places_name(&self.shared.places, origin)
+        return (os.fsdecode(name) if name else None), origin & RECORD_MASK
+
+    cpdef object describe(self, uint64_t origin):
+        name, record = self.split_origin(origin)
+        describe = self.describers.get(origin - record)
+        if describe is not None:
+            return describe(record)
+        return None if name is None else f"record {record} of {name}"
+
+    cdef object exception_for(self, c.pl_buffer *error, c.pl_tag tag):
+        if error.foreign:
+            return <object>error.foreign
+        cdef c.pl_error *native = <c.pl_error *>error.data
+        origin = None if native.kind == c.PL_OS_ERROR else self.describe(tag.origin)
+        return locate(exception_from(native), native.stage.decode("utf-8", "replace"), origin)

@@ -1,0 +1,204 @@
+"""tf.data's buffered shuffle, in the same order for the same seeds."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free, realloc
+
+from . cimport c
+from .draws cimport Seed
+from .indices cimport new_index_chunk
+from .iterator cimport Iterator
+from .run cimport Run
+
+cdef int64_t MOST_ROWS = 4096
+
+
+cdef union Entry:
+    c.pl_row *row
+    int64_t index
+
+
+@cython.no_gc_clear
+cdef class _Shuffle(Iterator):
+    cdef Seed seed
+    cdef c.pl_philox philox
+    cdef int64_t size
+    # A queue, from `first`, that wraps at `room`. It grows only before anything has left it.
+    cdef Entry *entries
+    cdef int64_t room, first, count
+    cdef bint input_ended
+
+    def __init__(self, Run run, str label, Iterator input, int64_t size, Seed seed not None):
+        Iterator.__init__(self, run, label, input)
+        self.size = size
+        self.seed = seed
+
+    def __dealloc__(self):
+        free(self.entries)
+
+    cdef void rewind(self) noexcept nogil:
+        self.first = self.count = 0
+        self.input_ended = False
+        cdef uint64_t stream = self.seed.second, epoch = self.seed.first_epoch + self.at.number
+        if self.seed.salted and self.at.salt:
+            stream = c.pl_derive(stream, self.at.salt)
+        c.pl_philox_start(&self.philox, self.seed.value, stream)
+        cdef uint32_t key
+        if self.seed.each_epoch:
+            key = c.pl_philox_at(&self.philox, 2 * epoch)
+            c.pl_philox_start(&self.philox, key, c.pl_philox_at(&self.philox, 2 * epoch + 1))
+        self.input.reset(self.at)
+
+    cdef inline Entry *_entry(self, int64_t offset) noexcept nogil:
+        offset += self.first
+        return self.entries + (offset - self.room if offset >= self.room else offset)
+
+    # Where the next entry goes. NULL when memory runs out.
+    cdef Entry *_push(self) noexcept nogil:
+        cdef int64_t room = min(self.size, max(64, 2 * self.room))
+        cdef void *grown
+        if self.count == self.room:
+            grown = realloc(self.entries, room * sizeof(Entry))
+            if not grown:
+                return NULL
+            self.entries = <Entry *>grown
+            self.room = room
+        self.count += 1
+        return self._entry(self.count - 1)
+
+    cdef inline Entry _pop(self, int64_t position) noexcept nogil:
+        cdef Entry *chosen = self._entry(c.pl_philox_at(&self.philox, position) % self.count)
+        cdef Entry entry = chosen[0]
+        chosen[0] = self._entry(0)[0]
+        self.first = self._entry(1) - self.entries
+        self.count -= 1
+        return entry
+
+    # Passes up to `rows` rows to `_emit`, and pulls no more than they need.
+    cdef int64_t _shuffle(self, int64_t rows, void *into) noexcept nogil:
+        cdef c.pl_chunk *chunk = NULL
+        cdef int64_t given = 0, used = 0
+        while given < rows:
+            if self.count == self.size or self.input_ended:
+                if not self.count:
+                    break
+                self._emit(self._pop(self.position + given), given, into)
+                given += 1
+            elif chunk and used < chunk.rows:
+                if not self._admit(chunk, used):
+                    c.pl_run_fail_for_memory(self.shared)
+                    break
+                used += 1
+            else:
+                c.pl_chunk_free(chunk)
+                chunk, used = NULL, 0
+                if c.pl_run_stopped(self.shared):
+                    break
+                chunk = self.input.next(min(self.size - self.count, MOST_ROWS) + rows - given - 1)
+                self.input_ended = not chunk
+        c.pl_chunk_free(chunk)
+        return given
+
+    cdef bint _admit(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
+        return False
+
+    cdef void _emit(self, Entry entry, int64_t row, void *into) noexcept nogil:
+        pass
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Shuffle(_Shuffle):
+    def __dealloc__(self):
+        _release_rows(self)
+
+    cdef void rewind(self) noexcept nogil:
+        _release_rows(self)
+        _Shuffle.rewind(self)
+
+    cdef bint _admit(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
+        return self._keep(c.pl_row_detach(chunk, row))
+
+    cdef bint _keep(self, c.pl_row *row) noexcept nogil:
+        cdef Entry *entry = self._push() if row else NULL
+        if entry:
+            entry.row = row
+        else:
+            c.pl_row_release(row)
+        return entry != NULL
+
+    cdef void _emit(self, Entry entry, int64_t row, void *into) noexcept nogil:
+        c.pl_builder_add_row(<c.pl_builder *>into, entry.row)
+        c.pl_row_release(entry.row)
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        cdef c.pl_builder builder
+        c.pl_builder_start(&builder, min(rows, MOST_ROWS))
+        self._shuffle(min(rows, MOST_ROWS), &builder)
+        return self.finished(&builder)
+
+    cdef void capture(self) noexcept nogil:
+        # Noting the buffer costs as much as its size, so it waits for an eighth to turn over.
+        if 8 * (self.position - c.pl_mark_position(self.mark)) < max(1, self.count):
+            return
+        cdef c.pl_state *state = self.note(0, 1, self.count)
+        cdef int64_t i
+        if state:
+            state.inputs[0] = self.input.save()
+            for i in range(self.count):
+                state.rows[i] = c.pl_row_retain(self._entry(i).row)
+
+    cdef void load(self, c.pl_mark mark) noexcept nogil:
+        if mark.state.row_count > self.size:
+            self.refuse_state()
+            return
+        cdef int64_t i
+        for i in range(mark.state.row_count):
+            if not self._keep(c.pl_row_retain(mark.state.rows[i])):
+                c.pl_run_fail_for_memory(self.shared)
+                return
+        Iterator.load(self, mark)
+
+
+cdef void _release_rows(_Shuffle shuffle) noexcept nogil:
+    while shuffle.count:
+        shuffle.count -= 1
+        c.pl_row_release(shuffle._entry(shuffle.count).row)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class IndexShuffle(_Shuffle):
+    """Shuffles the output of Indices, at eight bytes for each."""
+
+    cdef uint64_t origin
+
+    cdef bint _admit(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
+        cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+        cdef Entry *entry = self._push()
+        if entry:
+            entry.index = tag.id
+            self.origin = tag.origin - tag.id
+        return entry != NULL
+
+    cdef void _emit(self, Entry entry, int64_t row, void *into) noexcept nogil:
+        (<int64_t *>into)[row] = entry.index
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        cdef c.pl_chunk *chunk = self.checked(new_index_chunk(min(rows, MOST_ROWS)))
+        if not chunk:
+            return NULL
+        cdef int64_t *indices = <int64_t *>chunk.columns[0].dense.data
+        chunk.rows = self._shuffle(chunk.rows, indices)
+        cdef bint whole = chunk.rows > 0
+        cdef int64_t row
+        for row in range(chunk.rows):
+            if not c.pl_chunk_set_tag(
+                chunk, chunk.rows, row, c.pl_tag(indices[row], self.origin + indices[row])
+            ):
+                c.pl_run_fail_for_memory(self.shared)
+                whole = False
+                break
+        if not whole:
+            c.pl_chunk_free(chunk)
+        return chunk if whole else NULL

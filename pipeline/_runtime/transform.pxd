@@ -1,0 +1,49 @@
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from .c cimport pl_builder, pl_chunk, pl_run
+from .draws cimport Pass, Seed
+from .program cimport Program
+from .run cimport Run
+from .writer cimport Writer
+
+
+# One of the user's functions.
+@cython.final
+cdef class Step:
+    cdef readonly object function
+    cdef readonly str label
+    cdef readonly Seed seed
+
+
+# What a map or a filter does to a chunk. Many threads may apply it at once.
+@cython.final
+cdef class Transform:
+    cdef Run run
+    cdef pl_run *shared
+    cdef tuple steps               # maps, applied in turn; of a filter, just its predicate
+    cdef readonly bint filters
+    cdef readonly Program program  # None if it is Python
+    cdef object compiler           # until the first row: gives the Program for it, or None
+    cdef uint64_t *keys            # of this pass, for each step
+    cdef void **seeds
+    cdef int step_count
+    cdef Writer spare_writer       # remembers the last layout; guarded by the GIL
+
+    # Only while no thread is applying it.
+    cdef void rekey(self, const Pass *at) noexcept nogil
+    cdef void compile_for(self, const pl_chunk *chunk) noexcept with gil
+    cdef bint is_native_for(self, const pl_chunk *chunk) noexcept nogil
+    # Uses up `chunk` and `target`. The list is empty if a filter kept nothing, or the run stopped.
+    cdef pl_chunk *apply(self, pl_chunk *chunk, pl_chunk *target) noexcept nogil
+    # Runs Python on rows from `first` up to `end` or the first error. Returns where it stopped.
+    cdef int64_t evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
+                          int64_t end) noexcept nogil
+    # The steps' result for one row, which may raise.
+    cdef object call(self, const pl_chunk *chunk, int64_t row)
+
+    cdef void _merge(self, pl_builder *output, const pl_chunk *chunk, const pl_chunk *result,
+                     const uint8_t *failed) noexcept nogil
+    cdef int64_t _evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
+                           int64_t end) noexcept with gil
+    cdef bint _write(self, Writer writer, const pl_chunk *chunk, int64_t row) except -1

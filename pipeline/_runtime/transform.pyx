@@ -1,0 +1,216 @@
+"""Applies functions to chunks: natively where there is a program, and otherwise as Python."""
+
+import numpy as np
+
+from pipeline._errors import locate
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memchr
+
+from . cimport c
+from .draws cimport Drawing, Pass, Seed, current_drawing
+from .export cimport export_row
+from .run cimport Run, release_orphans
+from .structure cimport Layout
+from .writer cimport Writer, new_writer, settle
+
+cdef object NUMPY_TRUE = np.True_, NUMPY_FALSE = np.False_
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Step:
+    def __init__(self, function, str label not None, Seed seed not None):
+        self.function = function
+        self.label = label
+        self.seed = seed
+
+
+cpdef bint as_verdict(object result) except -1:
+    if result is True or result is NUMPY_TRUE:
+        return True
+    if result is False or result is NUMPY_FALSE:
+        return False
+    if isinstance(result, np.ndarray) and result.dtype == bool and result.ndim == 0:
+        return bool(result)
+    raise TypeError(f"a predicate must return one bool, got {result!r:.200}")
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Transform:
+    def __init__(self, Run run not None, steps, *, bint filters=False, Program program=None,
+                 compiler=None):
+        self.run = run
+        self.shared = &run.shared
+        self.steps = tuple(steps)
+        self.step_count = len(self.steps)
+        self.filters = filters
+        self.program = program
+        self.compiler = compiler
+        if program is not None:
+            run.layouts.add(program.layout)
+        self.keys = <uint64_t *>PyMem_Calloc(self.step_count, sizeof(uint64_t) + sizeof(void *))
+        if not self.keys:
+            raise MemoryError
+        self.seeds = <void **>(self.keys + self.step_count)
+        for i in range(self.step_count):
+            self.seeds[i] = <void *>(<Step?>self.steps[i]).seed
+
+    def __dealloc__(self):
+        PyMem_Free(self.keys)
+
+    cdef void rekey(self, const Pass *at) noexcept nogil:
+        cdef int i
+        for i in range(self.step_count):
+            self.keys[i] = (<Seed>self.seeds[i]).key(at)
+
+    cdef void compile_for(self, const c.pl_chunk *chunk) noexcept with gil:
+        compiler, self.compiler = self.compiler, None
+        try:
+            ranks = [chunk.columns[i].type.rank for i in range(chunk.width)]
+            self.program = compiler(<Layout>chunk.layout, ranks)
+            if self.program is not None:
+                self.run.layouts.add(self.program.layout)
+        except BaseException as failure:
+            self.run.abort(failure)
+
+    cdef bint is_native_for(self, const c.pl_chunk *chunk) noexcept nogil:
+        return self.program is not None and self.program.accepts(chunk)
+
+    cdef c.pl_chunk *apply(self, c.pl_chunk *chunk, c.pl_chunk *target) noexcept nogil:
+        if chunk.error:
+            c.pl_chunk_free(target)
+            return chunk
+        cdef c.pl_builder output
+        cdef c.pl_error ignored
+        cdef c.pl_chunk *result
+        cdef uint8_t *failed
+        cdef int64_t row = 0
+        c.pl_builder_start(&output, chunk.rows)
+        if not self.is_native_for(chunk):
+            c.pl_chunk_free(target)
+            while row < chunk.rows:
+                row = self.evaluate(&output, chunk, row, chunk.rows)
+        else:
+            failed = <uint8_t *>malloc(chunk.rows)
+            if failed:
+                result = c.pl_program_run(
+                    &self.program.native, chunk, self.keys, target, failed, &ignored
+                )
+            else:
+                c.pl_chunk_free(target)
+                result = NULL
+            if not result or not (self.filters or memchr(failed, 1, chunk.rows)):
+                c.pl_builder_append(&output, result)
+            else:
+                self._merge(&output, chunk, result, failed)
+                c.pl_chunk_free(result)
+            free(failed)
+        c.pl_chunk_free(chunk)
+        if output.failed:
+            c.pl_run_fail_for_memory(self.shared)
+        return c.pl_builder_finish(&output)
+
+    # Goes through runs of rows that share a fate: failed, kept or dropped.
+    cdef void _merge(self, c.pl_builder *output, const c.pl_chunk *chunk, const c.pl_chunk *result,
+                     const uint8_t *failed) noexcept nogil:
+        cdef int64_t row = 0, end
+        cdef bint kept
+        while row < chunk.rows:
+            kept = _is_kept(self, result, failed, row)
+            end = row + 1
+            while (end < chunk.rows and failed[end] == failed[row]
+                   and _is_kept(self, result, failed, end) == kept):
+                end += 1
+            if failed[row]:
+                end = self.evaluate(output, chunk, row, end)
+            elif not self.filters:
+                c.pl_builder_append(output, c.pl_chunk_slice(result, row, end - row))
+            elif kept and end - row == chunk.rows:
+                c.pl_builder_append(output, c.pl_chunk_slice(chunk, 0, chunk.rows))
+            elif kept:
+                c.pl_builder_add(output, chunk, row, end - row)
+            row = end
+
+    cdef int64_t evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
+                          int64_t end) noexcept nogil:
+        # A cancelled run must not enter Python, which may be shutting down.
+        if c.pl_run_is_cancelled(self.shared):
+            return end
+        return self._evaluate(output, chunk, first, end)
+
+    cdef int64_t _evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
+                           int64_t end) noexcept with gil:
+        cdef Writer writer
+        cdef c.pl_chunk *written
+        cdef bint fine = True
+        try:
+            release_orphans()
+            writer, self.spare_writer = self.spare_writer, None
+            if writer is None:
+                writer = new_writer(self.run.layouts, 0)
+            c.pl_builder_start(&writer.builder, end - first)
+            while fine and first < end and not c.pl_run_is_cancelled(self.shared):
+                fine = self._write(writer, chunk, first)
+                first += 1
+            written = writer.finish()
+            self.spare_writer = writer
+            if written:
+                c.pl_builder_append(output, written)
+            return first if not fine else end
+        except BaseException as failure:
+            self.run.abort(failure)
+            return end
+
+    # False after an error.
+    cdef bint _write(self, Writer writer, const c.pl_chunk *chunk, int64_t row) except -1:
+        cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+        try:
+            result = self.call(chunk, row)
+        except Exception as error:
+            writer.add_error(error, tag)
+            return False
+        try:
+            if not self.filters:
+                writer.add(result, tag)
+            elif as_verdict(result):
+                c.pl_builder_add(&writer.builder, chunk, row, 1)
+        except Exception as error:
+            label = (<Step>self.steps[self.step_count - 1]).label
+            writer.add_error(locate(error, label, self.run.describe(tag.origin)), tag)
+            return False
+        return True
+
+    cdef object call(self, const c.pl_chunk *chunk, int64_t row):
+        cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+        cdef Drawing *drawing = current_drawing()
+        cdef Drawing outer = drawing[0]
+        cdef Step step = <Step>self.steps[0]
+        cdef int i
+        try:
+            value = export_row(chunk, row, not self.filters)
+            for i in range(self.step_count):
+                if i:
+                    value = settle(value)
+                step = <Step>self.steps[i]
+                drawing[0] = Drawing(True, self.keys[i], tag.id, 0)
+                value = step.function(*value) if type(value) is tuple else step.function(value)
+                if type(value) is list:
+                    value = tuple(value)
+            return value
+        except Exception as error:
+            located = locate(error, step.label, self.run.describe(tag.origin))
+            if located is error:
+                raise
+            raise located from error
+        finally:
+            drawing[0] = outer
+
+
+cdef inline bint _is_kept(Transform transform, const c.pl_chunk *result, const uint8_t *failed,
+                          int64_t row) noexcept nogil:
+    return not transform.filters or failed[row] or c.pl_cell_data(result.columns, row)[0] != 0

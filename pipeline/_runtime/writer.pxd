@@ -1,0 +1,34 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from .c cimport pl_builder, pl_chunk, pl_column, pl_tag
+from .structure cimport Layout
+
+
+# Copies Python elements into chunks. For one thread at a time.
+@cython.final
+cdef class Writer:
+    cdef pl_builder builder
+    cdef set layouts     # keeps alive every layout that was written
+    cdef Layout layout   # of the last row: the first guess for the next
+    cdef pl_chunk *row   # one row that borrows the Python memory while it is copied
+    cdef int scalar_kind  # of the last row if it was one int64 or float64, else -1
+
+    cdef int add(self, object element, pl_tag tag) except -1
+    cdef int add_error(self, object error, pl_tag tag) except -1
+    # Adds it only if it and the last row are each one int64, or each one float64.
+    cdef bint add_like_last(self, object element, pl_tag tag) noexcept
+    cdef int _stage(self, object element, list arrays) except -1
+    cdef pl_chunk *finish(self) except? NULL
+
+
+# An array that programs read in place.
+@cython.final
+cdef class Constant:
+    cdef pl_column column
+    cdef readonly object array
+
+
+cdef Writer new_writer(set layouts, int64_t expected_rows)
+# The element as the next stage would receive it.
+cpdef object settle(object element)

@@ -1,0 +1,73 @@
+"""Calls a kernel: as a node while tracing, and otherwise at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._compile import ir
+from .._compile.encode import encode
+from .._compile.ir import Form, Op, Value
+from .._runtime import draws, leaves
+from .._runtime.structure import LEAF, Structure, flatten
+from .._spec import Spec
+from .state import Untraceable, current_path
+from .tracer import Tracer, contains_tracer, value_of, wrap
+
+INT64 = np.dtype(np.int64)
+SIZE = Form(INT64, ())
+_NO_INPUTS = Spec(flatten(())[0], ())
+
+
+def _run_now(node: ir.Node, key: int = 0, row: int = 0) -> tuple[Any, ...]:
+    structure = Structure(tuple, (LEAF,) * len(node.forms))
+    program = encode(ir.Return(tuple(node.results())), _NO_INPUTS, structure)
+    results: tuple[Any, ...] = program.run_once(key, row)
+    return results
+
+
+def emit(op: Op, inputs: Sequence[Value], params: Sequence[Any], *forms: Form) -> list[Value]:
+    """Adds a node to the trace. What depends only on constants is computed now."""
+    if any(len(form.shape) > leaves.MAX_RANK for form in forms):
+        raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
+    if path := current_path():
+        path.count_operation()
+    node = ir.make(op, inputs, params, forms)
+    if op.is_random or op.reads_files or any(value.array is None for value in inputs):
+        return node.results()
+    return [value_of(result) for result in _run_now(node)]
+
+
+def emit_one(op: Op, inputs: Sequence[Value], params: Sequence[Any], form: Form) -> Value:
+    return emit(op, inputs, params, form)[0]
+
+
+def as_operand(value: Any, name: str) -> Any:
+    """A tracer, or an array that is not copied if it need not be."""
+    if isinstance(value, Tracer):
+        return value
+    if contains_tracer(value):
+        return wrap(value_of(value))
+    array = leaves.as_array(value)
+    if array is None and (hasattr(value, "__array_interface__") or hasattr(value, "__array__")):
+        array = leaves.as_array(np.asarray(value))
+    if array is None and isinstance(value, tuple | range):
+        array = leaves.as_array(list(value))
+    if array is None:
+        raise TypeError(f"{name} must be an array, got {value!r:.100}")
+    return array
+
+
+def call(op: Op, inputs: Sequence[Any], params: Sequence[Any], *forms: Form) -> list[Any]:
+    """What every public op comes down to. It gives tracers while tracing, and else arrays."""
+    path = current_path()
+    if path is not None:
+        if op.is_random:
+            params = (0, path.next_draw(), *params)
+        return [wrap(value) for value in emit(op, list(map(value_of, inputs)), params, *forms)]
+    key = row = 0
+    if op.is_random:
+        key, row, draw = draws.next_draw()
+        params = (0, draw, *params)
+    constants = [ir.constant(as_operand(value, "an argument")) for value in inputs]
+    return list(_run_now(ir.make(op, constants, params, forms), key, row))

@@ -1,0 +1,101 @@
+"""Elementwise nodes on values whose dtypes are already settled."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..._compile import ir
+from ..._compile.ir import Form, Loop, Value
+from ..._runtime import leaves, program
+from ..._spec import DType, Shape
+from ..emit import emit_one
+from ..state import Untraceable
+
+BOOL, INT64, FLOAT64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
+REQUIRE = ir.Op("require", is_view=True)
+
+
+def broadcast_shapes(shapes: Iterable[Shape]) -> Shape:
+    shapes = list(shapes)
+    rank = max(map(len, shapes))
+    result: list[int | None] = []
+    for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes)):
+        fixed = set(sizes) - {1, None}
+        if len(fixed) > 1:
+            raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
+        result.append(fixed.pop() if fixed else None if None in sizes else 1)
+    return tuple(result)
+
+
+def require_numbers(*dtypes: DType) -> None:
+    for dtype in dtypes:
+        if leaves.kind_of(dtype) >= leaves.RAW:
+            raise Untraceable(f"computing on {'strings' if dtype.hasobject else dtype}")
+
+
+def elementwise(loop: Loop, operands: Sequence[Value], dtype: DType) -> Value:
+    if not loop.address:
+        raise Untraceable(f"`{loop.name}` has no native loop for {operands[0].form.dtype}")
+    shape = broadcast_shapes(operand.form.shape for operand in operands)
+    return emit_one(ir.ELEMENTWISE, operands, [loop], Form(dtype, shape))
+
+
+def cast(value: Value, dtype: DType) -> Value:
+    if value.form.dtype == dtype:
+        return value
+    require_numbers(value.form.dtype, dtype)
+    if (array := value.array) is not None:
+        return ir.constant(array.astype(dtype))
+    loop = Loop(f"astype({dtype})", program.cast_loop(value.form.dtype, dtype))
+    return elementwise(loop, [value], dtype)
+
+
+@cache
+def _find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
+    for index, signature in enumerate(ufunc.types):
+        # The list has duplicates, and NumPy uses the first.
+        if tuple(map(np.dtype, signature.replace("->", ""))) == dtypes:
+            return Loop(ufunc.__name__, *program.ufunc_loop(ufunc, index))
+    return Loop(ufunc.__name__, 0)
+
+
+def run_ufunc(ufunc: np.ufunc, operands: Sequence[Value], dtypes: tuple[DType, ...]) -> Value:
+    """NumPy's own inner loop for `dtypes`, which end with the result's."""
+    require_numbers(*dtypes)
+    converted = [cast(operand, dtype) for operand, dtype in zip(operands, dtypes)]
+    return elementwise(_find_loop(ufunc, dtypes), converted, dtypes[-1])
+
+
+def compute(ufunc: np.ufunc, first: Value, *others: Value | float) -> Value:
+    """For our own use. Plain numbers take the dtype of `first`."""
+    operands = [first] + [
+        other if isinstance(other, Value) else number(other, first.form.dtype) for other in others
+    ]
+    dtypes = ufunc.resolve_dtypes((*(operand.form.dtype for operand in operands), None))
+    return run_ufunc(ufunc, operands, dtypes)
+
+
+def number(value: Any, dtype: DType = INT64) -> Value:
+    return ir.constant(np.array(value, dtype))
+
+
+def select(condition: Value, yes: Value, no: Value) -> Value:
+    dtype = yes.form.dtype
+    require_numbers(dtype)
+    return elementwise(Loop("where", program.select_loop(dtype)), [condition, yes, no], dtype)
+
+
+def require(value: Value, condition: Value) -> Value:
+    """`value`, except that rows for which the scalar `condition` is false go to Python."""
+    if condition.array is None:
+        return emit_one(REQUIRE, [value, condition], [], value.form)
+    if not condition.array:
+        raise Untraceable("a constant is out of range")
+    return value
+
+
+def within(value: Value, low: float, high: float) -> Value:
+    at_least, at_most = compute(np.greater_equal, value, low), compute(np.less_equal, value, high)
+    return compute(np.logical_and, at_least, at_most)

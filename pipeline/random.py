@@ -1,0 +1,119 @@
+"""Random draws for mapped functions, named and typed as on `numpy.random.Generator`.
+
+Inside a pipeline a draw depends only on the seed, the epoch, the stage, the element and how many
+draws came before it in the function. So it is the same natively and in Python, on any thread.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from . import _checks
+from ._compile.ir import Form, Op
+from ._ops import sizes as _sizes
+from ._plan.seeds import set_global_seed
+from ._runtime import draws
+from ._trace.emit import INT64, as_operand, call
+from ._trace.rules.python_builtins import python_number
+from ._trace.state import current_path, traceable
+from ._trace.tracer import shape_of
+
+__all__ = ["integers", "normal", "random", "set_seed", "standard_normal", "uniform"]
+
+_UNIT = Op("random_unit", is_random=True)
+_NORMAL = Op("random_normal", is_random=True)
+_BELOW = Op("random_below", is_random=True)
+_FLOAT64 = np.dtype(np.float64)
+
+
+def set_seed(seed: int | None) -> None:
+    """Seeds the datasets built from now on, and draws made outside any pipeline."""
+    set_global_seed(_checks.seed(seed))
+
+
+def _draw(op: Op, dtype: np.dtype[Any], size: Any, *inputs: Any) -> Any:
+    """A Python number if `size` is None."""
+    sizes, shape = _sizes.shape_argument("size", () if size is None else size)
+    (drawn,) = call(op, [*inputs, *sizes], [], Form(dtype, shape))
+    return (
+        python_number(drawn)
+        if size is None
+        else np.asarray(drawn)
+        if current_path() is None
+        else drawn[...]
+    )
+
+
+def _as_float64(name: str, value: Any) -> Any:
+    if type(value) in (int, float):
+        return float(value)
+    operand = as_operand(value, name)
+    return operand.astype(np.float64) if shape_of(operand) else python_number(operand) * 1.0
+
+
+def _size_for(size: Any, *parameters: Any) -> Any:
+    """With no `size`, array parameters give one draw for each of their elements."""
+    arrays = [p for p in parameters if type(p) is not float and shape_of(p)]
+    return sum(arrays[1:], arrays[0]).shape if size is None and arrays else size
+
+
+@traceable
+def random(size: Any = None, dtype: Any = np.float64) -> Any:
+    """Floats in [0, 1)."""
+    resolved = np.dtype(dtype)
+    if resolved not in (np.float32, np.float64):
+        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
+    if size is None and resolved == _FLOAT64 and current_path() is None:
+        return draws.unit()
+    return _draw(_UNIT, resolved, size)
+
+
+@traceable
+def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+    """Floats in [low, high)."""
+    low, high = _as_float64("low", low), _as_float64("high", high)
+    unit = random(_size_for(size, low, high))
+    if type(low) is type(high) is float and (low, high) == (0, 1):
+        return unit
+    return low + (high - low) * unit
+
+
+@traceable
+def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
+    """Normal draws with mean 0 and deviation 1."""
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
+    drawn = _draw(_NORMAL, _FLOAT64, () if size is None else size).astype(dtype)
+    return python_number(drawn[()]) if size is None else drawn
+
+
+@traceable
+def normal(loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    """Normal draws with mean `loc` and deviation `scale`."""
+    loc, scale = _as_float64("loc", loc), _as_float64("scale", scale)
+    if type(scale) is float and scale < 0:
+        raise ValueError(f"scale must not be negative, got {scale}")
+    return loc + scale * standard_normal(_size_for(size, loc, scale))
+
+
+@traceable
+def integers(
+    low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
+) -> Any:
+    """Integers from `low` up to `high`, or from 0 up to `low`. The bounds are scalars."""
+    resolved = np.dtype(dtype)
+    if resolved.kind not in "iub":
+        raise TypeError(f"dtype must be an integer dtype, got {dtype!r}")
+    low, high = (0, low) if high is None else (low, high)
+    lowest = _sizes.integer_argument("low", low)
+    highest = _sizes.integer_argument("high", high, minus=0 if endpoint else 1)
+    if resolved != INT64:
+        limits = (
+            (0, 1) if resolved.kind == "b" else (np.iinfo(resolved).min, np.iinfo(resolved).max)
+        )
+        lowest = _sizes.bounded("low", lowest, *limits)
+        highest = _sizes.bounded("high", highest, *limits)
+    if size is None and current_path() is None and lowest <= highest:
+        return resolved.type(draws.between(lowest, highest))
+    drawn = _draw(_BELOW, INT64, () if size is None else size, lowest, highest).astype(resolved)
+    return drawn[()] if size is None else drawn

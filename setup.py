@@ -1,0 +1,117 @@
+"""Builds the C library once, and each Cython module against it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+RUNTIME = Path("pipeline/_runtime")
+MACOS = sys.platform == "darwin"
+LIBRARY = "libpipeline.dylib" if MACOS else "libpipeline.so"
+HEADERS = sorted(map(str, Path("csrc").rglob("*.h")))
+
+# No fused multiply-adds, so that every CPU gives the same bits.
+C_FLAGS = ["-std=c11", "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-D_GNU_SOURCE"]
+CYTHON_FLAGS = ["-O2", "-g0"]
+
+#: macro -> (library, a program that builds only if it is installed)
+CODECS = {
+    "PL_WITH_JPEG": (
+        "jpeg",
+        "#include <stdio.h>\n#include <jpeglib.h>\n"
+        "int main(void) { return jpeg_skip_scanlines(0, JCS_EXT_RGBA); }",
+    ),
+    "PL_WITH_PNG": (
+        "png",
+        "#include <png.h>\nint main(void) { return !png_access_version_number(); }",
+    ),
+}
+
+
+class BuildWithSharedLibrary(build_ext):
+    """The pool and the buffers are process-wide, so their code must be linked only once."""
+
+    def build_extensions(self):
+        self.parallel = self.parallel or os.cpu_count()
+        library = Path(self.build_lib, RUNTIME, LIBRARY)
+        self.build_library(library)
+        for extension in self.extensions:
+            extension.library_dirs.append(str(library.parent))
+        super().build_extensions()
+
+    def can_build(self, library, source):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "probe.c").write_text(source)
+            flags = os.environ.get("LDFLAGS", "").split()
+            command = [*self.compiler.compiler_so, "probe.c", *flags, f"-l{library}"]
+            return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
+
+    def build_library(self, library):
+        skipped = os.environ.get("PIPELINE_WITHOUT_CODECS")
+        codecs = {} if skipped else {k: v for k, v in CODECS.items() if self.can_build(*v)}
+        macros = [(macro, None) for macro in codecs]
+        folder = Path(self.build_temp, "-".join(["library", *codecs]))
+        newest_header = max(map(os.path.getmtime, HEADERS))
+
+        def compile_one(source):
+            (target,) = self.compiler.object_filenames([source], output_dir=str(folder))
+            newest = max(newest_header, os.path.getmtime(source))
+            if self.force or not os.path.exists(target) or os.path.getmtime(target) < newest:
+                self.compiler.compile(
+                    [source], str(folder), macros, ["csrc"], extra_postargs=C_FLAGS
+                )
+            return target
+
+        with ThreadPoolExecutor(self.parallel) as pool:
+            objects = list(pool.map(compile_one, sorted(map(str, Path("csrc").rglob("*.c")))))
+        linker = ["-dynamiclib" if word == "-bundle" else word for word in self.compiler.linker_so]
+        name = f"-Wl,-install_name,@rpath/{LIBRARY}" if MACOS else f"-Wl,-soname,{LIBRARY}"
+        libraries = [
+            f"-l{name}" for name in ("z", "m", "pthread", *(v[0] for v in codecs.values()))
+        ]
+        library.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([*linker, *objects, name, *libraries, "-o", str(library)], check=True)
+
+    def copy_extensions_to_source(self):
+        super().copy_extensions_to_source()
+        (RUNTIME / LIBRARY).unlink(missing_ok=True)
+        self.copy_file(str(Path(self.build_lib, RUNTIME, LIBRARY)), str(RUNTIME / LIBRARY))
+
+
+def extension(source):
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=["csrc", numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        depends=HEADERS,
+        libraries=["pipeline"],
+        extra_compile_args=CYTHON_FLAGS,
+        extra_link_args=["-Wl,-rpath," + ("@loader_path" if MACOS else "$ORIGIN")],
+    )
+
+
+if __name__ == "__main__":
+    setup(
+        cmdclass={"build_ext": BuildWithSharedLibrary},
+        ext_modules=cythonize(
+            [extension(source) for source in sorted(RUNTIME.glob("*.pyx"))],
+            build_dir="build/cython",
+            nthreads=os.cpu_count(),
+            compiler_directives={
+                "language_level": 3,
+                "auto_pickle": False,
+                "binding": False,
+                "cdivision": True,
+                "boundscheck": False,
+                "wraparound": False,
+            },
+        ),
+    )
