@@ -1,0 +1,1 @@
+"""Benchmarks beside other loaders. docs/benchmarks.md gives the method."""

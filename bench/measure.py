@@ -1,0 +1,85 @@
+"""Measures one entrant, in a process of its own: `python -m bench.measure WORKLOAD NAME DATA`."""
+
+import json
+import os
+import resource
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .workloads import load
+
+RESULT_PREFIX = "result: "
+_CHECKED_BATCHES = 8
+
+
+def _first_leaf(batch: Any) -> Any:
+    while isinstance(batch, tuple | list | dict):
+        batch = next(iter(batch.values() if isinstance(batch, dict) else batch))
+    return batch
+
+
+def _descendants(process: int) -> list[int]:
+    lists = Path(f"/proc/{process}/task").glob("*/children")
+    children = [int(child) for listed in lists for child in listed.read_text().split()]
+    return children + [deeper for child in children for deeper in _descendants(child)]
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its workers, living or not."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = time.process_time() + ended.ru_utime + ended.ru_stime
+    for child in _descendants(os.getpid()):
+        fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
+        seconds += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return seconds
+
+
+def _status_bytes(path: str, *keys: str) -> int:
+    lines = (line.split() for line in Path(path).read_text().splitlines())
+    return sum(int(line[1]) << 10 for line in lines if line[0] in keys)
+
+
+def _peak_bytes() -> int:
+    """This process's peak, and what its workers hold alone now."""
+    if not Path("/proc/self/status").exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return _status_bytes("/proc/self/status", "VmHWM:") + sum(
+        _status_bytes(f"/proc/{child}/smaps_rollup", "Private_Clean:", "Private_Dirty:")
+        for child in _descendants(os.getpid())
+    )
+
+
+def _describe(batches: Any) -> dict[str, Any]:
+    """From an untimed start of a pass, which also lets a peer compile and start its workers."""
+    moments, summary = [], {}
+    for batch in islice(batches, _CHECKED_BATCHES):
+        leaf = np.asarray(_first_leaf(batch))
+        summary = {"shape": leaf.shape, "dtype": str(leaf.dtype)} | summary
+        moments += [(row.mean(dtype=float), np.square(row, dtype=float).mean()) for row in leaf]
+    mean, square = np.mean(moments, axis=0)
+    return summary | {"mean": mean, "deviation": max(0, square - mean**2) ** 0.5}
+
+
+def measure(workload: str, name: str, data: Path) -> dict[str, Any]:
+    one_pass = load(workload).entrants[name].build(data)
+    summary = _describe(one_pass())
+    batches = iter(one_pass())
+    elements, cpu, start = 0, _cpu_seconds(), time.perf_counter()
+    for batch in batches:
+        elements += len(batch if type(batch) is np.ndarray else _first_leaf(batch))
+    seconds = time.perf_counter() - start
+    return summary | {
+        "elements": elements,
+        "rate": elements / seconds,
+        "cpu_per_element": (_cpu_seconds() - cpu) / elements,
+        "peak_bytes": _peak_bytes(),
+    }
+
+
+if __name__ == "__main__":
+    print(RESULT_PREFIX + json.dumps(measure(sys.argv[1], sys.argv[2], Path(sys.argv[3]))))

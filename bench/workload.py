@@ -1,0 +1,39 @@
+"""What a workload is made of."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+OURS = "pipeline"
+
+#: Given the workload's data folder, builds a loader. Each call of the result is one pass.
+Builder = Callable[[Path], Callable[[], Iterable[Any]]]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    #: It runs under the first Python that can import this.
+    needs: str
+    build: Builder
+
+
+@dataclass
+class Workload:
+    name: str
+    #: Writes the data into a folder. It is given the folder of photos, if there is one.
+    prepare: Callable[[Path, Path | None], None]
+    #: How far a peer's mean and deviation may be from ours, as a share of our deviation.
+    tolerance: float = 0.1
+    shapes_vary: bool = False
+    entrants: dict[str, Entrant] = field(default_factory=dict)
+
+    def entrant(self, name: str, needs: str = "pipeline") -> Callable[[Builder], Builder]:
+        """Names that start with "pipeline" are ours. The rest are peers."""
+
+        def register(build: Builder) -> Builder:
+            self.entrants[name] = Entrant(name, needs, build)
+            return build
+
+        return register

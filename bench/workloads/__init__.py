@@ -1,0 +1,15 @@
+"""One module for each workload. Libraries are imported inside the entrant that needs them."""
+
+import importlib
+import pkgutil
+
+from ..workload import Workload
+
+
+def names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__)]
+
+
+def load(name: str) -> Workload:
+    workload: Workload = importlib.import_module(f"{__name__}.{name}").workload
+    return workload
