@@ -12,10 +12,16 @@ _PEERS_PYTHON = Path(__file__).parent.parent / ".venv-peers/bin/python"
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(workloads.names()))
+    parser.add_argument(
+        "workloads", nargs="*", metavar="WORKLOAD", help=", ".join(workloads.names())
+    )
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs; by default they are drawn")
-    parser.add_argument("--peers", type=Path, default=_PEERS_PYTHON, help="a Python that has the peers")
-    parser.add_argument("--only", action="append", default=[], metavar="PEER", help="leave the rest out")
+    parser.add_argument(
+        "--peers", type=Path, default=_PEERS_PYTHON, help="a Python that has the peers"
+    )
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="PEER", help="leave the rest out"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--json", type=Path, help="write the results here")
     parser.add_argument("--chart", type=Path, help="draw them here; needs Matplotlib")

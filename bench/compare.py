@@ -29,7 +29,9 @@ def _can_import(python: str, module: str) -> bool:
 
 def _run(python: str, workload: str, name: str, data: str) -> Row:
     command = [python, "-m", "bench.measure", workload, name, data]
-    done = subprocess.run(command, cwd=_ROOT, env=os.environ | _QUIET, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=_ROOT, env=os.environ | _QUIET, capture_output=True, text=True
+    )
     for line in done.stdout.splitlines():
         if line.startswith(RESULT_PREFIX):
             return dict(json.loads(line.removeprefix(RESULT_PREFIX)))

@@ -21,7 +21,9 @@ def _drawn(count: int = 50) -> list[bytes]:
     jpegs = []
     for _ in range(count):
         grids = (random.integers(0, 256, (n * 3 // 4, n, 3), np.uint8) for n in (4, 16, 64, 256))
-        layers = [Image.fromarray(grid).resize((500, 375), Image.Resampling.BICUBIC) for grid in grids]
+        layers = [
+            Image.fromarray(grid).resize((500, 375), Image.Resampling.BICUBIC) for grid in grids
+        ]
         mixed = np.average(np.array(layers), axis=0, weights=[4, 3, 2, 1]).astype(np.uint8)
         Image.fromarray(mixed).save(file := io.BytesIO(), "JPEG", quality=95, subsampling=0)
         jpegs.append(file.getvalue())

@@ -9,7 +9,9 @@ from .workload import OURS
 
 def table(workload: str, rows: list[Row]) -> str:
     ours = next(row for row in rows if row["name"] == OURS)
-    lines = [f"{workload:<32}{'elements/s':>13}{'spread':>8}{'CPU µs':>11}{'peak MB':>9}{'ours/it':>9}"]
+    lines = [
+        f"{workload:<32}{'elements/s':>13}{'spread':>8}{'CPU µs':>11}{'peak MB':>9}{'ours/it':>9}"
+    ]
     for row in sorted(rows, key=lambda row: -row["rate"]):
         lines.append(
             f"  {row['name']:<30}{row['rate']:>13,.0f}{row['spread']:>8.0%}"
@@ -31,7 +33,9 @@ def chart(results: Mapping[str, list[Row]], path: Path) -> None:
     for panel, (workload, rows) in zip(panels, results.items()):
         rows = sorted(rows, key=lambda row: row["rate"])
         colours = ["#1f6feb" if row["name"].startswith(OURS) else "#afb8c1" for row in rows]
-        bars = panel.barh([row["name"] for row in rows], [row["rate"] for row in rows], color=colours)
+        bars = panel.barh(
+            [row["name"] for row in rows], [row["rate"] for row in rows], color=colours
+        )
         panel.bar_label(bars, fmt="{:,.0f}", padding=3)
         panel.set(title=f"{workload}: elements per second", xticks=[], xmargin=0.2)
         panel.spines[["top", "right", "bottom"]].set_visible(False)

@@ -26,7 +26,7 @@ def as_dtype(dtype: object) -> DType:
 
 
 def as_shape(shape: object) -> Shape:
-    sizes = shape if isinstance(shape, Iterable) else [shape]
+    sizes: Any = shape if isinstance(shape, Iterable) else [shape]
     try:
         checked = tuple(None if size is None else operator.index(size) for size in sizes)
     except TypeError:

@@ -56,7 +56,7 @@ def _encode_value(value: Any) -> Any:
         pairs = [[key, _encode_value(item)] for key, item in value.items()]
         return {"dict" if container is dict else "ordered": pairs}
     if container is not None:
-        name = [container.__module__, container.__qualname__, list(container._fields)]
+        name: list[Any] = [container.__module__, container.__qualname__, list(container._fields)]
         if _namedtuple(*name) is not container:
             raise _NotPlain
         return {"named": name, "tuple": list(map(_encode_value, value))}
@@ -149,7 +149,6 @@ def from_dict(data: Any, graph: list[str]) -> State:
         raise ValueError("the state is damaged: it does not match its checksum")
     state = State(*json.loads(text))
     if state.graph != graph:
-        raise ValueError(
-            f"the state is from another pipeline or other data: {_first_difference(state.graph, graph)}"
-        )
+        difference = _first_difference(state.graph, graph)
+        raise ValueError(f"the state is from another pipeline or other data: {difference}")
     return state

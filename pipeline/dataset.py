@@ -111,7 +111,7 @@ class Dataset:
         seed: int | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """The paths that match one or more glob patterns, as `bytes`; shuffled unless told not to."""
+        """The paths that match one or more glob patterns, as `bytes`; shuffled by default."""
         patterns = _checks.paths("file_pattern", file_pattern)
         if not patterns:
             raise ValueError("file_pattern is empty")

@@ -161,11 +161,11 @@ def _flipped_at_random(image: Any, axis: int, seed: int | None) -> Any:
 
 @traceable
 def random_flip_left_right(image: Any, seed: int | None = None) -> Any:
-    """Mirrors the width of each image, half of the time. The pipeline's seed decides, not `seed`."""
+    """Mirrors the width of each image, half of the time, by the pipeline's seed."""
     return _flipped_at_random(image, _WIDTH, seed)
 
 
 @traceable
 def random_flip_up_down(image: Any, seed: int | None = None) -> Any:
-    """Mirrors the height of each image, half of the time. The pipeline's seed decides, not `seed`."""
+    """Mirrors the height of each image, half of the time, by the pipeline's seed."""
     return _flipped_at_random(image, _HEIGHT, seed)

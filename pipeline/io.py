@@ -92,7 +92,8 @@ def decode_image(
 
     JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels`
     is 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA), or by default what the file has. `dtype`
-    is uint8, uint16, or float32 in [0, 1]. With `expand_animations`, a GIF has a first axis of frames.
+    is uint8, uint16, or float32 in [0, 1]. With `expand_animations`, a GIF has a first axis
+    of frames.
     """
     resolved = as_dtype(dtype)
     if resolved not in (np.uint8, np.uint16, np.float32):

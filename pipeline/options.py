@@ -1,13 +1,14 @@
 """Settings for a whole pipeline."""
 
+from collections.abc import Callable
 from typing import Any
 
 from . import _checks
 
 __all__ = ["Options"]
 
-_CHECKS = {
-    "seed": lambda value: _checks.seed(value),
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "seed": _checks.seed,
     "deterministic": lambda value: _checks.optional_flag("deterministic", value),
     "optimize": lambda value: _checks.optional_flag("optimize", value),
     "threads": lambda value: _checks.optional_integer("threads", value, at_least=1),

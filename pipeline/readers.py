@@ -51,7 +51,8 @@ class TFRecordDataset(Dataset):
 
     `filenames` is a path or a glob pattern, a list of them, or a dataset of paths. Gzip and zlib
     are recognised from the content, whatever `compression_type` says. A damaged record raises
-    DataError, and the rest of its file is skipped. `num_parallel_reads` interleaves that many files.
+    DataError, and the rest of its file is skipped. `num_parallel_reads` interleaves that many
+    files.
     """
 
     __module__ = "pipeline"

@@ -89,7 +89,11 @@ def dali(folder):
         )
         x = fn.resize(x, size=(SIDE, SIDE), interp_type=types.INTERP_LINEAR, antialias=False)
         x = fn.crop_mirror_normalize(
-            x, mean=MEAN.tolist(), std=STD.tolist(), mirror=fn.random.coin_flip(), output_layout="HWC"
+            x,
+            mean=MEAN.tolist(),
+            std=STD.tolist(),
+            mirror=fn.random.coin_flip(),
+            output_layout="HWC",
         )
         return x, example["label"]
 

@@ -88,7 +88,7 @@ static void read_box(decoder *d, uint8_t *into, int channels) {
     jpeg_start_decompress(jpeg);
     if (!whole) {
         /* Upsampling reads neighbours, and changes method on very narrow lines. */
-        int64_t margin = 4 * jpeg->max_h_samp_factor;
+        int64_t margin = jpeg->max_h_samp_factor > 1 ? 4 * jpeg->max_h_samp_factor : 0;
         left = (JDIMENSION)PL_MAX(0, box.left - margin);
         JDIMENSION width = (JDIMENSION)PL_MIN(box.left + box.width + margin, jpeg->output_width) - left;
         jpeg_crop_scanline(jpeg, &left, &width);

@@ -51,9 +51,10 @@ static void call_for_help(pl_ring *ring) {
     if (ring->setup.puller == PL_FEEDER_PULLS &&
         (can_pull(ring) || (ring->setup.own_workers && can_work(ring))))
         pl_wake_all(&ring->wanted);
-    if ((pool_can_work(ring) || pool_can_pull(ring)) &&
-        (ring->run->fixed_rows || pl_pace_wants_help(&ring->pace)))
-        pl_pool_offer(&ring->job);
+    if (!pool_can_work(ring) && !pool_can_pull(ring)) return;
+    /* A consumer that waits here is often a pool worker, which would otherwise idle. */
+    pl_wake_one(&ring->progress);
+    if (ring->run->fixed_rows || pl_pace_wants_help(&ring->pace)) pl_pool_offer(&ring->job);
 }
 
 static void charge(pl_ring *ring, pl_slot *slot, int64_t bytes) {
@@ -92,7 +93,7 @@ static void pull_one(pl_ring *ring) {
     ring->allowance = slot->chunks && slot->chunks->error ? 0 : ring->allowance - slot->rows;
     if (ring->setup.work) {
         charge(ring, slot, PL_MAX(bytes, (int64_t)(ring->pace.row_bytes * (double)slot->rows)));
-        if (ring->setup.puller == PL_FEEDER_PULLS || !ring->flowing) pl_wake_all(&ring->progress);
+        if (!ring->flowing) pl_wake_all(&ring->progress);
     } else {
         ring->claimed++;
         finish(ring, slot, bytes);

@@ -53,7 +53,7 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
         int64_t below = (int64_t)centre - (centre < 0), above = below + ((float)below < centre);
         taps.low[i] = PL_MIN(PL_MAX(below, 0), from - 1) * stride;
         taps.high[i] = PL_MIN(above, from - 1) * stride;
-        taps.weight[i] = centre - (float)below;
+        taps.weight[i] = taps.low[i] == taps.high[i] ? 0 : centre - (float)below;
     }
 }
 

@@ -4,20 +4,21 @@
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
 
-PL_AVX2 static inline __m256 two_pixels(const uint8_t *line, const int64_t *offsets) {
-    __m128i first = _mm_loadu_si32(line + offsets[0]), second = _mm_loadu_si32(line + offsets[1]);
-    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_unpacklo_epi32(first, second)));
-}
-
+/* Both sources of a pixel come in one load, as the second is the next pixel or has no weight. */
 PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t line_bytes,
                                     pl_taps taps, int64_t count) {
-    while (count && taps.high[count - 1] + 4 > line_bytes) count--;
-    const __m256i spread = _mm256_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1);
+    while (count && taps.low[count - 1] + 8 > line_bytes) count--;
+    enum { ZEROS = ~0x7f7f7fff };
+    const __m256i first_pixel = _mm256_or_si256(_mm256_set1_epi32(ZEROS), _mm256_setr_epi32(0, 1, 2, 2, 0, 1, 2, 2));
+    const __m256i second_pixel = _mm256_add_epi32(first_pixel, _mm256_set1_epi32(3));
     int64_t x = 0;
     for (; x + 2 <= count; x += 2) {
-        __m256 low = two_pixels(line, taps.low + x), high = two_pixels(line, taps.high + x);
-        __m256 weights = _mm256_permutevar8x32_ps(
-            _mm256_castps128_ps256(_mm_castsi128_ps(_mm_loadu_si64(taps.weight + x))), spread);
+        __m256i bytes = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x])),
+                                           _mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x + 1])), 0xf0);
+        __m256 low = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, first_pixel));
+        __m256 high = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, second_pixel));
+        __m256 weights = _mm256_blend_ps(_mm256_broadcast_ss(taps.weight + x),
+                                         _mm256_broadcast_ss(taps.weight + x + 1), 0xf0);
         __m256 mixed = _mm256_add_ps(low, _mm256_mul_ps(_mm256_sub_ps(high, low), weights));
         _mm_storeu_ps(into + 3 * x, _mm256_castps256_ps128(mixed));
         _mm_storeu_ps(into + 3 * x + 3, _mm256_extractf128_ps(mixed, 1));

@@ -59,7 +59,7 @@ def columns_of(elements: Sequence[Any], describe: Describe) -> tuple[Structure, 
                 f"cannot batch {structure} from {describe(0)} "
                 f"with {flatten(elements[row])[0]} from {describe(row)}"
             )
-    return structure, list(zip(*rows))  # type: ignore[arg-type]
+    return structure, list(zip(*rows))
 
 
 def stack(elements: Sequence[Any], describe: Describe) -> Any:

@@ -83,7 +83,8 @@ class Interleave(Unary):
     def _instances(
         self, plan: Planner, traced: Traced, serial: int
     ) -> tuple[list[Iterator], Spec | None] | NotTraced:
-        instances, traces = [], {}
+        instances: list[Iterator] = []
+        traces: dict[Any, Any] = {}
         for slot in range(self.cycle):
             inner = plan.inner(serial, traces)
             iterator, mode, spec = self._lower_inner(inner, node_of(traced.dataset))

@@ -82,7 +82,7 @@ class Range(Table):
         return (index * self.step + self.start).astype(self.dtype)
 
     def lower(self, plan: Planner) -> Piece:
-        if (self.start, self.step, self.dtype) != (0, 1, np.int64):
+        if (self.start, self.step) != (0, 1) or self.dtype != np.int64:
             return super().lower(plan)
         piece = self.positions(plan)
         plan.line(self.label)

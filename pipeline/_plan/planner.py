@@ -1,7 +1,8 @@
 """Lowers a graph to iterators. Each node lowers itself, with these services."""
 
 import copy
-from collections.abc import Callable, Iterator as Yields
+from collections.abc import Callable
+from collections.abc import Iterator as Yields
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -111,7 +112,7 @@ class Planner:
             stage.line.notes.append("traced when its first element arrives")
         if stage.traced is not None:
             self.bindings += stage.traced.bindings
-        spec = piece.spec if stage.filters else stage.traced and stage.traced.spec
+        spec = piece.spec if stage.filters else None if stage.traced is None else stage.traced.spec
         return replace(piece, stages=[*piece.stages, stage], spec=spec)
 
     def base_of(self, piece: Piece) -> Iterator:

@@ -4,6 +4,8 @@ import numpy as np
 
 from pipeline._errors import locate
 
+from .detached import call_detached
+
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint8_t, uint64_t
@@ -145,23 +147,21 @@ cdef class Transform:
 
     cdef int64_t _evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil:
-        cdef Writer writer
+        cdef _Evaluation rows = _Evaluation.__new__(_Evaluation)
         cdef c.pl_chunk *written
-        cdef bint fine = True
         try:
             release_orphans()
-            writer, self.spare_writer = self.spare_writer, None
-            if writer is None:
-                writer = new_writer(self.run.layouts, 0)
-            c.pl_builder_start(&writer.builder, end - first)
-            while fine and first < end and not c.pl_run_is_cancelled(self.shared):
-                fine = self._write(writer, chunk, first)
-                first += 1
-            written = writer.finish()
-            self.spare_writer = writer
+            rows.transform, rows.chunk, rows.row, rows.end = self, chunk, first, end
+            rows.writer, self.spare_writer = self.spare_writer, None
+            if rows.writer is None:
+                rows.writer = new_writer(self.run.layouts, 0)
+            c.pl_builder_start(&rows.writer.builder, end - first)
+            call_detached(rows)
+            written = rows.writer.finish()
+            self.spare_writer = rows.writer
             if written:
                 c.pl_builder_append(output, written)
-            return first if not fine else end
+            return rows.row
         except BaseException as failure:
             self.run.abort(failure)
             return end
@@ -209,6 +209,21 @@ cdef class Transform:
             raise located from error
         finally:
             drawing[0] = outer
+
+
+@cython.final
+@cython.freelist(4)
+cdef class _Evaluation:
+    cdef Transform transform
+    cdef Writer writer
+    cdef const c.pl_chunk *chunk
+    cdef int64_t row, end
+
+    def __call__(self):
+        while self.row < self.end and not c.pl_run_is_cancelled(self.transform.shared):
+            self.row += 1
+            if not self.transform._write(self.writer, self.chunk, self.row - 1):
+                return
 
 
 cdef inline bint _is_kept(Transform transform, const c.pl_chunk *result, const uint8_t *failed,

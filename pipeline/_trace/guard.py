@@ -54,7 +54,7 @@ def _name_of(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
-def _is_plain_namedtuple(kind: type) -> bool:
+def is_plain_namedtuple(kind: type) -> bool:
     fields = vars(kind).get("_fields", ())
     return (
         kind.__bases__ == (tuple,)
@@ -182,7 +182,7 @@ class Guard:
             return Tracer(
                 Storage(snapshot(array), "an array from outside the function"), Kind.ARRAY
             )
-        if kind in (tuple, list, dict, set, frozenset, slice) or _is_plain_namedtuple(kind):
+        if kind in (tuple, list, dict, set, frozenset, slice) or is_plain_namedtuple(kind):
             return self._container(value)
         if isinstance(value, ModuleType):
             return Proxy(value, name, read=partial(self._module_attribute, value))
@@ -191,8 +191,10 @@ class Guard:
         if kind is MethodType:
             call = partial(self._call_method, value.__func__, value.__self__)
             return Proxy(value, name, call=call)
-        if (call := self._known_call(value)) is not None:
-            return FunctionProxy(value, name, call=call, read=partial(self._type_attribute, value))
+        if known_call := self._known_call(value):
+            return FunctionProxy(
+                value, name, call=known_call, read=partial(self._type_attribute, value)
+            )
         if kind is FunctionType:
             return FunctionProxy(value, name, call=partial(self._call_copy, value))
         if isinstance(value, type):
@@ -307,7 +309,7 @@ class Guard:
         if function is isinstance:
             return _is_instance
         if function in known.POLYMORPHIC or (
-            type(function) is type and _is_plain_namedtuple(function)
+            type(function) is type and is_plain_namedtuple(function)
         ):
             return function  # type: ignore[no-any-return]
         if function in RULES or function in known.on_constants() or known.is_numpy_ufunc(function):

@@ -12,7 +12,7 @@ from .._compile.ir import Form, Tree, Value
 from .._runtime.structure import Structure, flatten
 from .._spec import Spec, TensorSpec
 from . import bytecode, rules  # noqa: F401
-from .guard import REAL_GLOBALS, Guard, Refused, unguard
+from .guard import REAL_GLOBALS, Guard, Refused, is_plain_namedtuple, unguard
 from .proxies import Proxy
 from .state import MOST_PATHS, Path, Untraceable, following
 from .tracer import Tracer, value_of, wrap
@@ -86,9 +86,8 @@ def _arguments(spec: Spec) -> tuple[Any, ...]:
 def _check_structure(structure: Structure) -> None:
     """The input's containers are real, so their methods must be the standard ones."""
     container = structure.container
-    if container is not None and hasattr(container, "_fields"):
-        if not isinstance(Guard().admit(container._make([0] * len(container._fields))), tuple):
-            raise Untraceable(f"its input is a {container.__name__}, which has its own methods")
+    if hasattr(container, "_fields") and not is_plain_namedtuple(container):
+        raise Untraceable(f"its input is a {container.__name__}, which has its own methods")
     for child in structure.children:
         _check_structure(child)
 
@@ -159,7 +158,10 @@ def _attempt(function: Callable[..., Any], spec: Spec, finish: Any) -> Traced | 
         with np.errstate(all="ignore"):
             traced = _Explorer(lambda *args: finish(guarded(*args)), spec).trace()
     except (Untraceable, Exception) as error:
-        return _explain(error)
+        reason = _explain(error)
+        # Its frames link back to the caller's, and would keep a dropped iterator running.
+        error.__traceback__ = error.__context__ = None
+        return reason
     traced.bindings = guard.bindings
     return traced
 

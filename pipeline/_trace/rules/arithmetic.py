@@ -11,7 +11,7 @@ from ..._spec import DType
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, Tracer, dtype_of, kind_of, rule, value_of, wrap
 from . import weak
-from .loops import BOOL, cast, compute, number, require, require_numbers, run_ufunc, select
+from .loops import BOOL, FLOAT64, cast, compute, number, require, require_numbers, run_ufunc, select
 from .writes import overwrite
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -125,9 +125,7 @@ def _power(base: Any, exponent: Any) -> Any:
             return apply_ufunc(chosen, base)
     elif kind_of(exponent) is Kind.WEAK and isinstance(exponent, Tracer):
         value = value_of(exponent)
-        exponent = wrap(
-            require(value, compute(np.not_equal, cast(value, weak.FLOAT64), 2)), Kind.WEAK
-        )
+        exponent = wrap(require(value, compute(np.not_equal, cast(value, FLOAT64), 2)), Kind.WEAK)
     return apply_ufunc(np.power, base, exponent)
 
 

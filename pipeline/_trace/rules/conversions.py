@@ -12,7 +12,7 @@ from ..state import Untraceable
 from ..tracer import RULES, Kind, Tracer, dtype_of, kind_of, rule, value_of, wrap
 from . import weak
 from .arithmetic import settle_dtypes
-from .loops import BOOL, cast, require_numbers, select
+from .loops import BOOL, FLOAT64, cast, require_numbers, select
 
 
 def numeric_dtype(dtype: Any) -> DType:
@@ -92,6 +92,6 @@ def _item(array: Any) -> Any:
     require_numbers(value.form.dtype)
     kind = value.form.dtype.kind
     return wrap(
-        weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else weak.FLOAT64),
+        weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else FLOAT64),
         Kind.WEAK,
     )

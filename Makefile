@@ -1,0 +1,57 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+NATIVE := setup.py $(wildcard csrc/*/*.[ch] pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd)
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
+
+.PHONY: demo test test-all lint bench clean
+
+demo: $(VENV)/built
+	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)")
+
+test: $(VENV)/built
+	$(BIN)/pytest --ignore tests/integration
+
+test-all: $(VENV)/built $(VENV)/frameworks
+	$(BIN)/pytest
+
+lint: $(VENV)/built $(VENV)/linters
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(BIN):$$PATH" cython-lint pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd
+	$(BIN)/mypy
+	for source in csrc/*/*.c; do \
+		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE -DPL_WITH_JPEG -DPL_WITH_PNG -Icsrc \
+			-c $$source -o /dev/null || exit 1; \
+	done
+
+bench: $(VENV)/built .venv-peers/installed
+	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")
+
+clean:
+	rm -rf build $(VENV) .venv-peers pipeline/_runtime/*.so pipeline/_runtime/*.dylib
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
+	$(PIP) --no-build-isolation --editable ".[test]"
+	touch $@
+	touch $(VENV)/built
+
+$(VENV)/built: $(VENV)/installed $(NATIVE)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+$(VENV)/linters: $(VENV)/installed
+	$(PIP) cython-lint mypy ruff
+	touch $@
+
+$(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
+	$(PIP) --requirement tests/integration/requirements.txt
+	touch $@
+
+.venv-peers/installed: bench/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement bench/peers.txt
+	touch $@

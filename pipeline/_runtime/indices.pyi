@@ -1,0 +1,13 @@
+from .draws import Seed
+from .iterator import Iterator
+from .run import Run
+
+class Indices(Iterator):
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        count: int,
+        steps: list[tuple[int, Seed | None, int, int]],
+        origin: int,
+    ) -> None: ...

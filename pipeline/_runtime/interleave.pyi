@@ -1,0 +1,23 @@
+from collections.abc import Callable
+from typing import Any
+
+from .draws import Seed
+from .iterator import Iterator
+from .run import Run
+from .transform import Transform
+
+class Interleave(Iterator):
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        function: Transform,
+        seed: Seed,
+        lower: Callable[[Any], Iterator],
+        instances: list[Iterator],
+        *,
+        cycle: int,
+        block: int,
+        eager: bool,
+    ) -> None: ...

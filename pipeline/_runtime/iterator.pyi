@@ -1,0 +1,4 @@
+class Iterator:
+    input: Iterator | None
+    label: str
+    counts_only: bool

@@ -1,0 +1,20 @@
+from .ahead import ReadAhead
+from .iterator import Iterator
+from .run import Run
+from .transform import Transform
+
+class Map(ReadAhead):
+    transform: Transform
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        transform: Transform,
+        *,
+        native_puller: int,
+        native_width: int,
+        python_width: int,
+        lockstep: bool,
+    ) -> None: ...
+    def write_into_batches(self, batch_size: int) -> None: ...

@@ -1,0 +1,34 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .structure import Layout
+from .writer import Constant
+
+CALL: int
+BRANCH: int
+RETURN: int
+RAISE: int
+MOST_OPERANDS: int
+ITEM_SIZE: int
+
+class Program:
+    def __init__(
+        self,
+        code: NDArray[np.int64],
+        registers: int,
+        constants: list[Constant],
+        input_layout: Layout,
+        input_shapes: list[list[int]],
+        output_layout: Layout,
+        pointed_at: object,
+    ) -> None: ...
+    def run_once(self, key: int, row_id: int) -> Any: ...
+
+def kernel_address(name: str) -> int: ...
+def bytes_address(text: bytes) -> int: ...
+def ufunc_loop(ufunc: np.ufunc, index: int) -> tuple[int, int]: ...
+def cast_loop(source: np.dtype[Any], target: np.dtype[Any]) -> int: ...
+def select_loop(dtype: np.dtype[Any]) -> int: ...
+def scalar_power_loop(dtype: np.dtype[Any]) -> int: ...

@@ -1,0 +1,9 @@
+from .draws import Seed
+from .iterator import Iterator
+from .run import Run
+
+class _Shuffle(Iterator):
+    def __init__(self, run: Run, label: str, input: Iterator, size: int, seed: Seed) -> None: ...
+
+class Shuffle(_Shuffle): ...
+class IndexShuffle(_Shuffle): ...

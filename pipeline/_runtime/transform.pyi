@@ -1,0 +1,22 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .draws import Seed
+from .program import Program
+from .run import Run
+from .structure import Layout
+
+class Step:
+    def __init__(self, function: Callable[..., Any], label: str, seed: Seed) -> None: ...
+
+class Transform:
+    filters: bool
+    def __init__(
+        self,
+        run: Run,
+        steps: Iterable[Step],
+        *,
+        filters: bool = False,
+        program: Program | None = None,
+        compiler: Callable[[Layout, list[int]], Program | None] | None = None,
+    ) -> None: ...

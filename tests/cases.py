@@ -1,0 +1,264 @@
+"""Pipelines and what they must give. Every operator has rows here.
+
+Each is built afresh for each test, given a folder of files. An expectation of None stands for
+"what the plainest plan gives", for pipelines whose values are random.
+"""
+
+import gzip
+from collections import namedtuple
+from typing import NamedTuple
+
+import numpy as np
+
+import pipeline
+from bench import tfrecords
+from pipeline import AUTOTUNE, Dataset, TensorSpec, TFRecordDataset, image, io
+
+from . import models
+from .helpers import Failure, as_python, write_photo_folder
+
+Point = namedtuple("Point", "x y")
+TABLE = np.arange(24, dtype=np.float32).reshape(8, 3)
+WORDS = [b"", b"a", b"nul\0", "é".encode(), b"x" * 2000]
+FILES = [[b"%d-%d" % (file, i) for i in range(count)] for file, count in enumerate([3, 0, 5, 2])]
+RECORDS = [record for file in FILES for record in file]
+INDEX_ERROR, DATA_ERROR = Failure("IndexError"), Failure("DataError")
+R = Dataset.range
+
+
+class Case(NamedTuple):
+    build: object
+    expected: list | None = None
+
+
+def write_files(root):
+    for number, records in enumerate(FILES):
+        path = tfrecords.write(root / f"{number}.rec", records)
+        if number == 2:
+            path.write_bytes(gzip.compress(path.read_bytes()))
+    (root / "cut.bad").write_bytes((root / "0.rec").read_bytes()[:-2])
+    (root / "photos").mkdir()
+    write_photo_folder(root / "photos", each=2)
+    return root
+
+
+def records(root):
+    return TFRecordDataset(root / "*.rec")
+
+
+def ints(*rows):
+    return [np.array(row, np.int64) for row in rows]
+
+
+def fails_at_2_and_6(x):
+    return x + TABLE[:1, 0].astype(np.int64)[(x % 4 == 2).astype(np.int64)]
+
+
+WITH_ERRORS = [0, 1, INDEX_ERROR, 3, 4, 5, INDEX_ERROR, 7, 8]
+
+
+def noisy(x):
+    if pipeline.random.uniform() < 0.5:
+        return x + pipeline.random.normal(size=2)
+    return x * pipeline.random.uniform(size=2)
+
+
+def augment(contents, label):
+    x = image.random_resized_crop(io.decode_image(contents, channels=3), (6, 5))
+    return (image.random_flip_left_right(x) / 255).transpose(2, 0, 1), label
+
+
+def count_to(n):
+    return lambda: iter(range(n))
+
+
+def changing_types():
+    yield from (1, 2, 2.5, np.float32(3), b"four", (5, 6), 7)
+
+
+def sized(x):
+    return R(x * 10, x * 10 + x % 4)
+
+
+SIZED = [list(range(x * 10, x * 10 + x % 4)) for x in range(1, 8)]
+
+CASES = {
+    "range": Case(lambda _: R(7), list(range(7))),
+    "range, empty": Case(lambda _: R(5, 2), []),
+    "range, stepped": Case(lambda _: R(9, -4, -3), [9, 6, 3, 0, -3]),
+    "range, typed": Case(lambda _: R(3, output_type=np.float32), list(np.float32([0, 1, 2]))),
+    "slices": Case(lambda _: Dataset.from_tensor_slices(TABLE[::-2, 1:]), list(TABLE[::-2, 1:])),
+    "slices, nested": Case(
+        lambda _: Dataset.from_tensor_slices({"p": Point(TABLE[:5], WORDS), "none": None}),
+        [{"p": Point(row, word), "none": None} for row, word in zip(TABLE, WORDS)],
+    ),
+    "tensors": Case(lambda _: Dataset.from_tensors((TABLE, "hi")).repeat(2), [(TABLE, b"hi")] * 2),
+    "generator": Case(lambda _: Dataset.from_generator(count_to(6)), list(range(6))),
+    "generator, changing types": Case(
+        lambda _: Dataset.from_generator(changing_types), list(changing_types())
+    ),
+    "generator, signature": Case(
+        lambda _: Dataset.from_generator(
+            count_to(5), output_signature=TensorSpec((), np.uint8)
+        ).map(lambda x: x - 1),
+        list(np.uint8([255, 0, 1, 2, 3])),
+    ),
+    "generator, map, batch": Case(
+        lambda _: Dataset.from_generator(count_to(7)).map(lambda x: x * 2).batch(3),
+        ints([0, 2, 4], [6, 8, 10], [12]),
+    ),
+    "generator, prefetch, repeat": Case(
+        lambda _: Dataset.from_generator(count_to(9)).prefetch(2).take(3).repeat(2), [0, 1, 2] * 2
+    ),
+    "generator, parallel map": Case(
+        lambda _: Dataset.from_generator(count_to(9)).map(as_python(lambda x: -x), 3).skip(2),
+        [-x for x in range(2, 9)],
+    ),
+    "generator, filter": Case(
+        lambda _: Dataset.from_generator(count_to(9)).filter(lambda x: x % 3 > 0),
+        [1, 2, 4, 5, 7, 8],
+    ),
+    "generator, shuffle": Case(
+        lambda _: Dataset.from_generator(count_to(9)).shuffle(3, seed=1),
+        models.shuffle(range(9), 3, seed=1),
+    ),
+    "records": Case(records, RECORDS),
+    "records, damaged": Case(
+        lambda root: TFRecordDataset([root / "cut.bad", root / "3.rec"]),
+        [*FILES[0][:2], DATA_ERROR, *FILES[3]],
+    ),
+    "records, in parallel": Case(
+        lambda root: TFRecordDataset(root / "*.rec", num_parallel_reads=2),
+        models.interleave(FILES, 2, 1),
+    ),
+    "records, shuffle, repeat": Case(
+        lambda root: records(root).shuffle(4, seed=3).repeat(2),
+        [*models.shuffle(RECORDS, 4, seed=3), *models.shuffle(RECORDS, 4, seed=3, epoch=1)],
+    ),
+    "records, damaged, shuffle": Case(
+        lambda root: TFRecordDataset([root / "cut.bad", root / "2.rec"]).shuffle(5, seed=2),
+        models.shuffle([*FILES[0][:2], DATA_ERROR, *FILES[2]], 5, seed=2),
+    ),
+    "records, skip, take, batch": Case(
+        lambda root: records(root).skip(2).take(7).batch(3),
+        [np.array(RECORDS[i : min(i + 3, 9)], object) for i in (2, 5, 8)],
+    ),
+    "list_files, interleave": Case(
+        lambda root: Dataset.list_files(root / "*.rec", seed=5).interleave(TFRecordDataset, 3, 2),
+        models.interleave(models.shuffle(FILES, 4, seed=5), 3, 2),
+    ),
+    "photos": Case(
+        lambda root: pipeline.image_folder(root / "photos").global_shuffle().map(augment).batch(4)
+    ),
+    "map, merged": Case(
+        lambda _: R(6).map(lambda x: (x, x * 2)).map(lambda a, b: {"sum": a + b}),
+        [{"sum": 3 * x} for x in range(6)],
+    ),
+    "map, branches": Case(
+        lambda _: R(9).map(lambda x: x // 2 if x % 2 == 0 else 3 * x + 1),
+        [x // 2 if x % 2 == 0 else 3 * x + 1 for x in range(9)],
+    ),
+    "map, ragged": Case(
+        lambda _: R(6).map(lambda n: TABLE[:n] * 2), [TABLE[:n] * 2 for n in range(6)]
+    ),
+    "map, Python": Case(lambda _: R(6).map(as_python(lambda x: x + 1)).skip(2), [3, 4, 5, 6]),
+    "map, parallel Python": Case(
+        lambda _: R(9).map(as_python(lambda x: x + 1), 4).map(lambda x: x * 2).batch(4),
+        ints([2, 4, 6, 8], [10, 12, 14, 16], [18]),
+    ),
+    "map, random": Case(lambda _: R(6).map(noisy).map(noisy).repeat(2).map(noisy)),
+    "map, random Python": Case(lambda _: R(6).map(as_python(noisy), AUTOTUNE).batch(2).map(noisy)),
+    "errors": Case(lambda _: R(9).map(fails_at_2_and_6), WITH_ERRORS),
+    "errors, skip, take": Case(
+        lambda _: R(9).map(fails_at_2_and_6).skip(2).take(5), WITH_ERRORS[2:7]
+    ),
+    "errors, shuffle": Case(
+        lambda _: R(9).map(fails_at_2_and_6).repeat(1).shuffle(4, seed=7),
+        models.shuffle(WITH_ERRORS, 4, seed=7),
+    ),
+    "errors, filter": Case(
+        lambda _: R(9).map(fails_at_2_and_6).filter(lambda x: x > 3),
+        [INDEX_ERROR, 4, 5, INDEX_ERROR, 7, 8],
+    ),
+    **{
+        f"errors, batch, {name}": Case(
+            lambda _, function=function: R(9).map(function).batch(3),
+            [INDEX_ERROR, *ints([0, 1, 3]), INDEX_ERROR, *ints([4, 5, 7], [8])],
+        )
+        for name, function in [
+            ("native", fails_at_2_and_6),
+            ("Python", as_python(fails_at_2_and_6)),
+        ]
+    },
+    "filter": Case(
+        lambda _: R(20).filter(lambda x: x % 7 < 2).batch(4), ints([0, 1, 7, 8], [14, 15])
+    ),
+    "filter, Python": Case(
+        lambda _: R(9).filter(as_python(lambda x: x > 5)).prefetch(2), [6, 7, 8]
+    ),
+    "filter, nothing": Case(lambda _: R(9).filter(lambda x: x < 0).repeat(), []),
+    "shuffle": Case(lambda _: R(12).shuffle(5, seed=0), models.shuffle(range(12), 5, seed=0)),
+    "shuffle, after map": Case(
+        lambda _: R(9).map(lambda x: x * 3).skip(1).shuffle(4, seed=1).take(6),
+        models.shuffle(range(3, 27, 3), 4, seed=1)[:6],
+    ),
+    "shuffle, fixed": Case(
+        lambda _: R(5).shuffle(9, seed=2, reshuffle_each_iteration=False).repeat(2),
+        models.shuffle(range(5), 9, seed=2, epoch=None) * 2,
+    ),
+    "shuffle, of batches": Case(
+        lambda _: R(12).batch(2).map(lambda x: Point(x, {"n": x[0]})).shuffle(3, seed=4),
+        models.shuffle([Point(np.array([x, x + 1]), {"n": x}) for x in range(0, 12, 2)], 3, seed=4),
+    ),
+    "shuffle, unseeded": Case(lambda _: R(5).repeat(3).shuffle(4)),
+    "global_shuffle": Case(lambda _: R(11).map(noisy).skip(2).global_shuffle(3).take(7).repeat(2)),
+    "batch": Case(lambda _: R(7).batch(3), ints([0, 1, 2], [3, 4, 5], [6])),
+    "batch, twice": Case(
+        lambda _: R(11).batch(2, drop_remainder=True).batch(2),
+        ints([[0, 1], [2, 3]], [[4, 5], [6, 7]], [[8, 9]]),
+    ),
+    "batch, across epochs": Case(
+        lambda _: R(4).map(lambda x: x + 1).repeat(3).batch(5),
+        ints([1, 2, 3, 4, 1], [2, 3, 4, 1, 2], [3, 4]),
+    ),
+    "batch, shapes clash": Case(
+        lambda _: R(6).map(lambda n: TABLE[: n // 3]).batch(2),
+        [np.zeros((2, 0, 3), np.float32), Failure("ValueError"), np.stack([TABLE[:1]] * 2)],
+    ),
+    "batch, promotes": Case(
+        lambda _: Dataset.from_generator(lambda: [1, 2.5, 3, 4]).batch(2),
+        [np.array([1, 2.5]), np.array([3, 4])],
+    ),
+    "repeat, endless": Case(lambda _: R(3).repeat().skip(4).take(7), [1, 2, 0, 1, 2, 0, 1]),
+    "repeat, never": Case(lambda _: R(3).repeat(0), []),
+    "take and skip, negative": Case(lambda _: R(4).take(-1).repeat(2).take(-1), [0, 1, 2, 3] * 2),
+    "skip, everything": Case(lambda _: R(4).repeat(2).skip(-1), []),
+    "prefetch": Case(lambda _: R(7).prefetch(2).skip(1).prefetch(AUTOTUNE), [1, 2, 3, 4, 5, 6]),
+    **{
+        f"interleave, {name}": Case(
+            lambda _, function=function, calls=calls: R(1, 8).interleave(function, 3, 2, calls),
+            models.interleave(SIZED, 3, 2),
+        )
+        for name, function, calls in [
+            ("native", sized, None),
+            ("parallel", sized, 2),
+            ("Python", as_python(sized), None),
+            ("generators", lambda x: Dataset.from_generator(lambda: SIZED[x - 1]), 2),
+        ]
+    },
+    "interleave, slices": Case(
+        lambda _: Dataset.from_tensor_slices(TABLE[:3]).interleave(
+            lambda row: Dataset.from_tensor_slices(row).map(lambda x: x + 1), 2
+        ),
+        models.interleave(TABLE[:3] + 1, 2, 1),
+    ),
+    "interleave, errors": Case(
+        lambda _: (
+            R(4).map(fails_at_2_and_6).interleave(lambda x: Dataset.from_tensors(x).repeat(2), 2)
+        ),
+        [0, 1, 0, 1, INDEX_ERROR, 3, 3],
+    ),
+    "interleave, random": Case(
+        lambda _: R(3).repeat(2).shuffle(3).interleave(lambda _: R(3).shuffle(3).map(noisy), 2)
+    ),
+}

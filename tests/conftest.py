@@ -1,0 +1,56 @@
+import gc
+import os
+import time
+
+import pytest
+
+# Wider than most test machines, so that races have a chance to show.
+os.environ["PIPELINE_THREADS"] = "8"
+
+import pipeline
+from pipeline._runtime import native
+
+from . import helpers
+
+
+@pytest.fixture(scope="session")
+def photo_folder(tmp_path_factory):
+    return helpers.write_photo_folder(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(autouse=True)
+def no_global_seed():
+    yield
+    pipeline.random.set_seed(None)
+
+
+@pytest.fixture(params=["vector", "portable"])
+def cpu_variant(request):
+    native.use_vectors(request.param == "vector")
+    yield
+    native.use_vectors(True)
+
+
+@pytest.fixture
+def no_leaks():
+    def settled_count():
+        gc.collect()
+        native.live_buffers()  # drops Python objects, which may hold more buffers
+        gc.collect()
+        return native.live_buffers()
+
+    before = settled_count()
+    yield
+    deadline = time.monotonic() + 10
+    while (now := settled_count()) > before and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert now <= before
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"only GPU tests may skip in CI: {report.longrepr}"
+    return report

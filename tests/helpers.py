@@ -1,0 +1,140 @@
+import io
+import subprocess
+import sys
+import textwrap
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import pipeline
+
+ROOT = Path(__file__).parent.parent
+
+
+def configured(dataset, *, chunk_rows=None, **settings):
+    options = pipeline.Options(**settings)
+    options._chunk_rows = chunk_rows
+    return dataset.with_options(options)
+
+
+def comparable(element):
+    """Equal only for the same structure, dtypes, shapes and bits."""
+    if element is None or isinstance(element, Failure):
+        return element
+    if isinstance(element, tuple):
+        return type(element).__name__, *map(comparable, element)
+    if isinstance(element, Mapping):
+        return {key: comparable(value) for key, value in element.items()}
+    if isinstance(element, str):
+        return element.encode()
+    if isinstance(element, bytes):
+        return element
+    array = np.asarray(element)
+    if array.dtype.kind in "OSU":
+        return array.shape, [comparable(item) for item in array.ravel().tolist()]
+    if array.dtype.kind == "f":
+        array = np.where(np.isnan(array), array.dtype.type("nan"), array)
+    return (
+        str(array.dtype),
+        array.shape,
+        array.tolist() if array.size < 50 else None,
+        array.tobytes(),
+    )
+
+
+class Failure(str):
+    """Stands for an error row, by its exception's name."""
+
+
+def pull(iterator, limit=None):
+    """Up to `limit` rows, errors among them."""
+    rows = []
+    while limit is None or len(rows) < limit:
+        try:
+            rows.append(next(iterator))
+        except StopIteration:
+            break
+        except Exception as error:
+            rows.append(Failure(type(error).__name__))
+    return rows
+
+
+def rows_of(dataset):
+    return pull(iter(dataset))
+
+
+def assert_same(actual, expected):
+    assert [comparable(row) for row in actual] == [comparable(row) for row in expected]
+
+
+def is_native(dataset):
+    lines = dataset.explain().splitlines()
+    return all("  native" in line for line in lines)
+
+
+def as_python(function):
+    """The same function, where the tracer will not follow."""
+
+    def untraceable(*args):
+        time.time()
+        return function(*args)
+
+    return untraceable
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.002)
+
+
+def picture(height, width, seed=0):
+    """Smooth colour with some noise, so that every part of a codec has work."""
+    random = np.random.default_rng(seed)
+    coarse = Image.fromarray(random.integers(0, 256, (5, 5, 3), np.uint8))
+    smooth = np.asarray(coarse.resize((width, height), Image.Resampling.BICUBIC), float)
+    return np.clip(smooth + random.normal(0, 12, smooth.shape), 0, 255).astype(np.uint8)
+
+
+def encoded(pixels, format="JPEG", mode=None, **settings):
+    image = Image.fromarray(pixels)
+    (image.convert(mode) if mode else image).save(file := io.BytesIO(), format, **settings)
+    return file.getvalue()
+
+
+def pillow_pixels(data, mode="RGB"):
+    image = Image.open(io.BytesIO(data))
+    image = (image.convert("RGBA") if "transparency" in image.info else image).convert(mode)
+    return np.asarray(image).reshape(image.height, image.width, -1)
+
+
+def write_photo_folder(root, classes=("cat", "dog", "owl"), each=8):
+    for label, name in enumerate(classes):
+        (root / name).mkdir()
+        for i in range(each):
+            pixels = picture(40 + 7 * i, 90 - 5 * i, seed=label * each + i)
+            data = encoded(pixels, "PNG") if i == 3 else encoded(pixels, subsampling=i % 3)
+            (root / name / f"{i}.jpg").write_bytes(data)
+    return root
+
+
+def start_script(source, *arguments):
+    command = [sys.executable, "-X", "faulthandler", "-c", textwrap.dedent(source), *arguments]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True)
+
+
+def finish_script(process):
+    try:
+        out, err = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    return process.returncode, out, err
+
+
+def run_script(source, *arguments):
+    return finish_script(start_script(source, *arguments))

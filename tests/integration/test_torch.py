@@ -1,0 +1,79 @@
+import io
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline import Dataset
+from pipeline._feed import torch as adapter
+
+from ..helpers import ROOT, assert_same
+from ..photo_pipeline import photo_batches
+
+
+def test_the_example_passes_80_percent_on_held_out_images(data):
+    command = [
+        sys.executable,
+        ROOT / "examples/train_torch.py",
+        data / "classification/sign_digits",
+    ]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert int(re.search(r"held-out accuracy (\d+)%", printed)[1]) > 80
+
+
+def test_tensors_are_over_the_pipelines_own_memory(photo_folder):
+    batches = list(photo_batches(photo_folder))
+    for (x, y), (array, labels) in zip(
+        adapter.TorchIterator(iter(batches), None), batches, strict=True
+    ):
+        assert (x.data_ptr(), y.data_ptr()) == (array.ctypes.data, labels.ctypes.data)
+    loader = photo_batches(photo_folder).as_torch()
+    assert len(loader) == len(batches)
+    assert_same([(x.numpy(), y.numpy()) for x, y in loader], batches)
+
+
+def test_structure_is_kept_and_strings_pass_through():
+    (row,) = Dataset.from_tensors({"n": 3, "s": "text", "pair": (np.ones(2), None)}).as_torch()
+    assert (row["n"].shape, row["s"], row["pair"][0].dtype, row["pair"][1]) == (
+        (),
+        b"text",
+        torch.float64,
+        None,
+    )
+
+
+def test_a_leaf_that_torch_cannot_hold_is_named():
+    with pytest.raises(TypeError, match=r"element\['when'\], which is datetime64"):
+        list(Dataset.from_tensors({"when": np.zeros(2, "M8[s]")}).as_torch())
+
+
+def test_a_state_survives_a_weights_only_checkpoint(photo_folder):
+    iterator = iter(photo_batches(photo_folder).as_torch())
+    next(iterator)
+    torch.save({"data": iterator.state_dict()}, file := io.BytesIO())
+    resumed = iter(photo_batches(photo_folder).as_torch())
+    resumed.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True)["data"])
+    assert_same([x.numpy() for x, _ in resumed], [x.numpy() for x, _ in iterator])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader")
+def test_dataloader_workers_never_duplicate_data():
+    class Wrapped(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return iter(Dataset.range(3).as_torch())
+
+    with pytest.raises(RuntimeError, match="each DataLoader worker would give every element"):
+        list(torch.utils.data.DataLoader(Wrapped(), batch_size=None, num_workers=2))
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_batches_reach_the_gpu(photo_folder):
+    on_device = list(photo_batches(photo_folder).as_torch("cuda"))
+    assert all(x.is_cuda and y.is_cuda for x, y in on_device)
+    assert_same(
+        [(x.cpu().numpy(), y.cpu().numpy()) for x, y in on_device], photo_batches(photo_folder)
+    )

@@ -1,0 +1,39 @@
+import pytest
+
+from pipeline import _machine
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step",
+            {
+                "job/cpu.max": "50000 100000",
+                "job/step/cpu.max": "max 100000",
+                "job/memory.max": "4096",
+            },
+        ),
+        (
+            "3:cpu,cpuacct:/job\n2:memory:/job",
+            {
+                "cpu/job/cpu.cfs_quota_us": "100000",
+                "cpu/job/cpu.cfs_period_us": "100000",
+                "memory/memory.limit_in_bytes": "4096",
+            },
+        ),
+    ],
+    ids=["v2", "v1"],
+)
+def test_the_tightest_control_group_sets_the_limits(tmp_path, membership, files):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert _machine.usable_cores(tmp_path, tmp_path / "membership") == 1
+    assert _machine.usable_memory(tmp_path, tmp_path / "membership") == 4096
+
+
+def test_a_wrong_thread_setting_is_quoted(monkeypatch):
+    monkeypatch.setenv("PIPELINE_THREADS", "lots")
+    with pytest.raises(ValueError, match="got 'lots'"):
+        _machine.pool_width()

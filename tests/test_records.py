@@ -1,0 +1,158 @@
+import gzip
+import random
+import zlib
+
+import numpy as np
+import pytest
+
+from bench.tfrecords import delimited, example, frame, varint, write
+from pipeline import DataError, Dataset, TFRecordDataset
+from pipeline.io import FixedLenFeature, VarLenFeature, parse_single_example
+
+from .helpers import assert_same, is_native, rows_of
+
+RECORDS = [random.Random(size).randbytes(size) for size in (0, 1, 7, 300, 40_000, 9, 200_000, 2)]
+PLAIN = b"".join(map(frame, RECORDS))
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        PLAIN,
+        gzip.compress(PLAIN),
+        zlib.compress(PLAIN),
+        gzip.compress(PLAIN[:50_000]) + gzip.compress(PLAIN[50_000:]) + bytes(512),
+    ],
+    ids=["plain", "gzip", "zlib", "gzip members, padded"],
+)
+def test_compression_is_found_from_the_content(tmp_path, stored, cpu_variant):
+    (tmp_path / "data").write_bytes(stored)
+    assert list(TFRecordDataset(tmp_path / "data")) == RECORDS
+    assert list(TFRecordDataset(tmp_path / "data", "GZIP")) == RECORDS
+
+
+def test_the_frame_is_tensorflows():
+    assert frame(b"abc").hex() == "0300000000000000b099490e6162636e57f121"
+
+
+@pytest.mark.parametrize("length", [0x9C78, 0x088B1F])
+def test_a_length_that_looks_like_a_compressed_header(tmp_path, length):
+    assert list(TFRecordDataset(write(tmp_path / "data", [bytes(length)]))) == [bytes(length)]
+
+
+def test_any_flipped_or_missing_byte_is_one_error_and_the_next_file_is_read(tmp_path):
+    good = write(tmp_path / "good", [b"next"])
+    whole = frame(b"first") + frame(b"second")
+    first_size = len(frame(b"first"))
+    for at in range(len(whole)):
+        flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+        for damaged in [flipped] + [whole[:at]] * (at not in (0, first_size)):
+            (tmp_path / "bad").write_bytes(damaged)
+            rows = rows_of(TFRecordDataset([tmp_path / "bad", good]))
+            assert rows == [b"first"] * (at >= first_size) + ["DataError", b"next"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        (PLAIN[:-1], "ends inside the record.*record 7 of"),
+        (PLAIN[:30] + b"\xff" + PLAIN[31:], "fails its checksum.*record 1 of"),
+        (b"name,label\nalpha,1\n", "not a TFRecord file"),
+        (gzip.compress(PLAIN)[:-4], "decompress.*truncated"),
+    ],
+    ids=["cut", "flipped", "csv", "cut gzip"],
+)
+def test_errors_name_the_file_and_record_after_shuffle_and_batch(tmp_path, stored, message):
+    (tmp_path / "shard-3").write_bytes(stored)
+    with pytest.raises(DataError, match=message + ".*shard-3"):
+        list(TFRecordDataset(tmp_path / "shard-3").shuffle(4).batch(3))
+
+
+def test_the_record_limit_is_adjustable(tmp_path):
+    path = write(tmp_path / "data", [bytes(100)])
+    with pytest.raises(DataError, match="100 bytes is over max_record_bytes=99"):
+        list(TFRecordDataset(path, max_record_bytes=99))
+
+
+FEATURES = {
+    "box": FixedLenFeature([2, 2], np.float32),
+    "id": FixedLenFeature([], np.int64, default_value=-1),
+    "name": FixedLenFeature([], bytes, default_value="none"),
+    "tags": VarLenFeature(bytes),
+    "counts": VarLenFeature(np.int64),
+}
+
+
+def parsed(records, features=FEATURES):
+    dataset = Dataset.from_tensor_slices(records).map(lambda r: parse_single_example(r, features))
+    assert is_native(dataset)
+    return dataset
+
+
+def test_examples_parse_with_defaults_natively_and_eagerly():
+    box = [0.5, 1.0, 2.0, 3.0]
+    records = [
+        example(
+            {"box": box, "id": [-(2**63)], "name": [b"a\0"], "tags": [b"x", b""], "other": [1]}
+        ),
+        example({"counts": [1, 2**63 - 1], "box": box}),
+    ]
+    square, none = np.float32(box).reshape(2, 2), np.empty(0, np.int64)
+    expected = [
+        {
+            "box": square,
+            "id": -(2**63),
+            "name": b"a\0",
+            "tags": np.array([b"x", b""], object),
+            "counts": none,
+        },
+        {
+            "box": square,
+            "id": -1,
+            "name": b"none",
+            "tags": none.astype(object),
+            "counts": [1, 2**63 - 1],
+        },
+    ]
+    assert_same(parsed(records), expected)
+    assert_same([parse_single_example(record, FEATURES) for record in records], expected)
+
+
+def test_every_valid_encoding_of_an_example():
+    unpacked = delimited(3, b"\x08" + varint(5) + b"\x08" + varint(-6))
+    value_first = delimited(1, delimited(1, delimited(2, unpacked) + delimited(1, b"n")))
+    records = [
+        value_first,
+        example({"n": [1, 2]}) + example({"n": [5, -6]}),
+        b"\x10\x01" + value_first,
+    ]
+    assert_same(parsed(records, {"n": FixedLenFeature([2], np.int64)}), [{"n": [5, -6]}] * 3)
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (example({"id": [1]}), "'box' is missing"),
+        (example({"box": [1.0]}), "'box' has 1 values, but its shape takes 4"),
+        (example({"box": [1, 2, 3, 4]}), "'box' holds int64, not float32"),
+        (example({"box": [1.0] * 4, "id": []}), "'id' has 0 values"),
+        (example({"box": [1.0] * 4})[:-1], "not a serialized Example"),
+    ],
+)
+def test_a_bad_example_names_the_feature_and_record(tmp_path, record, message):
+    dataset = TFRecordDataset(write(tmp_path / "data", [example({"box": [0.0] * 4}), record]))
+    with pytest.raises(DataError, match=message + r".*record 1 of .*data"):
+        list(dataset.map(lambda r: parse_single_example(r, FEATURES)).batch(2))
+
+
+def test_mutated_examples_are_parsed_or_refused():
+    generator = random.Random(0)
+    whole = example({"box": [1.0] * 4, "id": [300], "tags": [b"ab", b"c"], "counts": [1, -2]})
+    records = [
+        bytes(b if generator.random() > 0.03 else generator.randrange(256) for b in whole)
+        for _ in range(2000)
+    ]
+    outcomes = {
+        type(row).__name__ if row != "DataError" else "refused" for row in rows_of(parsed(records))
+    }
+    assert outcomes == {"dict", "refused"}
