@@ -39,6 +39,7 @@ def _run(python: str, workload: str, name: str, data: str) -> Row:
 
 
 def _check_same_work(workload: Workload, name: str, run: Row, ours: Row) -> None:
+    ours = ours | {"elements": round(ours["elements"] * workload.entrants[name].share)}
     for key in ("elements", "dtype"):
         if run[key] != ours[key]:
             raise RuntimeError(f"{name} gave {key} {run[key]}, and we gave {ours[key]}")

@@ -17,6 +17,8 @@ class Entrant:
     #: It runs under the first Python that can import this.
     needs: str
     build: Builder
+    #: Of the elements, for a peer too slow to be given them all.
+    share: float
 
 
 @dataclass
@@ -29,11 +31,13 @@ class Workload:
     shapes_vary: bool = False
     entrants: dict[str, Entrant] = field(default_factory=dict)
 
-    def entrant(self, name: str, needs: str = "pipeline") -> Callable[[Builder], Builder]:
+    def entrant(
+        self, name: str, needs: str = "pipeline", share: float = 1
+    ) -> Callable[[Builder], Builder]:
         """Names that start with "pipeline" are ours. The rest are peers."""
 
         def register(build: Builder) -> Builder:
-            self.entrants[name] = Entrant(name, needs, build)
+            self.entrants[name] = Entrant(name, needs, build, share)
             return build
 
         return register

@@ -6,6 +6,7 @@ from ._checks import AUTOTUNE
 from ._errors import DataError
 from ._graph.node import INFINITE as INFINITE_CARDINALITY
 from ._graph.node import UNKNOWN as UNKNOWN_CARDINALITY
+from ._py_function import numpy_function, py_function
 from ._spec import TensorSpec
 from .dataset import Dataset
 from .options import Options
@@ -26,5 +27,7 @@ __all__ = [
     "image",
     "image_folder",
     "io",
+    "numpy_function",
+    "py_function",
     "random",
 ]

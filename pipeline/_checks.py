@@ -76,3 +76,26 @@ def paths(name: str, value: Any) -> list[str]:
         return [os.fsdecode(path) for path in ([value] if single else value)]
     except TypeError:
         raise TypeError(f"{name} must be a path or a list of paths, got {value!r:.200}") from None
+
+
+def path(name: str, value: Any) -> str:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{name} must be a path, got {value!r}")
+    return os.fsdecode(value)
+
+
+def integers(name: str, values: Any, *, at_least: int, at_most: int = _LARGEST) -> list[int]:
+    if not np.iterable(values):
+        raise TypeError(f"{name} must be a list of integers, got {values!r}")
+    return [integer(name, value, at_least=at_least, at_most=at_most) for value in values]
+
+
+def shares(name: str, values: Any) -> list[float]:
+    """Numbers that are not negative, and not all zero."""
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a list of numbers, got {values!r}") from None
+    if not all(0 <= number < np.inf for number in numbers) or not any(numbers):
+        raise ValueError(f"{name} must be finite, not negative, and not all zero; got {values!r}")
+    return numbers

@@ -6,7 +6,8 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Self
 
 from . import _state
@@ -28,8 +29,9 @@ _exiting = False
 _planning = threading.RLock()
 
 
-def lower(node: Node, ledger: Ledger) -> tuple[Planner, Iterator, Mode]:
+def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner, Iterator, Mode]:
     plan = Planner(node.options(), ledger, alone=_exiting)
+    plan.is_real = is_real
     iterator, mode = plan.finish(node.lower(plan))
     return plan, plan.ready_for_python(iterator, mode), mode
 
@@ -45,6 +47,14 @@ def _was_rebound(binding: Binding) -> bool:
     return now is not before and not same_constant
 
 
+def _report_rebinding(bindings: list[Binding]) -> str | None:
+    names = "`, `".join(sorted({binding[0] for binding in bindings if _was_rebound(binding)}))
+    return names and (
+        f"`{names}` changed during the pass, but a compiled function reads what it captured "
+        f"once, at the first next(); the next pass will see the change"
+    )
+
+
 class DatasetIterator(Cursor):
     """What `iter(dataset)` returns. It starts no thread, and uses no epoch, before `next`."""
 
@@ -53,7 +63,7 @@ class DatasetIterator(Cursor):
         self._graph: list[str] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
-        self._bindings: list[Binding] = []
+        self._reports: list[Callable[[], str | None]] = []
         self._finished = self._closed = False
 
     def _open(self) -> bool:
@@ -63,11 +73,12 @@ class DatasetIterator(Cursor):
         position = self._current_position() if resuming else None
         with _planning:
             ledger = Ledger(self._node.options().seed, self._seeds)
-            plan, root, mode = lower(self._node, ledger)
+            plan, root, mode = lower(self._node, ledger, is_real=True)
             if not resuming:
                 ledger.commit()
         start = None if position is None else _state.decode_mark(position, plan.run)
-        self._seeds, self._bindings, self._loaded = ledger.taken, plan.bindings, None
+        self._seeds, self._loaded, self._reports = ledger.taken, None, plan.run.reports
+        self._reports.append(partial(_report_rebinding, plan.bindings))
         _running.add(self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
         self._attach(plan.run, root, whole_chunks, start)
@@ -83,16 +94,12 @@ class DatasetIterator(Cursor):
             raise failure
         if _exiting and not finished and threading.current_thread() is not threading.main_thread():
             raise SystemExit  # which ends a daemon thread in silence
-        self._warn_if_rebound()
+        self._give_warnings()
 
-    def _warn_if_rebound(self) -> None:
-        bindings, self._bindings = self._bindings, []
-        if names := sorted({binding[0] for binding in bindings if _was_rebound(binding)}):
-            warnings.warn(
-                f"`{'`, `'.join(names)}` changed during the pass, but a compiled function reads "
-                f"what it captured once, at the first next(); the next pass will see the change",
-                stacklevel=3,
-            )
+    def _give_warnings(self) -> None:
+        reports, self._reports = self._reports, []
+        for message in filter(None, (report() for report in reports)):
+            warnings.warn(message, stacklevel=3)
 
     def _current_position(self) -> dict[str, Any] | None:
         if self._finished:
@@ -135,7 +142,7 @@ class DatasetIterator(Cursor):
         self._closed = True
         self._interrupt()
         self._exclusively(self._detach)
-        self._warn_if_rebound()
+        self._give_warnings()
 
     def __enter__(self) -> Self:
         return self
@@ -146,7 +153,7 @@ class DatasetIterator(Cursor):
     def __del__(self) -> None:
         self._detach()
         if not _exiting:
-            self._warn_if_rebound()
+            self._give_warnings()
 
     def __reduce__(self) -> Any:
         raise TypeError("an iterator cannot be pickled or copied; save its state_dict()")

@@ -55,3 +55,12 @@ def pool_width() -> int:
     if not setting.isdecimal() or not 1 <= int(setting) <= 4096:
         raise ValueError(f"PIPELINE_THREADS must be a number from 1 to 4096, got {setting!r}")
     return int(setting)
+
+
+def spare_memory() -> int:
+    """What could still be allocated without swapping, or meeting a control group's limit."""
+    status = _words(Path("/proc/meminfo"))
+    found = "MemAvailable:" in status
+    free = int(status[status.index("MemAvailable:") + 1]) << 10 if found else usable_memory() // 2
+    resident = _positive(_words(Path("/proc/self/statm"))[1:2])
+    return max(0, min(free, usable_memory() - sum(resident) * os.sysconf("SC_PAGE_SIZE")))

@@ -1,14 +1,14 @@
 """What is known about an element before it exists."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._runtime import leaves
-from ._runtime.structure import Layout, Structure, flatten, intern_layout
+from ._runtime.structure import LEAF, Layout, Structure, flatten, intern_layout
 
 Shape = tuple[int | None, ...]
 DType = np.dtype[Any]
@@ -116,6 +116,26 @@ class Spec(NamedTuple):
         dtypes = tuple(leaf.dtype for leaf in self.leaves)
         return intern_layout(self.structure, dtypes, bytes(kinds))
 
+    def child(self, index: int) -> "Spec":
+        return Spec.from_signature(self.nested()[index])
+
+    def merged(self, other: "Spec", method: str) -> "Spec":
+        """What the elements of both have in common. They must agree in structure and dtypes."""
+        if self.structure != other.structure:
+            raise TypeError(
+                f"{method} needs one structure, got {self.structure} and {other.structure}"
+            )
+        specs = []
+        for path, a, b in zip(self.structure.paths(), self.leaves, other.leaves):
+            if a.dtype != b.dtype:
+                raise TypeError(
+                    f"{method} needs one dtype for element{path}, got {a.dtype} and {b.dtype}"
+                )
+            ranked = a.shape is not None and b.shape is not None and len(a.shape) == len(b.shape)
+            shape = common_shape([a.shape or (), b.shape or ()]) if ranked else None
+            specs.append(TensorSpec(shape, a.dtype))
+        return Spec(self.structure, tuple(specs))
+
     def with_axis(self, size: int | None) -> "Spec":
         specs = (
             TensorSpec(None if leaf.shape is None else (size, *leaf.shape), leaf.dtype)
@@ -129,3 +149,32 @@ class Spec(NamedTuple):
             for leaf in self.leaves
         )
         return Spec(self.structure, tuple(specs))
+
+
+ONE_INT64 = Spec(LEAF, (TensorSpec((), np.int64),))
+
+
+def joined(structure: Structure, parts: Sequence[Spec]) -> Spec:
+    """`structure`, with each leaf replaced by a whole element."""
+    return Spec(graft(structure, [p.structure for p in parts]), sum((p.leaves for p in parts), ()))
+
+
+def graft(structure: Structure, parts: Sequence[Structure]) -> Structure:
+    return flatten(structure.pack(part.pack([0] * part.width) for part in parts))[0]
+
+
+def joined_layout(structure: Structure, *parts: Layout) -> Layout:
+    whole = graft(structure, [part.structure for part in parts])
+    dtypes = sum((part.dtypes for part in parts), ())
+    return intern_layout(whole, dtypes, b"".join(part.kinds for part in parts))
+
+
+def child_layout(layout: Layout, index: int) -> Layout:
+    children = layout.structure.children
+    first = sum(child.width for child in children[:index])
+    span = slice(first, first + children[index].width)
+    return intern_layout(children[index], layout.dtypes[span], layout.kinds[span])
+
+
+def tuple_of(count: int) -> Structure:
+    return Structure(tuple, (LEAF,) * count)

@@ -3,22 +3,49 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _checks, _files
+from . import _checks, _files, _windows
 from ._checks import AUTOTUNE
-from ._graph import batch, building, interleave, maps, passive, repeat, shuffles, subsets
+from ._graph import (
+    batch,
+    building,
+    cache,
+    derived,
+    groups,
+    interleave,
+    maps,
+    mistakes,
+    passive,
+    repeat,
+    several,
+    shuffles,
+    sieves,
+    subsets,
+)
+from ._graph.fingerprint import digest_value
 from ._graph.generator import Generator
-from ._graph.node import INFINITE, UNKNOWN, Node
+from ._graph.indexable import Indexable
+from ._graph.node import INFINITE, UNKNOWN, Node, name_of
+from ._graph.pack import Pack
+from ._graph.padding import Padding
+from ._graph.scan import Scan
 from ._graph.signature import declared_spec
-from ._graph.tables import Files
+from ._graph.tables import Files, Range
 from ._iterator import DatasetIterator, lower
 from ._plan import report
+from ._plan.planner import Planner
 from ._plan.seeds import Ledger, Randomness
+from ._runtime.structure import flatten
 from ._runtime.writer import settle
+from ._spec import ONE_INT64, Spec
 from ._trace.state import traceable
 from .options import Options
 
@@ -44,6 +71,34 @@ def _dataset(node: Node, name: str | None = None) -> Dataset:
 def _shuffle_seed(seed: int | None, reshuffle_each_iteration: bool | None) -> Randomness:
     each_epoch = _checks.optional_flag("reshuffle_each_iteration", reshuffle_each_iteration)
     return Randomness(_checks.seed(seed), each_epoch=each_epoch is not False)
+
+
+def _node_of(name: str, dataset: Any) -> Node:
+    if not isinstance(dataset, Dataset):
+        raise TypeError(f"{name} must be a Dataset, got {dataset!r:.100}")
+    return dataset._traced_node
+
+
+def _nodes_of(datasets: Any) -> list[Node]:
+    if not isinstance(datasets, list | tuple) or not datasets:
+        raise ValueError(f"datasets must be a list that is not empty, got {datasets!r:.100}")
+    return [_node_of("each of datasets", dataset) for dataset in datasets]
+
+
+def _batching(batch_size: int, drop_remainder: bool) -> tuple[int, bool]:
+    size = _checks.integer("batch_size", batch_size, at_least=1, at_most=_LARGEST_BATCH)
+    return size, _checks.flag("drop_remainder", drop_remainder)
+
+
+def _expanding(source: Node, function: Callable[..., Any], *cycle: Any, method: str) -> Node:
+    """`interleave` or `flat_map`. Windows of fixed shapes reach the function as stacked rows."""
+    label = f"{method}({name_of(function)})"
+    if isinstance(source, groups.Window) and groups.has_fixed_shapes(
+        spec := source.source.known_spec()
+    ):
+        whole = spec is not None and spec.structure.container is tuple
+        source, function = source.stacked(), partial(_windows.over_stacked_window, function, whole)
+    return interleave.Interleave(source, function, *cycle, label)
 
 
 @traceable
@@ -120,6 +175,125 @@ class Dataset:
         wanted = _checks.optional_flag("shuffle", shuffle) is not False
         return files.shuffle(len(paths), seed) if wanted else files
 
+    @staticmethod
+    def from_indexable(
+        obj: Any, num_parallel_calls: int | None = None, name: str | None = None
+    ) -> Dataset:
+        """`obj[0]` to `obj[len(obj) - 1]`, as of a PyTorch dataset, read only when wanted."""
+        if not (hasattr(type(obj), "__len__") and hasattr(type(obj), "__getitem__")):
+            raise TypeError(f"obj must have __len__ and __getitem__, got {obj!r:.100}")
+        return _dataset(
+            Indexable(obj, _checks.parallelism("num_parallel_calls", num_parallel_calls)), name
+        )
+
+    @staticmethod
+    @traceable
+    def counter(
+        start: int = 0, step: int = 1, dtype: Any = np.int64, name: str | None = None
+    ) -> Dataset:
+        """Counts from `start` for ever."""
+        start, step = _checks.integer("start", start), _checks.integer("step", step)
+        return _dataset(Range(start, step, INFINITE, building.number_dtype("dtype", dtype)), name)
+
+    @staticmethod
+    def random(
+        seed: int | None = None,
+        rerandomize_each_iteration: bool | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Endless int64 values below 2**32. They differ each epoch, unless told not to."""
+        return _dataset(
+            shuffles.RandomNumbers(_shuffle_seed(seed, rerandomize_each_iteration)), name
+        )
+
+    @staticmethod
+    def load(
+        path: Any,
+        element_spec: Any = None,
+        compression: str | None = None,
+        reader_func: Callable[[Dataset], Dataset] | None = None,
+        wait: bool = False,
+    ) -> Dataset:
+        """What `save` wrote, by memory map and with random access. `wait` waits for it to exist."""
+        declared = None if element_spec is None else Spec.from_signature(element_spec)
+        while True:
+            try:
+                return _dataset(cache.Load(_checks.path("path", path), declared))._read_by(
+                    reader_func
+                )
+            except FileNotFoundError:
+                if not wait:
+                    raise
+            time.sleep(0.1)
+
+    def _read_by(self, reader_func: Callable[[Dataset], Dataset] | None) -> Dataset:
+        """tf.data's `reader_func` is given a dataset of shards. There is only one."""
+        return self if reader_func is None else reader_func(Dataset.from_indexable([self]))
+
+    # Combining
+
+    @staticmethod
+    @traceable
+    def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
+        """One element from each dataset, nested as they were given. It ends with the shortest."""
+        if bool(args) == (datasets is not None):
+            raise TypeError("give zip some datasets, either as arguments or as `datasets`")
+        structure, found = flatten(datasets if not args else args[0] if len(args) == 1 else args)
+        if not found:
+            raise TypeError("give zip at least one dataset")
+        nodes = [_node_of("each part of a zip, in a tuple or dict,", dataset) for dataset in found]
+        return _dataset(several.Zip(structure, nodes), name)
+
+    @traceable
+    def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
+        """These elements, and then those of `dataset`, which has the same structure and dtypes."""
+        nodes = [self._traced_node, _node_of("dataset", dataset)]
+        return _dataset(several.Concatenate(nodes, "concatenate"), name)
+
+    @staticmethod
+    def sample_from_datasets(
+        datasets: Sequence[Dataset],
+        weights: Any = None,
+        seed: int | None = None,
+        stop_on_empty_dataset: bool = False,
+        rerandomize_each_iteration: bool | None = None,
+    ) -> Dataset:
+        """Takes each element from a dataset drawn by `weights`: a list, or a dataset of lists."""
+        nodes, randomness = _nodes_of(datasets), _shuffle_seed(seed, rerandomize_each_iteration)
+        chooser: Any
+        if isinstance(weights, Dataset):
+            chooser = maps.Map(
+                weights._traced_node, derived.draw_choice, part_of="choice", randomness=randomness
+            )
+        else:
+            chooser = _checks.shares("weights", [1] * len(nodes) if weights is None else weights)
+            if len(chooser) != len(nodes):
+                raise ValueError(f"there are {len(nodes)} datasets, but weights is {weights!r}")
+        stops = _checks.flag("stop_on_empty_dataset", stop_on_empty_dataset)
+        own = Randomness() if isinstance(weights, Dataset) else randomness
+        return _dataset(several.Choose(nodes, chooser, stops, own, "sample_from_datasets"))
+
+    @staticmethod
+    def choose_from_datasets(
+        datasets: Sequence[Dataset], choice_dataset: Dataset, stop_on_empty_dataset: bool = True
+    ) -> Dataset:
+        """Takes each element from the dataset whose number `choice_dataset` gives."""
+        choices = _node_of("choice_dataset", choice_dataset)
+        spec = choices.known_spec()
+        if spec and (
+            spec.structure != ONE_INT64.structure
+            or spec.leaves[0].shape
+            or spec.leaves[0].dtype.kind not in "iu"
+        ):
+            raise TypeError(f"choice_dataset must give single integers, got {spec.nested()}")
+        checked = maps.Map(choices, partial(derived.as_int64, what="a choice"), part_of="choice")
+        stops = _checks.flag("stop_on_empty_dataset", stop_on_empty_dataset)
+        return _dataset(
+            several.Choose(
+                _nodes_of(datasets), checked, stops, Randomness(), "choose_from_datasets"
+            )
+        )
+
     # Transformations
 
     @traceable
@@ -167,6 +341,7 @@ class Dataset:
             raise ValueError(f"buffer_size must be positive or UNKNOWN_CARDINALITY, got {size}")
         if size == UNKNOWN and self.cardinality() == INFINITE:
             raise ValueError("cannot shuffle all of an infinite dataset")
+        mistakes.check_shuffle(self._traced_node, size)
         randomness = _shuffle_seed(seed, reshuffle_each_iteration)
         held = None if size == UNKNOWN else min(size, 2**62)
         return _dataset(shuffles.Shuffle(self._traced_node, held, randomness), name)
@@ -192,8 +367,7 @@ class Dataset:
         name: str | None = None,
     ) -> Dataset:
         """Stacks consecutive elements along a new first axis."""
-        size = _checks.integer("batch_size", batch_size, at_least=1, at_most=_LARGEST_BATCH)
-        drop = _checks.flag("drop_remainder", drop_remainder)
+        size, drop = _batching(batch_size, drop_remainder)
         _checks.parallelism("num_parallel_calls", num_parallel_calls)
         _checks.optional_flag("deterministic", deterministic)
         return _dataset(batch.Batch(self._traced_node, size, drop), name)
@@ -208,11 +382,13 @@ class Dataset:
     @traceable
     def take(self, count: int, name: str | None = None) -> Dataset:
         """The first `count` elements, or all of them if it is negative."""
+        mistakes.check_cut(self._traced_node, "take")
         return _dataset(subsets.Take(self._traced_node, _checks.integer("count", count)), name)
 
     @traceable
     def skip(self, count: int, name: str | None = None) -> Dataset:
         """All but the first `count` elements, or none if it is negative."""
+        mistakes.check_cut(self._traced_node, "skip")
         return _dataset(subsets.Skip(self._traced_node, _checks.integer("count", count)), name)
 
     @traceable
@@ -241,9 +417,8 @@ class Dataset:
         block = _checks.optional_integer("block_length", block_length, at_least=1) or 1
         _checks.optional_flag("deterministic", deterministic)
         function = _checks.function("map_func", map_func)
-        return _dataset(
-            interleave.Interleave(self._traced_node, function, cycle, block, calls), name
-        )
+        node = _expanding(self._traced_node, function, cycle, block, calls, method="interleave")
+        return _dataset(node, name)
 
     @traceable
     def prefetch(self, buffer_size: int | None, name: str | None = None) -> Dataset:
@@ -255,6 +430,283 @@ class Dataset:
         return _dataset(
             passive.Prefetch(self._traced_node, AUTOTUNE if size is None else size), name
         )
+
+    @traceable
+    def flat_map(self, map_func: Callable[..., Dataset], name: str | None = None) -> Dataset:
+        """All the elements of the dataset that `map_func` gives for each element."""
+        function = _checks.function("map_func", map_func)
+        return _dataset(
+            _expanding(self._traced_node, function, 1, 1, None, method="flat_map"), name
+        )
+
+    @traceable
+    def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
+        """`(index, element)` for each element."""
+        return _dataset(
+            derived.enumerated(self._traced_node, _checks.integer("start", start)), name
+        )
+
+    @traceable
+    def shard(
+        self, num_shards: int, index: int, name: str | None = None, *, remainder: str = "keep"
+    ) -> Dataset:
+        """Every `num_shards`-th element, from `index` on.
+
+        `remainder` is for the last elements, too few for every shard. "keep" lets shards differ
+        in length. "drop" leaves them out. "pad" repeats one, and gives `(element, valid)`.
+        """
+        count = _checks.integer("num_shards", num_shards, at_least=1, at_most=_LARGEST_BATCH)
+        own = _checks.integer("index", index, at_least=0, at_most=count - 1)
+        _checks.choice("remainder", remainder, ["keep", "drop", "pad"])
+        mistakes.check_shard(self._traced_node, count)
+        if remainder == "pad":
+            return _dataset(derived.padded_shard(self._traced_node, count, own), name)
+        return _dataset(subsets.Shard(self._traced_node, count, own, remainder), name)
+
+    def split(self, fractions: Sequence[float], seed: int = 0) -> tuple[Dataset, ...]:
+        """Random parts that never overlap, and are the same in every epoch, process and run.
+
+        Indexable data is cut exactly, and comes in a fixed random order. Any other keeps its
+        order, and each element is assigned by chance. The fractions add up to at most 1.
+        """
+        shares = _checks.shares("fractions", fractions)
+        if sum(shares) > 1 + 1e-9:
+            raise ValueError(f"fractions must add up to at most 1, got {fractions!r}")
+        parts = derived.split(self._traced_node, shares, _checks.integer("seed", seed))
+        return tuple(map(_dataset, parts))
+
+    @traceable
+    def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
+        """The elements before the first for which `predicate` returns False."""
+        function = _checks.function("predicate", predicate)
+        return _dataset(derived.take_while(self._traced_node, function), name)
+
+    @traceable
+    def unique(self, name: str | None = None) -> Dataset:
+        """The first of each value, for elements that are one integer or string."""
+        return _dataset(sieves.Unique(self._traced_node), name)
+
+    @traceable
+    def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
+        """Drops the elements that raise. It logs each, or else warns once with their count."""
+        logs = _checks.flag("log_warning", log_warning)
+        return _dataset(sieves.IgnoreErrors(self._traced_node, logs), name)
+
+    def scan(
+        self, initial_state: Any, scan_func: Callable[[Any, Any], Any], name: str | None = None
+    ) -> Dataset:
+        """A map with a state: `scan_func(state, element)` returns `(state, output)`."""
+        function = _checks.function("scan_func", scan_func)
+        return _dataset(Scan(self._traced_node, settle(initial_state), function), name)
+
+    def rejection_resample(
+        self,
+        class_func: Callable[..., Any],
+        target_dist: Sequence[float],
+        initial_dist: Sequence[float] | None = None,
+        seed: int | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """`(class, element)`, dropping elements at random until classes follow `target_dist`.
+
+        Without `initial_dist`, the classes' own shares are estimated along the way.
+        """
+        function = _checks.function("class_func", class_func)
+        target = np.array(_checks.shares("target_dist", target_dist))
+        initial = (
+            None if initial_dist is None else np.array(_checks.shares("initial_dist", initial_dist))
+        )
+        if initial is not None and len(initial) != len(target):
+            raise ValueError(
+                f"target_dist has {len(target)} classes, but initial_dist is {initial_dist!r}"
+            )
+        return _dataset(
+            derived.resample(self._traced_node, function, target, initial, _checks.seed(seed)), name
+        )
+
+    def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
+        """`transformation_func(self)`, to keep a chain of calls going."""
+        result = _checks.function("transformation_func", transformation_func)(self)
+        _node_of("the result of transformation_func", result)
+        return result  # type: ignore[no-any-return]
+
+    # Batches and windows
+
+    @traceable
+    def padded_batch(
+        self,
+        batch_size: int,
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        drop_remainder: bool = False,
+        name: str | None = None,
+    ) -> Dataset:
+        """Pads each element at its end, to `padded_shapes` or the longest, and then stacks them."""
+        size, drop = _batching(batch_size, drop_remainder)
+        padding = Padding(padded_shapes, padding_values)
+        return _dataset(batch.PaddedBatch(self._traced_node, size, drop, padding), name)
+
+    def ragged_batch(
+        self,
+        batch_size: int,
+        drop_remainder: bool = False,
+        row_splits_dtype: Any = np.int64,
+        name: str | None = None,
+    ) -> Dataset:
+        """As `batch`, but a leaf whose shape may vary becomes an object array of arrays."""
+        return _dataset(
+            batch.RaggedBatch(self._traced_node, *_batching(batch_size, drop_remainder)), name
+        )
+
+    @traceable
+    def unbatch(self, name: str | None = None) -> Dataset:
+        """Splits each element along its first axis. A list of arrays is split too."""
+        return _dataset(batch.Unbatch(self._traced_node), name)
+
+    def rebatch(
+        self, batch_size: int | Sequence[int], drop_remainder: bool = False, name: str | None = None
+    ) -> Dataset:
+        """Batches of another size, or of several sizes in turn."""
+        given: Any = batch_size if np.iterable(batch_size) else [batch_size]
+        sizes = _checks.integers("batch_size", given, at_least=1, at_most=_LARGEST_BATCH)
+        if not sizes:
+            raise ValueError("batch_size is empty")
+        drop = _checks.flag("drop_remainder", drop_remainder)
+        return _dataset(derived.rebatch(self._traced_node, sizes, drop), name)
+
+    def bucket_by_sequence_length(
+        self,
+        element_length_func: Callable[..., Any],
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        pad_to_bucket_boundary: bool = False,
+        no_padding: bool = False,
+        drop_remainder: bool = False,
+        name: str | None = None,
+    ) -> Dataset:
+        """Padded batches of elements with similar lengths. A bucket is `[boundary, next one)`."""
+        function = _checks.function("element_length_func", element_length_func)
+        boundaries = _checks.integers("bucket_boundaries", bucket_boundaries, at_least=0)
+        sizes = _checks.integers("bucket_batch_sizes", bucket_batch_sizes, at_least=1)
+        if len(sizes) != len(boundaries) + 1:
+            raise ValueError(f"{len(boundaries)} boundaries need one more batch size, got {sizes}")
+        if any(low > high for low, high in pairwise(boundaries)):
+            raise ValueError(f"bucket_boundaries must ascend, got {boundaries}")
+        padding = (
+            None
+            if _checks.flag("no_padding", no_padding)
+            else Padding(padded_shapes, padding_values)
+        )
+        to_boundary = _checks.flag("pad_to_bucket_boundary", pad_to_bucket_boundary)
+        drop = _checks.flag("drop_remainder", drop_remainder)
+        node = derived.buckets(
+            self._traced_node, function, boundaries, sizes, padding, to_boundary, drop
+        )
+        return _dataset(node, name)
+
+    def pack(
+        self,
+        length: Any,
+        mode: str = "concat",
+        eos: Any = None,
+        pad: Any = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Packs sequences end to end, into rows of `length`.
+
+        An array gives a dict of "tokens", "segment_ids" (from 1; 0 is padding) and "positions"
+        (from 0 in each segment). A dict of arrays gives `key`, `key_segment_ids` and
+        `key_positions`; then `length`, `eos` and `pad` may be dicts too. "concat" splits a
+        sequence between rows. "fit" keeps it whole, and raises if it is too long. `eos` is
+        appended to each sequence, and `pad` is 0 by default.
+        """
+        splits = _checks.choice("mode", mode, ["concat", "fit"]) == "concat"
+        return _dataset(Pack(self._traced_node, length, splits, eos, pad), name)
+
+    def window(
+        self,
+        size: int,
+        shift: int | None = None,
+        stride: int = 1,
+        drop_remainder: bool = False,
+        name: str | None = None,
+    ) -> Dataset:
+        """Windows of `size` elements `stride` apart, every `shift`. Each leaf becomes a dataset."""
+        given = {"size": size, "shift": size if shift is None else shift, "stride": stride}
+        size, shift, stride = (
+            _checks.integer(k, v, at_least=1, at_most=2**31) for k, v in given.items()
+        )
+        drop = _checks.flag("drop_remainder", drop_remainder)
+        return _dataset(
+            groups.Window(self._traced_node, size, shift, stride, drop, _windows.box_window), name
+        )
+
+    def group_by_window(
+        self,
+        key_func: Callable[..., Any],
+        reduce_func: Callable[[Any, Dataset], Dataset],
+        window_size: int | None = None,
+        window_size_func: Callable[[Any], Any] | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Collects elements by key, and gives those of `reduce_func(key, window)` for each."""
+        if (window_size is None) == (window_size_func is None):
+            raise ValueError("give either window_size or window_size_func")
+        size = _checks.optional_integer("window_size", window_size, at_least=1)
+        size_of = (
+            (lambda _: size) if size else _checks.function("window_size_func", window_size_func)
+        )
+        with_group = partial(derived.with_group, _checks.function("key_func", key_func), size_of)
+        keyed = maps.Map(self._traced_node, with_group, part_of=f"key of {name_of(key_func)}")
+        function, label = (
+            _checks.function("reduce_func", reduce_func),
+            f"reduce({name_of(reduce_func)})",
+        )
+        stacked = groups.has_fixed_shapes(self._traced_node.known_spec())
+        grouped = groups.Group(keyed, None if stacked else _windows.box_group)
+        function = partial(_windows.over_stacked_group, function) if stacked else function
+        return _dataset(interleave.Interleave(grouped, function, 1, 1, None, label), name)
+
+    # Storing
+
+    def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
+        """Keeps the elements, in memory or in `filename + ".pipeline"`, for later epochs.
+
+        A file is rebuilt, with a warning, when the pipeline before it has changed.
+        """
+        if path := _checks.path("filename", filename):
+            return _dataset(cache.FileCache(self._traced_node, path), name)
+        return _dataset(cache.MemoryCache(self._traced_node), name)
+
+    def snapshot(
+        self,
+        path: Any,
+        compression: str | None = "AUTO",
+        reader_func: Callable[[Dataset], Dataset] | None = None,
+        shard_func: Callable[..., Any] | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """A file cache in the folder `path`, with a file for each pipeline that uses it."""
+        node = cache.FileCache(self._traced_node, _checks.path("path", path), is_snapshot=True)
+        return _dataset(node, name)._read_by(reader_func)
+
+    def save(
+        self,
+        path: Any,
+        compression: str | None = None,
+        shard_func: Callable[..., Any] | None = None,
+        checkpoint_args: Any = None,
+    ) -> None:
+        """Writes every element into the folder `path`, for `load`, whole or not at all."""
+        if self.cardinality() == INFINITE:
+            raise ValueError("cannot save an infinite dataset")
+        writing = cache.Save(self._traced_node, _checks.path("path", path))
+        with iter(_dataset(subsets.Skip(writing, 2**62))) as nothing:
+            deque(nothing, maxlen=0)
+
+    # Settings
 
     def with_options(self, options: Options, name: str | None = None) -> Dataset:
         """The same elements, under settings that hold for the whole pipeline."""
@@ -289,6 +741,19 @@ class Dataset:
         """How many elements there are, or INFINITE_CARDINALITY, or UNKNOWN_CARDINALITY."""
         return self._traced_node.cardinality()
 
+    def fingerprint(self) -> np.uint64:
+        """A digest of the graph, its data, its code and what traced functions captured."""
+        plan = Planner.scratch()
+        self._traced_node.lower(plan)
+        digest = digest_value([cache.identity(self._traced_node), cache.captured_values(plan, 0)])
+        return np.uint64(int(digest[:16], 16))
+
+    def assert_cardinality(self, n: int) -> Dataset:
+        """Declares the length. A pass that finds another raises."""
+        return _dataset(
+            subsets.Counted(self._traced_node, _checks.integer("n", n, at_least=INFINITE))
+        )
+
     def __len__(self) -> int:
         count = self.cardinality()
         if count < 0:
@@ -316,6 +781,27 @@ class Dataset:
     def as_numpy_iterator(self) -> DatasetIterator:
         """The same as `iter(dataset)`."""
         return iter(self)
+
+    def reduce(
+        self, initial_state: Any, reduce_func: Callable[[Any, Any], Any], name: str | None = None
+    ) -> Any:
+        """The last state, after `state = reduce_func(state, element)` for every element."""
+        initial, function = settle(initial_state), _checks.function("reduce_func", reduce_func)
+        with iter(
+            _dataset(derived.running_states(self._traced_node, initial, function), name)
+        ) as states:
+            last = deque(states, maxlen=1)
+        return last[0] if last else initial
+
+    def get_single_element(self, name: str | None = None) -> Any:
+        """The element of a dataset that has exactly one."""
+        with iter(self) as elements:
+            found = list(islice(elements, 2))
+        if len(found) != 1:
+            raise ValueError(
+                f"the dataset has {'more than one element' if found else 'no element'}"
+            )
+        return found[0]
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass this epoch, for every stage up to here."""

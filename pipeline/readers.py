@@ -87,8 +87,6 @@ def image_folder(directory: str | bytes | os.PathLike[Any]) -> Dataset:
     Classes and files are in sorted order, and `class_names` gives the names. Hidden files, and
     those without an image's suffix, are passed over.
     """
-    if not isinstance(directory, str | bytes | os.PathLike):
-        raise TypeError(f"directory must be a path, got {directory!r}")
-    root = os.fsdecode(directory)
+    root = _checks.path("directory", directory)
     paths, labels, classes = _files.labelled(root, _IMAGE_SUFFIXES, "images")
     return _dataset(Files(f"image_folder({root!r})", paths, labels, classes))

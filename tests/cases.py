@@ -5,6 +5,7 @@ Each is built afresh for each test, given a folder of files. An expectation of N
 """
 
 import gzip
+import itertools
 from collections import namedtuple
 from typing import NamedTuple
 
@@ -81,6 +82,41 @@ def sized(x):
 
 
 SIZED = [list(range(x * 10, x * 10 + x % 4)) for x in range(1, 8)]
+
+RAGGED = [np.arange(1, n + 1) for n in (2, 0, 5, 1, 3, 4, 1)]
+
+
+def ragged(_=None):
+    return Dataset.from_tensor_slices(RAGGED)
+
+
+def padded(rows, length, value=0):
+    return np.array([[*row, *[value] * (length - len(row))] for row in rows])
+
+
+def packed(tokens, segments, positions):
+    return {
+        "tokens": np.array(tokens),
+        "segment_ids": np.int32(segments),
+        "positions": np.int32(positions),
+    }
+
+
+def fresh_path(root):
+    return root / f"stored-{next(_PATHS)}"
+
+
+def filled(dataset):
+    list(dataset)
+    return dataset
+
+
+def saved(dataset, path):
+    dataset.save(path)
+    return Dataset.load(path)
+
+
+_PATHS = itertools.count()
 
 CASES = {
     "range": Case(lambda _: R(7), list(range(7))),
@@ -260,5 +296,237 @@ CASES = {
     ),
     "interleave, random": Case(
         lambda _: R(3).repeat(2).shuffle(3).interleave(lambda _: R(3).shuffle(3).map(noisy), 2)
+    ),
+}
+
+CASES |= {
+    "counter": Case(lambda _: Dataset.counter(5, -2, np.int32).take(3), list(np.int32([5, 3, 1]))),
+    "random": Case(lambda _: Dataset.random().take(4).repeat(2)),
+    "indexable": Case(
+        lambda _: Dataset.from_indexable([[i, i] for i in range(6)]).shuffle(3, seed=1).skip(1),
+        models.shuffle([[i, i] for i in range(6)], 3, seed=1)[1:],
+    ),
+    "ragged source": Case(ragged, RAGGED),
+    "ragged source, two axes": Case(
+        lambda _: Dataset.from_tensor_slices([TABLE[:2, :1], TABLE[:0], TABLE[:1]]),
+        [TABLE[:2, :1], TABLE[:0], TABLE[:1]],
+    ),
+    "zip": Case(
+        lambda root: Dataset.zip({"n": R(20).filter(lambda x: x % 3 == 0), "r": (records(root),)}),
+        [{"n": 3 * i, "r": (r,)} for i, r in enumerate(RECORDS[:7])],
+    ),
+    "zip, errors": Case(
+        lambda _: Dataset.zip(R(9), R(9).map(fails_at_2_and_6)),
+        [row if isinstance(row, Failure) else (row, row) for row in WITH_ERRORS],
+    ),
+    "zip, generators": Case(
+        lambda _: Dataset.zip(*map(Dataset.from_generator, [count_to(5), count_to(3)])),
+        [(0, 0), (1, 1), (2, 2)],
+    ),
+    "enumerate": Case(
+        lambda root: records(root).enumerate(5).skip(1), list(enumerate(RECORDS, 5))[1:]
+    ),
+    "concatenate": Case(
+        lambda _: R(3).concatenate(R(0)).concatenate(R(9).filter(lambda x: x > 6)).skip(1),
+        [1, 2, 7, 8],
+    ),
+    "concatenate, random": Case(lambda _: R(3).concatenate(R(3)).map(noisy)),
+    **{
+        f"shard, {name}, {remainder}": Case(
+            lambda _, source=source, remainder=remainder: source().shard(
+                3, 1 + (remainder == "pad"), remainder=remainder
+            ),
+            expected,
+        )
+        for name, source in [
+            ("indexable", lambda: R(8).map(lambda x: x + 0)),
+            ("stream", lambda: R(8).filter(lambda x: x < 9)),
+            ("generator", lambda: Dataset.from_generator(count_to(8))),
+        ]
+        for remainder, expected in [
+            ("keep", [1, 4, 7]),
+            ("drop", [1, 4]),
+            ("pad", [(2, True), (5, True), (6, False)]),
+        ]
+    },
+    "shard, errors": Case(
+        lambda _: R(9).map(as_python(fails_at_2_and_6)).shard(2, 0), WITH_ERRORS[::2]
+    ),
+    "split": Case(lambda _: R(12).split([0.5, 0.5])[1].map(noisy)),
+    "split, stream": Case(lambda root: records(root).split([0.7], seed=1)[0]),
+    "unbatch": Case(lambda _: ragged().unbatch(), list(np.concatenate(RAGGED))),
+    "unbatch, random": Case(lambda _: R(7).batch(3).unbatch().map(noisy)),
+    "unbatch, ragged leaf": Case(lambda _: ragged().ragged_batch(3).unbatch(), RAGGED),
+    "rebatch": Case(lambda _: R(8).batch(3).rebatch(5), ints([0, 1, 2, 3, 4], [5, 6, 7])),
+    "rebatch, in turn": Case(
+        lambda _: R(8).batch(4).rebatch([1, 2]), ints([0], [1, 2], [3], [4, 5], [6], [7])
+    ),
+    "padded_batch": Case(
+        lambda _: ragged().padded_batch(3, padding_values=-1),
+        [padded(RAGGED[:3], 5, -1), padded(RAGGED[3:6], 4, -1), padded(RAGGED[6:], 1)],
+    ),
+    "padded_batch, too small": Case(
+        lambda _: ragged().padded_batch(3, 4, drop_remainder=True),
+        [Failure("ValueError"), padded(RAGGED[3:6], 4)],
+    ),
+    "padded_batch, strings": Case(
+        lambda _: Dataset.from_generator(lambda: [(["a"], 1), (["b", "c"], 2)]).padded_batch(
+            2, padding_values=("-", 0)
+        ),
+        [(np.array([[b"a", b"-"], [b"b", b"c"]], object), [1, 2])],
+    ),
+    "buckets": Case(
+        lambda _: ragged().bucket_by_sequence_length(len, [2, 4], [2, 3, 2]),
+        [
+            padded([[], [1]], 1),
+            padded([RAGGED[2], RAGGED[5]], 5),
+            padded([[1]], 1),
+            padded([RAGGED[0], RAGGED[4]], 3),
+        ],
+    ),
+    "buckets, to the boundary": Case(
+        lambda _: ragged().bucket_by_sequence_length(
+            len, [3, 5], [4, 4, 4], pad_to_bucket_boundary=True
+        ),
+        [
+            Failure("ValueError"),
+            padded([RAGGED[i] for i in (0, 1, 3, 6)], 2),
+            padded(RAGGED[4:6], 4),
+        ],
+    ),
+    "window": Case(
+        lambda _: R(7).window(3, 2, 2).flat_map(lambda w: w.batch(3)),
+        ints([0, 2, 4], [2, 4, 6], [4, 6], [6]),
+    ),
+    "window, pairs": Case(
+        lambda _: (
+            R(9)
+            .enumerate()
+            .window(2, 4, drop_remainder=True)
+            .flat_map(lambda a, b: Dataset.zip(a, b).batch(2))
+        ),
+        [([0, 1], [0, 1]), ([4, 5], [4, 5])],
+    ),
+    "window, ragged": Case(
+        lambda _: ragged().window(2, 3).flat_map(lambda w: w.padded_batch(2)),
+        [padded(RAGGED[:2], 2), padded(RAGGED[3:5], 3), padded(RAGGED[6:], 1)],
+    ),
+    "group_by_window": Case(
+        lambda _: R(8).group_by_window(lambda x: -(x % 3), lambda _, w: w.batch(9), 2),
+        ints([0, 3], [1, 4], [2, 5], [7], [6]),
+    ),
+    "group_by_window, Python": Case(
+        lambda _: Dataset.from_generator(lambda: RAGGED).group_by_window(
+            lambda x: len(x) % 2, lambda _, w: w.take(1), window_size_func=lambda k: k + 2
+        ),
+        [RAGGED[0], RAGGED[2], RAGGED[5], RAGGED[6]],
+    ),
+    **{
+        f"scan, {name}": Case(
+            lambda _, wrap=wrap: R(6).scan(0, wrap(lambda s, x: (s + x, s))), [0, 0, 1, 3, 6, 10]
+        )
+        for name, wrap in [("native", lambda f: f), ("Python", as_python)]
+    },
+    "scan, errors": Case(
+        lambda _: R(4).scan(0, lambda s, x: (s + 1, fails_at_2_and_6(x) + s)),
+        [0, 2, INDEX_ERROR, 5],
+    ),
+    "take_while": Case(
+        lambda _: R(9).map(fails_at_2_and_6).take_while(lambda x: x != 5).repeat(2),
+        WITH_ERRORS[:5] * 2,
+    ),
+    "unique": Case(lambda _: R(30).map(lambda x: x * x % 7).unique(), [0, 1, 4, 2]),
+    "unique, strings": Case(lambda _: Dataset.from_tensor_slices(WORDS).repeat(2).unique(), WORDS),
+    "ignore_errors": Case(
+        lambda _: R(9).map(fails_at_2_and_6).ignore_errors(True).batch(3),
+        ints([0, 1, 3], [4, 5, 7], [8]),
+    ),
+    "choose": Case(
+        lambda _: Dataset.choose_from_datasets([R(2), R(10, 20)], R(3).repeat(4), False),
+        [
+            0,
+            10,
+            Failure("ValueError"),
+            1,
+            11,
+            Failure("ValueError"),
+            12,
+            Failure("ValueError"),
+            13,
+            Failure("ValueError"),
+        ],
+    ),
+    "sample": Case(
+        lambda _: Dataset.sample_from_datasets([R(4), R(10, 16).shuffle(3), R(99)], [1, 2, 0]).map(
+            noisy
+        )
+    ),
+    "sample, weights vary": Case(
+        lambda _: Dataset.sample_from_datasets(
+            [R(4), R(10, 16)], Dataset.from_tensors([0.3, 0.7]).repeat(8)
+        )
+    ),
+    "rejection_resample": Case(
+        lambda _: R(20).rejection_resample(lambda x: int(x % 4 == 0), [0.5, 0.5])
+    ),
+    "pack": Case(
+        lambda _: ragged().take(4).pack(5, eos=9, pad=-1),
+        [
+            packed([1, 2, 9, 9, 1], [1, 1, 1, 2, 3], [0, 1, 2, 0, 0]),
+            packed([2, 3, 4, 5, 9], [1, 1, 1, 1, 1], [0, 1, 2, 3, 4]),
+            packed([1, 9, -1, -1, -1], [1, 1, 0, 0, 0], [0, 1, 0, 0, 0]),
+        ],
+    ),
+    "pack, whole": Case(
+        lambda _: ragged().pack(4, "fit"),
+        [
+            Failure("ValueError"),
+            packed([1, 2, 1, 0], [1, 1, 2, 0], [0, 1, 0, 0]),
+            packed([1, 2, 3, 0], [1, 1, 1, 0], [0, 1, 2, 0]),
+            packed([1, 2, 3, 4], [1, 1, 1, 1], [0, 1, 2, 3]),
+            packed([1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]),
+        ],
+    ),
+    "pack, two keys": Case(
+        lambda _: (
+            Dataset.from_generator(lambda: [{"a": [7], "b": [8, 8]}] * 3)
+            .pack({"a": 3, "b": 4}, "fit")
+            .map(lambda row: (row["a_segment_ids"], row["b"], row["b_positions"]))
+        ),
+        [
+            (np.int32([1, 2, 0]), [8, 8, 8, 8], np.int32([0, 1, 0, 1])),
+            (np.int32([1, 0, 0]), [8, 8, 0, 0], np.int32([0, 1, 0, 0])),
+        ],
+    ),
+    "assert_cardinality": Case(
+        lambda _: R(5).filter(lambda x: x > 1).assert_cardinality(2), [2, 3, Failure("ValueError")]
+    ),
+    **{
+        f"cache, {where}, {name}": Case(
+            lambda root, path=path, build=build: build(lambda ds: ds.cache(path(root)), root),
+            expected,
+        )
+        for where, path in [("memory", lambda _: ""), ("file", fresh_path)]
+        for name, build, expected in [
+            ("repeat", lambda cache, root: cache(records(root)).repeat(2), RECORDS * 2),
+            ("prefix", lambda cache, _: cache(ragged()).take(3).repeat(2), RAGGED[:3] * 2),
+            (
+                "Python",
+                lambda cache, _: cache(Dataset.from_generator(count_to(4))).skip(1).repeat(2),
+                [1, 2, 3] * 2,
+            ),
+            (
+                "filled",
+                lambda cache, _: filled(cache(R(6).map(lambda x: Point(x, "a")))).shuffle(
+                    4, seed=1
+                ),
+                models.shuffle([Point(x, b"a") for x in range(6)], 4, seed=1),
+            ),
+            ("then random", lambda cache, _: cache(R(5).shuffle(5)).map(noisy).repeat(2), None),
+        ]
+    },
+    "load": Case(
+        lambda root: saved(Dataset.zip(ragged(), records(root)), fresh_path(root)).shard(2, 1),
+        list(zip(RAGGED, RECORDS))[1::2],
     ),
 }

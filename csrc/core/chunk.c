@@ -26,12 +26,17 @@ pl_chunk *pl_chunk_of_error(pl_buffer *error, pl_tag tag) {
 }
 
 pl_chunk *pl_chunk_slice(const pl_chunk *chunk, int64_t first, int64_t rows) {
-    pl_chunk *slice = pl_chunk_new(chunk->layout, chunk->width, rows);
+    return pl_chunk_part(chunk, chunk->layout, 0, chunk->width, first, rows);
+}
+
+pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width, int64_t first,
+                        int64_t rows) {
+    pl_chunk *slice = pl_chunk_new(layout, width, rows);
     if (!slice) return NULL;
     slice->error = pl_retain(chunk->error);
     bool whole = pl_chunk_copy_tags(slice, chunk, first);
-    for (int i = 0; whole && i < chunk->width; i++)
-        whole = pl_column_slice(slice->columns + i, chunk->columns + i, first, rows);
+    for (int i = 0; whole && i < width; i++)
+        whole = pl_column_slice(slice->columns + i, chunk->columns + leaf + i, first, rows);
     return whole ? slice : (pl_chunk_free(slice), NULL);
 }
 

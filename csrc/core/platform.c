@@ -111,6 +111,25 @@ int64_t pl_file_read(int file, void *into, size_t size) {
     return (int64_t)done;
 }
 
+static int transfer(int file, char *data, size_t size, int64_t offset, bool writing) {
+    while (size) {
+        size_t most = PL_MIN(size, (size_t)1 << 30);
+        ssize_t done = writing ? pwrite(file, data, most, offset) : pread(file, data, most, offset);
+        if (done == 0) return errno = EIO, -1;
+        if (done < 0 && errno != EINTR) return -1;
+        if (done > 0) data += done, size -= (size_t)done, offset += done;
+    }
+    return 0;
+}
+
+int pl_file_read_at(int file, void *into, size_t size, int64_t offset) {
+    return transfer(file, into, size, offset, false);
+}
+
+int pl_file_write_at(int file, const void *from, size_t size, int64_t offset) {
+    return transfer(file, (char *)from, size, offset, true);
+}
+
 int pl_file_advance(int file, int64_t bytes) { return lseek(file, bytes, SEEK_CUR) < 0 ? -1 : 0; }
 
 void pl_file_close(int file) { close(file); }

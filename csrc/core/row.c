@@ -102,13 +102,17 @@ void pl_row_release(pl_row *row) {
 }
 
 void pl_builder_add_row(pl_builder *builder, const pl_row *row) {
+    pl_builder_add_row_from(builder, row, row->tag.origin);
+}
+
+void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin) {
     pl_chunk *borrowed = pl_chunk_new(row->layout, row->width, 1);
     if (!borrowed) {
         builder->failed = true;
         return;
     }
     borrowed->error = row->error;
-    borrowed->first = row->tag;
+    borrowed->first = (pl_tag){row->tag.id, origin};
     const leaf *at = (const leaf *)row->leaves;
     for (int i = 0; i < row->width; i++, at = leaf_after(at)) {
         pl_column *column = borrowed->columns + i;

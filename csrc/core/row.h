@@ -11,5 +11,7 @@ pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row);
 pl_row *pl_row_retain(pl_row *row);
 void pl_row_release(pl_row *row);
 void pl_builder_add_row(pl_builder *builder, const pl_row *row);
+/* For a row that outlived its run, whose places mean nothing in this one. */
+void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin);
 
 #endif

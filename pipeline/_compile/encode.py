@@ -17,7 +17,7 @@ _kernel_address = cache(program.kernel_address)
 
 
 def _kind(form: Form) -> int:
-    return leaves.OBJECT if form.holds_objects else leaves.kind_of(form.dtype)
+    return leaves.kind_of(form.dtype)
 
 
 def _sizes(shape: Sequence[int | None]) -> list[int]:

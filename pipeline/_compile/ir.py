@@ -44,7 +44,6 @@ class Loop(NamedTuple):
 class Form(NamedTuple):
     dtype: DType
     shape: Shape
-    holds_objects: bool = False
 
 
 class Node:
@@ -104,7 +103,7 @@ def constant(array: NDArray[Any] | Constant) -> Value:
                 return Value(known)
             array = array.copy()
         array = Constant(array)
-    form = Form(array.array.dtype, array.array.shape, array.opaque)
+    form = Form(array.array.dtype, array.array.shape)
     return Value(_intern(key, CONSTANT, (), (array,), form))
 
 

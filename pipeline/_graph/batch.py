@@ -1,73 +1,17 @@
-from collections.abc import Callable, Sequence
-from typing import Any
+"""`batch`, its padded and ragged forms, and `unbatch`."""
 
-import numpy as np
+from functools import partial
 
-from .._errors import ShapeError
-from .._plan.piece import Piece
+from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
-from .._runtime import batch, leaves
-from .._runtime.structure import Structure, flatten
-from .._spec import Spec
-from .node import Node, Unary
-
-Describe = Callable[[int], str]
-
-
-def leaves_as_in(structure: Structure, element: Any) -> list[Any] | None:
-    """None if its structure is another. The order of a dict's keys does not count."""
-    own, found = flatten(element)
-    if own == structure:
-        return found
-    by_path = dict(zip(own.paths(), found))
-    wanted = structure.paths()
-    return [by_path[path] for path in wanted] if by_path.keys() == set(wanted) else None
-
-
-def _as_array(leaf: Any) -> Any:
-    array = leaves.as_array(leaf)
-    if array is None and (hasattr(leaf, "__array__") or hasattr(leaf, "__array_interface__")):
-        return np.asarray(leaf)
-    return array
-
-
-def _stack_leaf(column: Sequence[Any], path: str, describe: Describe) -> Any:
-    arrays = list(map(_as_array, column))
-    if any(array is None for array in arrays):
-        return leaves.object_array(list(column), (len(column),))
-    first = arrays[0]
-    for row, array in enumerate(arrays):
-        if array.shape != first.shape:
-            raise ShapeError(
-                f"cannot batch element{path}: it has shape {first.shape} in {describe(0)}, "
-                f"but {array.shape} in {describe(row)}"
-            )
-        if array.dtype.hasobject != first.dtype.hasobject:
-            raise ShapeError(
-                f"cannot batch element{path}: it is {first.dtype} in {describe(0)}, "
-                f"but {array.dtype} in {describe(row)}"
-            )
-    return np.stack(arrays)
-
-
-def columns_of(elements: Sequence[Any], describe: Describe) -> tuple[Structure, list[Any]]:
-    structure = flatten(elements[0])[0]
-    rows = [leaves_as_in(structure, element) for element in elements]
-    for row, found in enumerate(rows):
-        if found is None:
-            raise ShapeError(
-                f"cannot batch {structure} from {describe(0)} "
-                f"with {flatten(elements[row])[0]} from {describe(row)}"
-            )
-    return structure, list(zip(*rows))
-
-
-def stack(elements: Sequence[Any], describe: Describe) -> Any:
-    """For rows that differ in dtype or hold Python objects; and the words for those that clash."""
-    structure, columns = columns_of(elements, describe)
-    return structure.pack(
-        _stack_leaf(column, path, describe) for column, path in zip(columns, structure.paths())
-    )
+from .._runtime import batch, unbatch
+from .._runtime.iterator import Iterator
+from .._runtime.stacker import Stacker
+from .._spec import Spec, TensorSpec
+from . import stacking
+from .node import INFINITE, UNKNOWN, Node, Unary
+from .padding import Padding
+from .peeking import peek_spec
 
 
 class Batch(Unary):
@@ -90,10 +34,102 @@ class Batch(Unary):
     def spec(self) -> Spec:
         return self.batched(self.source.spec())
 
+    def piece_for(
+        self, plan: Planner, source: Piece, stacker: Stacker, rows: Iterator, mode: Mode
+    ) -> Piece:
+        plan.line(self.label, runs_as="native" if stacker.is_native else "Python")
+        batches = batch.Batch(plan.run, self.label, rows, self.size, self.drop_remainder, stacker)
+        spec = None if source.spec is None else self.batched(source.spec)
+        return Piece(batches, spec if spec and spec.has_ranks else None, mode)
+
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
-        rows, mode = plan.finish_for_batches(piece, self.size)
+        stacker = Stacker(plan.run, self.label, stacking.stack)
+        return self.piece_for(plan, piece, stacker, *plan.finish_for_batches(piece, self.size))
+
+
+class PaddedBatch(Batch):
+    def __init__(self, source: Node, size: int, drop_remainder: bool, padding: Padding) -> None:
+        super().__init__(source, size, drop_remainder)
+        self.padding = padding
+        padding.check(source)
+
+    def describe(self) -> str:
+        return f"padded_{super().describe()}"
+
+    def contents(self) -> object:
+        return self.padding.contents()
+
+    def batched(self, spec: Spec) -> Spec:
+        return super().batched(self.padding.padded(spec))
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        stacker = self.padding.stacker(plan.run, self.label, piece.spec)
+        return self.piece_for(plan, piece, stacker, *plan.finish(piece))
+
+
+def _varying(spec: Spec) -> list[bool]:
+    return [leaf.shape is None or None in leaf.shape for leaf in spec.leaves]
+
+
+class RaggedBatch(Batch):
+    def describe(self) -> str:
+        return f"ragged_{super().describe()}"
+
+    def batched(self, spec: Spec) -> Spec:
+        dense = super().batched(spec).leaves
+        specs = (TensorSpec(None, object) if v else leaf for leaf, v in zip(dense, _varying(spec)))
+        return Spec(spec.structure, tuple(specs))
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        varying = None if piece.spec is None else _varying(piece.spec)
+        if varying is not None and not any(varying):
+            stacker = Stacker(plan.run, self.label, stacking.stack)
+            return self.piece_for(plan, piece, stacker, *plan.finish_for_batches(piece, self.size))
+        stacker = Stacker(
+            plan.run, self.label, partial(stacking.stack_ragged, varying), is_native=False
+        )
+        return self.piece_for(plan, piece, stacker, plan.python_input(piece), Mode.RUNS_PYTHON)
+
+
+class Unbatch(Unary):
+    _peeked: Spec | None = None
+
+    def __init__(self, source: Node, keeps_length: bool = True) -> None:
+        super().__init__(source)
+        self.keeps_length = keeps_length
+        spec = source.known_spec()
+        for path, leaf in zip(spec.structure.paths(), spec.leaves) if spec else ():
+            if leaf.shape == ():
+                raise ValueError(f"cannot unbatch element{path}, which has no first axis")
+
+    def describe(self) -> str:
+        return "unbatch"
+
+    def cardinality(self) -> int:
+        rows = self.source.cardinality() if self.keeps_length else UNKNOWN
+        if rows in (0, UNKNOWN):
+            return rows
+        spec = self.source.known_spec()
+        sizes = {leaf.shape[0] for leaf in spec.leaves if leaf.shape} - {None} if spec else set()
+        if len(sizes) != 1:
+            return UNKNOWN
+        size = sizes.pop() or 0
+        return INFINITE if rows == INFINITE and size else max(0, rows * size)
+
+    def spec(self) -> Spec:
+        batched = self.source.spec()
+        if not batched.has_ranks and self._peeked is None:
+            self._peeked = peek_spec(self)
+        return self._peeked or batched.without_axis()
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        batches, mode = plan.finish(piece)
         plan.line(self.label)
-        batches = batch.Batch(plan.run, self.label, rows, self.size, self.drop_remainder, stack)
-        known = piece.spec is not None and piece.spec.has_ranks
-        return Piece(batches, self.batched(piece.spec) if piece.spec and known else None, mode)
+        rows = unbatch.Unbatch(
+            plan.run, self.label, batches, stacking.split, mode is not Mode.NATIVE
+        )
+        return Piece(rows, None if piece.spec is None else piece.spec.without_axis(), mode)

@@ -8,12 +8,12 @@ import numpy as np
 from .. import _checks
 from .._runtime import leaves
 from .._runtime.structure import flatten
-from .._runtime.writer import Constant
 from .._spec import as_dtype
 from .._trace.rules.indexing import as_index, expand
 from .._trace.state import Untraceable
 from .._trace.tracer import contains_tracer, value_of
 from .arguments import ArgumentRange, ArgumentSlices
+from .columns import Column, RaggedColumn
 from .node import Node
 from .tables import Range, Slices
 
@@ -43,6 +43,50 @@ def _as_array(leaf: Any, name: str) -> Any:
     return array
 
 
+def _ragged_rows(leaf: Any, name: str) -> list[Any] | None:
+    """The rows of a list of arrays whose shapes differ."""
+    listed = isinstance(leaf, list) or (
+        isinstance(leaf, np.ndarray) and leaf.dtype == object and leaf.ndim == 1
+    )
+    if (
+        not listed
+        or not len(leaf)
+        or not all(isinstance(row, list | tuple | np.ndarray) for row in leaf)
+    ):
+        return None
+    rows = [_as_array(list(row) if isinstance(row, tuple) else row, name) for row in leaf]
+    if isinstance(leaf, list) and len({row.shape for row in rows}) == 1:
+        return None
+    # An empty list has no dtype or rank of its own.
+    typed = [
+        row for row, given in zip(rows, leaf) if row.size or isinstance(given, np.ndarray)
+    ] or rows
+    first = typed[0]
+    if (
+        any(r.ndim != first.ndim or r.dtype.hasobject != first.dtype.hasobject for r in typed)
+        or not first.ndim
+    ):
+        raise ValueError(f"the rows of {name} differ in rank, or mix strings with numbers")
+    dtype = np.result_type(*{row.dtype for row in typed})
+    return [
+        row.astype(dtype, copy=False)
+        if row.ndim == first.ndim
+        else np.empty((0, *first.shape[1:]), dtype)
+        for row in rows
+    ]
+
+
+def _column(leaf: Any, name: str, one_element: bool) -> Column:
+    if one_element:
+        return Column(_as_array(_as_array(leaf, name)[None], name))
+    if rows := _ragged_rows(leaf, name):
+        return RaggedColumn(rows)
+    array = _as_array(leaf, name)
+    if not array.ndim:
+        raise ValueError(f"{name} is a scalar, which cannot be sliced: got {leaf!r:.100}")
+    return Column(array)
+
+
 def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
     structure, found = flatten(tensors)
     if not found:
@@ -52,15 +96,11 @@ def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
         return ArgumentSlices(method, structure, values)
 
     names = [f"tensors{path}" for path in structure.paths()]
-    arrays = [_as_array(leaf, name) for leaf, name in zip(found, names)]
-    if one_element:
-        arrays = [_as_array(array[None], name) for array, name in zip(arrays, names)]
-    for array, leaf, name in zip(arrays, found, names):
-        if not array.ndim:
-            raise ValueError(f"{name} is a scalar, which cannot be sliced: got {leaf!r:.100}")
-        if len(array) != len(arrays[0]):
-            raise ValueError(f"{names[0]} has {len(arrays[0])} rows, but {name} has {len(array)}")
-    return Slices(method, structure, list(map(Constant, arrays)))
+    columns = [_column(leaf, name, one_element) for leaf, name in zip(found, names)]
+    for column, name in zip(columns, names):
+        if len(column) != len(columns[0]):
+            raise ValueError(f"{names[0]} has {len(columns[0])} rows, but {name} has {len(column)}")
+    return Slices(method, structure, columns)
 
 
 def number_dtype(name: str, dtype: Any) -> np.dtype[Any]:

@@ -8,6 +8,7 @@ from .._plan.seeds import Randomness
 from .._runtime import generator
 from .._runtime.writer import settle
 from .._spec import Spec
+from .fingerprint import digest_value
 from .node import Node, name_of
 from .peeking import KeptValues, peek_spec
 from .signature import conform
@@ -38,6 +39,12 @@ class Generator(Node):
         if self._spec is None:
             self._spec = peek_spec(self)
         return self._spec
+
+    def functions(self) -> list[Callable[..., Any]]:
+        return [self.function]
+
+    def contents(self) -> object:
+        return digest_value((self.args, self.declared and self.declared.leaves))
 
     def _start(self) -> Iterable[Any]:
         return self.function(*settle(self.args))

@@ -16,7 +16,7 @@ from .._runtime.transform import Step, Transform
 from .._spec import Spec
 from .._trace.trace import NotTraced, Traced, trace_dataset_function
 from .arguments import argument_sources
-from .node import Node, Unary, name_of
+from .node import Node, Unary
 from .peeking import KeptResults, peek_spec
 from .records import TFRecords
 
@@ -42,20 +42,23 @@ class Interleave(Unary):
         cycle: int,
         block: int,
         parallelism: int | None,
-        method: str = "interleave",
+        description: str,
     ) -> None:
         super().__init__(source)
         self.function, self.cycle, self.block = function, cycle, block
-        self.parallelism, self.method = parallelism, method
+        self.parallelism, self.description = parallelism, description
         self.randomness = Randomness()
         self._kept = KeptResults()
         self._peeked: Spec | None = None
 
     def describe(self) -> str:
-        return f"{self.method}({name_of(self.function)})"
+        return self.description
 
     def signature(self) -> str:
         return f"interleave({self.cycle}, {self.block})"
+
+    def functions(self) -> list[Callable[..., Any]]:
+        return [self.function]
 
     def spec(self) -> Spec:
         traced = trace_dataset_function(self.function, self.source.spec(), _argument_values)

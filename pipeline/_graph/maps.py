@@ -16,11 +16,18 @@ class _Applies(Unary):
     randomness: Randomness
 
     def __init__(
-        self, source: Node, function: Callable[..., Any], parallelism: int | None = None
+        self,
+        source: Node,
+        function: Callable[..., Any],
+        parallelism: int | None = None,
+        *,
+        part_of: str | None = None,
+        randomness: Randomness | None = None,
     ) -> None:
+        """`part_of` names the method that this is a step of. Its function takes elements whole."""
         super().__init__(source)
-        self.function, self.parallelism = function, parallelism
-        self.randomness = Randomness()
+        self.function, self.parallelism, self.part_of = function, parallelism, part_of
+        self.randomness = randomness or Randomness()
         self._kept = KeptResults()
 
     def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
@@ -33,21 +40,25 @@ class _Applies(Unary):
             piece.spec,
             parallelism=self.parallelism,
             filters=filters,
+            unpacks=self.part_of is None,
         )
         return plan.add_stage(piece, stage)
+
+    def functions(self) -> list[Callable[..., Any]]:
+        return [self.function]
 
 
 class Map(_Applies, Transparent):
     _peeked: Spec | None = None
 
     def describe(self) -> str:
-        return f"map({name_of(self.function)})"
+        return self.part_of or f"map({name_of(self.function)})"
 
     def signature(self) -> str:
         return "map"
 
     def spec(self) -> Spec:
-        traced = trace(self.function, self.source.spec())
+        traced = trace(self.function, self.source.spec(), self.part_of is None)
         if isinstance(traced, Traced):
             return traced.spec
         if self._peeked is None:
@@ -60,7 +71,7 @@ class Map(_Applies, Transparent):
 
 class Filter(_Applies):
     def describe(self) -> str:
-        return f"filter({name_of(self.function)})"
+        return self.part_of or f"filter({name_of(self.function)})"
 
     def signature(self) -> str:
         return "filter"

@@ -1,5 +1,6 @@
 """What every node of a dataset's graph answers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -54,6 +55,25 @@ class Node:
     def counts_only(self) -> bool:
         """Whether its state is only how many rows it has given. Part of the state format."""
         return False
+
+    def known_spec(self) -> Spec | None:
+        """The spec, if it can be had without running Python."""
+        plan = Planner.scratch()
+        plan.arguments = defaultdict(int)
+        return self.lower(plan).spec
+
+    def functions(self) -> list[Callable[..., Any]]:
+        """The user's code, which a cache file must notice changes to."""
+        return []
+
+    def contents(self) -> object:
+        """Plain data that changes when the node's data does, beyond what `signature` says."""
+        return None
+
+    @property
+    def reshuffles(self) -> bool:
+        """Whether its elements come in another order each epoch."""
+        return any(node.reshuffles for node in self.inputs)
 
     def walk(self) -> Iterator["Node"]:
         """Inputs first. A node that is used twice comes twice."""

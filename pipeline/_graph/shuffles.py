@@ -6,7 +6,8 @@ from .._plan.piece import Piece, Positions
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime import shuffle
-from .node import Node, Transparent
+from .._spec import ONE_INT64, Spec
+from .node import INFINITE, Node, Transparent
 
 
 class Shuffle(Transparent):
@@ -19,6 +20,10 @@ class Shuffle(Transparent):
 
     def describe(self) -> str:
         return f"shuffle({self.size or 'all'})"
+
+    @property
+    def reshuffles(self) -> bool:
+        return self.randomness.each_epoch or self.source.reshuffles
 
     @property
     def is_indexable(self) -> bool:
@@ -53,6 +58,10 @@ class GlobalShuffle(Transparent):
     def describe(self) -> str:
         return "global_shuffle"
 
+    @property
+    def reshuffles(self) -> bool:
+        return self.randomness.each_epoch or self.source.reshuffles
+
     def lower(self, plan: Planner) -> Piece:
         with plan.setting(needs_positions=True):
             piece = self.source.lower(plan)
@@ -63,8 +72,35 @@ class GlobalShuffle(Transparent):
 
 def require_indexable(source: Node, method: str) -> None:
     if not source.is_indexable:
-        culprit = next(node for node in source.walk() if not node.is_indexable)
+        culprit = source
+        while len(culprit.inputs) == 1 and not culprit.inputs[0].is_indexable:
+            culprit = culprit.inputs[0]
         raise ValueError(
             f"{method} needs random access, which {culprit.label} does not give; "
             f"call it earlier, or use shuffle(buffer_size)"
         )
+
+
+class RandomNumbers(Node):
+    randomness: Randomness
+
+    def __init__(self, randomness: Randomness) -> None:
+        self.randomness = randomness
+
+    def describe(self) -> str:
+        return "random"
+
+    def cardinality(self) -> int:
+        return INFINITE
+
+    @property
+    def counts_only(self) -> bool:
+        return True
+
+    def spec(self) -> Spec:
+        return ONE_INT64
+
+    def lower(self, plan: Planner) -> Piece:
+        plan.line(self.label).is_random = True
+        seed = plan.seed(self.randomness)
+        return Piece(shuffle.RandomNumbers(plan.run, self.label, seed), ONE_INT64)

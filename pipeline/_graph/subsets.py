@@ -6,10 +6,12 @@ from .._plan.piece import Piece, Positions
 from .._plan.planner import Planner
 from .._runtime import subsets
 from .._runtime.iterator import Iterator
-from .node import INFINITE, UNKNOWN, Node, Transparent
+from .node import INFINITE, UNKNOWN, Node, Transparent, Unary
 
 
 class Subset(Transparent):
+    selects_by_stride = True
+
     def of_positions(self, positions: Positions) -> Positions:
         raise NotImplementedError
 
@@ -21,11 +23,11 @@ class Subset(Transparent):
         if not plan.may_move_before_stages(piece):
             iterator, mode = plan.finish(piece)
             piece = Piece(iterator, piece.spec, mode)
-        if isinstance(piece.base, Positions):
+        if isinstance(piece.base, Positions) and self.selects_by_stride:
             plan.line(self.label, "selects indices")
             return replace(piece, base=self.of_positions(piece.base))
         plan.line(self.label)
-        iterator = self.of_rows(plan, piece.base)
+        iterator = self.of_rows(plan, plan.base_of(piece))
         iterator.counts_only = self.counts_only
         return replace(piece, base=iterator)
 
@@ -73,3 +75,50 @@ class Skip(Take):
         if self.count < 0:
             return subsets.Take(plan.run, self.label, rows, 0)
         return subsets.Skip(plan.run, self.label, rows, self.count)
+
+
+class Shard(Subset):
+    def __init__(self, source: Node, count: int, index: int, remainder: str) -> None:
+        super().__init__(source)
+        self.count, self.index, self.remainder = count, index, remainder
+        self.selects_by_stride = remainder != "pad"
+
+    def describe(self) -> str:
+        extra = "" if self.remainder == "keep" else f", remainder={self.remainder!r}"
+        return f"shard({self.count}, {self.index}{extra})"
+
+    @property
+    def is_indexable(self) -> bool:
+        return self.selects_by_stride and self.source.is_indexable
+
+    def _share_of(self, rows: int) -> int:
+        needed = {"keep": self.index + 1, "drop": self.count, "pad": 1}[self.remainder]
+        return (rows + self.count - needed) // self.count
+
+    def cardinality(self) -> int:
+        rows = self.source.cardinality()
+        return rows if rows < 0 else self._share_of(rows)
+
+    def of_positions(self, positions: Positions) -> Positions:
+        return positions.sliced(self.index, self.count, self._share_of(positions.count))
+
+    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
+        remainder = {"keep": subsets.KEEP, "drop": subsets.DROP, "pad": subsets.PAD}[self.remainder]
+        return subsets.Shard(plan.run, self.label, rows, self.count, self.index, remainder)
+
+
+class Counted(Unary):
+    def __init__(self, source: Node, count: int) -> None:
+        super().__init__(source)
+        self.count = count
+
+    def describe(self) -> str:
+        return f"assert_cardinality({self.count})"
+
+    def cardinality(self) -> int:
+        return self.count
+
+    def lower(self, plan: Planner) -> Piece:
+        return self.on_top(
+            plan, lambda rows: subsets.Counted(plan.run, self.label, rows, self.count)
+        )

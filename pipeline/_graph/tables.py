@@ -7,22 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .._compile import ir
 from .._plan.piece import Piece, Positions, Stage
 from .._plan.planner import Planner
 from .._runtime import leaves
 from .._runtime.draws import Seed
-from .._runtime.structure import LEAF, Structure
-from .._runtime.writer import Constant
-from .._spec import DType, Spec, TensorSpec
-from .._trace.rules.indexing import pick
+from .._runtime.structure import Structure
+from .._spec import ONE_INT64, DType, Spec
 from .._trace.trace import trace_trusted
-from .._trace.tracer import Tracer, value_of, wrap
 from ..io import read_file
+from .columns import Column
+from .fingerprint import digest_files, digest_value, names_a_file
 from .node import INFINITE, Node
 
-_INDEX = Spec(LEAF, (TensorSpec((), np.int64),))
-_NO_SEED = Seed(0, 0, 0)
+NO_SEED = Seed(0, 0, 0)
 _ENDLESS = 2**63 - 1
 _LONGEST_QUOTED = 300
 
@@ -49,7 +46,7 @@ class Table(Node):
         return True
 
     def spec(self) -> Spec:
-        return trace_trusted(self.look_up, _INDEX).spec
+        return trace_trusted(self.look_up, ONE_INT64).spec
 
     def positions(self, plan: Planner) -> Piece:
         # An inner dataset's rows are named after the row that opened it.
@@ -57,13 +54,15 @@ class Table(Node):
         describe = self.row_describer() or (lambda row: f"element {row} of {self.label}")
         origin = 0 if plan.depth else plan.run.place(place, describe)
         count = _ENDLESS if self.count == INFINITE else self.count
-        return Piece(Positions(count, origin), _INDEX, gives_indices=True)
+        return Piece(Positions(count, origin), ONE_INT64, gives_indices=True)
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.positions(plan)
-        traced = trace_trusted(self.look_up, _INDEX)
+        traced = trace_trusted(self.look_up, ONE_INT64)
         line = plan.line(self.label)
-        stage = Stage(self.look_up, self.look_up, self.label, _NO_SEED, line, _INDEX, traced)
+        stage = Stage(
+            self.look_up, self.look_up, self.label, NO_SEED, line, ONE_INT64, traced, is_source=True
+        )
         return plan.add_stage(piece, stage)
 
 
@@ -78,6 +77,9 @@ class Range(Table):
             return f"range({self.count})"
         return f"range({self.start}, {self.start + self.step * self.count}, {self.step})"
 
+    def contents(self) -> object:
+        return self.dtype.str
+
     def look_up(self, index: Any) -> Any:
         return (index * self.step + self.start).astype(self.dtype)
 
@@ -89,12 +91,6 @@ class Range(Table):
         return piece
 
 
-def row_of(column: Constant, index: Any) -> Any:
-    if isinstance(index, Tracer):
-        return wrap(pick(ir.constant(column), value_of(index), 0))
-    return column.array[index]
-
-
 def _checksum(texts: Sequence[bytes]) -> str:
     return f"{zlib.crc32(b'/'.join(texts)):08x}"
 
@@ -102,9 +98,9 @@ def _checksum(texts: Sequence[bytes]) -> str:
 class Slices(Table):
     """The rows of arrays, which are borrowed."""
 
-    def __init__(self, method: str, structure: Structure, columns: Sequence[Constant]) -> None:
+    def __init__(self, method: str, structure: Structure, columns: Sequence[Column]) -> None:
         self.method, self.structure, self.columns = method, structure, tuple(columns)
-        self.count = len(columns[0].array)
+        self.count = len(columns[0])
 
     def describe(self) -> str:
         return self.method
@@ -113,13 +109,21 @@ class Slices(Table):
         forms = [f"{c.array.dtype.str}{c.array.shape}".encode() for c in self.columns]
         return f"{self.count} rows, laid out as {_checksum(forms)}"
 
+    def _texts(self) -> list[Any]:
+        """Strings in a table are most often the paths of its files."""
+        plain = (column.array for column in self.columns if type(column) is Column)
+        return [array for array in plain if array.dtype.hasobject and array.ndim == 1]
+
+    def contents(self) -> object:
+        paths = [text for text in self._texts() if len(text) and names_a_file(text[0])]
+        arrays = [array for column in self.columns for array in column.arrays()]
+        return [digest_value(arrays), repr(self.structure), *map(digest_files, paths)]
+
     def look_up(self, index: Any) -> Any:
-        return self.structure.pack(row_of(column, index) for column in self.columns)
+        return self.structure.pack(column.row(index) for column in self.columns)
 
     def row_describer(self) -> Callable[[int], str] | None:
-        """Strings in a table are most often the paths of its files."""
-        arrays = (column.array for column in self.columns if not column.opaque)
-        texts = [array for array in arrays if array.dtype.hasobject and array.ndim == 1][:2]
+        texts = self._texts()[:2]
 
         def describe(row: int) -> str:
             shown = (os.fsdecode(text[row]) for text in texts if len(text[row]) < _LONGEST_QUOTED)
@@ -141,8 +145,8 @@ class Files(Table):
     ) -> None:
         self.description = description
         self.count = len(paths)
-        self.paths = Constant(leaves.object_array(list(map(os.fsencode, paths)), (self.count,)))
-        self.labels = None if labels is None else Constant(np.array(labels, np.int64))
+        self.paths = Column(leaves.object_array(list(map(os.fsencode, paths)), (self.count,)))
+        self.labels = None if labels is None else Column(np.array(labels, np.int64))
         self.class_names = class_names
 
     def describe(self) -> str:
@@ -153,9 +157,12 @@ class Files(Table):
         labels = [] if self.labels is None else [self.labels.array.astype("<i8").tobytes()]
         return f"{self.count} files, named as {_checksum(names + labels)}"
 
+    def contents(self) -> object:
+        return digest_files(self.paths.array)
+
     def look_up(self, index: Any) -> Any:
-        path = row_of(self.paths, index)
-        return path if self.labels is None else (read_file(path), row_of(self.labels, index))
+        path = self.paths.row(index)
+        return path if self.labels is None else (read_file(path), self.labels.row(index))
 
     def row_describer(self) -> Callable[[int], str]:
         return lambda row: os.fsdecode(self.paths.array[row])

@@ -21,11 +21,12 @@ _ONE_BOOL = Spec(LEAF, (TensorSpec((), np.bool_),))
 
 def trace_stage(stage: Stage, spec: Spec) -> Traced | None:
     """Notes the outcome on the stage's line."""
-    traced = trace(stage.function, spec)
+    traced = trace(stage.function, spec, stage.unpacks)
     if stage.filters and isinstance(traced, Traced) and traced.spec != _ONE_BOOL:
         traced = NotTraced("it does not return one bool")
     if isinstance(traced, Traced):
         stage.line.runs_as = "native"
+        stage.line.is_random = traced.draws_at_random
         return traced
     stage.line.runs_as = "Python"
     stage.line.notes.append(str(traced))

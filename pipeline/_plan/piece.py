@@ -55,6 +55,11 @@ class Stage:
     may_trace: bool = True
     parallelism: int | None = None
     filters: bool = False
+    unpacks: bool = True
+    #: It reads a source, so rows that are not wanted need not pass through it.
+    is_source: bool = False
+    #: For a lookup that is an iterator and not a function: builds it over the indices.
+    fetch: Callable[[Iterator], Iterator] | None = None
 
 
 @dataclass
@@ -70,5 +75,5 @@ class Piece:
     gives_indices: bool = False
 
     @property
-    def stages_are_native(self) -> bool:
-        return all(stage.traced is not None for stage in self.stages)
+    def stages_are_pure(self) -> bool:
+        return all(stage.traced is not None or stage.is_source for stage in self.stages)

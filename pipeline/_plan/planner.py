@@ -18,6 +18,7 @@ from .._runtime.map import Map
 from .._runtime.program import Program
 from .._runtime.repeat import Repeat
 from .._runtime.run import Run
+from .._runtime.sieves import IgnoreErrors
 from .._runtime.structure import Layout
 from .._runtime.subsets import Take
 from .._runtime.transform import Step, Transform
@@ -51,6 +52,11 @@ class Planner:
         self.optimized = options.optimize is not False
         self.ledger = ledger
         self.peeking = peeking
+        #: The iterators will run, so warnings about them are due.
+        self.is_real = False
+        self.is_scratch = False
+        #: What nodes count over a whole pass, inner datasets included.
+        self.tallies: dict[object, Any] = {}
         self.python_may_overlap = not (peeking or alone)
         self.lines: list[Line] = []
         self.bindings: list[Binding] = []
@@ -66,7 +72,13 @@ class Planner:
     @classmethod
     def scratch(cls) -> "Planner":
         """For lowering a graph only to learn about it."""
-        return cls(Options(), Ledger(None))
+        planner = cls(Options(), Ledger(None))
+        planner.is_scratch = True
+        return planner
+
+    def python_input(self, piece: Piece) -> Iterator:
+        """The finished input of a stage that runs Python."""
+        return self.ready_for_python(*self.finish(piece))
 
     def inner(self, built_after: int, traces: dict[Any, Any] | None = None) -> "Planner":
         """For a dataset that `interleave` opens. Instances of one template share `traces`."""
@@ -97,7 +109,7 @@ class Planner:
         """Whether rows may be chosen or reordered before the piece's maps compute them."""
         if self.needs_positions or not piece.stages:
             return True
-        return self.optimized and piece.stages_are_native
+        return piece.stages_are_pure and (self.optimized or piece.stages[-1].is_source)
 
     def add_stage(self, piece: Piece, stage: Stage) -> Piece:
         if stage.traced is None and stage.may_trace and stage.spec is not None:
@@ -125,13 +137,16 @@ class Planner:
         """The piece's iterator, with its maps applied."""
         iterator, mode = self.base_of(piece), piece.mode
         for group in maps.merged(piece.stages, optimized=self.optimized):
-            iterator, mode = self._apply(iterator, mode, group)
+            if fetch := group[0].fetch:
+                iterator = fetch(iterator)
+            else:
+                iterator, mode = self._apply(iterator, mode, group)
         return iterator, mode
 
     def finish_for_batches(self, piece: Piece, size: int) -> tuple[Iterator, Mode]:
         iterator, mode = self.finish(piece)
         producer: Iterator | None = iterator
-        while isinstance(producer, Take | Repeat):
+        while isinstance(producer, Take | Repeat | IgnoreErrors):
             producer = producer.input
         if self.optimized and isinstance(producer, Map) and not producer.transform.filters:
             producer.write_into_batches(size)
@@ -200,7 +215,7 @@ class Planner:
             threads = f"on {python_width} threads" if asked else "one element at a time"
             last.line.notes.insert(0, threads)
 
-        steps = [Step(stage.in_python, stage.label, stage.seed) for stage in group]
+        steps = [Step(stage.in_python, stage.label, stage.seed, stage.unpacks) for stage in group]
         transform = Transform(
             self.run, steps, filters=last.filters, program=program, compiler=compiler
         )

@@ -10,6 +10,7 @@ class Line:
     depth: int = 0
     runs_as: str = "native"
     notes: list[str] = field(default_factory=list)
+    is_random: bool = False
 
 
 def printable(text: str) -> str:

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from .._runtime import draws
 from .._runtime.draws import Seed
@@ -44,14 +45,20 @@ def _pick() -> int:
 class Randomness:
     """A node's seed, and its next epoch. Every dataset built on the node shares them."""
 
-    def __init__(self, seed: int | None = None, *, each_epoch: bool = True) -> None:
+    def __init__(
+        self, seed: int | None = None, *, each_epoch: bool = True, absolute: bool = False
+    ) -> None:
+        """An `absolute` seed is not combined with the global one."""
         self.is_given = seed is not None
+        self.is_from_entropy = seed is None and _global_seed is None
         self.each_epoch = each_epoch
         self.is_restored = False
         self.serial = next_serial()
         self.epoch = 0
         if seed is None:
             self.pair = (_pick(), 0)
+        elif absolute:
+            self.pair = (seed & _SEED_MASK, 0)
         else:
             first = _TF_DEFAULT if _global_seed is None else _global_seed
             pair = (first % _TF_MODULUS, seed % _TF_MODULUS)
@@ -66,7 +73,18 @@ class Ledger:
         self._saved: Iterator[list[int]] | None = None if saved is None else iter(saved)
         self._next_epochs: dict[Randomness, int] = {}
         self._pairs: dict[Randomness, tuple[int, int]] = {}
+        self._pinned: Iterator[list[int]] | None = None
         self.taken: list[list[int]] = []
+
+    @contextmanager
+    def pinning(self, seeds: list[list[int]] | None) -> Iterator[None]:
+        """Hands out `seeds`, if any, so that a partly filled cache goes on as it began."""
+        outer = self._pinned
+        self._pinned = outer if outer is not None or seeds is None else iter(seeds)
+        try:
+            yield
+        finally:
+            self._pinned = outer
 
     def _pair(self, randomness: Randomness) -> tuple[int, int]:
         if randomness.is_given or randomness.is_restored or self._default_seed is None:
@@ -83,6 +101,8 @@ class Ledger:
             epoch = self._next_epochs.get(randomness, randomness.epoch)
         self._pairs[randomness] = value, second
         self._next_epochs[randomness] = (epoch + passes) & _EPOCH_MASK
+        if self._pinned is not None:
+            value, second, epoch = next(self._pinned)
         self.taken.append([value, second, epoch])
         return Seed(value, second, epoch, each_epoch=randomness.each_epoch)
 

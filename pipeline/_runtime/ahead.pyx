@@ -99,8 +99,8 @@ cdef class ReadAhead(Iterator):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         if not self.open_ring():
             return NULL
-        # The stash is empty now, and may not be whenever a state is asked for.
-        self.capture()
+        if not self.flowing:
+            self.capture()
         self.flowing = True
         cdef c.pl_slot slot
         while c.pl_ring_take(self.ring, rows, &slot):

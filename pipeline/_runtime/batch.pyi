@@ -1,8 +1,6 @@
-from collections.abc import Callable
-from typing import Any
-
 from .iterator import Iterator
 from .run import Run
+from .stacker import Stacker
 
 class Batch(Iterator):
     def __init__(
@@ -12,5 +10,5 @@ class Batch(Iterator):
         input: Iterator,
         size: int,
         drop_remainder: bool,
-        stack: Callable[[list[Any], Callable[[int], str]], Any],
+        stacker: Stacker,
     ) -> None: ...

@@ -1,15 +1,12 @@
 """Stacks rows into batches. An error passes through at once, and the batch goes on filling."""
 
-from pipeline._errors import locate
-
 cimport cython
 from libc.stdint cimport int64_t
 
 from . cimport c
-from .export cimport export_row
 from .iterator cimport Iterator
 from .run cimport Run
-from .writer cimport Writer, new_writer
+from .stacker cimport Stacker
 
 # Small batches share a chunk, up to this size. Larger ones go alone, to be handed over whole.
 cdef int64_t SHARED_CHUNK_BYTES = 256 << 10
@@ -19,19 +16,18 @@ cdef int64_t LARGEST_SHARED_BATCH = 32 << 10
 @cython.final
 @cython.no_gc_clear
 cdef class Batch(Iterator):
-    """`stack(elements, describe)` makes, or refuses, the batches that native code cannot."""
-
     cdef int64_t size
     cdef bint drop_remainder
-    cdef object stack
+    cdef Stacker stacker
     cdef c.pl_builder pending
     cdef int64_t batches_per_chunk
 
-    def __init__(self, Run run, str label, Iterator input, int64_t size, bint drop_remainder, stack):
+    def __init__(self, Run run, str label, Iterator input, int64_t size, bint drop_remainder,
+                 Stacker stacker not None):
         Iterator.__init__(self, run, label, input)
         self.size = size
         self.drop_remainder = drop_remainder
-        self.stack = stack
+        self.stacker = stacker
         self.batches_per_chunk = 1
 
     def __dealloc__(self):
@@ -83,54 +79,8 @@ cdef class Batch(Iterator):
         self.batches_per_chunk = (
             SHARED_CHUNK_BYTES // batch_bytes if batch_bytes <= LARGEST_SHARED_BATCH else 1
         )
-        if c.pl_can_stack(pieces):
-            c.pl_builder_append(output, c.pl_stack(pieces, size))
-        else:
-            while pieces and not output.failed:
-                self._emit_one(output, c.pl_take_front(&pieces, size), size)
-        c.pl_chunk_free(pieces)
-
-    cdef void _emit_one(self, c.pl_builder *output, c.pl_chunk *pieces, int64_t size) noexcept nogil:
-        if not pieces or c.pl_run_is_cancelled(self.shared):
-            output.failed = not pieces
-        elif c.pl_can_stack(pieces):
-            c.pl_builder_append(output, c.pl_stack(pieces, size))
-        else:
-            self._stack_in_python(output, pieces)
-        c.pl_chunk_free(pieces)
-
-    cdef void _stack_in_python(self, c.pl_builder *output, c.pl_chunk *pieces) noexcept with gil:
-        cdef Writer writer
-        cdef c.pl_tag tag = c.pl_chunk_tag(pieces, 0)
-        try:
-            writer = new_writer(self.run.layouts, 1)
-            elements, origins = [], []
-            while pieces:
-                for row in range(pieces.rows):
-                    elements.append(export_row(pieces, row, True))
-                    origins.append(c.pl_chunk_tag(pieces, row).origin)
-                pieces = pieces.next
-            try:
-                writer.add(self.stack(elements, _Describer(self.run, origins)), tag)
-            except Exception as error:
-                writer.add_error(locate(error, self.label, None), tag)
-            c.pl_builder_append(output, writer.finish())
-        except BaseException as failure:
-            self.run.abort(failure)
+        self.stacker.stack(output, pieces, size, -1)
 
     cdef void capture(self) noexcept nogil:
         if not self.pending.rows:
             Iterator.capture(self)
-
-
-@cython.final
-cdef class _Describer:
-    cdef Run run
-    cdef list origins
-
-    def __init__(self, Run run, list origins):
-        self.run = run
-        self.origins = origins
-
-    def __call__(self, index):
-        return self.run.describe(self.origins[index]) or f"element {index} of the batch"

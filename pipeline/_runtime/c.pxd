@@ -1,12 +1,13 @@
 # The C library, which is linked once and shared by every module. Its headers document it.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "core/platform.h" nogil:
     int64_t PL_MILLISECOND
     int64_t pl_now()
-    uintptr_t pl_thread_identity()
+    int pl_file_read_at(int file, void *into, size_t size, int64_t offset)
+    int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
 cdef extern from "core/cpu.h" nogil:
     void pl_cpu_use_vectors(bint wanted)
@@ -52,6 +53,7 @@ cdef extern from "core/view.h" nogil:
     bint pl_same_shape(int rank, const int64_t *a, const int64_t *b)
     bint pl_is_contiguous(pl_type type, const pl_view *view)
     void pl_view_set_shape(pl_view *view, pl_type type, const int64_t *shape)
+    void pl_view_pack(char *into, pl_type type, const pl_view *view, int64_t count, int64_t step)
     bint pl_view_copy(pl_view *copy, pl_type type, const pl_view *view)
 
 cdef extern from "core/column.h" nogil:
@@ -98,6 +100,8 @@ cdef extern from "core/chunk.h" nogil:
     pl_chunk *pl_chunk_like(const pl_chunk *model, int64_t rows)
     pl_chunk *pl_chunk_of_error(pl_buffer *error, pl_tag tag)
     pl_chunk *pl_chunk_slice(const pl_chunk *chunk, int64_t first, int64_t rows)
+    pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width,
+                            int64_t first, int64_t rows)
     void pl_chunk_free(pl_chunk *chunk)
     bint pl_chunk_set_tag(pl_chunk *chunk, int64_t capacity, int64_t row, pl_tag tag)
     bint pl_chunk_copy_tags(pl_chunk *chunk, const pl_chunk *source, int64_t first)
@@ -109,6 +113,7 @@ cdef extern from "core/chunk.h" nogil:
 
 cdef extern from "core/builder.h" nogil:
     ctypedef struct pl_builder:
+        int64_t expected
         pl_chunk *head
         pl_chunk *tail
         int64_t rows
@@ -129,6 +134,7 @@ cdef extern from "core/row.h" nogil:
     pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row)
     pl_row *pl_row_retain(pl_row *row)
     void pl_row_release(pl_row *row)
+    void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin)
     void pl_builder_add_row(pl_builder *builder, const pl_row *row)
 
 cdef extern from "core/mark.h" nogil:
@@ -154,6 +160,7 @@ cdef extern from "core/random.h" nogil:
         uint64_t counter
     ctypedef struct pl_philox:
         pass
+    uint64_t pl_scramble(uint64_t x)
     uint64_t pl_derive(uint64_t key, uint64_t part)
     double pl_next_unit(pl_stream *stream)
     uint64_t pl_next_below(pl_stream *stream, uint64_t bound)
@@ -253,3 +260,20 @@ cdef extern from "formats/tfrecord.h" nogil:
                          int64_t offset, int64_t longest, pl_error *error)
     void pl_records_close(pl_record_reader *reader)
     int pl_records_next(pl_record_reader *reader, pl_item *record, pl_error *error)
+
+cdef extern from "core/pad.h" nogil:
+    bint pl_can_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size)
+    pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size,
+                     const pl_chunk *fills)
+    void pl_fill(char *into, const pl_column *scalar, int64_t count)
+
+cdef extern from "formats/crc32c.h" nogil:
+    uint32_t pl_crc32c(const void *data, size_t size)
+
+cdef extern from "formats/rowfile.h" nogil:
+    int64_t pl_record_size(const pl_chunk *chunk, int64_t row)
+    bint pl_record_write(char *into, int64_t size, const pl_chunk *chunk, int64_t row,
+                         uint32_t layout)
+    int64_t pl_record_check(const char *record, int64_t size)
+    bint pl_record_read(pl_builder *builder, const char *record, int64_t size, pl_buffer *owner,
+                        const pl_chunk *model, uint64_t origin)

@@ -87,7 +87,7 @@ cdef class Cursor:
             raise RuntimeError("the iterator is already running on this thread")
         while not acquired:
             with nogil:
-                acquired = PyThread_acquire_lock_timed(self.lock, c.PL_POLL_INTERVAL // 1000, 0) == 1
+                acquired = PyThread_acquire_lock_timed(self.lock, c.PL_POLL_INTERVAL // 1000, 0)
             if not acquired:
                 PyErr_CheckSignals()
         self.holder = PyThread_get_thread_ident()
@@ -153,7 +153,9 @@ cdef class Cursor:
         return release_orphans()
 
     cdef void _note(self) noexcept:
-        if self.root is None or self.chunk or self.pulling or c.pl_run_is_inherited(&self.run.shared):
+        if self.root is None or self.chunk or self.pulling:
+            return
+        if c.pl_run_is_inherited(&self.run.shared):
             return
         cdef c.pl_mark mark = self.root.save()
         if not c.pl_run_is_cancelled(&self.run.shared):

@@ -62,7 +62,8 @@ cdef object _item(const c.pl_item *item, int kind):
 
 
 cdef object _item_array(const c.pl_view *cell, c.pl_type form):
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(form.rank, <cnp.npy_intp *>cell.shape, cnp.NPY_OBJECT, 0)
+    cdef cnp.npy_intp *shape = <cnp.npy_intp *>cell.shape
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(form.rank, shape, cnp.NPY_OBJECT, 0)
     cdef PyObject **slots = <PyObject **>cnp.PyArray_DATA(array)
     cdef c.pl_view packed
     cdef Py_ssize_t i

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from .c cimport pl_builder, pl_chunk, pl_error, pl_mark, pl_run, pl_state, pl_tag
+from .c cimport pl_builder, pl_chunk, pl_error, pl_mark, pl_row, pl_run, pl_state, pl_tag
 from .draws cimport Pass
 from .run cimport Run
 
@@ -26,6 +26,7 @@ cdef class Iterator:
     cdef pl_chunk *stash    # produced beyond what was asked
     cdef int64_t stash_used  # rows of its first chunk that are gone
     cdef pl_mark mark       # the latest point at which `capture` succeeded
+    cdef bint missed_capture  # a save found rows in the stash, so capture once they are gone
 
     # The contract. Subclasses leave these alone, and write the hooks below.
 
@@ -62,6 +63,11 @@ cdef class Iterator:
 
     # Makes a blank state the iterator's mark. NULL, with the run failed, when memory runs out.
     cdef pl_state *note(self, int64_t numbers, int64_t inputs, int64_t rows) noexcept nogil
+    # The same with the input's mark and the rows of `held`, and its inverse.
+    cdef pl_state *note_rows(self, int64_t numbers, const pl_chunk *held) noexcept nogil
+    cdef pl_chunk *load_rows(self, const pl_state *state) noexcept nogil
+    # Returns the end of what it wrote.
+    cdef pl_row **keep_rows(self, pl_row **into, const pl_chunk *held) noexcept nogil
     # False, with the run failed, unless a loaded state has these sizes.
     cdef bint fits(self, pl_state *state, int64_t numbers, int64_t inputs) noexcept nogil
     cdef void refuse_state(self) noexcept nogil

@@ -32,6 +32,9 @@ cdef class Iterator:
         if not self.stash:
             if self.ended:
                 return NULL
+            if self.missed_capture and not c.pl_run_is_cancelled(self.shared):
+                self.missed_capture = False
+                self.capture()
             self.stash = self.produce(rows)
             if not self.stash:
                 self.ended = True
@@ -70,13 +73,14 @@ cdef class Iterator:
         c.pl_mark_clear(&self.mark)
         self.stash = NULL
         self.position = self.stash_used = 0
-        self.ended = False
+        self.ended = self.missed_capture = False
         self.at = at
         self.rewind()
 
     cdef c.pl_mark save(self) noexcept nogil:
         if self.counts_only:
             return c.pl_mark(NULL, self.position)
+        self.missed_capture = self.stash != NULL
         if not self.stash and not c.pl_run_is_cancelled(self.shared):
             self.capture()
         return c.pl_mark_after(self.mark, self.position - c.pl_mark_position(self.mark))
@@ -136,6 +140,33 @@ cdef class Iterator:
         c.pl_mark_clear(&self.mark)
         self.mark.state = state
         return state
+
+    cdef c.pl_state *note_rows(self, int64_t numbers, const c.pl_chunk *held) noexcept nogil:
+        cdef c.pl_state *state = self.note(numbers, 1, c.pl_chunk_total_rows(held))
+        if state:
+            state.inputs[0] = self.input.save()
+            self.keep_rows(state.rows, held)
+        return state
+
+    cdef c.pl_row **keep_rows(self, c.pl_row **into, const c.pl_chunk *held) noexcept nogil:
+        cdef int64_t row
+        while held:
+            for row in range(held.rows):
+                into[row] = c.pl_row_detach(held, row)
+                if not into[row]:
+                    c.pl_run_fail_for_memory(self.shared)
+            into += held.rows
+            held = held.next
+        return into
+
+    cdef c.pl_chunk *load_rows(self, const c.pl_state *state) noexcept nogil:
+        cdef c.pl_builder rows
+        cdef int64_t i
+        self.input.restore(state.inputs[0])
+        c.pl_builder_start(&rows, state.row_count)
+        for i in range(state.row_count):
+            c.pl_builder_add_row(&rows, state.rows[i])
+        return self.finished(&rows)
 
     cdef bint fits(self, c.pl_state *state, int64_t numbers, int64_t inputs) noexcept nogil:
         if state.number_count == numbers and state.input_count == inputs:

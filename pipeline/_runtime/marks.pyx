@@ -20,7 +20,8 @@ cdef Mark wrap_mark(c.pl_mark native, Run run):
 cdef class Mark:
     """A row is (element or exception, whether it is an error, id, place, record)."""
 
-    def __init__(self, Run run not None, int64_t skip, position=None, numbers=(), inputs=(), rows=()):
+    def __init__(self, Run run not None, int64_t skip, position=None, numbers=(), inputs=(),
+                 rows=()):
         self.run = run
         self.native.skip = skip
         if position is None:
@@ -64,7 +65,8 @@ cdef class Mark:
     @property
     def rows(self):
         cdef c.pl_state *state = self.native.state
-        return [_export_row(self.run, state.rows[i]) for i in range(state.row_count if state else 0)]
+        count = state.row_count if state else 0
+        return [_export_row(self.run, state.rows[i]) for i in range(count)]
 
 
 cdef c.pl_row *_import_row(Run run, tuple row) except NULL:

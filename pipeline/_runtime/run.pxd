@@ -11,6 +11,7 @@ cdef class Run:
     cdef readonly set layouts     # of every chunk that Python made for this run
     cdef dict describers          # a source's first origin -> a function that names its rows
     cdef list threads
+    cdef readonly list reports    # functions that may each give a warning when the pass ends
 
     cpdef abort(self, object failure)
     cpdef object describe(self, uint64_t origin)

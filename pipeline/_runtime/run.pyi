@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
 class Run:
+    reports: list[Callable[[], str | None]]
     def __init__(self, threads: int, byte_budget: int, fixed_rows: int) -> None: ...
     def place(self, name: str, describe: Callable[[int], str] | None = None) -> int: ...

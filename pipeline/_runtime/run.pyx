@@ -60,6 +60,7 @@ cdef class Run:
         self.layouts = set()
         self.describers = {}
         self.threads = []
+        self.reports = []
 
     def __dealloc__(self):
         c.pl_run_destroy(&self.shared)

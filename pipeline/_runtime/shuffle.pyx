@@ -202,3 +202,37 @@ cdef class IndexShuffle(_Shuffle):
         if not whole:
             c.pl_chunk_free(chunk)
         return chunk if whole else NULL
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class RandomNumbers(Iterator):
+    """tf.data's stream of 32-bit numbers in epoch 0, and another in each later one."""
+
+    cdef Seed seed
+    cdef c.pl_philox philox
+
+    def __init__(self, Run run, str label, Seed seed not None):
+        Iterator.__init__(self, run, label)
+        self.counts_only = True
+        self.seed = seed
+
+    cdef void rewind(self) noexcept nogil:
+        cdef bint later = self.seed.each_epoch and self.seed.first_epoch + self.at.number != 0
+        cdef bint plain = not later and not (self.seed.salted and self.at.salt)
+        c.pl_philox_start(
+            &self.philox, self.seed.value, self.seed.second if plain else self.seed.key(&self.at)
+        )
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        cdef c.pl_chunk *chunk = self.checked(new_index_chunk(min(rows, MOST_ROWS)))
+        cdef int64_t row
+        for row in range(chunk.rows if chunk else 0):
+            (<int64_t *>chunk.columns[0].dense.data)[row] = c.pl_philox_at(
+                &self.philox, self.position + row
+            )
+            chunk.first.id = self.position
+        return chunk
+
+    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+        return rows

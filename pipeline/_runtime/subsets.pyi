@@ -6,3 +6,15 @@ class Take(Iterator):
 
 class Skip(Iterator):
     def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...
+
+KEEP: int
+DROP: int
+PAD: int
+
+class Shard(Iterator):
+    def __init__(
+        self, run: Run, label: str, input: Iterator, count: int, index: int, remainder: int
+    ) -> None: ...
+
+class Counted(Iterator):
+    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...

@@ -14,6 +14,7 @@ cdef class Step:
     cdef readonly object function
     cdef readonly str label
     cdef readonly Seed seed
+    cdef readonly bint unpacks  # a tuple into the function's arguments
 
 
 # What a map or a filter does to a chunk. Many threads may apply it at once.

@@ -7,7 +7,9 @@ from .run import Run
 from .structure import Layout
 
 class Step:
-    def __init__(self, function: Callable[..., Any], label: str, seed: Seed) -> None: ...
+    def __init__(
+        self, function: Callable[..., Any], label: str, seed: Seed, unpacks: bool = True
+    ) -> None: ...
 
 class Transform:
     filters: bool
@@ -20,3 +22,5 @@ class Transform:
         program: Program | None = None,
         compiler: Callable[[Layout, list[int]], Program | None] | None = None,
     ) -> None: ...
+
+def as_verdict(result: object) -> bool: ...

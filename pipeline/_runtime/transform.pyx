@@ -25,7 +25,8 @@ cdef object NUMPY_TRUE = np.True_, NUMPY_FALSE = np.False_
 @cython.final
 @cython.no_gc_clear
 cdef class Step:
-    def __init__(self, function, str label not None, Seed seed not None):
+    def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True):
+        self.unpacks = unpacks
         self.function = function
         self.label = label
         self.seed = seed
@@ -198,7 +199,10 @@ cdef class Transform:
                     value = settle(value)
                 step = <Step>self.steps[i]
                 drawing[0] = Drawing(True, self.keys[i], tag.id, 0)
-                value = step.function(*value) if type(value) is tuple else step.function(value)
+                if step.unpacks and type(value) is tuple:
+                    value = step.function(*value)
+                else:
+                    value = step.function(value)
                 if type(value) is list:
                     value = tuple(value)
             return value

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from .c cimport pl_builder, pl_chunk, pl_column, pl_tag
+from .c cimport pl_buffer, pl_builder, pl_chunk, pl_column, pl_tag
 from .structure cimport Layout
 
 
@@ -29,6 +29,8 @@ cdef class Constant:
     cdef readonly object array
 
 
+# A buffer that keeps a Python object, and with it `data`, alive.
+cdef pl_buffer *hold(object owner, void *data, size_t size) except NULL
 cdef Writer new_writer(set layouts, int64_t expected_rows)
 # The element as the next stage would receive it.
 cpdef object settle(object element)

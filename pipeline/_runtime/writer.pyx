@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 
 from . cimport c
 from .export cimport export_row
-from .structure cimport Layout, Structure, flatten, intern_layout
+from .structure cimport Structure, flatten, intern_layout
 
 cnp.import_array()
 
@@ -37,7 +37,7 @@ cdef int _plain_kind(cnp.ndarray array) noexcept:
     return KINDS[number] if cnp.PyArray_ISBEHAVED_RO(array) else -1
 
 
-cdef c.pl_buffer *_hold(object owner, void *data, size_t size) except NULL:
+cdef c.pl_buffer *hold(object owner, void *data, size_t size) except NULL:
     cdef c.pl_buffer *buffer = c.pl_buffer_borrow(data, size, <void *>owner)
     if not buffer:
         raise MemoryError
@@ -71,7 +71,7 @@ cdef int _fill_items(c.pl_column *column, int kind, list values, int rank, void 
     if kind == c.PL_BYTES:
         return _copy_strings(items, values)
     for i in range(len(values)):
-        items[i].owner = _hold(values[i], NULL, 0)
+        items[i].owner = hold(values[i], NULL, 0)
     return 0
 
 
@@ -176,7 +176,7 @@ cdef class Writer:
         return 0
 
     cdef int add_error(self, object error, c.pl_tag tag) except -1:
-        c.pl_builder_append(&self.builder, c.pl_chunk_of_error(_hold(error, NULL, 0), tag))
+        c.pl_builder_append(&self.builder, c.pl_chunk_of_error(hold(error, NULL, 0), tag))
         return 0
 
     cdef c.pl_chunk *finish(self) except? NULL:
@@ -205,21 +205,17 @@ cpdef object settle(object element):
 
 @cython.final
 cdef class Constant:
-    """`array` is as `as_array` gives it, or with `opaque`, an array of any objects."""
+    """`array` is as `as_array` gives it."""
 
-    def __init__(self, cnp.ndarray array not None, bint opaque=False):
+    def __init__(self, cnp.ndarray array not None):
         self.array = array
-        _fill(&self.column, array, c.PL_OBJECT if opaque else kind_of(array.dtype))
+        _fill(&self.column, array, kind_of(array.dtype))
         self.column.row_stride = 0
         if not self.column.dense.owner:
-            self.column.dense.owner = _hold(array, self.column.dense.data, array.nbytes)
+            self.column.dense.owner = hold(array, self.column.dense.data, array.nbytes)
 
     def __dealloc__(self):
         c.pl_column_clear(&self.column)
 
     def __reduce__(self):
-        return Constant, (self.array, self.opaque)
-
-    @property
-    def opaque(self):
-        return self.column.type.kind == c.PL_OBJECT
+        return Constant, (self.array,)

@@ -284,7 +284,7 @@ class Guard:
         if objection := bytecode.objection(code):
             raise Refused(objection)
         namespace: dict[str, Any] = {"__builtins__": {}, REAL_GLOBALS: function.__globals__}
-        scopes: list[Mapping[str, Any]] = [function.__globals__, function.__builtins__]
+        scopes: list[Mapping[str, Any]] = [function.__globals__, function.__builtins__]  # type: ignore[attr-defined]
         for name in bytecode.global_names(code):
             if (scope := next((s for s in scopes if name in s), None)) is not None:
                 namespace[name] = self._bound(name, partial(scope.get, name))
@@ -324,7 +324,7 @@ class Guard:
         )
 
     def _adopt(self, result: Any) -> Any:
-        if isinstance(result, list | tuple | dict) and not is_traceable(type(result)):
+        if isinstance(result, list | tuple | dict):
             return _map_container(self._adopt, result)
         if isinstance(result, np.ndarray):
             return wrap(value_of(result), Kind.ARRAY)

@@ -14,7 +14,7 @@ from .._spec import Spec, TensorSpec
 from . import bytecode, rules  # noqa: F401
 from .guard import REAL_GLOBALS, Guard, Refused, is_plain_namedtuple, unguard
 from .proxies import Proxy
-from .state import MOST_PATHS, Path, Untraceable, following
+from .state import MOST_PATHS, Path, Untraceable, following, traceable
 from .tracer import Tracer, value_of, wrap
 
 Binding = tuple[str, Callable[[], object], object]
@@ -30,11 +30,12 @@ class Traced:
 
     @property
     def spec(self) -> Spec:
-        specs = (
-            TensorSpec(None if form.holds_objects else form.shape, form.dtype)
-            for form in output_forms(self.tree)
-        )
+        specs = (TensorSpec(form.shape, form.dtype) for form in output_forms(self.tree))
         return Spec(self.structure, tuple(specs))
+
+    @property
+    def draws_at_random(self) -> bool:
+        return any(node.op.is_random for node in ir.nodes_of(self.tree))
 
     @property
     def path_count(self) -> int:
@@ -74,12 +75,18 @@ def _was_raised_on_purpose(error: Exception) -> bool:
     )
 
 
-def _arguments(spec: Spec) -> tuple[Any, ...]:
+def _element(spec: Spec) -> Any:
     if not spec.has_ranks:
         raise Untraceable("its input holds Python objects, or arrays of unknown rank")
     forms = (Form(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
     element = spec.structure.pack(wrap(ir.argument(i, form)) for i, form in enumerate(forms))
     _check_structure(spec.structure)
+    return element
+
+
+@traceable
+def arguments_of(element: Any) -> tuple[Any, ...]:
+    """What a user's function is called with: only a plain tuple is unpacked."""
     return element if type(element) is tuple else (element,)
 
 
@@ -112,7 +119,7 @@ class _Explorer:
         path = Path(planned)
         with following(path):
             try:
-                result = self.function(*_arguments(self.spec))
+                result = self.function(_element(self.spec))
             except Exception as error:
                 if path.refusal or not _was_raised_on_purpose(error):
                     raise path.refusal or error from None
@@ -149,14 +156,18 @@ def trace_trusted(function: Callable[..., Any], spec: Spec) -> Traced:
     return _Explorer(function, spec).trace()
 
 
-def _attempt(function: Callable[..., Any], spec: Spec, finish: Any) -> Traced | NotTraced:
+def _attempt(
+    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
+) -> Traced | NotTraced:
     if {"raise", "call", "log", "print"}.intersection(np.geterr().values()):
         return NotTraced("`np.seterr` asks for floating-point errors, which native code ignores")
     guard = Guard()
     try:
         guarded = guard.admit(function)
         with np.errstate(all="ignore"):
-            traced = _Explorer(lambda *args: finish(guarded(*args)), spec).trace()
+            traced = _Explorer(
+                lambda x: finish(guarded(*arguments_of(x)) if unpacks else guarded(x)), spec
+            ).trace()
     except (Untraceable, Exception) as error:
         reason = _explain(error)
         # Its frames link back to the caller's, and would keep a dropped iterator running.
@@ -166,23 +177,26 @@ def _attempt(function: Callable[..., Any], spec: Spec, finish: Any) -> Traced | 
     return traced
 
 
-def trace(function: Callable[..., Any], spec: Spec) -> Traced | NotTraced:
-    return _attempt(function, spec, lambda result: result)
+def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
+    return _attempt(function, spec, lambda result: result, unpacks)
 
 
 def trace_dataset_function(
-    function: Callable[..., Any], spec: Spec, arguments_of: Callable[[Any], Sequence[Value]]
+    function: Callable[..., Any],
+    spec: Spec,
+    values_in: Callable[[Any], Sequence[Value]],
+    unpacks: bool = True,
 ) -> Traced | NotTraced:
-    """The program gives the values that `arguments_of` finds in the returned dataset."""
+    """The program gives the values that `values_in` finds in the returned dataset."""
     datasets: list[Any] = []
 
     def finish(result: object) -> tuple[Tracer, ...]:
         if datasets:
             raise Untraceable("it chooses between datasets")
         datasets.append(unguard(result))
-        return tuple(map(wrap, arguments_of(datasets[0])))
+        return tuple(map(wrap, values_in(datasets[0])))
 
-    traced = _attempt(function, spec, finish)
+    traced = _attempt(function, spec, finish, unpacks)
     if isinstance(traced, Traced):
         traced.dataset = datasets[0]
     return traced

@@ -1,0 +1,273 @@
+"""`cache`, `snapshot`, `save` and `load`."""
+
+import os
+import sys
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+from .. import _rowfile
+from .._errors import DataError
+from .._plan.piece import Mode, Piece, Positions, Stage
+from .._plan.planner import Planner
+from .._runtime import cache
+from .._runtime.iterator import Iterator
+from .._runtime.stores import Store
+from .._spec import Spec, TensorSpec
+from .fingerprint import digest_code, digest_files, digest_value
+from .keepers import FileKeeper, MemoryKeeper, SaveKeeper, Seeds, Shelf
+from .node import Node, Unary
+from .peeking import peek_spec
+from .tables import NO_SEED
+
+_SUFFIX = ".pipeline"
+_SAVED_NAME = "data" + _SUFFIX
+
+
+def identity(source: Node) -> str:
+    """Of the graph, its data, its code and the seeds that it was given."""
+    parts = []
+    for node in source.walk():
+        seed = node.randomness.pair if node.randomness and node.randomness.is_given else None
+        if (signature := node.signature()) is not None:
+            parts.append([signature, node.contents(), digest_code(node.functions()), seed])
+    return digest_value(parts)
+
+
+def captured_values(plan: Planner, first_binding: int) -> dict[str, str]:
+    by_name: dict[str, list[Any]] = {}
+    for name, _, value in plan.bindings[first_binding:]:
+        if not callable(value) and "." not in name:
+            by_name.setdefault(name, []).append(value)
+    return {name: digest_value(values) for name, values in by_name.items()}
+
+
+def _rank_suffix() -> str:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        rank, ranks = str(distributed.get_rank()), str(distributed.get_world_size())
+    else:
+        rank, ranks = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "1")
+    return (
+        f".rank-{rank}-of-{ranks}" if (rank + ranks).isdecimal() and rank and ranks != "1" else ""
+    )
+
+
+def _fetching(plan: Planner, label: str, place: str, store: Store, spec: Spec | None) -> Piece:
+    origin = plan.run.place(place)
+    line = plan.line(label, f"{store.count} stored elements")
+    fetch = partial(_fetch, plan, label, store, origin)
+    stage = Stage(len, len, label, NO_SEED, line, None, is_source=True, fetch=fetch)
+    return Piece(Positions(store.count, origin), spec, stages=[stage], gives_indices=True)
+
+
+def _fetch(plan: Planner, label: str, store: Store, origin: int, indices: Iterator) -> Iterator:
+    return cache.Fetch(plan.run, label, indices, store, origin)
+
+
+class _Upstream(NamedTuple):
+    rows: Iterator
+    mode: Mode
+    spec: Spec | None
+    seeds: Seeds
+    captured: dict[str, str]
+
+
+class _Stored(Unary):
+    _has_warned = False
+
+    def signature(self) -> str:
+        return "cache"
+
+    def cardinality(self) -> int:
+        return self.source.cardinality()
+
+    @property
+    def counts_only(self) -> bool:
+        return True
+
+    @property
+    def reshuffles(self) -> bool:
+        return False
+
+    def lower_source(self, plan: Planner, pinned: Seeds | None) -> _Upstream:
+        """Even a full cache does this, so that a pass takes the same seeds full or not.
+
+        No epoch is used up: whenever the cache is filled, it gets the same elements.
+        """
+        seeds, lines, bindings = len(plan.ledger.taken), len(plan.lines), len(plan.bindings)
+        with plan.ledger.pinning(pinned), plan.setting(passes=0, needs_positions=False):
+            piece = self.source.lower(plan)
+            rows, mode = plan.finish(piece)
+        random = [
+            line.label
+            for line in plan.lines[lines:]
+            if line.is_random or any("random" in note.rpartition(": ")[2] for note in line.notes)
+        ]
+        if random and plan.is_real and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"{random[0]} draws at random before {self.label}, so every epoch will get the "
+                f"same draws; move it after the cache",
+                stacklevel=2,
+            )
+        return _Upstream(
+            rows, mode, piece.spec, plan.ledger.taken[seeds:], captured_values(plan, bindings)
+        )
+
+    def filling(self, plan: Planner, upstream: _Upstream, keeper: Any, place: str) -> Piece:
+        if plan.needs_positions:
+            raise ValueError(f"{self.label} gives random access only once it is filled")
+        plan.line(self.label, "fills as it is read")
+        repeatable = upstream.mode is Mode.NATIVE
+        origin = plan.run.place(place)
+        iterator = cache.Cache(
+            plan.run, self.label, upstream.rows, keeper, self.cardinality(), repeatable, origin
+        )
+        return Piece(iterator, upstream.spec, upstream.mode)
+
+
+class MemoryCache(_Stored):
+    def __init__(self, source: Node) -> None:
+        super().__init__(source)
+        self._shelf = Shelf()
+
+    def describe(self) -> str:
+        return "cache()"
+
+    @property
+    def is_indexable(self) -> bool:
+        store = self._shelf.store
+        return store is not None and store.is_finished and self.cardinality() >= 0
+
+    def lower(self, plan: Planner) -> Piece:
+        store = self._shelf.store
+        upstream = self.lower_source(plan, self._shelf.seeds)
+        if store is not None and store.is_finished:
+            return _fetching(plan, self.label, self.label, store, upstream.spec)
+        keeper = MemoryKeeper(self.label, self._shelf, upstream.seeds, upstream.mode is Mode.NATIVE)
+        return self.filling(plan, upstream, keeper, self.label)
+
+
+def _agree(saved: dict[str, str], captured: dict[str, str]) -> bool:
+    """A release that traces more functions knows more values. Only those that both know count."""
+    return all(saved[name] == captured[name] for name in saved.keys() & captured.keys())
+
+
+class FileCache(_Stored):
+    def __init__(self, source: Node, filename: str, *, is_snapshot: bool = False) -> None:
+        super().__init__(source)
+        self.filename, self.is_snapshot = filename, is_snapshot
+        self._absolute = os.path.join(os.getcwd(), filename)
+
+    def describe(self) -> str:
+        return f"{'snapshot' if self.is_snapshot else 'cache'}({self.filename!r})"
+
+    def _path(self, pipeline: str) -> str:
+        prefix = self._absolute
+        if self.is_snapshot or os.path.isdir(prefix) or not os.path.basename(prefix):
+            prefix = os.path.join(prefix, pipeline if self.is_snapshot else "cache")
+        return prefix + _rank_suffix() + _SUFFIX
+
+    @property
+    def is_indexable(self) -> bool:
+        return self.cardinality() >= 0 and os.path.exists(self._path(identity(self.source)))
+
+    def lower(self, plan: Planner) -> Piece:
+        if plan.is_scratch:  # which must not wait for the source files to be checked
+            piece = self.source.lower(plan)
+            return Piece(Positions(0, 0), piece.spec)
+        pipeline = identity(self.source)
+        path, problem, mapped = self._path(pipeline), None, None
+        try:
+            mapped = _rowfile.Mapped.open(path)
+        except _rowfile.NewerVersion:
+            raise
+        except DataError as error:
+            problem = str(error)
+        except OSError:
+            pass
+        begun = mapped.contents if mapped else _rowfile.unfinished_contents(path)
+        same_graph = begun is not None and begun.notes.get("pipeline") == pipeline
+        upstream = self.lower_source(
+            plan, begun.notes["seeds"] if begun and same_graph and not plan.depth else None
+        )
+        if mapped is not None:
+            if same_graph and _agree(mapped.contents.notes["captured"], upstream.captured):
+                store = mapped.store(upstream.spec and upstream.spec.structure)
+                return _fetching(plan, self.label, path, store, upstream.spec)
+            problem = f"the pipeline that wrote {path} has changed"
+        if problem and plan.is_real:
+            warnings.warn(f"{problem}, so it is being rebuilt", stacklevel=2)
+        notes = {"pipeline": pipeline, "captured": upstream.captured, "seeds": upstream.seeds}
+        keeper = FileKeeper(self.label, path, notes, upstream.mode is Mode.NATIVE, upstream.spec)
+        return self.filling(plan, upstream, keeper, path)
+
+
+class Save(_Stored):
+    _has_warned = True  # saving one draw of the data is what was asked for
+
+    def __init__(self, source: Node, folder: str) -> None:
+        super().__init__(source)
+        self.path = os.path.join(folder, _SAVED_NAME)
+
+    def describe(self) -> str:
+        return "save"
+
+    def lower(self, plan: Planner) -> Piece:
+        upstream = self.lower_source(plan, None)
+        notes = {"shapes": upstream.spec and [leaf.shape for leaf in upstream.spec.leaves]}
+        return self.filling(
+            plan, upstream, SaveKeeper(self.label, self.path, notes, False, None), self.path
+        )
+
+
+class Load(Node):
+    def __init__(self, folder: str, declared: Spec | None) -> None:
+        self.path = os.path.abspath(
+            folder if os.path.isfile(folder) else os.path.join(folder, _SAVED_NAME)
+        )
+        self.declared = declared
+        self._mapped = _rowfile.Mapped.open(self.path)
+        if declared and (own := self.known_spec()):
+            own.merged(declared, "load")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Load, (self.path, self.declared)
+
+    def describe(self) -> str:
+        return f"load({self.path!r})"
+
+    def signature(self) -> str:
+        return f"load({self.cardinality()})"
+
+    def contents(self) -> object:
+        return digest_files([self.path])
+
+    def cardinality(self) -> int:
+        return len(self._mapped.contents.offsets) - 1
+
+    @property
+    def is_indexable(self) -> bool:
+        return True
+
+    @property
+    def counts_only(self) -> bool:
+        return True
+
+    def known_spec(self) -> Spec | None:
+        contents = self._mapped.contents
+        layouts = contents.layouts(self.declared and self.declared.structure)
+        if len(layouts) != 1 or contents.notes.get("shapes") is None:
+            return None
+        return Spec(
+            layouts[0].structure,
+            tuple(map(TensorSpec, contents.notes["shapes"], layouts[0].dtypes)),
+        )
+
+    def spec(self) -> Spec:
+        return self.known_spec() or self.declared or peek_spec(self)
+
+    def lower(self, plan: Planner) -> Piece:
+        store = self._mapped.store(self.declared and self.declared.structure)
+        return _fetching(plan, self.label, self.path, store, self.known_spec())

@@ -1,0 +1,64 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._plan.piece import Piece, Stage
+from .._plan.planner import Planner
+from .._plan.seeds import Randomness
+from .._runtime.writer import settle
+from .._spec import ONE_INT64, Spec
+from .fingerprint import digest_value
+from .peeking import KeptResults, peek_spec
+from .tables import Table
+
+
+class Indexable(Table):
+    """Any object with `__len__` and `__getitem__`."""
+
+    randomness: Randomness
+
+    def __init__(self, items: Any, parallelism: int | None = None) -> None:
+        self.items, self.count, self.parallelism = items, len(items), parallelism
+        self.randomness = Randomness()
+        self._kept = KeptResults()
+        self._peeked: Spec | None = None
+
+    def describe(self) -> str:
+        return f"from_indexable({type(self.items).__name__})"
+
+    def signature(self) -> str:
+        return f"from_indexable({self.count})"
+
+    def functions(self) -> list[Callable[..., Any]]:
+        return [type(self.items)]
+
+    def contents(self) -> object:
+        return digest_value(self.items)
+
+    def look_up(self, index: Any) -> Any:
+        item = self.items[int(index)]
+        if type(item) is not list:
+            return item
+        # A mapped function's list would be a tuple. Here it is an array, if it can be.
+        array = settle(item)
+        return array if isinstance(array, np.ndarray) else item
+
+    def spec(self) -> Spec:
+        self._peeked = self._peeked or peek_spec(self)
+        return self._peeked
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.positions(plan)
+        stage = Stage(
+            self.look_up,
+            self._kept.around(self.look_up, peeking=plan.peeking),
+            self.label,
+            plan.seed(self.randomness),
+            plan.line(self.label, runs_as="Python"),
+            ONE_INT64,
+            may_trace=False,
+            parallelism=self.parallelism,
+            is_source=True,
+        )
+        return plan.add_stage(piece, stage)

@@ -1,0 +1,143 @@
+"""What a Cache iterator tells how its filling goes. One keeper serves one pass."""
+
+import os
+import warnings
+from typing import Any
+
+from .. import _machine, _rowfile
+from .._runtime.stores import MemoryStore, Store
+from .._spec import Spec
+
+#: The share of the spare memory that a cache may take.
+_SHARE_OF_SPARE = 0.8
+
+Seeds = list[list[int]]
+
+
+class Shelf:
+    """Where a memory cache waits between passes."""
+
+    def __init__(self) -> None:
+        self.store: MemoryStore | None = None
+        self.seeds: Seeds | None = None
+        self.is_too_large = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shelf, ()
+
+
+class _Keeper:
+    label: str
+    _has_warned = False
+
+    def warn(self, problem: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"{self.label} is passing elements through: {problem}", stacklevel=2)
+
+    def meet_error(self, error: BaseException) -> None:
+        self.warn(f"an element raised {type(error).__name__}; put ignore_errors() before the cache")
+
+
+class MemoryKeeper(_Keeper):
+    """Each pass fills a store of its own, so that passes need no lock."""
+
+    def __init__(self, label: str, shelf: Shelf, seeds: Seeds, repeatable: bool) -> None:
+        self.label, self.shelf, self.seeds, self.repeatable = label, shelf, seeds, repeatable
+        self.store: MemoryStore | None = None
+
+    def open(self) -> Store | None:
+        if not self.shelf.is_too_large:
+            prefix = self.shelf.store if self.shelf.seeds == self.seeds else None
+            limit = int(_machine.spare_memory() * _SHARE_OF_SPARE)
+            self.store = MemoryStore(limit, prefix if self.repeatable else None)
+        return self.store
+
+    def finish(self) -> None:
+        kept, store = self.shelf.store, self.store
+        if store is None or (kept is not None and kept.is_finished):
+            return
+        if store.is_finished or (self.repeatable and store.count > (kept.count if kept else 0)):
+            self.shelf.store, self.shelf.seeds = store, self.seeds
+
+    close = finish
+
+    def fail(self, error: BaseException) -> None:
+        self.store = self.shelf.store = self.shelf.seeds = None
+        self.shelf.is_too_large = True
+        self.warn("they do not fit in memory; give it a filename")
+
+
+class FileKeeper(_Keeper):
+    def __init__(
+        self, label: str, path: str, notes: dict[str, Any], repeatable: bool, spec: Spec | None
+    ) -> None:
+        self.label, self.path, self.notes, self.repeatable = label, path, notes, repeatable
+        self.structure = spec and spec.structure
+        self.writer: _rowfile.Writer | None = None
+
+    def _may_continue(self, notes: dict[str, Any]) -> bool:
+        return self.repeatable and all(notes.get(key) == value for key, value in self.notes.items())
+
+    def open(self) -> Store | None:
+        try:
+            self.writer = _rowfile.Writer(self.path, self._may_continue, self.structure)
+        except BlockingIOError as error:
+            self.find_busy(error)
+        except OSError as error:
+            self.fail(error)
+        return self.writer and self.writer.store
+
+    def find_busy(self, error: BaseException) -> None:
+        """The other writer will finish the file."""
+
+    def finish(self) -> None:
+        assert self.writer is not None
+        try:
+            self.writer.commit(self.notes)
+        except (OSError, ValueError) as error:
+            self.writer.discard()
+            self.report(error)
+
+    def fail(self, error: BaseException) -> None:
+        if self.writer is not None:
+            self.writer.discard()
+            self.writer.close()
+            self.writer = None
+        self.report(error)
+
+    def report(self, error: BaseException) -> None:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        self.warn(f"cannot write {self.path}: {reason}")
+
+    def close(self) -> None:
+        writer, self.writer = self.writer, None
+        if writer is None:
+            return
+        try:
+            if writer.store.is_finished or not (self.repeatable and writer.store.count):
+                writer.discard()
+            else:
+                writer.seal(self.notes)
+        except (OSError, ValueError):
+            writer.discard()
+        finally:
+            writer.close()
+
+
+class SaveKeeper(FileKeeper):
+    """What a cache shrugs off, `save` must raise."""
+
+    def _may_continue(self, notes: dict[str, Any]) -> bool:
+        return False
+
+    def find_busy(self, error: BaseException) -> None:
+        raise BlockingIOError(f"another save is writing {self.path}")
+
+    def meet_error(self, error: BaseException) -> None:
+        raise error
+
+    def report(self, error: BaseException) -> None:
+        if isinstance(error, OSError) and error.errno:
+            raise OSError(error.errno, os.strerror(error.errno), self.path)
+        raise error

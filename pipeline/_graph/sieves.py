@@ -1,0 +1,88 @@
+"""`take_while`, `unique` and `ignore_errors`."""
+
+from .._plan.piece import Mode, Piece
+from .._plan.planner import Planner
+from .._runtime import sieves
+from .._runtime.recipes import Recipe, Recipes
+from .._runtime.run import Run
+from .._spec import Spec, child_layout
+from .node import Node, Unary
+
+
+def stripping(run: Run, spec: Spec | None) -> Recipes:
+    """For rows that are a tuple of keys and, last, the element."""
+    return Recipes(run, lambda layout: Recipe(child_layout(layout, -1)), spec and [spec.layout()])
+
+
+class TakeWhile(Unary):
+    """Its source gives (verdict, element)."""
+
+    def describe(self) -> str:
+        return "take_while"
+
+    def spec(self) -> Spec:
+        return self.source.inputs[0].spec()
+
+    def lower(self, plan: Planner) -> Piece:
+        piece = self.source.lower(plan)
+        rows, mode = plan.finish(piece)
+        plan.line(self.label)
+        strip = stripping(plan.run, piece.spec)
+        iterator = sieves.TakeWhile(plan.run, self.label, rows, strip, mode is Mode.RUNS_PYTHON)
+        return Piece(iterator, piece.spec and piece.spec.child(-1), mode)
+
+
+class Unique(Unary):
+    def __init__(self, source: Node) -> None:
+        super().__init__(source)
+        spec = source.known_spec()
+        if spec and (
+            spec.structure.width != 1
+            or spec.leaves[0].shape
+            or spec.leaves[0].dtype.kind not in "biuO"
+        ):
+            raise TypeError(f"unique takes single integers or strings, got {spec.nested()}")
+
+    def describe(self) -> str:
+        return "unique"
+
+    def lower(self, plan: Planner) -> Piece:
+        return self.on_top(plan, lambda rows: sieves.Unique(plan.run, self.label, rows))
+
+
+class _Skipped:
+    def __init__(self, logs_each: bool) -> None:
+        self.logs_each, self.count, self.first = logs_each, 0, ""
+
+    def add(self, error: BaseException) -> None:
+        text = " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
+        self.count += 1
+        self.first = self.first or text
+        if self.logs_each:
+            import logging
+
+            logging.getLogger("pipeline").warning("skipped an element: %s", text)
+
+    def report(self) -> str | None:
+        if not self.count or self.logs_each:
+            return None
+        return f"ignore_errors skipped {self.count} element(s); the first was {self.first}"
+
+
+class IgnoreErrors(Unary):
+    def __init__(self, source: Node, logs_each: bool) -> None:
+        super().__init__(source)
+        self.logs_each = logs_each
+
+    def describe(self) -> str:
+        return "ignore_errors"
+
+    def lower(self, plan: Planner) -> Piece:
+        skipped = plan.tallies.setdefault(
+            self if not plan.depth else self.logs_each, _Skipped(self.logs_each)
+        )
+        if skipped.report not in plan.run.reports:
+            plan.run.reports.append(skipped.report)
+        return self.on_top(
+            plan, lambda rows: sieves.IgnoreErrors(plan.run, self.label, rows, skipped.add)
+        )

@@ -1,0 +1,211 @@
+"""The file behind `cache(filename)`, `save`, `load` and `snapshot`: see docs/formats.md."""
+
+import fcntl
+import json
+import mmap
+import os
+import struct
+import zlib
+from collections import OrderedDict, namedtuple
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.typing import NDArray
+
+from ._errors import DataError
+from ._plain import find_namedtuple
+from ._runtime import leaves
+from ._runtime.stores import FileStore
+from ._runtime.structure import LEAF, Layout, Structure, intern_layout
+
+VERSION = 1
+_MAGIC = b"PIPEROWS"
+_HEADER = struct.Struct("<8sQ")  # magic, version
+_TRAILER = struct.Struct("<QQQ8s")  # where the index starts, rows, CRC-32 from there on, magic
+_CONTAINERS = {"none": type(None), "tuple": tuple, "dict": dict, "ordered": OrderedDict}
+
+
+class NewerVersion(DataError):
+    pass
+
+
+def _describe(structure: Structure) -> Any:
+    container = structure.container
+    if container is None:
+        return None
+    if not all(type(key) in (str, int) for key in structure.keys or ()):
+        raise ValueError(f"a file holds only dicts keyed by str or int, got {structure}")
+    names = [name for name, known in _CONTAINERS.items() if known is container]
+    kind = names[0] if names else [container.__module__, container.__qualname__, container._fields]
+    return {
+        "kind": kind,
+        "keys": structure.keys,
+        "children": list(map(_describe, structure.children)),
+    }
+
+
+@cache
+def _lookalike(name: str, fields: tuple[str, ...]) -> Any:
+    return namedtuple(name.rpartition(".")[2], fields, rename=True)  # type: ignore[misc]
+
+
+def _structure(data: Any, in_use: dict[tuple[str, ...], type]) -> Structure:
+    if data is None:
+        return LEAF
+    kind, keys = data["kind"], data["keys"]
+    if isinstance(kind, str):
+        container: Any = _CONTAINERS[kind]
+    else:
+        container = in_use.get((kind[1], *kind[2])) or find_namedtuple(*kind)
+        container = container or _lookalike(kind[1], tuple(kind[2]))
+    children = tuple(_structure(child, in_use) for child in data["children"])
+    return Structure(container, children, None if keys is None else tuple(keys))
+
+
+def _namedtuples_in(structure: Structure) -> Iterable[tuple[tuple[str, ...], type]]:
+    if hasattr(structure.container, "_fields"):
+        yield (structure.container.__qualname__, *structure.container._fields), structure.container
+    for child in structure.children:
+        yield from _namedtuples_in(child)
+
+
+def _dtype_text(dtype: np.dtype[Any]) -> Any:
+    descr = dtype_to_descr(dtype)
+    if descr_to_dtype(descr) != dtype:
+        raise ValueError(f"a file cannot hold the dtype {dtype}")
+    return descr
+
+
+class Contents(NamedTuple):
+    """What a file says of itself."""
+
+    offsets: NDArray[np.int64]
+    #: Its `layouts`, and whatever the writer added.
+    notes: dict[str, Any]
+
+    def layouts(self, structure: Structure | None) -> list[Layout]:
+        """Namedtuples get the classes in `structure`, or imported ones, or else lookalikes."""
+        in_use = dict(_namedtuples_in(structure or LEAF))
+        layouts = []
+        for entry in self.notes["layouts"]:
+            dtypes = tuple(map(descr_to_dtype, entry["dtypes"]))
+            kinds = bytes(map(leaves.kind_of, dtypes))
+            layouts.append(intern_layout(_structure(entry["structure"], in_use), dtypes, kinds))
+        return layouts
+
+
+def read_contents(descriptor: int, path: str) -> Contents:
+    size = os.fstat(descriptor).st_size
+    magic, version = _HEADER.unpack(os.pread(descriptor, _HEADER.size, 0).ljust(_HEADER.size))
+    if magic != _MAGIC:
+        raise DataError(f"{path} is not a saved dataset")
+    if version > VERSION:
+        raise NewerVersion(
+            f"{path} has format version {version}; upgrade pipeline-native to read it"
+        )
+    end = max(0, size - _TRAILER.size)
+    start, rows, crc, magic = _TRAILER.unpack(
+        os.pread(descriptor, _TRAILER.size, end).ljust(_TRAILER.size)
+    )
+    if magic == _MAGIC and start + 8 * (rows + 1) <= end:
+        with open(descriptor, "rb", closefd=False) as file:
+            file.seek(start)
+            tail = file.read(end - start)
+        offsets = np.frombuffer(tail, "<i8", rows + 1)
+        ordered = (
+            offsets[0] == _HEADER.size and offsets[-1] == start and (np.diff(offsets) > 0).all()
+        )
+        if zlib.crc32(tail) == crc and ordered and not (offsets % 8).any():
+            return Contents(offsets, json.loads(tail[offsets.nbytes :]))
+    raise DataError(f"{path} is damaged or was cut short: its index fails its checksum")
+
+
+class Mapped(NamedTuple):
+    contents: Contents
+    memory: mmap.mmap
+
+    @classmethod
+    def open(cls, path: str) -> "Mapped":
+        with open(path, "rb") as file:
+            contents = read_contents(file.fileno(), path)
+            return cls(contents, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def store(self, structure: Structure | None) -> FileStore:
+        store = FileStore(
+            self.contents.offsets, self.contents.layouts(structure), memory=self.memory
+        )
+        store.is_finished = True
+        return store
+
+
+def unfinished_contents(path: str) -> Contents | None:
+    """Of the part that an earlier writer left in order."""
+    with suppress(OSError, DataError), open(path + ".partial", "rb") as file:
+        return read_contents(file.fileno(), path)
+    return None
+
+
+class Writer:
+    """Fills `path + ".partial"` under a lock that dies with its process, then renames it.
+
+    Raises BlockingIOError if another writer is at work. It goes on from the rows that one left,
+    if `may_continue` says that they are the same rows.
+    """
+
+    def __init__(self, path: str, may_continue: Any, structure: Structure | None) -> None:
+        self.path, self._partial = path, path + ".partial"
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        self._file = open(os.open(self._partial, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)  # noqa: SIM115
+        self._process = os.getpid()
+        descriptor = self._file.fileno()
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # The last holder may have renamed it between our open and our lock.
+            if not os.path.exists(self._partial) or not os.path.samestat(
+                os.fstat(descriptor), os.stat(self._partial)
+            ):
+                raise BlockingIOError
+            contents = unfinished_contents(path)
+            if contents is None or not may_continue(contents.notes):
+                contents = Contents(np.array([_HEADER.size]), {"layouts": []})
+            os.ftruncate(descriptor, contents.offsets[-1])
+            os.pwrite(descriptor, _HEADER.pack(_MAGIC, VERSION), 0)
+        except BaseException:
+            self._file.close()
+            raise
+        self.store = FileStore(contents.offsets, contents.layouts(structure), descriptor=descriptor)
+
+    def seal(self, notes: dict[str, Any]) -> None:
+        index, layouts = self.store.contents()
+        described = [
+            {
+                "structure": _describe(layout.structure),
+                "dtypes": list(map(_dtype_text, layout.dtypes)),
+            }
+            for layout in layouts
+        ]
+        tail = index + json.dumps(notes | {"layouts": described}).encode()
+        start = int.from_bytes(index[-8:], "little")
+        with open(self._file.fileno(), "wb", closefd=False) as file:
+            file.seek(start)
+            file.write(tail + _TRAILER.pack(start, self.store.count, zlib.crc32(tail), _MAGIC))
+            file.truncate()
+        os.fsync(self._file.fileno())
+
+    def commit(self, notes: dict[str, Any]) -> None:
+        self.seal(notes)
+        os.replace(self._partial, self.path)
+        self._partial = ""
+
+    def discard(self) -> None:
+        if self._partial and self._process == os.getpid():
+            with suppress(OSError):
+                os.unlink(self._partial)
+        self._partial = ""
+
+    def close(self) -> None:
+        self._file.close()

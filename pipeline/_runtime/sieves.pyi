@@ -1,0 +1,18 @@
+from collections.abc import Callable
+
+from .iterator import Iterator
+from .recipes import Recipes
+from .run import Run
+
+class TakeWhile(Iterator):
+    def __init__(
+        self, run: Run, label: str, input: Iterator, strip: Recipes, one_at_a_time: bool
+    ) -> None: ...
+
+class Unique(Iterator):
+    def __init__(self, run: Run, label: str, input: Iterator) -> None: ...
+
+class IgnoreErrors(Iterator):
+    def __init__(
+        self, run: Run, label: str, input: Iterator, report: Callable[[BaseException], None]
+    ) -> None: ...

@@ -1,0 +1,24 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from .c cimport pl_builder, pl_chunk
+from .recipes cimport Recipes
+from .run cimport Run
+
+
+# Makes one row out of several: for batches, buckets and windows.
+@cython.final
+cdef class Stacker:
+    cdef Run run
+    cdef str label
+    cdef object in_python
+    cdef Recipes padding  # or None
+    cdef readonly bint is_native
+
+    # Uses up `pieces`, whose rows are a multiple of `size`. For `open_size`, see core/pad.h.
+    cdef void stack(self, pl_builder *output, pl_chunk *pieces, int64_t size,
+                    int64_t open_size) noexcept nogil
+    cdef bint _stack_natively(self, pl_builder *output, const pl_chunk *pieces, int64_t size,
+                              int64_t open_size) noexcept nogil
+    cdef void _stack_in_python(self, pl_builder *output, const pl_chunk *pieces,
+                               int64_t open_size) noexcept with gil

@@ -1,0 +1,17 @@
+from collections.abc import Callable
+from typing import Any
+
+from .recipes import Recipes
+from .run import Run
+
+class Stacker:
+    is_native: bool
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        in_python: Callable[..., Any],
+        padding: Recipes | None = None,
+        *,
+        is_native: bool = True,
+    ) -> None: ...

@@ -1,0 +1,17 @@
+from .iterator import Iterator
+from .run import Run
+from .stacker import Stacker
+
+class Window(Iterator):
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        stacker: Stacker,
+        size: int,
+        shift: int,
+        stride: int,
+        drop_remainder: bool,
+        one_at_a_time: bool,
+    ) -> None: ...

@@ -1,0 +1,69 @@
+"""Random chains give the elements, order and cardinality of real tf.data.
+
+PIPELINE_CHAINS=10000 runs more of them.
+"""
+
+import inspect
+import os
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import pipeline
+
+from ..helpers import comparable
+from .chains import Chain
+
+CHAINS = int(os.environ.get("PIPELINE_CHAINS", "300"))
+OURS = SimpleNamespace(
+    Dataset=pipeline.Dataset, int64=np.int64, length=len, total=lambda x: x.sum()
+)
+
+
+def outcome(api, seed):
+    chain = Chain(api, random.Random(seed))
+    dataset = chain.build()
+    return (
+        chain.steps,
+        int(dataset.cardinality()),
+        list(map(comparable, dataset.as_numpy_iterator())),
+    )
+
+
+@pytest.mark.timeout(0)
+@pytest.mark.filterwarnings("ignore")
+def test_random_chains(tf):
+    theirs = SimpleNamespace(
+        Dataset=tf.data.Dataset,
+        int64=np.int64,
+        length=lambda x: tf.shape(x)[0],
+        total=tf.reduce_sum,
+    )
+    differing = {}
+    for seed in range(CHAINS):
+        ours, expected = outcome(OURS, seed), outcome(theirs, seed)
+        if ours != expected:
+            differing[seed] = ours[:2], expected[1], len(ours[2]), len(expected[2])
+            print(seed, differing[seed], flush=True)
+    assert not differing
+
+
+def test_every_method_takes_tf_datas_arguments_in_order(tf):
+    for name, theirs in inspect.getmembers(tf.data.Dataset, inspect.isfunction):
+        if not name.startswith("_") and name not in ("sparse_batch", "range"):
+            wanted = list(inspect.signature(theirs).parameters)
+            assert (
+                list(inspect.signature(getattr(pipeline.Dataset, name)).parameters)[: len(wanted)]
+                == wanted
+            )
+
+
+def test_a_global_seed_changes_the_shuffle_as_it_does_there(tf):
+    for global_seed, seed in [(0, 0), (5, 0), (0, 3), (2**40, 2**33), (7, -1)]:
+        tf.random.set_seed(global_seed)
+        pipeline.random.set_seed(global_seed)
+        theirs = tf.data.Dataset.range(20).shuffle(9, seed)
+        tf.random.set_seed(None)
+        assert list(pipeline.Dataset.range(20).shuffle(9, seed)) == list(theirs.as_numpy_iterator())
