@@ -50,7 +50,7 @@ def _describe(structure: Structure) -> Any:
 
 @cache
 def _lookalike(name: str, fields: tuple[str, ...]) -> Any:
-    return namedtuple(name.rpartition(".")[2], fields, rename=True)  # type: ignore[misc]
+    return namedtuple(name.rpartition(".")[2], fields, rename=True)
 
 
 def _structure(data: Any, in_use: dict[tuple[str, ...], type]) -> Structure:

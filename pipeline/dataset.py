@@ -90,7 +90,14 @@ def _batching(batch_size: int, drop_remainder: bool) -> tuple[int, bool]:
     return size, _checks.flag("drop_remainder", drop_remainder)
 
 
-def _expanding(source: Node, function: Callable[..., Any], *cycle: Any, method: str) -> Node:
+def _expanding(
+    source: Node,
+    function: Callable[..., Any],
+    cycle: int,
+    block: int,
+    calls: int | None,
+    method: str,
+) -> Node:
     """`interleave` or `flat_map`. Windows of fixed shapes reach the function as stacked rows."""
     label = f"{method}({name_of(function)})"
     if isinstance(source, groups.Window) and groups.has_fixed_shapes(
@@ -98,7 +105,7 @@ def _expanding(source: Node, function: Callable[..., Any], *cycle: Any, method: 
     ):
         whole = spec is not None and spec.structure.container is tuple
         source, function = source.stacked(), partial(_windows.over_stacked_window, function, whole)
-    return interleave.Interleave(source, function, *cycle, label)
+    return interleave.Interleave(source, function, cycle, block, calls, label)
 
 
 @traceable

@@ -520,7 +520,7 @@ CASES |= {
                 lambda cache, _: filled(cache(R(6).map(lambda x: Point(x, "a")))).shuffle(
                     4, seed=1
                 ),
-                models.shuffle([Point(x, b"a") for x in range(6)], 4, seed=1),
+                models.shuffle([Point(i, b"a") for i in range(6)], 4, seed=1),
             ),
             ("then random", lambda cache, _: cache(R(5).shuffle(5)).map(noisy).repeat(2), None),
         ]

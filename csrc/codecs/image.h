@@ -26,11 +26,12 @@ typedef struct pl_decoding {
        contiguous memory for it; or NULL, to stop there. */
     uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
     pl_box box;
+    bool decoded; /* if not, the error is set, unless `accept` stopped it */
 } pl_decoding;
 
-/* True once the pixels are written. False, with the error set, unless `accept` stopped it. */
-bool pl_decode_jpeg(pl_decoding *decoding);
-bool pl_decode_png(pl_decoding *decoding);
+/* Several files together are faster than one after another. */
+void pl_decode_jpegs(pl_decoding *const *decodings, int count);
+void pl_decode_png(pl_decoding *decoding);
 
 /* The library's name and version, or NULL in a build without it. */
 const char *pl_jpeg_library(void);

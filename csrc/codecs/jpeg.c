@@ -3,10 +3,10 @@
 
 #ifdef PL_WITH_JPEG
 #include <setjmp.h>
-#include <stdio.h>
 #include <string.h>
 
-#include <jpeglib.h>
+#include "codecs/jpeg_scan.h"
+
 #include <jerror.h>
 
 /* Encoders write about ten. A file with thousands would take minutes to decode. */
@@ -19,6 +19,10 @@ typedef struct {
     jmp_buf escape;
     pl_decoding *decoding;
     bool truncated;
+    bool whole;      /* every line and column is decoded, whatever the box */
+    JDIMENSION left; /* the first column that is decoded */
+    uint8_t *into;
+    int channels;
 } decoder;
 
 static void fail(j_common_ptr common) {
@@ -79,38 +83,43 @@ static bool ends_properly(const struct jpeg_source_mgr *source) {
     return false;
 }
 
-static void read_box(decoder *d, uint8_t *into, int channels) {
+static void aim_at_box(decoder *d) {
     struct jpeg_decompress_struct *jpeg = &d->jpeg;
     pl_box box = d->decoding->box;
-    JDIMENSION bottom = (JDIMENSION)(box.top + box.height), left = 0;
-    bool whole = !ends_properly(jpeg->src) || d->decoding->options.shrink > 1 ||
-                 !d->decoding->options.fancy_upsampling;
+    d->whole = !ends_properly(jpeg->src) || d->decoding->options.shrink > 1 ||
+               !d->decoding->options.fancy_upsampling;
     jpeg_start_decompress(jpeg);
-    if (!whole) {
-        /* Upsampling reads neighbours, and changes method on very narrow lines. */
-        int64_t margin = jpeg->max_h_samp_factor > 1 ? 4 * jpeg->max_h_samp_factor : 0;
-        left = (JDIMENSION)PL_MAX(0, box.left - margin);
-        JDIMENSION width = (JDIMENSION)PL_MIN(box.left + box.width + margin, jpeg->output_width) - left;
-        jpeg_crop_scanline(jpeg, &left, &width);
-        jpeg_skip_scanlines(jpeg, (JDIMENSION)box.top);
-    }
+    if (d->whole) return;
+    /* Upsampling reads neighbours, and changes method on very narrow lines. */
+    int64_t margin = jpeg->max_h_samp_factor > 1 ? 4 * jpeg->max_h_samp_factor : 0;
+    d->left = (JDIMENSION)PL_MAX(0, box.left - margin);
+    JDIMENSION width = (JDIMENSION)PL_MIN(box.left + box.width + margin, jpeg->output_width) - d->left;
+    jpeg_crop_scanline(jpeg, &d->left, &width);
+}
 
-    size_t pixel = (size_t)jpeg->output_components, line = (size_t)box.width * (size_t)channels;
+static bool read_box(decoder *d) {
+    struct jpeg_decompress_struct *jpeg = &d->jpeg;
+    pl_box box = d->decoding->box;
+    JDIMENSION bottom = (JDIMENSION)(box.top + box.height);
+    if (!d->whole) jpeg_skip_scanlines(jpeg, (JDIMENSION)box.top);
+    size_t pixel = (size_t)jpeg->output_components, line = (size_t)box.width * (size_t)d->channels;
     JSAMPARRAY lines = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE,
                                                jpeg->output_width * (JDIMENSION)pixel, LINES_AT_ONCE);
-    for (JDIMENSION end = whole ? jpeg->output_height : bottom, y; (y = jpeg->output_scanline) < end;) {
+    for (JDIMENSION end = d->whole ? jpeg->output_height : bottom, y; (y = jpeg->output_scanline) < end;) {
         JDIMENSION count = jpeg_read_scanlines(jpeg, lines, PL_MIN(LINES_AT_ONCE, end - y));
         for (JDIMENSION i = 0; i < count; i++) {
             if (y + i < box.top || y + i >= bottom) continue;
-            const uint8_t *from = lines[i] + (size_t)(box.left - left) * pixel;
-            uint8_t *target = into + (size_t)(y + i - box.top) * line;
-            if (jpeg->out_color_space == JCS_CMYK) convert_cmyk(target, from, box.width, channels);
+            const uint8_t *from = lines[i] + (size_t)(box.left - d->left) * pixel;
+            uint8_t *target = d->into + (size_t)(y + i - box.top) * line;
+            if (jpeg->out_color_space == JCS_CMYK) convert_cmyk(target, from, box.width, d->channels);
             else memcpy(target, from, line);
         }
     }
+    return d->decoding->decoded = true;
 }
 
-static bool decode(decoder *d) {
+/* Returns whether there are pixels to read. */
+static bool begin(decoder *d) {
     struct jpeg_decompress_struct *jpeg = &d->jpeg;
     pl_decoding *decoding = d->decoding;
     const pl_decode_options *options = &decoding->options;
@@ -131,20 +140,91 @@ static bool decode(decoder *d) {
     jpeg->dct_method = options->fast_dct ? JDCT_IFAST : JDCT_ISLOW;
     jpeg_calc_output_dimensions(jpeg);
 
-    uint8_t *into = decoding->accept(decoding, jpeg->output_height, jpeg->output_width, channels);
-    if (into && decoding->box.height && decoding->box.width) read_box(d, into, channels);
-    return into;
+    d->channels = channels;
+    d->into = decoding->accept(decoding, jpeg->output_height, jpeg->output_width, channels);
+    if (!d->into || (decoding->decoded = !decoding->box.height || !decoding->box.width)) return false;
+    aim_at_box(d);
+    return true;
 }
 
-bool pl_decode_jpeg(pl_decoding *decoding) {
-    decoder d = {.decoding = decoding, .progress = {.progress_monitor = limit_scans}};
-    d.jpeg.err = jpeg_std_error(&d.errors);
-    d.errors.error_exit = fail;
-    d.errors.emit_message = weigh_warning;
-    volatile bool decoded = false;
-    if (!setjmp(d.escape)) decoded = decode(&d);
-    jpeg_destroy_decompress(&d.jpeg);
-    return decoded;
+/* False if libjpeg gives up. */
+static bool attempt(decoder *d, bool (*step)(decoder *)) {
+    if (setjmp(d->escape)) return false;
+    return step(d);
+}
+
+/* If it returns true, the decoder must be finished. */
+static bool open_decoder(decoder *d, pl_decoding *decoding) {
+    *d = (decoder){.decoding = decoding, .progress = {.progress_monitor = limit_scans}};
+    d->jpeg.err = jpeg_std_error(&d->errors);
+    d->errors.error_exit = fail;
+    d->errors.emit_message = weigh_warning;
+    if (attempt(d, begin)) return true;
+    jpeg_destroy_decompress(&d->jpeg);
+    return false;
+}
+
+static void finish_decoder(decoder *d) {
+    attempt(d, read_box);
+    jpeg_destroy_decompress(&d->jpeg);
+}
+
+#ifdef PL_HAS_OWN_SCAN
+typedef struct {
+    pl_jpeg_scan own; /* first, so that a scan is its lane */
+    decoder decoder;
+} lane;
+
+/* False if the file has been dealt with some other way. */
+static bool enter_lane(lane *l, pl_decoding *decoding) {
+    decoder *d = &l->decoder;
+    if (!open_decoder(d, decoding)) return false;
+    pl_box box = decoding->box;
+    if (!d->whole) {
+        if (pl_jpeg_scan_start(&l->own, &d->jpeg, box.top, box.top + box.height, d->left,
+                               d->left + d->jpeg.output_width))
+            return true;
+        pl_scan_free(&l->own.scan);
+    }
+    finish_decoder(d);
+    return false;
+}
+
+/* A scan that failed is left to libjpeg, which has not read any of it yet. */
+static void leave_lane(lane *l) {
+    if (!l->own.scan.failed) pl_jpeg_scan_install(&l->own, &l->decoder.jpeg);
+    finish_decoder(&l->decoder);
+    pl_scan_free(&l->own.scan);
+}
+
+static bool decode_in_lanes(pl_decoding *const *decodings, int count) {
+    pl_buffer *memory = pl_buffer_new(PL_LANES * sizeof(lane));
+    if (!memory) return false;
+    pl_scan *scans[PL_LANES]; /* the busy ones first */
+    for (int i = 0; i < PL_LANES; i++) scans[i] = &((lane *)memory->data)[i].own.scan;
+    for (int next = 0, busy = 0; next < count || busy;) {
+        if (next < count && busy < PL_LANES) {
+            busy += enter_lane((lane *)scans[busy], decodings[next++]);
+            continue;
+        }
+        int over = pl_scans_run(scans, busy--);
+        pl_scan *freed = scans[over];
+        leave_lane((lane *)freed);
+        scans[over] = scans[busy];
+        scans[busy] = freed;
+    }
+    pl_release(memory);
+    return true;
+}
+#endif
+
+void pl_decode_jpegs(pl_decoding *const *decodings, int count) {
+#ifdef PL_HAS_OWN_SCAN
+    if (pl_vectors && count > 1 && decode_in_lanes(decodings, count)) return;
+#endif
+    decoder d;
+    for (int i = 0; i < count; i++)
+        if (open_decoder(&d, decodings[i])) finish_decoder(&d);
 }
 
 #define TEXT(token) #token
@@ -152,8 +232,8 @@ bool pl_decode_jpeg(pl_decoding *decoding) {
 const char *pl_jpeg_library(void) { return "libjpeg-turbo " VERSION_TEXT(LIBJPEG_TURBO_VERSION); }
 
 #else
-bool pl_decode_jpeg(pl_decoding *decoding) {
-    return pl_error_set(decoding->error, PL_UNSUPPORTED, "built without libjpeg-turbo");
+void pl_decode_jpegs(pl_decoding *const *decodings, int count) {
+    if (count) pl_error_set(decodings[0]->error, PL_UNSUPPORTED, "built without libjpeg-turbo");
 }
 const char *pl_jpeg_library(void) { return NULL; }
 #endif

@@ -83,23 +83,21 @@ static bool decode(decoder *d) {
     return true;
 }
 
-bool pl_decode_png(pl_decoding *decoding) {
+void pl_decode_png(pl_decoding *decoding) {
     decoder d = {.decoding = decoding};
     d.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &d, fail, ignore);
     d.info = d.png ? png_create_info_struct(d.png) : NULL;
-    volatile bool decoded = false;
     if (!d.info) pl_error_no_memory(decoding->error);
-    else if (!setjmp(png_jmpbuf(d.png))) decoded = decode(&d);
+    else if (!setjmp(png_jmpbuf(d.png))) decoding->decoded = decode(&d);
     png_destroy_read_struct(&d.png, &d.info, NULL);
     free(d.lines);
-    return decoded;
 }
 
 const char *pl_png_library(void) { return "libpng " PNG_LIBPNG_VER_STRING; }
 
 #else
-bool pl_decode_png(pl_decoding *decoding) {
-    return pl_error_set(decoding->error, PL_UNSUPPORTED, "built without libpng");
+void pl_decode_png(pl_decoding *decoding) {
+    pl_error_set(decoding->error, PL_UNSUPPORTED, "built without libpng");
 }
 const char *pl_png_library(void) { return NULL; }
 #endif

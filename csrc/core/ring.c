@@ -292,7 +292,7 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     bool python = setup->own_workers || (setup->puller == PL_FEEDER_PULLS && !setup->work);
     *ring = (pl_ring){.job = {.help = help, .quota = &run->quota}, .setup = *setup, .run = run,
                       .slots = slots,
-                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME)};
+                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME, setup->fewest_rows)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->wanted);

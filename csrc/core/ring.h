@@ -35,6 +35,7 @@ typedef struct {
     int width;         /* the most slots in `work` at once */
     int depth;         /* the most slots in all */
     int64_t row_limit; /* if not 0, the most rows that may be read ahead */
+    int64_t fewest_rows; /* that `work` does best with */
 } pl_ring_setup;
 
 typedef struct pl_ring {

@@ -16,23 +16,26 @@ static bool starts_with(const pl_decoding *decoding, const char *magic) {
     return decoding->size >= strlen(magic) && !memcmp(decoding->data, magic, strlen(magic));
 }
 
+static request request_for(pl_call *call, int64_t row) {
+    const pl_word *p = call->params;
+    const pl_item *file = pl_input_string(call, 0, row);
+    pl_decode_options options = {(int)p[0].i, p[1].i, (int)p[2].i, p[3].i, p[4].i, p[5].f, p[6].i};
+    return (request){.decoding = {.data = (const uint8_t *)file->data, .size = file->size, .options = options, .error = call->error}, .call = call, .row = row};
+}
+
 /* Goes by content, never by name. */
-static bool decode(request *r) {
-    const pl_word *p = r->call->params;
-    const pl_item *file = pl_input_string(r->call, 0, r->row);
-    pl_decoding *decoding = &r->decoding;
-    decoding->data = (const uint8_t *)file->data;
-    decoding->size = file->size;
-    decoding->error = r->call->error;
-    decoding->options = (pl_decode_options){(int)p[0].i, p[1].i, (int)p[2].i, p[3].i, p[4].i, p[5].f, p[6].i};
-    if (starts_with(decoding, "\x89PNG")) return pl_decode_png(decoding);
-    if (!starts_with(decoding, "\xFF\xD8\xFF"))
-        return pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
-    if (!pl_decode_jpeg(decoding)) return false;
-    if (decoding->options.sixteen_bits) /* widened in place, from the end */
-        for (size_t i = (size_t)pl_bytes(r->call->out[0]->type, pl_cell_form(r->call->out[0], r->row)->shape) / 2; i--;)
-            r->pixels[2 * i] = r->pixels[2 * i + 1] = r->pixels[i];
-    return true;
+static bool is_jpeg(const pl_decoding *decoding) { return starts_with(decoding, "\xFF\xD8\xFF"); }
+
+static void decode_other(pl_decoding *decoding) {
+    if (starts_with(decoding, "\x89PNG")) pl_decode_png(decoding);
+    else pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
+}
+
+/* From 8 bits to 16, in place. */
+static void widen(const request *r) {
+    const pl_column *column = r->call->out[0];
+    for (int64_t i = pl_bytes(column->type, pl_cell_form(column, r->row)->shape) / 2; i--;)
+        r->pixels[2 * i] = r->pixels[2 * i + 1] = r->pixels[i];
 }
 
 static uint8_t *provide_pixels(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
@@ -52,11 +55,32 @@ static uint8_t *provide_pixels(pl_decoding *decoding, int64_t height, int64_t wi
     return r->pixels = pl_output(call, 0, r->row, (int64_t[]){box.height, box.width, channels});
 }
 
+/* The largest go first, so that the lanes run dry at about the same time. */
+static void insert_by_size(pl_decoding **sorted, int count, pl_decoding *decoding) {
+    for (; count && sorted[count - 1]->size < decoding->size; count--) sorted[count] = sorted[count - 1];
+    sorted[count] = decoding;
+}
+
 /* Further inputs, if only a part is wanted: top, left, height, width. */
 void pl_kernel_decode_image(pl_call *call) {
-    PL_EACH_ROW(call, row) {
-        request r = {.decoding = {.accept = provide_pixels}, .call = call, .row = row};
-        if (!decode(&r)) pl_give_up(call, row);
+    enum { AT_ONCE = 16 };
+    for (int64_t row = 0; row < call->rows;) {
+        request requests[AT_ONCE];
+        pl_decoding *jpegs[AT_ONCE];
+        int count = 0, jpeg_count = 0;
+        for (; row < call->rows && count < AT_ONCE; row++) {
+            if (!call->active[row]) continue;
+            requests[count] = request_for(call, row);
+            pl_decoding *decoding = &requests[count++].decoding;
+            decoding->accept = provide_pixels;
+            if (is_jpeg(decoding)) insert_by_size(jpegs, jpeg_count++, decoding);
+            else decode_other(decoding);
+        }
+        pl_decode_jpegs(jpegs, jpeg_count);
+        for (const request *r = requests; r < requests + count; r++) {
+            if (!r->decoding.decoded) pl_give_up(call, r->row);
+            else if (r->decoding.options.sixteen_bits && is_jpeg(&r->decoding)) widen(r);
+        }
     }
 }
 
@@ -71,8 +95,10 @@ static uint8_t *note_size(pl_decoding *decoding, int64_t height, int64_t width, 
 /* Height, width and channels, from the header alone. */
 void pl_kernel_image_size(pl_call *call) {
     PL_EACH_ROW(call, row) {
-        request r = {.decoding = {.accept = note_size}, .call = call, .row = row};
-        decode(&r);
+        request r = request_for(call, row);
+        r.decoding.accept = note_size;
+        if (is_jpeg(&r.decoding)) pl_decode_jpegs(&(pl_decoding *){&r.decoding}, 1);
+        else decode_other(&r.decoding);
         if (!r.accepted) pl_give_up(call, row);
     }
 }

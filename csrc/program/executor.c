@@ -8,7 +8,7 @@ enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_FORM_W
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
 typedef struct {
-    const pl_program *program;
+    pl_program *program;
     pl_chunk *output;
     pl_column *registers;
     pl_call call;
@@ -89,6 +89,7 @@ static void store_outputs(machine *m, const pl_word *step) {
 }
 
 static void run_from(machine *m, const pl_word *step);
+static void narrow(machine *m, const pl_word *step);
 
 static void branch(machine *m, const pl_word *step) {
     pl_call *call = &m->call;
@@ -110,27 +111,50 @@ static void run_from(machine *m, const pl_word *step) {
         case PL_CALL: call_kernel(m, step); continue;
         case PL_BRANCH: branch(m, step); return;
         case PL_RETURN: store_outputs(m, step); return;
+        case PL_NARROW: narrow(m, step); return;
         default: pl_give_up_all(&m->call); return;
         }
     }
 }
 
-static void run_block(machine *m, const pl_chunk *input) {
-    const pl_program *program = m->program;
-    int first_temporary = program->inputs + program->constants->width;
+/* Runs the call's rows in blocks. `columns` hold those rows, and become the first registers. */
+static void run_in_blocks(machine *m, const pl_word *step, const pl_column *columns, int count,
+                          int level) {
+    pl_program *program = m->program;
+    pl_call whole = m->call, *call = &m->call;
+    int64_t block = atomic_load_explicit(program->block_rows + level, memory_order_relaxed);
+    int64_t planned = block, fewest = level ? 1 : program->fewest_rows;
     uint8_t active[MOST_BLOCK_ROWS];
-    memset(active, 1, (size_t)m->call.rows);
-    m->call.active = active;
-    /* The input outlives the block, so its registers borrow. */
-    for (int i = 0; i < program->inputs; i++) {
-        pl_column *borrowed = m->registers + i;
-        *borrowed = input->columns[i];
-        if (borrowed->cells) borrowed->cells += m->call.first_row;
-        else borrowed->dense.data += m->call.first_row * borrowed->row_stride;
+    for (int64_t done = 0; done < whole.rows && !m->out_of_memory; done += call->rows) {
+        call->rows = PL_MIN(PL_MAX(block, fewest), whole.rows - done);
+        call->first_row = whole.first_row + done;
+        call->failed = whole.failed + done;
+        call->allocated = 0;
+        call->active = active;
+        if (whole.active) memcpy(active, whole.active + done, (size_t)call->rows);
+        else memset(active, 1, (size_t)call->rows);
+        for (int i = 0; i < count; i++) { /* they outlive the block, so it borrows */
+            pl_column *borrowed = m->registers + i;
+            *borrowed = columns[i];
+            if (borrowed->cells) borrowed->cells += done;
+            else if (borrowed->dense.data) borrowed->dense.data += done * borrowed->row_stride;
+        }
+        run_from(m, step);
+        for (int i = count; i < program->registers; i++) pl_column_clear(m->registers + i);
+        block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
     }
-    run_from(m, program->code + program->outputs * OUTPUT_WORDS);
-    for (int i = first_temporary; i < program->registers; i++) pl_column_clear(m->registers + i);
-    m->call.active = NULL;
+    if (block != planned) atomic_store_explicit(program->block_rows + level, block, memory_order_relaxed);
+    m->call = whole;
+}
+
+static void narrow(machine *m, const pl_word *step) {
+    size_t bytes = (size_t)step[2].i * sizeof(pl_column);
+    pl_column *wide = malloc(bytes);
+    m->out_of_memory |= !wide;
+    if (!wide) return;
+    run_in_blocks(m, step + step[1].i, memcpy(wide, m->registers, bytes), (int)step[2].i, 1);
+    memcpy(m->registers, wide, bytes);
+    free(wide);
 }
 
 static pl_chunk *blank_output(const pl_program *program, int64_t rows) {
@@ -152,38 +176,27 @@ pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
     return any ? target : (pl_chunk_free(target), NULL);
 }
 
-static void run_blocks(machine *m, pl_program *program, const pl_chunk *input, uint8_t *failed) {
-    pl_call *call = &m->call;
-    int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed), planned = block;
-    for (; call->first_row < input->rows && !m->out_of_memory; call->first_row += call->rows) {
-        call->rows = PL_MIN(PL_MAX(block, 1), input->rows - call->first_row);
-        call->failed = failed + call->first_row;
-        call->allocated = 0;
-        run_block(m, input);
-        block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
-    }
-    if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
-}
-
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                          pl_chunk *target, uint8_t *failed, pl_error *error) {
-    size_t count = (size_t)program->registers;
+    size_t count = (size_t)program->registers, given = (size_t)(program->inputs + program->constants->width);
     machine m = {
         .program = program,
         .output = target ? target : blank_output(program, input->rows),
-        .registers = calloc(count + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
-        .call = {.chunk = input, .keys = keys, .error = error},
+        .registers = calloc(count + given + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
+        .call = {.rows = input->rows, .failed = failed, .chunk = input, .keys = keys, .error = error},
     };
     m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);
     if (!m.out_of_memory) {
-        m.call.out = (pl_column **)(m.registers + count + 1);
+        pl_column *columns = m.registers + count;
+        memcpy(columns, input->columns, (size_t)program->inputs * sizeof *columns);
+        m.call.out = (pl_column **)(columns + given + 1);
         m.call.in = (const pl_column **)(m.call.out + count + 1);
         for (int i = 0; i < program->constants->width; i++)
-            m.registers[program->inputs + i] = (pl_column){
+            columns[program->inputs + i] = (pl_column){
                 .type = program->constants->columns[i].type,
                 .dense = pl_cell(program->constants->columns + i, 0)};
         memset(failed, 0, (size_t)input->rows);
-        run_blocks(&m, program, input, failed);
+        run_in_blocks(&m, program->code + program->outputs * OUTPUT_WORDS, columns, (int)given, 0);
     }
     for (int i = 0; !m.out_of_memory && i < program->outputs; i++) {
         int64_t source = program->code[i * OUTPUT_WORDS + PL_FORM_WORDS].i;

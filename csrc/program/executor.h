@@ -8,6 +8,7 @@
        BRANCH length condition where-the-else-side-starts
        RETURN length (register)×outputs
        RAISE  length
+       NARROW length registers-in-use: what follows runs in smaller blocks
 
    A form is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's
    columns, and the next the constants. A result whose `output` is not -1 is written in place. */
@@ -16,7 +17,7 @@
 
 #include "program/kernel.h"
 
-enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE };
+enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_NARROW };
 enum { PL_FORM_WORDS = 3 + PL_MAX_RANK };
 
 typedef struct {
@@ -24,7 +25,8 @@ typedef struct {
     const void *layout; /* of the output */
     int inputs, outputs, registers;
     const pl_chunk *constants; /* one row */
-    _Atomic int64_t block_rows;
+    int64_t fewest_rows;        /* that some kernel wants at once */
+    _Atomic int64_t block_rows[2]; /* as last found to fit: before and after a NARROW */
 } pl_program;
 
 /* Room for `rows` of each output whose shape is fixed. NULL if there is none, or no memory. */

@@ -89,6 +89,10 @@ class _Encoder:
             self.step(program.CALL, address, len(inputs), len(node.forms), *words, *params)
             # The executor's arrays of operands are as long as its registers.
             self.register_count = max(self.register_count, free, len(inputs))
+            if node.op.fewest_rows > 1 and not any(
+                n.op.fewest_rows > 1 for n in registers if n is not node
+            ):
+                self.step(program.NARROW, free)
         return free
 
     def block(self, tree: Tree, registers: dict[Node, int], free: int) -> None:
@@ -137,4 +141,5 @@ def encode(
         [_sizes(leaf.shape or ()) for leaf in inputs.leaves],
         layout_of(structure, forms),
         encoder.strings,
+        max((node.op.fewest_rows for node in ir.nodes_of(tree)), default=1),
     )

@@ -20,13 +20,15 @@ class Op:
     #: Its first two parameters are its stage and the number of its draw.
     is_random: bool = False
     reads_files: bool = False
+    #: Its kernel is faster when it is given this many rows at once.
+    fewest_rows: int = 1
 
 
 INPUT = Op("input")
 CONSTANT = Op("constant")
 ELEMENTWISE = Op("elementwise")
 CROP = Op("crop", is_view=True)
-DECODE_IMAGE = Op("decode_image")
+DECODE_IMAGE = Op("decode_image", fewest_rows=16)
 DIMENSION = Op("dimension")
 EXPAND = Op("expand", is_view=True)
 IMAGE_SIZE = Op("image_size")

@@ -110,7 +110,7 @@ class Unbatch(Unary):
 
     def cardinality(self) -> int:
         rows = self.source.cardinality() if self.keeps_length else UNKNOWN
-        if rows in (0, UNKNOWN):
+        if rows == UNKNOWN:
             return rows
         spec = self.source.known_spec()
         sizes = {leaf.shape[0] for leaf in spec.leaves if leaf.shape} - {None} if spec else set()

@@ -86,7 +86,7 @@ class FileKeeper(_Keeper):
             self.find_busy(error)
         except OSError as error:
             self.fail(error)
-        return self.writer and self.writer.store
+        return None if self.writer is None else self.writer.store
 
     def find_busy(self, error: BaseException) -> None:
         """The other writer will finish the file."""

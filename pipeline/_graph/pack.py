@@ -92,8 +92,8 @@ class Pack(Unary):
         rows, mode = plan.finish(piece)
         plan.line(self.label)
         layout = None if piece.spec is None else piece.spec.layout()
-        recipes = Recipes(plan.run, self._recipe, layout and [layout])
+        recipes = Recipes(plan.run, self._recipe, None if layout is None else [layout])
         packed = pack.Pack(
             plan.run, self.label, rows, recipes, self.splits, mode is Mode.RUNS_PYTHON
         )
-        return Piece(packed, layout and self._plan(layout)[0], mode)
+        return Piece(packed, None if layout is None else self._plan(layout)[0], mode)

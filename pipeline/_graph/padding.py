@@ -150,5 +150,5 @@ def _pad_leaf(
         (len(arrays), *(own if size is None else size for own, size in zip(longest, limits))), fill
     )
     for row, array in enumerate(arrays):
-        batch[(row, *map(slice, array.shape))] = array
+        batch[(row, *map(slice, array.shape))] = array  # type: ignore[index]
     return batch

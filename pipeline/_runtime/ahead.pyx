@@ -37,7 +37,9 @@ cdef class ReadAhead(Iterator):
         Iterator.__init__(self, run, label, input)
         self.transparent = True
         self.permit = permit
-        self.setup = c.pl_ring_setup(<void *>self, _pull, NULL, puller, False, 1, depth, row_limit)
+        self.setup = c.pl_ring_setup(
+            <void *>self, _pull, NULL, puller, False, 1, depth, row_limit, 1
+        )
 
     def __dealloc__(self):
         c.pl_ring_free(self.ring)

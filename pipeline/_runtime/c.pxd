@@ -210,6 +210,7 @@ cdef extern from "core/ring.h" nogil:
         int width
         int depth
         int64_t row_limit
+        int64_t fewest_rows
     ctypedef struct pl_ring:
         pl_ring_setup setup
     pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)
@@ -226,7 +227,7 @@ cdef extern from "core/ring.h" nogil:
 
 cdef extern from "program/executor.h" nogil:
     enum:
-        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE
+        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_NARROW
     ctypedef union pl_word:
         int64_t i
     ctypedef struct pl_program:
@@ -235,6 +236,7 @@ cdef extern from "program/executor.h" nogil:
         int inputs
         int outputs
         int registers
+        int64_t fewest_rows
         const pl_chunk *constants
     void *pl_find_kernel(const char *name)
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)

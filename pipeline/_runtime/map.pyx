@@ -65,7 +65,8 @@ cdef class Map(ReadAhead):
             self.setup.puller = self.native_puller if native else c.PL_FEEDER_PULLS
             self.setup.own_workers = not native
             self.setup.width = self.native_width if native else self.python_width
-            self.setup.depth = (4 if native else 2) * self.setup.width
+            self.setup.fewest_rows = self.transform.program.native.fewest_rows if native else 1
+            self.setup.depth = self.setup.width * (2 + 2 * (native and self.setup.fewest_rows == 1))
 
     cdef void drained(self) noexcept nogil:
         c.pl_chunk_free(self.held)

@@ -10,6 +10,7 @@ CALL: int
 BRANCH: int
 RETURN: int
 RAISE: int
+NARROW: int
 MOST_OPERANDS: int
 ITEM_SIZE: int
 
@@ -23,6 +24,7 @@ class Program:
         input_shapes: list[list[int]],
         output_layout: Layout,
         pointed_at: object,
+        fewest_rows: int,
     ) -> None: ...
     def run_once(self, key: int, row_id: int) -> Any: ...
 

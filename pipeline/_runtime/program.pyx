@@ -16,6 +16,7 @@ cnp.import_array()
 cnp.import_ufunc()
 
 CALL, BRANCH, RETURN, RAISE = c.PL_CALL, c.PL_BRANCH, c.PL_RETURN, c.PL_RAISE
+NARROW = c.PL_NARROW
 MOST_OPERANDS = c.PL_MOST_OPERANDS
 ITEM_SIZE = sizeof(c.pl_item)
 
@@ -26,7 +27,7 @@ cdef class Program:
 
     def __init__(self, const int64_t[::1] code, int registers, list constants,
                  Layout input_layout not None, list input_shapes, Layout output_layout not None,
-                 pointed_at):
+                 pointed_at, int fewest_rows):
         self.kept = (code, input_layout, output_layout, pointed_at)
         self.constants = c.pl_chunk_new(NULL, len(constants), 1)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
@@ -43,6 +44,7 @@ cdef class Program:
         self.native.inputs = len(input_shapes)
         self.native.outputs = len(output_layout.dtypes)
         self.native.registers = registers
+        self.native.fewest_rows = fewest_rows
         self.native.constants = self.constants
 
     def __dealloc__(self):

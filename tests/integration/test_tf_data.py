@@ -1,6 +1,6 @@
 """Random chains give the elements, order and cardinality of real tf.data.
 
-PIPELINE_CHAINS=10000 runs more of them.
+PIPELINE_CHAINS=0:10000 runs another range of seeds.
 """
 
 import inspect
@@ -16,7 +16,7 @@ import pipeline
 from ..helpers import comparable
 from .chains import Chain
 
-CHAINS = int(os.environ.get("PIPELINE_CHAINS", "300"))
+SEEDS = range(*map(int, os.environ.get("PIPELINE_CHAINS", "0:300").split(":")))
 OURS = SimpleNamespace(
     Dataset=pipeline.Dataset, int64=np.int64, length=len, total=lambda x: x.sum()
 )
@@ -25,6 +25,8 @@ OURS = SimpleNamespace(
 def outcome(api, seed):
     chain = Chain(api, random.Random(seed))
     dataset = chain.build()
+    if api is not OURS and "shuffle" in chain.steps and "repeat" in chain.steps:
+        dataset = dataset.with_options(api.unfused)  # fused, shuffle().repeat(0) is an error there
     return (
         chain.steps,
         int(dataset.cardinality()),
@@ -41,8 +43,10 @@ def test_random_chains(tf):
         length=lambda x: tf.shape(x)[0],
         total=tf.reduce_sum,
     )
+    theirs.unfused = tf.data.Options()
+    theirs.unfused.experimental_optimization.shuffle_and_repeat_fusion = False
     differing = {}
-    for seed in range(CHAINS):
+    for seed in SEEDS:
         ours, expected = outcome(OURS, seed), outcome(theirs, seed)
         if ours != expected:
             differing[seed] = ours[:2], expected[1], len(ours[2]), len(expected[2])

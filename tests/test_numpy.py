@@ -1,0 +1,164 @@
+"""Random traced expressions give NumPy's bits and dtypes."""
+
+import operator
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+from pipeline import Dataset
+from pipeline._runtime.leaves import NUMERIC_DTYPES
+
+from .helpers import assert_same, is_native
+
+BINARY = [
+    *(
+        getattr(operator, name)
+        for name in (
+            "add",
+            "sub",
+            "mul",
+            "truediv",
+            "floordiv",
+            "mod",
+            "lt",
+            "ge",
+            "eq",
+            "and_",
+            "xor",
+        )
+    ),
+    *(np.maximum, np.arctan2, np.hypot, np.logical_or, np.copysign),
+]
+UNARY = [
+    operator.neg,
+    abs,
+    operator.invert,
+    np.sqrt,
+    np.exp,
+    np.log1p,
+    np.tanh,
+    np.floor,
+    np.isnan,
+    np.sign,
+    np.transpose,
+    np.flip,
+]
+NUMBERS = [
+    0,
+    1,
+    3,
+    -2,
+    100,
+    0.5,
+    -1.25,
+    True,
+    np.float32(1.5),
+    np.uint8(7),
+    np.int64(-3),
+    np.float64(0.1),
+]
+INDICES = [
+    0,
+    -1,
+    None,
+    ...,
+    slice(1, None),
+    slice(None, None, -1),
+    slice(None, -1, 2),
+    (..., 1),
+    (slice(None), None),
+]
+
+
+def with_operand(function, number, reverse):
+    return lambda x, y: function(number, x) if reverse else function(x, number)
+
+
+steps = st.one_of(
+    st.sampled_from(BINARY),
+    st.builds(with_operand, st.sampled_from(BINARY), st.sampled_from(NUMBERS), st.booleans()),
+    st.sampled_from(UNARY).map(lambda f: lambda x, y: f(x)),
+    st.sampled_from([2, 3, 0.5, -1.0]).map(lambda e: lambda x, y: x**e),
+    st.sampled_from(INDICES).map(lambda i: lambda x, y: x[i]),
+    # What a float that is out of range becomes is not defined, in NumPy either.
+    st.sampled_from(NUMERIC_DTYPES).map(
+        lambda d: lambda x, y: (x if d.kind in "fb" or x.dtype.kind != "f" else x > 0).astype(d)
+    ),
+    st.just(lambda x, y: np.where(x > y, x, y)),
+    st.just(lambda x, y: x.reshape(-1)),
+)
+shapes = st.sampled_from(
+    [
+        ((), ()),
+        ((5,), ()),
+        ((5,), (5,)),
+        ((4, 4), (4,)),
+        ((3, 1, 3), (2, 3)),
+        ((70, 41, 3), (3,)),
+        ((0, 2), (2,)),
+    ]
+)
+
+
+def sample(shape, dtype, seed):
+    values = np.random.default_rng(seed).normal(0, 40, (5, *shape))
+    return (
+        np.abs(values)
+        if dtype.kind == "u"
+        else values > 0
+        if dtype.kind == "b"
+        else values.clip(-120, 120)
+    ).astype(dtype)
+
+
+@settings(
+    max_examples=600,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(
+    st.lists(steps, min_size=1, max_size=4),
+    shapes,
+    st.sampled_from(NUMERIC_DTYPES),
+    st.sampled_from(NUMERIC_DTYPES),
+)
+def test_expressions(chain, shape_pair, first, second):
+    def function(x, y):
+        for step in chain:
+            x = step(x, y)
+        return x
+
+    data = sample(shape_pair[0], first, 0), sample(shape_pair[1], second, 1)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            expected = list(map(function, *data))
+        except (TypeError, ValueError, IndexError, OverflowError):
+            assume(False)
+        dataset = Dataset.from_tensor_slices(data).map(function)
+        assume(is_native(dataset))
+        assert_same(dataset, expected)
+        assert_same(dataset.batch(5), [np.stack(expected)])
+
+
+@pytest.mark.parametrize("source", NUMERIC_DTYPES, ids=str)
+def test_every_cast(source, cpu_variant):
+    bits = np.random.default_rng(0).integers(0, 256, 8 * 3001, np.uint8)
+    values = bits % 2 > 0 if source.kind == "b" else bits.view(source)
+    with np.errstate(all="ignore"):
+        if source.kind == "f":
+            halves = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(source)
+            values = np.concatenate([values, halves, halves * source.type(1 + 2.0**-11)])
+        for target in NUMERIC_DTYPES:
+            defined = (
+                values[(values >= 0) & (values < 127)]
+                if source.kind == "f" and target.kind in "iu"
+                else values
+            )
+            dataset = Dataset.from_tensors(defined).map(lambda x, target=target: x.astype(target))
+            assert is_native(dataset)
+            assert_same(dataset, [defined.astype(target)])
