@@ -40,7 +40,7 @@ def comparable(element):
     return (
         str(array.dtype),
         array.shape,
-        array.tolist() if array.size < 50 else None,
+        repr(array.tolist()) if array.size < 50 else None,
         array.tobytes(),
     )
 

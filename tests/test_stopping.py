@@ -12,9 +12,11 @@ from pipeline import Dataset
 from .helpers import as_python, finish_script, run_script, start_script, wait_until
 
 PRELUDE = """
-import itertools, os, sys, threading, time
+import itertools, os, signal, sys, threading, time
 from pipeline import Dataset, TFRecordDataset
 from tests.photo_pipeline import photo_batches
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
 def sleepy(x):
     time.sleep(0.001 if x < 3 else 1000)

@@ -6,16 +6,19 @@
 /* Smaller buffers are left to malloc, whose per-thread caches beat a shared list. */
 enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
 #define LARGEST_BUFFER ((size_t)1 << 46)
-#define IDLE_BYTES ((size_t)256 << 20)
+/* Batches and the scratch behind them have a budget each, so that neither evicts the other. */
+#define SMALLEST_BATCH ((size_t)8 << 20)
+#define IDLE_BYTES ((size_t)32 << 20)
 
 _Static_assert(sizeof(pl_buffer) <= PL_ALIGNMENT, "the header fits before aligned data");
 
 static pl_mutex lock = PL_MUTEX_INIT;
 static pl_buffer *idle[CLASSES];   /* guarded by lock; newest first, so the warmest is reused */
-static size_t idle_bytes;          /* guarded by lock */
+static size_t idle_bytes[2];       /* guarded by lock; of scratch, and of batches */
 static int next_victim;            /* guarded by lock */
 static _Atomic(pl_buffer *) orphans; /* written under lock */
 static atomic_long live;
+static atomic_int busy_threads;
 
 /* Rounds `*size` up to one of four sizes per doubling, and returns that size's number. */
 static int size_class(size_t *size) {
@@ -26,14 +29,14 @@ static int size_class(size_t *size) {
 }
 
 /* With the lock held: unlinks idle buffers, from each class in turn, down to `keep` bytes. */
-static pl_buffer *evict(size_t keep) {
+static pl_buffer *evict(bool batches, size_t keep) {
     pl_buffer *evicted = NULL;
-    while (idle_bytes > keep) {
+    while (idle_bytes[batches] > keep) {
         next_victim = (next_victim + 1) % CLASSES;
         pl_buffer *victim = idle[next_victim];
-        if (!victim) continue;
+        if (!victim || (victim->mapped >= SMALLEST_BATCH) != batches) continue;
         idle[next_victim] = victim->next;
-        idle_bytes -= victim->mapped;
+        idle_bytes[batches] -= victim->mapped;
         victim->next = evicted;
         evicted = victim;
     }
@@ -47,11 +50,12 @@ static void unmap_all(pl_buffer *list) {
     }
 }
 
-void pl_buffer_trim(size_t keep) {
+static void unmap_idle(void) {
     pl_lock(&lock);
-    pl_buffer *evicted = evict(keep);
+    pl_buffer *scratch = evict(false, 0), *batches = evict(true, 0);
     pl_unlock(&lock);
-    unmap_all(evicted);
+    unmap_all(scratch);
+    unmap_all(batches);
 }
 
 static pl_buffer *take_mapping(size_t *size) {
@@ -60,24 +64,26 @@ static pl_buffer *take_mapping(size_t *size) {
     pl_buffer *buffer = idle[class];
     if (buffer) {
         idle[class] = buffer->next;
-        idle_bytes -= *size;
+        idle_bytes[*size >= SMALLEST_BATCH] -= *size;
     }
     pl_unlock(&lock);
     if (!buffer) buffer = pl_pages_map(*size);
     if (buffer) return buffer;
-    pl_buffer_trim(0);
+    unmap_idle();
     return pl_pages_map(*size);
 }
 
 static void keep_mapping(pl_buffer *buffer) {
     size_t size = buffer->mapped;
     int class = size_class(&size);
+    bool is_batch = size >= SMALLEST_BATCH;
+    size_t budget = IDLE_BYTES * (size_t)(is_batch ? 4 : PL_MAX(1, busy_threads / 3));
     pl_lock(&lock);
     /* Room for three of any size, or large batches would be mapped afresh every time. */
-    pl_buffer *evicted = evict(PL_MAX(IDLE_BYTES, 3 * size) - size);
+    pl_buffer *evicted = evict(is_batch, PL_MAX(budget, 3 * size) - size);
     buffer->next = idle[class];
     idle[class] = buffer;
-    idle_bytes += size;
+    idle_bytes[is_batch] += size;
     pl_unlock(&lock);
     unmap_all(evicted);
 }
@@ -148,6 +154,8 @@ void *pl_buffer_take_orphan(void) {
     free(orphan);
     return foreign;
 }
+
+void pl_buffer_expect_threads(int count) { busy_threads = count; }
 
 int64_t pl_buffer_live(void) { return live; }
 

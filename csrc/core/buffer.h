@@ -44,8 +44,8 @@ static inline bool pl_buffer_is_private(pl_buffer *buffer) {
 /* Workers may not take the GIL to drop a Python object, so they leave it here. NULL if none. */
 void *pl_buffer_take_orphan(void);
 
-/* Returns idle memory to the system until at most `keep` bytes are left. */
-void pl_buffer_trim(size_t keep);
+/* More threads need more idle memory kept for them. */
+void pl_buffer_expect_threads(int count);
 /* How many buffers are referenced, for leak checks. */
 int64_t pl_buffer_live(void);
 

@@ -30,7 +30,7 @@ cdef extern from "core/buffer.h" nogil:
     void pl_release(pl_buffer *buffer)
     bint pl_buffer_is_private(pl_buffer *buffer)
     void *pl_buffer_take_orphan()
-    void pl_buffer_trim(size_t keep)
+    void pl_buffer_expect_threads(int count)
     int64_t pl_buffer_live()
 
 cdef extern from "core/view.h" nogil:

@@ -6,6 +6,7 @@ from .run cimport release_orphans
 
 def set_pool_width(int width):
     c.pl_pool_set_width(width)
+    c.pl_buffer_expect_threads(width)
 
 
 def use_vectors(bint wanted):
