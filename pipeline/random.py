@@ -18,11 +18,23 @@ from ._trace.rules.python_builtins import python_number
 from ._trace.state import current_path, traceable
 from ._trace.tracer import shape_of
 
-__all__ = ["integers", "normal", "random", "set_seed", "standard_normal", "uniform"]
+__all__ = [
+    "beta",
+    "gamma",
+    "integers",
+    "normal",
+    "permutation",
+    "random",
+    "set_seed",
+    "standard_normal",
+    "uniform",
+]
 
 _UNIT = Op("random_unit", is_random=True)
 _NORMAL = Op("random_normal", is_random=True)
 _BELOW = Op("random_below", is_random=True)
+_LOG_GAMMA = Op("random_gamma", is_random=True)
+_PERMUTATION = Op("random_permutation", is_random=True)
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -117,3 +129,40 @@ def integers(
         return resolved.type(draws.between(lowest, highest))
     drawn = _draw(_BELOW, INT64, () if size is None else size, lowest, highest).astype(resolved)
     return drawn[()] if size is None else drawn
+
+
+def _log_gamma(name: str, shape: Any, size: Any) -> Any:
+    shape = _as_float64(name, shape)
+    if shape_of(shape):
+        raise TypeError(f"{name} must be one number, got an array")
+    return _draw(_LOG_GAMMA, _FLOAT64, () if size is None else size, shape)
+
+
+def _sized(drawn: Any, size: Any) -> Any:
+    return python_number(drawn) if size is None else drawn[...]
+
+
+@traceable
+def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
+    """Gamma draws. `shape` is a scalar."""
+    scale = _as_float64("scale", scale)
+    size = _size_for(size, scale)
+    return _sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
+
+
+@traceable
+def beta(a: Any, b: Any, size: Any = None) -> Any:
+    """Beta draws. `a` and `b` are scalars."""
+    if any(type(value) in (int, float) and value <= 0 for value in (a, b)):
+        raise ValueError(f"a and b must be positive, got {a} and {b}")
+    first, second = _log_gamma("a", a, size), _log_gamma("b", b, size)
+    return _sized(np.exp(first - np.logaddexp(first, second)), size)
+
+
+@traceable
+def permutation(x: Any) -> Any:
+    """The integers below `x` in a random order; or for an array, its rows."""
+    if not shape_of(x):
+        return _draw(_PERMUTATION, INT64, (x,))
+    array = as_operand(x, "x")
+    return array[_draw(_PERMUTATION, INT64, array.shape[:1])]

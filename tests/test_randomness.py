@@ -17,6 +17,10 @@ DRAWS = {
     "uniform, rank 0": (lambda g: g.uniform(size=()), 0.5, 12**-0.5),
     "normal": (lambda g: g.normal(2, 3), 2, 3),
     "standard_normal": (lambda g: g.standard_normal(3, np.float32), 0, 1),
+    "gamma": (lambda g: g.gamma(4, 0.5), 2, 1),
+    "gamma, small shape": (lambda g: g.gamma(0.5, size=4), 0.5, 0.5**0.5),
+    "beta": (lambda g: g.beta(0.2, 0.6), 0.25, (0.25 * 0.75 / 1.8) ** 0.5),
+    "permutation": (lambda g: g.permutation(4)[0], 1.5, 1.25**0.5),
     "integers": (lambda g: g.integers(6), 2.5, (35 / 12) ** 0.5),
     "integers, endpoint": (
         lambda g: g.integers(250, 255, 2, np.uint8, True),

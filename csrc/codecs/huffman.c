@@ -28,7 +28,8 @@ static pl_symbol symbol_for(bool is_dc, int code_bits, int value) {
     return (pl_symbol){(uint8_t)(code_bits + size), (uint8_t)advance, (uint16_t)((1 << size) - 1)};
 }
 
-bool pl_code_table_build(pl_code_table *table, const uint8_t *counts, const uint8_t *values, bool is_dc) {
+bool pl_code_table_build(pl_code_table *table, const uint8_t *counts, const uint8_t *values,
+                         bool is_dc) {
     table->counts = counts, table->values = values, table->is_dc = is_dc;
     pl_symbol *entry = table->lookup, *end = entry + (1 << PL_LOOKUP_BITS);
     for (int bits = 1, index = 0, codes = 0; bits <= 16; bits++, codes *= 2) {
@@ -36,15 +37,16 @@ bool pl_code_table_build(pl_code_table *table, const uint8_t *counts, const uint
         for (int last = index + counts[bits]; index < last; index++) {
             if (is_dc && values[index] > 15) return false;
             pl_symbol symbol = symbol_for(is_dc, bits, values[index]);
-            for (int i = bits <= PL_LOOKUP_BITS ? 1 << (PL_LOOKUP_BITS - bits) : 0; i--;) *entry++ = symbol;
+            for (int i = bits <= PL_LOOKUP_BITS ? 1 << (PL_LOOKUP_BITS - bits) : 0; i--;)
+                *entry++ = symbol;
         }
     }
     memset(entry, 0, (size_t)(end - entry) * sizeof *entry);
     return true;
 }
 
-__attribute__((noinline, cold)) static pl_symbol long_symbol(pl_scan *scan, const pl_code_table *table,
-                                                             uint64_t window) {
+__attribute__((noinline, cold)) static pl_symbol
+long_symbol(pl_scan *scan, const pl_code_table *table, uint64_t window) {
     for (int bits = 1, index = 0, first = 0; bits <= 16; bits++) {
         unsigned offset = (unsigned)(window >> (64 - bits)) - (unsigned)first;
         if (offset < table->counts[bits])
@@ -63,7 +65,8 @@ INLINE uint64_t window_at(uintptr_t bit) {
 }
 
 /* `rare` is room for a symbol that is not in the lookup. */
-INLINE const pl_symbol *symbol_at(pl_scan *scan, const pl_code_table *table, uint64_t window, pl_symbol *rare) {
+INLINE const pl_symbol *symbol_at(pl_scan *scan, const pl_code_table *table, uint64_t window,
+                                  pl_symbol *rare) {
     const pl_symbol *symbol = table->lookup + (window >> (64 - PL_LOOKUP_BITS));
     if (__builtin_expect(symbol->bits, 1)) return symbol;
     *rare = long_symbol(scan, table, window);
@@ -106,7 +109,8 @@ INLINE void step(pl_scan *scan, lane *l, bool keeping) {
 /* Until some lane's stretch ends. With constant arguments, it all stays in registers. */
 INLINE void run(pl_scan *const *scans, int count, bool keep_a, bool keep_b, bool keep_c) {
     pl_scan *a = scans[0], *b = scans[count > 1], *c = scans[count > 2 ? 2 : 0];
-    lane x = {a->bit, a->at, a->phase}, y = {b->bit, b->at, b->phase}, z = {c->bit, c->at, c->phase};
+    lane x = {a->bit, a->at, a->phase}, y = {b->bit, b->at, b->phase},
+         z = {c->bit, c->at, c->phase};
     const volatile uintptr_t ends[] = {a->end, b->end, c->end};
     do {
         step(a, &x, keep_a);
@@ -119,11 +123,13 @@ INLINE void run(pl_scan *const *scans, int count, bool keep_a, bool keep_b, bool
 }
 
 /* The scans that are keeping come first. */
-PL_AVX2 __attribute__((noinline)) static void run_sorted(pl_scan *const *scans, int count, int keeping) {
+PL_AVX2 __attribute__((noinline)) static void run_sorted(pl_scan *const *scans, int count,
+                                                         int keeping) {
 #define FORM(COUNT, KEEPING) \
     case 4 * COUNT + KEEPING: run(scans, COUNT, KEEPING > 0, KEEPING > 1, KEEPING > 2); break;
     switch (4 * count + keeping) {
-        FORM(1, 0) FORM(1, 1) FORM(2, 0) FORM(2, 1) FORM(2, 2) FORM(3, 0) FORM(3, 1) FORM(3, 2) FORM(3, 3)
+        FORM(1, 0)
+        FORM(1, 1) FORM(2, 0) FORM(2, 1) FORM(2, 2) FORM(3, 0) FORM(3, 1) FORM(3, 2) FORM(3, 3)
     }
 }
 
@@ -167,12 +173,14 @@ PL_AVX2 static bool end_stretch(pl_scan *scan) {
             uint64_t window = window_at(bit);
             const pl_symbol *symbol = symbol_at(scan, scan->tables[i][0], window, &rare);
             unsigned raw = raw_value(symbol, window) & symbol->mask;
-            scan->predictions[scan->component_of[i]] += raw > symbol->mask / 2u ? raw : raw - symbol->mask;
+            scan->predictions[scan->component_of[i]] +=
+                raw > symbol->mask / 2u ? raw : raw - symbol->mask;
         }
     block -= scan->keeping ? scan->stretch * scan->blocks_per_mcu * BLOCK : 0;
     for (int64_t mcu = 0; scan->keeping && mcu < scan->stretch; mcu++)
         for (int i = 0; i < scan->blocks_per_mcu; i++, block += BLOCK)
-            *block = (uint16_t)(scan->predictions[scan->component_of[i]] += (unsigned)extended(*block));
+            *block =
+                (uint16_t)(scan->predictions[scan->component_of[i]] += (unsigned)extended(*block));
     scan->mcu += scan->stretch;
     if (scan->mcu == (scan->bottom - 1) * scan->columns + scan->right) return true;
     begin_stretch(scan);
@@ -193,7 +201,8 @@ int pl_scans_run(pl_scan *const *scans, int count) {
 
 /* Drops the zero that follows each 0xFF, up to the first marker. Returns where the copy ends. */
 static uint8_t *unstuff(uint8_t *into, const uint8_t *from, const uint8_t *end) {
-    for (const uint8_t *escape; (escape = memchr(from, 0xFF, (size_t)(end - from))); from = escape + 2) {
+    for (const uint8_t *escape; (escape = memchr(from, 0xFF, (size_t)(end - from)));
+         from = escape + 2) {
         bool stuffed = escape + 1 < end && !escape[1];
         memcpy(into, from, (size_t)(escape - from) + stuffed);
         into += escape - from + stuffed;
@@ -216,7 +225,8 @@ bool pl_scan_start(pl_scan *scan, const uint8_t *data, size_t size) {
     scan->last_bit = 8 * (uintptr_t)unstuff((uint8_t *)scan->stream->data, data, data + size);
 
     for (int i = 0; i < scan->blocks_per_mcu; i++) {
-        pl_phase *dc = scan->phases + 2 * i, *after = scan->phases + 2 * ((i + 1) % scan->blocks_per_mcu);
+        pl_phase *dc = scan->phases + 2 * i,
+                 *after = scan->phases + 2 * ((i + 1) % scan->blocks_per_mcu);
         dc[0] = (pl_phase){scan->tables[i][0], {dc + 1, after}};
         dc[1] = (pl_phase){scan->tables[i][1], {dc + 1, after}};
     }
@@ -225,7 +235,8 @@ bool pl_scan_start(pl_scan *scan, const uint8_t *data, size_t size) {
     return true;
 }
 
-PL_AVX2 void pl_scan_block(const pl_scan *scan, int64_t row, int64_t column, int block, int16_t *restrict into) {
+PL_AVX2 void pl_scan_block(const pl_scan *scan, int64_t row, int64_t column, int block,
+                           int16_t *restrict into) {
     const uint16_t *restrict raw = kept_mcu(scan, row, column) + block * BLOCK;
     for (int i = 0; i < BLOCK; i++) into[i] = extended(raw[i]);
     into[0] = (int16_t)raw[0];

@@ -48,7 +48,8 @@ typedef struct {
 } pl_scan;
 
 /* False for a table that is not valid. */
-bool pl_code_table_build(pl_code_table *table, const uint8_t *counts, const uint8_t *values, bool is_dc);
+bool pl_code_table_build(pl_code_table *table, const uint8_t *counts, const uint8_t *values,
+                         bool is_dc);
 
 /* `data` starts just after the scan's header. False if it is too large, or memory runs out. */
 bool pl_scan_start(pl_scan *scan, const uint8_t *data, size_t size);

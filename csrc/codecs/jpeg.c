@@ -70,7 +70,8 @@ static void convert_cmyk(uint8_t *into, const uint8_t *from, int64_t width, int 
         uint8_t rgba[4] = {0, 0, 0, 255};
         for (int c = 0; c < 3; c++) rgba[c] = from[3] - scale_by(255u - from[c], from[3]);
         if (channels == 1)
-            rgba[0] = (uint8_t)((rgba[0] * 19595 + rgba[1] * 38470 + rgba[2] * 7471 + 0x8000) >> 16);
+            rgba[0] =
+                (uint8_t)((rgba[0] * 19595 + rgba[1] * 38470 + rgba[2] * 7471 + 0x8000) >> 16);
         memcpy(into, rgba, (size_t)channels);
     }
 }
@@ -93,7 +94,8 @@ static void aim_at_box(decoder *d) {
     /* Upsampling reads neighbours, and changes method on very narrow lines. */
     int64_t margin = jpeg->max_h_samp_factor > 1 ? 4 * jpeg->max_h_samp_factor : 0;
     d->left = (JDIMENSION)PL_MAX(0, box.left - margin);
-    JDIMENSION width = (JDIMENSION)PL_MIN(box.left + box.width + margin, jpeg->output_width) - d->left;
+    JDIMENSION width =
+        (JDIMENSION)PL_MIN(box.left + box.width + margin, jpeg->output_width) - d->left;
     jpeg_crop_scanline(jpeg, &d->left, &width);
 }
 
@@ -103,15 +105,17 @@ static bool read_box(decoder *d) {
     JDIMENSION bottom = (JDIMENSION)(box.top + box.height);
     if (!d->whole) jpeg_skip_scanlines(jpeg, (JDIMENSION)box.top);
     size_t pixel = (size_t)jpeg->output_components, line = (size_t)box.width * (size_t)d->channels;
-    JSAMPARRAY lines = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE,
-                                               jpeg->output_width * (JDIMENSION)pixel, LINES_AT_ONCE);
-    for (JDIMENSION end = d->whole ? jpeg->output_height : bottom, y; (y = jpeg->output_scanline) < end;) {
+    JSAMPARRAY lines = jpeg->mem->alloc_sarray(
+        (j_common_ptr)jpeg, JPOOL_IMAGE, jpeg->output_width * (JDIMENSION)pixel, LINES_AT_ONCE);
+    for (JDIMENSION end = d->whole ? jpeg->output_height : bottom, y;
+         (y = jpeg->output_scanline) < end;) {
         JDIMENSION count = jpeg_read_scanlines(jpeg, lines, PL_MIN(LINES_AT_ONCE, end - y));
         for (JDIMENSION i = 0; i < count; i++) {
             if (y + i < box.top || y + i >= bottom) continue;
             const uint8_t *from = lines[i] + (size_t)(box.left - d->left) * pixel;
             uint8_t *target = d->into + (size_t)(y + i - box.top) * line;
-            if (jpeg->out_color_space == JCS_CMYK) convert_cmyk(target, from, box.width, d->channels);
+            if (jpeg->out_color_space == JCS_CMYK)
+                convert_cmyk(target, from, box.width, d->channels);
             else memcpy(target, from, line);
         }
     }
@@ -128,13 +132,17 @@ static bool begin(decoder *d) {
     jpeg_mem_src(jpeg, decoding->data, decoding->size);
     jpeg_read_header(jpeg, TRUE);
     if ((int64_t)jpeg->image_width * jpeg->image_height > options->max_pixels)
-        return pl_error_set(decoding->error, PL_DATA_ERROR, "the JPEG is %ux%u, more than max_pixels=%lld",
-                            jpeg->image_width, jpeg->image_height, (long long)options->max_pixels);
+        return pl_error_set(decoding->error, PL_DATA_ERROR,
+                            "the JPEG is %ux%u, more than max_pixels=%lld", jpeg->image_width,
+                            jpeg->image_height, (long long)options->max_pixels);
 
     int channels = options->channels ? options->channels : jpeg->num_components == 1 ? 1 : 3;
-    if (channels == 2) return pl_error_set(decoding->error, PL_VALUE_ERROR, "a JPEG has no 2-channel form");
+    if (channels == 2)
+        return pl_error_set(decoding->error, PL_VALUE_ERROR, "a JPEG has no 2-channel form");
     if (jpeg->out_color_space != JCS_CMYK)
-        jpeg->out_color_space = channels == 1 ? JCS_GRAYSCALE : channels == 3 ? JCS_RGB : JCS_EXT_RGBA;
+        jpeg->out_color_space = channels == 1   ? JCS_GRAYSCALE
+                                : channels == 3 ? JCS_RGB
+                                                : JCS_EXT_RGBA;
     jpeg->scale_denom = (unsigned)options->shrink;
     jpeg->do_fancy_upsampling = options->fancy_upsampling;
     jpeg->dct_method = options->fast_dct ? JDCT_IFAST : JDCT_ISLOW;
@@ -142,7 +150,8 @@ static bool begin(decoder *d) {
 
     d->channels = channels;
     d->into = decoding->accept(decoding, jpeg->output_height, jpeg->output_width, channels);
-    if (!d->into || (decoding->decoded = !decoding->box.height || !decoding->box.width)) return false;
+    if (!d->into || (decoding->decoded = !decoding->box.height || !decoding->box.width))
+        return false;
     aim_at_box(d);
     return true;
 }

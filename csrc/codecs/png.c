@@ -37,7 +37,8 @@ static int choose_transforms(decoder *d) {
     int type = png_get_color_type(png, d->info), depth = png_get_bit_depth(png, d->info);
     bool colour = type & PNG_COLOR_MASK_COLOR, keyed = png_get_valid(png, d->info, PNG_INFO_tRNS);
     int channels = options->channels;
-    if (!channels) channels = type == PNG_COLOR_TYPE_PALETTE ? 3 + keyed : png_get_channels(png, d->info);
+    if (!channels)
+        channels = type == PNG_COLOR_TYPE_PALETTE ? 3 + keyed : png_get_channels(png, d->info);
 
     if (type == PNG_COLOR_TYPE_PALETTE) png_set_palette_to_rgb(png);
     if (!colour && depth < 8) png_set_expand_gray_1_2_4_to_8(png);
@@ -60,8 +61,9 @@ static bool decode(decoder *d) {
     png_read_info(png, d->info);
     uint32_t height = png_get_image_height(png, d->info), width = png_get_image_width(png, d->info);
     if ((int64_t)width * height > decoding->options.max_pixels)
-        return pl_error_set(decoding->error, PL_DATA_ERROR, "the PNG is %ux%u, more than max_pixels=%lld",
-                            width, height, (long long)decoding->options.max_pixels);
+        return pl_error_set(decoding->error, PL_DATA_ERROR,
+                            "the PNG is %ux%u, more than max_pixels=%lld", width, height,
+                            (long long)decoding->options.max_pixels);
     int channels = choose_transforms(d), passes = png_set_interlace_handling(png);
     uint8_t *into = decoding->accept(decoding, height, width, channels);
     if (!into) return false;

@@ -13,9 +13,9 @@ enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_
 _Static_assert(sizeof(pl_buffer) <= PL_ALIGNMENT, "the header fits before aligned data");
 
 static pl_mutex lock = PL_MUTEX_INIT;
-static pl_buffer *idle[CLASSES];   /* guarded by lock; newest first, so the warmest is reused */
-static size_t idle_bytes[2];       /* guarded by lock; of scratch, and of batches */
-static int next_victim;            /* guarded by lock */
+static pl_buffer *idle[CLASSES];     /* guarded by lock; newest first, so the warmest is reused */
+static size_t idle_bytes[2];         /* guarded by lock; of scratch, and of batches */
+static int next_victim;              /* guarded by lock */
 static _Atomic(pl_buffer *) orphans; /* written under lock */
 static atomic_long live;
 static atomic_int busy_threads;

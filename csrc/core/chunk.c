@@ -29,8 +29,8 @@ pl_chunk *pl_chunk_slice(const pl_chunk *chunk, int64_t first, int64_t rows) {
     return pl_chunk_part(chunk, chunk->layout, 0, chunk->width, first, rows);
 }
 
-pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width, int64_t first,
-                        int64_t rows) {
+pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width,
+                        int64_t first, int64_t rows) {
     pl_chunk *slice = pl_chunk_new(layout, width, rows);
     if (!slice) return NULL;
     slice->error = pl_retain(chunk->error);
@@ -80,7 +80,8 @@ void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset) {
 
 void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin) {
     if (pl_chunk_tag(chunk, 0).origin >> PL_RECORD_BITS) return;
-    pl_tag *tags = chunk->rows == 1 || chunk->tags ? NULL : malloc((size_t)chunk->rows * sizeof *tags);
+    pl_tag *tags =
+        chunk->rows == 1 || chunk->tags ? NULL : malloc((size_t)chunk->rows * sizeof *tags);
     for (int64_t row = 0; tags && row < chunk->rows; row++) tags[row] = pl_chunk_tag(chunk, row);
     if (tags) chunk->tags = tags;
     for (int64_t row = 0; chunk->tags && row < chunk->rows; row++) chunk->tags[row].origin = origin;

@@ -36,8 +36,8 @@ pl_chunk *pl_chunk_of_error(pl_buffer *error, pl_tag tag);
 /* Shares the data. */
 pl_chunk *pl_chunk_slice(const pl_chunk *chunk, int64_t first, int64_t rows);
 /* The same for `width` columns from `leaf` on, which have that `layout`. */
-pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width, int64_t first,
-                        int64_t rows);
+pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width,
+                        int64_t first, int64_t rows);
 /* Frees the whole list. */
 void pl_chunk_free(pl_chunk *chunk);
 

@@ -4,12 +4,12 @@
 
 #include "core/cpu.h"
 
-#define LINE_COPIER(name, UNIT)                                                                \
-    static void name(char *restrict into, const char *restrict from, int64_t count,            \
-                     int64_t step, int64_t unit) {                                             \
-        (void)unit;                                                                            \
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++)                            \
-            memcpy(into + i * (UNIT), from + i * step, (size_t)(UNIT));                        \
+#define LINE_COPIER(name, UNIT) \
+    static void name(char *restrict into, const char *restrict from, int64_t count, int64_t step, \
+                     int64_t unit) { \
+        (void)unit; \
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) \
+            memcpy(into + i * (UNIT), from + i * step, (size_t)(UNIT)); \
     }
 
 LINE_COPIER(copy_1, 1)

@@ -3,12 +3,15 @@
 #include <stdlib.h>
 
 pl_state *pl_state_new(int64_t position, int64_t numbers, int64_t inputs, int64_t rows) {
-    pl_state *state = calloc(1, sizeof *state + (size_t)numbers * sizeof(int64_t) +
-                                    (size_t)inputs * sizeof(pl_mark) +
-                                    (size_t)rows * sizeof(pl_row *));
+    pl_state *state =
+        calloc(1, sizeof *state + (size_t)numbers * sizeof(int64_t) +
+                      (size_t)inputs * sizeof(pl_mark) + (size_t)rows * sizeof(pl_row *));
     if (!state) return NULL;
-    *state = (pl_state){.references = 1, .position = position, .number_count = numbers,
-                        .input_count = inputs, .row_count = rows};
+    *state = (pl_state){.references = 1,
+                        .position = position,
+                        .number_count = numbers,
+                        .input_count = inputs,
+                        .row_count = rows};
     state->numbers = (int64_t *)(state + 1);
     state->inputs = (pl_mark *)(state->numbers + numbers);
     state->rows = (pl_row **)(state->inputs + inputs);
@@ -23,7 +26,8 @@ pl_mark pl_mark_after(pl_mark mark, int64_t rows) {
 void pl_mark_clear(pl_mark *mark) {
     pl_state *state = mark->state;
     *mark = (pl_mark){0};
-    if (!state || atomic_fetch_sub_explicit(&state->references, 1, memory_order_acq_rel) > 1) return;
+    if (!state || atomic_fetch_sub_explicit(&state->references, 1, memory_order_acq_rel) > 1)
+        return;
     for (int64_t i = 0; i < state->input_count; i++) pl_mark_clear(state->inputs + i);
     for (int64_t i = 0; i < state->row_count; i++) pl_row_release(state->rows[i]);
     free(state);

@@ -23,7 +23,8 @@ void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t by
     double by_time = (double)pace->target / PL_MAX(pace->row_cost, 0.01);
     double by_size = MOST_BYTES / PL_MAX(pace->row_bytes, 1.0);
     int64_t limit = PL_MIN(MOST_ROWS, PL_MAX(pace->rows, GROWTH * rows));
-    int64_t fewest = pace->row_bytes * (double)pace->fewest_rows <= 8 * MOST_BYTES ? pace->fewest_rows : 1;
+    int64_t fewest =
+        pace->row_bytes * (double)pace->fewest_rows <= 8 * MOST_BYTES ? pace->fewest_rows : 1;
     pace->rows = PL_MAX(PL_MAX(1, fewest), PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
 }
 

@@ -47,18 +47,21 @@ void pl_fill(char *into, const pl_column *scalar, int64_t count) {
 }
 
 /* `padded` describes the batch, so its axes are one further on than the cell's. */
-static void place(char *into, const pl_view *padded, const char *from, const pl_view *cell, int axis,
-                  pl_type type, const pl_column *fill) {
+static void place(char *into, const pl_view *padded, const char *from, const pl_view *cell,
+                  int axis, pl_type type, const pl_column *fill) {
     int64_t count = cell->shape[axis], stride = padded->strides[axis + 1];
     if (axis + 1 < type.rank) {
         for (int64_t i = 0; i < count; i++)
-            place(into + i * stride, padded, from + i * cell->strides[axis], cell, axis + 1, type, fill);
+            place(into + i * stride, padded, from + i * cell->strides[axis], cell, axis + 1, type,
+                  fill);
     } else if (cell->strides[axis] == type.itemsize && !pl_holds_items(type)) {
         memcpy(into, from, (size_t)(count * stride));
     } else {
-        pl_view_pack(into, fill->type, &(pl_view){.data = (char *)from}, count, cell->strides[axis]);
+        pl_view_pack(into, fill->type, &(pl_view){.data = (char *)from}, count,
+                     cell->strides[axis]);
     }
-    pl_fill(into + count * stride, fill, (padded->shape[axis + 1] - count) * stride / type.itemsize);
+    pl_fill(into + count * stride, fill,
+            (padded->shape[axis + 1] - count) * stride / type.itemsize);
 }
 
 pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size,
@@ -82,10 +85,9 @@ pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_si
             }
             for (int64_t row = 0; row < piece->rows; row++, into += padded->dense.strides[0]) {
                 if (column->type.rank)
-                    place(into, &padded->dense, pl_cell_data(column, row), pl_cell_form(column, row), 0,
-                          column->type, fills->columns + i);
-                else
-                    pl_view_pack(into, column->type, column->cells + row, 1, 0);
+                    place(into, &padded->dense, pl_cell_data(column, row),
+                          pl_cell_form(column, row), 0, column->type, fills->columns + i);
+                else pl_view_pack(into, column->type, column->cells + row, 1, 0);
             }
         }
     }

@@ -36,7 +36,8 @@ static inline uint64_t pl_next_below(pl_stream *stream, uint64_t bound) {
     if (!bound) return pl_next_bits(stream);
     for (;;) {
         __uint128_t wide = (__uint128_t)pl_next_bits(stream) * bound;
-        if ((uint64_t)wide >= bound || (uint64_t)wide >= -bound % bound) return (uint64_t)(wide >> 64);
+        if ((uint64_t)wide >= bound || (uint64_t)wide >= -bound % bound)
+            return (uint64_t)(wide >> 64);
     }
 }
 

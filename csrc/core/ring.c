@@ -19,7 +19,8 @@ static int64_t rows_to_pull(const pl_ring *ring) {
     int64_t limit = ring->setup.row_limit;
     if (ring->setup.puller == PL_CALLER_PULLS) return PL_MIN(rows, ring->allowance);
     if (!limit) return rows;
-    return PL_MIN(PL_MIN(rows, PL_MAX(1, limit / (2 * ring->setup.width))), limit - ring->rows_ahead);
+    return PL_MIN(PL_MIN(rows, PL_MAX(1, limit / (2 * ring->setup.width))),
+                  limit - ring->rows_ahead);
 }
 
 static bool can_pull(const pl_ring *ring) {
@@ -39,7 +40,9 @@ static bool can_work(const pl_ring *ring) {
            ring->working < ring->setup.width;
 }
 
-static bool pool_can_work(const pl_ring *ring) { return !ring->setup.own_workers && can_work(ring); }
+static bool pool_can_work(const pl_ring *ring) {
+    return !ring->setup.own_workers && can_work(ring);
+}
 
 /* Pulling pays only while a thread will be free to work on what is pulled. */
 static bool pool_can_pull(const pl_ring *ring) {
@@ -290,9 +293,12 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     pl_slot *slots = calloc((size_t)setup->depth, sizeof *slots);
     if (!ring || !slots) return free(ring), free(slots), NULL;
     bool python = setup->own_workers || (setup->puller == PL_FEEDER_PULLS && !setup->work);
-    *ring = (pl_ring){.job = {.help = help, .quota = &run->quota}, .setup = *setup, .run = run,
-                      .slots = slots,
-                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME, setup->fewest_rows)};
+    *ring = (pl_ring){
+        .job = {.help = help, .quota = &run->quota},
+        .setup = *setup,
+        .run = run,
+        .slots = slots,
+        .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME, setup->fewest_rows)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->wanted);

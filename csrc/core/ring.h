@@ -31,10 +31,10 @@ typedef struct {
     void (*pull)(void *self, pl_slot *slot, int64_t rows);
     void (*work)(void *self, pl_slot *slot); /* NULL for a plain prefetch */
     pl_puller puller;
-    bool own_workers;  /* `work` is Python, so it runs on the ring's threads and not the pool's */
-    int width;         /* the most slots in `work` at once */
-    int depth;         /* the most slots in all */
-    int64_t row_limit; /* if not 0, the most rows that may be read ahead */
+    bool own_workers;    /* `work` is Python, so it runs on the ring's threads and not the pool's */
+    int width;           /* the most slots in `work` at once */
+    int depth;           /* the most slots in all */
+    int64_t row_limit;   /* if not 0, the most rows that may be read ahead */
     int64_t fewest_rows; /* that `work` does best with */
 } pl_ring_setup;
 
@@ -44,7 +44,7 @@ typedef struct pl_ring {
     pl_run *run;
     struct pl_ring *next_in_run;
 
-    pl_mutex lock; /* guards the rest */
+    pl_mutex lock;                 /* guards the rest */
     pl_condition progress, wanted; /* for the consumer, and for the ring's own threads */
     pl_slot *slots;
     int64_t head, claimed, tail; /* head <= claimed <= tail: to take, to work on, to pull */

@@ -62,8 +62,7 @@ static bool store(leaf *into, const pl_view *cell) {
     if (cell->owner && !pl_holds_items(type) && pl_is_contiguous(type, cell) &&
         !pins_more(cell->owner, (size_t)pl_bytes(type, cell->shape)))
         pl_retain(kept.owner);
-    else if (!pl_view_copy(&kept, type, cell))
-        return false;
+    else if (!pl_view_copy(&kept, type, cell)) return false;
     into->owner = kept.owner;
     into->data = kept.data;
     return type.kind != PL_BYTES || unpin_strings(kept.owner);
@@ -75,7 +74,9 @@ pl_row *pl_row_detach(const pl_chunk *chunk, int64_t index) {
         size += leaf_size(chunk->columns[i].type, pl_cell_form(chunk->columns + i, index)->shape);
     pl_row *row = malloc(size);
     if (!row) return NULL;
-    *row = (pl_row){.references = 1, .layout = chunk->layout, .error = pl_retain(chunk->error),
+    *row = (pl_row){.references = 1,
+                    .layout = chunk->layout,
+                    .error = pl_retain(chunk->error),
                     .tag = pl_chunk_tag(chunk, index)};
     leaf *at = (leaf *)row->leaves;
     for (; row->width < chunk->width; at = leaf_after(at)) {

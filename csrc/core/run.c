@@ -3,8 +3,10 @@
 #include "core/ring.h"
 
 void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_rows) {
-    *run = (pl_run){.generation = pl_fork_generation, .quota = {.limit = threads},
-                    .byte_budget = byte_budget, .fixed_rows = fixed_rows};
+    *run = (pl_run){.generation = pl_fork_generation,
+                    .quota = {.limit = threads},
+                    .byte_budget = byte_budget,
+                    .fixed_rows = fixed_rows};
     pl_places_init(&run->places);
     pl_mutex_init(&run->lock);
 }

@@ -34,7 +34,9 @@ void pl_run_destroy(pl_run *run);
 bool pl_run_stopped(pl_run *run);
 static inline bool pl_run_is_cancelled(pl_run *run) { return run->cancelled; }
 static inline bool pl_run_lacked_memory(pl_run *run) { return run->out_of_memory; }
-static inline bool pl_run_is_inherited(pl_run *run) { return run->generation != pl_fork_generation; }
+static inline bool pl_run_is_inherited(pl_run *run) {
+    return run->generation != pl_fork_generation;
+}
 
 /* The calling thread starts, or stops, being the one that polls. */
 void pl_run_watch(pl_run *run, bool watching);

@@ -20,8 +20,9 @@ static bool lie_end_to_end(const pl_chunk *pieces, int index, int64_t row_bytes)
     const char *expected = start->data;
     for (const pl_chunk *piece = pieces; piece; piece = piece->next) {
         const pl_column *column = piece->columns + index;
-        if (column->cells || column->dense.owner != start->owner || column->dense.data != expected ||
-            column->row_stride != row_bytes || !pl_is_contiguous(column->type, &column->dense))
+        if (column->cells || column->dense.owner != start->owner ||
+            column->dense.data != expected || column->row_stride != row_bytes ||
+            !pl_is_contiguous(column->type, &column->dense))
             return false;
         expected += piece->rows * row_bytes;
     }
@@ -46,7 +47,8 @@ static bool stack_column(pl_column *stacked, const pl_chunk *pieces, int index, 
     }
     if (!pl_column_make_dense(stacked, batches, shape)) return false;
     char *into = stacked->dense.data;
-    for (const pl_chunk *piece = pieces; piece; into += piece->rows * row_bytes, piece = piece->next) {
+    for (const pl_chunk *piece = pieces; piece;
+         into += piece->rows * row_bytes, piece = piece->next) {
         const pl_column *column = piece->columns + index;
         if (!column->cells)
             pl_view_pack(into, column->type, &column->dense, piece->rows, column->row_stride);

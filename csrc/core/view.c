@@ -24,8 +24,8 @@ void pl_view_set_shape(pl_view *view, pl_type type, const int64_t *shape) {
 
 bool pl_view_allocate(pl_view *view, pl_type type, const int64_t *shape, int64_t count) {
     size_t bytes = (size_t)pl_product(pl_bytes(type, shape), count);
-    view->owner = pl_holds_items(type) ? pl_buffer_new_items(bytes / sizeof(pl_item))
-                                       : pl_buffer_new(bytes);
+    view->owner =
+        pl_holds_items(type) ? pl_buffer_new_items(bytes / sizeof(pl_item)) : pl_buffer_new(bytes);
     if (!view->owner) return false;
     view->data = view->owner->data;
     pl_view_set_shape(view, type, shape);

@@ -7,7 +7,18 @@
 enum { PL_MAX_RANK = 8 };
 
 typedef enum {
-    PL_BOOL, PL_I8, PL_U8, PL_I16, PL_U16, PL_I32, PL_U32, PL_I64, PL_U64, PL_F16, PL_F32, PL_F64,
+    PL_BOOL,
+    PL_I8,
+    PL_U8,
+    PL_I16,
+    PL_U16,
+    PL_I32,
+    PL_U32,
+    PL_I64,
+    PL_U64,
+    PL_F16,
+    PL_F32,
+    PL_F64,
     PL_RAW,    /* any other fixed-size dtype: moved, never computed on */
     PL_BYTES,  /* pl_item */
     PL_OBJECT, /* pl_item */

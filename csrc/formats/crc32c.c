@@ -48,6 +48,7 @@ ADD_WORDS(add_words_natively, __crc32cd)
 uint32_t pl_crc32c(const void *data, size_t size) {
     const uint8_t *bytes = data;
     uint32_t crc = (pl_vectors ? add_words_natively : add_words)(~0u, bytes, size / 8);
-    for (size_t i = size & ~(size_t)7; i < size; i++) crc = crc >> 8 ^ table[0][(crc ^ bytes[i]) & 255];
+    for (size_t i = size & ~(size_t)7; i < size; i++)
+        crc = crc >> 8 ^ table[0][(crc ^ bytes[i]) & 255];
     return ~crc;
 }

@@ -18,7 +18,8 @@ int64_t pl_record_size(const pl_chunk *chunk, int64_t row) {
         if (one.type.kind == PL_OBJECT) return -1;
         int64_t bytes = pl_column_bytes(&one, 1);
         if (one.type.kind == PL_BYTES) /* a string takes its size, not a pl_item */
-            bytes -= pl_bytes(one.type, one.dense.shape) / one.type.itemsize * (one.type.itemsize - 8);
+            bytes -=
+                pl_bytes(one.type, one.dense.shape) / one.type.itemsize * (one.type.itemsize - 8);
         size += 8 * (1 + one.type.rank) + aligned(bytes);
     }
     return size;
@@ -39,7 +40,8 @@ static char *write_strings(char *into, pl_type type, const pl_view *cell) {
     return text;
 }
 
-bool pl_record_write(char *into, int64_t size, const pl_chunk *chunk, int64_t row, uint32_t layout) {
+bool pl_record_write(char *into, int64_t size, const pl_chunk *chunk, int64_t row,
+                     uint32_t layout) {
     char *at = into + sizeof(header);
     for (int i = 0; i < chunk->width; i++) {
         pl_type type = chunk->columns[i].type;
@@ -62,7 +64,8 @@ bool pl_record_write(char *into, int64_t size, const pl_chunk *chunk, int64_t ro
 
 int64_t pl_record_check(const char *record, int64_t size) {
     const header *start = (const header *)record;
-    bool intact = size >= (int64_t)sizeof *start && start->crc == pl_crc32c(record + 4, (size_t)size - 4);
+    bool intact =
+        size >= (int64_t)sizeof *start && start->crc == pl_crc32c(record + 4, (size_t)size - 4);
     return intact ? (int64_t)start->layout : -1;
 }
 

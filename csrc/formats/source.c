@@ -20,7 +20,8 @@ struct pl_source {
 static bool looks_compressed(const uint8_t *start, size_t size) {
     if (size < 3) return false;
     if (start[0] == 0x1f && start[1] == 0x8b && start[2] == Z_DEFLATED) return true;
-    return (start[0] & 0x8f) == Z_DEFLATED && !(start[1] & 0x20) && (start[0] << 8 | start[1]) % 31 == 0;
+    return (start[0] & 0x8f) == Z_DEFLATED && !(start[1] & 0x20) &&
+           (start[0] << 8 | start[1]) % 31 == 0;
 }
 
 static bool refill(pl_source *source, size_t size, pl_error *error) {
@@ -113,7 +114,8 @@ bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error) {
         return true;
     }
     for (char dropped[16 << 10]; bytes > 0;) {
-        int64_t got = pl_source_read(source, dropped, (size_t)PL_MIN(bytes, (int64_t)sizeof dropped), error);
+        int64_t got =
+            pl_source_read(source, dropped, (size_t)PL_MIN(bytes, (int64_t)sizeof dropped), error);
         if (got < 0) return false;
         if (!got) return pl_error_set(error, PL_DATA_ERROR, "the file is shorter than it was");
         bytes -= got;

@@ -47,7 +47,8 @@ static int64_t gather(pl_record_reader *reader, size_t size, pl_error *error) {
     reader->block = block;
     reader->start = 0;
     for (reader->end = held; reader->end < PL_MIN(size, room);) {
-        int64_t got = pl_source_read(reader->source, block->data + reader->end, room - reader->end, error);
+        int64_t got =
+            pl_source_read(reader->source, block->data + reader->end, room - reader->end, error);
         if (got < 0) return -1;
         if (!got) break;
         reader->end += (size_t)got;
@@ -66,13 +67,15 @@ int pl_records_next(pl_record_reader *reader, pl_item *record, pl_error *error) 
     if (held < HEADER) return damaged(reader, error, "the file ends inside a record's header");
     const char *header = reader->block->data + reader->start;
     if (!checksum_follows(header, 8))
-        return damaged(reader, error, reader->offset ? "a record's length fails its checksum"
-                                                     : "not a TFRecord file: no valid header");
+        return damaged(reader, error,
+                       reader->offset ? "a record's length fails its checksum"
+                                      : "not a TFRecord file: no valid header");
     uint64_t size;
     memcpy(&size, header, sizeof size);
     if (size > (uint64_t)reader->longest) {
-        pl_error_set(error, PL_DATA_ERROR, "a record of %" PRIu64 " bytes is over max_record_bytes=%" PRId64,
-                     size, reader->longest);
+        pl_error_set(error, PL_DATA_ERROR,
+                     "a record of %" PRIu64 " bytes is over max_record_bytes=%" PRId64, size,
+                     reader->longest);
         return -1;
     }
     size_t whole = HEADER + size + FOOTER;
@@ -80,7 +83,8 @@ int pl_records_next(pl_record_reader *reader, pl_item *record, pl_error *error) 
     if (held < 0) return -1;
     if ((size_t)held < whole) return damaged(reader, error, "the file ends inside the record");
     const char *data = reader->block->data + reader->start + HEADER;
-    if (!checksum_follows(data, size)) return damaged(reader, error, "the record fails its checksum");
+    if (!checksum_follows(data, size))
+        return damaged(reader, error, "the record fails its checksum");
     *record = (pl_item){data, size, pl_retain(reader->block)};
     reader->start += whole;
     reader->offset += (int64_t)whole;

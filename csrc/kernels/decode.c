@@ -20,7 +20,12 @@ static request request_for(pl_call *call, int64_t row) {
     const pl_word *p = call->params;
     const pl_item *file = pl_input_string(call, 0, row);
     pl_decode_options options = {(int)p[0].i, p[1].i, (int)p[2].i, p[3].i, p[4].i, p[5].f, p[6].i};
-    return (request){.decoding = {.data = (const uint8_t *)file->data, .size = file->size, .options = options, .error = call->error}, .call = call, .row = row};
+    return (request){.decoding = {.data = (const uint8_t *)file->data,
+                                  .size = file->size,
+                                  .options = options,
+                                  .error = call->error},
+                     .call = call,
+                     .row = row};
 }
 
 /* Goes by content, never by name. */
@@ -47,8 +52,8 @@ static uint8_t *provide_pixels(pl_decoding *decoding, int64_t height, int64_t wi
                        pl_input_int(call, 3, r->row), pl_input_int(call, 4, r->row)};
     if (box.top < 0 || box.left < 0 || box.height < 0 || box.width < 0 ||
         box.height > height - box.top || box.width > width - box.left) {
-        pl_error_set(call->error, PL_VALUE_ERROR, "the crop does not fit in a %" PRId64 "x%" PRId64 " image",
-                     height, width);
+        pl_error_set(call->error, PL_VALUE_ERROR,
+                     "the crop does not fit in a %" PRId64 "x%" PRId64 " image", height, width);
         return NULL;
     }
     decoding->box = box;
@@ -57,7 +62,8 @@ static uint8_t *provide_pixels(pl_decoding *decoding, int64_t height, int64_t wi
 
 /* The largest go first, so that the lanes run dry at about the same time. */
 static void insert_by_size(pl_decoding **sorted, int count, pl_decoding *decoding) {
-    for (; count && sorted[count - 1]->size < decoding->size; count--) sorted[count] = sorted[count - 1];
+    for (; count && sorted[count - 1]->size < decoding->size; count--)
+        sorted[count] = sorted[count - 1];
     sorted[count] = decoding;
 }
 

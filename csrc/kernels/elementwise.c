@@ -51,7 +51,8 @@ static void run_tile(sweep *s, const int64_t *at, int64_t lines, char *out) {
         for (int axis = 0; axis <= s->split; axis++) from += at[axis] * in->strides[axis];
         step_of[i] = in->access == SCALAR ? 0 : s->call->in[i]->type.itemsize;
         tile[i] = in->access == STRIDED ? in->scratch : (char *)from;
-        if (in->access != STRIDED || (from == in->packed_from && lines <= in->packed_lines)) continue;
+        if (in->access != STRIDED || (from == in->packed_from && lines <= in->packed_lines))
+            continue;
         int64_t box[AXES] = {lines};
         for (int axis = s->split + 1; axis < s->axes; axis++) box[axis - s->split] = s->shape[axis];
         pl_pack(in->scratch, from, s->axes - s->split, box, in->strides + s->split, step_of[i]);

@@ -6,7 +6,8 @@
 #define AT(TYPE, operand) (*(TYPE *)(args[operand] + i * steps[operand]))
 
 #define SELECT(BITS) \
-    static void select_##BITS(char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
+    static void select_##BITS(char **args, const intptr_t *count, const intptr_t *steps, \
+                              void *unused) { \
         (void)unused; \
         typedef uint##BITS##_t word; \
         const uint8_t *restrict condition = (const void *)args[0]; \
@@ -40,7 +41,8 @@ pl_loop *pl_select_loop(int itemsize) {
 }
 
 #define POWER(TYPE, FUNCTION) \
-    static void power_##TYPE(char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
+    static void power_##TYPE(char **args, const intptr_t *count, const intptr_t *steps, \
+                             void *unused) { \
         (void)unused; \
         for (intptr_t i = 0; i < *count; i++) AT(TYPE, 2) = FUNCTION(AT(TYPE, 0), AT(TYPE, 1)); \
     }

@@ -66,15 +66,19 @@ static int64_t read_list(pl_span list, int kind, char *into, int64_t room, pl_bu
         if (!pl_read_field(&list, &field)) return -1;
         if (field.number != 1) continue;
         size_t size = pl_span_size(field.bytes);
-        int unpacked = kind == FLOAT_LIST ? PL_FIXED32 : kind == INT64_LIST ? PL_VARINT : PL_DELIMITED;
+        int unpacked = kind == FLOAT_LIST   ? PL_FIXED32
+                       : kind == INT64_LIST ? PL_VARINT
+                                            : PL_DELIMITED;
         if (field.wire_type != PL_DELIMITED && field.wire_type != unpacked) return -1;
         if (kind == BYTES_LIST) {
             if (count < room)
-                ((pl_item *)into)[count] = (pl_item){(const char *)field.bytes.at, size, pl_retain(owner)};
+                ((pl_item *)into)[count] =
+                    (pl_item){(const char *)field.bytes.at, size, pl_retain(owner)};
             count++;
         } else if (kind == FLOAT_LIST) {
             if (size % 4) return -1;
-            if (size && count + (int64_t)size / 4 <= room) memcpy(into + 4 * count, field.bytes.at, size);
+            if (size && count + (int64_t)size / 4 <= room)
+                memcpy(into + 4 * count, field.bytes.at, size);
             count += (int64_t)size / 4;
         } else {
             for (uint64_t value; field.bytes.at < field.bytes.end; count++) {
@@ -87,7 +91,8 @@ static int64_t read_list(pl_span list, int kind, char *into, int64_t room, pl_bu
 }
 
 static bool refuse(const parser *p, const feature *f, const char *problem) {
-    return pl_error_set(p->call->error, PL_DATA_ERROR, "feature '%.*s' %s", (int)f->name_size, f->name, problem);
+    return pl_error_set(p->call->error, PL_DATA_ERROR, "feature '%.*s' %s", (int)f->name_size,
+                        f->name, problem);
 }
 
 static bool use_default(parser *p, int index, int64_t row) {
@@ -142,7 +147,8 @@ static bool parse(parser *p, int64_t row) {
     const uint8_t *bytes = (const uint8_t *)record->data;
     for (int i = 0; i < p->call->outputs; i++) p->features[i].found = (pl_span){0};
     if (record->size && !find_features(p, (pl_span){bytes, bytes + record->size}, 0))
-        return pl_error_set(p->call->error, PL_DATA_ERROR, "the record is not a serialized Example");
+        return pl_error_set(p->call->error, PL_DATA_ERROR,
+                            "the record is not a serialized Example");
     for (int i = 0; i < p->call->outputs; i++)
         if (!extract(p, i, row, record->owner)) return false;
     return true;
@@ -160,9 +166,11 @@ void pl_kernel_parse_example(pl_call *call) {
     p.table = (int *)(p.features + count);
     for (int i = 0; i < call->outputs; i++) {
         const pl_word *words = call->params + i * FEATURE_WORDS;
-        p.features[i] = (feature){words[0].p, (size_t)words[1].i, words[2].i, call->out[i]->dense, {0}};
+        p.features[i] =
+            (feature){words[0].p, (size_t)words[1].i, words[2].i, call->out[i]->dense, {0}};
         *entry_for(&p, words[0].p, (size_t)words[1].i) = i + 1;
     }
-    PL_EACH_ROW(call, row) if (!parse(&p, row)) pl_give_up(call, row);
+    PL_EACH_ROW(call, row)
+        if (!parse(&p, row)) pl_give_up(call, row);
     free(p.features);
 }

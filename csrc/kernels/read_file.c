@@ -3,7 +3,8 @@
 enum { FIRST_GUESS = 1 << 16 };
 
 /* Reads to the end, which for a pipe or a file under /proc is not where its size says. */
-static bool read_all(int file, int64_t size, pl_item *contents, const pl_item *path, pl_error *error) {
+static bool read_all(int file, int64_t size, pl_item *contents, const pl_item *path,
+                     pl_error *error) {
     for (size_t room = size > 0 ? (size_t)size + 1 : FIRST_GUESS;; room *= 2) {
         pl_buffer *grown = pl_buffer_new(room);
         if (!grown) return pl_error_no_memory(error);

@@ -28,15 +28,18 @@ static void resize_rows(pl_call *call, resizer *resize) {
         int64_t width = result.shape[first + 1] = pl_input_int(call, 2, row);
         const int64_t *shape = source.shape + first;
         int64_t shortest = PL_MIN(PL_MIN(height, width), PL_MIN(shape[0], shape[1]));
-        if (shortest <= 0 || PL_MAX(PL_MAX(height, width), PL_MAX(shape[0], shape[1])) > LARGEST_SIDE) {
+        if (shortest <= 0 ||
+            PL_MAX(PL_MAX(height, width), PL_MAX(shape[0], shape[1])) > LARGEST_SIDE) {
             PL_FAIL(call, row, PL_VALUE_ERROR,
                     "cannot resize %" PRId64 "x%" PRId64 " to %" PRId64 "x%" PRId64
-                    ": each side must be from 1 to %d", shape[0], shape[1], height, width, LARGEST_SIDE);
+                    ": each side must be from 1 to %d",
+                    shape[0], shape[1], height, width, LARGEST_SIDE);
             continue;
         }
         char *into = pl_output(call, 0, row, result.shape);
         for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
-            picture from = {source.data + i * source.strides[0], shape, source.strides + first, type};
+            picture from = {source.data + i * source.strides[0], shape, source.strides + first,
+                            type};
             if (!resize(into, from, height, width)) {
                 PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
                 break;
@@ -66,7 +69,8 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
             into[x * channels + c] = low + (high - low) * taps.weight[x]; \
         }
 
-static void stretch(float *restrict into, const char *line, picture from, pl_taps taps, int64_t width) {
+static void stretch(float *restrict into, const char *line, picture from, pl_taps taps,
+                    int64_t width) {
     int64_t channels = from.shape[2], x = 0;
     if (from.type.kind == PL_F32) {
         STRETCH(float)
@@ -110,7 +114,8 @@ static bool bilinear(char *into, picture from, int64_t height, int64_t width) {
     for (int64_t y = 0; y < height; y++) {
         for (int64_t source = down.low[y]; source <= down.high[y]; source++) {
             if (holds[source & 1] == source) continue;
-            stretch(stretched[source & 1], from.data + source * from.strides[0], from, across, width);
+            stretch(stretched[source & 1], from.data + source * from.strides[0], from, across,
+                    width);
             holds[source & 1] = source;
         }
         blend((float *)into + y * line, stretched[down.low[y] & 1], stretched[down.high[y] & 1],

@@ -9,12 +9,14 @@ PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t li
                                     pl_taps taps, int64_t count) {
     while (count && taps.low[count - 1] + 8 > line_bytes) count--;
     enum { ZEROS = ~0x7f7f7fff };
-    const __m256i first_pixel = _mm256_or_si256(_mm256_set1_epi32(ZEROS), _mm256_setr_epi32(0, 1, 2, 2, 0, 1, 2, 2));
+    const __m256i first_pixel =
+        _mm256_or_si256(_mm256_set1_epi32(ZEROS), _mm256_setr_epi32(0, 1, 2, 2, 0, 1, 2, 2));
     const __m256i second_pixel = _mm256_add_epi32(first_pixel, _mm256_set1_epi32(3));
     int64_t x = 0;
     for (; x + 2 <= count; x += 2) {
-        __m256i bytes = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x])),
-                                           _mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x + 1])), 0xf0);
+        __m256i bytes = _mm256_blend_epi32(
+            _mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x])),
+            _mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x + 1])), 0xf0);
         __m256 low = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, first_pixel));
         __m256 high = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, second_pixel));
         __m256 weights = _mm256_blend_ps(_mm256_broadcast_ss(taps.weight + x),

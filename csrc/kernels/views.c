@@ -3,7 +3,8 @@
 
 #include "program/kernel.h"
 
-/* Changes `view` from a row of input 0 to that row's result. False, with the reason, if it can't. */
+/* Changes `view` from a row of input 0 to that row's result. False, with the reason, if it can't.
+ */
 typedef bool view_rule(pl_call *call, int64_t row, pl_view *view);
 
 static void apply(pl_call *call, view_rule *rule) {
@@ -51,7 +52,8 @@ static bool crop(pl_call *call, int64_t row, pl_view *view) {
         int64_t start = pl_input_int(call, 1 + i, row), size = pl_input_int(call, 3 + i, row);
         if (start < 0 || size < 0 || size > view->shape[axis] - start)
             return pl_error_set(call->error, PL_VALUE_ERROR,
-                                "a crop of %" PRId64 " from %" PRId64 " does not fit in a %s of %" PRId64,
+                                "a crop of %" PRId64 " from %" PRId64
+                                " does not fit in a %s of %" PRId64,
                                 size, start, i ? "width" : "height", view->shape[axis]);
         narrow(view, axis, start, size, 1);
     }
@@ -62,7 +64,8 @@ void pl_kernel_crop(pl_call *call) { apply(call, crop); }
 /* Input: whether to. Parameter: axis. */
 static bool flip_if(pl_call *call, int64_t row, pl_view *view) {
     int64_t axis = call->params[0].i;
-    if (*pl_cell_data(call->in[1], row)) narrow(view, axis, view->shape[axis] - 1, view->shape[axis], -1);
+    if (*pl_cell_data(call->in[1], row))
+        narrow(view, axis, view->shape[axis] - 1, view->shape[axis], -1);
     return true;
 }
 void pl_kernel_flip_if(pl_call *call) { apply(call, flip_if); }
@@ -97,8 +100,7 @@ void pl_kernel_pick(pl_call *call) {
     if (pl_is_uniform(table) && !call->in[1]->cells && counts_up(call, view.shape[axis]) &&
         pick(call, 0, &view))
         pl_output_views(call, 0, &view, table->dense.strides[axis]);
-    else
-        apply(call, pick);
+    else apply(call, pick);
 }
 
 /* Parameters: for each axis of the result, the input's axis. */
@@ -134,7 +136,8 @@ void pl_kernel_require(pl_call *call) {
         pl_error_no_memory(call->error);
         pl_give_up_all(call);
     }
-    PL_EACH_ROW(call, row) if (!*pl_cell_data(call->in[1], row)) pl_give_up(call, row);
+    PL_EACH_ROW(call, row)
+        if (!*pl_cell_data(call->in[1], row)) pl_give_up(call, row);
 }
 
 /* Parameter: axis. */

@@ -39,7 +39,8 @@ static void aim_at_output(machine *m, pl_column *result, int index) {
     pl_column declared = {0};
     if (!read_form(&declared, m->program->code + index * OUTPUT_WORDS)) return;
     if (output->cells || pl_holds_items(output->type)) return;
-    if (pl_bytes(declared.type, declared.dense.shape) < PL_MASKED_ROW_BYTES && !all_active(&m->call))
+    if (pl_bytes(declared.type, declared.dense.shape) < PL_MASKED_ROW_BYTES &&
+        !all_active(&m->call))
         return;
     if (!output->dense.data && !make_dense(output, m->output->rows)) return;
     pl_column_slice(result, output, m->call.first_row, m->call.rows);
@@ -55,7 +56,8 @@ static void call_kernel(machine *m, const pl_word *step) {
         pl_column *result = call->out[i] = m->registers + word[PL_FORM_WORDS].i;
         pl_column_clear(result);
         read_form(result, word);
-        if (word[PL_FORM_WORDS + 1].i >= 0) aim_at_output(m, result, (int)word[PL_FORM_WORDS + 1].i);
+        if (word[PL_FORM_WORDS + 1].i >= 0)
+            aim_at_output(m, result, (int)word[PL_FORM_WORDS + 1].i);
     }
     call->params = word;
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
@@ -143,7 +145,8 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         for (int i = count; i < program->registers; i++) pl_column_clear(m->registers + i);
         block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
     }
-    if (block != planned) atomic_store_explicit(program->block_rows + level, block, memory_order_relaxed);
+    if (block != planned)
+        atomic_store_explicit(program->block_rows + level, block, memory_order_relaxed);
     m->call = whole;
 }
 
@@ -178,12 +181,14 @@ pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
 
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                          pl_chunk *target, uint8_t *failed, pl_error *error) {
-    size_t count = (size_t)program->registers, given = (size_t)(program->inputs + program->constants->width);
+    size_t count = (size_t)program->registers,
+           given = (size_t)(program->inputs + program->constants->width);
     machine m = {
         .program = program,
         .output = target ? target : blank_output(program, input->rows),
         .registers = calloc(count + given + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
-        .call = {.rows = input->rows, .failed = failed, .chunk = input, .keys = keys, .error = error},
+        .call =
+            {.rows = input->rows, .failed = failed, .chunk = input, .keys = keys, .error = error},
     };
     m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);
     if (!m.out_of_memory) {
@@ -192,9 +197,9 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         m.call.out = (pl_column **)(columns + given + 1);
         m.call.in = (const pl_column **)(m.call.out + count + 1);
         for (int i = 0; i < program->constants->width; i++)
-            columns[program->inputs + i] = (pl_column){
-                .type = program->constants->columns[i].type,
-                .dense = pl_cell(program->constants->columns + i, 0)};
+            columns[program->inputs + i] =
+                (pl_column){.type = program->constants->columns[i].type,
+                            .dense = pl_cell(program->constants->columns + i, 0)};
         memset(failed, 0, (size_t)input->rows);
         run_in_blocks(&m, program->code + program->outputs * OUTPUT_WORDS, columns, (int)given, 0);
     }

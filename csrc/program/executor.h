@@ -24,8 +24,8 @@ typedef struct {
     const pl_word *code;
     const void *layout; /* of the output */
     int inputs, outputs, registers;
-    const pl_chunk *constants; /* one row */
-    int64_t fewest_rows;        /* that some kernel wants at once */
+    const pl_chunk *constants;     /* one row */
+    int64_t fewest_rows;           /* that some kernel wants at once */
     _Atomic int64_t block_rows[2]; /* as last found to fit: before and after a NARROW */
 } pl_program;
 

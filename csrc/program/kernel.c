@@ -11,7 +11,9 @@ pl_kernel *pl_find_kernel(const char *name) {
     return NULL;
 }
 
-void pl_give_up_all(pl_call *call) { PL_EACH_ROW(call, row) pl_give_up(call, row); }
+void pl_give_up_all(pl_call *call) {
+    PL_EACH_ROW(call, row) pl_give_up(call, row);
+}
 
 static bool has_fixed_shape(const pl_column *column) {
     for (int axis = 0; axis < column->type.rank; axis++)
@@ -47,7 +49,8 @@ void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
         return first ? first + row * column->row_stride : NULL;
     }
     if (!column->cells && !pl_column_make_ragged(column, call->rows)) return lack_memory(call, row);
-    if (!pl_view_allocate(column->cells + row, column->type, shape, 1)) return lack_memory(call, row);
+    if (!pl_view_allocate(column->cells + row, column->type, shape, 1))
+        return lack_memory(call, row);
     call->allocated += (int64_t)column->cells[row].owner->size;
     return column->cells[row].data;
 }
