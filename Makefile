@@ -37,10 +37,11 @@ $(VENV)/installed: pyproject.toml
 	$(PIP) "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
 	$(PIP) --no-build-isolation --editable ".[test]"
 	touch $@
-	touch $(VENV)/built
 
 $(VENV)/built: $(VENV)/installed $(NATIVE)
-	$(BIN)/python setup.py --quiet build_ext --inplace
+	@if [ -n "$$(find $(NATIVE) -newer $<)" ]; then \
+		$(BIN)/python setup.py --quiet build_ext --inplace; \
+	fi
 	touch $@
 
 $(VENV)/linters: $(VENV)/installed

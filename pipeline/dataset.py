@@ -254,8 +254,7 @@ class Dataset:
     @traceable
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """These elements, and then those of `dataset`, which has the same structure and dtypes."""
-        nodes = [self._traced_node, _node_of("dataset", dataset)]
-        return _dataset(several.Concatenate(nodes, "concatenate"), name)
+        return _dataset(several.Concatenate(self._traced_node, _node_of("dataset", dataset)), name)
 
     @staticmethod
     def sample_from_datasets(

@@ -330,6 +330,14 @@ CASES |= {
         lambda _: R(3).concatenate(R(0)).concatenate(R(9).filter(lambda x: x > 6)).skip(1),
         [1, 2, 7, 8],
     ),
+    "datasets as elements": Case(
+        lambda _: Dataset.from_tensor_slices([R(2), R(5, 8)]).interleave(lambda x: x),
+        [0, 5, 1, 6, 7],
+    ),
+    "unbatch, ragged list": Case(
+        lambda _: Dataset.from_tensors((RAGGED[:3], [7, 8, 9])).unbatch(),
+        list(zip(RAGGED, [7, 8, 9])),
+    ),
     "concatenate, random": Case(lambda _: R(3).concatenate(R(3)).map(noisy)),
     **{
         f"shard, {name}, {remainder}": Case(

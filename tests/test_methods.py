@@ -1,5 +1,6 @@
 """What the table of cases cannot show: results that are not rows, shares, and warnings."""
 
+import functools
 import pickle
 import runpy
 import sys
@@ -42,6 +43,12 @@ def test_reduce_apply_and_single_elements():
 )
 def test_they_run_natively(dataset):
     assert is_native(dataset), dataset.explain()
+
+
+def test_a_long_chain_of_concatenations():
+    assert list(functools.reduce(Dataset.concatenate, (R(i, i + 1) for i in range(1500)))) == list(
+        range(1500)
+    )
 
 
 def test_a_window_is_a_nest_of_datasets():

@@ -14,6 +14,7 @@ from .._trace.state import Untraceable
 from .._trace.tracer import contains_tracer, value_of
 from .arguments import ArgumentRange, ArgumentSlices
 from .columns import Column, RaggedColumn
+from .indexable import Indexable
 from .node import Node
 from .tables import Range, Slices
 
@@ -87,6 +88,14 @@ def _column(leaf: Any, name: str, one_element: bool) -> Column:
     return Column(array)
 
 
+def _needs_python(leaf: Any, one_element: bool) -> bool:
+    """No table holds a dataset, or a ragged list as one element."""
+    if one_element and isinstance(leaf, list):
+        return _ragged_rows(leaf, "tensors") is not None
+    items = [leaf] if one_element else leaf[:1] if isinstance(leaf, list) else []
+    return any(isinstance(getattr(item, "_traced_node", None), Node) for item in items)
+
+
 def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
     structure, found = flatten(tensors)
     if not found:
@@ -94,6 +103,11 @@ def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
     if contains_tracer(found):
         values = [expand(value_of(leaf), 0) if one_element else value_of(leaf) for leaf in found]
         return ArgumentSlices(method, structure, values)
+
+    if any(_needs_python(leaf, one_element) for leaf in found):
+        if not one_element and len({len(leaf) for leaf in found}) > 1:
+            raise ValueError(f"the parts of tensors have {[len(leaf) for leaf in found]} rows")
+        return Indexable([tensors] if one_element else list(map(structure.pack, zip(*found))))
 
     names = [f"tensors{path}" for path in structure.paths()]
     columns = [_column(leaf, name, one_element) for leaf, name in zip(found, names)]

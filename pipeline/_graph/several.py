@@ -77,7 +77,8 @@ class _Mixture(_Several):
     def __init__(self, datasets: Sequence[Node], method: str) -> None:
         self.datasets = self.inputs = tuple(datasets)
         self.method = method
-        self._common(list(filter(None, (node.known_spec() for node in datasets))))
+        specs = (n.checked if isinstance(n, _Mixture) else n.known_spec() for n in datasets)
+        self.checked: Spec | None = self._common(list(filter(None, specs)))
 
     def _common(self, specs: Sequence[Spec | None]) -> Spec | None:
         known = [spec for spec in specs if spec is not None]
@@ -99,6 +100,14 @@ class _Mixture(_Several):
 
 
 class Concatenate(_Mixture):
+    def __init__(self, first: Node, second: Node) -> None:
+        super().__init__([first, second], "concatenate")
+        if isinstance(first, Concatenate):  # so that a long chain of calls stays one level deep
+            self.datasets = self.inputs = (*first.inputs, second)
+
+    def signature(self) -> str:
+        return f"concatenate({len(self.inputs)})"
+
     def cardinality(self) -> int:
         counts = [node.cardinality() for node in self.inputs]
         return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)

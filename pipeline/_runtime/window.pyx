@@ -56,8 +56,10 @@ cdef class Window(Iterator):
         cdef c.pl_builder output
         cdef c.pl_chunk *piece = NULL
         cdef int64_t step_bytes = c.pl_product(self.row_bytes, self.shift) if self.row_bytes else 0
-        rows = min(rows, MOST_WINDOWS, MOST_BYTES // step_bytes + 1) if step_bytes else 1
-        rows = 1 if self.one_at_a_time else rows
+        # Many at once, however few are asked for, since each batch of them copies a whole span.
+        rows = 1
+        if step_bytes and not self.one_at_a_time:
+            rows = min(MOST_WINDOWS, MOST_BYTES // step_bytes + 1)
         cdef int64_t wanted = self.span + (rows - 1) * self.shift
         while self.held.rows < self.span and not c.pl_run_stopped(self.shared):
             piece = self.input.next(self.owed + wanted - self.held.rows)
