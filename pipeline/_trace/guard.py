@@ -6,8 +6,9 @@ to be safe becomes a proxy that ends the trace as soon as it is used, before any
 
 import inspect
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -284,7 +285,7 @@ class Guard:
         if objection := bytecode.objection(code):
             raise Refused(objection)
         namespace: dict[str, Any] = {"__builtins__": {}, REAL_GLOBALS: function.__globals__}
-        scopes: list[Mapping[str, Any]] = [function.__globals__, function.__builtins__]  # type: ignore[attr-defined]
+        scopes = attrgetter("__globals__", "__builtins__")(function)
         for name in bytecode.global_names(code):
             if (scope := next((s for s in scopes if name in s), None)) is not None:
                 namespace[name] = self._bound(name, partial(scope.get, name))
