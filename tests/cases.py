@@ -323,6 +323,16 @@ CASES |= {
         lambda _: Dataset.zip(*map(Dataset.from_generator, [count_to(5), count_to(3)])),
         [(0, 0), (1, 1), (2, 2)],
     ),
+    "zip, global_shuffle": Case(
+        lambda _: (
+            Dataset.zip(R(9).map(noisy), R(20).skip(3).map(as_python(abs)))
+            .enumerate()
+            .skip(1)
+            .global_shuffle()
+            .shard(2, 1)
+            .repeat(2)
+        )
+    ),
     "enumerate": Case(
         lambda root: records(root).enumerate(5).skip(1), list(enumerate(RECORDS, 5))[1:]
     ),

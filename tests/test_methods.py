@@ -51,6 +51,13 @@ def test_a_long_chain_of_concatenations():
     )
 
 
+def test_zipped_sources_stay_aligned_under_global_shuffle_and_split_exactly():
+    pairs = Dataset.zip(R(100).map(lambda x: -x), R(200).skip(5)).enumerate(7)
+    rows = list(pairs.global_shuffle(seed=0))
+    assert rows != sorted(rows) == [(7 + i, (-i, 5 + i)) for i in range(100)]
+    assert [len(list(part)) for part in pairs.split([0.8, 0.2])] == [80, 20]
+
+
 def test_a_window_is_a_nest_of_datasets():
     windows = [
         ({"a": list(w["a"])}, list(b))

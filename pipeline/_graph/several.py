@@ -1,9 +1,10 @@
 """Nodes with several inputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 
-from .._plan.piece import Mode, Piece
+from .._plan.piece import Mode, Piece, Positions
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime import several
@@ -12,10 +13,16 @@ from .._runtime.recipes import Recipe, Recipes
 from .._runtime.structure import Layout, Structure
 from .._spec import Spec, joined, joined_layout
 from .node import INFINITE, UNKNOWN, Node
+from .tables import Range
 
 
 def join_recipe(structure: Structure, *layouts: Layout) -> Recipe:
     return Recipe(joined_layout(structure, *layouts))
+
+
+def _if_all_known(specs: Sequence[Spec | None]) -> list[Spec] | None:
+    known = [spec for spec in specs if spec is not None]
+    return known if known and len(known) == len(specs) else None
 
 
 class _Several(Node):
@@ -58,17 +65,47 @@ class Zip(_Several):
     def spec(self) -> Spec:
         return joined(self.structure, [node.spec() for node in self.inputs])
 
-    def lower(self, plan: Planner) -> Piece:
-        iterators, modes, specs = self.lower_inputs(plan)
-        known = [spec for spec in specs if spec is not None]
-        whole = len(known) == len(specs)
-        expected = [spec.layout() for spec in known] if whole else None
-        recipes = Recipes(plan.run, partial(join_recipe, self.structure), expected, len(specs))
+    @property
+    def is_indexable(self) -> bool:
+        usable = all(node.is_indexable or isinstance(node, Range) for node in self.inputs)
+        return usable and self.cardinality() >= 0
+
+    def _zip(
+        self, plan: Planner, iterators: list[Iterator], mode: Mode, specs: list[Spec] | None
+    ) -> Iterator:
+        expected = None if specs is None else [spec.layout() for spec in specs]
+        recipes = Recipes(plan.run, partial(join_recipe, self.structure), expected, len(iterators))
         # Python must not run ahead of an input that may end, or of other Python.
-        lockstep = Mode.RUNS_PYTHON in modes and (self.method == "zip" and len(modes) > 1)
+        lockstep = mode is Mode.RUNS_PYTHON and self.method == "zip" and len(iterators) > 1
         iterator = several.Zip(plan.run, self.label, iterators, recipes, self.lead, lockstep)
         iterator.counts_only = self.counts_only
-        return Piece(iterator, joined(self.structure, known) if whole else None, max(modes))
+        return iterator
+
+    def _lower_to_positions(self, plan: Planner) -> Piece:
+        pieces = [node.lower(plan) for node in self.inputs]
+        plan.line(self.label)
+        specs = _if_all_known([piece.spec for piece in pieces])
+        stages = (stage for piece in pieces for stage in piece.stages)
+        native = all(stage.traced or stage.fetch for stage in stages)
+        mode = max(Mode.NATIVE if native else Mode.RUNS_PYTHON, *(piece.mode for piece in pieces))
+
+        def read(wanted: Positions) -> Iterator:
+            iterators = []
+            for piece in pieces:
+                assert isinstance(piece.base, Positions)
+                iterators.append(plan.finish(replace(piece, base=piece.base.at(wanted)))[0])
+            return self._zip(plan, iterators, mode, specs)
+
+        spec = None if specs is None else joined(self.structure, specs)
+        return Piece(Positions(self.cardinality(), 0, read=read), spec, mode)
+
+    def lower(self, plan: Planner) -> Piece:
+        if plan.needs_positions:
+            return self._lower_to_positions(plan)
+        iterators, modes, found = self.lower_inputs(plan)
+        specs = _if_all_known(found)
+        spec = None if specs is None else joined(self.structure, specs)
+        return Piece(self._zip(plan, iterators, max(modes), specs), spec, max(modes))
 
 
 class _Mixture(_Several):
@@ -81,10 +118,8 @@ class _Mixture(_Several):
         self.checked: Spec | None = self._common(list(filter(None, specs)))
 
     def _common(self, specs: Sequence[Spec | None]) -> Spec | None:
-        known = [spec for spec in specs if spec is not None]
-        if not known or len(known) < len(specs):
-            return None
-        return reduce(lambda a, b: a.merged(b, self.method), known)
+        known = _if_all_known(specs)
+        return None if known is None else reduce(lambda a, b: a.merged(b, self.method), known)
 
     def describe(self) -> str:
         return self.method

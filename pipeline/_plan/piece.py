@@ -1,7 +1,7 @@
 """A lowered subgraph, whose last maps are still open to merging and reordering."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -30,12 +30,17 @@ class Positions:
     origin: int
     #: As Indices takes them, outermost first.
     steps: tuple[tuple[int, Seed | None, int, int], ...] = ()
+    #: For several sources side by side: builds the iterator that reads them all at these positions.
+    read: Callable[["Positions"], Iterator] | None = None
 
     def sliced(self, first: int, stride: int, count: int) -> "Positions":
-        return Positions(count, self.origin, ((0, None, first, stride), *self.steps))
+        return replace(self, count=count, steps=((0, None, first, stride), *self.steps))
 
     def permuted(self, seed: Seed) -> "Positions":
-        return Positions(self.count, self.origin, ((self.count, seed, 0, 1), *self.steps))
+        return replace(self, steps=((self.count, seed, 0, 1), *self.steps))
+
+    def at(self, outer: "Positions") -> "Positions":
+        return replace(self, count=outer.count, steps=(*outer.steps, *self.steps))
 
 
 @dataclass

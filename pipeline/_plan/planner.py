@@ -129,6 +129,8 @@ class Planner:
 
     def base_of(self, piece: Piece) -> Iterator:
         base = piece.base
+        if isinstance(base, Positions) and base.read is not None:
+            return base.read(base)
         if isinstance(base, Positions):
             return Indices(self.run, "positions", base.count, list(base.steps), base.origin)
         return base
