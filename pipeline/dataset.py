@@ -751,7 +751,9 @@ class Dataset:
         """A digest of the graph, its data, its code and what traced functions captured."""
         plan = Planner.scratch()
         self._traced_node.lower(plan)
-        digest = digest_value([cache.identity(self._traced_node), cache.captured_values(plan, 0)])
+        digest = digest_value(
+            [cache.identity(self._traced_node), cache.captured_values(plan.bindings)]
+        )
         return np.uint64(int(digest[:16], 16))
 
     def assert_cardinality(self, n: int) -> Dataset:

@@ -8,8 +8,8 @@ from .._compile.ir import Value
 from .._plan.piece import Piece
 from .._plan.planner import Planner
 from .._runtime import arguments
-from .._runtime.structure import LEAF, Structure
-from .._spec import Spec, TensorSpec
+from .._runtime.structure import Structure
+from .._spec import ONE_INT64, Spec, TensorSpec
 from .._trace.rules.loops import compute, require
 from .._trace.rules.writes import size_of
 from .._trace.state import Untraceable
@@ -58,7 +58,7 @@ class ArgumentRange(ArgumentSource):
         return "range"
 
     def spec(self) -> Spec:
-        return Spec(LEAF, (TensorSpec((), np.int64),))
+        return ONE_INT64
 
     def lower(self, plan: Planner) -> Piece:
         plan.line(self.label)

@@ -95,8 +95,6 @@ class RaggedBatch(Batch):
 
 
 class Unbatch(Unary):
-    _peeked: Spec | None = None
-
     def __init__(self, source: Node, keeps_length: bool = True) -> None:
         super().__init__(source)
         self.keeps_length = keeps_length
@@ -121,9 +119,7 @@ class Unbatch(Unary):
 
     def spec(self) -> Spec:
         batched = self.source.spec()
-        if not batched.has_ranks and self._peeked is None:
-            self._peeked = peek_spec(self)
-        return self._peeked or batched.without_axis()
+        return batched.without_axis() if batched.has_ranks else peek_spec(self)
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)

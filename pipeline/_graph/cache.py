@@ -14,6 +14,7 @@ from .._runtime import cache
 from .._runtime.iterator import Iterator
 from .._runtime.stores import Store
 from .._spec import Spec, TensorSpec
+from .._trace.trace import Binding
 from .fingerprint import digest_code, digest_files, digest_value
 from .keepers import FileKeeper, MemoryKeeper, SaveKeeper, Seeds, Shelf
 from .node import Node, Unary
@@ -34,9 +35,9 @@ def identity(source: Node) -> str:
     return digest_value(parts)
 
 
-def captured_values(plan: Planner, first_binding: int) -> dict[str, str]:
+def captured_values(bindings: list[Binding]) -> dict[str, str]:
     by_name: dict[str, list[Any]] = {}
-    for name, _, value in plan.bindings[first_binding:]:
+    for name, _, value in bindings:
         if not callable(value) and "." not in name:
             by_name.setdefault(name, []).append(value)
     return {name: digest_value(values) for name, values in by_name.items()}
@@ -70,7 +71,7 @@ class _Upstream(NamedTuple):
     mode: Mode
     spec: Spec | None
     seeds: Seeds
-    captured: dict[str, str]
+    bindings: list[Binding]
 
 
 class _Stored(Unary):
@@ -112,7 +113,7 @@ class _Stored(Unary):
                 stacklevel=2,
             )
         return _Upstream(
-            rows, mode, piece.spec, plan.ledger.taken[seeds:], captured_values(plan, bindings)
+            rows, mode, piece.spec, plan.ledger.taken[seeds:], plan.bindings[bindings:]
         )
 
     def filling(self, plan: Planner, upstream: _Upstream, keeper: Any, place: str) -> Piece:
@@ -192,14 +193,15 @@ class FileCache(_Stored):
         upstream = self.lower_source(
             plan, begun.notes["seeds"] if begun and same_graph and not plan.depth else None
         )
+        captured = captured_values(upstream.bindings)
         if mapped is not None:
-            if same_graph and _agree(mapped.contents.notes["captured"], upstream.captured):
+            if same_graph and _agree(mapped.contents.notes["captured"], captured):
                 store = mapped.store(upstream.spec and upstream.spec.structure)
                 return _fetching(plan, self.label, path, store, upstream.spec)
             problem = f"the pipeline that wrote {path} has changed"
         if problem and plan.is_real:
             warnings.warn(f"{problem}, so it is being rebuilt", stacklevel=2)
-        notes = {"pipeline": pipeline, "captured": upstream.captured, "seeds": upstream.seeds}
+        notes = {"pipeline": pipeline, "captured": captured, "seeds": upstream.seeds}
         keeper = FileKeeper(self.label, path, notes, upstream.mode is Mode.NATIVE, upstream.spec)
         return self.filling(plan, upstream, keeper, path)
 

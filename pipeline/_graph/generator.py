@@ -23,7 +23,6 @@ class Generator(Node):
         self.function, self.args, self.declared = function, args, declared
         self.randomness = Randomness()
         self._kept = KeptValues()
-        self._spec = declared
 
     def describe(self) -> str:
         return f"from_generator({name_of(self.function)})"
@@ -36,9 +35,7 @@ class Generator(Node):
         return True
 
     def spec(self) -> Spec:
-        if self._spec is None:
-            self._spec = peek_spec(self)
-        return self._spec
+        return self.declared or peek_spec(self)
 
     def functions(self) -> list[Callable[..., Any]]:
         return [self.function]

@@ -22,7 +22,6 @@ class Indexable(Table):
         self.items, self.count, self.parallelism = items, len(items), parallelism
         self.randomness = Randomness()
         self._kept = KeptResults()
-        self._peeked: Spec | None = None
 
     def describe(self) -> str:
         return f"from_indexable({type(self.items).__name__})"
@@ -45,8 +44,7 @@ class Indexable(Table):
         return array if isinstance(array, np.ndarray) else item
 
     def spec(self) -> Spec:
-        self._peeked = self._peeked or peek_spec(self)
-        return self._peeked
+        return peek_spec(self)
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.positions(plan)

@@ -49,7 +49,6 @@ class Interleave(Unary):
         self.parallelism, self.description = parallelism, description
         self.randomness = Randomness()
         self._kept = KeptResults()
-        self._peeked: Spec | None = None
 
     def describe(self) -> str:
         return self.description
@@ -66,9 +65,7 @@ class Interleave(Unary):
             plan = Planner.scratch().inner(0)
             if spec := self._lower_inner(plan, node_of(traced.dataset))[2]:
                 return spec
-        if self._peeked is None:
-            self._peeked = peek_spec(self)
-        return self._peeked
+        return peek_spec(self)
 
     def _lower_inner(
         self, plan: Planner, node: Node, permit: Any = None

@@ -49,8 +49,6 @@ class _Applies(Unary):
 
 
 class Map(_Applies, Transparent):
-    _peeked: Spec | None = None
-
     def describe(self) -> str:
         return self.part_of or f"map({name_of(self.function)})"
 
@@ -61,9 +59,7 @@ class Map(_Applies, Transparent):
         traced = trace(self.function, self.source.spec(), self.part_of is None)
         if isinstance(traced, Traced):
             return traced.spec
-        if self._peeked is None:
-            self._peeked = peek_spec(self)
-        return self._peeked
+        return peek_spec(self)
 
     def lower(self, plan: Planner) -> Piece:
         return self.add_to(self.source.lower(plan), plan, filters=False)

@@ -20,6 +20,8 @@ class Node:
     randomness: Randomness | None = None
     #: The user's `name=`.
     name: str | None = None
+    #: What `peek_spec` found, once it has looked.
+    peeked: Spec | None = None
 
     def describe(self) -> str:
         """For people, such as `batch(32)`."""
@@ -93,13 +95,11 @@ class Unary(Node):
         self.source = source
         self.inputs = (source,)
 
-    def on_top(
-        self, plan: Planner, make: Callable[[NativeIterator], NativeIterator], *notes: str
-    ) -> Piece:
+    def on_top(self, plan: Planner, make: Callable[[NativeIterator], NativeIterator]) -> Piece:
         """Lowers to one iterator over the finished input, with the same elements."""
         piece = self.source.lower(plan)
         iterator, mode = plan.finish(piece)
-        plan.line(self.label, *notes)
+        plan.line(self.label)
         return self.piece(make(iterator), piece.spec, mode)
 
     def piece(self, iterator: NativeIterator, spec: Spec | None, mode: Mode) -> Piece:

@@ -36,6 +36,8 @@ class _Peek(Cursor):
 
 
 def peek_spec(node: Node) -> Spec:
+    if node.peeked is not None:
+        return node.peeked
     cursor = _Peek(node)
     try:
         element = next(cursor, _END)
@@ -45,7 +47,8 @@ def peek_spec(node: Node) -> Spec:
         raise ValueError(
             f"{node.label} runs as Python and gave no element, so its element_spec is unknown"
         )
-    return Spec.from_element(element)
+    node.peeked = Spec.from_element(element)
+    return node.peeked
 
 
 def _own_copy(result: Any) -> Any:

@@ -45,7 +45,6 @@ class Scan(Unary):
         self.initial, self.function, self._label = initial, function, label
         self.randomness = Randomness()
         self._kept = KeptResults()
-        self._peeked: Spec | None = None
 
     def describe(self) -> str:
         return self._label or f"scan({name_of(self.function)})"
@@ -87,8 +86,7 @@ class Scan(Unary):
         traced = self._trace(self.source.spec())
         if not isinstance(traced, NotTraced):
             return traced[0].spec.child(1)
-        self._peeked = self._peeked or peek_spec(self)
-        return self._peeked
+        return peek_spec(self)
 
     def _halves(self, layout: Layout) -> Recipe:
         if _is_pair(layout.structure):

@@ -93,14 +93,10 @@ def _objection(code: CodeType, filename: str) -> Objection | None:
     return next(filter(None, nested), None)
 
 
-def global_names(code: CodeType) -> set[str]:
-    return set(_global_names(code))
-
-
 @lru_cache(maxsize=1024)
-def _global_names(code: CodeType) -> frozenset[str]:
+def global_names(code: CodeType) -> frozenset[str]:
     names = {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
-    nested = (_global_names(const) for const in code.co_consts if isinstance(const, CodeType))
+    nested = (global_names(const) for const in code.co_consts if isinstance(const, CodeType))
     return frozenset(names.union(*nested))
 
 
