@@ -2,6 +2,7 @@ import os
 import pickle
 import shutil
 import signal
+import types
 import warnings
 from collections import namedtuple
 from pathlib import Path
@@ -95,7 +96,14 @@ def scaled(scale):
     return lambda x: x * scale
 
 
+def scaled_by_setting(scale):
+    settings = types.ModuleType("settings")
+    settings.SCALE = scale
+    return lambda x: x * settings.SCALE
+
+
 CHANGES = {
+    "module attribute": lambda v, _: Dataset.range(4).map(scaled_by_setting(2 + v)),
     "graph": lambda v, _: Dataset.range(4 + v),
     "array": lambda v, _: Dataset.from_tensor_slices(np.arange(4) + v),
     "captured value": lambda v, _: Dataset.range(4).map(scaled(np.array(2 + v))),

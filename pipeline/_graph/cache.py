@@ -38,7 +38,7 @@ def identity(source: Node) -> str:
 def captured_values(bindings: list[Binding]) -> dict[str, str]:
     by_name: dict[str, list[Any]] = {}
     for name, _, value in bindings:
-        if not callable(value) and "." not in name:
+        if not callable(value):
             by_name.setdefault(name, []).append(value)
     return {name: digest_value(values) for name, values in by_name.items()}
 
