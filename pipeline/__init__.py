@@ -6,6 +6,7 @@ from ._checks import AUTOTUNE
 from ._errors import DataError
 from ._graph.node import INFINITE as INFINITE_CARDINALITY
 from ._graph.node import UNKNOWN as UNKNOWN_CARDINALITY
+from ._ops.basics import cond, one_hot
 from ._py_function import numpy_function, py_function
 from ._spec import TensorSpec
 from .dataset import Dataset
@@ -24,10 +25,12 @@ __all__ = [
     "TFRecordDataset",
     "TensorSpec",
     "build_info",
+    "cond",
     "image",
     "image_folder",
     "io",
     "numpy_function",
+    "one_hot",
     "py_function",
     "random",
 ]

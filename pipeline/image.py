@@ -29,7 +29,6 @@ __all__ = [
 
 _RESIZE = {"bilinear": Op("resize_bilinear"), "nearest": Op("resize_nearest")}
 _RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
-_FLIP_IF = Op("flip_if", is_view=True)
 _FLOAT32 = np.dtype(np.float32)
 _HEIGHT, _WIDTH = -3, -2
 
@@ -156,7 +155,7 @@ def _flipped_at_random(image: Any, axis: int, seed: int | None) -> Any:
     chosen = random.random() < 0.5
     if not isinstance(chosen, Tracer):
         return _flipped(image, axis) if chosen else image.copy()
-    return call(_FLIP_IF, [image, chosen], [3 + axis], Form(dtype_of(image), shape))[0]
+    return call(ir.FLIP_IF, [image, chosen], [3 + axis], Form(dtype_of(image), shape))[0]
 
 
 @traceable

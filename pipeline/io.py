@@ -28,7 +28,6 @@ __all__ = [
 ]
 
 _READ_FILE = Op("read_file", reads_files=True)
-_PARSE_EXAMPLE = Op("parse_example")
 _MAX_PIXELS = 1 << 28
 _NEVER = 2.0  # as the share of a truncated JPEG that is enough
 _FEATURE_DTYPES = (leaves.STRING, np.dtype(np.float32), np.dtype(np.int64))
@@ -216,7 +215,8 @@ def parse_single_example(
         if not isinstance(key, str):
             raise TypeError(f"a feature's name must be a str, got {key!r}")
         form, default = _feature_form(key, feature)
-        params += [key.encode(), len(key.encode()), -1 if default is None else len(inputs)]
+        fallback = -1 if default is None else len(inputs)
+        params += [key.encode(), len(key.encode()), fallback, None in form.shape]
         inputs += [] if default is None else [default]
         forms.append(form)
-    return dict(zip(features, call(_PARSE_EXAMPLE, inputs, params, *forms)))
+    return dict(zip(features, call(ir.PARSE_EXAMPLE, inputs, params, *forms)))

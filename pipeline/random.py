@@ -4,6 +4,7 @@ Inside a pipeline a draw depends only on the seed, the epoch, the stage, the ele
 draws came before it in the function. So it is the same natively and in Python, on any thread.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,17 @@ import numpy as np
 from . import _checks
 from ._compile.ir import Form, Op
 from ._ops import sizes as _sizes
+from ._ops.sizes import checked
 from ._plan.seeds import set_global_seed
 from ._runtime import draws
 from ._trace.emit import INT64, as_operand, call
 from ._trace.rules.python_builtins import python_number
 from ._trace.state import current_path, traceable
-from ._trace.tracer import shape_of
+from ._trace.tracer import Kind, Tracer, shape_of, value_of, wrap
 
 __all__ = [
     "beta",
+    "choice",
     "gamma",
     "integers",
     "normal",
@@ -159,10 +162,66 @@ def beta(a: Any, b: Any, size: Any = None) -> Any:
     return _sized(np.exp(first - np.logaddexp(first, second)), size)
 
 
+def _taken(array: Any, positions: Any, axis: int) -> Any:
+    is_traced = isinstance(positions, Tracer)
+    return np.take(wrap(value_of(array), Kind.ARRAY) if is_traced else array, positions, axis)
+
+
 @traceable
 def permutation(x: Any) -> Any:
     """The integers below `x` in a random order; or for an array, its rows."""
     if not shape_of(x):
         return _draw(_PERMUTATION, INT64, (x,))
     array = as_operand(x, "x")
-    return array[_draw(_PERMUTATION, INT64, array.shape[:1])]
+    return _taken(array, _draw(_PERMUTATION, INT64, array.shape[:1]), 0)
+
+
+def _probabilities(p: Any, count: Any) -> Any:
+    weights = as_operand(p, "p")
+    if len(shape_of(weights)) != 1:
+        raise ValueError(f"p must be 1-dimensional, got shape {shape_of(weights)}")
+    epsilon = np.finfo(weights.dtype if weights.dtype.kind == "f" else np.float64).eps
+    weights = weights.astype(np.float64)
+    weights = checked(weights, weights.shape[0] == count, "a and p must have the same size")
+    weights = checked(weights, (weights >= 0).all(), "probabilities must not be negative or NaN")
+    adds_up = abs(weights.sum() - 1) <= float(epsilon) ** 0.5
+    return checked(weights, adds_up, "probabilities do not sum to 1")
+
+
+def _positions(count: Any, size: Any, replace: bool, p: Any) -> Any:
+    sizes = _sizes.shape_argument("size", size)[0]
+    wanted, weights = math.prod(sizes), None if p is None else _probabilities(p, count)
+    if replace and weights is None:
+        count = checked(count, (count > 0) | (wanted == 0), "a cannot be empty")
+        return integers(np.maximum(count, 1), size=sizes)
+    if weights is not None and replace:
+        totals = np.cumsum(weights)
+        return np.searchsorted(totals / totals[-1], random(sizes), side="right")[...]
+    if weights is None:
+        order, most = _draw(_PERMUTATION, INT64, (count,)), count
+    else:
+        # Each item's time in a race of exponential clocks, which is infinite without a weight.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            order = np.argsort(-np.log1p(-random((count,))) / weights, kind="stable")
+        most = (weights > 0).sum()
+    order = checked(order, wanted <= most, "there are too few items to choose without replacement")
+    return order[:wanted].reshape(sizes)
+
+
+@traceable
+def choice(
+    a: Any,
+    size: Any = None,
+    replace: bool = True,
+    p: Any = None,
+    axis: int = 0,
+    shuffle: bool = True,
+) -> Any:
+    """Items of the array `a` along `axis`, or integers below `a`, with the probabilities `p`."""
+    items = as_operand(a, "a")
+    is_array = bool(shape_of(items))
+    count = items.shape[axis] if is_array else _sizes.integer_argument("a", a)
+    chosen = _positions(count, () if size is None else size, _checks.flag("replace", replace), p)
+    if not is_array:
+        return python_number(chosen[()]) if size is None else chosen
+    return _taken(items, chosen, axis)

@@ -4,12 +4,15 @@ import sys
 import textwrap
 import time
 from collections.abc import Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
 import pipeline
+from pipeline._graph.peeking import KeptResults
 
 ROOT = Path(__file__).parent.parent
 
@@ -138,3 +141,15 @@ def finish_script(process):
 
 def run_script(source, *arguments):
     return finish_script(start_script(source, *arguments))
+
+
+@contextmanager
+def counting_python():
+    """Lists the function of each call that a pass makes in Python, compiled or not."""
+    calls = []
+
+    def around(self, function, *, peeking):
+        return lambda *args: calls.append(function) or function(*args)
+
+    with mock.patch.object(KeptResults, "around", around):
+        yield calls

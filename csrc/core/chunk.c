@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/random.h"
+
 pl_chunk *pl_chunk_new(const void *layout, int width, int64_t rows) {
     pl_chunk *chunk = malloc(sizeof *chunk + (size_t)width * sizeof(pl_column));
     if (!chunk) return NULL;
@@ -78,12 +80,26 @@ void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset) {
     for (int64_t row = 0; chunk->tags && row < chunk->rows; row++) chunk->tags[row].id += offset;
 }
 
+/* Gives each of several rows a tag of its own. False when memory runs out. */
+static bool spell_out_tags(pl_chunk *chunk) {
+    if (chunk->rows == 1 || chunk->tags) return true;
+    pl_tag *tags = malloc((size_t)chunk->rows * sizeof *tags);
+    for (int64_t row = 0; tags && row < chunk->rows; row++) tags[row] = pl_chunk_tag(chunk, row);
+    chunk->tags = tags;
+    return tags;
+}
+
+bool pl_chunk_derive_ids(pl_chunk *chunk, uint64_t key) {
+    if (!spell_out_tags(chunk)) return false;
+    chunk->first.id = pl_derive(key, chunk->first.id);
+    for (int64_t row = 0; chunk->tags && row < chunk->rows; row++)
+        chunk->tags[row].id = pl_derive(key, chunk->tags[row].id);
+    return true;
+}
+
 void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin) {
     if (pl_chunk_tag(chunk, 0).origin >> PL_RECORD_BITS) return;
-    pl_tag *tags =
-        chunk->rows == 1 || chunk->tags ? NULL : malloc((size_t)chunk->rows * sizeof *tags);
-    for (int64_t row = 0; tags && row < chunk->rows; row++) tags[row] = pl_chunk_tag(chunk, row);
-    if (tags) chunk->tags = tags;
+    spell_out_tags(chunk);
     for (int64_t row = 0; chunk->tags && row < chunk->rows; row++) chunk->tags[row].origin = origin;
     if (chunk->rows == 1) chunk->first.origin = origin;
 }

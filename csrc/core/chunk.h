@@ -46,6 +46,8 @@ bool pl_chunk_set_tag(pl_chunk *chunk, int64_t capacity, int64_t row, pl_tag tag
 bool pl_chunk_copy_tags(pl_chunk *chunk, const pl_chunk *from, int64_t first);
 /* Derives new ids in a way that keeps a range a range. */
 void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset);
+/* Replaces each id by pl_derive(key, id). False when memory runs out. */
+bool pl_chunk_derive_ids(pl_chunk *chunk, uint64_t key);
 /* Gives `origin` to the rows that have no place of their own, memory permitting. */
 void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin);
 

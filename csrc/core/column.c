@@ -52,8 +52,7 @@ bool pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, i
     return true;
 }
 
-/* Rows may be set in any order, so every row becomes a cell, written yet or not. */
-static bool turn_ragged(pl_column *column, int64_t capacity) {
+bool pl_column_turn_ragged(pl_column *column, int64_t capacity) {
     pl_column dense = *column;
     if (!pl_column_make_ragged(column, capacity)) return false;
     for (int64_t row = 0; row < capacity; row++) {
@@ -71,7 +70,7 @@ static bool prepare(pl_column *column, int64_t capacity, const int64_t *shape) {
     if (column->cells) return true;
     if (column->dense.data)
         return pl_same_shape(column->type.rank, column->dense.shape, shape) ||
-               turn_ragged(column, capacity);
+               pl_column_turn_ragged(column, capacity);
     return pl_bytes(column->type, shape) <= PL_SMALL_CELL
                ? pl_column_make_dense(column, capacity, shape)
                : pl_column_make_ragged(column, capacity);

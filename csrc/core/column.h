@@ -42,6 +42,8 @@ void pl_column_unstack(pl_column *rows, const pl_column *column, int64_t row, in
 /* The rest return false when memory runs out. */
 bool pl_column_make_dense(pl_column *column, int64_t rows, const int64_t *shape);
 bool pl_column_make_ragged(pl_column *column, int64_t rows);
+/* Rows may be set in any order, so every row becomes a cell, written yet or not. */
+bool pl_column_turn_ragged(pl_column *column, int64_t capacity);
 bool pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, int64_t rows);
 /* Sets one row of a column with room for `capacity`, which turns ragged if shapes disagree. */
 bool pl_column_put(pl_column *column, int64_t capacity, int64_t row, const pl_view *cell);

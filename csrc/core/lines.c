@@ -21,12 +21,31 @@ LINE_COPIER(copy_12, 12)
 LINE_COPIER(copy_16, 16)
 LINE_COPIER(copy_any, unit)
 
+static void repeat_unit(char *restrict into, const char *restrict from, int64_t count, int64_t step,
+                        int64_t unit) {
+    (void)step;
+    size_t total = (size_t)(count * unit);
+    if (!memcmp(from, from + 1, (size_t)unit - 1)) {
+        memset(into, *from, total);
+        return;
+    }
+    memcpy(into, from, (size_t)unit);
+    for (size_t done = (size_t)unit; done < total; done *= 2)
+        memcpy(into + done, into, done < total - done ? done : total - done);
+}
+
+void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict from, int64_t step,
+                    int64_t count, int64_t unit) {
+#define SPREAD(UNIT) \
+    for (int64_t i = 0; i < count; i++) memcpy(into + i * into_step, from + i * step, UNIT)
+    PL_FOR_UNIT(unit, SPREAD)
+}
+
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {
+    if (!step) return repeat_unit;
 #ifdef PL_HAS_AVX2
     pl_line_copier *vector = pl_vectors ? pl_choose_line_copier_avx2(unit, step) : NULL;
     if (vector) return vector;
-#else
-    (void)step;
 #endif
     switch (unit) {
     case 1: return copy_1;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/lines.h"
+
 /* Sets the padded shape of one leaf. False if some row is larger. */
 static bool measure(const pl_chunk *pieces, int leaf, const int64_t *target, int64_t open_size,
                     int64_t *shape) {
@@ -32,18 +34,10 @@ bool pl_can_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_siz
 }
 
 void pl_fill(char *into, const pl_column *scalar, int64_t count) {
-    size_t itemsize = (size_t)scalar->type.itemsize, total = itemsize * (size_t)count;
-    const char *value = scalar->dense.data;
     if (!count) return;
-    if (!memcmp(value, value + 1, itemsize - 1)) {
-        memset(into, *value, total);
-    } else {
-        memcpy(into, value, itemsize);
-        for (size_t done = itemsize; done < total; done *= 2)
-            memcpy(into + done, into, PL_MIN(done, total - done));
-    }
-    for (int64_t i = 0; pl_holds_items(scalar->type) && i < count; i++)
-        pl_retain(((const pl_item *)value)->owner);
+    int64_t itemsize = scalar->type.itemsize;
+    pl_choose_line_copier(itemsize, 0)(into, scalar->dense.data, count, 0, itemsize);
+    pl_retain_items(into, scalar->type, NULL, count);
 }
 
 /* `padded` describes the batch, so its axes are one further on than the cell's. */

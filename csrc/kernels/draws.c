@@ -66,7 +66,7 @@ void pl_kernel_random_normal(pl_call *call) {
 /* Input: the shape parameter. Gives the logarithm of the draw. */
 void pl_kernel_random_gamma(pl_call *call) {
     PL_EACH_ROW(call, row) {
-        double shape = *(const double *)pl_cell_data(call->in[0], row);
+        double shape = *(const double *)pl_cell_data(call->in[PL_DRAW_INPUTS], row);
         if (!(shape >= 0) || isinf(shape)) {
             PL_FAIL(call, row, PL_VALUE_ERROR, "shape must be finite and at least 0, got %g",
                     shape);
@@ -82,7 +82,8 @@ void pl_kernel_random_gamma(pl_call *call) {
 /* Inputs: the lowest and the highest value. */
 void pl_kernel_random_below(pl_call *call) {
     PL_EACH_ROW(call, row) {
-        int64_t low = pl_input_int(call, 0, row), high = pl_input_int(call, 1, row), count;
+        int64_t low = pl_input_int(call, PL_DRAW_INPUTS, row);
+        int64_t high = pl_input_int(call, PL_DRAW_INPUTS + 1, row), count;
         if (low > high) {
             PL_FAIL(call, row, PL_VALUE_ERROR, "no integer lies from %" PRId64 " to %" PRId64, low,
                     high);
@@ -120,8 +121,8 @@ void pl_kernel_random_crop_box(pl_call *call) {
     double narrowest = range[2].f, widest = range[3].f;
     PL_EACH_ROW(call, row) {
         pl_stream stream = pl_row_stream(call, row);
-        double height = (double)pl_input_int(call, 0, row),
-               width = (double)pl_input_int(call, 1, row);
+        double height = (double)pl_input_int(call, PL_DRAW_INPUTS, row);
+        double width = (double)pl_input_int(call, PL_DRAW_INPUTS + 1, row);
         double h = 0, w = 0;
         bool fits = false;
         for (int attempt = 0; !fits && attempt < ATTEMPTS; attempt++) {

@@ -4,7 +4,7 @@
 
 #include "program/kernel.h"
 
-enum { TILE = 2048, STEP_WORDS = 7, AXES = PL_MAX_RANK + 1 };
+enum { TILE = 2048, STEP_WORDS = 8, AXES = PL_MAX_RANK + 1 };
 
 typedef struct {
     int64_t strides[AXES]; /* over the result's axes, rows first */
@@ -20,22 +20,27 @@ typedef struct {
     const pl_call *call;
     int axes, split, steps;
     int64_t shape[AXES], line, lines;
+    int64_t last_shape[AXES]; /* of the sweep before */
+    char *discarded;          /* for the result that is not wanted, of a loop that has two */
     operand operands[PL_MOST_OPERANDS];
 } sweep;
 
 static void run_steps(sweep *s, char **tile, intptr_t *step_of, intptr_t count, char *out) {
     const pl_word *word = s->call->params + 1;
     for (int step = 0, result = s->call->inputs; step < s->steps; step++, result++) {
-        char *args[4];
-        intptr_t steps[4], varies = step == s->steps - 1;
+        char *args[5];
+        intptr_t steps[5], varies = step == s->steps - 1;
         int arity = (int)word[2].i;
         for (int i = 0; i < arity; i++) {
             args[i] = tile[word[3 + i].i];
             varies |= steps[i] = step_of[word[3 + i].i];
         }
-        args[arity] = tile[result] = step == s->steps - 1 ? out : s->operands[result].scratch;
-        steps[arity] = (intptr_t)word[6].i;
-        step_of[result] = varies ? steps[arity] : 0;
+        int kept = arity + (int)word[7].i, other = arity + !word[7].i;
+        args[kept] = tile[result] = step == s->steps - 1 ? out : s->operands[result].scratch;
+        steps[kept] = (intptr_t)word[6].i;
+        args[other] = s->discarded;
+        steps[other] = sizeof(double);
+        step_of[result] = varies ? steps[kept] : 0;
         intptr_t length = varies ? count : 1;
         ((pl_loop *)(uintptr_t)word[0].i)(args, &length, steps, (void *)(uintptr_t)word[1].i);
         word += STEP_WORDS;
@@ -62,11 +67,12 @@ static void run_tile(sweep *s, const int64_t *at, int64_t lines, char *out) {
     run_steps(s, tile, step_of, (intptr_t)(lines * s->line), out);
 }
 
-static void aim_operand(sweep *s, int index, int64_t row) {
+static void aim_operand(sweep *s, int index, int64_t row, bool same_shape) {
     const pl_column *column = s->call->in[index];
     const pl_view *form = pl_cell_form(column, row);
     operand *in = s->operands + index;
     in->first = pl_cell_data(column, row);
+    if (same_shape && !column->cells) return;
     in->packed_from = NULL;
     in->strides[0] = column->row_stride;
     for (int axis = 1, own = column->type.rank - s->axes + 1; axis < s->axes; axis++, own++)
@@ -90,7 +96,9 @@ static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
     for (s->split = s->axes - 1; s->split > 0 && s->line * s->shape[s->split] <= TILE; s->split--)
         s->line *= s->shape[s->split];
     s->lines = PL_MIN(TILE / s->line, s->shape[s->split]);
-    for (int i = 0; i < s->call->inputs; i++) aim_operand(s, i, row);
+    bool same_shape = pl_same_shape(s->axes, s->shape, s->last_shape);
+    memcpy(s->last_shape, s->shape, sizeof s->shape);
+    for (int i = 0; i < s->call->inputs; i++) aim_operand(s, i, row, same_shape);
 
     int64_t at[AXES] = {0}, line_bytes = s->line * s->call->out[0]->type.itemsize;
     for (;;) {
@@ -109,13 +117,8 @@ static bool broadcast(sweep *s, int64_t row) {
     for (int axis = 1; axis < s->axes; axis++) s->shape[axis] = 1;
     for (int i = 0; i < s->call->inputs; i++) {
         const pl_column *column = s->call->in[i];
-        int64_t *shape = s->shape + s->axes - column->type.rank;
-        for (int axis = 0; axis < column->type.rank; axis++) {
-            int64_t size = pl_cell_form(column, row)->shape[axis];
-            if (size != 1 && shape[axis] != 1 && shape[axis] != size)
-                return pl_error_set(s->call->error, PL_VALUE_ERROR, "shapes do not broadcast");
-            if (size != 1) shape[axis] = size;
-        }
+        if (!pl_join_shapes(s->shape, s->axes, pl_cell_form(column, row)->shape, column->type.rank))
+            return pl_error_set(s->call->error, PL_VALUE_ERROR, "shapes do not broadcast");
     }
     return true;
 }
@@ -136,7 +139,19 @@ static void sweep_dense(sweep *s, pl_call *call) {
     }
 }
 
+static bool has_one_shape(const pl_call *call, const pl_column *column) {
+    const int64_t *first = NULL;
+    PL_EACH_ROW(call, row) {
+        if (!first) first = column->cells[row].shape;
+        else if (!pl_same_shape(column->type.rank, first, column->cells[row].shape)) return false;
+    }
+    return true;
+}
+
 static void sweep_ragged(sweep *s, pl_call *call) {
+    call->one_shape = true;
+    for (int i = 0; i < call->inputs && call->one_shape; i++)
+        call->one_shape = !call->in[i]->cells || has_one_shape(call, call->in[i]);
     PL_EACH_ROW(call, row) {
         char *out = broadcast(s, row) ? pl_output(call, 0, row, s->shape + 1) : NULL;
         if (out) sweep_rows(s, row, 1, out);
@@ -147,6 +162,7 @@ static void sweep_ragged(sweep *s, pl_call *call) {
 void pl_kernel_elementwise(pl_call *call) {
     sweep s;
     s.call = call;
+    s.last_shape[0] = -1;
     s.axes = call->out[0]->type.rank + 1;
     s.steps = (int)call->params[0].i;
 
@@ -156,12 +172,12 @@ void pl_kernel_elementwise(pl_call *call) {
     for (int i = 0; i < call->inputs + s.steps; i++) {
         bool input = i < call->inputs;
         int64_t itemsize = input ? call->in[i]->type.itemsize
-                                 : call->params[(i - call->inputs + 1) * STEP_WORDS].i;
+                                 : call->params[(i - call->inputs) * STEP_WORDS + 7].i;
         dense &= !input || !call->in[i]->cells;
         offsets[i] = size;
         size += TILE * (size_t)itemsize + PL_ALIGNMENT;
     }
-    char *scratch = malloc(size + PL_ALIGNMENT);
+    char *scratch = malloc(size + TILE * sizeof(double) + PL_ALIGNMENT);
     if (!scratch) {
         pl_error_no_memory(call->error);
         pl_give_up_all(call);
@@ -169,6 +185,7 @@ void pl_kernel_elementwise(pl_call *call) {
     }
     char *aligned = scratch + (-(uintptr_t)scratch & (PL_ALIGNMENT - 1));
     for (int i = 0; i < call->inputs + s.steps; i++) s.operands[i].scratch = aligned + offsets[i];
+    s.discarded = aligned + size;
     (dense ? sweep_dense : sweep_ragged)(&s, call);
     free(scratch);
 }

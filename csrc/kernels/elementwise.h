@@ -1,7 +1,8 @@
 /* A chain of elementwise steps, run in one pass over tiles that stay in the first-level cache.
 
    Parameters: the number of steps, and for each: loop, its data, its number of operands, three
-   operand numbers (the inputs come first, then the steps), and the itemsize of its result. */
+   operand numbers (the inputs come first, then the steps), the itemsize of its result, and
+   which of the loop's results that is. */
 #ifndef PL_ELEMENTWISE_H
 #define PL_ELEMENTWISE_H
 
@@ -18,7 +19,7 @@ typedef void pl_loop(char **args, const intptr_t *count, const intptr_t *steps, 
 /* Loops for what is not a ufunc. They return NULL if there is none. */
 pl_loop *pl_cast_loop(int from_kind, int to_kind);
 pl_loop *pl_select_loop(int itemsize);
-/* `**` on scalars, which NumPy and Python leave to the C library. */
-pl_loop *pl_scalar_power_loop(int kind);
+/* "same_string", or a function of the C library, which Python's `math` and `**` on scalars use. */
+pl_loop *pl_named_loop(const char *name);
 
 #endif

@@ -1,5 +1,6 @@
 /* Elementwise steps that NumPy does not offer as ufunc loops. */
 #include <math.h>
+#include <string.h>
 
 #include "kernels/elementwise.h"
 
@@ -40,15 +41,34 @@ pl_loop *pl_select_loop(int itemsize) {
     }
 }
 
-#define POWER(TYPE, FUNCTION) \
-    static void power_##TYPE(char **args, const intptr_t *count, const intptr_t *steps, \
-                             void *unused) { \
+#define LOOP(NAME, RESULT, EXPRESSION) \
+    static void loop_##NAME(char **args, const intptr_t *count, const intptr_t *steps, \
+                            void *unused) { \
         (void)unused; \
-        for (intptr_t i = 0; i < *count; i++) AT(TYPE, 2) = FUNCTION(AT(TYPE, 0), AT(TYPE, 1)); \
+        for (intptr_t i = 0; i < *count; i++) RESULT = EXPRESSION; \
     }
-POWER(float, powf)
-POWER(double, pow)
+#define OF_ONE(NAME) LOOP(NAME, AT(double, 1), NAME(AT(double, 0)))
+#define OF_TWO(NAME) LOOP(NAME, AT(double, 2), NAME(AT(double, 0), AT(double, 1)))
+/* clang-format off */
+#define LIBRARY(ONE, TWO) \
+    ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(cbrt) ONE(cos) ONE(cosh) \
+    ONE(erf) ONE(erfc) ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log10) ONE(log1p) ONE(log2) \
+    ONE(sin) ONE(sinh) ONE(sqrt) ONE(tan) ONE(tanh) TWO(atan2) TWO(fmod) TWO(pow)
+/* clang-format on */
 
-pl_loop *pl_scalar_power_loop(int kind) {
-    return kind == PL_F32 ? power_float : kind == PL_F64 ? power_double : NULL;
+static bool same_string(const pl_item *a, const pl_item *b) {
+    return a->size == b->size && (!a->size || !memcmp(a->data, b->data, a->size));
+}
+
+LIBRARY(OF_ONE, OF_TWO)
+LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
+LOOP(same_string, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
+
+pl_loop *pl_named_loop(const char *name) {
+#define MATCH(NAME) \
+    if (!strcmp(name, #NAME)) return loop_##NAME;
+    LIBRARY(MATCH, MATCH)
+    MATCH(powf)
+    MATCH(same_string)
+    return NULL;
 }

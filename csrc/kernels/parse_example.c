@@ -1,13 +1,13 @@
 /* Parses tf.train.Example. Inputs: the record, then the defaults. One result for each feature.
-   Parameters for each: its name, the name's size, and its default's input or -1. A result whose
-   first size is unknown takes any number of values. */
+   Parameters for each: its name, the name's size, its default's input or -1, and whether its first
+   axis takes any number of values. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "formats/wire.h"
 #include "program/kernel.h"
 
-enum { FEATURE_WORDS = 3, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3 };
+enum { FEATURE_WORDS = 4, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3 };
 static const char *const LIST_NAMES[] = {"nothing", "bytes", "float32", "int64"};
 
 typedef struct {
@@ -168,6 +168,7 @@ void pl_kernel_parse_example(pl_call *call) {
         const pl_word *words = call->params + i * FEATURE_WORDS;
         p.features[i] =
             (feature){words[0].p, (size_t)words[1].i, words[2].i, call->out[i]->dense, {0}};
+        if (words[3].i) p.features[i].declared.shape[0] = -1;
         *entry_for(&p, words[0].p, (size_t)words[1].i) = i + 1;
     }
     PL_EACH_ROW(call, row)

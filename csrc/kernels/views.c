@@ -1,7 +1,7 @@
 /* Ops that describe the same memory another way. Input 0 is the array; the rest are scalars. */
 #include <inttypes.h>
 
-#include "program/kernel.h"
+#include "kernels/index.h"
 
 /* Changes `view` from a row of input 0 to that row's result. False, with the reason, if it can't.
  */
@@ -24,27 +24,10 @@ static void apply(pl_call *call, view_rule *rule) {
     }
 }
 
-static void narrow(pl_view *view, int64_t axis, int64_t start, int64_t size, int64_t step) {
-    if (size) view->data += start * view->strides[axis];
-    view->shape[axis] = size;
-    if (size > 1) view->strides[axis] *= step;
+static bool basic_index(pl_call *call, int64_t row, pl_view *view) {
+    return pl_apply_index(call, 1, row, view);
 }
-
-static int64_t clamp_bound(int64_t bound, int64_t size, int64_t step) {
-    if (bound < 0) return bound < -size ? -(step < 0) : bound + size;
-    return bound >= size ? size - (step < 0) : bound;
-}
-
-/* Inputs: start and stop, as in Python. Parameters: axis, step. */
-static bool slice(pl_call *call, int64_t row, pl_view *view) {
-    int64_t axis = call->params[0].i, step = call->params[1].i;
-    int64_t start = clamp_bound(pl_input_int(call, 1, row), view->shape[axis], step);
-    int64_t stop = clamp_bound(pl_input_int(call, 2, row), view->shape[axis], step);
-    int64_t span = step < 0 ? start - stop : stop - start;
-    narrow(view, axis, start, span > 0 ? (span - 1) / (step < 0 ? -step : step) + 1 : 0, step);
-    return true;
-}
-void pl_kernel_slice(pl_call *call) { apply(call, slice); }
+void pl_kernel_index(pl_call *call) { apply(call, basic_index); }
 
 /* Inputs: top, left, height, width, on the two axes before the last. */
 static bool crop(pl_call *call, int64_t row, pl_view *view) {
@@ -55,7 +38,7 @@ static bool crop(pl_call *call, int64_t row, pl_view *view) {
                                 "a crop of %" PRId64 " from %" PRId64
                                 " does not fit in a %s of %" PRId64,
                                 size, start, i ? "width" : "height", view->shape[axis]);
-        narrow(view, axis, start, size, 1);
+        pl_narrow(view, axis, start, size, 1);
     }
     return true;
 }
@@ -65,18 +48,16 @@ void pl_kernel_crop(pl_call *call) { apply(call, crop); }
 static bool flip_if(pl_call *call, int64_t row, pl_view *view) {
     int64_t axis = call->params[0].i;
     if (*pl_cell_data(call->in[1], row))
-        narrow(view, axis, view->shape[axis] - 1, view->shape[axis], -1);
+        pl_narrow(view, axis, view->shape[axis] - 1, view->shape[axis], -1);
     return true;
 }
 void pl_kernel_flip_if(pl_call *call) { apply(call, flip_if); }
 
 /* Input: index. Parameter: axis. */
 static bool pick(pl_call *call, int64_t row, pl_view *view) {
-    int64_t axis = call->params[0].i, index = pl_input_int(call, 1, row), size = view->shape[axis];
-    if (index < -size || index >= size)
-        return pl_error_set(call->error, PL_INDEX_ERROR,
-                            "index %" PRId64 " is out of bounds for size %" PRId64, index, size);
-    view->data += (index < 0 ? index + size : index) * view->strides[axis];
+    int64_t axis = call->params[0].i, index = pl_input_int(call, 1, row);
+    if (!pl_wrap_index(&index, view->shape[axis], call->error)) return false;
+    view->data += index * view->strides[axis];
     for (; axis + 1 < call->in[0]->type.rank; axis++) {
         view->shape[axis] = view->shape[axis + 1];
         view->strides[axis] = view->strides[axis + 1];
@@ -115,29 +96,38 @@ static bool transpose(pl_call *call, int64_t row, pl_view *view) {
 }
 void pl_kernel_transpose(pl_call *call) { apply(call, transpose); }
 
-/* Parameter: where the new axis of size 1 goes. */
-static bool expand(pl_call *call, int64_t row, pl_view *view) {
-    (void)row;
-    int64_t axis = call->in[0]->type.rank;
-    for (; axis > call->params[0].i; axis--) {
-        view->shape[axis] = view->shape[axis - 1];
-        view->strides[axis] = view->strides[axis - 1];
-    }
-    view->shape[axis] = 1;
-    view->strides[axis] = 0;
-    return true;
+/* Inputs: the sizes to stretch to. */
+static bool broadcast(pl_call *call, int64_t row, pl_view *view) {
+    int64_t shape[PL_MAX_RANK] = {0};
+    pl_type type = call->out[0]->type;
+    for (int axis = 0; axis < type.rank; axis++) shape[axis] = pl_input_int(call, axis + 1, row);
+    return (pl_view_broadcast(view, call->in[0]->type.rank, type.rank, shape) &&
+            pl_bytes(type, shape) < INT64_MAX) ||
+           pl_error_set(call->error, PL_VALUE_ERROR, "shapes do not broadcast");
 }
-void pl_kernel_expand(pl_call *call) { apply(call, expand); }
+void pl_kernel_broadcast(pl_call *call) { apply(call, broadcast); }
+
+static void pass_on(pl_call *call) {
+    pl_column_clear(call->out[0]);
+    if (pl_column_slice(call->out[0], call->in[0], 0, call->rows)) return;
+    pl_error_no_memory(call->error);
+    pl_give_up_all(call);
+}
 
 /* Input: a condition. Passes the array on, and gives up the rows for which it is false. */
 void pl_kernel_require(pl_call *call) {
-    pl_column_clear(call->out[0]);
-    if (!pl_column_slice(call->out[0], call->in[0], 0, call->rows)) {
-        pl_error_no_memory(call->error);
-        pl_give_up_all(call);
-    }
+    pass_on(call);
     PL_EACH_ROW(call, row)
         if (!*pl_cell_data(call->in[1], row)) pl_give_up(call, row);
+}
+
+/* Passes an int64 on, if it lies from the first parameter to the second. */
+void pl_kernel_require_within(pl_call *call) {
+    pass_on(call);
+    int64_t low = call->params[0].i, high = call->params[1].i;
+    PL_EACH_ROW(call, row)
+        if (pl_input_int(call, 0, row) < low || pl_input_int(call, 0, row) > high)
+            pl_give_up(call, row);
 }
 
 /* Parameter: axis. */
@@ -170,19 +160,50 @@ static bool reshape(pl_call *call, int64_t row, pl_view *view) {
     return true;
 }
 
-/* Inputs: the new sizes, of which one may be negative. Copies what is not contiguous. */
-void pl_kernel_reshape(pl_call *call) {
+/* Inputs: the new sizes, of which one may be negative. The array is contiguous. */
+void pl_kernel_reshape(pl_call *call) { apply(call, reshape); }
+
+static bool pack_rows(pl_call *call, int64_t row, int64_t rows) {
+    pl_view view = pl_cell(call->in[0], row);
+    char *into = pl_output(call, 0, row, view.shape);
+    if (into) pl_view_pack(into, call->in[0]->type, &view, rows, call->in[0]->row_stride);
+    return into;
+}
+
+/* Copies only if some row is not in C order. */
+void pl_kernel_contiguous(pl_call *call) {
     const pl_column *array = call->in[0];
-    bool contiguous = true;
-    PL_EACH_ROW(call, row) contiguous &= pl_is_contiguous(array->type, pl_cell_form(array, row));
-    if (contiguous) {
-        apply(call, reshape);
-        return;
-    }
+    bool contiguous = array->cells || pl_is_contiguous(array->type, &array->dense);
+    if (array->cells)
+        PL_EACH_ROW(call, row) contiguous &= pl_is_contiguous(array->type, array->cells + row);
+    if (contiguous) pass_on(call);
+    else pl_in_runs(call, 1, pack_rows);
+}
+
+/* A string as an array of uint8. */
+void pl_kernel_string_bytes(pl_call *call) {
     PL_EACH_ROW(call, row) {
-        pl_view before = pl_cell(array, row), after = before;
-        char *into = reshape(call, row, &after) ? pl_output(call, 0, row, after.shape) : NULL;
-        if (into) pl_view_pack(into, array->type, &before, 1, 0);
-        else pl_give_up(call, row);
+        const pl_item *string = pl_input_string(call, 0, row);
+        pl_view view = {(char *)(string->size ? string->data : ""), string->owner, {0}, {1}};
+        view.shape[0] = (int64_t)string->size;
+        pl_output_view(call, 0, row, &view);
+    }
+}
+
+/* The same bytes as another dtype, along the last axis of a contiguous array. It copies, since
+   they need not be aligned. */
+void pl_kernel_reinterpret(pl_call *call) {
+    pl_type from = call->in[0]->type, to = call->out[0]->type;
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        pl_view view = pl_cell(call->in[0], row);
+        int64_t bytes = pl_bytes(from, view.shape), *last = view.shape + to.rank - 1;
+        if (*last * from.itemsize % to.itemsize) {
+            PL_FAIL(call, row, PL_VALUE_ERROR, "the size is not a multiple of the element size");
+            continue;
+        }
+        *last = *last * from.itemsize / to.itemsize;
+        char *into = pl_output(call, 0, row, view.shape);
+        if (into) memcpy(into, view.data, (size_t)bytes);
     }
 }

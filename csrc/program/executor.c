@@ -5,6 +5,7 @@
 #include "kernels/elementwise.h"
 
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_FORM_WORDS + 1 };
+enum { UNSEEN, BEING_NOTED, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
 typedef struct {
@@ -37,12 +38,14 @@ static bool make_dense(pl_column *column, int64_t rows) {
 static void aim_at_output(machine *m, pl_column *result, int index) {
     pl_column *output = m->output->columns + index;
     pl_column declared = {0};
-    if (!read_form(&declared, m->program->code + index * OUTPUT_WORDS)) return;
+    bool fixed = read_form(&declared, m->program->code + index * OUTPUT_WORDS);
     if (output->cells || pl_holds_items(output->type)) return;
-    if (pl_bytes(declared.type, declared.dense.shape) < PL_MASKED_ROW_BYTES &&
-        !all_active(&m->call))
-        return;
-    if (!output->dense.data && !make_dense(output, m->output->rows)) return;
+    if (!output->dense.data && !(fixed && make_dense(output, m->output->rows))) return;
+    if (output->row_stride < PL_MASKED_ROW_BYTES && !all_active(&m->call)) return;
+    for (int axis = 0; axis < result->type.rank; axis++) {
+        int64_t size = result->dense.shape[axis];
+        if (size >= 0 && size != output->dense.shape[axis]) return;
+    }
     pl_column_slice(result, output, m->call.first_row, m->call.rows);
 }
 
@@ -50,7 +53,9 @@ static void call_kernel(machine *m, const pl_word *step) {
     pl_call *call = &m->call;
     call->inputs = (int)step[3].i;
     call->outputs = (int)step[4].i;
-    const pl_word *word = step + 5;
+    call->may_overwrite = step[5].i;
+    call->one_shape = false;
+    const pl_word *word = step + 6;
     for (int i = 0; i < call->inputs; i++) call->in[i] = m->registers + word++->i;
     for (int i = 0; i < call->outputs; i++, word += PL_FORM_WORDS + 2) {
         pl_column *result = call->out[i] = m->registers + word[PL_FORM_WORDS].i;
@@ -63,22 +68,28 @@ static void call_kernel(machine *m, const pl_word *step) {
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
 }
 
-static bool store_output(machine *m, pl_column *output, const pl_column *value) {
-    const pl_call *call = &m->call;
-    int64_t capacity = m->output->rows;
-    if (!value->cells && !output->cells && output->dense.data &&
-        value->dense.data == pl_cell_data(output, call->first_row))
-        return true;
-    if (!pl_column_is_set(output) && call->rows == capacity && all_active(call))
-        return pl_column_slice(output, value, 0, capacity);
+/* Sets the active rows of `into`, whose room for them starts at `first`. */
+static bool store_active(const pl_call *call, pl_column *into, int64_t capacity, int64_t first,
+                         const pl_column *value) {
+    if (!pl_column_is_set(into) && call->rows == capacity && all_active(call))
+        return pl_column_slice(into, value, 0, capacity);
     for (int64_t row = 0, end; row < call->rows; row = end + 1) {
         const uint8_t *gap = memchr(call->active + row, 0, (size_t)(call->rows - row));
         end = gap ? gap - call->active : call->rows;
-        if (end > row &&
-            !pl_column_put_rows(output, capacity, call->first_row + row, value, row, end - row))
+        if (end > row && !pl_column_put_rows(into, capacity, first + row, value, row, end - row))
             return false;
     }
     return true;
+}
+
+static bool store_output(machine *m, pl_column *output, const pl_column *value) {
+    const pl_call *call = &m->call;
+    if (!value->cells && !output->cells && output->dense.data && output->row_stride &&
+        value->dense.data == pl_cell_data(output, call->first_row) &&
+        pl_same_shape(value->type.rank, value->dense.shape, output->dense.shape) &&
+        pl_is_contiguous(value->type, &value->dense))
+        return true;
+    return store_active(call, output, m->output->rows, call->first_row, value);
 }
 
 static void store_outputs(machine *m, const pl_word *step) {
@@ -107,15 +118,57 @@ static void branch(machine *m, const pl_word *step) {
     call->active = if_true;
 }
 
+/* Runs each case on the rows that chose it. Returns the step after them all. */
+static const pl_word *switch_cases(machine *m, const pl_word *step) {
+    pl_call *call = &m->call;
+    const pl_column *index = m->registers + step[2].i;
+    int64_t cases = step[3].i;
+    const pl_word *starts = step + 5, *result = starts + cases + 1;
+    for (int64_t i = 0; i < starts[cases].i; i++, result += PL_FORM_WORDS + 1) {
+        pl_column_clear(m->registers + result[PL_FORM_WORDS].i);
+        read_form(m->registers + result[PL_FORM_WORDS].i, result);
+    }
+    uint8_t *all = call->active, chosen[MOST_BLOCK_ROWS];
+    PL_EACH_ROW(call, row)
+        if (*(const uint64_t *)pl_cell_data(index, row) >= (uint64_t)cases) pl_give_up(call, row);
+    call->active = chosen;
+    for (int64_t number = 0; number < cases; number++) {
+        for (int64_t row = 0; row < call->rows; row++)
+            chosen[row] = all[row] && *(const int64_t *)pl_cell_data(index, row) == number;
+        run_from(m, m->program->code + starts[number].i);
+    }
+    call->active = all;
+    for (int64_t row = 0; row < call->rows; row++) all[row] &= !call->failed[row];
+    return m->program->code + step[4].i;
+}
+
+static void yield(machine *m, const pl_word *step) {
+    for (int64_t i = 2; i < step[1].i; i += 2)
+        if (!store_active(&m->call, m->registers + step[i].i, m->call.rows, 0,
+                          m->registers + step[i + 1].i))
+            pl_give_up_all(&m->call);
+}
+
+static void drop(pl_call *call) {
+    PL_EACH_ROW(call, row) call->failed[row] = PL_DROPPED;
+}
+
 static void run_from(machine *m, const pl_word *step) {
-    for (; memchr(m->call.active, 1, (size_t)m->call.rows); step += step[1].i) {
+    while (memchr(m->call.active, 1, (size_t)m->call.rows)) {
         switch (step[0].i) {
-        case PL_CALL: call_kernel(m, step); continue;
+        case PL_CALL: call_kernel(m, step); break;
+        case PL_FREE:
+            for (int64_t i = 2; i < step[1].i; i++) pl_column_clear(m->registers + step[i].i);
+            break;
+        case PL_SWITCH: step = switch_cases(m, step); continue;
+        case PL_YIELD: yield(m, step); return;
         case PL_BRANCH: branch(m, step); return;
         case PL_RETURN: store_outputs(m, step); return;
         case PL_NARROW: narrow(m, step); return;
+        case PL_DROP: drop(&m->call); return;
         default: pl_give_up_all(&m->call); return;
         }
+        step += step[1].i;
     }
 }
 
@@ -167,12 +220,34 @@ static pl_chunk *blank_output(const pl_program *program, int64_t rows) {
     return output;
 }
 
+static void note_shape(pl_guess *guess, const pl_column *column, int64_t rows,
+                       const uint8_t *failed) {
+    int rank = column->type.rank, state = atomic_load(&guess->state);
+    if (!rank || state == VARYING || !pl_column_is_set(column)) return;
+    for (int64_t row = 0; row < rows; row++) {
+        if (failed[row]) continue;
+        const int64_t *shape = pl_cell_form(column, row)->shape;
+        if (state == UNSEEN && atomic_compare_exchange_strong(&guess->state, &state, BEING_NOTED)) {
+            memcpy(guess->shape, shape, (size_t)rank * sizeof *shape);
+            atomic_store(&guess->state, state = STEADY);
+        }
+        if (state == STEADY && !pl_same_shape(rank, guess->shape, shape))
+            atomic_store(&guess->state, state = VARYING);
+        if (state != STEADY || !column->cells) return;
+    }
+}
+
 pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
     pl_chunk *target = blank_output(program, rows);
     bool any = false;
     for (int i = 0; target && i < program->outputs; i++) {
         pl_column *column = target->columns + i;
-        if (read_form(column, program->code + i * OUTPUT_WORDS) && !pl_holds_items(column->type) &&
+        const pl_guess *guess = program->guesses + i;
+        if (!read_form(column, program->code + i * OUTPUT_WORDS)) {
+            if (atomic_load(&guess->state) != STEADY) continue;
+            memcpy(column->dense.shape, guess->shape, sizeof guess->shape);
+        }
+        if (!pl_holds_items(column->type) &&
             pl_product(pl_bytes(column->type, column->dense.shape), rows) <= LARGEST_TARGET)
             any |= make_dense(column, rows);
     }
@@ -208,6 +283,7 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         if (source >= 0 && !pl_column_is_set(m.output->columns + i))
             m.out_of_memory =
                 !pl_column_slice(m.output->columns + i, input->columns + source, 0, input->rows);
+        note_shape(program->guesses + i, m.output->columns + i, input->rows, failed);
     }
     free(m.registers);
     return m.out_of_memory ? (pl_chunk_free(m.output), NULL) : m.output;

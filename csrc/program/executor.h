@@ -4,11 +4,17 @@
 
      outputs × (form, the input that it merely passes on or -1)
      steps, each one of
-       CALL   length kernel inputs results (register)×inputs (form register output)×results params
+       CALL   length kernel inputs results may-overwrite (register)×inputs
+              (form register output)×results params
        BRANCH length condition where-the-else-side-starts
        RETURN length (register)×outputs
        RAISE  length
+       DROP   length: a filter has rejected the rows
        NARROW length registers-in-use: what follows runs in smaller blocks
+       FREE   length (register)×any: their last use is over
+       SWITCH length index cases where-it-ends (where-the-case-starts)×cases results
+              (form register)×results
+       YIELD  length (register of the result, register of the value)×results: ends a case
 
    A form is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's
    columns, and the next the constants. A result whose `output` is not -1 is written in place. */
@@ -17,22 +23,29 @@
 
 #include "program/kernel.h"
 
-enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_NARROW };
+enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_NARROW, PL_FREE, PL_SWITCH, PL_YIELD };
 enum { PL_FORM_WORDS = 3 + PL_MAX_RANK };
+
+/* An output whose shape is not declared most often keeps the one that it first had. */
+typedef struct {
+    atomic_int state; /* `shape` is written once, and read only after that */
+    int64_t shape[PL_MAX_RANK];
+} pl_guess;
 
 typedef struct {
     const pl_word *code;
     const void *layout; /* of the output */
     int inputs, outputs, registers;
     const pl_chunk *constants;     /* one row */
+    pl_guess *guesses;             /* one for each output, zeroed at first */
     int64_t fewest_rows;           /* that some kernel wants at once */
     _Atomic int64_t block_rows[2]; /* as last found to fit: before and after a NARROW */
 } pl_program;
 
-/* Room for `rows` of each output whose shape is fixed. NULL if there is none, or no memory. */
+/* Room for `rows` of each output with a fixed or guessed shape. NULL if there is none. */
 pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows);
 
-/* Sets failed[row] for the rows that Python must do; their cells in the result are undefined.
+/* Sets failed[row] for rows that are dropped, or that Python must do; their cells are undefined.
    `target`, which may be NULL, is used up. NULL when memory runs out. */
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                          pl_chunk *target, uint8_t *failed, pl_error *error);

@@ -15,6 +15,20 @@ void pl_give_up_all(pl_call *call) {
     PL_EACH_ROW(call, row) pl_give_up(call, row);
 }
 
+void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel) {
+    bool together = true;
+    for (int i = 0; i < call->inputs; i++)
+        together &= i < arrays ? !call->in[i]->cells : pl_is_uniform(call->in[i]);
+    call->one_shape |= together;
+    for (int64_t row = 0, end; row < call->rows; row = end) {
+        end = row + 1;
+        if (!call->active[row]) continue;
+        while (together && end < call->rows && call->active[end]) end++;
+        if (kernel(call, row, end - row)) continue;
+        while (row < end) pl_give_up(call, row++);
+    }
+}
+
 static bool has_fixed_shape(const pl_column *column) {
     for (int axis = 0; axis < column->type.rank; axis++)
         if (column->dense.shape[axis] < 0) return false;
@@ -29,26 +43,29 @@ static void *lack_memory(pl_call *call, int64_t row) {
 
 void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
     pl_column *column = call->out[index];
-    if (!column->dense.data) {
-        if (!pl_column_make_dense(column, call->rows, shape)) {
-            pl_error_no_memory(call->error);
-            return pl_give_up_all(call), NULL;
-        }
-        call->allocated += call->rows * column->row_stride;
-    } else if (!pl_same_shape(column->type.rank, column->dense.shape, shape)) {
-        pl_error_set(call->error, PL_VALUE_ERROR, "a result does not have its declared shape");
+    if (column->dense.data && pl_same_shape(column->type.rank, column->dense.shape, shape))
+        return column->dense.data;
+    pl_column_clear(column);
+    if (!pl_column_make_dense(column, call->rows, shape)) {
+        pl_error_no_memory(call->error);
         return pl_give_up_all(call), NULL;
     }
+    call->allocated += call->rows * column->row_stride;
     return column->dense.data;
 }
 
 void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
     pl_column *column = call->out[index];
-    if (!column->cells && has_fixed_shape(column)) {
+    if (column->dense.data && pl_same_shape(column->type.rank, column->dense.shape, shape))
+        return column->dense.data + row * column->row_stride;
+    if (call->one_shape || (!pl_column_is_set(column) && has_fixed_shape(column))) {
         char *first = pl_output_all(call, index, shape);
         return first ? first + row * column->row_stride : NULL;
     }
-    if (!column->cells && !pl_column_make_ragged(column, call->rows)) return lack_memory(call, row);
+    if (!column->cells &&
+        !(column->dense.data ? pl_column_turn_ragged : pl_column_make_ragged)(column, call->rows))
+        return lack_memory(call, row);
+    pl_release(column->cells[row].owner);
     if (!pl_view_allocate(column->cells + row, column->type, shape, 1))
         return lack_memory(call, row);
     call->allocated += (int64_t)column->cells[row].owner->size;

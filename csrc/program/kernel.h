@@ -14,15 +14,21 @@ typedef union {
     const void *p;
 } pl_word;
 
+/* What became of a row that gave no result. */
+enum { PL_FAILED = 1, PL_DROPPED };
+
 typedef struct {
     int64_t rows;
     uint8_t *active; /* rows on another branch, or failed, are 0 and must be left alone */
     uint8_t *failed;
     int inputs, outputs;
     const pl_column **in;
-    /* Typed, with dense.shape as far as it is known (-1 if not). It may already be the batch. */
+    /* Typed. Either it is the batch, whose shape may be a guess, or dense.shape is the declared
+       one, with -1 for what is not known. */
     pl_column **out;
     const pl_word *params;
+    bool one_shape;     /* a kernel sets it when all rows of a result will have the same shape */
+    bool may_overwrite; /* nothing will read input 0 after this call */
 
     const pl_chunk *chunk; /* with first_row, for the rows' ids */
     int64_t first_row;
@@ -43,10 +49,16 @@ pl_kernel *pl_find_kernel(const char *name);
 /* Gives the row up, for the reason in call->error. Python then runs the function on it. */
 static inline void pl_give_up(pl_call *call, int64_t row) {
     call->active[row] = 0;
-    call->failed[row] = 1;
+    call->failed[row] = PL_FAILED;
 }
 #define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_give_up(call, row))
 void pl_give_up_all(pl_call *call);
+
+/* Does `rows` rows from `row` on. False, with the reason, to give them up. */
+typedef bool pl_rows_kernel(pl_call *call, int64_t row, int64_t rows);
+/* Gives `kernel` whole runs of active rows if the first `arrays` inputs are dense and the others
+   are constants, so that all rows have one shape. Otherwise it gives them one by one. */
+void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel);
 
 /* Contiguous memory for one row of a result. On failure, gives the row up and returns NULL. */
 void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape);
@@ -74,8 +86,9 @@ static inline bool pl_is_uniform(const pl_column *column) {
     return !column->cells && !column->row_stride;
 }
 
-/* A random kernel's first two parameters are its stage and the number of its draw. */
-enum { PL_DRAW_PARAMS = 2 };
+/* A random kernel's first parameter is its stage. The number of its draw is the second parameter
+   plus the first input, which after a switch may differ from row to row. */
+enum { PL_DRAW_PARAMS = 2, PL_DRAW_INPUTS = 1 };
 
 static inline pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw) {
     return (pl_stream){pl_derive(pl_derive(key, id), draw)};
@@ -84,7 +97,7 @@ static inline pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
 static inline pl_stream pl_row_stream(const pl_call *call, int64_t row) {
     return pl_draw_stream(call->keys[call->params[0].i],
                           pl_chunk_tag(call->chunk, call->first_row + row).id,
-                          (uint64_t)call->params[1].i);
+                          (uint64_t)(call->params[1].i + pl_input_int(call, 0, row)));
 }
 
 #endif

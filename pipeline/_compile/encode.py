@@ -12,6 +12,7 @@ from .._runtime.structure import Layout, Structure, intern_layout
 from .._spec import Spec, common_shape
 from . import fuse, ir
 from .ir import Form, Node, Tree, Value
+from .schedule import Region, Schedule
 
 _kernel_address = cache(program.kernel_address)
 
@@ -30,9 +31,9 @@ def _form_words(form: Form) -> list[int]:
     return [_kind(form), len(form.shape), itemsize, *_sizes(form.shape), *padding]
 
 
-def output_forms(tree: Tree) -> list[Form]:
+def output_forms(*trees: Tree) -> list[Form]:
     """What holds on every path."""
-    by_output = zip(*(leaf.values for leaf in ir.returns(tree)))
+    by_output = zip(*(leaf.values for tree in trees for leaf in ir.returns(tree)))
     return [
         values[0].form._replace(shape=common_shape(value.form.shape for value in values))
         for values in by_output
@@ -53,9 +54,9 @@ class _Encoder:
         constants = [node for node in nodes if node.op is ir.CONSTANT]
         self.constants = [node.params[0] for node in constants]
         # Maps each computed node to the register of its first result.
-        self.start = {node: node.params[0] for node in nodes if node.op is ir.INPUT}
-        self.start |= {node: input_count + i for i, node in enumerate(constants)}
-        self.first_free = self.register_count = input_count + len(constants)
+        self.registers = {node: node.params[0] for node in nodes if node.op is ir.INPUT}
+        self.registers |= {node: input_count + i for i, node in enumerate(constants)}
+        self.free = self.register_count = input_count + len(constants)
 
     def param_word(self, param: object) -> int:
         if isinstance(param, bytes):
@@ -69,45 +70,91 @@ class _Encoder:
     def step(self, opcode: int, *words: int) -> None:
         self.words += [opcode, len(words) + 2, *words]
 
-    def compute(
-        self, roots: Sequence[Value], registers: dict[Node, int], free: int, *, returned: bool
-    ) -> int:
-        for call in fuse.group(ir.in_order(roots, registers), roots, fuse=self.optimized):
-            if isinstance(call, fuse.Pass):
-                node, inputs, params = call.steps[-1], call.inputs(), call.params()
-                self.passes.append(call)
-            else:
-                node, inputs = call, list(call.inputs)
-                params = [self.param_word(param) for param in call.params]
-            words = [registers[value.node] + value.slot for value in inputs]
-            registers[node] = free
-            for value in node.results():
-                in_place = returned and self.optimized and value in roots and not node.op.is_view
-                words += [*_form_words(value.form), free, roots.index(value) if in_place else -1]
-                free += 1
-            address = _kernel_address(node.op.name)
-            self.step(program.CALL, address, len(inputs), len(node.forms), *words, *params)
-            # The executor's arrays of operands are as long as its registers.
-            self.register_count = max(self.register_count, free, len(inputs))
-            if node.op.fewest_rows > 1 and not any(
-                n.op.fewest_rows > 1 for n in registers if n is not node
-            ):
-                self.step(program.NARROW, free)
-        return free
+    def register(self, value: Value) -> int:
+        return self.registers[value.node] + value.slot
 
-    def block(self, tree: Tree, registers: dict[Node, int], free: int) -> None:
-        if isinstance(tree, ir.Raise):
-            self.step(program.RAISE)
-        elif isinstance(tree, ir.Return):
-            self.compute(tree.values, registers, free, returned=True)
-            self.step(program.RETURN, *(registers[v.node] + v.slot for v in tree.values))
+    def place(self, node: Node) -> None:
+        self.registers[node] = self.free
+        self.free += len(node.forms)
+        self.register_count = max(self.register_count, self.free)
+
+    def call(self, call: Node | fuse.Pass, outputs: Sequence[Value], spare: list[Value]) -> None:
+        if isinstance(call, fuse.Pass):
+            node, inputs, params = call.steps[-1], call.inputs(), call.params()
+            self.passes.append(call)
         else:
-            free = self.compute([tree.condition], registers, free, returned=False)
-            self.step(program.BRANCH, registers[tree.condition.node] + tree.condition.slot, 0)
-            jump = len(self.words) - 1
-            self.block(tree.yes, dict(registers), free)
+            node, inputs = call, list(call.inputs)
+            params = [self.param_word(param) for param in call.params]
+        overwrites = node.op.edits and inputs[0] in spare and inputs.count(inputs[0]) == 1
+        words = [overwrites, *map(self.register, inputs)]
+        self.place(node)
+        # The executor's arrays of operands are as long as its registers.
+        self.register_count = max(self.register_count, len(inputs))
+        for value in node.results():
+            in_place = self.optimized and value in outputs and not node.op.is_view
+            words += _form_words(value.form)
+            words += [self.register(value), outputs.index(value) if in_place else -1]
+        address = _kernel_address(node.op.name)
+        self.step(program.CALL, address, len(inputs), len(node.forms), *words, *params)
+
+    def switch(self, node: Node, schedule: Schedule, region: Region) -> None:
+        cases, end = ir.cases_of(node), len(self.words) + 4
+        self.place(node)
+        results = [w for v in node.results() for w in (*_form_words(v.form), self.register(v))]
+        index, blanks = self.register(node.inputs[0]), [0] * (1 + len(cases))
+        self.step(program.SWITCH, index, len(cases), *blanks, len(node.forms), *results)
+        for number, values in enumerate(cases):
+            self.words[end + 1 + number] = len(self.words)
+            if values is None:
+                self.step(program.RAISE)
+                continue
+            outside, self.registers = self.registers, dict(self.registers)
+            self.region(schedule, (*region, (node, number)), values, frees=True)
+            pairs = zip(node.results(), values)
+            self.step(program.YIELD, *(self.register(value) for pair in pairs for value in pair))
+            self.registers = outside
+        self.words[end] = len(self.words)
+
+    def region(
+        self, schedule: Schedule, region: Region, results: Sequence[Value], *, frees: bool
+    ) -> None:
+        """Without `frees`, later blocks may use whatever this one computes."""
+        outputs = results if frees and not region else ()
+        calls = schedule.calls(region, results, fused=self.optimized)
+        owned: set[Node] = set()
+        for call, finished in calls:
+            spare = [value for value in finished if value.node in owned and value.form.shape]
+            node = call.steps[-1] if isinstance(call, fuse.Pass) else call
+            if node.op is ir.SWITCH:
+                self.switch(node, schedule, region)
+            else:
+                self.call(call, outputs, spare)
+            if spare:
+                self.step(program.FREE, *map(self.register, spare))
+            if frees:
+                owned.add(node)
+            wide = [other for other in self.registers if other.op.fewest_rows > 1]
+            if wide == [node] and not region:
+                self.step(program.NARROW, self.free)
+                owned.clear()  # the narrow blocks only borrow them
+
+    def compute(self, roots: Sequence[Value], *, returned: bool) -> None:
+        self.region(Schedule(ir.in_order(roots, self.registers), roots), (), roots, frees=returned)
+
+    def block(self, tree: Tree) -> None:
+        if isinstance(tree, ir.Return):
+            self.compute(tree.values, returned=True)
+            self.step(program.RETURN, *map(self.register, tree.values))
+        elif isinstance(tree, ir.Branch):
+            self.compute([tree.condition], returned=False)
+            self.step(program.BRANCH, self.register(tree.condition), 0)
+            jump, shared = len(self.words) - 1, (dict(self.registers), self.free)
+            self.block(tree.yes)
             self.words[jump] = len(self.words)
-            self.block(tree.no, registers, free)
+            self.registers, self.free = shared
+            self.block(tree.no)
+        else:
+            self.step(program.DROP if isinstance(tree, ir.Drop) else program.RAISE)
 
 
 def _input_passed_on(tree: Tree, output: int) -> int:
@@ -127,7 +174,7 @@ def encode(
     forms = output_forms(tree)
     for output, form in enumerate(forms):
         encoder.words += [*_form_words(form), _input_passed_on(tree, output)]
-    encoder.block(tree, encoder.start, encoder.first_free)
+    encoder.block(tree)
 
     on_arrays = [one.steps for one in encoder.passes if one.steps[-1].forms[0].shape]
     longest = max(on_arrays, key=len, default=[])

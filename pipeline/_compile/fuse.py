@@ -28,7 +28,7 @@ class Pass(NamedTuple):
             numbers = [operands.index(value) for value in step.inputs]
             loop = step.params[0]
             words += [loop.address, loop.data, len(numbers), *[*numbers, 0, 0][:3]]
-            words.append(step.forms[0].dtype.itemsize)
+            words += [step.forms[0].dtype.itemsize, loop.result]
         return words
 
 

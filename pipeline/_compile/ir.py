@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -17,9 +18,11 @@ class Op:
 
     name: str
     is_view: bool = False
-    #: Its first two parameters are its stage and the number of its draw.
+    #: Its first parameter is its stage. The second and its first input number its draw.
     is_random: bool = False
     reads_files: bool = False
+    #: Its result is its first input with a part changed, so it may take over that memory.
+    edits: bool = False
     #: Its kernel is faster when it is given this many rows at once.
     fewest_rows: int = 1
 
@@ -30,8 +33,13 @@ ELEMENTWISE = Op("elementwise")
 CROP = Op("crop", is_view=True)
 DECODE_IMAGE = Op("decode_image", fewest_rows=16)
 DIMENSION = Op("dimension")
-EXPAND = Op("expand", is_view=True)
+FLIP_IF = Op("flip_if", is_view=True)
 IMAGE_SIZE = Op("image_size")
+INDEX = Op("index", is_view=True)
+PARSE_EXAMPLE = Op("parse_example")
+#: Inputs: the number of a case, then each case's results. A parameter for each case says whether
+#: it has any, or is left to Python. Only the chosen case is computed.
+SWITCH = Op("switch")
 TRANSPOSE = Op("transpose", is_view=True)
 
 
@@ -41,6 +49,8 @@ class Loop(NamedTuple):
     name: str
     address: int
     data: int = 0
+    #: Which one, for a loop with two results.
+    result: int = 0
 
 
 class Form(NamedTuple):
@@ -127,7 +137,16 @@ class Raise(NamedTuple):
     """Python is to run the row, and raise what it raises."""
 
 
-Tree = Return | Branch | Raise
+class Drop(NamedTuple):
+    """A filter rejects the row."""
+
+
+Tree = Return | Branch | Raise | Drop
+
+
+def cases_of(switch: Node) -> list[tuple[Value, ...] | None]:
+    values, width = iter(switch.inputs[1:]), len(switch.forms)
+    return [tuple(islice(values, width)) if given else None for given in switch.params]
 
 
 def paths(tree: Tree, conditions: tuple[Value, ...] = ()) -> Iterator[tuple[Value, ...]]:
@@ -193,19 +212,30 @@ def rewrite(tree: Tree, rule: Rule) -> Tree:
     return rebuilt(tree)
 
 
-def compose(first: Tree, second: Tree, stage: int) -> Tree:
-    """`second` applied to the results of `first`, drawing its random numbers as `stage`."""
-    if isinstance(first, Branch):
-        yes, no = (compose(side, second, stage) for side in (first.yes, first.no))
-        return Branch(first.condition, yes, no)
-    if isinstance(first, Raise):
-        return first
+def replace_returns(tree: Tree, replacement: Callable[[tuple[Value, ...]], Tree]) -> Tree:
+    if isinstance(tree, Branch):
+        yes, no = (replace_returns(side, replacement) for side in (tree.yes, tree.no))
+        return Branch(tree.condition, yes, no)
+    return replacement(tree.values) if isinstance(tree, Return) else tree
 
-    def substitute(node: Node, inputs: tuple[Value, ...]) -> list[Value] | None:
-        if node.op is INPUT:
-            return [first.values[node.params[0]]]
-        if node.op.is_random:
-            return make(node.op, inputs, (stage, *node.params[1:]), node.forms).results()
-        return None
 
-    return rewrite(second, substitute)
+def compose(first: Tree, second: Tree, stage: int, *, filters: bool = False) -> Tree:
+    """`second` applied to the results of `first`, drawing its random numbers as `stage`.
+
+    With `filters`, it gives one bool, which says whether those results are kept.
+    """
+
+    def applied(values: tuple[Value, ...]) -> Tree:
+        def substitute(node: Node, inputs: tuple[Value, ...]) -> list[Value] | None:
+            if node.op is INPUT:
+                return [values[node.params[0]]]
+            if node.op.is_random:
+                return make(node.op, inputs, (stage, *node.params[1:]), node.forms).results()
+            return None
+
+        tree = rewrite(second, substitute)
+        if not filters:
+            return tree
+        return replace_returns(tree, lambda verdict: Branch(verdict[0], Return(values), Drop()))
+
+    return replace_returns(first, applied)

@@ -1,20 +1,17 @@
 """Rewrites that save work and change no bit of the result."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 import numpy as np
 
 from . import ir
 from .ir import Form, Node, Tree, Value
+from .views_first import views_first
 
 _SIZE = Form(np.dtype(np.int64), ())
-_DEEPEST_PUSH = 64
 
 
 def optimize(tree: Tree, notes: list[str]) -> Tree:
     """Appends to `notes` what a person would want to know was done."""
-    return _transpose_inputs(_decode_only_crops(tree, notes))
+    return views_first(_decode_only_crops(_parse_only_what_is_read(tree, notes), notes))
 
 
 def _decodes_needed_whole(tree: Tree) -> set[Node]:
@@ -50,40 +47,19 @@ def _decode_only_crops(tree: Tree, notes: list[str]) -> Tree:
     return ir.rewrite(tree, rule)
 
 
-def _transposed(value: Value, axes: Sequence[int]) -> Value:
-    """Broadcasts to the rank of `axes` first."""
-    if not value.form.shape:
-        return value
-    if (array := value.array) is not None:
-        padded = array.reshape((1,) * (len(axes) - array.ndim) + array.shape)
-        return ir.constant(padded.transpose(axes))
-    while len(value.form.shape) < len(axes):
-        form = value.form._replace(shape=(1, *value.form.shape))
-        value = Value(ir.make(ir.EXPAND, [value], [0], [form]))
-    form = value.form._replace(shape=tuple(value.form.shape[axis] for axis in axes))
-    return Value(ir.make(ir.TRANSPOSE, [value], axes, [form]))
-
-
-def _transpose_inputs(tree: Tree) -> Tree:
-    """Moves a transpose above elementwise work, which then writes its result in the final order."""
-    uses: Counter[Node] = Counter()
-    for path in ir.paths(tree):
-        used = Counter(v.node for node in ir.in_order(path) for v in set(node.inputs))
-        uses |= used + Counter(value.node for value in path)
-
-    def pushed(old: Value, new: Value, axes: Sequence[int], depth: int) -> Value:
-        node = new.node
-        movable = node.op is old.node.op is ir.ELEMENTWISE and uses[old.node] == 1
-        if not movable or len(new.form.shape) < len(axes) or depth > _DEEPEST_PUSH:
-            return _transposed(new, axes)
-        pairs = list(zip(old.node.inputs, node.inputs))
-        moved = {pair: pushed(*pair, axes, depth + 1) for pair in set(pairs)}
-        form = new.form._replace(shape=tuple(new.form.shape[axis] for axis in axes))
-        return Value(ir.make(node.op, map(moved.__getitem__, pairs), node.params, [form]))
+def _parse_only_what_is_read(tree: Tree, notes: list[str]) -> Tree:
+    read = {value for path in ir.paths(tree) for value in path}
+    read.update(value for node in ir.nodes_of(tree) for value in node.inputs)
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> list[Value] | None:
-        if node.op is not ir.TRANSPOSE or inputs[0].node.op is not ir.ELEMENTWISE:
+        kept = [value.slot for value in node.results() if value in read]
+        if node.op is not ir.PARSE_EXAMPLE or len(kept) == len(node.forms):
             return None
-        return [pushed(node.inputs[0], inputs[0], node.params, 0)]
+        width = len(node.params) // len(node.forms)
+        params = [word for slot in kept for word in node.params[slot * width : (slot + 1) * width]]
+        parse = ir.make(node.op, inputs, params, [node.forms[slot] for slot in kept])
+        notes.append(f"parses {len(kept)} of {len(node.forms)} features")
+        slots = range(len(node.forms))
+        return [Value(parse, kept.index(slot) if slot in kept else 0) for slot in slots]
 
     return ir.rewrite(tree, rule)

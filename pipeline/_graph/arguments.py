@@ -10,8 +10,8 @@ from .._plan.planner import Planner
 from .._runtime import arguments
 from .._runtime.structure import Structure
 from .._spec import ONE_INT64, Spec, TensorSpec
+from .._trace.rules.integers import size_of
 from .._trace.rules.loops import compute, require
-from .._trace.rules.writes import size_of
 from .._trace.state import Untraceable
 from .node import Node
 

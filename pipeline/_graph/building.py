@@ -9,7 +9,8 @@ from .. import _checks
 from .._runtime import leaves
 from .._runtime.structure import flatten
 from .._spec import as_dtype
-from .._trace.rules.indexing import as_index, expand
+from .._trace.rules.integers import as_index
+from .._trace.rules.views import with_new_axis
 from .._trace.state import Untraceable
 from .._trace.tracer import contains_tracer, value_of
 from .arguments import ArgumentRange, ArgumentSlices
@@ -101,7 +102,9 @@ def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
     if not found:
         raise ValueError(f"{method} needs at least one array, got {tensors!r}")
     if contains_tracer(found):
-        values = [expand(value_of(leaf), 0) if one_element else value_of(leaf) for leaf in found]
+        values = [
+            with_new_axis(value_of(leaf), 0) if one_element else value_of(leaf) for leaf in found
+        ]
         return ArgumentSlices(method, structure, values)
 
     if any(_needs_python(leaf, one_element) for leaf in found):

@@ -14,7 +14,7 @@ from .. import random
 from .._plan.seeds import Randomness
 from .._runtime.transform import as_verdict
 from .._spec import tuple_of
-from .._trace.rules.indexing import as_index
+from .._trace.rules.integers import as_index
 from .._trace.state import Untraceable, traceable
 from .._trace.trace import arguments_of
 from .._trace.tracer import Tracer, dtype_of, shape_of, wrap

@@ -19,6 +19,7 @@ from .arguments import argument_sources
 from .node import Node, Unary
 from .peeking import KeptResults, peek_spec
 from .records import TFRecords
+from .templates import are_alike, whole_batch_size
 
 
 def node_of(dataset: Any) -> Node:
@@ -30,6 +31,10 @@ def node_of(dataset: Any) -> Node:
 
 def _argument_values(dataset: Any) -> list[Value]:
     return [value for source in argument_sources(node_of(dataset)) for value in source.values]
+
+
+def _are_alike(first: Any, other: Any) -> bool:
+    return are_alike(node_of(first), node_of(other))
 
 
 class Interleave(Unary):
@@ -60,7 +65,9 @@ class Interleave(Unary):
         return [self.function]
 
     def spec(self) -> Spec:
-        traced = trace_dataset_function(self.function, self.source.spec(), _argument_values)
+        traced = trace_dataset_function(
+            self.function, self.source.spec(), _argument_values, _are_alike
+        )
         if isinstance(traced, Traced):
             plan = Planner.scratch().inner(0)
             if spec := self._lower_inner(plan, node_of(traced.dataset))[2]:
@@ -103,7 +110,7 @@ class Interleave(Unary):
         line, seed, serial = plan.line(self.label), plan.seed(self.randomness), next_serial()
         traced: Any = NotTraced("its input comes from Python")
         if piece.spec is not None:
-            traced = trace_dataset_function(self.function, piece.spec, _argument_values)
+            traced = trace_dataset_function(self.function, piece.spec, _argument_values, _are_alike)
         template = self._instances(plan, traced, serial) if isinstance(traced, Traced) else traced
 
         if isinstance(template, NotTraced):
@@ -115,7 +122,9 @@ class Interleave(Unary):
         else:
             assert piece.spec is not None
             instances, spec = template
-            program = maps.compile_group([traced], piece.spec, [], optimized=plan.optimized)
+            program = maps.compile_tree(
+                traced.tree, piece.spec, traced.structure, [], optimized=plan.optimized
+            )
             eager = mode is not Mode.RUNS_PYTHON or bool(self.parallelism)
 
         capped = self.parallelism not in (None, AUTOTUNE, self.cycle)
@@ -138,4 +147,9 @@ class Interleave(Unary):
             block=self.block,
             eager=eager and self.cycle > 1,
         )
+        if instances and spec and plan.optimized and self.cycle == 1 and mode is Mode.NATIVE:
+            size = whole_batch_size(node_of(traced.dataset))
+            if size and not self.parallelism:
+                iterator.pass_on_whole_batches(size, spec.layout())
+                line.notes.append("passes on each full window as it is")
         return Piece(iterator, spec, mode)

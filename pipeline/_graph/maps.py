@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from .._plan.advice import Advice
 from .._plan.piece import Piece, Stage
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
@@ -28,7 +29,7 @@ class _Applies(Unary):
         super().__init__(source)
         self.function, self.parallelism, self.part_of = function, parallelism, part_of
         self.randomness = randomness or Randomness()
-        self._kept = KeptResults()
+        self._kept, self._advice = KeptResults(), Advice()
 
     def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
         stage = Stage(
@@ -41,6 +42,7 @@ class _Applies(Unary):
             parallelism=self.parallelism,
             filters=filters,
             unpacks=self.part_of is None,
+            advice=self._advice,
         )
         return plan.add_stage(piece, stage)
 
@@ -73,6 +75,4 @@ class Filter(_Applies):
         return "filter"
 
     def lower(self, plan: Planner) -> Piece:
-        piece = self.add_to(self.source.lower(plan), plan, filters=True)
-        iterator, mode = plan.finish(piece)
-        return Piece(iterator, piece.spec, mode)
+        return self.add_to(self.source.lower(plan), plan, filters=True)

@@ -107,7 +107,9 @@ class Scan(Unary):
             traced, pair = outcome
             plan.bindings += traced.bindings
             line.is_random = traced.draws_at_random
-            program = maps.compile_group([traced], pair, line.notes, optimized=plan.optimized)
+            program = maps.compile_tree(
+                traced.tree, pair, traced.structure, line.notes, optimized=plan.optimized
+            )
             spec, outputs = traced.spec.child(1), [traced.spec.layout()]
             inputs = [pair.child(0).layout(), pair.child(1).layout()]
         function = self._kept.around(self.function, peeking=plan.peeking)

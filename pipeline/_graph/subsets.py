@@ -19,7 +19,7 @@ class Subset(Transparent):
         raise NotImplementedError
 
     def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
+        piece = plan.past_filters(self.source.lower(plan))
         if not plan.may_move_before_stages(piece):
             iterator, mode = plan.finish(piece)
             piece = Piece(iterator, piece.spec, mode)

@@ -1,4 +1,4 @@
-"""Integer arguments of ops, which may be traced."""
+"""Checks of ops' arguments, which may be traced."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import _checks
 from .._spec import Shape
-from .._trace.rules.indexing import as_index
-from .._trace.rules.loops import compute, require, within
-from .._trace.tracer import Tracer, shape_of, value_of, wrap
+from .._trace.rules.integers import as_index
+from .._trace.rules.loops import compute, require, require_within
+from .._trace.tracer import Tracer, kind_of, shape_of, value_of, wrap
 
 _LARGEST = 2**63 - 1
 
@@ -25,8 +25,17 @@ def bounded(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
     """For a result of `integer_argument`."""
     high = min(high, _LARGEST)
     if isinstance(value, Tracer):
-        return wrap(require(value_of(value), within(value_of(value), low, high)))
+        return wrap(require_within(value_of(value), low, high))
     return _checks.integer(name, value, at_least=low, at_most=high)
+
+
+def checked(value: Any, holds: Any, problem: str) -> Any:
+    """`value`, or a ValueError unless `holds`. A trace leaves those rows to Python, to raise."""
+    if isinstance(holds, Tracer):
+        return wrap(require(value_of(value), value_of(holds)), kind_of(value))
+    if not holds:
+        raise ValueError(problem)
+    return value
 
 
 def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[Any], Shape]:

@@ -1,7 +1,7 @@
 """Turns a run of map stages into as few iterators as it can."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from .._compile import ir
 from .._compile.encode import encode
 from .._compile.optimize import optimize
 from .._runtime.program import Program
-from .._runtime.structure import LEAF
+from .._runtime.structure import LEAF, Structure
 from .._spec import Spec, TensorSpec
 from .._trace.state import MOST_PATHS
 from .._trace.trace import NotTraced, Traced, trace
 from .piece import Stage
 
 _ONE_BOOL = Spec(LEAF, (TensorSpec((), np.bool_),))
+_SMALL_ROW = 256
 
 
 def trace_stage(stage: Stage, spec: Spec) -> Traced | None:
@@ -30,11 +31,20 @@ def trace_stage(stage: Stage, spec: Spec) -> Traced | None:
         return traced
     stage.line.runs_as = "Python"
     stage.line.notes.append(str(traced))
+    stage.line.why_python = str(traced)
     return None
 
 
+def _is_large(spec: Spec) -> bool:
+    sizes = (leaf.shape or () for leaf in spec.leaves)
+    return sum(math.prod(size or _SMALL_ROW for size in shape) for shape in sizes) >= _SMALL_ROW
+
+
 def _can_join(group: list[Stage], stage: Stage) -> bool:
-    if stage.traced is None or group[-1].traced is None or group[-1].filters or stage.filters:
+    if stage.traced is None or group[-1].traced is None:
+        return False
+    # A state has a level for each filter. Large results do better after it, written into the batch.
+    if any(member.filters for member in group) and (stage.filters or _is_large(stage.traced.spec)):
         return False
     paths = stage.traced.path_count
     for member in group:
@@ -59,12 +69,23 @@ def width_of(group: Sequence[Stage], default: int) -> int:
     return min(filter(None, caps), default=default)
 
 
-def compile_group(
-    traces: Sequence[Any], spec: Spec, notes: list[str], *, optimized: bool
+def compile_tree(
+    tree: ir.Tree, spec: Spec, structure: Structure, notes: list[str], *, optimized: bool
 ) -> Program:
-    tree = traces[0].tree
-    for number, traced in enumerate(traces[1:], 1):
-        tree = ir.compose(tree, traced.tree, number)
     if optimized:
         tree = optimize(tree, notes)
-    return encode(tree, spec, traces[-1].structure, optimized=optimized, notes=notes)
+    return encode(tree, spec, structure, optimized=optimized, notes=notes)
+
+
+def compile_stages(group: Sequence[Stage], *, optimized: bool) -> Program:
+    """One program for traced stages, which notes what it does on the last one's line."""
+    spec = group[0].spec
+    assert spec is not None
+    forms = (ir.Form(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
+    tree: ir.Tree = ir.Return(tuple(ir.argument(i, form) for i, form in enumerate(forms)))
+    structure = spec.structure
+    for number, stage in enumerate(group):
+        assert stage.traced is not None
+        tree = ir.compose(tree, stage.traced.tree, number, filters=stage.filters)
+        structure = structure if stage.filters else stage.traced.structure
+    return compile_tree(tree, spec, structure, group[-1].line.notes, optimized=optimized)

@@ -9,6 +9,7 @@ from .._runtime.draws import Seed
 from .._runtime.iterator import Iterator
 from .._spec import Spec
 from .._trace.trace import Traced
+from .advice import Advice
 from .report import Line
 
 
@@ -63,6 +64,8 @@ class Stage:
     unpacks: bool = True
     #: It reads a source, so rows that are not wanted need not pass through it.
     is_source: bool = False
+    #: Kept by the node, so that its advice is given once.
+    advice: Advice | None = None
     #: For a lookup that is an iterator and not a function: builds it over the indices.
     fetch: Callable[[Iterator], Iterator] | None = None
 
@@ -80,5 +83,5 @@ class Piece:
     gives_indices: bool = False
 
     @property
-    def stages_are_pure(self) -> bool:
-        return all(stage.traced is not None or stage.is_source for stage in self.stages)
+    def stages_are_pure_maps(self) -> bool:
+        return all((s.traced is not None or s.is_source) and not s.filters for s in self.stages)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from collections.abc import Iterator as Yields
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .. import _machine
@@ -25,7 +26,7 @@ from .._runtime.transform import Step, Transform
 from .._spec import Spec
 from .._trace.trace import Binding, Traced
 from ..options import Options
-from . import maps
+from . import advice, maps
 from .piece import Mode, Piece, Positions, Stage
 from .report import Line
 from .seeds import InnerLedger, Ledger, Randomness
@@ -109,7 +110,15 @@ class Planner:
         """Whether rows may be chosen or reordered before the piece's maps compute them."""
         if self.needs_positions or not piece.stages:
             return True
-        return piece.stages_are_pure and (self.optimized or piece.stages[-1].is_source)
+        return piece.stages_are_pure_maps and (self.optimized or piece.stages[-1].is_source)
+
+    def past_filters(self, piece: Piece) -> Piece:
+        """The same piece, with only the maps after its last filter still open."""
+        end = max((at + 1 for at, stage in enumerate(piece.stages) if stage.filters), default=0)
+        if not end:
+            return piece
+        iterator, mode = self.finish(replace(piece, stages=piece.stages[:end]))
+        return Piece(iterator, piece.spec, mode, piece.stages[end:])
 
     def add_stage(self, piece: Piece, stage: Stage) -> Piece:
         if stage.traced is None and stage.may_trace and stage.spec is not None:
@@ -124,6 +133,8 @@ class Planner:
             stage.line.notes.append("traced when its first element arrives")
         if stage.traced is not None:
             self.bindings += stage.traced.bindings
+            before = None if stage.is_source else stage.spec
+            stage.line.notes += advice.on_float64(before, stage.traced.spec)
         spec = piece.spec if stage.filters else None if stage.traced is None else stage.traced.spec
         return replace(piece, stages=[*piece.stages, stage], spec=spec)
 
@@ -184,7 +195,9 @@ class Planner:
             if traced is None:
                 return None
             bindings.extend(traced.bindings)
-            return maps.compile_group([traced], spec, [], optimized=optimized)
+            return maps.compile_stages(
+                [replace(stage, spec=spec, traced=traced)], optimized=optimized
+            )
 
         return compile_for
 
@@ -193,8 +206,7 @@ class Planner:
         asked = self.python_may_overlap and any(stage.parallelism for stage in group)
         program = compiler = None
         if isinstance(last.traced, Traced) and spec is not None:
-            traces = [stage.traced for stage in group]
-            program = maps.compile_group(traces, spec, last.line.notes, optimized=self.optimized)
+            program = maps.compile_stages(group, optimized=self.optimized)
             for stage in group[:-1]:
                 stage.line.notes.append("merged with the next")
         elif spec is None and last.may_trace:
@@ -217,10 +229,8 @@ class Planner:
             threads = f"on {python_width} threads" if asked else "one element at a time"
             last.line.notes.insert(0, threads)
 
-        steps = [Step(stage.in_python, stage.label, stage.seed, stage.unpacks) for stage in group]
-        transform = Transform(
-            self.run, steps, filters=last.filters, program=program, compiler=compiler
-        )
+        steps = [Step(s.in_python, s.label, s.seed, s.unpacks, s.filters) for s in group]
+        transform = Transform(self.run, steps, program=program, compiler=compiler)
         applied = Map(
             self.run,
             last.label,
@@ -230,7 +240,10 @@ class Planner:
             native_width=native_width,
             python_width=python_width,
             lockstep=mode is Mode.RUNS_PYTHON,
+            may_merge=self.optimized,
         )
+        if program is None and last.advice is not None and self.is_real:
+            applied.watch(partial(last.advice.on_slow, last.line), advice.PATIENCE)
         if program is None:
             return applied, Mode.WAITS_FOR_PYTHON if asked else Mode.RUNS_PYTHON
         return applied, Mode.WAITS_FOR_PYTHON if puller == ahead.FEEDER_PULLS else mode

@@ -11,6 +11,7 @@ class Line:
     runs_as: str = "native"
     notes: list[str] = field(default_factory=list)
     is_random: bool = False
+    why_python: str | None = None
 
 
 def printable(text: str) -> str:

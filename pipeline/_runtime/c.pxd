@@ -105,6 +105,7 @@ cdef extern from "core/chunk.h" nogil:
     void pl_chunk_free(pl_chunk *chunk)
     bint pl_chunk_set_tag(pl_chunk *chunk, int64_t capacity, int64_t row, pl_tag tag)
     bint pl_chunk_copy_tags(pl_chunk *chunk, const pl_chunk *source, int64_t first)
+    bint pl_chunk_derive_ids(pl_chunk *chunk, uint64_t key)
     void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset)
     void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin)
     bint pl_chunk_matches(const pl_chunk *a, const pl_chunk *b)
@@ -227,7 +228,10 @@ cdef extern from "core/ring.h" nogil:
 
 cdef extern from "program/executor.h" nogil:
     enum:
-        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_NARROW
+        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_NARROW, PL_FREE, PL_SWITCH, PL_YIELD
+        PL_FAILED, PL_DROPPED
+    ctypedef struct pl_guess:
+        pass
     ctypedef union pl_word:
         int64_t i
     ctypedef struct pl_program:
@@ -238,6 +242,7 @@ cdef extern from "program/executor.h" nogil:
         int registers
         int64_t fewest_rows
         const pl_chunk *constants
+        pl_guess *guesses
     void *pl_find_kernel(const char *name)
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
     pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)
@@ -248,7 +253,10 @@ cdef extern from "kernels/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS
     void *pl_cast_loop(int from_kind, int to_kind)
     void *pl_select_loop(int itemsize)
-    void *pl_scalar_power_loop(int kind)
+    void *pl_named_loop(const char *name)
+
+cdef extern from "kernels/index.h" nogil:
+    enum: PL_HAS_START, PL_HAS_STOP, PL_HAS_STEP, PL_INTEGER, PL_NEW_AXIS
 
 cdef extern from "codecs/image.h" nogil:
     const char *pl_jpeg_library()

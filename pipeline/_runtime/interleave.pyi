@@ -4,6 +4,7 @@ from typing import Any
 from .draws import Seed
 from .iterator import Iterator
 from .run import Run
+from .structure import Layout
 from .transform import Transform
 
 class Interleave(Iterator):
@@ -21,3 +22,4 @@ class Interleave(Iterator):
         block: int,
         eager: bool,
     ) -> None: ...
+    def pass_on_whole_batches(self, size: int, layout: Layout) -> None: ...

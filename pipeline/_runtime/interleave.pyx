@@ -5,11 +5,13 @@ from pipeline._errors import locate
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
+from libc.string cimport memchr
 
 from . cimport c
 from .draws cimport Pass, Seed
 from .iterator cimport Iterator
 from .run cimport Run
+from .structure cimport Layout
 from .transform cimport Transform
 from .writer cimport Writer, new_writer
 
@@ -17,6 +19,7 @@ cdef enum:
     MOST_ROWS = 4096
     MOST_BYTES = 2 << 20
     WORTH_NOT_COPYING = 64
+    INNER_IDS = 2  # the key that derives them from the id of the row that opened their dataset
     # The numbers of a state. The position in the input of each slot's row follows, or -1.
     CURSOR = 0
     BLOCK_USED = 1
@@ -37,6 +40,16 @@ cdef inline bint _is_open(const Slot *slot) noexcept nogil:
     return slot.iterator != NULL or slot.error != NULL
 
 
+cdef bint _are_whole(const c.pl_chunk *arguments, int64_t size) noexcept nogil:
+    cdef int64_t row
+    cdef int i
+    for i in range(arguments.width):
+        for row in range(arguments.rows if arguments.columns[i].cells else 1):
+            if c.pl_cell_form(arguments.columns + i, row).shape[0] != size:
+                return False
+    return True
+
+
 @cython.final
 @cython.no_gc_clear
 cdef class Interleave(Iterator):
@@ -53,6 +66,9 @@ cdef class Interleave(Iterator):
     cdef Slot *slots
     cdef int64_t cycle, block, cursor, block_used, open_count
     cdef bint eager, input_ended
+    cdef int64_t whole_size  # see pass_on_whole_batches
+    cdef Layout whole_layout
+    cdef int64_t opened_until  # input rows before this position were found not to be whole
 
     def __init__(self, Run run, str label, Iterator input, Transform function not None,
                  Seed seed not None, lower, list instances, *, int64_t cycle, int64_t block,
@@ -79,8 +95,38 @@ cdef class Interleave(Iterator):
             c.pl_mark_clear(&self.slots[i].before)
         PyMem_Free(self.slots)
 
+    def pass_on_whole_batches(self, int64_t size, Layout layout not None):
+        """For a cycle of 1, whose datasets give just their arguments if those have `size` rows."""
+        self.whole_size, self.whole_layout = size, layout
+        self.run.layouts.add(layout)
+
+    # The elements of many input rows at once. NULL if the next row must be opened.
+    cdef c.pl_chunk *_pass_on(self, int64_t rows) noexcept nogil:
+        if not self.whole_size or self.input.position < self.opened_until:
+            return NULL
+        cdef c.pl_error ignored
+        cdef uint8_t failed[MOST_ROWS]
+        cdef c.pl_chunk *chunk = self.input.peek(rows)
+        cdef c.pl_chunk *whole = NULL
+        if chunk and self.function.is_native_for(chunk):
+            whole = c.pl_program_run(
+                &self.function.program.native, chunk, self.function.keys, NULL, failed, &ignored
+            )
+        rows = chunk.rows if chunk else 0
+        c.pl_chunk_free(chunk)
+        self.opened_until = self.input.position + rows
+        if not whole or memchr(failed, c.PL_FAILED, rows) or not _are_whole(whole, self.whole_size):
+            c.pl_chunk_free(whole)
+            return NULL
+        whole.layout = <void *>self.whole_layout
+        c.pl_chunk_free(self.input.next(rows))
+        if not c.pl_chunk_derive_ids(whole, INNER_IDS):
+            c.pl_run_fail_for_memory(self.shared)
+        return whole
+
     cdef void rewind(self) noexcept nogil:
         cdef int64_t i
+        self.opened_until = 0
         for i in range(self.cycle):
             self._vacate(self.slots + i)
         self.cursor = self.block_used = 0
@@ -188,7 +234,7 @@ cdef class Interleave(Iterator):
             self._vacate(slot)
             self._advance()
             return NULL
-        c.pl_chunk_shift_ids(chunk, c.pl_derive(2, slot.tag.id))
+        c.pl_chunk_shift_ids(chunk, c.pl_derive(INNER_IDS, slot.tag.id))
         c.pl_chunk_inherit_origin(chunk, slot.tag.origin)
         self.block_used += chunk.rows
         if self.block_used == self.block:
@@ -207,6 +253,10 @@ cdef class Interleave(Iterator):
                 self._open_ahead()
             slot = self.slots + self.cursor
             if not _is_open(slot):
+                chunk = self._pass_on(rows - output.rows)
+                if chunk:
+                    c.pl_builder_append(&output, chunk)
+                    break
                 self._open(slot)
             if not _is_open(slot):
                 if not self.open_count:

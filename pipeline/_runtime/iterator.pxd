@@ -32,6 +32,8 @@ cdef class Iterator:
 
     # From 1 to `rows` rows, which the caller frees. NULL at the end, or once the run has stopped.
     cdef pl_chunk *next(self, int64_t rows) noexcept nogil
+    # What `next` would give, without moving on.
+    cdef pl_chunk *peek(self, int64_t rows) noexcept nogil
     # Returns how many there were. With `quiet`, Python's side effects may be left out.
     cdef int64_t skip(self, int64_t rows, bint quiet) noexcept nogil
     # Begins a pass. It comes before everything else.

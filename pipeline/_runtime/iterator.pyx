@@ -15,6 +15,16 @@ cdef void _refuse(Run run, str label) noexcept with gil:
     run.abort(ValueError(f"the saved state does not fit the data at {label}"))
 
 
+cdef inline bint _has_stash(Iterator self, int64_t rows) noexcept nogil:
+    if not self.stash and not self.ended:
+        if self.missed_capture and not c.pl_run_is_cancelled(self.shared):
+            self.missed_capture = False
+            self.capture()
+        self.stash = self.produce(rows)
+        self.ended = not self.stash
+    return self.stash != NULL
+
+
 @cython.no_gc_clear
 cdef class Iterator:
     def __init__(self, Run run not None, str label not None, Iterator input=None):
@@ -28,17 +38,15 @@ cdef class Iterator:
         c.pl_chunk_free(self.stash)
         c.pl_mark_clear(&self.mark)
 
+    cdef c.pl_chunk *peek(self, int64_t rows) noexcept nogil:
+        if not _has_stash(self, rows):
+            return NULL
+        rows = min(rows, self.stash.rows - self.stash_used)
+        return self.checked(c.pl_chunk_slice(self.stash, self.stash_used, rows))
+
     cdef c.pl_chunk *next(self, int64_t rows) noexcept nogil:
-        if not self.stash:
-            if self.ended:
-                return NULL
-            if self.missed_capture and not c.pl_run_is_cancelled(self.shared):
-                self.missed_capture = False
-                self.capture()
-            self.stash = self.produce(rows)
-            if not self.stash:
-                self.ended = True
-                return NULL
+        if not _has_stash(self, rows):
+            return NULL
         cdef c.pl_chunk *first = self.stash
         cdef c.pl_chunk *given = first
         rows = min(rows, first.rows - self.stash_used)

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from .ahead import ReadAhead
 from .iterator import Iterator
 from .run import Run
@@ -16,5 +18,7 @@ class Map(ReadAhead):
         native_width: int,
         python_width: int,
         lockstep: bool,
+        may_merge: bool,
     ) -> None: ...
     def write_into_batches(self, batch_size: int) -> None: ...
+    def watch(self, on_slow: Callable[[float], None], seconds: float) -> None: ...

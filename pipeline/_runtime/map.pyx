@@ -32,20 +32,25 @@ cdef class Map(ReadAhead):
     cdef Placement placement
     cdef c.pl_puller native_puller
     cdef int native_width, python_width
-    cdef bint lockstep, on_caller
+    cdef bint lockstep, on_caller, may_merge
     # Pulled and not yet transformed, from row `held_used` on.
     cdef c.pl_chunk *held
     cdef int64_t held_used
+    cdef bint may_absorb  # it has just turned out to be Python, on the caller's thread
+    cdef Iterator absorbed
+    cdef object on_slow
+    cdef int64_t started, busy, next_check
 
     def __init__(self, Run run, str label, Iterator input, Transform transform not None, *,
-                 c.pl_puller native_puller, int native_width, int python_width, bint lockstep):
+                 c.pl_puller native_puller, int native_width, int python_width, bint lockstep,
+                 bint may_merge):
         ReadAhead.__init__(self, run, label, input, c.PL_CALLER_PULLS, 1)
         self.transform = transform
         self.transparent = not transform.filters
         self.native_puller = native_puller
         self.native_width = native_width
         self.python_width = python_width
-        self.lockstep = lockstep
+        self.lockstep, self.may_merge = lockstep, may_merge
         self.setup.work = _work
         self._settle()
 
@@ -57,6 +62,37 @@ cdef class Map(ReadAhead):
 
     def write_into_batches(self, int64_t batch_size):
         self.placement = Placement(batch_size)
+
+    def watch(self, on_slow, double seconds):
+        """While Python runs on the caller's thread, calls `on_slow(the share of time it took)`.
+
+        It is first called after `seconds` of that, and then each time the total doubles.
+        """
+        self.on_slow, self.next_check = on_slow, max(1, <int64_t>(seconds * 1e9))
+
+    cdef void _check_time(self) noexcept with gil:
+        self.next_check = 2 * self.busy
+        try:
+            self.on_slow(self.busy / <double>(c.pl_now() - self.started))
+        except BaseException as failure:
+            self.run.abort(failure)
+
+    # Two Python maps on one thread go row by row. As one, they take the GIL once for a chunk.
+    cdef void _absorb_input(self) noexcept with gil:
+        self.may_absorb = False
+        if type(self.input) is not Map:
+            return
+        cdef Map before = <Map>self.input
+        if (not before.on_caller or before.held or before.stash or before.transform.filters
+                or before.transform.compiler is not None or self.transform.filters):
+            return
+        try:
+            self.transform = Transform(self.run, before.transform.steps + self.transform.steps)
+        except BaseException as failure:
+            self.run.abort(failure)
+            return
+        self.transform.rekey(&self.at)
+        self.absorbed, self.input, self.lockstep = before, before.input, before.lockstep
 
     cdef void _settle(self) noexcept nogil:
         cdef bint native = self.transform.program is not None
@@ -87,6 +123,7 @@ cdef class Map(ReadAhead):
             self._settle()
             # The mark from before the held row stands until its slot is taken.
             self.flowing = not self.on_caller
+            self.may_absorb = self.on_caller and self.may_merge
         return self._produce_inline(rows) if self.on_caller else ReadAhead.produce(self, rows)
 
     cdef c.pl_chunk *_release_held(self) noexcept nogil:
@@ -96,6 +133,7 @@ cdef class Map(ReadAhead):
 
     cdef c.pl_chunk *_produce_inline(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder output
+        cdef int64_t now
         rows = 1 if self.lockstep else min(rows, MOST_PYTHON_ROWS)
         c.pl_builder_start(&output, rows)
         while not output.head and not c.pl_run_stopped(self.shared):
@@ -103,11 +141,20 @@ cdef class Map(ReadAhead):
                 self.held, self.held_used = self.input.next(rows), 0
             if not self.held or self.held.error:
                 return self._release_held()
+            now = c.pl_now()
+            self.started = self.started or now
             self.held_used = self.transform.evaluate(
                 &output, self.held, self.held_used, min(self.held.rows, self.held_used + rows)
             )
+            self.busy += c.pl_now() - now
             if self.held_used == self.held.rows:
                 c.pl_chunk_free(self._release_held())
+            if c.pl_run_is_cancelled(self.shared):
+                break
+            if self.may_absorb:
+                self._absorb_input()
+            if self.busy >= self.next_check > 0:
+                self._check_time()
         return self.finished(&output)
 
     cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:

@@ -10,7 +10,16 @@ CALL: int
 BRANCH: int
 RETURN: int
 RAISE: int
+DROP: int
 NARROW: int
+FREE: int
+SWITCH: int
+YIELD: int
+HAS_START: int
+HAS_STOP: int
+HAS_STEP: int
+INTEGER: int
+NEW_AXIS: int
 MOST_OPERANDS: int
 ITEM_SIZE: int
 
@@ -33,4 +42,5 @@ def bytes_address(text: bytes) -> int: ...
 def ufunc_loop(ufunc: np.ufunc, index: int) -> tuple[int, int]: ...
 def cast_loop(source: np.dtype[Any], target: np.dtype[Any]) -> int: ...
 def select_loop(dtype: np.dtype[Any]) -> int: ...
-def scalar_power_loop(dtype: np.dtype[Any]) -> int: ...
+def named_loop(name: str) -> int: ...
+def ordering_functions(dtype: np.dtype[Any]) -> dict[str, int]: ...

@@ -5,6 +5,7 @@ from .leaves import kind_of
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
+from libc.stdlib cimport calloc, free
 
 from . cimport c
 from .export cimport export_row
@@ -15,8 +16,19 @@ from .writer cimport Constant
 cnp.import_array()
 cnp.import_ufunc()
 
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyArray_ArrFuncs:
+        void *sort[3]
+        void *argsort[3]
+        void *argmax
+        void *argmin
+    PyArray_ArrFuncs *PyDataType_GetArrFuncs(cnp.dtype dtype)
+    enum: NPY_QUICKSORT, NPY_STABLESORT
+
 CALL, BRANCH, RETURN, RAISE = c.PL_CALL, c.PL_BRANCH, c.PL_RETURN, c.PL_RAISE
-NARROW = c.PL_NARROW
+DROP, NARROW, FREE, SWITCH, YIELD = c.PL_DROP, c.PL_NARROW, c.PL_FREE, c.PL_SWITCH, c.PL_YIELD
+HAS_START, HAS_STOP, HAS_STEP = c.PL_HAS_START, c.PL_HAS_STOP, c.PL_HAS_STEP
+INTEGER, NEW_AXIS = c.PL_INTEGER, c.PL_NEW_AXIS
 MOST_OPERANDS = c.PL_MOST_OPERANDS
 ITEM_SIZE = sizeof(c.pl_item)
 
@@ -31,7 +43,8 @@ cdef class Program:
         self.kept = (code, input_layout, output_layout, pointed_at)
         self.constants = c.pl_chunk_new(NULL, len(constants), 1)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
-        if not self.constants or not self.expected:
+        self.native.guesses = <c.pl_guess *>calloc(len(output_layout.dtypes) + 1, sizeof(c.pl_guess))
+        if not self.constants or not self.expected or not self.native.guesses:
             raise MemoryError
         for i, constant in enumerate(constants):
             c.pl_column_slice(self.constants.columns + <int>i, &(<Constant?>constant).column, 0, 1)
@@ -50,6 +63,7 @@ cdef class Program:
     def __dealloc__(self):
         c.pl_chunk_free(self.constants)
         c.pl_chunk_free(self.expected)
+        free(self.native.guesses)
 
     @property
     def layout(self):
@@ -117,5 +131,16 @@ def select_loop(dtype):
     return <uintptr_t>c.pl_select_loop(dtype.itemsize)
 
 
-def scalar_power_loop(dtype):
-    return <uintptr_t>c.pl_scalar_power_loop(kind_of(dtype))
+def named_loop(str name):
+    return <uintptr_t>c.pl_named_loop(name.encode())
+
+
+def ordering_functions(cnp.dtype dtype not None):
+    """NumPy's own, by name; 0 where it keeps none. Equal integers cannot be told apart."""
+    cdef PyArray_ArrFuncs *own = PyDataType_GetArrFuncs(dtype)
+    return {
+        "sort": <uintptr_t>own.sort[<int>NPY_STABLESORT if dtype.kind == c"f" else NPY_QUICKSORT],
+        "argsort": <uintptr_t>own.argsort[<int>NPY_STABLESORT],
+        "argmax": <uintptr_t>own.argmax,
+        "argmin": <uintptr_t>own.argmin,
+    }

@@ -15,6 +15,7 @@ cdef class Step:
     cdef readonly str label
     cdef readonly Seed seed
     cdef readonly bint unpacks  # a tuple into the function's arguments
+    cdef readonly bint filters
 
 
 # What a map or a filter does to a chunk. Many threads may apply it at once.
@@ -22,7 +23,7 @@ cdef class Step:
 cdef class Transform:
     cdef Run run
     cdef pl_run *shared
-    cdef tuple steps               # maps, applied in turn; of a filter, just its predicate
+    cdef readonly tuple steps      # applied in turn; at most one is a filter
     cdef readonly bint filters
     cdef readonly Program program  # None if it is Python
     cdef object compiler           # until the first row: gives the Program for it, or None
@@ -30,6 +31,7 @@ cdef class Transform:
     cdef void **seeds
     cdef int step_count
     cdef Writer spare_writer       # remembers the last layout; guarded by the GIL
+    cdef Writer settler            # the same, for what one step hands to the next
 
     # Only while no thread is applying it.
     cdef void rekey(self, const Pass *at) noexcept nogil
@@ -40,11 +42,12 @@ cdef class Transform:
     # Runs Python on rows from `first` up to `end` or the first error. Returns where it stopped.
     cdef int64_t evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                           int64_t end) noexcept nogil
-    # The steps' result for one row, which may raise.
+    # The steps' result for one row, which may raise. It is a marker if a filter drops the row.
     cdef object call(self, const pl_chunk *chunk, int64_t row)
 
+    cdef object _settled(self, object value)
     cdef void _merge(self, pl_builder *output, const pl_chunk *chunk, const pl_chunk *result,
-                     const uint8_t *failed) noexcept nogil
+                     const uint8_t *fates) noexcept nogil
     cdef int64_t _evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil
     cdef bint _write(self, Writer writer, const pl_chunk *chunk, int64_t row) except -1

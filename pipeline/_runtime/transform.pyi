@@ -8,7 +8,12 @@ from .structure import Layout
 
 class Step:
     def __init__(
-        self, function: Callable[..., Any], label: str, seed: Seed, unpacks: bool = True
+        self,
+        function: Callable[..., Any],
+        label: str,
+        seed: Seed,
+        unpacks: bool = True,
+        filters: bool = False,
     ) -> None: ...
 
 class Transform:
@@ -18,7 +23,6 @@ class Transform:
         run: Run,
         steps: Iterable[Step],
         *,
-        filters: bool = False,
         program: Program | None = None,
         compiler: Callable[[Layout, list[int]], Program | None] | None = None,
     ) -> None: ...

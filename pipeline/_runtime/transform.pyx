@@ -17,16 +17,18 @@ from .draws cimport Drawing, Pass, Seed, current_drawing
 from .export cimport export_row
 from .run cimport Run, release_orphans
 from .structure cimport Layout
-from .writer cimport Writer, new_writer, settle
+from .writer cimport Writer, new_writer
 
 cdef object NUMPY_TRUE = np.True_, NUMPY_FALSE = np.False_
+cdef object DROPPED = object(), KEPT = object()
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class Step:
-    def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True):
-        self.unpacks = unpacks
+    def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True,
+                 bint filters=False):
+        self.unpacks, self.filters = unpacks, filters
         self.function = function
         self.label = label
         self.seed = seed
@@ -45,13 +47,12 @@ cpdef bint as_verdict(object result) except -1:
 @cython.final
 @cython.no_gc_clear
 cdef class Transform:
-    def __init__(self, Run run not None, steps, *, bint filters=False, Program program=None,
-                 compiler=None):
+    def __init__(self, Run run not None, steps, *, Program program=None, compiler=None):
         self.run = run
         self.shared = &run.shared
         self.steps = tuple(steps)
         self.step_count = len(self.steps)
-        self.filters = filters
+        self.filters = any([step.filters for step in self.steps])
         self.program = program
         self.compiler = compiler
         if program is not None:
@@ -107,7 +108,10 @@ cdef class Transform:
             else:
                 c.pl_chunk_free(target)
                 result = NULL
-            if not result or not (self.filters or memchr(failed, 1, chunk.rows)):
+            if not result or not (
+                memchr(failed, c.PL_FAILED, chunk.rows)
+                or (self.filters and memchr(failed, c.PL_DROPPED, chunk.rows))
+            ):
                 c.pl_builder_append(&output, result)
             else:
                 self._merge(&output, chunk, result, failed)
@@ -120,23 +124,18 @@ cdef class Transform:
 
     # Goes through runs of rows that share a fate: failed, kept or dropped.
     cdef void _merge(self, c.pl_builder *output, const c.pl_chunk *chunk, const c.pl_chunk *result,
-                     const uint8_t *failed) noexcept nogil:
+                     const uint8_t *fates) noexcept nogil:
         cdef int64_t row = 0, end
-        cdef bint kept
         while row < chunk.rows:
-            kept = _is_kept(self, result, failed, row)
             end = row + 1
-            while (end < chunk.rows and failed[end] == failed[row]
-                   and _is_kept(self, result, failed, end) == kept):
+            while end < chunk.rows and fates[end] == fates[row]:
                 end += 1
-            if failed[row]:
+            if fates[row] == c.PL_FAILED:
                 end = self.evaluate(output, chunk, row, end)
             elif not self.filters:
                 c.pl_builder_append(output, c.pl_chunk_slice(result, row, end - row))
-            elif kept and end - row == chunk.rows:
-                c.pl_builder_append(output, c.pl_chunk_slice(chunk, 0, chunk.rows))
-            elif kept:
-                c.pl_builder_add(output, chunk, row, end - row)
+            elif not fates[row]:
+                c.pl_builder_add(output, result, row, end - row)
             row = end
 
     cdef int64_t evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
@@ -176,15 +175,24 @@ cdef class Transform:
             writer.add_error(error, tag)
             return False
         try:
-            if not self.filters:
-                writer.add(result, tag)
-            elif as_verdict(result):
+            if result is KEPT:
                 c.pl_builder_add(&writer.builder, chunk, row, 1)
+            elif result is not DROPPED:
+                writer.add(result, tag)
         except Exception as error:
             label = (<Step>self.steps[self.step_count - 1]).label
             writer.add_error(locate(error, label, self.run.describe(tag.origin)), tag)
             return False
         return True
+
+    cdef object _settled(self, object value):
+        cdef Writer writer = self.settler
+        self.settler = None
+        if writer is None:
+            writer = new_writer(set(), 1)
+        value = writer.settle(value)
+        self.settler = writer
+        return value
 
     cdef object call(self, const c.pl_chunk *chunk, int64_t row):
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
@@ -195,16 +203,21 @@ cdef class Transform:
         try:
             value = export_row(chunk, row, not self.filters)
             for i in range(self.step_count):
-                if i:
-                    value = settle(value)
+                argument = self._settled(value) if i else value
                 step = <Step>self.steps[i]
+                if step.filters and self.step_count > 1:
+                    value = self._settled(argument)  # the predicate may write to its own
                 drawing[0] = Drawing(True, self.keys[i], tag.id, 0)
-                if step.unpacks and type(value) is tuple:
-                    value = step.function(*value)
+                if step.unpacks and type(argument) is tuple:
+                    result = step.function(*argument)
                 else:
-                    value = step.function(value)
-                if type(value) is list:
-                    value = tuple(value)
+                    result = step.function(argument)
+                if not step.filters:
+                    value = tuple(result) if type(result) is list else result
+                elif not as_verdict(result):
+                    return DROPPED
+                elif self.step_count == 1:
+                    return KEPT
             return value
         except Exception as error:
             located = locate(error, step.label, self.run.describe(tag.origin))
@@ -228,8 +241,3 @@ cdef class _Evaluation:
             self.row += 1
             if not self.transform._write(self.writer, self.chunk, self.row - 1):
                 return
-
-
-cdef inline bint _is_kept(Transform transform, const c.pl_chunk *result, const uint8_t *failed,
-                          int64_t row) noexcept nogil:
-    return not transform.filters or failed[row] or c.pl_cell_data(result.columns, row)[0] != 0

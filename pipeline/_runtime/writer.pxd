@@ -18,6 +18,8 @@ cdef class Writer:
     cdef int add_error(self, object error, pl_tag tag) except -1
     # Adds it only if it and the last row are each one int64, or each one float64.
     cdef bint add_like_last(self, object element, pl_tag tag) noexcept
+    # As the function below, for a writer that holds no rows.
+    cdef object settle(self, object element)
     cdef int _stage(self, object element, list arrays) except -1
     cdef pl_chunk *finish(self) except? NULL
 

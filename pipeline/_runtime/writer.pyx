@@ -179,6 +179,17 @@ cdef class Writer:
         c.pl_builder_append(&self.builder, c.pl_chunk_of_error(hold(error, NULL, 0), tag))
         return 0
 
+    cdef object settle(self, object element):
+        if type(element) is INT64 or type(element) is FLOAT64 or type(element) is bytes:
+            return element
+        c.pl_builder_start(&self.builder, 1)
+        self.add(element, c.pl_tag(0, 0))
+        cdef c.pl_chunk *row = self.finish()
+        try:
+            return export_row(row, 0, True)
+        finally:
+            c.pl_chunk_free(row)
+
     cdef c.pl_chunk *finish(self) except? NULL:
         cdef int i
         for i in range(self.row.width if self.row else 0):
@@ -198,9 +209,7 @@ cdef Writer new_writer(set layouts, int64_t expected_rows):
 
 
 cpdef object settle(object element):
-    cdef Writer writer = new_writer(set(), 1)
-    writer.add(element, c.pl_tag(0, 0))
-    return export_row(writer.builder.head, 0, True)
+    return new_writer(set(), 1).settle(element)
 
 
 @cython.final

@@ -102,3 +102,18 @@ def global_names(code: CodeType) -> frozenset[str]:
 
 def is_raise(code: CodeType, offset: int) -> bool:
     return dis.opname[code.co_code[offset]] == "RAISE_VARARGS"
+
+
+def is_subscript(code: CodeType, offset: int) -> bool:
+    return offset in _subscripts(code)
+
+
+@lru_cache(maxsize=1024)
+def _subscripts(code: CodeType) -> frozenset[int]:
+    """Python 3.14 made the subscript one of BINARY_OP's operators."""
+    instructions = dis.get_instructions(code)
+    return frozenset(
+        i.offset
+        for i in instructions
+        if i.opname.endswith("_SUBSCR") or (i.opname, i.argrepr) == ("BINARY_OP", "[]")
+    )

@@ -1,5 +1,6 @@
 """Calls a kernel: as a node while tracing, and otherwise at once."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from .tracer import Tracer, contains_tracer, value_of, wrap
 
 INT64 = np.dtype(np.int64)
 SIZE = Form(INT64, ())
+_LARGEST_FOLDED_VIEW = 1 << 20
 _NO_INPUTS = Spec(flatten(())[0], ())
 
 
@@ -26,6 +28,11 @@ def _run_now(node: ir.Node, key: int = 0, row: int = 0) -> tuple[Any, ...]:
     return results
 
 
+def _is_large(form: Form) -> bool:
+    """A view that is worked out now has to be copied."""
+    return math.prod(size or 0 for size in form.shape) > _LARGEST_FOLDED_VIEW
+
+
 def emit(op: Op, inputs: Sequence[Value], params: Sequence[Any], *forms: Form) -> list[Value]:
     """Adds a node to the trace. What depends only on constants is computed now."""
     if any(len(form.shape) > leaves.MAX_RANK for form in forms):
@@ -34,6 +41,8 @@ def emit(op: Op, inputs: Sequence[Value], params: Sequence[Any], *forms: Form) -
         path.count_operation()
     node = ir.make(op, inputs, params, forms)
     if op.is_random or op.reads_files or any(value.array is None for value in inputs):
+        return node.results()
+    if op.is_view and any(_is_large(form) for form in forms):
         return node.results()
     return [value_of(result) for result in _run_now(node)]
 
@@ -63,11 +72,12 @@ def call(op: Op, inputs: Sequence[Any], params: Sequence[Any], *forms: Form) -> 
     path = current_path()
     if path is not None:
         if op.is_random:
-            params = (0, path.next_draw(), *params)
+            base, draw = path.next_draw()
+            inputs, params = [wrap(base), *inputs], (0, draw, *params)
         return [wrap(value) for value in emit(op, list(map(value_of, inputs)), params, *forms)]
     key = row = 0
     if op.is_random:
         key, row, draw = draws.next_draw()
-        params = (0, draw, *params)
+        inputs, params = [0, *inputs], (0, draw, *params)
     constants = [ir.constant(as_operand(value, "an argument")) for value in inputs]
     return list(_run_now(ir.make(op, constants, params, forms), key, row))

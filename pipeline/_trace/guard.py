@@ -24,18 +24,33 @@ import numpy as np
 
 from .._runtime import leaves
 from . import bytecode, known
-from .proxies import CapturedDict, CapturedList, CapturedSet, FunctionProxy, Proxy
+from .containers import (
+    CapturedDict,
+    CapturedFunctions,
+    CapturedList,
+    CapturedSet,
+    ChosenFunction,
+    are_functions,
+)
+from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .rules.arithmetic import apply_ufunc
-from .rules.python_builtins import real_type
-from .state import Untraceable, is_traceable
-from .tracer import RULES, Kind, Storage, Tracer, contains_tracer, snapshot, value_of, wrap
+from .rules.python_builtins import OVER_ITEMS, real_type
+from .state import REAL_GLOBALS, Untraceable, is_given_guards, is_traceable
+from .tracer import (
+    RULES,
+    Kind,
+    Storage,
+    Tracer,
+    apply_rule,
+    contains_tracer,
+    snapshot,
+    value_of,
+    wrap,
+)
 
 MOST_CAPTURED_ITEMS = 10_000
-#: Where a guarded copy keeps the globals of the real function.
-REAL_GLOBALS = "<real globals>"
 _HEAP_TYPE = 1 << 9
 _ATTRIBUTE_HOOKS = ("__class__", "__getattr__", "__getattribute__")
-_MISSING: Any = object()
 _NAMEDTUPLE_NAMES = {*vars(namedtuple("Sample", ())), "__annotations__", "__orig_bases__"}
 _NAMEDTUPLE_NAMES |= {"__firstlineno__", "__static_attributes__", "__annotate_func__"}
 
@@ -49,7 +64,7 @@ class Refused(Untraceable):
 def _name_of(value: object) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
-    if isinstance(value, FunctionType | BuiltinFunctionType | MethodType | type):
+    if isinstance(value, FunctionType | BuiltinFunctionType | MethodType | type | type(np.sum)):
         module = getattr(value, "__module__", None) or "builtins"
         return f"{module}.{value.__qualname__}".removeprefix("builtins.")
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
@@ -80,13 +95,6 @@ def _is_plain_class(kind: type) -> bool:
     )
 
 
-def _contents(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _MISSING
-
-
 def _map_container(convert: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, dict):
         return {key: convert(item) for key, item in value.items()}
@@ -94,14 +102,15 @@ def _map_container(convert: Callable[[Any], Any], value: Any) -> Any:
         return [convert(item) for item in value]
     if isinstance(value, slice):
         return slice(convert(value.start), convert(value.stop), convert(value.step))
-    return tuple.__new__(type(value), [convert(item) for item in value])
+    kind = tuple if type(value) is CapturedFunctions else type(value)
+    return tuple.__new__(kind, [convert(item) for item in value])
 
 
 def _copy_function(
     function: FunctionType, namespace: dict[str, Any], convert: Callable[[Any], Any]
 ) -> FunctionType:
-    contents = [_contents(cell) for cell in function.__closure__ or ()]
-    cells = tuple(CellType() if item is _MISSING else CellType(convert(item)) for item in contents)
+    contents = [cell_contents(cell) for cell in function.__closure__ or ()]
+    cells = tuple(CellType() if item is MISSING else CellType(convert(item)) for item in contents)
     defaults = tuple(map(convert, function.__defaults__ or ()))
     copy = FunctionType(function.__code__, namespace, function.__name__, defaults, cells)
     copy.__kwdefaults__ = _map_container(convert, function.__kwdefaults__ or {})
@@ -117,8 +126,12 @@ def _escaping(value: Any) -> Any:
 
 def unguard(value: Any) -> Any:
     """The real object, for code of our own that is called from a trace. Tracers stay."""
+    if isinstance(value, ChosenFunction):
+        raise Untraceable("passing on a function that the data chose")
     if isinstance(value, Proxy):
         return value._traced_real
+    if isinstance(value, partial):
+        return partial(_escaping(value.func), *_escaping(value.args), **_escaping(value.keywords))
     if isinstance(value, list | tuple | dict | slice):
         return _map_container(unguard, value)
     if isinstance(value, FunctionType) and REAL_GLOBALS in value.__globals__:
@@ -219,7 +232,7 @@ class Guard:
             return CapturedSet(value) if isinstance(value, set) else value
         copy = _map_container(self.admit, value)
         if isinstance(value, tuple):
-            return copy
+            return CapturedFunctions(copy) if type(copy) is tuple and are_functions(copy) else copy
         return CapturedDict(copy) if isinstance(value, dict) else CapturedList(copy)
 
     def _module_attribute(self, module: ModuleType, attribute: str) -> Any:
@@ -231,13 +244,15 @@ class Guard:
     def _type_attribute(self, kind: Any, attribute: str) -> Any:
         if attribute in ("dtype", "__numpy_dtype__") and isinstance(kind, type) and kind in RULES:
             return np.dtype(kind)  # how NumPy comes to accept the proxy as a dtype
+        if isinstance(kind, np.ufunc) and (method := f"ufunc.{attribute}") in RULES:
+            return Proxy(getattr(kind, attribute), method, call=partial(_call_rule, method, kind))
         if is_traceable(kind) and isinstance(kind, type):
             return self._library_attribute(kind, attribute)
         if type(kind) is type and _is_plain_class(kind):
-            found = inspect.getattr_static(kind, attribute, _MISSING)
+            found = inspect.getattr_static(kind, attribute, MISSING)
             if isinstance(found, staticmethod | FunctionType):
                 return self.admit(getattr(kind, attribute))
-            if found is not _MISSING and not hasattr(type(found), "__get__"):
+            if found is not MISSING and not hasattr(type(found), "__get__"):
                 return self._bound(attribute, partial(getattr, kind, attribute, None))
         raise Untraceable(f"`{_name_of(kind)}.{attribute}` is not known to be pure")
 
@@ -250,9 +265,9 @@ class Guard:
         return Proxy(method, attribute, call=partial(self._call_library, method))
 
     def _field(self, owner: Any, attribute: str) -> Any:
-        found = inspect.getattr_static(owner, attribute, _MISSING)
+        found = inspect.getattr_static(owner, attribute, MISSING)
         on_class = found is inspect.getattr_static(type(owner), attribute, None)
-        if found is _MISSING:
+        if found is MISSING:
             raise AttributeError(attribute)
         if (
             not on_class
@@ -290,7 +305,7 @@ class Guard:
             if (scope := next((s for s in scopes if name in s), None)) is not None:
                 namespace[name] = self._bound(name, partial(scope.get, name))
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-            self.bindings.append((name, partial(_contents, cell), _contents(cell)))
+            self.bindings.append((name, partial(cell_contents, cell), cell_contents(cell)))
         return _copy_function(function, namespace, self.admit)(*args, **kwargs)
 
     def _known_call(self, function: Any) -> Callable[..., Any] | None:
@@ -305,12 +320,14 @@ class Guard:
             return None
         if is_traceable(function):
             return partial(self._call_library, function)
-        if function is sum:
-            return _sum
         if function is isinstance:
             return _is_instance
-        if function in known.POLYMORPHIC or (
-            type(function) is type and is_plain_namedtuple(function)
+        if function in OVER_ITEMS:
+            return OVER_ITEMS[function]
+        if (
+            function in known.POLYMORPHIC
+            or is_given_guards(function)
+            or (type(function) is type and is_plain_namedtuple(function))
         ):
             return function  # type: ignore[no-any-return]
         if function in RULES or function in known.on_constants() or known.is_numpy_ufunc(function):
@@ -332,13 +349,6 @@ class Guard:
         return result if isinstance(result, Tracer) else self.admit(result)
 
 
-def _sum(items: Any, /, start: Any = 0) -> Any:
-    items = list(items)
-    if any(isinstance(item, Tracer) and real_type(item) is float for item in (start, *items)):
-        raise Untraceable("`sum` of Python floats, which Python rounds in its own way")
-    return sum(items, start)
-
-
 def _is_instance(value: Any, kinds: Any) -> bool:
     real = unguard(kinds)
     plain = all(type(kind) is type for kind in (real if isinstance(real, tuple) else [real]))
@@ -347,28 +357,39 @@ def _is_instance(value: Any, kinds: Any) -> bool:
     return issubclass(real_type(value) if isinstance(value, Tracer) else type(value), real)
 
 
+def _plain_arguments(name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    if not _is_inert((args, kwargs)):
+        raise Untraceable(f"passing an object to `{name}`")
+    return unguard(args), unguard(kwargs)
+
+
+def _call_rule(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = _plain_arguments(name, args, kwargs)
+    return apply_rule(name, owner, *args, **kwargs)
+
+
 def _call_known(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function is len and args and not isinstance(args[0], Tracer):
         return len(*args)
-    if not _is_inert((args, kwargs)):
-        raise Untraceable(f"passing an object to `{function.__name__}`")
-    args, kwargs = unguard(args), unguard(kwargs)
-    traced = contains_tracer((*args, *kwargs.values()))
-    foldable = function in known.on_constants() or isinstance(function, np.ufunc)
-    if traced or not foldable:
-        if function in RULES:
-            return RULES[function](*args, **kwargs)
-        if isinstance(function, np.ufunc):
-            return apply_ufunc(function, *args, **kwargs)
+    args, kwargs = _plain_arguments(function.__name__, args, kwargs)
     real_args, real_kwargs = _constant_form(args), _constant_form(kwargs)
-    if contains_tracer((*real_args, *real_kwargs.values())):
+    depends_on_data = contains_tracer((*real_args, *real_kwargs.values()))
+    has_arrays = contains_tracer((*args, *kwargs.values()))
+    is_ufunc = isinstance(function, np.ufunc)
+    # A rule knows whether its result shares an argument's memory, or is written to one.
+    needs_rule = depends_on_data or (has_arrays and (is_ufunc or function in known.MAY_SHARE))
+    if needs_rule or not (is_ufunc or function in known.on_constants()):
+        if function in RULES:
+            return apply_rule(function, *args, **kwargs)
+        if is_ufunc:
+            return apply_ufunc(function, *args, **kwargs)
         raise Untraceable(f"`{function.__name__}` of a traced value has no native form")
-    return _constant_result(function(*real_args, **real_kwargs), (*args, *kwargs.values()))
+    return _constant_result(function(*real_args, **real_kwargs))
 
 
-def _constant_result(result: Any, arguments: tuple[Any, ...]) -> Any:
+def _constant_result(result: Any) -> Any:
     if isinstance(result, list | tuple):
-        return _map_container(partial(_constant_result, arguments=arguments), result)
+        return _map_container(_constant_result, result)
     if not isinstance(result, np.ndarray):
         return result
     if result.dtype.kind in "OSUT" or not result.flags.writeable:

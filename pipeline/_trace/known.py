@@ -3,7 +3,7 @@
 import builtins
 import math
 import operator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,12 +17,15 @@ def _named(module: object, names: str) -> set[object]:
 #: They reach their arguments only through operators and iteration, so guards stay in force.
 POLYMORPHIC = _named(
     builtins,
-    "abs all any dict divmod enumerate filter list map max min pow range reversed round slice "
+    "abs all any dict divmod enumerate filter list map pow range reversed round slice "
     "sorted tuple zip",
 ) | _named(
     operator,
     "add and_ eq floordiv ge getitem gt invert le lt mod mul ne neg not_ or_ sub truediv xor",
-) | {math.prod}  # fmt: skip
+) | {math.prod, partial}  # fmt: skip
+
+#: Of those below, the ones that can return their argument, or a view of it.
+MAY_SHARE = _named(np, "array asarray broadcast_to") | {d.type for d in leaves.NUMERIC_DTYPES}
 
 
 @cache
@@ -39,9 +42,9 @@ def on_constants() -> frozenset[object]:
         | _named(
             np,
             "arange array asarray broadcast_to can_cast concatenate cumsum deg2rad diag dot dtype "
-            "eye full hamming hanning hstack identity indices issubdtype linspace logspace max "
-            "mean meshgrid min ones outer prod promote_types repeat result_type stack std sum "
-            "tile tri tril triu vstack zeros",
+            "eye finfo full hamming hanning hstack identity iinfo indices issubdtype linspace "
+            "logspace max mean meshgrid min ones outer prod promote_types repeat result_type stack "
+            "std sum tile tri tril triu vstack zeros",
         )
     )
 
@@ -55,7 +58,7 @@ def is_constant(candidate: object) -> bool:
     if isinstance(candidate, np.generic):
         return type(candidate).__module__ == "numpy" and not isinstance(candidate, np.void)
     immutable = (bool, int, float, complex, str, bytes, range, type(None), type(...))
-    return type(candidate) in immutable or isinstance(candidate, np.dtype)
+    return type(candidate) in (*immutable, np.finfo, np.iinfo) or isinstance(candidate, np.dtype)
 
 
 def is_builtin_exception(candidate: object) -> bool:

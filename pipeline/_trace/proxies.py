@@ -1,9 +1,18 @@
 """What traced code sees in place of the objects that it captured."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import CellType
 from typing import Any, NoReturn
 
 from .state import Untraceable
+
+MISSING: Any = object()
+_HINTS = {
+    ("numpy.random", "random", "torch.rand"): "use `pipeline.random`",
+    ("PIL.", "cv2.", "torchvision."): "`pipeline.io` and `pipeline.image` are native",
+    ("open", "io.open", "_io.open"): "use `pipeline.io.read_file`",
+    ("tensorflow",): "write it in NumPy",
+}
 
 
 class Proxy:
@@ -39,10 +48,11 @@ class Proxy:
 
 
 def _refuse(proxy: Proxy, *args: object) -> NoReturn:
-    hint = ""
-    if proxy._traced_name.startswith(("numpy.random", "random")):
-        hint = "; use `pipeline.random`"
-    raise Untraceable(f"`{proxy._traced_name}` is not known to be pure{hint}")
+    name = proxy._traced_name
+    hint = next((f"; {hint}" for start, hint in _HINTS.items() if name.startswith(start)), "")
+    lacks_form = name.startswith(("numpy.", "math.")) and not hint
+    problem = "has no native form" if lacks_form else "is not known to be pure"
+    raise Untraceable(f"`{name}` {problem}{hint}")
 
 
 for _name in (
@@ -72,43 +82,8 @@ class FunctionProxy(Proxy):
         return not self == other
 
 
-def _read_only(*mutators: str) -> Callable[[Any], Any]:
-    def refuse(*args: object, **kwargs: object) -> NoReturn:
-        raise Untraceable("changing a list, dict or set from outside the function")
-
-    def decorate(container: Any) -> Any:
-        for name in mutators:
-            setattr(container, name, refuse)
-        return container
-
-    return decorate
-
-
-_ITEMS = ("__setitem__", "__delitem__", "clear", "pop")
-
-
-@_read_only(
-    *_ITEMS, "__iadd__", "__imul__", "append", "extend", "insert", "remove", "reverse", "sort"
-)
-class CapturedList(list[Any]):
-    __slots__ = ()
-
-
-@_read_only(*_ITEMS, "__ior__", "popitem", "setdefault", "update")
-class CapturedDict(dict[Any, Any]):
-    __slots__ = ()
-
-
-@_read_only(
-    *("__iand__", "__ior__", "__isub__", "__ixor__", "add", "clear", "discard", "pop", "remove"),
-    *("difference_update", "intersection_update", "symmetric_difference_update", "update"),
-)
-class CapturedSet(set[Any]):
-    __slots__ = ("_traced_order",)
-
-    def __init__(self, real: set[Any]) -> None:
-        super().__init__(real)
-        self._traced_order = tuple(real)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._traced_order)
+def cell_contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING

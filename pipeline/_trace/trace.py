@@ -1,4 +1,4 @@
-"""Runs a function once for each way through its `if`s, and joins the runs into a tree."""
+"""A function as a tree of operations, or the reason why it has to run as Python."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +11,11 @@ from .._compile.encode import output_forms
 from .._compile.ir import Form, Tree, Value
 from .._runtime.structure import Structure, flatten
 from .._spec import Spec, TensorSpec
-from . import bytecode, rules  # noqa: F401
-from .guard import REAL_GLOBALS, Guard, Refused, is_plain_namedtuple, unguard
+from . import rules  # noqa: F401
+from .guard import Guard, Refused, is_plain_namedtuple, unguard
+from .paths import explore
 from .proxies import Proxy
-from .state import MOST_PATHS, Path, Untraceable, following, traceable
+from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable
 from .tracer import Tracer, value_of, wrap
 
 Binding = tuple[str, Callable[[], object], object]
@@ -39,12 +40,13 @@ class Traced:
 
     @property
     def path_count(self) -> int:
-        return sum(1 for _ in ir.paths(self.tree))
+        return sum(1 for _ in ir.returns(self.tree))
 
 
 class NotTraced(NamedTuple):
     reason: str
     where: str | None = None
+    has_too_many_paths: bool = False
 
     def __str__(self) -> str:
         return f"{self.where}: {self.reason}" if self.where else self.reason
@@ -59,20 +61,9 @@ def _explain(error: BaseException) -> NotTraced:
             where = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
         trace = trace.tb_next
     if isinstance(error, Untraceable):
-        return NotTraced(str(error), where)
-    return NotTraced(f"tracing raised {type(error).__name__}", where)
-
-
-def _was_raised_on_purpose(error: Exception) -> bool:
-    """Only then is it certain that plain Python would go no further either."""
-    trace = error.__traceback__
-    while trace is not None and trace.tb_next is not None:
-        trace = trace.tb_next
-    return (
-        trace is not None
-        and REAL_GLOBALS in trace.tb_frame.f_globals
-        and bytecode.is_raise(trace.tb_frame.f_code, trace.tb_lasti)
-    )
+        return NotTraced(str(error), where, isinstance(error, TooManyPaths))
+    words = [word for word in error.args[:1] if type(word) is str]
+    return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
 
 
 def _element(spec: Spec) -> Any:
@@ -105,69 +96,56 @@ def _leaf_value(leaf: object) -> Value:
     return value_of(list(leaf) if isinstance(leaf, list) else leaf)
 
 
-class _Explorer:
-    def __init__(self, function: Callable[..., Any], spec: Spec) -> None:
-        self.function = function
-        self.spec = spec
-        self.structures: list[Structure] = []
-        self.paths = 0
+def _result_types(tree: Tree) -> set[object]:
+    return {
+        tuple((value.form.dtype, len(value.form.shape)) for value in leaf.values)
+        for leaf in ir.returns(tree)
+    }
 
-    def run(self, planned: list[bool]) -> tuple[Path, Tree]:
-        self.paths += 1
-        if self.paths > MOST_PATHS:
-            raise Untraceable(f"its `if`s make over {MOST_PATHS} paths; try `np.where`")
-        path = Path(planned)
-        with following(path):
-            try:
-                result = self.function(_element(self.spec))
-            except Exception as error:
-                if path.refusal or not _was_raised_on_purpose(error):
-                    raise path.refusal or error from None
-                return path, ir.Raise()
-            if path.refusal:
-                raise path.refusal
-            structure, leaves = flatten(tuple(result) if isinstance(result, list) else result)
-            self.structures.append(structure)
-            return path, ir.Return(tuple(map(_leaf_value, leaves)))
 
-    def explore(self, planned: list[bool]) -> Tree:
-        path, tree = self.run(planned)
-        conditions = list(path.decisions)
-        for depth in reversed(range(len(planned), len(conditions))):
-            other = [*planned, *[True] * (depth - len(planned)), False]
-            tree = ir.Branch(conditions[depth], tree, self.explore(other))
+def _without_python_numbers(tree: Tree, doubts: set[Value]) -> Tree:
+    """Leaves to Python the rows in which `min` or `max` chose a Python number, and that matters."""
+    if not isinstance(tree, ir.Branch):
         return tree
-
-    def trace(self) -> Traced:
-        tree = self.explore([])
-        types = {
-            tuple((v.form.dtype, len(v.form.shape)) for v in leaf.values)
-            for leaf in ir.returns(tree)
-        }
-        if not types:
-            raise Untraceable("it always raises")
-        if len(types) > 1 or len(set(self.structures)) > 1:
-            raise Untraceable("its branches return different structures, dtypes or ranks")
-        return Traced(tree, self.structures[0])
+    yes, no = (_without_python_numbers(side, doubts) for side in (tree.yes, tree.no))
+    differs = tree.condition in doubts and _result_types(no) not in (set(), _result_types(yes))
+    return ir.Branch(tree.condition, ir.Raise() if differs else yes, no)
 
 
-def trace_trusted(function: Callable[..., Any], spec: Spec) -> Traced:
-    """For the library's own functions, which need no guard."""
-    return _Explorer(function, spec).trace()
+def trace_trusted(
+    function: Callable[..., Any], spec: Spec, attempt: Attempt | None = None
+) -> Traced:
+    """For a function that needs no guard: one of the library's, or one that has its guard."""
+    attempt = attempt or Attempt()
+    structures: list[Structure] = []
+
+    def run() -> tuple[Value, ...]:
+        result = function(_element(spec))
+        structure, leaves = flatten(tuple(result) if isinstance(result, list) else result)
+        structures.append(structure)
+        return tuple(map(_leaf_value, leaves))
+
+    tree = _without_python_numbers(explore(run, attempt), attempt.doubts)
+    types = _result_types(tree)
+    if not types:
+        raise Untraceable("it always raises")
+    if len(types) > 1 or len(set(structures)) > 1:
+        raise Untraceable("its branches return different structures, dtypes or ranks")
+    return Traced(tree, structures[0])
 
 
-def _attempt(
-    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
+def _guarded_trace(
+    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, attempt: Attempt
 ) -> Traced | NotTraced:
-    if {"raise", "call", "log", "print"}.intersection(np.geterr().values()):
-        return NotTraced("`np.seterr` asks for floating-point errors, which native code ignores")
     guard = Guard()
     try:
         guarded = guard.admit(function)
         with np.errstate(all="ignore"):
-            traced = _Explorer(
-                lambda x: finish(guarded(*arguments_of(x)) if unpacks else guarded(x)), spec
-            ).trace()
+            traced = trace_trusted(
+                lambda x: finish(guarded(*arguments_of(x)) if unpacks else guarded(x)),
+                spec,
+                attempt,
+            )
     except (Untraceable, Exception) as error:
         reason = _explain(error)
         # Its frames link back to the caller's, and would keep a dropped iterator running.
@@ -175,6 +153,18 @@ def _attempt(
         return reason
     traced.bindings = guard.bindings
     return traced
+
+
+def _attempt(
+    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
+) -> Traced | NotTraced:
+    if {"raise", "call", "log", "print"}.intersection(np.geterr().values()):
+        return NotTraced("`np.seterr` asks for floating-point errors, which native code ignores")
+    joined = _guarded_trace(function, spec, finish, unpacks, attempt := Attempt())
+    if isinstance(joined, Traced) or not attempt.has_joined:
+        return joined
+    forked = _guarded_trace(function, spec, finish, unpacks, Attempt(may_join=False))
+    return joined if isinstance(forked, NotTraced) and forked.has_too_many_paths else forked
 
 
 def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
@@ -185,18 +175,23 @@ def trace_dataset_function(
     function: Callable[..., Any],
     spec: Spec,
     values_in: Callable[[Any], Sequence[Value]],
-    unpacks: bool = True,
+    are_alike: Callable[[Any, Any], bool],
 ) -> Traced | NotTraced:
-    """The program gives the values that `values_in` finds in the returned dataset."""
-    datasets: list[Any] = []
+    """The program gives the values that `values_in` finds in the returned dataset.
+
+    `are_alike` says whether the first path's dataset can stand for another path's.
+    """
+    firsts: dict[bool, Any] = {}
 
     def finish(result: object) -> tuple[Tracer, ...]:
-        if datasets:
-            raise Untraceable("it chooses between datasets")
-        datasets.append(unguard(result))
-        return tuple(map(wrap, values_in(datasets[0])))
+        dataset = unguard(result)
+        values = values_in(dataset)
+        first = firsts.setdefault(this_path().attempt.may_join, dataset)
+        if first is not dataset and not are_alike(first, dataset):
+            raise Untraceable("it chooses between datasets that are built differently")
+        return tuple(map(wrap, values))
 
-    traced = _attempt(function, spec, finish, unpacks)
+    traced = _attempt(function, spec, finish)
     if isinstance(traced, Traced):
-        traced.dataset = datasets[0]
+        traced.dataset = list(firsts.values())[-1]
     return traced

@@ -1,8 +1,10 @@
 """The symbolic values that a function is called on."""
 
+import inspect
+import sys
 from collections.abc import Callable, Iterator
 from enum import Enum
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from .._compile import ir
 from .._compile.ir import Value
 from .._runtime import leaves
 from .._spec import DType, Shape
-from .state import Untraceable
+from .state import Untraceable, current_path, lose_c_order, this_path
 
 _LARGEST_COPIED = 1 << 20
 
@@ -29,6 +31,18 @@ def rule(*keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return register
 
 
+def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return RULES[key](*args, **kwargs)
+    except TypeError:
+        try:
+            inspect.signature(RULES[key]).bind(*args, **kwargs)
+        except TypeError:
+            name = f".{key}" if isinstance(key, str) else key.__name__
+            raise Untraceable(f"`{name}` has no native form for these arguments") from None
+        raise
+
+
 class Kind(Enum):
     """What the value would be in plain Python."""
 
@@ -44,10 +58,27 @@ class Storage:
     def __init__(self, value: Value, frozen_because: str | None = None) -> None:
         self.value = value
         self.frozen_because = frozen_because
+        path = current_path()
+        #: Whether NumPy is sure to lay it out so, which decides if a reshape shares it.
+        self.is_c_order = path is not None and path.keeps_c_order
+
+    def freeze(self, reason: str) -> None:
+        self.frozen_because = self.frozen_because or reason
 
 
-#: Takes a value to a view of it.
-View = Callable[[Value], Value]
+class View(Protocol):
+    """A way to see an array, or a part of it, without a copy."""
+
+    @property
+    def keeps_c_order(self) -> bool: ...
+
+    def get(self, base: Value) -> Value: ...
+
+    def put(self, base: Value, part: Value) -> Value:
+        """`base`, once `part` is written through the view."""
+
+    def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
+        """Tokens, which are equal only where NumPy's strides are sure to be."""
 
 
 def _refusal(what: str) -> Callable[..., NoReturn]:
@@ -59,22 +90,32 @@ def _refusal(what: str) -> Callable[..., NoReturn]:
 
 class Tracer:
     # Traced code may not name an attribute that starts with `_traced`.
-    __slots__ = ("_traced_kind", "_traced_storage", "_traced_views")
+    __slots__ = (
+        "_traced_kind",
+        "_traced_seen",
+        "_traced_storage",
+        "_traced_views",
+        "_traced_weak_if",
+    )
 
     def __init__(self, storage: Storage, kind: Kind, views: tuple[View, ...] = ()) -> None:
         self._traced_storage = storage
         self._traced_kind = kind
         self._traced_views = views
+        #: The storage's value when the views were last applied, and what they gave.
+        self._traced_seen: tuple[Value, Value] | None = None
+        #: For a SCALAR that is a Python number in some rows, as `max(x, 0)` is: in which.
+        self._traced_weak_if: Value | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise Untraceable("converting a traced value to a real array")
-        if self._traced_kind in (Kind.ARRAY, Kind.SCALAR):
+        if (kind := kind_of(self)) in (Kind.ARRAY, Kind.SCALAR):
             if attribute := RULES.get(f".{name}"):
                 return attribute(self)
-            if method := RULES.get(name):
-                return lambda *args, **kwargs: method(self, *args, **kwargs)
-        raise Untraceable(f"`.{name}` of a traced {self._traced_kind.value}")
+            if name in RULES:
+                return lambda *args, **kwargs: apply_rule(name, self, *args, **kwargs)
+        raise Untraceable(f"`.{name}` of a traced {kind.value} has no native form")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method != "__call__":
@@ -84,7 +125,7 @@ class Tracer:
     def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
         if function not in RULES:
             raise Untraceable(f"`np.{function.__name__}` has no native form")
-        return RULES[function](*args, **kwargs)
+        return apply_rule(function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
@@ -104,11 +145,16 @@ class Tracer:
     def __setitem__(self, index: object, value: object) -> None:
         RULES["__setitem__"](self, index, value)
 
+    def __contains__(self, item: object) -> bool:
+        return bool(RULES["__contains__"](self, item))
+
+    def __index__(self) -> int:
+        return int(RULES["__index__"](self, sys._getframe(1)))
+
     __array__ = _refusal("making a real array from")
     __hash__ = _refusal("hashing, as a set or dict does,")
     __str__ = __repr__ = __format__ = __bytes__ = _refusal("formatting")
-    __index__ = __int__ = __float__ = __complex__ = _refusal("needing a real number from")
-    __contains__ = _refusal("`in` on")
+    __int__ = __float__ = __complex__ = _refusal("needing a real number from")
     __delitem__ = _refusal("`del` on")
 
 
@@ -134,22 +180,35 @@ for _name in (
     setattr(Tracer, f"__{_name}__", _operator(f"__{_name}__"))
 
 
+def _through_views(tracer: Tracer) -> Value:
+    value = base = tracer._traced_storage.value
+    if tracer._traced_seen is None or tracer._traced_seen[0] != base:
+        for view in tracer._traced_views:
+            value = view.get(value)
+        tracer._traced_seen = base, value
+    return tracer._traced_seen[1]
+
+
 def value_of(operand: object) -> Value:
     """The current value of a tracer, or a constant for anything that converts to an array."""
     if isinstance(operand, Tracer):
-        value = operand._traced_storage.value
-        for view in operand._traced_views:
-            value = view(value)
-        return value
+        _note_order(operand._traced_storage.value.array)
+        return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
-        return value_of(RULES[np.array](operand))
+        return RULES["__list__"](operand)  # type: ignore[no-any-return]
     array = leaves.as_array(list(operand) if isinstance(operand, tuple | range) else operand)
     if array is None:
         raise Untraceable(f"a {type(operand).__name__} is not an array")
     return snapshot(array)
 
 
+def _note_order(array: NDArray[Any] | None) -> None:
+    if array is not None and array.ndim > 1 and not array.flags.c_contiguous:
+        lose_c_order()
+
+
 def snapshot(array: NDArray[Any]) -> Value:
+    _note_order(array)
     return ir.constant(array.copy(order="K") if array.nbytes <= _LARGEST_COPIED else array)
 
 
@@ -159,9 +218,17 @@ def contains_tracer(operand: object) -> bool:
     return isinstance(operand, Tracer)
 
 
+def is_array(operand: object) -> bool:
+    return (operand._traced_kind if isinstance(operand, Tracer) else kind_of(operand)) is Kind.ARRAY
+
+
 def kind_of(operand: object) -> Kind:
+    """Where that depends on the row, asking forks the trace."""
     if isinstance(operand, Tracer):
-        return operand._traced_kind
+        if (doubt := operand._traced_weak_if) is None:
+            return operand._traced_kind
+        this_path().attempt.doubts.add(doubt)
+        return Kind.WEAK if this_path().decide(doubt) else Kind.SCALAR
     if isinstance(operand, bytes | str):
         return Kind.STRING
     if isinstance(operand, np.generic):
@@ -172,6 +239,10 @@ def kind_of(operand: object) -> Kind:
 def shape_of(operand: Any) -> Shape:
     """The sizes known before any data is, and None for the rest."""
     return value_of(operand).form.shape if contains_tracer(operand) else np.shape(operand)
+
+
+def rank_of(operand: Any) -> int:
+    return len(shape_of(operand))
 
 
 def dtype_of(operand: Any) -> DType:
@@ -190,15 +261,23 @@ def wrap(value: Value, kind: Kind | None = None) -> Any:
 
 def view_of(array: object, view: View) -> Any:
     """An array that shares the memory of `array`, and so sees later writes to it."""
-    result = view(value_of(array))
-    if not isinstance(array, Tracer) or array._traced_kind is not Kind.ARRAY:
-        return wrap(result, Kind.ARRAY)
-    return Tracer(array._traced_storage, Kind.ARRAY, (*array._traced_views, view))
+    if not isinstance(array, Tracer) or not is_array(array):
+        return wrap(view.get(value_of(array)), Kind.ARRAY)
+    result = Tracer(array._traced_storage, Kind.ARRAY, (*array._traced_views, view))
+    result._traced_seen = array._traced_storage.value, view.get(value_of(array))
+    return result
+
+
+def is_c_order(array: object) -> bool:
+    """False if it may not be."""
+    if not isinstance(array, Tracer):
+        return False
+    return array._traced_storage.is_c_order and all(v.keeps_c_order for v in array._traced_views)
 
 
 def maybe_view_of(array: object, value: Value) -> Any:
     """For results that NumPy copies or shares, depending on strides. Neither may be written to."""
     reason = "an array that may share memory with another"
-    if isinstance(array, Tracer) and array._traced_kind is Kind.ARRAY:
-        array._traced_storage.frozen_because = array._traced_storage.frozen_because or reason
+    if isinstance(array, Tracer) and is_array(array):
+        array._traced_storage.freeze(reason)
     return Tracer(Storage(value, reason), Kind.ARRAY)

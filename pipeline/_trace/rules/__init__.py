@@ -1,5 +1,16 @@
 """NumPy's and Python's behaviour on traced values. Importing a module registers its rules."""
 
-from . import arithmetic, conversions, indexing, python_builtins, shapes
-
-__all__ = ["arithmetic", "conversions", "indexing", "python_builtins", "shapes"]
+from . import (  # noqa: F401
+    arithmetic,
+    composites,
+    conversions,
+    creation,
+    indexing,
+    joining,
+    math_module,
+    ordering,
+    products,
+    python_builtins,
+    reductions,
+    shapes,
+)

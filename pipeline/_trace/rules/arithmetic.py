@@ -1,17 +1,31 @@
 """Operators and ufuncs, under NumPy's rules for dtypes."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ..._compile.ir import Value
 from ..._spec import DType
-from ..state import Untraceable, current_path
-from ..tracer import RULES, Kind, Tracer, dtype_of, kind_of, rule, value_of, wrap
+from ..state import Untraceable, this_path
+from ..tracer import (
+    RULES,
+    Kind,
+    Tracer,
+    apply_rule,
+    dtype_of,
+    is_array,
+    kind_of,
+    rank_of,
+    rule,
+    value_of,
+    wrap,
+)
 from . import weak
-from .loops import BOOL, FLOAT64, cast, compute, number, require, require_numbers, run_ufunc, select
+from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
+from .reductions import all_of
+from .strings import compare_strings, holds_strings, length_of_string
 from .writes import overwrite
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -42,11 +56,16 @@ _UNARY: dict[str, np.ufunc] = {
     "abs": np.absolute,
     "invert": np.invert,
 }
+#: On int64 and float64 scalars, these give what they give on Python's numbers.
+_AGREED = {
+    *(np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide, np.remainder),
+    *_COMPARISONS.values(),
+}
 #: NumPy's power loop takes a shortcut for these, but only when they come as a scalar.
 _SPECIAL_EXPONENTS = (-1, 0, 0.5, 1, 2)
 
 
-def _is_weak(operand: object) -> bool:
+def is_weak(operand: object) -> bool:
     return kind_of(operand) is Kind.WEAK and (
         type(operand) in (int, float) or dtype_of(operand) != BOOL
     )
@@ -58,46 +77,63 @@ def _python_type(operand: Any) -> type:
     return type(operand)
 
 
-def settle_dtypes(ufunc: np.ufunc, operands: Any) -> tuple[list[Value], tuple[DType, ...]]:
+def settle_dtypes(
+    ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None
+) -> tuple[list[Value], tuple[DType, ...]]:
     """The operands, converted to the dtypes of the loop that NumPy would choose."""
-    weak_ones = [_is_weak(operand) for operand in operands]
+    weak_ones = [is_weak(operand) for operand in operands]
     if all(weak_ones):
         weak_ones = [False] * len(operands)
-    values = [None if is_weak else value_of(x) for x, is_weak in zip(operands, weak_ones)]
+    values = [None if adapts else value_of(x) for x, adapts in zip(operands, weak_ones)]
     given = [_python_type(x) if v is None else v.form.dtype for x, v in zip(operands, values)]
     require_numbers(*(value.form.dtype for value in values if value is not None))
-    dtypes = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout))
+    fixed: Any = {}
+    if dtype is not None:
+        fixed["signature"] = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
+    dtypes = ufunc.resolve_dtypes((*given, *[out] * ufunc.nout), **fixed)
     converted = [
-        weak.convert(operand, dtype) if value is None else cast(value, dtype)
-        for operand, value, dtype in zip(operands, values, dtypes)
+        weak.convert(operand, own) if value is None else cast(value, own)
+        for operand, value, own in zip(operands, values, dtypes)
     ]
     return converted, dtypes
 
 
 def _checked_exponent(exponent: Value) -> Value:
-    if exponent.form.shape:
-        raise Untraceable("a power whose exponent is an array")
     if exponent.form.dtype.kind == "i":
         # The loop itself would raise, even for a row that is no longer wanted.
         allowed = compute(np.greater_equal, exponent, 0)
-        return require(select(allowed, exponent, number(0, exponent.form.dtype)), allowed)
-    if exponent.form.dtype.kind == "f" and exponent.array is None:
-        for special in _SPECIAL_EXPONENTS:
-            exponent = require(exponent, compute(np.not_equal, exponent, special))
+        return require(compute(np.maximum, exponent, 0), all_of(allowed))
+    if exponent.form.dtype.kind == "f" and (exponent.array is None or exponent.form.shape):
+        usual = (compute(np.not_equal, exponent, special) for special in _SPECIAL_EXPONENTS)
+        return require(exponent, all_of(reduce(partial(compute, np.logical_and), usual)))
     return exponent
 
 
 def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     if ufunc in RULES:
-        return RULES[ufunc](*operands, **options)
-    if options or len(operands) != ufunc.nin:
-        raise Untraceable(f"`np.{ufunc.__name__}` with `out`, `dtype` or `where`")
-    if ufunc.nout != 1 or ufunc.signature:
-        raise Untraceable(f"`np.{ufunc.__name__}` has no native form")
-    values, dtypes = settle_dtypes(ufunc, operands)
+        return apply_rule(ufunc, *operands, **options)
+    if len(operands) == ufunc.nin + 1 and "out" not in options:
+        operands, options = operands[:-1], {**options, "out": operands[-1]}
+    out = options.get("out")
+    out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    unusual = options.keys() - {"out", "dtype"} or (out is not None and ufunc.nout > 1)
+    if unusual or ufunc.signature or len(operands) != ufunc.nin:
+        raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
+    wanted = None if out is None else dtype_of(out)
+    values, dtypes = settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
     if ufunc is np.power:
         values[1] = _checked_exponent(values[1])
-    return wrap(run_ufunc(ufunc, values, dtypes))
+    results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
+    if out is not None:
+        overwrite(out, results[0])
+        return out
+    return wrap(results[0]) if ufunc.nout == 1 else tuple(map(wrap, results))
+
+
+@rule("ufunc.outer")
+def _outer(ufunc: np.ufunc, left: Any, right: Any, /) -> Any:
+    left, right = (wrap(value_of(operand), Kind.ARRAY) for operand in (left, right))
+    return apply_ufunc(ufunc, left[(..., *[None] * rank_of(right))], right)
 
 
 @rule("__array_ufunc__")
@@ -129,7 +165,16 @@ def _power(base: Any, exponent: Any) -> Any:
     return apply_ufunc(np.power, base, exponent)
 
 
+def _is_plain_number(operand: Any) -> bool:
+    return not is_array(operand) and dtype_of(operand) in (INT64, FLOAT64)
+
+
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    in_doubt = weak.is_in_doubt(left) or weak.is_in_doubt(right)
+    if in_doubt and ufunc in _AGREED and _is_plain_number(left) and _is_plain_number(right):
+        return weak.binary_in_doubt(ufunc, left, right)
+    if ufunc in (np.equal, np.not_equal) and holds_strings(left) and holds_strings(right):
+        return compare_strings(left, right, equal=ufunc is np.equal)
     kinds = (kind_of(left), kind_of(right))
     sequence = any(isinstance(operand, list | tuple | range) for operand in (left, right))
     if sequence and not any(
@@ -137,7 +182,7 @@ def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     ):
         raise Untraceable("an operator on a list and a traced number")
     if kinds == (Kind.WEAK, Kind.WEAK):
-        return weak.binary(ufunc, left, right)
+        return wrap(weak.binary(ufunc, weak.weak_value(left), weak.weak_value(right)), Kind.WEAK)
     return _power(left, right) if ufunc is np.power else apply_ufunc(ufunc, left, right)
 
 
@@ -147,7 +192,7 @@ def _reflected(ufunc: np.ufunc, right: Any, left: Any) -> Any:
 
 def _in_place(ufunc: np.ufunc, target: Tracer, other: Any) -> Any:
     result = _operate(ufunc, target, other)
-    if kind_of(target) is not Kind.ARRAY:
+    if not is_array(target):
         return result
     value = value_of(result)
     if not np.can_cast(value.form.dtype, dtype_of(target), "same_kind"):
@@ -168,12 +213,26 @@ _register("", _OPERATORS | _COMPARISONS, _operate)
 _register("r", _OPERATORS, _reflected)
 _register("i", _OPERATORS, _in_place)
 _register("", _UNARY, _unary)
+rule("__divmod__")(lambda left, right: (left // right, left % right))
+rule("__rdivmod__")(lambda right, left: (left // right, left % right))
 
 
 @rule("__bool__")
 def _branch(operand: Tracer) -> bool:
+    return this_path().decide(truth_of(operand))
+
+
+def truth_of(operand: Tracer) -> Value:
     value = value_of(operand)
-    path = current_path()
-    if value.form.shape or path is None:
+    if value.form.dtype.hasobject and not is_array(operand):
+        return cast(length_of_string(value), BOOL)
+    if set(value.form.shape) - {1}:
         raise Untraceable("the truth of an array")
-    return bool(value.array) if value.array is not None else path.decide(cast(value, BOOL))
+    return all_of(cast(value, BOOL))
+
+
+@rule("__contains__")
+def _contains(array: Tracer, item: Any) -> Any:
+    if not is_array(array):
+        raise Untraceable(f"`in` on a traced {kind_of(array).value}")
+    return (array == item).any()

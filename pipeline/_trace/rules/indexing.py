@@ -1,108 +1,265 @@
-"""`x[...]` with integers, slices, None and an ellipsis."""
+"""Reading and writing `x[...]`, with basic, fancy and boolean indices."""
 
-import operator
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from ..._compile import ir
-from ..._compile.ir import Value
-from ..emit import emit_one
-from ..state import Untraceable
-from ..tracer import Kind, Tracer, kind_of, rule, shape_of, value_of, view_of, wrap
-from . import weak
-from .loops import INT64, cast, number
+from ..._compile.ir import Form, Value
+from ..emit import emit, emit_one
+from ..state import Untraceable, lose_c_order
+from ..tracer import (
+    Kind,
+    Tracer,
+    dtype_of,
+    is_array,
+    kind_of,
+    rank_of,
+    rule,
+    value_of,
+    view_of,
+    wrap,
+)
+from .conversions import assigned, promoted
+from .integers import as_index, known, require_sizes, size_of, sizes_of
+from .loops import BOOL, INT64, broadcast_shapes, cast, select
+from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flattened
+from .writes import shares_memory, stride_tokens, write
 
-PICK = ir.Op("pick", is_view=True)
-SLICE = ir.Op("slice", is_view=True)
-_FAR = 2**62
+_COUNT_UP = ir.Op("count_up")
+_GATHER = ir.Op("gather")
+_NONZERO = ir.Op("nonzero")
+_SCATTER = ir.Op("scatter", edits=True)
 
 
-def as_index(operand: Any) -> Value:
-    """An int64 scalar, for whatever Python would accept as an integer."""
-    if not isinstance(operand, Tracer):
-        return number(max(-_FAR, min(operator.index(operand), _FAR)))
-    value = value_of(operand)
-    if value.form.shape or value.form.dtype.kind not in "iu":
-        raise Untraceable(f"a {value.form.dtype} of shape {value.form.shape} used as an integer")
-    return weak.as_int(value) if value.form.dtype == np.uint64 else cast(value, INT64)
+def count_up(count: Value) -> Value:
+    size = known(count)
+    return emit_one(_COUNT_UP, [count], [], Form(INT64, (None if size is None else max(size, 0),)))
 
 
-def known(value: Value) -> int | None:
-    return None if value.array is None else int(value.array)
+def nonzero(mask: Value) -> list[Value]:
+    if not mask.form.shape:
+        raise ValueError("nonzero needs at least one axis")
+    forms = [Form(INT64, (None,))] * len(mask.form.shape)
+    return emit(_NONZERO, [contiguous(cast(mask, BOOL))], [], *forms)
 
 
-def pick(array: Value, index: Value, axis: int) -> Value:
+def gather(array: Value, indices: Sequence[Value], axis: int = 0) -> Value:
+    """The indices are for neighbouring axes, from `axis` on."""
     shape = array.form.shape
-    form = array.form._replace(shape=shape[:axis] + shape[axis + 1 :])
-    return emit_one(PICK, [array, index], [axis], form)
+    chosen = broadcast_shapes(index.form.shape for index in indices)
+    form = array.form._replace(shape=(*shape[:axis], *chosen, *shape[axis + len(indices) :]))
+    return emit_one(_GATHER, [array, *indices], [axis], form)
 
 
-def expand(array: Value, axis: int) -> Value:
-    shape = array.form.shape
-    form = array.form._replace(shape=(*shape[:axis], 1, *shape[axis:]))
-    return emit_one(ir.EXPAND, [array], [axis], form)
+def scatter(array: Value, indices: Sequence[Value], value: Value, axis: int = 0) -> Value:
+    return emit_one(_SCATTER, [array, value, *indices], [axis], array.form)
 
 
-def cut(array: Value, part: slice, axis: int) -> Value:
-    step = 1 if part.step is None else operator.index(part.step)
-    if not 0 < abs(step) < _FAR:
-        raise ValueError("slice step cannot be zero")
-    if part.start is None and part.stop is None and step == 1:
-        return array
-    far = _FAR if step > 0 else -_FAR
-    start = as_index(-far if part.start is None else part.start)
-    stop = as_index(far if part.stop is None else part.stop)
-    shape = list(array.form.shape)
-    size = shape[axis]
-    fixed = size is not None and start.array is not None and stop.array is not None
-    shape[axis] = len(range(size or 0)[known(start) : known(stop) : step]) if fixed else None
-    return emit_one(
-        SLICE, [array, start, stop], [axis, step], array.form._replace(shape=tuple(shape))
+class _Fancy(NamedTuple):
+    """An array of integers or bools in an index."""
+
+    value: Value
+
+    @property
+    def axes(self) -> int:
+        return len(self.value.form.shape) if self.value.form.dtype == BOOL else 1
+
+
+def _cut(part: slice) -> Cut:
+    start, stop, step = (
+        None if x is None else as_index(x) for x in (part.start, part.stop, part.step)
     )
+    return Cut(start, stop, None if step is None or known(step) == 1 else step)
 
 
-def _is_integer(entry: object) -> bool:
-    if isinstance(entry, Tracer):
-        return (
-            kind_of(entry) in (Kind.WEAK, Kind.SCALAR) and value_of(entry).form.dtype.kind in "iu"
+def _entry(entry: Any) -> Any:
+    if entry is None or entry is ...:
+        return entry
+    if isinstance(entry, slice):
+        return _cut(entry)
+    value = value_of(np.zeros(0, INT64) if isinstance(entry, list) and not entry else entry)
+    kind = value.form.dtype.kind
+    if kind not in "iub":
+        raise IndexError("an index must hold integers or bools")
+    if kind == "b" and not value.form.shape:
+        raise Untraceable("an index that is one bool")
+    if not is_array(entry):
+        return as_index(entry)
+    return _Fancy(value if kind == "b" else cast(value, INT64))
+
+
+class _Index:
+    """An index, as a basic one and then arrays for some neighbouring axes."""
+
+    def __init__(self, index: object, rank: int) -> None:
+        written = list(map(_entry, index if isinstance(index, tuple) else [index]))
+        dots = [at for at, entry in enumerate(written) if entry is ...]
+        spare = rank - sum(
+            entry.axes if isinstance(entry, _Fancy) else entry is not None and entry is not ...
+            for entry in written
         )
-    return type(entry) is int or isinstance(entry, np.integer)
+        if len(dots) > 1 or spare < 0:
+            raise IndexError("too many indices for array")
+        at = dots[0] if dots else len(written)
+        self.entries = [*written[:at], *[WHOLE] * spare, *written[at + 1 :]]
+        self.has_dots = bool(dots)
+        self.is_fancy = any(isinstance(entry, _Fancy) for entry in written)
+        # Beside an array, an integer counts as one too.
+        arrays = [at for at, entry in enumerate(written) if isinstance(entry, _Fancy | Value)]
+        self.is_together = not arrays or arrays[-1] - arrays[0] < len(arrays)
+
+    def basic(self, array: Any) -> Any:
+        return view_of(array, Indexed(tuple(self.entries)))
+
+    def fancy(self, array: Any) -> tuple[Any, list[Value], int]:
+        """A view of the array, the indices, and the first of the view's axes that they index."""
+        entries: list[Entry] = []
+        found: dict[int, Any] = {}
+        for entry in self.entries:
+            if isinstance(entry, _Fancy | Value):
+                found[len(entries)] = entry if isinstance(entry, _Fancy) else _Fancy(entry)
+                entries += [WHOLE] * found[len(entries)].axes
+            else:
+                entries.append(entry)
+        view = view_of(array, Indexed(tuple(entries)))
+        indices = [i for at, fancy in found.items() for i in _positions(fancy, value_of(view), at)]
+        axes = [at + offset for at, fancy in found.items() for offset in range(fancy.axes)]
+        if self.is_together:
+            return view, indices, axes[0]
+        others = [axis for axis in range(len(entries)) if axis not in axes]
+        return view_of(view, Transposed((*axes, *others))), indices, 0
+
+    def mask(self, array: Value) -> Value | None:
+        """If it is one mask and whole slices: that, ready to broadcast with the array."""
+        rest = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
+        at, only = rest[0]
+        if len(rest) > 1 or only.value.form.dtype != BOOL:
+            return None
+        after = [None] * (len(self.entries) - at - 1)
+        return Indexed((*[WHOLE] * only.axes, *after)).get(_fitted(only.value, array, at))
 
 
-def spell_out(index: object, rank: int) -> list[Any]:
-    """The entries of an index, with the ellipsis, written or implied, as whole slices."""
-    entries = list(index) if isinstance(index, tuple) else [index]
-    dots = [at for at, entry in enumerate(entries) if entry is ...]
-    spare = rank - sum(entry is not None and entry is not ... for entry in entries)
-    if len(dots) > 1 or spare < 0:
-        raise IndexError("too many indices for array")
-    at = dots[0] if dots else len(entries)
-    return entries[:at] + [slice(None)] * spare + entries[at + 1 :]
+def _fitted(mask: Value, array: Value, axis: int) -> Value:
+    covered = [size_of(array, axis + offset) for offset in range(len(mask.form.shape))]
+    return require_sizes(mask, sizes_of(mask), covered)
 
 
-def apply_basic(entries: list[Any], array: Value) -> Value:
-    axis = 0
-    for entry in entries:
-        if _is_integer(entry):
-            array = pick(array, as_index(entry), axis)
-            continue
-        array = expand(array, axis) if entry is None else cut(array, entry, axis)
-        axis += 1
-    return array
+def _positions(fancy: _Fancy, array: Value, axis: int) -> list[Value]:
+    is_mask = fancy.value.form.dtype == BOOL
+    return nonzero(_fitted(fancy.value, array, axis)) if is_mask else [fancy.value]
 
 
 @rule("__getitem__")
 def _get_item(array: Any, index: object) -> Any:
     if kind_of(array) not in (Kind.ARRAY, Kind.SCALAR):
         raise Untraceable(f"indexing a traced {kind_of(array).value}")
-    entries = spell_out(index, len(shape_of(array)))
-    if not all(
-        entry is None or isinstance(entry, slice) or _is_integer(entry) for entry in entries
-    ):
-        raise Untraceable("indexing with an array")
-    has_dots = any(entry is ... for entry in (index if isinstance(index, tuple) else [index]))
-    if all(map(_is_integer, entries)) and not has_dots:
-        return wrap(apply_basic(entries, value_of(array)))
-    return view_of(array, partial(apply_basic, entries))
+    parsed = _Index(index, rank_of(array))
+    if parsed.is_fancy:
+        view, indices, axis = parsed.fancy(array)
+        if axis or not parsed.is_together:
+            lose_c_order()
+        return wrap(gather(value_of(view), indices, axis), Kind.ARRAY if parsed.has_dots else None)
+    view = parsed.basic(array)
+    return view if parsed.has_dots or rank_of(view) else wrap(value_of(view))
+
+
+def _fitting(value: Value, rank: int) -> Value:
+    if len(value.form.shape) > rank:
+        raise Untraceable("assigning a value that has more axes than its place")
+    return value
+
+
+def _assign_fancy(target: Tracer, index: _Index, source: Any, value: Value) -> None:
+    if shares_memory(target, source):
+        raise Untraceable("assigning a view of an array to that array, by an array index")
+    old = value_of(target)
+    if not value.form.shape and not old.form.dtype.hasobject and (mask := index.mask(old)):
+        write(target, select(mask, value, old))
+        return
+    view, indices, axis = index.fancy(target)
+    rank = rank_of(view) - len(indices) + max(len(i.form.shape) for i in indices)
+    write(view, scatter(value_of(view), indices, _fitting(value, rank), axis))
+
+
+@rule("__setitem__")
+def _set_item(target: Tracer, index: object, source: Any) -> None:
+    if not is_array(target):
+        raise TypeError("a number does not support item assignment")
+    parsed, value = _Index(index, rank_of(target)), assigned(source, dtype_of(target))
+    if parsed.is_fancy:
+        if any(shares_memory(target, x) for x in (index if isinstance(index, tuple) else [index])):
+            raise Untraceable("assigning to an array, by an index that is a view of it")
+        _assign_fancy(target, parsed, source, value)
+        return
+    view = parsed.basic(target)
+    if shares_memory(view, source) and is_array(source):
+        if view._traced_views == source._traced_views and not view._traced_storage.frozen_because:
+            return  # the second half of `x[i] += y`
+        # Only along one axis does NumPy not copy first, and then unequal strides can overtake.
+        if rank_of(view) == 1 and stride_tokens(view) != stride_tokens(source):
+            _refuse_overlap(view, source)
+    write(view, _fitting(value, rank_of(view)))
+
+
+def _refuse_overlap(view: Tracer, source: Tracer) -> None:
+    """One that runs forwards and one that runs backwards are safe, as NumPy copies those."""
+    (own,), other = stride_tokens(view), stride_tokens(source)
+    backwards = ir.constant(np.array(-1))
+    if other and other != ((own, backwards),) and own != (other[0], backwards):
+        raise Untraceable("assigning a view of an array to that array, with another stride")
+
+
+@rule("fill")
+def _fill(target: Tracer, value: Any) -> None:
+    if is_array(value):
+        raise Untraceable("`fill` with an array")
+    _set_item(target, ..., value)
+
+
+@rule(np.nonzero, "nonzero")
+def _nonzero(array: Any) -> Any:
+    return tuple(map(wrap, nonzero(value_of(array))))
+
+
+@rule(np.where)
+def where(condition: Any, /, *choices: Any) -> Any:
+    if not choices:
+        return _nonzero(condition)
+    yes, no = promoted(*choices)
+    return wrap(select(cast(value_of(condition), BOOL), yes, no), Kind.ARRAY)
+
+
+rule(np.flatnonzero)(lambda array: wrap(nonzero(flattened(value_of(array)))[0]))
+
+
+def _index_array(indices: Any) -> Value:
+    value = value_of(indices)
+    if value.form.dtype.kind not in "iu" or value.form.dtype == np.uint64:
+        raise Untraceable(f"indices of {value.form.dtype}")
+    return cast(value, INT64)
+
+
+@rule(np.take, "take")
+def _take(array: Any, indices: Any, axis: int | None = None) -> Any:
+    value = flattened(value_of(array)) if axis is None else value_of(array)
+    at = normalize_axis_index(axis or 0, len(value.form.shape))
+    return wrap(gather(value, [_index_array(indices)], at))
+
+
+@rule(np.take_along_axis)
+def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
+    value = flattened(value_of(arr)) if axis is None else value_of(arr)
+    rank = len(value.form.shape)
+    if not is_array(arr) or not isinstance(indices, Tracer) or rank_of(indices) != rank:
+        raise ValueError("`indices` and `arr` must be arrays with the same number of dimensions")
+
+    def positions(own: int) -> Value:
+        spread = Indexed(tuple(WHOLE if at == own else None for at in range(rank)))
+        return spread.get(count_up(size_of(value, own)))
+
+    chosen = normalize_axis_index(axis or 0, rank)
+    grid = [_index_array(indices) if own == chosen else positions(own) for own in range(rank)]
+    return wrap(gather(value, grid))

@@ -14,7 +14,8 @@ from ..emit import emit_one
 from ..state import Untraceable
 
 BOOL, INT64, FLOAT64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
-REQUIRE = ir.Op("require", is_view=True)
+_REQUIRE = ir.Op("require", is_view=True)
+_REQUIRE_WITHIN = ir.Op("require_within", is_view=True)
 
 
 def broadcast_shapes(shapes: Iterable[Shape]) -> Shape:
@@ -53,7 +54,7 @@ def cast(value: Value, dtype: DType) -> Value:
 
 
 @cache
-def _find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
+def find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
     for index, signature in enumerate(ufunc.types):
         # The list has duplicates, and NumPy uses the first.
         if tuple(map(np.dtype, signature.replace("->", ""))) == dtypes:
@@ -61,11 +62,19 @@ def _find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
     return Loop(ufunc.__name__, 0)
 
 
-def run_ufunc(ufunc: np.ufunc, operands: Sequence[Value], dtypes: tuple[DType, ...]) -> Value:
-    """NumPy's own inner loop for `dtypes`, which end with the result's."""
+def run_ufunc(
+    ufunc: np.ufunc, operands: Sequence[Value], dtypes: tuple[DType, ...], result: int = 0
+) -> Value:
+    """NumPy's own inner loop for `dtypes`, which end with the results'."""
     require_numbers(*dtypes)
     converted = [cast(operand, dtype) for operand, dtype in zip(operands, dtypes)]
-    return elementwise(_find_loop(ufunc, dtypes), converted, dtypes[-1])
+    loop = find_loop(ufunc, dtypes)._replace(result=result)
+    return elementwise(loop, converted, dtypes[ufunc.nin + result])
+
+
+def run_named(name: str, operands: Sequence[Value], dtype: DType) -> Value:
+    """One of the loops in csrc/kernels/loops.c."""
+    return elementwise(Loop(name, program.named_loop(name)), operands, dtype)
 
 
 def compute(ufunc: np.ufunc, first: Value, *others: Value | float) -> Value:
@@ -90,7 +99,7 @@ def select(condition: Value, yes: Value, no: Value) -> Value:
 def require(value: Value, condition: Value) -> Value:
     """`value`, except that rows for which the scalar `condition` is false go to Python."""
     if condition.array is None:
-        return emit_one(REQUIRE, [value, condition], [], value.form)
+        return emit_one(_REQUIRE, [value, condition], [], value.form)
     if not condition.array:
         raise Untraceable("a constant is out of range")
     return value
@@ -99,3 +108,15 @@ def require(value: Value, condition: Value) -> Value:
 def within(value: Value, low: float, high: float) -> Value:
     at_least, at_most = compute(np.greater_equal, value, low), compute(np.less_equal, value, high)
     return compute(np.logical_and, at_least, at_most)
+
+
+def require_within(value: Value, low: int, high: int) -> Value:
+    """For one integer, and bounds that its dtype can hold."""
+    if value.form.dtype != INT64 or value.array is not None:
+        return require(value, within(value, low, high))
+    if (
+        value.node.op is _REQUIRE_WITHIN
+        and low <= value.node.params[0] <= value.node.params[1] <= high
+    ):
+        return value
+    return emit_one(_REQUIRE_WITHIN, [value], [low, high], value.form)

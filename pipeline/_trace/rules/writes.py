@@ -1,39 +1,47 @@
 """Writes to arrays. A write gives the storage a new value, from which its views are derived."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from ..._compile import ir
 from ..._compile.ir import Value
-from ..emit import SIZE, emit_one
 from ..state import Untraceable
-from ..tracer import Tracer, rule, value_of
-from .loops import cast, compute, number, require
+from ..tracer import Tracer, View, is_array, value_of
+from .integers import require_sizes, sizes_of
+from .loops import cast
 
 
-def size_of(value: Value, axis: int) -> Value:
-    size = value.form.shape[axis]
-    return number(size) if size is not None else emit_one(ir.DIMENSION, [value], [axis], SIZE)
+def _put(base: Value, views: Sequence[View], part: Value) -> Value:
+    if len(views) > 1:
+        part = _put(views[0].get(base), views[1:], part)
+    return views[0].put(base, part) if views else part
 
 
-def overwrite(target: Tracer, value: Value) -> None:
-    """`target[...] = value`, where `value` was computed elementwise from `target`."""
+def write(target: Any, value: Value) -> None:
+    """`value` has the target's dtype and shape, or broadcasts to it if the target is indexed."""
+    if not isinstance(target, Tracer) or not is_array(target):
+        raise TypeError("only an array can be written to")
     storage = target._traced_storage
     if storage.frozen_because:
         raise Untraceable(f"writing to {storage.frozen_because}")
-    if target._traced_views:
-        raise Untraceable("writing through a view")
+    storage.value = _put(storage.value, target._traced_views, value)
+
+
+def overwrite(target: Any, value: Value) -> None:
+    """For the result of a ufunc, whose shape must be the target's."""
     old = value_of(target)
-    if len(value.form.shape) != len(old.form.shape):
-        raise ValueError("the result does not fit the array that it is written to")
-    for axis, size in enumerate(old.form.shape):
-        if size is None or size != value.form.shape[axis]:
-            value = require(value, compute(np.equal, size_of(old, axis), size_of(value, axis)))
-    storage.value = cast(value, old.form.dtype)
+    write(target, cast(require_sizes(value, sizes_of(value), sizes_of(old)), old.form.dtype))
 
 
-@rule("__setitem__")
-def _assign(target: Tracer, index: Any, value: Any) -> None:
-    reason = target._traced_storage.frozen_because
-    raise Untraceable(f"writing to {reason or 'part of an array'}")
+def shares_memory(first: object, second: object) -> bool:
+    return (
+        isinstance(first, Tracer)
+        and isinstance(second, Tracer)
+        and first._traced_storage is second._traced_storage
+    )
+
+
+def stride_tokens(array: Tracer) -> tuple[object, ...]:
+    strides: tuple[object, ...] = tuple(range(len(array._traced_storage.value.form.shape)))
+    for view in array._traced_views:
+        strides = view.strides(strides)
+    return strides

@@ -1,0 +1,26 @@
+/* NumPy's basic indexing: integers, slices and new axes.
+
+   The parameters are the number of entries and a code for each. The integers that the entries need
+   are inputs, in order. */
+#ifndef PL_INDEX_H
+#define PL_INDEX_H
+
+#include "program/kernel.h"
+
+/* A slice's code is the sum of the parts that it has. */
+enum { PL_HAS_START = 1, PL_HAS_STOP = 2, PL_HAS_STEP = 4, PL_INTEGER = 8, PL_NEW_AXIS = 16 };
+
+/* Indexes `view`, by the inputs from `input` on. False, with the reason, if NumPy would raise. */
+bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view);
+
+/* Counts a negative index from the end. False, with the reason, if it is out of bounds. */
+bool pl_wrap_index(int64_t *index, int64_t size, pl_error *error);
+
+static inline void pl_narrow(pl_view *view, int64_t axis, int64_t start, int64_t size,
+                             int64_t step) {
+    if (size) view->data += start * view->strides[axis];
+    view->shape[axis] = size;
+    if (size > 1) view->strides[axis] *= step;
+}
+
+#endif

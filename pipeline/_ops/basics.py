@@ -1,0 +1,74 @@
+"""The two ops that NumPy has no spelling for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._spec import as_dtype
+from .._trace.emit import as_operand
+from .._trace.rules.arithmetic import truth_of
+from .._trace.rules.indexing import count_up
+from .._trace.rules.loops import INT64, cast
+from .._trace.rules.switch import switch
+from .._trace.state import keeps_guards, traceable
+from .._trace.tracer import Tracer, dtype_of, rank_of, value_of, wrap
+from . import sizes
+
+
+@keeps_guards
+def cond(
+    pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None
+) -> Any:
+    """`true_fn() if pred else false_fn()`.
+
+    Each `if` on the data doubles the paths through a compiled function, of which there may be 64.
+    This adds none, as long as both sides return the same dtypes and change nothing outside them.
+    """
+    if not callable(true_fn) or not callable(false_fn):
+        raise TypeError("true_fn and false_fn must be functions that take no arguments")
+    if isinstance(pred, Tracer):
+        return switch(cast(truth_of(pred), INT64), [false_fn, true_fn])
+    return true_fn() if pred else false_fn()
+
+
+def _default_dtype(*values: Any) -> Any:
+    """As in TensorFlow, a Python number means 32 bits."""
+    given = [value for value in values if value is not None]
+    typed = [dtype_of(value) for value in given if type(value) not in (int, float)]
+    if typed:
+        return np.result_type(*typed)
+    return np.int32 if given and all(type(value) is int for value in given) else np.float32
+
+
+@traceable
+def one_hot(
+    indices: Any,
+    depth: Any,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: Any = None,
+    name: str | None = None,
+) -> Any:
+    """A new axis of `depth`, last by default, that is `on_value` (1) at each index.
+
+    The rest, and all of it for an index out of range, is `off_value` (0). `dtype` is float32
+    unless those values say otherwise.
+    """
+    indices = as_operand(indices, "indices")
+    if dtype_of(indices).kind not in "iu":
+        raise TypeError(f"indices must be integers, got {dtype_of(indices)}")
+    count = sizes.bounded("depth", sizes.integer_argument("depth", depth), 0)
+    resolved = as_dtype(_default_dtype(on_value, off_value) if dtype is None else dtype)
+    positions = wrap(count_up(value_of(count))) if isinstance(count, Tracer) else np.arange(count)
+    hot = indices.astype(np.int64)[..., None] == positions
+    if on_value is None and off_value is None:
+        result = hot.astype(resolved)
+    else:
+        pair = (("on_value", on_value, 1), ("off_value", off_value, 0))
+        on, off = (as_operand(d if v is None else v, n).astype(resolved) for n, v, d in pair)
+        if rank_of(on) or rank_of(off):
+            raise ValueError("on_value and off_value must be scalars")
+        result = np.where(hot, on, off)
+    return result if axis in (None, -1) else np.moveaxis(result, -1, axis).copy()

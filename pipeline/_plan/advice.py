@@ -1,0 +1,47 @@
+"""What a user would want to hear about a stage that is right, but slower than it need be."""
+
+import threading
+import warnings
+
+import numpy as np
+
+from .._spec import Spec
+from .report import Line, printable
+
+#: Seconds that a stage may spend in Python before it is worth a warning.
+PATIENCE = 5.0
+_SHARE_OF_THE_CONSUMER = 0.5
+#: Behind a prefetch, a stage keeps the consumer waiting only if its thread never rests.
+_SHARE_OF_A_FEEDER = 0.95
+
+
+def _float64_leaves(spec: Spec | None) -> list[str]:
+    leaves = zip(spec.structure.paths(), spec.leaves) if spec else ()
+    return [f"element{path}" for path, leaf in leaves if leaf.dtype == np.float64]
+
+
+def on_float64(before: Spec | None, after: Spec) -> list[str]:
+    """A note for the stage that brings in float64, which is twice the work of float32."""
+    found = _float64_leaves(after)
+    if len(found) <= len(_float64_leaves(before)):
+        return []
+    return [f"gives float64 in {', '.join(found)}, where models mostly want float32"]
+
+
+class Advice:
+    """Warns once about one stage."""
+
+    def __init__(self) -> None:
+        self._given = False
+
+    def on_slow(self, line: Line, share: float) -> None:
+        feeds = threading.current_thread().name.startswith("pipeline-")
+        if self._given or share < (_SHARE_OF_A_FEEDER if feeds else _SHARE_OF_THE_CONSUMER):
+            return
+        self._given = True
+        why = f" ({line.why_python})" if line.why_python else ""
+        message = (
+            f"{line.label} runs as Python on one thread{why}, and has taken {share:.0%} of the "
+            f"time; make it compile, or give it num_parallel_calls if it releases the GIL"
+        )
+        warnings.warn(printable(message), stacklevel=2)

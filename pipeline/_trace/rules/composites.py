@@ -1,0 +1,83 @@
+"""Elementwise functions that NumPy builds out of its ufuncs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..state import Untraceable
+from ..tracer import Kind, dtype_of, is_array, maybe_view_of, rank_of, rule, value_of, wrap
+from .conversions import as_array, converted, promoted
+from .loops import BOOL, compute, number, require_numbers, select
+from .views import Cut, along
+from .writes import overwrite
+
+_MOST_DECIMALS = 22  # past this, a power of ten is not exact
+
+
+@rule("clip")
+def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    bounds = {u: bound for u, bound in ((np.maximum, min), (np.minimum, max)) if bound is not None}
+    if not bounds:
+        raise Untraceable("`clip` without bounds")
+    value, *limits = promoted(as_array(a), *bounds.values())
+    # Between zeros of both signs, this order chooses as NumPy does.
+    keeps_ties = len(limits) == 2 and not any(limit.form.shape for limit in limits)
+    for ufunc, limit in zip(bounds, limits):
+        value = compute(ufunc, limit, value) if keeps_ties else compute(ufunc, value, limit)
+    if out is None:
+        return wrap(value)
+    if not np.can_cast(value.form.dtype, dtype_of(out), "same_kind"):
+        raise TypeError(f"cannot cast the result of clip to {dtype_of(out)}")
+    overwrite(out, value)
+    return out
+
+
+rule(np.clip)(lambda a, a_min, a_max, out=None: _clip_method(a, a_min, a_max, out))
+
+
+@rule(np.round, np.around, "round")
+def _round(a: Any, decimals: int = 0) -> Any:
+    value = value_of(a)
+    kind = value.form.dtype.kind
+    usual = type(decimals) is int and abs(decimals) <= _MOST_DECIMALS
+    if not usual or not (kind == "f" or (kind in "iu" and decimals >= 0)):
+        raise Untraceable(f"rounding {value.form.dtype} to these decimals")
+    if kind != "f":
+        return maybe_view_of(a, value) if value.form.shape else wrap(value)
+    if not decimals:
+        return wrap(compute(np.rint, value))
+    there, back = (np.multiply, np.true_divide)[:: 1 if decimals > 0 else -1]
+    scale = 10.0 ** abs(decimals)
+    return wrap(compute(back, compute(np.rint, compute(there, value, scale)), scale))
+
+
+@rule(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    value = result = value_of(x)
+    require_numbers(dtype := value.form.dtype)
+    if dtype.kind != "f":
+        return wrap(value)
+    if any(is_array(given) for given in (nan, posinf, neginf) if given is not None):
+        raise Untraceable("`nan_to_num` with arrays to put in")
+    limits = np.finfo(dtype)  # type: ignore[type-var]
+    for found, replacement in (
+        (compute(np.isnan, value), nan),
+        (compute(np.equal, value, np.inf), limits.max if posinf is None else posinf),
+        (compute(np.equal, value, -np.inf), limits.min if neginf is None else neginf),
+    ):
+        result = select(found, converted(replacement, dtype), result)
+    return wrap(result)
+
+
+@rule(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    value, rank = value_of(a), rank_of(a)
+    if type(n) is not int or n < 1:
+        raise Untraceable("`diff` whose order is not a positive constant")
+    at = normalize_axis_index(axis, rank)
+    later, earlier = along(at, Cut(number(1)), rank), along(at, Cut(None, number(-1)), rank)
+    for _ in range(n):
+        ufunc = np.not_equal if value.form.dtype == BOOL else np.subtract
+        value = compute(ufunc, later.get(value), earlier.get(value))
+    return wrap(value, Kind.ARRAY)

@@ -1,0 +1,119 @@
+"""New arrays whose sizes or contents depend on the data."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..state import Untraceable
+from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, value_of, wrap
+from . import weak
+from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
+from .indexing import count_up
+from .integers import as_index, as_sizes, known, size_of, sizes_of
+from .loops import FLOAT64, INT64, cast, compute, number, require, require_within
+from .python_builtins import one_number
+from .strings import bytes_of
+from .views import Cut, Indexed, stretched
+
+
+@rule(np.full)
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    if isinstance(fill_value, list | tuple):
+        fill_value = wrap(value_of(fill_value))
+    resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype)
+    return in_c_order(stretched(converted(fill_value, resolved), as_sizes(shape)))
+
+
+@rule(np.full_like)
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    own = [wrap(size) for size in sizes_of(value_of(a))] if shape is None else shape
+    # Its layout follows `a`'s.
+    return wrap(
+        value_of(full(own, fill_value, dtype_of(a) if dtype is None else dtype)), Kind.ARRAY
+    )
+
+
+def _filled(value: int, /, shape: Any, dtype: Any = None) -> Any:
+    return full(shape, value, FLOAT64 if dtype is None else dtype)
+
+
+def _filled_like(value: int, /, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return _full_like(a, value, dtype, shape=shape)
+
+
+for _value, _new, _like in (
+    (0, np.zeros, np.zeros_like),
+    (0, np.empty, np.empty_like),
+    (1, np.ones, np.ones_like),
+):
+    RULES[_new], RULES[_like] = partial(_filled, _value), partial(_filled_like, _value)
+
+
+@rule(np.arange)
+def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    bounds = [one_number(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
+    if not all(v.form.dtype in (INT64, FLOAT64) or v.form.dtype.kind == "i" for v in bounds):
+        raise Untraceable("`arange` with bounds other than signed integers and float64")
+    wide = np.result_type(INT64, *(value.form.dtype for value in bounds))
+    resolved = numeric_dtype(wide if dtype is None else dtype)
+    if resolved.itemsize < 4 or resolved.kind == "u" or (wide.kind, resolved.kind) == ("f", "i"):
+        raise Untraceable(f"`arange` of {resolved}")
+    # Within these limits, sums of narrow NumPy integers do not wrap.
+    narrow = [np.iinfo(v.form.dtype).max for v in bounds if v.form.dtype.kind == "i"]
+    limit = (
+        min(weak.LARGEST, np.iinfo(np.int32).max if resolved == np.int32 else weak.LARGEST, *narrow)
+        // 2
+    )
+    first, last, stride = (
+        v if v.form.dtype == FLOAT64 else require_within(cast(v, INT64), -limit, limit)
+        for v in bounds
+    )
+    ratio = weak.binary(np.true_divide, weak.binary(np.subtract, last, first), stride)
+    if wide == FLOAT64:  # NumPy has a rule of its own for a ratio that underflows
+        ratio = require(ratio, compute(np.not_equal, ratio, 0))
+    positions = count_up(weak.as_int(compute(np.ceil, ratio)))
+    origin, second = cast(first, resolved), cast(compute(np.add, first, stride), resolved)
+    steps = compute(np.multiply, cast(positions, resolved), compute(np.subtract, second, origin))
+    values = compute(np.add, origin, steps)
+    if resolved.kind == "f":  # the first two are set, and not computed
+        for at, exact in enumerate((origin, second)):
+            values = Indexed((Cut(number(at), number(at + 1)),)).put(values, exact)
+    return in_c_order(values)
+
+
+@rule(np.frombuffer)
+def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
+    if is_array(buffer) or isinstance(buffer, str):
+        raise Untraceable("`frombuffer` of something other than bytes")
+    resolved, data = numeric_dtype(dtype), bytes_of(value_of(buffer))
+    start, wanted = require_within(as_index(offset), 0, weak.LARGEST), as_index(count)
+    everything = (known(wanted) or 0) < 0
+    stop = None
+    if not everything:
+        size = compute(np.multiply, require_within(wanted, 0, weak.LARGEST), resolved.itemsize)
+        stop = compute(np.add, start, size)
+    if stop is not None or known(start) != 0:
+        data = require(data, compute(np.less_equal, stop or start, size_of(data, 0)))
+        data = Indexed((Cut(start, stop),)).get(data)
+    storage = Storage(
+        reinterpreted(data, resolved), "the result of `frombuffer`, which is read-only"
+    )
+    storage.is_c_order = True
+    return Tracer(storage, Kind.ARRAY)
+
+
+@rule(np.meshgrid)
+def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    flat = [np.ravel(wrap(value_of(vector), Kind.ARRAY)) for vector in vectors]
+    axes = list(range(len(flat)))
+    if indexing == "xy" and len(flat) > 1:
+        axes[:2] = 1, 0
+    sizes = [size_of(value_of(flat[which]), 0) for which in axes]
+    spread = (
+        v[tuple(slice(None) if at == own else None for at in range(len(axes)))]
+        for v, own in zip(flat, axes)
+    )
+    return tuple(in_c_order(stretched(value_of(vector), sizes)) for vector in spread)
