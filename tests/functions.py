@@ -358,13 +358,22 @@ class Writer:
 def write_function(seed):
     chance, generator = random.Random(seed), np.random.default_rng(seed)
     small = [generator.integers(0, 4, ROWS).astype(chance.choice(["i8", "i8", "i4"])) for _ in "mn"]
-    texts = [chance.choice([b"abcd", b"", chance.randbytes(16), chance.randbytes(27)]) for _ in small[0]]
+    texts = [
+        chance.choice([b"abcd", b"", chance.randbytes(16), chance.randbytes(27)]) for _ in small[0]
+    ]
     columns = (column(chance, generator), column(chance, generator), *small, texts)
     writer, length = Writer(chance, [values[0] for values in columns]), chance.randint(1, 5)
     while len(writer.statements) < length:
         try:
             writer.try_to_add()
-        except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        except (
+            ArithmeticError,
+            AssertionError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ):
             continue
     body = [*writer.statements, f"return {', '.join(writer.names + writer.rounded)}"]
     source = "def function(a, b, m, n, text):\n" + textwrap.indent("\n".join(body), "    ")

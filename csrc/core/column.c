@@ -3,9 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Neighbouring cells most often share an owner, whose count every thread contends for. */
+static void count_references(const pl_view *cells, int64_t count, bool retain) {
+    pl_buffer *owner = NULL;
+    for (int64_t row = 0, run = 0; row <= count; row++) {
+        if (row < count && !cells[row].owner) continue;
+        if (row == count || cells[row].owner != owner) {
+            pl_retain_many(owner, retain ? run : 1 - run);
+            if (!retain) pl_release(owner);
+            owner = row < count ? cells[row].owner : NULL;
+            run = 0;
+        }
+        run++;
+    }
+}
+
+void pl_column_retain_cells(pl_column *column) {
+    count_references(column->cells, column->cell_count, true);
+}
+
 void pl_column_clear(pl_column *column) {
     if (column->cells) {
-        for (int64_t row = 0; row < column->cell_count; row++) pl_release(column->cells[row].owner);
+        count_references(column->cells, column->cell_count, false);
         free(column->cells);
         column->cells = NULL;
     }
@@ -45,20 +64,16 @@ bool pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, i
     slice->cell_count = rows;
     slice->cells = malloc((size_t)rows * sizeof(pl_view));
     if (!slice->cells) return false;
-    for (int64_t row = 0; row < rows; row++) {
-        slice->cells[row] = column->cells[first + row];
-        pl_retain(slice->cells[row].owner);
-    }
+    memcpy(slice->cells, column->cells + first, (size_t)rows * sizeof(pl_view));
+    pl_column_retain_cells(slice);
     return true;
 }
 
 bool pl_column_turn_ragged(pl_column *column, int64_t capacity) {
     pl_column dense = *column;
     if (!pl_column_make_ragged(column, capacity)) return false;
-    for (int64_t row = 0; row < capacity; row++) {
-        column->cells[row] = pl_cell(&dense, row);
-        pl_retain(dense.dense.owner);
-    }
+    for (int64_t row = 0; row < capacity; row++) column->cells[row] = pl_cell(&dense, row);
+    pl_column_retain_cells(column);
     pl_release(dense.dense.owner);
     column->dense.owner = NULL;
     column->dense.data = NULL;
@@ -92,10 +107,23 @@ bool pl_column_put(pl_column *column, int64_t capacity, int64_t row, const pl_vi
     return true;
 }
 
+/* A guess, from a row and one beside it. */
+static bool shapes_vary(const pl_column *ragged, int64_t row) {
+    const pl_view *other = ragged->cells + (row ? row - 1 : ragged->cell_count > 1);
+    return other->data && !pl_same_shape(ragged->type.rank, ragged->cells[row].shape, other->shape);
+}
+
 bool pl_column_put_rows(pl_column *column, int64_t capacity, int64_t row, const pl_column *from,
                         int64_t first, int64_t rows) {
+    if (from->cells && !pl_column_is_set(column) && shapes_vary(from, first) &&
+        !pl_column_make_ragged(column, capacity))
+        return false;
     if (!from->cells) {
         if (!prepare(column, capacity, from->dense.shape)) return false;
+        if (rows == 1 && !column->cells && !column->type.rank && column->row_stride == 8) {
+            memcpy(pl_cell_data(column, row), pl_cell_data(from, first), 8);
+            return true;
+        }
         if (!column->cells) {
             pl_view start = pl_cell(from, first);
             pl_view_pack(pl_cell_data(column, row), column->type, &start, rows, from->row_stride);
@@ -103,8 +131,10 @@ bool pl_column_put_rows(pl_column *column, int64_t capacity, int64_t row, const 
         }
     }
     for (int64_t i = 0; i < rows; i++) {
-        pl_view cell = pl_cell(from, first + i);
-        if (!pl_column_put(column, capacity, row + i, &cell)) return false;
+        pl_view cell;
+        if (!from->cells) cell = pl_cell(from, first + i);
+        if (!pl_column_put(column, capacity, row + i, from->cells ? from->cells + first + i : &cell))
+            return false;
     }
     return true;
 }

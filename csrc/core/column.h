@@ -36,6 +36,9 @@ static inline bool pl_column_is_set(const pl_column *c) { return c->cells || c->
 /* Drops the data and keeps the type. */
 void pl_column_clear(pl_column *column);
 
+/* Takes a reference for each cell of a ragged column, which were set without. */
+void pl_column_retain_cells(pl_column *column);
+
 /* Views one cell's first axis as rows, from position `first` on. */
 void pl_column_unstack(pl_column *rows, const pl_column *column, int64_t row, int64_t first);
 

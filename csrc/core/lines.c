@@ -19,7 +19,22 @@ LINE_COPIER(copy_4, 4)
 LINE_COPIER(copy_8, 8)
 LINE_COPIER(copy_12, 12)
 LINE_COPIER(copy_16, 16)
-LINE_COPIER(copy_any, unit)
+
+/* For a line of a small image, a call of memcpy would cost more than the copy. */
+enum { PIECE = 16, LARGEST_BY_PIECES = 256 };
+
+static inline void copy_by_pieces(char *restrict into, const char *restrict from, int64_t size) {
+    for (int64_t done = 0; done < size - PIECE; done += PIECE) {
+        memcpy(into + done, from + done, PIECE);
+        __asm__ volatile(""); /* or the compiler makes a call of it again */
+    }
+    memcpy(into + size - PIECE, from + size - PIECE, PIECE);
+}
+
+static void copy_any(char *restrict into, const char *restrict from, int64_t count, int64_t step,
+                        int64_t unit) {
+    pl_spread_line(into, unit, from, step, count, unit);
+}
 
 static void repeat_unit(char *restrict into, const char *restrict from, int64_t count, int64_t step,
                         int64_t unit) {
@@ -38,7 +53,11 @@ void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict
                     int64_t count, int64_t unit) {
 #define SPREAD(UNIT) \
     for (int64_t i = 0; i < count; i++) memcpy(into + i * into_step, from + i * step, UNIT)
-    PL_FOR_UNIT(unit, SPREAD)
+    if (unit < PIECE || unit > LARGEST_BY_PIECES) {
+        PL_FOR_UNIT(unit, SPREAD)
+    } else {
+        for (int64_t i = 0; i < count; i++) copy_by_pieces(into + i * into_step, from + i * step, unit);
+    }
 }
 
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {

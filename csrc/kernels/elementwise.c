@@ -1,10 +1,8 @@
 #include "kernels/elementwise.h"
 
-#include <stdlib.h>
-
 #include "program/kernel.h"
 
-enum { TILE = 2048, STEP_WORDS = 8, AXES = PL_MAX_RANK + 1 };
+enum { LARGEST_TILE = 4096, SCRATCH_BYTES = 28 << 10, STEP_WORDS = 8, AXES = PL_MAX_RANK + 1 };
 
 typedef struct {
     int64_t strides[AXES]; /* over the result's axes, rows first */
@@ -19,9 +17,9 @@ typedef struct {
 typedef struct {
     const pl_call *call;
     int axes, split, steps;
-    int64_t shape[AXES], line, lines;
+    int64_t shape[AXES], line, lines, tile;
     int64_t last_shape[AXES]; /* of the sweep before */
-    char *discarded;          /* for the result that is not wanted, of a loop that has two */
+    double discarded;         /* for the result that is not wanted, of a loop that has two */
     operand operands[PL_MOST_OPERANDS];
 } sweep;
 
@@ -38,8 +36,8 @@ static void run_steps(sweep *s, char **tile, intptr_t *step_of, intptr_t count, 
         int kept = arity + (int)word[7].i, other = arity + !word[7].i;
         args[kept] = tile[result] = step == s->steps - 1 ? out : s->operands[result].scratch;
         steps[kept] = (intptr_t)word[6].i;
-        args[other] = s->discarded;
-        steps[other] = sizeof(double);
+        args[other] = (char *)&s->discarded;
+        steps[other] = 0;
         step_of[result] = varies ? steps[kept] : 0;
         intptr_t length = varies ? count : 1;
         ((pl_loop *)(uintptr_t)word[0].i)(args, &length, steps, (void *)(uintptr_t)word[1].i);
@@ -93,9 +91,9 @@ static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
     for (int axis = 0; axis < s->axes; axis++)
         if (!s->shape[axis]) return;
     s->line = 1;
-    for (s->split = s->axes - 1; s->split > 0 && s->line * s->shape[s->split] <= TILE; s->split--)
+    for (s->split = s->axes - 1; s->split > 0 && s->line * s->shape[s->split] <= s->tile; s->split--)
         s->line *= s->shape[s->split];
-    s->lines = PL_MIN(TILE / s->line, s->shape[s->split]);
+    s->lines = PL_MIN(s->tile / s->line, s->shape[s->split]);
     bool same_shape = pl_same_shape(s->axes, s->shape, s->last_shape);
     memcpy(s->last_shape, s->shape, sizeof s->shape);
     for (int i = 0; i < s->call->inputs; i++) aim_operand(s, i, row, same_shape);
@@ -139,19 +137,10 @@ static void sweep_dense(sweep *s, pl_call *call) {
     }
 }
 
-static bool has_one_shape(const pl_call *call, const pl_column *column) {
-    const int64_t *first = NULL;
-    PL_EACH_ROW(call, row) {
-        if (!first) first = column->cells[row].shape;
-        else if (!pl_same_shape(column->type.rank, first, column->cells[row].shape)) return false;
-    }
-    return true;
-}
-
 static void sweep_ragged(sweep *s, pl_call *call) {
     call->one_shape = true;
     for (int i = 0; i < call->inputs && call->one_shape; i++)
-        call->one_shape = !call->in[i]->cells || has_one_shape(call, call->in[i]);
+        call->one_shape = pl_has_one_shape(call, call->in[i]);
     PL_EACH_ROW(call, row) {
         char *out = broadcast(s, row) ? pl_output(call, 0, row, s->shape + 1) : NULL;
         if (out) sweep_rows(s, row, 1, out);
@@ -166,26 +155,23 @@ void pl_kernel_elementwise(pl_call *call) {
     s.axes = call->out[0]->type.rank + 1;
     s.steps = (int)call->params[0].i;
 
-    /* The gaps matter: NumPy takes arrays that touch to overlap, and then uses other loops. */
-    size_t offsets[PL_MOST_OPERANDS], size = 0;
+    int count = call->inputs + s.steps - 1; /* the last step writes to the result */
+    int64_t itemsizes[PL_MOST_OPERANDS], total = 1;
     bool dense = true;
-    for (int i = 0; i < call->inputs + s.steps; i++) {
-        bool input = i < call->inputs;
-        int64_t itemsize = input ? call->in[i]->type.itemsize
-                                 : call->params[(i - call->inputs) * STEP_WORDS + 7].i;
-        dense &= !input || !call->in[i]->cells;
-        offsets[i] = size;
-        size += TILE * (size_t)itemsize + PL_ALIGNMENT;
+    for (int i = 0; i < count; i++) {
+        const pl_column *input = i < call->inputs ? call->in[i] : NULL;
+        if (!input) itemsizes[i] = call->params[(i - call->inputs) * STEP_WORDS + 7].i;
+        else itemsizes[i] = !input->type.rank && pl_is_uniform(input) ? 0 : input->type.itemsize;
+        dense &= !input || !input->cells;
+        total += itemsizes[i];
     }
-    char *scratch = malloc(size + TILE * sizeof(double) + PL_ALIGNMENT);
-    if (!scratch) {
-        pl_error_no_memory(call->error);
-        pl_give_up_all(call);
-        return;
+    s.tile = PL_MIN(LARGEST_TILE, SCRATCH_BYTES / total) & -(int64_t)16;
+
+    /* The gaps matter: NumPy takes arrays that touch to overlap, and then uses other loops. */
+    _Alignas(PL_ALIGNMENT) char scratch[SCRATCH_BYTES + 2 * PL_ALIGNMENT * PL_MOST_OPERANDS];
+    for (int64_t i = 0, used = 0; i < count; i++) {
+        s.operands[i].scratch = scratch + used;
+        used += (s.tile * itemsizes[i] / PL_ALIGNMENT + 2) * PL_ALIGNMENT;
     }
-    char *aligned = scratch + (-(uintptr_t)scratch & (PL_ALIGNMENT - 1));
-    for (int i = 0; i < call->inputs + s.steps; i++) s.operands[i].scratch = aligned + offsets[i];
-    s.discarded = aligned + size;
     (dense ? sweep_dense : sweep_ragged)(&s, call);
-    free(scratch);
 }

@@ -19,6 +19,8 @@ typedef void pl_loop(char **args, const intptr_t *count, const intptr_t *steps, 
 /* Loops for what is not a ufunc. They return NULL if there is none. */
 pl_loop *pl_cast_loop(int from_kind, int to_kind);
 pl_loop *pl_select_loop(int itemsize);
+/* (x first a) second b. The numbers are add, subtract, multiply, divide and, for `second`, none. */
+pl_loop *pl_arithmetic_loop(bool from_bytes, int first, int second);
 /* "same_string", or a function of the C library, which Python's `math` and `**` on scalars use. */
 pl_loop *pl_named_loop(const char *name);
 

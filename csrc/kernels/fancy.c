@@ -65,6 +65,10 @@ static bool locate(places *p, int64_t row, const pl_view *array) {
         pl_view_broadcast(&index, call->in[i]->type.rank, index_rank, p->shape + p->lead);
         pl_pack(p->packed, index.data, index_rank, index.shape, index.strides, sizeof(int64_t));
         int64_t size = array->shape[axis], stride = array->strides[axis];
+        /* NumPy checks an integer even if it chooses nothing. */
+        if (!call->in[i]->type.rank &&
+            !pl_wrap_index(&(int64_t){pl_input_int(call, i, row)}, size, call->error))
+            return false;
         for (int64_t k = 0; k < count; k++) {
             if ((uint64_t)indices[k] >= (uint64_t)size &&
                 !pl_wrap_index(indices + k, size, call->error))

@@ -1,11 +1,20 @@
 /* Ops that describe the same memory another way. Input 0 is the array; the rest are scalars. */
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "core/lines.h"
 #include "kernels/index.h"
 
 /* Changes `view` from a row of input 0 to that row's result. False, with the reason, if it can't.
  */
 typedef bool view_rule(pl_call *call, int64_t row, pl_view *view);
+
+/* Those are better copied, since later kernels then do all the rows at once. */
+static bool are_small_and_alike(const pl_call *call, const pl_column *views) {
+    const uint8_t *first = memchr(call->active, 1, (size_t)call->rows);
+    return first && pl_bytes(views->type, views->cells[first - call->active].shape) <= PL_SMALL_CELL &&
+           pl_has_one_shape(call, views);
+}
 
 static void apply(pl_call *call, view_rule *rule) {
     const pl_column *array = call->in[0];
@@ -17,10 +26,25 @@ static void apply(pl_call *call, view_rule *rule) {
         else pl_give_up_all(call);
         return;
     }
+    pl_column views = {.type = call->out[0]->type};
+    if (!pl_column_make_ragged(&views, call->rows)) {
+        pl_error_no_memory(call->error);
+        pl_give_up_all(call);
+        return;
+    }
     PL_EACH_ROW(call, row) {
-        pl_view view = pl_cell(array, row);
-        if (rule(call, row, &view)) pl_output_view(call, 0, row, &view);
-        else pl_give_up(call, row);
+        views.cells[row] = pl_cell(array, row);
+        if (rule(call, row, views.cells + row)) continue;
+        views.cells[row] = (pl_view){0};
+        pl_give_up(call, row);
+    }
+    if (are_small_and_alike(call, &views)) {
+        PL_EACH_ROW(call, row) pl_output_view(call, 0, row, views.cells + row);
+        free(views.cells);
+    } else {
+        pl_column_retain_cells(&views);
+        *call->out[0] = views;
+        call->allocated += call->rows * (int64_t)sizeof(pl_view);
     }
 }
 
@@ -73,6 +97,20 @@ static bool counts_up(const pl_call *call, int64_t size) {
     return true;
 }
 
+static void pick_numbers(pl_call *call) {
+    const pl_column *vector = call->in[0];
+    int64_t unit = vector->type.itemsize, size = vector->dense.shape[0];
+    char *into = pl_output_all(call, 0, NULL);
+#define PICK(UNIT) \
+    PL_EACH_ROW(call, row) { \
+        int64_t index = pl_input_int(call, 1, row); \
+        if ((uint64_t)index < (uint64_t)size || pl_wrap_index(&index, size, call->error)) \
+            memcpy(into + row * unit, pl_cell_data(vector, row) + index * vector->dense.strides[0], UNIT); \
+        else pl_give_up(call, row); \
+    }
+    PL_FOR_UNIT(unit, PICK)
+}
+
 /* Rows of a table: the step that reads an array source. */
 void pl_kernel_pick(pl_call *call) {
     const pl_column *table = call->in[0];
@@ -81,6 +119,8 @@ void pl_kernel_pick(pl_call *call) {
     if (pl_is_uniform(table) && !call->in[1]->cells && counts_up(call, view.shape[axis]) &&
         pick(call, 0, &view))
         pl_output_views(call, 0, &view, table->dense.strides[axis]);
+    else if (!table->cells && table->type.rank == 1 && !pl_holds_items(table->type))
+        pick_numbers(call);
     else apply(call, pick);
 }
 

@@ -191,6 +191,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         for (int i = 0; i < count; i++) { /* they outlive the block, so it borrows */
             pl_column *borrowed = m->registers + i;
             *borrowed = columns[i];
+            borrowed->cell_count = call->rows;
             if (borrowed->cells) borrowed->cells += done;
             else if (borrowed->dense.data) borrowed->dense.data += done * borrowed->row_stride;
         }

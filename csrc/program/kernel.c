@@ -15,6 +15,16 @@ void pl_give_up_all(pl_call *call) {
     PL_EACH_ROW(call, row) pl_give_up(call, row);
 }
 
+bool pl_has_one_shape(const pl_call *call, const pl_column *column) {
+    if (!column->cells) return true;
+    const int64_t *first = NULL;
+    PL_EACH_ROW(call, row) {
+        if (!first) first = column->cells[row].shape;
+        else if (!pl_same_shape(column->type.rank, first, column->cells[row].shape)) return false;
+    }
+    return true;
+}
+
 void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel) {
     bool together = true;
     for (int i = 0; i < call->inputs; i++)

@@ -54,6 +54,9 @@ static inline void pl_give_up(pl_call *call, int64_t row) {
 #define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_give_up(call, row))
 void pl_give_up_all(pl_call *call);
 
+/* Among the active rows. */
+bool pl_has_one_shape(const pl_call *call, const pl_column *column);
+
 /* Does `rows` rows from `row` on. False, with the reason, to give them up. */
 typedef bool pl_rows_kernel(pl_call *call, int64_t row, int64_t rows);
 /* Gives `kernel` whole runs of active rows if the first `arrays` inputs are dense and the others

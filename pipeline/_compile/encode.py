@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -25,6 +25,7 @@ def _sizes(shape: Sequence[int | None]) -> list[int]:
     return [-1 if size is None else size for size in shape]
 
 
+@lru_cache(maxsize=1024)
 def _form_words(form: Form) -> list[int]:
     itemsize = program.ITEM_SIZE if form.dtype.hasobject else form.dtype.itemsize
     padding = [0] * (leaves.MAX_RANK - len(form.shape))
@@ -177,9 +178,9 @@ def encode(
     encoder.block(tree)
 
     on_arrays = [one.steps for one in encoder.passes if one.steps[-1].forms[0].shape]
-    longest = max(on_arrays, key=len, default=[])
-    if notes is not None and len(longest) > 1:
-        notes.append("fuses " + ", ".join(step.params[0].name for step in longest))
+    names = (", ".join(step.params[0].name for step in steps) for steps in on_arrays)
+    if notes is not None and ", " in (longest := max(names, key=len, default="")):
+        notes.append(f"fuses {longest}")
     return Program(
         np.array(encoder.words, dtype=np.int64),
         encoder.register_count,

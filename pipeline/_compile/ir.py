@@ -1,6 +1,7 @@
 """A traced function: a tree of branches over one shared graph of pure operations."""
 
 import weakref
+from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -184,6 +185,15 @@ def in_order(roots: Iterable[Value], known: Container[Node] = ()) -> list[Node]:
 
 def nodes_of(tree: Tree) -> list[Node]:
     return in_order(value for path in paths(tree) for value in path)
+
+
+def count_uses(tree: Tree) -> Counter[Node]:
+    """How many nodes and results read each node, on the path where most do."""
+    uses: Counter[Node] = Counter()
+    for path in paths(tree):
+        used = Counter(value.node for node in in_order(path) for value in set(node.inputs))
+        uses |= used + Counter(value.node for value in path)
+    return uses
 
 
 #: Given a node and its rewritten inputs, gives its results anew, or None to keep its operation.

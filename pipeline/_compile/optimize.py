@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import ir
+from .combine import combine_arithmetic
 from .ir import Form, Node, Tree, Value
 from .views_first import views_first
 
@@ -11,7 +12,8 @@ _SIZE = Form(np.dtype(np.int64), ())
 
 def optimize(tree: Tree, notes: list[str]) -> Tree:
     """Appends to `notes` what a person would want to know was done."""
-    return views_first(_decode_only_crops(_parse_only_what_is_read(tree, notes), notes))
+    tree = _decode_only_crops(_parse_only_what_is_read(tree, notes), notes)
+    return combine_arithmetic(views_first(tree))
 
 
 def _decodes_needed_whole(tree: Tree) -> set[Node]:

@@ -85,10 +85,7 @@ def _mover(
 
 
 def views_first(tree: Tree) -> Tree:
-    uses: Counter[Node] = Counter()
-    for path in ir.paths(tree):
-        used = Counter(v.node for node in ir.in_order(path) for v in set(node.inputs))
-        uses |= used + Counter(value.node for value in path)
+    uses = ir.count_uses(tree)
     # What a rewrite makes has the uses of what it replaces.
     made_uses: Counter[Node] = Counter()
 

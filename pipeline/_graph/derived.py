@@ -93,7 +93,7 @@ def padded_shard(source: Node, count: int, index: int) -> Node:
 
 def _position_among(boundaries: Sequence[Any], value: Any) -> Any:
     """How many of the ascending `boundaries` are at most `value`."""
-    return sum([(value >= boundary).astype(np.int64) for boundary in boundaries], np.int64(0))
+    return np.searchsorted(boundaries, value, side="right")
 
 
 def _with_bucket(
@@ -115,7 +115,9 @@ def buckets(
     drop_remainder: bool,
 ) -> Node:
     pad_to = np.array(boundaries, _INT64) - 1 if to_boundary else np.full(len(sizes), -1)
-    function = partial(_with_bucket, length_of, tuple(boundaries), np.array(sizes), pad_to)
+    function = partial(
+        _with_bucket, length_of, np.array(boundaries, _INT64), np.array(sizes), pad_to
+    )
     keyed = Map(source, function, part_of=f"bucket of {name_of(length_of)}")
     return Buckets(keyed, source, sizes, padding, drop_remainder, "bucket_by_sequence_length")
 
@@ -137,7 +139,7 @@ def rebatch(source: Node, sizes: Sequence[int], drop_remainder: bool) -> Node:
     rows = Unbatch(source, keeps_length=False)
     if len(set(sizes)) == 1:
         return Batch(rows, sizes[0], drop_remainder)
-    function = partial(_with_turn, tuple(accumulate(sizes)), np.array(sizes))
+    function = partial(_with_turn, np.cumsum(sizes), np.array(sizes))
     return Buckets(
         Map(enumerated(rows), function, part_of="turn"),
         rows,
@@ -183,7 +185,7 @@ def split(source: Node, fractions: Sequence[float], seed: int) -> list[Node]:
 
 def draw_choice(weights: Any) -> Any:
     """An index, drawn in proportion to `weights`."""
-    totals = [sum(weights[: i + 1]) for i in range(len(weights))]
+    totals = np.cumsum(weights)
     return _position_among(totals[:-1], totals[-1] * random.random())
 
 
@@ -196,10 +198,7 @@ def _judge(target: Any, classes: Any, learns: bool, counts: Any, pair: Any) -> A
         raise IndexError("a class cannot be negative")
     counts = counts + (classes == pair[0]) if learns else counts
     ratios = target / counts
-    largest = ratios[0]
-    for ratio in ratios:
-        largest = np.maximum(largest, ratio)
-    return counts, (random.random() * largest < ratios[pair[0]], pair)
+    return counts, (random.random() * ratios.max() < ratios[pair[0]], pair)
 
 
 def _first(pair: Any) -> Any:

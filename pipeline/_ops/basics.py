@@ -12,7 +12,7 @@ from .._trace.rules.indexing import count_up
 from .._trace.rules.loops import INT64, cast
 from .._trace.rules.switch import switch
 from .._trace.state import keeps_guards, traceable
-from .._trace.tracer import Tracer, dtype_of, rank_of, value_of, wrap
+from .._trace.tracer import Kind, Tracer, dtype_of, rank_of, value_of, wrap
 from . import sizes
 
 
@@ -41,6 +41,11 @@ def _default_dtype(*values: Any) -> Any:
     return np.int32 if given and all(type(value) is int for value in given) else np.float32
 
 
+def _as(operand: Any, dtype: Any) -> Any:
+    is_traced = isinstance(operand, Tracer)
+    return (wrap(value_of(operand), Kind.ARRAY) if is_traced else operand).astype(dtype)
+
+
 @traceable
 def one_hot(
     indices: Any,
@@ -62,12 +67,12 @@ def one_hot(
     count = sizes.bounded("depth", sizes.integer_argument("depth", depth), 0)
     resolved = as_dtype(_default_dtype(on_value, off_value) if dtype is None else dtype)
     positions = wrap(count_up(value_of(count))) if isinstance(count, Tracer) else np.arange(count)
-    hot = indices.astype(np.int64)[..., None] == positions
+    hot = _as(indices, INT64)[..., None] == positions
     if on_value is None and off_value is None:
         result = hot.astype(resolved)
     else:
         pair = (("on_value", on_value, 1), ("off_value", off_value, 0))
-        on, off = (as_operand(d if v is None else v, n).astype(resolved) for n, v, d in pair)
+        on, off = (_as(as_operand(d if v is None else v, n), resolved) for n, v, d in pair)
         if rank_of(on) or rank_of(off):
             raise ValueError("on_value and off_value must be scalars")
         result = np.where(hot, on, off)

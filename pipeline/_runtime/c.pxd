@@ -253,6 +253,7 @@ cdef extern from "kernels/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS
     void *pl_cast_loop(int from_kind, int to_kind)
     void *pl_select_loop(int itemsize)
+    void *pl_arithmetic_loop(bint from_bytes, int first, int second)
     void *pl_named_loop(const char *name)
 
 cdef extern from "kernels/index.h" nogil:

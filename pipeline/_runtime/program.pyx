@@ -131,6 +131,10 @@ def select_loop(dtype):
     return <uintptr_t>c.pl_select_loop(dtype.itemsize)
 
 
+def arithmetic_loop(bint from_bytes, int first, int second):
+    return <uintptr_t>c.pl_arithmetic_loop(from_bytes, first, second)
+
+
 def named_loop(str name):
     return <uintptr_t>c.pl_named_loop(name.encode())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._compile.ir import Value
 from ..state import Untraceable
 from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, value_of, wrap
 from . import weak
@@ -50,31 +51,31 @@ for _value, _new, _like in (
     RULES[_new], RULES[_like] = partial(_filled, _value), partial(_filled_like, _value)
 
 
+def _bound(operand: Any) -> Value:
+    """Small enough that NumPy's sums of two, in their own dtype, do not wrap."""
+    value = one_number(operand)
+    if value.form.dtype == FLOAT64:
+        return value
+    if value.form.dtype.kind != "i":
+        raise Untraceable("`arange` with bounds other than signed integers and float64")
+    limit = min(weak.LARGEST, np.iinfo(value.form.dtype).max) // 2
+    return require_within(cast(value, INT64), -limit, limit)
+
+
 @rule(np.arange)
 def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
-    bounds = [one_number(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
-    if not all(v.form.dtype in (INT64, FLOAT64) or v.form.dtype.kind == "i" for v in bounds):
-        raise Untraceable("`arange` with bounds other than signed integers and float64")
-    wide = np.result_type(INT64, *(value.form.dtype for value in bounds))
+    first, last, stride = map(_bound, (0, start, step) if stop is None else (start, stop, step))
+    wide = np.result_type(*(value.form.dtype for value in (first, last, stride)))
     resolved = numeric_dtype(wide if dtype is None else dtype)
-    if resolved.itemsize < 4 or resolved.kind == "u" or (wide.kind, resolved.kind) == ("f", "i"):
+    if resolved in (bool, np.float16) or (wide == FLOAT64 and resolved.kind != "f"):
         raise Untraceable(f"`arange` of {resolved}")
-    # Within these limits, sums of narrow NumPy integers do not wrap.
-    narrow = [np.iinfo(v.form.dtype).max for v in bounds if v.form.dtype.kind == "i"]
-    limit = (
-        min(weak.LARGEST, np.iinfo(np.int32).max if resolved == np.int32 else weak.LARGEST, *narrow)
-        // 2
-    )
-    first, last, stride = (
-        v if v.form.dtype == FLOAT64 else require_within(cast(v, INT64), -limit, limit)
-        for v in bounds
-    )
     ratio = weak.binary(np.true_divide, weak.binary(np.subtract, last, first), stride)
     if wide == FLOAT64:  # NumPy has a rule of its own for a ratio that underflows
         ratio = require(ratio, compute(np.not_equal, ratio, 0))
-    positions = count_up(weak.as_int(compute(np.ceil, ratio)))
-    origin, second = cast(first, resolved), cast(compute(np.add, first, stride), resolved)
-    steps = compute(np.multiply, cast(positions, resolved), compute(np.subtract, second, origin))
+    positions = cast(count_up(weak.as_int(compute(np.ceil, ratio))), resolved)
+    leaders = (first, compute(np.add, first, stride))
+    origin, second = (converted(wrap(value, Kind.WEAK), resolved) for value in leaders)
+    steps = compute(np.multiply, positions, compute(np.subtract, second, origin))
     values = compute(np.add, origin, steps)
     if resolved.kind == "f":  # the first two are set, and not computed
         for at, exact in enumerate((origin, second)):

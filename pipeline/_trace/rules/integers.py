@@ -39,9 +39,23 @@ def known(value: Value) -> int | None:
     return None if value.array is None else int(value.array)
 
 
+def _source_of_size(value: Value, from_the_end: int) -> Value | None:
+    """An input that has the same size. Asking it keeps the work on `value` free to fuse."""
+    if value.node.op.edits or value.node.op is ir.FLIP_IF:
+        return value.node.inputs[0]
+    operands = value.node.inputs if value.node.op is ir.ELEMENTWISE else ()
+    padded = ((operand, (1,) * -from_the_end + operand.form.shape) for operand in operands)
+    sources = {operand for operand, shape in padded if shape[from_the_end] != 1}
+    return sources.pop() if len(sources) == 1 else None
+
+
 def size_of(value: Value, axis: int) -> Value:
-    size, axis = value.form.shape[axis], axis % len(value.form.shape)
-    return number(size) if size is not None else emit_one(ir.DIMENSION, [value], [axis], SIZE)
+    if (size := value.form.shape[axis]) is not None:
+        return number(size)
+    from_the_end = axis % len(value.form.shape) - len(value.form.shape)
+    while source := _source_of_size(value, from_the_end):
+        value = source
+    return emit_one(ir.DIMENSION, [value], [from_the_end + len(value.form.shape)], SIZE)
 
 
 def sizes_of(value: Value) -> list[Value]:

@@ -68,6 +68,10 @@ def run_ufunc(
     """NumPy's own inner loop for `dtypes`, which end with the results'."""
     require_numbers(*dtypes)
     converted = [cast(operand, dtype) for operand, dtype in zip(operands, dtypes)]
+    arrays = [operand.array for operand in converted]
+    if ufunc.nout == 1 and all(array is not None and not array.ndim for array in arrays):
+        with np.errstate(all="ignore"):
+            return number(ufunc(*arrays, signature=dtypes), dtypes[-1])
     loop = find_loop(ufunc, dtypes)._replace(result=result)
     return elementwise(loop, converted, dtypes[ufunc.nin + result])
 
@@ -112,7 +116,9 @@ def within(value: Value, low: float, high: float) -> Value:
 
 def require_within(value: Value, low: int, high: int) -> Value:
     """For one integer, and bounds that its dtype can hold."""
-    if value.form.dtype != INT64 or value.array is not None:
+    if value.array is not None:
+        return require(value, number(low <= value.array <= high, BOOL))
+    if value.form.dtype != INT64:
         return require(value, within(value, low, high))
     if (
         value.node.op is _REQUIRE_WITHIN

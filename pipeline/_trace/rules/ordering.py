@@ -11,7 +11,7 @@ from ..._compile.ir import Form, Value
 from ..._runtime import program
 from ..emit import emit_one
 from ..state import Untraceable
-from ..tracer import RULES, Kind, dtype_of, is_array, rule, value_of, wrap
+from ..tracer import RULES, Kind, rule, value_of, wrap
 from .conversions import concatenated
 from .indexing import gather, nonzero, scatter
 from .integers import size_of, sizes_of
@@ -125,9 +125,6 @@ def _unique(
 
 @rule(np.isin)
 def _is_in(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
-    dtypes = dtype_of(element), dtype_of(test_elements)
-    if not is_array(test_elements) or not all(d.kind in "iu" and d != np.uint64 for d in dtypes):
-        raise Untraceable("`isin` on anything but integers")
     table, keys = _on_last_axis("sort", flattened(value_of(test_elements))), value_of(element)
     low, high = (search(table, keys, to_the_right=side) for side in (False, True))
     return wrap(compute(np.equal if invert else np.not_equal, low, high), Kind.ARRAY)
