@@ -19,6 +19,9 @@ HEADERS = sorted(map(str, Path("csrc").rglob("*.h")))
 
 # No fused multiply-adds, so that every CPU gives the same bits.
 C_FLAGS = ["-std=c11", "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-D_GNU_SOURCE"]
+# Kernels make many small calls for each row, so calls within the library are direct.
+C_FLAGS += [] if MACOS else ["-fno-semantic-interposition"]
+LINK_FLAGS = [] if MACOS else ["-Wl,-Bsymbolic-functions"]
 CYTHON_FLAGS = ["-O2", "-g0"]
 
 #: macro -> (library, a program that builds only if it is installed)
@@ -77,7 +80,9 @@ class BuildWithSharedLibrary(build_ext):
             f"-l{name}" for name in ("z", "m", "pthread", *(v[0] for v in codecs.values()))
         ]
         library.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([*linker, *objects, name, *libraries, "-o", str(library)], check=True)
+        subprocess.run(
+            [*linker, *LINK_FLAGS, *objects, name, *libraries, "-o", str(library)], check=True
+        )
 
     def copy_extensions_to_source(self):
         super().copy_extensions_to_source()

@@ -208,7 +208,30 @@ PYTHON = lines("""
     assert {n} != 3
     for turn in range(2): ;;     {a}[turn] *= 2
 """)
-FAMILIES = [ELEMENTWISE, ELEMENTWISE, REDUCTIONS, ROUNDED, SHAPES, SHAPES, INDEXING, WRITES, PYTHON]
+#: Chains that the optimiser rewrites.
+CHAINS = lines("""
+    {v} = np.pad({a}, {widths}, constant_values={k})[{n}:{n}]
+    {v} = np.pad({a}, {n})[{n}:, :{n}][:{n}]
+    {v} = np.pad({a}, {widths})[{i}, {i}][{i}]
+    {v} = ({a} {arithmetic} {b})[{i}, {i}]
+    {v} = (np.{unary}({a}) {arithmetic} {b})[{i}][..., ::-1].T
+    {v} = ({a}.astype(np.float32) {arithmetic} np.float32({b})) {arithmetic} {number}
+    {v} = np.float32({number}) {arithmetic} ({exact}.astype(np.uint8) {arithmetic} np.float32({b}))
+    {v} = {exact}.astype(np.uint8) {arithmetic} np.float32({number})
+    {v} = {a} * 2 ;; {v}[{i}] = 1 ;; {v}[{i}] = {v}[{i}] ;; {v}[{i}, {i}] += True
+""")
+FAMILIES = [
+    CHAINS,
+    ELEMENTWISE,
+    ELEMENTWISE,
+    REDUCTIONS,
+    ROUNDED,
+    SHAPES,
+    SHAPES,
+    INDEXING,
+    WRITES,
+    PYTHON,
+]
 INDICES = [
     *("{n}", "{n}", "-1", "0", ":", ":", "::-1", "{n}:", ":{n}", "{n}:{n}", "::2", "::{n}"),
     *("{n}::-2", "None", "...", "[0, -1]", "[{n}, {n}]", "[[0], [{n}]]", "np.arange({n})", "[]"),
@@ -224,6 +247,7 @@ WORDS = {
     **{
         name: words.split()
         for name, words in {
+            "arithmetic": "+ - * /",
             "axes": "None 0 -1 1 (0,1) (0,-1) ()",
             "axis": "0 0 -1 -1 1 2",
             "bool": "True False",
@@ -269,6 +293,8 @@ class Function(NamedTuple):
     columns: tuple
     #: How many of its last results may differ in rounding.
     rounded: int
+    #: If not, native code may leave out work that would have raised.
+    returns_all: bool
 
 
 def sample(shape, dtype, generator):
@@ -375,7 +401,8 @@ def write_function(seed):
             ValueError,
         ):
             continue
-    body = [*writer.statements, f"return {', '.join(writer.names + writer.rounded)}"]
+    names = writer.names if seed % 2 else [*chance.sample(writer.names, 1), writer.names[-1]]
+    body = [*writer.statements, f"return {', '.join(names + writer.rounded)}"]
     source = "def function(a, b, m, n, text):\n" + textwrap.indent("\n".join(body), "    ")
     exec(source, scope := dict(NAMESPACE))
-    return Function(source, scope["function"], columns, len(writer.rounded))
+    return Function(source, scope["function"], columns, len(writer.rounded), bool(seed % 2))

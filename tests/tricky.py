@@ -17,6 +17,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+import pipeline
+
 #: name -> (factory, whether it is given vectors rather than scalars, whether it must trace)
 TRICKY = {}
 Pair = namedtuple("Pair", "a b")
@@ -444,7 +446,7 @@ def a_view_sees_a_later_write(log):
     return function
 
 
-@case(vectors=True)
+@case(vectors=True, native=True)
 def writes_through_a_view_of_its_argument(log):
     def function(x):
         half = x[:2]
@@ -454,7 +456,7 @@ def writes_through_a_view_of_its_argument(log):
     return function
 
 
-@case(vectors=True)
+@case(vectors=True, native=True)
 def writes_through_a_reshape(log):
     def function(x):
         square = x.reshape(2, 2)
@@ -516,11 +518,328 @@ def changes_its_own_dict(log):
     return function
 
 
+@case(vectors=True, native=True)
+def a_view_of_a_view_writes_to_its_base(log):
+    def function(x):
+        corner, before = x.reshape(2, 2).T[::-1, 1:], x[2]
+        corner[0] = -1
+        corner *= 3
+        return x, corner, before
+
+    return function
+
+
+@case(vectors=True)
+def a_reshape_that_copies_does_not_write_back(log):
+    def function(x):
+        flat = (x.reshape(2, 2).T + 1).reshape(-1)
+        copy = x.reshape(2, 2).T.reshape(-1)
+        flat[1] = copy[0] = 50
+        return x, flat, copy
+
+    return function
+
+
+@case(vectors=True, native=True)
+def fancy_indexing_copies_and_a_split_does_not(log):
+    def function(x):
+        chosen, (left, right) = x[[0, 1]], np.split(x, 2)
+        chosen += 100
+        left[:] = right
+        right -= 1
+        return x, chosen
+
+    return function
+
+
+@case(vectors=True, native=True)
+def a_repeated_index_adds_once(log):
+    def function(x):
+        x[[0, 0, 2]] += 1
+        x[[1, 1]] = [7, 8]
+        x[x > 10] = 0
+        return x
+
+    return function
+
+
+@case(vectors=True, native=True)
+def assigns_over_itself(log):
+    def function(x):
+        x[1:] = x[:-1]
+        x[::-1] += x
+        x[0], x[1] = x[1], x[0]
+        return x
+
+    return function
+
+
+@case(vectors=True, native=True)
+def swapping_views_loses_one(log):
+    def function(x):
+        rows = x.reshape(2, 2)
+        rows[0], rows[1] = rows[1], rows[0]
+        return x
+
+    return function
+
+
+@case(vectors=True)
+def assigns_over_itself_with_another_stride(log):
+    def function(x):
+        y = np.tile(x, 3)
+        y[2::2] = y[3:8]
+        return y
+
+    return function
+
+
+@case(vectors=True, native=True)
+def an_index_array_is_read_when_it_is_used(log):
+    def function(x):
+        start = np.array(1)
+        view = x[start:]
+        start += 2
+        return view, x[start]
+
+    return function
+
+
+@case(vectors=True, native=True)
+def a_new_array_is_new_for_each_element(log):
+    def function(x):
+        total = np.zeros(4, np.float32)
+        total[int(x[0]) % 4] += 1
+        np.add(total, x, out=total)
+        return total
+
+    return function
+
+
+@case(vectors=True, native=True)
+def a_broadcast_sees_a_later_write(log):
+    def function(x):
+        rows, tiles = np.broadcast_to(x, (2, 4)), np.tile(x, (2, 1))
+        x[0] = -1
+        return rows, tiles
+
+    return function
+
+
+@case(vectors=True)
+def writes_to_a_broadcast(log):
+    def function(x):
+        np.broadcast_to(x, (2, 4))[0, 0] = 1
+        return x
+
+    return function
+
+
+@case()
+def writes_to_frombuffer(log):
+    def function(x):
+        data = np.frombuffer(b"abcdefgh", np.uint8)
+        data[x] = 0
+        return data
+
+    return function
+
+
+@case(vectors=True)
+def fills_a_captured_array(log):
+    log.append(total := np.zeros(4))
+    return lambda x: np.asarray(total)[1:].fill(x[0]) or np.sort(total)
+
+
+@case(vectors=True)
+def sorts_a_captured_array(log):
+    log.append(order := np.array([3, 1, 2]))
+    return lambda x: order.sort() or x[order]
+
+
+@case(vectors=True)
+def clips_into_a_captured_array(log):
+    log.append(total := np.zeros(4, np.float32))
+    return lambda x: np.clip(x, 1, 9, total) + total.max(out=None)
+
+
+@case(native=True)
+def cond_runs_one_side(log):
+    table = np.arange(3)
+    return lambda x: pipeline.cond(x < 3, lambda: table[x], lambda: x * 100)
+
+
+@case()
+def cond_has_an_effect_on_one_side(log):
+    return lambda x: pipeline.cond(x % 2, lambda: log.append(x) or x, lambda: -x)
+
+
+@case(vectors=True, native=True)
+def cond_writes_on_one_side(log):
+    def function(x):
+        def clear():
+            x[0] = 0
+            return x[1]
+
+        return pipeline.cond(x[0] > 8, clear, lambda: x[2]), x
+
+    return function
+
+
+@case(native=True)
+def cond_changes_a_list_on_one_side(log):
+    def function(x):
+        seen = [x]
+        pipeline.cond(x > 2, lambda: seen.append(x) or x, lambda: x)
+        return len(seen)
+
+    return function
+
+
+@case(native=True)
+def cond_uses_up_an_iterator_on_one_side(log):
+    def function(x):
+        numbers = (x + i for i in range(3))
+        return pipeline.cond(x > 2, lambda: sum(numbers), lambda: x), sum(numbers, x)
+
+    return function
+
+
+@case(vectors=True, native=True)
+def cond_passes_on_an_array_that_is_then_written(log):
+    def function(x):
+        y = pipeline.cond(x[0] > 8, lambda: x, lambda: x * 2)
+        y += 1
+        return x, y
+
+    return function
+
+
+@case(native=True)
+def cond_passes_on_a_dict_that_is_then_changed(log):
+    def function(x):
+        row = {"x": x}
+        chosen = pipeline.cond(x > 2, lambda: row, lambda: {"x": -x})
+        chosen["x"] += 10
+        return row, chosen
+
+    return function
+
+
+@case(native=True)
+def cond_raises_on_one_side(log):
+    def refuse():
+        raise KeyError("too large")
+
+    return lambda x: pipeline.cond(x > 3, refuse, lambda: 7)
+
+
+@case(native=True)
+def many_conds_do_not_multiply_paths(log):
+    def function(x):
+        for bit in range(12):
+            x = pipeline.cond((x >> bit % 3) & 1, lambda x=x: x * 3 + 1, lambda x=x: x // 2)
+        return x
+
+    return function
+
+
+@case(native=True)
+def switches_between_functions_that_branch(log):
+    class Shift:
+        def __call__(self, x):
+            return x + 5 if x > 2 else x - 5
+
+    steps = (Shift(), functools.partial(operator.mul, 3), np.negative, lambda x: x) * 3
+
+    def function(x):
+        for turn in range(4):
+            x = steps[(x + turn) % 14 - 2](x)
+        return x
+
+    return function
+
+
+@case()
+def switches_to_a_function_with_an_effect(log):
+    steps = [lambda x: x, lambda x: log.append(x) or -x]
+    return lambda x: steps[x % 2](x)
+
+
+@case(native=True)
+def switches_to_functions_that_change_a_dict(log):
+    def double(row):
+        row["x"] *= 2
+
+    steps = [double, lambda row: row.update(x=-row["x"])]
+
+    def function(x):
+        row = {"x": x}
+        steps[x % 2](row)
+        return row
+
+    return function
+
+
+@case(native=True)
+def looks_up_captured_lists(log):
+    sizes, pairs, one = [3, 1, 4], [(1, 0.5), (2, 0.25)], [np.float32(2)]
+    return lambda x: (np.uint8(9) * sizes[x - 2], pairs[x % 2][1], one[x // 4])
+
+
+@case(native=True)
+def stores_in_its_own_list(log):
+    def function(x):
+        counts = [0, 0, 0]
+        counts[x - 1] += 1
+        return np.array(counts)
+
+    return function
+
+
+expressions(
+    native=True,
+    max_keeps_the_type_of_the_winner=lambda x: (
+        isinstance(max(x, 2), int),
+        isinstance(min(x / 2, 1.0) + 1, np.floating),
+    ),
+    max_of_a_python_int_adapts=lambda x: np.float32(1) / 3 * (max(x, 1) - 1),
+    max_of_a_python_int_divides_by_zero=lambda x: 1 // min(x + 1, max(x - 3, 0)),
+    many_extremes_do_not_multiply_paths=lambda x: sum(max(min(x, i), i - 2) for i in range(9)),
+    extremes_with_nan=lambda x: (max(x / x, x / 2), max(x / 2, x / x), min([x, x - 1, 2 * x])),
+    shifts=lambda x: (1 << int(x), -100 >> int(x), (3 << 20 * int(x)) % 7, 1 << int(x) - 1),
+    math_errors=lambda x: (math.log(x), math.exp(200 * x), math.floor(x / 3), math.pow(x - 2, 0.5)),
+    run_time_sizes=lambda x: (np.zeros((x, 2)).T, np.arange(x)[::-2], np.arange(x).sum()),
+    negative_size=lambda x: np.ones(x - 2),
+    extreme_of_nothing=lambda x: (np.arange(x).max(), np.arange(x).argmin()),
+    mean_of_nothing=lambda x: np.arange(x).mean(),
+    list_of_mixed_numbers=lambda x: np.array([x.astype(np.float32), 0.1, True]),
+    list_that_does_not_fit=lambda x: np.array([int(x) * 100], np.uint8),
+    finfo=lambda x: x / (np.finfo(np.float32).eps + np.iinfo(np.int8).max),
+    inner_partial=lambda x: functools.partial(np.clip, a_min=1, a_max=3)(x),
+    one_hot_out_of_range=lambda x: pipeline.one_hot(x - 1, 3),
+    pads_past_the_end=lambda x: np.pad(np.arange(3), x, "reflect"),
+)
+expressions(
+    vectors=True,
+    native=True,
+    sum_widens=lambda x: ((x * 9).astype(np.uint8).sum(), (x > 5).cumsum(), x.astype(int).mean()),
+    mask_of_the_wrong_length=lambda x: x[x[: int(x[0]) % 8 + 4] > 2],
+    shapes_that_do_not_join=lambda x: np.stack([x, x[: int(x[0]) % 8 + 3]]),
+    shapes_that_do_not_multiply=lambda x: x @ x[: int(x[0]) % 8 + 3],
+    integer_beside_an_empty_index=lambda x: x.reshape(2, 2)[int(x[0]), []],
+    separated_indices=lambda x: np.tile(x, (2, 3, 1))[[0, 1], :, [1, 3]],
+    unique_with_nan=lambda x: np.unique(np.log(x % 3 - 1) * 0 + x // 2, return_counts=True),
+    unsorted_search=lambda x: np.searchsorted(x[::-1] % 5, [1, 3]),
+    array_exponent=lambda x: (x + 0.1) ** x[::-1].copy(),
+    two_results=lambda x: (*np.modf(x / 3), *np.frexp(x), *divmod(x, 3)),
+    iterates_over_rows=lambda x: np.stack([row * i for i, row in enumerate(x.reshape(2, 2))]),
+    as_a_list=lambda x: x.tolist()[2] * 2,
+)
 expressions(
     set_lookup=lambda x: x in {1, 3},
     dict_lookup=lambda x: {1: 10, 2: 20}.get(x, -1),
     dict_index=lambda x: {0: 5, 1: 6, 2: 7}[x],
-    list_index=lambda x: [5, 6, 7][x],
     list_repeat=lambda x: len([0] * x),
     list_repeat_by_python_int=lambda x: len([0, 1] * int(x)),
     f_string=lambda x: f"n{x}",
@@ -545,7 +864,6 @@ expressions(
     compares_with_out_of_range_constant=lambda x: x.astype(np.uint8) < 300,
     compares_with_none=lambda x: x == None,  # noqa: E711
     compares_with_string=lambda x: int(x) == "a",
-    math_function=lambda x: math.sqrt(x - 1),
 )
 expressions(
     native=True,
@@ -572,6 +890,8 @@ expressions(
     negative_integer_power=lambda x: 2 ** (x - 2),
     namedtuple_result=lambda x: Pair(x, b=[1, 2]),
     list_result=lambda x: [x, "text"],
+    list_index=lambda x: [5, 6, 7][x],
+    math_function=lambda x: math.sqrt(x - 1),
     index_out_of_range=lambda x: np.array([5, 6, 7])[x],
 )
 expressions(
@@ -581,12 +901,14 @@ expressions(
     unpacks_an_array=lambda x: (lambda a, b, c, d: a * b - c / d)(*x),
     shape_arithmetic=lambda x: x[: len(x) // 2 + x.shape[0] % 3],
     data_dependent_slice=lambda x: x[int(x[0]) % 3 :] + x[: 4 - int(x[1]) % 2],
+    membership_in_an_array=lambda x: 2 in x,
     returns_one_array_twice=lambda x: (x, x, x + 0),
 )
 expressions(
     vectors=True,
+    reversed_exponent=lambda x: (x + 0.1) ** x[::-1],
+    logarithm_of_a_reversed_view=lambda x: np.log10((x / 7 + 0.1)[::-1]),
     truth_of_an_array=lambda x: 1 if x > 0 else 0,
-    membership_in_an_array=lambda x: 2 in x,
     to_list=lambda x: sum(x.tolist()),
     bytes_of_an_array=lambda x: x.tobytes(),
     flags_of_an_array=lambda x: x[::2].flags.c_contiguous,

@@ -87,7 +87,7 @@ def dali(folder):
     @pipeline_def(batch_size=BATCH, num_threads=CORES, device_id=None)
     def graph():
         x, label = fn.external_source(shuffled, num_outputs=2, cycle="quiet", layout=["HWC", ""])
-        corner = fn.random.uniform(label, values=list(range(-PAD, PAD + 1)), shape=2)
+        corner = fn.random.uniform(values=list(range(-PAD, PAD + 1)), shape=2)
         x = fn.slice(
             x,
             start=fn.cast(corner, dtype=types.INT32),
@@ -99,7 +99,7 @@ def dali(folder):
             x,
             mean=MEAN.tolist(),
             std=STD.tolist(),
-            mirror=fn.random.coin_flip(label, shape=[1]),
+            mirror=fn.random.coin_flip(),
             output_layout="HWC",
         )
         return x, label

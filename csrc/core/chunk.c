@@ -47,6 +47,8 @@ void pl_chunk_free(pl_chunk *chunk) {
         next = chunk->next;
         for (int i = 0; i < chunk->width; i++) pl_column_clear(chunk->columns + i);
         pl_release(chunk->error);
+        if (chunk->deferred) pl_chunk_free(chunk->deferred->pieces);
+        free(chunk->deferred);
         free(chunk->tags);
         free(chunk);
     }

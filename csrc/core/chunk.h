@@ -18,9 +18,18 @@ typedef struct pl_chunk {
     int64_t rows;
     pl_tag first; /* while `tags` is NULL, both halves count up from here */
     pl_tag *tags;
+    struct pl_deferred *deferred; /* not NULL if its one row is still to be stacked: see stack.h */
     int width;
     pl_column columns[];
 } pl_chunk;
+
+/* The arguments of a pl_stack, or with `targets` of a pl_pad, that has yet to run. */
+typedef struct pl_deferred {
+    pl_chunk *pieces;
+    const int64_t *targets;
+    int64_t open_size;
+    const pl_chunk *fills;
+} pl_deferred;
 
 static inline pl_tag pl_chunk_tag(const pl_chunk *chunk, int64_t row) {
     if (chunk->tags) return chunk->tags[row];

@@ -31,6 +31,16 @@ static inline pl_view pl_cell(const pl_column *column, int64_t row) {
     return cell;
 }
 
+/* Starts to load the beginning of a row, if there is such a row. Shuffled rows are seldom in cache,
+   and the CPU cannot guess which is next. */
+static inline void pl_fetch_cell(const pl_column *column, int64_t row) {
+    enum { MOST_BYTES = 4096 };
+    if (!column->cells || row >= column->cell_count || !column->type.rank) return;
+    const pl_view *cell = column->cells + row;
+    int64_t bytes = PL_MIN(cell->shape[0] * cell->strides[0], MOST_BYTES);
+    for (int64_t at = 0; at < bytes; at += PL_ALIGNMENT) __builtin_prefetch(cell->data + at, 0, 2);
+}
+
 static inline bool pl_column_is_set(const pl_column *c) { return c->cells || c->dense.data; }
 
 /* Drops the data and keeps the type. */

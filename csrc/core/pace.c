@@ -1,6 +1,6 @@
 #include "core/pace.h"
 
-enum { MOST_ROWS = 1 << 16, MOST_BYTES = 2 << 20, GROWTH = 4 };
+enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, MOST_BYTES_FOR_FEWEST = 16 << 20, GROWTH = 4 };
 #define HAND_OFF (10 * PL_MICROSECOND)
 
 pl_pace pl_pace_start(int64_t target, int64_t fewest_rows) {
@@ -24,7 +24,7 @@ void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t by
     double by_size = MOST_BYTES / PL_MAX(pace->row_bytes, 1.0);
     int64_t limit = PL_MIN(MOST_ROWS, PL_MAX(pace->rows, GROWTH * rows));
     int64_t fewest =
-        pace->row_bytes * (double)pace->fewest_rows <= 8 * MOST_BYTES ? pace->fewest_rows : 1;
+        pace->row_bytes * (double)pace->fewest_rows <= MOST_BYTES_FOR_FEWEST ? pace->fewest_rows : 1;
     pace->rows = PL_MAX(PL_MAX(1, fewest), PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
 }
 

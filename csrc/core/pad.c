@@ -4,6 +4,8 @@
 
 #include "core/lines.h"
 
+enum { ROWS_AHEAD = 4 };
+
 /* Sets the padded shape of one leaf. False if some row is larger. */
 static bool measure(const pl_chunk *pieces, int leaf, const int64_t *target, int64_t open_size,
                     int64_t *shape) {
@@ -78,6 +80,7 @@ pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_si
                 continue;
             }
             for (int64_t row = 0; row < piece->rows; row++, into += padded->dense.strides[0]) {
+                pl_fetch_cell(column, row + ROWS_AHEAD);
                 if (column->type.rank)
                     place(into, &padded->dense, pl_cell_data(column, row),
                           pl_cell_form(column, row), 0, column->type, fills->columns + i);

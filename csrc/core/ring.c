@@ -28,7 +28,7 @@ static bool can_pull(const pl_ring *ring) {
     if (!ring->flowing || ring->pulling || ring->ended || ring->shut) return false;
     if (held == ring->setup.depth || rows_to_pull(ring) <= 0) return false;
     if (!held) return true;
-    if (!ring->setup.work && !ring->setup.row_limit && held >= 2 &&
+    if (ring->setup.only_prefetches && !ring->setup.row_limit && held >= 2 &&
         (double)(ring->rows_ahead + ring->pace.rows) * ring->pace.row_bytes > PREFETCH_BYTES)
         return false;
     if (!ring->pace.measured && held >= ring->setup.width) return false;

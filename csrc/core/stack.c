@@ -1,5 +1,9 @@
 #include "core/stack.h"
 
+#include <stdlib.h>
+
+#include "core/pad.h"
+
 bool pl_can_stack(const pl_chunk *pieces) {
     for (const pl_chunk *piece = pieces; piece; piece = piece->next) {
         if (!pl_chunk_matches(pieces, piece)) return false;
@@ -72,6 +76,24 @@ pl_chunk *pl_stack(const pl_chunk *pieces, int64_t batch_size) {
     for (int i = 0; whole && i < stacked->width; i++)
         whole = stack_column(stacked->columns + i, pieces, i, batches, batch_size);
     return whole ? stacked : (pl_chunk_free(stacked), NULL);
+}
+
+pl_chunk *pl_defer(pl_deferred work) {
+    pl_chunk *chunk = pl_chunk_new(NULL, 0, 1);
+    if (chunk) chunk->deferred = malloc(sizeof work);
+    if (!chunk || !chunk->deferred) return pl_chunk_free(chunk), pl_chunk_free(work.pieces), NULL;
+    *chunk->deferred = work;
+    return chunk;
+}
+
+pl_chunk *pl_complete(pl_chunk *chunk) {
+    const pl_deferred *work = chunk->deferred;
+    if (!work) return chunk;
+    pl_chunk *batch = work->targets
+                          ? pl_pad(work->pieces, work->targets, work->open_size, work->fills)
+                          : pl_stack(work->pieces, pl_chunk_total_rows(work->pieces));
+    pl_chunk_free(chunk);
+    return batch;
 }
 
 pl_chunk *pl_take_front(pl_chunk **list, int64_t rows) {

@@ -30,6 +30,51 @@ void pl_kernel_assign(pl_call *call) {
     pl_in_runs(call, 2, assign_rows);
 }
 
+static bool crop_padded(pl_call *call, int64_t row) {
+    pl_type type = call->out[0]->type;
+    const int64_t *padded = pl_cell_form(call->in[0], row)->shape;
+    const pl_word *code = call->params + 1;
+    int64_t placed_at[PL_MAX_RANK], first[PL_MAX_RANK] = {0};
+    pl_view value = pl_cell(call->in[1], row), placed, result;
+    int input = 2;
+    for (int axis = 0; axis < type.rank; axis++) {
+        pl_range range = pl_read_slice(call, code++->i, &input, row, padded[axis]);
+        placed_at[axis] = range.start, placed.shape[axis] = range.count;
+        result.shape[axis] = padded[axis];
+    }
+    if (!pl_view_broadcast(&value, call->in[1]->type.rank, type.rank, placed.shape)) return false;
+    for (int64_t crop = 0; crop < call->params[0].i; crop++)
+        for (int axis = 0; axis < type.rank; axis++) {
+            pl_range range = pl_read_slice(call, code++->i, &input, row, result.shape[axis]);
+            first[axis] += range.start, result.shape[axis] = range.count;
+        }
+
+    result.data = pl_output(call, 0, row, result.shape);
+    int64_t count = pl_count(result.shape, 0, type.rank);
+    if (!result.data || !count) return result.data;
+    pl_pack(result.data, pl_cell_data(call->in[0], row), 1, &count, &(int64_t){0}, type.itemsize);
+    pl_view_set_shape(&result, type, result.shape);
+    for (int axis = 0; axis < type.rank; axis++) {
+        int64_t low = PL_MAX(first[axis], placed_at[axis]);
+        int64_t high = PL_MIN(first[axis] + result.shape[axis], placed_at[axis] + value.shape[axis]);
+        if (high <= low) return true;
+        pl_narrow(&value, axis, low - placed_at[axis], high - low, 1);
+        pl_narrow(&result, axis, low - first[axis], high - low, 1);
+    }
+    pl_view_write(&result, 0, type, &value, 1, 0);
+    return true;
+}
+
+/* Slices of an `assign` to an array of one repeated number, without making the whole. Parameters:
+   how many times it is sliced, then the codes of the assignment and of each. None has a step. */
+void pl_kernel_crop_padded(pl_call *call) {
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        pl_fetch_cell(call->in[1], row + 1);
+        if (!crop_padded(call, row)) pl_give_up(call, row);
+    }
+}
+
 static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
     pl_type type = call->out[0]->type;
     int64_t axis = call->params[0].i, total = 0;

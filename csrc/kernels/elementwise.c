@@ -142,6 +142,7 @@ static void sweep_ragged(sweep *s, pl_call *call) {
     for (int i = 0; i < call->inputs && call->one_shape; i++)
         call->one_shape = pl_has_one_shape(call, call->in[i]);
     PL_EACH_ROW(call, row) {
+        for (int i = 0; i < call->inputs; i++) pl_fetch_cell(call->in[i], row + 1);
         char *out = broadcast(s, row) ? pl_output(call, 0, row, s->shape + 1) : NULL;
         if (out) sweep_rows(s, row, 1, out);
         else pl_give_up(call, row);

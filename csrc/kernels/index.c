@@ -15,18 +15,15 @@ static int64_t clamp_bound(int64_t bound, int64_t size, int64_t step) {
     return bound >= size ? size - (step < 0) : bound;
 }
 
-static bool slice(pl_call *call, int64_t code, int *input, int64_t row, pl_view *view, int axis) {
-    int64_t size = view->shape[axis];
+pl_range pl_read_slice(const pl_call *call, int64_t code, int *input, int64_t row, int64_t size) {
     int64_t step = code & PL_HAS_STEP ? pl_input_int(call, (*input)++, row) : 1;
-    if (!step || step == INT64_MIN)
-        return pl_error_set(call->error, PL_VALUE_ERROR, "slice step cannot be zero");
+    if (!step || step == INT64_MIN) return (pl_range){0};
     int64_t start = step > 0 ? 0 : size - 1, stop = step > 0 ? size : -1;
     if (code & PL_HAS_START) start = clamp_bound(pl_input_int(call, (*input)++, row), size, step);
     if (code & PL_HAS_STOP) stop = clamp_bound(pl_input_int(call, (*input)++, row), size, step);
-    int64_t span = PL_MAX(0, step < 0 ? start - stop : stop - start);
-    if (span && step != 1 && step != -1) span = (span - 1) / (step < 0 ? -step : step) + 1;
-    pl_narrow(view, axis, start, span, step);
-    return true;
+    int64_t count = PL_MAX(0, step < 0 ? start - stop : stop - start);
+    if (count && step != 1 && step != -1) count = (count - 1) / (step < 0 ? -step : step) + 1;
+    return (pl_range){start, count, step};
 }
 
 bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view) {
@@ -41,9 +38,11 @@ bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view) {
             view->shape[axis] = 1;
             view->strides[axis++] = 0;
         } else {
-            view->shape[axis] = before.shape[own];
+            pl_range range = pl_read_slice(call, code, &input, row, before.shape[own]);
+            if (!range.step)
+                return pl_error_set(call->error, PL_VALUE_ERROR, "slice step cannot be zero");
             view->strides[axis] = before.strides[own++];
-            if (!slice(call, code, &input, row, view, axis++)) return false;
+            pl_narrow(view, axis++, range.start, range.count, range.step);
         }
     }
     return true;

@@ -10,6 +10,13 @@
 /* A slice's code is the sum of the parts that it has. */
 enum { PL_HAS_START = 1, PL_HAS_STOP = 2, PL_HAS_STEP = 4, PL_INTEGER = 8, PL_NEW_AXIS = 16 };
 
+typedef struct {
+    int64_t start, count, step;
+} pl_range;
+
+/* Applies one slice to an axis of `size`, and moves `input` on. The step is 0 if it is invalid. */
+pl_range pl_read_slice(const pl_call *call, int64_t code, int *input, int64_t row, int64_t size);
+
 /* Indexes `view`, by the inputs from `input` on. False, with the reason, if NumPy would raise. */
 bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view);
 

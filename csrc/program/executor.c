@@ -54,7 +54,7 @@ static void call_kernel(machine *m, const pl_word *step) {
     call->inputs = (int)step[3].i;
     call->outputs = (int)step[4].i;
     call->may_overwrite = step[5].i;
-    call->one_shape = false;
+    call->one_shape = call->in_runs = false;
     const pl_word *word = step + 6;
     for (int i = 0; i < call->inputs; i++) call->in[i] = m->registers + word++->i;
     for (int i = 0; i < call->outputs; i++, word += PL_FORM_WORDS + 2) {

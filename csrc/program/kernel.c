@@ -29,11 +29,12 @@ void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel) {
     bool together = true;
     for (int i = 0; i < call->inputs; i++)
         together &= i < arrays ? !call->in[i]->cells : pl_is_uniform(call->in[i]);
-    call->one_shape |= together;
+    call->in_runs = together;
     for (int64_t row = 0, end; row < call->rows; row = end) {
         end = row + 1;
         if (!call->active[row]) continue;
         while (together && end < call->rows && call->active[end]) end++;
+        for (int i = 0; i < arrays; i++) pl_fetch_cell(call->in[i], end);
         if (kernel(call, row, end - row)) continue;
         while (row < end) pl_give_up(call, row++);
     }
@@ -68,7 +69,8 @@ void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
     pl_column *column = call->out[index];
     if (column->dense.data && pl_same_shape(column->type.rank, column->dense.shape, shape))
         return column->dense.data + row * column->row_stride;
-    if (call->one_shape || (!pl_column_is_set(column) && has_fixed_shape(column))) {
+    if (call->in_runs ||
+        (!pl_column_is_set(column) && (call->one_shape || has_fixed_shape(column)))) {
         char *first = pl_output_all(call, index, shape);
         return first ? first + row * column->row_stride : NULL;
     }

@@ -27,7 +27,8 @@ typedef struct {
        one, with -1 for what is not known. */
     pl_column **out;
     const pl_word *params;
-    bool one_shape;     /* a kernel sets it when all rows of a result will have the same shape */
+    bool one_shape;     /* a kernel sets it if it expects a result's rows to share a shape */
+    bool in_runs;       /* they must, since pl_in_runs has several written at once */
     bool may_overwrite; /* nothing will read input 0 after this call */
 
     const pl_chunk *chunk; /* with first_row, for the rows' ids */

@@ -31,6 +31,8 @@ class Op:
 INPUT = Op("input")
 CONSTANT = Op("constant")
 ELEMENTWISE = Op("elementwise")
+ASSIGN = Op("assign", edits=True)
+BROADCAST = Op("broadcast", is_view=True)
 CROP = Op("crop", is_view=True)
 DECODE_IMAGE = Op("decode_image", fewest_rows=16)
 DIMENSION = Op("dimension")
@@ -179,7 +181,7 @@ def in_order(roots: Iterable[Value], known: Container[Node] = ()) -> list[Node]:
         elif node not in seen and node not in known:
             seen.add(node)
             stack.append((node, True))
-            stack.extend((value.node, False) for value in reversed(node.inputs))
+            stack += [(value.node, False) for value in node.inputs[::-1] if value.node not in seen]
     return order
 
 

@@ -2,18 +2,21 @@
 
 import numpy as np
 
+from .._runtime.program import HAS_STEP
 from . import ir
 from .combine import combine_arithmetic
 from .ir import Form, Node, Tree, Value
 from .views_first import views_first
 
+_CROP_PADDED = ir.Op("crop_padded")
+_LARGEST_SCANNED = 16 << 20
 _SIZE = Form(np.dtype(np.int64), ())
 
 
 def optimize(tree: Tree, notes: list[str]) -> Tree:
     """Appends to `notes` what a person would want to know was done."""
     tree = _decode_only_crops(_parse_only_what_is_read(tree, notes), notes)
-    return combine_arithmetic(views_first(tree))
+    return combine_arithmetic(_pad_only_crops(views_first(tree), notes))
 
 
 def _decodes_needed_whole(tree: Tree) -> set[Node]:
@@ -63,5 +66,37 @@ def _parse_only_what_is_read(tree: Tree, notes: list[str]) -> Tree:
         notes.append(f"parses {len(kept)} of {len(node.forms)} features")
         slots = range(len(node.forms))
         return [Value(parse, kept.index(slot) if slot in kept else 0) for slot in slots]
+
+    return ir.rewrite(tree, rule)
+
+
+def _is_one_number(value: Value) -> bool:
+    if (array := value.array) is None:
+        stretched = value.node.op is ir.BROADCAST and not value.node.inputs[0].form.shape
+        return stretched and not value.form.dtype.hasobject
+    raw = b"" if array.dtype.hasobject or array.nbytes > _LARGEST_SCANNED else array.tobytes()
+    return bool(raw) and raw == raw[: array.itemsize] * array.size
+
+
+def _only_cuts(node: Node) -> bool:
+    return all(code < HAS_STEP for code in node.params[1:])
+
+
+def _pad_only_crops(tree: Tree, notes: list[str]) -> Tree:
+    uses = ir.count_uses(tree)
+
+    def rule(node: Node, inputs: tuple[Value, ...]) -> list[Value] | None:
+        if node.op is not ir.INDEX or not _only_cuts(node) or uses[node.inputs[0].node] > 1:
+            return None
+        padded = inputs[0].node
+        if padded.op is ir.ASSIGN and _only_cuts(padded) and _is_one_number(padded.inputs[0]):
+            params = (1, *padded.params[1:], *node.params[1:])
+        elif padded.op is _CROP_PADDED:
+            params = (padded.params[0] + 1, *padded.params[1:], *node.params[1:])
+        else:
+            return None
+        if "pads only the crop" not in notes:
+            notes.append("pads only the crop")
+        return ir.make(_CROP_PADDED, padded.inputs + inputs[1:], params, node.forms).results()
 
     return ir.rewrite(tree, rule)

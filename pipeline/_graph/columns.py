@@ -45,9 +45,9 @@ class RaggedColumn(Column):
         self._shape = shared if None in shared[1:] else None
         pieces = rows if self._shape is None else [row.ravel() for row in rows]
         super().__init__(np.concatenate(pieces))
-        ends = np.cumsum([len(piece) for piece in pieces])
-        self._starts = Column(np.concatenate([[0], ends[:-1]]))
-        self._ends = Column(ends)
+        # One array, so that a row's start and end share a line of the cache.
+        bounds = np.cumsum([0, *map(len, pieces)])
+        self._starts, self._ends = Column(bounds[:-1]), Column(bounds[1:])
         self._sizes = Column(np.array([row.shape for row in rows] if self._shape else []))
 
     def __len__(self) -> int:

@@ -12,7 +12,9 @@ from .. import _machine
 from .._checks import AUTOTUNE
 from .._runtime import ahead, native
 from .._runtime.ahead import ReadAhead
+from .._runtime.batch import Batch
 from .._runtime.draws import Seed
+from .._runtime.group import Group
 from .._runtime.indices import Indices
 from .._runtime.iterator import Iterator
 from .._runtime.map import Map
@@ -33,6 +35,17 @@ from .seeds import InnerLedger, Ledger, Randomness
 
 _SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
 _PREFETCH_DEPTH, _DEEPEST_PREFETCH = 8, 4096
+
+
+def _map_that_fills(rows: Iterator | None) -> Map | None:
+    """The map whose results reach a batch of `rows` in the order that it writes them."""
+    while isinstance(rows, Take | Repeat | IgnoreErrors):
+        rows = rows.input
+    return rows if isinstance(rows, Map) and not rows.transform.filters else None
+
+
+def _copies(batches: Batch | Group) -> bool:
+    return batches.stacker.pads or isinstance(batches, Group) or not _map_that_fills(batches.input)
 
 
 class Planner:
@@ -158,10 +171,7 @@ class Planner:
 
     def finish_for_batches(self, piece: Piece, size: int) -> tuple[Iterator, Mode]:
         iterator, mode = self.finish(piece)
-        producer: Iterator | None = iterator
-        while isinstance(producer, Take | Repeat | IgnoreErrors):
-            producer = producer.input
-        if self.optimized and isinstance(producer, Map) and not producer.transform.filters:
+        if self.optimized and (producer := _map_that_fills(iterator)):
             producer.write_into_batches(size)
             if piece.stages and piece.stages[-1].traced:
                 piece.stages[-1].line.notes.append("writes into the batch")
@@ -172,7 +182,10 @@ class Planner:
     ) -> tuple[Iterator, Mode]:
         if mode is Mode.NATIVE:
             depth = _PREFETCH_DEPTH if size == AUTOTUNE else min(max(size, 2), _DEEPEST_PREFETCH)
-            return ReadAhead(self.run, "prefetch", iterator, ahead.ANYONE_PULLS, depth), mode
+            ring = ReadAhead(self.run, "prefetch", iterator, ahead.ANYONE_PULLS, depth)
+            if self.optimized and isinstance(iterator, Batch | Group) and _copies(iterator):
+                ring.take_over_stacking(iterator.stacker, min(self.threads + 1, depth))
+            return ring, mode
         if not self.python_may_overlap:
             return iterator, mode
         limit = 0 if size == AUTOTUNE else size

@@ -2,6 +2,7 @@ from threading import Semaphore
 
 from .iterator import Iterator
 from .run import Run
+from .stacker import Stacker
 
 ANYONE_PULLS: int
 FEEDER_PULLS: int
@@ -19,3 +20,4 @@ class ReadAhead(Iterator):
         row_limit: int = 0,
         permit: Semaphore | None = None,
     ) -> None: ...
+    def take_over_stacking(self, stacker: Stacker, width: int) -> None: ...

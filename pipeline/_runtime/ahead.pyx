@@ -6,12 +6,17 @@ from libc.stdint cimport int64_t
 from . cimport c
 from .iterator cimport Iterator
 from .run cimport Run
+from .stacker cimport Stacker
 
 ANYONE_PULLS, FEEDER_PULLS, CALLER_PULLS = c.PL_ANYONE_PULLS, c.PL_FEEDER_PULLS, c.PL_CALLER_PULLS
 
 
 cdef void _pull(void *self, c.pl_slot *slot, int64_t rows) noexcept nogil:
     (<ReadAhead>self).pull(slot, rows)
+
+
+cdef void _complete(void *self, c.pl_slot *slot) noexcept nogil:
+    slot.chunks = (<ReadAhead>self).checked(c.pl_complete(slot.chunks))
 
 
 # Errands run on the thread that pulls, so that a generator only ever meets that one.
@@ -38,13 +43,18 @@ cdef class ReadAhead(Iterator):
         self.transparent = True
         self.permit = permit
         self.setup = c.pl_ring_setup(
-            <void *>self, _pull, NULL, puller, False, 1, depth, row_limit, 1
+            <void *>self, _pull, NULL, puller, False, 1, depth, row_limit, 1, True
         )
 
     def __dealloc__(self):
         c.pl_ring_free(self.ring)
         c.pl_mark_clear(&self.input_mark)
         c.pl_mark_clear(&self.errand_mark)
+
+    def take_over_stacking(self, Stacker stacker not None, int width):
+        """For the stacker of the input itself. Up to `width` batches are then copied at once."""
+        stacker.defers = True
+        self.setup.work, self.setup.width = _complete, width
 
     @property
     def filled(self):

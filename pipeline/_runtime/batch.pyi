@@ -3,6 +3,7 @@ from .run import Run
 from .stacker import Stacker
 
 class Batch(Iterator):
+    stacker: Stacker
     def __init__(
         self,
         run: Run,

@@ -18,7 +18,7 @@ cdef int64_t LARGEST_SHARED_BATCH = 32 << 10
 cdef class Batch(Iterator):
     cdef int64_t size
     cdef bint drop_remainder
-    cdef Stacker stacker
+    cdef readonly Stacker stacker
     cdef c.pl_builder pending
     cdef int64_t batches_per_chunk
 

@@ -128,6 +128,13 @@ cdef extern from "core/builder.h" nogil:
 cdef extern from "core/stack.h" nogil:
     bint pl_can_stack(const pl_chunk *pieces)
     pl_chunk *pl_stack(const pl_chunk *pieces, int64_t batch_size)
+    ctypedef struct pl_deferred:
+        pl_chunk *pieces
+        const int64_t *targets
+        int64_t open_size
+        const pl_chunk *fills
+    pl_chunk *pl_defer(pl_deferred work)
+    pl_chunk *pl_complete(pl_chunk *chunk)
     pl_chunk *pl_take_front(pl_chunk **chunks, int64_t rows)
 
 cdef extern from "core/row.h" nogil:
@@ -212,6 +219,7 @@ cdef extern from "core/ring.h" nogil:
         int depth
         int64_t row_limit
         int64_t fewest_rows
+        bint only_prefetches
     ctypedef struct pl_ring:
         pl_ring_setup setup
     pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)

@@ -4,6 +4,7 @@ from .run import Run
 from .stacker import Stacker
 
 class Group(Iterator):
+    stacker: Stacker
     def __init__(
         self,
         run: Run,

@@ -37,7 +37,7 @@ cdef class Group(Iterator):
     With `strip`, whose recipes give the element's layout, only the elements are stacked.
     """
 
-    cdef Stacker stacker
+    cdef readonly Stacker stacker
     cdef Recipes strip
     cdef bint drop_remainder, one_at_a_time
     cdef Bin *bins  # by descending key, and none empty
@@ -136,7 +136,7 @@ cdef class Group(Iterator):
 
     cdef void capture(self) noexcept nogil:
         # Noting the rows costs as much as holding them did, so it waits for several turnovers.
-        if self.input.position - self.captured_at < 4 * self.held:
+        if self.input.position - self.captured_at < 16 * self.held:
             return
         self.captured_at = self.input.position
         cdef c.pl_state *state = self.note(0, 1, self.held)

@@ -51,7 +51,7 @@ cdef class Map(ReadAhead):
         self.native_width = native_width
         self.python_width = python_width
         self.lockstep, self.may_merge = lockstep, may_merge
-        self.setup.work = _work
+        self.setup.work, self.setup.only_prefetches = _work, False
         self._settle()
 
     def __dealloc__(self):

@@ -67,7 +67,9 @@ cdef class _Shuffle(Iterator):
         return self._entry(self.count - 1)
 
     cdef inline Entry _pop(self, int64_t position) noexcept nogil:
-        cdef Entry *chosen = self._entry(c.pl_philox_at(&self.philox, position) % self.count)
+        cdef uint32_t drawn = c.pl_philox_at(&self.philox, position)
+        # A division of 32 bits is several times faster than one of 64.
+        cdef Entry *chosen = self._entry(drawn if self.count >> 32 else drawn % <uint32_t>self.count)
         cdef Entry entry = chosen[0]
         chosen[0] = self._entry(0)[0]
         self.first = self._entry(1) - self.entries

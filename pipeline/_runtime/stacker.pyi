@@ -6,6 +6,7 @@ from .run import Run
 
 class Stacker:
     is_native: bool
+    pads: bool
     def __init__(
         self,
         run: Run,

@@ -28,11 +28,14 @@ cdef class Stacker:
         self.run, self.label, self.in_python = run, label, in_python
         self.padding, self.is_native = padding, is_native
 
+    @property
+    def pads(self):
+        return self.padding is not None
+
     cdef void stack(self, c.pl_builder *output, c.pl_chunk *pieces, int64_t size,
                     int64_t open_size) noexcept nogil:
         cdef c.pl_chunk *one
         if self.padding is None and self._stack_natively(output, pieces, size, open_size):
-            c.pl_chunk_free(pieces)
             return
         while pieces and not output.failed and not c.pl_run_is_cancelled(&self.run.shared):
             one = c.pl_take_front(&pieces, size)
@@ -40,29 +43,30 @@ cdef class Stacker:
                 output.failed = True
             elif not self._stack_natively(output, one, size, open_size):
                 self._stack_in_python(output, one, open_size)
-            c.pl_chunk_free(one)
+                c.pl_chunk_free(one)
         c.pl_chunk_free(pieces)
 
-    cdef bint _stack_natively(self, c.pl_builder *output, const c.pl_chunk *pieces, int64_t size,
+    cdef bint _stack_natively(self, c.pl_builder *output, c.pl_chunk *pieces, int64_t size,
                               int64_t open_size) noexcept nogil:
-        if not self.is_native:
-            return False
-        if self.padding is None:
-            if not c.pl_can_stack(pieces):
-                return False
-            c.pl_builder_append(output, c.pl_stack(pieces, size))
-            return True
+        cdef c.pl_deferred work = c.pl_deferred(pieces, NULL, open_size, NULL)
         cdef const void *layout = pieces.layout
-        if not self.padding.look_up(&layout):
-            return True
-        if self.padding.recipe.refusal or not c.pl_can_pad(
-            pieces, self.padding.recipe.numbers, open_size
-        ):
+        if not self.is_native or (self.padding is None and not c.pl_can_stack(pieces)):
             return False
-        c.pl_builder_append(
-            output,
-            c.pl_pad(pieces, self.padding.recipe.numbers, open_size, self.padding.recipe.constants),
-        )
+        if self.padding is not None:
+            if not self.padding.look_up(&layout):
+                c.pl_chunk_free(pieces)
+                return True
+            work.targets, work.fills = self.padding.recipe.numbers, self.padding.recipe.constants
+            if self.padding.recipe.refusal or not c.pl_can_pad(pieces, work.targets, open_size):
+                return False
+        if self.defers and c.pl_chunk_total_rows(pieces) == size:
+            c.pl_builder_append(output, c.pl_defer(work))
+            return True
+        if work.targets:
+            c.pl_builder_append(output, c.pl_pad(pieces, work.targets, open_size, work.fills))
+        else:
+            c.pl_builder_append(output, c.pl_stack(pieces, size))
+        c.pl_chunk_free(pieces)
         return True
 
     cdef void _stack_in_python(self, c.pl_builder *output, const c.pl_chunk *pieces,

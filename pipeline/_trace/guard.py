@@ -39,10 +39,10 @@ from .state import REAL_GLOBALS, Untraceable, is_given_guards, is_traceable
 from .tracer import (
     RULES,
     Kind,
-    Storage,
     Tracer,
     apply_rule,
     contains_tracer,
+    opaque_view,
     snapshot,
     value_of,
     wrap,
@@ -193,8 +193,9 @@ class Guard:
                 or (array.dtype.hasobject and any(type(item) is not bytes for item in value.flat))
             ):
                 return Proxy(value, f"an array of {value.dtype}")
-            return Tracer(
-                Storage(snapshot(array), "an array from outside the function"), Kind.ARRAY
+            backwards = min(array.strides, default=0) < 0
+            return opaque_view(
+                snapshot(array), "an array from outside the function", backwards=backwards
             )
         if kind in (tuple, list, dict, set, frozenset, slice) or is_plain_namedtuple(kind):
             return self._container(value)

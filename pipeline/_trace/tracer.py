@@ -61,6 +61,8 @@ class Storage:
         path = current_path()
         #: Whether NumPy is sure to lay it out so, which decides if a reshape shares it.
         self.is_c_order = path is not None and path.keeps_c_order
+        #: It stands for a view whose strides may be negative.
+        self.may_run_backwards = False
 
     def freeze(self, reason: str) -> None:
         self.frozen_because = self.frozen_because or reason
@@ -71,6 +73,9 @@ class View(Protocol):
 
     @property
     def keeps_c_order(self) -> bool: ...
+
+    @property
+    def may_reverse(self) -> bool: ...
 
     def get(self, base: Value) -> Value: ...
 
@@ -275,9 +280,22 @@ def is_c_order(array: object) -> bool:
     return array._traced_storage.is_c_order and all(v.keeps_c_order for v in array._traced_views)
 
 
+def may_run_backwards(array: object) -> bool:
+    return isinstance(array, Tracer) and (
+        array._traced_storage.may_run_backwards or any(v.may_reverse for v in array._traced_views)
+    )
+
+
 def maybe_view_of(array: object, value: Value) -> Any:
     """For results that NumPy copies or shares, depending on strides. Neither may be written to."""
     reason = "an array that may share memory with another"
     if isinstance(array, Tracer) and is_array(array):
         array._traced_storage.freeze(reason)
-    return Tracer(Storage(value, reason), Kind.ARRAY)
+    return opaque_view(value, reason, backwards=may_run_backwards(array))
+
+
+def opaque_view(value: Value, frozen_because: str | None, *, backwards: bool) -> Any:
+    """An array that NumPy would lay out in a way that is not known."""
+    storage = Storage(value, frozen_because)
+    storage.is_c_order, storage.may_run_backwards = False, backwards
+    return Tracer(storage, Kind.ARRAY)

@@ -25,6 +25,7 @@ from ..tracer import (
 from . import weak
 from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
 from .reductions import all_of
+from .strides import require_usual_rounding
 from .strings import compare_strings, holds_strings, length_of_string
 from .writes import overwrite
 
@@ -121,6 +122,7 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
         raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
     wanted = None if out is None else dtype_of(out)
     values, dtypes = settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
+    require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
         values[1] = _checked_exponent(values[1])
     results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]

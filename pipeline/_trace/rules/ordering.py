@@ -65,6 +65,13 @@ RULES[np.argmax] = RULES["argmax"] = partial(_arg_extreme, "argmax")
 RULES[np.argmin] = RULES["argmin"] = partial(_arg_extreme, "argmin")
 
 
+def _is_in_order(table: Value) -> Value:
+    """False too if it has a NaN."""
+    if (array := table.array) is not None:
+        return number((np.maximum.accumulate(array) == array).all(), BOOL)
+    return all_of(compute(np.equal, accumulated(np.maximum, table, 0), table))
+
+
 def search(table: Value, keys: Value, *, to_the_right: bool) -> Value:
     """A table that is not in order is left to NumPy."""
     require_numbers(table.form.dtype, keys.form.dtype)
@@ -72,10 +79,7 @@ def search(table: Value, keys: Value, *, to_the_right: bool) -> Value:
     if len(table.form.shape) != 1 or common == np.uint64:
         raise Untraceable("searching a table of uint64, or one that is not a vector")
     table, keys = (cast(v, FLOAT64 if common.kind == "f" else INT64) for v in (table, keys))
-    in_order = all_of(compute(np.less_equal, _BUT_LAST.get(table), _BUT_FIRST.get(table)))
-    if common.kind == "f":
-        in_order = compute(np.logical_and, in_order, all_of(compute(np.equal, table, table)))
-    inputs = [contiguous(require(table, in_order)), contiguous(keys)]
+    inputs = [contiguous(require(table, _is_in_order(table))), contiguous(keys)]
     return emit_one(_SEARCH_SORTED, inputs, [to_the_right], Form(INT64, keys.form.shape))
 
 

@@ -72,7 +72,8 @@ def python_number(scalar: Any) -> Any:
 
 def _sum(items: Any, /, start: Any = 0) -> Any:
     items = list(items)
-    if any(isinstance(item, Tracer) and real_type(item) is float for item in (start, *items)):
+    floats = (x for x in (start, *items) if isinstance(x, Tracer) and dtype_of(x) == FLOAT64)
+    if any(real_type(item) is float for item in floats):
         raise Untraceable("`sum` of Python floats, which Python rounds in its own way")
     return sum(items, start)
 

@@ -19,8 +19,20 @@ from .. import known
 from ..paths import explore
 from ..proxies import Proxy, cell_contents
 from ..state import LeftPath, Untraceable, this_path
-from ..tracer import Kind, Storage, Tracer, is_array, kind_of, value_of, wrap
+from ..tracer import (
+    Kind,
+    Storage,
+    Tracer,
+    is_array,
+    kind_of,
+    may_run_backwards,
+    opaque_view,
+    value_of,
+    wrap,
+)
 from .loops import INT64, cast, compute
+
+_SHARED = "an array that a switch may have passed on"
 
 
 def forked_index(index: Value, count: int) -> int:
@@ -108,6 +120,7 @@ class _Switch:
         self.keeps_c_order = True
         #: The results that share memory with something, in some case.
         self.shared: set[int] = set()
+        self.reversed: set[int] = set()
 
     def run(self, case: Callable[[], Any]) -> tuple[Value, ...]:
         try:
@@ -124,6 +137,7 @@ class _Switch:
         if len(self.shapes_of_results) > 1:
             _disagree()
         self._note_sharing(leaves)
+        self.reversed.update(at for at, leaf in enumerate(leaves) if may_run_backwards(leaf))
         path = this_path()
         self.keeps_c_order &= path.keeps_c_order
         base, count = path.draws
@@ -144,16 +158,14 @@ class _Switch:
         self.outer.draws = draws, 0
         self.outer.keeps_c_order &= self.keeps_c_order
         ((structure, *forms),) = self.shapes_of_results
-        leaves = [wrap(value, form[0]) for value, form in zip(values, forms)]
-        for at, leaf in enumerate(leaves):
-            if forms[at][0] is Kind.ARRAY:
-                leaf._traced_storage.is_c_order = False  # some case may have given a view
-            if at in self.shared:
-                leaf._traced_storage.freeze(_SHARED)
-        return structure.pack(leaves)
-
-
-_SHARED = "an array that a switch may have passed on"
+        return structure.pack(
+            opaque_view(
+                value, _SHARED if at in self.shared else None, backwards=at in self.reversed
+            )
+            if kind is Kind.ARRAY
+            else wrap(value, kind)
+            for at, (value, (kind, *_)) in enumerate(zip(values, forms))
+        )
 
 
 def switch(index: Value, functions: Sequence[Any], /, *args: Any, **kwargs: Any) -> Any:

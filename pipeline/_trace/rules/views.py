@@ -15,8 +15,6 @@ from ..state import Untraceable, lose_c_order
 from .integers import known, sizes_of
 from .loops import broadcast_shapes
 
-_ASSIGN = ir.Op("assign", edits=True)
-_BROADCAST = ir.Op("broadcast", is_view=True)
 _CONTIGUOUS = ir.Op("contiguous", is_view=True)
 _PICK = ir.Op("pick", is_view=True)
 _RESHAPE = ir.Op("reshape", is_view=True)
@@ -77,6 +75,12 @@ class Indexed:
             for at, entry in enumerate(entries)
         )
 
+    @property
+    def may_reverse(self) -> bool:
+        return any(
+            isinstance(entry, Cut) and (entry.known_step or -1) < 0 for entry in self.entries
+        )
+
     def _encoded(self) -> tuple[list[Value], list[int]]:
         """As csrc/kernels/index.h describes it."""
         inputs, codes = [], []
@@ -108,7 +112,7 @@ class Indexed:
 
     def put(self, base: Value, part: Value) -> Value:
         inputs, params = self._encoded()
-        return emit_one(_ASSIGN, [base, part, *inputs], params, base.form)
+        return emit_one(ir.ASSIGN, [base, part, *inputs], params, base.form)
 
     def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
         own = iter(of_base)
@@ -129,6 +133,7 @@ def with_new_axis(value: Value, axis: int) -> Value:
 @dataclass(frozen=True)
 class Transposed:
     axes: tuple[int, ...]
+    may_reverse = False
 
     @property
     def keeps_c_order(self) -> bool:
@@ -158,7 +163,7 @@ class Reshaped:
     """One size may be negative."""
 
     sizes: tuple[Value, ...]
-    keeps_c_order = True
+    keeps_c_order, may_reverse = True, False
 
     def get(self, base: Value) -> Value:
         wanted = [known(size) for size in self.sizes]
@@ -191,13 +196,13 @@ def stretched(value: Value, sizes: Sequence[Value]) -> Value:
     if shape == value.form.shape and None not in shape:
         return value
     broadcast_shapes([shape, value.form.shape])
-    return emit_one(_BROADCAST, [value, *sizes], [], value.form._replace(shape=shape))
+    return emit_one(ir.BROADCAST, [value, *sizes], [], value.form._replace(shape=shape))
 
 
 @dataclass(frozen=True)
 class Stretched:
     sizes: tuple[Value, ...]
-    keeps_c_order = False
+    keeps_c_order = may_reverse = False
 
     def get(self, base: Value) -> Value:
         lose_c_order()
