@@ -543,6 +543,46 @@ CASES |= {
             ("then random", lambda cache, _: cache(R(5).shuffle(5)).map(noisy).repeat(2), None),
         ]
     },
+    "map, filter, map": Case(
+        lambda _: R(9).map(fails_at_2_and_6).filter(lambda x: x % 3 > 0).map(lambda x: -x),
+        [-1, INDEX_ERROR, -4, -5, INDEX_ERROR, -7, -8],
+    ),
+    "filter, filter, map, skip": Case(
+        lambda _: R(20).filter(lambda x: x > 3).filter(lambda x: x % 3 == 0).map(np.square).skip(2),
+        [144, 225, 324],
+    ),
+    "Python maps in a row": Case(
+        lambda _: (
+            R(9).map(as_python(fails_at_2_and_6)).map(as_python(lambda x: x)).map(as_python(abs))
+        ),
+        WITH_ERRORS,
+    ),
+    "full windows, then short ones, then draws": Case(
+        lambda _: R(7).window(3, 1).flat_map(lambda w: w.batch(3)).map(lambda x: noisy(x.sum()))
+    ),
+    "zipped windows, batched": Case(
+        lambda _: (
+            Dataset.from_tensor_slices((TABLE, np.arange(8)))
+            .window(2, 2, drop_remainder=True)
+            .flat_map(lambda x, y: Dataset.zip(x.batch(2), y.batch(2)))
+            .batch(3)
+        ),
+        list(zip(np.split(TABLE.reshape(4, 2, 3), [3]), np.split(np.arange(8).reshape(4, 2), [3]))),
+    ),
+    "strings, indexed and joined": Case(
+        lambda _: Dataset.from_tensor_slices(np.array([WORDS, WORDS[::-1]], object)).map(
+            lambda x: (np.roll(x, 1)[[0, 2]], x[x != b"a"][1:3], x == x[2], len(x[4]))
+        ),
+        [
+            (
+                np.array([w[-1], w[1]], object),
+                np.array([x for x in w if x != b"a"][1:3], object),
+                np.array(w, object) == w[2],
+                len(w[4]),
+            )
+            for w in (WORDS, WORDS[::-1])
+        ],
+    ),
     "load": Case(
         lambda root: saved(Dataset.zip(ragged(), records(root)), fresh_path(root)).shard(2, 1),
         list(zip(RAGGED, RECORDS))[1::2],

@@ -21,6 +21,18 @@ DRAWS = {
     "gamma, small shape": (lambda g: g.gamma(0.5, size=4), 0.5, 0.5**0.5),
     "beta": (lambda g: g.beta(0.2, 0.6), 0.25, (0.25 * 0.75 / 1.8) ** 0.5),
     "permutation": (lambda g: g.permutation(4)[0], 1.5, 1.25**0.5),
+    "permutation of rows": (lambda g: g.permutation(np.eye(2))[0], 0.5, 0.5),
+    "choice": (lambda g: g.choice(6), 2.5, (35 / 12) ** 0.5),
+    "choice of items": (lambda g: g.choice([1.0, 3.0], (2, 2)), 2, 1),
+    "choice of one item": (lambda g: g.choice(np.uint8([1, 3])), 2, 1),
+    "choice of columns": (lambda g: g.choice([[1, 3], [3, 1]], 3, axis=1), 2, 1),
+    "choice, weighted": (lambda g: g.choice(3, p=[0.25, 0, 0.75]), 1.5, 0.75**0.5),
+    "choice, no repeats": (lambda g: g.choice(4, 3, False).sum(), 4.5, 1.25**0.5),
+    "choice, weighted, no repeats": (
+        lambda g: g.choice(3, 2, False, [0.25, 0, 0.75])[1],
+        0.5,
+        0.75**0.5,
+    ),
     "integers": (lambda g: g.integers(6), 2.5, (35 / 12) ** 0.5),
     "integers, endpoint": (
         lambda g: g.integers(250, 255, 2, np.uint8, True),
@@ -128,3 +140,21 @@ def test_global_shuffle_makes_every_order_equally_likely():
 def test_global_shuffle_of_a_quadrillion_rows_needs_no_memory():
     dataset = Dataset.range(10**15).global_shuffle(seed=0).skip(10**15 - 500).batch(500)
     assert next(iter(dataset)).mean() == pytest.approx(5e14, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("draw", "problem"),
+    [
+        (lambda n: random.choice(n - 2), "cannot be empty"),
+        (lambda n: random.choice(n, 3, replace=False), "too few items"),
+        (lambda n: random.choice(n, 2, False, [1, 0]), "too few items"),
+        (lambda n: random.choice(n, p=[1.0]), "same size"),
+        (lambda n: random.choice(2, p=np.array([0.5, 0.5]) * n), "do not sum to 1"),
+        (lambda n: random.choice(2, p=np.array([n, 1 - n])), "negative"),
+    ],
+)
+def test_a_choice_that_cannot_be_made_says_why(draw, problem):
+    dataset = Dataset.range(2, 3).map(draw)
+    assert is_native(dataset), dataset.explain()
+    with pytest.raises(ValueError, match=problem):
+        list(dataset)

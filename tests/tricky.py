@@ -575,6 +575,16 @@ def assigns_over_itself(log):
 
 
 @case(vectors=True, native=True)
+def assigns_a_row_that_is_missing_to_itself(log):
+    def function(x):
+        rows, at = x.reshape(2, 2), int(x[0]) // 8
+        rows[at] = rows[at]
+        return x
+
+    return function
+
+
+@case(vectors=True, native=True)
 def swapping_views_loses_one(log):
     def function(x):
         rows = x.reshape(2, 2)

@@ -12,7 +12,7 @@ from .._trace.rules.indexing import count_up
 from .._trace.rules.loops import INT64, cast
 from .._trace.rules.switch import switch
 from .._trace.state import keeps_guards, traceable
-from .._trace.tracer import Kind, Tracer, dtype_of, rank_of, value_of, wrap
+from .._trace.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
 from . import sizes
 
 
@@ -35,10 +35,11 @@ def cond(
 def _default_dtype(*values: Any) -> Any:
     """As in TensorFlow, a Python number means 32 bits."""
     given = [value for value in values if value is not None]
-    typed = [dtype_of(value) for value in given if type(value) not in (int, float)]
+    typed = [dtype_of(value) for value in given if kind_of(value) is not Kind.WEAK]
     if typed:
         return np.result_type(*typed)
-    return np.int32 if given and all(type(value) is int for value in given) else np.float32
+    kinds = {dtype_of(value).kind for value in given}
+    return np.float32 if "f" in kinds or not kinds else np.int32 if "i" in kinds else bool
 
 
 def _as(operand: Any, dtype: Any) -> Any:

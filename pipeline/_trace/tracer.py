@@ -61,6 +61,8 @@ class Storage:
         path = current_path()
         #: Whether NumPy is sure to lay it out so, which decides if a reshape shares it.
         self.is_c_order = path is not None and path.keeps_c_order
+        #: The views that the latest write went through.
+        self.written_through: tuple[View, ...] | None = None
         #: It stands for a view whose strides may be negative.
         self.may_run_backwards = False
 

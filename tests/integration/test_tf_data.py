@@ -13,7 +13,7 @@ import pytest
 
 import pipeline
 
-from ..helpers import comparable
+from ..helpers import assert_same, comparable
 from .chains import Chain
 
 SEEDS = range(*map(int, os.environ.get("PIPELINE_CHAINS", "0:300").split(":")))
@@ -79,3 +79,22 @@ def test_a_global_seed_changes_the_shuffle_as_it_does_there(tf):
         theirs = tf.data.Dataset.range(20).shuffle(9, seed)
         tf.random.set_seed(None)
         assert list(pipeline.Dataset.range(20).shuffle(9, seed)) == list(theirs.as_numpy_iterator())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (2, 4),
+        ([[0, -1], [3, 7]], 4),
+        ([1, 2], 3, 0.9, 0.05),
+        ([1, 2], 3, 5, -1, 0),
+        ([[1], [0]], 2, None, None, 1, np.uint8),
+        ([1], 0),
+    ],
+)
+def test_one_hot(tf, arguments):
+    expected = tf.one_hot(*arguments).numpy()
+    traced = pipeline.Dataset.from_tensors(arguments[0]).map(
+        lambda x: pipeline.one_hot(x, *arguments[1:])
+    )
+    assert_same([pipeline.one_hot(*arguments), *traced], [expected] * 2)

@@ -196,7 +196,7 @@ def _set_item(target: Tracer, index: object, source: Any) -> None:
         return
     view = parsed.basic(target)
     if shares_memory(view, source) and is_array(source):
-        if view._traced_views == source._traced_views and not view._traced_storage.frozen_because:
+        if view._traced_views == source._traced_views == view._traced_storage.written_through:
             return  # the second half of `x[i] += y`
         # Only along one axis does NumPy not copy first, and then unequal strides can overtake.
         if rank_of(view) == 1 and stride_tokens(view) != stride_tokens(source):

@@ -24,6 +24,7 @@ def write(target: Any, value: Value) -> None:
     if storage.frozen_because:
         raise Untraceable(f"writing to {storage.frozen_because}")
     storage.value = _put(storage.value, target._traced_views, value)
+    storage.written_through = target._traced_views
 
 
 def overwrite(target: Any, value: Value) -> None:
