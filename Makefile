@@ -5,7 +5,11 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 NATIVE := setup.py $(wildcard csrc/*/*.[ch] pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
 
-.PHONY: demo test test-all lint bench clean
+JPEG_SOURCES := $(filter-out %/png.c,$(wildcard csrc/codecs/*.c)) \
+	$(addprefix csrc/core/,buffer.c cpu.c error.c platform.c)
+FUZZ ?= 0 1000000000 1200
+
+.PHONY: demo test test-all test-integration fuzz lint bench clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)")
@@ -13,8 +17,19 @@ demo: $(VENV)/built
 test: $(VENV)/built
 	$(BIN)/pytest --ignore tests/integration
 
-test-all: $(VENV)/built $(VENV)/frameworks
-	$(BIN)/pytest
+test-all: test test-integration
+
+test-integration: $(VENV)/built $(VENV)/frameworks
+	$(BIN)/pytest tests/integration
+
+# FUZZ is the first seed, the most files and the most seconds.
+fuzz: build/fuzz-jpeg
+	$< $(FUZZ)
+
+build/fuzz-jpeg: tests/fuzz/jpeg.c $(JPEG_SOURCES) $(wildcard csrc/co*/*.h)
+	mkdir -p build
+	$(CC) -std=c11 -O1 -g $(WARNINGS) -fsanitize=address,undefined -fno-sanitize-recover=all \
+		-D_GNU_SOURCE -DPL_WITH_JPEG -Icsrc $< $(JPEG_SOURCES) -ljpeg -lpthread -o $@
 
 lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff check .

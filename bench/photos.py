@@ -30,6 +30,11 @@ def _drawn(count: int = 50) -> list[bytes]:
     return jpegs
 
 
+def _numbered(jpeg: bytes, number: int) -> bytes:
+    """With a comment of its own, so that no loader can recognise a photo that is used again."""
+    return jpeg[:2] + b"\xff\xfe\x00\x0a" + b"%08d" % number + jpeg[2:]
+
+
 def prepare(folder: Path, photos: Path | None) -> None:
     found = sorted(photos.rglob("*")) if photos else []
     jpegs = [path.read_bytes() for path in found if path.suffix.lower() in (".jpg", ".jpeg")]
@@ -42,8 +47,9 @@ def prepare(folder: Path, photos: Path | None) -> None:
         records = []
         for row in range(shard * count // SHARDS, (shard + 1) * count // SHARDS):
             which = row % len(jpegs)
-            records.append(tfrecords.example({"image": [jpegs[which]], "label": [which % CLASSES]}))
-            (folder / f"{row}-{which % CLASSES}.jpg").write_bytes(jpegs[which])
+            jpeg = _numbered(jpegs[which], row)
+            records.append(tfrecords.example({"image": [jpeg], "label": [which % CLASSES]}))
+            (folder / f"{row}-{which % CLASSES}.jpg").write_bytes(jpeg)
         tfrecords.write(folder / f"{shard}.tfrecord", records)
         sizes = [len(record) + 16 for record in records]
         index = (f"{start} {size}\n" for start, size in zip(accumulate(sizes, initial=0), sizes))

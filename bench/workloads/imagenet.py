@@ -1,5 +1,6 @@
 """Parse, shuffle 256, random resized crop to 224, flip, normalise to float32, batch 64."""
 
+import collections
 import math
 import random
 
@@ -15,8 +16,7 @@ AREA, ASPECT = (0.08, 1.0), (3 / 4, 4 / 3)
 workload = Workload("imagenet", photos.prepare, tolerance=0.15)
 
 
-@workload.entrant("pipeline")
-def ours(folder):
+def _our_dataset(folder):
     import pipeline
     from pipeline import image, io
 
@@ -30,7 +30,19 @@ def ours(folder):
 
     records = pipeline.TFRecordDataset(photos.shards(folder))
     parsed = records.map(lambda record: io.parse_single_example(record, features))
-    dataset = parsed.shuffle(SHUFFLE).map(prepare).batch(BATCH)
+    return parsed.shuffle(SHUFFLE).map(prepare).batch(BATCH)
+
+
+@workload.entrant("pipeline")
+def ours(folder):
+    return lambda: _our_dataset(folder)  # a new one remembers nothing about the images
+
+
+@workload.entrant("pipeline, third epoch")
+def ours_later(folder):
+    dataset = _our_dataset(folder)
+    for _ in range(2):
+        collections.deque(dataset, maxlen=0)
     return lambda: dataset
 
 

@@ -2,6 +2,7 @@
 #ifndef PL_IMAGE_H
 #define PL_IMAGE_H
 
+#include "codecs/row_index.h"
 #include "core/error.h"
 
 typedef struct {
@@ -22,15 +23,17 @@ typedef struct pl_decoding {
     size_t size;
     pl_decode_options options;
     pl_error *error;
-    /* Called once the size is known. It sets `box` to the part that is wanted, and returns
+    pl_row_index *index; /* or NULL */
+    /* Called once the size is known, and again if decoding starts over. It sets `box` to the part that is wanted, and returns
        contiguous memory for it; or NULL, to stop there. */
     uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
     pl_box box;
     bool decoded; /* if not, the error is set, unless `accept` stopped it */
 } pl_decoding;
 
-/* Several files together are faster than one after another. */
-void pl_decode_jpegs(pl_decoding *const *decodings, int count);
+/* By our own decoder where that can do it, and otherwise as the next. */
+void pl_decode_jpeg(pl_decoding *decoding);
+void pl_decode_with_libjpeg(pl_decoding *decoding);
 void pl_decode_png(pl_decoding *decoding);
 
 /* The library's name and version, or NULL in a build without it. */

@@ -1,10 +1,10 @@
 #include "core/pace.h"
 
-enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, MOST_BYTES_FOR_FEWEST = 16 << 20, GROWTH = 4 };
+enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, GROWTH = 4 };
 #define HAND_OFF (10 * PL_MICROSECOND)
 
-pl_pace pl_pace_start(int64_t target, int64_t fewest_rows) {
-    return (pl_pace){.target = target, .rows = 1, .fewest_rows = fewest_rows};
+pl_pace pl_pace_start(int64_t target) {
+    return (pl_pace){.target = target, .rows = 1};
 }
 
 static double blend(double average, double sample, double weight) {
@@ -23,9 +23,7 @@ void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t by
     double by_time = (double)pace->target / PL_MAX(pace->row_cost, 0.01);
     double by_size = MOST_BYTES / PL_MAX(pace->row_bytes, 1.0);
     int64_t limit = PL_MIN(MOST_ROWS, PL_MAX(pace->rows, GROWTH * rows));
-    int64_t fewest =
-        pace->row_bytes * (double)pace->fewest_rows <= MOST_BYTES_FOR_FEWEST ? pace->fewest_rows : 1;
-    pace->rows = PL_MAX(PL_MAX(1, fewest), PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
+    pace->rows = PL_MAX(1, PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
 }
 
 bool pl_pace_wants_help(const pl_pace *pace) { return pace->chunk_cost >= HAND_OFF; }

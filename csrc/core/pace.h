@@ -7,12 +7,11 @@
 typedef struct {
     int64_t target; /* nanoseconds of work that a chunk aims at */
     int64_t rows;   /* to ask for next */
-    int64_t fewest_rows;
     bool measured;
     double row_cost, row_bytes, chunk_cost; /* moving averages */
 } pl_pace;
 
-pl_pace pl_pace_start(int64_t target, int64_t fewest_rows);
+pl_pace pl_pace_start(int64_t target);
 void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t bytes);
 /* False while a chunk costs less than waking a thread for it. */
 bool pl_pace_wants_help(const pl_pace *pace);

@@ -298,7 +298,7 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
         .setup = *setup,
         .run = run,
         .slots = slots,
-        .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME, setup->fewest_rows)};
+        .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->wanted);

@@ -35,7 +35,6 @@ typedef struct {
     int width;           /* the most slots in `work` at once */
     int depth;           /* the most slots in all */
     int64_t row_limit;   /* if not 0, the most rows that may be read ahead */
-    int64_t fewest_rows; /* that `work` does best with */
     bool only_prefetches; /* `work` is slight, so there is little to gain from holding much */
 } pl_ring_setup;
 

@@ -23,7 +23,8 @@ static request request_for(pl_call *call, int64_t row) {
     return (request){.decoding = {.data = (const uint8_t *)file->data,
                                   .size = file->size,
                                   .options = options,
-                                  .error = call->error},
+                                  .error = call->error,
+ .index = call->row_index},
                      .call = call,
                      .row = row};
 }
@@ -31,8 +32,9 @@ static request request_for(pl_call *call, int64_t row) {
 /* Goes by content, never by name. */
 static bool is_jpeg(const pl_decoding *decoding) { return starts_with(decoding, "\xFF\xD8\xFF"); }
 
-static void decode_other(pl_decoding *decoding) {
-    if (starts_with(decoding, "\x89PNG")) pl_decode_png(decoding);
+static void decode(pl_decoding *decoding) {
+    if (is_jpeg(decoding)) pl_decode_jpeg(decoding);
+    else if (starts_with(decoding, "\x89PNG")) pl_decode_png(decoding);
     else pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
 }
 
@@ -60,33 +62,14 @@ static uint8_t *provide_pixels(pl_decoding *decoding, int64_t height, int64_t wi
     return r->pixels = pl_output(call, 0, r->row, (int64_t[]){box.height, box.width, channels});
 }
 
-/* The largest go first, so that the lanes run dry at about the same time. */
-static void insert_by_size(pl_decoding **sorted, int count, pl_decoding *decoding) {
-    for (; count && sorted[count - 1]->size < decoding->size; count--)
-        sorted[count] = sorted[count - 1];
-    sorted[count] = decoding;
-}
-
 /* Further inputs, if only a part is wanted: top, left, height, width. */
 void pl_kernel_decode_image(pl_call *call) {
-    enum { AT_ONCE = 16 };
-    for (int64_t row = 0; row < call->rows;) {
-        request requests[AT_ONCE];
-        pl_decoding *jpegs[AT_ONCE];
-        int count = 0, jpeg_count = 0;
-        for (; row < call->rows && count < AT_ONCE; row++) {
-            if (!call->active[row]) continue;
-            requests[count] = request_for(call, row);
-            pl_decoding *decoding = &requests[count++].decoding;
-            decoding->accept = provide_pixels;
-            if (is_jpeg(decoding)) insert_by_size(jpegs, jpeg_count++, decoding);
-            else decode_other(decoding);
-        }
-        pl_decode_jpegs(jpegs, jpeg_count);
-        for (const request *r = requests; r < requests + count; r++) {
-            if (!r->decoding.decoded) pl_give_up(call, r->row);
-            else if (r->decoding.options.sixteen_bits && is_jpeg(&r->decoding)) widen(r);
-        }
+    PL_EACH_ROW(call, row) {
+        request r = request_for(call, row);
+        r.decoding.accept = provide_pixels;
+        decode(&r.decoding);
+        if (!r.decoding.decoded) pl_give_up(call, row);
+        else if (r.decoding.options.sixteen_bits && is_jpeg(&r.decoding)) widen(&r);
     }
 }
 
@@ -103,8 +86,7 @@ void pl_kernel_image_size(pl_call *call) {
     PL_EACH_ROW(call, row) {
         request r = request_for(call, row);
         r.decoding.accept = note_size;
-        if (is_jpeg(&r.decoding)) pl_decode_jpegs(&(pl_decoding *){&r.decoding}, 1);
-        else decode_other(&r.decoding);
+        decode(&r.decoding);
         if (!r.accepted) pl_give_up(call, row);
     }
 }

@@ -102,7 +102,6 @@ static void store_outputs(machine *m, const pl_word *step) {
 }
 
 static void run_from(machine *m, const pl_word *step);
-static void narrow(machine *m, const pl_word *step);
 
 static void branch(machine *m, const pl_word *step) {
     pl_call *call = &m->call;
@@ -164,7 +163,6 @@ static void run_from(machine *m, const pl_word *step) {
         case PL_YIELD: yield(m, step); return;
         case PL_BRANCH: branch(m, step); return;
         case PL_RETURN: store_outputs(m, step); return;
-        case PL_NARROW: narrow(m, step); return;
         case PL_DROP: drop(&m->call); return;
         default: pl_give_up_all(&m->call); return;
         }
@@ -173,21 +171,19 @@ static void run_from(machine *m, const pl_word *step) {
 }
 
 /* Runs the call's rows in blocks. `columns` hold those rows, and become the first registers. */
-static void run_in_blocks(machine *m, const pl_word *step, const pl_column *columns, int count,
-                          int level) {
+static void run_in_blocks(machine *m, const pl_word *step, const pl_column *columns, int count) {
     pl_program *program = m->program;
     pl_call whole = m->call, *call = &m->call;
-    int64_t block = atomic_load_explicit(program->block_rows + level, memory_order_relaxed);
-    int64_t planned = block, fewest = level ? 1 : program->fewest_rows;
+    int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed);
+    int64_t planned = block;
     uint8_t active[MOST_BLOCK_ROWS];
     for (int64_t done = 0; done < whole.rows && !m->out_of_memory; done += call->rows) {
-        call->rows = PL_MIN(PL_MAX(block, fewest), whole.rows - done);
-        call->first_row = whole.first_row + done;
+        call->rows = PL_MIN(PL_MAX(block, 1), whole.rows - done);
+        call->first_row = done;
         call->failed = whole.failed + done;
         call->allocated = 0;
         call->active = active;
-        if (whole.active) memcpy(active, whole.active + done, (size_t)call->rows);
-        else memset(active, 1, (size_t)call->rows);
+        memset(active, 1, (size_t)call->rows);
         for (int i = 0; i < count; i++) { /* they outlive the block, so it borrows */
             pl_column *borrowed = m->registers + i;
             *borrowed = columns[i];
@@ -200,18 +196,8 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
     }
     if (block != planned)
-        atomic_store_explicit(program->block_rows + level, block, memory_order_relaxed);
+        atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
     m->call = whole;
-}
-
-static void narrow(machine *m, const pl_word *step) {
-    size_t bytes = (size_t)step[2].i * sizeof(pl_column);
-    pl_column *wide = malloc(bytes);
-    m->out_of_memory |= !wide;
-    if (!wide) return;
-    run_in_blocks(m, step + step[1].i, memcpy(wide, m->registers, bytes), (int)step[2].i, 1);
-    memcpy(m->registers, wide, bytes);
-    free(wide);
 }
 
 static pl_chunk *blank_output(const pl_program *program, int64_t rows) {
@@ -264,7 +250,7 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         .output = target ? target : blank_output(program, input->rows),
         .registers = calloc(count + given + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
         .call =
-            {.rows = input->rows, .failed = failed, .chunk = input, .keys = keys, .error = error},
+            {.rows = input->rows, .failed = failed, .chunk = input, .keys = keys, .error = error, .row_index = program->row_index},
     };
     m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);
     if (!m.out_of_memory) {
@@ -277,7 +263,7 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
                 (pl_column){.type = program->constants->columns[i].type,
                             .dense = pl_cell(program->constants->columns + i, 0)};
         memset(failed, 0, (size_t)input->rows);
-        run_in_blocks(&m, program->code + program->outputs * OUTPUT_WORDS, columns, (int)given, 0);
+        run_in_blocks(&m, program->code + program->outputs * OUTPUT_WORDS, columns, (int)given);
     }
     for (int i = 0; !m.out_of_memory && i < program->outputs; i++) {
         int64_t source = program->code[i * OUTPUT_WORDS + PL_FORM_WORDS].i;

@@ -10,7 +10,6 @@
        RETURN length (register)×outputs
        RAISE  length
        DROP   length: a filter has rejected the rows
-       NARROW length registers-in-use: what follows runs in smaller blocks
        FREE   length (register)×any: their last use is over
        SWITCH length index cases where-it-ends (where-the-case-starts)×cases results
               (form register)×results
@@ -23,7 +22,7 @@
 
 #include "program/kernel.h"
 
-enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_NARROW, PL_FREE, PL_SWITCH, PL_YIELD };
+enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD };
 enum { PL_FORM_WORDS = 3 + PL_MAX_RANK };
 
 /* An output whose shape is not declared most often keeps the one that it first had. */
@@ -38,8 +37,8 @@ typedef struct {
     int inputs, outputs, registers;
     const pl_chunk *constants;     /* one row */
     pl_guess *guesses;             /* one for each output, zeroed at first */
-    int64_t fewest_rows;           /* that some kernel wants at once */
-    _Atomic int64_t block_rows[2]; /* as last found to fit: before and after a NARROW */
+    struct pl_row_index *row_index; /* or NULL */
+    _Atomic int64_t block_rows; /* as last found to fit */
 } pl_program;
 
 /* Room for `rows` of each output with a fixed or guessed shape. NULL if there is none. */

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from .._runtime import leaves, program
-from .._runtime.program import Program
+from .._runtime.program import Program, RowIndex
 from .._runtime.structure import Layout, Structure, intern_layout
 from .._spec import Spec, common_shape
 from . import fuse, ir
@@ -134,10 +134,6 @@ class _Encoder:
                 self.step(program.FREE, *map(self.register, spare))
             if frees:
                 owned.add(node)
-            wide = [other for other in self.registers if other.op.fewest_rows > 1]
-            if wide == [node] and not region:
-                self.step(program.NARROW, self.free)
-                owned.clear()  # the narrow blocks only borrow them
 
     def compute(self, roots: Sequence[Value], *, returned: bool) -> None:
         self.region(Schedule(ir.in_order(roots, self.registers), roots), (), roots, frees=returned)
@@ -170,6 +166,7 @@ def encode(
     *,
     optimized: bool = True,
     notes: list[str] | None = None,
+    row_index: RowIndex | None = None,
 ) -> Program:
     encoder = _Encoder(tree, len(inputs.leaves), optimized=optimized)
     forms = output_forms(tree)
@@ -189,5 +186,5 @@ def encode(
         [_sizes(leaf.shape or ()) for leaf in inputs.leaves],
         layout_of(structure, forms),
         encoder.strings,
-        max((node.op.fewest_rows for node in ir.nodes_of(tree)), default=1),
+        row_index,
     )

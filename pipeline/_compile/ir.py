@@ -24,8 +24,6 @@ class Op:
     reads_files: bool = False
     #: Its result is its first input with a part changed, so it may take over that memory.
     edits: bool = False
-    #: Its kernel is faster when it is given this many rows at once.
-    fewest_rows: int = 1
 
 
 INPUT = Op("input")
@@ -34,7 +32,7 @@ ELEMENTWISE = Op("elementwise")
 ASSIGN = Op("assign", edits=True)
 BROADCAST = Op("broadcast", is_view=True)
 CROP = Op("crop", is_view=True)
-DECODE_IMAGE = Op("decode_image", fewest_rows=16)
+DECODE_IMAGE = Op("decode_image")
 DIMENSION = Op("dimension")
 FLIP_IF = Op("flip_if", is_view=True)
 IMAGE_SIZE = Op("image_size")

@@ -7,6 +7,7 @@ from .._plan.advice import Advice
 from .._plan.piece import Piece, Stage
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
+from .._runtime.program import RowIndex
 from .._spec import Spec
 from .._trace.trace import Traced, trace
 from .node import Node, Transparent, Unary, name_of
@@ -29,7 +30,7 @@ class _Applies(Unary):
         super().__init__(source)
         self.function, self.parallelism, self.part_of = function, parallelism, part_of
         self.randomness = randomness or Randomness()
-        self._kept, self._advice = KeptResults(), Advice()
+        self._kept, self._advice, self._row_index = KeptResults(), Advice(), RowIndex()
 
     def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
         stage = Stage(
@@ -43,6 +44,7 @@ class _Applies(Unary):
             filters=filters,
             unpacks=self.part_of is None,
             advice=self._advice,
+            row_index=self._row_index if plan.is_real and not plan.depth else None,
         )
         return plan.add_stage(piece, stage)
 

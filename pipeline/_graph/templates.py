@@ -9,6 +9,7 @@ import numpy as np
 from .._compile.ir import Value
 from .._plan.advice import Advice
 from .._plan.seeds import Randomness
+from .._runtime.program import RowIndex
 from .._runtime.structure import Structure
 from .._runtime.writer import Constant
 from .._trace.known import is_constant
@@ -41,7 +42,7 @@ def _parts(thing: Any) -> Any:
         return [code, thing.__defaults__, thing.__kwdefaults__, *cells]
     if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
         return [thing.dtype, thing.shape, thing.tobytes()]
-    return [] if isinstance(thing, Advice | Constant | KeptResults) else None
+    return [] if isinstance(thing, Advice | Constant | KeptResults | RowIndex) else None
 
 
 def are_alike(first: Node, second: Node) -> bool:

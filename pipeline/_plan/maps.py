@@ -1,7 +1,7 @@
 """Turns a run of map stages into as few iterators as it can."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from .._checks import AUTOTUNE
 from .._compile import ir
 from .._compile.encode import encode
 from .._compile.optimize import optimize
-from .._runtime.program import Program
+from .._runtime.program import Program, RowIndex
+from .._runtime.run import Run
 from .._runtime.structure import LEAF, Structure
 from .._spec import Spec, TensorSpec
 from .._trace.state import MOST_PATHS
@@ -18,6 +19,7 @@ from .piece import Stage
 
 _ONE_BOOL = Spec(LEAF, (TensorSpec((), np.bool_),))
 _SMALL_ROW = 256
+_SHARE_FOR_ROW_INDEX = 1 / 8
 
 
 def trace_stage(stage: Stage, spec: Spec) -> Traced | None:
@@ -70,14 +72,23 @@ def width_of(group: Sequence[Stage], default: int) -> int:
 
 
 def compile_tree(
-    tree: ir.Tree, spec: Spec, structure: Structure, notes: list[str], *, optimized: bool
+    tree: ir.Tree,
+    spec: Spec,
+    structure: Structure,
+    notes: list[str],
+    *,
+    optimized: bool,
+    row_index: Callable[[], RowIndex | None] = lambda: None,
 ) -> Program:
+    """`row_index` is asked for only if a part of an image is decoded."""
     if optimized:
         tree = optimize(tree, notes)
-    return encode(tree, spec, structure, optimized=optimized, notes=notes)
+    crops = any(node.op is ir.DECODE_IMAGE and len(node.inputs) > 1 for node in ir.nodes_of(tree))
+    index = row_index() if crops else None
+    return encode(tree, spec, structure, optimized=optimized, notes=notes, row_index=index)
 
 
-def compile_stages(group: Sequence[Stage], *, optimized: bool) -> Program:
+def compile_stages(group: Sequence[Stage], run: Run, *, optimized: bool) -> Program:
     """One program for traced stages, which notes what it does on the last one's line."""
     spec = group[0].spec
     assert spec is not None
@@ -88,4 +99,11 @@ def compile_stages(group: Sequence[Stage], *, optimized: bool) -> Program:
         assert stage.traced is not None
         tree = ir.compose(tree, stage.traced.tree, number, filters=stage.filters)
         structure = structure if stage.filters else stage.traced.structure
-    return compile_tree(tree, spec, structure, group[-1].line.notes, optimized=optimized)
+
+    def row_index() -> RowIndex | None:
+        if (index := group[-1].row_index) is not None:
+            index.limit(run.set_aside(_SHARE_FOR_ROW_INDEX))
+        return index
+
+    notes = group[-1].line.notes
+    return compile_tree(tree, spec, structure, notes, optimized=optimized, row_index=row_index)

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._runtime.draws import Seed
 from .._runtime.iterator import Iterator
+from .._runtime.program import RowIndex
 from .._spec import Spec
 from .._trace.trace import Traced
 from .advice import Advice
@@ -66,6 +67,8 @@ class Stage:
     is_source: bool = False
     #: Kept by the node, so that its advice is given once.
     advice: Advice | None = None
+    #: Kept by the node too, since it is for later epochs.
+    row_index: RowIndex | None = None
     #: For a lookup that is an iterator and not a function: builds it over the indices.
     fetch: Callable[[Iterator], Iterator] | None = None
 

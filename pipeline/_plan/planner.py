@@ -200,7 +200,7 @@ class Planner:
         return self.read_ahead(iterator, mode)[0]
 
     def _compiler(self, stage: Stage) -> Callable[[Layout, list[int]], Program | None]:
-        bindings, optimized = self.bindings, self.optimized
+        bindings, optimized, run = self.bindings, self.optimized, self.run
 
         def compile_for(layout: Layout, ranks: list[int]) -> Program | None:
             spec = Spec.from_ranks(layout, ranks)
@@ -209,7 +209,7 @@ class Planner:
                 return None
             bindings.extend(traced.bindings)
             return maps.compile_stages(
-                [replace(stage, spec=spec, traced=traced)], optimized=optimized
+                [replace(stage, spec=spec, traced=traced)], run, optimized=optimized
             )
 
         return compile_for
@@ -219,7 +219,7 @@ class Planner:
         asked = self.python_may_overlap and any(stage.parallelism for stage in group)
         program = compiler = None
         if isinstance(last.traced, Traced) and spec is not None:
-            program = maps.compile_stages(group, optimized=self.optimized)
+            program = maps.compile_stages(group, self.run, optimized=self.optimized)
             for stage in group[:-1]:
                 stage.line.notes.append("merged with the next")
         elif spec is None and last.may_trace:

@@ -43,7 +43,7 @@ cdef class ReadAhead(Iterator):
         self.transparent = True
         self.permit = permit
         self.setup = c.pl_ring_setup(
-            <void *>self, _pull, NULL, puller, False, 1, depth, row_limit, 1, True
+            <void *>self, _pull, NULL, puller, False, 1, depth, row_limit, True
         )
 
     def __dealloc__(self):

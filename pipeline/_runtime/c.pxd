@@ -185,6 +185,7 @@ cdef extern from "core/run.h" nogil:
     uint64_t pl_places_origin(pl_places *places, const char *name, size_t size)
     const char *pl_places_name(pl_places *places, uint64_t origin)
     ctypedef struct pl_run:
+        int64_t byte_budget
         int64_t fixed_rows
         pl_places places
         void (*poll)(void *argument) noexcept nogil
@@ -218,7 +219,6 @@ cdef extern from "core/ring.h" nogil:
         int width
         int depth
         int64_t row_limit
-        int64_t fewest_rows
         bint only_prefetches
     ctypedef struct pl_ring:
         pl_ring_setup setup
@@ -234,9 +234,17 @@ cdef extern from "core/ring.h" nogil:
     void pl_ring_await_workers(pl_ring *ring)
     int64_t pl_ring_filled(pl_ring *ring)
 
+cdef extern from "codecs/row_index.h" nogil:
+    ctypedef struct pl_row_index
+    pl_row_index *pl_row_index_new()
+    void pl_row_index_free(pl_row_index *index)
+    void pl_row_index_limit(pl_row_index *index, int64_t bytes)
+    int64_t pl_row_index_bytes(const pl_row_index *index)
+    int64_t pl_row_index_hits(const pl_row_index *index)
+
 cdef extern from "program/executor.h" nogil:
     enum:
-        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_NARROW, PL_FREE, PL_SWITCH, PL_YIELD
+        PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD
         PL_FAILED, PL_DROPPED
     ctypedef struct pl_guess:
         pass
@@ -248,7 +256,7 @@ cdef extern from "program/executor.h" nogil:
         int inputs
         int outputs
         int registers
-        int64_t fewest_rows
+        pl_row_index *row_index
         const pl_chunk *constants
         pl_guess *guesses
     void *pl_find_kernel(const char *name)

@@ -101,10 +101,7 @@ cdef class Map(ReadAhead):
             self.setup.puller = self.native_puller if native else c.PL_FEEDER_PULLS
             self.setup.own_workers = not native
             self.setup.width = self.native_width if native else self.python_width
-            self.setup.fewest_rows = self.transform.program.native.fewest_rows if native else 1
             self.setup.depth = self.setup.width * (4 if native else 2)
-            if self.setup.fewest_rows > 1:  # its chunks are large
-                self.setup.depth = self.setup.width * 3 // 2 + 1
 
     cdef void drained(self) noexcept nogil:
         c.pl_chunk_free(self.held)

@@ -11,7 +11,6 @@ BRANCH: int
 RETURN: int
 RAISE: int
 DROP: int
-NARROW: int
 FREE: int
 SWITCH: int
 YIELD: int
@@ -23,6 +22,11 @@ NEW_AXIS: int
 MOST_OPERANDS: int
 ITEM_SIZE: int
 
+class RowIndex:
+    size: int
+    hits: int
+    def limit(self, size: int) -> None: ...
+
 class Program:
     def __init__(
         self,
@@ -33,7 +37,7 @@ class Program:
         input_shapes: list[list[int]],
         output_layout: Layout,
         pointed_at: object,
-        fewest_rows: int,
+        row_index: RowIndex | None = None,
     ) -> None: ...
     def run_once(self, key: int, row_id: int) -> Any: ...
 

@@ -26,11 +26,40 @@ cdef extern from "numpy/arrayobject.h":
     enum: NPY_QUICKSORT, NPY_STABLESORT
 
 CALL, BRANCH, RETURN, RAISE = c.PL_CALL, c.PL_BRANCH, c.PL_RETURN, c.PL_RAISE
-DROP, NARROW, FREE, SWITCH, YIELD = c.PL_DROP, c.PL_NARROW, c.PL_FREE, c.PL_SWITCH, c.PL_YIELD
+DROP, FREE, SWITCH, YIELD = c.PL_DROP, c.PL_FREE, c.PL_SWITCH, c.PL_YIELD
 HAS_START, HAS_STOP, HAS_STEP = c.PL_HAS_START, c.PL_HAS_STOP, c.PL_HAS_STEP
 INTEGER, NEW_AXIS = c.PL_INTEGER, c.PL_NEW_AXIS
 MOST_OPERANDS = c.PL_MOST_OPERANDS
 ITEM_SIZE = sizeof(c.pl_item)
+
+
+@cython.final
+cdef class RowIndex:
+    """Where the rows of JPEGs start. csrc/codecs/row_index.h describes it."""
+
+    cdef c.pl_row_index *native
+
+    def __cinit__(self):
+        self.native = c.pl_row_index_new()
+        if not self.native:
+            raise MemoryError
+
+    def __dealloc__(self):
+        c.pl_row_index_free(self.native)
+
+    def __reduce__(self):
+        return RowIndex, ()
+
+    def limit(self, int64_t size):
+        c.pl_row_index_limit(self.native, size)
+
+    @property
+    def size(self):
+        return c.pl_row_index_bytes(self.native)
+
+    @property
+    def hits(self):
+        return c.pl_row_index_hits(self.native)
 
 
 @cython.final
@@ -39,8 +68,8 @@ cdef class Program:
 
     def __init__(self, const int64_t[::1] code, int registers, list constants,
                  Layout input_layout not None, list input_shapes, Layout output_layout not None,
-                 pointed_at, int fewest_rows):
-        self.kept = (code, input_layout, output_layout, pointed_at)
+                 pointed_at, RowIndex row_index=None):
+        self.kept = (code, input_layout, output_layout, pointed_at, row_index)
         self.constants = c.pl_chunk_new(NULL, len(constants), 1)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
         self.native.guesses = <c.pl_guess *>calloc(len(output_layout.dtypes) + 1, sizeof(c.pl_guess))
@@ -57,7 +86,7 @@ cdef class Program:
         self.native.inputs = len(input_shapes)
         self.native.outputs = len(output_layout.dtypes)
         self.native.registers = registers
-        self.native.fewest_rows = fewest_rows
+        self.native.row_index = NULL if row_index is None else row_index.native
         self.native.constants = self.constants
 
     def __dealloc__(self):

@@ -77,6 +77,12 @@ cdef class Run:
             return MemoryError("the pipeline ran out of memory")
         return failure
 
+    def set_aside(self, double share):
+        """Takes a share of the budget for reading ahead, and returns it in bytes."""
+        cdef int64_t taken = <int64_t>(self.shared.byte_budget * share)
+        self.shared.byte_budget -= taken
+        return taken
+
     def start_thread(self, target, name):
         thread = threading.Thread(target=target, name=f"pipeline-{name}", daemon=True)
         thread.start()

@@ -12,14 +12,14 @@ TEXTS = [" ".join(["the", "quick", "fox", "naïve"][: 1 + i % 4] * (1 + i % 3)) 
 
 
 def test_only_the_tokenizer_runs_as_python():
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(unk_token="?"))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    trainer = tokenizers.trainers.WordLevelTrainer(special_tokens=["pad", "?"], show_progress=False)
-    tokenizer.train_from_iterator(TEXTS, trainer)
-    tokenizer.enable_padding()
+    words = {word: number for number, word in enumerate(["pad", "?", "the", "quick", "naïve"])}
+    recipe = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="?"))
+    recipe.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer = recipe.compile()
 
     def tokenize(texts):
-        encoded = tokenizer.encode_batch([text.decode() for text in texts])
+        strings = [text.decode() for text in texts]
+        encoded = tokenizer.encode_batch(strings, padding=tokenizers.Padding())
         return {"ids": [e.ids for e in encoded], "mask": [e.attention_mask for e in encoded]}
 
     dataset = (

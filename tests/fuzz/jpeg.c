@@ -1,0 +1,155 @@
+/* Our JPEG decoder against libjpeg-turbo, on files that it draws, encodes and damages.
+
+   Usage: jpeg SEED FILES SECONDS. It stops at either limit. `make fuzz` runs it under sanitizers. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include "codecs/scan.h"
+#include "core/cpu.h"
+#include "core/random.h"
+
+enum { MUTANTS = 12, BOXES = 3, MOST_PIXELS = 1 << 18 };
+
+static pl_stream chance;
+static int64_t below(int64_t bound) { return (int64_t)pl_next_below(&chance, (uint64_t)bound); }
+
+static void draw_line(uint8_t *line, size_t size, int noise) {
+    for (size_t i = 0; i < size; i++)
+        line[i] = noise < 0 ? (uint8_t)-below(2) : (uint8_t)(line[i] + below(2 * noise + 1) - noise);
+}
+
+static uint8_t *encoded(unsigned long *size) {
+    static const int noises[] = {0, 2, 20, 127, -1};
+    struct jpeg_compress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    uint8_t *data = NULL, line[3 * 200] = {0};
+    jpeg.err = jpeg_std_error(&errors);
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &data, size);
+    jpeg.image_width = (JDIMENSION)(1 + below(below(4) ? 64 : 200));
+    jpeg.image_height = (JDIMENSION)(1 + below(below(4) ? 64 : 200));
+    jpeg.input_components = below(5) ? 3 : 1;
+    jpeg.in_color_space = jpeg.input_components == 3 ? JCS_RGB : JCS_GRAYSCALE;
+    jpeg_set_defaults(&jpeg);
+    jpeg_set_quality(&jpeg, (int)(below(3) ? 1 + below(100) : 100), TRUE);
+    int sampling = (int)below(3);
+    jpeg.comp_info[0].h_samp_factor = 1 + (sampling > 0);
+    jpeg.comp_info[0].v_samp_factor = 1 + (sampling > 1);
+    jpeg.optimize_coding = (boolean)below(2);
+    jpeg.restart_interval = (unsigned)(below(3) ? 0 : below(20));
+    jpeg_start_compress(&jpeg, TRUE);
+    for (int noise = noises[below(5)]; jpeg.next_scanline < jpeg.image_height;) {
+        draw_line(line, 3 * jpeg.image_width, noise);
+        jpeg_write_scanlines(&jpeg, &(JSAMPROW){line}, 1);
+    }
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+    return data;
+}
+
+/* In memory of exactly its size, so that a sanitizer sees any read past the end. */
+static uint8_t *damaged(const uint8_t *data, size_t *size) {
+    size_t cut = (size_t)below((int64_t)*size), kind = (size_t)below(8);
+    size_t gone = kind == 0 ? *size - cut : kind == 1 ? (size_t)below(PL_MIN(40, (int64_t)(*size - cut))) : 0;
+    uint8_t *copy = malloc(*size - gone + (*size == gone));
+    memcpy(copy, data, cut);
+    memcpy(copy + cut, data + cut + gone, *size - cut - gone);
+    *size -= gone;
+    for (int64_t left = gone ? 0 : 1 + below(4); left--;) {
+        uint8_t *at = copy + below(below(3) ? (int64_t)*size : PL_MIN(640, (int64_t)*size));
+        *at = (uint8_t)(below(2) ? *at ^ 1 << below(8) : below(4) ? below(256) : 0xFF);
+    }
+    return copy;
+}
+
+typedef struct {
+    pl_decoding decoding; /* first, so that `accept` can find the rest */
+    uint8_t *pixels;
+    size_t size;
+} result;
+
+static uint8_t *provide(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
+    (void)height, (void)width;
+    result *r = (result *)decoding;
+    r->size = (size_t)(decoding->box.height * decoding->box.width * channels);
+    return r->pixels = malloc(r->size);
+}
+
+static pl_box some_box(const pl_baseline *jpeg) {
+    pl_box box = {below(jpeg->height), below(jpeg->width), 0, 0};
+    box.height = 1 + below(jpeg->height - box.top);
+    box.width = 1 + below(jpeg->width - box.left);
+    return box;
+}
+
+static int64_t compared, refused;
+
+static bool same_box(const result *whole, int64_t width, const result *part, int channels) {
+    pl_box box = part->decoding.box;
+    for (int64_t y = 0; y < box.height; y++)
+        if (memcmp(part->pixels + y * box.width * channels,
+                   whole->pixels + ((box.top + y) * width + box.left) * channels,
+                   (size_t)(box.width * channels)))
+            return false;
+    return true;
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_row_index *index) {
+    pl_baseline jpeg;
+    if (!pl_baseline_read(&jpeg, data, size) || jpeg.height * jpeg.width > MOST_PIXELS) return NULL;
+    pl_error error;
+    int channels = below(4) ? 3 : 1;
+    pl_decode_options options = {channels, false, 1, true, false, 2, MOST_PIXELS};
+    result theirs = {{data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false}, NULL, 0};
+    result ours = theirs;
+    pl_decode_with_libjpeg(&theirs.decoding);
+    const char *problem = NULL;
+    for (int turn = 0; turn <= BOXES && !problem; turn++) {
+        if (turn) ours.decoding.box = some_box(&jpeg);
+        provide(&ours.decoding, 0, 0, channels);
+        bool decoded = pl_scan_decode(&jpeg, &ours.decoding, channels, ours.pixels);
+        /* Damage that no pixel of a smaller box depends on may go unnoticed. */
+        if (!decoded && is_intact) problem = "an intact file was left to libjpeg-turbo";
+        else if (decoded && !theirs.decoding.decoded && !turn) problem = "damage went unnoticed";
+        else if (decoded && theirs.decoding.decoded && !same_box(&theirs, jpeg.width, &ours, channels))
+            problem = "the pixels differ";
+        compared += decoded && theirs.decoding.decoded;
+        refused += !decoded;
+        free(ours.pixels);
+    }
+    free(theirs.pixels);
+    return problem;
+}
+
+int main(int count, char **arguments) {
+    if (count != 4) return fputs("usage: jpeg SEED FILES SECONDS\n", stderr), 2;
+    if (!pl_vectors) return puts("this CPU uses only libjpeg-turbo"), 0;
+    int64_t first = atoll(arguments[1]), end = first + atoll(arguments[2]), seed = first;
+    int64_t deadline = pl_now() + atoll(arguments[3]) * 1000 * PL_MILLISECOND, hits = 0;
+    for (; seed < end && pl_now() < deadline; seed++) {
+        chance = (pl_stream){pl_derive(0, (uint64_t)seed)};
+        pl_row_index *index = pl_row_index_new();
+        pl_row_index_limit(index, below(4000));
+        unsigned long whole_size = 0;
+        uint8_t *data = encoded(&whole_size);
+        const char *problem = check(data, whole_size, true, index);
+        for (int i = 0; i < MUTANTS && !problem; i++) {
+            size_t size = whole_size;
+            uint8_t *mutant = damaged(data, &size);
+            problem = check(mutant, size, false, index);
+            free(mutant);
+        }
+        hits += pl_row_index_hits(index);
+        pl_row_index_free(index);
+        free(data);
+        if (problem) return fprintf(stderr, "seed %" PRId64 ": %s\n", seed, problem), 1;
+    }
+    printf("%" PRId64 " files: %" PRId64 " decodes equal, %" PRId64 " left to libjpeg-turbo, %" PRId64
+           " began from the index\n", seed - first, compared, refused, hits);
+    return !compared || !hits;
+}
