@@ -2,8 +2,6 @@
 
 #include "codecs/baseline.h"
 
-enum { WIDEST = PL_MAX(PL_PAIR_BITS, PL_LEAP_BITS) };
-
 static bool are_valid(const uint8_t *codes, int largest_symbol) {
     for (int length = 1, used = 0; length <= 16; length++, used *= 2)
         if ((used += codes[length - 1]) >= 1 << length) return false;
@@ -18,7 +16,8 @@ static void spread(pl_symbol *entry, int bits, const uint8_t *codes) {
     pl_symbol *end = entry + (1 << bits);
     for (int length = 1; length <= bits; length++)
         for (int left = codes[length - 1]; left--; symbol++)
-            for (int i = 1 << (bits - length); i--;) *entry++ = (pl_symbol){(uint8_t)length, *symbol};
+            for (int i = 1 << (bits - length); i--;)
+                *entry++ = (pl_symbol){(uint8_t)length, *symbol};
     memset(entry, 0, (size_t)(end - entry) * sizeof *entry);
 }
 
@@ -49,54 +48,80 @@ pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window) {
     return (pl_symbol){0};
 }
 
-/* The code that starts `used` bits into an index of `bits`. */
-static pl_symbol symbol_after(const pl_symbol *wide, unsigned index, int bits, int used) {
-    pl_symbol found = wide[index << (WIDEST - bits + used) & ((1 << WIDEST) - 1)];
-    return used + found.length <= bits ? found : (pl_symbol){0};
+/* The entry for the code at the top of `index`, as the only one of its pair. Its value's first bit
+   gives the sign, so that must be in the index too. */
+static pl_pair single_at(pl_symbol code, unsigned index) {
+    int size = code.symbol & 15, needed = code.length + (size > 0);
+    if (!code.length || needed > PL_PAIR_BITS)
+        return (pl_pair){.first_advance = PL_END, .needed = 255, .advance = PL_END};
+    unsigned known = index >> (PL_PAIR_BITS - code.length) << size;
+    bool negative = size && !(index >> (PL_PAIR_BITS - needed) & 1);
+    return (pl_pair){.bits = (uint8_t)(code.length + size),
+                     .first_advance = 1,
+                     .bias = (uint16_t)((negative ? 1 - (1u << size) : 0) - known),
+                     .needed = (uint8_t)needed,
+                     .advance = (uint8_t)pl_advance_of(code.symbol)};
 }
 
-/* What to add to all the bits up to the end of a value, given those up to its first. */
-static unsigned bias_of(unsigned index, int before, int size) {
-    unsigned known = index >> (PL_PAIR_BITS - before) << size;
-    bool negative = size && !(index >> (PL_PAIR_BITS - before - 1) & 1);
-    return (negative ? 1 - (1u << size) : 0) - known;
-}
-
-static pl_pair pair_at(const pl_symbol *wide, unsigned index) {
-    pl_pair pair = {.first_advance = PL_END, .advance = PL_END};
-    for (int used = 0, advance = 0, turn = 0; turn < 2 && advance < PL_END; turn++) {
-        pl_symbol next = symbol_after(wide, index, PL_PAIR_BITS, used);
-        int size = next.symbol & 15;
-        if (!next.length || used + next.length + (size > 0) > PL_PAIR_BITS) break;
-        pair.first = turn ? (int16_t)((index >> (PL_PAIR_BITS - used)) + pair.bias) : 0;
-        pair.first_advance = turn ? pair.advance : 1;
-        pair.bias = (uint16_t)bias_of(index, used + next.length, size);
-        pair.advance = (uint8_t)(advance += pl_advance_of(next.symbol));
-        pair.bits = (uint8_t)(used += next.length + size);
-        pair.shift = (uint8_t)(64 - used);
-        if (used >= PL_PAIR_BITS) break;
+static void build_pairs(pl_pair *pairs, const uint8_t *codes) {
+    pl_symbol symbols[1 << PL_PAIR_BITS];
+    pl_pair singles[1 << PL_PAIR_BITS];
+    spread(symbols, PL_PAIR_BITS, codes);
+    for (unsigned i = 0, end; i < 1 << PL_PAIR_BITS;) {
+        pl_pair single = single_at(symbols[i], i);
+        for (end = i + (single.bits ? 1u << (PL_PAIR_BITS - single.needed) : 1); i < end; i++)
+            singles[i] = single;
     }
-    return pair;
+    for (unsigned i = 0; i < 1 << PL_PAIR_BITS;) {
+        pl_pair first = singles[i];
+        int spare = PL_PAIR_BITS - first.bits;
+        if (!first.bits || spare <= 0 || first.advance == PL_END) {
+            pairs[i++] = first;
+            continue;
+        }
+        uint64_t before = i >> spare;
+        pl_pair both = {.bits = first.bits,
+                        .first_advance = first.advance,
+                        .first = (int16_t)(before + first.bias),
+                        .advance = first.advance};
+        for (unsigned rest = 0; rest < 1u << spare; rest++, i++) {
+            pl_pair second = singles[rest << first.bits];
+            uint64_t bias = (uint16_t)(second.bias - (before << second.bits));
+            uint64_t word = both.word + (second.word & 0xFF000000000000FF) + (bias << 32);
+            pairs[i].word = second.needed <= spare ? word : first.word;
+        }
+    }
 }
 
-static pl_leap leap_at(const pl_symbol *wide, unsigned index) {
-    pl_leap leap = {.advance = PL_END, .advance_before_last = PL_END};
-    for (int advance = 0; leap.bits < PL_LEAP_BITS && advance < PL_LAST;) {
-        pl_symbol next = symbol_after(wide, index, PL_LEAP_BITS, leap.bits);
-        if (!next.length) break;
-        leap.advance_before_last = (uint8_t)advance;
-        leap.advance = (uint8_t)(advance += pl_advance_of(next.symbol));
-        leap.bits += next.length + (next.symbol & 15);
-    }
-    return leap;
+/* The table for an index of `width` bits, from those for narrower ones. Each is at its own size
+   in `narrower`. An entry of no bits has no code that fits. */
+static void build_leaps(pl_leap *into, int width, const pl_leap *narrower, const uint8_t *codes) {
+    const uint8_t *symbol = codes + 16;
+    pl_leap *end = into + (1 << width);
+    for (int length = 1; length <= width; length++)
+        for (int left = codes[length - 1]; left--; symbol++) {
+            int bits = length + (*symbol & 15), advance = pl_advance_of(*symbol);
+            pl_leap alone = {.bits = (uint8_t)bits, .advance = (uint8_t)advance}, leading = alone;
+            leading.advance_before_last = (uint8_t)advance;
+            int spare = advance == PL_END ? 0 : PL_MAX(0, width - bits),
+                count = 1 << (width - length);
+            const pl_leap *rest = narrower + (1 << spare);
+            for (int i = 0; i < count; i++) {
+                uint32_t after = rest[i & ((1 << spare) - 1)].word;
+                into++->word = after ? after + leading.word : alone.word;
+            }
+        }
+    pl_leap none = {.advance_before_last = PL_END, .advance = PL_END};
+    while (into < end) into++->word = width == PL_LEAP_BITS ? none.word : 0;
 }
 
 bool pl_ac_table_build(pl_ac_table *table, const uint8_t *codes) {
     if (has_codes(&table->table, codes)) return true;
     if (!build(&table->table, codes, 255)) return false;
-    pl_symbol wide[1 << WIDEST];
-    spread(wide, WIDEST, codes);
-    for (unsigned i = 0; i < 1 << PL_PAIR_BITS; i++) table->pairs[i] = pair_at(wide, i);
-    for (unsigned i = 0; i < 1 << PL_LEAP_BITS; i++) table->leaps[i] = leap_at(wide, i);
+    build_pairs(table->pairs, codes);
+    pl_leap narrower[1 << PL_LEAP_BITS];
+    for (int width = 0; width < PL_LEAP_BITS; width++)
+        build_leaps(narrower + (1 << width), width, narrower, codes);
+    build_leaps(table->leaps, PL_LEAP_BITS, narrower, codes);
     return true;
 }

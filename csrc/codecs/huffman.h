@@ -10,13 +10,7 @@
 
 #include "core/platform.h"
 
-#ifndef KB
-#define KB 10
-#endif
-#ifndef SB
-#define SB 11
-#endif
-enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = KB, PL_LEAP_BITS = SB };
+enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = 10, PL_LEAP_BITS = 11 };
 /* The position of a block's last coefficient, and an advance that ends any block. */
 enum { PL_LAST = 63, PL_END = 64 };
 /* 64 codes of 16 bits, each with a value of 15. */
@@ -31,16 +25,25 @@ typedef struct {
     pl_symbol symbols[1 << PL_SYMBOL_BITS];
 } pl_code_table;
 
-/* A coefficient that the lookup holds whole, or else a zero, and then one that may run past it. */
-typedef struct {
-    uint8_t bits, shift; /* of both; and 64 less that. No bits means that it is too long. */
-    uint8_t first_advance, advance;
-    int16_t first;
-    uint16_t bias; /* added to all the bits that were read, it gives the second */
+/* A coefficient that the lookup holds whole, or else a zero, and then one that may run past it.
+   These are read as one word, whose lowest byte is a ready count for a shift. */
+typedef union {
+    uint64_t word;
+    struct {
+        uint8_t bits; /* of both; 0 if the code is too long */
+        uint8_t first_advance;
+        int16_t first;
+        uint16_t bias;  /* added to all the bits that were read, it gives the second */
+        uint8_t needed; /* while the table is built: the bits of the index that settle a single */
+        uint8_t advance;
+    };
 } pl_pair;
 
-typedef struct {
-    uint8_t bits, advance, advance_before_last, unused;
+typedef union {
+    uint32_t word;
+    struct {
+        uint8_t bits, advance_before_last, unused, advance;
+    };
 } pl_leap;
 
 typedef struct {
@@ -65,7 +68,8 @@ typedef struct {
 
 #define PL_INLINE __attribute__((always_inline)) static inline
 
-/* Afterwards there are at least 56 bits: enough for two lookups. */
+/* Afterwards it counts at least 56 bits, and all 64 are right. Two lookups use at most 52, which
+   leaves enough to make a third before filling again. */
 PL_INLINE void pl_bits_fill(pl_bits *bits) {
     uint64_t bytes;
     memcpy(&bytes, bits->next, sizeof bytes);
@@ -110,60 +114,56 @@ PL_INLINE int pl_advance_of(int symbol) {
     return symbol & 15 || symbol == 0xF0 ? (symbol >> 4) + 1 : PL_END;
 }
 
-/* `places` says where each zigzag position goes in `block`, and gives the last one's place for the
-   128 after it. The block starts as zeros. False for a code that does not exist. */
-PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, const uint8_t *places,
-                          int16_t *block) {
-    const uint8_t *at = places, *last = places + PL_LAST;
-    for (;;) {
-        const pl_pair *pair;
-        pl_bits_fill(bits);
-#define TAKE_PAIR \
-    block[at[pair->first_advance]] = pair->first; \
-    at += pair->advance; \
-    block[*at] = (int16_t)((bits->window >> pair->shift) + pair->bias); \
-    pl_bits_drop(bits, pair->bits)
+/* Returns the next pair. That is loaded before this one is stored, since where store bypass is
+   turned off, as on many virtual machines, a load waits for the addresses of all earlier stores. */
+PL_INLINE uint64_t pl_take_pair(pl_bits *bits, const pl_ac_table *table, uint64_t pair,
+                                int16_t *first, int16_t *second, bool fill) {
+    uint64_t value = (bits->window >> (-pair & 63)) + (pair >> 32);
+    bits->window <<= pair & 63;
+    bits->count -= (uint8_t)pair;
+    uint64_t next = table->pairs[bits->window >> (64 - PL_PAIR_BITS)].word;
+    if (fill) pl_bits_fill(bits);
+    __asm__ volatile("" : "+r"(next) : : "memory");
+    first[(uint8_t)(pair >> 8)] = (int16_t)(pair >> 16);
+    *second = (int16_t)value;
+    return next;
+}
 
-        pair = table->pairs + (bits->window >> (64 - PL_PAIR_BITS));
-        if (__builtin_expect(at + pair->advance < last, 1)) {
-            TAKE_PAIR;
-            pair = table->pairs + (bits->window >> (64 - PL_PAIR_BITS));
-            if (__builtin_expect(at + pair->advance < last, 1)) {
-                TAKE_PAIR;
-                continue;
-            }
+/* Into a block of zeros, in zigzag order. False for a code that does not exist. */
+PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, int16_t *block) {
+    int16_t *at = block, *last = block + PL_LAST, *next;
+    for (;;) {
+        pl_bits_fill(bits);
+        uint64_t pair = table->pairs[bits->window >> (64 - PL_PAIR_BITS)].word;
+        while (__builtin_expect((next = at + (pair >> 56)) < last, 1)) {
+            pair = pl_take_pair(bits, table, pair, at, next, false);
+            if (__builtin_expect((next = (at = next) + (pair >> 56)) >= last, 0)) break;
+            pair = pl_take_pair(bits, table, pair, at, next, true);
+            at = next;
         }
-        if (at + pair->first_advance < last) {
-            TAKE_PAIR;
-            return true;
-        }
-#undef TAKE_PAIR
+        if (at + (uint8_t)(pair >> 8) < last)
+            return pl_take_pair(bits, table, pair, at, last, false), true;
         int value, symbol = pl_read_symbol(bits, &table->table, &value);
-        at += pl_advance_of(symbol);
-        block[*at] = (int16_t)value;
-        if (at >= last || symbol < 0) return symbol >= 0;
+        at = PL_MIN(at + pl_advance_of(symbol), last);
+        *at = (int16_t)value;
+        if (at == last || symbol < 0) return symbol >= 0;
     }
 }
 
 PL_INLINE bool pl_skip_ac(pl_bits *bits, const pl_ac_table *table) {
     for (uint64_t at = 0;;) {
-        const pl_leap *leap;
-        pl_bits_fill(bits);
-        leap = table->leaps + (bits->window >> (64 - PL_LEAP_BITS));
-        if (__builtin_expect(at + leap->advance < PL_LAST, 1)) {
-            at += leap->advance;
-            pl_bits_drop(bits, leap->bits);
-            leap = table->leaps + (bits->window >> (64 - PL_LEAP_BITS));
-            if (__builtin_expect(at + leap->advance < PL_LAST, 1)) {
-                at += leap->advance;
-                pl_bits_drop(bits, leap->bits);
-                continue;
-            }
+        uint64_t leap;
+#define LOOK_UP (leap = table->leaps[bits->window >> (64 - PL_LEAP_BITS)].word)
+#define TAKE (bits->window <<= leap & 63, bits->count -= (uint8_t)leap)
+        for (pl_bits_fill(bits), LOOK_UP; __builtin_expect(at + (leap >> 24) < PL_LAST, 1);) {
+            at += leap >> 24, TAKE;
+            if (__builtin_expect(at + (LOOK_UP >> 24) >= PL_LAST, 0)) break;
+            at += leap >> 24, TAKE, LOOK_UP;
+            pl_bits_fill(bits);
         }
-        if (at + leap->advance_before_last < PL_LAST) {
-            pl_bits_drop(bits, leap->bits);
-            return true;
-        }
+        if (at + (uint8_t)(leap >> 8) < PL_LAST) return TAKE, true;
+#undef LOOK_UP
+#undef TAKE
         int value, symbol = pl_read_symbol(bits, &table->table, &value);
         at += (uint64_t)pl_advance_of(symbol);
         if (at >= PL_LAST || symbol < 0) return symbol >= 0;

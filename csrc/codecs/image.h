@@ -24,8 +24,8 @@ typedef struct pl_decoding {
     pl_decode_options options;
     pl_error *error;
     pl_row_index *index; /* or NULL */
-    /* Called once the size is known, and again if decoding starts over. It sets `box` to the part that is wanted, and returns
-       contiguous memory for it; or NULL, to stop there. */
+    /* Called once the size is known, and again if decoding starts over. It sets `box` to the part
+       that is wanted, and returns contiguous memory for it; or NULL, to stop there. */
     uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
     pl_box box;
     bool decoded; /* if not, the error is set, unless `accept` stopped it */

@@ -7,14 +7,14 @@
 /* These read and write up to this many bytes past the end of a line, but for the final pixels. */
 enum { PL_LINE_SLACK = 64 };
 
-/* Two blocks side by side: 8 rows of 16. */
+/* Two blocks that lie side by side, each in zigzag order. */
 typedef struct {
-    _Alignas(32) int16_t values[8 * 16];
+    _Alignas(32) int16_t values[2][64];
 } pl_block_pair;
 
 /* Writes 8 lines of 16 samples, and leaves the blocks as zeros. False if a coefficient is so large
    that libjpeg-turbo's forms would differ over it. */
-bool pl_inverse_dct_avx2(pl_block_pair *blocks, const pl_block_pair *quantisers, uint8_t *into,
+bool pl_inverse_dct_avx2(pl_block_pair *blocks, const uint16_t *quantisers, uint8_t *into,
                          int64_t stride);
 
 /* Doubles `count` samples, reading one more on each side. With `far`, which is the neighbouring

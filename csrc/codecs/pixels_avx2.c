@@ -92,7 +92,8 @@ INLINE void transpose(__m256i *v) {
 INLINE void store_lines(const __m256i *v, uint8_t *into, int64_t stride) {
     __m256i bytes[4], shuffled[4];
     for (int i = 0; i < 4; i++)
-        bytes[i] = _mm256_xor_si256(_mm256_packs_epi16(v[2 * i], v[2 * i + 1]), _mm256_set1_epi8(-128));
+        bytes[i] =
+            _mm256_xor_si256(_mm256_packs_epi16(v[2 * i], v[2 * i + 1]), _mm256_set1_epi8(-128));
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < 2; i++) {
             shuffled[2 * i] = _mm256_unpacklo_epi8(bytes[i], bytes[i + 2]);
@@ -107,13 +108,50 @@ INLINE void store_lines(const __m256i *v, uint8_t *into, int64_t stride) {
     }
 }
 
-PL_AVX2 bool pl_inverse_dct_avx2(pl_block_pair *blocks, const pl_block_pair *quantisers,
-                                 uint8_t *into, int64_t stride) {
-    __m256i v[8], *rows = (__m256i *)blocks->values;
-    for (int i = 0; i < 8; i++) v[i] = _mm256_mullo_epi16(rows[i], ((const __m256i *)quantisers->values)[i]);
-    __m256i zero = _mm256_setzero_si256();
+/* The zigzag position of the coefficient in this row and column. */
+INLINE int zigzag(int row, int column) {
+    bool is_late = row + column > 7;
+    if (is_late) row = 7 - row, column = 7 - column;
+    int diagonal = row + column,
+        position = diagonal * (diagonal + 1) / 2 + (diagonal % 2 ? row : column);
+    return is_late ? 63 - position : position;
+}
+
+/* As two bytes of a shuffle: where in `part` that coefficient is, or else that it is not. */
+INLINE short picker(int row, int column, int part) {
+    int position = zigzag(row, column);
+    return (short)(position / 8 == part ? position % 8 * 0x202 + 0x100 : -1);
+}
+
+/* Once it is unrolled, all the masks are constants. */
+INLINE void gather_rows(__m256i *rows, const __m256i *parts) {
+#pragma GCC unroll 8
+    for (int row = 0; row < 8; row++) {
+        rows[row] = _mm256_setzero_si256();
+#pragma GCC unroll 8
+        for (int part = 0; part < 8; part++) {
+#define EIGHT(F, JOIN) F(0) JOIN F(1) JOIN F(2) JOIN F(3) JOIN F(4) JOIN F(5) JOIN F(6) JOIN F(7)
+#define PICKER(column) picker(row, column, part)
+#define PICKERS \
+    PICKER(0), PICKER(1), PICKER(2), PICKER(3), PICKER(4), PICKER(5), PICKER(6), PICKER(7)
+            if ((EIGHT(PICKER, &)) == -1) continue;
+            rows[row] |= _mm256_shuffle_epi8(parts[part], _mm256_setr_epi16(PICKERS, PICKERS));
+        }
+    }
+}
+
+PL_AVX2 bool pl_inverse_dct_avx2(pl_block_pair *blocks, const uint16_t *quantisers, uint8_t *into,
+                                 int64_t stride) {
+    __m256i parts[8], v[8], zero = _mm256_setzero_si256();
+    const __m128i *left = (__m128i *)blocks->values[0], *right = (__m128i *)blocks->values[1];
+    for (int i = 0; i < 8; i++) {
+        __m256i factors =
+            _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)quantisers + i));
+        parts[i] = _mm256_mullo_epi16(_mm256_set_m128i(right[i], left[i]), factors);
+    }
     __asm__("" : "+x"(zero)); /* or the stores become a slow string instruction */
-    for (int i = 0; i < 8; i++) rows[i] = zero;
+    for (int i = 0; i < 8; i++) ((__m256i *)blocks->values)[i] = zero;
+    gather_rows(v, parts);
     bool usual = _mm256_testz_si256(_mm256_abs_epi16(v[0]), _mm256_set1_epi16(-ONE));
     transform(v, 11);
     transpose(v);
@@ -141,7 +179,8 @@ PL_AVX2 void pl_upsample_avx2(uint8_t *into, const uint8_t *near, const uint8_t 
         __m256i left = thrice_plus(sums[1], _mm256_add_epi16(sums[0], left_bias));
         __m256i right = thrice_plus(sums[1], _mm256_add_epi16(sums[2], right_bias));
         right = _mm256_slli_epi16(_mm256_srli_epi16(right, 4), 8);
-        _mm256_storeu_si256((__m256i *)(into + 2 * x), _mm256_or_si256(_mm256_srli_epi16(left, 4), right));
+        _mm256_storeu_si256((__m256i *)(into + 2 * x),
+                            _mm256_or_si256(_mm256_srli_epi16(left, 4), right));
     }
 }
 
@@ -151,7 +190,8 @@ INLINE void colours_of(__m256i y, __m256i cb, __m256i cr, __m256i *rgb) {
     cr = _mm256_sub_epi16(cr, _mm256_set1_epi16(128));
     __m256i half = _mm256_set1_epi32(1 << 15);
     __m256i green = narrowed(plus(mixed(paired(cb, cr), -22554, 18734), (wide){half, half}), 16);
-    rgb[0] = _mm256_add_epi16(_mm256_add_epi16(y, cr), _mm256_mulhrs_epi16(cr, _mm256_set1_epi16(13173)));
+    rgb[0] = _mm256_add_epi16(_mm256_add_epi16(y, cr),
+                              _mm256_mulhrs_epi16(cr, _mm256_set1_epi16(13173)));
     rgb[1] = _mm256_add_epi16(_mm256_sub_epi16(y, cr), green);
     rgb[2] = _mm256_add_epi16(_mm256_add_epi16(y, _mm256_add_epi16(cb, cb)),
                               _mm256_mulhrs_epi16(cb, _mm256_set1_epi16(-7471)));
@@ -160,9 +200,12 @@ INLINE void colours_of(__m256i y, __m256i cb, __m256i cr, __m256i *rgb) {
 /* Once each plane is shuffled, every byte of the three results is already in its place in one. */
 INLINE void store_pixels(uint8_t *into, const __m256i *planes) {
 #define TWICE(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
-    __m256i r = _mm256_shuffle_epi8(planes[0], TWICE(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5));
-    __m256i g = _mm256_shuffle_epi8(planes[1], TWICE(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10));
-    __m256i b = _mm256_shuffle_epi8(planes[2], TWICE(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15));
+    __m256i r =
+        _mm256_shuffle_epi8(planes[0], TWICE(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5));
+    __m256i g =
+        _mm256_shuffle_epi8(planes[1], TWICE(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10));
+    __m256i b =
+        _mm256_shuffle_epi8(planes[2], TWICE(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15));
     __m256i second = TWICE(0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0);
     __m256i third = TWICE(0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0);
     __m256i parts[] = {_mm256_blendv_epi8(_mm256_blendv_epi8(r, g, second), b, third),

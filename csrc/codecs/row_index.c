@@ -77,7 +77,8 @@ pl_file_key pl_row_index_key(const pl_row_index *index, const uint8_t *data, siz
         else memcpy(memset(words, 0, sizeof words), data + at, size - at);
         /* A sum keeps every state that its lane had, so a lane that collides once is not enough. */
         for (int i = 0; i < LANES; i++)
-            sums[i] += lanes[i] = folded_product(words[2 * i] ^ salts[i], words[2 * i + 1] ^ lanes[i]);
+            sums[i] += lanes[i] =
+                folded_product(words[2 * i] ^ salts[i], words[2 * i + 1] ^ lanes[i]);
     }
     pl_file_key key = {.size = size};
     for (int i = 0; i < LANES; i++) {

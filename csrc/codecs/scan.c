@@ -35,21 +35,10 @@ typedef struct {
     uint16_t predictions[3];
 
     pl_strips strips;
-    pl_block_pair quantisers[3];
-    pl_block_pair pairs[MOST_MCU_BLOCKS]; /* for two MCUs: the first plane's, then one for each other */
+    pl_block_pair
+        pairs[MOST_MCU_BLOCKS]; /* for two MCUs: the first plane's, then one for each other */
+    pl_block_pair beyond; /* never touched: only so that a block's overshoot is a valid pointer */
 } scan;
-
-/* Where each zigzag position is in a pair of blocks. */
-static uint8_t places[3 * 64];
-
-__attribute__((constructor)) static void walk_zigzag(void) {
-    memset(places, 7 * 16 + 7, sizeof places);
-    for (int diagonal = 0, position = 0; diagonal < 15; diagonal++)
-        for (int i = PL_MAX(0, diagonal - 7); i <= PL_MIN(diagonal, 7); i++) {
-            int row = diagonal % 2 ? i : diagonal - i;
-            places[position++] = (uint8_t)(16 * row + diagonal - row);
-        }
-}
 
 static bool same_codes(const uint8_t *a, const uint8_t *b) {
     return pl_codes_size(a) == pl_codes_size(b) && !memcmp(a, b, pl_codes_size(a));
@@ -65,9 +54,6 @@ static bool prepare_tables(scan *s) {
                   : !same_codes(own[1].dc_codes, own[2].dc_codes) ||
                         !same_codes(own[1].ac_codes, own[2].ac_codes))
             return false;
-        for (int k = 0; k < 64; k++)
-            s->quantisers[i].values[places[k]] = s->quantisers[i].values[places[k] + 8] =
-                (int16_t)own[i].quantisers[k];
     }
     return true;
 }
@@ -114,14 +100,13 @@ static inline bool cross_restart(scan *s) {
     return true;
 }
 
-/* With `block` NULL, it is only stepped over. */
 PL_INLINE bool read_block(scan *s, pl_bits *bits, int plane, int16_t *block, bool keeps) {
     int difference, table = plane > 0;
     if (pl_read_symbol(bits, s->tables->dc + table, &difference) < 0) return false;
     s->predictions[plane] += (uint16_t)difference;
     if (!keeps) return pl_skip_ac(bits, s->tables->ac + table);
     *block = (int16_t)s->predictions[plane];
-    return pl_read_ac(bits, s->tables->ac + table, places, block);
+    return pl_read_ac(bits, s->tables->ac + table, block);
 }
 
 PL_AVX2 __attribute__((noinline)) static bool step_over_mcu(scan *s) {
@@ -169,10 +154,12 @@ static bool transform_pairs(scan *s, int64_t column) {
     for (int i = 0; i < s->luma_blocks; i++) {
         uint8_t *into = strips->plane[0] + 8 * across * column;
         into += 8 * (i >> (across - 1)) * strips->stride + 16 * (i & (across - 1));
-        usual &= pl_inverse_dct_avx2(s->pairs + i, s->quantisers, into, strips->stride);
+        usual &= pl_inverse_dct_avx2(s->pairs + i, s->jpeg->component[0].quantisers, into,
+                                     strips->stride);
     }
     for (int plane = 1; plane < strips->planes; plane++)
-        usual &= pl_inverse_dct_avx2(s->pairs + s->luma_blocks + plane - 1, s->quantisers + plane,
+        usual &= pl_inverse_dct_avx2(s->pairs + s->luma_blocks + plane - 1,
+                                     s->jpeg->component[plane].quantisers,
                                      strips->plane[plane] + 8 * column, strips->stride);
     return usual;
 }
@@ -182,8 +169,8 @@ static bool keep_rows(scan *s, uint8_t *pixels) {
     for (int second = 0, across = s->jpeg->across; second < 2; second++)
         for (int i = 0; i < s->blocks; i++)
             blocks[second][i] = i < s->luma_blocks && across == 2
-                                    ? s->pairs[i / 2 * 2 + second].values + 8 * (i % 2)
-                                    : s->pairs[i].values + 8 * second;
+                                    ? s->pairs[i / 2 * 2 + second].values[i % 2]
+                                    : s->pairs[i].values[second];
 
     pl_strips *strips = &s->strips;
     int64_t width = strips->right - strips->left;

@@ -18,11 +18,13 @@ bool pl_strips_start(pl_strips *s, const pl_baseline *jpeg, pl_box box, int chan
     s->right = (PL_MIN(box.left + box.width + beside, jpeg->width) - 1) / width + 1;
 
     /* An odd number of cache lines, so that a block's lines do not compete for one set. */
-    s->stride = (((s->right - s->left + 1) * width + 2 * PL_LINE_SLACK) / PL_ALIGNMENT | 1) * PL_ALIGNMENT;
+    s->stride =
+        (((s->right - s->left + 1) * width + 2 * PL_LINE_SLACK) / PL_ALIGNMENT | 1) * PL_ALIGNMENT;
     s->memory = pl_buffer_new((size_t)((height + 1 + 2 * 9 + 3) * s->stride));
     if (!s->memory) return false;
     uint8_t *line = (uint8_t *)s->memory->data + PL_ALIGNMENT;
-    for (int i = 0; i < 3; line += ((i++ ? 8 : height) + 1) * s->stride) s->plane[i] = line + s->stride;
+    for (int i = 0; i < 3; line += ((i++ ? 8 : height) + 1) * s->stride)
+        s->plane[i] = line + s->stride;
     for (int i = 0; i < 2; i++) s->upsampled[i] = line + i * s->stride;
     return true;
 }
@@ -55,7 +57,8 @@ void pl_strips_finish_row(pl_strips *s, int64_t row, uint8_t *pixels) {
     for (int i = 1; i < s->planes && jpeg->across > 1; i++) repeat_edges(s, s->plane[i]);
 
     /* Between lines, a strip's last one has to wait for the next strip's first. */
-    int64_t height = 8 * jpeg->down, lag = s->planes > 1 && jpeg->down > 1, next = (row + 1) * height;
+    int64_t height = 8 * jpeg->down, lag = s->planes > 1 && jpeg->down > 1,
+            next = (row + 1) * height;
     int64_t end = PL_MIN(box.top + box.height, next >= jpeg->height ? jpeg->height : next - lag);
     for (int64_t y = PL_MAX(box.top, row * height - lag); y < end; y++) {
         uint8_t *into = pixels + (y - box.top) * box.width * s->channels;
@@ -63,7 +66,9 @@ void pl_strips_finish_row(pl_strips *s, int64_t row, uint8_t *pixels) {
             s->plane[0] + (y - row * height) * s->stride + box.left - 8 * jpeg->across * s->left;
         if (s->channels == 1) memcpy(into, luma, (size_t)box.width);
         else if (s->planes == 1) pl_to_rgb_avx2(into, luma, NULL, NULL, box.width);
-        else pl_to_rgb_avx2(into, luma, chroma_line(s, 0, row, y), chroma_line(s, 1, row, y), box.width);
+        else
+            pl_to_rgb_avx2(into, luma, chroma_line(s, 0, row, y), chroma_line(s, 1, row, y),
+                           box.width);
     }
     for (int i = 0; lag && i < 3; i++)
         memcpy(s->plane[i] - s->stride - 1, s->plane[i] + ((i ? 8 : height) - 1) * s->stride - 1,

@@ -37,7 +37,8 @@ static inline pl_buffer *pl_retain(pl_buffer *buffer) {
 void pl_release(pl_buffer *buffer);
 /* Takes `count` references at once; or if it is negative, gives back some that are not the last. */
 static inline void pl_retain_many(pl_buffer *buffer, int64_t count) {
-    if (buffer && count) atomic_fetch_add_explicit(&buffer->references, count, memory_order_relaxed);
+    if (buffer && count)
+        atomic_fetch_add_explicit(&buffer->references, count, memory_order_relaxed);
 }
 
 /* True if the caller's reference is the only way to reach this memory. */

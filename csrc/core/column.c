@@ -133,7 +133,8 @@ bool pl_column_put_rows(pl_column *column, int64_t capacity, int64_t row, const 
     for (int64_t i = 0; i < rows; i++) {
         pl_view cell;
         if (!from->cells) cell = pl_cell(from, first + i);
-        if (!pl_column_put(column, capacity, row + i, from->cells ? from->cells + first + i : &cell))
+        if (!pl_column_put(column, capacity, row + i,
+                           from->cells ? from->cells + first + i : &cell))
             return false;
     }
     return true;

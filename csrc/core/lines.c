@@ -32,7 +32,7 @@ static inline void copy_by_pieces(char *restrict into, const char *restrict from
 }
 
 static void copy_any(char *restrict into, const char *restrict from, int64_t count, int64_t step,
-                        int64_t unit) {
+                     int64_t unit) {
     pl_spread_line(into, unit, from, step, count, unit);
 }
 
@@ -56,7 +56,8 @@ void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict
     if (unit < PIECE || unit > LARGEST_BY_PIECES) {
         PL_FOR_UNIT(unit, SPREAD)
     } else {
-        for (int64_t i = 0; i < count; i++) copy_by_pieces(into + i * into_step, from + i * step, unit);
+        for (int64_t i = 0; i < count; i++)
+            copy_by_pieces(into + i * into_step, from + i * step, unit);
     }
 }
 

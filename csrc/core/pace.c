@@ -3,9 +3,7 @@
 enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, GROWTH = 4 };
 #define HAND_OFF (10 * PL_MICROSECOND)
 
-pl_pace pl_pace_start(int64_t target) {
-    return (pl_pace){.target = target, .rows = 1};
-}
+pl_pace pl_pace_start(int64_t target) { return (pl_pace){.target = target, .rows = 1}; }
 
 static double blend(double average, double sample, double weight) {
     return average + (sample - average) * weight;

@@ -293,12 +293,11 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     pl_slot *slots = calloc((size_t)setup->depth, sizeof *slots);
     if (!ring || !slots) return free(ring), free(slots), NULL;
     bool python = setup->own_workers || (setup->puller == PL_FEEDER_PULLS && !setup->work);
-    *ring = (pl_ring){
-        .job = {.help = help, .quota = &run->quota},
-        .setup = *setup,
-        .run = run,
-        .slots = slots,
-        .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME)};
+    *ring = (pl_ring){.job = {.help = help, .quota = &run->quota},
+                      .setup = *setup,
+                      .run = run,
+                      .slots = slots,
+                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->wanted);

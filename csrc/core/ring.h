@@ -31,10 +31,10 @@ typedef struct {
     void (*pull)(void *self, pl_slot *slot, int64_t rows);
     void (*work)(void *self, pl_slot *slot); /* NULL for a plain prefetch */
     pl_puller puller;
-    bool own_workers;    /* `work` is Python, so it runs on the ring's threads and not the pool's */
-    int width;           /* the most slots in `work` at once */
-    int depth;           /* the most slots in all */
-    int64_t row_limit;   /* if not 0, the most rows that may be read ahead */
+    bool own_workers;  /* `work` is Python, so it runs on the ring's threads and not the pool's */
+    int width;         /* the most slots in `work` at once */
+    int depth;         /* the most slots in all */
+    int64_t row_limit; /* if not 0, the most rows that may be read ahead */
     bool only_prefetches; /* `work` is slight, so there is little to gain from holding much */
 } pl_ring_setup;
 

@@ -31,16 +31,17 @@ static inline void fetch_ahead(const float *into) {
     TARGET_##FORM static void FORM##_##TYPE##_##FIRST##_##SECOND( \
         char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
-        OPERAND(TYPE, x, 0) OPERAND(float, a, 1) OPERAND(float, b, 2) \
-        float *into = (float *)args[3]; \
+        OPERAND(TYPE, x, 0) \
+        OPERAND(float, a, 1) OPERAND(float, b, 2) float *into = (float *)args[3]; \
         intptr_t left = *count; \
-        for (; left >= BLOCK; left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
+        for (; left >= BLOCK; \
+             left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
             fetch_ahead(into); \
-            _Pragma("GCC ivdep") for (int i = 0; i < BLOCK; i++) \
-                into[i] = SECOND(FIRST((float)x[i], a[i]), b[i]); \
+            _Pragma("GCC ivdep") for (int i = 0; i < BLOCK; i++) into[i] = \
+                SECOND(FIRST((float)x[i], a[i]), b[i]); \
         } \
-        _Pragma("GCC unroll 0") for (; left; left--, into++, x++, a++, b++) \
-            *into = SECOND(FIRST((float)*x, *a), *b); \
+        _Pragma("GCC unroll 0") for (; left; left--, into++, x++, a++, b++) *into = \
+            SECOND(FIRST((float)*x, *a), *b); \
     }
 #define ENTRY(FORM, TYPE, FIRST, SECOND) FORM##_##TYPE##_##FIRST##_##SECOND,
 

@@ -56,7 +56,8 @@ static bool crop_padded(pl_call *call, int64_t row) {
     pl_view_set_shape(&result, type, result.shape);
     for (int axis = 0; axis < type.rank; axis++) {
         int64_t low = PL_MAX(first[axis], placed_at[axis]);
-        int64_t high = PL_MIN(first[axis] + result.shape[axis], placed_at[axis] + value.shape[axis]);
+        int64_t high =
+            PL_MIN(first[axis] + result.shape[axis], placed_at[axis] + value.shape[axis]);
         if (high <= low) return true;
         pl_narrow(&value, axis, low - placed_at[axis], high - low, 1);
         pl_narrow(&result, axis, low - first[axis], high - low, 1);

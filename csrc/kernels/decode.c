@@ -24,7 +24,7 @@ static request request_for(pl_call *call, int64_t row) {
                                   .size = file->size,
                                   .options = options,
                                   .error = call->error,
- .index = call->row_index},
+                                  .index = call->row_index},
                      .call = call,
                      .row = row};
 }

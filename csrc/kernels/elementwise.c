@@ -91,7 +91,8 @@ static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
     for (int axis = 0; axis < s->axes; axis++)
         if (!s->shape[axis]) return;
     s->line = 1;
-    for (s->split = s->axes - 1; s->split > 0 && s->line * s->shape[s->split] <= s->tile; s->split--)
+    for (s->split = s->axes - 1; s->split > 0 && s->line * s->shape[s->split] <= s->tile;
+         s->split--)
         s->line *= s->shape[s->split];
     s->lines = PL_MIN(s->tile / s->line, s->shape[s->split]);
     bool same_shape = pl_same_shape(s->axes, s->shape, s->last_shape);

@@ -57,7 +57,7 @@ void pl_kernel_matmul(pl_call *call) {
         a.shape[type.rank - 1] = n;
         char *out = pl_output(call, 0, row, a.shape);
         for (int64_t i = 0; out && i < pl_count(a.shape, 0, stacked); i++)
-            multiply(out + i * m * n * item, a.data + i * m * k * item, b.data + i * k * n * item, m,
-                     k, n);
+            multiply(out + i * m * n * item, a.data + i * m * k * item, b.data + i * k * n * item,
+                     m, k, n);
     }
 }

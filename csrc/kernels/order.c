@@ -52,7 +52,8 @@ void pl_kernel_arg_extreme(pl_call *call) { each_line(call, arg_extreme); }
         int64_t low = 0; \
         for (int64_t left = table.shape[0]; left;) { \
             int64_t half = left / 2; \
-            bool after = to_the_right ? !(key < sorted[low + half]) : !(key <= sorted[low + half]); \
+            bool after = \
+                to_the_right ? !(key < sorted[low + half]) : !(key <= sorted[low + half]); \
             low += after ? left - half : 0; \
             left = half; \
         } \

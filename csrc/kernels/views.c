@@ -12,7 +12,8 @@ typedef bool view_rule(pl_call *call, int64_t row, pl_view *view);
 /* Those are better copied, since later kernels then do all the rows at once. */
 static bool are_small_and_alike(const pl_call *call, const pl_column *views) {
     const uint8_t *first = memchr(call->active, 1, (size_t)call->rows);
-    return first && pl_bytes(views->type, views->cells[first - call->active].shape) <= PL_SMALL_CELL &&
+    return first &&
+           pl_bytes(views->type, views->cells[first - call->active].shape) <= PL_SMALL_CELL &&
            pl_has_one_shape(call, views);
 }
 
@@ -105,7 +106,8 @@ static void pick_numbers(pl_call *call) {
     PL_EACH_ROW(call, row) { \
         int64_t index = pl_input_int(call, 1, row); \
         if ((uint64_t)index < (uint64_t)size || pl_wrap_index(&index, size, call->error)) \
-            memcpy(into + row * unit, pl_cell_data(vector, row) + index * vector->dense.strides[0], UNIT); \
+            memcpy(into + row * unit, \
+                   pl_cell_data(vector, row) + index * vector->dense.strides[0], UNIT); \
         else pl_give_up(call, row); \
     }
     PL_FOR_UNIT(unit, PICK)

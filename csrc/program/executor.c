@@ -195,8 +195,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         for (int i = count; i < program->registers; i++) pl_column_clear(m->registers + i);
         block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
     }
-    if (block != planned)
-        atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
+    if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
     m->call = whole;
 }
 
@@ -249,8 +248,12 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         .program = program,
         .output = target ? target : blank_output(program, input->rows),
         .registers = calloc(count + given + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
-        .call =
-            {.rows = input->rows, .failed = failed, .chunk = input, .keys = keys, .error = error, .row_index = program->row_index},
+        .call = {.rows = input->rows,
+                 .failed = failed,
+                 .chunk = input,
+                 .keys = keys,
+                 .error = error,
+                 .row_index = program->row_index},
     };
     m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);
     if (!m.out_of_memory) {

@@ -35,10 +35,10 @@ typedef struct {
     const pl_word *code;
     const void *layout; /* of the output */
     int inputs, outputs, registers;
-    const pl_chunk *constants;     /* one row */
-    pl_guess *guesses;             /* one for each output, zeroed at first */
+    const pl_chunk *constants;      /* one row */
+    pl_guess *guesses;              /* one for each output, zeroed at first */
     struct pl_row_index *row_index; /* or NULL */
-    _Atomic int64_t block_rows; /* as last found to fit */
+    _Atomic int64_t block_rows;     /* as last found to fit */
 } pl_program;
 
 /* Room for `rows` of each output with a fixed or guessed shape. NULL if there is none. */

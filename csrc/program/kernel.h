@@ -33,10 +33,10 @@ typedef struct {
 
     const pl_chunk *chunk; /* with first_row, for the rows' ids */
     int64_t first_row;
-    const uint64_t *keys; /* one for each stage merged into the program */
-    pl_error *error;      /* why the last row failed */
+    const uint64_t *keys;           /* one for each stage merged into the program */
+    pl_error *error;                /* why the last row failed */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
-    int64_t allocated;    /* bytes, so that blocks can be sized to the cache */
+    int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
 } pl_call;
 
 typedef void pl_kernel(pl_call *call);

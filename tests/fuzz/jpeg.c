@@ -1,6 +1,7 @@
 /* Our JPEG decoder against libjpeg-turbo, on files that it draws, encodes and damages.
 
-   Usage: jpeg SEED FILES SECONDS. It stops at either limit. `make fuzz` runs it under sanitizers. */
+   Usage: jpeg SEED FILES SECONDS. It stops at either limit. `make fuzz` runs it under sanitizers.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +20,8 @@ static int64_t below(int64_t bound) { return (int64_t)pl_next_below(&chance, (ui
 
 static void draw_line(uint8_t *line, size_t size, int noise) {
     for (size_t i = 0; i < size; i++)
-        line[i] = noise < 0 ? (uint8_t)-below(2) : (uint8_t)(line[i] + below(2 * noise + 1) - noise);
+        line[i] =
+            noise < 0 ? (uint8_t)-below(2) : (uint8_t)(line[i] + below(2 * noise + 1) - noise);
 }
 
 static uint8_t *encoded(unsigned long *size) {
@@ -54,7 +56,9 @@ static uint8_t *encoded(unsigned long *size) {
 /* In memory of exactly its size, so that a sanitizer sees any read past the end. */
 static uint8_t *damaged(const uint8_t *data, size_t *size) {
     size_t cut = (size_t)below((int64_t)*size), kind = (size_t)below(8);
-    size_t gone = kind == 0 ? *size - cut : kind == 1 ? (size_t)below(PL_MIN(40, (int64_t)(*size - cut))) : 0;
+    size_t gone = kind == 0   ? *size - cut
+                  : kind == 1 ? (size_t)below(PL_MIN(40, (int64_t)(*size - cut)))
+                              : 0;
     uint8_t *copy = malloc(*size - gone + (*size == gone));
     memcpy(copy, data, cut);
     memcpy(copy + cut, data + cut + gone, *size - cut - gone);
@@ -105,7 +109,10 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
     pl_error error;
     int channels = below(4) ? 3 : 1;
     pl_decode_options options = {channels, false, 1, true, false, 2, MOST_PIXELS};
-    result theirs = {{data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false}, NULL, 0};
+    result theirs = {
+        {data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false},
+        NULL,
+        0};
     result ours = theirs;
     pl_decode_with_libjpeg(&theirs.decoding);
     const char *problem = NULL;
@@ -116,7 +123,8 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
         /* Damage that no pixel of a smaller box depends on may go unnoticed. */
         if (!decoded && is_intact) problem = "an intact file was left to libjpeg-turbo";
         else if (decoded && !theirs.decoding.decoded && !turn) problem = "damage went unnoticed";
-        else if (decoded && theirs.decoding.decoded && !same_box(&theirs, jpeg.width, &ours, channels))
+        else if (decoded && theirs.decoding.decoded &&
+                 !same_box(&theirs, jpeg.width, &ours, channels))
             problem = "the pixels differ";
         compared += decoded && theirs.decoding.decoded;
         refused += !decoded;
@@ -149,7 +157,8 @@ int main(int count, char **arguments) {
         free(data);
         if (problem) return fprintf(stderr, "seed %" PRId64 ": %s\n", seed, problem), 1;
     }
-    printf("%" PRId64 " files: %" PRId64 " decodes equal, %" PRId64 " left to libjpeg-turbo, %" PRId64
-           " began from the index\n", seed - first, compared, refused, hits);
+    printf("%" PRId64 " files: %" PRId64 " decodes equal, %" PRId64
+           " left to libjpeg-turbo, %" PRId64 " began from the index\n",
+           seed - first, compared, refused, hits);
     return !compared || !hits;
 }
