@@ -18,7 +18,15 @@ LIBRARY = "libpipeline.dylib" if MACOS else "libpipeline.so"
 HEADERS = sorted(map(str, Path("csrc").rglob("*.h")))
 
 # No fused multiply-adds, so that every CPU gives the same bits.
-C_FLAGS = ["-std=c11", "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-D_GNU_SOURCE"]
+C_FLAGS = [
+    "-std=c11",
+    "-O3",
+    "-g1",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-D_GNU_SOURCE",
+]
 # Kernels make many small calls for each row, so calls within the library are direct.
 C_FLAGS += [] if MACOS else ["-fno-semantic-interposition"]
 LINK_FLAGS = [] if MACOS else ["-Wl,-Bsymbolic-functions"]

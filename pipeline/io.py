@@ -1,7 +1,7 @@
 """Reading, parsing and decoding. Each op works in a mapped function, and also on its own."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +10,21 @@ from . import _checks
 from ._compile import ir
 from ._compile.ir import Form, Op
 from ._errors import LeftToPython
-from ._ops import pillow
+from ._ops import pillow, sizes
 from ._runtime import leaves
 from ._spec import as_dtype, as_shape
-from ._trace.emit import call
+from ._trace.emit import SIZE, call
 from ._trace.state import Untraceable, current_path, traceable
 from ._trace.tracer import Kind, Tracer, kind_of
 
 __all__ = [
     "FixedLenFeature",
     "VarLenFeature",
+    "decode_and_crop_jpeg",
     "decode_image",
     "decode_jpeg",
     "decode_png",
+    "extract_jpeg_shape",
     "parse_single_example",
     "read_file",
 ]
@@ -30,6 +32,11 @@ __all__ = [
 _READ_FILE = Op("read_file", reads_files=True)
 _MAX_PIXELS = 1 << 28
 _NEVER = 2.0  # as the share of a truncated JPEG that is enough
+#: The shrinking, fancy upsampling, the fast DCT, and that share.
+_JpegSettings = tuple[int, bool, bool, float]
+_USUAL = (1, True, False, _NEVER)
+_ANY_SIZE = 2**62
+_UINT8 = np.dtype(np.uint8)
 _FEATURE_DTYPES = (leaves.STRING, np.dtype(np.float32), np.dtype(np.int64))
 
 
@@ -55,26 +62,51 @@ def read_file(filename: Any, name: str | None = None) -> Any:
     return call(_READ_FILE, [_one_string("filename", path)], [], Form(leaves.STRING, ()))[0]
 
 
+def _decoder_params(
+    channels: int | None, dtype: np.dtype[Any], max_pixels: int, jpeg: _JpegSettings = _USUAL
+) -> list[Any]:
+    wanted = _checks.optional_integer("channels", channels, at_least=0, at_most=4) or 0
+    return [
+        wanted,
+        dtype == np.uint16,
+        *jpeg,
+        _checks.integer("max_pixels", max_pixels, at_least=1),
+    ]
+
+
 def _decode(
     contents: Any,
     channels: int | None,
     dtype: np.dtype[Any],
     max_pixels: int,
-    jpeg: tuple[int, bool, bool, float] = (1, True, False, _NEVER),
+    jpeg: _JpegSettings = _USUAL,
+    box: Sequence[Any] = (),
 ) -> Any:
     contents = _one_string("contents", contents)
-    wanted = _checks.optional_integer("channels", channels, at_least=0, at_most=4) or 0
-    limit = _checks.integer("max_pixels", max_pixels, at_least=1)
-    form = Form(dtype, (None, None, wanted or None))
+    params = _decoder_params(channels, dtype, max_pixels, jpeg)
+    form = Form(dtype, (None, None, params[0] or None))
     try:
-        return call(ir.DECODE_IMAGE, [contents], [wanted, dtype == np.uint16, *jpeg, limit], form)[
-            0
-        ]
+        return call(ir.DECODE_IMAGE, [contents, *box], params, form)[0]
     except LeftToPython:
-        pixels = pillow.decode(leaves.encode(contents), wanted, dtype, limit)
+        pixels = pillow.decode(leaves.encode(contents), params[0], dtype, max_pixels)
     if jpeg[0] != 1:
         raise ValueError("ratio applies only to a JPEG, in a build with libjpeg-turbo")
-    return pixels
+    return call(ir.CROP, [pixels, *box], [], form)[0] if box else pixels
+
+
+def _jpeg_settings(
+    ratio: int, fancy_upscaling: bool, recovers: bool, acceptable_fraction: float, dct_method: str
+) -> _JpegSettings:
+    shrink = _checks.choice("ratio", _checks.integer("ratio", ratio), [1, 2, 4, 8])
+    method = _checks.choice("dct_method", dct_method, ["", "INTEGER_ACCURATE", "INTEGER_FAST"])
+    recovers = _checks.flag("try_recover_truncated", recovers)
+    fancy = _checks.flag("fancy_upscaling", fancy_upscaling)
+    return (
+        shrink,
+        fancy,
+        method == "INTEGER_FAST",
+        float(acceptable_fraction) if recovers else _NEVER,
+    )
 
 
 @traceable
@@ -125,17 +157,45 @@ def decode_jpeg(
     `ratio` shrinks by 1, 2, 4 or 8 while decoding. With `try_recover_truncated`, a file that is
     cut short is accepted if it has `acceptable_fraction` of its lines.
     """
-    shrink = _checks.choice("ratio", _checks.integer("ratio", ratio), [1, 2, 4, 8])
-    method = _checks.choice("dct_method", dct_method, ["", "INTEGER_ACCURATE", "INTEGER_FAST"])
-    recover = _checks.flag("try_recover_truncated", try_recover_truncated)
-    fancy = _checks.flag("fancy_upscaling", fancy_upscaling)
-    settings = (
-        shrink,
-        fancy,
-        method == "INTEGER_FAST",
-        float(acceptable_fraction) if recover else _NEVER,
+    settings = _jpeg_settings(
+        ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
     )
-    return _decode(contents, channels, np.dtype(np.uint8), max_pixels, settings)
+    return _decode(contents, channels, _UINT8, max_pixels, settings)
+
+
+@traceable
+def decode_and_crop_jpeg(
+    contents: Any,
+    crop_window: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+    *,
+    max_pixels: int = _MAX_PIXELS,
+) -> Any:
+    """Decodes only `(top, left, height, width)`. The pixels are those of the whole image."""
+    box = sizes.shape_argument("crop_window", crop_window)[0]
+    if len(box) != 4:
+        raise ValueError(f"crop_window must be (top, left, height, width), got {len(box)} numbers")
+    settings = _jpeg_settings(
+        ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
+    )
+    return _decode(contents, channels, _UINT8, max_pixels, settings, box)
+
+
+@traceable
+def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | None = None) -> Any:
+    """`(height, width, channels)` as `decode_image` would give them, from the header alone."""
+    dtype = _checks.choice("output_type", as_dtype(output_type).name, ["int32", "int64"])
+    contents, params = _one_string("contents", contents), _decoder_params(0, _UINT8, _ANY_SIZE)
+    try:
+        return np.stack(call(ir.IMAGE_SIZE, [contents], params, *[SIZE] * 3)).astype(dtype)
+    except LeftToPython:
+        return np.array(decode_image(contents).shape, dtype)
 
 
 @traceable

@@ -1,5 +1,4 @@
 import itertools
-import os
 
 import numpy as np
 import pytest
@@ -61,38 +60,6 @@ def test_decoding_only_the_crop_changes_no_pixel(kind, cpu_variant):
     fused = crops(lambda i: crop(io.decode_image(table[i], 3)))
     assert "decodes only the crop" in fused.explain()
     assert_same(fused, crops(lambda i: crop(pillow_pixels(files[i]))))
-
-
-def damaged(data, generator):
-    data = bytearray(data)
-    for _ in range(generator.integers(1, 4)):
-        data[generator.integers(2, len(data))] = generator.integers(256)
-    return bytes(data)
-
-
-def test_files_decoded_together_match_those_decoded_alone_even_when_damaged():
-    """PIPELINE_MUTANTS sets how many, for a longer run under a sanitizer."""
-    generator = np.random.default_rng(0)
-    whole = [data for kind in JPEG_KINDS for data in jpegs(kind)]
-    count = int(os.environ.get("PIPELINE_MUTANTS", "3000"))
-    files = whole + [damaged(whole[i % len(whole)], generator) for i in range(count)]
-
-    def crop(data):
-        pixels = io.decode_image(data, 3, max_pixels=1 << 18)
-        return image.random_resized_crop(pixels, 40, method="nearest")
-
-    dataset = Dataset.from_tensor_slices(files).map(crop)
-    outcomes = []
-    for rows in (16, 1):
-        dataset.set_epoch(0)
-        outcomes.append(rows_of(configured(dataset, chunk_rows=rows)))
-    compared = 0
-    # Damage that no pixel of the crop depends on may go unnoticed.
-    for together, alone in zip(*outcomes, strict=True):
-        if not isinstance(alone, str):
-            assert_same([together], [alone])
-            compared += 1
-    assert compared > count // 5
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA"])

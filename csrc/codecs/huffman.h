@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "core/cpu.h"
 #include "core/platform.h"
 
 enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = 10, PL_LEAP_BITS = 11 };
@@ -65,8 +66,6 @@ typedef struct {
     uint64_t window; /* its top `count` bits are the next ones */
     uint64_t count;
 } pl_bits;
-
-#define PL_INLINE __attribute__((always_inline)) static inline
 
 /* Afterwards it counts at least 56 bits, and all 64 are right. Two lookups use at most 52, which
    leaves enough to make a third before filling again. */

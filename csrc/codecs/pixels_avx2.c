@@ -5,7 +5,7 @@
 #include <immintrin.h>
 #include <string.h>
 
-#define INLINE PL_AVX2 __attribute__((always_inline)) static inline
+#define INLINE PL_AVX2 PL_INLINE
 
 /* The factors of Loeffler, Ligtenberg and Moschytz's transform, times 2^13. */
 enum {

@@ -11,6 +11,21 @@
 #define PL_HAS_NEON 1
 #endif
 
+#define PL_INLINE __attribute__((always_inline)) static inline
+
+/* Compiles a PL_INLINE function once for the baseline, which has SSE2 or NEON, and once for AVX2.
+   PL_BEST_FORM names the one to call. */
+#ifdef PL_HAS_AVX2
+#define PL_TWO_FORMS(name, parameters, arguments) \
+    static void name##_portable parameters { name arguments; } \
+    PL_AVX2 static void name##_avx2 parameters { name arguments; }
+#define PL_BEST_FORM(name) (pl_vectors ? name##_avx2 : name##_portable)
+#else
+#define PL_TWO_FORMS(name, parameters, arguments) \
+    static void name##_portable parameters { name arguments; }
+#define PL_BEST_FORM(name) name##_portable
+#endif
+
 /* True while the AVX2 or NEON forms are in use. */
 extern bool pl_vectors;
 

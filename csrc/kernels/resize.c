@@ -5,21 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/cpu.h"
-#include "program/kernel.h"
+#include "kernels/picture.h"
 
 enum { LARGEST_SIDE = 1 << 24 }; /* floats hold every position up to here */
 
-/* One image: height, width and channels. */
-typedef struct {
-    const char *data;
-    const int64_t *shape, *strides;
-    pl_type type;
-} picture;
-
-typedef bool resizer(char *into, picture from, int64_t height, int64_t width);
-
-static void resize_rows(pl_call *call, resizer *resize) {
+void pl_resize_rows(pl_call *call, pl_resizer *resize) {
     pl_type type = call->in[0]->type;
     int first = type.rank - 3;
     PL_EACH_ROW(call, row) {
@@ -38,9 +28,9 @@ static void resize_rows(pl_call *call, resizer *resize) {
         }
         char *into = pl_output(call, 0, row, result.shape);
         for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
-            picture from = {source.data + i * source.strides[0], shape, source.strides + first,
+            pl_picture from = {source.data + i * source.strides[0], shape, source.strides + first,
                             type};
-            if (!resize(into, from, height, width)) {
+            if (!resize(into, from, height, width, call->params)) {
                 PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
                 break;
             }
@@ -69,7 +59,7 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
             into[x * channels + c] = low + (high - low) * taps.weight[x]; \
         }
 
-static void stretch(float *restrict into, const char *line, picture from, pl_taps taps,
+static void stretch(float *restrict into, const char *line, pl_picture from, pl_taps taps,
                     int64_t width) {
     int64_t channels = from.shape[2], x = 0;
     if (from.type.kind == PL_F32) {
@@ -97,7 +87,8 @@ static void blend(float *restrict into, const float *restrict top, const float *
     for (int64_t i = 0; i < count; i++) into[i] = top[i] + (bottom[i] - top[i]) * weight;
 }
 
-static bool bilinear(char *into, picture from, int64_t height, int64_t width) {
+static bool bilinear(char *into, pl_picture from, int64_t height, int64_t width, const pl_word *unused) {
+    (void)unused;
     int64_t line = width * from.shape[2], padded = line + 8, sides = height + width;
     int64_t *memory = malloc((size_t)sides * (2 * sizeof(int64_t) + sizeof(float)) +
                              2 * (size_t)padded * sizeof(float));
@@ -126,13 +117,14 @@ static bool bilinear(char *into, picture from, int64_t height, int64_t width) {
 }
 
 /* Takes uint8 or float32, and gives float32. */
-void pl_kernel_resize_bilinear(pl_call *call) { resize_rows(call, bilinear); }
+void pl_kernel_resize_bilinear(pl_call *call) { pl_resize_rows(call, bilinear); }
 
 static int64_t nearest_source(int64_t position, int64_t from, int64_t to) {
     return PL_MIN((int64_t)(((float)position + 0.5f) * ((float)from / (float)to)), from - 1);
 }
 
-static bool nearest(char *into, picture from, int64_t height, int64_t width) {
+static bool nearest(char *into, pl_picture from, int64_t height, int64_t width, const pl_word *unused) {
+    (void)unused;
     int64_t *offsets = malloc((size_t)width * sizeof *offsets);
     if (!offsets) return false;
     for (int64_t x = 0; x < width; x++)
@@ -150,4 +142,4 @@ static bool nearest(char *into, picture from, int64_t height, int64_t width) {
     return true;
 }
 
-void pl_kernel_resize_nearest(pl_call *call) { resize_rows(call, nearest); }
+void pl_kernel_resize_nearest(pl_call *call) { pl_resize_rows(call, nearest); }

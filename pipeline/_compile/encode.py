@@ -49,7 +49,7 @@ class _Encoder:
     def __init__(self, tree: Tree, input_count: int, *, optimized: bool) -> None:
         self.optimized = optimized
         self.words: list[int] = []
-        self.strings: list[bytes] = []
+        self.pointed_at: list[object] = []
         self.passes: list[fuse.Pass] = []
         nodes = ir.nodes_of(tree)
         constants = [node for node in nodes if node.op is ir.CONSTANT]
@@ -60,9 +60,9 @@ class _Encoder:
         self.free = self.register_count = input_count + len(constants)
 
     def param_word(self, param: object) -> int:
-        if isinstance(param, bytes):
-            self.strings.append(param)
-            return program.bytes_address(param)
+        if isinstance(param, bytes | Program):
+            self.pointed_at.append(param)
+            return program.bytes_address(param) if isinstance(param, bytes) else param.address
         if isinstance(param, float):
             return int(struct.unpack("q", struct.pack("d", param))[0])
         assert isinstance(param, int), param
@@ -185,6 +185,6 @@ def encode(
         inputs.layout(),
         [_sizes(leaf.shape or ()) for leaf in inputs.leaves],
         layout_of(structure, forms),
-        encoder.strings,
+        encoder.pointed_at,
         row_index,
     )

@@ -1,5 +1,7 @@
 """Rewrites that save work and change no bit of the result."""
 
+from itertools import islice
+
 import numpy as np
 
 from .._runtime.program import HAS_STEP
@@ -10,13 +12,33 @@ from .views_first import views_first
 
 _CROP_PADDED = ir.Op("crop_padded")
 _LARGEST_SCANNED = 16 << 20
+_SLICE_BOUNDS = ir.Op("slice_bounds")
 _SIZE = Form(np.dtype(np.int64), ())
 
 
 def optimize(tree: Tree, notes: list[str]) -> Tree:
     """Appends to `notes` what a person would want to know was done."""
-    tree = _decode_only_crops(_parse_only_what_is_read(tree, notes), notes)
+    tree = _decode_only_crops(_slices_as_crops(_parse_only_what_is_read(tree, notes)), notes)
     return combine_arithmetic(_pad_only_crops(views_first(tree), notes))
+
+
+def _slices_as_crops(tree: Tree) -> Tree:
+    """For a slice of a decoded image's rows and columns, so that the decoder can take it over."""
+
+    def rule(node: Node, inputs: tuple[Value, ...]) -> list[Value] | None:
+        if node.op is not ir.INDEX or inputs[0].node.op is not ir.DECODE_IMAGE:
+            return None
+        if not _only_cuts(node) or node.params[-1]:
+            return None
+        given, spans = iter(inputs[1:]), []
+        for axis, code in enumerate(node.params[1:3]):
+            size = Value(ir.make(ir.DIMENSION, inputs[:1], [axis], [_SIZE]))
+            bounds = islice(given, code.bit_count())
+            spans.append(ir.make(_SLICE_BOUNDS, [size, *bounds], [code], [_SIZE] * 2).results())
+        (top, height), (left, width) = spans
+        return ir.make(ir.CROP, [inputs[0], top, left, height, width], [], node.forms).results()
+
+    return ir.rewrite(tree, rule)
 
 
 def _decodes_needed_whole(tree: Tree) -> set[Node]:

@@ -43,3 +43,8 @@ def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[An
     listed = list(shape) if isinstance(shape, tuple | list) or shape_of(shape) else [shape]
     sizes = [bounded(name, integer_argument(name, size), at_least) for size in listed]
     return sizes, tuple(None if isinstance(size, Tracer) else size for size in sizes)
+
+
+def as_pair(size: Any) -> Any:
+    """One integer stands for a square."""
+    return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)

@@ -28,6 +28,7 @@ class RowIndex:
     def limit(self, size: int) -> None: ...
 
 class Program:
+    address: int
     def __init__(
         self,
         code: NDArray[np.int64],

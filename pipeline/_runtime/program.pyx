@@ -98,6 +98,10 @@ cdef class Program:
     def layout(self):
         return <Layout>self.native.layout
 
+    @property
+    def address(self):
+        return <uintptr_t>&self.native
+
     cdef bint accepts(self, const c.pl_chunk *chunk) noexcept nogil:
         if not c.pl_chunk_matches(self.expected, chunk):
             return False

@@ -118,6 +118,7 @@ class _Switch:
         self.outer, self.surroundings = this_path(), _Surroundings(roots)
         self.shapes_of_results: set[Any] = set()
         self.keeps_c_order = True
+        self.draws: set[tuple[Value, int]] = set()
         #: The results that share memory with something, in some case.
         self.shared: set[int] = set()
         self.reversed: set[int] = set()
@@ -140,6 +141,7 @@ class _Switch:
         self.reversed.update(at for at, leaf in enumerate(leaves) if may_run_backwards(leaf))
         path = this_path()
         self.keeps_c_order &= path.keeps_c_order
+        self.draws.add(path.draws)
         base, count = path.draws
         return (*values, compute(np.add, base, count) if count else base)
 
@@ -155,7 +157,7 @@ class _Switch:
         if not isinstance(tree, ir.Return):
             raise LeftPath
         *values, draws = tree.values
-        self.outer.draws = draws, 0
+        self.outer.draws = self.draws.pop() if len(self.draws) == 1 else (draws, 0)
         self.outer.keeps_c_order &= self.keeps_c_order
         ((structure, *forms),) = self.shapes_of_results
         return structure.pack(

@@ -18,6 +18,7 @@ from .loops import broadcast_shapes
 _CONTIGUOUS = ir.Op("contiguous", is_view=True)
 _PICK = ir.Op("pick", is_view=True)
 _RESHAPE = ir.Op("reshape", is_view=True)
+_GIVE_C_ORDER = (_CONTIGUOUS, _RESHAPE, ir.DECODE_IMAGE)
 
 
 class Cut(NamedTuple):
@@ -53,7 +54,7 @@ def pick(array: Value, index: Value, axis: int) -> Value:
 
 
 def contiguous(value: Value) -> Value:
-    is_known_to_be = not value.form.shape or value.node.op in (_CONTIGUOUS, _RESHAPE)
+    is_known_to_be = not value.form.shape or value.node.op in _GIVE_C_ORDER
     if is_known_to_be or (value.array is not None and value.array.flags.c_contiguous):
         return value
     return emit_one(_CONTIGUOUS, [value], [], value.form)

@@ -1,0 +1,124 @@
+"""torchvision's pixel ops, on uint8 or on floats from 0 to 1. Each keeps the dtype."""
+
+from typing import Any
+
+import numpy as np
+
+from .._compile.ir import Op
+from .._trace.state import traceable
+from .._trace.tracer import dtype_of, shape_of
+from . import sizes
+from .colour import channel_means, convert_image_dtype, luma
+from .pictures import FLOAT32, HEIGHT, WIDTH, as_images, as_scalar, call_on_pixels
+
+_EQUALIZE = Op("equalize")
+
+
+def with_white(image: Any) -> tuple[Any, Any]:
+    """The images, and their brightest value."""
+    image = as_images(image)
+    dtype = dtype_of(image)
+    if dtype != np.uint8 and dtype.kind != "f":
+        raise TypeError(f"image must be uint8, or floats from 0 to 1; got {dtype}")
+    return image, 1.0 if dtype.kind == "f" else 255
+
+
+def _clipped(values: Any, like: Any) -> Any:
+    return np.clip(values, 0, with_white(like)[1]).astype(dtype_of(like))
+
+
+def _blended(image: Any, other: Any, factor: Any) -> Any:
+    factor = as_scalar("factor", factor)
+    factor = sizes.checked(factor, factor >= 0, "factor must not be negative")
+    return _clipped(image * factor + other * (1 - factor), image)
+
+
+def _grey(image: Any) -> Any:
+    if shape_of(image)[-1] == 1:
+        return image.astype(FLOAT32)
+    return np.floor(luma(image)) if dtype_of(image) == np.uint8 else luma(image)
+
+
+@traceable
+def enhance_brightness(image: Any, factor: Any) -> Any:
+    """Multiplies by `factor`, as torchvision's `adjust_brightness` does."""
+    return _blended(with_white(image)[0], 0, factor)
+
+
+@traceable
+def enhance_color(image: Any, factor: Any) -> Any:
+    """Scales each pixel's distance from its grey, as torchvision's `adjust_saturation` does."""
+    image = with_white(image)[0]
+    return image.copy() if shape_of(image)[-1] == 1 else _blended(image, _grey(image), factor)
+
+
+@traceable
+def enhance_contrast(image: Any, factor: Any) -> Any:
+    """Scales the distance from the mean grey, as torchvision's `adjust_contrast` does."""
+    image = with_white(image)[0]
+    return _blended(image, channel_means(_grey(image)), factor)
+
+
+@traceable
+def enhance_sharpness(image: Any, factor: Any) -> Any:
+    """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does."""
+    image = with_white(image)[0]
+    factor = as_scalar("factor", factor)
+    factor = sizes.checked(factor, factor >= 0, "factor must not be negative")
+    pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
+    lines = pixels[..., :-2, :, :] + pixels[..., 1:-1, :, :] + pixels[..., 2:, :, :]
+    blurred = (
+        lines[..., :-2, :] + lines[..., 1:-1, :] + lines[..., 2:, :] + 4 * pixels[inside]
+    ) / 13
+    blurred = np.rint(blurred) if dtype_of(image) == np.uint8 else blurred
+    result = image.copy()
+    result[inside] = _clipped(pixels[inside] + (blurred - pixels[inside]) * (1 - factor), image)
+    return result
+
+
+@traceable
+def invert(image: Any) -> Any:
+    """The negative."""
+    image, white = with_white(image)
+    return white - image
+
+
+@traceable
+def solarize(image: Any, threshold: Any) -> Any:
+    """Inverts the values that are at least `threshold`."""
+    image, white = with_white(image)
+    return np.where(image >= as_scalar("threshold", threshold), white - image, image)
+
+
+@traceable
+def posterize(image: Any, bits: Any) -> Any:
+    """Keeps the highest `bits`, from 0 to 8, of each value."""
+    image = with_white(image)[0]
+    levels = 1 << sizes.bounded("bits", sizes.integer_argument("bits", bits), 0, 8)
+    if dtype_of(image) == np.uint8:
+        return image & as_scalar("bits", 256 - 256 // levels, np.uint8)
+    levels = as_scalar("bits", levels, dtype_of(image))
+    return np.clip(np.floor(image * levels), 0, levels - 1) / levels
+
+
+@traceable
+def autocontrast(image: Any) -> Any:
+    """Stretches each channel, so that its darkest value is black and its brightest white."""
+    image, white = with_white(image)
+    low, high = (
+        extreme(extreme(image, HEIGHT, keepdims=True), WIDTH, keepdims=True).astype(FLOAT32)
+        for extreme in (np.min, np.max)
+    )
+    is_flat = low == high
+    step = np.where(is_flat, 1, (high - low) * (1 / white))
+    return _clipped((image - np.where(is_flat, 0, low)) / step, image)
+
+
+@traceable
+def equalize(image: Any) -> Any:
+    """Flattens each channel's histogram, over 256 levels."""
+    image = with_white(image)[0]
+    if dtype_of(image) == np.uint8:
+        return call_on_pixels(_EQUALIZE, image)
+    levels = np.clip(image.astype(FLOAT32) * 255.999, 0, 255).astype(np.uint8)
+    return convert_image_dtype(call_on_pixels(_EQUALIZE, levels), dtype_of(image))

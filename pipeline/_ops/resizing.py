@@ -1,0 +1,135 @@
+"""Ops that resample an image to another size."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._compile import ir
+from .._compile.ir import Form, Op
+from .._spec import Shape
+from .._trace.emit import SIZE, call
+from .._trace.rules.python_builtins import python_number
+from .._trace.state import traceable
+from .._trace.tracer import dtype_of, shape_of
+from . import sizes
+from .cropping import pad_to_bounding_box
+from .pictures import FLOAT32, HEIGHT, as_images, as_scalar, packed, per_image, positive_range
+
+_BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
+_RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
+_RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
+#: In the order of csrc/kernels/filters.h.
+_FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
+
+
+def _size(size: Any) -> tuple[list[Any], Shape]:
+    sides, known = sizes.shape_argument("size", size, at_least=1)
+    if len(sides) != 2:
+        raise ValueError(f"size must be (height, width), got {size!r}")
+    return sides, known
+
+
+def _resized(op: Op, images: Any, size: Any, params: Any, dtype: Any) -> Any:
+    (sides, known), shape = _size(size), shape_of(images)
+    return call(op, [images, *sides], params, Form(dtype, (*shape[:HEIGHT], *known, shape[-1])))[0]
+
+
+def _sides_as_floats(images: Any, size: Any) -> tuple[list[Any], list[Any]]:
+    """TensorFlow works sizes out in float32."""
+    own, wanted = images.shape[HEIGHT:-1], _size(size)[0]
+    return [as_scalar("size", side) for side in own], [as_scalar("size", side) for side in wanted]
+
+
+def _whole(number: Any) -> Any:
+    return python_number(number.astype(np.int64))
+
+
+@traceable
+def resize(
+    images: Any,
+    size: Any,
+    method: str = "bilinear",
+    preserve_aspect_ratio: bool = False,
+    antialias: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Resizes to `(height, width)`, with TensorFlow's results.
+
+    `method` is "nearest", which keeps the dtype; or "bilinear", "bicubic", "area", "lanczos3",
+    "lanczos5", "gaussian" or "mitchellcubic", which give float32 on the input's scale.
+    """
+    images = as_images(images, "images")
+    method = _checks.choice("method", method, ["nearest", *_FILTERS])
+    antialias = _checks.flag("antialias", antialias)
+    if _checks.flag("preserve_aspect_ratio", preserve_aspect_ratio):
+        own, wanted = _sides_as_floats(images, size)
+        scale = np.minimum(wanted[0] / own[0], wanted[1] / own[1])
+        size = [_whole(np.rint(scale * side)) for side in own]
+    if method == "nearest":
+        return _resized(_NEAREST, images, size, [], dtype_of(images))
+    if dtype_of(images) not in (np.uint8, FLOAT32):
+        images = images.astype(FLOAT32)
+    if method == "bilinear" and not antialias:
+        return _resized(_BILINEAR, images, size, [], FLOAT32)
+    return _resized(_RESAMPLE, packed(images), size, [_FILTERS.index(method), antialias], FLOAT32)
+
+
+@traceable
+def resize_with_pad(
+    image: Any,
+    target_height: Any,
+    target_width: Any,
+    method: str = "bilinear",
+    antialias: bool = False,
+) -> Any:
+    """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros."""
+    image = as_images(image)
+    own, wanted = _sides_as_floats(image, (target_height, target_width))
+    ratio = np.maximum(own[0] / wanted[0], own[1] / wanted[1])
+    resized = resize(image, [_whole(side / ratio) for side in own], method, antialias=antialias)
+    top, left = (
+        _whole(np.maximum((room - side / ratio) / 2, 0)) for side, room in zip(own, wanted)
+    )
+    return pad_to_bounding_box(resized, top, left, target_height, target_width)
+
+
+@traceable
+def resize_shorter(image: Any, size: Any, method: str = "bilinear") -> Any:
+    """Resizes so that the shorter side is `size`, antialiased, as torchvision's `Resize(size)`.
+
+    uint8 stays uint8, and has exactly Pillow's pixels. Other dtypes give float32. `method` is
+    "bilinear", "bicubic" or "lanczos3".
+    """
+    image = as_images(image)
+    method = _checks.choice("method", method, _FILTERS[:3])
+    size = sizes.bounded("size", sizes.integer_argument("size", size), 1)
+    height, width = image.shape[HEIGHT:-1]
+    shorter = np.maximum(np.minimum(height, width), 1)
+    sides = [np.maximum(size * side // shorter, 1) for side in (height, width)]
+    if dtype_of(image) != np.uint8:
+        return resize(image, sides, method, antialias=True)
+    return _resized(
+        _RESAMPLE_BYTES, packed(image), sides, [_FILTERS.index(method)], dtype_of(image)
+    )
+
+
+@traceable
+@per_image
+def random_resized_crop(
+    x: Any,
+    size: Any,
+    scale: tuple[float, float] = (0.08, 1.0),
+    ratio: tuple[float, float] = (3 / 4, 4 / 3),
+    method: str = "bilinear",
+    antialias: bool = False,
+) -> Any:
+    """Crops a random box, chosen as torchvision does, and resizes it as `resize` does.
+
+    `scale` bounds the box's share of the area, and `ratio` its width over its height. An integer
+    `size` is a square. Straight after a decode, only the box is decoded.
+    """
+    ranges = positive_range("scale", scale, may_be_zero=True) + positive_range("ratio", ratio)
+    box = call(_RANDOM_CROP_BOX, x.shape[:2], ranges, *[SIZE] * 4)
+    (crop,) = call(ir.CROP, [x, *box], [], Form(dtype_of(x), (None, None, shape_of(x)[2])))
+    return resize(crop, sizes.as_pair(size), method, antialias=antialias)
