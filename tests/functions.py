@@ -198,7 +198,7 @@ PYTHON = lines("""
     {v} = {a} if {s} > 0 else {same}[::-1]
     {v} = {a} * 2 if {n} % 2 else {same} - 1
     {v} = pipeline.cond({s} > 0, lambda: {a}[{i}] + 1, lambda: {same}[{i}] * 2)
-    {v} = pipeline.cond({n} > 1, lambda: {a}, lambda: {same} * pipeline.cond({s}, lambda: 2, lambda: 3))
+    {v} = pipeline.cond({n} > 1, lambda: {a}, lambda: {same} * pipeline.cond({s}, TWO, int))
     {v} = FUNCTIONS[{n}]({a})
     {v} = [{a}, {same}[::-1], {same} * 2][{n}]
     {v} = SIZES[{n}]
@@ -279,6 +279,7 @@ WORDS = {
 NAMESPACE = {
     "FUNCTIONS": [lambda x: x, lambda x: x[::-1] * x, lambda x: x + x if x.any() else x[:1]],
     "SIZES": [2, 0, 3, 1],
+    "TWO": lambda: 2,
     "math": math,
     "np": np,
     "pipeline": pipeline,
@@ -331,7 +332,7 @@ class Writer:
         self.values = self.run([], self.names)
 
     def run(self, statements, names):
-        scope = dict(NAMESPACE, **dict(zip("a b m n text".split(), fresh(self.row))))
+        scope = dict(NAMESPACE, **dict(zip(["a", "b", "m", "n", "text"], fresh(self.row))))
         exec("\n".join(statements), scope)
         return {name: scope[name] for name in names}
 

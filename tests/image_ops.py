@@ -26,7 +26,16 @@ AS_TENSORFLOW = {
     "resize": [
         (size, method, False, antialias)
         for size in ((7, 50), (64, 13), (1, 1))
-        for method in "nearest bilinear bicubic area lanczos3 lanczos5 gaussian mitchellcubic".split()
+        for method in [
+            "nearest",
+            "bilinear",
+            "bicubic",
+            "area",
+            "lanczos3",
+            "lanczos5",
+            "gaussian",
+            "mitchellcubic",
+        ]
         for antialias in (False, True)
     ]
     + [((20, 20), "bilinear", True)],

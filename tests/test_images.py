@@ -14,7 +14,6 @@ from .helpers import (
     is_native,
     picture,
     pillow_pixels,
-    rows_of,
 )
 
 JPEG_KINDS = {

@@ -68,7 +68,8 @@ def test_damaged_files_give_what_libjpeg_gives():
         for blocks in (0, 2)
     ]
     files = [damaged(whole[i % len(whole)], generator) for i in range(1000)]
-    dataset = Dataset.from_tensor_slices(files).map(lambda f: io.decode_jpeg(f, 3, max_pixels=1 << 18))
+    source = Dataset.from_tensor_slices(files)
+    dataset = source.map(lambda f: io.decode_jpeg(f, 3, max_pixels=1 << 18))
     outcomes = []
     for vectors in (False, True):
         native.use_vectors(vectors)
@@ -118,4 +119,8 @@ def test_a_huge_size_is_refused_from_the_header(cpu_variant):
     huge = data[:at] + (60_000).to_bytes(2) * 2 + data[at + 4 :]
     assert io.extract_jpeg_shape(huge).tolist() == [60_000, 60_000, 3]
     with pytest.raises(pipeline.DataError, match="60000x60000, more than max_pixels"):
-        list(Dataset.from_tensors(huge).map(lambda f: image.random_resized_crop(io.decode_jpeg(f), 8)))
+        list(
+            Dataset.from_tensors(huge).map(
+                lambda f: image.random_resized_crop(io.decode_jpeg(f), 8)
+            )
+        )

@@ -48,7 +48,8 @@ static pl_box box_of_aspect(pl_stream *stream, pl_box image, const pl_word *area
     double whole = (double)image.height * (double)image.width;
     double least = areas[0].f * whole, most = areas[1].f * whole;
     int64_t tallest = PL_MIN(llrint(sqrt(most / aspect)), image.height);
-    if (width_for(tallest, aspect) > image.width) tallest = (int64_t)(((double)image.width + 0.5) / aspect);
+    if (width_for(tallest, aspect) > image.width)
+        tallest = (int64_t)(((double)image.width + 0.5) / aspect);
     tallest -= width_for(tallest, aspect) > image.width;
     int64_t height = PL_MIN(llrint(sqrt(least / aspect)), tallest);
     height += (int64_t)pl_next_below(stream, (uint64_t)(tallest - height + 1));
@@ -64,30 +65,36 @@ static pl_box box_of_aspect(pl_stream *stream, pl_box image, const pl_word *area
 }
 
 static bool covers(pl_box crop, pl_box image, const float *object, double share) {
-    int64_t top = (int64_t)(object[0] * (float)image.height), bottom = (int64_t)(object[2] * (float)image.height);
-    int64_t left = (int64_t)(object[1] * (float)image.width), right = (int64_t)(object[3] * (float)image.width);
+    int64_t top = (int64_t)(object[0] * (float)image.height),
+            bottom = (int64_t)(object[2] * (float)image.height);
+    int64_t left = (int64_t)(object[1] * (float)image.width),
+            right = (int64_t)(object[3] * (float)image.width);
     int64_t height = PL_MIN(bottom, crop.top + crop.height) - PL_MAX(top, crop.top);
     int64_t width = PL_MIN(right, crop.left + crop.width) - PL_MAX(left, crop.left);
     double area = (double)((bottom - top) * (right - left));
     return area >= 1 && (double)(PL_MAX(height, 0) * PL_MAX(width, 0)) >= share * area;
 }
 
-/* As TensorFlow's. Further inputs: the objects' corners, from 0 to 1, as contiguous float32; and the
-   share of one that must be covered. With no objects, the image is one. Further parameter: attempts. */
+/* As TensorFlow's. Further inputs: the objects' corners, from 0 to 1, as contiguous float32; and
+   the share of one that must be covered. With no objects, the image is one. Further parameter:
+   attempts. */
 void pl_kernel_random_distorted_box(pl_call *call) {
     static const float everything[] = {0, 0, 1, 1};
     const pl_word *range = call->params + PL_DRAW_PARAMS;
     const pl_column *objects = call->in[PL_DRAW_INPUTS + 2], *shares = call->in[PL_DRAW_INPUTS + 3];
     PL_EACH_ROW(call, row) {
         pl_stream stream = pl_row_stream(call, row);
-        pl_box image = {0, 0, pl_input_int(call, PL_DRAW_INPUTS, row), pl_input_int(call, PL_DRAW_INPUTS + 1, row)}, box = image;
+        pl_box image = {0, 0, pl_input_int(call, PL_DRAW_INPUTS, row),
+                        pl_input_int(call, PL_DRAW_INPUTS + 1, row)},
+               box = image;
         int64_t count = pl_cell_form(objects, row)->shape[0];
         const float *corners = count ? (const float *)pl_cell_data(objects, row) : everything;
         bool found = false;
         for (int64_t attempt = 0; !found && attempt < range[4].i; attempt++) {
             box = box_of_aspect(&stream, image, range, between(&stream, range[2].f, range[3].f));
             for (int64_t i = 0; box.height > 0 && box.width > 0 && i < PL_MAX(count, 1); i++)
-                found |= covers(box, image, corners + 4 * i, *(const double *)pl_cell_data(shares, row));
+                found |=
+                    covers(box, image, corners + 4 * i, *(const double *)pl_cell_data(shares, row));
         }
         if (!found) box = image;
         const int64_t results[] = {box.top, box.left, box.height, box.width};

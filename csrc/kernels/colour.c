@@ -6,10 +6,12 @@
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 
-typedef void pixel_kernel(float *restrict into, const float *restrict from, int64_t count, float amount);
+typedef void pixel_kernel(float *restrict into, const float *restrict from, int64_t count,
+                          float amount);
 
 /* At one hue and value, each channel's distance from the largest goes with the saturation. */
-PL_INLINE void saturate(float *restrict into, const float *restrict from, int64_t count, float factor) {
+PL_INLINE void saturate(float *restrict into, const float *restrict from, int64_t count,
+                        float factor) {
     factor = LARGER(factor, 0);
     for (int64_t i = 0; i < 3 * count; i += 3) {
         float r = from[i], g = from[i + 1], b = from[i + 2];
@@ -20,7 +22,9 @@ PL_INLINE void saturate(float *restrict into, const float *restrict from, int64_
         into[i + 2] = high - (high - b) * scale;
     }
 }
-PL_TWO_FORMS(saturate, (float *restrict into, const float *restrict from, int64_t count, float factor), (into, from, count, factor))
+PL_TWO_FORMS(saturate,
+             (float *restrict into, const float *restrict from, int64_t count, float factor),
+             (into, from, count, factor))
 
 /* Hues are measured in sixths of the circle, times the pixel's range, so nothing is divided. */
 PL_INLINE float channel_at(float distance, float range) {
@@ -29,7 +33,8 @@ PL_INLINE float channel_at(float distance, float range) {
     return SMALLER(LARGER(rise, 0), range);
 }
 
-PL_INLINE void turn_hue(float *restrict into, const float *restrict from, int64_t count, float turns) {
+PL_INLINE void turn_hue(float *restrict into, const float *restrict from, int64_t count,
+                        float turns) {
     float sixths = 6 * (turns - floorf(turns));
     for (int64_t i = 0; i < 3 * count; i += 3) {
         float r = from[i], g = from[i + 1], b = from[i + 2];
@@ -43,7 +48,9 @@ PL_INLINE void turn_hue(float *restrict into, const float *restrict from, int64_
         into[i + 2] = high - channel_at(hue - 4 * range, range);
     }
 }
-PL_TWO_FORMS(turn_hue, (float *restrict into, const float *restrict from, int64_t count, float turns), (into, from, count, turns))
+PL_TWO_FORMS(turn_hue,
+             (float *restrict into, const float *restrict from, int64_t count, float turns),
+             (into, from, count, turns))
 
 /* Inputs: float32 whose last axis is RGB, and one float32. */
 static void each_pixel(pl_call *call, pixel_kernel *kernel) {
@@ -55,7 +62,8 @@ static void each_pixel(pl_call *call, pixel_kernel *kernel) {
         if (into)
             kernel(into, (const float *)pl_cell_data(call->in[0], row), pl_count(shape, 0, last),
                    *(const float *)pl_cell_data(call->in[1], row));
-        else if (call->active[row]) PL_FAIL(call, row, PL_VALUE_ERROR, "the image must have 3 channels");
+        else if (call->active[row])
+            PL_FAIL(call, row, PL_VALUE_ERROR, "the image must have 3 channels");
     }
 }
 
@@ -70,7 +78,8 @@ PL_INLINE void add_up(double *restrict sums, const float *restrict from, int64_t
         for (int i = 0; i < SUMS; i++) sums[i] += from[i];
     for (int i = 0; i < count; i++) sums[i] += from[i];
 }
-PL_TWO_FORMS(add_up, (double *restrict sums, const float *restrict from, int64_t count), (sums, from, count))
+PL_TWO_FORMS(add_up, (double *restrict sums, const float *restrict from, int64_t count),
+             (sums, from, count))
 
 static void average(float *means, const float *from, int64_t pixels, int64_t channels) {
     double sums[SUMS] = {0};
@@ -90,11 +99,13 @@ void pl_kernel_channel_means(pl_call *call) {
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
         pl_view images = pl_cell(call->in[0], row);
-        int64_t pixels = pl_count(images.shape, first, first + 2), channels = images.shape[first + 2];
+        int64_t pixels = pl_count(images.shape, first, first + 2),
+                channels = images.shape[first + 2];
         images.shape[first] = images.shape[first + 1] = 1;
         float *means = pl_output(call, 0, row, images.shape);
         for (int64_t i = 0; means && i < pl_count(images.shape, 0, first); i++)
-            average(means + i * channels, (const float *)images.data + i * pixels * channels, pixels, channels);
+            average(means + i * channels, (const float *)images.data + i * pixels * channels,
+                    pixels, channels);
     }
 }
 
@@ -114,7 +125,8 @@ void pl_kernel_equalize(pl_call *call) {
     int first = call->in[0]->type.rank - 3;
     PL_EACH_ROW(call, row) {
         pl_view images = pl_cell(call->in[0], row);
-        int64_t pixels = pl_count(images.shape, first, first + 2), channels = images.shape[first + 2];
+        int64_t pixels = pl_count(images.shape, first, first + 2),
+                channels = images.shape[first + 2];
         uint8_t *into = pl_output(call, 0, row, images.shape);
         for (int64_t i = 0; into && i < pl_count(images.shape, 0, first) * channels; i++) {
             int64_t start = i / channels * pixels * channels + i % channels;

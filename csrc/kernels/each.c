@@ -1,7 +1,8 @@
 /* Runs another program on each item along the first axis of an array, as a Python loop would.
 
    It is a random kernel, whose next input is that array. Further parameters: the program, which
-   takes an item and the number of its first draw, and gives one array; and its draws for an item. */
+   takes an item and the number of its first draw, and gives one array; and its draws for an item.
+ */
 #include <stdlib.h>
 
 #include "core/stack.h"

@@ -74,7 +74,8 @@ pl_spans pl_spans_as_pillow(pl_filter filter, int64_t from, int64_t to) {
     for (int64_t i = 0, ready = start(&a, to); ready && i < to; i++) {
         weigh(&a, i, ((double)i + 0.5) * scale);
         for (int64_t k = 0; k < a.spans.count; k++)
-            a.spans.fixed[i * a.spans.count + k] = (int32_t)lround(a.exact[k] * (1 << PL_FIXED_BITS));
+            a.spans.fixed[i * a.spans.count + k] =
+                (int32_t)lround(a.exact[k] * (1 << PL_FIXED_BITS));
     }
     return a.spans;
 }

@@ -5,7 +5,15 @@
 #include "core/platform.h"
 
 /* pipeline/_ops/resizing.py lists them in this order. */
-typedef enum { PL_TRIANGLE, PL_KEYS, PL_LANCZOS3, PL_LANCZOS5, PL_GAUSSIAN, PL_MITCHELL, PL_AREA } pl_filter;
+typedef enum {
+    PL_TRIANGLE,
+    PL_KEYS,
+    PL_LANCZOS3,
+    PL_LANCZOS5,
+    PL_GAUSSIAN,
+    PL_MITCHELL,
+    PL_AREA
+} pl_filter;
 
 /* Output `i` mixes `count` sources from first[i] on, by the weights from i * count on. */
 typedef struct {

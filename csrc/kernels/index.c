@@ -52,7 +52,8 @@ bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view) {
    Parameter: its code. */
 void pl_kernel_slice_bounds(pl_call *call) {
     PL_EACH_ROW(call, row) {
-        pl_range range = pl_read_slice(call, call->params[0].i, &(int){1}, row, pl_input_int(call, 0, row));
+        pl_range range =
+            pl_read_slice(call, call->params[0].i, &(int){1}, row, pl_input_int(call, 0, row));
         pl_output_int(call, 0, row, range.start);
         pl_output_int(call, 1, row, range.count);
     }

@@ -1,5 +1,6 @@
 /* Resizing of contiguous images by a filter, one axis after the other. Parameters: a pl_filter, and
-   for floats whether to antialias. Every form adds in the same order, and so gives the same bits. */
+   for floats whether to antialias. Every form adds in the same order, and so gives the same bits.
+ */
 #include <stdlib.h>
 
 #include "kernels/filters.h"
@@ -47,7 +48,8 @@ PL_INLINE void mix_floats(const job *j, char *result) {
             MIX_DOWN(line, (const float *)j->from.data, down, weights, y, count)
         }
         MIX_ACROSS(floats, mixed, line, across, weights, width, channels)
-        memcpy((float *)result + y * width * channels, mixed, (size_t)(width * channels) * sizeof(float));
+        memcpy((float *)result + y * width * channels, mixed,
+               (size_t)(width * channels) * sizeof(float));
     }
 }
 PL_TWO_FORMS(mix_floats, (const job *j, char *result), (j, result))
@@ -79,10 +81,12 @@ PL_INLINE void mix_bytes(const job *j, char *result) {
 PL_TWO_FORMS(mix_bytes, (const job *j, char *result), (j, result))
 
 static bool run(job *j, char *into, bool as_bytes) {
-    size_t channels = (size_t)j->from.shape[2], longest = (size_t)PL_MAX(j->width, j->from.shape[1]);
+    size_t channels = (size_t)j->from.shape[2],
+           longest = (size_t)PL_MAX(j->width, j->from.shape[1]);
     size_t line_size = (longest * channels + LANES) * sizeof(float);
     char *lines = calloc(2, line_size);
-    pl_buffer *narrowed = pl_buffer_new(as_bytes ? (size_t)(j->from.shape[0] * j->width) * channels : 0);
+    pl_buffer *narrowed =
+        pl_buffer_new(as_bytes ? (size_t)(j->from.shape[0] * j->width) * channels : 0);
     bool ready = lines && narrowed && j->across.first && j->down.first;
     if (ready) {
         j->lines[0] = lines, j->lines[1] = lines + line_size;
@@ -93,14 +97,16 @@ static bool run(job *j, char *into, bool as_bytes) {
     return ready;
 }
 
-static bool to_floats(char *into, pl_picture from, int64_t height, int64_t width, const pl_word *params) {
+static bool to_floats(char *into, pl_picture from, int64_t height, int64_t width,
+                      const pl_word *params) {
     job j = {.from = from, .height = height, .width = width};
     j.across = pl_spans_as_tensorflow((pl_filter)params[0].i, params[1].i, from.shape[1], width);
     j.down = pl_spans_as_tensorflow((pl_filter)params[0].i, params[1].i, from.shape[0], height);
     return run(&j, into, false);
 }
 
-static bool to_bytes(char *into, pl_picture from, int64_t height, int64_t width, const pl_word *params) {
+static bool to_bytes(char *into, pl_picture from, int64_t height, int64_t width,
+                     const pl_word *params) {
     job j = {.from = from, .height = height, .width = width};
     j.across = pl_spans_as_pillow((pl_filter)params[0].i, from.shape[1], width);
     j.down = pl_spans_as_pillow((pl_filter)params[0].i, from.shape[0], height);

@@ -29,7 +29,7 @@ void pl_resize_rows(pl_call *call, pl_resizer *resize) {
         char *into = pl_output(call, 0, row, result.shape);
         for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
             pl_picture from = {source.data + i * source.strides[0], shape, source.strides + first,
-                            type};
+                               type};
             if (!resize(into, from, height, width, call->params)) {
                 PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
                 break;
@@ -87,7 +87,8 @@ static void blend(float *restrict into, const float *restrict top, const float *
     for (int64_t i = 0; i < count; i++) into[i] = top[i] + (bottom[i] - top[i]) * weight;
 }
 
-static bool bilinear(char *into, pl_picture from, int64_t height, int64_t width, const pl_word *unused) {
+static bool bilinear(char *into, pl_picture from, int64_t height, int64_t width,
+                     const pl_word *unused) {
     (void)unused;
     int64_t line = width * from.shape[2], padded = line + 8, sides = height + width;
     int64_t *memory = malloc((size_t)sides * (2 * sizeof(int64_t) + sizeof(float)) +
@@ -123,7 +124,8 @@ static int64_t nearest_source(int64_t position, int64_t from, int64_t to) {
     return PL_MIN((int64_t)(((float)position + 0.5f) * ((float)from / (float)to)), from - 1);
 }
 
-static bool nearest(char *into, pl_picture from, int64_t height, int64_t width, const pl_word *unused) {
+static bool nearest(char *into, pl_picture from, int64_t height, int64_t width,
+                    const pl_word *unused) {
     (void)unused;
     int64_t *offsets = malloc((size_t)width * sizeof *offsets);
     if (!offsets) return false;

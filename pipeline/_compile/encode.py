@@ -55,7 +55,7 @@ class _Encoder:
         constants = [node for node in nodes if node.op is ir.CONSTANT]
         self.constants = [node.params[0] for node in constants]
         # Maps each computed node to the register of its first result.
-        self.registers = {node: node.params[0] for node in nodes if node.op is ir.INPUT}
+        self.registers = {node: int(node.params[0]) for node in nodes if node.op is ir.INPUT}
         self.registers |= {node: input_count + i for i, node in enumerate(constants)}
         self.free = self.register_count = input_count + len(constants)
 

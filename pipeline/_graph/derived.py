@@ -91,7 +91,7 @@ def padded_shard(source: Node, count: int, index: int) -> Node:
     return Zip(tuple_of(2), [Shard(source, count, index, "pad"), valid], "shard with valid")
 
 
-def _position_among(boundaries: Sequence[Any], value: Any) -> Any:
+def _position_among(boundaries: Any, value: Any) -> Any:
     """How many of the ascending `boundaries` are at most `value`."""
     return np.searchsorted(boundaries, value, side="right")
 

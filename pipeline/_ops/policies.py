@@ -118,7 +118,7 @@ def rand_augment(
 def trivial_augment(
     image: Any, num_magnitude_bins: int = 31, method: str = "nearest", fill: Any = 0
 ) -> Any:
-    """TrivialAugment Wide: one of `rand_augment`'s ops, at a random magnitude from a wider range."""
+    """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude."""
     last = _checks.integer("num_magnitude_bins", num_magnitude_bins, at_least=2) - 1
     return _apply_at_random(image, TRIVIAL_REACH, random.integers(last + 1) / last, method, fill)
 
@@ -141,12 +141,10 @@ def random_erasing(
     p = as_scalar("p", p, np.float64)
     p = sizes.checked(p, (p >= 0) & (p <= 1), "p must be from 0 to 1")
     height, width, channels = image.shape
-    areas = (
-        height
-        * width
-        * random.uniform(*positive_range("scale", scale, may_be_zero=True), _ATTEMPTS)
-    )
-    aspects = np.exp(random.uniform(*map(math.log, positive_range("ratio", ratio)), _ATTEMPTS))
+    least, most = positive_range("scale", scale, may_be_zero=True)
+    flattest, tallest = map(math.log, positive_range("ratio", ratio))
+    areas = height * width * random.uniform(least, most, _ATTEMPTS)
+    aspects = np.exp(random.uniform(flattest, tallest, _ATTEMPTS))
     talls, wides = (
         np.rint(np.sqrt(square)).astype(int) for square in (areas * aspects, areas / aspects)
     )

@@ -98,7 +98,8 @@ def resize_with_pad(
 def resize_shorter(image: Any, size: Any, method: str = "bilinear") -> Any:
     """Resizes so that the shorter side is `size`, antialiased, as torchvision's `Resize(size)`.
 
-    uint8 stays uint8, and has exactly Pillow's pixels. Other dtypes give float32. `method` is
+    uint8 stays uint8, and has Pillow's pixels; though from version 13, Pillow rounds in another
+    order if the image is over twice as tall as it is wide. Other dtypes give float32. `method` is
     "bilinear", "bicubic" or "lanczos3".
     """
     image = as_images(image)

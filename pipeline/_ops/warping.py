@@ -107,8 +107,8 @@ def affine(
     """Warps as torchvision's `affine` does, keeping the size and the dtype.
 
     `angle` is in degrees, clockwise. `shear` is in degrees along x, or is `(x, y)`, as are
-    `translate` and `center`, in pixels. `method` is "nearest" or "bilinear". What comes from outside
-    the image is `fill`: one number, or one for each channel.
+    `translate` and `center`, in pixels. `method` is "nearest" or "bilinear". What comes from
+    outside the image is `fill`: one number, or one for each channel.
     """
     interpolates = _checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
     scale = as_scalar("scale", scale, np.float64)

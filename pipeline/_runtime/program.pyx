@@ -72,7 +72,8 @@ cdef class Program:
         self.kept = (code, input_layout, output_layout, pointed_at, row_index)
         self.constants = c.pl_chunk_new(NULL, len(constants), 1)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
-        self.native.guesses = <c.pl_guess *>calloc(len(output_layout.dtypes) + 1, sizeof(c.pl_guess))
+        self.native.outputs = len(output_layout.dtypes)
+        self.native.guesses = <c.pl_guess *>calloc(self.native.outputs + 1, sizeof(c.pl_guess))
         if not self.constants or not self.expected or not self.native.guesses:
             raise MemoryError
         for i, constant in enumerate(constants):
@@ -84,7 +85,6 @@ cdef class Program:
         self.native.code = <const c.pl_word *>&code[0]
         self.native.layout = <void *>output_layout
         self.native.inputs = len(input_shapes)
-        self.native.outputs = len(output_layout.dtypes)
         self.native.registers = registers
         self.native.row_index = NULL if row_index is None else row_index.native
         self.native.constants = self.constants

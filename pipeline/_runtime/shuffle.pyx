@@ -69,7 +69,8 @@ cdef class _Shuffle(Iterator):
     cdef inline Entry _pop(self, int64_t position) noexcept nogil:
         cdef uint32_t drawn = c.pl_philox_at(&self.philox, position)
         # A division of 32 bits is several times faster than one of 64.
-        cdef Entry *chosen = self._entry(drawn if self.count >> 32 else drawn % <uint32_t>self.count)
+        drawn = drawn if self.count >> 32 else drawn % <uint32_t>self.count
+        cdef Entry *chosen = self._entry(drawn)
         cdef Entry entry = chosen[0]
         chosen[0] = self._entry(0)[0]
         self.first = self._entry(1) - self.entries

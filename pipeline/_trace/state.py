@@ -67,7 +67,9 @@ class Path:
         self.refusal: Untraceable | None = None
 
     def _decided(self, condition: Value) -> bool | None:
-        return self.decisions.get(condition, self.outer and self.outer._decided(condition))
+        if condition in self.decisions or self.outer is None:
+            return self.decisions.get(condition)
+        return self.outer._decided(condition)
 
     def decide(self, condition: Value) -> bool:
         if condition.array is not None:

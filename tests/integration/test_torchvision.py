@@ -41,7 +41,7 @@ def assert_close(ours, theirs, strays=0.0):
 
 
 @pytest.mark.parametrize("method", ["bilinear", "bicubic"])
-@pytest.mark.parametrize("shape", [(375, 500), (333, 251), (100, 180), (256, 256), (900, 257)])
+@pytest.mark.parametrize("shape", [(375, 500), (333, 251), (100, 180), (256, 256), (600, 301)])
 def test_the_evaluation_recipe_has_the_same_pixels(shape, method):
     pixels = picture(*shape)
     recipe = v2.Compose([v2.Resize(256, v2.InterpolationMode(method)), v2.CenterCrop(224)])

@@ -60,7 +60,7 @@ def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
         return wrap(value)
     if any(is_array(given) for given in (nan, posinf, neginf) if given is not None):
         raise Untraceable("`nan_to_num` with arrays to put in")
-    limits = np.finfo(dtype)  # type: ignore[type-var]
+    limits = np.finfo(dtype)
     for found, replacement in (
         (compute(np.isnan, value), nan),
         (compute(np.equal, value, np.inf), limits.max if posinf is None else posinf),

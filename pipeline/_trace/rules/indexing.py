@@ -136,7 +136,7 @@ class _Index:
         """If it is one mask and whole slices: that, ready to broadcast with the array."""
         rest = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
         at, only = rest[0]
-        if len(rest) > 1 or only.value.form.dtype != BOOL:
+        if len(rest) > 1 or not isinstance(only, _Fancy) or only.value.form.dtype != BOOL:
             return None
         after = [None] * (len(self.entries) - at - 1)
         return Indexed((*[WHOLE] * only.axes, *after)).get(_fitted(only.value, array, at))

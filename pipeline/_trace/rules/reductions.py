@@ -139,7 +139,9 @@ def _range(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     axes = axes_of(a, axis)
     count = reduced(np.add, cast(cast(value_of(a), BOOL), INT64), axes)
-    is_python_int = axis is None and not keepdims and type(np.count_nonzero([1])) is int
+    is_python_int = (
+        axis is None and not keepdims and not isinstance(np.count_nonzero([1]), np.generic)
+    )
     return wrap(count, Kind.WEAK) if is_python_int else finished(count, axes, keepdims)
 
 

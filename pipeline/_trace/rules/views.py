@@ -186,7 +186,7 @@ class Reshaped:
 def flattened(value: Value) -> Value:
     if len(value.form.shape) == 1:
         return value
-    size: Any = -1 if None in value.form.shape else math.prod(value.form.shape)  # type: ignore[arg-type]
+    size: Any = -1 if None in value.form.shape else math.prod(value.form.shape)
     return Reshaped((ir.constant(np.array(size)),)).get(value)
 
 
