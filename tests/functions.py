@@ -60,6 +60,9 @@ ELEMENTWISE = lines("""
     {v} = np.where({x}, {number}, {x})
     {v} = np.clip({a}, {number}, {b}) + False
     {v} = np.clip({x}, {s}, {s}) + False
+    {v} = np.select([{a} > 1, {same} < 0], [{b}, {number}], {x})
+    {v} = {exact} {comparison} {number}, {exact} {comparison} int(n) * 100 - 200
+    {v} = {a}.T.astype(np.{float}, order="C")
     {v} = np.round({x}, {k})
     {v} = np.diff({a}, axis={axis})
     {v} = np.add.outer({a}, {x})
@@ -141,6 +144,8 @@ SHAPES = lines("""
     {v} = np.arange({n} / 3, {k}, 0.3)
     {v} = np.{filler}(({n}, {k}), np.{dtype})
     {v} = np.{filler}_like({x})
+    {v} = np.eye({n}, {n}, {n} - 1), np.tri({n}, dtype=np.{dtype})
+    {v} = np.tril({a}, {n} - 2), np.triu({same})
     {v} = np.full({n}, {s})
     {v} = np.full_like({a}, {k})
     {v} = np.meshgrid({a}, np.arange({n}))
@@ -160,6 +165,7 @@ INDEXING = lines("""
     {v} = np.take({a}, [{n}, 0], {axis})
     {v} = np.take_along_axis({a}, np.argsort({same}, kind="stable"), -1)
     {v} = np.nonzero({a})
+    {v} = np.take({a}, [{n} - 2, 9], {axis}, mode="clip")
     {v} = np.argwhere({a} > 0), np.flatnonzero({x})
 """)
 WRITES = lines("""
@@ -182,6 +188,9 @@ WRITES = lines("""
     np.add({a}, {b}, out={same})
     np.clip({exact}, 1, 5, out={same})
     {v} = {a}.reshape(-1) ;; {v}[{i}] = {k}
+    {v} = {a}[{i}].T.reshape(-1) ;; {v}[{i}] = {same}.ravel()[{i}]
+    {v} = np.ascontiguousarray({a}[{i}]) ;; {v}[{i}] = {k}
+    {v} = np.nonzero({a})[-1] ;; {v}.ravel()[:] = {k}
     {v} = {a}.T ;; {v}[{i}] += {k}
 """)
 PYTHON = lines("""
@@ -192,6 +201,7 @@ PYTHON = lines("""
     {v} = {extreme}({n}, {n}, {k})
     {v} = max({n}, 1) {operator} min({n}, 2)
     {v} = {n} {operator} {n}
+    {v} = (int({s}) - 2) ** (int(n) * 9 - 1), 2 ** int(m)
     {v} = math.{math}({s})
     {v} = math.{math2}({s}, {s})
     {v} = {s} {comparison} {s} {logic} {s} > 0

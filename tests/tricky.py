@@ -541,6 +541,28 @@ def a_reshape_that_copies_does_not_write_back(log):
 
 
 @case(vectors=True, native=True)
+def writes_to_what_may_be_a_view_and_never_reads_the_other(log):
+    def function(x):
+        flipped = np.ascontiguousarray(x.reshape(2, 2)[:, ::-1])
+        flipped[0] = 0
+        flat = flipped.T.astype(np.float64).reshape(-1)
+        flat /= 3
+        return flipped, flat
+
+    return function
+
+
+@case(vectors=True)
+def ravel_copies_a_result_of_nonzero(log):
+    def function(x):
+        rows = np.nonzero(x.reshape(2, 2))[0]
+        rows.ravel()[:] = 9
+        return rows
+
+    return function
+
+
+@case(vectors=True, native=True)
 def fancy_indexing_copies_and_a_split_does_not(log):
     def function(x):
         chosen, (left, right) = x[[0, 1]], np.split(x, 2)
@@ -871,7 +893,6 @@ expressions(
     returns_none=lambda x: None,
     big_python_int=lambda x: 2 ** (30 * int(x)) % 1000,
     out_of_range_constant=lambda x: x.astype(np.uint8) + 300,
-    compares_with_out_of_range_constant=lambda x: x.astype(np.uint8) < 300,
     compares_with_none=lambda x: x == None,  # noqa: E711
     compares_with_string=lambda x: int(x) == "a",
 )
@@ -902,6 +923,7 @@ expressions(
     list_result=lambda x: [x, "text"],
     list_index=lambda x: [5, 6, 7][x],
     math_function=lambda x: math.sqrt(x - 1),
+    compares_with_out_of_range_constant=lambda x: x.astype(np.uint8) < 300,
     index_out_of_range=lambda x: np.array([5, 6, 7])[x],
 )
 expressions(
@@ -918,6 +940,7 @@ expressions(
     vectors=True,
     reversed_exponent=lambda x: (x + 0.1) ** x[::-1],
     logarithm_of_a_reversed_view=lambda x: np.log10((x / 7 + 0.1)[::-1]),
+    sum_with_no_initial_value=lambda x: x[x > 6].sum(initial=None),
     truth_of_an_array=lambda x: 1 if x > 0 else 0,
     to_list=lambda x: sum(x.tolist()),
     bytes_of_an_array=lambda x: x.tobytes(),

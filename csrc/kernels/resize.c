@@ -60,8 +60,16 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
         }
 
 static void stretch(float *restrict into, const char *line, pl_picture from, pl_taps taps,
-                    int64_t width) {
+                    const pl_eight *plan, int64_t width) {
     int64_t channels = from.shape[2], x = 0;
+#ifdef PL_HAS_AVX2
+    if (plan) {
+        pl_stretch_eights_avx2(into, (const uint8_t *)line, plan, width * channels);
+        return;
+    }
+#else
+    (void)plan;
+#endif
     if (from.type.kind == PL_F32) {
         STRETCH(float)
         return;
@@ -87,33 +95,50 @@ static void blend(float *restrict into, const float *restrict top, const float *
     for (int64_t i = 0; i < count; i++) into[i] = top[i] + (bottom[i] - top[i]) * weight;
 }
 
+/* NULL where there is no such form. */
+static const pl_eight *planned(pl_eight *room, pl_picture from, pl_taps taps, int64_t width) {
+#ifdef PL_HAS_AVX2
+    int64_t channels = from.shape[2];
+    bool is_packed = from.strides[1] == channels && (from.strides[2] == 1 || channels == 1);
+    if (pl_vectors && from.type.kind == PL_U8 && is_packed &&
+        pl_plan_eights(room, taps, width, channels, channels * from.shape[1]))
+        return room;
+#else
+    (void)room, (void)from, (void)taps, (void)width;
+#endif
+    return NULL;
+}
+
 static bool bilinear(char *into, pl_picture from, int64_t height, int64_t width,
                      const pl_word *unused) {
     (void)unused;
-    int64_t line = width * from.shape[2], padded = line + 8, sides = height + width;
-    int64_t *memory = malloc((size_t)sides * (2 * sizeof(int64_t) + sizeof(float)) +
-                             2 * (size_t)padded * sizeof(float));
+    int64_t line = width * from.shape[2], padded = (line + 16) & -8, sides = height + width;
+    pl_buffer *memory =
+        pl_buffer_new((size_t)padded / 8 * sizeof(pl_eight) + 2 * (size_t)padded * sizeof(float) +
+                      (size_t)sides * (2 * sizeof(int64_t) + sizeof(float)));
     if (!memory) return false;
-    float *floats = (float *)(memory + 2 * sides);
-    pl_taps across = {memory, memory + width, floats};
-    pl_taps down = {memory + 2 * width, memory + 2 * width + height, floats + width};
+    pl_eight *room = (pl_eight *)memory->data;
+    /* An output line needs two neighbouring source lines, so parity picks where each is kept. */
+    float *stretched[] = {(float *)(room + padded / 8), (float *)(room + padded / 8) + padded};
+    int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(stretched[1] + padded);
+    float *weights = (float *)(offsets + 2 * sides);
+    pl_taps across = {offsets, offsets + width, weights};
+    pl_taps down = {offsets + 2 * width, offsets + 2 * width + height, weights + width};
     place_taps(across, from.shape[1], width, from.strides[1]);
     place_taps(down, from.shape[0], height, 1);
+    const pl_eight *plan = planned(room, from, across, width);
 
-    /* An output line needs two neighbouring source lines, so parity picks where each is kept. */
-    float *stretched[] = {floats + sides, floats + sides + padded};
-    int64_t holds[] = {-1, -1};
     for (int64_t y = 0; y < height; y++) {
         for (int64_t source = down.low[y]; source <= down.high[y]; source++) {
             if (holds[source & 1] == source) continue;
-            stretch(stretched[source & 1], from.data + source * from.strides[0], from, across,
+            stretch(stretched[source & 1], from.data + source * from.strides[0], from, across, plan,
                     width);
             holds[source & 1] = source;
         }
         blend((float *)into + y * line, stretched[down.low[y] & 1], stretched[down.high[y] & 1],
               down.weight[y], line);
     }
-    free(memory);
+    pl_release(memory);
     return true;
 }
 

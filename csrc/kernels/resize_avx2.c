@@ -3,6 +3,7 @@
 
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
+#include <string.h>
 
 /* Both sources of a pixel come in one load, as the second is the next pixel or has no weight. */
 PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t line_bytes,
@@ -26,6 +27,43 @@ PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t li
         _mm_storeu_ps(into + 3 * x + 3, _mm256_extractf128_ps(mixed, 1));
     }
     return x;
+}
+
+bool pl_plan_eights(pl_eight *plan, pl_taps taps, int64_t count, int64_t channels,
+                    int64_t line_bytes) {
+    enum { LOAD = 16, ZEROS = ~0x7f7f7fff };
+    if (line_bytes < LOAD || line_bytes > INT32_MAX) return false;
+    for (int64_t x = 0, c = 0; x < count; plan++)
+        for (int64_t i = 0, start = 0; i < 8; i++) {
+            int64_t own = x < count ? x : count - 1;
+            if (i % 4 == 0) {
+                start = taps.low[own] < line_bytes - LOAD ? taps.low[own] : line_bytes - LOAD;
+                plan->loads[i / 4] = (int32_t)start;
+            }
+            if (taps.high[own] + c - start >= LOAD) return false;
+            int32_t low = ZEROS | (int32_t)(taps.low[own] + c - start);
+            int32_t high = ZEROS | (int32_t)(taps.high[own] + c - start);
+            memcpy(plan->low + 4 * i, &low, sizeof low);
+            memcpy(plan->high + 4 * i, &high, sizeof high);
+            plan->weights[i] = taps.weight[own];
+            if (++c == channels) c = 0, x++;
+        }
+    return true;
+}
+
+PL_AVX2 void pl_stretch_eights_avx2(float *into, const uint8_t *line, const pl_eight *plan,
+                                    int64_t values) {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < values; i += 8, plan++) {
+        __m256i bytes = _mm256_loadu2_m128i((const __m128i *)(line + plan->loads[1]),
+                                            (const __m128i *)(line + plan->loads[0]));
+        __m256 low = _mm256_cvtepi32_ps(
+            _mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const __m256i *)plan->low)));
+        __m256 high = _mm256_cvtepi32_ps(
+            _mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const __m256i *)plan->high)));
+        __m256 rise = _mm256_mul_ps(_mm256_sub_ps(high, low), _mm256_loadu_ps(plan->weights));
+        _mm256_storeu_ps(into + i, _mm256_add_ps(low, rise));
+    }
 }
 
 PL_AVX2 void pl_blend_lines_avx2(float *restrict into, const float *restrict top,

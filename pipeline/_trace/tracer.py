@@ -61,6 +61,10 @@ class Storage:
         path = current_path()
         #: Whether NumPy is sure to lay it out so, which decides if a reshape shares it.
         self.is_c_order = path is not None and path.keeps_c_order
+        #: All that NumPy may or may not have put in the same memory, this one included.
+        self.aliases = [self]
+        #: One of those was written to, so what this one holds is not known.
+        self.is_stale = False
         #: The views that the latest write went through.
         self.written_through: tuple[View, ...] | None = None
         #: It stands for a view whose strides may be negative.
@@ -78,6 +82,9 @@ class View(Protocol):
 
     @property
     def may_reverse(self) -> bool: ...
+
+    @property
+    def is_writable(self) -> bool: ...
 
     def get(self, base: Value) -> Value: ...
 
@@ -199,6 +206,8 @@ def _through_views(tracer: Tracer) -> Value:
 def value_of(operand: object) -> Value:
     """The current value of a tracer, or a constant for anything that converts to an array."""
     if isinstance(operand, Tracer):
+        if operand._traced_storage.is_stale:
+            raise Untraceable("reading an array after a write to one that may share its memory")
         _note_order(operand._traced_storage.value.array)
         return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
@@ -289,11 +298,14 @@ def may_run_backwards(array: object) -> bool:
 
 
 def maybe_view_of(array: object, value: Value) -> Any:
-    """For results that NumPy copies or shares, depending on strides. Neither may be written to."""
-    reason = "an array that may share memory with another"
+    """For results that NumPy copies or shares, depending on strides."""
+    result = opaque_view(value, None, backwards=may_run_backwards(array))
     if isinstance(array, Tracer) and is_array(array):
-        array._traced_storage.freeze(reason)
-    return opaque_view(value, reason, backwards=may_run_backwards(array))
+        result._traced_storage.aliases = array._traced_storage.aliases
+        result._traced_storage.aliases.append(result._traced_storage)
+        if not all(view.is_writable for view in array._traced_views):
+            result._traced_storage.freeze("what may be a view of a read-only array")
+    return result
 
 
 def opaque_view(value: Value, frozen_because: str | None, *, backwards: bool) -> Any:

@@ -78,6 +78,14 @@ def _python_type(operand: Any) -> type:
     return type(operand)
 
 
+def _widened(dtype: Any, operands: Any) -> Any:
+    if isinstance(dtype, type) or dtype.kind not in "iu" or dtype == np.uint64:
+        return dtype
+    limits = np.iinfo(dtype)
+    fits = any(type(x) is int and limits.min <= x <= limits.max for x in operands)
+    return dtype if fits else INT64
+
+
 def settle_dtypes(
     ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None
 ) -> tuple[list[Value], tuple[DType, ...]]:
@@ -91,6 +99,9 @@ def settle_dtypes(
     fixed: Any = {}
     if dtype is not None:
         fixed["signature"] = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
+    if ufunc in _COMPARISONS.values() and dtype is None and any(own is int for own in given):
+        # A comparison takes a Python int that the other side could not hold.
+        given = [_widened(own, operands) for own in given]
     dtypes = ufunc.resolve_dtypes((*given, *[out] * ufunc.nout), **fixed)
     converted = [
         weak.convert(operand, own) if value is None else cast(value, own)

@@ -33,7 +33,12 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
     return out
 
 
-rule(np.clip)(lambda a, a_min, a_max, out=None: _clip_method(a, a_min, a_max, out))
+@rule(np.clip)
+def _clip(a: Any, *args: Any, out: Any = None, **bounds: Any) -> Any:
+    zeros: Any = dict.fromkeys(bounds, 0)
+    np.clip(0, *[0] * len(args[:2]), **zeros)  # it raises unless this version takes these names
+    named = {name.removeprefix("a_"): bound for name, bound in bounds.items()}
+    return _clip_method(a, *args, **named, **({} if out is None else {"out": out}))
 
 
 @rule(np.round, np.around, "round")

@@ -106,11 +106,17 @@ def _list_as_array(items: Any) -> Value:
     return _from_sequence(items)
 
 
-@rule("astype", np.astype)
-def _astype(array: Any, dtype: Any, *, copy: bool = True) -> Any:
+@rule("astype")
+def _astype(array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
+    if order != "K" and not (order == "C" and copy):
+        raise Untraceable("`astype` in this order")
     if not copy and dtype_of(array) == dtype:
         return array
-    return wrap(cast(value_of(array), numeric_dtype(dtype)), kind_of(array))
+    value = cast(value_of(array), numeric_dtype(dtype))
+    return (in_c_order if order == "C" else wrap)(value, kind_of(array))
+
+
+rule(np.astype)(lambda x, dtype, /, *, copy=True: _astype(x, dtype, copy=copy))
 
 
 def in_c_order(value: Value, kind: Kind = Kind.ARRAY) -> Any:
@@ -126,7 +132,9 @@ rule(np.copy)(lambda a: new_array(a))
 
 
 @rule(np.array)
-def new_array(operand: Any, dtype: Any = None) -> Any:
+def new_array(operand: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
+    if copy is not True:
+        raise Untraceable("`np.array` that may not copy; use `np.asarray`")
     is_sequence = isinstance(operand, list | tuple)
     if not (is_array(operand) and isinstance(operand, Tracer)) and any(
         found.hasobject for found in _dtypes_in(operand)

@@ -12,10 +12,10 @@ from . import weak
 from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
 from .indexing import count_up
 from .integers import as_index, as_sizes, known, size_of, sizes_of
-from .loops import FLOAT64, INT64, cast, compute, number, require, require_within
+from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
 from .strings import bytes_of
-from .views import Cut, Indexed, stretched
+from .views import Cut, Indexed, stretched, with_new_axis
 
 
 @rule(np.full)
@@ -118,3 +118,32 @@ def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
         for v, own in zip(flat, axes)
     )
     return tuple(in_c_order(stretched(value_of(vector), sizes)) for vector in spread)
+
+
+def _diagonal_numbers(rows: Any, columns: Any) -> Any:
+    """For each place in a matrix, how far it is above the main diagonal."""
+    down, across = (count_up(require_within(as_index(n), 0, weak.LARGEST)) for n in (rows, columns))
+    return wrap(compute(np.subtract, across, with_new_axis(down, 1)))
+
+
+@rule(np.eye)
+def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+    return (_diagonal_numbers(N, N if M is None else M) == wrap(as_index(k))).astype(dtype)
+
+
+@rule(np.tri)
+def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+    return (_diagonal_numbers(N, N if M is None else M) <= wrap(as_index(k))).astype(dtype)
+
+
+def _triangle(keeps: np.ufunc, /, m: Any, k: Any = 0) -> Any:
+    value = value_of(m)
+    rows, columns = map(wrap, sizes_of(value)[-2:])
+    kept = compute(keeps, value_of(_diagonal_numbers(rows, columns)), as_index(k))
+    return wrap(select(kept, value, number(0, numeric_dtype(value.form.dtype))))
+
+
+RULES[np.tril], RULES[np.triu] = (
+    partial(_triangle, np.less_equal),
+    partial(_triangle, np.greater_equal),
+)

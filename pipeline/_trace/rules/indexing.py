@@ -16,6 +16,7 @@ from ..tracer import (
     dtype_of,
     is_array,
     kind_of,
+    opaque_view,
     rank_of,
     rule,
     value_of,
@@ -24,9 +25,9 @@ from ..tracer import (
 )
 from .conversions import assigned, promoted
 from .integers import as_index, known, require_sizes, size_of, sizes_of
-from .loops import BOOL, INT64, broadcast_shapes, cast, select
+from .loops import BOOL, INT64, broadcast_shapes, cast, compute, select
 from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flattened
-from .writes import shares_memory, stride_tokens, write
+from .writes import may_share_memory, stride_tokens, write
 
 _COUNT_UP = ir.Op("count_up")
 _GATHER = ir.Op("gather")
@@ -173,7 +174,7 @@ def _fitting(value: Value, rank: int) -> Value:
 
 
 def _assign_fancy(target: Tracer, index: _Index, source: Any, value: Value) -> None:
-    if shares_memory(target, source):
+    if may_share_memory(target, source):
         raise Untraceable("assigning a view of an array to that array, by an array index")
     old = value_of(target)
     if not value.form.shape and not old.form.dtype.hasobject and (mask := index.mask(old)):
@@ -190,13 +191,17 @@ def _set_item(target: Tracer, index: object, source: Any) -> None:
         raise TypeError("a number does not support item assignment")
     parsed, value = _Index(index, rank_of(target)), assigned(source, dtype_of(target))
     if parsed.is_fancy:
-        if any(shares_memory(target, x) for x in (index if isinstance(index, tuple) else [index])):
+        if any(
+            may_share_memory(target, x) for x in (index if isinstance(index, tuple) else [index])
+        ):
             raise Untraceable("assigning to an array, by an index that is a view of it")
         _assign_fancy(target, parsed, source, value)
         return
     view = parsed.basic(target)
-    if shares_memory(view, source) and is_array(source):
-        if view._traced_views == source._traced_views == view._traced_storage.written_through:
+    if may_share_memory(view, source) and is_array(source):
+        storage = view._traced_storage
+        is_same = storage is source._traced_storage and view._traced_views == source._traced_views
+        if is_same and view._traced_views == storage.written_through:
             return  # the second half of `x[i] += y`
         # Only along one axis does NumPy not copy first, and then unequal strides can overtake.
         if rank_of(view) == 1 and stride_tokens(view) != stride_tokens(source):
@@ -221,7 +226,8 @@ def _fill(target: Tracer, value: Any) -> None:
 
 @rule(np.nonzero, "nonzero")
 def _nonzero(array: Any) -> Any:
-    return tuple(map(wrap, nonzero(value_of(array))))
+    # NumPy gives the columns of one table.
+    return tuple(opaque_view(v, None, backwards=False) for v in nonzero(value_of(array)))
 
 
 @rule(np.where)
@@ -243,10 +249,15 @@ def _index_array(indices: Any) -> Value:
 
 
 @rule(np.take, "take")
-def _take(array: Any, indices: Any, axis: int | None = None) -> Any:
+def _take(array: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     value = flattened(value_of(array)) if axis is None else value_of(array)
-    at = normalize_axis_index(axis or 0, len(value.form.shape))
-    return wrap(gather(value, [_index_array(indices)], at))
+    at, positions = normalize_axis_index(axis or 0, len(value.form.shape)), _index_array(indices)
+    if mode == "clip":
+        last = compute(np.subtract, size_of(value, at), 1)
+        positions = compute(np.minimum, compute(np.maximum, positions, 0), last)
+    elif mode != "raise":
+        raise Untraceable("`take` in a mode other than raise or clip")
+    return wrap(gather(value, [positions], at))
 
 
 @rule(np.take_along_axis)
@@ -263,3 +274,13 @@ def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
     chosen = normalize_axis_index(axis or 0, rank)
     grid = [_index_array(indices) if own == chosen else positions(own) for own in range(rank)]
     return wrap(gather(value, grid))
+
+
+@rule(np.select)
+def _select(condlist: list[Any], choicelist: list[Any], default: Any = 0) -> Any:
+    if not condlist or len(condlist) != len(choicelist) or {*map(dtype_of, condlist)} != {BOOL}:
+        raise Untraceable("`select` without one array of bools for each choice")
+    *choices, result = promoted(*choicelist, default)
+    for condition, choice in reversed(list(zip(condlist, choices))):
+        result = select(value_of(condition), choice, result)
+    return wrap(result, Kind.ARRAY)

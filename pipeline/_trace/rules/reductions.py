@@ -20,6 +20,7 @@ from .loops import BOOL, FLOAT64, INT64, cast, compute, find_loop, number, requi
 from .views import WHOLE, Indexed, contiguous, flattened
 
 _ACCUMULATE = ir.Op("accumulate")
+_ABSENT = object()
 _REDUCE = ir.Op("reduce")
 _FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 #: These have no identity, but meeting a value twice changes nothing.
@@ -89,12 +90,12 @@ def _reduce(
     dtype: Any = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = _ABSENT,
 ) -> Any:
     axes, working = axes_of(a, axis), _working_dtype(ufunc, dtype_of(a), dtype)
-    if initial is not None and is_array(initial):
-        raise Untraceable("an `initial` that is an array")
-    start = None if initial is None else assigned(initial, working)
+    if initial is not _ABSENT and is_array(initial):
+        raise Untraceable("an `initial` that is not a number")
+    start = None if initial is _ABSENT else assigned(initial, working)
     return finished(reduced(ufunc, cast(value_of(a), working), axes, start), axes, keepdims)
 
 
@@ -106,13 +107,13 @@ def _total(
     dtype: Any = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = _ABSENT,
 ) -> Any:
     return _reduce(ufunc, a, axis, dtype, keepdims=keepdims, initial=initial)
 
 
 def _extreme(
-    ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None
+    ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = _ABSENT
 ) -> Any:
     return _reduce(ufunc, a, axis, keepdims=keepdims, initial=initial)
 

@@ -74,7 +74,7 @@ class _Surroundings:
 
     @staticmethod
     def _contents(thing: Any) -> list[Any]:
-        return [thing.value] if isinstance(thing, Storage) else _parts(thing)
+        return [thing.value, thing.is_stale] if isinstance(thing, Storage) else _parts(thing)
 
     def check_unchanged(self) -> None:
         for thing, before in self.seen.values():
@@ -148,7 +148,7 @@ class _Switch:
     def _note_sharing(self, leaves: list[Any]) -> None:
         storages = {at: leaf._traced_storage for at, leaf in enumerate(leaves) if is_array(leaf)}
         for at, storage in storages.items():
-            twice = list(storages.values()).count(storage) > 1
+            twice = list(storages.values()).count(storage) > 1 or len(storage.aliases) > 1
             if twice or storage.frozen_because or id(storage) in self.surroundings.seen:
                 self.shared.add(at)
                 storage.freeze(_SHARED)

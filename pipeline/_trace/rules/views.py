@@ -65,6 +65,7 @@ class Indexed:
     """With an entry for each axis of the array."""
 
     entries: tuple[Entry, ...]
+    is_writable = True
 
     @property
     def keeps_c_order(self) -> bool:
@@ -134,7 +135,7 @@ def with_new_axis(value: Value, axis: int) -> Value:
 @dataclass(frozen=True)
 class Transposed:
     axes: tuple[int, ...]
-    may_reverse = False
+    may_reverse, is_writable = False, True
 
     @property
     def keeps_c_order(self) -> bool:
@@ -164,7 +165,7 @@ class Reshaped:
     """One size may be negative."""
 
     sizes: tuple[Value, ...]
-    keeps_c_order, may_reverse = True, False
+    keeps_c_order, may_reverse, is_writable = True, False, True
 
     def get(self, base: Value) -> Value:
         wanted = [known(size) for size in self.sizes]
@@ -203,7 +204,7 @@ def stretched(value: Value, sizes: Sequence[Value]) -> Value:
 @dataclass(frozen=True)
 class Stretched:
     sizes: tuple[Value, ...]
-    keeps_c_order = may_reverse = False
+    keeps_c_order = may_reverse = is_writable = False
 
     def get(self, base: Value) -> Value:
         lose_c_order()

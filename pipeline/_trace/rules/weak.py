@@ -26,7 +26,6 @@ from .loops import (
 )
 
 LARGEST = 2**53 - 1
-_MOST_MULTIPLICATIONS = 8
 
 
 def weak_value(operand: Any) -> Value:
@@ -84,12 +83,11 @@ def _power(a: Value, b: Value) -> Value:
     if a.form.dtype == FLOAT64:
         result = scalar_power(a, b)
         return require(result, compute(np.isfinite, result))
-    if b.array is None or not 0 <= b.array <= _MOST_MULTIPLICATIONS:
-        raise Untraceable("`**` on Python ints, unless the exponent is a small constant")
-    result = number(1)
-    for _ in range(int(b.array)):
-        result = _without_overflow(np.multiply, result, a)
-    return result
+    b = require_within(b, 0, LARGEST)  # a negative one gives a float
+    estimate = scalar_power(cast(a, FLOAT64), cast(b, FLOAT64))
+    # NumPy's loop would raise, even for a row that is no longer wanted.
+    result = compute(np.power, a, compute(np.maximum, b, 0))
+    return require(result, within(estimate, -LARGEST, LARGEST))
 
 
 def binary(ufunc: np.ufunc, a: Value, b: Value) -> Value:

@@ -21,8 +21,12 @@ def write(target: Any, value: Value) -> None:
     if not isinstance(target, Tracer) or not is_array(target):
         raise TypeError("only an array can be written to")
     storage = target._traced_storage
-    if storage.frozen_because:
-        raise Untraceable(f"writing to {storage.frozen_because}")
+    for alias in storage.aliases:
+        if alias.frozen_because:
+            raise Untraceable(f"writing to {alias.frozen_because}")
+    value_of(target)  # which refuses if it is stale
+    for alias in storage.aliases:
+        alias.is_stale = alias is not storage
     storage.value = _put(storage.value, target._traced_views, value)
     storage.written_through = target._traced_views
 
@@ -33,16 +37,19 @@ def overwrite(target: Any, value: Value) -> None:
     write(target, cast(require_sizes(value, sizes_of(value), sizes_of(old)), old.form.dtype))
 
 
-def shares_memory(first: object, second: object) -> bool:
+def may_share_memory(first: object, second: object) -> bool:
     return (
         isinstance(first, Tracer)
         and isinstance(second, Tracer)
-        and first._traced_storage is second._traced_storage
+        and first._traced_storage.aliases is second._traced_storage.aliases
     )
 
 
 def stride_tokens(array: Tracer) -> tuple[object, ...]:
-    strides: tuple[object, ...] = tuple(range(len(array._traced_storage.value.form.shape)))
+    storage = array._traced_storage
+    strides: tuple[object, ...] = tuple(
+        (storage, axis) for axis in range(len(storage.value.form.shape))
+    )
     for view in array._traced_views:
         strides = view.strides(strides)
     return strides
