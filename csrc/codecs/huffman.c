@@ -106,10 +106,12 @@ static void build_leaps(pl_leap *into, int width, const pl_leap *narrower, const
             int spare = advance == PL_END ? 0 : PL_MAX(0, width - bits),
                 count = 1 << (width - length);
             const pl_leap *rest = narrower + (1 << spare);
-            for (int i = 0; i < count; i++) {
-                uint32_t after = rest[i & ((1 << spare) - 1)].word;
-                into++->word = after ? after + leading.word : alone.word;
-            }
+            for (int i = 0; i < 1 << spare; i++)
+                into[i].word = rest[i].word ? rest[i].word + leading.word : alone.word;
+            /* The rest is the same whatever the value's bits are. */
+            for (int done = 1 << spare; done < count; done *= 2)
+                memcpy(into + done, into, (size_t)done * sizeof *into);
+            into += count;
         }
     pl_leap none = {.advance_before_last = PL_END, .advance = PL_END};
     while (into < end) into++->word = width == PL_LEAP_BITS ? none.word : 0;

@@ -151,7 +151,7 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = Non
 @traceable
 def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
     """Turns the hue of HSV by `delta` of the circle."""
-    return _adjust_pixels(_HUE, image, as_scalar("delta", delta))
+    return _adjust_pixels(_HUE, image, as_scalar("delta", delta) % 1 * 6)
 
 
 def _factor(lower: Any, upper: Any, seed: int | None) -> Any:

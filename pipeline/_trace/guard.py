@@ -52,7 +52,12 @@ MOST_CAPTURED_ITEMS = 10_000
 _HEAP_TYPE = 1 << 9
 _ATTRIBUTE_HOOKS = ("__class__", "__getattr__", "__getattribute__")
 _NAMEDTUPLE_NAMES = {*vars(namedtuple("Sample", ())), "__annotations__", "__orig_bases__"}
-_NAMEDTUPLE_NAMES |= {"__firstlineno__", "__static_attributes__", "__annotate_func__"}
+_NAMEDTUPLE_NAMES |= {
+    "__firstlineno__",
+    "__static_attributes__",
+    "__annotate_func__",
+    "__classdictcell__",
+}
 
 
 class Refused(Untraceable):
