@@ -33,7 +33,7 @@ def comparable(element):
         return {key: comparable(value) for key, value in element.items()}
     if isinstance(element, str):
         return element.encode()
-    if isinstance(element, bytes) or (type(element) is int and abs(element) >= 2**63):
+    if isinstance(element, bytes) or (type(element) is int and not -(2**63) <= element < 2**64):
         return element
     array = np.asarray(element)
     if array.dtype.kind in "OSU":
