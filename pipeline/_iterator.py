@@ -33,7 +33,10 @@ def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner
     plan = Planner(node.options(), ledger, alone=_exiting)
     plan.is_real = is_real
     iterator, mode = plan.finish(node.lower(plan))
-    return plan, plan.ready_for_python(iterator, mode), mode
+    root = plan.ready_for_python(iterator, mode, node)
+    if mode is Mode.NATIVE and isinstance(root, ReadAhead):
+        root.feed_the_consumer()
+    return plan, root, mode
 
 
 def _graph_of(node: Node) -> list[str]:

@@ -2,11 +2,18 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_LOCAL_RANKS: tuple[str, ...] = (
+    "LOCAL_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "SLURM_STEP_TASKS_PER_NODE",
+)
 
 
 def _words(path: Path) -> list[str]:
@@ -30,15 +37,33 @@ def _positive(words: list[str]) -> list[int]:
     return [int(word) for word in words] if all(map(str.isdigit, words)) else []
 
 
+def ranks_on_host() -> int:
+    """How many ranks of this job share the machine, as their launcher says."""
+    on_one_host = os.environ.get("MASTER_ADDR") in ("localhost", "127.0.0.1", "::1")
+    for name in _LOCAL_RANKS + ("WORLD_SIZE",) * on_one_host:
+        # Slurm writes "4(x2),3" for three hosts.
+        if count := re.match(r"[1-9]\d{0,5}(?!\d)", os.environ.get(name, ""), re.ASCII):
+            return int(count[0])
+    return 1
+
+
+def _affinity(process: int) -> int:
+    try:
+        return len(os.sched_getaffinity(process))
+    except (AttributeError, OSError):
+        return os.cpu_count() or 1
+
+
 def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1]
+    """This rank's share. A launcher that binds each rank to cores has shared them already."""
+    own, ranks = _affinity(0), ranks_on_host()
+    limits = [max(own, _affinity(os.getppid()))]
     for group in _groups("cpu", root, membership):
         first_version = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         quota = _positive(_words(group / "cpu.max") or first_version)
         if len(quota) == 2 and all(quota):
             limits.append(math.ceil(quota[0] / quota[1]))
-    return min(limits)
+    return max(1, min(own, min(limits) // ranks))
 
 
 def usable_memory(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,10 +17,30 @@ static struct timespec to_timespec(int64_t nanoseconds) {
     return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
 }
 
-int64_t pl_now(void) {
+static int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t pl_now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+int64_t pl_now_coarsely(void) {
+#ifdef CLOCK_MONOTONIC_COARSE
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+#else
+    return pl_now();
+#endif
+}
+
+int64_t pl_thread_cpu(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
+int64_t pl_thread_blocks(void) {
+#ifdef RUSAGE_THREAD
+    struct rusage usage;
+    if (!getrusage(RUSAGE_THREAD, &usage)) return usage.ru_nvcsw;
+#endif
+    return pl_now();
 }
 
 void pl_condition_init(pl_condition *condition) {

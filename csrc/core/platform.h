@@ -38,6 +38,12 @@ void pl_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(
 
 /* Monotonic nanoseconds. */
 int64_t pl_now(void);
+/* Several times cheaper, and changes only every few milliseconds. */
+int64_t pl_now_coarsely(void);
+/* The nanoseconds that this thread has run for. */
+int64_t pl_thread_cpu(void);
+/* Changes whenever this thread blocks; or all the time, where the system cannot tell. */
+int64_t pl_thread_blocks(void);
 
 void *pl_pages_map(size_t size);
 void pl_pages_unmap(void *pages, size_t size);

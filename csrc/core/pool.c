@@ -5,11 +5,19 @@ int pl_fork_generation;
 static pl_mutex lock = PL_MUTEX_INIT; /* guards everything below */
 static pl_condition work_offered, worker_left;
 static pl_job *queue; /* oldest first */
-static int width = 1, threads, idle, waking;
+static int width = 1, computing, threads, idle;
+static bool waking;
+
+static bool has_room_for_extra(const pl_job *job) { return job->extra_active < job->extra; }
+
+static bool is_runnable(const pl_job *job) {
+    return has_room_for_extra(job) ||
+           (computing < width && job->quota->counted < job->quota->limit);
+}
 
 static pl_job **first_runnable(void) {
     pl_job **link = &queue;
-    while (*link && (*link)->quota->active >= (*link)->quota->limit) link = &(*link)->next;
+    while (*link && !is_runnable(*link)) link = &(*link)->next;
     return *link ? link : NULL;
 }
 
@@ -21,39 +29,56 @@ static void unlink_job(pl_job **link) {
 
 static void *serve(void *unused);
 
+/* One at a time: each worker that takes a job rouses the next. */
 static void rouse_a_worker(void) {
-    if (!first_runnable()) return;
-    if (idle > waking) {
-        waking++;
-        pl_wake_one(&work_offered);
-    } else if (threads < width && pl_thread_start(serve, NULL)) {
-        threads++;
-    }
+    if (waking || !first_runnable()) return;
+    if (idle) pl_wake_one(&work_offered);
+    else if (pl_thread_start(serve, NULL)) threads++;
+    else return;
+    waking = true;
+}
+
+/* Entered and left with the lock held. */
+static void help_with(pl_job *job) {
+    pl_quota *quota = job->quota;
+    bool extra = has_room_for_extra(job);
+    job->active++, quota->active++;
+    job->extra_active += extra, quota->counted += !extra, computing += !extra;
+    rouse_a_worker();
+    pl_unlock(&lock);
+    int64_t began = pl_now();
+    job->help(job);
+    if (!extra) quota->busy += pl_now() - began;
+    pl_lock(&lock);
+    job->extra_active -= extra, quota->counted -= !extra, computing -= !extra;
+    quota->active--;
+    if (!--job->active && job->withdrawn) pl_wake_all(&worker_left);
 }
 
 static void *serve(void *unused) {
     (void)unused;
     pl_lock(&lock);
-    for (;;) {
+    waking = false;
+    for (int64_t idle_since = 0;;) {
         pl_job **link = first_runnable();
-        if (!link) {
-            idle++;
-            pl_wait(&work_offered, &lock);
-            idle--;
-            if (waking) waking--;
+        if (link) {
+            pl_job *job = *link;
+            unlink_job(link);
+            help_with(job);
+            idle_since = 0;
             continue;
         }
-        pl_job *job = *link;
-        unlink_job(link);
-        job->active++;
-        job->quota->active++;
-        rouse_a_worker();
-        pl_unlock(&lock);
-        job->help(job);
-        pl_lock(&lock);
-        job->quota->active--;
-        if (!--job->active && job->withdrawn) pl_wake_all(&worker_left);
+        bool is_surplus = threads > width;
+        if (is_surplus && !idle_since) idle_since = pl_now();
+        if (is_surplus && pl_now() - idle_since >= PL_IDLE_THREAD_LIFE) break;
+        idle++;
+        if (is_surplus) pl_wait_for(&work_offered, &lock, PL_IDLE_THREAD_LIFE);
+        else pl_wait(&work_offered, &lock);
+        idle--;
+        waking = false;
     }
+    threads--;
+    pl_unlock(&lock);
     return NULL;
 }
 
@@ -64,7 +89,7 @@ void pl_pool_set_width(int wanted) {
 }
 
 void pl_pool_offer(pl_job *job) {
-    if (job->queued) return;
+    if (job->queued && !job->extra) return;
     pl_lock(&lock);
     if (!job->queued && !job->withdrawn) {
         pl_job **end = &queue;
@@ -72,8 +97,8 @@ void pl_pool_offer(pl_job *job) {
         *end = job;
         job->next = NULL;
         job->queued = true;
-        rouse_a_worker();
     }
+    rouse_a_worker();
     pl_unlock(&lock);
 }
 
@@ -85,6 +110,29 @@ void pl_pool_withdraw(pl_job *job) {
         while (*link != job) link = &(*link)->next;
         unlink_job(link);
     }
+    pl_unlock(&lock);
+}
+
+void pl_quota_set_limit(pl_quota *quota, int limit) {
+    if (quota->limit == limit) return;
+    pl_lock(&lock);
+    quota->limit = limit;
+    rouse_a_worker();
+    pl_unlock(&lock);
+}
+
+bool pl_quota_admit(pl_quota *quota) {
+    pl_lock(&lock);
+    bool admitted = quota->counted < quota->limit;
+    quota->counted += admitted;
+    pl_unlock(&lock);
+    return admitted;
+}
+
+void pl_quota_dismiss(pl_quota *quota) {
+    pl_lock(&lock);
+    quota->counted--;
+    rouse_a_worker();
     pl_unlock(&lock);
 }
 
@@ -102,7 +150,8 @@ static void start_empty(void) {
     pl_condition_init(&work_offered);
     pl_condition_init(&worker_left);
     queue = NULL;
-    threads = idle = waking = 0;
+    computing = threads = idle = 0;
+    waking = false;
 }
 
 static void before_fork(void) { pl_lock(&lock); }

@@ -6,11 +6,13 @@
 #ifndef PL_RING_H
 #define PL_RING_H
 
+#include "core/gate.h"
 #include "core/mark.h"
 #include "core/pace.h"
-#include "core/run.h"
+#include "core/stopwatch.h"
 
-typedef struct {
+typedef struct pl_slot {
+    struct pl_slot *next;
     pl_chunk *chunks; /* the input after `pull`, the output after `work` */
     pl_chunk *target; /* where `work` is to write, if anywhere */
     pl_mark mark;     /* the input's, just after the pull */
@@ -30,12 +32,16 @@ typedef struct {
     /* Sets `rows`, and leaves it 0 at the end of the input. */
     void (*pull)(void *self, pl_slot *slot, int64_t rows);
     void (*work)(void *self, pl_slot *slot); /* NULL for a plain prefetch */
+    /* Starts a worker, or returns 0. If not NULL, `work` is Python and stays off the pool. */
+    int (*hire)(void *self);
     pl_puller puller;
-    bool own_workers;  /* `work` is Python, so it runs on the ring's threads and not the pool's */
-    int width;         /* the most slots in `work` at once */
-    int depth;         /* the most slots in all */
-    int64_t row_limit; /* if not 0, the most rows that may be read ahead */
+    pl_bounds bounds;     /* width is the slots in `work` at once, and depth the slots in all */
+    int width;            /* to start with. Native work goes past it only if it waits. */
+    int64_t row_limit;    /* if not 0, the most rows that may be read ahead */
     bool only_prefetches; /* `work` is slight, so there is little to gain from holding much */
+    bool is_last;         /* its consumer is the training loop */
+    pl_lesson *lesson;
+    pl_gate *gate; /* to pass before each pull, or NULL */
 } pl_ring_setup;
 
 typedef struct pl_ring {
@@ -44,16 +50,25 @@ typedef struct pl_ring {
     pl_run *run;
     struct pl_ring *next_in_run;
 
-    pl_mutex lock;                 /* guards the rest */
-    pl_condition progress, wanted; /* for the consumer, and for the ring's own threads */
-    pl_slot *slots;
-    int64_t head, claimed, tail; /* head <= claimed <= tail: to take, to work on, to pull */
-    int64_t rows_ahead, allowance;
-    int working;
+    pl_mutex lock; /* guards the rest */
+    /* For the consumer, the feeder and the ring's own workers. */
+    pl_condition progress, pull_wanted, work_wanted;
+    /* In order: the next to take, the next to work on, and the last pulled. Each may be NULL. */
+    pl_slot *head, *unclaimed, *tail;
+    int64_t rows_ahead, allowance, finished, finished_bytes, most_finished_bytes;
+    int workers, idle_workers; /* the ring's own */
     bool flowing, pulling, ended, shut;
     void (*errand)(void *self);
     pl_pace pace;
+    pl_gauge gauge;
+    pl_idleness pull_idleness, work_idleness;
 } pl_ring;
+
+typedef struct {
+    int64_t filled;     /* slots that are finished and not yet taken */
+    int64_t most_bytes; /* that those have held since the last look */
+    int64_t width, depth, chunk_rows;
+} pl_ring_status;
 
 /* NULL when memory runs out. Nothing runs until the first take or start. */
 pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup);
@@ -70,13 +85,13 @@ bool pl_ring_drain(pl_ring *ring);
 /* On a drained ring: calls `errand` on the thread that pulls. False if the run stopped. */
 bool pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self));
 
-/* The body of one of the ring's own threads. Returns when the ring is shut. */
+/* The body of one of the ring's own threads. Returns when the ring is shut, or has no use for it.
+ */
 void pl_ring_serve(pl_ring *ring, bool as_feeder);
 /* Ends the ring for good, without waiting. */
 void pl_ring_shut(pl_ring *ring);
 /* After a shut: waits until the pool's workers have left. */
 void pl_ring_await_workers(pl_ring *ring);
-/* Slots that are finished and not yet taken. */
-int64_t pl_ring_filled(pl_ring *ring);
+pl_ring_status pl_ring_look(pl_ring *ring);
 
 #endif

@@ -2,10 +2,13 @@
 
 #include "core/ring.h"
 
-void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_rows) {
+#define SHORTEST_PACE (50 * PL_MILLISECOND)
+enum { FEWEST_STEPS = 8 };
+
+void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows) {
     *run = (pl_run){.generation = pl_fork_generation,
-                    .quota = {.limit = threads},
-                    .byte_budget = byte_budget,
+                    .quota = {.limit = budget.threads},
+                    .budget = budget,
                     .fixed_rows = fixed_rows};
     pl_places_init(&run->places);
     pl_mutex_init(&run->lock);
@@ -14,6 +17,17 @@ void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_ro
 void pl_run_destroy(pl_run *run) {
     pl_places_destroy(&run->places);
     pl_mutex_destroy(&run->lock);
+}
+
+void pl_run_follow_pace(pl_run *run, int64_t now, bool must_wait) {
+    int64_t elapsed = now - run->paced_since, busy = run->quota.busy;
+    if (!must_wait && (++run->steps_since < FEWEST_STEPS || elapsed < SHORTEST_PACE)) return;
+    int most = run->budget.threads;
+    double workers = (double)(busy - run->busy_before) / (double)PL_MAX(elapsed, 1);
+    pl_quota_set_limit(&run->quota, must_wait || !most ? most : pl_workers_for(workers, most));
+    run->paced_since = now;
+    run->steps_since = 0;
+    run->busy_before = busy;
 }
 
 void pl_run_watch(pl_run *run, bool watching) {

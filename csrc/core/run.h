@@ -8,14 +8,24 @@
 /* How long the consumer may go without looking for Ctrl-C. */
 #define PL_POLL_INTERVAL (50 * PL_MILLISECOND)
 
+typedef struct {
+    int threads;
+    bool counts_every_thread; /* Python's and those that wait too, and not only the pool's */
+    int64_t bytes;            /* that may be read ahead */
+    int64_t unmeasured_bytes; /* what a chunk is taken to need until one has been seen */
+} pl_budget;
+
 typedef struct pl_run {
     atomic_bool cancelled, out_of_memory;
     int generation; /* pl_fork_generation at the start */
     pl_quota quota;
-    int64_t byte_budget;
+    pl_budget budget;
     _Atomic int64_t bytes_ahead; /* read ahead, over all rings */
     int64_t fixed_rows;          /* if not 0, every chunk's size: for tests */
     pl_places places;
+
+    /* Only the consumer touches these. */
+    int64_t paced_since, steps_since, busy_before;
 
     pl_mutex lock;
     struct pl_ring *rings; /* guarded by lock */
@@ -27,8 +37,11 @@ typedef struct pl_run {
     void *poll_argument;
 } pl_run;
 
-void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_rows);
+void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows);
 void pl_run_destroy(pl_run *run);
+
+/* The consumer asks for a chunk. While it never waits, it is left the cores that are not needed. */
+void pl_run_follow_pace(pl_run *run, int64_t now, bool must_wait);
 
 /* For any loop that may go on for long. It may run signal handlers, so hold no lock. */
 bool pl_run_stopped(pl_run *run);

@@ -37,8 +37,10 @@ class Batch(Unary):
     def piece_for(
         self, plan: Planner, source: Piece, stacker: Stacker, rows: Iterator, mode: Mode
     ) -> Piece:
-        plan.line(self.label, runs_as="native" if stacker.is_native else "Python")
         batches = batch.Batch(plan.run, self.label, rows, self.size, self.drop_remainder, stacker)
+        batches.lines = (
+            plan.line(self.label, runs_as="native" if stacker.is_native else "Python"),
+        )
         spec = None if source.spec is None else self.batched(source.spec)
         return Piece(batches, spec if spec and spec.has_ranks else None, mode)
 

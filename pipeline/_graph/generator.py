@@ -47,11 +47,11 @@ class Generator(Node):
         return self.function(*settle(self.args))
 
     def lower(self, plan: Planner) -> Piece:
-        plan.line(self.label, runs_as="Python")
         start = partial(self._kept.keeping if plan.peeking else self._kept.reusing, self._start)
         check = None if self.declared is None else partial(conform, self.declared)
         iterator = generator.Generator(
             plan.run, self.label, start, check, plan.seed(self.randomness)
         )
+        iterator.lines = (plan.line(self.label, runs_as="Python", node=self),)
         known = self.declared if self.declared and self.declared.has_ranks else None
         return Piece(iterator, known, Mode.RUNS_PYTHON)

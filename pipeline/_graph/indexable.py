@@ -53,7 +53,7 @@ class Indexable(Table):
             self._kept.around(self.look_up, peeking=plan.peeking),
             self.label,
             plan.seed(self.randomness),
-            plan.line(self.label, runs_as="Python"),
+            plan.line(self.label, runs_as="Python", node=self),
             ONE_INT64,
             may_trace=False,
             parallelism=self.parallelism,

@@ -1,10 +1,8 @@
 """`interleave`. A traced function gives a template; any other is called for each row."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
-from .._checks import AUTOTUNE
 from .._compile.ir import Value
 from .._plan import maps
 from .._plan.piece import Mode, Piece
@@ -13,6 +11,7 @@ from .._plan.seeds import Randomness, next_serial
 from .._runtime import interleave
 from .._runtime.iterator import Iterator
 from .._runtime.transform import Step, Transform
+from .._runtime.tuning import Gate
 from .._spec import Spec
 from .._trace.trace import NotTraced, Traced, trace_dataset_function
 from .arguments import argument_sources
@@ -75,7 +74,7 @@ class Interleave(Unary):
         return peek_spec(self)
 
     def _lower_inner(
-        self, plan: Planner, node: Node, permit: Any = None
+        self, plan: Planner, node: Node, gate: Gate | None = None
     ) -> tuple[Iterator, Mode, Spec | None]:
         plan.arguments, first = {}, 0
         for source in argument_sources(node):
@@ -84,7 +83,7 @@ class Interleave(Unary):
         iterator, mode = plan.finish(piece)
         reads_files = mode is Mode.NATIVE and any(isinstance(n, TFRecords) for n in node.walk())
         if self.parallelism or (reads_files and self.cycle > 1):
-            iterator, mode = plan.read_ahead(iterator, mode, permit=permit)
+            iterator, mode = plan.read_ahead(iterator, mode, node=self, gate=gate)
         return iterator, mode, piece.spec
 
     def _instances(
@@ -107,7 +106,8 @@ class Interleave(Unary):
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
         rows, mode = plan.finish(piece)
-        line, seed, serial = plan.line(self.label), plan.seed(self.randomness), next_serial()
+        line = plan.line(self.label, node=self)
+        seed, serial = plan.seed(self.randomness), next_serial()
         traced: Any = NotTraced("its input comes from Python")
         if piece.spec is not None:
             traced = trace_dataset_function(self.function, piece.spec, _argument_values, _are_alike)
@@ -127,12 +127,12 @@ class Interleave(Unary):
             )
             eager = mode is not Mode.RUNS_PYTHON or bool(self.parallelism)
 
-        capped = self.parallelism not in (None, AUTOTUNE, self.cycle)
-        permit = threading.Semaphore(self.parallelism or 1) if capped else None
+        calls = self.parallelism
+        gate = plan.limits.for_interleave(calls, self.cycle, self) if calls else None
         blank = plan.inner(serial)
 
         def lower_dataset(dataset: Any) -> Iterator:
-            return self._lower_inner(blank.inner(serial), node_of(dataset), permit)[0]
+            return self._lower_inner(blank.inner(serial), node_of(dataset), gate)[0]
 
         step = Step(self._kept.around(self.function, peeking=plan.peeking), self.label, seed)
         iterator = interleave.Interleave(
@@ -147,6 +147,7 @@ class Interleave(Unary):
             block=self.block,
             eager=eager and self.cycle > 1,
         )
+        iterator.lines = (line,)
         if instances and spec and plan.optimized and self.cycle == 1 and mode is Mode.NATIVE:
             size = whole_batch_size(node_of(traced.dataset))
             if size and not self.parallelism:

@@ -38,7 +38,7 @@ class _Applies(Unary):
             self._kept.around(self.function, peeking=plan.peeking),
             self.label,
             plan.seed(self.randomness),
-            plan.line(self.label),
+            plan.line(self.label, node=self),
             piece.spec,
             parallelism=self.parallelism,
             filters=filters,

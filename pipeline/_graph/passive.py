@@ -22,7 +22,9 @@ class Prefetch(Transparent):
         piece = self.source.lower(plan)
         if plan.needs_positions or not self.size:
             return piece
-        iterator, mode = plan.read_ahead(*plan.finish(piece), self.size)
+        iterator, mode = plan.read_ahead(
+            *plan.finish(piece), self.size, label=self.label, node=self
+        )
         plan.line(self.label)
         return Piece(iterator, piece.spec, mode)
 

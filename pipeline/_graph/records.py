@@ -21,6 +21,6 @@ class TFRecords(Unary):
 
     def lower(self, plan: Planner) -> Piece:
         filenames, mode = plan.finish(self.source.lower(plan))
-        plan.line(self.label)
         records = Records(plan.run, self.label, filenames, _ONE_STRING.layout(), self.longest)
+        records.lines = (plan.line(self.label, node=self),)
         return Piece(records, _ONE_STRING, mode)

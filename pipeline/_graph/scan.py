@@ -97,7 +97,7 @@ class Scan(Unary):
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
         rows, mode = plan.finish(piece)
-        line, outcome = plan.line(self.label), self._trace(piece.spec)
+        line, outcome = plan.line(self.label, node=self), self._trace(piece.spec)
         program = spec = inputs = outputs = None
         if isinstance(outcome, NotTraced):
             line.runs_as = "Python"
@@ -124,4 +124,5 @@ class Scan(Unary):
             Recipes(plan.run, self._halves, outputs),
             mode is Mode.RUNS_PYTHON,
         )
+        iterator.lines = (line,)
         return Piece(iterator, spec, mode)

@@ -59,7 +59,7 @@ class Table(Node):
     def lower(self, plan: Planner) -> Piece:
         piece = self.positions(plan)
         traced = trace_trusted(self.look_up, ONE_INT64)
-        line = plan.line(self.label)
+        line = plan.line(self.label, node=self)
         stage = Stage(
             self.look_up, self.look_up, self.label, NO_SEED, line, ONE_INT64, traced, is_source=True
         )

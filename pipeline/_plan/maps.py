@@ -65,10 +65,10 @@ def merged(stages: Sequence[Stage], *, optimized: bool) -> Iterator[list[Stage]]
         yield group
 
 
-def width_of(group: Sequence[Stage], default: int) -> int:
+def calls_of(group: Sequence[Stage]) -> int:
     """An explicit `num_parallel_calls` is a cap, and the lowest one holds."""
     caps = [stage.parallelism for stage in group if stage.parallelism not in (None, AUTOTUNE)]
-    return min(filter(None, caps), default=default)
+    return min(filter(None, caps), default=AUTOTUNE)
 
 
 def compile_tree(

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .. import _machine
 from .._checks import AUTOTUNE
 from .._runtime import ahead, native
 from .._runtime.ahead import ReadAhead
@@ -22,19 +21,21 @@ from .._runtime.program import Program
 from .._runtime.repeat import Repeat
 from .._runtime.run import Run
 from .._runtime.sieves import IgnoreErrors
+from .._runtime.stacker import Stacker
 from .._runtime.structure import Layout
 from .._runtime.subsets import Take
 from .._runtime.transform import Step, Transform
+from .._runtime.tuning import Gate
 from .._spec import Spec
 from .._trace.trace import Binding, Traced
 from ..options import Options
 from . import advice, maps
+from .budgets import Limits
 from .piece import Mode, Piece, Positions, Stage
 from .report import Line
 from .seeds import InnerLedger, Ledger, Randomness
 
-_SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
-_PREFETCH_DEPTH, _DEEPEST_PREFETCH = 8, 4096
+READ_AHEAD = "read ahead"
 
 
 def _map_that_fills(rows: Iterator | None) -> Map | None:
@@ -44,8 +45,13 @@ def _map_that_fills(rows: Iterator | None) -> Map | None:
     return rows if isinstance(rows, Map) and not rows.transform.filters else None
 
 
-def _copies(batches: Batch | Group) -> bool:
-    return batches.stacker.pads or isinstance(batches, Group) or not _map_that_fills(batches.input)
+def _stacker_that_copies(batches: Iterator) -> Stacker | None:
+    if not isinstance(batches, Batch | Group):
+        return None
+    copies = (
+        batches.stacker.pads or isinstance(batches, Group) or not _map_that_fills(batches.input)
+    )
+    return batches.stacker if copies else None
 
 
 class Planner:
@@ -56,13 +62,9 @@ class Planner:
 
         With `alone`, no other thread is used at all.
         """
-        width = _machine.pool_width()
-        native.set_pool_width(width)
-        self.threads = min(options.threads or width, width)
-        budget = min(_machine.usable_memory() // _SHARE_OF_MEMORY, _LARGEST_BUDGET)
-        self.run = Run(
-            0 if alone else self.threads, options.ram_budget or budget, options._chunk_rows or 0
-        )
+        self.limits = Limits(options, alone=alone)
+        native.set_pool_width(self.limits.cores)
+        self.run = Run(self.limits.budget, options._chunk_rows or 0)
         self.optimized = options.optimize is not False
         self.ledger = ledger
         self.peeking = peeking
@@ -112,8 +114,8 @@ class Planner:
         finally:
             vars(self).update(before)
 
-    def line(self, label: str, *notes: str, runs_as: str = "native") -> Line:
-        self.lines.append(Line(label, self.depth, runs_as, list(notes)))
+    def line(self, label: str, *notes: str, runs_as: str = "native", node: Any = None) -> Line:
+        self.lines.append(Line(label, self.depth, runs_as, list(notes), node=node))
         return self.lines[-1]
 
     def seed(self, randomness: Randomness) -> Seed:
@@ -178,26 +180,35 @@ class Planner:
         return iterator, mode
 
     def read_ahead(
-        self, iterator: Iterator, mode: Mode, size: int = AUTOTUNE, permit: Any = None
+        self,
+        iterator: Iterator,
+        mode: Mode,
+        size: int = AUTOTUNE,
+        *,
+        label: str = READ_AHEAD,
+        node: Any = None,
+        gate: Gate | None = None,
     ) -> tuple[Iterator, Mode]:
+        """What is tuned is remembered with `node`."""
         if mode is Mode.NATIVE:
-            depth = _PREFETCH_DEPTH if size == AUTOTUNE else min(max(size, 2), _DEEPEST_PREFETCH)
-            ring = ReadAhead(self.run, "prefetch", iterator, ahead.ANYONE_PULLS, depth)
-            if self.optimized and isinstance(iterator, Batch | Group) and _copies(iterator):
-                ring.take_over_stacking(iterator.stacker, min(self.threads + 1, depth))
+            stacker = _stacker_that_copies(iterator) if self.optimized else None
+            slots = size if size == AUTOTUNE else max(size, 2)
+            freedom = self.limits.for_prefetch(slots, node, copies=stacker is not None)
+            ring = ReadAhead(self.run, label, iterator, ahead.ANYONE_PULLS, freedom)
+            if stacker is not None:
+                ring.take_over_stacking(stacker)
             return ring, mode
         if not self.python_may_overlap:
             return iterator, mode
-        limit = 0 if size == AUTOTUNE else size
-        depth = min(limit, _DEEPEST_PREFETCH) or _PREFETCH_DEPTH
-        ring = ReadAhead(self.run, "prefetch", iterator, ahead.FEEDER_PULLS, depth, limit, permit)
+        freedom, rows = self.limits.for_prefetch(size, node), max(size, 0)
+        ring = ReadAhead(self.run, label, iterator, ahead.FEEDER_PULLS, freedom, rows, gate)
         return ring, Mode.WAITS_FOR_PYTHON
 
-    def ready_for_python(self, iterator: Iterator, mode: Mode) -> Iterator:
+    def ready_for_python(self, iterator: Iterator, mode: Mode, node: Any = None) -> Iterator:
         """Native work goes on while Python, or the training loop, has the last rows."""
         if mode is not Mode.NATIVE or isinstance(iterator, ReadAhead | Indices):
             return iterator
-        return self.read_ahead(iterator, mode)[0]
+        return self.read_ahead(iterator, mode, node=node)[0]
 
     def _compiler(self, stage: Stage) -> Callable[[Layout, list[int]], Program | None]:
         bindings, optimized, run = self.bindings, self.optimized, self.run
@@ -230,8 +241,8 @@ class Planner:
         else:
             iterator = self.ready_for_python(iterator, mode)
 
-        native_width = min(maps.width_of(group, self.threads + 1), self.threads + 1)
-        python_width = maps.width_of(group, self.threads) if asked else 0
+        calls, node = maps.calls_of(group), last.line.node
+        python = self.limits.for_python_map(calls, node) if asked else None
         if mode is Mode.NATIVE:
             puller = ahead.ANYONE_PULLS
         elif asked or (mode is Mode.WAITS_FOR_PYTHON and self.python_may_overlap):
@@ -239,8 +250,8 @@ class Planner:
         else:
             puller = ahead.CALLER_PULLS
         if program is None and compiler is None:
-            threads = f"on {python_width} threads" if asked else "one element at a time"
-            last.line.notes.insert(0, threads)
+            width = "tuned" if calls == AUTOTUNE or python is None else python.width
+            last.line.notes.insert(0, f"on {width} threads" if asked else "one element at a time")
 
         steps = [Step(s.in_python, s.label, s.seed, s.unpacks, s.filters) for s in group]
         transform = Transform(self.run, steps, program=program, compiler=compiler)
@@ -250,11 +261,12 @@ class Planner:
             iterator,
             transform,
             native_puller=puller,
-            native_width=native_width,
-            python_width=python_width,
+            native=self.limits.for_native_map(calls, node),
+            python=python,
             lockstep=mode is Mode.RUNS_PYTHON,
             may_merge=self.optimized,
         )
+        applied.lines = tuple(stage.line for stage in group)
         if program is None and last.advice is not None and self.is_real:
             applied.watch(partial(last.advice.on_slow, last.line), advice.PATIENCE)
         if program is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -12,6 +13,8 @@ class Line:
     notes: list[str] = field(default_factory=list)
     is_random: bool = False
     why_python: str | None = None
+    #: For the stages that the tuner and the profiler need to know.
+    node: Any = None
 
 
 def printable(text: str) -> str:

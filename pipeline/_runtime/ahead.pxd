@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from .c cimport pl_chunk, pl_mark, pl_ring, pl_ring_setup, pl_slot
 from .iterator cimport Iterator
+from .tuning cimport Freedom, Gate
 
 
 # Reads its input ahead through a ring. Until the ring is opened, calls go straight to the input.
@@ -11,13 +12,16 @@ cdef class ReadAhead(Iterator):
     cdef bint has_threads
     cdef bint flowing        # the ring has been asked for rows since the pass began
     cdef pl_mark input_mark  # after the last slot taken, while flowing
-    cdef object permit       # a semaphore held while pulling, or None
+    cdef Freedom freedom     # keeps the lesson alive
+    cdef Gate gate
 
     # What the errand that is under way is to do.
     cdef pl_mark errand_mark
     cdef int64_t errand_rows
     cdef bint errand_quiet
 
+    # Before the ring is opened.
+    cdef void set_freedom(self, Freedom freedom) noexcept nogil
     cdef bint open_ring(self) noexcept nogil
     # On the thread whose turn it is.
     cdef void pull(self, pl_slot *slot, int64_t rows) noexcept nogil
@@ -26,6 +30,5 @@ cdef class ReadAhead(Iterator):
     # With nothing under way, before the input is reset.
     cdef void drained(self) noexcept nogil
 
-    cdef bint _start_threads(self) noexcept with gil
-    cdef void _use_permit(self, bint acquire) noexcept with gil
+    cdef void _start_feeder(self) noexcept with gil
     cdef bint _on_puller(self, void (*errand)(void *) noexcept nogil) noexcept nogil

@@ -1,8 +1,7 @@
-from threading import Semaphore
-
 from .iterator import Iterator
 from .run import Run
 from .stacker import Stacker
+from .tuning import Freedom, Gate
 
 ANYONE_PULLS: int
 FEEDER_PULLS: int
@@ -16,8 +15,9 @@ class ReadAhead(Iterator):
         label: str,
         input: Iterator,
         puller: int,
-        depth: int,
+        freedom: Freedom,
         row_limit: int = 0,
-        permit: Semaphore | None = None,
+        gate: Gate | None = None,
     ) -> None: ...
-    def take_over_stacking(self, stacker: Stacker, width: int) -> None: ...
+    def take_over_stacking(self, stacker: Stacker) -> None: ...
+    def feed_the_consumer(self) -> None: ...

@@ -7,6 +7,7 @@ from . cimport c
 from .iterator cimport Iterator
 from .run cimport Run
 from .stacker cimport Stacker
+from .tuning cimport Freedom, Gate
 
 ANYONE_PULLS, FEEDER_PULLS, CALLER_PULLS = c.PL_ANYONE_PULLS, c.PL_FEEDER_PULLS, c.PL_CALLER_PULLS
 
@@ -16,7 +17,11 @@ cdef void _pull(void *self, c.pl_slot *slot, int64_t rows) noexcept nogil:
 
 
 cdef void _complete(void *self, c.pl_slot *slot) noexcept nogil:
+    cdef c.pl_account *batches = (<ReadAhead>self).input.account
+    cdef c.pl_account *caller = c.pl_switch_account(batches) if batches else NULL
     slot.chunks = (<ReadAhead>self).checked(c.pl_complete(slot.chunks))
+    if batches:
+        c.pl_switch_account(caller)
 
 
 # Errands run on the thread that pulls, so that a generator only ever meets that one.
@@ -37,29 +42,45 @@ cdef void _skip_input(void *self) noexcept nogil:
 
 @cython.no_gc_clear
 cdef class ReadAhead(Iterator):
-    def __init__(self, Run run, str label, Iterator input, c.pl_puller puller, int depth,
-                 int64_t row_limit=0, permit=None):
+    def __init__(self, Run run, str label, Iterator input, c.pl_puller puller,
+                 Freedom freedom not None, int64_t row_limit=0, Gate gate=None):
         Iterator.__init__(self, run, label, input)
         self.transparent = True
-        self.permit = permit
-        self.setup = c.pl_ring_setup(
-            <void *>self, _pull, NULL, puller, False, 1, depth, row_limit, True
-        )
+        self.freedom, self.gate = freedom, gate
+        self.setup.self, self.setup.pull, self.setup.puller = <void *>self, _pull, puller
+        self.setup.row_limit, self.setup.only_prefetches = row_limit, True
+        self.setup.gate = NULL if gate is None else &gate.native
+        self.set_freedom(freedom)
 
     def __dealloc__(self):
         c.pl_ring_free(self.ring)
         c.pl_mark_clear(&self.input_mark)
         c.pl_mark_clear(&self.errand_mark)
 
-    def take_over_stacking(self, Stacker stacker not None, int width):
-        """For the stacker of the input itself. Up to `width` batches are then copied at once."""
+    def take_over_stacking(self, Stacker stacker not None):
+        """For the stacker of the input itself. Several batches are then copied at once."""
         stacker.defers = True
-        self.setup.work, self.setup.width = _complete, width
+        self.setup.work = _complete
+
+    def feed_the_consumer(self):
+        """Its consumer is the training loop, whose pace the run's workers should follow."""
+        self.setup.is_last = True
 
     @property
     def filled(self):
         """How many chunks wait for the consumer."""
-        return c.pl_ring_filled(self.ring) if self.ring else 0
+        return c.pl_ring_look(self.ring).filled if self.ring else 0
+
+    cdef void set_freedom(self, Freedom freedom) noexcept nogil:
+        self.setup.bounds, self.setup.width = freedom.bounds, freedom.width
+        self.setup.lesson = &freedom.lesson.native
+
+    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+        if not self.ring:
+            return 0
+        cdef c.pl_ring_status now = c.pl_ring_look(self.ring)
+        account.width, account.depth, account.chunk_rows = now.width, now.depth, now.chunk_rows
+        return now.most_bytes
 
     cdef bint open_ring(self) noexcept nogil:
         if not self.ring:
@@ -67,37 +88,23 @@ cdef class ReadAhead(Iterator):
             if not self.ring:
                 c.pl_run_fail_for_memory(self.shared)
             elif self.setup.puller == c.PL_FEEDER_PULLS and not c.pl_run_is_cancelled(self.shared):
-                self._start_threads()
+                self._start_feeder()
         return not c.pl_run_is_cancelled(self.shared)
 
-    cdef bint _start_threads(self) noexcept with gil:
+    cdef void _start_feeder(self) noexcept with gil:
         try:
             self.run.start_thread(self._feed, "feeder")
             self.has_threads = True
-            for _ in range(self.setup.width if self.setup.own_workers else 0):
-                self.run.start_thread(self._work, "worker")
         except BaseException as failure:
             self.run.abort(failure)
-        return self.has_threads
 
     def _feed(self):
         with nogil:
             c.pl_ring_serve(self.ring, True)
             self.input.close()
 
-    def _work(self):
-        with nogil:
-            c.pl_ring_serve(self.ring, False)
-
-    cdef void _use_permit(self, bint acquire) noexcept with gil:
-        (self.permit.acquire if acquire else self.permit.release)()
-
     cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
-        if self.permit is not None:
-            self._use_permit(True)
         slot.chunks = NULL if c.pl_run_stopped(self.shared) else self.input.next(rows)
-        if self.permit is not None:
-            self._use_permit(False)
         if slot.chunks:
             slot.rows = slot.chunks.rows
             slot.mark = self.input.save()

@@ -184,13 +184,18 @@ cdef extern from "core/run.h" nogil:
         pass
     uint64_t pl_places_origin(pl_places *places, const char *name, size_t size)
     const char *pl_places_name(pl_places *places, uint64_t origin)
+    ctypedef struct pl_budget:
+        int threads
+        bint counts_every_thread
+        int64_t bytes
+        int64_t unmeasured_bytes
     ctypedef struct pl_run:
-        int64_t byte_budget
+        pl_budget budget
         int64_t fixed_rows
         pl_places places
         void (*poll)(void *argument) noexcept nogil
         void *poll_argument
-    void pl_run_init(pl_run *run, int threads, int64_t byte_budget, int64_t fixed_rows)
+    void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows)
     void pl_run_destroy(pl_run *run)
     bint pl_run_stopped(pl_run *run)
     bint pl_run_is_cancelled(pl_run *run)
@@ -200,6 +205,51 @@ cdef extern from "core/run.h" nogil:
     void pl_run_cancel(pl_run *run)
     void pl_run_fail_for_memory(pl_run *run)
     bint pl_run_await_workers(pl_run *run, int64_t nanoseconds)
+
+cdef extern from "core/account.h" nogil:
+    ctypedef struct pl_span:
+        pass
+    ctypedef struct pl_timeline:
+        pass
+    ctypedef struct pl_account:
+        int64_t number
+        pl_timeline *timeline
+        pl_account *opening
+        bint running
+        int64_t wall, cpu, rows, weighed_rows, weighed_bytes, passes, length, most_held
+        int64_t width, depth, chunk_rows
+    ctypedef pl_account *pl_account_slot
+    pl_account *pl_current_account()
+    pl_account *pl_switch_account(pl_account *next)
+    void pl_switch_account_from(pl_account *owner, pl_account *next)
+    int64_t pl_account_clock()
+    pl_account *pl_begin_opening()
+    bint pl_account_count(pl_account *account, int64_t rows)
+    void pl_account_weigh(pl_account *account, int64_t rows, int64_t size)
+    void pl_account_end_pass(pl_account *account, int64_t length)
+    void pl_account_hold(pl_account *account, int64_t more_bytes)
+    void pl_timeline_init(pl_timeline *timeline, int64_t limit)
+    void pl_timeline_destroy(pl_timeline *timeline)
+    pl_span *pl_timeline_close(pl_timeline *timeline, int64_t *count)
+
+cdef extern from "core/gate.h" nogil:
+    ctypedef struct pl_window:
+        int64_t elapsed, chunks, rows, wall, cpu, occupied, starved, full, ran_dry
+        int busiest, fewest_held, most_held
+    ctypedef struct pl_bounds:
+        int narrowest, widest, shallowest, deepest, slots_per_worker, cores
+        bint is_python
+    ctypedef struct pl_tuner:
+        int width
+    ctypedef struct pl_lesson:
+        int width, depth
+    ctypedef struct pl_gate:
+        pass
+    pl_tuner pl_tuner_start(pl_bounds bounds, int width, int depth)
+    void pl_tune(pl_tuner *tuner, const pl_window *window)
+    int pl_tuner_capacity(const pl_tuner *tuner)
+    void pl_gate_init(pl_gate *gate, pl_bounds bounds, pl_lesson *lesson)
+    void pl_gate_destroy(pl_gate *gate)
 
 cdef extern from "core/ring.h" nogil:
     ctypedef struct pl_slot:
@@ -214,12 +264,17 @@ cdef extern from "core/ring.h" nogil:
         void *self
         void (*pull)(void *self, pl_slot *slot, int64_t rows) noexcept nogil
         void (*work)(void *self, pl_slot *slot) noexcept nogil
+        int (*hire)(void *self) noexcept nogil
         pl_puller puller
-        bint own_workers
+        pl_bounds bounds
         int width
-        int depth
         int64_t row_limit
         bint only_prefetches
+        bint is_last
+        pl_lesson *lesson
+        pl_gate *gate
+    ctypedef struct pl_ring_status:
+        int64_t filled, most_bytes, width, depth, chunk_rows
     ctypedef struct pl_ring:
         pl_ring_setup setup
     pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)
@@ -232,7 +287,7 @@ cdef extern from "core/ring.h" nogil:
     void pl_ring_serve(pl_ring *ring, bint as_feeder)
     void pl_ring_shut(pl_ring *ring)
     void pl_ring_await_workers(pl_ring *ring)
-    int64_t pl_ring_filled(pl_ring *ring)
+    pl_ring_status pl_ring_look(pl_ring *ring)
 
 cdef extern from "codecs/row_index.h" nogil:
     ctypedef struct pl_row_index

@@ -21,6 +21,9 @@ cdef class _Reader(Iterator):
     cdef Store store
     cdef uint64_t origin
 
+    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+        return 0 if self.store is None else self.store.size
+
     cdef int64_t read(self, c.pl_builder *output, int64_t index) noexcept nogil:
         cdef c.pl_error error
         cdef c.pl_tag tag = c.pl_tag(index, self.origin + index)

@@ -15,6 +15,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport INT64_MAX, int64_t
 
 from . cimport c
+from .accounts cimport Consumer
 from .draws cimport Pass
 from .export cimport export_row
 from .iterator cimport Iterator
@@ -65,6 +66,10 @@ cdef class Cursor:
     cdef bint pulling
     cdef PyThread_type_lock lock  # guards all of the above but `mark`
     cdef unsigned long holder, main_thread
+    cdef Consumer consumer  # None unless a profile is on
+    cdef Consumer visiting  # the one that the `next` under way is charged to
+    cdef int64_t arrived_at, left_at, delivered_on_arrival  # `left_at` is 0 before the first step
+    cdef unsigned long left_by
     cdef object __weakref__
 
     def __cinit__(self, *args, **kwargs):
@@ -105,13 +110,48 @@ cdef class Cursor:
             )
         self._acquire()
         try:
+            if self.consumer is not None:
+                self._arrive()
             while not self.chunk:
                 if self.root is None and not self._open():
                     raise StopIteration
                 self._refill()
             return self._deliver()
         finally:
+            if self.visiting is not None:
+                self._leave()
             self._release()
+
+    cdef void _end_step(self, c.pl_account *following) noexcept:
+        cdef bint stepped = self.left_at and self.left_by == PyThread_get_thread_ident()
+        c.pl_switch_account_from(&self.consumer.step.native if stepped else NULL, following)
+        self.consumer.away += c.pl_account_clock() - self.left_at if stepped else 0
+
+    cdef void _arrive(self) noexcept:
+        if c.pl_current_account() or self.visiting is not None:  # a stage's function is the caller
+            return
+        self.visiting = self.consumer
+        self._end_step(&self.consumer.overhead.native)
+        self.arrived_at, self.delivered_on_arrival = c.pl_account_clock(), self.delivered
+
+    cdef void _leave(self) noexcept:
+        cdef Consumer consumer = self.visiting
+        self.visiting = None
+        c.pl_switch_account(NULL)
+        cdef int64_t now = c.pl_account_clock()
+        cdef bint gave = self.delivered > self.delivered_on_arrival
+        consumer.steps += gave
+        consumer.waited += now - self.arrived_at
+        consumer.starting += 0 if self.delivered_on_arrival else now - self.arrived_at
+        self.left_at, self.left_by = now if gave else 0, self.holder
+
+    def _report_to(self, Consumer consumer):
+        """From now on, or with None no longer."""
+        if self.consumer is not None and self.visiting is None and not c.pl_current_account():
+            self._end_step(NULL)
+        self.consumer, self.left_at = consumer, 0
+        if consumer is not None and self.holder == PyThread_get_thread_ident():
+            self._arrive()
 
     cdef object _deliver(self):
         cdef c.pl_chunk *chunk = self.chunk
@@ -224,6 +264,7 @@ cdef class Cursor:
         """Stops the pass, and frees what no thread is still using."""
         if self.root is None:
             return
+        self._report_to(None)
         self._interrupt()
         cdef Iterator root = self.root
         self.root = None
@@ -236,6 +277,13 @@ cdef class Cursor:
         self.run.await_threads(SECONDS_TO_STOP)
         root = None
         release_orphans()
+
+    @property
+    def _is_ready(self):
+        """Whether `next` would return at once, and run no Python."""
+        if self.root is None or self.holder or c.pl_run_is_inherited(&self.run.shared):
+            return False
+        return self.chunk != NULL or self.root.stash != NULL or self.root.is_ready()
 
     @property
     def _root(self):

@@ -47,6 +47,7 @@ cdef class Generator(Iterator):
         cdef Drawing *drawing = current_drawing()
         cdef Drawing outer = drawing[0]
         cdef uint64_t key = self.seed.key(&self.at), row = self.position
+        cdef c.pl_account *reading = NULL if self.started else c.pl_begin_opening()
         try:
             release_orphans()
             c.pl_builder_start(&self.writer.builder, rows)
@@ -54,12 +55,17 @@ cdef class Generator(Iterator):
                 drawing[0] = Drawing(True, key, row, 0)
                 if not self._write_one(c.pl_tag(row, self.origin + row)):
                     break
+                if reading:
+                    c.pl_switch_account(reading)
+                    reading = NULL
             return self.writer.finish()
         except BaseException as failure:
             self.run.abort(failure)
             return NULL
         finally:
             drawing[0] = outer
+            if reading:
+                c.pl_switch_account(reading)
 
     # False when no more should be pulled now.
     cdef bint _write_one(self, c.pl_tag tag) except -1:

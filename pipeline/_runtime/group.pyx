@@ -53,6 +53,9 @@ cdef class Group(Iterator):
         _empty(self)
         free(self.bins)
 
+    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+        return self.weight_of(self.held)
+
     cdef void rewind(self) noexcept nogil:
         _empty(self)
         self.captured_at = 0

@@ -8,6 +8,9 @@ from .structure import Layout
 from .transform import Transform
 
 class Interleave(Iterator):
+    cycle: int
+    inner: list[Iterator]
+    on_open: Callable[[Iterator], None] | None
     def __init__(
         self,
         run: Run,

@@ -63,8 +63,10 @@ cdef class Interleave(Iterator):
     cdef Seed seed
     cdef object lower
     cdef list instances, built
+    cdef public object on_open  # if not None, it is given each iterator that `lower` makes
     cdef Slot *slots
-    cdef int64_t cycle, block, cursor, block_used, open_count
+    cdef readonly int64_t cycle
+    cdef int64_t block, cursor, block_used, open_count
     cdef bint eager, input_ended
     cdef int64_t whole_size  # see pass_on_whole_batches
     cdef Layout whole_layout
@@ -94,6 +96,11 @@ cdef class Interleave(Iterator):
             c.pl_chunk_free(self.slots[i].arguments)
             c.pl_mark_clear(&self.slots[i].before)
         PyMem_Free(self.slots)
+
+    @property
+    def inner(self):
+        """The iterators of the datasets that it has open, or is ready to."""
+        return [iterator for iterator in self.instances + self.built if iterator is not None]
 
     def pass_on_whole_batches(self, int64_t size, Layout layout not None):
         """For a cycle of 1, whose datasets give just their arguments if those have `size` rows."""
@@ -198,6 +205,8 @@ cdef class Interleave(Iterator):
                     locate(error, self.label, self.run.describe(slot.tag.origin))
                     raise
                 self.built[slot - self.slots] = iterator
+                if self.on_open is not None:
+                    self.on_open(iterator)
                 slot.iterator = <void *>iterator
             except Exception as error:
                 writer = new_writer(self.run.layouts, 1)

@@ -1,6 +1,17 @@
 from libc.stdint cimport int64_t
 
-from .c cimport pl_builder, pl_chunk, pl_error, pl_mark, pl_row, pl_run, pl_state, pl_tag
+from .c cimport (
+    pl_account,
+    pl_account_slot,
+    pl_builder,
+    pl_chunk,
+    pl_error,
+    pl_mark,
+    pl_row,
+    pl_run,
+    pl_state,
+    pl_tag,
+)
 from .draws cimport Pass
 from .run cimport Run
 
@@ -27,6 +38,12 @@ cdef class Iterator:
     cdef int64_t stash_used  # rows of its first chunk that are gone
     cdef pl_mark mark       # the latest point at which `capture` succeeded
     cdef bint missed_capture  # a save found rows in the stash, so capture once they are gone
+
+    cdef public tuple lines        # of `explain`, for the stages whose functions it runs
+    cdef pl_account_slot account   # NULL unless a profile is on
+    cdef list accounts             # all that it has had, since a thread may still be in one
+    cdef pl_account *holding_for   # the account that has been told of `reported_bytes`
+    cdef int64_t reported_bytes
 
     # The contract. Subclasses leave these alone, and write the hooks below.
 
@@ -60,6 +77,8 @@ cdef class Iterator:
     cdef bint is_ready(self) noexcept nogil
     # Lets go of files, threads and generators, on the thread that was pulling.
     cdef void close(self) noexcept nogil
+    # Notes its tuned values, and returns about how many bytes it holds.
+    cdef int64_t inspect(self, pl_account *account) noexcept nogil
 
     # For subclasses.
 
@@ -73,6 +92,8 @@ cdef class Iterator:
     # False, with the run failed, unless a loaded state has these sizes.
     cdef bint fits(self, pl_state *state, int64_t numbers, int64_t inputs) noexcept nogil
     cdef void refuse_state(self) noexcept nogil
+    # About what this many of the input's rows take, while a profile is on.
+    cdef int64_t weight_of(self, int64_t rows) noexcept nogil
     # These return their list, and fail the run if an allocation did.
     cdef pl_chunk *checked(self, pl_chunk *chunk) noexcept nogil
     cdef pl_chunk *finished(self, pl_builder *builder) noexcept nogil

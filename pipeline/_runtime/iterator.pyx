@@ -5,6 +5,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8
 from libc.stdint cimport int64_t
 
 from . cimport c
+from .accounts cimport Account
 from .draws cimport Pass
 from .run cimport Run
 
@@ -15,12 +16,38 @@ cdef void _refuse(Run run, str label) noexcept with gil:
     run.abort(ValueError(f"the saved state does not fit the data at {label}"))
 
 
+cdef void _report_bytes(Iterator self, c.pl_account *account, int64_t held) noexcept nogil:
+    if self.holding_for != account:
+        self.holding_for, self.reported_bytes = account, 0
+    if held != self.reported_bytes:
+        c.pl_account_hold(account, held - self.reported_bytes)
+    self.reported_bytes = held
+
+
+cdef c.pl_chunk *_produce_on_account(Iterator self, c.pl_account *account,
+                                     int64_t rows) noexcept nogil:
+    cdef c.pl_account *caller = c.pl_switch_account(account)
+    cdef c.pl_chunk *chunks = self.produce(rows)
+    cdef int64_t size
+    rows = c.pl_chunk_total_rows(chunks)
+    if not chunks and not c.pl_run_is_cancelled(self.shared):
+        c.pl_account_end_pass(account, self.position)
+    if c.pl_account_count(account, rows) and chunks:
+        size = c.pl_chunk_total_bytes(chunks)
+        c.pl_account_weigh(account, rows if size else 0, size)
+        _report_bytes(self, account, self.inspect(account))
+    c.pl_switch_account(caller)
+    return chunks
+
+
 cdef inline bint _has_stash(Iterator self, int64_t rows) noexcept nogil:
+    cdef c.pl_account *account
     if not self.stash and not self.ended:
         if self.missed_capture and not c.pl_run_is_cancelled(self.shared):
             self.missed_capture = False
             self.capture()
-        self.stash = self.produce(rows)
+        account = self.account
+        self.stash = _produce_on_account(self, account, rows) if account else self.produce(rows)
         self.ended = not self.stash
     return self.stash != NULL
 
@@ -33,10 +60,24 @@ cdef class Iterator:
         self.label = label
         self.stage = PyUnicode_AsUTF8(label)
         self.input = input
+        self.lines = ()
 
     def __dealloc__(self):
         c.pl_chunk_free(self.stash)
         c.pl_mark_clear(&self.mark)
+        if self.holding_for:
+            _report_bytes(self, self.holding_for, 0)
+
+    @property
+    def sources(self):
+        """The iterators that it pulls from."""
+        return () if self.input is None else (self.input,)
+
+    def charge_to(self, Account account):
+        """Safe while it runs."""
+        if account is not None:
+            self.accounts = [*(self.accounts or ()), account]
+        self.account = NULL if account is None else &account.native
 
     cdef c.pl_chunk *peek(self, int64_t rows) noexcept nogil:
         if not _has_stash(self, rows):
@@ -139,6 +180,15 @@ cdef class Iterator:
     cdef void close(self) noexcept nogil:
         if self.input is not None:
             self.input.close()
+
+    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+        return 0
+
+    cdef int64_t weight_of(self, int64_t rows) noexcept nogil:
+        cdef c.pl_account *source = self.input.account
+        if not source or not source.weighed_rows:
+            return 0
+        return <int64_t>(rows * (<double>source.weighed_bytes / source.weighed_rows))
 
     cdef c.pl_state *note(self, int64_t numbers, int64_t inputs, int64_t rows) noexcept nogil:
         cdef c.pl_state *state = c.pl_state_new(self.position, numbers, inputs, rows)

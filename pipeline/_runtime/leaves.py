@@ -77,3 +77,20 @@ def as_array(value: object) -> NDArray[Any] | None:
     if not array.dtype.isnative:
         return array.astype(array.dtype.newbyteorder("="))
     return array if array.flags.aligned else array.copy()
+
+
+def weight_of(thing: Any, depth: int = 2) -> int:
+    """About how much memory an object that travels untouched keeps, for the byte budget."""
+    kind = type(thing)
+    try:
+        if hasattr(kind, "nbytes"):  # the arrays of torch, JAX and Arrow
+            return max(0, min(int(thing.nbytes), 2**46))
+        if hasattr(kind, "getbands"):  # Pillow, which pads a pixel to 4 bytes
+            return int(thing.width * thing.height * (4 if len(thing.getbands()) > 1 else 1))
+    except Exception:
+        return 0
+    if kind in (bytes, str):
+        return len(thing)
+    fields = getattr(thing, "__dict__", None) if kind.__dictoffset__ else thing
+    parts = fields.values() if type(fields) is dict else fields if kind in (list, tuple) else ()
+    return sum(weight_of(part, depth - 1) for part in parts) if depth else 0

@@ -4,9 +4,11 @@ from .ahead import ReadAhead
 from .iterator import Iterator
 from .run import Run
 from .transform import Transform
+from .tuning import Freedom
 
 class Map(ReadAhead):
     transform: Transform
+    native_puller: int
     def __init__(
         self,
         run: Run,
@@ -15,8 +17,8 @@ class Map(ReadAhead):
         transform: Transform,
         *,
         native_puller: int,
-        native_width: int,
-        python_width: int,
+        native: Freedom,
+        python: Freedom | None,
         lockstep: bool,
         may_merge: bool,
     ) -> None: ...

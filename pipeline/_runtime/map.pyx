@@ -9,14 +9,23 @@ from .iterator cimport Iterator
 from .placement cimport Placement
 from .run cimport Run
 from .transform cimport Transform
+from .tuning cimport Freedom
 
 # A call of synchronous Python holds the GIL for this many rows at most.
 cdef int64_t MOST_PYTHON_ROWS = 4096
 
 
 cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
+    cdef c.pl_account *own = (<Map>self).account
+    cdef c.pl_account *caller = c.pl_switch_account(own) if own else NULL
     slot.chunks = (<Map>self).transform.apply(slot.chunks, slot.target)
     slot.target = NULL
+    if own:
+        c.pl_switch_account(caller)
+
+
+cdef int _hire(void *self) noexcept nogil:
+    return not c.pl_run_is_cancelled((<Map>self).shared) and (<Map>self)._start_worker()
 
 
 @cython.final
@@ -24,14 +33,15 @@ cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
 cdef class Map(ReadAhead):
     """Whether the transform is native may be known only at the first row, so both are set up.
 
-    `native_puller` and `native_width` are for a program. Python gets `python_width` threads, or
-    with 0 runs on the caller's; there, `lockstep` keeps it in order with Python further up.
+    `native_puller` and `native` are for a program. Python gets threads as `python` allows, or with
+    None runs on the caller's; there, `lockstep` keeps it in order with Python further up.
     """
 
     cdef readonly Transform transform
     cdef Placement placement
-    cdef c.pl_puller native_puller
-    cdef int native_width, python_width
+    cdef readonly c.pl_puller native_puller
+    cdef Freedom python
+    cdef bint has_workers
     cdef bint lockstep, on_caller, may_merge
     # Pulled and not yet transformed, from row `held_used` on.
     cdef c.pl_chunk *held
@@ -42,14 +52,13 @@ cdef class Map(ReadAhead):
     cdef int64_t started, busy, next_check
 
     def __init__(self, Run run, str label, Iterator input, Transform transform not None, *,
-                 c.pl_puller native_puller, int native_width, int python_width, bint lockstep,
-                 bint may_merge):
-        ReadAhead.__init__(self, run, label, input, c.PL_CALLER_PULLS, 1)
+                 c.pl_puller native_puller, Freedom native not None, Freedom python,
+                 bint lockstep, bint may_merge):
+        ReadAhead.__init__(self, run, label, input, c.PL_CALLER_PULLS, native)
         self.transform = transform
         self.transparent = not transform.filters
         self.native_puller = native_puller
-        self.native_width = native_width
-        self.python_width = python_width
+        self.python = python
         self.lockstep, self.may_merge = lockstep, may_merge
         self.setup.work, self.setup.only_prefetches = _work, False
         self._settle()
@@ -80,7 +89,7 @@ cdef class Map(ReadAhead):
     # Two Python maps on one thread go row by row. As one, they take the GIL once for a chunk.
     cdef void _absorb_input(self) noexcept with gil:
         self.may_absorb = False
-        if type(self.input) is not Map:
+        if type(self.input) is not Map or self.account:  # a profile shows each by itself
             return
         cdef Map before = <Map>self.input
         if (not before.on_caller or before.held or before.stash or before.transform.filters
@@ -92,16 +101,32 @@ cdef class Map(ReadAhead):
             self.run.abort(failure)
             return
         self.transform.rekey(&self.at)
+        self.lines = before.lines + self.lines
         self.absorbed, self.input, self.lockstep = before, before.input, before.lockstep
 
     cdef void _settle(self) noexcept nogil:
         cdef bint native = self.transform.program is not None
-        self.on_caller = self.transform.compiler is not None or not (native or self.python_width)
-        if not self.on_caller:
-            self.setup.puller = self.native_puller if native else c.PL_FEEDER_PULLS
-            self.setup.own_workers = not native
-            self.setup.width = self.native_width if native else self.python_width
-            self.setup.depth = self.setup.width * (4 if native else 2)
+        self.on_caller = self.transform.compiler is not None or (not native and self.python is None)
+        if native:
+            self.setup.puller = self.native_puller
+        elif not self.on_caller:
+            self.setup.puller, self.setup.hire = c.PL_FEEDER_PULLS, _hire
+            self.set_freedom(self.python)
+
+    cdef bint _start_worker(self) noexcept with gil:
+        try:
+            self.run.start_thread(self._serve, "worker")
+        except BaseException as failure:
+            # A tuned stage makes do with the threads that it has.
+            if not self.has_workers or self.setup.bounds.narrowest == self.setup.bounds.widest:
+                self.run.abort(failure)
+            return False
+        self.has_workers = True
+        return True
+
+    def _serve(self):
+        with nogil:
+            c.pl_ring_serve(self.ring, False)
 
     cdef void drained(self) noexcept nogil:
         c.pl_chunk_free(self.held)
@@ -162,7 +187,7 @@ cdef class Map(ReadAhead):
             slot.mark = self.input.save()
         else:
             ReadAhead.pull(self, slot, self.placement.trim(rows) if placing else rows)
-        if not slot.chunks or self.setup.own_workers:
+        if not slot.chunks or self.setup.hire:
             return
         slot.worked = not self.transform.is_native_for(slot.chunks)
         if placing:

@@ -51,6 +51,7 @@ cdef class Records(Iterator):
             return name
         cdef c.pl_error error
         cdef const c.pl_item *path
+        cdef c.pl_account *reading
         self.file = c.pl_chunk_tag(name, 0)
         self.record = 0
         if name.layout != <void *>self.layout or name.columns[0].type.rank:
@@ -61,7 +62,10 @@ cdef class Records(Iterator):
                 c.pl_derive(self.file.id, 0),
                 c.pl_places_origin(&self.shared.places, path.data, path.size),
             )
+            reading = c.pl_begin_opening()
             c.pl_records_open(&self.reader, path.data, path.size, offset, self.longest, &error)
+            if reading:
+                c.pl_switch_account(reading)
         c.pl_chunk_free(name)
         return NULL if self.reader.source else self.error_row(&error, self.file)
 

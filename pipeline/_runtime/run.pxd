@@ -10,7 +10,8 @@ cdef class Run:
     cdef readonly object failure  # what ended the whole pass, if anything did
     cdef readonly set layouts     # of every chunk that Python made for this run
     cdef dict describers          # a source's first origin -> a function that names its rows
-    cdef list threads
+    cdef set threads
+    cdef int threads_kept         # when those that had ended were last dropped
     cdef readonly list reports    # functions that may each give a warning when the pass ends
 
     cpdef abort(self, object failure)

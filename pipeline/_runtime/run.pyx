@@ -53,13 +53,13 @@ cdef void _poll(void *run) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class Run:
-    def __cinit__(self, int threads, int64_t byte_budget, int64_t fixed_rows):
-        c.pl_run_init(&self.shared, threads, byte_budget, fixed_rows)
+    def __cinit__(self, budget, int64_t fixed_rows):
+        c.pl_run_init(&self.shared, budget._asdict(), fixed_rows)
         self.shared.poll = _poll
         self.shared.poll_argument = <void *>self
         self.layouts = set()
         self.describers = {}
-        self.threads = []
+        self.threads = set()
         self.reports = []
 
     def __dealloc__(self):
@@ -79,14 +79,17 @@ cdef class Run:
 
     def set_aside(self, double share):
         """Takes a share of the budget for reading ahead, and returns it in bytes."""
-        cdef int64_t taken = <int64_t>(self.shared.byte_budget * share)
-        self.shared.byte_budget -= taken
+        cdef int64_t taken = <int64_t>(self.shared.budget.bytes * share)
+        self.shared.budget.bytes -= taken
         return taken
 
     def start_thread(self, target, name):
         thread = threading.Thread(target=target, name=f"pipeline-{name}", daemon=True)
         thread.start()
-        self.threads = [other for other in self.threads if other.is_alive()] + [thread]
+        self.threads.add(thread)
+        if len(self.threads) > 2 * self.threads_kept:
+            self.threads.difference_update([t for t in tuple(self.threads) if not t.is_alive()])
+            self.threads_kept = len(self.threads)
 
     def await_workers(self, double seconds):
         """After a cancel: whether the pool's workers left in time."""
@@ -99,8 +102,8 @@ cdef class Run:
     def await_threads(self, double seconds):
         """After a cancel: gives the run's own threads time to finish their Python code."""
         deadline = time.monotonic() + seconds
-        threads, self.threads = self.threads, []
-        for thread in threads:
+        while self.threads:  # a worker may yet be starting another
+            thread = self.threads.pop()
             if thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 

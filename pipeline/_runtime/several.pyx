@@ -41,6 +41,10 @@ cdef class _Several(Iterator):
     def __dealloc__(self):
         PyMem_Free(self.branches)
 
+    @property
+    def sources(self):
+        return self.inputs
+
     cdef inline c.pl_chunk *pull(self, int i, int64_t rows) noexcept nogil:
         return (<Iterator>self.branches[i].iterator).next(rows)
 

@@ -49,6 +49,9 @@ cdef class _Shuffle(Iterator):
             c.pl_philox_start(&self.philox, key, c.pl_philox_at(&self.philox, 2 * epoch + 1))
         self.input.reset(self.at)
 
+    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+        return self.weight_of(self.count)
+
     cdef inline Entry *_entry(self, int64_t offset) noexcept nogil:
         offset += self.first
         return self.entries + (offset - self.room if offset >= self.room else offset)

@@ -8,6 +8,7 @@ cdef class Store:
     cdef readonly int64_t count
     cdef public bint is_finished
     cdef readonly set layouts
+    cdef int64_t size  # of what it keeps in memory
 
     # Returns about how many bytes it was. A damaged row sets `error` and gives -1.
     cdef int64_t read(self, pl_builder *output, int64_t index, uint64_t origin,

@@ -57,7 +57,7 @@ cdef class MemoryStore(Store):
     """Begins with the rows of `prefix`, and holds at most `limit` bytes more."""
 
     cdef c.pl_row **rows
-    cdef int64_t room, size, limit
+    cdef int64_t room, limit
 
     def __init__(self, int64_t limit, MemoryStore prefix=None):
         self.limit = limit

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .leaves import NUMERIC_DTYPES, STRING, as_array, kind_of
+from .leaves import NUMERIC_DTYPES, STRING, as_array, kind_of, weight_of
 
 cimport cython
 cimport numpy as cnp
@@ -71,6 +71,7 @@ cdef int _fill_items(c.pl_column *column, int kind, list values, int rank, void 
     if kind == c.PL_BYTES:
         return _copy_strings(items, values)
     for i in range(len(values)):
+        items[i] = c.pl_item(NULL, weight_of(values[i]), NULL)
         items[i].owner = hold(values[i], NULL, 0)
     return 0
 

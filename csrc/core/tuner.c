@@ -1,0 +1,150 @@
+#include "core/tuner.h"
+
+#include <math.h>
+
+#define SHORTEST_WINDOW (15 * PL_MILLISECOND)
+#define SHORTEST_PERIOD (500 * PL_MILLISECOND)
+enum { FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256, LARGEST_STEP = 8 };
+
+/* Shares of the time. */
+#define NOTICEABLE 0.02
+#define SATURATED 0.6
+#define COMPUTING 0.8
+#define HEADROOM 1.5
+
+static int clamp(double value, int low, int high) {
+    return (int)PL_MAX(low, PL_MIN(high, ceil(value - 1e-6)));
+}
+
+static double share_of(int64_t part, int64_t whole) {
+    return (double)part / (double)PL_MAX(whole, 1);
+}
+
+static bool is_noticeable(int64_t time, const pl_window *window) {
+    return share_of(time, window->elapsed) > NOTICEABLE;
+}
+
+static double cores_used(const pl_window *window) {
+    return share_of(window->cpu, window->wall) * share_of(window->occupied, window->elapsed);
+}
+
+static void set_width(pl_tuner *tuner, double width) {
+    tuner->width = clamp(width, tuner->bounds.narrowest, tuner->bounds.widest);
+}
+
+pl_tuner pl_tuner_start(pl_bounds bounds, int width, int depth) {
+    pl_tuner tuner = {.bounds = bounds,
+                      .depth = clamp(depth, bounds.shallowest, bounds.deepest),
+                      .backoff = FIRST_BACKOFF};
+    set_width(&tuner, width);
+    return tuner;
+}
+
+bool pl_window_is_complete(const pl_tuner *tuner, const pl_window *window) {
+    int round = PL_MIN(tuner->width, window->busiest);
+    return window->elapsed >= SHORTEST_WINDOW && window->chunks >= PL_MAX(round, 1);
+}
+
+int pl_workers_for(double busy, int most) { return clamp(HEADROOM * busy, 1, most); }
+
+static void end_trials(pl_tuner *tuner) {
+    tuner->direction = -tuner->direction;
+    tuner->rest = tuner->backoff;
+    tuner->backoff = PL_MIN(2 * tuner->backoff, LONGEST_BACKOFF);
+    tuner->settled_latency = 0;
+}
+
+/* Throughput is width over latency, so a trial can be judged even if the consumer slowed in it.
+   For a stage that computes, the cores in use say the same with far less noise. */
+static void judge_trial(pl_tuner *tuner, double latency, double cores) {
+    int before = tuner->width_before;
+    double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;
+    double more_cores = tuner->cores_before >= 0.5 ? cores / tuner->cores_before : NAN;
+    tuner->width_before = 0;
+    gain = step > 1 ? fmin(gain, more_cores) : fmax(gain, more_cores);
+    if (gain >= (step > 1 ? 1 + 0.6 * (step - 1) : 0.93)) {
+        tuner->backoff = FIRST_BACKOFF;
+        return;
+    }
+    bool helped = step > 1 && gain >= 1.15;
+    set_width(tuner, helped ? PL_MIN(tuner->width, 1.25 * gain * before) : before);
+    end_trials(tuner);
+}
+
+static void start_trial(pl_tuner *tuner, const pl_window *window, double latency) {
+    const pl_bounds *bounds = &tuner->bounds;
+    double cores = cores_used(window), within_reach = bounds->is_python ? 1 : bounds->cores;
+    bool computes = share_of(window->cpu, window->wall) >= COMPUTING;
+    if (computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
+    int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
+    bool may_widen = tuner->width < widest && cores < 0.9 * bounds->cores;
+    bool may_narrow = tuner->width > bounds->narrowest && !computes;
+    if (!may_widen && !may_narrow) return;
+    if (!tuner->direction) tuner->direction = computes || cores < 0.7 * within_reach ? 1 : -1;
+    if (!may_widen || !may_narrow) tuner->direction = may_widen ? 1 : -1;
+
+    double step = PL_MAX(2, PL_MIN(LARGEST_STEP, within_reach / PL_MAX(cores, 1e-3)));
+    if (tuner->backoff > FIRST_BACKOFF) step = 2; /* it has met a limit before */
+    tuner->width_before = tuner->width;
+    tuner->latency_before = latency;
+    tuner->cores_before = cores;
+    set_width(tuner, tuner->direction > 0 ? PL_MIN(widest, step * tuner->width) : tuner->width / 2);
+}
+
+static void notice_new_costs(pl_tuner *tuner, double latency) {
+    tuner->latency = tuner->settled_latency ? (3 * tuner->latency + latency) / 4 : latency;
+    if (!tuner->settled_latency) tuner->settled_latency = latency;
+    double change = tuner->latency / tuner->settled_latency;
+    if (change > 0.5 && change < 2) return;
+    tuner->direction = tuner->rest = 0;
+    tuner->backoff = FIRST_BACKOFF;
+    tuner->settled_latency = 0;
+}
+
+static void tune_width(pl_tuner *tuner, const pl_window *window) {
+    double latency = share_of(PL_MAX(window->wall, 1), window->rows);
+    int tried = tuner->width;
+    if (tuner->width_before) judge_trial(tuner, latency, cores_used(window));
+    else notice_new_costs(tuner, latency);
+    bool saturated = share_of(window->occupied, window->elapsed) >= SATURATED * tried;
+    if (tuner->rest) tuner->rest--;
+    else if (saturated && is_noticeable(window->starved, window))
+        start_trial(tuner, window, latency);
+}
+
+static void add_window(pl_window *sum, const pl_window *window) {
+    sum->fewest_held =
+        sum->elapsed ? PL_MIN(sum->fewest_held, window->fewest_held) : window->fewest_held;
+    sum->most_held = PL_MAX(sum->most_held, window->most_held);
+    sum->busiest = PL_MAX(sum->busiest, window->busiest);
+    sum->elapsed += window->elapsed;
+    sum->chunks += window->chunks;
+    sum->occupied += window->occupied;
+    sum->starved += window->starved;
+    sum->full += window->full;
+    sum->ran_dry += window->ran_dry;
+}
+
+/* Gives back the width and the room that the consumer's pace has not called for. */
+static void review(pl_tuner *tuner) {
+    const pl_window *period = &tuner->period;
+    int needed = pl_workers_for(share_of(period->occupied, period->elapsed), tuner->width);
+    if (!is_noticeable(period->starved, period)) set_width(tuner, PL_MAX(needed, tuner->width / 2));
+    set_width(tuner, PL_MIN(tuner->width, period->busiest));
+    if (4 * (period->most_held - period->fewest_held) <= tuner->depth)
+        tuner->depth = PL_MAX(tuner->bounds.shallowest, tuner->depth / 2);
+}
+
+void pl_tune(pl_tuner *tuner, const pl_window *window) {
+    pl_window *period = &tuner->period;
+    int width = tuner->width, capacity = pl_tuner_capacity(tuner);
+    add_window(period, window);
+    if (tuner->bounds.narrowest < tuner->bounds.widest) tune_width(tuner, window);
+
+    /* More room helps only where the stage and its consumer each waited for the other. */
+    bool cramped = is_noticeable(PL_MIN(period->full, period->ran_dry), period);
+    bool is_due = period->elapsed >= SHORTEST_PERIOD && period->chunks >= 4 * capacity;
+    if (cramped) tuner->depth = PL_MIN(2 * capacity, tuner->bounds.deepest);
+    else if (is_due && tuner->width == width) review(tuner);
+    if (cramped || is_due || tuner->width > width) *period = (pl_window){0};
+}

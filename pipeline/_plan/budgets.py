@@ -1,0 +1,82 @@
+"""What one pass may use, and what the tuner may choose within that."""
+
+import weakref
+from collections import defaultdict
+from typing import NamedTuple
+
+from .. import _machine
+from .._checks import AUTOTUNE
+from .._runtime.tuning import Freedom, Gate, Lesson
+from ..options import Options
+
+_SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
+#: Under the default budget, calls start together on the guess that each gives no more than this.
+_GUESSED_BYTES = 64 << 20
+WIDEST_PYTHON, WIDEST_READS = 1024, 128
+_PREFETCH_DEPTH, _DEEPEST = 8, 4096
+
+_lessons: "weakref.WeakKeyDictionary[object, dict[str, Lesson]]" = weakref.WeakKeyDictionary()
+
+
+def lesson_of(node: object, role: str) -> Lesson:
+    return Lesson() if node is None else _lessons.setdefault(node, defaultdict(Lesson))[role]
+
+
+class Budget(NamedTuple):
+    """csrc/core/run.h describes the fields."""
+
+    threads: int
+    counts_every_thread: bool
+    bytes: int
+    unmeasured_bytes: int
+
+
+class Limits:
+    def __init__(self, options: Options, *, alone: bool) -> None:
+        self.cores = _machine.pool_width()
+        self.threads = min(options.threads or self.cores, self.cores)
+        self._cap = options.threads
+        memory = _machine.usable_memory() // _machine.ranks_on_host() // _SHARE_OF_MEMORY
+        self.budget = Budget(
+            0 if alone else options.threads or self.cores,
+            alone or options.threads is not None,
+            options.ram_budget or min(memory, _LARGEST_BUDGET),
+            options.ram_budget or _GUESSED_BYTES,
+        )
+
+    def for_native_map(self, calls: int, node: object) -> Freedom:
+        """The consumer works too. Past that, more calls help only if they wait, as for a disk."""
+        widest = WIDEST_READS if calls == AUTOTUNE else calls
+        width = min(widest, self.threads + 1)
+        return Freedom(
+            lesson_of(node, "native"),
+            width=(width, width, width if self.budget.counts_every_thread else widest),
+            depth=(1, 16 * width),
+            slots_per_worker=4,
+            cores=self.threads,
+        )
+
+    def _for_python(self, calls: int, most: int, node: object) -> Freedom:
+        widest = min(most if calls == AUTOTUNE else calls, self._cap or _DEEPEST)
+        first = min(widest, max(2, self.threads))
+        return Freedom(
+            lesson_of(node, "Python"),
+            width=(1, first, widest) if calls == AUTOTUNE else (widest, widest, widest),
+            depth=(1, _DEEPEST),
+            slots_per_worker=2,
+            cores=self.threads,
+            is_python=True,
+        )
+
+    def for_python_map(self, calls: int, node: object) -> Freedom:
+        return self._for_python(calls, WIDEST_PYTHON, node)
+
+    def for_interleave(self, calls: int, cycle: int, node: object) -> Gate:
+        return Gate(self._for_python(calls, cycle, node))
+
+    def for_prefetch(self, size: int, node: object, *, copies: bool = False) -> Freedom:
+        """With `copies`, the ring's workers stack the batches."""
+        fixed = min(size, _DEEPEST)
+        depth = (_PREFETCH_DEPTH, _DEEPEST) if size == AUTOTUNE else (fixed, fixed)
+        width = min(self.threads + 1, depth[0]) if copies else 1
+        return Freedom(lesson_of(node, "prefetch"), width=(width, width, width), depth=depth)
