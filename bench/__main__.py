@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from . import report, workloads
@@ -34,10 +35,11 @@ def main() -> None:
     peers = [str(arguments.peers.absolute())] if arguments.peers.exists() else []
     results = {}
     for name in arguments.workloads or workloads.names():
-        results[name] = compare(
-            workloads.load(name), arguments.photos, peers, arguments.repeats, arguments.only
-        )
-        print(report.table(name, results[name]), flush=True)
+        workload = workloads.load(name)
+        rows = compare(workload, arguments.photos, peers, arguments.repeats, arguments.only)
+        results[name] = rows
+        print(report.times(workload, rows) if workload.times_itself else report.table(name, rows))
+        sys.stdout.flush()
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=1) + "\n")
     if arguments.chart:

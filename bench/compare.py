@@ -69,8 +69,15 @@ def compare(
         for _ in range(repeats):
             for name, python in pythons.items():
                 runs[name].append(_run(python, workload.name, name, data))
-                _check_same_work(workload, name, runs[name][-1], runs[OURS][0])
-    return [_summary(name, measured) for name, measured in runs.items()]
+                if not workload.times_itself:
+                    _check_same_work(workload, name, runs[name][-1], runs[OURS][0])
+    summary = _median_times if workload.times_itself else _summary
+    return [summary(name, measured) for name, measured in runs.items()]
+
+
+def _median_times(name: str, runs: list[Row]) -> Row:
+    times = {key: [run["seconds"][key] for run in runs] for key in runs[0]["seconds"]}
+    return {"name": name, "seconds": {key: statistics.median(times[key]) for key in times}}
 
 
 def _summary(name: str, runs: list[Row]) -> Row:

@@ -13,7 +13,7 @@ SHARDS, RECORDS, CLASSES = 8, 3200, 1000
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _drawn(count: int = 50) -> list[bytes]:
+def drawn(count: int = 50) -> list[bytes]:
     """Noise at several scales, which compresses about as a photograph does."""
     from PIL import Image
 
@@ -40,7 +40,7 @@ def prepare(folder: Path, photos: Path | None) -> None:
     jpegs = [path.read_bytes() for path in found if path.suffix.lower() in (".jpg", ".jpeg")]
     if photos and not jpegs:
         raise SystemExit(f"there is no JPEG in {photos}")
-    jpegs = jpegs or _drawn()
+    jpegs = jpegs or drawn()
     # Wider machines get a longer pass, so that starting up stays a small part of it.
     count = RECORDS * max(1, CORES // 4)
     for shard in range(SHARDS):

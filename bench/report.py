@@ -4,7 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .compare import Row
-from .workload import OURS
+from .workload import OURS, Workload
+
+
+def times(workload: Workload, rows: list[Row]) -> str:
+    """Without limits, each experiment is held to the last."""
+    columns = {row["name"]: row["seconds"] for row in rows}
+    ours = columns[OURS]
+    columns["limit"] = workload.limits or dict.fromkeys(ours, [*ours.values()][-1])
+    headings = "".join(f"{name:>12}" for name in [*columns, "ours/limit"])
+    lines = [f"{workload.name + ', in ms':<32}{headings}"]
+    for key, seconds in ours.items():
+        cells = "".join(f"{1e3 * column[key]:>12.5g}" for column in columns.values())
+        lines.append(f"  {key:<30}{cells}{seconds / columns['limit'][key]:>12.3f}")
+    return "\n".join(lines)
 
 
 def table(workload: str, rows: list[Row]) -> str:
@@ -27,6 +40,7 @@ def table(workload: str, rows: list[Row]) -> str:
 def chart(results: Mapping[str, list[Row]], path: Path) -> None:
     from matplotlib.figure import Figure
 
+    results = {name: rows for name, rows in results.items() if "rate" in rows[0]}
     heights = [len(rows) + 2 for rows in results.values()]
     figure = Figure(figsize=(7, 0.3 * sum(heights)), layout="constrained")
     panels = figure.subplots(len(results), squeeze=False, height_ratios=heights)[:, 0]

@@ -1,6 +1,6 @@
 """What a workload is made of."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 OURS = "pipeline"
 
 #: Given the workload's data folder, builds a loader. Each call of the result is one pass.
-Builder = Callable[[Path], Callable[[], Iterable[Any]]]
+Builder = Callable[[Path], Any]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,13 @@ class Workload:
     #: How far a peer's mean and deviation may be from ours, as a share of our deviation.
     tolerance: float = 0.1
     shapes_vary: bool = False
+    #: Its entrants time experiments of their own, and return the seconds that each took.
+    times_itself: bool = False
+    #: For such experiments: the least that each could take.
+    limits: dict[str, float] = field(default_factory=dict)
+    #: For the sweep: builds our dataset, if the entrant gives none. Then the step after each element.
+    dataset: Callable[[], Any] | None = None
+    step: Callable[[], object] | None = None
     entrants: dict[str, Entrant] = field(default_factory=dict)
 
     def entrant(

@@ -7,6 +7,7 @@ from ._errors import DataError
 from ._graph.node import INFINITE as INFINITE_CARDINALITY
 from ._graph.node import UNKNOWN as UNKNOWN_CARDINALITY
 from ._ops.basics import cond, one_hot
+from ._profile.profile import profile
 from ._py_function import numpy_function, py_function
 from ._spec import TensorSpec
 from .dataset import Dataset
@@ -31,6 +32,7 @@ __all__ = [
     "io",
     "numpy_function",
     "one_hot",
+    "profile",
     "py_function",
     "random",
 ]

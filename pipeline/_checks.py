@@ -99,3 +99,11 @@ def shares(name: str, values: Any) -> list[float]:
     if not all(0 <= number < np.inf for number in numbers) or not any(numbers):
         raise ValueError(f"{name} must be finite, not negative, and not all zero; got {values!r}")
     return numbers
+
+
+def seconds(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        raise TypeError(f"{name} must be a number of seconds, got {value!r}")
+    if not 0 <= value < 1e6:
+        raise ValueError(f"{name} must be from 0 to a million seconds, got {value!r}")
+    return float(value)

@@ -14,7 +14,9 @@ from . import _state
 from ._graph.node import Node
 from ._plan.piece import Mode
 from ._plan.planner import Planner
-from ._plan.seeds import Ledger
+from ._plan.seeds import Ledger, is_inside_pipeline
+from ._profile import recording
+from ._runtime import accounts
 from ._runtime.ahead import ReadAhead
 from ._runtime.cursor import Cursor
 from ._runtime.iterator import Iterator
@@ -68,24 +70,36 @@ class DatasetIterator(Cursor):
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
         self._reports: list[Callable[[], str | None]] = []
         self._finished = self._closed = False
+        self._is_nested = is_inside_pipeline()
 
     def _open(self) -> bool:
         if self._finished or self._closed:
             return False
-        resuming = self._seeds is not None
+        resuming, began = self._seeds is not None, accounts.now()
         position = self._current_position() if resuming else None
         with _planning:
-            ledger = Ledger(self._node.options().seed, self._seeds)
+            ledger = self._new_ledger(self._seeds)
             plan, root, mode = lower(self._node, ledger, is_real=True)
             if not resuming:
-                ledger.commit()
+                self._use_up_epoch(ledger)
         start = None if position is None else _state.decode_mark(position, plan.run)
         self._seeds, self._loaded, self._reports = ledger.taken, None, plan.run.reports
         self._reports.append(partial(_report_rebinding, plan.bindings))
         _running.add(self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
+        if (recorder := self._recording()) is not None:
+            recorder.watch(self, self._node, root, planning=accounts.now() - began)
         self._attach(plan.run, root, whole_chunks, start)
         return True
+
+    def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
+        return Ledger(self._node.options().seed, saved)
+
+    def _use_up_epoch(self, ledger: Ledger) -> None:
+        ledger.commit()
+
+    def _recording(self) -> recording.Recording | None:
+        return None if self._is_nested else recording.current()
 
     def _stopped(self, finished: bool, failure: BaseException | None) -> None:
         """Unless it has ended or been closed, the next call goes on from the last element."""
@@ -118,7 +132,7 @@ class DatasetIterator(Cursor):
         """The position after the last element delivered, as plain data that survives JSON."""
         seeds = self._seeds
         if seeds is None:
-            ledger = Ledger(self._node.options().seed)
+            ledger = self._new_ledger()
             lower(self._node, ledger)
             seeds = ledger.taken
         return _state.to_dict(_state.State(self._signatures(), seeds, self._current_position()))
@@ -131,7 +145,7 @@ class DatasetIterator(Cursor):
             self._detach()
             self._forget_position()
             with _planning:
-                ledger = Ledger(None, loaded.seeds)
+                ledger = self._new_ledger(loaded.seeds)
                 lower(self._node, ledger)
                 ledger.commit()
             self._seeds, self._loaded = loaded.seeds, loaded.position
@@ -160,6 +174,12 @@ class DatasetIterator(Cursor):
 
     def __reduce__(self) -> Any:
         raise TypeError("an iterator cannot be pickled or copied; save its state_dict()")
+
+
+def watch_running_passes() -> None:
+    for iterator in list(_running):
+        if (root := iterator._root) is not None and (recorder := iterator._recording()):
+            recorder.watch(iterator, iterator._node, root)
 
 
 @atexit.register

@@ -33,7 +33,7 @@ from ._graph import (
 from ._graph.fingerprint import digest_value
 from ._graph.generator import Generator
 from ._graph.indexable import Indexable
-from ._graph.node import INFINITE, UNKNOWN, Node, name_of
+from ._graph.node import INFINITE, UNKNOWN, Node, name_of, node_of
 from ._graph.pack import Pack
 from ._graph.padding import Padding
 from ._graph.scan import Scan
@@ -73,16 +73,10 @@ def _shuffle_seed(seed: int | None, reshuffle_each_iteration: bool | None) -> Ra
     return Randomness(_checks.seed(seed), each_epoch=each_epoch is not False)
 
 
-def _node_of(name: str, dataset: Any) -> Node:
-    if not isinstance(dataset, Dataset):
-        raise TypeError(f"{name} must be a Dataset, got {dataset!r:.100}")
-    return dataset._traced_node
-
-
 def _nodes_of(datasets: Any) -> list[Node]:
     if not isinstance(datasets, list | tuple) or not datasets:
         raise ValueError(f"datasets must be a list that is not empty, got {datasets!r:.100}")
-    return [_node_of("each of datasets", dataset) for dataset in datasets]
+    return [node_of(dataset, "each of datasets") for dataset in datasets]
 
 
 def _batching(batch_size: int, drop_remainder: bool) -> tuple[int, bool]:
@@ -248,13 +242,13 @@ class Dataset:
         structure, found = flatten(datasets if not args else args[0] if len(args) == 1 else args)
         if not found:
             raise TypeError("give zip at least one dataset")
-        nodes = [_node_of("each part of a zip, in a tuple or dict,", dataset) for dataset in found]
+        nodes = [node_of(dataset, "each part of a zip, in a tuple or dict,") for dataset in found]
         return _dataset(several.Zip(structure, nodes), name)
 
     @traceable
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """These elements, and then those of `dataset`, which has the same structure and dtypes."""
-        return _dataset(several.Concatenate(self._traced_node, _node_of("dataset", dataset)), name)
+        return _dataset(several.Concatenate(self._traced_node, node_of(dataset, "dataset")), name)
 
     @staticmethod
     def sample_from_datasets(
@@ -284,7 +278,7 @@ class Dataset:
         datasets: Sequence[Dataset], choice_dataset: Dataset, stop_on_empty_dataset: bool = True
     ) -> Dataset:
         """Takes each element from the dataset whose number `choice_dataset` gives."""
-        choices = _node_of("choice_dataset", choice_dataset)
+        choices = node_of(choice_dataset, "choice_dataset")
         spec = choices.known_spec()
         if spec and (
             spec.structure != ONE_INT64.structure
@@ -533,7 +527,7 @@ class Dataset:
     def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
         """`transformation_func(self)`, to keep a chain of calls going."""
         result = _checks.function("transformation_func", transformation_func)(self)
-        _node_of("the result of transformation_func", result)
+        node_of(result, "the result of transformation_func")
         return result  # type: ignore[no-any-return]
 
     # Batches and windows

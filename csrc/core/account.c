@@ -58,8 +58,8 @@ static void settle(thread_books *own, pl_account *account) {
 
 static void switch_between(thread_books *own, pl_account *last, pl_account *next) {
     settle(own, last);
-    if (last) atomic_store_explicit(&last->running, false, memory_order_relaxed);
-    if (next) atomic_store_explicit(&next->running, true, memory_order_relaxed);
+    pl_account_set_running(last, false);
+    pl_account_set_running(next, true);
     own->current = next;
 }
 

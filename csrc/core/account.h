@@ -32,6 +32,10 @@ typedef struct pl_account {
 /* A profile may set it while workers read it. */
 typedef _Atomic(pl_account *) pl_account_slot;
 
+static inline void pl_account_set_running(pl_account *account, bool running) {
+    if (account) atomic_store_explicit(&account->running, running, memory_order_relaxed);
+}
+
 pl_account *pl_current_account(void);
 /* Returns the account that was current. Either may be NULL. */
 pl_account *pl_switch_account(pl_account *next);

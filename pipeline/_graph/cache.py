@@ -100,11 +100,7 @@ class _Stored(Unary):
         with plan.ledger.pinning(pinned), plan.setting(passes=0, needs_positions=False):
             piece = self.source.lower(plan)
             rows, mode = plan.finish(piece)
-        random = [
-            line.label
-            for line in plan.lines[lines:]
-            if line.is_random or any("random" in note.rpartition(": ")[2] for note in line.notes)
-        ]
+        random = [line.label for line in plan.lines[lines:] if line.may_be_random]
         if random and plan.is_real and not self._has_warned:
             self._has_warned = True
             warnings.warn(

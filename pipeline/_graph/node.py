@@ -128,3 +128,10 @@ def name_of(function: Any) -> str:
         return name_of(inner)
     has_name = type(function).__module__ in ("builtins", "numpy")
     return str(getattr(function, "__name__", "") if has_name else "") or type(function).__name__
+
+
+def node_of(dataset: Any, name: str) -> Node:
+    node = getattr(dataset, "_traced_node", None)
+    if not isinstance(node, Node):
+        raise TypeError(f"{name} must be a Dataset, got {dataset!r:.100}")
+    return node

@@ -16,6 +16,11 @@ class Line:
     #: For the stages that the tuner and the profiler need to know.
     node: Any = None
 
+    @property
+    def may_be_random(self) -> bool:
+        """Of a Python stage, only the reason that it was not compiled can tell."""
+        return self.is_random or any("random" in note.rpartition(": ")[2] for note in self.notes)
+
 
 def printable(text: str) -> str:
     """Keeps a name or a path to one line, with no terminal controls."""

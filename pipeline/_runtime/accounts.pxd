@@ -15,6 +15,7 @@ cdef class Account:
     cdef pl_account native
     cdef Timeline timeline
     cdef readonly Account opening
+    cdef int64_t probes, probes_with_gil
 
 
 # What the training loop did, over the passes of one dataset. Guarded by the GIL.

@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int64_t
-from libc.stdlib cimport free
+from libc.stdlib cimport free, malloc
 
 from . cimport c
 
@@ -51,10 +51,6 @@ cdef class Account:
         if opening is not None:
             self.native.opening = &opening.native
 
-    @property
-    def running(self):
-        return self.native.running
-
     def totals(self):
         cdef c.pl_account *own = &self.native
         return {
@@ -62,6 +58,7 @@ cdef class Account:
             "row_bytes": own.weighed_bytes / <double>max(1, own.weighed_rows),
             "passes": own.passes, "length": own.length, "most_held": own.most_held,
             "width": own.width, "depth": own.depth, "chunk_rows": own.chunk_rows,
+            "probes": self.probes, "probes_with_gil": self.probes_with_gil,
         }
 
 
@@ -71,10 +68,23 @@ cdef class Consumer:
         self.step, self.overhead = step, overhead
 
 
-def sleep_and_try_the_gil(double seconds):
-    """Whether another thread held the GIL at the end of the sleep."""
+def probe_the_gil(double seconds, tuple accounts):
+    """Sleeps, and then notes on each account that is running whether some thread has the GIL."""
+    cdef Py_ssize_t i, count = len(accounts)
+    cdef c.pl_account **running = <c.pl_account **>malloc((count + 1) * sizeof(void *))
     cdef int64_t asked
+    if not running:
+        raise MemoryError
+    for i in range(count):
+        running[i] = &(<Account>accounts[i]).native
     with nogil:
         usleep(<unsigned>(seconds * 1e6))
+        for i in range(count):
+            running[i] = running[i] if running[i].running else NULL
         asked = c.pl_now()
-    return c.pl_now() - asked > UNCONTENDED_NANOSECONDS
+    cdef bint was_held = c.pl_now() - asked > UNCONTENDED_NANOSECONDS
+    for i in range(count):
+        if running[i]:
+            (<Account>accounts[i]).probes += 1
+            (<Account>accounts[i]).probes_with_gil += was_held
+    free(running)

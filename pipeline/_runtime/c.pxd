@@ -223,6 +223,7 @@ cdef extern from "core/account.h" nogil:
     pl_account *pl_switch_account(pl_account *next)
     void pl_switch_account_from(pl_account *owner, pl_account *next)
     int64_t pl_account_clock()
+    void pl_account_set_running(pl_account *account, bint running)
     pl_account *pl_begin_opening()
     bint pl_account_count(pl_account *account, int64_t rows)
     void pl_account_weigh(pl_account *account, int64_t rows, int64_t size)

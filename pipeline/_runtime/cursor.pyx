@@ -141,6 +141,7 @@ cdef class Cursor:
         cdef int64_t now = c.pl_account_clock()
         cdef bint gave = self.delivered > self.delivered_on_arrival
         consumer.steps += gave
+        c.pl_account_set_running(&consumer.step.native, gave)
         consumer.waited += now - self.arrived_at
         consumer.starting += 0 if self.delivered_on_arrival else now - self.arrived_at
         self.left_at, self.left_by = now if gave else 0, self.holder

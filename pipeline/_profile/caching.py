@@ -1,0 +1,93 @@
+"""Where a `cache` could go, what it would hold, and what would be left to do."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from .._graph import cache, maps
+from .._graph.batch import Batch
+from .._graph.node import INFINITE, Node
+from .._graph.repeat import Repeat
+from .._graph.subsets import Take
+from .._plan.report import Line
+from .._runtime.repeat import Repeat as Repeats
+from .model import Work, as_measured
+from .recording import Recording
+from .stages import Feed, Stage
+from .trial import Trial
+
+_COPIED_BYTES_A_SECOND = 5e9
+_SAMPLED_ROWS, _SAMPLED_SECONDS = 32, 0.1
+
+
+class Cut(NamedTuple):
+    stage: Stage
+    #: The cache goes after this.
+    line: Line
+    row_bytes: float
+    rows: int | None
+    #: What the stage would do in later epochs.
+    left: Work
+
+
+def _may_be_cached(node: Node, lines: list[Line]) -> bool:
+    nodes = list(node.walk())
+    mixes_rows = any(isinstance(member, Batch) and member.reshuffles for member in nodes)
+    is_stored = any(isinstance(m, cache.MemoryCache | cache.FileCache | cache.Load) for m in nodes)
+    is_random = any(line.may_be_random for line in lines)
+    return not (mixes_rows or is_stored or is_random or node.cardinality() == INFINITE)
+
+
+def _sample_the_rest(node: Node, rest: list[maps.Map]) -> tuple[float, float] | None:
+    """Merged maps are one program, so only a trial can split their cost. They are all pure.
+
+    Returns the bytes of a row of `node`, and the seconds that `rest` take for one.
+    """
+    sample: Node = Repeat(cache.MemoryCache(Take(node, _SAMPLED_ROWS)), INFINITE)
+    for later in rest:
+        sample = maps.Map(sample, later.function, part_of=later.part_of)
+    recording = Recording()
+    with Trial(sample, recording) as rows:
+        try:
+            for _ in zip(range(_SAMPLED_ROWS), rows):
+                pass
+            deadline = time.monotonic() + _SAMPLED_SECONDS
+            while time.monotonic() < deadline:
+                next(rows)
+        except Exception:
+            return None
+        finally:
+            measured = recording.stop()
+    last = measured.feeds[0].last
+    stored = next(stage for stage in reversed(list(last.walk())) if stage.kind is Repeats)
+    return stored.row_bytes, last.cpu / max(last.rows, 1)
+
+
+def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
+    """The latest, among the functions of one stage."""
+    earlier = [line for other in stage.walk() if other is not stage for line in other.lines]
+    for count in range(len(stage.lines), 0, -1):
+        line, rest = stage.lines[count - 1], [later.node for later in stage.lines[count:]]
+        if line.node is None or not _may_be_cached(line.node, [*earlier, *stage.lines[:count]]):
+            continue
+        rows = line.node.cardinality() if line.node.cardinality() >= 0 else stage.length
+        if not rest:
+            copying = stage.rows * stage.row_bytes / _COPIED_BYTES_A_SECOND
+            return Cut(stage, line, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True))
+        is_pure = not any(other.is_python for other in stage.walk())
+        if is_pure and all(type(node) is maps.Map for node in rest):
+            if (sampled := _sample_the_rest(line.node, rest)) is None:
+                return None
+            left = sampled[1] * stage.rows
+            work = replace(as_measured(stage, feed), wall=left, cpu=left, stands_alone=True)
+            return Cut(stage, line, sampled[0], rows, work)
+    return None
+
+
+def cuts(feed: Feed) -> Iterator[Cut]:
+    """Sources first. None is inside an interleave, whose datasets are made anew each time."""
+    inner = {s for stage in feed.last.walk() for last in stage.inner for s in last.walk()}
+    for stage in feed.last.walk():
+        if stage not in inner and stage.rows and (cut := _cut_in(stage, feed)):
+            yield cut

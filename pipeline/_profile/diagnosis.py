@@ -1,0 +1,169 @@
+"""What holds a feed back, and what to do about it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from .. import _machine
+from .._checks import AUTOTUNE
+from .._graph.maps import Filter
+from .._plan.budgets import WIDEST_PYTHON
+from .._runtime.ahead import ReadAhead
+from .._runtime.interleave import Interleave
+from .._runtime.map import Map
+from .._runtime.records import Records
+from . import caching, units
+from .model import Lanes, Work, as_measured, files_of, parallelism_of, seconds_saved
+from .stages import Feed, Stage
+
+_NEGLIGIBLE_WAIT = 0.05
+_WORTH_SAYING = 1.1
+#: A guess at what compiling does to the interpreter's part of a function.
+_COMPILED_SPEED_UP = 20
+#: How many calls' time the tuner takes to widen a stage that waits.
+_ROUNDS_TO_WIDEN = 4
+_DEFAULT_CYCLE = 16
+
+
+class Bottleneck(NamedTuple):
+    #: None if the consumer is slower than its input.
+    stage: Stage | None
+    #: "consumer", "waiting", "gil" or "computing".
+    cause: str
+    text: str
+
+
+class Advice(NamedTuple):
+    #: "prefetch", "parallel reads", "parallel map", "compile", "cache" or "threads".
+    kind: str
+    stage: Stage
+    text: str
+    #: In seconds, of those that were profiled.
+    saved: float
+    bytes: int | None = None
+
+
+def _mostly_waits(stage: Stage) -> bool:
+    return stage.cpu < stage.wall / 2
+
+
+def bottleneck(feed: Feed) -> Bottleneck:
+    lanes = Lanes(feed, {})
+    slowest = lanes.slowest()
+    waited = feed.waited - feed.starting if feed.steps > feed.passes else feed.waited
+    if waited <= _NEGLIGIBLE_WAIT * feed.seconds:
+        return Bottleneck(None, "consumer", "the training loop; its input keeps up")
+    # Threads that wait for the GIL, or for a core, look as if they waited for something else.
+    for lane in (lanes.gil, lanes.cpu):
+        if lane.heaviest and lane.seconds > 0.75 * slowest.seconds and slowest is not lanes.caller:
+            slowest = lane
+            break
+    stage = slowest.heaviest or max(feed.last.walk(), key=lambda stage: stage.wall)
+    if _mostly_waits(stage) and slowest is not lanes.gil and slowest is not lanes.cpu:
+        return Bottleneck(stage, "waiting", f"{stage.label}, which mostly waits")
+    if stage.gil > stage.cpu / 2:
+        return Bottleneck(stage, "gil", f"{stage.label}, which is Python and holds the GIL")
+    text = f"{stage.label}, which mostly computes"
+    if feed.away > _NEGLIGIBLE_WAIT * feed.seconds and not stage.is_python:
+        cores = math.ceil(sum(other.cpu for other in feed.last.walk()) / feed.away)
+        text += f"; keeping up would take {cores} of the {feed.cores} cores" * (cores <= feed.cores)
+        text += f"; keeping up would take {cores} cores, not {feed.cores}" * (cores > feed.cores)
+    return Bottleneck(stage, "computing", text)
+
+
+def _prefetch(feed: Feed) -> Iterator[Advice]:
+    on_caller = Lanes(feed, {}).caller.heaviest
+    if on_caller is not None and feed.last.kind is not ReadAhead:
+        ahead = replace(as_measured(feed.last, feed), is_read_ahead=True)
+        text = f"End with .prefetch(AUTOTUNE), so that {on_caller.label} runs during each step"
+        yield Advice("prefetch", on_caller, text, seconds_saved(feed, {feed.last: ahead}))
+
+
+def _parallel_map(stage: Stage, feed: Feed) -> Iterator[Advice]:
+    calls = parallelism_of(stage)
+    if calls == AUTOTUNE or (calls is None and not stage.is_python):
+        return
+    if isinstance(stage.node, Filter) or stage.gil > 0.6 * stage.wall / max(stage.width, 1):
+        return
+    # Calls that now queue for a core will not all wait at once.
+    wall = stage.wall if _mostly_waits(stage) else stage.cpu
+    workers = feed.thread_limit or WIDEST_PYTHON
+    saved = seconds_saved(feed, {stage: Work(wall, stage.cpu, stage.gil, workers, True)})
+    widening = _ROUNDS_TO_WIDEN * wall / max(stage.rows, 1)
+    text = f"Give {stage.label} num_parallel_calls=AUTOTUNE" + f", not {calls}" * bool(calls)
+    yield Advice("parallel map", stage, text, max(saved - widening, 0.7 * saved))
+
+
+def _parallel_reads(stage: Stage, feed: Feed) -> Iterator[Advice]:
+    work = as_measured(stage, feed)
+    if stage.kind is Records:
+        changes = {stage: replace(work, workers=files_of(stage, _DEFAULT_CYCLE))}
+        text = f"Give {stage.label} num_parallel_reads=AUTOTUNE, which changes the order"
+        is_due = _mostly_waits(stage) and changes[stage].workers > 1
+    else:
+        cycle = stage.cycle if stage.cycle > 1 else _DEFAULT_CYCLE
+        changes = {s: replace(as_measured(s, feed), is_read_ahead=True) for s in stage.inner}
+        changes[stage] = replace(work, fan_out=files_of(stage, cycle))
+        text = f"Give {stage.label} num_parallel_calls=AUTOTUNE"
+        if stage.cycle == 1:
+            text = f"Make {stage.label} an interleave with num_parallel_calls=AUTOTUNE"
+            text += ", which changes the order"
+        is_due = any(other.is_python or other.kind is Records for other in stage.walk())
+    if is_due and stage.node is not None:
+        yield Advice("parallel reads", stage, text, seconds_saved(feed, changes))
+
+
+def _compile(stage: Stage, feed: Feed) -> Iterator[Advice]:
+    why = next(filter(None, (line.why_python for line in stage.lines)), None)
+    if why is None or stage.cpu < stage.wall / (2 * max(stage.width, 1)):
+        return
+    cpu = stage.cpu - stage.gil + stage.gil / _COMPILED_SPEED_UP
+    after_python = any(other.is_python for source in stage.inputs for other in source.walk())
+    work = Work(cpu, cpu, 0, feed.cores, reads_ahead=not after_python or stage.width > 0)
+    text = f"Make {stage.label} compile. It is Python because of this: {why}"
+    yield Advice("compile", stage, text, seconds_saved(feed, {stage: work}))
+
+
+def _cache(feed: Feed) -> Iterator[Advice]:
+    options = [(cut, seconds_saved(feed, {cut.stage: cut.left})) for cut in caching.cuts(feed)]
+    least_time = feed.seconds - max((saved for _, saved in options), default=0)
+    nearly_best = [pair for pair in options if feed.seconds - pair[1] <= _WORTH_SAYING * least_time]
+    if not nearly_best:
+        return
+    cut, saved = min(nearly_best, key=lambda pair: pair[0].row_bytes * pair[0].stage.rows)
+    total = None if cut.rows is None else round(cut.rows * cut.row_bytes)
+    fits = total is None or total < _machine.spare_memory() / 2
+    holds = f"{units.size(cut.row_bytes)} an element" if total is None else units.size(total)
+    text = f"For later epochs, put .cache({'' if fits else 'filename'}) after {cut.line.label}"
+    text += ", if that gives the same each time" * any(s.is_python for s in cut.stage.walk())
+    text += ", and shuffle after it" * cut.line.node.reshuffles
+    yield Advice("cache", cut.stage, f"{text}. It would hold {holds}", saved, total)
+
+
+def _candidates(feed: Feed) -> Iterator[Advice]:
+    yield from _prefetch(feed)
+    for stage in feed.last.walk():
+        if stage.kind is Map:
+            yield from _parallel_map(stage, feed)
+            yield from _compile(stage, feed)
+        elif stage.kind in (Records, Interleave):
+            yield from _parallel_reads(stage, feed)
+    yield from _cache(feed)
+    if feed.thread_limit:
+        text = f"Lift Options(threads={feed.thread_limit})"
+        yield Advice("threads", feed.last, text, seconds_saved(feed, {}, thread_limit=None))
+
+
+def gain(advice: Advice, seconds: float) -> float:
+    """How many times as fast a loop that took `seconds` would be."""
+    return seconds / max(seconds - advice.saved, seconds / 1000, 1e-9)
+
+
+def advise(feed: Feed) -> list[Advice]:
+    """The best first. Each gain is for that change alone."""
+    if bottleneck(feed).stage is None:
+        return []
+    worthwhile = (a for a in _candidates(feed) if gain(a, feed.seconds) >= _WORTH_SAYING)
+    # A cache does nothing for this epoch, and takes memory.
+    return sorted(worthwhile, key=lambda advice: (advice.kind == "cache", -advice.saved))

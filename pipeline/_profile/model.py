@@ -1,0 +1,115 @@
+"""How long a feed would take if its stages ran another way.
+
+Work goes on side by side in lanes: the consumer's thread, the puller and the workers of each ring,
+all the cores, and the GIL. The slowest lane sets the time.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from .._checks import AUTOTUNE
+from .._plan.budgets import WIDEST_PYTHON
+from .._runtime.ahead import ReadAhead
+from .._runtime.map import Map
+from .stages import Feed, Stage
+
+_NEARLY_ALL = 0.8
+
+
+@dataclass(frozen=True)
+class Work:
+    wall: float
+    cpu: float
+    gil: float
+    #: With none, it runs on the thread that pulls from it.
+    workers: int = 0
+    #: Another thread pulls its input; and it, whatever it is.
+    reads_ahead: bool = False
+    is_read_ahead: bool = False
+    #: How many of an interleave's datasets can be at work at once.
+    fan_out: int = 1
+    #: Nothing before it runs any more.
+    stands_alone: bool = False
+
+
+Changes = Mapping[Stage, Work]
+_Shares = list[tuple[float, Stage]]
+
+
+class Lane(NamedTuple):
+    seconds: float
+    #: Of the pipeline's stages in it.
+    heaviest: Stage | None
+
+
+def parallelism_of(stage: Stage) -> int | None:
+    calls = {getattr(line.node, "parallelism", None) for line in stage.lines} - {None}
+    return min(filter(None, calls - {AUTOTUNE}), default=AUTOTUNE if calls else None)
+
+
+def files_of(stage: Stage, most: int) -> int:
+    """How many of its input's elements it could have open at once."""
+    count = stage.node.source.cardinality()
+    count = count if count >= 0 else stage.inputs[0].length or most
+    return max(1, min(count, most))
+
+
+def as_measured(stage: Stage, feed: Feed) -> Work:
+    workers = stage.width if stage.kind is Map else 0
+    # A tuned stage with time to spare would widen if more were asked of it.
+    has_spare = stage.wall < _NEARLY_ALL * workers * feed.seconds
+    if has_spare and parallelism_of(stage) in (None, AUTOTUNE) and not feed.thread_limit:
+        workers = WIDEST_PYTHON
+    fan_out = files_of(stage, stage.cycle) if stage.inner else 1
+    if stage.inner and (calls := parallelism_of(stage)) not in (None, AUTOTUNE):
+        fan_out = min(fan_out, calls or 1)
+    reads_ahead = stage.kind is ReadAhead or (workers > 0 and not stage.pulls_on_caller)
+    return Work(stage.wall, stage.cpu, stage.gil, workers, reads_ahead, fan_out=fan_out)
+
+
+def _lane(shares: _Shares, spread: float = 1, besides: float = 0) -> Lane:
+    heaviest = max(shares, key=lambda share: share[0])[1] if shares else None
+    return Lane((sum(seconds for seconds, _ in shares) + besides) / spread, heaviest)
+
+
+class Lanes:
+    def __init__(self, feed: Feed, changes: Changes) -> None:
+        self._feed, self._changes = feed, changes
+        self._works: dict[Stage, Work] = {}
+        self.rings: list[Lane] = []
+        #: The stages that run on the consumer's thread.
+        self.on_caller = self._serial(feed.last, 1)
+        self.caller = _lane(self.on_caller, besides=feed.away + feed.overhead.wall)
+        cores = min(feed.cores, (feed.thread_limit or feed.cores) + 1)
+        own, works = (feed.step, feed.overhead), self._works.items()
+        self.cpu = _lane([(w.cpu, s) for s, w in works], cores, sum(stage.cpu for stage in own))
+        self.gil = _lane([(w.gil, s) for s, w in works if w.gil], 1, sum(s.gil for s in own))
+
+    def _serial(self, stage: Stage, copies: int) -> _Shares:
+        """What the thread that pulls from `stage` runs. The rest goes into lanes of its own."""
+        work = self._works[stage] = self._changes.get(stage) or as_measured(stage, self._feed)
+        sources, inner = ([], []) if work.stands_alone else (stage.inputs, stage.inner)
+        pulled = [share for source in sources for share in self._serial(source, copies)]
+        own = [(work.wall, stage)]
+        if work.reads_ahead:
+            self.rings.append(_lane(pulled, copies))
+            pulled = []
+        if work.workers:
+            self.rings.append(_lane(own, copies * work.workers))
+            own = []
+        own += pulled + [s for last in inner for s in self._serial(last, copies * work.fan_out)]
+        if work.is_read_ahead:
+            self.rings.append(_lane(own, copies))
+        return [] if work.is_read_ahead else own
+
+    def slowest(self) -> Lane:
+        return max(self.caller, self.cpu, self.gil, *self.rings, key=lambda lane: lane.seconds)
+
+
+def seconds_saved(feed: Feed, changes: Changes, **settings: None) -> float:
+    """`settings` replace the feed's own."""
+    before = min(feed.seconds, Lanes(feed, {}).slowest().seconds)
+    saved = before - Lanes(replace(feed, **settings), changes).slowest().seconds  # type: ignore[arg-type]
+    # Nothing overlaps with the first element of a pass.
+    return max(0, saved * (1 - feed.passes / max(feed.steps, feed.passes + 1)))

@@ -1,0 +1,170 @@
+"""Gives running iterators accounts to charge their time to, and reads them at the end."""
+
+import os
+import random
+import threading
+import weakref
+from functools import partial
+from typing import Any
+
+from .. import _machine
+from .._graph.node import Node
+from .._runtime import accounts
+from .._runtime.accounts import Account, Consumer, Timeline
+from .._runtime.ahead import CALLER_PULLS
+from .._runtime.cursor import Cursor
+from .._runtime.generator import Generator
+from .._runtime.interleave import Interleave
+from .._runtime.iterator import Iterator
+from .._runtime.map import Map
+from .._runtime.records import Records
+from .stages import Feed, Measurements, Stage
+
+MOST_SPANS = 1_000_000
+TRAIN = "train"
+#: A probe that finds the GIL held costs its holder a switch of threads.
+_SECONDS_BETWEEN_PROBES = (0.005, 0.025)
+_FEWEST_PROBES = 3
+_SECOND = 1e9
+
+_current: "Recording | None" = None
+
+
+def current() -> "Recording | None":
+    return _current
+
+
+def make_current(recording: "Recording | None") -> None:
+    global _current
+    _current = recording
+
+
+os.register_at_fork(after_in_child=partial(make_current, None))
+
+
+def _label_of(iterator: Iterator) -> str:
+    return " + ".join(line.label for line in iterator.lines) or iterator.label
+
+
+def _shape_of(iterator: Iterator) -> tuple[Any, ...]:
+    return type(iterator), _label_of(iterator), *map(_shape_of, iterator.sources)
+
+
+def _release(iterator: Iterator) -> None:
+    iterator.charge_to(None)
+    inner = []
+    if isinstance(iterator, Interleave):
+        iterator.on_open, inner = None, iterator.inner
+    for source in (*iterator.sources, *inner):
+        _release(source)
+
+
+class Recording:
+    def __init__(self) -> None:
+        self._timeline = Timeline(MOST_SPANS)
+        self._lock = threading.RLock()  # guards the rest
+        self._is_on = True
+        self._accounts: dict[Stage, Account] = {}
+        self._named: list[tuple[str, Stage]] = []  # by account number
+        self._places: dict[tuple[Stage, object, type], Stage] = {}
+        self._feeds: dict[object, tuple[Feed, Consumer]] = {}
+        self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
+        self._began = accounts.now()
+
+    def _new_account(self, name: str, stage: Stage, opening: Account | None = None) -> Account:
+        self._named.append((name, stage))
+        return Account(self._timeline, len(self._named) - 1, opening)
+
+    def _new_stage(self, label: str, kind: type) -> Stage:
+        stage = Stage(label, kind)
+        opens = kind in (Generator, Records)
+        opening = self._new_account(f"open {label}", stage) if opens else None
+        self._accounts[stage] = self._new_account(f"read {label}" if opens else label, stage, opening)
+        return stage
+
+    def _adopt(self, stage: Stage, iterator: Iterator) -> None:
+        stage.lines = iterator.lines
+        iterator.charge_to(self._accounts[stage])
+        for position, source in enumerate(iterator.sources):
+            self._adopt_below(stage, position, source)
+        if isinstance(iterator, Map):
+            stage.pulls_on_caller = iterator.native_puller == CALLER_PULLS
+        if isinstance(iterator, Interleave):
+            stage.cycle, iterator.on_open = iterator.cycle, partial(self._adopt_below, stage, None)
+            for inner in iterator.inner:
+                self._adopt_below(stage, None, inner)
+
+    def _adopt_below(self, parent: Stage, position: int | None, iterator: Iterator) -> None:
+        """A `position` of None is for an interleave's datasets."""
+        with self._lock:
+            if not self._is_on:
+                return
+            place = parent, position, type(iterator)
+            if place not in self._places:
+                self._places[place] = self._new_stage(_label_of(iterator), type(iterator))
+                (parent.inner if position is None else parent.inputs).append(self._places[place])
+            self._adopt(self._places[place], iterator)
+
+    def _new_feed(self, node: Node, root: Iterator) -> tuple[Feed, Consumer]:
+        step, overhead = self._new_stage(TRAIN, Cursor), self._new_stage("next()", Cursor)
+        last = self._new_stage(_label_of(root), type(root))
+        feed = Feed(last, step, overhead, _machine.pool_width(), node.options().threads)
+        return feed, Consumer(self._accounts[step], self._accounts[overhead])
+
+    def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None:
+        """Passes with the same plan are added up. `planning` is what this one took to make."""
+        with self._lock:
+            if not self._is_on:
+                return
+            key = _shape_of(root), node.cardinality()
+            if key not in self._feeds:
+                self._feeds[key] = self._new_feed(node, root)
+            feed, consumer = self._feeds[key]
+            feed.passes += 1
+            consumer.waited += planning
+            consumer.starting += planning
+            self._adopt(feed.last, root)
+            self._cursors.add(cursor)
+            cursor._report_to(consumer)
+
+    def probe_the_gil(self) -> None:
+        """Until the recording stops, on a thread of its own."""
+        intervals = random.Random(0)
+        while self._is_on:
+            seconds = intervals.uniform(*_SECONDS_BETWEEN_PROBES)
+            accounts.probe_the_gil(seconds, tuple(self._accounts.values()))
+
+    def _read(self, stage: Stage, seconds: float) -> None:
+        account = self._accounts[stage]
+        own = account.totals()
+        parts = [own] if account.opening is None else [own, account.opening.totals()]
+        stage.wall, stage.cpu = (sum(p[key] for p in parts) / _SECOND for key in ("wall", "cpu"))
+        for key in ("rows", "row_bytes", "most_held", "width", "depth", "chunk_rows"):
+            setattr(stage, key, own[key])
+        stage.length = own["length"] if own["passes"] else None
+        if stage.is_python or stage.kind is Cursor:
+            share = own["probes_with_gil"] / own["probes"] if own["probes"] >= _FEWEST_PROBES else 1
+            stage.gil = min(stage.cpu, share * min(stage.wall, seconds))
+
+    def stop(self) -> Measurements:
+        with self._lock:
+            self._is_on = False
+        for cursor in list(self._cursors):
+            cursor._report_to(None)
+            if (root := cursor._root) is not None:
+                _release(root)
+        seconds = (accounts.now() - self._began) / _SECOND
+        for stage in self._accounts:
+            self._read(stage, seconds)
+        for feed, consumer in self._feeds.values():
+            feed.steps, feed.away = consumer.steps, consumer.away / _SECOND
+            feed.waited, feed.starting = consumer.waited / _SECOND, consumer.starting / _SECOND
+
+        feeds = [feed for feed, _ in self._feeds.values()]
+        stages = [stage for feed in feeds for stage in feed.last.walk()]
+        stages += [feed.overhead for feed in feeds] + [feed.step for feed in feeds]
+        places = {stage: place for place, stage in enumerate(stages)}
+        spans = self._timeline.close() - [self._began, self._began, 0, 0]
+        spans[:, 0] = spans[:, 0].clip(0)
+        names = [(name, places[stage]) for name, stage in self._named]
+        return Measurements(seconds, feeds, spans, names, len(spans) == MOST_SPANS)

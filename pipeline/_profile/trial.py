@@ -1,0 +1,20 @@
+"""Passes that are run only to be measured."""
+
+from .._graph.node import Node
+from .._iterator import DatasetIterator
+from .._plan.seeds import Ledger
+from .recording import Recording
+
+
+class Trial(DatasetIterator):
+    """It uses up no epoch, so what is trained on afterwards is the same."""
+
+    def __init__(self, node: Node, recording: Recording) -> None:
+        super().__init__(node)
+        self._own_recording = recording
+
+    def _use_up_epoch(self, ledger: Ledger) -> None:
+        pass
+
+    def _recording(self) -> Recording:
+        return self._own_recording
