@@ -3,7 +3,9 @@
 import math
 import os
 import re
+import time
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -54,23 +56,31 @@ def _affinity(process: int) -> int:
         return os.cpu_count() or 1
 
 
-def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
-    """This rank's share. A launcher that binds each rank to cores has shared them already."""
-    own, ranks = _affinity(0), ranks_on_host()
-    limits = [max(own, _affinity(os.getppid()))]
+@lru_cache(maxsize=4)
+def _group_limits(root: Path, membership: Path, second: int) -> tuple[list[int], list[int]]:
+    """Of cores, and of memory. Reading them costs as much as planning a pass, so they are kept."""
+    cores, memory = [], []
     for group in _groups("cpu", root, membership):
         first_version = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         quota = _positive(_words(group / "cpu.max") or first_version)
         if len(quota) == 2 and all(quota):
-            limits.append(math.ceil(quota[0] / quota[1]))
-    return max(1, min(own, min(limits) // ranks))
+            cores.append(math.ceil(quota[0] / quota[1]))
+    for group in _groups("memory", root, membership):
+        memory += _positive(_words(group / "memory.max") + _words(group / "memory.limit_in_bytes"))
+    return cores, memory
+
+
+def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
+    """This rank's share. A launcher that binds each rank to cores has shared them already."""
+    own, ranks = _affinity(0), ranks_on_host()
+    quotas = _group_limits(root, membership, int(time.monotonic()))[0]
+    shared = min([max(own, _affinity(os.getppid())), *quotas])
+    return max(1, min(own, shared // ranks))
 
 
 def usable_memory(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for group in _groups("memory", root, membership):
-        limits += _positive(_words(group / "memory.max") + _words(group / "memory.limit_in_bytes"))
-    return min(limits)
+    limits = _group_limits(root, membership, int(time.monotonic()))[1]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
 
 
 def pool_width() -> int:

@@ -29,7 +29,7 @@ static bool can_pull(const pl_ring *ring) {
     if (!ring->flowing || ring->pulling || ring->ended || ring->shut) return false;
     if (!has_free_slot(ring) || rows_to_pull(ring) <= 0) return false;
     if (!ring->head) return true;
-    if (!ring->pace.measured && ring->gauge.held >= width_of(ring)) return false;
+    if (!ring->pace.measured && ring->gauge.held > width_of(ring)) return false;
     return ring->run->bytes_ahead < ring->run->budget.bytes;
 }
 

@@ -4,7 +4,7 @@
 
 #define SHORTEST_WINDOW (15 * PL_MILLISECOND)
 #define SHORTEST_PERIOD (500 * PL_MILLISECOND)
-enum { FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256, LARGEST_STEP = 8 };
+enum { FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256, LARGEST_STEP = 8, MANY_THREADS = 32 };
 
 /* Shares of the time. */
 #define NOTICEABLE 0.02
@@ -55,40 +55,49 @@ static void end_trials(pl_tuner *tuner) {
 }
 
 /* Throughput is width over latency, so a trial can be judged even if the consumer slowed in it.
-   For a stage that computes, the cores in use say the same with far less noise. */
+   A stage that computes has gained no more than the cores that it uses, which are far less noisy. */
 static void judge_trial(pl_tuner *tuner, double latency, double cores) {
     int before = tuner->width_before;
     double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;
     double more_cores = tuner->cores_before >= 0.5 ? cores / tuner->cores_before : NAN;
     tuner->width_before = 0;
     gain = step > 1 ? fmin(gain, more_cores) : fmax(gain, more_cores);
-    if (gain >= (step > 1 ? 1 + 0.6 * (step - 1) : 0.93)) {
+    if (gain >= (step > 1 ? 1 + 0.8 * (step - 1) : 0.93)) {
         tuner->backoff = FIRST_BACKOFF;
         return;
     }
-    bool helped = step > 1 && gain >= 1.15;
-    set_width(tuner, helped ? PL_MIN(tuner->width, 1.25 * gain * before) : before);
+    bool helped = step > 1 && gain >= PL_MIN(1.2, 1 + 0.4 * (step - 1));
+    set_width(tuner, helped ? PL_MIN(tuner->width, 1.15 * gain * before) : before);
     end_trials(tuner);
+}
+
+/* Hundreds of threads that queue for the GIL slow it down, so many of them move in small steps. */
+static double next_width(const pl_tuner *tuner, double spare_cores_factor) {
+    bool are_many = tuner->width >= MANY_THREADS;
+    if (tuner->direction < 0) return floor(tuner->width * (are_many ? 0.75 : 0.5));
+    bool has_met_a_limit = tuner->backoff > FIRST_BACKOFF;
+    double largest = has_met_a_limit ? 1.5 : LARGEST_STEP, least = are_many ? 1.25 : 2;
+    return tuner->width * PL_MAX(least, PL_MIN(largest, spare_cores_factor));
 }
 
 static void start_trial(pl_tuner *tuner, const pl_window *window, double latency) {
     const pl_bounds *bounds = &tuner->bounds;
-    double cores = cores_used(window), within_reach = bounds->is_python ? 1 : bounds->cores;
+    double cores = cores_used(window);
+    bool may_need_the_gil = bounds->is_python && cores < 1.3;
+    double spare = 0.8 * (may_need_the_gil ? 1 : bounds->cores) / PL_MAX(cores, 1e-3);
     bool computes = share_of(window->cpu, window->wall) >= COMPUTING;
     if (computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
     int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
     bool may_widen = tuner->width < widest && cores < 0.9 * bounds->cores;
     bool may_narrow = tuner->width > bounds->narrowest && !computes;
     if (!may_widen && !may_narrow) return;
-    if (!tuner->direction) tuner->direction = computes || cores < 0.7 * within_reach ? 1 : -1;
+    if (!tuner->direction) tuner->direction = computes || spare > 1.15 ? 1 : -1;
     if (!may_widen || !may_narrow) tuner->direction = may_widen ? 1 : -1;
 
-    double step = PL_MAX(2, PL_MIN(LARGEST_STEP, within_reach / PL_MAX(cores, 1e-3)));
-    if (tuner->backoff > FIRST_BACKOFF) step = 2; /* it has met a limit before */
     tuner->width_before = tuner->width;
     tuner->latency_before = latency;
     tuner->cores_before = cores;
-    set_width(tuner, tuner->direction > 0 ? PL_MIN(widest, step * tuner->width) : tuner->width / 2);
+    set_width(tuner, PL_MIN(widest, next_width(tuner, spare)));
 }
 
 static void notice_new_costs(pl_tuner *tuner, double latency) {
