@@ -34,11 +34,11 @@ def main() -> None:
 
     peers = [str(arguments.peers.absolute())] if arguments.peers.exists() else []
     results = {}
-    for name in arguments.workloads or workloads.names():
+    for name in arguments.workloads or workloads.without_gpu():
         workload = workloads.load(name)
         rows = compare(workload, arguments.photos, peers, arguments.repeats, arguments.only)
         results[name] = rows
-        print(report.times(workload, rows) if workload.times_itself else report.table(name, rows))
+        print((report.times if workload.times_itself else report.table)(name, rows))
         sys.stdout.flush()
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=1) + "\n")

@@ -15,8 +15,9 @@ from .measure import RESULT_PREFIX
 from .workload import OURS, Workload
 
 _ROOT = Path(__file__).parent.parent
-# Peers must neither report usage nor take a GPU.
-_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": "", "NO_GCE_CHECK": "true"}
+# Peers must neither report usage nor take a GPU unasked.
+_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true"}
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 Row = dict[str, Any]
 
@@ -27,15 +28,14 @@ def _can_import(python: str, module: str) -> bool:
     return subprocess.run([python, "-c", probe], cwd=_ROOT, capture_output=True).returncode == 0
 
 
-def _run(python: str, workload: str, name: str, data: str) -> Row:
-    command = [python, "-m", "bench.measure", workload, name, data]
-    done = subprocess.run(
-        command, cwd=_ROOT, env=os.environ | _QUIET, capture_output=True, text=True
-    )
+def _run(python: str, workload: Workload, name: str, data: str) -> Row:
+    command = [python, "-m", "bench.measure", workload.name, name, data]
+    environment = os.environ | _QUIET | ({} if workload.needs_gpu else _NO_GPU)
+    done = subprocess.run(command, cwd=_ROOT, env=environment, capture_output=True, text=True)
     for line in done.stdout.splitlines():
         if line.startswith(RESULT_PREFIX):
             return dict(json.loads(line.removeprefix(RESULT_PREFIX)))
-    raise RuntimeError(f"{name} failed on {workload}:\n{done.stderr[-3000:]}")
+    raise RuntimeError(f"{name} failed on {workload.name}:\n{done.stderr[-3000:]}")
 
 
 def _check_same_work(workload: Workload, name: str, run: Row, ours: Row) -> None:
@@ -68,7 +68,7 @@ def compare(
         # In rounds, so that a slow spell of the machine falls on everyone.
         for _ in range(repeats):
             for name, python in pythons.items():
-                runs[name].append(_run(python, workload.name, name, data))
+                runs[name].append(_run(python, workload, name, data))
                 if not workload.times_itself:
                     _check_same_work(workload, name, runs[name][-1], runs[OURS][0])
     summary = _median_times if workload.times_itself else _summary
@@ -76,8 +76,10 @@ def compare(
 
 
 def _median_times(name: str, runs: list[Row]) -> Row:
-    times = {key: [run["seconds"][key] for run in runs] for key in runs[0]["seconds"]}
-    return {"name": name, "seconds": {key: statistics.median(times[key]) for key in times}}
+    def medians(part: str) -> Row:
+        return {key: statistics.median(run[part][key] for run in runs) for key in runs[0][part]}
+
+    return {"name": name} | {part: medians(part) for part in runs[0]}
 
 
 def _summary(name: str, runs: list[Row]) -> Row:

@@ -68,7 +68,7 @@ def _describe(batches: Any) -> dict[str, Any]:
 def measure(workload: str, name: str, data: Path) -> dict[str, Any]:
     one_pass = load(workload).entrants[name].build(data)
     if load(workload).times_itself:
-        return {"seconds": one_pass}
+        return dict(one_pass)
     summary = _describe(one_pass())
     batches = iter(one_pass())
     elements, cpu, start = 0, _cpu_seconds(), time.perf_counter()

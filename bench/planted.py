@@ -108,7 +108,9 @@ PLANTED = {
     "files in turn": Planted("from_generator", "waiting", "parallel reads", files_in_turn, 0.0005),
     "slow records": Planted("TFRecordDataset", "waiting", "parallel reads", slow_records, 0.0005),
     "a map that waits": Planted("map(fetch)", "waiting", "parallel map", waiting_map, 0.004),
-    "a map that computes": Planted("map(digest)", "computing", "parallel map", computing_map, 0.005),
+    "a map that computes": Planted(
+        "map(digest)", "computing", "parallel map", computing_map, 0.005
+    ),
     "Python for NumPy": Planted("map(jitter)", "gil", "compile", impure_map, 0.004),
     "decoding each epoch": Planted("map(decode)", "computing", "cache", uncached, 0.002),
 }

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .compare import Row
-from .workload import OURS, Workload
+from .workload import OURS
 
 
-def times(workload: Workload, rows: list[Row]) -> str:
-    """Without limits, each experiment is held to the last."""
+def times(workload: str, rows: list[Row]) -> str:
     columns = {row["name"]: row["seconds"] for row in rows}
     ours = columns[OURS]
-    columns["limit"] = workload.limits or dict.fromkeys(ours, [*ours.values()][-1])
+    columns["limit"] = next(row["limits"] for row in rows if row["name"] == OURS)
     headings = "".join(f"{name:>12}" for name in [*columns, "ours/limit"])
-    lines = [f"{workload.name + ', in ms':<32}{headings}"]
+    lines = [f"{workload + ', in ms':<32}{headings}"]
     for key, seconds in ours.items():
         cells = "".join(f"{1e3 * column[key]:>12.5g}" for column in columns.values())
         lines.append(f"  {key:<30}{cells}{seconds / columns['limit'][key]:>12.3f}")

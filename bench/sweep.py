@@ -26,7 +26,7 @@ def _with_calls(node: Any, calls: int) -> Any:
     changed = copy.copy(node)
     changed.source = _with_calls(node.source, calls)
     changed.inputs = (changed.source,)
-    if isinstance(node, Map | Interleave):
+    if isinstance(node, Map) or (isinstance(node, Interleave) and node.cycle > 1):
         changed.parallelism = min(calls, getattr(node, "cycle", calls))
     return changed
 
@@ -56,8 +56,12 @@ def main() -> None:
         default = build()
         paired.rate(default, workload.step)  # both sides are timed after a first epoch
         values = best_values(default, workload.step)
-        sides = (partial(paired.rate, d, workload.step) for d in (default, hand_set(default, values)))
-        print(f"{workload.name:<11}default/best {paired.ratio(*sides, rounds)}; {values}", flush=True)
+        sides = (
+            partial(paired.rate, d, workload.step) for d in (default, hand_set(default, values))
+        )
+        print(
+            f"{workload.name:<11}default/best {paired.ratio(*sides, rounds)}; {values}", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -15,11 +15,25 @@ def _crc_of_byte(value: int) -> int:
 _CRC_TABLE = [_crc_of_byte(byte) for byte in range(256)]
 
 
-@lru_cache(maxsize=1024)
-def _masked_crc(data: bytes) -> bytes:
-    crc = 0xFFFFFFFF
+def _advance(crc: int, data: bytes) -> int:
     for byte in data:
         crc = crc >> 8 ^ _CRC_TABLE[crc & 255 ^ byte]
+    return crc
+
+
+@lru_cache(maxsize=1024)
+def _effect_of(tail: bytes) -> tuple[int, int]:
+    """A CRC is linear: it multiplies what came before by one polynomial, and adds another."""
+    return _advance(1 << 31, bytes(len(tail))), _advance(0, tail)
+
+
+def _masked_crc(data: bytes) -> bytes:
+    """Records of the same photo differ only in their first bytes."""
+    head = _advance(0xFFFFFFFF, data[:64])
+    factor, crc = _effect_of(data[64:])
+    for bit in reversed(range(32)):
+        crc ^= head * (factor >> bit & 1)
+        head = head >> 1 ^ 0x82F63B78 * (head & 1)
     crc ^= 0xFFFFFFFF
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 

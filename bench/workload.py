@@ -29,11 +29,11 @@ class Workload:
     #: How far a peer's mean and deviation may be from ours, as a share of our deviation.
     tolerance: float = 0.1
     shapes_vary: bool = False
-    #: Its entrants time experiments of their own, and return the seconds that each took.
+    #: Its entrants time experiments of their own. They return the "seconds" that each took, and
+    #: ours the "limits" too: the least that each could take.
     times_itself: bool = False
-    #: For such experiments: the least that each could take.
-    limits: dict[str, float] = field(default_factory=dict)
-    #: For the sweep: builds our dataset, if the entrant gives none. Then the step after each element.
+    needs_gpu: bool = False
+    #: For the sweep: builds our dataset, if no entrant does; and the step after each element.
     dataset: Callable[[], Any] | None = None
     step: Callable[[], object] | None = None
     entrants: dict[str, Entrant] = field(default_factory=dict)

@@ -67,14 +67,23 @@ def _first_difference(saved: list[str], graph: list[str]) -> str:
     return f"stage {stage} was {then}, and here it is {now}"
 
 
-def from_dict(data: Any, graph: list[str]) -> State:
-    if not isinstance(data, Mapping) or data.get("format") != FORMAT:
+def rows_before(position: Mapping[str, Any]) -> int:
+    return int(position.get("at", 0) + position["skip"])
+
+
+def check_format(data: Any, name: str, version: int) -> None:
+    if not isinstance(data, Mapping) or data.get("format") != name:
         raise ValueError(f"expected what state_dict() returned, got {data!r:.100}")
-    if data.get("version") != VERSION:
+    if data.get("version") != version:
         raise ValueError(
             f"the state has format version {data.get('version')!r}, and this release reads up to "
-            f"{VERSION}; upgrade pipeline-native"
+            f"{version}; upgrade pipeline-native"
         )
+
+
+def from_dict(data: Any, graph: list[str] | None) -> State:
+    """It must be of `graph`, if one is given."""
+    check_format(data, FORMAT, VERSION)
     try:
         text = _canonical(State(*(data[field] for field in State._fields)))
         intact = zlib.crc32(text.encode()) == data["crc32"]
@@ -83,7 +92,7 @@ def from_dict(data: Any, graph: list[str]) -> State:
     if not intact:
         raise ValueError("the state is damaged: it does not match its checksum")
     state = State(*json.loads(text))
-    if state.graph != graph:
+    if graph is not None and state.graph != graph:
         difference = _first_difference(state.graph, graph)
         raise ValueError(f"the state is from another pipeline or other data: {difference}")
     return state

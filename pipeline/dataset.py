@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from . import _checks, _files, _windows
 from ._checks import AUTOTUNE
+from ._feed.keras_disguise import PassesForKerasAdapter
 from ._graph import (
     batch,
     building,
@@ -33,7 +34,7 @@ from ._graph import (
 from ._graph.fingerprint import digest_value
 from ._graph.generator import Generator
 from ._graph.indexable import Indexable
-from ._graph.node import INFINITE, UNKNOWN, Node, name_of, node_of
+from ._graph.node import INFINITE, UNKNOWN, Node, length_of, name_of, node_of
 from ._graph.pack import Pack
 from ._graph.padding import Padding
 from ._graph.scan import Scan
@@ -50,6 +51,9 @@ from ._trace.state import traceable
 from .options import Options
 
 if TYPE_CHECKING:
+    from ._feed.jax import JaxLoader
+    from ._feed.keras import KerasLoader
+    from ._feed.loader import Loader
     from ._feed.torch import TorchLoader
 
 __all__ = ["Dataset"]
@@ -103,7 +107,7 @@ def _expanding(
 
 
 @traceable
-class Dataset:
+class Dataset(PassesForKerasAdapter):
     """A sequence of elements that can be iterated again and again, one epoch each time.
 
     Start from a source, such as `Dataset.from_tensor_slices` or `pipeline.image_folder`, and
@@ -757,12 +761,10 @@ class Dataset:
         )
 
     def __len__(self) -> int:
-        count = self.cardinality()
-        if count < 0:
-            raise TypeError(
-                f"the dataset is {'infinite' if count == INFINITE else 'of unknown length'}"
-            )
-        return count
+        return length_of(self._traced_node)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_plans"}
 
     def __bool__(self) -> bool:
         return True
@@ -810,10 +812,52 @@ class Dataset:
         number = _checks.integer("epoch", epoch, at_least=0)
         for node in self._traced_node.walk():
             if node.randomness is not None:
-                node.randomness.epoch = number
+                node.randomness.epoch = node.randomness.adapter_epoch = number
 
-    def as_torch(self, device: Any = None) -> TorchLoader:
-        """The same elements with tensors for arrays. On the CPU, nothing is copied."""
+    def as_torch(
+        self, device: Any = None, *, dtype: Any = None, shard: Any = None, remainder: str = "drop"
+    ) -> TorchLoader:
+        """A loader of the same elements with tensors for arrays, for a loop or for Lightning.
+
+        On the CPU nothing is copied. On CUDA, copies run ahead from pinned memory. `dtype` casts
+        the floating leaves. Under `torch.distributed` each rank gets its share, and as many steps
+        as the others, unless the pipeline shards itself. `shard` may be False or `(index, count)`
+        instead. `remainder` is as in `shard`.
+        """
         from ._feed.torch import TorchLoader
 
-        return TorchLoader(self, device)
+        return TorchLoader(self, device, dtype, shard, remainder)
+
+    def as_jax(
+        self, sharding: Any = None, *, dtype: Any = None, shard: Any = None, remainder: str = "drop"
+    ) -> JaxLoader:
+        """A loader of JAX arrays, placed a step ahead on a Device, a Sharding, or a nest of them.
+
+        With several processes, each reads its share, and its batches are its part of the global
+        ones. The other arguments are as in `as_torch`.
+        """
+        from ._feed.jax import JaxLoader
+
+        return JaxLoader(self, sharding, dtype, shard, remainder)
+
+    def as_keras(
+        self,
+        class_weight: Mapping[int, float] | None = None,
+        *,
+        dtype: Any = None,
+        shard: Any = None,
+        remainder: str = "drop",
+    ) -> KerasLoader:
+        """What Keras's `fit`, `evaluate` and `predict` make of a dataset, with settings.
+
+        `class_weight` is as in `fit`. The other arguments are as in `as_torch`.
+        """
+        from ._feed.keras import KerasLoader
+
+        return KerasLoader(self, class_weight, dtype, shard, remainder)
+
+    def prefetch_to_device(self, device: Any, buffer_size: int | None = None) -> Loader:
+        """`prefetch`, and then `as_jax` for a JAX device or sharding, or else `as_torch`."""
+        ahead = self.prefetch(buffer_size)
+        is_jax = type(device).__module__.startswith("jax")
+        return ahead.as_jax(device) if is_jax else ahead.as_torch(device)

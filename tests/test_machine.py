@@ -37,3 +37,23 @@ def test_a_wrong_thread_setting_is_quoted(monkeypatch):
     monkeypatch.setenv("PIPELINE_THREADS", "lots")
     with pytest.raises(ValueError, match="got 'lots'"):
         _machine.pool_width()
+
+
+@pytest.mark.parametrize(
+    ("environment", "own", "launcher", "expected"),
+    [
+        ({}, 64, 64, 64),
+        ({"LOCAL_WORLD_SIZE": "8", "SLURM_STEP_TASKS_PER_NODE": "1"}, 64, 64, 8),
+        ({"SLURM_STEP_TASKS_PER_NODE": "4(x2),3"}, 64, 64, 16),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "8"}, 32, 64, 8),
+        ({"LOCAL_WORLD_SIZE": "8"}, 8, 64, 8),
+        ({"LOCAL_WORLD_SIZE": "8"}, 2, 2, 1),
+        ({"WORLD_SIZE": "4", "MASTER_ADDR": "127.0.0.1"}, 64, 64, 16),
+        ({"WORLD_SIZE": "4", "MASTER_ADDR": "head"}, 64, 64, 64),
+        ({"LOCAL_WORLD_SIZE": "0"}, 64, 64, 64),
+    ],
+)
+def test_ranks_share_the_cores_once(monkeypatch, tmp_path, environment, own, launcher, expected):
+    monkeypatch.setattr(_machine.os, "environ", environment)
+    monkeypatch.setattr(_machine, "_affinity", lambda process: launcher if process else own)
+    assert _machine.usable_cores(tmp_path, tmp_path / "none") == expected

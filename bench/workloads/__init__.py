@@ -13,3 +13,7 @@ def names() -> list[str]:
 def load(name: str) -> Workload:
     workload: Workload = importlib.import_module(f"{__name__}.{name}").workload
     return workload
+
+
+def without_gpu() -> list[str]:
+    return [name for name in names() if not load(name).needs_gpu]

@@ -93,7 +93,6 @@ workload = Workload(
     "guide",
     lambda folder, photos: None,
     times_itself=True,
-    limits=LIMITS,
     dataset=_everything_overlapped,
     step=lambda: time.sleep(TRAIN),
 )
@@ -103,11 +102,11 @@ workload = Workload(
 def ours(folder):
     import pipeline
 
-    return Experiments(pipeline, pipeline).run()
+    return {"seconds": Experiments(pipeline, pipeline).run(), "limits": LIMITS}
 
 
 @workload.entrant("tf.data", needs="tensorflow")
 def tf_data(folder):
     import tensorflow as tf
 
-    return Experiments(tf, tf.data).run()
+    return {"seconds": Experiments(tf, tf.data).run()}

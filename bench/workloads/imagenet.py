@@ -16,7 +16,7 @@ AREA, ASPECT = (0.08, 1.0), (3 / 4, 4 / 3)
 workload = Workload("imagenet", photos.prepare, tolerance=0.15)
 
 
-def _our_dataset(folder):
+def our_dataset(folder, batch=BATCH):
     import pipeline
     from pipeline import image, io
 
@@ -30,17 +30,17 @@ def _our_dataset(folder):
 
     records = pipeline.TFRecordDataset(photos.shards(folder))
     parsed = records.map(lambda record: io.parse_single_example(record, features))
-    return parsed.shuffle(SHUFFLE).map(prepare).batch(BATCH)
+    return parsed.shuffle(SHUFFLE).map(prepare).batch(batch)
 
 
 @workload.entrant("pipeline")
 def ours(folder):
-    return lambda: _our_dataset(folder)  # a new one remembers nothing about the images
+    return lambda: our_dataset(folder)  # a new one remembers nothing about the images
 
 
 @workload.entrant("pipeline, third epoch")
 def ours_later(folder):
-    dataset = _our_dataset(folder)
+    dataset = our_dataset(folder)
     for _ in range(2):
         collections.deque(dataset, maxlen=0)
     return lambda: dataset

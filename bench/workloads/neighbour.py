@@ -1,4 +1,7 @@
-"""The step time of a trainer that is busy in Python for 5 ms, with `next` included."""
+"""The step time of a trainer that is busy in Python for 5 ms, with `next` included.
+
+Its limit is the same step on one fixed batch.
+"""
 
 import itertools
 import statistics
@@ -56,4 +59,4 @@ def ours(folder):
         step()
         rounds = [(_mean_step(batches), _mean_step(fixed)) for _ in range(ROUNDS)]
     fed, alone = map(statistics.fmean, zip(*rounds))
-    return {"step": fed, "step on one fixed batch": alone}
+    return {"seconds": {"step": fed}, "limits": {"step": alone}}

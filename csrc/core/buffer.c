@@ -12,11 +12,15 @@ enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_
 
 _Static_assert(sizeof(pl_buffer) <= PL_ALIGNMENT, "the header fits before aligned data");
 
+typedef struct {
+    pl_buffer *by_class[CLASSES]; /* newest first, so the warmest is reused */
+    size_t bytes;
+    int next_victim;
+} shelf;
+
 static pl_mutex lock = PL_MUTEX_INIT;
-static pl_buffer *idle[CLASSES];     /* guarded by lock; newest first, so the warmest is reused */
-static size_t idle_bytes[2];         /* guarded by lock; of scratch, and of batches */
-static int next_victim;              /* guarded by lock */
-static _Atomic(pl_buffer *) orphans; /* written under lock */
+static shelf scratch, batches, pinned; /* of idle mappings; guarded by lock */
+static _Atomic(pl_buffer *) orphans;   /* written under lock */
 static atomic_long live;
 static atomic_int busy_threads;
 
@@ -28,18 +32,27 @@ static int size_class(size_t *size) {
     return shift * STEPS_PER_DOUBLING + (int)steps - 5;
 }
 
-/* With the lock held: unlinks idle buffers, from each class in turn, down to `keep` bytes. */
-static pl_buffer *evict(bool batches, size_t keep) {
+/* These three need the lock. */
+static pl_buffer *take_from(shelf *idle, int class) {
+    pl_buffer *buffer = idle->by_class[class];
+    if (!buffer) return NULL;
+    idle->by_class[class] = buffer->next;
+    idle->bytes -= buffer->mapped;
+    return buffer;
+}
+
+/* From each class in turn. NULL once there are no more than `keep` bytes. */
+static pl_buffer *take_surplus(shelf *idle, size_t keep) {
+    pl_buffer *victim = NULL;
+    while (!victim && idle->bytes > keep)
+        victim = take_from(idle, idle->next_victim = (idle->next_victim + 1) % CLASSES);
+    return victim;
+}
+
+static pl_buffer *evict(shelf *idle, size_t keep) {
     pl_buffer *evicted = NULL;
-    while (idle_bytes[batches] > keep) {
-        next_victim = (next_victim + 1) % CLASSES;
-        pl_buffer *victim = idle[next_victim];
-        if (!victim || (victim->mapped >= SMALLEST_BATCH) != batches) continue;
-        idle[next_victim] = victim->next;
-        idle_bytes[batches] -= victim->mapped;
+    for (pl_buffer *victim; (victim = take_surplus(idle, keep)); evicted = victim)
         victim->next = evicted;
-        evicted = victim;
-    }
     return evicted;
 }
 
@@ -52,20 +65,17 @@ static void unmap_all(pl_buffer *list) {
 
 static void unmap_idle(void) {
     pl_lock(&lock);
-    pl_buffer *scratch = evict(false, 0), *batches = evict(true, 0);
+    pl_buffer *small = evict(&scratch, 0), *large = evict(&batches, 0);
     pl_unlock(&lock);
-    unmap_all(scratch);
-    unmap_all(batches);
+    unmap_all(small);
+    unmap_all(large);
 }
 
 static pl_buffer *take_mapping(size_t *size) {
     int class = size_class(size);
     pl_lock(&lock);
-    pl_buffer *buffer = idle[class];
-    if (buffer) {
-        idle[class] = buffer->next;
-        idle_bytes[*size >= SMALLEST_BATCH] -= *size;
-    }
+    pl_buffer *buffer = take_from(&pinned, class);
+    if (!buffer) buffer = take_from(*size >= SMALLEST_BATCH ? &batches : &scratch, class);
     pl_unlock(&lock);
     if (!buffer) buffer = pl_pages_map(*size);
     if (buffer) return buffer;
@@ -78,18 +88,21 @@ static void keep_mapping(pl_buffer *buffer) {
     int class = size_class(&size);
     bool is_batch = size >= SMALLEST_BATCH;
     size_t budget = IDLE_BYTES * (size_t)(is_batch ? 4 : PL_MAX(1, busy_threads / 3));
+    shelf *idle = buffer->pinned ? &pinned : is_batch ? &batches : &scratch;
     pl_lock(&lock);
     /* Room for three of any size, or large batches would be mapped afresh every time. */
-    pl_buffer *evicted = evict(is_batch, PL_MAX(budget, 3 * size) - size);
-    buffer->next = idle[class];
-    idle[class] = buffer;
-    idle_bytes[is_batch] += size;
+    pl_buffer *evicted = buffer->pinned ? NULL : evict(idle, PL_MAX(budget, 3 * size) - size);
+    buffer->next = idle->by_class[class];
+    idle->by_class[class] = buffer;
+    idle->bytes += size;
     pl_unlock(&lock);
     unmap_all(evicted);
 }
 
 static pl_buffer *begin_life(pl_buffer *buffer, void *data, size_t size, size_t mapped) {
-    *buffer = (pl_buffer){.references = 1, .data = data, .size = size, .mapped = mapped};
+    bool is_pinned = mapped && buffer->pinned; /* a new mapping is all zeros */
+    *buffer = (pl_buffer){
+        .references = 1, .data = data, .size = size, .mapped = mapped, .pinned = is_pinned};
     atomic_fetch_add_explicit(&live, 1, memory_order_relaxed);
     return buffer;
 }
@@ -155,12 +168,24 @@ void *pl_buffer_take_orphan(void) {
     return foreign;
 }
 
+pl_buffer *pl_buffer_take_idle_pinned(size_t keep) {
+    pl_lock(&lock);
+    pl_buffer *buffer = take_surplus(&pinned, keep);
+    pl_unlock(&lock);
+    return buffer;
+}
+
 void pl_buffer_expect_threads(int count) { busy_threads = count; }
 
 int64_t pl_buffer_live(void) { return live; }
 
 static void hold_lock(void) { pl_lock(&lock); }
 static void drop_lock(void) { pl_unlock(&lock); }
+/* A driver may keep pinned pages from the child. */
+static void forget_pinned(void) {
+    pinned = (shelf){0};
+    drop_lock();
+}
 __attribute__((constructor)) static void survive_forks(void) {
-    pl_on_fork(hold_lock, drop_lock, drop_lock);
+    pl_on_fork(hold_lock, drop_lock, forget_pinned);
 }

@@ -13,6 +13,7 @@ typedef struct pl_buffer {
     size_t size;
     size_t mapped;          /* size of the mapping that starts at this struct; 0 if from malloc */
     bool holds_items;       /* data is an array of pl_item, released with the buffer */
+    bool pinned;            /* its mapping is registered with a GPU's driver, and stays so */
     void *foreign;          /* the Python object that owns borrowed data */
     struct pl_buffer *next; /* in a free list, or among the orphans */
 } pl_buffer;
@@ -48,6 +49,10 @@ static inline bool pl_buffer_is_private(pl_buffer *buffer) {
 
 /* Workers may not take the GIL to drop a Python object, so they leave it here. NULL if none. */
 void *pl_buffer_take_orphan(void);
+
+/* Only whoever pinned a mapping can unpin it, so the pool never unmaps one. This gives up an idle
+   one, for pl_pages_unmap, if they take more than `keep` bytes. Otherwise NULL. */
+pl_buffer *pl_buffer_take_idle_pinned(size_t keep);
 
 /* More threads need more idle memory kept for them. */
 void pl_buffer_expect_threads(int count);

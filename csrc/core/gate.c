@@ -18,6 +18,7 @@ void pl_gate_enter(pl_gate *gate, pl_run *run) {
     pl_lock(&gate->lock);
     while (!has_room(gauge) && !pl_run_is_cancelled(run)) {
         int64_t departures = gate->departures, since = pl_now();
+        pl_give_up_seat();
         pl_wait_for(&gate->opened, &gate->lock, PL_POLL_INTERVAL);
         /* Those inside have blocked, perhaps on this very input, and the tuner hears nothing. */
         bool stuck = departures == gate->departures && pl_now() - since >= PL_POLL_INTERVAL;
@@ -30,6 +31,7 @@ void pl_gate_enter(pl_gate *gate, pl_run *run) {
     gauge->working++;
     if (has_room(gauge)) pl_wake_one(&gate->opened);
     pl_unlock(&gate->lock);
+    pl_take_seat();
 }
 
 void pl_gate_leave(pl_gate *gate, pl_effort effort) {

@@ -35,15 +35,16 @@ void pl_gauge_record(pl_gauge *gauge, pl_effort effort) {
     pl_tuner *tuner = &gauge->tuner;
     pl_window *window = &gauge->window;
     pl_gauge_advance(gauge, effort.ended);
+    window->rows += effort.rows;
+    window->cpu += effort.cpu;
     if (effort.began < gauge->changed_at) {
         /* Until a narrowed stage has shed the surplus, it is not what is on trial. */
         if (gauge->working > tuner->width) pl_gauge_restart(gauge, effort.ended);
         return;
     }
     window->chunks++;
-    window->rows += effort.rows;
+    window->fresh_rows += effort.rows;
     window->wall += effort.ended - effort.began;
-    window->cpu += effort.cpu;
     if (!pl_window_is_complete(tuner, window)) return;
 
     int width = tuner->width;

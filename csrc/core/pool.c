@@ -3,7 +3,7 @@
 int pl_fork_generation;
 
 static pl_mutex lock = PL_MUTEX_INIT; /* guards everything below */
-static pl_condition work_offered, worker_left;
+static pl_condition work_offered, worker_left, seat_freed;
 static pl_job *queue; /* oldest first */
 static int width = 1, computing, threads, idle;
 static bool waking;
@@ -52,6 +52,7 @@ static void help_with(pl_job *job) {
     pl_lock(&lock);
     job->extra_active -= extra, quota->counted -= !extra, computing -= !extra;
     quota->active--;
+    if (quota->standing) pl_wake_all(&seat_freed);
     if (!--job->active && job->withdrawn) pl_wake_all(&worker_left);
 }
 
@@ -121,17 +122,36 @@ void pl_quota_set_limit(pl_quota *quota, int limit) {
     pl_unlock(&lock);
 }
 
-bool pl_quota_admit(pl_quota *quota) {
-    pl_lock(&lock);
-    bool admitted = quota->counted < quota->limit;
-    quota->counted += admitted;
-    pl_unlock(&lock);
-    return admitted;
+static _Thread_local struct {
+    pl_quota *quota;
+    const atomic_bool *cancelled;
+    bool is_seated;
+} guest;
+
+void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled) {
+    guest.quota = quota;
+    guest.cancelled = cancelled;
 }
 
-void pl_quota_dismiss(pl_quota *quota) {
+void pl_take_seat(void) {
+    pl_quota *quota = guest.quota;
+    if (!quota || guest.is_seated) return;
     pl_lock(&lock);
-    quota->counted--;
+    quota->standing++;
+    while (quota->counted >= quota->limit && !*guest.cancelled)
+        pl_wait_for(&seat_freed, &lock, PL_POLL_INTERVAL);
+    quota->standing--;
+    quota->counted++;
+    pl_unlock(&lock);
+    guest.is_seated = true;
+}
+
+void pl_give_up_seat(void) {
+    if (!guest.quota || !guest.is_seated) return;
+    guest.is_seated = false;
+    pl_lock(&lock);
+    guest.quota->counted--;
+    if (guest.quota->standing) pl_wake_all(&seat_freed);
     rouse_a_worker();
     pl_unlock(&lock);
 }
@@ -149,6 +169,7 @@ bool pl_pool_await_count(const int *active, int64_t nanoseconds) {
 static void start_empty(void) {
     pl_condition_init(&work_offered);
     pl_condition_init(&worker_left);
+    pl_condition_init(&seat_freed);
     queue = NULL;
     computing = threads = idle = 0;
     waking = false;

@@ -4,6 +4,8 @@
 
 #include "core/platform.h"
 
+/* How long a wait may go without looking for Ctrl-C, or for a cancel. */
+#define PL_POLL_INTERVAL (50 * PL_MILLISECOND)
 #define PL_IDLE_THREAD_LIFE (1000 * PL_MILLISECOND)
 
 /* How many workers a set of jobs may occupy at once. */
@@ -11,6 +13,7 @@ typedef struct {
     atomic_int limit;
     int counted;          /* against the limit; guarded by the pool's lock */
     int active;           /* the pool's workers, counted or extra; guarded by the pool's lock */
+    int standing;         /* threads that wait for a seat; guarded by the pool's lock */
     _Atomic int64_t busy; /* nanoseconds that counted workers have spent on the jobs */
 } pl_quota;
 
@@ -33,9 +36,14 @@ void pl_pool_offer(pl_job *job);
 /* No worker enters the job again. */
 void pl_pool_withdraw(pl_job *job);
 void pl_quota_set_limit(pl_quota *quota, int limit);
-/* Counts a thread from outside the pool against the quota, if there is room; and ceases to. */
-bool pl_quota_admit(pl_quota *quota);
-void pl_quota_dismiss(pl_quota *quota);
+
+/* This thread, from outside the pool, is to count against `quota` whenever it has a seat. */
+void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled);
+/* These do nothing on any other thread. Taking a seat may wait, so hold no lock. A thread gives up
+   its seat before it waits for another, and so there is no deadlock. */
+void pl_take_seat(void);
+void pl_give_up_seat(void);
+
 /* Waits until no worker is inside, for at most `nanoseconds`. False on timeout. */
 bool pl_pool_await_count(const int *active, int64_t nanoseconds);
 

@@ -202,19 +202,15 @@ static void help(pl_job *job) {
     pl_unlock(&ring->lock);
 }
 
-/* One of the ring's own threads takes a step, within the budget. What the consumer is waiting for
-   needs none: the thread stands in for it. */
-static void step_within_budget(pl_ring *ring, bool as_feeder) {
-    pl_quota *quota = &ring->run->quota;
-    bool counted = ring->run->budget.counts_every_thread;
-    bool awaited = ring->gauge.waiting && (as_feeder ? !ring->head : ring->unclaimed == ring->head);
-    bool admitted = counted && pl_quota_admit(quota);
-    if (counted && !admitted && !awaited) {
-        pl_wait_for(as_feeder ? &ring->pull_wanted : &ring->work_wanted, &ring->lock, TIME_SLICE);
-        return;
+static void step_on_own_thread(pl_ring *ring, bool as_feeder) {
+    if (ring->run->budget.counts_every_thread) {
+        pl_unlock(&ring->lock);
+        pl_take_seat();
+        pl_lock(&ring->lock);
     }
-    (as_feeder ? pull_one : work_one)(ring);
-    if (admitted) pl_quota_dismiss(quota);
+    if (as_feeder && can_pull(ring)) pull_one(ring);
+    if (!as_feeder && can_work(ring)) work_one(ring);
+    pl_give_up_seat();
     if (as_feeder) call_for_help(ring);
     else if (can_pull(ring)) pl_wake_one(&ring->pull_wanted);
 }
@@ -225,12 +221,14 @@ static void serve_as_feeder(pl_ring *ring) {
         if (ring->errand) {
             void (*errand)(void *) = ring->errand;
             pl_unlock(&ring->lock);
+            pl_take_seat();
             errand(ring->setup.self);
+            pl_give_up_seat();
             pl_lock(&ring->lock);
             ring->errand = NULL;
             pl_wake_all(&ring->progress);
         } else if (can_pull(ring)) {
-            step_within_budget(ring, true);
+            step_on_own_thread(ring, true);
         } else {
             pl_wait(&ring->pull_wanted, &ring->lock);
         }
@@ -240,7 +238,7 @@ static void serve_as_feeder(pl_ring *ring) {
 static void serve_as_worker(pl_ring *ring) {
     for (int64_t idle_since = pl_now(); !ring->shut;) {
         if (can_work(ring)) {
-            step_within_budget(ring, false);
+            step_on_own_thread(ring, false);
             idle_since = ring->gauge.clock;
             continue;
         }
@@ -253,14 +251,19 @@ static void serve_as_worker(pl_ring *ring) {
 }
 
 void pl_ring_serve(pl_ring *ring, bool as_feeder) {
+    pl_run *run = ring->run;
+    if (run->budget.counts_every_thread) pl_quota_join(&run->quota, &run->cancelled);
     pl_lock(&ring->lock);
     (as_feeder ? serve_as_feeder : serve_as_worker)(ring);
     pl_unlock(&ring->lock);
+    pl_give_up_seat();
+    pl_quota_join(NULL, NULL);
 }
 
 /* Lets signal handlers run. False once the ring is shut. */
 static bool look_up(pl_ring *ring) {
     pl_unlock(&ring->lock);
+    pl_take_seat();
     bool stopped = pl_run_stopped(ring->run);
     pl_lock(&ring->lock);
     return !stopped && !ring->shut;
@@ -268,6 +271,7 @@ static bool look_up(pl_ring *ring) {
 
 static bool await_progress(pl_ring *ring) {
     if (ring->shut) return false;
+    pl_give_up_seat();
     pl_await_stage(&ring->progress, &ring->lock, PL_POLL_INTERVAL);
     return look_up(ring);
 }

@@ -5,9 +5,6 @@
 #include "core/places.h"
 #include "core/pool.h"
 
-/* How long the consumer may go without looking for Ctrl-C. */
-#define PL_POLL_INTERVAL (50 * PL_MILLISECOND)
-
 typedef struct {
     int threads;
     bool counts_every_thread; /* Python's and those that wait too, and not only the pool's */

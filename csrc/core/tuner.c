@@ -24,8 +24,19 @@ static bool is_noticeable(int64_t time, const pl_window *window) {
     return share_of(time, window->elapsed) > NOTICEABLE;
 }
 
-static double cores_used(const pl_window *window) {
-    return share_of(window->cpu, window->wall) * share_of(window->occupied, window->elapsed);
+static double cores_used(const pl_window *window) { return share_of(window->cpu, window->elapsed); }
+
+/* Of the cores that the stage could have, which for all it shows may be just the GIL's one. */
+static double share_used(const pl_tuner *tuner, const pl_window *window) {
+    double cores = cores_used(window);
+    return tuner->bounds.is_python && cores < 1.3 ? cores : cores / tuner->bounds.cores;
+}
+
+/* For each row. The GIL is unfair: the chunks that finish are quick, while others starve. */
+static double latency_of(const pl_window *window) {
+    double finished = share_of(PL_MAX(window->wall, 1), window->fresh_rows);
+    if (cores_used(window) < 0.7) return finished;
+    return share_of(PL_MAX(window->occupied, 1), window->rows);
 }
 
 static void set_width(pl_tuner *tuner, double width) {
@@ -51,11 +62,12 @@ static void end_trials(pl_tuner *tuner) {
     tuner->direction = -tuner->direction;
     tuner->rest = tuner->backoff;
     tuner->backoff = PL_MIN(2 * tuner->backoff, LONGEST_BACKOFF);
-    tuner->settled_latency = 0;
+    tuner->latency.settled = tuner->cpu.settled = 0;
 }
 
 /* Throughput is width over latency, so a trial can be judged even if the consumer slowed in it.
-   A stage that computes has gained no more than the cores that it uses, which are far less noisy. */
+   A stage that computes has gained no more than the cores that it uses, which are far less noisy.
+ */
 static void judge_trial(pl_tuner *tuner, double latency, double cores) {
     int before = tuner->width_before;
     double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;
@@ -66,8 +78,8 @@ static void judge_trial(pl_tuner *tuner, double latency, double cores) {
         tuner->backoff = FIRST_BACKOFF;
         return;
     }
-    bool helped = step > 1 && gain >= PL_MIN(1.2, 1 + 0.4 * (step - 1));
-    set_width(tuner, helped ? PL_MIN(tuner->width, 1.15 * gain * before) : before);
+    bool helped = step > 1 && gain >= PL_MIN(1.2, 1 + 0.2 * (step - 1));
+    set_width(tuner, helped ? PL_MIN(tuner->width, 1.1 * gain * before) : before);
     end_trials(tuner);
 }
 
@@ -76,20 +88,19 @@ static double next_width(const pl_tuner *tuner, double spare_cores_factor) {
     bool are_many = tuner->width >= MANY_THREADS;
     if (tuner->direction < 0) return floor(tuner->width * (are_many ? 0.75 : 0.5));
     bool has_met_a_limit = tuner->backoff > FIRST_BACKOFF;
-    double largest = has_met_a_limit ? 1.5 : LARGEST_STEP, least = are_many ? 1.25 : 2;
+    double largest = has_met_a_limit ? 1 : LARGEST_STEP, least = are_many ? 1.25 : 2;
     return tuner->width * PL_MAX(least, PL_MIN(largest, spare_cores_factor));
 }
 
-static void start_trial(pl_tuner *tuner, const pl_window *window, double latency) {
+static void start_trial(pl_tuner *tuner, const pl_window *window, double latency, bool saturated) {
     const pl_bounds *bounds = &tuner->bounds;
     double cores = cores_used(window);
-    bool may_need_the_gil = bounds->is_python && cores < 1.3;
-    double spare = 0.8 * (may_need_the_gil ? 1 : bounds->cores) / PL_MAX(cores, 1e-3);
-    bool computes = share_of(window->cpu, window->wall) >= COMPUTING;
-    if (computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
+    double spare = 0.8 / PL_MAX(share_used(tuner, window), 1e-3);
+    bool computes = share_of(window->cpu, window->occupied) >= COMPUTING;
+    if (saturated && computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
     int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
-    bool may_widen = tuner->width < widest && cores < 0.9 * bounds->cores;
-    bool may_narrow = tuner->width > bounds->narrowest && !computes;
+    bool may_widen = saturated && tuner->width < widest && cores < 0.96 * bounds->cores;
+    bool may_narrow = tuner->width > bounds->narrowest && !computes && (saturated || spare < 1.15);
     if (!may_widen && !may_narrow) return;
     if (!tuner->direction) tuner->direction = computes || spare > 1.15 ? 1 : -1;
     if (!may_widen || !may_narrow) tuner->direction = may_widen ? 1 : -1;
@@ -100,25 +111,27 @@ static void start_trial(pl_tuner *tuner, const pl_window *window, double latency
     set_width(tuner, PL_MIN(widest, next_width(tuner, spare)));
 }
 
-static void notice_new_costs(pl_tuner *tuner, double latency) {
-    tuner->latency = tuner->settled_latency ? (3 * tuner->latency + latency) / 4 : latency;
-    if (!tuner->settled_latency) tuner->settled_latency = latency;
-    double change = tuner->latency / tuner->settled_latency;
-    if (change > 0.5 && change < 2) return;
+static bool has_drifted(pl_drift *drift, double cost) {
+    drift->average = drift->settled ? (3 * drift->average + cost) / 4 : cost;
+    if (!drift->settled) drift->settled = cost;
+    return drift->average < drift->settled / 2 || drift->average > drift->settled * 2;
+}
+
+static void notice_new_costs(pl_tuner *tuner, double latency, double cpu) {
+    if (!has_drifted(&tuner->latency, latency) && !has_drifted(&tuner->cpu, cpu)) return;
     tuner->direction = tuner->rest = 0;
     tuner->backoff = FIRST_BACKOFF;
-    tuner->settled_latency = 0;
+    tuner->latency.settled = tuner->cpu.settled = 0;
 }
 
 static void tune_width(pl_tuner *tuner, const pl_window *window) {
-    double latency = share_of(PL_MAX(window->wall, 1), window->rows);
+    double latency = latency_of(window);
     int tried = tuner->width;
     if (tuner->width_before) judge_trial(tuner, latency, cores_used(window));
-    else notice_new_costs(tuner, latency);
+    else notice_new_costs(tuner, latency, share_of(PL_MAX(window->cpu, 1), window->rows));
     bool saturated = share_of(window->occupied, window->elapsed) >= SATURATED * tried;
     if (tuner->rest) tuner->rest--;
-    else if (saturated && is_noticeable(window->starved, window))
-        start_trial(tuner, window, latency);
+    else if (is_noticeable(window->starved, window)) start_trial(tuner, window, latency, saturated);
 }
 
 static void add_window(pl_window *sum, const pl_window *window) {
@@ -127,6 +140,7 @@ static void add_window(pl_window *sum, const pl_window *window) {
     sum->most_held = PL_MAX(sum->most_held, window->most_held);
     sum->busiest = PL_MAX(sum->busiest, window->busiest);
     sum->elapsed += window->elapsed;
+    sum->cpu += window->cpu;
     sum->chunks += window->chunks;
     sum->occupied += window->occupied;
     sum->starved += window->starved;
@@ -150,8 +164,10 @@ void pl_tune(pl_tuner *tuner, const pl_window *window) {
     add_window(period, window);
     if (tuner->bounds.narrowest < tuner->bounds.widest) tune_width(tuner, window);
 
-    /* More room helps only where the stage and its consumer each waited for the other. */
-    bool cramped = is_noticeable(PL_MIN(period->full, period->ran_dry), period);
+    /* More room helps only where the stage and its consumer each waited for the other, and a
+       core was idle meanwhile. */
+    bool cramped = is_noticeable(PL_MIN(period->full, period->ran_dry), period) &&
+                   share_used(tuner, period) < 0.85;
     bool is_due = period->elapsed >= SHORTEST_PERIOD && period->chunks >= 4 * capacity;
     if (cramped) tuner->depth = PL_MIN(2 * capacity, tuner->bounds.deepest);
     else if (is_due && tuner->width == width) review(tuner);

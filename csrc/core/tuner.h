@@ -9,12 +9,13 @@
 /* What a stage did over some time. Times are in nanoseconds. */
 typedef struct {
     int64_t elapsed;
-    int64_t chunks, rows, wall, cpu; /* of the chunks that were finished */
-    int64_t occupied;                /* time, multiplied by the chunks under way */
-    int64_t starved;                 /* time that its consumer waited */
-    int64_t full;                    /* time that it could have worked, but for room */
-    int64_t ran_dry;                 /* the part of `starved` that came after it was full */
-    int busiest;                     /* the most chunks under way */
+    int64_t rows, cpu;                /* of the chunks that were finished */
+    int64_t chunks, fresh_rows, wall; /* of those among them that were begun at this width */
+    int64_t occupied;                 /* time, multiplied by the chunks under way */
+    int64_t starved;                  /* time that its consumer waited */
+    int64_t full;                     /* time that it could have worked, but for room */
+    int64_t ran_dry;                  /* the part of `starved` that came after it was full */
+    int busiest;                      /* the most chunks under way */
     int fewest_held, most_held;
 } pl_window;
 
@@ -26,6 +27,11 @@ typedef struct {
     bool is_python; /* so one core's worth of computing may be all that it can get */
 } pl_bounds;
 
+/* A cost for each row: its moving average, and what it was when the trials ended. */
+typedef struct {
+    double average, settled;
+} pl_drift;
+
 typedef struct {
     pl_bounds bounds;
     int width, depth;
@@ -35,8 +41,7 @@ typedef struct {
     double latency_before, cores_before;
     int direction;     /* of the next trial: 1, -1, or 0 to go by the counters */
     int rest, backoff; /* windows until that trial, and after it if it fails */
-    double latency,
-        settled_latency; /* for each row: a moving average, and that when trials ended */
+    pl_drift latency, cpu;
 
     pl_window period; /* the sum of the windows since the last review */
 } pl_tuner;

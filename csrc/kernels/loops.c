@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/cpu.h"
 #include "kernels/elementwise.h"
 
 #define AT(TYPE, operand) (*(TYPE *)(args[operand] + i * steps[operand]))
@@ -64,11 +65,34 @@ LIBRARY(OF_ONE, OF_TWO)
 LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
 LOOP(same_string, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
 
+/* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
+#define TO_BFLOAT16(NAME, TARGET) \
+    TARGET static void NAME(char **args, const intptr_t *count, const intptr_t *steps, \
+                            void *unused) { \
+        (void)unused; \
+        const uint32_t *restrict from = (const void *)args[0]; \
+        uint16_t *restrict into = (void *)args[1]; \
+        intptr_t total = *count, converted = steps[0] ? total : 1; \
+        for (intptr_t i = 0; i < converted; i++) { \
+            uint32_t bits = from[i], rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16; \
+            into[i] = (uint16_t)((int32_t)(bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : rounded); \
+        } \
+        for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
+    }
+TO_BFLOAT16(loop_bfloat16, )
+#ifdef PL_HAS_AVX2
+TO_BFLOAT16(loop_bfloat16_avx2, PL_AVX2)
+#endif
+
 pl_loop *pl_named_loop(const char *name) {
 #define MATCH(NAME) \
     if (!strcmp(name, #NAME)) return loop_##NAME;
     LIBRARY(MATCH, MATCH)
     MATCH(powf)
     MATCH(same_string)
+#ifdef PL_HAS_AVX2
+    if (pl_vectors && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;
+#endif
+    MATCH(bfloat16)
     return NULL;
 }

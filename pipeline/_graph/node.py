@@ -135,3 +135,12 @@ def node_of(dataset: Any, name: str) -> Node:
     if not isinstance(node, Node):
         raise TypeError(f"{name} must be a Dataset, got {dataset!r:.100}")
     return node
+
+
+def length_of(node: Node) -> int:
+    count = node.cardinality()
+    if count < 0:
+        raise TypeError(
+            f"the dataset is {'infinite' if count == INFINITE else 'of unknown length'}"
+        )
+    return count

@@ -48,13 +48,13 @@ class Table(Node):
     def spec(self) -> Spec:
         return trace_trusted(self.look_up, ONE_INT64).spec
 
-    def positions(self, plan: Planner) -> Piece:
+    def positions(self, plan: Planner, label: str = "positions") -> Piece:
         # An inner dataset's rows are named after the row that opened it.
         place = f"{self.label} at line {len(plan.lines) + 1}"
         describe = self.row_describer() or (lambda row: f"element {row} of {self.label}")
         origin = 0 if plan.depth else plan.run.place(place, describe)
         count = _ENDLESS if self.count == INFINITE else self.count
-        return Piece(Positions(count, origin), ONE_INT64, gives_indices=True)
+        return Piece(Positions(count, origin, label), ONE_INT64, gives_indices=True)
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.positions(plan)
@@ -86,7 +86,7 @@ class Range(Table):
     def lower(self, plan: Planner) -> Piece:
         if (self.start, self.step) != (0, 1) or self.dtype != np.int64:
             return super().lower(plan)
-        piece = self.positions(plan)
+        piece = self.positions(plan, self.label)
         plan.line(self.label)
         return piece
 

@@ -30,6 +30,7 @@ class Positions:
 
     count: int
     origin: int
+    label: str = "positions"
     #: As Indices takes them, outermost first.
     steps: tuple[tuple[int, Seed | None, int, int], ...] = ()
     #: For several sources side by side: builds the iterator that reads them all at these positions.

@@ -158,7 +158,7 @@ class Planner:
         if isinstance(base, Positions) and base.read is not None:
             return base.read(base)
         if isinstance(base, Positions):
-            return Indices(self.run, "positions", base.count, list(base.steps), base.origin)
+            return Indices(self.run, base.label, base.count, list(base.steps), base.origin)
         return base
 
     def finish(self, piece: Piece) -> tuple[Iterator, Mode]:

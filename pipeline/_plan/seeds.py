@@ -45,6 +45,9 @@ def _pick() -> int:
 class Randomness:
     """A node's seed, and its next epoch. Every dataset built on the node shares them."""
 
+    #: Adapters count their own, so that looking at the dataset on one rank upsets nothing.
+    adapter_epoch = 0
+
     def __init__(
         self, seed: int | None = None, *, each_epoch: bool = True, absolute: bool = False
     ) -> None:
@@ -65,16 +68,29 @@ class Randomness:
             self.pair = pair if any(pair) else (0, _TF_MODULUS)
 
 
+Pairs = dict[Randomness, tuple[int, int]]
+
+
 class Ledger:
     """Hands out the seeds of one pass. Nothing changes until `commit`."""
 
-    def __init__(self, default_seed: int | None, saved: list[list[int]] | None = None) -> None:
-        self._default_seed = default_seed
+    def __init__(
+        self,
+        default_seed: int | None,
+        saved: list[list[int]] | None = None,
+        *,
+        for_adapter: bool = False,
+        agreed: Pairs | None = None,
+    ) -> None:
+        """`agreed` are the seeds that the ranks of a job have settled on."""
+        self._default_seed, self.agreed = default_seed, agreed or {}
+        self._counter = "adapter_epoch" if for_adapter else "epoch"
         self._saved: Iterator[list[int]] | None = None if saved is None else iter(saved)
         self._next_epochs: dict[Randomness, int] = {}
-        self._pairs: dict[Randomness, tuple[int, int]] = {}
+        self._pairs: Pairs = {}
         self._pinned: Iterator[list[int]] | None = None
         self.taken: list[list[int]] = []
+        self.takers: list[Randomness] = []
 
     @contextmanager
     def pinning(self, seeds: list[list[int]] | None) -> Iterator[None]:
@@ -87,6 +103,8 @@ class Ledger:
             self._pinned = outer
 
     def _pair(self, randomness: Randomness) -> tuple[int, int]:
+        if randomness in self.agreed and not randomness.is_restored:
+            return self.agreed[randomness]
         if randomness.is_given or randomness.is_restored or self._default_seed is None:
             return randomness.pair
         derived = draws.derive(self._default_seed & _EPOCH_MASK, len(self._pairs)) & _SEED_MASK
@@ -98,18 +116,20 @@ class Ledger:
             value, second, epoch = next(self._saved)
         else:
             value, second = self._pair(randomness)
-            epoch = self._next_epochs.get(randomness, randomness.epoch)
+            epoch = self._next_epochs.get(randomness, getattr(randomness, self._counter))
         self._pairs[randomness] = value, second
         self._next_epochs[randomness] = (epoch + passes) & _EPOCH_MASK
         if self._pinned is not None:
             value, second, epoch = next(self._pinned)
         self.taken.append([value, second, epoch])
+        self.takers.append(randomness)
         return Seed(value, second, epoch, each_epoch=randomness.each_epoch)
 
     def commit(self) -> None:
         for randomness, epoch in self._next_epochs.items():
-            randomness.epoch = epoch
+            setattr(randomness, self._counter, epoch)
             if self._saved is not None:
+                randomness.epoch = randomness.adapter_epoch = epoch
                 randomness.pair, randomness.is_restored = self._pairs[randomness], True
 
 

@@ -74,7 +74,9 @@ def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
         rows = line.node.cardinality() if line.node.cardinality() >= 0 else stage.length
         if not rest:
             copying = stage.rows * stage.row_bytes / _COPIED_BYTES_A_SECOND
-            return Cut(stage, line, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True))
+            return Cut(
+                stage, line, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True)
+            )
         is_pure = not any(other.is_python for other in stage.walk())
         if is_pure and all(type(node) is maps.Map for node in rest):
             if (sampled := _sample_the_rest(line.node, rest)) is None:

@@ -68,7 +68,9 @@ def _measure(node: Node, steps: int | None, step_time: float) -> tuple[Profile, 
 
     def count(element: Any) -> None:
         nonlocal examples
-        shapes = [getattr(leaf, "shape", ()) for leaf in flatten(element)[1]] if is_batched else []
+        shapes: list[Any] = (
+            [getattr(leaf, "shape", ()) for leaf in flatten(element)[1]] if is_batched else []
+        )
         examples += shapes[0][0] if shapes and all(shapes) else 1
         if bar is not None:
             bar.update()

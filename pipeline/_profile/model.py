@@ -12,6 +12,7 @@ from .._checks import AUTOTUNE
 from .._plan.budgets import WIDEST_PYTHON
 from .._runtime.ahead import ReadAhead
 from .._runtime.map import Map
+from .._trace.state import Untraceable
 from .stages import Feed, Stage
 
 _NEARLY_ALL = 0.8
@@ -50,7 +51,10 @@ def parallelism_of(stage: Stage) -> int | None:
 
 def files_of(stage: Stage, most: int) -> int:
     """How many of its input's elements it could have open at once."""
-    count = stage.node.source.cardinality()
+    try:
+        count = stage.node.source.cardinality()
+    except Untraceable:  # in an interleave's dataset, where it depends on the element
+        count = -1
     count = count if count >= 0 else stage.inputs[0].length or most
     return max(1, min(count, most))
 
@@ -80,7 +84,7 @@ class Lanes:
         self.rings: list[Lane] = []
         #: The stages that run on the consumer's thread.
         self.on_caller = self._serial(feed.last, 1)
-        self.caller = _lane(self.on_caller, besides=feed.away + feed.overhead.wall)
+        self.caller = _lane(self.on_caller, besides=feed.away + feed.overhead.cpu)
         cores = min(feed.cores, (feed.thread_limit or feed.cores) + 1)
         own, works = (feed.step, feed.overhead), self._works.items()
         self.cpu = _lane([(w.cpu, s) for s, w in works], cores, sum(stage.cpu for stage in own))

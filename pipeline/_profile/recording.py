@@ -79,7 +79,9 @@ class Recording:
         stage = Stage(label, kind)
         opens = kind in (Generator, Records)
         opening = self._new_account(f"open {label}", stage) if opens else None
-        self._accounts[stage] = self._new_account(f"read {label}" if opens else label, stage, opening)
+        self._accounts[stage] = self._new_account(
+            f"read {label}" if opens else label, stage, opening
+        )
         return stage
 
     def _adopt(self, stage: Stage, iterator: Iterator) -> None:
@@ -164,7 +166,7 @@ class Recording:
         stages = [stage for feed in feeds for stage in feed.last.walk()]
         stages += [feed.overhead for feed in feeds] + [feed.step for feed in feeds]
         places = {stage: place for place, stage in enumerate(stages)}
-        spans = self._timeline.close() - [self._began, self._began, 0, 0]
-        spans[:, 0] = spans[:, 0].clip(0)
+        spans = self._timeline.close().copy()
+        spans[:, :2] = (spans[:, :2] - self._began).clip(0)
         names = [(name, places[stage]) for name, stage in self._named]
         return Measurements(seconds, feeds, spans, names, len(spans) == MOST_SPANS)

@@ -11,8 +11,8 @@ from .stages import Feed, Measurements, Stage
 
 def _tuned(stage: Stage) -> dict[str, int]:
     if stage.inner:  # its datasets' rings all pass one gate
-        gated = (s.width for s in stage.inner if s.kind is ReadAhead and stage.is_python)
-        return {"width": width for width in gated if width and stage.node.parallelism}
+        width = max(last.width * (last.kind is ReadAhead) for last in stage.inner)
+        return {"width": width} if width and stage.is_python and stage.node.parallelism else {}
     values = {"depth": stage.depth, "chunk": stage.chunk_rows} if stage.depth else {}
     return {"width": stage.width} | values if values and stage.kind is Map else values
 

@@ -37,7 +37,7 @@ def _rows(measured: Measurements) -> dict[str, Spans]:
 
 
 def _lanes(spans: Spans, gap: float) -> list[list[list[int]]]:
-    """Spans that overlap go one above another. Within a lane, those that nearly touch are joined."""
+    """Spans that overlap go one above another. Short ones that nearly touch are joined."""
     lanes: list[list[list[int]]] = []
     free: list[int] = []
     taken: list[tuple[int, int]] = []

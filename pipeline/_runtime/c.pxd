@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 cdef extern from "core/platform.h" nogil:
     int64_t PL_MILLISECOND
     int64_t pl_now()
+    void pl_pages_unmap(void *pages, size_t size)
     int pl_file_read_at(int file, void *into, size_t size, int64_t offset)
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
@@ -18,6 +19,8 @@ cdef extern from "core/buffer.h" nogil:
     ctypedef struct pl_buffer:
         char *data
         size_t size
+        size_t mapped
+        bint pinned
         void *foreign
     ctypedef struct pl_item:
         const char *data
@@ -30,6 +33,7 @@ cdef extern from "core/buffer.h" nogil:
     void pl_release(pl_buffer *buffer)
     bint pl_buffer_is_private(pl_buffer *buffer)
     void *pl_buffer_take_orphan()
+    pl_buffer *pl_buffer_take_idle_pinned(size_t keep)
     void pl_buffer_expect_threads(int count)
     int64_t pl_buffer_live()
 
@@ -235,7 +239,7 @@ cdef extern from "core/account.h" nogil:
 
 cdef extern from "core/gate.h" nogil:
     ctypedef struct pl_window:
-        int64_t elapsed, chunks, rows, wall, cpu, occupied, starved, full, ran_dry
+        int64_t elapsed, rows, cpu, chunks, fresh_rows, wall, occupied, starved, full, ran_dry
         int busiest, fewest_held, most_held
     ctypedef struct pl_bounds:
         int narrowest, widest, shallowest, deepest, slots_per_worker, cores

@@ -34,6 +34,20 @@ cdef class Buffer:
     def __dealloc__(self):
         c.pl_release(self.buffer)
 
+    @property
+    def mapping(self):
+        """The address and size of the pages that are its alone. The size is 0 if it has none."""
+        return <uintptr_t>self.buffer, self.buffer.mapped if self.buffer else 0
+
+    @property
+    def is_pinned(self):
+        return self.buffer != NULL and self.buffer.pinned
+
+    @is_pinned.setter
+    def is_pinned(self, bint value):
+        if self.buffer and self.buffer.mapped:
+            self.buffer.pinned = value
+
     def __getbuffer__(self, Py_buffer *view, int flags):
         if not self.buffer or self.buffer.foreign:
             raise BufferError("this memory is borrowed from another array")

@@ -91,6 +91,6 @@ def weight_of(thing: Any, depth: int = 2) -> int:
         return 0
     if kind in (bytes, str):
         return len(thing)
-    fields = getattr(thing, "__dict__", None) if kind.__dictoffset__ else thing
+    fields: Any = getattr(thing, "__dict__", None) if kind.__dictoffset__ else thing
     parts = fields.values() if type(fields) is dict else fields if kind in (list, tuple) else ()
     return sum(weight_of(part, depth - 1) for part in parts) if depth else 0

@@ -1,5 +1,7 @@
 """The C library's process-wide switches and counters."""
 
+from libc.stdint cimport uintptr_t
+
 from . cimport c
 from .run cimport release_orphans
 
@@ -23,6 +25,16 @@ cdef object _name(const char *name):
 
 def codec_libraries():
     return {"jpeg": _name(c.pl_jpeg_library()), "png": _name(c.pl_png_library())}
+
+
+def take_idle_pinned(size_t keep):
+    """An address and a size to unpin and `unmap`, or None if no more than `keep` bytes are idle."""
+    cdef c.pl_buffer *buffer = c.pl_buffer_take_idle_pinned(keep)
+    return (<uintptr_t>buffer, buffer.mapped) if buffer else None
+
+
+def unmap(uintptr_t address, size_t size):
+    c.pl_pages_unmap(<void *>address, size)
 
 
 def live_buffers():

@@ -87,7 +87,10 @@ def is_plain_namedtuple(kind: type) -> bool:
 
 def _watches_attributes(kind: type) -> bool:
     """Even `isinstance` would run the code of such an object."""
-    hooks = (vars(base).get(name) for base in kind.__mro__ for name in _ATTRIBUTE_HOOKS)
+    if is_traceable(kind):
+        return False
+    bases = (vars(base) for base in kind.__mro__ if base.__flags__ & _HEAP_TYPE)
+    hooks = (own[name] for own in bases for name in _ATTRIBUTE_HOOKS if name in own)
     return any(isinstance(hook, FunctionType | property) for hook in hooks)
 
 

@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from pipeline._feed.passes import AdapterPass
+from pipeline._runtime.cursor import Cursor
+from pipeline._runtime.export import Buffer
+from pipeline._runtime.structure import flatten
+
 from ..helpers import ROOT
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -24,3 +29,18 @@ def tf():
     import tensorflow
 
     return tensorflow
+
+
+@pytest.fixture
+def addresses(monkeypatch):
+    """Of each array that a pass hands to an adapter, all of which lie in the pool's memory."""
+    found = []
+
+    def recording(self):
+        element = Cursor.__next__(self)
+        assert all(type(leaf.base) is Buffer for leaf in flatten(element)[1])
+        found.extend(leaf.ctypes.data for leaf in flatten(element)[1])
+        return element
+
+    monkeypatch.setattr(AdapterPass, "__next__", recording)
+    return found

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from pipeline import Dataset
-from pipeline._feed import torch as adapter
 
 from ..helpers import ROOT, assert_same
 from ..photo_pipeline import photo_batches
@@ -24,12 +23,14 @@ def test_the_example_passes_80_percent_on_held_out_images(data):
     assert int(re.search(r"held-out accuracy (\d+)%", printed)[1]) > 80
 
 
-def test_tensors_are_over_the_pipelines_own_memory(photo_folder):
+@pytest.mark.parametrize("dtype", [None, torch.bfloat16])
+def test_tensors_are_over_the_pipelines_own_memory(photo_folder, dtype, addresses):
+    batches = list(photo_batches(photo_folder).as_torch(dtype=dtype))
+    assert [leaf.data_ptr() for batch in batches for leaf in batch] == addresses
+
+
+def test_they_equal_its_arrays(photo_folder):
     batches = list(photo_batches(photo_folder))
-    for (x, y), (array, labels) in zip(
-        adapter.TorchIterator(iter(batches), None), batches, strict=True
-    ):
-        assert (x.data_ptr(), y.data_ptr()) == (array.ctypes.data, labels.ctypes.data)
     loader = photo_batches(photo_folder).as_torch()
     assert len(loader) == len(batches)
     assert_same([(x.numpy(), y.numpy()) for x, y in loader], batches)
@@ -67,13 +68,3 @@ def test_dataloader_workers_never_duplicate_data():
 
     with pytest.raises(RuntimeError, match="each DataLoader worker would give every element"):
         list(torch.utils.data.DataLoader(Wrapped(), batch_size=None, num_workers=2))
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_batches_reach_the_gpu(photo_folder):
-    on_device = list(photo_batches(photo_folder).as_torch("cuda"))
-    assert all(x.is_cuda and y.is_cuda for x, y in on_device)
-    assert_same(
-        [(x.cpu().numpy(), y.cpu().numpy()) for x, y in on_device], photo_batches(photo_folder)
-    )

@@ -1,0 +1,102 @@
+"""An adapter's `dtype`: floating leaves are cast as they are written into the batch."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._compile import ir
+from .._graph.batch import Batch
+from .._graph.node import Node, Transparent, Unary
+from .._graph.passive import Prefetch, WithOptions
+from .._graph.repeat import Repeat
+from .._graph.subsets import Take
+from .._graph.tables import NO_SEED
+from .._plan.piece import Piece, Stage
+from .._plan.planner import Planner
+from .._runtime import program
+from .._runtime.structure import flatten
+from .._spec import DType, Spec, TensorSpec
+from .._trace import emit
+from .._trace.rules import loops
+from .._trace.state import traceable
+from .._trace.tracer import Tracer, dtype_of, shape_of, value_of, wrap
+from .rewriting import stacked_on
+
+#: NumPy has none. The adapters view this as their framework's.
+BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+_FLOATS: dict[str, DType] = {name: np.dtype(name) for name in ("float16", "float32", "float64")}
+_FLOATS["bfloat16"] = BFLOAT16
+
+
+def float_dtype(dtype: Any) -> DType | None:
+    """From a name, or NumPy's, torch's or JAX's dtype."""
+    if dtype is None:
+        return None
+    name = str(dtype).removeprefix("torch.")
+    try:
+        return _FLOATS[name if name in _FLOATS else np.dtype(dtype).name]
+    except (KeyError, TypeError):
+        raise ValueError(f"dtype must be one of {', '.join(_FLOATS)}, got {dtype!r}") from None
+
+
+def _cast_leaf(leaf: Any, dtype: DType) -> Any:
+    if not isinstance(leaf, Tracer | np.ndarray | np.generic) or dtype_of(leaf).kind != "f":
+        return leaf
+    if dtype != BFLOAT16:
+        return (
+            wrap(loops.cast(value_of(leaf), dtype))
+            if isinstance(leaf, Tracer)
+            else leaf.astype(dtype)
+        )
+    single = _cast_leaf(leaf, _FLOATS["float32"])
+    rounding = ir.Loop("bfloat16", program.named_loop("bfloat16"))
+    return emit.call(ir.ELEMENTWISE, [single], [rounding], ir.Form(dtype, shape_of(single)))[0]
+
+
+@traceable
+def _cast(dtype: DType, element: Any) -> Any:
+    structure, leaves = flatten(element)
+    return structure.pack(_cast_leaf(leaf, dtype) for leaf in leaves)
+
+
+class Cast(Transparent):
+    """It takes no seed and has no signature, so a state loads with it or without."""
+
+    def __init__(self, source: Node, dtype: DType) -> None:
+        super().__init__(source)
+        self.dtype = dtype
+
+    def describe(self) -> str:
+        return f"cast to {'bfloat16' if self.dtype == BFLOAT16 else self.dtype}"
+
+    def signature(self) -> None:
+        return None
+
+    def spec(self) -> Spec:
+        spec = self.source.spec()
+        leaves = (
+            TensorSpec(s.shape, self.dtype) if s.dtype.kind == "f" else s for s in spec.leaves
+        )
+        return Spec(spec.structure, tuple(leaves))
+
+    def lower(self, plan: Planner) -> Piece:
+        piece, cast = self.source.lower(plan), partial(_cast, self.dtype)
+        line = plan.line(self.label)
+        stage = Stage(cast, cast, self.label, NO_SEED, line, piece.spec, unpacks=False)
+        return plan.add_stage(piece, stage)
+
+
+def _only_moves_rows(node: Node) -> bool:
+    # What Python gives may become an array only when it is stacked.
+    stacks_arrays = type(node) is Batch and node.source.known_spec() is not None
+    return stacks_arrays or isinstance(node, Prefetch | WithOptions | Repeat | Take)
+
+
+def with_cast(node: Node, dtype: DType) -> Node:
+    """As early as gives the same, so that it fuses with the last map."""
+    later = []
+    while isinstance(node, Unary) and _only_moves_rows(node):
+        later.append(node)
+        node = node.source
+    return stacked_on(Cast(node, dtype), later)

@@ -1,0 +1,116 @@
+"""Copies batches to a GPU on a stream of their own, from memory that is pinned where it lies.
+
+A pooled buffer is pinned the first time that it is met here. The pool then keeps it, and offers it
+first, so from then on workers write straight into pinned memory.
+"""
+
+import os
+import warnings
+from collections import deque
+from functools import cache
+from typing import Any
+
+from .._optional import require
+from .._runtime import native
+from .._runtime.export import Buffer
+from .torch import ToTensors
+
+#: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
+_SMALLEST_PINNED = 1 << 20
+_MOST_IN_FLIGHT = 3
+#: Idle pinned memory is kept for the next epoch: this much, or this many batches if that is more.
+_KEPT_BYTES, _KEPT_BATCHES = 256 << 20, 8
+_PORTABLE = 1  # cudaHostRegisterPortable
+
+
+@cache
+def _copy_stream(device: Any) -> Any:
+    """One for good, since torch keeps a pool of GPU memory for each stream."""
+    return require("torch", "as_torch").cuda.Stream(device)
+
+
+class ToCuda(ToTensors):
+    is_asynchronous = True
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device)
+        self._cuda, self._process = self._torch.cuda, os.getpid()
+        self._stream: Any = None
+        self._consumer: Any = None
+        #: An event that follows some copies, and the arrays that they read.
+        self._in_flight: deque[tuple[Any, list[Any]]] = deque()
+        self._sources: list[Any] = []
+        self._targets: list[Any] = []
+        self._largest = 0
+        self._can_pin = True
+
+    def _pin(self, buffer: Any) -> bool:
+        if type(buffer) is not Buffer or buffer.mapping[1] < _SMALLEST_PINNED:
+            return False
+        if not buffer.is_pinned and self._can_pin:
+            failure = int(self._cuda.cudart().cudaHostRegister(*buffer.mapping, _PORTABLE))
+            buffer.is_pinned = self._can_pin = not failure
+            if failure:
+                self._forget_error()
+                message = f"CUDA could not pin a batch (error {failure}), so it is copied twice"
+                warnings.warn(message, stacklevel=2)
+        return bool(buffer.is_pinned)
+
+    def _forget_error(self) -> None:
+        """CUDA would report it at the next kernel, and torch has no other way to clear it."""
+        try:
+            self._torch.zeros(1, device=self._device)
+        except RuntimeError:
+            return
+
+    def move(self, tensor: Any, array: Any) -> Any:
+        if array is not None and self._pin(array.base):
+            # Torch does not know this memory, and would let it be reused during the copy.
+            self._sources.append(array)
+        elif tensor.is_cpu:
+            tensor = tensor.pin_memory()
+        else:  # the user's own, which their stream may still be writing
+            self._stream.wait_stream(self._consumer)
+        self._targets.append(tensor.to(self._device, non_blocking=True))
+        return self._targets[-1]
+
+    def _release(self, most_in_flight: int) -> None:
+        in_flight = self._in_flight
+        while in_flight and (len(in_flight) > most_in_flight or in_flight[0][0].query()):
+            in_flight[0][0].synchronize()
+            in_flight.popleft()
+        kept = max(_KEPT_BYTES, _KEPT_BATCHES * self._largest)
+        while mapping := native.take_idle_pinned(kept):
+            if int(self._cuda.cudart().cudaHostUnregister(mapping[0])):
+                self._forget_error()
+            else:
+                native.unmap(*mapping)
+
+    def begin(self, element: Any) -> Any:
+        if self._stream is None:
+            if self._device.index is None:
+                self._device = self._torch.device("cuda", self._cuda.current_device())
+            self._stream = _copy_stream(self._device)
+        self._release(_MOST_IN_FLIGHT - 1)
+        self._consumer = self._cuda.current_stream(self._device)
+        self._sources, self._targets, copied = [], [], self._cuda.Event()
+        try:
+            with self._cuda.stream(self._stream):
+                return super().begin(element), self._targets, copied
+        finally:  # copies may be under way even if a later leaf was refused
+            copied.record(self._stream)
+            self._in_flight.append((copied, self._sources))
+            self._largest = max(self._largest, sum(a.base.mapping[1] for a in self._sources))
+            self._sources, self._targets = [], []
+
+    def hand_over(self, begun: Any) -> Any:
+        element, tensors, copied = begun
+        consumer = self._cuda.current_stream(self._device)
+        consumer.wait_event(copied)
+        for tensor in tensors:
+            tensor.record_stream(consumer)
+        return element
+
+    def close(self) -> None:
+        if self._in_flight and self._process == os.getpid():
+            self._release(0)

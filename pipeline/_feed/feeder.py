@@ -1,0 +1,102 @@
+"""The iterator that an adapter gives: elements, converted, and sent on their way a step early."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from .._runtime.structure import flatten
+from .passes import AdapterPass, Bookmark
+
+#: Gives a leaf's place in the element, for a message.
+Path = Callable[[], str]
+
+
+class Converter:
+    """Turns elements into a framework's, for one pass."""
+
+    #: `begin` only starts a copy, so it pays to call it early.
+    is_asynchronous = False
+
+    def leaf(self, value: Any, path: Path) -> Any:
+        return value
+
+    def begin(self, element: Any) -> Any:
+        structure, leaves = flatten(element)
+        return structure.pack(
+            self.leaf(value, lambda i=i: f"element{structure.paths()[i]}")  # type: ignore[misc]
+            for i, value in enumerate(leaves)
+        )
+
+    def hand_over(self, begun: Any) -> Any:
+        return begun
+
+    def close(self) -> None:
+        pass
+
+
+class Place:
+    """A feeder's place. It outlives the feeder, so that a checkpoint can follow a `break`."""
+
+    def __init__(self, elements: AdapterPass) -> None:
+        self.elements = elements
+        #: Before the element that was fetched early, and before the last one delivered.
+        self.before_early: Bookmark | None = None
+        self.before_last: Bookmark | None = None
+
+
+class Feeder:
+    def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
+        """With `keeps_last`, the place before the latest element is remembered too."""
+        self._place, self._converter, self._keeps_last = place, converter, keeps_last
+        self._early: tuple[Any, Exception | None] | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        place = self._place
+        elements = place.elements
+        if self._keeps_last:
+            place.before_last = place.before_early or elements.mark()
+        early, self._early, place.before_early = self._early, None, None
+        try:
+            if early and early[1]:
+                raise early[1]
+            begun = early[0] if early else self._converter.begin(next(elements))
+        except StopIteration:
+            if elements.has_ended:
+                elements.note_step(has_ended=True)
+            self._converter.close()
+            raise
+        finally:
+            early = None  # or the error's traceback would keep this frame, and it the error
+        elements.note_step(has_ended=False)
+        element = self._converter.hand_over(begun)
+        if self._converter.is_asynchronous and elements._is_ready:
+            place.before_early = elements.mark()
+            try:
+                self._early = self._converter.begin(next(elements)), None
+            except Exception as error:
+                self._early = None, error
+        return element
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last element delivered."""
+        return self._place.elements.state_at(self._place.before_early)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._place.elements.load_state_dict(state)
+        self._early = self._place.before_early = self._place.before_last = None
+
+    def close(self) -> None:
+        self._early = None
+        self._converter.close()
+        self._place.elements.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self.close()

@@ -1,0 +1,111 @@
+"""What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
+
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .. import _checks
+from .._graph.node import length_of
+from . import casting, checkpoints, sharding
+from .agreement import Agreement
+from .feeder import Converter, Feeder, Place
+from .passes import AdapterPass, Plan
+from .ranks import Ranks
+
+if TYPE_CHECKING:
+    from ..dataset import Dataset
+
+
+def _checked_shard(shard: Any) -> bool | tuple[int, int]:
+    if shard is None or isinstance(shard, bool):
+        return shard is not False
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise TypeError(f"shard must be False or (index, count), got {shard!r}")
+    count = _checks.integer("shard's count", shard[1], at_least=1, at_most=2**40)
+    return _checks.integer("shard's index", shard[0], at_least=0, at_most=count - 1), count
+
+
+class Loader:
+    """Iterate over it once for each epoch."""
+
+    def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str) -> None:
+        self._dataset = dataset
+        self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
+        self._remainder = _checks.choice("remainder", remainder, ["drop", "keep", "pad"])
+        self._latest: Place | None = None
+        self._loaded: Place | None = None  # where the next pass begins
+
+    def _ranks(self) -> Ranks | None:
+        """Asked each time, since the job may be set up after the loader is made."""
+        raise NotImplementedError
+
+    def _converter(self) -> Converter:
+        raise NotImplementedError
+
+    def _usual_share(self, ranks: Ranks) -> tuple[int, int]:
+        return ranks.rank, ranks.size
+
+    def _new_plan(self, share: sharding.Share, has_ranks: bool) -> Plan:
+        root = self._dataset._traced_node
+        plan = Plan(root, is_sharded_here=share.among > 1)
+        # Padding adds a leaf, however many ranks there are.
+        if plan.is_sharded_here or share.remainder == "pad":
+            plan.node, plan.moves_in_step, repeated_work = sharding.sharded(root, share)
+            if repeated_work:
+                warnings.warn(repeated_work, stacklevel=2)
+        if self._dtype is not None:
+            plan.node = casting.with_cast(plan.node, self._dtype)
+        if has_ranks:
+            is_unasked = self._shard is True
+            plan.checks_steps = is_unasked and share.remainder != "keep" and share.among == 1
+            plan.checks_steps &= bool(sharding.own_shards(root))
+            plan.agreement = Agreement(root, plan.is_sharded_here, is_unasked)
+        return plan
+
+    def _plan(self, ranks: Ranks | None) -> Plan:
+        own, among = self._shard if isinstance(self._shard, tuple) else (0, 1)
+        if ranks and self._shard is True and not sharding.own_shards(self._dataset._traced_node):
+            own, among = self._usual_share(ranks)
+        share = sharding.Share(own, among, self._remainder)
+        # Kept with the dataset, whose caches and tuning must outlast an adapter made for one epoch.
+        plans: dict[object, Plan] = vars(self._dataset).setdefault("_plans", {})
+        key = share, self._shard, self._dtype, ranks is not None
+        if key not in plans:
+            plans[key] = self._new_plan(share, ranks is not None)
+        return plans[key]
+
+    def _new_place(self) -> Place:
+        ranks = self._ranks()
+        return Place(AdapterPass(self._plan(ranks), ranks))
+
+    def _feed(self, converter: Converter, *, keeps_last: bool = False) -> Feeder:
+        self._latest, self._loaded = self._loaded or self._new_place(), None
+        return Feeder(self._latest, converter, keeps_last=keeps_last)
+
+    def __iter__(self) -> Feeder:
+        return self._feed(self._converter())
+
+    def __len__(self) -> int:
+        """The steps of one epoch on this rank."""
+        return length_of(self._plan(self._ranks()).node)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass this epoch. Without it, epochs follow one another."""
+        self._dataset.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the latest pass has got to, as plain data. Any rank can load it."""
+        place = self._loaded or self._latest or self._new_place()
+        return checkpoints.save(place.elements, place.before_early)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next pass goes on from there; or if that pass was complete, is the next epoch."""
+        place = self._new_place()
+        is_complete = checkpoints.load(place.elements, state)
+        self._latest, self._loaded = place, None if is_complete else place
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None, "_loaded": None}

@@ -1,0 +1,104 @@
+"""One pass of an adapter over its dataset, with the adapters' own count of epochs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .. import _state
+from .._graph.node import UNKNOWN, Node
+from .._iterator import DatasetIterator
+from .._plan.seeds import Ledger
+from .agreement import Agreement
+from .ranks import Ranks
+
+#: Among ranks, a pass that is dropped within this many steps uses up no epoch.
+_PREVIEW_STEPS = 4
+
+Bookmark = Callable[[], dict[str, Any] | None]
+
+
+@dataclass
+class Plan:
+    """What an adapter reads on this rank."""
+
+    node: Node
+    #: Rank 0's position is every rank's.
+    moves_in_step: bool = False
+    is_sharded_here: bool = False
+    #: The pipeline shards itself, and nobody has said that ranks may differ in length.
+    checks_steps: bool = False
+    agreement: Agreement | None = None
+
+
+class AdapterPass(DatasetIterator):
+    def __init__(self, plan: Plan, ranks: Ranks | None) -> None:
+        super().__init__(plan.node)
+        self.plan, self.ranks = plan, ranks
+        self.steps, self._length = 0, plan.node.cardinality()
+        self._uncounted: Ledger | None = None
+        self._is_counted = False
+        self._number: int | None = None  # among the passes, if its progress is published
+
+    def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
+        agreement, ranks = self.plan.agreement, self.ranks
+        pairs = agreement.seeds(ranks) if agreement and ranks else {}
+        return Ledger(self._node.options().seed, saved, for_adapter=True, agreed=pairs)
+
+    def _open(self) -> bool:
+        agreement, ranks = self.plan.agreement, self.ranks
+        if agreement and ranks and self.plan.checks_steps and ranks.are_in_lockstep():
+            agreement.check_lengths()
+            if self._length == UNKNOWN and self._number is None:
+                self._number = agreement.passes
+        return super()._open()
+
+    def _use_up_epoch(self, ledger: Ledger) -> None:
+        self._uncounted = ledger
+        if self.plan.agreement is None or not self.plan.agreement.may_be_a_preview():
+            self._count(was_long=False)
+
+    def _count(self, *, was_long: bool) -> None:
+        if self._uncounted is not None:
+            self._uncounted.commit()
+        if self.plan.agreement is not None:
+            self.plan.agreement.count_pass(is_new=not self._is_counted, was_long=was_long)
+        self._uncounted, self._is_counted = None, True
+
+    @property
+    def has_ended(self) -> bool:
+        return self._finished
+
+    def note_step(self, *, has_ended: bool) -> None:
+        """The consumer is being given an element, or has found that there is none."""
+        self.steps += not has_ended
+        agreement, ranks = self.plan.agreement, self.ranks
+        if agreement is None or ranks is None:
+            return
+        is_complete = has_ended or self.steps == self._length
+        if is_complete or self.steps == _PREVIEW_STEPS + 1:
+            self._count(was_long=True)
+        if self._number is not None:
+            number, self._number = self._number, None if has_ended else self._number
+            agreement.note_progress(ranks, number, self.steps, has_ended)
+        if is_complete:
+            agreement.check_company(ranks)
+
+    def mark(self) -> Bookmark:
+        """It is encoded only if it is asked for, which few are."""
+        if self._root is None:
+            position = self._current_position()
+            return lambda: position
+        return partial(_state.encode_mark, self._position())
+
+    def state_at(self, mark: Bookmark | None) -> dict[str, Any]:
+        """With no mark, the state now."""
+        if mark is None or self._seeds is None:
+            return self.state_dict()
+        return _state.to_dict(_state.State(self._signatures(), self._seeds, mark()))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.steps = _state.rows_before(self._loaded) if self._loaded else 0
+        self._uncounted = None
+        self._count(was_long=True)

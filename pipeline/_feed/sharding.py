@@ -1,0 +1,141 @@
+"""Gives each rank its share of a pipeline that was written for one process."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from .._graph import cache, derived
+from .._graph.batch import Batch
+from .._graph.groups import Buckets
+from .._graph.maps import Filter, Map
+from .._graph.node import INFINITE, Node, Unary
+from .._graph.pack import Pack
+from .._graph.passive import Prefetch, WithOptions
+from .._graph.repeat import Repeat
+from .._graph.shuffles import Shuffle
+from .._graph.sieves import IgnoreErrors
+from .._graph.subsets import Shard, Take
+from .._plan.piece import Piece
+from .._plan.planner import Planner
+from .._trace.trace import arguments_of
+from .rewriting import stacked_on, with_inputs
+
+_CACHES = cache.MemoryCache | cache.FileCache
+_PASSIVE = Prefetch | WithOptions
+#: How many elements these give depends on the data.
+_UNEVEN = Filter | IgnoreErrors | Buckets | Pack
+
+
+class Share(NamedTuple):
+    own: int
+    among: int
+    remainder: str
+
+
+class Sharded(NamedTuple):
+    node: Node
+    #: After the same number of steps, every rank is at the same place in the source.
+    moves_in_step: bool
+    #: If work could not be divided: why, for a warning.
+    repeated_work: str | None = None
+
+
+class _RankShard(Shard):
+    def lower(self, plan: Planner) -> Piece:
+        # Picking indices skips even Python maps, which another rank runs.
+        with plan.setting(needs_positions=plan.needs_positions or _is_plainly_indexable(self)):
+            return super().lower(plan)
+
+
+def _is_plainly_indexable(node: Node) -> bool:
+    """Not through a cache, which has random access only some of the time."""
+    return not any(isinstance(member, _CACHES) for member in node.walk()) and node.is_indexable
+
+
+def own_shards(node: Node) -> list[Shard]:
+    return [member for member in node.walk() if isinstance(member, Shard) and member.count > 1]
+
+
+def _as_shard(node: Node, end: int) -> Node:
+    """As the first shard has it, or with an `end` of -1 the last."""
+    changed = (
+        with_inputs(node, [_as_shard(part, end) for part in node.inputs]) if node.inputs else node
+    )
+    if isinstance(changed, Shard):
+        changed.index = end % changed.count
+    return changed
+
+
+def lengths_of_own_shards(node: Node) -> tuple[int, int]:
+    """The longest and the shortest."""
+    return _as_shard(node, 0).cardinality(), _as_shard(node, -1).cardinality()
+
+
+def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
+    is_batched = any(isinstance(member, Batch | Buckets) for member in later)
+    if isinstance(node, Batch):  # an earlier one makes elements, such as sequences of tokens
+        return not is_batched
+    if isinstance(node, _UNEVEN):
+        may_be_uneven = share.remainder == "keep" or _is_endless(later)
+        return may_be_uneven and not (is_batched and isinstance(node, Buckets))
+    if isinstance(node, Take):  # it counts steps, or else elements of the whole dataset
+        return not is_batched and any(isinstance(n, Batch | Buckets) for n in node.walk())
+    if isinstance(node, Shuffle):  # indices are shuffled for free, and among all ranks
+        return not (_is_plainly_indexable(node.source) and node.source.known_spec())
+    if isinstance(node, Repeat):  # no rank may be left with nothing to repeat
+        return not 0 <= node.source.cardinality() < share.among
+    return isinstance(node, Map | _CACHES | _PASSIVE)
+
+
+def _beside_validity(function: Callable[..., Any], unpacks: bool, pair: Any) -> Any:
+    result = function(*arguments_of(pair[0])) if unpacks else function(pair[0])
+    return tuple(result) if type(result) is list else result, pair[1]
+
+
+def _padded(node: Node, share: Share) -> Node:
+    later: list[Node] = []
+    is_batched = any(isinstance(member, Batch) for member in node.walk())
+    while is_batched and isinstance(node, Map | Batch | _PASSIVE):
+        later.append(node)
+        if isinstance(node, Map):
+            function = partial(_beside_validity, node.function, node.part_of is None)
+            later[-1] = Map(
+                node.source,
+                function,
+                node.parallelism,
+                part_of=node.label,
+                randomness=node.randomness,
+            )
+        is_batched, node = not isinstance(node, Batch), node.source
+    return stacked_on(derived.padded_shard(node, share.among, share.own), later)
+
+
+def _is_endless(later: list[Node]) -> bool:
+    return any(isinstance(node, Repeat) and node.count == INFINITE for node in later)
+
+
+def sharded(root: Node, share: Share) -> Sharded:
+    """The shard goes before the last batch, and before as many maps as it can."""
+    if share.remainder == "pad":
+        return Sharded(_padded(root, share), moves_in_step=False)
+    passed: list[Node] = []
+    later: list[Node] = []
+    node = source = root
+    while isinstance(node, Unary) and _may_go_before(node, passed, share):
+        passed.append(node)
+        if isinstance(node, Map | Batch | Buckets | Pack | Filter):
+            later, source = passed[:], node.source
+        node = node.source
+
+    remainder = "keep" if _is_endless(later) else share.remainder
+    shard = _RankShard(source, share.among, share.own, remainder)
+    in_step = remainder == "drop" and not any(isinstance(n, _UNEVEN) for n in later)
+    maps = [member for member in node.walk() if isinstance(member, Map) and member.part_of is None]
+    repeated = None
+    if maps and isinstance(node, _UNEVEN):
+        repeated = (
+            f"every rank runs {maps[-1].label} on the whole dataset, since after {node.label} the "
+            f"ranks would have different numbers of steps; to divide that work, end with "
+            f".repeat().take(steps), or give remainder='keep'"
+        )
+    return Sharded(stacked_on(shard, later), in_step, repeated)

@@ -1,0 +1,127 @@
+import gc
+import os
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline import AUTOTUNE, Dataset
+from pipeline._feed import cuda
+from pipeline._runtime import native
+
+from ..helpers import assert_same, pull, wait_until
+from ..photo_pipeline import photo_batches
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
+]
+SLOW = 40_000_000  # clock cycles
+
+
+def numbered(count, width=1 << 18):
+    rows = Dataset.range(4 * count).map(lambda i: (np.full(width, i // 4, np.int32), i // 4))
+    return rows.batch(4)
+
+
+def copy_stream():
+    return cuda._copy_stream(torch.device("cuda", torch.cuda.current_device()))
+
+
+def overwritten_batches():
+    """The workers run far ahead of a copy stream that is held up before every batch."""
+    kept = []
+    for x, y in numbered(60).as_torch("cuda"):
+        with torch.cuda.stream(copy_stream()):
+            torch.cuda._sleep(SLOW)
+        kept.append((x, y))
+    return [i for i, (x, y) in enumerate(kept) if not ((x == i).all() and (y == i).all())]
+
+
+def test_no_batch_is_overwritten_while_a_slow_stream_copies_it():
+    assert overwritten_batches() == []
+
+
+def test_that_would_show_if_buffers_were_let_go_early(monkeypatch):
+    monkeypatch.setattr(cuda.ToCuda, "_release", lambda self, most: self._in_flight.clear())
+    assert overwritten_batches() != []
+
+
+def test_nor_is_one_overwritten_on_the_gpu_while_a_slow_step_has_yet_to_read_it():
+    sums = []
+    for x, _ in numbered(30).as_torch("cuda"):
+        torch.cuda._sleep(SLOW)
+        sums.append(x.double().mean())
+    assert [total.item() for total in sums] == list(range(30))
+
+
+def test_a_dropped_iterator_waits_for_its_copies():
+    batches = iter(numbered(60).as_torch("cuda"))
+    next(batches), next(batches)
+    with torch.cuda.stream(copy_stream()):
+        torch.cuda._sleep(20 * SLOW)
+    kept = [next(batches)[0] for _ in range(2)]
+    del batches
+    assert len(list(numbered(60).skip(30))) == 30
+    assert [x.unique().tolist() for x in kept] == [[2], [3]]
+
+
+def test_workers_write_straight_into_pinned_memory(monkeypatch):
+    move, was_pinned = cuda.ToCuda.move, []
+
+    def watching(self, tensor, array):
+        was_pinned.append(tensor.is_pinned())
+        return move(self, tensor, array)
+
+    monkeypatch.setattr(cuda.ToCuda, "move", watching)
+    for _ in numbered(300).map(lambda x, _: x).as_torch("cuda"):
+        pass
+    assert np.mean(was_pinned) > 0.8
+
+
+def test_idle_pinned_memory_is_given_back(monkeypatch):
+    monkeypatch.setattr(cuda, "_KEPT_BYTES", 0)
+    for width in (1 << 22, 1 << 16, 1 << 16):
+        assert len(list(numbered(12, width).as_torch("cuda"))) == 12
+        gc.collect()
+    assert native.take_idle_pinned(32 << 20) is None
+
+
+def test_a_batch_that_cannot_be_pinned_still_arrives(monkeypatch):
+    monkeypatch.setattr(cuda, "_PORTABLE", 1 << 20)  # a flag that CUDA refuses
+    with pytest.warns(UserWarning, match="could not pin"):
+        means = [x.double().mean().item() for x, _ in numbered(5, 1_400_000).as_torch("cuda")]
+    assert means == list(range(5))
+
+
+def test_batches_equal_those_on_the_cpu(photo_folder):
+    on_device = list(photo_batches(photo_folder).prefetch_to_device("cuda", AUTOTUNE))
+    assert all(x.is_cuda and y.is_cuda for x, y in on_device)
+    on_host = [(x.cpu().numpy(), y.cpu().numpy()) for x, y in on_device]
+    assert_same(on_host, photo_batches(photo_folder))
+    halves = photo_batches(photo_folder).as_torch("cuda:0", dtype=torch.bfloat16)
+    assert all(torch.equal(x, whole.bfloat16()) for (x, _), (whole, _) in zip(halves, on_device))
+
+
+def test_copying_ahead_moves_neither_an_error_nor_a_state():
+    table = np.arange(6)
+    dataset = Dataset.from_tensor_slices([0, 1, 99, 3, 4]).map(lambda i: (table[i], "text"))
+    elements = iter(dataset.as_torch("cuda"))
+    assert next(elements)[1] == b"text"
+    wait_until(lambda: elements._place.elements._is_ready)
+    assert next(elements)[0].item() == 1
+    resumed = iter(dataset.as_torch("cuda"))
+    resumed.load_state_dict(elements.state_dict())
+    for rest in (pull(elements), pull(resumed)):
+        assert [rest[0], *(x.item() for x, _ in rest[1:])] == ["IndexError", 3, 4]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_that_is_forked_in_mid_pass_can_run_a_pipeline_of_its_own():
+    batches = iter(numbered(60).as_torch("cuda"))
+    first = [next(batches) for _ in range(20)]
+    if not (child := os.fork()):
+        del batches
+        os._exit([int(x[0, 0]) for x, _ in numbered(20)] != list(range(20)))
+    assert os.waitpid(child, 0)[1] == 0
+    assert [x.unique().item() for x, _ in [*first, *batches]] == list(range(60))
