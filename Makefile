@@ -12,7 +12,8 @@ FUZZ ?= 0 1000000000 1200
 .PHONY: demo test test-all test-integration fuzz lint bench clean
 
 demo: $(VENV)/built
-	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)")
+	mkdir -p build
+	$(BIN)/python examples/demo.py --timeline build/demo-timeline.png $(if $(DATA),"$(DATA)")
 
 test: $(VENV)/built
 	$(BIN)/pytest --ignore tests/integration

@@ -50,30 +50,35 @@ def train_step(weights, x, labels):
     return (logits.argmax(1) == labels).mean()
 
 
-def train(folder, epochs):
+def train(folder, epochs, timeline):
     batches = pipeline.image_folder(folder).global_shuffle(seed=0).map(prepare).batch(32)
     weights = np.zeros((len(batches.class_names), 3 * SIDE * SIDE), np.float32)
     accuracy, images, start = 0, 0, time.perf_counter()
-    with tqdm(batches.repeat(epochs), unit="batch") as progress:
+    with pipeline.profile() as profile, tqdm(batches.repeat(epochs), unit="batch") as progress:
         for x, labels in progress:
             accuracy += 0.1 * (train_step(weights, x, labels) - accuracy)
             images += len(x)
             progress.set_postfix_str(f"accuracy {accuracy:.0%}", refresh=False)
-    print(f"\n{batches.explain()}\n")
-    print(f"{images / (time.perf_counter() - start):,.0f} images/s, training included")
+    rate = images / (time.perf_counter() - start)
+    print(f"\n{batches.explain()}\n\n{profile}\n")
+    print(f"{rate:,.0f} images/s, training included")
     print(f"training accuracy {accuracy:.0%}")
+    if timeline:
+        profile.plot(timeline)
+        print(f"the timeline is in {timeline}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="holds one folder of images for each class")
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--timeline", metavar="PATH", help="draw when each stage was at work")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as drawn:
         if not arguments.folder:
             draw_photos(Path(drawn))
         try:
-            train(arguments.folder or drawn, arguments.epochs)
+            train(arguments.folder or drawn, arguments.epochs, arguments.timeline)
         except (OSError, pipeline.DataError) as error:
             parser.exit(1, f"error: {error}\n")
 

@@ -1,29 +1,14 @@
-"""Trains a small CNN on a folder of classes: `python examples/train_torch.py FOLDER`."""
+"""Trains a small CNN in a plain loop: `python examples/train_torch.py FOLDER`."""
 
-import argparse
-
-import numpy as np
 import torch
+from photo_splits import argument_parser, splits
 from torch import nn
 
 import pipeline
-from pipeline import image, io
-
-MEAN, STD = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
-SIZE = (48, 48)
 
 
-def normalised(x):
-    return ((x - MEAN) / STD).transpose(2, 0, 1)
-
-
-def for_training(jpeg, label):
-    x = image.random_resized_crop(io.decode_image(jpeg, channels=3), SIZE, scale=(0.7, 1))
-    return normalised(x * pipeline.random.uniform(0.8, 1.2)), label
-
-
-def for_testing(jpeg, label):
-    return normalised(image.resize(io.decode_image(jpeg, channels=3), SIZE)), label
+def channels_first(x, label):
+    return x.transpose(2, 0, 1), label
 
 
 def small_cnn(classes):
@@ -35,28 +20,20 @@ def small_cnn(classes):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("--epochs", type=int, default=20)
+    parser = argument_parser(__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
     pipeline.random.set_seed(0)
     torch.manual_seed(0)
+    train, test = (part.map(channels_first) for part in splits(arguments.folder))
+    loader = train.batch(32).as_torch(arguments.device)
 
-    # One fixed order, so that the held-out images are the same in every epoch.
-    photos = pipeline.image_folder(arguments.folder).global_shuffle(
-        0, reshuffle_each_iteration=False
-    )
-    held_out = len(photos) // 5
-    train = photos.skip(held_out).global_shuffle().map(for_training).batch(32)
-    test = photos.take(held_out).map(for_testing).batch(100)
-
-    model = small_cnn(len(photos.class_names)).to(arguments.device)
+    model = small_cnn(len(train.class_names)).to(arguments.device)
     optimiser = torch.optim.AdamW(model.parameters())
-    steps = arguments.epochs * len(train)
+    steps = arguments.epochs * len(loader)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
     for epoch in range(arguments.epochs):
-        for x, y in train.as_torch(arguments.device):
+        for x, y in loader:
             loss = nn.functional.cross_entropy(model(x), y)
             optimiser.zero_grad()
             loss.backward()
@@ -66,10 +43,9 @@ def main():
 
     model.eval()
     with torch.no_grad():
-        right = sum(
-            (model(x).argmax(1) == y).sum().item() for x, y in test.as_torch(arguments.device)
-        )
-    print(f"held-out accuracy {right / held_out:.0%}")
+        batches = test.batch(100).as_torch(arguments.device)
+        right = sum((model(x).argmax(1) == y).sum().item() for x, y in batches)
+    print(f"held-out accuracy {right / len(test):.0%}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 import io
+import re
+import runpy
 import subprocess
 import sys
 import textwrap
 import time
 from collections.abc import Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
@@ -131,9 +133,9 @@ def start_script(source, *arguments):
     return subprocess.Popen(command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True)
 
 
-def finish_script(process):
+def finish_script(process, seconds=60):
     try:
-        out, err = process.communicate(timeout=60)
+        out, err = process.communicate(timeout=seconds)
     finally:
         process.kill()
     return process.returncode, out, err
@@ -141,6 +143,14 @@ def finish_script(process):
 
 def run_script(source, *arguments):
     return finish_script(start_script(source, *arguments))
+
+
+def run_example(name, *arguments):
+    """The held-out accuracy that a training example prints, in per cent."""
+    command = {"argv": [name, *map(str, arguments)], "path": [str(ROOT / "examples"), *sys.path]}
+    with mock.patch.multiple(sys, **command), redirect_stdout(io.StringIO()) as printed:
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    return int(re.search(r"held-out accuracy (\d+)%", printed.getvalue())[1])
 
 
 @contextmanager

@@ -12,8 +12,9 @@ def run_demo(monkeypatch, *arguments):
     runpy.run_path(str(ROOT / "examples/demo.py"), run_name="__main__")
 
 
-def test_the_demo_learns_and_prints_its_plan(monkeypatch, capsys):
-    run_demo(monkeypatch, "--epochs", "4")
+def test_the_demo_learns_and_prints_its_plan(monkeypatch, capsys, tmp_path):
+    run_demo(monkeypatch, "--epochs", "4", "--timeline", str(tmp_path / "timeline.png"))
+    assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
     printed = capsys.readouterr().out
     assert "decodes only the crop" in printed
     assert int(re.search(r"training accuracy (\d+)%", printed)[1]) > 80

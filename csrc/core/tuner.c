@@ -92,15 +92,16 @@ static double next_width(const pl_tuner *tuner, double spare_cores_factor) {
     return tuner->width * PL_MAX(least, PL_MIN(largest, spare_cores_factor));
 }
 
-static void start_trial(pl_tuner *tuner, const pl_window *window, double latency, bool saturated) {
+/* One that is not `pressed` may still crowd the GIL, which its consumer needs too. */
+static void start_trial(pl_tuner *tuner, const pl_window *window, double latency, bool pressed) {
     const pl_bounds *bounds = &tuner->bounds;
     double cores = cores_used(window);
     double spare = 0.8 / PL_MAX(share_used(tuner, window), 1e-3);
     bool computes = share_of(window->cpu, window->occupied) >= COMPUTING;
-    if (saturated && computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
+    if (pressed && computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
     int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
-    bool may_widen = saturated && tuner->width < widest && cores < 0.96 * bounds->cores;
-    bool may_narrow = tuner->width > bounds->narrowest && !computes && (saturated || spare < 1.15);
+    bool may_widen = pressed && tuner->width < widest && cores < 0.96 * bounds->cores;
+    bool may_narrow = tuner->width > bounds->narrowest && !computes && (pressed || spare < 1.15);
     if (!may_widen && !may_narrow) return;
     if (!tuner->direction) tuner->direction = computes || spare > 1.15 ? 1 : -1;
     if (!may_widen || !may_narrow) tuner->direction = may_widen ? 1 : -1;
@@ -131,7 +132,7 @@ static void tune_width(pl_tuner *tuner, const pl_window *window) {
     else notice_new_costs(tuner, latency, share_of(PL_MAX(window->cpu, 1), window->rows));
     bool saturated = share_of(window->occupied, window->elapsed) >= SATURATED * tried;
     if (tuner->rest) tuner->rest--;
-    else if (is_noticeable(window->starved, window)) start_trial(tuner, window, latency, saturated);
+    else start_trial(tuner, window, latency, saturated && is_noticeable(window->starved, window));
 }
 
 static void add_window(pl_window *sum, const pl_window *window) {

@@ -40,6 +40,10 @@ def float_dtype(dtype: Any) -> DType | None:
         raise ValueError(f"dtype must be one of {', '.join(_FLOATS)}, got {dtype!r}") from None
 
 
+def name_of_float(dtype: DType) -> str:
+    return "bfloat16" if dtype == BFLOAT16 else dtype.name
+
+
 def _cast_leaf(leaf: Any, dtype: DType) -> Any:
     if not isinstance(leaf, Tracer | np.ndarray | np.generic) or dtype_of(leaf).kind != "f":
         return leaf
@@ -68,7 +72,7 @@ class Cast(Transparent):
         self.dtype = dtype
 
     def describe(self) -> str:
-        return f"cast to {'bfloat16' if self.dtype == BFLOAT16 else self.dtype}"
+        return f"cast to {name_of_float(self.dtype)}"
 
     def signature(self) -> None:
         return None

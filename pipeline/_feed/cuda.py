@@ -13,6 +13,7 @@ from typing import Any
 from .._optional import require
 from .._runtime import native
 from .._runtime.export import Buffer
+from .._spec import DType
 from .torch import ToTensors
 
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
@@ -32,8 +33,8 @@ def _copy_stream(device: Any) -> Any:
 class ToCuda(ToTensors):
     is_asynchronous = True
 
-    def __init__(self, device: Any) -> None:
-        super().__init__(device)
+    def __init__(self, device: Any, dtype: DType | None) -> None:
+        super().__init__(device, dtype)
         self._cuda, self._process = self._torch.cuda, os.getpid()
         self._stream: Any = None
         self._consumer: Any = None

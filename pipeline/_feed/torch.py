@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._optional import require
+from .._spec import DType
 from . import checkpoints, lightning, ranks
-from .casting import BFLOAT16
+from .casting import BFLOAT16, name_of_float
 from .feeder import Converter, Feeder, Path
 from .loader import Loader
 
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
 
 
 class ToTensors(Converter):
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: Any, dtype: DType | None = None) -> None:
+        """`dtype` is for the user's own tensors. Arrays have been cast already."""
         self._torch, self._device = require("torch", "as_torch"), device
+        self._dtype = None if dtype is None else getattr(self._torch, name_of_float(dtype))
 
     def move(self, tensor: Any, array: Any) -> Any:
         """`array` is what the tensor lies over, or None."""
@@ -31,6 +34,8 @@ class ToTensors(Converter):
             array = np.require(value, requirements="W")
         elif not isinstance(value, torch.Tensor):
             return value
+        elif self._dtype is not None and value.is_floating_point():
+            value = value.to(self._dtype)
         try:
             if array is not None and (array.dtype == BFLOAT16 or array.dtype.name == "bfloat16"):
                 value = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
@@ -58,17 +63,19 @@ def checked_device(device: Any) -> Any:
     return found
 
 
-def converter_for(device: Any) -> Converter:
+def converter_for(device: Any, dtype: DType | None = None) -> Converter:
     if device is None or device.type != "cuda":
-        return ToTensors(device)
+        return ToTensors(device, dtype)
     from .cuda import ToCuda
 
-    return ToCuda(device)
+    return ToCuda(device, dtype)
 
 
 class TorchLoader(Loader):
     #: Lightning looks for it wherever there is a sampler.
     batch_sampler = None
+    #: Lightning has just loaded a state, which knows the epoch better than its loop does yet.
+    _is_resuming = False
 
     def __init__(self, dataset: "Dataset", device: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
@@ -79,7 +86,7 @@ class TorchLoader(Loader):
         return ranks.of_torch()
 
     def _converter(self) -> Converter:
-        return converter_for(self._device)
+        return converter_for(self._device, self._dtype)
 
     def _check_worker(self) -> None:
         worker = require("torch.utils.data", "as_torch").get_worker_info()
@@ -97,12 +104,16 @@ class TorchLoader(Loader):
 
     def __iter__(self) -> Feeder:
         self._check_worker()
-        if not lightning.is_the_caller():
-            return super().__iter__()
-        if (epoch := lightning.epoch_being_set_up()) is not None and self._loaded is None:
-            self.set_epoch(epoch)
-        is_read_ahead = self._plan(self._ranks()).node.cardinality() < 0
-        return self._feed(self._converter(), keeps_last=is_read_ahead)
+        loop, method = lightning.calling_fit_loop()
+        start = lightning.start_of(loop, self) if method == "setup_data" else None
+        if start is not None and not self._is_resuming:
+            if start.state is not None:
+                self._load_for_lightning(start.state)  # for its seeds
+            self._loaded = None
+            self.set_epoch(start.epoch)
+        self._is_resuming = False
+        may_be_read_ahead = self._plan(self._ranks()).node.cardinality() < 0
+        return self._feed(self._converter(), keeps_last=may_be_read_ahead and loop is not None)
 
     @property
     def sampler(self) -> "TorchLoader":
@@ -110,21 +121,23 @@ class TorchLoader(Loader):
         return self
 
     def state_dict(self) -> dict[str, Any]:
-        place = self._latest
-        if (
-            lightning.is_the_caller()
-            and place
-            and place.before_last
-            and not place.elements.has_ended
-        ):
+        place, progress = self._latest, lightning.progress_of(lightning.calling_fit_loop()[0])
+        if place is not None and progress.has_ended_epoch:
+            return checkpoints.save(place.elements, lambda: None)
+        if place is not None and progress.is_ahead and place.before_last:
             return checkpoints.save(place.elements, place.before_last)
         return super().state_dict()
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def _load_for_lightning(self, state: Mapping[str, Any]) -> None:
+        """It loads unasked, and a run may be resumed on other data."""
         try:
             super().load_state_dict(state)
+            self._is_resuming = True
         except ValueError as error:
-            # It loads unasked, and a run may be resumed on other data.
-            if not lightning.is_the_caller():
-                raise
-            warnings.warn(f"{error}; so this epoch's data starts over", stacklevel=2)
+            warnings.warn(f"{error}; so this epoch's data starts over", stacklevel=3)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if lightning.calling_fit_loop()[0] is None:
+            super().load_state_dict(state)
+        else:
+            self._load_for_lightning(state)

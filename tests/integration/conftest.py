@@ -14,6 +14,8 @@ from ..helpers import ROOT
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("NO_GCE_CHECK", "true")
+# Or JAX would ask a cloud's metadata server about TPUs.
+os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4", TPU_SKIP_MDS_QUERY="1")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,4 @@
 import io
-import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -9,18 +6,12 @@ import torch
 
 from pipeline import Dataset
 
-from ..helpers import ROOT, assert_same
+from ..helpers import assert_same, run_example
 from ..photo_pipeline import photo_batches
 
 
 def test_the_example_passes_80_percent_on_held_out_images(data):
-    command = [
-        sys.executable,
-        ROOT / "examples/train_torch.py",
-        data / "classification/sign_digits",
-    ]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert int(re.search(r"held-out accuracy (\d+)%", printed)[1]) > 80
+    assert run_example("train_torch.py", data / "classification/sign_digits") > 80
 
 
 @pytest.mark.parametrize("dtype", [None, torch.bfloat16])

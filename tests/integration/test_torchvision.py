@@ -1,8 +1,5 @@
 """The ops for PyTorch recipes give what torchvision gives."""
 
-from importlib import import_module
-from importlib.metadata import version
-
 import numpy as np
 import pytest
 import torch
@@ -12,12 +9,8 @@ from pipeline import Dataset, image
 from pipeline._ops import policies
 
 from ..helpers import assert_same, configured, picture
+from .beside_torch import import_module
 
-# PyPI's torchvision has its detection ops only beside a CUDA build of torch, and cannot be imported
-# unless they are declared. Its transforms are plain torch.
-if "+cpu" in torch.__version__ and "+cpu" not in version("torchvision"):
-    for name in ("nms", "qnms"):
-        torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
 v2 = import_module("torchvision.transforms.v2")
 functional = v2.functional
 

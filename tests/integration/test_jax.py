@@ -1,0 +1,91 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from pipeline import Dataset
+
+from ..helpers import pull, run_example, wait_until
+
+
+def split_over(*shape):
+    names = ("data", "model")[: len(shape)]
+    return NamedSharding(Mesh(np.reshape(jax.devices(), shape), names), PartitionSpec(*names))
+
+
+def pairs(count=24):
+    return Dataset.range(count).map(lambda i: (np.full(4096, i, np.float32), i.astype(np.int32)))
+
+
+@pytest.mark.parametrize("dtype", [None, jnp.bfloat16])
+def test_arrays_are_over_the_pipelines_own_memory(addresses, dtype):
+    batches = list(pairs().batch(8).as_jax(dtype=dtype))
+    assert [leaf.unsafe_buffer_pointer() for batch in batches for leaf in batch] == addresses
+    assert [x[:, 0].tolist() for x, _ in batches] == np.arange(24).reshape(3, 8).tolist()
+    assert batches[0][0].dtype == (dtype or jnp.float32)
+
+
+def test_each_device_has_its_rows_where_they_were_written(addresses):
+    x, _ = next(iter(pairs().batch(8).as_jax(split_over(4))))
+    shards = [shard.data for shard in x.addressable_shards]
+    assert [shard[:, 0].tolist() for shard in shards] == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    starts = [shard.unsafe_buffer_pointer() - addresses[0] for shard in shards]
+    assert starts == [row * 4096 * 4 for row in (0, 2, 4, 6)]
+
+
+def test_a_model_trains_on_every_element_of_each_epoch_across_devices():
+    @jax.jit
+    def step(weight, x, y):
+        return weight - 0.002 * jax.grad(lambda w: jnp.mean((w * x.mean(1) - 2 * y) ** 2))(weight)
+
+    shardings = split_over(2, 2), NamedSharding(split_over(2, 2).mesh, PartitionSpec("data"))
+    loader, weight, epochs = pairs().global_shuffle().batch(8).as_jax(shardings), 0.0, []
+    for _ in range(3):
+        epochs.append([])
+        for x, y in loader:
+            assert (x.sharding, y.sharding) == shardings
+            weight = step(weight, x, y)
+            epochs[-1] += y.tolist()
+    assert all(sorted(epoch) == list(range(24)) for epoch in epochs)
+    assert (len(loader), len(set(map(tuple, epochs)))) == (3, 3)
+    assert weight == pytest.approx(2, abs=0.01)
+
+
+def test_prefetch_to_device_takes_a_device():
+    device = jax.devices()[2]
+    batches = Dataset.from_generator(lambda: range(4)).batch(2).prefetch_to_device(device)
+    assert [(x.tolist(), x.device) for x in batches] == [([0, 1], device), ([2, 3], device)]
+
+
+def test_placing_ahead_moves_neither_an_error_nor_a_state():
+    table = np.arange(6)
+    dataset = Dataset.from_tensor_slices([0, 1, 99, 3]).map(lambda i: table[i])
+    elements, resumed = iter(dataset.as_jax()), iter(dataset.as_jax())
+    next(elements)
+    wait_until(lambda: elements._early or elements._place.elements._is_ready)
+    assert next(elements) == 1
+    resumed.load_state_dict(elements.state_dict())
+    assert pull(elements) == pull(resumed) == ["IndexError", 3]
+
+
+@pytest.mark.parametrize(
+    ("loader", "error", "message"),
+    [
+        (
+            lambda: Dataset.from_tensors({"s": "a"}).as_jax(),
+            TypeError,
+            r"\['s'\], which is strings",
+        ),
+        (lambda: Dataset.from_tensors((0, [2**40])).as_jax(), OverflowError, r"element\[1\] does"),
+        (lambda: pairs(6).batch(4).as_jax(split_over(4)), ValueError, r"\[0\].*drop_remainder"),
+        (lambda: pairs().as_jax("gpu"), TypeError, "must be a Sharding or a Device"),
+    ],
+)
+def test_what_jax_cannot_take_is_named(loader, error, message):
+    with pytest.raises(error, match=message):
+        list(loader())
+
+
+def test_the_example_learns(data):
+    assert run_example("train_jax.py", data / "classification/sign_digits", "--epochs", "8") > 40

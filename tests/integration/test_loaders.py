@@ -1,0 +1,224 @@
+"""What all the adapters share, through `as_torch`: shares, casts, epochs and checkpoints."""
+
+import json
+import pickle
+import threading
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+from pipeline import AUTOTUNE, Dataset
+from pipeline.dataset import _dataset
+
+from ..helpers import ROOT, as_python, counting_python, run_script
+
+RANKS, COUNT = 3, 20
+
+
+def numbers():
+    return Dataset.range(COUNT)
+
+
+def stream():
+    return Dataset.from_generator(lambda: range(COUNT))
+
+
+def flat(loader):
+    return [number for batch in loader for number in batch.flatten().tolist()]
+
+
+def shares(build, **settings):
+    return [list(build().as_torch(shard=(rank, RANKS), **settings)) for rank in range(RANKS)]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda decode: numbers().global_shuffle(0).map(decode).batch(2),
+        lambda decode: numbers().map(decode).global_shuffle(0).batch(2),
+        lambda decode: numbers().shuffle(9, 0).map(decode, AUTOTUNE).batch(2).prefetch(2),
+        lambda decode: numbers().map(decode).skip(1).batch(2).map(lambda x: x + 0),
+        lambda decode: numbers().map(decode).cache().shuffle(9, 0).batch(2),
+        lambda decode: numbers().map(decode).batch(2).take(3),
+        lambda decode: stream().map(decode).shuffle(9, 0).padded_batch(2),
+        lambda decode: stream().filter(lambda x: x != 3).map(decode).batch(2),
+        lambda decode: stream().map(decode),
+    ],
+)
+def test_ranks_get_equal_shares_and_decode_only_their_own(build):
+    decoded = []
+    parts = shares(lambda: build(lambda x: decoded.append(int(x)) or x))
+    seen = [number for part in parts for number in flat(part)]
+    assert len({len(part) for part in parts}) == 1
+    assert len(set(seen)) == len(seen) == 18
+    assert sorted(decoded) == sorted(seen)
+
+
+def test_the_ranks_batches_together_are_the_global_batch():
+    def build(size):
+        return numbers().shuffle(COUNT, 0).map(lambda x: 100 * x + x).batch(size, True)
+
+    steps = zip(*shares(lambda: build(2)))
+    assert [torch.stack(step, 1).flatten().tolist() for step in steps] == [
+        batch.tolist() for batch in build(2 * RANKS)
+    ]
+
+
+def test_an_earlier_batch_or_window_keeps_its_neighbours():
+    for part in shares(lambda: numbers().batch(2).map(lambda x: x * 1).batch(2)):
+        assert all(second == first + 1 for batch in part for first, second in batch.tolist())
+
+
+def test_work_before_a_filter_is_repeated_with_a_warning_unless_steps_cannot_differ():
+    decoded = []
+    kept = stream().map(lambda x: decoded.append(x) or x).filter(lambda x: x % 3 != 1)
+    with pytest.warns(UserWarning, match="every rank runs map.*after filter"):
+        assert [len(part) for part in shares(lambda: kept.batch(2))] == [2, 2, 2]
+    decoded.clear()
+    assert (
+        flat(kept.repeat().batch(2).take(2).as_torch(shard=(2, RANKS))) == decoded == [2, 5, 8, 11]
+    )
+
+
+@pytest.mark.parametrize("source", [numbers, stream])
+def test_padding_marks_the_rows_that_are_repeats(source):
+    parts = shares(lambda: source().batch(4).map(lambda x: -x), remainder="pad")
+    assert [[len(x) for x, _ in part] for part in parts] == [[4, 3]] * RANKS
+    assert sorted(flat(-x[valid] for part in parts for x, valid in part)) == list(range(COUNT))
+    ((x, valid),) = source().batch(COUNT).as_torch(remainder="pad")
+    assert (x.tolist(), valid.all()) == (list(range(COUNT)), True)
+
+
+def test_a_ranks_cache_outlasts_an_adapter_that_is_made_for_each_epoch():
+    decoded = []
+    dataset = numbers().map(lambda x: decoded.append(x) or x).cache().batch(2)
+    assert flat(dataset.as_torch(shard=(0, 2))) == flat(dataset.as_torch(shard=(0, 2))) == decoded
+    assert flat(dataset.as_torch()) == list(range(COUNT))
+
+
+def test_adapters_count_their_own_epochs():
+    plain, dataset = (numbers().global_shuffle(0).batch(4) for _ in range(2))
+    expected = [flat(plain) for _ in range(3)]
+    next(iter(dataset))
+    loader = dataset.as_torch()
+    iter(loader)
+    assert [flat(loader), flat(dataset.as_torch()), flat(loader)] == expected
+    loader.sampler.set_epoch(1)
+    assert flat(pickle.loads(pickle.dumps(loader))) == flat(loader) == expected[1]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, as_python], ids=["native", "after Python"])
+def test_bfloat16_has_the_bits_that_torch_and_ml_dtypes_give(wrap, cpu_variant):
+    ties = np.arange(1 << 16, dtype=np.uint32)[:, None] << 16 | np.uint32(
+        [0, 0x7FFF, 0x8000, 0x8001]
+    )
+    values = ties.view(np.float32).reshape(4, -1)
+    (x,) = (
+        Dataset.from_tensor_slices(values)
+        .map(wrap(lambda x: x))
+        .batch(4)
+        .as_torch(dtype="bfloat16")
+    )
+    numeric = ~np.isnan(values)
+    assert torch.equal(x.isnan(), torch.from_numpy(~numeric))
+    assert torch.equal(
+        x[numeric].view(torch.int16), torch.tensor(values[numeric]).bfloat16().view(torch.int16)
+    )
+    assert np.array_equal(
+        x[numeric].view(torch.int16), values[numeric].astype(ml_dtypes.bfloat16).view(np.int16)
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, np.float32, "float64"])
+def test_only_floating_leaves_are_cast_and_without_python(dtype):
+    rows = Dataset.range(4).map(
+        lambda i: {"x": np.ones(3) * i, "y": i / 2, "n": i.astype("u2"), "s": "a"}
+    )
+    loader = rows.batch(4).prefetch(2).as_torch(dtype=dtype)
+    with counting_python() as calls:
+        (batch,) = loader
+    wanted = dtype if isinstance(dtype, torch.dtype) else getattr(torch, np.dtype(dtype).name)
+    assert [batch[key].dtype for key in "xyn"] == [wanted, wanted, torch.uint16]
+    assert (batch["y"].tolist(), batch["s"].tolist(), calls) == ([0, 0.5, 1, 1.5], [b"a"] * 4, [])
+    assert "writes into the batch" in _dataset(loader._plan(None).node).explain().splitlines()[2]
+
+
+def test_tensors_that_python_gives_are_cast_batched_or_not():
+    items = Dataset.from_indexable([(torch.ones(2), object())] * 2)
+    for dataset in (items, items.batch(2)):
+        assert next(iter(dataset.as_torch(dtype=torch.bfloat16)))[0].dtype == torch.bfloat16
+
+
+def resumable(source, rank=0):
+    return source().shuffle(7, 3).map(lambda x: x + 0).batch(2).as_torch(shard=(rank, 2))
+
+
+@pytest.mark.parametrize(
+    "source", [numbers, stream, lambda: numbers().filter(lambda x: x > 1).map(abs)]
+)
+@pytest.mark.parametrize("rank", [0, 1])
+def test_any_rank_resumes_from_a_loaders_state_at_any_step(source, rank):
+    unbroken = resumable(source, rank)
+    first, second = flat(unbroken), flat(unbroken)
+    saving = resumable(source)
+    states = [saving.state_dict(), *(saving.state_dict() for _ in saving), saving.state_dict()]
+    for step, state in enumerate(states):
+        loader = resumable(source, rank)
+        loader.load_state_dict(json.loads(json.dumps(state)))
+        assert (flat(loader) or flat(loader)) == (first[2 * step :] or second)
+    assert flat(saving) and states[-1] != saving.state_dict()
+
+
+def test_a_state_can_follow_a_break_which_stops_the_threads():
+    threads = set(threading.enumerate())
+    saving, loader = (stream().prefetch(2).batch(3).as_torch() for _ in range(2))
+    for _ in saving:
+        break
+    assert set(threading.enumerate()) <= threads
+    loader.load_state_dict(saving.state_dict())
+    assert flat(loader) == list(range(3, COUNT))
+
+
+def test_the_first_version_of_a_loaders_state_loads():
+    loader = numbers().global_shuffle().batch(4).as_torch()
+    loader.load_state_dict(json.loads((ROOT / "tests/formats/loader-1.json").read_text()))
+    assert flat(loader) == flat(numbers().global_shuffle(5).batch(4))[8:]
+
+
+def test_any_device_is_accepted():
+    assert next(iter(numbers().batch(2).as_torch("meta"))).is_meta
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"device": "cuda:99"}, RuntimeError, "there is no device 'cuda:99'"),
+        ({"device": "xla"}, RuntimeError, "there is no device 'xla'"),
+        ({"device": "gpu"}, RuntimeError, "there is no device 'gpu'"),
+        ({"dtype": torch.int8}, ValueError, "dtype must be one of .*got torch.int8"),
+        ({"shard": 2}, TypeError, r"False or \(index, count\), got 2"),
+        ({"shard": (2, 2)}, ValueError, "index must be at most 1, got 2"),
+        ({"remainder": "wrap"}, ValueError, "got 'wrap'"),
+    ],
+)
+def test_a_wrong_argument_is_quoted(settings, error, message):
+    with pytest.raises(error, match=message):
+        numbers().as_torch(**settings)
+
+
+def test_a_missing_framework_is_named_and_none_is_imported_unasked():
+    code, out, err = run_script("""
+        import sys, pipeline
+        pipeline.Dataset.range(1).as_keras()
+        assert not {"torch", "jax", "keras", "tensorflow"} & set(sys.modules)
+        sys.modules.update(torch=None, jax=None)
+        for adapter in (pipeline.Dataset.as_torch, pipeline.Dataset.as_jax):
+            try:
+                adapter(pipeline.Dataset.range(1))
+            except ImportError as error:
+                print(error)
+    """)
+    assert (code, err) == (0, "")
+    assert out == "as_torch needs torch: pip install torch\nas_jax needs jax: pip install jax\n"

@@ -1,0 +1,117 @@
+"""One rank of a two-process job: `two_ranks.py FRAMEWORK RANK PORT FOLDER`. It prints what it saw."""
+
+import json
+import os
+import sys
+import warnings
+
+import numpy as np
+
+import pipeline
+from pipeline import Dataset
+from pipeline._feed import agreement
+
+FRAMEWORK, RANK, PORT, FOLDER = sys.argv[1], int(sys.argv[2]), sys.argv[3], sys.argv[4]
+COUNT = 27
+
+
+def numbers():
+    return Dataset.range(COUNT).global_shuffle()
+
+
+def flat(loader):
+    return [number for batch in loader for number in batch.tolist()]
+
+
+def failure(loader):
+    try:
+        flat(loader)
+    except ValueError as error:
+        return str(error)
+
+
+def with_torch():
+    import torch
+
+    decoded = []
+    dataset = numbers().map(lambda i: decoded.append(int(i)) or np.float32([i])).batch(4)
+    loader = dataset.as_torch()  # made before the job is
+    address = f"tcp://127.0.0.1:{PORT}"
+    torch.distributed.init_process_group("gloo", address, rank=RANK, world_size=2)
+    if RANK == 0:
+        next(iter(dataset)), next(iter(loader)), next(iter(dataset.as_torch()))
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+    optimiser, seen = torch.optim.SGD(model.parameters(), 0.001), {"len": len(loader), "epochs": []}
+    for epoch in range(3):
+        decoded.clear()
+        seen["epochs"].append([])
+        for x in loader if epoch < 2 else dataset.as_torch():
+            (model(x) - 2 * x).square().mean().backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            seen["epochs"][-1] += x[:, 0].int().tolist()
+        assert decoded == seen["epochs"][-1]
+    seen["weight"] = model.module.weight.item()
+
+    seen["rebuilt"] = [flat(numbers().batch(4).as_torch()) for _ in range(2)]
+    seen["seeded by rank"] = flat(Dataset.range(10).shuffle(10, seed=RANK).batch(2).as_torch())
+    seen["filtered"] = flat(numbers().filter(lambda i: i % 4 == 0).batch(2).as_torch())
+    seen["whole"] = flat(numbers().batch(5).as_torch(shard=False))
+    seen["kept"] = flat(numbers().batch(6).as_torch(remainder="keep"))
+    with warnings.catch_warnings(action="ignore"):
+        own = numbers().shard(2, RANK)
+    seen["own shard"] = flat(own.batch(7).as_torch())
+    seen["uneven"] = failure(own.batch(13).as_torch())
+    seen["uneven stream"] = failure(own.filter(lambda i: i >= 0).batch(13).as_torch())
+    seen["even stream"] = failure(own.filter(lambda i: i >= 0).batch(7).as_torch())
+    with torch.no_grad():
+        seen["uneven evaluation"] = flat(own.batch(13).as_torch())
+
+    agreement._SECONDS_TO_JOIN = 0.2
+    with warnings.catch_warnings(record=True) as caught:
+        flat(Dataset.from_tensor_slices(np.arange(RANK, 20, 2)).batch(2).as_torch())
+    seen["own data"] = [str(warning.message) for warning in caught]
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+    return seen
+
+
+def with_lightning():
+    import torch
+
+    from .test_lightning import Line, ModelCheckpoint, lightning
+
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=PORT, LOCAL_RANK=str(RANK))
+    pipeline.random.set_seed(RANK)
+
+    def fit(checkpoint):
+        saving = ModelCheckpoint(FOLDER, "{step}", save_top_k=-1, every_n_train_steps=2)
+        settings = {"accelerator": "cpu", "devices": 2, "strategy": "ddp", "logger": False}
+        trainer = lightning.Trainer(max_epochs=2, callbacks=saving, **settings)
+        stream = Dataset.from_generator(lambda: range(COUNT)).map(lambda i: np.float32([i]))
+        trainer.fit(model := Line(), stream.shuffle(9).batch(4).as_torch(), ckpt_path=checkpoint)
+        return model.seen
+
+    seen = {"whole": fit(None), "resumed": fit(f"{FOLDER}/step=2.ckpt")}
+    torch.distributed.barrier()
+    return seen
+
+
+def with_jax():
+    import jax
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+    address = f"127.0.0.1:{PORT}"
+    settings = {"cluster_detection_method": "deactivate", "coordinator_bind_address": address}
+    jax.distributed.initialize(address, 2, RANK, **settings)
+    devices = np.reshape(jax.devices(), (2, -1))
+    seen = {}
+    for name, layout in {"rows": devices, "replicas": devices.T}.items():
+        mesh = Mesh(layout, ("data", "model"))
+        gather = jax.jit(lambda x: x, out_shardings=NamedSharding(mesh, PartitionSpec()))
+        loader = numbers().batch(4, True).as_jax(NamedSharding(mesh, PartitionSpec("data")))
+        seen[name] = [[gather(x).tolist() for x in loader] for _ in range(2)]
+    return seen
+
+
+print("\n" + json.dumps(globals()[f"with_{FRAMEWORK}"]()))
