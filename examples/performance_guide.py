@@ -66,16 +66,15 @@ def one_technique_at_a_time():
     report("batch, then map", numbers.batch(256).map(lambda x: x + 1), step=0)
 
 
-class Timeline:
-    """Records when each step of a pipeline, and of its training loop, was at work."""
+class Experiment:
+    """Counts how often each step of a pipeline, and of its training loop, is done."""
 
     def __init__(self, records):
-        self.records, self.spans = records, []
+        self.records, self.done, self.profile = records, [], pipeline.profile()
 
     def work(self, step, seconds):
-        start = time.perf_counter()
         time.sleep(seconds)
-        self.spans.append((step, start, time.perf_counter() - start))
+        self.done.append(step)
 
     def file(self, _):
         def read():
@@ -96,25 +95,19 @@ class Timeline:
 
     def train(self, name, dataset):
         start = time.perf_counter()
-        for _ in dataset.repeat(5):
-            self.work("train", TRAIN)
+        with self.profile:
+            for _ in dataset.repeat(5):
+                self.work("train", TRAIN)
         print(f"{name:<40}{time.perf_counter() - start:8.3f} s")
-        counts = Counter(step for step, _, _ in self.spans)
+        counts = Counter(self.done)
         print("  " + ", ".join(f"{step} {counts[step]}" for step in STEPS))
-
-    def draw(self, axes, title):
-        origin = min(start for _, start, _ in self.spans)
-        for row, step in enumerate(STEPS):
-            bars = [(start - origin, length) for name, start, length in self.spans if name == step]
-            axes.broken_barh(bars, (row - 0.4, 0.8), color=f"C{row}")
-        axes.set(title=title, yticks=range(len(STEPS)), yticklabels=STEPS, xlabel="seconds")
 
 
 STEPS = ("open", "read", "map", "expand", "train")
 
 
 def everything_together(records):
-    plain, tuned = Timeline(records), Timeline(records)
+    plain, tuned = Experiment(records), Experiment(records)
     files = Dataset.range(2)
     one_by_one = (
         files.flat_map(plain.file).map(plain.stage("map", 0.001)).map(plain.stage("expand", 0.0001))
@@ -143,14 +136,15 @@ def main():
     )
     arguments = parser.parse_args()
     one_technique_at_a_time()
-    timelines = everything_together(arguments.records)
+    experiments = everything_together(arguments.records)
     if arguments.plot:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(12, 5), layout="constrained")
         titles = ("no technique", "every technique")
-        for timeline, axes, title in zip(timelines, figure.subplots(2, sharex=True), titles):
-            timeline.draw(axes, title)
+        for experiment, axes, title in zip(experiments, figure.subplots(2, sharex=True), titles):
+            experiment.profile.plot(axes=axes)
+            axes.set_title(title)
         figure.savefig(arguments.plot)
 
 

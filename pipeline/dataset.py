@@ -313,7 +313,8 @@ class Dataset(PassesForKerasAdapter):
         """Applies a function to each element. A tuple is unpacked into its arguments.
 
         A function that is provably pure runs as native code, in parallel. Any other runs as
-        Python: on the caller's thread, or on `num_parallel_calls` threads. See `explain`.
+        Python: on the caller's thread, or on `num_parallel_calls` threads, which AUTOTUNE
+        chooses as it runs. See `explain`.
         """
         _checks.optional_flag("deterministic", deterministic)
         calls = _checks.parallelism("num_parallel_calls", num_parallel_calls)

@@ -68,7 +68,7 @@ class Options:
         seed: Seeds every stage that has no seed of its own.
         deterministic: False would allow another order. Elements stay in order all the same.
         optimize: False turns off merging, fusion and reordering. The output is the same.
-        threads: The most worker threads that one iterator may use at once.
+        threads: The most threads, native or Python, that may work for one iterator at once.
         ram_budget: The most bytes that one iterator may read ahead.
 
     tf.data's nested names, such as `threading.private_threadpool_size`, are accepted too.

@@ -1,4 +1,4 @@
-"""One rank of a two-process job: `two_ranks.py FRAMEWORK RANK PORT FOLDER`. It prints what it saw."""
+"""One rank of a two-process job: `two_ranks.py FRAMEWORK RANK PORT FOLDER`."""
 
 import json
 import os
