@@ -813,7 +813,7 @@ class Dataset(PassesForKerasAdapter):
         number = _checks.integer("epoch", epoch, at_least=0)
         for node in self._traced_node.walk():
             if node.randomness is not None:
-                node.randomness.epoch = node.randomness.adapter_epoch = number
+                node.randomness.set_epoch(number)
 
     def as_torch(
         self, device: Any = None, *, dtype: Any = None, shard: Any = None, remainder: str = "drop"
@@ -860,5 +860,5 @@ class Dataset(PassesForKerasAdapter):
     def prefetch_to_device(self, device: Any, buffer_size: int | None = None) -> Loader:
         """`prefetch`, and then `as_jax` for a JAX device or sharding, or else `as_torch`."""
         ahead = self.prefetch(buffer_size)
-        is_jax = type(device).__module__.startswith("jax")
+        is_jax = any(type(part).__module__.startswith("jax") for part in flatten(device)[1])
         return ahead.as_jax(device) if is_jax else ahead.as_torch(device)

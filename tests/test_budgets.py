@@ -1,9 +1,11 @@
 """AUTOTUNE in real pipelines, and the budgets that bound it."""
 
 import os
+import queue
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -120,6 +122,7 @@ def test_a_prefetch_deepens_for_a_consumer_that_takes_in_bursts():
         wait_until(lambda: len(next(batches)) and not time.sleep(0.12) and lesson.depth >= 16)
 
 
+@pytest.mark.filterwarnings("ignore:.*caps it")
 @pytest.mark.parametrize("calls", [AUTOTUNE, 6])
 def test_threads_caps_all_stages_together(calls):
     both = Crowd()
@@ -130,7 +133,35 @@ def test_threads_caps_all_stages_together(calls):
 
     files = Dataset.range(6).interleave(lambda _: Dataset.from_generator(rows), 6, 1, calls)
     assert len(list(configured(files.map(both.sleep, calls).prefetch(AUTOTUNE), threads=2))) == 30
-    assert both.most == 2
+    assert both.most in (2, 3)  # one stands in for the caller if the others seem blocked
+
+
+def test_a_generator_that_waits_for_the_consumer_does_not_starve_it_of_its_one_thread():
+    requests = queue.Queue()
+    requests.put(0)
+    dataset = Dataset.from_generator(lambda: iter(requests.get, None)).map(Crowd().sleep, 2)
+    seen = []
+    with pytest.warns(UserWarning, match=r"calls=2, but Options\(threads=1\) caps it"):
+        for number in configured(dataset, threads=1, chunk_rows=1):
+            seen.append(number)
+            requests.put(int(number) + 1 if number < 3 else None)
+    assert seen == [0, 1, 2, 3]
+
+
+def test_a_generator_whose_elements_grow_keeps_to_the_byte_budget():
+    made = []
+
+    def growing():
+        for number in range(3000):
+            made.append(5_000_000 if number >= 1000 else 1)
+            yield np.zeros(made[-1], np.uint8)
+
+    dataset = Dataset.from_generator(growing).prefetch(AUTOTUNE)
+    with iter(configured(dataset, ram_budget=10_000_000)) as elements:
+        assert len(list(islice(elements, 1000))) == 1000
+        wait_until(lambda: sum(made) >= 10_000_000)
+        time.sleep(0.3)
+        assert sum(made) < 16_000_000
 
 
 def test_a_tuned_map_makes_do_when_no_more_threads_can_start(monkeypatch):

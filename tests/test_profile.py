@@ -65,6 +65,11 @@ def test_a_slow_consumer_is_the_bottleneck_and_gets_no_advice():
     assert found["advice"] == []
 
 
+def test_filling_a_shuffle_is_not_blamed_on_the_consumer():
+    found = only_dataset(pipeline.profile(Dataset.range(40).map(nap).shuffle(40).batch(4), 5))
+    assert found["bottleneck"]["stage"] == "map(nap)"
+
+
 def test_the_report_has_each_stage_once_with_its_own_time_over_all_epochs():
     rows = Dataset.range(40).map(lambda x: np.full(1000, x)).map(nap, 3).shuffle(10)
     dataset = rows.batch(4).prefetch(2)

@@ -1,5 +1,7 @@
 #include "core/pool.h"
 
+#define SURELY_BLOCKED (2000 * PL_MILLISECOND)
+
 int pl_fork_generation;
 
 static pl_mutex lock = PL_MUTEX_INIT; /* guards everything below */
@@ -124,13 +126,14 @@ void pl_quota_set_limit(pl_quota *quota, int limit) {
 
 static _Thread_local struct {
     pl_quota *quota;
-    const atomic_bool *cancelled;
+    const atomic_bool *cancelled, *awaited;
     bool is_seated;
 } guest;
 
-void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled) {
+void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled, const atomic_bool *awaited) {
     guest.quota = quota;
     guest.cancelled = cancelled;
+    guest.awaited = awaited;
 }
 
 void pl_take_seat(void) {
@@ -138,8 +141,14 @@ void pl_take_seat(void) {
     if (!quota || guest.is_seated) return;
     pl_lock(&lock);
     quota->standing++;
-    while (quota->counted >= quota->limit && !*guest.cancelled)
+    for (int64_t since = pl_now(); quota->counted >= quota->limit && !*guest.cancelled;) {
+        int64_t freed = quota->seats_freed;
         pl_wait_for(&seat_freed, &lock, PL_POLL_INTERVAL);
+        if (freed != quota->seats_freed || !*guest.awaited) since = pl_now();
+        /* The user's code may be waiting for the consumer. One thread soon stands in for that. */
+        int64_t patience = quota->counted > quota->limit ? SURELY_BLOCKED : PL_POLL_INTERVAL;
+        if (pl_now() - since >= patience) break;
+    }
     quota->standing--;
     quota->counted++;
     pl_unlock(&lock);
@@ -151,6 +160,7 @@ void pl_give_up_seat(void) {
     guest.is_seated = false;
     pl_lock(&lock);
     guest.quota->counted--;
+    guest.quota->seats_freed++;
     if (guest.quota->standing) pl_wake_all(&seat_freed);
     rouse_a_worker();
     pl_unlock(&lock);

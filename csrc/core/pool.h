@@ -14,6 +14,7 @@ typedef struct {
     int counted;          /* against the limit; guarded by the pool's lock */
     int active;           /* the pool's workers, counted or extra; guarded by the pool's lock */
     int standing;         /* threads that wait for a seat; guarded by the pool's lock */
+    int64_t seats_freed;  /* guarded by the pool's lock */
     _Atomic int64_t busy; /* nanoseconds that counted workers have spent on the jobs */
 } pl_quota;
 
@@ -37,8 +38,9 @@ void pl_pool_offer(pl_job *job);
 void pl_pool_withdraw(pl_job *job);
 void pl_quota_set_limit(pl_quota *quota, int limit);
 
-/* This thread, from outside the pool, is to count against `quota` whenever it has a seat. */
-void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled);
+/* This thread, from outside the pool, is to count against `quota` whenever it has a seat. While
+   its work is `awaited`, it goes ahead without one if those who have them are blocked. */
+void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled, const atomic_bool *awaited);
 /* These do nothing on any other thread. Taking a seat may wait, so hold no lock. A thread gives up
    its seat before it waits for another, and so there is no deadlock. */
 void pl_take_seat(void);

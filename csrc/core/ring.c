@@ -252,12 +252,13 @@ static void serve_as_worker(pl_ring *ring) {
 
 void pl_ring_serve(pl_ring *ring, bool as_feeder) {
     pl_run *run = ring->run;
-    if (run->budget.counts_every_thread) pl_quota_join(&run->quota, &run->cancelled);
+    if (run->budget.counts_every_thread)
+        pl_quota_join(&run->quota, &run->cancelled, &ring->is_awaited);
     pl_lock(&ring->lock);
     (as_feeder ? serve_as_feeder : serve_as_worker)(ring);
     pl_unlock(&ring->lock);
     pl_give_up_seat();
-    pl_quota_join(NULL, NULL);
+    pl_quota_join(NULL, NULL, NULL);
 }
 
 /* Lets signal handlers run. False once the ring is shut. */
@@ -308,6 +309,7 @@ bool pl_ring_is_ready(pl_ring *ring) {
 static void note_waiting(pl_ring *ring, int64_t now, bool waiting) {
     pl_gauge_advance(&ring->gauge, now);
     ring->gauge.waiting = waiting;
+    atomic_store_explicit(&ring->is_awaited, waiting, memory_order_relaxed);
     if (ring->setup.gate) pl_gate_note_waiting(ring->setup.gate, waiting);
 }
 

@@ -49,6 +49,7 @@ typedef struct pl_ring {
     pl_ring_setup setup;
     pl_run *run;
     struct pl_ring *next_in_run;
+    atomic_bool is_awaited;
 
     pl_mutex lock; /* guards the rest */
     /* For the consumer, the feeder and the ring's own workers. */

@@ -1,18 +1,24 @@
 """What the ranks that read one dataset settle among themselves: its seeds, and its steps."""
 
 import json
+import os
 import re
 import warnings
 from collections import Counter
+from itertools import chain
+from types import FunctionType
+from typing import Any
 
 import numpy as np
 
 from .._graph.fingerprint import digest_value
-from .._graph.generator import Generator
+from .._graph.maps import Filter
 from .._graph.node import Node
 from .._graph.tables import Slices
 from .._plan.seeds import Ledger, Pairs
 from .._runtime.structure import flatten
+from .._trace import bytecode
+from .._trace.proxies import cell_contents
 from . import sharding
 from .ranks import Ranks
 
@@ -28,29 +34,41 @@ def without_shard_numbers(signatures: list[str]) -> list[str]:
     return [re.sub(r"^(shard\(\d+), \d+", r"\1", signature) for signature in signatures]
 
 
-def _name_of(root: Node) -> str:
-    """The same on every rank that has the same pipeline and data, wherever its files lie."""
-    nodes = list(root.walk())
-    signatures = without_shard_numbers([node.signature() or "" for node in nodes])
-    samples = [node.look_up(0) for node in nodes if isinstance(node, Slices) and node.count]
-    samples += [node.args for node in nodes if isinstance(node, Generator)]
-    leaves = (
-        leaf for leaf in flatten(tuple(samples))[1] if isinstance(leaf, np.ndarray | np.generic)
+def _captured_integers(function: Any) -> list[int]:
+    if type(function) is not FunctionType:
+        return []
+    named = map(function.__globals__.get, sorted(bytecode.global_names(function.__code__)))
+    found = chain(
+        named, map(cell_contents, function.__closure__ or ()), function.__defaults__ or ()
     )
+    return [value for value in found if type(value) is int]
+
+
+def _hints_of(root: Node) -> str:
+    """Likely to differ between ranks that divide the data by hand, and not by where it lies."""
+    nodes = list(root.walk())
+    rows = tuple(node.look_up(0) for node in nodes if isinstance(node, Slices) and node.count)
+    texts = [os.path.basename(leaf) for leaf in flatten(rows)[1] if isinstance(leaf, bytes)]
+    numbers = [
+        np.array(leaf) for leaf in flatten(rows)[1] if isinstance(leaf, np.ndarray | np.generic)
+    ]
+    captured = [_captured_integers(node.function) for node in nodes if isinstance(node, Filter)]
     return digest_value(
-        [signatures, [np.array(leaf) for leaf in leaves if not leaf.dtype.hasobject]]
+        [texts, [array for array in numbers if not array.dtype.hasobject], captured]
     )
 
 
 class Agreement:
     def __init__(self, root: Node, is_sharded_here: bool, is_unasked: bool) -> None:
         """`root` is the dataset as the user wrote it."""
-        self._root, self._name = root, _name_of(root)
+        signatures = without_shard_numbers([node.signature() or "" for node in root.walk()])
+        # One rank may read it all by itself, which must not be taken for the others' dataset.
+        self._root, self._name = root, digest_value([signatures, is_sharded_here])
         self._is_sharded_here = is_sharded_here
-        self._expects_company = is_sharded_here and is_unasked
+        self._hints = _hints_of(root) if is_sharded_here and is_unasked else None
         self._generation: int | None = None
         self._pairs: Pairs = {}
-        self.passes = self._previews = 0
+        self.passes = self._previews = self._last_complete = 0
 
     @property
     def _key(self) -> str:
@@ -72,7 +90,7 @@ class Agreement:
             for randomness, (value, second, _) in zip(members, agreed)
             if self._is_sharded_here or (randomness.is_from_entropy and is_unseeded)
         }
-        ranks.put(f"{self._name}/joined/{ranks.rank}", "yes")
+        ranks.put(f"{self._name}/{self._hints}/{ranks.rank}", "joined")
         return self._pairs
 
     def may_be_a_preview(self) -> bool:
@@ -88,13 +106,29 @@ class Agreement:
         self._previews = 0 if was_long else self._previews
 
     def check_company(self, ranks: Ranks) -> None:
-        """At the end of a pass. Ranks that each have their own data were not to be sharded."""
-        expects, self._expects_company = self._expects_company, False
-        if expects and not ranks.await_neighbour(f"{self._name}/joined", bool, _SECONDS_TO_JOIN):
+        """Well into a pass. Ranks that each have their own data were not to be sharded."""
+        hints, self._hints = self._hints, None
+        if hints and not ranks.await_neighbour(f"{self._name}/{hints}", bool, _SECONDS_TO_JOIN):
             warnings.warn(
                 f"rank {ranks.rank} was given only its share of a dataset that the next rank has "
                 f"not read; if each rank has its own data, or only this one reads it, give "
                 f"shard=False",
+                stacklevel=2,
+            )
+
+    def note_epoch(self, ranks: Ranks, *, is_complete: bool) -> None:
+        """A rank that has dropped an epoch which another went through is shuffling another way."""
+        if not self._is_sharded_here or not self._root.reshuffles:
+            return
+        key = f"{self._key}/epochs"
+        self._last_complete = self.passes if is_complete else self._last_complete
+        ranks.put(f"{key}/{ranks.rank}", json.dumps([self.passes, self._last_complete]))
+        found = ranks.await_neighbour(key, bool, 0) if is_complete else None
+        begun, complete = json.loads(found or "[0, 0]")
+        if complete < self.passes < begun:
+            warnings.warn(
+                f"the rank after rank {ranks.rank} dropped this epoch and went on to another, so "
+                f"their shares may overlap; to read a dataset on one rank only, give shard=False",
                 stacklevel=2,
             )
 

@@ -36,10 +36,10 @@ def _for_this_rank(saved: _state.State, elements: AdapterPass) -> _state.State:
 
 
 def load(elements: AdapterPass, data: Any) -> bool:
-    """Returns whether the saved pass had given its last element."""
+    """Returns whether the saved pass had ended."""
     _state.check_format(data, FORMAT, VERSION)
     saved, graph = _state.from_dict(data.get("iterator"), None), elements._signatures()
     if saved.graph != graph and without_shard_numbers(saved.graph) == without_shard_numbers(graph):
         saved = _for_this_rank(saved, elements)
     elements.load_state_dict(_state.to_dict(saved))
-    return saved.position is None or elements.steps == elements.plan.node.cardinality()
+    return saved.position is None

@@ -14,6 +14,7 @@ from .._optional import require
 from .._runtime import native
 from .._runtime.export import Buffer
 from .._spec import DType
+from .feeder import Path
 from .torch import ToTensors
 
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
@@ -64,14 +65,18 @@ class ToCuda(ToTensors):
         except RuntimeError:
             return
 
+    def leaf(self, value: Any, path: Path) -> Any:
+        if not isinstance(value, self._torch.Tensor) or value.is_cpu:
+            return super().leaf(value, path)
+        with self._cuda.stream(self._consumer):  # the user's own, which that may still be writing
+            return value.to(self._device, self._dtype if value.is_floating_point() else None)
+
     def move(self, tensor: Any, array: Any) -> Any:
         if array is not None and self._pin(array.base):
             # Torch does not know this memory, and would let it be reused during the copy.
             self._sources.append(array)
-        elif tensor.is_cpu:
+        else:
             tensor = tensor.pin_memory()
-        else:  # the user's own, which their stream may still be writing
-            self._stream.wait_stream(self._consumer)
         self._targets.append(tensor.to(self._device, non_blocking=True))
         return self._targets[-1]
 

@@ -72,9 +72,10 @@ class _ToDevices(Converter):
                 sharding, array, shape + array.shape[1:]
             )
         except ValueError as error:
+            hint = "; for a short last batch, use drop_remainder=True" if array.ndim else ""
             raise ValueError(
                 f"element{self._jax.tree_util.keystr(keys)}, of shape {array.shape}, does not fit "
-                f"its sharding; for a short last batch, use drop_remainder=True. {error}"
+                f"its sharding{hint}. {error}"
             ) from None
 
     def begin(self, element: Any) -> Any:

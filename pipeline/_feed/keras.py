@@ -10,6 +10,7 @@ import numpy as np
 from .._graph.batch import PaddedBatch
 from .._graph.groups import Buckets
 from .._runtime.structure import flatten
+from .._spec import shape_fits
 from . import ranks
 from .feeder import Converter, Feeder, Path
 from .jax import as_host_array, check_narrowing
@@ -76,6 +77,19 @@ class _ForBackend(Converter):
         self._then.close()
 
 
+def _fitting(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
+    for element in elements:
+        structure, leaves = flatten(element)
+        for index, (leaf, shape) in enumerate(zip(leaves, shapes)):
+            if not shape_fits(leaf.shape, shape and (None, *shape[1:])):
+                raise ValueError(
+                    f"element{structure.paths()[index]} has shape {leaf.shape}, but TensorFlow was "
+                    f"told {shape}, from the first two batches; use padded_batch, or give the "
+                    f"generator an output_signature"
+                )
+        yield element
+
+
 def _tf_signature(tf: Any, structure: Any, forms: list[tuple[Any, Any]]) -> Any:
     return structure.pack(
         tf.TensorSpec(shape and (None, *shape[1:]), tf.string if dtype.hasobject else dtype)
@@ -91,6 +105,8 @@ class KerasLoader(Loader, PassesForKerasAdapter):
     def __init__(self, dataset: "Dataset", class_weight: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
         self._weights = _checked_weights(class_weight)
+        if self._remainder == "pad":
+            raise ValueError("Keras has no place for the mask of remainder='pad'; use 'keep'")
 
     def _ranks(self) -> ranks.Ranks | None:
         return ranks.of_torch()
@@ -103,7 +119,7 @@ class KerasLoader(Loader, PassesForKerasAdapter):
 
     @property
     def num_batches(self) -> int | None:
-        count = self._plan(self._ranks()).node.cardinality()
+        count = self._current_plan().node.cardinality()
         return count if count >= 0 else None
 
     def get_numpy_iterator(self) -> Iterator[Any]:
@@ -124,7 +140,7 @@ class KerasLoader(Loader, PassesForKerasAdapter):
         seen = list(islice(begun, 2))
         if not seen:
             raise ValueError("the dataset is empty")
-        structure, node = flatten(seen[0])[0], self._plan(self._ranks()).node
+        structure, node = flatten(seen[0])[0], self._current_plan().node
         columns = list(zip(*(flatten(element)[1] for element in seen)))
         shapes = [
             tuple(a if a == b else None for a, b in zip(c[0].shape, c[-1].shape)) for c in columns
@@ -136,7 +152,7 @@ class KerasLoader(Loader, PassesForKerasAdapter):
         signature = _tf_signature(tf, structure, [(s, c[0].dtype) for s, c in zip(shapes, columns)])
         waiting = [chain(seen, begun)]
         dataset = tf.data.Dataset.from_generator(
-            lambda: waiting.pop() if waiting else self._batches("tensorflow"),
+            lambda: _fitting(waiting.pop() if waiting else self._batches("tensorflow"), shapes),
             output_signature=signature,
         )
         # Keras makes iterators that it never reads, and those must not start an epoch.

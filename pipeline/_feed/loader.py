@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _checks
-from .._graph.node import length_of
+from .._graph import mistakes
+from .._graph.generator import Generator
+from .._graph.node import Node, length_of
 from . import casting, checkpoints, sharding
 from .agreement import Agreement
 from .feeder import Converter, Feeder, Place
@@ -20,9 +22,19 @@ def _checked_shard(shard: Any) -> bool | tuple[int, int]:
     if shard is None or isinstance(shard, bool):
         return shard is not False
     if not isinstance(shard, tuple | list) or len(shard) != 2:
-        raise TypeError(f"shard must be False or (index, count), got {shard!r}")
+        raise TypeError(f"shard must be True, False or (index, count), got {shard!r}")
     count = _checks.integer("shard's count", shard[1], at_least=1, at_most=2**40)
     return _checks.integer("shard's index", shard[0], at_least=0, at_most=count - 1), count
+
+
+def _warn_about_generators(root: Node) -> None:
+    for node in root.walk():
+        if isinstance(node, Generator):
+            warnings.warn(
+                f"each rank keeps only its share of {node.label}; give shard=False if that yields "
+                f"only this rank's data, or shard=True if it yields the same on every rank",
+                stacklevel=2,
+            )
 
 
 class Loader:
@@ -31,6 +43,7 @@ class Loader:
     def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str) -> None:
         self._dataset = dataset
         self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
+        self._is_silent_on_shards = shard is None
         self._remainder = _checks.choice("remainder", remainder, ["drop", "keep", "pad"])
         self._latest: Place | None = None
         self._loaded: Place | None = None  # where the next pass begins
@@ -53,6 +66,10 @@ class Loader:
             plan.node, plan.moves_in_step, repeated_work = sharding.sharded(root, share)
             if repeated_work:
                 warnings.warn(repeated_work, stacklevel=2)
+        if plan.is_sharded_here and not has_ranks:
+            mistakes.check_shard(root, share.among)
+        if plan.is_sharded_here and self._is_silent_on_shards:
+            _warn_about_generators(root)
         if self._dtype is not None:
             plan.node = casting.with_cast(plan.node, self._dtype)
         if has_ranks:
@@ -74,6 +91,9 @@ class Loader:
             plans[key] = self._new_plan(share, ranks is not None)
         return plans[key]
 
+    def _current_plan(self) -> Plan:
+        return self._plan(self._ranks())
+
     def _new_place(self) -> Place:
         ranks = self._ranks()
         return Place(AdapterPass(self._plan(ranks), ranks))
@@ -87,7 +107,7 @@ class Loader:
 
     def __len__(self) -> int:
         """The steps of one epoch on this rank."""
-        return length_of(self._plan(self._ranks()).node)
+        return length_of(self._current_plan().node)
 
     def __bool__(self) -> bool:
         return True
@@ -98,14 +118,16 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest pass has got to, as plain data. Any rank can load it."""
-        place = self._loaded or self._latest or self._new_place()
+        place = self._loaded or self._latest
+        if place is None or place.elements.has_ended:
+            place = self._new_place()
         return checkpoints.save(place.elements, place.before_early)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from there; or if that pass was complete, is the next epoch."""
+        """The next pass goes on from there; or if that pass had ended, is the next epoch."""
         place = self._new_place()
-        is_complete = checkpoints.load(place.elements, state)
-        self._latest, self._loaded = place, None if is_complete else place
+        has_ended = checkpoints.load(place.elements, state)
+        self._latest, self._loaded = place, None if has_ended else place
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None, "_loaded": None}

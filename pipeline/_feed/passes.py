@@ -14,6 +14,7 @@ from .ranks import Ranks
 
 #: Among ranks, a pass that is dropped within this many steps uses up no epoch.
 _PREVIEW_STEPS = 4
+_STEPS_TO_JOIN = 100
 
 Bookmark = Callable[[], dict[str, Any] | None]
 
@@ -43,7 +44,8 @@ class AdapterPass(DatasetIterator):
     def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
         agreement, ranks = self.plan.agreement, self.ranks
         pairs = agreement.seeds(ranks) if agreement and ranks else {}
-        return Ledger(self._node.options().seed, saved, for_adapter=True, agreed=pairs)
+        counter = "sharded_epoch" if self.plan.is_sharded_here else "adapter_epoch"
+        return Ledger(self._node.options().seed, saved, counter=counter, agreed=pairs)
 
     def _open(self) -> bool:
         agreement, ranks = self.plan.agreement, self.ranks
@@ -78,10 +80,11 @@ class AdapterPass(DatasetIterator):
         is_complete = has_ended or self.steps == self._length
         if is_complete or self.steps == _PREVIEW_STEPS + 1:
             self._count(was_long=True)
+            agreement.note_epoch(ranks, is_complete=is_complete)
         if self._number is not None:
             number, self._number = self._number, None if has_ended else self._number
             agreement.note_progress(ranks, number, self.steps, has_ended)
-        if is_complete:
+        if is_complete or self.steps == _STEPS_TO_JOIN:
             agreement.check_company(ranks)
 
     def mark(self) -> Bookmark:

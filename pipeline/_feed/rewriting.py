@@ -1,18 +1,23 @@
 """Puts a node into the middle of a dataset's graph, which itself stays as it is."""
 
 import copy
+import weakref
 from collections.abc import Sequence
 
 from .._graph.cache import MemoryCache
 from .._graph.node import Node, Unary
 
+#: A cache holds other elements on each input, but the same for every dataset built on it.
+_caches: "weakref.WeakKeyDictionary[Node, dict[object, Node]]" = weakref.WeakKeyDictionary()
+
 
 def with_inputs(node: Node, inputs: Sequence[Node]) -> Node:
     """A copy, which shares the node's seed and epochs."""
     if isinstance(node, MemoryCache):
-        changed: Node = MemoryCache(inputs[0])
-        changed.name = node.name
-        return changed
+        kept = _caches.setdefault(node, {})
+        return kept.setdefault(
+            tuple(n.describe() for n in inputs[0].walk()), MemoryCache(inputs[0])
+        )
     changed = copy.copy(node)
     changed.inputs, changed.peeked = tuple(inputs), None
     if isinstance(changed, Unary):

@@ -71,6 +71,15 @@ def lengths_of_own_shards(node: Node) -> tuple[int, int]:
     return _as_shard(node, 0).cardinality(), _as_shard(node, -1).cardinality()
 
 
+def _has_batches(node: Node) -> bool:
+    return any(isinstance(member, Batch | Buckets) for member in node.walk())
+
+
+def _counts_steps(node: Take) -> bool:
+    """A `take` or `skip` of endless batches does. Any other picks a part of the data."""
+    return node.source.cardinality() == INFINITE and _has_batches(node)
+
+
 def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
     is_batched = any(isinstance(member, Batch | Buckets) for member in later)
     if isinstance(node, Batch):  # an earlier one makes elements, such as sequences of tokens
@@ -78,8 +87,8 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
     if isinstance(node, _UNEVEN):
         may_be_uneven = share.remainder == "keep" or _is_endless(later)
         return may_be_uneven and not (is_batched and isinstance(node, Buckets))
-    if isinstance(node, Take):  # it counts steps, or else elements of the whole dataset
-        return not is_batched and any(isinstance(n, Batch | Buckets) for n in node.walk())
+    if isinstance(node, Take):
+        return not is_batched and _counts_steps(node)
     if isinstance(node, Shuffle):  # indices are shuffled for free, and among all ranks
         return not (_is_plainly_indexable(node.source) and node.source.known_spec())
     if isinstance(node, Repeat):  # no rank may be left with nothing to repeat
@@ -94,8 +103,10 @@ def _beside_validity(function: Callable[..., Any], unpacks: bool, pair: Any) -> 
 
 def _padded(node: Node, share: Share) -> Node:
     later: list[Node] = []
-    is_batched = any(isinstance(member, Batch) for member in node.walk())
-    while is_batched and isinstance(node, Map | Batch | _PASSIVE):
+    is_batched = _has_batches(node)
+    while is_batched:
+        if not isinstance(node, Map | Batch | Repeat | _CACHES | _PASSIVE):
+            raise ValueError(f"remainder='pad' cannot mark the rows that come out of {node.label}")
         later.append(node)
         if isinstance(node, Map):
             function = partial(_beside_validity, node.function, node.part_of is None)
@@ -132,7 +143,17 @@ def sharded(root: Node, share: Share) -> Sharded:
     in_step = remainder == "drop" and not any(isinstance(n, _UNEVEN) for n in later)
     maps = [member for member in node.walk() if isinstance(member, Map) and member.part_of is None]
     repeated = None
-    if maps and isinstance(node, _UNEVEN):
+    if (
+        maps
+        and isinstance(node, Take)
+        and not any(isinstance(n, Batch) for n in later)
+        and _has_batches(node)
+    ):
+        repeated = (
+            f"every rank runs {maps[-1].label} on the whole dataset, since {node.label} comes "
+            f"after the batches are made; to divide that work, move it before them"
+        )
+    elif maps and isinstance(node, _UNEVEN):
         repeated = (
             f"every rank runs {maps[-1].label} on the whole dataset, since after {node.label} the "
             f"ranks would have different numbers of steps; to divide that work, end with "

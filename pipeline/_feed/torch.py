@@ -112,7 +112,7 @@ class TorchLoader(Loader):
             self._loaded = None
             self.set_epoch(start.epoch)
         self._is_resuming = False
-        may_be_read_ahead = self._plan(self._ranks()).node.cardinality() < 0
+        may_be_read_ahead = self._current_plan().node.cardinality() < 0
         return self._feed(self._converter(), keeps_last=may_be_read_ahead and loop is not None)
 
     @property

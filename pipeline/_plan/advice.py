@@ -28,6 +28,11 @@ def on_float64(before: Spec | None, after: Spec) -> list[str]:
     return [f"gives float64 in {', '.join(found)}, where models mostly want float32"]
 
 
+def on_fewer_threads(label: str, calls: int, threads: int) -> None:
+    message = f"{label} has num_parallel_calls={calls}, but Options(threads={threads}) caps it"
+    warnings.warn(printable(message), stacklevel=2)
+
+
 class Advice:
     """Warns once about one stage."""
 

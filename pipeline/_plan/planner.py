@@ -243,6 +243,8 @@ class Planner:
 
         calls, node = maps.calls_of(group), last.line.node
         python = self.limits.for_python_map(calls, node) if asked else None
+        if python and program is None and self.is_real and calls > python.width:
+            advice.on_fewer_threads(last.label, calls, python.width)
         if mode is Mode.NATIVE:
             puller = ahead.ANYONE_PULLS
         elif asked or (mode is Mode.WAITS_FOR_PYTHON and self.python_may_overlap):

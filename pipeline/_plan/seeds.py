@@ -46,7 +46,7 @@ class Randomness:
     """A node's seed, and its next epoch. Every dataset built on the node shares them."""
 
     #: Adapters count their own, so that looking at the dataset on one rank upsets nothing.
-    adapter_epoch = 0
+    adapter_epoch = sharded_epoch = 0
 
     def __init__(
         self, seed: int | None = None, *, each_epoch: bool = True, absolute: bool = False
@@ -67,6 +67,9 @@ class Randomness:
             pair = (first % _TF_MODULUS, seed % _TF_MODULUS)
             self.pair = pair if any(pair) else (0, _TF_MODULUS)
 
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = self.adapter_epoch = self.sharded_epoch = epoch
+
 
 Pairs = dict[Randomness, tuple[int, int]]
 
@@ -79,12 +82,12 @@ class Ledger:
         default_seed: int | None,
         saved: list[list[int]] | None = None,
         *,
-        for_adapter: bool = False,
+        counter: str = "epoch",
         agreed: Pairs | None = None,
     ) -> None:
-        """`agreed` are the seeds that the ranks of a job have settled on."""
+        """`counter` names the count of epochs. `agreed` are the seeds that ranks settled on."""
         self._default_seed, self.agreed = default_seed, agreed or {}
-        self._counter = "adapter_epoch" if for_adapter else "epoch"
+        self._counter = counter
         self._saved: Iterator[list[int]] | None = None if saved is None else iter(saved)
         self._next_epochs: dict[Randomness, int] = {}
         self._pairs: Pairs = {}
@@ -129,7 +132,7 @@ class Ledger:
         for randomness, epoch in self._next_epochs.items():
             setattr(randomness, self._counter, epoch)
             if self._saved is not None:
-                randomness.epoch = randomness.adapter_epoch = epoch
+                randomness.set_epoch(epoch)
                 randomness.pair, randomness.is_restored = self._pairs[randomness], True
 
 

@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from .. import _checks
-from .._graph.batch import Batch
+from .._graph.batch import Batch, Unbatch
 from .._graph.groups import Buckets
 from .._graph.node import Node
 from .._optional import require
@@ -63,15 +63,14 @@ def _measure(node: Node, steps: int | None, step_time: float) -> tuple[Profile, 
     """Also returns how many examples there were: the rows of batches, or else the elements."""
     known = [count for count in (steps, node.cardinality()) if count is not None and count >= 0]
     bar = _progress_bar(min(known, default=None))
-    is_batched = any(isinstance(member, Batch | Buckets) for member in node.walk())
+    regrouping = [member for member in node.walk() if isinstance(member, Batch | Buckets | Unbatch)]
+    is_batched = bool(regrouping) and not isinstance(regrouping[-1], Unbatch)
     examples = 0
 
     def count(element: Any) -> None:
         nonlocal examples
-        shapes: list[Any] = (
-            [getattr(leaf, "shape", ()) for leaf in flatten(element)[1]] if is_batched else []
-        )
-        examples += shapes[0][0] if shapes and all(shapes) else 1
+        leaves = flatten(element)[1] if is_batched else []
+        examples += next((len(leaf) for leaf in leaves if getattr(leaf, "ndim", 0)), 1)
         if bar is not None:
             bar.update()
 

@@ -51,9 +51,10 @@ def _mostly_waits(stage: Stage) -> bool:
 def bottleneck(feed: Feed) -> Bottleneck:
     lanes = Lanes(feed, {})
     slowest = lanes.slowest()
-    waited = feed.waited - feed.starting if feed.steps > feed.passes else feed.waited
-    if waited <= _NEGLIGIBLE_WAIT * feed.seconds:
-        return Bottleneck(None, "consumer", "the training loop; its input keeps up")
+    keeps_up = feed.waited - feed.starting <= _NEGLIGIBLE_WAIT * feed.seconds
+    if keeps_up and feed.starting <= feed.seconds / 2:
+        once = " once it has started" * (feed.starting > _NEGLIGIBLE_WAIT * feed.seconds)
+        return Bottleneck(None, "consumer", f"the training loop; its input keeps up{once}")
     # Threads that wait for the GIL, or for a core, look as if they waited for something else.
     for lane in (lanes.gil, lanes.cpu):
         if lane.heaviest and lane.seconds > 0.75 * slowest.seconds and slowest is not lanes.caller:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from .. import _checks
 from .._graph.node import Node, node_of
@@ -102,8 +102,9 @@ class Profile:
 
 
 def node_under(dataset: Any, name: str) -> Node:
-    """An adapter, such as `as_torch` gives, stands for its dataset."""
-    return node_of(getattr(dataset, "_dataset", dataset), name)
+    """An adapter, such as `as_torch` gives, stands for what it reads on this rank."""
+    plan = getattr(dataset, "_current_plan", None)
+    return node_of(dataset, name) if plan is None else cast(Node, plan().node)
 
 
 def run_trial(

@@ -73,7 +73,8 @@ def draw(measured: Measurements, axes: Any) -> None:
             # An edge parts neighbours, but would hide a narrow bar.
             edges = [0.6 * (width * _SECOND > 20 * _RESOLUTION * length) for _, width in bars]
             extent = (row - 0.4 + number * height, height)
-            axes.broken_barh(bars, extent, facecolor=colour, edgecolor="white", linewidth=edges)
+            style = {"facecolor": colour, "edgecolor": "white", "linewidth": edges}
+            axes.broken_barh(bars, extent, snap=False, **style)
     axes.set_yticks(range(len(rows)), list(map(_shortened, rows)), parse_math=False, usetex=False)
     axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
     axes.set_xlabel("seconds" + " (the timeline filled up here)" * measured.is_cut_short)

@@ -12,6 +12,8 @@ from .run cimport Run, release_orphans
 from .writer cimport Writer, new_writer
 
 cdef object _END = object()
+# A chunk ends here, in case the elements have grown since its rows were chosen.
+cdef int64_t MOST_BYTES = 2 << 20
 
 
 @cython.final
@@ -84,7 +86,7 @@ cdef class Generator(Iterator):
         except Exception as error:
             self.writer.add_error(locate(error, self.label, f"element {tag.id}"), tag)
             return False
-        return not c.pl_run_is_cancelled(self.shared)
+        return self.writer.size < MOST_BYTES and not c.pl_run_is_cancelled(self.shared)
 
     cdef void close(self) noexcept nogil:
         if self.started:

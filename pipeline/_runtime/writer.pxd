@@ -12,6 +12,7 @@ cdef class Writer:
     cdef set layouts     # keeps alive every layout that was written
     cdef Layout layout   # of the last row: the first guess for the next
     cdef pl_chunk *row   # one row that borrows the Python memory while it is copied
+    cdef int64_t size    # of the rows since the last `finish`, but for plain numbers
     cdef int scalar_kind  # of the last row if it was one int64 or float64, else -1
 
     cdef int add(self, object element, pl_tag tag) except -1

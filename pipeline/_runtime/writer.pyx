@@ -171,6 +171,7 @@ cdef class Writer:
         cdef list arrays = []
         self._stage(element, arrays)
         self.row.first = tag
+        self.size += c.pl_chunk_total_bytes(self.row)
         c.pl_builder_add(&self.builder, self.row, 0, 1)
         if self.layout.structure.container is None and self.row.columns[0].type.rank == 0:
             self.scalar_kind = self.row.columns[0].type.kind
@@ -195,6 +196,7 @@ cdef class Writer:
         cdef int i
         for i in range(self.row.width if self.row else 0):
             c.pl_column_clear(self.row.columns + i)
+        self.size = 0
         cdef c.pl_chunk *chunks = c.pl_builder_finish(&self.builder)
         if self.builder.failed:
             raise MemoryError("cannot allocate memory for an element")

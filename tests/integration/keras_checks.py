@@ -100,6 +100,8 @@ def test_what_keras_cannot_take_is_named():
         new_model().fit(Dataset.from_tensor_slices((X, X[:, 0])), verbose=0)
     with pytest.raises(ValueError, match="cannot apply y to a pipeline"):
         new_model().fit(rows("known").batch(2), X)
+    with pytest.raises(ValueError, match="no place for the mask"):
+        rows("known").as_keras(remainder="pad")
     words = Dataset.from_tensor_slices({"word": ["b", "a"]}).batch(2)
     if BACKEND == "tensorflow":
         inputs = {"word": keras.Input((), dtype="string", name="word")}

@@ -41,7 +41,7 @@ def shares(build, **settings):
         lambda decode: numbers().shuffle(9, 0).map(decode, AUTOTUNE).batch(2).prefetch(2),
         lambda decode: numbers().map(decode).skip(1).batch(2).map(lambda x: x + 0),
         lambda decode: numbers().map(decode).cache().shuffle(9, 0).batch(2),
-        lambda decode: numbers().map(decode).batch(2).take(3),
+        lambda decode: numbers().map(decode).repeat().batch(2).take(3),
         lambda decode: stream().map(decode).shuffle(9, 0).padded_batch(2),
         lambda decode: stream().filter(lambda x: x != 3).map(decode).batch(2),
         lambda decode: stream().map(decode),
@@ -71,6 +71,28 @@ def test_an_earlier_batch_or_window_keeps_its_neighbours():
         assert all(second == first + 1 for batch in part for first, second in batch.tolist())
 
 
+def test_take_and_skip_of_batches_split_the_data_as_in_one_process():
+    batches = numbers().map(abs).batch(2)
+    with pytest.warns(UserWarning, match="comes after the batches are made"):
+        parts = [shares(lambda cut=cut: cut(3)) for cut in (batches.take, batches.skip)]
+    assert [sorted(n for share in part for n in flat(share)) for part in parts] == [
+        [*range(6)],
+        [*range(6, 18)],
+    ]
+
+
+def test_a_share_of_an_unseeded_shuffle_warns_where_ranks_cannot_agree():
+    with pytest.warns(UserWarning, match="shards will overlap"):
+        len(numbers().shuffle(9).as_torch(shard=(0, 2)))
+
+
+def test_a_state_between_epochs_has_the_epoch_that_was_set():
+    saving, loader = (numbers().global_shuffle().batch(4).as_torch() for _ in range(2))
+    flat(saving), saving.set_epoch(5)
+    loader.load_state_dict(saving.state_dict())
+    assert flat(loader) == flat(saving)
+
+
 def test_work_before_a_filter_is_repeated_with_a_warning_unless_steps_cannot_differ():
     decoded = []
     kept = stream().map(lambda x: decoded.append(x) or x).filter(lambda x: x % 3 != 1)
@@ -84,17 +106,19 @@ def test_work_before_a_filter_is_repeated_with_a_warning_unless_steps_cannot_dif
 
 @pytest.mark.parametrize("source", [numbers, stream])
 def test_padding_marks_the_rows_that_are_repeats(source):
-    parts = shares(lambda: source().batch(4).map(lambda x: -x), remainder="pad")
+    parts = shares(lambda: source().batch(4).map(lambda x: -x).cache(), remainder="pad")
     assert [[len(x) for x, _ in part] for part in parts] == [[4, 3]] * RANKS
     assert sorted(flat(-x[valid] for part in parts for x, valid in part)) == list(range(COUNT))
+    with pytest.raises(ValueError, match=r"cannot mark the rows that come out of take\(2\)"):
+        iter(source().batch(4).take(2).as_torch(remainder="pad"))
     ((x, valid),) = source().batch(COUNT).as_torch(remainder="pad")
     assert (x.tolist(), valid.all()) == (list(range(COUNT)), True)
 
 
 def test_a_ranks_cache_outlasts_an_adapter_that_is_made_for_each_epoch():
     decoded = []
-    dataset = numbers().map(lambda x: decoded.append(x) or x).cache().batch(2)
-    assert flat(dataset.as_torch(shard=(0, 2))) == flat(dataset.as_torch(shard=(0, 2))) == decoded
+    dataset = numbers().map(lambda x: decoded.append(x) or x).cache()
+    assert [flat(dataset.batch(2).as_torch(shard=(0, 2))) for _ in range(2)] == [decoded] * 2
     assert flat(dataset.as_torch()) == list(range(COUNT))
 
 
@@ -167,7 +191,8 @@ def test_any_rank_resumes_from_a_loaders_state_at_any_step(source, rank):
     for step, state in enumerate(states):
         loader = resumable(source, rank)
         loader.load_state_dict(json.loads(json.dumps(state)))
-        assert (flat(loader) or flat(loader)) == (first[2 * step :] or second)
+        expected = [first[2 * step :], second] if state is not states[-1] else [second]
+        assert [flat(loader) for _ in expected] == expected
     assert flat(saving) and states[-1] != saving.state_dict()
 
 

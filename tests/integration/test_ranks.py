@@ -79,7 +79,12 @@ def test_uneven_steps_raise_rather_than_hang(ddp):
 
 
 def test_ranks_with_data_of_their_own_are_told_how_to_keep_it(ddp):
-    assert all(len(warned) == 1 and "shard=False" in warned[0] for warned in ddp["own data"])
+    for warned in ddp["own data"][0] + ddp["own data"][1]:
+        assert len(warned) == 1 and "shard=False" in warned[0]
+
+
+def test_a_rank_that_is_an_epoch_ahead_is_reported(ddp):
+    assert "shares may overlap" in ddp["out of step"][1][0]
 
 
 def test_lightning_resumes_both_ranks_from_the_state_of_one(tmp_path):

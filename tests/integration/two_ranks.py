@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import warnings
+from itertools import islice
 
 import numpy as np
 
@@ -23,6 +24,12 @@ def flat(loader):
     return [number for batch in loader for number in batch.tolist()]
 
 
+def warned(loader):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        flat(loader)
+    return [str(warning.message) for warning in caught]
+
+
 def failure(loader):
     try:
         flat(loader)
@@ -40,6 +47,7 @@ def with_torch():
     torch.distributed.init_process_group("gloo", address, rank=RANK, world_size=2)
     if RANK == 0:
         next(iter(dataset)), next(iter(loader)), next(iter(dataset.as_torch()))
+        list(dataset.as_torch(shard=False))
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
     optimiser, seen = torch.optim.SGD(model.parameters(), 0.001), {"len": len(loader), "epochs": []}
     for epoch in range(3):
@@ -68,9 +76,18 @@ def with_torch():
         seen["uneven evaluation"] = flat(own.batch(13).as_torch())
 
     agreement._SECONDS_TO_JOIN = 0.2
-    with warnings.catch_warnings(record=True) as caught:
-        flat(Dataset.from_tensor_slices(np.arange(RANK, 20, 2)).batch(2).as_torch())
-    seen["own data"] = [str(warning.message) for warning in caught]
+    divided_by_hand = [
+        Dataset.from_tensor_slices(np.arange(RANK, 20, 2)),
+        Dataset.from_tensor_slices([f"photos/{n}" for n in range(RANK, 22, 2)]).map(len),
+        Dataset.range(24).filter(lambda i: i % 2 == RANK),
+        Dataset.from_generator(lambda: range(RANK, 20, 2)),
+    ]
+    seen["own data"] = [warned(rows.batch(2).as_torch()) for rows in divided_by_hand]
+    loader = Dataset.range(40).global_shuffle().batch(2).as_torch()
+    if RANK == 0:
+        list(islice(loader, 6)), list(islice(loader, 6))
+    torch.distributed.barrier()
+    seen["out of step"] = warned(loader) if RANK else []
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
     return seen
@@ -89,7 +106,9 @@ def with_lightning():
         settings = {"accelerator": "cpu", "devices": 2, "strategy": "ddp", "logger": False}
         trainer = lightning.Trainer(max_epochs=2, callbacks=saving, **settings)
         stream = Dataset.from_generator(lambda: range(COUNT)).map(lambda i: np.float32([i]))
-        trainer.fit(model := Line(), stream.shuffle(9).batch(4).as_torch(), ckpt_path=checkpoint)
+        trainer.fit(
+            model := Line(), stream.shuffle(9).batch(4).as_torch(shard=True), ckpt_path=checkpoint
+        )
         return model.seen
 
     seen = {"whole": fit(None), "resumed": fit(f"{FOLDER}/step=2.ckpt")}
