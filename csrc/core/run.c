@@ -3,6 +3,7 @@
 #include "core/ring.h"
 
 #define SHORTEST_PACE (50 * PL_MILLISECOND)
+#define SHORTEST_SAMPLE (25 * PL_MILLISECOND)
 enum { FEWEST_STEPS = 8 };
 
 void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows) {
@@ -19,10 +20,23 @@ void pl_run_destroy(pl_run *run) {
     pl_mutex_destroy(&run->lock);
 }
 
+/* A consumer that computes, in its step or in our stages, is slowed by a worker on its core. */
+static int most_workers(pl_run *run, int64_t now) {
+    if (now - run->sampled_at >= SHORTEST_SAMPLE) {
+        int64_t cpu = pl_thread_cpu();
+        double share = (double)(cpu - run->cpu_before) / (double)(now - run->sampled_at);
+        run->consumer_has_a_core =
+            !run->sampled_at || pl_needs_a_core(share, run->consumer_has_a_core);
+        run->sampled_at = now;
+        run->cpu_before = cpu;
+    }
+    return PL_MIN(run->budget.threads, PL_MAX(1, run->budget.cores - run->consumer_has_a_core));
+}
+
 void pl_run_follow_pace(pl_run *run, int64_t now, bool must_wait) {
     int64_t elapsed = now - run->paced_since, busy = run->quota.busy;
     if (!must_wait && (++run->steps_since < FEWEST_STEPS || elapsed < SHORTEST_PACE)) return;
-    int most = run->budget.threads;
+    int most = most_workers(run, now);
     double workers = (double)(busy - run->busy_before) / (double)PL_MAX(elapsed, 1);
     pl_quota_set_limit(&run->quota, must_wait || !most ? most : pl_workers_for(workers, most));
     run->paced_since = now;

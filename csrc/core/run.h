@@ -6,7 +6,7 @@
 #include "core/pool.h"
 
 typedef struct {
-    int threads;
+    int threads, cores;
     bool counts_every_thread; /* Python's and those that wait too, and not only the pool's */
     int64_t bytes;            /* that may be read ahead */
     int64_t unmeasured_bytes; /* what a chunk is taken to need until one has been seen */
@@ -23,6 +23,8 @@ typedef struct pl_run {
 
     /* Only the consumer touches these. */
     int64_t paced_since, steps_since, busy_before;
+    int64_t sampled_at, cpu_before;
+    bool consumer_has_a_core;
 
     pl_mutex lock;
     struct pl_ring *rings; /* guarded by lock */

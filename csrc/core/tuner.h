@@ -61,5 +61,9 @@ static inline int pl_tuner_proven_width(const pl_tuner *tuner) {
 
 /* Enough workers to keep up with a consumer that kept this many busy, on average. */
 int pl_workers_for(double busy, int most);
+/* For a consumer that computed for this share of the time, with a core to itself or not. */
+static inline bool pl_needs_a_core(double share, bool had_one) {
+    return share >= (had_one ? 0.75 : 0.55);
+}
 
 #endif

@@ -26,6 +26,7 @@ class Budget(NamedTuple):
     """csrc/core/run.h describes the fields."""
 
     threads: int
+    cores: int
     counts_every_thread: bool
     bytes: int
     unmeasured_bytes: int
@@ -39,6 +40,7 @@ class Limits:
         memory = _machine.usable_memory() // _machine.ranks_on_host() // _SHARE_OF_MEMORY
         self.budget = Budget(
             0 if alone else options.threads or self.cores,
+            self.cores,
             alone or options.threads is not None,
             options.ram_budget or min(memory, _LARGEST_BUDGET),
             options.ram_budget or _GUESSED_BYTES,

@@ -189,7 +189,7 @@ cdef extern from "core/run.h" nogil:
     uint64_t pl_places_origin(pl_places *places, const char *name, size_t size)
     const char *pl_places_name(pl_places *places, uint64_t origin)
     ctypedef struct pl_budget:
-        int threads
+        int threads, cores
         bint counts_every_thread
         int64_t bytes
         int64_t unmeasured_bytes
