@@ -10,6 +10,7 @@ from .. import _rowfile
 from .._errors import DataError
 from .._plan.piece import Mode, Piece, Positions, Stage
 from .._plan.planner import Planner
+from .._plan.seeds import Randomness
 from .._runtime import cache
 from .._runtime.iterator import Iterator
 from .._runtime.stores import Store
@@ -125,6 +126,9 @@ class _Stored(Unary):
 
 
 class MemoryCache(_Stored):
+    #: From the last lowering of the source: the stages that took seeds, and its spec.
+    _outline: tuple[list[Randomness], Spec | None] | None = None
+
     def __init__(self, source: Node) -> None:
         super().__init__(source)
         self._shelf = Shelf()
@@ -138,8 +142,17 @@ class MemoryCache(_Stored):
         return store is not None and store.is_finished and self.cardinality() >= 0
 
     def lower(self, plan: Planner) -> Piece:
-        store = self._shelf.store
+        store, takers = self._shelf.store, len(plan.ledger.takers)
+        # An enclosing cache, which sets `passes` to 0, needs to know what the source captured.
+        is_outermost = plan.is_real and plan.passes and not plan.depth
+        if is_outermost and store is not None and store.is_finished and self._outline:
+            with plan.ledger.pinning(self._shelf.seeds):
+                for randomness in self._outline[0]:
+                    plan.ledger.take(randomness, 0)
+            return _fetching(plan, self.label, self.label, store, self._outline[1])
         upstream = self.lower_source(plan, self._shelf.seeds)
+        if is_outermost:
+            self._outline = plan.ledger.takers[takers:], upstream.spec
         if store is not None and store.is_finished:
             return _fetching(plan, self.label, self.label, store, upstream.spec)
         keeper = MemoryKeeper(self.label, self._shelf, upstream.seeds, upstream.mode is Mode.NATIVE)

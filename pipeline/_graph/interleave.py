@@ -83,7 +83,8 @@ class Interleave(Unary):
         iterator, mode = plan.finish(piece)
         reads_files = mode is Mode.NATIVE and any(isinstance(n, TFRecords) for n in node.walk())
         if self.parallelism or (reads_files and self.cycle > 1):
-            iterator, mode = plan.read_ahead(iterator, mode, node=self, gate=gate)
+            role = "reads" if reads_files else "prefetch"
+            iterator, mode = plan.read_ahead(iterator, mode, node=self, role=role, gate=gate)
         return iterator, mode, piece.spec
 
     def _instances(

@@ -1,7 +1,6 @@
 """What one pass may use, and what the tuner may choose within that."""
 
 import weakref
-from collections import defaultdict
 from typing import NamedTuple
 
 from .. import _machine
@@ -19,7 +18,9 @@ _lessons: "weakref.WeakKeyDictionary[object, dict[str, Lesson]]" = weakref.WeakK
 
 
 def lesson_of(node: object, role: str) -> Lesson:
-    return Lesson() if node is None else _lessons.setdefault(node, defaultdict(Lesson))[role]
+    """Files are taken to be slow until they prove not to be, so that all are opened at once."""
+    known = {} if node is None else _lessons.setdefault(node, {})
+    return known.setdefault(role, Lesson(pull_waits=role == "reads"))
 
 
 class Budget(NamedTuple):
@@ -76,9 +77,9 @@ class Limits:
     def for_interleave(self, calls: int, cycle: int, node: object) -> Gate:
         return Gate(self._for_python(calls, cycle, node))
 
-    def for_prefetch(self, size: int, node: object, *, copies: bool = False) -> Freedom:
+    def for_prefetch(self, size: int, node: object, role: str, *, copies: bool = False) -> Freedom:
         """With `copies`, the ring's workers stack the batches."""
         fixed = min(size, _DEEPEST)
         depth = (_PREFETCH_DEPTH, _DEEPEST) if size == AUTOTUNE else (fixed, fixed)
         width = min(self.threads + 1, depth[0]) if copies else 1
-        return Freedom(lesson_of(node, "prefetch"), width=(width, width, width), depth=depth)
+        return Freedom(lesson_of(node, role), width=(width, width, width), depth=depth)

@@ -187,20 +187,21 @@ class Planner:
         *,
         label: str = READ_AHEAD,
         node: Any = None,
+        role: str = "prefetch",
         gate: Gate | None = None,
     ) -> tuple[Iterator, Mode]:
-        """What is tuned is remembered with `node`."""
+        """What is tuned is remembered with `node`, under `role`."""
         if mode is Mode.NATIVE:
             stacker = _stacker_that_copies(iterator) if self.optimized else None
             slots = size if size == AUTOTUNE else max(size, 2)
-            freedom = self.limits.for_prefetch(slots, node, copies=stacker is not None)
+            freedom = self.limits.for_prefetch(slots, node, role, copies=stacker is not None)
             ring = ReadAhead(self.run, label, iterator, ahead.ANYONE_PULLS, freedom)
             if stacker is not None:
                 ring.take_over_stacking(stacker)
             return ring, mode
         if not self.python_may_overlap:
             return iterator, mode
-        freedom, rows = self.limits.for_prefetch(size, node), max(size, 0)
+        freedom, rows = self.limits.for_prefetch(size, node, role), max(size, 0)
         ring = ReadAhead(self.run, label, iterator, ahead.FEEDER_PULLS, freedom, rows, gate)
         return ring, Mode.WAITS_FOR_PYTHON
 

@@ -56,7 +56,9 @@ def bottleneck(feed: Feed) -> Bottleneck:
         once = " once it has started" * (feed.starting > _NEGLIGIBLE_WAIT * feed.seconds)
         return Bottleneck(None, "consumer", f"the training loop; its input keeps up{once}")
     if slowest is lanes.caller and sum(seconds for seconds, _ in lanes.on_caller) < feed.waited / 4:
-        slowest = max([lanes.cpu, *lanes.rings], key=lambda lane: lane.seconds)  # what it waited for
+        slowest = max(
+            [lanes.cpu, *lanes.rings], key=lambda lane: lane.seconds
+        )  # what it waited for
     # Threads that wait for the GIL, or for a core, look as if they waited for something else.
     for lane in (lanes.gil, lanes.cpu):
         if lane.heaviest and lane.seconds > 0.75 * slowest.seconds and slowest is not lanes.caller:

@@ -248,6 +248,7 @@ cdef extern from "core/gate.h" nogil:
         int width
     ctypedef struct pl_lesson:
         int width, depth
+        bint pull_waits
     ctypedef struct pl_gate:
         pass
     pl_tuner pl_tuner_start(pl_bounds bounds, int width, int depth)

@@ -1,6 +1,7 @@
 class Lesson:
     width: int
     depth: int
+    def __init__(self, pull_waits: bool = False) -> None: ...
 
 class Freedom:
     width: int

@@ -9,6 +9,9 @@ from . cimport c
 cdef class Lesson:
     """What one stage's tuner found, kept from pass to pass."""
 
+    def __init__(self, bint pull_waits=False):
+        self.native.pull_waits = pull_waits
+
     @property
     def width(self):
         return self.native.width
