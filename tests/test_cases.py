@@ -17,6 +17,7 @@ PLANS = [
     for chunk_rows in (1, 3, None)
     for threads in (1, 2, 8)
 ]
+pytestmark = pytest.mark.filterwarnings("ignore:.*caps it")
 every_case = pytest.mark.parametrize("name", CASES)
 
 

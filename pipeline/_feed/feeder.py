@@ -38,6 +38,7 @@ class Place:
 
     def __init__(self, elements: AdapterPass) -> None:
         self.elements = elements
+        self.is_used = False
         #: Before the element that was fetched early, and before the last one delivered.
         self.before_early: Bookmark | None = None
         self.before_last: Bookmark | None = None
@@ -47,6 +48,7 @@ class Feeder:
     def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
         """With `keeps_last`, the place before the latest element is remembered too."""
         self._place, self._converter, self._keeps_last = place, converter, keeps_last
+        self._has_begun = False
         self._early: tuple[Any, Exception | None] | None = None
 
     def __iter__(self) -> Self:
@@ -55,6 +57,7 @@ class Feeder:
     def __next__(self) -> Any:
         place = self._place
         elements = place.elements
+        self._has_begun = place.is_used = True
         if self._keeps_last:
             place.before_last = place.before_early or elements.mark()
         early, self._early, place.before_early = self._early, None, None
@@ -88,7 +91,7 @@ class Feeder:
         self._early = self._place.before_early = self._place.before_last = None
 
     def close(self) -> None:
-        self._early = None
+        self._early, self._place.is_used = None, True
         self._converter.close()
         self._place.elements.close()
 
@@ -99,4 +102,6 @@ class Feeder:
         self.close()
 
     def __del__(self) -> None:
-        self.close()
+        # Frameworks make iterators that they never read, and a loaded place must outlast those.
+        if self._has_begun:
+            self.close()

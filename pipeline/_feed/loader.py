@@ -99,7 +99,9 @@ class Loader:
         return Place(AdapterPass(self._plan(ranks), ranks))
 
     def _feed(self, converter: Converter, *, keeps_last: bool = False) -> Feeder:
-        self._latest, self._loaded = self._loaded or self._new_place(), None
+        if self._loaded is not None and self._loaded.is_used:
+            self._loaded = None
+        self._latest = self._loaded or self._new_place()
         return Feeder(self._latest, converter, keeps_last=keeps_last)
 
     def __iter__(self) -> Feeder:
@@ -118,7 +120,7 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest pass has got to, as plain data. Any rank can load it."""
-        place = self._loaded or self._latest
+        place = self._latest
         if place is None or place.elements.has_ended:
             place = self._new_place()
         return checkpoints.save(place.elements, place.before_early)

@@ -203,7 +203,18 @@ def test_a_state_can_follow_a_break_which_stops_the_threads():
         break
     assert set(threading.enumerate()) <= threads
     loader.load_state_dict(saving.state_dict())
-    assert flat(loader) == list(range(3, COUNT))
+    iter(loader)
+    assert [flat(loader), flat(loader)] == [list(range(3, COUNT)), list(range(COUNT))]
+
+
+def test_a_live_loader_and_a_live_profile_let_the_program_exit_in_silence():
+    assert run_script("""
+        import time, pipeline
+        rows = pipeline.Dataset.counter().map(lambda x: time.sleep(0.01) or x, pipeline.AUTOTUNE)
+        pipeline.profile().__enter__()
+        batches = iter(rows.batch(50).as_torch())
+        next(batches), next(batches)
+    """) == (0, "", "")
 
 
 def test_the_first_version_of_a_loaders_state_loads():
