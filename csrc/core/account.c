@@ -2,19 +2,19 @@
 
 #include <stdlib.h>
 
-/* A thread earns one reading of the clock in this long, which keeps their cost near 1%. With none
+/* A thread earns one reading of the clock in this long, which keeps their cost under 1%. With none
    left it samples: all the time up to the coarse clock's next tick goes to the account then. */
-#define TIME_PER_READING (4 * PL_MICROSECOND)
+#define TIME_PER_READING (10 * PL_MICROSECOND)
 /* The CPU clock is a system call, so shorter spans are taken to compute throughout. */
 #define WORTH_THE_CPU_CLOCK (100 * PL_MICROSECOND)
 #define SHORTEST_SPAN (5 * PL_MICROSECOND)
-enum { MOST_READINGS_SAVED = 8192 };
+enum { MOST_READINGS_SAVED = 8192, ROWS_ALWAYS_WEIGHED = 4096, WEIGH_EVERY = 13 };
 
 typedef struct {
     pl_account *current;
     int64_t clock, cpu_clock; /* up to which time has been charged */
     int64_t allowance;        /* for readings, in nanoseconds */
-    int64_t tick;
+    int64_t tick, chunks;
     int64_t thread;
 } thread_books;
 
@@ -85,7 +85,7 @@ pl_account *pl_begin_opening(void) {
 
 bool pl_account_count(pl_account *account, int64_t rows) {
     account->rows += rows;
-    return !account->weighed_rows || books.allowance >= 0;
+    return account->weighed_rows < ROWS_ALWAYS_WEIGHED || ++books.chunks % WEIGH_EVERY == 0;
 }
 
 void pl_account_weigh(pl_account *account, int64_t rows, int64_t bytes) {

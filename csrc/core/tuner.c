@@ -66,8 +66,7 @@ static void end_trials(pl_tuner *tuner) {
 }
 
 /* Throughput is width over latency, so a trial can be judged even if the consumer slowed in it.
-   A stage that computes has gained no more than the cores that it uses, which are far less noisy.
- */
+   A stage that computes has gained no more than its cores in use, which are far less noisy. */
 static void judge_trial(pl_tuner *tuner, double latency, double cores) {
     int before = tuner->width_before;
     double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;

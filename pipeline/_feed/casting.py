@@ -40,6 +40,11 @@ def float_dtype(dtype: Any) -> DType | None:
         raise ValueError(f"dtype must be one of {', '.join(_FLOATS)}, got {dtype!r}") from None
 
 
+def is_bfloat16(dtype: DType) -> bool:
+    """Ours, or that of ml_dtypes."""
+    return dtype.kind == "V" and (dtype == BFLOAT16 or dtype.name == "bfloat16")
+
+
 def name_of_float(dtype: DType) -> str:
     return "bfloat16" if dtype == BFLOAT16 else dtype.name
 

@@ -43,7 +43,7 @@ class Loader:
     def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str) -> None:
         self._dataset = dataset
         self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
-        self._is_silent_on_shards = shard is None
+        self._shards_by_default = shard is None
         self._remainder = _checks.choice("remainder", remainder, ["drop", "keep", "pad"])
         self._latest: Place | None = None
         self._loaded: Place | None = None  # where the next pass begins
@@ -68,7 +68,7 @@ class Loader:
                 warnings.warn(repeated_work, stacklevel=2)
         if plan.is_sharded_here and not has_ranks:
             mistakes.check_shard(root, share.among)
-        if plan.is_sharded_here and self._is_silent_on_shards:
+        if plan.is_sharded_here and self._shards_by_default:
             _warn_about_generators(root)
         if self._dtype is not None:
             plan.node = casting.with_cast(plan.node, self._dtype)

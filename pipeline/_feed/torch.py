@@ -9,7 +9,7 @@ import numpy as np
 from .._optional import require
 from .._spec import DType
 from . import checkpoints, lightning, ranks
-from .casting import BFLOAT16, name_of_float
+from .casting import is_bfloat16, name_of_float
 from .feeder import Converter, Feeder, Path
 from .loader import Loader
 
@@ -37,7 +37,7 @@ class ToTensors(Converter):
         elif self._dtype is not None and value.is_floating_point():
             value = value.to(self._dtype)
         try:
-            if array is not None and (array.dtype == BFLOAT16 or array.dtype.name == "bfloat16"):
+            if array is not None and is_bfloat16(array.dtype):
                 value = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
             elif array is not None:
                 value = torch.from_numpy(array)

@@ -242,7 +242,7 @@ class Planner:
         else:
             iterator = self.ready_for_python(iterator, mode)
 
-        calls, node = maps.calls_of(group), last.line.node
+        calls, node = maps.calls_of(group), group[0].line.node
         python = self.limits.for_python_map(calls, node) if asked else None
         if python and program is None and self.is_real and calls > python.width:
             advice.on_fewer_threads(last.label, calls, python.width)

@@ -68,7 +68,8 @@ def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
     """The latest, among the functions of one stage."""
     earlier = [line for other in stage.walk() if other is not stage for line in other.lines]
     for count in range(len(stage.lines), 0, -1):
-        line, rest = stage.lines[count - 1], [later.node for later in stage.lines[count:]]
+        line = stage.lines[count - 1]
+        rest = [later.node for later in stage.lines[count:] if later.node]  # a cast has none
         if line.node is None or not _may_be_cached(line.node, [*earlier, *stage.lines[:count]]):
             continue
         rows = line.node.cardinality() if line.node.cardinality() >= 0 else stage.length

@@ -22,8 +22,8 @@ from .stages import Feed, Measurements, Stage
 
 MOST_SPANS = 1_000_000
 TRAIN = "train"
-#: A probe that finds the GIL held costs its holder a switch of threads.
-_SECONDS_BETWEEN_PROBES = (0.005, 0.025)
+#: A probe that finds the GIL held costs its holder two switches of threads, so they grow rarer.
+_FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_GROWTH = 0.015, 0.1, 1.25
 _FEWEST_PROBES = 3
 _SECOND = 1e9
 
@@ -64,6 +64,7 @@ class Recording:
         self._timeline = Timeline(MOST_SPANS)
         self._lock = threading.RLock()  # guards the rest
         self._is_on = True
+        self._gil_matters = threading.Event()
         self._accounts: dict[Stage, Account] = {}
         self._named: list[tuple[str, Stage]] = []  # by account number
         self._places: dict[tuple[Stage, object, type], Stage] = {}
@@ -86,6 +87,8 @@ class Recording:
 
     def _adopt(self, stage: Stage, iterator: Iterator) -> None:
         stage.lines = iterator.lines
+        if any(line.runs_as != "native" for line in iterator.lines):
+            self._gil_matters.set()
         iterator.charge_to(self._accounts[stage])
         for position, source in enumerate(iterator.sources):
             self._adopt_below(stage, position, source)
@@ -130,11 +133,12 @@ class Recording:
             cursor._report_to(consumer)
 
     def probe_the_gil(self) -> None:
-        """Until the recording stops, on a thread of its own."""
-        intervals = random.Random(0)
+        """From the first Python stage until the recording stops, on a thread of its own."""
+        jitter, pause = random.Random(0), _FIRST_PAUSE
+        self._gil_matters.wait()
         while self._is_on:
-            seconds = intervals.uniform(*_SECONDS_BETWEEN_PROBES)
-            accounts.probe_the_gil(seconds, tuple(self._accounts.values()))
+            accounts.probe_the_gil(pause * (0.5 + jitter.random()), tuple(self._accounts.values()))
+            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
 
     def _read(self, stage: Stage, seconds: float) -> None:
         account = self._accounts[stage]
@@ -151,6 +155,7 @@ class Recording:
     def stop(self) -> Measurements:
         with self._lock:
             self._is_on = False
+        self._gil_matters.set()  # so that the prober ends
         for cursor in list(self._cursors):
             cursor._report_to(None)
             if (root := cursor._root) is not None:
