@@ -1,12 +1,12 @@
 """Looks for hand-set values that beat the defaults, and then measures the best beside them."""
 
-import copy
 import warnings
 from functools import partial
 from typing import Any
 
 import pipeline
 from pipeline import _machine
+from pipeline._feed.rewriting import with_inputs
 from pipeline._graph.interleave import Interleave
 from pipeline._graph.maps import Map
 from pipeline.dataset import _dataset
@@ -24,9 +24,7 @@ KNOBS = {
 def _with_calls(node: Any, calls: int) -> Any:
     if len(node.inputs) != 1:
         return node
-    changed = copy.copy(node)
-    changed.source = _with_calls(node.source, calls)
-    changed.inputs = (changed.source,)
+    changed = with_inputs(node, [_with_calls(node.source, calls)])
     if isinstance(node, Map) or (isinstance(node, Interleave) and node.cycle > 1):
         changed.parallelism = min(calls, getattr(node, "cycle", calls))
     return changed

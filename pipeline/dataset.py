@@ -58,7 +58,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Dataset"]
 
-_DEFAULT_CYCLE_LENGTH = 16
 _LONGEST_CYCLE = 1 << 16
 _LARGEST_BATCH = 1 << 40
 
@@ -413,7 +412,7 @@ class Dataset(PassesForKerasAdapter):
         calls = _checks.parallelism("num_parallel_calls", num_parallel_calls)
         cycle = _checks.optional_integer("cycle_length", cycle_length, at_most=_LONGEST_CYCLE)
         if cycle is None or cycle == AUTOTUNE:
-            cycle = _DEFAULT_CYCLE_LENGTH
+            cycle = interleave.DEFAULT_CYCLE_LENGTH
             calls = calls and min(calls, cycle)
         if cycle < 1:
             raise ValueError(f"cycle_length must be positive or AUTOTUNE, got {cycle}")

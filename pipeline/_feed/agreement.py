@@ -48,10 +48,9 @@ def _hints_of(root: Node) -> str:
     """Likely to differ between ranks that divide the data by hand, and not by where it lies."""
     nodes = list(root.walk())
     rows = tuple(node.look_up(0) for node in nodes if isinstance(node, Slices) and node.count)
-    texts = [os.path.basename(leaf) for leaf in flatten(rows)[1] if isinstance(leaf, bytes)]
-    numbers = [
-        np.array(leaf) for leaf in flatten(rows)[1] if isinstance(leaf, np.ndarray | np.generic)
-    ]
+    leaves = flatten(rows)[1]
+    texts = [os.path.basename(leaf) for leaf in leaves if isinstance(leaf, bytes)]
+    numbers = [np.array(leaf) for leaf in leaves if isinstance(leaf, np.ndarray | np.generic)]
     captured = [_captured_integers(node.function) for node in nodes if isinstance(node, Filter)]
     return digest_value(
         [texts, [array for array in numbers if not array.dtype.hasobject], captured]

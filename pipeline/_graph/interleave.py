@@ -20,6 +20,8 @@ from .peeking import KeptResults, peek_spec
 from .records import TFRecords
 from .templates import are_alike, whole_batch_size
 
+DEFAULT_CYCLE_LENGTH = 16
+
 
 def node_of(dataset: Any) -> Node:
     node = getattr(dataset, "_traced_node", None)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .. import _machine
 from .._checks import AUTOTUNE
+from .._graph.interleave import DEFAULT_CYCLE_LENGTH
 from .._graph.maps import Filter
 from .._plan.budgets import WIDEST_PYTHON
 from .._runtime.ahead import ReadAhead
@@ -23,7 +24,6 @@ _WORTH_SAYING = 1.1
 _COMPILED_SPEED_UP = 20
 #: How many calls' time the tuner takes to widen a stage that waits.
 _ROUNDS_TO_WIDEN = 4
-_DEFAULT_CYCLE = 16
 
 
 class Bottleneck(NamedTuple):
@@ -56,9 +56,8 @@ def bottleneck(feed: Feed) -> Bottleneck:
         once = " once it has started" * (feed.starting > _NEGLIGIBLE_WAIT * feed.seconds)
         return Bottleneck(None, "consumer", f"the training loop; its input keeps up{once}")
     if slowest is lanes.caller and sum(seconds for seconds, _ in lanes.on_caller) < feed.waited / 4:
-        slowest = max(
-            [lanes.cpu, *lanes.rings], key=lambda lane: lane.seconds
-        )  # what it waited for
+        # The consumer ran little of it, so blame what it waited for.
+        slowest = max([lanes.cpu, *lanes.rings], key=lambda lane: lane.seconds)
     # Threads that wait for the GIL, or for a core, look as if they waited for something else.
     for lane in (lanes.gil, lanes.cpu):
         if lane.heaviest and lane.seconds > 0.75 * slowest.seconds and slowest is not lanes.caller:
@@ -72,8 +71,8 @@ def bottleneck(feed: Feed) -> Bottleneck:
     text = f"{stage.label}, which mostly computes"
     if feed.away > _NEGLIGIBLE_WAIT * feed.seconds and not stage.is_python:
         cores = math.ceil(sum(other.cpu for other in feed.last.walk()) / feed.away)
-        text += f"; keeping up would take {cores} of the {feed.cores} cores" * (cores <= feed.cores)
-        text += f"; keeping up would take {cores} cores, not {feed.cores}" * (cores > feed.cores)
+        beside = f"of the {feed.cores} cores" if cores <= feed.cores else f"cores, not {feed.cores}"
+        text += f"; keeping up would take {cores} {beside}"
     return Bottleneck(stage, "computing", text)
 
 
@@ -103,11 +102,11 @@ def _parallel_map(stage: Stage, feed: Feed) -> Iterator[Advice]:
 def _parallel_reads(stage: Stage, feed: Feed) -> Iterator[Advice]:
     work = as_measured(stage, feed)
     if stage.kind is Records:
-        changes = {stage: replace(work, workers=files_of(stage, _DEFAULT_CYCLE))}
+        changes = {stage: replace(work, workers=files_of(stage, DEFAULT_CYCLE_LENGTH))}
         text = f"Give {stage.label} num_parallel_reads=AUTOTUNE, which changes the order"
         is_due = _mostly_waits(stage) and changes[stage].workers > 1
     else:
-        cycle = stage.cycle if stage.cycle > 1 else _DEFAULT_CYCLE
+        cycle = stage.cycle if stage.cycle > 1 else DEFAULT_CYCLE_LENGTH
         changes = {s: replace(as_measured(s, feed), is_read_ahead=True) for s in stage.inner}
         changes[stage] = replace(work, fan_out=files_of(stage, cycle))
         text = f"Give {stage.label} num_parallel_calls=AUTOTUNE"
@@ -157,7 +156,7 @@ def _candidates(feed: Feed) -> Iterator[Advice]:
     yield from _cache(feed)
     if feed.thread_limit:
         text = f"Lift Options(threads={feed.thread_limit})"
-        yield Advice("threads", feed.last, text, seconds_saved(feed, {}, thread_limit=None))
+        yield Advice("threads", feed.last, text, seconds_saved(feed, {}, lifts_threads=True))
 
 
 def gain(advice: Advice, seconds: float) -> float:

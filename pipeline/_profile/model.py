@@ -111,9 +111,9 @@ class Lanes:
         return max(self.caller, self.cpu, self.gil, *self.rings, key=lambda lane: lane.seconds)
 
 
-def seconds_saved(feed: Feed, changes: Changes, **settings: None) -> float:
-    """`settings` replace the feed's own."""
+def seconds_saved(feed: Feed, changes: Changes, *, lifts_threads: bool = False) -> float:
+    changed = replace(feed, thread_limit=None) if lifts_threads else feed
     before = min(feed.seconds, Lanes(feed, {}).slowest().seconds)
-    saved = before - Lanes(replace(feed, **settings), changes).slowest().seconds  # type: ignore[arg-type]
+    saved = before - Lanes(changed, changes).slowest().seconds
     # Nothing overlaps with the first element of a pass.
     return max(0, saved * (1 - feed.passes / max(feed.steps, feed.passes + 1)))
