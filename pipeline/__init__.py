@@ -1,6 +1,6 @@
 """Fast input pipelines for machine learning: tf.data's vocabulary, without TensorFlow."""
 
-from . import image, io, random
+from . import audio, image, io, random, strings
 from ._build_info import build_info
 from ._checks import AUTOTUNE
 from ._errors import DataError
@@ -12,7 +12,20 @@ from ._py_function import numpy_function, py_function
 from ._spec import TensorSpec
 from .dataset import Dataset
 from .options import Options
-from .readers import TFRecordDataset, image_folder
+from .readers import (
+    CsvDataset,
+    FixedLengthRecordDataset,
+    TextLineDataset,
+    TFRecordDataset,
+    audio_folder,
+    image_folder,
+    read_csv,
+    read_jsonl,
+    read_parquet,
+    read_tar,
+    read_tfds,
+    text_folder,
+)
 
 __version__ = "0.1.0"
 
@@ -20,11 +33,16 @@ __all__ = [
     "AUTOTUNE",
     "INFINITE_CARDINALITY",
     "UNKNOWN_CARDINALITY",
+    "CsvDataset",
     "DataError",
     "Dataset",
+    "FixedLengthRecordDataset",
     "Options",
     "TFRecordDataset",
     "TensorSpec",
+    "TextLineDataset",
+    "audio",
+    "audio_folder",
     "build_info",
     "cond",
     "image",
@@ -35,4 +53,11 @@ __all__ = [
     "profile",
     "py_function",
     "random",
+    "read_csv",
+    "read_jsonl",
+    "read_parquet",
+    "read_tar",
+    "read_tfds",
+    "strings",
+    "text_folder",
 ]

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,37 @@ def path(name: str, value: Any) -> str:
     if not isinstance(value, str | bytes | os.PathLike):
         raise TypeError(f"{name} must be a path, got {value!r}")
     return os.fsdecode(value)
+
+
+def storage_options(value: Any) -> dict[str, Any] | None:
+    # It may hold secrets, so only its type is quoted.
+    if not isinstance(value, Mapping | None):
+        raise TypeError(f"storage_options must be a dict, got a {type(value).__name__}")
+    return None if value is None else dict(value)
+
+
+def shard(value: Any) -> tuple[int, int]:
+    """An index and a count. None is the whole."""
+    if value is not None and (not isinstance(value, tuple | list) or len(value) != 2):
+        raise TypeError(f"shard must be (index, count), got {value!r}")
+    index, count = value or (0, 1)
+    count = integer("shard's count", count, at_least=1)
+    return integer("shard's index", index, at_least=0, at_most=count - 1), count
+
+
+def names(name: str, values: Any) -> list[str] | None:
+    if values is None:
+        return None
+    listed = list(values) if np.iterable(values) and not isinstance(values, str | bytes) else []
+    if not listed or not all(isinstance(value, str) for value in listed):
+        raise TypeError(f"{name} must be a list of strings that is not empty, got {values!r:.200}")
+    if len(set(listed)) < len(listed):
+        raise ValueError(f"{name} has an entry twice: {values!r:.200}")
+    return list(map(str, listed))
+
+
+def limit(name: str, value: Any) -> int:
+    return integer(name, value, at_least=0, at_most=2**46)
 
 
 def integers(name: str, values: Any, *, at_least: int, at_most: int = _LARGEST) -> list[int]:

@@ -131,8 +131,12 @@ class Mapped(NamedTuple):
     @classmethod
     def open(cls, path: str) -> "Mapped":
         with open(path, "rb") as file:
-            contents = read_contents(file.fileno(), path)
-            return cls(contents, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            return cls.of_descriptor(file.fileno(), path)
+
+    @classmethod
+    def of_descriptor(cls, descriptor: int, path: str) -> "Mapped":
+        contents = read_contents(descriptor, path)
+        return cls(contents, mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
 
     def store(self, structure: Structure | None) -> FileStore:
         store = FileStore(

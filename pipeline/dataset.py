@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _checks, _files, _windows
+from . import _checks, _windows
 from ._checks import AUTOTUNE
 from ._feed.keras_disguise import PassesForKerasAdapter
 from ._graph import (
@@ -31,6 +31,7 @@ from ._graph import (
     sieves,
     subsets,
 )
+from ._graph.files import Files
 from ._graph.fingerprint import digest_value
 from ._graph.generator import Generator
 from ._graph.indexable import Indexable
@@ -39,13 +40,14 @@ from ._graph.pack import Pack
 from ._graph.padding import Padding
 from ._graph.scan import Scan
 from ._graph.signature import declared_spec
-from ._graph.tables import Files, Range
+from ._graph.tables import Range
 from ._iterator import DatasetIterator, lower
 from ._plan import report
 from ._plan.planner import Planner
 from ._plan.seeds import Ledger, Randomness
 from ._runtime.structure import flatten
 from ._runtime.writer import settle
+from ._sources import listing
 from ._spec import ONE_INT64, Spec
 from ._trace.state import traceable
 from .options import Options
@@ -169,13 +171,16 @@ class Dataset(PassesForKerasAdapter):
         shuffle: bool | None = None,
         seed: int | None = None,
         name: str | None = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """The paths that match one or more glob patterns, as `bytes`; shuffled by default."""
+        """The paths or URLs that match glob patterns, as `bytes`; shuffled by default."""
         patterns = _checks.paths("file_pattern", file_pattern)
         if not patterns:
             raise ValueError("file_pattern is empty")
-        paths = sorted(_files.matching(patterns), key=os.fsencode)
-        files = _dataset(Files(f"list_files({patterns[0]!r})", paths), name)
+        found = listing.matching(patterns, _checks.storage_options(storage_options))
+        paths = sorted(found.paths, key=os.fsencode)
+        files = _dataset(Files(f"list_files({patterns[0]!r})", found.only(paths)), name)
         wanted = _checks.optional_flag("shuffle", shuffle) is not False
         return files.shuffle(len(paths), seed) if wanted else files
 
@@ -217,14 +222,15 @@ class Dataset(PassesForKerasAdapter):
         compression: str | None = None,
         reader_func: Callable[[Dataset], Dataset] | None = None,
         wait: bool = False,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
         """What `save` wrote, by memory map and with random access. `wait` waits for it to exist."""
         declared = None if element_spec is None else Spec.from_signature(element_spec)
         while True:
             try:
-                return _dataset(cache.Load(_checks.path("path", path), declared))._read_by(
-                    reader_func
-                )
+                saved = cache.Load(_checks.path("path", path), declared, storage_options)
+                return _dataset(saved)._read_by(reader_func)
             except FileNotFoundError:
                 if not wait:
                     raise
@@ -675,13 +681,19 @@ class Dataset(PassesForKerasAdapter):
 
     # Storing
 
-    def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
+    def cache(
+        self,
+        filename: Any = "",
+        name: str | None = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> Dataset:
         """Keeps the elements, in memory or in `filename + ".pipeline"`, for later epochs.
 
         A file is rebuilt, with a warning, when the pipeline before it has changed.
         """
         if path := _checks.path("filename", filename):
-            return _dataset(cache.FileCache(self._traced_node, path), name)
+            return _dataset(cache.FileCache(self._traced_node, path, storage_options), name)
         return _dataset(cache.MemoryCache(self._traced_node), name)
 
     def snapshot(
@@ -691,9 +703,12 @@ class Dataset(PassesForKerasAdapter):
         reader_func: Callable[[Dataset], Dataset] | None = None,
         shard_func: Callable[..., Any] | None = None,
         name: str | None = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
         """A file cache in the folder `path`, with a file for each pipeline that uses it."""
-        node = cache.FileCache(self._traced_node, _checks.path("path", path), is_snapshot=True)
+        folder = _checks.path("path", path)
+        node = cache.FileCache(self._traced_node, folder, storage_options, is_snapshot=True)
         return _dataset(node, name)._read_by(reader_func)
 
     def save(
@@ -702,11 +717,13 @@ class Dataset(PassesForKerasAdapter):
         compression: str | None = None,
         shard_func: Callable[..., Any] | None = None,
         checkpoint_args: Any = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         """Writes every element into the folder `path`, for `load`, whole or not at all."""
         if self.cardinality() == INFINITE:
             raise ValueError("cannot save an infinite dataset")
-        writing = cache.Save(self._traced_node, _checks.path("path", path))
+        writing = cache.Save(self._traced_node, _checks.path("path", path), storage_options)
         with iter(_dataset(subsets.Skip(writing, 2**62))) as nothing:
             deque(nothing, maxlen=0)
 
@@ -734,9 +751,9 @@ class Dataset(PassesForKerasAdapter):
 
     @property
     def class_names(self) -> list[str]:
-        """The name of each label, for a dataset that began as a folder of classes."""
+        """The name of each label, for a dataset that began as a folder of classes, or as TFDS."""
         for node in self._traced_node.walk():
-            if isinstance(node, Files) and node.class_names is not None:
+            if node.class_names is not None:
                 return list(node.class_names)
         raise AttributeError("only a dataset read from class folders has class_names")
 

@@ -1,8 +1,10 @@
 import io
 import re
 import runpy
+import struct
 import subprocess
 import sys
+import tarfile
 import textwrap
 import time
 from collections.abc import Mapping
@@ -125,6 +127,31 @@ def write_photo_folder(root, classes=("cat", "dog", "owl"), each=8):
             data = encoded(pixels, "PNG") if i == 3 else encoded(pixels, subsampling=i % 3)
             (root / name / f"{i}.jpg").write_bytes(data)
     return root
+
+
+def tar_of(members, format=tarfile.PAX_FORMAT):
+    """A member with no data is a folder."""
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=format) as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.type = len(data or b""), b"5" if data is None else b"0"
+            archive.addfile(member, io.BytesIO(data))
+    return file.getvalue()
+
+
+def wav_of(data, bits=16, channels=1, rate=8000, encoding=1, *, extensible=False, extra=b""):
+    size = channels * bits // 8
+    form = struct.pack(
+        "<HHIIHH", 0xFFFE if extensible else encoding, channels, rate, rate * size, size, bits
+    )
+    form += struct.pack("<HHIH14x", 22, bits, 0, encoding) * extensible
+    chunks = [(b"JUNK", extra), (b"fmt ", form), (b"data", data), (b"LIST", extra)]
+    body = b"".join(
+        n + struct.pack("<I", len(c)) + c + bytes(len(c) % 2)
+        for n, c in chunks
+        if c or n == b"data"
+    )
+    return b"RIFF" + struct.pack("<I", 4 + len(body)) + b"WAVE" + body
 
 
 def start_script(source, *arguments):

@@ -16,6 +16,7 @@ typedef struct {
     bool fancy_upsampling, fast_dct;
     double acceptable_fraction; /* of the lines, for a truncated file; above 1 to accept none */
     int64_t max_pixels;
+    bool raw_indices; /* a palette's indices, or grey levels as they are stored, in one channel */
 } pl_decode_options;
 
 typedef struct pl_decoding {

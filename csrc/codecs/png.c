@@ -30,6 +30,17 @@ static void read_bytes(png_structp png, png_bytep into, size_t size) {
     d->position += size;
 }
 
+static int keep_indices(decoder *d) {
+    int depth = png_get_bit_depth(d->png, d->info);
+    if (png_get_channels(d->png, d->info) != 1)
+        png_error(d->png, "raw_indices needs a palette or grey, and it has colour or alpha");
+    if (depth == 16 && !d->decoding->options.sixteen_bits)
+        png_error(d->png, "its raw indices have 16 bits, so they need dtype=uint16");
+    png_set_packing(d->png);
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && depth == 16) png_set_swap(d->png);
+    return 1;
+}
+
 /* Returns the number of channels. */
 static int choose_transforms(decoder *d) {
     png_structp png = d->png;
@@ -64,12 +75,16 @@ static bool decode(decoder *d) {
         return pl_error_set(decoding->error, PL_DATA_ERROR,
                             "the PNG is %ux%u, more than max_pixels=%lld", width, height,
                             (long long)decoding->options.max_pixels);
-    int channels = choose_transforms(d), passes = png_set_interlace_handling(png);
+    const pl_decode_options *options = &decoding->options;
+    if (options->raw_indices && options->sixteen_bits && png_get_bit_depth(png, d->info) < 16)
+        return pl_error_set(decoding->error, PL_UNSUPPORTED, "indices to be widened");
+    int channels = options->raw_indices ? keep_indices(d) : choose_transforms(d);
+    int passes = png_set_interlace_handling(png);
     uint8_t *into = decoding->accept(decoding, height, width, channels);
     if (!into) return false;
 
     png_read_update_info(png, d->info);
-    size_t pixel = (size_t)channels << decoding->options.sixteen_bits, line = width * pixel;
+    size_t pixel = (size_t)channels << options->sixteen_bits, line = width * pixel;
     if (png_get_rowbytes(png, d->info) != line) png_error(png, "unexpected pixel format");
     /* Every line is read, since the checksums come last. Lines outside the box share a spare. */
     pl_box box = decoding->box;

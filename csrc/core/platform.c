@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -98,6 +99,24 @@ void *pl_pages_map(size_t size) {
 }
 
 void pl_pages_unmap(void *pages, size_t size) { munmap(pages, size); }
+
+static bool may_be_in_scheme(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '+' || c == '-';
+}
+
+bool pl_is_url(const char *path, size_t path_size) {
+    size_t end = 0;
+    while (end < path_size && may_be_in_scheme(path[end])) end++;
+    return end && path_size - end >= 3 && !memcmp(path + end, "://", 3);
+}
+
+bool pl_is_stream(const char *path, size_t path_size) {
+    char *name = path_size ? strndup(path, path_size) : NULL;
+    struct stat status;
+    bool found = name && !stat(name, &status);
+    free(name);
+    return found && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
 
 int pl_file_open(const char *path, size_t path_size, int64_t *size) {
     char terminated[PATH_MAX];

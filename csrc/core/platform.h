@@ -48,6 +48,12 @@ int64_t pl_thread_blocks(void);
 void *pl_pages_map(size_t size);
 void pl_pages_unmap(void *pages, size_t size);
 
+/* Whether it starts with a scheme and "://". */
+bool pl_is_url(const char *path, size_t path_size);
+
+/* A pipe or a device, which cannot be opened again and read from its start. */
+bool pl_is_stream(const char *path, size_t path_size);
+
 /* These return -1 and set errno on failure. `size` is -1 for a pipe or a device. */
 int pl_file_open(const char *path, size_t path_size, int64_t *size);
 /* Returns less than `size` only at the end of the file. */

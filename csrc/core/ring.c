@@ -5,6 +5,8 @@
 /* Python chunks are longer, since each costs a turn at the GIL. */
 #define NATIVE_CHUNK_TIME (300 * PL_MICROSECOND)
 #define PYTHON_CHUNK_TIME (2 * PL_MILLISECOND)
+/* Beside a busy trainer each turn takes 5 ms, however few rows it is for. */
+#define CALLBACK_CHUNK_TIME (50 * PL_MILLISECOND)
 /* After this long a worker rejoins the queue, so that no ring keeps it from the others. */
 #define TIME_SLICE (2 * PL_MILLISECOND)
 /* Past two slots, a ring that only prefetches holds no more than this until it proves too little.
@@ -421,11 +423,12 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     pl_ring *ring = malloc(sizeof *ring);
     if (!ring) return NULL;
     bool python = setup->hire || (setup->puller == PL_FEEDER_PULLS && !setup->work);
+    int64_t native = setup->calls_python ? CALLBACK_CHUNK_TIME : NATIVE_CHUNK_TIME;
     *ring = (pl_ring){.job = {.help = help, .quota = &run->quota},
                       .setup = *setup,
                       .run = run,
                       .pull_idleness = {.share = setup->lesson->pull_waits},
-                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME)};
+                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : native)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->pull_wanted);

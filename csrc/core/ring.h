@@ -39,6 +39,7 @@ typedef struct {
     int width;            /* to start with. Native work goes past it only if it waits. */
     int64_t row_limit;    /* if not 0, the most rows that may be read ahead */
     bool only_prefetches; /* `work` is slight, so there is little to gain from holding much */
+    bool calls_python;    /* native `work` takes the GIL a few times for each chunk */
     bool is_last;         /* its consumer is the training loop */
     pl_lesson *lesson;
     pl_gate *gate; /* to pass before each pull, or NULL */

@@ -46,6 +46,8 @@ void pl_run_follow_pace(pl_run *run, int64_t now, bool must_wait);
 bool pl_run_stopped(pl_run *run);
 static inline bool pl_run_is_cancelled(pl_run *run) { return run->cancelled; }
 static inline bool pl_run_lacked_memory(pl_run *run) { return run->out_of_memory; }
+/* For what is read ahead outside the rings. */
+static inline void pl_run_charge(pl_run *run, int64_t bytes) { run->bytes_ahead += bytes; }
 static inline bool pl_run_is_inherited(pl_run *run) {
     return run->generation != pl_fork_generation;
 }

@@ -1,5 +1,6 @@
 #include "formats/source.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -8,8 +9,10 @@ enum { INPUT_BYTES = 64 << 10, GZIP_OR_ZLIB = MAX_WBITS + 32 };
 
 struct pl_source {
     int file;
+    pl_feed feed; /* in place of the file, if its `read` is set */
     int64_t file_size, delivered;
     bool compressed, inside_member;
+    int failure;        /* the errno of a read, after which the position is not known */
     const char *damage; /* found, and reported once the good bytes are used up */
     z_stream zlib;      /* next_in and avail_in also hold a plain file's first bytes */
     uint8_t input[INPUT_BYTES];
@@ -17,37 +20,57 @@ struct pl_source {
     char path[];
 };
 
-static bool looks_compressed(const uint8_t *start, size_t size) {
-    if (size < 3) return false;
-    if (start[0] == 0x1f && start[1] == 0x8b && start[2] == Z_DEFLATED) return true;
-    return (start[0] & 0x8f) == Z_DEFLATED && !(start[1] & 0x20) &&
-           (start[0] << 8 | start[1]) % 31 == 0;
+static int64_t read_file(pl_source *source, void *into, size_t size, pl_error *error) {
+    int64_t got = source->failure ? -1 : pl_file_read(source->file, into, size);
+    if (got >= 0) return got;
+    errno = source->failure = source->failure ? source->failure : errno;
+    return pl_error_from_errno(error, source->path, source->path_size), -1;
 }
 
 static bool refill(pl_source *source, size_t size, pl_error *error) {
-    int64_t got = pl_file_read(source->file, source->input, size);
-    if (got < 0) return pl_error_from_errno(error, source->path, source->path_size);
+    int64_t got = read_file(source, source->input, size, error);
+    if (got < 0) return false;
     source->zlib.next_in = source->input;
     source->zlib.avail_in = (uInt)got;
     return true;
 }
 
-pl_source *pl_source_open(const char *path, size_t path_size,
-                          bool (*is_plain)(const uint8_t *, size_t), pl_error *error) {
+static bool sniff(pl_source *source, pl_contents contents, pl_error *error) {
+    if (!refill(source, PL_SNIFF_BYTES, error)) return false;
+    pl_compression kind = pl_compression_of(source->input, source->zlib.avail_in, contents);
+    if (kind == PL_PLAIN) return true;
+    if (kind > PL_ZLIB) return pl_error_set(error, PL_UNSUPPORTED, "neither gzip nor zlib");
+    source->compressed = inflateInit2(&source->zlib, GZIP_OR_ZLIB) == Z_OK;
+    return source->compressed || pl_error_no_memory(error);
+}
+
+static pl_source *new_source(size_t path_size, pl_error *error) {
     pl_source *source = malloc(sizeof *source + path_size);
     if (!source) return pl_error_no_memory(error), NULL;
     memset(source, 0, offsetof(pl_source, input));
-    if (path_size) memcpy(source->path, path, path_size);
+    source->file = -1;
+    source->file_size = -1;
     source->path_size = path_size;
+    return source;
+}
+
+pl_source *pl_source_open(const char *path, size_t path_size, pl_contents contents,
+                          pl_error *error) {
+    if (pl_is_url(path, path_size) || pl_is_stream(path, path_size))
+        return pl_error_set(error, PL_UNSUPPORTED, "not a regular file"), NULL;
+    pl_source *source = new_source(path_size, error);
+    if (!source) return NULL;
+    if (path_size) memcpy(source->path, path, path_size);
     source->file = pl_file_open(path, path_size, &source->file_size);
-    bool opened = source->file >= 0 ? refill(source, PL_SNIFF_BYTES, error)
+    bool opened = source->file >= 0 ? sniff(source, contents, error)
                                     : pl_error_from_errno(error, path, path_size);
-    size_t sniffed = source->zlib.avail_in;
-    if (opened && looks_compressed(source->input, sniffed) && !is_plain(source->input, sniffed)) {
-        source->compressed = inflateInit2(&source->zlib, GZIP_OR_ZLIB) == Z_OK;
-        opened = source->compressed || pl_error_no_memory(error);
-    }
     return opened ? source : (pl_source_close(source), NULL);
+}
+
+pl_source *pl_source_of_feed(pl_feed feed, pl_error *error) {
+    pl_source *source = new_source(0, error);
+    if (source) source->feed = feed;
+    return source;
 }
 
 void pl_source_close(pl_source *source) {
@@ -62,9 +85,8 @@ static int64_t read_plain(pl_source *source, uint8_t *into, size_t size, pl_erro
     memcpy(into, source->zlib.next_in, held);
     source->zlib.next_in += held;
     source->zlib.avail_in -= (uInt)held;
-    int64_t got = pl_file_read(source->file, into + held, size - held);
-    if (got < 0) return pl_error_from_errno(error, source->path, source->path_size), -1;
-    return got + (int64_t)held;
+    int64_t got = read_file(source, into + held, size - held, error);
+    return got < 0 ? got : got + (int64_t)held;
 }
 
 static int64_t read_inflated(pl_source *source, uint8_t *into, size_t size, pl_error *error) {
@@ -95,6 +117,7 @@ static int64_t read_inflated(pl_source *source, uint8_t *into, size_t size, pl_e
 }
 
 int64_t pl_source_read(pl_source *source, void *into, size_t size, pl_error *error) {
+    if (source->feed.read) return source->feed.read(source->feed.self, into, size, error);
     int64_t got = (source->compressed ? read_inflated : read_plain)(source, into, size, error);
     if (got > 0) source->delivered += got;
     return got;
@@ -106,6 +129,7 @@ int64_t pl_source_remaining(const pl_source *source) {
 }
 
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error) {
+    if (source->feed.read) return source->feed.skip(source->feed.self, bytes, error);
     if (bytes >= source->zlib.avail_in && bytes <= pl_source_remaining(source)) {
         if (pl_file_advance(source->file, bytes - source->zlib.avail_in) < 0)
             return pl_error_from_errno(error, source->path, source->path_size);

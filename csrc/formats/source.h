@@ -3,15 +3,23 @@
 #define PL_SOURCE_H
 
 #include "core/error.h"
-
-enum { PL_SNIFF_BYTES = 16 };
+#include "formats/compression.h"
 
 typedef struct pl_source pl_source;
 
-/* `is_plain` sees the first bytes, and can rule out a chance likeness to a compressed file.
-   NULL, with the error set, on failure. */
-pl_source *pl_source_open(const char *path, size_t path_size,
-                          bool (*is_plain)(const uint8_t *start, size_t size), pl_error *error);
+/* Bytes that come from Python: a download, or a file that needs one of its libraries. */
+typedef struct {
+    void *self;
+    /* These are as pl_source_read and pl_source_skip. */
+    int64_t (*read)(void *self, void *into, size_t size, pl_error *error);
+    bool (*skip)(void *self, int64_t bytes, pl_error *error);
+} pl_feed;
+
+/* NULL, with the error set, on failure. It is PL_UNSUPPORTED for a URL, for other kinds of
+   compression, and for a pipe, whose start could not be read again if it proved to need Python. */
+pl_source *pl_source_open(const char *path, size_t path_size, pl_contents contents,
+                          pl_error *error);
+pl_source *pl_source_of_feed(pl_feed feed, pl_error *error);
 void pl_source_close(pl_source *source);
 
 /* Less than `size` only at the end. -1, with the error set, on failure; but what could be read

@@ -22,6 +22,7 @@ static inline size_t pl_span_size(pl_span span) { return (size_t)(span.end - spa
 
 /* These return false if the bytes are malformed. */
 static inline bool pl_read_varint(pl_span *span, uint64_t *value) {
+    if (span->at < span->end && *span->at < 128) return *value = *span->at++, true;
     *value = 0;
     for (int shift = 0; shift < 64 && span->at < span->end; shift += 7) {
         uint8_t byte = *span->at++;
@@ -33,6 +34,14 @@ static inline bool pl_read_varint(pl_span *span, uint64_t *value) {
 
 static inline bool pl_read_field(pl_span *span, pl_field *field) {
     uint64_t tag, size;
+    const uint8_t *at = span->at;
+    /* Most fields are short and delimited. */
+    if (span->end - at >= 2 && (at[0] & 0x87) == PL_DELIMITED && at[0] > 8 && at[1] < 128) {
+        if (at[1] > span->end - at - 2) return false;
+        span->at = at + 2 + at[1];
+        *field = (pl_field){at[0] >> 3, PL_DELIMITED, {at + 2, span->at}};
+        return true;
+    }
     if (!pl_read_varint(span, &tag) || tag < 8) return false;
     field->number = tag >> 3;
     field->wire_type = (int)(tag & 7);
@@ -49,6 +58,23 @@ static inline bool pl_read_field(pl_span *span, pl_field *field) {
     field->bytes = (pl_span){span->at, span->at + size};
     span->at += size;
     return true;
+}
+
+/* One entry of a map from strings to messages. Either part may be absent, and is then empty. */
+static inline bool pl_read_entry(pl_span entry, pl_span *key, pl_span *value) {
+    *key = *value = (pl_span){entry.at, entry.at};
+    for (pl_field field; entry.at < entry.end;) {
+        if (!pl_read_field(&entry, &field)) return false;
+        if (field.number > 2) continue;
+        if (field.wire_type != PL_DELIMITED) return false;
+        *(field.number == 1 ? key : value) = field.bytes;
+    }
+    return true;
+}
+
+static inline pl_span pl_span_of(const void *data, size_t size) {
+    const uint8_t *bytes = size ? data : (const void *)"";
+    return (pl_span){bytes, bytes + size};
 }
 
 #endif

@@ -19,7 +19,8 @@ static bool starts_with(const pl_decoding *decoding, const char *magic) {
 static request request_for(pl_call *call, int64_t row) {
     const pl_word *p = call->params;
     const pl_item *file = pl_input_string(call, 0, row);
-    pl_decode_options options = {(int)p[0].i, p[1].i, (int)p[2].i, p[3].i, p[4].i, p[5].f, p[6].i};
+    pl_decode_options options = {(int)p[0].i, p[1].i, (int)p[2].i, p[3].i,
+                                 p[4].i,      p[5].f, p[6].i,      p[7].i};
     return (request){.decoding = {.data = (const uint8_t *)file->data,
                                   .size = file->size,
                                   .options = options,
@@ -33,7 +34,9 @@ static request request_for(pl_call *call, int64_t row) {
 static bool is_jpeg(const pl_decoding *decoding) { return starts_with(decoding, "\xFF\xD8\xFF"); }
 
 static void decode(pl_decoding *decoding) {
-    if (is_jpeg(decoding)) pl_decode_jpeg(decoding);
+    if (is_jpeg(decoding) && decoding->options.raw_indices)
+        pl_error_set(decoding->error, PL_DATA_ERROR, "a JPEG is lossy, and has no raw_indices");
+    else if (is_jpeg(decoding)) pl_decode_jpeg(decoding);
     else if (starts_with(decoding, "\x89PNG")) pl_decode_png(decoding);
     else pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
 }

@@ -63,6 +63,7 @@ static bool same_string(const pl_item *a, const pl_item *b) {
 
 LIBRARY(OF_ONE, OF_TWO)
 LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
+LOOP(complex64, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
 LOOP(same_string, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
 
 /* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
@@ -89,6 +90,7 @@ pl_loop *pl_named_loop(const char *name) {
     if (!strcmp(name, #NAME)) return loop_##NAME;
     LIBRARY(MATCH, MATCH)
     MATCH(powf)
+    MATCH(complex64)
     MATCH(same_string)
 #ifdef PL_HAS_AVX2
     if (pl_vectors && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;

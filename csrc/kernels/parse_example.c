@@ -1,50 +1,61 @@
-/* Parses tf.train.Example. Inputs: the record, then the defaults. One result for each feature.
-   Parameters for each: its name, the name's size, its default's input or -1, and whether its first
-   axis takes any number of values. */
+/* Parses tf.train.Example. Inputs: one record or a vector of them, then the defaults. One result
+   for each feature. Parameters for each: its name, the name's size, the input that holds its
+   default or its padding or else -1, its kind of list, and what is wanted of it. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/wire.h"
 #include "program/kernel.h"
 
-enum { FEATURE_WORDS = 4, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3 };
+enum { FEATURE_WORDS = 5, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3, GUESSES = 256 };
+/* Values of one shape; any number of those, padded to the most in the vector; or a count. */
+enum { FIXED, OPEN, COUNT };
 static const char *const LIST_NAMES[] = {"nothing", "bytes", "float32", "int64"};
 
 typedef struct {
     const char *name;
     size_t name_size;
     int64_t fallback;
-    pl_view declared;
-    pl_span found; /* its Feature message in the current record; `at` is NULL if absent */
+    int kind, wanted, itemsize;
+    int64_t shape[PL_MAX_RANK];
+    int64_t unit, room; /* how many values are in the fixed axes, and in one record's result */
+    pl_span found;      /* its Feature message in the current record, or nothing */
+    char *into;
 } feature;
 
 typedef struct {
     pl_call *call;
+    int rank; /* of the input */
+    bool has_open;
+    bool bare; /* a record is one Feature message */
     feature *features;
     int *table; /* open addressing over the names; holds index + 1 */
     size_t mask;
+    int guesses[GUESSES]; /* records most often list their features in one order */
+    size_t entries;       /* seen in the current record */
 } parser;
+
+static inline bool has_name(const feature *f, const void *name, size_t size) {
+    return f->name_size == size && !memcmp(f->name, name, size);
+}
 
 static int *entry_for(const parser *p, const void *name, size_t size) {
     uint32_t hash = 2166136261u;
     for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)name)[i]) * 16777619u;
     for (hash ^= hash >> 15;; hash++) {
         int *entry = p->table + (hash & p->mask);
-        const feature *f = *entry ? p->features + *entry - 1 : NULL;
-        if (!f || (f->name_size == size && !memcmp(f->name, name, size))) return entry;
+        if (!*entry || has_name(p->features + *entry - 1, name, size)) return entry;
     }
 }
 
-static bool note_entry(parser *p, pl_span entry) {
-    pl_span key = {entry.at, entry.at}, value = key;
-    for (pl_field field; entry.at < entry.end;) {
-        if (!pl_read_field(&entry, &field)) return false;
-        if (field.number > 2) continue;
-        if (field.wire_type != PL_DELIMITED) return false;
-        *(field.number == 1 ? &key : &value) = field.bytes;
-    }
-    int index = *entry_for(p, key.at, pl_span_size(key));
-    if (index) p->features[index - 1].found = value; /* so the last of a name wins */
+static inline bool note_entry(parser *p, pl_span entry) {
+    pl_span key, value;
+    if (!pl_read_entry(entry, &key, &value)) return false;
+    int *guess = p->guesses + p->entries++ % GUESSES;
+    if (!*guess || !has_name(p->features + *guess - 1, key.at, pl_span_size(key)))
+        *guess = *entry_for(p, key.at, pl_span_size(key));
+    if (*guess) p->features[*guess - 1].found = value; /* so the last of a name wins */
     return true;
 }
 
@@ -59,17 +70,25 @@ static bool find_features(parser *p, pl_span message, int depth) {
     return true;
 }
 
+static bool find(parser *p, const pl_item *record) {
+    pl_span message = pl_span_of(record->data, record->size);
+    for (int i = 0; i < p->call->outputs; i++)
+        p->features[i].found = p->bare ? message : (pl_span){0};
+    p->entries = 0;
+    return p->bare || find_features(p, message, 0) ||
+           pl_error_set(p->call->error, PL_DATA_ERROR, "the record is not a serialized Example");
+}
+
 /* Stores at most `room` values, and returns how many there are, or -1 if the list is malformed. */
-static int64_t read_list(pl_span list, int kind, char *into, int64_t room, pl_buffer *owner) {
+static inline int64_t read_list(pl_span list, int kind, char *into, int64_t room,
+                                pl_buffer *owner) {
+    static const int UNPACKED[] = {0, PL_DELIMITED, PL_FIXED32, PL_VARINT};
     int64_t count = 0;
     for (pl_field field; list.at < list.end;) {
         if (!pl_read_field(&list, &field)) return -1;
         if (field.number != 1) continue;
         size_t size = pl_span_size(field.bytes);
-        int unpacked = kind == FLOAT_LIST   ? PL_FIXED32
-                       : kind == INT64_LIST ? PL_VARINT
-                                            : PL_DELIMITED;
-        if (field.wire_type != PL_DELIMITED && field.wire_type != unpacked) return -1;
+        if (field.wire_type != PL_DELIMITED && field.wire_type != UNPACKED[kind]) return -1;
         if (kind == BYTES_LIST) {
             if (count < room)
                 ((pl_item *)into)[count] =
@@ -77,7 +96,8 @@ static int64_t read_list(pl_span list, int kind, char *into, int64_t room, pl_bu
             count++;
         } else if (kind == FLOAT_LIST) {
             if (size % 4) return -1;
-            if (size && count + (int64_t)size / 4 <= room)
+            if (size == 4 && count < room) memcpy(into + 4 * count, field.bytes.at, 4);
+            else if (size && count + (int64_t)size / 4 <= room)
                 memcpy(into + 4 * count, field.bytes.at, size);
             count += (int64_t)size / 4;
         } else {
@@ -90,26 +110,17 @@ static int64_t read_list(pl_span list, int kind, char *into, int64_t room, pl_bu
     return count;
 }
 
-static bool refuse(const parser *p, const feature *f, const char *problem) {
-    return pl_error_set(p->call->error, PL_DATA_ERROR, "feature '%.*s' %s", (int)f->name_size,
-                        f->name, problem);
+enum { REFUSED = -1, MISSING = -2 };
+
+static int64_t refuse(const parser *p, const feature *f, const char *problem) {
+    pl_error_set(p->call->error, PL_DATA_ERROR, "feature '%.*s' %s", (int)f->name_size, f->name,
+                 problem);
+    return REFUSED;
 }
 
-static bool use_default(parser *p, int index, int64_t row) {
-    pl_call *call = p->call;
-    const feature *f = p->features + index;
-    if (f->fallback < 0) return refuse(p, f, "is missing, and has no default_value");
-    pl_view value = pl_cell(call->in[f->fallback], row);
-    char *into = pl_output(call, index, row, value.shape);
-    if (into) pl_view_pack(into, call->out[index]->type, &value, 1, 0);
-    return into;
-}
-
-static bool extract(parser *p, int index, int64_t row, pl_buffer *owner) {
-    pl_call *call = p->call;
-    const feature *f = p->features + index;
-    pl_type type = call->out[index]->type;
-    int wanted = type.kind == PL_BYTES ? BYTES_LIST : type.kind == PL_F32 ? FLOAT_LIST : INT64_LIST;
+/* As read_list, for a whole Feature. */
+static inline int64_t read_feature(const parser *p, const feature *f, char *into, int64_t room,
+                                   pl_buffer *owner) {
     int kind = 0;
     pl_span list = {0}, message = f->found;
     for (pl_field field; message.at != message.end;) {
@@ -118,60 +129,116 @@ static bool extract(parser *p, int index, int64_t row, pl_buffer *owner) {
         kind = (int)field.number;
         list = field.bytes;
     }
-    if (!kind) return use_default(p, index, row);
-    if (kind != wanted)
-        return pl_error_set(call->error, PL_DATA_ERROR, "feature '%.*s' holds %s, not %s",
-                            (int)f->name_size, f->name, LIST_NAMES[kind], LIST_NAMES[wanted]);
-
-    int64_t room = 1, shape[PL_MAX_RANK];
-    for (int axis = 0; axis < type.rank; axis++) {
-        shape[axis] = f->declared.shape[axis];
-        if (shape[axis] >= 0) room = pl_product(room, shape[axis]);
+    if (!kind) return f->wanted == FIXED ? MISSING : 0;
+    if (kind != f->kind) {
+        char problem[32];
+        snprintf(problem, sizeof problem, "holds %s, not %s", LIST_NAMES[kind],
+                 LIST_NAMES[f->kind]);
+        return refuse(p, f, problem);
     }
-    if (type.rank && shape[0] < 0) {
-        shape[0] = PL_MAX(0, read_list(list, kind, NULL, 0, NULL)) / PL_MAX(room, 1);
-        room *= shape[0];
-    }
-    char *into = pl_output(call, index, row, shape);
-    if (!into) return false;
     int64_t count = read_list(list, kind, into, room, owner);
-    if (count < 0) return refuse(p, f, "is malformed");
-    return count == room ||
-           pl_error_set(call->error, PL_DATA_ERROR,
-                        "feature '%.*s' has %" PRId64 " values, but its shape takes %" PRId64,
-                        (int)f->name_size, f->name, count, room);
+    return count < 0 ? refuse(p, f, "is malformed") : count;
 }
 
-static bool parse(parser *p, int64_t row) {
-    const pl_item *record = pl_input_string(p->call, 0, row);
-    const uint8_t *bytes = (const uint8_t *)record->data;
-    for (int i = 0; i < p->call->outputs; i++) p->features[i].found = (pl_span){0};
-    if (record->size && !find_features(p, (pl_span){bytes, bytes + record->size}, 0))
-        return pl_error_set(p->call->error, PL_DATA_ERROR,
-                            "the record is not a serialized Example");
-    for (int i = 0; i < p->call->outputs; i++)
-        if (!extract(p, i, row, record->owner)) return false;
+/* Writes the default, or the padding, `times` over. */
+static void fall_back(const parser *p, const feature *f, int64_t row, char *into, int64_t times) {
+    const pl_column *given = p->call->in[f->fallback];
+    pl_view value = pl_cell(given, row);
+    pl_view_pack(into, given->type, &value, times, 0);
+}
+
+static bool refuse_count(const parser *p, const feature *f, int64_t count) {
+    return pl_error_set(p->call->error, PL_DATA_ERROR,
+                        "feature '%.*s' has %" PRId64 " values, but its shape takes %s%" PRId64,
+                        (int)f->name_size, f->name, count,
+                        f->wanted == OPEN ? "a multiple of " : "", f->unit);
+}
+
+static inline bool extract(const parser *p, feature *f, int64_t row, pl_buffer *owner) {
+    char *into = f->into;
+    f->into += f->room * f->itemsize;
+    int64_t count = read_feature(p, f, into, f->wanted == COUNT ? 0 : f->room, owner);
+    if (count == REFUSED) return false;
+    if (f->wanted == COUNT) return *(int64_t *)into = count, true;
+    if (count == f->room) return true;
+    if (f->wanted == OPEN) fall_back(p, f, row, into + count * f->itemsize, f->room - count);
+    else if (count != MISSING) return refuse_count(p, f, count);
+    else if (f->fallback >= 0) fall_back(p, f, row, into, 1);
+    else return refuse(p, f, "is missing, and has no default_value"), false;
     return true;
 }
 
-void pl_kernel_parse_example(pl_call *call) {
+static bool measure(parser *p, const pl_item *record, bool is_first) {
+    if (!find(p, record)) return false;
+    for (feature *f = p->features; f < p->features + p->call->outputs; f++) {
+        if (f->wanted != OPEN) continue;
+        int64_t count = read_feature(p, f, NULL, 0, NULL);
+        if (count == REFUSED) return false;
+        if (f->unit ? count % f->unit : count) return refuse_count(p, f, count);
+        if (is_first || count > f->room) f->room = count;
+    }
+    return true;
+}
+
+static bool note_position(const parser *p, int64_t position) {
+    char *message = p->call->error->message;
+    size_t used = strlen(message);
+    if (p->rank)
+        snprintf(message + used, sizeof p->call->error->message - used, ", at %s %" PRId64,
+                 p->bare ? "step" : "index", position);
+    return false;
+}
+
+static bool parse(parser *p, int64_t row) {
+    pl_call *call = p->call;
+    const pl_item *records = pl_input_string(call, 0, row);
+    int64_t count = p->rank ? pl_cell_form(call->in[0], row)->shape[0] : 1;
+    for (int64_t i = 0; p->has_open && i < count; i++)
+        if (!measure(p, records + i, !i)) return note_position(p, i);
+    for (int i = 0; i < call->outputs; i++) {
+        feature *f = p->features + i;
+        if (p->rank) f->shape[0] = count;
+        if (f->wanted == OPEN) f->shape[p->rank] = count ? f->room / PL_MAX(f->unit, 1) : 0;
+        if (!(f->into = pl_output(call, i, row, f->shape))) return false;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (!(p->has_open && count == 1) && !find(p, records + i)) return note_position(p, i);
+        for (feature *f = p->features; f < p->features + call->outputs; f++)
+            if (!extract(p, f, row, records[i].owner)) return note_position(p, i);
+    }
+    return true;
+}
+
+static void describe(parser *p, int index) {
+    const pl_word *words = p->call->params + index * FEATURE_WORDS;
+    const pl_column *result = p->call->out[index];
+    feature *f = p->features + index;
+    *f = (feature){words[0].p,      (size_t)words[1].i, words[2].i,
+                   (int)words[3].i, (int)words[4].i,    .itemsize = result->type.itemsize};
+    memcpy(f->shape, result->dense.shape, sizeof f->shape);
+    f->room = f->unit = pl_count(f->shape, p->rank + (f->wanted == OPEN), result->type.rank);
+    p->has_open |= f->wanted == OPEN;
+    *entry_for(p, f->name, f->name_size) = index + 1;
+}
+
+static void parse_rows(pl_call *call, bool bare) {
     size_t count = (size_t)call->outputs, slots = 8;
     while (slots < 4 * count) slots *= 2;
-    parser p = {call, calloc(1, count * sizeof(feature) + slots * sizeof(int)), NULL, slots - 1};
+    parser p = {call, call->in[0]->type.rank, .bare = bare, .mask = slots - 1,
+                .features = calloc(1, count * sizeof(feature) + slots * sizeof(int))};
     if (!p.features) {
         pl_error_no_memory(call->error);
         pl_give_up_all(call);
         return;
     }
     p.table = (int *)(p.features + count);
-    for (int i = 0; i < call->outputs; i++) {
-        const pl_word *words = call->params + i * FEATURE_WORDS;
-        p.features[i] =
-            (feature){words[0].p, (size_t)words[1].i, words[2].i, call->out[i]->dense, {0}};
-        if (words[3].i) p.features[i].declared.shape[0] = -1;
-        *entry_for(&p, words[0].p, (size_t)words[1].i) = i + 1;
-    }
+    for (int i = 0; i < call->outputs; i++) describe(&p, i);
     PL_EACH_ROW(call, row)
         if (!parse(&p, row)) pl_give_up(call, row);
     free(p.features);
 }
+
+void pl_kernel_parse_example(pl_call *call) { parse_rows(call, false); }
+
+/* The same for the steps of one feature list. */
+void pl_kernel_parse_feature(pl_call *call) { parse_rows(call, true); }

@@ -21,6 +21,10 @@ static bool read_all(int file, int64_t size, pl_item *contents, const pl_item *p
 void pl_kernel_read_file(pl_call *call) {
     PL_EACH_ROW(call, row) {
         const pl_item *path = pl_input_string(call, 0, row);
+        if (pl_is_url(path->data, path->size)) {
+            PL_FAIL(call, row, PL_UNSUPPORTED, "a URL");
+            continue;
+        }
         pl_item *contents = pl_output(call, 0, row, NULL);
         if (!contents) continue;
         int64_t size;

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from .._runtime import leaves, program
+from .._runtime.callback import Callback
 from .._runtime.program import Program, RowIndex
 from .._runtime.structure import Layout, Structure, intern_layout
 from .._spec import Spec, common_shape
@@ -60,7 +61,7 @@ class _Encoder:
         self.free = self.register_count = input_count + len(constants)
 
     def param_word(self, param: object) -> int:
-        if isinstance(param, bytes | Program):
+        if isinstance(param, bytes | Program | Callback):
             self.pointed_at.append(param)
             return program.bytes_address(param) if isinstance(param, bytes) else param.address
         if isinstance(param, float):

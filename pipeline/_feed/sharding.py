@@ -11,6 +11,7 @@ from .._graph.maps import Filter, Map
 from .._graph.node import INFINITE, Node, Unary
 from .._graph.pack import Pack
 from .._graph.passive import Prefetch, WithOptions
+from .._graph.reading import Divided
 from .._graph.repeat import Repeat
 from .._graph.shuffles import Shuffle
 from .._graph.sieves import IgnoreErrors
@@ -52,12 +53,14 @@ def _is_plainly_indexable(node: Node) -> bool:
     return not any(isinstance(member, _CACHES) for member in node.walk()) and node.is_indexable
 
 
-def own_shards(node: Node) -> list[Shard]:
-    return [member for member in node.walk() if isinstance(member, Shard) and member.count > 1]
+def own_shards(node: Node) -> list[Node]:
+    return [m for m in node.walk() if isinstance(m, Shard | Divided) and m.count > 1]
 
 
 def _as_shard(node: Node, end: int) -> Node:
     """As the first shard has it, or with an `end` of -1 the last."""
+    if isinstance(node, Divided):
+        return Divided(node.build, end % node.count, node.count)
     changed = (
         with_inputs(node, [_as_shard(part, end) for part in node.inputs]) if node.inputs else node
     )

@@ -6,7 +6,7 @@ import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
-from .. import _rowfile
+from .. import _checks, _rowfile
 from .._errors import DataError
 from .._plan.piece import Mode, Piece, Positions, Stage
 from .._plan.planner import Planner
@@ -14,6 +14,8 @@ from .._plan.seeds import Randomness
 from .._runtime import cache
 from .._runtime.iterator import Iterator
 from .._runtime.stores import Store
+from .._sources.remote import is_url
+from .._sources.storage import storage_for
 from .._spec import Spec, TensorSpec
 from .._trace.trace import Binding
 from .fingerprint import digest_code, digest_files, digest_value
@@ -165,10 +167,13 @@ def _agree(saved: dict[str, str], captured: dict[str, str]) -> bool:
 
 
 class FileCache(_Stored):
-    def __init__(self, source: Node, filename: str, *, is_snapshot: bool = False) -> None:
+    def __init__(
+        self, source: Node, filename: str, options: Any, *, is_snapshot: bool = False
+    ) -> None:
         super().__init__(source)
         self.filename, self.is_snapshot = filename, is_snapshot
-        self._absolute = os.path.join(os.getcwd(), filename)
+        self._absolute = filename if is_url(filename) else os.path.join(os.getcwd(), filename)
+        self._storage = storage_for(filename, _checks.storage_options(options))
 
     def describe(self) -> str:
         return f"{'snapshot' if self.is_snapshot else 'cache'}({self.filename!r})"
@@ -181,7 +186,7 @@ class FileCache(_Stored):
 
     @property
     def is_indexable(self) -> bool:
-        return self.cardinality() >= 0 and os.path.exists(self._path(identity(self.source)))
+        return self.cardinality() >= 0 and self._storage.has(self._path(identity(self.source)))
 
     def lower(self, plan: Planner) -> Piece:
         if plan.is_scratch:  # which must not wait for the source files to be checked
@@ -190,14 +195,14 @@ class FileCache(_Stored):
         pipeline = identity(self.source)
         path, problem, mapped = self._path(pipeline), None, None
         try:
-            mapped = _rowfile.Mapped.open(path)
+            mapped = self._storage.open(path)
         except _rowfile.NewerVersion:
             raise
         except DataError as error:
             problem = str(error)
         except OSError:
             pass
-        begun = mapped.contents if mapped else _rowfile.unfinished_contents(path)
+        begun = mapped.contents if mapped else self._storage.unfinished_contents(path)
         same_graph = begun is not None and begun.notes.get("pipeline") == pipeline
         upstream = self.lower_source(
             plan, begun.notes["seeds"] if begun and same_graph and not plan.depth else None
@@ -211,16 +216,19 @@ class FileCache(_Stored):
         if problem and plan.is_real:
             warnings.warn(f"{problem}, so it is being rebuilt", stacklevel=2)
         notes = {"pipeline": pipeline, "captured": captured, "seeds": upstream.seeds}
-        keeper = FileKeeper(self.label, path, notes, upstream.mode is Mode.NATIVE, upstream.spec)
+        keeper = FileKeeper(
+            self.label, self._storage, path, notes, upstream.mode is Mode.NATIVE, upstream.spec
+        )
         return self.filling(plan, upstream, keeper, path)
 
 
 class Save(_Stored):
     _has_warned = True  # saving one draw of the data is what was asked for
 
-    def __init__(self, source: Node, folder: str) -> None:
+    def __init__(self, source: Node, folder: str, options: Any) -> None:
         super().__init__(source)
         self.path = os.path.join(folder, _SAVED_NAME)
+        self._storage = storage_for(folder, _checks.storage_options(options))
 
     def describe(self) -> str:
         return "save"
@@ -228,23 +236,23 @@ class Save(_Stored):
     def lower(self, plan: Planner) -> Piece:
         upstream = self.lower_source(plan, None)
         notes = {"shapes": upstream.spec and [leaf.shape for leaf in upstream.spec.leaves]}
-        return self.filling(
-            plan, upstream, SaveKeeper(self.label, self.path, notes, False, None), self.path
-        )
+        keeper = SaveKeeper(self.label, self._storage, self.path, notes, False, None)
+        return self.filling(plan, upstream, keeper, self.path)
 
 
 class Load(Node):
-    def __init__(self, folder: str, declared: Spec | None) -> None:
-        self.path = os.path.abspath(
-            folder if os.path.isfile(folder) else os.path.join(folder, _SAVED_NAME)
-        )
-        self.declared = declared
-        self._mapped = _rowfile.Mapped.open(self.path)
+    def __init__(self, folder: str, declared: Spec | None, options: Any = None) -> None:
+        is_file = folder.endswith(_SUFFIX) if is_url(folder) else os.path.isfile(folder)
+        path = folder if is_file else os.path.join(folder, _SAVED_NAME)
+        self.path = path if is_url(path) else os.path.abspath(path)
+        self.declared, self.storage_options = declared, _checks.storage_options(options)
+        self._storage = storage_for(path, self.storage_options)
+        self._mapped = self._storage.open(self.path)
         if declared and (own := self.known_spec()):
             own.merged(declared, "load")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Load, (self.path, self.declared)
+        return Load, (self.path, self.declared, self.storage_options)
 
     def describe(self) -> str:
         return f"load({self.path!r})"
@@ -253,7 +261,7 @@ class Load(Node):
         return f"load({self.cardinality()})"
 
     def contents(self) -> object:
-        return digest_files([self.path])
+        return digest_files([self.path], self._storage.stamps)
 
     def cardinality(self) -> int:
         return len(self._mapped.contents.offsets) - 1

@@ -5,13 +5,15 @@ Cache files store them, so changing one makes every user's caches rebuild.
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from .._ops.vocabulary import Vocabulary
+from .._sources.remote import Stamp
 from .._spec import TensorSpec
 from .._trace import bytecode
 from .._trace.known import is_constant
@@ -37,12 +39,18 @@ def _file_parts(path: str | bytes) -> str:
     return f"{os.path.basename(os.fsdecode(path))} {status.st_size} {status.st_mtime_ns}"
 
 
+def _url_parts(url: str, stamp: Stamp) -> str:
+    return f"{os.path.basename(url)} {stamp.size} {stamp.version}"
+
+
 def names_a_file(text: bytes) -> bool:
     return len(text) < _LONGEST_PATH and os.path.isfile(text)
 
 
-def digest_files(paths: Iterable[str | bytes]) -> str:
-    return _digest(map(_file_parts, paths))
+def digest_files(paths: Iterable[Any], stamps: Mapping[str, Stamp] | None = None) -> str:
+    """A URL goes by its stamp."""
+    known = stamps or {}
+    return _digest(_url_parts(p, known[p]) if p in known else _file_parts(p) for p in paths)
 
 
 def _array_parts(array: Any) -> Iterator[Any]:
@@ -64,6 +72,8 @@ def _value_parts(value: Any, depth: int = 0) -> Iterator[Any]:
         yield from (str(len(value)), value)
     elif is_constant(value) or type(value) is TensorSpec:
         yield repr(value)
+    elif isinstance(value, Vocabulary):
+        yield from _value_parts(value._traced_contents)
     elif isinstance(value, type):
         yield value.__name__
     elif isinstance(value, np.ndarray):
@@ -100,6 +110,10 @@ def _reachable(function: FunctionType) -> Iterator[Any]:
             continue
 
 
+def _is_fixed(value: Any) -> bool:
+    return is_constant(value) or isinstance(value, Vocabulary)
+
+
 def _function_parts(function: Any, seen: set[int]) -> Iterator[Any]:
     if id(function) in seen:
         return
@@ -109,13 +123,16 @@ def _function_parts(function: Any, seen: set[int]) -> Iterator[Any]:
         ours = (function.__module__ or "").startswith("pipeline.")
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         yield from [function.__name__] if ours else _code_parts(function.__code__)
-        yield from _value_parts([] if ours else list(filter(is_constant, defaults)))
+        yield from _value_parts([] if ours else list(filter(_is_fixed, defaults)))
         inner = () if ours else _reachable(function)
     elif type(function) is partial:
         given = [*function.args, *function.keywords.values()]
-        yield from _value_parts(list(filter(is_constant, given)))
+        yield from _value_parts(list(filter(_is_fixed, given)))
         inner = [function.func, *filter(callable, given)]
     elif type(function) is MethodType:
+        yield from (
+            _value_parts(function.__self__) if isinstance(function.__self__, Vocabulary) else ()
+        )
         inner = [function.__func__]
     else:
         kind = function if isinstance(function, type) else type(function)

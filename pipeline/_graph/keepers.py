@@ -1,11 +1,11 @@
 """What a Cache iterator tells how its filling goes. One keeper serves one pass."""
 
-import os
 import warnings
 from typing import Any
 
 from .. import _machine, _rowfile
 from .._runtime.stores import MemoryStore, Store
+from .._sources.storage import Storage
 from .._spec import Spec
 
 #: The share of the spare memory that a cache may take.
@@ -70,8 +70,15 @@ class MemoryKeeper(_Keeper):
 
 class FileKeeper(_Keeper):
     def __init__(
-        self, label: str, path: str, notes: dict[str, Any], repeatable: bool, spec: Spec | None
+        self,
+        label: str,
+        storage: Storage,
+        path: str,
+        notes: dict[str, Any],
+        repeatable: bool,
+        spec: Spec | None,
     ) -> None:
+        self.storage = storage
         self.label, self.path, self.notes, self.repeatable = label, path, notes, repeatable
         self.structure = spec and spec.structure
         self.writer: _rowfile.Writer | None = None
@@ -81,7 +88,7 @@ class FileKeeper(_Keeper):
 
     def open(self) -> Store | None:
         try:
-            self.writer = _rowfile.Writer(self.path, self._may_continue, self.structure)
+            self.writer = self.storage.writer(self.path, self._may_continue, self.structure)
         except BlockingIOError as error:
             self.find_busy(error)
         except OSError as error:
@@ -107,7 +114,7 @@ class FileKeeper(_Keeper):
         self.report(error)
 
     def report(self, error: BaseException) -> None:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        reason = getattr(error, "strerror", None) or error
         self.warn(f"cannot write {self.path}: {reason}")
 
     def close(self) -> None:
@@ -139,5 +146,5 @@ class SaveKeeper(FileKeeper):
 
     def report(self, error: BaseException) -> None:
         if isinstance(error, OSError) and error.errno:
-            raise OSError(error.errno, os.strerror(error.errno), self.path)
+            raise OSError(error.errno, error.strerror, self.path)
         raise error

@@ -3,10 +3,10 @@
 import warnings
 import weakref
 
+from .files import Files
 from .node import Node
 from .several import Choose
 from .shuffles import GlobalShuffle, Shuffle
-from .tables import Files
 
 _USER = 3  # the stack level of the call that built the dataset
 _cuts: "weakref.WeakKeyDictionary[Node, set[str]]" = weakref.WeakKeyDictionary()

@@ -1,7 +1,7 @@
 """What every node of a dataset's graph answers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._plan.piece import Mode, Piece
@@ -22,6 +22,8 @@ class Node:
     name: str | None = None
     #: What `peek_spec` found, once it has looked.
     peeked: Spec | None = None
+    #: Of the labels that it gives, if they have names.
+    class_names: Sequence[str] | None = None
 
     def describe(self) -> str:
         """For people, such as `batch(32)`."""

@@ -9,12 +9,10 @@ import numpy as np
 
 from .._plan.piece import Piece, Positions, Stage
 from .._plan.planner import Planner
-from .._runtime import leaves
 from .._runtime.draws import Seed
 from .._runtime.structure import Structure
 from .._spec import ONE_INT64, DType, Spec
 from .._trace.trace import trace_trusted
-from ..io import read_file
 from .columns import Column
 from .fingerprint import digest_files, digest_value, names_a_file
 from .node import INFINITE, Node
@@ -91,7 +89,7 @@ class Range(Table):
         return piece
 
 
-def _checksum(texts: Sequence[bytes]) -> str:
+def checksum(texts: Sequence[bytes]) -> str:
     return f"{zlib.crc32(b'/'.join(texts)):08x}"
 
 
@@ -107,7 +105,7 @@ class Slices(Table):
 
     def signature(self) -> str:
         forms = [f"{c.array.dtype.str}{c.array.shape}".encode() for c in self.columns]
-        return f"{self.count} rows, laid out as {_checksum(forms)}"
+        return f"{self.count} rows, laid out as {checksum(forms)}"
 
     def _texts(self) -> list[Any]:
         """Strings in a table are most often the paths of its files."""
@@ -131,38 +129,3 @@ class Slices(Table):
             return f"element {row} of {self.label}" + (f" ({quoted})" if quoted else "")
 
         return describe
-
-
-class Files(Table):
-    """Paths; or with `labels`, each file's contents and its label."""
-
-    def __init__(
-        self,
-        description: str,
-        paths: Sequence[str],
-        labels: Sequence[int] | None = None,
-        class_names: Sequence[str] | None = None,
-    ) -> None:
-        self.description = description
-        self.count = len(paths)
-        self.paths = Column(leaves.object_array(list(map(os.fsencode, paths)), (self.count,)))
-        self.labels = None if labels is None else Column(np.array(labels, np.int64))
-        self.class_names = class_names
-
-    def describe(self) -> str:
-        return self.description
-
-    def signature(self) -> str:
-        names = [os.path.basename(path) for path in self.paths.array]
-        labels = [] if self.labels is None else [self.labels.array.astype("<i8").tobytes()]
-        return f"{self.count} files, named as {_checksum(names + labels)}"
-
-    def contents(self) -> object:
-        return digest_files(self.paths.array)
-
-    def look_up(self, index: Any) -> Any:
-        path = self.paths.row(index)
-        return path if self.labels is None else (read_file(path), self.labels.row(index))
-
-    def row_describer(self) -> Callable[[int], str]:
-        return lambda row: os.fsdecode(self.paths.array[row])

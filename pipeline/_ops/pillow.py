@@ -15,6 +15,9 @@ _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _NATIVE = {"JPEG": "libjpeg-turbo", "PNG": "libpng"}
 
+_ORIENTATION_TAG = 0x112
+_PNG_DEPTH = 24  # where its header says how many bits a sample has
+
 
 @cache
 def _warn_of_slow_codec(library: str) -> None:
@@ -49,6 +52,26 @@ def _pixels(image: Any, channels: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     return pixels.astype(np.uint16) * np.uint16(257) if dtype == np.uint16 else pixels
 
 
+def _indices(image: Any, contents: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if len(image.getbands()) > 1 or image.mode == "F" or image.format == "JPEG":
+        raise DataError(
+            f"raw_indices needs a palette or grey, and it is {image.mode} {image.format}"
+        )
+    values = np.asarray(image)[..., None]
+    if image.format == "PNG" and image.mode == "L":  # Pillow stretches 2 or 4 bits to 8
+        values = values // (255 // (2 ** contents[_PNG_DEPTH] - 1))
+    if values.size and not 0 <= values.min() <= values.max() <= np.iinfo(dtype).max:
+        raise DataError(f"its raw indices do not fit in {dtype}")
+    return values.astype(dtype)
+
+
+def orientation_of(contents: bytes) -> int:
+    """For a file that `decode` has accepted. Pillow turns a TIFF upright by itself."""
+    image = require("PIL.Image", "EXIF").open(io.BytesIO(contents), formats=_FORMATS)
+    code = None if image.format == "TIFF" else image.getexif().get(_ORIENTATION_TAG)
+    return int(code) if code in range(1, 9) else 1  # type: ignore[arg-type]
+
+
 def decode(
     contents: bytes,
     channels: int,
@@ -56,6 +79,7 @@ def decode(
     max_pixels: int,
     *,
     all_frames: bool = False,
+    raw_indices: bool = False,
 ) -> NDArray[Any]:
     """With `all_frames`, a GIF has a first axis for its frames."""
     if not contents:
@@ -66,6 +90,8 @@ def decode(
         frames = getattr(image, "n_frames", 1) if all_frames and image.format == "GIF" else 0
         if image.width * image.height * max(frames, 1) > max_pixels:
             raise DataError(f"it is {image.width}x{image.height}, more than {max_pixels=}")
+        if raw_indices:
+            return _indices(image, contents, dtype)
         if image.format in _NATIVE:
             _warn_of_slow_codec(_NATIVE[image.format])
         channels = channels or _own_channels(image)

@@ -59,6 +59,17 @@ class Limits:
             cores=self.threads,
         )
 
+    def for_parsing(self, node: object) -> Freedom:
+        """Each slot is a whole block of a table, so few are held."""
+        width = self.threads + 1
+        return Freedom(
+            lesson_of(node, "parsing"),
+            width=(width, width, width),
+            depth=(1, 2 * width),
+            slots_per_worker=2,
+            cores=self.threads,
+        )
+
     def _for_python(self, calls: int, most: int, node: object) -> Freedom:
         widest = min(most if calls == AUTOTUNE else calls, self._cap or _DEEPEST)
         first = min(widest, max(2, self.threads))

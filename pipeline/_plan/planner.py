@@ -26,6 +26,7 @@ from .._runtime.structure import Layout
 from .._runtime.subsets import Take
 from .._runtime.transform import Step, Transform
 from .._runtime.tuning import Gate
+from .._sources.downloads import MOST_BYTES_AHEAD, Downloads
 from .._spec import Spec
 from .._trace.trace import Binding, Traced
 from ..options import Options
@@ -65,6 +66,7 @@ class Planner:
         self.limits = Limits(options, alone=alone)
         native.set_pool_width(self.limits.cores)
         self.run = Run(self.limits.budget, options._chunk_rows or 0)
+        self.downloads = Downloads(min(self.limits.budget.bytes // 4, MOST_BYTES_AHEAD), self.run)
         self.optimized = options.optimize is not False
         self.ledger = ledger
         self.peeking = peeking

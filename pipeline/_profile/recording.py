@@ -12,6 +12,7 @@ from .._graph.node import Node
 from .._runtime import accounts
 from .._runtime.accounts import Account, Consumer, Timeline
 from .._runtime.ahead import CALLER_PULLS
+from .._runtime.blocks import Blocks
 from .._runtime.cursor import Cursor
 from .._runtime.generator import Generator
 from .._runtime.interleave import Interleave
@@ -78,7 +79,7 @@ class Recording:
 
     def _new_stage(self, label: str, kind: type) -> Stage:
         stage = Stage(label, kind)
-        opens = kind in (Generator, Records)
+        opens = kind in (Generator, Records, Blocks)
         opening = self._new_account(f"open {label}", stage) if opens else None
         self._accounts[stage] = self._new_account(
             f"read {label}" if opens else label, stage, opening

@@ -4,6 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "core/platform.h" nogil:
+    ctypedef bint cbool "bool"
+    bint pl_is_url(const char *path, size_t size)
     int64_t PL_MILLISECOND
     int64_t pl_now()
     void pl_pages_unmap(void *pages, size_t size)
@@ -30,6 +32,7 @@ cdef extern from "core/buffer.h" nogil:
     pl_buffer *pl_buffer_new_items(size_t count)
     pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign)
     pl_buffer *pl_retain(pl_buffer *buffer)
+    void pl_retain_many(pl_buffer *buffer, int64_t count)
     void pl_release(pl_buffer *buffer)
     bint pl_buffer_is_private(pl_buffer *buffer)
     void *pl_buffer_take_orphan()
@@ -71,6 +74,8 @@ cdef extern from "core/column.h" nogil:
     pl_view pl_cell(const pl_column *column, int64_t row)
     void pl_column_clear(pl_column *column)
     bint pl_column_make_dense(pl_column *column, int64_t rows, const int64_t *shape)
+    bint pl_column_make_ragged(pl_column *column, int64_t rows)
+    void pl_column_retain_cells(pl_column *column)
     void pl_column_unstack(pl_column *rows, const pl_column *column, int64_t row, int64_t first)
     bint pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, int64_t rows)
 
@@ -204,6 +209,7 @@ cdef extern from "core/run.h" nogil:
     bint pl_run_stopped(pl_run *run)
     bint pl_run_is_cancelled(pl_run *run)
     bint pl_run_lacked_memory(pl_run *run)
+    void pl_run_charge(pl_run *run, int64_t size)
     bint pl_run_is_inherited(pl_run *run)
     void pl_run_watch(pl_run *run, bint watching)
     void pl_run_cancel(pl_run *run)
@@ -276,6 +282,7 @@ cdef extern from "core/ring.h" nogil:
         int width
         int64_t row_limit
         bint only_prefetches
+        bint calls_python
         bint is_last
         pl_lesson *lesson
         pl_gate *gate
@@ -340,14 +347,60 @@ cdef extern from "codecs/image.h" nogil:
     const char *pl_jpeg_library()
     const char *pl_png_library()
 
-cdef extern from "formats/tfrecord.h" nogil:
-    ctypedef struct pl_record_reader:
-        void *source
+cdef extern from "formats/reader.h" nogil:
+    enum: PL_SNIFF_BYTES, PL_RECORD, PL_END, PL_BROKEN, PL_BAD_RECORD
+    ctypedef enum pl_contents:
+        PL_HOLDS_TFRECORDS, PL_HOLDS_TEXT, PL_HOLDS_ANY_BYTES
+    int pl_compression_of(const uint8_t *start, size_t size, pl_contents contents)
+    ctypedef struct pl_source
+    ctypedef struct pl_feed:
+        void *self
+        int64_t (*read)(void *self, void *into, size_t size, pl_error *error) noexcept nogil
+        cbool (*skip)(void *self, int64_t size, pl_error *error) noexcept nogil
+    pl_source *pl_source_open(const char *path, size_t size, pl_contents contents, pl_error *error)
+    pl_source *pl_source_of_feed(pl_feed feed, pl_error *error)
+    ctypedef struct pl_reader:
+        pl_source *source
         int64_t offset
-    bint pl_records_open(pl_record_reader *reader, const char *path, size_t path_size,
-                         int64_t offset, int64_t longest, pl_error *error)
-    void pl_records_close(pl_record_reader *reader)
-    int pl_records_next(pl_record_reader *reader, pl_item *record, pl_error *error)
+    ctypedef struct pl_framing:
+        pl_contents contents
+        int (*next)(pl_reader *reader, pl_item *items, pl_error *error) noexcept nogil
+        int width
+    bint pl_reader_open(pl_reader *reader, pl_source *source, const pl_framing *framing,
+                        int64_t offset, pl_error *error)
+    void pl_reader_close(pl_reader *reader)
+
+cdef extern from "formats/tfrecord.h" nogil:
+    uint32_t pl_masked_crc(const void *data, size_t size)
+    pl_framing pl_tfrecord_framing(int64_t longest)
+
+cdef extern from "formats/fixed.h" nogil:
+    pl_framing pl_fixed_framing(int64_t record_bytes, int64_t header_bytes, int64_t footer_bytes)
+
+cdef extern from "formats/tar.h" nogil:
+    pl_framing pl_tar_framing(int64_t longest, int count, const pl_item *suffixes,
+                              const pl_item *defaults, bint refuses_others)
+
+cdef extern from "formats/text.h" nogil:
+    pl_framing pl_line_framing(int64_t longest, bint decodes)
+    bint pl_is_utf8(const char *text, size_t size)
+    char pl_newline_of(const char *start, size_t size)
+
+cdef extern from "formats/delimited.h" nogil:
+    ctypedef struct pl_dialect:
+        char newline, delimiter, quote
+    int64_t pl_count_newlines(const char *text, size_t size, char newline)
+    int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
+                            int64_t *lines)
+    void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends,
+                               int64_t count, uint8_t *blank)
+    void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
+                             int64_t columns)
+
+cdef extern from "kernels/strings.h" nogil:
+    ctypedef struct pl_callback:
+        pl_buffer *(*call)(void *function, pl_buffer *strings, int64_t count) noexcept nogil
+        void *function
 
 cdef extern from "core/pad.h" nogil:
     bint pl_can_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size)

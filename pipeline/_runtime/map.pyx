@@ -109,6 +109,7 @@ cdef class Map(ReadAhead):
         self.on_caller = self.transform.compiler is not None or (not native and self.python is None)
         if native:
             self.setup.puller = self.native_puller
+            self.setup.calls_python = self.transform.program.calls_python
         elif not self.on_caller:
             self.setup.puller, self.setup.hire = c.PL_FEEDER_PULLS, _hire
             self.set_freedom(self.python)

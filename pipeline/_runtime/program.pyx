@@ -1,5 +1,6 @@
 """A compiled function, and the addresses that its code is made of."""
 
+from .callback import Callback
 from .leaves import kind_of
 
 cimport cython
@@ -70,6 +71,7 @@ cdef class Program:
                  Layout input_layout not None, list input_shapes, Layout output_layout not None,
                  pointed_at, RowIndex row_index=None):
         self.kept = (code, input_layout, output_layout, pointed_at, row_index)
+        self.calls_python = any([isinstance(thing, Callback) for thing in pointed_at])
         self.constants = c.pl_chunk_new(NULL, len(constants), 1)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
         self.native.outputs = len(output_layout.dtypes)

@@ -15,6 +15,9 @@ from . cimport c
 
 cdef uint64_t RECORD_MASK = (<uint64_t>1 << c.PL_RECORD_BITS) - 1
 
+#: A place whose name starts so counts lines, and any other records.
+LINES_OF = "lines of "
+
 _EXCEPTIONS = {
     c.PL_DATA_ERROR: DataError,
     c.PL_VALUE_ERROR: ValueError,
@@ -83,6 +86,14 @@ cdef class Run:
         self.shared.budget.bytes -= taken
         return taken
 
+    def charge(self, int64_t size):
+        """Counts bytes that are read ahead outside the rings; or if negative, no longer."""
+        c.pl_run_charge(&self.shared, size)
+
+    @property
+    def is_cancelled(self):
+        return c.pl_run_is_cancelled(&self.shared)
+
     def start_thread(self, target, name):
         thread = threading.Thread(target=target, name=f"pipeline-{name}", daemon=True)
         thread.start()
@@ -125,6 +136,8 @@ cdef class Run:
         describe = self.describers.get(origin - record)
         if describe is not None:
             return describe(record)
+        if name is not None and name.startswith(LINES_OF):
+            return f"line {record + 1} of {name.removeprefix(LINES_OF)}"
         return None if name is None else f"record {record} of {name}"
 
     cdef object exception_for(self, c.pl_buffer *error, c.pl_tag tag):

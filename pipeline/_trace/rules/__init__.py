@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     composites,
     conversions,
     creation,
+    fourier,
     indexing,
     joining,
     math_module,

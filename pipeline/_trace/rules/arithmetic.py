@@ -23,6 +23,7 @@ from ..tracer import (
     wrap,
 )
 from . import weak
+from .fourier import magnitude_of
 from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
 from .reductions import all_of
 from .strides import require_usual_rounding
@@ -131,6 +132,8 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     unusual = options.keys() - {"out", "dtype"} or (out is not None and ufunc.nout > 1)
     if unusual or ufunc.signature or len(operands) != ufunc.nin:
         raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
+    if ufunc is np.absolute and not options and dtype_of(operands[0]).kind == "c":
+        return wrap(magnitude_of(value_of(operands[0])))
     wanted = None if out is None else dtype_of(out)
     values, dtypes = settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
     require_usual_rounding(ufunc, [*operands, out], dtypes)

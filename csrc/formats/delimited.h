@@ -1,0 +1,28 @@
+/* Finds the records of CSV and JSON Lines, so that blocks of them can be parsed apart. */
+#ifndef PL_DELIMITED_H
+#define PL_DELIMITED_H
+
+#include "core/platform.h"
+
+typedef struct {
+    char newline;
+    char delimiter; /* 0 for JSON Lines */
+    char quote;     /* 0 for none. It opens a quotation only at the start of a field. */
+} pl_dialect;
+
+int64_t pl_count_newlines(const char *text, size_t size, char newline);
+
+/* Sets, for each whole record, where it ends and how many lines end within the text up to there.
+   Returns how many there are, which is no more than there are newlines. */
+int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
+                        int64_t *lines);
+
+/* Marks the records that hold only spaces, delimiters and empty quotations. */
+void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends, int64_t count,
+                           uint8_t *blank);
+
+/* Marks the columns in which a field starts with a needless zero, as 007 and 0x1F do. */
+void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
+                         int64_t columns);
+
+#endif

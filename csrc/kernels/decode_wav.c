@@ -1,0 +1,118 @@
+/* Input: a WAV file. Results: its samples by channel, from -1 to 1, and its rate. Parameters: how
+   many channels and how many samples are wanted, or -1 for the file's own. */
+#include <inttypes.h>
+
+#include "program/kernel.h"
+
+enum { PCM = 1, FLOAT = 3, A_LAW = 6, MU_LAW = 7, EXTENSIBLE = 0xFFFE };
+#define UNKNOWN_SIZE UINT32_MAX
+
+typedef struct {
+    uint32_t encoding, channels, rate, width; /* a sample takes `width` bytes */
+    const uint8_t *data;
+    uint64_t size;
+} wav;
+
+static inline uint32_t little(const uint8_t *at, int bytes) {
+    uint32_t value = 0;
+    while (bytes--) value = value << 8 | at[bytes];
+    return value;
+}
+
+static bool refuse(pl_error *error, const char *problem) {
+    return pl_error_set(error, PL_DATA_ERROR, "cannot decode the WAV: %s", problem);
+}
+
+static bool read_format(wav *w, const uint8_t *at, uint64_t size, pl_error *error) {
+    if (size < 16) return refuse(error, "its format chunk is cut short");
+    w->encoding = little(at, 2) == EXTENSIBLE && size >= 26 ? little(at + 24, 2) : little(at, 2);
+    w->channels = little(at + 2, 2);
+    w->rate = little(at + 4, 4);
+    w->width = w->channels ? little(at + 12, 2) / w->channels : 0;
+    if (!w->width || w->width * w->channels != little(at + 12, 2) || w->rate > INT32_MAX ||
+        little(at + 14, 2) > 8 * w->width)
+        return refuse(error, "its format chunk is damaged");
+    bool is_known = w->encoding == PCM ? w->width <= 4
+                    : w->encoding == FLOAT
+                        ? w->width == 4 || w->width == 8
+                        : (w->encoding == A_LAW || w->encoding == MU_LAW) && w->width == 1;
+    return is_known || pl_error_set(error, PL_DATA_ERROR,
+                                    "cannot decode the WAV: its encoding is number %" PRIu32
+                                    " in %" PRIu32 " bytes; convert it to PCM",
+                                    w->encoding, w->width);
+}
+
+static bool read_chunks(wav *w, const uint8_t *file, size_t size, pl_error *error) {
+    if (size < 12 || (memcmp(file, "RIFF", 4) && memcmp(file, "RF64", 4)) ||
+        memcmp(file + 8, "WAVE", 4))
+        return refuse(error, "it does not start as a WAV file does");
+    uint64_t large_size = UNKNOWN_SIZE;
+    for (uint64_t at = 12, length; at + 8 <= size && !(w->data && w->width);
+         at += 8 + length + length % 2) {
+        const uint8_t *name = file + at, *body = name + 8;
+        uint64_t left = size - at - 8;
+        length = little(name + 4, 4);
+        if (!memcmp(name, "ds64", 4) && PL_MIN(length, left) >= 16)
+            memcpy(&large_size, body + 8, 8);
+        if (!memcmp(name, "fmt ", 4) && !read_format(w, body, PL_MIN(length, left), error))
+            return false;
+        if (memcmp(name, "data", 4)) continue;
+        /* A program that wrote to a pipe could not go back to fill in the sizes. */
+        if (length == UNKNOWN_SIZE) length = large_size;
+        bool is_open = length ? length > left && length >= 0x7FFF0000 && length <= UNKNOWN_SIZE
+                              : little(file + 4, 4) <= at;
+        if (is_open) length = left;
+        if (length > left) return refuse(error, "the file is truncated");
+        w->data = body;
+        w->size = length;
+    }
+    return (w->data && w->width) || refuse(error, "it lacks its format or its data");
+}
+
+/* G.711 keeps a sign, a 3-bit exponent and a 4-bit mantissa, with some bits inverted. */
+static int expanded(uint8_t code, bool is_mu_law) {
+    code ^= is_mu_law ? 0xFF : 0xD5;
+    int exponent = code >> 4 & 7, level = (code & 15) << 4 | 8;
+    if (is_mu_law) level = ((level + 256) << exponent >> 1) - 132;
+    else if (exponent) level = (level + 256) << (exponent - 1);
+    return code & 0x80 ? -level : level;
+}
+
+#define CONVERT(VALUE) \
+    for (int64_t i = 0; i < count; i++, at += step) into[i * stride] = (VALUE)
+
+static void convert(const wav *w, const uint8_t *at, float *into, int64_t stride, int64_t count) {
+    size_t step = w->width * w->channels;
+    float single;
+    double wide;
+    if (w->encoding == FLOAT && w->width == 4) CONVERT((memcpy(&single, at, 4), single));
+    else if (w->encoding == FLOAT) CONVERT((memcpy(&wide, at, 8), (float)wide));
+    else if (w->encoding != PCM) CONVERT((float)expanded(*at, w->encoding == MU_LAW) * 0x1p-15f);
+    else if (w->width == 1) CONVERT((float)(*at - 128) * 0x1p-7f);
+    else if (w->width == 2) CONVERT((float)(int16_t)little(at, 2) * 0x1p-15f);
+    else if (w->width == 3) CONVERT((float)(int32_t)(little(at, 3) << 8) * 0x1p-31f);
+    else CONVERT((float)(int32_t)little(at, 4) * 0x1p-31f);
+}
+
+static bool decode(pl_call *call, int64_t row) {
+    const pl_item *file = pl_input_string(call, 0, row);
+    wav w = {0};
+    if (!read_chunks(&w, (const uint8_t *)file->data, file->size, call->error)) return false;
+    int64_t own = (int64_t)(w.size / (w.width * w.channels));
+    int64_t channels = call->params[0].i < 0 ? w.channels : call->params[0].i;
+    int64_t samples = call->params[1].i < 0 ? own : call->params[1].i, kept = PL_MIN(own, samples);
+    float *into = pl_output(call, 0, row, (int64_t[]){samples, channels});
+    int32_t *rate = into ? pl_output(call, 1, row, NULL) : NULL;
+    if (!rate) return false;
+    *rate = (int32_t)w.rate;
+    for (int64_t channel = 0; kept && channel < channels; channel++)
+        convert(&w, w.data + PL_MIN(channel, w.channels - 1) * w.width, into + channel, channels,
+                kept);
+    memset(into + kept * channels, 0, (size_t)((samples - kept) * channels) * sizeof *into);
+    return true;
+}
+
+void pl_kernel_decode_wav(pl_call *call) {
+    PL_EACH_ROW(call, row)
+        if (!decode(call, row)) pl_give_up(call, row);
+}

@@ -1,0 +1,35 @@
+/* What the kernels on strings share. Their arrays of strings are contiguous. */
+#ifndef PL_STRINGS_H
+#define PL_STRINGS_H
+
+#include "program/kernel.h"
+
+/* Sets one result from one string. False, with the reason, to give the row up. */
+typedef bool pl_string_step(pl_call *call, const pl_item *text, void *into);
+/* For a kernel whose result has the shape of its first input. */
+void pl_each_string(pl_call *call, pl_string_step *step);
+
+/* Makes `item` own room for `size` bytes. NULL, with the reason, when memory runs out. */
+char *pl_new_string(pl_call *call, pl_item *item, size_t size);
+
+static inline int64_t pl_string_count(const pl_call *call, int64_t row) {
+    return pl_count(pl_cell_form(call->in[0], row)->shape, 0, call->in[0]->type.rank);
+}
+
+static inline pl_item pl_part_of(const pl_item *text, size_t start, size_t end) {
+    return (pl_item){start ? text->data + start : text->data, end - start, pl_retain(text->owner)};
+}
+
+static inline bool pl_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+/* Without the spaces at its ends. It takes no reference. */
+pl_item pl_stripped(const pl_item *text);
+
+/* Strings go to Python and back in one buffer: the count + 1 int64 offsets of each, then the text.
+   A result that is not strings is just its values. `call` returns NULL if Python raised. */
+typedef struct {
+    pl_buffer *(*call)(void *function, pl_buffer *strings, int64_t count);
+    void *function;
+} pl_callback;
+
+#endif

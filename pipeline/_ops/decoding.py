@@ -1,0 +1,216 @@
+"""Image files to pixels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._compile import ir
+from .._compile.ir import Form, Op
+from .._errors import LeftToPython
+from .._runtime import leaves
+from .._spec import as_dtype
+from .._trace.emit import SIZE, call
+from .._trace.state import Untraceable, current_path, traceable
+from .._trace.tracer import shape_of
+from . import pillow, sizes
+from .basics import cond
+from .texts import one_string
+
+_EXIF_ORIENTATION = Op("exif_orientation")
+_MAX_PIXELS = 1 << 28
+_NEVER = 2.0  # as the share of a truncated JPEG that is enough
+#: The shrinking, fancy upsampling, the fast DCT, and that share.
+_JpegSettings = tuple[int, bool, bool, float]
+_USUAL = (1, True, False, _NEVER)
+_ANY_SIZE = 2**62
+_UINT8 = np.dtype(np.uint8)
+
+
+def _decoder_params(
+    channels: int | None,
+    dtype: np.dtype[Any],
+    max_pixels: int,
+    jpeg: _JpegSettings = _USUAL,
+    raw_indices: bool = False,
+) -> list[Any]:
+    wanted = _checks.optional_integer("channels", channels, at_least=0, at_most=4) or 0
+    if _checks.flag("raw_indices", raw_indices) and wanted > 1:
+        raise ValueError(f"raw_indices gives one channel, but channels is {wanted}")
+    return [
+        1 if raw_indices else wanted,
+        dtype == np.uint16,
+        *jpeg,
+        _checks.integer("max_pixels", max_pixels, at_least=1),
+        bool(raw_indices),
+    ]
+
+
+def _decode(
+    contents: Any,
+    channels: int | None,
+    dtype: np.dtype[Any],
+    max_pixels: int,
+    jpeg: _JpegSettings = _USUAL,
+    box: Sequence[Any] = (),
+    raw_indices: bool = False,
+) -> Any:
+    contents = one_string("contents", contents)
+    params = _decoder_params(channels, dtype, max_pixels, jpeg, raw_indices)
+    form = Form(dtype, (None, None, params[0] or None))
+    try:
+        return call(ir.DECODE_IMAGE, [contents, *box], params, form)[0]
+    except LeftToPython:
+        pixels = pillow.decode(
+            leaves.encode(contents), params[0], dtype, max_pixels, raw_indices=raw_indices
+        )
+    if jpeg[0] != 1:
+        raise ValueError("ratio applies only to a JPEG, in a build with libjpeg-turbo")
+    return call(ir.CROP, [pixels, *box], [], form)[0] if box else pixels
+
+
+def _upright(pixels: Any, contents: Any, wanted: bool) -> Any:
+    if not _checks.flag("apply_exif_orientation", wanted):
+        return pixels
+    contents = one_string("contents", contents)
+    try:
+        code = call(_EXIF_ORIENTATION, [contents], [], SIZE)[0]
+    except LeftToPython:
+        code = np.int64(pillow.orientation_of(leaves.encode(contents)))
+    turned = cond(code >= 5, lambda: pixels.transpose(1, 0, 2), lambda: pixels)
+    # These have a bit set for each code that then flips the axis.
+    for axis, codes in enumerate((0b110011000, 0b011001100)):
+        form = Form(turned.dtype, (None, None, shape_of(turned)[2]))
+        turned = call(ir.FLIP_IF, [turned, codes >> code & 1 == 1], [axis], form)[0]
+    return turned
+
+
+def _jpeg_settings(
+    ratio: int, fancy_upscaling: bool, recovers: bool, acceptable_fraction: float, dct_method: str
+) -> _JpegSettings:
+    shrink = _checks.choice("ratio", _checks.integer("ratio", ratio), [1, 2, 4, 8])
+    method = _checks.choice("dct_method", dct_method, ["", "INTEGER_ACCURATE", "INTEGER_FAST"])
+    recovers = _checks.flag("try_recover_truncated", recovers)
+    fancy = _checks.flag("fancy_upscaling", fancy_upscaling)
+    return (
+        shrink,
+        fancy,
+        method == "INTEGER_FAST",
+        float(acceptable_fraction) if recovers else _NEVER,
+    )
+
+
+@traceable
+def decode_image(
+    contents: Any,
+    channels: int | None = None,
+    dtype: Any = np.uint8,
+    name: str | None = None,
+    expand_animations: bool = False,
+    *,
+    max_pixels: int = _MAX_PIXELS,
+    apply_exif_orientation: bool = False,
+    raw_indices: bool = False,
+) -> Any:
+    """An image file's pixels, as `(height, width, channels)`. The format goes by content.
+
+    JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels`
+    is 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA), or by default what the file has. `dtype`
+    is uint8, uint16, or float32 in [0, 1]. With `expand_animations`, a GIF has a first axis
+    of frames. `raw_indices` is for masks: it gives one channel of a palette's indices, or of grey
+    levels as they are stored.
+    """
+    resolved = as_dtype(dtype)
+    if resolved not in (np.uint8, np.uint16, np.float32):
+        raise TypeError(f"dtype must be uint8, uint16 or float32, got {dtype!r}")
+    if raw_indices and (resolved == np.float32 or expand_animations):
+        raise ValueError("raw_indices needs an integer dtype, and gives only the first frame")
+    stored = np.dtype(np.uint8 if resolved == np.uint8 else np.uint16)
+    if _checks.flag("expand_animations", expand_animations) and current_path() is not None:
+        raise Untraceable("`expand_animations`, which makes the rank depend on the data")
+    if expand_animations and one_string("contents", contents)[:3] == b"GIF":
+        pixels = pillow.decode(contents, channels or 0, stored, max_pixels, all_frames=True)
+    else:
+        pixels = _decode(contents, channels, stored, max_pixels, raw_indices=raw_indices)
+        pixels = _upright(pixels, contents, apply_exif_orientation)
+    return pixels.astype(np.float32) / np.float32(65535) if resolved == np.float32 else pixels
+
+
+@traceable
+def decode_jpeg(
+    contents: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+    *,
+    max_pixels: int = _MAX_PIXELS,
+    apply_exif_orientation: bool = False,
+) -> Any:
+    """As `decode_image`, with a JPEG's own settings. By default the pixels are Pillow's.
+
+    `ratio` shrinks by 1, 2, 4 or 8 while decoding. With `try_recover_truncated`, a file that is
+    cut short is accepted if it has `acceptable_fraction` of its lines.
+    """
+    settings = _jpeg_settings(
+        ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
+    )
+    pixels = _decode(contents, channels, _UINT8, max_pixels, settings)
+    return _upright(pixels, contents, apply_exif_orientation)
+
+
+@traceable
+def decode_and_crop_jpeg(
+    contents: Any,
+    crop_window: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+    *,
+    max_pixels: int = _MAX_PIXELS,
+) -> Any:
+    """Decodes only `(top, left, height, width)`. The pixels are those of the whole image."""
+    box = sizes.shape_argument("crop_window", crop_window)[0]
+    if len(box) != 4:
+        raise ValueError(f"crop_window must be (top, left, height, width), got {len(box)} numbers")
+    settings = _jpeg_settings(
+        ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
+    )
+    return _decode(contents, channels, _UINT8, max_pixels, settings, box)
+
+
+@traceable
+def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | None = None) -> Any:
+    """`(height, width, channels)` as `decode_image` would give them, from the header alone."""
+    dtype = _checks.choice("output_type", as_dtype(output_type).name, ["int32", "int64"])
+    contents, params = one_string("contents", contents), _decoder_params(0, _UINT8, _ANY_SIZE)
+    try:
+        return np.stack(call(ir.IMAGE_SIZE, [contents], params, *[SIZE] * 3)).astype(dtype)
+    except LeftToPython:
+        return np.array(decode_image(contents).shape, dtype)
+
+
+@traceable
+def decode_png(
+    contents: Any,
+    channels: int = 0,
+    dtype: Any = np.uint8,
+    name: str | None = None,
+    *,
+    max_pixels: int = _MAX_PIXELS,
+    apply_exif_orientation: bool = False,
+    raw_indices: bool = False,
+) -> Any:
+    """As `decode_image`, to uint8 or uint16."""
+    if as_dtype(dtype) not in (np.uint8, np.uint16):
+        raise TypeError(f"dtype must be uint8 or uint16, got {dtype!r}")
+    pixels = _decode(contents, channels, as_dtype(dtype), max_pixels, raw_indices=raw_indices)
+    return _upright(pixels, contents, apply_exif_orientation)

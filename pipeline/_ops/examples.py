@@ -1,0 +1,218 @@
+"""Parses `tf.train.Example` and `SequenceExample`."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._compile import ir
+from .._compile.ir import Form, Op
+from .._runtime import leaves
+from .._spec import as_dtype, as_shape
+from .._trace.emit import SIZE, call
+from .._trace.state import Untraceable, current_path, traceable
+from .._trace.tracer import shape_of
+from .texts import as_strings, one_string
+
+_FEATURE_LIST = Op("feature_list")
+_PARSE_FEATURE = Op("parse_feature")
+#: Each is at the number of its field in a Feature, less one.
+LIST_DTYPES = (leaves.STRING, np.dtype(np.float32), np.dtype(np.int64))
+#: csrc/kernels/parse_example.c describes them.
+_FIXED, _OPEN, _COUNT = range(3)
+
+
+class FixedLenFeature(NamedTuple):
+    """A feature of one shape. `dtype` is `bytes`, float32 or int64."""
+
+    shape: Any
+    dtype: Any
+    default_value: Any = None
+
+
+class VarLenFeature(NamedTuple):
+    """A feature of any length, which is parsed as a 1-D array. A missing one is empty.
+
+    Over a batch or the steps of a sequence it is an `object` array of those, made in Python.
+    """
+
+    dtype: Any
+
+
+class FixedLenSequenceFeature(NamedTuple):
+    """Any number of values of one shape. In a batch they are padded with `default_value`."""
+
+    shape: Any
+    dtype: Any
+    allow_missing: bool = False
+    default_value: Any = None
+
+
+class _Wanted(NamedTuple):
+    key: str
+    mode: int
+    form: Form
+    #: The default, or the padding.
+    fallback: Any
+
+
+def _default(key: str, given: Any, form: Form) -> Any:
+    dtype, shape = form
+    default = leaves.as_array(list(given) if isinstance(given, tuple) else given)
+    if (
+        default is None
+        or default.size != np.prod(shape)  # type: ignore[arg-type]
+        or default.dtype.hasobject != dtype.hasobject
+        or not np.can_cast(default.dtype, dtype, "same_kind")
+    ):
+        raise ValueError(
+            f"the default_value of {key!r} is not {dtype} of shape {shape}: got {given!r}"
+        )
+    return default.astype(dtype).reshape(shape)
+
+
+def _wanted(key: Any, feature: Any) -> _Wanted:
+    if not isinstance(key, str):
+        raise TypeError(f"a feature's name must be a str, got {key!r}")
+    if not isinstance(feature, FixedLenFeature | VarLenFeature | FixedLenSequenceFeature):
+        raise TypeError(
+            f"features[{key!r}] must be a FixedLenFeature, VarLenFeature or "
+            f"FixedLenSequenceFeature, got {feature!r}"
+        )
+    dtype = as_dtype(feature.dtype)
+    if dtype not in LIST_DTYPES:
+        raise TypeError(f"features[{key!r}] must be bytes, float32 or int64, got {feature.dtype!r}")
+    shape, given = as_shape(getattr(feature, "shape", ())), getattr(feature, "default_value", None)
+    is_fixed = isinstance(feature, FixedLenFeature)
+    if None in shape or len(shape) + (not is_fixed) > leaves.MAX_RANK:
+        raise ValueError(f"features[{key!r}] needs a fixed shape, got {shape!r}")
+    if is_fixed:
+        form = Form(dtype, shape)
+        return _Wanted(key, _FIXED, form, None if given is None else _default(key, given, form))
+    padding = (b"" if dtype.hasobject else 0) if given is None else given
+    return _Wanted(key, _OPEN, Form(dtype, (None, *shape)), _default(key, padding, Form(dtype, ())))
+
+
+def _parse(op: Op, records: Any, wanted: list[_Wanted]) -> list[Any]:
+    inputs, params, forms = [records], list[Any](), []
+    for key, mode, form, fallback in wanted:
+        position = -1 if fallback is None else len(inputs)
+        params += [
+            key.encode(),
+            len(key.encode()),
+            position,
+            1 + LIST_DTYPES.index(form.dtype),
+            mode,
+        ]
+        inputs += [] if fallback is None else [fallback]
+        dtype, shape = SIZE if mode == _COUNT else form
+        forms.append(Form(dtype, shape_of(records) + shape))
+        if len(forms[-1].shape) > leaves.MAX_RANK:
+            raise ValueError(f"features[{key!r}] would have over {leaves.MAX_RANK} dimensions")
+    return call(op, inputs, params, *forms)
+
+
+def _unpadded(op: Op, records: Any, wanted: _Wanted, padded: Any) -> Any:
+    if current_path() is not None:
+        raise Untraceable(
+            "a VarLenFeature of several records is ragged; FixedLenSequenceFeature pads"
+        )
+    counts = _parse(op, records, [wanted._replace(mode=_COUNT)])[0]
+    return leaves.object_array([row[:n].copy() for row, n in zip(padded, counts)], counts.shape)
+
+
+def _parse_features(records: Any, features: Any) -> dict[str, Any]:
+    if not isinstance(features, Mapping) or not features:
+        raise ValueError(f"features must be a dict that is not empty, got {features!r}")
+    wanted = [_wanted(key, feature) for key, feature in features.items()]
+    for key, feature in features.items():
+        if not getattr(feature, "allow_missing", True):
+            raise ValueError(f"in an Example, features[{key!r}] needs allow_missing=True")
+    parsed = dict(zip(features, _parse(ir.PARSE_EXAMPLE, records, wanted)))
+    for one in wanted if shape_of(records) else ():
+        if isinstance(features[one.key], VarLenFeature):
+            parsed[one.key] = _unpadded(ir.PARSE_EXAMPLE, records, one, parsed[one.key])
+    return parsed
+
+
+def _records(serialized: Any) -> Any:
+    records = as_strings("serialized", serialized)
+    if len(shape := shape_of(records)) > 1:
+        raise ValueError(f"serialized must be one record or a vector of them, got shape {shape}")
+    return records
+
+
+@traceable
+def parse_single_example(
+    serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
+) -> dict[str, Any]:
+    """The named features of a serialized `tf.train.Example`."""
+    return _parse_features(one_string("serialized", serialized), features)
+
+
+@traceable
+def parse_example(
+    serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
+) -> dict[str, Any]:
+    """The same for a batch of records, or for one. Parsing before `batch` is just as fast."""
+    return _parse_features(_records(serialized), features)
+
+
+def _parse_list(record: Any, key: str, feature: Any) -> Any:
+    if not isinstance(feature, FixedLenSequenceFeature | VarLenFeature):
+        raise TypeError(
+            f"sequence_features[{key!r}] must be a FixedLenSequenceFeature or VarLenFeature, "
+            f"got {feature!r}"
+        )
+    wanted, may_be_missing = _wanted(key, feature), bool(getattr(feature, "allow_missing", True))
+    params = [key.encode(), len(key.encode()), may_be_missing]
+    steps = call(_FEATURE_LIST, [record], params, Form(leaves.STRING, (None,)))[0]
+    if isinstance(feature, VarLenFeature):
+        return _unpadded(_PARSE_FEATURE, steps, wanted, _parse(_PARSE_FEATURE, steps, [wanted])[0])
+    step = _Wanted(key, _FIXED, wanted.form._replace(shape=wanted.form.shape[1:]), None)
+    return _parse(_PARSE_FEATURE, steps, [step])[0]
+
+
+@traceable
+def parse_single_sequence_example(
+    serialized: Any,
+    context_features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    example_name: Any = None,
+    name: str | None = None,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The context of a `tf.train.SequenceExample`, and its lists, with steps as the first axis."""
+    if not context_features and not sequence_features:
+        raise ValueError("give context_features, sequence_features, or both")
+    record = one_string("serialized", serialized)
+    lists = {key: _parse_list(record, key, f) for key, f in (sequence_features or {}).items()}
+    return _parse_features(record, context_features) if context_features else {}, lists
+
+
+@traceable
+def parse_sequence_example(
+    serialized: Any,
+    context_features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    example_names: Any = None,
+    name: str | None = None,
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The same for a batch, in Python: the context, the padded lists, and their lengths."""
+    if current_path() is not None:
+        raise Untraceable("use `parse_single_sequence_example`, and then `padded_batch`")
+    records, lists, lengths = _records(serialized), {}, {}
+    for key, feature in (sequence_features or {}).items():
+        rows = [_parse_list(record, key, feature) for record in records.ravel()]
+        if isinstance(feature, VarLenFeature):
+            lists[key] = leaves.object_array(rows, records.shape)[()]
+            continue
+        wanted, sizes = _wanted(key, feature), np.array(list(map(len, rows)), np.int64)
+        shape: Any = (sizes.max(initial=0), *wanted.form.shape[1:])
+        padded = np.full((len(rows), *shape), wanted.fallback, wanted.form.dtype)
+        for into, row in zip(padded, rows):
+            into[: len(row)] = row
+        lists[key], lengths[key] = (
+            padded.reshape(records.shape + shape),
+            sizes.reshape(records.shape)[()],
+        )
+    return _parse_features(records, context_features) if context_features else {}, lists, lengths

@@ -1,0 +1,52 @@
+"""Whole files."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from .. import _checks
+from .._compile.ir import Form, Op
+from .._errors import LeftToPython
+from .._runtime import leaves
+from .._sources.remote import Remote, is_url
+from .._sources.text import whole_text
+from .._trace.emit import call
+from .._trace.state import traceable
+from .._trace.tracer import Tracer
+from .texts import one_string
+
+_READ_FILE = Op("read_file", reads_files=True)
+_PLAIN_TEXT = Op("plain_text")
+_STRING = Form(leaves.STRING, ())
+
+
+@traceable
+def read_file(
+    filename: Any, name: str | None = None, *, storage_options: Mapping[str, Any] | None = None
+) -> Any:
+    """The whole contents of a file, as `bytes`. A function that meets a URL runs as Python."""
+    is_plain_path = type(filename) is not Tracer and isinstance(filename, os.PathLike | str)
+    path = one_string("filename", os.fsencode(filename) if is_plain_path else filename)
+    options = _checks.storage_options(storage_options)
+    try:
+        return call(_READ_FILE, [path], [], _STRING)[0]
+    except LeftToPython:
+        pass
+    return Remote(os.fsdecode(path), options).read_all()
+
+
+def read_start(path: str, size: int, options: Mapping[str, Any] | None) -> bytes:
+    if is_url(path):
+        return Remote(path, options).read_all()
+    with open(path, "rb") as file:
+        return file.read(size)
+
+
+def read_text(path: Any, *, storage_options: Mapping[str, Any] | None, encoding: str | None) -> Any:
+    """As UTF-8, with line feeds for line ends."""
+    contents = read_file(path, storage_options=storage_options)
+    try:
+        return call(_PLAIN_TEXT, [contents], [encoding in (None, "utf-8")], _STRING)[0]
+    except LeftToPython:
+        pass
+    return whole_text(contents, os.fsdecode(path), encoding)

@@ -1,0 +1,95 @@
+"""Arrays from their bytes."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._compile.ir import Form, Op
+from .._errors import DataError
+from .._runtime import leaves
+from .._spec import DType, as_dtype, as_shape
+from .._trace.each import for_each
+from .._trace.emit import INT64, call
+from .._trace.state import Untraceable, current_path, traceable
+from .._trace.tracer import RULES, Tracer, shape_of
+from .texts import as_strings, one_string
+
+_PARSE_TENSOR = Op("parse_tensor")
+_TENSOR_SHAPE = Op("tensor_shape")
+#: TensorFlow's number for each dtype, and the field of a TensorProto that lists its values.
+TENSOR_TYPES = {
+    **{
+        "float32": (1, 5),
+        "float64": (2, 6),
+        "float16": (19, 13),
+        "bool": (10, 11),
+        "object": (7, 8),
+    },
+    **{"int8": (6, 7), "int16": (5, 7), "int32": (3, 7), "int64": (9, 10)},
+    **{"uint8": (4, 7), "uint16": (17, 7), "uint32": (22, 16), "uint64": (23, 17)},
+}
+
+
+@traceable
+def parse_tensor(
+    serialized: Any,
+    out_type: Any,
+    name: str | None = None,
+    *,
+    shape: Any = None,
+    max_bytes: int = 2**31,
+) -> Any:
+    """The array that `serialize_tensor` wrote. It compiles given a `shape`, which may hold None."""
+    record, dtype = one_string("serialized", serialized), as_dtype(out_type)
+    codes = TENSOR_TYPES[_checks.choice("out_type", dtype.name, TENSOR_TYPES)]
+    if shape is None and current_path() is not None:
+        raise Untraceable("`parse_tensor` needs shape=, since the rank depends on the data")
+    if shape is None:
+        shape = call(_TENSOR_SHAPE, [record], [], Form(INT64, (None,)))[0]
+    form = Form(dtype, as_shape(shape))
+    if len(form.shape) > leaves.MAX_RANK:
+        raise ValueError(f"shape may have at most {leaves.MAX_RANK} sizes, got {shape!r}")
+    sizes = (-1 if size is None else size for size in form.shape)
+    params = [*codes, _checks.limit("max_bytes", max_bytes), *sizes]
+    return call(_PARSE_TENSOR, [record], params, form)[0]
+
+
+def _decode_raw(data: Any, dtype: DType, little_endian: bool, fixed_length: int | None) -> Any:
+    if shape_of(data):
+        if not isinstance(data, Tracer) and not data.size:
+            return np.empty((*data.shape, (fixed_length or 0) // dtype.itemsize), dtype)
+        return for_each(_decode_raw, data, dtype, little_endian, fixed_length)
+    data = one_string("input_bytes", data)
+    raw = (
+        RULES[np.frombuffer](data, np.uint8)
+        if isinstance(data, Tracer)
+        else np.frombuffer(data, np.uint8)
+    )
+    if fixed_length is not None:
+        padded = np.concatenate([raw[:fixed_length], np.zeros(fixed_length, np.uint8)])
+        raw = padded[:fixed_length].reshape(fixed_length)
+    if not isinstance(raw, Tracer) and len(raw) % dtype.itemsize:
+        raise DataError(f"{len(raw)} bytes are not a whole number of {dtype}")
+    if not little_endian:
+        raw = raw.reshape(-1, dtype.itemsize)[:, ::-1].ravel()
+    return raw != 0 if dtype.kind == "b" else raw.copy().view(dtype)
+
+
+@traceable
+def decode_raw(
+    input_bytes: Any,
+    out_type: Any,
+    little_endian: bool = True,
+    fixed_length: int | None = None,
+    name: str | None = None,
+) -> Any:
+    """Each string as a new last axis of numbers, first padded or cut to `fixed_length` bytes."""
+    dtype = as_dtype(out_type)
+    if dtype.kind not in "biuf":
+        raise TypeError(f"out_type must be a dtype of real numbers, got {out_type!r}")
+    length = _checks.optional_integer("fixed_length", fixed_length, at_least=1)
+    if length and length % dtype.itemsize:
+        raise ValueError(f"fixed_length={length} is not a whole number of {dtype}")
+    is_little = _checks.flag("little_endian", little_endian)
+    return _decode_raw(as_strings("input_bytes", input_bytes), dtype, is_little, length)

@@ -1,0 +1,33 @@
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _checks
+from .._compile.ir import Form, Op
+from .._trace.emit import call
+from .._trace.state import traceable
+from .pictures import FLOAT32
+from .texts import one_string
+
+_DECODE_WAV = Op("decode_wav")
+
+
+class DecodeWav(NamedTuple):
+    audio: Any
+    sample_rate: Any
+
+
+@traceable
+def decode_wav(
+    contents: Any, desired_channels: int = -1, desired_samples: int = -1, name: str | None = None
+) -> DecodeWav:
+    """`(audio, sample_rate)`, with audio as float32 `(samples, channels)` from -1 to 1.
+
+    It reads PCM of 8 to 32 bits, floats, A-law and µ-law. Fewer channels are the first ones, and
+    more repeat the last. Samples are cut, or padded with zeros.
+    """
+    channels = _checks.integer("desired_channels", desired_channels, at_least=-1, at_most=65535)
+    samples = _checks.integer("desired_samples", desired_samples, at_least=-1, at_most=2**40)
+    audio = Form(FLOAT32, tuple(None if size < 0 else size for size in (samples, channels)))
+    inputs, rate = [one_string("contents", contents)], Form(np.dtype(np.int32), ())
+    return DecodeWav(*call(_DECODE_WAV, inputs, [channels, samples], audio, rate))

@@ -1,0 +1,80 @@
+"""What the readers share: finding their files, and dividing those among ranks."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+from .. import _checks
+from .._graph.files import Files
+from .._graph.node import Node
+from .._graph.reading import Divided
+from .._graph.shuffles import Shuffle
+from .._plan.seeds import Randomness
+from .._sources import listing
+from .._sources.listing import FileSet
+from .._sources.opening import Part, between
+from .._trace.state import Untraceable
+from .._trace.tracer import contains_tracer
+from ..dataset import Dataset, _dataset
+
+T = TypeVar("T")
+MAX_LINE_BYTES = 2**26
+MAX_RECORD_BYTES = 2**31
+
+
+def share_of(parts: Sequence[T], index: int, count: int, unit: str = "files") -> Sequence[T]:
+    if count > max(len(parts), 1):
+        raise ValueError(
+            f"shard=({index}, {count}) needs at least {count} {unit}, but there are {len(parts)}; "
+            f"write more, or let every rank read them all and use .shard({count}, {index})"
+        )
+    return parts[index::count]
+
+
+def run_of(
+    parts: Sequence[Part], files: FileSet, index: int, count: int, unit: str
+) -> tuple[Files, list[Part]]:
+    """One of `count` runs of about the same length, and the node that names its parts."""
+    total = sum(part[2] for part in parts)
+    share_of(range(total), index, count, unit)
+    own = between(parts, total * index // count, total * (index + 1) // count)
+    return Files(
+        "filenames", files.only([part[0] for part in own]), [part[1:] for part in own]
+    ), own
+
+
+def divided(build: Callable[[int, int], Node], shard: Any) -> Dataset:
+    index, count = _checks.shard(shard)
+    return _dataset(build(0, 1) if count == 1 else Divided(build, index, count))
+
+
+def shuffled(names: Files, wanted: bool) -> Node:
+    return Shuffle(names, max(1, names.count), Randomness()) if wanted else names
+
+
+def read_share(
+    read: Callable[[Node], Node], files: FileSet, shuffles: bool, index: int, count: int
+) -> Node:
+    return read(
+        shuffled(Files("filenames", files.only(share_of(files.paths, index, count))), shuffles)
+    )
+
+
+def listed(files: Any, storage_options: Any, suffixes: Collection[str]) -> FileSet:
+    """For a reader that looks into its files when it is built."""
+    if contains_tracer(files):
+        raise Untraceable("a reader that must open its file to know its columns")
+    patterns = _checks.paths("files", files)
+    if not patterns:
+        raise ValueError("files is empty")
+    found = listing.matching(patterns, _checks.storage_options(storage_options), suffixes)
+    for path in found.paths:
+        if path not in found.stamps and os.path.exists(path) and not os.path.isfile(path):
+            raise ValueError(f"{path} is a pipe or a device, but this reader opens a file twice")
+    return found
+
+
+def one_character(name: str, value: Any) -> str:
+    if not isinstance(value, str) or len(value) != 1 or not value.isascii() or value in "\0\r\n":
+        raise ValueError(f"{name} must be one ASCII character, got {value!r}")
+    return value

@@ -1,0 +1,256 @@
+"""tf.data's readers, which take a dataset of names as well as paths."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._graph import building
+from .._graph.files import Files
+from .._graph.node import Node
+from .._graph.reading import Records, Rows
+from .._optional import require
+from .._plan.seeds import is_inside_pipeline
+from .._runtime import leaves
+from .._runtime.records import fixed_length_framing, line_framing, tfrecord_framing
+from .._sources import listing
+from .._sources.opening import Access
+from .._sources.text import checked_encoding
+from .._spec import Spec, TensorSpec, as_dtype, tuple_of
+from .._trace.state import traceable
+from .._trace.tracer import Tracer, shape_of
+from ..dataset import Dataset, _dataset
+from .common import MAX_LINE_BYTES, MAX_RECORD_BYTES, divided, one_character, read_share, share_of
+
+
+def _options(filenames: Any, storage_options: Any) -> dict[str, Any] | None:
+    """Names from `list_files` are read with the options that listed them."""
+    if storage_options is None and isinstance(filenames, Dataset):
+        sources = (node for node in filenames._traced_node.walk() if isinstance(node, Files))
+        storage_options = next((node.files.storage_options for node in sources), None)
+    return _checks.storage_options(storage_options)
+
+
+def _check_buffering(compression_type: Any, buffer_size: Any) -> None:
+    kind = compression_type.upper() if isinstance(compression_type, str) else compression_type
+    _checks.choice("compression_type", kind, [None, "", "GZIP", "ZLIB", "ZSTD", "AUTO"])
+    _checks.optional_integer("buffer_size", buffer_size, at_least=0)
+
+
+def _interleaved(read_one: Callable[[Any], Dataset], cycle: int, names: Node) -> Node:
+    return _dataset(names).interleave(read_one, cycle)._traced_node
+
+
+def _in_parallel(
+    read: Callable[[Node], Node], num_parallel_reads: Any, kind: type, **settings: Any
+) -> Callable[[Node], Node]:
+    cycle = _checks.parallelism("num_parallel_reads", num_parallel_reads)
+    given = {name: value for name, value in settings.items() if value is not None}
+    return read if cycle is None else partial(_interleaved, partial(kind, **given), cycle)
+
+
+def _reading(
+    read: Callable[[Node], Node], filenames: Any, options: Any, shard: Any, name: str | None
+) -> Node:
+    if isinstance(filenames, Tracer):
+        is_one = not shape_of(filenames)
+        filenames = _dataset(building.slices("filenames", filenames, one_element=is_one))
+    if isinstance(filenames, Dataset):
+        index, count = _checks.shard(shard)
+        if count > 1 and (known := filenames.cardinality()) >= 0:
+            share_of(range(known), index, count)
+        node = read((filenames.shard(count, index) if count > 1 else filenames)._traced_node)
+    else:
+        paths = _checks.paths("filenames", filenames)
+        # Inside `interleave` a missing file is that row's error, traced or not.
+        find = listing.FileSet if is_inside_pipeline() else listing.matching
+        node = divided(partial(read_share, read, find(paths, options), False), shard)._traced_node
+    return _dataset(node, name)._traced_node
+
+
+@traceable
+class TFRecordDataset(Dataset):
+    """The records of TFRecord files, as `bytes`, with their checksums verified.
+
+    `filenames` is a path, URL or glob pattern, a list of them, or a dataset of them. Compression
+    is recognised from the content, whatever `compression_type` says. A damaged record raises
+    DataError, and the rest of its file is skipped. `num_parallel_reads` interleaves that many
+    files. `shard=(index, count)` reads every `count`-th file. `storage_options` go to fsspec.
+    """
+
+    __module__ = "pipeline"
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: str | None = None,
+        buffer_size: int | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
+        *,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+        shard: tuple[int, int] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        _check_buffering(compression_type, buffer_size)
+        longest = _checks.limit("max_record_bytes", max_record_bytes)
+        options = _options(filenames, storage_options)
+        read = partial(Records, "TFRecordDataset", Access(options), tfrecord_framing, (), longest)
+        reads = _in_parallel(
+            read,
+            num_parallel_reads,
+            TFRecordDataset,
+            max_record_bytes=longest,
+            storage_options=options,
+        )
+        self._traced_node = _reading(reads, filenames, options, shard, name)
+
+
+@traceable
+class TextLineDataset(Dataset):
+    """The lines of text files, as UTF-8 `bytes` without their ends.
+
+    `encoding` is needed only where a byte-order mark does not give it; "bytes" passes lines on as
+    they are. The other arguments are as in `TFRecordDataset`.
+    """
+
+    __module__ = "pipeline"
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: str | None = None,
+        buffer_size: int | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
+        *,
+        encoding: str | None = None,
+        max_line_bytes: int = MAX_LINE_BYTES,
+        shard: tuple[int, int] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        _check_buffering(compression_type, buffer_size)
+        longest = _checks.limit("max_line_bytes", max_line_bytes)
+        options, is_text = _options(filenames, storage_options), encoding != "bytes"
+        codec = checked_encoding(encoding) if is_text else None
+        settings = (is_text, codec not in (None, "utf-8"))
+        access = Access(options, is_text, codec)
+        read = partial(Records, "TextLineDataset", access, line_framing, settings, longest)
+        reads = _in_parallel(
+            read, num_parallel_reads, TextLineDataset,
+            encoding=encoding, max_line_bytes=longest, storage_options=options,
+        )  # fmt: skip
+        self._traced_node = _reading(reads, filenames, options, shard, name)
+
+
+@traceable
+class FixedLengthRecordDataset(Dataset):
+    """Each run of `record_bytes` between a file's header and its footer, as `bytes`.
+
+    The other arguments are as in `TFRecordDataset`.
+    """
+
+    __module__ = "pipeline"
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_bytes: int,
+        header_bytes: int | None = None,
+        footer_bytes: int | None = None,
+        buffer_size: int | None = None,
+        compression_type: str | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
+        *,
+        shard: tuple[int, int] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        _check_buffering(compression_type, buffer_size)
+        size = _checks.integer("record_bytes", record_bytes, at_least=1, at_most=2**46)
+        header = _checks.limit("header_bytes", header_bytes or 0)
+        footer = _checks.limit("footer_bytes", footer_bytes or 0)
+        options = _options(filenames, storage_options)
+        kind = f"FixedLengthRecordDataset({size}, {header}, {footer})"
+        read = partial(Records, kind, Access(options), fixed_length_framing, (header, footer), size)
+        reads = _in_parallel(
+            read, num_parallel_reads, FixedLengthRecordDataset,
+            record_bytes=size, header_bytes=header, footer_bytes=footer, storage_options=options,
+        )  # fmt: skip
+        self._traced_node = _reading(reads, filenames, options, shard, name)
+
+
+def _dtype_and_default(given: Any) -> tuple[Any, Any]:
+    """A dtype or an empty array is for a column that must have a value."""
+    if isinstance(given, type | np.dtype):
+        return as_dtype(given), None
+    array = leaves.as_array(list(given) if isinstance(given, tuple) else given)
+    if array is None or array.size > 1:
+        raise TypeError(f"each of record_defaults must be a dtype or one value, got {given!r}")
+    return array.dtype, array.ravel()[0] if array.size else None
+
+
+def _positions(name: str, given: Any) -> list[int]:
+    positions = _checks.integers(name, () if given is None else given, at_least=0)
+    if positions != sorted(set(positions)):
+        raise ValueError(f"{name} must ascend, got {given!r}")
+    return positions
+
+
+@traceable
+class CsvDataset(Dataset):
+    """A tuple for each row of CSV files, with no guessing. `read_csv` gives dicts, and guesses.
+
+    `record_defaults` has, for each column, the value of an empty cell; or a dtype if a value is
+    required. The other arguments are as in `TextLineDataset`.
+    """
+
+    __module__ = "pipeline"
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_defaults: Sequence[Any],
+        compression_type: str | None = None,
+        buffer_size: int | None = None,
+        header: bool = False,
+        field_delim: str = ",",
+        use_quote_delim: bool = True,
+        na_value: str = "",
+        select_cols: Sequence[int] | None = None,
+        exclude_cols: Sequence[int] | None = None,
+        *,
+        encoding: str | None = None,
+        max_line_bytes: int = MAX_LINE_BYTES,
+        shard: tuple[int, int] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        require("pyarrow", "CsvDataset")
+        from .._sources.csv import declared_csv
+        from .._sources.csv_header import Settings
+
+        _check_buffering(compression_type, buffer_size)
+        if not isinstance(record_defaults, list | tuple) or not record_defaults:
+            raise TypeError(f"record_defaults must be a list, got {record_defaults!r}")
+        if select_cols is not None and exclude_cols is not None:
+            raise ValueError("give select_cols or exclude_cols, and not both")
+        if not isinstance(na_value, str):
+            raise TypeError(f"na_value must be a str, got {na_value!r}")
+        access = Access(_options(filenames, storage_options), True, checked_encoding(encoding))
+        settings = Settings(
+            one_character("field_delim", field_delim),
+            '"' * _checks.flag("use_quote_delim", use_quote_delim),
+            _checks.flag("header", header),
+            None,
+            0,
+            access.encoding,
+            _checks.limit("max_line_bytes", max_line_bytes),
+        )
+        columns = list(map(_dtype_and_default, record_defaults))
+        chosen = _positions("select_cols", select_cols), _positions("exclude_cols", exclude_cols)
+        table = declared_csv(columns, settings, na_value, *chosen)
+        spec = Spec(tuple_of(len(columns)), tuple(TensorSpec((), dtype) for dtype, _ in columns))
+        read = partial(Rows, "CsvDataset", spec, access, table)
+        self._traced_node = _reading(read, filenames, access.storage_options, shard, None)

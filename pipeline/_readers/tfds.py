@@ -1,0 +1,140 @@
+"""Reads what TensorFlow Datasets has prepared, without it or TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from .. import _checks
+from .._errors import DataError
+from .._graph import building
+from .._graph.interleave import Interleave
+from .._graph.maps import Map
+from .._graph.node import Node
+from .._graph.reading import Records
+from .._graph.subsets import Counted
+from .._runtime.records import tfrecord_framing
+from .._runtime.structure import flatten
+from .._sources import listing, tfds_folder
+from .._sources.listing import FileSet
+from .._sources.opening import Access, Part
+from .._trace.state import traceable
+from ..dataset import Dataset, _dataset
+from .common import MAX_RECORD_BYTES, divided, run_of, shuffled
+from .tfds_features import Leaf, decode_example, leaves_of
+
+#: As `tfds.load` has them, so that the order is the same.
+_CYCLE = _BLOCK = 16
+
+
+@traceable
+def _read_part(options: Any, *part: Any) -> Dataset:
+    names = building.slices("filenames", part, one_element=True)
+    node = Records(
+        "TFRecordDataset", Access(options), tfrecord_framing, (), MAX_RECORD_BYTES, names
+    )
+    node.reads_parts = True
+    return _dataset(node)
+
+
+def _share(
+    files: FileSet,
+    parts: Sequence[Part],
+    cycle: int,
+    shuffles: bool,
+    decode: Any,
+    class_names: list[str] | None,
+    index: int,
+    count: int,
+) -> Node:
+    names, own = run_of(parts, files, index, count, "examples")
+    read = partial(_read_part, files.storage_options)
+    records = Interleave(shuffled(names, shuffles), read, cycle, _BLOCK, None, "read_tfds")
+    examples = Map(
+        Counted(records, sum(part[2] for part in own)), decode, part_of="decode features"
+    )
+    examples.class_names = class_names
+    return examples
+
+
+def _keys_in(nest: Mapping[str, Any]) -> Any:
+    if "featureKey" in nest:
+        return nest["featureKey"]
+    if "dict" in nest:
+        return {name: _keys_in(item) for name, item in nest["dict"]["dict"].items()}
+    if "tuple" in nest:
+        return tuple(map(_keys_in, nest["tuple"]["items"]))
+    return nest["input"], nest["output"]
+
+
+def _leaves(folder: str, options: Any, columns: Sequence[str] | None) -> list[Leaf]:
+    saved = tfds_folder.read_json(f"{folder}/features.json", options)
+    if not isinstance(saved, dict) or "proto_cls" not in saved:
+        raise DataError(
+            f"{folder} has no features.json from TensorFlow Datasets 4.5 or later; "
+            f"prepare it again, or read it with TFRecordDataset"
+        )
+    kind = saved["proto_cls"].rpartition(".")[2].removesuffix("Feature")
+    top = {kind[0].lower() + kind[1:]: saved["content"]}
+    if columns is not None and kind == "FeaturesDict":
+        members = saved["content"]["features"].items()
+        top = {"featuresDict": {"features": {k: v for k, v in members if k in columns}}}
+    found = [leaf for leaf in leaves_of(top, (), ()) if columns is None or leaf.path[0] in columns]
+    if absent := [name for name in columns or () if all(leaf.path[0] != name for leaf in found)]:
+        raise ValueError(f"{folder} has no feature {absent[0]!r}")
+    return found
+
+
+def _class_names(folder: str, options: Any, wanted: Sequence[Leaf]) -> list[str] | None:
+    labels = [leaf for leaf in wanted if leaf.is_label]
+    labels = [leaf for leaf in labels if leaf.path[-1] == "label"] or labels
+    if len(labels) != 1:
+        return None
+    stem = "-".join(name.replace("/", ".") for name in labels[0].path)
+    text = tfds_folder.read_note(f"{folder}/{stem}.labels.txt", options)
+    return (
+        None
+        if text is None
+        else [name.strip() for name in text.decode().split("\n") if name.strip()]
+    )
+
+
+def read_tfds(
+    directory: Any,
+    split: str = "train",
+    *,
+    as_supervised: bool = False,
+    columns: Sequence[str] | None = None,
+    skip_decoding: Sequence[str] | None = None,
+    shuffle_files: bool = False,
+    shard: tuple[int, int] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """A dict of decoded features for each example, in `tfds.load`'s order. Its length is known.
+
+    `directory` is a prepared folder or URL, or "name/config:version" under `TFDS_DATA_DIR` or
+    `~/tensorflow_datasets`. Nothing is downloaded. `split` is as in "train[:80%]+test".
+    `as_supervised` gives `(input, label)`. `skip_decoding` names images to leave as `bytes`.
+    `shard` gives each rank a run of examples, as long as the others' to within one.
+    """
+    options = _checks.storage_options(storage_options)
+    folder = tfds_folder.find_folder(_checks.path("directory", directory), options)
+    info = tfds_folder.read_json(f"{folder}/dataset_info.json", options)
+    chosen, keys = _checks.names("columns", columns), None
+    if _checks.flag("as_supervised", as_supervised):
+        if columns is not None or "supervisedKeys" not in info:
+            raise ValueError(f"as_supervised needs supervised keys in {folder}, and no columns=")
+        chosen = flatten(keys := _keys_in(info["supervisedKeys"]))[1]
+    wanted = _leaves(folder, options, chosen)
+    left_encoded = _checks.names("skip_decoding", skip_decoding) or []
+    images = ["/".join(leaf.path) for leaf in wanted if leaf.encoding == "image"]
+    if unknown := [name for name in left_encoded if name not in images]:
+        raise ValueError(f"skip_decoding names {unknown[0]!r}, but the images are {images}")
+    parts = tfds_folder.parts_of(split, tfds_folder.splits_of(folder, info))
+    files = listing.matching(list(dict.fromkeys(part[0] for part in parts)), options)
+    decode = partial(decode_example, tuple(wanted), tuple(left_encoded), keys)
+    cycle = 1 if info.get("disableShuffling") else _CYCLE
+    shuffles, names = (
+        _checks.flag("shuffle_files", shuffle_files),
+        _class_names(folder, options, wanted),
+    )
+    return divided(partial(_share, files, parts, cycle, shuffles, decode, names), shard)

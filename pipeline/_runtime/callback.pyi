@@ -1,0 +1,6 @@
+from collections.abc import Callable
+
+class Callback:
+    function: Callable[[bytes, int], bytes]
+    address: int
+    def __init__(self, function: Callable[[bytes, int], bytes]) -> None: ...

@@ -1,0 +1,43 @@
+"""Lets a kernel hand a block's strings to Python, as csrc/kernels/strings.h describes."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_SetInterrupt
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
+
+from . cimport c
+
+
+cdef c.pl_buffer *_call_with_gil(object function, c.pl_buffer *strings, int64_t count) noexcept:
+    cdef bytes result
+    try:
+        result = function(PyBytes_FromStringAndSize(strings.data, strings.size), count)
+    except KeyboardInterrupt:
+        PyErr_SetInterrupt()  # so that it is raised again where the pass can stop
+        return NULL
+    except BaseException:
+        return NULL  # each row is then run as Python, which raises it in place
+    cdef c.pl_buffer *copy = c.pl_buffer_new(len(result))
+    if copy:
+        memcpy(copy.data, <const char *>result, len(result))
+    return copy
+
+
+cdef c.pl_buffer *_call(void *function, c.pl_buffer *strings, int64_t count) noexcept nogil:
+    with gil:
+        return _call_with_gil(<object>function, strings, count)
+
+
+@cython.final
+cdef class Callback:
+    cdef c.pl_callback native
+    cdef readonly object function
+
+    def __init__(self, function):
+        self.function = function
+        self.native = c.pl_callback(_call, <void *>function)
+
+    @property
+    def address(self):
+        return <uintptr_t>&self.native

@@ -1,0 +1,3 @@
+from .iterator import Iterator
+
+class FileReader(Iterator): ...

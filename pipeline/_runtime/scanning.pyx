@@ -1,0 +1,63 @@
+"""Native passes over the bytes of a file, for the readers that Python drives."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t
+
+from . cimport c
+
+SNIFF_BYTES = c.PL_SNIFF_BYTES
+HOLDS_TEXT = c.PL_HOLDS_TEXT
+_COMPRESSIONS = (None, "gzip", "zlib", "zstd", "bzip2", "xz", "zip")
+
+
+def is_url(bytes path):
+    return c.pl_is_url(path, len(path))
+
+
+def compression_of(bytes start, int contents):
+    return _COMPRESSIONS[c.pl_compression_of(start, len(start), <c.pl_contents>contents)]
+
+
+def is_utf8(bytes text):
+    return c.pl_is_utf8(text, len(text))
+
+
+def newline_of(bytes start):
+    return chr(c.pl_newline_of(start, len(start)))
+
+
+def masked_crc(bytes data):
+    return c.pl_masked_crc(<const char *>data, len(data))
+
+
+cdef c.pl_dialect _native(dialect):
+    return c.pl_dialect(
+        ord(dialect.newline), ord(dialect.delimiter or "\0"), ord(dialect.quote or "\0")
+    )
+
+
+def find_records(bytes text, dialect):
+    """Where each whole record ends, how many lines have ended by then, and whether it is blank."""
+    cdef c.pl_dialect native = _native(dialect)
+    cdef const char *data = text
+    cdef size_t size = len(text)
+    cdef int64_t count = c.pl_count_newlines(data, size, native.newline) + 1
+    numbers, flags = np.empty((2, count), np.int64), np.empty(count, np.uint8)
+    cdef int64_t[:, ::1] found = numbers
+    cdef uint8_t[::1] blank = flags
+    with nogil:
+        count = c.pl_find_records(data, size, native, &found[0, 0], &found[1, 0])
+        c.pl_mark_blank_records(data, native, &found[0, 0], count, &blank[0])
+    return numbers[0, :count], numbers[1, :count], flags[:count].view(bool)
+
+
+def zero_padded_columns(bytes text, dialect, int64_t columns):
+    cdef c.pl_dialect native = _native(dialect)
+    cdef const char *data = text
+    cdef size_t size = len(text)
+    flags = np.zeros(columns + 1, np.uint8)
+    cdef uint8_t[::1] padded = flags
+    with nogil:
+        c.pl_mark_zero_padded(data, size, native, &padded[0], columns)
+    return flags.nonzero()[0].tolist()

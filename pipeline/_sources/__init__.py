@@ -1,0 +1,1 @@
+"""File systems and formats. Nothing here knows the graph."""

@@ -1,0 +1,88 @@
+"""Cuts text into blocks of whole records, which can be parsed apart."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import DataError
+from .._runtime import scanning
+from .columns import Numbers, Parsed
+from .streams import Stream
+
+BLOCK_BYTES = 1 << 20
+
+
+class Dialect(NamedTuple):
+    """csrc/formats/delimited.h describes it."""
+
+    newline: str
+    delimiter: str = ""
+    quote: str = ""
+
+
+class Block(NamedTuple):
+    """As the runtime takes it."""
+
+    size: int
+    parse: Callable[[], Parsed]
+
+
+class Records(NamedTuple):
+    """Some of the records in `text`."""
+
+    text: bytes
+    starts: Numbers
+    ends: Numbers
+    #: The line on which each starts, from 0.
+    lines: Numbers
+    is_blank: NDArray[np.bool_]
+
+    def where(self, chosen: Any) -> "Records":
+        return Records(self.text, *(part[chosen] for part in self[1:]))
+
+    def joined(self, first: int = 0, end: int | None = None) -> bytes:
+        starts, ends = self.starts[first:end], self.ends[first:end]
+        if not len(starts):
+            return b""
+        gaps = (starts[1:] != ends[:-1]).nonzero()[0]
+        runs = zip([starts[0], *starts[gaps + 1]], [*ends[gaps], ends[-1]])
+        return b"".join(self.text[start:stop] for start, stop in runs)
+
+    def each(self) -> Iterator[bytes]:
+        return (self.text[a:b] for a, b in zip(self.starts.tolist(), self.ends.tolist()))
+
+
+def records_in(text: bytes, dialect: Dialect, line: int = 0) -> tuple[Records, int]:
+    """The whole ones, and the line after them."""
+    ends, lines, is_blank = scanning.find_records(text, dialect)
+    starts, lines = np.append(0, ends)[:-1], np.append(0, lines) + line
+    return Records(text, starts, ends, lines[:-1], is_blank), int(lines[-1])
+
+
+def too_long(longest: int, dialect: Dialect) -> DataError:
+    hint = ", or a quotation is never closed" if dialect.quote else ""
+    return DataError(f"the record is over max_line_bytes={longest}{hint}")
+
+
+def blocks_of(
+    stream: Stream, dialect: Dialect, offset: int, line: int, longest: int
+) -> Iterator[tuple[Records, int, int]]:
+    """From where `stream` is. Gives each block's records, and the offset and line after them."""
+    rest, newline = b"", dialect.newline.encode()
+    while (data := stream.read(max(BLOCK_BYTES, min(len(rest), longest - len(rest))))) or rest:
+        records, after = records_in(rest + (data or newline), dialect, line)
+        over = (records.ends - records.starts > longest + len("\r\n")).nonzero()[0]
+        if len(over):
+            records, after = records.where(slice(over[0])), int(records.lines[over[0]])
+        end = int(records.ends[-1]) if len(records.ends) else 0
+        rest, offset, line = records.text[end:], offset + end - (not data), after
+        if end:
+            yield records, offset, line
+        if len(over) or len(rest) > longest + 1:
+            raise too_long(longest, dialect)
+        if rest and not data:
+            raise DataError(
+                "a quotation is never closed; if quotes are plain text, give quote=None"
+            )

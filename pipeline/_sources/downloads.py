@@ -1,0 +1,216 @@
+"""Downloads files ahead of their readers: in ranges, many at once, and within a budget."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from .._errors import DataError
+from .._runtime.run import Run
+from .remote import CONNECTIONS, HASTY, Options, Remote, Stamp, is_web
+
+BLOCK_BYTES = 4 << 20
+MOST_BYTES_AHEAD = 256 << 20
+_POLL_SECONDS = 0.05
+
+Range = tuple[int, int]
+
+
+class Stopped(BaseException):
+    """Nobody wants the download any more."""
+
+
+class _Request:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.outcome: Any = None  # a result or an exception, once it is over
+
+
+def _in_blocks(ranges: Sequence[Range]) -> deque[Range]:
+    starts = ((at, end) for start, end in ranges for at in range(start, end, BLOCK_BYTES))
+    return deque((start, min(start + BLOCK_BYTES, end)) for start, end in starts)
+
+
+class Downloads:
+    """What the readers of one pass share. Without a `run`, it is for a dataset being built."""
+
+    def __init__(self, budget: int = 0, run: Run | None = None) -> None:
+        self.budget, self.run = budget, run
+        self.changed = threading.Condition()  # guards everything in this module
+        #: For each reader that has any, its downloads in the order that it will read them.
+        self.queues: dict[object, deque[Download]] = {}
+        self._connections = 0
+        self._process = os.getpid()
+
+    @property
+    def is_over(self) -> bool:
+        return self._process != os.getpid() or (self.run is not None and self.run.is_cancelled)
+
+    def charge(self, size: int) -> None:
+        if self.run is not None:
+            self.run.charge(size)
+
+    def start(self, request: _Request, fetch: Callable[[], object]) -> None:
+        def run() -> None:
+            outcome: object
+            try:
+                outcome = fetch()
+            except (Exception, Stopped) as error:
+                outcome = error
+            with self.changed:
+                request.outcome = outcome
+                self._connections -= 1
+                self.changed.notify_all()
+                self.schedule()
+
+        # A daemon, since exit must not wait for the network.
+        threading.Thread(target=run, name="pipeline-download", daemon=True).start()
+        self._connections += 1
+
+    def schedule(self) -> None:
+        """Blocks go in the order of their use. Sizes are asked for further ahead."""
+        for queue in () if self.is_over else self.queues.values():
+            room = self.budget // len(self.queues) - sum(download.held for download in queue)
+            for download in queue:
+                try:
+                    room = self._advance(download, room)
+                except RuntimeError:  # no thread could be started; the reader will start its own
+                    return
+
+    def _advance(self, download: "Download", room: int) -> int:
+        while download.ranges and self._connections < CONNECTIONS:
+            if (room := room - download.ranges[0][1] + download.ranges[0][0]) < 0:
+                break
+            download.request_block()
+        if download.opening is None and self._connections < CONNECTIONS:
+            download.request_opening()
+        is_settled = download.opening is not None and download.opening.outcome is not None
+        return room if is_settled and not download.ranges else -1
+
+    def wait_for(self, request: _Request) -> Any:
+        with self.changed:
+            while request.outcome is None:
+                if self.is_over:
+                    raise Stopped
+                self.changed.wait(_POLL_SECONDS)
+        if isinstance(request.outcome, BaseException):
+            raise request.outcome
+        return request.outcome
+
+
+class Download:
+    """The bytes of `ranges` of a file, end to end, or all of it. It joins `reader`'s queue."""
+
+    def __init__(
+        self,
+        downloads: Downloads,
+        reader: object,
+        url: str,
+        options: Options,
+        ranges: Sequence[Range] | None = None,
+    ) -> None:
+        self._downloads, self._reader, self._wanted = downloads, reader, ranges
+        self._closed = threading.Event()
+        self._remote = Remote(url, options, HASTY if downloads.run is None else None, self._pause)
+        self.opening: _Request | None = None
+        self.ranges: deque[Range] = deque()  # not yet requested
+        self.held = 0
+        self._blocks: deque[_Request] = deque()
+        self._stamp = Stamp(0, "")
+        self._whole: bytes | None = None  # from a server that has no ranges
+        with downloads.changed:
+            downloads.queues.setdefault(reader, deque()).append(self)
+            downloads.schedule()
+
+    def _pause(self, seconds: float) -> None:
+        if self._closed.wait(seconds) or self._downloads.is_over:
+            raise Stopped
+
+    def _open(self) -> bool:
+        info = self._remote.info()
+        if info["type"] == "directory":
+            raise IsADirectoryError(f"{self._remote.url} is a folder")
+        self._stamp = Stamp.of(info)
+        size = self._stamp.size
+        if size is None:
+            self._whole = self._remote.read_all()
+        elif size > BLOCK_BYTES and is_web(self._remote.url):
+            first = self._remote.read_some(0, 1)
+            self._whole = first if len(first) > 1 else None
+        whole = [(0, len(self._whole) if self._whole is not None else size or 0)]
+        with self._downloads.changed:
+            self.ranges = _in_blocks(whole if self._wanted is None else self._wanted)
+        return True
+
+    def _fetch(self, start: int, end: int, is_last: bool) -> bytes:
+        if self._whole is not None:
+            return self._whole[start:end]
+        data = self._remote.read(start, end, self._stamp.size or 0)
+        if is_last and start and Stamp.of(self._remote.info()) != self._stamp:
+            raise DataError(f"{self._remote.url} changed while it was being read")
+        return data
+
+    def _hold(self, size: int) -> None:
+        self.held += size
+        self._downloads.charge(size)
+
+    def request_opening(self) -> None:
+        self._downloads.start(request := _Request(0), self._open)
+        self.opening = request
+
+    def request_block(self) -> None:
+        start, end = self.ranges[0]
+        request = _Request(end - start)
+        self._downloads.start(request, partial(self._fetch, start, end, len(self.ranges) == 1))
+        self.ranges.popleft()
+        self._blocks.append(request)
+        self._hold(request.size)
+
+    def pieces(self) -> Iterator[bytes]:
+        """What is awaited is requested whatever the budget."""
+        downloads = self._downloads
+        with downloads.changed:
+            if self.opening is None:
+                self.request_opening()
+        assert self.opening is not None
+        downloads.wait_for(self.opening)
+        while True:
+            with downloads.changed:
+                if not self._blocks and not self.ranges:
+                    return
+                if not self._blocks:
+                    self.request_block()
+            data = downloads.wait_for(self._blocks[0])
+            with downloads.changed:
+                self._hold(-self._blocks.popleft().size)
+                downloads.schedule()
+            yield data
+
+    def jump(self, size: int) -> int:
+        """Passes over as many whole blocks as fit in `size`, and returns their bytes."""
+        left = size
+        with self._downloads.changed:
+            while self._blocks and self._blocks[0].size <= left:
+                left -= self._blocks[0].size
+                self._hold(-self._blocks.popleft().size)
+            while (
+                not self._blocks and self.ranges and (self.ranges[0][1] - self.ranges[0][0]) <= left
+            ):
+                start, end = self.ranges.popleft()
+                left -= end - start
+        return size - left
+
+    def close(self) -> None:
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        with self._downloads.changed:
+            queue = self._downloads.queues[self._reader]
+            queue.remove(self)
+            if not queue:
+                del self._downloads.queues[self._reader]
+            self._hold(-self.held)
+            self._blocks.clear()
+            self._downloads.schedule()

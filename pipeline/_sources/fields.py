@@ -1,0 +1,133 @@
+"""The leaves that a table's columns become, decided once from a sample of its rows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .. import _checks
+from .._runtime import leaves
+from .._spec import DType, Spec, TensorSpec, as_dtype
+from . import columns
+from .columns import Field, Unfit
+
+#: How much of the data, from its start, decides the dtypes.
+SAMPLE_BYTES = 4 << 20
+_FLOAT64 = np.dtype(np.float64)
+
+
+class Choices(NamedTuple):
+    """The user's, with a nested field named as "outer.inner"."""
+
+    columns: Sequence[str] | None
+    dtypes: Mapping[str, DType]
+    defaults: Mapping[str, Any]
+
+    @classmethod
+    def checked(cls, columns: Any, dtypes: Any, defaults: Any) -> "Choices":
+        for name, given in (("dtypes", dtypes), ("defaults", defaults)):
+            if not isinstance(given, Mapping | None):
+                raise TypeError(f"{name} must be a dict keyed by column, got {given!r}")
+        resolved = {name: as_dtype(dtype) for name, dtype in (dtypes or {}).items()}
+        for name, dtype in resolved.items():
+            if dtype.kind not in "biufOM" or dtype.itemsize > 8 or dtype == "datetime64":
+                raise TypeError(
+                    f"dtypes[{name!r}] must be a number, str, or datetime64[unit]; got {dtype}"
+                )
+        return cls(_checks.names("columns", columns), resolved, dict(defaults or {}))
+
+    def among(self, names: Sequence[str], path: str) -> list[str]:
+        if absent := [name for name in self.columns or () if name not in names]:
+            raise ValueError(f"{path} has no column {absent[0]!r}; it has {list(names)!s:.1000}")
+        return list(self.columns or names)
+
+
+def _own_dtype(kind: Any, name: str) -> DType:
+    if columns.is_text(kind) or pa.types.is_nested(kind):
+        return leaves.STRING
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+        return _FLOAT64
+    if pa.types.is_date(kind):
+        return np.dtype("datetime64[D]")
+    if pa.types.is_timestamp(kind):
+        return np.dtype(f"datetime64[{kind.unit}]")
+    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+        return np.dtype(f"timedelta64[{kind.unit}]")
+    if pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return pa.array([], kind).to_numpy(zero_copy_only=False).dtype  # type: ignore[no-any-return]
+    raise TypeError(f"column {name!r} holds {kind}, which has no dtype; leave it out of columns=")
+
+
+def checked_default(value: Any, dtype: DType, name: str) -> Any:
+    is_text = isinstance(value, str | bytes)
+    if dtype.hasobject and is_text:
+        return leaves.encode(value)
+    try:
+        with np.errstate(all="ignore"):
+            converted = np.array(value, dtype)
+        is_exact = dtype.kind in "fmM" or (not is_text and converted == value)
+        if not dtype.hasobject and not converted.ndim and is_exact:
+            return converted[()]
+    except (TypeError, ValueError, OverflowError):
+        pass
+    held = "text" if dtype.hasobject else dtype
+    raise ValueError(f"{name!r} holds {held}, so its default cannot be {value!r}; see dtypes=")
+
+
+def _leaf(array: Any, field: Field, choices: Choices, nullable: Collection[str]) -> Field:
+    name, default = field.name, choices.defaults.get(field.name)
+    dtype = choices.dtypes.get(name, None)
+    if dtype is None:
+        dtype = _own_dtype(array.type, name)
+        needs_nan = default is None and (array.null_count or name in nullable)
+        if dtype.kind in "biu" and (needs_nan or isinstance(default, float)):
+            dtype = _FLOAT64 if columns.can_cast(array, pa.float64()) else dtype
+    default = None if default is None else checked_default(default, dtype, name)
+    return field._replace(dtype=dtype, default=default)
+
+
+def _fields_in(
+    array: Any, field: Field, sizes: list[Any], choices: Choices, nullable: Collection[str]
+) -> Iterator[Field]:
+    """What no array can hold is left nested, and so is given as JSON text."""
+    array = columns.plain(array)
+    is_text = field.name in choices.dtypes and choices.dtypes[field.name].hasobject
+    if pa.types.is_struct(array.type) and array.type.num_fields and not is_text:
+        for member, child in zip(array.type, array.flatten()):
+            inner = field._replace(path=(*field.path, member.name))
+            yield from _fields_in(child, inner, sizes, choices, nullable)
+        return
+    if columns.is_list(array.type) and len(sizes) < (1 if is_text else leaves.MAX_RANK - 1):
+        try:
+            items, size = columns.items_of(array, sizes, field)
+        except Unfit:
+            pass
+        else:
+            inner = field._replace(shape=(*field.shape, getattr(array.type, "list_size", None)))
+            yield from _fields_in(items, inner, [*sizes, size], choices, nullable)
+            return
+    yield _leaf(array, field, choices, nullable)
+
+
+def fields_of(
+    sample: Mapping[str, Any], choices: Choices, nullable: Collection[str] = ()
+) -> list[Field]:
+    """`sample` has an array for each column. The fields named in `nullable` have nulls past it."""
+    tops = ((array, Field((name,), leaves.STRING)) for name, array in sample.items())
+    fields = [f for array, top in tops for f in _fields_in(array, top, [], choices, nullable)]
+    names = [field.name for field in fields]
+    for argument, given in (("dtypes", choices.dtypes), ("defaults", choices.defaults)):
+        if unknown := [name for name in given if name not in names]:
+            raise ValueError(f"{argument} names {unknown[0]!r}, which is not in {names!s:.1000}")
+    return fields
+
+
+def spec_of(fields: Sequence[Field]) -> Spec:
+    nested: dict[str, Any] = {}
+    for field in fields:
+        holder = nested
+        for name in field.path[:-1]:
+            holder = holder.setdefault(name, {})
+        holder[field.path[-1]] = TensorSpec(field.shape, field.dtype)
+    return Spec.from_signature(nested)

@@ -1,0 +1,194 @@
+"""JSON Lines files, parsed by PyArrow a block at a time, and by Python where that gives up."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from .._errors import DataError, locate
+from .._runtime import scanning
+from . import fields
+from .columns import Column, Field, Parsed, Unfit, column_of, isolating_errors
+from .cutting import Block, Dialect, Records, blocks_of
+from .fields import Choices
+from .json_types import Fitter, members_of, type_of
+from .opening import Opener, Part, whole
+from .streams import Stream
+
+_MOST_SAMPLED_FILES = 16
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.S)
+_STEPS = np.zeros(256, np.int8)
+_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
+
+
+def _is_too_deep(line: bytes, deepest: int) -> bool:
+    if line.count(b"[") + line.count(b"{") <= deepest:
+        return False
+    steps = _STEPS[np.frombuffer(_STRING.sub(b"", line), np.uint8)]
+    return bool(steps[steps != 0].cumsum(dtype=np.int32).max(initial=0) > deepest)
+
+
+def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
+    if _is_too_deep(line, deepest):
+        raise Unfit(f"the JSON is nested deeper than max_depth={deepest}")
+    try:
+        value = json.loads(line.decode())
+    except ValueError as error:
+        where = (
+            f"{error.msg} at column {error.pos + 1}"
+            if isinstance(error, json.JSONDecodeError)
+            else error
+        )
+        raise Unfit(f"the line is not JSON: {where}") from None
+    if type(value) is not dict:
+        raise Unfit(f"the line holds a JSON {type(value).__name__}, and not an object")
+    return value
+
+
+def _blocks(
+    stream: Stream, offset: int, line: int, longest: int
+) -> Iterator[tuple[Records, int, int]]:
+    dialect = Dialect(scanning.newline_of(stream.peek(64 << 10)))
+    stream.skip(offset)
+    for records, *after in blocks_of(stream, dialect, offset, line, longest):
+        yield records.where(~records.is_blank), *after  # type: ignore[misc]
+
+
+class Jsonl(NamedTuple):
+    fields: list[Field]
+    schema: Any
+    wants_all: bool
+    longest: int
+    deepest: int
+
+    @property
+    def settings(self) -> object:
+        return self.fields
+
+    def cut(
+        self, opener: Opener, part: Part, offset: int | None, line: int
+    ) -> Iterator[tuple[Block, int, int]]:
+        left_out: set[str] = set()
+        with opener.open(part) as stream:
+            for records, *after in _blocks(stream, offset or 0, line, self.longest):
+                parse = partial(self._parse, records, opener, part[0], left_out)
+                yield Block(len(records.text), parse), *after  # type: ignore[misc]
+
+    def _quickly(self, records: Records, ignores_others: bool) -> Any:
+        """None unless each line is one object that fits."""
+        text, starts = records.joined(), np.frombuffer(records.text, np.uint8)[records.starts]
+        if not text or not scanning.is_utf8(text) or (starts != ord("{")).any():
+            return None
+        others = "ignore" if ignores_others else "error"
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            table = pyarrow.json.read_json(
+                pa.BufferReader(text),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+                pyarrow.json.ParseOptions(self.schema, unexpected_field_behavior=others),
+            )
+            return table if len(table) == len(starts) else None
+        return None
+
+    def _table_rows(self, table: Any, lines: Any) -> Parsed:
+        def attempt(first: int, end: int) -> list[Column]:
+            return [column_of(table[field.path[0]][first:end], field) for field in self.fields]
+
+        return isolating_errors(attempt, lines)
+
+    def _parse(self, records: Records, opener: Opener, path: str, left_out: set[str]) -> Parsed:
+        if (table := self._quickly(records, not self.wants_all or bool(left_out))) is not None:
+            yield from self._table_rows(table, records.lines)
+            return
+        fitter, others = Fitter(pa.struct(self.schema), ""), set[str]()
+        rows: list[Any] = []
+        for at, line in enumerate(records.each()):
+            try:
+                rows.append(
+                    fitter.fit(_object_in(opener.as_utf8(line, path), self.deepest), others)
+                )
+            except (Unfit, DataError) as problem:
+                yield from self._python_rows(rows, records.lines[at - len(rows) : at])
+                yield int(records.lines[at]), DataError(str(problem))
+                rows = []
+        yield from self._python_rows(rows, records.lines[len(records.lines) - len(rows) :])
+        if self.wants_all and others and not left_out:
+            left_out.update(others)
+            warnings.warn(
+                f"{path} has fields that its first rows lack, which are left out: "
+                f"{sorted(others)!s:.300}; to read one, name it in dtypes=",
+                stacklevel=1,
+            )
+
+    def _python_rows(self, rows: list[Any], lines: Any) -> Parsed:
+        return (
+            self._table_rows(pa.Table.from_pylist(rows, self.schema), lines) if rows else iter(())
+        )
+
+
+def _objects_in(opener: Opener, path: str, longest: int, deepest: int) -> Iterator[tuple[Any, int]]:
+    """Each line's object or its problem, and its size."""
+    with opener.open(whole(path)) as stream:
+        for records, _, _ in _blocks(stream, 0, 0, longest):
+            for line in records.each():
+                try:
+                    yield _object_in(opener.as_utf8(line, path), deepest), len(line)
+                except (Unfit, DataError) as problem:
+                    yield problem, len(line)
+
+
+def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) -> list[Any]:
+    """What is wrong in it is left for the pass to raise, unless nothing is right."""
+    found: list[Any] = []
+    room = fields.SAMPLE_BYTES
+    for number, path in enumerate(paths):
+        if room <= 0 or (found and number >= _MOST_SAMPLED_FILES):
+            break
+        try:
+            with closing(_objects_in(opener, path, longest, deepest)) as lines:  # type: ignore[type-var]
+                for value, size in lines:
+                    found.append(value)
+                    if (room := room - size) <= 0:
+                        break
+        except DataError as problem:
+            found.append(problem)
+    objects = [value for value in found if type(value) is dict]
+    if 2 * len(objects) < len(found) or not any(objects):
+        problem_found = next(
+            (value for value in found if type(value) is not dict), "it has no fields"
+        )
+        raise locate(
+            DataError(f"each line must be one JSON object, but {problem_found}"),
+            "read_jsonl",
+            paths[0],
+        )
+    return objects
+
+
+def sampled_jsonl(
+    opener: Opener, paths: Sequence[str], choices: Choices, longest: int, deepest: int
+) -> Jsonl:
+    with closing(opener):
+        objects = _sample(opener, paths, longest, deepest)
+    members = members_of(objects)
+    # A field that comes only later can be named.
+    members |= {
+        name: []
+        for name in choices.dtypes
+        if name.split(".")[0] not in members and name not in members
+    }
+    names = choices.among(list(members), paths[0])
+    schema = pa.schema({name: type_of(members[name], name, choices.dtypes) for name in names})
+    fitter, rows = Fitter(pa.struct(schema), ""), []
+    for one in objects:
+        with suppress(Unfit):
+            rows.append(fitter.fit(one, set()))
+    table = pa.Table.from_pylist(rows, schema)
+    found = fields.fields_of(dict(zip(names, table.columns)), choices)
+    return Jsonl(found, schema, choices.columns is None, longest, deepest)

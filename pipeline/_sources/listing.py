@@ -1,0 +1,196 @@
+"""Finds files, on disk or at a URL."""
+
+import errno
+import glob
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from .remote import HASTY, Options, Remote, Stamp, in_parallel, is_url, is_web
+
+#: What archivers and notebooks leave behind, besides the hidden files.
+_STRAY = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found")
+_COMPRESSED = (".gz", ".zst", ".zstd", ".zz", ".bz2", ".xz")
+_NUMBERS = re.compile(r"\{(\d+)\.\.(\d+)\}")
+_MOST_NUMBERED = 10_000_000
+
+#: Paths, with the stamp of each URL.
+Found = dict[str, Stamp | None]
+
+
+class FileSet(NamedTuple):
+    paths: Sequence[str]
+    storage_options: Options = None
+    #: Of the URLs among them, as they were when they were listed.
+    stamps: Mapping[str, Stamp] = {}
+
+    def only(self, paths: Sequence[str]) -> "FileSet":
+        return self._replace(paths=paths)
+
+
+def _in_order(found: Mapping[str, Stamp | None]) -> Found:
+    return {path: found[path] for path in sorted(found, key=os.fsencode)}
+
+
+def _file_set(groups: Sequence[Found], options: Options) -> FileSet:
+    stamps = {path: stamp for found in groups for path, stamp in found.items() if stamp}
+    return FileSet([path for found in groups for path in found], options, stamps)
+
+
+def _missing(problem: str, where: str) -> FileNotFoundError:
+    return FileNotFoundError(errno.ENOENT, problem, where)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in _STRAY
+
+
+def _visible(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        kept = [entry for entry in entries if _is_visible(entry.name)]
+    return sorted(kept, key=lambda entry: os.fsencode(entry.name))
+
+
+def _local_files(folder: str, above: frozenset[str]) -> Iterator[str]:
+    real = os.path.realpath(folder)
+    if real in above:  # a link back up the tree
+        return
+    for entry in _visible(folder):
+        yield from _local_files(entry.path, above | {real}) if entry.is_dir() else [entry.path]
+
+
+def _steps(path: str, folder: str) -> list[str]:
+    """The names that lead from the folder down to the path."""
+    names = path.split("/")[folder.rstrip("/").count("/") + 1 :]
+    return list(map(unquote, names)) if is_web(path) else names
+
+
+def files_under(folder: str, options: Options) -> Found:
+    """The visible ones, in the order of a sorted walk."""
+    if not is_url(folder):
+        return dict.fromkeys(_local_files(folder, frozenset()))
+    found = Remote(folder.rstrip("/") + "/", options, HASTY).files_under()
+    steps = {path: _steps(path, folder) for path in found}
+    kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
+    return {p: found[p] for p in sorted(kept, key=lambda p: list(map(os.fsencode, steps[p])))}
+
+
+def _has_suffix(path: str, suffixes: Collection[str]) -> bool:
+    return os.path.splitext(path)[1].lower() in suffixes
+
+
+def _data_under(folder: str, suffixes: Collection[str], options: Options) -> Found:
+    def is_data(path: str) -> bool:
+        plain = os.path.splitext(path)[0] if _has_suffix(path, _COMPRESSED) else path
+        is_own = not any(name.startswith("_") for name in _steps(path, folder))  # as Spark has it
+        return is_own and _has_suffix(plain, suffixes)
+
+    found = {path: stamp for path, stamp in files_under(folder, options).items() if is_data(path)}
+    if not found:
+        raise _missing(f"No {' or '.join(sorted(suffixes))} files in", folder)
+    return found
+
+
+def _numbered(pattern: str) -> list[str]:
+    """`shard-{000..127}.tar`, as a shell would expand it."""
+    if not (span := _NUMBERS.search(pattern)) or os.path.lexists(pattern):
+        return [pattern]
+    numbers, rest = range(int(span[1]), int(span[2]) + 1), _numbered(pattern[span.end() :])
+    if not 0 < numbers.stop - numbers.start <= _MOST_NUMBERED // len(rest):
+        raise ValueError(f"{pattern!r} must number from 1 to {_MOST_NUMBERED} files")
+    start, width = pattern[: span.start()], len(span[1])
+    return [f"{start}{number:0{width}}{end}" for number in numbers for end in rest]
+
+
+def _is_pattern(path: str) -> bool:
+    """A web address may have a query."""
+    return glob.has_magic(path.partition("?")[0] if is_web(path) else path)
+
+
+def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found:
+    found: Mapping[str, Stamp | None]
+    if is_url(pattern) and _is_pattern(pattern):
+        found = Remote(pattern, options, HASTY).matches()
+        hides = not os.path.basename(pattern).startswith(".")
+        found = {p: s for p, s in found.items() if not hides or _is_visible(os.path.basename(p))}
+    elif is_url(pattern):
+        info = {} if pattern.endswith("/") else Remote(pattern, options, HASTY).info()
+        if suffixes and info.get("type", "directory") == "directory":
+            return _data_under(pattern, suffixes, options)
+        found = {pattern: Stamp.of(info)}
+    elif suffixes and os.path.isdir(pattern):
+        return _data_under(pattern, suffixes, options)
+    elif os.path.exists(pattern):
+        found = {pattern: None}
+    else:
+        paths = glob.glob(pattern, recursive=True)
+        found = dict.fromkeys(path for path in paths if not (suffixes and os.path.isdir(path)))
+    if not found:
+        raise _missing(
+            "No file matches" if _is_pattern(pattern) else os.strerror(errno.ENOENT), pattern
+        )
+    return _in_order(found)
+
+
+def matching(
+    patterns: Sequence[str], options: Options = None, suffixes: Collection[str] = ()
+) -> FileSet:
+    """Sorted within each pattern. A local file whose name looks like a pattern matches itself.
+
+    With `suffixes`, a folder stands for the files under it that have one.
+    """
+    single = [one for pattern in patterns for one in _numbered(pattern)]
+    each = in_parallel if any(map(is_url, single)) else lambda f, items: list(map(f, items))
+    return _file_set(each(lambda pattern: _matches(pattern, options, suffixes), single), options)
+
+
+def _classes_in(root: str, options: Options) -> dict[str, Found]:
+    if not is_url(root):
+        above = frozenset([os.path.realpath(root)])
+        folders = (entry for entry in _visible(root) if entry.is_dir())
+        return {e.name: dict.fromkeys(_local_files(e.path, above)) for e in folders}
+    classes: dict[str, Found] = {}
+    for path, stamp in files_under(root, options).items():
+        if len(steps := _steps(path, root)) > 1:
+            classes.setdefault(steps[0], {})[path] = stamp
+    return classes
+
+
+def _roots(pattern: str, options: Options) -> list[str]:
+    if not _is_pattern(pattern) or os.path.exists(pattern):
+        return [pattern]
+    if is_url(pattern):
+        depth = pattern.rstrip("/").count("/") + 1
+        files = Remote(pattern.rstrip("/") + "/*/**", options, HASTY).matches()
+        roots = {"/".join(path.split("/")[:depth]) for path in files}
+    else:
+        roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))
+    if not roots:
+        raise _missing("No folder matches", pattern)
+    return sorted(roots, key=os.fsencode)
+
+
+def labelled(
+    root: str, suffixes: Collection[str], kind: str, wanted: Sequence[str] | None, options: Options
+) -> tuple[FileSet, list[int], list[str]]:
+    """The files, their labels, and the class names: `wanted`, or one for each folder in `root`."""
+    classes: dict[str, Found] = {}
+    for folder in _roots(root, options):
+        for name, found in _classes_in(folder, options).items():
+            classes.setdefault(name, {}).update(found)
+    names = sorted(classes, key=os.fsencode) if wanted is None else list(wanted)
+    # macOS stores an accent apart from its letter.
+    by_form = {normalize("NFC", name): found for name, found in classes.items()}
+    if absent := [name for name in names if normalize("NFC", name) not in by_form]:
+        raise _missing(f"No class folder {absent[0]!r}, among {sorted(classes)!s:.300}, in", root)
+    chosen = (classes.get(name) or by_form[normalize("NFC", name)] for name in names)
+    groups = [{p: s for p, s in found.items() if _has_suffix(p, suffixes)} for found in chosen]
+    if not any(groups):
+        raise _missing(
+            f"No {kind} in the class folders of" if names else "No class folders in", root
+        )
+    labels = [label for label, found in enumerate(groups) for _ in found]
+    return _file_set(groups, options), labels, names

@@ -1,0 +1,146 @@
+"""A file's bytes in order, for Python, and taken out of their compression."""
+
+import importlib
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Self
+
+from .._errors import DataError
+from .._optional import require
+from .._runtime import scanning
+
+PIECE_BYTES = 1 << 20
+
+
+class Stream:
+    """What could be read before a failure is given first, and then every read raises it."""
+
+    closed = False
+
+    def __init__(
+        self,
+        pieces: Iterator[bytes],
+        close: Callable[[], object],
+        jump: Callable[[int], int] = lambda size: 0,
+    ) -> None:
+        """`jump(size)` passes over at most that much without reading it, and says how much."""
+        self._pieces, self._close, self._jump = pieces, close, jump
+        self._held = memoryview(b"")
+        self._failure: Exception | None = None
+
+    @classmethod
+    def of_file(cls, path: str) -> "Stream":
+        file = open(path, "rb")  # noqa: SIM115
+
+        def jump(size: int) -> int:
+            if not file.seekable():
+                return 0
+            start = file.tell()
+            return file.seek(min(start + size, max(start, file.seek(0, 2)))) - start
+
+        return cls(iter(partial(file.read, PIECE_BYTES), b""), file.close, jump)
+
+    def _take(self, size: int) -> list[memoryview]:
+        parts: list[memoryview] = []
+        while size:
+            if not self._held and self._failure is None:
+                try:
+                    self._held = memoryview(next(self._pieces))
+                    continue
+                except StopIteration:
+                    break
+                except Exception as error:
+                    self._failure = error
+            if not self._held:
+                if parts or self._failure is None:
+                    break
+                raise self._failure
+            parts.append(self._held[:size])
+            self._held, size = self._held[size:], size - len(parts[-1])
+        return parts
+
+    def read(self, size: int) -> bytes:
+        return b"".join(self._take(size))
+
+    def read_exactly(self, size: int) -> bytes:
+        data = self.read(size)
+        if len(data) < size:
+            self.skip(1)  # to raise
+        return data
+
+    def read_into(self, memory: memoryview) -> int:
+        done = 0
+        for part in self._take(len(memory)):
+            memory[done : done + len(part)] = part
+            done += len(part)
+        return done
+
+    def peek(self, size: int) -> bytes:
+        if len(self._held) < size:
+            self._held = memoryview(self.read(size) + self._held)
+        return bytes(self._held[:size])
+
+    def skip(self, size: int) -> None:
+        while size:
+            size -= 0 if self._held else self._jump(size)
+            parts = self._take(min(size, len(self._held) or PIECE_BYTES))
+            if size and not parts:
+                raise DataError("the file is truncated")
+            size -= sum(map(len, parts))
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _inflated(stream: Stream) -> Iterator[bytes]:
+    """Gzip or zlib. Members may follow one another, and tape tools pad with zeros."""
+    member, data = None, b""
+    while data := data or stream.read(PIECE_BYTES // 4):
+        if member is None and not (data := data.lstrip(b"\0")):
+            continue
+        member = member or zlib.decompressobj(zlib.MAX_WBITS + 32)
+        yield member.decompress(data, PIECE_BYTES)
+        member, data = (
+            (None, member.unused_data) if member.eof else (member, member.unconsumed_tail)
+        )
+    if member is not None:
+        yield member.flush()
+        if not member.eof:
+            raise EOFError("it is truncated")
+
+
+def _unpacked(stream: Stream, compression: str) -> Iterator[bytes]:
+    file: Any
+    if compression in ("gzip", "zlib"):
+        return _inflated(stream)
+    if compression == "zip":
+        raise DataError("the file is a zip archive, or a spreadsheet; unpack or export it first")
+    if compression == "zstd":
+        arrow = require("pyarrow", "a file compressed with zstd")
+        file = arrow.CompressedInputStream(arrow.PythonFile(stream, "r"), "zstd")
+    else:
+        file = importlib.import_module("bz2" if compression == "bzip2" else "lzma").open(stream)
+    return iter(partial(file.read, PIECE_BYTES), b"")
+
+
+def _reporting_damage(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    try:
+        yield from pieces
+    except Exception as error:
+        if isinstance(error, DataError | MemoryError) or getattr(error, "errno", None):
+            raise
+        raise DataError(f"cannot decompress the file: {error}") from None
+
+
+def decompressed(stream: Stream, contents: int) -> Stream:
+    compression = scanning.compression_of(stream.peek(scanning.SNIFF_BYTES), contents)
+    if compression is None:
+        return stream
+    return Stream(_reporting_damage(_unpacked(stream, compression)), stream.close)

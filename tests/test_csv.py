@@ -1,0 +1,329 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import pickle
+import tracemalloc
+import warnings
+import zlib
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pipeline
+from pipeline import CsvDataset, DataError, read_csv
+from pipeline._sources import cutting, fields
+
+from .helpers import Failure, assert_same, is_native, rows_of
+
+CLEAN = 'id,name,price,count\n007,Zoë,1.5,3\n010,"a, ""b""\nc",-20.25,4\n123,,1000.0,5\n'
+ROWS = [
+    {"id": b"007", "name": "Zoë".encode(), "price": 1.5, "count": 3},
+    {"id": b"010", "name": b'a, "b"\nc', "price": -20.25, "count": 4},
+    {"id": b"123", "name": b"", "price": 1000.0, "count": 5},
+]
+SEMICOLONS = 'id;name;price;count\n007;Zoë;1,5;3\n010;"a, ""b""\nc";-20,25;4\n123;;1000,0;5\n'
+
+
+def with_line_ends(end):
+    return CLEAN.replace("\n", end).replace(f'"{end}c', '"\nc')
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "no last newline": CLEAN[:-1],
+    "crlf": with_line_ends("\r\n"),
+    "cr cr lf": with_line_ends("\r\r\n"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big-endian": "\ufeff".encode("utf-16-be") + CLEAN.encode("utf-16-be"),
+    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "tabs and points": SEMICOLONS.replace(";", "\t").replace("1,5", "1.5").replace("0,", "0."),
+    "pipes": SEMICOLONS.replace(";", "|"),
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "grouped digits": SEMICOLONS.replace("1000,0", "1.000,0"),
+    "grouped digits and points": CLEAN.replace("1000.0", '"1,000.0"'),
+    "title": "Stock, as of today\n" + CLEAN,
+    "title and a gap": "Stock\nMade on 2024-01-02\n\n" + CLEAN,
+    "padded title": "Stock;;;\nMade on;2024;;\n;;;\n" + SEMICOLONS,
+    "comments": "# a, b, c\n" + CLEAN,
+    "empty rows": "\n" + CLEAN.replace("3\n010", '3\n\n,,,\n  \n"","","",""\n010') + ",,,\n\n",
+    "empty columns": with_line_ends(",,\n"),
+    "rows end with a delimiter": with_line_ends(",\n").replace("count,", "count"),
+    "spaces in the header": CLEAN.replace("id,name,price", "id, name ,price "),
+    "spaces round numbers": CLEAN.replace(",1.5,3", ", 1.5 , 3"),
+    "all quoted": CLEAN.replace("007,Zoë,1.5,3", '"007","Zoë","1.5","3"'),
+    "gzip": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
+    "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
+    "zlib": zlib.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    monkeypatch.setattr(fields, "SAMPLE_BYTES", 40)
+
+
+def errors_of(dataset):
+    iterator, found = iter(dataset), []
+    while True:
+        try:
+            next(iterator)
+        except StopIteration:
+            return found
+        except DataError as error:
+            found.append(str(error))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("block_bytes", [1, 1 << 20])
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_table_saved_another_way_gives_the_same_rows(way, block_bytes, write, monkeypatch):
+    monkeypatch.setattr(cutting, "BLOCK_BYTES", block_bytes)
+    assert_same(rows_of(read_csv(write(SAVED_AS[way]))), ROWS)
+
+
+def test_lone_carriage_returns_end_lines(write):
+    assert_same(
+        rows_of(read_csv(write("a,b\r1,x\r2,y\r"))), [{"a": 1, "b": b"x"}, {"a": 2, "b": b"y"}]
+    )
+
+
+def test_windows_1252_is_read_with_a_warning_and_other_encodings_must_be_named(write):
+    path = write(CLEAN.encode("cp1252"))
+    with pytest.warns(UserWarning, match="table.csv is not UTF-8.*Windows-1252"):
+        assert_same(rows_of(read_csv(path)), ROWS)
+    with warnings.catch_warnings(action="error"):
+        assert_same(rows_of(read_csv(path, encoding="cp1252")), ROWS)
+    assert_same(rows_of(read_csv(path, encoding="utf-8")), [Failure("DataError"), *ROWS[1:]])
+    russian = write("a,b\n1,привет\n".encode("cp1251"))
+    assert "encoding=" in errors_of(read_csv(russian))[0]
+    assert next(iter(read_csv(russian, encoding="cp1251")))["b"] == "привет".encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "settled_by", "first"),
+    [
+        ("a;b\n1,234;x\n", "'1,234'.*decimal=", {"decimal": ","}, {"a": 1.234, "b": b"x"}),
+        ("a;b\n1,234;x\n", "'1,234'.*decimal=", {"decimal": "."}, {"a": 1234, "b": b"x"}),
+        ('a,b\n"1,2",x\n', "'1,2'.*dtypes=", {"dtypes": {"a": str}}, {"a": b"1,2", "b": b"x"}),
+        ("a,b;c\nx,y;z\n", "delimiter=", {"delimiter": ";"}, {"a,b": b"x,y", "c": b"z"}),
+        ("1,2\n3,4\n", "only numbers", {"names": ["a", "b"]}, {"a": 1, "b": 2}),
+        ("1,2\n3,4\n", "only numbers", {"header": False}, {"column_0": 1, "column_1": 2}),
+        ("1,2\n3,4\n", "only numbers", {"header": True}, {"1": 3, "2": 4}),
+        ("text\nhi, you\nso, no\n", "skip_lines=", {"delimiter": "\t"}, {"text": b"hi, you"}),
+        ("Pets\nname,kind\nRex,dog\n", "skip_lines=", {"skip_lines": 1}, {"name": b"Rex", "kind": b"dog"}),
+        ("a,b\nr1,1,2\nr2,3,4\n", "header is not clear", {"skip_lines": 1, "names": "r a b".split()}, {"r": b"r1", "a": 1, "b": 2}),
+    ],
+)  # fmt: skip
+def test_an_ambiguous_file_is_refused_until_told(content, cause, settled_by, first, write):
+    with pytest.raises(DataError, match=f"{cause}.*table.csv"):
+        read_csv(write(content))
+    assert_same([next(iter(read_csv(write(content), **settled_by)))], [first])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "-2"], np.int64([1, -2])),
+        (["1", "2.5", "1e3", "-inf", "+4"], np.float64([1, 2.5, 1000, -np.inf, 4])),
+        (["1", "", "NA"], np.float64([1, np.nan, np.nan])),
+        (["true", "FALSE"], np.array([True, False])),
+        (["True", ""], np.float64([1, np.nan])),
+        (["NA", "FR"], [b"NA", b"FR"]),
+        (["0", "01"], [b"0", b"01"]),
+        (["1", "0x1F"], [b"1", b"0x1F"]),
+        (["+4915112345678"], [b"+4915112345678"]),
+        (["1", "18446744073709551616"], [b"1", b"18446744073709551616"]),
+        (["9007199254740993", ""], [b"9007199254740993", b""]),
+        (["01/02/2024", "5%"], [b"01/02/2024", b"5%"]),
+        (["", ""], [b"", b""]),
+    ],
+)
+def test_a_column_gets_a_dtype_that_loses_nothing(cells, expected, write):
+    path = write("k,v\n" + "".join(f"k,{cell}\n" for cell in cells))
+    assert_same([row["v"] for row in read_csv(path)], list(expected))
+
+
+@pytest.mark.parametrize(
+    ("late", "said", "fix"),
+    [
+        ("2.5", "'2.5', which is not int64.*dtypes={'v': float}", {"dtypes": {"v": float}}),
+        ("007", "'007'.*dtypes={'v': str}", {"dtypes": {"v": str}}),
+        ("0x1F", "'0x1F'", {"dtypes": {"v": str}}),
+        ("?", "'[?]'.*na_values=", {"na_values": ["?"], "defaults": {"v": -1}}),
+        ("", "'v' is missing.*defaults=", {"defaults": {"v": -1}}),
+    ],
+)
+def test_a_type_that_changes_past_the_sample_costs_one_row(late, said, fix, write, small_sample):
+    path = write("k,v\n" + "k,1\n" * 30 + f'"a\nb",{late}\n' + "k,3.0\n")
+    assert_same(rows_of(read_csv(path, ["v"])), [{"v": 1}] * 30 + [Failure("DataError"), {"v": 3}])
+    with pytest.raises(DataError, match=f"{said}.*line 32 of .*table.csv"):
+        list(read_csv(path))
+    assert len(list(read_csv(path, **fix))) == 32
+
+
+def test_columns_dtypes_and_defaults(write):
+    path = write("a,b,c,d,e\n1, ?,2024-01-02 03:04:05,007,\n, x,,8,1.5\n")
+    dataset = read_csv(
+        path,
+        ["e", "a", "b", "c", "d"],
+        dtypes={"c": "datetime64[s]", "d": np.uint8, "e": np.float16},
+        defaults={"a": -1, "b": "none"},
+        na_values=["?"],
+    )
+    (batch,) = dataset.batch(2)
+    assert list(batch) == ["e", "a", "b", "c", "d"]
+    expected = {
+        "e": np.float16([np.nan, 1.5]),
+        "a": np.int64([1, -1]),
+        "b": np.array([b"none", b" x"], object),
+        "c": np.array(["2024-01-02T03:04:05", "NaT"], "datetime64[s]"),
+        "d": np.uint8([7, 8]),
+    }
+    assert_same([batch], [expected])
+    assert is_native(dataset.map(lambda row: row["a"] + row["d"]))
+    assert_same(rows_of(pickle.loads(pickle.dumps(dataset))), rows_of(dataset))
+
+
+def test_names_that_repeat_or_are_missing_get_their_own(write):
+    (row,) = read_csv(write(",x,x,x.1\n0,1,2,3\n"))
+    assert row == {"column_0": 0, "x": 1, "x.2": 2, "x.1": 3}
+
+
+def test_files_may_differ_in_order_and_dialect_and_be_empty(write, tmp_path):
+    write("", "0.csv")
+    write("a,b\n1,x\n", "1.csv")
+    write("Title\nb;a\ny;2.5\n", "2.CSV")
+    write("a,b", "3.csv")
+    write(gzip.compress(b"a\tb\n3\tz\n"), "4.tsv.gz")
+    write("a,c\n4,w\n", "5.csv")
+    for stray in ("._1.csv", "_SUCCESS", "notes.md"):
+        write("\0", stray)
+    expected = [{"a": 1.0, "b": b"x"}, {"a": 2.5, "b": b"y"}, {"a": 3.0, "b": b"z"}]
+    assert_same(rows_of(read_csv(tmp_path)), [*expected, Failure("DataError")])
+    assert "no column 'b'" in errors_of(read_csv(tmp_path))[0]
+    write("a,b,c\n4,w,w\n", "5.csv")
+    with pytest.warns(UserWarning, match=r"5.csv has columns .* \['c'\]"):
+        assert len(list(read_csv(tmp_path))) == 4
+
+
+def test_bad_rows_name_their_lines_and_the_rest_are_read(write):
+    path = write('a,b\n1,"x\ny"\n\n2\n3,z\n4,z,z\n5,z\n6,"open\n7,z\n')
+    assert [row["a"] for row in rows_of(read_csv(path)) if isinstance(row, dict)] == [1, 3, 5]
+    short, long, unclosed = errors_of(read_csv(path))
+    assert "got 1" in short and "line 5 of" in short
+    assert "got 3" in long and "line 7 of" in long
+    assert "never closed" in unclosed and "line 9 of" in unclosed
+    with pytest.raises(ZeroDivisionError) as raised:
+        list(read_csv(path).ignore_errors(True).map(lambda row: 1 // int(row["a"] - 3)))
+    assert "line 6 of" in raised.value.__notes__[0]
+
+
+def test_a_record_over_the_limit_is_refused_without_reading_on(write):
+    path = write(gzip.compress(b"a,b\n" + b"1,x\n" * 9 + b'2,"' + b"y\n" * 50_000_000, 1))
+    dataset = read_csv(path, max_line_bytes=1000)
+    tracemalloc.start()
+    (error,) = errors_of(dataset)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "max_line_bytes=1000" in error and "line 11 of" in error
+    assert peak < 20 << 20
+
+
+def test_long_cells_and_wide_headers_are_read(write):
+    text = "word " * 400_000
+    assert [row["b"] for row in read_csv(write(f"a,b\n1,{text}\n2,x\n"))] == [text.encode(), b"x"]
+    names = [f"a long name for the column numbered {at:040}" for at in range(1000)]
+    (row,) = read_csv(write(",".join(names) + "\n" + ",".join(["1"] * 1000)))
+    assert row == dict.fromkeys(names, 1)
+
+
+@pytest.mark.parametrize("kind", ["gzip", "zstd", "xz"])
+def test_a_truncated_archive_is_an_error(kind, write, small_sample):
+    data = ("a,b\n" + "".join(f"{i},{i * i}\n" for i in range(300_000))).encode()
+    packed = {"gzip": gzip.compress, "xz": lambda d: lzma.compress(d, preset=0)}.get(
+        kind, lambda d: pa.compress(d, kind, asbytes=True)
+    )(data)
+    *rows, last = rows_of(read_csv(write(packed[:-200])).batch(1000, drop_remainder=True))
+    assert last == Failure("DataError")
+    assert np.concatenate([row["a"] for row in rows]).tolist() == list(range(1000 * len(rows)))
+
+
+CELLS = st.text(st.sampled_from('ab"\n\r,; é0'), max_size=4)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=8), st.sampled_from([1, 5, 999]))
+def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, block_bytes):
+    csv.writer(text := io.StringIO()).writerows([("k", "a", "b"), *(("k", *row) for row in rows)])
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(text.getvalue().encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cutting, "BLOCK_BYTES", block_bytes)
+        found = list(read_csv(path, ["a", "b"], dtypes={"a": str, "b": str}))
+    assert found == [{"a": a.encode(), "b": b.encode()} for a, b in rows]
+
+
+def test_csv_dataset_gives_tuples_with_defaults(write):
+    path = write('1,x,2.5,u\n,,,\n3,"y,z",?,v\n4,w,1,\n')
+    dataset = CsvDataset(path, [np.int32(9), ["none"], [0.5], bytes], na_value="?")
+    first, third = (np.int32(1), b"x", 2.5, b"u"), (np.int32(3), b"y,z", 0.5, b"v")
+    assert_same(rows_of(dataset), [first, Failure("DataError"), third, Failure("DataError")])
+    assert "column_3 is empty" in errors_of(dataset)[0]
+    chosen = CsvDataset(path, [9, "none"], header=True, exclude_cols=[2, 3])
+    assert_same(rows_of(chosen), [(9, b"none"), (3, b"y,z"), (4, b"w")])
+    assert "4 cells" in errors_of(CsvDataset(path, [0, 0]))[0]
+    each = (
+        pipeline.Dataset.list_files(path)
+        .repeat(2)
+        .interleave(lambda f: CsvDataset(f, [0], select_cols=[0]))
+    )
+    assert is_native(each)
+    assert list(each) == [(1,), (1,), (0,), (0,), (3,), (3,), (4,), (4,)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "said"),
+    [
+        ({"columns": ["z"]}, ValueError, r"no column 'z'.*\['a', 'b'\]"),
+        ({"columns": "a"}, TypeError, "list of strings"),
+        ({"dtypes": {"z": int}}, ValueError, "dtypes names 'z'"),
+        ({"dtypes": {"a": complex}}, TypeError, "complex128"),
+        ({"defaults": {"b": 0}}, ValueError, "'b' holds text"),
+        ({"defaults": {"a": "x"}}, ValueError, "'a' holds int64"),
+        ({"names": ["a"]}, DataError, "2 cells, but there are 1 names"),
+        ({"delimiter": ", "}, ValueError, "one ASCII character"),
+        ({"encoding": "klingon"}, ValueError, "klingon"),
+        ({"shard": (0, 2)}, ValueError, r"at least 2 files.*\.shard\(2, 0\)"),
+        ({"shard": (2, 2)}, ValueError, "index must be at most 1"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, error, said, write):
+    with pytest.raises(error, match=said):
+        read_csv(write("a,b\n1,x\n"), **arguments)
+
+
+def test_what_is_no_table_is_named(write):
+    for content, said in (("", "is empty"), (b"PK\3\4" + bytes(40), "spreadsheet")):
+        with pytest.raises(DataError, match=said):
+            read_csv(write(content))

@@ -1,0 +1,116 @@
+import unicodedata
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from pipeline import DataError, Dataset, audio_folder, image_folder, io, text_folder
+
+from .helpers import Failure, assert_same, counting_python, encoded, picture, rows_of, wav_of
+
+
+def write(root, files):
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+    return root
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+def test_texts_saved_another_way_are_the_same(tmp_path):
+    text = "Zoë\nsaid “hi”\n"
+    saved = [
+        text.replace("\n", end).encode(code)
+        for end in ("\n", "\r\n", "\r")
+        for code in ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+    ]
+    files = {f"pos/{number:02}.TXT": data for number, data in enumerate(saved)}
+    write(
+        tmp_path,
+        files
+        | {"pos/.DS_Store": b"", "pos/Thumbs.db": b"", "README.txt": b"", "neg/empty.txt": b""},
+    )
+    assert list(text_folder(tmp_path)) == [(b"", 0)] + [(text.encode(), 1)] * len(saved)
+    write(tmp_path, {"neg/empty.txt": "привет".encode("cp1251")})
+    with pytest.raises(DataError, match=r"encoding=.*empty\.txt"):
+        list(text_folder(tmp_path))
+    assert list(text_folder(tmp_path, classes=["neg"], encoding="cp1251")) == [
+        ("привет".encode(), 0)
+    ]
+
+
+def test_classes_picks_and_orders_and_a_pattern_joins_folders(tmp_path):
+    apart = unicodedata.normalize("NFD", "café")
+    write(
+        tmp_path,
+        {
+            f"{part}/{name}/x.txt": part.encode()
+            for part in ("a", "b")
+            for name in (apart, "tea", "unsup")
+        },
+    )
+    (tmp_path / "b/tea/again").symlink_to(tmp_path / "b")
+    dataset = text_folder(tmp_path / "*", classes=["tea", "café"])
+    assert list(dataset) == [(b"a", 0), (b"b", 0), (b"a", 1), (b"b", 1)]
+    assert dataset.batch(2).class_names == ["tea", "café"]
+    with pytest.raises(FileNotFoundError, match=r"No class folder 'milk'.*'tea'"):
+        text_folder(tmp_path / "a", classes=["milk"])
+
+
+def test_skip_invalid_keeps_the_length_and_deletes_nothing(tmp_path):
+    pixels = picture(8, 8)
+    good = [
+        encoded(pixels, icc_profile=bytes(200_000)),
+        encoded(pixels, "PNG"),
+        encoded(picture(300, 300), "BMP"),
+    ]
+    bad = [b"", b"<html>", encoded(pixels)[:40]]
+    write(tmp_path, {f"a/{number}.jpg": data for number, data in enumerate(good + bad)})
+    write(tmp_path, {"a/good.WAV": wav_of(b"\0\0"), "a/bad.wav": b"RIFF"})
+    (tmp_path / "a/link.jpg").symlink_to("nowhere")
+    with pytest.warns(UserWarning, match=r"leaves out 4 of 7 files: .*3\.jpg: .*empty") as caught:
+        dataset = image_folder(tmp_path, skip_invalid=True)
+    assert caught[0].filename == __file__
+    assert len(dataset) == 3
+    assert [data for data, _ in dataset] == good
+    assert rows_of(image_folder(tmp_path))[-1] == Failure("FileNotFoundError")
+    with pytest.warns(UserWarning, match=r"bad\.wav"):
+        assert len(audio_folder(tmp_path, skip_invalid=True)) == 1
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_exif_orientation_is_applied_on_request(format, tmp_path):
+    files, expected = [], []
+    for code in range(10):
+        (exif := Image.Exif())[0x112] = code
+        files.append(encoded(picture(6, 9), format, exif=exif))
+        (tmp_path / "image").write_bytes(files[-1])
+        expected.append(np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "image"))))
+    upright = lambda data: io.decode_image(data, apply_exif_orientation=True)  # noqa: E731
+    assert_same(map(upright, files), expected)
+    with counting_python() as calls:
+        assert_same(Dataset.from_tensor_slices(files).map(upright), expected)
+    assert bool(calls) == (format in ("WEBP", "TIFF"))
+    assert format == "TIFF" or io.decode_image(files[6]).shape == (6, 9, 3)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ("format", "bits"), [("PNG", 2), ("PNG", 8), ("BMP", 8), ("GIF", 8), ("TIFF", 8)]
+)
+def test_a_mask_is_read_as_its_indices(format, bits, dtype, tmp_path):
+    indices = np.random.default_rng(0).integers(0, 4, (7, 5), np.uint8)
+    mask = Image.fromarray(indices)
+    mask.putpalette([9, 9, 9, 200, 0, 0, 0, 200, 0, 200, 0, 0])
+    mask.save(tmp_path / "mask", format, bits=bits, optimize=False)
+    files = Dataset.from_tensors((tmp_path / "mask").read_bytes())
+    cropped = files.map(lambda data: io.decode_image(data, dtype=dtype, raw_indices=True)[1:, 2:])
+    assert_same(cropped, [indices[1:, 2:, None].astype(dtype)])
+
+
+def test_an_image_with_no_indices_is_refused_as_a_mask():
+    wide = encoded(np.full((2, 2), 300, np.uint16), "PNG")
+    assert io.decode_png(wide, dtype=np.uint16, raw_indices=True).tolist() == [[[300]] * 2] * 2
+    for data in (wide, *(encoded(picture(4, 4), format) for format in ("PNG", "JPEG", "BMP"))):
+        with pytest.raises(DataError, match=r"raw.indices"):
+            io.decode_image(data, raw_indices=True)
