@@ -44,7 +44,7 @@ def _status_bytes(path: str, *keys: str) -> int:
     return sum(int(line[1]) << 10 for line in lines if line[0] in keys)
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     """This process's peak, and what its workers hold alone now."""
     if not Path("/proc/self/status").exists():
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -79,7 +79,7 @@ def measure(workload: str, name: str, data: Path) -> dict[str, Any]:
         "elements": elements,
         "rate": elements / seconds,
         "cpu_per_element": (_cpu_seconds() - cpu) / elements,
-        "peak_bytes": _peak_bytes(),
+        "peak_bytes": peak_bytes(),
     }
 
 

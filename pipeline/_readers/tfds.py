@@ -68,17 +68,16 @@ def _keys_in(nest: Mapping[str, Any]) -> Any:
 
 def _leaves(folder: str, options: Any, columns: Sequence[str] | None) -> list[Leaf]:
     saved = tfds_folder.read_json(f"{folder}/features.json", options)
-    if not isinstance(saved, dict) or "proto_cls" not in saved:
+    if not isinstance(saved, dict) or "pythonClassName" not in saved:
         raise DataError(
-            f"{folder} has no features.json from TensorFlow Datasets 4.5 or later; "
+            f"{folder} was prepared by an old TensorFlow Datasets, which did not save its features; "
             f"prepare it again, or read it with TFRecordDataset"
         )
-    kind = saved["proto_cls"].rpartition(".")[2].removesuffix("Feature")
-    top = {kind[0].lower() + kind[1:]: saved["content"]}
-    if columns is not None and kind == "FeaturesDict":
-        members = saved["content"]["features"].items()
-        top = {"featuresDict": {"features": {k: v for k, v in members if k in columns}}}
-    found = [leaf for leaf in leaves_of(top, (), ()) if columns is None or leaf.path[0] in columns]
+    if columns is not None and (own := saved.get("featuresDict")):
+        own["features"] = {name: f for name, f in own["features"].items() if name in columns}
+    found = [
+        leaf for leaf in leaves_of(saved, (), ()) if columns is None or leaf.path[0] in columns
+    ]
     if absent := [name for name in columns or () if all(leaf.path[0] != name for leaf in found)]:
         raise ValueError(f"{folder} has no feature {absent[0]!r}")
     return found
