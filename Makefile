@@ -7,6 +7,11 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
 
 JPEG_SOURCES := $(filter-out %/png.c,$(wildcard csrc/codecs/*.c)) \
 	$(addprefix csrc/core/,buffer.c cpu.c error.c platform.c)
+FORMAT_SOURCES := $(wildcard $(addprefix csrc/,formats/*.c kernels/parse_*.c kernels/string*.c)) \
+	$(addprefix csrc/kernels/,decode_wav.c exif.c feature_list.c) csrc/program/kernel.c \
+	$(addprefix csrc/core/,buffer.c column.c cpu.c error.c lines.c lines_avx2.c platform.c view.c)
+SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \
+	-fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ ?= 0 1000000000 1200
 
 .PHONY: demo test test-all test-integration fuzz lint bench clean
@@ -23,14 +28,18 @@ test-all: test test-integration
 test-integration: $(VENV)/built $(VENV)/frameworks
 	$(BIN)/pytest tests/integration
 
-# FUZZ is the first seed, the most files and the most seconds.
-fuzz: build/fuzz-jpeg
-	$< $(FUZZ)
+# FUZZ is the first seed, the most inputs and the most seconds.
+fuzz: build/fuzz-jpeg build/fuzz-formats
+	build/fuzz-jpeg $(FUZZ)
+	build/fuzz-formats $(FUZZ)
 
 build/fuzz-jpeg: tests/fuzz/jpeg.c $(JPEG_SOURCES) $(wildcard csrc/co*/*.h)
 	mkdir -p build
-	$(CC) -std=c11 -O1 -g $(WARNINGS) -fsanitize=address,undefined -fno-sanitize-recover=all \
-		-D_GNU_SOURCE -DPL_WITH_JPEG -Icsrc $< $(JPEG_SOURCES) -ljpeg -lpthread -o $@
+	$(SANITIZING_CC) -DPL_WITH_JPEG $< $(JPEG_SOURCES) -ljpeg -lpthread -o $@
+
+build/fuzz-formats: tests/fuzz/formats.c $(FORMAT_SOURCES) $(wildcard csrc/*/*.h)
+	mkdir -p build
+	$(SANITIZING_CC) -ffunction-sections -Wl,--gc-sections $< $(FORMAT_SOURCES) -lz -lpthread -o $@
 
 lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff check .

@@ -4,17 +4,11 @@
 
 #include "core/cpu.h"
 
-static uint32_t table[8][256];
+/* A step waits for the one before it, so three lanes are done side by side and then joined. */
+enum { LANE_WORDS = 16 };
 
-__attribute__((constructor)) static void fill_table(void) {
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int slice = 0; slice < 8; slice++) {
-            for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0x82F63B78u : 0);
-            table[slice][byte] = crc;
-        }
-    }
-}
+static uint32_t table[8][256];
+static uint32_t past_lane[4][256]; /* what a lane of zeros does to each byte of a CRC */
 
 static inline uint32_t add_word(uint32_t crc, uint64_t word) {
     word ^= crc;
@@ -23,13 +17,44 @@ static inline uint32_t add_word(uint32_t crc, uint64_t word) {
     return crc;
 }
 
+__attribute__((constructor)) static void fill_tables(void) {
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t crc = byte;
+        for (int slice = 0; slice < 8; slice++) {
+            for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0x82F63B78u : 0);
+            table[slice][byte] = crc;
+        }
+    }
+    for (uint32_t i = 0; i < 4 * 256; i++) {
+        uint32_t crc = i % 256 << i / 256 * 8;
+        for (int word = 0; word < LANE_WORDS; word++) crc = add_word(crc, 0);
+        past_lane[i / 256][i % 256] = crc;
+    }
+}
+
+static inline uint32_t joined(uint32_t before, uint32_t lane) {
+    for (int i = 0; i < 4; i++) lane ^= past_lane[i][before >> 8 * i & 255];
+    return lane;
+}
+
+static inline uint64_t word_at(const uint8_t *bytes, size_t index) {
+    uint64_t word;
+    memcpy(&word, bytes + 8 * index, sizeof word);
+    return word;
+}
+
 #define ADD_WORDS(name, STEP) \
     static uint32_t name(uint32_t crc, const uint8_t *bytes, size_t words) { \
-        for (size_t i = 0; i < words; i++) { \
-            uint64_t word; \
-            memcpy(&word, bytes + 8 * i, sizeof word); \
-            crc = (uint32_t)STEP(crc, word); \
+        for (; words >= 3 * LANE_WORDS; words -= 3 * LANE_WORDS, bytes += 8 * 3 * LANE_WORDS) { \
+            uint32_t second = 0, third = 0; \
+            for (size_t i = 0; i < LANE_WORDS; i++) { \
+                crc = (uint32_t)STEP(crc, word_at(bytes, i)); \
+                second = (uint32_t)STEP(second, word_at(bytes, LANE_WORDS + i)); \
+                third = (uint32_t)STEP(third, word_at(bytes, 2 * LANE_WORDS + i)); \
+            } \
+            crc = joined(joined(crc, second), third); \
         } \
+        for (size_t i = 0; i < words; i++) crc = (uint32_t)STEP(crc, word_at(bytes, i)); \
         return crc; \
     }
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/wire.h"
+#include "formats/short_entry.h"
 #include "program/kernel.h"
 
 enum { FEATURE_WORDS = 5, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3, GUESSES = 256 };
@@ -18,10 +18,14 @@ typedef struct {
     size_t name_size;
     int64_t fallback;
     int kind, wanted, itemsize;
+    int single; /* its kind if it has one value, or else 0 */
     int64_t shape[PL_MAX_RANK];
     int64_t unit, room; /* how many values are in the fixed axes, and in one record's result */
-    pl_span found;      /* its Feature message in the current record, or nothing */
-    char *into;
+    char *results;      /* end to end, for each record */
+    /* `found` is its Feature message if `found_in` is the current record's serial. */
+    pl_span found;
+    int64_t found_in, stored_in;
+    pl_short_entry usual; /* for fixed numbers, which are stored as soon as they are found */
 } feature;
 
 typedef struct {
@@ -32,8 +36,9 @@ typedef struct {
     feature *features;
     int *table; /* open addressing over the names; holds index + 1 */
     size_t mask;
-    int guesses[GUESSES]; /* records most often list their features in one order */
-    size_t entries;       /* seen in the current record */
+    feature *guesses[GUESSES]; /* records most often list their features in one order */
+    int64_t serial;            /* of the current record, from 1 */
+    int stored;                /* how many of its features need nothing more */
 } parser;
 
 static inline bool has_name(const feature *f, const void *name, size_t size) {
@@ -49,34 +54,82 @@ static int *entry_for(const parser *p, const void *name, size_t size) {
     }
 }
 
-static inline bool note_entry(parser *p, pl_span entry) {
+static bool note_entry(parser *p, pl_span entry, feature **guess) {
     pl_span key, value;
     if (!pl_read_entry(entry, &key, &value)) return false;
-    int *guess = p->guesses + p->entries++ % GUESSES;
-    if (!*guess || !has_name(p->features + *guess - 1, key.at, pl_span_size(key)))
-        *guess = *entry_for(p, key.at, pl_span_size(key));
-    if (*guess) p->features[*guess - 1].found = value; /* so the last of a name wins */
+    if (!*guess || !has_name(*guess, key.at, pl_span_size(key))) {
+        int index = *entry_for(p, key.at, pl_span_size(key));
+        if (!(*guess = index ? p->features + index - 1 : NULL)) return true;
+    }
+    /* The last of a name wins. */
+    p->stored -= (*guess)->stored_in == p->serial;
+    (*guess)->stored_in = 0;
+    (*guess)->found = value;
+    (*guess)->found_in = p->serial;
     return true;
 }
 
-/* An Example holds Features in field 1, and those hold their entries in field 1. */
-static bool find_features(parser *p, pl_span message, int depth) {
-    for (pl_field field; message.at < message.end;) {
+/* False unless they are just the values that `f` takes. */
+static __attribute__((noinline)) bool store_values(const feature *f, const uint8_t *at, size_t size,
+                                                   int64_t position) {
+    if (f->kind == FLOAT_LIST)
+        return size == 4 * (size_t)f->room && memcpy(f->results + position * f->room * 4, at, size);
+    pl_span values = {at, at + size};
+    for (int64_t i = 0; i < f->room; i++)
+        if (!pl_read_varint(&values, (uint64_t *)f->results + position * f->room + i)) return false;
+    return values.at == values.end;
+}
+
+/* Stores entries for as long as they are short, and are the features that were guessed. */
+static __attribute__((noinline)) size_t store_short_entries(parser *p, pl_span *rest, size_t number,
+                                                            int64_t position) {
+    pl_span message = *rest;
+    int64_t serial = p->serial;
+    int stored = 0;
+    for (feature *f; pl_span_size(message) >= 16 && (f = p->guesses[number % GUESSES]); number++) {
+        size_t size = pl_match_short_entry(&f->usual, message);
+        if (!size) break;
+        const uint8_t *end = message.at + 2 + message.at[1];
+        if (f->single == FLOAT_LIST && size == 4) memcpy(f->results + 4 * position, end - 4, 4);
+        else if (!(f->single == INT64_LIST &&
+                   pl_read_short_varint(end, size, (uint64_t *)f->results + position)) &&
+                 !store_values(f, end - size, size, position))
+            break;
+        stored += f->stored_in != serial;
+        f->stored_in = serial;
+        message.at = end;
+    }
+    p->stored += stored;
+    rest->at = message.at;
+    return number;
+}
+
+/* Features hold their entries in field 1. A `position` of -1 stores nothing. */
+static bool find_entries(parser *p, pl_span message, int64_t position) {
+    pl_field field;
+    for (size_t number = 0;; number++) {
+        if (position >= 0) number = store_short_entries(p, &message, number, position);
+        if (message.at == message.end) return true;
         if (!pl_read_field(&message, &field)) return false;
         if (field.number != 1) continue;
         if (field.wire_type != PL_DELIMITED) return false;
-        if (!(depth ? note_entry(p, field.bytes) : find_features(p, field.bytes, 1))) return false;
+        if (!note_entry(p, field.bytes, p->guesses + number % GUESSES)) return false;
     }
-    return true;
 }
 
-static bool find(parser *p, const pl_item *record) {
+/* An Example holds Features in field 1. */
+static bool find(parser *p, const pl_item *record, int64_t position) {
     pl_span message = pl_span_of(record->data, record->size);
-    for (int i = 0; i < p->call->outputs; i++)
-        p->features[i].found = p->bare ? message : (pl_span){0};
-    p->entries = 0;
-    return p->bare || find_features(p, message, 0) ||
-           pl_error_set(p->call->error, PL_DATA_ERROR, "the record is not a serialized Example");
+    p->serial++;
+    p->stored = 0;
+    if (p->bare) return p->features->found = message, p->features->found_in = p->serial;
+    for (pl_field field; message.at < message.end;)
+        if (!pl_read_field(&message, &field) ||
+            (field.number == 1 &&
+             (field.wire_type != PL_DELIMITED || !find_entries(p, field.bytes, position))))
+            return pl_error_set(p->call->error, PL_DATA_ERROR,
+                                "the record is not a serialized Example");
+    return true;
 }
 
 /* Stores at most `room` values, and returns how many there are, or -1 if the list is malformed. */
@@ -122,7 +175,7 @@ static int64_t refuse(const parser *p, const feature *f, const char *problem) {
 static inline int64_t read_feature(const parser *p, const feature *f, char *into, int64_t room,
                                    pl_buffer *owner) {
     int kind = 0;
-    pl_span list = {0}, message = f->found;
+    pl_span list = {0}, message = f->found_in == p->serial ? f->found : list;
     for (pl_field field; message.at != message.end;) {
         if (!pl_read_field(&message, &field)) return refuse(p, f, "is malformed");
         if (field.number > INT64_LIST || field.wire_type != PL_DELIMITED) continue;
@@ -154,9 +207,9 @@ static bool refuse_count(const parser *p, const feature *f, int64_t count) {
                         f->wanted == OPEN ? "a multiple of " : "", f->unit);
 }
 
-static inline bool extract(const parser *p, feature *f, int64_t row, pl_buffer *owner) {
-    char *into = f->into;
-    f->into += f->room * f->itemsize;
+static inline bool extract(const parser *p, const feature *f, int64_t row, int64_t position,
+                           pl_buffer *owner) {
+    char *into = f->results + position * f->room * f->itemsize;
     int64_t count = read_feature(p, f, into, f->wanted == COUNT ? 0 : f->room, owner);
     if (count == REFUSED) return false;
     if (f->wanted == COUNT) return *(int64_t *)into = count, true;
@@ -169,7 +222,7 @@ static inline bool extract(const parser *p, feature *f, int64_t row, pl_buffer *
 }
 
 static bool measure(parser *p, const pl_item *record, bool is_first) {
-    if (!find(p, record)) return false;
+    if (!find(p, record, -1)) return false;
     for (feature *f = p->features; f < p->features + p->call->outputs; f++) {
         if (f->wanted != OPEN) continue;
         int64_t count = read_feature(p, f, NULL, 0, NULL);
@@ -189,6 +242,13 @@ static bool note_position(const parser *p, int64_t position) {
     return false;
 }
 
+static bool extract_rest(parser *p, const pl_item *record, int64_t row, int64_t position) {
+    int count = p->call->outputs;
+    for (feature *f = p->features; p->stored < count && f < p->features + count; f++)
+        if (f->stored_in != p->serial && !extract(p, f, row, position, record->owner)) return false;
+    return true;
+}
+
 static bool parse(parser *p, int64_t row) {
     pl_call *call = p->call;
     const pl_item *records = pl_input_string(call, 0, row);
@@ -199,14 +259,24 @@ static bool parse(parser *p, int64_t row) {
         feature *f = p->features + i;
         if (p->rank) f->shape[0] = count;
         if (f->wanted == OPEN) f->shape[p->rank] = count ? f->room / PL_MAX(f->unit, 1) : 0;
-        if (!(f->into = pl_output(call, i, row, f->shape))) return false;
+        if (!(f->results = pl_output(call, i, row, f->shape))) return false;
     }
-    for (int64_t i = 0; i < count; i++) {
-        if (!(p->has_open && count == 1) && !find(p, records + i)) return note_position(p, i);
-        for (feature *f = p->features; f < p->features + call->outputs; f++)
-            if (!extract(p, f, row, records[i].owner)) return note_position(p, i);
-    }
+    bool is_found = p->has_open && count == 1;
+    for (int64_t i = 0; i < count; i++)
+        if (!(is_found || find(p, records + i, i)) || !extract_rest(p, records + i, row, i))
+            return note_position(p, i);
     return true;
+}
+
+/* For one record a row and fixed shapes, so that each result is one array for all rows. */
+static void parse_alike(parser *p) {
+    pl_call *call = p->call;
+    for (int i = 0; i < call->outputs; i++)
+        if (!(p->features[i].results = pl_output_all(call, i, p->features[i].shape))) return;
+    PL_EACH_ROW(call, row) {
+        const pl_item *record = pl_input_string(call, 0, row);
+        if (!find(p, record, row) || !extract_rest(p, record, row, row)) pl_give_up(call, row);
+    }
 }
 
 static void describe(parser *p, int index) {
@@ -217,6 +287,9 @@ static void describe(parser *p, int index) {
                    (int)words[3].i, (int)words[4].i,    .itemsize = result->type.itemsize};
     memcpy(f->shape, result->dense.shape, sizeof f->shape);
     f->room = f->unit = pl_count(f->shape, p->rank + (f->wanted == OPEN), result->type.rank);
+    if (f->wanted == FIXED && f->kind != BYTES_LIST)
+        f->usual = pl_short_entry_for(f->name, f->name_size, f->kind);
+    f->single = f->room == 1 ? f->kind : 0;
     p->has_open |= f->wanted == OPEN;
     *entry_for(p, f->name, f->name_size) = index + 1;
 }
@@ -233,8 +306,10 @@ static void parse_rows(pl_call *call, bool bare) {
     }
     p.table = (int *)(p.features + count);
     for (int i = 0; i < call->outputs; i++) describe(&p, i);
-    PL_EACH_ROW(call, row)
-        if (!parse(&p, row)) pl_give_up(call, row);
+    if (!p.rank && !p.has_open) parse_alike(&p);
+    else
+        PL_EACH_ROW(call, row)
+            if (!parse(&p, row)) pl_give_up(call, row);
     free(p.features);
 }
 
