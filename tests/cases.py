@@ -10,13 +10,15 @@ from collections import namedtuple
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import pipeline
 from bench import tfrecords
 from pipeline import AUTOTUNE, Dataset, TensorSpec, TFRecordDataset, image, io
 
 from . import models
-from .helpers import Failure, as_python, write_photo_folder
+from .helpers import Failure, as_python, tar_of, write_photo_folder
 
 Point = namedtuple("Point", "x y")
 TABLE = np.arange(24, dtype=np.float32).reshape(8, 3)
@@ -38,6 +40,13 @@ def write_files(root):
         if number == 2:
             path.write_bytes(gzip.compress(path.read_bytes()))
     (root / "cut.bad").write_bytes((root / "0.rec").read_bytes()[:-2])
+    for number, records in enumerate(FILES):
+        (root / f"{number}.txt").write_bytes(b"".join(record + b"\n" for record in records))
+        (root / f"{number}.tar").write_bytes(tar_of({f"{r.decode()}.x": r for r in records}))
+        table = pa.table({"x": pa.array(records, pa.binary())})
+        pq.write_table(table, root / f"{number}.parquet", row_group_size=2)
+    (root / "0.csv").write_text('a,b\n1,x\n2\n\n3,"y\nz"\n')
+    (root / "1.csv").write_text("b;a\nw;4\n")
     (root / "photos").mkdir()
     write_photo_folder(root / "photos", each=2)
     return root
@@ -159,6 +168,39 @@ CASES = {
         models.shuffle(range(9), 3, seed=1),
     ),
     "records": Case(records, RECORDS),
+    "lines": Case(lambda root: pipeline.TextLineDataset(root / "*.txt"), RECORDS),
+    "lines, named by Python": Case(
+        lambda root: pipeline.TextLineDataset(
+            Dataset.from_generator(lambda: sorted(map(str, root.glob("*.txt"))))
+        ),
+        RECORDS,
+    ),
+    "fixed length, a shard": Case(
+        lambda root: pipeline.FixedLengthRecordDataset(root / "*.txt", 4, shard=(0, 2)),
+        [record + b"\n" for record in FILES[0] + FILES[2]],
+    ),
+    "tar": Case(lambda root: pipeline.read_tar(root).map(lambda row: row["x"]), RECORDS),
+    "parquet, skip, batch": Case(
+        lambda root: pipeline.read_parquet(root).skip(4).batch(4),
+        [{"x": np.array(RECORDS[at : at + 4], object)} for at in (4, 8)],
+    ),
+    "parquet, shuffled, with draws": Case(
+        lambda root: (
+            pipeline.read_parquet(root, shuffle_files=True)
+            .shuffle(3)
+            .map(lambda row: (row, pipeline.random.uniform()))
+        )
+    ),
+    "csv, damaged, repeat": Case(
+        lambda root: pipeline.read_csv(root).repeat(2),
+        [{"a": 1, "b": b"x"}, DATA_ERROR, {"a": 3, "b": b"y\nz"}, {"a": 4, "b": b"w"}] * 2,
+    ),
+    "csv tuples, named by Python": Case(
+        lambda root: pipeline.CsvDataset(
+            Dataset.from_generator(lambda: sorted(map(str, root.glob("*.txt")))), [""]
+        ),
+        [(record,) for record in RECORDS],
+    ),
     "records, damaged": Case(
         lambda root: TFRecordDataset([root / "cut.bad", root / "3.rec"]),
         [*FILES[0][:2], DATA_ERROR, *FILES[3]],

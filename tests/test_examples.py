@@ -66,6 +66,24 @@ def test_a_bad_record_in_a_batch_is_named(record, said):
         io.parse_example([RECORDS[0], record], FEATURES)
 
 
+@pytest.mark.parametrize("name_size", [0, 1, 5, 6, 7, 13, 14, 15, 60, 116, 119, 200])
+def test_what_one_record_teaches_the_parser_never_misleads_it(name_size):
+    """Names that differ in one letter swap places, and values take every size."""
+    names = ["k" * name_size] + ["k" * at + "q" + "k" * (name_size - at - 1) for at in range(name_size)]
+    values = [0, -1, *(2**bits + step for bits in range(7, 63, 7) for step in (-1, 0))]
+    rows = [
+        {name: values[(row + at) % len(values)] for at, name in enumerate(names)}
+        for row in range(2 * len(names) + len(values))
+    ]
+    records = [
+        io.encode_example({names[at // 2 % len(names) * (at % 2)]: 5}) * (at % 3 == 0)
+        + io.encode_example({names[at // 2 % len(names) * (at % 2)]: 0} | row | {"end": "." * 9})
+        for at, row in enumerate(rows)
+    ]
+    parsed = io.parse_example(records, dict.fromkeys(names, io.FixedLenFeature([], np.int64)))
+    assert {name: own.tolist() for name, own in parsed.items()} == {n: [row[n] for row in rows] for n in names}
+
+
 def test_sequence_examples(no_leaks):
     context, lists = {"id": io.FixedLenFeature([], bytes)}, {
         "xy": io.FixedLenSequenceFeature([2], np.float32),

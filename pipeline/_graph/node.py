@@ -22,6 +22,8 @@ class Node:
     name: str | None = None
     #: What `peek_spec` found, once it has looked.
     peeked: Spec | None = None
+    #: False if a reader chose how it reads, so that the user has no argument to change.
+    takes_advice = True
     #: Of the labels that it gives, if they have names.
     class_names: Sequence[str] | None = None
 

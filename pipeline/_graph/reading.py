@@ -65,6 +65,7 @@ class Records(Reader):
         super().__init__(names, kind, element, access)
         self.framing, self.settings, self.longest = framing, settings, longest
         self.counts_lines = framing is records.line_framing
+        self.takes_advice = framing is not records.tar_framing
 
     def contents(self) -> object:
         return digest_value([self.settings, self.access.encoding]) if self.settings else None

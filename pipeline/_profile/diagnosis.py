@@ -11,6 +11,7 @@ from .._graph.interleave import DEFAULT_CYCLE_LENGTH
 from .._graph.maps import Filter
 from .._plan.budgets import WIDEST_PYTHON
 from .._runtime.ahead import ReadAhead
+from .._runtime.blocks import Blocks
 from .._runtime.interleave import Interleave
 from .._runtime.map import Map
 from .._runtime.records import Records
@@ -113,8 +114,8 @@ def _parallel_reads(stage: Stage, feed: Feed) -> Iterator[Advice]:
         if stage.cycle == 1:
             text = f"Make {stage.label} an interleave with num_parallel_calls=AUTOTUNE"
             text += ", which changes the order"
-        is_due = any(other.is_python or other.kind is Records for other in stage.walk())
-    if is_due and stage.node is not None:
+        is_due = any(other.is_python or other.kind in (Records, Blocks) for other in stage.walk())
+    if is_due and stage.node is not None and stage.node.takes_advice:
         yield Advice("parallel reads", stage, text, seconds_saved(feed, changes))
 
 

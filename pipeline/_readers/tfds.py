@@ -32,7 +32,7 @@ def _read_part(options: Any, *part: Any) -> Dataset:
     node = Records(
         "TFRecordDataset", Access(options), tfrecord_framing, (), MAX_RECORD_BYTES, names
     )
-    node.reads_parts = True
+    node.reads_parts, node.takes_advice = True, False
     return _dataset(node)
 
 
@@ -49,6 +49,7 @@ def _share(
     names, own = run_of(parts, files, index, count, "examples")
     read = partial(_read_part, files.storage_options)
     records = Interleave(shuffled(names, shuffles), read, cycle, _BLOCK, None, "read_tfds")
+    records.takes_advice = False
     examples = Map(
         Counted(records, sum(part[2] for part in own)), decode, part_of="decode features"
     )
