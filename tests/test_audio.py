@@ -23,8 +23,13 @@ PLAIN = ENCODED["16 bits"]
 ENCODED |= {
     "from a pipe": PLAIN[:4] + b"\xff" * 4 + PLAIN[8:40] + b"\xff" * 4 + PLAIN[44:],
     "with no sizes": PLAIN[:4] + bytes(4) + PLAIN[8:40] + bytes(4) + PLAIN[44:],
-    "rf64": b"RF64\xff\xff\xff\xffWAVEds64" + struct.pack("<I3Q", 24, 0, 12, 3) + PLAIN[12:40] + b"\xff" * 4 + PLAIN[44:] + b"LIST\0\0\0\0",
-}  # fmt: skip
+    "rf64": b"RF64\xff\xff\xff\xffWAVEds64"
+    + struct.pack("<I3Q", 24, 0, 12, 3)
+    + PLAIN[12:40]
+    + b"\xff" * 4
+    + PLAIN[44:]
+    + b"LIST\0\0\0\0",
+}
 
 
 @pytest.mark.parametrize("way", ENCODED)
@@ -41,8 +46,12 @@ def test_channels_and_samples_are_cut_or_filled():
 
 
 @pytest.mark.parametrize(
-    ("encoding", "levels"), [(7, {0: -32124, 0x7F: 0, 0x80: 32124, 0xFE: 8}), (6, {0x55: -8, 0xD5: 8, 0xAA: 32256, 0: -5504})]
-)  # fmt: skip
+    ("encoding", "levels"),
+    [
+        (7, {0: -32124, 0x7F: 0, 0x80: 32124, 0xFE: 8}),
+        (6, {0x55: -8, 0xD5: 8, 0xAA: 32256, 0: -5504}),
+    ],
+)
 def test_telephone_codes(encoding, levels):
     decoded = audio.decode_wav(wav_of(bytes(levels), 8, encoding=encoding)).audio[:, 0]
     assert (decoded * 2**15).tolist() == list(levels.values())

@@ -127,14 +127,29 @@ def test_windows_1252_is_read_with_a_warning_and_other_encodings_must_be_named(w
         ("a;b\n1,234;x\n", "'1,234'.*decimal=", {"decimal": "."}, {"a": 1234, "b": b"x"}),
         ('a,b\n"1,2",x\n', "'1,2'.*dtypes=", {"dtypes": {"a": str}}, {"a": b"1,2", "b": b"x"}),
         ("a,b;c\nx,y;z\n", "delimiter=", {"delimiter": ";"}, {"a,b": b"x,y", "c": b"z"}),
-        ("1,2\n3,4\n", "only numbers", {"names": ["a", "b"]}, {"a": 1, "b": 2}),
-        ("1,2\n3,4\n", "only numbers", {"header": False}, {"column_0": 1, "column_1": 2}),
-        ("1,2\n3,4\n", "only numbers", {"header": True}, {"1": 3, "2": 4}),
+        ("1,2\n3,4\n", "may not be a header", {"names": ["a", "b"]}, {"a": 1, "b": 2}),
+        ("1,2\n3,4\n", "may not be a header", {"header": False}, {"column_0": 1, "column_1": 2}),
+        ("1,2\n3,4\n", "may not be a header", {"header": True}, {"1": 3, "2": 4}),
         ("text\nhi, you\nso, no\n", "skip_lines=", {"delimiter": "\t"}, {"text": b"hi, you"}),
-        ("Pets\nname,kind\nRex,dog\n", "skip_lines=", {"skip_lines": 1}, {"name": b"Rex", "kind": b"dog"}),
-        ("a,b\nr1,1,2\nr2,3,4\n", "header is not clear", {"skip_lines": 1, "names": "r a b".split()}, {"r": b"r1", "a": 1, "b": 2}),
+        (
+            "Pets\nname,kind\nRex,dog\n",
+            "skip_lines=",
+            {"skip_lines": 1},
+            {"name": b"Rex", "kind": b"dog"},
+        ),
+        ("a;b\n1.234;x\n", "'1.234'.*decimal=", {"decimal": ","}, {"a": 1234, "b": b"x"}),
+        ("a;b\n24.12;1,5\n", "'1,5'.*decimal=", {"decimal": ","}, {"a": b"24.12", "b": 1.5}),
+        ("a.jpg,0\nb.jpg,1\n", "header=False", {"names": ["a", "b"]}, {"a": b"a.jpg", "b": 0}),
+        (
+            "1,5;2,5\n3,5;4,5\n",
+            "delimiter=",
+            {"delimiter": ";", "names": ["a", "b"]},
+            {"a": 1.5, "b": 2.5},
+        ),
+        ("kinds\nA|B|C\nB|C|D\n", "delimiter=", {"delimiter": ","}, {"kinds": b"A|B|C"}),
+        ("a,,\nx,y,z\nx,y,z\n", "skip_lines=", {"skip_lines": 0, "columns": ["a"]}, {"a": b"x"}),
     ],
-)  # fmt: skip
+)
 def test_an_ambiguous_file_is_refused_until_told(content, cause, settled_by, first, write):
     with pytest.raises(DataError, match=f"{cause}.*table.csv"):
         read_csv(write(content))
@@ -231,8 +246,8 @@ def test_bad_rows_name_their_lines_and_the_rest_are_read(write):
     path = write('a,b\n1,"x\ny"\n\n2\n3,z\n4,z,z\n5,z\n6,"open\n7,z\n')
     assert [row["a"] for row in rows_of(read_csv(path)) if isinstance(row, dict)] == [1, 3, 5]
     short, long, unclosed = errors_of(read_csv(path))
-    assert "got 1" in short and "line 5 of" in short
-    assert "got 3" in long and "line 7 of" in long
+    assert "has 1 cells" in short and "line 5 of" in short
+    assert "has 3 cells" in long and "line 7 of" in long
     assert "never closed" in unclosed and "line 9 of" in unclosed
     with pytest.raises(ZeroDivisionError) as raised:
         list(read_csv(path).ignore_errors(True).map(lambda row: 1 // int(row["a"] - 3)))
@@ -327,3 +342,82 @@ def test_what_is_no_table_is_named(write):
     for content, said in (("", "is empty"), (b"PK\3\4" + bytes(40), "spreadsheet")):
         with pytest.raises(DataError, match=said):
             read_csv(write(content))
+
+
+@pytest.mark.parametrize(
+    ("content", "count", "first"),
+    [
+        (
+            "a,b,,\n" + "x,y,,\n" * 9 + "x,y,,note\n" + "x,y,,\n",
+            11,
+            {"a": b"x", "b": b"y", "column_3": b""},
+        ),
+        ("a,b\nr1,1,2\nr2,3,4\n", 2, {"column_0": b"r1", "a": 1, "b": 2}),
+        (",column_0\n0,x\n", 1, {"column_0.1": 0, "column_0": b"x"}),
+        (",0,1\n0,5,6\n", 1, {"column_0": 0, "0": 5, "1": 6}),
+        ("land,2019,2020\nx,1,2\n", 1, {"land": b"x", "2019": 1, "2020": 2}),
+        ("# made by x, 2\na,b\n1,2\n", 1, {"a": 1, "b": 2}),
+        ('a, b, c\n1, x y, "p, q"\n', 1, {"a": 1, "b": b"x y", "c": b"p, q"}),
+        ("a, b\tc\nx, y\tz\n", 1, {"a, b": b"x, y", "c": b"z"}),
+        ('a\n1.5\n""\n\n3\n', 3, {"a": 1.5}),
+        ("a,b\nx,101 202\n", 1, {"a": b"x", "b": b"101 202"}),
+        ("a;b\nx;1 234,5\n", 1, {"a": b"x", "b": 1234.5}),
+        ("a,b\n\\N,x\n1,y\n", 2, {"a": np.nan, "b": b"x"}),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_no_row_or_column_is_taken_for_something_else(content, count, first, write):
+    rows = list(read_csv(write(content)))
+    assert_same([len(rows), rows[0]], [count, first])
+
+
+def test_stray_quotes_are_an_error_that_names_the_fix(write):
+    path = write('id\ttext\n1\t"Hello\n2\tfine\n3\t"So" said\n4\tok\n')
+    assert_same(rows_of(read_csv(path)), [Failure("DataError"), {"id": 4, "text": b"ok"}])
+    assert "quote=None" in errors_of(read_csv(path))[0]
+    assert [row["text"] for row in read_csv(path, quote=None)] == [
+        b'"Hello',
+        b"fine",
+        b'"So" said',
+        b"ok",
+    ]
+
+
+@pytest.mark.parametrize("cells", [["mm", "1.5", "2"], ["1"] * 20 + ["#DIV/0!"]])
+def test_a_few_words_among_numbers_are_warned_of(cells, write):
+    with pytest.warns(UserWarning, match="'v' is read as text.*(mm|DIV)") as caught:
+        read_csv(write("v\n" + "\n".join(cells)))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("late", ["1,250", "12.000", "1,5"])
+def test_a_late_separator_is_not_guessed_at(late, write, small_sample):
+    path = write("k;v\n" + "k;1\n" * 30 + f"k;{late}\n")
+    (error,) = errors_of(read_csv(path))
+    assert "line 32" in error and "dtypes={'v': float}" in error
+    assert len(list(read_csv(path, dtypes={"v": float}, decimal=","))) == 31
+
+
+def test_declared_dtypes_take_what_they_can_hold(write):
+    path = write(
+        "a,b,c\nTrue,1,2024-01-02T03:00:00Z\n,0,2024-01-02T03:00:00+01:00\nFalse,1,2024-01-02\n"
+    )
+    (batch,) = read_csv(path, dtypes={"a": float, "b": bool, "c": "datetime64[s]"}).batch(3)
+    times = np.array(["2024-01-02T03", "2024-01-02T02", "2024-01-02"], "datetime64[s]")
+    assert_same([batch], [{"a": np.float64([1, np.nan, 0]), "b": np.bool_([1, 0, 1]), "c": times}])
+
+
+def test_many_bad_rows_cost_few_calls_of_the_parser(write, monkeypatch):
+    path = write("a,b\n" + "1,x\n1.5,x\n300,x\n2\n" * 500)
+    dataset, calls, parse = read_csv(path, dtypes={"a": np.int8}), [], pa.csv.read_csv
+    monkeypatch.setattr(pa.csv, "read_csv", lambda *given: calls.append(1) or parse(*given))
+    assert_same(rows_of(dataset), [{"a": np.int8(1), "b": b"x"}, *[Failure("DataError")] * 3] * 500)
+    assert len(calls) < 10
+
+
+def test_csv_dataset_guesses_nothing(write):
+    assert rows_of(CsvDataset(write("1,250;2"), [0.0, 0], field_delim=";")) == [
+        Failure("DataError")
+    ]
+    assert list(CsvDataset(write(",\n1, x\n"), [0, ""], header=True)) == [(1, b" x")]
+    assert list(CsvDataset(write(f'"{"x" * 200_000}",1'), ["", 0])) == [(b"x" * 200_000, 1)]

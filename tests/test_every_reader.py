@@ -29,7 +29,8 @@ def in_any_order(rows):
 def test_it_is_native_leaks_nothing_and_can_be_pickled(read, files, no_leaks):
     dataset = read(files)
     assert is_native(dataset)
-    assert len(rows := list(dataset)) >= 6
+    rows = list(dataset)
+    assert len(rows) >= 6
     assert dataset.cardinality() in (len(rows), pipeline.UNKNOWN_CARDINALITY)
     assert_same(pull(iter(dataset), 2), rows[:2])
     assert_same(pickle.loads(pickle.dumps(dataset)).repeat(2), rows * 2)

@@ -69,7 +69,9 @@ def test_a_bad_record_in_a_batch_is_named(record, said):
 @pytest.mark.parametrize("name_size", [0, 1, 5, 6, 7, 13, 14, 15, 60, 116, 119, 200])
 def test_what_one_record_teaches_the_parser_never_misleads_it(name_size):
     """Names that differ in one letter swap places, and values take every size."""
-    names = ["k" * name_size] + ["k" * at + "q" + "k" * (name_size - at - 1) for at in range(name_size)]
+    names = ["k" * name_size] + [
+        "k" * at + "q" + "k" * (name_size - at - 1) for at in range(name_size)
+    ]
     values = [0, -1, *(2**bits + step for bits in range(7, 63, 7) for step in (-1, 0))]
     rows = [
         {name: values[(row + at) % len(values)] for at, name in enumerate(names)}
@@ -81,7 +83,9 @@ def test_what_one_record_teaches_the_parser_never_misleads_it(name_size):
         for at, row in enumerate(rows)
     ]
     parsed = io.parse_example(records, dict.fromkeys(names, io.FixedLenFeature([], np.int64)))
-    assert {name: own.tolist() for name, own in parsed.items()} == {n: [row[n] for row in rows] for n in names}
+    assert {name: own.tolist() for name, own in parsed.items()} == {
+        n: [row[n] for row in rows] for n in names
+    }
 
 
 def test_sequence_examples(no_leaks):
@@ -138,6 +142,7 @@ def test_a_tensor_that_is_not_as_expected_is_refused():
     ("arguments", "expected"),
     [
         ((np.uint16,), np.uint16([0x0201, 0x0403])),
+        ((">i2",), np.int16([0x0102, 0x0304])),
         ((np.int16, False), np.int16([0x0102, 0x0304])),
         ((np.uint8, True, 6), np.uint8([1, 2, 3, 4, 0, 0])),
         ((np.uint16, True, 2), np.uint16([0x0201])),
@@ -166,6 +171,7 @@ def test_decode_raw(arguments, expected):
         (1j, "real numbers or strings"),
         ([1, "a"], "one shape"),
         (2**63, "int64 cannot"),
+        ([2**63, -1], "int64 cannot"),
         (1e300, "float32 cannot"),
     ],
 )

@@ -99,7 +99,9 @@ def test_a_value_that_its_dtype_cannot_hold_costs_one_row(write, tmp_path):
         tmp_path / "rows", dtypes={"a": np.int8}
     )
     assert_same(rows_of(dataset), [{"a": np.int8(1)}, Failure("DataError"), {"a": np.int8(3)}])
-    with pytest.raises(DataError, match=r"'a' cannot be int8.*300.*(line 2|record 1) of .*rows"):
+    with pytest.raises(
+        DataError, match=r"'a' has 300, which int8 cannot hold.*(line 2|record 1) of .*rows"
+    ):
         list(dataset)
 
 
@@ -152,7 +154,7 @@ def test_a_bad_json_line_is_named_and_costs_only_itself(line, said, tmp_path, mo
 def test_a_json_field_that_comes_late_is_warned_of_and_can_be_named(tmp_path, monkeypatch):
     monkeypatch.setattr(fields, "SAMPLE_BYTES", 1)
     write_jsonl(tmp_path / "rows", [{"a": 1}, {"a": 2, "b": 5}])
-    with pytest.warns(UserWarning, match=r"left out: \['b'\]"):
+    with pytest.warns(UserWarning, match=r"\['b'\].*left out"):
         assert list(read_jsonl(tmp_path / "rows")) == [{"a": 1}, {"a": 2}]
     named = read_jsonl(tmp_path / "rows", dtypes={"b": int}, defaults={"b": 0})
     assert list(named) == [{"a": 1, "b": 0}, {"a": 2, "b": 5}]
@@ -185,7 +187,8 @@ def test_a_json_line_over_the_limit_is_refused(tmp_path):
         (pa.array([5, None], pa.timestamp("ms", "Asia/Tokyo")), np.array([5, "NaT"], "M8[ms]")),
         (pa.array([5, 6], pa.time32("ms")), np.array([5, 6], "m8[ms]")),
         (pa.array([5, 6], pa.duration("us")), np.array([5, 6], "m8[us]")),
-        (pa.array([None, None]), np.float64([np.nan, np.nan])),
+        (pa.array([None, None]), [b"", b""]),
+        (pa.array([2**60 + 1], pa.decimal128(38, 0)), np.int64([2**60 + 1])),
         (pa.array([[1, 2], [3, 4]], pa.list_(pa.int8(), 2)), np.int8([[1, 2], [3, 4]])),
         (pa.array([[1], []], pa.large_list(pa.int8())), [np.int8([1]), np.int8([])]),
         (
@@ -228,7 +231,7 @@ def test_a_null_in_any_parquet_file_is_foreseen(tmp_path):
 def test_parquet_files_that_disagree_or_are_damaged_are_named(tmp_path):
     write_parquet(tmp_path / "0.parquet", [{"a": 1, "b": 2}])
     write_parquet(tmp_path / "1.parquet", [{"a": 1, "b": [2]}])
-    with pytest.raises(DataError, match=r"no column 'b' of int64.*1\.parquet"):
+    with pytest.raises(DataError, match=r"1\.parquet differs.*Field b"):
         read_parquet(tmp_path)
     dataset = read_parquet(tmp_path, ["a"])
     write_parquet(tmp_path / "0.parquet", [{"a": 1}] * 2)
@@ -243,3 +246,55 @@ def test_parquet_files_that_disagree_or_are_damaged_are_named(tmp_path):
     (tmp_path / "0.parquet").write_bytes(data)
     with pytest.raises(DataError, match=r"CRC.*0\.parquet"):
         list(read_parquet(tmp_path / "0.parquet"))
+
+
+@either_format
+def test_the_advice_for_lists_that_turn_ragged_works(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(fields, "SAMPLE_BYTES", 1)
+    even, ragged = {"m": [{"calls": [{"id": 1}]}]}, {"m": [{"calls": []}, {"calls": [{"id": 2}]}]}
+    read, paths = write(tmp_path / "0", [even]), [tmp_path / "0", tmp_path / "1"]
+    write(tmp_path / "1", [even, ragged, even])
+    assert [type(row) for row in rows_of(read(paths))] == [dict, dict, Failure, dict]
+    with pytest.raises(DataError, match=r"dtypes=\{'m.calls': str\}"):
+        list(read(paths))
+    rows = list(read(paths, dtypes={"m.calls": str}))
+    assert rows[2]["m"]["calls"].tolist() == [b"[]", b'[{"id": 2}]']
+
+
+def test_json_dtypes_are_checked_and_reach_late_fields(tmp_path, monkeypatch):
+    monkeypatch.setattr(fields, "SAMPLE_BYTES", 1)
+    write_jsonl(
+        path := tmp_path / "rows",
+        [{"f": 1, "t": [1], "m": {"a": 1}}, {"f": 0, "t": 2, "m": {"a": 1, "b": 2}}],
+    )
+    dataset = read_jsonl(path, dtypes={"f": bool, "t": str, "m.b": int}, defaults={"m.b": -1})
+    assert_same(list(dataset)[1:], [{"f": False, "t": strings(b"2"), "m": {"a": 1, "b": 2}}])
+    with pytest.raises(ValueError, match="dtypes names 'lable'"):
+        read_jsonl(path, dtypes={"lable": float})
+
+
+def test_parquet_files_with_other_columns_and_widths_are_unified(tmp_path):
+    first = {
+        "a": pa.array([1], pa.int32()),
+        "path": [None],
+        "at": pa.array([1], pa.timestamp("ms")),
+    }
+    second = {"a": [2**40], "path": ["01"], "at": pa.array([1], pa.timestamp("us")), "new": [3]}
+    for folder, columns in (("run=1/label=0/kind=a%20b", first), ("run=1/label=1/kind=c", second)):
+        (tmp_path / folder).mkdir(parents=True)
+        pq.write_table(pa.table(columns), tmp_path / folder / "part.parquet")
+    expected = {
+        "a": np.int64([1, 2**40]),
+        "path": strings(b"", b"01"),
+        "at": np.array([1000, 1], "M8[us]"),
+        "new": np.float64([np.nan, 3]),
+        "label": np.int64([0, 1]),
+        "kind": strings(b"a b", b"c"),
+    }
+    assert_same(read_parquet(tmp_path).batch(2), [expected])
+    assert list(read_parquet(tmp_path, ["run", "new"], defaults={"new": 0})) == [
+        {"run": 1, "new": 0},
+        {"run": 1, "new": 3},
+    ]
+    with pytest.raises(ValueError, match=r"no column 'z'.*'path'"):
+        read_parquet(tmp_path, ["z"])

@@ -160,7 +160,7 @@ def test_stages_after_a_download_stay_native(files):
 
 def test_a_saved_dataset_loads_over_http_but_cannot_be_written_there(server, tmp_path):
     Dataset.range(5).save(tmp_path / "saved")
-    assert list(Dataset.load(f"{server.url}/saved").global_shuffle().batch(5))[0].sum() == 10
+    assert sum(Dataset.load(f"{server.url}/saved").global_shuffle()) == 10
     with pytest.raises(OSError, match="Read-only"):
         Dataset.range(5).save(f"{server.url}/other")
 
@@ -184,3 +184,37 @@ def test_neither_closing_nor_exit_waits_for_a_stalled_server(server):
         assert run_script(script, f"{server.url}/lines.txt") == (0, "interrupted\n" * 2, "")
     finally:
         stalled.set()
+
+
+def test_a_small_file_that_is_replaced_after_its_size_was_asked_is_not_cut(server, tmp_path):
+    (tmp_path / "small").write_text("old")
+    dataset = TextLineDataset(f"{server.url}/small")
+
+    def replace(method, *_):
+        if method == "GET":
+            (tmp_path / "small").write_text("longer")
+
+    server.behaviour.refuses = replace
+    assert rows_of(dataset) == [Failure("DataError")]
+
+
+def test_a_server_without_ranges_is_asked_for_one_large_file_at_a_time(server):
+    server.behaviour.has_ranges = False
+    with iter(configured(TextLineDataset([f"{server.url}/lines.txt"] * 9), chunk_rows=1)) as lines:
+        next(lines)
+        wait_until(lambda: not any("download" in thread.name for thread in threading.enumerate()))
+    assert len(server.behaviour.served) == 1
+
+
+def test_a_forked_child_reads_and_leaves_the_parents_connections_alone(server):
+    script = """
+        import gc, os, sys, pipeline
+        lines = pipeline.TextLineDataset([sys.argv[1]] * 20)
+        count = len(list(lines))
+        for _ in range(2):
+            if not (child := os.fork()):
+                gc.collect()
+                sys.exit(len(list(lines)) != count)
+            print(os.waitpid(child, 0)[1], len(list(lines)) == count, flush=True)
+    """
+    assert run_script(script, f"{server.url}/lines.txt")[:2] == (0, "0 True\n" * 2)

@@ -1,9 +1,12 @@
 """Lines, fixed-length records and tar files."""
 
+import bz2
 import gzip
+import lzma
 import os
 import tarfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +15,7 @@ import pytest
 import pipeline
 from pipeline import DataError, FixedLengthRecordDataset, TextLineDataset, TFRecordDataset, read_tar
 
-from .helpers import Failure, assert_same, is_native, rows_of, tar_of
+from .helpers import Failure, assert_same, is_native, rows_of, run_script, tar_of
 
 TEXT = "HK, one\n\nzwölf €\n" + "x" * 300_000 + "\nlast"
 LINES = TEXT.encode().split(b"\n")
@@ -48,7 +51,7 @@ def test_text_that_starts_as_an_archive_does_is_text(start, tmp_path):
 
 
 def test_an_encoding_is_named_or_asked_for(tmp_path):
-    (path := tmp_path / "text").write_bytes("a\nпривет\nb\n".encode("cp1251"))
+    (path := tmp_path / "text").write_bytes(b"a\n%s\nb\n" % "привет".encode("cp1251"))
     assert rows_of(TextLineDataset(path)) == [b"a", Failure("DataError"), b"b"]
     with pytest.raises(DataError, match=r"not UTF-8.*encoding=.*line 2 of .*text"):
         list(TextLineDataset(path))
@@ -181,9 +184,48 @@ def test_a_damaged_tar_gives_its_whole_samples_and_then_an_error(tmp_path):
             Failure("DataError"),
         ]
         assert len(rows_of(read_tar(tmp_path))) == 2
+    (tmp_path / "0.tar").write_bytes(whole[:1024])
+    with pytest.raises(DataError, match="lacks a tar file's end"):
+        list(read_tar(tmp_path, ["x"]))
     (tmp_path / "0.tar").write_bytes(whole)
     with pytest.raises(DataError, match="600 bytes is over max_record_bytes=5"):
         list(read_tar(tmp_path, max_record_bytes=5))
     (tmp_path / "0.tar").write_bytes(b"text" * 500)
     with pytest.raises(DataError, match=r"not a sound tar file.*0\.tar"):
         read_tar(tmp_path)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_every_member_of_an_archive_is_read_or_is_an_error(pack, tmp_path):
+    member = pack(b"line\n" * 99_999)
+    # An encoding sends gzip through Python too.
+    read = lambda: rows_of(TextLineDataset(tmp_path / "text", encoding="ascii").batch(99_999))  # noqa: E731
+    (tmp_path / "text").write_bytes(member + bytes(4) + member)
+    assert list(map(len, read())) == [99_999] * 2
+    for damaged in (b"!" + member[1:], member[:-9]):
+        (tmp_path / "text").write_bytes(member + damaged)
+        assert len(read()[0]) == 99_999
+        assert any(type(row) is Failure for row in read())
+
+
+def test_raw_data_that_starts_as_gzip_does_can_be_said_to_be_plain(tmp_path):
+    (tmp_path / "data").write_bytes(b"\x1f\x8b\x08\0" * 2)
+    assert len(list(FixedLengthRecordDataset(tmp_path / "data", 4, compression_type=""))) == 2
+
+
+def test_a_writer_is_safe_among_threads_and_across_a_fork(tmp_path):
+    records = [np.random.default_rng(seed).bytes(20_000) for seed in range(200)]
+    with (
+        pipeline.io.TFRecordWriter(tmp_path / "a", "GZIP") as writer,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        list(pool.map(writer.write, records))
+    assert sorted(TFRecordDataset(tmp_path / "a")) == sorted(records)
+    script = """
+        import os, sys, pipeline
+        writer = pipeline.io.TFRecordWriter(sys.argv[1])
+        writer.write(b"once")
+        os.fork() and os.wait()
+    """
+    assert run_script(script, str(tmp_path / "b")) == (0, "", "")
+    assert list(TFRecordDataset(tmp_path / "b")) == [b"once"]

@@ -41,14 +41,17 @@ OPS = {
         lambda s: strings.reduce_join(strings.split(s, ",", length=4), -1, separator="|"),
         lambda s: b"|".join([*s.split(b","), b"", b"", b""][:4]),
     ),
-    "replace": (lambda s: strings.regex_replace(s, "<(br) />", r"\1"), lambda s: s.replace(b"<br />", b"br")),
+    "replace": (
+        lambda s: strings.regex_replace(s, "<(br) />", r"\1"),
+        lambda s: s.replace(b"<br />", b"br"),
+    ),
     "replace once": (
         lambda s: strings.regex_replace(s, r"<(br) />", r"\\\1\0", replace_global=False),
         lambda s: s.replace(b"<br />", b"\\br<br />", 1),
     ),
     "match": (lambda s: strings.regex_full_match(s, "Z+|a"), lambda s: set(s) == {ord("Z")}),
     "lookup": (WORDS.lookup, lambda s: {b"": 0, b"a,,b,": 3}.get(s, 1)),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", OPS)
@@ -93,13 +96,17 @@ def test_splitting_a_batch_is_ragged_and_says_how_to_compile():
 @pytest.mark.parametrize(
     ("dtype", "good", "bad"),
     [
-        (np.float32, {" 1.5\n": 1.5, "-2e3": -2000, "inf": np.inf, ".1": 0.1}, ["", "1,5", "1 2", "1\0"]),
+        (
+            np.float32,
+            {" 1.5\n": 1.5, "-2e3": -2000, "inf": np.inf, ".1": 0.1},
+            ["", "1,5", "1 2", "1\0"],
+        ),
         (np.float64, {"0.1": 0.1, "1" + "0" * 300: 1e300}, ["x", "-"]),
         (np.int32, {"+7": 7, "-2147483648": -(2**31), "007": 7}, ["2147483648", "1.0", "-", ""]),
         (np.int64, {"9223372036854775807": 2**63 - 1}, ["9223372036854775808", "9" * 30]),
         (np.uint64, {"18446744073709551615": 2**64 - 1}, ["-1", "18446744073709551616"]),
     ],
-)  # fmt: skip
+)
 def test_to_number(dtype, good, bad):
     dataset = Dataset.from_tensor_slices([*good, *bad]).map(lambda s: strings.to_number(s, dtype))
     assert_same(rows_of(dataset), [*map(dtype, good.values()), *[Failure("DataError")] * len(bad)])

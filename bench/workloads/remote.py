@@ -1,4 +1,4 @@
-"""64 TFRecord shards of 4 MB, from a server with 50 ms to the first byte and 10 MB/s a connection."""
+"""64 TFRecord shards of 4 MB, served with 50 ms to the first byte and 10 MB/s a connection."""
 
 import subprocess
 import sys

@@ -26,6 +26,7 @@ static bool inflates(const uint8_t *start, size_t size) {
 }
 
 pl_compression pl_compression_of(const uint8_t *start, size_t size, pl_contents contents) {
+    if (contents == PL_NEVER_COMPRESSED) return PL_PLAIN;
     if (contents == PL_HOLDS_TFRECORDS && pl_starts_with_tfrecord(start, size)) return PL_PLAIN;
     if (STARTS_WITH("\x1f\x8b\x08")) return PL_GZIP;
     /* The second is a frame to skip, which parallel zstd writes first. */

@@ -9,7 +9,12 @@ enum { PL_SNIFF_BYTES = 4096 };
 typedef enum { PL_PLAIN, PL_GZIP, PL_ZLIB, PL_ZSTD, PL_BZIP2, PL_XZ, PL_ZIP } pl_compression;
 
 /* What the file holds, which says how likely it is to look compressed by chance. */
-typedef enum { PL_HOLDS_TFRECORDS, PL_HOLDS_TEXT, PL_HOLDS_ANY_BYTES } pl_contents;
+typedef enum {
+    PL_HOLDS_TFRECORDS,
+    PL_HOLDS_TEXT,
+    PL_HOLDS_ANY_BYTES,
+    PL_NEVER_COMPRESSED
+} pl_contents;
 
 /* `size` is less than PL_SNIFF_BYTES only if that is the whole file. */
 pl_compression pl_compression_of(const uint8_t *start, size_t size, pl_contents contents);

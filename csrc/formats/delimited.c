@@ -21,8 +21,13 @@ static const char *closing_quote(const char *at, const char *end, char quote) {
     return at;
 }
 
+static bool ends_cell(const char *at, const char *end, char delimiter) {
+    while (at < end && *at == ' ' && delimiter != ' ') at++;
+    return at == end || *at == delimiter || *at == '\r' || *at == '\n';
+}
+
 int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
-                        int64_t *lines) {
+                        int64_t *lines, uint8_t *misquoted) {
     const char *end = text + size, *record = text;
     const char *quote = dialect.quote ? find(text, end, dialect.quote) : end;
     const char *newline = find(text, end, dialect.newline);
@@ -35,8 +40,10 @@ int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64
             newline = find(record, end, dialect.newline);
             continue;
         }
-        if (quote == record || quote[-1] == dialect.delimiter)
+        if (quote == record || quote[-1] == dialect.delimiter) {
             quote = closing_quote(quote, end, dialect.quote);
+            misquoted[count] |= quote < end && !ends_cell(quote + 1, end, dialect.delimiter);
+        }
         if (quote == end) break;
         for (; newline < quote; newline = find(newline + 1, end, dialect.newline)) line++;
         quote = find(quote + 1, end, dialect.quote);

@@ -13,9 +13,11 @@ typedef struct {
 int64_t pl_count_newlines(const char *text, size_t size, char newline);
 
 /* Sets, for each whole record, where it ends and how many lines end within the text up to there.
-   Returns how many there are, which is no more than there are newlines. */
+   It marks those in which a cell goes on after its closing quote; `misquoted` starts as zeros.
+   Returns how many there are, which is no more than there are newlines; each array has room for one
+   more. */
 int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
-                        int64_t *lines);
+                        int64_t *lines, uint8_t *misquoted);
 
 /* Marks the records that hold only spaces, delimiters and empty quotations. */
 void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends, int64_t count,

@@ -105,7 +105,8 @@ static int peek_member(pl_reader *reader, member *m, pl_error *error) {
     m->has_name = m->has_size = false;
     for (size_t at = 0, extension = 0;;) {
         int64_t held = pl_reader_gather(reader, at + extension + SECTOR, error);
-        if (held <= 0) return (int)held;
+        if (held < 0 || (!held && !reader->offset)) return (int)held;
+        if (!held) return pl_reader_damaged(reader, error, "the file lacks a tar file's end");
         if ((size_t)held < at + extension + SECTOR)
             return pl_reader_damaged(reader, error,
                                      reader->offset ? "the file ends inside a member's header"
@@ -115,8 +116,10 @@ static int peek_member(pl_reader *reader, member *m, pl_error *error) {
         if ((before == 'L' && !set_name(m, data, extension)) ||
             (before == 'x' && !read_pax(m, data, header)))
             return pl_reader_damaged(reader, error, "a member is sparse, or its header is damaged");
-        /* An archive ends with these, and another may have been appended. */
+        /* An archive ends with these, and another may have been appended. The last stays unread. */
         if (!at && is_blank(header)) {
+            held = pl_reader_gather(reader, 2 * SECTOR, error);
+            if (held < 2 * SECTOR) return held < 0 ? PL_BROKEN : PL_END;
             pl_reader_consume(reader, SECTOR);
             continue;
         }

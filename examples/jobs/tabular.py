@@ -16,7 +16,7 @@ LABELS = strings.Vocabulary(["<=50K", ">50K"])
 
 
 def categories(rows, name):
-    return strings.Vocabulary.build(rows.map(lambda row: strings.strip(row[name])).batch(4096))
+    return strings.Vocabulary.build(rows.map(lambda row: row[name]).batch(4096))
 
 
 def load(file):
@@ -25,9 +25,9 @@ def load(file):
     vocabularies = {name: categories(rows, name) for name in texts if name != "income"}
 
     def encode(row):
-        label, weight = LABELS.lookup(strings.strip(row.pop("income"))), row.pop("fnlwgt")
+        label, weight = LABELS.lookup(row.pop("income")), row.pop("fnlwgt")
         for name, vocabulary in vocabularies.items():
-            row[name] = vocabulary.lookup(strings.strip(row[name]))
+            row[name] = vocabulary.lookup(row[name])
         return row, label, np.float32(weight)
 
     return rows.shuffle(50_000).map(encode).batch(265)

@@ -34,6 +34,12 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
     if hasattr(value, "__array__") or isinstance(value, tuple | range):
         value = np.asarray(value) if hasattr(value, "__array__") else list(value)
     array = leaves.as_array(value)
+    if array is not None and array.dtype.kind == "f" and array.size and type(value) is list:
+        items = np.array(value, object)
+        if all(isinstance(item, int | np.integer) for item in items.flat):  # of mixed signedness
+            if not all(-(2**63) <= item < 2**63 for item in items.flat):
+                raise ValueError(f"{name} has a value that int64 cannot hold")
+            array = items.astype(np.int64)
     if array is None or array.dtype.name not in TENSOR_TYPES:
         raise TypeError(f"{name} must be real numbers or strings of one shape, got {value!r:.100}")
     return array

@@ -91,5 +91,5 @@ def decode_raw(
     length = _checks.optional_integer("fixed_length", fixed_length, at_least=1)
     if length and length % dtype.itemsize:
         raise ValueError(f"fixed_length={length} is not a whole number of {dtype}")
-    is_little = _checks.flag("little_endian", little_endian)
+    is_little = _checks.flag("little_endian", little_endian) and np.dtype(out_type).str[0] != ">"
     return _decode_raw(as_strings("input_bytes", input_bytes), dtype, is_little, length)

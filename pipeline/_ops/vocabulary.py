@@ -81,6 +81,8 @@ class Vocabulary:
 
         Each element is a token or an array of them. By default padding is 0, and unknown is 1.
         """
+        if isinstance(reserved, str | bytes):
+            raise TypeError(f"reserved must be a list of strings, got {reserved!r}")
         first = [constant_text("each of reserved", token) for token in reserved]
         most = _checks.optional_integer("max_size", max_size, at_least=len(first))
         least, counts = _checks.integer("min_count", min_count, at_least=1), Counter[bytes]()

@@ -68,7 +68,7 @@ def read_csv(
     and with `header=True` replaces theirs. `shuffle_files` reorders the files for each epoch.
     """
     require("pyarrow", "read_csv")
-    from .._sources.csv import sampled_csv
+    from .._sources.csv_columns import sampled_csv
     from .._sources.csv_header import Settings
     from .._sources.fields import Choices
 
@@ -157,7 +157,8 @@ def read_parquet(
 ) -> Dataset:
     """A dict for each row of Parquet files, nested as in `read_jsonl`. Its length is known.
 
-    Only `columns` are read or downloaded. `shard` divides the row groups.
+    Only `columns` are read or downloaded. Folders named as `year=2024` give columns too.
+    `shard` divides the row groups.
     """
     require("pyarrow", "read_parquet")
     from .._sources.fields import Choices

@@ -149,7 +149,8 @@ class TextLineDataset(Dataset):
 class FixedLengthRecordDataset(Dataset):
     """Each run of `record_bytes` between a file's header and its footer, as `bytes`.
 
-    The other arguments are as in `TFRecordDataset`.
+    `compression_type=""` is for data that may start as an archive does. The other arguments are as
+    in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"
@@ -174,10 +175,18 @@ class FixedLengthRecordDataset(Dataset):
         footer = _checks.limit("footer_bytes", footer_bytes or 0)
         options = _options(filenames, storage_options)
         kind = f"FixedLengthRecordDataset({size}, {header}, {footer})"
-        read = partial(Records, kind, Access(options), fixed_length_framing, (header, footer), size)
+        read = partial(
+            Records,
+            kind,
+            Access(options),
+            fixed_length_framing,
+            (header, footer, compression_type == ""),
+            size,
+        )
         reads = _in_parallel(
             read, num_parallel_reads, FixedLengthRecordDataset,
-            record_bytes=size, header_bytes=header, footer_bytes=footer, storage_options=options,
+            record_bytes=size, compression_type=compression_type,
+            header_bytes=header, footer_bytes=footer, storage_options=options,
         )  # fmt: skip
         self._traced_node = _reading(reads, filenames, options, shard, name)
 
@@ -228,7 +237,7 @@ class CsvDataset(Dataset):
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         require("pyarrow", "CsvDataset")
-        from .._sources.csv import declared_csv
+        from .._sources.csv_columns import declared_csv
         from .._sources.csv_header import Settings
 
         _check_buffering(compression_type, buffer_size)
@@ -247,6 +256,7 @@ class CsvDataset(Dataset):
             0,
             access.encoding,
             _checks.limit("max_line_bytes", max_line_bytes),
+            is_literal=True,
         )
         columns = list(map(_dtype_and_default, record_defaults))
         chosen = _positions("select_cols", select_cols), _positions("exclude_cols", exclude_cols)

@@ -71,7 +71,7 @@ def _leaves(folder: str, options: Any, columns: Sequence[str] | None) -> list[Le
     saved = tfds_folder.read_json(f"{folder}/features.json", options)
     if not isinstance(saved, dict) or "pythonClassName" not in saved:
         raise DataError(
-            f"{folder} was prepared by an old TensorFlow Datasets, which did not save its features; "
+            f"{folder} was prepared by a TensorFlow Datasets too old to save its features; "
             f"prepare it again, or read it with TFRecordDataset"
         )
     if columns is not None and (own := saved.get("featuresDict")):

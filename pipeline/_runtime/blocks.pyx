@@ -1,6 +1,6 @@
 """Tables: one iterator cuts files into blocks, and the ring after it parses several at once."""
 
-from pipeline._errors import locate
+from pipeline._errors import DataError, locate
 
 cimport cython
 from libc.stdint cimport int64_t
@@ -97,7 +97,7 @@ cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class Parse(ReadAhead):
-    """A block's `parse()` gives `(records, columns)` for good rows, and `(record, error)`."""
+    """A block's `parse()` gives a Parsed, which pipeline/_sources/sifting.py describes."""
 
     cdef Layout layout
 
@@ -124,9 +124,9 @@ cdef class Parse(ReadAhead):
     cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
         return -1
 
-    cdef c.pl_chunk *_error_at(self, object error, c.pl_tag file, int64_t record) except NULL:
+    cdef c.pl_chunk *_error_at(self, str problem, c.pl_tag file, int64_t record) except NULL:
         cdef c.pl_tag tag = c.pl_tag(file.id + record, file.origin + record)
-        error = locate(error, self.label, self.run.describe(tag.origin))
+        error = locate(DataError(problem), self.label, self.run.describe(tag.origin))
         cdef c.pl_chunk *row = c.pl_chunk_of_error(hold(error, NULL, 0), tag)
         if not row:
             raise MemoryError
@@ -134,18 +134,22 @@ cdef class Parse(ReadAhead):
 
     cdef c.pl_chunk *_parse(self, const c.pl_chunk *row) noexcept with gil:
         cdef c.pl_builder output
+        cdef c.pl_chunk *good = NULL
+        cdef int64_t given = 0, before
         c.pl_builder_start(&output, 0)
         try:
             block = <object>(<c.pl_item *>c.pl_cell_data(row.columns, 0)).owner.foreign
-            for records, result in block.parse():
-                if isinstance(result, Exception):
-                    c.pl_builder_append(&output, self._error_at(result, row.first, records))
-                else:
-                    c.pl_builder_append(
-                        &output, chunk_of_columns(self.layout, result, records, row.first)
-                    )
-                if c.pl_run_is_cancelled(self.shared):
-                    break
+            records, columns, problems = block.parse()
+            if len(records):
+                good = chunk_of_columns(self.layout, columns, records, row.first)
+            for before, record, problem in problems:
+                if before > given:
+                    c.pl_builder_append(&output, c.pl_chunk_slice(good, given, before - given))
+                c.pl_builder_append(&output, self._error_at(problem, row.first, record))
+                given = before
+            if good and good.rows > given:
+                c.pl_builder_append(&output, c.pl_chunk_slice(good, given, good.rows - given))
         except BaseException as failure:
             self.run.abort(failure)
+        c.pl_chunk_free(good)
         return self.finished(&output)

@@ -350,7 +350,7 @@ cdef extern from "codecs/image.h" nogil:
 cdef extern from "formats/reader.h" nogil:
     enum: PL_SNIFF_BYTES, PL_RECORD, PL_END, PL_BROKEN, PL_BAD_RECORD
     ctypedef enum pl_contents:
-        PL_HOLDS_TFRECORDS, PL_HOLDS_TEXT, PL_HOLDS_ANY_BYTES
+        PL_HOLDS_TFRECORDS, PL_HOLDS_TEXT, PL_HOLDS_ANY_BYTES, PL_NEVER_COMPRESSED
     int pl_compression_of(const uint8_t *start, size_t size, pl_contents contents)
     ctypedef struct pl_source
     ctypedef struct pl_feed:
@@ -391,7 +391,7 @@ cdef extern from "formats/delimited.h" nogil:
         char newline, delimiter, quote
     int64_t pl_count_newlines(const char *text, size_t size, char newline)
     int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
-                            int64_t *lines)
+                            int64_t *lines, uint8_t *misquoted)
     void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends,
                                int64_t count, uint8_t *blank)
     void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,

@@ -56,8 +56,11 @@ def tfrecord_framing(int64_t longest):
     return _framing(c.pl_tfrecord_framing(longest))
 
 
-def fixed_length_framing(int64_t record_bytes, int64_t header_bytes, int64_t footer_bytes):
-    return _framing(c.pl_fixed_framing(record_bytes, header_bytes, footer_bytes))
+def fixed_length_framing(int64_t record_bytes, int64_t header_bytes, int64_t footer_bytes,
+                         bint is_plain):
+    cdef c.pl_framing native = c.pl_fixed_framing(record_bytes, header_bytes, footer_bytes)
+    native.contents = c.PL_NEVER_COMPRESSED if is_plain else native.contents
+    return _framing(native)
 
 
 def line_framing(int64_t longest, bint is_text, bint has_encoding):

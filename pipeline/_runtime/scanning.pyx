@@ -38,18 +38,19 @@ cdef c.pl_dialect _native(dialect):
 
 
 def find_records(bytes text, dialect):
-    """Where each whole record ends, how many lines have ended by then, and whether it is blank."""
+    """Where each whole record ends, how many lines have ended by then, and whether it is blank
+    or misquoted."""
     cdef c.pl_dialect native = _native(dialect)
     cdef const char *data = text
     cdef size_t size = len(text)
     cdef int64_t count = c.pl_count_newlines(data, size, native.newline) + 1
-    numbers, flags = np.empty((2, count), np.int64), np.empty(count, np.uint8)
+    numbers, flags = np.empty((2, count), np.int64), np.zeros((2, count), np.uint8)
     cdef int64_t[:, ::1] found = numbers
-    cdef uint8_t[::1] blank = flags
+    cdef uint8_t[:, ::1] marks = flags
     with nogil:
-        count = c.pl_find_records(data, size, native, &found[0, 0], &found[1, 0])
-        c.pl_mark_blank_records(data, native, &found[0, 0], count, &blank[0])
-    return numbers[0, :count], numbers[1, :count], flags[:count].view(bool)
+        count = c.pl_find_records(data, size, native, &found[0, 0], &found[1, 0], &marks[1, 0])
+        c.pl_mark_blank_records(data, native, &found[0, 0], count, &marks[0, 0])
+    return (*numbers[:, :count], *flags[:, :count].view(bool))
 
 
 def zero_padded_columns(bytes text, dialect, int64_t columns):

@@ -1,8 +1,9 @@
 """Turns Arrow's arrays into the plain columns that a chunk is copied from."""
 
+import base64
 import json
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._errors import DataError
 from .._spec import DType, Shape
-
-Numbers = NDArray[np.int64]
+from .sifting import Numbers, Unfit, converting_each
 
 
 class Field(NamedTuple):
@@ -39,30 +38,12 @@ class Column(NamedTuple):
     shapes: tuple[int, ...] | Numbers
 
 
-#: Rows' record numbers and their columns; or one record's number and its error.
-Parsed = Iterator[tuple[Numbers, list[Column]] | tuple[int, Exception]]
-
-
-class Unfit(Exception):
-    """Some rows cannot be read. The message is right if only one was tried."""
-
-
-def isolating_errors(attempt: Callable[[int, int], list[Column]], records: Numbers) -> Parsed:
-    """Halves a range of rows that `attempt` refuses, so that a bad row costs only itself."""
-    ranges = [(0, len(records))] if len(records) else []
-    while ranges:
-        first, end = ranges.pop()
-        try:
-            yield records[first:end], attempt(first, end)
-        except (Unfit, DataError) as problem:
-            if end - first == 1:
-                yield int(records[first]), DataError(str(problem))
-            else:
-                ranges += [((first + end) // 2, end), (first, (first + end) // 2)]
-
-
 def is_text(kind: Any) -> bool:
     return not pa.types.is_nested(kind) and any(word in str(kind) for word in ("string", "binary"))
+
+
+def is_list(kind: Any) -> bool:
+    return hasattr(kind, "value_field")
 
 
 def can_cast(array: Any, *kinds: Any) -> bool:
@@ -72,10 +53,6 @@ def can_cast(array: Any, *kinds: Any) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
-
-
-def is_list(kind: Any) -> bool:
-    return hasattr(kind, "value_field")
 
 
 def _without_null_lists(lists: Any) -> Any:
@@ -92,9 +69,7 @@ def plain(array: Any) -> Any:
     kind = array.type
     if isinstance(kind, pa.FixedShapeTensorType):
         array = _without_null_lists(array.storage).flatten()
-        for size in reversed(kind.shape):
-            array = pa.FixedSizeListArray.from_arrays(array, size)
-        return array
+        return reduce(pa.FixedSizeListArray.from_arrays, reversed(kind.shape), array)
     if isinstance(kind, pa.BaseExtensionType):
         return plain(array.storage)
     if isinstance(kind, pa.DictionaryType):
@@ -104,7 +79,7 @@ def plain(array: Any) -> Any:
     return array
 
 
-def items_of(lists: Any, outer_sizes: list[Numbers], field: Field) -> tuple[Any, Numbers]:
+def items_of(lists: Any, outer_sizes: list[Numbers], name: str) -> tuple[Any, Numbers]:
     """Their items, and the size of this axis in each row. A null list is empty."""
     lists, fixed = _without_null_lists(lists), getattr(lists.type, "list_size", 0)
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
@@ -112,16 +87,18 @@ def items_of(lists: Any, outer_sizes: list[Numbers], field: Field) -> tuple[Any,
         return lists.flatten(), lengths
     counts = np.prod(outer_sizes, axis=0)
     sizes = np.where(counts, np.append(lengths, 0)[counts.cumsum() - counts], fixed)
-    if (sizes.repeat(counts) != lengths).any():
-        raise Unfit(
-            f"the lists in {field.name!r} differ in length; "
-            f"dtypes={{{field.name!r}: str}} gives them as JSON"
-        )
+    if len(odd := (sizes.repeat(counts) != lengths).nonzero()[0]):
+        problem = f"the lists in {name!r} differ in length; dtypes={{{name!r}: str}} gives JSON"
+        raise Unfit(dict.fromkeys(odd.tolist(), problem))
     return lists.flatten(), sizes
 
 
+def _spelled(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
 def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(value, ensure_ascii=False, default=_spelled)
 
 
 def _strings(array: Any, field: Field) -> tuple[NDArray[Any], Numbers]:
@@ -139,44 +116,81 @@ def _strings(array: Any, field: Field) -> tuple[NDArray[Any], Numbers]:
     return np.frombuffer(text or b"", np.uint8), own.astype(np.int64)
 
 
-def _numbers(array: Any, field: Field) -> NDArray[Any]:
-    dtype, kind = field.dtype, array.type
+def _as_times(array: Any, dtype: DType) -> Any:
+    kind, unit = array.type, np.datetime_data(dtype)[0]
     if pa.types.is_time(kind):
-        array = array.cast(pa.int64() if kind.bit_width == 64 else pa.int32()).cast(pa.int64())
-        array = array.cast(pa.duration(kind.unit))
-    elif dtype.kind == "M" and not pa.types.is_temporal(kind):
-        unit = np.datetime_data(dtype)[0]
-        array = array.cast(pa.timestamp(unit if unit in ("ms", "us", "ns") else "s"))
-    elif dtype.kind not in "mM" and kind != (wanted := pa.from_numpy_dtype(dtype)):
-        # Only a cast from one float to another may lose digits.
-        array = array.cast(pa.float64() if dtype == np.float16 else wanted)
+        counts = array.cast(pa.int64() if kind.bit_width == 64 else pa.int32()).cast(pa.int64())
+        return counts.cast(pa.duration(kind.unit))
+    if dtype.kind == "m":
+        return array
+    unit = unit if unit in ("ms", "us", "ns") else "s"
+    if is_text(kind):  # Arrow must be told whether a time has a zone
+        has_zone = pc.match_substring_regex(array, r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
+        array = (
+            pc.if_else(has_zone, None, array)
+            .cast(pa.timestamp(unit))
+            .fill_null(
+                pc.if_else(has_zone, array, None)
+                .cast(pa.timestamp(unit, "UTC"))
+                .cast(pa.timestamp(unit))
+            )
+        )
+    return array.cast(options=pc.CastOptions(pa.timestamp(unit), allow_time_truncate=True))
+
+
+def _cast(array: Any, dtype: DType) -> Any:
+    """Only a float may lose digits."""
+    if dtype.kind in "mM":
+        return _as_times(array, dtype)
+    is_from_numbers = dtype.kind == "b" and not is_text(array.type)
+    if is_from_numbers and pc.any(pc.greater(array.cast(pa.uint8()), 1)).as_py():
+        raise pa.ArrowInvalid("a bool is 0 or 1")
+    return array.cast(pa.float64() if dtype == np.float16 else pa.from_numpy_dtype(dtype))
+
+
+def _numbers(array: Any, field: Field) -> NDArray[Any]:
+    dtype, name = field.dtype, field.name
+    if dtype.kind in "mM" or array.type != pa.from_numpy_dtype(dtype):
+        advice = f"give dtypes={{{name!r}: str}}, or another that holds it"
+        array = converting_each(
+            array,
+            partial(_cast, dtype=dtype),
+            lambda value: f"{name!r} has {value!s:.100}, which {dtype} cannot hold; {advice}",
+        )
     if not array.null_count or (field.default is None and dtype.kind in "fmM"):
         return array.to_numpy(zero_copy_only=False).astype(dtype, copy=False)  # type: ignore[no-any-return]
+    is_valid = array.is_valid().to_numpy(False)
     if field.default is None:
-        name = field.name
-        raise Unfit(
-            f"{name!r} is missing, which {dtype} cannot show; "
-            f"give defaults={{{name!r}: 0}} or dtypes={{{name!r}: float}}"
-        )
+        problem = f"{name!r} is missing, which {dtype} cannot show; give defaults={{{name!r}: 0}}"
+        raise Unfit(dict.fromkeys((~is_valid).nonzero()[0].tolist(), problem))
     values = np.full(len(array), field.default, dtype)
-    values[array.is_valid().to_numpy(False)] = array.drop_null().to_numpy(False)
+    values[is_valid] = array.drop_null().to_numpy(False)
     return values
 
 
+def columns_of(table: Any, fields: Sequence[Field], chosen: Any) -> list[Column]:
+    """`chosen` is a slice or some positions."""
+    rows = table[chosen] if isinstance(chosen, slice) else table.take(chosen)
+    return [column_of(rows[field.path[0]], field) for field in fields]
+
+
 def column_of(array: Any, field: Field) -> Column:
-    names, sizes = list(field.path[1:]), list[Numbers]()
-    array = plain(array)
-    while names or len(sizes) < len(field.shape):
-        if is_list(array.type):
-            array, size = items_of(array, sizes, field)
-            sizes.append(size)
-        else:
-            array = pc.struct_field(array, [array.type.get_field_index(names.pop(0))])
-        array = plain(array)
-    shapes: Any = np.stack(sizes, axis=1) if None in field.shape else field.shape
+    array, depth, sizes = plain(array), 1, list[Numbers]()
     try:
+        while depth < len(field.path) or len(sizes) < len(field.shape):
+            if is_list(array.type):
+                array, size = items_of(array, sizes, ".".join(field.path[:depth]))
+                sizes.append(size)
+            else:
+                array = pc.struct_field(array, [array.type.get_field_index(field.path[depth])])
+                depth += 1
+            array = plain(array)
+        shapes: Any = np.stack(sizes, axis=1) if None in field.shape else field.shape
         if field.dtype.hasobject:
             return Column(*_strings(array, field), shapes)
         return Column(_numbers(array, field), None, shapes)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise Unfit(f"{field.name!r} cannot be {field.dtype} ({error}); see dtypes=") from None
+    except Unfit as unfit:
+        if not sizes:
+            raise
+        rows = np.prod(sizes, axis=0).cumsum().searchsorted(list(unfit.problems), "right")
+        raise Unfit(dict(zip(rows.tolist(), unfit.problems.values()))) from None

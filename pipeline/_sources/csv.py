@@ -1,31 +1,26 @@
 """CSV files, parsed by PyArrow a block at a time."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
 
-from .._errors import DataError, locate
+from .._errors import DataError
 from .._runtime import scanning
-from .._spec import DType
-from . import csv_cells, fields
-from .columns import Column, Field, Parsed, Unfit, column_of, isolating_errors, plain
+from . import csv_cells
+from .columns import Column, Field, column_of, plain
 from .csv_cells import Cells
-from .csv_header import Header, Settings, find_header
-from .cutting import Block, Dialect, Records, blocks_of, records_in
-from .fields import Choices
-from .opening import Opener, Part, whole
-from .streams import Stream
+from .cutting import Block, Dialect, Records, blocks_of, cells_of
+from .opening import Opener, Part
+from .sifting import NOTHING, Parsed, Unfit, sifted
 
-_MOST_SAMPLED_FILES = 16
+_MISQUOTED = "a quotation ends in the middle of a cell; if quotes are plain text, give quote=None"
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     """Of one file's rows."""
 
     dialect: Dialect
@@ -36,16 +31,20 @@ class _Shape(NamedTuple):
     keeps_empty_rows: bool = False
 
 
-def _read(
+#: A file's shape, and the offset and line of its first row. None if it is empty.
+Beginning = tuple[Shape, int, int] | None
+
+
+def read_cells(
     text: bytes,
-    shape: _Shape,
+    shape: Shape,
     kinds: Sequence[Any],
     on_misfit: Callable[[Any], str] | None = None,
     **conversions: Any,
-) -> Any:
+) -> list[Any]:
     names = list(map(str, range(shape.width)))
     chosen = [names[at] for at in shape.positions]
-    return pyarrow.csv.read_csv(
+    table = pyarrow.csv.read_csv(
         pa.py_buffer(text),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
         pyarrow.csv.ParseOptions(
@@ -62,6 +61,45 @@ def _read(
             **conversions,
         ),
     )
+    return list(map(plain, table.columns))
+
+
+def rows_among(records: Records, shape: Shape) -> Records:
+    """In one column, an empty quotation is how a missing value is written."""
+    dropped = records.is_blank.copy()
+    for at in dropped.nonzero()[0] if shape.keeps_empty_rows or shape.width == 1 else ():
+        first = records.text[records.starts[at]]
+        if shape.keeps_empty_rows:
+            dropped[at] = shape.width > 1 and first in b"\r\n"
+        else:
+            dropped[at] = first not in shape.dialect.quote.encode()
+    return records.where(~dropped) if dropped.any() else records
+
+
+def _flaw_in(record: bytes, shape: Shape) -> str | None:
+    cells = cells_of(shape.dialect.without_spacing(record), shape.dialect)
+    if len(cells) != shape.width:
+        return f"the row has {len(cells)} cells, and not {shape.width}: {record!r:.100}"
+    if any(
+        re.search(rb"[\r\n]", cell.rpartition(shape.dialect.quote.encode() or b"\0")[2])
+        for cell in cells
+    ):
+        return "the row has a line end of another kind than the file's"
+    return None
+
+
+def _as_utf8(records: Records, mend: Callable[[bytes], bytes]) -> bytes:
+    if scanning.is_utf8(text := records.joined()):
+        return text
+    mended, problems = [], {}
+    for at, record in enumerate(records.each()):
+        try:
+            mended.append(mend(record))
+        except DataError as error:
+            problems[at] = str(error)
+    if problems:
+        raise Unfit(problems)
+    return b"".join(mended)
 
 
 class Csv(NamedTuple):
@@ -71,8 +109,8 @@ class Csv(NamedTuple):
     #: What is null among numbers, and among text.
     nulls: tuple[str, ...]
     text_nulls: tuple[str, ...]
-    #: Leaves a file's stream at its start. Gives its shape, and the offset and line of its rows.
-    begin: "partial[tuple[_Shape, int, int] | None]"
+    #: Takes a file's stream, which it leaves at its start, and its path.
+    begin: "partial[Beginning]"
     longest: int
 
     @property
@@ -89,53 +127,57 @@ class Csv(NamedTuple):
             shape, offset, line = begun if offset is None else (begun[0], offset, line)
             stream.skip(offset)
             # So that an error before the first block names its line.
-            yield Block(0, lambda: iter(())), offset, line
+            yield Block(0, lambda: NOTHING), offset, line
             mend = partial(opener.as_utf8, path=part[0])
-            for records, *after in blocks_of(stream, shape.dialect, offset, line, self.longest):
-                yield Block(len(records.text), partial(self._parse, records, shape, mend)), *after  # type: ignore[misc]
+            for records, end, after in blocks_of(stream, shape.dialect, offset, line, self.longest):
+                yield (
+                    Block(len(records.text), partial(self._parse, records, shape, mend)),
+                    end,
+                    after,
+                )
 
-    def _parse(self, records: Records, shape: _Shape, mend: Callable[[bytes], bytes]) -> Parsed:
-        dropped = records.is_blank.copy()
-        for at in dropped.nonzero()[0] if shape.keeps_empty_rows else ():
-            dropped[at] = shape.width > 1 and records.text[records.starts[at]] in b"\r\n"
-        kept = records.where(~dropped) if dropped.any() else records
+    def _parse(self, records: Records, shape: Shape, mend: Callable[[bytes], bytes]) -> Parsed:
+        misquoted = dict.fromkeys(records.lines[records.is_misquoted].tolist(), _MISQUOTED)
+        rows = rows_among(records.where(~records.is_misquoted) if misquoted else records, shape)
 
-        def attempt(first: int, end: int) -> list[Column]:
-            text = mend(kept.joined(first, end))
-            arrays = self._quickly(text, shape) or self._carefully(text, shape)
-            if len(arrays[0]) != end - first:
-                raise Unfit("the record has a stray carriage return")
-            return list(map(self._column, arrays, self.fields))
+        def attempt(chosen: Any) -> list[Column]:
+            own = rows.where(chosen)
+            text, count = shape.dialect.without_spacing(_as_utf8(own, mend)), len(own.lines)
+            arrays = self._quickly(text, shape) or self._as_text(text, shape)
+            if not arrays or len(arrays[0]) != count:
+                flaws = {
+                    at: flaw for at, one in enumerate(own.each()) if (flaw := _flaw_in(one, shape))
+                }
+                raise Unfit(flaws or dict.fromkeys(range(count), "PyArrow cannot parse this block"))
+            return list(map(self._column, arrays, self.fields, self.cells))
 
-        return isolating_errors(attempt, kept.lines)
+        return sifted(attempt, rows.lines, misquoted)
 
-    def _column(self, array: Any, field: Field) -> Column:
-        if field.dtype.kind == "M":
+    def _column(self, array: Any, field: Field, cells: Cells) -> Column:
+        if array.type != cells.kind or field.dtype.kind == "M":
             array = csv_cells.with_nulls(array, self.nulls, trimmed=True)
         elif field.dtype.hasobject and (self.text_nulls or field.default or field.is_required):
             array = csv_cells.with_nulls(array, ("", *self.text_nulls), trimmed=False)
+        if array.type != cells.kind:
+            array = csv_cells.converted(array, field.name, cells, self.decimal)
         if field.is_required and array.null_count:
-            raise Unfit(f"{field.name} is empty, and record_defaults gives it no value")
+            empty = array.is_null().to_numpy(False).nonzero()[0].tolist()
+            raise Unfit(
+                dict.fromkeys(
+                    empty, f"{field.name} is empty, and record_defaults gives it no value"
+                )
+            )
         return column_of(array, field)
 
-    def _as_numbers(self, array: Any, field: Field, cells: Cells) -> Any:
-        values = csv_cells.with_nulls(array, self.nulls, trimmed=True)
-        return csv_cells.converted(values, field.name, cells, self.decimal)
-
-    def _arrays(self, table: Any) -> list[Any]:
-        return [
-            array if array.type == cells.kind else self._as_numbers(array, field, cells)
-            for array, field, cells in zip(table.columns, self.fields, self.cells)
-        ]
-
-    def _quickly(self, text: bytes, shape: _Shape) -> list[Any] | None:
+    def _quickly(self, text: bytes, shape: Shape) -> list[Any]:
+        """Arrow reads the numbers, unless they need care. Empty if it refuses any."""
         padded = scanning.zero_padded_columns(text, shape.dialect, shape.width)
         kinds = [
             pa.string() if cells.has_groups or at in padded else cells.kind
             for cells, at in zip(self.cells, shape.positions)
         ]
         try:
-            table = _read(
+            return read_cells(
                 text,
                 shape,
                 kinds,
@@ -145,167 +187,10 @@ class Csv(NamedTuple):
                 decimal_point=self.decimal,
             )
         except pa.ArrowInvalid:
-            return None
-        return self._arrays(table)
+            return []
 
-    def _carefully(self, text: bytes, shape: _Shape) -> list[Any]:
+    def _as_text(self, text: bytes, shape: Shape) -> list[Any]:
         try:
-            kinds = [pa.string()] * len(self.fields)
-            return self._arrays(_read(text, shape, kinds))
-        except pa.ArrowInvalid as error:
-            problem = str(error).removeprefix("CSV parse error: ").removeprefix("Row #1: ")
-            raise Unfit(f"the row does not fit the header. {problem:.300}") from None
-
-
-def _named(header: Header) -> list[str]:
-    return [name or f"column_{at}" for at, name in enumerate(header.names)]
-
-
-def _begin_named(
-    settings: Settings, wanted: Sequence[str], wants_all: bool, stream: Stream, path: str
-) -> tuple[_Shape, int, int] | None:
-    by_name = settings.has_header is not False and settings.names is None
-    if (header := find_header(stream, path, settings, wanted if by_name else ())) is None:
-        return None
-    positions = {name: at for at, name in enumerate(_named(header))}
-    if absent := [name for name in wanted if name not in positions]:
-        raise DataError(f"there is no column {absent[0]!r}, among {list(positions)!s:.1000}")
-    if wants_all and (extra := set(filter(None, header.names)).difference(wanted)):
-        warnings.warn(
-            f"{path} has columns that the first file lacks, which are left out: {sorted(extra)}",
-            stacklevel=1,
-        )
-    shape = _Shape(header.dialect, len(header.names), [positions[name] for name in wanted])
-    return shape, header.offset, header.line
-
-
-def _sample_of(
-    opener: Opener, path: str, settings: Settings, size: int, known: Sequence[str]
-) -> tuple[Header, dict[str, Any], int] | None:
-    """The cells of its first rows as text, and how many bytes those took."""
-    with opener.open(whole(path)) as stream:
-        if (header := find_header(stream, path, settings, known)) is None:
-            return None
-        data = stream.peek(header.offset + size)[header.offset :]
-    last = header.dialect.newline.encode() * (len(data) < size)
-    records = records_in(data + last, header.dialect)[0]
-    text = records.where(~records.is_blank).joined().decode("utf-8", "replace").encode()
-    shape = _Shape(header.dialect, len(header.names), list(range(len(header.names))))
-    table = _read(text or b"\n", shape, [pa.string()] * shape.width, lambda row: "skip")
-    return header, dict(zip(_named(header), table.columns)), len(data)
-
-
-def _sample(
-    opener: Opener, paths: Sequence[str], settings: Settings, choices: Choices
-) -> tuple[Header, dict[str, Any]]:
-    first, pieces, room = None, dict[str, list[Any]](), fields.SAMPLE_BYTES
-    for number, path in enumerate(paths):
-        if first and (room <= 0 or number >= _MOST_SAMPLED_FILES):
-            break
-        known: list[str] = (
-            list(filter(None, first.names)) if first and settings.names is None else []
-        )
-        try:
-            sampled = _sample_of(opener, path, settings, room, known)
-        except DataError as error:
-            if first:  # the pass will raise it, in its place
-                continue
-            raise locate(error, "read_csv", path) from None
-        if sampled is not None:
-            first, room = first or sampled[0], room - sampled[2]
-            pieces = pieces or {name: [] for name in choices.among(list(sampled[1]), path)}
-            for name in pieces.keys() & sampled[1].keys():
-                pieces[name] += sampled[1][name].chunks
-    if first is None:
-        raise DataError(f"{paths[0]} is empty, so it has no columns")
-    return first, {name: plain(pa.chunked_array(p, pa.string())) for name, p in pieces.items()}
-
-
-def _without_padding(header: Header, texts: Mapping[str, Any]) -> dict[str, Any]:
-    """A spreadsheet may add columns that have neither a name nor a value."""
-    unnamed = set(_named(header)).difference(header.names)
-    is_used = {n: n not in unnamed or any(map(str.strip, a.to_pylist())) for n, a in texts.items()}
-    return {name: array for name, array in texts.items() if is_used[name]}
-
-
-def sampled_csv(
-    opener: Opener,
-    paths: Sequence[str],
-    settings: Settings,
-    choices: Choices,
-    decimal: str | None,
-    na_values: Sequence[str] | None,
-) -> Csv:
-    """For `read_csv`."""
-    with closing(opener):
-        header, texts = _sample(opener, paths, settings, choices)
-    texts = texts if choices.columns else _without_padding(header, texts)
-    if not texts:
-        raise DataError(f"{paths[0]} has no whole row: is a quotation never closed?")
-    nulls = ("", *csv_cells.USUAL_NULLS, *(na_values or ()))
-    bare = {n: csv_cells.with_nulls(a, nulls, trimmed=True) for n, a in texts.items()}
-    dtypes = choices.dtypes
-    numeric = {
-        n: a.drop_null() for n, a in bare.items() if n not in dtypes or dtypes[n].kind in "iuf"
-    }
-    try:
-        decimal = decimal or csv_cells.decimal_of(numeric, header.dialect.delimiter)
-    except DataError as error:
-        raise locate(error, "read_csv", paths[0]) from None
-    cells, typed = [], {}
-    for name, values in bare.items():
-        needs_nan = bool(values.null_count) and name not in choices.defaults
-        own = (
-            csv_cells.declared(dtypes[name])
-            if name in dtypes
-            else csv_cells.inferred(numeric[name], decimal, needs_nan=needs_nan)
-        )
-        is_as_is = name in dtypes or own.kind == pa.string()
-        typed[name] = values if is_as_is else csv_cells.converted(values, name, own, decimal)
-        cells.append(own)
-    found = fields.fields_of(typed, choices)
-    # Integers that became floats for their nulls may as well have fractions later.
-    cells = [
-        own._replace(kind=pa.float64()) if own.kind == pa.int64() and f.dtype.kind == "f" else own
-        for own, f in zip(cells, found)
-    ]
-    begin = partial(_begin_named, settings, list(texts), not choices.columns)
-    return Csv(found, cells, decimal, nulls, tuple(na_values or ()), begin, settings.longest)
-
-
-def _begin_numbered(
-    settings: Settings,
-    wanted: int,
-    selected: Sequence[int] | None,
-    excluded: Sequence[int],
-    stream: Stream,
-    path: str,
-) -> tuple[_Shape, int, int] | None:
-    if (header := find_header(stream, path, settings)) is None:
-        return None
-    width = len(header.names)
-    positions = list(selected or (at for at in range(width) if at not in excluded))
-    if len(positions) != wanted or max(positions) >= width:
-        raise DataError(f"rows have {width} cells, which does not fit {wanted} record_defaults")
-    return _Shape(header.dialect, width, positions, True), header.offset, header.line
-
-
-def declared_csv(
-    columns: Sequence[tuple[DType, Any]],
-    settings: Settings,
-    na_value: str,
-    selected: Sequence[int] | None,
-    excluded: Sequence[int],
-) -> Csv:
-    """For `CsvDataset`. Each column has a dtype, and a default or None."""
-    positions = selected or (at for at in count() if at not in excluded)
-    if selected and len(selected) != len(columns):
-        raise ValueError(f"there are {len(columns)} record_defaults, but select_cols is {selected}")
-    declared = [
-        Field((f"column_{at}",), dtype, (), default, is_required=default is None)
-        for at, (dtype, default) in zip(positions, columns)
-    ]
-    cells = [csv_cells.declared(field.dtype) for field in declared]
-    begin = partial(_begin_numbered, settings, len(declared), selected, excluded)
-    text_nulls = (na_value,) if na_value else ()
-    return Csv(declared, cells, ".", ("", na_value), text_nulls, begin, settings.longest)
+            return read_cells(text, shape, [pa.string()] * len(self.fields))
+        except pa.ArrowInvalid:
+            return []

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -10,31 +10,31 @@ import pyarrow.compute as pc
 
 from .._errors import DataError
 from .._spec import DType
-from .columns import Unfit, can_cast
+from .columns import can_cast
+from .sifting import Unfit, converting_each
 
 #: In a column of numbers. In one of text they are words, and "NA" may be Namibia.
-USUAL_NULLS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
+USUAL_NULLS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
+_BOOL = "|".join(TRUE + FALSE)
 _INTEGER = r"-?(0|[1-9]\d*)"
 _IDENTIFIER = r"\+\d{7,}|\d{19,}"
+_GROUPS = {".": "[,'\u2019\u00a0\u202f]", ",": "[. '\u2019\u00a0\u202f]"}
 
 
 class Cells(NamedTuple):
     kind: Any  # Arrow's type
     #: If so, 007 is an identifier that must not lose its zeros.
     is_inferred: bool
+    #: Digits are grouped, as in 1,234: in the sample, and whether they may be past it.
     has_groups: bool = False
-
-
-@cache
-def _groups(decimal: str) -> str:
-    return "[" + ("," if decimal == "." else ".") + " '\u2019\u00a0\u202f]"
+    allows_groups: bool = False
 
 
 @cache
 def _number(decimal: str, *, grouped: bool, padded: bool = False) -> str:
     point, whole = re.escape(decimal), r"\d+" if padded else r"0|[1-9]\d*"
-    whole += rf"|[1-9]\d{{0,2}}({_groups(decimal)}\d{{3}})+" * grouped
+    whole += rf"|[1-9]\d{{0,2}}({_GROUPS[decimal]}\d{{3}})+" * grouped
     return rf"[-+]?((({whole})({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))"
 
 
@@ -44,9 +44,8 @@ def _matches(values: Any, pattern: str) -> Any:
 
 def _all_match(values: Any, pattern: str) -> bool:
     """The first few most often settle it."""
-    return all(
-        pc.all(_matches(part, pattern)).as_py() is not False for part in (values[:16], values)
-    )
+    parts = (values[:16], values) if len(values) > 16 else [values]
+    return all(pc.all(_matches(part, pattern)).as_py() is not False for part in parts)
 
 
 def with_nulls(cells: Any, nulls: Sequence[str], *, trimmed: bool) -> Any:
@@ -57,24 +56,25 @@ def with_nulls(cells: Any, nulls: Sequence[str], *, trimmed: bool) -> Any:
 
 def decimal_of(samples: Mapping[str, Any], delimiter: str) -> str:
     """`samples` are the trimmed cells of the columns that may be numbers, without nulls."""
-    proofs: dict[str, str] = {}
-    doubt = None
+    proofs, doubts = dict[str, str](), []
     for name, values in samples.items():
         fits = [mark for mark in ".," if _all_match(values, _number(mark, grouped=True))]
         if not fits or _all_match(values, r"[^.,]*"):
             continue
         if len(fits) == 1:
             proofs.setdefault(fits[0], name)
-        elif not _all_match(values, r"[^,]*"):
-            doubt = name
+        elif delimiter == ";" or not _all_match(values, r"[^,]*"):
+            doubts.append(name)
     # Between commas, a quoted "1,2" may as well be a list.
-    is_doubtful = "." not in proofs and (doubt if "," not in proofs else delimiter == ",")
-    if not is_doubtful:
+    if "," in proofs and ("." in proofs) != (delimiter == ","):
+        name = proofs[","]
+    elif proofs or not doubts:
         return "," if proofs.keys() == {","} else "."
-    name = proofs.get(",") or doubt or ""
-    value = samples[name].filter(pc.match_substring(samples[name], ","))[0].as_py()
+    else:
+        name = doubts[0]
+    value = samples[name].filter(_matches(samples[name], ".*[.,].*"))[0].as_py()
     raise DataError(
-        f"column {name!r} has {value!r}, whose comma is ambiguous; "
+        f"column {name!r} has {value!r}, which is ambiguous; "
         f"give decimal=',' or decimal='.', or dtypes={{{name!r}: str}}"
     )
 
@@ -85,44 +85,62 @@ def inferred(values: Any, decimal: str, *, needs_nan: bool) -> Cells:
     if _all_match(values, _INTEGER):
         fits = can_cast(values, pa.int64(), *[pa.float64()] * needs_nan)
         return Cells(pa.int64() if fits else pa.string(), True)
-    if _all_match(values, "|".join(TRUE + FALSE)):
+    if _all_match(values, _BOOL):
         return Cells(pa.bool_(), True)
     has_groups = not _all_match(values, _number(decimal, grouped=False))
     if has_groups and not _all_match(values, _number(decimal, grouped=True)):
         return Cells(pa.string(), True)
-    if pc.any(_matches(values, _IDENTIFIER)).as_py() and _all_match(values, r"[-+]?\d+"):
+    if _all_match(values, r"[-+]?\d+") and pc.any(_matches(values, _IDENTIFIER)).as_py():
         return Cells(pa.string(), True)
-    is_whole = has_groups and _all_match(values, rf"-?(\d|{_groups(decimal)}){{1,18}}")
-    return Cells(pa.int64() if is_whole else pa.float64(), True, has_groups)
+    is_whole = has_groups and _all_match(values, rf"-?(\d|{_GROUPS[decimal]}){{1,18}}")
+    return Cells(pa.int64() if is_whole else pa.float64(), True, has_groups, has_groups)
+
+
+def stray_word(values: Any, decimal: str) -> str | None:
+    """One of the few words, or of those at the top, that keep a column from being numbers."""
+    number = _number(decimal, grouped=True, padded=True)
+    if not pc.any(_matches(values[:16], number)).as_py():
+        return None
+    words = pc.indices_nonzero(pc.invert(_matches(values, number))).to_numpy()
+    if len(words) and (10 * len(words) <= len(values) or words[-1] < min(3, len(values) // 2)):
+        return str(values[words[0]])
+    return None
 
 
 def declared(dtype: DType) -> Cells:
     """Dates are parsed later, from text."""
-    is_read_directly = dtype.kind in "biuf" and dtype != "float16"
-    if is_read_directly:
+    if dtype.kind in "biuf" and dtype != "float16":
         return Cells(pa.from_numpy_dtype(dtype), False)
     return Cells(pa.float64() if dtype.kind == "f" else pa.string(), False)
 
 
-def converted(values: Any, name: str, cells: Cells, decimal: str) -> Any:
-    """The careful way, from trimmed text with its nulls."""
-    try:
-        if cells.kind == pa.bool_():
-            return values.cast(cells.kind)
-        if _all_match(values, _number(decimal, grouped=True, padded=not cells.is_inferred)):
-            bare = pc.replace_substring_regex(values, rf"^\+|{_groups(decimal)}", "")
-            bare = pc.replace_substring(bare, decimal, ".")
-            if pa.types.is_integer(cells.kind):
-                bare = pc.replace_substring_regex(bare, r"\.0*$", "")
-            return bare.cast(cells.kind)
-    except pa.ArrowInvalid:
-        pass
+def _problem(name: str, cells: Cells, decimal: str, value: object) -> str:
     kind = {"double": "float64", "float": "float32"}.get(str(cells.kind), cells.kind)
     because = "as its first rows are" if cells.is_inferred else "as it was said to be"
-    is_number = _all_match(values, _number(decimal, grouped=True))
-    advice = f"dtypes={{{name!r}: {'float' if is_number else 'str'}}}"
-    advice += "" if is_number else ", or list it in na_values="
-    raise Unfit(
-        f"column {name!r} has {values[0].as_py()!r:.100}, which is not {kind}, {because}"
-        + f"; give {advice}" * cells.is_inferred
-    )
+    if re.fullmatch(_number(decimal, grouped=False), text := str(value)):
+        advice = f"dtypes={{{name!r}: float}}"
+    elif re.fullmatch(r"[-+]?[\d.,]*[.,]\d+", text):
+        advice = f"dtypes={{{name!r}: float}} and decimal=',' or '.'"
+    else:
+        advice = f"dtypes={{{name!r}: str}}, or list it in na_values="
+    return f"column {name!r} has {text!r:.100}, which is not {kind}, {because}; give {advice}"
+
+
+def converted(values: Any, name: str, cells: Cells, decimal: str) -> Any:
+    """The careful way, from trimmed text with its nulls."""
+    describe, is_integer = partial(_problem, name, cells, decimal), pa.types.is_integer(cells.kind)
+    if cells.kind == pa.bool_():
+        pattern, bare = "(?i:true|false)|0|1", values
+    elif not cells.is_inferred and values.null_count < len(values) and _all_match(values, _BOOL):
+        return values.cast(pa.bool_()).cast(cells.kind)
+    else:
+        pattern = _number(decimal, grouped=cells.allows_groups, padded=not cells.is_inferred)
+        bare = pc.replace_substring_regex(values, rf"^\+|{_GROUPS[decimal]}", "")
+        bare = pc.replace_substring(bare, decimal, ".")
+        # With three zeros it may be thousands.
+        bare = pc.replace_substring_regex(bare, r"\.0?0?$", "") if is_integer else bare
+    fits = _matches(values, pattern)
+    fits = pc.and_(fits, _matches(bare, r"-?\d+")) if is_integer else fits
+    if misfits := pc.indices_nonzero(pc.invert(fits)).to_pylist():
+        raise Unfit(dict(zip(misfits, map(describe, values.take(misfits).to_pylist()))))
+    return converting_each(bare, lambda part: part.cast(cells.kind), describe)

@@ -1,20 +1,22 @@
 """Finds a CSV file's delimiter and its header, or says that they are ambiguous."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 from .._errors import DataError
 from .._runtime import scanning
 from . import text
-from .cutting import Dialect, records_in
+from .csv_cells import USUAL_NULLS
+from .cutting import Dialect, cells_of, records_in
 from .streams import Stream
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t,;|"
 _HEAD_BYTES, _HEAD_RECORDS = 64 << 10, 200
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_YEARS = range(1800, 2200)
 
 
 class Settings(NamedTuple):
@@ -27,12 +29,16 @@ class Settings(NamedTuple):
     skip_lines: int | None
     encoding: str | None
     longest: int
+    #: As in tf.data, spaces are data, and a row of empty cells is a row.
+    is_literal: bool = False
 
 
 class Header(NamedTuple):
     dialect: Dialect
-    #: One for each cell of a row. A column with no name has "".
+    #: One for each cell of a row.
     names: list[str]
+    #: Those among them that stand for a column with no name.
+    made_up: Collection[str]
     #: Where the rows begin.
     offset: int
     line: int
@@ -49,15 +55,17 @@ class _Row(NamedTuple):
         return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
 
     @property
-    def numbers(self) -> int:
-        return sum(bool(_NUMBER.fullmatch(cell)) for cell in self.cells)
+    def numbers(self) -> list[str]:
+        return list(filter(_NUMBER.fullmatch, self.cells))
 
 
 def _head_of(stream: Stream, settings: Settings) -> tuple[bytes, bool]:
     """Its first lines, and whether those are all."""
     size, wanted = _HEAD_BYTES, (settings.skip_lines or 0) + 8
+    dialect = Dialect("\n", settings.delimiter or ",", settings.quote)
     while len(head := stream.peek(size)) == size and size <= settings.longest:
-        if max(head.count(b"\n"), head.count(b"\r")) > wanted:
+        records, _ = records_in(head, dialect._replace(newline=scanning.newline_of(head)))
+        if len(records.ends) > wanted:
             break
         size *= 4
     return head, len(head) < size
@@ -66,34 +74,47 @@ def _head_of(stream: Stream, settings: Settings) -> tuple[bytes, bool]:
 class _Head:
     """The first rows that are not blank, under one delimiter."""
 
-    def __init__(self, head: bytes, start: int, line: int, dialect: Dialect) -> None:
-        self.dialect = dialect
-        records, self._last_line = records_in(head[start:], dialect, line)
-        self._records, self._start = records, start
-        self.rows: list[_Row] = []
-        first = records.where(slice(_HEAD_RECORDS))
-        for record, at, number, is_blank in zip(
-            first.each(), first.starts, first.lines, first.is_blank
-        ):
-            if not is_blank and (cells := self._cells(record)):
-                self.rows.append(_Row(cells, start + int(at), int(number)))
+    def __init__(
+        self, head: bytes, start: int, line: int, dialect: Dialect, is_literal: bool
+    ) -> None:
+        self._records, self._last_line = records_in(head[start:], dialect, line)
+        self._start = start
+        first = self._records.where(slice(_HEAD_RECORDS))
+        texts = list(first.each())
+        gaps = [cell for one in texts for cell in cells_of(one, dialect)[1:] if cell]
+        is_spaced = not is_literal and bool(gaps) and all(cell[:1] == b" " for cell in gaps)
+        self.dialect = dialect._replace(is_spaced=is_spaced)
+        self.rows = [
+            _Row(self._cells(record), start + int(at), int(number))
+            for record, at, number, is_blank in zip(
+                texts, first.starts, first.lines, first.is_blank
+            )
+            if not is_blank or (is_literal and record.strip())
+        ]
         widths = Counter(len(row.cells) for row in self.rows if len(row.cells) > 1)
         self.width, self.agreeing = widths.most_common(1)[0] if widths else (1, 0)
         after = next((at for at, row in enumerate(self.rows) if len(row.cells) == self.width), 0)
-        if 2 * self.agreeing < len(self.rows) - after or (after and self.agreeing < 2):
-            first_width = len(self.rows[0].cells) if self.rows else 1
-            self.width, self.agreeing = first_width, int(first_width > 1)
+        if (
+            is_literal
+            or 2 * self.agreeing < len(self.rows) - after
+            or (after and self.agreeing < 2)
+        ):
+            self.width = len(self.rows[0].cells) if self.rows else 1
+            self.agreeing = int(self.width > 1)
+
+    @property
+    def fit(self) -> tuple[int, bool]:
+        """How many rows have the usual width, and whether the first does."""
+        return self.agreeing, bool(self.rows) and len(self.rows[0].cells) == self.width
 
     def _cells(self, record: bytes) -> list[str]:
-        quoting: Any = csv.QUOTE_MINIMAL if self.dialect.quote else csv.QUOTE_NONE
-        line, quote = record.decode("utf-8", "surrogateescape"), self.dialect.quote or None
-        try:
-            reader = csv.reader(
-                [line], delimiter=self.dialect.delimiter, quotechar=quote, quoting=quoting
-            )
-            return [cell.strip() for cell in next(reader)]
-        except csv.Error:  # a cell over that module's limit
-            return []
+        quote = self.dialect.quote
+        cells = cells_of(self.dialect.without_spacing(record), self.dialect)
+        texts = (cell.decode("utf-8", "surrogateescape").rstrip() for cell in cells)
+        return [
+            (t[1:-1].replace(2 * quote, quote) if quote and t[:1] == quote == t[-1] else t).strip()
+            for t in texts
+        ]
 
     def after(self, row: _Row) -> tuple[int, int]:
         """The offset and the line."""
@@ -101,75 +122,101 @@ class _Head:
         lines = [*self._records.lines[at + 1 : at + 2], self._last_line]
         return self._start + int(self._records.ends[at]), int(lines[0])
 
+    def heads_numbers(self, at: int) -> bool:
+        """Whether this row is words, and one of them stands over nothing but numbers."""
+        below = zip(*(row.cells for row in self.rows[at + 1 :] if len(row.cells) == self.width))
+        given = ([cell for cell in column if cell and cell not in USUAL_NULLS] for column in below)
+        over_numbers = (
+            word and column and all(map(_NUMBER.fullmatch, column))
+            for word, column in zip(self.rows[at].cells, given)
+        )
+        return not self.rows[at].numbers and any(over_numbers)
+
 
 def _best(heads: list[_Head]) -> _Head:
-    best, *others = sorted(heads, key=lambda head: (-head.agreeing, -head.width))
-    if (
-        others
-        and best.agreeing
-        and (others[0].agreeing, others[0].width) == (best.agreeing, best.width)
-    ):
+    """Tabs win a tie, since text seldom has them."""
+    best, *others = sorted(heads, key=lambda head: head.fit, reverse=True)
+    if not best.agreeing:
+        return next((head for head in heads if head.dialect.delimiter == ","), best)
+    if others and others[0].fit == best.fit and best.dialect.delimiter != "\t":
         rivals = f"{best.dialect.delimiter!r} or {others[0].dialect.delimiter!r}"
         raise DataError(f"the delimiter may be {rivals}; give delimiter=")
     return best
 
 
 def _below_titles(head: _Head) -> _Row:
-    reach = max(row.reach for row in head.rows if len(row.cells) == head.width)
+    """A row is passed over only where something shows that a later one is the header."""
+    rows = head.rows
+    reaches = Counter(row.reach for row in rows[::-1] if len(row.cells) == head.width)
+    [(usual, _)] = reaches.most_common(1)
 
-    def is_title(row: _Row) -> bool:
-        is_short = reach > 1 and row.reach <= max(1, reach // 2)
-        return is_short or (len(row.cells) != head.width and row.reach != reach)
+    def may_be_title(at: int) -> bool:
+        row = rows[at]
+        if row.cells[0].startswith("#") and at + 1 < len(rows) and head.heads_numbers(at + 1):
+            return True
+        if len(row.cells) != head.width:
+            return row.reach != usual
+        return usual > 1 and row.reach <= max(1, usual // 2)
 
-    at = next((at for at, row in enumerate(head.rows) if not is_title(row)), 0)
-    header, titles, rest = head.rows[at], head.rows[:at], head.rows[at + 1 :]
-    if not titles or all(title.cells[0].startswith("#") for title in titles):
-        return header
-    stands_apart = head.after(titles[-1])[1] < header.line
-    is_padded = reach > 2 and all(len(title.cells) == head.width for title in titles)
-    names_numbers = not header.numbers and any(row.numbers for row in rest)
-    is_wordy = not header.numbers and (is_padded or reach > 2 * titles[-1].reach)
-    if names_numbers or is_wordy or (stands_apart and header.numbers < reach):
-        return header
+    at = next((at for at in range(len(rows)) if not may_be_title(at)), 0)
+    if not at or all(row.cells[0].startswith("#") for row in rows[:at]) or head.heads_numbers(at):
+        return rows[at]
+    if head.after(rows[at - 1])[1] < rows[at].line and _may_be_names(rows[at]):
+        return rows[at]
+    if at == 1 and 2 <= len(rows[0].cells) == head.width - 1:  # R gives its rows' names no heading
+        return rows[0]._replace(cells=["", *rows[0].cells])
     raise DataError(
-        f"line {titles[0].line + 1} has {titles[0].reach} cells and line {header.line + 1} has "
-        f"{header.reach}, so which is the header is not clear; give skip_lines= and delimiter="
+        f"line {rows[0].line + 1} has {rows[0].reach} cells and line {rows[at].line + 1} has "
+        f"{rows[at].reach}, so which is the header is not clear; give skip_lines= (0 if it is the "
+        f"first), delimiter= or names="
     )
+
+
+def _may_be_names(row: _Row) -> bool:
+    """Numbers are names only if they count evenly: as years do, or as pandas' own names."""
+    numbers = row.numbers
+    if len(numbers) < 2 or not all(map(str.isdecimal, numbers)):
+        return not numbers
+    first, steps = int(numbers[0]), {int(b) - int(a) for a, b in pairwise(numbers)}
+    is_bare = not first and len(numbers) == sum(map(bool, row.cells))
+    return len(steps) == 1 and 0 not in steps and (first in _YEARS or is_bare or len(numbers) > 3)
 
 
 def _header_row(head: _Head, settings: Settings) -> _Row:
     row = head.rows[0] if settings.skip_lines is not None else _below_titles(head)
-    counts_up = row.cells == list(map(str, range(len(row.cells))))  # as pandas names them
-    if settings.has_header is None and row.numbers == row.reach and not counts_up:
+    if settings.has_header is None and not _may_be_names(row):
         raise DataError(
-            f"line {row.line + 1} has only numbers, so it may not be a header; "
+            f"line {row.line + 1} has a number, {row.numbers[0]}, so it may not be a header; "
             f"give header=True, header=False or names="
         )
     return row
 
 
-def _unique(names: Sequence[str]) -> list[str]:
+def _header(
+    head: _Head, given: Sequence[str], settings: Settings, offset: int, line: int
+) -> Header:
     """A second "x" becomes "x.1"."""
-    taken, seen, result = set(names), Counter[str](), []
-    for name in names:
-        own = name
-        while name and seen[name] and own in taken:
-            own, seen[name] = f"{name}.{seen[name]}", seen[name] + 1
-        seen[name] = seen[name] or 1
-        taken.add(own)
-        result.append(own)
-    return result
+    if settings.names is not None and len(settings.names) != len(given):
+        raise DataError(f"rows have {len(given)} cells, but there are {len(settings.names)} names")
+    given = settings.names or given
+    reserved, copies, names = set(given), Counter[str](), dict[str, str]()
+    for at, own in enumerate(given):
+        name = stem = own or f"column_{at}"
+        while name in names or (name != own and name in reserved):
+            copies[stem] += 1
+            name = f"{stem}.{copies[stem]}"
+        names[name] = own
+    made_up = {name for name, own in names.items() if not own}
+    return Header(head.dialect, list(names), made_up, offset, line)
 
 
 def _start_of(head: bytes, newline: str, settings: Settings) -> tuple[int, int, str]:
     """The offset and the line after what is to be skipped, and the delimiters to try."""
     declared = re.match(rb'"?sep=(.)"?\r?' + newline.encode(), head)  # as Excel has it
     lines = settings.skip_lines if settings.skip_lines is not None else int(bool(declared))
-    start = min(
-        len(head), sum(len(line) + 1 for line in head.split(newline.encode(), lines)[:lines])
-    )
+    skipped = head.split(newline.encode(), lines)[:lines]
     found = declared[1].decode("latin-1") if declared else _DELIMITERS
-    return start, lines, settings.delimiter or found
+    return min(len(head), sum(map(len, skipped)) + lines), lines, settings.delimiter or found
 
 
 def find_header(
@@ -180,27 +227,31 @@ def find_header(
     newline, size = scanning.newline_of(data), len(data)
     start, line, delimiters = _start_of(data, newline, settings)
     data += newline.encode() * is_whole
-    heads = [_Head(data, start, line, Dialect(newline, d, settings.quote)) for d in delimiters]
-    marked = [(h, row) for h in heads for row in h.rows if known and set(known) <= set(row.cells)]
+    heads = [
+        _Head(data, start, line, Dialect(newline, d, settings.quote), settings.is_literal)
+        for d in delimiters
+    ]
+    marked = [
+        (head, row)
+        for head in heads
+        for row in head.rows
+        if known and set(known) <= set(row.cells) and len(row.cells) == head.width
+    ]
     head = max(marked, key=lambda pair: len(pair[1].cells))[0] if marked else _best(heads)
     if not head.rows:
-        # What follows, if anything, is a record that is too long or never closed.
-        is_empty = not data[start:].strip(b' \t\r\n"' + delimiters.encode("latin-1"))
-        return None if is_empty else Header(head.dialect, [""], start, line)
+        if data[start:].strip(b' \t\r\n"' + delimiters.encode("latin-1")):
+            raise DataError(
+                f"the first row is over max_line_bytes={settings.longest}, "
+                f"or has a quotation that is never closed"
+            )
+        return None
     if settings.has_header is False:
-        names = [f"column_{at}" for at in range(head.width)]
-        return Header(head.dialect, _renamed(names, settings), start, line)
-    row = next((row for h, row in marked if h is head), None) or _header_row(head, settings)
+        return _header(head, [f"column_{at}" for at in range(head.width)], settings, start, line)
+    row = next((row for own, row in marked if own is head), None) or _header_row(head, settings)
     encoded = (cell.encode("utf-8", "surrogateescape") for cell in row.cells)
     names = [text.as_utf8(name, path, settings.encoding).decode() for name in encoded]
     rows = [other for other in head.rows if other.start > row.start]
     if rows and max(row.reach, *(other.reach for other in rows)) <= min(head.width, len(names)):
         names = [*names, *[""] * head.width][: head.width]  # a delimiter that ends only some lines
     offset, line = head.after(row)
-    return Header(head.dialect, _renamed(_unique(names), settings), min(offset, size), line)
-
-
-def _renamed(names: list[str], settings: Settings) -> list[str]:
-    if settings.names is not None and len(settings.names) != len(names):
-        raise DataError(f"rows have {len(names)} cells, but there are {len(settings.names)} names")
-    return list(settings.names or names)
+    return _header(head, names, settings, min(offset, size), line)

@@ -1,5 +1,6 @@
 """Cuts text into blocks of whole records, which can be parsed apart."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._errors import DataError
 from .._runtime import scanning
-from .columns import Numbers, Parsed
+from .sifting import Numbers, Parsed
 from .streams import Stream
 
 BLOCK_BYTES = 1 << 20
@@ -20,6 +21,32 @@ class Dialect(NamedTuple):
     newline: str
     delimiter: str = ""
     quote: str = ""
+    #: A space follows each delimiter, and is no part of the cell.
+    is_spaced: bool = False
+
+    def without_spacing(self, text: bytes) -> bytes:
+        delimiter, quote = self.delimiter.encode(), self.quote.encode()
+        if not self.is_spaced:
+            return text
+        if not quote or quote not in text:
+            return text.replace(delimiter + b" ", delimiter)
+        return re.sub(rb"(%s)|(?<=%s) " % (_quotation(quote), re.escape(delimiter)), rb"\1", text)
+
+
+def _quotation(quote: bytes) -> bytes:
+    return rb"(?:%s[^%s]*+%s)++" % ((re.escape(quote),) * 3)
+
+
+def cells_of(record: bytes, dialect: Dialect) -> list[bytes]:
+    """With their quotes."""
+    delimiter, quote = dialect.delimiter.encode(), dialect.quote.encode()
+    record = record.rstrip(b"\r\n")
+    if not quote or quote not in record:
+        return record.split(delimiter)
+    apart = re.escape(delimiter)
+    return re.findall(
+        rb"%s((?: ?%s)?[^%s]*+)" % (apart, _quotation(quote), apart), delimiter + record
+    )
 
 
 class Block(NamedTuple):
@@ -38,12 +65,13 @@ class Records(NamedTuple):
     #: The line on which each starts, from 0.
     lines: Numbers
     is_blank: NDArray[np.bool_]
+    is_misquoted: NDArray[np.bool_]
 
     def where(self, chosen: Any) -> "Records":
         return Records(self.text, *(part[chosen] for part in self[1:]))
 
-    def joined(self, first: int = 0, end: int | None = None) -> bytes:
-        starts, ends = self.starts[first:end], self.ends[first:end]
+    def joined(self) -> bytes:
+        starts, ends = self.starts, self.ends
         if not len(starts):
             return b""
         gaps = (starts[1:] != ends[:-1]).nonzero()[0]
@@ -56,12 +84,12 @@ class Records(NamedTuple):
 
 def records_in(text: bytes, dialect: Dialect, line: int = 0) -> tuple[Records, int]:
     """The whole ones, and the line after them."""
-    ends, lines, is_blank = scanning.find_records(text, dialect)
+    ends, lines, *flags = scanning.find_records(text, dialect)
     starts, lines = np.append(0, ends)[:-1], np.append(0, lines) + line
-    return Records(text, starts, ends, lines[:-1], is_blank), int(lines[-1])
+    return Records(text, starts, ends, lines[:-1], *flags), int(lines[-1])
 
 
-def too_long(longest: int, dialect: Dialect) -> DataError:
+def _too_long(longest: int, dialect: Dialect) -> DataError:
     hint = ", or a quotation is never closed" if dialect.quote else ""
     return DataError(f"the record is over max_line_bytes={longest}{hint}")
 
@@ -81,7 +109,7 @@ def blocks_of(
         if end:
             yield records, offset, line
         if len(over) or len(rest) > longest + 1:
-            raise too_long(longest, dialect)
+            raise _too_long(longest, dialect)
         if rest and not data:
             raise DataError(
                 "a quotation is never closed; if quotes are plain text, give quote=None"

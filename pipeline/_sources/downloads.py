@@ -41,6 +41,8 @@ class Downloads:
         self.changed = threading.Condition()  # guards everything in this module
         #: For each reader that has any, its downloads in the order that it will read them.
         self.queues: dict[object, deque[Download]] = {}
+        #: The web servers that have been seen to send ranges.
+        self.ranging_hosts: set[str] = set()
         self._connections = 0
         self._process = os.getpid()
 
@@ -80,6 +82,7 @@ class Downloads:
                     return
 
     def _advance(self, download: "Download", room: int) -> int:
+        download.trust_known_host()
         while download.ranges and self._connections < CONNECTIONS:
             if (room := room - download.ranges[0][1] + download.ranges[0][0]) < 0:
                 break
@@ -87,6 +90,7 @@ class Downloads:
         if download.opening is None and self._connections < CONNECTIONS:
             download.request_opening()
         is_settled = download.opening is not None and download.opening.outcome is not None
+        is_settled &= not download.must_probe
         return room if is_settled and not download.ranges else -1
 
     def wait_for(self, request: _Request) -> Any:
@@ -119,6 +123,9 @@ class Download:
         self.held = 0
         self._blocks: deque[_Request] = deque()
         self._stamp = Stamp(0, "")
+        #: Asking its server for a range may bring the whole file, so that waits until it is read.
+        self.must_probe = False
+        self._host = url.split("/")[2]
         self._whole: bytes | None = None  # from a server that has no ranges
         with downloads.changed:
             downloads.queues.setdefault(reader, deque()).append(self)
@@ -134,21 +141,38 @@ class Download:
             raise IsADirectoryError(f"{self._remote.url} is a folder")
         self._stamp = Stamp.of(info)
         size = self._stamp.size
-        if size is None:
-            self._whole = self._remote.read_all()
-        elif size > BLOCK_BYTES and is_web(self._remote.url):
-            first = self._remote.read_some(0, 1)
-            self._whole = first if len(first) > 1 else None
-        whole = [(0, len(self._whole) if self._whole is not None else size or 0)]
         with self._downloads.changed:
-            self.ranges = _in_blocks(whole if self._wanted is None else self._wanted)
+            if size is None or (size > BLOCK_BYTES and is_web(self._remote.url)):
+                self.must_probe = True
+            else:
+                self._plan(size)
+        return True
+
+    def _plan(self, size: int) -> None:
+        self.must_probe = False
+        self.ranges = _in_blocks([(0, size)] if self._wanted is None else self._wanted)
+
+    def trust_known_host(self) -> None:
+        if self.must_probe and self._stamp.size and self._host in self._downloads.ranging_hosts:
+            self._plan(self._stamp.size)
+
+    def _probe(self) -> bool:
+        size = self._stamp.size
+        first = self._remote.read_all() if size is None else self._remote.read_some(0, 1)
+        with self._downloads.changed:
+            if size is None or len(first) > 1:
+                self._whole, size = first, len(first)
+            else:
+                self._downloads.ranging_hosts.add(self._host)
+            if self.must_probe:
+                self._plan(size)
         return True
 
     def _fetch(self, start: int, end: int, is_last: bool) -> bytes:
         if self._whole is not None:
             return self._whole[start:end]
         data = self._remote.read(start, end, self._stamp.size or 0)
-        if is_last and start and Stamp.of(self._remote.info()) != self._stamp:
+        if is_last and Stamp.of(self._remote.info()) != self._stamp:
             raise DataError(f"{self._remote.url} changed while it was being read")
         return data
 
@@ -176,6 +200,12 @@ class Download:
                 self.request_opening()
         assert self.opening is not None
         downloads.wait_for(self.opening)
+        with downloads.changed:
+            self.trust_known_host()
+            if probing := self.must_probe and _Request(0):
+                downloads.start(probing, self._probe)
+        if probing:
+            downloads.wait_for(probing)
         while True:
             with downloads.changed:
                 if not self._blocks and not self.ranges:

@@ -10,10 +10,12 @@ from .. import _checks
 from .._runtime import leaves
 from .._spec import DType, Spec, TensorSpec, as_dtype
 from . import columns
-from .columns import Field, Unfit
+from .columns import Field
+from .sifting import Unfit
 
 #: How much of the data, from its start, decides the dtypes.
 SAMPLE_BYTES = 4 << 20
+MOST_SAMPLED_FILES = 16
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -44,10 +46,10 @@ class Choices(NamedTuple):
 
 
 def _own_dtype(kind: Any, name: str) -> DType:
-    if columns.is_text(kind) or pa.types.is_nested(kind):
+    if columns.is_text(kind) or pa.types.is_nested(kind) or pa.types.is_null(kind):
         return leaves.STRING
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
-        return _FLOAT64
+    if pa.types.is_decimal(kind):
+        return _FLOAT64 if kind.scale else np.dtype(np.int64)
     if pa.types.is_date(kind):
         return np.dtype("datetime64[D]")
     if pa.types.is_timestamp(kind):
@@ -100,7 +102,7 @@ def _fields_in(
         return
     if columns.is_list(array.type) and len(sizes) < (1 if is_text else leaves.MAX_RANK - 1):
         try:
-            items, size = columns.items_of(array, sizes, field)
+            items, size = columns.items_of(array, sizes, field.name)
         except Unfit:
             pass
         else:

@@ -1,12 +1,13 @@
 """The Arrow type that fits JSON values, and values made to fit one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from .._spec import DType
-from .columns import Unfit, as_json
+from .._errors import DataError
+from .columns import as_json
+from .fields import Choices
 
 _INT64 = range(-(2**63), 2**63)
 _EXACT_AS_FLOAT = range(-(2**53), 2**53 + 1)
@@ -14,29 +15,37 @@ _EXACT_AS_FLOAT = range(-(2**53), 2**53 + 1)
 _MOST_KEYS = 1000
 
 
-def members_of(objects: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+def members_of(
+    objects: Sequence[dict[str, Any]], prefix: str, late: Collection[str]
+) -> dict[str, list[Any]]:
+    """`late` names fields that may come only after these objects."""
     members: dict[str, list[Any]] = {}
     for one in objects:
         for key, value in one.items():
-            members.setdefault(key, []).append(value)
+            members.setdefault(_as_text(key), []).append(value)
+    for name in (name.removeprefix(prefix) for name in late if name.startswith(prefix)):
+        if name not in members and name.partition(".")[0] not in members:
+            members[name] = []
     return members
 
 
-def type_of(values: Sequence[Any], name: str, dtypes: Mapping[str, DType]) -> Any:
+def type_of(values: Sequence[Any], name: str, choices: Choices, is_listed: bool = False) -> Any:
     """Text is what can hold anything."""
     values = [value for value in values if value is not None]
-    kinds, wanted = set(map(type, values)), dtypes[name].kind if name in dtypes else ""
-    if kinds == {list}:
-        return pa.list_(type_of([item for value in values for item in value], name, dtypes))
-    if kinds == {dict} and wanted != "O" and 0 < len(members := members_of(values)) <= _MOST_KEYS:
-        return pa.struct({k: type_of(v, f"{name}.{k}", dtypes) for k, v in members.items()})
-    if (
-        wanted
-        and wanted in "biuf"
-        and kinds <= {bool, int, float}
-        and (not kinds or bool not in kinds)
-    ):
-        return {"b": pa.bool_(), "u": pa.uint64(), "f": pa.float64()}.get(wanted, pa.int64())
+    kinds, wanted = (
+        set(map(type, values)),
+        choices.dtypes[name].kind if name in choices.dtypes else None,
+    )
+    if kinds == {list} and not (wanted == "O" and is_listed):
+        return pa.list_(type_of([item for value in values for item in value], name, choices, True))
+    if kinds == {dict} and wanted != "O":
+        members = members_of(values, f"{name}.", late_fields(choices))
+        if 0 < len(members) <= _MOST_KEYS:
+            return pa.struct(
+                {k: type_of(v, f"{name}.{k}", choices, is_listed) for k, v in members.items()}
+            )
+    if wanted in ("i", "u", "f") and kinds <= {int, float}:
+        return {"i": pa.int64(), "u": pa.uint64(), "f": pa.float64()}[wanted]
     if wanted == "O" or not kinds:
         return pa.string()
     if kinds == {int} and all(value in _INT64 for value in values):
@@ -44,6 +53,11 @@ def type_of(values: Sequence[Any], name: str, dtypes: Mapping[str, DType]) -> An
     if kinds <= {int, float} and all(type(v) is float or v in _EXACT_AS_FLOAT for v in values):
         return pa.float64()
     return pa.bool_() if kinds == {bool} else pa.string()
+
+
+def late_fields(choices: Choices) -> list[str]:
+    """One that is only in `dtypes` is more likely a misspelling."""
+    return [name for name in choices.dtypes if name in choices.defaults]
 
 
 def _as_text(value: Any) -> str:
@@ -72,8 +86,8 @@ class Fitter:
             return None
         if self.kind == "string":
             return _as_text(value)
-        if given is list and self.item is not None:
-            return [self.item.fit(item, left_out) for item in value]
+        if self.item is not None and (given is list or self.item.kind == "string"):
+            return [self.item.fit(item, left_out) for item in (value if given is list else [value])]
         if given is dict and self.members:
             left_out.update(f"{self.name}.{key}".lstrip(".") for key in value.keys() - self.members)
             return {key: own.fit(value.get(key), left_out) for key, own in self.members.items()}
@@ -87,7 +101,7 @@ class Fitter:
         elif given is bool and self.kind == "bool":
             return value
         advice = "float" if given in (int, float) and self.kind == "int64" else "str"
-        raise Unfit(
+        raise DataError(
             f"{self.name!r} has {as_json(value):.100}, which is not {self.kind}, as its first rows "
             f"are; give dtypes={{{self.name!r}: {advice}}}"
         )

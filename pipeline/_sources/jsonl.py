@@ -15,14 +15,14 @@ import pyarrow.json
 from .._errors import DataError, locate
 from .._runtime import scanning
 from . import fields
-from .columns import Column, Field, Parsed, Unfit, column_of, isolating_errors
+from .columns import Field, columns_of
 from .cutting import Block, Dialect, Records, blocks_of
 from .fields import Choices
-from .json_types import Fitter, members_of, type_of
+from .json_types import Fitter, late_fields, members_of, type_of
 from .opening import Opener, Part, whole
+from .sifting import Parsed, sifted
 from .streams import Stream
 
-_MOST_SAMPLED_FILES = 16
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.S)
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
@@ -37,7 +37,7 @@ def _is_too_deep(line: bytes, deepest: int) -> bool:
 
 def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
     if _is_too_deep(line, deepest):
-        raise Unfit(f"the JSON is nested deeper than max_depth={deepest}")
+        raise DataError(f"the JSON is nested deeper than max_depth={deepest}")
     try:
         value = json.loads(line.decode())
     except ValueError as error:
@@ -46,9 +46,9 @@ def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
             if isinstance(error, json.JSONDecodeError)
             else error
         )
-        raise Unfit(f"the line is not JSON: {where}") from None
+        raise DataError(f"the line is not JSON: {where}") from None
     if type(value) is not dict:
-        raise Unfit(f"the line holds a JSON {type(value).__name__}, and not an object")
+        raise DataError(f"the line holds a JSON {type(value).__name__}, and not an object")
     return value
 
 
@@ -57,8 +57,8 @@ def _blocks(
 ) -> Iterator[tuple[Records, int, int]]:
     dialect = Dialect(scanning.newline_of(stream.peek(64 << 10)))
     stream.skip(offset)
-    for records, *after in blocks_of(stream, dialect, offset, line, longest):
-        yield records.where(~records.is_blank), *after  # type: ignore[misc]
+    for records, end, after in blocks_of(stream, dialect, offset, line, longest):
+        yield records.where(~records.is_blank), end, after
 
 
 class Jsonl(NamedTuple):
@@ -77,9 +77,9 @@ class Jsonl(NamedTuple):
     ) -> Iterator[tuple[Block, int, int]]:
         left_out: set[str] = set()
         with opener.open(part) as stream:
-            for records, *after in _blocks(stream, offset or 0, line, self.longest):
+            for records, end, after in _blocks(stream, offset or 0, line, self.longest):
                 parse = partial(self._parse, records, opener, part[0], left_out)
-                yield Block(len(records.text), parse), *after  # type: ignore[misc]
+                yield Block(len(records.text), parse), end, after
 
     def _quickly(self, records: Records, ignores_others: bool) -> Any:
         """None unless each line is one object that fits."""
@@ -96,40 +96,26 @@ class Jsonl(NamedTuple):
             return table if len(table) == len(starts) else None
         return None
 
-    def _table_rows(self, table: Any, lines: Any) -> Parsed:
-        def attempt(first: int, end: int) -> list[Column]:
-            return [column_of(table[field.path[0]][first:end], field) for field in self.fields]
-
-        return isolating_errors(attempt, lines)
-
     def _parse(self, records: Records, opener: Opener, path: str, left_out: set[str]) -> Parsed:
-        if (table := self._quickly(records, not self.wants_all or bool(left_out))) is not None:
-            yield from self._table_rows(table, records.lines)
-            return
-        fitter, others = Fitter(pa.struct(self.schema), ""), set[str]()
-        rows: list[Any] = []
-        for at, line in enumerate(records.each()):
-            try:
-                rows.append(
-                    fitter.fit(_object_in(opener.as_utf8(line, path), self.deepest), others)
+        lines, problems = records.lines, dict[int, str]()
+        if (table := self._quickly(records, not self.wants_all or bool(left_out))) is None:
+            fitter, rows, others = Fitter(pa.struct(self.schema), ""), [], set[str]()
+            for number, line in zip(lines.tolist(), records.each()):
+                try:
+                    value = _object_in(opener.as_utf8(line, path), self.deepest)
+                    rows.append(fitter.fit(value, others))
+                except DataError as problem:
+                    problems[number] = str(problem)
+            table = pa.Table.from_pylist(rows, self.schema)
+            lines = lines[~np.isin(lines, list(problems))]
+            if self.wants_all and others and not left_out:
+                left_out.update(others)
+                warnings.warn(
+                    f"{path} has fields that its first rows lack, such as {sorted(others)!s:.300}. "
+                    f"All of those are left out; to read one, name it in dtypes= and defaults=",
+                    stacklevel=1,
                 )
-            except (Unfit, DataError) as problem:
-                yield from self._python_rows(rows, records.lines[at - len(rows) : at])
-                yield int(records.lines[at]), DataError(str(problem))
-                rows = []
-        yield from self._python_rows(rows, records.lines[len(records.lines) - len(rows) :])
-        if self.wants_all and others and not left_out:
-            left_out.update(others)
-            warnings.warn(
-                f"{path} has fields that its first rows lack, which are left out: "
-                f"{sorted(others)!s:.300}; to read one, name it in dtypes=",
-                stacklevel=1,
-            )
-
-    def _python_rows(self, rows: list[Any], lines: Any) -> Parsed:
-        return (
-            self._table_rows(pa.Table.from_pylist(rows, self.schema), lines) if rows else iter(())
-        )
+        return sifted(partial(columns_of, table, self.fields), lines, problems)
 
 
 def _objects_in(opener: Opener, path: str, longest: int, deepest: int) -> Iterator[tuple[Any, int]]:
@@ -139,7 +125,7 @@ def _objects_in(opener: Opener, path: str, longest: int, deepest: int) -> Iterat
             for line in records.each():
                 try:
                     yield _object_in(opener.as_utf8(line, path), deepest), len(line)
-                except (Unfit, DataError) as problem:
+                except DataError as problem:
                     yield problem, len(line)
 
 
@@ -148,7 +134,7 @@ def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) ->
     found: list[Any] = []
     room = fields.SAMPLE_BYTES
     for number, path in enumerate(paths):
-        if room <= 0 or (found and number >= _MOST_SAMPLED_FILES):
+        if room <= 0 or (found and number >= fields.MOST_SAMPLED_FILES):
             break
         try:
             with closing(_objects_in(opener, path, longest, deepest)) as lines:  # type: ignore[type-var]
@@ -164,7 +150,7 @@ def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) ->
             (value for value in found if type(value) is not dict), "it has no fields"
         )
         raise locate(
-            DataError(f"each line must be one JSON object, but {problem_found}"),
+            DataError(f"each line must be one JSON object, in no array, but {problem_found}"),
             "read_jsonl",
             paths[0],
         )
@@ -176,18 +162,12 @@ def sampled_jsonl(
 ) -> Jsonl:
     with closing(opener):
         objects = _sample(opener, paths, longest, deepest)
-    members = members_of(objects)
-    # A field that comes only later can be named.
-    members |= {
-        name: []
-        for name in choices.dtypes
-        if name.split(".")[0] not in members and name not in members
-    }
+    members = members_of(objects, "", late_fields(choices))
     names = choices.among(list(members), paths[0])
-    schema = pa.schema({name: type_of(members[name], name, choices.dtypes) for name in names})
+    schema = pa.schema({name: type_of(members[name], name, choices) for name in names})
     fitter, rows = Fitter(pa.struct(schema), ""), []
     for one in objects:
-        with suppress(Unfit):
+        with suppress(DataError):
             rows.append(fitter.fit(one, set()))
     table = pa.Table.from_pylist(rows, schema)
     found = fields.fields_of(dict(zip(names, table.columns)), choices)

@@ -5,6 +5,7 @@ import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -113,6 +114,9 @@ def _is_pattern(path: str) -> bool:
 def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found:
     found: Mapping[str, Stamp | None]
     if is_url(pattern) and _is_pattern(pattern):
+        with suppress(FileNotFoundError):
+            if "*" not in pattern and not is_web(pattern):
+                return {pattern: Stamp.of(Remote(pattern, options, HASTY).info())}
         found = Remote(pattern, options, HASTY).matches()
         hides = not os.path.basename(pattern).startswith(".")
         found = {p: s for p, s in found.items() if not hides or _is_visible(os.path.basename(p))}
@@ -138,7 +142,7 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
 def matching(
     patterns: Sequence[str], options: Options = None, suffixes: Collection[str] = ()
 ) -> FileSet:
-    """Sorted within each pattern. A local file whose name looks like a pattern matches itself.
+    """Sorted within each pattern. A file whose name looks like a pattern matches itself.
 
     With `suffixes`, a folder stands for the files under it that have one.
     """

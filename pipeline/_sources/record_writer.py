@@ -3,6 +3,8 @@
 import os
 import struct
 import tempfile
+import threading
+import warnings
 import zlib
 from collections.abc import Mapping
 from typing import Any, Self
@@ -12,12 +14,18 @@ from .._runtime.scanning import masked_crc
 from .remote import Remote, is_url
 
 _WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
+_BUFFER_BYTES = 1 << 20
+
+
+def _checked(data: bytes) -> bytes:
+    return data + struct.pack("<I", masked_crc(data))
 
 
 class TFRecordWriter:
     """Writes records that TensorFlow reads too. `options` is "GZIP", "ZLIB" or None.
 
-    Use it in a `with` block, or call `close`. A URL is written to a temporary file until then.
+    Use it in a `with` block, or call `close`. A URL is written to a temporary file until then, and
+    is not uploaded if the block raises.
     """
 
     __module__ = "pipeline.io"
@@ -39,29 +47,36 @@ class TFRecordWriter:
             self._remote = Remote(self._local, _checks.storage_options(storage_options))
             descriptor, self._local = tempfile.mkstemp(".tfrecord", "pipeline-")
             os.close(descriptor)
-        self._file = open(self._local, "wb")  # noqa: SIM115
+        # Unbuffered, so that a forked child has nothing of the parent's to write as it exits.
+        self._file = open(self._local, "wb", buffering=0)  # noqa: SIM115
+        self._pending, self._lock, self._process = bytearray(), threading.RLock(), os.getpid()
 
     def write(self, record: bytes) -> None:
         if not isinstance(record, bytes | bytearray | memoryview | str):
             raise TypeError(f"a record must be bytes, as encode_example gives, got {record!r:.100}")
-        if self._file.closed:
-            raise ValueError("the writer is closed")
         data = record.encode() if isinstance(record, str) else bytes(record)
-        size = struct.pack("<Q", len(data))
-        frame = b"".join(
-            (size, struct.pack("<I", masked_crc(size)), data, struct.pack("<I", masked_crc(data)))
-        )
-        self._file.write(self._compressor.compress(frame) if self._compressor else frame)
+        frame = _checked(struct.pack("<Q", len(data))) + _checked(data)
+        with self._lock:
+            if self._file.closed:
+                raise ValueError("the writer is closed")
+            self._pending += self._compressor.compress(frame) if self._compressor else frame
+            if len(self._pending) >= _BUFFER_BYTES:
+                self._write_pending()
+
+    def _write_pending(self, mode: int = zlib.Z_NO_FLUSH) -> None:
+        self._pending += self._compressor.flush(mode) if self._compressor else b""
+        while self._pending:
+            del self._pending[: self._file.write(self._pending)]
 
     def flush(self) -> None:
-        if self._compressor:
-            self._file.write(self._compressor.flush(zlib.Z_SYNC_FLUSH))
-        self._file.flush()
+        with self._lock:
+            self._write_pending(zlib.Z_SYNC_FLUSH)
 
     def _finish(self) -> None:
-        if not self._file.closed:
-            with self._file:
-                self._file.write(self._compressor.flush() if self._compressor else b"")
+        with self._lock:
+            if not self._file.closed:
+                with self._file:
+                    self._write_pending(zlib.Z_FINISH)
 
     def close(self) -> None:
         self._finish()
@@ -74,12 +89,22 @@ class TFRecordWriter:
             self._remote = None
             os.unlink(self._local)
 
+    def _abandon(self) -> None:
+        """A part of the records must not replace a whole file, and look like one."""
+        self._finish()
+        if (remote := self._remote) is not None:
+            self._remote = None
+            warnings.warn(
+                f"{remote.url} was not written; its records so far are in {self._local}",
+                stacklevel=3,
+            )
+
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        self.close() if kind is None else self._abandon()
 
     def __del__(self) -> None:
-        if hasattr(self, "_file") and not self._file.closed:
-            self.close()
+        if getattr(self, "_process", None) == os.getpid() and not self._file.closed:
+            self._abandon()

@@ -3,9 +3,12 @@
 import errno
 import os
 import random
+import select
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from .._errors import DataError
@@ -25,7 +28,25 @@ _LASTING = (
     *(FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError),
     *(ImportError, MemoryError, NotImplementedError, TypeError, ValueError),
 )
+_loops_before_fork: list[Any] = []
 _jitter = random.Random()  # not the user's generator
+
+
+def _leave_parents_connections() -> None:
+    """A child shares its parent's epoll, and would take the parent's sockets out of it when it
+    collected fsspec's sessions. The parent would then wait on them for ever."""
+    for loop in _loops_before_fork:
+        with suppress(AttributeError):  # a system or a loop with no epoll
+            own = select.epoll()
+            os.dup2(own.fileno(), loop._selector.fileno(), inheritable=False)
+            own.close()
+
+
+def _note_loops() -> None:
+    _loops_before_fork[:] = filter(None, getattr(sys.modules.get("fsspec.asyn"), "loop", ()))
+
+
+os.register_at_fork(before=_note_loops, after_in_child=_leave_parents_connections)
 
 
 def is_url(path: str | bytes) -> bool:

@@ -11,6 +11,8 @@ from .._optional import require
 from .._runtime import scanning
 
 PIECE_BYTES = 1 << 20
+#: A step of decompression that meets damage gives nothing, so it is kept short.
+_STEP_BYTES = 128 << 10
 
 
 class Stream:
@@ -99,35 +101,48 @@ class Stream:
         self.close()
 
 
-def _inflated(stream: Stream) -> Iterator[bytes]:
-    """Gzip or zlib. Members may follow one another, and tape tools pad with zeros."""
-    member, data = None, b""
-    while data := data or stream.read(PIECE_BYTES // 4):
-        if member is None and not (data := data.lstrip(b"\0")):
+class _Inflater:
+    """Gzip or zlib, behind the interface of `bz2`'s and `lzma`'s decompressors."""
+
+    def __init__(self) -> None:
+        self._zlib = zlib.decompressobj(zlib.MAX_WBITS + 32)
+        self.needs_input, self.eof, self.unused_data = True, False, b""
+
+    def decompress(self, data: bytes, most: int) -> bytes:
+        piece = self._zlib.decompress(self._zlib.unconsumed_tail + data, most)
+        self.needs_input = len(piece) < most
+        self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
+        return piece
+
+
+def _members(stream: Stream, start_member: Callable[[], Any]) -> Iterator[bytes]:
+    """They may follow one another, with zeros between. The standard readers of bzip2 and xz take a
+    damaged one for the end."""
+    data = b""
+    while data := data or stream.read(_STEP_BYTES):
+        if not (data := data.lstrip(b"\0")):
             continue
-        member = member or zlib.decompressobj(zlib.MAX_WBITS + 32)
-        yield member.decompress(data, PIECE_BYTES)
-        member, data = (
-            (None, member.unused_data) if member.eof else (member, member.unconsumed_tail)
-        )
-    if member is not None:
-        yield member.flush()
-        if not member.eof:
-            raise EOFError("it is truncated")
+        member = start_member()
+        yield member.decompress(data, _STEP_BYTES)
+        while not member.eof:
+            if member.needs_input and not (data := stream.read(_STEP_BYTES)):
+                raise EOFError("it is truncated")
+            yield member.decompress(data if member.needs_input else b"", _STEP_BYTES)
+        data = member.unused_data
 
 
 def _unpacked(stream: Stream, compression: str) -> Iterator[bytes]:
-    file: Any
-    if compression in ("gzip", "zlib"):
-        return _inflated(stream)
     if compression == "zip":
         raise DataError("the file is a zip archive, or a spreadsheet; unpack or export it first")
     if compression == "zstd":
         arrow = require("pyarrow", "a file compressed with zstd")
         file = arrow.CompressedInputStream(arrow.PythonFile(stream, "r"), "zstd")
-    else:
-        file = importlib.import_module("bz2" if compression == "bzip2" else "lzma").open(stream)
-    return iter(partial(file.read, PIECE_BYTES), b"")
+        return iter(partial(file.read, _STEP_BYTES), b"")
+    if compression == "bzip2":
+        return _members(stream, importlib.import_module("bz2").BZ2Decompressor)
+    if compression == "xz":
+        return _members(stream, importlib.import_module("lzma").LZMADecompressor)
+    return _members(stream, _Inflater)
 
 
 def _reporting_damage(pieces: Iterator[bytes]) -> Iterator[bytes]:

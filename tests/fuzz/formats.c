@@ -166,6 +166,7 @@ static void write_tar(sample *s) {
         snprintf((char *)header.data + 148, 8, "%06o", sum % 01000000);
         put(s, header.data, 512), put(s, body.data, 512);
     }
+    put(s, (uint8_t[1024]){0}, 1024);
 }
 
 /* Parsers. Each says whether it accepted its input, which has no memory to spare at its end. */
@@ -268,11 +269,11 @@ static bool find_records(pl_item *text) {
     pl_dialect dialect = {'\n', ',', below(4) ? '"' : 0};
     size_t room = (size_t)pl_count_newlines(text->data, text->size, '\n');
     int64_t *ends = malloc(8 * room), *lines = malloc(8 * room);
-    uint8_t *blank = malloc(room), padded[2] = {0};
-    int64_t count = pl_find_records(text->data, text->size, dialect, ends, lines);
+    uint8_t *blank = malloc(room), *misquoted = calloc(room + 1, 1), padded[2] = {0};
+    int64_t count = pl_find_records(text->data, text->size, dialect, ends, lines, misquoted);
     pl_mark_blank_records(text->data, dialect, ends, count, blank);
     pl_mark_zero_padded(text->data, text->size, dialect, padded, 2);
-    free(ends), free(lines), free(blank);
+    free(ends), free(lines), free(blank), free(misquoted);
     return count;
 }
 

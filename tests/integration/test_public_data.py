@@ -64,7 +64,8 @@ def as_ours(value, like):
 def test_every_parquet_file_equals_pyarrows(data):
     for path in files(data, "parquet/*", 5):
         dataset, table = pipeline.read_parquet(path), pq.read_table(path)
-        assert list(spec := dataset.element_spec) == table.column_names
+        spec = dataset.element_spec
+        assert list(spec) == table.column_names
         assert_same(dataset, [as_ours(row, spec) for row in table.to_pylist()])
 
 

@@ -104,3 +104,17 @@ def test_save_and_load(bucket, options):
     ) == list(range(9))
     with pytest.raises(FileNotFoundError, match="s3://absent"):
         Dataset.range(9).save("s3://absent/saved", storage_options=options)
+
+
+def test_a_writer_that_fails_leaves_the_old_file(bucket, options, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    bucket.pipe({"data/kept[1]": b"old", "data/kept1": b"other"})
+    with (
+        pytest.warns(UserWarning, match="was not written"),
+        pytest.raises(TypeError),
+        io.TFRecordWriter("s3://data/kept[1]", storage_options=options) as writer,
+    ):
+        writer.write(b"new")
+        writer.write(None)
+    assert list(pipeline.TextLineDataset("s3://data/kept[1]", storage_options=options)) == [b"old"]
+    assert list(TFRecordDataset(tmp_path / "*")) == [b"new"]

@@ -13,30 +13,56 @@ from .prepared import loaded, prepare, tfds
 F = tfds.features
 COMPILED = {
     "image": (F.Image(), lambda i: picture(5 + i, 7, i)),
-    "mask": (F.Image(shape=(4, 3, 1), dtype=np.uint16), lambda i: np.full((4, 3, 1), 999 * i, "u2")),
-    "depth": (F.Image(shape=(2, 3, 1), dtype=np.float32), lambda i: np.full((2, 3, 1), i / 7, "f4")),
+    "mask": (
+        F.Image(shape=(4, 3, 1), dtype=np.uint16),
+        lambda i: np.full((4, 3, 1), 999 * i, "u2"),
+    ),
+    "depth": (
+        F.Image(shape=(2, 3, 1), dtype=np.float32),
+        lambda i: np.full((2, 3, 1), i / 7, "f4"),
+    ),
     "label": (F.ClassLabel(names=["cat", "naïve dog"]), lambda i: i % 2),
     "text": (F.Text(), lambda i: "é" * i),
     "id": (np.int32, lambda i: -i),
     "huge": (F.Scalar(np.uint64), lambda i: 2**63 + i),
     "real": (F.Scalar(np.float64), lambda i: i / 3),
     "flags": (F.Sequence(np.bool_, length=2), lambda i: [True, i > 1]),
-    "pairs": (F.Tensor(shape=(2, None), dtype=np.float32), lambda i: np.ones((2, i + 1), "f4").cumsum(1)),
-    "raw": (F.Tensor(shape=(None, None), dtype=np.float64, encoding="bytes"), lambda i: np.eye(i + 1, 2) / 3),
+    "pairs": (
+        F.Tensor(shape=(2, None), dtype=np.float32),
+        lambda i: np.ones((2, i + 1), "f4").cumsum(1),
+    ),
+    "raw": (
+        F.Tensor(shape=(None, None), dtype=np.float64, encoding="bytes"),
+        lambda i: np.eye(i + 1, 2) / 3,
+    ),
     "maybe": (F.Tensor(shape=(), dtype=np.int32, optional=True), lambda i: i or None),
     "sound": (F.Audio(sample_rate=8000), lambda i: np.arange(i + 1)),
     "pair": (F.Translation(["en", "de"]), lambda i: {"en": "one", "de": "eins"}),
-    "pairs/many": (F.TranslationVariableLanguages(["en", "de"]), lambda i: {"en": ["a", "b"], "de": "c"}),
-    "frames": (F.Video(shape=(None, 4, 4, 3)), lambda i: [BytesIO(encoded(picture(4, 4, at), "PNG")) for at in range(i + 1)]),
+    "pairs/many": (
+        F.TranslationVariableLanguages(["en", "de"]),
+        lambda i: {"en": ["a", "b"], "de": "c"},
+    ),
+    "frames": (
+        F.Video(shape=(None, 4, 4, 3)),
+        lambda i: [BytesIO(encoded(picture(4, 4, at), "PNG")) for at in range(i + 1)],
+    ),
     "objects": (
         F.Sequence({"box": F.BBoxFeature(), "kind": F.ClassLabel(num_classes=9), "name": F.Text()}),
-        lambda i: [{"box": F.BBox(0.0, 0.25, 0.5, 1.0), "kind": at, "name": "x"} for at in range(i)],
+        lambda i: [
+            {"box": F.BBox(0.0, 0.25, 0.5, 1.0), "kind": at, "name": "x"} for at in range(i)
+        ],
     ),
-}  # fmt: skip
+}
 IN_PYTHON = {
-    "packed": (F.Tensor(shape=(None, 2), dtype=np.int16, encoding="zlib"), lambda i: np.eye(i + 1, 2, dtype="i2")),
-    "nested": (F.Sequence(F.Sequence(np.int64)), lambda i: [list(range(at)) for at in range(i + 1)]),
-}  # fmt: skip
+    "packed": (
+        F.Tensor(shape=(None, 2), dtype=np.int16, encoding="zlib"),
+        lambda i: np.eye(i + 1, 2, dtype="i2"),
+    ),
+    "nested": (
+        F.Sequence(F.Sequence(np.int64)),
+        lambda i: [list(range(at)) for at in range(i + 1)],
+    ),
+}
 
 
 @pytest.fixture(scope="module")
@@ -85,9 +111,21 @@ def test_as_supervised_and_skip_decoding(everything):
 
 @pytest.mark.parametrize(
     "split",
-    ["train", "test", "all", "train[:80%]", "train[50%:]", "train[-12.5%:]", "train[100:-7]", "train[1_0:2_0]",
-     "train[3shard]", "train[:2shard]", "train[-2shard:]", "train[:3] + test[10%:20%]"],
-)  # fmt: skip
+    [
+        "train",
+        "test",
+        "all",
+        "train[:80%]",
+        "train[50%:]",
+        "train[-12.5%:]",
+        "train[100:-7]",
+        "train[1_0:2_0]",
+        "train[3shard]",
+        "train[:2shard]",
+        "train[-2shard:]",
+        "train[:3] + test[10%:20%]",
+    ],
+)
 def test_a_split_has_tfds_examples_in_its_order(split, numbers):
     dataset, expected = read_tfds(numbers.data_dir, split), loaded(numbers, split)
     assert list(dataset) == expected
@@ -135,7 +173,8 @@ def test_a_name_finds_the_default_config_and_the_newest_version(home, monkeypatc
 def test_it_needs_no_tensorflow_and_reads_from_a_url(everything, home):
     script = """
         import sys, pipeline
-        print(len(list(pipeline.read_tfds(sys.argv[1]))), [m for m in sys.modules if "tensorflow" in m])
+        rows = list(pipeline.read_tfds(sys.argv[1]))
+        print(len(rows), [module for module in sys.modules if "tensorflow" in module])
     """
     with Server(home) as server:
         assert run_script(script, f"{server.url}/everything") == (0, "5 []\n", "")
