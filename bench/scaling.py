@@ -31,6 +31,7 @@ READERS = {
     "csv.gz": pipeline.read_csv,
     "jsonl": pipeline.read_jsonl,
     "parquet": pipeline.read_parquet,
+    "parquet in one row group": pipeline.read_parquet,
     "txt": pipeline.TextLineDataset,
     "tfrecord": pipeline.TFRecordDataset,
     "tfrecord over HTTP": pipeline.TFRecordDataset,
@@ -61,11 +62,11 @@ def _start_and_unit(suffix: str, scratch: Path) -> tuple[bytes, bytes]:
     return header, rows
 
 
-def _write(path: Path, suffix: str, copies: int) -> None:
-    start, unit = _start_and_unit(suffix, path)
-    if suffix == "parquet":  # as one row group, which is the hardest to stream
+def _write(path: Path, name: str, copies: int) -> None:
+    start, unit = _start_and_unit(name.split()[0], path)
+    if name.startswith("parquet"):
         table = pa.concat_tables([pyarrow.csv.read_csv(io.BytesIO(start + unit))] * copies)
-        pyarrow.parquet.write_table(table, path, row_group_size=len(table))
+        pyarrow.parquet.write_table(table, path, len(table) if "one" in name else None)
         return
     with path.open("wb") as file:
         file.writelines([start, *[unit] * copies])
@@ -92,7 +93,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             figures = []
             for copies in (COPIES, 10 * COPIES):
-                _write(path := Path(folder, "data"), name.split()[0], copies)
+                _write(path := Path(folder, "data"), name, copies)
                 figures.append(_medians(name, path))
         (size, seconds, peak), (large, longer, higher) = figures
         print(
