@@ -121,6 +121,7 @@ if __name__ == "__main__":
             compiler_directives={
                 "language_level": 3,
                 "auto_pickle": False,
+                "freethreading_compatible": True,
                 "binding": False,
                 "cdivision": True,
                 "boundscheck": False,

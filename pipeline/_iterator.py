@@ -10,12 +10,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
-from . import _state
 from ._graph.node import Node
 from ._plan.piece import Mode
 from ._plan.planner import Planner
 from ._plan.seeds import Ledger, is_inside_pipeline
 from ._profile import recording
+from ._resume import resharding, samples
+from ._resume import state as states
 from ._runtime import accounts
 from ._runtime.ahead import ReadAhead
 from ._runtime.cursor import Cursor
@@ -25,9 +26,13 @@ from ._trace.trace import Binding
 
 _SECONDS_TO_STOP_AT_EXIT = 1.0
 
+#: Gives a position. It is encoded only if it is asked for, which few are.
+Bookmark = Callable[[], dict[str, Any] | None]
+
 _running: "weakref.WeakSet[DatasetIterator]" = weakref.WeakSet()
 _exiting = False
-#: Two passes that start at once must not take the same epoch.
+#: Two passes that start at once must not take the same epoch. It also keeps an iterator's seeds
+#: and position in step, for a state that another thread asks for.
 _planning = threading.RLock()
 
 
@@ -39,10 +44,6 @@ def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner
     if mode is Mode.NATIVE and isinstance(root, ReadAhead):
         root.feed_the_consumer()
     return plan, root, mode
-
-
-def _graph_of(node: Node) -> list[str]:
-    return list(filter(None, (member.signature() for member in node.walk())))
 
 
 def _was_rebound(binding: Binding) -> bool:
@@ -65,7 +66,7 @@ class DatasetIterator(Cursor):
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._graph: list[str] | None = None
+        self._identity: tuple[list[str], list[samples.Sample]] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
         self._reports: list[Callable[[], str | None]] = []
@@ -76,20 +77,22 @@ class DatasetIterator(Cursor):
         if self._finished or self._closed:
             return False
         resuming, began = self._seeds is not None, accounts.now()
-        position = self._current_position() if resuming else None
+        position = self._bookmark()() if resuming else None
         with _planning:
             ledger = self._new_ledger(self._seeds)
             plan, root, mode = lower(self._node, ledger, is_real=True)
+            self._seeds = ledger.taken
             if not resuming:
                 self._use_up_epoch(ledger)
-        start = None if position is None else _state.decode_mark(position, plan.run)
-        self._seeds, self._loaded, self._reports = ledger.taken, None, plan.run.reports
+        if position is not None:
+            self._place_at(states.decode_mark(position, plan.run))
+        self._loaded, self._reports = None, plan.run.reports
         self._reports.append(partial(_report_rebinding, plan.bindings))
         _running.add(self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
         if (recorder := self._recording()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
-        self._attach(plan.run, root, whole_chunks, start)
+        self._attach(plan.run, root, whole_chunks)
         return True
 
     def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
@@ -118,38 +121,48 @@ class DatasetIterator(Cursor):
         for message in filter(None, (report() for report in reports)):
             warnings.warn(message, stacklevel=3)
 
-    def _current_position(self) -> dict[str, Any] | None:
-        if self._finished:
-            return None
-        return self._loaded or _state.encode_mark(self._position())
+    def _bookmark(self) -> Bookmark:
+        # In this order, since another thread may be starting the pass, or ending it.
+        loaded, mark, has_ended = self._loaded, self._position(), self._finished
+        if has_ended or loaded:
+            return lambda: None if has_ended else loaded
+        return partial(states.encode_mark, mark)
 
-    def _signatures(self) -> list[str]:
-        if self._graph is None:
-            self._graph = _graph_of(self._node)
-        return self._graph
+    def _state_at(self, bookmark: Bookmark | None) -> dict[str, Any]:
+        """With no bookmark, the state now."""
+        with _planning:
+            seeds = self._seeds
+            if seeds is None:
+                ledger = self._new_ledger()
+                lower(self._node, ledger)
+                seeds, bookmark = ledger.taken, None
+            bookmark = bookmark or self._bookmark()
+        self._identity = self._identity or (states.graph_of(self._node), samples.of(self._node))
+        graph, data = self._identity
+        return states.to_dict(states.State(graph, seeds, bookmark(), data))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last element delivered, as plain data that survives JSON."""
-        seeds = self._seeds
-        if seeds is None:
-            ledger = self._new_ledger()
-            lower(self._node, ledger)
-            seeds = ledger.taken
-        return _state.to_dict(_state.State(self._signatures(), seeds, self._current_position()))
+        return self._state_at(None)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from a saved position. The dataset's later epochs follow the saved run too."""
-        loaded = _state.from_dict(state, self._signatures())
+        self._load(states.from_dict(state))
+
+    def _load(self, saved: states.State) -> None:
+        saved = resharding.for_these_ranks(saved, self._node)
+        states.check_graph(saved.graph, states.graph_of(self._node))
+        samples.check(self._node, saved.data)
 
         def replace_position() -> None:
             self._detach()
-            self._forget_position()
             with _planning:
-                ledger = self._new_ledger(loaded.seeds)
+                ledger = self._new_ledger(saved.seeds)
                 lower(self._node, ledger)
                 ledger.commit()
-            self._seeds, self._loaded = loaded.seeds, loaded.position
-            self._finished, self._closed = loaded.position is None, False
+                self._forget_position()
+                self._seeds, self._loaded = saved.seeds, saved.position
+                self._finished, self._closed = saved.position is None, False
 
         if not self._exclusively(replace_position):
             raise RuntimeError("cannot load a state from inside the iterator's own next()")

@@ -138,6 +138,10 @@ class Mapped(NamedTuple):
         contents = read_contents(descriptor, path)
         return cls(contents, mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
 
+    def checksum_of(self, row: int) -> bytes:
+        start = self.contents.offsets[row]
+        return self.memory[start : start + 4]
+
     def store(self, structure: Structure | None) -> FileStore:
         store = FileStore(
             self.contents.offsets, self.contents.layouts(structure), memory=self.memory

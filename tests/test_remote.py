@@ -165,6 +165,14 @@ def test_a_saved_dataset_loads_over_http_but_cannot_be_written_there(server, tmp
         Dataset.range(5).save(f"{server.url}/other")
 
 
+def test_a_saved_datasets_download_holds_out_as_a_pass_does(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "PATIENT", (0.001,) * 9)
+    Dataset.range(5).save(tmp_path / "saved")
+    statuses = iter([503] * 8)
+    server.behaviour.refuses = lambda method, *_: method == "GET" and next(statuses, None)
+    assert sum(Dataset.load(f"{server.url}/saved")) == 10
+
+
 def test_neither_closing_nor_exit_waits_for_a_stalled_server(server):
     stalled = threading.Event()
     server.behaviour.refuses = lambda method, path, _: method == "GET" and stalled.wait() and None

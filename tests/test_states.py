@@ -2,14 +2,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pipeline
 from bench import tfrecords
-from pipeline import Dataset, TFRecordDataset
+from pipeline import CsvDataset, Dataset, TextLineDataset, TFRecordDataset
 
 from .cases import noisy
-from .helpers import assert_same, pull
+from .helpers import assert_same, configured, pull
 from .photo_pipeline import photo_batches
 
 STORED = Path(__file__).parent / "formats"
@@ -45,18 +46,111 @@ def test_a_state_loads_after_the_function_was_edited_and_runs_it_only_on_the_res
     )
 
 
-def test_finished_files_are_not_read_again(tmp_path):
-    paths = [tfrecords.write(tmp_path / str(i), [b"%d" % i] * 50) for i in range(3)]
-    dataset = TFRecordDataset(paths).batch(10)
-    state, rest = state_after(dataset, 11)
-    paths[0].unlink()
+def rows_held(position):
+    return len(position.get("rows", ())) + sum(map(rows_held, position.get("inputs", ())))
+
+
+def lines(paths):
+    return Dataset.from_tensor_slices(paths).interleave(TextLineDataset, 2, 5)
+
+
+@pytest.mark.parametrize(
+    ("build", "steps", "finished", "most_held"),
+    [
+        (lambda paths: TextLineDataset(paths).batch(10), 11, 2, 0),
+        (lambda paths: TextLineDataset(paths).batch(25).prefetch(9), 5, 2, 0),
+        (lambda paths: TextLineDataset(paths).shuffle(160), 2, 3, 160),
+        (lambda paths: TextLineDataset(paths).shuffle(160), 95, 5, 160),
+        (lambda paths: TextLineDataset(paths).shuffle(40).map(len).batch(4), 30, 3, 40),
+        (lambda paths: CsvDataset(paths, [0]), 101, 2, 0),
+        (lambda paths: CsvDataset(paths, [0]).shuffle(99), 60, 3, 99),
+        (lambda paths: lines(paths).shuffle(32).batch(2), 95, 4, 32),
+    ],
+)
+def test_finished_files_are_not_read_again(build, steps, finished, most_held, tmp_path):
+    paths = [tmp_path / str(file) for file in range(8)]
+    for file, path in enumerate(paths):
+        path.write_text("".join(f"{100 * file + line}\n" for line in range(50)))
+    dataset = build(paths)
+    state, rest = state_after(dataset, steps)
+    assert rows_held(state["position"]) <= most_held
+    paths[0].write_text("spoilt")
+    for path in paths[1:finished]:
+        path.unlink()
     assert_same(resumed(dataset, state), rest)
 
 
+@pytest.mark.parametrize("chunk_rows", [1, 7, None])
+def test_a_large_shuffle_of_a_stream_resumes_anywhere(chunk_rows):
+    stream = Dataset.range(700).filter(lambda x: x % 9 > 0).shuffle(200, seed=1)
+    saving, states, rows = iter(configured(stream, chunk_rows=chunk_rows)), [], []
+    for row in saving:
+        rows.append(row), states.append(saving.state_dict())
+    assert max(rows_held(state["position"]) for state in states) == 199
+    for at in range(0, len(rows), 11):
+        assert list(resumed(stream, states[at])) == rows[at + 1 :]
+
+
+def test_a_state_far_into_a_global_shuffle_is_small_and_replays_nothing():
+    seen = []
+    rows = Dataset.range(10**15).global_shuffle().repeat().skip(3 * 10**15 + 7)
+    dataset = rows.map(lambda x: seen.append(x) or x).map(noisy).batch(4)
+    saving = iter(dataset)
+    pull(saving, 50)
+    state, following = saving.state_dict(), pull(saving, 1)
+    seen.clear()
+    assert_same(pull(resumed(dataset, state), 1), following)
+    assert len(seen) == 4 and len(json.dumps(state)) < 1000
+
+
+@pytest.mark.parametrize("steps", [1, 500, 995, 1000])
+def test_a_shuffle_after_python_replays_only_indices(steps):
+    seen = []
+    dataset = Dataset.range(1000).map(lambda x: seen.append(x) or x).shuffle(20)
+    state, rest = state_after(dataset, steps)
+    seen.clear()
+    assert list(resumed(dataset, state)) == rest
+    assert sorted(seen) == sorted(rest) and len(json.dumps(state)) < 1000
+
+
+def written(folder, texts):
+    folder.mkdir()
+    for number, text in enumerate(texts):
+        (folder / f"{number}.txt").write_text(text)
+    return folder / "*.txt"
+
+
+def saved(folder, dataset):
+    dataset.save(folder)
+    return Dataset.load(folder)
+
+
+VALUES = np.random.default_rng(0).normal(size=(40, 3)).astype(np.float32)
+slices = Dataset.from_tensor_slices
+
+
+@pytest.mark.parametrize(
+    ("build", "then", "alike", "other"),
+    [
+        (lambda _, data: slices(data), VALUES, VALUES * 1.0000002, VALUES[::-1]),
+        (lambda _, data: slices({"n": data}), [1, 2, 3], [1, 2, 3], [1, 3, 2]),
+        (lambda _, data: slices(data), ["a/1.png", "a"], ["/b/1.png?k", "a"], ["a/2.png", "a"]),
+        (lambda _, data: slices(data), ["/data/old", "a"], ["/data/new", "a"], ["/data/old", "b"]),
+        (lambda to, data: TextLineDataset(written(to, data)), "abc", "abx", "xyz"),
+        (lambda to, data: saved(to, slices(data)), [1, 2, 3], [1, 2, 3], [1, 2, 4]),
+    ],
+)
+def test_other_data_of_the_same_size_is_refused(build, then, alike, other, tmp_path):
+    state, rest = state_after(build(tmp_path / "then", then), 1)
+    assert len(list(resumed(build(tmp_path / "alike", alike), state))) == len(rest)
+    with pytest.raises(ValueError, match="other data: .* but other contents"):
+        resumed(build(tmp_path / "other", other), state)
+
+
 def test_a_file_that_has_shrunk_is_refused(tmp_path):
-    dataset = TFRecordDataset(tfrecords.write(tmp_path / "data", [b"x"] * 9))
+    dataset = TFRecordDataset(tfrecords.write(tmp_path / "data", [b"x" * 999] * 9))
     state, _ = state_after(dataset, 5)
-    tfrecords.write(tmp_path / "data", [b"x"] * 2)
+    tfrecords.write(tmp_path / "data", [b"x" * 999] * 2)
     with pytest.raises(ValueError, match=r"shorter than it was|does not fit the data"):
         next(resumed(dataset, state))
 
@@ -65,7 +159,7 @@ def test_a_file_that_has_shrunk_is_refused(tmp_path):
     ("change", "message"),
     [
         (lambda state: None, "expected what state_dict"),
-        (lambda state: state | {"version": 2}, "format version 2"),
+        (lambda state: state | {"version": 3}, "format version 3"),
         (lambda state: state | {"position": {"skip": 1}}, "damaged"),
         (lambda state: {k: v for k, v in state.items() if k != "seeds"}, "damaged"),
         (
@@ -106,7 +200,7 @@ def as_text(batches):
     return [[b" ".join(batch["r"]).decode(), batch["n"].round(9).tolist()] for batch in batches]
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_stored_states_still_load(version, tmp_path):
     stored = json.loads((STORED / f"state-{version}.json").read_text())
     assert as_text(resumed(stored_pipeline(tmp_path), stored["state"])) == stored["rest"]

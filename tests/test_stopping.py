@@ -74,12 +74,12 @@ try:
         if (seen := seen + 1) == 3:
             print("ready", flush=True)
 except KeyboardInterrupt:
-    print(iterator.state_dict()["version"])
+    print(iterator.state_dict()["format"])
 """
     process = start_script(PRELUDE + loop, kind, photo_folder)
     assert process.stdout.readline() == "ready\n"
     process.send_signal(signal.SIGINT)
-    assert finish_script(process) == (0, "1\n", "")
+    assert finish_script(process) == (0, "pipeline-iterator\n", "")
 
 
 def test_after_an_interrupt_the_iterator_goes_on_where_it_was():

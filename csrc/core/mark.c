@@ -26,9 +26,11 @@ pl_mark pl_mark_after(pl_mark mark, int64_t rows) {
 void pl_mark_clear(pl_mark *mark) {
     pl_state *state = mark->state;
     *mark = (pl_mark){0};
-    if (!state || atomic_fetch_sub_explicit(&state->references, 1, memory_order_acq_rel) > 1)
-        return;
-    for (int64_t i = 0; i < state->input_count; i++) pl_mark_clear(state->inputs + i);
-    for (int64_t i = 0; i < state->row_count; i++) pl_row_release(state->rows[i]);
-    free(state);
+    while (state && atomic_fetch_sub_explicit(&state->references, 1, memory_order_acq_rel) == 1) {
+        for (int64_t i = 0; i < state->input_count; i++) pl_mark_clear(state->inputs + i);
+        for (int64_t i = 0; i < state->row_count; i++) pl_row_release(state->rows[i]);
+        pl_state *previous = state->previous;
+        free(state);
+        state = previous;
+    }
 }

@@ -13,7 +13,7 @@ typedef struct {
     int64_t skip;
 } pl_mark;
 
-/* Shared, and never changed once it is filled in. */
+/* Shared, and never changed once it is filled in, but for `is_past_its_file`. */
 struct pl_state {
     atomic_long references;
     int64_t position; /* rows that the iterator had given */
@@ -21,6 +21,8 @@ struct pl_state {
     int64_t *numbers;
     pl_mark *inputs;
     pl_row **rows;
+    pl_state *previous;           /* see journal.h */
+    atomic_bool is_past_its_file; /* its reader has since found nothing more in the open file */
 };
 
 /* All zeros. NULL when memory runs out. */

@@ -3,28 +3,44 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .. import _state
-from .._iterator import lower
+from .._graph.node import Node
+from .._graph.reading import Divided
+from .._iterator import Bookmark, lower
+from .._resume import state as states
+from .._resume.positions import position_after
 from .agreement import without_shard_numbers
-from .passes import AdapterPass, Bookmark
+from .passes import AdapterPass
 
 FORMAT = "pipeline-loader"
 VERSION = 1
 
 
 def save(elements: AdapterPass, mark: Bookmark | None) -> dict[str, Any]:
-    return {"format": FORMAT, "version": VERSION, "iterator": elements.state_at(mark)}
+    return {"format": FORMAT, "version": VERSION, "iterator": elements._state_at(mark)}
 
 
 def _holds_rows(position: Mapping[str, Any]) -> bool:
     return "rows" in position or any(map(_holds_rows, position.get("inputs", ())))
 
 
-def _for_this_rank(saved: _state.State, elements: AdapterPass) -> _state.State:
-    """Lightning keeps only rank 0's state. Where that cannot stand for ours, steps are replayed."""
+def _is_another_ranks(saved: list[str], root: Node) -> bool:
+    """Among the same number."""
+    stages, graph = states.stages_of(root), states.graph_of(root)
+    if saved == graph or len(saved) != len(graph):
+        return False
+    own_files = set()
+    for then, now, node in zip(saved, graph, stages):
+        if isinstance(node, Divided) and then != now and then.endswith(f", {node.count})"):
+            own_files.update(node.walk())
+    pairs = zip(without_shard_numbers(saved), without_shard_numbers(graph), stages)
+    return all(then == now or node in own_files for then, now, node in pairs)
+
+
+def _for_this_rank(saved: states.State, elements: AdapterPass) -> states.State:
+    """Lightning keeps only rank 0's state. Where that cannot stand for ours, its steps do."""
     plan, position, seeds = elements.plan, saved.position, saved.seeds
     if position is not None and (_holds_rows(position) or not plan.moves_in_step):
-        position = {"skip": _state.rows_before(position)}
+        position = position_after(plan.node, states.rows_before(position))
     if not plan.is_sharded_here:
         ledger = elements._new_ledger()
         lower(plan.node, ledger)
@@ -32,14 +48,17 @@ def _for_this_rank(saved: _state.State, elements: AdapterPass) -> _state.State:
             theirs if randomness in ledger.agreed else [*ours[:2], theirs[2]]
             for randomness, ours, theirs in zip(ledger.takers, ledger.taken, seeds)
         ]
-    return _state.State(elements._signatures(), seeds, position)
+    data = saved.data if plan.is_sharded_here else ()
+    return states.State(states.graph_of(plan.node), seeds, position, data)
 
 
 def load(elements: AdapterPass, data: Any) -> bool:
     """Returns whether the saved pass had ended."""
-    _state.check_format(data, FORMAT, VERSION)
-    saved, graph = _state.from_dict(data.get("iterator"), None), elements._signatures()
-    if saved.graph != graph and without_shard_numbers(saved.graph) == without_shard_numbers(graph):
+    states.check_format(data, FORMAT, VERSION)
+    saved = states.from_dict(data.get("iterator"))
+    if _is_another_ranks(saved.graph, elements.plan.node):
         saved = _for_this_rank(saved, elements)
-    elements.load_state_dict(_state.to_dict(saved))
+    elif elements.ranks and not elements.plan.is_sharded_here:  # each may have data of its own
+        saved = saved._replace(data=())
+    elements._load(saved)
     return saved.position is None

@@ -1,10 +1,13 @@
 """The iterator that an adapter gives: elements, converted, and sent on their way a step early."""
 
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any, Self
 
+from .._iterator import Bookmark
 from .._runtime.structure import flatten
-from .passes import AdapterPass, Bookmark
+from .passes import AdapterPass
 
 #: Gives a leaf's place in the element, for a message.
 Path = Callable[[], str]
@@ -50,16 +53,21 @@ class Feeder:
         self._place, self._converter, self._keeps_last = place, converter, keeps_last
         self._has_begun = False
         self._early: tuple[Any, Exception | None] | None = None
+        self._turn = threading.RLock() if converter.is_asynchronous else nullcontext()
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
+        with self._turn:
+            return self._step()
+
+    def _step(self) -> Any:
         place = self._place
         elements = place.elements
         self._has_begun = place.is_used = True
         if self._keeps_last:
-            place.before_last = place.before_early or elements.mark()
+            place.before_last = place.before_early or elements._bookmark()
         early, self._early, place.before_early = self._early, None, None
         try:
             if early and early[1]:
@@ -75,7 +83,7 @@ class Feeder:
         elements.note_step(has_ended=False)
         element = self._converter.hand_over(begun)
         if self._converter.is_asynchronous and elements._is_ready:
-            place.before_early = elements.mark()
+            place.before_early = elements._bookmark()
             try:
                 self._early = self._converter.begin(next(elements)), None
             except Exception as error:
@@ -84,11 +92,13 @@ class Feeder:
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last element delivered."""
-        return self._place.elements.state_at(self._place.before_early)
+        with self._turn:
+            return self._place.elements._state_at(self._place.before_early)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._place.elements.load_state_dict(state)
-        self._early = self._place.before_early = self._place.before_last = None
+        with self._turn:
+            self._place.elements.load_state_dict(state)
+            self._early = self._place.before_early = self._place.before_last = None
 
     def close(self) -> None:
         self._early, self._place.is_used = None, True

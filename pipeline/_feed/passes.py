@@ -1,22 +1,17 @@
 """One pass of an adapter over its dataset, with the adapters' own count of epochs."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
-from .. import _state
 from .._graph.node import UNKNOWN, Node
 from .._iterator import DatasetIterator
 from .._plan.seeds import Ledger
+from .._resume.state import State, rows_before
 from .agreement import Agreement
 from .ranks import Ranks
 
 #: Among ranks, a pass that is dropped within this many steps uses up no epoch.
 _PREVIEW_STEPS = 4
 _STEPS_TO_JOIN = 100
-
-Bookmark = Callable[[], dict[str, Any] | None]
 
 
 @dataclass
@@ -87,21 +82,8 @@ class AdapterPass(DatasetIterator):
         if is_complete or self.steps == _STEPS_TO_JOIN:
             agreement.check_company(ranks)
 
-    def mark(self) -> Bookmark:
-        """It is encoded only if it is asked for, which few are."""
-        if self._root is None:
-            position = self._current_position()
-            return lambda: position
-        return partial(_state.encode_mark, self._position())
-
-    def state_at(self, mark: Bookmark | None) -> dict[str, Any]:
-        """With no mark, the state now."""
-        if mark is None or self._seeds is None:
-            return self.state_dict()
-        return _state.to_dict(_state.State(self._signatures(), self._seeds, mark()))
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.steps = _state.rows_before(self._loaded) if self._loaded else 0
+    def _load(self, saved: State) -> None:
+        super()._load(saved)
+        self.steps = rows_before(self._loaded) if self._loaded else 0
         self._uncounted = None
         self._count(was_long=True)

@@ -266,6 +266,9 @@ class Load(Node):
     def cardinality(self) -> int:
         return len(self._mapped.contents.offsets) - 1
 
+    def checksum_of(self, row: int) -> bytes:
+        return self._mapped.checksum_of(row)
+
     @property
     def is_indexable(self) -> bool:
         return True

@@ -35,6 +35,8 @@ Function = Callable[..., Any]
 _INT64 = np.dtype(np.int64)
 #: Added to each class's count while its share is being estimated, as tf.data does.
 _SMOOTHING = 10
+#: Of the nodes, other than maps, that `padded_shard` puts after its shard.
+VALIDITY_LABELS = ("counter(0, 1)", "shard with valid")
 
 
 @traceable

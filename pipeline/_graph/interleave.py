@@ -17,7 +17,6 @@ from .._trace.trace import NotTraced, Traced, trace_dataset_function
 from .arguments import argument_sources
 from .node import Node, Unary
 from .peeking import KeptResults, peek_spec
-from .reading import Reader
 from .templates import are_alike, whole_batch_size
 
 DEFAULT_CYCLE_LENGTH = 16
@@ -83,7 +82,7 @@ class Interleave(Unary):
             plan.arguments[source], first = first, first + len(source.values)
         piece = node.lower(plan)
         iterator, mode = plan.finish(piece)
-        reads_files = mode is Mode.NATIVE and any(isinstance(n, Reader) for n in node.walk())
+        reads_files = mode is Mode.NATIVE and node.reads_files
         if self.parallelism or (reads_files and self.cycle > 1):
             role = "reads" if reads_files else "prefetch"
             iterator, mode = plan.read_ahead(iterator, mode, node=self, role=role, gate=gate)
@@ -151,6 +150,7 @@ class Interleave(Unary):
             eager=eager and self.cycle > 1,
         )
         iterator.lines = (line,)
+        iterator.may_read_files = not instances or node_of(traced.dataset).reads_files
         if instances and spec and plan.optimized and self.cycle == 1 and mode is Mode.NATIVE:
             size = whole_batch_size(node_of(traced.dataset))
             if size and not self.parallelism:

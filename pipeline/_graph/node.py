@@ -81,6 +81,11 @@ class Node:
         """Whether its elements come in another order each epoch."""
         return any(node.reshuffles for node in self.inputs)
 
+    @property
+    def reads_files(self) -> bool:
+        """As streams, and not counting the datasets that `interleave` opens."""
+        return any(node.reads_files for node in self.inputs)
+
     def walk(self) -> Iterator["Node"]:
         """Inputs first. A node that is used twice comes twice."""
         for node in self.inputs:

@@ -26,7 +26,7 @@ class _Peek(Cursor):
         node, self._node = self._node, None
         if node is not None:
             plan = Planner(node.options(), Ledger(node.options().seed), peeking=True)
-            self._attach(plan.run, plan.finish(node.lower(plan))[0], False, None)
+            self._attach(plan.run, plan.finish(node.lower(plan))[0], False)
         return node is not None
 
     def _stopped(self, finished: bool, failure: BaseException | None) -> None:

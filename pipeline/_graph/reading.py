@@ -40,6 +40,10 @@ class Reader(Unary):
     def spec(self) -> Spec:
         return self.element
 
+    @property
+    def reads_files(self) -> bool:
+        return True
+
     def _arguments(self, plan: Planner, contents: int) -> tuple[Any, Mode]:
         """Those of a FileReader."""
         names, mode = plan.finish(self.source.lower(plan))

@@ -7,7 +7,8 @@ from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime import shuffle
 from .._spec import ONE_INT64, Spec
-from .node import INFINITE, Node, Transparent
+from .interleave import Interleave
+from .node import INFINITE, UNKNOWN, Node, Transparent
 
 
 class Shuffle(Transparent):
@@ -44,7 +45,17 @@ class Shuffle(Transparent):
             return replace(piece, base=indices)
         rows, mode = plan.finish(piece)
         plan.line(self.label)
-        return self.piece(shuffle.Shuffle(plan.run, self.label, rows, size, seed), piece.spec, mode)
+        can_skip = not plan.depth and all(node.counts_only for node in self.walk())
+        shuffled = shuffle.Shuffle(
+            plan.run,
+            self.label,
+            rows,
+            size,
+            seed,
+            length=self.cardinality() if can_skip else UNKNOWN,
+            may_read_files=any(n.reads_files or isinstance(n, Interleave) for n in self.walk()),
+        )
+        return self.piece(shuffled, piece.spec, mode)
 
 
 class GlobalShuffle(Transparent):

@@ -167,10 +167,22 @@ cdef extern from "core/mark.h" nogil:
         int64_t *numbers
         pl_mark *inputs
         pl_row **rows
+        pl_state *previous
+        bint is_past_its_file
     pl_state *pl_state_new(int64_t position, int64_t numbers, int64_t inputs, int64_t rows)
     int64_t pl_mark_position(pl_mark mark)
     pl_mark pl_mark_after(pl_mark mark, int64_t rows)
     void pl_mark_clear(pl_mark *mark)
+
+cdef extern from "core/journal.h" nogil:
+    ctypedef struct pl_journal:
+        int64_t row_count, draw_count, changes_left
+    void pl_journal_restart(pl_journal *journal, int64_t most)
+    void pl_journal_lapse(pl_journal *journal)
+    void pl_journal_admit(pl_journal *journal, pl_row *row)
+    void pl_journal_draw(pl_journal *journal, int64_t offset)
+    void pl_journal_cut(pl_journal *journal, pl_state *state, pl_state *previous)
+    pl_row **pl_state_rows(const pl_state *state, int64_t *count)
 
 cdef extern from "core/random.h" nogil:
     ctypedef struct pl_stream:

@@ -2,6 +2,7 @@
 
 import threading
 
+cimport cython
 from cpython.pythread cimport (
     NOWAIT_LOCK,
     PyThread_acquire_lock,
@@ -31,20 +32,20 @@ cdef int64_t PULLS_BETWEEN_MARKS = 16
 cdef double SECONDS_TO_STOP = 0.5
 
 # Trees that a worker was still inside when they were closed, as (run, root).
-cdef list _abandoned = []
+cdef dict _abandoned = {}
 
 
 cdef _abandon(tuple entry):
-    Py_INCREF(entry)  # so that not even the interpreter's exit frees it under the worker
-    _abandoned.append(entry)
+    if _abandoned.setdefault(id(entry[1]), entry) is entry:
+        Py_INCREF(entry)  # so that not even the interpreter's exit frees it under the worker
 
 
 cdef _free_abandoned():
-    for entry in _abandoned[:]:
-        if not c.pl_run_is_inherited(&(<Run>entry[0]).shared) and entry[0].await_workers(0):
-            _abandoned.remove(entry)
-            _close_tree(entry[1])
-            Py_DECREF(entry)
+    for key, (run, root) in _abandoned.copy().items():
+        if not c.pl_run_is_inherited(&(<Run>run).shared) and run.await_workers(0):
+            if (entry := _abandoned.pop(key, None)) is not None:
+                _close_tree(root)
+                Py_DECREF(entry)
 
 
 cdef void _close_tree(Iterator root) noexcept:
@@ -55,17 +56,21 @@ cdef void _close_tree(Iterator root) noexcept:
 cdef class Cursor:
     """A subclass writes `_open`, which calls `_attach`, and `_stopped`."""
 
+    # Any thread may read these in a critical section, so they change only in one.
     cdef Run run
     cdef Iterator root
     cdef c.pl_chunk *chunk
+    cdef int64_t delivered
+    cdef c.pl_mark mark     # at or before `delivered`
+    cdef bint pulling
+    cdef int generation     # pl_fork_generation when `root` was attached
+
+    cdef PyThread_type_lock lock  # held by whoever moves the iterator
+    cdef int lock_generation
+    cdef unsigned long holder, main_thread
     cdef int64_t used       # rows of `chunk` that are gone
     cdef int64_t demand
-    cdef int64_t delivered
     cdef int64_t pulls
-    cdef c.pl_mark mark     # at or before `delivered`; touched only with the GIL
-    cdef bint pulling
-    cdef PyThread_type_lock lock  # guards all of the above but `mark`
-    cdef unsigned long holder, main_thread
     cdef Consumer consumer  # None unless a profile is on
     cdef Consumer visiting  # the one that the `next` under way is charged to
     cdef int64_t arrived_at, left_at, delivered_on_arrival  # `left_at` is 0 before the first step
@@ -73,9 +78,17 @@ cdef class Cursor:
     cdef object __weakref__
 
     def __cinit__(self, *args, **kwargs):
-        self.lock = PyThread_allocate_lock()
-        if not self.lock:
+        self._make_lock()
+
+    cdef int _make_lock(self) except -1:
+        cdef PyThread_type_lock lock = PyThread_allocate_lock()
+        if not lock:
             raise MemoryError
+        self.lock, self.lock_generation, self.holder = lock, c.pl_fork_generation, 0
+        return 0
+
+    cdef inline bint _is_inherited(self) noexcept:
+        return self.root is not None and self.generation != c.pl_fork_generation
 
     def __dealloc__(self):
         c.pl_chunk_free(self.chunk)
@@ -87,6 +100,11 @@ cdef class Cursor:
         return self
 
     cdef int _acquire(self) except -1:
+        if self.lock_generation != c.pl_fork_generation:
+            with cython.critical_section(self):  # its holder may not be in this process
+                if (self.lock_generation != c.pl_fork_generation
+                        and self.holder != PyThread_get_thread_ident()):
+                    self._make_lock()
         cdef bint acquired = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
         if not acquired and self.holder == PyThread_get_thread_ident():
             raise RuntimeError("the iterator is already running on this thread")
@@ -103,7 +121,7 @@ cdef class Cursor:
         PyThread_release_lock(self.lock)
 
     def __next__(self):
-        if self.root is not None and c.pl_run_is_inherited(&self.run.shared):
+        if self._is_inherited():
             raise RuntimeError(
                 "this iterator was started before a fork, and its threads are not in this "
                 "process; call iter() on the dataset here"
@@ -161,11 +179,12 @@ cdef class Cursor:
         else:
             value = export_row(chunk, self.used, True)
         cdef bint failed = chunk.error != NULL
-        self.delivered += 1
-        self.used += 1
-        if self.used == chunk.rows:
-            self.chunk, self.used = NULL, 0
-            c.pl_chunk_free(chunk)
+        with cython.critical_section(self):
+            self.delivered += 1
+            self.used += 1
+            if self.used == chunk.rows:
+                self.chunk, self.used = NULL, 0
+                c.pl_chunk_free(chunk)
         if failed:
             release_orphans()
             raise value
@@ -174,10 +193,11 @@ cdef class Cursor:
     cdef int _refill(self) except -1:
         cdef c.pl_run *shared = &self.run.shared
         cdef c.pl_chunk *chunk
-        if self.demand > 1 or self.pulls % PULLS_BETWEEN_MARKS == 0:
-            self._note()
+        with cython.critical_section(self):
+            if self.demand > 1 or self.pulls % PULLS_BETWEEN_MARKS == 0:
+                self._note()
+            self.pulling = True
         self.pulls += 1
-        self.pulling = True
         if self.root.stash or self.root.is_ready():
             chunk = self.root.next(self.demand)
         else:
@@ -185,53 +205,64 @@ cdef class Cursor:
             with nogil:
                 chunk = self.root.next(self.demand)
             c.pl_run_watch(shared, False)
-        self.pulling = False
-        if chunk and not c.pl_run_is_cancelled(shared):
-            self.chunk = chunk
-        else:
+        with cython.critical_section(self):
+            self.pulling = False
+            self.chunk = NULL if c.pl_run_is_cancelled(shared) else chunk
+        if not self.chunk:
             c.pl_chunk_free(chunk)
             self._stopped(not c.pl_run_is_cancelled(shared), self.run.take_failure())
         return release_orphans()
 
+    # In a critical section.
     cdef void _note(self) noexcept:
-        if self.root is None or self.chunk or self.pulling:
-            return
-        if c.pl_run_is_inherited(&self.run.shared):
+        if self.root is None or self.chunk or self.pulling or self._is_inherited():
             return
         cdef c.pl_mark mark = self.root.save()
         if not c.pl_run_is_cancelled(&self.run.shared):
             mark, self.mark = self.mark, mark
         c.pl_mark_clear(&mark)
 
-    def _attach(self, Run run not None, Iterator root not None, bint whole_chunks, Mark start):
-        _free_abandoned()
-        c.pl_mark_clear(&self.mark)
-        if start is not None:
+    def _place_at(self, Mark start not None):
+        """Where the next tree to be attached will begin."""
+        with cython.critical_section(self):
+            c.pl_mark_clear(&self.mark)
             self.mark = c.pl_mark_after(start.native, 0)
-        self.run, self.root = run, root
+            self.delivered = c.pl_mark_position(self.mark)
+            earlier, self.run = self.run, start.run
+        del earlier
+
+    def _attach(self, Run run not None, Iterator root not None, bint whole_chunks):
+        _free_abandoned()
         self.demand = INT64_MAX if whole_chunks else 1
-        self.delivered = c.pl_mark_position(self.mark)
         self.main_thread = threading.main_thread().ident
-        self.pulling = True
+        with cython.critical_section(self):
+            self.pulling, self.generation = True, c.pl_fork_generation
+            earlier, self.run, self.root = self.run, run, root
+        del earlier
         c.pl_run_watch(&run.shared, self.holder == self.main_thread)
         with nogil:
             root.reset(Pass(0, 0, NULL))
             if self.delivered or self.mark.state:
                 root.restore(self.mark)
         c.pl_run_watch(&run.shared, False)
-        self.pulling = False
+        with cython.critical_section(self):
+            self.pulling = False
 
     def _position(self):
         """The mark just after the last element delivered. Safe at any moment, from any thread."""
-        self._note()
-        return wrap_mark(
-            c.pl_mark_after(self.mark, self.delivered - c.pl_mark_position(self.mark)), self.run
-        )
+        cdef c.pl_mark mark
+        with cython.critical_section(self):
+            self._note()
+            mark = c.pl_mark_after(self.mark, self.delivered - c.pl_mark_position(self.mark))
+            run = self.run
+        return wrap_mark(mark, run)
 
+    @cython.critical_section
     def _forget_position(self):
         c.pl_mark_clear(&self.mark)
         self.delivered = 0
 
+    @cython.critical_section
     def _interrupt(self):
         """Makes a `next` that is under way stop, on whichever thread it is."""
         if self.root is not None:
@@ -240,18 +271,17 @@ cdef class Cursor:
 
     def _await_quiet(self, double seconds):
         """After `_interrupt`: gives the pass's threads time to leave Python."""
-        if self.root is None:
+        with cython.critical_section(self):
+            run, root = self.run, self.root
+        if root is None:
             return
-        if c.pl_run_is_inherited(&self.run.shared) or not self.run.await_workers(seconds):
-            _abandon((self.run, self.root))
+        if self._is_inherited() or not run.await_workers(seconds):
+            _abandon((run, root))
         else:
-            self.run.await_threads(seconds)
+            run.await_threads(seconds)
 
     def _exclusively(self, action):
         """Calls `action` while no `next` is under way. False if one is, further up this stack."""
-        if self.root is not None and c.pl_run_is_inherited(&self.run.shared):
-            action()
-            return True
         if self.holder == PyThread_get_thread_ident():
             return False
         self._acquire()
@@ -267,10 +297,11 @@ cdef class Cursor:
             return
         self._report_to(None)
         self._interrupt()
-        cdef Iterator root = self.root
-        self.root = None
-        c.pl_chunk_free(self.chunk)
-        self.chunk, self.used = NULL, 0
+        cdef Iterator root
+        with cython.critical_section(self):
+            root, self.root = self.root, None
+            c.pl_chunk_free(self.chunk)
+            self.chunk, self.used = NULL, 0
         if c.pl_run_is_inherited(&self.run.shared) or not self.run.await_workers(SECONDS_TO_STOP):
             _abandon((self.run, root))
             return
@@ -282,10 +313,12 @@ cdef class Cursor:
     @property
     def _is_ready(self):
         """Whether `next` would return at once, and run no Python."""
-        if self.root is None or self.holder or c.pl_run_is_inherited(&self.run.shared):
-            return False
-        return self.chunk != NULL or self.root.stash != NULL or self.root.is_ready()
+        with cython.critical_section(self):
+            if self.root is None or self.holder or self.pulling or self._is_inherited():
+                return False
+            return self.chunk != NULL or self.root.stash != NULL or self.root.is_ready()
 
     @property
     def _root(self):
-        return self.root
+        with cython.critical_section(self):
+            return self.root

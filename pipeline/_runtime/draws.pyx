@@ -42,15 +42,19 @@ def derive(uint64_t key, uint64_t part):
 # For draws made outside any pipeline.
 cdef Drawing _loose
 cdef bint _loose_is_seeded = False
+cdef object _loose_guard = object()
 
 
 def seed_loose_draws(seed):
     global _loose, _loose_is_seeded
-    _loose_is_seeded = seed is not None
-    _loose = Drawing(True, int.from_bytes(os.urandom(8)) if seed is None else seed, 0, 0)
+    cdef uint64_t key = int.from_bytes(os.urandom(8)) if seed is None else seed
+    with cython.critical_section(_loose_guard):
+        _loose, _loose_is_seeded = Drawing(True, key, 0, 0), seed is not None
 
 
 def _reseed_child():
+    global _loose_guard
+    _loose_guard = object()
     if not _loose_is_seeded:
         seed_loose_draws(None)
 
@@ -59,22 +63,24 @@ seed_loose_draws(None)
 os.register_at_fork(after_in_child=_reseed_child)
 
 
-cdef Drawing *_take_draw() noexcept:
+cdef Drawing _take_draw() noexcept:
     cdef Drawing *drawing = current_drawing()
-    if not drawing.active:
-        drawing = &_loose
-    drawing.count += 1
-    return drawing
+    if drawing.active:
+        drawing.count += 1
+        return drawing[0]
+    with cython.critical_section(_loose_guard):
+        _loose.count += 1
+        return _loose
 
 
 cdef c.pl_stream _next_stream() noexcept:
-    cdef Drawing *drawing = _take_draw()
+    cdef Drawing drawing = _take_draw()
     return c.pl_draw_stream(drawing.key, drawing.id, drawing.count - 1)
 
 
 def next_draw():
     """The key, the row's id and the draw's number, for a random kernel called from Python."""
-    cdef Drawing *drawing = _take_draw()
+    cdef Drawing drawing = _take_draw()
     return drawing.key, drawing.id, drawing.count - 1
 
 

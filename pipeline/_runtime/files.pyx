@@ -159,6 +159,10 @@ cdef void _let_go(FileReader self) noexcept nogil:
         _close_opener(self)
 
 
+cdef bint _is_noted(FileReader self) noexcept nogil:
+    return self.mark.state != NULL and self.mark.state.position == self.position
+
+
 cdef void _abort_with(FileReader self, c.pl_chunk *failure) noexcept with gil:
     self.run.abort(self.run.exception_for(failure.error, failure.first))
 
@@ -214,9 +218,13 @@ cdef class FileReader(Iterator):
             if c.pl_run_is_cancelled(self.shared):
                 break
             chunk = self.read(rows)
+            if not chunk and not c.pl_run_is_cancelled(self.shared) and _is_noted(self):
+                self.mark.state.is_past_its_file |= self.mark.state.numbers[OFFSET] >= 0
         return chunk
 
     cdef void capture(self) noexcept nogil:
+        if _is_noted(self):
+            return
         cdef c.pl_state *state = self.note(2, 1, 0)
         if not state:
             return

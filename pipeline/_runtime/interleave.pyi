@@ -9,6 +9,7 @@ from .transform import Transform
 
 class Interleave(Iterator):
     cycle: int
+    may_read_files: bool
     inner: list[Iterator]
     on_open: Callable[[Iterator], None] | None
     def __init__(

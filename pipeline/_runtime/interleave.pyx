@@ -68,6 +68,7 @@ cdef class Interleave(Iterator):
     cdef readonly int64_t cycle
     cdef int64_t block, cursor, block_used, open_count
     cdef bint eager, input_ended
+    cdef public bint may_read_files
     cdef int64_t whole_size  # see pass_on_whole_batches
     cdef Layout whole_layout
     cdef int64_t opened_until  # input rows before this position were found not to be whole
@@ -273,6 +274,8 @@ cdef class Interleave(Iterator):
                 self._advance()
                 continue
             chunk = self._read_block(slot, rows - output.rows)
+            if not chunk and output.rows and self.may_read_files:
+                break  # so that there is a mark just after the file
             if not chunk:
                 continue
             size += c.pl_chunk_total_bytes(chunk)

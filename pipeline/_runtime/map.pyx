@@ -101,8 +101,9 @@ cdef class Map(ReadAhead):
             self.run.abort(failure)
             return
         self.transform.rekey(&self.at)
-        self.lines = before.lines + self.lines
-        self.absorbed, self.input, self.lockstep = before, before.input, before.lockstep
+        with cython.critical_section(self):  # a profile may be starting on another thread
+            self.lines = before.lines + self.lines
+            self.absorbed, self.input, self.lockstep = before, before.input, before.lockstep
 
     cdef void _settle(self) noexcept nogil:
         cdef bint native = self.transform.program is not None

@@ -8,6 +8,7 @@ from .run cimport Run
 cdef class Mark:
     cdef pl_mark native
     cdef Run run  # names its rows' places, and keeps their layouts alive
+    cdef bint is_past_its_file  # read once, since a worker may set the state's
 
 
 # Takes over the reference.

@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int64_t
+from libc.stdlib cimport free
 
 from . cimport c
 from .export cimport export_row
@@ -13,6 +14,7 @@ cdef Mark wrap_mark(c.pl_mark native, Run run):
     cdef Mark mark = Mark.__new__(Mark)
     mark.native = native
     mark.run = run
+    mark.is_past_its_file = native.state != NULL and native.state.is_past_its_file
     return mark
 
 
@@ -52,21 +54,29 @@ cdef class Mark:
     @property
     def numbers(self):
         cdef c.pl_state *state = self.native.state
-        return [state.numbers[i] for i in range(state.number_count if state else 0)]
+        if self.is_past_its_file:
+            return [-1, 0]
+        count = state.number_count if state and not state.previous else 0
+        return [state.numbers[i] for i in range(count)]
 
     @property
     def inputs(self):
         cdef c.pl_state *state = self.native.state
         return [
-            wrap_mark(c.pl_mark_after(state.inputs[i], 0), self.run)
+            wrap_mark(c.pl_mark_after(state.inputs[i], self.is_past_its_file), self.run)
             for i in range(state.input_count if state else 0)
         ]
 
     @property
     def rows(self):
-        cdef c.pl_state *state = self.native.state
-        count = state.row_count if state else 0
-        return [_export_row(self.run, state.rows[i]) for i in range(count)]
+        cdef int64_t count = 0
+        cdef c.pl_row **rows = c.pl_state_rows(self.native.state, &count)
+        if not rows:
+            raise MemoryError
+        try:
+            return [_export_row(self.run, rows[i]) for i in range(count)]
+        finally:
+            free(rows)
 
 
 cdef c.pl_row *_import_row(Run run, tuple row) except NULL:

@@ -69,13 +69,15 @@ cdef class Run:
         c.pl_run_destroy(&self.shared)
 
     cpdef abort(self, object failure):
-        if self.failure is None and not c.pl_run_is_cancelled(&self.shared):
-            self.failure = failure
+        with cython.critical_section(self):
+            if self.failure is None and not c.pl_run_is_cancelled(&self.shared):
+                self.failure = failure
         c.pl_run_cancel(&self.shared)
 
     def take_failure(self):
         """Why the run was cancelled, or None if it was merely closed."""
-        failure, self.failure = self.failure, None
+        with cython.critical_section(self):
+            failure, self.failure = self.failure, None
         if failure is None and c.pl_run_lacked_memory(&self.shared):
             return MemoryError("the pipeline ran out of memory")
         return failure
@@ -99,7 +101,7 @@ cdef class Run:
         thread.start()
         self.threads.add(thread)
         if len(self.threads) > 2 * self.threads_kept:
-            self.threads.difference_update([t for t in tuple(self.threads) if not t.is_alive()])
+            self.threads.difference_update([t for t in self.threads.copy() if not t.is_alive()])
             self.threads_kept = len(self.threads)
 
     def await_workers(self, double seconds):
@@ -113,8 +115,11 @@ cdef class Run:
     def await_threads(self, double seconds):
         """After a cancel: gives the run's own threads time to finish their Python code."""
         deadline = time.monotonic() + seconds
-        while self.threads:  # a worker may yet be starting another
-            thread = self.threads.pop()
+        while True:  # a worker may yet be starting another
+            try:
+                thread = self.threads.pop()
+            except KeyError:
+                return
             if thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free, malloc, qsort, realloc
 
 from . cimport c
 from .draws cimport Seed
@@ -18,6 +18,11 @@ cdef union Entry:
     int64_t index
 
 
+cdef int _by_index(const void *first, const void *second) noexcept nogil:
+    cdef int64_t a = (<Entry **>first)[0].index, b = (<Entry **>second)[0].index
+    return (a > b) - (a < b)
+
+
 @cython.no_gc_clear
 cdef class _Shuffle(Iterator):
     cdef Seed seed
@@ -27,6 +32,8 @@ cdef class _Shuffle(Iterator):
     cdef Entry *entries
     cdef int64_t room, first, count
     cdef bint input_ended
+    cdef bint follows_input  # a chunk ends where the input's does, which may be a file's end
+    cdef c.pl_journal journal
 
     def __init__(self, Run run, str label, Iterator input, int64_t size, Seed seed not None):
         Iterator.__init__(self, run, label, input)
@@ -73,6 +80,7 @@ cdef class _Shuffle(Iterator):
         cdef uint32_t drawn = c.pl_philox_at(&self.philox, position)
         # A division of 32 bits is several times faster than one of 64.
         drawn = drawn if self.count >> 32 else drawn % <uint32_t>self.count
+        c.pl_journal_draw(&self.journal, drawn)
         cdef Entry *chosen = self._entry(drawn)
         cdef Entry entry = chosen[0]
         chosen[0] = self._entry(0)[0]
@@ -83,7 +91,7 @@ cdef class _Shuffle(Iterator):
     # Passes up to `rows` rows to `_emit`, and pulls no more than they need.
     cdef int64_t _shuffle(self, int64_t rows, void *into) noexcept nogil:
         cdef c.pl_chunk *chunk = NULL
-        cdef int64_t given = 0, used = 0
+        cdef int64_t given = 0, used = 0, wanted = 0
         while given < rows:
             if self.count == self.size or self.input_ended:
                 if not self.count:
@@ -95,12 +103,15 @@ cdef class _Shuffle(Iterator):
                     c.pl_run_fail_for_memory(self.shared)
                     break
                 used += 1
+            elif self.follows_input and given and used < wanted and not self.input.stash:
+                break
             else:
                 c.pl_chunk_free(chunk)
                 chunk, used = NULL, 0
                 if c.pl_run_stopped(self.shared):
                     break
-                chunk = self.input.next(min(self.size - self.count, MOST_ROWS) + rows - given - 1)
+                wanted = min(self.size - self.count, MOST_ROWS) + rows - given - 1
+                chunk = self.input.next(wanted)
                 self.input_ended = not chunk
         c.pl_chunk_free(chunk)
         return given
@@ -115,6 +126,15 @@ cdef class _Shuffle(Iterator):
 @cython.final
 @cython.no_gc_clear
 cdef class Shuffle(_Shuffle):
+    """`length` is the input's, if that is certain and the input can skip; or else negative."""
+
+    cdef int64_t length
+
+    def __init__(self, Run run, str label, Iterator input, int64_t size, Seed seed, *,
+                 int64_t length, bint may_read_files):
+        _Shuffle.__init__(self, run, label, input, size, seed)
+        self.length, self.follows_input = length, may_read_files
+
     def __dealloc__(self):
         _release_rows(self)
 
@@ -129,6 +149,7 @@ cdef class Shuffle(_Shuffle):
         cdef Entry *entry = self._push() if row else NULL
         if entry:
             entry.row = row
+            c.pl_journal_admit(&self.journal, row)
         else:
             c.pl_row_release(row)
         return entry != NULL
@@ -140,19 +161,76 @@ cdef class Shuffle(_Shuffle):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder builder
         c.pl_builder_start(&builder, min(rows, MOST_ROWS))
-        self._shuffle(min(rows, MOST_ROWS), &builder)
+        self._shuffle(min(rows, MOST_ROWS) if self.position else 1, &builder)
         return self.finished(&builder)
 
-    cdef void capture(self) noexcept nogil:
-        # Noting the buffer costs as much as its size, so it waits for an eighth to turn over.
-        if 8 * (self.position - c.pl_mark_position(self.mark)) < max(1, self.count):
-            return
-        cdef c.pl_state *state = self.note(0, 1, self.count)
+    # Shuffles positions, and then reads only the rows that are left in the buffer.
+    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+        if self.position or self.count or self.length < 0 or not quiet:
+            return -1
+        cdef Entry *entry
+        cdef int64_t given = 0, entered = 0
+        rows = min(rows, self.length)
+        while given < rows and (given % MOST_ROWS or not c.pl_run_stopped(self.shared)):
+            if self.count == self.size or entered == self.length:
+                self._pop(given)
+                given += 1
+                continue
+            entry = self._push()
+            if not entry:
+                c.pl_run_fail_for_memory(self.shared)
+                break
+            entry.index, entered = entered, entered + 1
+        self._read_entries()
+        self.input.skip(entered - self.input.position, True)
+        return given
+
+    # Puts each entry's row in place of its position.
+    cdef void _read_entries(self) noexcept nogil:
+        cdef Entry **entries = <Entry **>malloc((self.count + 1) * sizeof(Entry *))
+        cdef c.pl_chunk *chunk
         cdef int64_t i
+        if not entries:
+            self.count = 0
+            c.pl_run_fail_for_memory(self.shared)
+            return
+        for i in range(self.count):
+            entries[i] = self._entry(i)
+        qsort(entries, self.count, sizeof(Entry *), _by_index)
+        for i in range(self.count):
+            self.input.skip(entries[i].index - self.input.position, True)
+            chunk = NULL if c.pl_run_stopped(self.shared) else self.input.next(1)
+            entries[i].row = c.pl_row_detach(chunk, 0) if chunk else NULL
+            if not chunk:
+                self.refuse_state()
+            elif not entries[i].row:
+                c.pl_run_fail_for_memory(self.shared)
+            c.pl_chunk_free(chunk)
+        free(entries)
+        if c.pl_run_is_cancelled(self.shared):
+            _release_rows(self)
+
+    cdef void capture(self) noexcept nogil:
+        if self.position == c.pl_mark_position(self.mark):
+            return
+        cdef c.pl_mark previous
+        cdef c.pl_state *state
+        cdef int64_t i
+        if self.journal.changes_left:
+            previous = c.pl_mark_after(self.mark, 0)
+            state = self.note(self.journal.draw_count, 1, self.journal.row_count)
+            if state:
+                c.pl_journal_cut(&self.journal, state, previous.state)
+            else:
+                c.pl_mark_clear(&previous)
+        else:
+            state = self.note(0, 1, self.count)
+            for i in range(self.count if state else 0):
+                state.rows[i] = c.pl_row_retain(self._entry(i).row)
+            # Rows that have left stay alive until an eighth of the buffer has turned over.
+            c.pl_journal_restart(&self.journal, self.count // 4 if state else 0)
         if state:
             state.inputs[0] = self.input.save()
-            for i in range(self.count):
-                state.rows[i] = c.pl_row_retain(self._entry(i).row)
 
     cdef void load(self, c.pl_mark mark) noexcept nogil:
         if mark.state.row_count > self.size:
@@ -167,6 +245,7 @@ cdef class Shuffle(_Shuffle):
 
 
 cdef void _release_rows(_Shuffle shuffle) noexcept nogil:
+    c.pl_journal_lapse(&shuffle.journal)
     while shuffle.count:
         shuffle.count -= 1
         c.pl_row_release(shuffle._entry(shuffle.count).row)

@@ -152,13 +152,15 @@ cdef class Transform:
         try:
             release_orphans()
             rows.transform, rows.chunk, rows.row, rows.end = self, chunk, first, end
-            rows.writer, self.spare_writer = self.spare_writer, None
+            with cython.critical_section(self):
+                rows.writer, self.spare_writer = self.spare_writer, None
             if rows.writer is None:
                 rows.writer = new_writer(self.run.layouts, 0)
             c.pl_builder_start(&rows.writer.builder, end - first)
             call_detached(rows)
             written = rows.writer.finish()
-            self.spare_writer = rows.writer
+            with cython.critical_section(self):
+                self.spare_writer, rows.writer = rows.writer, self.spare_writer
             if written:
                 c.pl_builder_append(output, written)
             return rows.row
@@ -186,12 +188,14 @@ cdef class Transform:
         return True
 
     cdef object _settled(self, object value):
-        cdef Writer writer = self.settler
-        self.settler = None
+        cdef Writer writer
+        with cython.critical_section(self):
+            writer, self.settler = self.settler, None
         if writer is None:
             writer = new_writer(set(), 1)
         value = writer.settle(value)
-        self.settler = writer
+        with cython.critical_section(self):
+            self.settler, writer = writer, self.settler
         return value
 
     cdef object call(self, const c.pl_chunk *chunk, int64_t row):

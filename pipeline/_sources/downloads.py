@@ -34,10 +34,10 @@ def _in_blocks(ranges: Sequence[Range]) -> deque[Range]:
 
 
 class Downloads:
-    """What the readers of one pass share. Without a `run`, it is for a dataset being built."""
+    """What the readers of one pass share. A dataset that is being built has no `run`."""
 
-    def __init__(self, budget: int = 0, run: Run | None = None) -> None:
-        self.budget, self.run = budget, run
+    def __init__(self, budget: int = 0, run: Run | None = None, *, is_hasty: bool = False) -> None:
+        self.budget, self.run, self.is_hasty = budget, run, is_hasty
         self.changed = threading.Condition()  # guards everything in this module
         #: For each reader that has any, its downloads in the order that it will read them.
         self.queues: dict[object, deque[Download]] = {}
@@ -117,7 +117,7 @@ class Download:
     ) -> None:
         self._downloads, self._reader, self._wanted = downloads, reader, ranges
         self._closed = threading.Event()
-        self._remote = Remote(url, options, HASTY if downloads.run is None else None, self._pause)
+        self._remote = Remote(url, options, HASTY if downloads.is_hasty else None, self._pause)
         self.opening: _Request | None = None
         self.ranges: deque[Range] = deque()  # not yet requested
         self.held = 0
@@ -172,7 +172,7 @@ class Download:
         if self._whole is not None:
             return self._whole[start:end]
         data = self._remote.read(start, end, self._stamp.size or 0)
-        if is_last and Stamp.of(self._remote.info()) != self._stamp:
+        if is_last and self._remote.stamp() != self._stamp:
             raise DataError(f"{self._remote.url} changed while it was being read")
         return data
 

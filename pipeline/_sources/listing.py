@@ -116,7 +116,7 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
     if is_url(pattern) and _is_pattern(pattern):
         with suppress(FileNotFoundError):
             if "*" not in pattern and not is_web(pattern):
-                return {pattern: Stamp.of(Remote(pattern, options, HASTY).info())}
+                return {pattern: Remote(pattern, options, HASTY).stamp()}
         found = Remote(pattern, options, HASTY).matches()
         hides = not os.path.basename(pattern).startswith(".")
         found = {p: s for p, s in found.items() if not hides or _is_visible(os.path.basename(p))}

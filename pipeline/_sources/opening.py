@@ -82,4 +82,4 @@ def between(parts: Sequence[Part], start: int, end: int) -> list[Part]:
 
 def opener_for_building(access: Access) -> Opener:
     """It reads no further than it is asked to."""
-    return Opener(access, Downloads())
+    return Opener(access, Downloads(is_hasty=True))

@@ -139,6 +139,9 @@ class Remote:
     def info(self) -> Mapping[str, Any]:
         return self.ask(lambda filesystem, path: filesystem.info(path))  # type: ignore[no-any-return]
 
+    def stamp(self) -> Stamp:
+        return Stamp.of(self.info())
+
     def read_all(self) -> bytes:
         return self.ask(lambda filesystem, path: filesystem.cat_file(path))  # type: ignore[no-any-return]
 

@@ -41,7 +41,7 @@ class _Mirrored(Storage):
         return _Mirrored, (self.options,)
 
     def _stamp(self, url: str) -> Stamp:
-        return Stamp.of(Remote(url, self.options, HASTY).info())
+        return Remote(url, self.options, HASTY).stamp()
 
     def has(self, path: str) -> bool:
         try:
@@ -80,9 +80,9 @@ class _Uploader(_rowfile.Writer):
 
     def commit(self, notes: dict[str, Any]) -> None:
         super().commit(notes)
-        remote = Remote(self._url, self._storage.options, HASTY)
+        remote = Remote(self._url, self._storage.options)
         remote.upload(self.path)
-        self._storage.keep(self._url, Stamp.of(remote.info()), _rowfile.Mapped.open(self.path))
+        self._storage.keep(self._url, remote.stamp(), _rowfile.Mapped.open(self.path))
 
     def close(self) -> None:
         super().close()

@@ -2,16 +2,17 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ._errors import DataError
-from ._plain import NotPlain, decode_value, encode_value
-from ._runtime.marks import Mark
-from ._runtime.run import Run
+from .._errors import DataError
+from .._graph.node import Node
+from .._plain import NotPlain, decode_value, encode_value
+from .._runtime.marks import Mark
+from .._runtime.run import Run
 
 FORMAT = "pipeline-iterator"
-VERSION = 1
+VERSION = 2
 
 
 class State(NamedTuple):
@@ -19,6 +20,16 @@ class State(NamedTuple):
     seeds: list[list[int]]
     #: None once the pass has ended.
     position: dict[str, Any] | None
+    #: A sample of each source. Version 1 has none.
+    data: Sequence[list[str]] = ()
+
+
+def stages_of(root: Node) -> list[Node]:
+    return [node for node in root.walk() if node.signature() is not None]
+
+
+def graph_of(root: Node) -> list[str]:
+    return list(filter(None, (node.signature() for node in root.walk())))
 
 
 def _encode_row(value: Any, is_error: bool, row_id: int, place: str | None, record: int) -> Any:
@@ -51,8 +62,8 @@ def decode_mark(data: Mapping[str, Any], run: Run) -> Mark:
     return Mark(run, data["skip"], data.get("at"), data.get("numbers", ()), inputs, rows)
 
 
-def _canonical(state: State) -> str:
-    return json.dumps(state, sort_keys=True, separators=(",", ":"))
+def _canonical(fields: Sequence[Any]) -> str:
+    return json.dumps(fields, sort_keys=True, separators=(",", ":"))
 
 
 def to_dict(state: State) -> dict[str, Any]:
@@ -61,10 +72,13 @@ def to_dict(state: State) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, **fields, "crc32": zlib.crc32(text.encode())}
 
 
-def _first_difference(saved: list[str], graph: list[str]) -> str:
-    pairs = zip([*saved, "nothing"], [*graph, "nothing"])
-    stage, (then, now) = next((i, pair) for i, pair in enumerate(pairs, 1) if pair[0] != pair[1])
-    return f"stage {stage} was {then}, and here it is {now}"
+def check_graph(saved: list[str], graph: list[str]) -> None:
+    for stage, (then, now) in enumerate(zip([*saved, "nothing"], [*graph, "nothing"]), 1):
+        if then != now:
+            raise ValueError(
+                f"the state is from another pipeline or other data: stage {stage} was {then}, "
+                f"and here it is {now}"
+            )
 
 
 def rows_before(position: Mapping[str, Any]) -> int:
@@ -74,25 +88,21 @@ def rows_before(position: Mapping[str, Any]) -> int:
 def check_format(data: Any, name: str, version: int) -> None:
     if not isinstance(data, Mapping) or data.get("format") != name:
         raise ValueError(f"expected what state_dict() returned, got {data!r:.100}")
-    if data.get("version") != version:
+    if data.get("version") not in range(1, version + 1):
         raise ValueError(
             f"the state has format version {data.get('version')!r}, and this release reads up to "
             f"{version}; upgrade pipeline-native"
         )
 
 
-def from_dict(data: Any, graph: list[str] | None) -> State:
-    """It must be of `graph`, if one is given."""
+def from_dict(data: Any) -> State:
     check_format(data, FORMAT, VERSION)
+    fields = State._fields[:-1] if data["version"] == 1 else State._fields
     try:
-        text = _canonical(State(*(data[field] for field in State._fields)))
+        text = _canonical([data[field] for field in fields])
         intact = zlib.crc32(text.encode()) == data["crc32"]
     except (KeyError, TypeError, ValueError):
         intact = False
     if not intact:
         raise ValueError("the state is damaged: it does not match its checksum")
-    state = State(*json.loads(text))
-    if graph is not None and state.graph != graph:
-        difference = _first_difference(state.graph, graph)
-        raise ValueError(f"the state is from another pipeline or other data: {difference}")
-    return state
+    return State(*json.loads(text))

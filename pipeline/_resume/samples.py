@@ -1,0 +1,109 @@
+"""A glance at each source's data, by which a state notices other data of the same size.
+
+States store these, so they never change. None holds a path, since the data may move.
+"""
+
+import math
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._graph.cache import Load
+from .._graph.files import Files
+from .._graph.node import Node
+from .._graph.tables import Slices
+
+Sample = list[str]
+
+_PLACES, _VALUES_EACH, _HEAD_BYTES = 8, 256, 1024
+_GZIP_MAGIC, _GZIP_HEADER_BYTES = b"\x1f\x8b", 10
+#: Another machine may round the user's preprocessing another way.
+_TOLERANCE = 1e-4
+
+
+def _spread(count: int) -> list[int]:
+    """From the last to the first."""
+    places = {(count - 1) * step // (_PLACES - 1) for step in range(_PLACES if count else 0)}
+    return sorted(places, reverse=True)
+
+
+def _without_folder(text: bytes) -> bytes:
+    if b"/" not in text:
+        return text[:_HEAD_BYTES]
+    name = text.partition(b"?")[0].rpartition(b"/")[2]
+    return name if b"." in name else b""  # or it may be the folder that has moved
+
+
+def _of_arrays(arrays: list[Any]) -> Sample:
+    checksum, floats = 0, [np.zeros(0)]
+    for array in arrays:
+        for row in _spread(len(array)):
+            values = array[row : row + 1].flat[:_VALUES_EACH]
+            if array.dtype.kind == "f":
+                floats.append(np.abs(values[np.isfinite(values)]).clip(0, 2**15).astype(float))
+            elif array.dtype.kind in "biu":
+                checksum = zlib.crc32(values.astype("<i8").tobytes(), checksum)
+            elif array.dtype.kind == "O":
+                texts = (_without_folder(text) for text in values if isinstance(text, bytes))
+                checksum = zlib.crc32(b"/".join(texts), checksum)
+    sizes = np.concatenate(floats)
+    return [f"{checksum:x}", f"{math.fsum(sizes * np.arange(1, len(sizes) + 1)):.7g}"]
+
+
+def _head_of(path: str) -> str:
+    """Empty if it cannot be seen."""
+    try:
+        if not os.path.isfile(path):
+            return ""
+        with open(path, "rb", buffering=0) as file:
+            head = file.read(_HEAD_BYTES)
+    except OSError:
+        return ""
+    # That header has the time at which the file was packed.
+    return f"{zlib.crc32(head[_GZIP_HEADER_BYTES * head.startswith(_GZIP_MAGIC) :]):x}"
+
+
+def _heads(node: Files) -> Iterator[str]:
+    return (_head_of(node.files.paths[row]) for row in _spread(node.count))
+
+
+def _sample(node: Slices | Files | Load) -> Sample:
+    if isinstance(node, Files):
+        return list(_heads(node))
+    if isinstance(node, Load):
+        checksums = b"".join(map(node.checksum_of, _spread(node.cardinality())))
+        return [f"{zlib.crc32(checksums):x}"]
+    return _of_arrays([array for column in node.columns for array in column.arrays()])
+
+
+def _sources(root: Node) -> list[Slices | Files | Load]:
+    return [node for node in root.walk() if isinstance(node, Slices | Files | Load)]
+
+
+def of(root: Node) -> list[Sample]:
+    return list(map(_sample, _sources(root)))
+
+
+def _is_like(node: Slices | Files | Load, saved: Sample) -> bool:
+    if isinstance(node, Files):
+        # One file that is the same will do: finished ones may be gone, and bad ones mended.
+        is_alike = True
+        for then, now in zip(saved, _heads(node)):
+            if then and now and (is_alike := then == now):
+                break
+        return is_alike
+    own = _sample(node)
+    sums = zip(map(float, saved[1:]), map(float, own[1:]))
+    return saved[0] == own[0] and all(math.isclose(*pair, rel_tol=_TOLERANCE) for pair in sums)
+
+
+def check(root: Node, saved: Sequence[Sample]) -> None:
+    for node, sample in zip(_sources(root), saved):
+        if not _is_like(node, sample):
+            raise ValueError(
+                f"the state is from other data: {node.label} has the same size and names as "
+                f"when it was saved, but other contents"
+            )
