@@ -14,7 +14,13 @@ SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ ?= 0 1000000000 1200
 
-.PHONY: demo test test-all test-integration fuzz lint bench clean
+WRAPPED := malloc calloc realloc strndup free mmap PyMem_Calloc open read pread pthread_create
+SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_thread := -fsanitize=thread
+STRESS ?= 0 1000000000 600
+ENDINGS ?= 0 1000
+
+.PHONY: demo test test-all test-integration fuzz stress lint bench clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -40,6 +46,21 @@ build/fuzz-jpeg: tests/fuzz/jpeg.c $(JPEG_SOURCES) $(wildcard csrc/co*/*.h)
 build/fuzz-formats: tests/fuzz/formats.c $(FORMAT_SOURCES) $(wildcard csrc/*/*.h)
 	mkdir -p build
 	$(SANITIZING_CC) -ffunction-sections -Wl,--gc-sections $< $(FORMAT_SOURCES) -lz -lpthread -o $@
+
+# STRESS is the first seed, the most pipelines and the most seconds, for each sanitizer.
+# ENDINGS is the first seed, and how many programs are stopped at a random moment.
+stress: build/stress-address/built build/stress-thread/built
+	$(BIN)/python -m tests.stress address $(STRESS)
+	$(BIN)/python -m tests.stress thread $(STRESS)
+	$(BIN)/python -m tests.stress.endings $(ENDINGS)
+
+build/stress-%/built: $(VENV)/built tests/stress/faults.c
+	mkdir -p $(@D)
+	$(CC) -std=c11 -O1 $(WARNINGS) -D_GNU_SOURCE -shared -fPIC tests/stress/faults.c -o $(@D)/libfaults.so
+	@CFLAGS="$(SANITIZE_$*) -fno-omit-frame-pointer -U_FORTIFY_SOURCE" \
+	LDFLAGS="$(SANITIZE_$*) $(WRAPPED:%=-Wl,--wrap=%) -Wl,--no-as-needed $(abspath $(@D))/libfaults.so -Wl,--allow-shlib-undefined" \
+		$(BIN)/python setup.py --quiet build_ext --build-lib $(@D) --build-temp $(@D)/objects
+	touch $@
 
 lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff check .

@@ -31,6 +31,9 @@ C_FLAGS = [
 C_FLAGS += [] if MACOS else ["-fno-semantic-interposition"]
 LINK_FLAGS = [] if MACOS else ["-Wl,-Bsymbolic-functions"]
 CYTHON_FLAGS = ["-O2", "-g0"]
+if "-fsanitize" in os.environ.get("CFLAGS", ""):  # it builds sooner, and reports have lines
+    C_FLAGS += ["-O1", "-g1"]
+    CYTHON_FLAGS += ["-O0", "-g1"]
 
 #: macro -> (library, a program that builds only if it is installed)
 CODECS = {

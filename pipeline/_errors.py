@@ -1,5 +1,9 @@
 """The library's own exception, and how any error comes to name its stage and record."""
 
+import errno
+
+_PASSING = {errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE, errno.ETIMEDOUT}
+
 
 class DataError(ValueError):
     """A file or record is damaged, or is not what the reader was told to expect."""
@@ -44,10 +48,26 @@ def _is_our_message(error: BaseException) -> bool:
     """A user's exception keeps its arguments. Ours can carry the place in the message."""
     if type(error) not in (DataError, ValueError, TypeError) or len(error.args) != 1:
         return False
+    module = _raised_in(error)
+    if module is None or type(error) is DataError:
+        return True
+    return module.startswith("pipeline.") and not module.startswith("pipeline._runtime.")
+
+
+def _raised_in(error: BaseException) -> str | None:
     trace = error.__traceback__
     while trace is not None and trace.tb_next is not None:
         trace = trace.tb_next
-    if trace is None or type(error) is DataError:
-        return True
-    module = trace.tb_frame.f_globals.get("__name__", "")
-    return bool(module.startswith("pipeline.") and not module.startswith("pipeline._runtime."))
+    return trace and str(trace.tb_frame.f_globals.get("__name__", ""))
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    """The runtime's own, which is no element's fault, and so must not take one's place."""
+    if type(error) is not MemoryError or error.args:
+        return False
+    module = _raised_in(error)
+    return module is None or module.startswith("pipeline._runtime.")
+
+
+def may_not_recur(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) in _PASSING

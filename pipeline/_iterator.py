@@ -5,12 +5,12 @@ import os
 import threading
 import time
 import warnings
-import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
 from ._graph.node import Node
+from ._hindsight import warnings_of_pass
 from ._plan.piece import Mode
 from ._plan.planner import Planner
 from ._plan.seeds import Ledger, is_inside_pipeline
@@ -21,15 +21,14 @@ from ._runtime import accounts
 from ._runtime.ahead import ReadAhead
 from ._runtime.cursor import Cursor
 from ._runtime.iterator import Iterator
-from ._trace.known import is_constant
-from ._trace.trace import Binding
+from ._weak import WeakValues
 
 _SECONDS_TO_STOP_AT_EXIT = 1.0
 
 #: Gives a position. It is encoded only if it is asked for, which few are.
 Bookmark = Callable[[], dict[str, Any] | None]
 
-_running: "weakref.WeakSet[DatasetIterator]" = weakref.WeakSet()
+_running: "WeakValues[DatasetIterator]" = WeakValues()
 _exiting = False
 #: Two passes that start at once must not take the same epoch. It also keeps an iterator's seeds
 #: and position in step, for a state that another thread asks for.
@@ -46,21 +45,6 @@ def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner
     return plan, root, mode
 
 
-def _was_rebound(binding: Binding) -> bool:
-    _, read, before = binding
-    now = read()
-    same_constant = type(now) is type(before) and is_constant(now) and repr(now) == repr(before)
-    return now is not before and not same_constant
-
-
-def _report_rebinding(bindings: list[Binding]) -> str | None:
-    names = "`, `".join(sorted({binding[0] for binding in bindings if _was_rebound(binding)}))
-    return names and (
-        f"`{names}` changed during the pass, but a compiled function reads what it captured "
-        f"once, at the first next(); the next pass will see the change"
-    )
-
-
 class DatasetIterator(Cursor):
     """What `iter(dataset)` returns. It starts no thread, and uses no epoch, before `next`."""
 
@@ -69,7 +53,7 @@ class DatasetIterator(Cursor):
         self._identity: tuple[list[str], list[samples.Sample]] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
-        self._reports: list[Callable[[], str | None]] = []
+        self._reports: Callable[[], list[str]] = list
         self._finished = self._closed = False
         self._is_nested = is_inside_pipeline()
 
@@ -86,9 +70,9 @@ class DatasetIterator(Cursor):
                 self._use_up_epoch(ledger)
         if position is not None:
             self._place_at(states.decode_mark(position, plan.run))
-        self._loaded, self._reports = None, plan.run.reports
-        self._reports.append(partial(_report_rebinding, plan.bindings))
-        _running.add(self)
+        self._loaded = None
+        self._reports = partial(warnings_of_pass, self._node, plan.run, plan.bindings)
+        _running.setdefault(id(self), self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
         if (recorder := self._recording()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
@@ -117,8 +101,8 @@ class DatasetIterator(Cursor):
         self._give_warnings()
 
     def _give_warnings(self) -> None:
-        reports, self._reports = self._reports, []
-        for message in filter(None, (report() for report in reports)):
+        reports, self._reports = self._reports, list
+        for message in reports():
             warnings.warn(message, stacklevel=3)
 
     def _bookmark(self) -> Bookmark:
@@ -180,7 +164,7 @@ class DatasetIterator(Cursor):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __del__(self) -> None:
+    def _finalize(self) -> None:
         self._detach()
         if not _exiting:
             self._give_warnings()
@@ -190,7 +174,7 @@ class DatasetIterator(Cursor):
 
 
 def watch_running_passes() -> None:
-    for iterator in list(_running):
+    for iterator in _running.values():
         if (root := iterator._root) is not None and (recorder := iterator._recording()):
             recorder.watch(iterator, iterator._node, root)
 
@@ -200,7 +184,7 @@ def _stop_all() -> None:
     """No worker may enter Python once the interpreter begins to shut down."""
     global _exiting
     _exiting = True
-    iterators = list(_running)
+    iterators = _running.values()
     for iterator in iterators:
         iterator._interrupt()
     deadline = time.monotonic() + _SECONDS_TO_STOP_AT_EXIT

@@ -2,6 +2,7 @@
 
 import json
 
+import cloudpickle
 import pytest
 
 import pipeline
@@ -90,6 +91,14 @@ def test_a_state_from_any_position_resumes_under_any_plan(name, files):
             assert_same(pull(again), expected[position + 1 :])
             assert_same(rows_of(dataset), second_epoch)
             pull(saving, 1)
+
+
+@every_case
+def test_a_pickled_dataset_gives_the_same_epochs(name, files):
+    dataset = build(name, files, {})
+    for _ in range(2):
+        copy = cloudpickle.loads(cloudpickle.dumps(dataset))
+        assert_same(rows_of(copy), rows_of(dataset))
 
 
 def test_nothing_leaks_whether_a_pass_is_finished_or_dropped(files, no_leaks):

@@ -29,7 +29,8 @@ typedef struct pl_decoding {
        that is wanted, and returns contiguous memory for it; or NULL, to stop there. */
     uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
     pl_box box;
-    bool decoded; /* if not, the error is set, unless `accept` stopped it */
+    bool decoded;     /* if not, the error is set, unless `accept` stopped it */
+    const char *flaw; /* what the codec warned of, if anything */
 } pl_decoding;
 
 /* By our own decoder where that can do it, and otherwise as the next. */

@@ -49,7 +49,8 @@ static void weigh_warning(j_common_ptr common, int level) {
         longjmp(d->escape, 1);
     case JWRN_HIT_MARKER:
     case JWRN_HUFF_BAD_CODE:
-    case JWRN_MUST_RESYNC: fail(common);
+    case JWRN_MUST_RESYNC: fail(common); break;
+    default: d->decoding->flaw = "a JPEG has stray bytes or an odd marker";
     }
 }
 

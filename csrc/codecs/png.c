@@ -21,7 +21,10 @@ static void fail(png_structp png, png_const_charp reason) {
 }
 
 /* Warnings are about ancillary chunks, which do not change the pixels. */
-static void ignore(png_structp png, png_const_charp reason) { (void)png, (void)reason; }
+static void note_flaw(png_structp png, png_const_charp reason) {
+    (void)reason;
+    ((decoder *)png_get_error_ptr(png))->decoding->flaw = "a PNG has a bad ancillary chunk";
+}
 
 static void read_bytes(png_structp png, png_bytep into, size_t size) {
     decoder *d = png_get_io_ptr(png);
@@ -102,7 +105,7 @@ static bool decode(decoder *d) {
 
 void pl_decode_png(pl_decoding *decoding) {
     decoder d = {.decoding = decoding};
-    d.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &d, fail, ignore);
+    d.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &d, fail, note_flaw);
     d.info = d.png ? png_create_info_struct(d.png) : NULL;
     if (!d.info) pl_error_no_memory(decoding->error);
     else if (!setjmp(png_jmpbuf(d.png))) decoding->decoded = decode(&d);

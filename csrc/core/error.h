@@ -29,4 +29,16 @@ bool pl_error_no_memory(pl_error *error);
 /* A copy that a chunk can hold. NULL when memory runs out. */
 pl_buffer *pl_error_keep(const pl_error *error, const char *stage);
 
+/* The first thing that was wrong with a row's data, but lost nothing. */
+typedef struct {
+    _Atomic(const char *) text; /* static, or NULL */
+    _Atomic uint64_t origin;
+} pl_flaw;
+
+static inline void pl_flaw_note(pl_flaw *flaw, const char *text, uint64_t origin) {
+    if (!text || flaw->text) return;
+    flaw->origin = origin;
+    flaw->text = text;
+}
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef PL_RUN_H
 #define PL_RUN_H
 
+#include "core/error.h"
 #include "core/places.h"
 #include "core/pool.h"
 
@@ -20,6 +21,7 @@ typedef struct pl_run {
     _Atomic int64_t bytes_ahead; /* read ahead, over all rings */
     int64_t fixed_rows;          /* if not 0, every chunk's size: for tests */
     pl_places places;
+    pl_flaw flaw;
 
     /* Only the consumer touches these. */
     int64_t paced_since, steps_since, busy_before;

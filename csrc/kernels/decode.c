@@ -71,6 +71,9 @@ void pl_kernel_decode_image(pl_call *call) {
         request r = request_for(call, row);
         r.decoding.accept = provide_pixels;
         decode(&r.decoding);
+        if (r.decoding.decoded && r.decoding.flaw)
+            pl_flaw_note(call->flaw, r.decoding.flaw,
+                         pl_chunk_tag(call->chunk, call->first_row + row).origin);
         if (!r.decoding.decoded) pl_give_up(call, row);
         else if (r.decoding.options.sixteen_bits && is_jpeg(&r.decoding)) widen(&r);
     }

@@ -253,6 +253,7 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
                  .chunk = input,
                  .keys = keys,
                  .error = error,
+                 .flaw = &program->flaw,
                  .row_index = program->row_index},
     };
     m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);

@@ -39,6 +39,7 @@ typedef struct {
     pl_guess *guesses;              /* one for each output, zeroed at first */
     struct pl_row_index *row_index; /* or NULL */
     _Atomic int64_t block_rows;     /* as last found to fit */
+    pl_flaw flaw;
 } pl_program;
 
 /* Room for `rows` of each output with a fixed or guessed shape. NULL if there is none. */

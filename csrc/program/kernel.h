@@ -35,6 +35,7 @@ typedef struct {
     int64_t first_row;
     const uint64_t *keys;           /* one for each stage merged into the program */
     pl_error *error;                /* why the last row failed */
+    pl_flaw *flaw;                  /* the program's */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
     int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
 } pl_call;

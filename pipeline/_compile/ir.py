@@ -1,6 +1,5 @@
 """A traced function: a tree of branches over one shared graph of pure operations."""
 
-import weakref
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._runtime.writer import Constant
 from .._spec import DType, Shape
+from .._weak import WeakValues
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ class Value(NamedTuple):
         return self.node.params[0].array if self.node.op is CONSTANT else None
 
 
-_nodes: weakref.WeakValueDictionary[Hashable, Node] = weakref.WeakValueDictionary()
+_nodes: WeakValues[Node] = WeakValues()
 _LARGEST_COMPARED = 256
 
 

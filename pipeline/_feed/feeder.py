@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import Any, Self
 
 from .._iterator import Bookmark
+from .._runtime.finalizing import Finalizing
 from .._runtime.structure import flatten
 from .passes import AdapterPass
 
@@ -47,7 +48,7 @@ class Place:
         self.before_last: Bookmark | None = None
 
 
-class Feeder:
+class Feeder(Finalizing):
     def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
         """With `keeps_last`, the place before the latest element is remembered too."""
         self._place, self._converter, self._keeps_last = place, converter, keeps_last
@@ -111,7 +112,7 @@ class Feeder:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __del__(self) -> None:
+    def _finalize(self) -> None:
         # Frameworks make iterators that they never read, and a loaded place must outlast those.
         if self._has_begun:
             self.close()

@@ -1,14 +1,14 @@
 """Puts a node into the middle of a dataset's graph, which itself stays as it is."""
 
 import copy
-import weakref
 from collections.abc import Sequence
 
 from .._graph.cache import MemoryCache
 from .._graph.node import Node, Unary
+from .._weak import WeakKeys
 
 #: A cache holds other elements on each input, but the same for every dataset built on it.
-_caches: "weakref.WeakKeyDictionary[Node, dict[object, Node]]" = weakref.WeakKeyDictionary()
+_caches: WeakKeys[dict[object, Node]] = WeakKeys()
 
 
 def with_inputs(node: Node, inputs: Sequence[Node]) -> Node:

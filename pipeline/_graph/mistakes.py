@@ -1,15 +1,15 @@
 """Warnings about pipelines that run, and silently do the wrong thing."""
 
 import warnings
-import weakref
 
+from .._weak import WeakKeys
 from .files import Files
 from .node import Node
 from .several import Choose
 from .shuffles import GlobalShuffle, Shuffle
 
 _USER = 3  # the stack level of the call that built the dataset
-_cuts: "weakref.WeakKeyDictionary[Node, set[str]]" = weakref.WeakKeyDictionary()
+_cuts: WeakKeys[set[str]] = WeakKeys()
 
 
 def check_cut(source: Node, method: str) -> None:

@@ -24,6 +24,8 @@ class Node:
     peeked: Spec | None = None
     #: False if a reader chose how it reads, so that the user has no argument to change.
     takes_advice = True
+    #: A pass over it has said that some of its data is untidy.
+    has_warned_of_flaw = False
     #: Of the labels that it gives, if they have names.
     class_names: Sequence[str] | None = None
 

@@ -1,11 +1,11 @@
 """What one pass may use, and what the tuner may choose within that."""
 
-import weakref
 from typing import NamedTuple
 
 from .. import _machine
 from .._checks import AUTOTUNE
 from .._runtime.tuning import Freedom, Gate, Lesson
+from .._weak import WeakKeys
 from ..options import Options
 
 _SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
@@ -14,7 +14,7 @@ _GUESSED_BYTES = 64 << 20
 WIDEST_PYTHON, WIDEST_READS = 1024, 128
 _PREFETCH_DEPTH, _DEEPEST = 8, 4096
 
-_lessons: "weakref.WeakKeyDictionary[object, dict[str, Lesson]]" = weakref.WeakKeyDictionary()
+_lessons: WeakKeys[dict[str, Lesson]] = WeakKeys()
 
 
 def lesson_of(node: object, role: str) -> Lesson:

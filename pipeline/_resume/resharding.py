@@ -83,7 +83,9 @@ def _obstacle(earlier: list[Node], later: list[Node]) -> str | None:
     return None
 
 
-def _warn_of_drift(then: _Division, now: _Division, rows: int, later: list[Node], steps: int) -> None:
+def _warn_of_drift(
+    then: _Division, now: _Division, rows: int, later: list[Node], steps: int
+) -> None:
     """Shares that differ in length move apart a little with each repetition."""
     size, drop_remainder = 0, False
     for node in later:

@@ -80,6 +80,10 @@ cdef extern from "core/column.h" nogil:
     bint pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, int64_t rows)
 
 cdef extern from "core/error.h" nogil:
+    ctypedef struct pl_flaw:
+        const char *text
+        uint64_t origin
+    void pl_flaw_note(pl_flaw *flaw, const char *text, uint64_t origin)
     ctypedef enum pl_error_kind:
         PL_DATA_ERROR, PL_VALUE_ERROR, PL_INDEX_ERROR, PL_MEMORY_ERROR, PL_OS_ERROR, PL_UNSUPPORTED
     ctypedef struct pl_error:
@@ -214,6 +218,7 @@ cdef extern from "core/run.h" nogil:
         pl_budget budget
         int64_t fixed_rows
         pl_places places
+        pl_flaw flaw
         void (*poll)(void *argument) noexcept nogil
         void *poll_argument
     void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows)
@@ -339,6 +344,7 @@ cdef extern from "program/executor.h" nogil:
         pl_row_index *row_index
         const pl_chunk *constants
         pl_guess *guesses
+        pl_flaw flaw
     void *pl_find_kernel(const char *name)
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
     pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)

@@ -2,11 +2,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from .accounts import Consumer
+from .finalizing import Finalizing
 from .iterator import Iterator
 from .marks import Mark
 from .run import Run
 
-class Cursor:
+class Cursor(Finalizing):
     _root: Iterator | None
     _is_ready: bool
     def __iter__(self) -> Self: ...

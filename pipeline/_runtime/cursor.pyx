@@ -19,6 +19,7 @@ from . cimport c
 from .accounts cimport Consumer
 from .draws cimport Pass
 from .export cimport export_row
+from .finalizing cimport Finalizing
 from .iterator cimport Iterator
 from .marks cimport Mark, wrap_mark
 from .run cimport Run, release_orphans
@@ -53,7 +54,7 @@ cdef void _close_tree(Iterator root) noexcept:
         root.close()
 
 
-cdef class Cursor:
+cdef class Cursor(Finalizing):
     """A subclass writes `_open`, which calls `_attach`, and `_stopped`."""
 
     # Any thread may read these in a critical section, so they change only in one.
@@ -95,6 +96,9 @@ cdef class Cursor:
         c.pl_mark_clear(&self.mark)
         if self.lock:
             PyThread_free_lock(self.lock)
+
+    def _finalize(self):
+        self._detach()
 
     def __iter__(self):
         return self

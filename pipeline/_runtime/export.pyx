@@ -123,7 +123,7 @@ cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint 
         with nogil:
             copied = c.pl_view_copy(&copy, form, &cell)
     if not copied:
-        raise MemoryError(f"cannot allocate {size} bytes for an element")
+        raise MemoryError
     array = _wrap(&copy, form.rank, dtype, True)
     return array if form.rank else array[()]
 

@@ -2,7 +2,7 @@
 
 import os
 
-from pipeline._errors import locate
+from pipeline._errors import is_lack_of_memory, locate
 
 from .run import LINES_OF
 
@@ -193,7 +193,7 @@ cdef class FileReader(Iterator):
 
     cdef c.pl_chunk *failure_row(self, object failure, c.pl_tag tag) noexcept:
         try:
-            if not isinstance(failure, Exception):
+            if not isinstance(failure, Exception) or is_lack_of_memory(failure):
                 raise failure
             where = None if isinstance(failure, OSError) else self.run.describe(tag.origin)
             failure = locate(failure, self.label, where)

@@ -1,5 +1,7 @@
 """The contract that every iterator keeps. iterator.pxd documents it."""
 
+from pipeline._errors import may_not_recur
+
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8
 from libc.stdint cimport int64_t
@@ -14,6 +16,16 @@ cdef int64_t ROWS_DROPPED_AT_ONCE = 256
 
 cdef void _refuse(Run run, str label) noexcept with gil:
     run.abort(ValueError(f"the saved state does not fit the data at {label}"))
+
+
+# The saved run may not have met it, and would then have counted other rows.
+cdef void _check_replayed_error(Run run, const c.pl_chunk *row) noexcept with gil:
+    try:
+        error = run.exception_for(row.error, row.first)
+        if may_not_recur(error):
+            raise error
+    except BaseException as failure:
+        run.abort(failure)
 
 
 cdef void _report_bytes(Iterator self, c.pl_account *account, int64_t held) noexcept nogil:
@@ -114,6 +126,8 @@ cdef class Iterator:
             dropped = self.next(min(rows - (self.position - start), ROWS_DROPPED_AT_ONCE))
             if not dropped:
                 break
+            if dropped.error and quiet and not c.pl_run_is_cancelled(self.shared):
+                _check_replayed_error(self.run, dropped)
             c.pl_chunk_free(dropped)
         return self.position - start
 
@@ -247,4 +261,6 @@ cdef class Iterator:
         return c.pl_builder_finish(builder)
 
     cdef c.pl_chunk *error_row(self, const c.pl_error *error, c.pl_tag tag) noexcept nogil:
+        if error.kind == c.PL_MEMORY_ERROR:
+            c.pl_run_fail_for_memory(self.shared)
         return self.checked(c.pl_chunk_of_error(c.pl_error_keep(error, self.stage), tag))

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 
-from pipeline._errors import DataError, LeftToPython, locate
+from pipeline._errors import DataError, LeftToPython, is_lack_of_memory, locate
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -78,9 +78,17 @@ cdef class Run:
         """Why the run was cancelled, or None if it was merely closed."""
         with cython.critical_section(self):
             failure, self.failure = self.failure, None
-        if failure is None and c.pl_run_lacked_memory(&self.shared):
+        if c.pl_run_lacked_memory(&self.shared) if failure is None else is_lack_of_memory(failure):
             return MemoryError("the pipeline ran out of memory")
         return failure
+
+    @property
+    def flaw(self):
+        """What was wrong with some data that was read all the same, and where; or None."""
+        cdef const char *text = self.shared.flaw.text
+        if not text or c.pl_run_is_inherited(&self.shared):
+            return None
+        return text.decode(), self.describe(self.shared.flaw.origin)
 
     def set_aside(self, double share):
         """Takes a share of the budget for reading ahead, and returns it in bytes."""

@@ -211,7 +211,9 @@ cdef class FileStore(Store):
         elif start >= self.written:
             memcpy(record, self.unwritten.data + start - self.written, size)
         elif c.pl_file_read_at(self.descriptor, record, size, start):
-            size = 0
+            _os_error(error)
+            c.pl_release(owner)
+            return -1
         number = c.pl_record_check(record, size)
         if not (0 <= number < self.model_count
                 and c.pl_record_read(output, record, size, owner, self.models[number], origin)):

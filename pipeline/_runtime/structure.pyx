@@ -1,8 +1,9 @@
 """How an element's leaves are nested. Tuples and mappings are structure; a list is one leaf."""
 
-import weakref
 from collections import OrderedDict
 from collections.abc import Mapping
+
+from pipeline._weak import WeakValues
 
 cimport cython
 cimport numpy as cnp
@@ -135,7 +136,7 @@ cdef class Layout:
     """A structure, and the dtype of each leaf. Shapes are not part of it."""
 
 
-_layouts = weakref.WeakValueDictionary()
+_layouts = WeakValues()
 
 
 cpdef Layout intern_layout(Structure structure, tuple dtypes, bytes kinds):

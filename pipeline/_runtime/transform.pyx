@@ -93,6 +93,7 @@ cdef class Transform:
         cdef c.pl_error ignored
         cdef c.pl_chunk *result
         cdef uint8_t *failed
+        cdef c.pl_flaw *flaw
         cdef int64_t row = 0
         c.pl_builder_start(&output, chunk.rows)
         if not self.is_native_for(chunk):
@@ -100,11 +101,14 @@ cdef class Transform:
             while row < chunk.rows:
                 row = self.evaluate(&output, chunk, row, chunk.rows)
         else:
+            flaw = &self.program.native.flaw
             failed = <uint8_t *>malloc(chunk.rows)
             if failed:
                 result = c.pl_program_run(
                     &self.program.native, chunk, self.keys, target, failed, &ignored
                 )
+                if flaw.text:
+                    c.pl_flaw_note(&self.shared.flaw, flaw.text, flaw.origin)
             else:
                 c.pl_chunk_free(target)
                 result = NULL

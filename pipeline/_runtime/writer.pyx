@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pipeline._errors import is_lack_of_memory
+
 from .leaves import NUMERIC_DTYPES, STRING, as_array, kind_of, weight_of
 
 cimport cython
@@ -178,6 +180,8 @@ cdef class Writer:
         return 0
 
     cdef int add_error(self, object error, c.pl_tag tag) except -1:
+        if is_lack_of_memory(error):
+            raise error
         c.pl_builder_append(&self.builder, c.pl_chunk_of_error(hold(error, NULL, 0), tag))
         return 0
 
@@ -199,7 +203,7 @@ cdef class Writer:
         self.size = 0
         cdef c.pl_chunk *chunks = c.pl_builder_finish(&self.builder)
         if self.builder.failed:
-            raise MemoryError("cannot allocate memory for an element")
+            raise MemoryError
         return chunks
 
 

@@ -3,13 +3,15 @@
 import json
 import pickle
 import threading
+from itertools import islice
 
+import cloudpickle
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
 
-from pipeline import AUTOTUNE, Dataset
+from pipeline import AUTOTUNE, Dataset, Options, random, read_csv
 from pipeline.dataset import _dataset
 
 from ..helpers import ROOT, as_python, counting_python, run_script
@@ -194,6 +196,58 @@ def test_any_rank_resumes_from_a_loaders_state_at_any_step(source, rank):
         expected = [first[2 * step :], second] if state is not states[-1] else [second]
         assert [flat(loader) for _ in expected] == expected
     assert flat(saving) and states[-1] != saving.state_dict()
+
+
+@pytest.mark.parametrize("remainder", ["drop", "keep", "pad"])
+@pytest.mark.parametrize(("then", "now"), [(4, 2), (1, 3), (2, 1)])
+def test_another_number_of_ranks_goes_on_with_the_same_global_batches(then, now, remainder):
+    def loaders(ranks):
+        return [
+            Dataset.range(60)
+            .global_shuffle(0)
+            .map(lambda x: x + random.uniform())
+            .batch(12 // ranks)
+            .with_options(Options(seed=1))
+            .as_torch(shard=(rank, ranks), remainder=remainder)
+            for rank in range(ranks)
+        ]
+
+    def epoch(loaders):
+        steps = zip(*loaders)
+        return [sorted(flat(x[0] if remainder == "pad" else x for x in step)) for step in steps]
+
+    unbroken, saving, resumed = loaders(then), loaders(then)[0], loaders(now)
+    list(islice(saving, 2))
+    for loader in resumed:
+        loader.load_state_dict(saving.state_dict())
+    assert [epoch(resumed), epoch(resumed)] == [epoch(unbroken)[2:], epoch(unbroken)]
+
+
+def test_a_stream_refuses_another_number_of_ranks():
+    with pytest.raises(ValueError, match=r"2 rank\(s\), and here there are 1, but .* a stream"):
+        stream().batch(4).as_torch().load_state_dict(
+            stream().batch(2).as_torch(shard=(0, 2)).state_dict()
+        )
+
+
+def test_another_ranks_state_replays_no_step_of_endless_data():
+    decoded = []
+    dataset = numbers().global_shuffle(0).map(lambda x: decoded.append(x) or x).repeat().batch(2)
+    saving, unbroken = (
+        pickle.loads(cloudpickle.dumps(dataset)).as_torch(shard=(rank, RANKS)) for rank in (0, 2)
+    )
+    list(islice(saving, 25))
+    (loader := dataset.as_torch(shard=(2, RANKS))).load_state_dict(saving.state_dict())
+    assert flat(islice(loader, 3)) == flat(islice(unbroken, 25, 28)) == decoded
+
+
+def test_a_rank_with_files_of_its_own_loads_another_ranks_state(tmp_path):
+    for file in range(3):
+        (tmp_path / f"{file}.csv").write_text("n\n" + f"{file}\n{file + 10}\n{file + 20}\n")
+    saving, loader = (read_csv(tmp_path, shard=(rank, 2)).batch(2).as_torch() for rank in (0, 1))
+    next(iter(saving))
+    loader.load_state_dict(saving.state_dict())
+    assert [batch["n"].tolist() for batch in loader] == [[21]]
 
 
 def test_a_state_can_follow_a_break_which_stops_the_threads():

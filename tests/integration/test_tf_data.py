@@ -13,13 +13,10 @@ import pytest
 
 import pipeline
 
+from ..chains import OURS, Chain
 from ..helpers import assert_same, comparable
-from .chains import Chain
 
 SEEDS = range(*map(int, os.environ.get("PIPELINE_CHAINS", "0:300").split(":")))
-OURS = SimpleNamespace(
-    Dataset=pipeline.Dataset, int64=np.int64, length=len, total=lambda x: x.sum()
-)
 
 
 def outcome(api, seed):

@@ -3,7 +3,14 @@
 Elements are int64 scalars, vectors of them, or pairs of scalars.
 """
 
+from types import SimpleNamespace
+
+import numpy as np
+
+from pipeline import Dataset
+
 SCALAR, VECTOR, PAIR = "scalar", "vector", "pair"
+OURS = SimpleNamespace(Dataset=Dataset, int64=np.int64, length=len, total=lambda x: x.sum())
 
 
 class Chain:

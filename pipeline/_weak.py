@@ -1,0 +1,43 @@
+"""Weak collections whose clean-up runs no bytecode.
+
+The standard ones remove an entry in a Python callback, and a Ctrl-C that lands there is lost.
+"""
+
+import weakref
+from collections.abc import Hashable
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class WeakValues(Generic[T]):
+    """Two threads may each add their own value for a key."""
+
+    def __init__(self) -> None:
+        self._references: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable) -> T | None:
+        reference = self._references.get(key)
+        return None if reference is None else reference()
+
+    def setdefault(self, key: Hashable, value: T) -> T:
+        if (known := self.get(key)) is not None:
+            return known
+        self._references[key] = weakref.ref(value, partial(self._references.pop, key))
+        return value
+
+    def values(self) -> list[T]:
+        found = (reference() for reference in self._references.copy().values())
+        return [value for value in found if value is not None]
+
+
+class WeakKeys(Generic[T]):
+    """By identity."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[object, T]] = {}
+
+    def setdefault(self, key: object, value: T) -> T:
+        reference = weakref.ref(key, partial(self._entries.pop, id(key)))
+        return self._entries.setdefault(id(key), (reference, value))[1]

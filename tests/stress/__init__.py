@@ -1,0 +1,1 @@
+"""Random pipelines, under sanitizers and mishaps. `make stress` builds and runs it."""
