@@ -164,11 +164,12 @@ def test_a_generator_whose_elements_grow_keeps_to_the_byte_budget():
         assert sum(made) < 16_000_000
 
 
-def test_a_tuned_map_makes_do_when_no_more_threads_can_start(monkeypatch):
+@pytest.mark.parametrize("most", [2, 3, 4])
+def test_a_tuned_map_makes_do_when_no_more_threads_can_start(monkeypatch, most):
     start, started = threading.Thread.start, []
 
     def scarce(thread):
-        if len(started) >= 4:
+        if len(started) >= most:
             raise RuntimeError("can't start new thread")
         started.append(thread)
         start(thread)

@@ -143,7 +143,7 @@ slices = Dataset.from_tensor_slices
 def test_other_data_of_the_same_size_is_refused(build, then, alike, other, tmp_path):
     state, rest = state_after(build(tmp_path / "then", then), 1)
     assert len(list(resumed(build(tmp_path / "alike", alike), state))) == len(rest)
-    with pytest.raises(ValueError, match="other data: .* but other contents"):
+    with pytest.raises(ValueError, match=r"other data: .* but other contents"):
         resumed(build(tmp_path / "other", other), state)
 
 

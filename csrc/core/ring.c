@@ -158,7 +158,8 @@ static void hire_if_short(pl_ring *ring) {
     pl_unlock(&ring->lock);
     bool hired = ring->setup.hire(ring->setup.self);
     pl_lock(&ring->lock);
-    if (!hired) tuner->width = tuner->bounds.widest = PL_MAX(1, --ring->workers);
+    ring->workers -= !hired;
+    if (!hired) tuner->width = tuner->bounds.widest = PL_MAX(1, ring->workers);
     pl_gauge_restart(&ring->gauge, pl_now());
 }
 

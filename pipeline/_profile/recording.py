@@ -3,7 +3,6 @@
 import os
 import random
 import threading
-import weakref
 from functools import partial
 from typing import Any
 
@@ -19,6 +18,7 @@ from .._runtime.interleave import Interleave
 from .._runtime.iterator import Iterator
 from .._runtime.map import Map
 from .._runtime.records import Records
+from .._weak import WeakValues
 from .stages import Feed, Measurements, Stage
 
 MOST_SPANS = 1_000_000
@@ -70,7 +70,7 @@ class Recording:
         self._named: list[tuple[str, Stage]] = []  # by account number
         self._places: dict[tuple[Stage, object, type], Stage] = {}
         self._feeds: dict[object, tuple[Feed, Consumer]] = {}
-        self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
+        self._cursors: WeakValues[Cursor] = WeakValues()
         self._began = accounts.now()
 
     def _new_account(self, name: str, stage: Stage, opening: Account | None = None) -> Account:
@@ -130,7 +130,7 @@ class Recording:
             consumer.waited += planning
             consumer.starting += planning
             self._adopt(feed.last, root)
-            self._cursors.add(cursor)
+            self._cursors.setdefault(id(cursor), cursor)
             cursor._report_to(consumer)
 
     def probe_the_gil(self) -> None:
@@ -157,7 +157,7 @@ class Recording:
         with self._lock:
             self._is_on = False
         self._gil_matters.set()  # so that the prober ends
-        for cursor in list(self._cursors):
+        for cursor in self._cursors.values():
             cursor._report_to(None)
             if (root := cursor._root) is not None:
                 _release(root)

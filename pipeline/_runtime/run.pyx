@@ -42,6 +42,15 @@ cdef int release_orphans() except -1:
     return 0
 
 
+# Freeing a Thread runs a callback in Python, where the main thread would lose a Ctrl-C.
+cdef list _retired = []
+
+
+def _serve(target):
+    del _retired[:]
+    target()
+
+
 cdef void _run_signal_handlers(void *run) noexcept with gil:
     try:
         PyErr_CheckSignals()
@@ -105,11 +114,15 @@ cdef class Run:
         return c.pl_run_is_cancelled(&self.shared)
 
     def start_thread(self, target, name):
-        thread = threading.Thread(target=target, name=f"pipeline-{name}", daemon=True)
+        thread = threading.Thread(
+            target=_serve, args=(target,), name=f"pipeline-{name}", daemon=True
+        )
         thread.start()
         self.threads.add(thread)
         if len(self.threads) > 2 * self.threads_kept:
-            self.threads.difference_update([t for t in self.threads.copy() if not t.is_alive()])
+            ended = [thread for thread in self.threads.copy() if not thread.is_alive()]
+            self.threads.difference_update(ended)
+            _retired.extend(ended)
             self.threads_kept = len(self.threads)
 
     def await_workers(self, double seconds):
@@ -128,6 +141,7 @@ cdef class Run:
                 thread = self.threads.pop()
             except KeyError:
                 return
+            _retired.append(thread)
             if thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 

@@ -229,7 +229,8 @@ def forking(subject, expected, choices):
             traceback.print_exc()
         finally:
             os._exit(status)
-    assert (status := os.waitpid(child, 0)[1]) == 0, f"the child ended with {status}"
+    status = os.waitpid(child, 0)[1]
+    assert status == 0, f"the child ended with {status}"
     _check(rows + pull(iterator), expected)
 
 
