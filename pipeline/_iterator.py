@@ -1,14 +1,13 @@
 """One pass over a dataset, from the first `next` to its end."""
 
-import atexit
 import os
 import threading
-import time
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
+from . import _exit
 from ._graph.node import Node
 from ._hindsight import warnings_of_pass
 from ._plan.piece import Mode
@@ -21,22 +20,17 @@ from ._runtime import accounts
 from ._runtime.ahead import ReadAhead
 from ._runtime.cursor import Cursor
 from ._runtime.iterator import Iterator
-from ._weak import WeakValues
-
-_SECONDS_TO_STOP_AT_EXIT = 1.0
 
 #: Gives a position. It is encoded only if it is asked for, which few are.
 Bookmark = Callable[[], dict[str, Any] | None]
 
-_running: "WeakValues[DatasetIterator]" = WeakValues()
-_exiting = False
 #: Two passes that start at once must not take the same epoch. It also keeps an iterator's seeds
 #: and position in step, for a state that another thread asks for.
 _planning = threading.RLock()
 
 
 def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner, Iterator, Mode]:
-    plan = Planner(node.options(), ledger, alone=_exiting)
+    plan = Planner(node.options(), ledger, alone=_exit.is_under_way)
     plan.is_real = is_real
     iterator, mode = plan.finish(node.lower(plan))
     root = plan.ready_for_python(iterator, mode, node)
@@ -48,12 +42,14 @@ def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner
 class DatasetIterator(Cursor):
     """What `iter(dataset)` returns. It starts no thread, and uses no epoch, before `next`."""
 
+    #: An interrupt may leave `__init__` undone, and the iterator is finalized all the same.
+    _reports: Callable[[], list[str]] = list
+
     def __init__(self, node: Node) -> None:
         self._node = node
         self._identity: tuple[list[str], list[samples.Sample]] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
-        self._reports: Callable[[], list[str]] = list
         self._finished = self._closed = False
         self._is_nested = is_inside_pipeline()
 
@@ -72,7 +68,7 @@ class DatasetIterator(Cursor):
             self._place_at(states.decode_mark(position, plan.run))
         self._loaded = None
         self._reports = partial(warnings_of_pass, self._node, plan.run, plan.bindings)
-        _running.setdefault(id(self), self)
+        _exit.running.setdefault(id(self), self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
         if (recorder := self._recording()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
@@ -96,7 +92,11 @@ class DatasetIterator(Cursor):
             self._forget_position()
         if failure is not None:
             raise failure
-        if _exiting and not finished and threading.current_thread() is not threading.main_thread():
+        if (
+            _exit.is_under_way
+            and not finished
+            and threading.current_thread() is not threading.main_thread()
+        ):
             raise SystemExit  # which ends a daemon thread in silence
         self._give_warnings()
 
@@ -166,7 +166,7 @@ class DatasetIterator(Cursor):
 
     def _finalize(self) -> None:
         self._detach()
-        if not _exiting:
+        if not _exit.is_under_way:
             self._give_warnings()
 
     def __reduce__(self) -> Any:
@@ -174,22 +174,10 @@ class DatasetIterator(Cursor):
 
 
 def watch_running_passes() -> None:
-    for iterator in _running.values():
+    for iterator in _exit.running.values():
+        assert isinstance(iterator, DatasetIterator)
         if (root := iterator._root) is not None and (recorder := iterator._recording()):
             recorder.watch(iterator, iterator._node, root)
-
-
-@atexit.register
-def _stop_all() -> None:
-    """No worker may enter Python once the interpreter begins to shut down."""
-    global _exiting
-    _exiting = True
-    iterators = _running.values()
-    for iterator in iterators:
-        iterator._interrupt()
-    deadline = time.monotonic() + _SECONDS_TO_STOP_AT_EXIT
-    for iterator in iterators:
-        iterator._await_quiet(max(0.0, deadline - time.monotonic()))
 
 
 def _renew_lock() -> None:

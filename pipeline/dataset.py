@@ -20,6 +20,8 @@ from ._graph import (
     building,
     cache,
     derived,
+    distributed,
+    executors,
     groups,
     interleave,
     maps,
@@ -186,14 +188,19 @@ class Dataset(PassesForKerasAdapter):
 
     @staticmethod
     def from_indexable(
-        obj: Any, num_parallel_calls: int | None = None, name: str | None = None
+        obj: Any,
+        num_parallel_calls: int | None = None,
+        name: str | None = None,
+        *,
+        executor: str = "thread",
     ) -> Dataset:
-        """`obj[0]` to `obj[len(obj) - 1]`, as of a PyTorch dataset, read only when wanted."""
+        """`obj[0]` to `obj[len(obj) - 1]`, as of a PyTorch dataset, read only when wanted.
+
+        `num_parallel_calls` and `executor` are as for `map`.
+        """
         if not (hasattr(type(obj), "__len__") and hasattr(type(obj), "__getitem__")):
             raise TypeError(f"obj must have __len__ and __getitem__, got {obj!r:.100}")
-        return _dataset(
-            Indexable(obj, _checks.parallelism("num_parallel_calls", num_parallel_calls)), name
-        )
+        return _dataset(Indexable(obj, *executors.checked(num_parallel_calls, executor)), name)
 
     @staticmethod
     @traceable
@@ -314,19 +321,23 @@ class Dataset(PassesForKerasAdapter):
         synchronous: bool | None = None,
         use_unbounded_threadpool: bool = False,
         name: str | None = None,
+        *,
+        executor: str = "thread",
     ) -> Dataset:
         """Applies a function to each element. A tuple is unpacked into its arguments.
 
         A function that is provably pure runs as native code, in parallel. Any other runs as
         Python: on the caller's thread, or on `num_parallel_calls` threads, which AUTOTUNE
-        chooses as it runs. See `explain`.
+        chooses as it runs. See `explain`. With `executor="process"`, Python runs in that many
+        worker processes, or by default in one for each core.
         """
         _checks.optional_flag("deterministic", deterministic)
-        calls = _checks.parallelism("num_parallel_calls", num_parallel_calls)
+        calls, processes = executors.checked(num_parallel_calls, executor)
         if _checks.optional_flag("synchronous", synchronous) and calls is not None:
-            raise ValueError(f"a synchronous map cannot have num_parallel_calls={calls}")
+            asked = "executor='process'" if processes else f"num_parallel_calls={calls}"
+            raise ValueError(f"a synchronous map cannot have {asked}")
         function = _checks.function("map_func", map_func)
-        return _dataset(maps.Map(self._traced_node, function, calls), name)
+        return _dataset(maps.Map(self._traced_node, function, calls, processes), name)
 
     @traceable
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
@@ -728,6 +739,16 @@ class Dataset(PassesForKerasAdapter):
             deque(nothing, maxlen=0)
 
     # Settings
+
+    def distribute(self, workers: int) -> Dataset:
+        """Runs the stages so far in `workers` Ray actors, each on one core.
+
+        Indexable data is split by index range, and comes exactly as in a local run. Files are
+        split by file. It uses the cluster that Ray is connected to, or else starts a local one.
+        """
+        count = _checks.integer("workers", workers, at_least=1, at_most=_LONGEST_CYCLE)
+        node = distributed.distributed(self._traced_node, count)
+        return _dataset(node, node.name)
 
     def with_options(self, options: Options, name: str | None = None) -> Dataset:
         """The same elements, under settings that hold for the whole pipeline."""

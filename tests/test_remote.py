@@ -178,6 +178,7 @@ def test_neither_closing_nor_exit_waits_for_a_stalled_server(server):
     server.behaviour.refuses = lambda method, path, _: method == "GET" and stalled.wait() and None
     script = """
         import os, signal, sys, threading, pipeline
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         for closes in (True, False):
             lines = iter(pipeline.TextLineDataset([sys.argv[1]] * 3))
             threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()

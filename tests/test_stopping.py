@@ -68,11 +68,14 @@ def test_it_ends_silently(kind, ending, photo_folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_ctrl_c_interrupts_and_leaves_a_usable_state(kind, photo_folder):
     loop = """
-iterator, seen = iter(dataset), 0
-try:
-    for x in iterator:
-        if (seen := seen + 1) == 3:
+def train():
+    for seen, x in enumerate(iterator):
+        if seen == 2:
             print("ready", flush=True)
+
+iterator = iter(dataset)
+try:
+    train()
 except KeyboardInterrupt:
     print(iterator.state_dict()["format"])
 """

@@ -1,7 +1,9 @@
 #include "core/pace.h"
 
-enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, GROWTH = 4 };
+enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, MOST_BYTES_IF_LONG = 2 << 20, GROWTH = 4 };
 #define HAND_OFF (10 * PL_MICROSECOND)
+/* Chunks that are meant to take this long save turns at the GIL, which matters more than the cache. */
+#define LONG_CHUNK (10 * PL_MILLISECOND)
 
 pl_pace pl_pace_start(int64_t target) { return (pl_pace){.target = target, .rows = 1}; }
 
@@ -19,7 +21,8 @@ void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t by
     pace->measured = true;
 
     double by_time = (double)pace->target / PL_MAX(pace->row_cost, 0.01);
-    double by_size = MOST_BYTES / PL_MAX(pace->row_bytes, 1.0);
+    double most_bytes = pace->target >= LONG_CHUNK ? MOST_BYTES_IF_LONG : MOST_BYTES;
+    double by_size = most_bytes / PL_MAX(pace->row_bytes, 1.0);
     int64_t limit = PL_MIN(MOST_ROWS, PL_MAX(pace->rows, GROWTH * rows));
     pace->rows = PL_MAX(1, PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
 }

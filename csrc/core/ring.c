@@ -424,12 +424,12 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     pl_ring *ring = malloc(sizeof *ring);
     if (!ring) return NULL;
     bool python = setup->hire || (setup->puller == PL_FEEDER_PULLS && !setup->work);
-    int64_t native = setup->calls_python ? CALLBACK_CHUNK_TIME : NATIVE_CHUNK_TIME;
+    int64_t time = python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME;
     *ring = (pl_ring){.job = {.help = help, .quota = &run->quota},
                       .setup = *setup,
                       .run = run,
                       .pull_idleness = {.share = setup->lesson->pull_waits},
-                      .pace = pl_pace_start(python ? PYTHON_CHUNK_TIME : native)};
+                      .pace = pl_pace_start(setup->calls_python ? CALLBACK_CHUNK_TIME : time)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->pull_wanted);

@@ -10,6 +10,7 @@ from .._graph.batch import Batch
 from .._graph.node import Node, Transparent, Unary
 from .._graph.passive import Prefetch, WithOptions
 from .._graph.repeat import Repeat
+from .._graph.rewriting import stacked_on
 from .._graph.subsets import Take
 from .._graph.tables import NO_SEED
 from .._plan.piece import Piece, Stage
@@ -21,7 +22,6 @@ from .._trace import emit
 from .._trace.rules import loops
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, dtype_of, shape_of, value_of, wrap
-from .rewriting import stacked_on
 
 #: NumPy has none. The adapters view this as their framework's.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])

@@ -49,10 +49,11 @@ class Place:
 
 
 class Feeder(Finalizing):
+    _has_begun = False
+
     def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
         """With `keeps_last`, the place before the latest element is remembered too."""
         self._place, self._converter, self._keeps_last = place, converter, keeps_last
-        self._has_begun = False
         self._early: tuple[Any, Exception | None] | None = None
         self._turn = threading.RLock() if converter.is_asynchronous else nullcontext()
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .._graph import cache, derived
 from .._graph.batch import Batch
+from .._graph.distributed import Distributed
 from .._graph.groups import Buckets
 from .._graph.maps import Filter, Map
 from .._graph.node import INFINITE, Node, Unary
@@ -13,13 +14,13 @@ from .._graph.pack import Pack
 from .._graph.passive import Prefetch, WithOptions
 from .._graph.reading import Divided
 from .._graph.repeat import Repeat
+from .._graph.rewriting import stacked_on, with_inputs
 from .._graph.shuffles import Shuffle
 from .._graph.sieves import IgnoreErrors
 from .._graph.subsets import Shard, Take
 from .._plan.piece import Piece
 from .._plan.planner import Planner
 from .._trace.trace import arguments_of
-from .rewriting import stacked_on, with_inputs
 
 _CACHES = cache.MemoryCache | cache.FileCache
 _PASSIVE = Prefetch | WithOptions
@@ -96,6 +97,8 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
         return not (_is_plainly_indexable(node.source) and node.source.known_spec())
     if isinstance(node, Repeat):  # no rank may be left with nothing to repeat
         return not 0 <= node.source.cardinality() < share.among
+    if isinstance(node, Distributed):
+        return node.is_even
     return isinstance(node, Map | _CACHES | _PASSIVE)
 
 
@@ -117,6 +120,7 @@ def _padded(node: Node, share: Share) -> Node:
                 node.source,
                 function,
                 node.parallelism,
+                node.processes,
                 part_of=node.label,
                 randomness=node.randomness,
             )
@@ -137,7 +141,7 @@ def sharded(root: Node, share: Share) -> Sharded:
     node = source = root
     while isinstance(node, Unary) and _may_go_before(node, passed, share):
         passed.append(node)
-        if isinstance(node, Map | Batch | Buckets | Pack | Filter):
+        if isinstance(node, Map | Batch | Buckets | Pack | Filter | Distributed):
             later, source = passed[:], node.source
         node = node.source
 
@@ -155,6 +159,11 @@ def sharded(root: Node, share: Share) -> Sharded:
         repeated = (
             f"every rank runs {maps[-1].label} on the whole dataset, since {node.label} comes "
             f"after the batches are made; to divide that work, move it before them"
+        )
+    elif isinstance(node, Distributed):
+        repeated = (
+            f"every rank has {node.label} make the whole dataset, and keeps a share; to divide "
+            f"that work, call shard before it, or give the reader its own shard="
         )
     elif maps and isinstance(node, _UNEVEN):
         repeated = (

@@ -110,7 +110,9 @@ def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
     if any(_needs_python(leaf, one_element) for leaf in found):
         if not one_element and len({len(leaf) for leaf in found}) > 1:
             raise ValueError(f"the parts of tensors have {[len(leaf) for leaf in found]} rows")
-        return Indexable([tensors] if one_element else list(map(structure.pack, zip(*found))))
+        return Indexable(
+            [tensors] if one_element else list(map(structure.pack, zip(*found))), None, None
+        )
 
     names = [f"tensors{path}" for path in structure.paths()]
     columns = [_column(leaf, name, one_element) for leaf, name in zip(found, names)]

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,19 @@ from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime.writer import settle
 from .._spec import ONE_INT64, Spec
+from .executors import Processes
 from .fingerprint import digest_value
 from .peeking import KeptResults, peek_spec
 from .tables import Table
+
+
+def _item_of(items: Any, index: Any) -> Any:
+    item = items[int(index)]
+    if type(item) is not list:
+        return item
+    # A mapped function's list would be a tuple. Here it is an array, if it can be.
+    array = settle(item)
+    return array if isinstance(array, np.ndarray) else item
 
 
 class Indexable(Table):
@@ -18,9 +29,9 @@ class Indexable(Table):
 
     randomness: Randomness
 
-    def __init__(self, items: Any, parallelism: int | None = None) -> None:
+    def __init__(self, items: Any, parallelism: int | None, processes: Processes | None) -> None:
         self.items, self.count, self.parallelism = items, len(items), parallelism
-        self.randomness = Randomness()
+        self.randomness, self.processes = Randomness(), processes
         self._kept = KeptResults()
 
     def describe(self) -> str:
@@ -36,12 +47,7 @@ class Indexable(Table):
         return digest_value(self.items)
 
     def look_up(self, index: Any) -> Any:
-        item = self.items[int(index)]
-        if type(item) is not list:
-            return item
-        # A mapped function's list would be a tuple. Here it is an array, if it can be.
-        array = settle(item)
-        return array if isinstance(array, np.ndarray) else item
+        return _item_of(self.items, index)
 
     def spec(self) -> Spec:
         return peek_spec(self)
@@ -59,4 +65,7 @@ class Indexable(Table):
             parallelism=self.parallelism,
             is_source=True,
         )
+        if self.processes is not None:
+            look_up = partial(_item_of, self.items)
+            stage.in_processes = self.processes.calling(look_up, self.label, self._kept, plan)
         return plan.add_stage(piece, stage)

@@ -10,6 +10,7 @@ from .._plan.seeds import Randomness
 from .._runtime.program import RowIndex
 from .._spec import Spec
 from .._trace.trace import Traced, trace
+from .executors import Processes
 from .node import Node, Transparent, Unary, name_of
 from .peeking import KeptResults, peek_spec
 
@@ -22,6 +23,7 @@ class _Applies(Unary):
         source: Node,
         function: Callable[..., Any],
         parallelism: int | None = None,
+        processes: Processes | None = None,
         *,
         part_of: str | None = None,
         randomness: Randomness | None = None,
@@ -29,7 +31,7 @@ class _Applies(Unary):
         """`part_of` names the method that this is a step of. Its function takes elements whole."""
         super().__init__(source)
         self.function, self.parallelism, self.part_of = function, parallelism, part_of
-        self.randomness = randomness or Randomness()
+        self.randomness, self.processes = randomness or Randomness(), processes
         self._kept, self._advice, self._row_index = KeptResults(), Advice(), RowIndex()
 
     def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
@@ -46,6 +48,8 @@ class _Applies(Unary):
             advice=self._advice,
             row_index=self._row_index if plan.is_real and not plan.depth else None,
         )
+        if self.processes is not None:
+            stage.in_processes = self.processes.calling(self.function, self.label, self._kept, plan)
         return plan.add_stage(piece, stage)
 
     def functions(self) -> list[Callable[..., Any]]:

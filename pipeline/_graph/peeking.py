@@ -82,6 +82,16 @@ class KeptResults:
 
         return keeping if peeking else reusing if results else function
 
+    def around_many(self, many: Callable[[list[Any]], list[Any]]) -> Callable[..., list[Any]]:
+        """For a function of many calls, each of which starts with its row's key and id."""
+
+        def reusing(calls: list[Any]) -> list[Any]:
+            kept = [self._results.pop(call[:2], _END) for call in calls]
+            fresh = iter(many([call for call, result in zip(calls, kept) if result is _END]))
+            return [next(fresh) if result is _END else result for result in kept]
+
+        return reusing if self._results else many
+
 
 class KeptValues:
     """Of one generator: what it has yielded, and the generator itself."""

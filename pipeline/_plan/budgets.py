@@ -85,6 +85,13 @@ class Limits:
     def for_python_map(self, calls: int, node: object) -> Freedom:
         return self._for_python(calls, WIDEST_PYTHON, node)
 
+    def processes(self, calls: int) -> int:
+        return min(self.cores if calls == AUTOTUNE else calls, self._cap or WIDEST_PYTHON)
+
+    def for_processes(self, calls: int, node: object) -> Freedom:
+        """Two threads wait on each, so that it has a chunk to go on with."""
+        return self._for_python(2 * self.processes(calls), WIDEST_PYTHON, node)
+
     def for_interleave(self, calls: int, cycle: int, node: object) -> Gate:
         return Gate(self._for_python(calls, cycle, node))
 

@@ -245,7 +245,9 @@ class Planner:
             iterator = self.ready_for_python(iterator, mode)
 
         calls, node = maps.calls_of(group), group[0].line.node
-        python = self.limits.for_python_map(calls, node) if asked else None
+        in_processes = last.in_processes if program is None else None
+        limit = self.limits.for_processes if in_processes else self.limits.for_python_map
+        python = limit(calls, node) if asked else None
         if python and program is None and self.is_real and calls > python.width:
             advice.on_fewer_threads(last.label, calls, python.width)
         if mode is Mode.NATIVE:
@@ -254,11 +256,16 @@ class Planner:
             puller = ahead.FEEDER_PULLS
         else:
             puller = ahead.CALLER_PULLS
-        if program is None and compiler is None:
+        steps = [Step(s.in_python, s.label, s.seed, s.unpacks, s.filters) for s in group]
+        if in_processes:
+            one, many = in_processes(count := self.limits.processes(calls))
+            steps = [Step(one, last.label, last.seed, last.unpacks, elsewhere=many)]
+            last.line.notes.insert(0, f"in {count} process{'es' * (count > 1)}")
+            last.line.processes = count
+        elif program is None and compiler is None:
             width = "tuned" if calls == AUTOTUNE or python is None else python.width
             last.line.notes.insert(0, f"on {width} threads" if asked else "one element at a time")
 
-        steps = [Step(s.in_python, s.label, s.seed, s.unpacks, s.filters) for s in group]
         transform = Transform(self.run, steps, program=program, compiler=compiler)
         applied = Map(
             self.run,

@@ -13,6 +13,7 @@ class Line:
     notes: list[str] = field(default_factory=list)
     is_random: bool = False
     why_python: str | None = None
+    processes: int = 0
     #: For the stages that the tuner and the profiler need to know.
     node: Any = None
 

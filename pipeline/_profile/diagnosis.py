@@ -25,6 +25,8 @@ _WORTH_SAYING = 1.1
 _COMPILED_SPEED_UP = 20
 #: How many calls' time the tuner takes to widen a stage that waits.
 _ROUNDS_TO_WIDEN = 4
+#: What an element costs each side, on its way to a process and back.
+_SECONDS_TO_SEND, _BYTES_SENT_A_SECOND = 25e-6, 4e9
 
 
 class Bottleneck(NamedTuple):
@@ -36,7 +38,8 @@ class Bottleneck(NamedTuple):
 
 
 class Advice(NamedTuple):
-    #: "prefetch", "parallel reads", "parallel map", "compile", "cache" or "threads".
+    #: "prefetch", "parallel reads", "parallel map", "processes", "workers", "compile", "cache"
+    #: or "threads".
     kind: str
     stage: Stage
     text: str
@@ -47,6 +50,11 @@ class Advice(NamedTuple):
 
 def _mostly_waits(stage: Stage) -> bool:
     return stage.cpu < stage.wall / 2
+
+
+def _busy_share(stage: Stage, feed: Feed) -> float:
+    busy = sum(remote.wall for remote in stage.remote.values())
+    return float(min(1, busy / stage.node.workers / max(feed.seconds, 1e-9)))
 
 
 def bottleneck(feed: Feed) -> Bottleneck:
@@ -65,6 +73,13 @@ def bottleneck(feed: Feed) -> Bottleneck:
             slowest = lane
             break
     stage = slowest.heaviest or max(feed.last.walk(), key=lambda stage: stage.wall)
+    if stage.remote:
+        heaviest = max(stage.remote.values(), key=lambda remote: remote.wall).label
+        text = f"{stage.label}, whose actors were {_busy_share(stage, feed):.0%} busy"
+        return Bottleneck(stage, "computing", f"{text}, mostly with {heaviest}")
+    if stage.processes:
+        text = f"{stage.label}, in its {stage.processes} worker process(es)"
+        return Bottleneck(stage, "computing", text)
     if _mostly_waits(stage) and slowest is not lanes.gil and slowest is not lanes.cpu:
         return Bottleneck(stage, "waiting", f"{stage.label}, which mostly waits")
     if stage.gil > stage.cpu / 2:
@@ -98,6 +113,26 @@ def _parallel_map(stage: Stage, feed: Feed) -> Iterator[Advice]:
     widening = _ROUNDS_TO_WIDEN * wall / max(stage.rows, 1)
     text = f"Give {stage.label} num_parallel_calls=AUTOTUNE" + f", not {calls}" * bool(calls)
     yield Advice("parallel map", stage, text, max(saved - widening, 0.7 * saved))
+
+
+def _processes(stage: Stage, feed: Feed) -> Iterator[Advice]:
+    cores = min(feed.cores, feed.thread_limit or feed.cores)
+    takes_executor = hasattr(stage.node, "processes") and not isinstance(stage.node, Filter)
+    if stage.processes and stage.processes < cores:
+        saved = (feed.waited - feed.starting) * (1 - stage.processes / cores)
+        text = f"Give {stage.label} num_parallel_calls={cores}, not {stage.processes}"
+        yield Advice("processes", stage, text, saved * (bottleneck(feed).stage is stage))
+    elif takes_executor and not stage.processes and stage.gil > stage.cpu / 2:
+        sending = stage.rows * (_SECONDS_TO_SEND + stage.row_bytes / _BYTES_SENT_A_SECOND)
+        work = Work(stage.cpu + 2 * sending, stage.cpu + 2 * sending, sending / 2, cores, True)
+        text = f'Give {stage.label} executor="process", since it is bound by the GIL'
+        yield Advice("processes", stage, text, seconds_saved(feed, {stage: work}))
+
+
+def _workers(stage: Stage, feed: Feed) -> Iterator[Advice]:
+    waited = (feed.waited - feed.starting) * _busy_share(stage, feed)
+    text = f"Give distribute workers={2 * stage.node.workers}, if the cluster has the cores"
+    yield Advice("workers", stage, text, min(waited, feed.seconds / 2))
 
 
 def _parallel_reads(stage: Stage, feed: Feed) -> Iterator[Advice]:
@@ -149,8 +184,11 @@ def _cache(feed: Feed) -> Iterator[Advice]:
 def _candidates(feed: Feed) -> Iterator[Advice]:
     yield from _prefetch(feed)
     for stage in feed.last.walk():
-        if stage.kind is Map:
-            yield from _parallel_map(stage, feed)
+        if stage.remote:
+            yield from _workers(stage, feed)
+        elif stage.kind is Map:
+            yield from _processes(stage, feed)
+            yield from () if stage.processes else _parallel_map(stage, feed)
             yield from _compile(stage, feed)
         elif stage.kind in (Records, Interleave):
             yield from _parallel_reads(stage, feed)

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _machine
 from .._graph.node import Node
+from .._plan.report import Line
 from .._runtime import accounts
 from .._runtime.accounts import Account, Consumer, Timeline
 from .._runtime.ahead import CALLER_PULLS
@@ -18,6 +19,7 @@ from .._runtime.interleave import Interleave
 from .._runtime.iterator import Iterator
 from .._runtime.map import Map
 from .._runtime.records import Records
+from .._runtime.relay import Relay
 from .._weak import WeakValues
 from .stages import Feed, Measurements, Stage
 
@@ -54,10 +56,19 @@ def _shape_of(iterator: Iterator) -> tuple[Any, ...]:
 def _release(iterator: Iterator) -> None:
     iterator.charge_to(None)
     inner = []
+    if isinstance(iterator, Relay):
+        iterator.feed.on_costs = None
     if isinstance(iterator, Interleave):
         iterator.on_open, inner = None, iterator.inner
     for source in (*iterator.sources, *inner):
         _release(source)
+
+
+def _add_remote_costs(stage: Stage, costs: list[Any]) -> None:
+    for place, (label, is_python, rows, cpu, wall) in enumerate(costs):
+        line = Line(label, runs_as="Python" if is_python else "native")
+        own = stage.remote.setdefault((place, label), Stage(label, Relay, (line,)))
+        own.rows, own.cpu, own.wall = own.rows + rows, own.cpu + cpu, own.wall + wall
 
 
 class Recording:
@@ -95,6 +106,8 @@ class Recording:
             self._adopt_below(stage, position, source)
         if isinstance(iterator, Map):
             stage.pulls_on_caller = iterator.native_puller == CALLER_PULLS
+        if isinstance(iterator, Relay):
+            iterator.feed.on_costs = partial(_add_remote_costs, stage)
         if isinstance(iterator, Interleave):
             stage.cycle, iterator.on_open = iterator.cycle, partial(self._adopt_below, stage, None)
             for inner in iterator.inner:

@@ -22,6 +22,8 @@ class Stage:
     #: Of an interleave: the last stage of its datasets, and how many of those it holds open.
     inner: list["Stage"] = field(default_factory=list)
     cycle: int = 1
+    #: Of `distribute`: what its actors run, which takes none of this machine's time.
+    remote: dict[tuple[int, str], "Stage"] = field(default_factory=dict)
     #: Even with a ring, its input is pulled by whoever pulls from it.
     pulls_on_caller: bool = False
 
@@ -42,6 +44,10 @@ class Stage:
     @property
     def is_python(self) -> bool:
         return any(line.runs_as == "Python" for line in self.lines)
+
+    @property
+    def processes(self) -> int:
+        return max((line.processes for line in self.lines), default=0)
 
     @property
     def node(self) -> Any:

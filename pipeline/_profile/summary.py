@@ -14,13 +14,15 @@ def _tuned(stage: Stage) -> dict[str, int]:
         width = max(last.width * (last.kind is ReadAhead) for last in stage.inner)
         return {"width": width} if width and stage.is_python and stage.node.parallelism else {}
     values = {"depth": stage.depth, "chunk": stage.chunk_rows} if stage.depth else {}
+    if stage.processes:
+        return {"processes": stage.processes} | values
     return {"width": stage.width} | values if values and stage.kind is Map else values
 
 
 def _rows(stage: Stage, level: int = 0) -> Iterator[dict[str, Any]]:
     for source in stage.inputs:
         yield from _rows(source, level)
-    for last in stage.inner:
+    for last in [*stage.inner, *stage.remote.values()]:
         yield from _rows(last, level + 1)
     yield {
         "name": stage.label,

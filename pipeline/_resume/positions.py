@@ -3,10 +3,12 @@
 from typing import Any
 
 from .._graph.batch import Batch
+from .._graph.distributed import Distributed
 from .._graph.maps import Map
 from .._graph.node import INFINITE, UNKNOWN, Node, Unary
 from .._graph.reading import Divided
 from .._graph.repeat import Repeat
+from .._graph.splitting import split
 from .._graph.subsets import Shard, Skip, Take
 
 
@@ -26,6 +28,8 @@ def position_after(node: Node, given: int) -> dict[str, Any]:
         return {"skip": given}
     if isinstance(node, Map | Divided) or node.signature() is None:
         return position_after(node.source, given)
+    if isinstance(node, Distributed) and (parts := split(node.source)).is_even:
+        return {"skip": 0, "at": given, "numbers": [given * parts.unit]}
     length, read = node.source.cardinality(), _rows_read(node, given)
     if read is None or length in (UNKNOWN, 0):
         return {"skip": given}

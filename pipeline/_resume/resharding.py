@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 from .._graph.batch import Batch
 from .._graph.cache import FileCache, MemoryCache
 from .._graph.derived import VALIDITY_LABELS
+from .._graph.distributed import Distributed
 from .._graph.generator import Generator
 from .._graph.interleave import Interleave
 from .._graph.maps import Map
@@ -75,7 +76,7 @@ def _obstacle(earlier: list[Node], later: list[Node]) -> str | None:
             return f"{node.label} is a stream, and only indexable data has one position for all"
     is_batched = False
     for node in later:
-        keeps_order = isinstance(node, Map | Repeat | MemoryCache | FileCache)
+        keeps_order = isinstance(node, Map | Repeat | MemoryCache | FileCache | Distributed)
         counts_steps = isinstance(node, Take) if is_batched else isinstance(node, Batch)
         if not (keeps_order or counts_steps or node.label in VALIDITY_LABELS):
             return f"each rank runs {node.label} on its own share; move it before the shard"

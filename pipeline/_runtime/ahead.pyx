@@ -95,10 +95,17 @@ cdef class ReadAhead(Iterator):
         try:
             self.run.start_thread(self._feed, "feeder")
             self.has_threads = True
-        except BaseException as failure:
+        except BaseException as failure:  # a Ctrl-C may come after the thread has started
+            with cython.critical_section(self):
+                self.needs_no_feeder = not self.has_threads
             self.run.abort(failure)
 
     def _feed(self):
+        with cython.critical_section(self):
+            if self.needs_no_feeder:
+                return
+            if not self.has_threads:
+                self.has_threads = True
         with nogil:
             c.pl_ring_serve(self.ring, True)
             self.input.close()

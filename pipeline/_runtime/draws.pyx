@@ -90,6 +90,16 @@ def current_row():
     return (drawing.key, drawing.id) if drawing.active else None
 
 
+def call_for_row(uint64_t key, uint64_t row_id, function, tuple arguments):
+    """With the draws that the stage would have given it."""
+    cdef Drawing outer = current_drawing()[0]
+    current_drawing()[0] = Drawing(True, key, row_id, 0)
+    try:
+        return function(*arguments)
+    finally:
+        current_drawing()[0] = outer
+
+
 def unit():
     """What the `random_unit` kernel would draw, without the cost of a program."""
     cdef c.pl_stream stream = _next_stream()

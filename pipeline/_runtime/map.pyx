@@ -113,6 +113,7 @@ cdef class Map(ReadAhead):
             self.setup.calls_python = self.transform.program.calls_python
         elif not self.on_caller:
             self.setup.puller, self.setup.hire = c.PL_FEEDER_PULLS, _hire
+            self.setup.calls_python = self.transform.steps_run_elsewhere
             self.set_freedom(self.python)
 
     cdef bint _start_worker(self) noexcept with gil:

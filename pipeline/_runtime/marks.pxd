@@ -1,7 +1,9 @@
 cimport cython
+from libc.stdint cimport int64_t
 
-from .c cimport pl_mark
+from .c cimport pl_chunk, pl_mark
 from .run cimport Run
+from .writer cimport Writer
 
 
 @cython.final
@@ -13,3 +15,6 @@ cdef class Mark:
 
 # Takes over the reference.
 cdef Mark wrap_mark(pl_mark native, Run run)
+# A row in the form that Mark describes.
+cdef int import_row(Run run, Writer writer, tuple row) except -1
+cdef tuple export_held_row(Run run, const pl_chunk *chunk, int64_t row, bint last_use)

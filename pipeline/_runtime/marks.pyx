@@ -79,14 +79,21 @@ cdef class Mark:
             free(rows)
 
 
-cdef c.pl_row *_import_row(Run run, tuple row) except NULL:
+cdef int import_row(Run run, Writer writer, tuple row) except -1:
     value, is_error, row_id, place, record = row
-    cdef Writer writer = new_writer(run.layouts, 1)
     cdef c.pl_tag tag = c.pl_tag(row_id, 0 if place is None else run.place(place) + record)
-    if is_error:
-        writer.add_error(value, tag)
-    else:
-        writer.add(value, tag)
+    return writer.add_error(value, tag) if is_error else writer.add(value, tag)
+
+
+cdef tuple export_held_row(Run run, const c.pl_chunk *chunk, int64_t row, bint last_use):
+    cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+    value = run.exception_for(chunk.error, tag) if chunk.error else export_row(chunk, row, last_use)
+    return (value, chunk.error != NULL, tag.id, *run.split_origin(tag.origin))
+
+
+cdef c.pl_row *_import_row(Run run, tuple row) except NULL:
+    cdef Writer writer = new_writer(run.layouts, 1)
+    import_row(run, writer, row)
     cdef c.pl_row *kept = NULL if writer.builder.failed else c.pl_row_detach(writer.builder.head, 0)
     if not kept:
         raise MemoryError
@@ -98,7 +105,4 @@ cdef tuple _export_row(Run run, const c.pl_row *row):
     c.pl_builder_add_row(&writer.builder, row)
     if writer.builder.failed:
         raise MemoryError
-    cdef c.pl_chunk *chunk = writer.builder.head
-    cdef c.pl_tag tag = c.pl_chunk_tag(chunk, 0)
-    value = run.exception_for(chunk.error, tag) if chunk.error else export_row(chunk, 0, False)
-    return (value, chunk.error != NULL, tag.id, *run.split_origin(tag.origin))
+    return export_held_row(run, writer.builder.head, 0, False)

@@ -117,8 +117,10 @@ cdef class Run:
         thread = threading.Thread(
             target=_serve, args=(target,), name=f"pipeline-{name}", daemon=True
         )
-        thread.start()
-        self.threads.add(thread)
+        try:
+            thread.start()
+        finally:
+            self.threads.update([thread] if thread.ident else ())
         if len(self.threads) > 2 * self.threads_kept:
             ended = [thread for thread in self.threads.copy() if not thread.is_alive()]
             self.threads.difference_update(ended)
@@ -142,7 +144,7 @@ cdef class Run:
             except KeyError:
                 return
             _retired.append(thread)
-            if thread is not threading.current_thread():
+            if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 
     def place(self, str name not None, describe=None):

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from .c cimport pl_builder, pl_chunk, pl_run
+from .c cimport pl_builder, pl_chunk, pl_run, pl_tag
 from .draws cimport Pass, Seed
 from .program cimport Program
 from .run cimport Run
@@ -16,6 +16,8 @@ cdef class Step:
     cdef readonly Seed seed
     cdef readonly bint unpacks  # a tuple into the function's arguments
     cdef readonly bint filters
+    # Or None. Given a (key, id, arguments) for each of many rows, it gives each result or Failed.
+    cdef readonly object elsewhere
 
 
 # What a map or a filter does to a chunk. Many threads may apply it at once.
@@ -25,12 +27,13 @@ cdef class Transform:
     cdef pl_run *shared
     cdef readonly tuple steps      # applied in turn; at most one is a filter
     cdef readonly bint filters
+    cdef bint steps_run_elsewhere
     cdef readonly Program program  # None if it is Python
     cdef object compiler           # until the first row: gives the Program for it, or None
     cdef uint64_t *keys            # of this pass, for each step
     cdef void **seeds
     cdef int step_count
-    cdef Writer spare_writer       # remembers the last layout; guarded by the GIL
+    cdef Writer spare_writer       # remembers the last layout; taken in a critical section
     cdef Writer settler            # the same, for what one step hands to the next
 
     # Only while no thread is applying it.
@@ -51,3 +54,6 @@ cdef class Transform:
     cdef int64_t _evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil
     cdef bint _write(self, Writer writer, const pl_chunk *chunk, int64_t row) except -1
+    cdef bint _write_result(self, Writer writer, object result, pl_tag tag) except -1
+    cdef int _write_from_elsewhere(self, Writer writer, const pl_chunk *chunk, int64_t first,
+                                   int64_t end) except -1

@@ -14,7 +14,12 @@ class Step:
         seed: Seed,
         unpacks: bool = True,
         filters: bool = False,
+        elsewhere: Callable[..., list[Any]] | None = None,
     ) -> None: ...
+
+class Failed:
+    error: BaseException
+    def __init__(self, error: BaseException) -> None: ...
 
 class Transform:
     filters: bool

@@ -27,11 +27,21 @@ cdef object DROPPED = object(), KEPT = object()
 @cython.no_gc_clear
 cdef class Step:
     def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True,
-                 bint filters=False):
-        self.unpacks, self.filters = unpacks, filters
+                 bint filters=False, elsewhere=None):
+        self.unpacks, self.filters, self.elsewhere = unpacks, filters, elsewhere
         self.function = function
         self.label = label
         self.seed = seed
+
+
+@cython.final
+cdef class Failed:
+    """Stands for the result of a call that raised in another process."""
+
+    cdef readonly object error
+
+    def __init__(self, error):
+        self.error = error
 
 
 cpdef bint as_verdict(object result) except -1:
@@ -53,6 +63,7 @@ cdef class Transform:
         self.steps = tuple(steps)
         self.step_count = len(self.steps)
         self.filters = any([step.filters for step in self.steps])
+        self.steps_run_elsewhere = self.step_count == 1 and self.steps[0].elsewhere is not None
         self.program = program
         self.compiler = compiler
         if program is not None:
@@ -180,16 +191,34 @@ cdef class Transform:
         except Exception as error:
             writer.add_error(error, tag)
             return False
+        if result is KEPT:
+            c.pl_builder_add(&writer.builder, chunk, row, 1)
+        return result is KEPT or result is DROPPED or self._write_result(writer, result, tag)
+
+    cdef bint _write_result(self, Writer writer, object result, c.pl_tag tag) except -1:
         try:
-            if result is KEPT:
-                c.pl_builder_add(&writer.builder, chunk, row, 1)
-            elif result is not DROPPED:
-                writer.add(result, tag)
+            if type(result) is Failed:
+                raise result.error
+            writer.add(result, tag)
         except Exception as error:
             label = (<Step>self.steps[self.step_count - 1]).label
             writer.add_error(locate(error, label, self.run.describe(tag.origin)), tag)
             return False
         return True
+
+    cdef int _write_from_elsewhere(self, Writer writer, const c.pl_chunk *chunk, int64_t first,
+                                   int64_t end) except -1:
+        cdef Step step = <Step>self.steps[0]
+        cdef list calls = []
+        cdef int64_t row
+        for row in range(first, end):
+            value = export_row(chunk, row, True)
+            arguments = value if step.unpacks and type(value) is tuple else (value,)
+            calls.append((self.keys[0], c.pl_chunk_tag(chunk, row).id, arguments))
+        for row, result in enumerate(step.elsewhere(calls), first):
+            result = tuple(result) if type(result) is list else result
+            self._write_result(writer, result, c.pl_chunk_tag(chunk, row))
+        return 0
 
     cdef object _settled(self, object value):
         cdef Writer writer
@@ -245,6 +274,9 @@ cdef class _Evaluation:
     cdef int64_t row, end
 
     def __call__(self):
+        if self.transform.steps_run_elsewhere:
+            self.transform._write_from_elsewhere(self.writer, self.chunk, self.row, self.end)
+            self.row = self.end
         while self.row < self.end and not c.pl_run_is_cancelled(self.transform.shared):
             self.row += 1
             if not self.transform._write(self.writer, self.chunk, self.row - 1):

@@ -61,6 +61,7 @@ def main(first, count, seconds, note):
                 raise AssertionError(f"blocks, files and threads went from {before} to {_held()}")
             assert not unraisable, unraisable
             done += 1
+    assert faults.calls(faults.ALLOCATION), "the build is not linked to faults.c"
     print(f"{done} pipelines, {len(scenarios.ALL)} scenarios, {faults.failures()} failed calls")
 
 

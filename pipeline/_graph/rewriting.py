@@ -3,9 +3,9 @@
 import copy
 from collections.abc import Sequence
 
-from .._graph.cache import MemoryCache
-from .._graph.node import Node, Unary
 from .._weak import WeakKeys
+from .cache import MemoryCache
+from .node import Node, Unary
 
 #: A cache holds other elements on each input, but the same for every dataset built on it.
 _caches: WeakKeys[dict[object, Node]] = WeakKeys()

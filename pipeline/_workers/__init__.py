@@ -1,0 +1,1 @@
+"""Work outside this process: in worker processes, or in Ray's actors."""

@@ -1,0 +1,103 @@
+"""One pass's calls of a function in worker processes. What a dead worker held is done again."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._runtime import draws
+from .._runtime.run import Run
+from .._runtime.transform import Failed
+from .crew import Crew, Worker, cause_of
+from .lanes import Lane
+from .parcels import Raised, pack, pack_work, unpack
+
+#: An element is reported once it has killed this many workers that had nothing else to do.
+MOST_DEATHS = 3
+#: After a pass is dropped, a worker has this long to finish its chunk, and be kept.
+_SECONDS_OF_GRACE = 0.3
+
+#: A row's key and id, and the function's arguments.
+Call = tuple[int, int, tuple[Any, ...]]
+
+
+class Calls:
+    def __init__(
+        self, crew: Crew, function: Callable[..., Any], label: str, count: int, run: Run
+    ) -> None:
+        self._crew, self._function, self._label, self._count = crew, function, label, count
+        self._run, self._stopped_at = run, 0.0
+        self._assigning, self._is_assigned = threading.Lock(), False
+
+    def _assign(self) -> None:
+        """The function is packed for each pass, so that workers see what it captures now."""
+        with self._assigning:
+            if not self._is_assigned:
+                parcel, classes = pack_work(self._function, self._label)
+                digest = [(len(part), zlib.crc32(part)) for part in parcel]
+                self._crew.assign(digest, parcel, classes)
+                self._is_assigned = True
+
+    def _wait(self) -> None:
+        if self._run.is_cancelled:
+            self._stopped_at = self._stopped_at or time.monotonic()
+            if time.monotonic() - self._stopped_at >= _SECONDS_OF_GRACE:
+                raise InterruptedError
+
+    def _exchange(self, worker: Worker, lane: Lane, calls: Sequence[Call]) -> list[Any]:
+        unsent = {}
+        for number, call in enumerate(calls):
+            try:
+                request = pack(call, worker.classes)
+            except Exception as error:
+                unsent[number] = Failed(error)
+            else:
+                lane.add(request)
+        lane.send(self._wait)
+        outcomes = [_outcome(reply, worker) for reply in lane.receive(self._wait)]
+        for number, failure in unsent.items():
+            outcomes.insert(number, failure)
+        return outcomes
+
+    def _one_by_one(self, calls: Sequence[Call]) -> list[Any]:
+        """In a worker that does nothing else, so that a death is known to be one element's."""
+        outcomes: list[Any] = []
+        deaths = 0
+        while len(outcomes) < len(calls) and not self._run.is_cancelled:
+            try:
+                with self._crew.lending(1, self._wait, alone=True) as (worker, lane):
+                    for call in calls[len(outcomes) :]:
+                        outcomes += self._exchange(worker, lane, [call])
+                        deaths = 0
+            except ConnectionError:
+                deaths = (deaths + 1) % MOST_DEATHS
+                fate = f"the last {cause_of(worker.exit_code)}"
+                problem = f"{MOST_DEATHS} workers in a row died on this element; {fate}"
+                outcomes += [] if deaths else [Failed(RuntimeError(problem))]
+        return outcomes
+
+    def many(self, calls: Sequence[Call]) -> list[Any]:
+        """For each call its result, or a Failed."""
+        self._assign()
+        try:
+            with self._crew.lending(self._count, self._wait, alone=False) as (worker, lane):
+                return self._exchange(worker, lane, calls)
+        except ConnectionError:
+            return self._one_by_one(calls)
+
+    def one(self, *arguments: Any) -> Any:
+        row = draws.current_row()
+        assert row is not None
+        (outcome,) = self.many([(*row, arguments)])
+        if isinstance(outcome, Failed):
+            raise outcome.error
+        return outcome
+
+
+def _outcome(reply: Any, worker: Worker) -> Any:
+    try:
+        outcome = unpack(reply, worker.classes)
+    except Exception as error:
+        return Failed(error)
+    return Failed(outcome.exception()) if isinstance(outcome, Raised) else outcome

@@ -1,0 +1,213 @@
+"""The worker processes of one stage, as their parent sees them. They last as long as the stage."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .. import _exit
+from .._runtime.finalizing import Finalizing
+from .._weak import WeakValues
+from . import template
+from .lanes import Lane
+from .parcels import Classes, Parcel, Raised, pack, unpack
+
+#: One chunk waits for a worker while it does another.
+LANES = 2
+_POLL_SECONDS, _SECONDS_TO_END, _MOST_STARTS = 0.05, 1.0, 3
+_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_BOOTSTRAP = (
+    "import json, sys; sys.path[:], *arguments = json.loads(sys.argv.pop());"
+    f"from {template.__name__} import main; main(*arguments)"
+)
+
+#: Called now and then during a wait. It raises to give up.
+Wait = Callable[[], object]
+
+_crews: "WeakValues[Crew]" = WeakValues()
+
+
+def cause_of(code: int | None) -> str:
+    if code is None:
+        return "was lost"
+    return f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+
+
+class _Template:
+    def __init__(self) -> None:
+        self.lane, theirs = Lane.pair()
+        self.digest: object = None
+        paths = [os.path.abspath(path) for path in sys.path if isinstance(path, str)]
+        arguments = json.dumps([paths, os.getpid(), *theirs.descriptors])
+        try:
+            # In a session of its own, so that a Ctrl-C reaches only the trainer.
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _BOOTSTRAP, arguments],
+                stdin=subprocess.DEVNULL,
+                pass_fds=theirs.descriptors,
+                start_new_session=True,
+                env=dict.fromkeys(_ONE_THREAD, "1") | os.environ | {"PIPELINE_THREADS": "1"},
+            )
+        finally:
+            theirs.close()
+
+    def ask(self, command: bytes, parcel: Parcel, wait: Wait, descriptors: Any = ()) -> Any:
+        socket.send_fds(self.lane.socket, [command], descriptors)
+        self.lane.add(parcel)
+        self.lane.send(wait)
+        return unpack(self.lane.receive(wait)[0])
+
+    def close(self, seconds: float) -> int:
+        self.lane.close()
+        with suppress(subprocess.TimeoutExpired):
+            return self.process.wait(seconds)
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        return self.process.wait()
+
+
+class Worker:
+    def __init__(self, origin: _Template, pid: int, lanes: list[Lane], classes: Classes) -> None:
+        self.origin, self.pid, self.lanes, self.classes = origin, pid, lanes, classes
+        self.free = lanes[:]
+        self.has_ended, self.exit_code = False, None
+
+
+class Crew(Finalizing):
+    _template: _Template | None = None
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()  # guards the rest
+        self._template, self._workers = None, list[Worker]()
+        self._work: tuple[object, Parcel, Classes] | None = None
+        _crews.setdefault(id(self), self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Crew, ()
+
+    def assign(self, digest: object, parcel: Parcel, classes: Classes) -> None:
+        """Workers that have another function make way for new ones."""
+        with self._changed:
+            if self._work is None or self._work[0] != digest:
+                self._work = digest, parcel, classes
+                for worker in self._workers[:]:
+                    self._end(worker)
+
+    def _ask(self, command: bytes, parcel: Parcel, wait: Wait, descriptors: Any = ()) -> Any:
+        assert self._template is not None
+        try:
+            answer = self._template.ask(command, parcel, wait, descriptors)
+        except BaseException as error:
+            code = self._close(0.1 * isinstance(error, ConnectionError))
+            if isinstance(error, ConnectionError):
+                raise ConnectionError(cause_of(code)) from None
+            raise
+        if isinstance(answer, Raised):
+            raise answer.exception()
+        return answer
+
+    def _fork(self, lanes: int, wait: Wait) -> Worker:
+        assert self._work is not None
+        digest, parcel, classes = self._work
+        origin = self._template = self._template or _Template()
+        if origin.digest != digest:
+            origin.digest = None
+            self._ask(template.LOAD, parcel, wait)
+            origin.digest = digest
+        ours, theirs = zip(*(Lane.pair() for _ in range(lanes)))
+        try:
+            descriptors = [number for lane in theirs for number in lane.descriptors]
+            pid = self._ask(template.FORK, pack(None), wait, descriptors)
+        except BaseException:
+            theirs += ours
+            raise
+        finally:
+            for lane in theirs:
+                lane.close()
+        return Worker(origin, pid, list(ours), classes)
+
+    def _hire(self, lanes: int, wait: Wait) -> Worker:
+        for _ in range(_MOST_STARTS):
+            try:
+                return self._fork(lanes, wait)
+            except ConnectionError as error:
+                cause = error
+        raise RuntimeError(f"the process that starts the workers {cause}")
+
+    def _end(self, worker: Worker) -> None:
+        if worker in self._workers:
+            self._workers.remove(worker)
+        was_alive, worker.has_ended = not worker.has_ended, True
+        if was_alive and worker.origin is self._template:
+            with suppress(ConnectionError):
+                worker.exit_code = self._ask(template.END, pack(worker.pid), bool)
+        while worker.free:
+            worker.free.pop().close()
+
+    def _least_busy(self, count: int, wait: Wait) -> Worker:
+        while True:
+            best = max(self._workers, key=lambda worker: len(worker.free), default=None)
+            if best is None or (len(best.free) < LANES and len(self._workers) < count):
+                self._workers.append(best := self._hire(LANES, wait))
+            if best.free:
+                return best
+            wait()
+            self._changed.wait(_POLL_SECONDS)
+
+    @contextmanager
+    def lending(self, count: int, wait: Wait, *, alone: bool) -> Iterator[tuple[Worker, Lane]]:
+        """One of `count` workers, or `alone` a new one. If the block raises, it is killed."""
+        with self._changed:
+            worker = self._hire(1, wait) if alone else self._least_busy(count, wait)
+            lane, is_sound = worker.free.pop(), False
+        try:
+            yield worker, lane
+            is_sound = not alone
+        finally:
+            with self._changed:
+                worker.free.append(lane)
+                if worker.has_ended or not is_sound:
+                    self._end(worker)
+                self._changed.notify_all()
+
+    def _close(self, seconds: float) -> int | None:
+        origin, self._template = self._template, None
+        if origin is None:
+            return None
+        for worker in self._workers[:]:
+            self._end(worker)
+        return origin.close(seconds)
+
+    def _finalize(self) -> None:
+        self._close(_SECONDS_TO_END)
+
+    def leave_to_the_parent(self) -> None:
+        """After a fork. The template would not see its parent go while a child held its lane."""
+        for lane in (lane for worker in self._workers for lane in worker.lanes):
+            lane.close()
+        if self._template is not None:
+            self._template.lane.close()
+            self._template.process.returncode = 0  # so that it is not waited for
+        Crew.__init__(self)
+
+
+def _leave_all_to_the_parent() -> None:
+    for crew in _crews.values():
+        crew.leave_to_the_parent()
+
+
+def _close_all() -> None:
+    for crew in _crews.values():
+        if crew._changed.acquire(timeout=_SECONDS_TO_END):
+            crew._finalize()
+            crew._changed.release()
+
+
+os.register_at_fork(after_in_child=_leave_all_to_the_parent)
+_exit.after_the_passes.append(_close_all)
