@@ -19,8 +19,9 @@ SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_thread := -fsanitize=thread
 STRESS ?= 0 1000000000 600
 ENDINGS ?= 0 1000
+FREE_THREADED ?= python3.14t
 
-.PHONY: demo test test-all test-integration fuzz stress lint bench clean
+.PHONY: demo test test-all test-integration test-free-threaded fuzz stress lint bench clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -33,6 +34,11 @@ test-all: test test-integration
 
 test-integration: $(VENV)/built $(VENV)/frameworks
 	$(BIN)/pytest tests/integration
+
+# It needs a free-threaded Python. There, `catch_warnings` would miss the pool's warnings.
+test-free-threaded:
+	$(MAKE) VENV=.venv-free-threaded PYTHON=$(FREE_THREADED) .venv-free-threaded/built
+	PYTHON_CONTEXT_AWARE_WARNINGS=0 .venv-free-threaded/bin/pytest --ignore tests/integration $(TESTS)
 
 # FUZZ is the first seed, the most inputs and the most seconds.
 fuzz: build/fuzz-jpeg build/fuzz-formats
@@ -76,7 +82,7 @@ bench: $(VENV)/built .venv-peers/installed
 	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 clean:
-	rm -rf build $(VENV) .venv-peers pipeline/_runtime/*.so pipeline/_runtime/*.dylib
+	rm -rf build $(VENV) .venv-* pipeline/_runtime/*.so pipeline/_runtime/*.dylib
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

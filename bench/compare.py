@@ -55,7 +55,8 @@ def compare(
 ) -> list[Row]:
     pythons = {}
     for name, entrant in workload.entrants.items():
-        candidates = [sys.executable] if name.startswith(OURS) else [*peers, sys.executable]
+        # Where we need a peer's library, we get the same build of it.
+        candidates = [sys.executable] if entrant.needs == OURS else [*peers, sys.executable]
         able = (python for python in candidates if _can_import(python, entrant.needs))
         if (not only or name in only or name == OURS) and (python := next(able, None)):
             pythons[name] = python

@@ -5,6 +5,7 @@ import os
 import resource
 import sys
 import time
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,10 @@ def _first_leaf(batch: Any) -> Any:
 
 def _descendants(process: int) -> list[int]:
     lists = Path(f"/proc/{process}/task").glob("*/children")
-    children = [int(child) for listed in lists for child in listed.read_text().split()]
+    children = []
+    for listed in lists:
+        with suppress(OSError):  # the thread has ended
+            children += map(int, listed.read_text().split())
     return children + [deeper for child in children for deeper in _descendants(child)]
 
 
@@ -34,8 +38,9 @@ def _cpu_seconds() -> float:
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = time.process_time() + ended.ru_utime + ended.ru_stime
     for child in _descendants(os.getpid()):
-        fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
-        seconds += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        with suppress(OSError):
+            fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
+            seconds += sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
     return seconds
 
 
@@ -52,6 +57,18 @@ def peak_bytes() -> int:
         _status_bytes(f"/proc/{child}/smaps_rollup", "Private_Clean:", "Private_Dirty:")
         for child in _descendants(os.getpid())
     )
+
+
+def _peak_bytes_of_all(batches: Any) -> int:
+    """The most that this process and its workers held together, after any batch."""
+    peak = 0
+    for _ in batches:
+        held = 0
+        for process in (os.getpid(), *_descendants(os.getpid())):
+            with suppress(OSError):
+                held += _status_bytes(f"/proc/{process}/smaps_rollup", "Pss:")
+        peak = max(peak, held)
+    return peak
 
 
 def _describe(batches: Any) -> dict[str, Any]:
@@ -79,7 +96,9 @@ def measure(workload: str, name: str, data: Path) -> dict[str, Any]:
         "elements": elements,
         "rate": elements / seconds,
         "cpu_per_element": (_cpu_seconds() - cpu) / elements,
-        "peak_bytes": peak_bytes(),
+        "peak_bytes": (
+            _peak_bytes_of_all(one_pass()) if load(workload).has_workers else peak_bytes()
+        ),
     }
 
 

@@ -43,7 +43,7 @@ def each_workload(description: str | None) -> Iterator[tuple[Workload, Callable[
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs; by default they are drawn")
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
-    for name in arguments.workloads or workloads.without_gpu():
+    for name in arguments.workloads or workloads.in_one_process():
         workload = workloads.load(name)
         with tempfile.TemporaryDirectory() as data:
             workload.prepare(Path(data), arguments.photos)

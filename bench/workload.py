@@ -33,6 +33,8 @@ class Workload:
     #: ours the "limits" too: the least that each could take.
     times_itself: bool = False
     needs_gpu: bool = False
+    #: Its entrants' processes share memory, so each page is counted once, in a pass of its own.
+    has_workers: bool = False
     #: For the sweep: builds our dataset, if no entrant does; and the step after each element.
     dataset: Callable[[], Any] | None = None
     step: Callable[[], object] | None = None

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pipeline
 from pipeline import Dataset
@@ -23,6 +24,7 @@ from .helpers import (
     assert_same,
     configured,
     finish_script,
+    picture,
     pull,
     rows_of,
     run_script,
@@ -63,6 +65,14 @@ def test_it_gives_what_threads_give():
     for _ in range(2):
         assert_same(rows := rows_of(dataset), rows_of(local))
     assert {type(row) for row in rows} == {Pair, Failure}
+
+
+def test_pillow_images_are_batched_as_from_threads():
+    images = [Image.fromarray(picture(160, 160, seed)) for seed in range(7)]
+    spread = Dataset.from_indexable(images, executor="process").batch(3)
+    assert_same(spread, Dataset.from_indexable(images).batch(3))
+    rows = list(in_processes(R(3), lambda x: np.full(10**5, x)))
+    assert all(row.flags.writeable and row.ctypes.data % 64 == 0 for row in rows)
 
 
 def test_workers_are_other_processes_that_work_at_once_and_outlast_an_epoch(tmp_path):
@@ -174,7 +184,7 @@ def test_mistakes_are_named():
     lock = threading.Lock()
     with pytest.raises(TypeError, match=r"map\(untraceable\) cannot be sent.*_thread.lock"):
         list(in_processes(R(3), lambda x: lock.locked()))
-    with pytest.raises(ValueError, match="executor must be .*got 'ray'"):
+    with pytest.raises(ValueError, match=r"executor must be .*got 'ray'"):
         R(3).map(abs, executor="ray")
     with pytest.raises(ValueError, match="synchronous map cannot have executor"):
         R(3).map(abs, synchronous=True, executor="process")

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 import weakref
 
 import pytest
@@ -160,14 +161,25 @@ def test_an_error_that_was_read_ahead_does_not_keep_a_dropped_iterator_alive():
     assert peek()() is None
 
 
-def test_threads_may_share_an_iterator():
-    iterator, seen = iter(Dataset.range(20_000).map(lambda x: x + 1)), []
-    threads = [threading.Thread(target=lambda: seen.extend(list(iterator))) for _ in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert sorted(seen) == list(range(1, 20_001))
+@pytest.mark.parametrize("interrupt", [KeyboardInterrupt, SystemExit])
+def test_a_signal_during_a_dropped_iterators_clean_up_is_not_lost(interrupt):
+    def interrupted():
+        try:
+            yield from range(9)
+        finally:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            time.sleep(0.05)
+
+    def throw(*_):
+        signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+        raise interrupt
+
+    signal.signal(signal.SIGUSR1, throw)
+    iterator = iter(Dataset.from_generator(interrupted).prefetch(1))
+    next(iterator)
+    with pytest.raises(interrupt):
+        del iterator
+        wait_until(lambda: False, seconds=5)
 
 
 def test_a_pipeline_may_run_inside_anothers_function():

@@ -17,3 +17,7 @@ def load(name: str) -> Workload:
 
 def without_gpu() -> list[str]:
     return [name for name in names() if not load(name).needs_gpu]
+
+
+def in_one_process() -> list[str]:
+    return [name for name in without_gpu() if not load(name).has_workers]

@@ -16,7 +16,11 @@ AREA, ASPECT = (0.08, 1.0), (3 / 4, 4 / 3)
 workload = Workload("imagenet", photos.prepare, tolerance=0.15)
 
 
-def our_dataset(folder, batch=BATCH):
+def _normalised(x):
+    return (x - MEAN) / STD
+
+
+def our_dataset(folder, batch=BATCH, finish=_normalised):
     import pipeline
     from pipeline import image, io
 
@@ -26,7 +30,7 @@ def our_dataset(folder, batch=BATCH):
         x = image.random_resized_crop(io.decode_image(example["image"], channels=3), (SIDE, SIDE))
         if pipeline.random.uniform() < 0.5:
             x = x[:, ::-1]
-        return (x - MEAN) / STD, example["label"]
+        return finish(x), example["label"]
 
     records = pipeline.TFRecordDataset(photos.shards(folder))
     parsed = records.map(lambda record: io.parse_single_example(record, features))
@@ -161,13 +165,19 @@ def _crop_box(height, width):
     return slice(None), slice(None)
 
 
-def _load_with_opencv(item):
+def augmented_with_opencv(x):
     import cv2
 
     cv2.setNumThreads(0)
-    x = cv2.imread(item[0], cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
     x = cv2.resize(x[_crop_box(*x.shape[:2])], (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
-    return cv2.flip(x, 1) if random.random() < 0.5 else x, item[1]
+    return cv2.flip(x, 1) if random.random() < 0.5 else x
+
+
+def _load_with_opencv(item):
+    import cv2
+
+    x = cv2.imread(item[0], cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    return augmented_with_opencv(x), item[1]
 
 
 def _collate_and_normalise(items):

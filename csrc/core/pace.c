@@ -1,9 +1,9 @@
 #include "core/pace.h"
 
-enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, MOST_BYTES_IF_LONG = 2 << 20, GROWTH = 4 };
+enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, MOST_BYTES_IF_LONG = 6 << 20, GROWTH = 4 };
 #define HAND_OFF (10 * PL_MICROSECOND)
-/* Chunks that are meant to take this long save turns at the GIL, which matters more than the cache. */
-#define LONG_CHUNK (10 * PL_MILLISECOND)
+/* Chunks that are meant to take this long go to another process, where no cache would help. */
+#define LONG_CHUNK (100 * PL_MILLISECOND)
 
 pl_pace pl_pace_start(int64_t target) { return (pl_pace){.target = target, .rows = 1}; }
 

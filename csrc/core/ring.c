@@ -7,6 +7,8 @@
 #define PYTHON_CHUNK_TIME (2 * PL_MILLISECOND)
 /* Beside a busy trainer each turn takes 5 ms, however few rows it is for. */
 #define CALLBACK_CHUNK_TIME (50 * PL_MILLISECOND)
+/* For another process. Half of it is spent waiting behind the chunk before. */
+#define PROCESS_CHUNK_TIME (150 * PL_MILLISECOND)
 /* After this long a worker rejoins the queue, so that no ring keeps it from the others. */
 #define TIME_SLICE (2 * PL_MILLISECOND)
 /* Past two slots, a ring that only prefetches holds no more than this until it proves too little.
@@ -425,11 +427,12 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     if (!ring) return NULL;
     bool python = setup->hire || (setup->puller == PL_FEEDER_PULLS && !setup->work);
     int64_t time = python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME;
+    if (setup->calls_python) time = setup->hire ? PROCESS_CHUNK_TIME : CALLBACK_CHUNK_TIME;
     *ring = (pl_ring){.job = {.help = help, .quota = &run->quota},
                       .setup = *setup,
                       .run = run,
                       .pull_idleness = {.share = setup->lesson->pull_waits},
-                      .pace = pl_pace_start(setup->calls_python ? CALLBACK_CHUNK_TIME : time)};
+                      .pace = pl_pace_start(time)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->pull_wanted);

@@ -28,7 +28,7 @@ def _is_another_ranks(saved: list[str], root: Node) -> bool:
     stages, graph = states.stages_of(root), states.graph_of(root)
     if saved == graph or len(saved) != len(graph):
         return False
-    own_files = set()
+    own_files: set[Node] = set()
     for then, now, node in zip(saved, graph, stages):
         if isinstance(node, Divided) and then != now and then.endswith(f", {node.count})"):
             own_files.update(node.walk())

@@ -1,12 +1,23 @@
 """`executor="process"`, for the nodes that call a Python function."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import _checks
 from .._checks import AUTOTUNE
 from .._plan.planner import Planner
+from .._runtime.structure import flatten
 from .peeking import KeptResults
+from .stacking import as_array
+
+
+def _giving_arrays(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Tensors and Pillow images become what `batch` would make of them, so it stacks natively."""
+    result = function(*arguments)
+    structure, leaves = flatten(tuple(result) if type(result) is list else result)
+    arrays = map(as_array, leaves)
+    return structure.pack(leaf if array is None else array for leaf, array in zip(leaves, arrays))
 
 
 class Processes:
@@ -17,14 +28,15 @@ class Processes:
 
     def calling(
         self, function: Callable[..., Any], label: str, kept: KeptResults, plan: Planner
-    ) -> Callable[[int], tuple[Callable[..., Any], Any]]:
+    ) -> Callable[[int, bool], tuple[Callable[..., Any], Any]]:
         """As a Stage's `in_processes`."""
         from .._workers.calls import Calls
 
         run, is_peeking = plan.run, plan.peeking
 
-        def in_processes(count: int) -> tuple[Callable[..., Any], Any]:
-            calls = Calls(self._crew, function, label, count, run)
+        def in_processes(count: int, is_batched_next: bool) -> tuple[Callable[..., Any], Any]:
+            sent = partial(_giving_arrays, function) if is_batched_next else function
+            calls = Calls(self._crew, sent, label, count, run)
             many = None if is_peeking else kept.around_many(calls.many)
             return kept.around(calls.one, peeking=is_peeking), many
 

@@ -13,7 +13,7 @@ from .passive import Prefetch, WithOptions
 from .reading import Divided, Reader
 from .repeat import Repeat
 from .several import Concatenate, Zip
-from .shuffles import Shuffle
+from .shuffles import GlobalShuffle, Shuffle
 from .sieves import IgnoreErrors
 from .subsets import Counted, Shard, Take
 
@@ -53,7 +53,8 @@ def _can_seek(node: Node) -> bool:
         return node.counts_only and all(map(_can_seek, node.inputs))
     if isinstance(node, Shuffle):
         return _can_seek(node.source) and _shuffles_indices(node.source)
-    return isinstance(node, Map | Take | Shard | Repeat | _PASSIVE) and _can_seek(node.inputs[0])
+    picks_or_maps = isinstance(node, GlobalShuffle | Take | Shard | Repeat | Map | _PASSIVE)
+    return picks_or_maps and _can_seek(node.inputs[0])
 
 
 def _refusal(culprit: Node, reason: str) -> ValueError:

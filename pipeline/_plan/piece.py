@@ -71,7 +71,8 @@ class Stage:
     #: Kept by the node too, since it is for later epochs.
     row_index: RowIndex | None = None
     #: If Python is to run in that many processes: gives what stands in for it, as a Step takes it.
-    in_processes: Callable[[int], tuple[Callable[..., Any], Any]] | None = None
+    in_processes: Callable[[int, bool], tuple[Callable[..., Any], Any]] | None = None
+    is_batched_next: bool = False
     #: For a lookup that is an iterator and not a function: builds it over the indices.
     fetch: Callable[[Iterator], Iterator] | None = None
 

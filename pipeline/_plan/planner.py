@@ -174,6 +174,8 @@ class Planner:
         return iterator, mode
 
     def finish_for_batches(self, piece: Piece, size: int) -> tuple[Iterator, Mode]:
+        for stage in piece.stages[-1:]:
+            stage.is_batched_next = self.optimized
         iterator, mode = self.finish(piece)
         if self.optimized and (producer := _map_that_fills(iterator)):
             producer.write_into_batches(size)
@@ -258,7 +260,7 @@ class Planner:
             puller = ahead.CALLER_PULLS
         steps = [Step(s.in_python, s.label, s.seed, s.unpacks, s.filters) for s in group]
         if in_processes:
-            one, many = in_processes(count := self.limits.processes(calls))
+            one, many = in_processes(count := self.limits.processes(calls), last.is_batched_next)
             steps = [Step(one, last.label, last.seed, last.unpacks, elsewhere=many)]
             last.line.notes.insert(0, f"in {count} process{'es' * (count > 1)}")
             last.line.processes = count

@@ -69,6 +69,16 @@ cdef object _wrap(c.pl_view *view, int rank, cnp.dtype dtype, bint writable):
     return array
 
 
+def pooled_bytes(int64_t size):
+    """An array whose memory, unlike malloc's, is not faulted in afresh each time."""
+    cdef c.pl_view view
+    view.owner, view.shape[0] = c.pl_buffer_new(size), size
+    if not view.owner:
+        raise MemoryError
+    view.data = view.owner.data
+    return _wrap(&view, 1, cnp.PyArray_DescrFromType(cnp.NPY_UINT8), True)
+
+
 cdef object _item(const c.pl_item *item, int kind):
     if kind == c.PL_OBJECT:
         return <object>item.owner.foreign

@@ -199,7 +199,10 @@ cdef class Transform:
         try:
             if type(result) is Failed:
                 raise result.error
-            writer.add(result, tag)
+            if self.steps_run_elsewhere:
+                writer.adopt(result, tag)
+            else:
+                writer.add(result, tag)
         except Exception as error:
             label = (<Step>self.steps[self.step_count - 1]).label
             writer.add_error(locate(error, label, self.run.describe(tag.origin)), tag)

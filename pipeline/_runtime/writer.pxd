@@ -16,6 +16,8 @@ cdef class Writer:
     cdef int scalar_kind  # of the last row if it was one int64 or float64, else -1
 
     cdef int add(self, object element, pl_tag tag) except -1
+    # The same for an element that nothing else refers to, so that a large one needs no copy.
+    cdef int adopt(self, object element, pl_tag tag) except -1
     cdef int add_error(self, object error, pl_tag tag) except -1
     # Adds it only if it and the last row are each one int64, or each one float64.
     cdef bint add_like_last(self, object element, pl_tag tag) noexcept

@@ -25,6 +25,8 @@ cdef extern from "numpy/arrayobject.h":
     long long PyLong_AsLongLongAndOverflow(object number, int *overflow)  # an int cannot fail
 
 cdef object INT64 = np.int64, FLOAT64 = np.float64
+# Below this a copy is cheaper. Above it, what is borrowed would be handed over read-only.
+cdef int64_t SMALLEST_ADOPTED = 64 << 10, LARGEST_ADOPTED = 16 << 20
 cdef tuple DTYPES = NUMERIC_DTYPES
 # NumPy's type number -> pl_kind, for the types that need no conversion.
 cdef int[32] KINDS = [-1] * 32
@@ -177,6 +179,24 @@ cdef class Writer:
         c.pl_builder_add(&self.builder, self.row, 0, 1)
         if self.layout.structure.container is None and self.row.columns[0].type.rank == 0:
             self.scalar_kind = self.row.columns[0].type.kind
+        return 0
+
+    cdef int adopt(self, object element, c.pl_tag tag) except -1:
+        if self.add_like_last(element, tag):
+            return 0
+        cdef list arrays = []
+        self._stage(element, arrays)
+        cdef int64_t size = c.pl_chunk_total_bytes(self.row)
+        self.row.first, self.scalar_kind = tag, -1
+        self.size += size
+        if not SMALLEST_ADOPTED <= size <= LARGEST_ADOPTED:
+            c.pl_builder_add(&self.builder, self.row, 0, 1)
+            return 0
+        cdef int i
+        for i in range(self.row.width):
+            if not self.row.columns[i].dense.owner:
+                self.row.columns[i].dense.owner = hold(arrays, NULL, size)
+        c.pl_builder_append(&self.builder, c.pl_chunk_slice(self.row, 0, 1))
         return 0
 
     cdef int add_error(self, object error, c.pl_tag tag) except -1:

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -122,7 +123,9 @@ class _Job:
         self.classes: Classes = classes
         self._trees: list[_Tree] = []
         self._idle: list[_Tree] = []
-        self._open: dict[int, _Tree | None] = {}
+        self._open: dict[int, _Tree] = {}
+        #: The consumer asks ahead, and so for a piece after a portion's last.
+        self._ended: deque[int] = deque(maxlen=64)
         self._exact: _Tree | None = None
 
     def _refilled(self, request: Request) -> tuple[list[Any], int]:
@@ -134,7 +137,7 @@ class _Job:
             segments += tree.packer.piece(1, _ALL)
         return segments, request.first + max(tree.portion.given, request.length)
 
-    def _tree_for(self, request: Request) -> _Tree | None:
+    def _tree_for(self, request: Request) -> _Tree:
         if request.ticket not in self._open:
             if not self._idle:
                 self._trees.append(_Tree(self._source, self._seeds))
@@ -144,8 +147,9 @@ class _Job:
 
     def piece(self, request: Request) -> Reply | None:
         """None if the portion had ended."""
-        if (tree := self._tree_for(request)) is None:
+        if request.ticket in self._ended:
             return None
+        tree = self._tree_for(request)
         if request.is_profiled:
             tree.start_accounts()
         began, packer, is_batched = time.perf_counter(), tree.packer, tree.parts.unit > 1
@@ -155,8 +159,8 @@ class _Job:
         if is_batched and packer.errors:
             segments, end = self._refilled(request)
         if end is not None:
-            self._idle.append(tree)
-            self._open[request.ticket] = None
+            self._idle.append(self._open.pop(request.ticket))
+            self._ended.append(request.ticket)
         warnings = [report() for each in self._trees for report in each.run.reports]
         costs = list(tree.close_accounts())
         told = list(filter(None, warnings))

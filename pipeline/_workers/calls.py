@@ -46,18 +46,17 @@ class Calls:
                 raise InterruptedError
 
     def _exchange(self, worker: Worker, lane: Lane, calls: Sequence[Call]) -> list[Any]:
-        unsent = {}
-        for number, call in enumerate(calls):
-            try:
-                request = pack(call, worker.classes)
-            except Exception as error:
-                unsent[number] = Failed(error)
-            else:
-                lane.add(request)
+        try:
+            request = pack(calls, worker.classes)
+        except Exception as error:
+            if len(calls) == 1:
+                return [Failed(error)]
+            return [self._exchange(worker, lane, [call])[0] for call in calls]
+        lane.add(request)
         lane.send(self._wait)
         outcomes = [_outcome(reply, worker) for reply in lane.receive(self._wait)]
-        for number, failure in unsent.items():
-            outcomes.insert(number, failure)
+        if len(outcomes) < len(calls):  # the worker could not unpack one of them
+            return [self._exchange(worker, lane, [call])[0] for call in calls]
         return outcomes
 
     def _one_by_one(self, calls: Sequence[Call]) -> list[Any]:

@@ -21,7 +21,9 @@ from .parcels import Classes, Parcel, Raised, pack, unpack
 #: One chunk waits for a worker while it does another.
 LANES = 2
 _POLL_SECONDS, _SECONDS_TO_END, _MOST_STARTS = 0.05, 1.0, 3
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_DEFAULTS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+#: Or glibc would give an image's memory back, and fault it in again, for each element.
+_DEFAULTS |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _BOOTSTRAP = (
     "import json, sys; sys.path[:], *arguments = json.loads(sys.argv.pop());"
     f"from {template.__name__} import main; main(*arguments)"
@@ -52,7 +54,7 @@ class _Template:
                 stdin=subprocess.DEVNULL,
                 pass_fds=theirs.descriptors,
                 start_new_session=True,
-                env=dict.fromkeys(_ONE_THREAD, "1") | os.environ | {"PIPELINE_THREADS": "1"},
+                env=_DEFAULTS | os.environ | {"PIPELINE_THREADS": "1"},
             )
         finally:
             theirs.close()

@@ -39,6 +39,10 @@ class _Portion:
     ticket: int = 0
     replies: deque[Any] = field(default_factory=deque)
 
+    def cancel(self) -> None:
+        for reply in self.replies:
+            ray_module().cancel(reply)
+
 
 class Feed:
     def __init__(
@@ -50,6 +54,10 @@ class Feed:
         self._total = 2**62 if total == INFINITE else total
         self._length = 1 if parts.by_file else parts.unit if parts.unit > 1 else _FIRST_ROWS
         self._tickets = count()
+        # Of the repetition that is under way.
+        self._job, self._number, self._next = "", 0, 0
+        self._queue: deque[_Portion] = deque()
+        self._used: dict[int, Any] = {}
         #: While a profile is on, it is told what the actors' stages took.
         self.on_costs: Callable[[list[Cost]], None] | None = None
         self._warnings: dict[object, list[str]] = {}
@@ -132,7 +140,7 @@ class Feed:
     def _start_over(self, position: int) -> None:
         """From the portion after the first."""
         while len(self._queue) > 1:
-            self._queue.pop()
+            self._queue.pop().cancel()
         self._next = position
 
     def _take(self) -> list[Any]:
@@ -163,7 +171,7 @@ class Feed:
             self._work.append(ray_module().put(as_arrays(parcel)))
         self._next, *begun = place or [0]
         self._queue = deque(map(_Portion, begun[::3], begun[1::3], begun[2::3]))
-        self._job, self._number, self._used = os.urandom(8).hex(), number, dict[int, Any]()
+        self._job, self._number, self._used = os.urandom(8).hex(), number, {}
         try:
             self._top_up()
             while self._queue:
@@ -171,7 +179,8 @@ class Feed:
                 self._top_up()
                 yield segments, self._place()
         finally:
-            self._queue.clear()
+            while self._queue and ray_module().is_initialized():
+                self._queue.pop().cancel()
             for actor in self._used.values() if ray_module().is_initialized() else ():
                 actor.forget.remote(self._job)
 

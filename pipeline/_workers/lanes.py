@@ -13,8 +13,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
+from .._runtime.export import pooled_bytes
 from .parcels import Parcel
 
 _POLL = struct.pack("ll", 0, 50_000)
@@ -99,7 +98,7 @@ class Lane:
     def receive(self, wait: Callable[[], object] = bool) -> list[Parcel]:
         """Raises ConnectionError once the other side has gone."""
         sizes = iter(self._receive_sizes(wait))
-        parcels = [[np.empty(size, np.uint8) for size in islice(sizes, count)] for count in sizes]
+        parcels = [[pooled_bytes(size) for size in islice(sizes, count)] for count in sizes]
         self._fill([part for parcel in parcels for part in parcel])
         return list(parcels)
 

@@ -12,7 +12,7 @@ import select
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -37,13 +37,24 @@ def _seed_generators(key: int, row: int) -> None:
         generator.manual_seed(seed)
 
 
-def _outcome(function: Callable[..., Any], classes: Classes, request: Parcel) -> Parcel:
+def _outcomes(function: Callable[..., Any], classes: Classes, request: Parcel) -> Iterator[Parcel]:
     try:
-        key, row, arguments = unpack(request, classes)
-        _seed_generators(key, row)
-        return pack(draws.call_for_row(key, row, function, arguments), classes)
-    except BaseException as error:
-        return pack(Raised.of(error, classes), classes)
+        calls = unpack(request, classes)
+    except Exception as error:
+        yield pack(Raised.of(error, classes), classes)
+        return
+    for key, row, arguments in calls:
+        try:
+            _seed_generators(key, row)
+            outcome = pack(draws.call_for_row(key, row, function, arguments), classes)
+        except BaseException as error:
+            outcome = pack(Raised.of(error, classes), classes)
+        yield outcome
+
+
+def _flush_output() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
 
 
 def _work(function: Callable[..., Any], classes: Classes, lanes: list[Lane]) -> None:
@@ -54,9 +65,9 @@ def _work(function: Callable[..., Any], classes: Classes, lanes: list[Lane]) -> 
     while True:
         for descriptor, _ in poller.poll():
             lane = by_descriptor[descriptor]
-            for request in lane.receive():
-                lane.add(_outcome(function, classes, request))
-            sys.stdout.flush(), sys.stderr.flush()  # type: ignore[func-returns-value]
+            for outcome in _outcomes(function, classes, *lane.receive()):
+                lane.add(outcome)
+            _flush_output()
             lane.send()
 
 
@@ -74,7 +85,7 @@ class _Template:
         gc.freeze()  # or the workers' collectors would copy every page
 
     def fork(self, descriptors: list[int]) -> int:
-        sys.stdout.flush(), sys.stderr.flush()  # type: ignore[func-returns-value]
+        _flush_output()
         if worker := os.fork():
             self._workers.add(worker)
             return worker

@@ -86,6 +86,13 @@ def test_class_weights_give_the_loss_that_keras_gives_for_arrays():
         model.fit(dataset, class_weight=weights)
 
 
+def test_a_loaded_state_goes_on_from_there():
+    saving, loader = (Dataset.range(12).global_shuffle().batch(4).as_keras() for _ in range(2))
+    next(batches := saving.get_numpy_iterator())
+    loader.load_state_dict(saving.state_dict())
+    assert np.array_equal(list(loader.get_numpy_iterator()), list(batches))
+
+
 def test_bfloat16_reaches_the_model():
     model = keras.Sequential([keras.Input((1,), dtype="bfloat16"), keras.layers.Identity()])
     thirds = Dataset.from_tensor_slices(X / 3).batch(BATCH).as_keras(dtype="bfloat16")

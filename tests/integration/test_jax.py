@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -56,6 +58,13 @@ def test_prefetch_to_device_takes_a_device():
     device = jax.devices()[2]
     batches = Dataset.from_generator(lambda: range(4)).batch(2).prefetch_to_device(device)
     assert [(x.tolist(), x.device) for x in batches] == [([0, 1], device), ([2, 3], device)]
+
+
+def test_threads_may_share_an_iterator_that_places_ahead():
+    elements = iter(Dataset.range(3000).as_jax())
+    with ThreadPoolExecutor(4) as pool:
+        parts = list(pool.map(lambda _: list(map(int, elements)), range(4)))
+    assert sorted(x for part in parts for x in part) == list(range(3000))
 
 
 def test_placing_ahead_moves_neither_an_error_nor_a_state():

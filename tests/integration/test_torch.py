@@ -59,3 +59,20 @@ def test_dataloader_workers_never_duplicate_data():
 
     with pytest.raises(RuntimeError, match="each DataLoader worker would give every element"):
         list(torch.utils.data.DataLoader(Wrapped(), batch_size=None, num_workers=2))
+
+
+def test_a_torch_dataset_in_processes_gives_its_tensors_with_draws_of_their_own():
+    class Noise(torch.utils.data.Dataset):
+        def __len__(self):
+            return 24
+
+        def __getitem__(self, index):
+            return torch.rand(200, 100).T, torch.full((3,), index, dtype=torch.bfloat16)
+
+    items = Dataset.from_indexable(Noise(), 2, executor="process")
+    first, second = list(items), list(items)
+    assert [int(label[0]) for _, label in first] == list(range(24))
+    assert first[0][1].dtype == torch.bfloat16
+    assert len({float(x.sum()) for x, _ in first + second}) == 48
+    batches = Dataset.from_indexable([x for x, _ in first], executor="process").batch(8)
+    assert torch.equal(torch.cat(list(batches.as_torch())), torch.stack([x for x, _ in first]))

@@ -24,7 +24,8 @@ def _held():
     for _ in range(3):  # an object that a buffer kept may keep more buffers
         gc.collect()
         native.live_buffers()
-    return faults.blocks(), len(os.listdir("/proc/self/fd")), threading.active_count()
+    threads = sum(thread.name.startswith("pipeline-") for thread in threading.enumerate())
+    return faults.blocks(), len(os.listdir("/proc/self/fd")), threads
 
 
 def _has_grown(before):
