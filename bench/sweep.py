@@ -6,9 +6,9 @@ from typing import Any
 
 import pipeline
 from pipeline import _machine
-from pipeline._feed.rewriting import with_inputs
 from pipeline._graph.interleave import Interleave
 from pipeline._graph.maps import Map
+from pipeline._graph.rewriting import with_inputs
 from pipeline.dataset import _dataset
 
 from . import paired

@@ -69,8 +69,11 @@ def test_it_gives_what_threads_give():
 
 def test_pillow_images_are_batched_as_from_threads():
     images = [Image.fromarray(picture(160, 160, seed)) for seed in range(7)]
-    spread = Dataset.from_indexable(images, executor="process").batch(3)
-    assert_same(spread, Dataset.from_indexable(images).batch(3))
+    spread = Dataset.from_indexable(images, executor="process")
+    singles = iter(spread.repeat(9))
+    next(singles)
+    assert_same(spread.batch(3), Dataset.from_indexable(images).batch(3))
+    assert all(isinstance(single, Image.Image) for single in singles)
     rows = list(in_processes(R(3), lambda x: np.full(10**5, x)))
     assert all(row.flags.writeable and row.ctypes.data % 64 == 0 for row in rows)
 

@@ -44,6 +44,7 @@ class Distributed(Unary):
         for line in plan.lines[lines:]:
             line.depth += 1
         parts = split(self.source)
+        assert not parts.local
         how = "by file" if parts.by_file else "by index range"
         line = plan.line(self.label, f"runs the stages above on Ray, {how}", node=self)
         if plan.is_real or plan.peeking:

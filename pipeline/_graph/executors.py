@@ -1,23 +1,12 @@
 """`executor="process"`, for the nodes that call a Python function."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from .. import _checks
 from .._checks import AUTOTUNE
 from .._plan.planner import Planner
-from .._runtime.structure import flatten
 from .peeking import KeptResults
-from .stacking import as_array
-
-
-def _giving_arrays(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Tensors and Pillow images become what `batch` would make of them, so it stacks natively."""
-    result = function(*arguments)
-    structure, leaves = flatten(tuple(result) if type(result) is list else result)
-    arrays = map(as_array, leaves)
-    return structure.pack(leaf if array is None else array for leaf, array in zip(leaves, arrays))
 
 
 class Processes:
@@ -35,8 +24,7 @@ class Processes:
         run, is_peeking = plan.run, plan.peeking
 
         def in_processes(count: int, is_batched_next: bool) -> tuple[Callable[..., Any], Any]:
-            sent = partial(_giving_arrays, function) if is_batched_next else function
-            calls = Calls(self._crew, sent, label, count, run)
+            calls = Calls(self._crew, function, label, count, run, wants_arrays=is_batched_next)
             many = None if is_peeking else kept.around_many(calls.many)
             return kept.around(calls.one, peeking=is_peeking), many
 

@@ -80,39 +80,44 @@ def _opens_files(node: Node) -> bool:
     return spec is not None and any(leaf.dtype.hasobject for leaf in spec.leaves)
 
 
+def _runs_remotely(node: Node, remote: list[Node]) -> bool:
+    """After the stages in `remote`."""
+    if any(isinstance(earlier, Batch) for earlier in remote):
+        return isinstance(node, Map | _PASSIVE)
+    if isinstance(node, Batch):
+        return all(isinstance(earlier, Map | _PASSIVE) for earlier in remote)
+    if isinstance(node, Shuffle):
+        return any(map(_opens_files, remote))
+    return isinstance(node, _BY_ELEMENT | Interleave | Reader)
+
+
+def _check_light(unsplit: list[Node]) -> None:
+    for node in unsplit:
+        if not isinstance(node, _LIGHT | _PASSIVE):
+            culprit = unsplit[0] if isinstance(node, _BY_ELEMENT | Interleave | Reader) else node
+            after = "" if culprit is node else f", and {node.label} comes after it"
+            raise _refusal(culprit, f"it must see every element{after}; call distribute before it")
+
+
 def split(root: Node) -> Split:
     core, later = _core_and_later(root)
     remote: list[Node] = []
-    repeats: list[Node] = []
-    by_file, unit = False, 0
-    for node in later:
-        is_even = all(isinstance(earlier, Map | _PASSIVE) for earlier in remote)
-        if isinstance(node, Batch) and is_even:
-            unit = node.size
-        elif by_file and isinstance(node, Repeat):  # each file is read once in an epoch
-            repeats.append(node)
+    moved: list[Node] = []  # past the actors' stages, which have one file at a time
+    by_file = False
+    for place, node in enumerate(later):
+        if by_file and isinstance(node, Repeat | Counted):
+            moved.append(node)
             continue
-        elif not unit and _opens_files(node):
-            by_file = True
-        elif not (
-            isinstance(node, Map | _PASSIVE if unit else _BY_ELEMENT | Interleave)
-            and not (unit and _opens_files(node))
-        ) and not (by_file and isinstance(node, Shuffle)):
+        if not _runs_remotely(node, remote):
+            _check_light(later[place:])
+            moved += later[place:]
             break
+        if not isinstance(node, Map | Shuffle | _PASSIVE):  # the count no longer holds
+            moved = [each for each in moved if not isinstance(each, Counted)]
         remote.append(node)
-    local = repeats + later[len(remote) + len(repeats) :]
+        by_file = by_file or _opens_files(node)
     # The consumer's one buffer mixes the files better than a buffer for each.
     while by_file and isinstance(remote[-1], Shuffle | Prefetch):
-        local.insert(0, remote.pop())
-    _check_light(local, later[len(remote) + len(repeats) :])
-    return Split(core, remote, local, by_file, unit or 1)
-
-
-def _check_light(local: list[Node], unsplit: list[Node]) -> None:
-    for node in local:
-        if isinstance(node, _LIGHT | _PASSIVE):
-            continue
-        first = next(earlier for earlier in unsplit if not isinstance(earlier, Shuffle | Prefetch))
-        first = unsplit[0] if first is node else first
-        after = "" if first is node else f", and {node.label} comes after it"
-        raise _refusal(first, f"it must see every element{after}; call distribute before it")
+        moved.append(remote.pop())
+    unit = next((node.size for node in remote if isinstance(node, Batch)), 1)
+    return Split(core, remote, sorted(moved, key=later.index), by_file, unit)

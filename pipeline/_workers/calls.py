@@ -24,10 +24,17 @@ Call = tuple[int, int, tuple[Any, ...]]
 
 class Calls:
     def __init__(
-        self, crew: Crew, function: Callable[..., Any], label: str, count: int, run: Run
+        self,
+        crew: Crew,
+        function: Callable[..., Any],
+        label: str,
+        count: int,
+        run: Run,
+        *,
+        wants_arrays: bool,
     ) -> None:
         self._crew, self._function, self._label, self._count = crew, function, label, count
-        self._run, self._stopped_at = run, 0.0
+        self._run, self._stopped_at, self._wants_arrays = run, 0.0, wants_arrays
         self._assigning, self._is_assigned = threading.Lock(), False
 
     def _assign(self) -> None:
@@ -47,7 +54,7 @@ class Calls:
 
     def _exchange(self, worker: Worker, lane: Lane, calls: Sequence[Call]) -> list[Any]:
         try:
-            request = pack(calls, worker.classes)
+            request = pack((calls, self._wants_arrays), worker.classes)
         except Exception as error:
             if len(calls) == 1:
                 return [Failed(error)]

@@ -18,7 +18,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .._graph.stacking import as_array
 from .._runtime import draws
+from .._runtime.structure import flatten
 from .lanes import Lane
 from .parcels import Classes, Parcel, Raised, pack, unpack, unpack_work
 
@@ -37,16 +39,24 @@ def _seed_generators(key: int, row: int) -> None:
         generator.manual_seed(seed)
 
 
+def _with_arrays(result: Any) -> Any:
+    """Tensors and Pillow images become what `batch` would make of them, so it stacks natively."""
+    structure, leaves = flatten(tuple(result) if type(result) is list else result)
+    arrays = (leaf if type(leaf) in (int, float, bytes) else as_array(leaf) for leaf in leaves)
+    return structure.pack(leaf if array is None else array for leaf, array in zip(leaves, arrays))
+
+
 def _outcomes(function: Callable[..., Any], classes: Classes, request: Parcel) -> Iterator[Parcel]:
     try:
-        calls = unpack(request, classes)
+        calls, wants_arrays = unpack(request, classes)
     except Exception as error:
         yield pack(Raised.of(error, classes), classes)
         return
     for key, row, arguments in calls:
         try:
             _seed_generators(key, row)
-            outcome = pack(draws.call_for_row(key, row, function, arguments), classes)
+            result = draws.call_for_row(key, row, function, arguments)
+            outcome = pack(_with_arrays(result) if wants_arrays else result, classes)
         except BaseException as error:
             outcome = pack(Raised.of(error, classes), classes)
         yield outcome

@@ -17,6 +17,7 @@ import pipeline
 from pipeline import Dataset, TextLineDataset, strings
 
 from ..cases import fails_at_2_and_6, noisy
+from ..every_reader import READERS, write_files
 from ..helpers import as_python, assert_same, comparable, configured, pull, rows_of, run_script
 from ..photo_pipeline import photo_batches
 
@@ -109,6 +110,18 @@ def test_files_give_the_local_elements_in_a_fixed_order_and_resume(cluster, file
         assert_same(resumed, expected)
 
 
+def test_every_reader_gives_its_local_rows(cluster, tmp_path):
+    write_files(tmp_path)
+    for read in READERS.values():
+        assert in_any_order(read(tmp_path).distribute(1)) == in_any_order(read(tmp_path))
+
+
+def test_a_declared_length_holds_past_maps_as_for_tfds(cluster, files):
+    lines = TextLineDataset(files).assert_cardinality(14_730).map(len).repeat(2)
+    assert len(spread := lines.distribute(2)) == len(list(spread)) == 2 * 14_730
+    assert len(list(lines.filter(lambda x: x < 0).distribute(2))) == 0
+
+
 def node_and_pid(x):
     time.sleep(0.002)
     return x, ray.get_runtime_context().get_node_id(), os.getpid()
@@ -183,6 +196,9 @@ def test_each_rank_distributes_only_its_share_and_any_number_resumes(cluster):
         dataset = dataset.distribute(1) if spread else dataset
         return [dataset.as_torch(shard=(rank, ranks)) for rank in range(ranks)]
 
+    twice = R(48).batch(2).batch(3)
+    with pytest.warns(UserWarning, match="every rank has distribute"):
+        assert_same(twice.distribute(1).as_torch(shard=(1, 2)), twice.as_torch(shard=(1, 2)))
     saving, resumed = loaders(3, True)[2], loaders(2, True)[1]
     assert_same(islice(saving, 3), islice(loaders(3, False)[2], 3))
     resumed.load_state_dict(saving.state_dict())
