@@ -61,7 +61,8 @@ class Actors:
     def _start(self, number: int, avoided: str | None = None) -> None:
         strategies = require("ray.util.scheduling_strategies", "distribute")
         node = self._emptiest_node(avoided)
-        strategy = strategies.NodeAffinitySchedulingStrategy(node, soft=True)
+        # A soft wish is often passed over. If the node has gone, the actor dies, and is replaced.
+        strategy = strategies.NodeAffinitySchedulingStrategy(node, soft=False)
         paths = [os.path.abspath(path) for path in sys.path if isinstance(path, str)]
         handle = _actor_class().options(scheduling_strategy=strategy).remote(paths)
         self._handles[number] = handle, node

@@ -18,6 +18,7 @@ os.environ.setdefault("NO_GCE_CHECK", "true")
 os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4", TPU_SKIP_MDS_QUERY="1")
 # Ray reports nothing, and keeps to loopback.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 - or a busy machine starves its actors
 
 
 @pytest.fixture(scope="session")
