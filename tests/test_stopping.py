@@ -51,6 +51,10 @@ ENDINGS = {
     "break": "for x in dataset:\n    break",
     "exception": "try:\n    for x in dataset:\n        1 / 0\nexcept ZeroDivisionError:\n    pass",
     "exit": "iterator = iter(dataset)\nnext(iterator)",
+    "exit, outliving the modules": (
+        "sys.kept = iter(dataset), [m for n, m in sys.modules.items() if 'pipeline' in n]\n"
+        "next(sys.kept[0])"
+    ),
     "sys.exit": "for x in dataset:\n    sys.exit()",
     "exit under a daemon thread": (
         "started = threading.Event()\n"

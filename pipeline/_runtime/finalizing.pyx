@@ -1,5 +1,7 @@
 """Clean-up that does not swallow a Ctrl-C, as `__del__` would."""
 
+import sys
+
 from cpython.exc cimport PyErr_SetObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 
@@ -7,6 +9,7 @@ cdef extern from "Python.h":
     int Py_AddPendingCall(int (*call)(void *) except -1, void *argument)
 
 cdef int MOST_TRIES = 3
+cdef object is_finalizing = sys.is_finalizing
 
 
 cdef int _raise_now(void *held) except -1:
@@ -27,6 +30,10 @@ cdef class Finalizing:
                 break
             except (KeyboardInterrupt, SystemExit) as raised:
                 interrupt = raised.with_traceback(None)
+            except Exception:
+                if is_finalizing():  # the modules' globals may be gone
+                    return
+                raise
         if interrupt is not None:
             Py_INCREF(interrupt)  # given back by _raise_now
             Py_AddPendingCall(_raise_now, <void *>interrupt)
