@@ -110,7 +110,7 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
     int channels = below(4) ? 3 : 1;
     pl_decode_options options = {channels, false, 1, true, false, 2, MOST_PIXELS, false};
     result theirs = {
-        {data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false},
+        {data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false, NULL},
         NULL,
         0};
     result ours = theirs;
