@@ -1,31 +1,33 @@
 """Fast input pipelines for machine learning: tf.data's vocabulary, without TensorFlow."""
 
-from . import audio, image, io, random, strings
-from ._build_info import build_info
-from ._checks import AUTOTUNE
-from ._errors import DataError
-from ._graph.node import INFINITE as INFINITE_CARDINALITY
-from ._graph.node import UNKNOWN as UNKNOWN_CARDINALITY
-from ._ops.basics import cond, one_hot
-from ._profile.profile import profile
-from ._py_function import numpy_function, py_function
-from ._spec import TensorSpec
-from .dataset import Dataset
-from .options import Options
-from .readers import (
-    CsvDataset,
-    FixedLengthRecordDataset,
-    TextLineDataset,
-    TFRecordDataset,
-    audio_folder,
-    image_folder,
-    read_csv,
-    read_jsonl,
-    read_parquet,
-    read_tar,
-    read_tfds,
-    text_folder,
-)
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from . import audio, image, io, random, strings
+    from ._build_info import build_info
+    from ._checks import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
+    from ._errors import DataError
+    from ._ops.basics import cond, one_hot
+    from ._profile.profile import profile
+    from ._py_function import numpy_function, py_function
+    from ._spec import TensorSpec
+    from .dataset import Dataset
+    from .options import Options
+    from .readers import (
+        CsvDataset,
+        FixedLengthRecordDataset,
+        TextLineDataset,
+        TFRecordDataset,
+        audio_folder,
+        image_folder,
+        read_csv,
+        read_jsonl,
+        read_parquet,
+        read_tar,
+        read_tfds,
+        text_folder,
+    )
 
 __version__ = "0.1.0"
 
@@ -61,3 +63,36 @@ __all__ = [
     "strings",
     "text_folder",
 ]
+
+# Each name is imported when it is first used, so a program loads only the parts that it needs.
+_MODULES = ("audio", "dataset", "image", "io", "options", "random", "readers", "strings")
+#: Of every other name that is not a reader's.
+_HOMES = {
+    "AUTOTUNE": "._checks",
+    "DataError": "._errors",
+    "Dataset": ".dataset",
+    "INFINITE_CARDINALITY": "._checks",
+    "Options": ".options",
+    "TensorSpec": "._spec",
+    "UNKNOWN_CARDINALITY": "._checks",
+    "build_info": "._build_info",
+    "cond": "._ops.basics",
+    "numpy_function": "._py_function",
+    "one_hot": "._ops.basics",
+    "profile": "._profile.profile",
+    "py_function": "._py_function",
+}
+
+if not _typing.TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return _importlib.import_module(f".{name}", __name__)
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = _importlib.import_module(_HOMES.get(name, ".readers"), __name__)
+        return globals().setdefault(name, getattr(home, name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

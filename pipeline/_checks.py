@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 AUTOTUNE = -1
+INFINITE_CARDINALITY = -1
+UNKNOWN_CARDINALITY = -2
 _LARGEST = 2**63 - 1
 #: Each is a thread when the stage is Python.
 MOST_PARALLEL_CALLS = 4096

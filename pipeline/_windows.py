@@ -7,11 +7,13 @@ made inside the traced function. Otherwise Python makes a dataset for each.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from . import dataset as api
 from ._errors import ShapeError
-from ._graph import stacking
+from ._graph import derived, groups, interleave, maps, stacking
+from ._graph.node import Node, name_of
 from ._runtime.structure import flatten
 from ._trace.state import traceable
 from ._trace.trace import arguments_of
@@ -29,7 +31,7 @@ def box_window(rows: Sequence[Any]) -> Any:
     return structure.pack(map(_dataset_of, columns))
 
 
-def box_group(rows: Sequence[Any]) -> Any:
+def _box_group(rows: Sequence[Any]) -> Any:
     return rows[0][0], _dataset_of([row[-1] for row in rows])
 
 
@@ -52,3 +54,35 @@ def over_stacked_group(
     function: Callable[..., Any], keys: Any, sizes: Any, _: Any, rows: Any
 ) -> Any:
     return function(keys[0], _slices_of(rows))
+
+
+def expanding(
+    source: Node,
+    function: Callable[..., Any],
+    cycle: int,
+    block: int,
+    calls: int | None,
+    method: str,
+) -> Node:
+    """`interleave` or `flat_map`. Windows of fixed shapes reach the function as stacked rows."""
+    label = f"{method}({name_of(function)})"
+    if isinstance(source, groups.Window) and groups.has_fixed_shapes(
+        spec := source.source.known_spec()
+    ):
+        whole = spec is not None and spec.structure.container is tuple
+        source, function = source.stacked(), partial(over_stacked_window, function, whole)
+    return interleave.Interleave(source, function, cycle, block, calls, label)
+
+
+def grouped(
+    source: Node,
+    key_of: Callable[..., Any],
+    size_of: Callable[..., Any],
+    reduce: Callable[..., Any],
+) -> Node:
+    with_group = partial(derived.with_group, key_of, size_of)
+    keyed = maps.Map(source, with_group, part_of=f"key of {name_of(key_of)}")
+    stacked = groups.has_fixed_shapes(source.known_spec())
+    gathered = groups.Group(keyed, None if stacked else _box_group)
+    function = partial(over_stacked_group, reduce) if stacked else reduce
+    return interleave.Interleave(gathered, function, 1, 1, None, f"reduce({name_of(reduce)})")

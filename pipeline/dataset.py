@@ -37,7 +37,7 @@ from ._graph.files import Files
 from ._graph.fingerprint import digest_value
 from ._graph.generator import Generator
 from ._graph.indexable import Indexable
-from ._graph.node import INFINITE, UNKNOWN, Node, length_of, name_of, node_of
+from ._graph.node import INFINITE, UNKNOWN, Node, length_of, node_of
 from ._graph.pack import Pack
 from ._graph.padding import Padding
 from ._graph.scan import Scan
@@ -89,24 +89,6 @@ def _nodes_of(datasets: Any) -> list[Node]:
 def _batching(batch_size: int, drop_remainder: bool) -> tuple[int, bool]:
     size = _checks.integer("batch_size", batch_size, at_least=1, at_most=_LARGEST_BATCH)
     return size, _checks.flag("drop_remainder", drop_remainder)
-
-
-def _expanding(
-    source: Node,
-    function: Callable[..., Any],
-    cycle: int,
-    block: int,
-    calls: int | None,
-    method: str,
-) -> Node:
-    """`interleave` or `flat_map`. Windows of fixed shapes reach the function as stacked rows."""
-    label = f"{method}({name_of(function)})"
-    if isinstance(source, groups.Window) and groups.has_fixed_shapes(
-        spec := source.source.known_spec()
-    ):
-        whole = spec is not None and spec.structure.container is tuple
-        source, function = source.stacked(), partial(_windows.over_stacked_window, function, whole)
-    return interleave.Interleave(source, function, cycle, block, calls, label)
 
 
 @traceable
@@ -438,7 +420,9 @@ class Dataset(PassesForKerasAdapter):
         block = _checks.optional_integer("block_length", block_length, at_least=1) or 1
         _checks.optional_flag("deterministic", deterministic)
         function = _checks.function("map_func", map_func)
-        node = _expanding(self._traced_node, function, cycle, block, calls, method="interleave")
+        node = _windows.expanding(
+            self._traced_node, function, cycle, block, calls, method="interleave"
+        )
         return _dataset(node, name)
 
     @traceable
@@ -457,7 +441,7 @@ class Dataset(PassesForKerasAdapter):
         """All the elements of the dataset that `map_func` gives for each element."""
         function = _checks.function("map_func", map_func)
         return _dataset(
-            _expanding(self._traced_node, function, 1, 1, None, method="flat_map"), name
+            _windows.expanding(self._traced_node, function, 1, 1, None, method="flat_map"), name
         )
 
     @traceable
@@ -679,16 +663,9 @@ class Dataset(PassesForKerasAdapter):
         size_of = (
             (lambda _: size) if size else _checks.function("window_size_func", window_size_func)
         )
-        with_group = partial(derived.with_group, _checks.function("key_func", key_func), size_of)
-        keyed = maps.Map(self._traced_node, with_group, part_of=f"key of {name_of(key_func)}")
-        function, label = (
-            _checks.function("reduce_func", reduce_func),
-            f"reduce({name_of(reduce_func)})",
-        )
-        stacked = groups.has_fixed_shapes(self._traced_node.known_spec())
-        grouped = groups.Group(keyed, None if stacked else _windows.box_group)
-        function = partial(_windows.over_stacked_group, function) if stacked else function
-        return _dataset(interleave.Interleave(grouped, function, 1, 1, None, label), name)
+        key_of = _checks.function("key_func", key_func)
+        reduce = _checks.function("reduce_func", reduce_func)
+        return _dataset(_windows.grouped(self._traced_node, key_of, size_of, reduce), name)
 
     # Storing
 

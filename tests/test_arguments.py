@@ -54,7 +54,7 @@ R = Dataset.range(5)
         (lambda: setattr(Options(), "thread", 1), AttributeError, "no setting 'thread'"),
         (lambda: TensorSpec([-2]), ValueError, "negative"),
         (lambda: list(R.filter(lambda x: x)), TypeError, "must return one bool"),
-        (lambda: list(R.interleave(lambda x: [x])), TypeError, "must return a Dataset"),
+        (lambda: list(R.interleave(lambda x: [x])), TypeError, "returns must be a Dataset"),
     ],
 )
 def test_the_error_names_the_cause(build, error, message):

@@ -1,6 +1,7 @@
 """Digests of data and code, by which a cache file notices that its pipeline has changed.
 
-Cache files store them, so changing one makes every user's caches rebuild.
+Cache files store them, so changing one makes every user's caches rebuild. Our own functions count
+by name, so those that go into a graph keep theirs.
 """
 
 import hashlib

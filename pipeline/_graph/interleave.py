@@ -15,26 +15,23 @@ from .._runtime.tuning import Gate
 from .._spec import Spec
 from .._trace.trace import NotTraced, Traced, trace_dataset_function
 from .arguments import argument_sources
-from .node import Node, Unary
+from .node import Node, Unary, node_of
 from .peeking import KeptResults, peek_spec
 from .templates import are_alike, whole_batch_size
 
 DEFAULT_CYCLE_LENGTH = 16
 
 
-def node_of(dataset: Any) -> Node:
-    node = getattr(dataset, "_traced_node", None)
-    if not isinstance(node, Node):
-        raise TypeError(f"the function must return a Dataset, got {dataset!r:.100}")
-    return node
+def _inner_node(dataset: Any) -> Node:
+    return node_of(dataset, "what the function returns")
 
 
 def _argument_values(dataset: Any) -> list[Value]:
-    return [value for source in argument_sources(node_of(dataset)) for value in source.values]
+    return [value for source in argument_sources(_inner_node(dataset)) for value in source.values]
 
 
 def _are_alike(first: Any, other: Any) -> bool:
-    return are_alike(node_of(first), node_of(other))
+    return are_alike(_inner_node(first), _inner_node(other))
 
 
 class Interleave(Unary):
@@ -64,13 +61,17 @@ class Interleave(Unary):
     def functions(self) -> list[Callable[..., Any]]:
         return [self.function]
 
+    @property
+    def may_read_files(self) -> bool:
+        return True
+
     def spec(self) -> Spec:
         traced = trace_dataset_function(
             self.function, self.source.spec(), _argument_values, _are_alike
         )
         if isinstance(traced, Traced):
             plan = Planner.scratch().inner(0)
-            if spec := self._lower_inner(plan, node_of(traced.dataset))[2]:
+            if spec := self._lower_inner(plan, _inner_node(traced.dataset))[2]:
                 return spec
         return peek_spec(self)
 
@@ -95,7 +96,7 @@ class Interleave(Unary):
         traces: dict[Any, Any] = {}
         for slot in range(self.cycle):
             inner = plan.inner(serial, traces)
-            iterator, mode, spec = self._lower_inner(inner, node_of(traced.dataset))
+            iterator, mode, spec = self._lower_inner(inner, _inner_node(traced.dataset))
             if mode is not Mode.NATIVE:
                 stage = next(line for line in inner.lines if line.runs_as != "native")
                 return NotTraced(f"{stage.label} in it is Python: {'; '.join(stage.notes)}")
@@ -134,7 +135,7 @@ class Interleave(Unary):
         blank = plan.inner(serial)
 
         def lower_dataset(dataset: Any) -> Iterator:
-            return self._lower_inner(blank.inner(serial), node_of(dataset), gate)[0]
+            return self._lower_inner(blank.inner(serial), _inner_node(dataset), gate)[0]
 
         step = Step(self._kept.around(self.function, peeking=plan.peeking), self.label, seed)
         iterator = interleave.Interleave(
@@ -150,9 +151,9 @@ class Interleave(Unary):
             eager=eager and self.cycle > 1,
         )
         iterator.lines = (line,)
-        iterator.may_read_files = not instances or node_of(traced.dataset).reads_files
+        iterator.may_read_files = not instances or _inner_node(traced.dataset).reads_files
         if instances and spec and plan.optimized and self.cycle == 1 and mode is Mode.NATIVE:
-            size = whole_batch_size(node_of(traced.dataset))
+            size = whole_batch_size(_inner_node(traced.dataset))
             if size and not self.parallelism:
                 iterator.pass_on_whole_batches(size, spec.layout())
                 line.notes.append("passes on each full window as it is")

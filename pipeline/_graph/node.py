@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from .. import _checks
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
@@ -11,8 +12,8 @@ from .._runtime.iterator import Iterator as NativeIterator
 from .._spec import Spec
 from ..options import Options
 
-INFINITE = -1
-UNKNOWN = -2
+INFINITE = _checks.INFINITE_CARDINALITY
+UNKNOWN = _checks.UNKNOWN_CARDINALITY
 
 
 class Node:
@@ -87,6 +88,11 @@ class Node:
     def reads_files(self) -> bool:
         """As streams, and not counting the datasets that `interleave` opens."""
         return any(node.reads_files for node in self.inputs)
+
+    @property
+    def may_read_files(self) -> bool:
+        """As streams, counting the datasets that `interleave` opens."""
+        return any(node.may_read_files for node in self.inputs)
 
     def walk(self) -> Iterator["Node"]:
         """Inputs first. A node that is used twice comes twice."""

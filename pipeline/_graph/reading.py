@@ -44,6 +44,10 @@ class Reader(Unary):
     def reads_files(self) -> bool:
         return True
 
+    @property
+    def may_read_files(self) -> bool:
+        return True
+
     def _arguments(self, plan: Planner, contents: int) -> tuple[Any, Mode]:
         """Those of a FileReader."""
         names, mode = plan.finish(self.source.lower(plan))

@@ -7,7 +7,6 @@ from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime import shuffle
 from .._spec import ONE_INT64, Spec
-from .interleave import Interleave
 from .node import INFINITE, UNKNOWN, Node, Transparent
 
 
@@ -53,7 +52,7 @@ class Shuffle(Transparent):
             size,
             seed,
             length=self.cardinality() if can_skip else UNKNOWN,
-            may_read_files=any(n.reads_files or isinstance(n, Interleave) for n in self.walk()),
+            may_read_files=self.may_read_files,
         )
         return self.piece(shuffled, piece.spec, mode)
 
