@@ -21,24 +21,42 @@ STRESS ?= 0 1000000000 600
 ENDINGS ?= 0 1000
 FREE_THREADED ?= python3.14t
 
-.PHONY: demo test test-all test-integration test-free-threaded fuzz stress lint bench clean
+OLDEST := 3.11
+NEWEST := 3.15
+WHEEL_PYTHON ?= $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+CREATE = command -v micromamba >/dev/null || { echo "this needs micromamba on the PATH"; exit 1; }; \
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge
+ifeq ($(shell uname),Darwin)
+BUNDLER := delocate
+else
+BUNDLER := auditwheel patchelf
+SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
+endif
+
+.PHONY: demo test test-all test-integration test-installs test-free-threaded fuzz stress lint
+.PHONY: wheel api bench clean
 
 demo: $(VENV)/built
 	mkdir -p build
 	$(BIN)/python examples/demo.py --timeline build/demo-timeline.png $(if $(DATA),"$(DATA)")
 
 test: $(VENV)/built
-	$(BIN)/pytest --ignore tests/integration
+	$(BIN)/pytest
 
 test-all: test test-integration
 
 test-integration: $(VENV)/built $(VENV)/frameworks
 	$(BIN)/pytest tests/integration
 
+test-installs: $(VENV)/built build/python-$(NEWEST)/installed
+	$(MAKE) wheel WHEEL_PYTHON=$(OLDEST)
+	OLDEST_PYTHON=$(abspath build/toolchain-$(OLDEST)/bin/python) \
+	NEWEST_PYTHON=$(abspath build/python-$(NEWEST)/bin/python) $(BIN)/pytest tests/installs
+
 # It needs a free-threaded Python. There, `catch_warnings` would miss the pool's warnings.
 test-free-threaded:
 	$(MAKE) VENV=.venv-free-threaded PYTHON=$(FREE_THREADED) .venv-free-threaded/built
-	PYTHON_CONTEXT_AWARE_WARNINGS=0 .venv-free-threaded/bin/pytest --ignore tests/integration $(TESTS)
+	PYTHON_CONTEXT_AWARE_WARNINGS=0 .venv-free-threaded/bin/pytest $(TESTS)
 
 # FUZZ is the first seed, the most inputs and the most seconds.
 fuzz: build/fuzz-jpeg build/fuzz-formats
@@ -73,16 +91,23 @@ lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	for source in csrc/*/*.c; do \
 		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE -DPL_WITH_JPEG -DPL_WITH_PNG -Icsrc \
 			-c $$source -o /dev/null || exit 1; \
 	done
 
+wheel: build/toolchain-$(WHEEL_PYTHON)/installed
+	micromamba run --prefix $(abspath $(<D)) python tools/build_wheel.py dist
+
+api: $(VENV)/built
+	$(BIN)/python -m tools.api_page > docs/api.md
+
 bench: $(VENV)/built .venv-peers/installed
 	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 clean:
-	rm -rf build $(VENV) .venv-* pipeline/_runtime/*.so pipeline/_runtime/*.dylib
+	rm -rf build dist $(VENV) .venv-* pipeline/_runtime/*.so pipeline/_runtime/*.dylib
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -97,11 +122,20 @@ $(VENV)/built: $(VENV)/installed $(NATIVE)
 	touch $@
 
 $(VENV)/linters: $(VENV)/installed
-	$(PIP) cython-lint mypy ruff
+	$(PIP) cython-lint import-linter mypy ruff
 	touch $@
 
 $(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
 	$(PIP) --requirement tests/integration/requirements.txt
+	touch $@
+
+build/toolchain-%/installed:
+	@$(CREATE) python=$* pip c-compiler $(SYSROOT) libjpeg-turbo libpng zlib
+	$(@D)/bin/python -m pip install --quiet build $(BUNDLER)
+	touch $@
+
+build/python-%/installed:
+	@$(CREATE) python=$* pip
 	touch $@
 
 .venv-peers/installed: bench/peers.txt

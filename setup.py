@@ -1,6 +1,7 @@
 """Builds the C library once, and each Cython module against it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,9 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+
+if sys.platform == "win32":
+    sys.exit("pipeline does not build on Windows: install it under WSL")
 
 RUNTIME = Path("pipeline/_runtime")
 MACOS = sys.platform == "darwin"
@@ -35,6 +39,16 @@ if "-fsanitize" in os.environ.get("CFLAGS", ""):  # it builds sooner, and report
     C_FLAGS += ["-O1", "-g1"]
     CYTHON_FLAGS += ["-O0", "-g1"]
 
+CYTHON_DIRECTIVES = {
+    "language_level": 3,
+    "auto_pickle": False,
+    "freethreading_compatible": True,
+    "binding": False,
+    "cdivision": True,
+    "boundscheck": False,
+    "wraparound": False,
+}
+
 #: macro -> (library, a program that builds only if it is installed)
 CODECS = {
     "PL_WITH_JPEG": (
@@ -47,6 +61,7 @@ CODECS = {
         "#include <png.h>\nint main(void) { return !png_access_version_number(); }",
     ),
 }
+ZLIB = ("z", "#include <zlib.h>\nint main(void) { return !zlibVersion(); }")
 
 
 class BuildWithSharedLibrary(build_ext):
@@ -56,7 +71,14 @@ class BuildWithSharedLibrary(build_ext):
         self.parallel = self.parallel or os.cpu_count()
         library = Path(self.build_lib, RUNTIME, LIBRARY)
         self.build_library(library)
-        for extension in self.extensions:
+        translated = cythonize(
+            self.extensions,
+            build_dir="build/cython",
+            nthreads=self.parallel,
+            compiler_directives=CYTHON_DIRECTIVES,
+        )
+        for extension, in_c in zip(self.extensions, translated):
+            extension.sources, extension.depends = in_c.sources, in_c.depends
             extension.library_dirs.append(str(library.parent))
         super().build_extensions()
 
@@ -65,9 +87,17 @@ class BuildWithSharedLibrary(build_ext):
             Path(folder, "probe.c").write_text(source)
             flags = os.environ.get("LDFLAGS", "").split()
             command = [*self.compiler.compiler_so, "probe.c", *flags, f"-l{library}"]
-            return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
+            is_there = shutil.which(command[0]) is not None
+            return (
+                is_there and not subprocess.run(command, cwd=folder, capture_output=True).returncode
+            )
 
     def build_library(self, library):
+        if not self.can_build(*ZLIB):
+            sys.exit(
+                "pipeline needs a C compiler and zlib's headers: "
+                "on Debian, apt install build-essential zlib1g-dev libjpeg-dev libpng-dev"
+            )
         skipped = os.environ.get("PIPELINE_WITHOUT_CODECS")
         codecs = {} if skipped else {k: v for k, v in CODECS.items() if self.can_build(*v)}
         macros = [(macro, None) for macro in codecs]
@@ -117,18 +147,5 @@ def extension(source):
 if __name__ == "__main__":
     setup(
         cmdclass={"build_ext": BuildWithSharedLibrary},
-        ext_modules=cythonize(
-            [extension(source) for source in sorted(RUNTIME.glob("*.pyx"))],
-            build_dir="build/cython",
-            nthreads=os.cpu_count(),
-            compiler_directives={
-                "language_level": 3,
-                "auto_pickle": False,
-                "freethreading_compatible": True,
-                "binding": False,
-                "cdivision": True,
-                "boundscheck": False,
-                "wraparound": False,
-            },
-        ),
+        ext_modules=[extension(source) for source in sorted(RUNTIME.glob("*.pyx"))],
     )

@@ -1,0 +1,115 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import pipeline
+
+from ..helpers import ROOT
+
+pytestmark = pytest.mark.timeout(3600)
+
+OLDEST_NUMPY = "2.0.0"
+SDIST = f"*-{pipeline.__version__}.tar.gz"
+#: What depends most on the versions of Python, NumPy and the codecs. INSTALLED_TESTS=tests is all.
+SENSITIVE = (
+    "tests/test_cases.py tests/test_functions.py tests/test_images.py tests/test_jpeg.py "
+    "tests/test_numpy.py tests/test_tricky.py"
+)
+
+
+def run(*command, cwd=None, **settings):
+    inherited = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    done = subprocess.run(
+        command, cwd=cwd, env=inherited | settings, capture_output=True, text=True
+    )
+    assert not done.returncode, done.stdout[-20_000:] + done.stderr[-5000:]
+    return done.stdout
+
+
+def built(pattern):
+    (found,) = (ROOT / "dist").glob(pattern)
+    return found
+
+
+class Environment:
+    """Beside it lies the checkout without the package, so only the installed one can be found."""
+
+    def __init__(self, folder, python):
+        self.folder, self.python = folder, folder / "venv/bin/python"
+        run(python, "-m", "venv", folder / "venv")
+        for name in ("bench", "docs", "examples", "tests", "tools"):
+            shutil.copytree(ROOT / name, folder / name)
+        for name in ("README.md", "pyproject.toml"):
+            shutil.copy(ROOT / name, folder)
+
+    def install(self, *what, **settings):
+        run(self.python, "-m", "pip", "install", "--no-cache-dir", *what, **settings)
+
+    def report(self, photos):
+        report = json.loads(run(self.python, "-m", "tests.installs.report", photos, cwd=self.folder))
+        assert Path(report["file"]).is_relative_to(self.folder / "venv")
+        return report
+
+    def run_tests(self):
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+        numpy = run(self.python, "-c", "import numpy; print(numpy.__version__)").strip()
+        self.install(f"numpy=={numpy}", *project["optional-dependencies"]["test"])
+        chosen = os.environ.get("INSTALLED_TESTS", SENSITIVE).split()
+        print(run(self.python, "-m", "pytest", *chosen, cwd=self.folder)[-200:])
+
+
+@pytest.fixture(scope="module")
+def digest(photo_folder):
+    report = run(sys.executable, "-m", "tests.installs.report", photo_folder, cwd=ROOT)
+    return json.loads(report)["digest"]
+
+
+def test_the_wheel_with_the_oldest_python_and_numpy(tmp_path, photo_folder, digest):
+    environment = Environment(tmp_path, os.environ["OLDEST_PYTHON"])
+    environment.install(built(f"*-{pipeline.__version__}-cp311-*.whl"), f"numpy=={OLDEST_NUMPY}")
+    report = environment.report(photo_folder)
+    assert report["packages"] == ["numpy", "pipeline-native"]
+    assert (report["digest"], report["numpy"], report["warnings"]) == (digest, OLDEST_NUMPY, [])
+    assert report["jpeg"] and report["png"]
+    package = Path(report["file"]).parent
+    for module in (ROOT / "pipeline").rglob("*.pyi"):
+        assert (package / module.relative_to(ROOT / "pipeline")).exists()
+    if sys.platform == "linux":
+        linked = run("ldd", package / "_runtime/libpipeline.so").splitlines()
+        codecs = [line for line in linked if "libjpeg" in line or "libpng" in line]
+        assert len(codecs) == 2
+        assert all(str(tmp_path) in line for line in codecs)
+    environment.run_tests()
+
+
+def test_the_sdist_with_the_newest_python_and_numpy(tmp_path, photo_folder, digest):
+    environment = Environment(tmp_path, os.environ["NEWEST_PYTHON"])
+    environment.install(built(SDIST))
+    report = environment.report(photo_folder)
+    assert (report["digest"], report["warnings"]) == (digest, [])
+    environment.run_tests()
+
+
+def test_a_git_url(tmp_path, photo_folder, digest):
+    environment = Environment(tmp_path, sys.executable)
+    environment.install(f"git+{ROOT.as_uri()}")
+    report = environment.report(photo_folder)
+    assert (report["digest"], report["warnings"]) == (digest, [])
+
+
+def test_a_build_with_no_codec_headers(tmp_path, photo_folder, digest):
+    (tmp_path / "hiding").mkdir()
+    for header in ("jpeglib.h", "png.h"):
+        (tmp_path / "hiding" / header).write_text("#error not installed\n")
+    environment = Environment(tmp_path, sys.executable)
+    environment.install(f"{built(SDIST)}[images]", CPATH=str(tmp_path / "hiding"))
+    report = environment.report(photo_folder)
+    assert (report["digest"], report["jpeg"], report["png"]) == (digest, None, None)
+    assert len(set(report["warnings"])) == len(report["warnings"]) > 0
+    assert all("install its headers" in warning for warning in report["warnings"])
