@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from . import report, workloads
+from . import chart, report, workloads
 from .compare import compare
 
 _PEERS_PYTHON = Path(__file__).parent.parent / ".venv-peers/bin/python"
@@ -40,10 +40,10 @@ def main() -> None:
         results[name] = rows
         print((report.times if workload.times_itself else report.table)(name, rows))
         sys.stdout.flush()
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+        if arguments.json:  # after each, since a whole run is long
+            arguments.json.write_text(json.dumps(results, indent=1) + "\n")
     if arguments.chart:
-        report.chart(results, arguments.chart)
+        chart.draw(results, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""Results as a table and as a chart."""
-
-from collections.abc import Mapping
-from pathlib import Path
+"""Results as a table."""
 
 from .compare import Row
 from .workload import OURS
@@ -34,22 +31,3 @@ def table(workload: str, rows: list[Row]) -> str:
         best = max(peers, key=lambda row: row["rate"])
         lines.append(f"  {ours['rate'] / best['rate']:.2f}x the fastest peer, {best['name']}")
     return "\n".join(lines)
-
-
-def chart(results: Mapping[str, list[Row]], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    results = {name: rows for name, rows in results.items() if "rate" in rows[0]}
-    heights = [len(rows) + 2 for rows in results.values()]
-    figure = Figure(figsize=(7, 0.3 * sum(heights)), layout="constrained")
-    panels = figure.subplots(len(results), squeeze=False, height_ratios=heights)[:, 0]
-    for panel, (workload, rows) in zip(panels, results.items()):
-        rows = sorted(rows, key=lambda row: row["rate"])
-        colours = ["#1f6feb" if row["name"].startswith(OURS) else "#afb8c1" for row in rows]
-        bars = panel.barh(
-            [row["name"] for row in rows], [row["rate"] for row in rows], color=colours
-        )
-        panel.bar_label(bars, fmt="{:,.0f}", padding=3)
-        panel.set(title=f"{workload}: elements per second", xticks=[], xmargin=0.2)
-        panel.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.savefig(path)
