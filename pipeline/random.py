@@ -11,14 +11,14 @@ import numpy as np
 
 from . import _checks
 from ._compile.ir import Form, Op
-from ._ops import sizes as _sizes
-from ._ops.sizes import checked
 from ._plan.seeds import set_global_seed
 from ._runtime import draws
-from ._trace.emit import INT64, as_operand, call
+from ._trace.arguments import bounded, checked, integer_argument, shape_argument
+from ._trace.emit import as_operand, call
+from ._trace.rules.loops import FLOAT64, INT64
 from ._trace.rules.python_builtins import python_number
 from ._trace.state import current_path, traceable
-from ._trace.tracer import Kind, Tracer, shape_of, value_of, wrap
+from ._trace.tracer import Kind, Tracer, rank_of, shape_of, value_of, wrap
 
 __all__ = [
     "beta",
@@ -38,7 +38,6 @@ _NORMAL = Op("random_normal", is_random=True)
 _BELOW = Op("random_below", is_random=True)
 _LOG_GAMMA = Op("random_gamma", is_random=True)
 _PERMUTATION = Op("random_permutation", is_random=True)
-_FLOAT64 = np.dtype(np.float64)
 
 
 def set_seed(seed: int | None) -> None:
@@ -48,7 +47,7 @@ def set_seed(seed: int | None) -> None:
 
 def _draw(op: Op, dtype: np.dtype[Any], size: Any, *inputs: Any) -> Any:
     """A Python number if `size` is None."""
-    sizes, shape = _sizes.shape_argument("size", () if size is None else size)
+    sizes, shape = shape_argument("size", () if size is None else size)
     (drawn,) = call(op, [*inputs, *sizes], [], Form(dtype, shape))
     return (
         python_number(drawn)
@@ -78,7 +77,7 @@ def random(size: Any = None, dtype: Any = np.float64) -> Any:
     resolved = np.dtype(dtype)
     if resolved not in (np.float32, np.float64):
         raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
-    if size is None and resolved == _FLOAT64 and current_path() is None:
+    if size is None and resolved == FLOAT64 and current_path() is None:
         return draws.unit()
     return _draw(_UNIT, resolved, size)
 
@@ -98,7 +97,7 @@ def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
     """Normal draws with mean 0 and deviation 1."""
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
-    drawn = _draw(_NORMAL, _FLOAT64, () if size is None else size).astype(dtype)
+    drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(dtype)
     return python_number(drawn[()]) if size is None else drawn
 
 
@@ -120,14 +119,14 @@ def integers(
     if resolved.kind not in "iub":
         raise TypeError(f"dtype must be an integer dtype, got {dtype!r}")
     low, high = (0, low) if high is None else (low, high)
-    lowest = _sizes.integer_argument("low", low)
-    highest = _sizes.integer_argument("high", high, minus=0 if endpoint else 1)
+    lowest = integer_argument("low", low)
+    highest = integer_argument("high", high, minus=0 if endpoint else 1)
     if resolved != INT64:
         limits = (
             (0, 1) if resolved.kind == "b" else (np.iinfo(resolved).min, np.iinfo(resolved).max)
         )
-        lowest = _sizes.bounded("low", lowest, *limits)
-        highest = _sizes.bounded("high", highest, *limits)
+        lowest = bounded("low", lowest, *limits)
+        highest = bounded("high", highest, *limits)
     if size is None and current_path() is None and lowest <= highest:
         return resolved.type(draws.between(lowest, highest))
     drawn = _draw(_BELOW, INT64, () if size is None else size, lowest, highest).astype(resolved)
@@ -138,7 +137,7 @@ def _log_gamma(name: str, shape: Any, size: Any) -> Any:
     shape = _as_float64(name, shape)
     if shape_of(shape):
         raise TypeError(f"{name} must be one number, got an array")
-    return _draw(_LOG_GAMMA, _FLOAT64, () if size is None else size, shape)
+    return _draw(_LOG_GAMMA, FLOAT64, () if size is None else size, shape)
 
 
 def _sized(drawn: Any, size: Any) -> Any:
@@ -178,7 +177,7 @@ def permutation(x: Any) -> Any:
 
 def _probabilities(p: Any, count: Any) -> Any:
     weights = as_operand(p, "p")
-    if len(shape_of(weights)) != 1:
+    if rank_of(weights) != 1:
         raise ValueError(f"p must be 1-dimensional, got shape {shape_of(weights)}")
     epsilon = np.finfo(weights.dtype if weights.dtype.kind == "f" else np.float64).eps
     weights = weights.astype(np.float64)
@@ -189,7 +188,7 @@ def _probabilities(p: Any, count: Any) -> Any:
 
 
 def _positions(count: Any, size: Any, replace: bool, p: Any) -> Any:
-    sizes = _sizes.shape_argument("size", size)[0]
+    sizes = shape_argument("size", size)[0]
     wanted, weights = math.prod(sizes), None if p is None else _probabilities(p, count)
     if replace and weights is None:
         count = checked(count, (count > 0) | (wanted == 0), "a cannot be empty")
@@ -220,7 +219,7 @@ def choice(
     """Items of the array `a` along `axis`, or integers below `a`, with the probabilities `p`."""
     items = as_operand(a, "a")
     is_array = bool(shape_of(items))
-    count = items.shape[axis] if is_array else _sizes.integer_argument("a", a)
+    count = items.shape[axis] if is_array else integer_argument("a", a)
     chosen = _positions(count, () if size is None else size, _checks.flag("replace", replace), p)
     if not is_array:
         return python_number(chosen[()]) if size is None else chosen

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._runtime.writer import Constant
@@ -57,6 +58,9 @@ class Loop(NamedTuple):
 class Form(NamedTuple):
     dtype: DType
     shape: Shape
+
+
+SIZE = Form(np.dtype(np.int64), ())
 
 
 class Node:

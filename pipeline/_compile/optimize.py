@@ -2,18 +2,15 @@
 
 from itertools import islice
 
-import numpy as np
-
 from .._runtime.program import HAS_STEP
 from . import ir
 from .combine import combine_arithmetic
-from .ir import Form, Node, Tree, Value
+from .ir import SIZE, Node, Tree, Value
 from .views_first import views_first
 
 _CROP_PADDED = ir.Op("crop_padded")
 _LARGEST_SCANNED = 16 << 20
 _SLICE_BOUNDS = ir.Op("slice_bounds")
-_SIZE = Form(np.dtype(np.int64), ())
 
 
 def optimize(tree: Tree, notes: list[str]) -> Tree:
@@ -32,9 +29,9 @@ def _slices_as_crops(tree: Tree) -> Tree:
             return None
         given, spans = iter(inputs[1:]), []
         for axis, code in enumerate(node.params[1:3]):
-            size = Value(ir.make(ir.DIMENSION, inputs[:1], [axis], [_SIZE]))
+            size = Value(ir.make(ir.DIMENSION, inputs[:1], [axis], [SIZE]))
             bounds = islice(given, code.bit_count())
-            spans.append(ir.make(_SLICE_BOUNDS, [size, *bounds], [code], [_SIZE] * 2).results())
+            spans.append(ir.make(_SLICE_BOUNDS, [size, *bounds], [code], [SIZE] * 2).results())
         (top, height), (left, width) = spans
         return ir.make(ir.CROP, [inputs[0], top, left, height, width], [], node.forms).results()
 
@@ -65,7 +62,7 @@ def _decode_only_crops(tree: Tree, notes: list[str]) -> Tree:
         if decode.op is not ir.DECODE_IMAGE or len(decode.inputs) > 1:
             return None
         if node.op is ir.DIMENSION:
-            size = ir.make(ir.IMAGE_SIZE, decode.inputs, decode.params, [_SIZE] * 3)
+            size = ir.make(ir.IMAGE_SIZE, decode.inputs, decode.params, [SIZE] * 3)
             return [Value(size, node.params[0])]
         if "decodes only the crop" not in notes:
             notes.append("decodes only the crop")

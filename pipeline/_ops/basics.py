@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._spec import as_dtype
+from .._trace.arguments import integer_within
 from .._trace.emit import as_operand
 from .._trace.rules.arithmetic import truth_of
 from .._trace.rules.indexing import count_up
@@ -13,7 +14,6 @@ from .._trace.rules.loops import INT64, cast
 from .._trace.rules.switch import switch
 from .._trace.state import keeps_guards, traceable
 from .._trace.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
-from . import sizes
 
 
 @keeps_guards
@@ -65,7 +65,7 @@ def one_hot(
     indices = as_operand(indices, "indices")
     if dtype_of(indices).kind not in "iu":
         raise TypeError(f"indices must be integers, got {dtype_of(indices)}")
-    count = sizes.bounded("depth", sizes.integer_argument("depth", depth), 0)
+    count = integer_within("depth", depth, 0)
     resolved = as_dtype(_default_dtype(on_value, off_value) if dtype is None else dtype)
     positions = wrap(count_up(value_of(count))) if isinstance(count, Tracer) else np.arange(count)
     hot = _as(indices, INT64)[..., None] == positions

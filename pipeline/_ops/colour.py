@@ -8,21 +8,13 @@ import numpy as np
 from .. import _checks, random
 from .._compile.ir import Form, Op
 from .._spec import as_dtype
+from .._trace.arguments import checked
 from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
-from . import sizes
-from .pictures import (
-    FLOAT32,
-    HEIGHT,
-    as_images,
-    as_numbers,
-    as_scalar,
-    call_on_pixels,
-    packed,
-    per_image,
-    with_channels,
-)
+from .arrays import as_numbers, as_scalar, packed
+from .pictures import HEIGHT, as_images, call_on_pixels, per_image, with_channels
 
 _CHANNEL_MEANS = Op("channel_means")
 _HUE, _SATURATION = Op("adjust_hue"), Op("adjust_saturation")
@@ -157,13 +149,13 @@ def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
 def _factor(lower: Any, upper: Any, seed: int | None) -> Any:
     _checks.seed(seed)
     problem = "lower and upper must satisfy 0 <= lower < upper"
-    return random.uniform(sizes.checked(lower, (lower >= 0) & (lower < upper), problem), upper)
+    return random.uniform(checked(lower, (lower >= 0) & (lower < upper), problem), upper)
 
 
 def _shift(max_delta: Any, most: float, seed: int | None) -> Any:
     _checks.seed(seed)
     fits = (max_delta >= 0) & (max_delta <= most)
-    reach = sizes.checked(max_delta, fits, f"max_delta must be from 0 to {most}")
+    reach = checked(max_delta, fits, f"max_delta must be from 0 to {most}")
     return random.uniform(-reach, reach)
 
 

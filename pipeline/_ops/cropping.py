@@ -7,13 +7,15 @@ import numpy as np
 
 from .. import _checks, random
 from .._compile import ir
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
+from .._trace.arguments import bounded, checked, integer_within, shape_argument
 from .._trace.each import for_each
-from .._trace.emit import SIZE, call
+from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
-from .._trace.tracer import dtype_of, shape_of
-from . import sizes
-from .pictures import FLOAT32, HEIGHT, as_images, as_numbers, as_scalar, packed, positive_range
+from .._trace.tracer import dtype_of, rank_of, shape_of
+from .arrays import as_numbers, as_scalar, packed
+from .pictures import HEIGHT, as_images, as_pair, positive_range
 
 _RANDOM_DISTORTED_BOX = Op("random_distorted_box", is_random=True)
 _MOST_ATTEMPTS = 1_000_000
@@ -23,7 +25,7 @@ def _box(**numbers: Any) -> list[Any]:
     """Two offsets, and then two sizes."""
     least = (0, 0, 1, 1)
     named = zip(numbers.items(), least)
-    return [sizes.bounded(n, sizes.integer_argument(n, value), low) for (n, value), low in named]
+    return [integer_within(n, value, low) for (n, value), low in named]
 
 
 @traceable
@@ -38,13 +40,13 @@ def crop_to_bounding_box(
         target_height=target_height,
         target_width=target_width,
     )
-    shape, known = shape_of(image), sizes.shape_argument("size", box[2:])[1]
+    shape, known = shape_of(image), shape_argument("size", box[2:])[1]
     form = Form(dtype_of(image), (*shape[:HEIGHT], *known, shape[-1]))
     return call(ir.CROP, [image, *box], [], form)[0]
 
 
 def _padded(image: Any, before: Sequence[Any], after: Sequence[Any]) -> Any:
-    return np.pad(image, [*[(0, 0)] * (len(shape_of(image)) - 3), *zip(before, after), (0, 0)])
+    return np.pad(image, [*[(0, 0)] * (rank_of(image) - 3), *zip(before, after), (0, 0)])
 
 
 @traceable
@@ -61,7 +63,7 @@ def pad_to_bounding_box(
     )
     below, beside = height - top - image.shape[HEIGHT], width - left - image.shape[HEIGHT + 1]
     problem = f"an image of shape {shape_of(image)} does not fit in the target at that offset"
-    image = sizes.checked(image, (below >= 0) & (beside >= 0), problem)
+    image = checked(image, (below >= 0) & (beside >= 0), problem)
     return crop_to_bounding_box(_padded(image, (top, left), (below, beside)), 0, 0, height, width)
 
 
@@ -83,7 +85,7 @@ def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -
 @traceable
 def center_crop(image: Any, size: Any) -> Any:
     """As torchvision's: the centre, padded with zeros if it is smaller. An integer is a square."""
-    height, width = sizes.as_pair(size)
+    height, width = as_pair(size)
     return _centred(as_images(image), height, width, lambda spare: np.rint(spare / 2).astype(int))
 
 
@@ -91,7 +93,7 @@ def center_crop(image: Any, size: Any) -> Any:
 def central_crop(image: Any, central_fraction: Any) -> Any:
     """The middle `central_fraction` of the height and of the width."""
     image, share = as_images(image), as_scalar("central_fraction", central_fraction, np.float64)
-    share = sizes.checked(share, (share > 0) & (share <= 1), "central_fraction must be in (0, 1]")
+    share = checked(share, (share > 0) & (share <= 1), "central_fraction must be in (0, 1]")
     sides = image.shape[HEIGHT:-1]
     margins = [((side - side * share) / 2).astype(int) for side in sides]
     return crop_to_bounding_box(image, *margins, *(s - 2 * m for s, m in zip(sides, margins)))
@@ -105,7 +107,7 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
     crops them all at one place.
     """
     _checks.seed(seed)
-    array, (wanted, known) = as_numbers("value", value), sizes.shape_argument("size", size)
+    array, (wanted, known) = as_numbers("value", value), shape_argument("size", size)
     shape = shape_of(array)
     if (len(shape), len(wanted)) == (4, 3):
         return for_each(random_crop, array, wanted)
@@ -113,7 +115,7 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
         raise ValueError(f"size must have a number for each axis of {shape}, got {known}")
     spare = [own - side for own, side in zip(array.shape, wanted)]
     problem = f"a crop of {known} does not fit in {shape}"
-    starts = [random.integers(sizes.checked(s, s >= 0, problem), endpoint=True) for s in spare]
+    starts = [random.integers(checked(s, s >= 0, problem), endpoint=True) for s in spare]
     if len(shape) == 3 and shape[2] is not None and shape[2] == known[2] and all(known):
         return crop_to_bounding_box(array, *starts[:2], *wanted[:2])
     return array[tuple(slice(start, start + side) for start, side in zip(starts, wanted))].copy()
@@ -137,15 +139,15 @@ def sample_distorted_bounding_box(
     width, -1)`, and the crop as one such box. If no attempt succeeds, that is the whole image.
     """
     _checks.seed(seed)
-    sides = sizes.shape_argument("image_size", image_size, at_least=1)[0]
+    sides = shape_argument("image_size", image_size, at_least=1)[0]
     boxes = as_numbers("bounding_boxes", bounding_boxes).astype(FLOAT32)
     if len(sides) != 3 or shape_of(boxes)[-1:] not in ((4,), (None,)):
         raise ValueError("image_size must have 3 numbers, and each of bounding_boxes 4")
     boxes = boxes.reshape(-1, 4)
-    boxes = sizes.checked(boxes, ((boxes >= 0) & (boxes <= 1)).all(), "boxes must lie from 0 to 1")
+    boxes = checked(boxes, ((boxes >= 0) & (boxes <= 1)).all(), "boxes must lie from 0 to 1")
     if not _checks.optional_flag("use_image_if_no_bounding_boxes", use_image_if_no_bounding_boxes):
         problem = "there are no bounding_boxes; set use_image_if_no_bounding_boxes=True"
-        boxes = sizes.checked(boxes, boxes.shape[0] > 0, problem)
+        boxes = checked(boxes, boxes.shape[0] > 0, problem)
     attempts = _checks.optional_integer(
         "max_attempts", max_attempts, at_least=1, at_most=_MOST_ATTEMPTS
     )
@@ -157,7 +159,7 @@ def sample_distorted_bounding_box(
         attempts or 100,
     ]
     covered = as_scalar("min_object_covered", min_object_covered, np.float64)
-    height, width = (sizes.bounded("image_size", side, 1, 2**31 - 1) for side in sides[:2])
+    height, width = (bounded("image_size", side, 1, 2**31 - 1) for side in sides[:2])
     inputs = [height, width, packed(boxes), covered]
     top, left, tall, wide = call(_RANDOM_DISTORTED_BOX, inputs, params, *[SIZE] * 4)
     begin, size = (np.stack(v).astype(np.int32) for v in ((top, left, 0), (tall, wide, -1)))

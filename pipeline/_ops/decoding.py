@@ -7,14 +7,15 @@ import numpy as np
 
 from .. import _checks
 from .._compile import ir
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
 from .._errors import LeftToPython
 from .._runtime import leaves
 from .._spec import as_dtype
-from .._trace.emit import SIZE, call
+from .._trace.arguments import shape_argument
+from .._trace.emit import call
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import shape_of
-from . import pillow, sizes
+from . import pillow
 from .basics import cond
 from .texts import one_string
 
@@ -178,7 +179,7 @@ def decode_and_crop_jpeg(
     max_pixels: int = _MAX_PIXELS,
 ) -> Any:
     """Decodes only `(top, left, height, width)`. The pixels are those of the whole image."""
-    box = sizes.shape_argument("crop_window", crop_window)[0]
+    box = shape_argument("crop_window", crop_window)[0]
     if len(box) != 4:
         raise ValueError(f"crop_window must be (top, left, height, width), got {len(box)} numbers")
     settings = _jpeg_settings(

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._compile.ir import Op
+from .._trace.arguments import checked, integer_within
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
-from . import sizes
+from .arrays import as_scalar
 from .colour import channel_means, convert_image_dtype, luma
-from .pictures import FLOAT32, HEIGHT, WIDTH, as_images, as_scalar, call_on_pixels
+from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels
 
 _EQUALIZE = Op("equalize")
 
@@ -29,7 +31,7 @@ def _clipped(values: Any, like: Any) -> Any:
 
 def _blended(image: Any, other: Any, factor: Any) -> Any:
     factor = as_scalar("factor", factor)
-    factor = sizes.checked(factor, factor >= 0, "factor must not be negative")
+    factor = checked(factor, factor >= 0, "factor must not be negative")
     return _clipped(image * factor + other * (1 - factor), image)
 
 
@@ -64,7 +66,7 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
     """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does."""
     image = with_white(image)[0]
     factor = as_scalar("factor", factor)
-    factor = sizes.checked(factor, factor >= 0, "factor must not be negative")
+    factor = checked(factor, factor >= 0, "factor must not be negative")
     pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
     lines = pixels[..., :-2, :, :] + pixels[..., 1:-1, :, :] + pixels[..., 2:, :, :]
     blurred = (
@@ -94,7 +96,7 @@ def solarize(image: Any, threshold: Any) -> Any:
 def posterize(image: Any, bits: Any) -> Any:
     """Keeps the highest `bits`, from 0 to 8, of each value."""
     image = with_white(image)[0]
-    levels = 1 << sizes.bounded("bits", sizes.integer_argument("bits", bits), 0, 8)
+    levels = 1 << integer_within("bits", bits, 0, 8)
     if dtype_of(image) == np.uint8:
         return image & as_scalar("bits", 256 - 256 // levels, np.uint8)
     levels = as_scalar("bits", levels, dtype_of(image))

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._compile import ir
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
 from .._runtime import leaves
 from .._spec import as_dtype, as_shape
-from .._trace.emit import SIZE, call
+from .._trace.emit import call
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import shape_of
 from .texts import as_strings, one_string

@@ -5,29 +5,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-import numpy as np
-
 from .._compile.ir import Form, Op
-from .._runtime import leaves
+from .._trace.arguments import checked
 from .._trace.each import for_each
-from .._trace.emit import as_operand, call
-from .._trace.rules.views import contiguous
-from .._trace.state import current_path
-from .._trace.tracer import Kind, Tracer, dtype_of, shape_of, value_of, wrap
-from . import sizes
+from .._trace.emit import call
+from .._trace.tracer import dtype_of, rank_of, shape_of
+from .arrays import as_numbers, packed
 
-FLOAT32 = np.dtype(np.float32)
 HEIGHT, WIDTH = -3, -2
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def as_numbers(name: str, value: Any) -> Any:
-    """An array; while tracing, always a traced one, so that traced values can index it."""
-    array = as_operand(value, name)
-    if leaves.kind_of(dtype := dtype_of(array)) >= leaves.RAW:
-        hint = "; decode it first" if dtype.hasobject else ""
-        raise TypeError(f"{name} must hold real numbers, got {dtype}{hint}")
-    return array if current_path() is None else wrap(value_of(array), Kind.ARRAY)
 
 
 def as_images(value: Any, name: str = "image") -> Any:
@@ -39,22 +25,14 @@ def as_images(value: Any, name: str = "image") -> Any:
     return images
 
 
-def as_scalar(name: str, value: Any, dtype: Any = FLOAT32) -> Any:
-    number = as_numbers(name, value)
-    if shape_of(number):
-        raise ValueError(f"{name} must be one number, got shape {shape_of(number)}")
-    return number.astype(dtype)[()]
+def with_channels(images: Any, count: int) -> Any:
+    problem = f"the last axis must have size {count}, got {shape_of(images)[-1]}"
+    return checked(images, images.shape[-1] == count, problem)
 
 
-def with_channels(images: Any, *counts: int) -> Any:
-    channels, known = images.shape[-1], shape_of(images)[-1]
-    fits = (
-        channels == counts[0]
-        if len(counts) == 1
-        else (channels == counts[0]) | (channels == counts[1])
-    )
-    wanted = " or ".join(map(str, counts))
-    return sizes.checked(images, fits, f"the last axis must have size {wanted}, got {known}")
+def as_pair(size: Any) -> Any:
+    """One integer stands for a square."""
+    return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)
 
 
 def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> list[float]:
@@ -65,13 +43,6 @@ def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> list
     if not 0 <= low <= high < math.inf or not high or not (low or may_be_zero):
         raise ValueError(f"{name} must be (low, high) with 0 < low <= high, got {bounds!r}")
     return [low, high]
-
-
-def packed(array: Any) -> Any:
-    """In C order, for a kernel that needs it."""
-    if isinstance(array, Tracer):
-        return wrap(contiguous(value_of(array)), Kind.ARRAY)
-    return np.asarray(array, order="C")
 
 
 def call_on_pixels(op: Op, images: Any, *others: Any, params: Any = ()) -> Any:
@@ -89,7 +60,8 @@ def per_image(function: F) -> F:
         if not args and name not in kwargs:
             return function(**kwargs)  # for Python's own error
         images = as_images(args[0] if args else kwargs.pop(name), name)
-        apply = for_each if len(shape_of(images)) == 4 else lambda f, *a, **k: f(*a, **k)
-        return apply(function, images, *args[1:], **kwargs)
+        if rank_of(images) == 4:
+            return for_each(function, images, *args[1:], **kwargs)
+        return function(images, *args[1:], **kwargs)
 
     return lifted  # type: ignore[return-value]

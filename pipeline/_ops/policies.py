@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _checks, random
+from .._trace.arguments import checked, integer_within
 from .._trace.rules.switch import switch
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, dtype_of, value_of
-from . import enhancing, sizes
-from .pictures import as_numbers, as_scalar, per_image, positive_range
+from . import enhancing
+from .arrays import as_numbers, as_scalar
+from .pictures import per_image, positive_range
 from .warping import affine
 
 _ATTEMPTS = 10
@@ -106,7 +108,7 @@ def rand_augment(
     For uint8, or floats from 0 to 1. `method` and `fill` are as for `affine`.
     """
     last = _checks.integer("num_magnitude_bins", num_magnitude_bins, at_least=2) - 1
-    level = sizes.bounded("magnitude", sizes.integer_argument("magnitude", magnitude), 0, last)
+    level = integer_within("magnitude", magnitude, 0, last)
     image = image.copy()
     for _ in range(_checks.integer("num_ops", num_ops, at_least=0)):
         image = _apply_at_random(image, rand_augment_reach(image), level / last, method, fill)
@@ -139,7 +141,7 @@ def random_erasing(
     before a transpose.
     """
     p = as_scalar("p", p, np.float64)
-    p = sizes.checked(p, (p >= 0) & (p <= 1), "p must be from 0 to 1")
+    p = checked(p, (p >= 0) & (p <= 1), "p must be from 0 to 1")
     height, width, channels = image.shape
     least, most = positive_range("scale", scale, may_be_zero=True)
     flattest, tallest = map(math.log, positive_range("ratio", ratio))

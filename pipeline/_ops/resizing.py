@@ -6,15 +6,17 @@ import numpy as np
 
 from .. import _checks
 from .._compile import ir
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
 from .._spec import Shape
-from .._trace.emit import SIZE, call
+from .._trace.arguments import integer_within, shape_argument
+from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.rules.python_builtins import python_number
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
-from . import sizes
+from .arrays import as_scalar, packed
 from .cropping import pad_to_bounding_box
-from .pictures import FLOAT32, HEIGHT, as_images, as_scalar, packed, per_image, positive_range
+from .pictures import HEIGHT, as_images, as_pair, per_image, positive_range
 
 _BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
 _RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
@@ -24,7 +26,7 @@ _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchell
 
 
 def _size(size: Any) -> tuple[list[Any], Shape]:
-    sides, known = sizes.shape_argument("size", size, at_least=1)
+    sides, known = shape_argument("size", size, at_least=1)
     if len(sides) != 2:
         raise ValueError(f"size must be (height, width), got {size!r}")
     return sides, known
@@ -104,7 +106,7 @@ def resize_shorter(image: Any, size: Any, method: str = "bilinear") -> Any:
     """
     image = as_images(image)
     method = _checks.choice("method", method, _FILTERS[:3])
-    size = sizes.bounded("size", sizes.integer_argument("size", size), 1)
+    size = integer_within("size", size, 1)
     height, width = image.shape[HEIGHT:-1]
     shorter = np.maximum(np.minimum(height, width), 1)
     sides = [np.maximum(size * side // shorter, 1) for side in (height, width)]
@@ -133,4 +135,4 @@ def random_resized_crop(
     ranges = positive_range("scale", scale, may_be_zero=True) + positive_range("ratio", ratio)
     box = call(_RANDOM_CROP_BOX, x.shape[:2], ranges, *[SIZE] * 4)
     (crop,) = call(ir.CROP, [x, *box], [], Form(dtype_of(x), (None, None, shape_of(x)[2])))
-    return resize(crop, sizes.as_pair(size), method, antialias=antialias)
+    return resize(crop, as_pair(size), method, antialias=antialias)

@@ -10,8 +10,8 @@ from .. import _checks
 from .._compile.ir import Form, Op
 from .._trace.emit import call
 from .._trace.state import Untraceable, current_path, traceable
-from .._trace.tracer import dtype_of, shape_of
-from .pictures import as_numbers
+from .._trace.tracer import dtype_of, rank_of, shape_of
+from .arrays import as_numbers
 
 _FRAMES = Op("frames", is_view=True)
 _LONGEST_FRAME = 1 << 24
@@ -70,7 +70,7 @@ def stft(
     `fft_length` is by default the power of two that holds a frame. `np.abs` of it compiles.
     """
     signals = as_numbers("signals", signals)
-    dtype, rank = dtype_of(signals), len(shape_of(signals))
+    dtype, rank = dtype_of(signals), rank_of(signals)
     if dtype not in (np.float32, np.float64) or not 0 < rank < 8:
         raise TypeError(f"signals must be floats along a last axis, got {dtype} of rank {rank}")
     length = _checks.integer("frame_length", frame_length, at_least=1, at_most=_LONGEST_FRAME)

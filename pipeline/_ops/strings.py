@@ -12,9 +12,10 @@ from .._errors import DataError
 from .._runtime import leaves
 from .._runtime.callback import Callback
 from .._spec import as_dtype
-from .._trace.emit import INT64, call
+from .._trace.emit import call
+from .._trace.rules.loops import INT64
 from .._trace.state import Untraceable, current_path, traceable
-from .._trace.tracer import shape_of
+from .._trace.tracer import rank_of, shape_of
 from . import callbacks
 from .texts import as_strings, constant_text
 
@@ -132,7 +133,7 @@ def join(inputs: Sequence[Any], separator: Any = "", name: str | None = None) ->
     if not inputs:
         raise ValueError("inputs is empty")
     parts = [as_strings("each of inputs", part) for part in inputs]
-    widest = max(parts, key=lambda part: len(shape_of(part)))
+    widest = max(parts, key=lambda part: rank_of(part))
     return _join_last_axis(
         np.stack([np.broadcast_to(p, widest.shape) for p in parts], -1), separator
     )
@@ -148,7 +149,7 @@ def reduce_join(
 ) -> Any:
     """Joins the strings along one axis of an array, or all of them."""
     strings = as_strings("inputs", inputs)
-    rank, axis = len(shape_of(strings)), _checks.optional_integer("axis", axis)
+    rank, axis = rank_of(strings), _checks.optional_integer("axis", axis)
     moved = strings.reshape(-1) if axis is None else np.moveaxis(strings, axis, -1)
     joined = _join_last_axis(moved, separator)
     if not _checks.flag("keepdims", keepdims):

@@ -10,7 +10,8 @@ from .._errors import DataError
 from .._runtime import leaves
 from .._spec import DType, as_dtype, as_shape
 from .._trace.each import for_each
-from .._trace.emit import INT64, call
+from .._trace.emit import call
+from .._trace.rules.loops import INT64
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import RULES, Tracer, shape_of
 from .texts import as_strings, one_string

@@ -8,7 +8,7 @@ from .._runtime import leaves
 from .._trace.emit import as_operand
 from .._trace.state import current_path
 from .._trace.tracer import Kind, Tracer, dtype_of, kind_of, shape_of, value_of, wrap
-from .pictures import packed
+from .arrays import packed
 
 
 def one_string(name: str, value: Any) -> Any:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._compile.ir import Form, Op
 from .._runtime import leaves
-from .._trace.emit import INT64, call
+from .._trace.emit import call
+from .._trace.rules.loops import INT64
 from .._trace.state import following, traceable
 from .._trace.tracer import shape_of
 from .strings import to_hash_bucket_fast

@@ -7,20 +7,13 @@ import numpy as np
 from .. import _checks, random
 from .._compile import ir
 from .._compile.ir import Form, Op
+from .._trace.arguments import checked, integer_argument
 from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, dtype_of, shape_of
-from . import sizes
-from .pictures import (
-    FLOAT32,
-    HEIGHT,
-    WIDTH,
-    as_images,
-    as_numbers,
-    as_scalar,
-    call_on_pixels,
-    per_image,
-)
+from .arrays import as_numbers, as_scalar
+from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels, per_image
 
 _WARP = Op("warp")
 
@@ -75,7 +68,7 @@ def transpose(image: Any, name: str | None = None) -> Any:
 @traceable
 def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
     """Turns anticlockwise by `k` quarters."""
-    return np.rot90(as_images(image), sizes.integer_argument("k", k), (HEIGHT, WIDTH)).copy()
+    return np.rot90(as_images(image), integer_argument("k", k), (HEIGHT, WIDTH)).copy()
 
 
 def _pair(name: str, pair: Any) -> list[Any]:
@@ -112,7 +105,7 @@ def affine(
     """
     interpolates = _checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
     scale = as_scalar("scale", scale, np.float64)
-    scale = sizes.checked(scale, scale > 0, "scale must be positive")
+    scale = checked(scale, scale > 0, "scale must be positive")
     shears = _pair("shear", shear if shape_of(shear) else (shear, 0.0))
     xx, xy, yx, yy = _inverse(as_scalar("angle", angle, np.float64), shears, scale)
     x, y = 0.0, 0.0

@@ -5,8 +5,8 @@ import numpy as np
 from .. import _checks
 from .._compile.ir import Form, Op
 from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
-from .pictures import FLOAT32
 from .texts import one_string
 
 _DECODE_WAV = Op("decode_wav")

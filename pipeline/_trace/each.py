@@ -7,11 +7,11 @@ import numpy as np
 
 from .._compile import ir
 from .._compile.encode import encode
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
 from .._compile.optimize import optimize
 from .._runtime.structure import LEAF
 from .._spec import Spec, TensorSpec, tuple_of
-from .emit import SIZE, emit_one
+from .emit import emit_one
 from .paths import explore
 from .rules.integers import size_of
 from .rules.loops import compute

@@ -15,8 +15,6 @@ from .._spec import Spec
 from .state import Untraceable, current_path
 from .tracer import Tracer, contains_tracer, value_of, wrap
 
-INT64 = np.dtype(np.int64)
-SIZE = Form(INT64, ())
 _LARGEST_FOLDED_VIEW = 1 << 20
 _NO_INPUTS = Spec(flatten(())[0], ())
 

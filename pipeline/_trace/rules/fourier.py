@@ -8,7 +8,7 @@ from ..._compile.ir import Form, Op, Value
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Tracer, rule, value_of, wrap
-from .loops import FLOAT64, cast, elementwise, find_loop, run_named
+from .loops import FLOAT32, FLOAT64, cast, elementwise, find_loop, run_named
 from .views import contiguous
 
 _RFFT = Op("rfft")
@@ -39,7 +39,7 @@ def _rfft(a: Any, n: Any = None, axis: Any = -1) -> Any:
         isinstance(n, Tracer)
         or not shape
         or axis not in (-1, len(shape) - 1)
-        or dtype not in ("f4", FLOAT64)
+        or dtype not in (FLOAT32, FLOAT64)
     ):
         raise Untraceable("`np.fft.rfft` is native only along the last axis of floats")
     points = shape[-1] if n is None else n

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._compile import ir
-from ..._compile.ir import Value
-from ..emit import SIZE, emit_one
+from ..._compile.ir import SIZE, Value
+from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Tracer, shape_of, value_of
 from . import weak

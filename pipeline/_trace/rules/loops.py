@@ -13,7 +13,8 @@ from ..._spec import DType, Shape
 from ..emit import emit_one
 from ..state import Untraceable
 
-BOOL, INT64, FLOAT64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
+BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
+FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 _REQUIRE = ir.Op("require", is_view=True)
 _REQUIRE_WITHIN = ir.Op("require_within", is_view=True)
 

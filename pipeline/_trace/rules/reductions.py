@@ -16,13 +16,23 @@ from ..state import Untraceable
 from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
 from .conversions import assigned, numeric_dtype
 from .integers import size_of
-from .loops import BOOL, FLOAT64, INT64, cast, compute, find_loop, number, require_numbers
+from .loops import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    cast,
+    compute,
+    find_loop,
+    number,
+    require_numbers,
+)
 from .views import WHOLE, Indexed, contiguous, flattened
 
 _ACCUMULATE = ir.Op("accumulate")
 _ABSENT = object()
 _REDUCE = ir.Op("reduce")
-_FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 #: These have no identity, but meeting a value twice changes nothing.
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _COMBINERS = (
@@ -169,7 +179,7 @@ def _float_dtype(array: Any, asked: Any) -> DType:
 @rule(np.mean, "mean")
 def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     axes, value, result = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
-    working = _FLOAT32 if dtype is None and result == _FLOAT16 else result
+    working = FLOAT32 if dtype is None and result == FLOAT16 else result
     mean = _average(cast(value, working), axes, _count(value, axes))
     if mean.form.shape or (keepdims and axes):
         mean = cast(mean, working)
@@ -202,7 +212,7 @@ def _deviation(
 @rule(np.linalg.norm)
 def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = False) -> Any:
     axes, dtype = axes_of(x, axis), _float_dtype(x, None)
-    if ord is not None or (axis is not None and len(axes) != 1) or dtype == _FLOAT16:
+    if ord is not None or (axis is not None and len(axes) != 1) or dtype == FLOAT16:
         raise Untraceable("a norm other than the Euclidean one, in float32 or float64")
     value = cast(value_of(x), dtype)
     squares = reduced(np.add, compute(np.multiply, value, value), axes)

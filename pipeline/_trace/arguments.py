@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import _checks
 from .._spec import Shape
-from .._trace.rules.integers import as_index
-from .._trace.rules.loops import compute, require, require_within
-from .._trace.tracer import Tracer, kind_of, shape_of, value_of, wrap
+from .rules.integers import as_index
+from .rules.loops import compute, require, require_within
+from .tracer import Tracer, kind_of, shape_of, value_of, wrap
 
 _LARGEST = 2**63 - 1
 
@@ -29,6 +29,10 @@ def bounded(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
     return _checks.integer(name, value, at_least=low, at_most=high)
 
 
+def integer_within(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
+    return bounded(name, integer_argument(name, value), low, high)
+
+
 def checked(value: Any, holds: Any, problem: str) -> Any:
     """`value`, or a ValueError unless `holds`. A trace leaves those rows to Python, to raise."""
     if isinstance(holds, Tracer):
@@ -41,10 +45,5 @@ def checked(value: Any, holds: Any, problem: str) -> Any:
 def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[Any], Shape]:
     """Each size as an input for a kernel, and as far as it is known now."""
     listed = list(shape) if isinstance(shape, tuple | list) or shape_of(shape) else [shape]
-    sizes = [bounded(name, integer_argument(name, size), at_least) for size in listed]
+    sizes = [integer_within(name, size, at_least) for size in listed]
     return sizes, tuple(None if isinstance(size, Tracer) else size for size in sizes)
-
-
-def as_pair(size: Any) -> Any:
-    """One integer stands for a square."""
-    return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)
