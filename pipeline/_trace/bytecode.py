@@ -77,6 +77,7 @@ def _reason_against(
 
 def objection(code: CodeType) -> Objection | None:
     """Why this code, or any nested in it, may not be run on traced values."""
+    # Equal code from two files is one key, unless the file's name is part of it.
     return _objection(code, code.co_filename)
 
 

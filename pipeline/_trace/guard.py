@@ -5,18 +5,15 @@ to be safe becomes a proxy that ends the trace as soon as it is used, before any
 """
 
 import inspect
-from collections import namedtuple
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from types import (
     BuiltinFunctionType,
-    CellType,
     FunctionType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
-    SimpleNamespace,
 )
 from typing import Any
 
@@ -24,24 +21,21 @@ import numpy as np
 
 from .._runtime import leaves
 from . import bytecode, known
+from .calls import call_rule, is_inert, stand_in_for
 from .containers import (
     CapturedDict,
     CapturedFunctions,
     CapturedList,
     CapturedSet,
-    ChosenFunction,
     are_functions,
 )
+from .copies import constant_form, copy_function, map_container, unguard
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
-from .rules.arithmetic import apply_ufunc
-from .rules.python_builtins import OVER_ITEMS, real_type
-from .state import REAL_GLOBALS, Untraceable, is_given_guards, is_traceable
+from .state import REAL_GLOBALS, Untraceable, is_traceable
 from .tracer import (
     RULES,
     Kind,
     Tracer,
-    apply_rule,
-    contains_tracer,
     opaque_view,
     snapshot,
     value_of,
@@ -49,15 +43,8 @@ from .tracer import (
 )
 
 MOST_CAPTURED_ITEMS = 10_000
-_HEAP_TYPE = 1 << 9
-_ATTRIBUTE_HOOKS = ("__class__", "__getattr__", "__getattribute__")
-_NAMEDTUPLE_NAMES = {*vars(namedtuple("Sample", ())), "__annotations__", "__orig_bases__"}
-_NAMEDTUPLE_NAMES |= {
-    "__firstlineno__",
-    "__static_attributes__",
-    "__annotate_func__",
-    "__classdictcell__",
-}
+#: Only these are looked up among the known functions, since hashing another object may run code.
+_FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
 
 
 class Refused(Untraceable):
@@ -75,100 +62,6 @@ def _name_of(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
-def is_plain_namedtuple(kind: type) -> bool:
-    fields = vars(kind).get("_fields", ())
-    return (
-        kind.__bases__ == (tuple,)
-        and "_fields" in vars(kind)
-        and set(vars(kind)) <= _NAMEDTUPLE_NAMES.union(fields)
-        and kind.__new__.__globals__["__name__"].startswith("namedtuple_")
-    )
-
-
-def _watches_attributes(kind: type) -> bool:
-    """Even `isinstance` would run the code of such an object."""
-    if is_traceable(kind):
-        return False
-    bases = (vars(base) for base in kind.__mro__ if base.__flags__ & _HEAP_TYPE)
-    hooks = (own[name] for own in bases for name in _ATTRIBUTE_HOOKS if name in own)
-    return any(isinstance(hook, FunctionType | property) for hook in hooks)
-
-
-def _is_plain_class(kind: type) -> bool:
-    """Written in Python throughout, so that its fields are all the state it has."""
-    bases = [base for base in kind.__mro__ if base not in (object, SimpleNamespace)]
-    return all(
-        base.__flags__ & _HEAP_TYPE and vars(base).keys().isdisjoint(_ATTRIBUTE_HOOKS)
-        for base in bases
-    )
-
-
-def _map_container(convert: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: convert(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [convert(item) for item in value]
-    if isinstance(value, slice):
-        return slice(convert(value.start), convert(value.stop), convert(value.step))
-    kind = tuple if type(value) is CapturedFunctions else type(value)
-    return tuple.__new__(kind, [convert(item) for item in value])
-
-
-def _copy_function(
-    function: FunctionType, namespace: dict[str, Any], convert: Callable[[Any], Any]
-) -> FunctionType:
-    contents = [cell_contents(cell) for cell in function.__closure__ or ()]
-    cells = tuple(CellType() if item is MISSING else CellType(convert(item)) for item in contents)
-    defaults = tuple(map(convert, function.__defaults__ or ()))
-    copy = FunctionType(function.__code__, namespace, function.__name__, defaults, cells)
-    copy.__kwdefaults__ = _map_container(convert, function.__kwdefaults__ or {})
-    return copy
-
-
-def _escaping(value: Any) -> Any:
-    real = _constant_form(unguard(value))
-    if contains_tracer(real) or (isinstance(real, dict) and contains_tracer(list(real.values()))):
-        raise Untraceable("an inner function that uses the outer function's data")
-    return real
-
-
-def unguard(value: Any) -> Any:
-    """The real object, for code of our own that is called from a trace. Tracers stay."""
-    if isinstance(value, ChosenFunction):
-        raise Untraceable("passing on a function that the data chose")
-    if isinstance(value, Proxy):
-        return value._traced_real
-    if isinstance(value, partial):
-        return partial(_escaping(value.func), *_escaping(value.args), **_escaping(value.keywords))
-    if isinstance(value, list | tuple | dict | slice):
-        return _map_container(unguard, value)
-    if isinstance(value, FunctionType) and REAL_GLOBALS in value.__globals__:
-        return _copy_function(value, value.__globals__[REAL_GLOBALS], _escaping)
-    return value
-
-
-def _constant_form(value: Any) -> Any:
-    """With constant tracers as read-only arrays."""
-    if isinstance(value, list | tuple | dict):
-        return _map_container(_constant_form, value)
-    if isinstance(value, Tracer) and (array := value_of(value).array) is not None:
-        array = array.view()
-        array.flags.writeable = False
-        return array
-    return value
-
-
-def _is_inert(value: Any, *, callables: bool = False) -> bool:
-    """True if a known function can look at it without running the user's code."""
-    if isinstance(value, list | tuple | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return all(_is_inert(item, callables=callables) for item in items)
-    if not isinstance(value, Proxy) or type(value) is FunctionProxy:
-        return True
-    kind = type(value._traced_real)
-    return callables and (is_traceable(kind) or any("__call__" in vars(b) for b in kind.__mro__))
-
-
 class Guard:
     def __init__(self) -> None:
         self._admitted: dict[int, tuple[object, Any]] = {}
@@ -176,7 +69,7 @@ class Guard:
         self.bindings: list[tuple[str, Callable[[], object], object]] = []
 
     def admit(self, value: Any) -> Any:
-        if _watches_attributes(type(value)):
+        if known.watches_attributes(type(value)):
             return Proxy(value, type(value).__qualname__)
         if known.is_constant(value) or known.is_builtin_exception(value):
             return value
@@ -205,7 +98,7 @@ class Guard:
             return opaque_view(
                 snapshot(array), "an array from outside the function", backwards=backwards
             )
-        if kind in (tuple, list, dict, set, frozenset, slice) or is_plain_namedtuple(kind):
+        if kind in (tuple, list, dict, set, frozenset, slice) or known.is_plain_namedtuple(kind):
             return self._container(value)
         if isinstance(value, ModuleType):
             return Proxy(value, name, read=partial(self._module_attribute, value))
@@ -215,23 +108,22 @@ class Guard:
             call = partial(self._call_method, value.__func__, value.__self__)
             return Proxy(value, name, call=call)
         if known_call := self._known_call(value):
-            return FunctionProxy(
-                value, name, call=known_call, read=partial(self._type_attribute, value)
-            )
+            read = partial(self._type_attribute, value)
+            return FunctionProxy(value, name, call=known_call, read=read)
         if kind is FunctionType:
             return FunctionProxy(value, name, call=partial(self._call_copy, value))
         if isinstance(value, type):
             return FunctionProxy(value, name, read=partial(self._type_attribute, value))
         if is_traceable(kind):
             return Proxy(value, name, read=partial(self._library_attribute, value))
-        if _is_plain_class(kind):
+        if known.is_plain_class(kind):
             call = partial(self._call_object, value)
             return Proxy(value, name, read=partial(self._field, value), call=call)
         return Proxy(value, name)
 
     def _container(self, value: Any) -> Any:
         if isinstance(value, slice):
-            return _map_container(self.admit, value)
+            return map_container(self.admit, value)
         keys = value if isinstance(value, dict | set | frozenset) else ()
         if len(value) > MOST_CAPTURED_ITEMS:
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} items")
@@ -239,7 +131,7 @@ class Guard:
             return Proxy(value, f"a {type(value).__name__} keyed by objects")
         if isinstance(value, set | frozenset):
             return CapturedSet(value) if isinstance(value, set) else value
-        copy = _map_container(self.admit, value)
+        copy = map_container(self.admit, value)
         if isinstance(value, tuple):
             return CapturedFunctions(copy) if type(copy) is tuple and are_functions(copy) else copy
         return CapturedDict(copy) if isinstance(value, dict) else CapturedList(copy)
@@ -254,10 +146,10 @@ class Guard:
         if attribute in ("dtype", "__numpy_dtype__") and isinstance(kind, type) and kind in RULES:
             return np.dtype(kind)  # how NumPy comes to accept the proxy as a dtype
         if isinstance(kind, np.ufunc) and (method := f"ufunc.{attribute}") in RULES:
-            return Proxy(getattr(kind, attribute), method, call=partial(_call_rule, method, kind))
+            return Proxy(getattr(kind, attribute), method, call=partial(call_rule, method, kind))
         if is_traceable(kind) and isinstance(kind, type):
             return self._library_attribute(kind, attribute)
-        if type(kind) is type and _is_plain_class(kind):
+        if type(kind) is type and known.is_plain_class(kind):
             found = inspect.getattr_static(kind, attribute, MISSING)
             if isinstance(found, staticmethod | FunctionType):
                 return self.admit(getattr(kind, attribute))
@@ -292,7 +184,7 @@ class Guard:
 
     def _partial(self, real: "partial[Any]") -> Proxy:
         function, args = self.admit(real.func), map(self.admit, real.args)
-        call = partial(function, *args, **_map_container(self.admit, real.keywords))
+        call = partial(function, *args, **map_container(self.admit, real.keywords))
         return Proxy(real, "functools.partial", call=call)
 
     def _call_method(self, function: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -315,92 +207,24 @@ class Guard:
                 namespace[name] = self._bound(name, partial(scope.get, name))
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             self.bindings.append((name, partial(cell_contents, cell), cell_contents(cell)))
-        return _copy_function(function, namespace, self.admit)(*args, **kwargs)
+        return copy_function(function, namespace, self.admit)(*args, **kwargs)
 
     def _known_call(self, function: Any) -> Callable[..., Any] | None:
-        if type(function) not in (
-            FunctionType,
-            BuiltinFunctionType,
-            type,
-            np.ufunc,
-            type(np.sum),
-            type(np.dtype),
-        ):
+        if type(function) not in _FUNCTION_TYPES:
             return None
         if is_traceable(function):
             return partial(self._call_library, function)
-        if function is isinstance:
-            return _is_instance
-        if function in OVER_ITEMS:
-            return OVER_ITEMS[function]
-        if (
-            function in known.POLYMORPHIC
-            or is_given_guards(function)
-            or (type(function) is type and is_plain_namedtuple(function))
-        ):
-            return function  # type: ignore[no-any-return]
-        if function in RULES or function in known.on_constants() or known.is_numpy_ufunc(function):
-            return partial(_call_known, function)
-        return None
+        return stand_in_for(function)
 
     def _call_library(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not _is_inert((args, kwargs), callables=True):
+        if not is_inert((args, kwargs), callables=True):
             raise Untraceable(f"passing an object to `{function.__name__}`")
-        return self._adopt(
-            function(*_constant_form(unguard(args)), **_constant_form(unguard(kwargs)))
-        )
+        args, kwargs = constant_form(unguard((args, kwargs)))
+        return self._adopt(function(*args, **kwargs))
 
     def _adopt(self, result: Any) -> Any:
         if isinstance(result, list | tuple | dict):
-            return _map_container(self._adopt, result)
+            return map_container(self._adopt, result)
         if isinstance(result, np.ndarray):
             return wrap(value_of(result), Kind.ARRAY)
         return result if isinstance(result, Tracer) else self.admit(result)
-
-
-def _is_instance(value: Any, kinds: Any) -> bool:
-    real = unguard(kinds)
-    plain = all(type(kind) is type for kind in (real if isinstance(real, tuple) else [real]))
-    if not plain or isinstance(value, Proxy | FunctionType):
-        raise Untraceable("`isinstance` that may run other code")
-    return issubclass(real_type(value) if isinstance(value, Tracer) else type(value), real)
-
-
-def _plain_arguments(name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
-    if not _is_inert((args, kwargs)):
-        raise Untraceable(f"passing an object to `{name}`")
-    return unguard(args), unguard(kwargs)
-
-
-def _call_rule(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    args, kwargs = _plain_arguments(name, args, kwargs)
-    return apply_rule(name, owner, *args, **kwargs)
-
-
-def _call_known(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if function is len and args and not isinstance(args[0], Tracer):
-        return len(*args)
-    args, kwargs = _plain_arguments(function.__name__, args, kwargs)
-    real_args, real_kwargs = _constant_form(args), _constant_form(kwargs)
-    depends_on_data = contains_tracer((*real_args, *real_kwargs.values()))
-    has_arrays = contains_tracer((*args, *kwargs.values()))
-    is_ufunc = isinstance(function, np.ufunc)
-    # A rule knows whether its result shares an argument's memory, or is written to one.
-    needs_rule = depends_on_data or (has_arrays and (is_ufunc or function in known.MAY_SHARE))
-    if needs_rule or not (is_ufunc or function in known.on_constants()):
-        if function in RULES:
-            return apply_rule(function, *args, **kwargs)
-        if is_ufunc:
-            return apply_ufunc(function, *args, **kwargs)
-        raise Untraceable(f"`{function.__name__}` of a traced value has no native form")
-    return _constant_result(function(*real_args, **real_kwargs))
-
-
-def _constant_result(result: Any) -> Any:
-    if isinstance(result, list | tuple):
-        return _map_container(_constant_result, result)
-    if not isinstance(result, np.ndarray):
-        return result
-    if result.dtype.kind in "OSUT" or not result.flags.writeable:
-        raise Untraceable("an array of NumPy's strings, or a read-only view")
-    return wrap(value_of(result), Kind.ARRAY)

@@ -1,13 +1,25 @@
-"""The functions from elsewhere that are known to be pure."""
+"""The functions, values and classes from elsewhere that are known to be pure."""
 
 import builtins
 import math
 import operator
+from collections import namedtuple
 from functools import cache, partial
+from types import FunctionType, SimpleNamespace
 
 import numpy as np
 
 from .._runtime import leaves
+from .state import is_traceable
+
+_HEAP_TYPE = 1 << 9
+_ATTRIBUTE_HOOKS = ("__class__", "__getattr__", "__getattribute__")
+#: What `collections.namedtuple` defines, and what a class statement may add to that.
+_NAMEDTUPLE_NAMES = {
+    *vars(namedtuple("Sample", ())),
+    *("__annotate_func__", "__annotations__", "__classdictcell__"),
+    *("__firstlineno__", "__orig_bases__", "__static_attributes__"),
+}
 
 
 def _named(module: object, names: str) -> set[object]:
@@ -66,4 +78,32 @@ def is_builtin_exception(candidate: object) -> bool:
         isinstance(candidate, type)
         and issubclass(candidate, Exception)
         and getattr(builtins, candidate.__name__, None) is candidate
+    )
+
+
+def is_plain_namedtuple(kind: type) -> bool:
+    fields = vars(kind).get("_fields", ())
+    return (
+        kind.__bases__ == (tuple,)
+        and "_fields" in vars(kind)
+        and set(vars(kind)) <= _NAMEDTUPLE_NAMES.union(fields)
+        and kind.__new__.__globals__["__name__"].startswith("namedtuple_")
+    )
+
+
+def watches_attributes(kind: type) -> bool:
+    """Even `isinstance` would run the code of such an object."""
+    if is_traceable(kind):
+        return False
+    bases = (vars(base) for base in kind.__mro__ if base.__flags__ & _HEAP_TYPE)
+    hooks = (own[name] for own in bases for name in _ATTRIBUTE_HOOKS if name in own)
+    return any(isinstance(hook, FunctionType | property) for hook in hooks)
+
+
+def is_plain_class(kind: type) -> bool:
+    """Written in Python throughout, so that its fields are all the state it has."""
+    bases = [base for base in kind.__mro__ if base not in (object, SimpleNamespace)]
+    return all(
+        base.__flags__ & _HEAP_TYPE and vars(base).keys().isdisjoint(_ATTRIBUTE_HOOKS)
+        for base in bases
     )

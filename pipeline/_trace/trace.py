@@ -12,7 +12,9 @@ from .._compile.ir import Form, Tree, Value
 from .._runtime.structure import Structure, flatten
 from .._spec import Spec, TensorSpec
 from . import rules  # noqa: F401
-from .guard import Guard, Refused, is_plain_namedtuple, unguard
+from .copies import unguard
+from .guard import Guard, Refused
+from .known import is_plain_namedtuple
 from .paths import explore
 from .proxies import Proxy
 from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable

@@ -1,0 +1,66 @@
+"""Copies of containers and functions with their contents changed: to guard them, or to undo it."""
+
+from collections.abc import Callable
+from functools import partial
+from types import CellType, FunctionType
+from typing import Any
+
+from .containers import CapturedFunctions, ChosenFunction
+from .proxies import MISSING, Proxy, cell_contents
+from .state import REAL_GLOBALS, Untraceable
+from .tracer import Tracer, contains_tracer, value_of
+
+
+def map_container(convert: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: convert(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [convert(item) for item in value]
+    if isinstance(value, slice):
+        return slice(convert(value.start), convert(value.stop), convert(value.step))
+    kind = tuple if type(value) is CapturedFunctions else type(value)
+    return tuple.__new__(kind, [convert(item) for item in value])
+
+
+def copy_function(
+    function: FunctionType, namespace: dict[str, Any], convert: Callable[[Any], Any]
+) -> FunctionType:
+    contents = [cell_contents(cell) for cell in function.__closure__ or ()]
+    cells = tuple(CellType() if item is MISSING else CellType(convert(item)) for item in contents)
+    defaults = tuple(map(convert, function.__defaults__ or ()))
+    copy = FunctionType(function.__code__, namespace, function.__name__, defaults, cells)
+    copy.__kwdefaults__ = map_container(convert, function.__kwdefaults__ or {})
+    return copy
+
+
+def _escaping(value: Any) -> Any:
+    real = constant_form(unguard(value))
+    if contains_tracer(real) or (isinstance(real, dict) and contains_tracer(list(real.values()))):
+        raise Untraceable("an inner function that uses the outer function's data")
+    return real
+
+
+def unguard(value: Any) -> Any:
+    """The real object, for code of our own that is called from a trace. Tracers stay."""
+    if isinstance(value, ChosenFunction):
+        raise Untraceable("passing on a function that the data chose")
+    if isinstance(value, Proxy):
+        return value._traced_real
+    if isinstance(value, partial):
+        return partial(_escaping(value.func), *_escaping(value.args), **_escaping(value.keywords))
+    if isinstance(value, list | tuple | dict | slice):
+        return map_container(unguard, value)
+    if isinstance(value, FunctionType) and REAL_GLOBALS in value.__globals__:
+        return copy_function(value, value.__globals__[REAL_GLOBALS], _escaping)
+    return value
+
+
+def constant_form(value: Any) -> Any:
+    """With constant tracers as read-only arrays."""
+    if isinstance(value, list | tuple | dict):
+        return map_container(constant_form, value)
+    if isinstance(value, Tracer) and (array := value_of(value).array) is not None:
+        array = array.view()
+        array.flags.writeable = False
+        return array
+    return value
