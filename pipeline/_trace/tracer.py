@@ -181,14 +181,14 @@ def _operator(name: str) -> Callable[..., Any]:
     return apply
 
 
-BINARY = (
+_BINARY = (
     *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"),
     *("and", "or", "xor", "lshift", "rshift"),
 )
-COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 for _name in (
-    *(prefix + name for name in BINARY for prefix in ("", "r", "i")),
-    *COMPARISONS,
+    *(prefix + name for name in _BINARY for prefix in ("", "r", "i")),
+    *_COMPARISONS,
     *("neg", "pos", "abs", "invert", "divmod", "rdivmod", "round"),
 ):
     setattr(Tracer, f"__{_name}__", _operator(f"__{_name}__"))

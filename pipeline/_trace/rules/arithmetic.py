@@ -67,7 +67,7 @@ _AGREED = {
 _SPECIAL_EXPONENTS = (-1, 0, 0.5, 1, 2)
 
 
-def is_weak(operand: object) -> bool:
+def _is_weak(operand: object) -> bool:
     return kind_of(operand) is Kind.WEAK and (
         type(operand) in (int, float) or dtype_of(operand) != BOOL
     )
@@ -87,11 +87,11 @@ def _widened(dtype: Any, operands: Any) -> Any:
     return dtype if fits else INT64
 
 
-def settle_dtypes(
+def _settle_dtypes(
     ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None
 ) -> tuple[list[Value], tuple[DType, ...]]:
     """The operands, converted to the dtypes of the loop that NumPy would choose."""
-    weak_ones = [is_weak(operand) for operand in operands]
+    weak_ones = [_is_weak(operand) for operand in operands]
     if all(weak_ones):
         weak_ones = [False] * len(operands)
     values = [None if adapts else value_of(x) for x, adapts in zip(operands, weak_ones)]
@@ -135,7 +135,7 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     if ufunc is np.absolute and not options and dtype_of(operands[0]).kind == "c":
         return wrap(magnitude_of(value_of(operands[0])))
     wanted = None if out is None else dtype_of(out)
-    values, dtypes = settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
+    values, dtypes = _settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
     require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
         values[1] = _checked_exponent(values[1])
@@ -167,7 +167,7 @@ class _Spy(np.ndarray[Any, Any]):
 
 def _power(base: Any, exponent: Any) -> Any:
     if Kind.ARRAY not in (kind_of(base), kind_of(exponent)):
-        values, dtypes = settle_dtypes(np.power, (base, exponent))
+        values, dtypes = _settle_dtypes(np.power, (base, exponent))
         if dtypes[-1].kind == "f":
             return wrap(weak.scalar_power(*values))
     elif kind_of(base) is Kind.ARRAY and not isinstance(exponent, Tracer):
@@ -210,10 +210,7 @@ def _in_place(ufunc: np.ufunc, target: Tracer, other: Any) -> Any:
     result = _operate(ufunc, target, other)
     if not is_array(target):
         return result
-    value = value_of(result)
-    if not np.can_cast(value.form.dtype, dtype_of(target), "same_kind"):
-        raise TypeError(f"cannot cast the result of {ufunc.__name__} to {dtype_of(target)}")
-    overwrite(target, value)
+    overwrite(target, value_of(result))
     return target
 
 

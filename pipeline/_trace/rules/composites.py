@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..state import Untraceable
-from ..tracer import Kind, dtype_of, is_array, maybe_view_of, rank_of, rule, value_of, wrap
+from ..tracer import Kind, is_array, maybe_view_of, rank_of, rule, value_of, wrap
 from .conversions import as_array, converted, promoted
 from .loops import BOOL, compute, number, require_numbers, select
 from .views import Cut, along
@@ -27,8 +27,6 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
         value = compute(ufunc, limit, value) if keeps_ties else compute(ufunc, value, limit)
     if out is None:
         return wrap(value)
-    if not np.can_cast(value.form.dtype, dtype_of(out), "same_kind"):
-        raise TypeError(f"cannot cast the result of clip to {dtype_of(out)}")
     overwrite(out, value)
     return out
 

@@ -128,11 +128,11 @@ def in_c_order(value: Value, kind: Kind = Kind.ARRAY) -> Any:
 
 
 rule("copy")(lambda array: in_c_order(value_of(array), kind_of(array)))
-rule(np.copy)(lambda a: new_array(a))
+rule(np.copy)(lambda a: _new_array(a))
 
 
 @rule(np.array)
-def new_array(operand: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
+def _new_array(operand: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
     if copy is not True:
         raise Untraceable("`np.array` that may not copy; use `np.asarray`")
     is_sequence = isinstance(operand, list | tuple)
@@ -149,7 +149,7 @@ def new_array(operand: Any, dtype: Any = None, *, copy: bool | None = True) -> A
 def as_array(a: Any, dtype: Any = None) -> Any:
     if isinstance(a, Tracer) and is_array(a) and (dtype is None or dtype_of(a) == dtype):
         return a
-    return new_array(a, dtype)
+    return _new_array(a, dtype)
 
 
 @rule(np.ascontiguousarray)

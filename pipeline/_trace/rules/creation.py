@@ -11,7 +11,7 @@ from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, val
 from . import weak
 from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
 from .indexing import count_up
-from .integers import as_index, as_sizes, known, size_of, sizes_of
+from .integers import as_count, as_index, as_sizes, known, size_of, sizes_of
 from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
 from .strings import bytes_of
@@ -19,7 +19,7 @@ from .views import Cut, Indexed, stretched, with_new_axis
 
 
 @rule(np.full)
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     if isinstance(fill_value, list | tuple):
         fill_value = wrap(value_of(fill_value))
     resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype)
@@ -31,12 +31,12 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None)
     own = [wrap(size) for size in sizes_of(value_of(a))] if shape is None else shape
     # Its layout follows `a`'s.
     return wrap(
-        value_of(full(own, fill_value, dtype_of(a) if dtype is None else dtype)), Kind.ARRAY
+        value_of(_full(own, fill_value, dtype_of(a) if dtype is None else dtype)), Kind.ARRAY
     )
 
 
 def _filled(value: int, /, shape: Any, dtype: Any = None) -> Any:
-    return full(shape, value, FLOAT64 if dtype is None else dtype)
+    return _full(shape, value, FLOAT64 if dtype is None else dtype)
 
 
 def _filled_like(value: int, /, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
@@ -88,11 +88,10 @@ def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any =
     if is_array(buffer) or isinstance(buffer, str):
         raise Untraceable("`frombuffer` of something other than bytes")
     resolved, data = numeric_dtype(dtype), bytes_of(value_of(buffer))
-    start, wanted = require_within(as_index(offset), 0, weak.LARGEST), as_index(count)
-    everything = (known(wanted) or 0) < 0
+    start, everything = as_count(offset), (known(as_index(count)) or 0) < 0
     stop = None
     if not everything:
-        size = compute(np.multiply, require_within(wanted, 0, weak.LARGEST), resolved.itemsize)
+        size = compute(np.multiply, as_count(count), resolved.itemsize)
         stop = compute(np.add, start, size)
     if stop is not None or known(start) != 0:
         data = require(data, compute(np.less_equal, stop or start, size_of(data, 0)))
@@ -122,7 +121,7 @@ def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
 
 def _diagonal_numbers(rows: Any, columns: Any) -> Any:
     """For each place in a matrix, how far it is above the main diagonal."""
-    down, across = (count_up(require_within(as_index(n), 0, weak.LARGEST)) for n in (rows, columns))
+    down, across = (count_up(as_count(n)) for n in (rows, columns))
     return wrap(compute(np.subtract, across, with_new_axis(down, 1)))
 
 
@@ -143,7 +142,5 @@ def _triangle(keeps: np.ufunc, /, m: Any, k: Any = 0) -> Any:
     return wrap(select(kept, value, number(0, numeric_dtype(value.form.dtype))))
 
 
-RULES[np.tril], RULES[np.triu] = (
-    partial(_triangle, np.less_equal),
-    partial(_triangle, np.greater_equal),
-)
+RULES[np.tril] = partial(_triangle, np.less_equal)
+RULES[np.triu] = partial(_triangle, np.greater_equal)

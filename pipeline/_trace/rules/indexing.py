@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from ..._compile import ir
 from ..._compile.ir import Form, Value
@@ -26,7 +25,7 @@ from ..tracer import (
 from .conversions import assigned, promoted
 from .integers import as_index, known, require_sizes, size_of, sizes_of
 from .loops import BOOL, INT64, broadcast_shapes, cast, compute, select
-from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flattened
+from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flat_or_along, flattened
 from .writes import may_share_memory, stride_tokens, write
 
 _COUNT_UP = ir.Op("count_up")
@@ -231,7 +230,7 @@ def _nonzero(array: Any) -> Any:
 
 
 @rule(np.where)
-def where(condition: Any, /, *choices: Any) -> Any:
+def _where(condition: Any, /, *choices: Any) -> Any:
     if not choices:
         return _nonzero(condition)
     yes, no = promoted(*choices)
@@ -250,8 +249,8 @@ def _index_array(indices: Any) -> Value:
 
 @rule(np.take, "take")
 def _take(array: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
-    value = flattened(value_of(array)) if axis is None else value_of(array)
-    at, positions = normalize_axis_index(axis or 0, len(value.form.shape)), _index_array(indices)
+    value, at = flat_or_along(value_of(array), axis)
+    positions = _index_array(indices)
     if mode == "clip":
         last = compute(np.subtract, size_of(value, at), 1)
         positions = compute(np.minimum, compute(np.maximum, positions, 0), last)
@@ -262,7 +261,7 @@ def _take(array: Any, indices: Any, axis: int | None = None, *, mode: str = "rai
 
 @rule(np.take_along_axis)
 def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
-    value = flattened(value_of(arr)) if axis is None else value_of(arr)
+    value, chosen = flat_or_along(value_of(arr), axis)
     rank = len(value.form.shape)
     if not is_array(arr) or not isinstance(indices, Tracer) or rank_of(indices) != rank:
         raise ValueError("`indices` and `arr` must be arrays with the same number of dimensions")
@@ -271,7 +270,6 @@ def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
         spread = Indexed(tuple(WHOLE if at == own else None for at in range(rank)))
         return spread.get(count_up(size_of(value, own)))
 
-    chosen = normalize_axis_index(axis or 0, rank)
     grid = [_index_array(indices) if own == chosen else positions(own) for own in range(rank)]
     return wrap(gather(value, grid))
 

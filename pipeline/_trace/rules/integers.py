@@ -12,7 +12,7 @@ from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Tracer, shape_of, value_of
 from . import weak
-from .loops import INT64, cast, compute, number, require
+from .loops import INT64, cast, compute, number, require, require_within
 
 _FAR = 2**62
 
@@ -25,6 +25,11 @@ def as_index(operand: Any) -> Value:
     if value.form.shape or value.form.dtype.kind not in "iu":
         raise Untraceable(f"a {value.form.dtype} of shape {value.form.shape} used as an integer")
     return weak.as_int(value) if value.form.dtype == np.uint64 else cast(value, INT64)
+
+
+def as_count(operand: Any) -> Value:
+    """The same, for the rows in which it is not negative."""
+    return require_within(as_index(operand), 0, weak.LARGEST)
 
 
 def as_sizes(shape: Any) -> list[Value]:

@@ -11,15 +11,24 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..._compile.ir import Value
 from ..state import Untraceable
 from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, view_of, wrap
-from . import weak
 from .conversions import as_array, assigned, concatenated, numeric_dtype, stacked
 from .indexing import count_up, gather, nonzero
-from .integers import as_index, as_sizes, known, size_of, sizes_of
-from .loops import INT64, cast, compute, number, require, require_numbers, require_within
+from .integers import as_count, as_index, as_sizes, known, size_of, sizes_of
+from .loops import INT64, cast, compute, number, require, require_numbers
 from .ordering import search
 from .reductions import accumulated, all_of, reduced
 from .shapes import at_least
-from .views import WHOLE, Cut, Indexed, Reshaped, along, flattened, stretched, with_new_axis
+from .views import (
+    WHOLE,
+    Cut,
+    Indexed,
+    Reshaped,
+    along,
+    flat_or_along,
+    flattened,
+    stretched,
+    with_new_axis,
+)
 
 
 def _in_one_dtype(arrays: Any, dtype: Any = None) -> list[Value]:
@@ -101,10 +110,6 @@ def _split(evenly: bool, /, ary: Any, indices_or_sections: Any, axis: int = 0) -
 RULES[np.split], RULES[np.array_split] = partial(_split, True), partial(_split, False)
 
 
-def _natural(operand: Any) -> Value:
-    return require_within(as_index(operand), 0, weak.LARGEST)
-
-
 def _pairs(given: Any, rank: int) -> list[list[Any]]:
     """One (before, after) for each axis, from any of the forms that `np.pad` takes."""
 
@@ -161,7 +166,7 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> 
         raise Untraceable("`pad` in this mode, or with these options")
     if not rank or dtype_of(pad_width).kind != "i":
         raise Untraceable("`pad` of a scalar, or by widths that are not signed integers")
-    pairs = enumerate([list(map(_natural, pair)) for pair in _pairs(pad_width, rank)])
+    pairs = enumerate([list(map(as_count, pair)) for pair in _pairs(pad_width, rank)])
     widths = {axis: pair for axis, pair in pairs if set(map(known, pair)) != {0}}
     # NumPy makes an array of the values first, so even a Python int is cast unchecked.
     given = options.get("constant_values", 0)
@@ -200,8 +205,8 @@ def _tile(A: Any, reps: Any) -> Any:
 
 @rule(np.repeat, "repeat")
 def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
-    value = flattened(value_of(as_array(a))) if axis is None else value_of(as_array(a))
-    at, counts = normalize_axis_index(axis or 0, len(value.form.shape)), value_of(repeats)
+    value, at = flat_or_along(value_of(as_array(a)), axis)
+    counts = value_of(repeats)
     if counts.form.dtype.kind not in "iu" or counts.form.dtype == np.uint64:
         raise Untraceable(f"counts of {counts.form.dtype}")
     if not counts.form.shape:

@@ -1,10 +1,10 @@
 """Sorting, which is always stable, and searching."""
 
+import operator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from ..._compile import ir
 from ..._compile.ir import Form, Value
@@ -17,7 +17,7 @@ from .indexing import gather, nonzero, scatter
 from .integers import size_of, sizes_of
 from .loops import BOOL, FLOAT64, INT64, cast, compute, number, require, require_numbers
 from .reductions import accumulated, all_of, axes_of, finished
-from .views import Cut, Indexed, Reshaped, contiguous, flattened, moved, stretched
+from .views import Cut, Indexed, Reshaped, contiguous, flat_or_along, flattened, moved, stretched
 from .writes import overwrite
 
 _OPS = {name: ir.Op(name) for name in ("sort", "argsort")}
@@ -41,8 +41,7 @@ def _sort(
 ) -> Any:
     if kind not in _KINDS or None not in (kind, stable):
         raise ValueError("sort's `kind` is unknown, or is given with `stable`")
-    value = flattened(value_of(a)) if axis is None else value_of(a)
-    at = normalize_axis_index(axis or 0, len(value.form.shape))
+    value, at = flat_or_along(value_of(a), axis)
     return wrap(moved(_on_last_axis(name, moved(value, at, -1)), -1, at))
 
 
@@ -52,11 +51,11 @@ RULES[np.argsort] = RULES["argsort"] = partial(_sort, "argsort")
 
 @rule("sort")
 def _sort_in_place(array: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-    overwrite(array, value_of(_sort("sort", array, axis + 0, kind, stable=stable)))
+    overwrite(array, value_of(_sort("sort", array, operator.index(axis), kind, stable=stable)))
 
 
 def _arg_extreme(name: str, /, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    axes = axes_of(a, None if axis is None else axis + 0)
+    axes = axes_of(a, None if axis is None else operator.index(axis))
     value = flattened(value_of(a)) if axis is None else moved(value_of(a), axes[0], -1)
     return finished(_on_last_axis(name, value), axes, keepdims)
 

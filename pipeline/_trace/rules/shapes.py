@@ -34,13 +34,13 @@ rule(".ndim", np.ndim)(rank_of)
 
 
 @rule(".shape", np.shape)
-def sizes(array: Any) -> tuple[Any, ...]:
+def _shape(array: Any) -> tuple[Any, ...]:
     return tuple(wrap(size, Kind.WEAK) for size in sizes_of(value_of(array)))
 
 
 @rule(".size", np.size)
 def _size(array: Any, axis: int | None = None) -> Any:
-    return math.prod(sizes(array)) if axis is None else sizes(array)[axis]
+    return math.prod(_shape(array)) if axis is None else _shape(array)[axis]
 
 
 @rule(np.transpose, np.permute_dims, ".T")
@@ -79,7 +79,7 @@ def _move_axis(array: Any, source: Any, destination: Any) -> Any:
 
 
 @rule(np.expand_dims)
-def expand_dims(array: Any, axis: Any) -> Any:
+def _expand_dims(array: Any, axis: Any) -> Any:
     rank = rank_of(array) + (len(axis) if isinstance(axis, tuple | list) else 1)
     new = normalize_axis_tuple(axis, rank)
     return view_of(
@@ -92,7 +92,7 @@ def at_least(rank: int, array: Any) -> Any:
     missing = {(3, 1): (0, 2), (3, 2): (2,)}.get(
         (rank, rank_of(array)), tuple(range(rank - rank_of(array)))
     )
-    return expand_dims(array, missing) if missing else as_array(array)
+    return _expand_dims(array, missing) if missing else as_array(array)
 
 
 rule(np.atleast_1d)(lambda array: at_least(1, array))
@@ -113,18 +113,18 @@ def _squeeze(array: Any, axis: Any = None) -> Any:
 
 
 @rule(np.flip)
-def flip(array: Any, axis: Any = None) -> Any:
+def _flip(array: Any, axis: Any = None) -> Any:
     rank = rank_of(array)
     axes = range(rank) if axis is None else normalize_axis_tuple(axis, rank)
     return as_array(array)[tuple(slice(None, None, -1 if i in axes else 1) for i in range(rank))]
 
 
-rule(np.flipud)(lambda array: flip(array, 0))
-rule(np.fliplr)(lambda array: flip(array, 1))
+rule(np.flipud)(lambda array: _flip(array, 0))
+rule(np.fliplr)(lambda array: _flip(array, 1))
 
 
 def _turned(quarters: int, array: Any, first: int, second: int) -> Any:
-    flipped = flip(array, [(), second, (first, second), first][quarters])
+    flipped = _flip(array, [(), second, (first, second), first][quarters])
     return _swap_axes(flipped, first, second) if quarters % 2 else flipped
 
 
@@ -140,7 +140,7 @@ def _broadcast_to(array: Any, shape: Any) -> Any:
     return view_of(as_array(array), Stretched(tuple(as_sizes(shape))))
 
 
-def reshape(array: Any, shape: Any) -> Any:
+def _reshape(array: Any, shape: Any) -> Any:
     view = Reshaped(tuple(as_sizes(shape)))
     if kind_of(array) is Kind.SCALAR and not view.sizes:
         return array
@@ -150,7 +150,7 @@ def reshape(array: Any, shape: Any) -> Any:
     return maybe_view_of(array, view.get(value_of(array)))
 
 
-rule(np.reshape)(lambda array, /, shape: reshape(array, shape))
-rule("reshape")(lambda array, size, *more: reshape(array, (size, *more) if more else size))
-rule(np.ravel, "ravel")(lambda array: reshape(array, -1))
+rule(np.reshape)(lambda array, /, shape: _reshape(array, shape))
+rule("reshape")(lambda array, size, *more: _reshape(array, (size, *more) if more else size))
+rule(np.ravel, "ravel")(lambda array: _reshape(array, -1))
 rule("flatten")(lambda array: in_c_order(flattened(value_of(array))))

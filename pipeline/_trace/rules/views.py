@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from ..._compile import ir
 from ..._compile.ir import Value
@@ -189,6 +190,13 @@ def flattened(value: Value) -> Value:
         return value
     size: Any = -1 if None in value.form.shape else math.prod(value.form.shape)
     return Reshaped((ir.constant(np.array(size)),)).get(value)
+
+
+def flat_or_along(value: Value, axis: int | None) -> tuple[Value, int]:
+    """The array and the axis to work along, where None means to flatten it."""
+    if axis is None:
+        return flattened(value), 0
+    return value, normalize_axis_index(axis, len(value.form.shape))
 
 
 def stretched(value: Value, sizes: Sequence[Value]) -> Value:

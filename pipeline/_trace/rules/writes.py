@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..._compile.ir import Value
 from ..state import Untraceable
 from ..tracer import Tracer, View, is_array, value_of
@@ -34,6 +36,8 @@ def write(target: Any, value: Value) -> None:
 def overwrite(target: Any, value: Value) -> None:
     """For the result of a ufunc, whose shape must be the target's."""
     old = value_of(target)
+    if not np.can_cast(value.form.dtype, old.form.dtype, "same_kind"):
+        raise TypeError(f"cannot cast a result of {value.form.dtype} to {old.form.dtype}")
     write(target, cast(require_sizes(value, sizes_of(value), sizes_of(old)), old.form.dtype))
 
 
