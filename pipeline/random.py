@@ -13,9 +13,10 @@ from . import _checks
 from ._compile.ir import Form, Op
 from ._plan.seeds import set_global_seed
 from ._runtime import draws
+from ._spec import DType
 from ._trace.arguments import bounded, checked, integer_argument, shape_argument
 from ._trace.emit import as_operand, call
-from ._trace.rules.loops import FLOAT64, INT64
+from ._trace.rules.loops import FLOAT32, FLOAT64, INT64
 from ._trace.rules.python_builtins import python_number
 from ._trace.state import current_path, traceable
 from ._trace.tracer import Kind, Tracer, rank_of, shape_of, value_of, wrap
@@ -45,17 +46,22 @@ def set_seed(seed: int | None) -> None:
     set_global_seed(_checks.seed(seed))
 
 
-def _draw(op: Op, dtype: np.dtype[Any], size: Any, *inputs: Any) -> Any:
-    """A Python number if `size` is None."""
+def _sized(drawn: Any, size: Any) -> Any:
+    """A Python number if `size` is None, and otherwise an array."""
+    return python_number(drawn) if size is None else drawn[...]
+
+
+def _draw(op: Op, dtype: DType, size: Any, *inputs: Any) -> Any:
     sizes, shape = shape_argument("size", () if size is None else size)
     (drawn,) = call(op, [*inputs, *sizes], [], Form(dtype, shape))
-    return (
-        python_number(drawn)
-        if size is None
-        else np.asarray(drawn)
-        if current_path() is None
-        else drawn[...]
-    )
+    return _sized(drawn, size)
+
+
+def _float_dtype(dtype: Any) -> DType:
+    resolved: DType = np.dtype(dtype)
+    if resolved not in (FLOAT64, FLOAT32):
+        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
+    return resolved
 
 
 def _as_float64(name: str, value: Any) -> Any:
@@ -74,9 +80,7 @@ def _size_for(size: Any, *parameters: Any) -> Any:
 @traceable
 def random(size: Any = None, dtype: Any = np.float64) -> Any:
     """Floats in [0, 1)."""
-    resolved = np.dtype(dtype)
-    if resolved not in (np.float32, np.float64):
-        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
+    resolved = _float_dtype(dtype)
     if size is None and resolved == FLOAT64 and current_path() is None:
         return draws.unit()
     return _draw(_UNIT, resolved, size)
@@ -95,9 +99,8 @@ def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
 @traceable
 def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
     """Normal draws with mean 0 and deviation 1."""
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
-    drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(dtype)
+    resolved = _float_dtype(dtype)
+    drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(resolved)
     return python_number(drawn[()]) if size is None else drawn
 
 
@@ -138,10 +141,6 @@ def _log_gamma(name: str, shape: Any, size: Any) -> Any:
     if shape_of(shape):
         raise TypeError(f"{name} must be one number, got an array")
     return _draw(_LOG_GAMMA, FLOAT64, () if size is None else size, shape)
-
-
-def _sized(drawn: Any, size: Any) -> Any:
-    return python_number(drawn) if size is None else drawn[...]
 
 
 @traceable

@@ -1,1 +1,1 @@
-"""What the public ops share, and their Python forms for input that no kernel handles."""
+"""The public ops: each is a shape rule and a kernel's name, or NumPy over other ops."""

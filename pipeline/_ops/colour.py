@@ -62,7 +62,7 @@ def convert_image_dtype(
     return (_floats_to_integers if own.kind == "f" else _between_integers)(image, wanted, saturate)
 
 
-def in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
+def _in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
     own = dtype_of(image)
     changed = change(image if own == FLOAT32 else convert_image_dtype(image, FLOAT32))
     return changed if own == FLOAT32 else convert_image_dtype(changed, own, saturate=True)
@@ -85,7 +85,7 @@ def luma(rgb: Any) -> Any:
 @traceable
 def rgb_to_grayscale(images: Any, name: str | None = None) -> Any:
     """Gives one channel, in the same dtype."""
-    return in_floats(as_numbers("images", images), luma)
+    return _in_floats(as_numbers("images", images), luma)
 
 
 @traceable
@@ -112,7 +112,7 @@ def per_image_standardization(image: Any) -> Any:
 @traceable
 def adjust_brightness(image: Any, delta: Any) -> Any:
     """Adds `delta`, on the scale from 0 to 1."""
-    return in_floats(as_numbers("image", image), lambda x: x + as_scalar("delta", delta))
+    return _in_floats(as_numbers("image", image), lambda x: x + as_scalar("delta", delta))
 
 
 @traceable
@@ -124,14 +124,14 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
         means = channel_means(pixels)
         return pixels * factor + means * (1 - factor)
 
-    return in_floats(as_images(images, "images"), stretched)
+    return _in_floats(as_images(images, "images"), stretched)
 
 
 def _adjust_pixels(op: Op, image: Any, amount: Any) -> Any:
     rgb = as_numbers("image", image)
     if not shape_of(rgb):
         raise ValueError("image must have an axis of channels, got one number")
-    return in_floats(with_channels(rgb, 3), lambda pixels: call_on_pixels(op, pixels, amount))
+    return _in_floats(with_channels(rgb, 3), lambda pixels: call_on_pixels(op, pixels, amount))
 
 
 @traceable

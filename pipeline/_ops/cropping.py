@@ -15,17 +15,19 @@ from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, rank_of, shape_of
 from .arrays import as_numbers, as_scalar, packed
-from .pictures import HEIGHT, as_images, as_pair, positive_range
+from .pictures import HEIGHT, as_images, as_pair, height_and_width, positive_range
 
 _RANDOM_DISTORTED_BOX = Op("random_distorted_box", is_random=True)
 _MOST_ATTEMPTS = 1_000_000
 
 
-def _box(**numbers: Any) -> list[Any]:
-    """Two offsets, and then two sizes."""
-    least = (0, 0, 1, 1)
-    named = zip(numbers.items(), least)
-    return [integer_within(n, value, low) for (n, value), low in named]
+def _box(top: Any, left: Any, height: Any, width: Any) -> list[Any]:
+    return [
+        integer_within("offset_height", top, 0),
+        integer_within("offset_width", left, 0),
+        integer_within("target_height", height, 1),
+        integer_within("target_width", width, 1),
+    ]
 
 
 @traceable
@@ -34,12 +36,7 @@ def crop_to_bounding_box(
 ) -> Any:
     """The box with that top left corner and size. Straight after a decode, only it is decoded."""
     image = as_images(image)
-    box = _box(
-        offset_height=offset_height,
-        offset_width=offset_width,
-        target_height=target_height,
-        target_width=target_width,
-    )
+    box = _box(offset_height, offset_width, target_height, target_width)
     shape, known = shape_of(image), shape_argument("size", box[2:])[1]
     form = Form(dtype_of(image), (*shape[:HEIGHT], *known, shape[-1]))
     return call(ir.CROP, [image, *box], [], form)[0]
@@ -55,12 +52,7 @@ def pad_to_bounding_box(
 ) -> Any:
     """The image at that offset, on zeros of the target size."""
     image = as_images(image)
-    top, left, height, width = _box(
-        offset_height=offset_height,
-        offset_width=offset_width,
-        target_height=target_height,
-        target_width=target_width,
-    )
+    top, left, height, width = _box(offset_height, offset_width, target_height, target_width)
     below, beside = height - top - image.shape[HEIGHT], width - left - image.shape[HEIGHT + 1]
     problem = f"an image of shape {shape_of(image)} does not fit in the target at that offset"
     image = checked(image, (below >= 0) & (beside >= 0), problem)
@@ -68,7 +60,7 @@ def pad_to_bounding_box(
 
 
 def _centred(image: Any, height: Any, width: Any, offset_for: Any) -> Any:
-    wanted = _box(top=0, left=0, target_height=height, target_width=width)[2:]
+    wanted = _box(0, 0, height, width)[2:]
     spare = [own - side for own, side in zip(image.shape[HEIGHT:-1], wanted)]
     lacking = [np.maximum(-extra, 0) for extra in spare]
     padded = _padded(image, [gap // 2 for gap in lacking], [gap - gap // 2 for gap in lacking])
@@ -85,7 +77,7 @@ def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -
 @traceable
 def center_crop(image: Any, size: Any) -> Any:
     """As torchvision's: the centre, padded with zeros if it is smaller. An integer is a square."""
-    height, width = as_pair(size)
+    height, width = height_and_width(as_pair(size))[0]
     return _centred(as_images(image), height, width, lambda spare: np.rint(spare / 2).astype(int))
 
 

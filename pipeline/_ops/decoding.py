@@ -1,7 +1,7 @@
 """Image files to pixels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,20 @@ from .texts import one_string
 _EXIF_ORIENTATION = Op("exif_orientation")
 _MAX_PIXELS = 1 << 28
 _NEVER = 2.0  # as the share of a truncated JPEG that is enough
-#: The shrinking, fancy upsampling, the fast DCT, and that share.
-_JpegSettings = tuple[int, bool, bool, float]
-_USUAL = (1, True, False, _NEVER)
 _ANY_SIZE = 2**62
 _UINT8 = np.dtype(np.uint8)
+
+
+class _JpegSettings(NamedTuple):
+    """In the order of the kernel's parameters."""
+
+    ratio: int = 1
+    fancy_upscaling: bool = True
+    fast_dct: bool = False
+    acceptable_fraction: float = _NEVER
+
+
+_USUAL = _JpegSettings()
 
 
 def _decoder_params(
@@ -66,7 +75,7 @@ def _decode(
         pixels = pillow.decode(
             leaves.encode(contents), params[0], dtype, max_pixels, raw_indices=raw_indices
         )
-    if jpeg[0] != 1:
+    if jpeg.ratio != 1:
         raise ValueError("ratio applies only to a JPEG, in a build with libjpeg-turbo")
     return call(ir.CROP, [pixels, *box], [], form)[0] if box else pixels
 
@@ -94,12 +103,8 @@ def _jpeg_settings(
     method = _checks.choice("dct_method", dct_method, ["", "INTEGER_ACCURATE", "INTEGER_FAST"])
     recovers = _checks.flag("try_recover_truncated", recovers)
     fancy = _checks.flag("fancy_upscaling", fancy_upscaling)
-    return (
-        shrink,
-        fancy,
-        method == "INTEGER_FAST",
-        float(acceptable_fraction) if recovers else _NEVER,
-    )
+    enough = float(acceptable_fraction) if recovers else _NEVER
+    return _JpegSettings(shrink, fancy, method == "INTEGER_FAST", enough)
 
 
 @traceable

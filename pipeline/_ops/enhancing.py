@@ -29,9 +29,13 @@ def _clipped(values: Any, like: Any) -> Any:
     return np.clip(values, 0, with_white(like)[1]).astype(dtype_of(like))
 
 
+def _as_factor(value: Any) -> Any:
+    factor = as_scalar("factor", value)
+    return checked(factor, factor >= 0, "factor must not be negative")
+
+
 def _blended(image: Any, other: Any, factor: Any) -> Any:
-    factor = as_scalar("factor", factor)
-    factor = checked(factor, factor >= 0, "factor must not be negative")
+    factor = _as_factor(factor)
     return _clipped(image * factor + other * (1 - factor), image)
 
 
@@ -65,8 +69,7 @@ def enhance_contrast(image: Any, factor: Any) -> Any:
 def enhance_sharpness(image: Any, factor: Any) -> Any:
     """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does."""
     image = with_white(image)[0]
-    factor = as_scalar("factor", factor)
-    factor = checked(factor, factor >= 0, "factor must not be negative")
+    factor = _as_factor(factor)
     pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
     lines = pixels[..., :-2, :, :] + pixels[..., 1:-1, :, :] + pixels[..., 2:, :, :]
     blurred = (

@@ -10,6 +10,7 @@ from .._compile.ir import SIZE, Form, Op
 from .._runtime import leaves
 from .._spec import as_dtype, as_shape
 from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32, INT64
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import shape_of
 from .texts import as_strings, one_string
@@ -17,7 +18,7 @@ from .texts import as_strings, one_string
 _FEATURE_LIST = Op("feature_list")
 _PARSE_FEATURE = Op("parse_feature")
 #: Each is at the number of its field in a Feature, less one.
-LIST_DTYPES = (leaves.STRING, np.dtype(np.float32), np.dtype(np.int64))
+_LIST_DTYPES = (leaves.STRING, FLOAT32, INT64)
 #: csrc/kernels/parse_example.c describes them.
 _FIXED, _OPEN, _COUNT = range(3)
 
@@ -80,7 +81,7 @@ def _wanted(key: Any, feature: Any) -> _Wanted:
             f"FixedLenSequenceFeature, got {feature!r}"
         )
     dtype = as_dtype(feature.dtype)
-    if dtype not in LIST_DTYPES:
+    if dtype not in _LIST_DTYPES:
         raise TypeError(f"features[{key!r}] must be bytes, float32 or int64, got {feature.dtype!r}")
     shape, given = as_shape(getattr(feature, "shape", ())), getattr(feature, "default_value", None)
     is_fixed = isinstance(feature, FixedLenFeature)
@@ -101,7 +102,7 @@ def _parse(op: Op, records: Any, wanted: list[_Wanted]) -> list[Any]:
             key.encode(),
             len(key.encode()),
             position,
-            1 + LIST_DTYPES.index(form.dtype),
+            1 + _LIST_DTYPES.index(form.dtype),
             mode,
         ]
         inputs += [] if fallback is None else [fallback]
@@ -211,8 +212,6 @@ def parse_sequence_example(
         padded = np.full((len(rows), *shape), wanted.fallback, wanted.form.dtype)
         for into, row in zip(padded, rows):
             into[: len(row)] = row
-        lists[key], lengths[key] = (
-            padded.reshape(records.shape + shape),
-            sizes.reshape(records.shape)[()],
-        )
+        lists[key] = padded.reshape(records.shape + shape)
+        lengths[key] = sizes.reshape(records.shape)[()]
     return _parse_features(records, context_features) if context_features else {}, lists, lengths

@@ -6,7 +6,8 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from .._compile.ir import Form, Op
-from .._trace.arguments import checked
+from .._spec import Shape
+from .._trace.arguments import checked, shape_argument
 from .._trace.each import for_each
 from .._trace.emit import call
 from .._trace.tracer import dtype_of, rank_of, shape_of
@@ -33,6 +34,13 @@ def with_channels(images: Any, count: int) -> Any:
 def as_pair(size: Any) -> Any:
     """One integer stands for a square."""
     return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)
+
+
+def height_and_width(size: Any) -> tuple[list[Any], Shape]:
+    sides, known = shape_argument("size", size, at_least=1)
+    if len(sides) != 2:
+        raise ValueError(f"size must be (height, width), got {size!r}")
+    return sides, known
 
 
 def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> list[float]:

@@ -41,10 +41,8 @@ def _pixels(image: Any, channels: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         raise DataError("images with floating-point pixels are not supported")
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversions would clip
         grey = np.asarray(image).astype(np.uint16)
-        planes = [grey] * (3 if channels >= 3 else 1) + [np.full_like(grey, 65535)] * (
-            1 - channels % 2
-        )
-        wide = np.stack(planes, axis=-1)
+        alpha = [np.full_like(grey, 65535)] if channels in (2, 4) else []
+        wide = np.stack([grey] * (3 if channels >= 3 else 1) + alpha, axis=-1)
         return wide if dtype == np.uint16 else (wide >> 8).astype(np.uint8)
     if "transparency" in image.info:
         image = image.convert("RGBA")

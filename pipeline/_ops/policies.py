@@ -86,6 +86,10 @@ def rand_augment_reach(image: Any) -> _Reach:
 TRIVIAL_REACH = _Reach(0.99, 32, 32, 135, 0.99, 6)
 
 
+def _last_bin(count: int) -> int:
+    return _checks.integer("num_magnitude_bins", count, at_least=2) - 1
+
+
 def _apply_at_random(image: Any, reach: _Reach, share: Any, method: str, fill: Any) -> Any:
     op, sign = random.integers(OP_COUNT), 2 * random.integers(2) - 1
     method = _checks.choice("method", method, ["nearest", "bilinear"])
@@ -107,7 +111,7 @@ def rand_augment(
 
     For uint8, or floats from 0 to 1. `method` and `fill` are as for `affine`.
     """
-    last = _checks.integer("num_magnitude_bins", num_magnitude_bins, at_least=2) - 1
+    last = _last_bin(num_magnitude_bins)
     level = integer_within("magnitude", magnitude, 0, last)
     image = image.copy()
     for _ in range(_checks.integer("num_ops", num_ops, at_least=0)):
@@ -121,7 +125,7 @@ def trivial_augment(
     image: Any, num_magnitude_bins: int = 31, method: str = "nearest", fill: Any = 0
 ) -> Any:
     """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude."""
-    last = _checks.integer("num_magnitude_bins", num_magnitude_bins, at_least=2) - 1
+    last = _last_bin(num_magnitude_bins)
     return _apply_at_random(image, TRIVIAL_REACH, random.integers(last + 1) / last, method, fill)
 
 

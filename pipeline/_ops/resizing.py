@@ -7,8 +7,7 @@ import numpy as np
 from .. import _checks
 from .._compile import ir
 from .._compile.ir import SIZE, Form, Op
-from .._spec import Shape
-from .._trace.arguments import integer_within, shape_argument
+from .._trace.arguments import integer_within
 from .._trace.emit import call
 from .._trace.rules.loops import FLOAT32
 from .._trace.rules.python_builtins import python_number
@@ -16,7 +15,7 @@ from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
 from .arrays import as_scalar, packed
 from .cropping import pad_to_bounding_box
-from .pictures import HEIGHT, as_images, as_pair, per_image, positive_range
+from .pictures import HEIGHT, as_images, as_pair, height_and_width, per_image, positive_range
 
 _BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
 _RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
@@ -25,21 +24,14 @@ _RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
 
 
-def _size(size: Any) -> tuple[list[Any], Shape]:
-    sides, known = shape_argument("size", size, at_least=1)
-    if len(sides) != 2:
-        raise ValueError(f"size must be (height, width), got {size!r}")
-    return sides, known
-
-
 def _resized(op: Op, images: Any, size: Any, params: Any, dtype: Any) -> Any:
-    (sides, known), shape = _size(size), shape_of(images)
+    (sides, known), shape = height_and_width(size), shape_of(images)
     return call(op, [images, *sides], params, Form(dtype, (*shape[:HEIGHT], *known, shape[-1])))[0]
 
 
 def _sides_as_floats(images: Any, size: Any) -> tuple[list[Any], list[Any]]:
     """TensorFlow works sizes out in float32."""
-    own, wanted = images.shape[HEIGHT:-1], _size(size)[0]
+    own, wanted = images.shape[HEIGHT:-1], height_and_width(size)[0]
     return [as_scalar("size", side) for side in own], [as_scalar("size", side) for side in wanted]
 
 

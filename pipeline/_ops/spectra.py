@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import _checks
 from .._compile.ir import Form, Op
+from .._runtime import leaves
 from .._trace.emit import call
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import dtype_of, rank_of, shape_of
@@ -71,7 +72,7 @@ def stft(
     """
     signals = as_numbers("signals", signals)
     dtype, rank = dtype_of(signals), rank_of(signals)
-    if dtype not in (np.float32, np.float64) or not 0 < rank < 8:
+    if dtype not in (np.float32, np.float64) or not 0 < rank < leaves.MAX_RANK:
         raise TypeError(f"signals must be floats along a last axis, got {dtype} of rank {rank}")
     length = _checks.integer("frame_length", frame_length, at_least=1, at_most=_LONGEST_FRAME)
     step = _checks.integer("frame_step", frame_step, at_least=1, at_most=_LONGEST_FRAME)

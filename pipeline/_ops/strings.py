@@ -100,10 +100,8 @@ def split(
     `length` cuts that axis, or pads it with `b""`. Without one, an array of strings gives an
     `object` array of arrays, in Python.
     """
-    strings, separator = (
-        as_strings("input", input),
-        constant_text("sep", b"" if sep is None else sep),
-    )
+    strings = as_strings("input", input)
+    separator = constant_text("sep", b"" if sep is None else sep)
     width = _checks.optional_integer("length", length, at_least=0, at_most=2**32)
     shape = shape_of(strings)
     if len(shape) == leaves.MAX_RANK:

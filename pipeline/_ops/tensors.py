@@ -20,15 +20,19 @@ _PARSE_TENSOR = Op("parse_tensor")
 _TENSOR_SHAPE = Op("tensor_shape")
 #: TensorFlow's number for each dtype, and the field of a TensorProto that lists its values.
 TENSOR_TYPES = {
-    **{
-        "float32": (1, 5),
-        "float64": (2, 6),
-        "float16": (19, 13),
-        "bool": (10, 11),
-        "object": (7, 8),
-    },
-    **{"int8": (6, 7), "int16": (5, 7), "int32": (3, 7), "int64": (9, 10)},
-    **{"uint8": (4, 7), "uint16": (17, 7), "uint32": (22, 16), "uint64": (23, 17)},
+    "float32": (1, 5),
+    "float64": (2, 6),
+    "float16": (19, 13),
+    "bool": (10, 11),
+    "object": (7, 8),
+    "int8": (6, 7),
+    "int16": (5, 7),
+    "int32": (3, 7),
+    "int64": (9, 10),
+    "uint8": (4, 7),
+    "uint16": (17, 7),
+    "uint32": (22, 16),
+    "uint64": (23, 17),
 }
 
 

@@ -18,6 +18,7 @@ from .strings import to_hash_bucket_fast
 from .texts import as_strings, constant_text
 
 _LOOKUP = Op("string_lookup")
+_INFINITE = -1  # as a dataset's cardinality
 
 
 def _tokens_in(element: Any) -> Iterator[bytes]:
@@ -88,7 +89,7 @@ class Vocabulary:
         most = _checks.optional_integer("max_size", max_size, at_least=len(first))
         least, counts = _checks.integer("min_count", min_count, at_least=1), Counter[bytes]()
         cls(first, unknown=unknown)  # so that a mistake does not cost the pass
-        if getattr(elements, "cardinality", int)() == -1:
+        if hasattr(elements, "cardinality") and elements.cardinality() == _INFINITE:
             raise ValueError("cannot count the tokens of an infinite dataset")
         for element in elements:
             counts.update(_tokens_in(element))

@@ -1,3 +1,5 @@
+"""WAV files to samples."""
+
 from typing import Any, NamedTuple
 
 import numpy as np
