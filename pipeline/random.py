@@ -71,6 +71,18 @@ def _as_float64(name: str, value: Any) -> Any:
     return operand.astype(np.float64) if shape_of(operand) else python_number(operand) * 1.0
 
 
+def _positive(name: str, value: Any, *, may_be_zero: bool) -> Any:
+    """As `_as_float64`. One number is checked, and in a trace too; an array is not."""
+    value = _as_float64(name, value)
+    is_wrong = value < 0 if may_be_zero else value <= 0
+    wanted = "not be negative" if may_be_zero else "be positive"
+    if is_wrong is True:
+        raise ValueError(f"{name} must {wanted}, got {value}")
+    if isinstance(value, Tracer) and not shape_of(value):
+        return checked(value, np.logical_not(is_wrong), f"{name} must {wanted}")
+    return value
+
+
 def _size_for(size: Any, *parameters: Any) -> Any:
     """With no `size`, array parameters give one draw for each of their elements."""
     arrays = [p for p in parameters if type(p) is not float and shape_of(p)]
@@ -107,9 +119,7 @@ def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
 @traceable
 def normal(loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
     """Normal draws with mean `loc` and deviation `scale`."""
-    loc, scale = _as_float64("loc", loc), _as_float64("scale", scale)
-    if type(scale) is float and scale < 0:
-        raise ValueError(f"scale must not be negative, got {scale}")
+    loc, scale = _as_float64("loc", loc), _positive("scale", scale, may_be_zero=True)
     return loc + scale * standard_normal(_size_for(size, loc, scale))
 
 
@@ -137,7 +147,6 @@ def integers(
 
 
 def _log_gamma(name: str, shape: Any, size: Any) -> Any:
-    shape = _as_float64(name, shape)
     if shape_of(shape):
         raise TypeError(f"{name} must be one number, got an array")
     return _draw(_LOG_GAMMA, FLOAT64, () if size is None else size, shape)
@@ -146,7 +155,7 @@ def _log_gamma(name: str, shape: Any, size: Any) -> Any:
 @traceable
 def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
     """Gamma draws. `shape` is a scalar."""
-    scale = _as_float64("scale", scale)
+    shape, scale = _as_float64("shape", shape), _as_float64("scale", scale)
     size = _size_for(size, scale)
     return _sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
 
@@ -154,8 +163,7 @@ def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
 @traceable
 def beta(a: Any, b: Any, size: Any = None) -> Any:
     """Beta draws. `a` and `b` are scalars."""
-    if any(type(value) in (int, float) and value <= 0 for value in (a, b)):
-        raise ValueError(f"a and b must be positive, got {a} and {b}")
+    a, b = _positive("a", a, may_be_zero=False), _positive("b", b, may_be_zero=False)
     first, second = _log_gamma("a", a, size), _log_gamma("b", b, size)
     return _sized(np.exp(first - np.logaddexp(first, second)), size)
 

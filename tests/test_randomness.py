@@ -6,7 +6,7 @@ import pytest
 from pipeline import Dataset, Options, random
 
 from . import models
-from .helpers import as_python, assert_same, is_native
+from .helpers import as_python, assert_same, is_native, rows_of
 
 #: name -> (a draw, its mean, its deviation)
 DRAWS = {
@@ -158,3 +158,18 @@ def test_a_choice_that_cannot_be_made_says_why(draw, problem):
     assert is_native(dataset), dataset.explain()
     with pytest.raises(ValueError, match=problem):
         list(dataset)
+
+
+@pytest.mark.parametrize(
+    ("draw", "problem"),
+    [
+        (lambda n: random.normal(0, n - 1), "scale must not be negative, got -1"),
+        (lambda n: random.beta(float(n), 1), "a must be positive, got 0"),
+        (lambda n: random.beta(1, n, 2), "b must be positive, got 0"),
+    ],
+)
+def test_a_parameter_from_the_data_is_checked_natively_too(draw, problem):
+    assert is_native(drawn(draw))
+    assert_same(rows_of(drawn(draw, 3)), rows_of(drawn(as_python(draw), 3)))
+    with pytest.raises(ValueError, match=problem):
+        list(drawn(draw, 1))
