@@ -147,6 +147,8 @@ def test_shapes_and_crops_of_other_formats(format):
         (lambda x: image.random_hue(x, 0.6), ValueError, "from 0 to 0.5"),
         (lambda x: image.random_contrast(x, 2, 1), ValueError, "lower < upper"),
         (lambda x: image.central_crop(x, 0), ValueError, "central_fraction"),
+        (lambda x: image.center_crop(x, 0), ValueError, "size must be at least 1"),
+        (lambda x: image.center_crop(x, (1, 2, 3)), ValueError, r"size must be \(height, width"),
         (lambda x: image.crop_to_bounding_box(x, 30, 0, 5, 5), ValueError, "does not fit"),
         (lambda x: image.pad_to_bounding_box(x, 1, 0, 33, 47), ValueError, "does not fit"),
         (lambda x: image.random_crop(x, (34, 2, 3)), ValueError, "does not fit"),

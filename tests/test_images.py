@@ -75,6 +75,14 @@ def test_other_formats_go_through_pillow(format):
     assert_same(Dataset.from_tensors(data).map(io.decode_image), [pillow_pixels(data)])
 
 
+def test_an_animation_takes_the_same_arguments_as_a_still():
+    data = encoded(picture(9, 14), "GIF")
+    for contents in (data, memoryview(data), np.array(data, object)):
+        assert_same(io.decode_image(contents, expand_animations=True), [pillow_pixels(data)])
+    with pytest.raises(ValueError, match="channels must be at most 4, got 7"):
+        io.decode_image(data, 7, expand_animations=True)
+
+
 def test_channels_and_depths():
     grey = picture(6, 7)[..., 0]
     assert io.decode_image(encoded(grey)).shape == (6, 7, 1)

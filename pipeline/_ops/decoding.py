@@ -135,8 +135,10 @@ def decode_image(
     stored = np.dtype(np.uint8 if resolved == np.uint8 else np.uint16)
     if _checks.flag("expand_animations", expand_animations) and current_path() is not None:
         raise Untraceable("`expand_animations`, which makes the rank depend on the data")
-    if expand_animations and one_string("contents", contents)[:3] == b"GIF":
-        pixels = pillow.decode(contents, channels or 0, stored, max_pixels, all_frames=True)
+    contents = one_string("contents", contents)
+    if expand_animations and contents[:3] == b"GIF":
+        wanted = _decoder_params(channels, stored, max_pixels)[0]
+        pixels = pillow.decode(contents, wanted, stored, max_pixels, all_frames=True)
     else:
         pixels = _decode(contents, channels, stored, max_pixels, raw_indices=raw_indices)
         pixels = _upright(pixels, contents, apply_exif_orientation)
