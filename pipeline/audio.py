@@ -1,6 +1,7 @@
 """Sound: `tf.audio.decode_wav`, and spectrograms as in `tf.signal`.
 
-Each op works in a mapped function, and also on its own.
+Each op works in a mapped function, and also on its own. TensorFlow's `name` argument is accepted
+and ignored.
 """
 
 from ._ops.spectra import (

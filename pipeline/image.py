@@ -1,6 +1,7 @@
 """Image ops, on `(height, width, channels)` arrays or batches of them.
 
-Each works in a mapped function, and also on its own. A random one draws for each image of a batch.
+Each works in a mapped function, and also on its own. A random one draws from `pipeline.random`, for
+each image of a batch. TensorFlow's `name` and `seed` arguments are accepted and ignored.
 """
 
 from ._ops.colour import (

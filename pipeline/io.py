@@ -1,6 +1,7 @@
 """Reading, parsing and decoding. Each op works in a mapped function, and also on its own.
 
-The encoders and `TFRecordWriter` are for preparing data, and run as Python.
+Damaged input raises `DataError`. The encoders and `TFRecordWriter` are for preparing data, and run
+as Python. TensorFlow's `name` and `example_names` arguments are accepted and ignored.
 """
 
 from ._ops.decoding import (

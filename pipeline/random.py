@@ -2,6 +2,9 @@
 
 Inside a pipeline a draw depends only on the seed, the epoch, the stage, the element and how many
 draws came before it in the function. So it is the same natively and in Python, on any thread.
+
+`size` is the shape of the result. Without it a draw is one number, or has the shape of its array
+parameters. Sizes and parameters may depend on the data.
 """
 
 import math
@@ -42,7 +45,7 @@ _PERMUTATION = Op("random_permutation", is_random=True)
 
 
 def set_seed(seed: int | None) -> None:
-    """Seeds the datasets built from now on, and draws made outside any pipeline."""
+    """Seeds the datasets built from now on, and draws made outside any pipeline. None unseeds."""
     set_global_seed(_checks.seed(seed))
 
 
@@ -91,7 +94,7 @@ def _size_for(size: Any, *parameters: Any) -> Any:
 
 @traceable
 def random(size: Any = None, dtype: Any = np.float64) -> Any:
-    """Floats in [0, 1)."""
+    """Floats in [0, 1). `dtype` is float32 or float64."""
     resolved = _float_dtype(dtype)
     if size is None and resolved == FLOAT64 and current_path() is None:
         return draws.unit()
@@ -110,7 +113,7 @@ def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
 
 @traceable
 def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
-    """Normal draws with mean 0 and deviation 1."""
+    """Normal draws with mean 0 and deviation 1. `dtype` is float32 or float64."""
     resolved = _float_dtype(dtype)
     drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(resolved)
     return python_number(drawn[()]) if size is None else drawn
@@ -127,7 +130,10 @@ def normal(loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
 def integers(
     low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
 ) -> Any:
-    """Integers from `low` up to `high`, or from 0 up to `low`. The bounds are scalars."""
+    """Integers from `low` up to `high`, or without `high`, from 0 up to `low`.
+
+    The upper bound is left out, unless `endpoint`. The bounds are scalars.
+    """
     resolved = np.dtype(dtype)
     if resolved.kind not in "iub":
         raise TypeError(f"dtype must be an integer dtype, got {dtype!r}")
@@ -154,7 +160,7 @@ def _log_gamma(name: str, shape: Any, size: Any) -> Any:
 
 @traceable
 def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
-    """Gamma draws. `shape` is a scalar."""
+    """Gamma draws, with mean `shape * scale`. `shape` is a scalar."""
     shape, scale = _as_float64("shape", shape), _as_float64("scale", scale)
     size = _size_for(size, scale)
     return _sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
@@ -162,7 +168,7 @@ def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
 
 @traceable
 def beta(a: Any, b: Any, size: Any = None) -> Any:
-    """Beta draws. `a` and `b` are scalars."""
+    """Beta draws, from 0 to 1, with mean `a / (a + b)`. `a` and `b` are positive scalars."""
     a, b = _positive("a", a, may_be_zero=False), _positive("b", b, may_be_zero=False)
     first, second = _log_gamma("a", a, size), _log_gamma("b", b, size)
     return _sized(np.exp(first - np.logaddexp(first, second)), size)
@@ -223,7 +229,11 @@ def choice(
     axis: int = 0,
     shuffle: bool = True,
 ) -> Any:
-    """Items of the array `a` along `axis`, or integers below `a`, with the probabilities `p`."""
+    """Items of the array `a` along `axis`, or integers below `a`, with the probabilities `p`.
+
+    By default all are equally likely. With `replace=False`, none is chosen twice. `shuffle` is
+    ignored: the order is always random.
+    """
     items = as_operand(a, "a")
     is_array = bool(shape_of(items))
     count = items.shape[axis] if is_array else integer_argument("a", a)

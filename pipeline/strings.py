@@ -1,6 +1,7 @@
 """Ops on `bytes` and on arrays of them, as in `tf.strings`. A `str` is taken as UTF-8.
 
-Each works in a mapped function, and also on its own.
+Each works in a mapped function, and also on its own. TensorFlow's `name` argument is accepted and
+ignored.
 """
 
 from ._ops.patterns import regex_full_match, regex_replace

@@ -84,20 +84,20 @@ def luma(rgb: Any) -> Any:
 
 @traceable
 def rgb_to_grayscale(images: Any, name: str | None = None) -> Any:
-    """Gives one channel, in the same dtype."""
+    """Turns a last axis of red, green and blue into one of grey, in the same dtype."""
     return _in_floats(as_numbers("images", images), luma)
 
 
 @traceable
 def grayscale_to_rgb(images: Any, name: str | None = None) -> Any:
-    """Repeats the one channel three times."""
+    """Repeats a last axis of size 1 three times."""
     grey = with_channels(as_numbers("images", images), 1)[..., 0]
     return np.stack([grey] * 3, axis=-1)
 
 
 @traceable
 def per_image_standardization(image: Any) -> Any:
-    """float32 with mean 0 and deviation 1 over each image. A flat one gives zeros."""
+    """Each image as float32 with mean 0 and deviation 1. A flat one gives zeros."""
     image = as_images(image).astype(FLOAT32)
     height, width, channels = image.shape[HEIGHT:]
 
@@ -111,13 +111,16 @@ def per_image_standardization(image: Any) -> Any:
 
 @traceable
 def adjust_brightness(image: Any, delta: Any) -> Any:
-    """Adds `delta`, on the scale from 0 to 1."""
+    """Adds `delta`, on the scale from 0 to 1. Integers are clipped, and floats are not."""
     return _in_floats(as_numbers("image", image), lambda x: x + as_scalar("delta", delta))
 
 
 @traceable
 def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
-    """Scales each channel's distance from its mean over the image."""
+    """Multiplies each channel's distance from its mean over the image by `contrast_factor`.
+
+    Integers are clipped, and floats are not.
+    """
     factor = as_scalar("contrast_factor", contrast_factor)
 
     def stretched(pixels: Any) -> Any:
@@ -136,13 +139,13 @@ def _adjust_pixels(op: Op, image: Any, amount: Any) -> Any:
 
 @traceable
 def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Any:
-    """Multiplies the saturation of HSV, up to 1."""
+    """Multiplies an RGB image's saturation, as in HSV, by `saturation_factor`. It stops at 1."""
     return _adjust_pixels(_SATURATION, image, as_scalar("saturation_factor", saturation_factor))
 
 
 @traceable
 def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
-    """Turns the hue of HSV by `delta` of the circle."""
+    """Turns an RGB image's hue, as in HSV, by `delta`, where 1 is the whole circle."""
     return _adjust_pixels(_HUE, image, as_scalar("delta", delta) % 1 * 6)
 
 

@@ -34,7 +34,10 @@ def _box(top: Any, left: Any, height: Any, width: Any) -> list[Any]:
 def crop_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Any:
-    """The box with that top left corner and size. Straight after a decode, only it is decoded."""
+    """The box with that top left corner and size, which must lie inside the image.
+
+    Straight after a decode, only the box is decoded.
+    """
     image = as_images(image)
     box = _box(offset_height, offset_width, target_height, target_width)
     shape, known = shape_of(image), shape_argument("size", box[2:])[1]
@@ -50,7 +53,7 @@ def _padded(image: Any, before: Sequence[Any], after: Sequence[Any]) -> Any:
 def pad_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Any:
-    """The image at that offset, on zeros of the target size."""
+    """The image at that offset from the top left, on zeros of the target size. It must fit."""
     image = as_images(image)
     top, left, height, width = _box(offset_height, offset_width, target_height, target_width)
     below, beside = height - top - image.shape[HEIGHT], width - left - image.shape[HEIGHT + 1]
@@ -70,20 +73,23 @@ def _centred(image: Any, height: Any, width: Any, offset_for: Any) -> Any:
 
 @traceable
 def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Any:
-    """Crops the centre, or pads evenly with zeros, along each axis."""
+    """Reaches the target size by cropping the centre, or padding evenly with zeros."""
     return _centred(as_images(image), target_height, target_width, lambda spare: spare // 2)
 
 
 @traceable
 def center_crop(image: Any, size: Any) -> Any:
-    """As torchvision's: the centre, padded with zeros if it is smaller. An integer is a square."""
+    """The centre, as torchvision's `CenterCrop`. An image that is too small is padded with zeros.
+
+    `size` is `(height, width)`, or an integer for a square.
+    """
     height, width = height_and_width(as_pair(size))[0]
     return _centred(as_images(image), height, width, lambda spare: np.rint(spare / 2).astype(int))
 
 
 @traceable
 def central_crop(image: Any, central_fraction: Any) -> Any:
-    """The middle `central_fraction` of the height and of the width."""
+    """The middle `central_fraction`, up to 1, of the height and of the width."""
     image, share = as_images(image), as_scalar("central_fraction", central_fraction, np.float64)
     share = checked(share, (share > 0) & (share <= 1), "central_fraction must be in (0, 1]")
     sides = image.shape[HEIGHT:-1]
@@ -93,10 +99,10 @@ def central_crop(image: Any, central_fraction: Any) -> Any:
 
 @traceable
 def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None = None) -> Any:
-    """A part of shape `size`, from a random place.
+    """A part of any array, from a random place. `size` is its shape, channels included.
 
-    For a batch, a `size` with three numbers crops each image at its own place, and one with four
-    crops them all at one place.
+    For a batch of images, a `size` with three numbers crops each at its own place, and one with
+    four crops them all at one place.
     """
     _checks.seed(seed)
     array, (wanted, known) = as_numbers("value", value), shape_argument("size", size)
@@ -127,8 +133,13 @@ def sample_distorted_bounding_box(
 ) -> tuple[Any, Any, Any]:
     """A random crop that covers `min_object_covered` of some box, as TensorFlow draws it.
 
-    Boxes are `(top, left, bottom, right)`, from 0 to 1. It returns `(top, left, 0)`, `(height,
-    width, -1)`, and the crop as one such box. If no attempt succeeds, that is the whole image.
+    `image_size` is `(height, width, channels)`. Boxes are `(top, left, bottom, right)`, from 0 to
+    1. Having none is an error, unless `use_image_if_no_bounding_boxes`. `aspect_ratio_range` bounds
+    the crop's width over its height, by default to (0.75, 1.33), and `area_range` its share of the
+    area, by default to (0.05, 1). After `max_attempts` (100) failures, it is the whole image.
+
+    It returns `(top, left, 0)` and `(height, width, -1)` as int32 pixels, and the crop as a float32
+    box of shape `(1, 1, 4)`.
     """
     _checks.seed(seed)
     sides = shape_argument("image_size", image_size, at_least=1)[0]

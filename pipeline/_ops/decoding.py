@@ -121,11 +121,14 @@ def decode_image(
 ) -> Any:
     """An image file's pixels, as `(height, width, channels)`. The format goes by content.
 
-    JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels`
-    is 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA), or by default what the file has. `dtype`
-    is uint8, uint16, or float32 in [0, 1]. With `expand_animations`, a GIF has a first axis
-    of frames. `raw_indices` is for masks: it gives one channel of a palette's indices, or of grey
-    levels as they are stored.
+    JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels` is 1
+    (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4 (RGBA), or by default what the file
+    has. `dtype` is uint8, uint16, or float32 in [0, 1].
+
+    With `expand_animations`, a GIF has a first axis of frames, and the function runs as Python. An
+    image of over `max_pixels` raises `DataError`. `apply_exif_orientation` turns a photo upright.
+    `raw_indices` is for masks: it gives one channel of a palette's indices, or of grey levels as
+    they are stored.
     """
     resolved = as_dtype(dtype)
     if resolved not in (np.uint8, np.uint16, np.float32):
@@ -159,10 +162,12 @@ def decode_jpeg(
     max_pixels: int = _MAX_PIXELS,
     apply_exif_orientation: bool = False,
 ) -> Any:
-    """As `decode_image`, with a JPEG's own settings. By default the pixels are Pillow's.
+    """As `decode_image`, to uint8, with a JPEG's own settings. By default the pixels are Pillow's.
 
-    `ratio` shrinks by 1, 2, 4 or 8 while decoding. With `try_recover_truncated`, a file that is
-    cut short is accepted if it has `acceptable_fraction` of its lines.
+    `ratio` shrinks a JPEG by 1, 2, 4 or 8 while decoding. `fancy_upscaling=False` and
+    `dct_method="INTEGER_FAST"` choose libjpeg-turbo's rougher arithmetic. With
+    `try_recover_truncated`, a file that is cut short is accepted if it has `acceptable_fraction` of
+    its lines.
     """
     settings = _jpeg_settings(
         ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
@@ -185,7 +190,10 @@ def decode_and_crop_jpeg(
     *,
     max_pixels: int = _MAX_PIXELS,
 ) -> Any:
-    """Decodes only `(top, left, height, width)`. The pixels are those of the whole image."""
+    """Decodes only a `crop_window` of `(top, left, height, width)`, which must lie in the image.
+
+    The other arguments are `decode_jpeg`'s, and the pixels are that part of its result.
+    """
     box = shape_argument("crop_window", crop_window)[0]
     if len(box) != 4:
         raise ValueError(f"crop_window must be (top, left, height, width), got {len(box)} numbers")
@@ -197,7 +205,10 @@ def decode_and_crop_jpeg(
 
 @traceable
 def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | None = None) -> Any:
-    """`(height, width, channels)` as `decode_image` would give them, from the header alone."""
+    """`(height, width, channels)` as `decode_image` would give them, in int32 or int64.
+
+    Of a JPEG or a PNG it reads only the header. Any other format is decoded, in Python.
+    """
     dtype = _checks.choice("output_type", as_dtype(output_type).name, ["int32", "int64"])
     contents, params = one_string("contents", contents), _decoder_params(0, _UINT8, _ANY_SIZE)
     try:
@@ -217,7 +228,7 @@ def decode_png(
     apply_exif_orientation: bool = False,
     raw_indices: bool = False,
 ) -> Any:
-    """As `decode_image`, to uint8 or uint16."""
+    """As `decode_image`, to uint8 or uint16. It too takes any format."""
     if as_dtype(dtype) not in (np.uint8, np.uint16):
         raise TypeError(f"dtype must be uint8 or uint16, got {dtype!r}")
     pixels = _decode(contents, channels, as_dtype(dtype), max_pixels, raw_indices=raw_indices)

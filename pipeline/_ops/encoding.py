@@ -72,7 +72,11 @@ def _entries(argument: str, features: Any, encode: Any) -> bytes:
 
 
 def encode_example(features: Mapping[str, Any]) -> bytes:
-    """A serialized `tf.train.Example`. Each value is flattened, to int64, float32 or `bytes`."""
+    """A serialized `tf.train.Example`, from a dict of numbers, strings or arrays of them.
+
+    Each value is flattened, to int64, float32 or `bytes`. None or an empty list is parsed as
+    missing.
+    """
     return _field(1, _entries("features", features, _feature))
 
 
@@ -83,13 +87,17 @@ def _feature_list(steps: Iterable[Any], name: str) -> bytes:
 
 
 def encode_sequence_example(context: Mapping[str, Any], sequences: Mapping[str, Any]) -> bytes:
-    """A serialized `tf.train.SequenceExample`. Each of `sequences` has a value for each step."""
+    """A serialized `tf.train.SequenceExample`.
+
+    `context` is as for `encode_example`. Each of `sequences` is a list with such a value for each
+    step.
+    """
     lists = _entries("sequences", sequences, _feature_list)
     return _field(1, _entries("context", context, _feature)) + _field(2, lists)
 
 
 def serialize_tensor(tensor: Any, name: str | None = None) -> bytes:
-    """An array with its dtype and shape, for `parse_tensor`."""
+    """An array with its dtype and shape, as a serialized `TensorProto` for `parse_tensor`."""
     array = _as_array(tensor, "tensor")
     code, field = TENSOR_TYPES[array.dtype.name]
     shape = b"".join(_field(2, b"\x08" + _varint(size) if size else b"") for size in array.shape)

@@ -47,27 +47,40 @@ def _grey(image: Any) -> Any:
 
 @traceable
 def enhance_brightness(image: Any, factor: Any) -> Any:
-    """Multiplies by `factor`, as torchvision's `adjust_brightness` does."""
+    """Multiplies by `factor` and clips, as torchvision's `adjust_brightness` does.
+
+    For uint8, or floats from 0 to 1.
+    """
     return _blended(with_white(image)[0], 0, factor)
 
 
 @traceable
 def enhance_color(image: Any, factor: Any) -> Any:
-    """Scales each pixel's distance from its grey, as torchvision's `adjust_saturation` does."""
+    """Scales each pixel's distance from its grey, as torchvision's `adjust_saturation` does.
+
+    A `factor` of 0 gives grey, and 1 changes nothing. For uint8, or floats from 0 to 1, with one
+    channel or three.
+    """
     image = with_white(image)[0]
     return image.copy() if shape_of(image)[-1] == 1 else _blended(image, _grey(image), factor)
 
 
 @traceable
 def enhance_contrast(image: Any, factor: Any) -> Any:
-    """Scales the distance from the mean grey, as torchvision's `adjust_contrast` does."""
+    """Scales the distance from the mean grey, as torchvision's `adjust_contrast` does.
+
+    A `factor` of 1 changes nothing. For uint8, or floats from 0 to 1, with one channel or three.
+    """
     image = with_white(image)[0]
     return _blended(image, channel_means(_grey(image)), factor)
 
 
 @traceable
 def enhance_sharpness(image: Any, factor: Any) -> Any:
-    """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does."""
+    """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does.
+
+    A `factor` of 0 blurs, 1 changes nothing, and more sharpens. For uint8, or floats from 0 to 1.
+    """
     image = with_white(image)[0]
     factor = _as_factor(factor)
     pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
@@ -83,21 +96,24 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
 
 @traceable
 def invert(image: Any) -> Any:
-    """The negative."""
+    """The negative: `255 - image` for uint8, and `1 - image` for floats."""
     image, white = with_white(image)
     return white - image
 
 
 @traceable
 def solarize(image: Any, threshold: Any) -> Any:
-    """Inverts the values that are at least `threshold`."""
+    """Inverts the values that are at least `threshold`, which is on the image's own scale.
+
+    For uint8, or floats from 0 to 1.
+    """
     image, white = with_white(image)
     return np.where(image >= as_scalar("threshold", threshold), white - image, image)
 
 
 @traceable
 def posterize(image: Any, bits: Any) -> Any:
-    """Keeps the highest `bits`, from 0 to 8, of each value."""
+    """Keeps the highest `bits`, from 0 to 8, of each value. For uint8, or floats from 0 to 1."""
     image = with_white(image)[0]
     levels = 1 << integer_within("bits", bits, 0, 8)
     if dtype_of(image) == np.uint8:
@@ -108,7 +124,10 @@ def posterize(image: Any, bits: Any) -> Any:
 
 @traceable
 def autocontrast(image: Any) -> Any:
-    """Stretches each channel, so that its darkest value is black and its brightest white."""
+    """Stretches each channel, so that its darkest value is black and its brightest white.
+
+    A flat channel stays as it is. For uint8, or floats from 0 to 1.
+    """
     image, white = with_white(image)
     low, high = (
         extreme(extreme(image, HEIGHT, keepdims=True), WIDTH, keepdims=True).astype(FLOAT32)
@@ -121,7 +140,7 @@ def autocontrast(image: Any) -> Any:
 
 @traceable
 def equalize(image: Any) -> Any:
-    """Flattens each channel's histogram, over 256 levels."""
+    """Flattens each channel's histogram, over 256 levels. For uint8, or floats from 0 to 1."""
     image = with_white(image)[0]
     if dtype_of(image) == np.uint8:
         return call_on_pixels(_EQUALIZE, image)

@@ -24,7 +24,10 @@ _FIXED, _OPEN, _COUNT = range(3)
 
 
 class FixedLenFeature(NamedTuple):
-    """A feature of one shape. `dtype` is `bytes`, float32 or int64."""
+    """A feature of one shape. `dtype` is `bytes`, float32 or int64.
+
+    A missing one is `default_value`, which must fill that shape; without one it raises `DataError`.
+    """
 
     shape: Any
     dtype: Any
@@ -34,14 +37,19 @@ class FixedLenFeature(NamedTuple):
 class VarLenFeature(NamedTuple):
     """A feature of any length, which is parsed as a 1-D array. A missing one is empty.
 
-    Over a batch or the steps of a sequence it is an `object` array of those, made in Python.
+    `dtype` is `bytes`, float32 or int64. Over a batch or the steps of a sequence it is an `object`
+    array of arrays, made in Python.
     """
 
     dtype: Any
 
 
 class FixedLenSequenceFeature(NamedTuple):
-    """Any number of values of one shape. In a batch they are padded with `default_value`."""
+    """Any number of values of one shape, along a first axis. `dtype` is `bytes`, float32 or int64.
+
+    In a batch they are padded with the scalar `default_value`, or else with 0 or `b""`. With
+    `allow_missing`, which an Example needs, a missing one is empty.
+    """
 
     shape: Any
     dtype: Any
@@ -147,7 +155,10 @@ def _records(serialized: Any) -> Any:
 def parse_single_example(
     serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
 ) -> dict[str, Any]:
-    """The named features of a serialized `tf.train.Example`."""
+    """The named features of a serialized `tf.train.Example`, as a dict.
+
+    `features` maps each name to a `FixedLenFeature`, `VarLenFeature` or `FixedLenSequenceFeature`.
+    """
     return _parse_features(one_string("serialized", serialized), features)
 
 
@@ -155,7 +166,10 @@ def parse_single_example(
 def parse_example(
     serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
 ) -> dict[str, Any]:
-    """The same for a batch of records, or for one. Parsing before `batch` is just as fast."""
+    """As `parse_single_example`, for one record or a batch, which gives each feature a first axis.
+
+    Parsing before `batch` is about as fast.
+    """
     return _parse_features(_records(serialized), features)
 
 
@@ -182,7 +196,12 @@ def parse_single_sequence_example(
     example_name: Any = None,
     name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The context of a `tf.train.SequenceExample`, and its lists, with steps as the first axis."""
+    """The context and the lists of a serialized `tf.train.SequenceExample`, as two dicts.
+
+    `context_features` is as for `parse_single_example`. Each of `sequence_features` is a
+    `FixedLenSequenceFeature` with the shape of one step, or a `VarLenFeature`. Steps are a list's
+    first axis.
+    """
     if not context_features and not sequence_features:
         raise ValueError("give context_features, sequence_features, or both")
     record = one_string("serialized", serialized)
@@ -198,7 +217,11 @@ def parse_sequence_example(
     example_names: Any = None,
     name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """The same for a batch, in Python: the context, the padded lists, and their lengths."""
+    """As `parse_single_sequence_example`, for a batch. It runs as Python.
+
+    It returns three dicts: the context, the lists, and the number of steps that each
+    `FixedLenSequenceFeature` had before it was padded.
+    """
     if current_path() is not None:
         raise Untraceable("use `parse_single_sequence_example`, and then `padded_batch`")
     records, lists, lengths = _records(serialized), {}, {}

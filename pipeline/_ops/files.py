@@ -24,7 +24,10 @@ _STRING = Form(leaves.STRING, ())
 def read_file(
     filename: Any, name: str | None = None, *, storage_options: Mapping[str, Any] | None = None
 ) -> Any:
-    """The whole contents of a file, as `bytes`. A function that meets a URL runs as Python."""
+    """The whole contents of a file, as `bytes`.
+
+    A URL is read in Python, by fsspec, which is given `storage_options`.
+    """
     is_plain_path = type(filename) is not Tracer and isinstance(filename, os.PathLike | str)
     path = one_string("filename", os.fsencode(filename) if is_plain_path else filename)
     options = _checks.storage_options(storage_options)

@@ -64,7 +64,11 @@ def _only_first(pattern: bytes, rewrite: bytes) -> tuple[bytes, bytes]:
 def regex_replace(
     input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: str | None = None
 ) -> Any:
-    r"""Replaces each match, or only the first, by `rewrite`, in which \1 is the first group."""
+    r"""Replaces each match of `pattern` by `rewrite`, in which `\1` is the first group.
+
+    With `replace_global=False`, only the first match is replaced. The syntax is RE2's, and it needs
+    PyArrow.
+    """
     arguments = constant_text("pattern", pattern), constant_text("rewrite", rewrite)
     replace = _checked(_replace, *arguments)
     if not _checks.flag("replace_global", replace_global):
@@ -74,6 +78,6 @@ def regex_replace(
 
 @traceable
 def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Any:
-    """Whether the whole of each string matches."""
+    """Whether the whole of each string matches `pattern`, in RE2's syntax. It needs PyArrow."""
     _checked(_match, given := constant_text("pattern", pattern))
     return callbacks.apply(_checked(_match, rb"\A(?:%s)\z" % given), input, BOOL)

@@ -107,9 +107,10 @@ def rand_augment(
     method: str = "nearest",
     fill: Any = 0,
 ) -> Any:
-    """RandAugment: `num_ops` of 14 ops, each drawn at random, at one magnitude.
+    """RandAugment: `num_ops` of torchvision's 14 ops, each drawn at random, at one magnitude.
 
-    For uint8, or floats from 0 to 1. `method` and `fill` are as for `affine`.
+    `magnitude` is from 0 to `num_magnitude_bins - 1`. `method` and `fill` are as for `affine`. For
+    uint8, or floats from 0 to 1, with one channel or three.
     """
     last = _last_bin(num_magnitude_bins)
     level = integer_within("magnitude", magnitude, 0, last)
@@ -124,7 +125,10 @@ def rand_augment(
 def trivial_augment(
     image: Any, num_magnitude_bins: int = 31, method: str = "nearest", fill: Any = 0
 ) -> Any:
-    """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude."""
+    """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude.
+
+    The arguments are as for `rand_augment`.
+    """
     last = _last_bin(num_magnitude_bins)
     return _apply_at_random(image, TRIVIAL_REACH, random.integers(last + 1) / last, method, fill)
 

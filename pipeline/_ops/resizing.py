@@ -48,10 +48,12 @@ def resize(
     antialias: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Resizes to `(height, width)`, with TensorFlow's results.
+    """Resizes to a `size` of `(height, width)`, with TensorFlow's results.
 
     `method` is "nearest", which keeps the dtype; or "bilinear", "bicubic", "area", "lanczos3",
-    "lanczos5", "gaussian" or "mitchellcubic", which give float32 on the input's scale.
+    "lanczos5", "gaussian" or "mitchellcubic", which give float32 on the input's scale. With
+    `preserve_aspect_ratio`, the result is the largest that fits in `size`. `antialias` smooths
+    while shrinking; "nearest" and "area" ignore it.
     """
     images = as_images(images, "images")
     method = _checks.choice("method", method, ["nearest", *_FILTERS])
@@ -77,7 +79,10 @@ def resize_with_pad(
     method: str = "bilinear",
     antialias: bool = False,
 ) -> Any:
-    """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros."""
+    """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros.
+
+    `method`, `antialias` and the result's dtype are as for `resize`.
+    """
     image = as_images(image)
     own, wanted = _sides_as_floats(image, (target_height, target_width))
     ratio = np.maximum(own[0] / wanted[0], own[1] / wanted[1])
@@ -121,8 +126,9 @@ def random_resized_crop(
 ) -> Any:
     """Crops a random box, chosen as torchvision does, and resizes it as `resize` does.
 
-    `scale` bounds the box's share of the area, and `ratio` its width over its height. An integer
-    `size` is a square. Straight after a decode, only the box is decoded.
+    `size` is `(height, width)`, or an integer for a square. `scale` bounds the box's share of the
+    area, and `ratio` its width over its height. The result is float32 on the input's scale, unless
+    `method` is "nearest". Straight after a decode, only the box is decoded.
     """
     ranges = positive_range("scale", scale, may_be_zero=True) + positive_range("ratio", ratio)
     box = call(_RANDOM_CROP_BOX, x.shape[:2], ranges, *[SIZE] * 4)

@@ -30,6 +30,10 @@ def _raised_cosine(length: Any, periodic: bool, dtype: Any, level: float) -> NDA
 def hann_window(
     window_length: int, periodic: bool = True, dtype: Any = np.float32, name: str | None = None
 ) -> NDArray[Any]:
+    """A raised cosine of `window_length` values, which rises from 0 towards 1 and falls again.
+
+    As in TensorFlow it is symmetric, unless `periodic` is set and its length is even.
+    """
     return _raised_cosine(window_length, periodic, dtype, 0.5)
 
 
@@ -37,6 +41,7 @@ def hann_window(
 def hamming_window(
     window_length: int, periodic: bool = True, dtype: Any = np.float32, name: str | None = None
 ) -> NDArray[Any]:
+    """As `hann_window`, but rising from 0.08."""
     return _raised_cosine(window_length, periodic, dtype, 0.54)
 
 
@@ -68,7 +73,12 @@ def stft(
 ) -> Any:
     """The complex spectrum of each frame, as `(..., frames, fft_length // 2 + 1)`.
 
-    `fft_length` is by default the power of two that holds a frame. `np.abs` of it compiles.
+    `signals` is float32 or float64, with samples along the last axis. A frame of `frame_length`
+    starts every `frame_step`; with `pad_end`, those that pass the end are filled with zeros rather
+    than dropped. `fft_length` is by default the least power of two that holds a frame.
+
+    Each frame is multiplied by `window_fn(frame_length, dtype=...)`. It compiles, and so does
+    `np.abs` of it, if that is `hann_window`, `hamming_window` or None.
     """
     signals = as_numbers("signals", signals)
     dtype, rank = dtype_of(signals), rank_of(signals)
@@ -98,7 +108,11 @@ def linear_to_mel_weight_matrix(
     dtype: Any = np.float32,
     name: str | None = None,
 ) -> NDArray[Any]:
-    """`(num_spectrogram_bins, num_mel_bins)` of triangles on HTK's mel scale, each peaking at 1."""
+    """The matrix that takes a spectrogram to mel bands, as `spectrogram @ matrix`.
+
+    Its shape is `(num_spectrogram_bins, num_mel_bins)`. The bands are triangles that peak at 1,
+    evenly spaced between the two edges on HTK's mel scale.
+    """
     bands = _checks.integer("num_mel_bins", num_mel_bins, at_least=1, at_most=1 << 16)
     bins = _checks.integer(
         "num_spectrogram_bins", num_spectrogram_bins, at_least=1, at_most=_LONGEST_FRAME
@@ -129,7 +143,9 @@ def mel_spectrogram(
 ) -> Any:
     """`abs(stft) ** power` in mel bands, as `(..., frames, num_mel_bins)`. It takes no logarithm.
 
-    The bands reach half of `sample_rate` by default. It compiles if `sample_rate` is a constant.
+    The arguments are those of `stft` and `linear_to_mel_weight_matrix`. The bands reach half of
+    `sample_rate` by default. It compiles if all but `signals` are constants, and
+    `(fft_length // 2 + 1) * num_mel_bins` is at most 65,536.
     """
     magnitudes = np.abs(stft(signals, frame_length, frame_step, fft_length, pad_end=pad_end))
     high = float(sample_rate) / 2 if upper_edge_hertz is None else upper_edge_hertz

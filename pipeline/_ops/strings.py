@@ -32,7 +32,7 @@ def _each(op: Op, strings: Any, dtype: Any, *params: Any) -> Any:
 
 @traceable
 def strip(input: Any, name: str | None = None) -> Any:
-    """Without the ASCII white space at each end."""
+    """Each string without the ASCII white space at its ends."""
     return _each(_STRIP, input, object)
 
 
@@ -55,26 +55,29 @@ def _change_case(strings: Any, encoding: str, method: str, first_letter: str) ->
 
 @traceable
 def lower(input: Any, encoding: str = "", name: str | None = None) -> Any:
-    """Only ASCII letters change, unless `encoding` is "utf-8"."""
+    """Each string in lower case. Only ASCII letters change, unless `encoding` is "utf-8"."""
     return _change_case(input, encoding, "lower", "A")
 
 
 @traceable
 def upper(input: Any, encoding: str = "", name: str | None = None) -> Any:
-    """Only ASCII letters change, unless `encoding` is "utf-8"."""
+    """Each string in upper case. Only ASCII letters change, unless `encoding` is "utf-8"."""
     return _change_case(input, encoding, "upper", "a")
 
 
 @traceable
 def length(input: Any, unit: str = "BYTE", name: str | None = None) -> Any:
-    """As int32. `unit` is "BYTE" or "UTF8_CHAR"."""
+    """The length of each string, as int32. `unit` is "BYTE" or "UTF8_CHAR"."""
     in_characters = _checks.choice("unit", unit, ["BYTE", "UTF8_CHAR"]) != "BYTE"
     return _each(_LENGTH, input, np.int32, in_characters)
 
 
 @traceable
 def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -> Any:
-    """A float or an integer, of 32 or 64 bits. Any other text raises DataError."""
+    """Reads each string as `out_type`, a float or an integer of 32 or 64 bits.
+
+    Other text, or an integer that does not fit, raises `DataError`.
+    """
     return _each(
         _TO_NUMBER, input, _checks.choice("out_type", as_dtype(out_type).name, _NUMBER_TYPES)
     )
@@ -82,7 +85,7 @@ def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -
 
 @traceable
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Any:
-    """The int64 bucket that TensorFlow gives, which is the same on every machine."""
+    """Hashes each string to an int64 below `num_buckets`, as TensorFlow does, on any machine."""
     return _each(_HASH, input, INT64, _checks.integer("num_buckets", num_buckets, at_least=1))
 
 
@@ -97,8 +100,8 @@ def split(
 ) -> Any:
     """The parts between each `sep`, or between runs of white space, along a new last axis.
 
-    `length` cuts that axis, or pads it with `b""`. Without one, an array of strings gives an
-    `object` array of arrays, in Python.
+    It splits at most `maxsplit` times, unless that is negative. `length` cuts the new axis, or pads
+    it with `b""`. Without one, an array of strings gives an `object` array of arrays, in Python.
     """
     strings = as_strings("input", input)
     separator = constant_text("sep", b"" if sep is None else sep)
@@ -125,7 +128,7 @@ def _join_last_axis(strings: Any, separator: Any) -> Any:
 
 @traceable
 def join(inputs: Sequence[Any], separator: Any = "", name: str | None = None) -> Any:
-    """Joins a list of strings, or of arrays of them position by position."""
+    """Joins a list of strings, or of arrays of them position by position, with `separator`."""
     if not isinstance(inputs, list | tuple):
         return reduce_join(inputs, 0, separator=separator)
     if not inputs:
@@ -145,7 +148,10 @@ def reduce_join(
     separator: Any = "",
     name: str | None = None,
 ) -> Any:
-    """Joins the strings along one axis of an array, or all of them."""
+    """Joins the strings along `axis` of an array, or by default all of them, with `separator`.
+
+    With `keepdims`, the joined axes stay, with size 1.
+    """
     strings = as_strings("inputs", inputs)
     rank, axis = rank_of(strings), _checks.optional_integer("axis", axis)
     moved = strings.reshape(-1) if axis is None else np.moveaxis(strings, axis, -1)

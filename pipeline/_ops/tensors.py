@@ -45,7 +45,11 @@ def parse_tensor(
     shape: Any = None,
     max_bytes: int = 2**31,
 ) -> Any:
-    """The array that `serialize_tensor` wrote. It compiles given a `shape`, which may hold None."""
+    """The array that `serialize_tensor` wrote, whose dtype must be `out_type`.
+
+    It compiles only if given the `shape`, which may hold None. Another dtype or shape, or an array
+    of over `max_bytes`, raises `DataError`.
+    """
     record, dtype = one_string("serialized", serialized), as_dtype(out_type)
     codes = TENSOR_TYPES[_checks.choice("out_type", dtype.name, TENSOR_TYPES)]
     if shape is None and current_path() is not None:
@@ -89,7 +93,11 @@ def decode_raw(
     fixed_length: int | None = None,
     name: str | None = None,
 ) -> Any:
-    """Each string as a new last axis of numbers, first padded or cut to `fixed_length` bytes."""
+    """Each string's bytes as a new last axis of numbers of `out_type`.
+
+    `fixed_length` first cuts each to that many bytes, or pads it with zeros. Without it, the
+    strings of an array must be equally long.
+    """
     dtype = as_dtype(out_type)
     if dtype.kind not in "biuf":
         raise TypeError(f"out_type must be a dtype of real numbers, got {out_type!r}")

@@ -79,9 +79,10 @@ class Vocabulary:
         reserved: Sequence[Any] = ("", "[UNK]"),
         unknown: Any = "[UNK]",
     ) -> Self:
-        """`reserved`, and then the commonest tokens in one pass over `elements`, ties in order.
+        """`reserved`, and then the commonest tokens in one pass over `elements`, ties sorted.
 
-        Each element is a token or an array of them. By default padding is 0, and unknown is 1.
+        Each element is a token or an array of them. `max_size` counts `reserved` too. A token seen
+        fewer than `min_count` times is left out. By default padding is 0, and `unknown` is 1.
         """
         if isinstance(reserved, str | bytes):
             raise TypeError(f"reserved must be a list of strings, got {reserved!r}")
@@ -102,7 +103,7 @@ class Vocabulary:
 
     @property
     def tokens(self) -> NDArray[Any]:
-        """In the order of their ids, as a new array of `bytes`."""
+        """The tokens in the order of their ids, as a new array of `bytes`."""
         tokens = self._traced_contents[0]
         return leaves.object_array(list(tokens), (len(tokens),))
 
@@ -115,7 +116,7 @@ class Vocabulary:
 
     @traceable
     def size(self) -> int:
-        """`len`, for a mapped function."""
+        """The number of ids. Unlike `len`, it compiles in a mapped function."""
         tokens, first_other, others = self._traced_contents
         return max(len(tokens), first_other + others)
 

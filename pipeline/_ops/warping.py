@@ -24,13 +24,13 @@ def _flipped(image: Any, axis: int) -> Any:
 
 @traceable
 def flip_left_right(image: Any) -> Any:
-    """Mirrors the width."""
+    """Swaps left and right."""
     return _flipped(image, WIDTH)
 
 
 @traceable
 def flip_up_down(image: Any) -> Any:
-    """Mirrors the height."""
+    """Swaps top and bottom."""
     return _flipped(image, HEIGHT)
 
 
@@ -49,13 +49,13 @@ def _flipped_at_random(image: Any, axis: int, seed: int | None) -> Any:
 
 @traceable
 def random_flip_left_right(image: Any, seed: int | None = None) -> Any:
-    """Mirrors the width of each image, half of the time, by the pipeline's seed."""
+    """Swaps left and right in each image, half of the time."""
     return _flipped_at_random(image, WIDTH, seed)
 
 
 @traceable
 def random_flip_up_down(image: Any, seed: int | None = None) -> Any:
-    """Mirrors the height of each image, half of the time, by the pipeline's seed."""
+    """Swaps top and bottom in each image, half of the time."""
     return _flipped_at_random(image, HEIGHT, seed)
 
 
@@ -67,7 +67,7 @@ def transpose(image: Any, name: str | None = None) -> Any:
 
 @traceable
 def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
-    """Turns anticlockwise by `k` quarters."""
+    """Turns anticlockwise by `k` quarters of a circle."""
     return np.rot90(as_images(image), integer_argument("k", k), (HEIGHT, WIDTH)).copy()
 
 
@@ -99,9 +99,10 @@ def affine(
 ) -> Any:
     """Warps as torchvision's `affine` does, keeping the size and the dtype.
 
-    `angle` is in degrees, clockwise. `shear` is in degrees along x, or is `(x, y)`, as are
-    `translate` and `center`, in pixels. `method` is "nearest" or "bilinear". What comes from
-    outside the image is `fill`: one number, or one for each channel.
+    `angle` is in degrees, clockwise. `shear` is in degrees along x, or is `(x, y)`. `translate` and
+    `center` are `(x, y)` in pixels; `center` counts from the top left, and is by default the
+    middle. `method` is "nearest" or "bilinear". What comes from outside the image is `fill`: one
+    number, or one for each channel.
     """
     interpolates = _checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
     scale = as_scalar("scale", scale, np.float64)
@@ -130,6 +131,10 @@ def affine(
 @traceable
 @per_image
 def random_rotation(image: Any, degrees: Any, method: str = "nearest", fill: Any = 0) -> Any:
-    """Turns anticlockwise by an angle within `(low, high)`, or within ±`degrees`."""
+    """Turns anticlockwise by a random angle, keeping the size and the dtype.
+
+    `degrees` is `(low, high)`, or one number for as far either way. `method` and `fill` are as for
+    `affine`.
+    """
     low, high = degrees if shape_of(degrees) else (-degrees, degrees)
     return affine(image, -random.uniform(low, high), method=method, fill=fill)

@@ -15,6 +15,8 @@ _DECODE_WAV = Op("decode_wav")
 
 
 class DecodeWav(NamedTuple):
+    """What `decode_wav` returns: float32 `audio`, and an int32 `sample_rate` in hertz."""
+
     audio: Any
     sample_rate: Any
 
@@ -25,8 +27,9 @@ def decode_wav(
 ) -> DecodeWav:
     """`(audio, sample_rate)`, with audio as float32 `(samples, channels)` from -1 to 1.
 
-    It reads PCM of 8 to 32 bits, floats, A-law and µ-law. Fewer channels are the first ones, and
-    more repeat the last. Samples are cut, or padded with zeros.
+    It reads PCM of 8 to 32 bits, floats, A-law and µ-law, and does not resample. Fewer
+    `desired_channels` than the file has are its first ones, and more repeat the last.
+    `desired_samples` cuts the sound, or pads it with zeros. -1 keeps what the file has.
     """
     channels = _checks.integer("desired_channels", desired_channels, at_least=-1, at_most=65535)
     samples = _checks.integer("desired_samples", desired_samples, at_least=-1, at_most=2**40)
