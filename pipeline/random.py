@@ -2,6 +2,9 @@
 
 Inside a pipeline a draw depends only on the seed, the epoch, the stage, the element and how many
 draws came before it in the function. So it is the same natively and in Python, on any thread.
+
+`size` is the shape of the result. Without it a draw is one number, or has the shape of its array
+parameters. Sizes and parameters may depend on the data.
 """
 
 import math
@@ -11,14 +14,15 @@ import numpy as np
 
 from . import _checks
 from ._compile.ir import Form, Op
-from ._ops import sizes as _sizes
-from ._ops.sizes import checked
 from ._plan.seeds import set_global_seed
 from ._runtime import draws
-from ._trace.emit import INT64, as_operand, call
+from ._spec import DType
+from ._trace.arguments import bounded, checked, integer_argument, shape_argument
+from ._trace.emit import as_operand, call
+from ._trace.rules.loops import FLOAT32, FLOAT64, INT64
 from ._trace.rules.python_builtins import python_number
 from ._trace.state import current_path, traceable
-from ._trace.tracer import Kind, Tracer, shape_of, value_of, wrap
+from ._trace.tracer import Kind, Tracer, rank_of, shape_of, value_of, wrap
 
 __all__ = [
     "beta",
@@ -38,25 +42,29 @@ _NORMAL = Op("random_normal", is_random=True)
 _BELOW = Op("random_below", is_random=True)
 _LOG_GAMMA = Op("random_gamma", is_random=True)
 _PERMUTATION = Op("random_permutation", is_random=True)
-_FLOAT64 = np.dtype(np.float64)
 
 
 def set_seed(seed: int | None) -> None:
-    """Seeds the datasets built from now on, and draws made outside any pipeline."""
+    """Seeds the datasets built from now on, and draws made outside any pipeline. None unseeds."""
     set_global_seed(_checks.seed(seed))
 
 
-def _draw(op: Op, dtype: np.dtype[Any], size: Any, *inputs: Any) -> Any:
-    """A Python number if `size` is None."""
-    sizes, shape = _sizes.shape_argument("size", () if size is None else size)
+def _sized(drawn: Any, size: Any) -> Any:
+    """A Python number if `size` is None, and otherwise an array."""
+    return python_number(drawn) if size is None else drawn[...]
+
+
+def _draw(op: Op, dtype: DType, size: Any, *inputs: Any) -> Any:
+    sizes, shape = shape_argument("size", () if size is None else size)
     (drawn,) = call(op, [*inputs, *sizes], [], Form(dtype, shape))
-    return (
-        python_number(drawn)
-        if size is None
-        else np.asarray(drawn)
-        if current_path() is None
-        else drawn[...]
-    )
+    return _sized(drawn, size)
+
+
+def _float_dtype(dtype: Any) -> DType:
+    resolved: DType = np.dtype(dtype)
+    if resolved not in (FLOAT64, FLOAT32):
+        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
+    return resolved
 
 
 def _as_float64(name: str, value: Any) -> Any:
@@ -64,6 +72,18 @@ def _as_float64(name: str, value: Any) -> Any:
         return float(value)
     operand = as_operand(value, name)
     return operand.astype(np.float64) if shape_of(operand) else python_number(operand) * 1.0
+
+
+def _positive(name: str, value: Any, *, may_be_zero: bool) -> Any:
+    """As `_as_float64`. One number is checked, and in a trace too; an array is not."""
+    value = _as_float64(name, value)
+    is_wrong = value < 0 if may_be_zero else value <= 0
+    wanted = "not be negative" if may_be_zero else "be positive"
+    if is_wrong is True:
+        raise ValueError(f"{name} must {wanted}, got {value}")
+    if isinstance(value, Tracer) and not shape_of(value):
+        return checked(value, np.logical_not(is_wrong), f"{name} must {wanted}")
+    return value
 
 
 def _size_for(size: Any, *parameters: Any) -> Any:
@@ -74,11 +94,9 @@ def _size_for(size: Any, *parameters: Any) -> Any:
 
 @traceable
 def random(size: Any = None, dtype: Any = np.float64) -> Any:
-    """Floats in [0, 1)."""
-    resolved = np.dtype(dtype)
-    if resolved not in (np.float32, np.float64):
-        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
-    if size is None and resolved == _FLOAT64 and current_path() is None:
+    """Floats in [0, 1). `dtype` is float32 or float64."""
+    resolved = _float_dtype(dtype)
+    if size is None and resolved == FLOAT64 and current_path() is None:
         return draws.unit()
     return _draw(_UNIT, resolved, size)
 
@@ -95,19 +113,16 @@ def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
 
 @traceable
 def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
-    """Normal draws with mean 0 and deviation 1."""
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
-    drawn = _draw(_NORMAL, _FLOAT64, () if size is None else size).astype(dtype)
+    """Normal draws with mean 0 and deviation 1. `dtype` is float32 or float64."""
+    resolved = _float_dtype(dtype)
+    drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(resolved)
     return python_number(drawn[()]) if size is None else drawn
 
 
 @traceable
 def normal(loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
     """Normal draws with mean `loc` and deviation `scale`."""
-    loc, scale = _as_float64("loc", loc), _as_float64("scale", scale)
-    if type(scale) is float and scale < 0:
-        raise ValueError(f"scale must not be negative, got {scale}")
+    loc, scale = _as_float64("loc", loc), _positive("scale", scale, may_be_zero=True)
     return loc + scale * standard_normal(_size_for(size, loc, scale))
 
 
@@ -115,19 +130,22 @@ def normal(loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
 def integers(
     low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
 ) -> Any:
-    """Integers from `low` up to `high`, or from 0 up to `low`. The bounds are scalars."""
+    """Integers from `low` up to `high`, or without `high`, from 0 up to `low`.
+
+    The upper bound is left out, unless `endpoint`. The bounds are scalars.
+    """
     resolved = np.dtype(dtype)
     if resolved.kind not in "iub":
         raise TypeError(f"dtype must be an integer dtype, got {dtype!r}")
     low, high = (0, low) if high is None else (low, high)
-    lowest = _sizes.integer_argument("low", low)
-    highest = _sizes.integer_argument("high", high, minus=0 if endpoint else 1)
+    lowest = integer_argument("low", low)
+    highest = integer_argument("high", high, minus=0 if endpoint else 1)
     if resolved != INT64:
         limits = (
             (0, 1) if resolved.kind == "b" else (np.iinfo(resolved).min, np.iinfo(resolved).max)
         )
-        lowest = _sizes.bounded("low", lowest, *limits)
-        highest = _sizes.bounded("high", highest, *limits)
+        lowest = bounded("low", lowest, *limits)
+        highest = bounded("high", highest, *limits)
     if size is None and current_path() is None and lowest <= highest:
         return resolved.type(draws.between(lowest, highest))
     drawn = _draw(_BELOW, INT64, () if size is None else size, lowest, highest).astype(resolved)
@@ -135,29 +153,23 @@ def integers(
 
 
 def _log_gamma(name: str, shape: Any, size: Any) -> Any:
-    shape = _as_float64(name, shape)
     if shape_of(shape):
         raise TypeError(f"{name} must be one number, got an array")
-    return _draw(_LOG_GAMMA, _FLOAT64, () if size is None else size, shape)
-
-
-def _sized(drawn: Any, size: Any) -> Any:
-    return python_number(drawn) if size is None else drawn[...]
+    return _draw(_LOG_GAMMA, FLOAT64, () if size is None else size, shape)
 
 
 @traceable
 def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
-    """Gamma draws. `shape` is a scalar."""
-    scale = _as_float64("scale", scale)
+    """Gamma draws, with mean `shape * scale`. `shape` is a scalar."""
+    shape, scale = _as_float64("shape", shape), _as_float64("scale", scale)
     size = _size_for(size, scale)
     return _sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
 
 
 @traceable
 def beta(a: Any, b: Any, size: Any = None) -> Any:
-    """Beta draws. `a` and `b` are scalars."""
-    if any(type(value) in (int, float) and value <= 0 for value in (a, b)):
-        raise ValueError(f"a and b must be positive, got {a} and {b}")
+    """Beta draws, from 0 to 1, with mean `a / (a + b)`. `a` and `b` are positive scalars."""
+    a, b = _positive("a", a, may_be_zero=False), _positive("b", b, may_be_zero=False)
     first, second = _log_gamma("a", a, size), _log_gamma("b", b, size)
     return _sized(np.exp(first - np.logaddexp(first, second)), size)
 
@@ -178,7 +190,7 @@ def permutation(x: Any) -> Any:
 
 def _probabilities(p: Any, count: Any) -> Any:
     weights = as_operand(p, "p")
-    if len(shape_of(weights)) != 1:
+    if rank_of(weights) != 1:
         raise ValueError(f"p must be 1-dimensional, got shape {shape_of(weights)}")
     epsilon = np.finfo(weights.dtype if weights.dtype.kind == "f" else np.float64).eps
     weights = weights.astype(np.float64)
@@ -189,7 +201,7 @@ def _probabilities(p: Any, count: Any) -> Any:
 
 
 def _positions(count: Any, size: Any, replace: bool, p: Any) -> Any:
-    sizes = _sizes.shape_argument("size", size)[0]
+    sizes = shape_argument("size", size)[0]
     wanted, weights = math.prod(sizes), None if p is None else _probabilities(p, count)
     if replace and weights is None:
         count = checked(count, (count > 0) | (wanted == 0), "a cannot be empty")
@@ -217,10 +229,14 @@ def choice(
     axis: int = 0,
     shuffle: bool = True,
 ) -> Any:
-    """Items of the array `a` along `axis`, or integers below `a`, with the probabilities `p`."""
+    """Items of the array `a` along `axis`, or integers below `a`, with the probabilities `p`.
+
+    By default all are equally likely. With `replace=False`, none is chosen twice. `shuffle` is
+    ignored: the order is always random.
+    """
     items = as_operand(a, "a")
     is_array = bool(shape_of(items))
-    count = items.shape[axis] if is_array else _sizes.integer_argument("a", a)
+    count = items.shape[axis] if is_array else integer_argument("a", a)
     chosen = _positions(count, () if size is None else size, _checks.flag("replace", replace), p)
     if not is_array:
         return python_number(chosen[()]) if size is None else chosen

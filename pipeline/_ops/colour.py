@@ -8,21 +8,13 @@ import numpy as np
 from .. import _checks, random
 from .._compile.ir import Form, Op
 from .._spec import as_dtype
+from .._trace.arguments import checked
 from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
-from . import sizes
-from .pictures import (
-    FLOAT32,
-    HEIGHT,
-    as_images,
-    as_numbers,
-    as_scalar,
-    call_on_pixels,
-    packed,
-    per_image,
-    with_channels,
-)
+from .arrays import as_numbers, as_scalar, packed
+from .pictures import HEIGHT, as_images, call_on_pixels, per_image, with_channels
 
 _CHANNEL_MEANS = Op("channel_means")
 _HUE, _SATURATION = Op("adjust_hue"), Op("adjust_saturation")
@@ -70,7 +62,7 @@ def convert_image_dtype(
     return (_floats_to_integers if own.kind == "f" else _between_integers)(image, wanted, saturate)
 
 
-def in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
+def _in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
     own = dtype_of(image)
     changed = change(image if own == FLOAT32 else convert_image_dtype(image, FLOAT32))
     return changed if own == FLOAT32 else convert_image_dtype(changed, own, saturate=True)
@@ -92,20 +84,20 @@ def luma(rgb: Any) -> Any:
 
 @traceable
 def rgb_to_grayscale(images: Any, name: str | None = None) -> Any:
-    """Gives one channel, in the same dtype."""
-    return in_floats(as_numbers("images", images), luma)
+    """Turns a last axis of red, green and blue into one of grey, in the same dtype."""
+    return _in_floats(as_numbers("images", images), luma)
 
 
 @traceable
 def grayscale_to_rgb(images: Any, name: str | None = None) -> Any:
-    """Repeats the one channel three times."""
+    """Repeats a last axis of size 1 three times."""
     grey = with_channels(as_numbers("images", images), 1)[..., 0]
     return np.stack([grey] * 3, axis=-1)
 
 
 @traceable
 def per_image_standardization(image: Any) -> Any:
-    """float32 with mean 0 and deviation 1 over each image. A flat one gives zeros."""
+    """Each image as float32 with mean 0 and deviation 1. A flat one gives zeros."""
     image = as_images(image).astype(FLOAT32)
     height, width, channels = image.shape[HEIGHT:]
 
@@ -119,51 +111,54 @@ def per_image_standardization(image: Any) -> Any:
 
 @traceable
 def adjust_brightness(image: Any, delta: Any) -> Any:
-    """Adds `delta`, on the scale from 0 to 1."""
-    return in_floats(as_numbers("image", image), lambda x: x + as_scalar("delta", delta))
+    """Adds `delta`, on the scale from 0 to 1. Integers are clipped, and floats are not."""
+    return _in_floats(as_numbers("image", image), lambda x: x + as_scalar("delta", delta))
 
 
 @traceable
 def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
-    """Scales each channel's distance from its mean over the image."""
+    """Multiplies each channel's distance from its mean over the image by `contrast_factor`.
+
+    Integers are clipped, and floats are not.
+    """
     factor = as_scalar("contrast_factor", contrast_factor)
 
     def stretched(pixels: Any) -> Any:
         means = channel_means(pixels)
         return pixels * factor + means * (1 - factor)
 
-    return in_floats(as_images(images, "images"), stretched)
+    return _in_floats(as_images(images, "images"), stretched)
 
 
 def _adjust_pixels(op: Op, image: Any, amount: Any) -> Any:
     rgb = as_numbers("image", image)
     if not shape_of(rgb):
         raise ValueError("image must have an axis of channels, got one number")
-    return in_floats(with_channels(rgb, 3), lambda pixels: call_on_pixels(op, pixels, amount))
+    return _in_floats(with_channels(rgb, 3), lambda pixels: call_on_pixels(op, pixels, amount))
 
 
 @traceable
 def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Any:
-    """Multiplies the saturation of HSV, up to 1."""
+    """Multiplies an RGB image's saturation, as in HSV, by `saturation_factor`. It stops at 1."""
     return _adjust_pixels(_SATURATION, image, as_scalar("saturation_factor", saturation_factor))
 
 
 @traceable
 def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
-    """Turns the hue of HSV by `delta` of the circle."""
+    """Turns an RGB image's hue, as in HSV, by `delta`, where 1 is the whole circle."""
     return _adjust_pixels(_HUE, image, as_scalar("delta", delta) % 1 * 6)
 
 
 def _factor(lower: Any, upper: Any, seed: int | None) -> Any:
     _checks.seed(seed)
     problem = "lower and upper must satisfy 0 <= lower < upper"
-    return random.uniform(sizes.checked(lower, (lower >= 0) & (lower < upper), problem), upper)
+    return random.uniform(checked(lower, (lower >= 0) & (lower < upper), problem), upper)
 
 
 def _shift(max_delta: Any, most: float, seed: int | None) -> Any:
     _checks.seed(seed)
     fits = (max_delta >= 0) & (max_delta <= most)
-    reach = sizes.checked(max_delta, fits, f"max_delta must be from 0 to {most}")
+    reach = checked(max_delta, fits, f"max_delta must be from 0 to {most}")
     return random.uniform(-reach, reach)
 
 

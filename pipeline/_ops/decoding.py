@@ -1,31 +1,41 @@
 """Image files to pixels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _checks
 from .._compile import ir
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
 from .._errors import LeftToPython
 from .._runtime import leaves
 from .._spec import as_dtype
-from .._trace.emit import SIZE, call
+from .._trace.arguments import shape_argument
+from .._trace.emit import call
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import shape_of
-from . import pillow, sizes
+from . import pillow
 from .basics import cond
 from .texts import one_string
 
 _EXIF_ORIENTATION = Op("exif_orientation")
 _MAX_PIXELS = 1 << 28
 _NEVER = 2.0  # as the share of a truncated JPEG that is enough
-#: The shrinking, fancy upsampling, the fast DCT, and that share.
-_JpegSettings = tuple[int, bool, bool, float]
-_USUAL = (1, True, False, _NEVER)
 _ANY_SIZE = 2**62
 _UINT8 = np.dtype(np.uint8)
+
+
+class _JpegSettings(NamedTuple):
+    """In the order of the kernel's parameters."""
+
+    ratio: int = 1
+    fancy_upscaling: bool = True
+    fast_dct: bool = False
+    acceptable_fraction: float = _NEVER
+
+
+_USUAL = _JpegSettings()
 
 
 def _decoder_params(
@@ -65,7 +75,7 @@ def _decode(
         pixels = pillow.decode(
             leaves.encode(contents), params[0], dtype, max_pixels, raw_indices=raw_indices
         )
-    if jpeg[0] != 1:
+    if jpeg.ratio != 1:
         raise ValueError("ratio applies only to a JPEG, in a build with libjpeg-turbo")
     return call(ir.CROP, [pixels, *box], [], form)[0] if box else pixels
 
@@ -93,12 +103,8 @@ def _jpeg_settings(
     method = _checks.choice("dct_method", dct_method, ["", "INTEGER_ACCURATE", "INTEGER_FAST"])
     recovers = _checks.flag("try_recover_truncated", recovers)
     fancy = _checks.flag("fancy_upscaling", fancy_upscaling)
-    return (
-        shrink,
-        fancy,
-        method == "INTEGER_FAST",
-        float(acceptable_fraction) if recovers else _NEVER,
-    )
+    enough = float(acceptable_fraction) if recovers else _NEVER
+    return _JpegSettings(shrink, fancy, method == "INTEGER_FAST", enough)
 
 
 @traceable
@@ -115,11 +121,14 @@ def decode_image(
 ) -> Any:
     """An image file's pixels, as `(height, width, channels)`. The format goes by content.
 
-    JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels`
-    is 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA), or by default what the file has. `dtype`
-    is uint8, uint16, or float32 in [0, 1]. With `expand_animations`, a GIF has a first axis
-    of frames. `raw_indices` is for masks: it gives one channel of a palette's indices, or of grey
-    levels as they are stored.
+    JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels` is 1
+    (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4 (RGBA), or by default what the file
+    has. `dtype` is uint8, uint16, or float32 in [0, 1].
+
+    With `expand_animations`, a GIF has a first axis of frames, and the function runs as Python. An
+    image of over `max_pixels` raises `DataError`. `apply_exif_orientation` turns a photo upright.
+    `raw_indices` is for masks: it gives one channel of a palette's indices, or of grey levels as
+    they are stored.
     """
     resolved = as_dtype(dtype)
     if resolved not in (np.uint8, np.uint16, np.float32):
@@ -129,8 +138,10 @@ def decode_image(
     stored = np.dtype(np.uint8 if resolved == np.uint8 else np.uint16)
     if _checks.flag("expand_animations", expand_animations) and current_path() is not None:
         raise Untraceable("`expand_animations`, which makes the rank depend on the data")
-    if expand_animations and one_string("contents", contents)[:3] == b"GIF":
-        pixels = pillow.decode(contents, channels or 0, stored, max_pixels, all_frames=True)
+    contents = one_string("contents", contents)
+    if expand_animations and contents[:3] == b"GIF":
+        wanted = _decoder_params(channels, stored, max_pixels)[0]
+        pixels = pillow.decode(contents, wanted, stored, max_pixels, all_frames=True)
     else:
         pixels = _decode(contents, channels, stored, max_pixels, raw_indices=raw_indices)
         pixels = _upright(pixels, contents, apply_exif_orientation)
@@ -151,10 +162,12 @@ def decode_jpeg(
     max_pixels: int = _MAX_PIXELS,
     apply_exif_orientation: bool = False,
 ) -> Any:
-    """As `decode_image`, with a JPEG's own settings. By default the pixels are Pillow's.
+    """As `decode_image`, to uint8, with a JPEG's own settings. By default the pixels are Pillow's.
 
-    `ratio` shrinks by 1, 2, 4 or 8 while decoding. With `try_recover_truncated`, a file that is
-    cut short is accepted if it has `acceptable_fraction` of its lines.
+    `ratio` shrinks a JPEG by 1, 2, 4 or 8 while decoding. `fancy_upscaling=False` and
+    `dct_method="INTEGER_FAST"` choose libjpeg-turbo's rougher arithmetic. With
+    `try_recover_truncated`, a file that is cut short is accepted if it has `acceptable_fraction` of
+    its lines.
     """
     settings = _jpeg_settings(
         ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
@@ -177,8 +190,11 @@ def decode_and_crop_jpeg(
     *,
     max_pixels: int = _MAX_PIXELS,
 ) -> Any:
-    """Decodes only `(top, left, height, width)`. The pixels are those of the whole image."""
-    box = sizes.shape_argument("crop_window", crop_window)[0]
+    """Decodes only a `crop_window` of `(top, left, height, width)`, which must lie in the image.
+
+    The other arguments are `decode_jpeg`'s, and the pixels are that part of its result.
+    """
+    box = shape_argument("crop_window", crop_window)[0]
     if len(box) != 4:
         raise ValueError(f"crop_window must be (top, left, height, width), got {len(box)} numbers")
     settings = _jpeg_settings(
@@ -189,7 +205,10 @@ def decode_and_crop_jpeg(
 
 @traceable
 def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | None = None) -> Any:
-    """`(height, width, channels)` as `decode_image` would give them, from the header alone."""
+    """`(height, width, channels)` as `decode_image` would give them, in int32 or int64.
+
+    Of a JPEG or a PNG it reads only the header. Any other format is decoded, in Python.
+    """
     dtype = _checks.choice("output_type", as_dtype(output_type).name, ["int32", "int64"])
     contents, params = one_string("contents", contents), _decoder_params(0, _UINT8, _ANY_SIZE)
     try:
@@ -209,7 +228,7 @@ def decode_png(
     apply_exif_orientation: bool = False,
     raw_indices: bool = False,
 ) -> Any:
-    """As `decode_image`, to uint8 or uint16."""
+    """As `decode_image`, to uint8 or uint16. It too takes any format."""
     if as_dtype(dtype) not in (np.uint8, np.uint16):
         raise TypeError(f"dtype must be uint8 or uint16, got {dtype!r}")
     pixels = _decode(contents, channels, as_dtype(dtype), max_pixels, raw_indices=raw_indices)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._compile import ir
-from .._compile.ir import Form, Op
+from .._compile.ir import SIZE, Form, Op
 from .._runtime import leaves
 from .._spec import as_dtype, as_shape
-from .._trace.emit import SIZE, call
+from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32, INT64
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import shape_of
 from .texts import as_strings, one_string
@@ -17,13 +18,16 @@ from .texts import as_strings, one_string
 _FEATURE_LIST = Op("feature_list")
 _PARSE_FEATURE = Op("parse_feature")
 #: Each is at the number of its field in a Feature, less one.
-LIST_DTYPES = (leaves.STRING, np.dtype(np.float32), np.dtype(np.int64))
+_LIST_DTYPES = (leaves.STRING, FLOAT32, INT64)
 #: csrc/kernels/parse_example.c describes them.
 _FIXED, _OPEN, _COUNT = range(3)
 
 
 class FixedLenFeature(NamedTuple):
-    """A feature of one shape. `dtype` is `bytes`, float32 or int64."""
+    """A feature of one shape. `dtype` is `bytes`, float32 or int64.
+
+    A missing one is `default_value`, which must fill that shape; without one it raises `DataError`.
+    """
 
     shape: Any
     dtype: Any
@@ -33,14 +37,19 @@ class FixedLenFeature(NamedTuple):
 class VarLenFeature(NamedTuple):
     """A feature of any length, which is parsed as a 1-D array. A missing one is empty.
 
-    Over a batch or the steps of a sequence it is an `object` array of those, made in Python.
+    `dtype` is `bytes`, float32 or int64. Over a batch or the steps of a sequence it is an `object`
+    array of arrays, made in Python.
     """
 
     dtype: Any
 
 
 class FixedLenSequenceFeature(NamedTuple):
-    """Any number of values of one shape. In a batch they are padded with `default_value`."""
+    """Any number of values of one shape, along a first axis. `dtype` is `bytes`, float32 or int64.
+
+    In a batch they are padded with the scalar `default_value`, or else with 0 or `b""`. With
+    `allow_missing`, which an Example needs, a missing one is empty.
+    """
 
     shape: Any
     dtype: Any
@@ -80,7 +89,7 @@ def _wanted(key: Any, feature: Any) -> _Wanted:
             f"FixedLenSequenceFeature, got {feature!r}"
         )
     dtype = as_dtype(feature.dtype)
-    if dtype not in LIST_DTYPES:
+    if dtype not in _LIST_DTYPES:
         raise TypeError(f"features[{key!r}] must be bytes, float32 or int64, got {feature.dtype!r}")
     shape, given = as_shape(getattr(feature, "shape", ())), getattr(feature, "default_value", None)
     is_fixed = isinstance(feature, FixedLenFeature)
@@ -101,7 +110,7 @@ def _parse(op: Op, records: Any, wanted: list[_Wanted]) -> list[Any]:
             key.encode(),
             len(key.encode()),
             position,
-            1 + LIST_DTYPES.index(form.dtype),
+            1 + _LIST_DTYPES.index(form.dtype),
             mode,
         ]
         inputs += [] if fallback is None else [fallback]
@@ -146,7 +155,10 @@ def _records(serialized: Any) -> Any:
 def parse_single_example(
     serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
 ) -> dict[str, Any]:
-    """The named features of a serialized `tf.train.Example`."""
+    """The named features of a serialized `tf.train.Example`, as a dict.
+
+    `features` maps each name to a `FixedLenFeature`, `VarLenFeature` or `FixedLenSequenceFeature`.
+    """
     return _parse_features(one_string("serialized", serialized), features)
 
 
@@ -154,7 +166,10 @@ def parse_single_example(
 def parse_example(
     serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
 ) -> dict[str, Any]:
-    """The same for a batch of records, or for one. Parsing before `batch` is just as fast."""
+    """As `parse_single_example`, for one record or a batch, which gives each feature a first axis.
+
+    Parsing before `batch` is about as fast.
+    """
     return _parse_features(_records(serialized), features)
 
 
@@ -181,7 +196,12 @@ def parse_single_sequence_example(
     example_name: Any = None,
     name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The context of a `tf.train.SequenceExample`, and its lists, with steps as the first axis."""
+    """The context and the lists of a serialized `tf.train.SequenceExample`, as two dicts.
+
+    `context_features` is as for `parse_single_example`. Each of `sequence_features` is a
+    `FixedLenSequenceFeature` with the shape of one step, or a `VarLenFeature`. Steps are a list's
+    first axis.
+    """
     if not context_features and not sequence_features:
         raise ValueError("give context_features, sequence_features, or both")
     record = one_string("serialized", serialized)
@@ -197,7 +217,11 @@ def parse_sequence_example(
     example_names: Any = None,
     name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """The same for a batch, in Python: the context, the padded lists, and their lengths."""
+    """As `parse_single_sequence_example`, for a batch. It runs as Python.
+
+    It returns three dicts: the context, the lists, and the number of steps that each
+    `FixedLenSequenceFeature` had before it was padded.
+    """
     if current_path() is not None:
         raise Untraceable("use `parse_single_sequence_example`, and then `padded_batch`")
     records, lists, lengths = _records(serialized), {}, {}
@@ -211,8 +235,6 @@ def parse_sequence_example(
         padded = np.full((len(rows), *shape), wanted.fallback, wanted.form.dtype)
         for into, row in zip(padded, rows):
             into[: len(row)] = row
-        lists[key], lengths[key] = (
-            padded.reshape(records.shape + shape),
-            sizes.reshape(records.shape)[()],
-        )
+        lists[key] = padded.reshape(records.shape + shape)
+        lengths[key] = sizes.reshape(records.shape)[()]
     return _parse_features(records, context_features) if context_features else {}, lists, lengths

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _checks, random
+from .._trace.arguments import checked, integer_within
 from .._trace.rules.switch import switch
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, dtype_of, value_of
-from . import enhancing, sizes
-from .pictures import as_numbers, as_scalar, per_image, positive_range
+from . import enhancing
+from .arrays import as_numbers, as_scalar
+from .pictures import per_image, positive_range
 from .warping import affine
 
 _ATTEMPTS = 10
@@ -84,6 +86,10 @@ def rand_augment_reach(image: Any) -> _Reach:
 TRIVIAL_REACH = _Reach(0.99, 32, 32, 135, 0.99, 6)
 
 
+def _last_bin(count: int) -> int:
+    return _checks.integer("num_magnitude_bins", count, at_least=2) - 1
+
+
 def _apply_at_random(image: Any, reach: _Reach, share: Any, method: str, fill: Any) -> Any:
     op, sign = random.integers(OP_COUNT), 2 * random.integers(2) - 1
     method = _checks.choice("method", method, ["nearest", "bilinear"])
@@ -101,12 +107,13 @@ def rand_augment(
     method: str = "nearest",
     fill: Any = 0,
 ) -> Any:
-    """RandAugment: `num_ops` of 14 ops, each drawn at random, at one magnitude.
+    """RandAugment: `num_ops` of torchvision's 14 ops, each drawn at random, at one magnitude.
 
-    For uint8, or floats from 0 to 1. `method` and `fill` are as for `affine`.
+    `magnitude` is from 0 to `num_magnitude_bins - 1`. `method` and `fill` are as for `affine`. For
+    uint8, or floats from 0 to 1, with one channel or three.
     """
-    last = _checks.integer("num_magnitude_bins", num_magnitude_bins, at_least=2) - 1
-    level = sizes.bounded("magnitude", sizes.integer_argument("magnitude", magnitude), 0, last)
+    last = _last_bin(num_magnitude_bins)
+    level = integer_within("magnitude", magnitude, 0, last)
     image = image.copy()
     for _ in range(_checks.integer("num_ops", num_ops, at_least=0)):
         image = _apply_at_random(image, rand_augment_reach(image), level / last, method, fill)
@@ -118,8 +125,11 @@ def rand_augment(
 def trivial_augment(
     image: Any, num_magnitude_bins: int = 31, method: str = "nearest", fill: Any = 0
 ) -> Any:
-    """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude."""
-    last = _checks.integer("num_magnitude_bins", num_magnitude_bins, at_least=2) - 1
+    """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude.
+
+    The arguments are as for `rand_augment`.
+    """
+    last = _last_bin(num_magnitude_bins)
     return _apply_at_random(image, TRIVIAL_REACH, random.integers(last + 1) / last, method, fill)
 
 
@@ -139,7 +149,7 @@ def random_erasing(
     before a transpose.
     """
     p = as_scalar("p", p, np.float64)
-    p = sizes.checked(p, (p >= 0) & (p <= 1), "p must be from 0 to 1")
+    p = checked(p, (p >= 0) & (p <= 1), "p must be from 0 to 1")
     height, width, channels = image.shape
     least, most = positive_range("scale", scale, may_be_zero=True)
     flattest, tallest = map(math.log, positive_range("ratio", ratio))

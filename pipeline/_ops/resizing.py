@@ -6,15 +6,16 @@ import numpy as np
 
 from .. import _checks
 from .._compile import ir
-from .._compile.ir import Form, Op
-from .._spec import Shape
-from .._trace.emit import SIZE, call
+from .._compile.ir import SIZE, Form, Op
+from .._trace.arguments import integer_within
+from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.rules.python_builtins import python_number
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
-from . import sizes
+from .arrays import as_scalar, packed
 from .cropping import pad_to_bounding_box
-from .pictures import FLOAT32, HEIGHT, as_images, as_scalar, packed, per_image, positive_range
+from .pictures import HEIGHT, as_images, as_pair, height_and_width, per_image, positive_range
 
 _BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
 _RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
@@ -23,21 +24,14 @@ _RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
 
 
-def _size(size: Any) -> tuple[list[Any], Shape]:
-    sides, known = sizes.shape_argument("size", size, at_least=1)
-    if len(sides) != 2:
-        raise ValueError(f"size must be (height, width), got {size!r}")
-    return sides, known
-
-
 def _resized(op: Op, images: Any, size: Any, params: Any, dtype: Any) -> Any:
-    (sides, known), shape = _size(size), shape_of(images)
+    (sides, known), shape = height_and_width(size), shape_of(images)
     return call(op, [images, *sides], params, Form(dtype, (*shape[:HEIGHT], *known, shape[-1])))[0]
 
 
 def _sides_as_floats(images: Any, size: Any) -> tuple[list[Any], list[Any]]:
     """TensorFlow works sizes out in float32."""
-    own, wanted = images.shape[HEIGHT:-1], _size(size)[0]
+    own, wanted = images.shape[HEIGHT:-1], height_and_width(size)[0]
     return [as_scalar("size", side) for side in own], [as_scalar("size", side) for side in wanted]
 
 
@@ -54,10 +48,12 @@ def resize(
     antialias: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Resizes to `(height, width)`, with TensorFlow's results.
+    """Resizes to a `size` of `(height, width)`, with TensorFlow's results.
 
     `method` is "nearest", which keeps the dtype; or "bilinear", "bicubic", "area", "lanczos3",
-    "lanczos5", "gaussian" or "mitchellcubic", which give float32 on the input's scale.
+    "lanczos5", "gaussian" or "mitchellcubic", which give float32 on the input's scale. With
+    `preserve_aspect_ratio`, the result is the largest that fits in `size`. `antialias` smooths
+    while shrinking; "nearest" and "area" ignore it.
     """
     images = as_images(images, "images")
     method = _checks.choice("method", method, ["nearest", *_FILTERS])
@@ -83,7 +79,10 @@ def resize_with_pad(
     method: str = "bilinear",
     antialias: bool = False,
 ) -> Any:
-    """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros."""
+    """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros.
+
+    `method`, `antialias` and the result's dtype are as for `resize`.
+    """
     image = as_images(image)
     own, wanted = _sides_as_floats(image, (target_height, target_width))
     ratio = np.maximum(own[0] / wanted[0], own[1] / wanted[1])
@@ -104,7 +103,7 @@ def resize_shorter(image: Any, size: Any, method: str = "bilinear") -> Any:
     """
     image = as_images(image)
     method = _checks.choice("method", method, _FILTERS[:3])
-    size = sizes.bounded("size", sizes.integer_argument("size", size), 1)
+    size = integer_within("size", size, 1)
     height, width = image.shape[HEIGHT:-1]
     shorter = np.maximum(np.minimum(height, width), 1)
     sides = [np.maximum(size * side // shorter, 1) for side in (height, width)]
@@ -127,10 +126,11 @@ def random_resized_crop(
 ) -> Any:
     """Crops a random box, chosen as torchvision does, and resizes it as `resize` does.
 
-    `scale` bounds the box's share of the area, and `ratio` its width over its height. An integer
-    `size` is a square. Straight after a decode, only the box is decoded.
+    `size` is `(height, width)`, or an integer for a square. `scale` bounds the box's share of the
+    area, and `ratio` its width over its height. The result is float32 on the input's scale, unless
+    `method` is "nearest". Straight after a decode, only the box is decoded.
     """
     ranges = positive_range("scale", scale, may_be_zero=True) + positive_range("ratio", ratio)
     box = call(_RANDOM_CROP_BOX, x.shape[:2], ranges, *[SIZE] * 4)
     (crop,) = call(ir.CROP, [x, *box], [], Form(dtype_of(x), (None, None, shape_of(x)[2])))
-    return resize(crop, sizes.as_pair(size), method, antialias=antialias)
+    return resize(crop, as_pair(size), method, antialias=antialias)

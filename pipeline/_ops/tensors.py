@@ -10,7 +10,8 @@ from .._errors import DataError
 from .._runtime import leaves
 from .._spec import DType, as_dtype, as_shape
 from .._trace.each import for_each
-from .._trace.emit import INT64, call
+from .._trace.emit import call
+from .._trace.rules.loops import INT64
 from .._trace.state import Untraceable, current_path, traceable
 from .._trace.tracer import RULES, Tracer, shape_of
 from .texts import as_strings, one_string
@@ -19,15 +20,19 @@ _PARSE_TENSOR = Op("parse_tensor")
 _TENSOR_SHAPE = Op("tensor_shape")
 #: TensorFlow's number for each dtype, and the field of a TensorProto that lists its values.
 TENSOR_TYPES = {
-    **{
-        "float32": (1, 5),
-        "float64": (2, 6),
-        "float16": (19, 13),
-        "bool": (10, 11),
-        "object": (7, 8),
-    },
-    **{"int8": (6, 7), "int16": (5, 7), "int32": (3, 7), "int64": (9, 10)},
-    **{"uint8": (4, 7), "uint16": (17, 7), "uint32": (22, 16), "uint64": (23, 17)},
+    "float32": (1, 5),
+    "float64": (2, 6),
+    "float16": (19, 13),
+    "bool": (10, 11),
+    "object": (7, 8),
+    "int8": (6, 7),
+    "int16": (5, 7),
+    "int32": (3, 7),
+    "int64": (9, 10),
+    "uint8": (4, 7),
+    "uint16": (17, 7),
+    "uint32": (22, 16),
+    "uint64": (23, 17),
 }
 
 
@@ -40,7 +45,11 @@ def parse_tensor(
     shape: Any = None,
     max_bytes: int = 2**31,
 ) -> Any:
-    """The array that `serialize_tensor` wrote. It compiles given a `shape`, which may hold None."""
+    """The array that `serialize_tensor` wrote, whose dtype must be `out_type`.
+
+    It compiles only if given the `shape`, which may hold None. Another dtype or shape, or an array
+    of over `max_bytes`, raises `DataError`.
+    """
     record, dtype = one_string("serialized", serialized), as_dtype(out_type)
     codes = TENSOR_TYPES[_checks.choice("out_type", dtype.name, TENSOR_TYPES)]
     if shape is None and current_path() is not None:
@@ -84,7 +93,11 @@ def decode_raw(
     fixed_length: int | None = None,
     name: str | None = None,
 ) -> Any:
-    """Each string as a new last axis of numbers, first padded or cut to `fixed_length` bytes."""
+    """Each string's bytes as a new last axis of numbers of `out_type`.
+
+    `fixed_length` first cuts each to that many bytes, or pads it with zeros. Without it, the
+    strings of an array must be equally long.
+    """
     dtype = as_dtype(out_type)
     if dtype.kind not in "biuf":
         raise TypeError(f"out_type must be a dtype of real numbers, got {out_type!r}")

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._compile.ir import Form, Op
 from .._runtime import leaves
-from .._trace.emit import INT64, call
+from .._trace.emit import call
+from .._trace.rules.loops import INT64
 from .._trace.state import following, traceable
 from .._trace.tracer import shape_of
 from .strings import to_hash_bucket_fast
 from .texts import as_strings, constant_text
 
 _LOOKUP = Op("string_lookup")
+_INFINITE = -1  # as a dataset's cardinality
 
 
 def _tokens_in(element: Any) -> Iterator[bytes]:
@@ -77,9 +79,10 @@ class Vocabulary:
         reserved: Sequence[Any] = ("", "[UNK]"),
         unknown: Any = "[UNK]",
     ) -> Self:
-        """`reserved`, and then the commonest tokens in one pass over `elements`, ties in order.
+        """`reserved`, and then the commonest tokens in one pass over `elements`, ties sorted.
 
-        Each element is a token or an array of them. By default padding is 0, and unknown is 1.
+        Each element is a token or an array of them. `max_size` counts `reserved` too. A token seen
+        fewer than `min_count` times is left out. By default padding is 0, and `unknown` is 1.
         """
         if isinstance(reserved, str | bytes):
             raise TypeError(f"reserved must be a list of strings, got {reserved!r}")
@@ -87,7 +90,7 @@ class Vocabulary:
         most = _checks.optional_integer("max_size", max_size, at_least=len(first))
         least, counts = _checks.integer("min_count", min_count, at_least=1), Counter[bytes]()
         cls(first, unknown=unknown)  # so that a mistake does not cost the pass
-        if getattr(elements, "cardinality", int)() == -1:
+        if hasattr(elements, "cardinality") and elements.cardinality() == _INFINITE:
             raise ValueError("cannot count the tokens of an infinite dataset")
         for element in elements:
             counts.update(_tokens_in(element))
@@ -100,7 +103,7 @@ class Vocabulary:
 
     @property
     def tokens(self) -> NDArray[Any]:
-        """In the order of their ids, as a new array of `bytes`."""
+        """The tokens in the order of their ids, as a new array of `bytes`."""
         tokens = self._traced_contents[0]
         return leaves.object_array(list(tokens), (len(tokens),))
 
@@ -113,7 +116,7 @@ class Vocabulary:
 
     @traceable
     def size(self) -> int:
-        """`len`, for a mapped function."""
+        """The number of ids. Unlike `len`, it compiles in a mapped function."""
         tokens, first_other, others = self._traced_contents
         return max(len(tokens), first_other + others)
 

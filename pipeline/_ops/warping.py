@@ -7,20 +7,13 @@ import numpy as np
 from .. import _checks, random
 from .._compile import ir
 from .._compile.ir import Form, Op
+from .._trace.arguments import checked, integer_argument
 from .._trace.emit import call
+from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, dtype_of, shape_of
-from . import sizes
-from .pictures import (
-    FLOAT32,
-    HEIGHT,
-    WIDTH,
-    as_images,
-    as_numbers,
-    as_scalar,
-    call_on_pixels,
-    per_image,
-)
+from .arrays import as_numbers, as_scalar
+from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels, per_image
 
 _WARP = Op("warp")
 
@@ -31,13 +24,13 @@ def _flipped(image: Any, axis: int) -> Any:
 
 @traceable
 def flip_left_right(image: Any) -> Any:
-    """Mirrors the width."""
+    """Swaps left and right."""
     return _flipped(image, WIDTH)
 
 
 @traceable
 def flip_up_down(image: Any) -> Any:
-    """Mirrors the height."""
+    """Swaps top and bottom."""
     return _flipped(image, HEIGHT)
 
 
@@ -56,13 +49,13 @@ def _flipped_at_random(image: Any, axis: int, seed: int | None) -> Any:
 
 @traceable
 def random_flip_left_right(image: Any, seed: int | None = None) -> Any:
-    """Mirrors the width of each image, half of the time, by the pipeline's seed."""
+    """Swaps left and right in each image, half of the time."""
     return _flipped_at_random(image, WIDTH, seed)
 
 
 @traceable
 def random_flip_up_down(image: Any, seed: int | None = None) -> Any:
-    """Mirrors the height of each image, half of the time, by the pipeline's seed."""
+    """Swaps top and bottom in each image, half of the time."""
     return _flipped_at_random(image, HEIGHT, seed)
 
 
@@ -74,8 +67,8 @@ def transpose(image: Any, name: str | None = None) -> Any:
 
 @traceable
 def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
-    """Turns anticlockwise by `k` quarters."""
-    return np.rot90(as_images(image), sizes.integer_argument("k", k), (HEIGHT, WIDTH)).copy()
+    """Turns anticlockwise by `k` quarters of a circle."""
+    return np.rot90(as_images(image), integer_argument("k", k), (HEIGHT, WIDTH)).copy()
 
 
 def _pair(name: str, pair: Any) -> list[Any]:
@@ -106,13 +99,14 @@ def affine(
 ) -> Any:
     """Warps as torchvision's `affine` does, keeping the size and the dtype.
 
-    `angle` is in degrees, clockwise. `shear` is in degrees along x, or is `(x, y)`, as are
-    `translate` and `center`, in pixels. `method` is "nearest" or "bilinear". What comes from
-    outside the image is `fill`: one number, or one for each channel.
+    `angle` is in degrees, clockwise. `shear` is in degrees along x, or is `(x, y)`. `translate` and
+    `center` are `(x, y)` in pixels; `center` counts from the top left, and is by default the
+    middle. `method` is "nearest" or "bilinear". What comes from outside the image is `fill`: one
+    number, or one for each channel.
     """
     interpolates = _checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
     scale = as_scalar("scale", scale, np.float64)
-    scale = sizes.checked(scale, scale > 0, "scale must be positive")
+    scale = checked(scale, scale > 0, "scale must be positive")
     shears = _pair("shear", shear if shape_of(shear) else (shear, 0.0))
     xx, xy, yx, yy = _inverse(as_scalar("angle", angle, np.float64), shears, scale)
     x, y = 0.0, 0.0
@@ -137,6 +131,10 @@ def affine(
 @traceable
 @per_image
 def random_rotation(image: Any, degrees: Any, method: str = "nearest", fill: Any = 0) -> Any:
-    """Turns anticlockwise by an angle within `(low, high)`, or within ±`degrees`."""
+    """Turns anticlockwise by a random angle, keeping the size and the dtype.
+
+    `degrees` is `(low, high)`, or one number for as far either way. `method` and `fill` are as for
+    `affine`.
+    """
     low, high = degrees if shape_of(degrees) else (-degrees, degrees)
     return affine(image, -random.uniform(low, high), method=method, fill=fill)
