@@ -138,6 +138,8 @@ class Guard:
 
     def _module_attribute(self, module: ModuleType, attribute: str) -> Any:
         name = f"{module.__name__}.{attribute}"
+        if module.__name__ == "pipeline":  # which imports each name at its first use
+            getattr(module, attribute, None)
         if attribute not in vars(module) or name.startswith("numpy.random."):
             return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
         return self._bound(name, partial(vars(module).get, attribute))
