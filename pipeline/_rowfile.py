@@ -1,7 +1,6 @@
 """The file behind `cache(filename)`, `save`, `load` and `snapshot`: see docs/formats.md."""
 
 import fcntl
-import json
 import mmap
 import os
 import struct
@@ -99,6 +98,8 @@ class Contents(NamedTuple):
 
 
 def read_contents(descriptor: int, path: str) -> Contents:
+    import json
+
     size = os.fstat(descriptor).st_size
     magic, version = _HEADER.unpack(os.pread(descriptor, _HEADER.size, 0).ljust(_HEADER.size))
     if magic != _MAGIC:
@@ -188,6 +189,8 @@ class Writer:
         self.store = FileStore(contents.offsets, contents.layouts(structure), descriptor=descriptor)
 
     def seal(self, notes: dict[str, Any]) -> None:
+        import json
+
         index, layouts = self.store.contents()
         described = [
             {

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from unicodedata import normalize
-from urllib.parse import unquote
 
 from .remote import HASTY, Options, Remote, Stamp, in_parallel, is_url, is_web
 
@@ -66,7 +65,11 @@ def _local_files(folder: str, above: frozenset[str]) -> Iterator[str]:
 def _steps(path: str, folder: str) -> list[str]:
     """The names that lead from the folder down to the path."""
     names = path.split("/")[folder.rstrip("/").count("/") + 1 :]
-    return list(map(unquote, names)) if is_web(path) else names
+    if not is_web(path):
+        return names
+    from urllib.parse import unquote
+
+    return list(map(unquote, names))
 
 
 def files_under(folder: str, options: Options) -> Found:

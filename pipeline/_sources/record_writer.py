@@ -2,7 +2,6 @@
 
 import os
 import struct
-import tempfile
 import threading
 import warnings
 import zlib
@@ -44,6 +43,8 @@ class TFRecordWriter:
         self._compressor = zlib.compressobj(wbits=_WINDOW_BITS[kind]) if kind else None
         self._local, self._remote = _checks.path("path", path), None
         if is_url(self._local):
+            import tempfile
+
             self._remote = Remote(self._local, _checks.storage_options(storage_options))
             descriptor, self._local = tempfile.mkstemp(".tfrecord", "pipeline-")
             os.close(descriptor)

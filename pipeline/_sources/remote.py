@@ -2,12 +2,10 @@
 
 import errno
 import os
-import random
 import select
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,7 +27,6 @@ _LASTING = (
     *(ImportError, MemoryError, NotImplementedError, TypeError, ValueError),
 )
 _loops_before_fork: list[Any] = []
-_jitter = random.Random()  # not the user's generator
 
 
 def _leave_parents_connections() -> None:
@@ -62,6 +59,8 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     items = list(items)
     if len(items) < 2:
         return list(map(function, items))
+    from concurrent.futures import ThreadPoolExecutor
+
     pool, results = ThreadPoolExecutor(CONNECTIONS, "pipeline-listing"), list[T]()
     try:
         for start in range(0, len(items), 4096):
@@ -134,7 +133,8 @@ class Remote:
                     raise
                 if not may_pass or (pause := next(pauses, None)) is None:
                     raise failure from error
-            self._wait(pause * _jitter.uniform(0.5, 1.5))
+            # So that ranks, forked ones too, do not all try again at once.
+            self._wait(pause * (0.5 + os.urandom(1)[0] / 255))
 
     def info(self) -> Mapping[str, Any]:
         return self.ask(lambda filesystem, path: filesystem.info(path))  # type: ignore[no-any-return]

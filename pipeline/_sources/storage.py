@@ -1,7 +1,6 @@
 """Where the files of caches and saved datasets are kept: on disk, or at a URL."""
 
 import os
-import tempfile
 from contextlib import closing
 from typing import Any
 
@@ -53,6 +52,8 @@ class _Mirrored(Storage):
         self._copy, self.stamps[url] = (url, mapped), stamp
 
     def open(self, path: str) -> _rowfile.Mapped:
+        import tempfile
+
         stamp = self._stamp(path)
         if self._copy is None or self._copy[0] != path or self.stamps[path] != stamp:
             download = Download(Downloads(MOST_BYTES_AHEAD), self, path, self.options)
@@ -74,6 +75,8 @@ class _Uploader(_rowfile.Writer):
     """Only a finished file is sent, so of several writers the last one wins."""
 
     def __init__(self, storage: _Mirrored, url: str, structure: Structure | None) -> None:
+        import tempfile
+
         self._storage, self._url = storage, url
         self._folder = tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True)
         super().__init__(os.path.join(self._folder.name, "rows"), lambda notes: False, structure)

@@ -1,7 +1,6 @@
 """What a folder that TensorFlow Datasets prepared says of itself, and which records a split is."""
 
 import errno
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -28,6 +27,8 @@ def read_note(path: str, options: Options) -> bytes | None:
 
 
 def read_json(path: str, options: Options) -> Any:
+    import json
+
     text = read_note(path, options)
     try:
         return None if text is None else json.loads(text)
