@@ -9,7 +9,7 @@ from typing import Any
 
 from .._errors import DataError
 from .._runtime.run import Run
-from .remote import CONNECTIONS, HASTY, Options, Remote, Stamp, is_web
+from .remote import CONNECTIONS, Options, Remote, Stamp, is_web
 
 BLOCK_BYTES = 4 << 20
 MOST_BYTES_AHEAD = 256 << 20
@@ -117,7 +117,7 @@ class Download:
     ) -> None:
         self._downloads, self._reader, self._wanted = downloads, reader, ranges
         self._closed = threading.Event()
-        self._remote = Remote(url, options, HASTY if downloads.is_hasty else None, self._pause)
+        self._remote = Remote(url, options, is_hasty=downloads.is_hasty, wait=self._pause)
         self.opening: _Request | None = None
         self.ranges: deque[Range] = deque()  # not yet requested
         self.held = 0

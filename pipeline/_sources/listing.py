@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from unicodedata import normalize
 
-from .remote import HASTY, Options, Remote, Stamp, in_parallel, is_url, is_web
+from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 
 #: What archivers and notebooks leave behind, besides the hidden files.
 _STRAY = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found")
@@ -76,7 +76,7 @@ def files_under(folder: str, options: Options) -> Found:
     """The visible ones, in the order of a sorted walk."""
     if not is_url(folder):
         return dict.fromkeys(_local_files(folder, frozenset()))
-    found = Remote(folder.rstrip("/") + "/", options, HASTY).files_under()
+    found = Remote(folder.rstrip("/") + "/", options, is_hasty=True).files_under()
     steps = {path: _steps(path, folder) for path in found}
     kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
     return {p: found[p] for p in sorted(kept, key=lambda p: list(map(os.fsencode, steps[p])))}
@@ -119,12 +119,12 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
     if is_url(pattern) and _is_pattern(pattern):
         with suppress(FileNotFoundError):
             if "*" not in pattern and not is_web(pattern):
-                return {pattern: Remote(pattern, options, HASTY).stamp()}
-        found = Remote(pattern, options, HASTY).matches()
+                return {pattern: Remote(pattern, options, is_hasty=True).stamp()}
+        found = Remote(pattern, options, is_hasty=True).matches()
         hides = not os.path.basename(pattern).startswith(".")
         found = {p: s for p, s in found.items() if not hides or _is_visible(os.path.basename(p))}
     elif is_url(pattern):
-        info = {} if pattern.endswith("/") else Remote(pattern, options, HASTY).info()
+        info = {} if pattern.endswith("/") else Remote(pattern, options, is_hasty=True).info()
         if suffixes and info.get("type", "directory") == "directory":
             return _data_under(pattern, suffixes, options)
         found = {pattern: Stamp.of(info)}
@@ -171,7 +171,7 @@ def _roots(pattern: str, options: Options) -> list[str]:
         return [pattern]
     if is_url(pattern):
         depth = pattern.rstrip("/").count("/") + 1
-        files = Remote(pattern.rstrip("/") + "/*/**", options, HASTY).matches()
+        files = Remote(pattern.rstrip("/") + "/*/**", options, is_hasty=True).matches()
         roots = {"/".join(path.split("/")[:depth]) for path in files}
     else:
         roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))

@@ -13,7 +13,7 @@ import pyarrow.parquet
 from .._errors import DataError, locate
 from .cutting import BLOCK_BYTES
 from .downloads import Range
-from .remote import HASTY, Options, Remote, is_url
+from .remote import Options, Remote, is_url
 
 #: Old writers left a page's header out of its column's size, so readers take a little more.
 _SLACK = 128
@@ -61,7 +61,7 @@ def opened(source: Any) -> Any:
 def source_of(path: str, options: Options) -> tuple[Any, int]:
     if not is_url(path):
         return pa.OSFile(os.fsencode(path)), os.path.getsize(path)
-    remote = Remote(path, options, HASTY)
+    remote = Remote(path, options, is_hasty=True)
     if (size := remote.info()["size"]) is None:
         raise DataError("its server does not tell its size, which Parquet needs")
     return Ranged(size, partial(remote.read, file_size=size)), size

@@ -105,11 +105,12 @@ class Remote:
         self,
         url: str,
         options: Options,
-        pauses: Iterable[float] | None = None,
+        *,
+        is_hasty: bool = False,
         wait: Callable[[float], object] = time.sleep,
     ) -> None:
         self.url, self._options, self._wait = url, options, wait
-        self._pauses = tuple(PATIENT if pauses is None else pauses)
+        self._pauses = HASTY if is_hasty else PATIENT
 
     def _located(self) -> tuple[Any, str]:
         options = {"use_listings_cache": False, **(self._options or {})}

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _rowfile
 from .._runtime.structure import Structure
 from .downloads import MOST_BYTES_AHEAD, Download, Downloads
-from .remote import HASTY, Options, Remote, Stamp, is_url
+from .remote import Options, Remote, Stamp, is_url
 
 
 class Storage:
@@ -40,7 +40,7 @@ class _Mirrored(Storage):
         return _Mirrored, (self.options,)
 
     def _stamp(self, url: str) -> Stamp:
-        return Remote(url, self.options, HASTY).stamp()
+        return Remote(url, self.options, is_hasty=True).stamp()
 
     def has(self, path: str) -> bool:
         try:
