@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import closing
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -20,8 +19,6 @@ from .cutting import records_in
 from .fields import Choices
 from .opening import Opener, whole
 from .streams import Stream
-
-_USER = 4  # as a stack level
 
 
 def _begin_named(
@@ -53,9 +50,12 @@ class _Sample(NamedTuple):
     is_whole: bool
 
 
-def _sample_of(
-    opener: Opener, path: str, settings: Settings, size: int, known: Sequence[str]
+def _extended_sample(
+    opener: Opener, path: str, settings: Settings, before: _Sample | None
 ) -> _Sample | None:
+    """`before`, with this file's first rows added. None if the file is empty."""
+    size = fields.SAMPLE_BYTES - (before.size if before else 0)
+    known = before.cells.keys() - before.header.made_up if before and not settings.names else ()
     with opener.open(whole(path)) as stream:
         if (header := find_header(stream, path, settings, known)) is None:
             return None
@@ -66,33 +66,24 @@ def _sample_of(
     text = rows_among(records.where(~records.is_misquoted), shape).joined()
     text = dialect.without_spacing(text).decode("utf-8", "replace").encode()
     arrays = read_cells(text or b"\n", shape, [pa.string()] * width, lambda row: "skip")
-    return _Sample(header, {n: [a] for n, a in zip(header.names, arrays)}, len(data), bool(last))
+    own = {name: [array] for name, array in zip(header.names, arrays)}
+    if not before:
+        return _Sample(header, own, len(data), bool(last))
+    cells = {name: pieces + own.get(name, []) for name, pieces in before.cells.items()}
+    return _Sample(before.header, cells, before.size + len(data), bool(last))
 
 
 def _sample(opener: Opener, paths: Sequence[str], settings: Settings) -> _Sample:
     """The first file that has rows gives the columns."""
     total = None
     for number, path in enumerate(paths):
-        room = fields.SAMPLE_BYTES - (total.size if total else 0)
-        if total and (room <= 0 or number >= fields.MOST_SAMPLED_FILES):
+        if total and fields.is_sample_full(total.size, number):
             return total._replace(is_whole=False)
-        known = (
-            set(total.cells).difference(total.header.made_up)
-            if total and not settings.names
-            else ()
-        )
         try:
-            own = _sample_of(opener, path, settings, room, list(known))
+            total = _extended_sample(opener, path, settings, total) or total
         except DataError as error:
-            if total:  # the pass will raise it, in its place
-                continue
-            raise locate(error, "read_csv", path) from None
-        if own and total:
-            cells = {
-                name: own_cells + own.cells.get(name, []) for name, own_cells in total.cells.items()
-            }
-            own = _Sample(total.header, cells, total.size + own.size, own.is_whole)
-        total = own or total
+            if not total:  # otherwise the pass will raise it, in its place
+                raise locate(error, "read_csv", path) from None
     if total is None:
         raise DataError(f"{paths[0]} is empty, so it has no columns")
     return total
@@ -119,7 +110,7 @@ def _cells_for(name: str, values: Any, choices: Choices, decimal: str, is_told: 
         warnings.warn(
             f"column {name!r} is read as text, since it has {word!r:.100} among its numbers; give "
             f"na_values=, skip_lines= and names=, or dtypes={{{name!r}: str}}",
-            stacklevel=_USER,
+            stacklevel=4,
         )
     cells = cells._replace(kind=wanted.kind, is_inferred=False) if wanted else cells
     return cells._replace(allows_groups=cells.has_groups or is_told)
@@ -134,8 +125,7 @@ def sampled_csv(
     na_values: Sequence[str] | None,
 ) -> Csv:
     """For `read_csv`."""
-    with closing(opener):
-        sample = _sample(opener, paths, settings)
+    sample = _sample(opener, paths, settings)
     texts, dtypes = _texts_in(sample, choices, paths[0]), choices.dtypes
     nulls = ("", *csv_cells.USUAL_NULLS, *(na_values or ()))
     bare = {name: csv_cells.with_nulls(array, nulls, trimmed=True) for name, array in texts.items()}

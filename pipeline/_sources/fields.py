@@ -15,7 +15,7 @@ from .sifting import Unfit
 
 #: How much of the data, from its start, decides the dtypes.
 SAMPLE_BYTES = 4 << 20
-MOST_SAMPLED_FILES = 16
+_MOST_SAMPLED_FILES = 16
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -45,6 +45,10 @@ class Choices(NamedTuple):
         return list(self.columns or names)
 
 
+def is_sample_full(size: int, files: int) -> bool:
+    return size >= SAMPLE_BYTES or files >= _MOST_SAMPLED_FILES
+
+
 def _own_dtype(kind: Any, name: str) -> DType:
     if columns.is_text(kind) or pa.types.is_nested(kind) or pa.types.is_null(kind):
         return leaves.STRING
@@ -61,7 +65,7 @@ def _own_dtype(kind: Any, name: str) -> DType:
     raise TypeError(f"column {name!r} holds {kind}, which has no dtype; leave it out of columns=")
 
 
-def checked_default(value: Any, dtype: DType, name: str) -> Any:
+def _checked_default(value: Any, dtype: DType, name: str) -> Any:
     is_text = isinstance(value, str | bytes)
     if dtype.hasobject and is_text:
         return leaves.encode(value)
@@ -79,13 +83,13 @@ def checked_default(value: Any, dtype: DType, name: str) -> Any:
 
 def _leaf(array: Any, field: Field, choices: Choices, nullable: Collection[str]) -> Field:
     name, default = field.name, choices.defaults.get(field.name)
-    dtype = choices.dtypes.get(name, None)
+    dtype = choices.dtypes.get(name)
     if dtype is None:
         dtype = _own_dtype(array.type, name)
         needs_nan = default is None and (array.null_count or name in nullable)
         if dtype.kind in "biu" and (needs_nan or isinstance(default, float)):
             dtype = _FLOAT64 if columns.can_cast(array, pa.float64()) else dtype
-    default = None if default is None else checked_default(default, dtype, name)
+    default = None if default is None else _checked_default(default, dtype, name)
     return field._replace(dtype=dtype, default=default)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -64,6 +64,8 @@ def _blocks(
 class Jsonl(NamedTuple):
     fields: list[Field]
     schema: Any
+    #: For the lines that Arrow refuses.
+    fitter: Fitter
     wants_all: bool
     longest: int
     deepest: int
@@ -81,7 +83,7 @@ class Jsonl(NamedTuple):
                 parse = partial(self._parse, records, opener, part[0], left_out)
                 yield Block(len(records.text), parse), end, after
 
-    def _quickly(self, records: Records, ignores_others: bool) -> Any:
+    def _read_by_arrow(self, records: Records, ignores_others: bool) -> Any:
         """None unless each line is one object that fits."""
         text, starts = records.joined(), np.frombuffer(records.text, np.uint8)[records.starts]
         if not text or not scanning.is_utf8(text) or (starts != ord("{")).any():
@@ -98,12 +100,12 @@ class Jsonl(NamedTuple):
 
     def _parse(self, records: Records, opener: Opener, path: str, left_out: set[str]) -> Parsed:
         lines, problems = records.lines, dict[int, str]()
-        if (table := self._quickly(records, not self.wants_all or bool(left_out))) is None:
-            fitter, rows, others = Fitter(pa.struct(self.schema), ""), [], set[str]()
+        if (table := self._read_by_arrow(records, not self.wants_all or bool(left_out))) is None:
+            rows, others = [], set[str]()
             for number, line in zip(lines.tolist(), records.each()):
                 try:
                     value = _object_in(opener.as_utf8(line, path), self.deepest)
-                    rows.append(fitter.fit(value, others))
+                    rows.append(self.fitter.fit(value, others))
                 except DataError as problem:
                     problems[number] = str(problem)
             table = pa.Table.from_pylist(rows, self.schema)
@@ -118,7 +120,9 @@ class Jsonl(NamedTuple):
         return sifted(partial(columns_of, table, self.fields), lines, problems)
 
 
-def _objects_in(opener: Opener, path: str, longest: int, deepest: int) -> Iterator[tuple[Any, int]]:
+def _objects_in(
+    opener: Opener, path: str, longest: int, deepest: int
+) -> Generator[tuple[Any, int], None, None]:
     """Each line's object or its problem, and its size."""
     with opener.open(whole(path)) as stream:
         for records, _, _ in _blocks(stream, 0, 0, longest):
@@ -132,36 +136,30 @@ def _objects_in(opener: Opener, path: str, longest: int, deepest: int) -> Iterat
 def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) -> list[Any]:
     """What is wrong in it is left for the pass to raise, unless nothing is right."""
     found: list[Any] = []
-    room = fields.SAMPLE_BYTES
+    size = 0
     for number, path in enumerate(paths):
-        if room <= 0 or (found and number >= fields.MOST_SAMPLED_FILES):
+        if found and fields.is_sample_full(size, number):
             break
         try:
-            with closing(_objects_in(opener, path, longest, deepest)) as lines:  # type: ignore[type-var]
-                for value, size in lines:
+            with closing(_objects_in(opener, path, longest, deepest)) as lines:
+                for value, length in lines:
                     found.append(value)
-                    if (room := room - size) <= 0:
+                    if (size := size + length) >= fields.SAMPLE_BYTES:
                         break
         except DataError as problem:
             found.append(problem)
     objects = [value for value in found if type(value) is dict]
     if 2 * len(objects) < len(found) or not any(objects):
-        problem_found = next(
-            (value for value in found if type(value) is not dict), "it has no fields"
-        )
-        raise locate(
-            DataError(f"each line must be one JSON object, in no array, but {problem_found}"),
-            "read_jsonl",
-            paths[0],
-        )
+        reason = next((value for value in found if type(value) is not dict), "it has no fields")
+        error = DataError(f"each line must be one JSON object, in no array, but {reason}")
+        raise locate(error, "read_jsonl", paths[0])
     return objects
 
 
 def sampled_jsonl(
     opener: Opener, paths: Sequence[str], choices: Choices, longest: int, deepest: int
 ) -> Jsonl:
-    with closing(opener):
-        objects = _sample(opener, paths, longest, deepest)
+    objects = _sample(opener, paths, longest, deepest)
     members = members_of(objects, "", late_fields(choices))
     names = choices.among(list(members), paths[0])
     schema = pa.schema({name: type_of(members[name], name, choices) for name in names})
@@ -171,4 +169,4 @@ def sampled_jsonl(
             rows.append(fitter.fit(one, set()))
     table = pa.Table.from_pylist(rows, schema)
     found = fields.fields_of(dict(zip(names, table.columns)), choices)
-    return Jsonl(found, schema, choices.columns is None, longest, deepest)
+    return Jsonl(found, schema, fitter, choices.columns is None, longest, deepest)

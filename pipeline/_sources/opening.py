@@ -81,5 +81,5 @@ def between(parts: Sequence[Part], start: int, end: int) -> list[Part]:
 
 
 def opener_for_building(access: Access) -> Opener:
-    """It reads no further than it is asked to."""
+    """It reads no further than it is asked to, and so needs no closing."""
     return Opener(access, Downloads(is_hasty=True))

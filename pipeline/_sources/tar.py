@@ -3,7 +3,6 @@
 import posixpath
 import tarfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from itertools import groupby
 from typing import Any
 
@@ -20,18 +19,12 @@ def _stems_and_suffixes(archive: tarfile.TarFile) -> Iterator[tuple[str, str]]:
 
 
 def first_suffixes(opener: Opener, paths: Sequence[str]) -> list[str]:
-    with closing(opener):
-        for path in paths:
-            try:
-                stream: Any
-                with (
-                    opener.open(whole(path)) as stream,
-                    tarfile.open(None, "r|", stream) as archive,
-                ):
-                    for _, members in groupby(_stems_and_suffixes(archive), lambda pair: pair[0]):
-                        return list(dict.fromkeys(suffix for _, suffix in members))
-            except (tarfile.TarError, DataError) as error:
-                raise locate(
-                    DataError(f"not a sound tar file: {error}"), "read_tar", path
-                ) from None
+    stream: Any
+    for path in paths:
+        try:
+            with opener.open(whole(path)) as stream, tarfile.open(None, "r|", stream) as archive:
+                for _, members in groupby(_stems_and_suffixes(archive), lambda pair: pair[0]):
+                    return list(dict.fromkeys(suffix for _, suffix in members))
+        except (tarfile.TarError, DataError) as error:
+            raise locate(DataError(f"not a sound tar file: {error}"), "read_tar", path) from None
     raise DataError(f"{paths[0]} has no member that is named as key.suffix")
