@@ -6,7 +6,7 @@ import os
 import struct
 import zlib
 from collections import OrderedDict, namedtuple
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -25,11 +25,16 @@ VERSION = 1
 _MAGIC = b"PIPEROWS"
 _HEADER = struct.Struct("<8sQ")  # magic, version
 _TRAILER = struct.Struct("<QQQ8s")  # where the index starts, rows, CRC-32 from there on, magic
+_UNFINISHED = ".partial"
 _CONTAINERS = {"none": type(None), "tuple": tuple, "dict": dict, "ordered": OrderedDict}
 
 
+#: Takes the notes of an unfinished file.
+MayContinue = Callable[[dict[str, Any]], bool]
+
+
 class NewerVersion(DataError):
-    pass
+    """A later release wrote the file, so it must not be rebuilt as a damaged one is."""
 
 
 def _describe(structure: Structure) -> Any:
@@ -97,7 +102,7 @@ class Contents(NamedTuple):
         return layouts
 
 
-def read_contents(descriptor: int, path: str) -> Contents:
+def _read_contents(descriptor: int, path: str) -> Contents:
     import json
 
     size = os.fstat(descriptor).st_size
@@ -136,7 +141,7 @@ class Mapped(NamedTuple):
 
     @classmethod
     def of_descriptor(cls, descriptor: int, path: str) -> "Mapped":
-        contents = read_contents(descriptor, path)
+        contents = _read_contents(descriptor, path)
         return cls(contents, mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
 
     def checksum_of(self, row: int) -> bytes:
@@ -153,8 +158,8 @@ class Mapped(NamedTuple):
 
 def unfinished_contents(path: str) -> Contents | None:
     """Of the part that an earlier writer left in order."""
-    with suppress(OSError, DataError), open(path + ".partial", "rb") as file:
-        return read_contents(file.fileno(), path)
+    with suppress(OSError, DataError), open(path + _UNFINISHED, "rb") as file:
+        return _read_contents(file.fileno(), path)
     return None
 
 
@@ -165,8 +170,8 @@ class Writer:
     if `may_continue` says that they are the same rows.
     """
 
-    def __init__(self, path: str, may_continue: Any, structure: Structure | None) -> None:
-        self.path, self._partial = path, path + ".partial"
+    def __init__(self, path: str, may_continue: MayContinue, structure: Structure | None) -> None:
+        self.path, self._partial = path, path + _UNFINISHED
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         self._file = open(os.open(self._partial, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)  # noqa: SIM115
         self._process = os.getpid()
@@ -189,6 +194,7 @@ class Writer:
         self.store = FileStore(contents.offsets, contents.layouts(structure), descriptor=descriptor)
 
     def seal(self, notes: dict[str, Any]) -> None:
+        """Writes the index, so that the rows so far can be read or continued."""
         import json
 
         index, layouts = self.store.contents()

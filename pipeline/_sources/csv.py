@@ -20,8 +20,8 @@ from .sifting import NOTHING, Parsed, Unfit, sifted
 _MISQUOTED = "a quotation ends in the middle of a cell; if quotes are plain text, give quote=None"
 
 
-class Shape(NamedTuple):
-    """Of one file's rows."""
+class RowShape(NamedTuple):
+    """What the rows of one file share."""
 
     dialect: Dialect
     width: int
@@ -32,12 +32,12 @@ class Shape(NamedTuple):
 
 
 #: A file's shape, and the offset and line of its first row. None if it is empty.
-Beginning = tuple[Shape, int, int] | None
+Beginning = tuple[RowShape, int, int] | None
 
 
 def read_cells(
     text: bytes,
-    shape: Shape,
+    shape: RowShape,
     kinds: Sequence[Any],
     on_misfit: Callable[[Any], str] | None = None,
     **conversions: Any,
@@ -64,7 +64,7 @@ def read_cells(
     return list(map(plain, table.columns))
 
 
-def rows_among(records: Records, shape: Shape) -> Records:
+def rows_among(records: Records, shape: RowShape) -> Records:
     """In one column, an empty quotation is how a missing value is written."""
     dropped = records.is_blank.copy()
     for at in dropped.nonzero()[0] if shape.keeps_empty_rows or shape.width == 1 else ():
@@ -76,7 +76,7 @@ def rows_among(records: Records, shape: Shape) -> Records:
     return records.where(~dropped) if dropped.any() else records
 
 
-def _flaw_in(record: bytes, shape: Shape) -> str | None:
+def _flaw_in(record: bytes, shape: RowShape) -> str | None:
     cells = cells_of(shape.dialect.without_spacing(record), shape.dialect)
     if len(cells) != shape.width:
         return f"the row has {len(cells)} cells, and not {shape.width}: {record!r:.100}"
@@ -103,6 +103,8 @@ def _as_utf8(records: Records, mend: Callable[[bytes], bytes]) -> bytes:
 
 
 class Csv(NamedTuple):
+    """A table, as the node `Rows` takes one: `settings`, and `cut`."""
+
     fields: list[Field]
     cells: list[Cells]
     decimal: str
@@ -121,6 +123,7 @@ class Csv(NamedTuple):
     def cut(
         self, opener: Opener, part: Part, offset: int | None, line: int
     ) -> Iterator[tuple[Block, int, int]]:
+        """Each block, and the offset and line after it. With no `offset`, from the start."""
         with opener.open(part) as stream:
             if (begun := self.begin(stream, part[0])) is None:
                 return
@@ -130,20 +133,17 @@ class Csv(NamedTuple):
             yield Block(0, lambda: NOTHING), offset, line
             mend = partial(opener.as_utf8, path=part[0])
             for records, end, after in blocks_of(stream, shape.dialect, offset, line, self.longest):
-                yield (
-                    Block(len(records.text), partial(self._parse, records, shape, mend)),
-                    end,
-                    after,
-                )
+                parse = partial(self._parse, records, shape, mend)
+                yield Block(len(records.text), parse), end, after
 
-    def _parse(self, records: Records, shape: Shape, mend: Callable[[bytes], bytes]) -> Parsed:
+    def _parse(self, records: Records, shape: RowShape, mend: Callable[[bytes], bytes]) -> Parsed:
         misquoted = dict.fromkeys(records.lines[records.is_misquoted].tolist(), _MISQUOTED)
         rows = rows_among(records.where(~records.is_misquoted) if misquoted else records, shape)
 
         def attempt(chosen: Any) -> list[Column]:
             own = rows.where(chosen)
             text, count = shape.dialect.without_spacing(_as_utf8(own, mend)), len(own.lines)
-            arrays = self._quickly(text, shape) or self._as_text(text, shape)
+            arrays = self._typed_cells(text, shape) or self._text_cells(text, shape)
             if not arrays or len(arrays[0]) != count:
                 flaws = {
                     at: flaw for at, one in enumerate(own.each()) if (flaw := _flaw_in(one, shape))
@@ -162,14 +162,11 @@ class Csv(NamedTuple):
             array = csv_cells.converted(array, field.name, cells, self.decimal)
         if field.is_required and array.null_count:
             empty = array.is_null().to_numpy(False).nonzero()[0].tolist()
-            raise Unfit(
-                dict.fromkeys(
-                    empty, f"{field.name} is empty, and record_defaults gives it no value"
-                )
-            )
+            problem = f"{field.name} is empty, and record_defaults gives it no value"
+            raise Unfit(dict.fromkeys(empty, problem))
         return column_of(array, field)
 
-    def _quickly(self, text: bytes, shape: Shape) -> list[Any]:
+    def _typed_cells(self, text: bytes, shape: RowShape) -> list[Any]:
         """Arrow reads the numbers, unless they need care. Empty if it refuses any."""
         padded = scanning.zero_padded_columns(text, shape.dialect, shape.width)
         kinds = [
@@ -189,7 +186,8 @@ class Csv(NamedTuple):
         except pa.ArrowInvalid:
             return []
 
-    def _as_text(self, text: bytes, shape: Shape) -> list[Any]:
+    def _text_cells(self, text: bytes, shape: RowShape) -> list[Any]:
+        """For `_column` to convert with care. Empty if Arrow refuses a row."""
         try:
             return read_cells(text, shape, [pa.string()] * len(self.fields))
         except pa.ArrowInvalid:

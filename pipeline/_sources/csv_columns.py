@@ -12,7 +12,7 @@ from .._errors import DataError, locate
 from .._spec import DType
 from . import csv_cells, fields
 from .columns import Field, plain
-from .csv import Beginning, Csv, Shape, read_cells, rows_among
+from .csv import Beginning, Csv, RowShape, read_cells, rows_among
 from .csv_cells import Cells
 from .csv_header import Header, Settings, find_header
 from .cutting import records_in
@@ -38,7 +38,7 @@ def _begin_named(
             f"{path} has columns that the first file lacks, which are left out: {extra}",
             stacklevel=1,
         )
-    shape = Shape(header.dialect, len(header.names), [positions[name] for name in wanted])
+    shape = RowShape(header.dialect, len(header.names), [positions[name] for name in wanted])
     return shape, header.offset, header.line
 
 
@@ -61,7 +61,7 @@ def _extended_sample(
             return None
         data = stream.peek(header.offset + size)[header.offset :]
     dialect, width = header.dialect, len(header.names)
-    shape, last = Shape(dialect, width, list(range(width))), dialect.newline * (len(data) < size)
+    shape, last = RowShape(dialect, width, list(range(width))), dialect.newline * (len(data) < size)
     records = records_in(data + last.encode(), dialect)[0]
     text = rows_among(records.where(~records.is_misquoted), shape).joined()
     text = dialect.without_spacing(text).decode("utf-8", "replace").encode()
@@ -165,7 +165,7 @@ def _begin_numbered(
     positions = list(selected or (at for at in range(width) if at not in excluded))
     if len(positions) != wanted or max(positions) >= width:
         raise DataError(f"rows have {width} cells, which does not fit {wanted} record_defaults")
-    return Shape(header.dialect, width, positions, True), header.offset, header.line
+    return RowShape(header.dialect, width, positions, True), header.offset, header.line
 
 
 def declared_csv(

@@ -32,10 +32,8 @@ def members_of(
 def type_of(values: Sequence[Any], name: str, choices: Choices, is_listed: bool = False) -> Any:
     """Text is what can hold anything."""
     values = [value for value in values if value is not None]
-    kinds, wanted = (
-        set(map(type, values)),
-        choices.dtypes[name].kind if name in choices.dtypes else None,
-    )
+    kinds = set(map(type, values))
+    wanted = choices.dtypes[name].kind if name in choices.dtypes else None
     if kinds == {list} and not (wanted == "O" and is_listed):
         return pa.list_(type_of([item for value in values for item in value], name, choices, True))
     if kinds == {dict} and wanted != "O":
@@ -62,12 +60,10 @@ def late_fields(choices: Choices) -> list[str]:
 
 def _as_text(value: Any) -> str:
     text = value if type(value) is str else as_json(value)
+    if text.isascii():
+        return text
     # JSON can spell half of a surrogate pair, and UTF-8 cannot.
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class Fitter:

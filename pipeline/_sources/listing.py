@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -150,8 +151,9 @@ def matching(
     With `suffixes`, a folder stands for the files under it that have one.
     """
     single = [one for pattern in patterns for one in _numbered(pattern)]
-    each = in_parallel if any(map(is_url, single)) else lambda f, items: list(map(f, items))
-    return _file_set(each(lambda pattern: _matches(pattern, options, suffixes), single), options)
+    find = partial(_matches, options=options, suffixes=suffixes)
+    groups = in_parallel(find, single) if any(map(is_url, single)) else list(map(find, single))
+    return _file_set(groups, options)
 
 
 def _classes_in(root: str, options: Options) -> dict[str, Found]:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from .. import _checks
+from .._runtime.finalizing import Finalizing
 from .._runtime.scanning import masked_crc
 from .remote import Remote, is_url
 
@@ -20,7 +21,7 @@ def _checked(data: bytes) -> bytes:
     return data + struct.pack("<I", masked_crc(data))
 
 
-class TFRecordWriter:
+class TFRecordWriter(Finalizing):
     """Writes records that TensorFlow reads too. `options` is "GZIP", "ZLIB" or None.
 
     Use it in a `with` block, or call `close`. A URL is written to a temporary file until then, and
@@ -106,6 +107,6 @@ class TFRecordWriter:
     def __exit__(self, kind: object, *exception: object) -> None:
         self.close() if kind is None else self._abandon()
 
-    def __del__(self) -> None:
+    def _finalize(self) -> None:
         if getattr(self, "_process", None) == os.getpid() and not self._file.closed:
             self._abandon()

@@ -11,6 +11,8 @@ from .remote import Options, Remote, Stamp, is_url
 
 
 class Storage:
+    """On disk."""
+
     def __init__(self) -> None:
         #: Of the URLs that have been opened.
         self.stamps: dict[str, Stamp] = {}
@@ -24,7 +26,9 @@ class Storage:
     def unfinished_contents(self, path: str) -> _rowfile.Contents | None:
         return _rowfile.unfinished_contents(path)
 
-    def writer(self, path: str, may_continue: Any, structure: Structure | None) -> _rowfile.Writer:
+    def writer(
+        self, path: str, may_continue: _rowfile.MayContinue, structure: Structure | None
+    ) -> _rowfile.Writer:
         return _rowfile.Writer(path, may_continue, structure)
 
 
@@ -67,7 +71,9 @@ class _Mirrored(Storage):
     def unfinished_contents(self, path: str) -> None:
         return None
 
-    def writer(self, path: str, may_continue: Any, structure: Structure | None) -> _rowfile.Writer:
+    def writer(
+        self, path: str, may_continue: _rowfile.MayContinue, structure: Structure | None
+    ) -> _rowfile.Writer:
         return _Uploader(self, path, structure)
 
 

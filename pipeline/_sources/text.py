@@ -1,10 +1,10 @@
 """Brings text to UTF-8."""
 
 import codecs
-import io
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .._errors import DataError
@@ -85,7 +85,6 @@ def as_utf8(text: bytes, path: str, encoding: str | None) -> bytes:
 
 def whole_text(contents: bytes, path: str, encoding: str | None) -> bytes:
     """A file's contents, with line feeds for line ends."""
-    stream, text = decoded(Stream(iter([contents]), lambda: None), encoding), io.BytesIO()
-    while data := stream.read(PIECE_BYTES):
-        text.write(data)
-    return re.sub(rb"\r\n?", b"\n", as_utf8(text.getvalue(), path, encoding))
+    stream = decoded(Stream(iter([contents]), lambda: None), encoding)
+    text = b"".join(iter(partial(stream.read, PIECE_BYTES), b""))
+    return re.sub(rb"\r\n?", b"\n", as_utf8(text, path, encoding))

@@ -70,24 +70,30 @@ class Split(NamedTuple):
     lengths: list[int]
 
 
+def _shard_name(info: Mapping[str, Any], split: Mapping[str, Any], index: int, count: int) -> str:
+    total = f"{count:05}"
+    number = f"{index:0{len(total)}}"
+    words = {
+        "DATASET": info["name"],
+        "SPLIT": split["name"],
+        "FILEFORMAT": "tfrecord",
+        "SHARD_INDEX": number,
+        "NUM_SHARDS": total,
+        "SHARD_X_OF_Y": f"{number}-of-{total}",
+    }
+    return re.sub(
+        r"\{(\w+)\}", lambda word: words[word[1]], split.get("filepathTemplate", _TEMPLATE)
+    )
+
+
 def splits_of(folder: str, info: Mapping[str, Any]) -> dict[str, Split]:
     if (kind := info.get("fileFormat", "tfrecord")) != "tfrecord":
         raise DataError(f"{folder} is stored as {kind}; prepare it with file_format='tfrecord'")
     splits = {}
     for split in info.get("splits", ()):
         lengths = list(map(int, split.get("shardLengths", ())))
-        template, total = split.get("filepathTemplate", _TEMPLATE), f"{len(lengths):05}"
-        paths = []
-        for number in (f"{number:0{len(total)}}" for number in range(len(lengths))):
-            words = {"DATASET": info["name"], "SPLIT": split["name"], "FILEFORMAT": kind}
-            words |= {
-                "SHARD_INDEX": number,
-                "NUM_SHARDS": total,
-                "SHARD_X_OF_Y": f"{number}-of-{total}",
-            }
-            name = re.sub(r"\{(\w+)\}", lambda word, words=words: words[word[1]], template)  # type: ignore[misc]
-            paths.append(f"{folder}/{name}")
-        splits[split["name"]] = Split(paths, lengths)
+        names = (_shard_name(info, split, at, len(lengths)) for at in range(len(lengths)))
+        splits[split["name"]] = Split([f"{folder}/{name}" for name in names], lengths)
     return splits
 
 
