@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from .. import _checks
 from .._graph.files import Files
@@ -17,18 +18,21 @@ from .._trace.state import Untraceable
 from .._trace.tracer import contains_tracer
 from ..dataset import Dataset, _dataset
 
-T = TypeVar("T")
 MAX_LINE_BYTES = 2**26
 MAX_RECORD_BYTES = 2**31
 
 
-def share_of(parts: Sequence[T], index: int, count: int, unit: str = "files") -> Sequence[T]:
-    if count > max(len(parts), 1):
+def check_shareable(total: int, index: int, count: int, unit: str = "files") -> None:
+    if count > max(total, 1):
         raise ValueError(
-            f"shard=({index}, {count}) needs at least {count} {unit}, but there are {len(parts)}; "
+            f"shard=({index}, {count}) needs at least {count} {unit}, but there are {total}; "
             f"write more, or let every rank read them all and use .shard({count}, {index})"
         )
-    return parts[index::count]
+
+
+def share_of(files: FileSet, index: int, count: int) -> FileSet:
+    check_shareable(len(files.paths), index, count)
+    return files.only(files.paths[index::count])
 
 
 def run_of(
@@ -36,11 +40,10 @@ def run_of(
 ) -> tuple[Files, list[Part]]:
     """One of `count` runs of about the same length, and the node that names its parts."""
     total = sum(part[2] for part in parts)
-    share_of(range(total), index, count, unit)
+    check_shareable(total, index, count, unit)
     own = between(parts, total * index // count, total * (index + 1) // count)
-    return Files(
-        "filenames", files.only([part[0] for part in own]), [part[1:] for part in own]
-    ), own
+    names = Files("filenames", files.only([part[0] for part in own]), [part[1:] for part in own])
+    return names, own
 
 
 def divided(build: Callable[[int, int], Node], shard: Any) -> Dataset:
@@ -52,12 +55,18 @@ def shuffled(names: Files, wanted: bool) -> Node:
     return Shuffle(names, max(1, names.count), Randomness()) if wanted else names
 
 
-def read_share(
+def _read_share(
     read: Callable[[Node], Node], files: FileSet, shuffles: bool, index: int, count: int
 ) -> Node:
-    return read(
-        shuffled(Files("filenames", files.only(share_of(files.paths, index, count))), shuffles)
-    )
+    return read(shuffled(Files("filenames", share_of(files, index, count)), shuffles))
+
+
+def divided_by_file(
+    read: Callable[[Node], Node], files: FileSet, shard: Any, shuffle_files: Any = False
+) -> Dataset:
+    """`read` takes the node that names the files."""
+    shuffles = _checks.flag("shuffle_files", shuffle_files)
+    return divided(partial(_read_share, read, files, shuffles), shard)
 
 
 def listed(files: Any, storage_options: Any, suffixes: Collection[str]) -> FileSet:

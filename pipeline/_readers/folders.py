@@ -72,7 +72,7 @@ def _valid_among(files: FileSet, check: Callable[[str, Any], None]) -> list[int]
 def _share(
     make: Callable[..., Node], files: FileSet, labels: list[int], index: int, count: int
 ) -> Node:
-    return make(files.only(share_of(files.paths, index, count)), labels[index::count])
+    return make(share_of(files, index, count), labels[index::count])
 
 
 def _folder(

@@ -19,9 +19,9 @@ from .common import (
     MAX_LINE_BYTES,
     MAX_RECORD_BYTES,
     divided,
+    divided_by_file,
     listed,
     one_character,
-    read_share,
     run_of,
     shuffled,
 )
@@ -35,7 +35,7 @@ def _rows(
     from .._sources.fields import spec_of
 
     read = partial(Rows, kind, spec_of(table.fields), access, table)
-    return divided(partial(read_share, read, files, _checks.flag("shuffle_files", shuffles)), shard)
+    return divided_by_file(read, files, shard, shuffles)
 
 
 def read_csv(
@@ -128,14 +128,8 @@ def _parquet_share(table: Any, files: FileSet, shuffles: bool, index: int, count
     """A run of row groups, so that few footers are read."""
     from .._sources.fields import spec_of
 
-    sizes = [len(table.outlines[path].rows) for path in files.paths]
-    names, parts = run_of(
-        [(path, 0, size) for path, size in zip(files.paths, sizes)],
-        files,
-        index,
-        count,
-        "row groups",
-    )
+    groups = [(path, 0, len(table.outlines[path].rows)) for path in files.paths]
+    names, parts = run_of(groups, files, index, count, "row groups")
     access = Access(files.storage_options, ranges_of=table.ranges_of)
     node = Rows("read_parquet", spec_of(table.fields), access, table, shuffled(names, shuffles))
     node.reads_parts = True
@@ -167,9 +161,8 @@ def read_parquet(
     choices = Choices.checked(columns, dtypes, defaults)
     found = listed(files, storage_options, (".parquet", ".pq"))
     shuffles = _checks.flag("shuffle_files", shuffle_files)
-    return divided(
-        partial(_parquet_share, outlined_parquet(found, choices), found, shuffles), shard
-    )
+    table = outlined_parquet(found, choices)
+    return divided(partial(_parquet_share, table, found, shuffles), shard)
 
 
 def read_tar(
@@ -205,6 +198,4 @@ def read_tar(
     spec = Spec.from_signature(dict.fromkeys([_KEY, *keys], TensorSpec((), bytes)))
     settings = (suffixes, tuple(map(given.get, keys)), columns is None)
     read = partial(Records, "read_tar", access, tar_framing, settings, longest, element=spec)
-    return divided(
-        partial(read_share, read, found, _checks.flag("shuffle_files", shuffle_files)), shard
-    )
+    return divided_by_file(read, found, shard, shuffle_files)

@@ -22,7 +22,13 @@ from .._spec import Spec, TensorSpec, as_dtype, tuple_of
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, shape_of
 from ..dataset import Dataset, _dataset
-from .common import MAX_LINE_BYTES, MAX_RECORD_BYTES, divided, one_character, read_share, share_of
+from .common import (
+    MAX_LINE_BYTES,
+    MAX_RECORD_BYTES,
+    check_shareable,
+    divided_by_file,
+    one_character,
+)
 
 
 def _options(filenames: Any, storage_options: Any) -> dict[str, Any] | None:
@@ -43,30 +49,35 @@ def _interleaved(read_one: Callable[[Any], Dataset], cycle: int, names: Node) ->
     return _dataset(names).interleave(read_one, cycle)._traced_node
 
 
-def _in_parallel(
-    read: Callable[[Node], Node], num_parallel_reads: Any, kind: type, **settings: Any
+def _several_at_once(
+    read: Callable[[Node], Node], num_parallel_reads: Any, reader: type, **settings: Any
 ) -> Callable[[Node], Node]:
+    """`read`, or one that interleaves `reader(path, **settings)`.
+
+    Caches store a digest of the settings, in their order, and of the names of `reader`'s methods.
+    """
     cycle = _checks.parallelism("num_parallel_reads", num_parallel_reads)
     given = {name: value for name, value in settings.items() if value is not None}
-    return read if cycle is None else partial(_interleaved, partial(kind, **given), cycle)
+    return read if cycle is None else partial(_interleaved, partial(reader, **given), cycle)
 
 
 def _reading(
     read: Callable[[Node], Node], filenames: Any, options: Any, shard: Any, name: str | None
 ) -> Node:
+    """`read` of this rank's share of `filenames`, whichever form those have."""
     if isinstance(filenames, Tracer):
         is_one = not shape_of(filenames)
         filenames = _dataset(building.slices("filenames", filenames, one_element=is_one))
     if isinstance(filenames, Dataset):
         index, count = _checks.shard(shard)
         if count > 1 and (known := filenames.cardinality()) >= 0:
-            share_of(range(known), index, count)
+            check_shareable(known, index, count)
         node = read((filenames.shard(count, index) if count > 1 else filenames)._traced_node)
     else:
         paths = _checks.paths("filenames", filenames)
         # Inside `interleave` a missing file is that row's error, traced or not.
         find = listing.FileSet if is_inside_pipeline() else listing.matching
-        node = divided(partial(read_share, read, find(paths, options), False), shard)._traced_node
+        node = divided_by_file(read, find(paths, options), shard)._traced_node
     return _dataset(node, name)._traced_node
 
 
@@ -98,13 +109,10 @@ class TFRecordDataset(Dataset):
         longest = _checks.limit("max_record_bytes", max_record_bytes)
         options = _options(filenames, storage_options)
         read = partial(Records, "TFRecordDataset", Access(options), tfrecord_framing, (), longest)
-        reads = _in_parallel(
-            read,
-            num_parallel_reads,
-            TFRecordDataset,
-            max_record_bytes=longest,
-            storage_options=options,
-        )
+        reads = _several_at_once(
+            read, num_parallel_reads, TFRecordDataset,
+            max_record_bytes=longest, storage_options=options,
+        )  # fmt: skip
         self._traced_node = _reading(reads, filenames, options, shard, name)
 
 
@@ -138,7 +146,7 @@ class TextLineDataset(Dataset):
         settings = (is_text, codec not in (None, "utf-8"))
         access = Access(options, is_text, codec)
         read = partial(Records, "TextLineDataset", access, line_framing, settings, longest)
-        reads = _in_parallel(
+        reads = _several_at_once(
             read, num_parallel_reads, TextLineDataset,
             encoding=encoding, max_line_bytes=longest, storage_options=options,
         )  # fmt: skip
@@ -175,15 +183,9 @@ class FixedLengthRecordDataset(Dataset):
         footer = _checks.limit("footer_bytes", footer_bytes or 0)
         options = _options(filenames, storage_options)
         kind = f"FixedLengthRecordDataset({size}, {header}, {footer})"
-        read = partial(
-            Records,
-            kind,
-            Access(options),
-            fixed_length_framing,
-            (header, footer, compression_type == ""),
-            size,
-        )
-        reads = _in_parallel(
+        settings = (header, footer, compression_type == "")
+        read = partial(Records, kind, Access(options), fixed_length_framing, settings, size)
+        reads = _several_at_once(
             read, num_parallel_reads, FixedLengthRecordDataset,
             record_bytes=size, compression_type=compression_type,
             header_bytes=header, footer_bytes=footer, storage_options=options,

@@ -91,11 +91,9 @@ def _class_names(folder: str, options: Any, wanted: Sequence[Leaf]) -> list[str]
         return None
     stem = "-".join(name.replace("/", ".") for name in labels[0].path)
     text = tfds_folder.read_note(f"{folder}/{stem}.labels.txt", options)
-    return (
-        None
-        if text is None
-        else [name.strip() for name in text.decode().split("\n") if name.strip()]
-    )
+    if text is None:
+        return None
+    return [name.strip() for name in text.decode().split("\n") if name.strip()]
 
 
 def read_tfds(
@@ -133,8 +131,6 @@ def read_tfds(
     files = listing.matching(list(dict.fromkeys(part[0] for part in parts)), options)
     decode = partial(decode_example, tuple(wanted), tuple(left_encoded), keys)
     cycle = 1 if info.get("disableShuffling") else _CYCLE
-    shuffles, names = (
-        _checks.flag("shuffle_files", shuffle_files),
-        _class_names(folder, options, wanted),
-    )
+    shuffles = _checks.flag("shuffle_files", shuffle_files)
+    names = _class_names(folder, options, wanted)
     return divided(partial(_share, files, parts, cycle, shuffles, decode, names), shard)

@@ -68,11 +68,9 @@ def leaves_of(feature: Mapping[str, Any], path: tuple[str, ...], outer: Shape) -
 
 
 def _dtype(name: str) -> np.dtype[Any]:
-    return (
-        leaves.STRING
-        if name in ("string", "str", "object")
-        else as_dtype(name.replace("bfloat16", "float32"))
-    )
+    if name in ("string", "str", "object"):
+        return leaves.STRING
+    return as_dtype(name.replace("bfloat16", "float32"))
 
 
 def _absent_value(dtype: np.dtype[Any]) -> Any:
@@ -88,13 +86,7 @@ class _Stored(NamedTuple):
     is_optional: bool = False
 
     def feature(self) -> Any:
-        kind: Any = (
-            self.dtype
-            if self.dtype.hasobject
-            else np.float32
-            if self.dtype.kind == "f"
-            else np.int64
-        )
+        kind: Any = {"O": self.dtype, "f": np.float32}.get(self.dtype.kind, np.int64)
         if None in self.shape:
             return FixedLenSequenceFeature([n for n in self.shape if n is not None], kind, True)
         absent = np.full(self.shape, _absent_value(self.dtype), kind) if self.is_optional else None  # type: ignore[type-var]
