@@ -189,6 +189,7 @@ def test_a_json_line_over_the_limit_is_refused(tmp_path):
         (pa.array([5, 6], pa.duration("us")), np.array([5, 6], "m8[us]")),
         (pa.array([None, None]), [b"", b""]),
         (pa.array([2**60 + 1], pa.decimal128(38, 0)), np.int64([2**60 + 1])),
+        (pa.array([1, 2], pa.decimal32(5, 0)), np.int64([1, 2])),
         (pa.array([[1, 2], [3, 4]], pa.list_(pa.int8(), 2)), np.int8([[1, 2], [3, 4]])),
         (pa.array([[1], []], pa.large_list(pa.int8())), [np.int8([1]), np.int8([])]),
         (
@@ -298,3 +299,47 @@ def test_parquet_files_with_other_columns_and_widths_are_unified(tmp_path):
     ]
     with pytest.raises(ValueError, match=r"no column 'z'.*'path'"):
         read_parquet(tmp_path, ["z"])
+
+
+def write_columns(folder, *arrays):
+    for number, array in enumerate(arrays):
+        pq.write_table(pa.table({"v": array}), folder / f"{number}.parquet")
+    return folder
+
+
+CATEGORY = pa.dictionary(pa.int8(), pa.string())
+
+
+@pytest.mark.parametrize(
+    ("value", "kinds", "expected"),
+    [
+        ("a", [pa.string(), CATEGORY, pa.string_view(), pa.large_binary(), pa.json_()], b"a"),
+        (["a"], [pa.list_(CATEGORY), pa.large_list(pa.string())], strings(b"a")),
+        ({"w": "a"}, [pa.struct({"w": pa.string()}), pa.struct({"w": CATEGORY})], {"w": b"a"}),
+        (5, [pa.timestamp("ms", "Asia/Tokyo"), pa.timestamp("ms", "UTC")], np.datetime64(5, "ms")),
+    ],
+)
+def test_parquet_files_may_hold_the_same_values_in_other_ways(value, kinds, expected, tmp_path):
+    write_columns(tmp_path, *(pa.array([value], kind) for kind in kinds))
+    assert_same([row["v"] for row in read_parquet(tmp_path)], [expected] * len(kinds))
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([None, 1], [np.nan, 1.0]),
+        ([True, None], [1.0, np.nan]),
+        ([{"a": 1, "b": 2}, {"a": 1}], [{"a": 1, "b": 2.0}, {"a": 1, "b": np.nan}]),
+        ([[], [1]], [np.int64([]), np.int64([1])]),
+    ],
+)
+def test_a_parquet_file_may_have_no_value_for_a_field(values, expected, tmp_path):
+    write_columns(tmp_path, *([value] for value in values))
+    assert_same([row["v"] for row in read_parquet(tmp_path)], expected)
+
+
+def test_a_tensor_that_is_stored_transposed_is_turned_back(tmp_path):
+    stored = np.arange(48).reshape(2, 2, 3, 4)
+    kind = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=[2, 0, 1])
+    write_columns(tmp_path, pa.array(stored.reshape(2, -1).tolist(), kind))
+    assert_same([row["v"] for row in read_parquet(tmp_path)], stored.transpose(0, 3, 1, 2))

@@ -62,18 +62,29 @@ def _without_null_lists(lists: Any) -> Any:
     return lists.fill_null(pa.scalar([None] * lists.type.list_size, lists.type))
 
 
+def _as_nested_lists(tensors: Any) -> Any:
+    """Their axes may be stored in another order."""
+    values, shape = _without_null_lists(tensors.storage).flatten(), tensors.type.shape
+    if (axes := tensors.type.permutation) and axes != sorted(axes):
+        stored = np.arange(len(values)).reshape(len(tensors), *shape)
+        order = stored.transpose(0, *(axis + 1 for axis in axes))
+        values, shape = values.take(order.ravel()), order.shape[1:]
+    return reduce(pa.FixedSizeListArray.from_arrays, reversed(shape), values)
+
+
 def plain(array: Any) -> Any:
     """In one piece, and without the types that only wrap another."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if isinstance(kind, pa.FixedShapeTensorType):
-        array = _without_null_lists(array.storage).flatten()
-        return reduce(pa.FixedSizeListArray.from_arrays, reversed(kind.shape), array)
+        return _as_nested_lists(array)
     if isinstance(kind, pa.BaseExtensionType):
         return plain(array.storage)
     if isinstance(kind, pa.DictionaryType):
         return plain(array.dictionary_decode())
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:  # Arrow has few casts for these
+        return array.cast(pa.decimal128(kind.precision, kind.scale))
     if isinstance(kind, pa.MapType):
         return array.cast(pa.list_(pa.struct([("key", kind.key_type), ("value", kind.item_type)])))
     return array

@@ -1,7 +1,8 @@
 """Parquet files, decoded by PyArrow a batch of rows at a time."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from .._errors import DataError
 from . import fields
-from .columns import Field, columns_of, plain
+from .columns import Field, columns_of, is_text, plain
 from .cutting import BLOCK_BYTES, Block
 from .downloads import Range
 from .fields import Choices
@@ -32,6 +33,7 @@ from .remote import Options, in_parallel, is_url
 from .sifting import Parsed, sifted
 
 _MOST_ROWS = 16384
+_CHANGED = "the file has changed since the dataset was built"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -39,7 +41,7 @@ def _among(pieces: Mapping[int, bytes], start: int, end: int) -> bytes:
     for first, piece in pieces.items():
         if first <= start and end <= first + len(piece):
             return piece[start - first : end - first]
-    raise DataError("the file has changed since the dataset was built")
+    raise DataError(_CHANGED)
 
 
 def _batches(file: Any, group: int, names: Sequence[str]) -> Iterator[Any]:
@@ -109,8 +111,8 @@ class Parquet(NamedTuple):
     def cut(
         self, opener: Opener, part: Part, offset: int | None, record: int
     ) -> Iterator[tuple[Block, int, int]]:
-        rows = self.outlines[part[0]].rows
-        starts = [0, *accumulate(rows)]
+        outline = self.outlines[part[0]]
+        rows, starts = outline.rows, [0, *accumulate(outline.rows)]
         with reporting_damage():
             for group, file in self._files(opener, part, offset or 0):
                 metadata, at = file.metadata, starts[group]
@@ -118,8 +120,8 @@ class Parquet(NamedTuple):
                     metadata.num_row_groups != len(rows)
                     or metadata.row_group(group).num_rows != rows[group]
                 ):
-                    raise DataError("the file has changed since the dataset was built")
-                for batch in _batches(file, group, self.outlines[part[0]].schema.names):
+                    raise DataError(_CHANGED)
+                for batch in _batches(file, group, outline.schema.names):
                     at += len(batch)
                     if at > record:
                         rest = batch[max(0, len(batch) - (at - record)) :]
@@ -146,17 +148,57 @@ def _partitions(paths: Sequence[str], wanted: Sequence[str]) -> dict[str, list[A
     return found
 
 
+def _bare(kind: Any) -> Any:
+    """Without what only says how values are held, which differs between writers."""
+    if pa.types.is_struct(kind):
+        return pa.struct({member.name: _bare(member.type) for member in kind})
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_bare(kind.value_type))
+    if pa.types.is_dictionary(kind):
+        return _bare(kind.value_type)
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pa.timestamp(kind.unit, "UTC")
+    if is_text(getattr(kind, "storage_type", kind)):
+        return pa.large_binary()
+    return kind
+
+
+def _merged(*schemas: Any) -> Any:
+    """As they are if that can be, since a cast costs time in every pass."""
+    unify = partial(pa.unify_schemas, promote_options="permissive")
+    with suppress(pa.ArrowException):
+        return unify(schemas)
+    return unify([pa.schema(_bare(pa.struct(schema))) for schema in schemas])
+
+
 def _unified(outlines: Mapping[str, Outline]) -> Any:
     """Files may lack columns, and differ in the widths of their numbers."""
     schema = pa.schema([])
     for path, outline in outlines.items():
         try:
-            schema = pa.unify_schemas([schema, outline.schema], promote_options="permissive")
+            schema = _merged(schema, outline.schema)
         except pa.ArrowException as error:
             raise DataError(
                 f"{path} differs from the files before it ({error}); see columns="
             ) from None
     return schema
+
+
+def _typed_names(columns: Iterable[Any]) -> Iterator[str]:
+    """Of the fields outside lists. A writer that saw only nulls in one gave it no type."""
+    for column in columns:
+        if pa.types.is_struct(column.type):
+            yield from _typed_names(column.flatten())
+        elif not pa.types.is_null(column.type):
+            yield column.name
+
+
+def _nullable(outlines: Iterable[Outline], unified: Any) -> set[str]:
+    names, found = set(_typed_names(unified)), set[str]()
+    for outline in outlines:
+        if any(outline.rows):
+            found |= outline.nullable | names.difference(_typed_names(outline.schema))
+    return found
 
 
 def _sample(table: Parquet, options: Options) -> Any:
@@ -174,30 +216,23 @@ def _sample(table: Parquet, options: Options) -> Any:
 
 def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     paths, options = list(dict.fromkeys(files.paths)), files.storage_options
-    outlines = dict(
-        zip(paths, in_parallel(partial(outline_of, options=options, wanted=choices.columns), paths))
-    )
-    stored = {column.name: column.type for column in _unified(outlines)}
-    keyed = {
-        key: own
-        for key, own in _partitions(paths, choices.columns or ()).items()
-        if key not in stored
-    }
+    outline = partial(outline_of, options=options, wanted=choices.columns)
+    outlines = dict(zip(paths, in_parallel(outline, paths)))
+    unified = _unified(outlines)
+    stored = {column.name: column.type for column in unified}
+    in_folders = _partitions(paths, choices.columns or ())
+    keyed = {key: values for key, values in in_folders.items() if key not in stored}
     kinds = stored | {key: pa.array(values).type for key, values in keyed.items()}
     if not kinds or set(choices.columns or ()) - kinds.keys():
         choices.among(outline_of(paths[0], options, None).schema.names, paths[0])
         raise DataError(f"{paths[0]} has no columns")
     schema = pa.schema({name: kinds[name] for name in choices.columns or kinds})
     partitions = {
-        path: {key: own[at] for key, own in keyed.items()} for at, path in enumerate(paths)
+        path: {key: values[at] for key, values in keyed.items()} for at, path in enumerate(paths)
     }
-    nullable = {key for key, values in keyed.items() if None in values}
-    for outline in outlines.values():
-        nullable |= outline.nullable | (
-            stored.keys() - outline.schema.names if any(outline.rows) else set()
-        )
+    nullable = _nullable(outlines.values(), unified)
+    nullable |= {key for key, values in keyed.items() if None in values}
     table = Parquet([], schema, outlines, partitions)
     sample = _sample(table, options)
-    return table._replace(
-        fields=fields.fields_of({name: sample[name] for name in schema.names}, choices, nullable)
-    )
+    found = fields.fields_of({name: sample[name] for name in schema.names}, choices, nullable)
+    return table._replace(fields=found)
