@@ -57,6 +57,27 @@ def test_classes_picks_and_orders_and_a_pattern_joins_folders(tmp_path):
         text_folder(tmp_path / "a", classes=["milk"])
 
 
+def test_what_archivers_and_drives_leave_behind_is_no_class(tmp_path):
+    strays = ["__MACOSX/a/tea/._x.txt", "a/$Recycle.Bin/x.txt", "a/System Volume Information/x"]
+    write(tmp_path, dict.fromkeys(["a/tea/x.txt", *strays], b"x"))
+    dataset = text_folder(tmp_path / "*")
+    assert (dataset.class_names, list(dataset)) == (["tea"], [(b"x", 0)])
+
+
+@pytest.mark.parametrize("classes", [None, ["café"]])
+def test_a_class_is_one_however_each_folder_stores_its_accents(classes, tmp_path):
+    apart = unicodedata.normalize("NFD", "café")
+    write(tmp_path, {"a/café/x.txt": b"a", f"b/{apart}/x.txt": b"b"})
+    dataset = text_folder(tmp_path / "*", classes=classes)
+    assert (dataset.class_names, list(dataset)) == (["café"], [(b"a", 0), (b"b", 0)])
+
+
+@pytest.mark.filterwarnings("error")
+def test_skip_invalid_says_nothing_of_a_large_tiff(tmp_path):
+    write(tmp_path, {"a/x.tif": encoded(picture(300, 300), "TIFF", compression="tiff_lzw")})
+    assert len(image_folder(tmp_path, skip_invalid=True)) == 1
+
+
 def test_skip_invalid_keeps_the_length_and_deletes_nothing(tmp_path):
     pixels = picture(8, 8)
     good = [

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,14 +21,18 @@ from ..dataset import Dataset
 from .common import divided, share_of
 
 _HEAD_BYTES = 32 << 10
+#: Its header is often at its end, and Pillow warns of a file that lacks one.
+_TIFF_MARKS = (b"II", b"MM")
 _MOST_NAMED = 3
 
 
 def _check_image(path: str, options: Any) -> None:
-    try:
-        extract_jpeg_shape(read_start(path, _HEAD_BYTES, options))
-    except DataError:  # its header may lie further in
-        extract_jpeg_shape(read_file(path, storage_options=options))
+    head = read_start(path, _HEAD_BYTES, options)
+    if not head.startswith(_TIFF_MARKS):
+        with suppress(DataError):  # its header may lie further in
+            extract_jpeg_shape(head)
+            return
+    extract_jpeg_shape(read_file(path, storage_options=options))
 
 
 def _check_sound(path: str, options: Any) -> None:

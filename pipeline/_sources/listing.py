@@ -12,8 +12,11 @@ from unicodedata import normalize
 
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 
-#: What archivers and notebooks leave behind, besides the hidden files.
-_STRAY = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found")
+#: What archivers, notebooks and drives leave behind, besides the hidden files.
+_STRAY = {
+    *("__MACOSX", "__pycache__", "@eaDir", "lost+found"),
+    *("$RECYCLE.BIN", "$Recycle.Bin", "System Volume Information"),
+}
 _COMPRESSED = (".gz", ".zst", ".zstd", ".zz", ".bz2", ".xz")
 _NUMBERS = re.compile(r"\{(\d+)\.\.(\d+)\}")
 _MOST_NUMBERED = 10_000_000
@@ -177,6 +180,8 @@ def _roots(pattern: str, options: Options) -> list[str]:
         roots = {"/".join(path.split("/")[:depth]) for path in files}
     else:
         roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))
+    unasked = _STRAY.difference(pattern.split("/"))
+    roots = {root for root in roots if unasked.isdisjoint(root.split("/"))}
     if not roots:
         raise _missing("No folder matches", pattern)
     return sorted(roots, key=os.fsencode)
@@ -186,16 +191,17 @@ def labelled(
     root: str, suffixes: Collection[str], kind: str, wanted: Sequence[str] | None, options: Options
 ) -> tuple[FileSet, list[int], list[str]]:
     """The files, their labels, and the class names: `wanted`, or one for each folder in `root`."""
+    # By their composed form, since macOS stores an accent apart from its letter.
     classes: dict[str, Found] = {}
+    spellings: dict[str, str] = {}
     for folder in _roots(root, options):
         for name, found in _classes_in(folder, options).items():
-            classes.setdefault(name, {}).update(found)
-    names = sorted(classes, key=os.fsencode) if wanted is None else list(wanted)
-    # macOS stores an accent apart from its letter.
-    by_form = {normalize("NFC", name): found for name, found in classes.items()}
-    if absent := [name for name in names if normalize("NFC", name) not in by_form]:
+            spellings.setdefault(composed := normalize("NFC", name), name)
+            classes.setdefault(composed, {}).update(found)
+    names = sorted(spellings.values(), key=os.fsencode) if wanted is None else list(wanted)
+    if absent := [name for name in names if normalize("NFC", name) not in classes]:
         raise _missing(f"No class folder {absent[0]!r}, among {sorted(classes)!s:.300}, in", root)
-    chosen = (classes.get(name) or by_form[normalize("NFC", name)] for name in names)
+    chosen = (classes[normalize("NFC", name)] for name in names)
     groups = [{p: s for p, s in found.items() if _has_suffix(p, suffixes)} for found in chosen]
     if not any(groups):
         raise _missing(
