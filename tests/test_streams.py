@@ -107,10 +107,9 @@ def test_what_the_writer_writes_is_read(pack, tmp_path):
     with pipeline.io.TFRecordWriter(tmp_path / "records") as writer:
         for record in reversed(records):
             writer.write(record)
-    assert (tmp_path / "records").read_bytes()[
-        -35:-16
-    ].hex() == "0300000000000000b099490e6162636e57f121"
-    (tmp_path / "records").write_bytes(pack((tmp_path / "records").read_bytes()))
+    written = (tmp_path / "records").read_bytes()
+    assert written[-35:-16].hex() == "0300000000000000b099490e6162636e57f121"
+    (tmp_path / "records").write_bytes(pack(written))
     assert list(TFRecordDataset(tmp_path / "records")) == records[::-1]
     with pytest.raises(ValueError, match="closed"):
         writer.write(b"")
@@ -173,6 +172,17 @@ def test_a_tar_sample_that_differs_is_an_error_unless_foreseen(tmp_path):
     assert_same(
         [row if isinstance(row, Failure) else (row["x"], row["y"]) for row in rows], expected
     )
+
+
+def test_empty_shards_may_come_first(tmp_path):
+    for number, data in enumerate([b"", tar_of({}), tar_of({"a.x": b"1"})]):
+        (tmp_path / f"{number}.tar").write_bytes(data)
+    assert list(read_tar(tmp_path)) == [{"__key__": b"a", "x": b"1"}]
+
+
+def test_a_suffix_that_is_not_ascii_finds_its_default(tmp_path):
+    (tmp_path / "0.tar").write_bytes(tar_of({"a.x": b"", "a.ÉX": b"1", "b.x": b""}))
+    assert [row["Éx"] for row in read_tar(tmp_path, defaults={"ÉX": b"0"})] == [b"1", b"0"]
 
 
 def test_a_damaged_tar_gives_its_whole_samples_and_then_an_error(tmp_path):

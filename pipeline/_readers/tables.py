@@ -165,6 +165,11 @@ def read_parquet(
     return divided(partial(_parquet_share, table, found, shuffles), shard)
 
 
+def _suffix(name: str) -> bytes:
+    """As the framing compares it, which lowers only ASCII."""
+    return leaves.encode(name).lower()
+
+
 def read_tar(
     files: Any,
     columns: Sequence[str] | None = None,
@@ -186,16 +191,15 @@ def read_tar(
     longest = _checks.limit("max_record_bytes", max_record_bytes)
     if not all(isinstance(value, str | bytes) for value in dict(defaults or {}).values()):
         raise TypeError(f"defaults must give bytes for each suffix, got {defaults!r}")
-    given = {name.lower(): leaves.encode(value) for name, value in dict(defaults or {}).items()}
+    given = {_suffix(name): leaves.encode(value) for name, value in dict(defaults or {}).items()}
     found = listed(files, storage_options, (".tar", ".tgz"))
     access = Access(found.storage_options)
     named = _checks.names("columns", columns) or first_suffixes(
         opener_for_building(access), found.paths
     )
-    lowered = (leaves.encode(name).lower() for name in (*named, *given) if name != _KEY)
-    suffixes = tuple(dict.fromkeys(lowered))
+    suffixes = tuple(s for s in dict.fromkeys([*map(_suffix, named), *given]) if s != _KEY.encode())
     keys = [suffix.decode("utf-8", "surrogateescape") for suffix in suffixes]
     spec = Spec.from_signature(dict.fromkeys([_KEY, *keys], TensorSpec((), bytes)))
-    settings = (suffixes, tuple(map(given.get, keys)), columns is None)
+    settings = (suffixes, tuple(map(given.get, suffixes)), columns is None)
     read = partial(Records, "read_tar", access, tar_framing, settings, longest, element=spec)
     return divided_by_file(read, found, shard, shuffle_files)

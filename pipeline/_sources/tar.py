@@ -18,13 +18,20 @@ def _stems_and_suffixes(archive: tarfile.TarFile) -> Iterator[tuple[str, str]]:
             yield posixpath.join(folder, stem), suffix
 
 
+def _first_sample_in(stream: Any) -> list[str]:
+    if stream.peek(1):  # the pass takes an empty file for an empty archive
+        with tarfile.open(None, "r|", stream) as archive:
+            for _, members in groupby(_stems_and_suffixes(archive), lambda pair: pair[0]):
+                return list(dict.fromkeys(suffix for _, suffix in members))
+    return []
+
+
 def first_suffixes(opener: Opener, paths: Sequence[str]) -> list[str]:
-    stream: Any
     for path in paths:
         try:
-            with opener.open(whole(path)) as stream, tarfile.open(None, "r|", stream) as archive:
-                for _, members in groupby(_stems_and_suffixes(archive), lambda pair: pair[0]):
-                    return list(dict.fromkeys(suffix for _, suffix in members))
+            with opener.open(whole(path)) as stream:
+                if suffixes := _first_sample_in(stream):
+                    return suffixes
         except (tarfile.TarError, DataError) as error:
             raise locate(DataError(f"not a sound tar file: {error}"), "read_tar", path) from None
     raise DataError(f"{paths[0]} has no member that is named as key.suffix")
