@@ -110,10 +110,17 @@ def image_folder(
 ) -> Dataset:
     """`(file contents, label)` for each image under `directory`, which holds a folder per class.
 
-    Files are in sorted order, and so are classes unless `classes` picks and orders them;
-    `class_names` gives the names. Hidden files, and those without an image's suffix, are passed
-    over. `skip_invalid` checks each header now, and leaves out the bad files with a warning.
-    `directory` may be a URL, or a pattern for several folders.
+    The contents are `bytes`, for `io.decode_image`. The label is an int64 that indexes the
+    dataset's `class_names`. Classes and their files are in sorted order, and the length is known.
+    An image is a file at any depth whose suffix, in any case, is .bmp, .gif, .jfif, .jpe, .jpeg,
+    .jpg, .pgm, .png, .ppm, .tif, .tiff or .webp. Other files, and hidden ones, are passed over.
+
+    - `directory` may be a URL, or a pattern for several folders, which are joined by class name.
+    - `classes` picks the class folders, and orders their labels.
+    - `skip_invalid` checks each header now, and leaves out the bad files with a warning. An image
+      that is cut short after its header still needs `ignore_errors`.
+    - `shard=(index, count)` keeps every `count`-th file.
+    - `storage_options` go to fsspec, for a URL.
     """
     return _folder(_IMAGES, directory, classes, skip_invalid, shard, storage_options)
 
@@ -126,7 +133,7 @@ def audio_folder(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """As `image_folder`, for WAV files, which `audio.decode_wav` decodes."""
+    """As `image_folder`, for .wav and .wave files, which `audio.decode_wav` decodes."""
     return _folder(_SOUNDS, directory, classes, skip_invalid, shard, storage_options)
 
 
@@ -139,6 +146,9 @@ def text_folder(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """As `image_folder`, for .txt files. Each is given as UTF-8, with line feeds for line ends."""
+    """As `image_folder`, for .txt files. Each is given as UTF-8, with line feeds for line ends.
+
+    `encoding` is as in `read_csv`. `skip_invalid` leaves out the files that cannot be decoded.
+    """
     codec = checked_encoding(encoding)
     return _folder(_TEXTS, directory, classes, skip_invalid, shard, storage_options, encoding=codec)

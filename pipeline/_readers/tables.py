@@ -57,15 +57,32 @@ def read_csv(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each row of CSV files, with `columns` or all of them.
+    """A dict for each row of CSV files, with `columns` or all of them. It needs PyArrow.
 
-    `files` is a path, URL, pattern or folder, or a list of them. The first 4 MiB decide each
-    column's dtype, unless `dtypes` gives it. An empty cell, or one in `na_values`, becomes its
-    column's entry in `defaults`, or else NaN or `b""`.
+    Text is given as UTF-8 `bytes`. A row that cannot be read raises `DataError`, and the next is
+    still read. Compression, the delimiter, a decimal comma and a title above the header are found
+    from the content; where that is ambiguous, the error names the argument to give.
 
-    The delimiter, a decimal comma and a title above the header are found from the content; where
-    that is ambiguous, the error names the argument to give. `names` is for files with no header,
-    and with `header=True` replaces theirs. `shuffle_files` reorders the files for each epoch.
+    - `files` is a path, URL, pattern or folder, or a list of them. A pattern is a glob, or numbered
+      as in `part-{00..15}.csv`. A folder stands for the .csv and .tsv files under it.
+    - `dtypes` maps columns to a number's dtype, `bool`, `str` or `"datetime64[unit]"`. The others'
+      are decided by the first 4 MiB, from at most 16 files.
+    - `defaults` maps columns to what a missing value becomes. Without an entry that is NaN, NaT or
+      `b""`. Integers and bools become float64 if one is missing in the sample; later it is an error.
+    - `na_values` are the cells that count as missing, besides empty ones. Among numbers, so do the
+      usual words, such as `NA` and `null`.
+    - `header` says whether each file has one. With `False`, columns are `column_0` and so on.
+    - `names` is for files with no header, and with `header=True` replaces theirs.
+    - `delimiter` is one character. Without it, commas, semicolons, tabs and bars are tried.
+    - `decimal` is `"."` or `","`.
+    - `quote` is the character that encloses a cell. With `None`, quotes are plain text.
+    - `skip_lines` is how many lines of each file come before its header, or its first row.
+    - `encoding` is for files with no byte-order mark. Without it, a line that is not UTF-8 is read
+      as Windows-1252 with a warning, or is an error if it is unlikely to be that.
+    - `max_line_bytes` limits a row. A longer one is an error, and the rest of its file is skipped.
+    - `shuffle_files` reorders the files for each epoch.
+    - `shard=(index, count)` reads every `count`-th file.
+    - `storage_options` go to fsspec, for URLs.
     """
     require("pyarrow", "read_csv")
     from .._sources.csv_columns import sampled_csv
@@ -106,10 +123,18 @@ def read_jsonl(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each line of JSON Lines files. The arguments are as in `read_csv`.
+    """A dict for each line of JSON Lines files, with `columns` or all fields. It needs PyArrow.
 
     An object becomes a dict, a list an array, and a list of objects a dict of arrays. What no
-    array can hold is given as JSON text. In `dtypes` and `defaults`, write "outer.inner".
+    array can hold is given as JSON text, and so is an object whose dtype is `str`.
+
+    - `files` may be a folder, which stands for the .json, .jsonl and .ndjson files under it.
+    - `dtypes` and `defaults` name a nested field as `"outer.inner"`. A field that the first 4 MiB
+      lack is left out, unless it is in both.
+    - `max_depth`, at most 200, limits the nesting of the lines that Python parses: those of the
+      sample, and of any block that PyArrow refuses.
+
+    The other arguments are as in `read_csv`.
     """
     require("pyarrow", "read_jsonl")
     from .._sources.fields import Choices
@@ -149,10 +174,18 @@ def read_parquet(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each row of Parquet files, nested as in `read_jsonl`. Its length is known.
+    """A dict for each row of Parquet files, nested as in `read_jsonl`. It needs PyArrow.
 
-    Only `columns` are read or downloaded. Folders named as `year=2024` give columns too.
-    `shard` divides the row groups.
+    Its length is known. Dtypes come from the files' schemas, and a column that only some files
+    have is missing in the others. Times are given in UTC. The old INT96 timestamps are read as
+    nanoseconds, and so are right only from 1678 to 2261.
+
+    - `files` may be a folder, which stands for the .parquet and .pq files under it. Folders named
+      as `year=2024` give a column too, if its value varies or `columns` names it.
+    - `columns` are the only ones that are read or downloaded.
+    - `shard=(index, count)` reads one of `count` runs of row groups.
+
+    The other arguments are as in `read_jsonl`.
     """
     require("pyarrow", "read_parquet")
     from .._sources.fields import Choices
@@ -180,11 +213,18 @@ def read_tar(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each sample of WebDataset shards: "__key__", and `bytes` for each suffix.
+    """A dict for each sample of WebDataset shards: `"__key__"`, and `bytes` for each suffix.
 
-    Neighbouring members whose names agree up to the first dot are one sample. The suffixes, in
-    lower case, are `columns` or else the first sample's. One that may be missing needs an entry in
-    `defaults`. The other arguments are as in `read_csv`.
+    Neighbouring members whose names agree up to the first dot are one sample. Links, hidden files
+    and names with no dot are passed over.
+
+    - `files` may be a folder, which stands for the .tar and .tgz files under it.
+    - `columns` are the suffixes to read, which are given in lower case. Without it they are the
+      first sample's, and a sample that has another is an error.
+    - `defaults` maps the suffixes that a sample may lack to what it then gets. They are read too.
+    - `max_record_bytes` limits a member. A larger one is an error that ends its file.
+
+    The other arguments are as in `read_csv`.
     """
     from .._sources.tar import first_suffixes
 

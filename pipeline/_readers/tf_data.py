@@ -85,10 +85,18 @@ def _reading(
 class TFRecordDataset(Dataset):
     """The records of TFRecord files, as `bytes`, with their checksums verified.
 
-    `filenames` is a path, URL or glob pattern, a list of them, or a dataset of them. Compression
-    is recognised from the content, whatever `compression_type` says. A damaged record raises
-    DataError, and the rest of its file is skipped. `num_parallel_reads` interleaves that many
-    files. `shard=(index, count)` reads every `count`-th file. `storage_options` go to fsspec.
+    A damaged record raises `DataError`, and the rest of its file is skipped.
+
+    - `filenames` is a path, URL or pattern, a list of them, or a dataset of names. A pattern is a
+      glob, or numbered as in `train-{000..127}`.
+    - `compression_type` and `buffer_size` are only checked. Gzip, zlib, zstd, bzip2 and xz are
+      recognised from the content.
+    - `num_parallel_reads` takes a record in turn from that many files, or 16 for `AUTOTUNE`.
+      Without it, each file is read to its end.
+    - `name` labels the stage in errors, plans and profiles.
+    - `max_record_bytes` limits a record. A larger one counts as damaged.
+    - `shard=(index, count)` reads every `count`-th file.
+    - `storage_options` go to fsspec, for URLs. Names from `list_files` bring their own.
     """
 
     __module__ = "pipeline"
@@ -118,10 +126,12 @@ class TFRecordDataset(Dataset):
 
 @traceable
 class TextLineDataset(Dataset):
-    """The lines of text files, as UTF-8 `bytes` without their ends.
+    """The lines of text files, as UTF-8 `bytes` without their ends, which are LF, CRLF or CR.
 
-    `encoding` is needed only where a byte-order mark does not give it; "bytes" passes lines on as
-    they are. The other arguments are as in `TFRecordDataset`.
+    - `encoding` is as in `read_csv`, or `"bytes"` to pass lines on as they are.
+    - `max_line_bytes` limits a line. A longer one is an error, and the rest of its file is skipped.
+
+    The other arguments are as in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"
@@ -157,8 +167,12 @@ class TextLineDataset(Dataset):
 class FixedLengthRecordDataset(Dataset):
     """Each run of `record_bytes` between a file's header and its footer, as `bytes`.
 
-    `compression_type=""` is for data that may start as an archive does. The other arguments are as
-    in `TFRecordDataset`.
+    - `header_bytes` and `footer_bytes` are passed over in each file. Bytes that are left over
+      between them raise `DataError`.
+    - `compression_type=""` says that the files are not compressed, for data that may start as an
+      archive does. Otherwise compression is recognised from the content.
+
+    The other arguments are as in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"
@@ -214,8 +228,19 @@ def _positions(name: str, given: Any) -> list[int]:
 class CsvDataset(Dataset):
     """A tuple for each row of CSV files, with no guessing. `read_csv` gives dicts, and guesses.
 
-    `record_defaults` has, for each column, the value of an empty cell; or a dtype if a value is
-    required. The other arguments are as in `TextLineDataset`.
+    It needs PyArrow. A row that cannot be read raises `DataError`, and the next is still read.
+
+    - `record_defaults` has an entry for each column that is read: the value of an empty cell,
+      which also gives the dtype; or a dtype, if a value is required.
+    - `header` passes over each file's first row.
+    - `field_delim` is one character.
+    - `use_quote_delim=False` makes double quotes plain text.
+    - `na_value` is a cell that counts as empty.
+    - `select_cols` are the ascending positions of the columns to read, and `exclude_cols` of those
+      to leave out. Give at most one of them.
+    - `encoding` and `max_line_bytes` are as in `read_csv`.
+
+    The other arguments are as in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"

@@ -109,10 +109,18 @@ def read_tfds(
 ) -> Dataset:
     """A dict of decoded features for each example, in `tfds.load`'s order. Its length is known.
 
-    `directory` is a prepared folder or URL, or "name/config:version" under `TFDS_DATA_DIR` or
-    `~/tensorflow_datasets`. Nothing is downloaded. `split` is as in "train[:80%]+test".
-    `as_supervised` gives `(input, label)`. `skip_decoding` names images to leave as `bytes`.
-    `shard` gives each rank a run of examples, as long as the others' to within one.
+    It reads what TensorFlow Datasets has prepared, without it or TensorFlow, and downloads
+    nothing. The dataset's `class_names` gives the label's names.
+
+    - `directory` is a prepared folder or URL, or `"name/config:version"` under `TFDS_DATA_DIR` or
+      `~/tensorflow_datasets`. What is left out is the default config and the newest version.
+    - `split` is as in `"train[:80%]+test"`, `"train[100:200]"`, `"train[2shard]"` or `"all"`.
+    - `as_supervised` gives the dataset's supervised keys, most often as `(input, label)`.
+    - `columns` are the top-level features to read. It cannot go with `as_supervised`.
+    - `skip_decoding` names images and videos to leave as `bytes`; a nested one as `"outer/inner"`.
+    - `shuffle_files` reorders the files for each epoch.
+    - `shard=(index, count)` reads a run of examples, as long as the others' to within one.
+    - `storage_options` go to fsspec, for a URL.
     """
     options = _checks.storage_options(storage_options)
     folder = tfds_folder.find_folder(_checks.path("directory", directory), options)

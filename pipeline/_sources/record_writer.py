@@ -22,10 +22,14 @@ def _checked(data: bytes) -> bytes:
 
 
 class TFRecordWriter(Finalizing):
-    """Writes records that TensorFlow reads too. `options` is "GZIP", "ZLIB" or None.
+    """Writes a TFRecord file, which TensorFlow reads too. Several threads may share a writer.
 
-    Use it in a `with` block, or call `close`. A URL is written to a temporary file until then, and
-    is not uploaded if the block raises.
+    Use it in a `with` block, or call `close`.
+
+    - `path` is replaced if it exists. A URL's records are kept in a temporary file until `close`,
+      and are not uploaded if the block raises or the writer is dropped.
+    - `options` is the compression: `"GZIP"`, `"ZLIB"` or `None`.
+    - `storage_options` go to fsspec, for a URL.
     """
 
     __module__ = "pipeline.io"
@@ -54,6 +58,7 @@ class TFRecordWriter(Finalizing):
         self._pending, self._lock, self._process = bytearray(), threading.RLock(), os.getpid()
 
     def write(self, record: bytes) -> None:
+        """Adds one record, such as `encode_example` gives. A `str` is written as UTF-8."""
         if not isinstance(record, bytes | bytearray | memoryview | str):
             raise TypeError(f"a record must be bytes, as encode_example gives, got {record!r:.100}")
         data = record.encode() if isinstance(record, str) else bytes(record)
@@ -71,6 +76,7 @@ class TFRecordWriter(Finalizing):
             del self._pending[: self._file.write(self._pending)]
 
     def flush(self) -> None:
+        """Writes the records so far to the file. It uploads nothing."""
         with self._lock:
             self._write_pending(zlib.Z_SYNC_FLUSH)
 
@@ -81,6 +87,7 @@ class TFRecordWriter(Finalizing):
                     self._write_pending(zlib.Z_FINISH)
 
     def close(self) -> None:
+        """Ends the file, and uploads it if it is for a URL. If that fails, call it again."""
         self._finish()
         if self._remote is not None:
             try:
