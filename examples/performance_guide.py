@@ -13,6 +13,7 @@ import pipeline
 from pipeline import AUTOTUNE, Dataset, TensorSpec
 
 OPEN, READ, MAP, TRAIN = 0.03, 0.015, 0.03, 0.01
+STEPS = ("open", "read", "map", "expand", "train")
 
 
 class SlowFile(Dataset):
@@ -101,9 +102,6 @@ class Experiment:
         print(f"{name:<40}{time.perf_counter() - start:8.3f} s")
         counts = Counter(self.done)
         print("  " + ", ".join(f"{step} {counts[step]}" for step in STEPS))
-
-
-STEPS = ("open", "read", "map", "expand", "train")
 
 
 def everything_together(records):

@@ -18,12 +18,8 @@ def cut_mix(first, second):
     (a, a_label), (b, b_label) = first, second
     half = int(16 * np.sqrt(1 - random.beta(1, 1)))
     y, x = random.integers(32), random.integers(32)
-    top, bottom, left, right = (
-        max(y - half, 0),
-        min(y + half, 32),
-        max(x - half, 0),
-        min(x + half, 32),
-    )
+    top, bottom = max(y - half, 0), min(y + half, 32)
+    left, right = max(x - half, 0), min(x + half, 32)
     a[top:bottom, left:right] = b[top:bottom, left:right]
     pasted = np.float32((bottom - top) * (right - left) / 32**2)
     return a, (1 - pasted) * a_label + pasted * b_label

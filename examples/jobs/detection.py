@@ -17,11 +17,8 @@ def annotations(folder):
     for file in sorted(Path(folder, "Annotations").glob("*.xml")):
         objects = ElementTree.parse(file).findall("object")
         paths.append(Path(folder, "JPEGImages", f"{file.stem}.jpg"))
-        boxes.append(
-            np.float32([[o.findtext(f"bndbox/{c}") for c in CORNERS] for o in objects]).reshape(
-                -1, 4
-            )
-        )
+        corners = [[o.findtext(f"bndbox/{c}") for c in CORNERS] for o in objects]
+        boxes.append(np.float32(corners).reshape(-1, 4))
         names.append([o.findtext("name") for o in objects])
     known = sorted({name for listed in names for name in listed})
     return paths, boxes, [np.int64(list(map(known.index, listed))) for listed in names]

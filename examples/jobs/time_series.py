@@ -16,9 +16,8 @@ def load(file, *columns):
     series = ((series - series.mean(axis=0)) / series.std(axis=0)).astype(np.float32)
     # Windows that are named by their start have a length, and shuffle in constant memory.
     starts = Dataset.range(len(series) - PAST - FUTURE + 1).global_shuffle()
-    return starts.map(lambda t: (series[t : t + PAST], series[t + PAST : t + PAST + FUTURE])).batch(
-        64
-    )
+    pairs = starts.map(lambda t: (series[t : t + PAST], series[t + PAST : t + PAST + FUTURE]))
+    return pairs.batch(64)
 
 
 def in_order(series):
