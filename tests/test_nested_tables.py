@@ -341,5 +341,6 @@ def test_a_parquet_file_may_have_no_value_for_a_field(values, expected, tmp_path
 def test_a_tensor_that_is_stored_transposed_is_turned_back(tmp_path):
     stored = np.arange(48).reshape(2, 2, 3, 4)
     kind = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=[2, 0, 1])
-    write_columns(tmp_path, pa.array(stored.reshape(2, -1).tolist(), kind))
+    storage = pa.FixedSizeListArray.from_arrays(stored.ravel(), 24)
+    write_columns(tmp_path, pa.ExtensionArray.from_storage(kind, storage))
     assert_same([row["v"] for row in read_parquet(tmp_path)], stored.transpose(0, 3, 1, 2))

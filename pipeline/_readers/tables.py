@@ -68,7 +68,8 @@ def read_csv(
     - `dtypes` maps columns to a number's dtype, `bool`, `str` or `"datetime64[unit]"`. The others'
       are decided by the first 4 MiB, from at most 16 files.
     - `defaults` maps columns to what a missing value becomes. Without an entry that is NaN, NaT or
-      `b""`. Integers and bools become float64 if one is missing in the sample; later it is an error.
+      `b""`. Integers and bools become float64 if one is missing in the sample. One that is
+      missing only later is an error.
     - `na_values` are the cells that count as missing, besides empty ones. Among numbers, so do the
       usual words, such as `NA` and `null`.
     - `header` says whether each file has one. With `False`, columns are `column_0` and so on.
