@@ -171,6 +171,9 @@ class Writer:
     """
 
     def __init__(self, path: str, may_continue: MayContinue, structure: Structure | None) -> None:
+        import json  # here, since `seal` may run when Python can no longer import
+
+        self._as_json = json.dumps
         self.path, self._partial = path, path + _UNFINISHED
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         self._file = open(os.open(self._partial, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)  # noqa: SIM115
@@ -195,8 +198,6 @@ class Writer:
 
     def seal(self, notes: dict[str, Any]) -> None:
         """Writes the index, so that the rows so far can be read or continued."""
-        import json
-
         index, layouts = self.store.contents()
         described = [
             {
@@ -205,7 +206,7 @@ class Writer:
             }
             for layout in layouts
         ]
-        tail = index + json.dumps(notes | {"layouts": described}).encode()
+        tail = index + self._as_json(notes | {"layouts": described}).encode()
         start = int.from_bytes(index[-8:], "little")
         with open(self._file.fileno(), "wb", closefd=False) as file:
             file.seek(start)
