@@ -19,9 +19,9 @@ from .common import (
     MAX_LINE_BYTES,
     MAX_RECORD_BYTES,
     divided,
+    divided_by_file,
     listed,
     one_character,
-    read_share,
     run_of,
     shuffled,
 )
@@ -35,7 +35,7 @@ def _rows(
     from .._sources.fields import spec_of
 
     read = partial(Rows, kind, spec_of(table.fields), access, table)
-    return divided(partial(read_share, read, files, _checks.flag("shuffle_files", shuffles)), shard)
+    return divided_by_file(read, files, shard, shuffles)
 
 
 def read_csv(
@@ -57,15 +57,33 @@ def read_csv(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each row of CSV files, with `columns` or all of them.
+    """A dict for each row of CSV files, with `columns` or all of them. It needs PyArrow.
 
-    `files` is a path, URL, pattern or folder, or a list of them. The first 4 MiB decide each
-    column's dtype, unless `dtypes` gives it. An empty cell, or one in `na_values`, becomes its
-    column's entry in `defaults`, or else NaN or `b""`.
+    Text is given as UTF-8 `bytes`. A row that cannot be read raises `DataError`, and the next is
+    still read. Compression, the delimiter, a decimal comma and a title above the header are found
+    from the content; where that is ambiguous, the error names the argument to give.
 
-    The delimiter, a decimal comma and a title above the header are found from the content; where
-    that is ambiguous, the error names the argument to give. `names` is for files with no header,
-    and with `header=True` replaces theirs. `shuffle_files` reorders the files for each epoch.
+    - `files` is a path, URL, pattern or folder, or a list of them. A pattern is a glob, or numbered
+      as in `part-{00..15}.csv`. A folder stands for the .csv and .tsv files under it.
+    - `dtypes` maps columns to a number's dtype, `bool`, `str` or `"datetime64[unit]"`. The others'
+      are decided by the first 4 MiB, from at most 16 files.
+    - `defaults` maps columns to what a missing value becomes. Without an entry that is NaN, NaT or
+      `b""`. Integers and bools become float64 if one is missing in the sample. One that is
+      missing only later is an error.
+    - `na_values` are the cells that count as missing, besides empty ones. Among numbers, so do the
+      usual words, such as `NA` and `null`.
+    - `header` says whether each file has one. With `False`, columns are `column_0` and so on.
+    - `names` is for files with no header, and with `header=True` replaces theirs.
+    - `delimiter` is one character. Without it, commas, semicolons, tabs and bars are tried.
+    - `decimal` is `"."` or `","`.
+    - `quote` is the character that encloses a cell. With `None`, quotes are plain text.
+    - `skip_lines` is how many lines of each file come before its header, or its first row.
+    - `encoding` is for files with no byte-order mark. Without it, a line that is not UTF-8 is read
+      as Windows-1252 with a warning, or is an error if it is unlikely to be that.
+    - `max_line_bytes` limits a row. A longer one is an error, and the rest of its file is skipped.
+    - `shuffle_files` reorders the files for each epoch.
+    - `shard=(index, count)` reads every `count`-th file.
+    - `storage_options` go to fsspec, for URLs.
     """
     require("pyarrow", "read_csv")
     from .._sources.csv_columns import sampled_csv
@@ -106,10 +124,18 @@ def read_jsonl(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each line of JSON Lines files. The arguments are as in `read_csv`.
+    """A dict for each line of JSON Lines files, with `columns` or all fields. It needs PyArrow.
 
     An object becomes a dict, a list an array, and a list of objects a dict of arrays. What no
-    array can hold is given as JSON text. In `dtypes` and `defaults`, write "outer.inner".
+    array can hold is given as JSON text, and so is an object whose dtype is `str`.
+
+    - `files` may be a folder, which stands for the .json, .jsonl and .ndjson files under it.
+    - `dtypes` and `defaults` name a nested field as `"outer.inner"`. A field that the first 4 MiB
+      lack is left out, unless it is in both.
+    - `max_depth`, at most 200, limits the nesting of the lines that Python parses: those of the
+      sample, and of any block that PyArrow refuses.
+
+    The other arguments are as in `read_csv`.
     """
     require("pyarrow", "read_jsonl")
     from .._sources.fields import Choices
@@ -128,14 +154,8 @@ def _parquet_share(table: Any, files: FileSet, shuffles: bool, index: int, count
     """A run of row groups, so that few footers are read."""
     from .._sources.fields import spec_of
 
-    sizes = [len(table.outlines[path].rows) for path in files.paths]
-    names, parts = run_of(
-        [(path, 0, size) for path, size in zip(files.paths, sizes)],
-        files,
-        index,
-        count,
-        "row groups",
-    )
+    groups = [(path, 0, len(table.outlines[path].rows)) for path in files.paths]
+    names, parts = run_of(groups, files, index, count, "row groups")
     access = Access(files.storage_options, ranges_of=table.ranges_of)
     node = Rows("read_parquet", spec_of(table.fields), access, table, shuffled(names, shuffles))
     node.reads_parts = True
@@ -155,10 +175,18 @@ def read_parquet(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each row of Parquet files, nested as in `read_jsonl`. Its length is known.
+    """A dict for each row of Parquet files, nested as in `read_jsonl`. It needs PyArrow.
 
-    Only `columns` are read or downloaded. Folders named as `year=2024` give columns too.
-    `shard` divides the row groups.
+    Its length is known. Dtypes come from the files' schemas, and a column that only some files
+    have is missing in the others. Times are given in UTC. The old INT96 timestamps are read as
+    nanoseconds, and so are right only from 1678 to 2261.
+
+    - `files` may be a folder, which stands for the .parquet and .pq files under it. Folders named
+      as `year=2024` give a column too, if its value varies or `columns` names it.
+    - `columns` are the only ones that are read or downloaded.
+    - `shard=(index, count)` reads one of `count` runs of row groups.
+
+    The other arguments are as in `read_jsonl`.
     """
     require("pyarrow", "read_parquet")
     from .._sources.fields import Choices
@@ -167,9 +195,13 @@ def read_parquet(
     choices = Choices.checked(columns, dtypes, defaults)
     found = listed(files, storage_options, (".parquet", ".pq"))
     shuffles = _checks.flag("shuffle_files", shuffle_files)
-    return divided(
-        partial(_parquet_share, outlined_parquet(found, choices), found, shuffles), shard
-    )
+    table = outlined_parquet(found, choices)
+    return divided(partial(_parquet_share, table, found, shuffles), shard)
+
+
+def _suffix(name: str) -> bytes:
+    """As the framing compares it, which lowers only ASCII."""
+    return leaves.encode(name).lower()
 
 
 def read_tar(
@@ -182,29 +214,33 @@ def read_tar(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A dict for each sample of WebDataset shards: "__key__", and `bytes` for each suffix.
+    """A dict for each sample of WebDataset shards: `"__key__"`, and `bytes` for each suffix.
 
-    Neighbouring members whose names agree up to the first dot are one sample. The suffixes, in
-    lower case, are `columns` or else the first sample's. One that may be missing needs an entry in
-    `defaults`. The other arguments are as in `read_csv`.
+    Neighbouring members whose names agree up to the first dot are one sample. Links, hidden files
+    and names with no dot are passed over.
+
+    - `files` may be a folder, which stands for the .tar and .tgz files under it.
+    - `columns` are the suffixes to read, which are given in lower case. Without it they are the
+      first sample's, and a sample that has another is an error.
+    - `defaults` maps the suffixes that a sample may lack to what it then gets. They are read too.
+    - `max_record_bytes` limits a member. A larger one is an error that ends its file.
+
+    The other arguments are as in `read_csv`.
     """
     from .._sources.tar import first_suffixes
 
     longest = _checks.limit("max_record_bytes", max_record_bytes)
     if not all(isinstance(value, str | bytes) for value in dict(defaults or {}).values()):
         raise TypeError(f"defaults must give bytes for each suffix, got {defaults!r}")
-    given = {name.lower(): leaves.encode(value) for name, value in dict(defaults or {}).items()}
+    given = {_suffix(name): leaves.encode(value) for name, value in dict(defaults or {}).items()}
     found = listed(files, storage_options, (".tar", ".tgz"))
     access = Access(found.storage_options)
     named = _checks.names("columns", columns) or first_suffixes(
         opener_for_building(access), found.paths
     )
-    lowered = (leaves.encode(name).lower() for name in (*named, *given) if name != _KEY)
-    suffixes = tuple(dict.fromkeys(lowered))
+    suffixes = tuple(s for s in dict.fromkeys([*map(_suffix, named), *given]) if s != _KEY.encode())
     keys = [suffix.decode("utf-8", "surrogateescape") for suffix in suffixes]
     spec = Spec.from_signature(dict.fromkeys([_KEY, *keys], TensorSpec((), bytes)))
-    settings = (suffixes, tuple(map(given.get, keys)), columns is None)
+    settings = (suffixes, tuple(map(given.get, suffixes)), columns is None)
     read = partial(Records, "read_tar", access, tar_framing, settings, longest, element=spec)
-    return divided(
-        partial(read_share, read, found, _checks.flag("shuffle_files", shuffle_files)), shard
-    )
+    return divided_by_file(read, found, shard, shuffle_files)

@@ -22,7 +22,13 @@ from .._spec import Spec, TensorSpec, as_dtype, tuple_of
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, shape_of
 from ..dataset import Dataset, _dataset
-from .common import MAX_LINE_BYTES, MAX_RECORD_BYTES, divided, one_character, read_share, share_of
+from .common import (
+    MAX_LINE_BYTES,
+    MAX_RECORD_BYTES,
+    check_shareable,
+    divided_by_file,
+    one_character,
+)
 
 
 def _options(filenames: Any, storage_options: Any) -> dict[str, Any] | None:
@@ -43,30 +49,35 @@ def _interleaved(read_one: Callable[[Any], Dataset], cycle: int, names: Node) ->
     return _dataset(names).interleave(read_one, cycle)._traced_node
 
 
-def _in_parallel(
-    read: Callable[[Node], Node], num_parallel_reads: Any, kind: type, **settings: Any
+def _several_at_once(
+    read: Callable[[Node], Node], num_parallel_reads: Any, reader: type, **settings: Any
 ) -> Callable[[Node], Node]:
+    """`read`, or one that interleaves `reader(path, **settings)`.
+
+    Caches store a digest of the settings, in their order, and of the names of `reader`'s methods.
+    """
     cycle = _checks.parallelism("num_parallel_reads", num_parallel_reads)
     given = {name: value for name, value in settings.items() if value is not None}
-    return read if cycle is None else partial(_interleaved, partial(kind, **given), cycle)
+    return read if cycle is None else partial(_interleaved, partial(reader, **given), cycle)
 
 
 def _reading(
     read: Callable[[Node], Node], filenames: Any, options: Any, shard: Any, name: str | None
 ) -> Node:
+    """`read` of this rank's share of `filenames`, whichever form those have."""
     if isinstance(filenames, Tracer):
         is_one = not shape_of(filenames)
         filenames = _dataset(building.slices("filenames", filenames, one_element=is_one))
     if isinstance(filenames, Dataset):
         index, count = _checks.shard(shard)
         if count > 1 and (known := filenames.cardinality()) >= 0:
-            share_of(range(known), index, count)
+            check_shareable(known, index, count)
         node = read((filenames.shard(count, index) if count > 1 else filenames)._traced_node)
     else:
         paths = _checks.paths("filenames", filenames)
         # Inside `interleave` a missing file is that row's error, traced or not.
         find = listing.FileSet if is_inside_pipeline() else listing.matching
-        node = divided(partial(read_share, read, find(paths, options), False), shard)._traced_node
+        node = divided_by_file(read, find(paths, options), shard)._traced_node
     return _dataset(node, name)._traced_node
 
 
@@ -74,10 +85,18 @@ def _reading(
 class TFRecordDataset(Dataset):
     """The records of TFRecord files, as `bytes`, with their checksums verified.
 
-    `filenames` is a path, URL or glob pattern, a list of them, or a dataset of them. Compression
-    is recognised from the content, whatever `compression_type` says. A damaged record raises
-    DataError, and the rest of its file is skipped. `num_parallel_reads` interleaves that many
-    files. `shard=(index, count)` reads every `count`-th file. `storage_options` go to fsspec.
+    A damaged record raises `DataError`, and the rest of its file is skipped.
+
+    - `filenames` is a path, URL or pattern, a list of them, or a dataset of names. A pattern is a
+      glob, or numbered as in `train-{000..127}`.
+    - `compression_type` and `buffer_size` are only checked. Gzip, zlib, zstd, bzip2 and xz are
+      recognised from the content.
+    - `num_parallel_reads` takes a record in turn from that many files, or 16 for `AUTOTUNE`.
+      Without it, each file is read to its end.
+    - `name` labels the stage in errors, plans and profiles.
+    - `max_record_bytes` limits a record. A larger one counts as damaged.
+    - `shard=(index, count)` reads every `count`-th file.
+    - `storage_options` go to fsspec, for URLs. Names from `list_files` bring their own.
     """
 
     __module__ = "pipeline"
@@ -98,22 +117,21 @@ class TFRecordDataset(Dataset):
         longest = _checks.limit("max_record_bytes", max_record_bytes)
         options = _options(filenames, storage_options)
         read = partial(Records, "TFRecordDataset", Access(options), tfrecord_framing, (), longest)
-        reads = _in_parallel(
-            read,
-            num_parallel_reads,
-            TFRecordDataset,
-            max_record_bytes=longest,
-            storage_options=options,
-        )
+        reads = _several_at_once(
+            read, num_parallel_reads, TFRecordDataset,
+            max_record_bytes=longest, storage_options=options,
+        )  # fmt: skip
         self._traced_node = _reading(reads, filenames, options, shard, name)
 
 
 @traceable
 class TextLineDataset(Dataset):
-    """The lines of text files, as UTF-8 `bytes` without their ends.
+    """The lines of text files, as UTF-8 `bytes` without their ends, which are LF, CRLF or CR.
 
-    `encoding` is needed only where a byte-order mark does not give it; "bytes" passes lines on as
-    they are. The other arguments are as in `TFRecordDataset`.
+    - `encoding` is as in `read_csv`, or `"bytes"` to pass lines on as they are.
+    - `max_line_bytes` limits a line. A longer one is an error, and the rest of its file is skipped.
+
+    The other arguments are as in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"
@@ -138,7 +156,7 @@ class TextLineDataset(Dataset):
         settings = (is_text, codec not in (None, "utf-8"))
         access = Access(options, is_text, codec)
         read = partial(Records, "TextLineDataset", access, line_framing, settings, longest)
-        reads = _in_parallel(
+        reads = _several_at_once(
             read, num_parallel_reads, TextLineDataset,
             encoding=encoding, max_line_bytes=longest, storage_options=options,
         )  # fmt: skip
@@ -149,8 +167,12 @@ class TextLineDataset(Dataset):
 class FixedLengthRecordDataset(Dataset):
     """Each run of `record_bytes` between a file's header and its footer, as `bytes`.
 
-    `compression_type=""` is for data that may start as an archive does. The other arguments are as
-    in `TFRecordDataset`.
+    - `header_bytes` and `footer_bytes` are passed over in each file. Bytes that are left over
+      between them raise `DataError`.
+    - `compression_type=""` says that the files are not compressed, for data that may start as an
+      archive does. Otherwise compression is recognised from the content.
+
+    The other arguments are as in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"
@@ -175,15 +197,9 @@ class FixedLengthRecordDataset(Dataset):
         footer = _checks.limit("footer_bytes", footer_bytes or 0)
         options = _options(filenames, storage_options)
         kind = f"FixedLengthRecordDataset({size}, {header}, {footer})"
-        read = partial(
-            Records,
-            kind,
-            Access(options),
-            fixed_length_framing,
-            (header, footer, compression_type == ""),
-            size,
-        )
-        reads = _in_parallel(
+        settings = (header, footer, compression_type == "")
+        read = partial(Records, kind, Access(options), fixed_length_framing, settings, size)
+        reads = _several_at_once(
             read, num_parallel_reads, FixedLengthRecordDataset,
             record_bytes=size, compression_type=compression_type,
             header_bytes=header, footer_bytes=footer, storage_options=options,
@@ -212,8 +228,19 @@ def _positions(name: str, given: Any) -> list[int]:
 class CsvDataset(Dataset):
     """A tuple for each row of CSV files, with no guessing. `read_csv` gives dicts, and guesses.
 
-    `record_defaults` has, for each column, the value of an empty cell; or a dtype if a value is
-    required. The other arguments are as in `TextLineDataset`.
+    It needs PyArrow. A row that cannot be read raises `DataError`, and the next is still read.
+
+    - `record_defaults` has an entry for each column that is read: the value of an empty cell,
+      which also gives the dtype; or a dtype, if a value is required.
+    - `header` passes over each file's first row.
+    - `field_delim` is one character.
+    - `use_quote_delim=False` makes double quotes plain text.
+    - `na_value` is a cell that counts as empty.
+    - `select_cols` are the ascending positions of the columns to read, and `exclude_cols` of those
+      to leave out. Give at most one of them.
+    - `encoding` and `max_line_bytes` are as in `read_csv`.
+
+    The other arguments are as in `TFRecordDataset`.
     """
 
     __module__ = "pipeline"

@@ -91,11 +91,9 @@ def _class_names(folder: str, options: Any, wanted: Sequence[Leaf]) -> list[str]
         return None
     stem = "-".join(name.replace("/", ".") for name in labels[0].path)
     text = tfds_folder.read_note(f"{folder}/{stem}.labels.txt", options)
-    return (
-        None
-        if text is None
-        else [name.strip() for name in text.decode().split("\n") if name.strip()]
-    )
+    if text is None:
+        return None
+    return [name.strip() for name in text.decode().split("\n") if name.strip()]
 
 
 def read_tfds(
@@ -111,10 +109,18 @@ def read_tfds(
 ) -> Dataset:
     """A dict of decoded features for each example, in `tfds.load`'s order. Its length is known.
 
-    `directory` is a prepared folder or URL, or "name/config:version" under `TFDS_DATA_DIR` or
-    `~/tensorflow_datasets`. Nothing is downloaded. `split` is as in "train[:80%]+test".
-    `as_supervised` gives `(input, label)`. `skip_decoding` names images to leave as `bytes`.
-    `shard` gives each rank a run of examples, as long as the others' to within one.
+    It reads what TensorFlow Datasets has prepared, without it or TensorFlow, and downloads
+    nothing. The dataset's `class_names` gives the label's names.
+
+    - `directory` is a prepared folder or URL, or `"name/config:version"` under `TFDS_DATA_DIR` or
+      `~/tensorflow_datasets`. What is left out is the default config and the newest version.
+    - `split` is as in `"train[:80%]+test"`, `"train[100:200]"`, `"train[2shard]"` or `"all"`.
+    - `as_supervised` gives the dataset's supervised keys, most often as `(input, label)`.
+    - `columns` are the top-level features to read. It cannot go with `as_supervised`.
+    - `skip_decoding` names images and videos to leave as `bytes`; a nested one as `"outer/inner"`.
+    - `shuffle_files` reorders the files for each epoch.
+    - `shard=(index, count)` reads a run of examples, as long as the others' to within one.
+    - `storage_options` go to fsspec, for a URL.
     """
     options = _checks.storage_options(storage_options)
     folder = tfds_folder.find_folder(_checks.path("directory", directory), options)
@@ -133,8 +139,6 @@ def read_tfds(
     files = listing.matching(list(dict.fromkeys(part[0] for part in parts)), options)
     decode = partial(decode_example, tuple(wanted), tuple(left_encoded), keys)
     cycle = 1 if info.get("disableShuffling") else _CYCLE
-    shuffles, names = (
-        _checks.flag("shuffle_files", shuffle_files),
-        _class_names(folder, options, wanted),
-    )
+    shuffles = _checks.flag("shuffle_files", shuffle_files)
+    names = _class_names(folder, options, wanted)
     return divided(partial(_share, files, parts, cycle, shuffles, decode, names), shard)

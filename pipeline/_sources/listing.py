@@ -6,14 +6,17 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
-from urllib.parse import unquote
 
-from .remote import HASTY, Options, Remote, Stamp, in_parallel, is_url, is_web
+from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 
-#: What archivers and notebooks leave behind, besides the hidden files.
-_STRAY = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found")
+#: What archivers, notebooks and drives leave behind, besides the hidden files.
+_STRAY = {
+    *("__MACOSX", "__pycache__", "@eaDir", "lost+found"),
+    *("$RECYCLE.BIN", "$Recycle.Bin", "System Volume Information"),
+}
 _COMPRESSED = (".gz", ".zst", ".zstd", ".zz", ".bz2", ".xz")
 _NUMBERS = re.compile(r"\{(\d+)\.\.(\d+)\}")
 _MOST_NUMBERED = 10_000_000
@@ -66,14 +69,18 @@ def _local_files(folder: str, above: frozenset[str]) -> Iterator[str]:
 def _steps(path: str, folder: str) -> list[str]:
     """The names that lead from the folder down to the path."""
     names = path.split("/")[folder.rstrip("/").count("/") + 1 :]
-    return list(map(unquote, names)) if is_web(path) else names
+    if not is_web(path):
+        return names
+    from urllib.parse import unquote
+
+    return list(map(unquote, names))
 
 
 def files_under(folder: str, options: Options) -> Found:
     """The visible ones, in the order of a sorted walk."""
     if not is_url(folder):
         return dict.fromkeys(_local_files(folder, frozenset()))
-    found = Remote(folder.rstrip("/") + "/", options, HASTY).files_under()
+    found = Remote(folder.rstrip("/") + "/", options, is_hasty=True).files_under()
     steps = {path: _steps(path, folder) for path in found}
     kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
     return {p: found[p] for p in sorted(kept, key=lambda p: list(map(os.fsencode, steps[p])))}
@@ -116,12 +123,12 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
     if is_url(pattern) and _is_pattern(pattern):
         with suppress(FileNotFoundError):
             if "*" not in pattern and not is_web(pattern):
-                return {pattern: Remote(pattern, options, HASTY).stamp()}
-        found = Remote(pattern, options, HASTY).matches()
+                return {pattern: Remote(pattern, options, is_hasty=True).stamp()}
+        found = Remote(pattern, options, is_hasty=True).matches()
         hides = not os.path.basename(pattern).startswith(".")
         found = {p: s for p, s in found.items() if not hides or _is_visible(os.path.basename(p))}
     elif is_url(pattern):
-        info = {} if pattern.endswith("/") else Remote(pattern, options, HASTY).info()
+        info = {} if pattern.endswith("/") else Remote(pattern, options, is_hasty=True).info()
         if suffixes and info.get("type", "directory") == "directory":
             return _data_under(pattern, suffixes, options)
         found = {pattern: Stamp.of(info)}
@@ -147,8 +154,9 @@ def matching(
     With `suffixes`, a folder stands for the files under it that have one.
     """
     single = [one for pattern in patterns for one in _numbered(pattern)]
-    each = in_parallel if any(map(is_url, single)) else lambda f, items: list(map(f, items))
-    return _file_set(each(lambda pattern: _matches(pattern, options, suffixes), single), options)
+    find = partial(_matches, options=options, suffixes=suffixes)
+    groups = in_parallel(find, single) if any(map(is_url, single)) else list(map(find, single))
+    return _file_set(groups, options)
 
 
 def _classes_in(root: str, options: Options) -> dict[str, Found]:
@@ -168,10 +176,12 @@ def _roots(pattern: str, options: Options) -> list[str]:
         return [pattern]
     if is_url(pattern):
         depth = pattern.rstrip("/").count("/") + 1
-        files = Remote(pattern.rstrip("/") + "/*/**", options, HASTY).matches()
+        files = Remote(pattern.rstrip("/") + "/*/**", options, is_hasty=True).matches()
         roots = {"/".join(path.split("/")[:depth]) for path in files}
     else:
         roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))
+    unasked = _STRAY.difference(pattern.split("/"))
+    roots = {root for root in roots if unasked.isdisjoint(root.split("/"))}
     if not roots:
         raise _missing("No folder matches", pattern)
     return sorted(roots, key=os.fsencode)
@@ -181,16 +191,17 @@ def labelled(
     root: str, suffixes: Collection[str], kind: str, wanted: Sequence[str] | None, options: Options
 ) -> tuple[FileSet, list[int], list[str]]:
     """The files, their labels, and the class names: `wanted`, or one for each folder in `root`."""
+    # By their composed form, since macOS stores an accent apart from its letter.
     classes: dict[str, Found] = {}
+    spellings: dict[str, str] = {}
     for folder in _roots(root, options):
         for name, found in _classes_in(folder, options).items():
-            classes.setdefault(name, {}).update(found)
-    names = sorted(classes, key=os.fsencode) if wanted is None else list(wanted)
-    # macOS stores an accent apart from its letter.
-    by_form = {normalize("NFC", name): found for name, found in classes.items()}
-    if absent := [name for name in names if normalize("NFC", name) not in by_form]:
+            spellings.setdefault(composed := normalize("NFC", name), name)
+            classes.setdefault(composed, {}).update(found)
+    names = sorted(spellings.values(), key=os.fsencode) if wanted is None else list(wanted)
+    if absent := [name for name in names if normalize("NFC", name) not in classes]:
         raise _missing(f"No class folder {absent[0]!r}, among {sorted(classes)!s:.300}, in", root)
-    chosen = (classes.get(name) or by_form[normalize("NFC", name)] for name in names)
+    chosen = (classes[normalize("NFC", name)] for name in names)
     groups = [{p: s for p, s in found.items() if _has_suffix(p, suffixes)} for found in chosen]
     if not any(groups):
         raise _missing(

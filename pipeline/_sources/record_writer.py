@@ -2,7 +2,6 @@
 
 import os
 import struct
-import tempfile
 import threading
 import warnings
 import zlib
@@ -10,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from .. import _checks
+from .._runtime.finalizing import Finalizing
 from .._runtime.scanning import masked_crc
 from .remote import Remote, is_url
 
@@ -21,11 +21,15 @@ def _checked(data: bytes) -> bytes:
     return data + struct.pack("<I", masked_crc(data))
 
 
-class TFRecordWriter:
-    """Writes records that TensorFlow reads too. `options` is "GZIP", "ZLIB" or None.
+class TFRecordWriter(Finalizing):
+    """Writes a TFRecord file, which TensorFlow reads too. Several threads may share a writer.
 
-    Use it in a `with` block, or call `close`. A URL is written to a temporary file until then, and
-    is not uploaded if the block raises.
+    Use it in a `with` block, or call `close`.
+
+    - `path` is replaced if it exists. A URL's records are kept in a temporary file until `close`,
+      and are not uploaded if the block raises or the writer is dropped.
+    - `options` is the compression: `"GZIP"`, `"ZLIB"` or `None`.
+    - `storage_options` go to fsspec, for a URL.
     """
 
     __module__ = "pipeline.io"
@@ -44,6 +48,8 @@ class TFRecordWriter:
         self._compressor = zlib.compressobj(wbits=_WINDOW_BITS[kind]) if kind else None
         self._local, self._remote = _checks.path("path", path), None
         if is_url(self._local):
+            import tempfile
+
             self._remote = Remote(self._local, _checks.storage_options(storage_options))
             descriptor, self._local = tempfile.mkstemp(".tfrecord", "pipeline-")
             os.close(descriptor)
@@ -52,6 +58,7 @@ class TFRecordWriter:
         self._pending, self._lock, self._process = bytearray(), threading.RLock(), os.getpid()
 
     def write(self, record: bytes) -> None:
+        """Adds one record, such as `encode_example` gives. A `str` is written as UTF-8."""
         if not isinstance(record, bytes | bytearray | memoryview | str):
             raise TypeError(f"a record must be bytes, as encode_example gives, got {record!r:.100}")
         data = record.encode() if isinstance(record, str) else bytes(record)
@@ -69,6 +76,7 @@ class TFRecordWriter:
             del self._pending[: self._file.write(self._pending)]
 
     def flush(self) -> None:
+        """Writes the records so far to the file. It uploads nothing."""
         with self._lock:
             self._write_pending(zlib.Z_SYNC_FLUSH)
 
@@ -79,6 +87,7 @@ class TFRecordWriter:
                     self._write_pending(zlib.Z_FINISH)
 
     def close(self) -> None:
+        """Ends the file, and uploads it if it is for a URL. If that fails, call it again."""
         self._finish()
         if self._remote is not None:
             try:
@@ -105,6 +114,6 @@ class TFRecordWriter:
     def __exit__(self, kind: object, *exception: object) -> None:
         self.close() if kind is None else self._abandon()
 
-    def __del__(self) -> None:
+    def _finalize(self) -> None:
         if getattr(self, "_process", None) == os.getpid() and not self._file.closed:
             self._abandon()

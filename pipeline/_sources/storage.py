@@ -1,17 +1,18 @@
 """Where the files of caches and saved datasets are kept: on disk, or at a URL."""
 
 import os
-import tempfile
 from contextlib import closing
 from typing import Any
 
 from .. import _rowfile
 from .._runtime.structure import Structure
 from .downloads import MOST_BYTES_AHEAD, Download, Downloads
-from .remote import HASTY, Options, Remote, Stamp, is_url
+from .remote import Options, Remote, Stamp, is_url
 
 
 class Storage:
+    """On disk."""
+
     def __init__(self) -> None:
         #: Of the URLs that have been opened.
         self.stamps: dict[str, Stamp] = {}
@@ -25,7 +26,9 @@ class Storage:
     def unfinished_contents(self, path: str) -> _rowfile.Contents | None:
         return _rowfile.unfinished_contents(path)
 
-    def writer(self, path: str, may_continue: Any, structure: Structure | None) -> _rowfile.Writer:
+    def writer(
+        self, path: str, may_continue: _rowfile.MayContinue, structure: Structure | None
+    ) -> _rowfile.Writer:
         return _rowfile.Writer(path, may_continue, structure)
 
 
@@ -41,7 +44,7 @@ class _Mirrored(Storage):
         return _Mirrored, (self.options,)
 
     def _stamp(self, url: str) -> Stamp:
-        return Remote(url, self.options, HASTY).stamp()
+        return Remote(url, self.options, is_hasty=True).stamp()
 
     def has(self, path: str) -> bool:
         try:
@@ -53,6 +56,8 @@ class _Mirrored(Storage):
         self._copy, self.stamps[url] = (url, mapped), stamp
 
     def open(self, path: str) -> _rowfile.Mapped:
+        import tempfile
+
         stamp = self._stamp(path)
         if self._copy is None or self._copy[0] != path or self.stamps[path] != stamp:
             download = Download(Downloads(MOST_BYTES_AHEAD), self, path, self.options)
@@ -66,7 +71,9 @@ class _Mirrored(Storage):
     def unfinished_contents(self, path: str) -> None:
         return None
 
-    def writer(self, path: str, may_continue: Any, structure: Structure | None) -> _rowfile.Writer:
+    def writer(
+        self, path: str, may_continue: _rowfile.MayContinue, structure: Structure | None
+    ) -> _rowfile.Writer:
         return _Uploader(self, path, structure)
 
 
@@ -74,6 +81,8 @@ class _Uploader(_rowfile.Writer):
     """Only a finished file is sent, so of several writers the last one wins."""
 
     def __init__(self, storage: _Mirrored, url: str, structure: Structure | None) -> None:
+        import tempfile
+
         self._storage, self._url = storage, url
         self._folder = tempfile.TemporaryDirectory(prefix="pipeline-", ignore_cleanup_errors=True)
         super().__init__(os.path.join(self._folder.name, "rows"), lambda notes: False, structure)
