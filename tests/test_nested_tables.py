@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline import DataError, TensorSpec, read_jsonl, read_parquet
-from pipeline._sources import fields
+from pipeline._sources import fields, parquet
 
 from .helpers import Failure, assert_same, is_native, rows_of
 
@@ -344,3 +344,41 @@ def test_a_tensor_that_is_stored_transposed_is_turned_back(tmp_path):
     storage = pa.FixedSizeListArray.from_arrays(stored.ravel(), 24)
     write_columns(tmp_path, pa.ExtensionArray.from_storage(kind, storage))
     assert_same([row["v"] for row in read_parquet(tmp_path)], stored.transpose(0, 3, 1, 2))
+
+
+def test_decimals_become_the_nearest_float(tmp_path):
+    texts = [f"{cents / 100:.2f}" for cents in range(-2000, 2000)]
+    prices = pa.array([*map(decimal.Decimal, texts), None], pa.decimal128(9, 2))
+    pq.write_table(pa.table({"price": prices}), tmp_path / "prices.parquet")
+    (batch,) = read_parquet(tmp_path).batch(len(prices))
+    np.testing.assert_array_equal(batch["price"], [*map(float, texts), np.nan])
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_old_timestamps_that_nanoseconds_cannot_hold_never_wrap(scheme, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_MOST_ROWS", 2)
+    days = np.array(["2020-01-02", "9999-12-31", "NaT", "0001-01-01", "1969-12-31"] * 2, "M8[us]")
+    stored = pa.array(days, from_pandas=True)
+    nested = pa.StructArray.from_arrays([stored, pa.array(range(10))], ["day", "number"])
+    lists = pa.ListArray.from_arrays(range(11), stored)
+    table = pa.table({"day": stored, "inner": nested, "days": lists})
+    pq.write_table(table, tmp_path / "a.parquet", 7, use_deprecated_int96_timestamps=True)
+    path = f"{scheme}{tmp_path}/a.parquet"
+
+    for column, name in {"day": "day", "inner": "inner.day", "days": "days"}.items():
+        rows = rows_of(read_parquet(path, [column]))
+        assert [isinstance(row, Failure) for row in rows] == [False, True, False, True, False] * 2
+        with pytest.raises(DataError, match=f"give dtypes={{'{name}': 'datetime64\\[us\\]'}}"):
+            list(read_parquet(path, [column]))
+    units = {"day": "M8[us]", "inner.day": "M8[D]", "days": "M8[s]"}
+    (batch,) = read_parquet(path, dtypes=units).batch(10)
+    for found in (batch["day"], batch["inner"]["day"], batch["days"][:, 0]):
+        np.testing.assert_array_equal(found, days)
+    assert batch["inner"]["number"].tolist() == list(range(10))
+
+
+def test_old_timestamps_keep_their_nanoseconds(tmp_path):
+    times = np.array(["2020-01-02T03:04:05.123456789"], "M8[ns]")
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"at": times}), path, use_deprecated_int96_timestamps=True)
+    assert_same(rows_of(read_parquet(path)), [{"at": times[0]}])

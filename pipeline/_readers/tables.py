@@ -178,8 +178,8 @@ def read_parquet(
     """A dict for each row of Parquet files, nested as in `read_jsonl`. It needs PyArrow.
 
     Its length is known. Dtypes come from the files' schemas, and a column that only some files
-    have is missing in the others. Times are given in UTC. The old INT96 timestamps are read as
-    nanoseconds, and so are right only from 1678 to 2261.
+    have is missing in the others. Times are given in UTC. Spark's old INT96 timestamps are read
+    as nanoseconds, so one outside 1678 to 2261 is an error unless `dtypes` gives a coarser unit.
 
     - `files` may be a folder, which stands for the .parquet and .pq files under it. Folders named
       as `year=2024` give a column too, if its value varies or `columns` names it.

@@ -153,6 +153,8 @@ def _cast(array: Any, dtype: DType) -> Any:
     """Only a float may lose digits."""
     if dtype.kind in "mM":
         return _as_times(array, dtype)
+    if dtype.kind == "f" and pa.types.is_decimal(array.type):
+        array = array.cast(pa.string())  # Arrow's own cast makes 19.99 into 19.990000000000002
     is_from_numbers = dtype.kind == "b" and not is_text(array.type)
     if is_from_numbers and pc.any(pc.greater(array.cast(pa.uint8()), 1)).as_py():
         raise pa.ArrowInvalid("a bool is 0 or 1")
@@ -162,7 +164,9 @@ def _cast(array: Any, dtype: DType) -> Any:
 def _numbers(array: Any, field: Field) -> NDArray[Any]:
     dtype, name = field.dtype, field.name
     if dtype.kind in "mM" or array.type != pa.from_numpy_dtype(dtype):
-        advice = f"give dtypes={{{name!r}: str}}, or another that holds it"
+        is_too_fine = dtype == "datetime64[ns]" and pa.types.is_timestamp(array.type)
+        wider = repr("datetime64[us]") if is_too_fine else "str"
+        advice = f"give dtypes={{{name!r}: {wider}}}, or another that holds it"
         array = converting_each(
             array,
             partial(_cast, dtype=dtype),

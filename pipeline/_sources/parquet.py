@@ -13,10 +13,11 @@ import pyarrow as pa
 
 from .._errors import DataError
 from . import fields
-from .columns import Field, columns_of, is_text, plain
+from .columns import Field, is_text, plain
 from .cutting import BLOCK_BYTES, Block
 from .downloads import Range
 from .fields import Choices
+from .int96 import CoarseTimes
 from .listing import FileSet
 from .opening import Opener, Part
 from .parquet_footers import (
@@ -87,17 +88,17 @@ class Parquet(NamedTuple):
             *(span for at in self.groups_of(part) for span in outline.ranges[at]),
         ]
 
-    def _files(self, opener: Opener, part: Part, first: int) -> Iterator[tuple[int, Any]]:
-        """Each group from `first` on, with a file from which it can be read."""
+    def _files(self, opener: Opener, part: Part, first: int) -> Iterator[tuple[int, Any, Any]]:
+        """Each group from `first` on, with a file from which it can be read, and its source."""
         outline, groups = self.outlines[part[0]], self.groups_of(part)
         if not is_url(part[0]):
             with source_of(part[0], None)[0] as source:
                 file = opened(source)
-                yield from ((group, file) for group in groups if group >= first)
+                yield from ((group, file, source) for group in groups if group >= first)
             return
         with opener.open_raw(part) as stream:
             held = {outline.footer[0]: stream.read_exactly(outline.footer[1] - outline.footer[0])}
-            file = opened(Ranged(outline.size, partial(_among, held)))
+            file = opened(source := Ranged(outline.size, partial(_among, held)))
             for group in groups:
                 held.clear()
                 for start, end in outline.ranges[group]:
@@ -106,7 +107,7 @@ class Parquet(NamedTuple):
                     else:
                         held[start] = stream.read_exactly(end - start)
                 if group >= first:
-                    yield group, file
+                    yield group, file, source
 
     def cut(
         self, opener: Opener, part: Part, offset: int | None, record: int
@@ -114,25 +115,26 @@ class Parquet(NamedTuple):
         outline = self.outlines[part[0]]
         rows, starts = outline.rows, [0, *accumulate(outline.rows)]
         with reporting_damage():
-            for group, file in self._files(opener, part, offset or 0):
+            for group, file, source in self._files(opener, part, offset or 0):
                 metadata, at = file.metadata, starts[group]
                 if (
                     metadata.num_row_groups != len(rows)
                     or metadata.row_group(group).num_rows != rows[group]
                 ):
                     raise DataError(_CHANGED)
+                times = CoarseTimes.read(source, metadata, group, outline.schema.names)
                 for batch in _batches(file, group, outline.schema.names):
                     at += len(batch)
                     if at > record:
                         rest = batch[max(0, len(batch) - (at - record)) :]
                         rest = _conformed(rest, self.schema, self.partitions[part[0]])
-                        parse = partial(self._parse, rest, at - len(rest))
+                        own = times.part(at - len(rest) - starts[group], len(rest))
+                        parse = partial(self._parse, rest, own, at - len(rest))
                         yield Block(batch.get_total_buffer_size(), parse), group, at
 
-    def _parse(self, batch: Any, record: int) -> Parsed:
-        return sifted(
-            partial(columns_of, batch, self.fields), np.arange(record, record + len(batch))
-        )
+    def _parse(self, batch: Any, times: CoarseTimes, record: int) -> Parsed:
+        records = np.arange(record, record + len(batch))
+        return sifted(partial(times.columns_of, batch, self.fields), records)
 
 
 def _partitions(paths: Sequence[str], wanted: Sequence[str]) -> dict[str, list[Any]]:

@@ -52,7 +52,9 @@ class Environment:
         run(self.python, "-m", "pip", "install", "--no-cache-dir", *what, **settings)
 
     def report(self, photos):
-        report = json.loads(run(self.python, "-m", "tests.installs.report", photos, cwd=self.folder))
+        report = json.loads(
+            run(self.python, "-m", "tests.installs.report", photos, cwd=self.folder)
+        )
         assert Path(report["file"]).is_relative_to(self.folder / "venv")
         return report
 
