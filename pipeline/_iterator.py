@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from . import _exit
 from ._graph.node import Node
@@ -13,7 +13,6 @@ from ._hindsight import warnings_of_pass
 from ._plan.piece import Mode
 from ._plan.planner import Planner
 from ._plan.seeds import Ledger, is_inside_pipeline
-from ._profile import recording
 from ._resume import resharding, samples
 from ._resume import state as states
 from ._runtime import accounts
@@ -27,6 +26,14 @@ Bookmark = Callable[[], dict[str, Any] | None]
 #: Two passes that start at once must not take the same epoch. It also keeps an iterator's seeds
 #: and position in step, for a state that another thread asks for.
 _planning = threading.RLock()
+
+
+class Recorder(Protocol):
+    def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None: ...
+
+
+#: Told of every pass, while a profile is on.
+_recorder: Recorder | None = None
 
 
 def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner, Iterator, Mode]:
@@ -70,7 +77,7 @@ class DatasetIterator(Cursor):
         self._reports = partial(warnings_of_pass, self._node, plan.run, plan.bindings)
         _exit.running.setdefault(id(self), self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
-        if (recorder := self._recording()) is not None:
+        if (recorder := self._own_recorder()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
         self._attach(plan.run, root, whole_chunks)
         return True
@@ -81,8 +88,8 @@ class DatasetIterator(Cursor):
     def _use_up_epoch(self, ledger: Ledger) -> None:
         ledger.commit()
 
-    def _recording(self) -> recording.Recording | None:
-        return None if self._is_nested else recording.current()
+    def _own_recorder(self) -> Recorder | None:
+        return None if self._is_nested else _recorder
 
     def _stopped(self, finished: bool, failure: BaseException | None) -> None:
         """Unless it has ended or been closed, the next call goes on from the last element."""
@@ -173,16 +180,23 @@ class DatasetIterator(Cursor):
         raise TypeError("an iterator cannot be pickled or copied; save its state_dict()")
 
 
-def watch_running_passes() -> None:
+def is_recording() -> bool:
+    return _recorder is not None
+
+
+def record_with(recorder: Recorder | None) -> None:
+    """Passes that are under way are shown to it too."""
+    global _recorder
+    _recorder = recorder
     for iterator in _exit.running.values():
         assert isinstance(iterator, DatasetIterator)
-        if (root := iterator._root) is not None and (recorder := iterator._recording()):
-            recorder.watch(iterator, iterator._node, root)
+        if (root := iterator._root) is not None and (own := iterator._own_recorder()):
+            own.watch(iterator, iterator._node, root)
 
 
-def _renew_lock() -> None:
-    global _planning
-    _planning = threading.RLock()
+def _leave_to_the_parent() -> None:
+    global _planning, _recorder
+    _planning, _recorder = threading.RLock(), None
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+os.register_at_fork(after_in_child=_leave_to_the_parent)

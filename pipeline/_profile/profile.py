@@ -12,8 +12,7 @@ from typing import Any, Self, cast
 
 from .. import _checks
 from .._graph.node import Node, node_of
-from .._iterator import watch_running_passes
-from . import recording
+from .._iterator import is_recording, record_with
 from .recording import Recording
 from .stages import Measurements
 from .trial import Trial
@@ -44,14 +43,13 @@ class Profile:
         self._prober.join()
 
     def __enter__(self) -> Self:
-        if recording.current() is not None:
+        if is_recording():
             raise RuntimeError("another profile is already on")
-        recording.make_current(self._start())
-        watch_running_passes()
+        record_with(self._start())
         return self
 
     def __exit__(self, *exception: object) -> None:
-        recording.make_current(None)
+        record_with(None)
         self._stop()
 
     @property

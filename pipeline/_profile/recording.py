@@ -1,6 +1,5 @@
 """Gives running iterators accounts to charge their time to, and reads them at the end."""
 
-import os
 import random
 import threading
 from functools import partial
@@ -29,20 +28,6 @@ TRAIN = "train"
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_GROWTH = 0.015, 0.1, 1.25
 _FEWEST_PROBES = 3
 _SECOND = 1e9
-
-_current: "Recording | None" = None
-
-
-def current() -> "Recording | None":
-    return _current
-
-
-def make_current(recording: "Recording | None") -> None:
-    global _current
-    _current = recording
-
-
-os.register_at_fork(after_in_child=partial(make_current, None))
 
 
 def _label_of(iterator: Iterator) -> str:

@@ -11,10 +11,10 @@ class Trial(DatasetIterator):
 
     def __init__(self, node: Node, recording: Recording) -> None:
         super().__init__(node)
-        self._own_recording = recording
+        self._recording = recording
 
     def _use_up_epoch(self, ledger: Ledger) -> None:
         pass
 
-    def _recording(self) -> Recording:
-        return self._own_recording
+    def _own_recorder(self) -> Recording:
+        return self._recording
