@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 
 from . import _exit
 from ._graph.node import Node
+from ._graph.positions import decode_mark, encode_mark
 from ._hindsight import warnings_of_pass
 from ._plan.piece import Mode
 from ._plan.planner import Planner
@@ -72,7 +73,7 @@ class DatasetIterator(Cursor):
             if not resuming:
                 self._use_up_epoch(ledger)
         if position is not None:
-            self._place_at(states.decode_mark(position, plan.run))
+            self._place_at(decode_mark(position, plan.run))
         self._loaded = None
         self._reports = partial(warnings_of_pass, self._node, plan.run, plan.bindings)
         _exit.running.setdefault(id(self), self)
@@ -117,7 +118,7 @@ class DatasetIterator(Cursor):
         loaded, mark, has_ended = self._loaded, self._position(), self._finished
         if has_ended or loaded:
             return lambda: None if has_ended else loaded
-        return partial(states.encode_mark, mark)
+        return partial(encode_mark, mark)
 
     def _state_at(self, bookmark: Bookmark | None) -> dict[str, Any]:
         """With no bookmark, the state now."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._graph.node import Node
+from .._graph.positions import holds_rows, position_after, rows_before
 from .._graph.reading import Divided
 from .._iterator import Bookmark, lower
 from .._resume import state as states
-from .._resume.positions import position_after
 from .agreement import without_shard_numbers
 from .passes import AdapterPass
 
@@ -17,10 +17,6 @@ VERSION = 1
 
 def save(elements: AdapterPass, mark: Bookmark | None) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, "iterator": elements._state_at(mark)}
-
-
-def _holds_rows(position: Mapping[str, Any]) -> bool:
-    return "rows" in position or any(map(_holds_rows, position.get("inputs", ())))
 
 
 def _is_another_ranks(saved: list[str], root: Node) -> bool:
@@ -39,8 +35,8 @@ def _is_another_ranks(saved: list[str], root: Node) -> bool:
 def _for_this_rank(saved: states.State, elements: AdapterPass) -> states.State:
     """Lightning keeps only rank 0's state. Where that cannot stand for ours, its steps do."""
     plan, position, seeds = elements.plan, saved.position, saved.seeds
-    if position is not None and (_holds_rows(position) or not plan.moves_in_step):
-        position = position_after(plan.node, states.rows_before(position))
+    if position is not None and (holds_rows(position) or not plan.moves_in_step):
+        position = position_after(plan.node, rows_before(position))
     if not plan.is_sharded_here:
         ledger = elements._new_ledger()
         lower(plan.node, ledger)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from .._graph.node import UNKNOWN, Node
+from .._graph.positions import rows_before
 from .._iterator import DatasetIterator
 from .._plan.seeds import Ledger
-from .._resume.state import State, rows_before
+from .._resume.state import State
 from .agreement import Agreement
 from .ranks import Ranks
 

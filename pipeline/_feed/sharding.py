@@ -98,7 +98,7 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
     if isinstance(node, Repeat):  # no rank may be left with nothing to repeat
         return not 0 <= node.source.cardinality() < share.among
     if isinstance(node, Distributed):
-        return node.is_even and not (is_batched and _has_batches(node))
+        return node.parts.is_even and not (is_batched and _has_batches(node))
     return isinstance(node, Map | _CACHES | _PASSIVE)
 
 

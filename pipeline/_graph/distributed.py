@@ -1,14 +1,17 @@
 """`distribute`."""
 
+from typing import Any
+
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._runtime.relay import Relay
-from .node import Node, Unary
+from .node import Node
+from .positions import Remote
 from .rewriting import stacked_on
-from .splitting import split
+from .splitting import Split, split
 
 
-class Distributed(Unary):
+class Distributed(Remote):
     """All of its source runs in the actors."""
 
     def __init__(self, source: Node, workers: int) -> None:
@@ -16,24 +19,33 @@ class Distributed(Unary):
 
         super().__init__(source)
         self.workers, self._actors = workers, Actors(workers)
+        self._last_split = source, split(source)
+
+    @property
+    def parts(self) -> Split:
+        """A copy that `with_inputs` has put on another source splits that."""
+        if self._last_split[0] is not self.source:
+            self._last_split = self.source, split(self.source)
+        return self._last_split[1]
 
     def describe(self) -> str:
         return f"distribute({self.workers})"
 
     def signature(self) -> str:
         """Files take turns, so their order depends on how many are open."""
-        return self.describe() if split(self.source).by_file else "distribute"
+        return self.describe() if self.parts.by_file else "distribute"
 
     def cardinality(self) -> int:
         return self.source.cardinality()
 
-    @property
-    def is_even(self) -> bool:
-        """Each of its elements comes from a known range of indices."""
-        return split(self.source).is_even
+    def position_after(self, given: int) -> dict[str, Any]:
+        if not self.parts.is_even:
+            return {"skip": given}
+        return {"skip": 0, "at": given, "numbers": [given * self.parts.unit]}
 
     def lower(self, plan: Planner) -> Piece:
-        from .._workers.feed import Feed
+        from .._workers.feed import Feed, Rows
+        from .portions import Job
 
         if plan.depth:
             raise ValueError("distribute cannot be inside the function of an interleave")
@@ -43,14 +55,15 @@ class Distributed(Unary):
             plan.finish(piece)
         for line in plan.lines[lines:]:
             line.depth += 1
-        parts = split(self.source)
+        parts = self.parts
         assert not parts.local
         how = "by file" if parts.by_file else "by index range"
         line = plan.line(self.label, f"runs the stages above on Ray, {how}", node=self)
         if plan.is_real or plan.peeking:
             self._actors.connect()
-        feed = Feed(self._actors, self.source, parts, plan.ledger.taken[seeds:], plan.run)
-        relay = Relay(plan.run, self.label, feed)
+        job = Job(parts, self.source.options(), plan.ledger.taken[seeds:])
+        rows = Rows(parts.core.label, parts.core.cardinality(), parts.unit, parts.by_file)
+        relay = Relay(plan.run, self.label, Feed(self._actors, job, rows, plan.run))
         relay.lines = (line,)
         iterator, mode = plan.read_ahead(relay, Mode.RUNS_PYTHON, node=self)
         return Piece(iterator, piece.spec, mode)

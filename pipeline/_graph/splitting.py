@@ -37,6 +37,7 @@ class Split(NamedTuple):
 
     @property
     def is_even(self) -> bool:
+        """Each element comes from a known range of the core's rows."""
         return all(isinstance(node, Map | Batch | _PASSIVE) for node in self.remote)
 
 

@@ -1,1 +1,1 @@
-"""Saved positions: their format, the data that they are of, and moving them between ranks."""
+"""Saved states: their format, the data that they are of, and moving them between ranks."""

@@ -12,11 +12,11 @@ from .._graph.generator import Generator
 from .._graph.interleave import Interleave
 from .._graph.maps import Map
 from .._graph.node import Node
+from .._graph.positions import position_after, rows_before
 from .._graph.reading import Reader
 from .._graph.repeat import Repeat
 from .._graph.subsets import Take
-from .positions import position_after
-from .state import State, graph_of, rows_before, stages_of
+from .state import State, graph_of, stages_of
 
 _SHARD = re.compile(r"shard\((\d+), \d+(?:, remainder='(\w+)')?\)")
 _SHARD_OF_FILES = re.compile(r"shard=\(\d+, (\d+)\)")

@@ -1,15 +1,11 @@
-"""An iterator's position as plain data. docs/formats.md describes it."""
+"""An iterator's state as plain data. docs/formats.md describes it."""
 
 import json
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import DataError
 from .._graph.node import Node
-from .._plain import NotPlain, decode_value, encode_value
-from .._runtime.marks import Mark
-from .._runtime.run import Run
 
 FORMAT = "pipeline-iterator"
 VERSION = 2
@@ -32,36 +28,6 @@ def graph_of(root: Node) -> list[str]:
     return list(filter(None, (node.signature() for node in root.walk())))
 
 
-def _encode_row(value: Any, is_error: bool, row_id: int, place: str | None, record: int) -> Any:
-    row = {"id": f"{row_id:x}", "place": place, "record": record}
-    if is_error and type(value) is not DataError:
-        raise NotPlain
-    return row | ({"error": str(value)} if is_error else {"value": encode_value(value)})
-
-
-def _decode_row(row: Any) -> tuple[Any, bool, int, str | None, int]:
-    value = DataError(row["error"]) if "error" in row else decode_value(row["value"])
-    return value, "error" in row, int(row["id"], 16), row["place"], row["record"]
-
-
-def encode_mark(mark: Mark) -> dict[str, Any]:
-    if mark.position is None:
-        return {"skip": mark.skip}
-    try:
-        rows = [_encode_row(*row) for row in mark.rows]
-    except NotPlain:
-        return {"skip": mark.position + mark.skip}  # slower to restore, but exact
-    inputs = list(map(encode_mark, mark.inputs))
-    parts = {"numbers": mark.numbers, "inputs": inputs, "rows": rows}
-    return {"skip": mark.skip, "at": mark.position} | {k: v for k, v in parts.items() if v}
-
-
-def decode_mark(data: Mapping[str, Any], run: Run) -> Mark:
-    inputs = [decode_mark(item, run) for item in data.get("inputs", ())]
-    rows = list(map(_decode_row, data.get("rows", ())))
-    return Mark(run, data["skip"], data.get("at"), data.get("numbers", ()), inputs, rows)
-
-
 def _canonical(fields: Sequence[Any]) -> str:
     return json.dumps(fields, sort_keys=True, separators=(",", ":"))
 
@@ -79,10 +45,6 @@ def check_graph(saved: list[str], graph: list[str]) -> None:
                 f"the state is from another pipeline or other data: stage {stage} was {then}, "
                 f"and here it is {now}"
             )
-
-
-def rows_before(position: Mapping[str, Any]) -> int:
-    return int(position.get("at", 0) + position["skip"])
 
 
 def check_format(data: Any, name: str, version: int) -> None:

@@ -1,30 +1,11 @@
-"""What runs in each of Ray's actors: portions of a pipeline, on the native runtime and one core."""
+"""Ray's actor, which does the jobs that it is sent, and what it and the consumer say."""
 
 import sys
-import time
-from collections import deque
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._graph.node import Node, Unary
-from .._graph.rewriting import stacked_on
-from .._graph.splitting import split
-from .._plan.piece import Piece
-from .._plan.planner import Planner
-from .._plan.seeds import Ledger
-from .._resume.positions import position_after
-from .._resume.state import decode_mark
-from .._runtime import portions
-from .._runtime.accounts import Account, Timeline
-from .._runtime.iterator import Iterator as NativeIterator
-from ..options import Options
 from .parcels import Classes, Parcel, Raised, pack, unpack_work
-
-#: A piece ends at either. The order of files, and so states, depend on both.
-PIECE_ROWS, PIECE_BYTES = 4096, 8 << 20
-_ALL = 2**62
 
 
 class Request(NamedTuple):
@@ -58,117 +39,12 @@ class Reply(NamedTuple):
     costs: list[Cost]
 
 
-class _Portion(Unary):
-    iterator: portions.Portion
+class Job(Protocol):
+    """One pass. Each actor gets a copy."""
 
-    def describe(self) -> str:
-        return "portion"
+    def piece(self, request: Request) -> Reply | None: ...
 
-    def cardinality(self) -> int:
-        return self.source.cardinality()
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        # Like `take`, it goes before the lookups and the native maps.
-        if not (goes_on := piece.gives_indices and plan.may_move_before_stages(piece)):
-            rows, mode = plan.finish(piece)
-            piece = Piece(rows, piece.spec, mode)
-        self.iterator = portions.Portion(plan.run, self.label, plan.base_of(piece), goes_on)
-        return Piece(self.iterator, piece.spec, piece.mode, piece.stages, piece.gives_indices)
-
-
-def _stages(iterator: NativeIterator) -> Iterator[NativeIterator]:
-    for source in iterator.sources:
-        yield from _stages(source)
-    yield from [iterator] if iterator.lines else []
-
-
-class _Tree:
-    """Iterators that do one portion after another. If `exact`, none computes a row early."""
-
-    def __init__(self, source: Node, seeds: list[list[int]], *, exact: bool = False) -> None:
-        self.parts, options = split(source), source.options().merge(Options())
-        options._chunk_rows = 1 if exact else options._chunk_rows
-        plan = Planner(options, Ledger(options.seed, seeds), alone=True)
-        portion = _Portion(self.parts.core)
-        self._root = plan.finish(stacked_on(portion, self.parts.remote[::-1]).lower(plan))[0]
-        self.run, self.portion = plan.run, portion.iterator
-        self.packer = portions.Packer(plan.run, self._root)
-        self._accounts: list[tuple[NativeIterator, Account]] = []
-
-    def begin(self, request: Request, length: int) -> None:
-        start = decode_mark(position_after(self.parts.core, request.first), self.run)
-        self.portion.choose(start, length)
-        self.packer.begin(request.number, request.rows)
-
-    def start_accounts(self) -> None:
-        self._accounts = [(stage, Account(Timeline(0), 0)) for stage in _stages(self._root)]
-        for stage, account in self._accounts:
-            stage.charge_to(account)
-
-    def close_accounts(self) -> Iterator[Cost]:
-        accounts, self._accounts = self._accounts, []
-        for stage, account in accounts:
-            stage.charge_to(None)
-            totals, label = account.totals(), " + ".join(line.label for line in stage.lines)
-            is_python = any(line.runs_as == "Python" for line in stage.lines)
-            yield Cost(label, is_python, totals["rows"], totals["cpu"] / 1e9, totals["wall"] / 1e9)
-
-
-class _Job:
-    """One pass."""
-
-    def __init__(self, work: Parcel) -> None:
-        (self._source, self._seeds), classes = unpack_work(work)
-        self.classes: Classes = classes
-        self._trees: list[_Tree] = []
-        self._idle: list[_Tree] = []
-        self._open: dict[int, _Tree] = {}
-        #: The consumer asks ahead, and so for a piece after a portion's last.
-        self._ended: deque[int] = deque(maxlen=64)
-        self._exact: _Tree | None = None
-
-    def _refilled(self, request: Request) -> tuple[list[Any], int]:
-        """After an error a batch goes on filling, from past the portion's end."""
-        tree = self._exact = self._exact or _Tree(self._source, self._seeds, exact=True)
-        tree.begin(request, _ALL)
-        segments = tree.packer.piece(1, _ALL)
-        while tree.packer.rows and (tree.packer.errors or tree.portion.given < request.length):
-            segments += tree.packer.piece(1, _ALL)
-        return segments, request.first + max(tree.portion.given, request.length)
-
-    def _tree_for(self, request: Request) -> _Tree:
-        if request.ticket not in self._open:
-            if not self._idle:
-                self._trees.append(_Tree(self._source, self._seeds))
-            tree = self._open[request.ticket] = self._idle.pop() if self._idle else self._trees[-1]
-            tree.begin(request, request.length)
-        return self._open[request.ticket]
-
-    def piece(self, request: Request) -> Reply | None:
-        """None if the portion had ended."""
-        if request.ticket in self._ended:
-            return None
-        tree = self._tree_for(request)
-        if request.is_profiled:
-            tree.start_accounts()
-        began, packer, is_batched = time.perf_counter(), tree.packer, tree.parts.unit > 1
-        segments = packer.piece(*((_ALL, _ALL) if is_batched else (PIECE_ROWS, PIECE_BYTES)))
-        seconds = time.perf_counter() - began
-        end = request.first + request.length if packer.has_ended else None
-        if is_batched and packer.errors:
-            segments, end = self._refilled(request)
-        if end is not None:
-            self._idle.append(self._open.pop(request.ticket))
-            self._ended.append(request.ticket)
-        warnings = [report() for each in self._trees for report in each.run.reports]
-        costs = list(tree.close_accounts())
-        told = list(filter(None, warnings))
-        return Reply(segments, packer.rows, packer.size, seconds, end, told, costs)
-
-    def close(self) -> None:
-        for tree in filter(None, [*self._trees, self._exact]):
-            tree.packer.close()
+    def close(self) -> None: ...
 
 
 def _sendable(segment: Any, classes: Classes) -> Any:
@@ -180,23 +56,23 @@ def _sendable(segment: Any, classes: Classes) -> Any:
 class Actor:
     def __init__(self, paths: list[str]) -> None:
         sys.path += [path for path in paths if path not in sys.path]
-        self._jobs: dict[str, _Job] = {}
+        self._jobs: dict[str, tuple[Job, Classes]] = {}
 
     def piece(self, request: Request, work: list[Any]) -> Parcel:
-        """`work` holds a reference to the graph, which is fetched only once."""
+        """`work` holds a reference to the job, which is fetched only once."""
         try:
             if request.job not in self._jobs:
-                self._jobs[request.job] = _Job(sys.modules["ray"].get(work[0]))
-            job = self._jobs[request.job]
+                self._jobs[request.job] = unpack_work(sys.modules["ray"].get(work[0]))
+            job, classes = self._jobs[request.job]
             if reply := job.piece(request):
-                reply.segments[:] = [_sendable(each, job.classes) for each in reply.segments]
-            return as_arrays(pack(reply, job.classes))
+                reply.segments[:] = [_sendable(each, classes) for each in reply.segments]
+            return as_arrays(pack(reply, classes))
         except BaseException as error:
             return as_arrays(pack(Raised.of(error)))
 
     def forget(self, job: str) -> None:
         if job in self._jobs:
-            self._jobs.pop(job).close()
+            self._jobs.pop(job)[0].close()
 
 
 def as_arrays(parcel: Parcel) -> Parcel:

@@ -3,18 +3,18 @@
 import threading
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from .._runtime import draws
 from .._runtime.run import Run
 from .._runtime.transform import Failed
+from .common import MOST_DEATHS
 from .crew import Crew, Worker, cause_of
 from .lanes import Lane
 from .parcels import Raised, pack, pack_work, unpack
+from .template import Work
 
-#: An element is reported once it has killed this many workers that had nothing else to do.
-MOST_DEATHS = 3
 #: After a pass is dropped, a worker has this long to finish its chunk, and be kept.
 _SECONDS_OF_GRACE = 0.3
 
@@ -24,16 +24,9 @@ Call = tuple[int, int, tuple[Any, ...]]
 
 class Calls:
     def __init__(
-        self,
-        crew: Crew,
-        function: Callable[..., Any],
-        label: str,
-        count: int,
-        run: Run,
-        *,
-        wants_arrays: bool,
+        self, crew: Crew, work: Work, label: str, count: int, run: Run, *, wants_arrays: bool
     ) -> None:
-        self._crew, self._function, self._label, self._count = crew, function, label, count
+        self._crew, self._work, self._label, self._count = crew, work, label, count
         self._run, self._stopped_at, self._wants_arrays = run, 0.0, wants_arrays
         self._assigning, self._is_assigned = threading.Lock(), False
 
@@ -41,7 +34,7 @@ class Calls:
         """The function is packed for each pass, so that workers see what it captures now."""
         with self._assigning:
             if not self._is_assigned:
-                parcel, classes = pack_work(self._function, self._label)
+                parcel, classes = pack_work(self._work, self._label)
                 digest = [(len(part), zlib.crc32(part)) for part in parcel]
                 self._crew.assign(digest, parcel, classes)
                 self._is_assigned = True

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _exit
 from .._optional import require
+from .common import import_paths
 
 
 def ray_module() -> Any:
@@ -63,8 +64,7 @@ class Actors:
         node = self._emptiest_node(avoided)
         # A soft wish is often passed over. If the node has gone, the actor dies, and is replaced.
         strategy = strategies.NodeAffinitySchedulingStrategy(node, soft=False)
-        paths = [os.path.abspath(path) for path in sys.path if isinstance(path, str)]
-        handle = _actor_class().options(scheduling_strategy=strategy).remote(paths)
+        handle = _actor_class().options(scheduling_strategy=strategy).remote(import_paths())
         self._handles[number] = handle, node
 
     def get(self, number: int) -> Any:

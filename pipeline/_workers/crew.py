@@ -15,12 +15,13 @@ from .. import _exit
 from .._runtime.finalizing import Finalizing
 from .._weak import WeakValues
 from . import template
+from .common import POLL_SECONDS, import_paths
 from .lanes import Lane
 from .parcels import Classes, Parcel, Raised, pack, unpack
 
 #: One chunk waits for a worker while it does another.
 LANES = 2
-_POLL_SECONDS, _SECONDS_TO_END, _MOST_STARTS = 0.05, 1.0, 3
+_SECONDS_TO_END, _MOST_STARTS = 1.0, 3
 _DEFAULTS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 #: Or glibc would give an image's memory back, and fault it in again, for each element.
 _DEFAULTS |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
@@ -45,8 +46,7 @@ class _Template:
     def __init__(self) -> None:
         self.lane, theirs = Lane.pair()
         self.digest: object = None
-        paths = [os.path.abspath(path) for path in sys.path if isinstance(path, str)]
-        arguments = json.dumps([paths, os.getpid(), *theirs.descriptors])
+        arguments = json.dumps([import_paths(), os.getpid(), *theirs.descriptors])
         try:
             # In a session of its own, so that a Ctrl-C reaches only the trainer.
             self.process = subprocess.Popen(
@@ -160,7 +160,7 @@ class Crew(Finalizing):
             if best.free:
                 return best
             wait()
-            self._changed.wait(_POLL_SECONDS)
+            self._changed.wait(POLL_SECONDS)
 
     @contextmanager
     def lending(self, count: int, wait: Wait, *, alone: bool) -> Iterator[tuple[Worker, Lane]]:

@@ -8,22 +8,31 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._graph.node import INFINITE, Node
-from .._graph.splitting import Split
 from .._runtime.run import Run
-from .actor import Cost, Reply, Request, as_arrays
+from .actor import Cost, Job, Reply, Request, as_arrays
 from .cluster import Actors, ray_module
-from .parcels import Raised, pack_work, unpack
+from .common import MOST_DEATHS, POLL_SECONDS
+from .parcels import Classes, Raised, pack_work, unpack
 
-MOST_DEATHS = 3
 #: Requests that each actor has been sent and whose replies have not been taken.
 _AHEAD = 2
 _PORTION_SECONDS, _PORTION_BYTES, _FIRST_ROWS, _GROWTH = 0.1, 8 << 20, 16, 4
-_POLL_SECONDS = 0.05
 
 Piece = tuple[list[Any], list[int]]
+
+
+class Rows(NamedTuple):
+    """What is divided into portions."""
+
+    label: str
+    #: Negative if they never end.
+    total: int
+    #: A portion is a multiple of this many.
+    unit: int
+    #: Each row names a file.
+    by_file: bool
 
 
 @dataclass(eq=False)
@@ -45,17 +54,16 @@ class _Portion:
 
 
 class Feed:
-    def __init__(
-        self, actors: Actors, source: Node, parts: Split, seeds: list[list[int]], run: Run
-    ) -> None:
-        self._actors, self._source, self._parts, self._seeds = actors, source, parts, seeds
-        self._run, self._work = run, list[Any]()
-        total = parts.core.cardinality()
-        self._total = 2**62 if total == INFINITE else total
-        self._length = 1 if parts.by_file else parts.unit if parts.unit > 1 else _FIRST_ROWS
+    def __init__(self, actors: Actors, job: Job, rows: Rows, run: Run) -> None:
+        self._actors, self._job, self._rows, self._run = actors, job, rows, run
+        #: A reference to the job, once it is in Ray's store, and the classes in it.
+        self._work, self._classes = list[Any](), Classes({})
+        self._cause_of_death = ""
+        self._total = 2**62 if rows.total < 0 else rows.total
+        self._length = 1 if rows.by_file else rows.unit if rows.unit > 1 else _FIRST_ROWS
         self._tickets = count()
         # Of the repetition that is under way.
-        self._job, self._number, self._next = "", 0, 0
+        self._job_id, self._number, self._next = "", 0, 0
         self._queue: deque[_Portion] = deque()
         self._used: dict[int, Any] = {}
         #: While a profile is on, it is told what the actors' stages took.
@@ -71,13 +79,13 @@ class Feed:
             portion.worker = min(range(self._actors.count), key=others.count)
             portion.actor, portion.ticket = self._actors.get(portion.worker), next(self._tickets)
         where = portion.first, portion.length, portion.rows
-        request = Request(self._job, portion.ticket, self._number, *where, bool(self.on_costs))
+        request = Request(self._job_id, portion.ticket, self._number, *where, bool(self.on_costs))
         self._used[id(portion.actor)] = portion.actor
-        while len(portion.replies) < (_AHEAD if self._parts.by_file else 1):
+        while len(portion.replies) < (_AHEAD if self._rows.by_file else 1):
             portion.replies.append(portion.actor.piece.remote(request, self._work))
 
     def _top_up(self) -> None:
-        wanted = self._actors.count * (1 if self._parts.by_file else _AHEAD)
+        wanted = self._actors.count * (1 if self._rows.by_file else _AHEAD)
         while len(self._queue) < wanted and self._next < self._total:
             self._queue.append(_Portion(self._next, min(self._length, self._total - self._next)))
             self._next += self._length
@@ -85,7 +93,7 @@ class Feed:
             self._ask(portion)
 
     def _resize(self, portion: _Portion, reply: Reply) -> None:
-        unit, spread = self._parts.unit, self._total // (_AHEAD * self._actors.count)
+        unit, spread = self._rows.unit, self._total // (_AHEAD * self._actors.count)
         by_time = _PORTION_SECONDS / max(reply.seconds, 1e-6)
         fitting = portion.length * min(by_time, _PORTION_BYTES / max(reply.size, 1), _GROWTH)
         self._length = unit * max(1, int(min(fitting, spread)) // unit)
@@ -94,24 +102,24 @@ class Feed:
         """None if its actor has died."""
         ray, reference = ray_module(), portion.replies.popleft()
         try:
-            while not ray.wait([reference], timeout=_POLL_SECONDS)[0]:
+            while not ray.wait([reference], timeout=POLL_SECONDS)[0]:
                 if self._run.is_cancelled:
                     raise InterruptedError
             reply = unpack(ray.get(reference), self._classes)
         except ray.exceptions.RayError as error:
-            self._cause = str(error).strip().rpartition("\n")[2]
+            self._cause_of_death = str(error).strip().rpartition("\n")[2]
             return None
         if isinstance(reply, Raised):
             raise reply.exception()
         assert isinstance(reply, Reply)
-        self._warnings[self._job, id(portion.actor)] = reply.warnings
+        self._warnings[self._job_id, id(portion.actor)] = reply.warnings
         if self.on_costs:
             self.on_costs(reply.costs)
         return reply
 
     def _after_a_death(self, portion: _Portion) -> Reply | None:
         """Asks again, ahead of all other work. One that keeps killing is halved, to a unit."""
-        dead, worker, unit = portion.actor, portion.worker, self._parts.unit
+        dead, worker, unit = portion.actor, portion.worker, self._rows.unit
         portion.deaths += self._actors.replace(worker, dead)
         for other in (portion, *self._queue):
             if other.actor is dead:
@@ -122,15 +130,15 @@ class Feed:
             self._start_over(portion.first + portion.length)
         elif portion.deaths > MOST_DEATHS:
             end = portion.first + portion.length
-            what = "file" if self._parts.by_file else "element"
+            what = "file" if self._rows.by_file else "element"
             which = (
                 f"{what} {end - 1}"
                 if portion.length == 1
                 else f"{what}s {portion.first} to {end - 1}"
             )
             error = RuntimeError(
-                f"{MOST_DEATHS} actors in a row died on {which} of {self._parts.core.label}, in "
-                f"this epoch's order: {self._cause}"
+                f"{MOST_DEATHS} actors in a row died on {which} of {self._rows.label}, in "
+                f"this epoch's order: {self._cause_of_death}"
             )
             return Reply([(error, True, 0, None, 0)], 1, 0, 0, end, [], [])
         portion.actor, portion.ticket = self._actors.get(worker), next(self._tickets)
@@ -147,7 +155,7 @@ class Feed:
         portion = self._queue[0]
         while not (reply := self._reply(portion) or self._after_a_death(portion)):
             continue
-        by_file = self._parts.by_file
+        by_file = self._rows.by_file
         if not by_file and not portion.rows:
             self._resize(portion, reply)
         portion.rows, portion.deaths = portion.rows + reply.rows, 0
@@ -161,17 +169,17 @@ class Feed:
 
     def _place(self) -> list[int]:
         """Where portions start again, and then the first, length and rows of those that go on."""
-        begun = [portion for portion in self._queue if portion.rows or self._parts.by_file]
+        begun = [portion for portion in self._queue if portion.rows or self._rows.by_file]
         waiting = self._queue[len(begun)].first if len(begun) < len(self._queue) else self._next
         return [waiting, *(n for each in begun for n in (each.first, each.length, each.rows))]
 
     def pieces(self, number: int, place: list[int] | None) -> Iterator[Piece]:
         if not self._work:
-            parcel, self._classes = pack_work((self._source, self._seeds), "the pipeline")
+            parcel, self._classes = pack_work(self._job, "the pipeline")
             self._work.append(ray_module().put(as_arrays(parcel)))
         self._next, *begun = place or [0]
         self._queue = deque(map(_Portion, begun[::3], begun[1::3], begun[2::3]))
-        self._job, self._number, self._used = os.urandom(8).hex(), number, {}
+        self._job_id, self._number, self._used = os.urandom(8).hex(), number, {}
         try:
             self._top_up()
             while self._queue:
@@ -182,7 +190,7 @@ class Feed:
             while self._queue and ray_module().is_initialized():
                 self._queue.pop().cancel()
             for actor in self._used.values() if ray_module().is_initialized() else ():
-                actor.forget.remote(self._job)
+                actor.forget.remote(self._job_id)
 
 
 def _received(segment: Any) -> Any:

@@ -14,9 +14,10 @@ from itertools import islice
 from typing import Any
 
 from .._runtime.export import pooled_bytes
+from .common import POLL_SECONDS
 from .parcels import Parcel
 
-_POLL = struct.pack("ll", 0, 50_000)
+_POLL = struct.pack("ll", 0, round(POLL_SECONDS * 1e6))
 _MOST_PARTS_AT_ONCE = 1024
 _LARGEST_READ = 1 << 30
 

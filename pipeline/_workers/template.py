@@ -14,13 +14,11 @@ import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._graph.stacking import as_array
 from .._runtime import draws
-from .._runtime.structure import flatten
 from .lanes import Lane
 from .parcels import Classes, Parcel, Raised, pack, unpack, unpack_work
 
@@ -28,6 +26,12 @@ LOAD, FORK, END = b"l", b"f", b"e"
 _MOST_DESCRIPTORS = 16
 _SECONDS_BETWEEN_LOOKS = 0.25
 _PR_SET_PDEATHSIG = 1
+
+
+class Work(NamedTuple):
+    function: Callable[..., Any]
+    #: Applied to each result, if the request wants arrays.
+    with_arrays: Callable[[Any], Any]
 
 
 def _seed_generators(key: int, row: int) -> None:
@@ -39,14 +43,8 @@ def _seed_generators(key: int, row: int) -> None:
         generator.manual_seed(seed)
 
 
-def _with_arrays(result: Any) -> Any:
-    """Tensors and Pillow images become what `batch` would make of them, so it stacks natively."""
-    structure, leaves = flatten(tuple(result) if type(result) is list else result)
-    arrays = (leaf if type(leaf) in (int, float, bytes) else as_array(leaf) for leaf in leaves)
-    return structure.pack(leaf if array is None else array for leaf, array in zip(leaves, arrays))
-
-
-def _outcomes(function: Callable[..., Any], classes: Classes, request: Parcel) -> Iterator[Parcel]:
+def _outcomes(work: Work, classes: Classes, request: Parcel) -> Iterator[Parcel]:
+    function, with_arrays = work
     try:
         calls, wants_arrays = unpack(request, classes)
     except Exception as error:
@@ -56,7 +54,7 @@ def _outcomes(function: Callable[..., Any], classes: Classes, request: Parcel) -
         try:
             _seed_generators(key, row)
             result = draws.call_for_row(key, row, function, arguments)
-            outcome = pack(_with_arrays(result) if wants_arrays else result, classes)
+            outcome = pack(with_arrays(result) if wants_arrays else result, classes)
         except BaseException as error:
             outcome = pack(Raised.of(error, classes), classes)
         yield outcome
@@ -67,7 +65,7 @@ def _flush_output() -> None:
     sys.stderr.flush()
 
 
-def _work(function: Callable[..., Any], classes: Classes, lanes: list[Lane]) -> None:
+def _serve(work: Work, classes: Classes, lanes: list[Lane]) -> None:
     poller = select.poll()
     by_descriptor = {lane.socket.fileno(): lane for lane in lanes}
     for descriptor in by_descriptor:
@@ -75,7 +73,7 @@ def _work(function: Callable[..., Any], classes: Classes, lanes: list[Lane]) -> 
     while True:
         for descriptor, _ in poller.poll():
             lane = by_descriptor[descriptor]
-            for outcome in _outcomes(function, classes, *lane.receive()):
+            for outcome in _outcomes(work, classes, *lane.receive()):
                 lane.add(outcome)
             _flush_output()
             lane.send()
@@ -84,7 +82,7 @@ def _work(function: Callable[..., Any], classes: Classes, lanes: list[Lane]) -> 
 class _Template:
     def __init__(self, control: Lane) -> None:
         self._control, self._workers = control, set[int]()
-        self._work: tuple[Any, Classes] | None = None
+        self._work: tuple[Work, Classes] | None = None
 
     def load(self, parcel: Parcel) -> None:
         self._control.empty()
@@ -104,7 +102,7 @@ class _Template:
             with suppress(AttributeError):  # only Linux has it
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             assert self._work is not None
-            _work(*self._work, list(map(Lane, descriptors[::2], descriptors[1::2])))
+            _serve(*self._work, list(map(Lane, descriptors[::2], descriptors[1::2])))
         finally:
             os._exit(1)
 

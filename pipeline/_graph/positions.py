@@ -1,0 +1,92 @@
+"""A position as plain data: to and from a mark, or worked out from a count of steps.
+
+It is part of the state format, which docs/formats.md describes.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._errors import DataError
+from .._plain import NotPlain, decode_value, encode_value
+from .._runtime.marks import Mark
+from .._runtime.run import Run
+from .batch import Batch
+from .maps import Map
+from .node import INFINITE, UNKNOWN, Node, Unary
+from .reading import Divided
+from .repeat import Repeat
+from .subsets import Shard, Skip, Take
+
+
+def _encode_row(value: Any, is_error: bool, row_id: int, place: str | None, record: int) -> Any:
+    row = {"id": f"{row_id:x}", "place": place, "record": record}
+    if is_error and type(value) is not DataError:
+        raise NotPlain
+    return row | ({"error": str(value)} if is_error else {"value": encode_value(value)})
+
+
+def _decode_row(row: Any) -> tuple[Any, bool, int, str | None, int]:
+    value = DataError(row["error"]) if "error" in row else decode_value(row["value"])
+    return value, "error" in row, int(row["id"], 16), row["place"], row["record"]
+
+
+def encode_mark(mark: Mark) -> dict[str, Any]:
+    if mark.position is None:
+        return {"skip": mark.skip}
+    try:
+        rows = [_encode_row(*row) for row in mark.rows]
+    except NotPlain:
+        return {"skip": mark.position + mark.skip}  # slower to restore, but exact
+    inputs = list(map(encode_mark, mark.inputs))
+    parts = {"numbers": mark.numbers, "inputs": inputs, "rows": rows}
+    return {"skip": mark.skip, "at": mark.position} | {k: v for k, v in parts.items() if v}
+
+
+def decode_mark(data: Mapping[str, Any], run: Run) -> Mark:
+    inputs = [decode_mark(item, run) for item in data.get("inputs", ())]
+    rows = list(map(_decode_row, data.get("rows", ())))
+    return Mark(run, data["skip"], data.get("at"), data.get("numbers", ()), inputs, rows)
+
+
+def rows_before(position: Mapping[str, Any]) -> int:
+    return int(position.get("at", 0) + position["skip"])
+
+
+def holds_rows(position: Mapping[str, Any]) -> bool:
+    return "rows" in position or any(map(holds_rows, position.get("inputs", ())))
+
+
+class Remote(Unary):
+    """Its source runs elsewhere, so its position holds none of its source's."""
+
+    def position_after(self, given: int) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def _rows_read(node: Unary, given: int) -> int | None:
+    if isinstance(node, Batch):
+        return given * node.size
+    if isinstance(node, Shard):
+        return given * node.count
+    if isinstance(node, Skip):
+        return given + node.count
+    return given if isinstance(node, Take | Repeat) else None
+
+
+def position_after(node: Node, given: int) -> dict[str, Any]:
+    """So that steps need not be replayed, where lengths are known. It assumes no errors."""
+    if not given or node.counts_only or not isinstance(node, Unary):
+        return {"skip": given}
+    if isinstance(node, Map | Divided) or node.signature() is None:
+        return position_after(node.source, given)
+    if isinstance(node, Remote):
+        return node.position_after(given)
+    length, read = node.source.cardinality(), _rows_read(node, given)
+    if read is None or length in (UNKNOWN, 0):
+        return {"skip": given}
+    position: dict[str, Any] = {"skip": 0, "at": given}
+    if isinstance(node, Repeat):
+        repetition = 0 if length == INFINITE else (given - 1) // length
+        position["numbers"], read = [repetition], given - repetition * length
+    read = read if length == INFINITE else min(read, length)
+    return position | {"inputs": [position_after(node.source, read)]}
