@@ -206,6 +206,22 @@ def test_the_work_of_a_killed_process_is_redone(victim):
     assert not is_running(rows[99][1])
 
 
+@pytest.mark.parametrize(
+    "start_helper",
+    [lambda: os.fork() or time.sleep(1000) or os._exit(0), lambda: os.system("sleep 1000 &")],
+    ids=["fork", "exec"],
+)
+def test_a_helper_that_outlives_its_worker_does_not_hide_the_death(start_helper, tmp_path):
+    def dies_once(x):
+        if x == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            start_helper()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return x
+
+    assert list(in_processes(R(6), dies_once)) == list(range(6)) and (tmp_path / "died").exists()
+
+
 def test_an_element_that_keeps_killing_workers_is_reported_and_the_rest_come():
     def fatal(x):
         return os.kill(os.getpid(), signal.SIGKILL) if x == 70 else x

@@ -29,6 +29,12 @@ class Lane:
         self._file = open(file, "r+b")  # noqa: SIM115
         self._sizes = array("q", [0])
 
+    def keep_from_children(self) -> None:
+        """A child that held it open would hide this process's death from the other side."""
+        for descriptor in self.descriptors:
+            os.set_inheritable(descriptor, False)
+        os.register_at_fork(after_in_child=self.close)
+
     @classmethod
     def pair(cls) -> tuple["Lane", "Lane"]:
         """The first does not block for long, so that whoever waits on it can give up."""

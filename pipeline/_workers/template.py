@@ -68,7 +68,8 @@ def _flush_output() -> None:
 def _serve(work: Work, classes: Classes, lanes: list[Lane]) -> None:
     poller = select.poll()
     by_descriptor = {lane.socket.fileno(): lane for lane in lanes}
-    for descriptor in by_descriptor:
+    for descriptor, lane in by_descriptor.items():
+        lane.keep_from_children()
         poller.register(descriptor, select.POLLIN)
     while True:
         for descriptor, _ in poller.poll():
@@ -98,7 +99,6 @@ class _Template:
             self._workers.add(worker)
             return worker
         try:
-            self._control.close()
             with suppress(AttributeError):  # only Linux has it
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             assert self._work is not None
@@ -136,6 +136,7 @@ class _Template:
 
 def main(parent: int, connection: int, file: int) -> None:
     control, poller = Lane(connection, file), select.poll()
+    control.keep_from_children()
     template = _Template(control)
     poller.register(connection, select.POLLIN)
     with suppress(ConnectionError):
