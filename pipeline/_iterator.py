@@ -55,7 +55,8 @@ class DatasetIterator(Cursor):
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._identity: tuple[list[str], list[samples.Sample]] | None = None
+        self._known_graph: states.Graph | None = None
+        self._samples: list[samples.Sample] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
         self._finished = self._closed = False
@@ -120,6 +121,10 @@ class DatasetIterator(Cursor):
             return lambda: None if has_ended else loaded
         return partial(encode_mark, mark)
 
+    def _graph(self) -> states.Graph:
+        self._known_graph = self._known_graph or states.graph_of(self._node)
+        return self._known_graph
+
     def _state_at(self, bookmark: Bookmark | None) -> dict[str, Any]:
         """With no bookmark, the state now."""
         with _planning:
@@ -129,9 +134,10 @@ class DatasetIterator(Cursor):
                 lower(self._node, ledger)
                 seeds, bookmark = ledger.taken, None
             bookmark = bookmark or self._bookmark()
-        self._identity = self._identity or (states.graph_of(self._node), samples.of(self._node))
-        graph, data = self._identity
-        return states.to_dict(states.State(graph, seeds, bookmark(), data))
+        if self._samples is None:
+            self._samples = samples.of(self._node)
+        graph = self._graph().signatures
+        return states.to_dict(states.State(graph, seeds, bookmark(), self._samples))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last element delivered, as plain data that survives JSON."""
@@ -142,8 +148,8 @@ class DatasetIterator(Cursor):
         self._load(states.from_dict(state))
 
     def _load(self, saved: states.State) -> None:
-        saved = resharding.for_these_ranks(saved, self._node)
-        states.check_graph(saved.graph, states.graph_of(self._node))
+        saved = resharding.for_these_ranks(saved, self._graph())
+        states.check_graph(saved.graph, self._graph().signatures)
         samples.check(self._node, saved.data)
 
         def replace_position() -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import warnings
 from collections import Counter
 from itertools import chain
@@ -16,6 +15,7 @@ from .._graph.maps import Filter
 from .._graph.node import Node
 from .._graph.tables import Slices
 from .._plan.seeds import Ledger, Pairs
+from .._resume.shards import without_rank
 from .._runtime.structure import flatten
 from .._trace import bytecode
 from .._trace.proxies import cell_contents
@@ -28,10 +28,6 @@ _MOST_PREVIEWS = 3
 
 #: How many datasets of each name have been trained on. One built anew gets new seeds.
 _generations: Counter[str] = Counter()
-
-
-def without_shard_numbers(signatures: list[str]) -> list[str]:
-    return [re.sub(r"^(shard\(\d+), \d+", r"\1", signature) for signature in signatures]
 
 
 def _captured_integers(function: Any) -> list[int]:
@@ -60,7 +56,7 @@ def _hints_of(root: Node) -> str:
 class Agreement:
     def __init__(self, root: Node, is_sharded_here: bool, is_unasked: bool) -> None:
         """`root` is the dataset as the user wrote it."""
-        signatures = without_shard_numbers([node.signature() or "" for node in root.walk()])
+        signatures = [without_rank(node.signature() or "") for node in root.walk()]
         # One rank may read it all by itself, which must not be taken for the others' dataset.
         self._root, self._name = root, digest_value([signatures, is_sharded_here])
         self._is_sharded_here = is_sharded_here

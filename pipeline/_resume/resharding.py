@@ -16,10 +16,9 @@ from .._graph.positions import position_after, rows_before
 from .._graph.reading import Reader
 from .._graph.repeat import Repeat
 from .._graph.subsets import Take
-from .state import State, graph_of, stages_of
+from .shards import Shard, shard_of, shares_of_files
+from .state import Graph, State
 
-_SHARD = re.compile(r"shard\((\d+), \d+(?:, remainder='(\w+)')?\)")
-_SHARD_OF_FILES = re.compile(r"shard=\(\d+, (\d+)\)")
 _BATCH_SIZE = re.compile(r"(?<=batch\()\d+")
 
 
@@ -40,17 +39,16 @@ class _Division(NamedTuple):
 
 
 def _shards_in(graph: list[str]) -> list[int]:
-    return [at for at, signature in enumerate(graph) if _SHARD.fullmatch(signature)]
+    return [at for at, signature in enumerate(graph) if shard_of(signature)]
 
 
 def _division(graph: list[str], at: int) -> _Division:
     """At `at` is its shard, or else it has one rank."""
-    shard = _SHARD.fullmatch(graph[at]) if at < len(graph) else None
+    shard = shard_of(graph[at]) if at < len(graph) else None
     later = graph[at + bool(shard) :]
     return _Division(
         graph[:at] + [_BATCH_SIZE.sub("", signature) for signature in later],
-        int(shard[1]) if shard else 1,
-        (shard and shard[2]) or "keep",
+        *(shard or Shard(1, "keep")),
         [int(size) for signature in later for size in _BATCH_SIZE.findall(signature)],
     )
 
@@ -61,10 +59,7 @@ def _refuse(then: int, now: int, reason: str) -> NoReturn:
 
 
 def _check_shards_of_files(saved: list[str], graph: list[str]) -> None:
-    then, now = (
-        max((int(count) for count in _SHARD_OF_FILES.findall(" ".join(signatures))), default=1)
-        for signatures in (saved, graph)
-    )
+    then, now = (max(map(shares_of_files, signatures), default=1) for signatures in (saved, graph))
     if then != now:
         _refuse(then, now, "a reader's shard= gives each rank other files; keep the same number")
 
@@ -111,9 +106,9 @@ def _warn_of_drift(
         return
 
 
-def for_these_ranks(saved: State, root: Node) -> State:
+def for_these_ranks(saved: State, here: Graph) -> State:
     """Left as it is, unless the graphs differ only in how they divide the data."""
-    graph, stages = graph_of(root), stages_of(root)
+    root, stages, graph = here
     if saved.graph == graph:
         return saved
     _check_shards_of_files(saved.graph, graph)

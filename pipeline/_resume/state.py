@@ -20,12 +20,17 @@ class State(NamedTuple):
     data: Sequence[list[str]] = ()
 
 
-def stages_of(root: Node) -> list[Node]:
-    return [node for node in root.walk() if node.signature() is not None]
+class Graph(NamedTuple):
+    """The stages that a state knows of, inputs first."""
+
+    root: Node
+    stages: list[Node]
+    signatures: list[str]
 
 
-def graph_of(root: Node) -> list[str]:
-    return list(filter(None, (node.signature() for node in root.walk())))
+def graph_of(root: Node) -> Graph:
+    signed = [(node, text) for node in root.walk() if (text := node.signature()) is not None]
+    return Graph(root, [node for node, _ in signed], [text for _, text in signed])
 
 
 def _canonical(fields: Sequence[Any]) -> str:
