@@ -60,7 +60,7 @@ def _busy_share(stage: Stage, feed: Feed) -> float:
 def bottleneck(feed: Feed) -> Bottleneck:
     lanes = Lanes(feed, {})
     slowest = lanes.slowest()
-    keeps_up = feed.waited - feed.starting <= _NEGLIGIBLE_WAIT * feed.seconds
+    keeps_up = feed.stalled <= _NEGLIGIBLE_WAIT * feed.seconds
     if keeps_up and feed.starting <= feed.seconds / 2:
         once = " once it has started" * (feed.starting > _NEGLIGIBLE_WAIT * feed.seconds)
         return Bottleneck(None, "consumer", f"the training loop; its input keeps up{once}")
@@ -115,13 +115,13 @@ def _parallel_map(stage: Stage, feed: Feed) -> Iterator[Advice]:
     yield Advice("parallel map", stage, text, max(saved - widening, 0.7 * saved))
 
 
-def _processes(stage: Stage, feed: Feed) -> Iterator[Advice]:
+def _processes(stage: Stage, feed: Feed, is_bottleneck: bool) -> Iterator[Advice]:
     cores = min(feed.cores, feed.thread_limit or feed.cores)
     takes_executor = hasattr(stage.node, "processes") and not isinstance(stage.node, Filter)
     if stage.processes and stage.processes < cores:
-        saved = (feed.waited - feed.starting) * (1 - stage.processes / cores)
+        saved = feed.stalled * (1 - stage.processes / cores)
         text = f"Give {stage.label} num_parallel_calls={cores}, not {stage.processes}"
-        yield Advice("processes", stage, text, saved * (bottleneck(feed).stage is stage))
+        yield Advice("processes", stage, text, saved * is_bottleneck)
     elif takes_executor and not stage.processes and stage.gil > stage.cpu / 2:
         sending = stage.rows * (_SECONDS_TO_SEND + stage.row_bytes / _BYTES_SENT_A_SECOND)
         work = Work(stage.cpu + 2 * sending, stage.cpu + 2 * sending, sending / 2, cores, True)
@@ -130,7 +130,7 @@ def _processes(stage: Stage, feed: Feed) -> Iterator[Advice]:
 
 
 def _workers(stage: Stage, feed: Feed) -> Iterator[Advice]:
-    waited = (feed.waited - feed.starting) * _busy_share(stage, feed)
+    waited = feed.stalled * _busy_share(stage, feed)
     text = f"Give distribute workers={2 * stage.node.workers}, if the cluster has the cores"
     yield Advice("workers", stage, text, min(waited, feed.seconds / 2))
 
@@ -181,13 +181,13 @@ def _cache(feed: Feed) -> Iterator[Advice]:
     yield Advice("cache", cut.stage, f"{text}. It would hold {holds}", saved, total)
 
 
-def _candidates(feed: Feed) -> Iterator[Advice]:
+def _candidates(feed: Feed, slowest: Stage) -> Iterator[Advice]:
     yield from _prefetch(feed)
     for stage in feed.last.walk():
         if stage.remote:
             yield from _workers(stage, feed)
         elif stage.kind is Map:
-            yield from _processes(stage, feed)
+            yield from _processes(stage, feed, stage is slowest)
             yield from () if stage.processes else _parallel_map(stage, feed)
             yield from _compile(stage, feed)
         elif stage.kind in (Records, Interleave):
@@ -203,10 +203,11 @@ def gain(advice: Advice, seconds: float) -> float:
     return seconds / max(seconds - advice.saved, seconds / 1000, 1e-9)
 
 
-def advise(feed: Feed) -> list[Advice]:
+def advise(feed: Feed, found: Bottleneck) -> list[Advice]:
     """The best first. Each gain is for that change alone."""
-    if bottleneck(feed).stage is None:
+    if found.stage is None:
         return []
-    worthwhile = (a for a in _candidates(feed) if gain(a, feed.seconds) >= _WORTH_SAYING)
+    candidates = _candidates(feed, found.stage)
+    worthwhile = (a for a in candidates if gain(a, feed.seconds) >= _WORTH_SAYING)
     # A cache does nothing for this epoch, and takes memory.
     return sorted(worthwhile, key=lambda advice: (advice.kind == "cache", -advice.saved))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from .._checks import AUTOTUNE
 from .._plan.budgets import WIDEST_PYTHON
+from .._plan.maps import calls_of
 from .._runtime.ahead import ReadAhead
 from .._runtime.map import Map
 from .._trace.state import Untraceable
@@ -45,8 +46,9 @@ class Lane(NamedTuple):
 
 
 def parallelism_of(stage: Stage) -> int | None:
-    calls = {getattr(line.node, "parallelism", None) for line in stage.lines} - {None}
-    return min(filter(None, calls - {AUTOTUNE}), default=AUTOTUNE if calls else None)
+    """None if no `num_parallel_calls` was given."""
+    asking = [line.node for line in stage.lines if getattr(line.node, "parallelism", None)]
+    return calls_of(asking) if asking else None
 
 
 def files_of(stage: Stage, most: int) -> int:

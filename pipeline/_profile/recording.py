@@ -20,14 +20,12 @@ from .._runtime.map import Map
 from .._runtime.records import Records
 from .._runtime.relay import Relay
 from .._weak import WeakValues
-from .stages import Feed, Measurements, Stage
+from .stages import SECOND, TRAIN, Feed, Measurements, Stage
 
-MOST_SPANS = 1_000_000
-TRAIN = "train"
+_MOST_SPANS = 1_000_000
 #: A probe that finds the GIL held costs its holder two switches of threads, so they grow rarer.
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_GROWTH = 0.015, 0.1, 1.25
 _FEWEST_PROBES = 3
-_SECOND = 1e9
 
 
 def _label_of(iterator: Iterator) -> str:
@@ -58,7 +56,7 @@ def _add_remote_costs(stage: Stage, costs: list[Any]) -> None:
 
 class Recording:
     def __init__(self) -> None:
-        self._timeline = Timeline(MOST_SPANS)
+        self._timeline = Timeline(_MOST_SPANS)
         self._lock = threading.RLock()  # guards the rest
         self._is_on = True
         self._gil_matters = threading.Event()
@@ -143,7 +141,7 @@ class Recording:
         account = self._accounts[stage]
         own = account.totals()
         parts = [own] if account.opening is None else [own, account.opening.totals()]
-        stage.wall, stage.cpu = (sum(p[key] for p in parts) / _SECOND for key in ("wall", "cpu"))
+        stage.wall, stage.cpu = (sum(p[key] for p in parts) / SECOND for key in ("wall", "cpu"))
         for key in ("rows", "row_bytes", "most_held", "width", "depth", "chunk_rows"):
             setattr(stage, key, own[key])
         stage.length = own["length"] if own["passes"] else None
@@ -159,12 +157,12 @@ class Recording:
             cursor._report_to(None)
             if (root := cursor._root) is not None:
                 _release(root)
-        seconds = (accounts.now() - self._began) / _SECOND
+        seconds = (accounts.now() - self._began) / SECOND
         for stage in self._accounts:
             self._read(stage, seconds)
         for feed, consumer in self._feeds.values():
-            feed.steps, feed.away = consumer.steps, consumer.away / _SECOND
-            feed.waited, feed.starting = consumer.waited / _SECOND, consumer.starting / _SECOND
+            feed.steps, feed.away = consumer.steps, consumer.away / SECOND
+            feed.waited, feed.starting = consumer.waited / SECOND, consumer.starting / SECOND
 
         feeds = [feed for feed, _ in self._feeds.values()]
         stages = [stage for feed in feeds for stage in feed.last.walk()]
@@ -173,4 +171,4 @@ class Recording:
         spans = self._timeline.close().copy()
         spans[:, :2] = (spans[:, :2] - self._began).clip(0)
         names = [(name, places[stage]) for name, stage in self._named]
-        return Measurements(seconds, feeds, spans, names, len(spans) == MOST_SPANS)
+        return Measurements(seconds, feeds, spans, names, len(spans) == _MOST_SPANS)

@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 
 from .._plan.report import Line
 
+#: In the units of the runtime's clock, and of spans.
+SECOND = 1e9
+#: The name of the consumer's own work.
+TRAIN = "train"
+
 
 @dataclass(eq=False)
 class Stage:
@@ -81,6 +86,11 @@ class Feed:
     @property
     def seconds(self) -> float:
         return self.waited + self.away
+
+    @property
+    def stalled(self) -> float:
+        """The part of `waited` that came once a pass was under way."""
+        return self.waited - self.starting
 
 
 @dataclass

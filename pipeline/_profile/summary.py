@@ -58,7 +58,7 @@ def _feed(feed: Feed, seconds: float) -> dict[str, Any]:
                 "gain": diagnosis.gain(advice, seconds),
                 "bytes": advice.bytes,
             }
-            for advice in diagnosis.advise(feed)
+            for advice in diagnosis.advise(feed, found)
         ],
     }
 

@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 
 from .._optional import require
 from .._plan.report import printable
-from .recording import TRAIN
-from .stages import Measurements
+from .stages import SECOND, TRAIN, Measurements
 
-_SECOND = 1e9
 #: A stage with less than this share of the busiest one's time gets no row.
 _VISIBLE_SHARE = 0.01
 _MOST_LANES, _LONGEST_NAME = 16, 44
@@ -68,10 +66,10 @@ def draw(measured: Measurements, axes: Any) -> None:
         lanes = _lanes(spans, length * _RESOLUTION)
         colour = _TRAIN_COLOUR if name == TRAIN else _COLOURS[row % len(_COLOURS)]
         for number, lane in enumerate(lanes):
-            bars = [((began - first) / _SECOND, (ended - began) / _SECOND) for began, ended in lane]
+            bars = [((began - first) / SECOND, (ended - began) / SECOND) for began, ended in lane]
             height = 0.8 / len(lanes)
             # An edge parts neighbours, but would hide a narrow bar.
-            edges = [0.6 * (width * _SECOND > 20 * _RESOLUTION * length) for _, width in bars]
+            edges = [0.6 * (width * SECOND > 20 * _RESOLUTION * length) for _, width in bars]
             extent = (row - 0.4 + number * height, height)
             style = {"facecolor": colour, "edgecolor": "white", "linewidth": edges}
             axes.broken_barh(bars, extent, snap=False, **style)
