@@ -15,7 +15,7 @@ from .._runtime import native
 from .._runtime.export import Buffer
 from .._spec import DType
 from .feeder import Path
-from .torch import ToTensors
+from .tensors import ToTensors
 
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
 _SMALLEST_PINNED = 1 << 20

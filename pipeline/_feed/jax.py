@@ -37,9 +37,13 @@ def check_narrowing(jax: Any, array: Any, path: Path) -> None:
             raise OverflowError(f"{path()} does not fit JAX's {limits.dtype}; set jax_enable_x64")
 
 
+def _is_local(sharding: Any) -> bool:
+    return bool(getattr(sharding, "is_fully_addressable", True))
+
+
 def _row_groups(jax: Any, sharding: Any) -> tuple[int, int]:
     """Processes whose devices hold the same rows of a batch are a group. Ours, and how many."""
-    if getattr(sharding, "is_fully_addressable", True):
+    if _is_local(sharding):
         return 0, 1
     by_rows = jax.sharding.NamedSharding(
         sharding.mesh, jax.sharding.PartitionSpec(*sharding.spec[:1])
@@ -65,7 +69,7 @@ class _ToDevices(Converter):
 
     def _place(self, sharding: Any, keys: Any, array: Any) -> Any:
         try:
-            if getattr(sharding, "is_fully_addressable", True):
+            if _is_local(sharding):
                 return self._jax.device_put(array, sharding)
             shape = tuple(size * self._groups[sharding] for size in array.shape[:1])
             return self._jax.make_array_from_process_local_data(
@@ -104,11 +108,7 @@ class JaxLoader(Loader):
 
     def _usual_share(self, ranks: ranks.Ranks) -> tuple[int, int]:
         jax = require("jax", "as_jax")
-        spread = [
-            s
-            for s in jax.tree.leaves(self._sharding)
-            if not getattr(s, "is_fully_addressable", True)
-        ]
+        spread = (part for part in jax.tree.leaves(self._sharding) if not _is_local(part))
         shares = {_row_groups(jax, sharding) for sharding in spread}
         if len(shares) > 1:
             raise ValueError("every leaf's sharding must divide the rows among the same processes")

@@ -1,14 +1,12 @@
 """What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _checks
 from .._graph import mistakes
-from .._graph.generator import Generator
-from .._graph.node import Node, length_of
-from . import casting, checkpoints, sharding
+from .._graph.node import length_of
+from . import casting, cautions, checkpoints, sharding
 from .agreement import Agreement
 from .feeder import Converter, Feeder, Place
 from .passes import AdapterPass, Plan
@@ -25,16 +23,6 @@ def _checked_shard(shard: Any) -> bool | tuple[int, int]:
         raise TypeError(f"shard must be True, False or (index, count), got {shard!r}")
     count = _checks.integer("shard's count", shard[1], at_least=1, at_most=2**40)
     return _checks.integer("shard's index", shard[0], at_least=0, at_most=count - 1), count
-
-
-def _warn_about_generators(root: Node) -> None:
-    for node in root.walk():
-        if isinstance(node, Generator):
-            warnings.warn(
-                f"each rank keeps only its share of {node.label}; give shard=False if that yields "
-                f"only this rank's data, or shard=True if it yields the same on every rank",
-                stacklevel=2,
-            )
 
 
 class Loader:
@@ -63,13 +51,13 @@ class Loader:
         plan = Plan(root, is_sharded_here=share.among > 1)
         # Padding adds a leaf, however many ranks there are.
         if plan.is_sharded_here or share.remainder == "pad":
-            plan.node, plan.moves_in_step, repeated_work = sharding.sharded(root, share)
-            if repeated_work:
-                warnings.warn(repeated_work, stacklevel=2)
+            sharded = sharding.sharded(root, share)
+            plan.node, plan.moves_in_step = sharded.node, sharded.moves_in_step
+            cautions.warn_of_repeated_work(sharded)
         if plan.is_sharded_here and not has_ranks:
             mistakes.check_shard(root, share.among)
         if plan.is_sharded_here and self._shards_by_default:
-            _warn_about_generators(root)
+            cautions.warn_of_generators(root)
         if self._dtype is not None:
             plan.node = casting.with_cast(plan.node, self._dtype)
         if has_ranks:

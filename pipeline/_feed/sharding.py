@@ -1,6 +1,6 @@
 """Gives each rank its share of a pipeline that was written for one process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from .._trace.trace import arguments_of
 _CACHES = cache.MemoryCache | cache.FileCache
 _PASSIVE = Prefetch | WithOptions
 #: How many elements these give depends on the data.
-_UNEVEN = Filter | IgnoreErrors | Buckets | Pack
+UNEVEN = Filter | IgnoreErrors | Buckets | Pack
 
 
 class Share(NamedTuple):
@@ -38,8 +38,9 @@ class Sharded(NamedTuple):
     node: Node
     #: After the same number of steps, every rank is at the same place in the source.
     moves_in_step: bool
-    #: If work could not be divided: why, for a warning.
-    repeated_work: str | None = None
+    #: The stage that the shard could not go before, and those that come after the shard.
+    obstacle: Node | None = None
+    later: Sequence[Node] = ()
 
 
 class _RankShard(Shard):
@@ -75,20 +76,20 @@ def lengths_of_own_shards(node: Node) -> tuple[int, int]:
     return _as_shard(node, 0).cardinality(), _as_shard(node, -1).cardinality()
 
 
-def _has_batches(node: Node) -> bool:
+def has_batches(node: Node) -> bool:
     return any(isinstance(member, Batch | Buckets) for member in node.walk())
 
 
 def _counts_steps(node: Take) -> bool:
     """A `take` or `skip` of endless batches does. Any other picks a part of the data."""
-    return node.source.cardinality() == INFINITE and _has_batches(node)
+    return node.source.cardinality() == INFINITE and has_batches(node)
 
 
 def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
     is_batched = any(isinstance(member, Batch | Buckets) for member in later)
     if isinstance(node, Batch):  # an earlier one makes elements, such as sequences of tokens
         return not is_batched
-    if isinstance(node, _UNEVEN):
+    if isinstance(node, UNEVEN):
         may_be_uneven = share.remainder == "keep" or _is_endless(later)
         return may_be_uneven and not (is_batched and isinstance(node, Buckets))
     if isinstance(node, Take):
@@ -98,7 +99,7 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
     if isinstance(node, Repeat):  # no rank may be left with nothing to repeat
         return not 0 <= node.source.cardinality() < share.among
     if isinstance(node, Distributed):
-        return node.parts.is_even and not (is_batched and _has_batches(node))
+        return node.parts.is_even and not (is_batched and has_batches(node))
     return isinstance(node, Map | _CACHES | _PASSIVE)
 
 
@@ -109,7 +110,7 @@ def _beside_validity(function: Callable[..., Any], unpacks: bool, pair: Any) -> 
 
 def _padded(node: Node, share: Share) -> Node:
     later: list[Node] = []
-    is_batched = _has_batches(node)
+    is_batched = has_batches(node)
     while is_batched:
         if not isinstance(node, Map | Batch | Repeat | _CACHES | _PASSIVE):
             raise ValueError(f"remainder='pad' cannot mark the rows that come out of {node.label}")
@@ -147,28 +148,5 @@ def sharded(root: Node, share: Share) -> Sharded:
 
     remainder = "keep" if _is_endless(later) else share.remainder
     shard = _RankShard(source, share.among, share.own, remainder)
-    in_step = remainder == "drop" and not any(isinstance(n, _UNEVEN) for n in later)
-    maps = [member for member in node.walk() if isinstance(member, Map) and member.part_of is None]
-    repeated = None
-    if (
-        maps
-        and isinstance(node, Take)
-        and not any(isinstance(n, Batch) for n in later)
-        and _has_batches(node)
-    ):
-        repeated = (
-            f"every rank runs {maps[-1].label} on the whole dataset, since {node.label} comes "
-            f"after the batches are made; to divide that work, move it before them"
-        )
-    elif isinstance(node, Distributed):
-        repeated = (
-            f"every rank has {node.label} make the whole dataset, and keeps a share; to divide "
-            f"that work, call shard before it, or give the reader its own shard="
-        )
-    elif maps and isinstance(node, _UNEVEN):
-        repeated = (
-            f"every rank runs {maps[-1].label} on the whole dataset, since after {node.label} the "
-            f"ranks would have different numbers of steps; to divide that work, end with "
-            f".repeat().take(steps), or give remainder='keep'"
-        )
-    return Sharded(stacked_on(shard, later), in_step, repeated)
+    in_step = remainder == "drop" and not any(isinstance(n, UNEVEN) for n in later)
+    return Sharded(stacked_on(shard, later), in_step, node, later)
