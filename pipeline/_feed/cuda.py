@@ -39,11 +39,12 @@ class ToCuda(ToTensors):
         self._cuda, self._process = self._torch.cuda, os.getpid()
         self._stream: Any = None
         self._consumer: Any = None
-        #: An event that follows some copies, and the arrays that they read.
+        #: An event that follows some copies, and the tensors that they read.
         self._in_flight: deque[tuple[Any, list[Any]]] = deque()
         self._sources: list[Any] = []
         self._targets: list[Any] = []
-        self._largest = 0
+        #: Of the element that is being begun, and of the largest so far.
+        self._pinned_bytes = self._most_pinned_bytes = 0
         self._can_pin = True
 
     def _pin(self, buffer: Any) -> bool:
@@ -61,7 +62,7 @@ class ToCuda(ToTensors):
     def _forget_error(self) -> None:
         """CUDA would report it at the next kernel, and torch has no other way to clear it."""
         try:
-            self._torch.zeros(1, device=self._device)
+            self._torch.ones(1, device=self._device)  # zeros may be a memset, and no kernel
         except RuntimeError:
             return
 
@@ -73,10 +74,11 @@ class ToCuda(ToTensors):
 
     def move(self, tensor: Any, array: Any) -> Any:
         if array is not None and self._pin(array.base):
-            # Torch does not know this memory, and would let it be reused during the copy.
-            self._sources.append(array)
+            self._pinned_bytes += array.base.mapping[1]
         else:
-            tensor = tensor.pin_memory()
+            tensor = tensor.pin_memory()  # the tensor itself, if it lies in a buffer that we pinned
+        # Torch does not know the pool's memory, and would let it be reused during the copy.
+        self._sources.append(tensor)
         self._targets.append(tensor.to(self._device, non_blocking=True))
         return self._targets[-1]
 
@@ -85,7 +87,7 @@ class ToCuda(ToTensors):
         while in_flight and (len(in_flight) > most_in_flight or in_flight[0][0].query()):
             in_flight[0][0].synchronize()
             in_flight.popleft()
-        kept = max(_KEPT_BYTES, _KEPT_BATCHES * self._largest)
+        kept = max(_KEPT_BYTES, _KEPT_BATCHES * self._most_pinned_bytes)
         while mapping := native.take_idle_pinned(kept):
             if int(self._cuda.cudart().cudaHostUnregister(mapping[0])):
                 self._forget_error()
@@ -97,17 +99,23 @@ class ToCuda(ToTensors):
             if self._device.index is None:
                 self._device = self._torch.device("cuda", self._cuda.current_device())
             self._stream = _copy_stream(self._device)
-        self._release(_MOST_IN_FLIGHT - 1)
+        # Or unpinning, and leaving our stream, would make a context on the current device.
+        with self._cuda.device(self._device):
+            if self._in_flight:  # not before a batch has shown how much is worth keeping
+                self._release(_MOST_IN_FLIGHT - 1)
+            return self._copy(element)
+
+    def _copy(self, element: Any) -> Any:
         self._consumer = self._cuda.current_stream(self._device)
-        self._sources, self._targets, copied = [], [], self._cuda.Event()
+        copied = self._cuda.Event()
         try:
             with self._cuda.stream(self._stream):
                 return super().begin(element), self._targets, copied
         finally:  # copies may be under way even if a later leaf was refused
             copied.record(self._stream)
             self._in_flight.append((copied, self._sources))
-            self._largest = max(self._largest, sum(a.base.mapping[1] for a in self._sources))
-            self._sources, self._targets = [], []
+            self._most_pinned_bytes = max(self._most_pinned_bytes, self._pinned_bytes)
+            self._sources, self._targets, self._pinned_bytes = [], [], 0
 
     def hand_over(self, begun: Any) -> Any:
         element, tensors, copied = begun
@@ -119,4 +127,5 @@ class ToCuda(ToTensors):
 
     def close(self) -> None:
         if self._in_flight and self._process == os.getpid():
-            self._release(0)
+            with self._cuda.device(self._device):
+                self._release(0)
