@@ -48,7 +48,12 @@ def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner
 
 
 class DatasetIterator(Cursor):
-    """What `iter(dataset)` returns. It starts no thread, and uses no epoch, before `next`."""
+    """One pass over a dataset, as `iter(dataset)` returns it.
+
+    It starts no thread, and uses up no epoch, before the first `next`. An element that fails raises
+    in its place, and the next call goes on after it. Threads may share it. It is closed when it is
+    dropped, or at the end of a `with` block.
+    """
 
     #: An interrupt may leave `__init__` undone, and the iterator is finalized all the same.
     _reports: Callable[[], list[str]] = list
@@ -140,11 +145,18 @@ class DatasetIterator(Cursor):
         return states.to_dict(states.State(graph, seeds, bookmark(), self._samples))
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last element delivered, as plain data that survives JSON."""
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        Give it to `load_state_dict` on an iterator of the same pipeline, in any process.
+        """
         return self._state_at(None)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from a saved position. The dataset's later epochs follow the saved run too."""
+        """Goes on from what `state_dict` returned, with the same elements and random draws.
+
+        The dataset's later epochs follow the saved run too. It raises `ValueError`, and changes
+        nothing, if the state is damaged, or is from another pipeline or other data.
+        """
         self._load(states.from_dict(state))
 
     def _load(self, saved: states.State) -> None:
@@ -166,7 +178,7 @@ class DatasetIterator(Cursor):
             raise RuntimeError("cannot load a state from inside the iterator's own next()")
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. After it, `next` raises StopIteration."""
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
         self._closed = True
         self._interrupt()
         self._exclusively(self._detach)

@@ -49,11 +49,18 @@ class Place:
 
 
 class Feeder(Finalizing):
+    """One epoch of a loader, as `iter(loader)` returns it.
+
+    It is used as a dataset's iterator is, and is closed when it is dropped, or at the end of a
+    `with` block.
+    """
+
     _has_begun = False
 
     def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
-        """With `keeps_last`, the place before the latest element is remembered too."""
-        self._place, self._converter, self._keeps_last = place, converter, keeps_last
+        self._place, self._converter = place, converter
+        #: The place before the latest element is remembered too.
+        self._keeps_last = keeps_last
         self._early: tuple[Any, Exception | None] | None = None
         self._turn = threading.RLock() if converter.is_asynchronous else nullcontext()
 
@@ -93,16 +100,24 @@ class Feeder(Finalizing):
         return element
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last element delivered."""
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        It is for an iterator's `load_state_dict`. A loader has a `state_dict` of its own.
+        """
         with self._turn:
             return self._place.elements._state_at(self._place.before_early)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from what an iterator's `state_dict` returned.
+
+        It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
+        """
         with self._turn:
             self._place.elements.load_state_dict(state)
             self._early = self._place.before_early = self._place.before_last = None
 
     def close(self) -> None:
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
         self._early, self._place.is_used = None, True
         self._converter.close()
         self._place.elements.close()

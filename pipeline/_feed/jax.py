@@ -93,6 +93,12 @@ class _ToDevices(Converter):
 
 
 class JaxLoader(Loader):
+    """What `as_jax` returns: a loader of JAX arrays. Iterate over it once for each epoch.
+
+    A leaf that JAX cannot hold, such as a string, raises `TypeError`. An integer that does not fit
+    32 bits raises `OverflowError`, unless `jax_enable_x64` is set.
+    """
+
     def __init__(self, dataset: "Dataset", sharding: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
         jax = require("jax", "as_jax")

@@ -98,7 +98,11 @@ def _tf_signature(tf: Any, structure: Any, forms: list[tuple[Any, Any]]) -> Any:
 
 
 class KerasLoader(Loader, PassesForKerasAdapter):
-    """Has the methods of Keras's DataAdapter."""
+    """What `as_keras` returns: a loader to give to `fit`, `evaluate` or `predict`.
+
+    Iterating over it gives NumPy batches. Beside a loader's methods it has those of Keras's
+    `DataAdapter`, which are for Keras to call.
+    """
 
     batch_size = has_partial_batch = partial_batch_size = None
 
@@ -119,23 +123,28 @@ class KerasLoader(Loader, PassesForKerasAdapter):
 
     @property
     def num_batches(self) -> int | None:
+        """The steps of one epoch on this rank, or None if unknown or infinite."""
         count = self._current_plan().node.cardinality()
         return count if count >= 0 else None
 
     def get_numpy_iterator(self) -> Iterator[Any]:
+        """One epoch, as NumPy arrays."""
         return self._batches("numpy")
 
     def get_torch_dataloader(self) -> Iterator[Any]:
+        """One epoch, as tensors on Keras's device."""
         return self._batches("torch")
 
     def get_jax_iterator(self, super_batch: int | None = None) -> Any:
+        """One epoch, as NumPy arrays that JAX can take, in stacks of `super_batch` if given."""
         if not super_batch:
             return self._batches("jax")
         helpers = sys.modules["keras.src.trainers.data_adapters.data_adapter_utils"]
         return helpers.super_batch_iterator(self._batches("jax"), super_batch, stack_fn=np.stack)
 
     def get_tf_dataset(self) -> Any:
-        """TensorFlow wants shapes up front, so the first pass is begun here, and kept."""
+        """A `tf.data.Dataset` that gives an epoch each time that it is read."""
+        # TensorFlow wants shapes up front, so the first pass is begun here, and kept.
         tf, begun = sys.modules["tensorflow"], self._batches("tensorflow")
         seen = list(islice(begun, 2))
         if not seen:
@@ -161,7 +170,7 @@ class KerasLoader(Loader, PassesForKerasAdapter):
         return dataset.with_options(options)
 
     def on_epoch_begin(self) -> None:
-        pass
+        """Does nothing: each pass is the next epoch."""
 
     def on_epoch_end(self) -> None:
-        pass
+        """Does nothing."""

@@ -26,7 +26,11 @@ def _checked_shard(shard: Any) -> bool | tuple[int, int]:
 
 
 class Loader:
-    """Iterate over it once for each epoch."""
+    """A dataset's elements for a training framework. Iterate over it once for each epoch.
+
+    Among several ranks it gives this rank's share. Loaders count their own epochs, so reading the
+    dataset itself does not change what they give.
+    """
 
     def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str) -> None:
         self._dataset = dataset
@@ -96,7 +100,7 @@ class Loader:
         return self._feed(self._converter())
 
     def __len__(self) -> int:
-        """The steps of one epoch on this rank."""
+        """The steps of one epoch on this rank. It raises `TypeError` if unknown or infinite."""
         return length_of(self._current_plan().node)
 
     def __bool__(self) -> bool:
@@ -107,14 +111,22 @@ class Loader:
         self._dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the latest pass has got to, as plain data. Any rank can load it."""
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        Between passes it is the start of the next epoch. Any rank can load it.
+        """
         place = self._latest
         if place is None or place.elements.has_ended:
             place = self._new_place()
         return checkpoints.save(place.elements, place.before_early)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from there; or if that pass had ended, is the next epoch."""
+        """Makes the next pass go on from what a loader's `state_dict` returned.
+
+        If the saved pass had ended, it is the next epoch. For indexable data the number of ranks
+        may differ, with the same global batch. It raises `ValueError` if the state is damaged, or
+        is from another pipeline or other data.
+        """
         place = self._new_place()
         has_ended = checkpoints.load(place.elements, state)
         self._latest, self._loaded = place, None if has_ended else place

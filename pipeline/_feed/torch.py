@@ -38,6 +38,11 @@ def converter_for(device: Any, dtype: DType | None = None) -> Converter:
 
 
 class TorchLoader(Loader):
+    """What `as_torch` returns: a loader of tensors, for a loop or for Lightning's `Trainer`.
+
+    Iterate over it once for each epoch. It takes the place of a `DataLoader`.
+    """
+
     #: Lightning looks for it wherever there is a sampler.
     batch_sampler = None
     #: Lightning has just loaded a state, which knows the epoch better than its loop does yet.
@@ -83,10 +88,14 @@ class TorchLoader(Loader):
 
     @property
     def sampler(self) -> "TorchLoader":
-        """Lightning, like loops written for DistributedSampler, calls `sampler.set_epoch`."""
+        """The loader itself, for Lightning and other loops that call `sampler.set_epoch`."""
         return self
 
     def state_dict(self) -> dict[str, Any]:
+        """The position after the last element delivered, as plain data that any rank can load.
+
+        Lightning saves it in its checkpoints, less any batch that it has only read ahead.
+        """
         place, progress = self._latest, lightning.progress_of(lightning.calling_fit_loop()[0])
         if place is not None and progress.has_ended_epoch:
             return checkpoints.save(place.elements, lambda: None)
@@ -103,6 +112,11 @@ class TorchLoader(Loader):
             warnings.warn(f"{error}; so this epoch's data starts over", stacklevel=3)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from what a loader's `state_dict` returned.
+
+        It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
+        When Lightning loads such a state, it warns instead, and the epoch's data starts over.
+        """
         if lightning.calling_fit_loop()[0] is None:
             super().load_state_dict(state)
         else:

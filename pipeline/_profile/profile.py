@@ -21,7 +21,10 @@ _SECONDS_UNLESS_TOLD = 10
 
 
 class Profile:
-    """Print it, or show it in a notebook, for each stage's figures, the bottleneck and advice."""
+    """What `profile` returns. As a `with` block, it has its results once the block has ended.
+
+    Print it, or show it in a notebook, for each stage's figures, the bottleneck and advice.
+    """
 
     def __init__(self) -> None:
         self._recording: Recording | None = None
@@ -65,7 +68,19 @@ class Profile:
         return summarise(self._measured)
 
     def to_dict(self) -> dict[str, Any]:
-        """The whole report, as plain data that survives JSON."""
+        """The whole report, as plain data that survives JSON.
+
+        It has `seconds`, and a list of `datasets`. Each of those has:
+
+        - `passes`, `steps` and `seconds`; `wait_seconds`, for which the consumer waited; and
+          `start_seconds`, the part of that for the first element of a pass.
+        - `stages`, sources first, each with `name`, `level` (of nesting), `runs_as`, `elements`,
+          `cpu_seconds`, `wall_seconds`, `bytes_held` and `tuned`.
+        - `bottleneck`, with `stage` (None if the input keeps up), `text`, and a `cause` of
+          "consumer", "waiting", "gil" or "computing".
+        - `advice`, the best first, each with `kind`, `stage`, `text`, `gain` (how many times as
+          fast that change alone should make the loop) and `bytes` (that a cache would hold).
+        """
         return copy.deepcopy(self._summary)
 
     def __repr__(self) -> str:
@@ -126,12 +141,14 @@ def run_trial(
 
 
 def profile(dataset: Any = None, steps: int | None = None, *, step_time: float = 0) -> Profile:
-    """Finds where the time goes.
+    """Finds where the time goes, and returns a report to print.
 
     `with profile() as p:` watches every dataset that is read in the block, and the loop that reads
-    it. `profile(dataset)` reads one itself, without using up an epoch: for one pass, but no more
-    than `steps` elements, or if that is not given 10 seconds. It sleeps `step_time` seconds after
-    each element, in place of a training step.
+    it. Such blocks do not nest.
+
+    `profile(dataset)` reads a dataset, or a loader's, by itself, without using up an epoch: for one
+    pass, but no more than `steps` elements, or if that is not given 10 seconds. It sleeps
+    `step_time` seconds after each element, in place of a training step.
     """
     count = _checks.optional_integer("steps", steps, at_least=1)
     pause = _checks.seconds("step_time", step_time)
