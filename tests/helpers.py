@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import runpy
 import struct
@@ -75,6 +76,17 @@ def rows_of(dataset):
 
 def assert_same(actual, expected):
     assert [comparable(row) for row in actual] == [comparable(row) for row in expected]
+
+
+def in_any_order(rows):
+    return sorted(repr(comparable(row)) for row in rows)
+
+
+def resumed(dataset, state):
+    """A new iterator, at a state that has been through JSON."""
+    iterator = iter(dataset)
+    iterator.load_state_dict(json.loads(json.dumps(state)))
+    return iterator
 
 
 def is_native(dataset):

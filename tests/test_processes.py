@@ -1,6 +1,5 @@
 """`executor="process"`."""
 
-import json
 import os
 import random
 import signal
@@ -16,6 +15,7 @@ from PIL import Image
 
 import pipeline
 from pipeline import Dataset
+from pipeline._workers import parcels
 
 from .cases import noisy
 from .helpers import (
@@ -26,6 +26,7 @@ from .helpers import (
     finish_script,
     picture,
     pull,
+    resumed,
     rows_of,
     run_script,
     start_script,
@@ -122,8 +123,7 @@ def test_global_generators_differ_by_element_and_epoch_but_not_by_worker():
     assert len(np.unique(epochs)) == epochs.size
     saving = iter(other)
     assert np.array_equal(pull(saving, 25), epochs[0, :25])
-    (resumed := iter(dataset)).load_state_dict(json.loads(json.dumps(saving.state_dict())))
-    assert np.array_equal(list(resumed), epochs[0, 25:])
+    assert np.array_equal(list(resumed(dataset, saving.state_dict())), epochs[0, 25:])
 
 
 def test_element_spec_calls_the_function_once(tmp_path):
@@ -138,8 +138,6 @@ def test_element_spec_calls_the_function_once(tmp_path):
 
 
 def test_a_memory_map_goes_by_its_name_and_arrays_beside_their_pickle(tmp_path):
-    from pipeline._workers import parcels
-
     np.save(tmp_path / "table.npy", table := np.arange(10**6).reshape(1000, 1000))
     mapped = np.load(tmp_path / "table.npy", mmap_mode="r")[5::2, ::-1]
     assert sum(map(len, parcels.pack_work(mapped, "")[0])) < 1000

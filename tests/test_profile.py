@@ -14,7 +14,7 @@ from bench.planted import PLANTED
 from pipeline import AUTOTUNE, Dataset
 
 from .cases import CASES, write_files
-from .helpers import ROOT, assert_same, configured, rows_of
+from .helpers import ROOT, assert_same, configured, rows_of, run_script
 from .photo_pipeline import photo_batches
 
 AWKWARD = 'a$\\frac{b$ <img src=x> \x1b[31m"é\nc'
@@ -186,6 +186,14 @@ def test_profiles_do_not_nest_and_an_empty_one_says_so(tmp_path):
         pipeline.profile().__enter__()
     assert "No dataset was read" in str(profile)
     profile.plot(tmp_path / "empty.png")
+
+
+def test_reports_workers_and_adapters_are_imported_only_when_they_are_used():
+    script = "import sys; from pipeline import Dataset; list(Dataset.range(3)); print(*sys.modules)"
+    imported = set(run_script(script)[1].split())
+    late = ["_workers", "_feed.loader", "_profile.summary", "_profile.tables", "_profile.timeline"]
+    assert "pipeline._iterator" in imported
+    assert not imported & {f"pipeline.{name}" for name in late}
 
 
 def bench(folder, *arguments):

@@ -48,7 +48,7 @@ def global_batches(iterators, steps=None):
     ]
 
 
-def resumed(build, then, steps, now):
+def resharded(build, then, steps, now):
     saving = jobs(build, then)
     global_batches(saving, steps)
     state, iterators = json.loads(json.dumps(saving[-1].state_dict())), jobs(build, now)
@@ -73,7 +73,7 @@ def resumed(build, then, steps, now):
 def test_the_global_batches_go_on_as_they_would_have(build, then, now):
     unbroken = global_batches(jobs(build, then))
     for steps in range(len(unbroken) + 1):
-        assert global_batches(resumed(build, then, steps, now)) == unbroken[steps:]
+        assert global_batches(resharded(build, then, steps, now)) == unbroken[steps:]
 
 
 def test_no_step_is_replayed_and_the_next_epoch_follows():
@@ -82,7 +82,7 @@ def test_no_step_is_replayed_and_the_next_epoch_follows():
     def build(shard, size):
         return shard(numbers()).map(lambda x: seen.append(x) or x).batch(size)
 
-    iterators = resumed(build, 4, 3, 2)
+    iterators = resharded(build, 4, 3, 2)
     seen.clear()
     assert len(global_batches(iterators)) == 2 and len(seen) == 2 * GLOBAL_BATCH
     saving, dataset = numbers().shard(2, 0).batch(6), Dataset.range(60).global_shuffle().batch(12)
@@ -109,9 +109,9 @@ def test_elements_that_are_not_batched_have_a_global_position_too():
     ],
 )
 def test_uneven_shares_that_repeat_warn_once_they_have_moved_apart(build):
-    assert global_batches(resumed(build, 4, 2, 3), 2) == global_batches(jobs(build, 4), 4)[2:]
+    assert global_batches(resharded(build, 4, 2, 3), 2) == global_batches(jobs(build, 4), 4)[2:]
     with warnings.catch_warnings(record=True, action="always") as caught:
-        iterators = resumed(build, 4, 9, 3)
+        iterators = resharded(build, 4, 9, 3)
     assert "may be repeated or left out" in str(caught[0].message)
     assert global_batches(iterators, 3) == global_batches(jobs(build, 3), 12)[9:]
 
@@ -142,4 +142,4 @@ def test_uneven_shares_that_repeat_warn_once_they_have_moved_apart(build):
 )
 def test_what_has_no_global_position_is_refused(build, reason):
     with pytest.raises(ValueError, match=reason):
-        resumed(build, 4, 1, 2)
+        resharded(build, 4, 1, 2)

@@ -10,7 +10,7 @@ from bench import tfrecords
 from pipeline import CsvDataset, Dataset, TextLineDataset, TFRecordDataset
 
 from .cases import noisy
-from .helpers import assert_same, configured, pull
+from .helpers import assert_same, configured, pull, resumed
 from .photo_pipeline import photo_batches
 
 STORED = Path(__file__).parent / "formats"
@@ -20,12 +20,6 @@ def state_after(dataset, count):
     iterator = iter(dataset)
     pull(iterator, count)
     return iterator.state_dict(), pull(iterator)
-
-
-def resumed(dataset, state):
-    iterator = iter(dataset)
-    iterator.load_state_dict(state)
-    return iterator
 
 
 def test_a_folders_state_is_small_and_loads_after_a_move(photo_folder, tmp_path):

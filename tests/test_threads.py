@@ -1,6 +1,5 @@
 """Iterators among threads, with a GIL or without."""
 
-import json
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import pipeline
 from pipeline import Dataset
 
 from .cases import noisy
-from .helpers import as_python, assert_same, comparable, pull
+from .helpers import as_python, assert_same, in_any_order, pull, resumed
 
 COUNT = 6000
 every_kind = pytest.mark.parametrize(
@@ -31,16 +30,6 @@ every_kind = pytest.mark.parametrize(
 def together(*actions):
     with ThreadPoolExecutor(len(actions)) as pool:
         return [future.result() for future in list(map(pool.submit, actions))]
-
-
-def resumed(dataset, state):
-    iterator = iter(dataset)
-    iterator.load_state_dict(json.loads(json.dumps(state)))
-    return iterator
-
-
-def in_any_order(rows):
-    return sorted(repr(comparable(row)) for row in rows)
 
 
 def test_importing_it_leaves_the_gil_as_the_build_has_it():

@@ -9,7 +9,7 @@ from pipeline import AUTOTUNE, Dataset
 from pipeline._feed import cuda
 from pipeline._runtime import native
 
-from ..helpers import assert_same, pull, wait_until
+from ..helpers import assert_same, pull, resumed, wait_until
 from ..photo_pipeline import photo_batches
 
 pytestmark = [
@@ -110,9 +110,8 @@ def test_copying_ahead_moves_neither_an_error_nor_a_state():
     assert next(elements)[1] == b"text"
     wait_until(lambda: elements._place.elements._is_ready)
     assert next(elements)[0].item() == 1
-    resumed = iter(dataset.as_torch("cuda"))
-    resumed.load_state_dict(elements.state_dict())
-    for rest in (pull(elements), pull(resumed)):
+    again = resumed(dataset.as_torch("cuda"), elements.state_dict())
+    for rest in (pull(elements), pull(again)):
         assert [rest[0], *(x.item() for x, _ in rest[1:])] == ["IndexError", 3, 4]
 
 

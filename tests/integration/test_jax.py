@@ -8,7 +8,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from pipeline import Dataset
 
-from ..helpers import pull, run_example, wait_until
+from ..helpers import pull, resumed, run_example, wait_until
 
 
 def split_over(*shape):
@@ -70,12 +70,12 @@ def test_threads_may_share_an_iterator_that_places_ahead():
 def test_placing_ahead_moves_neither_an_error_nor_a_state():
     table = np.arange(6)
     dataset = Dataset.from_tensor_slices([0, 1, 99, 3]).map(lambda i: table[i])
-    elements, resumed = iter(dataset.as_jax()), iter(dataset.as_jax())
+    elements = iter(dataset.as_jax())
     next(elements)
     wait_until(lambda: elements._early or elements._place.elements._is_ready)
     assert next(elements) == 1
-    resumed.load_state_dict(elements.state_dict())
-    assert pull(elements) == pull(resumed) == ["IndexError", 3]
+    again = resumed(dataset.as_jax(), elements.state_dict())
+    assert pull(elements) == pull(again) == ["IndexError", 3]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from PIL import Image
 import pipeline
 from pipeline import io
 
-from ..helpers import ROOT, assert_same, comparable, counting_python, pillow_pixels
+from ..helpers import ROOT, assert_same, counting_python, in_any_order, pillow_pixels
 from .prepared import loaded, prepare, tfds
 
 F = tfds.features
@@ -43,10 +43,6 @@ def natively(dataset):
         rows = list(dataset)
     assert not calls
     return rows
-
-
-def in_any_order(rows):
-    return sorted(repr(comparable(row)) for row in rows)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """`distribute`, on a real cluster of two nodes on loopback."""
 
-import json
 import os
 import signal
 import threading
@@ -18,7 +17,17 @@ from pipeline import Dataset, TextLineDataset, strings
 
 from ..cases import fails_at_2_and_6, noisy
 from ..every_reader import READERS, write_files
-from ..helpers import as_python, assert_same, comparable, configured, pull, rows_of, run_script
+from ..helpers import (
+    as_python,
+    assert_same,
+    comparable,
+    configured,
+    in_any_order,
+    pull,
+    resumed,
+    rows_of,
+    run_script,
+)
 from ..photo_pipeline import photo_batches
 
 R = Dataset.range
@@ -59,10 +68,6 @@ def pair(build):
     return configured(build(), seed=1), configured(build(), seed=1).distribute(2)
 
 
-def in_any_order(rows):
-    return sorted(repr(comparable(row)) for row in rows)
-
-
 INDEXABLE = {
     "draws": lambda: R(500).global_shuffle().map(noisy).batch(8).map(lambda x: noisy(x.sum())),
     "repeat": lambda: R(50).map(noisy).shuffle(20).repeat(5).map(noisy).batch(7, True).repeat(2),
@@ -82,12 +87,12 @@ def test_indexable_data_equals_the_local_run_and_resumes(name, cluster):
     assert spread.cardinality() == local.cardinality()
     assert_same(rows_of(spread), rows_of(local))
     expected, saving, states = rows_of(local), iter(spread), []
-    for at in range(0, len(expected), len(expected) // 3 + 1):
-        assert_same(pull(saving, len(expected) // 3 + 1), expected[at:][: len(expected) // 3 + 1])
-        states.append((at + len(expected) // 3 + 1, json.loads(json.dumps(saving.state_dict()))))
+    third = len(expected) // 3 + 1
+    for at in range(0, len(expected), third):
+        assert_same(pull(saving, third), expected[at : at + third])
+        states.append((at + third, saving.state_dict()))
     for at, state in states:
-        (resumed := iter(spread)).load_state_dict(state)
-        assert_same(pull(resumed), expected[at:])
+        assert_same(pull(resumed(spread, state)), expected[at:])
 
 
 def test_photos_equal_the_local_run(cluster, photo_folder):
@@ -106,8 +111,7 @@ def test_files_give_the_local_elements_in_a_fixed_order_and_resume(cluster, file
     state, rest = saving.state_dict(), pull(saving)
     assert np.array_equal(np.sort(np.concatenate(first + rest)), np.sort(np.concatenate([*local])))
     for saved, expected in [(start, first + rest), (state, rest)]:
-        (resumed := iter(spread)).load_state_dict(saved)
-        assert_same(resumed, expected)
+        assert_same(resumed(spread, saved), expected)
 
 
 def test_every_reader_gives_its_local_rows(cluster, tmp_path):
@@ -199,10 +203,10 @@ def test_each_rank_distributes_only_its_share_and_any_number_resumes(cluster):
     twice = R(48).batch(2).batch(3)
     with pytest.warns(UserWarning, match="every rank has distribute"):
         assert_same(twice.distribute(1).as_torch(shard=(1, 2)), twice.as_torch(shard=(1, 2)))
-    saving, resumed = loaders(3, True)[2], loaders(2, True)[1]
+    saving, loading = loaders(3, True)[2], loaders(2, True)[1]
     assert_same(islice(saving, 3), islice(loaders(3, False)[2], 3))
-    resumed.load_state_dict(saving.state_dict())
-    assert_same(resumed, list(loaders(2, False)[1])[3:])
+    loading.load_state_dict(saving.state_dict())
+    assert_same(loading, list(loaders(2, False)[1])[3:])
 
 
 @pytest.mark.parametrize(

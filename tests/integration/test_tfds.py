@@ -7,7 +7,16 @@ import pipeline
 from bench.webserver import Server
 from pipeline import DataError, read_tfds
 
-from ..helpers import assert_same, counting_python, encoded, is_native, picture, pull, run_script
+from ..helpers import (
+    assert_same,
+    counting_python,
+    encoded,
+    is_native,
+    picture,
+    pull,
+    resumed,
+    run_script,
+)
 from .prepared import loaded, prepare, tfds
 
 F = tfds.features
@@ -142,8 +151,7 @@ def test_shards_are_even_and_resume(numbers):
     assert sorted(row["n"] for share in shares for row in share) == whole
     for position in (1, 20, 100):
         pull(saving := iter(shares[1]), position)
-        (resumed := iter(shares[1])).load_state_dict(saving.state_dict())
-        assert list(resumed) == list(saving)
+        assert list(resumed(shares[1], saving.state_dict())) == list(saving)
 
 
 def test_a_name_finds_the_default_config_and_the_newest_version(home, monkeypatch):
