@@ -46,7 +46,8 @@ def test_a_planted_bottleneck_is_named_with_its_remedy(name, tmp_path, monkeypat
     assert case.cause != "waiting" or found["bottleneck"]["cause"] == "waiting"
 
 
-def test_a_cache_is_advised_before_the_random_part_with_its_size(tmp_path):
+def test_a_cache_is_advised_before_the_random_part_with_its_size(tmp_path, monkeypatch):
+    monkeypatch.delenv("PIPELINE_THREADS")  # or the model would count on cores that are not there
     dataset = PLANTED["decoding each epoch"].build(tmp_path, False)
     (advice,) = only_dataset(pipeline.profile(dataset))["advice"]
     assert "after map(decode)" in advice["text"]
