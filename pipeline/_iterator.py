@@ -5,15 +5,15 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from . import _exit
 from ._graph.node import Node
+from ._graph.positions import decode_mark, encode_mark
 from ._hindsight import warnings_of_pass
 from ._plan.piece import Mode
 from ._plan.planner import Planner
 from ._plan.seeds import Ledger, is_inside_pipeline
-from ._profile import recording
 from ._resume import resharding, samples
 from ._resume import state as states
 from ._runtime import accounts
@@ -29,6 +29,14 @@ Bookmark = Callable[[], dict[str, Any] | None]
 _planning = threading.RLock()
 
 
+class Recorder(Protocol):
+    def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None: ...
+
+
+#: Told of every pass, while a profile is on.
+_recorder: Recorder | None = None
+
+
 def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner, Iterator, Mode]:
     plan = Planner(node.options(), ledger, alone=_exit.is_under_way)
     plan.is_real = is_real
@@ -40,14 +48,20 @@ def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner
 
 
 class DatasetIterator(Cursor):
-    """What `iter(dataset)` returns. It starts no thread, and uses no epoch, before `next`."""
+    """One pass over a dataset, as `iter(dataset)` returns it.
+
+    It starts no thread, and uses up no epoch, before the first `next`. An element that fails raises
+    in its place, and the next call goes on after it. Threads may share it. It is closed when it is
+    dropped, or at the end of a `with` block.
+    """
 
     #: An interrupt may leave `__init__` undone, and the iterator is finalized all the same.
     _reports: Callable[[], list[str]] = list
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._identity: tuple[list[str], list[samples.Sample]] | None = None
+        self._known_graph: states.Graph | None = None
+        self._samples: list[samples.Sample] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
         self._finished = self._closed = False
@@ -65,12 +79,12 @@ class DatasetIterator(Cursor):
             if not resuming:
                 self._use_up_epoch(ledger)
         if position is not None:
-            self._place_at(states.decode_mark(position, plan.run))
+            self._place_at(decode_mark(position, plan.run))
         self._loaded = None
         self._reports = partial(warnings_of_pass, self._node, plan.run, plan.bindings)
         _exit.running.setdefault(id(self), self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
-        if (recorder := self._recording()) is not None:
+        if (recorder := self._own_recorder()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
         self._attach(plan.run, root, whole_chunks)
         return True
@@ -81,8 +95,8 @@ class DatasetIterator(Cursor):
     def _use_up_epoch(self, ledger: Ledger) -> None:
         ledger.commit()
 
-    def _recording(self) -> recording.Recording | None:
-        return None if self._is_nested else recording.current()
+    def _own_recorder(self) -> Recorder | None:
+        return None if self._is_nested else _recorder
 
     def _stopped(self, finished: bool, failure: BaseException | None) -> None:
         """Unless it has ended or been closed, the next call goes on from the last element."""
@@ -110,7 +124,11 @@ class DatasetIterator(Cursor):
         loaded, mark, has_ended = self._loaded, self._position(), self._finished
         if has_ended or loaded:
             return lambda: None if has_ended else loaded
-        return partial(states.encode_mark, mark)
+        return partial(encode_mark, mark)
+
+    def _graph(self) -> states.Graph:
+        self._known_graph = self._known_graph or states.graph_of(self._node)
+        return self._known_graph
 
     def _state_at(self, bookmark: Bookmark | None) -> dict[str, Any]:
         """With no bookmark, the state now."""
@@ -121,21 +139,29 @@ class DatasetIterator(Cursor):
                 lower(self._node, ledger)
                 seeds, bookmark = ledger.taken, None
             bookmark = bookmark or self._bookmark()
-        self._identity = self._identity or (states.graph_of(self._node), samples.of(self._node))
-        graph, data = self._identity
-        return states.to_dict(states.State(graph, seeds, bookmark(), data))
+        if self._samples is None:
+            self._samples = samples.of(self._node)
+        graph = self._graph().signatures
+        return states.to_dict(states.State(graph, seeds, bookmark(), self._samples))
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last element delivered, as plain data that survives JSON."""
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        Give it to `load_state_dict` on an iterator of the same pipeline, in any process.
+        """
         return self._state_at(None)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from a saved position. The dataset's later epochs follow the saved run too."""
+        """Goes on from what `state_dict` returned, with the same elements and random draws.
+
+        The dataset's later epochs follow the saved run too. It raises `ValueError`, and changes
+        nothing, if the state is damaged, or is from another pipeline or other data.
+        """
         self._load(states.from_dict(state))
 
     def _load(self, saved: states.State) -> None:
-        saved = resharding.for_these_ranks(saved, self._node)
-        states.check_graph(saved.graph, states.graph_of(self._node))
+        saved = resharding.for_these_ranks(saved, self._graph())
+        states.check_graph(saved.graph, self._graph().signatures)
         samples.check(self._node, saved.data)
 
         def replace_position() -> None:
@@ -152,7 +178,7 @@ class DatasetIterator(Cursor):
             raise RuntimeError("cannot load a state from inside the iterator's own next()")
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. After it, `next` raises StopIteration."""
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
         self._closed = True
         self._interrupt()
         self._exclusively(self._detach)
@@ -173,16 +199,23 @@ class DatasetIterator(Cursor):
         raise TypeError("an iterator cannot be pickled or copied; save its state_dict()")
 
 
-def watch_running_passes() -> None:
+def is_recording() -> bool:
+    return _recorder is not None
+
+
+def record_with(recorder: Recorder | None) -> None:
+    """Passes that are under way are shown to it too."""
+    global _recorder
+    _recorder = recorder
     for iterator in _exit.running.values():
         assert isinstance(iterator, DatasetIterator)
-        if (root := iterator._root) is not None and (recorder := iterator._recording()):
-            recorder.watch(iterator, iterator._node, root)
+        if (root := iterator._root) is not None and (own := iterator._own_recorder()):
+            own.watch(iterator, iterator._node, root)
 
 
-def _renew_lock() -> None:
-    global _planning
-    _planning = threading.RLock()
+def _leave_to_the_parent() -> None:
+    global _planning, _recorder
+    _planning, _recorder = threading.RLock(), None
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+os.register_at_fork(after_in_child=_leave_to_the_parent)

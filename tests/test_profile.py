@@ -14,7 +14,7 @@ from bench.planted import PLANTED
 from pipeline import AUTOTUNE, Dataset
 
 from .cases import CASES, write_files
-from .helpers import ROOT, assert_same, configured, rows_of
+from .helpers import ROOT, assert_same, configured, rows_of, run_script
 from .photo_pipeline import photo_batches
 
 AWKWARD = 'a$\\frac{b$ <img src=x> \x1b[31m"é\nc'
@@ -46,7 +46,8 @@ def test_a_planted_bottleneck_is_named_with_its_remedy(name, tmp_path, monkeypat
     assert case.cause != "waiting" or found["bottleneck"]["cause"] == "waiting"
 
 
-def test_a_cache_is_advised_before_the_random_part_with_its_size(tmp_path):
+def test_a_cache_is_advised_before_the_random_part_with_its_size(tmp_path, monkeypatch):
+    monkeypatch.delenv("PIPELINE_THREADS")  # or the model would count on cores that are not there
     dataset = PLANTED["decoding each epoch"].build(tmp_path, False)
     (advice,) = only_dataset(pipeline.profile(dataset))["advice"]
     assert "after map(decode)" in advice["text"]
@@ -186,6 +187,14 @@ def test_profiles_do_not_nest_and_an_empty_one_says_so(tmp_path):
         pipeline.profile().__enter__()
     assert "No dataset was read" in str(profile)
     profile.plot(tmp_path / "empty.png")
+
+
+def test_reports_workers_and_adapters_are_imported_only_when_they_are_used():
+    script = "import sys; from pipeline import Dataset; list(Dataset.range(3)); print(*sys.modules)"
+    imported = set(run_script(script)[1].split())
+    late = ["_workers", "_feed.loader", "_profile.summary", "_profile.tables", "_profile.timeline"]
+    assert "pipeline._iterator" in imported
+    assert not imported & {f"pipeline.{name}" for name in late}
 
 
 def bench(folder, *arguments):

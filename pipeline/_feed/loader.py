@@ -1,14 +1,12 @@
 """What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _checks
 from .._graph import mistakes
-from .._graph.generator import Generator
-from .._graph.node import Node, length_of
-from . import casting, checkpoints, sharding
+from .._graph.node import length_of
+from . import casting, cautions, checkpoints, sharding
 from .agreement import Agreement
 from .feeder import Converter, Feeder, Place
 from .passes import AdapterPass, Plan
@@ -27,18 +25,12 @@ def _checked_shard(shard: Any) -> bool | tuple[int, int]:
     return _checks.integer("shard's index", shard[0], at_least=0, at_most=count - 1), count
 
 
-def _warn_about_generators(root: Node) -> None:
-    for node in root.walk():
-        if isinstance(node, Generator):
-            warnings.warn(
-                f"each rank keeps only its share of {node.label}; give shard=False if that yields "
-                f"only this rank's data, or shard=True if it yields the same on every rank",
-                stacklevel=2,
-            )
-
-
 class Loader:
-    """Iterate over it once for each epoch."""
+    """A dataset's elements for a training framework. Iterate over it once for each epoch.
+
+    Among several ranks it gives this rank's share. Loaders count their own epochs, so reading the
+    dataset itself does not change what they give.
+    """
 
     def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str) -> None:
         self._dataset = dataset
@@ -63,13 +55,13 @@ class Loader:
         plan = Plan(root, is_sharded_here=share.among > 1)
         # Padding adds a leaf, however many ranks there are.
         if plan.is_sharded_here or share.remainder == "pad":
-            plan.node, plan.moves_in_step, repeated_work = sharding.sharded(root, share)
-            if repeated_work:
-                warnings.warn(repeated_work, stacklevel=2)
+            sharded = sharding.sharded(root, share)
+            plan.node, plan.moves_in_step = sharded.node, sharded.moves_in_step
+            cautions.warn_of_repeated_work(sharded)
         if plan.is_sharded_here and not has_ranks:
             mistakes.check_shard(root, share.among)
         if plan.is_sharded_here and self._shards_by_default:
-            _warn_about_generators(root)
+            cautions.warn_of_generators(root)
         if self._dtype is not None:
             plan.node = casting.with_cast(plan.node, self._dtype)
         if has_ranks:
@@ -108,7 +100,7 @@ class Loader:
         return self._feed(self._converter())
 
     def __len__(self) -> int:
-        """The steps of one epoch on this rank."""
+        """The steps of one epoch on this rank. It raises `TypeError` if unknown or infinite."""
         return length_of(self._current_plan().node)
 
     def __bool__(self) -> bool:
@@ -119,14 +111,22 @@ class Loader:
         self._dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the latest pass has got to, as plain data. Any rank can load it."""
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        Between passes it is the start of the next epoch. Any rank can load it.
+        """
         place = self._latest
         if place is None or place.elements.has_ended:
             place = self._new_place()
         return checkpoints.save(place.elements, place.before_early)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from there; or if that pass had ended, is the next epoch."""
+        """Makes the next pass go on from what a loader's `state_dict` returned.
+
+        If the saved pass had ended, it is the next epoch. For indexable data the number of ranks
+        may differ, with the same global batch. It raises `ValueError` if the state is damaged, or
+        is from another pipeline or other data.
+        """
         place = self._new_place()
         has_ended = checkpoints.load(place.elements, state)
         self._latest, self._loaded = place, None if has_ended else place

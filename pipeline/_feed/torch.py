@@ -1,53 +1,22 @@
-"""Elements as torch tensors over the pipeline's own memory."""
+"""The loader for torch and Lightning."""
 
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .._optional import require
 from .._spec import DType
 from . import checkpoints, lightning, ranks
-from .casting import is_bfloat16, name_of_float
-from .feeder import Converter, Feeder, Path
+from .cuda import ToCuda
+from .feeder import Converter, Feeder
 from .loader import Loader
+from .tensors import ToTensors
 
 if TYPE_CHECKING:
     from ..dataset import Dataset
 
 
-class ToTensors(Converter):
-    def __init__(self, device: Any, dtype: DType | None = None) -> None:
-        """`dtype` is for the user's own tensors. Arrays have been cast already."""
-        self._torch, self._device = require("torch", "as_torch"), device
-        self._dtype = None if dtype is None else getattr(self._torch, name_of_float(dtype))
-
-    def move(self, tensor: Any, array: Any) -> Any:
-        """`array` is what the tensor lies over, or None."""
-        return tensor if self._device is None else tensor.to(self._device)
-
-    def leaf(self, value: Any, path: Path) -> Any:
-        torch, array = self._torch, None
-        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-            # Only a borrowed source is read-only, and torch would write through to it.
-            array = np.require(value, requirements="W")
-        elif not isinstance(value, torch.Tensor):
-            return value
-        elif self._dtype is not None and value.is_floating_point():
-            value = value.to(self._dtype)
-        try:
-            if array is not None and is_bfloat16(array.dtype):
-                value = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-            elif array is not None:
-                value = torch.from_numpy(array)
-            return self.move(value, array)
-        except TypeError as error:
-            holder = "torch" if self._device is None else f"torch on {self._device}"
-            raise TypeError(f"{holder} cannot hold {path()}, which is {value.dtype}") from error
-
-
-def checked_device(device: Any) -> Any:
+def _checked_device(device: Any) -> Any:
     torch = require("torch", "as_torch")
     if device is None:
         return None
@@ -64,14 +33,16 @@ def checked_device(device: Any) -> Any:
 
 
 def converter_for(device: Any, dtype: DType | None = None) -> Converter:
-    if device is None or device.type != "cuda":
-        return ToTensors(device, dtype)
-    from .cuda import ToCuda
-
-    return ToCuda(device, dtype)
+    is_cuda = device is not None and device.type == "cuda"
+    return ToCuda(device, dtype) if is_cuda else ToTensors(device, dtype)
 
 
 class TorchLoader(Loader):
+    """What `as_torch` returns: a loader of tensors, for a loop or for Lightning's `Trainer`.
+
+    Iterate over it once for each epoch. It takes the place of a `DataLoader`.
+    """
+
     #: Lightning looks for it wherever there is a sampler.
     batch_sampler = None
     #: Lightning has just loaded a state, which knows the epoch better than its loop does yet.
@@ -79,7 +50,7 @@ class TorchLoader(Loader):
 
     def __init__(self, dataset: "Dataset", device: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
-        self._device = checked_device(device)
+        self._device = _checked_device(device)
         require("torch.utils.data", "as_torch").IterableDataset.register(TorchLoader)
 
     def _ranks(self) -> ranks.Ranks | None:
@@ -117,10 +88,14 @@ class TorchLoader(Loader):
 
     @property
     def sampler(self) -> "TorchLoader":
-        """Lightning, like loops written for DistributedSampler, calls `sampler.set_epoch`."""
+        """The loader itself, for Lightning and other loops that call `sampler.set_epoch`."""
         return self
 
     def state_dict(self) -> dict[str, Any]:
+        """The position after the last element delivered, as plain data that any rank can load.
+
+        Lightning saves it in its checkpoints, less any batch that it has only read ahead.
+        """
         place, progress = self._latest, lightning.progress_of(lightning.calling_fit_loop()[0])
         if place is not None and progress.has_ended_epoch:
             return checkpoints.save(place.elements, lambda: None)
@@ -137,6 +112,11 @@ class TorchLoader(Loader):
             warnings.warn(f"{error}; so this epoch's data starts over", stacklevel=3)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from what a loader's `state_dict` returned.
+
+        It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
+        When Lightning loads such a state, it warns instead, and the epoch's data starts over.
+        """
         if lightning.calling_fit_loop()[0] is None:
             super().load_state_dict(state)
         else:

@@ -14,9 +14,10 @@ from itertools import islice
 from typing import Any
 
 from .._runtime.export import pooled_bytes
+from .common import POLL_SECONDS
 from .parcels import Parcel
 
-_POLL = struct.pack("ll", 0, 50_000)
+_POLL = struct.pack("ll", 0, round(POLL_SECONDS * 1e6))
 _MOST_PARTS_AT_ONCE = 1024
 _LARGEST_READ = 1 << 30
 
@@ -27,6 +28,12 @@ class Lane:
         self.socket.setblocking(True)
         self._file = open(file, "r+b")  # noqa: SIM115
         self._sizes = array("q", [0])
+
+    def keep_from_children(self) -> None:
+        """A child that held it open would hide this process's death from the other side."""
+        for descriptor in self.descriptors:
+            os.set_inheritable(descriptor, False)
+        os.register_at_fork(after_in_child=self.close)
 
     @classmethod
     def pair(cls) -> tuple["Lane", "Lane"]:
