@@ -28,6 +28,7 @@ from ._graph import (
     mistakes,
     passive,
     repeat,
+    saving,
     several,
     shuffles,
     sieves,
@@ -218,7 +219,7 @@ class Dataset(PassesForKerasAdapter):
         declared = None if element_spec is None else Spec.from_signature(element_spec)
         while True:
             try:
-                saved = cache.Load(_checks.path("path", path), declared, storage_options)
+                saved = saving.Load(_checks.path("path", path), declared, storage_options)
                 return _dataset(saved)._read_by(reader_func)
             except FileNotFoundError:
                 if not wait:
@@ -711,7 +712,7 @@ class Dataset(PassesForKerasAdapter):
         """Writes every element into the folder `path`, for `load`, whole or not at all."""
         if self.cardinality() == INFINITE:
             raise ValueError("cannot save an infinite dataset")
-        writing = cache.Save(self._traced_node, _checks.path("path", path), storage_options)
+        writing = saving.Save(self._traced_node, _checks.path("path", path), storage_options)
         with iter(_dataset(subsets.Skip(writing, 2**62))) as nothing:
             deque(nothing, maxlen=0)
 

@@ -202,3 +202,12 @@ def counting_python():
 
     with mock.patch.object(KeptResults, "around", around):
         yield calls
+
+
+def natively(dataset):
+    """Its rows, none of which may need Python."""
+    with counting_python() as calls:
+        rows = rows_of(dataset)
+    assert is_native(dataset), dataset.explain()
+    assert calls == [], dataset.explain()
+    return rows

@@ -11,7 +11,15 @@ from pipeline._feed.sharding import lengths_of_own_shards, own_shards
 from pipeline._sources import cutting
 
 from .every_reader import READERS, write_files
-from .helpers import assert_same, comparable, configured, is_native, pull, rows_of, run_script
+from .helpers import (
+    assert_same,
+    configured,
+    in_any_order,
+    is_native,
+    pull,
+    rows_of,
+    run_script,
+)
 
 every_reader = pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 
@@ -19,10 +27,6 @@ every_reader = pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     return write_files(tmp_path_factory.mktemp("readers"))
-
-
-def in_any_order(rows):
-    return sorted(repr(comparable(row)) for row in rows)
 
 
 @every_reader

@@ -17,20 +17,11 @@ from .helpers import (
     as_python,
     assert_same,
     configured,
-    counting_python,
-    is_native,
+    natively,
     rows_of,
 )
 
 R = Dataset.range
-
-
-def natively(dataset):
-    with counting_python() as calls:
-        rows = rows_of(dataset)
-    assert is_native(dataset), dataset.explain()
-    assert calls == []
-    return rows
 
 
 def test_a_map_is_not_computed_for_rows_that_the_next_filter_drops():

@@ -1,7 +1,7 @@
 """Turns a run of map stages into as few iterators as it can."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -65,10 +65,9 @@ def merged(stages: Sequence[Stage], *, optimized: bool) -> Iterator[list[Stage]]
         yield group
 
 
-def calls_of(group: Sequence[Stage]) -> int:
-    """An explicit `num_parallel_calls` is a cap, and the lowest one holds."""
-    caps = [stage.parallelism for stage in group if stage.parallelism not in (None, AUTOTUNE)]
-    return min(filter(None, caps), default=AUTOTUNE)
+def calls_of(asked: Iterable[int | None]) -> int:
+    """Of merged stages. An explicit `num_parallel_calls` is a cap, and the lowest one holds."""
+    return min((calls for calls in asked if calls and calls != AUTOTUNE), default=AUTOTUNE)
 
 
 def compile_tree(

@@ -246,7 +246,7 @@ class Planner:
         else:
             iterator = self.ready_for_python(iterator, mode)
 
-        calls, node = maps.calls_of(group), group[0].line.node
+        calls, node = maps.calls_of(stage.parallelism for stage in group), group[0].line.node
         in_processes = last.in_processes if program is None else None
         limit = self.limits.for_processes if in_processes else self.limits.for_python_map
         python = limit(calls, node) if asked else None

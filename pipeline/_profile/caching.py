@@ -9,6 +9,7 @@ from .._graph import cache, maps
 from .._graph.batch import Batch
 from .._graph.node import INFINITE, Node
 from .._graph.repeat import Repeat
+from .._graph.saving import Load
 from .._graph.subsets import Take
 from .._plan.report import Line
 from .._runtime.repeat import Repeat as Repeats
@@ -34,7 +35,7 @@ class Cut(NamedTuple):
 def _may_be_cached(node: Node, lines: list[Line]) -> bool:
     nodes = list(node.walk())
     mixes_rows = any(isinstance(member, Batch) and member.reshuffles for member in nodes)
-    is_stored = any(isinstance(m, cache.MemoryCache | cache.FileCache | cache.Load) for m in nodes)
+    is_stored = any(isinstance(m, cache.MemoryCache | cache.FileCache | Load) for m in nodes)
     is_random = any(line.may_be_random for line in lines)
     return not (mixes_rows or is_stored or is_random or node.cardinality() == INFINITE)
 

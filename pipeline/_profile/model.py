@@ -47,8 +47,8 @@ class Lane(NamedTuple):
 
 def parallelism_of(stage: Stage) -> int | None:
     """None if no `num_parallel_calls` was given."""
-    asking = [line.node for line in stage.lines if getattr(line.node, "parallelism", None)]
-    return calls_of(asking) if asking else None
+    asked = [getattr(line.node, "parallelism", None) for line in stage.lines]
+    return calls_of(asked) if any(asked) else None
 
 
 def files_of(stage: Stage, most: int) -> int:

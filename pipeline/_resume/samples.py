@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .._graph.cache import Load
 from .._graph.files import Files
 from .._graph.node import Node
+from .._graph.saving import Load
 from .._graph.tables import Slices
 
 Sample = list[str]

@@ -1,1 +1,1 @@
-"""Each way of installing, in an environment of its own. `make test-installs` builds what it needs."""
+"""Each way of installing, in an environment of its own. `make test-installs` runs it."""

@@ -1,7 +1,9 @@
 """Tests against real frameworks, and on public files that are kept outside the project."""
 
+import logging
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -19,6 +21,7 @@ os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4", TPU_SKIP_MDS_QUE
 # Ray reports nothing, and keeps to loopback.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 - or a busy machine starves its actors
+QUICK_TO_NOTICE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
 
 
 @pytest.fixture(scope="session")
@@ -49,3 +52,40 @@ def addresses(monkeypatch):
 
     monkeypatch.setattr(AdapterPass, "__next__", recording)
     return found
+
+
+@pytest.fixture(scope="module")
+def s3_options():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    # With an endpoint, a region and credentials given, botocore has nothing to ask a cloud for.
+    with mock.patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"):
+        client = {
+            "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+            "region_name": "us-east-1",
+        }
+        yield {"key": "dummy", "secret": "dummy", "client_kwargs": client}
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The head has no CPU, so the actors are on the two other nodes."""
+    import ray
+    from ray.cluster_utils import Cluster
+
+    head = {"num_cpus": 0, "include_dashboard": False, "_system_config": QUICK_TO_NOTICE}
+    nodes = Cluster(initialize_head=True, head_node_args=head | {"node_ip_address": "127.0.0.1"})
+    for _ in range(2):
+        add_node(nodes)
+    ray.init(nodes.address, _node_ip_address="127.0.0.1", log_to_driver=False)
+    yield nodes
+    ray.shutdown()
+    nodes.shutdown()
+
+
+def add_node(nodes):
+    nodes.add_node(num_cpus=1, node_ip_address="127.0.0.1", object_store_memory=200 << 20)

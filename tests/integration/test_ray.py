@@ -10,7 +10,6 @@ from itertools import islice
 import numpy as np
 import pytest
 import ray
-from ray.cluster_utils import Cluster
 
 import pipeline
 from pipeline import Dataset, TextLineDataset, strings
@@ -29,26 +28,9 @@ from ..helpers import (
     run_script,
 )
 from ..photo_pipeline import photo_batches
+from .conftest import add_node
 
 R = Dataset.range
-QUICK_TO_NOTICE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    """The head has no CPU, so the actors are on the two other nodes."""
-    head = {"num_cpus": 0, "include_dashboard": False, "_system_config": QUICK_TO_NOTICE}
-    nodes = Cluster(initialize_head=True, head_node_args=head | {"node_ip_address": "127.0.0.1"})
-    for _ in range(2):
-        add_node(nodes)
-    ray.init(nodes.address, _node_ip_address="127.0.0.1", log_to_driver=False)
-    yield nodes
-    ray.shutdown()
-    nodes.shutdown()
-
-
-def add_node(nodes):
-    nodes.add_node(num_cpus=1, node_ip_address="127.0.0.1", object_store_memory=200 << 20)
 
 
 @pytest.fixture(scope="module")

@@ -1,14 +1,10 @@
 """Readers, writers and caches against an S3 server on loopback."""
 
-import logging
-import os
 import tempfile
 from contextlib import nullcontext
-from unittest import mock
 
 import pytest
 import s3fs
-from moto.server import ThreadedMotoServer
 
 import pipeline
 from pipeline import Dataset, TFRecordDataset, io
@@ -19,23 +15,8 @@ from ..helpers import as_python, assert_same, rows_of
 
 
 @pytest.fixture(scope="module")
-def options():
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    # With an endpoint, a region and credentials given, botocore has nothing to ask a cloud for.
-    with mock.patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"):
-        client = {
-            "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-            "region_name": "us-east-1",
-        }
-        yield {"key": "dummy", "secret": "dummy", "client_kwargs": client}
-    server.stop()
-
-
-@pytest.fixture(scope="module")
-def bucket(options):
-    filesystem = s3fs.S3FileSystem(use_listings_cache=False, **options)
+def bucket(s3_options):
+    filesystem = s3fs.S3FileSystem(use_listings_cache=False, **s3_options)
     filesystem.call_s3("create_bucket", Bucket="data")
     return filesystem
 
@@ -49,43 +30,43 @@ def files(bucket, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_every_reader_gives_what_it_gives_from_disk(name, files, options, monkeypatch):
+def test_every_reader_gives_what_it_gives_from_disk(name, files, s3_options, monkeypatch):
     monkeypatch.setattr(downloads, "BLOCK_BYTES", 40_000)
     for shard in (None, (1, 2)):
-        dataset = READERS[name]("s3://data/é files", storage_options=options, shard=shard)
+        dataset = READERS[name]("s3://data/é files", storage_options=s3_options, shard=shard)
         assert_same(rows_of(dataset), rows_of(READERS[name](files, shard=shard)))
 
 
-def test_a_prefix_is_a_folder_and_what_is_missing_is_named(files, options):
-    assert len(pipeline.read_parquet("s3://data/é files/tables", storage_options=options)) == 9
+def test_a_prefix_is_a_folder_and_what_is_missing_is_named(files, s3_options):
+    assert len(pipeline.read_parquet("s3://data/é files/tables", storage_options=s3_options)) == 9
     for url in ("s3://data/absent", "s3://absent/*.tfrecord"):
         with pytest.raises(FileNotFoundError) as raised:
-            TFRecordDataset(url, storage_options=options)
+            TFRecordDataset(url, storage_options=s3_options)
         assert raised.value.filename == url
 
 
-def test_records_are_written_and_listed(bucket, options):
+def test_records_are_written_and_listed(bucket, s3_options):
     for number in range(3):
         with io.TFRecordWriter(
-            f"s3://data/written/{number}", "GZIP", storage_options=options
+            f"s3://data/written/{number}", "GZIP", storage_options=s3_options
         ) as writer:
             writer.write(b"%d" % number)
-    names = Dataset.list_files("s3://data/written/*", shuffle=False, storage_options=options)
+    names = Dataset.list_files("s3://data/written/*", shuffle=False, storage_options=s3_options)
     assert next(iter(names)) == b"s3://data/written/0"
     assert list(TFRecordDataset(names, num_parallel_reads=2)) == [b"0", b"1", b"2"]
 
 
 @pytest.mark.parametrize("method", ["cache", "snapshot"])
 def test_a_cache_is_uploaded_whole_shared_and_rebuilt(
-    method, bucket, options, tmp_path, monkeypatch
+    method, bucket, s3_options, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     calls = []
 
     def cached():
-        lines = pipeline.TextLineDataset(f"s3://data/{method}.txt", storage_options=options)
+        lines = pipeline.TextLineDataset(f"s3://data/{method}.txt", storage_options=s3_options)
         counted = lines.map(as_python(lambda line: calls.append(line) or line))
-        return getattr(counted, method)(f"s3://data/{method}/rows", storage_options=options)
+        return getattr(counted, method)(f"s3://data/{method}/rows", storage_options=s3_options)
 
     bucket.pipe(f"data/{method}.txt", b"a\nb")
     assert list(cached().take(1)) == [b"a"]
@@ -97,24 +78,26 @@ def test_a_cache_is_uploaded_whole_shared_and_rebuilt(
     assert not list(tmp_path.iterdir())
 
 
-def test_save_and_load(bucket, options):
-    Dataset.range(9).save("s3://data/saved", storage_options=options)
+def test_save_and_load(bucket, s3_options):
+    Dataset.range(9).save("s3://data/saved", storage_options=s3_options)
     assert sorted(
-        Dataset.load("s3://data/saved", storage_options=options).global_shuffle()
+        Dataset.load("s3://data/saved", storage_options=s3_options).global_shuffle()
     ) == list(range(9))
     with pytest.raises(FileNotFoundError, match="s3://absent"):
-        Dataset.range(9).save("s3://absent/saved", storage_options=options)
+        Dataset.range(9).save("s3://absent/saved", storage_options=s3_options)
 
 
-def test_a_writer_that_fails_leaves_the_old_file(bucket, options, tmp_path, monkeypatch):
+def test_a_writer_that_fails_leaves_the_old_file(bucket, s3_options, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     bucket.pipe({"data/kept[1]": b"old", "data/kept1": b"other"})
     with (
         pytest.warns(UserWarning, match="was not written"),
         pytest.raises(TypeError),
-        io.TFRecordWriter("s3://data/kept[1]", storage_options=options) as writer,
+        io.TFRecordWriter("s3://data/kept[1]", storage_options=s3_options) as writer,
     ):
         writer.write(b"new")
         writer.write(None)
-    assert list(pipeline.TextLineDataset("s3://data/kept[1]", storage_options=options)) == [b"old"]
+    assert list(pipeline.TextLineDataset("s3://data/kept[1]", storage_options=s3_options)) == [
+        b"old"
+    ]
     assert list(TFRecordDataset(tmp_path / "*")) == [b"new"]

@@ -1,0 +1,91 @@
+"""`save` and `load`."""
+
+import os
+from typing import Any
+
+from .. import _checks
+from .._plan.piece import Piece
+from .._plan.planner import Planner
+from .._sources.remote import is_url
+from .._sources.storage import storage_for
+from .._spec import Spec, TensorSpec
+from .fingerprint import digest_files
+from .keepers import SaveKeeper
+from .node import Node
+from .peeking import peek_spec
+from .stored import SUFFIX, Stored, fetching
+
+_SAVED_NAME = "data" + SUFFIX
+
+
+class Save(Stored):
+    _has_warned = True  # saving one draw of the data is what was asked for
+
+    def __init__(self, source: Node, folder: str, options: Any) -> None:
+        super().__init__(source)
+        self.path = os.path.join(folder, _SAVED_NAME)
+        self._storage = storage_for(folder, _checks.storage_options(options))
+
+    def describe(self) -> str:
+        return "save"
+
+    def lower(self, plan: Planner) -> Piece:
+        upstream = self.lower_source(plan, None)
+        notes = {"shapes": upstream.spec and [leaf.shape for leaf in upstream.spec.leaves]}
+        keeper = SaveKeeper(self.label, self._storage, self.path, notes, False, None)
+        return self.filling(plan, upstream, keeper, self.path)
+
+
+class Load(Node):
+    def __init__(self, folder: str, declared: Spec | None, options: Any = None) -> None:
+        is_file = folder.endswith(SUFFIX) if is_url(folder) else os.path.isfile(folder)
+        path = folder if is_file else os.path.join(folder, _SAVED_NAME)
+        self.path = path if is_url(path) else os.path.abspath(path)
+        self.declared, self.storage_options = declared, _checks.storage_options(options)
+        self._storage = storage_for(path, self.storage_options)
+        self._mapped = self._storage.open(self.path)
+        if declared and (own := self.known_spec()):
+            own.merged(declared, "load")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Load, (self.path, self.declared, self.storage_options)
+
+    def describe(self) -> str:
+        return f"load({self.path!r})"
+
+    def signature(self) -> str:
+        return f"load({self.cardinality()})"
+
+    def contents(self) -> object:
+        return digest_files([self.path], self._storage.stamps)
+
+    def cardinality(self) -> int:
+        return len(self._mapped.contents.offsets) - 1
+
+    def checksum_of(self, row: int) -> bytes:
+        return self._mapped.checksum_of(row)
+
+    @property
+    def is_indexable(self) -> bool:
+        return True
+
+    @property
+    def counts_only(self) -> bool:
+        return True
+
+    def known_spec(self) -> Spec | None:
+        contents = self._mapped.contents
+        layouts = contents.layouts(self.declared and self.declared.structure)
+        if len(layouts) != 1 or contents.notes.get("shapes") is None:
+            return None
+        return Spec(
+            layouts[0].structure,
+            tuple(map(TensorSpec, contents.notes["shapes"], layouts[0].dtypes)),
+        )
+
+    def spec(self) -> Spec:
+        return self.known_spec() or self.declared or peek_spec(self)
+
+    def lower(self, plan: Planner) -> Piece:
+        store = self._mapped.store(self.declared and self.declared.structure)
+        return fetching(plan, self.label, self.path, store, self.known_spec())

@@ -1,0 +1,86 @@
+"""What caches and saved datasets share: filling a store, and fetching from a full one."""
+
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+from .._plan.piece import Mode, Piece, Positions, Stage
+from .._plan.planner import Planner
+from .._runtime import cache
+from .._runtime.iterator import Iterator
+from .._runtime.stores import Store
+from .._spec import Spec
+from .._trace.trace import Binding
+from .keepers import Seeds
+from .node import Unary
+from .tables import NO_SEED
+
+SUFFIX = ".pipeline"
+
+
+def fetching(plan: Planner, label: str, place: str, store: Store, spec: Spec | None) -> Piece:
+    origin = plan.run.place(place)
+    line = plan.line(label, f"{store.count} stored elements")
+    fetch = partial(_fetch, plan, label, store, origin)
+    stage = Stage(len, len, label, NO_SEED, line, None, is_source=True, fetch=fetch)
+    return Piece(Positions(store.count, origin), spec, stages=[stage], gives_indices=True)
+
+
+def _fetch(plan: Planner, label: str, store: Store, origin: int, indices: Iterator) -> Iterator:
+    return cache.Fetch(plan.run, label, indices, store, origin)
+
+
+class Upstream(NamedTuple):
+    rows: Iterator
+    mode: Mode
+    spec: Spec | None
+    seeds: Seeds
+    bindings: list[Binding]
+
+
+class Stored(Unary):
+    _has_warned = False
+
+    def signature(self) -> str:
+        return "cache"
+
+    def cardinality(self) -> int:
+        return self.source.cardinality()
+
+    @property
+    def counts_only(self) -> bool:
+        return True
+
+    @property
+    def reshuffles(self) -> bool:
+        return False
+
+    def lower_source(self, plan: Planner, pinned: Seeds | None) -> Upstream:
+        """Even a full cache does this, so that a pass takes the same seeds full or not.
+
+        No epoch is used up: whenever the cache is filled, it gets the same elements.
+        """
+        seeds, lines, bindings = len(plan.ledger.taken), len(plan.lines), len(plan.bindings)
+        with plan.ledger.pinning(pinned), plan.setting(passes=0, needs_positions=False):
+            piece = self.source.lower(plan)
+            rows, mode = plan.finish(piece)
+        random = [line.label for line in plan.lines[lines:] if line.may_be_random]
+        if random and plan.is_real and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"{random[0]} draws at random before {self.label}, so every epoch will get the "
+                f"same draws; move it after the cache",
+                stacklevel=2,
+            )
+        return Upstream(rows, mode, piece.spec, plan.ledger.taken[seeds:], plan.bindings[bindings:])
+
+    def filling(self, plan: Planner, upstream: Upstream, keeper: Any, place: str) -> Piece:
+        if plan.needs_positions:
+            raise ValueError(f"{self.label} gives random access only once it is filled")
+        plan.line(self.label, "fills as it is read")
+        repeatable = upstream.mode is Mode.NATIVE
+        origin = plan.run.place(place)
+        iterator = cache.Cache(
+            plan.run, self.label, upstream.rows, keeper, self.cardinality(), repeatable, origin
+        )
+        return Piece(iterator, upstream.spec, upstream.mode)

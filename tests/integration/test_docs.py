@@ -1,0 +1,83 @@
+"""Runs the Python in the README and the docs, and reads from every dataset that it makes."""
+
+import os
+import shutil
+from unittest import mock
+
+import numpy as np
+import pytest
+import s3fs
+import torch
+
+import pipeline
+from pipeline import Dataset, image, io, strings
+from pipeline._feed.loader import Loader
+
+from ..helpers import encoded, picture
+from ..pages import PAGES, python_blocks
+from .prepared import prepare, tfds
+
+RUNNABLE = {page.name: blocks for page in PAGES if (blocks := python_blocks(page))}
+NEEDS = {"workers.md": ["cluster"], "sources.md": ["cats_and_dogs", "shards_on_s3"]}
+
+
+def readers_own():
+    """What the pages take for granted."""
+    return {
+        **{"np": np, "pipeline": pipeline, "image": image, "io": io, "strings": strings},
+        "dataset": Dataset.range(100).batch(10),
+        "torch_dataset": torch.utils.data.TensorDataset(torch.arange(100)),
+        "train": len,
+        "transform": lambda batch: np.median(batch),
+    }
+
+
+@pytest.fixture
+def files(photo_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(photo_folder, "photos")
+    (tmp_path / "sales").mkdir()
+    (tmp_path / "sales/1.csv").write_text("city,day,amount\nOslo,1,2.5\nLima,2,\n")
+    (tmp_path / "reviews.txt").write_text("a fine film\na poor one\n")
+
+
+@pytest.fixture
+def cats_and_dogs(tmp_path, monkeypatch):
+    features = {"image": tfds.features.Image(), "label": tfds.features.ClassLabel(num_classes=2)}
+    examples = [{"image": picture(8, 8, seed), "label": seed % 2} for seed in range(10)]
+    prepare(
+        tmp_path / "tfds",
+        "cats_vs_dogs",
+        tfds.features.FeaturesDict(features),
+        {"train": examples},
+        supervised_keys=("image", "label"),
+    )
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+
+
+@pytest.fixture
+def shards_on_s3(s3_options, tmp_path):
+    s3fs.S3FileSystem(**s3_options).call_s3("create_bucket", Bucket="bucket")
+    with io.TFRecordWriter("s3://bucket/train-0", storage_options=s3_options) as writer:
+        writer.write(encoded(picture(8, 8)))
+    endpoint = s3_options["client_kwargs"]["endpoint_url"]
+    keys = "aws_access_key_id = dummy\naws_secret_access_key = dummy\n"
+    (tmp_path / "config").write_text(f"[profile ml]\nregion = us-east-1\n{keys}")
+    with mock.patch.dict(
+        os.environ, AWS_CONFIG_FILE=str(tmp_path / "config"), AWS_ENDPOINT_URL=endpoint
+    ):
+        yield
+
+
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_the_code_runs(page, files, request):
+    for fixture in NEEDS.get(page, []):
+        request.getfixturevalue(fixture)
+    # These two are read first, and so must import what they use.
+    names = {} if page in ("README.md", "fast.md") else readers_own()
+    for block in RUNNABLE[page]:
+        before = dict(names)
+        exec(compile(block, page, "exec"), names)
+        for name, value in names.items():
+            if isinstance(value, Dataset | Loader) and value is not before.get(name):
+                assert list(value), f"{name} is empty"
