@@ -13,6 +13,19 @@
 
 #define PL_INLINE __attribute__((always_inline)) static inline
 
+/* Each goes before a loop. The second promises that no turn reads what another one writes. */
+#ifdef __clang__
+#define PL_NEVER_UNROLLED _Pragma("nounroll")
+#define PL_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define PL_NEVER_UNROLLED _Pragma("GCC unroll 0")
+#define PL_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* For a macro that is given the name of a form. */
+#define PL_TARGET_portable
+#define PL_TARGET_avx2 PL_AVX2
+
 /* Compiles a PL_INLINE function once for the baseline, which has SSE2 or NEON, and once for AVX2.
    PL_BEST_FORM names the one to call. */
 #ifdef PL_HAS_AVX2

@@ -44,6 +44,11 @@ int64_t pl_thread_blocks(void) {
     return pl_now();
 }
 
+void pl_sleep(int64_t nanoseconds) {
+    struct timespec span = to_timespec(nanoseconds);
+    nanosleep(&span, NULL);
+}
+
 void pl_condition_init(pl_condition *condition) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);

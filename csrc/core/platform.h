@@ -45,6 +45,9 @@ int64_t pl_thread_cpu(void);
 /* Changes whenever this thread blocks; or all the time, where the system cannot tell. */
 int64_t pl_thread_blocks(void);
 
+/* A signal may cut it short. */
+void pl_sleep(int64_t nanoseconds);
+
 void *pl_pages_map(size_t size);
 void pl_pages_unmap(void *pages, size_t size);
 

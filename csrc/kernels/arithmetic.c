@@ -25,10 +25,8 @@ static inline void fetch_ahead(const float *into) {
     if (!steps[at]) name = spread_##name; \
     const intptr_t name##_step = steps[at] ? BLOCK : 0;
 
-#define TARGET_portable
-#define TARGET_avx2 PL_AVX2
 #define DEFINE(FORM, TYPE, FIRST, SECOND) \
-    TARGET_##FORM static void FORM##_##TYPE##_##FIRST##_##SECOND( \
+    PL_TARGET_##FORM static void FORM##_##TYPE##_##FIRST##_##SECOND( \
         char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
         OPERAND(TYPE, x, 0) \
@@ -37,10 +35,10 @@ static inline void fetch_ahead(const float *into) {
         for (; left >= BLOCK; \
              left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
             fetch_ahead(into); \
-            _Pragma("GCC ivdep") for (int i = 0; i < BLOCK; i++) into[i] = \
+            PL_INDEPENDENT for (int i = 0; i < BLOCK; i++) into[i] = \
                 SECOND(FIRST((float)x[i], a[i]), b[i]); \
         } \
-        _Pragma("GCC unroll 0") for (; left; left--, into++, x++, a++, b++) *into = \
+        PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
             SECOND(FIRST((float)*x, *a), *b); \
     }
 #define ENTRY(FORM, TYPE, FIRST, SECOND) FORM##_##TYPE##_##FIRST##_##SECOND,

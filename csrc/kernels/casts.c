@@ -45,11 +45,9 @@ typedef double type_F64;
         SOURCES(X, U64, PLAIN, FORM) SOURCES(X, F16, HALF, FORM) SOURCES(X, F32, PLAIN, FORM) \
             SOURCES(X, F64, PLAIN, FORM)
 
-#define TARGET_portable
-#define TARGET_avx2 PL_AVX2
 #define DEFINE(FROM, READER, TO, WRITER, FORM) \
-    TARGET_##FORM static void cast_##FROM##_##TO##_##FORM(char **args, const intptr_t *count, \
-                                                          const intptr_t *steps, void *unused) { \
+    PL_TARGET_##FORM static void cast_##FROM##_##TO##_##FORM( \
+        char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
         const type_##FROM *restrict from = (const void *)args[0]; \
         type_##TO *restrict into = (void *)args[1]; \

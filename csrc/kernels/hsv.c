@@ -73,7 +73,7 @@ typedef union {
                    c = _mm256_loadu_ps(from + 16); \
             eight_pixels p = { \
                 {WOVEN(a, b, c), ROTATED(WOVEN(c, a, b), 1), ROTATED(WOVEN(b, c, a), 2)}}; \
-            _Pragma("GCC unroll 0") for (int i = 0; i < 8; i++) \
+            PL_NEVER_UNROLLED for (int i = 0; i < 8; i++) \
                 CHANGE(p.channel[0] + i, p.channel[1] + i, p.channel[2] + i, amount); \
             a = p.whole[0], b = ROTATED(p.whole[1], -1), c = ROTATED(p.whole[2], -2); \
             _mm256_storeu_ps(into, WOVEN(a, b, c)); \

@@ -8,9 +8,6 @@ from libc.stdlib cimport free, malloc
 
 from . cimport c
 
-cdef extern from "unistd.h" nogil:
-    int usleep(unsigned microseconds)
-
 # Taking the GIL costs less than this unless another thread has it.
 cdef int64_t UNCONTENDED_NANOSECONDS = 12_000
 
@@ -78,7 +75,7 @@ def probe_the_gil(double seconds, tuple accounts):
     for i in range(count):
         running[i] = &(<Account>accounts[i]).native
     with nogil:
-        usleep(<unsigned>(seconds * 1e6))
+        c.pl_sleep(<int64_t>(seconds * 1e9))
         for i in range(count):
             running[i] = running[i] if running[i].running else NULL
         asked = c.pl_now()

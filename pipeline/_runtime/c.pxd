@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 cdef extern from "core/platform.h" nogil:
     ctypedef bint cbool "bool"
     bint pl_is_url(const char *path, size_t size)
-    int64_t PL_MILLISECOND
     int64_t pl_now()
+    void pl_sleep(int64_t nanoseconds)
     void pl_pages_unmap(void *pages, size_t size)
     int pl_file_read_at(int file, void *into, size_t size, int64_t offset)
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)

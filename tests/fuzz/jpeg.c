@@ -13,6 +13,11 @@
 #include "core/cpu.h"
 #include "core/random.h"
 
+#ifndef PL_HAS_AVX2
+/* Never called: main leaves at once. */
+#define pl_scan_decode(...) false
+#endif
+
 enum { MUTANTS = 12, BOXES = 3, MOST_PIXELS = 1 << 18 };
 
 static pl_stream chance;
@@ -136,7 +141,7 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
 
 int main(int count, char **arguments) {
     if (count != 4) return fputs("usage: jpeg SEED FILES SECONDS\n", stderr), 2;
-    if (!pl_vectors) return puts("this CPU uses only libjpeg-turbo"), 0;
+    if (strcmp(pl_cpu_variant(), "avx2")) return puts("this CPU uses only libjpeg-turbo"), 0;
     int64_t first = atoll(arguments[1]), end = first + atoll(arguments[2]), seed = first;
     int64_t deadline = pl_now() + atoll(arguments[3]) * 1000 * PL_MILLISECOND, hits = 0;
     for (; seed < end && pl_now() < deadline; seed++) {
