@@ -53,7 +53,7 @@ pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window) {
 static pl_pair single_at(pl_symbol code, unsigned index) {
     int size = code.symbol & 15, needed = code.length + (size > 0);
     if (!code.length || needed > PL_PAIR_BITS)
-        return (pl_pair){.first_advance = PL_END, .needed = 255, .advance = PL_END};
+        return (pl_pair){.first_advance = PL_EOB, .needed = 255, .advance = PL_EOB};
     unsigned known = index >> (PL_PAIR_BITS - code.length) << size;
     bool negative = size && !(index >> (PL_PAIR_BITS - needed) & 1);
     return (pl_pair){.bits = (uint8_t)(code.length + size),
@@ -75,7 +75,7 @@ static void build_pairs(pl_pair *pairs, const uint8_t *codes) {
     for (unsigned i = 0; i < 1 << PL_PAIR_BITS;) {
         pl_pair first = singles[i];
         int spare = PL_PAIR_BITS - first.bits;
-        if (!first.bits || spare <= 0 || first.advance == PL_END) {
+        if (!first.bits || spare <= 0 || first.advance == PL_EOB) {
             pairs[i++] = first;
             continue;
         }
@@ -103,7 +103,7 @@ static void build_leaps(pl_leap *into, int width, const pl_leap *narrower, const
             int bits = length + (*symbol & 15), advance = pl_advance_of(*symbol);
             pl_leap alone = {.bits = (uint8_t)bits, .advance = (uint8_t)advance}, leading = alone;
             leading.advance_before_last = (uint8_t)advance;
-            int spare = advance == PL_END ? 0 : PL_MAX(0, width - bits),
+            int spare = advance == PL_EOB ? 0 : PL_MAX(0, width - bits),
                 count = 1 << (width - length);
             const pl_leap *rest = narrower + (1 << spare);
             for (int i = 0; i < 1 << spare; i++)
@@ -113,7 +113,7 @@ static void build_leaps(pl_leap *into, int width, const pl_leap *narrower, const
                 memcpy(into + done, into, (size_t)done * sizeof *into);
             into += count;
         }
-    pl_leap none = {.advance_before_last = PL_END, .advance = PL_END};
+    pl_leap none = {.advance_before_last = PL_EOB, .advance = PL_EOB};
     while (into < end) into++->word = width == PL_LEAP_BITS ? none.word : 0;
 }
 

@@ -13,7 +13,7 @@
 
 enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = 10, PL_LEAP_BITS = 11 };
 /* The position of a block's last coefficient, and an advance that ends any block. */
-enum { PL_LAST = 63, PL_END = 64 };
+enum { PL_LAST = 63, PL_EOB = 64 };
 /* 64 codes of 16 bits, each with a value of 15. */
 enum { PL_MOST_BYTES_PER_BLOCK = 248 };
 
@@ -110,7 +110,7 @@ PL_INLINE int pl_read_symbol(pl_bits *bits, const pl_code_table *table, int *val
 }
 
 PL_INLINE int pl_advance_of(int symbol) {
-    return symbol & 15 || symbol == 0xF0 ? (symbol >> 4) + 1 : PL_END;
+    return symbol & 15 || symbol == 0xF0 ? (symbol >> 4) + 1 : PL_EOB;
 }
 
 /* Returns the next pair. That is loaded before this one is stored, since where store bypass is

@@ -21,11 +21,11 @@ typedef struct {
 static _Thread_local thread_books books;
 static _Atomic int64_t threads_seen;
 
-static void add_span(pl_timeline *timeline, pl_span span) {
+static void add_span(pl_timeline *timeline, pl_stint span) {
     pl_lock(&timeline->lock);
     if (timeline->count == timeline->room && timeline->room < timeline->limit) {
         int64_t room = PL_MIN(timeline->limit, 2 * timeline->room + 1024);
-        pl_span *grown = realloc(timeline->spans, (size_t)room * sizeof span);
+        pl_stint *grown = realloc(timeline->spans, (size_t)room * sizeof span);
         if (grown) timeline->spans = grown, timeline->room = room;
     }
     if (timeline->count < timeline->room) timeline->spans[timeline->count++] = span;
@@ -48,7 +48,7 @@ static void settle(thread_books *own, pl_account *account) {
         account->wall += wall;
         account->cpu += cpu;
         if (wall >= SHORTEST_SPAN)
-            add_span(account->timeline, (pl_span){own->clock, now, own->thread, account->number});
+            add_span(account->timeline, (pl_stint){own->clock, now, own->thread, account->number});
     }
     own->clock = now;
     own->allowance =
@@ -113,9 +113,9 @@ void pl_timeline_destroy(pl_timeline *timeline) {
     pl_mutex_destroy(&timeline->lock);
 }
 
-pl_span *pl_timeline_close(pl_timeline *timeline, int64_t *count) {
+pl_stint *pl_timeline_close(pl_timeline *timeline, int64_t *count) {
     pl_lock(&timeline->lock);
-    pl_span *spans = timeline->spans;
+    pl_stint *spans = timeline->spans;
     *count = timeline->count;
     timeline->spans = NULL;
     timeline->count = timeline->room = timeline->limit = 0;

@@ -7,13 +7,14 @@
 
 #include "core/platform.h"
 
+/* A span of time in which one thread worked for one account. */
 typedef struct {
     int64_t began, ended, thread, account;
-} pl_span;
+} pl_stint;
 
 typedef struct {
     pl_mutex lock; /* guards the rest */
-    pl_span *spans;
+    pl_stint *spans;
     int64_t count, room, limit;
 } pl_timeline;
 
@@ -54,6 +55,6 @@ void pl_account_hold(pl_account *account, int64_t more_bytes);
 void pl_timeline_init(pl_timeline *timeline, int64_t limit);
 void pl_timeline_destroy(pl_timeline *timeline);
 /* Records no more. The caller frees the spans. */
-pl_span *pl_timeline_close(pl_timeline *timeline, int64_t *count);
+pl_stint *pl_timeline_close(pl_timeline *timeline, int64_t *count);
 
 #endif

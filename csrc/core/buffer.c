@@ -130,6 +130,12 @@ pl_buffer *pl_buffer_new_items(size_t count) {
     return buffer;
 }
 
+pl_buffer *pl_buffer_copy(const void *data, size_t size) {
+    pl_buffer *buffer = pl_buffer_new(size);
+    if (buffer && size) memcpy(buffer->data, data, size);
+    return buffer;
+}
+
 pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign) {
     pl_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) return NULL;

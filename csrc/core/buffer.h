@@ -28,6 +28,7 @@ typedef struct {
 /* These return NULL when memory runs out. */
 pl_buffer *pl_buffer_new(size_t size);
 pl_buffer *pl_buffer_new_items(size_t count);
+pl_buffer *pl_buffer_copy(const void *data, size_t size);
 /* Takes over one reference to `foreign`, and gives it back through pl_buffer_take_orphan. */
 pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign);
 

@@ -24,6 +24,11 @@ static inline char *pl_cell_data(const pl_column *column, int64_t row) {
     return column->cells ? column->cells[row].data : column->dense.data + row * column->row_stride;
 }
 
+/* Of a column of int64 scalars. */
+static inline int64_t pl_cell_int(const pl_column *column, int64_t row) {
+    return *(const int64_t *)pl_cell_data(column, row);
+}
+
 /* Takes no reference. */
 static inline pl_view pl_cell(const pl_column *column, int64_t row) {
     pl_view cell = *pl_cell_form(column, row);

@@ -381,10 +381,6 @@ bool pl_ring_drain(pl_ring *ring) {
 }
 
 bool pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self)) {
-    if (ring->setup.puller != PL_FEEDER_PULLS) {
-        errand(ring->setup.self);
-        return !pl_run_is_cancelled(ring->run);
-    }
     bool alive = true;
     pl_lock(&ring->lock);
     ring->errand = errand;

@@ -49,7 +49,7 @@ typedef struct pl_ring {
     pl_job job; /* first, so that a job is its ring */
     pl_ring_setup setup;
     pl_run *run;
-    struct pl_ring *next_in_run;
+    struct pl_ring *next_in_run; /* guarded by the run's lock */
     atomic_bool is_awaited;
 
     pl_mutex lock; /* guards the rest */
@@ -84,7 +84,7 @@ bool pl_ring_is_ready(pl_ring *ring);
 bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot);
 /* Stops reading ahead, waits for what is under way, and drops it all. False if the run stopped. */
 bool pl_ring_drain(pl_ring *ring);
-/* On a drained ring: calls `errand` on the thread that pulls. False if the run stopped. */
+/* On a drained ring that has a feeder: calls `errand` there. False if the run stopped. */
 bool pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self));
 
 /* The body of one of the ring's own threads. Returns when the ring is shut, or has no use for it.

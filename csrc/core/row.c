@@ -42,9 +42,8 @@ static bool unpin_strings(pl_buffer *array) {
     pl_item *items = (pl_item *)array->data;
     for (size_t i = 0; i < array->size / sizeof *items; i++) {
         if (!items[i].owner || !pins_more(items[i].owner, items[i].size)) continue;
-        pl_buffer *own = pl_buffer_new(items[i].size);
+        pl_buffer *own = pl_buffer_copy(items[i].data, items[i].size);
         if (!own) return false;
-        memcpy(own->data, items[i].data, items[i].size);
         pl_release(items[i].owner);
         items[i] = (pl_item){own->data, items[i].size, own};
     }

@@ -176,9 +176,9 @@ static int take_member(pl_reader *reader, const member *m, pl_item *into, pl_err
 }
 
 static bool keep_stem(pl_item *key, const member *m, pl_error *error) {
-    pl_buffer *copy = pl_buffer_new(m->stem_size);
+    pl_buffer *copy = pl_buffer_copy(m->name, m->stem_size);
     if (!copy) return pl_error_no_memory(error);
-    *key = (pl_item){memcpy(copy->data, m->name, m->stem_size), m->stem_size, copy};
+    *key = (pl_item){copy->data, m->stem_size, copy};
     return true;
 }
 

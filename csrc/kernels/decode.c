@@ -19,8 +19,14 @@ static bool starts_with(const pl_decoding *decoding, const char *magic) {
 static request request_for(pl_call *call, int64_t row) {
     const pl_word *p = call->params;
     const pl_item *file = pl_input_string(call, 0, row);
-    pl_decode_options options = {(int)p[0].i, p[1].i, (int)p[2].i, p[3].i,
-                                 p[4].i,      p[5].f, p[6].i,      p[7].i};
+    pl_decode_options options = {.channels = (int)p[0].i,
+                                 .sixteen_bits = p[1].i,
+                                 .shrink = (int)p[2].i,
+                                 .fancy_upsampling = p[3].i,
+                                 .fast_dct = p[4].i,
+                                 .acceptable_fraction = p[5].f,
+                                 .max_pixels = p[6].i,
+                                 .raw_indices = p[7].i};
     return (request){.decoding = {.data = (const uint8_t *)file->data,
                                   .size = file->size,
                                   .options = options,

@@ -3,17 +3,14 @@
 
 #include "kernels/picture.h"
 
-#define LARGER(a, b) ((a) > (b) ? (a) : (b))
-#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
-
 typedef void pixel_kernel(float *into, const float *from, int64_t count, float amount);
 
 /* At one hue and value, each channel's distance from the largest goes with the saturation. */
 PL_INLINE void saturate(float *red, float *green, float *blue, float factor) {
     float r = *red, g = *green, b = *blue;
-    float high = LARGER(LARGER(r, g), b), low = SMALLER(SMALLER(r, g), b);
-    float most = LARGER(high, 0) / LARGER(high - low, 0x1p-126f);
-    float scale = SMALLER(most, LARGER(factor, 0));
+    float high = PL_MAX(PL_MAX(r, g), b), low = PL_MIN(PL_MIN(r, g), b);
+    float most = PL_MAX(high, 0) / PL_MAX(high - low, 0x1p-126f);
+    float scale = PL_MIN(most, PL_MAX(factor, 0));
     *red = high - (high - r) * scale;
     *green = high - (high - g) * scale;
     *blue = high - (high - b) * scale;
@@ -22,13 +19,13 @@ PL_INLINE void saturate(float *red, float *green, float *blue, float factor) {
 /* Hues are measured in sixths of the circle, times the pixel's range, so nothing is divided. */
 PL_INLINE float fall_at(float distance, float range) {
     float fall = fabsf(distance);
-    fall = SMALLER(fall, 6 * range - fall) - range;
-    return SMALLER(LARGER(fall, 0), range);
+    fall = PL_MIN(fall, 6 * range - fall) - range;
+    return PL_MIN(PL_MAX(fall, 0), range);
 }
 
 PL_INLINE void turn_hue(float *red, float *green, float *blue, float sixths) {
     float r = *red, g = *green, b = *blue;
-    float high = LARGER(LARGER(r, g), b), range = high - SMALLER(SMALLER(r, g), b);
+    float high = PL_MAX(PL_MAX(r, g), b), range = high - PL_MIN(PL_MIN(r, g), b);
     float of_red = g - b, of_green = 2 * range + (b - r), of_blue = 4 * range + (r - g);
     float hue = g == high ? of_green : of_blue;
     hue = (r == high ? of_red : hue) + sixths * range;

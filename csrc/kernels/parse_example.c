@@ -300,8 +300,7 @@ static void parse_rows(pl_call *call, bool bare) {
     parser p = {call, call->in[0]->type.rank, .bare = bare, .mask = slots - 1,
                 .features = calloc(1, count * sizeof(feature) + slots * sizeof(int))};
     if (!p.features) {
-        pl_error_no_memory(call->error);
-        pl_give_up_all(call);
+        pl_give_up_all_for_memory(call);
         return;
     }
     p.table = (int *)(p.features + count);

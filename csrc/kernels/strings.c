@@ -101,7 +101,7 @@ static bool with_line_feeds(pl_call *call, const pl_item *text, void *into) {
         return pl_error_set(call->error, PL_UNSUPPORTED, "the text is not plain UTF-8");
     pl_item *result = into;
     if (!text->size || !memchr(text->data, '\r', text->size))
-        return *result = pl_part_of(text, 0, text->size), true;
+        return *result = *text, pl_retain(text->owner), true;
     char *end = pl_new_string(call, result, text->size);
     if (!end) return false;
     for (size_t i = 0; i < text->size; i++) {

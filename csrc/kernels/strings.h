@@ -16,10 +16,6 @@ static inline int64_t pl_string_count(const pl_call *call, int64_t row) {
     return pl_count(pl_cell_form(call->in[0], row)->shape, 0, call->in[0]->type.rank);
 }
 
-static inline pl_item pl_part_of(const pl_item *text, size_t start, size_t end) {
-    return (pl_item){start ? text->data + start : text->data, end - start, pl_retain(text->owner)};
-}
-
 static inline bool pl_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 /* Without the spaces at its ends. It takes no reference. */

@@ -29,8 +29,7 @@ static void apply(pl_call *call, view_rule *rule) {
     }
     pl_column views = {.type = call->out[0]->type};
     if (!pl_column_make_ragged(&views, call->rows)) {
-        pl_error_no_memory(call->error);
-        pl_give_up_all(call);
+        pl_give_up_all_for_memory(call);
         return;
     }
     PL_EACH_ROW(call, row) {
@@ -151,9 +150,7 @@ void pl_kernel_broadcast(pl_call *call) { apply(call, broadcast); }
 
 static void pass_on(pl_call *call) {
     pl_column_clear(call->out[0]);
-    if (pl_column_slice(call->out[0], call->in[0], 0, call->rows)) return;
-    pl_error_no_memory(call->error);
-    pl_give_up_all(call);
+    if (!pl_column_slice(call->out[0], call->in[0], 0, call->rows)) pl_give_up_all_for_memory(call);
 }
 
 /* Input: a condition. Passes the array on, and gives up the rows for which it is false. */

@@ -129,11 +129,11 @@ static const pl_word *switch_cases(machine *m, const pl_word *step) {
     }
     uint8_t *all = call->active, chosen[MOST_BLOCK_ROWS];
     PL_EACH_ROW(call, row)
-        if (*(const uint64_t *)pl_cell_data(index, row) >= (uint64_t)cases) pl_give_up(call, row);
+        if ((uint64_t)pl_cell_int(index, row) >= (uint64_t)cases) pl_give_up(call, row);
     call->active = chosen;
     for (int64_t number = 0; number < cases; number++) {
         for (int64_t row = 0; row < call->rows; row++)
-            chosen[row] = all[row] && *(const int64_t *)pl_cell_data(index, row) == number;
+            chosen[row] = all[row] && pl_cell_int(index, row) == number;
         run_from(m, m->program->code + starts[number].i);
     }
     call->active = all;

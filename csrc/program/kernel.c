@@ -15,6 +15,11 @@ void pl_give_up_all(pl_call *call) {
     PL_EACH_ROW(call, row) pl_give_up(call, row);
 }
 
+void pl_give_up_all_for_memory(pl_call *call) {
+    pl_error_no_memory(call->error);
+    pl_give_up_all(call);
+}
+
 bool pl_has_one_shape(const pl_call *call, const pl_column *column) {
     if (!column->cells) return true;
     const int64_t *first = NULL;
@@ -57,10 +62,8 @@ void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
     if (column->dense.data && pl_same_shape(column->type.rank, column->dense.shape, shape))
         return column->dense.data;
     pl_column_clear(column);
-    if (!pl_column_make_dense(column, call->rows, shape)) {
-        pl_error_no_memory(call->error);
-        return pl_give_up_all(call), NULL;
-    }
+    if (!pl_column_make_dense(column, call->rows, shape))
+        return pl_give_up_all_for_memory(call), NULL;
     call->allocated += call->rows * column->row_stride;
     return column->dense.data;
 }

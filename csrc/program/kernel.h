@@ -56,6 +56,7 @@ static inline void pl_give_up(pl_call *call, int64_t row) {
 }
 #define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_give_up(call, row))
 void pl_give_up_all(pl_call *call);
+void pl_give_up_all_for_memory(pl_call *call);
 
 /* Among the active rows. */
 bool pl_has_one_shape(const pl_call *call, const pl_column *column);
@@ -81,7 +82,7 @@ static inline void pl_output_int(pl_call *call, int index, int64_t row, int64_t 
 }
 
 static inline int64_t pl_input_int(const pl_call *call, int index, int64_t row) {
-    return *(const int64_t *)pl_cell_data(call->in[index], row);
+    return pl_cell_int(call->in[index], row);
 }
 
 static inline const pl_item *pl_input_string(const pl_call *call, int index, int64_t row) {

@@ -29,11 +29,11 @@ cdef class Timeline:
     def close(self):
         """A row of (began, ended, thread, account) for each span. No more are recorded."""
         cdef int64_t count = 0
-        cdef c.pl_span *spans = NULL
+        cdef c.pl_stint *spans = NULL
         if self.generation == c.pl_fork_generation:
             spans = c.pl_timeline_close(&self.native, &count)
         try:
-            data = (<char *>spans)[:count * sizeof(c.pl_span)] if count else b""
+            data = (<char *>spans)[:count * sizeof(c.pl_stint)] if count else b""
         finally:
             free(spans)
         return np.frombuffer(data, np.int64).reshape(count, 4)

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from .c cimport pl_chunk, pl_mark, pl_ring, pl_ring_setup, pl_slot
+from .c cimport pl_mark, pl_ring, pl_ring_setup, pl_slot
 from .iterator cimport Iterator
 from .tuning cimport Freedom, Gate
 

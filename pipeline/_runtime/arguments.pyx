@@ -69,9 +69,9 @@ cdef class ArgumentRange(_ArgumentSource):
     cdef int64_t start, step
 
     cdef int64_t measure(self) noexcept nogil:
-        self.start = (<int64_t *>c.pl_cell_data(self.arguments, 0))[0]
-        self.step = (<int64_t *>c.pl_cell_data(self.arguments + 2, 0))[0]
-        cdef int64_t stop = (<int64_t *>c.pl_cell_data(self.arguments + 1, 0))[0]
+        self.start = c.pl_cell_int(self.arguments, 0)
+        self.step = c.pl_cell_int(self.arguments + 2, 0)
+        cdef int64_t stop = c.pl_cell_int(self.arguments + 1, 0)
         if stop == self.start or (stop > self.start) != (self.step > 0):
             return 0
         cdef uint64_t span = <uint64_t>max(stop, self.start) - <uint64_t>min(stop, self.start)

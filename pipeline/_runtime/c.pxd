@@ -30,6 +30,7 @@ cdef extern from "core/buffer.h" nogil:
         pl_buffer *owner
     pl_buffer *pl_buffer_new(size_t size)
     pl_buffer *pl_buffer_new_items(size_t count)
+    pl_buffer *pl_buffer_copy(const void *data, size_t size)
     pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign)
     pl_buffer *pl_retain(pl_buffer *buffer)
     void pl_retain_many(pl_buffer *buffer, int64_t count)
@@ -43,8 +44,7 @@ cdef extern from "core/buffer.h" nogil:
 cdef extern from "core/view.h" nogil:
     enum:
         PL_MAX_RANK
-        PL_BOOL, PL_I8, PL_U8, PL_I16, PL_U16, PL_I32, PL_U32, PL_I64, PL_U64
-        PL_F16, PL_F32, PL_F64, PL_RAW, PL_BYTES, PL_OBJECT
+        PL_I32, PL_I64, PL_U64, PL_F64, PL_RAW, PL_BYTES, PL_OBJECT
     ctypedef struct pl_type:
         uint8_t kind
         uint8_t rank
@@ -57,7 +57,6 @@ cdef extern from "core/view.h" nogil:
     bint pl_holds_items(pl_type type)
     int64_t pl_product(int64_t a, int64_t b)
     int64_t pl_bytes(pl_type type, const int64_t *shape)
-    bint pl_same_shape(int rank, const int64_t *a, const int64_t *b)
     bint pl_is_contiguous(pl_type type, const pl_view *view)
     void pl_view_set_shape(pl_view *view, pl_type type, const int64_t *shape)
     void pl_view_pack(char *into, pl_type type, const pl_view *view, int64_t count, int64_t step)
@@ -71,6 +70,7 @@ cdef extern from "core/column.h" nogil:
         pl_view *cells
     const pl_view *pl_cell_form(const pl_column *column, int64_t row)
     char *pl_cell_data(const pl_column *column, int64_t row)
+    int64_t pl_cell_int(const pl_column *column, int64_t row)
     pl_view pl_cell(const pl_column *column, int64_t row)
     void pl_column_clear(pl_column *column)
     bint pl_column_make_dense(pl_column *column, int64_t rows, const int64_t *shape)
@@ -92,6 +92,7 @@ cdef extern from "core/error.h" nogil:
         char stage[64]
         char message[4352]
     bint pl_error_set(pl_error *error, pl_error_kind kind, const char *format, ...)
+    bint pl_error_from_errno(pl_error *error, const char *path, size_t size)
     pl_buffer *pl_error_keep(const pl_error *error, const char *stage)
 
 cdef extern from "core/chunk.h" nogil:
@@ -190,7 +191,7 @@ cdef extern from "core/journal.h" nogil:
 
 cdef extern from "core/random.h" nogil:
     ctypedef struct pl_stream:
-        uint64_t counter
+        pass
     ctypedef struct pl_philox:
         pass
     uint64_t pl_scramble(uint64_t x)
@@ -234,7 +235,7 @@ cdef extern from "core/run.h" nogil:
     bint pl_run_await_workers(pl_run *run, int64_t nanoseconds)
 
 cdef extern from "core/account.h" nogil:
-    ctypedef struct pl_span:
+    ctypedef struct pl_stint:
         pass
     ctypedef struct pl_timeline:
         pass
@@ -258,7 +259,7 @@ cdef extern from "core/account.h" nogil:
     void pl_account_hold(pl_account *account, int64_t more_bytes)
     void pl_timeline_init(pl_timeline *timeline, int64_t limit)
     void pl_timeline_destroy(pl_timeline *timeline)
-    pl_span *pl_timeline_close(pl_timeline *timeline, int64_t *count)
+    pl_stint *pl_timeline_close(pl_timeline *timeline, int64_t *count)
 
 cdef extern from "core/gate.h" nogil:
     ctypedef struct pl_window:
@@ -305,8 +306,7 @@ cdef extern from "core/ring.h" nogil:
         pl_gate *gate
     ctypedef struct pl_ring_status:
         int64_t filled, most_bytes, width, depth, chunk_rows
-    ctypedef struct pl_ring:
-        pl_ring_setup setup
+    ctypedef struct pl_ring
     pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)
     void pl_ring_free(pl_ring *ring)
     void pl_ring_start(pl_ring *ring)
@@ -368,7 +368,7 @@ cdef extern from "codecs/image.h" nogil:
 cdef extern from "formats/reader.h" nogil:
     enum: PL_SNIFF_BYTES, PL_RECORD, PL_END, PL_BROKEN, PL_BAD_RECORD
     ctypedef enum pl_contents:
-        PL_HOLDS_TFRECORDS, PL_HOLDS_TEXT, PL_HOLDS_ANY_BYTES, PL_NEVER_COMPRESSED
+        PL_HOLDS_TEXT, PL_NEVER_COMPRESSED
     int pl_compression_of(const uint8_t *start, size_t size, pl_contents contents)
     ctypedef struct pl_source
     ctypedef struct pl_feed:
@@ -378,7 +378,6 @@ cdef extern from "formats/reader.h" nogil:
     pl_source *pl_source_open(const char *path, size_t size, pl_contents contents, pl_error *error)
     pl_source *pl_source_of_feed(pl_feed feed, pl_error *error)
     ctypedef struct pl_reader:
-        pl_source *source
         int64_t offset
     ctypedef struct pl_framing:
         pl_contents contents

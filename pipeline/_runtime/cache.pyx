@@ -54,7 +54,7 @@ cdef class Fetch(_Reader):
         cdef int64_t row, size = 0
         c.pl_builder_start(&output, indices.rows)
         for row in range(indices.rows):
-            size += self.read(&output, (<int64_t *>c.pl_cell_data(indices.columns, row))[0])
+            size += self.read(&output, c.pl_cell_int(indices.columns, row))
         self.row_bytes = max(size // indices.rows, MOST_BYTES // MOST_ROWS)
         c.pl_chunk_free(indices)
         return self.finished(&output)

@@ -4,7 +4,6 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_SetInterrupt
 from libc.stdint cimport int64_t, uintptr_t
-from libc.string cimport memcpy
 
 from . cimport c
 
@@ -18,10 +17,7 @@ cdef c.pl_buffer *_call_with_gil(object function, c.pl_buffer *strings, int64_t 
         return NULL
     except BaseException:
         return NULL  # each row is then run as Python, which raises it in place
-    cdef c.pl_buffer *copy = c.pl_buffer_new(len(result))
-    if copy:
-        memcpy(copy.data, <const char *>result, len(result))
-    return copy
+    return c.pl_buffer_copy(<const char *>result, len(result))
 
 
 cdef c.pl_buffer *_call(void *function, c.pl_buffer *strings, int64_t count) noexcept nogil:

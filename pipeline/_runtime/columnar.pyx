@@ -2,7 +2,6 @@
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
 from . cimport c
 
@@ -12,10 +11,9 @@ cnp.import_array()
 # The copy frees the library's memory at once, and lets a shuffle keep a row without the rest.
 cdef c.pl_buffer *_copy_of(cnp.ndarray values) except NULL:
     values = cnp.PyArray_GETCONTIGUOUS(values)
-    cdef c.pl_buffer *copy = c.pl_buffer_new(cnp.PyArray_NBYTES(values))
+    cdef c.pl_buffer *copy = c.pl_buffer_copy(cnp.PyArray_DATA(values), cnp.PyArray_NBYTES(values))
     if not copy:
         raise MemoryError
-    memcpy(copy.data, cnp.PyArray_DATA(values), copy.size)
     return copy
 
 

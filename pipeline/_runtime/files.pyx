@@ -45,8 +45,8 @@ cdef Part _part_of(FileReader self, const c.pl_chunk *row) noexcept nogil:
         return part
     part.path = <const c.pl_item *>c.pl_cell_data(row.columns, 0)
     if row.width > 1:
-        part.first = (<int64_t *>c.pl_cell_data(row.columns + 1, 0))[0]
-        part.count = (<int64_t *>c.pl_cell_data(row.columns + 2, 0))[0]
+        part.first = c.pl_cell_int(row.columns + 1, 0)
+        part.count = c.pl_cell_int(row.columns + 2, 0)
     return part
 
 

@@ -26,7 +26,7 @@ cdef struct Bin:
 
 
 cdef inline int64_t _number(const c.pl_chunk *chunk, int leaf, int64_t row) noexcept nogil:
-    return (<int64_t *>c.pl_cell_data(chunk.columns + leaf, row))[0]
+    return c.pl_cell_int(chunk.columns + leaf, row)
 
 
 @cython.final

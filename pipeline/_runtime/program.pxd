@@ -1,7 +1,6 @@
 cimport cython
 
 from .c cimport pl_chunk, pl_program
-from .structure cimport Layout
 
 
 @cython.final

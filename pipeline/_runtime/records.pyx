@@ -6,7 +6,6 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
 
 from . cimport c
 from .files cimport FileReader, Part, part_for_python
@@ -20,10 +19,9 @@ cdef enum:
 
 
 cdef int _copy_into(c.pl_item *item, bytes text) except -1:
-    cdef c.pl_buffer *copy = c.pl_buffer_new(len(text))
+    cdef c.pl_buffer *copy = c.pl_buffer_copy(<const char *>text, len(text))
     if not copy:
         raise MemoryError
-    memcpy(copy.data, <const char *>text, len(text))
     c.pl_release(item.owner)
     item[0] = c.pl_item(copy.data, len(text), copy)
     return 0

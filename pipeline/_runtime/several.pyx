@@ -241,7 +241,7 @@ cdef class Choose(_Several):
         if row.error:
             c.pl_builder_append(output, row)
             return -2
-        cdef int64_t choice = (<int64_t *>c.pl_cell_data(row.columns, 0))[0]
+        cdef int64_t choice = c.pl_cell_int(row.columns, 0)
         cdef c.pl_error error
         if not 0 <= choice < self.options:
             c.pl_error_set(&error, c.PL_VALUE_ERROR, "choice %lld is not one of %d datasets",

@@ -3,7 +3,6 @@
 from .leaves import kind_of
 
 cimport cython
-from libc.errno cimport errno
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
@@ -28,13 +27,6 @@ cdef bint _reserve(void **array, int64_t *room, int64_t count) noexcept nogil:
 
 cdef bint _no_memory(c.pl_error *error) noexcept nogil:
     return c.pl_error_set(error, c.PL_MEMORY_ERROR, "it does not fit in memory")
-
-
-cdef bint _os_error(c.pl_error *error) noexcept nogil:
-    cdef int number = errno
-    c.pl_error_set(error, c.PL_OS_ERROR, "%s", "")
-    error.number = number
-    return False
 
 
 cdef class Store:
@@ -172,7 +164,7 @@ cdef class FileStore(Store):
     cdef bint _flush(self, c.pl_error *error) noexcept nogil:
         cdef int64_t size = self.offsets[self.count] - self.written
         if size and c.pl_file_write_at(self.descriptor, self.unwritten.data, size, self.written):
-            return _os_error(error)
+            return c.pl_error_from_errno(error, NULL, 0)
         self.written += size
         return True
 
@@ -211,7 +203,7 @@ cdef class FileStore(Store):
         elif start >= self.written:
             memcpy(record, self.unwritten.data + start - self.written, size)
         elif c.pl_file_read_at(self.descriptor, record, size, start):
-            _os_error(error)
+            c.pl_error_from_errno(error, NULL, 0)
             c.pl_release(owner)
             return -1
         number = c.pl_record_check(record, size)

@@ -188,19 +188,23 @@ static bool run(pl_kernel *kernel, pl_item *text, int rank, const pl_word *param
                 const form *forms, int count) {
     pl_item texts[] = {*text, *text};
     int64_t zero = 0;
-    pl_column input = {{PL_BYTES, (uint8_t)rank, sizeof *text},
-                       {(char *)texts, NULL, {2}, {sizeof *text}},
-                       0,
-                       NULL,
-                       0};
+    pl_column input = {.type = {PL_BYTES, (uint8_t)rank, sizeof *text},
+                       .dense = {.data = (char *)texts, .shape = {2}, .strides = {sizeof *text}}};
     pl_column padding = {.type = {PL_I64, 0, 8}, .dense.data = (char *)&zero}, results[3] = {0};
     for (int i = 0; i < count; i++)
         results[i] = (pl_column){.type = {forms[i].kind, forms[i].rank, forms[i].itemsize},
                                  .dense.shape = {forms[i].shape[0], forms[i].shape[1]}};
     uint8_t active[ROWS] = {1, 1, 1}, failed[ROWS] = {0};
     pl_error error;
-    kernel(&(pl_call){ROWS, active, failed, 2, count, (const pl_column *[]){&input, &padding},
-                      (pl_column *[]){results, results + 1, results + 2}, params, .error = &error});
+    kernel(&(pl_call){.rows = ROWS,
+                      .active = active,
+                      .failed = failed,
+                      .inputs = 2,
+                      .outputs = count,
+                      .in = (const pl_column *[]){&input, &padding},
+                      .out = (pl_column *[]){results, results + 1, results + 2},
+                      .params = params,
+                      .error = &error});
     expect(failed[0] == failed[ROWS - 1], "one record was both accepted and refused");
     for (pl_column *result = results; result < results + count; result++) {
         size_t size =

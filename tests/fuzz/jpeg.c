@@ -113,11 +113,18 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
     if (!pl_baseline_read(&jpeg, data, size) || jpeg.height * jpeg.width > MOST_PIXELS) return NULL;
     pl_error error;
     int channels = below(4) ? 3 : 1;
-    pl_decode_options options = {channels, false, 1, true, false, 2, MOST_PIXELS, false};
-    result theirs = {
-        {data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false, NULL},
-        NULL,
-        0};
+    pl_decode_options options = {.channels = channels,
+                                 .shrink = 1,
+                                 .fancy_upsampling = true,
+                                 .acceptable_fraction = 2,
+                                 .max_pixels = MOST_PIXELS};
+    result theirs = {.decoding = {.data = data,
+                                  .size = size,
+                                  .options = options,
+                                  .error = &error,
+                                  .index = index,
+                                  .accept = provide,
+                                  .box = {0, 0, jpeg.height, jpeg.width}}};
     result ours = theirs;
     pl_decode_with_libjpeg(&theirs.decoding);
     const char *problem = NULL;
