@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from . cimport c
-from .indices cimport new_index_chunk
+from .indices cimport MOST_INDICES, new_index_chunk
 from .iterator cimport Iterator
 from .run cimport Run
 from .structure cimport Layout
@@ -79,7 +79,7 @@ cdef class ArgumentRange(_ArgumentSource):
         return min((span - 1) // stride + 1, <uint64_t>INT64_MAX)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        rows = min(rows, self.count - self.position, 1 << 16)
+        rows = min(rows, self.count - self.position, MOST_INDICES)
         cdef c.pl_chunk *chunk = self.checked(new_index_chunk(rows)) if rows > 0 else NULL
         if not chunk:
             return NULL

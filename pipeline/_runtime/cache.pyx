@@ -5,12 +5,9 @@ from libc.stdint cimport int64_t, uint64_t
 
 from . cimport c
 from .draws cimport Pass
-from .iterator cimport Iterator
+from .iterator cimport MOST_BYTES, MOST_ROWS, Iterator
 from .run cimport Run, exception_from
 from .stores cimport Store
-
-cdef int64_t MOST_ROWS = 4096
-cdef int64_t MOST_BYTES = 2 << 20
 
 cdef enum:
     OPEN, FINISH, FAIL, MEET_ERROR, CLOSE

@@ -7,13 +7,11 @@ from libc.stdint cimport int64_t, uint64_t
 
 from . cimport c
 from .draws cimport Drawing, Seed, current_drawing
-from .iterator cimport Iterator
+from .iterator cimport MOST_BYTES, Iterator
 from .run cimport Run, release_orphans
 from .writer cimport Writer, new_writer
 
 cdef object _END = object()
-# A chunk ends here, in case the elements have grown since its rows were chosen.
-cdef int64_t MOST_BYTES = 2 << 20
 
 
 @cython.final
@@ -86,6 +84,7 @@ cdef class Generator(Iterator):
         except Exception as error:
             self.writer.add_error(locate(error, self.label, f"element {tag.id}"), tag)
             return False
+        # The elements may have grown since the number of rows was chosen.
         return self.writer.size < MOST_BYTES and not c.pl_run_is_cancelled(self.shared)
 
     cdef void close(self) noexcept nogil:

@@ -18,6 +18,7 @@ cdef enum:
     OPEN_SIZE = 2
     PREFIX = 3
     ROWS_AT_ONCE = 256
+    MOST_RESERVED = 256  # rows that a bin makes room for at a time
 
 
 cdef struct Bin:
@@ -78,7 +79,7 @@ cdef class Group(Iterator):
         memmove(self.bins + low + 1, self.bins + low, (self.count - low) * sizeof(Bin))
         self.count += 1
         self.bins[low].key = key
-        c.pl_builder_start(&self.bins[low].rows, min(size, 256))
+        c.pl_builder_start(&self.bins[low].rows, min(size, MOST_RESERVED))
         return self.bins + low
 
     cdef void _sort_in(self, c.pl_builder *output, const c.pl_chunk *chunk) noexcept nogil:
@@ -87,7 +88,7 @@ cdef class Group(Iterator):
         for row in range(chunk.rows):
             bin = self._bin_for(_number(chunk, KEY, row), _number(chunk, SIZE, row))
             if bin:
-                bin.rows.expected = max(bin.rows.expected, min(bin.rows.rows, 256))
+                bin.rows.expected = max(bin.rows.expected, min(bin.rows.rows, MOST_RESERVED))
                 c.pl_builder_add(&bin.rows, chunk, row, 1)
             if not bin or bin.rows.failed:
                 output.failed = True

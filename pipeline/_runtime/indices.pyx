@@ -16,7 +16,6 @@ from .structure cimport intern_layout
 
 cdef object _layout = intern_layout(LEAF, (np.dtype(np.int64),), bytes([c.PL_I64]))
 cdef const void *INDEX_LAYOUT = <void *>_layout
-cdef int64_t MOST_ROWS = 1 << 16
 
 
 cdef c.pl_chunk *new_index_chunk(int64_t rows) noexcept nogil:
@@ -27,6 +26,15 @@ cdef c.pl_chunk *new_index_chunk(int64_t rows) noexcept nogil:
             return chunk
     c.pl_chunk_free(chunk)
     return NULL
+
+
+cdef bint tag_by_index(c.pl_chunk *chunk, int64_t rows, uint64_t origin) noexcept nogil:
+    cdef int64_t *indices = <int64_t *>chunk.columns[0].dense.data
+    cdef int64_t row
+    for row in range(rows):
+        if not c.pl_chunk_set_tag(chunk, rows, row, c.pl_tag(indices[row], origin + indices[row])):
+            return False
+    return True
 
 
 # position -> first + stride * (the position, permuted within `domain` if that is not 0)
@@ -72,7 +80,7 @@ cdef class Indices(Iterator):
                 self.steps[i].key = (<Seed>self.steps[i].seed).key(&self.at)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        rows = min(rows, self.count - self.position, MOST_ROWS)
+        rows = min(rows, self.count - self.position, MOST_INDICES)
         cdef c.pl_chunk *chunk = self.checked(new_index_chunk(rows)) if rows > 0 else NULL
         if not chunk:
             return NULL
@@ -90,12 +98,9 @@ cdef class Indices(Iterator):
                 indices[row] = c.pl_permute(step.key, step.domain, indices[row])
             for row in range(rows):
                 indices[row] = step.first + step.stride * indices[row]
-        for row in range(1 if in_order else rows):
-            if not c.pl_chunk_set_tag(
-                chunk, rows, row, c.pl_tag(indices[row], self.origin + indices[row])
-            ):
-                c.pl_chunk_free(chunk)
-                return self.checked(NULL)
+        if not tag_by_index(chunk, 1 if in_order else rows, self.origin):
+            c.pl_chunk_free(chunk)
+            return self.checked(NULL)
         return chunk
 
     cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:

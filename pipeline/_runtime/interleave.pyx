@@ -9,17 +9,14 @@ from libc.string cimport memchr
 
 from . cimport c
 from .draws cimport Pass, Seed
-from .iterator cimport Iterator
+from .iterator cimport INNER_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from .run cimport Run
 from .structure cimport Layout
 from .transform cimport Transform
 from .writer cimport Writer, new_writer
 
 cdef enum:
-    MOST_ROWS = 4096
-    MOST_BYTES = 2 << 20
     WORTH_NOT_COPYING = 64
-    INNER_IDS = 2  # the key that derives them from the id of the row that opened their dataset
     # The numbers of a state. The position in the input of each slot's row follows, or -1.
     CURSOR = 0
     BLOCK_USED = 1

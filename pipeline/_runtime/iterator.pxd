@@ -16,6 +16,19 @@ from .draws cimport Pass
 from .run cimport Run
 
 
+cdef enum:
+    # Where an iterator that gathers rows ends a chunk.
+    MOST_ROWS = 4096
+    MOST_BYTES = 2 << 20
+
+cdef enum:
+    # What derives new ids from an input's. Seeded draws depend on these numbers.
+    REPEATED_IDS = 1
+    INNER_IDS = 2  # from the id of the row that opened their dataset
+    BRANCH_IDS = 3
+    UNBATCHED_IDS = 4
+
+
 # One thread at a time calls an iterator. Its input's calls come from whichever thread that is,
 # unless a ring stands between them. Workers follow plain pointers to iterators, so every
 # subclass is `no_gc_clear`.
@@ -41,7 +54,7 @@ cdef class Iterator:
 
     cdef public tuple lines        # of `explain`, for the stages whose functions it runs
     cdef pl_account_slot account   # NULL unless a profile is on
-    cdef list accounts             # all that it has had, since a thread may still be in one
+    cdef tuple accounts            # all that it has had, since a thread may still be in one
     cdef pl_account *holding_for   # the account that has been told of `reported_bytes`
     cdef int64_t reported_bytes
 

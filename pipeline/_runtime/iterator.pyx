@@ -88,7 +88,8 @@ cdef class Iterator:
     def charge_to(self, Account account):
         """Safe while it runs."""
         if account is not None:
-            self.accounts = [*(self.accounts or ()), account]
+            # The collector may empty a list before `__dealloc__` has reported to them.
+            self.accounts = (*(self.accounts or ()), account)
         self.account = NULL if account is None else &account.native
 
     cdef c.pl_chunk *peek(self, int64_t rows) noexcept nogil:

@@ -14,6 +14,8 @@ cdef enum:
     HAS_END = 1
     MOST_KEYS = 64
 
+cdef int64_t ROWS_AT_ONCE = 64
+
 MOST_PACKED_KEYS = MOST_KEYS
 
 
@@ -168,7 +170,7 @@ cdef class Pack(Iterator):
         cdef int64_t i
         c.pl_builder_start(&output, 0)
         while not (output.head or output.failed or c.pl_run_stopped(self.shared)):
-            chunk = self.input.next(1 if self.one_at_a_time else 64)
+            chunk = self.input.next(1 if self.one_at_a_time else ROWS_AT_ONCE)
             if not chunk and self.held.head and not c.pl_run_is_cancelled(self.shared):
                 self._emit(&output)
             if not chunk:

@@ -12,7 +12,7 @@ from . cimport c
 from .export cimport export_row
 from .run cimport exception_from, release_orphans
 from .structure cimport Layout
-from .writer cimport Constant
+from .writer cimport chunk_of_constants
 
 cnp.import_array()
 cnp.import_ufunc()
@@ -72,14 +72,12 @@ cdef class Program:
                  pointed_at, RowIndex row_index=None):
         self.kept = (code, input_layout, output_layout, pointed_at, row_index)
         self.calls_python = any([isinstance(thing, Callback) for thing in pointed_at])
-        self.constants = c.pl_chunk_new(NULL, len(constants), 1)
+        self.constants = chunk_of_constants(constants)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
         self.native.outputs = len(output_layout.dtypes)
         self.native.guesses = <c.pl_guess *>calloc(self.native.outputs + 1, sizeof(c.pl_guess))
-        if not self.constants or not self.expected or not self.native.guesses:
+        if not self.expected or not self.native.guesses:
             raise MemoryError
-        for i, constant in enumerate(constants):
-            c.pl_column_slice(self.constants.columns + <int>i, &(<Constant?>constant).column, 0, 1)
         for i, shape in enumerate(input_shapes):
             self.expected.columns[<int>i].type.rank = len(shape)
             for axis, size in enumerate(shape):

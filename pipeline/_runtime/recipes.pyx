@@ -8,7 +8,7 @@ from libc.string cimport memcmp
 from . cimport c
 from .run cimport Run
 from .structure cimport Layout
-from .writer cimport Constant, hold
+from .writer cimport chunk_of_constants, hold
 
 
 @cython.final
@@ -16,12 +16,10 @@ cdef class Recipe:
     def __init__(self, Layout layout=None, Layout second=None, constants=(), numbers=(),
                  refusal=None):
         self.layout, self.second = layout, second
-        self.constants = c.pl_chunk_new(NULL, len(constants), 1)
+        self.constants = chunk_of_constants(constants)
         self.numbers = <int64_t *>PyMem_Calloc(len(numbers) + 1, sizeof(int64_t))
-        if not self.constants or not self.numbers:
+        if not self.numbers:
             raise MemoryError
-        for i, constant in enumerate(constants):
-            c.pl_column_slice(self.constants.columns + <int>i, &(<Constant?>constant).column, 0, 1)
         for i, number in enumerate(numbers):
             self.numbers[<int>i] = number
         if refusal is not None:

@@ -9,13 +9,9 @@ from libc.stdlib cimport calloc, free
 
 from . cimport c
 from .files cimport FileReader, Part, part_for_python
-from .iterator cimport Iterator
+from .iterator cimport MOST_BYTES, MOST_ROWS, Iterator
 from .run cimport Run
 from .structure cimport Layout
-
-cdef enum:
-    MOST_ROWS = 4096
-    MOST_BYTES = 2 << 20
 
 
 cdef int _copy_into(c.pl_item *item, bytes text) except -1:

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from . cimport c
 from .draws cimport Pass
-from .iterator cimport Iterator
+from .iterator cimport REPEATED_IDS, Iterator
 from .run cimport Run
 
 #: How many epochs one pass over an endless repeat uses up.
@@ -46,7 +46,7 @@ cdef class Repeat(Iterator):
         while not chunk and self.count and self._go_again():
             chunk = self.input.next(rows)
         if chunk and self.repetition:
-            c.pl_chunk_shift_ids(chunk, c.pl_derive(1, self.repetition))
+            c.pl_chunk_shift_ids(chunk, c.pl_derive(REPEATED_IDS, self.repetition))
         return chunk
 
     cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:

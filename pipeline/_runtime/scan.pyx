@@ -10,6 +10,8 @@ from .run cimport Run
 from .transform cimport Transform
 from .writer cimport Writer, new_writer
 
+cdef int64_t MOST_STEPS = 1024
+
 
 @cython.final
 @cython.no_gc_clear
@@ -91,7 +93,7 @@ cdef class Scan(Iterator):
         c.pl_chunk_free(result)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        cdef c.pl_chunk *chunk = self.input.next(1 if self.one_at_a_time else min(rows, 1024))
+        cdef c.pl_chunk *chunk = self.input.next(1 if self.one_at_a_time else min(rows, MOST_STEPS))
         if not chunk or chunk.error:
             return chunk
         cdef c.pl_builder output

@@ -6,12 +6,9 @@ from libc.stdint cimport int64_t
 
 from . cimport c
 from .draws cimport Seed
-from .iterator cimport Iterator
+from .iterator cimport BRANCH_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from .recipes cimport Recipes
 from .run cimport Run
-
-cdef int64_t MOST_ROWS = 4096
-cdef int64_t MOST_BYTES = 2 << 20
 
 
 cdef struct Branch:
@@ -186,7 +183,7 @@ cdef class Concatenate(_Several):
         for i in range(self.count):
             chunk = NULL if self.branches[i].spent else self.pull(i, rows)
             if chunk:
-                c.pl_chunk_shift_ids(chunk, c.pl_derive(3, i) if i else 0)
+                c.pl_chunk_shift_ids(chunk, c.pl_derive(BRANCH_IDS, i) if i else 0)
                 return chunk
             self.branches[i].spent = True
         return NULL
@@ -276,7 +273,7 @@ cdef class Choose(_Several):
                 if c.pl_run_stopped(self.shared):
                     break
                 continue
-            c.pl_chunk_shift_ids(row, c.pl_derive(3, i))
+            c.pl_chunk_shift_ids(row, c.pl_derive(BRANCH_IDS, i))
             size += c.pl_chunk_total_bytes(row)
             c.pl_builder_add(&output, row, 0, 1)
             c.pl_chunk_free(row)

@@ -1,4 +1,4 @@
-"""tf.data's buffered shuffle, in the same order for the same seeds."""
+"""tf.data's buffered shuffle and random numbers, which are the same for the same seeds."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -6,11 +6,9 @@ from libc.stdlib cimport free, malloc, qsort, realloc
 
 from . cimport c
 from .draws cimport Seed
-from .indices cimport new_index_chunk
-from .iterator cimport Iterator
+from .indices cimport new_index_chunk, tag_by_index
+from .iterator cimport MOST_ROWS, Iterator
 from .run cimport Run
-
-cdef int64_t MOST_ROWS = 4096
 
 
 cdef union Entry:
@@ -273,20 +271,13 @@ cdef class IndexShuffle(_Shuffle):
         cdef c.pl_chunk *chunk = self.checked(new_index_chunk(min(rows, MOST_ROWS)))
         if not chunk:
             return NULL
-        cdef int64_t *indices = <int64_t *>chunk.columns[0].dense.data
-        chunk.rows = self._shuffle(chunk.rows, indices)
-        cdef bint whole = chunk.rows > 0
-        cdef int64_t row
-        for row in range(chunk.rows):
-            if not c.pl_chunk_set_tag(
-                chunk, chunk.rows, row, c.pl_tag(indices[row], self.origin + indices[row])
-            ):
-                c.pl_run_fail_for_memory(self.shared)
-                whole = False
-                break
-        if not whole:
-            c.pl_chunk_free(chunk)
-        return chunk if whole else NULL
+        chunk.rows = self._shuffle(chunk.rows, chunk.columns[0].dense.data)
+        if not tag_by_index(chunk, chunk.rows, self.origin):
+            c.pl_run_fail_for_memory(self.shared)
+        elif chunk.rows:
+            return chunk
+        c.pl_chunk_free(chunk)
+        return NULL
 
 
 @cython.final

@@ -6,7 +6,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcmp, memcpy
 
 from . cimport c
-from .iterator cimport Iterator
+from .iterator cimport MOST_ROWS, Iterator
 from .recipes cimport Recipes
 from .run cimport Run
 
@@ -71,9 +71,6 @@ cdef class Unique(Iterator):
     cdef Seen *table
     cdef size_t room, count
 
-    def __init__(self, Run run, str label, Iterator input):
-        Iterator.__init__(self, run, label, input)
-
     def __dealloc__(self):
         _forget(self)
 
@@ -132,9 +129,9 @@ cdef class Unique(Iterator):
         cdef int64_t row
         cdef int kind
         c.pl_error_set(&error, c.PL_VALUE_ERROR, "unique takes single integers or strings")
-        c.pl_builder_start(&output, min(rows, 4096))
+        c.pl_builder_start(&output, min(rows, MOST_ROWS))
         while not (output.head or output.failed or c.pl_run_stopped(self.shared)):
-            chunk = self.input.next(min(rows, 4096))
+            chunk = self.input.next(min(rows, MOST_ROWS))
             if not chunk or chunk.error:
                 return chunk
             kind = chunk.columns[0].type.kind if chunk.width == 1 else c.PL_RAW

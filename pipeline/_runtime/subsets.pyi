@@ -1,20 +1,18 @@
 from .iterator import Iterator
 from .run import Run
 
-class Take(Iterator):
-    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...
-
-class Skip(Iterator):
-    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...
-
 KEEP: int
 DROP: int
 PAD: int
 
-class Shard(Iterator):
+class _Counting(Iterator):
+    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...
+
+class Take(_Counting): ...
+class Skip(_Counting): ...
+class Counted(_Counting): ...
+
+class Shard(_Counting):
     def __init__(
         self, run: Run, label: str, input: Iterator, count: int, index: int, remainder: int
     ) -> None: ...
-
-class Counted(Iterator):
-    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...

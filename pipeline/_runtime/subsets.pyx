@@ -8,15 +8,18 @@ from .iterator cimport Iterator
 from .run cimport Run
 
 
-@cython.final
 @cython.no_gc_clear
-cdef class Take(Iterator):
+cdef class _Counting(Iterator):
     cdef int64_t count
 
     def __init__(self, Run run, str label, Iterator input, int64_t count):
         Iterator.__init__(self, run, label, input)
         self.count = count
 
+
+@cython.final
+@cython.no_gc_clear
+cdef class Take(_Counting):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         rows = min(rows, self.count - self.position)
         return self.input.next(rows) if rows > 0 else NULL
@@ -27,13 +30,7 @@ cdef class Take(Iterator):
 
 @cython.final
 @cython.no_gc_clear
-cdef class Skip(Iterator):
-    cdef int64_t count
-
-    def __init__(self, Run run, str label, Iterator input, int64_t count):
-        Iterator.__init__(self, run, label, input)
-        self.count = count
-
+cdef class Skip(_Counting):
     cdef void _pass_the_start(self, bint quiet) noexcept nogil:
         if self.input.position < self.count:
             self.input.skip(self.count - self.input.position, quiet)
@@ -55,18 +52,18 @@ KEEP, DROP, PAD = range(3)
 
 @cython.final
 @cython.no_gc_clear
-cdef class Shard(Iterator):
+cdef class Shard(_Counting):
     """Row `index` of each group of `count`. A short last group is treated as `remainder` says.
 
     With PAD, its first row stands in for one that is missing.
     """
 
-    cdef int64_t count, index
+    cdef int64_t index
     cdef bint drops, pads
 
     def __init__(self, Run run, str label, Iterator input, int64_t count, int64_t index, remainder):
-        Iterator.__init__(self, run, label, input)
-        self.count, self.index = count, index
+        _Counting.__init__(self, run, label, input, count)
+        self.index = index
         self.drops, self.pads = remainder == DROP, remainder == PAD
 
     cdef bint _advance_to(self, int64_t position) noexcept nogil:
@@ -113,14 +110,11 @@ cdef class Shard(Iterator):
 
 @cython.final
 @cython.no_gc_clear
-cdef class Counted(Iterator):
+cdef class Counted(_Counting):
     """Ends with an error unless there are exactly `count` rows. A negative `count` is infinite."""
 
-    cdef int64_t count
-
     def __init__(self, Run run, str label, Iterator input, int64_t count):
-        Iterator.__init__(self, run, label, input)
-        self.count = count if count >= 0 else INT64_MAX
+        _Counting.__init__(self, run, label, input, count if count >= 0 else INT64_MAX)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         if self.position > self.input.position or self.position > self.count:

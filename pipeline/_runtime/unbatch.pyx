@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from . cimport c
 from .export cimport export_row
-from .iterator cimport Iterator
+from .iterator cimport UNBATCHED_IDS, Iterator
 from .run cimport Run
 from .writer cimport Writer, new_writer
 
@@ -46,7 +46,7 @@ cdef class Unbatch(Iterator):
         cdef int64_t size = c.pl_cell_form(chunk.columns, row).shape[0] if chunk.width else -1
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
         cdef int i
-        tag.id = c.pl_derive(4, tag.id)
+        tag.id = c.pl_derive(UNBATCHED_IDS, tag.id)
         for i in range(chunk.width):
             if (not chunk.columns[i].type.rank or chunk.columns[i].type.kind == c.PL_OBJECT
                     or c.pl_cell_form(chunk.columns + i, row).shape[0] != size):

@@ -4,12 +4,9 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from . cimport c
-from .iterator cimport Iterator
+from .iterator cimport MOST_BYTES, MOST_ROWS, Iterator
 from .run cimport Run
 from .stacker cimport Stacker
-
-cdef int64_t MOST_WINDOWS = 4096
-cdef int64_t MOST_BYTES = 2 << 20
 
 
 @cython.final
@@ -59,7 +56,7 @@ cdef class Window(Iterator):
         # Many at once, however few are asked for, since each batch of them copies a whole span.
         rows = 1
         if step_bytes and not self.one_at_a_time:
-            rows = min(MOST_WINDOWS, MOST_BYTES // step_bytes + 1)
+            rows = min(MOST_ROWS, MOST_BYTES // step_bytes + 1)
         cdef int64_t wanted = self.span + (rows - 1) * self.shift
         while self.held.rows < self.span and not c.pl_run_stopped(self.shared):
             piece = self.input.next(self.owed + wanted - self.held.rows)

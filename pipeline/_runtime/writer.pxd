@@ -34,6 +34,8 @@ cdef class Constant:
     cdef readonly object array
 
 
+# One row, with a column for each Constant.
+cdef pl_chunk *chunk_of_constants(object constants) except NULL
 # A buffer that keeps a Python object, and with it `data`, alive.
 cdef pl_buffer *hold(object owner, void *data, size_t size) except NULL
 cdef Writer new_writer(set layouts, int64_t expected_rows)

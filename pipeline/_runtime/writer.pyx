@@ -255,3 +255,14 @@ cdef class Constant:
 
     def __reduce__(self):
         return Constant, (self.array,)
+
+
+cdef c.pl_chunk *chunk_of_constants(object constants) except NULL:
+    cdef list checked = [<Constant?>constant for constant in constants]
+    cdef c.pl_chunk *chunk = c.pl_chunk_new(NULL, len(checked), 1)
+    if not chunk:
+        raise MemoryError
+    cdef int i
+    for i in range(chunk.width):
+        c.pl_column_slice(chunk.columns + i, &(<Constant>checked[i]).column, 0, 1)
+    return chunk
