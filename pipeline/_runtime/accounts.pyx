@@ -40,6 +40,7 @@ cdef class Timeline:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Account:
     def __cinit__(self, Timeline timeline not None, int64_t number, Account opening=None):
         self.timeline, self.opening = timeline, opening

@@ -9,8 +9,10 @@ from .tuning cimport Freedom, Gate
 cdef class ReadAhead(Iterator):
     cdef pl_ring_setup setup
     cdef pl_ring *ring
+    # The feeder and whoever starts it settle these two in a critical section.
     cdef bint has_threads
     cdef bint needs_no_feeder  # its start was cut short, and the input is the consumer's to close
+
     cdef bint flowing        # the ring has been asked for rows since the pass began
     cdef pl_mark input_mark  # after the last slot taken, while flowing
     cdef Freedom freedom     # keeps the lesson alive

@@ -26,6 +26,7 @@ cdef c.pl_buffer *_call(void *function, c.pl_buffer *strings, int64_t count) noe
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Callback:
     cdef c.pl_callback native
     cdef readonly object function

@@ -64,6 +64,7 @@ cdef class RowIndex:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Program:
     """`code` is described in csrc/program/executor.h. A size of -1 in `input_shapes` is any."""
 

@@ -7,7 +7,7 @@ from .c cimport pl_buffer, pl_error, pl_run, pl_tag
 @cython.final
 cdef class Run:
     cdef pl_run shared
-    cdef readonly object failure  # what ended the whole pass, if anything did
+    cdef readonly object failure  # what ended the pass, if anything; changed in a critical section
     cdef readonly set layouts     # of every chunk that Python made for this run
     cdef dict describers          # a source's first origin -> a function that names its rows
     cdef set threads

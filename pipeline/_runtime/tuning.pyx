@@ -22,6 +22,7 @@ cdef class Lesson:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Freedom:
     """`width` is its least, its first and its greatest value. `depth` starts at its least."""
 
@@ -35,6 +36,7 @@ cdef class Freedom:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Gate:
     def __cinit__(self, Freedom freedom not None):
         self.freedom = freedom
