@@ -16,8 +16,9 @@ PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t li
     int64_t x = 0;
     for (; x + 2 <= count; x += 2) {
         __m256i bytes = _mm256_blend_epi32(
-            _mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x])),
-            _mm256_broadcastq_epi64(_mm_loadu_si64(line + taps.low[x + 1])), 0xf0);
+            _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(line + taps.low[x]))),
+            _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)(line + taps.low[x + 1]))),
+            0xf0);
         __m256 low = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, first_pixel));
         __m256 high = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, second_pixel));
         __m256 weights = _mm256_blend_ps(_mm256_broadcast_ss(taps.weight + x),
@@ -55,8 +56,9 @@ PL_AVX2 void pl_stretch_eights_avx2(float *into, const uint8_t *line, const pl_e
                                     int64_t values) {
 #pragma GCC unroll 2
     for (int64_t i = 0; i < values; i += 8, plan++) {
-        __m256i bytes = _mm256_loadu2_m128i((const __m128i *)(line + plan->loads[1]),
-                                            (const __m128i *)(line + plan->loads[0]));
+        __m256i bytes = _mm256_inserti128_si256(
+            _mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)(line + plan->loads[0]))),
+            _mm_loadu_si128((const __m128i *)(line + plan->loads[1])), 1);
         __m256 low = _mm256_cvtepi32_ps(
             _mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const __m256i *)plan->low)));
         __m256 high = _mm256_cvtepi32_ps(
