@@ -8,9 +8,6 @@ from libc.stdlib cimport free, malloc
 
 from . cimport c
 
-cdef extern from "unistd.h" nogil:
-    int usleep(unsigned microseconds)
-
 # Taking the GIL costs less than this unless another thread has it.
 cdef int64_t UNCONTENDED_NANOSECONDS = 12_000
 
@@ -32,17 +29,18 @@ cdef class Timeline:
     def close(self):
         """A row of (began, ended, thread, account) for each span. No more are recorded."""
         cdef int64_t count = 0
-        cdef c.pl_span *spans = NULL
+        cdef c.pl_stint *spans = NULL
         if self.generation == c.pl_fork_generation:
             spans = c.pl_timeline_close(&self.native, &count)
         try:
-            data = (<char *>spans)[:count * sizeof(c.pl_span)] if count else b""
+            data = (<char *>spans)[:count * sizeof(c.pl_stint)] if count else b""
         finally:
             free(spans)
         return np.frombuffer(data, np.int64).reshape(count, 4)
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Account:
     def __cinit__(self, Timeline timeline not None, int64_t number, Account opening=None):
         self.timeline, self.opening = timeline, opening
@@ -78,7 +76,7 @@ def probe_the_gil(double seconds, tuple accounts):
     for i in range(count):
         running[i] = &(<Account>accounts[i]).native
     with nogil:
-        usleep(<unsigned>(seconds * 1e6))
+        c.pl_sleep(<int64_t>(seconds * 1e9))
         for i in range(count):
             running[i] = running[i] if running[i].running else NULL
         asked = c.pl_now()

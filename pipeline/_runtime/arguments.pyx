@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from . cimport c
-from .indices cimport new_index_chunk
+from .indices cimport MOST_INDICES, new_index_chunk
 from .iterator cimport Iterator
 from .run cimport Run
 from .structure cimport Layout
@@ -69,9 +69,9 @@ cdef class ArgumentRange(_ArgumentSource):
     cdef int64_t start, step
 
     cdef int64_t measure(self) noexcept nogil:
-        self.start = (<int64_t *>c.pl_cell_data(self.arguments, 0))[0]
-        self.step = (<int64_t *>c.pl_cell_data(self.arguments + 2, 0))[0]
-        cdef int64_t stop = (<int64_t *>c.pl_cell_data(self.arguments + 1, 0))[0]
+        self.start = c.pl_cell_int(self.arguments, 0)
+        self.step = c.pl_cell_int(self.arguments + 2, 0)
+        cdef int64_t stop = c.pl_cell_int(self.arguments + 1, 0)
         if stop == self.start or (stop > self.start) != (self.step > 0):
             return 0
         cdef uint64_t span = <uint64_t>max(stop, self.start) - <uint64_t>min(stop, self.start)
@@ -79,7 +79,7 @@ cdef class ArgumentRange(_ArgumentSource):
         return min((span - 1) // stride + 1, <uint64_t>INT64_MAX)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        rows = min(rows, self.count - self.position, 1 << 16)
+        rows = min(rows, self.count - self.position, MOST_INDICES)
         cdef c.pl_chunk *chunk = self.checked(new_index_chunk(rows)) if rows > 0 else NULL
         if not chunk:
             return NULL

@@ -5,12 +5,9 @@ from libc.stdint cimport int64_t, uint64_t
 
 from . cimport c
 from .draws cimport Pass
-from .iterator cimport Iterator
+from .iterator cimport MOST_BYTES, MOST_ROWS, Iterator
 from .run cimport Run, exception_from
 from .stores cimport Store
-
-cdef int64_t MOST_ROWS = 4096
-cdef int64_t MOST_BYTES = 2 << 20
 
 cdef enum:
     OPEN, FINISH, FAIL, MEET_ERROR, CLOSE
@@ -54,7 +51,7 @@ cdef class Fetch(_Reader):
         cdef int64_t row, size = 0
         c.pl_builder_start(&output, indices.rows)
         for row in range(indices.rows):
-            size += self.read(&output, (<int64_t *>c.pl_cell_data(indices.columns, row))[0])
+            size += self.read(&output, c.pl_cell_int(indices.columns, row))
         self.row_bytes = max(size // indices.rows, MOST_BYTES // MOST_ROWS)
         c.pl_chunk_free(indices)
         return self.finished(&output)

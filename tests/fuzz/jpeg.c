@@ -13,6 +13,11 @@
 #include "core/cpu.h"
 #include "core/random.h"
 
+#ifndef PL_HAS_AVX2
+/* Never called: main leaves at once. */
+#define pl_scan_decode(...) false
+#endif
+
 enum { MUTANTS = 12, BOXES = 3, MOST_PIXELS = 1 << 18 };
 
 static pl_stream chance;
@@ -108,11 +113,18 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
     if (!pl_baseline_read(&jpeg, data, size) || jpeg.height * jpeg.width > MOST_PIXELS) return NULL;
     pl_error error;
     int channels = below(4) ? 3 : 1;
-    pl_decode_options options = {channels, false, 1, true, false, 2, MOST_PIXELS, false};
-    result theirs = {
-        {data, size, options, &error, index, provide, {0, 0, jpeg.height, jpeg.width}, false, NULL},
-        NULL,
-        0};
+    pl_decode_options options = {.channels = channels,
+                                 .shrink = 1,
+                                 .fancy_upsampling = true,
+                                 .acceptable_fraction = 2,
+                                 .max_pixels = MOST_PIXELS};
+    result theirs = {.decoding = {.data = data,
+                                  .size = size,
+                                  .options = options,
+                                  .error = &error,
+                                  .index = index,
+                                  .accept = provide,
+                                  .box = {0, 0, jpeg.height, jpeg.width}}};
     result ours = theirs;
     pl_decode_with_libjpeg(&theirs.decoding);
     const char *problem = NULL;
@@ -136,7 +148,7 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
 
 int main(int count, char **arguments) {
     if (count != 4) return fputs("usage: jpeg SEED FILES SECONDS\n", stderr), 2;
-    if (!pl_vectors) return puts("this CPU uses only libjpeg-turbo"), 0;
+    if (strcmp(pl_cpu_variant(), "avx2")) return puts("this CPU uses only libjpeg-turbo"), 0;
     int64_t first = atoll(arguments[1]), end = first + atoll(arguments[2]), seed = first;
     int64_t deadline = pl_now() + atoll(arguments[3]) * 1000 * PL_MILLISECOND, hits = 0;
     for (; seed < end && pl_now() < deadline; seed++) {
