@@ -17,6 +17,7 @@ if sys.platform == "win32":
     sys.exit("pipeline does not build on Windows: install it under WSL")
 
 RUNTIME = Path("pipeline/_runtime")
+TRANSLATIONS = Path("build/cython")
 MACOS = sys.platform == "darwin"
 LIBRARY = "libpipeline.dylib" if MACOS else "libpipeline.so"
 HEADERS = sorted(map(str, Path("csrc").rglob("*.h")))
@@ -34,7 +35,7 @@ C_FLAGS = [
 # Kernels make many small calls for each row, so calls within the library are direct.
 C_FLAGS += [] if MACOS else ["-fno-semantic-interposition"]
 LINK_FLAGS = [] if MACOS else ["-Wl,-Bsymbolic-functions"]
-CYTHON_FLAGS = ["-O2", "-g0"]
+CYTHON_FLAGS = ["-O2", "-g0", "-ffp-contract=off"]
 if "-fsanitize" in os.environ.get("CFLAGS", ""):  # it builds sooner, and reports have lines
     C_FLAGS += ["-O1", "-g1"]
     CYTHON_FLAGS += ["-O0", "-g1"]
@@ -64,6 +65,14 @@ CODECS = {
 ZLIB = ("z", "#include <zlib.h>\nint main(void) { return !zlibVersion(); }")
 
 
+def forget_stale_translations():
+    """Cython does not see that `from . cimport c` depends on c.pxd."""
+    changed = (RUNTIME / "c.pxd").stat().st_mtime
+    for translation in TRANSLATIONS.rglob("*.c"):
+        if translation.stat().st_mtime < changed:
+            translation.unlink()
+
+
 class BuildWithSharedLibrary(build_ext):
     """The pool and the buffers are process-wide, so their code must be linked only once."""
 
@@ -71,9 +80,10 @@ class BuildWithSharedLibrary(build_ext):
         self.parallel = self.parallel or os.cpu_count()
         library = Path(self.build_lib, RUNTIME, LIBRARY)
         self.build_library(library)
+        forget_stale_translations()
         translated = cythonize(
             self.extensions,
-            build_dir="build/cython",
+            build_dir=str(TRANSLATIONS),
             nthreads=self.parallel,
             compiler_directives=CYTHON_DIRECTIVES,
         )

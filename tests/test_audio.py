@@ -18,6 +18,9 @@ ENCODED = {
     "double": wav_of(LEVELS.astype(float).tobytes(), 64, 2, encoding=3),
     "extensible": wav_of(LEVELS.tobytes(), 32, 2, encoding=3, extensible=True),
     "odd extra chunks": wav_of(AS_INT32.tobytes(), 32, 2, extra=b"data!"),
+    "unpadded": wav_of(AS_INT32.tobytes(), 32, 2, extra=b"odd").replace(b"odd\0", b"odd"),
+    "tagged": b"ID3\4\0\0\0\0\1\2" + bytes(130) + wav_of(AS_INT32.tobytes(), 32, 2),
+    "BW64": b"BW64" + wav_of(AS_INT32.tobytes(), 32, 2)[4:],
 }
 PLAIN = ENCODED["16 bits"]
 ENCODED |= {

@@ -42,13 +42,30 @@ static bool read_format(wav *w, const uint8_t *at, uint64_t size, pl_error *erro
                                     w->encoding, w->width);
 }
 
+/* Some taggers put ID3 in front. Its size has 7 bits in each byte, and leaves out a footer. */
+static size_t tag_size(const uint8_t *file, size_t size) {
+    if (size < 10 || memcmp(file, "ID3", 3)) return 0;
+    size_t length = 0;
+    for (int i = 6; i < 10; i++) length = length << 7 | (file[i] & 0x7F);
+    return PL_MIN(size, length + (file[5] & 0x10 ? 20 : 10));
+}
+
+/* An odd chunk is followed by a spare byte, which some writers leave out. */
+static uint64_t next_chunk(const uint8_t *file, size_t size, uint64_t end, bool is_odd) {
+    bool is_unpadded =
+        end + 4 <= size && (!memcmp(file + end, "data", 4) || !memcmp(file + end, "fmt ", 4));
+    return end + (is_odd && !is_unpadded);
+}
+
 static bool read_chunks(wav *w, const uint8_t *file, size_t size, pl_error *error) {
-    if (size < 12 || (memcmp(file, "RIFF", 4) && memcmp(file, "RF64", 4)) ||
-        memcmp(file + 8, "WAVE", 4))
+    size_t tag = tag_size(file, size);
+    if (tag) file += tag, size -= tag;
+    if (size < 12 || memcmp(file + 8, "WAVE", 4) ||
+        (memcmp(file, "RIFF", 4) && memcmp(file, "RF64", 4) && memcmp(file, "BW64", 4)))
         return refuse(error, "it does not start as a WAV file does");
     uint64_t large_size = UNKNOWN_SIZE;
     for (uint64_t at = 12, length; at + 8 <= size && !(w->data && w->width);
-         at += 8 + length + length % 2) {
+         at = next_chunk(file, size, at + 8 + length, length % 2)) {
         const uint8_t *name = file + at, *body = name + 8;
         uint64_t left = size - at - 8;
         length = little(name + 4, 4);
