@@ -165,6 +165,15 @@ class _Spy(np.ndarray[Any, Any]):
         return ufunc
 
 
+def _may_become_square(base: Any, exponent: Tracer) -> bool:
+    """That keeps the base's dtype. NumPy 2.0 does it for its own scalars too."""
+    if kind_of(exponent) is Kind.WEAK:
+        return True
+    if kind_of(base) is not Kind.ARRAY or exponent.ndim or dtype_of(exponent).kind not in "iuf":
+        return False
+    return np.ones(1, dtype_of(base)).view(_Spy) ** dtype_of(exponent).type(2) is not np.power
+
+
 def _power(base: Any, exponent: Any) -> Any:
     if Kind.ARRAY not in (kind_of(base), kind_of(exponent)):
         values, dtypes = _settle_dtypes(np.power, (base, exponent))
@@ -175,9 +184,10 @@ def _power(base: Any, exponent: Any) -> Any:
         chosen: Any = np.ones(1, dtype_of(base)).view(_Spy) ** exponent
         if chosen is not np.power:
             return apply_ufunc(chosen, base)
-    elif kind_of(exponent) is Kind.WEAK and isinstance(exponent, Tracer):
+    elif isinstance(exponent, Tracer) and _may_become_square(base, exponent):
         value = value_of(exponent)
-        exponent = wrap(require(value, compute(np.not_equal, cast(value, FLOAT64), 2)), Kind.WEAK)
+        is_not_two = compute(np.not_equal, cast(value, FLOAT64), 2)
+        exponent = wrap(require(value, is_not_two), kind_of(exponent))
     return apply_ufunc(np.power, base, exponent)
 
 
