@@ -547,7 +547,11 @@ class Dataset(PassesForKerasAdapter):
         drop_remainder: bool = False,
         name: str | None = None,
     ) -> Dataset:
-        """Pads each element at its end, to `padded_shapes` or the longest, and then stacks them."""
+        """Pads each element at its end, to `padded_shapes` or the longest, and then stacks them.
+
+        `padding_values` is one value, or is nested as the elements are. It is 0 or `b""` for any
+        key that a dict leaves out.
+        """
         size, drop = _batching(batch_size, drop_remainder)
         padding = Padding(padded_shapes, padding_values)
         return _dataset(batch.PaddedBatch(self._traced_node, size, drop, padding), name)
@@ -559,7 +563,10 @@ class Dataset(PassesForKerasAdapter):
         row_splits_dtype: Any = np.int64,
         name: str | None = None,
     ) -> Dataset:
-        """As `batch`, but a leaf whose shape may vary becomes an object array of arrays."""
+        """As `batch`, but a leaf whose shape may vary becomes an object array of arrays.
+
+        After a Python stage, that is every leaf but the scalars.
+        """
         return _dataset(
             batch.RaggedBatch(self._traced_node, *_batching(batch_size, drop_remainder)), name
         )
@@ -639,7 +646,11 @@ class Dataset(PassesForKerasAdapter):
         drop_remainder: bool = False,
         name: str | None = None,
     ) -> Dataset:
-        """Windows of `size` elements `stride` apart, every `shift`. Each leaf becomes a dataset."""
+        """Windows of `size` elements `stride` apart, every `shift`. Each leaf becomes a dataset.
+
+        To stack them, follow it with `flat_map(lambda w: w.batch(size))`; for dicts, with
+        `flat_map(lambda w: Dataset.zip(w).batch(size))`.
+        """
         given = {"size": size, "shift": size if shift is None else shift, "stride": stride}
         size, shift, stride = (
             _checks.integer(k, v, at_least=1, at_most=2**31) for k, v in given.items()

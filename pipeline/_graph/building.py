@@ -38,9 +38,10 @@ def _as_array(leaf: Any, name: str) -> Any:
         leaf = np.asarray(leaf)
     array = leaves.as_array(leaf)
     if array is None:
+        advice = "; for a list of elements, use from_indexable" if isinstance(leaf, list) else ""
         raise ValueError(
             f"{name} is not an array of numbers or strings, with at most {leaves.MAX_RANK} "
-            f"dimensions: got {leaf!r:.100}"
+            f"dimensions: got {leaf!r:.100}{advice}"
         )
     return array
 

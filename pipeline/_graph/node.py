@@ -157,7 +157,6 @@ def node_of(dataset: Any, name: str) -> Node:
 def length_of(node: Node) -> int:
     count = node.cardinality()
     if count < 0:
-        raise TypeError(
-            f"the dataset is {'infinite' if count == INFINITE else 'of unknown length'}"
-        )
+        unknown = "of unknown length; assert_cardinality(n) declares one"
+        raise TypeError(f"the dataset is {'infinite' if count == INFINITE else unknown}")
     return count

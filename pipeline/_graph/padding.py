@@ -19,12 +19,14 @@ from .node import Node
 
 
 def _per_leaf(structure: Structure, value: Any, name: str, *, spreads: bool) -> list[Any]:
-    """With `spreads`, one value stands for every leaf under it. None always does."""
+    """With `spreads`, one value stands for every leaf under it. None always does, as does no key."""
     nested = isinstance(value, Mapping | tuple | list)
     if structure.container is None or value is None or (spreads and not nested):
         return [value] * structure.width
     steps: Any = range(len(structure.children)) if structure.keys is None else structure.keys
     keyed = isinstance(value, Mapping)
+    if keyed and structure.keys is not None:
+        value = dict.fromkeys(steps) | dict(value)
     if (
         not nested
         or keyed != (structure.keys is not None)

@@ -85,9 +85,10 @@ def require_indexable(source: Node, method: str) -> None:
         culprit = source
         while len(culprit.inputs) == 1 and not culprit.inputs[0].is_indexable:
             culprit = culprit.inputs[0]
+        earlier = "" if culprit.reads_files or not culprit.inputs else "call it earlier, or "
         raise ValueError(
             f"{method} needs random access, which {culprit.label} does not give; "
-            f"call it earlier, or use shuffle(buffer_size)"
+            f"{earlier}use shuffle(buffer_size), where UNKNOWN_CARDINALITY holds everything"
         )
 
 

@@ -38,7 +38,7 @@ def _stack_leaf(column: Sequence[Any], path: str, describe: Describe) -> Any:
         if array.shape != first.shape:
             raise ShapeError(
                 f"cannot batch element{path}: it has shape {first.shape} in {describe(0)}, "
-                f"but {array.shape} in {describe(row)}"
+                f"but {array.shape} in {describe(row)}; resize it, or use padded_batch"
             )
         if array.dtype.hasobject != first.dtype.hasobject:
             raise ShapeError(

@@ -1,5 +1,6 @@
 """torchvision's pixel ops, on uint8 or on floats from 0 to 1. Each keeps the dtype."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,24 @@ from .._compile.ir import Op
 from .._trace.arguments import checked, integer_within
 from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
-from .._trace.tracer import dtype_of, shape_of
+from .._trace.tracer import Tracer, dtype_of, shape_of, value_of
 from .arrays import as_scalar
 from .colour import channel_means, convert_image_dtype, luma
 from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels
+from .resizing import TO_FLOATS
 
 _EQUALIZE = Op("equalize")
+#: Ringing and standardising stay below it.
+_FAR_PAST_WHITE = 16
+
+
+def _is_on_the_scale_of_bytes(floats: Any) -> bool:
+    if not isinstance(floats, Tracer):
+        return bool(floats.max(initial=0) > _FAR_PAST_WHITE)
+    node = value_of(floats).node
+    while node.op.is_view:
+        node = node.inputs[0].node
+    return node.op in TO_FLOATS and node.inputs[0].form.dtype == np.uint8
 
 
 def with_white(image: Any) -> tuple[Any, Any]:
@@ -22,6 +35,12 @@ def with_white(image: Any) -> tuple[Any, Any]:
     dtype = dtype_of(image)
     if dtype != np.uint8 and dtype.kind != "f":
         raise TypeError(f"image must be uint8, or floats from 0 to 1; got {dtype}")
+    if dtype.kind == "f" and _is_on_the_scale_of_bytes(image):
+        warnings.warn(
+            "this op takes floats from 0 to 1, but these go up to 255, as `resize` and "
+            "`random_resized_crop` give them; divide by np.float32(255), or cast to np.uint8",
+            stacklevel=1,
+        )
     return image, 1.0 if dtype.kind == "f" else 255
 
 

@@ -1,6 +1,7 @@
 """Decodes the image formats that have no native codec."""
 
 import io
+import re
 import warnings
 from functools import cache
 from typing import Any
@@ -98,8 +99,10 @@ def decode(
         sequence = require("PIL.ImageSequence", "an animation").Iterator(image)
         return np.stack([_pixels(frame, channels, dtype) for frame in sequence])
     except pillow.UnidentifiedImageError:
+        is_path = re.fullmatch(rb"[^\0\n<]{1,4096}\.\w{3,4}", contents)
+        advice = "; if that is a path, call io.read_file first" if is_path else ""
         raise DataError(
-            f"not an image in a known format: it starts with {contents[:16]!r}"
+            f"not an image in a known format: it starts with {contents[:16]!r}{advice}"
         ) from None
     except (OSError, ValueError, SyntaxError, EOFError, pillow.DecompressionBombError) as error:
         raise DataError(f"cannot decode the image: {error}") from None

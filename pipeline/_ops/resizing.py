@@ -19,6 +19,8 @@ from .pictures import HEIGHT, as_images, as_pair, height_and_width, per_image, p
 
 _BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
 _RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
+#: They give float32 on the scale of their input.
+TO_FLOATS = (_BILINEAR, _RESAMPLE)
 _RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
 #: In the order of csrc/kernels/filters.h.
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._compile.ir import Form, Op
 from .._runtime import leaves
 from .._trace.emit import call
 from .._trace.rules.loops import INT64
-from .._trace.state import following, traceable
+from .._trace.state import current_path, following, traceable
 from .._trace.tracer import shape_of
 from .strings import to_hash_bucket_fast
 from .texts import as_strings, constant_text
@@ -107,9 +108,22 @@ class Vocabulary:
         tokens = self._traced_contents[0]
         return leaves.object_array(list(tokens), (len(tokens),))
 
+    @cached_property
+    def _traced_ids(self) -> dict[bytes, int]:
+        """For Python, where calling the kernel for one string costs a thousand times as much."""
+        return {token: number for number, token in enumerate(self._traced_contents[0])}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_traced_ids"}
+
     @traceable
     def lookup(self, strings: Any) -> Any:
         """The int64 id of a string, or of each in an array."""
+        if type(strings) in (bytes, str) and current_path() is None:
+            _, first_other, others = self._traced_contents
+            found = self._traced_ids.get(leaves.encode(strings), first_other if others == 1 else -1)
+            if found >= 0:
+                return np.int64(found)
         strings = as_strings("strings", strings)
         form = Form(INT64, shape_of(strings))
         return call(_LOOKUP, [strings, *self._traced_table], self._traced_contents[1:], form)[0]

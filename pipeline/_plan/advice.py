@@ -1,4 +1,4 @@
-"""What a user would want to hear about a stage that is right, but slower than it need be."""
+"""What a user would want to hear about a stage that runs, but slowly or not as they meant."""
 
 import threading
 import warnings
@@ -36,14 +36,21 @@ def on_fewer_threads(label: str, calls: int, threads: int) -> None:
 class Advice:
     """Warns once about one stage."""
 
-    def __init__(self) -> None:
-        self._given = False
+    #: How it last ran, if it was traced only once its first element had arrived.
+    late_outcome: str | None = None
+    _has_named_slowness = _has_named_mistake = False
+
+    def on_mistake(self, line: Line) -> None:
+        if line.has_mistake and not self._has_named_mistake:
+            self._has_named_mistake = True
+            warnings.warn(printable(f"in {line.label}, {line.why_python}"), stacklevel=2)
 
     def on_slow(self, line: Line, share: float) -> None:
         feeds = threading.current_thread().name.startswith("pipeline-")
-        if self._given or share < (_SHARE_OF_A_FEEDER if feeds else _SHARE_OF_THE_CONSUMER):
+        least = _SHARE_OF_A_FEEDER if feeds else _SHARE_OF_THE_CONSUMER
+        if self._has_named_slowness or share < least:
             return
-        self._given = True
+        self._has_named_slowness = True
         why = f" ({line.why_python})" if line.why_python else ""
         message = (
             f"{line.label} runs as Python on one thread{why}, and has taken {share:.0%} of the "

@@ -33,7 +33,7 @@ def trace_stage(stage: Stage, spec: Spec) -> Traced | None:
         return traced
     stage.line.runs_as = "Python"
     stage.line.notes.append(str(traced))
-    stage.line.why_python = str(traced)
+    stage.line.why_python, stage.line.has_mistake = str(traced), traced.is_mistake
     return None
 
 

@@ -148,6 +148,8 @@ class Planner:
         elif stage.traced is None and stage.may_trace:
             stage.line.runs_as = "later"
             stage.line.notes.append("traced when its first element arrives")
+            if stage.advice is not None and stage.advice.late_outcome:
+                stage.line.notes.append(f"last time it was {stage.advice.late_outcome}")
         if stage.traced is not None:
             self.bindings += stage.traced.bindings
             before = None if stage.is_source else stage.spec
@@ -217,10 +219,14 @@ class Planner:
 
     def _compiler(self, stage: Stage) -> Callable[[Layout, list[int]], Program | None]:
         bindings, optimized, run = self.bindings, self.optimized, self.run
+        adviser = stage.advice if self.is_real else None
 
         def compile_for(layout: Layout, ranks: list[int]) -> Program | None:
             spec = Spec.from_ranks(layout, ranks)
             traced = maps.trace_stage(stage, spec)
+            if adviser is not None:
+                adviser.late_outcome = "native" if traced else f"Python, {stage.line.why_python}"
+                adviser.on_mistake(stage.line)
             if traced is None:
                 return None
             bindings.extend(traced.bindings)
@@ -282,6 +288,7 @@ class Planner:
         )
         applied.lines = tuple(stage.line for stage in group)
         if program is None and last.advice is not None and self.is_real:
+            last.advice.on_mistake(last.line)
             applied.watch(partial(last.advice.on_slow, last.line), advice.PATIENCE)
         if program is None:
             return applied, Mode.WAITS_FOR_PYTHON if asked else Mode.RUNS_PYTHON

@@ -33,6 +33,10 @@ class TooManyPaths(Untraceable):
     pass
 
 
+class Mistake(Untraceable):
+    """Python will run it without an error, and give what nobody wants."""
+
+
 class LeftPath(BaseException):
     """Plain Python raises here, so the rows that come this way are left to it."""
 

@@ -17,7 +17,7 @@ from .guard import Guard, Refused
 from .known import is_plain_namedtuple
 from .paths import explore
 from .proxies import Proxy
-from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable
+from .state import REAL_GLOBALS, Attempt, Mistake, TooManyPaths, Untraceable, this_path, traceable
 from .tracer import Tracer, value_of, wrap
 
 Binding = tuple[str, Callable[[], object], object]
@@ -49,6 +49,7 @@ class NotTraced(NamedTuple):
     reason: str
     where: str | None = None
     has_too_many_paths: bool = False
+    is_mistake: bool = False
 
     def __str__(self) -> str:
         return f"{self.where}: {self.reason}" if self.where else self.reason
@@ -63,7 +64,9 @@ def _explain(error: BaseException) -> NotTraced:
             where = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
         trace = trace.tb_next
     if isinstance(error, Untraceable):
-        return NotTraced(str(error), where, isinstance(error, TooManyPaths))
+        return NotTraced(
+            str(error), where, isinstance(error, TooManyPaths), isinstance(error, Mistake)
+        )
     words = [word for word in error.args[:1] if type(word) is str]
     return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
 

@@ -13,7 +13,7 @@ from .._compile import ir
 from .._compile.ir import Value
 from .._runtime import leaves
 from .._spec import DType, Shape
-from .state import Untraceable, current_path, lose_c_order, this_path
+from .state import Mistake, Untraceable, current_path, lose_c_order, this_path
 
 _LARGEST_COPIED = 1 << 20
 
@@ -165,9 +165,15 @@ class Tracer:
     def __index__(self) -> int:
         return int(RULES["__index__"](self, sys._getframe(1)))
 
+    def __format__(self, spec: str = "") -> str:
+        if self._traced_kind is Kind.STRING:
+            raise Mistake("text is `bytes`, which formats as b'...'; call `.decode()` on it first")
+        raise Untraceable("formatting a traced value")
+
+    __str__ = __format__
     __array__ = _refusal("making a real array from")
     __hash__ = _refusal("hashing, as a set or dict does,")
-    __str__ = __repr__ = __format__ = __bytes__ = _refusal("formatting")
+    __repr__ = __bytes__ = _refusal("formatting")
     __int__ = __float__ = __complex__ = _refusal("needing a real number from")
     __delitem__ = _refusal("`del` on")
 

@@ -27,7 +27,7 @@ from .fourier import magnitude_of
 from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
 from .reductions import all_of
 from .strides import require_usual_rounding
-from .strings import compare_strings, holds_strings, length_of_string
+from .strings import compare_strings, holds_strings, length_of_string, refuse_str
 from .writes import overwrite
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -199,8 +199,10 @@ def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     in_doubt = weak.is_in_doubt(left) or weak.is_in_doubt(right)
     if in_doubt and ufunc in _AGREED and _is_plain_number(left) and _is_plain_number(right):
         return weak.binary_in_doubt(ufunc, left, right)
-    if ufunc in (np.equal, np.not_equal) and holds_strings(left) and holds_strings(right):
-        return compare_strings(left, right, equal=ufunc is np.equal)
+    if ufunc in (np.equal, np.not_equal):
+        if holds_strings(left) and holds_strings(right):
+            return compare_strings(left, right, equal=ufunc is np.equal)
+        refuse_str(left, right)
     kinds = (kind_of(left), kind_of(right))
     sequence = any(isinstance(operand, list | tuple | range) for operand in (left, right))
     if sequence and not any(

@@ -27,8 +27,8 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .loops import BOOL, FLOAT64, cast, require_numbers
-from .views import contiguous, with_new_axis
+from .loops import BOOL, FLOAT64, INT64, cast, number, require_numbers
+from .views import along, contiguous, with_new_axis
 
 _CONCATENATE = ir.Op("concatenate")
 _REINTERPRET = ir.Op("reinterpret")
@@ -106,13 +106,23 @@ def _list_as_array(items: Any) -> Value:
     return _from_sequence(items)
 
 
+def _as_counts(times: Value) -> Value:
+    """A time is stored as an int64 count of its unit."""
+    shape = times.form.shape
+    rows = contiguous(with_new_axis(times, len(shape)))
+    counts = emit_one(_REINTERPRET, [rows], [], ir.Form(INT64, (*shape, 1)))
+    return along(len(shape), number(0), len(shape) + 1).get(counts)
+
+
 @rule("astype")
 def _astype(array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
     if order != "K" and not (order == "C" and copy):
         raise Untraceable("`astype` in this order")
     if not copy and dtype_of(array) == dtype:
         return array
-    value = cast(value_of(array), numeric_dtype(dtype))
+    value, wanted = value_of(array), numeric_dtype(dtype)
+    is_count = value.form.dtype.kind in "mM" and value.form.dtype.isnative and wanted == INT64
+    value = _as_counts(value) if is_count else cast(value, wanted)
     return (in_c_order if order == "C" else wrap)(value, kind_of(array))
 
 

@@ -33,8 +33,13 @@ def broadcast_shapes(shapes: Iterable[Shape]) -> Shape:
 
 def require_numbers(*dtypes: DType) -> None:
     for dtype in dtypes:
+        if dtype.hasobject:
+            raise Untraceable(
+                "computing on strings; use `pipeline.strings`, such as `join` for `+`"
+            )
         if leaves.kind_of(dtype) >= leaves.RAW:
-            raise Untraceable(f"computing on {'strings' if dtype.hasobject else dtype}")
+            advice = "; use `.astype(np.int64)` first" if dtype.kind in "mM" else ""
+            raise Untraceable(f"computing on {dtype}{advice}")
 
 
 def elementwise(loop: Loop, operands: Sequence[Value], dtype: DType) -> Value:

@@ -1,0 +1,105 @@
+"""What a newcomer writes first either works, or says what to write."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline import Dataset, image, io, strings
+
+from .helpers import as_python, assert_same, natively, picture
+
+WORDS = Dataset.from_tensor_slices(["cat", "dog"])
+PICTURES = Dataset.from_tensors(picture(20, 30))
+
+
+@pytest.mark.parametrize("words", [WORDS, Dataset.from_indexable(["cat", "dog"])])
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [
+        (lambda word: word == "cat", "never equals a `str`; write b'cat'"),
+        (lambda word: word not in ("é", "dog"), r"write b'\\xc3\\xa9'"),
+        (lambda word: f"a {word}", r"call `.decode\(\)`"),
+    ],
+)
+def test_text_that_is_taken_for_str_warns_once_and_means_what_python_means(words, function, said):
+    dataset = words.map(function)
+    with pytest.warns(UserWarning, match=said) as caught:
+        rows = [list(dataset) for _ in range(2)]
+    assert len(caught) == 1
+    assert_same(rows[1], WORDS.map(as_python(function)))
+
+
+def test_text_that_is_used_rightly_does_not_warn():
+    with warnings.catch_warnings(action="error"):
+        assert list(WORDS.filter(lambda word: word == b"cat")) == [b"cat"]
+        assert list(WORDS.map(lambda word: f"{word.decode()}s")) == [b"cats", b"dogs"]
+        assert list(Dataset.range(1).map(lambda n: f"{n}")) == [b"0"]
+
+
+@pytest.mark.parametrize("op", [image.rand_augment, image.invert])
+@pytest.mark.parametrize("wrap", [lambda function: function, as_python])
+def test_a_pixel_op_warns_of_floats_that_go_up_to_255(op, wrap):
+    with pytest.warns(UserWarning, match="floats from 0 to 1"):
+        list(PICTURES.map(wrap(lambda x: op(image.random_resized_crop(x, 8)[:, ::-1]))))
+    with warnings.catch_warnings(action="error"):
+        list(PICTURES.map(wrap(lambda x: op(image.random_resized_crop(x, 8) / 255))))
+        list(PICTURES.map(wrap(lambda x: op(image.resize(x / np.float32(255), (8, 8))))))
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "M8[D]", "m8[ns]"])
+@pytest.mark.parametrize("shape", [(6,), (2, 3)])
+def test_times_compile_as_counts(dtype, shape):
+    times = np.array([0, -5, 86_400, 7, 10**6, "NaT"], object).astype(dtype).reshape(shape)
+    rows = Dataset.from_tensor_slices(times)
+    counts = rows.map(lambda time: time.astype(np.int64) % 24)
+    assert_same(natively(counts), times.astype(np.int64) % 24)
+    assert "`.astype(np.int64)`" in rows.map(lambda time: time - time).explain()
+
+
+@pytest.mark.parametrize("others", [{"unknown": "a"}, {"oov_buckets": 1}, {"oov_buckets": 9}])
+def test_one_word_gets_the_same_id_in_python(others):
+    vocabulary, words = strings.Vocabulary(["b", "a", "é"], **others), ["a", "é", b"b", "x", ""]
+    stored = pickle.dumps(vocabulary)
+    assert_same(map(vocabulary.lookup, words), vocabulary.lookup(words))
+    assert pickle.dumps(vocabulary) == stored
+
+
+def test_explain_remembers_how_a_map_after_python_ran():
+    source = Dataset.from_indexable([1, 2])
+    compiled, not_compiled = source.map(np.negative), source.map(np.median)
+    assert "last time" not in compiled.explain()
+    assert (list(compiled), list(not_compiled)) == ([-1, -2], [1, 2])
+    assert "last time it was native" in compiled.explain()
+    assert "last time it was Python, `numpy.median`" in not_compiled.explain()
+
+
+def test_padding_values_may_leave_keys_out():
+    rows = Dataset.range(1, 3).map(lambda n: {"x": np.ones(n, int), "y": np.ones(n, int)})
+    batches = rows.padded_batch(2, padding_values={"y": -1})
+    assert_same(batches, [{"x": np.array([[1, 0], [1, 1]]), "y": np.array([[1, -1], [1, 1]])}])
+    with pytest.raises(TypeError, match="nested as the elements are"):
+        rows.padded_batch(2, padding_values={"z": -1})
+
+
+def test_windows_of_dicts_stack_as_the_docstring_says():
+    windows = Dataset.from_tensor_slices({"x": np.arange(4)}).window(2)
+    stacked = windows.flat_map(lambda w: Dataset.zip(w).batch(2))
+    assert_same(stacked, [{"x": np.arange(2)}, {"x": np.arange(2, 4)}])
+
+
+@pytest.mark.parametrize(
+    ("attempt", "said"),
+    [
+        (lambda: Dataset.from_tensor_slices([{"a": 1}]), "use from_indexable"),
+        (lambda: list(Dataset.range(2).map(np.arange).batch(2)), "use padded_batch"),
+        (lambda: len(WORDS.unique()), "assert_cardinality"),
+        (lambda: io.decode_image(b"photos/1.jpg"), "io.read_file"),
+        (lambda: pipeline.TextLineDataset(__file__).global_shuffle(), "give; use shuffle"),
+    ],
+)
+def test_the_error_says_what_to_write(attempt, said):
+    with pytest.raises((TypeError, ValueError), match=said):
+        attempt()
