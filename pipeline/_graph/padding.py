@@ -19,7 +19,7 @@ from .node import Node
 
 
 def _per_leaf(structure: Structure, value: Any, name: str, *, spreads: bool) -> list[Any]:
-    """With `spreads`, one value stands for every leaf under it. None always does, as does no key."""
+    """With `spreads`, one value stands for every leaf under it. None does, as does no key."""
     nested = isinstance(value, Mapping | tuple | list)
     if structure.container is None or value is None or (spreads and not nested):
         return [value] * structure.width

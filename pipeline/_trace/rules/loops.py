@@ -35,7 +35,7 @@ def require_numbers(*dtypes: DType) -> None:
     for dtype in dtypes:
         if dtype.hasobject:
             raise Untraceable(
-                "computing on strings; use `pipeline.strings`, such as `join` for `+`"
+                "computing on strings; use `pipeline.strings`, as `join` for `+`"
             )
         if leaves.kind_of(dtype) >= leaves.RAW:
             advice = "; use `.astype(np.int64)` first" if dtype.kind in "mM" else ""
