@@ -143,14 +143,20 @@ pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign) {
     return buffer;
 }
 
+/* Neighbours most often share an owner, which then costs two atomic steps and not one for each. */
+static void release_items(const pl_item *items, size_t count) {
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && items[end].owner == items[first].owner) end++;
+        pl_retain_many(items[first].owner, 1 - (int64_t)(end - first));
+        pl_release(items[first].owner);
+    }
+}
+
 void pl_release(pl_buffer *buffer) {
     if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) > 1)
         return;
     atomic_fetch_sub_explicit(&live, 1, memory_order_relaxed);
-    if (buffer->holds_items) {
-        pl_item *items = (pl_item *)buffer->data;
-        for (size_t i = 0; i < buffer->size / sizeof *items; i++) pl_release(items[i].owner);
-    }
+    if (buffer->holds_items) release_items((pl_item *)buffer->data, buffer->size / sizeof(pl_item));
     if (buffer->foreign) {
         pl_lock(&lock);
         buffer->next = orphans;

@@ -153,6 +153,11 @@ int64_t pl_column_bytes(const pl_column *column, int64_t rows) {
     if (!column->cells && !pl_holds_items(column->type))
         return rows * pl_bytes(column->type, column->dense.shape);
     int64_t bytes = 0;
+    if (!column->cells && !column->type.rank && column->dense.data) {
+        for (int64_t row = 0; row < rows; row++)
+            bytes += (int64_t)((const pl_item *)pl_cell_data(column, row))->size;
+        return bytes + rows * column->type.itemsize;
+    }
     for (int64_t row = 0; row < rows; row++) {
         const pl_view *form = pl_cell_form(column, row);
         if (!form->data) continue;
