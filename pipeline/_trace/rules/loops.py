@@ -34,9 +34,7 @@ def broadcast_shapes(shapes: Iterable[Shape]) -> Shape:
 def require_numbers(*dtypes: DType) -> None:
     for dtype in dtypes:
         if dtype.hasobject:
-            raise Untraceable(
-                "computing on strings; use `pipeline.strings`, as `join` for `+`"
-            )
+            raise Untraceable("computing on strings; use `pipeline.strings`, as `join` for `+`")
         if leaves.kind_of(dtype) >= leaves.RAW:
             advice = "; use `.astype(np.int64)` first" if dtype.kind in "mM" else ""
             raise Untraceable(f"computing on {dtype}{advice}")
