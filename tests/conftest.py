@@ -10,12 +10,15 @@ os.environ["PIPELINE_THREADS"] = "8"
 import pipeline
 from pipeline._runtime import native
 
-from . import helpers
+# Not in `__init__.py`, which installs that have no pytest import too.
+pytest.register_assert_rewrite("tests.helpers")
 
 
 @pytest.fixture(scope="session")
 def photo_folder(tmp_path_factory):
-    return helpers.write_photo_folder(tmp_path_factory.mktemp("photos"))
+    from .helpers import write_photo_folder
+
+    return write_photo_folder(tmp_path_factory.mktemp("photos"))
 
 
 @pytest.fixture(autouse=True)
