@@ -31,11 +31,14 @@ def prepare(path, boxes, classes):
         photo = photo[:, ::-1]
         boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
     scale = min(random.uniform(640, 1024) / min(height, width), LONGEST / max(height, width))
+    # Sizes are cut to whole pixels, so boxes follow them and not `scale`.
+    boxes = boxes / np.float32([width, height, width, height])
     height, width = int(height * scale), int(width * scale)
+    boxes = boxes * np.float32([width, height, width, height])
     room = -(-height // STRIDE) * STRIDE, -(-width // STRIDE) * STRIDE
     photo = image.pad_to_bounding_box(image.resize(photo, (height, width)), 0, 0, *room)
     has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-    return photo, boxes[has_area][:MOST_BOXES] * np.float32(scale), classes[has_area][:MOST_BOXES]
+    return photo, boxes[has_area][:MOST_BOXES], classes[has_area][:MOST_BOXES]
 
 
 def with_targets(photos, boxes, classes):

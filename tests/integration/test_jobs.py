@@ -28,6 +28,7 @@ def job(monkeypatch, capsys):
     """Runs one as a script, which must compile whole, and returns its names."""
 
     def run(name, *arguments, in_python=0):
+        pipeline.random.set_seed(0)
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
         names = runpy.run_path(str(ROOT / f"examples/jobs/{name}.py"), run_name="__main__")
         assert capsys.readouterr().out.count("  Python") == in_python, names["dataset"].explain()
@@ -145,6 +146,15 @@ def test_detection(job, data):
         assert (targets >= 0).any()
         found += [own[own >= 0].tolist() for own in kinds]
     assert sorted(found) == sorted(own[kept].tolist() for own, kept in zip(classes, has_area))
+
+
+def test_a_box_around_a_whole_photo_stays_around_it(job, data, tmp_path):
+    example = job("detection", data / "detection/bccd")
+    Image.new("RGB", (64, 48), "white").save(path := tmp_path / "white.png")
+    whole = (str(path), np.float32([[0, 0, 64, 48]]), np.int64([0]))
+    for photo, boxes, _ in pipeline.Dataset.from_tensors(whole).repeat(8).map(example.prepare):
+        drawn = photo[..., 0] > 0
+        assert boxes.tolist() == [[0, 0, drawn[0].sum(), drawn[:, 0].sum()]]
 
 
 def test_translation(job, sentences, tmp_path):
