@@ -1,0 +1,62 @@
+"""Earlier releases' states, caches and saved datasets open, and seeded elements stay the same."""
+
+import sys
+
+import pytest
+
+from pipeline import Dataset
+from pipeline._graph.node import Node
+
+from . import golden
+from .golden import build, digest
+from .golden.pipelines import PIPELINES
+from .helpers import resumed
+
+RECORDS = golden.recorded()
+every_pipeline = pytest.mark.parametrize("name", PIPELINES)
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return golden.unpack(tmp_path_factory.mktemp("golden"))
+
+
+@every_pipeline
+def test_seeded_epochs_are_as_recorded(name, root):
+    dataset = build(name, root)
+    assert [digest(dataset), digest(dataset)] == RECORDS[name]["epochs"]
+
+
+@every_pipeline
+def test_a_recorded_state_resumes(name, root):
+    dataset, record = build(name, root, seed=1), RECORDS[name]
+    assert digest(resumed(dataset, record["state"])) == record["after state"]
+    assert digest(dataset) == record["epochs"][1]
+
+
+@every_pipeline
+def test_a_recorded_saved_dataset_loads(name, root):
+    assert digest(Dataset.load(root / "saved" / name)) == RECORDS[name]["saved"]
+
+
+@every_pipeline
+@pytest.mark.parametrize(
+    ("kind", "store"), [("cache", golden.cached), ("snapshot", golden.snapshotted)]
+)
+def test_a_recorded_cache_is_served(name, kind, store, root):
+    dataset = store(build(name, root), root, name)
+    is_served = "stored elements" in dataset.explain().splitlines()[-1]
+    assert is_served or sys.version_info[:2] != golden.RECORDING_PYTHON
+    assert digest(dataset) == (RECORDS[name][kind] if is_served else RECORDS[name]["epochs"][0])
+
+
+def test_every_kind_of_node_is_recorded(root):
+    def kinds_under(kind):
+        return {kind}.union(*map(kinds_under, kind.__subclasses__()))
+
+    nodes = (node for name in PIPELINES for node in build(name, root)._traced_node.walk())
+    recorded = {kind for node in nodes for kind in type(node).__mro__}
+    missing = {kind.__name__ for kind in kinds_under(Node) - recorded}
+    inside_interleave = {"ArgumentRange", "ArgumentSlices", "ArgumentSource"}
+    made_by_the_tests = {"FileCache", "Save", "_RankShard", "Cast", "Distributed", "Remote"}
+    assert missing <= inside_interleave | made_by_the_tests
