@@ -135,3 +135,53 @@ def test_an_image_with_no_indices_is_refused_as_a_mask():
     for data in (wide, *(encoded(picture(4, 4), format) for format in ("PNG", "JPEG", "BMP"))):
         with pytest.raises(DataError, match=r"raw.indices"):
             io.decode_image(data, raw_indices=True)
+
+
+def write_splits(root, **splits):
+    files = {f"{split}/{name}/x.txt": name for split, names in splits.items() for name in names}
+    write(root, {path: name.encode() for path, name in files.items()})
+
+
+def labels_of(directory, **arguments):
+    return {text.decode(): label for text, label in text_folder(directory, **arguments)}
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train", "val", "test"),
+        ("Training", "Validation", "Testing"),
+        ("seg_train", "seg_dev", "seg_test"),
+        ("train2017", "valid2017", "test2017"),
+        ("train", "testA", "testB"),
+    ],
+)
+def test_splits_follow_the_labels_of_the_training_split(names, scheme, tmp_path):
+    write_splits(tmp_path, **dict(zip(names, ["bdf", "cf", "acd"])))
+    train, val, test = (f"{scheme}{tmp_path}/{name}" for name in names)
+    assert labels_of(train) == {"b": 0, "d": 1, "f": 2}
+    assert labels_of(val + "/") == {"f": 2, "c": 4}
+    assert labels_of(test) == {"d": 1, "a": 3, "c": 4}
+    assert text_folder(train).class_names == list("bdf")
+    assert text_folder(val).class_names == text_folder(test).class_names == list("bdfac")
+
+
+def test_only_splits_that_share_classes_agree(tmp_path, monkeypatch):
+    write_splits(tmp_path, train="abc", val="c", test="z", contest="c", train2="bc", val2="c")
+    found = {name: labels_of(tmp_path / name) for name in ("test", "contest", "val2", "va[l]")}
+    assert found == {"test": {"z": 0}, "contest": {"c": 0}, "val2": {"c": 1}, "va[l]": {"c": 2}}
+    monkeypatch.chdir(tmp_path / "val")
+    assert text_folder(".").class_names == list("abc")
+
+
+def test_held_out_splits_agree_without_a_training_split(tmp_path):
+    write_splits(tmp_path, val="ac", test="bc")
+    assert labels_of(tmp_path / "val")["c"] == labels_of(tmp_path / "test")["c"] == 2
+
+
+def test_classes_may_name_an_absent_class_but_not_misspell_one(tmp_path):
+    write_splits(tmp_path, photos="ac")
+    assert labels_of(tmp_path / "photos", classes=list("abc")) == {"a": 0, "c": 2}
+    with pytest.raises(FileNotFoundError, match="No class folder 'C'"):
+        text_folder(tmp_path / "photos", classes=["a", "C"])

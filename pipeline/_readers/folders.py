@@ -13,7 +13,7 @@ from .._graph.node import Node
 from .._ops.decoding import extract_jpeg_shape
 from .._ops.files import read_file, read_start, read_text
 from .._ops.wav import decode_wav
-from .._sources import listing
+from .._sources.classes import labelled
 from .._sources.listing import FileSet
 from .._sources.remote import in_parallel
 from .._sources.text import checked_encoding
@@ -91,7 +91,7 @@ def _folder(
 ) -> Dataset:
     root, wanted = _checks.path("directory", directory), _checks.names("classes", classes)
     options = _checks.storage_options(storage_options)
-    files, labels, names = listing.labelled(root, kind.suffixes, kind.plural, wanted, options)
+    files, labels, names = labelled(root, kind.suffixes, kind.plural, wanted, options)
     if _checks.flag("skip_invalid", skip_invalid):
         valid = _valid_among(files, partial(kind.check, **settings))
         files, labels = files.only([files.paths[at] for at in valid]), [labels[at] for at in valid]
@@ -116,7 +116,9 @@ def image_folder(
     .jpg, .pgm, .png, .ppm, .tif, .tiff or .webp. Other files, and hidden ones, are passed over.
 
     - `directory` may be a URL, or a pattern for several folders, which are joined by class name.
-    - `classes` picks the class folders, and orders their labels.
+    - `classes` picks the class folders, and orders their labels. It may name a class that is
+      absent. Without it, a folder such as `val` or `test` takes its labels from the `train` beside
+      it, and the classes that `train` lacks come last.
     - `skip_invalid` checks each header now, and leaves out the bad files with a warning. An image
       that is cut short after its header still needs `ignore_errors`.
     - `shard=(index, count)` keeps every `count`-th file.
