@@ -5,10 +5,18 @@ import errno
 _PASSING = {errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE, errno.ETIMEDOUT}
 
 
+def printable(text: str) -> str:
+    """Keeps a name or a path to one line, with no terminal controls."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 class DataError(ValueError):
     """A file or record is damaged, or is not what the reader was told to expect."""
 
     __module__ = "pipeline"
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class LeftToPython(Exception):
@@ -24,6 +32,7 @@ _ALREADY_LOCATED = "_pipeline_location"
 
 def locate(error: BaseException, stage: str, origin: str | None) -> BaseException:
     """Makes `error` say where it happened, and keeps its type."""
+    origin = origin and printable(origin)
     if isinstance(error, StopIteration):
         # Raised from `next`, it would end the loop in silence.
         cause, error = error, RuntimeError("the function raised StopIteration")

@@ -35,6 +35,16 @@ ENCODED |= {
 }
 
 
+def big_endian(wav, width):
+    header = struct.unpack("<I8sIHHIIHH4sI", wav[4:44])
+    samples = np.frombuffer(wav[44:], "u1").reshape(-1, width)[:, ::-1]
+    return b"RIFX" + struct.pack(">I8sIHHIIHH4sI", *header) + samples.tobytes()
+
+
+WIDTHS = {"8 bits": 1, "16 bits": 2, "24 bits": 3, "32 bits": 4, "float": 4, "double": 8}
+ENCODED |= {f"big-endian, {way}": big_endian(ENCODED[way], width) for way, width in WIDTHS.items()}
+
+
 @pytest.mark.parametrize("way", ENCODED)
 def test_a_sound_saved_another_way_is_the_same(way):
     assert_same([tuple(audio.decode_wav(ENCODED[way]))], [(LEVELS, np.int32(8000))])
@@ -64,6 +74,8 @@ def test_telephone_codes(encoding, levels):
     ("data", "said"),
     [
         (b"ID3" + bytes(50), "does not start"),
+        (b"fLaC" + bytes(50), "is FLAC"),
+        (b"ID3" + bytes(7) + b"\xff\xfb" + bytes(50), "is MP3"),
         (PLAIN[:-1], "truncated"),
         (PLAIN[:36], "lacks"),
         (wav_of(b"ab", encoding=2), "number 2.*PCM"),

@@ -5,7 +5,6 @@ import io
 import lzma
 import pickle
 import tracemalloc
-import warnings
 import zlib
 
 import numpy as np
@@ -41,12 +40,10 @@ SAVED_AS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 big-endian": "\ufeff".encode("utf-16-be") + CLEAN.encode("utf-16-be"),
-    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
     "utf-32": CLEAN.encode("utf-32"),
     "semicolons": SEMICOLONS,
-    "tabs": SEMICOLONS.replace(";", "\t"),
     "tabs and points": SEMICOLONS.replace(";", "\t").replace("1,5", "1.5").replace("0,", "0."),
-    "pipes": SEMICOLONS.replace(";", "|"),
+    "pipes": SEMICOLONS.replace(";", "|").replace("1,5", "1.5").replace("0,", "0."),
     "sep line": "sep=;\n" + SEMICOLONS,
     "grouped digits": SEMICOLONS.replace("1000,0", "1.000,0"),
     "grouped digits and points": CLEAN.replace("1000.0", '"1,000.0"'),
@@ -108,16 +105,16 @@ def test_lone_carriage_returns_end_lines(write):
     )
 
 
-def test_windows_1252_is_read_with_a_warning_and_other_encodings_must_be_named(write):
+def test_an_encoding_with_no_mark_must_be_named(write):
     path = write(CLEAN.encode("cp1252"))
-    with pytest.warns(UserWarning, match="table.csv is not UTF-8.*Windows-1252"):
-        assert_same(rows_of(read_csv(path)), ROWS)
-    with warnings.catch_warnings(action="error"):
-        assert_same(rows_of(read_csv(path, encoding="cp1252")), ROWS)
-    assert_same(rows_of(read_csv(path, encoding="utf-8")), [Failure("DataError"), *ROWS[1:]])
-    russian = write("a,b\n1,привет\n".encode("cp1251"))
-    assert "encoding=" in errors_of(read_csv(russian))[0]
-    assert next(iter(read_csv(russian, encoding="cp1251")))["b"] == "привет".encode()
+    assert_same(rows_of(read_csv(path)), [Failure("DataError"), *ROWS[1:]])
+    with pytest.raises(DataError, match=r"not UTF-8.*encoding=.*line 2 of"):
+        list(read_csv(path))
+    for encoding in ("cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        path = write(CLEAN.replace("id,", "é,").encode(encoding))
+        with pytest.raises(DataError, match="encoding="):
+            read_csv(path)
+        assert [row["é"] for row in read_csv(path, encoding=encoding)] == [b"007", b"010", b"123"]
 
 
 @pytest.mark.parametrize(
@@ -126,6 +123,10 @@ def test_windows_1252_is_read_with_a_warning_and_other_encodings_must_be_named(w
         ("a;b\n1,234;x\n", "'1,234'.*decimal=", {"decimal": ","}, {"a": 1.234, "b": b"x"}),
         ("a;b\n1,234;x\n", "'1,234'.*decimal=", {"decimal": "."}, {"a": 1234, "b": b"x"}),
         ('a,b\n"1,2",x\n', "'1,2'.*dtypes=", {"dtypes": {"a": str}}, {"a": b"1,2", "b": b"x"}),
+        ("a\tb\n8,20\tx\n", "'8,20'.*decimal=", {"decimal": ","}, {"a": 8.2, "b": b"x"}),
+        ("a|b\n8,2|x\n", "'8,2'.*dtypes=", {"dtypes": {"a": str}}, {"a": b"8,2", "b": b"x"}),
+        ("v\nmm\n1.5\n2\n", "'mm' among", {"skip_lines": 2, "names": ["v"]}, {"v": 1.5}),
+        ("v\n" + "1\n" * 20 + "?\n", "'[?]' among.*na_values=", {"na_values": ["?"]}, {"v": 1.0}),
         ("a,b;c\nx,y;z\n", "delimiter=", {"delimiter": ";"}, {"a,b": b"x,y", "c": b"z"}),
         ("1,2\n3,4\n", "may not be a header", {"names": ["a", "b"]}, {"a": 1, "b": 2}),
         ("1,2\n3,4\n", "may not be a header", {"header": False}, {"column_0": 1, "column_1": 2}),
@@ -170,6 +171,10 @@ def test_an_ambiguous_file_is_refused_until_told(content, cause, settled_by, fir
         (["+4915112345678"], [b"+4915112345678"]),
         (["1", "18446744073709551616"], [b"1", b"18446744073709551616"]),
         (["9007199254740993", ""], [b"9007199254740993", b""]),
+        (["9007199254740993", "0.5"], [b"9007199254740993", b"0.5"]),
+        (["9007199254740994", "1e30"], np.float64([2**53 + 2, 1e30])),
+        (["1"] * 60 + [f"C{n}" for n in range(6)], [b"1"] * 60 + [b"C%d" % n for n in range(6)]),
+        (["01"] * 20 + ["none"], [b"01"] * 20 + [b"none"]),
         (["01/02/2024", "5%"], [b"01/02/2024", b"5%"]),
         (["", ""], [b"", b""]),
     ],
@@ -238,8 +243,11 @@ def test_files_may_differ_in_order_and_dialect_and_be_empty(write, tmp_path):
     assert_same(rows_of(read_csv(tmp_path)), [*expected, Failure("DataError")])
     assert "no column 'b'" in errors_of(read_csv(tmp_path))[0]
     write("a,b,c\n4,w,w\n", "5.csv")
-    with pytest.warns(UserWarning, match=r"5.csv has columns .* \['c'\]"):
-        assert len(list(read_csv(tmp_path))) == 4
+    with pytest.raises(DataError, match=r"first lacks, \['c'\].*columns=.*5.csv"):
+        list(read_csv(tmp_path))
+    assert len(list(read_csv(tmp_path, ["a", "b"]))) == 4
+    write("a,b,,\n4,w,,note\n", "5.csv")
+    assert "['column_3']" in errors_of(read_csv(tmp_path))[0]
 
 
 def test_bad_rows_name_their_lines_and_the_rest_are_read(write):
@@ -383,11 +391,40 @@ def test_stray_quotes_are_an_error_that_names_the_fix(write):
     ]
 
 
-@pytest.mark.parametrize("cells", [["mm", "1.5", "2"], ["1"] * 20 + ["#DIV/0!"]])
-def test_a_few_words_among_numbers_are_warned_of(cells, write):
-    with pytest.warns(UserWarning, match="'v' is read as text.*(mm|DIV)") as caught:
-        read_csv(write("v\n" + "\n".join(cells)))
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize("delimiter", "\t,|")
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_two_stray_quotes_swallow_no_rows(delimiter, end, write):
+    text = 'text,label\nok,2\n"Great,1\nawful,0\n\nit is 5",0\nfine,1\n'
+    path = write(text.replace(",", delimiter).replace("\n", end))
+    with pytest.raises(DataError, match=r"quote=None.*multiline=True.*line 3 of"):
+        list(read_csv(path))
+    assert [row["label"] for row in read_csv(path, quote=None)] == [2, 1, 0, 0, 1]
+    assert [row["label"] for row in read_csv(path, multiline=True)] == [2, 0, 1]
+
+
+@pytest.mark.parametrize("first", ["1", "x"])
+def test_prose_with_a_comma_on_each_line_is_one_cell(first, write):
+    (row,) = read_csv(write(f'id,text\n{first},"Dear all\nwell, hello"\n'))
+    assert row["text"] == b"Dear all\nwell, hello"
+
+
+@pytest.mark.parametrize("early", ["", "0.5"])
+@pytest.mark.parametrize("late", [2**53 + 1, -(2**63) + 1, 10**23])
+def test_a_late_whole_number_is_not_rounded(early, late, write, small_sample):
+    path = write(f"k,v\nk,{early}\n" + "k,1\n" * 30 + f"k,{late}\nk,1e30\n")
+    assert_same(rows_of(read_csv(path, ["v"]))[-2:], [Failure("DataError"), {"v": 1e30}])
+    assert f"'v' has {late}, which float64 would round" in errors_of(read_csv(path))[0]
+    assert list(read_csv(path, dtypes={"v": float}))[-2]["v"] == float(late)
+
+
+def test_a_quotation_that_is_never_closed_costs_a_few_times_the_limit(write):
+    path = write(b'a,b\n1,2\n3,"4\n' + b"5,6\n" * 5_000_000)
+    tracemalloc.start()
+    (error,) = errors_of(read_csv(path, max_line_bytes=4 << 20))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "quote=None" in error and "line 3 of" in error
+    assert peak < 64 << 20
 
 
 @pytest.mark.parametrize("late", ["1,250", "12.000", "1,5"])

@@ -1,8 +1,8 @@
 """What holds for all readers alike."""
 
-import json
 import pickle
 import shutil
+from functools import partial
 
 import pytest
 
@@ -17,6 +17,7 @@ from .helpers import (
     in_any_order,
     is_native,
     pull,
+    resumed,
     rows_of,
     run_script,
 )
@@ -57,9 +58,7 @@ def test_it_resumes_anywhere_after_the_data_has_moved(
     expected, saving = rows_of(read(files)), iter(configured(read(files), chunk_rows=1))
     moved = read(shutil.copytree(files, tmp_path / "moved"))
     for position in range(len(expected) + 1):
-        resumed = iter(moved)
-        resumed.load_state_dict(json.loads(json.dumps(saving.state_dict())))
-        assert_same(resumed, expected[position:])
+        assert_same(resumed(moved, saving.state_dict()), expected[position:])
         pull(saving, 1)
 
 
@@ -79,10 +78,12 @@ def test_a_profile_counts_its_rows(read, files):
     assert dataset._traced_node.label[:10] in str(profile) and count
 
 
-def test_a_file_cache_notices_a_readers_settings(files, tmp_path):
-    list(pipeline.read_csv(files, ["id"]).cache(tmp_path / "cache"))
+@pytest.mark.parametrize("reads", [None, 2])
+def test_a_file_cache_notices_a_readers_settings(reads, files, tmp_path):
+    read = partial(pipeline.read_csv, files, ["id"], num_parallel_reads=reads)
+    list(read().cache(tmp_path / "cache"))
     with pytest.warns(UserWarning, match="rebuilt"):
-        rows = list(pipeline.read_csv(files, ["id"], dtypes={"id": str}).cache(tmp_path / "cache"))
+        rows = list(read(dtypes={"id": str}).cache(tmp_path / "cache"))
     assert rows[0] == {"id": b"0"}
 
 
@@ -115,3 +116,20 @@ def test_exit_is_silent_while_it_reads(name, files):
         next(rows)
     """
     assert run_script(script, str(files), name) == (0, "", "")
+
+
+@pytest.mark.parametrize("shard", [None, (0, 2)])
+@pytest.mark.parametrize("name", ["tuples", "csv", "jsonl", "parquet", "tar"])
+def test_files_can_be_read_in_parallel(name, shard, files, no_leaks):
+    plain = READERS[name](files, shard=shard)
+    dataset = READERS[name](files, shard=shard, num_parallel_reads=3)
+    assert is_native(dataset)
+    assert (dataset.element_spec, dataset.cardinality()) == (
+        plain.element_spec,
+        plain.cardinality(),
+    )
+    rows, in_order = list(dataset), list(plain)
+    assert in_any_order(rows) == in_any_order(in_order)
+    assert shard or rows == in_order[::3] + in_order[1::3] + in_order[2::3]
+    pull(iterator := iter(pickle.loads(pickle.dumps(dataset))), 2)
+    assert_same(resumed(dataset, iterator.state_dict()), rows[2:])

@@ -1,3 +1,4 @@
+import traceback
 import unicodedata
 
 import numpy as np
@@ -16,13 +17,12 @@ def write(root, files):
     return root
 
 
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_texts_saved_another_way_are_the_same(tmp_path):
     text = "Zoë\nsaid “hi”\n"
     saved = [
         text.replace("\n", end).encode(code)
         for end in ("\n", "\r\n", "\r")
-        for code in ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+        for code in ("utf-8", "utf-8-sig", "utf-16", "utf-32")
     ]
     files = {f"pos/{number:02}.TXT": data for number, data in enumerate(saved)}
     write(
@@ -31,11 +31,11 @@ def test_texts_saved_another_way_are_the_same(tmp_path):
         | {"pos/.DS_Store": b"", "pos/Thumbs.db": b"", "README.txt": b"", "neg/empty.txt": b""},
     )
     assert list(text_folder(tmp_path)) == [(b"", 0)] + [(text.encode(), 1)] * len(saved)
-    write(tmp_path, {"neg/empty.txt": "привет".encode("cp1251")})
-    with pytest.raises(DataError, match=r"encoding=.*empty\.txt"):
+    write(tmp_path, {"neg/empty.txt": "a\r\nпривет".encode("cp1251")})
+    with pytest.raises(DataError, match=r"line 2 .*encoding=.*empty\.txt"):
         list(text_folder(tmp_path))
     assert list(text_folder(tmp_path, classes=["neg"], encoding="cp1251")) == [
-        ("привет".encode(), 0)
+        ("a\nпривет".encode(), 0)
     ]
 
 
@@ -185,3 +185,37 @@ def test_classes_may_name_an_absent_class_but_not_misspell_one(tmp_path):
     assert labels_of(tmp_path / "photos", classes=list("abc")) == {"a": 0, "c": 2}
     with pytest.raises(FileNotFoundError, match="No class folder 'C'"):
         text_folder(tmp_path / "photos", classes=["a", "C"])
+
+
+def test_every_kind_of_picture_and_sound_is_listed(tmp_path):
+    names = ["0.avif", "1.HEIC", "2.jp2", "3.flac", "4.MP3", "5.ogg", "6.opus", "7.json"]
+    write(tmp_path, {f"a/{name}": name[:1].encode() for name in names})
+    assert [data for data, _ in image_folder(tmp_path)] == [b"0", b"1", b"2"]
+    assert [data for data, _ in audio_folder(tmp_path, skip_invalid=True)] == [
+        b"3",
+        b"4",
+        b"5",
+        b"6",
+    ]
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("a/1.NEF", "nef"), ("b/1.npy", ".npy"), ("b/1", "")])
+def test_files_that_may_be_examples_are_not_passed_over_until_told(name, suffix, tmp_path):
+    write(tmp_path, {"a/0.jpg": b"0", name: b"1", "c/Thumbs.db": b""})
+    with pytest.raises(DataError, match=f"'{name[2:]}'.*suffixes="):
+        image_folder(tmp_path)
+    assert len(image_folder(tmp_path, suffixes=[".jpg"])) == 1
+    assert len(image_folder(tmp_path, suffixes=[".JPG", suffix])) == 2
+
+
+def test_a_name_with_terminal_controls_stays_text(tmp_path):
+    write(tmp_path, {"a/good.png": encoded(picture(2, 2), "PNG"), "a/\x1b[2J\n.png": b"bad"})
+    with pytest.warns(UserWarning, match=r"\\x1b\[2J\\n\.png"):
+        image_folder(tmp_path, skip_invalid=True)
+    for function in (io.decode_image, int):
+        dataset = image_folder(tmp_path).map(lambda data, _, function=function: function(data))
+        with pytest.raises(ValueError) as raised:
+            list(dataset)
+        assert r"\x1b[2J\n.png" in "".join(traceback.format_exception_only(raised.value))
+        with pytest.warns(UserWarning, match=r"\\x1b\[2J\\n\.png"):
+            list(dataset.ignore_errors())

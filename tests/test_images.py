@@ -1,7 +1,13 @@
 import itertools
+import struct
+import zlib
+from io import BytesIO
 
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
+from PIL import Image
 
 import pipeline
 from pipeline import Dataset, image, io
@@ -69,7 +75,7 @@ def test_pngs_equal_pillows(mode, channels, wanted):
     assert_same([io.decode_png(data, channels)], [pillow_pixels(data, wanted)])
 
 
-@pytest.mark.parametrize("format", ["BMP", "GIF", "PPM", "TIFF", "WEBP"])
+@pytest.mark.parametrize("format", ["AVIF", "BMP", "GIF", "JPEG2000", "PPM", "TIFF", "WEBP"])
 def test_other_formats_go_through_pillow(format):
     data = encoded(picture(9, 14), format)
     assert_same(Dataset.from_tensors(data).map(io.decode_image), [pillow_pixels(data)])
@@ -112,6 +118,84 @@ def test_a_truncated_jpeg_can_be_accepted():
     assert_same([recovered[:16]], [pillow_pixels(data)[:16]])
     with pytest.raises(pipeline.DataError, match="truncated"):
         io.decode_jpeg(cut, try_recover_truncated=True, acceptable_fraction=0.95)
+
+
+@pytest.mark.parametrize("kind", ["4:2:0", "restarts", "progressive"])
+def test_a_jpeg_that_has_every_line_is_recovered(kind):
+    data = encoded(picture(64, 64), **JPEG_KINDS[kind])
+    assert_same([io.decode_jpeg(data[:-2], try_recover_truncated=True)], [pillow_pixels(data)])
+    with pytest.raises(pipeline.DataError, match="truncated"):
+        io.decode_jpeg(data[:-2])
+    if kind == "progressive":
+        blurred = io.decode_jpeg(data[:-50], try_recover_truncated=True)
+        assert np.abs(blurred - pillow_pixels(data).astype(int)).mean() < 3
+    with pytest.raises(pipeline.DataError, match="truncated"):
+        io.decode_jpeg(data[: data.index(b"\xff\xda") + 30], try_recover_truncated=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("kind", "start"), [(b"zTXt", b"a\0\0"), (b"iTXt", b"a\0\1\0\0\0")])
+def test_a_pngs_notes_are_not_inflated(kind, start):
+    data, note = encoded(picture(4, 4), "PNG"), kind + start + b"this would fail to inflate"
+    chunk = struct.pack(">I", len(note) - 4) + note + struct.pack(">I", zlib.crc32(note))
+    decoded = Dataset.from_tensors(data[:33] + chunk + data[33:]).map(io.decode_image)
+    assert_same(decoded, [pillow_pixels(data)])
+
+
+def test_a_heic_photo_is_decoded():
+    pixels = picture(32, 48)
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(file := BytesIO(), quality=-1, chroma=444)
+    assert np.abs(io.decode_image(file.getvalue()) - pixels.astype(int)).max() < 4
+
+
+def tiff_of(samples, **settings):
+    tifffile.imwrite(file := BytesIO(), samples, **settings)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{}, {"compression": "lzw"}, {"byteorder": ">"}, {"byteorder": ">", "compression": "zlib"}],
+)
+@pytest.mark.parametrize("bands", [1, 3, 4, 7])
+@pytest.mark.parametrize("dtype", ["u2", "i1", "i2", "i4", "u4", "f2", "f4", "f8"])
+def test_a_deep_tiff_keeps_its_values(dtype, bands, how):
+    is_float = dtype[0] == "f"
+    low, high = (-1000, 1) if is_float else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    stored = np.linspace(low, high, 30 * bands).astype(dtype).reshape(5, 6, bands)
+    kind = {"photometric": "rgb" if bands in (3, 4) else "minisblack"}
+    layout = {"planarconfig": "contig"} if bands > 1 else {}
+    data = tiff_of(stored.squeeze(), **kind, **layout, **how)
+    floats = Dataset.from_tensors(data).map(lambda f: io.decode_image(f, dtype=np.float32))
+    assert_same(floats, [stored.astype(np.float32) / np.float32(high)])
+    if dtype == "u2":
+        assert_same([io.decode_image(data, dtype=np.uint16)], [stored])
+        assert_same([io.decode_image(data)], [(stored >> 8).astype(np.uint8)])
+    else:
+        with pytest.raises(pipeline.DataError, match=r"-bit samples.*dtype=float32"):
+            io.decode_image(data)
+    if dtype[0] == "i" and bands == 1:
+        raw = io.decode_image(data, dtype=np.int32, raw_indices=True)
+        assert_same([raw], [stored.astype(np.int32)])
+
+
+def test_a_deep_tiff_is_converted_and_turned_as_a_shallow_one_is():
+    pixels = picture(6, 9)
+    planes = pixels.transpose(2, 0, 1).astype(np.uint16) * 257
+    for channels, code in zip(itertools.cycle(range(1, 5)), range(1, 9)):
+        how = {"photometric": "rgb", "extratags": [(0x112, "H", 1, code)]}
+        deep = io.decode_image(tiff_of(planes, planarconfig="separate", **how), channels, np.uint16)
+        shallow = io.decode_image(tiff_of(pixels, **how), channels)
+        np.testing.assert_allclose(deep / 257, shallow, atol=1)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_stack_of_pages_is_given_whole_or_refused(dtype):
+    stack = np.stack([picture(6, 9, seed) for seed in range(2)]).astype(dtype)
+    data = tiff_of(stack, photometric="rgb")
+    assert_same([io.decode_image(data, dtype=dtype, expand_animations=True)], [stack])
+    with pytest.raises(pipeline.DataError, match=r"2 pages.*expand_animations"):
+        io.decode_image(data, dtype=dtype)
 
 
 def bilinear_model(x, size):

@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pipeline import DataError, TensorSpec, read_jsonl, read_parquet
-from pipeline._sources import fields, parquet
+from pipeline._sources import cutting, fields, json_lines, parquet_batches
 
-from .helpers import Failure, assert_same, is_native, rows_of
+from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
 
 def strings(*texts):
@@ -41,7 +43,7 @@ EXPECTED = [
         "id": 2, "text": b"", "score": 1.0, "ok": False, "ids": np.int64([]),
         "maybe": np.nan, "meta": {"source": b"", "page": {"number": 0}},
         "turns": {"role": strings(), "size": np.int64([])},
-        "boxes": np.empty((0, 0)), "outlines": strings(),
+        "boxes": np.empty((0, 2)), "outlines": strings(),
     },
 ]  # fmt: skip
 
@@ -111,13 +113,15 @@ def test_a_value_that_its_dtype_cannot_hold_costs_one_row(write, tmp_path):
         lambda text: text[:-1].encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
+        lambda text: json.dumps(NESTED).encode(),
+        lambda text: json.dumps(NESTED, indent=2).replace("\n", "\r\n").encode("utf-16"),
+        lambda text: gzip.compress(json.dumps(NESTED, indent="\t").encode()),
+        lambda text: "\n".join(json.dumps(row, indent=2) for row in NESTED).encode(),
         lambda text: ("\n  " + text.replace("}\n", "} \n\n")).encode(),
         lambda text: gzip.compress(text.encode()),
         lambda text: pa.compress(text.encode(), "zstd", asbytes=True),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_json_lines_saved_another_way_give_the_same_rows(save, tmp_path):
     (tmp_path / "rows").write_bytes(save(as_lines(NESTED)))
     assert_same(rows_of(read_jsonl(tmp_path / "rows")), EXPECTED)
@@ -151,20 +155,88 @@ def test_a_bad_json_line_is_named_and_costs_only_itself(line, said, tmp_path, mo
         list(dataset)
 
 
-def test_a_json_field_that_comes_late_is_warned_of_and_can_be_named(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("early", "late", "columns", "said", "settled_by", "expected"),
+    [
+        ({"a": 1}, {"a": 2, "b": 5}, None, "'b' is not in.*columns=", {"columns": ["a"]}, {"a": 2}),
+        (
+            {"a": 1}, {"a": 2, "b": 5}, None, "'b' is not in.*dtypes= and defaults=",
+            {"dtypes": {"b": int}, "defaults": {"b": 0}}, {"a": 2, "b": 5},
+        ),
+        (
+            {"m": [{"a": 1}], "x": 1}, {"m": [{"b": 2}], "y": 2}, ["m"], "'m.b'.*{'m': str}",
+            {"dtypes": {"m": str}}, {"m": strings(b'{"b": 2}')},
+        ),
+        ({"a": None}, {"a": 0.5}, None, "{'a': float}", {"dtypes": {"a": float}}, {"a": 0.5}),
+        ({"a": None}, {"a": True}, None, "'a' has true", {"dtypes": {"a": bool}, "defaults": {"a": False}}, {"a": True}),
+        ({"a": []}, {"a": [1]}, None, "'a' has 1", {"dtypes": {"a": int}}, {"a": np.int64([1])}),
+        ({"a": "x"}, {"a": {"b": 1}}, None, "{'a': str}", {"dtypes": {"a": str}}, {"a": b'{"b": 1}'}),
+        (
+            {"a": [0.5]}, {"a": [2**53 + 1]}, None, "9007199254740993, which float64 would round",
+            {"dtypes": {"a": float}}, {"a": np.float64([2**53])},
+        ),
+    ],
+)  # fmt: skip
+def test_what_comes_after_the_sample_is_an_error_until_told(
+    early, late, columns, said, settled_by, expected, tmp_path, monkeypatch
+):
     monkeypatch.setattr(fields, "SAMPLE_BYTES", 1)
-    write_jsonl(tmp_path / "rows", [{"a": 1}, {"a": 2, "b": 5}])
-    with pytest.warns(UserWarning, match=r"\['b'\].*left out"):
-        assert list(read_jsonl(tmp_path / "rows")) == [{"a": 1}, {"a": 2}]
-    named = read_jsonl(tmp_path / "rows", dtypes={"b": int}, defaults={"b": 0})
-    assert list(named) == [{"a": 1, "b": 0}, {"a": 2, "b": 5}]
+    write_jsonl(path := tmp_path / "rows", [early, late, early | {"new": None}])
+    assert [type(row) for row in rows_of(read_jsonl(path, columns))] == [dict, Failure, dict]
+    with pytest.raises(DataError, match=f"{said}.*line 2 of"):
+        list(read_jsonl(path, columns))
+    assert_same(list(read_jsonl(path, **{"columns": columns} | settled_by))[1:2], [expected])
 
 
-@pytest.mark.parametrize("indent", [None, 1])
-def test_one_json_array_is_not_taken_for_lines(indent, tmp_path):
-    (tmp_path / "rows").write_text(json.dumps([{"a": 1}, {"a": 2}], indent=indent))
-    with pytest.raises(DataError, match="each line must be one JSON object"):
-        read_jsonl(tmp_path / "rows")
+def test_a_bare_nan_is_null(tmp_path):
+    first = {"text": "a", "list": [1], "id": 2**60 + 1, "score": 0.5}
+    write_jsonl(path := tmp_path / "rows", [first, dict.fromkeys(first, np.nan)])
+    rows = list(read_jsonl(path, defaults={"text": "-", "id": 0, "score": 2.0}))
+    assert_same(rows[1:], [{"text": b"-", "list": np.int64([]), "id": 0, "score": 2.0}])
+    assert [row["score"] for row in read_jsonl(path, ["score"], defaults={"score": 2})] == [0.5, 2]
+
+
+def test_a_file_that_lacks_a_named_field_is_an_error_unless_it_has_a_default(tmp_path):
+    write_jsonl(tmp_path / "0.jsonl", [{"id": 0}, {"text": "a"}])
+    write_jsonl(tmp_path / "1.jsonl", [{"content": "text"}] * 2)
+    write_jsonl(tmp_path / "2.jsonl", [])
+    assert rows_of(read_jsonl(tmp_path, ["text"])) == [{"text": b""}, {"text": b"a"}, "DataError"]
+    with pytest.raises(DataError, match=r"no field 'text'.*defaults=.*1\.jsonl"):
+        list(read_jsonl(tmp_path, ["text"]))
+    assert len(list(read_jsonl(tmp_path, ["text"], defaults={"text": ""}))) == 4
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.lists(st.text(st.sampled_from('"\\[]{}, \né'), max_size=5), min_size=1, max_size=5),
+    st.sampled_from([None, 0, 2]),
+    st.sampled_from([1, 7, 999]),
+)
+def test_a_json_array_is_read_and_resumed_in_any_pieces(tmp_path_factory, texts, indent, size):
+    path = tmp_path_factory.getbasetemp() / "array.json"
+    path.write_text(json.dumps([{"a": text} for text in texts], indent=indent))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_lines, "PIECE_BYTES", size)
+        patch.setattr(cutting, "BLOCK_BYTES", size)
+        rows = pull(iterator := iter(dataset := read_jsonl(path)), 1)
+        rows += resumed(dataset, iterator.state_dict())
+    assert rows == [{"a": text.encode()} for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('[{"a": 1}, {"a": 2}, {"a"', "ends inside"),
+        ('[{"a": 1}, {"a": 2}] [{"a": 3}]', "goes on after"),
+        ('[{"a": 1}, {"a": 2}, {"a": 3} {"a": 4}]', "not JSON"),
+        ('[{"a": 1}, {"a": 2}, 3]', "not an object"),
+        ('[{"a": 1}]\n[{"a": 2}]\n', "holds a JSON list"),
+    ],
+)
+def test_a_damaged_json_array_is_named(text, said, tmp_path):
+    (tmp_path / "rows").write_text(text)
+    with pytest.raises(DataError, match=said):
+        list(read_jsonl(tmp_path / "rows"))
 
 
 def test_a_json_line_over_the_limit_is_refused(tmp_path):
@@ -204,7 +276,7 @@ def test_a_json_line_over_the_limit_is_refused(tmp_path):
             np.eye(4).reshape(4, 2, 2),
         ),
     ],
-    ids=lambda given: str(getattr(given, "type", "")),
+    ids=lambda case: str(getattr(case, "type", "")),
 )
 def test_each_arrow_type_has_a_dtype(array, expected, tmp_path):
     pq.write_table(pa.table({"v": array}), tmp_path / "rows")
@@ -355,8 +427,8 @@ def test_decimals_become_the_nearest_float(tmp_path):
 
 
 @pytest.mark.parametrize("scheme", ["", "file://"])
-def test_old_timestamps_that_nanoseconds_cannot_hold_never_wrap(scheme, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_MOST_ROWS", 2)
+def test_old_timestamps_reach_from_year_1_to_9999(scheme, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet_batches, "_MOST_ROWS", 2)
     days = np.array(["2020-01-02", "9999-12-31", "NaT", "0001-01-01", "1969-12-31"] * 2, "M8[us]")
     stored = pa.array(days, from_pandas=True)
     nested = pa.StructArray.from_arrays([stored, pa.array(range(10))], ["day", "number"])
@@ -365,20 +437,77 @@ def test_old_timestamps_that_nanoseconds_cannot_hold_never_wrap(scheme, tmp_path
     pq.write_table(table, tmp_path / "a.parquet", 7, use_deprecated_int96_timestamps=True)
     path = f"{scheme}{tmp_path}/a.parquet"
 
+    for units in ({}, {"day": "M8[us]", "inner.day": "M8[D]", "days": "M8[s]"}):
+        (batch,) = read_parquet(path, dtypes=units).batch(10)
+        for found in (batch["day"], batch["inner"]["day"], batch["days"][:, 0]):
+            np.testing.assert_array_equal(found, days)
+        assert batch["inner"]["number"].tolist() == list(range(10))
     for column, name in {"day": "day", "inner": "inner.day", "days": "days"}.items():
-        rows = rows_of(read_parquet(path, [column]))
+        rows = rows_of(read_parquet(path, [column], dtypes={name: "M8[ns]"}))
         assert [isinstance(row, Failure) for row in rows] == [False, True, False, True, False] * 2
-        with pytest.raises(DataError, match=f"give dtypes={{'{name}': 'datetime64\\[us\\]'}}"):
-            list(read_parquet(path, [column]))
-    units = {"day": "M8[us]", "inner.day": "M8[D]", "days": "M8[s]"}
-    (batch,) = read_parquet(path, dtypes=units).batch(10)
-    for found in (batch["day"], batch["inner"]["day"], batch["days"][:, 0]):
-        np.testing.assert_array_equal(found, days)
-    assert batch["inner"]["number"].tolist() == list(range(10))
 
 
 def test_old_timestamps_keep_their_nanoseconds(tmp_path):
-    times = np.array(["2020-01-02T03:04:05.123456789"], "M8[ns]")
-    path = tmp_path / "a.parquet"
+    times = np.array(["2020-01-02", "1960-01-02T03:04:05.123456789"], "M8[ns]")
+    path, expected = tmp_path / "a.parquet", [{"at": time} for time in times]
     pq.write_table(pa.table({"at": times}), path, use_deprecated_int96_timestamps=True)
-    assert_same(rows_of(read_parquet(path)), [{"at": times[0]}])
+    assert_same(rows_of(read_parquet(path)), expected)
+    pq.write_table(pa.table({"at": times}), path, 1, use_deprecated_int96_timestamps=True)
+    assert rows_of(read_parquet(path)) == [expected[0], "DataError"]
+    with pytest.raises(DataError, match=r"'at' has nanoseconds.*datetime64\[ns\]"):
+        list(read_parquet(path))
+    assert_same(rows_of(read_parquet(path, dtypes={"at": "M8[ns]"})), expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "large"),
+    [(pa.int64(), -(2**60) - 1), (pa.uint64(), 2**64 - 1), (pa.decimal128(38, 0), 2**60 + 1)],
+)
+def test_large_ids_beside_nulls_are_exact(kind, large, tmp_path):
+    write_columns(tmp_path, pa.array([1, None], kind), pa.array([large], kind))
+    assert rows_of(read_parquet(tmp_path)) == [{"v": 1}, "DataError", {"v": large}]
+    assert [int(row["v"]) for row in read_parquet(tmp_path, defaults={"v": 0})] == [1, 0, large]
+
+
+@either_format
+def test_an_empty_list_has_the_inner_sizes_that_the_others_share(write, tmp_path):
+    rows = [{"same": [], "mixed": []}] + [
+        {"same": [[[0] * 3] * 2], "mixed": [[0] * n]} for n in (1, 2)
+    ]
+    first, *_ = write(tmp_path / "rows", rows)(tmp_path / "rows")
+    assert (first["same"].shape, first["mixed"].shape) == ((0, 2, 3), (0, 0))
+
+
+@pytest.mark.parametrize("short_rows", [0, 5000])
+@pytest.mark.parametrize("way", ["text", "category", "messages", "prefixes"])
+def test_repeated_parquet_values_are_decoded_a_few_at_a_time(
+    way, short_rows, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(cutting, "BLOCK_BYTES", 16 << 10)
+    short_rows *= way != "prefixes"
+    indices = np.int32([0] * short_rows + [1, 2] * 2500)
+    column = pa.DictionaryArray.from_arrays(indices, ["", "a" * 2000, "b" * 2000])
+    how = {"store_schema": way == "category"}
+    if way == "messages":
+        column = pa.ListArray.from_arrays(
+            range(len(column) + 1), pa.StructArray.from_arrays([column], ["w"])
+        )
+    if way == "prefixes":
+        column = pa.array(["a" * 2000] * 5000)
+        how |= {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    pq.write_table(pa.table({"v": column}), tmp_path / "rows", **how)
+    with open(tmp_path / "rows", "rb") as source:
+        reader = parquet_batches.BatchReader(pq.ParquetFile(source), source, ["v"])
+        lengths = [len(batch) for batch, _ in reader.batches(0)]
+    assert sum(lengths) == len(indices) and max(lengths) * 2000 <= 16 * cutting.BLOCK_BYTES
+
+
+def test_a_wide_table_has_as_many_rows_in_a_block_as_a_narrow_one(tmp_path):
+    def batches(columns):
+        values = {f"c.{at}": np.arange(1000.0) for at in range(columns)}
+        pq.write_table(pa.table(values), path := tmp_path / "rows", use_dictionary=False)
+        return len(
+            list(parquet_batches.BatchReader(pq.ParquetFile(path), path, list(values)).batches(0))
+        )
+
+    assert batches(256) == batches(2560) > 1

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import tarfile
@@ -30,12 +31,12 @@ any_packing = pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)
 
 
 @any_packing
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_lines_saved_another_way_are_the_same(pack, end, encoding, tmp_path):
     (tmp_path / "text").write_bytes(pack(TEXT.replace("\n", end).encode(encoding)))
-    dataset = TextLineDataset(tmp_path / "text")
+    is_marked = encoding not in ("utf-16-be", "cp1252")
+    dataset = TextLineDataset(tmp_path / "text", encoding=None if is_marked else encoding)
     assert list(dataset) == LINES
     iterator, resumed = iter(dataset), iter(dataset)
     next(iterator)
@@ -61,6 +62,15 @@ def test_an_encoding_is_named_or_asked_for(tmp_path):
     assert next(lines) == b"a"
     with pytest.raises(DataError, match=r"not ascii.*line 2"):
         next(lines)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["café".encode("cp1252"), "да".encode("cp1251"), "好".encode("gbk"), "é é".encode()[:-1]],
+)
+def test_no_encoding_is_guessed(line, tmp_path):
+    (tmp_path / "text").write_bytes(b"a\n%s\nb\n" % line)
+    assert rows_of(TextLineDataset(tmp_path / "text")) == [b"a", Failure("DataError"), b"b"]
 
 
 def test_a_line_over_the_limit_is_refused(tmp_path):
@@ -235,7 +245,80 @@ def test_a_writer_is_safe_among_threads_and_across_a_fork(tmp_path):
         import os, sys, pipeline
         writer = pipeline.io.TFRecordWriter(sys.argv[1])
         writer.write(b"once")
-        os.fork() and os.wait()
+        if os.fork():
+            os.wait()
+            writer.close()
     """
     assert run_script(script, str(tmp_path / "b")) == (0, "", "")
     assert list(TFRecordDataset(tmp_path / "b")) == [b"once"]
+
+
+@pytest.mark.parametrize("ending", ["raise KeyError", "os._exit(1)", "sys.exit(1)"])
+@pytest.mark.parametrize("opening", ["with {} as writer:", "if writer := {}:"])
+def test_a_writer_that_fails_leaves_the_old_file(opening, ending, tmp_path):
+    with pipeline.io.TFRecordWriter(tmp_path / "train") as writer:
+        writer.write(b"old")
+    script = f"""
+        import os, sys, pipeline
+        {opening.format("pipeline.io.TFRecordWriter(sys.argv[1])")}
+            writer.write(b"new")
+            writer.flush()
+            {ending}
+    """
+    assert run_script(script, str(tmp_path / "train"))[0] == 1
+    assert list(TFRecordDataset(tmp_path / "*")) == [b"old"]
+
+
+def test_a_writer_that_is_dropped_says_where_its_records_are(tmp_path):
+    with pytest.warns(UserWarning, match="train was not written") as caught:
+        pipeline.io.TFRecordWriter(tmp_path / "train").write(b"new")
+    assert list(TFRecordDataset(str(caught[0].message).rpartition(" in ")[2])) == [b"new"]
+
+
+def test_a_writer_keeps_links_and_modes_and_names_a_missing_folder(tmp_path):
+    (tmp_path / "real").touch(0o640)
+    (tmp_path / "link").symlink_to("real")
+    with pipeline.io.TFRecordWriter(tmp_path / "link") as writer:
+        writer.write(b"new")
+    writer.close()
+    with pytest.raises(KeyError), pipeline.io.TFRecordWriter(tmp_path / "other"):
+        raise KeyError
+    assert sorted(os.listdir(tmp_path)) == ["link", "real"]
+    assert list(TFRecordDataset(tmp_path / "real")) == [b"new"]
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o640
+    with pytest.raises(FileNotFoundError, match="absent/train'"):
+        pipeline.io.TFRecordWriter(tmp_path / "absent/train")
+
+
+def test_a_writer_that_fails_cuts_its_pipe_short():
+    reading, writing = os.pipe()
+    with pytest.raises(KeyError), pipeline.io.TFRecordWriter(f"/dev/fd/{writing}") as writer:
+        writer.write(b"first")
+        raise KeyError
+    os.close(writing)
+    assert rows_of(TFRecordDataset(f"/dev/fd/{reading}")) == [b"first", Failure("DataError")]
+    os.close(reading)
+
+
+@pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
+def test_a_link_in_a_tar_is_an_error_that_costs_its_sample(kind, tmp_path):
+    with tarfile.open(tmp_path / "0.tar", "w") as archive:
+        for name in ("a.x", "a.\x1b", "b.x", "b.\x1b"):
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = (kind, "b.x") if name == "a.\x1b" else (member.type, "")
+            archive.addfile(member, io.BytesIO())
+    assert [row == Failure("DataError") for row in rows_of(read_tar(tmp_path))] == [True, False]
+    with pytest.raises(DataError, match=r"'a\.\\x1b' is a link.*--hard-dereference"):
+        list(read_tar(tmp_path, defaults={"\x1b": ""}))
+    assert [row["__key__"] for row in read_tar(tmp_path, ["x"])] == [b"a", b"b"]
+
+
+@any_packing
+@pytest.mark.parametrize("size", [2**50, -1024])
+@pytest.mark.parametrize("kind", [tarfile.REGTYPE, tarfile.XHDTYPE, tarfile.GNUTYPE_LONGNAME])
+def test_a_first_member_of_an_absurd_size_is_refused(kind, size, pack, tmp_path):
+    member = tarfile.TarInfo("0.jpg")
+    member.type, member.size = kind, size
+    (tmp_path / "0.tar").write_bytes(pack(member.tobuf(tarfile.GNU_FORMAT) + bytes(512)))
+    with pytest.raises(DataError, match="not a sound tar file"):
+        read_tar(tmp_path)

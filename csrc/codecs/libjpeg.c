@@ -36,17 +36,33 @@ static void fail(j_common_ptr common) {
     longjmp(d->escape, 1);
 }
 
+/* The fraction of the lines that the data has reached. A progressive file's first scan has all. */
+static double fraction_read(const struct jpeg_decompress_struct *jpeg) {
+    if (jpeg->progressive_mode && jpeg->input_scan_number > 1) return 1;
+    double lines = (double)jpeg->input_iMCU_row * jpeg->max_v_samp_factor * DCTSIZE;
+    return PL_MIN(1, lines / PL_MAX(1, jpeg->image_height));
+}
+
+static void require_fraction(decoder *d, double fraction) {
+    if (fraction >= d->decoding->options.acceptable_fraction) return;
+    pl_error_set(d->decoding->error, PL_DATA_ERROR, "the JPEG is truncated");
+    longjmp(d->escape, 1);
+}
+
 /* libjpeg only warns when it makes pixels up. Stray bytes and odd markers lose nothing. */
 static void weigh_warning(j_common_ptr common, int level) {
     decoder *d = (decoder *)common;
-    if (level >= 0 || d->truncated) return;
+    if (level >= 0) return;
+    if (d->truncated) {
+        if (common->err->msg_code != JWRN_JPEG_EOF) require_fraction(d, fraction_read(&d->jpeg));
+        return;
+    }
     switch (common->err->msg_code) {
     case JWRN_JPEG_EOF:
-        d->truncated = d->jpeg.output_scanline >=
-                       d->decoding->options.acceptable_fraction * PL_MAX(1, d->jpeg.output_height);
-        if (d->truncated) return;
-        pl_error_set(d->decoding->error, PL_DATA_ERROR, "the JPEG is truncated");
-        longjmp(d->escape, 1);
+        /* The Huffman decoder reads ahead, and warns again if it needs the missing bits. */
+        d->truncated = true;
+        require_fraction(d, d->jpeg.arith_code ? fraction_read(&d->jpeg) : 1);
+        break;
     case JWRN_HIT_MARKER:
     case JWRN_HUFF_BAD_CODE:
     case JWRN_MUST_RESYNC: fail(common); break;

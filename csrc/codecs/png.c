@@ -72,6 +72,8 @@ static bool decode(decoder *d) {
     pl_decoding *decoding = d->decoding;
     png_set_read_fn(png, d, read_bytes);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    /* Nothing reads the text chunks, which can inflate to a thousand times their size. */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, (png_const_bytep) "zTXt\0iTXt", 2);
     png_read_info(png, d->info);
     uint32_t height = png_get_image_height(png, d->info), width = png_get_image_width(png, d->info);
     if ((int64_t)width * height > decoding->options.max_pixels)

@@ -12,7 +12,7 @@ typedef struct {
     size_t name_size, stem_size; /* the stem is 0 for a member that belongs to no sample */
     uint64_t size;
     size_t header_size; /* with the extensions before it */
-    bool has_name, has_size;
+    bool has_name, has_size, is_link;
 } member;
 
 static uint64_t padded(uint64_t size) { return (size + SECTOR - 1) / SECTOR * SECTOR; }
@@ -139,7 +139,8 @@ static int peek_member(pl_reader *reader, member *m, pl_error *error) {
         }
         if (!m->has_name) read_plain_name(m, header);
         m->size = type >= '1' && type <= '6' ? 0 : m->has_size ? m->size : size;
-        m->stem_size = !type || type == '0' || type == '7' ? stem_size_of(m) : 0;
+        m->is_link = type == '1' || type == '2';
+        m->stem_size = !type || type == '0' || type == '7' || m->is_link ? stem_size_of(m) : 0;
         m->header_size = at;
         return PL_RECORD;
     }
@@ -216,6 +217,9 @@ static int gather_sample(pl_reader *reader, pl_item *items, pl_error *error) {
         int column = column_of(framing, &m);
         const char *problem = NULL;
         if (column && items[column].data) problem = "comes twice";
+        if (column && m.is_link)
+            problem = "is a link, which has no contents; pack the shard with tar --dereference "
+                      "--hard-dereference, or leave the suffix out of columns=";
         if (!column && m.stem_size && framing->refuses_others)
             problem = "has a suffix that the first sample lacks; choose among them with columns=";
         if (take_member(reader, &m, column && !problem ? items + column : NULL, error) < 0)

@@ -65,16 +65,18 @@ def _decode(
     jpeg: _JpegSettings = _USUAL,
     box: Sequence[Any] = (),
     raw_indices: bool = False,
+    all_frames: bool = False,
 ) -> Any:
+    """The native codecs give uint16 for any wider dtype, and leave the rest to the caller."""
     contents = one_string("contents", contents)
-    params = _decoder_params(channels, dtype, max_pixels, jpeg, raw_indices)
-    form = Form(dtype, (None, None, params[0] or None))
+    native = dtype if dtype == _UINT8 else np.dtype(np.uint16)
+    params = _decoder_params(channels, native, max_pixels, jpeg, raw_indices)
+    form = Form(native, (None, None, params[0] or None))
     try:
         return call(ir.DECODE_IMAGE, [contents, *box], params, form)[0]
     except LeftToPython:
-        pixels = pillow.decode(
-            leaves.encode(contents), params[0], dtype, max_pixels, raw_indices=raw_indices
-        )
+        request = pillow.Request(params[0], dtype, max_pixels, all_frames, raw_indices)
+        pixels = pillow.decode(leaves.encode(contents), request)
     if jpeg.ratio != 1:
         raise ValueError("ratio applies only to a JPEG, in a build with libjpeg-turbo")
     return call(ir.CROP, [pixels, *box], [], form)[0] if box else pixels
@@ -121,31 +123,44 @@ def decode_image(
 ) -> Any:
     """An image file's pixels, as `(height, width, channels)`. The format goes by content.
 
-    JPEG and PNG are decoded natively; BMP, GIF, PPM, TIFF and WebP through Pillow. `channels` is 1
-    (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4 (RGBA), or by default what the file
-    has. `dtype` is uint8, uint16, or float32 in [0, 1].
+    JPEG and PNG are decoded natively; AVIF, BMP, GIF, JPEG 2000, PPM, TIFF and WebP through
+    Pillow. HEIC also needs pillow-heif, and a TIFF with deep colour or many bands needs tifffile
+    and imagecodecs. `channels` is 1 (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4
+    (RGBA), or by default what the file has.
 
-    With `expand_animations`, a GIF has a first axis of frames, and the function runs as Python. An
-    image of over `max_pixels` raises `DataError`. `apply_exif_orientation` turns a photo upright.
-    `raw_indices` is for masks: it gives one channel of a palette's indices, or of grey levels as
-    they are stored.
+    `dtype` is uint8, uint16 or float32. As float32, integers are divided by their type's largest
+    value, and floats are kept. Signed, 32-bit and floating-point samples need float32.
+
+    With `expand_animations`, a GIF, another animation or a TIFF stack has a first axis of frames,
+    and the function runs as Python. Without it an animation gives its first frame, and a stack is
+    an error. An image of over `max_pixels` raises `DataError`. `apply_exif_orientation` turns a
+    photo upright. `raw_indices` is for masks and measurements: it gives one channel of a palette's
+    indices, or of grey levels as they are stored, and `dtype` may then be int32.
     """
     resolved = as_dtype(dtype)
-    if resolved not in (np.uint8, np.uint16, np.float32):
+    if resolved not in (np.uint8, np.uint16, np.float32, *[np.int32] * bool(raw_indices)):
         raise TypeError(f"dtype must be uint8, uint16 or float32, got {dtype!r}")
     if raw_indices and (resolved == np.float32 or expand_animations):
         raise ValueError("raw_indices needs an integer dtype, and gives only the first frame")
-    stored = np.dtype(np.uint8 if resolved == np.uint8 else np.uint16)
     if _checks.flag("expand_animations", expand_animations) and current_path() is not None:
         raise Untraceable("`expand_animations`, which makes the rank depend on the data")
-    contents = one_string("contents", contents)
-    if expand_animations and contents[:3] == b"GIF":
-        wanted = _decoder_params(channels, stored, max_pixels)[0]
-        pixels = pillow.decode(contents, wanted, stored, max_pixels, all_frames=True)
-    else:
-        pixels = _decode(contents, channels, stored, max_pixels, raw_indices=raw_indices)
+    pixels = _decode(
+        contents,
+        channels,
+        resolved,
+        max_pixels,
+        raw_indices=raw_indices,
+        all_frames=expand_animations,
+    )
+    if pixels.ndim == 3:
         pixels = _upright(pixels, contents, apply_exif_orientation)
-    return pixels.astype(np.float32) / np.float32(65535) if resolved == np.float32 else pixels
+    if pixels.dtype == resolved:
+        return pixels
+    return (
+        pixels.astype(np.float32) / np.float32(65535)
+        if resolved == np.float32
+        else pixels.astype(resolved)
+    )
 
 
 @traceable
@@ -214,7 +229,7 @@ def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | N
     try:
         return np.stack(call(ir.IMAGE_SIZE, [contents], params, *[SIZE] * 3)).astype(dtype)
     except LeftToPython:
-        return np.array(decode_image(contents).shape, dtype)
+        return np.array(decode_image(contents, dtype=np.float32).shape, dtype)
 
 
 @traceable

@@ -52,4 +52,4 @@ def read_text(path: Any, *, storage_options: Mapping[str, Any] | None, encoding:
         return call(_PLAIN_TEXT, [contents], [encoding in (None, "utf-8")], _STRING)[0]
     except LeftToPython:
         pass
-    return whole_text(contents, os.fsdecode(path), encoding)
+    return whole_text(contents, encoding)

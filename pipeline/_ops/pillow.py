@@ -4,19 +4,24 @@ import io
 import re
 import warnings
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DataError
 from .._optional import require
+from . import samples, tiff
 
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_FORMATS = ("AVIF", "BMP", "DIB", "GIF", "HEIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
+#: The brands that follow "ftyp" at the start of a file.
+_AVIF = (b"avif", b"avis")
+_HEIF = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, KeyError)
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _NATIVE = {"JPEG": "libjpeg-turbo", "PNG": "libpng"}
 
-_ORIENTATION_TAG = 0x112
+_BITS_TAG, _PHOTOMETRIC_TAG, _ORIENTATION_TAG, _SAMPLE_FORMAT_TAG = 0x102, 0x106, 0x112, 0x153
 _PNG_DEPTH = 24  # where its header says how many bits a sample has
 
 
@@ -37,18 +42,52 @@ def _own_channels(image: Any) -> int:
     return 3 if image.mode in ("CMYK", "YCbCr") else len(image.getbands())
 
 
-def _pixels(image: Any, channels: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _open(contents: bytes) -> Any:
+    pillow = require("PIL.Image", f"an image that starts with {contents[:8]!r}")
+    pillow.init()
+    if contents[4:8] == b"ftyp":
+        if any(brand in contents[8:32] for brand in _AVIF):
+            if "AVIF" not in pillow.OPEN:
+                raise ModuleNotFoundError("AVIF needs a newer Pillow: pip install -U pillow")
+        elif contents[8:12] in _HEIF and "HEIF" not in pillow.OPEN:
+            require("pillow_heif", "a HEIC image").register_heif_opener()
+    return pillow.open(io.BytesIO(contents), formats=[f for f in _FORMATS if f in pillow.OPEN])
+
+
+def _is_deep(image: Any) -> bool:
+    """Pillow's own conversions would clip these modes to 8 bits."""
+    return bool(image.mode == "F" or image.mode.startswith("I"))
+
+
+def _deep_grey(image: Any) -> NDArray[Any]:
+    """In the file's own type, which Pillow's 32-bit mode does not show."""
+    grey = np.asarray(image)[..., None]
     if image.mode == "F":
-        raise DataError("images with floating-point pixels are not supported")
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversions would clip
-        grey = np.asarray(image).astype(np.uint16)
-        alpha = [np.full_like(grey, 65535)] if channels in (2, 4) else []
-        wide = np.stack([grey] * (3 if channels >= 3 else 1) + alpha, axis=-1)
-        return wide if dtype == np.uint16 else (wide >> 8).astype(np.uint8)
+        return grey
+    if image.format != "TIFF":
+        return grey.astype(np.uint16)
+    is_signed, bits = image.tag_v2.get(_SAMPLE_FORMAT_TAG, (1,))[0] == 2, image.tag_v2[_BITS_TAG][0]
+    return grey.astype(f"{'i' if is_signed else 'u'}{2 if bits <= 16 else 4}")
+
+
+def _is_misread(image: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether Pillow would lose a TIFF's low bits, its sign, or the sense of its grey."""
+    if image.format != "TIFF":
+        return False
+    tags = image.tag_v2
+    if _is_deep(image):
+        return bool(tags.get(_PHOTOMETRIC_TAG) == 0)
+    is_signed = tags.get(_SAMPLE_FORMAT_TAG, (1,))[0] == 2
+    return bool(is_signed or (tags.get(_BITS_TAG, (1,))[0] > 8 and dtype != np.uint8))
+
+
+def _pixels(image: Any, channels: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if _is_deep(image):
+        return samples.scaled(samples.with_channels(_deep_grey(image), channels), dtype)
     if "transparency" in image.info:
         image = image.convert("RGBA")
     pixels = np.array(image.convert(_MODES[channels])).reshape(image.height, image.width, channels)
-    return pixels.astype(np.uint16) * np.uint16(257) if dtype == np.uint16 else pixels
+    return pixels if dtype == np.uint8 else samples.scaled(pixels, dtype)
 
 
 def _indices(image: Any, contents: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -56,53 +95,84 @@ def _indices(image: Any, contents: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
         raise DataError(
             f"raw_indices needs a palette or grey, and it is {image.mode} {image.format}"
         )
-    values = np.asarray(image)[..., None]
+    values = _deep_grey(image) if _is_deep(image) else np.asarray(image)[..., None]
     if image.format == "PNG" and image.mode == "L":  # Pillow stretches 2 or 4 bits to 8
         values = values // (255 // (2 ** contents[_PNG_DEPTH] - 1))
-    if values.size and not 0 <= values.min() <= values.max() <= np.iinfo(dtype).max:
-        raise DataError(f"its raw indices do not fit in {dtype}")
-    return values.astype(dtype)
+    return samples.as_stored(values, dtype)
 
 
 def orientation_of(contents: bytes) -> int:
-    """For a file that `decode` has accepted. Pillow turns a TIFF upright by itself."""
-    image = require("PIL.Image", "EXIF").open(io.BytesIO(contents), formats=_FORMATS)
-    code = None if image.format == "TIFF" else image.getexif().get(_ORIENTATION_TAG)
+    """For a file that `decode` has accepted. A TIFF is upright already."""
+    code = (
+        None if contents.startswith(tiff.MARKS) else _open(contents).getexif().get(_ORIENTATION_TAG)
+    )
     return int(code) if code in range(1, 9) else 1  # type: ignore[arg-type]
 
 
-def decode(
-    contents: bytes,
-    channels: int,
-    dtype: np.dtype[Any],
-    max_pixels: int,
-    *,
-    all_frames: bool = False,
-    raw_indices: bool = False,
-) -> NDArray[Any]:
-    """With `all_frames`, a GIF has a first axis for its frames."""
+def _frames(image: Any, all_frames: bool) -> list[int]:
+    """Those to stack, if any. A TIFF's pages of other sizes are previews."""
+    if image.format != "TIFF":
+        is_animation = image.format in ("GIF", "WEBP", "AVIF") and all_frames
+        count = getattr(image, "n_frames", 1) if is_animation else 0
+        return list(range(count)) if count > 1 or image.format == "GIF" else []
+    size, pages = image.size, [0]
+    for page in range(1, image.n_frames):
+        image.seek(page)
+        pages += [page] * (image.size == size)
+    image.seek(0)
+    if len(pages) > 1 and not all_frames:
+        raise tiff.too_many_pages(len(pages))
+    return pages if len(pages) > 1 else []
+
+
+class Request(NamedTuple):
+    channels: int
+    dtype: np.dtype[Any]
+    max_pixels: int
+    #: An animation or a stack of pages has a first axis for its frames.
+    all_frames: bool = False
+    raw_indices: bool = False
+
+
+def _by_pillow(image: Any, contents: bytes, request: Request) -> NDArray[Any]:
+    frames, max_pixels = _frames(image, request.all_frames), request.max_pixels
+    if image.width * image.height * max(len(frames), 1) > max_pixels:
+        raise DataError(f"it is {image.width}x{image.height}, more than {max_pixels=}")
+    if request.raw_indices:
+        return _indices(image, contents, request.dtype)
+    if image.format in _NATIVE:
+        _warn_of_slow_codec(_NATIVE[image.format])
+    channels, stack = request.channels or _own_channels(image), []
+    for frame in frames:
+        image.seek(frame)
+        stack.append(_pixels(image, channels, request.dtype))
+    return np.stack(stack) if frames else _pixels(image, channels, request.dtype)
+
+
+def _by_tifffile(contents: bytes, request: Request) -> NDArray[Any]:
+    stored = tiff.stored_samples(contents, request.max_pixels, request.all_frames)
+    if not request.raw_indices:
+        return samples.scaled(samples.with_channels(stored, request.channels), request.dtype)
+    if stored.shape[-1] > 1 or stored.dtype.kind == "f":
+        raise DataError("raw_indices needs a palette or grey, and it has bands or floats")
+    return samples.as_stored(stored, request.dtype)
+
+
+def decode(contents: bytes, request: Request) -> NDArray[Any]:
     if not contents:
         raise DataError("cannot decode the image: the file is empty")
     pillow = require("PIL.Image", f"an image that starts with {contents[:8]!r}")
     try:
-        image = pillow.open(io.BytesIO(contents), formats=_FORMATS)
-        frames = getattr(image, "n_frames", 1) if all_frames and image.format == "GIF" else 0
-        if image.width * image.height * max(frames, 1) > max_pixels:
-            raise DataError(f"it is {image.width}x{image.height}, more than {max_pixels=}")
-        if raw_indices:
-            return _indices(image, contents, dtype)
-        if image.format in _NATIVE:
-            _warn_of_slow_codec(_NATIVE[image.format])
-        channels = channels or _own_channels(image)
-        if not frames:
-            return _pixels(image, channels, dtype)
-        sequence = require("PIL.ImageSequence", "an animation").Iterator(image)
-        return np.stack([_pixels(frame, channels, dtype) for frame in sequence])
+        image = _open(contents)
+        if not _is_misread(image, request.dtype):
+            return _by_pillow(image, contents, request)
     except pillow.UnidentifiedImageError:
-        is_path = re.fullmatch(rb"[^\0\n<]{1,4096}\.\w{3,4}", contents)
-        advice = "; if that is a path, call io.read_file first" if is_path else ""
-        raise DataError(
-            f"not an image in a known format: it starts with {contents[:16]!r}{advice}"
-        ) from None
-    except (OSError, ValueError, SyntaxError, EOFError, pillow.DecompressionBombError) as error:
+        if not contents.startswith(tiff.MARKS):
+            is_path = re.fullmatch(rb"[^\0\n<]{1,4096}\.\w{3,4}", contents)
+            advice = "; if that is a path, call io.read_file first" if is_path else ""
+            raise DataError(
+                f"not an image in a known format: it starts with {contents[:16]!r}{advice}"
+            ) from None
+    except (*_DAMAGE, pillow.DecompressionBombError) as error:
         raise DataError(f"cannot decode the image: {error}") from None
+    return _by_tifffile(contents, request)

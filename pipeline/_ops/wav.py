@@ -27,9 +27,9 @@ def decode_wav(
 ) -> DecodeWav:
     """`(audio, sample_rate)`, with audio as float32 `(samples, channels)` from -1 to 1.
 
-    It reads PCM of 8 to 32 bits, floats, A-law and µ-law, and does not resample. Fewer
-    `desired_channels` than the file has are its first ones, and more repeat the last.
-    `desired_samples` cuts the sound, or pads it with zeros. -1 keeps what the file has.
+    It reads PCM of 8 to 32 bits, floats, A-law and µ-law, in either byte order, and does not
+    resample. Fewer `desired_channels` than the file has are its first ones, and more repeat the
+    last. `desired_samples` cuts the sound, or pads it with zeros. -1 keeps what the file has.
     """
     channels = _checks.integer("desired_channels", desired_channels, at_least=-1, at_most=65535)
     samples = _checks.integer("desired_samples", desired_samples, at_least=-1, at_most=2**40)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._errors import printable as printable
+
 
 @dataclass
 class Line:
@@ -23,11 +25,6 @@ class Line:
     def may_be_random(self) -> bool:
         """Of a Python stage, only the reason that it was not compiled can tell."""
         return self.is_random or any("random" in note.rpartition(": ")[2] for note in self.notes)
-
-
-def printable(text: str) -> str:
-    """Keeps a name or a path to one line, with no terminal controls."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def render(lines: Sequence[Line]) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from .. import _checks
+from .._graph import building
 from .._graph.files import Files
 from .._graph.node import Node
 from .._graph.reading import Divided
@@ -14,7 +15,7 @@ from .._plan.seeds import Randomness
 from .._sources import listing
 from .._sources.listing import FileSet
 from .._sources.opening import Part, between
-from .._trace.state import Untraceable
+from .._trace.state import Untraceable, traceable
 from .._trace.tracer import contains_tracer
 from ..dataset import Dataset, _dataset
 
@@ -59,6 +60,33 @@ def _read_share(
     read: Callable[[Node], Node], files: FileSet, shuffles: bool, index: int, count: int
 ) -> Node:
     return read(shuffled(Files("filenames", share_of(files, index, count)), shuffles))
+
+
+class _OneFile:
+    """Holds a reader out of the tracer's sight, since its table is not for tracing."""
+
+    def __init__(self, read: Callable[[Node], Node]) -> None:
+        self._read = read
+
+    def __call__(self, part: Any) -> Dataset:
+        return _dataset(self._read(building.slices("filenames", part, one_element=True)))
+
+
+@traceable
+def _read_one_file(read: _OneFile, contents: object, *part: Any) -> Dataset:
+    """`contents` is for caches, which store a digest of the constant arguments."""
+    return read(part if len(part) > 1 else part[0])
+
+
+def _read_in_turn(read: Callable[[Node], Node], cycle: int, names: Node) -> Node:
+    read_one = partial(_read_one_file, _OneFile(read), read(names).contents())
+    return _dataset(names).interleave(read_one, cycle)._traced_node
+
+
+def in_turn(read: Callable[[Node], Node], num_parallel_reads: Any) -> Callable[[Node], Node]:
+    """`read`, or one that reads several files at once, and takes an element from each in turn."""
+    cycle = _checks.parallelism("num_parallel_reads", num_parallel_reads)
+    return read if cycle is None else partial(_read_in_turn, read, cycle)
 
 
 def divided_by_file(

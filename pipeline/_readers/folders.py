@@ -13,7 +13,8 @@ from .._graph.node import Node
 from .._ops.decoding import extract_jpeg_shape
 from .._ops.files import read_file, read_start, read_text
 from .._ops.wav import decode_wav
-from .._sources.classes import labelled
+from .._plan.report import printable
+from .._sources.classes import FileKind, labelled
 from .._sources.listing import FileSet
 from .._sources.remote import in_parallel
 from .._sources.text import checked_encoding
@@ -23,6 +24,7 @@ from .common import divided, share_of
 _HEAD_BYTES = 32 << 10
 #: Its header is often at its end, and Pillow warns of a file that lacks one.
 _TIFF_MARKS = (b"II", b"MM")
+_WAV = (".wav", ".wave")
 _MOST_NAMED = 3
 
 
@@ -36,7 +38,9 @@ def _check_image(path: str, options: Any) -> None:
 
 
 def _check_sound(path: str, options: Any) -> None:
-    decode_wav(read_file(path, storage_options=options), desired_samples=0)
+    """There is a decoder only for WAV, so any other kind of file need only have some bytes."""
+    if path.lower().endswith(_WAV) or not read_start(path, 1, options):
+        decode_wav(read_file(path, storage_options=options), desired_samples=0)
 
 
 def _check_text(path: str, options: Any, encoding: str | None = None) -> None:
@@ -45,16 +49,37 @@ def _check_text(path: str, options: Any, encoding: str | None = None) -> None:
 
 class _Kind(NamedTuple):
     reader: str
-    plural: str
-    suffixes: Sequence[str]
+    files: FileKind
     check: Callable[..., None]
     read: Callable[..., Any] = read_file
 
 
-_IMAGE_SUFFIXES = ".bmp .gif .jfif .jpe .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
-_IMAGES = _Kind("image_folder", "images", _IMAGE_SUFFIXES, _check_image)
-_SOUNDS = _Kind("audio_folder", "WAV files", (".wav", ".wave"), _check_sound)
-_TEXTS = _Kind("text_folder", ".txt files", (".txt",), _check_text, read_text)
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+_IMAGE_FILES = FileKind(
+    "images",
+    _suffixes(
+        "apng avif bmp dib gif heic heif hif j2k jfif jp2 jpe jpeg jpg mpo pbm pfm pgm pjpeg png "
+        "pnm ppm tif tiff webp"
+    ),
+    _suffixes(
+        "arw cr2 cr3 dcm dds dicom dng exr fits hdr ico jxl jxr nef orf pcx psd qoi raf rw2 svg tga"
+    ),
+)
+_SOUND_FILES = FileKind(
+    "sound files",
+    _suffixes(
+        "aac ac3 aif aifc aiff amr ape au caf flac m4a mka mp2 mp3 oga ogg opus sph w64 wav wave "
+        "weba wma wv"
+    ),
+    _suffixes("3gp mp4 pcm webm"),
+)
+_TEXT_FILES = FileKind(".txt files", _suffixes("text txt"), _suffixes("bz2 gz xz zst"))
+_IMAGES = _Kind("image_folder", _IMAGE_FILES, _check_image)
+_SOUNDS = _Kind("audio_folder", _SOUND_FILES, _check_sound)
+_TEXTS = _Kind("text_folder", _TEXT_FILES, _check_text, read_text)
 
 
 def _valid_among(files: FileSet, check: Callable[[str, Any], None]) -> list[int]:
@@ -62,7 +87,7 @@ def _valid_among(files: FileSet, check: Callable[[str, Any], None]) -> list[int]
         try:
             check(path, files.storage_options)
         except (DataError, FileNotFoundError) as error:  # the second is a broken link
-            return f"{path}: {getattr(error, 'strerror', error)}"
+            return printable(f"{path}: {getattr(error, 'strerror', error)}")
         return None
 
     problems = in_parallel(problem_with, files.paths)
@@ -84,6 +109,7 @@ def _folder(
     kind: _Kind,
     directory: Any,
     classes: Any,
+    suffixes: Any,
     skip_invalid: bool,
     shard: Any,
     storage_options: Any,
@@ -91,7 +117,11 @@ def _folder(
 ) -> Dataset:
     root, wanted = _checks.path("directory", directory), _checks.names("classes", classes)
     options = _checks.storage_options(storage_options)
-    files, labels, names = labelled(root, kind.suffixes, kind.plural, wanted, options)
+    sought = kind.files
+    if (given := _checks.names("suffixes", suffixes)) is not None:
+        dotted = {f".{suffix.lstrip('.')}".rstrip(".").lower() for suffix in given}
+        sought = FileKind(f"{' or '.join(sorted(dotted))} files", dotted, is_chosen=True)
+    files, labels, names = labelled(root, sought, wanted, options)
     if _checks.flag("skip_invalid", skip_invalid):
         valid = _valid_among(files, partial(kind.check, **settings))
         files, labels = files.only([files.paths[at] for at in valid]), [labels[at] for at in valid]
@@ -104,6 +134,7 @@ def image_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    suffixes: Sequence[str] | None = None,
     skip_invalid: bool = False,
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
@@ -112,37 +143,44 @@ def image_folder(
 
     The contents are `bytes`, for `io.decode_image`. The label is an int64 that indexes the
     dataset's `class_names`. Classes and their files are in sorted order, and the length is known.
-    An image is a file at any depth whose suffix, in any case, is .bmp, .gif, .jfif, .jpe, .jpeg,
-    .jpg, .pgm, .png, .ppm, .tif, .tiff or .webp. Other files, and hidden ones, are passed over.
+    An image is a file at any depth with a suffix, in any case, of a format that `decode_image`
+    reads. Other images, such as .dcm or .nef, are an error, and so is a class folder that has
+    files but no image. Other files, and hidden ones, are passed over.
 
     - `directory` may be a URL, or a pattern for several folders, which are joined by class name.
     - `classes` picks the class folders, and orders their labels. It may name a class that is
       absent. Without it, a folder such as `val` or `test` takes its labels from the `train` beside
       it, and the classes that `train` lacks come last.
+    - `suffixes`, such as `[".jpg"]`, picks the files instead. `""` stands for no suffix.
     - `skip_invalid` checks each header now, and leaves out the bad files with a warning. An image
       that is cut short after its header still needs `ignore_errors`.
     - `shard=(index, count)` keeps every `count`-th file.
     - `storage_options` go to fsspec, for a URL.
     """
-    return _folder(_IMAGES, directory, classes, skip_invalid, shard, storage_options)
+    return _folder(_IMAGES, directory, classes, suffixes, skip_invalid, shard, storage_options)
 
 
 def audio_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    suffixes: Sequence[str] | None = None,
     skip_invalid: bool = False,
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """As `image_folder`, for .wav and .wave files, which `audio.decode_wav` decodes."""
-    return _folder(_SOUNDS, directory, classes, skip_invalid, shard, storage_options)
+    """As `image_folder`, for WAV, FLAC, MP3, Ogg and other sound files.
+
+    `audio.decode_wav` decodes WAV, and `skip_invalid` checks the headers of only those.
+    """
+    return _folder(_SOUNDS, directory, classes, suffixes, skip_invalid, shard, storage_options)
 
 
 def text_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    suffixes: Sequence[str] | None = None,
     encoding: str | None = None,
     skip_invalid: bool = False,
     shard: tuple[int, int] | None = None,
@@ -153,4 +191,6 @@ def text_folder(
     `encoding` is as in `read_csv`. `skip_invalid` leaves out the files that cannot be decoded.
     """
     codec = checked_encoding(encoding)
-    return _folder(_TEXTS, directory, classes, skip_invalid, shard, storage_options, encoding=codec)
+    return _folder(
+        _TEXTS, directory, classes, suffixes, skip_invalid, shard, storage_options, encoding=codec
+    )

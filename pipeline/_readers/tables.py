@@ -14,12 +14,13 @@ from .._sources.listing import FileSet
 from .._sources.opening import Access, opener_for_building
 from .._sources.text import checked_encoding
 from .._spec import Spec, TensorSpec
-from ..dataset import Dataset
+from ..dataset import Dataset, _dataset
 from .common import (
     MAX_LINE_BYTES,
     MAX_RECORD_BYTES,
     divided,
     divided_by_file,
+    in_turn,
     listed,
     one_character,
     run_of,
@@ -30,12 +31,12 @@ _KEY = "__key__"
 
 
 def _rows(
-    kind: str, table: Any, access: Access, files: FileSet, shuffles: Any, shard: Any
+    kind: str, table: Any, access: Access, files: FileSet, reads: Any, shuffles: Any, shard: Any
 ) -> Dataset:
     from .._sources.fields import spec_of
 
     read = partial(Rows, kind, spec_of(table.fields), access, table)
-    return divided_by_file(read, files, shard, shuffles)
+    return divided_by_file(in_turn(read, reads), files, shard, shuffles)
 
 
 def read_csv(
@@ -50,9 +51,11 @@ def read_csv(
     delimiter: str | None = None,
     decimal: str | None = None,
     quote: str | None = '"',
+    multiline: bool = False,
     skip_lines: int | None = None,
     encoding: str | None = None,
     max_line_bytes: int = MAX_LINE_BYTES,
+    num_parallel_reads: int | None = None,
     shuffle_files: bool = False,
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
@@ -77,10 +80,14 @@ def read_csv(
     - `delimiter` is one character. Without it, commas, semicolons, tabs and bars are tried.
     - `decimal` is `"."` or `","`.
     - `quote` is the character that encloses a cell. With `None`, quotes are plain text.
+    - `multiline` accepts a quoted cell whose lines each look like a row. Without it such a cell is
+      an error, since two stray quotes give the same text. Other cells may always hold line ends.
     - `skip_lines` is how many lines of each file come before its header, or its first row.
-    - `encoding` is for files with no byte-order mark. Without it, a line that is not UTF-8 is read
-      as Windows-1252 with a warning, or is an error if it is unlikely to be that.
+    - `encoding` is for files with no byte-order mark. Without it, a line that is not UTF-8 is an
+      error.
     - `max_line_bytes` limits a row. A longer one is an error, and the rest of its file is skipped.
+    - `num_parallel_reads` reads and decompresses that many files at once, or 16 for `AUTOTUNE`,
+      and takes a row from each in turn. Without it, each file is read to its end.
     - `shuffle_files` reorders the files for each epoch.
     - `shard=(index, count)` reads every `count`-th file.
     - `storage_options` go to fsspec, for URLs.
@@ -107,8 +114,9 @@ def read_csv(
     )
     found = listed(files, storage_options, (".csv", ".tsv"))
     access = Access(found.storage_options, True, settings.encoding)
-    table = sampled_csv(opener_for_building(access), found.paths, settings, choices, decimal, nulls)
-    return _rows("read_csv", table, access, found, shuffle_files, shard)
+    opener, checks_quotes = opener_for_building(access), not _checks.flag("multiline", multiline)
+    table = sampled_csv(opener, found.paths, settings, choices, decimal, nulls, checks_quotes)
+    return _rows("read_csv", table, access, found, num_parallel_reads, shuffle_files, shard)
 
 
 def read_jsonl(
@@ -120,18 +128,21 @@ def read_jsonl(
     encoding: str | None = None,
     max_line_bytes: int = MAX_LINE_BYTES,
     max_depth: int = 100,
+    num_parallel_reads: int | None = None,
     shuffle_files: bool = False,
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """A dict for each line of JSON Lines files, with `columns` or all fields. It needs PyArrow.
 
+    A file may also hold one array of objects, or objects that are indented over several lines.
     An object becomes a dict, a list an array, and a list of objects a dict of arrays. What no
     array can hold is given as JSON text, and so is an object whose dtype is `str`.
 
     - `files` may be a folder, which stands for the .json, .jsonl and .ndjson files under it.
     - `dtypes` and `defaults` name a nested field as `"outer.inner"`. A field that the first 4 MiB
-      lack is left out, unless it is in both.
+      lack is an error, unless it is in both, or is a column that `columns` leaves out. So is a
+      file whose first 4 MiB lack one of `columns` that has no default.
     - `max_depth`, at most 200, limits the nesting of the lines that Python parses: those of the
       sample, and of any block that PyArrow refuses.
 
@@ -147,21 +158,29 @@ def read_jsonl(
     found = listed(files, storage_options, (".json", ".jsonl", ".ndjson"))
     access = Access(found.storage_options, True, checked_encoding(encoding))
     table = sampled_jsonl(opener_for_building(access), found.paths, choices, longest, deepest)
-    return _rows("read_jsonl", table, access, found, shuffle_files, shard)
+    return _rows("read_jsonl", table, access, found, num_parallel_reads, shuffle_files, shard)
 
 
-def _parquet_share(table: Any, files: FileSet, shuffles: bool, index: int, count: int) -> Node:
-    """A run of row groups, so that few footers are read."""
+def _parquet_rows(table: Any, access: Access, names: Node) -> Rows:
     from .._sources.fields import spec_of
 
+    node = Rows("read_parquet", spec_of(table.fields), access, table, names)
+    node.reads_parts = True
+    return node
+
+
+def _parquet_share(
+    table: Any, files: FileSet, reads: Any, shuffles: bool, index: int, count: int
+) -> Node:
+    """A run of row groups, so that few footers are read."""
     groups = [(path, 0, len(table.outlines[path].rows)) for path in files.paths]
     names, parts = run_of(groups, files, index, count, "row groups")
     access = Access(files.storage_options, ranges_of=table.ranges_of)
-    node = Rows("read_parquet", spec_of(table.fields), access, table, shuffled(names, shuffles))
-    node.reads_parts = True
-    node.length = sum(
-        table.outlines[part[0]].rows[at] for part in parts for at in table.groups_of(part)
-    )
+    node = in_turn(partial(_parquet_rows, table, access), reads)(shuffled(names, shuffles))
+    length = sum(table.outlines[part[0]].rows[at] for part in parts for at in table.groups_of(part))
+    if not isinstance(node, Rows):
+        return _dataset(node).assert_cardinality(length)._traced_node
+    node.length = length
     return node
 
 
@@ -171,6 +190,7 @@ def read_parquet(
     *,
     dtypes: Mapping[str, Any] | None = None,
     defaults: Mapping[str, Any] | None = None,
+    num_parallel_reads: int | None = None,
     shuffle_files: bool = False,
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
@@ -178,8 +198,8 @@ def read_parquet(
     """A dict for each row of Parquet files, nested as in `read_jsonl`. It needs PyArrow.
 
     Its length is known. Dtypes come from the files' schemas, and a column that only some files
-    have is missing in the others. Times are given in UTC. Spark's old INT96 timestamps are read
-    as nanoseconds, so one outside 1678 to 2261 is an error unless `dtypes` gives a coarser unit.
+    have is missing in the others. Times are given in UTC. Spark's INT96 timestamps are read as
+    microseconds, or as nanoseconds if the first rows have those.
 
     - `files` may be a folder, which stands for the .parquet and .pq files under it. Folders named
       as `year=2024` give a column too, if its value varies or `columns` names it.
@@ -196,7 +216,7 @@ def read_parquet(
     found = listed(files, storage_options, (".parquet", ".pq"))
     shuffles = _checks.flag("shuffle_files", shuffle_files)
     table = outlined_parquet(found, choices)
-    return divided(partial(_parquet_share, table, found, shuffles), shard)
+    return divided(partial(_parquet_share, table, found, num_parallel_reads, shuffles), shard)
 
 
 def _suffix(name: str) -> bytes:
@@ -210,14 +230,15 @@ def read_tar(
     *,
     defaults: Mapping[str, bytes | str] | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
+    num_parallel_reads: int | None = None,
     shuffle_files: bool = False,
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """A dict for each sample of WebDataset shards: `"__key__"`, and `bytes` for each suffix.
 
-    Neighbouring members whose names agree up to the first dot are one sample. Links, hidden files
-    and names with no dot are passed over.
+    Neighbouring members whose names agree up to the first dot are one sample. Hidden files and
+    names with no dot are passed over. A sample with a link in place of a member is an error.
 
     - `files` may be a folder, which stands for the .tar and .tgz files under it.
     - `columns` are the suffixes to read, which are given in lower case. Without it they are the
@@ -243,4 +264,4 @@ def read_tar(
     spec = Spec.from_signature(dict.fromkeys([_KEY, *keys], TensorSpec((), bytes)))
     settings = (suffixes, tuple(map(given.get, suffixes)), columns is None)
     read = partial(Records, "read_tar", access, tar_framing, settings, longest, element=spec)
-    return divided_by_file(read, found, shard, shuffle_files)
+    return divided_by_file(in_turn(read, num_parallel_reads), found, shard, shuffle_files)

@@ -27,6 +27,7 @@ from .common import (
     MAX_RECORD_BYTES,
     check_shareable,
     divided_by_file,
+    in_turn,
     one_character,
 )
 
@@ -260,6 +261,7 @@ class CsvDataset(Dataset):
         *,
         encoding: str | None = None,
         max_line_bytes: int = MAX_LINE_BYTES,
+        num_parallel_reads: int | None = None,
         shard: tuple[int, int] | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
@@ -289,5 +291,5 @@ class CsvDataset(Dataset):
         chosen = _positions("select_cols", select_cols), _positions("exclude_cols", exclude_cols)
         table = declared_csv(columns, settings, na_value, *chosen)
         spec = Spec(tuple_of(len(columns)), tuple(TensorSpec((), dtype) for dtype, _ in columns))
-        read = partial(Rows, "CsvDataset", spec, access, table)
+        read = in_turn(partial(Rows, "CsvDataset", spec, access, table), num_parallel_reads)
         self._traced_node = _reading(read, filenames, access.storage_options, shard, None)

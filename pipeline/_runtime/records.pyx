@@ -2,7 +2,6 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITE
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport calloc, free
@@ -200,21 +199,12 @@ cdef class Records(FileReader):
             c.pl_error_set(error, c.PL_DATA_ERROR, "the file has fewer records than it should")
             return c.PL_BROKEN
         if (status == c.PL_RECORD and self.framing.checks_text
-                and not c.pl_is_utf8(self.items[0].data, self.items[0].size)
-                and not c.pl_run_is_cancelled(self.shared)):
-            return self._mend_line()
-        return status
-
-    cdef int _mend_line(self) noexcept with gil:
-        self.is_fed = True  # so that a failure is cleared with the file
-        try:
-            line = PyBytes_FromStringAndSize(self.items[0].data, self.items[0].size)
-            _copy_into(self.items, self.opener.as_utf8(line, part_for_python(self.part)[0]))
-            return c.PL_RECORD
-        except BaseException as failure:
+                and not c.pl_is_utf8(self.items[0].data, self.items[0].size)):
             c.pl_release(self.items[0].owner)
-            self.failure = failure
+            c.pl_error_set(error, c.PL_DATA_ERROR, "the text is not UTF-8; give its encoding, "
+                           "as in encoding='cp1252' or 'shift_jis'")
             return c.PL_BAD_RECORD
+        return status
 
     cdef c.pl_chunk *_blank_chunk(self, int64_t rows) noexcept nogil:
         cdef int i, width = self.framing.native.width

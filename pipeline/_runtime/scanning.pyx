@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
 from . cimport c
@@ -62,3 +63,58 @@ def zero_padded_columns(bytes text, dialect, int64_t columns):
     with nogil:
         c.pl_mark_zero_padded(data, size, native, &padded[0], columns)
     return flags.nonzero()[0].tolist()
+
+
+@cython.final
+cdef class JsonSplitter:
+    """Puts each value of a JSON text on a line of its own, a piece at a time. With `is_array`, the
+    values are the items of one array. It follows strings and brackets, and checks nothing else."""
+
+    cdef readonly int64_t depth
+    cdef readonly bint has_excess  # there is text after the array
+    cdef bint is_array, has_ended, in_line, in_string, is_escaped
+
+    def __init__(self, bint is_array):
+        self.is_array = is_array
+
+    def split(self, bytes piece):
+        cdef const char *data = piece
+        cdef Py_ssize_t size = len(piece)
+        lines = bytearray(size)
+        cdef char *into = lines
+        with nogil:
+            size = self._split(data, size, into)
+        return into[:size]
+
+    cdef Py_ssize_t _split(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
+        cdef Py_ssize_t at, kept = 0
+        cdef char byte
+        for at in range(size):
+            byte = data[at]
+            if self.in_string:
+                self.in_string = self.is_escaped or byte != b'"'
+                self.is_escaped = not self.is_escaped and byte == b"\\"
+            elif byte in b" \t\r\n":
+                if not self.in_line:
+                    continue
+                byte = b"\n" if byte == b"\n" and self.depth <= 0 else b" "
+            elif self.has_ended:
+                self.has_excess = True
+                break
+            elif self.is_array and self.depth == 0:
+                self.depth = 1
+                continue
+            elif self.is_array and self.depth == 1 and byte in b",]":
+                self.has_ended = byte == b"]"
+                self.depth -= self.has_ended
+                byte = b"\n"
+            elif byte in b"[{":
+                self.depth += 1
+            elif byte in b"]}":
+                self.depth -= self.depth > self.is_array
+            else:
+                self.in_string = byte == b'"'
+            self.in_line = byte != b"\n"
+            into[kept] = byte
+            kept += 1
+        return kept

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from unicodedata import normalize
 
+from .._errors import DataError
 from .listing import (
     _STRAY,
     FileSet,
@@ -23,10 +24,20 @@ from .listing import (
 )
 from .remote import Options, Remote, is_url
 
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 _SPLIT = re.compile(
     r"(?<![a-z])(?:(train(?:ing|val)?|trn)|val(?:id(?:ation|ate)?)?|dev|eval(?:uation)?"
     r"|test(?:ing)?|tst|hold_?out)(?:set|data)?(?![a-z])"
 )
+
+
+class FileKind(NamedTuple):
+    plural: str
+    suffixes: Collection[str]
+    #: Of files that may as well be examples, so that the user must choose.
+    ambiguous: Collection[str] = ()
+    #: The user chose the suffixes, and so what is left out.
+    is_chosen: bool = False
 
 
 class _Split(NamedTuple):
@@ -162,8 +173,22 @@ def _check_wanted(wanted: Sequence[str], present: Collection[str], root: str) ->
             raise _missing(f"No class folder {name!r}, among {sorted(present)!s:.300}, in", root)
 
 
+def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_examples: bool) -> None:
+    if odd := next((path for path in paths if _has_suffix(path, kind.ambiguous)), None):
+        raise DataError(
+            f"class {name!r} has {os.path.basename(odd)!r}, of a format that is not read by "
+            f"default; list the suffixes to read in suffixes="
+        )
+    others = [path for path in paths if os.path.basename(path).lower() not in _SYSTEM_FILES]
+    if others and not has_examples:
+        raise DataError(
+            f"class {name!r} has no {kind.plural}, but has {os.path.basename(others[0])!r}; list "
+            f"the suffixes to read in suffixes=, or the class folders in classes="
+        )
+
+
 def labelled(
-    root: str, suffixes: Collection[str], kind: str, wanted: Sequence[str] | None, options: Options
+    root: str, kind: FileKind, wanted: Sequence[str] | None, options: Options
 ) -> tuple[FileSet, list[int], list[str]]:
     """The files, their labels, and the class names: `wanted`, or one for each folder in `root`."""
     roots, spellings, classes = _roots(root, options), list[str](), dict[str, Found]()
@@ -174,10 +199,13 @@ def labelled(
     _check_wanted(wanted or (), classes, root)
     names = _agreed_names(roots, _sorted(spellings), options) if wanted is None else list(wanted)
     chosen = [classes.get(_key(name), {}) for name in names]
-    groups = [{p: s for p, s in found.items() if _has_suffix(p, suffixes)} for found in chosen]
+    groups = [{p: s for p, s in found.items() if _has_suffix(p, kind.suffixes)} for found in chosen]
     if not any(groups):
-        raise _missing(
-            f"No {kind} in the class folders of" if classes else "No class folders in", root
-        )
+        advice = "give suffixes= for other files"
+        problem = f"No {kind.plural} ({advice}) in the class folders of"
+        raise _missing(problem if classes else "No class folders in", root)
+    for name, found, kept in zip(names, chosen, groups):
+        if len(kept) < len(found) and not kind.is_chosen:
+            _check_left_out(name, [path for path in found if path not in kept], kind, bool(kept))
     labels = [label for label, found in enumerate(groups) for _ in found]
     return _file_set(groups, options), labels, names

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 from .._spec import DType, Shape
 from .sifting import Numbers, Unfit, converting_each
+
+#: Every whole number up to this has a float64 of its own.
+EXACT_IN_FLOAT64 = 2**53
 
 
 class Field(NamedTuple):
@@ -27,6 +30,10 @@ class Field(NamedTuple):
     @property
     def name(self) -> str:
         return ".".join(self.path)
+
+
+#: For a field of nested lists, the size that each axis has throughout the sample, or else 0.
+UsualSizes = Mapping[tuple[str, ...], Sequence[int]]
 
 
 class Column(NamedTuple):
@@ -53,6 +60,21 @@ def can_cast(array: Any, *kinds: Any) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
+
+
+def may_be_rounded(array: Any) -> bool:
+    """Whether it has float64 values so large that a whole number may have lost digits."""
+    if array.type != pa.float64() or not len(array):
+        return False
+    values = np.frombuffer(array.buffers()[1], np.float64, len(array), 8 * array.offset)
+    return bool(np.fmax.reduce(np.abs(values)) >= EXACT_IN_FLOAT64)
+
+
+def would_round(name: str, value: object) -> str:
+    return (
+        f"{name!r} has {value!s:.100}, which float64 would round; give dtypes={{{name!r}: int}} "
+        f"with defaults= for missing values, or str, or float to round it"
+    )
 
 
 def _without_null_lists(lists: Any) -> Any:
@@ -167,6 +189,8 @@ def _numbers(array: Any, field: Field) -> NDArray[Any]:
         is_too_fine = dtype == "datetime64[ns]" and pa.types.is_timestamp(array.type)
         wider = repr("datetime64[us]") if is_too_fine else "str"
         advice = f"give dtypes={{{name!r}: {wider}}}, or another that holds it"
+        if dtype.kind == "f" and pa.types.is_integer(array.type):
+            advice = f"give dtypes={{{name!r}: '{array.type}'}}, with defaults= for missing values"
         array = converting_each(
             array,
             partial(_cast, dtype=dtype),
@@ -183,24 +207,34 @@ def _numbers(array: Any, field: Field) -> NDArray[Any]:
     return values
 
 
-def columns_of(table: Any, fields: Sequence[Field], chosen: Any) -> list[Column]:
+def leaf_of(array: Any, field: Field, sizes: list[Numbers]) -> Any:
+    """The field's values in its column. Adds to `sizes` each axis's size in each row."""
+    array, depth = plain(array), 1
+    while depth < len(field.path) or len(sizes) < len(field.shape):
+        if is_list(array.type):
+            array, size = items_of(array, sizes, ".".join(field.path[:depth]))
+            sizes.append(size)
+        else:
+            array = pc.struct_field(array, [array.type.get_field_index(field.path[depth])])
+            depth += 1
+        array = plain(array)
+    return array
+
+
+def columns_of(table: Any, fields: Sequence[Field], sizes: UsualSizes, chosen: Any) -> list[Column]:
     """`chosen` is a slice or some positions."""
     rows = table[chosen] if isinstance(chosen, slice) else table.take(chosen)
-    return [column_of(rows[field.path[0]], field) for field in fields]
+    return [column_of(rows[field.path[0]], field, sizes.get(field.path)) for field in fields]
 
 
-def column_of(array: Any, field: Field) -> Column:
-    array, depth, sizes = plain(array), 1, list[Numbers]()
+def column_of(array: Any, field: Field, usual: Sequence[int] | None = None) -> Column:
+    """Inside an empty list, an axis has its `usual` size."""
+    sizes: list[Numbers] = []
     try:
-        while depth < len(field.path) or len(sizes) < len(field.shape):
-            if is_list(array.type):
-                array, size = items_of(array, sizes, ".".join(field.path[:depth]))
-                sizes.append(size)
-            else:
-                array = pc.struct_field(array, [array.type.get_field_index(field.path[depth])])
-                depth += 1
-            array = plain(array)
+        array = leaf_of(array, field, sizes)
         shapes: Any = np.stack(sizes, axis=1) if None in field.shape else field.shape
+        for axis, size in enumerate(usual[1:] if usual else (), 1):
+            shapes[~shapes[:, :axis].all(axis=1), axis] = size
         if field.dtype.hasobject:
             return Column(*_strings(array, field), shapes)
         return Column(_numbers(array, field), None, shapes)

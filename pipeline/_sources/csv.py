@@ -5,19 +5,25 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from .._errors import DataError
 from .._runtime import scanning
 from . import csv_cells
-from .columns import Column, Field, column_of, plain
+from .columns import Column, Field, column_of, may_be_rounded, plain
 from .csv_cells import Cells
 from .cutting import Block, Dialect, Records, blocks_of, cells_of
 from .opening import Opener, Part
 from .sifting import NOTHING, Parsed, Unfit, sifted
+from .text import NOT_UTF8
 
 _MISQUOTED = "a quotation ends in the middle of a cell; if quotes are plain text, give quote=None"
+_SPANS_ROWS = (
+    "a quotation spans lines that each look like a row; give quote=None if quotes are plain text, "
+    "or multiline=True if it is one cell"
+)
+_NUMERIC = re.compile(rb"\s*([-+\d.,eE]*|(?i:true|false|n/?a|nan|null|none))\s*")
 
 
 class RowShape(NamedTuple):
@@ -79,7 +85,9 @@ def rows_among(records: Records, shape: RowShape) -> Records:
 def _flaw_in(record: bytes, shape: RowShape) -> str | None:
     cells = cells_of(shape.dialect.without_spacing(record), shape.dialect)
     if len(cells) != shape.width:
-        return f"the row has {len(cells)} cells, and not {shape.width}: {record!r:.100}"
+        is_quoted = shape.dialect.quote and shape.dialect.quote.encode() in record
+        hint = "; if quotes are plain text, give quote=None" if is_quoted else ""
+        return f"the row has {len(cells)} cells, and not {shape.width}: {record!r:.100}{hint}"
     if any(
         re.search(rb"[\r\n]", cell.rpartition(shape.dialect.quote.encode() or b"\0")[2])
         for cell in cells
@@ -88,18 +96,23 @@ def _flaw_in(record: bytes, shape: RowShape) -> str | None:
     return None
 
 
-def _as_utf8(records: Records, mend: Callable[[bytes], bytes]) -> bytes:
+def _as_utf8(records: Records) -> bytes:
     if scanning.is_utf8(text := records.joined()):
         return text
-    mended, problems = [], {}
-    for at, record in enumerate(records.each()):
-        try:
-            mended.append(mend(record))
-        except DataError as error:
-            problems[at] = str(error)
-    if problems:
-        raise Unfit(problems)
-    return b"".join(mended)
+    raise Unfit(
+        {at: NOT_UTF8 for at, one in enumerate(records.each()) if not scanning.is_utf8(one)}
+    )
+
+
+def _reads_as_rows(record: bytes, shape: RowShape, numeric: Sequence[int]) -> bool:
+    """Whether it has several lines, each of which is a sound row if quotes are plain text."""
+    dialect, count = shape.dialect, 0
+    for line in filter(bytes.strip, record.split(dialect.newline.encode())):
+        cells = line.split(dialect.delimiter.encode())
+        if len(cells) != shape.width or not all(_NUMERIC.fullmatch(cells[at]) for at in numeric):
+            return False
+        count += 1
+    return count > 1
 
 
 class Csv(NamedTuple):
@@ -111,9 +124,11 @@ class Csv(NamedTuple):
     #: What is null among numbers, and among text.
     nulls: tuple[str, ...]
     text_nulls: tuple[str, ...]
-    #: Takes a file's stream, which it leaves at its start, and its path.
+    #: Takes a file's stream, which it leaves at its start.
     begin: "partial[Beginning]"
     longest: int
+    #: The user has not said that a cell may hold lines that look like rows.
+    checks_quotes: bool = False
 
     @property
     def settings(self) -> object:
@@ -125,24 +140,37 @@ class Csv(NamedTuple):
     ) -> Iterator[tuple[Block, int, int]]:
         """Each block, and the offset and line after it. With no `offset`, from the start."""
         with opener.open(part) as stream:
-            if (begun := self.begin(stream, part[0])) is None:
+            if (begun := self.begin(stream)) is None:
                 return
             shape, offset, line = begun if offset is None else (begun[0], offset, line)
             stream.skip(offset)
             # So that an error before the first block names its line.
             yield Block(0, lambda: NOTHING), offset, line
-            mend = partial(opener.as_utf8, path=part[0])
-            for records, end, after in blocks_of(stream, shape.dialect, offset, line, self.longest):
-                parse = partial(self._parse, records, shape, mend)
-                yield Block(len(records.text), parse), end, after
+            blocks = blocks_of(stream, shape.dialect, offset, line, self.longest, len(self.fields))
+            for records, end, after in blocks:
+                yield Block(len(records.text), partial(self._parse, records, shape)), end, after
 
-    def _parse(self, records: Records, shape: RowShape, mend: Callable[[bytes], bytes]) -> Parsed:
-        misquoted = dict.fromkeys(records.lines[records.is_misquoted].tolist(), _MISQUOTED)
-        rows = rows_among(records.where(~records.is_misquoted) if misquoted else records, shape)
+    def _spanning_rows(self, records: Records, shape: RowShape) -> list[int]:
+        """The lines of the records that may be several rows, joined by two stray quotes."""
+        if not self.checks_quotes or shape.width == 1:
+            return []
+        numeric = [at for at, own in zip(shape.positions, self.cells) if own.kind != pa.string()]
+        # Prose is full of commas, so there the number of cells alone shows nothing.
+        if not numeric and shape.dialect.delimiter in ",; ":
+            return []
+        long = records.where(np.diff(records.lines, append=-1) != 1)
+        found = zip(long.lines.tolist(), long.each())
+        return [line for line, record in found if _reads_as_rows(record, shape, numeric)]
+
+    def _parse(self, records: Records, shape: RowShape) -> Parsed:
+        misquoted = dict.fromkeys(self._spanning_rows(records, shape), _SPANS_ROWS)
+        misquoted |= dict.fromkeys(records.lines[records.is_misquoted].tolist(), _MISQUOTED)
+        sound = records.where(~np.isin(records.lines, list(misquoted))) if misquoted else records
+        rows = rows_among(sound, shape)
 
         def attempt(chosen: Any) -> list[Column]:
             own = rows.where(chosen)
-            text, count = shape.dialect.without_spacing(_as_utf8(own, mend)), len(own.lines)
+            text, count = shape.dialect.without_spacing(_as_utf8(own)), len(own.lines)
             arrays = self._typed_cells(text, shape) or self._text_cells(text, shape)
             if not arrays or len(arrays[0]) != count:
                 flaws = {
@@ -168,13 +196,13 @@ class Csv(NamedTuple):
 
     def _typed_cells(self, text: bytes, shape: RowShape) -> list[Any]:
         """Arrow reads the numbers, unless they need care. Empty if it refuses any."""
-        padded = scanning.zero_padded_columns(text, shape.dialect, shape.width)
+        padded = set(scanning.zero_padded_columns(text, shape.dialect, shape.width))
         kinds = [
             pa.string() if cells.has_groups or at in padded else cells.kind
             for cells, at in zip(self.cells, shape.positions)
         ]
         try:
-            return read_cells(
+            arrays = read_cells(
                 text,
                 shape,
                 kinds,
@@ -185,6 +213,16 @@ class Csv(NamedTuple):
             )
         except pa.ArrowInvalid:
             return []
+        large = [
+            at
+            for at, array in enumerate(arrays)
+            if self.cells[at].is_inferred and may_be_rounded(array)
+        ]
+        if large:
+            own = shape._replace(positions=[shape.positions[at] for at in large])
+            for at, array in zip(large, read_cells(text, own, [pa.string()] * len(large))):
+                arrays[at] = array
+        return arrays
 
     def _text_cells(self, text: bytes, shape: RowShape) -> list[Any]:
         """For `_column` to convert with care. Empty if Arrow refuses a row."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from .._errors import DataError
 from .._spec import DType
-from .columns import can_cast
+from .columns import can_cast, would_round
 from .sifting import Unfit, converting_each
 
 #: In a column of numbers. In one of text they are words, and "NA" may be Namibia.
@@ -19,6 +20,8 @@ TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 _BOOL = "|".join(TRUE + FALSE)
 _INTEGER = r"-?(0|[1-9]\d*)"
 _IDENTIFIER = r"\+\d{7,}|\d{19,}"
+#: More kinds of word among numbers than this are identifiers, such as invoice C536379.
+_MOST_STRAY_WORDS = 5
 _GROUPS = {".": "[,'\u2019\u00a0\u202f]", ",": "[. '\u2019\u00a0\u202f]"}
 
 
@@ -65,8 +68,8 @@ def decimal_of(samples: Mapping[str, Any], delimiter: str) -> str:
             proofs.setdefault(fits[0], name)
         elif delimiter == ";" or not _all_match(values, r"[^,]*"):
             doubts.append(name)
-    # Between commas, a quoted "1,2" may as well be a list.
-    if "," in proofs and ("." in proofs) != (delimiter == ","):
+    # Except beside a semicolon, "1,2" may as well be a list.
+    if "," in proofs and ("." in proofs) == (delimiter == ";"):
         name = proofs[","]
     elif proofs or not doubts:
         return "," if proofs.keys() == {","} else "."
@@ -77,6 +80,17 @@ def decimal_of(samples: Mapping[str, Any], delimiter: str) -> str:
         f"column {name!r} has {value!r}, which is ambiguous; "
         f"give decimal=',' or decimal='.', or dtypes={{{name!r}: str}}"
     )
+
+
+def _ungrouped(values: Any, decimal: str) -> Any:
+    return pc.replace_substring_regex(values, rf"^\+|{_GROUPS[decimal]}", "")
+
+
+def _rounded(values: Any) -> list[int]:
+    """The positions of the whole numbers that float64 cannot hold."""
+    long = pc.indices_nonzero(_matches(values, r"-?\d{16,}"))
+    texts = zip(long.to_pylist(), values.take(long).to_pylist())
+    return [at for at, text in texts if Decimal(text) != Decimal(float(text))]
 
 
 def inferred(values: Any, decimal: str, *, needs_nan: bool) -> Cells:
@@ -93,6 +107,8 @@ def inferred(values: Any, decimal: str, *, needs_nan: bool) -> Cells:
     if _all_match(values, r"[-+]?\d+") and pc.any(_matches(values, _IDENTIFIER)).as_py():
         return Cells(pa.string(), True)
     is_whole = has_groups and _all_match(values, rf"-?(\d|{_GROUPS[decimal]}){{1,18}}")
+    if _rounded(_ungrouped(values, decimal) if has_groups else values):
+        return Cells(pa.string(), True)
     return Cells(pa.int64() if is_whole else pa.float64(), True, has_groups, has_groups)
 
 
@@ -102,9 +118,13 @@ def stray_word(values: Any, decimal: str) -> str | None:
     if not pc.any(_matches(values[:16], number)).as_py():
         return None
     words = pc.indices_nonzero(pc.invert(_matches(values, number))).to_numpy()
-    if len(words) and (10 * len(words) <= len(values) or words[-1] < min(3, len(values) // 2)):
-        return str(values[words[0]])
-    return None
+    is_rare = len(words) and (
+        10 * len(words) <= len(values) or words[-1] < min(3, len(values) // 2)
+    )
+    if not is_rare or len(values.take(words).unique()) > _MOST_STRAY_WORDS:
+        return None
+    numbers = inferred(values.filter(_matches(values, number)), decimal, needs_nan=False)
+    return None if numbers.kind == pa.string() else str(values[words[0]])
 
 
 def declared(dtype: DType) -> Cells:
@@ -135,12 +155,13 @@ def converted(values: Any, name: str, cells: Cells, decimal: str) -> Any:
         return values.cast(pa.bool_()).cast(cells.kind)
     else:
         pattern = _number(decimal, grouped=cells.allows_groups, padded=not cells.is_inferred)
-        bare = pc.replace_substring_regex(values, rf"^\+|{_GROUPS[decimal]}", "")
-        bare = pc.replace_substring(bare, decimal, ".")
+        bare = pc.replace_substring(_ungrouped(values, decimal), decimal, ".")
         # With three zeros it may be thousands.
         bare = pc.replace_substring_regex(bare, r"\.0?0?$", "") if is_integer else bare
     fits = _matches(values, pattern)
     fits = pc.and_(fits, _matches(bare, r"-?\d+")) if is_integer else fits
     if misfits := pc.indices_nonzero(pc.invert(fits)).to_pylist():
         raise Unfit(dict(zip(misfits, map(describe, values.take(misfits).to_pylist()))))
+    if cells.is_inferred and cells.kind == pa.float64() and (rounded := _rounded(bare)):
+        raise Unfit({at: would_round(name, values[at]) for at in rounded})
     return converting_each(bare, lambda part: part.cast(cells.kind), describe)

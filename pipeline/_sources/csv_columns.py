@@ -1,6 +1,5 @@
 """Decides a CSV dataset's columns: from a sample of its rows, or as the user declared them."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from itertools import count
@@ -22,10 +21,10 @@ from .streams import Stream
 
 
 def _begin_named(
-    settings: Settings, wanted: Sequence[str], wants_all: bool, stream: Stream, path: str
+    settings: Settings, wanted: Sequence[str], wants_all: bool, stream: Stream
 ) -> Beginning:
     by_name = settings.has_header is not False and settings.names is None
-    if (header := find_header(stream, path, settings, wanted if by_name else ())) is None:
+    if (header := find_header(stream, settings, wanted if by_name else ())) is None:
         return None
     positions = {name: at for at, name in enumerate(header.names)}
     if absent := [name for name in wanted if name not in positions]:
@@ -33,10 +32,9 @@ def _begin_named(
             f"there is no column {absent[0]!r}, among {header.names!s:.1000}; "
             f"give columns=, or header=False if the files have none"
         )
-    if wants_all and (extra := sorted(positions.keys() - {*wanted, *header.made_up})):
-        warnings.warn(
-            f"{path} has columns that the first file lacks, which are left out: {extra}",
-            stacklevel=1,
+    if wants_all and (extra := sorted(positions.keys() - {*wanted, *header.unused})):
+        raise DataError(
+            f"the file has columns that the first lacks, {extra!s:.1000}; choose with columns="
         )
     shape = RowShape(header.dialect, len(header.names), [positions[name] for name in wanted])
     return shape, header.offset, header.line
@@ -57,7 +55,7 @@ def _extended_sample(
     size = fields.SAMPLE_BYTES - (before.size if before else 0)
     known = before.cells.keys() - before.header.made_up if before and not settings.names else ()
     with opener.open(whole(path)) as stream:
-        if (header := find_header(stream, path, settings, known)) is None:
+        if (header := find_header(stream, settings, known)) is None:
             return None
         data = stream.peek(header.offset + size)[header.offset :]
     dialect, width = header.dialect, len(header.names)
@@ -107,10 +105,9 @@ def _cells_for(name: str, values: Any, choices: Choices, decimal: str, is_told: 
         return wanted
     cells = csv_cells.inferred(given, decimal, needs_nan=needs_nan)
     if not wanted and cells.kind == pa.string() and (word := csv_cells.stray_word(given, decimal)):
-        warnings.warn(
-            f"column {name!r} is read as text, since it has {word!r:.100} among its numbers; give "
-            f"na_values=, skip_lines= and names=, or dtypes={{{name!r}: str}}",
-            stacklevel=4,
+        raise DataError(
+            f"column {name!r} has {word!r:.100} among its numbers; list that in na_values=, pass "
+            f"over its line with skip_lines= and names=, or give dtypes={{{name!r}: str}}"
         )
     cells = cells._replace(kind=wanted.kind, is_inferred=False) if wanted else cells
     return cells._replace(allows_groups=cells.has_groups or is_told)
@@ -123,6 +120,7 @@ def sampled_csv(
     choices: Choices,
     decimal: str | None,
     na_values: Sequence[str] | None,
+    checks_quotes: bool,
 ) -> Csv:
     """For `read_csv`."""
     sample = _sample(opener, paths, settings)
@@ -134,11 +132,11 @@ def sampled_csv(
     }
     try:
         mark = decimal or csv_cells.decimal_of(numeric, sample.header.dialect.delimiter)
+        cells = [_cells_for(n, a, choices, mark, decimal is not None) for n, a in bare.items()]
     except DataError as error:
         raise locate(error, "read_csv", paths[0]) from None
-    cells, typed = [], {}
-    for name, values in bare.items():
-        cells.append(own := _cells_for(name, values, choices, mark, decimal is not None))
+    typed = {}
+    for own, (name, values) in zip(cells, bare.items()):
         is_as_is = name in dtypes or own.kind == pa.string()
         typed[name] = values if is_as_is else csv_cells.converted(values, name, own, mark)
     found = fields.fields_of(typed, choices)
@@ -148,7 +146,8 @@ def sampled_csv(
         for own, f in zip(cells, found)
     ]
     begin = partial(_begin_named, settings, list(texts), not choices.columns)
-    return Csv(found, cells, mark, nulls, tuple(na_values or ()), begin, settings.longest)
+    text_nulls = tuple(na_values or ())
+    return Csv(found, cells, mark, nulls, text_nulls, begin, settings.longest, checks_quotes)
 
 
 def _begin_numbered(
@@ -157,12 +156,11 @@ def _begin_numbered(
     selected: Sequence[int],
     excluded: Sequence[int],
     stream: Stream,
-    path: str,
 ) -> Beginning:
-    if (header := find_header(stream, path, settings)) is None:
+    if (header := find_header(stream, settings)) is None:
         return None
     width = len(header.names)
-    positions = list(selected or (at for at in range(width) if at not in excluded))
+    positions = list(selected) or sorted(set(range(width)).difference(excluded))
     if len(positions) != wanted or max(positions) >= width:
         raise DataError(f"rows have {width} cells, which does not fit {wanted} record_defaults")
     return RowShape(header.dialect, width, positions, True), header.offset, header.line

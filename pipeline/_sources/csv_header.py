@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from .._errors import DataError
 from .._runtime import scanning
-from . import text
 from .csv_cells import USUAL_NULLS
-from .cutting import Dialect, cells_of, records_in
+from .cutting import UNCLOSED, Dialect, cells_of, records_in
 from .streams import Stream
+from .text import NOT_UTF8
 
 _DELIMITERS = "\t,;|"
 _HEAD_BYTES, _HEAD_RECORDS = 64 << 10, 200
@@ -39,6 +39,8 @@ class Header(NamedTuple):
     names: list[str]
     #: Those among them that stand for a column with no name.
     made_up: Collection[str]
+    #: Those among the last that have no value in the first rows either.
+    unused: Collection[str]
     #: Where the rows begin.
     offset: int
     line: int
@@ -62,13 +64,21 @@ class _Row(NamedTuple):
 def _head_of(stream: Stream, settings: Settings) -> tuple[bytes, bool]:
     """Its first lines, and whether those are all."""
     size, wanted = _HEAD_BYTES, (settings.skip_lines or 0) + 8
-    dialect = Dialect("\n", settings.delimiter or ",", settings.quote)
-    while len(head := stream.peek(size)) == size and size <= settings.longest:
-        records, _ = records_in(head, dialect._replace(newline=scanning.newline_of(head)))
-        if len(records.ends) > wanted:
+    while True:
+        head = stream.peek(size)
+        dialect = Dialect(scanning.newline_of(head), settings.delimiter or ",", settings.quote)
+        is_whole, newline = len(head) < size, dialect.newline.encode()
+        ends = records_in(head + newline * is_whole, dialect)[0].ends
+        if len(ends) > wanted:
+            return head, is_whole
+        if is_whole or size > settings.longest:
             break
-        size *= 4
-    return head, len(head) < size
+        size = min(4 * size, settings.longest + _HEAD_BYTES)
+    # A quotation that is never closed may hold millions of lines, and a few of them are enough.
+    end = int(ends[-1]) if len(ends) else 0
+    for _ in range(_HEAD_RECORDS):
+        end = head.find(newline, end) + 1 or len(head)
+    return head[:end], is_whole and end == len(head)
 
 
 class _Head:
@@ -207,7 +217,13 @@ def _header(
             name = f"{stem}.{copies[stem]}"
         names[name] = own
     made_up = {name for name, own in names.items() if not own}
-    return Header(head.dialect, list(names), made_up, offset, line)
+    rows = [row.cells for row in head.rows if row.start >= offset]
+    unused = {
+        name
+        for at, name in enumerate(names)
+        if name in made_up and not any(cells[at] for cells in rows if at < len(cells))
+    }
+    return Header(head.dialect, list(names), made_up, unused, offset, line)
 
 
 def _start_of(head: bytes, newline: str, settings: Settings) -> tuple[int, int, str]:
@@ -219,9 +235,7 @@ def _start_of(head: bytes, newline: str, settings: Settings) -> tuple[int, int, 
     return min(len(head), sum(map(len, skipped)) + lines), lines, settings.delimiter or found
 
 
-def find_header(
-    stream: Stream, path: str, settings: Settings, known: Collection[str] = ()
-) -> Header | None:
+def find_header(stream: Stream, settings: Settings, known: Collection[str] = ()) -> Header | None:
     """`known` names mark the header. None if there are no rows. It consumes nothing."""
     data, is_whole = _head_of(stream, settings)
     newline, size = scanning.newline_of(data), len(data)
@@ -241,15 +255,16 @@ def find_header(
     if not head.rows:
         if data[start:].strip(b' \t\r\n"' + delimiters.encode("latin-1")):
             raise DataError(
-                f"the first row is over max_line_bytes={settings.longest}, "
-                f"or has a quotation that is never closed"
+                f"the first row is over max_line_bytes={settings.longest}, or {UNCLOSED}"
             )
         return None
     if settings.has_header is False:
         return _header(head, [f"column_{at}" for at in range(head.width)], settings, start, line)
     row = next((row for own, row in marked if own is head), None) or _header_row(head, settings)
     encoded = (cell.encode("utf-8", "surrogateescape") for cell in row.cells)
-    names = [text.as_utf8(name, path, settings.encoding).decode() for name in encoded]
+    if not scanning.is_utf8(b" ".join(encoded)):
+        raise DataError(f"in line {row.line + 1}, {NOT_UTF8}")
+    names = row.cells
     rows = [other for other in head.rows if other.start > row.start]
     if rows and max(row.reach, *(other.reach for other in rows)) <= min(head.width, len(names)):
         names = [*names, *[""] * head.width][: head.width]  # a delimiter that ends only some lines

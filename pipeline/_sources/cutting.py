@@ -13,6 +13,13 @@ from .sifting import Numbers, Parsed
 from .streams import Stream
 
 BLOCK_BYTES = 1 << 20
+_COLUMNS_IN_A_BLOCK = 256
+UNCLOSED = "a quotation is never closed; if quotes are plain text, give quote=None"
+
+
+def block_bytes(columns: int) -> int:
+    """A block has a cost for each column, so a wide table's must not have fewer rows."""
+    return BLOCK_BYTES * -(-max(columns, 1) // _COLUMNS_IN_A_BLOCK)
 
 
 class Dialect(NamedTuple):
@@ -90,16 +97,16 @@ def records_in(text: bytes, dialect: Dialect, line: int = 0) -> tuple[Records, i
 
 
 def _too_long(longest: int, dialect: Dialect) -> DataError:
-    hint = ", or a quotation is never closed" if dialect.quote else ""
+    hint = f", or {UNCLOSED}" if dialect.quote else ""
     return DataError(f"the record is over max_line_bytes={longest}{hint}")
 
 
 def blocks_of(
-    stream: Stream, dialect: Dialect, offset: int, line: int, longest: int
+    stream: Stream, dialect: Dialect, offset: int, line: int, longest: int, columns: int
 ) -> Iterator[tuple[Records, int, int]]:
     """From where `stream` is. Gives each block's records, and the offset and line after them."""
-    rest, newline = b"", dialect.newline.encode()
-    while (data := stream.read(max(BLOCK_BYTES, min(len(rest), longest - len(rest))))) or rest:
+    rest, newline, size = b"", dialect.newline.encode(), block_bytes(columns)
+    while (data := stream.read(max(size, min(len(rest), longest - len(rest))))) or rest:
         records, after = records_in(rest + (data or newline), dialect, line)
         over = (records.ends - records.starts > longest + len("\r\n")).nonzero()[0]
         if len(over):
@@ -111,6 +118,4 @@ def blocks_of(
         if len(over) or len(rest) > longest + 1:
             raise _too_long(longest, dialect)
         if rest and not data:
-            raise DataError(
-                "a quotation is never closed; if quotes are plain text, give quote=None"
-            )
+            raise DataError(UNCLOSED)

@@ -10,7 +10,7 @@ from .. import _checks
 from .._runtime import leaves
 from .._spec import DType, Spec, TensorSpec, as_dtype
 from . import columns
-from .columns import Field
+from .columns import Field, UsualSizes
 from .sifting import Unfit
 
 #: How much of the data, from its start, decides the dtypes.
@@ -40,9 +40,15 @@ class Choices(NamedTuple):
         return cls(_checks.names("columns", columns), resolved, dict(defaults or {}))
 
     def among(self, names: Sequence[str], path: str) -> list[str]:
-        if absent := [name for name in self.columns or () if name not in names]:
-            raise ValueError(f"{path} has no column {absent[0]!r}; it has {list(names)!s:.1000}")
+        known = set(names)
+        if absent := [name for name in self.columns or () if name not in known]:
+            raise ValueError(f"{path!r} has no column {absent[0]!r}; it has {list(names)!s:.1000}")
         return list(self.columns or names)
+
+
+class _Statistics(NamedTuple):
+    nullable: Collection[str]
+    large: Collection[str]
 
 
 def is_sample_full(size: int, files: int) -> bool:
@@ -81,20 +87,21 @@ def _checked_default(value: Any, dtype: DType, name: str) -> Any:
     raise ValueError(f"{name!r} holds {held}, so its default cannot be {value!r}; see dtypes=")
 
 
-def _leaf(array: Any, field: Field, choices: Choices, nullable: Collection[str]) -> Field:
+def _leaf(array: Any, field: Field, choices: Choices, known: _Statistics) -> Field:
     name, default = field.name, choices.defaults.get(field.name)
     dtype = choices.dtypes.get(name)
     if dtype is None:
         dtype = _own_dtype(array.type, name)
-        needs_nan = default is None and (array.null_count or name in nullable)
+        needs_nan = default is None and (array.null_count or name in known.nullable)
         if dtype.kind in "biu" and (needs_nan or isinstance(default, float)):
-            dtype = _FLOAT64 if columns.can_cast(array, pa.float64()) else dtype
+            is_exact = name not in known.large and columns.can_cast(array, pa.float64())
+            dtype = _FLOAT64 if is_exact else dtype
     default = None if default is None else _checked_default(default, dtype, name)
     return field._replace(dtype=dtype, default=default)
 
 
 def _fields_in(
-    array: Any, field: Field, sizes: list[Any], choices: Choices, nullable: Collection[str]
+    array: Any, field: Field, sizes: list[Any], choices: Choices, known: _Statistics
 ) -> Iterator[Field]:
     """What no array can hold is left nested, and so is given as JSON text."""
     array = columns.plain(array)
@@ -102,7 +109,7 @@ def _fields_in(
     if pa.types.is_struct(array.type) and array.type.num_fields and not is_text:
         for member, child in zip(array.type, array.flatten()):
             inner = field._replace(path=(*field.path, member.name))
-            yield from _fields_in(child, inner, sizes, choices, nullable)
+            yield from _fields_in(child, inner, sizes, choices, known)
         return
     if columns.is_list(array.type) and len(sizes) < (1 if is_text else leaves.MAX_RANK - 1):
         try:
@@ -111,22 +118,40 @@ def _fields_in(
             pass
         else:
             inner = field._replace(shape=(*field.shape, getattr(array.type, "list_size", None)))
-            yield from _fields_in(items, inner, [*sizes, size], choices, nullable)
+            yield from _fields_in(items, inner, [*sizes, size], choices, known)
             return
-    yield _leaf(array, field, choices, nullable)
+    yield _leaf(array, field, choices, known)
 
 
 def fields_of(
-    sample: Mapping[str, Any], choices: Choices, nullable: Collection[str] = ()
+    sample: Mapping[str, Any],
+    choices: Choices,
+    nullable: Collection[str] = (),
+    large: Collection[str] = (),
 ) -> list[Field]:
-    """`sample` has an array for each column. The fields named in `nullable` have nulls past it."""
+    """`sample` has an array for each column. Past it, the fields named in `nullable` have nulls,
+    and those in `large` have whole numbers that float64 would round."""
+    statistics = _Statistics(nullable, large)
     tops = ((array, Field((name,), leaves.STRING)) for name, array in sample.items())
-    fields = [f for array, top in tops for f in _fields_in(array, top, [], choices, nullable)]
-    names = [field.name for field in fields]
+    fields = [f for array, top in tops for f in _fields_in(array, top, [], choices, statistics)]
+    names = dict.fromkeys(field.name for field in fields)
     for argument, given in (("dtypes", choices.dtypes), ("defaults", choices.defaults)):
         if unknown := [name for name in given if name not in names]:
-            raise ValueError(f"{argument} names {unknown[0]!r}, which is not in {names!s:.1000}")
+            known = f"{list(names)!s:.1000}"
+            raise ValueError(f"{argument} names {unknown[0]!r}, which is not in {known}")
     return fields
+
+
+def usual_sizes(sample: Mapping[str, Any], fields: Sequence[Field]) -> UsualSizes:
+    """So that a photo with no boxes has the shape (0, 4)."""
+    found = {}
+    for field in (field for field in fields if None in field.shape[1:]):
+        sizes: list[Any] = []
+        columns.leaf_of(sample[field.path[0]], field, sizes)
+        given = [own[np.all(sizes[:axis], axis=0)] for axis, own in enumerate(sizes) if axis]
+        usual = [int(own[0]) if len(own) and (own == own[0]).all() else 0 for own in given]
+        found[field.path] = [0, *(fixed or size for fixed, size in zip(field.shape[1:], usual))]
+    return found
 
 
 def spec_of(fields: Sequence[Field]) -> Spec:

@@ -1,46 +1,76 @@
-"""Spark's and Impala's old timestamps. PyArrow wraps those that nanoseconds cannot hold, such as
-9999-12-31, so they are read a second time, in microseconds."""
+"""Spark's and Impala's old timestamps, which have both nanoseconds and years up to 9999.
 
-from collections.abc import Sequence
+No one dtype holds both. They are read as microseconds, and a second time for their nanoseconds,
+which wrap outside 1678 to 2261.
+"""
+
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.parquet
 
-from .columns import Column, Field, columns_of
+from .columns import Column, Field, column_of
 from .fields import Choices, fields_of
-from .parquet_footers import chunks_of
+from .parquet_footers import chunks_of, opened
+from .sifting import Unfit
 
-_NANOSECONDS = np.dtype("datetime64[ns]")
+NANOSECONDS = np.dtype("datetime64[ns]")
+_MICROSECONDS = np.dtype("datetime64[us]")
 
 
-class CoarseTimes(NamedTuple):
-    table: Any
-    fields: list[Field]
+def _has_nanoseconds(fine: Column, coarse: Column) -> Any:
+    """For each value. Both sides wrap alike."""
+    differs = fine.values.view(np.int64) != coarse.values.view(np.int64) * 1000
+    return differs & ~np.isnat(coarse.values)
+
+
+class FineTimes(NamedTuple):
+    """The INT96 fields of some rows, in nanoseconds."""
+
+    table: Any = None
+    fields: Sequence[Field] = ()
 
     @classmethod
-    def read(cls, source: Any, metadata: Any, group: int, names: Sequence[str]) -> "CoarseTimes":
+    def read(cls, source: Any, metadata: Any, group: int, names: Sequence[str]) -> "FineTimes":
         chunks = chunks_of(metadata.row_group(group), names)
         paths = [chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"]
-        if not paths:
-            return cls(None, [])
-        file = pyarrow.parquet.ParquetFile(
-            source, metadata=metadata, pre_buffer=False, coerce_int96_timestamp_unit="us"
-        )
+        file = opened(source, "ns", metadata=metadata)
         table = file.read_row_group(group, paths, use_threads=False)
         found = fields_of(dict(zip(table.column_names, table)), Choices(None, {}, {}))
         return cls(table, [field for field in found if field.dtype.kind == "M"])
 
-    def part(self, first: int, count: int) -> "CoarseTimes":
+    def part(self, first: int, count: int) -> "FineTimes":
         return self._replace(table=self.table.slice(first, count)) if self.fields else self
 
-    def columns_of(self, batch: Any, wanted: Sequence[Field], chosen: Any) -> list[Column]:
-        """Times wanted in a coarser unit come from here. A row in which another wraps is unfit."""
-        if not self.fields:
-            return columns_of(batch, wanted, chosen)
-        coarser = {f.path: f for f in wanted if f.dtype.kind == "M" and f.dtype != _NANOSECONDS}
-        own = [coarser.get(f.path, f._replace(dtype=_NANOSECONDS)) for f in self.fields]
-        found = dict(zip((field.path for field in own), columns_of(self.table, own, chosen)))
-        rest = [f for f in wanted if f.path not in found.keys() & coarser.keys()]
-        found.update(zip((field.path for field in rest), columns_of(batch, rest, chosen)))
-        return [found[field.path] for field in wanted]
+    def in_nanoseconds(self, batch: Any) -> list[str]:
+        """The fields that microseconds would cut."""
+        return [
+            field.name
+            for field in self.fields
+            if _has_nanoseconds(
+                column_of(self.table[field.path[0]], field),
+                column_of(batch[field.path[0]], field._replace(dtype=_MICROSECONDS)),
+            ).any()
+        ]
+
+    def refined(
+        self, columns: list[Column], wanted: Sequence[Field], declared: Collection[str], chosen: Any
+    ) -> list[Column]:
+        """With their nanoseconds. A row that would lose them is unfit, unless that was asked."""
+        own = {field.path for field in self.fields}
+        for at, field in enumerate(wanted if own else ()):
+            is_fine = field.dtype == NANOSECONDS
+            is_inferred = field.dtype == _MICROSECONDS and field.name not in declared
+            if field.path not in own or not (is_fine or is_inferred):
+                continue
+            array = self.table[field.path[0]]
+            array = array[chosen] if isinstance(chosen, slice) else array.take(chosen)
+            fine = column_of(array, field._replace(dtype=NANOSECONDS))
+            if is_fine:
+                columns[at] = columns[at]._replace(values=fine.values)
+            elif len(cut := _has_nanoseconds(fine, columns[at]).nonzero()[0]):
+                counts = np.broadcast_to(np.prod(fine.shapes, axis=-1), len(array))
+                rows = counts.cumsum().searchsorted(cut, "right").tolist()
+                advice = f"give dtypes={{{field.name!r}: 'datetime64[ns]'}}, or 'datetime64[us]'"
+                raise Unfit(dict.fromkeys(rows, f"{field.name!r} has nanoseconds; {advice}"))
+        return columns

@@ -2,8 +2,7 @@
 
 import json
 import re
-import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,14 +14,18 @@ import pyarrow.json
 from .._errors import DataError, locate
 from .._runtime import scanning
 from . import fields
-from .columns import Field, columns_of
+from .columns import Field, UsualSizes, columns_of, is_list, may_be_rounded, plain
 from .cutting import Block, Dialect, Records, blocks_of
 from .fields import Choices
+from .json_lines import as_lines
 from .json_types import Fitter, late_fields, members_of, type_of
 from .opening import Opener, Part, whole
 from .sifting import Parsed, sifted
 from .streams import Stream
+from .text import NOT_UTF8
 
+_HEAD_BYTES = 64 << 10
+_LONG_INTEGER = re.compile(rb"[-:,\[\s]\d{16,}+(?![.eE])")
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.S)
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
@@ -36,6 +39,8 @@ def _is_too_deep(line: bytes, deepest: int) -> bool:
 
 
 def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
+    if not scanning.is_utf8(line):
+        raise DataError(NOT_UTF8)
     if _is_too_deep(line, deepest):
         raise DataError(f"the JSON is nested deeper than max_depth={deepest}")
     try:
@@ -53,20 +58,45 @@ def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
 
 
 def _blocks(
-    stream: Stream, offset: int, line: int, longest: int
+    stream: Stream, offset: int, line: int, longest: int, columns: int
 ) -> Iterator[tuple[Records, int, int]]:
-    dialect = Dialect(scanning.newline_of(stream.peek(64 << 10)))
+    dialect = Dialect(scanning.newline_of(stream.peek(_HEAD_BYTES)))
     stream.skip(offset)
-    for records, end, after in blocks_of(stream, dialect, offset, line, longest):
+    for records, end, after in blocks_of(stream, dialect, offset, line, longest, columns):
         yield records.where(~records.is_blank), end, after
+
+
+def _absent(stream: Stream, names: Collection[str], deepest: int) -> set[str]:
+    """The fields that no object has, in as much of the file as a sample takes."""
+    absent, has_objects = set(names), False
+    for size in (min(_HEAD_BYTES, fields.SAMPLE_BYTES), fields.SAMPLE_BYTES):
+        for line in re.finditer(rb"[^\r\n]+", stream.peek(size)):
+            if not absent:
+                return absent
+            with suppress(DataError):
+                absent.difference_update(_object_in(line[0], deepest))
+                has_objects = True
+    return absent if has_objects else set()
+
+
+def _has_large_floats(array: Any) -> bool:
+    if is_list(array.type):
+        return _has_large_floats(array.flatten())
+    if pa.types.is_struct(array.type):
+        return any(map(_has_large_floats, array.flatten()))
+    return may_be_rounded(array)
 
 
 class Jsonl(NamedTuple):
     fields: list[Field]
+    usual_sizes: UsualSizes
     schema: Any
+    #: The fields for Arrow to read, of which a line may have no others. None to pass over those.
+    closed_schema: Any
     #: For the lines that Arrow refuses.
     fitter: Fitter
-    wants_all: bool
+    #: The columns that the user named and gave no default.
+    required: Collection[str]
     longest: int
     deepest: int
 
@@ -77,47 +107,55 @@ class Jsonl(NamedTuple):
     def cut(
         self, opener: Opener, part: Part, offset: int | None, line: int
     ) -> Iterator[tuple[Block, int, int]]:
-        left_out: set[str] = set()
-        with opener.open(part) as stream:
-            for records, end, after in _blocks(stream, offset or 0, line, self.longest):
-                parse = partial(self._parse, records, opener, part[0], left_out)
-                yield Block(len(records.text), parse), end, after
+        with opener.open(part) as opened:
+            stream = as_lines(opened)
+            if offset is None and (absent := _absent(stream, self.required, self.deepest)):
+                raise DataError(
+                    f"the file's first rows have no field {min(absent)!r}; "
+                    f"if it may be missing, give it a value in defaults="
+                )
+            for records, end, after in _blocks(
+                stream, offset or 0, line, self.longest, len(self.fields)
+            ):
+                yield Block(len(records.text), partial(self._parse, records)), end, after
 
-    def _read_by_arrow(self, records: Records, ignores_others: bool) -> Any:
+    def _read_by_arrow(self, records: Records) -> Any:
         """None unless each line is one object that fits."""
         text, starts = records.joined(), np.frombuffer(records.text, np.uint8)[records.starts]
         if not text or not scanning.is_utf8(text) or (starts != ord("{")).any():
             return None
-        others = "ignore" if ignores_others else "error"
+        fills_nan = any(f.dtype.kind == "f" and f.default is not None for f in self.fields)
+        if fills_nan and b"NaN" in text:
+            return None
+        options = pyarrow.json.ParseOptions(self.schema, unexpected_field_behavior="ignore")
+        if self.closed_schema is not None:
+            options = pyarrow.json.ParseOptions(
+                self.closed_schema, unexpected_field_behavior="error"
+            )
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             table = pyarrow.json.read_json(
                 pa.BufferReader(text),
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
-                pyarrow.json.ParseOptions(self.schema, unexpected_field_behavior=others),
+                options,
             )
-            return table if len(table) == len(starts) else None
+            wanted = map(plain, table.columns[: len(self.schema)])
+            may_be_inexact = any(map(_has_large_floats, wanted)) and _LONG_INTEGER.search(text)
+            if len(table) == len(starts) and not may_be_inexact:
+                return table
         return None
 
-    def _parse(self, records: Records, opener: Opener, path: str, left_out: set[str]) -> Parsed:
+    def _parse(self, records: Records) -> Parsed:
         lines, problems = records.lines, dict[int, str]()
-        if (table := self._read_by_arrow(records, not self.wants_all or bool(left_out))) is None:
-            rows, others = [], set[str]()
+        if (table := self._read_by_arrow(records)) is None:
+            rows = []
             for number, line in zip(lines.tolist(), records.each()):
                 try:
-                    value = _object_in(opener.as_utf8(line, path), self.deepest)
-                    rows.append(self.fitter.fit(value, others))
+                    rows.append(self.fitter.fit(_object_in(line, self.deepest)))
                 except DataError as problem:
                     problems[number] = str(problem)
             table = pa.Table.from_pylist(rows, self.schema)
             lines = lines[~np.isin(lines, list(problems))]
-            if self.wants_all and others and not left_out:
-                left_out.update(others)
-                warnings.warn(
-                    f"{path} has fields that its first rows lack, such as {sorted(others)!s:.300}. "
-                    f"All of those are left out; to read one, name it in dtypes= and defaults=",
-                    stacklevel=1,
-                )
-        return sifted(partial(columns_of, table, self.fields), lines, problems)
+        return sifted(partial(columns_of, table, self.fields, self.usual_sizes), lines, problems)
 
 
 def _objects_in(
@@ -125,12 +163,12 @@ def _objects_in(
 ) -> Generator[tuple[Any, int], None, None]:
     """Each line's object or its problem, and its size."""
     with opener.open(whole(path)) as stream:
-        for records, _, _ in _blocks(stream, 0, 0, longest):
-            for line in records.each():
+        for records, _, _ in _blocks(as_lines(stream), 0, 0, longest, 1):
+            for number, line in zip(records.lines.tolist(), records.each()):
                 try:
-                    yield _object_in(opener.as_utf8(line, path), deepest), len(line)
+                    yield _object_in(line, deepest), len(line)
                 except DataError as problem:
-                    yield problem, len(line)
+                    yield DataError(f"in line {number + 1}, {problem}"), len(line)
 
 
 def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) -> list[Any]:
@@ -151,7 +189,9 @@ def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) ->
     objects = [value for value in found if type(value) is dict]
     if 2 * len(objects) < len(found) or not any(objects):
         reason = next((value for value in found if type(value) is not dict), "it has no fields")
-        error = DataError(f"each line must be one JSON object, in no array, but {reason}")
+        error = DataError(
+            f"the file must hold JSON objects, on lines or in one array, but {reason}"
+        )
         raise locate(error, "read_jsonl", paths[0])
     return objects
 
@@ -163,10 +203,18 @@ def sampled_jsonl(
     members = members_of(objects, "", late_fields(choices))
     names = choices.among(list(members), paths[0])
     schema = pa.schema({name: type_of(members[name], name, choices) for name in names})
-    fitter, rows = Fitter(pa.struct(schema), ""), []
+    fitter, rows = Fitter(pa.struct(schema), "", choices), []
     for one in objects:
         with suppress(DataError):
-            rows.append(fitter.fit(one, set()))
-    table = pa.Table.from_pylist(rows, schema)
-    found = fields.fields_of(dict(zip(names, table.columns)), choices)
-    return Jsonl(found, schema, fitter, choices.columns is None, longest, deepest)
+            rows.append(fitter.fit(one))
+    sample = dict(zip(names, pa.Table.from_pylist(rows, schema).columns))
+    found = fields.fields_of(sample, choices)
+    # Arrow cannot pass over other columns and yet notice a new field inside a wanted one.
+    closed = None
+    if choices.columns is None or any(len(field.path) > 1 for field in found):
+        others = {n: type_of(v, n, choices) for n, v in members.items() if n not in sample}
+        closed = pa.schema([*schema, *others.items()])
+    optional = {field.path[0] for field in found if field.default is not None}
+    required = [name for name in choices.columns or () if name not in optional]
+    sizes = fields.usual_sizes(sample, found)
+    return Jsonl(found, sizes, schema, closed, fitter, required, longest, deepest)

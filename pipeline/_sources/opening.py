@@ -58,9 +58,6 @@ class Opener:
             on_failure.pop_all()
         return stream
 
-    def as_utf8(self, data: bytes, path: str) -> bytes:
-        return text.as_utf8(data, path, self._access.encoding)
-
     def close(self) -> None:
         while self._expected:
             self._expected.pop()[1].close()

@@ -1,7 +1,7 @@
 """Parquet files, decoded by PyArrow a batch of rows at a time."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate
@@ -13,17 +13,17 @@ import pyarrow as pa
 
 from .._errors import DataError
 from . import fields
-from .columns import Field, is_text, plain
-from .cutting import BLOCK_BYTES, Block
+from .columns import Column, Field, UsualSizes, columns_of, is_text, plain
+from .cutting import Block
 from .downloads import Range
 from .fields import Choices
-from .int96 import CoarseTimes
+from .int96 import NANOSECONDS, FineTimes
 from .listing import FileSet
 from .opening import Opener, Part
+from .parquet_batches import BatchReader
 from .parquet_footers import (
     Outline,
     Ranged,
-    chunks_of,
     naming_damage,
     opened,
     outline_of,
@@ -33,7 +33,6 @@ from .parquet_footers import (
 from .remote import Options, in_parallel, is_url
 from .sifting import Parsed, sifted
 
-_MOST_ROWS = 16384
 _CHANGED = "the file has changed since the dataset was built"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -45,15 +44,10 @@ def _among(pieces: Mapping[int, bytes], start: int, end: int) -> bytes:
     raise DataError(_CHANGED)
 
 
-def _batches(file: Any, group: int, names: Sequence[str]) -> Iterator[Any]:
-    metadata = file.metadata.row_group(group)
-    size = sum(chunk.total_uncompressed_size for chunk in chunks_of(metadata, names))
-    rows = max(1, min(_MOST_ROWS, BLOCK_BYTES * metadata.num_rows // max(size, 1)))
-    return file.iter_batches(rows, [group], list(names), use_threads=False)  # type: ignore[no-any-return]
-
-
 def _conformed(batch: Any, schema: Any, partition: Mapping[str, Any]) -> Any:
     """With every column of `schema`. One that its file lacks comes from its folder, or is null."""
+    if batch.schema.equals(schema):
+        return batch
     own = set(batch.schema.names)
     arrays = [
         batch[c.name].cast(c.type)
@@ -72,6 +66,9 @@ class Parquet(NamedTuple):
     outlines: dict[str, Outline]
     #: For each file, the values that its folders' names give.
     partitions: dict[str, dict[str, Any]]
+    #: The fields whose dtypes the user gave.
+    declared: Collection[str]
+    usual_sizes: UsualSizes
 
     @property
     def settings(self) -> object:
@@ -114,27 +111,34 @@ class Parquet(NamedTuple):
     ) -> Iterator[tuple[Block, int, int]]:
         outline = self.outlines[part[0]]
         rows, starts = outline.rows, [0, *accumulate(outline.rows)]
+        names, reader = outline.schema.names, None
         with reporting_damage():
             for group, file, source in self._files(opener, part, offset or 0):
+                reader = reader or BatchReader(file, source, names)
                 metadata, at = file.metadata, starts[group]
                 if (
                     metadata.num_row_groups != len(rows)
                     or metadata.row_group(group).num_rows != rows[group]
                 ):
                     raise DataError(_CHANGED)
-                times = CoarseTimes.read(source, metadata, group, outline.schema.names)
-                for batch in _batches(file, group, outline.schema.names):
+                times = FineTimes()
+                if outline.has_int96:
+                    times = FineTimes.read(source, metadata, group, names)
+                for batch, size in reader.batches(group):
                     at += len(batch)
                     if at > record:
                         rest = batch[max(0, len(batch) - (at - record)) :]
                         rest = _conformed(rest, self.schema, self.partitions[part[0]])
                         own = times.part(at - len(rest) - starts[group], len(rest))
                         parse = partial(self._parse, rest, own, at - len(rest))
-                        yield Block(batch.get_total_buffer_size(), parse), group, at
+                        yield Block(size, parse), group, at
 
-    def _parse(self, batch: Any, times: CoarseTimes, record: int) -> Parsed:
-        records = np.arange(record, record + len(batch))
-        return sifted(partial(times.columns_of, batch, self.fields), records)
+    def _parse(self, batch: Any, times: FineTimes, record: int) -> Parsed:
+        def attempt(chosen: Any) -> list[Column]:
+            columns = columns_of(batch, self.fields, self.usual_sizes, chosen)
+            return times.refined(columns, self.fields, self.declared, chosen)
+
+        return sifted(attempt, np.arange(record, record + len(batch)))
 
 
 def _partitions(paths: Sequence[str], wanted: Sequence[str]) -> dict[str, list[Any]]:
@@ -178,7 +182,7 @@ def _unified(outlines: Mapping[str, Outline]) -> Any:
     schema = pa.schema([])
     for path, outline in outlines.items():
         try:
-            schema = _merged(schema, outline.schema)
+            schema = schema if schema.equals(outline.schema) else _merged(schema, outline.schema)
         except pa.ArrowException as error:
             raise DataError(
                 f"{path} differs from the files before it ({error}); see columns="
@@ -203,22 +207,35 @@ def _nullable(outlines: Iterable[Outline], unified: Any) -> set[str]:
     return found
 
 
-def _sample(table: Parquet, options: Options) -> Any:
-    """Only nested columns need rows: statistics count an empty list as null, and know no shapes."""
+def _sample(table: Parquet, options: Options) -> tuple[dict[str, Any], list[str]]:
+    """Some rows of each column, and the INT96 fields that have nanoseconds there.
+
+    Only those and nested columns need rows: statistics count an empty list as null, and know no
+    shapes.
+    """
     blank = {column.name: pa.nulls(0, column.type) for column in table.schema}
     path = next((path for path, outline in table.outlines.items() if any(outline.rows)), None)
-    if path is None or not any(plain(array).type.num_fields for array in blank.values()):
-        return blank
-    outline = table.outlines[path]
+    is_nested = any(plain(array).type.num_fields for array in blank.values())
+    if path is None or not (is_nested or table.outlines[path].has_int96):
+        return blank, []
+    outline, batches, total = table.outlines[path], [], 0
     with naming_damage(path), source_of(path, options)[0] as source:
+        file, names = opened(source), outline.schema.names
         group = next(at for at, rows in enumerate(outline.rows) if rows)
-        batch = next(_batches(opened(source), group, outline.schema.names))
-        return _conformed(batch, table.schema, table.partitions[path])
+        for batch, size in BatchReader(file, source, names).batches(group):
+            batches.append(_conformed(batch, table.schema, table.partitions[path]))
+            if (total := total + size) >= fields.SAMPLE_BYTES:
+                break
+        rows, fine = pa.Table.from_batches(batches), []
+        if outline.has_int96:
+            times = FineTimes.read(source, file.metadata, group, names)
+            fine = times.part(0, len(rows)).in_nanoseconds(rows)
+    return dict(zip(rows.column_names, rows.columns)), fine
 
 
 def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     paths, options = list(dict.fromkeys(files.paths)), files.storage_options
-    outline = partial(outline_of, options=options, wanted=choices.columns)
+    outline = partial(outline_of, options=options, wanted=choices.columns and set(choices.columns))
     outlines = dict(zip(paths, in_parallel(outline, paths)))
     unified = _unified(outlines)
     stored = {column.name: column.type for column in unified}
@@ -234,7 +251,9 @@ def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     }
     nullable = _nullable(outlines.values(), unified)
     nullable |= {key for key, values in keyed.items() if None in values}
-    table = Parquet([], schema, outlines, partitions)
-    sample = _sample(table, options)
-    found = fields.fields_of({name: sample[name] for name in schema.names}, choices, nullable)
-    return table._replace(fields=found)
+    table = Parquet([], schema, outlines, partitions, set(choices.dtypes), {})
+    sample, fine = _sample(table, options)
+    choices = choices._replace(dtypes={**dict.fromkeys(fine, NANOSECONDS), **choices.dtypes})
+    large = {name for outline in outlines.values() for name in outline.large}
+    found = fields.fields_of(sample, choices, nullable, large)
+    return table._replace(fields=found, usual_sizes=fields.usual_sizes(sample, found))

@@ -2,22 +2,27 @@
 
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from .._errors import DataError, locate
-from .cutting import BLOCK_BYTES
+from .columns import EXACT_IN_FLOAT64
 from .downloads import Range
 from .remote import Options, Remote, is_url
 
 #: Old writers left a page's header out of its column's size, so readers take a little more.
 _SLACK = 128
 _GAP_WORTH_READING = 256 << 10
+#: Each column that is being read has a buffer of this size.
+_BUFFER_BYTES = 64 << 10
+_LIST_LEVELS = re.compile(r"\.(list|bag)\.(element|item|array|array_element)\b")
 
 
 class Ranged(io.RawIOBase):
@@ -49,12 +54,14 @@ def reporting_damage() -> Iterator[None]:
         raise DataError(f"cannot read the Parquet file: {error}") from None
 
 
-def opened(source: Any) -> Any:
+def opened(source: Any, int96_unit: str = "us", **options: Any) -> Any:
     return pyarrow.parquet.ParquetFile(
         source,
-        buffer_size=BLOCK_BYTES,
+        buffer_size=_BUFFER_BYTES,
         pre_buffer=False,
         page_checksum_verification=True,
+        coerce_int96_timestamp_unit=int96_unit,
+        **options,
     )
 
 
@@ -86,12 +93,29 @@ class Outline(NamedTuple):
     ranges: list[list[Range]]
     #: The fields that its statistics show to have nulls.
     nullable: set[str]
+    #: Those that they show to have whole numbers that float64 would round.
+    large: set[str]
+    has_int96: bool
 
 
 def chunks_of(group: Any, names: Sequence[str]) -> list[Any]:
-    chunks = map(group.column, range(group.num_columns))
-    starts = tuple(f"{name}." for name in names)
-    return [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(starts)]
+    """Of the named columns. A name may itself have dots."""
+    wanted, join = set(names), "{}.{}".format
+    return [
+        chunk
+        for chunk in map(group.column, range(group.num_columns))
+        if not wanted.isdisjoint(accumulate(chunk.path_in_schema.split("."), join))
+    ]
+
+
+def _is_large(chunk: Any) -> bool:
+    statistics = chunk.statistics
+    if chunk.physical_type == "INT64" and statistics.has_min_max:
+        return bool(max(abs(statistics.min_raw), abs(statistics.max_raw)) > EXACT_IN_FLOAT64)
+    is_decimal = chunk.physical_type.endswith("ARRAY") and statistics.logical_type.type == "DECIMAL"
+    if is_decimal and statistics.has_min_max:
+        return bool(max(abs(statistics.min), abs(statistics.max)) > EXACT_IN_FLOAT64)
+    return False
 
 
 def _ranges_of(chunks: Sequence[Any], size: int) -> list[Range]:
@@ -107,7 +131,7 @@ def _ranges_of(chunks: Sequence[Any], size: int) -> list[Range]:
     return merged
 
 
-def outline_of(path: str, options: Options, wanted: Sequence[str] | None) -> Outline:
+def outline_of(path: str, options: Options, wanted: Collection[str] | None) -> Outline:
     with naming_damage(path):
         source, size = source_of(path, options)
         with source:
@@ -118,7 +142,7 @@ def outline_of(path: str, options: Options, wanted: Sequence[str] | None) -> Out
             raise DataError(f"each column needs a name of its own, but they are {schema.names}")
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     chunks = [chunks_of(group, schema.names) for group in groups]
-    stated = (chunk for listed in chunks for chunk in listed if chunk.is_stats_set)
+    stated = [chunk for listed in chunks for chunk in listed if chunk.is_stats_set]
     return Outline(
         size,
         (max(0, size - max(metadata.serialized_size + 8, 64 << 10)), size),
@@ -126,4 +150,6 @@ def outline_of(path: str, options: Options, wanted: Sequence[str] | None) -> Out
         [group.num_rows for group in groups],
         [_ranges_of(listed, size) for listed in chunks] if is_url(path) else [],
         {chunk.path_in_schema for chunk in stated if chunk.statistics.null_count},
+        {_LIST_LEVELS.sub("", chunk.path_in_schema) for chunk in stated if _is_large(chunk)},
+        any(chunk.physical_type == "INT96" for listed in chunks[:1] for chunk in listed),
     )

@@ -2,9 +2,7 @@
 
 import codecs
 import re
-import warnings
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from .._errors import DataError
@@ -18,10 +16,11 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-_WITHOUT_MARK = {rb"[^\0]\0[^\0]\0": "utf-16-le", rb"\0[^\0]\0[^\0]": "utf-16-be"}
-#: Western words have few accents in a row, and Windows-1252 leaves five bytes unused.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
-_ADVICE = "give its encoding, as in encoding='cp1251' or 'shift_jis'"
+#: UTF-16 or 32 with no mark, which would pass for UTF-8 with NUL characters in it.
+_WIDE = re.compile(rb"[^\0]\0.\0|\0.\0[^\0]", re.S)
+_LINE_END = re.compile(r"\r\n?|\n")
+_ADVICE = "give its encoding, as in encoding='cp1252' or 'shift_jis'"
+NOT_UTF8 = f"the text is not UTF-8; {_ADVICE}"
 
 
 def checked_encoding(encoding: Any) -> str | None:
@@ -36,8 +35,12 @@ def checked_encoding(encoding: Any) -> str | None:
 
 def _encoding_of(start: bytes, given: str | None) -> str:
     marked = (name for mark, name in _MARKS.items() if start.startswith(mark))
-    unmarked = (name for pattern, name in _WITHOUT_MARK.items() if re.match(pattern, start))
-    return next(marked, None) or given or next(unmarked, "utf-8")
+    if (found := next(marked, given)) is None and _WIDE.match(start):
+        raise DataError(
+            "the text starts with NUL bytes and no byte-order mark; give its encoding, as in "
+            "encoding='utf-16-le'"
+        )
+    return found or "utf-8"
 
 
 def _recoded(stream: Stream, encoding: str) -> Iterator[bytes]:
@@ -65,26 +68,19 @@ def decoded(stream: Stream, encoding: str | None) -> Stream:
     return stream
 
 
-def as_utf8(text: bytes, path: str, encoding: str | None) -> bytes:
-    """With no `encoding`, lines that are not UTF-8 but may be Windows-1252 are read as that."""
-    if scanning.is_utf8(text):
-        return text
-    lines = text.splitlines(keepends=True)
-    for number, line in enumerate(lines):
-        if scanning.is_utf8(line):
-            continue
-        if encoding is not None or _NOT_WESTERN.search(line):
-            raise DataError(f"the text is not UTF-8; {_ADVICE}")
-        lines[number] = line.decode("cp1252").encode()
-    warnings.warn(
-        f"{path} is not UTF-8, so it is read as Windows-1252; to say what it is, give encoding=",
-        stacklevel=1,
-    )
-    return b"".join(lines)
+def checked_utf8(text: bytes) -> bytes:
+    if not scanning.is_utf8(text):
+        raise DataError(NOT_UTF8)
+    return text
 
 
-def whole_text(contents: bytes, path: str, encoding: str | None) -> bytes:
+def whole_text(contents: bytes, encoding: str | None) -> bytes:
     """A file's contents, with line feeds for line ends."""
-    stream = decoded(Stream(iter([contents]), lambda: None), encoding)
-    text = b"".join(iter(partial(stream.read, PIECE_BYTES), b""))
-    return re.sub(rb"\r\n?", b"\n", as_utf8(text, path, encoding))
+    found = _encoding_of(contents[:4], encoding)
+    try:
+        text = contents.decode(found).removeprefix("\ufeff")
+    except UnicodeError as error:
+        before = contents[: getattr(error, "start", 0)].decode(found, "replace")
+        line = len(_LINE_END.findall(before)) + 1
+        raise DataError(f"line {line} is not {found}; {_ADVICE}") from None
+    return _LINE_END.sub("\n", text).encode()
