@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-_PACKAGES = {"PIL": "pillow", "ml_dtypes": "ml-dtypes"}
+_PACKAGES = {"PIL": "pillow", "ml_dtypes": "ml-dtypes", "pillow_heif": "pillow-heif"}
 
 
 def require(module: str, feature: str) -> Any:

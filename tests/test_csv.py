@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline import CsvDataset, DataError, read_csv
-from pipeline._sources import cutting, fields
+from pipeline._sources import csv_quoting, cutting, fields
 
-from .helpers import Failure, assert_same, is_native, rows_of
+from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
 CLEAN = 'id,name,price,count\n007,Zoë,1.5,3\n010,"a, ""b""\nc",-20.25,4\n123,,1000.0,5\n'
 ROWS = [
@@ -174,6 +174,7 @@ def test_an_ambiguous_file_is_refused_until_told(content, cause, settled_by, fir
         (["9007199254740993", "0.5"], [b"9007199254740993", b"0.5"]),
         (["9007199254740994", "1e30"], np.float64([2**53 + 2, 1e30])),
         (["1"] * 60 + [f"C{n}" for n in range(6)], [b"1"] * 60 + [b"C%d" % n for n in range(6)]),
+        (["12e345", "3e10"], [b"12e345", b"3e10"]),
         (["01"] * 20 + ["none"], [b"01"] * 20 + [b"none"]),
         (["01/02/2024", "5%"], [b"01/02/2024", b"5%"]),
         (["", ""], [b"", b""]),
@@ -415,6 +416,36 @@ def test_a_late_whole_number_is_not_rounded(early, late, write, small_sample):
     assert_same(rows_of(read_csv(path, ["v"]))[-2:], [Failure("DataError"), {"v": 1e30}])
     assert f"'v' has {late}, which float64 would round" in errors_of(read_csv(path))[0]
     assert list(read_csv(path, dtypes={"v": float}))[-2]["v"] == float(late)
+
+
+@pytest.mark.parametrize("early", ["", "NA"])
+@pytest.mark.parametrize(("late", "dtype", "value"), [("0.5", float, 0.5), ("true", bool, True)])
+def test_a_number_after_many_nulls_does_not_become_text(
+    early, late, dtype, value, write, small_sample
+):
+    path = write("k,v\n" + f"k,{early}\n" * 30 + f"k,{late}\n")
+    with pytest.raises(DataError, match=f"no value in its first.*'v': {dtype.__name__}.*line 32"):
+        list(read_csv(path))
+    assert list(read_csv(path, dtypes={"v": dtype}, defaults={"v": False}))[-1]["v"] == value
+    assert list(read_csv(path, dtypes={"v": str}))[-1]["v"] == late.encode()
+    assert list(read_csv(write("k,v\n" + f"k,{early}\n" * 30 + "k,word\n")))[-1]["v"] == b"word"
+
+
+@pytest.mark.parametrize("size", [1, 2, 1000])
+def test_quotes_may_be_escaped_as_spark_does(size, write, monkeypatch):
+    monkeypatch.setattr(csv_quoting, "PIECE_BYTES", size)
+    cells = {
+        r'"say \"hi\", ok"': 'say "hi", ok',
+        r'"a,\\"': "a,\\",
+        r"\\host\d": r"\\host\d",
+        r'"\n ""x"""': r'\n "x"',
+        '"\\"\n\\""': '"\n"',
+    }
+    path = write("id,v\n" + "".join(f"1,{cell}\n" for cell in cells))
+    assert "escape='\\\\'" in errors_of(read_csv(path, dtypes={"v": str}))[0]
+    rows = pull(iterator := iter(dataset := read_csv(path, escape="\\")), 2)
+    rows += resumed(dataset, iterator.state_dict())
+    assert [row["v"].decode() for row in rows] == list(cells.values())
 
 
 def test_a_quotation_that_is_never_closed_costs_a_few_times_the_limit(write):

@@ -31,11 +31,11 @@ def test_texts_saved_another_way_are_the_same(tmp_path):
         | {"pos/.DS_Store": b"", "pos/Thumbs.db": b"", "README.txt": b"", "neg/empty.txt": b""},
     )
     assert list(text_folder(tmp_path)) == [(b"", 0)] + [(text.encode(), 1)] * len(saved)
-    write(tmp_path, {"neg/empty.txt": "a\r\nпривет".encode("cp1251")})
+    write(tmp_path, {"neg/empty.txt": ("a\r\n" + "привет").encode("cp1251")})
     with pytest.raises(DataError, match=r"line 2 .*encoding=.*empty\.txt"):
         list(text_folder(tmp_path))
     assert list(text_folder(tmp_path, classes=["neg"], encoding="cp1251")) == [
-        ("a\nпривет".encode(), 0)
+        (b"a\n" + "привет".encode(), 0)
     ]
 
 
@@ -206,6 +206,22 @@ def test_files_that_may_be_examples_are_not_passed_over_until_told(name, suffix,
         image_folder(tmp_path)
     assert len(image_folder(tmp_path, suffixes=[".jpg"])) == 1
     assert len(image_folder(tmp_path, suffixes=[".JPG", suffix])) == 2
+
+
+@pytest.mark.parametrize("suffix", ["", ".jpg_large", ".1"])
+def test_a_picture_with_an_odd_suffix_is_not_passed_over(suffix, tmp_path):
+    data = encoded(picture(2, 2))
+    write(tmp_path, {"a/0.jpg": data, "a/0.json": b"{}", f"a/1{suffix}": data})
+    for root in (tmp_path, f"file://{tmp_path}"):
+        with pytest.raises(DataError, match=f"a/1{suffix} starts as images do.*suffixes="):
+            image_folder(root)
+        assert len(image_folder(root, suffixes=[".jpg", suffix])) == 2
+
+
+def test_a_text_of_another_format_is_not_passed_over_but_a_readme_is(tmp_path):
+    assert len(text_folder(write(tmp_path, {"a/0.txt": b"", "a/README.md": b""}))) == 1
+    with pytest.raises(DataError, match=r"'1\.md'.*suffixes="):
+        text_folder(write(tmp_path, {"a/1.md": b""}))
 
 
 def test_a_name_with_terminal_controls_stays_text(tmp_path):

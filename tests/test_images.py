@@ -3,6 +3,7 @@ import struct
 import zlib
 from io import BytesIO
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -177,6 +178,55 @@ def test_a_deep_tiff_keeps_its_values(dtype, bands, how):
     if dtype[0] == "i" and bands == 1:
         raw = io.decode_image(data, dtype=np.int32, raw_indices=True)
         assert_same([raw], [stored.astype(np.int32)])
+
+
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ("colours", "bands"), [("minisblack", 2), ("minisblack", 3), ("rgb", 4), ("rgb", 5)]
+)
+def test_a_tiff_keeps_its_extra_bands(colours, bands, dtype, planar):
+    stored = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(6, 7, bands), dtype=dtype)
+    extra = ["unspecified"] * (bands - (3 if colours == "rgb" else 1))
+    planes = stored if planar == "contig" else stored.transpose(2, 0, 1)
+    data = tiff_of(planes, photometric=colours, planarconfig=planar, extrasamples=extra)
+    assert_same([io.decode_image(data, dtype=dtype)], [stored])
+
+
+def heic_of(levels):
+    image = pillow_heif.from_bytes("RGB;16", levels.shape[1::-1], (levels << 6).tobytes())
+    image.save(file := BytesIO(), quality=-1, chroma=444, matrix_coefficients=0)
+    return file.getvalue()
+
+
+TEN_BITS = {
+    "PPM": lambda levels: b"P6 16 8 1023\n" + levels.astype(">u2").tobytes(),
+    "plain PPM": lambda levels: b"P3 16 8 1023\n" + b" ".join(b"%d" % n for n in levels.flat),
+    "JPEG 2000": lambda levels: imagecodecs.jpeg2k_encode(levels, 0, bitspersample=10),
+    "AVIF": lambda levels: imagecodecs.avif_encode(levels, 100, bitspersample=10),
+    "HEIC": heic_of,
+}
+
+
+@pytest.mark.parametrize("format", TEN_BITS)
+def test_deep_colour_keeps_every_bit(format):
+    levels = np.linspace(0, 1023, 8 * 16 * 3).astype(np.uint16).reshape(8, 16, 3)
+    data = bytes(TEN_BITS[format](levels))
+    np.testing.assert_allclose(io.decode_image(data, dtype=np.float32) * 1023, levels, atol=0.01)
+    np.testing.assert_allclose(io.decode_image(data), levels / 1023 * 255, atol=1)
+
+
+def test_a_signed_jpeg_2000_keeps_its_sign():
+    stored = np.int16([[[-1000], [0], [3000]]])
+    data = imagecodecs.jpeg2k_encode(stored[..., 0], 0)
+    assert_same([io.decode_image(data, dtype=np.int32, raw_indices=True)], [np.int32(stored)])
+
+
+@pytest.mark.parametrize(("white", "dtype"), [(20, "u1"), (255, "u1"), (4095, ">u2")])
+def test_a_pgm_mask_keeps_its_levels(white, dtype):
+    stored = np.arange(white + 1, dtype=np.uint16).reshape(1, -1, 1)
+    data = b"P5 %d 1 %d\n" % (white + 1, white) + stored.astype(dtype).tobytes()
+    assert_same([io.decode_image(data, dtype=np.uint16, raw_indices=True)], [stored])
 
 
 def test_a_deep_tiff_is_converted_and_turned_as_a_shallow_one_is():

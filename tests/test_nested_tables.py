@@ -168,9 +168,12 @@ def test_a_bad_json_line_is_named_and_costs_only_itself(line, said, tmp_path, mo
             {"dtypes": {"m": str}}, {"m": strings(b'{"b": 2}')},
         ),
         ({"a": None}, {"a": 0.5}, None, "{'a': float}", {"dtypes": {"a": float}}, {"a": 0.5}),
-        ({"a": None}, {"a": True}, None, "'a' has true", {"dtypes": {"a": bool}, "defaults": {"a": False}}, {"a": True}),
+        (
+            {"a": None}, {"a": True}, None, "'a' has true",
+            {"dtypes": {"a": bool}, "defaults": {"a": False}}, {"a": True},
+        ),
         ({"a": []}, {"a": [1]}, None, "'a' has 1", {"dtypes": {"a": int}}, {"a": np.int64([1])}),
-        ({"a": "x"}, {"a": {"b": 1}}, None, "{'a': str}", {"dtypes": {"a": str}}, {"a": b'{"b": 1}'}),
+        ({"a": "x"}, {"a": [1]}, None, "{'a': str}", {"dtypes": {"a": str}}, {"a": b"[1]"}),
         (
             {"a": [0.5]}, {"a": [2**53 + 1]}, None, "9007199254740993, which float64 would round",
             {"dtypes": {"a": float}}, {"a": np.float64([2**53])},
@@ -194,6 +197,22 @@ def test_a_bare_nan_is_null(tmp_path):
     rows = list(read_jsonl(path, defaults={"text": "-", "id": 0, "score": 2.0}))
     assert_same(rows[1:], [{"text": b"-", "list": np.int64([]), "id": 0, "score": 2.0}])
     assert [row["score"] for row in read_jsonl(path, ["score"], defaults={"score": 2})] == [0.5, 2]
+
+
+def test_a_file_of_metadata_is_not_taken_for_a_row(tmp_path):
+    (tmp_path / "dataset_info.json").write_text(json.dumps({"licence": "MIT"}, indent=2))
+    write_jsonl(tmp_path / "train.jsonl", [{"text": "a"}])
+    with pytest.raises(DataError, match=r"train\.jsonl has none of .*dataset_info.*pattern"):
+        read_jsonl(tmp_path)
+
+
+def test_a_parquet_file_that_lacks_a_named_column_needs_a_default(tmp_path):
+    pq.write_table(pa.table({"text": ["a"]}), tmp_path / "0.parquet")
+    pq.write_table(pa.table({"content": ["b"]}), tmp_path / "1.parquet")
+    with pytest.raises(DataError, match=r"1\.parquet has no column 'text'.*defaults="):
+        read_parquet(tmp_path, ["text"])
+    rows = read_parquet(tmp_path, ["text"], defaults={"text": "-"})
+    assert list(rows) == [{"text": b"a"}, {"text": b"-"}]
 
 
 def test_a_file_that_lacks_a_named_field_is_an_error_unless_it_has_a_default(tmp_path):

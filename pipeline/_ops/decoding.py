@@ -124,18 +124,18 @@ def decode_image(
     """An image file's pixels, as `(height, width, channels)`. The format goes by content.
 
     JPEG and PNG are decoded natively; AVIF, BMP, GIF, JPEG 2000, PPM, TIFF and WebP through
-    Pillow. HEIC also needs pillow-heif, and a TIFF with deep colour or many bands needs tifffile
-    and imagecodecs. `channels` is 1 (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4
-    (RGBA), or by default what the file has.
+    Pillow. HEIC also needs pillow-heif, and deep colour or extra bands may need tifffile and
+    imagecodecs. `channels` is 1 (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4 (RGBA),
+    or by default what the file has.
 
     `dtype` is uint8, uint16 or float32. As float32, integers are divided by their type's largest
     value, and floats are kept. Signed, 32-bit and floating-point samples need float32.
 
-    With `expand_animations`, a GIF, another animation or a TIFF stack has a first axis of frames,
-    and the function runs as Python. Without it an animation gives its first frame, and a stack is
-    an error. An image of over `max_pixels` raises `DataError`. `apply_exif_orientation` turns a
-    photo upright. `raw_indices` is for masks and measurements: it gives one channel of a palette's
-    indices, or of grey levels as they are stored, and `dtype` may then be int32.
+    With `expand_animations`, a GIF, an animated WebP or AVIF, or a TIFF stack has a first axis of
+    frames, and the function runs as Python. Otherwise an animation gives its first frame, and a
+    stack is an error. An image of over `max_pixels` raises `DataError`. `apply_exif_orientation`
+    turns a photo upright. `raw_indices` is for masks and measurements: it gives one channel of a
+    palette's indices, or of grey levels as they are stored, and `dtype` may then be int32.
     """
     resolved = as_dtype(dtype)
     if resolved not in (np.uint8, np.uint16, np.float32, *[np.int32] * bool(raw_indices)):

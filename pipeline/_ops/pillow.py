@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._errors import DataError
 from .._optional import require
-from . import samples, tiff
+from . import high_depth, samples, tiff
 
 _FORMATS = ("AVIF", "BMP", "DIB", "GIF", "HEIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 #: The brands that follow "ftyp" at the start of a file.
@@ -21,8 +21,18 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _NATIVE = {"JPEG": "libjpeg-turbo", "PNG": "libpng"}
 
-_BITS_TAG, _PHOTOMETRIC_TAG, _ORIENTATION_TAG, _SAMPLE_FORMAT_TAG = 0x102, 0x106, 0x112, 0x153
+_BITS_TAG, _PHOTOMETRIC_TAG, _ORIENTATION_TAG = 0x102, 0x106, 0x112
+_SAMPLES_TAG, _PLANAR_TAG, _SAMPLE_FORMAT_TAG = 0x115, 0x11C, 0x153
 _PNG_DEPTH = 24  # where its header says how many bits a sample has
+
+
+class Request(NamedTuple):
+    channels: int
+    dtype: np.dtype[Any]
+    max_pixels: int
+    #: An animation or a stack of pages has a first axis for its frames.
+    all_frames: bool = False
+    raw_indices: bool = False
 
 
 @cache
@@ -70,15 +80,21 @@ def _deep_grey(image: Any) -> NDArray[Any]:
     return grey.astype(f"{'i' if is_signed else 'u'}{2 if bits <= 16 else 4}")
 
 
-def _is_misread(image: Any, dtype: np.dtype[Any]) -> bool:
-    """Whether Pillow would lose a TIFF's low bits, its sign, or the sense of its grey."""
+def _is_misread(image: Any, request: Request) -> bool:
+    """Whether Pillow would lose a TIFF's bands, low bits, sign, byte order or sense of grey."""
     if image.format != "TIFF":
         return False
-    tags = image.tag_v2
+    tags, bands = image.tag_v2, len(image.getbands())
+    is_grey_or_rgb = tags.get(_PHOTOMETRIC_TAG) in (0, 1, 2)
+    if is_grey_or_rgb and tags.get(_SAMPLES_TAG, 1) > bands and not 0 < request.channels <= bands:
+        return True
     if _is_deep(image):
-        return bool(tags.get(_PHOTOMETRIC_TAG) == 0)
-    is_signed = tags.get(_SAMPLE_FORMAT_TAG, (1,))[0] == 2
-    return bool(is_signed or (tags.get(_BITS_TAG, (1,))[0] > 8 and dtype != np.uint8))
+        is_swapped = tags.prefix == b"MM" and image.mode in ("I", "F")
+        return bool(is_swapped or tags.get(_PHOTOMETRIC_TAG) == 0 or tags.get(_PLANAR_TAG) == 2)
+    if tags.get(_SAMPLE_FORMAT_TAG, (1,))[0] == 2:
+        return True
+    is_planar = is_grey_or_rgb and tags.get(_PLANAR_TAG) == 2
+    return bool(tags.get(_BITS_TAG, (1,))[0] > 8 and (is_planar or request.dtype != np.uint8))
 
 
 def _pixels(image: Any, channels: int, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -95,9 +111,12 @@ def _indices(image: Any, contents: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
         raise DataError(
             f"raw_indices needs a palette or grey, and it is {image.mode} {image.format}"
         )
+    white = high_depth.stated_white(image)
     values = _deep_grey(image) if _is_deep(image) else np.asarray(image)[..., None]
     if image.format == "PNG" and image.mode == "L":  # Pillow stretches 2 or 4 bits to 8
         values = values // (255 // (2 ** contents[_PNG_DEPTH] - 1))
+    if white is not None:  # and a PGM's white to 255 or 65535
+        values = (values * (white / np.iinfo(values.dtype).max)).round()
     return samples.as_stored(values, dtype)
 
 
@@ -125,19 +144,12 @@ def _frames(image: Any, all_frames: bool) -> list[int]:
     return pages if len(pages) > 1 else []
 
 
-class Request(NamedTuple):
-    channels: int
-    dtype: np.dtype[Any]
-    max_pixels: int
-    #: An animation or a stack of pages has a first axis for its frames.
-    all_frames: bool = False
-    raw_indices: bool = False
-
-
 def _by_pillow(image: Any, contents: bytes, request: Request) -> NDArray[Any]:
     frames, max_pixels = _frames(image, request.all_frames), request.max_pixels
     if image.width * image.height * max(len(frames), 1) > max_pixels:
         raise DataError(f"it is {image.width}x{image.height}, more than {max_pixels=}")
+    if not frames and (deep := high_depth.samples_of(image, contents, request.dtype)) is not None:
+        return _converted(deep, request)
     if request.raw_indices:
         return _indices(image, contents, request.dtype)
     if image.format in _NATIVE:
@@ -149,8 +161,7 @@ def _by_pillow(image: Any, contents: bytes, request: Request) -> NDArray[Any]:
     return np.stack(stack) if frames else _pixels(image, channels, request.dtype)
 
 
-def _by_tifffile(contents: bytes, request: Request) -> NDArray[Any]:
-    stored = tiff.stored_samples(contents, request.max_pixels, request.all_frames)
+def _converted(stored: NDArray[Any], request: Request) -> NDArray[Any]:
     if not request.raw_indices:
         return samples.scaled(samples.with_channels(stored, request.channels), request.dtype)
     if stored.shape[-1] > 1 or stored.dtype.kind == "f":
@@ -164,7 +175,7 @@ def decode(contents: bytes, request: Request) -> NDArray[Any]:
     pillow = require("PIL.Image", f"an image that starts with {contents[:8]!r}")
     try:
         image = _open(contents)
-        if not _is_misread(image, request.dtype):
+        if not _is_misread(image, request):
             return _by_pillow(image, contents, request)
     except pillow.UnidentifiedImageError:
         if not contents.startswith(tiff.MARKS):
@@ -175,4 +186,5 @@ def decode(contents: bytes, request: Request) -> NDArray[Any]:
             ) from None
     except (*_DAMAGE, pillow.DecompressionBombError) as error:
         raise DataError(f"cannot decode the image: {error}") from None
-    return _by_tifffile(contents, request)
+    stored = tiff.stored_samples(contents, request.max_pixels, request.all_frames)
+    return _converted(stored, request)

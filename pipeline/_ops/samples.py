@@ -23,10 +23,8 @@ def with_channels(samples: NDArray[Any], channels: int) -> NDArray[Any]:
         raise DataError(f"it has {own} bands; leave out channels= to get them all")
     colour = samples[..., : 3 if own >= 3 else 1]
     if own >= 3 > channels:
-        grey = colour @ np.array(_LUMA)
-        colour = (grey if samples.dtype.kind == "f" else grey.round()).astype(samples.dtype)[
-            ..., None
-        ]
+        grey = (colour @ np.array(_LUMA))[..., None]
+        colour = (grey if samples.dtype.kind == "f" else grey.round()).astype(samples.dtype)
     parts = [colour] * (3 if channels >= 3 > own else 1)
     if channels % 2 == 0:
         opaque = np.full_like(samples[..., :1], _white(samples.dtype))
@@ -45,7 +43,7 @@ def scaled(samples: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """As float32, integers are divided by their type's largest value, and floats are kept."""
     own = samples.dtype
     if dtype.kind == "f":
-        return samples.astype(dtype) / dtype.type(_white(own))
+        return np.asarray(samples.astype(dtype) / dtype.type(_white(own)))
     if own.kind != "u" or own.itemsize > 2:
         sign = {"i": "signed ", "u": "", "f": "floating-point "}[own.kind]
         stored = "" if own.kind == "f" else ", or raw_indices=True with dtype=int32"
@@ -55,4 +53,4 @@ def scaled(samples: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         )
     if own.itemsize == dtype.itemsize:
         return samples.astype(dtype)
-    return (samples >> 8).astype(dtype) if dtype == np.uint8 else samples * np.uint16(257)
+    return np.asarray(samples >> 8 if dtype == np.uint8 else samples * np.uint16(257), dtype)

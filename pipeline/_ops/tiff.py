@@ -10,7 +10,7 @@ from .._errors import DataError
 from .._optional import require
 
 MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_FEATURE = "a TIFF of 16-bit or greater depth in colour, or of many bands,"
+_FEATURE = "a TIFF with deep samples or extra bands"
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _ORIENTATION_TAG = 0x112
 

@@ -67,6 +67,7 @@ _IMAGE_FILES = FileKind(
     _suffixes(
         "arw cr2 cr3 dcm dds dicom dng exr fits hdr ico jxl jxr nef orf pcx psd qoi raf rw2 svg tga"
     ),
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(avif|heic)",
 )
 _SOUND_FILES = FileKind(
     "sound files",
@@ -75,8 +76,13 @@ _SOUND_FILES = FileKind(
         "weba wma wv"
     ),
     _suffixes("3gp mp4 pcm webm"),
+    rb"RIF[FX]....WAVE|fLaC|OggS|ID3[\2-\4]\0|FORM....AIF",
 )
-_TEXT_FILES = FileKind(".txt files", _suffixes("text txt"), _suffixes("bz2 gz xz zst"))
+_TEXT_FILES = FileKind(
+    ".txt files",
+    _suffixes("text txt"),
+    _suffixes("bz2 doc docx eml gz htm html md pdf rst rtf xz zst"),
+)
 _IMAGES = _Kind("image_folder", _IMAGE_FILES, _check_image)
 _SOUNDS = _Kind("audio_folder", _SOUND_FILES, _check_sound)
 _TEXTS = _Kind("text_folder", _TEXT_FILES, _check_text, read_text)
@@ -144,8 +150,8 @@ def image_folder(
     The contents are `bytes`, for `io.decode_image`. The label is an int64 that indexes the
     dataset's `class_names`. Classes and their files are in sorted order, and the length is known.
     An image is a file at any depth with a suffix, in any case, of a format that `decode_image`
-    reads. Other images, such as .dcm or .nef, are an error, and so is a class folder that has
-    files but no image. Other files, and hidden ones, are passed over.
+    reads. Other images, such as .dcm files or those with no suffix, are an error, and so is a class
+    folder that has files but no image. Other files, and hidden ones, are passed over.
 
     - `directory` may be a URL, or a pattern for several folders, which are joined by class name.
     - `classes` picks the class folders, and orders their labels. It may name a class that is

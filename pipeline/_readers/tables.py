@@ -51,6 +51,7 @@ def read_csv(
     delimiter: str | None = None,
     decimal: str | None = None,
     quote: str | None = '"',
+    escape: str | None = None,
     multiline: bool = False,
     skip_lines: int | None = None,
     encoding: str | None = None,
@@ -80,6 +81,8 @@ def read_csv(
     - `delimiter` is one character. Without it, commas, semicolons, tabs and bars are tried.
     - `decimal` is `"."` or `","`.
     - `quote` is the character that encloses a cell. With `None`, quotes are plain text.
+    - `escape` is the character before a quote, or before itself, inside a quoted cell. Spark writes
+      a backslash. A doubled quote is always understood.
     - `multiline` accepts a quoted cell whose lines each look like a row. Without it such a cell is
       an error, since two stray quotes give the same text. Other cells may always hold line ends.
     - `skip_lines` is how many lines of each file come before its header, or its first row.
@@ -95,6 +98,7 @@ def read_csv(
     require("pyarrow", "read_csv")
     from .._sources.csv_columns import sampled_csv
     from .._sources.csv_header import Settings
+    from .._sources.csv_quoting import Quoting
     from .._sources.fields import Choices
 
     choices = Choices.checked(columns, dtypes, defaults)
@@ -108,14 +112,19 @@ def read_csv(
         checked_encoding(encoding),
         _checks.limit("max_line_bytes", max_line_bytes),
     )
+    is_escaped = escape not in (None, quote) and quote is not None
+    quoting = Quoting(
+        one_character("escape", escape) + settings.quote if is_escaped else "",
+        _checks.flag("multiline", multiline),
+    )
     _checks.choice("decimal", decimal, [None, ".", ","])
     nulls = _checks.names(
         "na_values", [na_values] if isinstance(na_values, str) else na_values or None
     )
     found = listed(files, storage_options, (".csv", ".tsv"))
     access = Access(found.storage_options, True, settings.encoding)
-    opener, checks_quotes = opener_for_building(access), not _checks.flag("multiline", multiline)
-    table = sampled_csv(opener, found.paths, settings, choices, decimal, nulls, checks_quotes)
+    opener = opener_for_building(access)
+    table = sampled_csv(opener, found.paths, settings, choices, decimal, nulls, quoting)
     return _rows("read_csv", table, access, found, num_parallel_reads, shuffle_files, shard)
 
 
@@ -198,8 +207,8 @@ def read_parquet(
     """A dict for each row of Parquet files, nested as in `read_jsonl`. It needs PyArrow.
 
     Its length is known. Dtypes come from the files' schemas, and a column that only some files
-    have is missing in the others. Times are given in UTC. Spark's INT96 timestamps are read as
-    microseconds, or as nanoseconds if the first rows have those.
+    have is missing in the others; if `columns` names it, it needs a default. Times are given in
+    UTC. Spark's INT96 timestamps are microseconds, or nanoseconds if the first rows have those.
 
     - `files` may be a folder, which stands for the .parquet and .pq files under it. Folders named
       as `year=2024` give a column too, if its value varies or `columns` names it.

@@ -118,3 +118,43 @@ cdef class JsonSplitter:
             into[kept] = byte
             kept += 1
         return kept
+
+
+@cython.final
+cdef class QuoteDoubler:
+    """Rewrites CSV a piece at a time. Inside a quotation, an escaped quote becomes a doubled one,
+    and an escaped escape becomes a single one."""
+
+    cdef char escape, quote
+    cdef bint in_quotation, is_escaped
+
+    def __init__(self, char escape, char quote):
+        self.escape, self.quote = escape, quote
+
+    def convert(self, bytes piece):
+        cdef const char *data = piece
+        cdef Py_ssize_t size = len(piece)
+        converted = bytearray(size + 1)  # with an escape that was held back from the last piece
+        cdef char *into = converted
+        with nogil:
+            size = self._convert(data, size, into)
+        return into[:size]
+
+    cdef Py_ssize_t _convert(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
+        cdef Py_ssize_t at, kept = 0
+        cdef char byte
+        for at in range(size):
+            byte = data[at]
+            if self.is_escaped:
+                self.is_escaped = False
+                if byte != self.escape:
+                    into[kept] = self.quote if byte == self.quote else self.escape
+                    kept += 1
+            elif self.in_quotation and byte == self.escape:
+                self.is_escaped = True
+                continue
+            elif byte == self.quote:
+                self.in_quotation = not self.in_quotation
+            into[kept] = byte
+            kept += 1
+        return kept

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -22,9 +23,12 @@ from .listing import (
     _visible,
     files_under,
 )
+from .opening import Access, opener_for_building, whole
 from .remote import Options, Remote, is_url
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+_NOTES = re.compile(r"(?i)(readme|licen[cs]e)\.")
+_SIGNATURE_BYTES = 16
 _SPLIT = re.compile(
     r"(?<![a-z])(?:(train(?:ing|val)?|trn)|val(?:id(?:ation|ate)?)?|dev|eval(?:uation)?"
     r"|test(?:ing)?|tst|hold_?out)(?:set|data)?(?![a-z])"
@@ -36,6 +40,8 @@ class FileKind(NamedTuple):
     suffixes: Collection[str]
     #: Of files that may as well be examples, so that the user must choose.
     ambiguous: Collection[str] = ()
+    #: How such a file starts, for one whose suffix does not tell.
+    signature: bytes | None = None
     #: The user chose the suffixes, and so what is left out.
     is_chosen: bool = False
 
@@ -174,7 +180,8 @@ def _check_wanted(wanted: Sequence[str], present: Collection[str], root: str) ->
 
 
 def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_examples: bool) -> None:
-    if odd := next((path for path in paths if _has_suffix(path, kind.ambiguous)), None):
+    ambiguous = (path for path in paths if _has_suffix(path, kind.ambiguous))
+    if odd := next((path for path in ambiguous if not _NOTES.match(os.path.basename(path))), None):
         raise DataError(
             f"class {name!r} has {os.path.basename(odd)!r}, of a format that is not read by "
             f"default; list the suffixes to read in suffixes="
@@ -185,6 +192,22 @@ def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_example
             f"class {name!r} has no {kind.plural}, but has {os.path.basename(others[0])!r}; list "
             f"the suffixes to read in suffixes=, or the class folders in classes="
         )
+
+
+def _check_misnamed(paths: Iterable[str], kind: FileKind, options: Options) -> None:
+    """Downloads often have no suffix, or an odd one. One file stands for all with its suffix."""
+    if kind.signature is None:
+        return
+    opener = opener_for_building(Access(options))
+    for path in {os.path.splitext(path)[1].lower(): path for path in paths}.values():
+        if not is_url(path) and not (os.path.isfile(path) and os.access(path, os.R_OK)):
+            continue
+        with opener.open_raw(whole(path)) as stream:
+            if re.match(kind.signature, stream.peek(_SIGNATURE_BYTES), re.S):
+                raise DataError(
+                    f"{path} starts as {kind.plural} do, but its suffix is not one of theirs; list "
+                    f"the suffixes to read in suffixes=, where '' stands for none"
+                )
 
 
 def labelled(
@@ -204,8 +227,10 @@ def labelled(
         advice = "give suffixes= for other files"
         problem = f"No {kind.plural} ({advice}) in the class folders of"
         raise _missing(problem if classes else "No class folders in", root)
-    for name, found, kept in zip(names, chosen, groups):
-        if len(kept) < len(found) and not kind.is_chosen:
-            _check_left_out(name, [path for path in found if path not in kept], kind, bool(kept))
+    if not kind.is_chosen:
+        left_out = [[p for p in found if p not in kept] for found, kept in zip(chosen, groups)]
+        for name, paths, kept in zip(names, left_out, groups):
+            _check_left_out(name, paths, kind, bool(kept))
+        _check_misnamed(chain.from_iterable(left_out), kind, options)
     labels = [label for label, found in enumerate(groups) for _ in found]
     return _file_set(groups, options), labels, names

@@ -10,20 +10,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from .._runtime import scanning
-from . import csv_cells
+from . import csv_cells, csv_quoting
 from .columns import Column, Field, column_of, may_be_rounded, plain
 from .csv_cells import Cells
+from .csv_quoting import Quoting
 from .cutting import Block, Dialect, Records, blocks_of, cells_of
 from .opening import Opener, Part
 from .sifting import NOTHING, Parsed, Unfit, sifted
 from .text import NOT_UTF8
-
-_MISQUOTED = "a quotation ends in the middle of a cell; if quotes are plain text, give quote=None"
-_SPANS_ROWS = (
-    "a quotation spans lines that each look like a row; give quote=None if quotes are plain text, "
-    "or multiline=True if it is one cell"
-)
-_NUMERIC = re.compile(rb"\s*([-+\d.,eE]*|(?i:true|false|n/?a|nan|null|none))\s*")
 
 
 class RowShape(NamedTuple):
@@ -104,17 +98,6 @@ def _as_utf8(records: Records) -> bytes:
     )
 
 
-def _reads_as_rows(record: bytes, shape: RowShape, numeric: Sequence[int]) -> bool:
-    """Whether it has several lines, each of which is a sound row if quotes are plain text."""
-    dialect, count = shape.dialect, 0
-    for line in filter(bytes.strip, record.split(dialect.newline.encode())):
-        cells = line.split(dialect.delimiter.encode())
-        if len(cells) != shape.width or not all(_NUMERIC.fullmatch(cells[at]) for at in numeric):
-            return False
-        count += 1
-    return count > 1
-
-
 class Csv(NamedTuple):
     """A table, as the node `Rows` takes one: `settings`, and `cut`."""
 
@@ -127,19 +110,20 @@ class Csv(NamedTuple):
     #: Takes a file's stream, which it leaves at its start.
     begin: "partial[Beginning]"
     longest: int
-    #: The user has not said that a cell may hold lines that look like rows.
-    checks_quotes: bool = False
+    quoting: Quoting = Quoting()
 
     @property
     def settings(self) -> object:
         """What decides its rows, as plain data."""
-        return self.fields, self.decimal, self.nulls, self.text_nulls, self.begin.args
+        given = filter(None, self.quoting)
+        return self.fields, self.decimal, self.nulls, self.text_nulls, self.begin.args, *given
 
     def cut(
         self, opener: Opener, part: Part, offset: int | None, line: int
     ) -> Iterator[tuple[Block, int, int]]:
         """Each block, and the offset and line after it. With no `offset`, from the start."""
-        with opener.open(part) as stream:
+        with opener.open(part) as opened:
+            stream = self.quoting.standardized(opened)
             if (begun := self.begin(stream)) is None:
                 return
             shape, offset, line = begun if offset is None else (begun[0], offset, line)
@@ -150,21 +134,13 @@ class Csv(NamedTuple):
             for records, end, after in blocks:
                 yield Block(len(records.text), partial(self._parse, records, shape)), end, after
 
-    def _spanning_rows(self, records: Records, shape: RowShape) -> list[int]:
-        """The lines of the records that may be several rows, joined by two stray quotes."""
-        if not self.checks_quotes or shape.width == 1:
-            return []
-        numeric = [at for at, own in zip(shape.positions, self.cells) if own.kind != pa.string()]
-        # Prose is full of commas, so there the number of cells alone shows nothing.
-        if not numeric and shape.dialect.delimiter in ",; ":
-            return []
-        long = records.where(np.diff(records.lines, append=-1) != 1)
-        found = zip(long.lines.tolist(), long.each())
-        return [line for line, record in found if _reads_as_rows(record, shape, numeric)]
-
     def _parse(self, records: Records, shape: RowShape) -> Parsed:
-        misquoted = dict.fromkeys(self._spanning_rows(records, shape), _SPANS_ROWS)
-        misquoted |= dict.fromkeys(records.lines[records.is_misquoted].tolist(), _MISQUOTED)
+        misquoted = csv_quoting.broken_cells(records)
+        if not self.quoting.is_multiline and not shape.keeps_empty_rows:
+            numeric = [
+                at for at, own in zip(shape.positions, self.cells) if own.kind != pa.string()
+            ]
+            misquoted |= csv_quoting.joined_rows(records, shape.dialect, shape.width, numeric)
         sound = records.where(~np.isin(records.lines, list(misquoted))) if misquoted else records
         rows = rows_among(sound, shape)
 
@@ -182,6 +158,8 @@ class Csv(NamedTuple):
         return sifted(attempt, rows.lines, misquoted)
 
     def _column(self, array: Any, field: Field, cells: Cells) -> Column:
+        if cells.is_unknown:
+            csv_cells.check_no_numbers(array, field.name, self.nulls, self.decimal)
         if array.type != cells.kind or field.dtype.kind == "M":
             array = csv_cells.with_nulls(array, self.nulls, trimmed=True)
         elif field.dtype.hasobject and (self.text_nulls or field.default or field.is_required):

@@ -1,8 +1,8 @@
 """What the cells of a CSV column are, and how they are read."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -32,6 +32,8 @@ class Cells(NamedTuple):
     #: Digits are grouped, as in 1,234: in the sample, and whether they may be past it.
     has_groups: bool = False
     allows_groups: bool = False
+    #: The sample had no value, so that a later number may not be meant as text.
+    is_unknown: bool = False
 
 
 @cache
@@ -87,15 +89,19 @@ def _ungrouped(values: Any, decimal: str) -> Any:
 
 
 def _rounded(values: Any) -> list[int]:
-    """The positions of the whole numbers that float64 cannot hold."""
-    long = pc.indices_nonzero(_matches(values, r"-?\d{16,}"))
-    texts = zip(long.to_pylist(), values.take(long).to_pylist())
-    return [at for at, text in texts if Decimal(text) != Decimal(float(text))]
+    """The positions of the whole numbers that float64 cannot hold, and of overflows."""
+    large = pc.indices_nonzero(_matches(values, r"-?\d{16,}|[-+]?\d+\.?\d*[eE]\+?\d{3,}"))
+    texts = zip(large.to_pylist(), values.take(large).to_pylist())
+    return [
+        at
+        for at, text in texts
+        if math.isinf(float(text)) or ("e" not in text.lower() and int(text) != float(text))
+    ]
 
 
 def inferred(values: Any, decimal: str, *, needs_nan: bool) -> Cells:
     if not len(values):
-        return Cells(pa.string(), True)
+        return Cells(pa.string(), True, is_unknown=True)
     if _all_match(values, _INTEGER):
         fits = can_cast(values, pa.int64(), *[pa.float64()] * needs_nan)
         return Cells(pa.int64() if fits else pa.string(), True)
@@ -137,13 +143,27 @@ def declared(dtype: DType) -> Cells:
 def _problem(name: str, cells: Cells, decimal: str, value: object) -> str:
     kind = {"double": "float64", "float": "float32"}.get(str(cells.kind), cells.kind)
     because = "as its first rows are" if cells.is_inferred else "as it was said to be"
-    if re.fullmatch(_number(decimal, grouped=False), text := str(value)):
+    if re.fullmatch(r"-?\d{19,}", text := str(value)):
+        advice = f"dtypes={{{name!r}: str}}, or 'uint64'"
+    elif re.fullmatch(_number(decimal, grouped=False), text):
         advice = f"dtypes={{{name!r}: float}}"
     elif re.fullmatch(r"[-+]?[\d.,]*[.,]\d+", text):
         advice = f"dtypes={{{name!r}: float}} and decimal=',' or '.'"
     else:
         advice = f"dtypes={{{name!r}: str}}, or list it in na_values="
     return f"column {name!r} has {text!r:.100}, which is not {kind}, {because}; give {advice}"
+
+
+def check_no_numbers(values: Any, name: str, nulls: Sequence[str], decimal: str) -> None:
+    bare = with_nulls(values, nulls, trimmed=True)
+    numbers = pc.indices_nonzero(_matches(bare, f"{_number(decimal, grouped=False)}|{_BOOL}"))
+    problems = {
+        at: f"column {name!r} has {value!r:.100}, but no value in its first rows; "
+        f"give dtypes={{{name!r}: {'bool' if value in TRUE + FALSE else 'float'}}}, or str"
+        for at, value in zip(numbers.to_pylist(), bare.take(numbers).to_pylist())
+    }
+    if problems:
+        raise Unfit(problems)
 
 
 def converted(values: Any, name: str, cells: Cells, decimal: str) -> Any:

@@ -14,6 +14,7 @@ from .columns import Field, plain
 from .csv import Beginning, Csv, RowShape, read_cells, rows_among
 from .csv_cells import Cells
 from .csv_header import Header, Settings, find_header
+from .csv_quoting import Quoting
 from .cutting import records_in
 from .fields import Choices
 from .opening import Opener, whole
@@ -49,12 +50,13 @@ class _Sample(NamedTuple):
 
 
 def _extended_sample(
-    opener: Opener, path: str, settings: Settings, before: _Sample | None
+    opener: Opener, path: str, settings: Settings, quoting: Quoting, before: _Sample | None
 ) -> _Sample | None:
     """`before`, with this file's first rows added. None if the file is empty."""
     size = fields.SAMPLE_BYTES - (before.size if before else 0)
     known = before.cells.keys() - before.header.made_up if before and not settings.names else ()
-    with opener.open(whole(path)) as stream:
+    with opener.open(whole(path)) as opened:
+        stream = quoting.standardized(opened)
         if (header := find_header(stream, settings, known)) is None:
             return None
         data = stream.peek(header.offset + size)[header.offset :]
@@ -71,14 +73,14 @@ def _extended_sample(
     return _Sample(before.header, cells, before.size + len(data), bool(last))
 
 
-def _sample(opener: Opener, paths: Sequence[str], settings: Settings) -> _Sample:
+def _sample(opener: Opener, paths: Sequence[str], settings: Settings, quoting: Quoting) -> _Sample:
     """The first file that has rows gives the columns."""
     total = None
     for number, path in enumerate(paths):
         if total and fields.is_sample_full(total.size, number):
             return total._replace(is_whole=False)
         try:
-            total = _extended_sample(opener, path, settings, total) or total
+            total = _extended_sample(opener, path, settings, quoting, total) or total
         except DataError as error:
             if not total:  # otherwise the pass will raise it, in its place
                 raise locate(error, "read_csv", path) from None
@@ -109,7 +111,7 @@ def _cells_for(name: str, values: Any, choices: Choices, decimal: str, is_told: 
             f"column {name!r} has {word!r:.100} among its numbers; list that in na_values=, pass "
             f"over its line with skip_lines= and names=, or give dtypes={{{name!r}: str}}"
         )
-    cells = cells._replace(kind=wanted.kind, is_inferred=False) if wanted else cells
+    cells = wanted._replace(has_groups=cells.has_groups) if wanted else cells
     return cells._replace(allows_groups=cells.has_groups or is_told)
 
 
@@ -120,10 +122,10 @@ def sampled_csv(
     choices: Choices,
     decimal: str | None,
     na_values: Sequence[str] | None,
-    checks_quotes: bool,
+    quoting: Quoting,
 ) -> Csv:
     """For `read_csv`."""
-    sample = _sample(opener, paths, settings)
+    sample = _sample(opener, paths, settings, quoting)
     texts, dtypes = _texts_in(sample, choices, paths[0]), choices.dtypes
     nulls = ("", *csv_cells.USUAL_NULLS, *(na_values or ()))
     bare = {name: csv_cells.with_nulls(array, nulls, trimmed=True) for name, array in texts.items()}
@@ -147,7 +149,7 @@ def sampled_csv(
     ]
     begin = partial(_begin_named, settings, list(texts), not choices.columns)
     text_nulls = tuple(na_values or ())
-    return Csv(found, cells, mark, nulls, text_nulls, begin, settings.longest, checks_quotes)
+    return Csv(found, cells, mark, nulls, text_nulls, begin, settings.longest, quoting)
 
 
 def _begin_numbered(

@@ -45,6 +45,11 @@ class Choices(NamedTuple):
             raise ValueError(f"{path!r} has no column {absent[0]!r}; it has {list(names)!s:.1000}")
         return list(self.columns or names)
 
+    def required(self, fields: Sequence[Field]) -> list[str]:
+        """The columns that were named and have no default, so that no file may lack them."""
+        optional = {field.path[0] for field in fields if field.default is not None}
+        return [name for name in self.columns or () if name not in optional]
+
 
 class _Statistics(NamedTuple):
     nullable: Collection[str]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -171,13 +171,29 @@ def _objects_in(
                     yield DataError(f"in line {number + 1}, {problem}"), len(line)
 
 
-def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) -> list[Any]:
-    """What is wrong in it is left for the pass to raise, unless nothing is right."""
-    found: list[Any] = []
+def _check_related(by_file: Mapping[str, Sequence[Any]]) -> None:
+    """A file of metadata often lies beside the data."""
+    known: set[str] = set()
+    for path, values in by_file.items():
+        own = {key for value in values if type(value) is dict for key in value}
+        if known and own and known.isdisjoint(own):
+            raise DataError(
+                f"{path} has none of the fields of {next(iter(by_file))}; name the files with a "
+                f"pattern such as '*.jsonl', or give columns= and defaults="
+            )
+        known |= own
+
+
+def _sample(
+    opener: Opener, paths: Sequence[str], longest: int, deepest: int
+) -> dict[str, list[Any]]:
+    """Each file's first objects, and the problems among them."""
+    by_file: dict[str, list[Any]] = {}
     size = 0
     for number, path in enumerate(paths):
-        if found and fields.is_sample_full(size, number):
+        if any(by_file.values()) and fields.is_sample_full(size, number):
             break
+        found = by_file.setdefault(path, [])
         try:
             with closing(_objects_in(opener, path, longest, deepest)) as lines:
                 for value, length in lines:
@@ -186,20 +202,28 @@ def _sample(opener: Opener, paths: Sequence[str], longest: int, deepest: int) ->
                         break
         except DataError as problem:
             found.append(problem)
+    return {path: found for path, found in by_file.items() if found}
+
+
+def _objects_among(found: Sequence[Any], path: str) -> list[Any]:
+    """What is wrong in a sample is left for the pass to raise, unless most of it is."""
     objects = [value for value in found if type(value) is dict]
     if 2 * len(objects) < len(found) or not any(objects):
         reason = next((value for value in found if type(value) is not dict), "it has no fields")
         error = DataError(
             f"the file must hold JSON objects, on lines or in one array, but {reason}"
         )
-        raise locate(error, "read_jsonl", paths[0])
+        raise locate(error, "read_jsonl", path)
     return objects
 
 
 def sampled_jsonl(
     opener: Opener, paths: Sequence[str], choices: Choices, longest: int, deepest: int
 ) -> Jsonl:
-    objects = _sample(opener, paths, longest, deepest)
+    by_file = _sample(opener, paths, longest, deepest)
+    objects = _objects_among([value for found in by_file.values() for value in found], paths[0])
+    if choices.columns is None:
+        _check_related(by_file)
     members = members_of(objects, "", late_fields(choices))
     names = choices.among(list(members), paths[0])
     schema = pa.schema({name: type_of(members[name], name, choices) for name in names})
@@ -214,7 +238,5 @@ def sampled_jsonl(
     if choices.columns is None or any(len(field.path) > 1 for field in found):
         others = {n: type_of(v, n, choices) for n, v in members.items() if n not in sample}
         closed = pa.schema([*schema, *others.items()])
-    optional = {field.path[0] for field in found if field.default is not None}
-    required = [name for name in choices.columns or () if name not in optional]
-    sizes = fields.usual_sizes(sample, found)
+    sizes, required = fields.usual_sizes(sample, found), choices.required(found)
     return Jsonl(found, sizes, schema, closed, fitter, required, longest, deepest)

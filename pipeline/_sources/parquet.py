@@ -207,6 +207,15 @@ def _nullable(outlines: Iterable[Outline], unified: Any) -> set[str]:
     return found
 
 
+def _check_present(required: set[str], outlines: Mapping[str, Outline]) -> None:
+    for path, outline in outlines.items():
+        if any(outline.rows) and (absent := required.difference(outline.schema.names)):
+            raise DataError(
+                f"{path} has no column {min(absent)!r}; "
+                f"if it may be missing, give it a value in defaults="
+            )
+
+
 def _sample(table: Parquet, options: Options) -> tuple[dict[str, Any], list[str]]:
     """Some rows of each column, and the INT96 fields that have nanoseconds there.
 
@@ -256,4 +265,5 @@ def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     choices = choices._replace(dtypes={**dict.fromkeys(fine, NANOSECONDS), **choices.dtypes})
     large = {name for outline in outlines.values() for name in outline.large}
     found = fields.fields_of(sample, choices, nullable, large)
+    _check_present(set(choices.required(found)) - keyed.keys(), outlines)
     return table._replace(fields=found, usual_sizes=fields.usual_sizes(sample, found))

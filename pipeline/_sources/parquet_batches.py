@@ -70,7 +70,7 @@ class BatchReader:
             and chunk.total_uncompressed_size < _FEW_BYTES * chunk.num_values
         ]
         longest = self._longest_repeated(group, repeating) if repeating else 0
-        return max(1, min(rows, _WORST_CASE * target // max(longest, 1)))  # type: ignore[no-any-return]
+        return max(1, min(rows, _WORST_CASE * target // max(longest, 1)))
 
     def batches(self, group: int) -> Iterator[tuple[Any, int]]:
         """Each with its decoded size."""

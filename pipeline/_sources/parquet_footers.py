@@ -22,6 +22,7 @@ _SLACK = 128
 _GAP_WORTH_READING = 256 << 10
 #: Each column that is being read has a buffer of this size.
 _BUFFER_BYTES = 64 << 10
+_WIDE_TYPES = ("INT64", "BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY")
 _LIST_LEVELS = re.compile(r"\.(list|bag)\.(element|item|array|array_element)\b")
 
 
@@ -110,12 +111,12 @@ def chunks_of(group: Any, names: Sequence[str]) -> list[Any]:
 
 def _is_large(chunk: Any) -> bool:
     statistics = chunk.statistics
-    if chunk.physical_type == "INT64" and statistics.has_min_max:
-        return bool(max(abs(statistics.min_raw), abs(statistics.max_raw)) > EXACT_IN_FLOAT64)
-    is_decimal = chunk.physical_type.endswith("ARRAY") and statistics.logical_type.type == "DECIMAL"
-    if is_decimal and statistics.has_min_max:
-        return bool(max(abs(statistics.min), abs(statistics.max)) > EXACT_IN_FLOAT64)
-    return False
+    if not statistics.has_min_max or chunk.physical_type not in _WIDE_TYPES:
+        return False
+    numbers = ("NONE", "INT", "DECIMAL") if chunk.physical_type == "INT64" else ("DECIMAL",)
+    if statistics.logical_type.type not in numbers:
+        return False
+    return bool(max(abs(statistics.min), abs(statistics.max)) > EXACT_IN_FLOAT64)
 
 
 def _ranges_of(chunks: Sequence[Any], size: int) -> list[Range]:
