@@ -155,10 +155,10 @@ static bool has_suffix(const member *m, const pl_item *suffix) {
     return true;
 }
 
-/* Where the member belongs, or 0. */
-static int column_of(const pl_framing *framing, const member *m) {
-    for (int i = 1; m->stem_size && i < framing->width; i++)
-        if (has_suffix(m, framing->suffixes + i - 1)) return i;
+/* Where the member belongs, or 0. It is most often the column after the `last` one. */
+static int column_of(const pl_framing *framing, const member *m, int last) {
+    for (int i = 0, count = framing->width - 1; m->stem_size && i < count; i++)
+        if (has_suffix(m, framing->suffixes + (last + i) % count)) return (last + i) % count + 1;
     return 0;
 }
 
@@ -207,14 +207,14 @@ static bool is_complete(const pl_framing *framing, const pl_item *items) {
 
 static int gather_sample(pl_reader *reader, pl_item *items, pl_error *error) {
     const pl_framing *framing = reader->framing;
-    int outcome = PL_RECORD, status;
+    int outcome = PL_RECORD, status, column = 0;
     member m;
     while ((status = peek_member(reader, &m, error)) == PL_RECORD) {
         if (m.stem_size && items->data &&
             (m.stem_size != items->size || memcmp(m.name, items->data, m.stem_size)))
             break;
         if (m.stem_size && !items->data && !keep_stem(items, &m, error)) return PL_BROKEN;
-        int column = column_of(framing, &m);
+        column = column_of(framing, &m, column);
         const char *problem = NULL;
         if (column && items[column].data) problem = "comes twice";
         if (column && m.is_link)

@@ -8,7 +8,7 @@
 #include "formats/short_entry.h"
 #include "program/kernel.h"
 
-enum { FEATURE_WORDS = 5, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3, GUESSES = 256 };
+enum { FEATURE_WORDS = 5, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3, FEWEST_GUESSES = 256 };
 /* Values of one shape; any number of those, padded to the most in the vector; or a count. */
 enum { FIXED, OPEN, COUNT };
 static const char *const LIST_NAMES[] = {"nothing", "bytes", "float32", "int64"};
@@ -36,9 +36,10 @@ typedef struct {
     feature *features;
     int *table; /* open addressing over the names; holds index + 1 */
     size_t mask;
-    feature *guesses[GUESSES]; /* records most often list their features in one order */
-    int64_t serial;            /* of the current record, from 1 */
-    int stored;                /* how many of its features need nothing more */
+    feature **guesses; /* by position, since records most often list their features in one order */
+    size_t guess_mask;
+    int64_t serial; /* of the current record, from 1 */
+    int stored;     /* how many of its features need nothing more */
 } parser;
 
 static inline bool has_name(const feature *f, const void *name, size_t size) {
@@ -86,7 +87,9 @@ static __attribute__((noinline)) size_t store_short_entries(parser *p, pl_span *
     pl_span message = *rest;
     int64_t serial = p->serial;
     int stored = 0;
-    for (feature *f; pl_span_size(message) >= 16 && (f = p->guesses[number % GUESSES]); number++) {
+    feature *const *guesses = p->guesses;
+    size_t mask = p->guess_mask;
+    for (feature *f; pl_span_size(message) >= 16 && (f = guesses[number & mask]); number++) {
         size_t size = pl_match_short_entry(&f->usual, message);
         if (!size) break;
         const uint8_t *end = message.at + 2 + message.at[1];
@@ -113,7 +116,7 @@ static bool find_entries(parser *p, pl_span message, int64_t position) {
         if (!pl_read_field(&message, &field)) return false;
         if (field.number != 1) continue;
         if (field.wire_type != PL_DELIMITED) return false;
-        if (!note_entry(p, field.bytes, p->guesses + number % GUESSES)) return false;
+        if (!note_entry(p, field.bytes, p->guesses + (number & p->guess_mask))) return false;
     }
 }
 
@@ -297,13 +300,16 @@ static void describe(parser *p, int index) {
 static void parse_rows(pl_call *call, bool bare) {
     size_t count = (size_t)call->outputs, slots = 8;
     while (slots < 4 * count) slots *= 2;
+    size_t guesses = PL_MAX(slots / 4, (size_t)FEWEST_GUESSES);
+    size_t bytes = count * sizeof(feature) + guesses * sizeof(feature *) + slots * sizeof(int);
     parser p = {call, call->in[0]->type.rank, .bare = bare, .mask = slots - 1,
-                .features = calloc(1, count * sizeof(feature) + slots * sizeof(int))};
+                .guess_mask = guesses - 1, .features = calloc(1, bytes)};
     if (!p.features) {
         pl_give_up_all_for_memory(call);
         return;
     }
-    p.table = (int *)(p.features + count);
+    p.guesses = (feature **)(p.features + count);
+    p.table = (int *)(p.guesses + guesses);
     for (int i = 0; i < call->outputs; i++) describe(&p, i);
     if (!p.rank && !p.has_open) parse_alike(&p);
     else
