@@ -2,13 +2,24 @@
 
 import errno
 
-_PASSING = {errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE, errno.ETIMEDOUT}
+_EXHAUSTED = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
+_PASSING = _EXHAUSTED | {errno.EIO, errno.ESTALE, errno.ENOSPC, errno.EBUSY, errno.ENOTCONN}
+_PASSING |= {errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH}
+_PASSING_KINDS = (MemoryError, TimeoutError, ConnectionError, InterruptedError, BlockingIOError)
+#: Their errors are a server's or the network's, unless a status blames the request.
+_NETWORK_PACKAGES = {"socket", "ssl", "http", "urllib", "urllib3", "requests", "aiohttp", "httpx"}
+_NETWORK_PACKAGES |= {"httpcore", "botocore", "grpc", "google", "azure", "redis", "huggingface_hub"}
+_STATUS_NAMES = ("status", "status_code", "code")
 
 
 class DataError(ValueError):
     """A file or record is damaged, or is not what the reader was told to expect."""
 
     __module__ = "pipeline"
+
+
+class UsageError(ValueError):
+    """The pipeline would give a wrong result. It ends the pass, so `ignore_errors` cannot hide it."""
 
 
 class LeftToPython(Exception):
@@ -46,7 +57,7 @@ def locate(error: BaseException, stage: str, origin: str | None) -> BaseExceptio
 
 def _is_our_message(error: BaseException) -> bool:
     """A user's exception keeps its arguments. Ours can carry the place in the message."""
-    if type(error) not in (DataError, ValueError, TypeError) or len(error.args) != 1:
+    if type(error) not in (DataError, UsageError, ValueError, TypeError) or len(error.args) != 1:
         return False
     module = _raised_in(error)
     if module is None or type(error) is DataError:
@@ -69,5 +80,39 @@ def is_lack_of_memory(error: BaseException) -> bool:
     return module is None or module.startswith("pipeline._runtime.")
 
 
+def ends_the_pass(error: BaseException) -> bool:
+    """Any other error is its element's own, and takes that element's place."""
+    return type(error) is UsageError or is_lack_of_memory(error)
+
+
+def is_lack_of_resources(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) in _EXHAUSTED
+
+
+def _http_status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore's
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")  # type: ignore[no-any-return]
+    found = (getattr(each, name, None) for each in (error, response) for name in _STATUS_NAMES)
+    return next((status for status in found if isinstance(status, int) and status >= 400), None)
+
+
+def _is_outage(error: BaseException) -> bool:
+    if isinstance(error, _PASSING_KINDS) or getattr(error, "errno", None) in _PASSING:
+        return True
+    if (status := _http_status(error)) is not None:
+        return status >= 500 or status in (408, 429)
+    packages = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
+    is_databases = any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)
+    is_parsers = type(error).__module__.startswith("google.protobuf")
+    return is_databases or not (is_parsers or packages.isdisjoint(_NETWORK_PACKAGES))
+
+
 def may_not_recur(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or getattr(error, "errno", None) in _PASSING
+    """Whether it, or what caused it, may be gone when the element is tried again."""
+    seen: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause is not None and not any(cause is each for each in seen):
+        seen.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    return any(map(_is_outage, seen))

@@ -20,6 +20,7 @@ from ._runtime import accounts
 from ._runtime.ahead import ReadAhead
 from ._runtime.cursor import Cursor
 from ._runtime.iterator import Iterator
+from ._watch import Watch, has_epochs
 
 #: Gives a position. It is encoded only if it is asked for, which few are.
 Bookmark = Callable[[], dict[str, Any] | None]
@@ -39,7 +40,7 @@ _recorder: Recorder | None = None
 
 def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner, Iterator, Mode]:
     plan = Planner(node.options(), ledger, alone=_exit.is_under_way)
-    plan.is_real = is_real
+    plan.is_real, plan.captures = is_real, [] if is_real and has_epochs(node) else None
     iterator, mode = plan.finish(node.lower(plan))
     root = plan.ready_for_python(iterator, mode, node)
     if mode is Mode.NATIVE and isinstance(root, ReadAhead):
@@ -57,6 +58,9 @@ class DatasetIterator(Cursor):
 
     #: An interrupt may leave `__init__` undone, and the iterator is finalized all the same.
     _reports: Callable[[], list[str]] = list
+    _watch: Watch | None = None
+    #: Its consumer copies to a GPU, and keeps each array until that has ended.
+    takes_pinned_memory = False
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -81,13 +85,31 @@ class DatasetIterator(Cursor):
         if position is not None:
             self._place_at(decode_mark(position, plan.run))
         self._loaded = None
-        self._reports = partial(warnings_of_pass, self._node, plan.run, plan.bindings)
+        self._reports = partial(warnings_of_pass, self._node, plan.run)
+        if self.takes_pinned_memory:
+            plan.run.allow_pinned()
+        if plan.captures or (plan.captures is not None and mode is not Mode.NATIVE):
+            self._watch = self._watch or Watch(self._node)
+            self._watch.follow(plan)
+            self._steps_to_check = 1
         _exit.running.setdefault(id(self), self)
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
         if (recorder := self._own_recorder()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
         self._attach(plan.run, root, whole_chunks)
         return True
+
+    def _check(self) -> None:
+        if (watch := self._watch) is not None:
+            self._steps_to_check = 1  # also if it raises
+            if watch.needs_new_plan():
+                self._detach()
+            self._steps_to_check = watch.stride
+
+    def _detach(self) -> None:
+        if self._watch is not None:
+            self._watch.follow(None)
+        super()._detach()
 
     def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
         return Ledger(self._node.options().seed, saved)

@@ -1,12 +1,16 @@
-"""How many cores and how much memory this process may use."""
+"""This process's place in its job, and how many cores and how much memory it may use."""
 
 import math
 import os
 import re
+import resource
+import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -16,6 +20,9 @@ _LOCAL_RANKS: tuple[str, ...] = (
     "MPI_LOCALNRANKS",
     "SLURM_STEP_TASKS_PER_NODE",
 )
+OPENMP_BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+_OPENMP_LIBRARY = re.compile(r"/lib(gomp|omp|iomp5)[-.][^/]*$")
+_RANK_NAMES = (b"OMPI_COMM_WORLD_RANK=", b"PMI_RANK=", b"PMIX_RANK=")
 
 
 def _words(path: Path) -> list[str]:
@@ -49,11 +56,70 @@ def ranks_on_host() -> int:
     return 1
 
 
+def rank_and_size() -> tuple[int, int]:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    found = _positive([os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "1")])
+    return (found[0], found[1]) if found else (0, 1)
+
+
+def dataloader_worker() -> Any:
+    """What torch tells a DataLoader's worker of itself. None in any other process."""
+    ask = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    return ask and ask()
+
+
+@lru_cache(maxsize=1)
+def _places_of_openmp(module_count: int) -> frozenset[int]:
+    """Asked again after an import, which may have loaded its library."""
+    import ctypes
+
+    cores: set[int] = set()
+    for path in set(filter(_OPENMP_LIBRARY.search, _words(Path("/proc/self/maps")))):
+        try:
+            library = ctypes.CDLL(path, os.RTLD_NOLOAD)
+            for place in range(library.omp_get_num_places()):
+                numbers = (ctypes.c_int * library.omp_get_place_num_procs(place))()
+                library.omp_get_place_proc_ids(place, numbers)
+                cores.update(numbers)
+        except (OSError, AttributeError):
+            continue
+    return frozenset(cores)
+
+
+def cores_of_openmp() -> frozenset[int]:
+    """Told to bind its threads, OpenMP ties the main one to one of these, and ours would follow."""
+    if not any(os.environ.get(name) for name in OPENMP_BINDINGS):
+        return frozenset()
+    return _places_of_openmp(len(sys.modules))
+
+
 def _affinity(process: int) -> int:
     try:
         return len(os.sched_getaffinity(process))
     except (AttributeError, OSError):
         return os.cpu_count() or 1
+
+
+def _launcher() -> int:
+    """The nearest ancestor that is not this rank's own, as a script that MPI started is."""
+    process = os.getppid()
+    with suppress(OSError, ValueError, IndexError):
+        while any(name in Path(f"/proc/{process}/environ").read_bytes() for name in _RANK_NAMES):
+            process = int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
+    return process
+
+
+def _cores_of_slurm_step(ranks: int) -> int:
+    """On this machine, if the ranks are Slurm's own tasks. Otherwise 0."""
+    tasks = re.match(r"\d+", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""), re.ASCII)
+    if not tasks or int(tasks[0]) != ranks or ranks == 1:
+        return 0
+    each, whole = (
+        _positive([os.environ.get(f"SLURM_CPUS_{n}", "")]) for n in ("PER_TASK", "ON_NODE")
+    )
+    return each[0] * ranks if each else sum(whole)
 
 
 @lru_cache(maxsize=4)
@@ -72,9 +138,10 @@ def _group_limits(root: Path, membership: Path, second: int) -> tuple[list[int],
 
 def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     """This rank's share. A launcher that binds each rank to cores has shared them already."""
-    own, ranks = _affinity(0), ranks_on_host()
+    own, ranks = max(_affinity(0), len(cores_of_openmp())), ranks_on_host()
     quotas = _group_limits(root, membership, int(time.monotonic()))[0]
-    shared = min([max(own, _affinity(os.getppid())), *quotas])
+    of_the_job = max(_affinity(_launcher()), _cores_of_slurm_step(ranks)) if ranks > 1 else own
+    shared = min([max(own, of_the_job), *quotas])
     return max(1, min(own, shared // ranks))
 
 
@@ -93,9 +160,15 @@ def pool_width() -> int:
 
 
 def spare_memory() -> int:
-    """What could still be allocated without swapping, or meeting a control group's limit."""
+    """This rank's share of what could still be allocated, without swapping or meeting a limit."""
     status = _words(Path("/proc/meminfo"))
     found = "MemAvailable:" in status
     free = int(status[status.index("MemAvailable:") + 1]) << 10 if found else usable_memory() // 2
-    resident = _positive(_words(Path("/proc/self/statm"))[1:2])
-    return max(0, min(free, usable_memory() - sum(resident) * os.sysconf("SC_PAGE_SIZE")))
+    pages = _positive(_words(Path("/proc/self/statm"))) or [0] * 7
+    mapped, resident, data = (pages[at] * os.sysconf("SC_PAGE_SIZE") for at in (0, 1, 5))
+    rooms = [min(free, usable_memory() - resident) // ranks_on_host()]
+    for kind, used in ((resource.RLIMIT_AS, mapped), (resource.RLIMIT_DATA, data)):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            # Half, since threads' stacks and malloc's arenas count against these too.
+            rooms.append((limit - used) // 2)
+    return max(0, min(rooms))

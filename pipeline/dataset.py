@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _checks, _windows
+from . import _checks, _machine, _windows
 from ._checks import AUTOTUNE
 from ._feed.keras_disguise import PassesForKerasAdapter
 from ._graph import (
@@ -24,9 +24,12 @@ from ._graph import (
     executors,
     groups,
     interleave,
+    labels,
     maps,
     mistakes,
+    parts,
     passive,
+    provenance,
     repeat,
     saving,
     several,
@@ -46,7 +49,6 @@ from ._graph.signature import declared_spec
 from ._graph.tables import Range
 from ._iterator import DatasetIterator, lower
 from ._plan import report
-from ._plan.planner import Planner
 from ._plan.seeds import Ledger, Randomness
 from ._runtime.structure import flatten
 from ._runtime.writer import settle
@@ -90,6 +92,13 @@ def _nodes_of(datasets: Any) -> list[Node]:
 def _batching(batch_size: int, drop_remainder: bool) -> tuple[int, bool]:
     size = _checks.integer("batch_size", batch_size, at_least=1, at_most=_LARGEST_BATCH)
     return size, _checks.flag("drop_remainder", drop_remainder)
+
+
+def _cache_key(key: Any) -> Any:
+    parts = key if isinstance(key, tuple) else [key]
+    if not all(part is None or isinstance(part, str | bytes | int | float) for part in parts):
+        raise TypeError(f"key must be a string, a number or a tuple of those, got {key!r:.100}")
+    return key
 
 
 @traceable
@@ -242,6 +251,7 @@ class Dataset(PassesForKerasAdapter):
         if not found:
             raise TypeError("give zip at least one dataset")
         nodes = [node_of(dataset, "each part of a zip, in a tuple or dict,") for dataset in found]
+        mistakes.check_zip(nodes)
         return _dataset(several.Zip(structure, nodes), name)
 
     @traceable
@@ -261,9 +271,7 @@ class Dataset(PassesForKerasAdapter):
         nodes, randomness = _nodes_of(datasets), _shuffle_seed(seed, rerandomize_each_iteration)
         chooser: Any
         if isinstance(weights, Dataset):
-            chooser = maps.Map(
-                weights._traced_node, derived.draw_choice, part_of="choice", randomness=randomness
-            )
+            chooser = derived.choices_by(weights._traced_node, randomness)
         else:
             chooser = _checks.shares("weights", [1] * len(nodes) if weights is None else weights)
             if len(chooser) != len(nodes):
@@ -343,7 +351,7 @@ class Dataset(PassesForKerasAdapter):
         size = _checks.integer("buffer_size", buffer_size)
         if size < 1 and size != UNKNOWN:
             raise ValueError(f"buffer_size must be positive or UNKNOWN_CARDINALITY, got {size}")
-        if size == UNKNOWN and self.cardinality() == INFINITE:
+        if size == UNKNOWN and self._traced_node.is_endless:
             raise ValueError("cannot shuffle all of an infinite dataset")
         mistakes.check_shuffle(self._traced_node, size)
         randomness = _shuffle_seed(seed, reshuffle_each_iteration)
@@ -386,14 +394,14 @@ class Dataset(PassesForKerasAdapter):
     @traceable
     def take(self, count: int, name: str | None = None) -> Dataset:
         """The first `count` elements, or all of them if it is negative."""
-        mistakes.check_cut(self._traced_node, "take")
-        return _dataset(subsets.Take(self._traced_node, _checks.integer("count", count)), name)
+        mistakes.check_cut(cut := subsets.Take(self._traced_node, _checks.integer("count", count)))
+        return _dataset(cut, name)
 
     @traceable
     def skip(self, count: int, name: str | None = None) -> Dataset:
         """All but the first `count` elements, or none if it is negative."""
-        mistakes.check_cut(self._traced_node, "skip")
-        return _dataset(subsets.Skip(self._traced_node, _checks.integer("count", count)), name)
+        mistakes.check_cut(cut := subsets.Skip(self._traced_node, _checks.integer("count", count)))
+        return _dataset(cut, name)
 
     @traceable
     def interleave(
@@ -460,26 +468,31 @@ class Dataset(PassesForKerasAdapter):
 
         `remainder` is for the last elements, too few for every shard. "keep" lets shards differ
         in length. "drop" leaves them out. "pad" repeats one, and gives `(element, valid)`.
+        A shuffle before it needs a seed, so that every process has the same order.
         """
         count = _checks.integer("num_shards", num_shards, at_least=1, at_most=_LARGEST_BATCH)
         own = _checks.integer("index", index, at_least=0, at_most=count - 1)
         _checks.choice("remainder", remainder, ["keep", "drop", "pad"])
-        mistakes.check_shard(self._traced_node, count)
         if remainder == "pad":
             return _dataset(derived.padded_shard(self._traced_node, count, own), name)
         return _dataset(subsets.Shard(self._traced_node, count, own, remainder), name)
 
-    def split(self, fractions: Sequence[float], seed: int = 0) -> tuple[Dataset, ...]:
+    def split(
+        self, fractions: Sequence[float], seed: int = 0, *, key: Callable[..., Any] | None = None
+    ) -> tuple[Dataset, ...]:
         """Random parts that never overlap, and are the same in every epoch, process and run.
 
-        Indexable data is cut exactly, and comes in a fixed random order. Any other keeps its
-        order, and each element is assigned by chance. The fractions add up to at most 1.
+        Indexable data is cut exactly, and comes in a fixed random order. Any other, and data that
+        is cached, keeps its order, and each element is assigned by chance. The fractions add up to
+        at most 1. An input whose order is not fixed needs `key`, which gives an element's integer
+        or text id. Elements with the same id go to the same part.
         """
         shares = _checks.shares("fractions", fractions)
         if sum(shares) > 1 + 1e-9:
             raise ValueError(f"fractions must add up to at most 1, got {fractions!r}")
-        parts = derived.split(self._traced_node, shares, _checks.integer("seed", seed))
-        return tuple(map(_dataset, parts))
+        key_of = None if key is None else _checks.function("key", key)
+        found = parts.split(self._traced_node, shares, _checks.integer("seed", seed), key_of)
+        return tuple(map(_dataset, found))
 
     @traceable
     def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
@@ -494,7 +507,10 @@ class Dataset(PassesForKerasAdapter):
 
     @traceable
     def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
-        """Drops the elements that raise. It logs each, or else warns once with their count."""
+        """Drops the elements that raise. It logs each, or else warns once with their count.
+
+        It raises for a lack of memory or file descriptors, and if endless data gives only errors.
+        """
         logs = _checks.flag("log_warning", log_warning)
         return _dataset(sieves.IgnoreErrors(self._traced_node, logs), name)
 
@@ -686,15 +702,21 @@ class Dataset(PassesForKerasAdapter):
         filename: Any = "",
         name: str | None = None,
         *,
+        freeze: bool = False,
+        key: Any = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
         """Keeps the elements, in memory or in `filename + ".pipeline"`, for later epochs.
 
-        A file is rebuilt, with a warning, when the pipeline before it has changed.
+        A function before it that draws at random is an error, unless `freeze` asks to keep one
+        epoch's draws. A file is rebuilt when the code, values or data before it have changed.
+        `key`, a string or a number, stands for those values where they cannot be followed.
         """
+        source, freezes = self._traced_node, _checks.flag("freeze", freeze)
         if path := _checks.path("filename", filename):
-            return _dataset(cache.FileCache(self._traced_node, path, storage_options), name)
-        return _dataset(cache.MemoryCache(self._traced_node), name)
+            node = cache.FileCache(source, path, storage_options, freezes, _cache_key(key))
+            return _dataset(node, name)
+        return _dataset(cache.MemoryCache(source, freezes), name)
 
     def snapshot(
         self,
@@ -704,11 +726,18 @@ class Dataset(PassesForKerasAdapter):
         shard_func: Callable[..., Any] | None = None,
         name: str | None = None,
         *,
+        freeze: bool = False,
+        key: Any = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """A file cache in the folder `path`, with a file for each pipeline that uses it."""
-        folder = _checks.path("path", path)
-        node = cache.FileCache(self._traced_node, folder, storage_options, is_snapshot=True)
+        """A file cache in the folder `path`, with a file for each pipeline that uses it.
+
+        `freeze` and `key` are as for `cache`.
+        """
+        folder, freezes = _checks.path("path", path), _checks.flag("freeze", freeze)
+        node = cache.FileCache(
+            self._traced_node, folder, storage_options, freezes, _cache_key(key), is_snapshot=True
+        )
         return _dataset(node, name)._read_by(reader_func)
 
     def save(
@@ -721,7 +750,7 @@ class Dataset(PassesForKerasAdapter):
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         """Writes every element into the folder `path`, for `load`, whole or not at all."""
-        if self.cardinality() == INFINITE:
+        if self._traced_node.is_endless:
             raise ValueError("cannot save an infinite dataset")
         writing = saving.Save(self._traced_node, _checks.path("path", path), storage_options)
         with iter(_dataset(subsets.Skip(writing, 2**62))) as nothing:
@@ -762,10 +791,9 @@ class Dataset(PassesForKerasAdapter):
     @property
     def class_names(self) -> list[str]:
         """The name of each label, for a dataset that began as a folder of classes, or as TFDS."""
-        for node in self._traced_node.walk():
-            if node.class_names is not None:
-                return list(node.class_names)
-        raise AttributeError("only a dataset read from class folders has class_names")
+        if (names := labels.class_names_of(self._traced_node)) is None:
+            raise AttributeError("only a dataset read from class folders has class_names")
+        return list(names)
 
     @traceable
     def cardinality(self) -> int:
@@ -773,12 +801,9 @@ class Dataset(PassesForKerasAdapter):
         return self._traced_node.cardinality()
 
     def fingerprint(self) -> np.uint64:
-        """A digest of the graph, its data, its code and what traced functions captured."""
-        plan = Planner.scratch()
-        self._traced_node.lower(plan)
-        digest = digest_value(
-            [cache.identity(self._traced_node), cache.captured_values(plan.bindings)]
-        )
+        """A digest of the graph, its data, and the code and values that its functions use."""
+        node = self._traced_node
+        digest = digest_value([provenance.identity(node), provenance.Values.of(node).digest])
         return np.uint64(int(digest[:16], 16))
 
     def assert_cardinality(self, n: int) -> Dataset:
@@ -807,6 +832,10 @@ class Dataset(PassesForKerasAdapter):
     # Using it
 
     def __iter__(self) -> DatasetIterator:
+        if _machine.dataloader_worker() is not None:
+            from ._feed.workers import check_divided
+
+            check_divided(self._traced_node)
         return DatasetIterator(self._traced_node)
 
     def as_numpy_iterator(self) -> DatasetIterator:
@@ -842,21 +871,32 @@ class Dataset(PassesForKerasAdapter):
                 node.randomness.set_epoch(number)
 
     def as_torch(
-        self, device: Any = None, *, dtype: Any = None, shard: Any = None, remainder: str = "drop"
+        self,
+        device: Any = None,
+        *,
+        dtype: Any = None,
+        shard: Any = None,
+        remainder: str | None = None,
     ) -> TorchLoader:
         """A loader of the same elements with tensors for arrays, for a loop or for Lightning.
 
         On the CPU nothing is copied. On CUDA, copies run ahead from pinned memory. `dtype` casts
         the floating leaves. Under `torch.distributed` each rank gets its share, and as many steps
         as the others, unless the pipeline shards itself. `shard` may be False or `(index, count)`
-        instead. `remainder` is as in `shard`.
+        instead. `remainder` is as in `shard`, or "repeat", which fills the shares up with repeated
+        elements. By default training drops, and evaluation repeats.
         """
         from ._feed.torch import TorchLoader
 
         return TorchLoader(self, device, dtype, shard, remainder)
 
     def as_jax(
-        self, sharding: Any = None, *, dtype: Any = None, shard: Any = None, remainder: str = "drop"
+        self,
+        sharding: Any = None,
+        *,
+        dtype: Any = None,
+        shard: Any = None,
+        remainder: str | None = None,
     ) -> JaxLoader:
         """A loader of JAX arrays, placed a step ahead on a Device, a Sharding, or a nest of them.
 
@@ -873,7 +913,7 @@ class Dataset(PassesForKerasAdapter):
         *,
         dtype: Any = None,
         shard: Any = None,
-        remainder: str = "drop",
+        remainder: str | None = None,
     ) -> KerasLoader:
         """What Keras's `fit`, `evaluate` and `predict` make of a dataset, with settings.
 

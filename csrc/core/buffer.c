@@ -5,6 +5,8 @@
 
 /* Smaller buffers are left to malloc, whose per-thread caches beat a shared list. */
 enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
+/* Pinning is slow, so a pinned mapping also serves sizes down to a sixteenth of its own. */
+enum { PINNED_CLASSES_ABOVE = 4 * STEPS_PER_DOUBLING, SMALLEST_PINNED = 1 << 20 };
 #define LARGEST_BUFFER ((size_t)1 << 46)
 /* Batches and the scratch behind them have a budget each, so that neither evicts the other. */
 #define SMALLEST_BATCH ((size_t)8 << 20)
@@ -23,6 +25,7 @@ static shelf scratch, batches, pinned; /* of idle mappings; guarded by lock */
 static _Atomic(pl_buffer *) orphans;   /* written under lock */
 static atomic_long live;
 static atomic_int busy_threads;
+static _Thread_local bool allows_pinned;
 
 /* Rounds `*size` up to one of four sizes per doubling, and returns that size's number. */
 static int size_class(size_t *size) {
@@ -32,12 +35,19 @@ static int size_class(size_t *size) {
     return shift * STEPS_PER_DOUBLING + (int)steps - 5;
 }
 
-/* These three need the lock. */
+/* These four need the lock. */
 static pl_buffer *take_from(shelf *idle, int class) {
     pl_buffer *buffer = idle->by_class[class];
     if (!buffer) return NULL;
     idle->by_class[class] = buffer->next;
     idle->bytes -= buffer->mapped;
+    return buffer;
+}
+
+static pl_buffer *take_smallest(shelf *idle, int lowest, int highest) {
+    pl_buffer *buffer = NULL;
+    for (int class = lowest; !buffer && class <= PL_MIN(highest, CLASSES - 1); class++)
+        buffer = take_from(idle, class);
     return buffer;
 }
 
@@ -74,8 +84,11 @@ static void unmap_idle(void) {
 static pl_buffer *take_mapping(size_t *size) {
     int class = size_class(size);
     pl_lock(&lock);
-    pl_buffer *buffer = take_from(&pinned, class);
-    if (!buffer) buffer = take_from(*size >= SMALLEST_BATCH ? &batches : &scratch, class);
+    pl_buffer *buffer = allows_pinned && *size >= SMALLEST_PINNED
+                            ? take_smallest(&pinned, class, class + PINNED_CLASSES_ABOVE)
+                            : NULL;
+    if (buffer) *size = buffer->mapped;
+    else buffer = take_from(*size >= SMALLEST_BATCH ? &batches : &scratch, class);
     pl_unlock(&lock);
     if (!buffer) buffer = pl_pages_map(*size);
     if (buffer) return buffer;
@@ -180,9 +193,15 @@ void *pl_buffer_take_orphan(void) {
     return foreign;
 }
 
+bool pl_buffer_allow_pinned(bool allowed) {
+    bool before = allows_pinned;
+    allows_pinned = allowed;
+    return before;
+}
+
 pl_buffer *pl_buffer_take_idle_pinned(size_t keep) {
     pl_lock(&lock);
-    pl_buffer *buffer = take_surplus(&pinned, keep);
+    pl_buffer *buffer = pinned.bytes > keep ? take_smallest(&pinned, 0, CLASSES) : NULL;
     pl_unlock(&lock);
     return buffer;
 }

@@ -51,8 +51,11 @@ static inline bool pl_buffer_is_private(pl_buffer *buffer) {
 /* Workers may not take the GIL to drop a Python object, so they leave it here. NULL if none. */
 void *pl_buffer_take_orphan(void);
 
-/* Only whoever pinned a mapping can unpin it, so the pool never unmaps one. This gives up an idle
-   one, for pl_pages_unmap, if they take more than `keep` bytes. Otherwise NULL. */
+/* Whether this thread's new buffers may be pinned ones. Only work for a GPU's loader asks for that.
+   Returns the setting from before. */
+bool pl_buffer_allow_pinned(bool allowed);
+/* Only whoever pinned a mapping can unpin it, so the pool never unmaps one. This gives up the
+   smallest idle one, for pl_pages_unmap, if they take more than `keep` bytes. Otherwise NULL. */
 pl_buffer *pl_buffer_take_idle_pinned(size_t keep);
 
 /* More threads need more idle memory kept for them. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,6 +88,25 @@ bool pl_thread_start(void *(*body)(void *), void *argument) {
     pthread_attr_destroy(&attributes);
     return !failure;
 }
+
+#ifdef __linux__
+static atomic_bool cores[CPU_SETSIZE];
+
+void pl_threads_add_core(int core) {
+    if (core >= 0 && core < CPU_SETSIZE) cores[core] = true;
+}
+
+void pl_thread_take_cores(void) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (cores[core]) CPU_SET(core, &set);
+    if (CPU_COUNT(&set)) sched_setaffinity(0, sizeof set, &set);
+}
+#else
+void pl_threads_add_core(int core) { (void)core; }
+void pl_thread_take_cores(void) {}
+#endif
 
 uintptr_t pl_thread_identity(void) { return (uintptr_t)pthread_self(); }
 

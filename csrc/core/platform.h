@@ -33,6 +33,10 @@ void pl_wait_for(pl_condition *condition, pl_mutex *mutex, int64_t nanoseconds);
 /* Starts a detached thread that leaves signals to the others. */
 bool pl_thread_start(void *(*body)(void *), void *argument);
 /* Differs between any two live threads, and is never 0. */
+/* For when a library has bound the thread that starts ours to one core. `pl_thread_take_cores`
+   then moves the calling thread to all of these. */
+void pl_threads_add_core(int core);
+void pl_thread_take_cores(void);
 uintptr_t pl_thread_identity(void);
 void pl_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 

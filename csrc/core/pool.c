@@ -1,5 +1,7 @@
 #include "core/pool.h"
 
+#include "core/buffer.h"
+
 #define SURELY_BLOCKED (2000 * PL_MILLISECOND)
 
 int pl_fork_generation;
@@ -49,6 +51,7 @@ static void help_with(pl_job *job) {
     rouse_a_worker();
     pl_unlock(&lock);
     int64_t began = pl_now();
+    pl_buffer_allow_pinned(quota->allows_pinned);
     job->help(job);
     if (!extra) quota->busy += pl_now() - began;
     pl_lock(&lock);
@@ -60,6 +63,7 @@ static void help_with(pl_job *job) {
 
 static void *serve(void *unused) {
     (void)unused;
+    pl_thread_take_cores();
     pl_lock(&lock);
     waking = false;
     for (int64_t idle_since = 0;;) {

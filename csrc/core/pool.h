@@ -16,6 +16,7 @@ typedef struct {
     int standing;         /* threads that wait for a seat; guarded by the pool's lock */
     int64_t seats_freed;  /* guarded by the pool's lock */
     _Atomic int64_t busy; /* nanoseconds that counted workers have spent on the jobs */
+    bool allows_pinned;   /* for the buffers that the jobs make; set before any of them runs */
 } pl_quota;
 
 /* A standing request for help. Several workers may be inside one job. */

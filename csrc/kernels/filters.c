@@ -28,7 +28,8 @@ typedef struct {
 } axis;
 
 static bool start(axis *a, int64_t to) {
-    int64_t count = PL_MIN(a->from, 2 * (int64_t)ceil(RADII[a->filter] * a->stretch) + 1);
+    int64_t reached = (int64_t)ceil(2 * RADII[a->filter] * a->stretch) + (a->filter == PL_AREA);
+    int64_t count = PL_MIN(a->from, reached);
     int64_t *first = malloc((size_t)(to + count) * 8 + (size_t)(to * count) * sizeof(float));
     if (!first) return false;
     a->exact = (double *)(first + to);

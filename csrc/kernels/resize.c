@@ -109,8 +109,8 @@ static const pl_eight *planned(pl_eight *room, pl_picture from, pl_taps taps, in
     return NULL;
 }
 
-static bool bilinear(char *into, pl_picture from, int64_t height, int64_t width,
-                     const pl_word *unused) {
+bool pl_resize_bilinear(char *into, pl_picture from, int64_t height, int64_t width,
+                        const pl_word *unused) {
     (void)unused;
     int64_t line = width * from.shape[2], padded = (line + 16) & -8, sides = height + width;
     pl_buffer *memory =
@@ -143,7 +143,7 @@ static bool bilinear(char *into, pl_picture from, int64_t height, int64_t width,
 }
 
 /* Takes uint8 or float32, and gives float32. */
-void pl_kernel_resize_bilinear(pl_call *call) { pl_resize_rows(call, bilinear); }
+void pl_kernel_resize_bilinear(pl_call *call) { pl_resize_rows(call, pl_resize_bilinear); }
 
 static int64_t nearest_source(int64_t position, int64_t from, int64_t to) {
     return PL_MIN((int64_t)(((float)position + 0.5f) * ((float)from / (float)to)), from - 1);

@@ -33,7 +33,7 @@ typedef struct {
 
     const pl_chunk *chunk; /* with first_row, for the rows' ids */
     int64_t first_row;
-    const uint64_t *keys;           /* one for each stage merged into the program */
+    const uint64_t *keys;           /* for each merged stage, its own and its epoch's */
     pl_error *error;                /* why the last row failed */
     pl_flaw *flaw;                  /* the program's */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
@@ -93,7 +93,7 @@ static inline bool pl_is_uniform(const pl_column *column) {
     return !column->cells && !column->row_stride;
 }
 
-/* A random kernel's first parameter is its stage. The number of its draw is the second parameter
+/* A random kernel's first parameter picks its key. The number of its draw is the second parameter
    plus the first input, which after a switch may differ from row to row. */
 enum { PL_DRAW_PARAMS = 2, PL_DRAW_INPUTS = 1 };
 

@@ -20,7 +20,8 @@ class Op:
 
     name: str
     is_view: bool = False
-    #: Its first parameter is its stage. The second and its first input number its draw.
+    #: Its first parameter picks its key: twice its stage, plus 1 if it has a seed of its own. The
+    #: second and its first input number its draw.
     is_random: bool = False
     reads_files: bool = False
     #: Its result is its first input with a part changed, so it may take over that memory.
@@ -244,7 +245,8 @@ def compose(first: Tree, second: Tree, stage: int, *, filters: bool = False) -> 
             if node.op is INPUT:
                 return [values[node.params[0]]]
             if node.op.is_random:
-                return make(node.op, inputs, (stage, *node.params[1:]), node.forms).results()
+                params = 2 * stage + node.params[0] % 2, *node.params[1:]
+                return make(node.op, inputs, params, node.forms).results()
             return None
 
         tree = rewrite(second, substitute)

@@ -2,32 +2,43 @@
 
 import json
 import os
-import warnings
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from .._graph.files import Files
 from .._graph.fingerprint import digest_value
+from .._graph.generator import Generator
+from .._graph.indexable import Indexable
 from .._graph.maps import Filter
 from .._graph.node import Node
+from .._graph.ordering import ordering_stages
+from .._graph.reading import Divided
+from .._graph.subsets import Shard
 from .._graph.tables import Slices
 from .._plan.seeds import Ledger, Pairs
 from .._resume.shards import without_rank
+from .._runtime.leaves import as_array
 from .._runtime.structure import flatten
 from .._trace import bytecode
 from .._trace.proxies import cell_contents
 from . import sharding
 from .ranks import Ranks
 
-_SECONDS_TO_JOIN, _SECONDS_TO_END = 10.0, 60.0
+#: For the next rank to begin a dataset; once it has begun another like it; and to end a pass.
+_SECONDS_TO_JOIN, _SECONDS_TO_FOLLOW, _SECONDS_TO_END = 120.0, 10.0, 60.0
+_FILES_COMPARED = 64
 #: A rank may look at a dataset this many times in a row, and still be in step with the others.
 _MOST_PREVIEWS = 3
 
 #: How many datasets of each name have been trained on. One built anew gets new seeds.
 _generations: Counter[str] = Counter()
+#: By the kinds of their stages: the hints of the datasets that this rank has begun.
+_begun: dict[str, list[str]] = {}
 
 
 def _captured_integers(function: Any) -> list[int]:
@@ -40,30 +51,62 @@ def _captured_integers(function: Any) -> list[int]:
     return [value for value in found if type(value) is int]
 
 
-def _hints_of(root: Node) -> str:
+def _without_places(value: Any) -> list[Any]:
+    """Its numbers, and the last part of each path."""
+    leaves = [as_array(leaf) for leaf in flatten(value)[1]]
+    arrays = [array for array in leaves if array is not None and array.size]
+    return [os.path.basename(a.flat[0]) if a.dtype.hasobject else a for a in arrays]
+
+
+def _first_entries(items: Any) -> Iterator[Any]:
+    """Of a list, or of an object's lists, such as a Subset's indices."""
+    for field in [items, *getattr(items, "__dict__", {}).values()]:
+        if (
+            type(field) in (list, tuple, range, np.ndarray)
+            and getattr(field, "ndim", 1)
+            and len(field)
+        ):
+            yield os.fspath(field[0]) if isinstance(field[0], os.PathLike) else field[0]
+
+
+def _hint_of(node: Node) -> Any:
     """Likely to differ between ranks that divide the data by hand, and not by where it lies."""
-    nodes = list(root.walk())
-    rows = tuple(node.look_up(0) for node in nodes if isinstance(node, Slices) and node.count)
-    leaves = flatten(rows)[1]
-    texts = [os.path.basename(leaf) for leaf in leaves if isinstance(leaf, bytes)]
-    numbers = [np.array(leaf) for leaf in leaves if isinstance(leaf, np.ndarray | np.generic)]
-    captured = [_captured_integers(node.function) for node in nodes if isinstance(node, Filter)]
-    return digest_value(
-        [texts, [array for array in numbers if not array.dtype.hasobject], captured]
-    )
+    if isinstance(node, Slices) and node.count:
+        return _without_places(node.look_up(0))
+    if isinstance(node, Files):
+        paths = node.files.paths[:_FILES_COMPARED]
+        return [os.path.getsize(path) for path in paths if os.path.isfile(path)]
+    if isinstance(node, Indexable):
+        return _without_places(tuple(_first_entries(node.items)))
+    if isinstance(node, Generator):
+        return node.order.digests.get(0)
+    return _captured_integers(node.function) if isinstance(node, Filter) else None
+
+
+def _signatures_on_any_rank(node: Node) -> Iterator[str]:
+    if isinstance(node, Divided):  # whose files differ from rank to rank
+        yield f"{node.count} shares of files"
+        return
+    for source in node.inputs:
+        yield from _signatures_on_any_rank(source)
+    yield without_rank(node.signature() or "")
 
 
 class Agreement:
-    def __init__(self, root: Node, is_sharded_here: bool, is_unasked: bool) -> None:
-        """`root` is the dataset as the user wrote it."""
-        signatures = [without_rank(node.signature() or "") for node in root.walk()]
+    def __init__(self, root: Node, is_divided: bool, is_unasked: bool) -> None:
+        """`root` is the dataset as the user wrote it. `is_unasked` is for dividing it by default."""
         # One rank may read it all by itself, which must not be taken for the others' dataset.
-        self._root, self._name = root, digest_value([signatures, is_sharded_here])
-        self._is_sharded_here = is_sharded_here
-        self._hints = _hints_of(root) if is_sharded_here and is_unasked else None
+        self._root = root
+        self._name = digest_value([list(_signatures_on_any_rank(root)), is_divided])
+        self._kinds = digest_value([type(node).__name__ for node in root.walk()])
+        self._is_divided, self._needs_company = is_divided, is_unasked
+        self._hints: str | None = None
         self._generation: int | None = None
         self._pairs: Pairs = {}
         self.passes = self._previews = self._last_complete = 0
+        for node in root.walk():
+            if isinstance(node, Generator) and is_unasked:
+                node.order.is_recording = True
 
     @property
     def _key(self) -> str:
@@ -80,13 +123,24 @@ class Agreement:
             ledger.take(randomness, 0)
         agreed = json.loads(ranks.first(f"{self._key}/seeds", json.dumps(ledger.taken)))
         is_unseeded = self._root.options().seed is None
+        shards = (node for node in sharding.own_shards(self._root) if isinstance(node, Shard))
+        before_shards = {node.randomness for shard in shards for node in ordering_stages(shard)}
         self._pairs = {
             randomness: (value, second)
             for randomness, (value, second, _) in zip(members, agreed)
-            if self._is_sharded_here or (randomness.is_from_entropy and is_unseeded)
+            if self._is_divided
+            or randomness in before_shards
+            or (randomness.is_from_entropy and is_unseeded)
         }
-        ranks.put(f"{self._name}/{self._hints}/{ranks.rank}", "joined")
         return self._pairs
+
+    def announce(self, ranks: Ranks) -> None:
+        """Once it has an element, which is all that tells one generator from another."""
+        if self._is_divided and self._hints is None:
+            self._hints = digest_value([self._name, *map(_hint_of, self._root.walk())])
+            begun = _begun.setdefault(self._kinds, [])
+            begun += [self._hints] * (self._hints not in begun)
+            ranks.put(f"{self._kinds}/{ranks.rank}", json.dumps(begun))
 
     def may_be_a_preview(self) -> bool:
         """Asked once for each pass. One who only ever takes a first batch must get new ones."""
@@ -102,18 +156,30 @@ class Agreement:
 
     def check_company(self, ranks: Ranks) -> None:
         """Well into a pass. Ranks that each have their own data were not to be sharded."""
-        hints, self._hints = self._hints, None
-        if hints and not ranks.await_neighbour(f"{self._name}/{hints}", bool, _SECONDS_TO_JOIN):
-            warnings.warn(
+        if not self._needs_company:
+            return
+        begun = set(_begun[self._kinds])
+
+        def has_joined(text: str) -> bool:
+            return self._hints in json.loads(text)
+
+        def has_begun_any(text: str) -> bool:
+            return has_joined(text) or not begun.issuperset(json.loads(text))
+
+        if not (
+            ranks.await_neighbour(self._kinds, has_begun_any, _SECONDS_TO_JOIN)
+            and ranks.await_neighbour(self._kinds, has_joined, _SECONDS_TO_FOLLOW)
+        ):
+            raise ValueError(
                 f"rank {ranks.rank} was given only its share of a dataset that the next rank has "
-                f"not read; if each rank has its own data, or only this one reads it, give "
-                f"shard=False",
-                stacklevel=2,
+                f"not read, so the rest is lost. If each rank has its own data, or only this one "
+                f"reads it, give shard=False. If they do read the same, give shard=True"
             )
+        self._needs_company = False
 
     def note_epoch(self, ranks: Ranks, *, is_complete: bool) -> None:
         """A rank that has dropped an epoch which another went through is shuffling another way."""
-        if not self._is_sharded_here or not self._root.reshuffles:
+        if not self._is_divided or not self._root.reshuffles:
             return
         key = f"{self._key}/epochs"
         self._last_complete = self.passes if is_complete else self._last_complete
@@ -121,10 +187,9 @@ class Agreement:
         found = ranks.await_neighbour(key, bool, 0) if is_complete else None
         begun, complete = json.loads(found or "[0, 0]")
         if complete < self.passes < begun:
-            warnings.warn(
+            raise ValueError(
                 f"the rank after rank {ranks.rank} dropped this epoch and went on to another, so "
-                f"their shares may overlap; to read a dataset on one rank only, give shard=False",
-                stacklevel=2,
+                f"their shares may overlap; to read a dataset on one rank only, give shard=False"
             )
 
     def check_lengths(self) -> None:

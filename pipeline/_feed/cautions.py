@@ -1,25 +1,14 @@
-"""Warnings that an adapter's sharding may not do what the user hopes."""
+"""Warnings that an adapter's sharding leaves every rank the same work to do."""
 
 import warnings
 from collections.abc import Sequence
 
 from .._graph.batch import Batch
 from .._graph.distributed import Distributed
-from .._graph.generator import Generator
 from .._graph.maps import Map
 from .._graph.node import Node
 from .._graph.subsets import Take
 from .sharding import UNEVEN, Sharded, has_batches
-
-
-def warn_of_generators(root: Node) -> None:
-    for node in root.walk():
-        if isinstance(node, Generator):
-            warnings.warn(
-                f"each rank keeps only its share of {node.label}; give shard=False if that yields "
-                f"only this rank's data, or shard=True if it yields the same on every rank",
-                stacklevel=2,
-            )
 
 
 def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:

@@ -1,7 +1,7 @@
 """Copies batches to a GPU on a stream of their own, from memory that is pinned where it lies.
 
 A pooled buffer is pinned the first time that it is met here. The pool then keeps it, and offers it
-first, so from then on workers write straight into pinned memory.
+first to the passes that feed a GPU, so from then on their workers write straight into pinned memory.
 """
 
 import os
@@ -10,15 +10,20 @@ from collections import deque
 from functools import cache
 from typing import Any
 
+import numpy as np
+
+from .._graph.stacking import array_over
 from .._optional import require
 from .._runtime import native
-from .._runtime.export import Buffer
+from .._runtime.export import Buffer, pooled_bytes
 from .._spec import DType
 from .feeder import Path
 from .tensors import ToTensors
 
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
 _SMALLEST_PINNED = 1 << 20
+#: Torch copies more values than this on OpenMP's threads, which would compete with the workers.
+_MOST_COPIED_BY_TORCH = 32_768
 _MOST_IN_FLIGHT = 3
 #: Idle pinned memory is kept for the next epoch: this much, or this many batches if that is more.
 _KEPT_BYTES, _KEPT_BATCHES = 256 << 20, 8
@@ -32,7 +37,7 @@ def _copy_stream(device: Any) -> Any:
 
 
 class ToCuda(ToTensors):
-    is_asynchronous = True
+    is_asynchronous = takes_pinned_memory = True
 
     def __init__(self, device: Any, dtype: DType | None) -> None:
         super().__init__(device, dtype)
@@ -57,6 +62,7 @@ class ToCuda(ToTensors):
                 self._forget_error()
                 message = f"CUDA could not pin a batch (error {failure}), so it is copied twice"
                 warnings.warn(message, stacklevel=2)
+        self._pinned_bytes += buffer.mapping[1] * buffer.is_pinned
         return bool(buffer.is_pinned)
 
     def _forget_error(self) -> None:
@@ -66,17 +72,40 @@ class ToCuda(ToTensors):
         except RuntimeError:
             return
 
-    def leaf(self, value: Any, path: Path) -> Any:
+    def leaf(self, value: Any, path: Path, depth: int = 0) -> Any:
         if not isinstance(value, self._torch.Tensor) or value.is_cpu:
-            return super().leaf(value, path)
+            return super().leaf(value, path, depth)
         with self._cuda.stream(self._consumer):  # the user's own, which that may still be writing
             return value.to(self._device, self._dtype if value.is_floating_point() else None)
 
+    def _holder(self, value: Any, path: Path, depth: int) -> Any:
+        if self._dtype is not None or not callable(getattr(value, "to", None)):
+            return super()._holder(value, path, depth)
+        with self._cuda.stream(self._consumer):  # its own `to` makes tensors that we do not see
+            return super()._holder(value, path, depth)
+
+    def cast(self, tensor: Any) -> Any:
+        if (cast := super().cast(tensor)) is not tensor:
+            self._targets.append(cast)
+        return cast
+
+    def _staged(self, tensor: Any) -> Any:
+        """A copy in pinned memory, if it can be had."""
+        array = array_over(tensor)
+        if array is None or tensor.is_pinned():
+            return tensor
+        if array.size <= _MOST_COPIED_BY_TORCH:
+            return tensor.pin_memory()
+        memory = pooled_bytes(max(array.nbytes, _SMALLEST_PINNED), may_be_pinned=True)
+        if not self._pin(memory.base):
+            return tensor
+        staged = memory[: array.nbytes].view(array.dtype).reshape(array.shape)
+        np.copyto(staged, array)
+        return self._torch.from_numpy(staged).view(tensor.dtype)
+
     def move(self, tensor: Any, array: Any) -> Any:
-        if array is not None and self._pin(array.base):
-            self._pinned_bytes += array.base.mapping[1]
-        else:
-            tensor = tensor.pin_memory()  # the tensor itself, if it lies in a buffer that we pinned
+        if array is None or not self._pin(array.base):
+            tensor = self._staged(tensor)
         # Torch does not know the pool's memory, and would let it be reused during the copy.
         self._sources.append(tensor)
         self._targets.append(tensor.to(self._device, non_blocking=True))

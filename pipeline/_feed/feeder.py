@@ -19,6 +19,8 @@ class Converter:
 
     #: `begin` only starts a copy, so it pays to call it early.
     is_asynchronous = False
+    #: It keeps each array until its copy has ended, and gives none of them away.
+    takes_pinned_memory = False
 
     def leaf(self, value: Any, path: Path) -> Any:
         return value
@@ -59,6 +61,7 @@ class Feeder(Finalizing):
 
     def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
         self._place, self._converter = place, converter
+        place.elements.takes_pinned_memory = converter.takes_pinned_memory
         #: The place before the latest element is remembered too.
         self._keeps_last = keeps_last
         self._early: tuple[Any, Exception | None] | None = None

@@ -55,6 +55,7 @@ class _ForBackend(Converter):
         if backend == "torch":
             self._then = converter_for(sys.modules["keras"].ops.zeros(()).device)
         self.is_asynchronous = self._then.is_asynchronous
+        self.takes_pinned_memory = self._then.takes_pinned_memory
 
     def leaf(self, value: Any, path: Path) -> Any:
         if isinstance(value, np.generic | bytes):
@@ -105,6 +106,8 @@ class KerasLoader(Loader, PassesForKerasAdapter):
     """
 
     batch_size = has_partial_batch = partial_batch_size = None
+    #: Or Keras would not place JAX's batches a step ahead.
+    builtin_prefetch = False
 
     def __init__(self, dataset: "Dataset", class_weight: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
@@ -170,7 +173,11 @@ class KerasLoader(Loader, PassesForKerasAdapter):
         return dataset.with_options(options)
 
     def on_epoch_begin(self) -> None:
-        """Does nothing: each pass is the next epoch."""
+        """Makes Keras forget an unknown length, or it would cut later epochs to the first one's."""
+        epochs = sys._getframe(1).f_locals.get("self")
+        has_learnt = getattr(epochs, "_num_batches", None) is not None
+        if has_learnt and not getattr(epochs, "steps_per_epoch", None) and self.num_batches is None:
+            epochs._num_batches = None  # type: ignore[union-attr]
 
     def on_epoch_end(self) -> None:
         """Does nothing."""

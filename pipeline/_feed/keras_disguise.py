@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 _ADAPTERS = "keras.src.trainers.data_adapters"
 _ADAPTER_NAMES = {
     "batch_size",
+    "builtin_prefetch",
     "has_partial_batch",
     "num_batches",
     "partial_batch_size",

@@ -1,11 +1,12 @@
 """What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .. import _checks
-from .._graph import mistakes
+from .._graph.indexable import Indexable
 from .._graph.node import length_of
+from .._graph.repeat import Repeat
 from . import casting, cautions, checkpoints, sharding
 from .agreement import Agreement
 from .feeder import Converter, Feeder, Place
@@ -14,6 +15,15 @@ from .ranks import Ranks
 
 if TYPE_CHECKING:
     from ..dataset import Dataset
+
+T = TypeVar("T")
+
+
+class Division(NamedTuple):
+    share: sharding.Share
+    has_ranks: bool
+    #: The caller gives each rank a part of what it reads, which must be the same on all of them.
+    is_left_to_caller: bool = False
 
 
 def _checked_shard(shard: Any) -> bool | tuple[int, int]:
@@ -32,11 +42,13 @@ class Loader:
     dataset itself does not change what they give.
     """
 
-    def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str) -> None:
+    def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str | None) -> None:
         self._dataset = dataset
         self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
         self._shards_by_default = shard is None
-        self._remainder = _checks.choice("remainder", remainder, ["drop", "keep", "pad"])
+        self._remainder = remainder
+        if remainder is not None:
+            _checks.choice("remainder", remainder, ["drop", "keep", "pad", "repeat"])
         self._latest: Place | None = None
         self._loaded: Place | None = None  # where the next pass begins
 
@@ -50,45 +62,59 @@ class Loader:
     def _usual_share(self, ranks: Ranks) -> tuple[int, int]:
         return ranks.rank, ranks.size
 
-    def _new_plan(self, share: sharding.Share, has_ranks: bool) -> Plan:
+    def _evaluates(self, ranks: Ranks | None) -> bool:
+        """In a fixed order the same elements would be left out every time, whatever it is for."""
         root = self._dataset._traced_node
-        plan = Plan(root, is_sharded_here=share.among > 1)
+        return not (root.reshuffles or any(isinstance(node, Repeat) for node in root.walk()))
+
+    def _division(self, ranks: Ranks | None, remainder: str | None) -> Division:
+        root = self._dataset._traced_node
+        own, among = self._shard if isinstance(self._shard, tuple) else (0, 1)
+        if ranks and self._shard is True and not sharding.own_shards(root):
+            own, among = self._usual_share(ranks)
+        if not (remainder := self._remainder or remainder):
+            remainder = "repeat" if among > 1 and self._evaluates(ranks) else "drop"
+        return Division(sharding.Share(own, among, remainder), ranks is not None)
+
+    def _kept(self, key: object, make: Callable[[], T]) -> T:
+        """With the dataset, whose caches and tuning must outlast an adapter made for one epoch."""
+        kept: dict[object, Any] = vars(self._dataset).setdefault("_plans", {})
+        if key not in kept:
+            kept[key] = make()
+        return kept[key]  # type: ignore[no-any-return]
+
+    def _new_plan(self, division: Division) -> Plan:
+        root, share = self._dataset._traced_node, division.share
+        plan = Plan(root, share[:2], division.is_left_to_caller)
         # Padding adds a leaf, however many ranks there are.
         if plan.is_sharded_here or share.remainder == "pad":
             sharded = sharding.sharded(root, share)
             plan.node, plan.moves_in_step = sharded.node, sharded.moves_in_step
             cautions.warn_of_repeated_work(sharded)
-        if plan.is_sharded_here and not has_ranks:
-            mistakes.check_shard(root, share.among)
-        if plan.is_sharded_here and self._shards_by_default:
-            cautions.warn_of_generators(root)
+        plan.node = casting.with_arrays(plan.node)
         if self._dtype is not None:
             plan.node = casting.with_cast(plan.node, self._dtype)
-        if has_ranks:
+        if division.has_ranks:
             is_unasked = self._shard is True
             plan.checks_steps = is_unasked and share.remainder != "keep" and share.among == 1
             plan.checks_steps &= bool(sharding.own_shards(root))
-            plan.agreement = Agreement(root, plan.is_sharded_here, is_unasked)
+            is_divided = plan.is_sharded_here or division.is_left_to_caller
+            settings = is_divided, plan.is_sharded_here and self._shards_by_default
+            plan.agreement = self._kept(settings, lambda: Agreement(root, *settings))
         return plan
 
-    def _plan(self, ranks: Ranks | None) -> Plan:
-        own, among = self._shard if isinstance(self._shard, tuple) else (0, 1)
-        if ranks and self._shard is True and not sharding.own_shards(self._dataset._traced_node):
-            own, among = self._usual_share(ranks)
-        share = sharding.Share(own, among, self._remainder)
-        # Kept with the dataset, whose caches and tuning must outlast an adapter made for one epoch.
-        plans: dict[object, Plan] = vars(self._dataset).setdefault("_plans", {})
-        key = share, self._shard, self._dtype, ranks is not None
-        if key not in plans:
-            plans[key] = self._new_plan(share, ranks is not None)
-        return plans[key]
+    def _plan(self, ranks: Ranks | None, remainder: str | None = None) -> Plan:
+        division, nodes = self._division(ranks, remainder), self._dataset._traced_node.walk()
+        lengths = tuple(node.count for node in nodes if isinstance(node, Indexable))
+        key = division, self._shard, self._shards_by_default, self._dtype, lengths
+        return self._kept(key, lambda: self._new_plan(division))
 
     def _current_plan(self) -> Plan:
         return self._plan(self._ranks())
 
-    def _new_place(self) -> Place:
+    def _new_place(self, remainder: str | None = None) -> Place:
         ranks = self._ranks()
-        return Place(AdapterPass(self._plan(ranks), ranks))
+        return Place(AdapterPass(self._plan(ranks, remainder), ranks))
 
     def _feed(self, converter: Converter, *, keeps_last: bool = False) -> Feeder:
         if self._loaded is not None and self._loaded.is_used:
@@ -127,7 +153,7 @@ class Loader:
         may differ, with the same global batch. It raises `ValueError` if the state is damaged, or
         is from another pipeline or other data.
         """
-        place = self._new_place()
+        place = self._new_place(checkpoints.remainder_in(state))
         has_ended = checkpoints.load(place.elements, state)
         self._latest, self._loaded = place, None if has_ended else place
 

@@ -20,12 +20,18 @@ class Plan:
     """What an adapter reads on this rank."""
 
     node: Node
+    #: The index of the adapter's share, and how many there are.
+    share: tuple[int, int]
+    is_left_to_caller: bool
     #: Rank 0's position is every rank's.
     moves_in_step: bool = False
-    is_sharded_here: bool = False
     #: The pipeline shards itself, and nobody has said that ranks may differ in length.
     checks_steps: bool = False
     agreement: Agreement | None = None
+
+    @property
+    def is_sharded_here(self) -> bool:
+        return self.share[1] > 1
 
 
 class AdapterPass(DatasetIterator):
@@ -40,8 +46,8 @@ class AdapterPass(DatasetIterator):
     def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
         agreement, ranks = self.plan.agreement, self.ranks
         pairs = agreement.seeds(ranks) if agreement and ranks else {}
-        counter = "sharded_epoch" if self.plan.is_sharded_here else "adapter_epoch"
-        return Ledger(self._node.options().seed, saved, counter=counter, agreed=pairs)
+        reader = "adapter", self.plan.share, self.plan.is_left_to_caller
+        return Ledger(self._node.options().seed, saved, reader=reader, agreed=pairs)
 
     def _open(self) -> bool:
         agreement, ranks = self.plan.agreement, self.ranks
@@ -73,6 +79,7 @@ class AdapterPass(DatasetIterator):
         agreement, ranks = self.plan.agreement, self.ranks
         if agreement is None or ranks is None:
             return
+        agreement.announce(ranks)
         is_complete = has_ended or self.steps == self._length
         if is_complete or self.steps == _PREVIEW_STEPS + 1:
             self._count(was_long=True)

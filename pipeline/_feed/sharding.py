@@ -20,7 +20,7 @@ from .._graph.sieves import IgnoreErrors
 from .._graph.subsets import Shard, Take
 from .._plan.piece import Piece
 from .._plan.planner import Planner
-from .._trace.trace import arguments_of
+from .._trace.trace import arguments_of, as_element
 
 _CACHES = cache.MemoryCache | cache.FileCache
 _PASSIVE = Prefetch | WithOptions
@@ -82,7 +82,7 @@ def has_batches(node: Node) -> bool:
 
 def _counts_steps(node: Take) -> bool:
     """A `take` or `skip` of endless batches does. Any other picks a part of the data."""
-    return node.source.cardinality() == INFINITE and has_batches(node)
+    return node.source.is_endless and has_batches(node)
 
 
 def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
@@ -105,7 +105,7 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
 
 def _beside_validity(function: Callable[..., Any], unpacks: bool, pair: Any) -> Any:
     result = function(*arguments_of(pair[0])) if unpacks else function(pair[0])
-    return tuple(result) if type(result) is list else result, pair[1]
+    return as_element(result) if type(result) is list else result, pair[1]
 
 
 def _padded(node: Node, share: Share) -> Node:
@@ -133,6 +133,16 @@ def _is_endless(later: list[Node]) -> bool:
     return any(isinstance(node, Repeat) and node.count == INFINITE for node in later)
 
 
+def _remainder_of(share: Share, source: Node, later: list[Node]) -> str:
+    """As a Shard takes it. Its "pad" repeats an element, and marks nothing."""
+    if share.remainder != "repeat":
+        return share.remainder
+    count = source.cardinality()
+    is_even = source.is_endless or (count >= 0 and not count % share.among)
+    drops_anyway = any(isinstance(node, Batch | Buckets) and node.drop_remainder for node in later)
+    return "drop" if is_even or drops_anyway else "pad"
+
+
 def sharded(root: Node, share: Share) -> Sharded:
     """The shard goes before the last batch, and before as many maps as it can."""
     if share.remainder == "pad":
@@ -142,11 +152,11 @@ def sharded(root: Node, share: Share) -> Sharded:
     node = source = root
     while isinstance(node, Unary) and _may_go_before(node, passed, share):
         passed.append(node)
-        if isinstance(node, Map | Batch | Buckets | Pack | Filter | Distributed):
+        if isinstance(node, Map | Batch | Buckets | Pack | Filter | Distributed | Take):
             later, source = passed[:], node.source
         node = node.source
 
-    remainder = "keep" if _is_endless(later) else share.remainder
+    remainder = "keep" if _is_endless(later) else _remainder_of(share, source, later)
     shard = _RankShard(source, share.among, share.own, remainder)
     in_step = remainder == "drop" and not any(isinstance(n, UNEVEN) for n in later)
     return Sharded(stacked_on(shard, later), in_step, node, later)

@@ -1,19 +1,22 @@
 """The loader for torch and Lightning."""
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from .. import _machine
 from .._optional import require
 from .._spec import DType
-from . import checkpoints, lightning, ranks
+from . import checkpoints, lightning, ranks, sharding
+from .callers import frames_of
 from .cuda import ToCuda
 from .feeder import Converter, Feeder
-from .loader import Loader
+from .loader import Division, Loader
 from .tensors import ToTensors
 
 if TYPE_CHECKING:
     from ..dataset import Dataset
+
+_EVALUATION_LOOPS = (".loops.evaluation_loop", ".loops.prediction_loop")  # Lightning's
 
 
 def _checked_device(device: Any) -> Any:
@@ -59,22 +62,42 @@ class TorchLoader(Loader):
     def _converter(self) -> Converter:
         return converter_for(self._device, self._dtype)
 
-    def _check_worker(self) -> None:
-        worker = require("torch.utils.data", "as_torch").get_worker_info()
-        if worker is not None and (worker.num_workers > 1 or self._ranks()):
+    def _evaluates(self, ranks: ranks.Ranks | None) -> bool:
+        if not require("torch", "as_torch").is_grad_enabled() or frames_of(*_EVALUATION_LOOPS):
+            return True
+        return ranks is not None and super()._evaluates(ranks)
+
+    def _share_of_worker(self, ranks: ranks.Ranks | None) -> tuple[int, int] | None:
+        if _machine.dataloader_worker() is None:
+            return None
+        from .workers import undivided_share
+
+        share = undivided_share(self._dataset._traced_node)
+        if ranks or (share and isinstance(self._shard, tuple)):
             raise RuntimeError(
-                "each DataLoader worker would give every element; a pipeline has its own "
-                "threads, so iterate over it directly"
+                "a DataLoader worker cannot agree with the other ranks on its share; a pipeline has "
+                "its own threads, so give num_workers=0, or iterate over it directly"
             )
-        if worker is not None and self._dataset._traced_node.reshuffles:
-            warnings.warn(
-                "a DataLoader worker that is not persistent forgets the epoch, and shuffles the "
-                "same way each time; iterate over the pipeline directly",
-                stacklevel=3,
+        return share
+
+    def _division(self, ranks: ranks.Ranks | None, remainder: str | None) -> Division:
+        if share := self._share_of_worker(ranks):
+            return Division(sharding.Share(*share, self._remainder or "keep"), False)
+        if not (ranks and frames_of("accelerate.data_loader")):
+            return super()._division(ranks, remainder)
+        if isinstance(self._shard, tuple) or sharding.own_shards(self._dataset._traced_node):
+            raise ValueError(
+                "Accelerate divides this loader among the ranks, but it is a shard already, so most "
+                "elements would be lost; leave out the shard, or do not prepare the loader"
             )
+        return Division(sharding.Share(0, 1, self._remainder or "drop"), True, True)
 
     def __iter__(self) -> Feeder:
-        self._check_worker()
+        loaded = self._loaded and not self._loaded.is_used and self._loaded.elements.plan
+        if loaded and loaded.is_sharded_here and self._current_plan().is_left_to_caller:
+            raise ValueError(
+                "to load a state into a loader that Accelerate divides, give shard=False"
+            )
         loop, method = lightning.calling_fit_loop()
         start = lightning.start_of(loop, self) if method == "setup_data" else None
         if start is not None and not self._is_resuming:
@@ -104,18 +127,23 @@ class TorchLoader(Loader):
         return super().state_dict()
 
     def _load_for_lightning(self, state: Mapping[str, Any]) -> None:
-        """It loads unasked, and a run may be resumed on other data."""
+        """It loads unasked, and a run may go on with other data once an epoch has ended."""
         try:
             super().load_state_dict(state)
             self._is_resuming = True
         except ValueError as error:
-            warnings.warn(f"{error}; so this epoch's data starts over", stacklevel=3)
+            if not checkpoints.has_ended(state):
+                error.add_note(
+                    "the checkpoint is from the middle of an epoch; to go on with other data, use "
+                    "one from an epoch's end, or load only the weights"
+                )
+                raise
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from what a loader's `state_dict` returned.
 
         It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
-        When Lightning loads such a state, it warns instead, and the epoch's data starts over.
+        Lightning may go on with other data from a checkpoint at the end of an epoch.
         """
         if lightning.calling_fit_loop()[0] is None:
             super().load_state_dict(state)

@@ -15,6 +15,9 @@ from .peeking import peek_spec
 
 
 class Batch(Unary):
+    #: An adapter follows, which takes arrays as it does tensors, and does more with them.
+    gives_arrays = False
+
     def __init__(self, source: Node, size: int, drop_remainder: bool) -> None:
         super().__init__(source)
         self.size, self.drop_remainder = size, drop_remainder
@@ -46,8 +49,9 @@ class Batch(Unary):
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
-        stacker = Stacker(plan.run, self.label, stacking.stack)
-        return self.piece_for(plan, piece, stacker, *plan.finish_for_batches(piece, self.size))
+        stack = stacking.stack_as_arrays if self.gives_arrays else stacking.stack
+        rows, mode = plan.finish_for_batches(piece, self.size, keeps_tensors=not self.gives_arrays)
+        return self.piece_for(plan, piece, Stacker(plan.run, self.label, stack), rows, mode)
 
 
 class PaddedBatch(Batch):

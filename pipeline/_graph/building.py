@@ -1,6 +1,7 @@
 """Turns the data that a user passes to a source into its node."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,22 @@ def _with_paths_as_bytes(leaf: Any) -> Any:
     return os.fsencode(leaf) if isinstance(leaf, os.PathLike) else leaf
 
 
+def _converted(leaf: Any, name: str) -> Any:
+    """A table's columns, or integers with gaps, become floats together."""
+    array = np.asarray(leaf)
+    declared = (getattr(leaf, each, None) for each in ("dtypes", "schema", "dtype", "type"))
+    if array.dtype == np.float64 and not leaves.is_tensor(leaf):
+        kinds = next((each for each in declared if each is not None), "")
+        listed = getattr(kinds, "types", kinds) if np.iterable(kinds) else [kinds]
+        names = map(str, listed.values() if isinstance(listed, Mapping) else listed)
+        if any("int64" in each.lower() for each in names) and (np.abs(array) >= 2**53).any():
+            raise ValueError(
+                f"{name} would have its 64-bit integers rounded to floats; give a dict of columns, "
+                f"as dict(frame) is, with any gaps filled"
+            )
+    return array
+
+
 def _as_array(leaf: Any, name: str) -> Any:
     leaf = _with_paths_as_bytes(leaf)
     if isinstance(leaf, np.ma.MaskedArray):
@@ -35,7 +52,9 @@ def _as_array(leaf: Any, name: str) -> Any:
     elif not isinstance(leaf, np.generic) and (
         hasattr(leaf, "__array__") or hasattr(leaf, "__array_interface__")
     ):
-        leaf = np.asarray(leaf)
+        leaf = _converted(leaf, name)
+    elif isinstance(leaf, list) and leaf and leaves.is_tensor(leaf[0]):
+        leaf = [np.asarray(row) for row in leaf]
     array = leaves.as_array(leaf)
     if array is None:
         advice = "; for a list of elements, use from_indexable" if isinstance(leaf, list) else ""

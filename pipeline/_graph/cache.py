@@ -1,11 +1,10 @@
 """`cache` and `snapshot`."""
 
 import os
-import sys
 import warnings
 from typing import Any
 
-from .. import _checks, _rowfile
+from .. import _checks, _machine, _rowfile
 from .._errors import DataError
 from .._plan.piece import Mode, Piece, Positions
 from .._plan.planner import Planner
@@ -13,49 +12,25 @@ from .._plan.seeds import Randomness
 from .._sources.remote import is_url
 from .._sources.storage import storage_for
 from .._spec import Spec
-from .._trace.trace import Binding
-from .fingerprint import digest_code, digest_value
+from .fingerprint import digest_value
 from .keepers import FileKeeper, MemoryKeeper, Shelf
 from .node import Node
+from .provenance import Provenance, captured_values, identity
 from .stored import SUFFIX, Stored, fetching
 
 
-def identity(source: Node) -> str:
-    """Of the graph, its data, its code and the seeds that it was given."""
-    parts = []
-    for node in source.walk():
-        seed = node.randomness.pair if node.randomness and node.randomness.is_given else None
-        if (signature := node.signature()) is not None:
-            parts.append([signature, node.contents(), digest_code(node.functions()), seed])
-    return digest_value(parts)
-
-
-def captured_values(bindings: list[Binding]) -> dict[str, str]:
-    by_name: dict[str, list[Any]] = {}
-    for name, _, value in bindings:
-        if not callable(value):
-            by_name.setdefault(name, []).append(value)
-    return {name: digest_value(values) for name, values in by_name.items()}
-
-
 def _rank_suffix() -> str:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        rank, ranks = str(distributed.get_rank()), str(distributed.get_world_size())
-    else:
-        rank, ranks = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "1")
-    return (
-        f".rank-{rank}-of-{ranks}" if (rank + ranks).isdecimal() and rank and ranks != "1" else ""
-    )
+    rank, ranks = _machine.rank_and_size()
+    return f".rank-{rank}-of-{ranks}" if ranks != 1 else ""
 
 
 class MemoryCache(Stored):
     #: From the last lowering of the source: the stages that took seeds, and its spec.
     _outline: tuple[list[Randomness], Spec | None] | None = None
 
-    def __init__(self, source: Node) -> None:
+    def __init__(self, source: Node, freezes: bool = False) -> None:
         super().__init__(source)
-        self._shelf = Shelf()
+        self._shelf, self.freezes = Shelf(), freezes
 
     def describe(self) -> str:
         return "cache()"
@@ -90,32 +65,51 @@ def _agree(saved: dict[str, str], captured: dict[str, str]) -> bool:
 
 class FileCache(Stored):
     def __init__(
-        self, source: Node, filename: str, options: Any, *, is_snapshot: bool = False
+        self,
+        source: Node,
+        filename: str,
+        options: Any,
+        freezes: bool,
+        key: Any,
+        *,
+        is_snapshot: bool = False,
     ) -> None:
         super().__init__(source)
-        self.filename, self.is_snapshot = filename, is_snapshot
+        self.filename, self.is_snapshot, self.freezes = filename, is_snapshot, freezes
         self._absolute = filename if is_url(filename) else os.path.join(os.getcwd(), filename)
         self._storage = storage_for(filename, _checks.storage_options(options))
+        self._provenance = Provenance(key)
 
     def describe(self) -> str:
         return f"{'snapshot' if self.is_snapshot else 'cache'}({self.filename!r})"
 
-    def _path(self, pipeline: str) -> str:
+    def _path_named(self, name: str) -> str:
         prefix = self._absolute
         if self.is_snapshot or os.path.isdir(prefix) or not os.path.basename(prefix):
-            prefix = os.path.join(prefix, pipeline if self.is_snapshot else "cache")
+            prefix = os.path.join(prefix, name if self.is_snapshot else "cache")
         return prefix + _rank_suffix() + SUFFIX
+
+    def _path(self, pipeline: str, *, runs: bool) -> str:
+        """A snapshot from before values were followed is named for its graph alone."""
+        path = self._path_named(pipeline)
+        if not self.is_snapshot or (self._provenance.key is None and self._storage.has(path)):
+            return path
+        values = self._provenance.values(self, runs=runs)
+        return self._path_named(digest_value([pipeline, values]))
 
     @property
     def is_indexable(self) -> bool:
-        return self.cardinality() >= 0 and self._storage.has(self._path(identity(self.source)))
+        if self.cardinality() < 0:
+            return False
+        return self._storage.has(self._path(identity(self.source), runs=False))
 
     def lower(self, plan: Planner) -> Piece:
         if plan.is_scratch:  # which must not wait for the source files to be checked
             piece = self.source.lower(plan)
             return Piece(Positions(0, 0), piece.spec)
-        pipeline = identity(self.source)
-        path, problem, mapped = self._path(pipeline), None, None
+        pipeline, provenance = identity(self.source), self._provenance
+        runs = plan.is_real or plan.peeking
+        path, problem, mapped = self._path(pipeline, runs=runs), None, None
         try:
             mapped = self._storage.open(path)
         except _rowfile.NewerVersion:
@@ -125,20 +119,23 @@ class FileCache(Stored):
         except OSError:
             pass
         begun = mapped.contents if mapped else self._storage.unfinished_contents(path)
-        same_graph = begun is not None and begun.notes.get("pipeline") == pipeline
+        is_same = begun is not None and begun.notes.get("pipeline") == pipeline
+        is_same = begun is not None and is_same and provenance.matches(self, begun.notes, runs=runs)
         upstream = self.lower_source(
-            plan, begun.notes["seeds"] if begun and same_graph and not plan.depth else None
+            plan, begun.notes["seeds"] if begun and is_same and not plan.depth else None
         )
         captured = captured_values(upstream.bindings)
         if mapped is not None:
-            if same_graph and _agree(mapped.contents.notes["captured"], captured):
+            if is_same and _agree(mapped.contents.notes["captured"], captured):
                 store = mapped.store(upstream.spec and upstream.spec.structure)
                 return fetching(plan, self.label, path, store, upstream.spec)
             problem = f"the pipeline that wrote {path} has changed"
         if problem and plan.is_real:
             warnings.warn(f"{problem}, so it is being rebuilt", stacklevel=2)
         notes = {"pipeline": pipeline, "captured": captured, "seeds": upstream.seeds}
+        later_notes = provenance.begin_filling(self, notes) if runs else None
+        repeatable = upstream.mode is Mode.NATIVE
         keeper = FileKeeper(
-            self.label, self._storage, path, notes, upstream.mode is Mode.NATIVE, upstream.spec
+            self.label, self._storage, path, notes, repeatable, upstream.spec, later_notes
         )
         return self.filling(plan, upstream, keeper, path)

@@ -5,7 +5,6 @@ The small functions here wrap the user's, and are traced with them.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -19,16 +18,14 @@ from .._trace.state import Untraceable, traceable
 from .._trace.trace import arguments_of
 from .._trace.tracer import Tracer, dtype_of, shape_of, wrap
 from .batch import Batch, Unbatch
-from .groups import Buckets, Window
+from .groups import Buckets
 from .maps import Filter, Map
 from .node import INFINITE, Node, name_of
 from .padding import Padding
-from .repeat import Repeat
 from .scan import Scan
 from .several import Zip
-from .shuffles import GlobalShuffle
 from .sieves import TakeWhile
-from .subsets import Shard, Skip, Take
+from .subsets import Shard
 from .tables import Range
 
 Function = Callable[..., Any]
@@ -161,34 +158,16 @@ def running_states(source: Node, initial: Any, function: Function) -> Node:
     return Scan(source, initial, partial(_keeping_state, function), f"reduce({name_of(function)})")
 
 
-def _falls_within(low: float, high: float, element: Any) -> Any:
-    return low <= random.random() < high
-
-
-def split(source: Node, fractions: Sequence[float], seed: int) -> list[Node]:
-    def fixed() -> Randomness:
-        return Randomness(seed, each_epoch=False, absolute=True)
-
-    bounds = [0.0, *(min(1.0, round(total, 12)) for total in accumulate(fractions))]
-    spans = list(zip(bounds, bounds[1:]))  # noqa: RUF007
-    if source.is_indexable and not source.reshuffles:
-        rows, shuffled = source.cardinality(), GlobalShuffle(source, fixed())
-        return [Skip(Take(shuffled, round(high * rows)), round(low * rows)) for low, high in spans]
-    # Otherwise each row's id decides, which only some stages leave the same from epoch to epoch.
-    for node in source.walk():
-        regroups = isinstance(node, Batch | Buckets | Window) or node.describe().startswith("pack")
-        if isinstance(node, Repeat) or (regroups and node.reshuffles):
-            raise ValueError(f"split must come before {node.label}, or the parts would overlap")
-    return [
-        Filter(source, partial(_falls_within, *span), part_of=f"split{span}", randomness=fixed())
-        for span in spans
-    ]
-
-
 def draw_choice(weights: Any) -> Any:
     """An index, drawn in proportion to `weights`."""
     totals = np.cumsum(weights)
     return _position_among(totals[:-1], totals[-1] * random.random())
+
+
+def choices_by(weights: Node, randomness: Randomness) -> Node:
+    choices = Map(weights, draw_choice, part_of="choice", randomness=randomness)
+    choices.draws_order = True
+    return choices
 
 
 def _with_class(class_of: Function, element: Any) -> Any:
@@ -220,5 +199,5 @@ def resample(source: Node, class_of: Function, target: Any, initial: Any, seed: 
     judged = Scan(
         classed, counts, partial(_judge, target, np.arange(len(target)), initial is None), label
     )
-    judged.randomness = Randomness(seed)
+    judged.randomness, judged.draws_order = Randomness(seed), True
     return Map(Filter(judged, _first, part_of=label), _second, part_of=label)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .._errors import UsageError
+from .._plan.captures import Capture
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._runtime.relay import Relay
@@ -43,6 +45,24 @@ class Distributed(Remote):
             return {"skip": given}
         return {"skip": 0, "at": given, "numbers": [given * self.parts.unit]}
 
+    def _functions_now(self) -> Capture:
+        from .._workers.parcels import digest_of, pack_work
+
+        def digest() -> object:
+            functions = [node.values() for node in self.source.walk()]
+            return digest_of(pack_work(functions, "the pipeline")[0])
+
+        def refuse() -> None:
+            raise UsageError(
+                f"a value that the stages before {self.label} use has changed under repeat, and "
+                f"the actors cannot be told; iterate once for each epoch instead"
+            )
+
+        sent = digest()
+        return Capture(
+            [node for node in self.source.walk() if node.values()], lambda: digest() != sent, refuse
+        )
+
     def lower(self, plan: Planner) -> Piece:
         from .._workers.feed import Feed, Rows
         from .portions import Job
@@ -50,10 +70,12 @@ class Distributed(Remote):
         if plan.depth:
             raise ValueError("distribute cannot be inside the function of an interleave")
         seeds, lines = len(plan.ledger.taken), len(plan.lines)
-        with plan.setting(is_real=False):
+        with plan.setting(is_real=False, captures=None):
             piece = self.source.lower(plan)
             plan.finish(piece)
         for line in plan.lines[lines:]:
+            if line.is_random and (problem := plan.if_random(line.label)):
+                raise UsageError(problem)
             line.depth += 1
         parts = self.parts
         assert not parts.local
@@ -61,7 +83,9 @@ class Distributed(Remote):
         line = plan.line(self.label, f"runs the stages above on Ray, {how}", node=self)
         if plan.is_real or plan.peeking:
             self._actors.connect()
-        job = Job(parts, self.source.options(), plan.ledger.taken[seeds:])
+        job = Job(parts, self.source.options(), plan.ledger.taken[seeds:], plan.run.error_state)
+        if plan.is_watching:
+            plan.watch(self._functions_now())
         rows = Rows(parts.core.label, parts.core.cardinality(), parts.unit, parts.by_file)
         relay = Relay(plan.run, self.label, Feed(self._actors, job, rows, plan.run))
         relay.lines = (line,)

@@ -5,17 +5,27 @@ from typing import Any
 
 from .. import _checks
 from .._checks import AUTOTUNE
+from .._plan.captures import Capture
+from .._plan.piece import Batching
 from .._plan.planner import Planner
+from .._runtime.leaves import as_element, is_tensor
 from .._runtime.structure import flatten
+from .node import Node
 from .peeking import KeptResults
-from .stacking import as_array
+from .stacking import as_array, without_tensor
 
 
-def _with_arrays(result: Any) -> Any:
-    """Tensors and Pillow images become what `batch` would make of them, so it stacks natively."""
-    structure, leaves = flatten(tuple(result) if type(result) is list else result)
-    arrays = (leaf if type(leaf) in (int, float, bytes) else as_array(leaf) for leaf in leaves)
-    return structure.pack(leaf if array is None else array for leaf, array in zip(leaves, arrays))
+def _as_batched(leaf: Any, batching: Batching) -> Any:
+    if is_tensor(leaf):
+        return leaf if batching.keeps_tensors else without_tensor(leaf)
+    array = None if type(leaf) in (int, float, bytes) else as_array(leaf)
+    return leaf if array is None else array
+
+
+def _with_arrays(result: Any, batching: Batching) -> Any:
+    """Leaves become what `batch` would make of them, so that it stacks natively."""
+    structure, leaves = flatten(as_element(result) if type(result) is list else result)
+    return structure.pack(_as_batched(leaf, batching) for leaf in leaves)
 
 
 class Processes:
@@ -25,16 +35,19 @@ class Processes:
         self._crew = Crew()
 
     def calling(
-        self, function: Callable[..., Any], label: str, kept: KeptResults, plan: Planner
-    ) -> Callable[[int, bool], tuple[Callable[..., Any], Any]]:
+        self, function: Callable[..., Any], node: Node, kept: KeptResults, plan: Planner
+    ) -> Callable[[int, Batching | None], tuple[Callable[..., Any], Any]]:
         """As a Stage's `in_processes`."""
         from .._workers.calls import Calls
         from .._workers.template import Work
 
-        work, run, is_peeking = Work(function, _with_arrays), plan.run, plan.peeking
+        work, run = Work(function, _with_arrays, plan.run.error_state), plan.run
+        label, is_peeking, captures = node.label, plan.peeking, plan.is_watching and plan.captures
 
-        def in_processes(count: int, is_batched_next: bool) -> tuple[Callable[..., Any], Any]:
-            calls = Calls(self._crew, work, label, count, run, wants_arrays=is_batched_next)
+        def in_processes(count: int, batching: Batching | None) -> tuple[Callable[..., Any], Any]:
+            calls = Calls(self._crew, work, label, count, run, batching)
+            if isinstance(captures, list):
+                captures.append(Capture([node], calls.has_changed, calls.renew))
             many = None if is_peeking else kept.around_many(calls.many)
             return kept.around(calls.one, peeking=is_peeking), many
 

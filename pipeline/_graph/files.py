@@ -75,9 +75,9 @@ class LabelledFiles(Files):
         if not self.files.stamps:
             return super().lower(plan)
         # Downloads wait, so they get threads of their own, and later stages stay native.
-        line = plan.line(self.label, runs_as="Python", node=self)
+        line, look_up = plan.line(self.label, runs_as="Python", node=self), self.look_up_for(plan)
         stage = Stage(
-            self.look_up, self.look_up, self.label, NO_SEED, line, ONE_INT64,
+            look_up, look_up, self.label, NO_SEED, line, ONE_INT64,
             may_trace=False, parallelism=AUTOTUNE, is_source=True,
         )  # fmt: skip
         return replace(plan.add_stage(self.positions(plan), stage), spec=self.spec())

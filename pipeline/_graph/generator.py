@@ -1,7 +1,11 @@
-from collections.abc import Callable, Iterable
-from functools import partial
+"""`from_generator`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
+from .._errors import UsageError
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
@@ -10,8 +14,48 @@ from .._runtime.writer import settle
 from .._spec import Spec
 from .fingerprint import digest_value
 from .node import Node, name_of
+from .ordering import reachable_from
 from .peeking import KeptValues, peek_spec
 from .signature import conform
+
+#: The first elements are compared from pass to pass, and then one in so many.
+_FIRST_COMPARED, _COMPARED_EVERY = 16, 1024
+
+
+class OrderCheck:
+    """Notices a generator that gives other elements, or another order, than it did before."""
+
+    def __init__(self) -> None:
+        self.is_recording = False
+        #: By position.
+        self.digests: dict[int, str] = {}
+        self.problem: str | None = None
+
+    def require(self, methods: str, *remedies: str) -> None:
+        self.is_recording = True
+        self.problem = "; or ".join(
+            [
+                f"the generator gave other elements than in an earlier pass, so the parts from "
+                f"{methods} would overlap; make it give the same each time, and shuffle or augment "
+                f"after {methods}",
+                *remedies,
+            ]
+        )
+
+    def checked(self, values: Iterable[Any]) -> Iterator[Any]:
+        from .._analysis.digest import Digest
+        from .._analysis.generators import close_generator
+
+        values = iter(values)
+        try:
+            for position, value in enumerate(values):
+                if position < _FIRST_COMPARED or not position % _COMPARED_EVERY:
+                    digest = Digest(value).text
+                    if self.digests.setdefault(position, digest) != digest and self.problem:
+                        raise UsageError(self.problem)
+                yield value
+        finally:
+            close_generator(values)
 
 
 class Generator(Node):
@@ -21,7 +65,7 @@ class Generator(Node):
         self, function: Callable[..., Iterable[Any]], args: tuple[Any, ...], declared: Spec | None
     ) -> None:
         self.function, self.args, self.declared = function, args, declared
-        self.randomness = Randomness()
+        self.randomness, self.order = Randomness(), OrderCheck()
         self._kept = KeptValues()
 
     def describe(self) -> str:
@@ -34,24 +78,49 @@ class Generator(Node):
     def counts_only(self) -> bool:
         return True
 
+    @cached_property
+    def may_shuffle(self) -> bool:
+        from .._analysis.generators import names_a_shuffle
+
+        return names_a_shuffle(reachable_from(self.function, self.args))
+
     def spec(self) -> Spec:
         return self.declared or peek_spec(self)
 
     def functions(self) -> list[Callable[..., Any]]:
         return [self.function]
 
+    def values(self) -> list[Any]:
+        return [self.function, self.args]
+
     def contents(self) -> object:
         return digest_value((self.args, self.declared and self.declared.leaves))
 
-    def _start(self) -> Iterable[Any]:
+    def _values(self) -> Iterable[Any]:
         return self.function(*settle(self.args))
 
+    def _start(self) -> Iterable[Any]:
+        order = self.order
+        if order.problem and not order.digests and self.may_shuffle:
+            # A run may read only one part, once, and would then have nothing to compare.
+            list(islice(probe := order.checked(self._values()), _FIRST_COMPARED))
+            probe.close()  # type: ignore[attr-defined]
+        return order.checked(self._values()) if order.is_recording else self._values()
+
+    def _starter(self, plan: Planner) -> Callable[[], Iterable[Any]]:
+        if not (if_random := plan.if_random(self.label)):
+            return self._start
+        from .._analysis.generators import DrawDetector, only_shuffles
+
+        if only_shuffles(reachable_from(self.values())):
+            return self._start
+        return partial(DrawDetector(self.values(), if_random).iterate, self._start)
+
     def lower(self, plan: Planner) -> Piece:
-        start = partial(self._kept.keeping if plan.peeking else self._kept.reusing, self._start)
+        kept = self._kept.keeping if plan.peeking else self._kept.reusing
         check = None if self.declared is None else partial(conform, self.declared)
-        iterator = generator.Generator(
-            plan.run, self.label, start, check, plan.seed(self.randomness)
-        )
+        start, seed = partial(kept, self._starter(plan)), plan.seed(self.randomness)
+        iterator = generator.Generator(plan.run, self.label, start, check, seed)
         iterator.lines = (plan.line(self.label, runs_as="Python", node=self),)
         known = self.declared if self.declared and self.declared.has_ranks else None
         return Piece(iterator, known, Mode.RUNS_PYTHON)

@@ -1,25 +1,29 @@
 """`interleave`. A traced function gives a template; any other is called for each row."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from .._compile.ir import Value
-from .._plan import maps
+from .._plan import checks, maps
+from .._plan.advice import Advice
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness, next_serial
 from .._runtime import interleave
 from .._runtime.iterator import Iterator
-from .._runtime.transform import Step, Transform
+from .._runtime.transform import Step
 from .._runtime.tuning import Gate
 from .._spec import Spec
 from .._trace.trace import NotTraced, Traced, trace_dataset_function
 from .arguments import argument_sources
 from .node import Node, Unary, node_of
+from .ordering import ordering_stages, reachable_from
 from .peeking import KeptResults, peek_spec
 from .templates import are_alike, whole_batch_size
 
 DEFAULT_CYCLE_LENGTH = 16
+_SHUFFLING = {"shuffle", "global_shuffle", "list_files", "sample_from_datasets", "filter"}
 
 
 def _inner_node(dataset: Any) -> Node:
@@ -50,7 +54,7 @@ class Interleave(Unary):
         self.function, self.cycle, self.block = function, cycle, block
         self.parallelism, self.description = parallelism, description
         self.randomness = Randomness()
-        self._kept = KeptResults()
+        self._kept, self._advice = KeptResults(), Advice()
 
     def describe(self) -> str:
         return self.description
@@ -64,6 +68,26 @@ class Interleave(Unary):
     @property
     def may_read_files(self) -> bool:
         return True
+
+    @cached_property
+    def draws_order(self) -> bool:  # type: ignore[override]
+        """A seeded shuffle that the function builds starts afresh each time, and so does not."""
+        if reachable_from(self.function).names.isdisjoint(_SHUFFLING):
+            return False
+        serial, spec = next_serial(), self.source.known_spec()
+        traced = spec and trace_dataset_function(self.function, spec, _argument_values, _are_alike)
+        if not isinstance(traced, Traced):
+            return False
+        seeds = (node.randomness for node in ordering_stages(_inner_node(traced.dataset)))
+        return any(s and (not s.is_given or (s.each_epoch and s.serial < serial)) for s in seeds)
+
+    @property
+    def opens_shuffling_generators(self) -> bool:  # type: ignore[override]
+        from .._analysis import generators
+
+        found = reachable_from(self.function)
+        shuffles = generators.names_a_shuffle(found) and generators.names_other_draws(found)
+        return shuffles and "from_generator" in found.names
 
     def spec(self) -> Spec:
         traced = trace_dataset_function(
@@ -94,8 +118,10 @@ class Interleave(Unary):
     ) -> tuple[list[Iterator], Spec | None] | NotTraced:
         instances: list[Iterator] = []
         traces: dict[Any, Any] = {}
+        fallbacks = plan.fallbacks_of(self._advice)
         for slot in range(self.cycle):
             inner = plan.inner(serial, traces)
+            inner.fallbacks = fallbacks
             iterator, mode, spec = self._lower_inner(inner, _inner_node(traced.dataset))
             if mode is not Mode.NATIVE:
                 stage = next(line for line in inner.lines if line.runs_as != "native")
@@ -109,13 +135,14 @@ class Interleave(Unary):
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
         rows, mode = plan.finish(piece)
-        line = plan.line(self.label, node=self)
+        line = plan.line(self.label, *self._advice.on_fallbacks(), node=self)
         seed, serial = plan.seed(self.randomness), next_serial()
         traced: Any = NotTraced("its input comes from Python")
         if piece.spec is not None:
             traced = trace_dataset_function(self.function, piece.spec, _argument_values, _are_alike)
         template = self._instances(plan, traced, serial) if isinstance(traced, Traced) else traced
 
+        if_random, traces = plan.if_random(self.label), []
         if isinstance(template, NotTraced):
             line.runs_as = "Python"
             line.notes.append(str(template))
@@ -125,6 +152,8 @@ class Interleave(Unary):
         else:
             assert piece.spec is not None
             instances, spec = template
+            checks.check_draws(traced, if_random)
+            traces.append(traced)
             program = maps.compile_tree(
                 traced.tree, piece.spec, traced.structure, [], optimized=plan.optimized
             )
@@ -133,16 +162,21 @@ class Interleave(Unary):
         calls = self.parallelism
         gate = plan.limits.for_interleave(calls, self.cycle, self) if calls else None
         blank = plan.inner(serial)
+        blank.captures = None  # each dataset is traced as it is opened
 
         def lower_dataset(dataset: Any) -> Iterator:
             return self._lower_inner(blank.inner(serial), _inner_node(dataset), gate)[0]
 
-        step = Step(self._kept.around(self.function, peeking=plan.peeking), self.label, seed)
+        checked = checks.checking_draws(self.function, if_random)
+        function = self._kept.around(checked, peeking=plan.peeking)
+        step = Step(
+            function, self.label, seed, inspect=checks.inspector(self.function, self._advice)
+        )
         iterator = interleave.Interleave(
             plan.run,
             self.label,
             rows,
-            Transform(plan.run, [step], program=program),
+            plan.transform_of(step, program, traces, None),
             seed,
             lower_dataset,
             instances,

@@ -1,9 +1,11 @@
 """What a Cache iterator tells how its filling goes. One keeper serves one pass."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from .. import _machine, _rowfile
+from .._plan.checks import Caching
 from .._runtime.stores import MemoryStore, Store
 from .._sources.storage import Storage
 from .._spec import Spec
@@ -28,7 +30,18 @@ class Shelf:
 
 class _Keeper:
     label: str
+    caching: Caching
     _has_warned = False
+
+    @property
+    def has_gaps(self) -> bool:
+        """Elements were dropped for an error that may pass, so what was read is not to be kept."""
+        return self.caching.outage is not None
+
+    def _forget_outage(self) -> None:
+        if (error := self.caching.outage) is not None:
+            self.caching.outage = None
+            self.warn(f"ignore_errors dropped some for an error that may pass ({error!r:.200})")
 
     def warn(self, problem: str) -> None:
         if not self._has_warned:
@@ -60,7 +73,11 @@ class MemoryKeeper(_Keeper):
         if store.is_finished or (self.repeatable and store.count > (kept.count if kept else 0)):
             self.shelf.store, self.shelf.seeds = store, self.seeds
 
-    close = finish
+    def close(self) -> None:
+        if not self.has_gaps:
+            self.finish()
+        self.store = None
+        self._forget_outage()
 
     def fail(self, error: BaseException) -> None:
         self.store = self.shelf.store = self.shelf.seeds = None
@@ -77,11 +94,16 @@ class FileKeeper(_Keeper):
         notes: dict[str, Any],
         repeatable: bool,
         spec: Spec | None,
+        later_notes: Callable[[bool], dict[str, Any]] | None = None,
     ) -> None:
-        self.storage = storage
+        """`later_notes(is_whole)` gives those that are known only once the filling has stopped."""
+        self.storage, self.later_notes = storage, later_notes
         self.label, self.path, self.notes, self.repeatable = label, path, notes, repeatable
         self.structure = spec and spec.structure
         self.writer: _rowfile.Writer | None = None
+
+    def _all_notes(self, *, is_whole: bool) -> dict[str, Any]:
+        return self.notes | (self.later_notes(is_whole) if self.later_notes else {})
 
     def _may_continue(self, notes: dict[str, Any]) -> bool:
         return self.repeatable and all(notes.get(key) == value for key, value in self.notes.items())
@@ -101,7 +123,7 @@ class FileKeeper(_Keeper):
     def finish(self) -> None:
         assert self.writer is not None
         try:
-            self.writer.commit(self.notes)
+            self.writer.commit(self._all_notes(is_whole=True))
         except (OSError, ValueError) as error:
             self.writer.discard()
             self.report(error)
@@ -122,14 +144,16 @@ class FileKeeper(_Keeper):
         if writer is None:
             return
         try:
-            if writer.store.is_finished or not (self.repeatable and writer.store.count):
-                writer.discard()
+            notes = {} if writer.store.is_finished else self._all_notes(is_whole=False)
+            if notes and self.repeatable and writer.store.count and not self.has_gaps:
+                writer.seal(notes)
             else:
-                writer.seal(self.notes)
+                writer.discard()
         except (OSError, ValueError):
             writer.discard()
         finally:
             writer.close()
+            self._forget_outage()
 
 
 class SaveKeeper(FileKeeper):
@@ -137,6 +161,14 @@ class SaveKeeper(FileKeeper):
 
     def _may_continue(self, notes: dict[str, Any]) -> bool:
         return False
+
+    @property
+    def has_gaps(self) -> bool:
+        if (error := self.caching.outage) is not None and not self._has_warned:
+            self._has_warned = True
+            error.add_note("it may pass, so save does not leave its element out for good")
+            raise error
+        return error is not None
 
     def find_busy(self, error: BaseException) -> None:
         raise BlockingIOError(f"another save is writing {self.path}")

@@ -1,8 +1,10 @@
 """`map` and `filter`."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
+from .._plan import checks
 from .._plan.advice import Advice
 from .._plan.piece import Piece, Stage
 from .._plan.planner import Planner
@@ -12,6 +14,7 @@ from .._spec import Spec
 from .._trace.trace import Traced, trace
 from .executors import Processes
 from .node import Node, Transparent, Unary, name_of
+from .ordering import reachable_from
 from .peeking import KeptResults, peek_spec
 
 
@@ -35,9 +38,13 @@ class _Applies(Unary):
         self._kept, self._advice, self._row_index = KeptResults(), Advice(), RowIndex()
 
     def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
+        # The draws of `split` are the same in every epoch, and those of a mixture only order it.
+        may_draw = not self.randomness.each_epoch or (self.part_of and self.draws_order)
+        if_random = None if may_draw else plan.if_random(self.label)
+        checked = checks.checking_draws(self.function, if_random)
         stage = Stage(
             self.function,
-            self._kept.around(self.function, peeking=plan.peeking),
+            self._kept.around(checked, peeking=plan.peeking),
             self.label,
             plan.seed(self.randomness),
             plan.line(self.label, node=self),
@@ -47,9 +54,11 @@ class _Applies(Unary):
             unpacks=self.part_of is None,
             advice=self._advice,
             row_index=self._row_index if plan.is_real and not plan.depth else None,
+            if_random=if_random,
+            is_watched=plan.is_watching,
         )
         if self.processes is not None:
-            stage.in_processes = self.processes.calling(self.function, self.label, self._kept, plan)
+            stage.in_processes = self.processes.calling(checked, self, self._kept, plan)
         return plan.add_stage(piece, stage)
 
     def functions(self) -> list[Callable[..., Any]]:
@@ -79,6 +88,15 @@ class Filter(_Applies):
 
     def signature(self) -> str:
         return "filter"
+
+    @cached_property
+    def draws_order(self) -> bool:  # type: ignore[override]
+        from .._analysis.generators import names_our_draws
+
+        if self.part_of or not names_our_draws(reachable_from(self.function)):
+            return False
+        traced = (spec := self.source.known_spec()) and trace(self.function, spec)
+        return not isinstance(traced, Traced) or traced.draws_at_random
 
     def lower(self, plan: Planner) -> Piece:
         return self.add_to(self.source.lower(plan), plan, filters=True)

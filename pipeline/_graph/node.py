@@ -29,6 +29,9 @@ class Node:
     has_warned_of_flaw = False
     #: Of the labels that it gives, if they have names.
     class_names: Sequence[str] | None = None
+    #: Its own draws decide which elements come, or in what order.
+    draws_order = False
+    opens_shuffling_generators = False
 
     def describe(self) -> str:
         """For people, such as `batch(32)`."""
@@ -75,6 +78,10 @@ class Node:
         """The user's code, which a cache file must notice changes to."""
         return []
 
+    def values(self) -> list[Any]:
+        """The user's objects, through which a cache file follows their code and values."""
+        return self.functions()
+
     def contents(self) -> object:
         """Plain data that changes when the node's data does, beyond what `signature` says."""
         return None
@@ -82,7 +89,13 @@ class Node:
     @property
     def reshuffles(self) -> bool:
         """Whether its elements come in another order each epoch."""
-        return any(node.reshuffles for node in self.inputs)
+        each_epoch = self.randomness is not None and self.randomness.each_epoch
+        return any(node.reshuffles for node in self.inputs) or (each_epoch and self.draws_order)
+
+    @property
+    def is_endless(self) -> bool:
+        """As in tf.data, the cardinality of some endless datasets is unknown."""
+        return self.cardinality() == INFINITE
 
     @property
     def reads_files(self) -> bool:
@@ -108,9 +121,19 @@ class Node:
 
 
 class Unary(Node):
+    #: It may stop before its input does.
+    may_end = False
+
     def __init__(self, source: Node) -> None:
         self.source = source
         self.inputs = (source,)
+
+    @property
+    def is_endless(self) -> bool:
+        count = self.cardinality()
+        return count == INFINITE or (
+            count == UNKNOWN and not self.may_end and self.source.is_endless
+        )
 
     def on_top(self, plan: Planner, make: Callable[[NativeIterator], NativeIterator]) -> Piece:
         """Lowers to one iterator over the finished input, with the same elements."""

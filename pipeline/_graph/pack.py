@@ -9,12 +9,13 @@ from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._runtime import leaves, pack
 from .._runtime.recipes import Recipe, Recipes
-from .._runtime.structure import Layout, Structure
+from .._runtime.structure import Layout, Structure, flatten
 from .._runtime.writer import Constant
 from .._spec import Spec, TensorSpec
 from .fingerprint import digest_value
 from .node import Node, Unary
 from .padding import scalar_of
+from .stacking import leaves_as_in
 
 _LONGEST = 2**31 - 1
 
@@ -84,6 +85,31 @@ class Pack(Unary):
             return Recipe(refusal=locate(error, self.label, None).with_traceback(None))
         return Recipe(spec.layout(), None, list(map(Constant, constants)), numbers)
 
+    def _common_dtype(self, key: Any, arrays: list[Any]) -> Any:
+        """An empty sequence has no say, since an empty list has no dtype of its own."""
+        dtypes = {array.dtype for array in arrays if array.size}
+        marks = [_for_key(setting, key) for setting in (self.eos, self.pad)]
+        dtypes = dtypes or {array.dtype for array in arrays} - {np.dtype(float)}
+        dtypes = dtypes or {np.dtype(float if float in map(type, marks) else np.int64)}
+        common = np.result_type(*dtypes)
+        are_integers = all(dtype.kind in "biu" for dtype in dtypes)
+        return np.dtype(np.int64) if are_integers and common.kind == "f" else common
+
+    def _unified(self, sequences: list[Any]) -> list[Any] | None:
+        """With the structure of the last, which is already held."""
+        structure = flatten(sequences[-1])[0]
+        rows = [leaves_as_in(structure, sequence) for sequence in sequences]
+        if not all(row and all(type(leaf) is np.ndarray for leaf in row) for row in rows):
+            return None
+        columns, keys = list(map(list, zip(*filter(None, rows)))), structure.keys or ["tokens"]
+        if any(len({a.dtype.hasobject for a in column if a.size}) > 1 for column in columns):
+            return None
+        dtypes = list(map(self._common_dtype, keys, columns))
+        if len(dtypes) != structure.width:
+            return None
+        cast = ([a.astype(dtype) for a in column] for column, dtype in zip(columns, dtypes))
+        return list(map(structure.pack, zip(*cast)))
+
     def spec(self) -> Spec:
         return self._plan(self.source.spec().layout())[0]
 
@@ -93,7 +119,8 @@ class Pack(Unary):
         plan.line(self.label)
         layout = None if piece.spec is None else piece.spec.layout()
         recipes = Recipes(plan.run, self._recipe, None if layout is None else [layout])
+        unify = self._unified if layout is None else None
         packed = pack.Pack(
-            plan.run, self.label, rows, recipes, self.splits, mode is Mode.RUNS_PYTHON
+            plan.run, self.label, rows, recipes, self.splits, mode is Mode.RUNS_PYTHON, unify
         )
         return Piece(packed, None if layout is None else self._plan(layout)[0], mode)

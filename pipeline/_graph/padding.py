@@ -1,5 +1,6 @@
 """The shapes and values that `padded_batch` and bucketing pad to."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -59,6 +60,20 @@ def scalar_of(dtype: DType, value: Any, name: str) -> Any:
     raise TypeError(f"{name} must be one {'string' if dtype.hasobject else dtype}, got {value!r}")
 
 
+def _as_paddable(leaf: Any) -> Any:
+    if leaves.is_tensor(leaf):
+        return (leaf.float() if "bfloat16" in str(leaf.dtype) else leaf).numpy(force=True)
+    return np.asarray(stacking.as_array(leaf))
+
+
+def _as_given(padded: Any, column: Sequence[Any]) -> Any:
+    """Tensors stay tensors."""
+    if not all(map(leaves.is_tensor, column)):
+        return padded
+    tensor = sys.modules["torch"].from_numpy(padded).to(column[0].device)
+    return tensor.bfloat16() if "bfloat16" in str(column[0].dtype) else tensor
+
+
 class Padding(NamedTuple):
     shapes: Any
     values: Any
@@ -115,7 +130,7 @@ class Padding(NamedTuple):
 
     def _stack(self, elements: Sequence[Any], describe: stacking.Describe, open_size: int) -> Any:
         structure, columns = stacking.columns_of(elements, describe)
-        arrays = [[np.asarray(stacking.as_array(leaf)) for leaf in column] for column in columns]
+        arrays = [list(map(_as_paddable, column)) for column in columns]
         dtypes = [
             np.result_type(*{array.dtype for array in column if array.size} or {column[0].dtype})
             for column in arrays
@@ -123,7 +138,8 @@ class Padding(NamedTuple):
         per_leaf = zip(
             arrays, self._targets(structure), self._fills(structure, dtypes), structure.paths()
         )
-        return structure.pack(_pad_leaf(*leaf, open_size, describe) for leaf in per_leaf)
+        padded = (_pad_leaf(*leaf, open_size, describe) for leaf in per_leaf)
+        return structure.pack(map(_as_given, padded, columns))
 
     def stacker(self, run: Run, label: str, spec: Spec | None) -> Stacker:
         expected = None if spec is None else [spec.layout()]

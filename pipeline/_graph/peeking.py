@@ -11,6 +11,7 @@ from .._plan.planner import Planner
 from .._plan.seeds import Ledger
 from .._runtime import draws
 from .._runtime.cursor import Cursor
+from .._runtime.leaves import as_element
 from .._runtime.writer import settle
 from .._spec import Spec
 from .node import Node
@@ -52,7 +53,7 @@ def peek_spec(node: Node) -> Spec:
 
 
 def _own_copy(result: Any) -> Any:
-    return settle(tuple(result) if type(result) is list else result)
+    return settle(as_element(result) if type(result) is list else result)
 
 
 class KeptResults:
@@ -83,10 +84,10 @@ class KeptResults:
         return keeping if peeking else reusing if results else function
 
     def around_many(self, many: Callable[[list[Any]], list[Any]]) -> Callable[..., list[Any]]:
-        """For a function of many calls, each of which starts with its row's key and id."""
+        """For a function of many calls, each of which starts with its row."""
 
         def reusing(calls: list[Any]) -> list[Any]:
-            kept = [self._results.pop(call[:2], _END) for call in calls]
+            kept = [self._results.pop(call[0], _END) for call in calls]
             fresh = iter(many([call for call, result in zip(calls, kept) if result is _END]))
             return [next(fresh) if result is _END else result for result in kept]
 

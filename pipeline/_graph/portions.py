@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._plan.piece import Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Ledger
@@ -86,7 +88,10 @@ class _Tree:
 class Job:
     """One pass. It is made at the consumer, and builds its iterators once it is in an actor."""
 
-    def __init__(self, parts: Split, options: Options, seeds: list[list[int]]) -> None:
+    def __init__(
+        self, parts: Split, options: Options, seeds: list[list[int]], error_state: Any
+    ) -> None:
+        self._error_state = error_state
         self._new_tree, self._is_batched = partial(_Tree, parts, options, seeds), parts.unit > 1
         self._trees: list[_Tree] = []
         self._idle: list[_Tree] = []
@@ -114,8 +119,10 @@ class Job:
 
     def piece(self, request: Request) -> Reply | None:
         """None if the portion had ended."""
-        if request.ticket in self._ended:
-            return None
+        with np.errstate(**self._error_state):
+            return None if request.ticket in self._ended else self._piece(request)
+
+    def _piece(self, request: Request) -> Reply:
         tree = self._tree_for(request)
         if request.is_profiled:
             tree.start_accounts()

@@ -16,7 +16,7 @@ def with_inputs(node: Node, inputs: Sequence[Node]) -> Node:
     if isinstance(node, MemoryCache):
         kept = _caches.setdefault(node, {})
         return kept.setdefault(
-            tuple(n.describe() for n in inputs[0].walk()), MemoryCache(inputs[0])
+            tuple(n.describe() for n in inputs[0].walk()), MemoryCache(inputs[0], node.freezes)
         )
     changed = copy.copy(node)
     changed.inputs, changed.peeked = tuple(inputs), None

@@ -3,14 +3,15 @@ from functools import partial
 from typing import Any
 
 from .._errors import locate
-from .._plan import maps
+from .._plan import checks, maps
+from .._plan.advice import Advice
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime import leaves, scan
 from .._runtime.recipes import Recipe, Recipes
 from .._runtime.structure import Layout, flatten
-from .._runtime.transform import Step, Transform
+from .._runtime.transform import Step
 from .._spec import Spec, TensorSpec, child_layout, joined, tuple_of
 from .._trace.trace import NotTraced, Traced, trace
 from .fingerprint import digest_value
@@ -44,7 +45,7 @@ class Scan(Unary):
         super().__init__(source)
         self.initial, self.function, self._label = initial, function, label
         self.randomness = Randomness()
-        self._kept = KeptResults()
+        self._kept, self._advice = KeptResults(), Advice()
 
     def describe(self) -> str:
         return self._label or f"scan({name_of(self.function)})"
@@ -97,28 +98,39 @@ class Scan(Unary):
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
         rows, mode = plan.finish(piece)
-        line, outcome = plan.line(self.label, node=self), self._trace(piece.spec)
+        line = plan.line(self.label, *self._advice.on_fallbacks(), node=self)
+        outcome = self._trace(piece.spec)
         program = spec = inputs = outputs = None
+        if_random, traces = plan.if_random(self.label), []
         if isinstance(outcome, NotTraced):
             line.runs_as = "Python"
             line.notes.append(str(outcome))
             rows, mode = plan.ready_for_python(rows, mode), Mode.RUNS_PYTHON
         else:
             traced, pair = outcome
+            checks.check_draws(traced, if_random)
             plan.bindings += traced.bindings
+            traces.append(traced)
             line.is_random = traced.draws_at_random
             program = maps.compile_tree(
                 traced.tree, pair, traced.structure, line.notes, optimized=plan.optimized
             )
             spec, outputs = traced.spec.child(1), [traced.spec.layout()]
             inputs = [pair.child(0).layout(), pair.child(1).layout()]
-        function = self._kept.around(self.function, peeking=plan.peeking)
-        step = Step(function, self.label, plan.seed(self.randomness))
+        checked = checks.checking_draws(self.function, if_random)
+        function, seed = (
+            self._kept.around(checked, peeking=plan.peeking),
+            plan.seed(self.randomness),
+        )
+        step = Step(
+            function, self.label, seed, inspect=checks.inspector(self.function, self._advice)
+        )
+        transform = plan.transform_of(step, program, traces, self._advice)
         iterator = scan.Scan(
             plan.run,
             self.label,
             rows,
-            Transform(plan.run, [step], program=program),
+            transform,
             self.initial,
             Recipes(plan.run, partial(join_recipe, _PAIR), inputs, 2),
             Recipes(plan.run, self._halves, outputs),

@@ -12,6 +12,7 @@ from .._runtime.iterator import Iterator
 from .._runtime.recipes import Recipe, Recipes
 from .._runtime.structure import Layout, Structure
 from .._spec import Spec, joined, joined_layout
+from . import labels
 from .node import INFINITE, UNKNOWN, Node
 from .tables import Range
 
@@ -57,6 +58,10 @@ class Zip(_Several):
     def cardinality(self) -> int:
         counts = [node.cardinality() for node in self.inputs]
         return UNKNOWN if UNKNOWN in counts else min(set(counts) - {INFINITE}, default=INFINITE)
+
+    @property
+    def is_endless(self) -> bool:
+        return all(node.is_endless for node in self.inputs)
 
     @property
     def counts_only(self) -> bool:
@@ -114,6 +119,7 @@ class _Mixture(_Several):
     def __init__(self, datasets: Sequence[Node], method: str) -> None:
         self.datasets = self.inputs = tuple(datasets)
         self.method = method
+        labels.check_joined(datasets, method)
         specs = (n.checked if isinstance(n, _Mixture) else n.known_spec() for n in datasets)
         self.checked: Spec | None = self._common(list(filter(None, specs)))
 
@@ -148,6 +154,10 @@ class Concatenate(_Mixture):
         return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
 
     @property
+    def is_endless(self) -> bool:
+        return any(node.is_endless for node in self.inputs)
+
+    @property
     def counts_only(self) -> bool:
         return all(node.counts_only for node in self.inputs)
 
@@ -174,6 +184,7 @@ class Choose(_Mixture):
         self.weights = None if isinstance(chooser, Node) else chooser
         self.inputs += (chooser,) if isinstance(chooser, Node) else ()
         self.stops_at_empty, self.randomness = stops_at_empty, randomness
+        self.draws_order = self.weights is not None
 
     def signature(self) -> str:
         return f"choose({len(self.datasets)}, {self.stops_at_empty})"
@@ -187,8 +198,11 @@ class Choose(_Mixture):
         return INFINITE if all(node.cardinality() == INFINITE for node in read) else UNKNOWN
 
     @property
-    def reshuffles(self) -> bool:
-        return (self.weights is not None and self.randomness.each_epoch) or super().reshuffles
+    def is_endless(self) -> bool:
+        weights = self.weights or [1] * len(self.datasets)
+        endless = [node.is_endless for node, weight in zip(self.datasets, weights) if weight]
+        has_choices = all(node.is_endless for node in self.inputs[len(self.datasets) :])
+        return has_choices and (all(endless) if self.stops_at_empty else any(endless))
 
     def lower(self, plan: Planner) -> Piece:
         iterators, modes, specs = self.lower_inputs(plan)

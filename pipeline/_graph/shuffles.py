@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .._errors import UsageError
 from .._plan.piece import Piece, Positions
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
@@ -12,6 +13,7 @@ from .node import INFINITE, UNKNOWN, Node, Transparent
 
 class Shuffle(Transparent):
     randomness: Randomness
+    draws_order = True
 
     def __init__(self, source: Node, size: int | None, randomness: Randomness) -> None:
         """A `size` of None holds the whole input."""
@@ -20,10 +22,6 @@ class Shuffle(Transparent):
 
     def describe(self) -> str:
         return f"shuffle({self.size or 'all'})"
-
-    @property
-    def reshuffles(self) -> bool:
-        return self.randomness.each_epoch or self.source.reshuffles
 
     @property
     def is_indexable(self) -> bool:
@@ -59,6 +57,7 @@ class Shuffle(Transparent):
 
 class GlobalShuffle(Transparent):
     randomness: Randomness
+    draws_order = True
 
     def __init__(self, source: Node, randomness: Randomness) -> None:
         require_indexable(source, "global_shuffle")
@@ -67,10 +66,6 @@ class GlobalShuffle(Transparent):
 
     def describe(self) -> str:
         return "global_shuffle"
-
-    @property
-    def reshuffles(self) -> bool:
-        return self.randomness.each_epoch or self.source.reshuffles
 
     def lower(self, plan: Planner) -> Piece:
         with plan.setting(needs_positions=True):
@@ -112,6 +107,8 @@ class RandomNumbers(Node):
         return ONE_INT64
 
     def lower(self, plan: Planner) -> Piece:
+        if self.randomness.each_epoch and (problem := plan.if_random("Dataset.random")):
+            raise UsageError(problem)
         plan.line(self.label).is_random = True
         seed = plan.seed(self.randomness)
         return Piece(shuffle.RandomNumbers(plan.run, self.label, seed), ONE_INT64)

@@ -1,5 +1,8 @@
 """`take_while`, `unique` and `ignore_errors`."""
 
+import math
+
+from .._errors import is_lack_of_resources, may_not_recur
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._runtime import sieves
@@ -7,6 +10,10 @@ from .._runtime.recipes import Recipe, Recipes
 from .._runtime.run import Run
 from .._spec import Spec, child_layout
 from .node import Node, Unary
+from .repeat import Repeat
+
+#: Errors in a row: more than chance gives in a short epoch, and what stands for an unknown one.
+_ENOUGH_FOR_CHANCE, _LONGEST_FAILING_RUN = 1000, 100_000
 
 
 def stripping(run: Run, spec: Spec | None) -> Recipes:
@@ -16,6 +23,8 @@ def stripping(run: Run, spec: Spec | None) -> Recipes:
 
 class TakeWhile(Unary):
     """Its source gives (verdict, element)."""
+
+    may_end = True
 
     def describe(self) -> str:
         return "take_while"
@@ -77,12 +86,32 @@ class IgnoreErrors(Unary):
     def describe(self) -> str:
         return "ignore_errors"
 
+    def _errors_in_an_epoch(self) -> float:
+        """So many in a row show that an endless input will give nothing else."""
+        if not self.source.is_endless:
+            return math.inf
+        repeated = (node.source for node in self.walk() if isinstance(node, Repeat))
+        counts = [node.cardinality() for node in repeated]
+        is_known = counts and min(counts) >= 0
+        return max(_ENOUGH_FOR_CHANCE, 2 * sum(counts)) if is_known else _LONGEST_FAILING_RUN
+
     def lower(self, plan: Planner) -> Piece:
         skipped = plan.tallies.setdefault(
             self if not plan.depth else self.logs_each, _Skipped(self.logs_each)
         )
         if skipped.report not in plan.run.reports:
             plan.run.reports.append(skipped.report)
-        return self.on_top(
-            plan, lambda rows: sieves.IgnoreErrors(plan.run, self.label, rows, skipped.add)
-        )
+        caching, most = plan.caching, self._errors_in_an_epoch() if plan.is_real else math.inf
+
+        def drop(error: BaseException, in_a_row: int) -> None:
+            if is_lack_of_resources(error):
+                error.add_note("ignore_errors does not skip it, since no element is at fault")
+                raise error
+            if in_a_row >= most:
+                error.add_note(f"ignore_errors gave up, since {in_a_row} elements in a row failed")
+                raise error
+            if caching is not None and may_not_recur(error):
+                caching.note_outage(error)
+            skipped.add(error)
+
+        return self.on_top(plan, lambda rows: sieves.IgnoreErrors(plan.run, self.label, rows, drop))

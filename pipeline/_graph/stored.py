@@ -1,9 +1,9 @@
 """What caches and saved datasets share: filling a store, and fetching from a full one."""
 
-import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
+from .._plan.checks import Caching
 from .._plan.piece import Mode, Piece, Positions, Stage
 from .._plan.planner import Planner
 from .._runtime import cache
@@ -36,10 +36,12 @@ class Upstream(NamedTuple):
     spec: Spec | None
     seeds: Seeds
     bindings: list[Binding]
+    caching: Caching
 
 
 class Stored(Unary):
-    _has_warned = False
+    #: The stages before it may draw at random.
+    freezes = True
 
     def signature(self) -> str:
         return "cache"
@@ -60,23 +62,19 @@ class Stored(Unary):
 
         No epoch is used up: whenever the cache is filled, it gets the same elements.
         """
-        seeds, lines, bindings = len(plan.ledger.taken), len(plan.lines), len(plan.bindings)
-        with plan.ledger.pinning(pinned), plan.setting(passes=0, needs_positions=False):
+        seeds, bindings = len(plan.ledger.taken), len(plan.bindings)
+        caching = Caching(self.label, self.freezes, plan.caching)
+        settings = {"passes": 0, "needs_positions": False, "caching": caching}
+        with plan.ledger.pinning(pinned), plan.setting(**settings):
             piece = self.source.lower(plan)
             rows, mode = plan.finish(piece)
-        random = [line.label for line in plan.lines[lines:] if line.may_be_random]
-        if random and plan.is_real and not self._has_warned:
-            self._has_warned = True
-            warnings.warn(
-                f"{random[0]} draws at random before {self.label}, so every epoch will get the "
-                f"same draws; move it after the cache",
-                stacklevel=2,
-            )
-        return Upstream(rows, mode, piece.spec, plan.ledger.taken[seeds:], plan.bindings[bindings:])
+        taken = plan.ledger.taken[seeds:]
+        return Upstream(rows, mode, piece.spec, taken, plan.bindings[bindings:], caching)
 
     def filling(self, plan: Planner, upstream: Upstream, keeper: Any, place: str) -> Piece:
         if plan.needs_positions:
             raise ValueError(f"{self.label} gives random access only once it is filled")
+        keeper.caching = upstream.caching
         plan.line(self.label, "fills as it is read")
         repeatable = upstream.mode is Mode.NATIVE
         origin = plan.run.place(place)

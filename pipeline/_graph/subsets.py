@@ -7,6 +7,7 @@ from .._plan.planner import Planner
 from .._runtime import subsets
 from .._runtime.iterator import Iterator
 from .node import INFINITE, UNKNOWN, Node, Transparent, Unary
+from .ordering import check_shard
 
 
 class Subset(Transparent):
@@ -39,6 +40,10 @@ class Take(Subset):
 
     def describe(self) -> str:
         return f"take({self.count})"
+
+    @property
+    def may_end(self) -> bool:  # type: ignore[override]
+        return (self.count >= 0) != isinstance(self, Skip)
 
     @property
     def _limit(self) -> int:
@@ -101,6 +106,14 @@ class Shard(Subset):
 
     def of_positions(self, positions: Positions) -> Positions:
         return positions.sliced(self.index, self.count, self._share_of(positions.count))
+
+    def lower(self, plan: Planner) -> Piece:
+        if self.count == 1:
+            return super().lower(plan)
+        if plan.is_real and not plan.depth:
+            check_shard(self.source, plan)
+        with plan.ledger.for_shard(self.count, self.index):
+            return super().lower(plan)
 
     def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
         remainder = {"keep": subsets.KEEP, "drop": subsets.DROP, "pad": subsets.PAD}[self.remainder]

@@ -50,16 +50,23 @@ class Table(Node):
         # An inner dataset's rows are named after the row that opened it.
         place = f"{self.label} at line {len(plan.lines) + 1}"
         describe = self.row_describer() or (lambda row: f"element {row} of {self.label}")
-        origin = 0 if plan.depth else plan.run.place(place, describe)
-        count = _ENDLESS if self.count == INFINITE else self.count
-        return Piece(Positions(count, origin, label), ONE_INT64, gives_indices=True)
+        first, stride = plan.share_of_files
+        origin = 0 if plan.depth else plan.run.place(place, lambda row: describe(row // stride))
+        positions = Positions(_ENDLESS if self.count == INFINITE else self.count, origin, label)
+        if stride > 1:  # rows have the ids, and so the draws, that they have among all the files
+            positions = positions.sliced(first, stride, positions.count)
+        return Piece(positions, ONE_INT64, gives_indices=True)
+
+    def look_up_for(self, plan: Planner) -> Callable[[Any], Any]:
+        """It takes what `positions` gives."""
+        stride = plan.share_of_files[1]
+        return self.look_up if stride == 1 else lambda index: self.look_up(index // stride)
 
     def lower(self, plan: Planner) -> Piece:
-        piece = self.positions(plan)
-        traced = trace_trusted(self.look_up, ONE_INT64)
-        line = plan.line(self.label, node=self)
+        piece, look_up = self.positions(plan), self.look_up_for(plan)
+        traced, line = trace_trusted(look_up, ONE_INT64), plan.line(self.label, node=self)
         stage = Stage(
-            self.look_up, self.look_up, self.label, NO_SEED, line, ONE_INT64, traced, is_source=True
+            look_up, look_up, self.label, NO_SEED, line, ONE_INT64, traced, is_source=True
         )
         return plan.add_stage(piece, stage)
 

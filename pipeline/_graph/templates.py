@@ -17,6 +17,7 @@ from .._trace.proxies import cell_contents
 from .arguments import ArgumentSlices, argument_sources
 from .batch import Batch
 from .columns import Column
+from .generator import OrderCheck
 from .node import Node
 from .peeking import KeptResults
 from .several import Zip
@@ -30,7 +31,7 @@ def _parts(thing: Any) -> Any:
         return list(thing)
     if isinstance(thing, dict):
         return [*thing, *thing.values()]
-    if isinstance(thing, Node | Column):
+    if isinstance(thing, Node | Column | OrderCheck):
         return [vars(thing)]
     if isinstance(thing, Randomness):
         return [thing.is_given and thing.pair, thing.each_epoch]

@@ -14,10 +14,24 @@ from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, shape_of
 from .arrays import as_numbers, as_scalar, packed
-from .pictures import HEIGHT, as_images, call_on_pixels, per_image, with_channels
+from .pictures import HEIGHT, as_images, call_on_pixels, per_image, seeded, with_channels
 
 _CHANNEL_MEANS = Op("channel_means")
+_FAR_PAST_WHITE = 16
 _HUE, _SATURATION = Op("adjust_hue"), Op("adjust_saturation")
+
+
+def on_unit_scale(floats: Any, lowest: float, highest: float) -> Any:
+    """For an op that would clip or wrap a picture on another scale. The bounds allow for ringing."""
+    is_off = (
+        (floats < lowest) | (floats > highest) if lowest > -np.inf else floats > highest
+    ).any()
+    problem = (
+        "this op takes floats from 0 to 1; divide those from 0 to 255, as `resize` and "
+        "`random_resized_crop` give them, by np.float32(255), or cast them to np.uint8, and "
+        "normalise afterwards"
+    )
+    return checked(floats, ~is_off, problem)
 
 
 def _between_integers(image: Any, dtype: np.dtype[Any], saturate: bool) -> Any:
@@ -49,7 +63,8 @@ def convert_image_dtype(
 ) -> Any:
     """Rescales between an integer's whole range and floats from 0 to 1.
 
-    What does not fit an integer wraps, unless `saturate` clips it.
+    What does not fit an integer wraps, unless `saturate` clips it. Floats far above 1, as those
+    from 0 to 255 are, raise.
     """
     image, wanted = as_numbers("image", image), as_dtype(dtype)
     own, saturate = dtype_of(image), _checks.flag("saturate", saturate)
@@ -59,13 +74,17 @@ def convert_image_dtype(
         return image.astype(wanted)
     if wanted.kind == "f":
         return image.astype(wanted) * (1 / np.iinfo(own).max)
+    if own.kind == "f":
+        image = on_unit_scale(image, -np.inf, _FAR_PAST_WHITE)
     return (_floats_to_integers if own.kind == "f" else _between_integers)(image, wanted, saturate)
 
 
 def _in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
     own = dtype_of(image)
     changed = change(image if own == FLOAT32 else convert_image_dtype(image, FLOAT32))
-    return changed if own == FLOAT32 else convert_image_dtype(changed, own, saturate=True)
+    if own.kind == "f":
+        return changed if own == FLOAT32 else changed.astype(own)
+    return _floats_to_integers(changed, own, saturate=True)
 
 
 def channel_means(images: Any) -> Any:
@@ -149,42 +168,44 @@ def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
     return _adjust_pixels(_HUE, image, as_scalar("delta", delta) % 1 * 6)
 
 
-def _factor(lower: Any, upper: Any, seed: int | None) -> Any:
-    _checks.seed(seed)
+def _factor(lower: Any, upper: Any) -> Any:
     problem = "lower and upper must satisfy 0 <= lower < upper"
     return random.uniform(checked(lower, (lower >= 0) & (lower < upper), problem), upper)
 
 
-def _shift(max_delta: Any, most: float, seed: int | None) -> Any:
-    _checks.seed(seed)
+def _shift(max_delta: Any, most: float) -> Any:
     fits = (max_delta >= 0) & (max_delta <= most)
     reach = checked(max_delta, fits, f"max_delta must be from 0 to {most}")
     return random.uniform(-reach, reach)
 
 
 @traceable
+@seeded
 @per_image
 def random_brightness(image: Any, max_delta: Any, seed: int | None = None) -> Any:
     """`adjust_brightness`, by up to `max_delta` either way."""
-    return adjust_brightness(image, _shift(max_delta, np.inf, seed))
+    return adjust_brightness(image, _shift(max_delta, np.inf))
 
 
 @traceable
+@seeded
 @per_image
 def random_contrast(image: Any, lower: Any, upper: Any, seed: int | None = None) -> Any:
     """`adjust_contrast`, by a factor from `lower` to `upper`."""
-    return adjust_contrast(image, _factor(lower, upper, seed))
+    return adjust_contrast(image, _factor(lower, upper))
 
 
 @traceable
+@seeded
 @per_image
 def random_saturation(image: Any, lower: Any, upper: Any, seed: int | None = None) -> Any:
     """`adjust_saturation`, by a factor from `lower` to `upper`."""
-    return adjust_saturation(image, _factor(lower, upper, seed))
+    return adjust_saturation(image, _factor(lower, upper))
 
 
 @traceable
+@seeded
 @per_image
 def random_hue(image: Any, max_delta: Any, seed: int | None = None) -> Any:
     """`adjust_hue`, by up to `max_delta` either way, which is at most 0.5."""
-    return adjust_hue(image, _shift(max_delta, 0.5, seed))
+    return adjust_hue(image, _shift(max_delta, 0.5))

@@ -15,7 +15,7 @@ from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import dtype_of, rank_of, shape_of
 from .arrays import as_numbers, as_scalar, packed
-from .pictures import HEIGHT, as_images, as_pair, height_and_width, positive_range
+from .pictures import HEIGHT, as_images, as_pair, height_and_width, positive_range, seeded
 
 _RANDOM_DISTORTED_BOX = Op("random_distorted_box", is_random=True)
 _MOST_ATTEMPTS = 1_000_000
@@ -30,6 +30,13 @@ def _box(top: Any, left: Any, height: Any, width: Any) -> list[Any]:
     ]
 
 
+def _cropped(image: Any, *corner_and_size: Any) -> Any:
+    box = _box(*corner_and_size)
+    shape, known = shape_of(image), shape_argument("size", box[2:])[1]
+    form = Form(dtype_of(image), (*shape[:HEIGHT], *known, shape[-1]))
+    return call(ir.CROP, [image, *box], [], form)[0]
+
+
 @traceable
 def crop_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
@@ -38,11 +45,7 @@ def crop_to_bounding_box(
 
     Straight after a decode, only the box is decoded.
     """
-    image = as_images(image)
-    box = _box(offset_height, offset_width, target_height, target_width)
-    shape, known = shape_of(image), shape_argument("size", box[2:])[1]
-    form = Form(dtype_of(image), (*shape[:HEIGHT], *known, shape[-1]))
-    return call(ir.CROP, [image, *box], [], form)[0]
+    return _cropped(as_images(image), offset_height, offset_width, target_height, target_width)
 
 
 def _padded(image: Any, before: Sequence[Any], after: Sequence[Any]) -> Any:
@@ -59,7 +62,7 @@ def pad_to_bounding_box(
     below, beside = height - top - image.shape[HEIGHT], width - left - image.shape[HEIGHT + 1]
     problem = f"an image of shape {shape_of(image)} does not fit in the target at that offset"
     image = checked(image, (below >= 0) & (beside >= 0), problem)
-    return crop_to_bounding_box(_padded(image, (top, left), (below, beside)), 0, 0, height, width)
+    return _cropped(_padded(image, (top, left), (below, beside)), 0, 0, height, width)
 
 
 def _centred(image: Any, height: Any, width: Any, offset_for: Any) -> Any:
@@ -68,7 +71,7 @@ def _centred(image: Any, height: Any, width: Any, offset_for: Any) -> Any:
     lacking = [np.maximum(-extra, 0) for extra in spare]
     padded = _padded(image, [gap // 2 for gap in lacking], [gap - gap // 2 for gap in lacking])
     top, left = (offset_for(np.maximum(extra, 0)) for extra in spare)
-    return crop_to_bounding_box(padded, top, left, *wanted)
+    return _cropped(padded, top, left, *wanted)
 
 
 @traceable
@@ -94,17 +97,17 @@ def central_crop(image: Any, central_fraction: Any) -> Any:
     share = checked(share, (share > 0) & (share <= 1), "central_fraction must be in (0, 1]")
     sides = image.shape[HEIGHT:-1]
     margins = [((side - side * share) / 2).astype(int) for side in sides]
-    return crop_to_bounding_box(image, *margins, *(s - 2 * m for s, m in zip(sides, margins)))
+    return _cropped(image, *margins, *(s - 2 * m for s, m in zip(sides, margins)))
 
 
 @traceable
+@seeded
 def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None = None) -> Any:
     """A part of any array, from a random place. `size` is its shape, channels included.
 
     For a batch of images, a `size` with three numbers crops each at its own place, and one with
     four crops them all at one place.
     """
-    _checks.seed(seed)
     array, (wanted, known) = as_numbers("value", value), shape_argument("size", size)
     shape = shape_of(array)
     if (len(shape), len(wanted)) == (4, 3):
@@ -115,11 +118,12 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
     problem = f"a crop of {known} does not fit in {shape}"
     starts = [random.integers(checked(s, s >= 0, problem), endpoint=True) for s in spare]
     if len(shape) == 3 and shape[2] is not None and shape[2] == known[2] and all(known):
-        return crop_to_bounding_box(array, *starts[:2], *wanted[:2])
+        return _cropped(array, *starts[:2], *wanted[:2])
     return array[tuple(slice(start, start + side) for start, side in zip(starts, wanted))].copy()
 
 
 @traceable
+@seeded
 def sample_distorted_bounding_box(
     image_size: Any,
     bounding_boxes: Any,
@@ -141,7 +145,6 @@ def sample_distorted_bounding_box(
     It returns `(top, left, 0)` and `(height, width, -1)` as int32 pixels, and the crop as a float32
     box of shape `(1, 1, 4)`.
     """
-    _checks.seed(seed)
     sides = shape_argument("image_size", image_size, at_least=1)[0]
     boxes = as_numbers("bounding_boxes", bounding_boxes).astype(FLOAT32)
     if len(sides) != 3 or shape_of(boxes)[-1:] not in ((4,), (None,)):

@@ -1,6 +1,5 @@
 """torchvision's pixel ops, on uint8 or on floats from 0 to 1. Each keeps the dtype."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,43 +8,29 @@ from .._compile.ir import Op
 from .._trace.arguments import checked, integer_within
 from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
-from .._trace.tracer import Tracer, dtype_of, shape_of, value_of
+from .._trace.tracer import dtype_of, shape_of
 from .arrays import as_scalar
-from .colour import channel_means, convert_image_dtype, luma
+from .colour import channel_means, convert_image_dtype, luma, on_unit_scale
 from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels
-from .resizing import TO_FLOATS
 
 _EQUALIZE = Op("equalize")
-#: Ringing and standardising stay below it.
-_FAR_PAST_WHITE = 16
+#: Bicubic ringing and a shift of brightness stay within these. Normalised pictures do not.
+_DARKEST, _BRIGHTEST = -0.75, 2
 
 
-def _is_on_the_scale_of_bytes(floats: Any) -> bool:
-    if not isinstance(floats, Tracer):
-        return bool(floats.max(initial=0) > _FAR_PAST_WHITE)
-    node = value_of(floats).node
-    while node.op.is_view:
-        node = node.inputs[0].node
-    return node.op in TO_FLOATS and node.inputs[0].form.dtype == np.uint8
+def white_of(image: Any) -> Any:
+    return 1.0 if dtype_of(image).kind == "f" else 255
 
 
-def with_white(image: Any) -> tuple[Any, Any]:
-    """The images, and their brightest value."""
-    image = as_images(image)
-    dtype = dtype_of(image)
-    if dtype != np.uint8 and dtype.kind != "f":
+def as_pixels(image: Any, *, any_layout: bool = False) -> Any:
+    image = as_images(image, any_layout=any_layout)
+    if (dtype := dtype_of(image)) != np.uint8 and dtype.kind != "f":
         raise TypeError(f"image must be uint8, or floats from 0 to 1; got {dtype}")
-    if dtype.kind == "f" and _is_on_the_scale_of_bytes(image):
-        warnings.warn(
-            "this op takes floats from 0 to 1, but these go up to 255, as `resize` and "
-            "`random_resized_crop` give them; divide by np.float32(255), or cast to np.uint8",
-            stacklevel=1,
-        )
-    return image, 1.0 if dtype.kind == "f" else 255
+    return image if dtype == np.uint8 else on_unit_scale(image, _DARKEST, _BRIGHTEST)
 
 
 def _clipped(values: Any, like: Any) -> Any:
-    return np.clip(values, 0, with_white(like)[1]).astype(dtype_of(like))
+    return np.clip(values, 0, white_of(like)).astype(dtype_of(like))
 
 
 def _as_factor(value: Any) -> Any:
@@ -70,7 +55,7 @@ def enhance_brightness(image: Any, factor: Any) -> Any:
 
     For uint8, or floats from 0 to 1.
     """
-    return _blended(with_white(image)[0], 0, factor)
+    return _blended(as_pixels(image, any_layout=True), 0, factor)
 
 
 @traceable
@@ -80,7 +65,7 @@ def enhance_color(image: Any, factor: Any) -> Any:
     A `factor` of 0 gives grey, and 1 changes nothing. For uint8, or floats from 0 to 1, with one
     channel or three.
     """
-    image = with_white(image)[0]
+    image = as_pixels(image)
     return image.copy() if shape_of(image)[-1] == 1 else _blended(image, _grey(image), factor)
 
 
@@ -90,7 +75,7 @@ def enhance_contrast(image: Any, factor: Any) -> Any:
 
     A `factor` of 1 changes nothing. For uint8, or floats from 0 to 1, with one channel or three.
     """
-    image = with_white(image)[0]
+    image = as_pixels(image)
     return _blended(image, channel_means(_grey(image)), factor)
 
 
@@ -100,7 +85,7 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
 
     A `factor` of 0 blurs, 1 changes nothing, and more sharpens. For uint8, or floats from 0 to 1.
     """
-    image = with_white(image)[0]
+    image = as_pixels(image)
     factor = _as_factor(factor)
     pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
     lines = pixels[..., :-2, :, :] + pixels[..., 1:-1, :, :] + pixels[..., 2:, :, :]
@@ -116,8 +101,8 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
 @traceable
 def invert(image: Any) -> Any:
     """The negative: `255 - image` for uint8, and `1 - image` for floats."""
-    image, white = with_white(image)
-    return white - image
+    image = as_pixels(image, any_layout=True)
+    return white_of(image) - image
 
 
 @traceable
@@ -126,14 +111,14 @@ def solarize(image: Any, threshold: Any) -> Any:
 
     For uint8, or floats from 0 to 1.
     """
-    image, white = with_white(image)
-    return np.where(image >= as_scalar("threshold", threshold), white - image, image)
+    image = as_pixels(image, any_layout=True)
+    return np.where(image >= as_scalar("threshold", threshold), white_of(image) - image, image)
 
 
 @traceable
 def posterize(image: Any, bits: Any) -> Any:
     """Keeps the highest `bits`, from 0 to 8, of each value. For uint8, or floats from 0 to 1."""
-    image = with_white(image)[0]
+    image = as_pixels(image, any_layout=True)
     levels = 1 << integer_within("bits", bits, 0, 8)
     if dtype_of(image) == np.uint8:
         return image & as_scalar("bits", 256 - 256 // levels, np.uint8)
@@ -147,20 +132,20 @@ def autocontrast(image: Any) -> Any:
 
     A flat channel stays as it is. For uint8, or floats from 0 to 1.
     """
-    image, white = with_white(image)
+    image = as_pixels(image)
     low, high = (
         extreme(extreme(image, HEIGHT, keepdims=True), WIDTH, keepdims=True).astype(FLOAT32)
         for extreme in (np.min, np.max)
     )
     is_flat = low == high
-    step = np.where(is_flat, 1, (high - low) * (1 / white))
+    step = np.where(is_flat, 1, (high - low) * (1 / white_of(image)))
     return _clipped((image - np.where(is_flat, 0, low)) / step, image)
 
 
 @traceable
 def equalize(image: Any) -> Any:
     """Flattens each channel's histogram, over 256 levels. For uint8, or floats from 0 to 1."""
-    image = with_white(image)[0]
+    image = as_pixels(image)
     if dtype_of(image) == np.uint8:
         return call_on_pixels(_EQUALIZE, image)
     levels = np.clip(image.astype(FLOAT32) * 255.999, 0, 255).astype(np.uint8)

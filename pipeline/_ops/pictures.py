@@ -1,29 +1,54 @@
 """What the image ops share: their argument checks, and applying one to each image of a batch."""
 
+import inspect
 import math
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from .._compile.ir import Form, Op
+from .. import _checks
+from .._compile.ir import DECODE_IMAGE, Form, Op
+from .._plan.seeds import call_with_seed
 from .._spec import Shape
 from .._trace.arguments import checked, shape_argument
 from .._trace.each import for_each
 from .._trace.emit import call
-from .._trace.tracer import dtype_of, rank_of, shape_of
+from .._trace.tracer import Tracer, dtype_of, rank_of, shape_of, value_of
 from .arrays import as_numbers, packed
 
 HEIGHT, WIDTH = -3, -2
+_MOST_CHANNELS = 4  # of an ordinary picture
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def as_images(value: Any, name: str = "image") -> Any:
+def as_images(value: Any, name: str = "image", *, any_layout: bool = False) -> Any:
+    """`any_layout` is for an op that treats every value alike."""
     images = as_numbers(name, value)
     if len(shape := shape_of(images)) not in (3, 4):
         raise ValueError(
             f"{name} must have shape (height, width, channels), or be a batch of those, got {shape}"
         )
-    return images
+    return images if any_layout else _with_channels_last(images, name)
+
+
+def _is_decoded(images: Any) -> bool:
+    """Checking it would keep a crop from moving into the decoder."""
+    return isinstance(images, Tracer) and value_of(images).node.op is DECODE_IMAGE
+
+
+def _with_channels_last(images: Any, name: str) -> Any:
+    shape = shape_of(images)
+    height, *others = shape[HEIGHT:]
+    is_sure = (height or 0) > _MOST_CHANNELS or any((s or 9) <= _MOST_CHANNELS for s in others)
+    if is_sure or _is_decoded(images):
+        return images
+    height, width, channels = images.shape[HEIGHT:]
+    is_fine = (height > _MOST_CHANNELS) | (width <= _MOST_CHANNELS) | (channels <= _MOST_CHANNELS)
+    problem = (
+        f"{name} has shape {shape}, which looks like channels first, but image ops take channels "
+        f"last; give them np.moveaxis(image, -3, -1), and move the axis back afterwards"
+    )
+    return checked(images, is_fine, problem)
 
 
 def with_channels(images: Any, count: int) -> Any:
@@ -73,3 +98,18 @@ def per_image(function: F) -> F:
         return function(images, *args[1:], **kwargs)
 
     return lifted  # type: ignore[return-value]
+
+
+def seeded(function: F) -> F:
+    """Gives the op's `seed` its effect: calls with one seed draw alike for an element."""
+    parameters = inspect.signature(function).parameters
+    position, default = list(parameters).index("seed"), parameters["seed"].default
+
+    @wraps(function)
+    def with_seed(*args: Any, **kwargs: Any) -> Any:
+        seed = _checks.seed(args[position] if len(args) > position else kwargs.get("seed"))
+        if seed in (None, default):
+            return function(*args, **kwargs)
+        return call_with_seed(seed, lambda: function(*args, **kwargs))
+
+    return with_seed  # type: ignore[return-value]

@@ -49,7 +49,7 @@ def _posterize(image: Any, reach: _Reach, op: Any, amount: Any) -> Any:
 
 
 def _solarize(image: Any, reach: _Reach, op: Any, amount: Any) -> Any:
-    return enhancing.solarize(image, enhancing.with_white(image)[1] * (1 - abs(amount)))
+    return enhancing.solarize(image, enhancing.white_of(image) * (1 - abs(amount)))
 
 
 def _plain(function: Any, image: Any, *unused: Any) -> Any:
@@ -94,7 +94,7 @@ def _apply_at_random(image: Any, reach: _Reach, share: Any, method: str, fill: A
     op, sign = random.integers(OP_COUNT), 2 * random.integers(2) - 1
     method = _checks.choice("method", method, ["nearest", "bilinear"])
     fill = as_numbers("fill", fill).astype(dtype_of(image))
-    return apply_op(enhancing.with_white(image)[0], reach, op, sign * share, method, fill)
+    return apply_op(enhancing.as_pixels(image), reach, op, sign * share, method, fill)
 
 
 @traceable

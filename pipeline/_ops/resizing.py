@@ -19,8 +19,6 @@ from .pictures import HEIGHT, as_images, as_pair, height_and_width, per_image, p
 
 _BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
 _RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
-#: They give float32 on the scale of their input.
-TO_FLOATS = (_BILINEAR, _RESAMPLE)
 _RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
 #: In the order of csrc/kernels/filters.h.
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
@@ -29,6 +27,19 @@ _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchell
 def _resized(op: Op, images: Any, size: Any, params: Any, dtype: Any) -> Any:
     (sides, known), shape = height_and_width(size), shape_of(images)
     return call(op, [images, *sides], params, Form(dtype, (*shape[:HEIGHT], *known, shape[-1])))[0]
+
+
+def _by_method(images: Any, size: Any, method: str, antialias: bool, *, keeps_range: bool) -> Any:
+    method = _checks.choice("method", method, ["nearest", *_FILTERS])
+    antialias = _checks.flag("antialias", antialias)
+    if method == "nearest":
+        return _resized(_NEAREST, images, size, [], dtype_of(images))
+    if dtype_of(images) not in (np.uint8, FLOAT32):
+        images = images.astype(FLOAT32)
+    if method == "bilinear" and not antialias:
+        return _resized(_BILINEAR, images, size, [], FLOAT32)
+    params = [_FILTERS.index(method), antialias, keeps_range]
+    return _resized(_RESAMPLE, packed(images), size, params, FLOAT32)
 
 
 def _sides_as_floats(images: Any, size: Any) -> tuple[list[Any], list[Any]]:
@@ -58,19 +69,11 @@ def resize(
     while shrinking; "nearest" and "area" ignore it.
     """
     images = as_images(images, "images")
-    method = _checks.choice("method", method, ["nearest", *_FILTERS])
-    antialias = _checks.flag("antialias", antialias)
     if _checks.flag("preserve_aspect_ratio", preserve_aspect_ratio):
         own, wanted = _sides_as_floats(images, size)
         scale = np.minimum(wanted[0] / own[0], wanted[1] / own[1])
         size = [_whole(np.rint(scale * side)) for side in own]
-    if method == "nearest":
-        return _resized(_NEAREST, images, size, [], dtype_of(images))
-    if dtype_of(images) not in (np.uint8, FLOAT32):
-        images = images.astype(FLOAT32)
-    if method == "bilinear" and not antialias:
-        return _resized(_BILINEAR, images, size, [], FLOAT32)
-    return _resized(_RESAMPLE, packed(images), size, [_FILTERS.index(method), antialias], FLOAT32)
+    return _by_method(images, size, method, antialias, keeps_range=False)
 
 
 @traceable
@@ -124,15 +127,16 @@ def random_resized_crop(
     scale: tuple[float, float] = (0.08, 1.0),
     ratio: tuple[float, float] = (3 / 4, 4 / 3),
     method: str = "bilinear",
-    antialias: bool = False,
+    antialias: bool = True,
 ) -> Any:
-    """Crops a random box, chosen as torchvision does, and resizes it as `resize` does.
+    """Crops a random box and resizes it, as torchvision's `RandomResizedCrop` does.
 
     `size` is `(height, width)`, or an integer for a square. `scale` bounds the box's share of the
-    area, and `ratio` its width over its height. The result is float32 on the input's scale, unless
-    `method` is "nearest". Straight after a decode, only the box is decoded.
+    area, and `ratio` its width over its height. `method` and `antialias` are as for `resize`. The
+    result is float32, unless `method` is "nearest", and stays within the box's own range of values.
+    Straight after a decode, only the box is decoded.
     """
     ranges = positive_range("scale", scale, may_be_zero=True) + positive_range("ratio", ratio)
     box = call(_RANDOM_CROP_BOX, x.shape[:2], ranges, *[SIZE] * 4)
     (crop,) = call(ir.CROP, [x, *box], [], Form(dtype_of(x), (None, None, shape_of(x)[2])))
-    return resize(crop, as_pair(size), method, antialias=antialias)
+    return _by_method(crop, as_pair(size), method, antialias, keeps_range=True)

@@ -13,7 +13,7 @@ from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
 from .._trace.tracer import Tracer, dtype_of, shape_of
 from .arrays import as_numbers, as_scalar
-from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels, per_image
+from .pictures import HEIGHT, WIDTH, as_images, call_on_pixels, per_image, seeded
 
 _WARP = Op("warp")
 
@@ -34,8 +34,7 @@ def flip_up_down(image: Any) -> Any:
     return _flipped(image, HEIGHT)
 
 
-def _flipped_at_random(image: Any, axis: int, seed: int | None) -> Any:
-    _checks.seed(seed)
+def _flipped_at_random(image: Any, axis: int) -> Any:
     image = as_images(image)
     shape = shape_of(image)
     if len(shape) == 4:
@@ -48,15 +47,17 @@ def _flipped_at_random(image: Any, axis: int, seed: int | None) -> Any:
 
 
 @traceable
+@seeded
 def random_flip_left_right(image: Any, seed: int | None = None) -> Any:
     """Swaps left and right in each image, half of the time."""
-    return _flipped_at_random(image, WIDTH, seed)
+    return _flipped_at_random(image, WIDTH)
 
 
 @traceable
+@seeded
 def random_flip_up_down(image: Any, seed: int | None = None) -> Any:
     """Swaps top and bottom in each image, half of the time."""
-    return _flipped_at_random(image, HEIGHT, seed)
+    return _flipped_at_random(image, HEIGHT)
 
 
 @traceable

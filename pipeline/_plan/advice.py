@@ -1,10 +1,11 @@
-"""What a user would want to hear about a stage that runs, but slowly or not as they meant."""
+"""What a user would want to hear about a stage that runs slowly."""
 
 import threading
 import warnings
 
 import numpy as np
 
+from .._runtime.transform import Fallbacks
 from .._spec import Spec
 from .report import Line, printable
 
@@ -34,16 +35,23 @@ def on_fewer_threads(label: str, calls: int, threads: int) -> None:
 
 
 class Advice:
-    """Warns once about one stage."""
+    """What one stage remembers between passes, so that it warns and is checked once."""
 
     #: How it last ran, if it was traced only once its first element had arrived.
     late_outcome: str | None = None
-    _has_named_slowness = _has_named_mistake = False
+    #: Of its last pass.
+    fallbacks: Fallbacks | None = None
+    is_inspected = is_safe_on_threads = False
+    _has_named_slowness = False
 
-    def on_mistake(self, line: Line) -> None:
-        if line.has_mistake and not self._has_named_mistake:
-            self._has_named_mistake = True
-            warnings.warn(printable(f"in {line.label}, {line.why_python}"), stacklevel=2)
+    def count_fallbacks(self) -> Fallbacks:
+        self.fallbacks = Fallbacks()
+        return self.fallbacks
+
+    def on_fallbacks(self) -> list[str]:
+        redone, rows = self.fallbacks.counts if self.fallbacks else (0, 0)
+        note = f"last time Python did {redone} of {max(rows, redone)} elements that it could not"
+        return [note] if redone else []
 
     def on_slow(self, line: Line, share: float) -> None:
         feeds = threading.current_thread().name.startswith("pipeline-")

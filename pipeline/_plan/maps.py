@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def trace_stage(stage: Stage, spec: Spec) -> Traced | None:
         return traced
     stage.line.runs_as = "Python"
     stage.line.notes.append(str(traced))
-    stage.line.why_python, stage.line.has_mistake = str(traced), traced.is_mistake
+    stage.line.why_python = str(traced)
     return None
 
 
@@ -68,6 +69,19 @@ def merged(stages: Sequence[Stage], *, optimized: bool) -> Iterator[list[Stage]]
 def calls_of(asked: Iterable[int | None]) -> int:
     """Of merged stages. An explicit `num_parallel_calls` is a cap, and the lowest one holds."""
     return min((calls for calls in asked if calls and calls != AUTOTUNE), default=AUTOTUNE)
+
+
+def retraced(group: Sequence[Stage]) -> list[Stage] | None:
+    """For the same input, with what the functions capture now. None if one no longer compiles."""
+    stages, spec = [], group[0].spec
+    for stage in group:
+        assert spec is not None
+        traced = stage.traced if stage.is_source else trace_stage(stage, spec)
+        if traced is None:
+            return None
+        stages.append(replace(stage, spec=spec, traced=traced))
+        spec = spec if stage.filters else traced.spec
+    return stages
 
 
 def compile_tree(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._runtime.draws import Seed
 from .._runtime.iterator import Iterator
@@ -46,6 +46,10 @@ class Positions:
         return replace(self, count=outer.count, steps=(*outer.steps, *self.steps))
 
 
+class Batching(NamedTuple):
+    keeps_tensors: bool
+
+
 @dataclass
 class Stage:
     """One function of a map or a filter."""
@@ -71,8 +75,13 @@ class Stage:
     #: Kept by the node too, since it is for later epochs.
     row_index: RowIndex | None = None
     #: If Python is to run in that many processes: gives what stands in for it, as a Step takes it.
-    in_processes: Callable[[int, bool], tuple[Callable[..., Any], Any]] | None = None
-    is_batched_next: bool = False
+    in_processes: Callable[[int, Batching | None], tuple[Callable[..., Any], Any]] | None = None
+    #: Set if a batch comes next.
+    batching: Batching | None = None
+    #: The error to raise if it draws at random, since a cache would freeze its draws.
+    if_random: str | None = None
+    #: What it captured is read again when that changes.
+    is_watched: bool = False
     #: For a lookup that is an iterator and not a function: builds it over the indices.
     fetch: Callable[[Iterator], Iterator] | None = None
 

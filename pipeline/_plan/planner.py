@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .. import _machine
 from .._checks import AUTOTUNE
 from .._runtime import ahead, native
 from .._runtime.ahead import ReadAhead
@@ -24,15 +25,17 @@ from .._runtime.sieves import IgnoreErrors
 from .._runtime.stacker import Stacker
 from .._runtime.structure import Layout
 from .._runtime.subsets import Take
-from .._runtime.transform import Step, Transform
+from .._runtime.transform import Fallbacks, Step, Transform
 from .._runtime.tuning import Gate
 from .._sources.downloads import MOST_BYTES_AHEAD, Downloads
 from .._spec import Spec
 from .._trace.trace import Binding, Traced
 from ..options import Options
-from . import advice, maps
+from . import advice, checks, maps
+from .advice import Advice
 from .budgets import Limits
-from .piece import Mode, Piece, Positions, Stage
+from .captures import Capture, of_traces
+from .piece import Batching, Mode, Piece, Positions, Stage
 from .report import Line
 from .seeds import InnerLedger, Ledger, Randomness
 
@@ -55,6 +58,12 @@ def _stacker_that_copies(batches: Iterator) -> Stacker | None:
     return batches.stacker if copies else None
 
 
+def _step_of(stage: Stage, function: Callable[..., Any], elsewhere: Any = None) -> Step:
+    is_python = stage.traced is None and stage.advice is not None
+    inspect = checks.inspector(stage.function, stage.advice) if is_python else None
+    return Step(function, stage.label, stage.seed, stage.unpacks, stage.filters, elsewhere, inspect)
+
+
 class Planner:
     def __init__(
         self, options: Options, ledger: Ledger, *, peeking: bool = False, alone: bool = False
@@ -64,6 +73,7 @@ class Planner:
         With `alone`, no other thread is used at all.
         """
         self.limits = Limits(options, alone=alone)
+        native.add_cores(_machine.cores_of_openmp())
         native.set_pool_width(self.limits.cores)
         self.run = Run(self.limits.budget, options._chunk_rows or 0)
         self.downloads = Downloads(min(self.limits.budget.bytes // 4, MOST_BYTES_AHEAD), self.run)
@@ -86,6 +96,14 @@ class Planner:
         self.needs_positions = False
         #: In a traced inner dataset: where each source's arguments start.
         self.arguments: dict[Any, int] = {}
+        #: Of the nearest cache above the node being lowered.
+        self.caching: checks.Caching | None = None
+        #: What must be looked at again during the pass. None if it has only one epoch.
+        self.captures: list[Capture] | None = None
+        #: In a traced inner dataset: the counts of its `interleave`.
+        self.fallbacks: Fallbacks | None = None
+        #: Under a reader's `shard=`: its index and count.
+        self.share_of_files = 0, 1
 
     @classmethod
     def scratch(cls) -> "Planner":
@@ -103,7 +121,7 @@ class Planner:
         planner = copy.copy(self)
         planner.traces = {} if traces is None else traces
         planner.ledger = InnerLedger(built_after)
-        planner.lines, planner.bindings = [], []
+        planner.lines, planner.bindings, planner.share_of_files = [], [], (0, 1)
         planner.depth, planner.passes, planner.needs_positions = self.depth + 1, 1, False
         return planner
 
@@ -119,6 +137,37 @@ class Planner:
     def line(self, label: str, *notes: str, runs_as: str = "native", node: Any = None) -> Line:
         self.lines.append(Line(label, self.depth, runs_as, list(notes), node=node))
         return self.lines[-1]
+
+    def if_random(self, label: str) -> str | None:
+        """The error for a function here that draws at random, if that is one."""
+        return self.caching.if_random(label) if self.caching and self.is_real else None
+
+    @property
+    def is_watching(self) -> bool:
+        return self.captures is not None and self.caching is None
+
+    def watch(self, *captures: Capture) -> None:
+        if self.captures is not None and self.is_watching:
+            self.captures += captures
+
+    def fallbacks_of(self, adviser: Advice | None) -> Fallbacks | None:
+        is_own = self.fallbacks is None and self.is_real
+        return adviser.count_fallbacks() if adviser and is_own else self.fallbacks
+
+    def transform_of(
+        self, step: Step, program: Program | None, traces: list[Traced], adviser: Advice | None
+    ) -> Transform:
+        """For a function that is no map's. If what it captured changes, Python takes over."""
+        fallbacks = self.fallbacks_of(adviser)
+        transform = Transform(self.run, [step], program=program, fallbacks=fallbacks)
+
+        def leave_to_python() -> list[Traced]:
+            transform.replace(None)
+            return []
+
+        if self.is_watching:
+            self.watch(*of_traces((), traces, leave_to_python))
+        return transform
 
     def seed(self, randomness: Randomness) -> Seed:
         return self.ledger.take(randomness, self.passes)
@@ -150,7 +199,10 @@ class Planner:
             stage.line.notes.append("traced when its first element arrives")
             if stage.advice is not None and stage.advice.late_outcome:
                 stage.line.notes.append(f"last time it was {stage.advice.late_outcome}")
+        if stage.advice is not None:
+            stage.line.notes += stage.advice.on_fallbacks()
         if stage.traced is not None:
+            checks.check_draws(stage.traced, stage.if_random)
             self.bindings += stage.traced.bindings
             before = None if stage.is_source else stage.spec
             stage.line.notes += advice.on_float64(before, stage.traced.spec)
@@ -175,9 +227,11 @@ class Planner:
                 iterator, mode = self._apply(iterator, mode, group)
         return iterator, mode
 
-    def finish_for_batches(self, piece: Piece, size: int) -> tuple[Iterator, Mode]:
+    def finish_for_batches(
+        self, piece: Piece, size: int, *, keeps_tensors: bool = True
+    ) -> tuple[Iterator, Mode]:
         for stage in piece.stages[-1:]:
-            stage.is_batched_next = self.optimized
+            stage.batching = Batching(keeps_tensors) if self.optimized else None
         iterator, mode = self.finish(piece)
         if self.optimized and (producer := _map_that_fills(iterator)):
             producer.write_into_batches(size)
@@ -217,8 +271,26 @@ class Planner:
             return iterator
         return self.read_ahead(iterator, mode, node=node)[0]
 
-    def _compiler(self, stage: Stage) -> Callable[[Layout, list[int]], Program | None]:
-        bindings, optimized, run = self.bindings, self.optimized, self.run
+    def _watcher(self) -> Callable[[Transform, list[Stage]], None]:
+        captures, run, optimized, is_inner = self.captures, self.run, self.optimized, self.depth > 0
+
+        def watch(transform: Transform, group: list[Stage]) -> None:
+            def retrace() -> list[Traced]:
+                stages = maps.retraced(group)
+                transform.replace(stages and maps.compile_stages(stages, run, optimized=optimized))
+                return [stage.traced for stage in stages or () if stage.traced]
+
+            nodes = [] if is_inner else [stage.line.node for stage in group if not stage.is_source]
+            traces = [stage.traced for stage in group if stage.traced and stage.is_watched]
+            if captures is not None:
+                captures.extend(of_traces(nodes, traces, retrace))
+
+        return watch
+
+    def _compiler(
+        self, stage: Stage, on_trace: Callable[[list[Stage]], None]
+    ) -> Callable[[Layout, list[int]], Program | None]:
+        optimized, run = self.optimized, self.run
         adviser = stage.advice if self.is_real else None
 
         def compile_for(layout: Layout, ranks: list[int]) -> Program | None:
@@ -226,13 +298,11 @@ class Planner:
             traced = maps.trace_stage(stage, spec)
             if adviser is not None:
                 adviser.late_outcome = "native" if traced else f"Python, {stage.line.why_python}"
-                adviser.on_mistake(stage.line)
             if traced is None:
                 return None
-            bindings.extend(traced.bindings)
-            return maps.compile_stages(
-                [replace(stage, spec=spec, traced=traced)], run, optimized=optimized
-            )
+            checks.check_draws(traced, stage.if_random)
+            on_trace(group := [replace(stage, spec=spec, traced=traced)])
+            return maps.compile_stages(group, run, optimized=optimized)
 
         return compile_for
 
@@ -240,12 +310,13 @@ class Planner:
         last, spec = group[-1], group[0].spec
         asked = self.python_may_overlap and any(stage.parallelism for stage in group)
         program = compiler = None
+        watch = self._watcher()
         if isinstance(last.traced, Traced) and spec is not None:
             program = maps.compile_stages(group, self.run, optimized=self.optimized)
             for stage in group[:-1]:
                 stage.line.notes.append("merged with the next")
         elif spec is None and last.may_trace:
-            compiler = self._compiler(last)
+            compiler = self._compiler(last, lambda stages: watch(transform, stages))
             if asked and mode is Mode.RUNS_PYTHON:
                 # Its first row is pulled before its ring exists, but from the same thread.
                 iterator, mode = self.read_ahead(iterator, mode)
@@ -264,17 +335,25 @@ class Planner:
             puller = ahead.FEEDER_PULLS
         else:
             puller = ahead.CALLER_PULLS
-        steps = [Step(s.in_python, s.label, s.seed, s.unpacks, s.filters) for s in group]
+        steps = [_step_of(stage, stage.in_python) for stage in group]
+        is_shared = python and program is None and not in_processes and calls != 1
+        if is_shared and self.is_real and last.advice is not None:
+            checks.check_threads(last.function, last.label, last.advice)
         if in_processes:
-            one, many = in_processes(count := self.limits.processes(calls), last.is_batched_next)
-            steps = [Step(one, last.label, last.seed, last.unpacks, elsewhere=many)]
+            one, many = in_processes(count := self.limits.processes(calls), last.batching)
+            steps = [_step_of(last, one, many)]
             last.line.notes.insert(0, f"in {count} process{'es' * (count > 1)}")
             last.line.processes = count
         elif program is None and compiler is None:
             width = "tuned" if calls == AUTOTUNE or python is None else python.width
             last.line.notes.insert(0, f"on {width} threads" if asked else "one element at a time")
 
-        transform = Transform(self.run, steps, program=program, compiler=compiler)
+        advisers = (stage.advice for stage in reversed(group) if stage.advice)
+        fallbacks = self.fallbacks_of(next(advisers, None))
+        transform = Transform(
+            self.run, steps, program=program, compiler=compiler, fallbacks=fallbacks
+        )
+        watch(transform, group)
         applied = Map(
             self.run,
             last.label,
@@ -287,8 +366,7 @@ class Planner:
             may_merge=self.optimized,
         )
         applied.lines = tuple(stage.line for stage in group)
-        if program is None and last.advice is not None and self.is_real:
-            last.advice.on_mistake(last.line)
+        if program is None and last.advice is not None and self.is_real and not last.is_source:
             applied.watch(partial(last.advice.on_slow, last.line), advice.PATIENCE)
         if program is None:
             return applied, Mode.WAITS_FOR_PYTHON if asked else Mode.RUNS_PYTHON

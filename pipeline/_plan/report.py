@@ -13,8 +13,6 @@ class Line:
     notes: list[str] = field(default_factory=list)
     is_random: bool = False
     why_python: str | None = None
-    #: That reason is also why its results are likely to be wrong.
-    has_mistake: bool = False
     processes: int = 0
     #: For the stages that the tuner and the profiler need to know.
     node: Any = None

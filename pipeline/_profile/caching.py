@@ -45,7 +45,7 @@ def _sample_the_rest(node: Node, rest: list[maps.Map]) -> tuple[float, float] | 
 
     Returns the bytes of a row of `node`, and the seconds that `rest` take for one.
     """
-    sample: Node = Repeat(cache.MemoryCache(Take(node, _SAMPLED_ROWS)), INFINITE)
+    sample: Node = Repeat(cache.MemoryCache(Take(node, _SAMPLED_ROWS), freezes=True), INFINITE)
     for later in rest:
         sample = maps.Map(sample, later.function, part_of=later.part_of)
     recording = Recording()

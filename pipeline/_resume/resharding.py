@@ -1,7 +1,6 @@
 """Turns one rank's state into that of any rank, among any number, with the same global batch."""
 
 import re
-import warnings
 from typing import NamedTuple, NoReturn
 
 from .._graph.batch import Batch
@@ -79,9 +78,7 @@ def _obstacle(earlier: list[Node], later: list[Node]) -> str | None:
     return None
 
 
-def _warn_of_drift(
-    then: _Division, now: _Division, rows: int, later: list[Node], steps: int
-) -> None:
+def _check_drift(then: _Division, now: _Division, rows: int, later: list[Node], steps: int) -> None:
     """Shares that differ in length move apart a little with each repetition."""
     size, drop_remainder = 0, False
     for node in later:
@@ -97,11 +94,12 @@ def _warn_of_drift(
             read = steps * max(now.batch_sizes, default=1) * now.ranks
             drifts = bool(rows % then.ranks or rows % now.ranks) and read > rows
         if drifts:
-            warnings.warn(
-                f"{rows} elements do not divide evenly among both {then.ranks} and {now.ranks} "
-                f"ranks, and {node.label} comes after the shard, so a few for each epoch so far "
-                f"may be repeated or left out; to resume exactly, repeat before any map",
-                stacklevel=2,
+            _refuse(
+                then.ranks,
+                now.ranks,
+                f"{rows} elements do not divide evenly among both, and {node.label} comes after "
+                f"the shard, so some would be repeated or left out; keep the same number, and to "
+                f"change it in later runs, repeat before any map",
             )
         return
 
@@ -138,5 +136,5 @@ def for_these_ranks(saved: State, here: Graph) -> State:
     if root.cardinality() >= 0:
         steps = min(steps, root.cardinality())
     if then.ranks != now.ranks:
-        _warn_of_drift(then, now, stages[at - 1].cardinality(), later, steps)
+        _check_drift(then, now, stages[at - 1].cardinality(), later, steps)
     return saved._replace(graph=graph, position=position_after(root, steps))

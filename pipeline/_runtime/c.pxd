@@ -9,6 +9,8 @@ cdef extern from "core/platform.h" nogil:
     int64_t pl_now()
     void pl_sleep(int64_t nanoseconds)
     void pl_pages_unmap(void *pages, size_t size)
+    void pl_threads_add_core(int core)
+    void pl_thread_take_cores()
     int pl_file_read_at(int file, void *into, size_t size, int64_t offset)
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
@@ -37,6 +39,7 @@ cdef extern from "core/buffer.h" nogil:
     void pl_release(pl_buffer *buffer)
     bint pl_buffer_is_private(pl_buffer *buffer)
     void *pl_buffer_take_orphan()
+    bint pl_buffer_allow_pinned(bint allowed)
     pl_buffer *pl_buffer_take_idle_pinned(size_t keep)
     void pl_buffer_expect_threads(int count)
     int64_t pl_buffer_live()
@@ -215,7 +218,10 @@ cdef extern from "core/run.h" nogil:
         bint counts_every_thread
         int64_t bytes
         int64_t unmeasured_bytes
+    ctypedef struct pl_quota:
+        bint allows_pinned
     ctypedef struct pl_run:
+        pl_quota quota
         pl_budget budget
         int64_t fixed_rows
         pl_places places

@@ -10,7 +10,7 @@ from .run cimport Run, exception_from
 from .stores cimport Store
 
 cdef enum:
-    OPEN, FINISH, FAIL, MEET_ERROR, CLOSE
+    OPEN, FINISH, FAIL, MEET_ERROR, CLOSE, REWIND
 
 
 @cython.no_gc_clear
@@ -86,7 +86,11 @@ cdef class Cache(_Reader):
             if self.store is not None:
                 self.run.layouts.update(self.store.layouts)
                 self.store.layouts.update(self.run.layouts)
-            if event == FINISH:
+            if (event == FINISH or event == REWIND) and self.keeper.has_gaps:
+                self.store, self.opened = None, False  # so that the next epoch fills it anew
+                self.keeper.close()
+            elif event == FINISH:
+                self.store.is_finished = True
                 self.keeper.finish()
             elif event == FAIL:
                 self.store = None
@@ -104,6 +108,9 @@ cdef class Cache(_Reader):
                 and not self.store.is_finished and not c.pl_run_is_cancelled(self.shared))
 
     cdef void rewind(self) noexcept nogil:
+        if (self.store is not None and not self.store.is_finished
+                and not c.pl_run_is_cancelled(self.shared)):
+            self._tell(REWIND, NULL, NULL)
         if (self.store is not None and not self.store.is_finished and not self.repeatable
                 and self.input.position != self.store.count):
             self.store.clear()
@@ -144,7 +151,6 @@ cdef class Cache(_Reader):
         elif chunk and not self.store.append(chunk, &error):
             self._tell(FAIL, &error, NULL)
         elif not chunk or self.store.count == self.length:
-            self.store.is_finished = True
             self._tell(FINISH, NULL, NULL)
         return chunk
 

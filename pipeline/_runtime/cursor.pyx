@@ -55,7 +55,7 @@ cdef void _close_tree(Iterator root) noexcept:
 
 
 cdef class Cursor(Finalizing):
-    """A subclass writes `_open`, which calls `_attach`, and `_stopped`."""
+    """A subclass writes `_open`, which calls `_attach`; `_stopped`; and perhaps `_check`."""
 
     # Any thread may read these in a critical section, so they change only in one.
     cdef Run run
@@ -72,6 +72,7 @@ cdef class Cursor(Finalizing):
     cdef int64_t used       # rows of `chunk` that are gone
     cdef int64_t demand
     cdef int64_t pulls
+    cdef public int64_t _steps_to_check  # `next` counts it down, and calls `_check` on reaching 0
     cdef Consumer consumer  # None unless a profile is on
     cdef Consumer visiting  # the one that the `next` under way is charged to
     cdef int64_t arrived_at, left_at, delivered_on_arrival  # `left_at` is 0 before the first step
@@ -134,6 +135,10 @@ cdef class Cursor(Finalizing):
         try:
             if self.consumer is not None:
                 self._arrive()
+            if self._steps_to_check and self.root is not None:
+                self._steps_to_check -= 1
+                if not self._steps_to_check:
+                    self._check()
             while not self.chunk:
                 if self.root is None and not self._open():
                     raise StopIteration
@@ -181,7 +186,7 @@ cdef class Cursor(Finalizing):
         if chunk.error:
             value = self.run.exception_for(chunk.error, chunk.first)
         else:
-            value = export_row(chunk, self.used, True)
+            value = export_row(chunk, self.used, True, self.run.shared.quota.allows_pinned)
         cdef bint failed = chunk.error != NULL
         with cython.critical_section(self):
             self.delivered += 1
@@ -202,6 +207,7 @@ cdef class Cursor(Finalizing):
                 self._note()
             self.pulling = True
         self.pulls += 1
+        cdef bint allowed = c.pl_buffer_allow_pinned(shared.quota.allows_pinned)
         if self.root.stash or self.root.is_ready():
             chunk = self.root.next(self.demand)
         else:
@@ -209,6 +215,7 @@ cdef class Cursor(Finalizing):
             with nogil:
                 chunk = self.root.next(self.demand)
             c.pl_run_watch(shared, False)
+        c.pl_buffer_allow_pinned(allowed)
         with cython.critical_section(self):
             self.pulling = False
             self.chunk = NULL if c.pl_run_is_cancelled(shared) else chunk

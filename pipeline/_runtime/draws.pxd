@@ -19,6 +19,8 @@ cdef class Seed:
     cdef readonly bint salted           # False: every opening of an inner dataset is the same
 
     cdef uint64_t key(self, const Pass *at) noexcept nogil
+    # The same for every stage in an epoch: for draws that have a seed of their own.
+    cdef uint64_t epoch_key(self, const Pass *at) noexcept nogil
 
 
 # The row on whose behalf this thread is running Python.
@@ -26,7 +28,9 @@ cdef struct Drawing:
     bint active
     uint64_t key
     uint64_t id
+    uint64_t epoch_key
     uint64_t count
+    bint has_drawn
 
 
 cdef Drawing *current_drawing() noexcept nogil

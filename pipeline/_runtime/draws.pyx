@@ -9,9 +9,9 @@ from . cimport c
 
 cdef extern from *:
     """
-    static _Thread_local uint64_t drawing_storage[4];
+    static _Thread_local uint64_t drawing_storage[6];
     """
-    uint64_t drawing_storage[4]
+    uint64_t drawing_storage[6]
 
 
 cdef Drawing *current_drawing() noexcept nogil:
@@ -34,6 +34,9 @@ cdef class Seed:
             key = c.pl_derive(key, self.first_epoch + at.number)
         return c.pl_derive(key, at.salt) if self.salted and at.salt else key
 
+    cdef uint64_t epoch_key(self, const Pass *at) noexcept nogil:
+        return c.pl_derive(self.first_epoch + at.number, at.salt)
+
 
 def derive(uint64_t key, uint64_t part):
     return c.pl_derive(key, part)
@@ -49,7 +52,7 @@ def seed_loose_draws(seed):
     global _loose, _loose_is_seeded
     cdef uint64_t key = int.from_bytes(os.urandom(8)) if seed is None else seed
     with cython.critical_section(_loose_guard):
-        _loose, _loose_is_seeded = Drawing(True, key, 0, 0), seed is not None
+        _loose, _loose_is_seeded = Drawing(True, key, 0, 0, 0, False), seed is not None
 
 
 def _reseed_child():
@@ -67,6 +70,7 @@ cdef Drawing _take_draw() noexcept:
     cdef Drawing *drawing = current_drawing()
     if drawing.active:
         drawing.count += 1
+        drawing.has_drawn = True
         return drawing[0]
     with cython.critical_section(_loose_guard):
         _loose.count += 1
@@ -85,18 +89,24 @@ def next_draw():
 
 
 def current_row():
-    """The key and id of the row that this thread is working on, if any."""
+    """The key, id and epoch's key of the row that this thread is working on, if any."""
     cdef Drawing *drawing = current_drawing()
-    return (drawing.key, drawing.id) if drawing.active else None
+    return (drawing.key, drawing.id, drawing.epoch_key) if drawing.active else None
 
 
-def call_for_row(uint64_t key, uint64_t row_id, function, tuple arguments):
-    """With the draws that the stage would have given it."""
+def has_drawn():
+    """Whether the function that this thread is running has drawn for its row."""
+    return current_drawing().has_drawn
+
+
+def call_for_row(tuple row, function, tuple arguments, uint64_t first_draw=0):
+    """With the draws of `row`, which is as `current_row` gives it."""
     cdef Drawing outer = current_drawing()[0]
-    current_drawing()[0] = Drawing(True, key, row_id, 0)
+    current_drawing()[0] = Drawing(True, row[0], row[1], row[2], first_draw, False)
     try:
         return function(*arguments)
     finally:
+        outer.has_drawn |= outer.active and current_drawing().has_drawn
         current_drawing()[0] = outer
 
 

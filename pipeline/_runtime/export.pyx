@@ -19,7 +19,7 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     NEVER_COPIED_FROM = 16 << 20
-    WORTH_RELEASING_THE_GIL = 1 << 20
+    WORTH_RELEASING_THE_GIL = 512 << 10  # less is never given pinned memory
     NEGLIGIBLE_BYTES = 4096
 
 
@@ -69,10 +69,12 @@ cdef object _wrap(c.pl_view *view, int rank, cnp.dtype dtype, bint writable):
     return array
 
 
-def pooled_bytes(int64_t size):
+def pooled_bytes(int64_t size, bint may_be_pinned=False):
     """An array whose memory, unlike malloc's, is not faulted in afresh each time."""
     cdef c.pl_view view
+    cdef bint allowed = c.pl_buffer_allow_pinned(may_be_pinned)
     view.owner, view.shape[0] = c.pl_buffer_new(size), size
+    c.pl_buffer_allow_pinned(allowed)
     if not view.owner:
         raise MemoryError
     view.data = view.owner.data
@@ -104,7 +106,8 @@ cdef object _item_array(const c.pl_view *cell, c.pl_type form):
     return array
 
 
-cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint alone):
+cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint alone,
+                  bint may_be_pinned):
     cdef c.pl_type form = column.type
     if form.rank == 0:
         if c.pl_holds_items(form):
@@ -117,6 +120,8 @@ cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint 
 
     cdef size_t size = c.pl_bytes(form, cell.shape)
     cdef bint copied, own = alone and c.pl_buffer_is_private(cell.owner)
+    # A receiver's own copy to a GPU would go on reading pinned pages after they were reused.
+    own = own and (may_be_pinned or not cell.owner.pinned)
     # Handing over a small part of a buffer would pin the rest.
     if (own and form.rank and cell.owner.size <= 2 * size + NEGLIGIBLE_BYTES
             and <uintptr_t>cell.data % c.PL_ALIGNMENT == 0 and c.pl_is_contiguous(form, &cell)):
@@ -127,25 +132,29 @@ cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint 
         return _wrap(&cell, form.rank, dtype, False)
 
     cdef c.pl_view copy
+    cdef bint allowed
     if size < WORTH_RELEASING_THE_GIL:
         copied = c.pl_view_copy(&copy, form, &cell)
     else:
         with nogil:
+            allowed = c.pl_buffer_allow_pinned(may_be_pinned)
             copied = c.pl_view_copy(&copy, form, &cell)
+            c.pl_buffer_allow_pinned(allowed)
     if not copied:
         raise MemoryError
     array = _wrap(&copy, form.rank, dtype, True)
     return array if form.rank else array[()]
 
 
-cdef object export_row(const c.pl_chunk *chunk, int64_t row, bint last_use):
+cdef object export_row(const c.pl_chunk *chunk, int64_t row, bint last_use,
+                       bint may_be_pinned=False):
     cdef Layout layout = <Layout>chunk.layout
     cdef const c.pl_column *column = &chunk.columns[0]
     cdef list leaves = None if layout.structure.container is None else []
     cdef int i
     for i in range(chunk.width):
         leaf = _leaf(column + i, row, <cnp.dtype>layout.dtypes[i],
-                     last_use and (chunk.rows == 1 or column[i].cells != NULL))
+                     last_use and (chunk.rows == 1 or column[i].cells != NULL), may_be_pinned)
         if leaves is None:
             return leaf
         leaves.append(leaf)

@@ -47,12 +47,13 @@ cdef class Generator(Iterator):
         cdef Drawing *drawing = current_drawing()
         cdef Drawing outer = drawing[0]
         cdef uint64_t key = self.seed.key(&self.at), row = self.position
+        cdef uint64_t epoch_key = self.seed.epoch_key(&self.at)
         cdef c.pl_account *reading = NULL if self.started else c.pl_begin_opening()
         try:
             release_orphans()
             c.pl_builder_start(&self.writer.builder, rows)
             for row in range(row, row + rows):
-                drawing[0] = Drawing(True, key, row, 0)
+                drawing[0] = Drawing(True, key, row, epoch_key, 0, False)
                 if not self._write_one(c.pl_tag(row, self.origin + row)):
                     break
                 if reading:

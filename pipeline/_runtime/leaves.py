@@ -1,5 +1,6 @@
 """What a Python value becomes when it is a leaf of an element."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -39,15 +40,42 @@ def _strings(array: NDArray[Any]) -> NDArray[Any] | None:
     return object_array([encode(item) for item in items], array.shape)
 
 
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_one_array(items: list[Any]) -> bool:
+    """Whether a list holds only Python's numbers, or only text, at any depth."""
+    kinds = set(map(type, items))
+    if kinds == {list}:
+        return all(map(is_one_array, items))
+    return kinds <= {bool, int, float} or kinds <= {bytes, str}
+
+
+def as_element(items: list[Any]) -> Any:
+    """A list that a function returns. Unless it is one array, it is a tuple, as in tf.data."""
+    return items if is_one_array(items) else tuple(items)
+
+
+def _rounds_integers(value: list[Any], array: NDArray[Any]) -> bool:
+    if array.dtype != np.float64 or not (large := np.abs(array) >= 2**53).any():
+        return False
+    given = np.array(value, dtype=object)[large]
+    return any(isinstance(item, int | np.integer) and int(item) != float(item) for item in given)
+
+
 def _from_list(value: list[Any]) -> NDArray[Any] | None:
     first: Any = value
     for _ in range(MAX_RANK):
         if isinstance(first, list | tuple) and first:
             first = first[0]
+    if is_tensor(first):  # it stays a list, which `batch` collates as a DataLoader would
+        return None
     try:
         # As objects: NumPy would turn numbers among strings into text, and drop trailing zeros.
         array = np.array(value, dtype=object if isinstance(first, _TEXT) else None)
-        return np.array(value, dtype=object) if array.dtype.kind in "SU" else array
+        is_changed = array.dtype.kind in "SU" or _rounds_integers(value, array)
+        return np.array(value, dtype=object) if is_changed else array
     except (ValueError, TypeError, RuntimeError):
         return None
 

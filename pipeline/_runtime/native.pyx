@@ -11,6 +11,12 @@ def set_pool_width(int width):
     c.pl_buffer_expect_threads(width)
 
 
+def add_cores(cores):
+    """The library's threads that start from now on run on these, whoever starts them."""
+    for core in cores:
+        c.pl_threads_add_core(core)
+
+
 def use_vectors(bint wanted):
     c.pl_cpu_use_vectors(wanted)
 

@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from typing import Any
+
 from .iterator import Iterator
 from .recipes import Recipes
 from .run import Run
@@ -13,4 +16,5 @@ class Pack(Iterator):
         recipes: Recipes,
         splits: bool,
         one_at_a_time: bool,
+        unify: Callable[[list[Any]], list[Any] | None] | None,
     ) -> None: ...

@@ -4,9 +4,11 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from . cimport c
+from .export cimport export_row
 from .iterator cimport Iterator
 from .recipes cimport Recipes
 from .run cimport Run
+from .writer cimport Writer, new_writer
 
 # A recipe has two numbers for each key, and two constants: its padding, and its end token.
 cdef enum:
@@ -22,18 +24,23 @@ MOST_PACKED_KEYS = MOST_KEYS
 @cython.final
 @cython.no_gc_clear
 cdef class Pack(Iterator):
-    """With `splits`, a sequence that does not fit goes on in the next row."""
+    """With `splits`, a sequence that does not fit goes on in the next row.
+
+    Where dtypes may vary, `unify(sequences)` gives them one dtype for each key, or None if it cannot.
+    """
 
     cdef Recipes recipes
+    cdef object unify
     cdef bint splits, one_at_a_time
     cdef c.pl_builder held  # sequences that are waiting; they all fit one row but for the last
     cdef int64_t start      # tokens of the first that are already out
     cdef int64_t waiting[MOST_KEYS]  # tokens held, for each key
 
     def __init__(self, Run run, str label, Iterator input, Recipes recipes not None, bint splits,
-                 bint one_at_a_time):
+                 bint one_at_a_time, unify):
         Iterator.__init__(self, run, label, input)
         self.recipes, self.splits, self.one_at_a_time = recipes, splits, one_at_a_time
+        self.unify = unify
 
     def __dealloc__(self):
         c.pl_chunk_free(self.held.head)
@@ -80,11 +87,63 @@ cdef class Pack(Iterator):
         for key in range(row.width):
             self.waiting[key] += self._tokens(row, key)
 
+    cdef c.pl_chunk *_rewritten(self, object sequence, const c.pl_chunk *row) except NULL:
+        cdef Writer writer = new_writer(self.run.layouts, 1)
+        writer.add(sequence, row.first)
+        return writer.finish()
+
+    # Uses up `row`, and returns it with the layout that the held sequences then have.
+    cdef c.pl_chunk *_unified(self, c.pl_chunk *row) noexcept with gil:
+        cdef c.pl_builder retyped
+        cdef c.pl_chunk *held = self.held.head
+        cdef c.pl_chunk *result = NULL
+        c.pl_builder_start(&retyped, 0)
+        try:
+            sequences = [export_row(row, 0, False)]
+            while held:
+                sequences.append(export_row(held, 0, False))
+                held = held.next
+            if (sequences := self.unify(sequences)) is None:
+                return row
+            result, held = self._rewritten(sequences[0], row), self.held.head
+            if held and held.layout != result.layout:
+                for sequence in sequences[1:]:
+                    c.pl_builder_append(&retyped, self._rewritten(sequence, held))
+                    held = held.next
+                retyped, self.held = self.held, retyped
+        except BaseException as failure:
+            self.run.abort(failure)
+            return row
+        finally:
+            c.pl_chunk_free(retyped.head)
+            if c.pl_run_is_cancelled(self.shared):
+                c.pl_chunk_free(result)
+                result = NULL
+        if not result:
+            return row
+        c.pl_chunk_free(row)
+        return result
+
+    # An empty list has NumPy's default dtype, which says nothing of the tokens.
+    cdef bint _needs_unifying(self, const c.pl_chunk *row) noexcept nogil:
+        cdef int key
+        if self.unify is None or c.pl_run_is_cancelled(self.shared):
+            return False
+        if self.held.head:
+            return self.held.head.layout != row.layout
+        for key in range(row.width):
+            if (row.columns[key].type.kind == c.PL_F64 and row.columns[key].type.rank == 1
+                    and not c.pl_cell_form(row.columns + key, 0).shape[0]):
+                return True
+        return False
+
     # Uses up `row`, which is one sequence.
     cdef void _add(self, c.pl_builder *output, c.pl_chunk *row) noexcept nogil:
         cdef c.pl_error error
         cdef bint overflows = False, empty = True
         cdef int key
+        if self._needs_unifying(row):
+            row = self._unified(row)
         if self.held.head and self.held.head.layout != row.layout:
             self._emit(output)
         if not self.recipes.look_up(&row.layout):

@@ -38,6 +38,7 @@ cdef class Repeat(Iterator):
             return False
         if self.count < 0 and not self.input.position:
             return False
+        self.run.count_repetition()
         self._begin(self.repetition + 1)
         return True
 

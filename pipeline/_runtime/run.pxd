@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from .c cimport pl_buffer, pl_error, pl_run, pl_tag
 
@@ -13,7 +13,11 @@ cdef class Run:
     cdef set threads
     cdef int threads_kept         # when those that had ended were last dropped
     cdef readonly list reports    # functions that may each give a warning when the pass ends
+    cdef object context           # the caller's, for the threads: it holds `np.errstate`
+    cdef readonly dict error_state  # the same as settings, for the pool and other processes
+    cdef int64_t repeated         # how often a `repeat` has begun again; atomic
 
+    cdef void count_repetition(self) noexcept nogil
     cpdef abort(self, object failure)
     cpdef object describe(self, uint64_t origin)
     # The exception that an error row stands for.

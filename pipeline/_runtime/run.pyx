@@ -1,8 +1,11 @@
 """One pass over a dataset: what its iterators share, and how it stops."""
 
+import contextvars
 import os
 import threading
 import time
+
+import numpy as np
 
 from pipeline._errors import DataError, LeftToPython, is_lack_of_memory, locate
 
@@ -12,6 +15,7 @@ from cpython.ref cimport Py_DECREF
 from libc.stdint cimport int64_t, uint64_t
 
 from . cimport c
+from .atomic cimport add_relaxed, load_relaxed
 
 cdef uint64_t RECORD_MASK = (<uint64_t>1 << c.PL_RECORD_BITS) - 1
 
@@ -46,9 +50,11 @@ cdef int release_orphans() except -1:
 cdef list _retired = []
 
 
-def _serve(target):
+def _serve(Run run, target):
     del _retired[:]
-    target()
+    c.pl_thread_take_cores()
+    c.pl_buffer_allow_pinned(run.shared.quota.allows_pinned)
+    run.context.copy().run(target)
 
 
 cdef void _run_signal_handlers(void *run) noexcept with gil:
@@ -73,9 +79,22 @@ cdef class Run:
         self.describers = {}
         self.threads = set()
         self.reports = []
+        self.context, self.error_state = contextvars.copy_context(), np.geterr()
 
     def __dealloc__(self):
         c.pl_run_destroy(&self.shared)
+
+    def allow_pinned(self):
+        """Before it starts: its consumer is a GPU's loader, which takes pinned memory."""
+        self.shared.quota.allows_pinned = True
+
+    cdef void count_repetition(self) noexcept nogil:
+        add_relaxed(&self.repeated, 1)
+
+    @property
+    def repetitions(self):
+        """How often a `repeat` has begun again. It runs ahead of the consumer."""
+        return load_relaxed(&self.repeated)
 
     cpdef abort(self, object failure):
         with cython.critical_section(self):
@@ -115,7 +134,7 @@ cdef class Run:
 
     def start_thread(self, target, name):
         thread = threading.Thread(
-            target=_serve, args=(target,), name=f"pipeline-{name}", daemon=True
+            target=_serve, args=(self, target), name=f"pipeline-{name}", daemon=True
         )
         try:
             thread.start()

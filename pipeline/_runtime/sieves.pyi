@@ -14,5 +14,5 @@ class Unique(Iterator):
 
 class IgnoreErrors(Iterator):
     def __init__(
-        self, run: Run, label: str, input: Iterator, report: Callable[[BaseException], None]
+        self, run: Run, label: str, input: Iterator, report: Callable[[BaseException, int], None]
     ) -> None: ...

@@ -159,9 +159,10 @@ cdef void _forget(Unique unique) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class IgnoreErrors(Iterator):
-    """Calls `report(exception)` for each error that it drops."""
+    """Calls `report(exception, errors since the last element)` for each error that it drops."""
 
     cdef object report
+    cdef int64_t in_a_row
 
     def __init__(self, Run run, str label, Iterator input, report):
         Iterator.__init__(self, run, label, input)
@@ -174,10 +175,13 @@ cdef class IgnoreErrors(Iterator):
                 self._report(chunk)
             c.pl_chunk_free(chunk)
             chunk = NULL if c.pl_run_stopped(self.shared) else self.input.next(rows)
+        if chunk:
+            self.in_a_row = 0
         return chunk
 
     cdef void _report(self, const c.pl_chunk *chunk) noexcept with gil:
         try:
-            self.report(self.run.exception_for(chunk.error, chunk.first))
+            self.in_a_row += 1
+            self.report(self.run.exception_for(chunk.error, chunk.first), self.in_a_row)
         except BaseException as failure:
             self.run.abort(failure)

@@ -15,7 +15,11 @@ class Step:
         unpacks: bool = True,
         filters: bool = False,
         elsewhere: Callable[..., list[Any]] | None = None,
+        inspect: Callable[..., None] | None = None,
     ) -> None: ...
+
+class Fallbacks:
+    counts: tuple[int, int]
 
 class Failed:
     error: BaseException
@@ -30,6 +34,8 @@ class Transform:
         *,
         program: Program | None = None,
         compiler: Callable[[Layout, list[int]], Program | None] | None = None,
+        fallbacks: Fallbacks | None = None,
     ) -> None: ...
+    def replace(self, program: Program | None) -> None: ...
 
 def as_verdict(result: object) -> bool: ...

@@ -5,6 +5,7 @@ import numpy as np
 from pipeline._errors import locate
 
 from .detached import call_detached
+from .leaves import as_element
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
@@ -13,6 +14,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memchr
 
 from . cimport c
+from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
 from .draws cimport Drawing, Pass, Seed, current_drawing
 from .export cimport export_row
 from .run cimport Run, release_orphans
@@ -27,11 +29,30 @@ cdef object DROPPED = object(), KEPT = object()
 @cython.no_gc_clear
 cdef class Step:
     def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True,
-                 bint filters=False, elsewhere=None):
+                 bint filters=False, elsewhere=None, inspect=None):
         self.unpacks, self.filters, self.elsewhere = unpacks, filters, elsewhere
         self.function = function
         self.label = label
         self.seed = seed
+        self.inspect = inspect
+
+
+cdef int _inspect_once(Step step, tuple arguments) except -1:
+    if step.inspect is not None and not step.is_inspected:
+        step.inspect(*arguments)
+        step.is_inspected = True
+    return 0
+
+
+@cython.final
+cdef class Fallbacks:
+    def __reduce__(self):
+        return Fallbacks, ()
+
+    @property
+    def counts(self):
+        """The rows that Python did again, and all the rows."""
+        return load_relaxed(&self.redone), load_relaxed(&self.given)
 
 
 @cython.final
@@ -57,7 +78,8 @@ cpdef bint as_verdict(object result) except -1:
 @cython.final
 @cython.no_gc_clear
 cdef class Transform:
-    def __init__(self, Run run not None, steps, *, Program program=None, compiler=None):
+    def __init__(self, Run run not None, steps, *, Program program=None, compiler=None,
+                 Fallbacks fallbacks=None):
         self.run = run
         self.shared = &run.shared
         self.steps = tuple(steps)
@@ -66,12 +88,14 @@ cdef class Transform:
         self.steps_run_elsewhere = self.step_count == 1 and self.steps[0].elsewhere is not None
         self.program = program
         self.compiler = compiler
+        self.replacements, self.fallbacks = [], fallbacks or Fallbacks()
         if program is not None:
+            self.running = <void *>program
             run.layouts.add(program.layout)
-        self.keys = <uint64_t *>PyMem_Calloc(self.step_count, sizeof(uint64_t) + sizeof(void *))
+        self.keys = <uint64_t *>PyMem_Calloc(self.step_count, 2 * sizeof(uint64_t) + sizeof(void *))
         if not self.keys:
             raise MemoryError
-        self.seeds = <void **>(self.keys + self.step_count)
+        self.seeds = <void **>(self.keys + 2 * self.step_count)
         for i in range(self.step_count):
             self.seeds[i] = <void *>(<Step?>self.steps[i]).seed
 
@@ -81,7 +105,17 @@ cdef class Transform:
     cdef void rekey(self, const Pass *at) noexcept nogil:
         cdef int i
         for i in range(self.step_count):
-            self.keys[i] = (<Seed>self.seeds[i]).key(at)
+            self.keys[2 * i] = (<Seed>self.seeds[i]).key(at)
+            self.keys[2 * i + 1] = (<Seed>self.seeds[i]).epoch_key(at)
+
+    def replace(self, Program program):
+        """Later rows get this program, which takes the same input; or with None, Python."""
+        self.replacements.append(program)
+        if program is not None:
+            self.run.layouts.add(program.layout)
+        store_pointer(&self.running, NULL if program is None else <void *>program)
+        if not add_ordered(&self.users, 0):
+            self.replacements = [program]
 
     cdef void compile_for(self, const c.pl_chunk *chunk) noexcept with gil:
         compiler, self.compiler = self.compiler, None
@@ -90,52 +124,57 @@ cdef class Transform:
             self.program = compiler(<Layout>chunk.layout, ranks)
             if self.program is not None:
                 self.run.layouts.add(self.program.layout)
+                store_pointer(&self.running, <void *>self.program)
         except BaseException as failure:
             self.run.abort(failure)
 
     cdef bint is_native_for(self, const c.pl_chunk *chunk) noexcept nogil:
-        return self.program is not None and self.program.accepts(chunk)
+        return load_pointer(&self.running) != NULL and self.program.accepts(chunk)
 
     cdef c.pl_chunk *apply(self, c.pl_chunk *chunk, c.pl_chunk *target) noexcept nogil:
         if chunk.error:
             c.pl_chunk_free(target)
             return chunk
         cdef c.pl_builder output
-        cdef c.pl_error ignored
-        cdef c.pl_chunk *result
-        cdef uint8_t *failed
-        cdef c.pl_flaw *flaw
         cdef int64_t row = 0
         c.pl_builder_start(&output, chunk.rows)
-        if not self.is_native_for(chunk):
+        add_relaxed(&self.fallbacks.given, chunk.rows)
+        add_ordered(&self.users, 1)
+        cdef void *running = load_pointer(&self.running)
+        cdef bint is_native = running != NULL and self.program.accepts(chunk)
+        if not is_native or running != <void *>self.program:  # the target was made for that one
             c.pl_chunk_free(target)
-            while row < chunk.rows:
-                row = self.evaluate(&output, chunk, row, chunk.rows)
-        else:
-            flaw = &self.program.native.flaw
-            failed = <uint8_t *>malloc(chunk.rows)
-            if failed:
-                result = c.pl_program_run(
-                    &self.program.native, chunk, self.keys, target, failed, &ignored
-                )
-                if flaw.text:
-                    c.pl_flaw_note(&self.shared.flaw, flaw.text, flaw.origin)
-            else:
-                c.pl_chunk_free(target)
-                result = NULL
-            if not result or not (
-                memchr(failed, c.PL_FAILED, chunk.rows)
-                or (self.filters and memchr(failed, c.PL_DROPPED, chunk.rows))
-            ):
-                c.pl_builder_append(&output, result)
-            else:
-                self._merge(&output, chunk, result, failed)
-                c.pl_chunk_free(result)
-            free(failed)
+            target = NULL
+        if is_native:
+            self._run_program(&output, &(<Program>running).native, chunk, target)
+        add_ordered(&self.users, -1)
+        while not is_native and row < chunk.rows:
+            row = self.evaluate(&output, chunk, row, chunk.rows)
         c.pl_chunk_free(chunk)
         if output.failed:
             c.pl_run_fail_for_memory(self.shared)
         return c.pl_builder_finish(&output)
+
+    cdef void _run_program(self, c.pl_builder *output, c.pl_program *program, c.pl_chunk *chunk,
+                           c.pl_chunk *target) noexcept nogil:
+        cdef c.pl_error ignored
+        cdef c.pl_chunk *result = NULL
+        cdef uint8_t *failed = <uint8_t *>malloc(chunk.rows)
+        if failed:
+            result = c.pl_program_run(program, chunk, self.keys, target, failed, &ignored)
+            if program.flaw.text:
+                c.pl_flaw_note(&self.shared.flaw, program.flaw.text, program.flaw.origin)
+        else:
+            c.pl_chunk_free(target)
+        if not result or not (
+            memchr(failed, c.PL_FAILED, chunk.rows)
+            or (self.filters and memchr(failed, c.PL_DROPPED, chunk.rows))
+        ):
+            c.pl_builder_append(output, result)
+        else:
+            self._merge(output, chunk, result, failed)
+            c.pl_chunk_free(result)
+        free(failed)
 
     # Goes through runs of rows that share a fate: failed, kept or dropped.
     cdef void _merge(self, c.pl_builder *output, const c.pl_chunk *chunk, const c.pl_chunk *result,
@@ -172,7 +211,12 @@ cdef class Transform:
             if rows.writer is None:
                 rows.writer = new_writer(self.run.layouts, 0)
             c.pl_builder_start(&rows.writer.builder, end - first)
-            call_detached(rows)
+            if self.program is None:
+                call_detached(rows)
+            else:  # on any of the pool's threads
+                with np.errstate(**self.run.error_state):
+                    call_detached(rows)
+                add_relaxed(&self.fallbacks.redone, rows.row - first)
             written = rows.writer.finish()
             with cython.critical_section(self):
                 self.spare_writer, rows.writer = rows.writer, self.spare_writer
@@ -217,9 +261,10 @@ cdef class Transform:
         for row in range(first, end):
             value = export_row(chunk, row, True)
             arguments = value if step.unpacks and type(value) is tuple else (value,)
-            calls.append((self.keys[0], c.pl_chunk_tag(chunk, row).id, arguments))
+            _inspect_once(step, arguments)
+            calls.append(((self.keys[0], c.pl_chunk_tag(chunk, row).id, self.keys[1]), arguments))
         for row, result in enumerate(step.elsewhere(calls), first):
-            result = tuple(result) if type(result) is list else result
+            result = as_element(result) if type(result) is list else result
             self._write_result(writer, result, c.pl_chunk_tag(chunk, row))
         return 0
 
@@ -247,13 +292,13 @@ cdef class Transform:
                 step = <Step>self.steps[i]
                 if step.filters and self.step_count > 1:
                     value = self._settled(argument)  # the predicate may write to its own
-                drawing[0] = Drawing(True, self.keys[i], tag.id, 0)
-                if step.unpacks and type(argument) is tuple:
-                    result = step.function(*argument)
-                else:
-                    result = step.function(argument)
+                drawing[0] = Drawing(True, self.keys[2 * i], tag.id, self.keys[2 * i + 1], 0, False)
+                if not (step.unpacks and type(argument) is tuple):
+                    argument = (argument,)
+                _inspect_once(step, argument)
+                result = step.function(*argument)
                 if not step.filters:
-                    value = tuple(result) if type(result) is list else result
+                    value = as_element(result) if type(result) is list else result
                 elif not as_verdict(result):
                     return DROPPED
                 elif self.step_count == 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline._errors import is_lack_of_memory
+from pipeline._errors import ends_the_pass
 
 from .leaves import NUMERIC_DTYPES, STRING, as_array, kind_of, weight_of
 
@@ -200,7 +200,7 @@ cdef class Writer:
         return 0
 
     cdef int add_error(self, object error, c.pl_tag tag) except -1:
-        if is_lack_of_memory(error):
+        if ends_the_pass(error):
             raise error
         c.pl_builder_append(&self.builder, c.pl_chunk_of_error(hold(error, NULL, 0), tag))
         return 0

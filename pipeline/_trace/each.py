@@ -41,7 +41,8 @@ def _compiled_loop(function: Callable[[Any], Any], array: ir.Value) -> Any:
     base, made = outer.draws
     outer.draws = compute(np.add, base, compute(np.multiply, size_of(array, 0), count)), made
     form = Form(dtype, (array.form.shape[0], *shape))
-    return wrap(emit_one(_EACH, [base, array], [0, made, program, count], form))
+    params = [int(outer.has_own_seed), made, program, count]
+    return wrap(emit_one(_EACH, [base, array], params, form))
 
 
 def for_each(function: Callable[..., Any], array: Any, /, *args: Any, **kwargs: Any) -> Any:

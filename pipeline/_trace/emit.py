@@ -71,7 +71,7 @@ def call(op: Op, inputs: Sequence[Any], params: Sequence[Any], *forms: Form) -> 
     if path is not None:
         if op.is_random:
             base, draw = path.next_draw()
-            inputs, params = [wrap(base), *inputs], (0, draw, *params)
+            inputs, params = [wrap(base), *inputs], (int(path.has_own_seed), draw, *params)
         return [wrap(value) for value in emit(op, list(map(value_of, inputs)), params, *forms)]
     key = row = 0
     if op.is_random:

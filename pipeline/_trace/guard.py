@@ -68,6 +68,11 @@ class Guard:
         #: For each captured name: what to call it, how to read it again, and what it was.
         self.bindings: list[tuple[str, Callable[[], object], object]] = []
 
+    @property
+    def containers(self) -> list[Any]:
+        kinds = list | dict | set | np.ndarray
+        return [value for value, _ in self._admitted.values() if isinstance(value, kinds)]
+
     def admit(self, value: Any) -> Any:
         if known.watches_attributes(type(value)):
             return Proxy(value, type(value).__qualname__)
@@ -140,7 +145,10 @@ class Guard:
         name = f"{module.__name__}.{attribute}"
         if module.__name__ == "pipeline":  # which imports each name at its first use
             getattr(module, attribute, None)
-        if attribute not in vars(module) or name.startswith("numpy.random."):
+        is_absent = attribute not in vars(module)
+        if is_absent and not name.startswith("numpy."):
+            raise Untraceable(f"`{name}` is not a plain attribute of its module")
+        if is_absent or name.startswith("numpy.random."):
             return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
         return self._bound(name, partial(vars(module).get, attribute))
 

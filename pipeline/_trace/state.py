@@ -33,10 +33,6 @@ class TooManyPaths(Untraceable):
     pass
 
 
-class Mistake(Untraceable):
-    """Python will run it without an error, and give what nobody wants."""
-
-
 class LeftPath(BaseException):
     """Plain Python raises here, so the rows that come this way are left to it."""
 
@@ -63,6 +59,8 @@ class Path:
         self.decisions: dict[Value, bool] = {}
         #: How many draws were made: a number known only at run time, and one known now.
         self.draws: tuple[Value, int] = outer.draws if outer else (constant(np.array(0)), 0)
+        #: It is inside an op that was given a seed of its own.
+        self.has_own_seed: bool = outer.has_own_seed if outer else False
         #: Until something is transposed, each array that NumPy would make is in C order.
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
         #: Where a sequence was last given a traced index, and the question that settled it.

@@ -9,6 +9,7 @@ import numpy as np
 from .._compile import ir
 from .._compile.encode import output_forms
 from .._compile.ir import Form, Tree, Value
+from .._runtime.leaves import is_one_array
 from .._runtime.structure import Structure, flatten
 from .._spec import Spec, TensorSpec
 from . import rules  # noqa: F401
@@ -17,8 +18,8 @@ from .guard import Guard, Refused
 from .known import is_plain_namedtuple
 from .paths import explore
 from .proxies import Proxy
-from .state import REAL_GLOBALS, Attempt, Mistake, TooManyPaths, Untraceable, this_path, traceable
-from .tracer import Tracer, value_of, wrap
+from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable
+from .tracer import Kind, Tracer, kind_of, value_of, wrap
 
 Binding = tuple[str, Callable[[], object], object]
 
@@ -28,6 +29,8 @@ class Traced:
     tree: Tree
     structure: Structure
     bindings: list[Binding] = field(default_factory=list)
+    #: The lists, dicts, sets and arrays that it read, whose contents may change.
+    containers: list[Any] = field(default_factory=list)
     #: What the function returned, if that was no element but the dataset to interleave.
     dataset: Any = None
 
@@ -49,7 +52,6 @@ class NotTraced(NamedTuple):
     reason: str
     where: str | None = None
     has_too_many_paths: bool = False
-    is_mistake: bool = False
 
     def __str__(self) -> str:
         return f"{self.where}: {self.reason}" if self.where else self.reason
@@ -64,9 +66,7 @@ def _explain(error: BaseException) -> NotTraced:
             where = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
         trace = trace.tb_next
     if isinstance(error, Untraceable):
-        return NotTraced(
-            str(error), where, isinstance(error, TooManyPaths), isinstance(error, Mistake)
-        )
+        return NotTraced(str(error), where, isinstance(error, TooManyPaths))
     words = [word for word in error.args[:1] if type(word) is str]
     return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
 
@@ -101,6 +101,17 @@ def _leaf_value(leaf: object) -> Value:
     return value_of(list(leaf) if isinstance(leaf, list) else leaf)
 
 
+def as_element(items: list[Any]) -> Any:
+    """As `leaves.as_element`, for a list that may hold tracers."""
+
+    def stand_in(item: Any) -> Any:
+        if isinstance(item, list):
+            return list(map(stand_in, item))
+        return {Kind.WEAK: 0, Kind.STRING: b""}.get(kind_of(item)) if type(item) is Tracer else item
+
+    return items if is_one_array(stand_in(items)) else tuple(items)
+
+
 def _result_types(tree: Tree) -> set[object]:
     return {
         tuple((value.form.dtype, len(value.form.shape)) for value in leaf.values)
@@ -126,7 +137,7 @@ def trace_trusted(
 
     def run() -> tuple[Value, ...]:
         result = function(_element(spec))
-        structure, leaves = flatten(tuple(result) if isinstance(result, list) else result)
+        structure, leaves = flatten(as_element(result) if isinstance(result, list) else result)
         structures.append(structure)
         return tuple(map(_leaf_value, leaves))
 
@@ -156,7 +167,7 @@ def _guarded_trace(
         # Its frames link back to the caller's, and would keep a dropped iterator running.
         error.__traceback__ = error.__context__ = None
         return reason
-    traced.bindings = guard.bindings
+    traced.bindings, traced.containers = guard.bindings, guard.containers
     return traced
 
 

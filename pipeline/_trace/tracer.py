@@ -13,7 +13,7 @@ from .._compile import ir
 from .._compile.ir import Value
 from .._runtime import leaves
 from .._spec import DType, Shape
-from .state import Mistake, Untraceable, current_path, lose_c_order, this_path
+from .state import Untraceable, current_path, lose_c_order, this_path
 
 _LARGEST_COPIED = 1 << 20
 
@@ -166,8 +166,6 @@ class Tracer:
         return int(RULES["__index__"](self, sys._getframe(1)))
 
     def __format__(self, spec: str = "") -> str:
-        if self._traced_kind is Kind.STRING:
-            raise Mistake("text is `bytes`, which formats as b'...'; call `.decode()` on it first")
         raise Untraceable("formatting a traced value")
 
     __str__ = __format__

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,32 +11,40 @@ from .._runtime.transform import Failed
 from .common import MOST_DEATHS
 from .crew import Crew, Worker, cause_of
 from .lanes import Lane
-from .parcels import Raised, pack, pack_work, unpack
+from .parcels import Raised, digest_of, pack, pack_work, unpack
 from .template import Work
 
 #: After a pass is dropped, a worker has this long to finish its chunk, and be kept.
 _SECONDS_OF_GRACE = 0.3
 
-#: A row's key and id, and the function's arguments.
-Call = tuple[int, int, tuple[Any, ...]]
+#: A row, as `draws.current_row` gives it, and the function's arguments.
+Call = tuple[tuple[int, int, int], tuple[Any, ...]]
 
 
 class Calls:
     def __init__(
-        self, crew: Crew, work: Work, label: str, count: int, run: Run, *, wants_arrays: bool
+        self, crew: Crew, work: Work, label: str, count: int, run: Run, batching: object
     ) -> None:
         self._crew, self._work, self._label, self._count = crew, work, label, count
-        self._run, self._stopped_at, self._wants_arrays = run, 0.0, wants_arrays
-        self._assigning, self._is_assigned = threading.Lock(), False
+        self._run, self._stopped_at, self._batching = run, 0.0, batching
+        self._assigning = threading.Lock()
+        self._digest: object = None
 
     def _assign(self) -> None:
         """The function is packed for each pass, so that workers see what it captures now."""
         with self._assigning:
-            if not self._is_assigned:
+            if self._digest is None:
                 parcel, classes = pack_work(self._work, self._label)
-                digest = [(len(part), zlib.crc32(part)) for part in parcel]
-                self._crew.assign(digest, parcel, classes)
-                self._is_assigned = True
+                self._crew.assign(digest := digest_of(parcel), parcel, classes)
+                self._digest = digest
+
+    def has_changed(self) -> bool:
+        """Since the function was sent."""
+        return self._digest not in (None, digest_of(pack_work(self._work, self._label)[0]))
+
+    def renew(self) -> None:
+        with self._assigning:
+            self._digest = None
 
     def _wait(self) -> None:
         if self._run.is_cancelled:
@@ -47,7 +54,7 @@ class Calls:
 
     def _exchange(self, worker: Worker, lane: Lane, calls: Sequence[Call]) -> list[Any]:
         try:
-            request = pack((calls, self._wants_arrays), worker.classes)
+            request = pack((calls, self._batching), worker.classes)
         except Exception as error:
             if len(calls) == 1:
                 return [Failed(error)]
@@ -88,7 +95,7 @@ class Calls:
     def one(self, *arguments: Any) -> Any:
         row = draws.current_row()
         assert row is not None
-        (outcome,) = self.many([(*row, arguments)])
+        (outcome,) = self.many([(row, arguments)])
         if isinstance(outcome, Failed):
             raise outcome.error
         return outcome

@@ -1,7 +1,9 @@
 """The worker processes of one stage, as their parent sees them. They last as long as the stage."""
 
+import errno
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -11,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .. import _exit
+from .. import _exit, _machine
 from .._runtime.finalizing import Finalizing
 from .._weak import WeakValues
 from . import template
@@ -21,7 +23,7 @@ from .parcels import Classes, Parcel, Raised, pack, unpack
 
 #: One chunk waits for a worker while it does another.
 LANES = 2
-_SECONDS_TO_END, _MOST_STARTS = 1.0, 3
+_SECONDS_TO_END, _MOST_STARTS, _SPARE_DESCRIPTORS = 1.0, 3, 256
 _DEFAULTS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 #: Or glibc would give an image's memory back, and fault it in again, for each element.
 _DEFAULTS |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
@@ -36,6 +38,18 @@ Wait = Callable[[], object]
 _crews: "WeakValues[Crew]" = WeakValues()
 
 
+def _make_room_for(workers: int) -> None:
+    """The soft limit on descriptors is often far below the hard one."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        needed = len(os.listdir("/dev/fd")) + 2 * LANES * workers + _SPARE_DESCRIPTORS
+        if 0 <= soft < needed:
+            wanted = max(needed, 2 * soft)
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
+            )
+
+
 def cause_of(code: int | None) -> str:
     if code is None:
         return "was lost"
@@ -46,7 +60,10 @@ class _Template:
     def __init__(self) -> None:
         self.lane, theirs = Lane.pair()
         self.digest: object = None
-        arguments = json.dumps([import_paths(), os.getpid(), *theirs.descriptors])
+        cores = sorted(_machine.cores_of_openmp())
+        arguments = json.dumps([import_paths(), os.getpid(), cores, *theirs.descriptors])
+        # OpenMP would bind every worker to the same core.
+        inherited = {k: v for k, v in os.environ.items() if k not in _machine.OPENMP_BINDINGS}
         try:
             # In a session of its own, so that a Ctrl-C reaches only the trainer.
             self.process = subprocess.Popen(
@@ -54,7 +71,7 @@ class _Template:
                 stdin=subprocess.DEVNULL,
                 pass_fds=theirs.descriptors,
                 start_new_session=True,
-                env=_DEFAULTS | os.environ | {"PIPELINE_THREADS": "1"},
+                env=_DEFAULTS | inherited | {"PIPELINE_THREADS": "1"},
             )
         finally:
             theirs.close()
@@ -83,6 +100,8 @@ class Worker:
 
 class Crew(Finalizing):
     _template: _Template | None = None
+    #: Loading the function has been seen to start a runtime that does not survive a fork.
+    _loads_in_workers = False
 
     def __init__(self) -> None:
         self._changed = threading.Condition()  # guards the rest
@@ -120,7 +139,12 @@ class Crew(Finalizing):
         origin = self._template = self._template or _Template()
         if origin.digest != digest:
             origin.digest = None
-            self._ask(template.LOAD, parcel, wait)
+            if self._loads_in_workers:
+                self._ask(template.KEEP, parcel, wait)
+            elif not self._ask(template.LOAD, parcel, wait):
+                self._loads_in_workers = True
+                self._close(0)
+                return self._fork(lanes, wait)
             origin.digest = digest
         ours, theirs = zip(*(Lane.pair() for _ in range(lanes)))
         try:
@@ -140,6 +164,10 @@ class Crew(Finalizing):
                 return self._fork(lanes, wait)
             except ConnectionError as error:
                 cause = error
+            except OSError as error:
+                if error.errno == errno.EMFILE:
+                    error.add_note("raise `ulimit -n`, or give a smaller num_parallel_calls")
+                raise
         raise RuntimeError(f"the process that starts the workers {cause}")
 
     def _end(self, worker: Worker) -> None:
@@ -156,6 +184,7 @@ class Crew(Finalizing):
         while True:
             best = max(self._workers, key=lambda worker: len(worker.free), default=None)
             if best is None or (len(best.free) < LANES and len(self._workers) < count):
+                _make_room_for(count - len(self._workers))
                 self._workers.append(best := self._hire(LANES, wait))
             if best.free:
                 return best

@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import traceback
+import zlib
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._optional import require
+from .settings import Setting, settings_of
 
 cloudpickle = require("cloudpickle", "sending a function to other processes")
 
@@ -134,11 +136,21 @@ def unpack(parcel: Parcel, classes: Classes = _NO_CLASSES) -> Any:
     return _Unpickler(parcel, classes).load()
 
 
-def pack_work(work: Any, label: str) -> tuple[Parcel, Classes]:
-    """A function or a graph, and the classes in it."""
-    pickler = _Pickler(_NO_CLASSES, shares_maps=True)
+def _can_be_sent(setting: Setting) -> bool:
+    """What cannot, such as a lock or a connection, is the other process's own."""
     try:
-        pickler.dump(work)
+        _Pickler(_NO_CLASSES, shares_maps=True).dump(setting)
+    except Exception:
+        return False
+    return True
+
+
+def pack_work(work: Any, label: str) -> tuple[Parcel, Classes]:
+    """A function or a graph, the classes in it, and the settings that it reads from modules."""
+    pickler = _Pickler(_NO_CLASSES, shares_maps=True)
+    settings = list(filter(_can_be_sent, settings_of(work)))
+    try:
+        pickler.dump((work, settings))
         pickler.dump(met := dict(pickler.classes_met))
     except Exception as error:
         raise TypeError(
@@ -148,9 +160,16 @@ def pack_work(work: Any, label: str) -> tuple[Parcel, Classes]:
     return pickler.parcel(), Classes(met)
 
 
+def digest_of(parcel: Parcel) -> object:
+    return [(len(part), zlib.crc32(part)) for part in parcel]
+
+
 def unpack_work(parcel: Parcel) -> tuple[Any, Classes]:
     unpickler = _Unpickler(parcel, _NO_CLASSES)
-    return unpickler.load(), Classes(unpickler.load())
+    work, settings = unpickler.load()
+    for setting in settings:
+        setting.apply()
+    return work, Classes(unpickler.load())
 
 
 class WorkerTraceback(Exception):

@@ -1,28 +1,31 @@
 """The process that workers are forked from, and the workers' loop.
 
 It is a fresh interpreter, so forking it is safe whatever the trainer has started, such as CUDA or
-threads. It loads the function once, and the workers share those pages.
+threads. It loads the function once, and the workers share those pages. If loading starts threads,
+as importing some libraries does, each worker loads it instead.
 """
 
 import ctypes
 import gc
 import os
-import random
 import select
 import signal
 import socket
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from .._analysis import generators
+from .._analysis.reachable import Reachable
 from .._runtime import draws
 from .lanes import Lane
-from .parcels import Classes, Parcel, Raised, pack, unpack, unpack_work
+from .parcels import Parcel, Raised, pack, unpack, unpack_work
 
-LOAD, FORK, END = b"l", b"f", b"e"
+LOAD, KEEP, FORK, END = b"l", b"k", b"f", b"e"
 _MOST_DESCRIPTORS = 16
 _SECONDS_BETWEEN_LOOKS = 0.25
 _PR_SET_PDEATHSIG = 1
@@ -30,34 +33,51 @@ _PR_SET_PDEATHSIG = 1
 
 class Work(NamedTuple):
     function: Callable[..., Any]
-    #: Applied to each result, if the request wants arrays.
-    with_arrays: Callable[[Any], Any]
+    #: Applied to each result and the request's `batching`, unless that is None.
+    with_arrays: Callable[[Any, Any], Any]
+    #: As `np.geterr` gives it.
+    error_state: dict[str, Any]
 
 
-def _seed_generators(key: int, row: int) -> None:
-    """For each element, so that a result depends on neither the worker nor a redo."""
-    seed = draws.derive(draws.derive(key, row), 2**64 - 1)
-    random.seed(seed)
-    np.random.seed([seed >> 32, seed & 0xFFFFFFFF, 1])  # or the two would give the same stream
-    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
-        generator.manual_seed(seed)
+class _Loaded:
+    def __init__(self, parcel: Parcel) -> None:
+        work, self.classes = unpack_work(parcel)
+        self.work: Work = work
+        own = generators.own_generators(Reachable(self.work.function))
+        #: Every worker has a copy of these. Their state stands for the seed that the user gave.
+        self._own = [(each, zlib.crc32(generators.state_of(each))) for each in own]
 
+    def _seed_generators(self, key: int, row: int, epoch_key: int) -> None:
+        """For each element, so that a result depends on neither the worker nor a redo."""
+        generators.reseed_global_generators(draws.derive(draws.derive(key, row), 2**64 - 1))
+        for generator, seed in self._own:
+            generators.reseed(generator, draws.derive(draws.derive(epoch_key, row), seed))
 
-def _outcomes(work: Work, classes: Classes, request: Parcel) -> Iterator[Parcel]:
-    function, with_arrays = work
-    try:
-        calls, wants_arrays = unpack(request, classes)
-    except Exception as error:
-        yield pack(Raised.of(error, classes), classes)
-        return
-    for key, row, arguments in calls:
+    def outcomes(self, request: Parcel) -> Iterator[Parcel]:
+        (function, with_arrays, error_state), classes = self.work, self.classes
+        np.seterr(**error_state)
         try:
-            _seed_generators(key, row)
-            result = draws.call_for_row(key, row, function, arguments)
-            outcome = pack(with_arrays(result) if wants_arrays else result, classes)
-        except BaseException as error:
-            outcome = pack(Raised.of(error, classes), classes)
-        yield outcome
+            calls, batching = unpack(request, classes)
+        except Exception as error:
+            yield pack(Raised.of(error, classes), classes)
+            return
+        for row, arguments in calls:
+            try:
+                self._seed_generators(*row)
+                result = draws.call_for_row(row, function, arguments)
+                outcome = pack(with_arrays(result, batching) if batching else result, classes)
+            except BaseException as error:
+                outcome = pack(Raised.of(error, classes), classes)
+            yield outcome
+
+
+def _can_fork() -> bool:
+    """A runtime that has started threads, or CUDA, does not survive it."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    with suppress(OSError):
+        if len(os.listdir("/proc/self/task")) > 1:
+            return False
+    return not (cuda and cuda.is_initialized())
 
 
 def _flush_output() -> None:
@@ -65,7 +85,7 @@ def _flush_output() -> None:
     sys.stderr.flush()
 
 
-def _serve(work: Work, classes: Classes, lanes: list[Lane]) -> None:
+def _serve(loaded: _Loaded, lanes: list[Lane]) -> None:
     poller = select.poll()
     by_descriptor = {lane.socket.fileno(): lane for lane in lanes}
     for descriptor, lane in by_descriptor.items():
@@ -74,7 +94,7 @@ def _serve(work: Work, classes: Classes, lanes: list[Lane]) -> None:
     while True:
         for descriptor, _ in poller.poll():
             lane = by_descriptor[descriptor]
-            for outcome in _outcomes(work, classes, *lane.receive()):
+            for outcome in loaded.outcomes(*lane.receive()):
                 lane.add(outcome)
             _flush_output()
             lane.send()
@@ -83,15 +103,17 @@ def _serve(work: Work, classes: Classes, lanes: list[Lane]) -> None:
 class _Template:
     def __init__(self, control: Lane) -> None:
         self._control, self._workers = control, set[int]()
-        self._work: tuple[Work, Classes] | None = None
+        self._work: _Loaded | Parcel | None = None
 
-    def load(self, parcel: Parcel) -> None:
+    def load(self, parcel: Parcel) -> bool:
+        """Returns whether workers can be forked after that."""
         self._control.empty()
         self._work = None
         gc.unfreeze()
-        self._work = unpack_work(parcel)
+        self._work = _Loaded(parcel)
         gc.collect()
         gc.freeze()  # or the workers' collectors would copy every page
+        return _can_fork()
 
     def fork(self, descriptors: list[int]) -> int:
         _flush_output()
@@ -102,7 +124,8 @@ class _Template:
             with suppress(AttributeError):  # only Linux has it
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             assert self._work is not None
-            _serve(*self._work, list(map(Lane, descriptors[::2], descriptors[1::2])))
+            loaded = self._work if isinstance(self._work, _Loaded) else _Loaded(self._work)
+            _serve(loaded, list(map(Lane, descriptors[::2], descriptors[1::2])))
         finally:
             os._exit(1)
 
@@ -117,7 +140,9 @@ class _Template:
         answer: object = None
         try:
             if command == LOAD:
-                self.load(parcel)
+                answer = self.load(parcel)
+            elif command == KEEP:
+                self._work = parcel
             else:
                 answer = self.fork(descriptors) if command == FORK else self.end(unpack(parcel))
         except Exception as error:
@@ -134,7 +159,9 @@ class _Template:
         raise AssertionError
 
 
-def main(parent: int, connection: int, file: int) -> None:
+def main(parent: int, cores: list[int], connection: int, file: int) -> None:
+    if cores:
+        os.sched_setaffinity(0, cores)
     control, poller = Lane(connection, file), select.poll()
     control.keep_from_children()
     template = _Template(control)

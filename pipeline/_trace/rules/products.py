@@ -10,7 +10,7 @@ from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Kind, rank_of, rule, value_of, wrap
 from .integers import sizes_of
-from .loops import INT64, cast, compute, number, require_numbers, select
+from .loops import INT64, cast, compute, find_loop, number, require_numbers, select
 from .views import along, contiguous, flattened, stretched, with_new_axis
 
 _MATMUL = ir.Op("matmul")
@@ -25,7 +25,7 @@ def _stacked_alike(a: Value, b: Value) -> tuple[Value, Value]:
     return stretched(a, [*stack, *first[-2:]]), stretched(b, [*stack, *second[-2:]])
 
 
-def _product(a: Value, b: Value) -> Value:
+def _product(a: Value, b: Value, by_element: bool) -> Value:
     """Of matrices, or stacks of them."""
     inner, columns = b.form.shape[-2:]
     if (inner or 1) * (columns or 1) > _LARGEST_MATRIX:
@@ -37,11 +37,11 @@ def _product(a: Value, b: Value) -> Value:
     working = np.promote_types(dtype, np.float32) if dtype.kind == "f" else INT64
     inputs = [contiguous(cast(cast(value, dtype), working)) for value in (a, b)]
     form = ir.Form(working, (*a.form.shape[:-1], columns))
-    return cast(emit_one(_MATMUL, inputs, [], form), dtype)
+    loop = find_loop(np.matmul, (dtype,) * 3) if dtype == working != INT64 else ir.Loop("", 0)
+    return cast(emit_one(_MATMUL, inputs, [loop.address, loop.data, by_element], form), dtype)
 
 
-@rule(np.matmul, "__matmul__")
-def _matmul(left: Any, right: Any, /) -> Any:
+def _multiplied(left: Any, right: Any, *, by_element: bool = False) -> Any:
     a, b = value_of(left), value_of(right)
     require_numbers(a.form.dtype, b.form.dtype)
     if not a.form.shape or not b.form.shape:
@@ -50,20 +50,22 @@ def _matmul(left: Any, right: Any, /) -> Any:
     product = _product(
         with_new_axis(a, 0) if is_row else a,
         with_new_axis(b, 1) if is_column else b,
+        by_element,
     )
     for axis in [-2] * is_row + [-1] * is_column:
         product = along(axis, number(0), len(product.form.shape)).get(product)
     return wrap(product)
 
 
-rule("__rmatmul__")(lambda right, left: _matmul(left, right))
+rule(np.matmul, "__matmul__")(lambda left, right, /: _multiplied(left, right))
+rule("__rmatmul__")(lambda right, left: _multiplied(left, right))
 
 
 @rule(np.dot, "dot")
 def _dot(a: Any, b: Any, /) -> Any:
     if not rank_of(a) or rank_of(b) not in (1, 2):
         raise Untraceable("`dot` with a scalar, or with more than two axes on the right")
-    return _matmul(a, b)
+    return _multiplied(a, b, by_element=rank_of(a) > 2)
 
 
 @rule(np.outer)

@@ -12,7 +12,7 @@ from ..._compile.ir import Loop, Value
 from ..._runtime import leaves
 from ..._spec import DType
 from ..emit import emit_one
-from ..state import Untraceable
+from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
 from .conversions import assigned, numeric_dtype
 from .integers import size_of
@@ -28,7 +28,7 @@ from .loops import (
     number,
     require_numbers,
 )
-from .views import WHOLE, Indexed, contiguous, flattened
+from .views import WHOLE, Indexed, Transposed, contiguous, flattened
 
 _ACCUMULATE = ir.Op("accumulate")
 _ABSENT = object()
@@ -63,6 +63,15 @@ def reduced(
     params = [loop.address, loop.data, sum(1 << axis for axis in axes), order]
     form = ir.Form(dtype, tuple(size for axis, size in enumerate(shape) if axis not in axes))
     return emit_one(_REDUCE, [contiguous(value), start], params, form)
+
+
+def _summed(value: Value, axes: Sequence[int], start: Value | None = None) -> Value:
+    """NumPy sums pairwise along the axis that lies innermost, which after a transpose may be any."""
+    rank = len(value.form.shape)
+    if value.form.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
+        kept = [axis for axis in range(rank) if axis not in axes]
+        value, axes = Transposed((*kept, *sorted(axes))).get(value), range(len(kept), rank)
+    return reduced(np.add, value, axes, start)
 
 
 def all_of(value: Value) -> Value:
@@ -106,7 +115,8 @@ def _reduce(
     if initial is not _ABSENT and is_array(initial):
         raise Untraceable("an `initial` that is not a number")
     start = None if initial is _ABSENT else assigned(initial, working)
-    return finished(reduced(ufunc, cast(value_of(a), working), axes, start), axes, keepdims)
+    combine = _summed if ufunc is np.add else partial(reduced, ufunc)
+    return finished(combine(cast(value_of(a), working), axes, start), axes, keepdims)
 
 
 def _total(
@@ -165,7 +175,7 @@ def _count(value: Value, axes: Sequence[int]) -> Value:
 
 def _average(value: Value, axes: Sequence[int], count: Value) -> Value:
     """In float64, as NumPy divides by an int64."""
-    return compute(np.true_divide, cast(reduced(np.add, value, axes), FLOAT64), count)
+    return compute(np.true_divide, cast(_summed(value, axes), FLOAT64), count)
 
 
 def _float_dtype(array: Any, asked: Any) -> DType:
@@ -215,7 +225,7 @@ def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = Fa
     if ord is not None or (axis is not None and len(axes) != 1) or dtype == FLOAT16:
         raise Untraceable("a norm other than the Euclidean one, in float32 or float64")
     value = cast(value_of(x), dtype)
-    squares = reduced(np.add, compute(np.multiply, value, value), axes)
+    squares = _summed(compute(np.multiply, value, value), axes)
     return finished(compute(np.sqrt, squares), axes, keepdims)
 
 

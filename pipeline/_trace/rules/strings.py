@@ -7,7 +7,7 @@ import numpy as np
 from ..._compile import ir
 from ..._compile.ir import Form, Value
 from ..emit import emit_one
-from ..state import Mistake, Untraceable
+from ..state import Untraceable
 from ..tracer import Kind, Tracer, dtype_of, is_array, value_of, wrap
 from .integers import size_of
 from .loops import BOOL, compute, number, require, run_named
@@ -25,7 +25,7 @@ def refuse_str(left: object, right: object) -> None:
     for text, other in ((left, right), (right, left)):
         if type(text) is str and holds_strings(other):
             wanted = text.encode(errors="backslashreplace")
-            raise Mistake(f"text is `bytes`, which never equals a `str`; write {wanted!r:.50}")
+            raise Untraceable(f"text is `bytes`, which never equals a `str`; write {wanted!r:.50}")
 
 
 def bytes_of(string: Value) -> Value:

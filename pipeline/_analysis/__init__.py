@@ -1,0 +1,1 @@
+"""What can be learnt of the user's Python without running it."""

@@ -1,0 +1,181 @@
+"""The random generators that a function uses: Python's, NumPy's and torch's, and ours."""
+
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from .._errors import UsageError
+from .._runtime import draws
+from .origins import is_users
+from .reachable import Reachable
+
+_SEEDING = {"seed", "manual_seed", "set_seed", "seed_everything", "set_random_seed"}
+_SEEDING |= {"setstate", "set_state", "set_rng_state"}
+_SHUFFLING = {"shuffle", "permutation", "permuted", "randperm"}
+_TORCH_DRAWS = {"rand", "randn", "randint", "randperm", "multinomial", "bernoulli", "normal"}
+_TORCH_DRAWS |= {"rand_like", "randn_like", "randint_like", "uniform_", "normal_", "bernoulli_"}
+_OTHER_DRAWS = {"uniform", "integers", "gauss", "randrange", "standard_normal", "beta", "choice"}
+_GENERATOR_FACTORIES = {"default_rng", "RandomState", "Random", "SystemRandom"}
+#: A lazy start may draw once, as making a layer does. An augmentation draws every time.
+_CALLS_TO_BE_SURE = 2
+
+
+def _torch_generator() -> Any:
+    return getattr(sys.modules.get("torch"), "default_generator", None)
+
+
+def _global_generators() -> list[Any]:
+    found = [random.random.__self__, np.random.rand.__self__, _torch_generator()]  # type: ignore[attr-defined]
+    return [generator for generator in found if generator is not None]
+
+
+def _is_torchs(value: Any) -> bool:
+    return (default := _torch_generator()) is not None and type(value) is type(default)
+
+
+def is_generator(value: Any) -> bool:
+    kind = type(value)
+    is_pythons = issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom)
+    is_numpys = issubclass(kind, np.random.Generator | np.random.RandomState)
+    return is_pythons or is_numpys or _is_torchs(value)
+
+
+def own_generators(reachable: Reachable) -> list[Any]:
+    shared = set(map(id, _global_generators()))
+    return [value for value in reachable.values if is_generator(value) and id(value) not in shared]
+
+
+def _named_generators(reachable: Reachable) -> list[Any]:
+    found = list(filter(is_generator, reachable.values))
+    names_torchs = _torch_generator() is not None and reachable.names & _TORCH_DRAWS
+    return [*found, _torch_generator()] if names_torchs else found
+
+
+def state_of(generator: Any) -> bytes:
+    import pickle
+
+    if _is_torchs(generator):
+        return bytes(generator.get_state().numpy())
+    if isinstance(generator, np.random.Generator):
+        return pickle.dumps(generator.bit_generator.state)
+    is_pythons = isinstance(generator, random.Random)
+    return pickle.dumps(generator.getstate() if is_pythons else generator.get_state(legacy=False))
+
+
+def reseed(generator: Any, seed: int) -> None:
+    """The kinds get different streams from one 64-bit seed."""
+    if _is_torchs(generator):
+        generator.manual_seed(seed)
+    elif isinstance(generator, random.Random):
+        generator.seed(seed)
+    elif isinstance(generator, np.random.RandomState):
+        generator.seed([seed >> 32, seed & 0xFFFFFFFF, 1])
+    else:
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+
+
+def reseed_global_generators(seed: int) -> None:
+    for generator in _global_generators():
+        reseed(generator, seed)
+
+
+def _name_of(value: Any) -> str | None:
+    """Of a function or a class. Asking any other object could run its code."""
+    has_name = inspect.isroutine(value) or isinstance(value, type)
+    return getattr(value, "__name__", None) if has_name else None
+
+
+def seeding_call(reachable: Reachable) -> str | None:
+    """One that seeds a generator which outlasts the call, as the user wrote it."""
+    for reference in reachable.references:
+        value = reference.value
+        if is_generator(value) and reference.attribute in _SEEDING:
+            return f"{reference.path}.{reference.attribute}"
+        if reference.path.rpartition(".")[2] in _SEEDING and _name_of(value) in _SEEDING:
+            is_wrapper = type(value) is FunctionType and is_users(value)  # followed by itself
+            if not is_wrapper and getattr(value, "__module__", None) != "pipeline.random":
+                return reference.path
+    return None
+
+
+def _unseeded_generator(reachable: Reachable) -> str | None:
+    made = (each for each in reachable.references if each.is_called_bare)
+    return next((each.path for each in made if _name_of(each.value) in _GENERATOR_FACTORIES), None)
+
+
+def names_our_draws(reachable: Reachable) -> bool:
+    modules = (getattr(value, "__module__", None) for value in reachable.values if _name_of(value))
+    return "pipeline.random" in modules
+
+
+def names_other_draws(reachable: Reachable) -> bool:
+    return bool(_named_generators(reachable) or _unseeded_generator(reachable))
+
+
+def names_a_shuffle(reachable: Reachable) -> bool:
+    return not reachable.names.isdisjoint(_SHUFFLING | {"sample"})
+
+
+def only_shuffles(reachable: Reachable) -> bool:
+    other_draws = (_TORCH_DRAWS | _OTHER_DRAWS) - _SHUFFLING
+    paths = (reference.path for reference in reachable.references)
+    calls_random = any(path.endswith("random.random") for path in paths)
+    return names_a_shuffle(reachable) and not (calls_random or reachable.names & other_draws)
+
+
+class DrawDetector:
+    """Calls a function, and raises UsageError with `problem` if that drew at random.
+
+    Other threads move the global generators too. So one that the user's code does not name is
+    watched only during the first calls, while the training loop waits for them.
+    """
+
+    def __init__(self, watched: Any, problem: str) -> None:
+        self._watched, self._problem = watched, problem
+        self._named: list[Any] | None = None
+        self._suspects: list[Any] = []
+        self._calls = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DrawDetector, (self._watched, self._problem)
+
+    def _start(self) -> list[Any]:
+        reachable = Reachable(self._watched)
+        if _unseeded_generator(reachable):
+            raise UsageError(self._problem)
+        is_seeded = seeding_call(reachable) is not None
+        self._suspects = [] if is_seeded else _global_generators()
+        self._named = [] if is_seeded else _named_generators(reachable)
+        return self._named
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        named = self._start() if self._named is None else self._named
+        generators = [*named, *self._suspects]
+        before = list(map(state_of, generators))
+        result = function(*arguments)
+        moved = [each for each, state in zip(generators, before) if state_of(each) != state]
+        self._suspects = [each for each in self._suspects if each in moved]
+        self._calls += 1
+        is_sure = self._suspects and self._calls >= _CALLS_TO_BE_SURE
+        if draws.has_drawn() or is_sure or any(each in named for each in moved):
+            raise UsageError(self._problem)
+        return result
+
+    def iterate(self, start: Callable[[], Iterable[Any]]) -> Iterator[Any]:
+        values, end = iter(start()), object()
+        try:
+            while (value := self.call(next, values, end)) is not end:
+                yield value
+        finally:
+            close_generator(values)
+
+
+def close_generator(values: Any) -> None:
+    """Only a generator: a file that the user passed in is theirs to close."""
+    if hasattr(values, "throw"):
+        values.close()

@@ -1,0 +1,58 @@
+"""Tells the user's own code from that of Python and of installed packages."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Mapping
+from enum import Enum
+from functools import cache
+from types import FunctionType, ModuleType
+from typing import Any
+
+
+class Origin(Enum):
+    USER = "the user's"
+    PYTHON = "the standard library's, or ours"
+    PACKAGE = "an installed package's"
+
+
+@cache
+def _package_folders() -> tuple[str, ...]:
+    paths = sysconfig.get_paths()
+    folders = {paths["purelib"], paths["platlib"], site.getusersitepackages()}
+    return tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
+
+
+@cache
+def origin_of_file(path: str) -> Origin:
+    real = os.path.realpath(path)
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(real.split(os.sep))
+    if is_installed or real.startswith(_package_folders()):
+        return Origin.PACKAGE
+    standard = os.path.join(os.path.realpath(sysconfig.get_paths()["stdlib"]), "")
+    return Origin.PYTHON if real.startswith(standard) else Origin.USER
+
+
+def _origin_of_namespace(namespace: Mapping[str, Any]) -> Origin:
+    package = str(namespace.get("__name__")).partition(".")[0]
+    if package == "pipeline":
+        return Origin.PYTHON
+    path = namespace.get("__file__") or next(iter(namespace.get("__path__") or ()), None)
+    if isinstance(path, str):
+        return origin_of_file(path)
+    if package in sys.stdlib_module_names:
+        return Origin.PYTHON
+    parent = getattr(sys.modules.get(package), "__dict__", namespace)  # of a native submodule
+    return Origin.USER if parent is namespace else _origin_of_namespace(parent)
+
+
+def origin_of(thing: FunctionType | ModuleType | type) -> Origin:
+    if isinstance(thing, FunctionType):
+        return _origin_of_namespace(thing.__globals__)
+    module = thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__)
+    return Origin.USER if module is None else _origin_of_namespace(vars(module))
+
+
+def is_users(thing: FunctionType | ModuleType | type) -> bool:
+    return origin_of(thing) is Origin.USER

@@ -1,0 +1,119 @@
+"""What a cache file was made from, by which it notices that its pipeline has changed."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from .._errors import UsageError
+from .._ops.vocabulary import Vocabulary
+from .._trace.trace import Binding
+from .fingerprint import digest_code, digest_files, digest_value
+from .node import Node, Unary
+
+Notes = dict[str, Any]
+
+
+def identity(source: Node) -> str:
+    """Of the graph, its data, its code and the seeds that it was given."""
+    parts = []
+    for node in source.walk():
+        seed = node.randomness.pair if node.randomness and node.randomness.is_given else None
+        if (signature := node.signature()) is not None:
+            parts.append([signature, node.contents(), digest_code(node.functions()), seed])
+    return digest_value(parts)
+
+
+def captured_values(bindings: list[Binding]) -> dict[str, str]:
+    by_name: dict[str, list[Any]] = {}
+    for name, _, value in bindings:
+        if not callable(value):
+            by_name.setdefault(name, []).append(value)
+    return {name: digest_value(values) for name, values in by_name.items()}
+
+
+def _values_of(root: Node) -> list[Any]:
+    return [values for node in root.walk() if (values := node.values())]
+
+
+def _contents_of(value: Any) -> Any:
+    """Our own objects also hold what changes as they run."""
+    if isinstance(value, Vocabulary):
+        return value._traced_contents
+    node = vars(value).get("_traced_node") if type(value).__module__ == "pipeline" else None
+    return None if node is None else [identity(node), _values_of(node)]
+
+
+class Values(NamedTuple):
+    """The user's code and values before a cache."""
+
+    digest: str
+    #: Among them, the strings that may name files.
+    paths: frozenset[str] = frozenset()
+    opaque: str | None = None
+
+    @classmethod
+    def of(cls, root: Node) -> "Values":
+        from .._analysis.digest import Digest
+
+        found = Digest(_values_of(root), _contents_of)
+        return cls(found.text, frozenset(found.paths), next(iter(found.opaque), None))
+
+    def stamps(self) -> dict[str, str]:
+        files = (path for path in self.paths if "\0" not in path and os.path.isfile(path))
+        return {path: digest_files([path]) for path in files}
+
+
+def _digest_of_unwritten(stamps: Mapping[str, str], written: list[str]) -> str:
+    return digest_value(sorted(stamp for path, stamp in stamps.items() if path not in written))
+
+
+class Provenance:
+    """Functions change their own values as they run, so those count as they were at the start."""
+
+    def __init__(self, key: Any) -> None:
+        self.key = key
+        self._first: Values | None = None
+        #: As the last pass left them, if it did not fill the file.
+        self._left: str | None = None
+
+    def _values(self, cache: Unary, *, runs: bool) -> Values:
+        if self.key is not None:
+            return Values(digest_value(["key", self.key]))
+        values = self._first
+        if values is None or self._left is not None:
+            now = Values.of(cache.source)
+            values = values if values and now.digest == self._left else now
+        if runs and values.opaque:
+            raise UsageError(
+                f"{cache.label} cannot tell whether its file is up to date, since the stages before "
+                f"it use {values.opaque}; give it key=, such as a version, and change that whenever "
+                f"they would give other elements"
+            )
+        if runs:
+            self._first, self._left = values, None
+        return values
+
+    def values(self, cache: Unary, *, runs: bool) -> str:
+        return self._values(cache, runs=runs).digest
+
+    def matches(self, cache: Unary, notes: Notes, *, runs: bool) -> bool:
+        if "values" not in notes:  # it is from before they were followed
+            return self.key is None
+        values = self._values(cache, runs=runs)
+        files = _digest_of_unwritten(values.stamps(), notes["written"])
+        return bool(notes["values"] == values.digest and notes["files"] == files)
+
+    def begin_filling(self, cache: Unary, notes: Notes) -> Callable[[bool], Notes]:
+        """Adds to `notes`. It returns what gives the rest, when told whether the file is whole."""
+        values = self._values(cache, runs=True)
+        before, notes["values"] = values.stamps(), values.digest
+
+        def later_notes(is_whole: bool) -> Notes:
+            if not is_whole and self.key is None:
+                self._left = Values.of(cache.source).digest
+            after = values.stamps()
+            # A file that changed meanwhile is one that the functions write, such as a log.
+            written = sorted(p for p in before.keys() | after if before.get(p) != after.get(p))
+            return {"files": _digest_of_unwritten(before, written), "written": written}
+
+        return later_notes
