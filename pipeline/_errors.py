@@ -19,7 +19,7 @@ class DataError(ValueError):
 
 
 class UsageError(ValueError):
-    """The pipeline would give a wrong result. It ends the pass, so `ignore_errors` cannot hide it."""
+    """The pipeline would give a wrong result. It ends the pass, even under `ignore_errors`."""
 
 
 class LeftToPython(Exception):

@@ -41,7 +41,7 @@ class Watch:
         self._plan: Planner | None = None
 
     def follow(self, plan: Planner | None) -> None:
-        """A stage and what watches it hold each other, so an earlier plan's captures are dropped."""
+        """A stage and its captures hold each other, so an earlier plan's are dropped."""
         if self._plan is not None and self._plan.captures:
             self._plan.captures.clear()
         self._plan, self._repetitions = plan, 0

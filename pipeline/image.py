@@ -1,8 +1,8 @@
 """Image ops, on `(height, width, channels)` arrays or batches of them.
 
 Each works in a mapped function, and also on its own. A random one draws from `pipeline.random`, for
-each image of a batch. Calls with the same `seed` draw alike for an element, so an image and its mask
-stay in line. TensorFlow's `name` argument is accepted and ignored.
+each image of a batch. Calls with the same `seed` draw alike for an element, so an image and its
+mask stay in line. TensorFlow's `name` argument is accepted and ignored.
 """
 
 from ._ops.colour import (

@@ -234,12 +234,19 @@ def test_native_stages_stop_at_the_byte_budget_for_a_stalled_consumer(rest, held
     assert ELEMENT < int(out) <= BUDGET + held * ELEMENT
 
 
-def test_idle_pinned_memory_is_reused_and_left_for_whoever_pinned_it():
+def test_idle_pinned_memory_is_reused_only_by_those_who_ask_and_left_for_whoever_pinned_it():
     dataset = configured(Dataset.range(1).map(lambda x: np.full(3_000_000, x, np.uint8)), threads=1)
-    array = dataset.get_single_element()
+
+    def first(*, takes_pinned_memory):
+        with iter(dataset) as elements:
+            elements.takes_pinned_memory = takes_pinned_memory
+            return next(elements)
+
+    array = first(takes_pinned_memory=True)
     array.base.is_pinned, mapping = True, array.base.mapping
     del array
-    array = dataset.get_single_element()
+    assert not first(takes_pinned_memory=False).base.is_pinned
+    array = first(takes_pinned_memory=True)
     assert (array.base.mapping, array.base.is_pinned) == (mapping, True)
     assert native.take_idle_pinned(0) is None
     del array

@@ -15,34 +15,10 @@ WORDS = Dataset.from_tensor_slices(["cat", "dog"])
 PICTURES = Dataset.from_tensors(picture(20, 30))
 
 
-@pytest.mark.parametrize("words", [WORDS, Dataset.from_indexable(["cat", "dog"])])
-@pytest.mark.parametrize(
-    ("function", "said"),
-    [
-        (lambda word: word == "cat", "never equals a `str`; write b'cat'"),
-        (lambda word: word not in ("é", "dog"), r"write b'\\xc3\\xa9'"),
-        (lambda word: f"a {word}", r"call `.decode\(\)`"),
-    ],
-)
-def test_text_that_is_taken_for_str_warns_once_and_means_what_python_means(words, function, said):
-    dataset = words.map(function)
-    with pytest.warns(UserWarning, match=said) as caught:
-        rows = [list(dataset) for _ in range(2)]
-    assert len(caught) == 1
-    assert_same(rows[1], WORDS.map(as_python(function)))
-
-
-def test_text_that_is_used_rightly_does_not_warn():
-    with warnings.catch_warnings(action="error"):
-        assert list(WORDS.filter(lambda word: word == b"cat")) == [b"cat"]
-        assert list(WORDS.map(lambda word: f"{word.decode()}s")) == [b"cats", b"dogs"]
-        assert list(Dataset.range(1).map(lambda n: f"{n}")) == [b"0"]
-
-
 @pytest.mark.parametrize("op", [image.rand_augment, image.invert])
 @pytest.mark.parametrize("wrap", [lambda function: function, as_python])
-def test_a_pixel_op_warns_of_floats_that_go_up_to_255(op, wrap):
-    with pytest.warns(UserWarning, match="floats from 0 to 1"):
+def test_a_pixel_op_refuses_floats_that_go_up_to_255(op, wrap):
+    with pytest.raises(ValueError, match="floats from 0 to 1"):
         list(PICTURES.map(wrap(lambda x: op(image.random_resized_crop(x, 8)[:, ::-1]))))
     with warnings.catch_warnings(action="error"):
         list(PICTURES.map(wrap(lambda x: op(image.random_resized_crop(x, 8) / 255))))

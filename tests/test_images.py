@@ -128,7 +128,8 @@ def bilinear_model(x, size):
 def test_bilinear_resize_to_the_bit(dtype, cpu_variant):
     for before, after in itertools.product(SIZES[:8], [(1, 1), (7, 30), (64, 61)]):
         x = picture(*before).astype(dtype)
-        for view in (x, x[::-1, ::-1], x[..., 1:2], x[..., :1].copy(), np.dstack([x, x])):
+        deep = np.dstack([x, x])[..., : 4 if before == (1, 19) else 6]  # not like channels first
+        for view in (x, x[::-1, ::-1], x[..., 1:2], x[..., :1].copy(), deep):
             assert_same([image.resize(view, after)], [bilinear_model(view, after)])
 
 

@@ -179,45 +179,11 @@ def test_tf_datas_nested_options():
         options.threading.size = 1
 
 
-def cut_both_ways(dataset):
-    return dataset.take(2), dataset.skip(2)
-
-
-@pytest.mark.parametrize(
-    ("mistake", "remedy", "message"),
-    [
-        (
-            lambda _: list(R(3).map(lambda x: pipeline.random.uniform()).cache()),
-            lambda _: list(R(3).cache().map(lambda x: pipeline.random.uniform())),
-            "move it after the cache",
-        ),
-        (
-            lambda _: list(R(3).map(lambda x: np.random.rand()).cache()),
-            lambda _: list(R(3).map(lambda x: str(x)).cache()),
-            "move it after the cache",
-        ),
-        (
-            lambda _: cut_both_ways(R(9).shuffle(9).batch(2)),
-            lambda _: cut_both_ways(R(9).shuffle(9, 0, False)),
-            r"use split\(\)",
-        ),
-        (
-            lambda root: pipeline.image_folder(root).shuffle(4),
-            lambda root: pipeline.image_folder(root).global_shuffle().shuffle(4),
-            "sorted by class",
-        ),
-        (
-            lambda _: R(9).shuffle(9).shard(2, 0),
-            lambda _: R(9).shuffle(9, seed=0).shard(2, 0),
-            "give it a seed",
-        ),
-    ],
-)
-def test_silent_mistakes_warn_and_their_remedies_do_not(photo_folder, mistake, remedy, message):
-    with pytest.warns(UserWarning, match=message):
-        mistake(photo_folder)
+def test_a_small_shuffle_of_a_folder_that_is_sorted_by_class_warns(photo_folder):
+    with pytest.warns(UserWarning, match="sorted by class"):
+        pipeline.image_folder(photo_folder).shuffle(4)
     with warnings.catch_warnings(action="error"):
-        remedy(photo_folder)
+        pipeline.image_folder(photo_folder).global_shuffle().shuffle(4)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Any rank's state, loaded on every rank of another number."""
 
 import json
-import warnings
 
 import numpy as np
 import pytest
@@ -108,12 +107,11 @@ def test_elements_that_are_not_batched_have_a_global_position_too():
         lambda shard, size: shard(numbers(49)).batch(size).repeat(),
     ],
 )
-def test_uneven_shares_that_repeat_warn_once_they_have_moved_apart(build):
+def test_uneven_shares_that_repeat_are_refused_once_they_have_moved_apart(build):
     assert global_batches(resharded(build, 4, 2, 3), 2) == global_batches(jobs(build, 4), 4)[2:]
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        iterators = resharded(build, 4, 9, 3)
-    assert "may be repeated or left out" in str(caught[0].message)
-    assert global_batches(iterators, 3) == global_batches(jobs(build, 3), 12)[9:]
+    with pytest.raises(ValueError, match="would be repeated or left out; keep the same number"):
+        resharded(build, 4, 9, 3)
+    assert global_batches(resharded(build, 4, 9, 4), 3) == global_batches(jobs(build, 4), 12)[9:]
 
 
 @pytest.mark.parametrize(

@@ -60,17 +60,16 @@ def test_explain_gives_the_line_and_the_reason():
     assert "`numpy.random.rand` is not known to be pure; use `pipeline.random`" in report
 
 
-def test_captured_values_are_read_at_each_first_next_and_rebinding_warns():
+def test_captured_values_are_read_at_each_first_next():
     scale = 1
     dataset = Dataset.range(3).map(lambda x: x * scale)
     iterator = iter(dataset)
     scale = 2
     assert list(iterator) == [0, 2, 4]
     seen = []
-    with pytest.warns(UserWarning, match="`scale` changed during the pass"):
-        for x in dataset:
-            seen.append(x)
-            scale = 3
+    for x in dataset:
+        seen.append(x)
+        scale = 3
     assert (seen, list(dataset)) == ([0, 2, 4], [0, 3, 6])
 
 

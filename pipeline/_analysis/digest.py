@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.leaves import is_tensor
 from .generators import is_generator
 from .origins import Origin, origin_of
 from .reachable import functions_behind
@@ -47,7 +48,7 @@ def _package_digest(name: str) -> str:
 
 
 def _is_only_written(reference: Reference) -> bool:
-    kinds = list | set | dict | deque | io.IOBase
+    kinds = (list, set, dict, deque, io.IOBase)
     return reference.attribute in _WRITING and isinstance(reference.value, kinds)
 
 
@@ -201,11 +202,11 @@ class Digest:
             return
         if (contents := self._contents_of(value)) is not None:
             yield contents, name
-        elif isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        elif is_tensor(value):
             plain = value.detach().cpu().to_dense().contiguous()
             self._add(plain.dtype, tuple(plain.shape))
             yield plain.reshape(-1).view(sys.modules["torch"].uint8).numpy(), name
-        elif isinstance(value, io.IOBase) and isinstance(getattr(value, "name", None), str):
+        elif issubclass(kind, io.IOBase) and isinstance(getattr(value, "name", None), str):
             yield value.name, name
         elif callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
             yield from [(kind, name), (value.__wrapped__, name)]
@@ -219,8 +220,8 @@ class Digest:
         kind = type(value)
         try:
             reducer = copyreg.dispatch_table.get(kind)
-            reduced = reducer(value) if reducer else kind.__reduce_ex__(value, 4)
-            parts = [reduced] if isinstance(reduced, str) else list(reduced)
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+            parts: list[Any] = [reduced] if isinstance(reduced, str) else list(reduced)
             parts[3:5] = [None if items is None else list(items) for items in parts[3:5]]
         except Exception:
             self.opaque.append(f"`{name}`, which holds a {kind.__module__}.{kind.__qualname__}")

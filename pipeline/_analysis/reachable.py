@@ -46,7 +46,8 @@ class Reachable:
         self.names: set[str] = set()
         #: The user's methods and class attributes that nothing has named yet.
         self._unnamed: dict[str, list[Any]] = {}
-        seen, waiting = set(), deque(roots)
+        seen: set[int] = set()
+        waiting = deque(roots)
         while waiting and len(seen) < _MOST_VALUES:
             value = waiting.popleft()
             if type(value) not in _SCALARS and id(value) not in seen:

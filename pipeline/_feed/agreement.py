@@ -61,11 +61,8 @@ def _without_places(value: Any) -> list[Any]:
 def _first_entries(items: Any) -> Iterator[Any]:
     """Of a list, or of an object's lists, such as a Subset's indices."""
     for field in [items, *getattr(items, "__dict__", {}).values()]:
-        if (
-            type(field) in (list, tuple, range, np.ndarray)
-            and getattr(field, "ndim", 1)
-            and len(field)
-        ):
+        is_array = type(field) is np.ndarray and field.ndim > 0
+        if (is_array or type(field) in (list, tuple, range)) and len(field):
             yield os.fspath(field[0]) if isinstance(field[0], os.PathLike) else field[0]
 
 
@@ -94,7 +91,7 @@ def _signatures_on_any_rank(node: Node) -> Iterator[str]:
 
 class Agreement:
     def __init__(self, root: Node, is_divided: bool, is_unasked: bool) -> None:
-        """`root` is the dataset as the user wrote it. `is_unasked` is for dividing it by default."""
+        """`root` is the dataset as the user wrote it. `is_unasked` means divided by default."""
         # One rank may read it all by itself, which must not be taken for the others' dataset.
         self._root = root
         self._name = digest_value([list(_signatures_on_any_rank(root)), is_divided])

@@ -1,7 +1,7 @@
 """Copies batches to a GPU on a stream of their own, from memory that is pinned where it lies.
 
 A pooled buffer is pinned the first time that it is met here. The pool then keeps it, and offers it
-first to the passes that feed a GPU, so from then on their workers write straight into pinned memory.
+first to the passes that feed a GPU, whose workers then write straight into pinned memory.
 """
 
 import os

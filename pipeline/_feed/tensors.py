@@ -22,7 +22,7 @@ class ToTensors(Converter):
         self._dtype = None if dtype is None else getattr(self._torch, name_of_float(dtype))
 
     def move(self, tensor: Any, array: Any) -> Any:
-        """`array` is the leaf that the tensor lies over, or None. Others may hold an inner array."""
+        """`array` is the leaf that the tensor lies over, or None if others may hold that."""
         return tensor if self._device is None else tensor.to(self._device)
 
     def cast(self, tensor: Any) -> Any:

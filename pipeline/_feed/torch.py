@@ -75,8 +75,8 @@ class TorchLoader(Loader):
         share = undivided_share(self._dataset._traced_node)
         if ranks or (share and isinstance(self._shard, tuple)):
             raise RuntimeError(
-                "a DataLoader worker cannot agree with the other ranks on its share; a pipeline has "
-                "its own threads, so give num_workers=0, or iterate over it directly"
+                "a DataLoader worker cannot agree with the other ranks on its share; a pipeline "
+                "has its own threads, so give num_workers=0, or iterate over it directly"
             )
         return share
 
@@ -87,8 +87,8 @@ class TorchLoader(Loader):
             return super()._division(ranks, remainder)
         if isinstance(self._shard, tuple) or sharding.own_shards(self._dataset._traced_node):
             raise ValueError(
-                "Accelerate divides this loader among the ranks, but it is a shard already, so most "
-                "elements would be lost; leave out the shard, or do not prepare the loader"
+                "Accelerate divides this loader among the ranks, but it is a shard already, so "
+                "most elements would be lost; leave out the shard, or do not prepare the loader"
             )
         return Division(sharding.Share(0, 1, self._remainder or "drop"), True, True)
 

@@ -20,7 +20,7 @@ def _divides_itself(wrapper: object, root: Node) -> bool:
     starts = [
         frame.f_locals.get("init_fn") for frame in frames_of("torch.utils.data._utils.worker")
     ]
-    functions = [node.values() for node in root.walk()]
+    functions = [node.user_objects() for node in root.walk()]
     in_dataset = "get_worker_info" in Reachable(wrapper, *functions).names
     return in_dataset or {"get_worker_info", "dataset"} <= Reachable(*starts).names
 

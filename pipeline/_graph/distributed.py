@@ -49,7 +49,7 @@ class Distributed(Remote):
         from .._workers.parcels import digest_of, pack_work
 
         def digest() -> object:
-            functions = [node.values() for node in self.source.walk()]
+            functions = [node.user_objects() for node in self.source.walk()]
             return digest_of(pack_work(functions, "the pipeline")[0])
 
         def refuse() -> None:
@@ -60,7 +60,9 @@ class Distributed(Remote):
 
         sent = digest()
         return Capture(
-            [node for node in self.source.walk() if node.values()], lambda: digest() != sent, refuse
+            [node for node in self.source.walk() if node.user_objects()],
+            lambda: digest() != sent,
+            refuse,
         )
 
     def lower(self, plan: Planner) -> Piece:

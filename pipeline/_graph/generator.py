@@ -90,7 +90,7 @@ class Generator(Node):
     def functions(self) -> list[Callable[..., Any]]:
         return [self.function]
 
-    def values(self) -> list[Any]:
+    def user_objects(self) -> list[Any]:
         return [self.function, self.args]
 
     def contents(self) -> object:
@@ -112,9 +112,9 @@ class Generator(Node):
             return self._start
         from .._analysis.generators import DrawDetector, only_shuffles
 
-        if only_shuffles(reachable_from(self.values())):
+        if only_shuffles(reachable_from(self.user_objects())):
             return self._start
-        return partial(DrawDetector(self.values(), if_random).iterate, self._start)
+        return partial(DrawDetector(self.user_objects(), if_random).iterate, self._start)
 
     def lower(self, plan: Planner) -> Piece:
         kept = self._kept.keeping if plan.peeking else self._kept.reusing

@@ -55,7 +55,7 @@ class Indexable(Table):
     def functions(self) -> list[Callable[..., Any]]:
         return [type(self.items)]
 
-    def values(self) -> list[Any]:
+    def user_objects(self) -> list[Any]:
         return [self.items]
 
     def contents(self) -> object:

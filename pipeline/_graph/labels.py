@@ -28,7 +28,7 @@ def _integer_leaves(spec: Spec) -> set[int]:
 
 
 def _relabellings(root: Node) -> Iterator[str | None]:
-    """A digest of each compiled map that makes something else of the labels. None if it drops them."""
+    """A digest of each compiled map that changes the labels, or None if it drops them."""
     for node in root.walk():
         spec = node.source.known_spec() if isinstance(node, Map) else None
         if spec is None or not isinstance(node, Map) or not (labels := _integer_leaves(spec)):

@@ -78,7 +78,7 @@ class Node:
         """The user's code, which a cache file must notice changes to."""
         return []
 
-    def values(self) -> list[Any]:
+    def user_objects(self) -> list[Any]:
         """The user's objects, through which a cache file follows their code and values."""
         return self.functions()
 

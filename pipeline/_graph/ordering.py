@@ -34,7 +34,7 @@ def check_shard(source: Node, plan: Planner) -> None:
         is_forgotten = randomness.each_epoch and randomness.is_reset_by_workers
         if is_forgotten and _machine.rank_and_size()[1] > 1 and node.draws_order:
             raise UsageError(
-                f"a shard follows {node.label} in a DataLoader worker, which cannot tell what epoch "
-                f"the other ranks are in; call the dataset's set_epoch before each, or use "
+                f"a shard follows {node.label} in a DataLoader worker, which cannot tell what "
+                f"epoch the other ranks are in; call the dataset's set_epoch before each, or use "
                 f"as_torch() and no worker"
             )

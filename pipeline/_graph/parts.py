@@ -62,7 +62,8 @@ def _has_fixed_order(root: Node, has_seed: bool) -> bool:
 def _check_ids(source: Node, has_seed: bool) -> None:
     """Only some stages give a row the same id in every epoch and run."""
     for node in source.walk():
-        ordered = [node] if isinstance(node, Batch | Buckets | Group | Window | Pack) else []
+        is_grouping = isinstance(node, Batch | Buckets | Group | Window | Pack)
+        ordered = [node] * is_grouping
         if isinstance(node, Zip):  # whose ids are those of one input
             ordered = [each for at, each in enumerate(node.inputs) if at != node.lead]
         if isinstance(node, Repeat) or not all(_has_fixed_order(n, has_seed) for n in ordered):

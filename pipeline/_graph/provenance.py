@@ -32,7 +32,7 @@ def captured_values(bindings: list[Binding]) -> dict[str, str]:
 
 
 def _values_of(root: Node) -> list[Any]:
-    return [values for node in root.walk() if (values := node.values())]
+    return [values for node in root.walk() if (values := node.user_objects())]
 
 
 def _contents_of(value: Any) -> Any:
@@ -85,9 +85,9 @@ class Provenance:
             values = values if values and now.digest == self._left else now
         if runs and values.opaque:
             raise UsageError(
-                f"{cache.label} cannot tell whether its file is up to date, since the stages before "
-                f"it use {values.opaque}; give it key=, such as a version, and change that whenever "
-                f"they would give other elements"
+                f"{cache.label} cannot tell whether its file is up to date, since the stages "
+                f"before it use {values.opaque}; give it key=, such as a version, and change that "
+                f"whenever they would give other elements"
             )
         if runs:
             self._first, self._left = values, None

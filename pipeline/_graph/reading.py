@@ -118,4 +118,5 @@ class Divided(Transparent):
         return f"shard=({self.index}, {self.count})"
 
     def lower(self, plan: Planner) -> Piece:
-        return self.source.lower(plan)
+        with plan.setting(share_of_files=(self.index, self.count)):
+            return self.source.lower(plan)

@@ -19,8 +19,6 @@ _SAVED_NAME = "data" + SUFFIX
 
 
 class Save(Stored):
-    _has_warned = True  # saving one draw of the data is what was asked for
-
     def __init__(self, source: Node, folder: str, options: Any) -> None:
         super().__init__(source)
         self.path = os.path.join(folder, _SAVED_NAME)

@@ -22,16 +22,14 @@ _HUE, _SATURATION = Op("adjust_hue"), Op("adjust_saturation")
 
 
 def on_unit_scale(floats: Any, lowest: float, highest: float) -> Any:
-    """For an op that would clip or wrap a picture on another scale. The bounds allow for ringing."""
-    is_off = (
-        (floats < lowest) | (floats > highest) if lowest > -np.inf else floats > highest
-    ).any()
+    """For an op that would clip or wrap a picture on another scale. Bounds allow for ringing."""
+    is_off = (floats < lowest) | (floats > highest) if lowest > -np.inf else floats > highest
     problem = (
         "this op takes floats from 0 to 1; divide those from 0 to 255, as `resize` and "
         "`random_resized_crop` give them, by np.float32(255), or cast them to np.uint8, and "
         "normalise afterwards"
     )
-    return checked(floats, ~is_off, problem)
+    return checked(floats, ~is_off.any(), problem)
 
 
 def _between_integers(image: Any, dtype: np.dtype[Any], saturate: bool) -> Any:

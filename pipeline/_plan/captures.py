@@ -68,7 +68,7 @@ class _Snapshot:
 def of_traces(
     nodes: Sequence[Any], traces: Sequence[Traced], retrace: Callable[[], list[Traced]]
 ) -> list[Capture]:
-    """One, or none if nothing can change. `retrace` renews the stage, and returns its new traces."""
+    """One, or none if nothing can change. `retrace` renews the stage, and gives its traces."""
     snapshot = _Snapshot(traces)
     capture = Capture(nodes, snapshot.has_changed, lambda: snapshot.take(retrace()))
     return [capture] if snapshot.bindings or snapshot.containers else []

@@ -277,7 +277,8 @@ class Planner:
         def watch(transform: Transform, group: list[Stage]) -> None:
             def retrace() -> list[Traced]:
                 stages = maps.retraced(group)
-                transform.replace(stages and maps.compile_stages(stages, run, optimized=optimized))
+                program = maps.compile_stages(stages, run, optimized=optimized) if stages else None
+                transform.replace(program)
                 return [stage.traced for stage in stages or () if stage.traced]
 
             nodes = [] if is_inner else [stage.line.node for stage in group if not stage.is_source]

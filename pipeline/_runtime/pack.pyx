@@ -26,7 +26,7 @@ MOST_PACKED_KEYS = MOST_KEYS
 cdef class Pack(Iterator):
     """With `splits`, a sequence that does not fit goes on in the next row.
 
-    Where dtypes may vary, `unify(sequences)` gives them one dtype for each key, or None if it cannot.
+    Where dtypes may vary, `unify(sequences)` gives them one dtype for each key, or else None.
     """
 
     cdef Recipes recipes

@@ -4,15 +4,8 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from . cimport c
+from .atomic cimport add_relaxed, load_relaxed
 from .program cimport Program
-
-cdef extern from *:
-    """
-    #define load_relaxed(at) __atomic_load_n(at, __ATOMIC_RELAXED)
-    #define add_relaxed(at, amount) __atomic_fetch_add(at, amount, __ATOMIC_RELAXED)
-    """
-    int64_t load_relaxed(int64_t *at) nogil
-    int64_t add_relaxed(int64_t *at, int64_t amount) nogil
 
 
 @cython.final

@@ -70,7 +70,7 @@ class Guard:
 
     @property
     def containers(self) -> list[Any]:
-        kinds = list | dict | set | np.ndarray
+        kinds = (list, dict, set, np.ndarray)
         return [value for value, _ in self._admitted.values() if isinstance(value, kinds)]
 
     def admit(self, value: Any) -> Any:

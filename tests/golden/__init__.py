@@ -44,11 +44,11 @@ def build(name, root, seed=0):
 
 
 def cached(dataset, root, name):
-    return dataset.cache(root / "caches" / name)
+    return dataset.cache(root / "caches" / name, freeze=True)
 
 
 def snapshotted(dataset, root, name):
-    return dataset.snapshot(root / "snapshots" / name)
+    return dataset.snapshot(root / "snapshots" / name, freeze=True)
 
 
 def digest(elements):

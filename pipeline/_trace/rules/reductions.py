@@ -66,7 +66,7 @@ def reduced(
 
 
 def _summed(value: Value, axes: Sequence[int], start: Value | None = None) -> Value:
-    """NumPy sums pairwise along the axis that lies innermost, which after a transpose may be any."""
+    """NumPy sums pairwise along the innermost axis, which after a transpose may be any."""
     rank = len(value.form.shape)
     if value.form.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
         kept = [axis for axis in range(rank) if axis not in axes]
