@@ -12,7 +12,8 @@ typedef struct {
 } pl_pace;
 
 pl_pace pl_pace_start(int64_t target);
-void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t bytes);
+/* `width` is the number of leaves in a row. */
+void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t bytes, int width);
 /* False while a chunk costs less than waking a thread for it. */
 bool pl_pace_wants_help(const pl_pace *pace);
 

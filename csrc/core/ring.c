@@ -92,7 +92,8 @@ static void fit_depth_to(pl_ring *ring, int64_t chunk_bytes) {
 
 static void finish(pl_ring *ring, pl_slot *slot, pl_effort effort, int64_t bytes) {
     if (!ring->pace.measured) fit_depth_to(ring, PL_MAX(bytes, 1));
-    pl_pace_record(&ring->pace, slot->rows, slot->cost, PL_MAX(bytes, 1));
+    int width = slot->chunks ? slot->chunks->width : 0;
+    pl_pace_record(&ring->pace, slot->rows, slot->cost, PL_MAX(bytes, 1), width);
     pl_gauge_record(&ring->gauge, effort);
     ask_for_extra_workers(ring);
     charge(ring, slot, bytes);

@@ -52,10 +52,12 @@ class BatchReader:
 
     def _longest_repeated(self, group: int, chunks: Sequence[Any]) -> int:
         """A column's first row brings its whole dictionary."""
-        paths = [chunk.path_in_schema for chunk in chunks]
+        paths, longest = [chunk.path_in_schema for chunk in chunks], 0
         file = opened(self._source, metadata=self._file.metadata, read_dictionary=paths)
-        first = next(file.iter_batches(1, [group], paths, use_threads=False))
-        return max(map(_longest_in_dictionary, first.columns), default=0)
+        for path in paths:  # in turn, since each takes several times its size
+            first = next(file.iter_batches(1, [group], [path], use_threads=False))
+            longest = max([longest, *map(_longest_in_dictionary, first.columns)])
+        return longest
 
     def _most_rows(self, group: int, chunks: Sequence[Any], target: int) -> int:
         count = self._file.metadata.row_group(group).num_rows
