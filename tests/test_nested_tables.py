@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import DataError, TensorSpec, read_jsonl, read_parquet
-from pipeline._sources import cutting, fields, json_lines, parquet_batches
+from pipeline._sources import cutting, fields, json_lines, jsonl, parquet_batches
+from pipeline._sources.streams import Stream
 
 from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
@@ -197,6 +198,18 @@ def test_a_bare_nan_is_null(tmp_path):
     rows = list(read_jsonl(path, defaults={"text": "-", "id": 0, "score": 2.0}))
     assert_same(rows[1:], [{"text": b"-", "list": np.int64([]), "id": 0, "score": 2.0}])
     assert [row["score"] for row in read_jsonl(path, ["score"], defaults={"score": 2})] == [0.5, 2]
+
+
+def test_sparse_objects_are_parsed_a_few_at_a_time_and_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr(cutting, "BLOCK_BYTES", 1000)
+    write_jsonl(path := tmp_path / "rows", [{f"k{at % 50}": at} for at in range(200)])
+    with Stream.of_file(path) as stream:
+        assert max(len(block[0].lines) for block in jsonl._blocks(stream, 0, 0, 99, 50)) == 4
+    iterator = iter(dataset := read_jsonl(path))
+    for at in range(0, 200, 25):
+        rest = resumed(dataset, iterator.state_dict())
+        assert [np.nansum(list(row.values())) for row in rest] == list(range(at, 200))
+        pull(iterator, 25)
 
 
 def test_a_file_of_metadata_is_not_taken_for_a_row(tmp_path):

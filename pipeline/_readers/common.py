@@ -107,7 +107,7 @@ def listed(files: Any, storage_options: Any, suffixes: Collection[str]) -> FileS
     found = listing.matching(patterns, _checks.storage_options(storage_options), suffixes)
     for path in found.paths:
         if path not in found.stamps and os.path.exists(path) and not os.path.isfile(path):
-            raise ValueError(f"{path} is a pipe or a device, but this reader opens a file twice")
+            raise ValueError(f"{path!r} is a pipe or a device, but this reader opens a file twice")
     return found
 
 

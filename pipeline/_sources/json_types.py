@@ -89,6 +89,11 @@ class Fitter:
         self._may_round = name in choices.dtypes
         self._skips_others = not name and choices.columns is not None
 
+    @property
+    def leaf_count(self) -> int:
+        inner = [self.item] if self.item else self.members.values()
+        return max(1, sum(own.leaf_count for own in inner))
+
     def _name_of(self, key: str) -> str:
         return f"{self.name}.{key}" if self.name else key
 
@@ -112,7 +117,8 @@ class Fitter:
         if given is dict and self.members:
             if not self._skips_others and not value.keys() <= self.members.keys():
                 self._check_others(value)
-            return {key: own.fit(value.get(key)) for key, own in self.members.items()}
+            members = self.members
+            return {key: members[key].fit(own) for key, own in value.items() if key in members}
         if self.kind == "double" and (given is float or (given is int and abs(value) < 1e308)):
             if float(value) != value and not self._may_round:
                 raise DataError(would_round(self.name, value))

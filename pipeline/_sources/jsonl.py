@@ -15,7 +15,7 @@ from .._errors import DataError, locate
 from .._runtime import scanning
 from . import fields
 from .columns import Field, UsualSizes, columns_of, is_list, may_be_rounded, plain
-from .cutting import Block, Dialect, Records, blocks_of
+from .cutting import Block, Dialect, Records, block_bytes, blocks_of
 from .fields import Choices
 from .json_lines import as_lines
 from .json_types import Fitter, late_fields, members_of, type_of
@@ -25,6 +25,7 @@ from .streams import Stream
 from .text import NOT_UTF8
 
 _HEAD_BYTES = 64 << 10
+_FEWEST_ROWS = 100
 _LONG_INTEGER = re.compile(rb"[-:,\[\s]\d{16,}+(?![.eE])")
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.S)
 _STEPS = np.zeros(256, np.int8)
@@ -57,13 +58,23 @@ def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
     return value
 
 
+def _most_rows(size: int, columns: int) -> int:
+    """As many as `size` bytes hold if none lacks a field. An absent field takes memory too."""
+    return max(1, size // (len('"":0,') * columns))
+
+
 def _blocks(
     stream: Stream, offset: int, line: int, longest: int, columns: int
 ) -> Iterator[tuple[Records, int, int]]:
     dialect = Dialect(scanning.newline_of(stream.peek(_HEAD_BYTES)))
     stream.skip(offset)
+    most = _most_rows(block_bytes(columns), columns)
     for records, end, after in blocks_of(stream, dialect, offset, line, longest, columns):
+        while len(records.lines) > most:
+            first, records = records.where(slice(most)), records.where(slice(most, None))
+            yield first.where(~first.is_blank), offset + int(first.ends[-1]), int(records.lines[0])
         yield records.where(~records.is_blank), end, after
+        offset = end
 
 
 def _absent(stream: Stream, names: Collection[str], deepest: int) -> set[str]:
@@ -85,6 +96,10 @@ def _has_large_floats(array: Any) -> bool:
     if pa.types.is_struct(array.type):
         return any(map(_has_large_floats, array.flatten()))
     return may_be_rounded(array)
+
+
+def _table_of(rows: Sequence[dict[str, Any]], schema: Any) -> Any:
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
 
 
 class Jsonl(NamedTuple):
@@ -153,7 +168,7 @@ class Jsonl(NamedTuple):
                     rows.append(self.fitter.fit(_object_in(line, self.deepest)))
                 except DataError as problem:
                     problems[number] = str(problem)
-            table = pa.Table.from_pylist(rows, self.schema)
+            table = _table_of(rows, self.schema)
             lines = lines[~np.isin(lines, list(problems))]
         return sifted(partial(columns_of, table, self.fields, self.usual_sizes), lines, problems)
 
@@ -228,10 +243,10 @@ def sampled_jsonl(
     names = choices.among(list(members), paths[0])
     schema = pa.schema({name: type_of(members[name], name, choices) for name in names})
     fitter, rows = Fitter(pa.struct(schema), "", choices), []
-    for one in objects:
+    for one in objects[: max(_FEWEST_ROWS, _most_rows(fields.SAMPLE_BYTES, fitter.leaf_count))]:
         with suppress(DataError):
             rows.append(fitter.fit(one))
-    sample = dict(zip(names, pa.Table.from_pylist(rows, schema).columns))
+    sample = dict(zip(names, _table_of(rows, schema).columns))
     found = fields.fields_of(sample, choices)
     # Arrow cannot pass over other columns and yet notice a new field inside a wanted one.
     closed = None
