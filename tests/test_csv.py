@@ -174,6 +174,7 @@ def test_an_ambiguous_file_is_refused_until_told(content, cause, settled_by, fir
         (["9007199254740993", "0.5"], [b"9007199254740993", b"0.5"]),
         (["9007199254740994", "1e30"], np.float64([2**53 + 2, 1e30])),
         (["1"] * 60 + [f"C{n}" for n in range(6)], [b"1"] * 60 + [b"C%d" % n for n in range(6)]),
+        (["word", "4"], [b"word", b"4"]),
         (["12e345", "3e10"], [b"12e345", b"3e10"]),
         (["01"] * 20 + ["none"], [b"01"] * 20 + [b"none"]),
         (["01/02/2024", "5%"], [b"01/02/2024", b"5%"]),

@@ -65,10 +65,26 @@ def zero_padded_columns(bytes text, dialect, int64_t columns):
     return flags.nonzero()[0].tolist()
 
 
+cdef class Rewriter:
+    """Changes a text a piece at a time. It may hold one byte back for the next piece."""
+
+    def rewrite(self, bytes piece):
+        cdef const char *data = piece
+        cdef Py_ssize_t size = len(piece)
+        room = bytearray(size + 1)
+        cdef char *into = room
+        with nogil:
+            size = self._rewrite(data, size, into)
+        return into[:size]
+
+    cdef Py_ssize_t _rewrite(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
+        return 0
+
+
 @cython.final
-cdef class JsonSplitter:
-    """Puts each value of a JSON text on a line of its own, a piece at a time. With `is_array`, the
-    values are the items of one array. It follows strings and brackets, and checks nothing else."""
+cdef class JsonSplitter(Rewriter):
+    """Puts each value of a JSON text on a line of its own. With `is_array`, the values are the
+    items of one array. It follows strings and brackets, and checks nothing else."""
 
     cdef readonly int64_t depth
     cdef readonly bint has_excess  # there is text after the array
@@ -77,16 +93,7 @@ cdef class JsonSplitter:
     def __init__(self, bint is_array):
         self.is_array = is_array
 
-    def split(self, bytes piece):
-        cdef const char *data = piece
-        cdef Py_ssize_t size = len(piece)
-        lines = bytearray(size)
-        cdef char *into = lines
-        with nogil:
-            size = self._split(data, size, into)
-        return into[:size]
-
-    cdef Py_ssize_t _split(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
+    cdef Py_ssize_t _rewrite(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
         cdef Py_ssize_t at, kept = 0
         cdef char byte
         for at in range(size):
@@ -121,9 +128,9 @@ cdef class JsonSplitter:
 
 
 @cython.final
-cdef class QuoteDoubler:
-    """Rewrites CSV a piece at a time. Inside a quotation, an escaped quote becomes a doubled one,
-    and an escaped escape becomes a single one."""
+cdef class QuoteDoubler(Rewriter):
+    """Inside a CSV quotation, an escaped quote becomes a doubled one, and an escaped escape a
+    single one."""
 
     cdef char escape, quote
     cdef bint in_quotation, is_escaped
@@ -131,16 +138,7 @@ cdef class QuoteDoubler:
     def __init__(self, char escape, char quote):
         self.escape, self.quote = escape, quote
 
-    def convert(self, bytes piece):
-        cdef const char *data = piece
-        cdef Py_ssize_t size = len(piece)
-        converted = bytearray(size + 1)  # with an escape that was held back from the last piece
-        cdef char *into = converted
-        with nogil:
-            size = self._convert(data, size, into)
-        return into[:size]
-
-    cdef Py_ssize_t _convert(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
+    cdef Py_ssize_t _rewrite(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
         cdef Py_ssize_t at, kept = 0
         cdef char byte
         for at in range(size):

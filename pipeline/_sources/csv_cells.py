@@ -125,7 +125,7 @@ def stray_word(values: Any, decimal: str) -> str | None:
         return None
     words = pc.indices_nonzero(pc.invert(_matches(values, number))).to_numpy()
     is_rare = len(words) and (
-        10 * len(words) <= len(values) or words[-1] < min(3, len(values) // 2)
+        10 * len(words) <= len(values) or words[-1] < min(3, (len(values) - 1) // 2)
     )
     if not is_rare or len(values.take(words).unique()) > _MOST_STRAY_WORDS:
         return None

@@ -22,9 +22,9 @@ _NUMERIC = re.compile(rb"\s*([-+\d.,eE]*|(?i:true|false|n/?a|nan|null|none))\s*"
 
 
 def _unescaped(stream: Stream, escape: int, quote: int) -> Iterator[bytes]:
-    converter = scanning.QuoteDoubler(escape, quote)
+    doubler = scanning.QuoteDoubler(escape, quote)
     while piece := stream.read(PIECE_BYTES):
-        yield converter.convert(piece)
+        yield doubler.rewrite(piece)
 
 
 class Quoting(NamedTuple):

@@ -17,7 +17,7 @@ _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
 def _lines(stream: Stream, is_array: bool) -> Iterator[bytes]:
     splitter = scanning.JsonSplitter(is_array)
     while piece := stream.read(PIECE_BYTES):
-        yield splitter.split(piece)
+        yield splitter.rewrite(piece)
         if splitter.has_excess:
             raise DataError("the file goes on after the end of its JSON array")
     if splitter.depth:

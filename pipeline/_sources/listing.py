@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
-from unicodedata import normalize
 
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 
@@ -157,55 +156,3 @@ def matching(
     find = partial(_matches, options=options, suffixes=suffixes)
     groups = in_parallel(find, single) if any(map(is_url, single)) else list(map(find, single))
     return _file_set(groups, options)
-
-
-def _classes_in(root: str, options: Options) -> dict[str, Found]:
-    if not is_url(root):
-        above = frozenset([os.path.realpath(root)])
-        folders = (entry for entry in _visible(root) if entry.is_dir())
-        return {e.name: dict.fromkeys(_local_files(e.path, above)) for e in folders}
-    classes: dict[str, Found] = {}
-    for path, stamp in files_under(root, options).items():
-        if len(steps := _steps(path, root)) > 1:
-            classes.setdefault(steps[0], {})[path] = stamp
-    return classes
-
-
-def _roots(pattern: str, options: Options) -> list[str]:
-    if not _is_pattern(pattern) or os.path.exists(pattern):
-        return [pattern]
-    if is_url(pattern):
-        depth = pattern.rstrip("/").count("/") + 1
-        files = Remote(pattern.rstrip("/") + "/*/**", options, is_hasty=True).matches()
-        roots = {"/".join(path.split("/")[:depth]) for path in files}
-    else:
-        roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))
-    unasked = _STRAY.difference(pattern.split("/"))
-    roots = {root for root in roots if unasked.isdisjoint(root.split("/"))}
-    if not roots:
-        raise _missing("No folder matches", pattern)
-    return sorted(roots, key=os.fsencode)
-
-
-def labelled(
-    root: str, suffixes: Collection[str], kind: str, wanted: Sequence[str] | None, options: Options
-) -> tuple[FileSet, list[int], list[str]]:
-    """The files, their labels, and the class names: `wanted`, or one for each folder in `root`."""
-    # By their composed form, since macOS stores an accent apart from its letter.
-    classes: dict[str, Found] = {}
-    spellings: dict[str, str] = {}
-    for folder in _roots(root, options):
-        for name, found in _classes_in(folder, options).items():
-            spellings.setdefault(composed := normalize("NFC", name), name)
-            classes.setdefault(composed, {}).update(found)
-    names = sorted(spellings.values(), key=os.fsencode) if wanted is None else list(wanted)
-    if absent := [name for name in names if normalize("NFC", name) not in classes]:
-        raise _missing(f"No class folder {absent[0]!r}, among {sorted(classes)!s:.300}, in", root)
-    chosen = (classes[normalize("NFC", name)] for name in names)
-    groups = [{p: s for p, s in found.items() if _has_suffix(p, suffixes)} for found in chosen]
-    if not any(groups):
-        raise _missing(
-            f"No {kind} in the class folders of" if names else "No class folders in", root
-        )
-    labels = [label for label, found in enumerate(groups) for _ in found]
-    return _file_set(groups, options), labels, names
