@@ -2,6 +2,8 @@
 
 import errno
 
+from ._secrets import redacted
+
 _PASSING = {errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE, errno.ETIMEDOUT}
 
 
@@ -9,6 +11,9 @@ class DataError(ValueError):
     """A file or record is damaged, or is not what the reader was told to expect."""
 
     __module__ = "pipeline"
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(redacted(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class LeftToPython(Exception):
@@ -30,7 +35,7 @@ def locate(error: BaseException, stage: str, origin: str | None) -> BaseExceptio
         error.__cause__ = cause
     if type(error) is ShapeError:
         error = ValueError(*error.args)
-    where = f"in {stage}" + (f", on {origin}" if origin else "")
+    where = redacted(f"in {stage}" + (f", on {origin}" if origin else ""))
     if _ALREADY_LOCATED in vars(error):
         # One instance, raised again for another row, must not collect a note for each.
         notes = vars(error).get("__notes__", [])

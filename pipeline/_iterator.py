@@ -16,6 +16,7 @@ from ._plan.planner import Planner
 from ._plan.seeds import Ledger, is_inside_pipeline
 from ._resume import resharding, samples
 from ._resume import state as states
+from ._resume.files import FileCheck
 from ._runtime import accounts
 from ._runtime.ahead import ReadAhead
 from ._runtime.cursor import Cursor
@@ -64,6 +65,7 @@ class DatasetIterator(Cursor):
         self._samples: list[samples.Sample] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
+        self._file_check: FileCheck | None = None
         self._finished = self._closed = False
         self._is_nested = is_inside_pipeline()
 
@@ -78,6 +80,7 @@ class DatasetIterator(Cursor):
             self._seeds = ledger.taken
             if not resuming:
                 self._use_up_epoch(ledger)
+        self._file_check = file_check = FileCheck(self._node, plan.downloads, position)
         if position is not None:
             self._place_at(decode_mark(position, plan.run))
         self._loaded = None
@@ -86,7 +89,8 @@ class DatasetIterator(Cursor):
         whole_chunks = isinstance(root, ReadAhead) and mode is not Mode.RUNS_PYTHON
         if (recorder := self._own_recorder()) is not None:
             recorder.watch(self, self._node, root, planning=accounts.now() - began)
-        self._attach(plan.run, root, whole_chunks)
+        with file_check.restoring():
+            self._attach(plan.run, root, whole_chunks)
         return True
 
     def _new_ledger(self, saved: list[list[int]] | None = None) -> Ledger:
@@ -124,7 +128,7 @@ class DatasetIterator(Cursor):
         loaded, mark, has_ended = self._loaded, self._position(), self._finished
         if has_ended or loaded:
             return lambda: None if has_ended else loaded
-        return partial(encode_mark, mark)
+        return partial(self._file_check.position_at if self._file_check else encode_mark, mark)
 
     def _graph(self) -> states.Graph:
         self._known_graph = self._known_graph or states.graph_of(self._node)
@@ -160,7 +164,7 @@ class DatasetIterator(Cursor):
         self._load(states.from_dict(state))
 
     def _load(self, saved: states.State) -> None:
-        saved = resharding.for_these_ranks(saved, self._graph())
+        saved = resharding.for_these_ranks(states.upgraded(saved, self._graph()), self._graph())
         states.check_graph(saved.graph, self._graph().signatures)
         samples.check(self._node, saved.data)
 
@@ -171,6 +175,7 @@ class DatasetIterator(Cursor):
                 lower(self._node, ledger)
                 ledger.commit()
                 self._forget_position()
+                self._file_check = None
                 self._seeds, self._loaded = saved.seeds, saved.position
                 self._finished, self._closed = saved.position is None, False
 

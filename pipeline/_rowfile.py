@@ -1,7 +1,7 @@
 """The file behind `cache(filename)`, `save`, `load` and `snapshot`: see docs/formats.md."""
 
+import errno
 import fcntl
-import mmap
 import os
 import struct
 import zlib
@@ -9,7 +9,7 @@ from collections import OrderedDict, namedtuple
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -18,14 +18,16 @@ from numpy.typing import NDArray
 from ._errors import DataError
 from ._plain import find_namedtuple
 from ._runtime import leaves
-from ._runtime.stores import FileStore
+from ._runtime.stores import Descriptor, FileStore
 from ._runtime.structure import LEAF, Layout, Structure, intern_layout
+from ._weak import WeakValues
 
 VERSION = 1
 _MAGIC = b"PIPEROWS"
 _HEADER = struct.Struct("<8sQ")  # magic, version
 _TRAILER = struct.Struct("<QQQ8s")  # where the index starts, rows, CRC-32 from there on, magic
 _UNFINISHED = ".partial"
+_NO_LOCKS = {errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK, errno.EINVAL}
 _CONTAINERS = {"none": type(None), "tuple": tuple, "dict": dict, "ordered": OrderedDict}
 
 
@@ -130,30 +132,40 @@ def _read_contents(descriptor: int, path: str) -> Contents:
     raise DataError(f"{path} is damaged or was cut short: its index fails its checksum")
 
 
-class Mapped(NamedTuple):
-    contents: Contents
-    memory: mmap.mmap
+def _version_of(file: IO[bytes] | Descriptor) -> tuple[int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_mtime_ns
+
+
+class Finished:
+    """An open file that is whole."""
+
+    def __init__(self, file: IO[bytes], path: str) -> None:
+        self._path, self._version = path, _version_of(file)
+        self.contents = _read_contents(file.fileno(), path)
+        self._file = Descriptor(os.dup(file.fileno()))
 
     @classmethod
-    def open(cls, path: str) -> "Mapped":
+    def open(cls, path: str) -> "Finished":
         with open(path, "rb") as file:
-            return cls.of_descriptor(file.fileno(), path)
-
-    @classmethod
-    def of_descriptor(cls, descriptor: int, path: str) -> "Mapped":
-        contents = _read_contents(descriptor, path)
-        return cls(contents, mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+            return cls(file, path)
 
     def checksum_of(self, row: int) -> bytes:
-        start = self.contents.offsets[row]
-        return self.memory[start : start + 4]
+        return os.pread(self._file.fileno(), 4, self.contents.offsets[row])
+
+    def _follow_changes(self) -> None:
+        """Between passes, it may have been touched, or copied over with as many rows."""
+        if (version := _version_of(self._file)) == self._version:
+            return
+        now = _read_contents(self._file.fileno(), self._path)
+        if len(now.offsets) != len(self.contents.offsets) or now.notes != self.contents.notes:
+            raise DataError(f"{self._path} has been written over since it was opened; load it again")
+        self.contents, self._version = now, version
 
     def store(self, structure: Structure | None) -> FileStore:
-        store = FileStore(
-            self.contents.offsets, self.contents.layouts(structure), memory=self.memory
-        )
-        store.is_finished = True
-        return store
+        self._follow_changes()
+        contents = self.contents
+        return FileStore(contents.offsets, contents.layouts(structure), self._file, self._version)
 
 
 def unfinished_contents(path: str) -> Contents | None:
@@ -163,11 +175,29 @@ def unfinished_contents(path: str) -> Contents | None:
     return None
 
 
+_writers: WeakValues["Writer"] = WeakValues()
+
+
+def _leave_locks_to_the_parent() -> None:
+    """A lock lasts while any process has its descriptor, and a child may outlive its parent."""
+    for writer in _writers.values():
+        with suppress(OSError, ValueError), open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), writer._file.fileno(), inheritable=False)
+
+
+os.register_at_fork(after_in_child=_leave_locks_to_the_parent)
+
+
+def _opened(path: str) -> IO[bytes]:
+    return open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)
+
+
 class Writer:
     """Fills `path + ".partial"` under a lock that dies with its process, then renames it.
 
     Raises BlockingIOError if another writer is at work. It goes on from the rows that one left,
-    if `may_continue` says that they are the same rows.
+    if `may_continue` says that they are the same rows. Where there are no locks, each writer fills
+    a file of its own, and the last to finish wins.
     """
 
     def __init__(self, path: str, may_continue: MayContinue, structure: Structure | None) -> None:
@@ -176,17 +206,14 @@ class Writer:
         self._as_json = json.dumps
         self.path, self._partial = path, path + _UNFINISHED
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        self._file = open(os.open(self._partial, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)  # noqa: SIM115
-        self._process = os.getpid()
-        descriptor = self._file.fileno()
+        self._file, self._process = _opened(self._partial), os.getpid()
+        _writers.setdefault(id(self), self)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder may have renamed it between our open and our lock.
-            if not os.path.exists(self._partial) or not os.path.samestat(
-                os.fstat(descriptor), os.stat(self._partial)
-            ):
-                raise BlockingIOError
-            contents = unfinished_contents(path)
+            self._is_locked = self._lock()
+            if not self._is_locked:
+                self._open_own_file()
+            descriptor = self._file.fileno()
+            contents = unfinished_contents(path) if self._is_locked else None
             if contents is None or not may_continue(contents.notes):
                 contents = Contents(np.array([_HEADER.size]), {"layouts": []})
             os.ftruncate(descriptor, contents.offsets[-1])
@@ -194,7 +221,28 @@ class Writer:
         except BaseException:
             self._file.close()
             raise
-        self.store = FileStore(contents.offsets, contents.layouts(structure), descriptor=descriptor)
+        self.store = FileStore(contents.offsets, contents.layouts(structure), self._file)
+
+    def _lock(self) -> bool:
+        """False if the file system has no locks."""
+        try:
+            fcntl.flock(self._file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno in _NO_LOCKS:
+                return False
+            raise
+        # The last holder may have renamed it between our open and our lock.
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(self._file.fileno()), os.stat(self._partial)):
+                return True
+        raise BlockingIOError
+
+    def _open_own_file(self) -> None:
+        if not os.fstat(self._file.fileno()).st_size:
+            self.discard()
+        self._file.close()
+        self._partial = f"{self.path}.{os.urandom(8).hex()}{_UNFINISHED}"
+        self._file = _opened(self._partial)
 
     def seal(self, notes: dict[str, Any]) -> None:
         """Writes the index, so that the rows so far can be read or continued."""
@@ -226,4 +274,9 @@ class Writer:
         self._partial = ""
 
     def close(self) -> None:
+        if not self._is_locked:  # no other writer would find it
+            self.discard()
+        elif self._process == os.getpid():  # a child that was just forked may still share the lock
+            with suppress(OSError, ValueError):
+                fcntl.flock(self._file.fileno(), fcntl.LOCK_UN)
         self._file.close()

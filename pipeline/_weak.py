@@ -27,6 +27,9 @@ class WeakValues(Generic[T]):
         self._references[key] = weakref.ref(value, partial(self._references.pop, key))
         return value
 
+    def __len__(self) -> int:
+        return len(self._references)
+
     def values(self) -> list[T]:
         found = (reference() for reference in self._references.copy().values())
         return [value for value in found if value is not None]

@@ -17,6 +17,8 @@ class Stage:
     gil: float = 0
     cpu: float = 0
     wait: float = 0
+    #: Computing on a pool of the function's own, which uses every core.
+    pooled: float = 0
     #: The rows a second that its server can give, and that its consumer wants.
     served: float = 1e9
     wanted: float = 1e9
@@ -24,8 +26,8 @@ class Stage:
     def rate(self, width):
         # Each thread that queues for the GIL slows it a little.
         gil = self.gil * (1 + width / 200)
-        limits = [width / (gil + self.cpu + self.wait), self.served]
-        return min(*limits, 1 / (gil or 1e-12), CORES / (gil + self.cpu or 1e-12))
+        limits = [width / (gil + self.cpu + self.wait + self.pooled / CORES), self.served]
+        return min(*limits, 1 / (gil or 1e-12), CORES / (gil + self.cpu + self.pooled or 1e-12))
 
     def window(self, width, noise):
         capacity = self.rate(width) * noise
@@ -41,11 +43,13 @@ class Stage:
             "occupied": min(width, rate * latency) * elapsed,
             "starved": elapsed * (1 - rate / self.wanted),
         }
+        seconds["process_cpu"] = seconds["cpu"] + rows * self.pooled / noise
         return window(seconds, chunks=rows, rows=rows, busiest=width)
 
 
 def window(seconds, **counts):
     blank = dict.fromkeys(("wall", "cpu", "occupied", "starved", "full", "ran_dry"), 0)
+    blank["process_cpu"] = seconds.get("cpu", 0)
     counts = {"chunks": 1, "rows": 1, "busiest": 1, "fewest_held": 0, "most_held": 0} | counts
     counts["fresh_rows"] = counts["rows"]
     return {name: int(time * 1e9) for name, time in (blank | seconds).items()} | counts
@@ -91,6 +95,11 @@ def test_it_settles_near_the_best_rate_and_no_wider_than_it_need_be(stage, wides
     widths = run(python_tuner(), stage, 1000, seed)[500:]
     assert share_of_the_best(stage, widths) > 0.93
     assert sorted(widths)[len(widths) // 2] <= widest
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_work_on_a_pool_of_its_own_is_not_taken_for_waiting(seed):
+    assert max(run(python_tuner(), Stage(gil=1e-4, pooled=0.1), 1000, seed)) <= 2 * CORES
 
 
 def test_a_stage_that_waits_is_wide_within_a_few_windows():

@@ -15,6 +15,7 @@ pl_chunk *pl_chunk_new(const void *layout, int width, int64_t rows) {
 
 pl_chunk *pl_chunk_like(const pl_chunk *model, int64_t rows) {
     pl_chunk *chunk = pl_chunk_new(model->layout, model->width, rows);
+    if (chunk) chunk->layout_owner = pl_retain(model->layout_owner);
     for (int i = 0; chunk && i < chunk->width; i++) chunk->columns[i].type = model->columns[i].type;
     return chunk;
 }
@@ -35,6 +36,7 @@ pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int
                         int64_t first, int64_t rows) {
     pl_chunk *slice = pl_chunk_new(layout, width, rows);
     if (!slice) return NULL;
+    slice->layout_owner = pl_retain(chunk->layout_owner);
     slice->error = pl_retain(chunk->error);
     bool whole = pl_chunk_copy_tags(slice, chunk, first);
     for (int i = 0; whole && i < width; i++)
@@ -46,6 +48,7 @@ void pl_chunk_free(pl_chunk *chunk) {
     for (pl_chunk *next; chunk; chunk = next) {
         next = chunk->next;
         for (int i = 0; i < chunk->width; i++) pl_column_clear(chunk->columns + i);
+        pl_release(chunk->layout_owner);
         pl_release(chunk->error);
         if (chunk->deferred) pl_chunk_free(chunk->deferred->pieces);
         free(chunk->deferred);

@@ -12,9 +12,10 @@ typedef struct {
 } pl_tag;
 
 typedef struct pl_chunk {
-    struct pl_chunk *next; /* a step that meets an error or another layout gives a list */
-    const void *layout;    /* the Python Layout: nesting and dtypes; compared by address */
-    pl_buffer *error;      /* a pl_error, or a borrowed Python exception */
+    struct pl_chunk *next;   /* a step that meets an error or another layout gives a list */
+    const void *layout;      /* the Python Layout: nesting and dtypes; compared by address */
+    pl_buffer *layout_owner; /* keeps it alive, unless the run does */
+    pl_buffer *error;        /* a pl_error, or a borrowed Python exception */
     int64_t rows;
     pl_tag first; /* while `tags` is NULL, both halves count up from here */
     pl_tag *tags;

@@ -1,6 +1,13 @@
 #include "core/gauge.h"
 
+/* Python may hand its work to threads that are not ours. */
+static int64_t process_cpu(const pl_gauge *gauge) {
+    const pl_bounds *bounds = &gauge->tuner.bounds;
+    return bounds->is_python && bounds->narrowest < bounds->widest ? pl_process_cpu() : 0;
+}
+
 static void open_window(pl_gauge *gauge) {
+    gauge->process_cpu = process_cpu(gauge);
     gauge->window = (pl_window){.fewest_held = gauge->held, .most_held = gauge->held};
 }
 
@@ -9,6 +16,7 @@ void pl_gauge_start(pl_gauge *gauge, pl_bounds bounds, int width, pl_lesson *les
     *gauge = (pl_gauge){.tuner = pl_tuner_start(bounds, learnt ? learnt : width, lesson->depth),
                         .lesson = lesson,
                         .clock = pl_now()};
+    open_window(gauge);
 }
 
 void pl_gauge_advance(pl_gauge *gauge, int64_t now) {
@@ -48,6 +56,7 @@ void pl_gauge_record(pl_gauge *gauge, pl_effort effort) {
     if (!pl_window_is_complete(tuner, window)) return;
 
     int width = tuner->width;
+    window->process_cpu = process_cpu(gauge) - gauge->process_cpu;
     pl_tune(tuner, window);
     if (tuner->width != width) gauge->changed_at = gauge->clock;
     if (!tuner->period.elapsed) gauge->was_full = false;

@@ -14,8 +14,9 @@ typedef struct {
     pl_tuner tuner;
     pl_lesson *lesson;
     pl_window window;
-    int64_t clock;      /* the window has been brought up to this time */
-    int64_t changed_at; /* chunks begun before this ran at another width */
+    int64_t clock;       /* the window has been brought up to this time */
+    int64_t process_cpu; /* at the start of the window */
+    int64_t changed_at;  /* chunks begun before this ran at another width */
 
     /* The present state. Call pl_gauge_advance before changing it. */
     int working, held;

@@ -22,6 +22,7 @@ struct pl_state {
     pl_mark *inputs;
     pl_row **rows;
     pl_state *previous;           /* see journal.h */
+    uint64_t file;                /* the origin of its reader's open file, or 0 */
     atomic_bool is_past_its_file; /* its reader has since found nothing more in the open file */
 };
 

@@ -36,6 +36,8 @@ int64_t pl_now_coarsely(void) {
 
 int64_t pl_thread_cpu(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
+int64_t pl_process_cpu(void) { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
+
 int64_t pl_thread_blocks(void) {
 #ifdef RUSAGE_THREAD
     struct rusage usage;
@@ -106,13 +108,17 @@ void *pl_pages_map(size_t size) {
 void pl_pages_unmap(void *pages, size_t size) { munmap(pages, size); }
 
 static bool may_be_in_scheme(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '+' || c == '-';
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '+' || c == '-' || c == '_';
 }
 
 bool pl_is_url(const char *path, size_t path_size) {
     size_t end = 0;
-    while (end < path_size && may_be_in_scheme(path[end])) end++;
-    return end && path_size - end >= 3 && !memcmp(path + end, "://", 3);
+    for (size_t start = 0;; start = end += 2) { /* a chain, as in simplecache::s3:// */
+        while (end < path_size && may_be_in_scheme(path[end])) end++;
+        if (end == start) return false;
+        if (path_size - end < 3 || memcmp(path + end, "::", 2)) break;
+    }
+    return path_size - end >= 3 && !memcmp(path + end, "://", 3);
 }
 
 bool pl_is_stream(const char *path, size_t path_size) {

@@ -42,6 +42,8 @@ int64_t pl_now(void);
 int64_t pl_now_coarsely(void);
 /* The nanoseconds that this thread has run for. */
 int64_t pl_thread_cpu(void);
+/* The same over all threads. */
+int64_t pl_process_cpu(void);
 /* Changes whenever this thread blocks; or all the time, where the system cannot tell. */
 int64_t pl_thread_blocks(void);
 
@@ -51,7 +53,7 @@ void pl_sleep(int64_t nanoseconds);
 void *pl_pages_map(size_t size);
 void pl_pages_unmap(void *pages, size_t size);
 
-/* Whether it starts with a scheme and "://". */
+/* Whether it starts with a scheme, or a chain of them, and "://". */
 bool pl_is_url(const char *path, size_t path_size);
 
 /* A pipe or a device, which cannot be opened again and read from its start. */

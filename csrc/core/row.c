@@ -15,7 +15,7 @@ struct pl_row {
     atomic_int references;
     int width;
     const void *layout;
-    pl_buffer *error;
+    pl_buffer *layout_owner, *error;
     pl_tag tag;
     int64_t leaves[];
 };
@@ -75,6 +75,7 @@ pl_row *pl_row_detach(const pl_chunk *chunk, int64_t index) {
     if (!row) return NULL;
     *row = (pl_row){.references = 1,
                     .layout = chunk->layout,
+                    .layout_owner = pl_retain(chunk->layout_owner),
                     .error = pl_retain(chunk->error),
                     .tag = pl_chunk_tag(chunk, index)};
     leaf *at = (leaf *)row->leaves;
@@ -97,6 +98,7 @@ void pl_row_release(pl_row *row) {
     if (!row || atomic_fetch_sub_explicit(&row->references, 1, memory_order_acq_rel) > 1) return;
     leaf *at = (leaf *)row->leaves;
     for (int i = 0; i < row->width; i++, at = leaf_after(at)) pl_release(at->owner);
+    pl_release(row->layout_owner);
     pl_release(row->error);
     free(row);
 }
@@ -111,6 +113,7 @@ void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t or
         builder->failed = true;
         return;
     }
+    borrowed->layout_owner = row->layout_owner;
     borrowed->error = row->error;
     borrowed->first = (pl_tag){row->tag.id, origin};
     const leaf *at = (const leaf *)row->leaves;

@@ -8,8 +8,10 @@ enum { FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256, LARGEST_STEP = 8, MANY_THREADS 
 
 /* Shares of the time. */
 #define NOTICEABLE 0.02
+#define BUSY 0.4
 #define SATURATED 0.6
 #define COMPUTING 0.8
+#define NO_CORE_LEFT 0.85
 #define HEADROOM 1.5
 
 static int clamp(double value, int low, int high) {
@@ -26,6 +28,13 @@ static bool is_noticeable(int64_t time, const pl_window *window) {
 
 static double cores_used(const pl_window *window) { return share_of(window->cpu, window->elapsed); }
 
+/* The share of the cores that threads other than the stage's used. A function that hands its work
+   to a pool of its own, as a tokenizer does, otherwise seems to wait. */
+static double share_of_others(const pl_tuner *tuner, const pl_window *window) {
+    int64_t others = PL_MAX(0, window->process_cpu - window->cpu);
+    return share_of(others, window->elapsed) / tuner->bounds.cores;
+}
+
 /* Of the cores that the stage could have, which for all it shows may be just the GIL's one. */
 static double share_used(const pl_tuner *tuner, const pl_window *window) {
     double cores = cores_used(window);
@@ -33,9 +42,9 @@ static double share_used(const pl_tuner *tuner, const pl_window *window) {
 }
 
 /* For each row. The GIL is unfair: the chunks that finish are quick, while others starve. */
-static double latency_of(const pl_window *window) {
+static double latency_of(const pl_tuner *tuner, const pl_window *window) {
     double finished = share_of(PL_MAX(window->wall, 1), window->fresh_rows);
-    if (cores_used(window) < 0.7) return finished;
+    if (cores_used(window) < 0.7 && share_of_others(tuner, window) < BUSY) return finished;
     return share_of(PL_MAX(window->occupied, 1), window->rows);
 }
 
@@ -67,10 +76,13 @@ static void end_trials(pl_tuner *tuner) {
 
 /* Throughput is width over latency, so a trial can be judged even if the consumer slowed in it.
    A stage that computes has gained no more than its cores in use, which are far less noisy. */
-static void judge_trial(pl_tuner *tuner, double latency, double cores) {
+static void judge_trial(pl_tuner *tuner, const pl_window *window, double latency) {
     int before = tuner->width_before;
+    double cores = cores_used(window);
     double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;
     double more_cores = tuner->cores_before >= 0.5 ? cores / tuner->cores_before : NAN;
+    if (step > 1 && tuner->others_before >= BUSY)
+        more_cores = fmin(more_cores, share_of_others(tuner, window) / tuner->others_before);
     tuner->width_before = 0;
     gain = step > 1 ? fmin(gain, more_cores) : fmax(gain, more_cores);
     if (gain >= (step > 1 ? 1 + 0.8 * (step - 1) : 0.93)) {
@@ -95,10 +107,12 @@ static double next_width(const pl_tuner *tuner, double spare_cores_factor) {
 static void start_trial(pl_tuner *tuner, const pl_window *window, double latency, bool pressed) {
     const pl_bounds *bounds = &tuner->bounds;
     double cores = cores_used(window);
+    double others = share_of_others(tuner, window);
     double spare = 0.8 / PL_MAX(share_used(tuner, window), 1e-3);
     bool computes = share_of(window->cpu, window->occupied) >= COMPUTING;
     if (pressed && computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
     int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
+    if (others >= NO_CORE_LEFT) widest = PL_MIN(widest, 2 * bounds->cores);
     bool may_widen = pressed && tuner->width < widest && cores < 0.96 * bounds->cores;
     bool may_narrow = tuner->width > bounds->narrowest && !computes && (pressed || spare < 1.15);
     if (!may_widen && !may_narrow) return;
@@ -108,7 +122,9 @@ static void start_trial(pl_tuner *tuner, const pl_window *window, double latency
     tuner->width_before = tuner->width;
     tuner->latency_before = latency;
     tuner->cores_before = cores;
-    set_width(tuner, PL_MIN(widest, next_width(tuner, spare)));
+    tuner->others_before = others;
+    double next = next_width(tuner, PL_MIN(spare, 0.8 / PL_MAX(others, 1e-3)));
+    set_width(tuner, tuner->direction > 0 ? PL_MIN(widest, next) : next);
 }
 
 static bool has_drifted(pl_drift *drift, double cost) {
@@ -125,9 +141,9 @@ static void notice_new_costs(pl_tuner *tuner, double latency, double cpu) {
 }
 
 static void tune_width(pl_tuner *tuner, const pl_window *window) {
-    double latency = latency_of(window);
+    double latency = latency_of(tuner, window);
     int tried = tuner->width;
-    if (tuner->width_before) judge_trial(tuner, latency, cores_used(window));
+    if (tuner->width_before) judge_trial(tuner, window, latency);
     else notice_new_costs(tuner, latency, share_of(PL_MAX(window->cpu, 1), window->rows));
     bool saturated = share_of(window->occupied, window->elapsed) >= SATURATED * tried;
     if (tuner->rest) tuner->rest--;

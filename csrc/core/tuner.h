@@ -15,6 +15,7 @@ typedef struct {
     int64_t starved;                  /* time that its consumer waited */
     int64_t full;                     /* time that it could have worked, but for room */
     int64_t ran_dry;                  /* the part of `starved` that came after it was full */
+    int64_t process_cpu;              /* of all threads; 0 where it is not measured */
     int busiest;                      /* the most chunks under way */
     int fewest_held, most_held;
 } pl_window;
@@ -38,7 +39,7 @@ typedef struct {
 
     /* A change of width is a trial, which the next window judges against the last. */
     int width_before; /* 0 unless a trial is under way */
-    double latency_before, cores_before;
+    double latency_before, cores_before, others_before;
     int direction;     /* of the next trial: 1, -1, or 0 to go by the counters */
     int rest, backoff; /* windows until that trial, and after it if it fails */
     pl_drift latency, cpu;

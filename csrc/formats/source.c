@@ -5,11 +5,14 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "formats/file_version.h"
+
 enum { INPUT_BYTES = 64 << 10, GZIP_OR_ZLIB = MAX_WBITS + 32 };
 
 struct pl_source {
     int file;
     pl_feed feed; /* in place of the file, if its `read` is set */
+    pl_file_version version;
     int64_t file_size, delivered;
     bool compressed, inside_member;
     int failure;        /* the errno of a read, after which the position is not known */
@@ -22,7 +25,7 @@ struct pl_source {
 
 static int64_t read_file(pl_source *source, void *into, size_t size, pl_error *error) {
     int64_t got = source->failure ? -1 : pl_file_read(source->file, into, size);
-    if (got >= 0) return got;
+    if (got >= 0) return pl_is_unchanged(source->file, source->version, error) ? got : -1;
     errno = source->failure = source->failure ? source->failure : errno;
     return pl_error_from_errno(error, source->path, source->path_size), -1;
 }
@@ -62,6 +65,7 @@ pl_source *pl_source_open(const char *path, size_t path_size, pl_contents conten
     if (!source) return NULL;
     if (path_size) memcpy(source->path, path, path_size);
     source->file = pl_file_open(path, path_size, &source->file_size);
+    if (source->file >= 0) source->version = pl_version_of(source->file);
     bool opened = source->file >= 0 ? sniff(source, contents, error)
                                     : pl_error_from_errno(error, path, path_size);
     return opened ? source : (pl_source_close(source), NULL);

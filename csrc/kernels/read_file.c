@@ -1,3 +1,4 @@
+#include "formats/file_version.h"
 #include "program/kernel.h"
 
 enum { FIRST_GUESS = 1 << 16 };
@@ -5,6 +6,7 @@ enum { FIRST_GUESS = 1 << 16 };
 /* Reads to the end, which for a pipe or a file under /proc is not where its size says. */
 static bool read_all(int file, int64_t size, pl_item *contents, const pl_item *path,
                      pl_error *error) {
+    pl_file_version version = pl_version_of(file);
     for (size_t room = size > 0 ? (size_t)size + 1 : FIRST_GUESS;; room *= 2) {
         pl_buffer *grown = pl_buffer_new(room);
         if (!grown) return pl_error_no_memory(error);
@@ -14,7 +16,7 @@ static bool read_all(int file, int64_t size, pl_item *contents, const pl_item *p
         int64_t got = pl_file_read(file, grown->data + contents->size, room - contents->size);
         if (got < 0) return pl_error_from_errno(error, path->data, path->size);
         contents->size += (size_t)got;
-        if (contents->size < room) return true;
+        if (contents->size < room) return pl_is_unchanged(file, version, error);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/elementwise.h"
 
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_FORM_WORDS + 1 };
+enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
 enum { UNSEEN, BEING_NOTED, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
@@ -153,7 +154,7 @@ static void drop(pl_call *call) {
 }
 
 static void run_from(machine *m, const pl_word *step) {
-    while (memchr(m->call.active, 1, (size_t)m->call.rows)) {
+    while (memchr(m->call.active, 1, (size_t)m->call.rows) && !pl_block_is_too_large(&m->call)) {
         switch (step[0].i) {
         case PL_CALL: call_kernel(m, step); break;
         case PL_FREE:
@@ -170,14 +171,27 @@ static void run_from(machine *m, const pl_word *step) {
     }
 }
 
+/* One branch may have stored its rows already, and storing does not release dense strings. */
+static void forget_block(machine *m) {
+    memset(m->call.failed, 0, (size_t)m->call.rows);
+    for (int i = 0; i < m->program->outputs; i++) {
+        pl_column *output = m->output->columns + i;
+        if (!pl_holds_items(output->type) || output->cells || !output->dense.data) continue;
+        pl_item *items = (pl_item *)pl_cell_data(output, m->call.first_row);
+        size_t bytes = (size_t)(m->call.rows * output->row_stride);
+        for (size_t at = 0; at < bytes / sizeof *items; at++) pl_release(items[at].owner);
+        memset(items, 0, bytes);
+    }
+}
+
 /* Runs the call's rows in blocks. `columns` hold those rows, and become the first registers. */
 static void run_in_blocks(machine *m, const pl_word *step, const pl_column *columns, int count) {
     pl_program *program = m->program;
     pl_call whole = m->call, *call = &m->call;
     int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed);
-    int64_t planned = block;
+    int64_t planned = block, most_rows = MOST_BLOCK_ROWS;
     uint8_t active[MOST_BLOCK_ROWS];
-    for (int64_t done = 0; done < whole.rows && !m->out_of_memory; done += call->rows) {
+    for (int64_t done = 0; done < whole.rows && !m->out_of_memory;) {
         call->rows = PL_MIN(PL_MAX(block, 1), whole.rows - done);
         call->first_row = done;
         call->failed = whole.failed + done;
@@ -193,7 +207,14 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         }
         run_from(m, step);
         for (int i = count; i < program->registers; i++) pl_column_clear(m->registers + i);
-        block = PL_MIN(MOST_BLOCK_ROWS, BLOCK_BYTES / (call->allocated / call->rows + 1));
+        if (pl_block_is_too_large(call)) { /* programs are pure, so they may run again */
+            forget_block(m);
+            block = most_rows = PL_MAX(1, call->rows / GROWTH);
+            continue;
+        }
+        done += call->rows;
+        most_rows = PL_MIN(MOST_BLOCK_ROWS, GROWTH * most_rows);
+        block = PL_MIN(most_rows, BLOCK_BYTES / (call->allocated / call->rows + 1));
     }
     if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
     m->call = whole;

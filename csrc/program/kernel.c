@@ -57,14 +57,20 @@ static void *lack_memory(pl_call *call, int64_t row) {
     return NULL;
 }
 
+/* Counts memory before it is allocated. False, with every row given up, if it is too much. */
+static bool may_allocate(pl_call *call, int64_t bytes) {
+    call->allocated += PL_MAX(0, PL_MIN(bytes, PL_MOST_BLOCK_BYTES + 1));
+    return !pl_block_is_too_large(call) || (pl_give_up_all(call), false);
+}
+
 void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
     pl_column *column = call->out[index];
     if (column->dense.data && pl_same_shape(column->type.rank, column->dense.shape, shape))
         return column->dense.data;
+    if (!may_allocate(call, pl_product(call->rows, pl_bytes(column->type, shape)))) return NULL;
     pl_column_clear(column);
     if (!pl_column_make_dense(column, call->rows, shape))
         return pl_give_up_all_for_memory(call), NULL;
-    call->allocated += call->rows * column->row_stride;
     return column->dense.data;
 }
 
@@ -77,13 +83,13 @@ void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
         char *first = pl_output_all(call, index, shape);
         return first ? first + row * column->row_stride : NULL;
     }
+    if (!may_allocate(call, pl_bytes(column->type, shape))) return NULL;
     if (!column->cells &&
         !(column->dense.data ? pl_column_turn_ragged : pl_column_make_ragged)(column, call->rows))
         return lack_memory(call, row);
     pl_release(column->cells[row].owner);
     if (!pl_view_allocate(column->cells + row, column->type, shape, 1))
         return lack_memory(call, row);
-    call->allocated += (int64_t)column->cells[row].owner->size;
     return column->cells[row].data;
 }
 

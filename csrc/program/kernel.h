@@ -16,6 +16,8 @@ typedef union {
 
 /* What became of a row that gave no result. */
 enum { PL_FAILED = 1, PL_DROPPED };
+/* The most working memory for several rows. The executor then starts over with fewer. */
+enum { PL_MOST_BLOCK_BYTES = 16 << 20 };
 
 typedef struct {
     int64_t rows;
@@ -56,6 +58,9 @@ static inline void pl_give_up(pl_call *call, int64_t row) {
 }
 #define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_give_up(call, row))
 void pl_give_up_all(pl_call *call);
+static inline bool pl_block_is_too_large(const pl_call *call) {
+    return call->rows > 1 && call->allocated > PL_MOST_BLOCK_BYTES;
+}
 void pl_give_up_all_for_memory(pl_call *call);
 
 /* Among the active rows. */

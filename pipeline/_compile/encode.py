@@ -1,7 +1,7 @@
 """Writes a tree as the words that csrc/program/executor.h describes."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -80,7 +80,7 @@ class _Encoder:
         self.free += len(node.forms)
         self.register_count = max(self.register_count, self.free)
 
-    def call(self, call: Node | fuse.Pass, outputs: Sequence[Value], spare: list[Value]) -> None:
+    def call(self, call: Node | fuse.Pass, outputs: Mapping[Value, int], spare: list[Value]) -> None:
         if isinstance(call, fuse.Pass):
             node, inputs, params = call.steps[-1], call.inputs(), call.params()
             self.passes.append(call)
@@ -95,7 +95,7 @@ class _Encoder:
         for value in node.results():
             in_place = self.optimized and value in outputs and not node.op.is_view
             words += _form_words(value.form)
-            words += [self.register(value), outputs.index(value) if in_place else -1]
+            words += [self.register(value), outputs[value] if in_place else -1]
         address = _kernel_address(node.op.name)
         self.step(program.CALL, address, len(inputs), len(node.forms), *words, *params)
 
@@ -121,7 +121,8 @@ class _Encoder:
         self, schedule: Schedule, region: Region, results: Sequence[Value], *, frees: bool
     ) -> None:
         """Without `frees`, later blocks may use whatever this one computes."""
-        outputs = results if frees and not region else ()
+        returned = results if frees and not region else ()
+        outputs = {value: number for number, value in reversed(list(enumerate(returned)))}
         calls = schedule.calls(region, results, fused=self.optimized)
         owned: set[Node] = set()
         for call, finished in calls:

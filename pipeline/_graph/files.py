@@ -1,7 +1,7 @@
 """Indexable sources of files: their names, or their contents with a label."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,7 +33,10 @@ class Files(Table):
         return self.description
 
     def signature(self) -> str:
-        names = [os.path.basename(path) for path in self.paths.array]
+        return self.signature_of(self.paths.array)
+
+    def signature_of(self, paths: Iterable[str | bytes]) -> str:
+        names = [os.path.basename(os.fsencode(path)) for path in paths]
         numbers = [column.array.astype("<i8").tobytes() for column in self.numbers]
         return f"{self.count} files, named as {checksum(names + numbers)}"
 

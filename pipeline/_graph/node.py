@@ -9,6 +9,7 @@ from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime.iterator import Iterator as NativeIterator
+from .._secrets import redacted
 from .._spec import Spec
 from ..options import Options
 
@@ -53,7 +54,8 @@ class Node:
 
     @property
     def label(self) -> str:
-        return self.describe() if self.name is None else f"{self.describe()} {self.name!r}"
+        shown = redacted(self.describe())
+        return shown if self.name is None else f"{shown} {self.name!r}"
 
     @property
     def is_indexable(self) -> bool:

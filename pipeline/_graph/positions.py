@@ -6,11 +6,11 @@ It is part of the state format, which docs/formats.md describes.
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import DataError
-from .._plain import NotPlain, decode_value, encode_value
+from .._plain import NotPlain
 from .._runtime.marks import Mark
 from .._runtime.run import Run
 from .batch import Batch
+from .held_rows import decode_row, decode_rows, encode_rows
 from .maps import Map
 from .node import INFINITE, UNKNOWN, Node, Unary
 from .reading import Divided
@@ -18,34 +18,22 @@ from .repeat import Repeat
 from .subsets import Shard, Skip, Take
 
 
-def _encode_row(value: Any, is_error: bool, row_id: int, place: str | None, record: int) -> Any:
-    row = {"id": f"{row_id:x}", "place": place, "record": record}
-    if is_error and type(value) is not DataError:
-        raise NotPlain
-    return row | ({"error": str(value)} if is_error else {"value": encode_value(value)})
-
-
-def _decode_row(row: Any) -> tuple[Any, bool, int, str | None, int]:
-    value = DataError(row["error"]) if "error" in row else decode_value(row["value"])
-    return value, "error" in row, int(row["id"], 16), row["place"], row["record"]
-
-
 def encode_mark(mark: Mark) -> dict[str, Any]:
     if mark.position is None:
         return {"skip": mark.skip}
     try:
-        rows = [_encode_row(*row) for row in mark.rows]
+        held = encode_rows(mark)
     except NotPlain:
         return {"skip": mark.position + mark.skip}  # slower to restore, but exact
     inputs = list(map(encode_mark, mark.inputs))
-    parts = {"numbers": mark.numbers, "inputs": inputs, "rows": rows}
+    parts = {"numbers": mark.numbers, "inputs": inputs, "held": held}
     return {"skip": mark.skip, "at": mark.position} | {k: v for k, v in parts.items() if v}
 
 
 def decode_mark(data: Mapping[str, Any], run: Run) -> Mark:
     inputs = [decode_mark(item, run) for item in data.get("inputs", ())]
-    rows = list(map(_decode_row, data.get("rows", ())))
-    return Mark(run, data["skip"], data.get("at"), data.get("numbers", ()), inputs, rows)
+    rows = decode_rows(data["held"]) if "held" in data else map(decode_row, data.get("rows", ()))
+    return Mark(run, data["skip"], data.get("at"), data.get("numbers", ()), inputs, list(rows))
 
 
 def rows_before(position: Mapping[str, Any]) -> int:
@@ -53,7 +41,8 @@ def rows_before(position: Mapping[str, Any]) -> int:
 
 
 def holds_rows(position: Mapping[str, Any]) -> bool:
-    return "rows" in position or any(map(holds_rows, position.get("inputs", ())))
+    is_holding = "held" in position or "rows" in position
+    return is_holding or any(map(holds_rows, position.get("inputs", ())))
 
 
 class Remote(Unary):

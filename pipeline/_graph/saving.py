@@ -6,8 +6,8 @@ from typing import Any
 from .. import _checks
 from .._plan.piece import Piece
 from .._plan.planner import Planner
-from .._sources.remote import is_url
 from .._sources.storage import storage_for
+from .._sources.urls import is_url, joined, path_in
 from .._spec import Spec, TensorSpec
 from .fingerprint import digest_files
 from .keepers import SaveKeeper
@@ -23,7 +23,7 @@ class Save(Stored):
 
     def __init__(self, source: Node, folder: str, options: Any) -> None:
         super().__init__(source)
-        self.path = os.path.join(folder, _SAVED_NAME)
+        self.path = joined(folder, _SAVED_NAME)
         self._storage = storage_for(folder, _checks.storage_options(options))
 
     def describe(self) -> str:
@@ -38,12 +38,12 @@ class Save(Stored):
 
 class Load(Node):
     def __init__(self, folder: str, declared: Spec | None, options: Any = None) -> None:
-        is_file = folder.endswith(SUFFIX) if is_url(folder) else os.path.isfile(folder)
-        path = folder if is_file else os.path.join(folder, _SAVED_NAME)
+        is_file = path_in(folder).endswith(SUFFIX) if is_url(folder) else os.path.isfile(folder)
+        path = folder if is_file else joined(folder, _SAVED_NAME)
         self.path = path if is_url(path) else os.path.abspath(path)
         self.declared, self.storage_options = declared, _checks.storage_options(options)
         self._storage = storage_for(path, self.storage_options)
-        self._mapped = self._storage.open(self.path)
+        self._file = self._storage.open(self.path)
         if declared and (own := self.known_spec()):
             own.merged(declared, "load")
 
@@ -60,10 +60,10 @@ class Load(Node):
         return digest_files([self.path], self._storage.stamps)
 
     def cardinality(self) -> int:
-        return len(self._mapped.contents.offsets) - 1
+        return len(self._file.contents.offsets) - 1
 
     def checksum_of(self, row: int) -> bytes:
-        return self._mapped.checksum_of(row)
+        return self._file.checksum_of(row)
 
     @property
     def is_indexable(self) -> bool:
@@ -74,7 +74,7 @@ class Load(Node):
         return True
 
     def known_spec(self) -> Spec | None:
-        contents = self._mapped.contents
+        contents = self._file.contents
         layouts = contents.layouts(self.declared and self.declared.structure)
         if len(layouts) != 1 or contents.notes.get("shapes") is None:
             return None
@@ -87,5 +87,5 @@ class Load(Node):
         return self.known_spec() or self.declared or peek_spec(self)
 
     def lower(self, plan: Planner) -> Piece:
-        store = self._mapped.store(self.declared and self.declared.structure)
+        store = self._file.store(self.declared and self.declared.structure)
         return fetching(plan, self.label, self.path, store, self.known_spec())

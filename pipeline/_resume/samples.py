@@ -15,11 +15,11 @@ from .._graph.files import Files
 from .._graph.node import Node
 from .._graph.saving import Load
 from .._graph.tables import Slices
+from .._sources import versions
 
 Sample = list[str]
 
 _PLACES, _VALUES_EACH, _HEAD_BYTES = 8, 256, 1024
-_GZIP_MAGIC, _GZIP_HEADER_BYTES = b"\x1f\x8b", 10
 #: Another machine may round the user's preprocessing another way.
 _TOLERANCE = 1e-4
 
@@ -62,8 +62,7 @@ def _head_of(path: str) -> str:
             head = file.read(_HEAD_BYTES)
     except OSError:
         return ""
-    # That header has the time at which the file was packed.
-    return f"{zlib.crc32(head[_GZIP_HEADER_BYTES * head.startswith(_GZIP_MAGIC) :]):x}"
+    return f"{versions.checksum(head):x}"
 
 
 def _heads(node: Files) -> Iterator[str]:

@@ -5,10 +5,12 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._graph.files import Files
 from .._graph.node import Node
+from .._sources.urls import path_in
 
 FORMAT = "pipeline-iterator"
-VERSION = 2
+VERSION = 3
 
 
 class State(NamedTuple):
@@ -28,9 +30,25 @@ class Graph(NamedTuple):
     signatures: list[str]
 
 
+def _signature(node: Node) -> str | None:
+    """A URL is named without its query, which changes when it is signed again."""
+    if not isinstance(node, Files) or not node.files.stamps:
+        return node.signature()
+    return node.signature_of(list(map(path_in, node.files.paths)))
+
+
 def graph_of(root: Node) -> Graph:
-    signed = [(node, text) for node in root.walk() if (text := node.signature()) is not None]
+    signed = [(node, text) for node in root.walk() if (text := _signature(node)) is not None]
     return Graph(root, [node for node, _ in signed], [text for _, text in signed])
+
+
+def upgraded(saved: State, graph: Graph) -> State:
+    """Up to version 2, a URL was named with its query."""
+    if saved.graph == graph.signatures:
+        return saved
+    pairs = zip(graph.stages, graph.signatures)
+    current = {node.signature(): now for node, now in pairs if isinstance(node, Files)}
+    return saved._replace(graph=[current.get(then, then) for then in saved.graph])
 
 
 def _canonical(fields: Sequence[Any]) -> str:

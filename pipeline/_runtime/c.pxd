@@ -103,6 +103,7 @@ cdef extern from "core/chunk.h" nogil:
     ctypedef struct pl_chunk:
         pl_chunk *next
         const void *layout
+        pl_buffer *layout_owner
         pl_buffer *error
         int64_t rows
         pl_tag first
@@ -173,6 +174,7 @@ cdef extern from "core/mark.h" nogil:
         pl_mark *inputs
         pl_row **rows
         pl_state *previous
+        uint64_t file
         bint is_past_its_file
     pl_state *pl_state_new(int64_t position, int64_t numbers, int64_t inputs, int64_t rows)
     int64_t pl_mark_position(pl_mark mark)
@@ -264,6 +266,7 @@ cdef extern from "core/account.h" nogil:
 cdef extern from "core/gate.h" nogil:
     ctypedef struct pl_window:
         int64_t elapsed, rows, cpu, chunks, fresh_rows, wall, occupied, starved, full, ran_dry
+        int64_t process_cpu
         int busiest, fewest_held, most_held
     ctypedef struct pl_bounds:
         int narrowest, widest, shallowest, deepest, slots_per_worker, cores

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from .c cimport pl_chunk, pl_item, pl_mark, pl_tag
 from .iterator cimport Iterator
+from .opened cimport OpenedFiles
 from .structure cimport Layout
 
 cdef enum:
@@ -23,6 +24,7 @@ cdef struct Named:
 cdef class FileReader(Iterator):
     cdef Layout names      # of the input: a path, or the three fields of a Part
     cdef object opener     # see pipeline/_sources/opening.py
+    cdef OpenedFiles opened
     cdef bint uses_opener  # since it was last closed
     cdef bytes place_prefix
     cdef bint looks_ahead  # the input is native, so it may be pulled early

@@ -98,17 +98,23 @@ cdef void _take_name(FileReader self) noexcept nogil:
         _look_ahead(self)
 
 
-cdef uint64_t _origin_of(FileReader self, const c.pl_item *path) noexcept nogil:
+# Gives the file its origin, and notes its version. False if the run has stopped.
+cdef bint _register(FileReader self, const c.pl_item *path) noexcept nogil:
     cdef size_t start = size_of(<void *>self.place_prefix)
     cdef char *name = <char *>malloc(start + path.size + 1)
     if not name:
-        return 0
+        c.pl_run_fail_for_memory(self.shared)
+        return False
     memcpy(name, text_of(<void *>self.place_prefix), start)
     if path.size:
         memcpy(name + start, path.data, path.size)
+    name[start + path.size] = 0
     cdef uint64_t origin = c.pl_places_origin(&self.shared.places, name, start + path.size)
+    self.file.origin = origin
+    cdef bint is_local = not c.pl_is_url(path.data, path.size)
+    cdef bint may_open = not origin or self.opened.add(origin, name + start, is_local, self.opener)
     free(name)
-    return origin
+    return may_open
 
 
 # Returns an error row, or NULL. Nothing is open at the end of the input.
@@ -127,7 +133,9 @@ cdef c.pl_chunk *_open_next(FileReader self, int64_t offset, int64_t record,
     if not part.path:
         c.pl_error_set(&error, c.PL_VALUE_ERROR, "each filename must be one string")
         return self.error_row(&error, self.file)
-    self.file = c.pl_tag(c.pl_derive(self.file.id, 0), _origin_of(self, part.path))
+    self.file.id = c.pl_derive(self.file.id, 0)
+    if not _register(self, part.path):
+        return NULL
     self.offset, self.record = offset, record
     cdef c.pl_account *reading = c.pl_begin_opening()
     row = self.open_file(part, resuming)
@@ -173,6 +181,7 @@ cdef class FileReader(Iterator):
                  bint counts_lines, bint looks_ahead):
         Iterator.__init__(self, run, label, input)
         self.names, self.opener, self.looks_ahead = names, opener, looks_ahead
+        self.opened = opener.opened_files
         self.place_prefix = LINES_OF.encode() if counts_lines else b""
         run.layouts.add(names)
 
@@ -231,6 +240,7 @@ cdef class FileReader(Iterator):
         state.numbers[OFFSET] = self.offset if self.is_open else -1
         state.numbers[RECORD] = self.record if self.is_open else 0
         if self.is_open:
+            state.file = self.file.origin
             state.inputs[0] = c.pl_mark_after(self.current.before, 0)
         elif self.queued:
             state.inputs[0] = c.pl_mark_after(self.queue[self.queue_start].before, 0)

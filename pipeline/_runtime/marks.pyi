@@ -1,16 +1,27 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from .run import Run
+from .structure import Layout
 
 _Row = tuple[Any, bool, int, str | None, int]
+
+class Block(NamedTuple):
+    tags: NDArray[Any]
+    error: BaseException | None
+    layout: Layout
+    columns: list[tuple[NDArray[Any], list[bytes] | None]]
 
 class Mark:
     skip: int
     position: int | None
     numbers: list[int]
     inputs: list[Mark]
-    rows: list[_Row]
+    file: int
+    held: list[Block]
+    def place_of(self, origin: int) -> str | None: ...
     def __init__(
         self,
         run: Run,

@@ -1,13 +1,22 @@
 """Marks as Python sees them, to write them down and read them back."""
 
+from collections import namedtuple
+
+import numpy as np
+
 cimport cython
-from libc.stdint cimport int64_t
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 
 from . cimport c
 from .export cimport export_row
 from .run cimport Run
 from .writer cimport Writer, new_writer
+
+#: One error, or rows of one layout. `tags` has each row's id, place and record. A column is its
+#: rows' shapes, and their strings, or their numbers' bytes; or None for Python objects.
+Block = namedtuple("Block", "tags error layout columns")
 
 
 cdef Mark wrap_mark(c.pl_mark native, Run run):
@@ -68,15 +77,100 @@ cdef class Mark:
         ]
 
     @property
-    def rows(self):
-        cdef int64_t count = 0
+    def file(self):
+        """The origin of the file that its reader has open, or 0."""
+        return self.native.state.file if self.native.state and not self.is_past_its_file else 0
+
+    @property
+    def held(self):
+        """Its rows, as a list of Block."""
+        cdef int64_t i, count = 0
         cdef c.pl_row **rows = c.pl_state_rows(self.native.state, &count)
         if not rows:
             raise MemoryError
+        cdef c.pl_builder builder
+        c.pl_builder_start(&builder, count)
+        for i in range(count):
+            c.pl_builder_add_row(&builder, rows[i])
+        free(rows)
+        cdef c.pl_chunk *chunks = c.pl_builder_finish(&builder)
+        cdef c.pl_chunk *chunk = chunks
+        if builder.failed:
+            raise MemoryError
         try:
-            return [_export_row(self.run, rows[i]) for i in range(count)]
+            blocks = []
+            while chunk:
+                blocks.append(_block_of(self.run, chunk))
+                chunk = chunk.next
+            return blocks
         finally:
-            free(rows)
+            c.pl_chunk_free(chunks)
+
+    def place_of(self, origin):
+        return self.run.split_origin(origin)[0]
+
+
+cdef list _strings_of(const c.pl_column *column, int64_t rows):
+    cdef list strings = []
+    cdef c.pl_view cell, packed
+    cdef c.pl_item *items
+    cdef int64_t row, i
+    for row in range(rows):
+        cell = c.pl_cell(column, row)
+        if not c.pl_view_copy(&packed, column.type, &cell):
+            raise MemoryError
+        try:
+            items = <c.pl_item *>packed.data
+            for i in range(c.pl_bytes(column.type, cell.shape) // column.type.itemsize):
+                strings.append(PyBytes_FromStringAndSize(items[i].data, items[i].size))
+        finally:
+            c.pl_release(packed.owner)
+    return strings
+
+
+cdef bytes _numbers_of(const c.pl_column *column, int64_t rows):
+    cdef int64_t row, size = 0
+    for row in range(rows):
+        size += c.pl_bytes(column.type, c.pl_cell_form(column, row).shape)
+    cdef bytes data = PyBytes_FromStringAndSize(NULL, size)
+    cdef char *into = data
+    cdef c.pl_view cell
+    for row in range(rows):
+        cell = c.pl_cell(column, row)
+        c.pl_view_pack(into, column.type, &cell, 1, 0)
+        into += c.pl_bytes(column.type, cell.shape)
+    return data
+
+
+cdef tuple _column_of(const c.pl_column *column, int64_t rows):
+    shapes = np.empty((rows, column.type.rank), np.int64)
+    cdef int64_t[:, :] sizes = shapes
+    cdef int64_t row, axis
+    for row in range(rows):
+        for axis in range(column.type.rank):
+            sizes[row, axis] = c.pl_cell_form(column, row).shape[axis]
+    if column.type.kind == c.PL_OBJECT:
+        return shapes, None
+    if column.type.kind == c.PL_BYTES:
+        return shapes, _strings_of(column, rows)
+    return shapes, [_numbers_of(column, rows)]
+
+
+cdef object _block_of(Run run, const c.pl_chunk *chunk):
+    tags = np.empty((chunk.rows, 3), np.uint64)
+    cdef uint64_t[:, ::1] fields = tags
+    cdef uint64_t record_mask = (<uint64_t>1 << c.PL_RECORD_BITS) - 1
+    cdef c.pl_tag tag
+    cdef int64_t row
+    for row in range(chunk.rows):
+        tag = c.pl_chunk_tag(chunk, row)
+        fields[row, 0] = tag.id
+        fields[row, 1] = tag.origin & ~record_mask
+        fields[row, 2] = tag.origin & record_mask
+    if chunk.error:
+        return Block(tags, run.exception_for(chunk.error, chunk.first), None, [])
+    columns = [_column_of(chunk.columns + <int>i, chunk.rows) for i in range(chunk.width)]
+    return Block(tags, None, <object>chunk.layout, columns)
 
 
 cdef int import_row(Run run, Writer writer, tuple row) except -1:
@@ -98,11 +192,3 @@ cdef c.pl_row *_import_row(Run run, tuple row) except NULL:
     if not kept:
         raise MemoryError
     return kept
-
-
-cdef tuple _export_row(Run run, const c.pl_row *row):
-    cdef Writer writer = new_writer(run.layouts, 1)
-    c.pl_builder_add_row(&writer.builder, row)
-    if writer.builder.failed:
-        raise MemoryError
-    return export_held_row(run, writer.builder.head, 0, False)

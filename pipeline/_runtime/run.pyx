@@ -5,6 +5,7 @@ import threading
 import time
 
 from pipeline._errors import DataError, LeftToPython, is_lack_of_memory, locate
+from pipeline._secrets import redacted
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -164,7 +165,8 @@ cdef class Run:
         name, record = self.split_origin(origin)
         describe = self.describers.get(origin - record)
         if describe is not None:
-            return describe(record)
+            return redacted(describe(record))
+        name = name and redacted(name)
         if name is not None and name.startswith(LINES_OF):
             return f"line {record + 1} of {name.removeprefix(LINES_OF)}"
         return None if name is None else f"record {record} of {name}"

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.float cimport DBL_EPSILON
 from libc.stdint cimport int64_t
 
 from . cimport c
@@ -206,6 +207,9 @@ cdef class Choose(_Several):
     cdef Seed seed
     cdef int options
     cdef bint stops_at_empty
+    # These follow from which branches are spent.
+    cdef double *sums  # of the weights that are left, up to and including each option
+    cdef bint is_over
 
     def __init__(self, Run run, str label, inputs, weights, Seed seed not None,
                  bint stops_at_empty):
@@ -214,19 +218,54 @@ cdef class Choose(_Several):
         self.options = self.count - (weights is None)
         for i, weight in enumerate(weights or ()):
             self.branches[<int>i].weight = weight
+        self.sums = <double *>PyMem_Calloc(self.count, sizeof(double))
+        if not self.sums:
+            raise MemoryError
 
-    # -1 once nothing is left.
-    cdef int _draw(self) noexcept nogil:
+    def __dealloc__(self):
+        PyMem_Free(self.sums)
+
+    cdef void rewind(self) noexcept nogil:
+        _Several.rewind(self)
+        self._tally()
+
+    cdef void load(self, c.pl_mark mark) noexcept nogil:
+        _Several.load(self, mark)
+        self._tally()
+
+    cdef void _tally(self) noexcept nogil:
         cdef double total = 0
-        cdef int i, chosen = -1
+        cdef int i, live = 0, emptied = 0
         for i in range(self.options):
             total += 0 if self.branches[i].spent else self.branches[i].weight
+            self.sums[i] = total
+            live += not self.branches[i].spent
+            emptied += self.branches[i].spent and self.branches[i].weight > 0
+        self.is_over = not live or (self.stops_at_empty and emptied)
+
+    cdef int _draw(self) noexcept nogil:
         cdef c.pl_stream stream = c.pl_draw_stream(self.seed.key(&self.at), self.progress, 0)
-        total *= c.pl_next_unit(&stream)
+        cdef double total = self.sums[self.options - 1]
+        cdef double point = total * c.pl_next_unit(&stream)
+        cdef int middle, low = 0, high = self.options - 1
         self.progress += 1
+        while low < high:
+            middle = (low + high) // 2
+            if self.sums[middle] > point:
+                high = middle
+            else:
+                low = middle + 1
+        # Seeded orders are those of the scan, which rounds another way near a boundary.
+        cdef double margin = 2 * DBL_EPSILON * self.options * total
+        if (self.sums[low - 1] if low else 0) + margin < point < self.sums[low] - margin:
+            return low
+        return self._scan(point)
+
+    cdef int _scan(self, double point) noexcept nogil:
+        cdef int i, chosen = -1
         for i in range(self.options):
-            if not self.branches[i].spent and total >= 0:
-                total -= self.branches[i].weight
+            if not self.branches[i].spent and point >= 0:
+                point -= self.branches[i].weight
                 chosen = i
         return chosen
 
@@ -248,14 +287,6 @@ cdef class Choose(_Several):
         c.pl_chunk_free(row)
         return choice
 
-    cdef bint _is_over(self) noexcept nogil:
-        cdef int i, live = 0
-        for i in range(self.options):
-            if self.stops_at_empty and self.branches[i].spent and self.branches[i].weight > 0:
-                return True
-            live += not self.branches[i].spent
-        return not live
-
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder output
         cdef c.pl_chunk *row
@@ -263,13 +294,15 @@ cdef class Choose(_Several):
         cdef int i
         rows = min(rows, MOST_ROWS)
         c.pl_builder_start(&output, rows)
-        while output.rows < rows and size < MOST_BYTES and not (output.failed or self._is_over()):
+        while output.rows < rows and size < MOST_BYTES and not (output.failed or self.is_over):
             i = self._draw() if self.options == self.count else self._read_choice(&output)
             if i < 0:
                 break
             row = NULL if self.branches[i].spent else self.pull(i, 1)
-            self.branches[i].spent = not row
             if not row:
+                if not self.branches[i].spent:
+                    self.branches[i].spent = True
+                    self._tally()
                 if c.pl_run_stopped(self.shared):
                     break
                 continue

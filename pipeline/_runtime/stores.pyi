@@ -3,6 +3,10 @@ from typing import Any
 
 from .structure import Layout
 
+class Descriptor:
+    def __init__(self, number: int) -> None: ...
+    def fileno(self) -> int: ...
+
 class Store:
     count: int
     is_finished: bool
@@ -12,6 +16,10 @@ class MemoryStore(Store):
 
 class FileStore(Store):
     def __init__(
-        self, offsets: Any, layouts: Iterable[Layout], *, memory: Any = None, descriptor: int = -1
+        self,
+        offsets: Any,
+        layouts: Iterable[Layout],
+        file: Any,
+        version: tuple[int, int] | None = None,
     ) -> None: ...
     def contents(self) -> tuple[bytes, list[Layout]]: ...

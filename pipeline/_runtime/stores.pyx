@@ -3,16 +3,27 @@
 from .leaves import kind_of
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
+from posix.unistd cimport close
 
 from . cimport c
+from .opened cimport (
+    pl_file_version,
+    pl_is_unchanged,
+    pl_lock,
+    pl_mutex,
+    pl_mutex_destroy,
+    pl_mutex_init,
+    pl_unlock,
+)
 from .structure cimport Layout
-from .writer cimport hold
 
 cdef int64_t ROW_OVERHEAD = 80
 cdef int64_t WRITE_BYTES = 1 << 20
+# Small records that are read in order are read this many bytes at a time.
+cdef int64_t BLOCK_BYTES = 128 << 10, OWN_BLOCK_FROM = 32 << 10
 
 
 # Makes room for entry `count` in an array of 8-byte entries.
@@ -27,6 +38,26 @@ cdef bint _reserve(void **array, int64_t *room, int64_t count) noexcept nogil:
 
 cdef bint _no_memory(c.pl_error *error) noexcept nogil:
     return c.pl_error_set(error, c.PL_MEMORY_ERROR, "it does not fit in memory")
+
+
+@cython.final
+cdef class Descriptor:
+    """Closes it when the last reference is gone."""
+
+    cdef int number
+
+    def __cinit__(self, *args):
+        self.number = -1
+
+    def __init__(self, int number):
+        self.number = number
+
+    def __dealloc__(self):
+        if self.number >= 0:
+            close(self.number)
+
+    def fileno(self):
+        return self.number
 
 
 cdef class Store:
@@ -93,13 +124,19 @@ cdef class MemoryStore(Store):
 
 @cython.final
 cdef class FileStore(Store):
-    """Records at `offsets` of a file: mapped as `memory`, or else open as `descriptor` to grow.
+    """Records at `offsets` of an open file. The last offset is where the records end.
 
-    The last offset is where the records end.
+    With the `version` that the file had when it was opened, it is finished. Otherwise it grows.
+    It is not mapped, since a mapped file that is cut short kills the process.
     """
 
     cdef int descriptor
-    cdef c.pl_buffer *mapping
+    cdef object file          # keeps the descriptor open
+    cdef bint has_version
+    cdef pl_file_version version
+    cdef pl_mutex lock        # guards the next three
+    cdef c.pl_buffer *block
+    cdef int64_t block_start, last_end
     cdef int64_t *offsets
     cdef int64_t room
     cdef c.pl_chunk **models  # no rows: the dtypes of each layout, by its number
@@ -107,11 +144,14 @@ cdef class FileStore(Store):
     cdef c.pl_buffer *unwritten
     cdef int64_t written      # up to here the records are in the file
 
-    def __init__(self, const int64_t[::1] offsets, layouts, *, const uint8_t[::1] memory=None,
-                 int descriptor=-1):
-        self.descriptor = descriptor
-        if memory is not None:
-            self.mapping = hold(memory, <void *>&memory[0], len(memory))
+    def __cinit__(self, *args, **kwargs):
+        pl_mutex_init(&self.lock)
+
+    def __init__(self, const int64_t[::1] offsets, layouts, file, version=None):
+        self.file, self.descriptor = file, file.fileno()
+        if version is not None:
+            self.is_finished = self.has_version = True
+            self.version.size, self.version.modified = version
         self.count = len(offsets) - 1
         if not _reserve(<void **>&self.offsets, &self.room, self.count):
             raise MemoryError
@@ -135,7 +175,8 @@ cdef class FileStore(Store):
             c.pl_chunk_free(self.models[i])
         free(self.models)
         free(self.offsets)
-        c.pl_release(self.mapping)
+        pl_mutex_destroy(&self.lock)
+        c.pl_release(self.block)
         c.pl_release(self.unwritten)
 
     def contents(self):
@@ -188,24 +229,58 @@ cdef class FileStore(Store):
             self.count += 1
         return True
 
+    # NULL, with the error set, on failure.
+    cdef c.pl_buffer *_load(self, int64_t start, int64_t size, bint checks,
+                            c.pl_error *error) noexcept nogil:
+        cdef c.pl_buffer *loaded = c.pl_buffer_new(size)
+        if not loaded:
+            _no_memory(error)
+            return NULL
+        if start >= self.written:
+            memcpy(loaded.data, self.unwritten.data + start - self.written, size)
+            return loaded
+        cdef bint failed = c.pl_file_read_at(self.descriptor, loaded.data, size, start)
+        if failed:
+            c.pl_error_from_errno(error, NULL, 0)
+        if (checks or failed) and self.has_version:
+            failed |= not pl_is_unchanged(self.descriptor, self.version, error)
+        if failed:
+            c.pl_release(loaded)
+        return NULL if failed else loaded
+
+    # A buffer that holds the record, and begins at `first` in the file.
+    cdef c.pl_buffer *_block_with(self, int64_t start, int64_t size, bint checks, int64_t *first,
+                                  c.pl_error *error) noexcept nogil:
+        cdef c.pl_buffer *block = NULL
+        pl_lock(&self.lock)
+        cdef bint is_in_order = 0 <= start - self.last_end < OWN_BLOCK_FROM // 4
+        self.last_end, first[0] = start + size, self.block_start
+        if self.block and first[0] <= start <= first[0] + <int64_t>self.block.size - size:
+            block = c.pl_retain(self.block)
+        pl_unlock(&self.lock)
+        if block:
+            return block
+        first[0] = start
+        if not (self.has_version and is_in_order and size < OWN_BLOCK_FROM):
+            return self._load(start, size, checks or size >= OWN_BLOCK_FROM, error)
+        block = self._load(start, min(BLOCK_BYTES, self.written - start), True, error)
+        cdef c.pl_buffer *replaced = c.pl_retain(block)
+        pl_lock(&self.lock)
+        self.block, replaced, self.block_start = replaced, self.block, start
+        pl_unlock(&self.lock)
+        c.pl_release(replaced)
+        return block
+
     cdef int64_t read(self, c.pl_builder *output, int64_t index, uint64_t origin,
                       c.pl_error *error) noexcept nogil:
-        cdef int64_t start = self.offsets[index], size = self.offsets[index + 1] - start, number
-        cdef c.pl_buffer *owner = c.pl_retain(self.mapping)
-        if not self.mapping:
-            owner = c.pl_buffer_new(size)
+        cdef int64_t start = self.offsets[index], size = self.offsets[index + 1] - start
+        cdef int64_t first, number
+        # For small records in random order, one check for each chunk halves the system calls.
+        cdef bint checks = not output.rows or output.tail.error != NULL
+        cdef c.pl_buffer *owner = self._block_with(start, size, checks, &first, error)
         if not owner:
-            output.failed = True
-            return 0
-        cdef char *record = owner.data + (start if self.mapping else 0)
-        if self.mapping:
-            pass
-        elif start >= self.written:
-            memcpy(record, self.unwritten.data + start - self.written, size)
-        elif c.pl_file_read_at(self.descriptor, record, size, start):
-            c.pl_error_from_errno(error, NULL, 0)
-            c.pl_release(owner)
             return -1
+        cdef char *record = owner.data + start - first
         number = c.pl_record_check(record, size)
         if not (0 <= number < self.model_count
                 and c.pl_record_read(output, record, size, owner, self.models[number], origin)):

@@ -58,6 +58,7 @@ cdef class Unbatch(Iterator):
         self.last_size = size
         cdef c.pl_chunk *rows = c.pl_chunk_new(chunk.layout, chunk.width, size)
         if rows:
+            rows.layout_owner = c.pl_retain(chunk.layout_owner)
             for i in range(chunk.width):
                 c.pl_column_unstack(rows.columns + i, chunk.columns + i, row, 0)
             rows.first.id = tag.id

@@ -27,6 +27,8 @@ cdef extern from "numpy/arrayobject.h":
 cdef object INT64 = np.int64, FLOAT64 = np.float64
 # Below this a copy is cheaper. Above it, what is borrowed would be handed over read-only.
 cdef int64_t SMALLEST_ADOPTED = 64 << 10, LARGEST_ADOPTED = 16 << 20
+# Dicts may each have keys of their own, so further layouts live only as long as their rows.
+cdef Py_ssize_t MOST_KEPT_LAYOUTS = 256
 cdef tuple DTYPES = NUMERIC_DTYPES
 # NumPy's type number -> pl_kind, for the types that need no conversion.
 cdef int[32] KINDS = [-1] * 32
@@ -146,8 +148,13 @@ cdef class Writer:
         if not same:
             kinds = bytes([self.row.columns[i].type.kind for i in range(structure.width)])
             self.layout = intern_layout(structure, tuple(dtypes), kinds)
-            self.layouts.add(self.layout)
             self.row.layout = <void *>self.layout
+            c.pl_release(self.row.layout_owner)
+            self.row.layout_owner = NULL
+            if len(self.layouts) < MOST_KEPT_LAYOUTS:
+                self.layouts.add(self.layout)
+            elif self.layout not in self.layouts:
+                self.row.layout_owner = hold(self.layout, NULL, 0)
         return 0
 
     cdef bint add_like_last(self, object element, c.pl_tag tag) noexcept:

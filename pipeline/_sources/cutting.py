@@ -99,7 +99,8 @@ def blocks_of(
 ) -> Iterator[tuple[Records, int, int]]:
     """From where `stream` is. Gives each block's records, and the offset and line after them."""
     rest, newline = b"", dialect.newline.encode()
-    while (data := stream.read(max(BLOCK_BYTES, min(len(rest), longest - len(rest))))) or rest:
+    size = -(-BLOCK_BYTES // stream.block_divisor)
+    while (data := stream.read(max(size, min(len(rest), longest - len(rest))))) or rest:
         records, after = records_in(rest + (data or newline), dialect, line)
         over = (records.ends - records.starts > longest + len("\r\n")).nonzero()[0]
         if len(over):

@@ -10,7 +10,9 @@ from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
 
+from .._secrets import redacted
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
+from .urls import joined, path_in, with_standard_sets
 
 #: What archivers, notebooks and drives leave behind, besides the hidden files.
 _STRAY = {
@@ -45,7 +47,7 @@ def _file_set(groups: Sequence[Found], options: Options) -> FileSet:
 
 
 def _missing(problem: str, where: str) -> FileNotFoundError:
-    return FileNotFoundError(errno.ENOENT, problem, where)
+    return FileNotFoundError(errno.ENOENT, problem, redacted(where))
 
 
 def _is_visible(name: str) -> bool:
@@ -68,7 +70,8 @@ def _local_files(folder: str, above: frozenset[str]) -> Iterator[str]:
 
 def _steps(path: str, folder: str) -> list[str]:
     """The names that lead from the folder down to the path."""
-    names = path.split("/")[folder.rstrip("/").count("/") + 1 :]
+    above = path_in(folder)
+    names = path_in(path).split("/")[above.rstrip("/").count("/") + bool(above) :]
     if not is_web(path):
         return names
     from urllib.parse import unquote
@@ -80,19 +83,20 @@ def files_under(folder: str, options: Options) -> Found:
     """The visible ones, in the order of a sorted walk."""
     if not is_url(folder):
         return dict.fromkeys(_local_files(folder, frozenset()))
-    found = Remote(folder.rstrip("/") + "/", options, is_hasty=True).files_under()
+    found = Remote(joined(folder, ""), options, is_hasty=True).files_under()
     steps = {path: _steps(path, folder) for path in found}
     kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
     return {p: found[p] for p in sorted(kept, key=lambda p: list(map(os.fsencode, steps[p])))}
 
 
 def _has_suffix(path: str, suffixes: Collection[str]) -> bool:
-    return os.path.splitext(path)[1].lower() in suffixes
+    return os.path.splitext(path_in(path))[1].lower() in suffixes
 
 
 def _data_under(folder: str, suffixes: Collection[str], options: Options) -> Found:
     def is_data(path: str) -> bool:
-        plain = os.path.splitext(path)[0] if _has_suffix(path, _COMPRESSED) else path
+        name = path_in(path)
+        plain = os.path.splitext(name)[0] if _has_suffix(name, _COMPRESSED) else name
         is_own = not any(name.startswith("_") for name in _steps(path, folder))  # as Spark has it
         return is_own and _has_suffix(plain, suffixes)
 
@@ -108,14 +112,18 @@ def _numbered(pattern: str) -> list[str]:
         return [pattern]
     numbers, rest = range(int(span[1]), int(span[2]) + 1), _numbered(pattern[span.end() :])
     if not 0 < numbers.stop - numbers.start <= _MOST_NUMBERED // len(rest):
-        raise ValueError(f"{pattern!r} must number from 1 to {_MOST_NUMBERED} files")
+        raise ValueError(f"{redacted(pattern)!r} must number from 1 to {_MOST_NUMBERED} files")
     start, width = pattern[: span.start()], len(span[1])
     return [f"{start}{number:0{width}}{end}" for number in numbers for end in rest]
 
 
 def _is_pattern(path: str) -> bool:
-    """A web address may have a query."""
-    return glob.has_magic(path.partition("?")[0] if is_web(path) else path)
+    return glob.has_magic(path_in(path))
+
+
+def _globbed(pattern: str) -> list[str]:
+    """As in a shell, `[^0]` is any character but 0. Python knows only `[!0]`."""
+    return glob.glob(with_standard_sets(pattern), recursive=True)
 
 
 def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found:
@@ -125,10 +133,11 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
             if "*" not in pattern and not is_web(pattern):
                 return {pattern: Remote(pattern, options, is_hasty=True).stamp()}
         found = Remote(pattern, options, is_hasty=True).matches()
-        hides = not os.path.basename(pattern).startswith(".")
-        found = {p: s for p, s in found.items() if not hides or _is_visible(os.path.basename(p))}
+        if not os.path.basename(path_in(pattern)).startswith("."):
+            found = {p: s for p, s in found.items() if _is_visible(os.path.basename(path_in(p)))}
     elif is_url(pattern):
-        info = {} if pattern.endswith("/") else Remote(pattern, options, is_hasty=True).info()
+        is_folder = path_in(pattern)[-1:] in ("/", "")
+        info = {} if is_folder else Remote(pattern, options, is_hasty=True).info()
         if suffixes and info.get("type", "directory") == "directory":
             return _data_under(pattern, suffixes, options)
         found = {pattern: Stamp.of(info)}
@@ -137,7 +146,7 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
     elif os.path.exists(pattern):
         found = {pattern: None}
     else:
-        paths = glob.glob(pattern, recursive=True)
+        paths = _globbed(pattern)
         found = dict.fromkeys(path for path in paths if not (suffixes and os.path.isdir(path)))
     if not found:
         raise _missing(
@@ -179,7 +188,7 @@ def _roots(pattern: str, options: Options) -> list[str]:
         files = Remote(pattern.rstrip("/") + "/*/**", options, is_hasty=True).matches()
         roots = {"/".join(path.split("/")[:depth]) for path in files}
     else:
-        roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))
+        roots = set(filter(os.path.isdir, _globbed(pattern)))
     unasked = _STRAY.difference(pattern.split("/"))
     roots = {root for root in roots if unasked.isdisjoint(root.split("/"))}
     if not roots:

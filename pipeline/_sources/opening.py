@@ -9,7 +9,8 @@ from .._runtime import scanning
 from . import text
 from .downloads import Download, Downloads, Range
 from .remote import Options, is_url
-from .streams import Stream, decompressed
+from .streams import PIECE_BYTES, Stream, decompressed
+from .versions import change_detector
 
 #: A path, and the first and the count of what is wanted in it. A count of -1 is all.
 Part = tuple[str, int, int]
@@ -33,6 +34,17 @@ class Opener:
     ) -> None:
         self._access, self._downloads, self._contents = access, downloads, contents
         self._expected: deque[tuple[Part, Download]] = deque()
+        self.storage_options, self.opened_files = access.storage_options, downloads.opened_files
+        downloads.readers.setdefault(id(self), self)
+
+    @property
+    def block_divisor(self) -> int:
+        """Each reader holds a few blocks whatever the budget, so many readers take small ones."""
+        return self._downloads.divisor_for(PIECE_BYTES)
+
+    def change_detector(self, part: Part) -> Callable[[], None]:
+        """For a local file that is read without a Stream. A download checks itself."""
+        return (lambda: None) if is_url(part[0]) else change_detector(part[0])
 
     def expect(self, part: Part) -> None:
         options, ranges_of = self._access.storage_options, self._access.ranges_of
@@ -42,7 +54,7 @@ class Opener:
 
     def open_raw(self, part: Part) -> Stream:
         if not is_url(part[0]):
-            return Stream.of_file(part[0])
+            return Stream.of_file(part[0], PIECE_BYTES // self.block_divisor)
         while self._expected and self._expected[0][0] != part:  # it had nothing to be read
             self._expected.popleft()[1].close()
         if not self._expected:
@@ -56,6 +68,7 @@ class Opener:
             if self._access.is_text:
                 stream = text.decoded(stream, self._access.encoding)
             on_failure.pop_all()
+        stream.block_divisor = self.block_divisor
         return stream
 
     def as_utf8(self, data: bytes, path: str) -> bytes:

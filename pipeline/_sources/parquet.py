@@ -114,6 +114,7 @@ class Parquet(NamedTuple):
     ) -> Iterator[tuple[Block, int, int]]:
         outline = self.outlines[part[0]]
         rows, starts = outline.rows, [0, *accumulate(outline.rows)]
+        check_unchanged = opener.change_detector(part)
         with reporting_damage():
             for group, file, source in self._files(opener, part, offset or 0):
                 metadata, at = file.metadata, starts[group]
@@ -124,6 +125,7 @@ class Parquet(NamedTuple):
                     raise DataError(_CHANGED)
                 times = CoarseTimes.read(source, metadata, group, outline.schema.names)
                 for batch in _batches(file, group, outline.schema.names):
+                    check_unchanged()
                     at += len(batch)
                     if at > record:
                         rest = batch[max(0, len(batch) - (at - record)) :]

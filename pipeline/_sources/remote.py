@@ -2,56 +2,27 @@
 
 import errno
 import os
-import select
-import sys
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from .._errors import DataError
-from .._optional import require
-from .._runtime import scanning
+from .._secrets import redacted
+from . import failures
+from .filesystems import CONNECTIONS, Location, Options, located, options_for
+from .urls import Chain, is_url, is_web, with_standard_sets
+from .versions import Stamp
+
+__all__ = ["Options", "Remote", "Stamp", "in_parallel", "is_url", "is_web"]
 
 T = TypeVar("T")
-Options = Mapping[str, Any] | None
 
-CONNECTIONS = 32
 #: The pauses between failures in a row. A pass holds out for a minute; a typo is told in seconds.
 PATIENT = (0.05, 0.1, 0.2, 0.5, 1, 2, 4, 8, 16, 30)
 HASTY = PATIENT[:5]
+#: Each of these has taken long already.
+_MOST_TIMEOUTS = 3
 _SHORTEST_RANGE = 16 << 10
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified")
-_LASTING = (
-    *(FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError),
-    *(ImportError, MemoryError, NotImplementedError, TypeError, ValueError),
-)
-_loops_before_fork: list[Any] = []
-
-
-def _leave_parents_connections() -> None:
-    """A child shares its parent's epoll, and would take the parent's sockets out of it when it
-    collected fsspec's sessions. The parent would then wait on them for ever."""
-    for loop in _loops_before_fork:
-        with suppress(AttributeError):  # a system or a loop with no epoll
-            own = select.epoll()
-            os.dup2(own.fileno(), loop._selector.fileno(), inheritable=False)
-            own.close()
-
-
-def _note_loops() -> None:
-    _loops_before_fork[:] = filter(None, getattr(sys.modules.get("fsspec.asyn"), "loop", ()))
-
-
-os.register_at_fork(before=_note_loops, after_in_child=_leave_parents_connections)
-
-
-def is_url(path: str | bytes) -> bool:
-    return scanning.is_url(os.fsencode(path))
-
-
-def is_web(url: str) -> bool:
-    return url.startswith(("http://", "https://"))
 
 
 def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
@@ -70,32 +41,13 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         pool.shutdown(cancel_futures=True)
 
 
-class Stamp(NamedTuple):
-    """What tells one version of a file from another."""
+def _range_of(filesystem: Any, path: str, start: int, end: int) -> bytes:
+    from fsspec import AbstractFileSystem
 
-    size: int | None
-    version: str
-
-    @classmethod
-    def of(cls, info: Mapping[str, Any]) -> "Stamp":
-        return cls(info.get("size"), next((str(info[k]) for k in _VERSION_KEYS if k in info), ""))
-
-
-def _classified(error: Exception, url: str) -> tuple[Exception, bool]:
-    """The error to raise, and whether another try may succeed."""
-    # fsspec reports any failure to ask a web server as a missing file.
-    if is_web(url) and type(error) is FileNotFoundError and isinstance(error.__cause__, Exception):
-        error = error.__cause__
-    status = getattr(error, "status", None)
-    if isinstance(error, FileNotFoundError) or status in (404, 410):
-        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url), False
-    if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in repr(error):
-        problem = f"Access was refused ({error}); check storage_options"
-        return PermissionError(errno.EACCES, problem, url), False
-    if isinstance(error, _LASTING):
-        return error, False
-    is_refusal = isinstance(status, int) and status < 500 and status not in (408, 429)
-    return OSError(errno.EIO, f"{type(error).__name__}: {error}", url), not is_refusal
+    # That one goes through a buffered file, which would read ahead and then drop what it read.
+    is_buffered = type(filesystem).cat_file is AbstractFileSystem.cat_file
+    settings = {"cache_type": "none"} if is_buffered and not filesystem.async_impl else {}
+    return filesystem.cat_file(path, start=start, end=end, **settings)  # type: ignore[no-any-return]
 
 
 class Remote:
@@ -111,29 +63,49 @@ class Remote:
     ) -> None:
         self.url, self._options, self._wait = url, options, wait
         self._pauses = HASTY if is_hasty else PATIENT
+        self._chain = Chain.of(url)
+        #: A cache or an archive is read through one open file, and so by one thread at a time.
+        self.is_sequential = bool(self._chain.caches or self._chain.archive)
+        #: The Hugging Face Hub answers from a cache, and allows few requests that go past it.
+        self.is_rate_limited = self._chain.protocol == "hf"
+        self._location: Location | None = None
+        self._archive_version: Stamp | None = None
+        self._file: Any = None
 
-    def _located(self) -> tuple[Any, str]:
-        options = {"use_listings_cache": False, **(self._options or {})}
-        if is_web(self.url):  # or a range would be of the compressed bytes
-            options["headers"] = {"Accept-Encoding": "identity", **options.get("headers", {})}
-        elif self.url.startswith(("s3://", "s3a://")):
-            given = options.get("config_kwargs") or {}
-            options["config_kwargs"] = {"max_pool_connections": 2 * CONNECTIONS, **given}
-        filesystem, path = require("fsspec", f"reading {self.url}").url_to_fs(self.url, **options)
-        return filesystem, path
+    def _archive_stamp(self) -> Stamp | None:
+        if not (archive := self._chain.archive):
+            return None
+        url = archive if is_url(archive) else f"file://{os.path.abspath(archive)}"
+        outer = Remote(url, options_for(url, self._options), wait=self._wait)
+        outer._pauses = ()
+        return outer.stamp()
+
+    def _located(self) -> Location:
+        if not self.is_sequential:  # fsspec gives each thread a file system of its own
+            return located(self.url, self._options)
+        if self._location is None:
+            self._archive_version = self._archive_stamp()
+            self._location = located(self.url, self._options, self._archive_version)
+        return self._location
 
     def ask(self, request: Callable[[Any, str], T]) -> T:
         """`request(filesystem, path)`, tried again after a failure that may pass."""
-        pauses = iter(self._pauses)
+        pauses, timeouts = iter(self._pauses), 0
         while True:
             try:
-                return request(*self._located())
+                filesystem, path, lock = self._located()
+                with lock:
+                    return request(filesystem, path)
             except Exception as error:
-                failure, may_pass = _classified(error, self.url)
+                failure, may_pass = failures.classified(error, self.url)
                 if failure is error:
                     raise
-                if not may_pass or (pause := next(pauses, None)) is None:
+                timeouts += isinstance(failure, TimeoutError)
+                pause = next(pauses, None) if may_pass and timeouts < _MOST_TIMEOUTS else None
+                if pause is None and not failures.holds_secret(error):
                     raise failure from error
+            if pause is None:
+                raise failure from None
             # So that ranks, forked ones too, do not all try again at once.
             self._wait(pause * (0.5 + os.urandom(1)[0] / 255))
 
@@ -143,8 +115,31 @@ class Remote:
     def stamp(self) -> Stamp:
         return Stamp.of(self.info())
 
+    def check_unchanged(self, stamp: Stamp) -> None:
+        def is_unchanged(filesystem: Any, path: str) -> bool:
+            if self._chain.archive:  # whose index was read when it was opened
+                return self._archive_stamp() == self._archive_version
+            if not self.is_rate_limited:
+                return Stamp.of(filesystem.info(path)) == stamp
+            now = Stamp.of(filesystem.info(path, refresh=True, expand_info=True))
+            is_same = now == stamp if stamp.version else now.size == stamp.size
+            if not is_same:
+                filesystem.invalidate_cache()
+            return is_same
+
+        if not self.ask(is_unchanged):
+            raise failures.changed(self.url)
+
     def read_all(self) -> bytes:
         return self.ask(lambda filesystem, path: filesystem.cat_file(path))  # type: ignore[no-any-return]
+
+    def _read_on(self, filesystem: Any, path: str, start: int, size: int) -> bytes:
+        """Opening it for each range would inflate an archive's member from its start."""
+        file, self._file = self._file or filesystem.open(path, "rb"), None
+        file.seek(start)
+        data: bytes = file.read(size)
+        self._file = file
+        return data
 
     def read_some(self, start: int, end: int) -> bytes:
         """From `start`, a shorter range after each failure. A server may send its whole file."""
@@ -153,7 +148,9 @@ class Remote:
         def request(filesystem: Any, path: str) -> bytes:
             nonlocal size
             asked, size = size, max(size // 4, min(size, _SHORTEST_RANGE))
-            return filesystem.cat_file(path, start=start, end=start + asked)  # type: ignore[no-any-return]
+            if self.is_sequential:
+                return self._read_on(filesystem, path, start, asked)
+            return _range_of(filesystem, path, start, start + asked)
 
         return self.ask(request)
 
@@ -165,26 +162,55 @@ class Remote:
             if len(piece) == file_size:
                 piece = piece[start:end]
             if not 0 < len(piece) <= end - start:
-                raise DataError(f"{self.url} changed while it was being read")
+                raise failures.changed(self.url)
             pieces.append(piece)
             start, longest = start + len(piece), max(len(piece), _SHORTEST_RANGE)
+        if self._chain.caches and end == file_size and self.read_some(end, end + 1):
+            raise failures.changed(self.url)  # since the cache took its copy
+        if end == file_size:
+            self.close()
         return b"".join(pieces)
 
-    def _files_among(self, found: Mapping[str, Any], filesystem: Any) -> dict[str, Stamp]:
-        scheme, host = self.url.split("/")[0], self.url.split("/")[2]
-        # Some file systems leave the host out of their paths.
-        start = scheme + "//" + (host if filesystem._strip_protocol(self.url)[:1] == "/" else "")
-        files = ((name, info) for name, info in found.items() if info["type"] != "directory")
-        return {name if is_url(name) else start + name: Stamp.of(info) for name, info in files}
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    def _renamer(self, listed: str, *, is_pattern: bool) -> Callable[[str], str]:
+        """From a name that the file system lists to a URL. Its names lack the account, the host
+        and the chain, so the user's are kept. `listed` is its name for this URL."""
+        chain, listed = self._chain, listed.rstrip("/")
+        # What follows the last folder that is named outright.
+        steps = re.search(r"[^/]*[*?[].*", listed) if is_pattern else None
+        rest = steps[0] if steps else ""
+        own_root = listed.removesuffix(rest).strip("/")
+        root = chain.path.rstrip("/").removesuffix(rest)
+        root += "/" if not rest and chain.path else ""
+
+        def url_of(name: str) -> str:
+            if is_web(self.url):
+                return chain.caches + name
+            name = name.strip("/")
+            if name == own_root:
+                return chain.with_path(root.rstrip("/"))
+            if own_root and not name.startswith(own_root + "/"):
+                return chain.with_path(name)
+            return chain.with_path(root + name.removeprefix(own_root).lstrip("/"))
+
+        return url_of
 
     def _listed(self, method: str) -> dict[str, Stamp]:
         # Unless told to, fsspec passes over a folder that it fails to list.
         strict = {"on_error": "raise"} if is_web(self.url) else {}
-        return self.ask(
-            lambda filesystem, path: self._files_among(
-                getattr(filesystem, method)(path, detail=True, **strict), filesystem
-            )
-        )
+
+        def request(filesystem: Any, path: str) -> dict[str, Stamp]:
+            asked = with_standard_sets(path) if method == "glob" else path
+            found = getattr(filesystem, method)(asked, detail=True, **strict).items()
+            files = ((name, info) for name, info in found if info["type"] != "directory")
+            url_of = self._renamer(path, is_pattern=method == "glob")
+            return {url_of(name): Stamp.of(info) for name, info in files}
+
+        return self.ask(request)
 
     def matches(self) -> dict[str, Stamp]:
         return self._listed("glob")
@@ -202,5 +228,5 @@ class Remote:
             filesystem.mv(partial, path)
 
         if is_web(self.url):
-            raise OSError(errno.EROFS, os.strerror(errno.EROFS), self.url)
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS), redacted(self.url))
         self.ask(request)

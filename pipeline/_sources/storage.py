@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _rowfile
 from .._runtime.structure import Structure
+from .._secrets import redacted
 from .downloads import MOST_BYTES_AHEAD, Download, Downloads
 from .remote import Options, Remote, Stamp, is_url
 
@@ -20,8 +21,8 @@ class Storage:
     def has(self, path: str) -> bool:
         return os.path.exists(path)
 
-    def open(self, path: str) -> _rowfile.Mapped:
-        return _rowfile.Mapped.open(path)
+    def open(self, path: str) -> _rowfile.Finished:
+        return _rowfile.Finished.open(path)
 
     def unfinished_contents(self, path: str) -> _rowfile.Contents | None:
         return _rowfile.unfinished_contents(path)
@@ -33,12 +34,12 @@ class Storage:
 
 
 class _Mirrored(Storage):
-    """A file is mapped from a temporary copy, which is kept until the URL changes."""
+    """A file is read from a temporary copy, which is kept until the URL changes."""
 
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.options = options
-        self._copy: tuple[str, _rowfile.Mapped] | None = None
+        self._copy: tuple[str, _rowfile.Finished] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Mirrored, (self.options,)
@@ -52,10 +53,10 @@ class _Mirrored(Storage):
         except OSError:
             return False
 
-    def keep(self, url: str, stamp: Stamp, mapped: _rowfile.Mapped) -> None:
-        self._copy, self.stamps[url] = (url, mapped), stamp
+    def keep(self, url: str, stamp: Stamp, copy: _rowfile.Finished) -> None:
+        self._copy, self.stamps[url] = (url, copy), stamp
 
-    def open(self, path: str) -> _rowfile.Mapped:
+    def open(self, path: str) -> _rowfile.Finished:
         import tempfile
 
         stamp = self._stamp(path)
@@ -64,7 +65,7 @@ class _Mirrored(Storage):
             with tempfile.TemporaryFile(prefix="pipeline-") as file, closing(download):
                 file.writelines(download.pieces())
                 file.flush()
-                self.keep(path, stamp, _rowfile.Mapped.of_descriptor(file.fileno(), path))
+                self.keep(path, stamp, _rowfile.Finished(file, redacted(path)))
         assert self._copy is not None
         return self._copy[1]
 
@@ -91,7 +92,7 @@ class _Uploader(_rowfile.Writer):
         super().commit(notes)
         remote = Remote(self._url, self._storage.options)
         remote.upload(self.path)
-        self._storage.keep(self._url, remote.stamp(), _rowfile.Mapped.open(self.path))
+        self._storage.keep(self._url, remote.stamp(), _rowfile.Finished.open(self.path))
 
     def close(self) -> None:
         super().close()

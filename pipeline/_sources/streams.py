@@ -9,16 +9,20 @@ from typing import Any, Self
 from .._errors import DataError
 from .._optional import require
 from .._runtime import scanning
+from .versions import change_detector
 
 PIECE_BYTES = 1 << 20
 #: A step of decompression that meets damage gives nothing, so it is kept short.
 _STEP_BYTES = 128 << 10
+_NOTHING = memoryview(b"")
 
 
 class Stream:
     """What could be read before a failure is given first, and then every read raises it."""
 
     closed = False
+    #: A table's blocks are this many times smaller than usual, to stay within the budget.
+    block_divisor = 1
 
     def __init__(
         self,
@@ -28,12 +32,18 @@ class Stream:
     ) -> None:
         """`jump(size)` passes over at most that much without reading it, and says how much."""
         self._pieces, self._close, self._jump = pieces, close, jump
-        self._held = memoryview(b"")
+        self._held = _NOTHING
         self._failure: Exception | None = None
 
     @classmethod
-    def of_file(cls, path: str) -> "Stream":
+    def of_file(cls, path: str, piece_bytes: int = PIECE_BYTES) -> "Stream":
         file = open(path, "rb")  # noqa: SIM115
+        check_unchanged = change_detector(file.fileno())
+
+        def read() -> bytes:
+            piece = file.read(piece_bytes)
+            check_unchanged()
+            return piece
 
         def jump(size: int) -> int:
             if not file.seekable():
@@ -41,7 +51,7 @@ class Stream:
             start = file.tell()
             return file.seek(min(start + size, max(start, file.seek(0, 2)))) - start
 
-        return cls(iter(partial(file.read, PIECE_BYTES), b""), file.close, jump)
+        return cls(iter(read, b""), file.close, jump)
 
     def _take(self, size: int) -> list[memoryview]:
         parts: list[memoryview] = []
@@ -59,7 +69,8 @@ class Stream:
                     break
                 raise self._failure
             parts.append(self._held[:size])
-            self._held, size = self._held[size:], size - len(parts[-1])
+            # An empty slice would keep the whole piece alive.
+            self._held, size = self._held[size:] or _NOTHING, size - len(parts[-1])
         return parts
 
     def read(self, size: int) -> bytes:

@@ -50,6 +50,8 @@ class Attempt:
     has_joined: bool = False
     #: The conditions that ask whether a number is Python's rather than NumPy's.
     doubts: set[Value] = field(default_factory=set)
+    #: It ends a long loop in a user's function. The library's own have none.
+    limits_operations: bool = True
 
 
 class Path:
@@ -88,7 +90,7 @@ class Path:
 
     def count_operation(self) -> None:
         self.operations += 1
-        if self.operations > MOST_OPERATIONS:
+        if self.operations > MOST_OPERATIONS and self.attempt.limits_operations:
             raise Untraceable(f"more than {MOST_OPERATIONS} operations")
 
     def next_draw(self) -> tuple[Value, int]:

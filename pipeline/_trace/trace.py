@@ -121,7 +121,7 @@ def trace_trusted(
     function: Callable[..., Any], spec: Spec, attempt: Attempt | None = None
 ) -> Traced:
     """For a function that needs no guard: one of the library's, or one that has its guard."""
-    attempt = attempt or Attempt()
+    attempt = attempt or Attempt(limits_operations=False)
     structures: list[Structure] = []
 
     def run() -> tuple[Value, ...]:

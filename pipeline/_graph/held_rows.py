@@ -1,0 +1,89 @@
+"""The rows that a stage holds, as plain data. They are stored by column, to stay near their size.
+
+It is part of the state format, which docs/formats.md describes.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _plain
+from .._errors import DataError
+from .._runtime.marks import Block, Mark
+from .._runtime.structure import flatten
+from .._secrets import redacted
+
+#: As Mark describes it.
+Row = tuple[Any, bool, int, str | None, int]
+
+
+def _encode_column(blocks: Sequence[Block], leaf: int) -> Any:
+    shapes, pieces = [], []
+    for block in blocks:
+        own_shapes, own_pieces = block.columns[leaf]
+        if own_pieces is None:
+            raise _plain.NotPlain
+        shapes.append(own_shapes)
+        pieces += own_pieces
+    return _plain.encode_column(blocks[0].layout.dtypes[leaf], np.concatenate(shapes), pieces)
+
+
+def _encode_group(blocks: Sequence[Block]) -> Any:
+    first = blocks[0]
+    if first.error is None:
+        columns = (_encode_column(blocks, leaf) for leaf in range(len(first.columns)))
+        return {"columns": _plain.encode_nested(first.layout.structure, columns)}
+    if type(first.error) is not DataError:
+        raise _plain.NotPlain
+    return {"error": str(first.error)}
+
+
+def encode_rows(mark: Mark) -> dict[str, Any] | None:
+    if not (blocks := mark.held):
+        return None
+    groups: dict[object, tuple[int, list[Block]]] = {}
+    numbers = []
+    for block in blocks:
+        ranks = tuple(shapes.shape[1] for shapes, _ in block.columns)
+        key = (block.layout, ranks) if block.error is None else id(block)
+        number, members = groups.setdefault(key, (len(groups), []))
+        members.append(block)
+        numbers.append(number)
+    ids, origins, records = np.concatenate([block.tags for block in blocks]).T
+    origins, places = np.unique(origins, return_inverse=True)
+    names = [mark.place_of(origin) for origin in origins.tolist()]
+    group_of_rows = np.repeat(numbers, [len(block.tags) for block in blocks])
+    counts = {"id": ids, "place": places, "record": records, "group": group_of_rows}
+    return {
+        "groups": [_encode_group(members) for _, members in groups.values()],
+        "places": [name and redacted(name) for name in names],
+    } | {name: _plain.encode_counts(values) for name, values in counts.items()}
+
+
+def _decode_group(group: Any, rows: int) -> Iterator[tuple[Any, bool]]:
+    if "error" in group:
+        yield DataError(group["error"]), True
+        return
+    nested = _plain.decode_nested(group["columns"], partial(_plain.decode_column, rows=rows))
+    structure, columns = flatten(nested)
+    for row in range(rows):
+        yield structure.pack([column[row] for column in columns]), False
+
+
+def decode_rows(held: Any) -> Iterator[Row]:
+    fields = [_plain.decode_array(held[name]) for name in ("group", "id", "place", "record")]
+    groups = list(map(_decode_group, held["groups"], np.bincount(fields[0]).tolist()))
+    for group, row_id, place, record in zip(*(field.tolist() for field in fields)):
+        yield (*next(groups[group]), row_id, held["places"][place], record)
+
+
+def decode_row(row: Any) -> Row:
+    """Up to version 2, each row was stored by itself."""
+    is_error = "error" in row
+    if is_error:
+        value = DataError(row["error"])
+    else:
+        value = _plain.decode_nested(row["value"], _plain.decode_array)
+    return value, is_error, int(row["id"], 16), row["place"], row["record"]

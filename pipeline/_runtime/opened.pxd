@@ -1,0 +1,40 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from .c cimport pl_error
+from .run cimport Run
+
+
+cdef extern from "formats/file_version.h" nogil:
+    ctypedef struct pl_file_version:
+        int64_t size, modified
+    pl_file_version pl_version_at(const char *path)
+    bint pl_is_unchanged(int file, pl_file_version opened, pl_error *error)
+
+cdef extern from "core/platform.h" nogil:
+    ctypedef struct pl_mutex:
+        pass
+    void pl_mutex_init(pl_mutex *mutex)
+    void pl_mutex_destroy(pl_mutex *mutex)
+    void pl_lock(pl_mutex *mutex)
+    void pl_unlock(pl_mutex *mutex)
+
+cdef enum:
+    RECENT_FILES = 64
+
+
+@cython.final
+cdef class OpenedFiles:
+    cdef Run run
+    cdef pl_mutex lock              # guards the rest
+    cdef pl_file_version *versions  # by the number of the place
+    cdef int64_t room
+    cdef uint64_t recent[RECENT_FILES]  # a ring of origins
+    cdef int64_t count              # of all openings
+    cdef bint is_checking
+    cdef object checker
+
+    # False if the run was stopped: for lack of memory, or by the checker.
+    cdef bint add(self, uint64_t origin, const char *path, bint is_local,
+                  object opener) noexcept nogil
+    cdef bint _check(self, uint64_t origin, object opener) noexcept with gil

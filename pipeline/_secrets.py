@@ -1,0 +1,14 @@
+"""Keeps the passwords and signatures in URLs out of messages, plans and states."""
+
+import re
+
+_PASSWORD = re.compile(r"(https?://)[^/\s]*@|(://[^/\s:]*:)[^/\s]*@")
+#: With no `=`, a question mark is part of a pattern.
+_QUERY = re.compile(r"""(://[^?\n]{0,4096}\?)[^\s'"=]*=[^\s'"]*(?<![,:;)])""")
+
+
+def redacted(text: str) -> str:
+    """With `...` for the password and the query of each URL in it."""
+    if "://" not in text:
+        return text
+    return _QUERY.sub(r"\1...", _PASSWORD.sub(r"\1\2...@", text))
