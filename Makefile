@@ -45,7 +45,7 @@ test: $(VENV)/built
 
 test-all: test test-integration
 
-test-integration: $(VENV)/built $(VENV)/frameworks
+test-integration: $(VENV)/built $(VENV)/frameworks build/seaweedfs/installed
 	$(BIN)/pytest tests/integration
 
 test-installs: $(VENV)/built build/python-$(NEWEST)/installed
@@ -135,6 +135,10 @@ $(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
 build/toolchain-%/installed:
 	@$(CREATE) python=$* pip c-compiler $(SYSROOT) libjpeg-turbo libpng zlib
 	$(@D)/bin/python -m pip install --quiet build $(BUNDLER)
+	touch $@
+
+build/seaweedfs/installed:
+	@$(CREATE) "seaweedfs>=4.18"
 	touch $@
 
 build/python-%/installed:

@@ -215,7 +215,7 @@ class Dataset(PassesForKerasAdapter):
         *,
         storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """What `save` wrote, by memory map and with random access. `wait` waits for it to exist."""
+        """What `save` wrote, with random access. `wait` waits for it to exist."""
         declared = None if element_spec is None else Spec.from_signature(element_spec)
         while True:
             try:

@@ -20,6 +20,7 @@ from .._sources import versions
 Sample = list[str]
 
 _PLACES, _VALUES_EACH, _HEAD_BYTES = 8, 256, 1024
+_SIZE_UNIT = " bytes"
 #: Another machine may round the user's preprocessing another way.
 _TOLERANCE = 1e-4
 
@@ -66,7 +67,12 @@ def _head_of(path: str) -> str:
 
 
 def _heads(node: Files) -> Iterator[str]:
-    return (_head_of(node.files.paths[row]) for row in _spread(node.count))
+    """A URL goes by its size, so that saving a state never waits for the network."""
+    for row in _spread(node.count):
+        if (stamp := node.files.stamps.get(path := node.files.paths[row])) is None:
+            yield _head_of(path)
+        else:
+            yield "" if stamp.size is None else f"{stamp.size}{_SIZE_UNIT}"
 
 
 def _sample(node: Slices | Files | Load) -> Sample:
@@ -91,7 +97,8 @@ def _is_like(node: Slices | Files | Load, saved: Sample) -> bool:
         # One file that is the same will do: finished ones may be gone, and bad ones mended.
         is_alike = True
         for then, now in zip(saved, _heads(node)):
-            if then and now and (is_alike := then == now):
+            are_comparable = then.endswith(_SIZE_UNIT) == now.endswith(_SIZE_UNIT)
+            if then and now and are_comparable and (is_alike := then == now):
                 break
         return is_alike
     own = _sample(node)

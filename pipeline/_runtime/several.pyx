@@ -11,6 +11,9 @@ from .iterator cimport BRANCH_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from .recipes cimport Recipes
 from .run cimport Run
 
+# Up to this many inputs, a mixture notes its state after every chunk.
+cdef int FEW_INPUTS = 64
+
 
 cdef struct Branch:
     void *iterator
@@ -207,9 +210,10 @@ cdef class Choose(_Several):
     cdef Seed seed
     cdef int options
     cdef bint stops_at_empty
-    # These follow from which branches are spent.
-    cdef double *sums  # of the weights that are left, up to and including each option
-    cdef bint is_over
+    # A sum tree of the weights that are left: node n has children 2n and 2n + 1, from 1.
+    cdef double *sums
+    cdef int64_t first_leaf
+    cdef int live, emptied  # options that are not spent, and those with weight that are
 
     def __init__(self, Run run, str label, inputs, weights, Seed seed not None,
                  bint stops_at_empty):
@@ -218,7 +222,10 @@ cdef class Choose(_Several):
         self.options = self.count - (weights is None)
         for i, weight in enumerate(weights or ()):
             self.branches[<int>i].weight = weight
-        self.sums = <double *>PyMem_Calloc(self.count, sizeof(double))
+        self.first_leaf = 1
+        while self.first_leaf < self.options:
+            self.first_leaf *= 2
+        self.sums = <double *>PyMem_Calloc(2 * self.first_leaf, sizeof(double))
         if not self.sums:
             raise MemoryError
 
@@ -233,36 +240,59 @@ cdef class Choose(_Several):
         _Several.load(self, mark)
         self._tally()
 
+    # A state costs as much as its inputs, so it waits for as many rows, which a restore replays.
+    cdef void capture(self) noexcept nogil:
+        if self.position - c.pl_mark_position(self.mark) >= self.count - FEW_INPUTS:
+            _Several.capture(self)
+
     cdef void _tally(self) noexcept nogil:
-        cdef double total = 0
-        cdef int i, live = 0, emptied = 0
+        cdef Branch *branch
+        cdef int64_t i
+        self.live = self.emptied = 0
         for i in range(self.options):
-            total += 0 if self.branches[i].spent else self.branches[i].weight
-            self.sums[i] = total
-            live += not self.branches[i].spent
-            emptied += self.branches[i].spent and self.branches[i].weight > 0
-        self.is_over = not live or (self.stops_at_empty and emptied)
+            branch = self.branches + i
+            self.sums[self.first_leaf + i] = 0 if branch.spent else branch.weight
+            self.live += not branch.spent
+            self.emptied += branch.spent and branch.weight > 0
+        for i in range(self.first_leaf - 1, 0, -1):
+            self.sums[i] = self.sums[2 * i] + self.sums[2 * i + 1]
+
+    cdef void _retire(self, int option) noexcept nogil:
+        cdef int64_t node = self.first_leaf + option
+        self.branches[option].spent = True
+        self.live -= 1
+        self.emptied += 1
+        self.sums[node] = 0
+        while node > 1:
+            node //= 2
+            self.sums[node] = self.sums[2 * node] + self.sums[2 * node + 1]
+
+    cdef inline bint _is_over(self) noexcept nogil:
+        return not self.live or (self.stops_at_empty and self.emptied)
 
     cdef int _draw(self) noexcept nogil:
         cdef c.pl_stream stream = c.pl_draw_stream(self.seed.key(&self.at), self.progress, 0)
-        cdef double total = self.sums[self.options - 1]
-        cdef double point = total * c.pl_next_unit(&stream)
-        cdef int middle, low = 0, high = self.options - 1
+        cdef double unit = c.pl_next_unit(&stream)
+        cdef double point = unit * self.sums[1]
+        cdef int64_t node = 1
+        cdef bint goes_right
         self.progress += 1
-        while low < high:
-            middle = (low + high) // 2
-            if self.sums[middle] > point:
-                high = middle
-            else:
-                low = middle + 1
+        while node < self.first_leaf:
+            goes_right = point >= self.sums[2 * node]
+            point -= goes_right * self.sums[2 * node]
+            node = 2 * node + goes_right
         # Seeded orders are those of the scan, which rounds another way near a boundary.
-        cdef double margin = 2 * DBL_EPSILON * self.options * total
-        if (self.sums[low - 1] if low else 0) + margin < point < self.sums[low] - margin:
-            return low
-        return self._scan(point)
+        cdef double margin = 4 * DBL_EPSILON * self.options * self.sums[1]
+        if margin < point < self.sums[node] - margin:
+            return <int>(node - self.first_leaf)
+        return self._scan(unit)
 
-    cdef int _scan(self, double point) noexcept nogil:
+    cdef int _scan(self, double unit) noexcept nogil:
+        cdef double point = 0
         cdef int i, chosen = -1
+        for i in range(self.options):
+            point += 0 if self.branches[i].spent else self.branches[i].weight
+        point *= unit
         for i in range(self.options):
             if not self.branches[i].spent and point >= 0:
                 point -= self.branches[i].weight
@@ -294,15 +324,14 @@ cdef class Choose(_Several):
         cdef int i
         rows = min(rows, MOST_ROWS)
         c.pl_builder_start(&output, rows)
-        while output.rows < rows and size < MOST_BYTES and not (output.failed or self.is_over):
+        while output.rows < rows and size < MOST_BYTES and not (output.failed or self._is_over()):
             i = self._draw() if self.options == self.count else self._read_choice(&output)
             if i < 0:
                 break
             row = NULL if self.branches[i].spent else self.pull(i, 1)
             if not row:
                 if not self.branches[i].spent:
-                    self.branches[i].spent = True
-                    self._tally()
+                    self._retire(i)
                 if c.pl_run_stopped(self.shared):
                     break
                 continue

@@ -1,11 +1,9 @@
 """Opens fsspec's file systems, with the settings that reading needs."""
 
 import os
-import select
-import sys
 import threading
 from collections.abc import Hashable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from .._optional import require
@@ -27,30 +25,35 @@ class Location(NamedTuple):
     lock: AbstractContextManager[Any] = nullcontext()
 
 
-#: Archives are indexed when they are opened, and caches keep their copies, so both are shared.
+#: Archives are indexed when they are opened, caches keep their copies, and the Hugging Face Hub
+#: its listings, so those are shared by all threads.
 _shared: dict[Hashable, tuple[Any, list[Any]]] = {}
-_sharing = threading.Lock()
-_loops_before_fork: list[Any] = []
+_loop: Any = None
+_lock = threading.Lock()  # guards both
 
 
-def _leave_parents_connections() -> None:
-    """A child shares its parent's epoll, and would take the parent's sockets out of it when it
-    collected fsspec's sessions. The parent would then wait on them for ever."""
-    global _sharing
-    for loop in _loops_before_fork:
-        with suppress(AttributeError):  # a system or a loop with no epoll
-            own = select.epoll()
-            os.dup2(own.fileno(), loop._selector.fileno(), inheritable=False)
-            own.close()
-    _sharing = threading.Lock()
+def _forget_the_parents() -> None:
+    global _lock, _loop
+    _lock, _loop = threading.Lock(), None
     _shared.clear()
 
 
-def _note_loops() -> None:
-    _loops_before_fork[:] = filter(None, getattr(sys.modules.get("fsspec.asyn"), "loop", ()))
+os.register_at_fork(after_in_child=_forget_the_parents)
 
 
-os.register_at_fork(before=_note_loops, after_in_child=_leave_parents_connections)
+def _event_loop() -> Any:
+    """fsspec's own uses epoll, which a forked child shares: as the child collected its sessions,
+    it would take the parent's sockets out, and the parent would wait on them for ever."""
+    import asyncio
+    import selectors
+
+    global _loop
+    with _lock:
+        if _loop is None:
+            loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+            threading.Thread(target=loop.run_forever, name="pipeline-network", daemon=True).start()
+            _loop = loop
+        return _loop
 
 
 def _silence_limit() -> Any:
@@ -60,6 +63,8 @@ def _silence_limit() -> Any:
 
 def _with_defaults(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """s3fs and the Hugging Face Hub have timeouts of their own."""
+    if protocol in ("sftp", "ssh"):  # which give every option to Paramiko
+        return dict(given)
     options = {"use_listings_cache": False, **given}
 
     def merge(name: str, defaults: Mapping[str, Any]) -> None:
@@ -70,11 +75,14 @@ def _with_defaults(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
         merge("client_kwargs", {"timeout": _silence_limit()})
     elif protocol in ("s3", "s3a"):
         merge("config_kwargs", {"max_pool_connections": 2 * CONNECTIONS})
-    elif protocol in ("gs", "gcs") and "timeout" not in (given.get("session_kwargs") or {}):
-        options.setdefault("requests_timeout", _silence_limit())
+    elif protocol in ("gs", "gcs"):
+        if "timeout" not in (given.get("session_kwargs") or {}):
+            options.setdefault("requests_timeout", _silence_limit())
     elif protocol in ("abfs", "abfss", "az"):
-        return {"connection_timeout": STALL_SECONDS, "read_timeout": STALL_SECONDS} | options
-    return options
+        options = {"connection_timeout": STALL_SECONDS, "read_timeout": STALL_SECONDS} | options
+    else:
+        return options
+    return {"loop": _event_loop()} | options
 
 
 def options_for(url: str, options: Options) -> dict[str, Any]:
@@ -97,24 +105,39 @@ def _opened(url: str, options: Options) -> tuple[Any, str]:
     return filesystem, path
 
 
-def located(url: str, options: Options, archive_version: Hashable = None) -> Location:
-    chain = Chain.of(url)
-    if not chain.caches and not chain.archive:
-        return Location(*_opened(url, options))
-    # A cache serves one host or account, and an archive all of its paths.
-    host = "" if chain.archive else chain.path.partition("/")[0]
-    key = (chain.with_path(host), repr(options), archive_version)
-    with _sharing:
+def _opened_once(key: Hashable, url: str, options: Options, locks: int) -> tuple[Any, list[Any]]:
+    with _lock:
         shared = _shared.get(key)
     if shared is None:
-        # An archive's members are read through one file, which has one position.
-        locks = [threading.RLock() for _ in range(1 if chain.archive else 4 * CONNECTIONS)]
-        opened = _opened(url, options)[0], locks
-        with _sharing:
+        opened = _opened(url, options)[0], [threading.RLock() for _ in range(locks)]
+        with _lock:
             shared = _shared.setdefault(key, opened)
             if len(_shared) > _MOST_SHARED:
                 del _shared[next(iter(_shared))]
+    return shared
+
+
+def forget_listings() -> None:
+    """The Hub's file system keeps them whatever `use_listings_cache` says."""
+    with _lock:
+        hubs = [filesystem for filesystem, locks in _shared.values() if not locks]
+    for hub in hubs:
+        hub.invalidate_cache()
+
+
+def located(url: str, options: Options, archive_version: Hashable = None) -> Location:
+    chain = Chain.of(url)
+    if not chain.caches and not chain.archive:
+        if chain.protocol != "hf":
+            return Location(*_opened(url, options))
+        hub = _opened_once(repr(options), url, options, 0)[0]
+        return Location(hub, hub._strip_protocol(url))
+    # A cache serves one host or account, and an archive all of its paths.
+    host = "" if chain.archive else chain.path.partition("/")[0]
+    key = (chain.with_path(host), repr(options), archive_version)
+    # An archive's members are read through one file, which has one position.
+    filesystem, locks = _opened_once(key, url, options, 1 if chain.archive else 4 * CONNECTIONS)
     kind = require("fsspec", "reading a URL").get_filesystem_class(chain.protocol)
     path = kind._strip_protocol(f"{chain.protocol}://{chain.path}")
     # A cache would serve a copy that another thread is still writing.
-    return Location(shared[0], path, shared[1][hash(path) % len(shared[1])])
+    return Location(filesystem, path, locks[hash(path) % len(locks)])

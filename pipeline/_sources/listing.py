@@ -11,6 +11,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from .._secrets import redacted
+from .filesystems import forget_listings
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 from .urls import joined, path_in, with_standard_sets
 
@@ -83,6 +84,7 @@ def files_under(folder: str, options: Options) -> Found:
     """The visible ones, in the order of a sorted walk."""
     if not is_url(folder):
         return dict.fromkeys(_local_files(folder, frozenset()))
+    forget_listings()
     found = Remote(joined(folder, ""), options, is_hasty=True).files_under()
     steps = {path: _steps(path, folder) for path in found}
     kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
@@ -164,8 +166,10 @@ def matching(
     """
     single = [one for pattern in patterns for one in _numbered(pattern)]
     find = partial(_matches, options=options, suffixes=suffixes)
-    groups = in_parallel(find, single) if any(map(is_url, single)) else list(map(find, single))
-    return _file_set(groups, options)
+    if not any(map(is_url, single)):
+        return _file_set(list(map(find, single)), options)
+    forget_listings()
+    return _file_set(in_parallel(find, single), options)
 
 
 def _classes_in(root: str, options: Options) -> dict[str, Found]:

@@ -28,7 +28,10 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, info: Mapping[str, Any]) -> "Stamp":
         versions = (str(info[key]) for key in _VERSION_KEYS if info.get(key) not in (None, ""))
-        return cls(info.get("size"), next(versions, ""))
+        # Google's and Azure's clients inflate such a file, so it has another size, and no ranges.
+        azure = info.get("content_settings") or {}
+        is_inflated = "gzip" in (info.get("contentEncoding"), azure.get("content_encoding"))
+        return cls(None if is_inflated else info.get("size"), next(versions, ""))
 
 
 def _version_in(status: os.stat_result) -> tuple[int, int]:

@@ -1,9 +1,8 @@
 """Tests against real frameworks, and on public files that are kept outside the project."""
 
-import logging
 import os
+import shutil
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -16,6 +15,7 @@ from ..helpers import ROOT
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("NO_GCE_CHECK", "true")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Or JAX would ask a cloud's metadata server about TPUs.
 os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4", TPU_SKIP_MDS_QUERY="1")
 # Ray reports nothing, and keeps to loopback.
@@ -54,21 +54,15 @@ def addresses(monkeypatch):
     return found
 
 
-@pytest.fixture(scope="module")
-def s3_options():
-    from moto.server import ThreadedMotoServer
+@pytest.fixture(scope="session")
+def s3_options(tmp_path_factory):
+    from .s3_server import serving
 
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    # With an endpoint, a region and credentials given, botocore has nothing to ask a cloud for.
-    with mock.patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"):
-        client = {
-            "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-            "region_name": "us-east-1",
-        }
-        yield {"key": "dummy", "secret": "dummy", "client_kwargs": client}
-    server.stop()
+    program = shutil.which("weed") or shutil.which(ROOT / "build/seaweedfs/bin/weed")
+    if program is None:
+        pytest.skip("there is no SeaweedFS; `make test-integration` installs it")
+    with serving(program, tmp_path_factory.mktemp("s3")) as options:
+        yield options
 
 
 @pytest.fixture(scope="module")

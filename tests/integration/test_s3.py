@@ -1,17 +1,22 @@
 """Readers, writers and caches against an S3 server on loopback."""
 
+import json
 import tempfile
+import traceback
+import zipfile
 from contextlib import nullcontext
+from io import BytesIO
 
 import pytest
 import s3fs
 
 import pipeline
-from pipeline import Dataset, TFRecordDataset, io
-from pipeline._sources import downloads
+from pipeline import DataError, Dataset, TextLineDataset, TFRecordDataset, io
+from pipeline._sources import downloads, remote
 
 from ..every_reader import READERS, write_files
-from ..helpers import as_python, assert_same, rows_of
+from ..helpers import as_python, assert_same, configured, pull, resumed, rows_of
+from .s3_server import as_user
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +48,71 @@ def test_a_prefix_is_a_folder_and_what_is_missing_is_named(files, s3_options):
         with pytest.raises(FileNotFoundError) as raised:
             TFRecordDataset(url, storage_options=s3_options)
         assert raised.value.filename == url
+
+
+def numbered_lines(word):
+    return b"".join(b"%s %06d\n" % (word, number) for number in range(50_000))
+
+
+@pytest.mark.parametrize("user", ["dummy-lister", "dummy-stranger"])
+def test_refused_access_is_not_tried_again(user, files, s3_options, monkeypatch):
+    monkeypatch.setattr(remote, "PATIENT", (3600,))
+    monkeypatch.setattr(remote, "HASTY", (3600,))
+    with pytest.raises(PermissionError, match=r"storage_options.*s3://data/é files"):
+        list(READERS["tfrecord"]("s3://data/é files", storage_options=as_user(s3_options, user)))
+
+
+@pytest.mark.parametrize("new", [numbered_lines(b"new"), b"cut"], ids=["same size", "cut"])
+def test_an_object_that_is_replaced_is_noticed(new, bucket, s3_options, monkeypatch):
+    monkeypatch.setattr(downloads, "BLOCK_BYTES", 40_000)
+    bucket.pipe("data/replaced.txt", old := numbered_lines(b"old"))
+    dataset = TextLineDataset("s3://data/replaced.txt", storage_options=s3_options)
+    lines = iter(configured(dataset, ram_budget=1, chunk_rows=1))
+    given = pull(lines, 9)
+    state = lines.state_dict()
+    bucket.pipe("data/replaced.txt", new)
+    with pytest.raises(DataError, match=r"replaced\.txt changed"):
+        given.extend(lines)
+    assert given == old.splitlines()[: len(given)]
+    with pytest.raises(ValueError, match="other data"):
+        next(resumed(dataset, state))
+
+
+def test_a_state_follows_a_file_from_disk_to_a_bucket_and_back(bucket, s3_options, tmp_path):
+    (tmp_path / "moved.txt").write_bytes(data := numbered_lines(b"line"))
+    bucket.pipe("data/moved.txt", data)
+    local = TextLineDataset(tmp_path / "moved.txt")
+    uploaded = TextLineDataset("s3://data/moved.txt", storage_options=s3_options)
+    for before, after in ((local, uploaded), (uploaded, local)):
+        pull(lines := iter(before), 30_000)
+        assert list(resumed(after, lines.state_dict())) == data.splitlines()[30_000:]
+
+
+def test_members_of_a_zip_in_a_bucket_are_read_also_through_a_cache(bucket, s3_options, tmp_path):
+    with zipfile.ZipFile(packed := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("b", "a"):
+            archive.writestr(f"train/{name}.txt", name)
+    bucket.pipe({"data/texts.zip": packed.getvalue(), "data/plain/a.txt": b"plain"})
+    options = {"s3": s3_options, "simplecache": {"cache_storage": str(tmp_path)}}
+    for url, expected in {
+        "zip://train/*.txt::s3://data/texts.zip": [b"a", b"b"],
+        "zip://train/*.txt::simplecache::s3://data/texts.zip": [b"a", b"b"],
+        "simplecache::s3://data/plain/*.txt": [b"plain"],
+    }.items():
+        assert list(TextLineDataset(url, storage_options=options)) == expected
+
+
+def test_a_presigned_url_is_read_resumes_when_signed_again_and_stays_secret(bucket, s3_options):
+    bucket.pipe("data/signed.txt", data := numbered_lines(b"line"))
+    signer = s3fs.S3FileSystem(config_kwargs={"signature_version": "s3v4"}, **s3_options)
+    first, second = (signer.url("data/signed.txt", expires=seconds) for seconds in (600, 900))
+    signature = first.rpartition("Signature=")[2]
+    pull(lines := iter(dataset := TextLineDataset(first)), 30_000)
+    assert list(resumed(TextLineDataset(second), lines.state_dict())) == data.splitlines()[30_000:]
+    with pytest.raises(PermissionError) as raised:
+        TextLineDataset(first.replace("signed.txt", "other.txt"))
+    shown = [*traceback.format_exception(raised.value), json.dumps(lines.state_dict())]
+    assert signature not in "".join([*shown, dataset.explain(), repr(dataset)])
 
 
 def test_records_are_written_and_listed(bucket, s3_options):
@@ -84,7 +154,9 @@ def test_save_and_load(bucket, s3_options):
         Dataset.load("s3://data/saved", storage_options=s3_options).global_shuffle()
     ) == list(range(9))
     with pytest.raises(FileNotFoundError, match="s3://absent"):
-        Dataset.range(9).save("s3://absent/saved", storage_options=s3_options)
+        # For an administrator, SeaweedFS would make the bucket.
+        writer = as_user(s3_options, "dummy-writer")
+        Dataset.range(9).save("s3://absent/saved", storage_options=writer)
 
 
 def test_a_writer_that_fails_leaves_the_old_file(bucket, s3_options, tmp_path, monkeypatch):
