@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ._secrets import redacted
+
 AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
@@ -77,12 +79,13 @@ def paths(name: str, value: Any) -> list[str]:
     try:
         return [os.fsdecode(path) for path in ([value] if single else value)]
     except TypeError:
-        raise TypeError(f"{name} must be a path or a list of paths, got {value!r:.200}") from None
+        shown = redacted(repr(value))
+        raise TypeError(f"{name} must be a path or a list of paths, got {shown:.200}") from None
 
 
 def path(name: str, value: Any) -> str:
     if not isinstance(value, str | bytes | os.PathLike):
-        raise TypeError(f"{name} must be a path, got {value!r}")
+        raise TypeError(f"{name} must be a path, got {redacted(repr(value))}")
     return os.fsdecode(value)
 
 

@@ -10,6 +10,7 @@ from .._errors import DataError
 from .._plan.piece import Mode, Piece, Positions
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
+from .._secrets import redacted
 from .._sources.remote import is_url
 from .._sources.storage import storage_for
 from .._spec import Spec
@@ -134,7 +135,7 @@ class FileCache(Stored):
             if same_graph and _agree(mapped.contents.notes["captured"], captured):
                 store = mapped.store(upstream.spec and upstream.spec.structure)
                 return fetching(plan, self.label, path, store, upstream.spec)
-            problem = f"the pipeline that wrote {path} has changed"
+            problem = f"the pipeline that wrote {redacted(path)} has changed"
         if problem and plan.is_real:
             warnings.warn(f"{problem}, so it is being rebuilt", stacklevel=2)
         notes = {"pipeline": pipeline, "captured": captured, "seeds": upstream.seeds}

@@ -3,7 +3,7 @@
 It is part of the state format, which docs/formats.md describes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,30 +17,32 @@ from .._secrets import redacted
 
 #: As Mark describes it.
 Row = tuple[Any, bool, int, str | None, int]
+#: Whether a string must stay out of the state.
+IsSecret = Callable[[bytes], bool]
 
 
-def _encode_column(blocks: Sequence[Block], leaf: int) -> Any:
-    shapes, pieces = [], []
+def _encode_column(blocks: Sequence[Block], leaf: int, is_secret: IsSecret) -> Any:
+    shapes, pieces, dtype = [], [], blocks[0].layout.dtypes[leaf]
     for block in blocks:
         own_shapes, own_pieces = block.columns[leaf]
-        if own_pieces is None:
+        if own_pieces is None or (dtype.hasobject and any(map(is_secret, own_pieces))):
             raise _plain.NotPlain
         shapes.append(own_shapes)
         pieces += own_pieces
-    return _plain.encode_column(blocks[0].layout.dtypes[leaf], np.concatenate(shapes), pieces)
+    return _plain.encode_column(dtype, np.concatenate(shapes), pieces)
 
 
-def _encode_group(blocks: Sequence[Block]) -> Any:
+def _encode_group(blocks: Sequence[Block], is_secret: IsSecret) -> Any:
     first = blocks[0]
     if first.error is None:
-        columns = (_encode_column(blocks, leaf) for leaf in range(len(first.columns)))
+        columns = (_encode_column(blocks, leaf, is_secret) for leaf in range(len(first.columns)))
         return {"columns": _plain.encode_nested(first.layout.structure, columns)}
     if type(first.error) is not DataError:
         raise _plain.NotPlain
     return {"error": str(first.error)}
 
 
-def encode_rows(mark: Mark) -> dict[str, Any] | None:
+def encode_rows(mark: Mark, is_secret: IsSecret) -> dict[str, Any] | None:
     if not (blocks := mark.held):
         return None
     groups: dict[object, tuple[int, list[Block]]] = {}
@@ -57,7 +59,7 @@ def encode_rows(mark: Mark) -> dict[str, Any] | None:
     group_of_rows = np.repeat(numbers, [len(block.tags) for block in blocks])
     counts = {"id": ids, "place": places, "record": records, "group": group_of_rows}
     return {
-        "groups": [_encode_group(members) for _, members in groups.values()],
+        "groups": [_encode_group(members, is_secret) for _, members in groups.values()],
         "places": [name and redacted(name) for name in names],
     } | {name: _plain.encode_counts(values) for name, values in counts.items()}
 

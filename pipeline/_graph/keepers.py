@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import _machine, _rowfile
 from .._runtime.stores import MemoryStore, Store
+from .._secrets import redacted
 from .._sources.storage import Storage
 from .._spec import Spec
 
@@ -115,7 +116,7 @@ class FileKeeper(_Keeper):
 
     def report(self, error: BaseException) -> None:
         reason = getattr(error, "strerror", None) or error
-        self.warn(f"cannot write {self.path}: {reason}")
+        self.warn(f"cannot write {redacted(self.path)}: {reason}")
 
     def close(self) -> None:
         writer, self.writer = self.writer, None
@@ -146,5 +147,5 @@ class SaveKeeper(FileKeeper):
 
     def report(self, error: BaseException) -> None:
         if isinstance(error, OSError) and error.errno:
-            raise OSError(error.errno, error.strerror, self.path)
+            raise OSError(error.errno, error.strerror, redacted(self.path))
         raise error

@@ -10,7 +10,7 @@ from .._plain import NotPlain
 from .._runtime.marks import Mark
 from .._runtime.run import Run
 from .batch import Batch
-from .held_rows import decode_row, decode_rows, encode_rows
+from .held_rows import IsSecret, decode_row, decode_rows, encode_rows
 from .maps import Map
 from .node import INFINITE, UNKNOWN, Node, Unary
 from .reading import Divided
@@ -18,14 +18,14 @@ from .repeat import Repeat
 from .subsets import Shard, Skip, Take
 
 
-def encode_mark(mark: Mark) -> dict[str, Any]:
+def encode_mark(mark: Mark, is_secret: IsSecret = lambda text: False) -> dict[str, Any]:
     if mark.position is None:
         return {"skip": mark.skip}
     try:
-        held = encode_rows(mark)
+        held = encode_rows(mark, is_secret)
     except NotPlain:
         return {"skip": mark.position + mark.skip}  # slower to restore, but exact
-    inputs = list(map(encode_mark, mark.inputs))
+    inputs = [encode_mark(inner, is_secret) for inner in mark.inputs]
     parts = {"numbers": mark.numbers, "inputs": inputs, "held": held}
     return {"skip": mark.skip, "at": mark.position} | {k: v for k, v in parts.items() if v}
 

@@ -13,6 +13,7 @@ from .._graph.node import Node
 from .._ops.decoding import extract_jpeg_shape
 from .._ops.files import read_file, read_start, read_text
 from .._ops.wav import decode_wav
+from .._secrets import redacted
 from .._sources import listing
 from .._sources.listing import FileSet
 from .._sources.remote import in_parallel
@@ -70,7 +71,7 @@ def _valid_among(files: FileSet, check: Callable[[str, Any], None]) -> list[int]
         told = f"{len(found)} of {len(problems)} files: {'; '.join(found[:_MOST_NAMED])}"
         if len(found) == len(problems):
             raise DataError(f"skip_invalid leaves out {told}")
-        warnings.warn(f"skip_invalid leaves out {told}", stacklevel=4)
+        warnings.warn(f"skip_invalid leaves out {redacted(told)}", stacklevel=4)
     return [at for at, problem in enumerate(problems) if problem is None]
 
 

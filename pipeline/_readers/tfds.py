@@ -14,6 +14,7 @@ from .._graph.reading import Records
 from .._graph.subsets import Counted
 from .._runtime.records import tfrecord_framing
 from .._runtime.structure import flatten
+from .._secrets import redacted
 from .._sources import listing, tfds_folder
 from .._sources.listing import FileSet
 from .._sources.opening import Access, Part
@@ -80,7 +81,7 @@ def _leaves(folder: str, options: Any, columns: Sequence[str] | None) -> list[Le
         leaf for leaf in leaves_of(saved, (), ()) if columns is None or leaf.path[0] in columns
     ]
     if absent := [name for name in columns or () if all(leaf.path[0] != name for leaf in found)]:
-        raise ValueError(f"{folder} has no feature {absent[0]!r}")
+        raise ValueError(f"{redacted(folder)} has no feature {absent[0]!r}")
     return found
 
 
@@ -128,7 +129,7 @@ def read_tfds(
     chosen, keys = _checks.names("columns", columns), None
     if _checks.flag("as_supervised", as_supervised):
         if columns is not None or "supervisedKeys" not in info:
-            raise ValueError(f"as_supervised needs supervised keys in {folder}, and no columns=")
+            raise ValueError(f"as_supervised needs supervised keys in {redacted(folder)}, and no columns=")
         chosen = flatten(keys := _keys_in(info["supervisedKeys"]))[1]
     wanted = _leaves(folder, options, chosen)
     left_encoded = _checks.names("skip_decoding", skip_decoding) or []

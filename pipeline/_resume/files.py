@@ -73,6 +73,12 @@ class FileCheck:
             return f"{place[0]}:{place[1]}"
         return hashlib.sha256(name).hexdigest()[:16]
 
+    def _is_signed_url(self, text: bytes) -> bool:
+        """One that is listed is a secret, and will have expired. Any other is just data."""
+        if not is_url(text):
+            return False
+        return redacted(url := os.fsdecode(text)) != url and text in self._listed
+
     def position_at(self, mark: Mark) -> dict[str, Any]:
         files, local = dict(self._inherited), {}
         for origin in {*_open_files(mark), *self._opened.latest()}:
@@ -88,7 +94,7 @@ class FileCheck:
             if found is not None and (self._is_restored or self._key_of(path) not in files):
                 files[self._key_of(path)] = [found.size, found.version, list(found.checksums)]
         self._local = local
-        return encode_mark(mark) | ({"files": files} if files else {})
+        return encode_mark(mark, self._is_signed_url) | ({"files": files} if files else {})
 
     def _check(self, path: str, saved: Fingerprint, options: Options) -> None:
         with suppress(FileNotFoundError):  # which its reader reports

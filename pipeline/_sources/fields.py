@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .. import _checks
 from .._runtime import leaves
+from .._secrets import redacted
 from .._spec import DType, Spec, TensorSpec, as_dtype
 from . import columns
 from .columns import Field
@@ -40,6 +41,7 @@ class Choices(NamedTuple):
         return cls(_checks.names("columns", columns), resolved, dict(defaults or {}))
 
     def among(self, names: Sequence[str], path: str) -> list[str]:
+        path = redacted(path)
         if absent := [name for name in self.columns or () if name not in names]:
             raise ValueError(f"{path} has no column {absent[0]!r}; it has {list(names)!s:.1000}")
         return list(self.columns or names)

@@ -11,6 +11,7 @@ from typing import Any, Self
 from .. import _checks
 from .._runtime.finalizing import Finalizing
 from .._runtime.scanning import masked_crc
+from .._secrets import redacted
 from .remote import Remote, is_url
 
 _WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
@@ -104,7 +105,7 @@ class TFRecordWriter(Finalizing):
         if (remote := self._remote) is not None:
             self._remote = None
             warnings.warn(
-                f"{remote.url} was not written; its records so far are in {self._local}",
+                f"{redacted(remote.url)} was not written; its records so far are in {self._local}",
                 stacklevel=3,
             )
 

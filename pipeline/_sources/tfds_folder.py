@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._errors import DataError
+from .._secrets import redacted
 from . import listing
 from .opening import Access, Part, between, opener_for_building, whole
 from .remote import Options, is_url
@@ -45,7 +46,7 @@ def _newest_under(folder: str, options: Options) -> str | None:
     paths = listing.files_under(folder, options)
     found = [match for path in paths if (match := prepared.fullmatch(path[len(folder) :]))]
     if len(configs := sorted({match[1] or "" for match in found})) > 1:
-        raise ValueError(f"{folder} has several configs or datasets; add one of {configs}")
+        raise ValueError(f"{redacted(folder)} has several configs or datasets; add one of {configs}")
     newest = max(found, key=lambda match: tuple(map(int, match.groups()[1:])), default=None)
     return newest and folder + os.path.dirname(newest[0])
 
@@ -62,7 +63,7 @@ def find_folder(given: str, options: Options) -> str:
         if newest := _newest_under(place, options):
             return newest
     problem = "Nothing is downloaded here, and TensorFlow Datasets has prepared no dataset in"
-    raise FileNotFoundError(errno.ENOENT, problem, " or ".join(places))
+    raise FileNotFoundError(errno.ENOENT, problem, redacted(" or ".join(places)))
 
 
 class Split(NamedTuple):

@@ -154,8 +154,9 @@ def test_save_and_load(bucket, s3_options):
         Dataset.load("s3://data/saved", storage_options=s3_options).global_shuffle()
     ) == list(range(9))
     with pytest.raises(FileNotFoundError, match="s3://absent"):
-        # For an administrator, SeaweedFS would make the bucket.
-        writer = as_user(s3_options, "dummy-writer")
+        Dataset.load("s3://absent/saved", storage_options=s3_options)
+    writer = as_user(s3_options, "dummy-writer")  # who may not make a bucket
+    with pytest.raises(PermissionError, match="s3://absent"):
         Dataset.range(9).save("s3://absent/saved", storage_options=writer)
 
 
