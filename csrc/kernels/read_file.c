@@ -35,5 +35,6 @@ void pl_kernel_read_file(pl_call *call) {
         if (file < 0 || !read_all(file, size, contents, path, call->error)) pl_give_up(call, row);
         if (file >= 0) pl_file_close(file);
         call->allocated += (int64_t)contents->size;
+        if (pl_block_is_too_large(call)) return;
     }
 }

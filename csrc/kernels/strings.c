@@ -17,9 +17,10 @@ void pl_each_string(pl_call *call, pl_string_step *step) {
 }
 
 char *pl_new_string(pl_call *call, pl_item *item, size_t size) {
+    call->allocated += (int64_t)size;
+    if (pl_block_is_too_large(call)) return NULL;
     pl_buffer *text = pl_buffer_new(size);
     if (!text) return pl_error_no_memory(call->error), NULL;
-    call->allocated += (int64_t)size;
     *item = (pl_item){text->data, size, text};
     return text->data;
 }

@@ -45,10 +45,10 @@ def _among(pieces: Mapping[int, bytes], start: int, end: int) -> bytes:
     raise DataError(_CHANGED)
 
 
-def _batches(file: Any, group: int, names: Sequence[str]) -> Iterator[Any]:
+def _batches(file: Any, group: int, names: Sequence[str], divisor: int = 1) -> Iterator[Any]:
     metadata = file.metadata.row_group(group)
     size = sum(chunk.total_uncompressed_size for chunk in chunks_of(metadata, names))
-    rows = max(1, min(_MOST_ROWS, BLOCK_BYTES * metadata.num_rows // max(size, 1)))
+    rows = max(1, min(_MOST_ROWS, BLOCK_BYTES * metadata.num_rows // max(size * divisor, 1)))
     return file.iter_batches(rows, [group], list(names), use_threads=False)  # type: ignore[no-any-return]
 
 
@@ -124,7 +124,7 @@ class Parquet(NamedTuple):
                 ):
                     raise DataError(_CHANGED)
                 times = CoarseTimes.read(source, metadata, group, outline.schema.names)
-                for batch in _batches(file, group, outline.schema.names):
+                for batch in _batches(file, group, outline.schema.names, opener.block_divisor):
                     check_unchanged()
                     at += len(batch)
                     if at > record:
