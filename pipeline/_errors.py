@@ -94,7 +94,7 @@ def is_lack_of_resources(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or getattr(error, "errno", None) in _EXHAUSTED
 
 
-def _http_status(error: BaseException) -> int | None:
+def http_status(error: BaseException) -> int | None:
     response = getattr(error, "response", None)
     if isinstance(response, dict):  # botocore's
         return response.get("ResponseMetadata", {}).get("HTTPStatusCode")  # type: ignore[no-any-return]
@@ -105,7 +105,7 @@ def _http_status(error: BaseException) -> int | None:
 def _is_outage(error: BaseException) -> bool:
     if isinstance(error, _PASSING_KINDS) or getattr(error, "errno", None) in _PASSING:
         return True
-    if (status := _http_status(error)) is not None:
+    if (status := http_status(error)) is not None:
         return status >= 500 or status in (408, 429)
     packages = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
     is_databases = any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)

@@ -11,20 +11,26 @@ import pipeline
 
 from .helpers import tar_of, wav_of, write_photo_folder
 
+
+def _reading(reader, pattern, *arguments, **settings):
+    """`end` is the rest of a chain of URLs."""
+    return lambda root, end="", **how: reader(
+        f"{root}/{pattern}{end}", *arguments, **settings, **how
+    )
+
+
 READERS = {
-    "tfrecord": lambda root, **how: pipeline.TFRecordDataset(f"{root}/*.tfrecord", **how),
-    "lines": lambda root, **how: pipeline.TextLineDataset(f"{root}/{{0..2}}.csv", **how),
-    "fixed": lambda root, **how: pipeline.FixedLengthRecordDataset(
-        f"{root}/*.bin", 30_000, 5, **how
-    ),
-    "tuples": lambda root, **how: pipeline.CsvDataset(f"{root}/*.csv", [0, ""], header=True, **how),
-    "csv": lambda root, **how: pipeline.read_csv(f"{root}/*.csv", **how),
-    "jsonl": lambda root, **how: pipeline.read_jsonl(f"{root}/*.jsonl", **how),
-    "parquet": lambda root, **how: pipeline.read_parquet(f"{root}/tables/", **how),
-    "tar": lambda root, **how: pipeline.read_tar(f"{root}/*.tar", **how),
-    "images": lambda root, **how: pipeline.image_folder(f"{root}/images", skip_invalid=True, **how),
-    "sounds": lambda root, **how: pipeline.audio_folder(f"{root}/mixed", **how),
-    "texts": lambda root, **how: pipeline.text_folder(f"{root}/mix*", classes=["b", "é a"], **how),
+    "tfrecord": _reading(pipeline.TFRecordDataset, "*.tfrecord"),
+    "lines": _reading(pipeline.TextLineDataset, "{0..2}.csv"),
+    "fixed": _reading(pipeline.FixedLengthRecordDataset, "*.bin", 30_000, 5),
+    "tuples": _reading(pipeline.CsvDataset, "*.csv", [0, ""], header=True),
+    "csv": _reading(pipeline.read_csv, "*.csv"),
+    "jsonl": _reading(pipeline.read_jsonl, "*.jsonl"),
+    "parquet": _reading(pipeline.read_parquet, "tables/"),
+    "tar": _reading(pipeline.read_tar, "*.tar"),
+    "images": _reading(pipeline.image_folder, "images", skip_invalid=True),
+    "sounds": _reading(pipeline.audio_folder, "mixed"),
+    "texts": _reading(pipeline.text_folder, "mix*", classes=["b", "é a"]),
 }
 
 

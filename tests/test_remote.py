@@ -1,9 +1,11 @@
 """Every reader over HTTP, from a server that is slow, drops connections, or refuses."""
 
 import gzip
+import itertools
 import os
 import threading
 
+import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,7 +14,8 @@ import pytest
 import pipeline
 from bench.webserver import Server
 from pipeline import DataError, Dataset, TextLineDataset, TFRecordDataset
-from pipeline._sources import downloads, remote
+from pipeline._sources import downloads, filesystems, remote
+from pipeline._sources.versions import Stamp
 
 from .every_reader import READERS, write_files
 from .helpers import (
@@ -93,6 +96,77 @@ def test_a_server_that_fails_for_a_while_is_not_taken_for_a_missing_file(server)
         TextLineDataset(f"{server.url}/absent")
     with pytest.raises(FileNotFoundError, match="No file matches"):
         TextLineDataset(f"{server.url}/*.absent")
+
+
+@pytest.mark.parametrize(
+    ("status", "tries", "error"),
+    [
+        *[(status, 5, OSError) for status in (408, 429, 500, 502, 503, 504)],
+        *[(401, 1, PermissionError), (403, 1, PermissionError), (400, 1, OSError)],
+        *[(404, 1, FileNotFoundError), (410, 1, FileNotFoundError)],
+    ],
+)
+def test_only_the_status_decides_whether_to_try_again(status, tries, error, server):
+    dataset, asked = TextLineDataset(f"{server.url}/lines.txt?Credential=403&Retry=503"), []
+    server.behaviour.refuses = lambda method, *_: method == "GET" and (asked.append(1) or status)
+    with pytest.raises(OSError) as raised:
+        list(dataset)
+    assert (type(raised.value), len(asked)) == (error, tries)
+
+
+def test_a_stalled_reply_is_asked_for_again_but_not_for_ever(server, monkeypatch):
+    monkeypatch.setattr(filesystems, "STALL_SECONDS", 0.5)
+    dataset, over = TextLineDataset(f"{server.url}/lines.txt"), threading.Event()
+    stalls = iter([True])
+
+    def stall(method, *_):
+        return method == "GET" and next(stalls, False) and over.wait() and 503
+
+    server.behaviour.refuses = stall
+    try:
+        assert list(dataset) == LINES
+        stalls = itertools.repeat(True)
+        with pytest.raises(TimeoutError, match=r"stopped answering.*lines\.txt"):
+            list(dataset)
+    finally:
+        over.set()
+
+
+def test_a_file_system_that_reads_ahead_sends_each_byte_once(server, tmp_path):
+    class Buffered(fsspec.AbstractFileSystem):
+        """As the Hugging Face Hub's is built, with no `cat_file` of its own."""
+
+        protocol = "buffered"
+        web = fsspec.filesystem("http")
+
+        def info(self, path, **settings):
+            return self.web.info(f"{server.url}/{path}")
+
+        def _open(self, path, mode="rb", block_size=None, **settings):
+            return File(self, path, mode, block_size or "default", **settings)
+
+    class File(fsspec.spec.AbstractBufferedFile):
+        def _fetch_range(self, start, end):
+            return self.fs.web.cat_file(f"{server.url}/{self.path}", start, end)
+
+    fsspec.register_implementation("buffered", Buffered, clobber=True)
+    assert list(TextLineDataset("buffered://lines.txt")) == LINES
+    sent = sum(size for *_, size in server.behaviour.served)
+    assert sent == (tmp_path / "lines.txt").stat().st_size
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        lambda tag: {"ETag": tag, "LastModified": "same second"},  # s3fs
+        lambda tag: {"etag": tag, "generation": tag},  # gcsfs and adlfs
+        lambda tag: {"blob_id": tag, "lfs": None, "last_commit": None},  # the Hugging Face Hub
+        lambda tag: {"xet_hash": tag},  # its buckets
+        lambda tag: {"ETag": "", "Last-Modified": tag},
+    ],
+)
+def test_each_store_tells_two_versions_of_one_size_apart(version):
+    assert Stamp.of({"size": 9} | version("a")) != Stamp.of({"size": 9} | version("b"))
 
 
 def test_many_files_are_downloaded_at_once_and_keep_their_order(server, tmp_path):

@@ -10,7 +10,7 @@ from bench import tfrecords
 from pipeline import CsvDataset, Dataset, TextLineDataset, TFRecordDataset
 
 from .cases import noisy
-from .helpers import assert_same, configured, pull, resumed
+from .helpers import as_python, assert_same, configured, pull, resumed
 from .photo_pipeline import photo_batches
 
 STORED = Path(__file__).parent / "formats"
@@ -41,7 +41,8 @@ def test_a_state_loads_after_the_function_was_edited_and_runs_it_only_on_the_res
 
 
 def rows_held(position):
-    return len(position.get("rows", ())) + sum(map(rows_held, position.get("inputs", ())))
+    own = position["held"]["id"]["shape"][0] if "held" in position else 0
+    return own + sum(map(rows_held, position.get("inputs", ())))
 
 
 def lines(paths):
@@ -83,6 +84,35 @@ def test_a_large_shuffle_of_a_stream_resumes_anywhere(chunk_rows):
     assert max(rows_held(state["position"]) for state in states) == 199
     for at in range(0, len(rows), 11):
         assert list(resumed(stream, states[at])) == rows[at + 1 :]
+
+
+def test_the_state_of_a_shuffled_table_is_near_the_size_of_its_data(tmp_path):
+    names = ",".join(f"feature_{column}" for column in range(40))
+    rows = (",".join([str(row)] * 40) for row in range(3000))
+    (tmp_path / "table.csv").write_text("\n".join([names, *rows]))
+    batches = pipeline.read_csv(tmp_path / "table.csv").shuffle(1000, seed=0).batch(64)
+    state, rest = state_after(batches, 20)
+    assert rows_held(state["position"]) > 900
+    assert len(json.dumps(state)) < 1.5 * 40 * 8 * rows_held(state["position"])
+    assert_same(resumed(batches, state), rest)
+
+
+@pytest.mark.parametrize(
+    "element",
+    [
+        lambda i: (np.arange(i % 7), None, {"none": np.zeros((i % 2, 0)), 3: np.float16(i)}),
+        lambda i: np.array([b"", b"\0" * i], object)[: i % 3],
+        lambda i: {f"key{i % 5}": i} if i % 2 else (np.full((1,) * (i % 3), i, np.uint8),),
+        lambda i: np.datetime64(i, "D") + np.arange(4)[::2],
+    ],
+    ids=["ragged", "strings", "several layouts", "dates"],
+)
+def test_held_rows_of_any_form_come_back(element):
+    numbers = Dataset.range(60).filter(lambda i: i >= 0)
+    dataset = numbers.map(as_python(lambda i: element(int(i)))).filter(lambda *_: True)
+    state, rest = state_after(dataset := dataset.shuffle(20, seed=0), 25)
+    assert rows_held(state["position"]) == 19
+    assert_same(resumed(dataset, state), rest)
 
 
 def test_a_state_far_into_a_global_shuffle_is_small_and_replays_nothing():
@@ -145,7 +175,7 @@ def test_a_file_that_has_shrunk_is_refused(tmp_path):
     dataset = TFRecordDataset(tfrecords.write(tmp_path / "data", [b"x" * 999] * 9))
     state, _ = state_after(dataset, 5)
     tfrecords.write(tmp_path / "data", [b"x" * 999] * 2)
-    with pytest.raises(ValueError, match=r"shorter than it was|does not fit the data"):
+    with pytest.raises(ValueError, match=r"other data: .*data has changed since it was saved"):
         next(resumed(dataset, state))
 
 
@@ -153,7 +183,7 @@ def test_a_file_that_has_shrunk_is_refused(tmp_path):
     ("change", "message"),
     [
         (lambda state: None, "expected what state_dict"),
-        (lambda state: state | {"version": 3}, "format version 3"),
+        (lambda state: state | {"version": 4}, "format version 4"),
         (lambda state: state | {"position": {"skip": 1}}, "damaged"),
         (lambda state: {k: v for k, v in state.items() if k != "seeds"}, "damaged"),
         (
@@ -194,7 +224,7 @@ def as_text(batches):
     return [[b" ".join(batch["r"]).decode(), batch["n"].round(9).tolist()] for batch in batches]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stored_states_still_load(version, tmp_path):
     stored = json.loads((STORED / f"state-{version}.json").read_text())
     assert as_text(resumed(stored_pipeline(tmp_path), stored["state"])) == stored["rest"]

@@ -5,7 +5,7 @@ import os
 import traceback
 from collections.abc import Iterator
 
-from .._errors import DataError
+from .._errors import DataError, http_status
 from .._secrets import redacted
 from .urls import Chain, is_web
 
@@ -38,17 +38,6 @@ def _kinds_of(error: BaseException) -> set[str]:
     return {kind.__name__ for kind in type(error).__mro__}
 
 
-def _status_of(error: BaseException) -> int | None:
-    """Where aiohttp, Azure, gcsfs, requests, httpx and botocore keep it."""
-    response = getattr(error, "response", None)
-    found = [getattr(error, name, None) for name in ("status", "status_code")]
-    found += [getattr(error, "code", None)] if found[0] is None else []  # aiohttp warns of it
-    found += [getattr(response, name, None) for name in ("status_code", "status")]
-    if isinstance(response, dict):
-        found.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
-    return next((n for n in found if isinstance(n, int) and 400 <= n < 600), None)
-
-
 def _is_refusal_from_gcsfs(error: Exception, url: str) -> bool:
     """It turns a 403, and nothing else, into a bare OSError."""
     is_bare = type(error) is OSError and error.errno is None and error.__cause__ is None
@@ -60,7 +49,7 @@ def classified(error: Exception, url: str) -> tuple[Exception, bool]:
     # fsspec reports any failure to ask a web server as a missing file.
     if is_web(url) and type(error) is FileNotFoundError and isinstance(error.__cause__, Exception):
         error = error.__cause__
-    status = next(filter(None, map(_status_of, _causes(error))), None)
+    status = next(filter(None, map(http_status, _causes(error))), None)
     if any("HttpProcessingError" in _kinds_of(cause) for cause in _causes(error)):
         status = None  # aiohttp gives a 400 to a reply that was cut short
     kinds = _kinds_of(error)

@@ -13,7 +13,7 @@ from unicodedata import normalize
 from .._secrets import redacted
 from .filesystems import forget_listings
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
-from .urls import joined, path_in, with_standard_sets
+from .urls import Chain, joined, path_in, with_standard_sets
 
 #: What archivers, notebooks and drives leave behind, besides the hidden files.
 _STRAY = {
@@ -188,13 +188,14 @@ def _roots(pattern: str, options: Options) -> list[str]:
     if not _is_pattern(pattern) or os.path.exists(pattern):
         return [pattern]
     if is_url(pattern):
-        depth = pattern.rstrip("/").count("/") + 1
-        files = Remote(pattern.rstrip("/") + "/*/**", options, is_hasty=True).matches()
-        roots = {"/".join(path.split("/")[:depth]) for path in files}
+        depth = path_in(pattern).rstrip("/").count("/") + 1
+        forget_listings()
+        files = map(Chain.of, Remote(joined(pattern, "*/**"), options, is_hasty=True).matches())
+        roots = {file.with_path("/".join(file.path.split("/")[:depth])) for file in files}
     else:
         roots = set(filter(os.path.isdir, _globbed(pattern)))
     unasked = _STRAY.difference(pattern.split("/"))
-    roots = {root for root in roots if unasked.isdisjoint(root.split("/"))}
+    roots = {root for root in roots if unasked.isdisjoint(path_in(root).split("/"))}
     if not roots:
         raise _missing("No folder matches", pattern)
     return sorted(roots, key=os.fsencode)

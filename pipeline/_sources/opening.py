@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from .._runtime import scanning
+from .._secrets import redacted
 from . import text
 from .downloads import Download, Downloads, Range
 from .remote import Options, is_url
@@ -72,7 +73,7 @@ class Opener:
         return stream
 
     def as_utf8(self, data: bytes, path: str) -> bytes:
-        return text.as_utf8(data, path, self._access.encoding)
+        return text.as_utf8(data, redacted(path), self._access.encoding)
 
     def close(self) -> None:
         while self._expected:
