@@ -89,11 +89,14 @@ def begun(form, root, path):
     return rows, pull(rows, 5)
 
 
-@pytest.mark.parametrize("change", ["rewritten", "cut"])
+@pytest.mark.parametrize("change", ["rewritten", "shortened", "emptied"])
 @pytest.mark.parametrize("form", FORMATS)
 def test_a_pass_never_blends_two_versions_or_ends_early(form, change, root, tmp_path):
     rows, given = begun(form, root, path := tmp_path / "data")
-    FORMATS[form][0](path, NEW if change == "rewritten" else OLD[:2000])
+    if change == "emptied":
+        os.truncate(path, 0)
+    else:
+        FORMATS[form][0](path, NEW if change == "rewritten" else OLD[:2000])
     with pytest.raises(DataError, match=r"changed|cannot read the Parquet"):
         given.extend(rows)
     assert given == OLD[: len(given)]

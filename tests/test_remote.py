@@ -96,6 +96,8 @@ def test_a_server_that_fails_for_a_while_is_not_taken_for_a_missing_file(server)
         TextLineDataset(f"{server.url}/absent")
     with pytest.raises(FileNotFoundError, match="No file matches"):
         TextLineDataset(f"{server.url}/*.absent")
+    with pytest.raises(FileNotFoundError, match="No class folders"):
+        pipeline.image_folder(f"{server.url}/lines.txt")
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,8 @@ class Parquet(NamedTuple):
                         own = times.part(at - len(rest) - starts[group], len(rest))
                         parse = partial(self._parse, rest, own, at - len(rest))
                         yield Block(batch.get_total_buffer_size(), parse), group, at
+                if at != starts[group + 1]:  # Arrow takes the end of a cut file for the group's
+                    raise DataError(_CHANGED)
 
     def _parse(self, batch: Any, times: CoarseTimes, record: int) -> Parsed:
         records = np.arange(record, record + len(batch))

@@ -205,8 +205,10 @@ class Remote:
 
         def request(filesystem: Any, path: str) -> dict[str, Stamp]:
             asked = with_standard_sets(path) if method == "glob" else path
-            found = getattr(filesystem, method)(asked, detail=True, **strict).items()
-            files = ((name, info) for name, info in found if info["type"] != "directory")
+            found = getattr(filesystem, method)(asked, detail=True, **strict)
+            # Where a folder has nothing in it, or is a file, its own name comes with no details.
+            entries = found.items() if isinstance(found, Mapping) else ()
+            files = ((name, info) for name, info in entries if info and info["type"] != "directory")
             url_of = self._renamer(path, is_pattern=method == "glob")
             return {url_of(name): Stamp.of(info) for name, info in files}
 
