@@ -2,20 +2,28 @@
 
 import os
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .._optional import require
 from .._secrets import redacted
 from .urls import Chain
 
 Options = Mapping[str, Any] | None
+T = TypeVar("T")
 
 CONNECTIONS = 32
 #: How long a server may be silent before the request is tried again.
 STALL_SECONDS = 20
 _MOST_SHARED = 16
+_WEB, _S3, _GOOGLE, _AZURE = (
+    ("http", "https"),
+    ("s3", "s3a"),
+    ("gs", "gcs"),
+    ("abfs", "abfss", "az"),
+)
+_THREAD_SAFE = {*_WEB, *_S3, *_GOOGLE, *_AZURE, "hf"}
 
 
 class Location(NamedTuple):
@@ -25,17 +33,19 @@ class Location(NamedTuple):
     lock: AbstractContextManager[Any] = nullcontext()
 
 
-#: Archives are indexed when they are opened, caches keep their copies, and the Hugging Face Hub
-#: its listings, so those are shared by all threads.
+#: Archives are indexed when they are opened, and caches keep their copies, so both are shared.
 _shared: dict[Hashable, tuple[Any, list[Any]]] = {}
+#: Some releases of fsspec would give each thread a client, and connections, of its own.
+_clients: dict[Hashable, Any] = {}
 _loop: Any = None
-_lock = threading.Lock()  # guards both
+_lock = threading.Lock()  # guards those three
 
 
 def _forget_the_parents() -> None:
     global _lock, _loop
     _lock, _loop = threading.Lock(), None
     _shared.clear()
+    _clients.clear()
 
 
 os.register_at_fork(after_in_child=_forget_the_parents)
@@ -70,16 +80,18 @@ def _with_defaults(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
     def merge(name: str, defaults: Mapping[str, Any]) -> None:
         options[name] = {**defaults, **(given.get(name) or {})}
 
-    if protocol in ("http", "https"):
+    if protocol in _WEB:
         merge("headers", {"Accept-Encoding": "identity"})  # or a range is of compressed bytes
         merge("client_kwargs", {"timeout": _silence_limit()})
-    elif protocol in ("s3", "s3a"):
+    elif protocol in _S3:
         merge("config_kwargs", {"max_pool_connections": 2 * CONNECTIONS})
-    elif protocol in ("gs", "gcs"):
+    elif protocol in _GOOGLE:
         if "timeout" not in (given.get("session_kwargs") or {}):
             options.setdefault("requests_timeout", _silence_limit())
-    elif protocol in ("abfs", "abfss", "az"):
+    elif protocol in _AZURE:
         options = {"connection_timeout": STALL_SECONDS, "read_timeout": STALL_SECONDS} | options
+    elif protocol == "hf":  # which keeps its listings all the same
+        return {"skip_instance_cache": True} | options
     else:
         return options
     return {"loop": _event_loop()} | options
@@ -105,39 +117,43 @@ def _opened(url: str, options: Options) -> tuple[Any, str]:
     return filesystem, path
 
 
-def _opened_once(key: Hashable, url: str, options: Options, locks: int) -> tuple[Any, list[Any]]:
+def _cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
     with _lock:
-        shared = _shared.get(key)
-    if shared is None:
-        opened = _opened(url, options)[0], [threading.RLock() for _ in range(locks)]
+        found = cache.get(key)
+    if found is None:
+        made = make()
         with _lock:
-            shared = _shared.setdefault(key, opened)
-            if len(_shared) > _MOST_SHARED:
-                del _shared[next(iter(_shared))]
-    return shared
+            found = cache.setdefault(key, made)
+            if len(cache) > _MOST_SHARED:
+                del cache[next(iter(cache))]
+    return found
 
 
-def forget_listings() -> None:
-    """The Hub's file system keeps them whatever `use_listings_cache` says."""
+def forget_clients() -> None:
+    """Before files are listed, so that fsspec's present settings count, and no older listing."""
     with _lock:
-        hubs = [filesystem for filesystem, locks in _shared.values() if not locks]
-    for hub in hubs:
-        hub.invalidate_cache()
+        _clients.clear()
 
 
 def located(url: str, options: Options, archive_version: Hashable = None) -> Location:
     chain = Chain.of(url)
-    if not chain.caches and not chain.archive:
-        if chain.protocol != "hf":
-            return Location(*_opened(url, options))
-        hub = _opened_once(repr(options), url, options, 0)[0]
-        return Location(hub, hub._strip_protocol(url))
+    is_plain = not chain.caches and not chain.archive
+    if is_plain and chain.protocol not in _THREAD_SAFE:
+        return Location(*_opened(url, options))
+    kind = require("fsspec", f"reading {redacted(url)}").get_filesystem_class(chain.protocol)
+    path = kind._strip_protocol(f"{chain.protocol}://{chain.path}")
+    if is_plain:
+        account = (chain.protocol, repr(kind._get_kwargs_from_urls(url)), repr(options))
+        return Location(_cached(_clients, account, lambda: _opened(url, options)[0]), path)
+
+    def with_locks() -> tuple[Any, list[Any]]:
+        # An archive's members are read through one file, which has one position.
+        count = 1 if chain.archive else 4 * CONNECTIONS
+        return _opened(url, options)[0], [threading.RLock() for _ in range(count)]
+
     # A cache serves one host or account, and an archive all of its paths.
     host = "" if chain.archive else chain.path.partition("/")[0]
     key = (chain.with_path(host), repr(options), archive_version)
-    # An archive's members are read through one file, which has one position.
-    filesystem, locks = _opened_once(key, url, options, 1 if chain.archive else 4 * CONNECTIONS)
-    kind = require("fsspec", "reading a URL").get_filesystem_class(chain.protocol)
-    path = kind._strip_protocol(f"{chain.protocol}://{chain.path}")
+    filesystem, locks = _cached(_shared, key, with_locks)
     # A cache would serve a copy that another thread is still writing.
     return Location(filesystem, path, locks[hash(path) % len(locks)])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from .._secrets import redacted
-from .filesystems import forget_listings
+from .filesystems import forget_clients
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 from .urls import Chain, joined, path_in, with_standard_sets
 
@@ -84,7 +84,7 @@ def files_under(folder: str, options: Options) -> Found:
     """The visible ones, in the order of a sorted walk."""
     if not is_url(folder):
         return dict.fromkeys(_local_files(folder, frozenset()))
-    forget_listings()
+    forget_clients()
     found = Remote(joined(folder, ""), options, is_hasty=True).files_under()
     steps = {path: _steps(path, folder) for path in found}
     kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
@@ -168,7 +168,7 @@ def matching(
     find = partial(_matches, options=options, suffixes=suffixes)
     if not any(map(is_url, single)):
         return _file_set(list(map(find, single)), options)
-    forget_listings()
+    forget_clients()
     return _file_set(in_parallel(find, single), options)
 
 
@@ -189,7 +189,7 @@ def _roots(pattern: str, options: Options) -> list[str]:
         return [pattern]
     if is_url(pattern):
         depth = path_in(pattern).rstrip("/").count("/") + 1
-        forget_listings()
+        forget_clients()
         files = map(Chain.of, Remote(joined(pattern, "*/**"), options, is_hasty=True).matches())
         roots = {file.with_path("/".join(file.path.split("/")[:depth])) for file in files}
     else:

@@ -81,7 +81,7 @@ class Remote:
         return outer.stamp()
 
     def _located(self) -> Location:
-        if not self.is_sequential:  # fsspec gives each thread a file system of its own
+        if not self.is_sequential:  # some file systems are for one thread
             return located(self.url, self._options)
         if self._location is None:
             self._archive_version = self._archive_stamp()
@@ -122,8 +122,7 @@ class Remote:
             if not self.is_rate_limited:
                 return Stamp.of(filesystem.info(path)) == stamp
             now = Stamp.of(filesystem.info(path, refresh=True, expand_info=True))
-            is_same = now == stamp if stamp.version else now.size == stamp.size
-            if not is_same:
+            if not (is_same := now == stamp if stamp.version else now.size == stamp.size):
                 filesystem.invalidate_cache()
             return is_same
 

@@ -46,7 +46,9 @@ def _newest_under(folder: str, options: Options) -> str | None:
     paths = listing.files_under(folder, options)
     found = [match for path in paths if (match := prepared.fullmatch(path[len(folder) :]))]
     if len(configs := sorted({match[1] or "" for match in found})) > 1:
-        raise ValueError(f"{redacted(folder)} has several configs or datasets; add one of {configs}")
+        raise ValueError(
+            f"{redacted(folder)} has several configs or datasets; add one of {configs}"
+        )
     newest = max(found, key=lambda match: tuple(map(int, match.groups()[1:])), default=None)
     return newest and folder + os.path.dirname(newest[0])
 

@@ -15,6 +15,7 @@ from ..helpers import ROOT
 pytestmark = pytest.mark.timeout(3600)
 
 OLDEST_NUMPY = "2.0.0"
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 SDIST = f"*-{pipeline.__version__}.tar.gz"
 #: What depends most on the versions of Python, NumPy and the codecs. INSTALLED_TESTS=tests is all.
 SENSITIVE = (
@@ -59,9 +60,8 @@ class Environment:
         return report
 
     def run_tests(self):
-        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
         numpy = run(self.python, "-c", "import numpy; print(numpy.__version__)").strip()
-        self.install(f"numpy=={numpy}", *project["optional-dependencies"]["test"])
+        self.install(f"numpy=={numpy}", *EXTRAS["test"])
         chosen = os.environ.get("INSTALLED_TESTS", SENSITIVE).split()
         print(run(self.python, "-m", "pytest", *chosen, cwd=self.folder)[-200:])
 
@@ -72,7 +72,7 @@ def digest(photo_folder):
     return json.loads(report)["digest"]
 
 
-def test_the_wheel_with_the_oldest_python_and_numpy(tmp_path, photo_folder, digest):
+def test_the_wheel_with_the_oldest_python_numpy_and_fsspec(tmp_path, photo_folder, digest):
     environment = Environment(tmp_path, os.environ["OLDEST_PYTHON"])
     environment.install(built(f"*-{pipeline.__version__}-cp311-*.whl"), f"numpy=={OLDEST_NUMPY}")
     report = environment.report(photo_folder)
@@ -88,6 +88,9 @@ def test_the_wheel_with_the_oldest_python_and_numpy(tmp_path, photo_folder, dige
         assert len(codecs) == 2
         assert all(str(tmp_path) in line for line in codecs)
     environment.run_tests()
+    environment.install(*(oldest.replace(">=", "==") for oldest in EXTRAS["remote"]))
+    remote = ("tests/test_remote.py", "tests/test_urls.py")
+    run(environment.python, "-m", "pytest", *remote, cwd=tmp_path)
 
 
 def test_the_sdist_with_the_newest_python_and_numpy(tmp_path, photo_folder, digest):
