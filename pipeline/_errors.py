@@ -2,6 +2,8 @@
 
 import errno
 
+from ._secrets import redacted
+
 _EXHAUSTED = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
 _PASSING = _EXHAUSTED | {errno.EIO, errno.ESTALE, errno.ENOSPC, errno.EBUSY, errno.ENOTCONN}
 _PASSING |= {errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH}
@@ -21,6 +23,9 @@ class DataError(ValueError):
     """A file or record is damaged, or is not what the reader was told to expect."""
 
     __module__ = "pipeline"
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(redacted(arg) if isinstance(arg, str) else arg for arg in args))
 
     def __str__(self) -> str:
         return printable(super().__str__())
@@ -50,7 +55,7 @@ def locate(error: BaseException, stage: str, origin: str | None) -> BaseExceptio
         error.__cause__ = cause
     if type(error) is ShapeError:
         error = ValueError(*error.args)
-    where = f"in {stage}" + (f", on {origin}" if origin else "")
+    where = redacted(f"in {stage}" + (f", on {origin}" if origin else ""))
     if _ALREADY_LOCATED in vars(error):
         # One instance, raised again for another row, must not collect a note for each.
         notes = vars(error).get("__notes__", [])
@@ -98,7 +103,7 @@ def is_lack_of_resources(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or getattr(error, "errno", None) in _EXHAUSTED
 
 
-def _http_status(error: BaseException) -> int | None:
+def http_status(error: BaseException) -> int | None:
     response = getattr(error, "response", None)
     if isinstance(response, dict):  # botocore's
         return response.get("ResponseMetadata", {}).get("HTTPStatusCode")  # type: ignore[no-any-return]
@@ -109,7 +114,7 @@ def _http_status(error: BaseException) -> int | None:
 def _is_outage(error: BaseException) -> bool:
     if isinstance(error, _PASSING_KINDS) or getattr(error, "errno", None) in _PASSING:
         return True
-    if (status := _http_status(error)) is not None:
+    if (status := http_status(error)) is not None:
         return status >= 500 or status in (408, 429)
     packages = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
     is_databases = any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)

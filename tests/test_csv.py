@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline import CsvDataset, DataError, read_csv
-from pipeline._sources import csv_quoting, cutting, fields
+from pipeline._sources import cutting, fields, streams
 
 from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
@@ -434,7 +434,7 @@ def test_a_number_after_many_nulls_does_not_become_text(
 
 @pytest.mark.parametrize("size", [1, 2, 1000])
 def test_quotes_may_be_escaped_as_spark_does(size, write, monkeypatch):
-    monkeypatch.setattr(csv_quoting, "PIECE_BYTES", size)
+    monkeypatch.setattr(streams, "PIECE_BYTES", size)
     cells = {
         r'"say \"hi\", ok"': 'say "hi", ok',
         r'"a,\\"': "a,\\",

@@ -14,8 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import DataError, TensorSpec, read_jsonl, read_parquet
-from pipeline._sources import cutting, fields, json_lines, jsonl, parquet_batches
-from pipeline._sources.streams import Stream
+from pipeline._sources import cutting, fields, jsonl, parquet_batches, streams
 
 from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
@@ -203,7 +202,7 @@ def test_a_bare_nan_is_null(tmp_path):
 def test_sparse_objects_are_parsed_a_few_at_a_time_and_resumed(tmp_path, monkeypatch):
     monkeypatch.setattr(cutting, "BLOCK_BYTES", 1000)
     write_jsonl(path := tmp_path / "rows", [{f"k{at % 50}": at} for at in range(200)])
-    with Stream.of_file(path) as stream:
+    with streams.Stream.of_file(path) as stream:
         assert max(len(block[0].lines) for block in jsonl._blocks(stream, 0, 0, 99, 50)) == 4
     iterator = iter(dataset := read_jsonl(path))
     for at in range(0, 200, 25):
@@ -248,7 +247,7 @@ def test_a_json_array_is_read_and_resumed_in_any_pieces(tmp_path_factory, texts,
     path = tmp_path_factory.getbasetemp() / "array.json"
     path.write_text(json.dumps([{"a": text} for text in texts], indent=indent))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_lines, "PIECE_BYTES", size)
+        patch.setattr(streams, "PIECE_BYTES", size)
         patch.setattr(cutting, "BLOCK_BYTES", size)
         rows = pull(iterator := iter(dataset := read_jsonl(path)), 1)
         rows += resumed(dataset, iterator.state_dict())

@@ -35,6 +35,7 @@ static bool run_on_row(pl_call *call, int64_t row) {
     if (results && !memchr(failed, PL_FAILED, (size_t)count) && pl_can_stack(results))
         stacked = pl_stack(results, count);
     bool done = stacked;
+    if (done) call->allocated += pl_chunk_total_bytes(stacked);
     if (done) pl_output_view(call, 0, row, &stacked->columns[0].dense);
     pl_chunk_free(stacked), pl_chunk_free(results), pl_chunk_free(items), free(failed);
     return done;
@@ -43,5 +44,5 @@ static bool run_on_row(pl_call *call, int64_t row) {
 void pl_kernel_each(pl_call *call) {
     pl_column_clear(call->out[0]);
     PL_EACH_ROW(call, row)
-        if (!run_on_row(call, row)) pl_give_up(call, row);
+        if (pl_block_is_too_large(call) || !run_on_row(call, row)) pl_give_up(call, row);
 }

@@ -15,11 +15,12 @@ from .._graph.files import Files
 from .._graph.node import Node
 from .._graph.saving import Load
 from .._graph.tables import Slices
+from .._sources import versions
 
 Sample = list[str]
 
 _PLACES, _VALUES_EACH, _HEAD_BYTES = 8, 256, 1024
-_GZIP_MAGIC, _GZIP_HEADER_BYTES = b"\x1f\x8b", 10
+_SIZE_UNIT = " bytes"
 #: Another machine may round the user's preprocessing another way.
 _TOLERANCE = 1e-4
 
@@ -62,12 +63,16 @@ def _head_of(path: str) -> str:
             head = file.read(_HEAD_BYTES)
     except OSError:
         return ""
-    # That header has the time at which the file was packed.
-    return f"{zlib.crc32(head[_GZIP_HEADER_BYTES * head.startswith(_GZIP_MAGIC) :]):x}"
+    return f"{versions.checksum(head):x}"
 
 
 def _heads(node: Files) -> Iterator[str]:
-    return (_head_of(node.files.paths[row]) for row in _spread(node.count))
+    """A URL goes by its size, so that saving a state never waits for the network."""
+    for row in _spread(node.count):
+        if (stamp := node.files.stamps.get(path := node.files.paths[row])) is None:
+            yield _head_of(path)
+        else:
+            yield "" if stamp.size is None else f"{stamp.size}{_SIZE_UNIT}"
 
 
 def _sample(node: Slices | Files | Load) -> Sample:
@@ -92,7 +97,8 @@ def _is_like(node: Slices | Files | Load, saved: Sample) -> bool:
         # One file that is the same will do: finished ones may be gone, and bad ones mended.
         is_alike = True
         for then, now in zip(saved, _heads(node)):
-            if then and now and (is_alike := then == now):
+            are_comparable = then.endswith(_SIZE_UNIT) == now.endswith(_SIZE_UNIT)
+            if then and now and are_comparable and (is_alike := then == now):
                 break
         return is_alike
     own = _sample(node)

@@ -8,6 +8,7 @@ import time
 import numpy as np
 
 from pipeline._errors import DataError, LeftToPython, is_lack_of_memory, locate
+from pipeline._secrets import redacted
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -183,7 +184,8 @@ cdef class Run:
         name, record = self.split_origin(origin)
         describe = self.describers.get(origin - record)
         if describe is not None:
-            return describe(record)
+            return redacted(describe(record))
+        name = name and redacted(name)
         if name is not None and name.startswith(LINES_OF):
             return f"line {record + 1} of {name.removeprefix(LINES_OF)}"
         return None if name is None else f"record {record} of {name}"

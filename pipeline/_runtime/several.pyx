@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.float cimport DBL_EPSILON
 from libc.stdint cimport int64_t
 
 from . cimport c
@@ -9,6 +10,9 @@ from .draws cimport Seed
 from .iterator cimport BRANCH_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from .recipes cimport Recipes
 from .run cimport Run
+
+# Up to this many inputs, a mixture notes its state after every chunk.
+cdef int FEW_INPUTS = 64
 
 
 cdef struct Branch:
@@ -206,6 +210,10 @@ cdef class Choose(_Several):
     cdef Seed seed
     cdef int options
     cdef bint stops_at_empty
+    # A sum tree of the weights that are left: node n has children 2n and 2n + 1, from 1.
+    cdef double *sums
+    cdef int64_t first_leaf
+    cdef int live, emptied  # options that are not spent, and those with weight that are
 
     def __init__(self, Run run, str label, inputs, weights, Seed seed not None,
                  bint stops_at_empty):
@@ -214,19 +222,80 @@ cdef class Choose(_Several):
         self.options = self.count - (weights is None)
         for i, weight in enumerate(weights or ()):
             self.branches[<int>i].weight = weight
+        self.first_leaf = 1
+        while self.first_leaf < self.options:
+            self.first_leaf *= 2
+        self.sums = <double *>PyMem_Calloc(2 * self.first_leaf, sizeof(double))
+        if not self.sums:
+            raise MemoryError
 
-    # -1 once nothing is left.
+    def __dealloc__(self):
+        PyMem_Free(self.sums)
+
+    cdef void rewind(self) noexcept nogil:
+        _Several.rewind(self)
+        self._tally()
+
+    cdef void load(self, c.pl_mark mark) noexcept nogil:
+        _Several.load(self, mark)
+        self._tally()
+
+    # A state costs as much as its inputs, so it waits for as many rows, which a restore replays.
+    cdef void capture(self) noexcept nogil:
+        if self.position - c.pl_mark_position(self.mark) >= self.count - FEW_INPUTS:
+            _Several.capture(self)
+
+    cdef void _tally(self) noexcept nogil:
+        cdef Branch *branch
+        cdef int64_t i
+        self.live = self.emptied = 0
+        for i in range(self.options):
+            branch = self.branches + i
+            self.sums[self.first_leaf + i] = 0 if branch.spent else branch.weight
+            self.live += not branch.spent
+            self.emptied += branch.spent and branch.weight > 0
+        for i in range(self.first_leaf - 1, 0, -1):
+            self.sums[i] = self.sums[2 * i] + self.sums[2 * i + 1]
+
+    cdef void _retire(self, int option) noexcept nogil:
+        cdef int64_t node = self.first_leaf + option
+        self.branches[option].spent = True
+        self.live -= 1
+        self.emptied += 1
+        self.sums[node] = 0
+        while node > 1:
+            node //= 2
+            self.sums[node] = self.sums[2 * node] + self.sums[2 * node + 1]
+
+    cdef inline bint _is_over(self) noexcept nogil:
+        return not self.live or (self.stops_at_empty and self.emptied)
+
     cdef int _draw(self) noexcept nogil:
-        cdef double total = 0
+        cdef c.pl_stream stream = c.pl_draw_stream(self.seed.key(&self.at), self.progress, 0)
+        cdef double unit = c.pl_next_unit(&stream)
+        cdef double point = unit * self.sums[1]
+        cdef int64_t node = 1
+        cdef bint goes_right
+        self.progress += 1
+        while node < self.first_leaf:
+            goes_right = point >= self.sums[2 * node]
+            point -= goes_right * self.sums[2 * node]
+            node = 2 * node + goes_right
+        # Seeded orders are those of the scan, which rounds another way near a boundary.
+        cdef double margin = 4 * DBL_EPSILON * self.options * self.sums[1]
+        if margin < point < self.sums[node] - margin:
+            return <int>(node - self.first_leaf)
+        return self._scan(unit)
+
+    cdef int _scan(self, double unit) noexcept nogil:
+        cdef double point = 0
         cdef int i, chosen = -1
         for i in range(self.options):
-            total += 0 if self.branches[i].spent else self.branches[i].weight
-        cdef c.pl_stream stream = c.pl_draw_stream(self.seed.key(&self.at), self.progress, 0)
-        total *= c.pl_next_unit(&stream)
-        self.progress += 1
+            point += 0 if self.branches[i].spent else self.branches[i].weight
+        point *= unit
         for i in range(self.options):
-            if not self.branches[i].spent and total >= 0:
-                total -= self.branches[i].weight
+            if not self.branches[i].spent and point >= 0:
+                point -= self.branches[i].weight
                 chosen = i
         return chosen
 
@@ -248,14 +317,6 @@ cdef class Choose(_Several):
         c.pl_chunk_free(row)
         return choice
 
-    cdef bint _is_over(self) noexcept nogil:
-        cdef int i, live = 0
-        for i in range(self.options):
-            if self.stops_at_empty and self.branches[i].spent and self.branches[i].weight > 0:
-                return True
-            live += not self.branches[i].spent
-        return not live
-
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder output
         cdef c.pl_chunk *row
@@ -268,8 +329,9 @@ cdef class Choose(_Several):
             if i < 0:
                 break
             row = NULL if self.branches[i].spent else self.pull(i, 1)
-            self.branches[i].spent = not row
             if not row:
+                if not self.branches[i].spent:
+                    self._retire(i)
                 if c.pl_run_stopped(self.shared):
                     break
                 continue

@@ -1,6 +1,5 @@
 """Labels the files under a folder that holds a folder for each class."""
 
-import glob
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -10,11 +9,13 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from .._errors import DataError
+from .filesystems import forget_clients
 from .listing import (
     _STRAY,
     FileSet,
     Found,
     _file_set,
+    _globbed,
     _has_suffix,
     _is_pattern,
     _local_files,
@@ -25,6 +26,7 @@ from .listing import (
 )
 from .opening import Access, opener_for_building, whole
 from .remote import Options, Remote, is_url
+from .urls import Chain, joined, path_in
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 _NOTES = re.compile(r"(?i)(readme|licen[cs]e)\.")
@@ -64,6 +66,10 @@ def _key(name: str) -> str:
     return normalize("NFC", name)
 
 
+def _name_of(path: str) -> str:
+    return os.path.basename(path_in(path))
+
+
 def _sorted(names: Iterable[str]) -> list[str]:
     """Each class once, as it was first spelled."""
     spellings: dict[str, str] = {}
@@ -96,23 +102,24 @@ def _roots(pattern: str, options: Options) -> list[str]:
     if not _is_pattern(pattern) or os.path.exists(pattern):
         return [pattern]
     if is_url(pattern):
-        depth = pattern.rstrip("/").count("/") + 1
-        files = Remote(pattern.rstrip("/") + "/*/**", options, is_hasty=True).matches()
-        roots = {"/".join(path.split("/")[:depth]) for path in files}
+        depth = path_in(pattern).rstrip("/").count("/") + 1
+        forget_clients()
+        files = map(Chain.of, Remote(joined(pattern, "*/**"), options, is_hasty=True).matches())
+        roots = {file.with_path("/".join(file.path.split("/")[:depth])) for file in files}
     else:
-        roots = set(filter(os.path.isdir, glob.glob(pattern, recursive=True)))
+        roots = set(filter(os.path.isdir, _globbed(pattern)))
     unasked = _STRAY.difference(pattern.split("/"))
-    roots = {root for root in roots if unasked.isdisjoint(root.split("/"))}
+    roots = {root for root in roots if unasked.isdisjoint(path_in(root).split("/"))}
     if not roots:
         raise _missing("No folder matches", pattern)
     return sorted(roots, key=os.fsencode)
 
 
-def _around_name(root: str) -> tuple[str, str, str]:
-    """What comes before a folder's own name, the name, and the rest of a chain of URLs."""
-    path, chain, rest = root.partition("::") if is_url(root) else (os.path.abspath(root), "", "")
-    parent, _, name = path.rstrip("/").rpartition("/")
-    return f"{parent}/", name, chain + rest
+def _around_name(root: str) -> tuple[str, str]:
+    """The path of a folder's parent, inside its store if it is a URL, and its own name."""
+    path = path_in(root) if is_url(root) else os.path.abspath(root)
+    parent, slash, name = path.rstrip("/").rpartition("/")
+    return parent + slash, name
 
 
 def _names_in(folder: str, options: Options) -> list[str]:
@@ -129,11 +136,12 @@ def _names_in(folder: str, options: Options) -> list[str]:
 
 def _sibling_splits(root: str, options: Options) -> tuple[list[str], list[str]]:
     """The training split that a held-out split follows, if any, and the others that follow it."""
-    parent, name, rest = _around_name(root)
+    parent, name = _around_name(root)
     own = _split_named(name)
-    if own is None or (parent.endswith("://") and not rest):  # a bucket has no siblings
+    beside = Chain.of(root).with_path if is_url(root) else str
+    if own is None or beside(parent).endswith("://"):  # a bucket has no siblings
         return [], []
-    named = sorted(_names_in(parent + rest, options))
+    named = sorted(_names_in(beside(parent), options))
     splits = {other: split for other in named if other != name and (split := _split_named(other))}
     trainings = [other for other, split in splits.items() if split.is_training]
 
@@ -145,7 +153,7 @@ def _sibling_splits(root: str, options: Options) -> tuple[list[str], list[str]]:
 
     training = training_for(own)
     held_out = [n for n, s in splits.items() if not s.is_training and training_for(s) == training]
-    return [parent + n + rest for n in training], [parent + n + rest for n in held_out]
+    return [beside(parent + n) for n in training], [beside(parent + n) for n in held_out]
 
 
 def _agreed_names(roots: Sequence[str], own: list[str], options: Options) -> list[str]:
@@ -181,15 +189,15 @@ def _check_wanted(wanted: Sequence[str], present: Collection[str], root: str) ->
 
 def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_examples: bool) -> None:
     ambiguous = (path for path in paths if _has_suffix(path, kind.ambiguous))
-    if odd := next((path for path in ambiguous if not _NOTES.match(os.path.basename(path))), None):
+    if odd := next((path for path in ambiguous if not _NOTES.match(_name_of(path))), None):
         raise DataError(
-            f"class {name!r} has {os.path.basename(odd)!r}, of a format that is not read by "
+            f"class {name!r} has {_name_of(odd)!r}, of a format that is not read by "
             f"default; list the suffixes to read in suffixes="
         )
-    others = [path for path in paths if os.path.basename(path).lower() not in _SYSTEM_FILES]
+    others = [path for path in paths if _name_of(path).lower() not in _SYSTEM_FILES]
     if others and not has_examples:
         raise DataError(
-            f"class {name!r} has no {kind.plural}, but has {os.path.basename(others[0])!r}; list "
+            f"class {name!r} has no {kind.plural}, but has {_name_of(others[0])!r}; list "
             f"the suffixes to read in suffixes=, or the class folders in classes="
         )
 
@@ -199,7 +207,7 @@ def _check_misnamed(paths: Iterable[str], kind: FileKind, options: Options) -> N
     if kind.signature is None:
         return
     opener = opener_for_building(Access(options))
-    for path in {os.path.splitext(path)[1].lower(): path for path in paths}.values():
+    for path in {os.path.splitext(path_in(path))[1].lower(): path for path in paths}.values():
         if not is_url(path) and not (os.path.isfile(path) and os.access(path, os.R_OK)):
             continue
         with opener.open_raw(whole(path)) as stream:

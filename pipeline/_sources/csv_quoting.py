@@ -1,14 +1,14 @@
 """Quotes in CSV that are not as RFC 4180 has them: escaped ones, and stray ones."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime import scanning
 from .cutting import Dialect, Records
-from .streams import PIECE_BYTES, Stream
+from .streams import Stream
 
 _BROKEN = (
     "a quotation ends in the middle of a cell; give quote=None if quotes are plain text, or "
@@ -21,12 +21,6 @@ _JOINED = (
 _NUMERIC = re.compile(rb"\s*([-+\d.,eE]*|(?i:true|false|n/?a|nan|null|none))\s*")
 
 
-def _unescaped(stream: Stream, escape: int, quote: int) -> Iterator[bytes]:
-    doubler = scanning.QuoteDoubler(escape, quote)
-    while piece := stream.read(PIECE_BYTES):
-        yield doubler.rewrite(piece)
-
-
 class Quoting(NamedTuple):
     #: Two characters, if a quote may be escaped otherwise than by doubling it.
     escaped_quote: str = ""
@@ -34,10 +28,11 @@ class Quoting(NamedTuple):
     is_multiline: bool = False
 
     def standardized(self, stream: Stream) -> Stream:
-        """With escaped quotes doubled instead. Closing `stream` is left to the caller."""
+        """With escaped quotes doubled instead."""
         if not self.escaped_quote:
             return stream
-        return Stream(_unescaped(stream, *self.escaped_quote.encode()), lambda: None)
+        doubler = scanning.QuoteDoubler(*self.escaped_quote.encode())
+        return stream.rewritten(lambda pieces: map(doubler.rewrite, pieces))
 
 
 def broken_cells(records: Records) -> dict[int, str]:

@@ -105,7 +105,8 @@ def blocks_of(
     stream: Stream, dialect: Dialect, offset: int, line: int, longest: int, columns: int
 ) -> Iterator[tuple[Records, int, int]]:
     """From where `stream` is. Gives each block's records, and the offset and line after them."""
-    rest, newline, size = b"", dialect.newline.encode(), block_bytes(columns)
+    rest, newline = b"", dialect.newline.encode()
+    size = -(-block_bytes(columns) // stream.block_divisor)
     while (data := stream.read(max(size, min(len(rest), longest - len(rest))))) or rest:
         records, after = records_in(rest + (data or newline), dialect, line)
         over = (records.ends - records.starts > longest + len("\r\n")).nonzero()[0]

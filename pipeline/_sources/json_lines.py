@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from .._errors import DataError
 from .._runtime import scanning
-from .streams import PIECE_BYTES, Stream
+from .streams import Stream
 
 _HEAD_BYTES = 64 << 10
 _ARRAY = re.compile(rb"\s*\[")
@@ -14,9 +15,9 @@ _ARRAYS_ON_LINES = re.compile(rb"\][ \t\r]*\n\s*[\[{]")
 _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
 
 
-def _lines(stream: Stream, is_array: bool) -> Iterator[bytes]:
+def _lines(is_array: bool, pieces: Iterator[bytes]) -> Iterator[bytes]:
     splitter = scanning.JsonSplitter(is_array)
-    while piece := stream.read(PIECE_BYTES):
+    for piece in pieces:
         yield splitter.rewrite(piece)
         if splitter.has_excess:
             raise DataError("the file goes on after the end of its JSON array")
@@ -25,9 +26,9 @@ def _lines(stream: Stream, is_array: bool) -> Iterator[bytes]:
 
 
 def as_lines(stream: Stream) -> Stream:
-    """With one value on each line. Closing `stream` is left to the caller."""
+    """With one value on each line."""
     head = stream.peek(_HEAD_BYTES)
     is_array = bool(_ARRAY.match(head)) and not _ARRAYS_ON_LINES.search(head)
     if is_array or _INDENTED_OBJECT.match(head):
-        return Stream(_lines(stream, is_array), lambda: None)
+        return stream.rewritten(partial(_lines, is_array))
     return stream

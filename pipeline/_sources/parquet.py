@@ -112,6 +112,7 @@ class Parquet(NamedTuple):
         outline = self.outlines[part[0]]
         rows, starts = outline.rows, [0, *accumulate(outline.rows)]
         names, reader = outline.schema.names, None
+        check_unchanged = opener.change_detector(part)
         with reporting_damage():
             for group, file, source in self._files(opener, part, offset or 0):
                 reader = reader or BatchReader(file, source, names)
@@ -124,7 +125,8 @@ class Parquet(NamedTuple):
                 times = FineTimes()
                 if outline.has_int96:
                     times = FineTimes.read(source, metadata, group, names)
-                for batch, size in reader.batches(group):
+                for batch, size in reader.batches(group, opener.block_divisor):
+                    check_unchanged()
                     at += len(batch)
                     if at > record:
                         rest = batch[max(0, len(batch) - (at - record)) :]
@@ -132,6 +134,8 @@ class Parquet(NamedTuple):
                         own = times.part(at - len(rest) - starts[group], len(rest))
                         parse = partial(self._parse, rest, own, at - len(rest))
                         yield Block(size, parse), group, at
+                if at != starts[group + 1]:  # Arrow takes the end of a cut file for the group's
+                    raise DataError(_CHANGED)
 
     def _parse(self, batch: Any, times: FineTimes, record: int) -> Parsed:
         def attempt(chosen: Any) -> list[Column]:

@@ -74,13 +74,13 @@ class BatchReader:
         longest = self._longest_repeated(group, repeating) if repeating else 0
         return max(1, min(rows, _WORST_CASE * target // max(longest, 1)))
 
-    def batches(self, group: int) -> Iterator[tuple[Any, int]]:
-        """Each with its decoded size."""
+    def batches(self, group: int, divisor: int = 1) -> Iterator[tuple[Any, int]]:
+        """Each with its decoded size, which is near a block's over `divisor`."""
         metadata = self._file.metadata.row_group(group)
         if not metadata.num_rows:
             return
         chunks = chunks_of(metadata, self._names)
-        target = block_bytes(len(chunks))
+        target = -(-block_bytes(len(chunks)) // divisor)
         most = self._most_rows(group, chunks, target)
         has_text = any(chunk.physical_type.endswith("ARRAY") for chunk in chunks)
         rows = min(most, self._rows) if has_text else most

@@ -12,6 +12,7 @@ from typing import Any, Self
 from .. import _checks
 from .._runtime.finalizing import Finalizing
 from .._runtime.scanning import masked_crc
+from .._secrets import redacted
 from .remote import Remote, is_url
 
 _WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
@@ -148,8 +149,8 @@ class TFRecordWriter(Finalizing):
                 os.unlink(self._local)
             return
         warnings.warn(
-            f"{self._remote.url if self._remote else self._path} was not written, since its writer "
-            f"was not closed; its records so far are in {self._local}",
+            f"{redacted(self._path)} was not written, since its writer was not closed; "
+            f"its records so far are in {self._local}",
             stacklevel=3,
         )
 
