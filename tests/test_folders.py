@@ -1,3 +1,4 @@
+import shutil
 import traceback
 import unicodedata
 
@@ -173,6 +174,13 @@ def test_only_splits_that_share_classes_agree(tmp_path, monkeypatch):
     assert found == {"test": {"z": 0}, "contest": {"c": 0}, "val2": {"c": 1}, "va[l]": {"c": 2}}
     monkeypatch.chdir(tmp_path / "val")
     assert text_folder(".").class_names == list("abc")
+
+
+@pytest.mark.parametrize("folder", ["", "data/"])
+def test_splits_inside_an_archive_agree(folder, tmp_path):
+    write_splits(tmp_path / "all" / folder, train="ab", val="b")
+    archive = shutil.make_archive(tmp_path / "splits", "zip", tmp_path / "all")
+    assert labels_of(f"zip://{folder}val::{archive}") == {"b": 1}
 
 
 def test_held_out_splits_agree_without_a_training_split(tmp_path):

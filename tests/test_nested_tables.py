@@ -211,6 +211,12 @@ def test_sparse_objects_are_parsed_a_few_at_a_time_and_resumed(tmp_path, monkeyp
         pull(iterator, 25)
 
 
+def test_a_folder_leaves_out_no_spelling_of_its_suffix(tmp_path):
+    for name in ("0.parquet", "1.parquet.gzip", "2.parq", "3.parquet.snappy"):
+        pq.write_table(pa.table({"v": [int(name[0])]}), tmp_path / name)
+    assert [row["v"] for row in read_parquet(tmp_path)] == [0, 1, 2, 3]
+
+
 def test_a_file_of_metadata_is_not_taken_for_a_row(tmp_path):
     (tmp_path / "dataset_info.json").write_text(json.dumps({"licence": "MIT"}, indent=2))
     write_jsonl(tmp_path / "train.jsonl", [{"text": "a"}])

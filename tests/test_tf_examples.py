@@ -178,3 +178,11 @@ def test_decode_raw(arguments, expected):
 def test_a_value_that_an_example_cannot_hold_is_named(value, said):
     with pytest.raises((TypeError, ValueError), match=f"feature 'x' .*{said}"):
         io.encode_example({"x": value})
+
+
+def test_a_thousand_features_are_found_in_any_order():
+    values = {f"f{at}": at for at in range(1000)}
+    records = [io.encode_example(dict(order(values.items()))) for order in (list, list, reversed)]
+    features = dict.fromkeys(list(values)[::2], io.FixedLenFeature((), np.int64))
+    parsed = Dataset.from_tensor_slices(records).map(lambda r: io.parse_single_example(r, features))
+    assert list(parsed) == [{name: values[name] for name in features}] * 3

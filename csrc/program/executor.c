@@ -190,6 +190,9 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
     pl_call whole = m->call, *call = &m->call;
     int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed);
     int64_t planned = block, most_rows = MOST_BLOCK_ROWS;
+    /* A block has a fixed cost for each result, so a wide program's is larger. */
+    int64_t wide_bytes = PL_MIN(PL_MOST_BLOCK_BYTES / 2, INT64_C(512) * program->outputs);
+    int64_t most_bytes = PL_MAX(BLOCK_BYTES, wide_bytes);
     uint8_t active[MOST_BLOCK_ROWS];
     for (int64_t done = 0; done < whole.rows && !m->out_of_memory;) {
         call->rows = PL_MIN(PL_MAX(block, 1), whole.rows - done);
@@ -214,7 +217,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         }
         done += call->rows;
         most_rows = PL_MIN(MOST_BLOCK_ROWS, GROWTH * most_rows);
-        block = PL_MIN(most_rows, BLOCK_BYTES / (call->allocated / call->rows + 1));
+        block = PL_MIN(most_rows, most_bytes / (call->allocated / call->rows + 1));
     }
     if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
     m->call = whole;

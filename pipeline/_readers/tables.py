@@ -210,8 +210,8 @@ def read_parquet(
     have is missing in the others; if `columns` names it, it needs a default. Times are given in
     UTC. Spark's INT96 timestamps are microseconds, or nanoseconds if the first rows have those.
 
-    - `files` may be a folder, which stands for the .parquet and .pq files under it. Folders named
-      as `year=2024` give a column too, if its value varies or `columns` names it.
+    - `files` may be a folder, which stands for the .parquet, .parq and .pq files under it. Folders
+      named as `year=2024` give a column too, if its value varies or `columns` names it.
     - `columns` are the only ones that are read or downloaded.
     - `shard=(index, count)` reads one of `count` runs of row groups.
 
@@ -222,7 +222,7 @@ def read_parquet(
     from .._sources.parquet import outlined_parquet
 
     choices = Choices.checked(columns, dtypes, defaults)
-    found = listed(files, storage_options, (".parquet", ".pq"))
+    found = listed(files, storage_options, (".parquet", ".parq", ".pq"))
     shuffles = _checks.flag("shuffle_files", shuffle_files)
     table = outlined_parquet(found, choices)
     return divided(partial(_parquet_share, table, found, num_parallel_reads, shuffles), shard)
@@ -249,7 +249,7 @@ def read_tar(
     Neighbouring members whose names agree up to the first dot are one sample. Hidden files and
     names with no dot are passed over. A sample with a link in place of a member is an error.
 
-    - `files` may be a folder, which stands for the .tar and .tgz files under it.
+    - `files` may be a folder, which stands for the .tar files under it, and for .tgz and the like.
     - `columns` are the suffixes to read, which are given in lower case. Without it they are the
       first sample's, and a sample that has another is an error.
     - `defaults` maps the suffixes that a sample may lack to what it then gets. They are read too.
@@ -263,7 +263,7 @@ def read_tar(
     if not all(isinstance(value, str | bytes) for value in dict(defaults or {}).values()):
         raise TypeError(f"defaults must give bytes for each suffix, got {defaults!r}")
     given = {_suffix(name): leaves.encode(value) for name, value in dict(defaults or {}).items()}
-    found = listed(files, storage_options, (".tar", ".tgz"))
+    found = listed(files, storage_options, (".tar", ".tgz", ".tbz2", ".txz", ".tzst"))
     access = Access(found.storage_options)
     named = _checks.names("columns", columns) or first_suffixes(
         opener_for_building(access), found.paths

@@ -19,7 +19,10 @@ _STRAY = {
     *("__MACOSX", "__pycache__", "@eaDir", "lost+found"),
     *("$RECYCLE.BIN", "$Recycle.Bin", "System Volume Information"),
 }
-_COMPRESSED = (".gz", ".zst", ".zstd", ".zz", ".bz2", ".xz")
+_COMPRESSED = {
+    *(".gz", ".gzip", ".zst", ".zstd", ".zz", ".deflate", ".bz2", ".xz"),
+    *(".br", ".lz4", ".snappy"),  # listed so that they are not left out in silence
+}
 _NUMBERS = re.compile(r"\{(\d+)\.\.(\d+)\}")
 _MOST_NUMBERED = 10_000_000
 

@@ -151,7 +151,10 @@ def _members(stream: Stream, start_member: Callable[[], Any]) -> Iterator[bytes]
 
 def _unpacked(stream: Stream, compression: str) -> Iterator[bytes]:
     if compression == "zip":
-        raise DataError("the file is a zip archive, or a spreadsheet; unpack or export it first")
+        raise DataError(
+            "the file is a zip archive, or a spreadsheet; unpack or export it first, or name its "
+            "members, as in 'zip://*.csv::data.zip'"
+        )
     if compression == "zstd":
         arrow = require("pyarrow", "a file compressed with zstd")
         file = arrow.CompressedInputStream(arrow.PythonFile(stream, "r"), "zstd")
