@@ -159,7 +159,9 @@ class Finished:
             return
         now = _read_contents(self._file.fileno(), self._path)
         if len(now.offsets) != len(self.contents.offsets) or now.notes != self.contents.notes:
-            raise DataError(f"{self._path} has been written over since it was opened; load it again")
+            raise DataError(
+                f"{self._path} has been written over since it was opened; load it again"
+            )
         self.contents, self._version = now, version
 
     def store(self, structure: Structure | None) -> FileStore:

@@ -80,7 +80,9 @@ class _Encoder:
         self.free += len(node.forms)
         self.register_count = max(self.register_count, self.free)
 
-    def call(self, call: Node | fuse.Pass, outputs: Mapping[Value, int], spare: list[Value]) -> None:
+    def call(
+        self, call: Node | fuse.Pass, outputs: Mapping[Value, int], spare: list[Value]
+    ) -> None:
         if isinstance(call, fuse.Pass):
             node, inputs, params = call.steps[-1], call.inputs(), call.params()
             self.passes.append(call)

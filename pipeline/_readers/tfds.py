@@ -129,7 +129,9 @@ def read_tfds(
     chosen, keys = _checks.names("columns", columns), None
     if _checks.flag("as_supervised", as_supervised):
         if columns is not None or "supervisedKeys" not in info:
-            raise ValueError(f"as_supervised needs supervised keys in {redacted(folder)}, and no columns=")
+            raise ValueError(
+                f"as_supervised needs supervised keys in {redacted(folder)}, and no columns="
+            )
         chosen = flatten(keys := _keys_in(info["supervisedKeys"]))[1]
     wanted = _leaves(folder, options, chosen)
     left_encoded = _checks.names("skip_decoding", skip_decoding) or []

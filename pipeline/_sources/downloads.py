@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -88,6 +89,18 @@ class Downloads:
         # A daemon, since exit must not wait for the network.
         threading.Thread(target=run, name="pipeline-download", daemon=True).start()
         self._connections += 1
+
+    @contextmanager
+    def lending_connection(self) -> Iterator[None]:
+        """For a request that now waits for no data, so that another may."""
+        with self.changed:
+            self._connections -= 1
+            self.schedule()
+        try:
+            yield
+        finally:
+            with self.changed:
+                self._connections += 1
 
     def schedule(self) -> None:
         """Blocks go in the order of their use. Sizes are asked for further ahead."""
@@ -249,7 +262,7 @@ class Download:
         """No block is given before this, but one request serves all that arrived before it."""
         with self._downloads.changed:
             own = self._fetched = self._fetched + 1
-        with self._checking:
+        with self._downloads.lending_connection(), self._checking:
             if self._checked < own:
                 fetched = self._fetched
                 self._remote.check_unchanged(self._stamp)

@@ -4,9 +4,10 @@ import errno
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from .._optional import require
 from .._secrets import redacted
 from . import failures
 from .filesystems import CONNECTIONS, Location, Options, located, options_for
@@ -42,10 +43,9 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 
 
 def _range_of(filesystem: Any, path: str, start: int, end: int) -> bytes:
-    from fsspec import AbstractFileSystem
-
-    # That one goes through a buffered file, which would read ahead and then drop what it read.
-    is_buffered = type(filesystem).cat_file is AbstractFileSystem.cat_file
+    # The default goes through a buffered file, which would read ahead and then drop what it read.
+    default = require("fsspec", "reading a URL").AbstractFileSystem.cat_file
+    is_buffered = type(filesystem).cat_file is default
     settings = {"cache_type": "none"} if is_buffered and not filesystem.async_impl else {}
     return filesystem.cat_file(path, start=start, end=end, **settings)  # type: ignore[no-any-return]
 
@@ -62,7 +62,7 @@ class Remote:
         wait: Callable[[float], object] = time.sleep,
     ) -> None:
         self.url, self._options, self._wait = url, options, wait
-        self._pauses = HASTY if is_hasty else PATIENT
+        self._pauses: Sequence[float] = HASTY if is_hasty else PATIENT
         self._chain = Chain.of(url)
         #: A cache or an archive is read through one open file, and so by one thread at a time.
         self.is_sequential = bool(self._chain.caches or self._chain.archive)

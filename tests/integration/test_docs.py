@@ -18,7 +18,7 @@ from ..pages import PAGES, python_blocks
 from .prepared import prepare, tfds
 
 RUNNABLE = {page.name: blocks for page in PAGES if (blocks := python_blocks(page))}
-NEEDS = {"workers.md": ["cluster"], "sources.md": ["cats_and_dogs", "shards_on_s3"]}
+NEEDS = {"workers.md": ["cluster"], "sources.md": ["cats_and_dogs"], "storage.md": ["shards_on_s3"]}
 
 
 def readers_own():
