@@ -19,6 +19,8 @@ class Stage:
     wait: float = 0
     #: Computing on a pool of the function's own, which uses every core.
     pooled: float = 0
+    #: The cores that threads which have nothing to do with it keep busy.
+    busy: float = 0
     #: The rows a second that its server can give, and that its consumer wants.
     served: float = 1e9
     wanted: float = 1e9
@@ -43,7 +45,7 @@ class Stage:
             "occupied": min(width, rate * latency) * elapsed,
             "starved": elapsed * (1 - rate / self.wanted),
         }
-        seconds["process_cpu"] = seconds["cpu"] + rows * self.pooled / noise
+        seconds["process_cpu"] = seconds["cpu"] + rows * self.pooled / noise + self.busy * elapsed
         return window(seconds, chunks=rows, rows=rows, busiest=width)
 
 
@@ -78,6 +80,8 @@ def share_of_the_best(stage, widths):
     ("stage", "widest"),
     [
         (Stage(wait=0.02), 1024),
+        (Stage(wait=0.02, busy=CORES / 2), 1024),
+        (Stage(wait=0.02, served=2000, busy=CORES), 80),
         (Stage(wait=0.02, gil=5e-5), 400),
         (Stage(wait=0.02, served=2000), 80),
         (Stage(wait=0.02, wanted=5000), 200),

@@ -5,6 +5,7 @@
 #define SHORTEST_WINDOW (15 * PL_MILLISECOND)
 #define SHORTEST_PERIOD (500 * PL_MILLISECOND)
 enum { FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256, LARGEST_STEP = 8, MANY_THREADS = 32 };
+enum { TRIALS_TO_CONVINCE = 3 };
 
 /* Shares of the time. */
 #define NOTICEABLE 0.02
@@ -33,6 +34,11 @@ static double cores_used(const pl_window *window) { return share_of(window->cpu,
 static double share_of_others(const pl_tuner *tuner, const pl_window *window) {
     int64_t others = PL_MAX(0, window->process_cpu - window->cpu);
     return share_of(others, window->elapsed) / tuner->bounds.cores;
+}
+
+/* Busy threads are taken to work for the stage, unless more calls at once keep proving no slower. */
+static bool may_have_own_pool(const pl_tuner *tuner) {
+    return tuner->unslowed_trials < TRIALS_TO_CONVINCE;
 }
 
 /* Of the cores that the stage could have, which for all it shows may be just the GIL's one. */
@@ -81,11 +87,14 @@ static void judge_trial(pl_tuner *tuner, const pl_window *window, double latency
     double cores = cores_used(window);
     double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;
     double more_cores = tuner->cores_before >= 0.5 ? cores / tuner->cores_before : NAN;
-    if (step > 1 && tuner->others_before >= BUSY)
+    double enough = step > 1 ? 1 + 0.8 * (step - 1) : 0.93;
+    bool was_crowded = step > 1 && tuner->others_before >= BUSY;
+    if (was_crowded) tuner->unslowed_trials = gain >= enough ? tuner->unslowed_trials + 1 : 0;
+    if (was_crowded && may_have_own_pool(tuner))
         more_cores = fmin(more_cores, share_of_others(tuner, window) / tuner->others_before);
     tuner->width_before = 0;
     gain = step > 1 ? fmin(gain, more_cores) : fmax(gain, more_cores);
-    if (gain >= (step > 1 ? 1 + 0.8 * (step - 1) : 0.93)) {
+    if (gain >= enough) {
         tuner->backoff = FIRST_BACKOFF;
         return;
     }
@@ -112,7 +121,8 @@ static void start_trial(pl_tuner *tuner, const pl_window *window, double latency
     bool computes = share_of(window->cpu, window->occupied) >= COMPUTING;
     if (pressed && computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
     int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
-    if (others >= NO_CORE_LEFT) widest = PL_MIN(widest, 2 * bounds->cores);
+    if (others >= NO_CORE_LEFT && may_have_own_pool(tuner))
+        widest = PL_MIN(widest, 2 * bounds->cores);
     bool may_widen = pressed && tuner->width < widest && cores < 0.96 * bounds->cores;
     bool may_narrow = tuner->width > bounds->narrowest && !computes && (pressed || spare < 1.15);
     if (!may_widen && !may_narrow) return;
