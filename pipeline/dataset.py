@@ -509,7 +509,7 @@ class Dataset(PassesForKerasAdapter):
     def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
         """Drops the elements that raise. It logs each, or else warns once with their count.
 
-        It raises for a lack of memory or file descriptors, and if endless data gives only errors.
+        It raises for a lack of memory or descriptors, and if a repeated epoch gives only errors.
         """
         logs = _checks.flag("log_warning", log_warning)
         return _dataset(sieves.IgnoreErrors(self._traced_node, logs), name)

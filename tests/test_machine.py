@@ -2,6 +2,8 @@ import pytest
 
 from pipeline import _machine
 
+from .helpers import run_script
+
 
 @pytest.mark.parametrize(
     ("membership", "files"),
@@ -50,6 +52,9 @@ def test_a_wrong_thread_setting_is_quoted(monkeypatch):
         ({"LOCAL_WORLD_SIZE": "8"}, 2, 2, 1),
         ({"WORLD_SIZE": "4", "MASTER_ADDR": "127.0.0.1"}, 64, 64, 16),
         ({"WORLD_SIZE": "4", "MASTER_ADDR": "head"}, 64, 64, 64),
+        ({"SLURM_STEP_TASKS_PER_NODE": "8", "SLURM_CPUS_PER_TASK": "8"}, 8, 8, 8),
+        ({"SLURM_STEP_TASKS_PER_NODE": "8", "SLURM_CPUS_ON_NODE": "64"}, 8, 8, 8),
+        ({"SLURM_STEP_TASKS_PER_NODE": "8", "SLURM_CPUS_ON_NODE": "64"}, 64, 64, 8),
         ({"LOCAL_WORLD_SIZE": "0"}, 64, 64, 64),
     ],
 )
@@ -57,3 +62,20 @@ def test_ranks_share_the_cores_once(monkeypatch, tmp_path, environment, own, lau
     monkeypatch.setattr(_machine.os, "environ", environment)
     monkeypatch.setattr(_machine, "_affinity", lambda process: launcher if process else own)
     assert _machine.usable_cores(tmp_path, tmp_path / "none") == expected
+
+
+def test_ranks_share_the_spare_memory(monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "16")
+    assert 0 < _machine.spare_memory() <= _machine.usable_memory() // 16
+
+
+def test_a_memory_cache_passes_elements_through_before_it_meets_a_ulimit():
+    code, out, err = run_script("""
+        import resource, numpy as np, pipeline
+        rows = pipeline.Dataset.range(1500).map(lambda i: np.full(1 << 20, i, np.uint8)).cache()
+        next(iter(rows))
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + (1 << 30), resource.RLIM_INFINITY))
+        print(sum(1 for _ in rows))
+    """)
+    assert (code, out) == (0, "1500\n") and "do not fit in memory" in err

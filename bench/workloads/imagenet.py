@@ -27,7 +27,8 @@ def our_dataset(folder, batch=BATCH, finish=_normalised):
     features = {"image": io.FixedLenFeature([], bytes), "label": io.FixedLenFeature([], np.int64)}
 
     def prepare(example):
-        x = image.random_resized_crop(io.decode_image(example["image"], channels=3), (SIDE, SIDE))
+        x = io.decode_image(example["image"], channels=3)
+        x = image.random_resized_crop(x, (SIDE, SIDE), antialias=False)  # as the peers do
         if pipeline.random.uniform() < 0.5:
             x = x[:, ::-1]
         return finish(x), example["label"]

@@ -14,6 +14,8 @@
 /* Past two slots, a ring that only prefetches holds no more than this until it proves too little.
  */
 #define PREFETCH_BYTES (32 << 20)
+/* Every batch that waits for a GPU ends up pinned, which is slow, so no more than these do. */
+enum { PINNED_SLOTS = 4, PINNED_BYTES = 256 << 20 };
 
 static int width_of(const pl_ring *ring) { return ring->gauge.tuner.width; }
 
@@ -29,12 +31,19 @@ static bool has_free_slot(const pl_ring *ring) {
     return ring->gauge.held < pl_tuner_capacity(&ring->gauge.tuner);
 }
 
+static bool has_pinned_enough(const pl_ring *ring) {
+    const pl_bounds *bounds = &ring->gauge.tuner.bounds;
+    bool is_tuned = ring->setup.only_prefetches && bounds->shallowest < bounds->deepest;
+    return ring->run->quota.allows_pinned && is_tuned && ring->gauge.held >= PINNED_SLOTS &&
+           ring->finished_bytes >= PINNED_BYTES;
+}
+
 static bool can_pull(const pl_ring *ring) {
     if (!ring->flowing || ring->pulling || ring->ended || ring->shut) return false;
     if (!has_free_slot(ring) || rows_to_pull(ring) <= 0) return false;
     if (!ring->head) return true;
     if (!ring->pace.measured && ring->gauge.held > width_of(ring)) return false;
-    return ring->run->bytes_ahead < ring->run->budget.bytes;
+    return ring->run->bytes_ahead < ring->run->budget.bytes && !has_pinned_enough(ring);
 }
 
 static bool has_spare_width(const pl_ring *ring) { return ring->gauge.working < width_of(ring); }

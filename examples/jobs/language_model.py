@@ -33,7 +33,7 @@ def mapped(file):
 
 
 def load(tokenizer_file, jsonl, parquet, tokens):
-    tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file)).compile()
+    tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
     sources = [
         tokenized(pipeline.read_jsonl(jsonl, ["text"], shuffle_files=True), tokenizer),
         tokenized(pipeline.read_parquet(parquet, ["text"], shuffle_files=True), tokenizer),

@@ -4,9 +4,10 @@ A value is a real object, where it is safe to work out, and otherwise UNKNOWN. B
 condition on the data are followed, and the body of a loop once. A subclass is told what it meets.
 """
 
+import builtins
 import dis
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
@@ -151,6 +152,9 @@ class Interpreter:
             return _attempt(callee, *arguments) if is_data else UNKNOWN
         if callee is list or callee is tuple or callee is sorted or callee is reversed:
             return arguments[0] if arguments and type(arguments[0]) in (list, tuple) else UNKNOWN
+        if (callee is map or callee is filter) and len(arguments) > 1:
+            result = self.call(arguments[0], list(map(self.first_item, arguments[1:])))
+            return [result] if callee is map else arguments[1]
         if callee is zip or callee is enumerate:
             return [(*[UNKNOWN] * (callee is enumerate), *map(self.first_item, arguments))]
         for name in ("__call__", "forward"):
@@ -178,7 +182,7 @@ class Interpreter:
         key = arguments[0] if name == "get" and arguments else UNKNOWN
         if is_safe and is_known(arguments) and not self.is_changed(owner, key):
             result = _attempt(getattr(owner, name, None), *arguments)  # type: ignore[arg-type]
-            return list(result) if name in ("items", "values", "keys") and owner else result
+            return list(result) if isinstance(result, ItemsView | KeysView | ValuesView) else result
         found = inspect.getattr_static(owner, name, None)
         if isinstance(found, staticmethod):
             return self.call(found.__func__, arguments)
@@ -197,7 +201,7 @@ class Interpreter:
         except (TypeError, ValueError):
             return self._lost(arguments)
         bound.apply_defaults()
-        namespace = {**function.__builtins__, **function.__globals__}
+        namespace = vars(builtins) | function.__globals__
         return self._run(
             _Closure(function.__code__, namespace, closure_of(function) | bound.arguments)
         )
@@ -291,8 +295,8 @@ class Interpreter:
         if name in ("LOAD_CONST", "LOAD_SMALL_INT"):
             frame.stack.append(value)
         elif name == "LOAD_GLOBAL":
-            frame.stack.append(frame.namespace.get(value, UNKNOWN))
             frame.stack += [_NULL] * (dis.stack_effect(step.opcode, step.arg) - 1)
+            frame.stack.append(frame.namespace.get(value, UNKNOWN))
         elif name.startswith(("LOAD_FAST", "STORE_FAST", "LOAD_DEREF", "STORE_DEREF")):
             verbs = [word for word in name.split("_") if word in ("LOAD", "STORE")]
             for verb, variable in zip(verbs, value if type(value) is tuple else [value]):

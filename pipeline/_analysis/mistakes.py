@@ -114,9 +114,10 @@ class _Checker(Interpreter):
             return self.on_text(arguments[:1], formats=True)
         if name == "format" and type(callee.owner) is str:
             return self.on_text(arguments, formats="!r" not in callee.owner)
-        if callee is np.isin and len(arguments) > 1 and type(arguments[0]) is np.ndarray:
+        if callee is np.isin and len(arguments) > 1:
             self.on_lookup(arguments[1], arguments[0])
-        elif name in ("index", "count") and arguments:
+            return UNKNOWN
+        if name in ("index", "count") and arguments:
             self.on_lookup(callee.owner, arguments[0])
         elif _function_name(callee) == "arguments_of" and arguments[0] is not UNKNOWN:
             return callee(*arguments)

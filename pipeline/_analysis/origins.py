@@ -10,6 +10,9 @@ from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
+#: They keep their own types in modules that have no file.
+_BINDING_GENERATORS = ("_cython_", "pybind11_", "nanobind", "swig_runtime")
+
 
 class Origin(Enum):
     USER = "the user's"
@@ -36,7 +39,7 @@ def origin_of_file(path: str) -> Origin:
 
 def _origin_of_namespace(namespace: Mapping[str, Any]) -> Origin:
     package = str(namespace.get("__name__")).partition(".")[0]
-    if package == "pipeline":
+    if package == "pipeline" or package.startswith(_BINDING_GENERATORS):
         return Origin.PYTHON
     path = namespace.get("__file__") or next(iter(namespace.get("__path__") or ()), None)
     if isinstance(path, str):

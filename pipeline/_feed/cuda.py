@@ -25,9 +25,13 @@ _SMALLEST_PINNED = 1 << 20
 #: Torch copies more values than this on OpenMP's threads, which would compete with the workers.
 _MOST_COPIED_BY_TORCH = 32_768
 _MOST_IN_FLIGHT = 3
-#: Idle pinned memory is kept for the next epoch: this much, or this many batches if that is more.
-_KEPT_BYTES, _KEPT_BATCHES = 256 << 20, 8
+#: Idle pinned memory is kept for later epochs: this much, or what the latest passes used if more.
+_KEPT_BYTES = 256 << 20
 _PORTABLE = 1  # cudaHostRegisterPortable
+
+#: The size of each pinned mapping, by address, that a pass has met. Two passes and the current
+#: one span an epoch of training and its validation.
+_latest_mappings: deque[dict[int, int]] = deque(maxlen=3)
 
 
 @cache
@@ -48,8 +52,7 @@ class ToCuda(ToTensors):
         self._in_flight: deque[tuple[Any, list[Any]]] = deque()
         self._sources: list[Any] = []
         self._targets: list[Any] = []
-        #: Of the element that is being begun, and of the largest so far.
-        self._pinned_bytes = self._most_pinned_bytes = 0
+        self._mappings: dict[int, int] = {}
         self._can_pin = True
 
     def _pin(self, buffer: Any) -> bool:
@@ -62,7 +65,8 @@ class ToCuda(ToTensors):
                 self._forget_error()
                 message = f"CUDA could not pin a batch (error {failure}), so it is copied twice"
                 warnings.warn(message, stacklevel=2)
-        self._pinned_bytes += buffer.mapping[1] * buffer.is_pinned
+        if buffer.is_pinned:
+            self._mappings.update([buffer.mapping])
         return bool(buffer.is_pinned)
 
     def _forget_error(self) -> None:
@@ -116,7 +120,8 @@ class ToCuda(ToTensors):
         while in_flight and (len(in_flight) > most_in_flight or in_flight[0][0].query()):
             in_flight[0][0].synchronize()
             in_flight.popleft()
-        kept = max(_KEPT_BYTES, _KEPT_BATCHES * self._most_pinned_bytes)
+        used = {start: size for met in list(_latest_mappings) for start, size in met.copy().items()}
+        kept = max(_KEPT_BYTES, sum(used.values()))
         while mapping := native.take_idle_pinned(kept):
             if int(self._cuda.cudart().cudaHostUnregister(mapping[0])):
                 self._forget_error()
@@ -128,6 +133,7 @@ class ToCuda(ToTensors):
             if self._device.index is None:
                 self._device = self._torch.device("cuda", self._cuda.current_device())
             self._stream = _copy_stream(self._device)
+            _latest_mappings.append(self._mappings)
         # Or unpinning, and leaving our stream, would make a context on the current device.
         with self._cuda.device(self._device):
             if self._in_flight:  # not before a batch has shown how much is worth keeping
@@ -143,8 +149,7 @@ class ToCuda(ToTensors):
         finally:  # copies may be under way even if a later leaf was refused
             copied.record(self._stream)
             self._in_flight.append((copied, self._sources))
-            self._most_pinned_bytes = max(self._most_pinned_bytes, self._pinned_bytes)
-            self._sources, self._targets, self._pinned_bytes = [], [], 0
+            self._sources, self._targets = [], []
 
     def hand_over(self, begun: Any) -> Any:
         element, tensors, copied = begun

@@ -23,7 +23,10 @@ class Repeat(Unary):
 
     def lower(self, plan: Planner) -> Piece:
         epochs = repeat.ENDLESS_EPOCHS if self.count == INFINITE else self.count
-        with plan.setting(passes=plan.passes * epochs):
+        chain = [self.source]
+        while isinstance(chain[-1], Unary):
+            chain.append(chain[-1].source)
+        with plan.setting(passes=plan.passes * epochs, repeated=chain):
             return self.on_top(
                 plan, lambda rows: repeat.Repeat(plan.run, self.label, rows, self.count)
             )

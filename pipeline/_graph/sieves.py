@@ -1,6 +1,7 @@
 """`take_while`, `unique` and `ignore_errors`."""
 
 import math
+from typing import NoReturn
 
 from .._errors import is_lack_of_resources, may_not_recur
 from .._plan.piece import Mode, Piece
@@ -103,15 +104,28 @@ class IgnoreErrors(Unary):
             plan.run.reports.append(skipped.report)
         caching, most = plan.caching, self._errors_in_an_epoch() if plan.is_real else math.inf
 
+        is_repeated = self in plan.repeated or any(isinstance(n, Repeat) for n in self.walk())
+        needs_an_element = is_repeated and plan.is_real and not plan.depth
+        latest: list[BaseException] = []
+
+        def give_up(error: BaseException, reason: str) -> NoReturn:
+            error.add_note(f"ignore_errors does not skip it, since {reason}")
+            raise error
+
         def drop(error: BaseException, in_a_row: int) -> None:
             if is_lack_of_resources(error):
-                error.add_note("ignore_errors does not skip it, since no element is at fault")
-                raise error
+                give_up(error, "no element is at fault")
             if in_a_row >= most:
-                error.add_note(f"ignore_errors gave up, since {in_a_row} elements in a row failed")
-                raise error
+                give_up(error, f"{in_a_row} elements in a row failed")
             if caching is not None and may_not_recur(error):
                 caching.note_outage(error)
             skipped.add(error)
+            latest[:] = [error] * needs_an_element
 
-        return self.on_top(plan, lambda rows: sieves.IgnoreErrors(plan.run, self.label, rows, drop))
+        def refuse_epoch() -> None:
+            if latest:
+                give_up(latest.pop(), "every element of a repeated epoch failed")
+
+        return self.on_top(
+            plan, lambda rows: sieves.IgnoreErrors(plan.run, self.label, rows, drop, refuse_epoch)
+        )

@@ -102,6 +102,8 @@ class Planner:
         self.captures: list[Capture] | None = None
         #: In a traced inner dataset: the counts of its `interleave`.
         self.fallbacks: Fallbacks | None = None
+        #: The nodes that every element of the nearest `repeat` above comes through.
+        self.repeated: list[Any] = []
         #: Under a reader's `shard=`: its index and count.
         self.share_of_files = 0, 1
 

@@ -14,5 +14,10 @@ class Unique(Iterator):
 
 class IgnoreErrors(Iterator):
     def __init__(
-        self, run: Run, label: str, input: Iterator, report: Callable[[BaseException, int], None]
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        report: Callable[[BaseException, int], None],
+        report_no_element: Callable[[], None],
     ) -> None: ...

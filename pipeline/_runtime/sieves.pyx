@@ -159,14 +159,17 @@ cdef void _forget(Unique unique) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class IgnoreErrors(Iterator):
-    """Calls `report(exception, errors since the last element)` for each error that it drops."""
+    """Calls `report(exception, errors since the last element)` for each error that it drops.
 
-    cdef object report
+    It calls `report_no_element()` at the end of an input that gave only errors.
+    """
+
+    cdef object report, report_no_element
     cdef int64_t in_a_row
 
-    def __init__(self, Run run, str label, Iterator input, report):
+    def __init__(self, Run run, str label, Iterator input, report, report_no_element):
         Iterator.__init__(self, run, label, input)
-        self.report = report
+        self.report, self.report_no_element = report, report_no_element
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *chunk = self.input.next(rows)
@@ -177,10 +180,15 @@ cdef class IgnoreErrors(Iterator):
             chunk = NULL if c.pl_run_stopped(self.shared) else self.input.next(rows)
         if chunk:
             self.in_a_row = 0
+        elif self.in_a_row and not self.position and not c.pl_run_stopped(self.shared):
+            self._report(NULL)
         return chunk
 
     cdef void _report(self, const c.pl_chunk *chunk) noexcept with gil:
         try:
+            if not chunk:
+                self.report_no_element()
+                return
             self.in_a_row += 1
             self.report(self.run.exception_for(chunk.error, chunk.first), self.in_a_row)
         except BaseException as failure:

@@ -19,7 +19,8 @@ SDIST = f"*-{pipeline.__version__}.tar.gz"
 #: What depends most on the versions of Python, NumPy and the codecs. INSTALLED_TESTS=tests is all.
 SENSITIVE = (
     "tests/test_cases.py tests/test_functions.py tests/test_images.py tests/test_jpeg.py "
-    "tests/test_numpy.py tests/test_tricky.py"
+    "tests/test_numpy.py tests/test_stale_caches.py tests/test_text_is_bytes.py "
+    "tests/test_tricky.py"
 )
 
 

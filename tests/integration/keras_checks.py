@@ -144,3 +144,20 @@ def test_only_keras_sees_the_disguise():
 
 def test_the_example_learns(data):
     assert run_example("train_keras.py", data / "classification/sign_digits", "--epochs", "6") > 40
+
+
+def test_epochs_of_different_lengths_are_read_to_their_ends():
+    lengths, steps = [2, 7, 4], []
+
+    def batches():
+        for _ in range(lengths[min(len(steps), 2)]):
+            yield np.ones((2, 3), np.float32), np.ones((2, 1), np.float32)
+
+    def count(*_):
+        steps.append(int(model.optimizer.iterations.value))
+
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    counting = keras.callbacks.LambdaCallback(on_epoch_end=count)
+    model.fit(Dataset.from_generator(batches), epochs=3, verbose=0, callbacks=[counting])
+    assert np.diff([0, *steps]).tolist() == lengths

@@ -81,7 +81,7 @@ def test_workers_write_straight_into_pinned_memory(monkeypatch):
 
 def test_idle_pinned_memory_is_given_back(monkeypatch):
     monkeypatch.setattr(cuda, "_KEPT_BYTES", 0)
-    for width in (1 << 22, 1 << 16, 1 << 16):
+    for width in (1 << 22, 1 << 16, 1 << 16, 1 << 16):
         assert len(list(numbered(12, width).as_torch("cuda"))) == 12
         gc.collect()
     assert native.take_idle_pinned(32 << 20) is None

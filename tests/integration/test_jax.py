@@ -1,3 +1,4 @@
+import importlib
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -98,3 +99,13 @@ def test_what_jax_cannot_take_is_named(loader, error, message):
 
 def test_the_example_learns(data):
     assert run_example("train_jax.py", data / "classification/sign_digits", "--epochs", "8") > 40
+
+
+def test_worker_processes_survive_a_module_that_starts_jax(tmp_path, monkeypatch):
+    (tmp_path / "starts_jax.py").write_text(
+        "import jax.numpy as jnp\nTABLE = jnp.ones((300, 300))\n"
+        "def scaled(i): return float((TABLE @ TABLE)[0, 0] * int(i))\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    scaled = importlib.import_module("starts_jax").scaled
+    assert list(Dataset.range(3).map(scaled, 2, executor="process")) == [0, 300, 600]

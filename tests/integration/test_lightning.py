@@ -74,10 +74,13 @@ def test_so_does_one_from_the_end_of_an_epoch(tmp_path, known, seed):
     assert fit(tmp_path / "again", loader(known, seed), tmp_path / "step=5.ckpt").seen == whole[5:]
 
 
-def test_a_run_may_be_resumed_on_other_data(tmp_path):
+def test_a_run_may_go_on_with_other_data_only_from_the_end_of_an_epoch(tmp_path):
     fit(tmp_path, loader(True), every=1)
-    with pytest.warns(UserWarning, match="another pipeline.*starts over"):
-        assert fit(tmp_path / "again", loader(True, batch=2), tmp_path / "step=2.ckpt").seen
+    with pytest.raises(ValueError, match=r"(?s)another pipeline.*middle of an epoch"):
+        fit(tmp_path / "again", loader(True, batch=2), tmp_path / "step=2.ckpt")
+    fit(tmp_path / "epochs", loader(True))
+    seen = fit(tmp_path / "again", loader(True, batch=2), tmp_path / "epochs/step=5.ckpt").seen
+    assert sorted(np.ravel(seen)) == sorted([*range(COUNT)] * (EPOCHS - 1))
 
 
 def test_the_example_learns(data):

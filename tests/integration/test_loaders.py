@@ -83,9 +83,38 @@ def test_take_and_skip_of_batches_split_the_data_as_in_one_process():
     ]
 
 
-def test_a_share_of_an_unseeded_shuffle_warns_where_ranks_cannot_agree():
-    with pytest.warns(UserWarning, match="shards will overlap"):
-        len(numbers().shuffle(9).as_torch(shard=(0, 2)))
+def test_a_share_of_an_unseeded_shuffle_raises_where_ranks_cannot_agree():
+    with pytest.raises(ValueError, match="shards would overlap; give it seed="):
+        flat(numbers().shuffle(9).batch(2).as_torch(shard=(0, 2)))
+
+
+def test_shares_in_one_process_divide_every_epoch():
+    rows = numbers().global_shuffle(seed=0).batch(5)
+    loaders = [rows.as_torch(shard=(index, 2)) for index in range(2)]
+    epochs = [flat(loaders[0]) + flat(loaders[1]) for _ in range(2)]
+    assert epochs[0] != epochs[1] and sorted(epochs[0]) == sorted(epochs[1]) == list(range(COUNT))
+
+
+@pytest.mark.parametrize("rows", [numbers, stream, lambda: numbers().global_shuffle(seed=0)])
+def test_evaluation_drops_no_row_and_gives_every_rank_as_many(rows):
+    with torch.no_grad():
+        shares = [flat(rows().batch(4).as_torch(shard=(rank, RANKS))) for rank in range(RANKS)]
+    assert [len(share) for share in shares] == [7] * RANKS
+    assert {number for share in shares for number in share} == set(range(COUNT))
+
+
+@pytest.mark.parametrize(
+    "batched",
+    [
+        lambda rows: rows.pack(16).batch(2),
+        lambda rows: rows.filter(lambda ids: len(ids) > 1).padded_batch(2),
+        lambda rows: rows.bucket_by_sequence_length(len, [4], [2, 2]),
+        lambda rows: rows.ignore_errors().shuffle(4, seed=0).padded_batch(2).prefetch(1),
+    ],
+)
+def test_take_of_endless_batches_counts_each_ranks_steps(batched):
+    steps = batched(numbers().map(lambda n: np.ones(1 + n % 7, int)).repeat()).take(24)
+    assert [len(list(steps.as_torch(shard=(rank, 8)))) for rank in (0, 7)] == [24, 24]
 
 
 def test_a_state_between_epochs_has_the_epoch_that_was_set():

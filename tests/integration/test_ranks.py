@@ -36,7 +36,10 @@ def run_job(framework, folder):
 
 @pytest.fixture(scope="module")
 def ddp(tmp_path_factory):
-    first, second = run_job("torch", tmp_path_factory.mktemp("job"))
+    folder = tmp_path_factory.mktemp("job")
+    for number in range(2):
+        (folder / f"{number}.txt").write_text("".join(f"{n}\n" for n in range(number, 12, 2)))
+    first, second = run_job("torch", folder)
     return {key: (first[key], second[key]) for key in first}
 
 
@@ -78,13 +81,29 @@ def test_uneven_steps_raise_rather_than_hang(ddp):
     assert ddp["even stream"] == (None, None)
 
 
+def test_evaluation_drops_no_row(ddp):
+    for name in ("evaluation", "shuffled evaluation"):
+        assert [len(share) for share in ddp[name]] == [14, 14]
+        assert {*ddp[name][0], *ddp[name][1]} == set(range(27))
+
+
+def test_one_generator_or_a_readers_shard_is_divided_exactly(ddp):
+    assert_partition(ddp["generator"], 13)
+    assert_partition(ddp["own files"], 6)
+
+
 def test_ranks_with_data_of_their_own_are_told_how_to_keep_it(ddp):
-    for warned in ddp["own data"][0] + ddp["own data"][1]:
-        assert len(warned) == 1 and "shard=False" in warned[0]
+    assert all("shard=False" in error for error in ddp["own data"][0] + ddp["own data"][1])
 
 
 def test_a_rank_that_is_an_epoch_ahead_is_reported(ddp):
-    assert "shares may overlap" in ddp["out of step"][1][0]
+    assert "shares may overlap" in ddp["out of step"][1]
+
+
+def test_trainer_and_accelerate_see_every_row_once(tmp_path):
+    first, second = run_job("hugging_face", tmp_path)
+    names = ["Trainer", "dispatch_batches=True", "dispatch_batches=False", "unprepared"]
+    assert {n: sorted(first[n] + second[n]) for n in names} == {n: [*range(32)] for n in names}
 
 
 def test_lightning_resumes_both_ranks_from_the_state_of_one(tmp_path):

@@ -13,13 +13,13 @@ TEXTS = [" ".join(["the", "quick", "fox", "naïve"][: 1 + i % 4] * (1 + i % 3)) 
 
 def test_only_the_tokenizer_runs_as_python():
     words = {word: number for number, word in enumerate(["pad", "?", "the", "quick", "naïve"])}
-    recipe = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="?"))
-    recipe.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer = recipe.compile()
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="?"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.enable_padding()
 
     def tokenize(texts):
         strings = [text.decode() for text in texts]
-        encoded = tokenizer.encode_batch(strings, padding=tokenizers.Padding())
+        encoded = tokenizer.encode_batch(strings)
         return {"ids": [e.ids for e in encoded], "mask": [e.attention_mask for e in encoded]}
 
     dataset = (

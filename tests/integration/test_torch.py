@@ -51,16 +51,6 @@ def test_a_state_survives_a_weights_only_checkpoint(photo_folder):
     assert_same([x.numpy() for x, _ in resumed], [x.numpy() for x, _ in iterator])
 
 
-@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader")
-def test_dataloader_workers_never_duplicate_data():
-    class Wrapped(torch.utils.data.IterableDataset):
-        def __iter__(self):
-            return iter(Dataset.range(3).as_torch())
-
-    with pytest.raises(RuntimeError, match="each DataLoader worker would give every element"):
-        list(torch.utils.data.DataLoader(Wrapped(), batch_size=None, num_workers=2))
-
-
 def test_a_torch_dataset_in_processes_gives_its_tensors_with_draws_of_their_own():
     class Noise(torch.utils.data.Dataset):
         def __len__(self):

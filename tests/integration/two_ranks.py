@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import warnings
 from itertools import islice
 
 import numpy as np
@@ -22,12 +21,6 @@ def numbers():
 
 def flat(loader):
     return [number for batch in loader for number in batch.tolist()]
-
-
-def warned(loader):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        flat(loader)
-    return [str(warning.message) for warning in caught]
 
 
 def failure(loader):
@@ -66,8 +59,7 @@ def with_torch():
     seen["filtered"] = flat(numbers().filter(lambda i: i % 4 == 0).batch(2).as_torch())
     seen["whole"] = flat(numbers().batch(5).as_torch(shard=False))
     seen["kept"] = flat(numbers().batch(6).as_torch(remainder="keep"))
-    with warnings.catch_warnings(action="ignore"):
-        own = numbers().shard(2, RANK)
+    own = numbers().shard(2, RANK)
     seen["own shard"] = flat(own.batch(7).as_torch())
     seen["uneven"] = failure(own.batch(13).as_torch())
     seen["uneven stream"] = failure(own.filter(lambda i: i >= 0).batch(13).as_torch())
@@ -75,19 +67,26 @@ def with_torch():
     with torch.no_grad():
         seen["uneven evaluation"] = flat(own.batch(13).as_torch())
 
-    agreement._SECONDS_TO_JOIN = 0.2
+    seen["evaluation"] = flat(Dataset.range(COUNT).batch(4).as_torch())
+    with torch.no_grad():
+        seen["shuffled evaluation"] = flat(numbers().batch(3).as_torch())
+    seen["generator"] = flat(Dataset.from_generator(lambda: range(26)).batch(3).as_torch())
+    lines = pipeline.TextLineDataset(f"{FOLDER}/*.txt", shard=(RANK, 2)).map(int)
+    seen["own files"] = flat(lines.batch(2).as_torch())
+
+    agreement._SECONDS_TO_JOIN = agreement._SECONDS_TO_FOLLOW = 0.2
     divided_by_hand = [
         Dataset.from_tensor_slices(np.arange(RANK, 20, 2)),
         Dataset.from_tensor_slices([f"photos/{n}" for n in range(RANK, 22, 2)]).map(len),
         Dataset.range(24).filter(lambda i: i % 2 == RANK),
         Dataset.from_generator(lambda: range(RANK, 20, 2)),
     ]
-    seen["own data"] = [warned(rows.batch(2).as_torch()) for rows in divided_by_hand]
+    seen["own data"] = [failure(rows.batch(2).as_torch()) for rows in divided_by_hand]
     loader = Dataset.range(40).global_shuffle().batch(2).as_torch()
     if RANK == 0:
         list(islice(loader, 6)), list(islice(loader, 6))
     torch.distributed.barrier()
-    seen["out of step"] = warned(loader) if RANK else []
+    seen["out of step"] = failure(loader) if RANK else None
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
     return seen
@@ -112,6 +111,44 @@ def with_lightning():
         return model.seen
 
     seen = {"whole": fit(None), "resumed": fit(f"{FOLDER}/step=2.ckpt")}
+    torch.distributed.barrier()
+    return seen
+
+
+def with_hugging_face():
+    import torch
+
+    from .beside_torch import import_module
+
+    job = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": PORT, "HF_HUB_OFFLINE": "1"}
+    os.environ.update(
+        job, RANK=str(RANK), LOCAL_RANK=str(RANK), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2"
+    )
+    accelerate, transformers = import_module("accelerate"), import_module("transformers")
+    seen = {"Trainer": []}
+
+    class Model(torch.nn.Linear):
+        def forward(self, row):
+            seen["Trainer"] += row.tolist()
+            return {"loss": super().forward(row[:, None].float()).mean()}
+
+    def rows():
+        return Dataset.range(32).global_shuffle()
+
+    quiet = {"report_to": [], "save_strategy": "no", "disable_tqdm": True}
+    sizes = {"per_device_train_batch_size": 4, "num_train_epochs": 1}
+    settings = transformers.TrainingArguments(
+        FOLDER, use_cpu=True, ddp_backend="gloo", **quiet, **sizes
+    )
+    dataset = rows().map(lambda row: {"row": row}).as_torch()
+    transformers.Trainer(Model(1, 1), settings, train_dataset=dataset).train()
+
+    for dispatches in (True, False):
+        dividing = accelerate.DataLoaderConfiguration(dispatch_batches=dispatches)
+        prepare = accelerate.Accelerator(cpu=True, dataloader_config=dividing).prepare
+        loader = prepare(torch.utils.data.DataLoader(rows().as_torch(), batch_size=4))
+        seen[f"dispatch_batches={dispatches}"] = flat(loader)
+    seen["unprepared"] = flat(rows().batch(4).as_torch())
     torch.distributed.barrier()
     return seen
 
