@@ -23,6 +23,7 @@ FREE_THREADED ?= python3.14t
 
 OLDEST := 3.11
 NEWEST := 3.15
+GPU_PYTHON ?= 3.12
 WHEEL_PYTHON ?= $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 CREATE = command -v micromamba >/dev/null || { echo "this needs micromamba on the PATH"; exit 1; }; \
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge
@@ -34,7 +35,7 @@ SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
 endif
 
 .PHONY: demo test test-all test-integration test-installs test-free-threaded fuzz stress lint
-.PHONY: wheel api bench clean
+.PHONY: wheel gpu-bundle api bench clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -48,8 +49,8 @@ test-all: test test-integration
 test-integration: $(VENV)/built $(VENV)/frameworks
 	$(BIN)/pytest tests/integration
 
-test-installs: $(VENV)/built build/python-$(NEWEST)/installed
-	$(MAKE) wheel WHEEL_PYTHON=$(OLDEST)
+test-installs: $(VENV)/built $(VENV)/frameworks build/python-$(NEWEST)/installed
+	$(MAKE) gpu-bundle GPU_PYTHON=$(OLDEST)
 	OLDEST_PYTHON=$(abspath build/toolchain-$(OLDEST)/bin/python) \
 	NEWEST_PYTHON=$(abspath build/python-$(NEWEST)/bin/python) $(BIN)/pytest tests/installs
 
@@ -102,6 +103,10 @@ lint: $(VENV)/built $(VENV)/linters
 
 wheel: build/toolchain-$(WHEEL_PYTHON)/installed
 	micromamba run --prefix $(abspath $(<D)) python tools/build_wheel.py dist
+
+gpu-bundle: $(VENV)/built
+	$(MAKE) wheel WHEEL_PYTHON=$(GPU_PYTHON)
+	$(BIN)/python -m tools.gpu_bundle $(GPU_PYTHON) dist/gpu-bundle $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 api: $(VENV)/built
 	$(BIN)/python -m tools.api_page > docs/api.md

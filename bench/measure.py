@@ -44,7 +44,7 @@ def _cpu_seconds() -> float:
     return seconds
 
 
-def _status_bytes(path: str, *keys: str) -> int:
+def status_bytes(path: str, *keys: str) -> int:
     lines = (line.split() for line in Path(path).read_text().splitlines())
     return sum(int(line[1]) << 10 for line in lines if line[0] in keys)
 
@@ -53,8 +53,8 @@ def peak_bytes() -> int:
     """This process's peak, and what its workers hold alone now."""
     if not Path("/proc/self/status").exists():
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return _status_bytes("/proc/self/status", "VmHWM:") + sum(
-        _status_bytes(f"/proc/{child}/smaps_rollup", "Private_Clean:", "Private_Dirty:")
+    return status_bytes("/proc/self/status", "VmHWM:") + sum(
+        status_bytes(f"/proc/{child}/smaps_rollup", "Private_Clean:", "Private_Dirty:")
         for child in _descendants(os.getpid())
     )
 
@@ -66,7 +66,7 @@ def _peak_bytes_of_all(batches: Any) -> int:
         held = 0
         for process in (os.getpid(), *_descendants(os.getpid())):
             with suppress(OSError):
-                held += _status_bytes(f"/proc/{process}/smaps_rollup", "Pss:")
+                held += status_bytes(f"/proc/{process}/smaps_rollup", "Pss:")
         peak = max(peak, held)
     return peak
 

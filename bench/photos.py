@@ -35,12 +35,17 @@ def _numbered(jpeg: bytes, number: int) -> bytes:
     return jpeg[:2] + b"\xff\xfe\x00\x0a" + b"%08d" % number + jpeg[2:]
 
 
-def prepare(folder: Path, photos: Path | None) -> None:
-    found = sorted(photos.rglob("*")) if photos else []
+def read(photos: Path | str | None) -> list[bytes]:
+    """The JPEGs under a folder, or without one, drawn ones."""
+    found = sorted(Path(photos).rglob("*")) if photos else []
     jpegs = [path.read_bytes() for path in found if path.suffix.lower() in (".jpg", ".jpeg")]
     if photos and not jpegs:
         raise SystemExit(f"there is no JPEG in {photos}")
-    jpegs = jpegs or drawn()
+    return jpegs or drawn()
+
+
+def prepare(folder: Path, photos: Path | None) -> None:
+    jpegs = read(photos)
     # Wider machines get a longer pass, so that starting up stays a small part of it.
     count = RECORDS * max(1, CORES // 4)
     for shard in range(SHARDS):

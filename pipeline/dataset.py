@@ -44,6 +44,7 @@ from ._graph.indexable import Indexable
 from ._graph.node import INFINITE, UNKNOWN, Node, length_of, node_of
 from ._graph.pack import Pack
 from ._graph.padding import Padding
+from ._graph.rewriting import with_arrays
 from ._graph.scan import Scan
 from ._graph.signature import declared_spec
 from ._graph.tables import Range
@@ -714,7 +715,9 @@ class Dataset(PassesForKerasAdapter):
         """
         source, freezes = self._traced_node, _checks.flag("freeze", freeze)
         if path := _checks.path("filename", filename):
-            node = cache.FileCache(source, path, storage_options, freezes, _cache_key(key))
+            node = cache.FileCache(
+                with_arrays(source), path, storage_options, freezes, _cache_key(key)
+            )
             return _dataset(node, name)
         return _dataset(cache.MemoryCache(source, freezes), name)
 
@@ -736,7 +739,12 @@ class Dataset(PassesForKerasAdapter):
         """
         folder, freezes = _checks.path("path", path), _checks.flag("freeze", freeze)
         node = cache.FileCache(
-            self._traced_node, folder, storage_options, freezes, _cache_key(key), is_snapshot=True
+            with_arrays(self._traced_node),
+            folder,
+            storage_options,
+            freezes,
+            _cache_key(key),
+            is_snapshot=True,
         )
         return _dataset(node, name)._read_by(reader_func)
 
@@ -752,7 +760,9 @@ class Dataset(PassesForKerasAdapter):
         """Writes every element into the folder `path`, for `load`, whole or not at all."""
         if self._traced_node.is_endless:
             raise ValueError("cannot save an infinite dataset")
-        writing = saving.Save(self._traced_node, _checks.path("path", path), storage_options)
+        writing = saving.Save(
+            with_arrays(self._traced_node), _checks.path("path", path), storage_options
+        )
         with iter(_dataset(subsets.Skip(writing, 2**62))) as nothing:
             deque(nothing, maxlen=0)
 
@@ -839,8 +849,8 @@ class Dataset(PassesForKerasAdapter):
         return DatasetIterator(self._traced_node)
 
     def as_numpy_iterator(self) -> DatasetIterator:
-        """The same as `iter(dataset)`."""
-        return iter(self)
+        """As `iter(dataset)`, but a final `batch` of tensors gives NumPy arrays."""
+        return iter(_dataset(with_arrays(self._traced_node)))
 
     def reduce(
         self, initial_state: Any, reduce_func: Callable[[Any, Any], Any], name: str | None = None

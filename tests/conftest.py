@@ -51,9 +51,9 @@ def no_leaks():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+    if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
-        report.longrepr = f"only GPU tests may skip in CI: {report.longrepr}"
+        report.longrepr = f"no test may skip in CI: {report.longrepr}"
     return report

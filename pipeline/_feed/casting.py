@@ -1,6 +1,5 @@
 """An adapter's `dtype`: floating leaves are cast as they are written into the batch."""
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -110,15 +109,3 @@ def with_cast(node: Node, dtype: DType) -> Node:
         later.append(node)
         node = node.source
     return stacked_on(Cast(node, dtype), later)
-
-
-def with_arrays(node: Node) -> Node:
-    """The last batch stacks tensors as arrays, which can be cast natively, and pinned."""
-    later = []
-    while isinstance(node, Prefetch | WithOptions | Repeat | Take):
-        later.append(node)
-        node = node.source
-    if type(node) is Batch:
-        node = copy.copy(node)
-        node.gives_arrays = True
-    return stacked_on(node, later)

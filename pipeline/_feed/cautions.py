@@ -24,6 +24,11 @@ def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:
             f"every rank runs {maps[-1].label} on the whole dataset, since {obstacle.label} comes "
             f"after the batches are made; to divide that work, move it before them"
         )
+    if maps and isinstance(obstacle, UNEVEN) and obstacle.is_endless:
+        return (
+            f"every rank runs {maps[-1].label} on the whole dataset; to divide that work, move "
+            f"repeat() after {obstacle.label}"
+        )
     if maps and isinstance(obstacle, UNEVEN):
         return (
             f"every rank runs {maps[-1].label} on the whole dataset, since after {obstacle.label} "

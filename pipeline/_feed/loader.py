@@ -7,6 +7,7 @@ from .. import _checks
 from .._graph.indexable import Indexable
 from .._graph.node import length_of
 from .._graph.repeat import Repeat
+from .._graph.rewriting import with_arrays
 from . import casting, cautions, checkpoints, sharding
 from .agreement import Agreement
 from .feeder import Converter, Feeder, Place
@@ -91,7 +92,7 @@ class Loader:
             sharded = sharding.sharded(root, share)
             plan.node, plan.moves_in_step = sharded.node, sharded.moves_in_step
             cautions.warn_of_repeated_work(sharded)
-        plan.node = casting.with_arrays(plan.node)
+        plan.node = with_arrays(plan.node)
         if self._dtype is not None:
             plan.node = casting.with_cast(plan.node, self._dtype)
         if division.has_ranks:

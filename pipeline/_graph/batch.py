@@ -15,7 +15,7 @@ from .peeking import peek_spec
 
 
 class Batch(Unary):
-    #: An adapter follows, which takes arrays as it does tensors, and does more with them.
+    #: What follows, such as an adapter or a file, wants arrays in place of tensors.
     gives_arrays = False
 
     def __init__(self, source: Node, size: int, drop_remainder: bool) -> None:
@@ -49,7 +49,7 @@ class Batch(Unary):
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
-        stack = stacking.stack_as_arrays if self.gives_arrays else stacking.stack
+        stack = stacking.stacking_arrays(stacking.stack) if self.gives_arrays else stacking.stack
         rows, mode = plan.finish_for_batches(piece, self.size, keeps_tensors=not self.gives_arrays)
         return self.piece_for(plan, piece, Stacker(plan.run, self.label, stack), rows, mode)
 
@@ -71,7 +71,7 @@ class PaddedBatch(Batch):
 
     def lower(self, plan: Planner) -> Piece:
         piece = self.source.lower(plan)
-        stacker = self.padding.stacker(plan.run, self.label, piece.spec)
+        stacker = self.padding.stacker(plan.run, self.label, piece.spec, self.gives_arrays)
         return self.piece_for(plan, piece, stacker, *plan.finish(piece))
 
 

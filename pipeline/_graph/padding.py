@@ -141,9 +141,12 @@ class Padding(NamedTuple):
         padded = (_pad_leaf(*leaf, open_size, describe) for leaf in per_leaf)
         return structure.pack(map(_as_given, padded, columns))
 
-    def stacker(self, run: Run, label: str, spec: Spec | None) -> Stacker:
+    def stacker(
+        self, run: Run, label: str, spec: Spec | None, gives_arrays: bool = False
+    ) -> Stacker:
         expected = None if spec is None else [spec.layout()]
-        return Stacker(run, label, self._stack, Recipes(run, self._recipe, expected))
+        stack = stacking.stacking_arrays(self._stack) if gives_arrays else self._stack
+        return Stacker(run, label, stack, Recipes(run, self._recipe, expected))
 
 
 def _pad_leaf(

@@ -4,8 +4,12 @@ import copy
 from collections.abc import Sequence
 
 from .._weak import WeakKeys
+from .batch import Batch
 from .cache import MemoryCache
 from .node import Node, Unary
+from .passive import Prefetch, WithOptions
+from .repeat import Repeat
+from .subsets import Take
 
 #: A cache holds other elements on each input, but the same for every dataset built on it.
 _caches: WeakKeys[dict[object, Node]] = WeakKeys()
@@ -30,3 +34,16 @@ def stacked_on(source: Node, later: Sequence[Node]) -> Node:
     for node in reversed(later):
         source = with_inputs(node, [source])
     return source
+
+
+def with_arrays(root: Node) -> Node:
+    """Its last batch stacks tensors as arrays, which can be cast natively, pinned and stored."""
+    later, node = [], root
+    while isinstance(node, Prefetch | WithOptions | Repeat | Take):
+        later.append(node)
+        node = node.source
+    if not isinstance(node, Batch) or node.source.known_spec() is not None:
+        return root
+    batch = copy.copy(node)
+    batch.gives_arrays, batch.peeked = True, None
+    return stacked_on(batch, later)

@@ -134,9 +134,12 @@ def without_tensor(leaf: Any) -> Any:
     return leaf if not has_array or (array := array_over(leaf)) is None else array
 
 
-def stack_as_arrays(elements: Sequence[Any], describe: Describe) -> Any:
-    structure, found = flatten(stack(elements, describe))
-    return structure.pack(map(without_tensor, found))
+def stacking_arrays(stack: Callable[..., Any]) -> Callable[..., Any]:
+    def stack_as_arrays(*arguments: Any) -> Any:
+        structure, found = flatten(stack(*arguments))
+        return structure.pack(map(without_tensor, found))
+
+    return stack_as_arrays
 
 
 def _stack_or_keep_apart(column: Sequence[Any], ragged: bool, path: str, describe: Describe) -> Any:

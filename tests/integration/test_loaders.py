@@ -112,6 +112,7 @@ def test_evaluation_drops_no_row_and_gives_every_rank_as_many(rows):
         lambda rows: rows.ignore_errors().shuffle(4, seed=0).padded_batch(2).prefetch(1),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*move repeat")
 def test_take_of_endless_batches_counts_each_ranks_steps(batched):
     steps = batched(numbers().map(lambda n: np.ones(1 + n % 7, int)).repeat()).take(24)
     assert [len(list(steps.as_torch(shard=(rank, 8)))) for rank in (0, 7)] == [24, 24]

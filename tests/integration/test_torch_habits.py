@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from pipeline import Dataset
 
-from ..helpers import run_script
+from ..helpers import assert_same, run_script
 from .beside_torch import import_module
 
 v2 = import_module("torchvision.transforms.v2")
@@ -33,6 +33,16 @@ def test_tensors_stay_tensors_through_batching(batched):
     normalise = v2.Normalize([0.5] * 3, [0.25] * 3)
     found = [x for x, _ in batched().map(lambda x, y: (normalise(x), y)).as_torch()]
     assert torch.equal(torch.cat(found), normalise(torch.stack([x for x, _ in ITEMS])))
+
+
+@pytest.mark.parametrize("batch", [Dataset.batch, Dataset.padded_batch])
+def test_batches_of_tensors_are_stored_as_arrays(batch, tmp_path):
+    batches = batch(Dataset.from_indexable(ITEMS), 2).prefetch(1)
+    expected, cached = list(batches.as_numpy_iterator()), batches.cache(tmp_path / "cache")
+    batches.save(tmp_path)
+    for stored in (cached, cached, Dataset.load(tmp_path)):
+        assert_same(stored, expected)
+    assert type(expected[0][0]) is np.ndarray and "stored elements" in cached.explain()
 
 
 def test_a_transform_that_would_pass_an_array_through_is_refused():

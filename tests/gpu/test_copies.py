@@ -1,3 +1,5 @@
+"""The copies to a GPU, and the pinned memory that they read."""
+
 import gc
 import os
 
@@ -12,10 +14,7 @@ from pipeline._runtime import native
 from ..helpers import assert_same, pull, resumed, wait_until
 from ..photo_pipeline import photo_batches
 
-pytestmark = [
-    pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
-]
+pytestmark = pytest.mark.gpu
 SLOW = 40_000_000  # clock cycles
 
 
@@ -45,6 +44,44 @@ def test_no_batch_is_overwritten_while_a_slow_stream_copies_it():
 def test_that_would_show_if_buffers_were_let_go_early(monkeypatch):
     monkeypatch.setattr(cuda.ToCuda, "_release", lambda self, most: self._in_flight.clear())
     assert overwritten_batches() != []
+
+
+def test_a_programs_own_copies_are_whole_after_a_cuda_loader_has_pinned_memory():
+    assert overwritten_batches() == []
+    kept = []
+    for x, _ in numbered(60).as_torch():
+        assert not x.is_pinned()
+        torch.cuda._sleep(SLOW)
+        kept.append(x.to("cuda", non_blocking=True))
+    assert [x.unique().tolist() for x in kept] == [[number] for number in range(60)]
+
+
+def test_ragged_batches_are_pinned_in_the_first_epoch(monkeypatch):
+    pin, was_pinned = cuda.ToCuda._pin, []
+
+    def watching(self, buffer):
+        was_pinned.append(buffer.is_pinned)
+        return pin(self, buffer)
+
+    monkeypatch.setattr(cuda.ToCuda, "_pin", watching)
+    ones = np.ones(16 << 20, np.uint8)
+    lengths = np.random.default_rng(0).integers(1 << 20, 16 << 20, 80)
+    rows = Dataset.from_tensor_slices(lengths.repeat(4)).map(lambda length: ones[:length])
+    for _ in range(2):
+        was_pinned.clear()
+        sums = [x.sum() for x in rows.padded_batch(4).as_torch("cuda")]
+        assert [total.item() for total in sums] == list(4 * lengths)
+    assert was_pinned.count(False) <= 8
+
+
+def test_every_leaf_reaches_the_gpu():
+    def element(i):
+        views = [torch.full((3, side, side), float(i)) for side in (300, 8)]
+        return {"views": views, "own": torch.full((2,), float(i), device="cuda"), "name": "a"}
+
+    for number, found in enumerate(Dataset.range(5).map(element).as_torch("cuda", dtype="float16")):
+        for leaf in (*found["views"], found["own"]):
+            assert (leaf.is_cuda, leaf.dtype, leaf.unique().item()) == (True, torch.half, number)
 
 
 def test_nor_is_one_overwritten_on_the_gpu_while_a_slow_step_has_yet_to_read_it():
