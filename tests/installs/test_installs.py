@@ -46,7 +46,7 @@ class Environment:
         run(python, "-m", "venv", folder / "venv")
         for name in ("bench", "docs", "examples", "tests", "tools"):
             shutil.copytree(ROOT / name, folder / name)
-        for name in ("README.md", "pyproject.toml"):
+        for name in ("CHANGELOG.md", "README.md", "pyproject.toml"):
             shutil.copy(ROOT / name, folder)
 
     def install(self, *what, **settings):
