@@ -36,7 +36,8 @@ static double share_of_others(const pl_tuner *tuner, const pl_window *window) {
     return share_of(others, window->elapsed) / tuner->bounds.cores;
 }
 
-/* Busy threads are taken to work for the stage, unless more calls at once keep proving no slower. */
+/* Busy threads are taken to work for the stage, unless more calls at once keep proving no slower.
+ */
 static bool may_have_own_pool(const pl_tuner *tuner) {
     return tuner->unslowed_trials < TRIALS_TO_CONVINCE;
 }

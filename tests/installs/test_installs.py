@@ -20,7 +20,8 @@ SDIST = f"*-{pipeline.__version__}.tar.gz"
 #: What depends most on the versions of Python, NumPy and the codecs. INSTALLED_TESTS=tests is all.
 SENSITIVE = (
     "tests/test_cases.py tests/test_functions.py tests/test_images.py tests/test_jpeg.py "
-    "tests/test_numpy.py tests/test_tricky.py"
+    "tests/test_numpy.py tests/test_stale_caches.py tests/test_text_is_bytes.py "
+    "tests/test_tricky.py"
 )
 
 
@@ -46,7 +47,7 @@ class Environment:
         run(python, "-m", "venv", folder / "venv")
         for name in ("bench", "docs", "examples", "tests", "tools"):
             shutil.copytree(ROOT / name, folder / name)
-        for name in ("README.md", "pyproject.toml"):
+        for name in ("CHANGELOG.md", "README.md", "pyproject.toml"):
             shutil.copy(ROOT / name, folder)
 
     def install(self, *what, **settings):
