@@ -6,13 +6,13 @@
 #define SHORTEST_PERIOD (500 * PL_MILLISECOND)
 enum { FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256, LARGEST_STEP = 8, MANY_THREADS = 32 };
 enum { TRIALS_TO_CONVINCE = 3 };
+/* In cores. It is low, since on a crowded machine a whole pool gets little. */
+#define OTHERS_ARE_BUSY 0.1
 
 /* Shares of the time. */
 #define NOTICEABLE 0.02
-#define BUSY 0.4
 #define SATURATED 0.6
 #define COMPUTING 0.8
-#define NO_CORE_LEFT 0.85
 #define HEADROOM 1.5
 
 static int clamp(double value, int low, int high) {
@@ -29,17 +29,10 @@ static bool is_noticeable(int64_t time, const pl_window *window) {
 
 static double cores_used(const pl_window *window) { return share_of(window->cpu, window->elapsed); }
 
-/* The share of the cores that threads other than the stage's used. A function that hands its work
-   to a pool of its own, as a tokenizer does, otherwise seems to wait. */
-static double share_of_others(const pl_tuner *tuner, const pl_window *window) {
-    int64_t others = PL_MAX(0, window->process_cpu - window->cpu);
-    return share_of(others, window->elapsed) / tuner->bounds.cores;
-}
-
-/* Busy threads are taken to work for the stage, unless more calls at once keep proving no slower.
- */
-static bool may_have_own_pool(const pl_tuner *tuner) {
-    return tuner->unslowed_trials < TRIALS_TO_CONVINCE;
+/* By threads other than the stage's. A function that hands its work to a pool of its own, as a
+   tokenizer does, otherwise seems to wait. */
+static double cores_of_others(const pl_window *window) {
+    return share_of(PL_MAX(0, window->process_cpu - window->cpu), window->elapsed);
 }
 
 /* Of the cores that the stage could have, which for all it shows may be just the GIL's one. */
@@ -49,9 +42,9 @@ static double share_used(const pl_tuner *tuner, const pl_window *window) {
 }
 
 /* For each row. The GIL is unfair: the chunks that finish are quick, while others starve. */
-static double latency_of(const pl_tuner *tuner, const pl_window *window) {
+static double latency_of(const pl_window *window) {
     double finished = share_of(PL_MAX(window->wall, 1), window->fresh_rows);
-    if (cores_used(window) < 0.7 && share_of_others(tuner, window) < BUSY) return finished;
+    if (cores_used(window) < 0.7) return finished;
     return share_of(PL_MAX(window->occupied, 1), window->rows);
 }
 
@@ -82,24 +75,32 @@ static void end_trials(pl_tuner *tuner) {
 }
 
 /* Throughput is width over latency, so a trial can be judged even if the consumer slowed in it.
-   A stage that computes has gained no more than its cores in use, which are far less noisy. */
+   A stage that computes has gained no more than its cores in use, which are far less noisy. Nor
+   has one that other threads compute for, unless repeated trials show that they do not. */
 static void judge_trial(pl_tuner *tuner, const pl_window *window, double latency) {
     int before = tuner->width_before;
     double cores = cores_used(window);
     double step = (double)tuner->width / before, gain = step * tuner->latency_before / latency;
     double more_cores = tuner->cores_before >= 0.5 ? cores / tuner->cores_before : NAN;
-    double enough = step > 1 ? 1 + 0.8 * (step - 1) : 0.93;
-    bool was_crowded = step > 1 && tuner->others_before >= BUSY;
-    if (was_crowded) tuner->unslowed_trials = gain >= enough ? tuner->unslowed_trials + 1 : 0;
-    if (was_crowded && may_have_own_pool(tuner))
-        more_cores = fmin(more_cores, share_of_others(tuner, window) / tuner->others_before);
+    double helpful = PL_MIN(1.2, 1 + 0.2 * (step - 1));
     tuner->width_before = 0;
     gain = step > 1 ? fmin(gain, more_cores) : fmax(gain, more_cores);
-    if (gain >= enough) {
+    if (step > 1 && tuner->others_before >= OTHERS_ARE_BUSY) {
+        double more_others = cores_of_others(window) / tuner->others_before;
+        bool is_disputed = gain >= helpful && more_others < (1 + gain) / 2;
+        if (is_disputed && ++tuner->disputed_trials < TRIALS_TO_CONVINCE) {
+            set_width(tuner, before);
+            tuner->rest = 1; /* to measure that width again */
+            return;
+        }
+        if (tuner->disputed_trials < TRIALS_TO_CONVINCE) gain = fmin(gain, more_others);
+        if (gain < helpful) tuner->disputed_trials = 0;
+    }
+    if (gain >= (step > 1 ? 1 + 0.8 * (step - 1) : 0.93)) {
         tuner->backoff = FIRST_BACKOFF;
         return;
     }
-    bool helped = step > 1 && gain >= PL_MIN(1.2, 1 + 0.2 * (step - 1));
+    bool helped = step > 1 && gain >= helpful;
     set_width(tuner, helped ? PL_MIN(tuner->width, 1.1 * gain * before) : before);
     end_trials(tuner);
 }
@@ -117,13 +118,10 @@ static double next_width(const pl_tuner *tuner, double spare_cores_factor) {
 static void start_trial(pl_tuner *tuner, const pl_window *window, double latency, bool pressed) {
     const pl_bounds *bounds = &tuner->bounds;
     double cores = cores_used(window);
-    double others = share_of_others(tuner, window);
     double spare = 0.8 / PL_MAX(share_used(tuner, window), 1e-3);
     bool computes = share_of(window->cpu, window->occupied) >= COMPUTING;
     if (pressed && computes && tuner->width > bounds->cores) set_width(tuner, bounds->cores);
     int widest = computes ? PL_MIN(bounds->cores, bounds->widest) : bounds->widest;
-    if (others >= NO_CORE_LEFT && may_have_own_pool(tuner))
-        widest = PL_MIN(widest, 2 * bounds->cores);
     bool may_widen = pressed && tuner->width < widest && cores < 0.96 * bounds->cores;
     bool may_narrow = tuner->width > bounds->narrowest && !computes && (pressed || spare < 1.15);
     if (!may_widen && !may_narrow) return;
@@ -133,9 +131,9 @@ static void start_trial(pl_tuner *tuner, const pl_window *window, double latency
     tuner->width_before = tuner->width;
     tuner->latency_before = latency;
     tuner->cores_before = cores;
-    tuner->others_before = others;
-    double next = next_width(tuner, PL_MIN(spare, 0.8 / PL_MAX(others, 1e-3)));
-    set_width(tuner, tuner->direction > 0 ? PL_MIN(widest, next) : next);
+    tuner->others_before = cores_of_others(window);
+    if (tuner->others_before >= OTHERS_ARE_BUSY) spare = PL_MIN(spare, 2);
+    set_width(tuner, PL_MIN(widest, next_width(tuner, spare)));
 }
 
 static bool has_drifted(pl_drift *drift, double cost) {
@@ -152,7 +150,7 @@ static void notice_new_costs(pl_tuner *tuner, double latency, double cpu) {
 }
 
 static void tune_width(pl_tuner *tuner, const pl_window *window) {
-    double latency = latency_of(tuner, window);
+    double latency = latency_of(window);
     int tried = tuner->width;
     if (tuner->width_before) judge_trial(tuner, window, latency);
     else notice_new_costs(tuner, latency, share_of(PL_MAX(window->cpu, 1), window->rows));

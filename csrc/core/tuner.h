@@ -40,7 +40,7 @@ typedef struct {
     /* A change of width is a trial, which the next window judges against the last. */
     int width_before; /* 0 unless a trial is under way */
     double latency_before, cores_before, others_before;
-    int unslowed_trials; /* in a row, that widened it while other threads were busy */
+    int disputed_trials; /* in a row, which gained while other threads did no more work */
     int direction;       /* of the next trial: 1, -1, or 0 to go by the counters */
     int rest, backoff;   /* windows until that trial, and after it if it fails */
     pl_drift latency, cpu;
