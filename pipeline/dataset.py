@@ -335,6 +335,7 @@ class Dataset(PassesForKerasAdapter):
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """Keeps the elements for which `predicate` returns True."""
         function = _checks.function("predicate", predicate)
+        mistakes.check_filter(self._traced_node, function)
         return _dataset(maps.Filter(self._traced_node, function), name)
 
     @traceable

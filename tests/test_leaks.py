@@ -28,6 +28,9 @@ RESHUFFLED = {
     "seeded": lambda: R(200).shuffle(200, seed=0),
     "global": lambda: R(200).global_shuffle(seed=0),
     "joined": lambda: R(100).shuffle(9, seed=0).concatenate(R(100, 200)),
+    "inner": lambda: R(2).flat_map(lambda i: R(100 * i, 100 * i + 100).shuffle(100)),
+    "inner, in Python": lambda: R(2).flat_map(as_python(lambda i: R(100).shuffle(100))),
+    "random filter": lambda: R(400).filter(lambda x: random.random() < 0.5),
     "mixture": lambda: Dataset.sample_from_datasets(
         [R(100), R(100, 200)], seed=0, rerandomize_each_iteration=True
     ),
@@ -187,3 +190,32 @@ def test_a_readers_shards_draw_differently_under_one_seed(tmp_path):
         lines = pipeline.TextLineDataset(str(tmp_path / "*.txt"), shard=(index, 2))
         draws |= set(lines.map(lambda line: pipeline.random.uniform()))
     assert len(draws) == 40
+
+
+@pytest.mark.parametrize(
+    "generate",
+    [
+        shuffling_generator,
+        lambda: np.random.permutation(200),
+        lambda: np.random.default_rng().permutation(200),
+    ],
+)
+def test_a_shard_refuses_a_generator_that_each_process_would_shuffle_its_own_way(generate):
+    with pytest.raises(ValueError, match="shards would overlap; shuffle by one that is seeded"):
+        list(Dataset.from_generator(generate).map(int).shard(2, 0))
+
+
+def test_it_takes_one_that_they_shuffle_alike():
+    rows = Dataset.from_generator(lambda: random.Random(0).sample(range(200), 200))
+    assert sorted(numbers(rows.shard(2, 0)) + numbers(rows.shard(2, 1))) == list(range(200))
+
+
+def test_two_filters_of_the_positions_in_one_shuffle_raise():
+    def parts(rows):
+        numbered = rows.enumerate()
+        return numbered.filter(lambda i, _: i % 5 == 0), numbered.filter(lambda i, _: i % 5 != 0)
+
+    with pytest.raises(ValueError, match=r"shuffles anew in every epoch.*use split\(\)"):
+        parts(R(200).shuffle(200, seed=0))
+    fixed = R(200).shuffle(200, seed=0, reshuffle_each_iteration=False)
+    assert [len(list(part)) for part in parts(fixed)] == [40, 160]

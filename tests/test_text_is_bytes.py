@@ -2,16 +2,18 @@
 
 import logging
 import os
+import re
 import time
 
 import numpy as np
 import pytest
 
-from pipeline import Dataset
+from pipeline import Dataset, io, strings
 
 from .helpers import as_python
 
 LABELS, HELD_OUT = {"cat": 0, "dog": 1}, frozenset({"dog"})
+WORD = re.compile(rb"\w+")
 TABLE = {"word": ["cat", "dog"], "n": [1, 2]}
 SOURCES = {
     "native": lambda: Dataset.from_tensor_slices(TABLE),
@@ -64,6 +66,16 @@ WRONG = [
     lambda row: os.path.exists(f"photos/{row['word']}.jpg"),
     lambda row: any(row["word"] == name for name in LABELS),
     lambda row: np.isin(row["word"], ["dog"]),
+    lambda row: "{word}".format(**row),
+    lambda row: "{word}".format_map(row),
+    lambda row: "%(word)s" % row,  # noqa: UP031
+    lambda row: len(set(row["word"].split()) & HELD_OUT),
+    lambda row: HELD_OUT.isdisjoint(row["word"].split()),
+    lambda row: list(map(LABELS.get, row["word"].split())),
+    lambda row: [LABELS.get(word) for word in row["word"][:0].split()],
+    lambda row: [LABELS.get(word) for word in WORD.findall(row["word"])],
+    lambda row: LABELS.get(os.path.basename(row["word"]), -1),
+    lambda row: LABELS.get(strings.split(row["word"], ",")[0], -1),
     Keeper(),
     after_a_side_effect,
     by_match,
@@ -99,6 +111,9 @@ RIGHT = [
     (lambda row: f"{row['word'].decode()}s {row['n']}", b"cats 1"),
     (lambda row: f"{row['word']!r}", b"b'cat'"),
     (lambda row: b"%s!" % row["word"], b"cat!"),
+    (lambda row: "{n}".format(**row), b"1"),
+    (lambda row: "%(n)s" % row, b"1"),  # noqa: UP031
+    (lambda row: len(set(row["word"].decode().split()) - HELD_OUT), 1),
     (for_both_kinds, 0),
     (with_messages, 0),
     (with_a_growing_table, 0),
@@ -147,3 +162,19 @@ def test_a_batch_of_text_is_not_looked_up_among_str():
     for function in (lambda b: np.isin(b["word"], ["dog"]), lambda b: list(map(str, b["word"]))):
         with pytest.raises(ValueError, match="text is `bytes`"):
             list(batches.map(function))
+
+
+@pytest.mark.parametrize("function", [LABELS.get, HELD_OUT.__contains__, str, "a {}".format])
+def test_so_is_a_built_in_function(function):
+    with pytest.raises(ValueError, match=r"^text is `bytes`"):
+        list(Dataset.from_tensor_slices(TABLE["word"]).map(function))
+
+
+def test_text_is_followed_out_of_a_record():
+    def label(record):
+        return LABELS.get(
+            io.parse_single_example(record, {"k": io.FixedLenFeature([], bytes)})["k"]
+        )
+
+    with pytest.raises(ValueError, match="text is `bytes`"):
+        list(Dataset.from_tensors(io.encode_example({"k": "cat"})).map(label))

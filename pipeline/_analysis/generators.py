@@ -4,6 +4,7 @@ import inspect
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from types import FunctionType
 from typing import Any
 
@@ -126,6 +127,29 @@ def only_shuffles(reachable: Reachable) -> bool:
     paths = (reference.path for reference in reachable.references)
     calls_random = any(path.endswith("random.random") for path in paths)
     return names_a_shuffle(reachable) and not (calls_random or reachable.names & other_draws)
+
+
+def refusing_shared_shuffle(
+    start: Callable[[], Iterable[Any]], reachable: Reachable, problem: str
+) -> Iterator[Any]:
+    """The values, unless a generator that other processes cannot follow shuffles the first."""
+    shared = set(map(id, _global_generators()))
+    owners = (
+        _torch_generator() if _name_of(each) == "randperm" else getattr(each, "__self__", None)
+        for each in reachable.values
+        if _name_of(each) in _SHUFFLING | {"sample"}
+    )
+    watched = [] if seeding_call(reachable) else [each for each in owners if id(each) in shared]
+    before = list(map(state_of, watched))
+    values = iter(start())
+    try:
+        first = list(islice(values, 1))
+        is_unseeded = names_a_shuffle(reachable) and _unseeded_generator(reachable)
+        if is_unseeded or list(map(state_of, watched)) != before:
+            raise UsageError(problem)
+        yield from chain(first, values)
+    finally:
+        close_generator(values)
 
 
 class DrawDetector:

@@ -4,54 +4,23 @@ A value is a real object, where it is safe to work out, and otherwise UNKNOWN. B
 condition on the data are followed, and the body of a loop once. A subclass is told what it meets.
 """
 
-import builtins
 import dis
-import inspect
-from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
-from functools import partial
-from types import CodeType, FunctionType, MethodType
-from typing import Any, NamedTuple
+from types import CodeType
+from typing import Any
 
-import numpy as np
+from .evaluator import UNKNOWN, Closure, Evaluator, Method, Site, attempt, is_known
+from .references import MISSING, field_of, instructions_of
 
-from .origins import is_users
-from .references import MISSING, closure_of, field_of, instructions_of
-
-UNKNOWN: Any = object()
 _NULL: Any = object()
 _DEEPEST, _MOST_STEPS = 8, 20_000
-_CONTAINERS = (tuple, list, dict, set, frozenset, np.ndarray, bytes)
-_CHANGING = {"update", "setdefault", "add", "append", "extend", "insert"}
 _NO_EFFECT = {"PRECALL", "RESUME", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "CACHE", "TO_BOOL"}
 _NO_EFFECT |= {"MAKE_CELL", "COPY_FREE_VARS", "GET_ITER", "LIST_TO_TUPLE"}
+_EXTENDING = ("LIST_EXTEND", "SET_UPDATE", "DICT_MERGE")
 _ENDINGS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_BACKWARD")
-_TESTS_OF_TYPE = (isinstance, type, hasattr)
-_TEXT_METHODS = {"strip", "lstrip", "rstrip", "lower", "upper", "split", "rsplit", "splitlines"}
-_TEXT_METHODS |= {"partition", "rpartition", "replace", "removeprefix", "removesuffix", "decode"}
-_CONTAINER_METHODS = {"get", "items", "values", "keys", "tolist", "item", "copy"}
-
-
-class Method(NamedTuple):
-    owner: Any
-    name: str
-
-
-class _Closure(NamedTuple):
-    code: CodeType
-    namespace: Mapping[str, Any]
-    variables: dict[str, Any]
-
-
-class Site(NamedTuple):
-    filename: str
-    line: int | None
-
-    def __str__(self) -> str:
-        return f"{self.filename}:{self.line}"
 
 
 class _Frame:
-    def __init__(self, closure: _Closure) -> None:
+    def __init__(self, closure: Closure) -> None:
         self.code, self.namespace, self.variables = closure
         self.stack: list[Any] = []
         self.keywords: tuple[str, ...] = ()
@@ -80,133 +49,10 @@ def _merged(values: list[Any]) -> Any:
     return first if is_same else UNKNOWN
 
 
-def is_known(value: Any) -> bool:
-    return all(map(is_known, value)) if type(value) in (tuple, list) else value is not UNKNOWN
+class Interpreter(Evaluator):
+    _depth = _steps = 0
 
-
-def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except Exception:
-        return UNKNOWN
-
-
-class Interpreter:
-    def __init__(self) -> None:
-        self.site = Site("", None)
-        self._depth = self._steps = 0
-        #: By id: each container that the code changes, and the key if it is a constant.
-        self._changes: dict[int, tuple[Any, list[Any]]] = {}
-
-    def _note_change(self, container: Any, key: Any = UNKNOWN) -> None:
-        self._changes.setdefault(id(container), (container, []))[1].append(key)
-
-    def is_changed(self, container: Any, key: Any = UNKNOWN) -> bool:
-        keys = self._changes.get(id(container), (None, []))[1]
-        return any(UNKNOWN is each or key is UNKNOWN or each == key for each in keys)
-
-    def first_item(self, value: Any) -> Any:
-        is_plain = type(value) in _CONTAINERS and not self.is_changed(value)
-        return _attempt(lambda: next(iter(value))) if is_plain else UNKNOWN
-
-    # What a subclass is told. Those that return MISSING leave the result to this class.
-
-    def on_comparison(self, left: Any, right: Any) -> None:
-        """Of `==` or `!=`."""
-
-    def on_lookup(self, container: Any, key: Any) -> None:
-        """Of `in`, a subscript, or `get`."""
-
-    def on_text(self, parts: list[Any], *, formats: bool) -> Any:
-        """A string is being made of `parts`."""
-        return MISSING
-
-    def on_call(self, callee: Any, arguments: list[Any]) -> Any:
-        return MISSING
-
-    def follows(self, function: FunctionType) -> bool:
-        return is_users(function)
-
-    def call(self, callee: Any, arguments: list[Any], keywords: Mapping[str, Any] = {}) -> Any:
-        if (result := self.on_call(callee, [*arguments, *keywords.values()])) is not MISSING:
-            return result
-        kind = type(callee)
-        if kind is partial:
-            return self.call(
-                callee.func, [*callee.args, *arguments], {**callee.keywords, **keywords}
-            )
-        if kind is MethodType:
-            return self.call(callee.__func__, [callee.__self__, *arguments], keywords)
-        if kind is Method:
-            return self._call_method(callee, arguments)
-        if kind is _Closure:
-            names = callee.code.co_varnames[: callee.code.co_argcount]
-            variables = (
-                callee.variables | dict.fromkeys(names, UNKNOWN) | dict(zip(names, arguments))
-            )
-            return self._run(callee._replace(variables=variables))
-        if kind is FunctionType:
-            return self._call_function(callee, arguments, keywords)
-        if any(callee is each for each in _TESTS_OF_TYPE) and is_known(arguments):
-            is_data = type(arguments[0]) in (bytes, str, dict, tuple, list, np.ndarray)
-            return _attempt(callee, *arguments) if is_data else UNKNOWN
-        if callee is list or callee is tuple or callee is sorted or callee is reversed:
-            return arguments[0] if arguments and type(arguments[0]) in (list, tuple) else UNKNOWN
-        if (callee is map or callee is filter) and len(arguments) > 1:
-            result = self.call(arguments[0], list(map(self.first_item, arguments[1:])))
-            return [result] if callee is map else arguments[1]
-        if callee is zip or callee is enumerate:
-            return [(*[UNKNOWN] * (callee is enumerate), *map(self.first_item, arguments))]
-        for name in ("__call__", "forward"):
-            method = inspect.getattr_static(kind, name, None)
-            if type(method) is FunctionType and self.follows(method):
-                return self.call(method, [callee, *arguments], keywords)
-        return UNKNOWN if getattr(kind, "__module__", "") == "builtins" else self._lost(arguments)
-
-    def _lost(self, arguments: list[Any]) -> Any:
-        """The result of a call that is not followed, and so may change what it is given."""
-        for argument in arguments:
-            if type(argument) in (dict, list, set):
-                self._note_change(argument)
-        return UNKNOWN
-
-    def _call_method(self, method: Method, arguments: list[Any]) -> Any:
-        owner, name = method
-        if name == "get" and arguments:
-            self.on_lookup(owner, arguments[0])
-        is_safe = (type(owner) is bytes and name in _TEXT_METHODS) or (
-            type(owner) in (dict, np.ndarray) and name in _CONTAINER_METHODS
-        )
-        if name in _CHANGING and type(owner) in _CONTAINERS:
-            return self._lost([owner])
-        key = arguments[0] if name == "get" and arguments else UNKNOWN
-        if is_safe and is_known(arguments) and not self.is_changed(owner, key):
-            result = _attempt(getattr(owner, name, None), *arguments)  # type: ignore[arg-type]
-            return list(result) if isinstance(result, ItemsView | KeysView | ValuesView) else result
-        found = inspect.getattr_static(owner, name, None)
-        if isinstance(found, staticmethod):
-            return self.call(found.__func__, arguments)
-        if type(found) is FunctionType and not isinstance(owner, type):
-            return self.call(found, [owner, *arguments])
-        return self._lost(arguments)
-
-    def _call_function(
-        self, function: FunctionType, arguments: list[Any], keywords: Mapping[str, Any]
-    ) -> Any:
-        if not self.follows(function):
-            inner = vars(function).get("__wrapped__")
-            return self._lost(arguments) if inner is None else self.call(inner, arguments, keywords)
-        try:
-            bound = inspect.signature(function, follow_wrapped=False).bind(*arguments, **keywords)
-        except (TypeError, ValueError):
-            return self._lost(arguments)
-        bound.apply_defaults()
-        namespace = vars(builtins) | function.__globals__
-        return self._run(
-            _Closure(function.__code__, namespace, closure_of(function) | bound.arguments)
-        )
-
-    def _run(self, closure: _Closure) -> Any:
+    def _run(self, closure: Closure) -> Any:
         if self._depth >= _DEEPEST:
             return self._lost(list(closure.variables.values()))
         frame, is_reached, outer = _Frame(closure), True, self.site
@@ -285,8 +131,8 @@ class Interpreter:
     def _extend(self, frame: _Frame, step: dis.Instruction, taken: list[Any]) -> None:
         """A display of several constants is built as an empty one, and then extended."""
         if 0 < (depth := step.arg or 0) <= len(frame.stack):
-            built, is_whole = frame.stack[-depth], step.opname in ("LIST_EXTEND", "SET_UPDATE")
-            is_empty = type(built) in (list, set) and not built
+            built, is_whole = frame.stack[-depth], step.opname in _EXTENDING
+            is_empty = type(built) in (list, set, dict) and not built
             frame.stack[-depth] = taken[0] if is_whole and is_empty else UNKNOWN
 
     def _move(self, frame: _Frame, step: dis.Instruction) -> bool:
@@ -329,7 +175,7 @@ class Interpreter:
         name = step.opname
         operator = step.argrepr.removeprefix("bool(").removesuffix(")")
         if name == "MAKE_FUNCTION" and isinstance(operands[-1], CodeType):
-            return _Closure(operands[-1], frame.namespace, frame.variables)
+            return Closure(operands[-1], frame.namespace, frame.variables)
         if name in ("BUILD_TUPLE", "BUILD_LIST", "BUILD_SET"):
             return tuple(operands) if name == "BUILD_TUPLE" else operands
         if name == "BUILD_SLICE":
@@ -337,10 +183,12 @@ class Interpreter:
         if name in ("BUILD_CONST_KEY_MAP", "BUILD_MAP"):
             is_keyed = name == "BUILD_CONST_KEY_MAP"
             keys, values = (operands[-1], operands) if is_keyed else (operands[::2], operands[1::2])
-            return _attempt(lambda: dict(zip(keys, values))) if is_known(keys) else UNKNOWN
+            return attempt(lambda: dict(zip(keys, values))) if is_known(keys) else UNKNOWN
         if name == "CALL_FUNCTION_EX":
-            callee, arguments, *_ = [each for each in operands if each is not _NULL]
-            return self.call(callee, list(arguments)) if type(arguments) is tuple else UNKNOWN
+            given: list[Any] = [*(each for each in operands if each is not _NULL), {}, {}]
+            callee, arguments, keywords = given[:3]
+            is_plain = (type(arguments), type(keywords)) == (tuple, dict)
+            return self.call(callee, list(arguments), keywords) if is_plain else UNKNOWN
         if name == "BINARY_SLICE":
             return self._item(operands[0], slice(*operands[1:])) if is_known(operands) else UNKNOWN
         if name == "BINARY_SUBSCR" or (name, operator) == ("BINARY_OP", "[]"):
@@ -350,6 +198,8 @@ class Interpreter:
             self.on_comparison(*operands)
         elif name == "CONTAINS_OP":
             self.on_lookup(operands[1], operands[0])
+        elif name == "BINARY_OP" and operator in ("&", "-"):
+            self._intersect(*operands)
         elif name == "IS_OP" and all(isinstance(each, type) for each in operands):
             return (operands[0] is operands[1]) != bool(step.arg)
         elif name == "UNARY_NOT" and type(operands[0]) is bool:
@@ -365,19 +215,11 @@ class Interpreter:
             return self.on_text(operands[:1], formats=converter not in (repr, ascii))
         if (name, operator) == ("BINARY_OP", "%") and type(operands[0]) is str:
             values = operands[1] if type(operands[1]) is tuple else operands[1:]
+            if type(operands[1]) is dict:
+                values = [each for key, each in operands[1].items() if f"%({key})s" in operands[0]]
             return self.on_text(list(values), formats="%r" not in operands[0])
         if (name, operator[:1]) == ("BINARY_OP", "+") and type(operands[0]) is bytes:
             return operands[0]
         if name == "BUILD_STRING" or (name, operator[:1]) == ("BINARY_OP", "+"):
             return self.on_text(operands, formats=False)
         return MISSING
-
-    def _item(self, container: Any, key: Any) -> Any:
-        is_plain = type(container) in _CONTAINERS or isinstance(container, tuple)
-        if (
-            is_plain
-            and type(key) in (int, str, bytes, slice)
-            and not self.is_changed(container, key)
-        ):
-            return _attempt(lambda: container[key])
-        return UNKNOWN

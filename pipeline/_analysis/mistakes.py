@@ -1,7 +1,7 @@
 """Finds what Python would run without an error, and nobody wants, from a function's first input."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from types import FunctionType
 from typing import Any, NoReturn
@@ -10,7 +10,8 @@ import numpy as np
 
 from .._errors import UsageError
 from .._runtime.structure import flatten
-from .interpreter import UNKNOWN, Interpreter, Method, Site
+from .evaluator import UNKNOWN, Method, Site
+from .interpreter import Interpreter
 from .reachable import Reachable
 from .references import MISSING, codes_in
 
@@ -68,7 +69,7 @@ class _Checker(Interpreter):
         self._lookups: list[tuple[Site, Any, str]] = []
 
     def _refuse(self, site: Site, problem: str) -> NoReturn:
-        raise UsageError(f"{site}: {problem}")
+        raise UsageError(f"{site}: {problem}" if site.filename else problem)
 
     def _also_names(self, encoded: bytes) -> bool:
         """Code that is written for both kinds of string."""
@@ -100,7 +101,8 @@ class _Checker(Interpreter):
             sites.append(self.site)
         return _Formatted(sites) if sites else MISSING
 
-    def on_call(self, callee: Any, arguments: list[Any]) -> Any:
+    def on_call(self, callee: Any, positional: list[Any], keywords: Mapping[str, Any]) -> Any:
+        arguments = [*positional, *keywords.values()]
         is_method = type(callee) is Method
         name = callee.name if is_method else ""
         is_error = isinstance(callee, type) and issubclass(callee, BaseException)
@@ -112,8 +114,11 @@ class _Checker(Interpreter):
             return UNKNOWN
         if (callee is str and len(arguments) == 1) or callee is format:
             return self.on_text(arguments[:1], formats=True)
+        if name == "format_map" and arguments and type(arguments[0]) is dict:
+            return self.on_call(callee._replace(name="format"), [], arguments[0])
         if name == "format" and type(callee.owner) is str:
-            return self.on_text(arguments, formats="!r" not in callee.owner)
+            named = [each for key, each in keywords.items() if f"{{{key}}}" in callee.owner]
+            return self.on_text(positional + named, formats="!r" not in callee.owner)
         if callee is np.isin and len(arguments) > 1:
             self.on_lookup(arguments[1], arguments[0])
             return UNKNOWN

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .origins import is_users
-from .references import Reference, closure_of, names_in, references_of
+from .references import Reference, closure_of, keywords_in, names_in, references_of
 
 _MOST_VALUES, _MOST_ITEMS = 20_000, 256
 _SCALARS = {bool, int, float, complex, str, bytes, type(None)}
@@ -44,6 +44,8 @@ class Reachable:
         #: In the user's functions.
         self.references: list[Reference] = []
         self.names: set[str] = set()
+        #: The keyword arguments of their calls.
+        self.keywords: set[str] = set()
         #: The user's methods and class attributes that nothing has named yet.
         self._unnamed: dict[str, list[Any]] = {}
         seen: set[int] = set()
@@ -84,6 +86,7 @@ class Reachable:
             return
         names = names_in(function.__code__)
         self.names |= names
+        self.keywords |= keywords_in(function.__code__)
         for name in sorted(names & self._unnamed.keys()):
             yield from self._unnamed.pop(name)
         for reference in references_of(function):

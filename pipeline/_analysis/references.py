@@ -55,6 +55,12 @@ def names_in(code: CodeType) -> frozenset[str]:
     return frozenset(name for inner in codes_in(code) for name in inner.co_names)
 
 
+def keywords_in(code: CodeType) -> set[str]:
+    """They are among its constant tuples."""
+    tuples = (each for inner in codes_in(code) for each in inner.co_consts if type(each) is tuple)
+    return {word for each in tuples for word in each if type(word) is str}
+
+
 def _own_chains(code: CodeType) -> Iterator[_Chain]:
     steps = [step for step in instructions_of(code) if step.opname not in _FILLERS]
     for at, step in enumerate(steps):

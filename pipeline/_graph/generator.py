@@ -107,14 +107,25 @@ class Generator(Node):
             probe.close()  # type: ignore[attr-defined]
         return order.checked(self._values()) if order.is_recording else self._values()
 
+    def _start_for_shard(self) -> Iterable[Any]:
+        from .._analysis.generators import refusing_shared_shuffle
+
+        problem = (
+            f"a shard follows {self.label}, which shuffles by a global or unseeded generator, so "
+            f"each process would have its own order and the shards would overlap; shuffle by one "
+            f"that is seeded alike in each, such as random.Random(epoch), or after the shard"
+        )
+        return refusing_shared_shuffle(self._start, reachable_from(self.user_objects()), problem)
+
     def _starter(self, plan: Planner) -> Callable[[], Iterable[Any]]:
+        start = self._start_for_shard if plan.is_sharded and self.may_shuffle else self._start
         if not (if_random := plan.if_random(self.label)):
-            return self._start
+            return start
         from .._analysis.generators import DrawDetector, only_shuffles
 
         if only_shuffles(reachable_from(self.user_objects())):
-            return self._start
-        return partial(DrawDetector(self.user_objects(), if_random).iterate, self._start)
+            return start
+        return partial(DrawDetector(self.user_objects(), if_random).iterate, start)
 
     def lower(self, plan: Planner) -> Piece:
         kept = self._kept.keeping if plan.peeking else self._kept.reusing

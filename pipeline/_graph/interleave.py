@@ -23,7 +23,7 @@ from .peeking import KeptResults, peek_spec
 from .templates import are_alike, whole_batch_size
 
 DEFAULT_CYCLE_LENGTH = 16
-_SHUFFLING = {"shuffle", "global_shuffle", "list_files", "sample_from_datasets", "filter"}
+_SHUFFLING = {"shuffle", "global_shuffle", "list_files", "sample_from_datasets"}
 
 
 def _inner_node(dataset: Any) -> Node:
@@ -72,12 +72,13 @@ class Interleave(Unary):
     @cached_property
     def draws_order(self) -> bool:  # type: ignore[override]
         """A seeded shuffle that the function builds starts afresh each time, and so does not."""
-        if reachable_from(self.function).names.isdisjoint(_SHUFFLING):
+        found = reachable_from(self.function)
+        if found.names.isdisjoint(_SHUFFLING | {"filter"}):
             return False
         serial, spec = next_serial(), self.source.known_spec()
         traced = spec and trace_dataset_function(self.function, spec, _argument_values, _are_alike)
         if not isinstance(traced, Traced):
-            return False
+            return bool(found.names & _SHUFFLING) and "seed" not in found.keywords
         seeds = (node.randomness for node in ordering_stages(_inner_node(traced.dataset)))
         return any(s and (not s.is_given or (s.each_epoch and s.serial < serial)) for s in seeds)
 

@@ -91,10 +91,11 @@ class Filter(_Applies):
 
     @cached_property
     def draws_order(self) -> bool:  # type: ignore[override]
-        from .._analysis.generators import names_our_draws
+        from .._analysis import generators
 
-        if self.part_of or not names_our_draws(reachable_from(self.function)):
-            return False
+        found = reachable_from(*[] if self.part_of else [self.function])
+        if not generators.names_our_draws(found):
+            return generators.names_other_draws(found) and not generators.seeding_call(found)
         traced = (spec := self.source.known_spec()) and trace(self.function, spec)
         return not isinstance(traced, Traced) or traced.draws_at_random
 

@@ -3,14 +3,14 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from .._weak import WeakKeys
 from .batch import Batch
 from .files import Files
 from .generator import Generator
 from .node import Node
-from .several import Choose
+from .several import Choose, Zip
 from .shuffles import GlobalShuffle, Shuffle
 from .stored import Stored
 from .subsets import Shard, Skip, Take
@@ -45,6 +45,8 @@ class _Span(NamedTuple):
 
 
 _spans: WeakKeys[set[tuple[_Span, bool]]] = WeakKeys()
+#: The code of the first filter after each `enumerate`.
+_filters: WeakKeys[Any] = WeakKeys()
 
 
 def _spans_upstream(node: Node, span: _Span) -> Iterator[tuple[Node, _Span]]:
@@ -58,6 +60,22 @@ def _reshuffler(root: Node) -> Node:
     return next(node for node in root.walk() if node.draws_order and node.reshuffles)
 
 
+def _refuse_split(methods: str, node: Node) -> NoReturn:
+    raise ValueError(
+        f"{methods} are splitting what {_reshuffler(node).label} shuffles anew in every epoch, so "
+        f"each part would see the other's elements; use split(), or cut before shuffling, or give "
+        f"reshuffle_each_iteration=False and a seed"
+    )
+
+
+def check_filter(source: Node, predicate: Any) -> None:
+    """Two filters straight after one `enumerate` divide the elements by their positions."""
+    is_numbered = isinstance(source, Zip) and source.describe() == "enumerate"
+    code = getattr(predicate, "__code__", predicate)
+    if is_numbered and source.reshuffles and _filters.setdefault(source, code) is not code:
+        _refuse_split("two filters after enumerate", source)
+
+
 def check_cut(cut: Take) -> None:
     is_endless = cut.source.is_endless
     found = list(_spans_upstream(cut, _Span()))[1:]
@@ -66,11 +84,7 @@ def check_cut(cut: Take) -> None:
         if not any(span.is_split_from(s, is_endless=is_endless and e) for s, e in others):
             continue
         if node.reshuffles:
-            raise ValueError(
-                f"take and skip are splitting what {_reshuffler(node).label} shuffles anew in "
-                f"every epoch, so each part would see the other's elements; use split(), or cut "
-                f"before shuffling, or give reshuffle_each_iteration=False and a seed"
-            )
+            _refuse_split("take and skip", node)
         if isinstance(node, Generator) and node.may_shuffle:
             node.order.require("take and skip")
     for node, span in found:

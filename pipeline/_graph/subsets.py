@@ -112,7 +112,7 @@ class Shard(Subset):
             return super().lower(plan)
         if plan.is_real and not plan.depth:
             check_shard(self.source, plan)
-        with plan.ledger.for_shard(self.count, self.index):
+        with plan.ledger.for_shard(self.count, self.index), plan.setting(is_sharded=plan.is_real):
             return super().lower(plan)
 
     def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:

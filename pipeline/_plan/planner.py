@@ -104,6 +104,8 @@ class Planner:
         self.fallbacks: Fallbacks | None = None
         #: The nodes that every element of the nearest `repeat` above comes through.
         self.repeated: list[Any] = []
+        #: A shard above takes a part, so every process must have the same order.
+        self.is_sharded = False
         #: Under a reader's `shard=`: its index and count.
         self.share_of_files = 0, 1
 
