@@ -230,8 +230,7 @@ cdef class FileStore(Store):
         return True
 
     # NULL, with the error set, on failure.
-    cdef c.pl_buffer *_load(self, int64_t start, int64_t size, bint checks,
-                            c.pl_error *error) noexcept nogil:
+    cdef c.pl_buffer *_load(self, int64_t start, int64_t size, c.pl_error *error) noexcept nogil:
         cdef c.pl_buffer *loaded = c.pl_buffer_new(size)
         if not loaded:
             _no_memory(error)
@@ -242,14 +241,14 @@ cdef class FileStore(Store):
         cdef bint failed = c.pl_file_read_at(self.descriptor, loaded.data, size, start)
         if failed:
             c.pl_error_from_errno(error, NULL, 0)
-        if (checks or failed) and self.has_version:
+        if self.has_version:
             failed |= not pl_is_unchanged(self.descriptor, self.version, error)
         if failed:
             c.pl_release(loaded)
         return NULL if failed else loaded
 
     # A buffer that holds the record, and begins at `first` in the file.
-    cdef c.pl_buffer *_block_with(self, int64_t start, int64_t size, bint checks, int64_t *first,
+    cdef c.pl_buffer *_block_with(self, int64_t start, int64_t size, int64_t *first,
                                   c.pl_error *error) noexcept nogil:
         cdef c.pl_buffer *block = NULL
         pl_lock(&self.lock)
@@ -262,8 +261,8 @@ cdef class FileStore(Store):
             return block
         first[0] = start
         if not (self.has_version and is_in_order and size < OWN_BLOCK_FROM):
-            return self._load(start, size, checks or size >= OWN_BLOCK_FROM, error)
-        block = self._load(start, min(BLOCK_BYTES, self.written - start), True, error)
+            return self._load(start, size, error)
+        block = self._load(start, min(BLOCK_BYTES, self.written - start), error)
         cdef c.pl_buffer *replaced = c.pl_retain(block)
         pl_lock(&self.lock)
         self.block, replaced, self.block_start = replaced, self.block, start
@@ -275,9 +274,7 @@ cdef class FileStore(Store):
                       c.pl_error *error) noexcept nogil:
         cdef int64_t start = self.offsets[index], size = self.offsets[index + 1] - start
         cdef int64_t first, number
-        # For small records in random order, one check for each chunk halves the system calls.
-        cdef bint checks = not output.rows or output.tail.error != NULL
-        cdef c.pl_buffer *owner = self._block_with(start, size, checks, &first, error)
+        cdef c.pl_buffer *owner = self._block_with(start, size, &first, error)
         if not owner:
             return -1
         cdef char *record = owner.data + start - first
