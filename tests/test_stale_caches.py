@@ -2,11 +2,16 @@
 
 import errno
 import functools
+import glob
 import importlib
+import os
 import random
+import secrets
 import sqlite3
 import sys
+import threading
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -33,6 +38,13 @@ class Noisy:
         return self.source.random()
 
 
+class Seedless(Noisy):
+    seed = None
+
+    def __getitem__(self, index):
+        return np.random.default_rng(self.seed).random()
+
+
 def noise():
     for _ in range(6):
         yield np.random.rand()
@@ -49,6 +61,8 @@ RANDOM = {
     "in processes": lambda: R(6).map(lambda x: random.random(), 1, executor="process"),
     "a generator object": lambda: R(6).map(lambda x: GENERATOR.random()),
     "a new generator": lambda: R(6).map(lambda x: np.random.default_rng().random()),
+    "a seed of None": lambda: Dataset.from_indexable(Seedless()),
+    "the system's": lambda: R(6).map(lambda x: secrets.randbelow(99)),
     "on one row": lambda: R(6).map(lambda x: random.random() if x == 4 else 0.0),
     "an indexable": lambda: Dataset.from_indexable(Noisy()),
     "from_generator": lambda: Dataset.from_generator(noise),
@@ -82,6 +96,25 @@ def test_a_shuffle_or_a_seeded_function_may_be_cached_beside_a_loop_that_draws(b
     cached = build().cache()
     first = [(np.random.rand(), random.random(), x)[2] for x in cached]
     assert len(first) == 6 and list(cached) == first
+
+
+def test_a_draw_that_a_setting_turns_off_is_not_taken_for_another_threads():
+    settings, inside, moved = SimpleNamespace(augments=False), threading.Event(), threading.Event()
+
+    def prepare(x):
+        if x == 4:
+            inside.set()
+            moved.wait(20)
+        return np.random.rand() if settings.augments else x
+
+    def draw():
+        inside.wait(20)
+        np.random.rand()
+        moved.set()
+
+    (other := threading.Thread(target=draw)).start()
+    assert list(R(6).map(prepare).cache()) == list(range(6))
+    other.join()
 
 
 @dataclass
@@ -178,6 +211,24 @@ def test_it_follows_a_file_that_a_generator_names(tmp_path):
         path.write_text(text)
         rows = Dataset.from_generator(lambda: map(int, path.read_text().split()))
         assert list(rows.cache(tmp_path / "rows")) == list(map(int, text.split()))
+
+
+@pytest.mark.parametrize(
+    "generate",
+    [
+        lambda: [Path("docs", name).read_text() for name in os.listdir("docs")],
+        lambda: [Path(path).read_text() for path in glob.glob("docs/*.txt")],
+        lambda: [Path(f"docs/part-{number}.txt").read_text() for number in range(1)],
+    ],
+)
+def test_it_follows_the_files_of_a_folder_that_the_code_names(generate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("docs")
+    for text in (b"old", b"newer"):
+        Path("docs/part-0.txt").write_bytes(text)
+        assert list(Dataset.from_generator(generate).cache("rows")) == [text]
+        Path("checkpoint").write_bytes(text)
+        assert is_served(Dataset.from_generator(generate).cache("rows"))
 
 
 def test_values_count_as_they_were_before_the_first_pass(tmp_path):

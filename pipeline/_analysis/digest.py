@@ -18,7 +18,7 @@ from .._runtime.leaves import is_tensor
 from .generators import is_generator
 from .origins import Origin, origin_of
 from .reachable import functions_behind
-from .references import Reference, closure_of, codes_in, references_of
+from .references import Reference, closure_of, codes_in, names_in, references_of
 
 _SCALARS = {bool, int, float, complex, str, bytes, range, type(None), type(...)}
 _BYTES_AT_ONCE = 16 << 20
@@ -29,6 +29,9 @@ _MOST_SOURCE_FILES = 200
 #: Their objects serve a function, and decide nothing of its result.
 _SERVICES = {"_thread", "threading", "logging", "tqdm", "weakref", "queue", "_queue", "concurrent"}
 _WRITING = {"add", "append", "appendleft", "extend", "update", "write", "writelines", "flush"}
+_LISTING = {"listdir", "scandir", "walk", "glob", "iglob", "rglob", "iterdir"}
+#: Code that calls these may read any value.
+_DYNAMIC = {"globals", "__import__", "import_module"}
 
 #: A value, and what to call it in a message.
 _Part = tuple[Any, str]
@@ -52,10 +55,13 @@ def _is_only_written(reference: Reference) -> bool:
     return reference.attribute in _WRITING and isinstance(reference.value, kinds)
 
 
-def _environment_read_by(function: FunctionType) -> list[tuple[str, str | None]]:
+def _strings_in(function: FunctionType) -> Iterator[str]:
     constants = (value for code in codes_in(function.__code__) for value in code.co_consts)
-    names = (value for value in constants if type(value) is str and value.isidentifier())
-    return [(name, os.environ.get(name)) for name in names]
+    return (value for value in constants if type(value) is str)
+
+
+def _environment_read_by(function: FunctionType) -> list[tuple[str, str | None]]:
+    return [(name, os.environ.get(name)) for name in _strings_in(function) if name.isidentifier()]
 
 
 def _mapped_file(array: Any) -> str | None:
@@ -72,6 +78,9 @@ class Digest:
         self._seen: dict[int, tuple[int, Any]] = {}
         #: The strings that may name files.
         self.paths: set[str] = set()
+        #: Those that the code names itself, and that may lead into a folder.
+        self.named: set[str] = set()
+        self.lists_folders = False
         #: Describes each object whose contents cannot be seen.
         self.opaque: list[str] = []
         stack = [iter([(value, "it")])]
@@ -168,10 +177,16 @@ class Digest:
         if not self._is_followed(function, function.__globals__.get("__name__")):
             yield from ((value, name) for name, value in closure_of(function).items())
             return
+        names = names_in(function.__code__)
+        self.lists_folders |= not names.isdisjoint(_LISTING)
+        self.opaque += [f"`{name}`, in {label}" for name in sorted(names & _DYNAMIC)]
+        self.named.update(_strings_in(function))
         yield function.__code__, label
         yield (function.__defaults__, function.__kwdefaults__), f"a default of {label}"
         for reference in references_of(function):
             self._add(reference.path)
+            if isinstance(reference.value, str | PurePath):
+                self.named.add(os.fspath(reference.value))
             is_standard = any(origin_of(owner) is Origin.PYTHON for owner, _ in reference.slots)
             if reference.value is os.environ or reference.value is os.getenv:
                 self._add(_environment_read_by(function))

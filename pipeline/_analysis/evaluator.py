@@ -24,6 +24,11 @@ _TEXT_METHODS |= {"partition", "rpartition", "replace", "removeprefix", "removes
 _CONTAINER_METHODS = {"get", "items", "values", "keys", "tolist", "item", "copy"}
 _LOOKUPS = {"get", "__getitem__", "__contains__"}
 _SET_METHODS = {"intersection", "difference", "isdisjoint", "issubset", "issuperset"}
+#: Ours that put a function of their own around the user's.
+_WRAPPING_MODULES = tuple(
+    f"pipeline.{name}"
+    for name in ("_graph.derived", "_graph.indexable", "_graph.parts", "_feed.sharding")
+)
 #: These modules' functions cut text up and have no effect, so they are really called.
 _TEXT_MODULES = (
     "re",
@@ -114,7 +119,7 @@ class Evaluator:
         return MISSING
 
     def follows(self, function: FunctionType) -> bool:
-        return is_users(function)
+        return is_users(function) or function.__module__ in _WRAPPING_MODULES
 
     def call(self, callee: Any, arguments: list[Any], keywords: Mapping[str, Any] = {}) -> Any:
         if (result := self.on_call(callee, arguments, keywords)) is not MISSING:
@@ -222,4 +227,5 @@ class Evaluator:
             and not self.is_changed(container, key)
         ):
             return attempt(lambda: container[key])
-        return UNKNOWN
+        getter = inspect.getattr_static(type(container), "__getitem__", None)
+        return self.call(getter, [container, key]) if type(getter) is FunctionType else UNKNOWN

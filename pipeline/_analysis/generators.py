@@ -1,9 +1,10 @@
 """The random generators that a function uses: Python's, NumPy's and torch's, and ours."""
 
 import inspect
+import os
 import random
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from types import FunctionType
 from typing import Any
@@ -12,8 +13,11 @@ import numpy as np
 
 from .._errors import UsageError
 from .._runtime import draws
-from .origins import is_users
+from .evaluator import Method
+from .interpreter import Interpreter
+from .origins import Origin, is_users, origin_of
 from .reachable import Reachable
+from .references import MISSING
 
 _SEEDING = {"seed", "manual_seed", "set_seed", "seed_everything", "set_random_seed"}
 _SEEDING |= {"setstate", "set_state", "set_rng_state"}
@@ -22,6 +26,7 @@ _TORCH_DRAWS = {"rand", "randn", "randint", "randperm", "multinomial", "bernoull
 _TORCH_DRAWS |= {"rand_like", "randn_like", "randint_like", "uniform_", "normal_", "bernoulli_"}
 _OTHER_DRAWS = {"uniform", "integers", "gauss", "randrange", "standard_normal", "beta", "choice"}
 _GENERATOR_FACTORIES = {"default_rng", "RandomState", "Random", "SystemRandom"}
+_RANDOM_TRANSFORMS = ("Random", "Augment", "Jitter")
 #: A lazy start may draw once, as making a layer does. An augmentation draws every time.
 _CALLS_TO_BE_SURE = 2
 
@@ -49,6 +54,14 @@ def is_generator(value: Any) -> bool:
 def own_generators(reachable: Reachable) -> list[Any]:
     shared = set(map(id, _global_generators()))
     return [value for value in reachable.values if is_generator(value) and id(value) not in shared]
+
+
+def _is_random_transform(value: Any) -> bool:
+    """One of a package, whose code is not followed; or its class."""
+    kind = value if isinstance(value, type) else type(value)
+    is_named_so = any(word in kind.__name__ for word in _RANDOM_TRANSFORMS)
+    is_package = is_named_so and origin_of(kind) is Origin.PACKAGE
+    return is_package and callable(value) and kind.__name__ not in _GENERATOR_FACTORIES
 
 
 def _named_generators(reachable: Reachable) -> list[Any]:
@@ -109,6 +122,28 @@ def _unseeded_generator(reachable: Reachable) -> str | None:
     return next((each.path for each in made if _name_of(each.value) in _GENERATOR_FACTORIES), None)
 
 
+class _Draws(Interpreter):
+    """What a call may draw from, on the paths that its settings leave open."""
+
+    def __init__(self, function: Any, arguments: Sequence[Any]) -> None:
+        super().__init__()
+        #: As `default_rng(self.seed)` does, if that is None.
+        self.takes_entropy = False
+        self.may_draw = False
+        self.call(function, list(arguments))
+
+    def on_call(self, callee: Any, positional: list[Any], keywords: Mapping[str, Any]) -> Any:
+        name = callee.name if type(callee) is Method else _name_of(callee)
+        owner = getattr(callee, "__self__", None) if _name_of(callee) else None
+        seeds = [*positional, *keywords.values()]
+        is_unseeded = name in _GENERATOR_FACTORIES and all(seed is None for seed in seeds)
+        is_secret = _name_of(callee) and getattr(callee, "__module__", None) == "secrets"
+        is_systems = type(owner) is random.SystemRandom or callee is os.urandom
+        self.takes_entropy |= bool(is_unseeded or is_secret or is_systems)
+        self.may_draw |= is_generator(owner) or name in _TORCH_DRAWS or _is_random_transform(callee)
+        return MISSING
+
+
 def names_our_draws(reachable: Reachable) -> bool:
     modules = (getattr(value, "__module__", None) for value in reachable.values if _name_of(value))
     return "pipeline.random" in modules
@@ -155,8 +190,8 @@ def refusing_shared_shuffle(
 class DrawDetector:
     """Calls a function, and raises UsageError with `problem` if that drew at random.
 
-    Other threads move the global generators too. So one that the user's code does not name is
-    watched only during the first calls, while the training loop waits for them.
+    Other threads move the global generators too. So unless the user's code can be seen to draw,
+    they are watched only during the first calls, while the training loop waits for those.
     """
 
     def __init__(self, watched: Any, problem: str) -> None:
@@ -168,17 +203,23 @@ class DrawDetector:
     def __reduce__(self) -> tuple[Any, ...]:
         return DrawDetector, (self._watched, self._problem)
 
-    def _start(self) -> list[Any]:
+    def _start(self, function: Callable[..., Any], arguments: Sequence[Any]) -> list[Any]:
         reachable = Reachable(self._watched)
-        if _unseeded_generator(reachable):
+        found = _Draws(function, arguments)
+        is_generators = function is next  # whose code cannot be followed from where it is
+        if found.takes_entropy or (is_generators and _unseeded_generator(reachable)):
             raise UsageError(self._problem)
-        is_seeded = seeding_call(reachable) is not None
-        self._suspects = [] if is_seeded else _global_generators()
-        self._named = [] if is_seeded else _named_generators(reachable)
+        if seeding_call(reachable):
+            self._named = []
+        elif found.may_draw:
+            self._named = [*own_generators(reachable), *_global_generators()]
+        else:
+            self._named = (_named_generators if is_generators else own_generators)(reachable)
+            self._suspects = _global_generators()
         return self._named
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        named = self._start() if self._named is None else self._named
+        named = self._start(function, arguments) if self._named is None else self._named
         generators = [*named, *self._suspects]
         before = list(map(state_of, generators))
         result = function(*arguments)

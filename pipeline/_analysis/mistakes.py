@@ -17,8 +17,6 @@ from .references import MISSING, codes_in
 
 _MOST_KEYS = 1000
 _LOGGING = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log", "print"}
-#: Ours that put a function of their own around the user's.
-_WRAPPING_MODULES = ("pipeline._graph.derived", "pipeline._graph.parts", "pipeline._feed.sharding")
 _TRANSFORMS = "torchvision.transforms.v2"
 #: The others pass an array through as it is.
 _TRANSFORMS_OF_ARRAYS = {"ToImage", "ToTensor", "ToPILImage", "Lambda", "Identity"}
@@ -76,9 +74,6 @@ class _Checker(Interpreter):
         functions = (v for v in Reachable(self._function).values if type(v) is FunctionType)
         codes = (code for function in functions for code in codes_in(function.__code__))
         return any(type(c) is bytes and c == encoded for code in codes for c in code.co_consts)
-
-    def follows(self, function: FunctionType) -> bool:
-        return super().follows(function) or function.__module__ in _WRAPPING_MODULES
 
     def on_comparison(self, left: Any, right: Any) -> None:
         for text, other in ((left, right), (right, left)):

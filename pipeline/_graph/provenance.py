@@ -1,7 +1,10 @@
 """What a cache file was made from, by which it notices that its pipeline has changed."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import UsageError
@@ -9,6 +12,7 @@ from .._ops.vocabulary import Vocabulary
 from .._trace.trace import Binding
 from .fingerprint import digest_code, digest_files, digest_value
 from .node import Node, Unary
+from .stored import SUFFIX
 
 Notes = dict[str, Any]
 
@@ -43,12 +47,36 @@ def _contents_of(value: Any) -> Any:
     return None if node is None else [identity(node), _values_of(node)]
 
 
+def _folder_of(prefix: str) -> str | None:
+    """Not the working folder or one above it, where a program keeps all else too."""
+    literal = re.split(r"[*?\[{%]", prefix)[0]
+    folder = literal if os.path.isdir(literal) else os.path.dirname(literal)
+    return (
+        folder
+        if os.path.isdir(folder) and not Path.cwd().is_relative_to(Path(folder).resolve())
+        else None
+    )
+
+
+def _stamp_of_folder(folder: str) -> str:
+    """Of what lies directly in it, but for caches. A subfolder's time tells of new files there."""
+    stamps = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if SUFFIX not in entry.name:
+                status = entry.stat(follow_symlinks=False)
+                stamps.append((entry.name, status.st_size, status.st_mtime_ns))
+    return digest_value(sorted(stamps))
+
+
 class Values(NamedTuple):
     """The user's code and values before a cache."""
 
     digest: str
     #: Among them, the strings that may name files.
     paths: frozenset[str] = frozenset()
+    #: Those that may name a folder whose files are read, or begin a path or a pattern in one.
+    prefixes: frozenset[str] = frozenset()
     opaque: str | None = None
 
     @classmethod
@@ -56,11 +84,15 @@ class Values(NamedTuple):
         from .._analysis.digest import Digest
 
         found = Digest(_values_of(root), _contents_of)
-        return cls(found.text, frozenset(found.paths), next(iter(found.opaque), None))
+        paths = frozenset(path for path in found.paths if "\0" not in path)
+        prefixes = paths if found.lists_folders else paths & found.named
+        return cls(found.text, paths, prefixes, next(iter(found.opaque), None))
 
     def stamps(self) -> dict[str, str]:
-        files = (path for path in self.paths if "\0" not in path and os.path.isfile(path))
-        return {path: digest_files([path]) for path in files}
+        files = set(filter(os.path.isfile, self.paths))
+        folders = set(filter(None, map(_folder_of, self.prefixes - files)))
+        stamps = {path: digest_files([path]) for path in files}
+        return stamps | {folder: _stamp_of_folder(folder) for folder in folders}
 
 
 def _digest_of_unwritten(stamps: Mapping[str, str], written: list[str]) -> str:

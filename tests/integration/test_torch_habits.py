@@ -89,7 +89,7 @@ def test_a_dataframe_keeps_its_ids():
 
 def test_torchs_draws_before_a_cache_are_noticed():
     flip = v2.RandomHorizontalFlip()
-    for function in (lambda x, _: flip(x), lambda x, _: x + torch.rand(1)):
+    for function in (lambda x, y: flip(x) if y > 2 else x, lambda x, _: x + torch.rand(1)):
         with pytest.raises(ValueError, match="draws at random before cache"):
             list(Dataset.from_indexable(ITEMS).map(function).cache())
 
