@@ -93,9 +93,9 @@ lint: $(VENV)/built $(VENV)/linters
 	PATH="$(BIN):$$PATH" cython-lint pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	@# import-linter reads no Cython, which may import only the layer below it.
+	@# import-linter reads no Cython, which may import only the layers below it.
 	! grep -E '^ *(from|c?import) (pipeline|\.\.)' pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd \
-		| grep -Ev 'from pipeline\._(errors|weak) '
+		| grep -Ev 'from pipeline\._(errors|secrets|weak) '
 	for source in csrc/*/*.c; do \
 		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE -DPL_WITH_JPEG -DPL_WITH_PNG -Icsrc \
 			-c $$source -o /dev/null || exit 1; \
