@@ -18,6 +18,16 @@ pytestmark = pytest.mark.gpu
 SLOW = 40_000_000  # clock cycles
 
 
+@pytest.fixture(autouse=True)
+def nothing_pinned():
+    torch.cuda.init()
+    gc.collect()
+    cuda._latest_mappings.clear()
+    while mapping := native.take_idle_pinned(0):
+        assert not int(torch.cuda.cudart().cudaHostUnregister(mapping[0]))
+        native.unmap(*mapping)
+
+
 def numbered(count, width=1 << 18):
     rows = Dataset.range(4 * count).map(lambda i: (np.full(width, i // 4, np.int32), i // 4))
     return rows.batch(4)
@@ -111,7 +121,7 @@ def test_workers_write_straight_into_pinned_memory(monkeypatch):
         return move(self, tensor, array)
 
     monkeypatch.setattr(cuda.ToCuda, "move", watching)
-    for _ in numbered(300).map(lambda x, _: x).as_torch("cuda"):
+    for _ in numbered(1000).map(lambda x, _: x).as_torch("cuda"):
         pass
     assert np.mean(was_pinned) > 0.8
 

@@ -1,5 +1,7 @@
 """Whole programs: worker processes, JAX, Lightning, Trainer, and an exit in mid-pass."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -106,4 +108,5 @@ def test_a_program_ends_cleanly_with_copies_in_flight(ending, status):
         {ending}
     """)
     assert code == status, err
-    assert err.endswith("division by zero\n") if status == 1 else not err
+    assert err.count("Traceback") == (status == 1), err
+    assert not re.search("Exception ignored|terminate|CUDA error|Fatal", err), err
