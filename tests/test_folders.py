@@ -188,6 +188,11 @@ def test_held_out_splits_agree_without_a_training_split(tmp_path):
     assert labels_of(tmp_path / "val")["c"] == labels_of(tmp_path / "test")["c"] == 2
 
 
+def test_folders_that_are_all_named_test_are_not_splits_of_one_dataset(tmp_path):
+    write_splits(tmp_path, test_load="ac", test_save="bc")
+    assert text_folder(tmp_path / "test_save").class_names == ["b", "c"]
+
+
 def test_classes_may_name_an_absent_class_but_not_misspell_one(tmp_path):
     write_splits(tmp_path, photos="ac")
     assert labels_of(tmp_path / "photos", classes=list("abc")) == {"a": 0, "c": 2}

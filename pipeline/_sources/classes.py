@@ -49,6 +49,7 @@ class FileKind(NamedTuple):
 
 
 class _Split(NamedTuple):
+    word: str
     is_training: bool
     #: The rest of the folder's name, such as "2017" in "val2017".
     qualifier: str
@@ -58,7 +59,7 @@ def _split_named(name: str) -> _Split | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if name.startswith(".") or not (found := _SPLIT.search(words)):
         return None
-    return _Split(bool(found[1]), re.sub(r"[\W_]", "", _SPLIT.sub("", words, 1)))
+    return _Split(found[0], bool(found[1]), re.sub(r"[\W_]", "", _SPLIT.sub("", words, 1)))
 
 
 def _key(name: str) -> str:
@@ -153,6 +154,8 @@ def _sibling_splits(root: str, options: Options) -> tuple[list[str], list[str]]:
 
     training = training_for(own)
     held_out = [n for n, s in splits.items() if not s.is_training and training_for(s) == training]
+    if not training and all(splits[other].word == own.word for other in held_out):
+        return [], []  # such as test_load and test_save, which are not parts of one dataset
     return [beside(parent + n) for n in training], [beside(parent + n) for n in held_out]
 
 
@@ -232,8 +235,7 @@ def labelled(
     chosen = [classes.get(_key(name), {}) for name in names]
     groups = [{p: s for p, s in found.items() if _has_suffix(p, kind.suffixes)} for found in chosen]
     if not any(groups):
-        advice = "give suffixes= for other files"
-        problem = f"No {kind.plural} ({advice}) in the class folders of"
+        problem = f"No {kind.plural} in the class folders (for other files, give suffixes=) of"
         raise _missing(problem if classes else "No class folders in", root)
     if not kind.is_chosen:
         left_out = [[p for p in found if p not in kept] for found, kept in zip(chosen, groups)]
