@@ -140,19 +140,17 @@ cdef class QuoteDoubler(Rewriter):
 
     cdef Py_ssize_t _rewrite(self, const char *data, Py_ssize_t size, char *into) noexcept nogil:
         cdef Py_ssize_t at, kept = 0
-        cdef char byte
         for at in range(size):
-            byte = data[at]
             if self.is_escaped:
                 self.is_escaped = False
-                if byte != self.escape:
-                    into[kept] = self.quote if byte == self.quote else self.escape
+                if data[at] != self.escape:
+                    into[kept] = self.quote if data[at] == self.quote else self.escape
                     kept += 1
-            elif self.in_quotation and byte == self.escape:
+            elif self.in_quotation and data[at] == self.escape:
                 self.is_escaped = True
                 continue
-            elif byte == self.quote:
+            elif data[at] == self.quote:
                 self.in_quotation = not self.in_quotation
-            into[kept] = byte
+            into[kept] = data[at]
             kept += 1
         return kept
