@@ -19,7 +19,9 @@ class FileStore(Store):
         self,
         offsets: Any,
         layouts: Iterable[Layout],
-        file: Any,
+        file: Any = None,
         version: tuple[int, int] | None = None,
+        *,
+        memory: Any = None,
     ) -> None: ...
     def contents(self) -> tuple[bytes, list[Layout]]: ...

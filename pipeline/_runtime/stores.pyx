@@ -3,7 +3,7 @@
 from .leaves import kind_of
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 from posix.unistd cimport close
@@ -19,6 +19,7 @@ from .opened cimport (
     pl_unlock,
 )
 from .structure cimport Layout
+from .writer cimport hold
 
 cdef int64_t ROW_OVERHEAD = 80
 cdef int64_t WRITE_BYTES = 1 << 20
@@ -124,7 +125,7 @@ cdef class MemoryStore(Store):
 
 @cython.final
 cdef class FileStore(Store):
-    """Records at `offsets` of an open file. The last offset is where the records end.
+    """Records at `offsets` of an open file, or of `memory`. The last offset is where they end.
 
     With the `version` that the file had when it was opened, it is finished. Otherwise it grows.
     It is not mapped, since a mapped file that is cut short kills the process.
@@ -147,8 +148,11 @@ cdef class FileStore(Store):
     def __cinit__(self, *args, **kwargs):
         pl_mutex_init(&self.lock)
 
-    def __init__(self, const int64_t[::1] offsets, layouts, file, version=None):
-        self.file, self.descriptor = file, file.fileno()
+    def __init__(self, const int64_t[::1] offsets, layouts, file=None, version=None, *,
+                 const uint8_t[::1] memory=None):
+        self.file, self.descriptor = file, -1 if file is None else file.fileno()
+        if memory is not None:
+            self.block = hold(memory, <void *>&memory[0], len(memory))
         if version is not None:
             self.is_finished = self.has_version = True
             self.version.size, self.version.modified = version
