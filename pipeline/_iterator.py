@@ -39,8 +39,11 @@ class Recorder(Protocol):
 _recorder: Recorder | None = None
 
 
-def lower(node: Node, ledger: Ledger, *, is_real: bool = False) -> tuple[Planner, Iterator, Mode]:
+def lower(
+    node: Node, ledger: Ledger, *, is_real: bool = False, first_elements: Mapping[Node, Any] = {}
+) -> tuple[Planner, Iterator, Mode]:
     plan = Planner(node.options(), ledger, alone=_exit.is_under_way)
+    plan.first_elements = first_elements
     plan.is_real, plan.captures = is_real, [] if is_real and has_epochs(node) else None
     iterator, mode = plan.finish(node.lower(plan))
     root = plan.ready_for_python(iterator, mode, node)
@@ -69,6 +72,7 @@ class DatasetIterator(Cursor):
         self._samples: list[samples.Sample] | None = None
         self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
+        self._first_elements: dict[Node, samples.Sample] = {}  # likewise
         self._file_check: FileCheck | None = None
         self._finished = self._closed = False
         self._is_nested = is_inside_pipeline()
@@ -80,14 +84,16 @@ class DatasetIterator(Cursor):
         position = self._bookmark()() if resuming else None
         with _planning:
             ledger = self._new_ledger(self._seeds)
-            plan, root, mode = lower(self._node, ledger, is_real=True)
+            plan, root, mode = lower(
+                self._node, ledger, is_real=True, first_elements=self._first_elements
+            )
             self._seeds = ledger.taken
             if not resuming:
                 self._use_up_epoch(ledger)
         self._file_check = file_check = FileCheck(self._node, plan.downloads, position)
         if position is not None:
             self._place_at(decode_mark(position, plan.run))
-        self._loaded = None
+        self._loaded, self._first_elements = None, {}
         self._reports = partial(warnings_of_pass, self._node, plan.run)
         if self.takes_pinned_memory:
             plan.run.allow_pinned()
@@ -168,7 +174,8 @@ class DatasetIterator(Cursor):
         if self._samples is None:
             self._samples = samples.of(self._node)
         graph = self._graph().signatures
-        return states.to_dict(states.State(graph, seeds, bookmark(), self._samples))
+        data = self._samples + samples.of_generators(self._node, self._first_elements)
+        return states.to_dict(states.State(graph, seeds, bookmark(), data))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last element delivered, as plain data that survives JSON.
@@ -200,6 +207,10 @@ class DatasetIterator(Cursor):
                 self._file_check = None
                 self._seeds, self._loaded = saved.seeds, saved.position
                 self._finished, self._closed = saved.position is None, False
+                has_begun = saved.position not in (None, {"skip": 0})
+                self._first_elements = samples.by_generator(
+                    self._node, saved.data if has_begun else ()
+                )
 
         if not self._exclusively(replace_position):
             raise RuntimeError("cannot load a state from inside the iterator's own next()")

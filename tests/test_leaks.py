@@ -8,7 +8,7 @@ import pytest
 import pipeline
 from pipeline import Dataset
 
-from .helpers import as_python
+from .helpers import as_python, assert_same, pull, resumed
 
 R = Dataset.range
 
@@ -219,3 +219,18 @@ def test_two_filters_of_the_positions_in_one_shuffle_raise():
         parts(R(200).shuffle(200, seed=0))
     fixed = R(200).shuffle(200, seed=0, reshuffle_each_iteration=False)
     assert [len(list(part)) for part in parts(fixed)] == [40, 160]
+
+
+@pytest.mark.parametrize(
+    "rest", [lambda rows: rows, lambda rows: rows.repeat().batch(2).prefetch(1)]
+)
+def test_a_generator_resumes_only_in_the_order_that_was_saved(rest):
+    def build(seed):
+        return rest(Dataset.from_generator(lambda: random.Random(seed).sample(range(999), 999)))
+
+    saving = iter(build(0))
+    pull(saving, 20)
+    state = resumed(build(1), saving.state_dict()).state_dict()
+    assert_same(pull(resumed(build(0), state), 20), pull(saving, 20))
+    with pytest.raises(ValueError, match="another order than in the saved pass"):
+        next(resumed(build(1), state))

@@ -1,15 +1,20 @@
 """`from_generator`."""
 
+import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from .._errors import UsageError
 from .._plan.piece import Mode, Piece
 from .._plan.planner import Planner
 from .._plan.seeds import Randomness
 from .._runtime import generator
+from .._runtime.structure import flatten
 from .._runtime.writer import settle
 from .._spec import Spec
 from .fingerprint import digest_value
@@ -17,9 +22,11 @@ from .node import Node, name_of
 from .ordering import reachable_from
 from .peeking import KeptValues, peek_spec
 from .signature import conform
+from .stacking import as_array
 
 #: The first elements are compared from pass to pass, and then one in so many.
 _FIRST_COMPARED, _COMPARED_EVERY = 16, 1024
+_VALUES_SUMMED = 256
 
 
 class OrderCheck:
@@ -58,6 +65,19 @@ class OrderCheck:
             close_generator(values)
 
 
+def _checksum(element: Any) -> str:
+    """States store it. Floats count coarsely, since another machine may round them another way."""
+    checksum = 0
+    for array in map(as_array, flatten(element)[1]):
+        if array is None:
+            continue
+        values = array.flat[:_VALUES_SUMMED]
+        if array.dtype.kind == "f":
+            values = np.nan_to_num(values.clip(-1e4, 1e4) * 64.0).round().astype(np.int64)
+        checksum = zlib.crc32(ascii((array.shape, values.tolist())).encode(), checksum)
+    return f"{checksum:x}"
+
+
 class Generator(Node):
     randomness: Randomness
 
@@ -67,6 +87,8 @@ class Generator(Node):
         self.function, self.args, self.declared = function, args, declared
         self.randomness, self.order = Randomness(), OrderCheck()
         self._kept = KeptValues()
+        #: If it may shuffle: a checksum of its first element, in this repetition and the last.
+        self.first_elements: deque[str] = deque(maxlen=2)
 
     def describe(self) -> str:
         return f"from_generator({name_of(self.function)})"
@@ -117,8 +139,32 @@ class Generator(Node):
         )
         return refusing_shared_shuffle(self._start, reachable_from(self.user_objects()), problem)
 
+    def _noting_first(self, start: Callable[[], Iterable[Any]], saved: list[str]) -> Iterator[Any]:
+        """A resumed pass skips as many elements as were given, which must then be the same."""
+        from .._analysis.generators import close_generator
+
+        values = iter(start())
+        try:
+            for first in islice(values, 1):
+                if saved and _checksum(first) not in saved:
+                    raise UsageError(
+                        f"{self.label} gives another order than in the saved pass, so resuming "
+                        f"would repeat some elements and lose others; resume from an epoch's end, "
+                        f"and in later runs shuffle after the generator, or seed it by the epoch"
+                    )
+                saved.clear()
+                self.first_elements.append(_checksum(first))
+                yield first
+            yield from values
+        finally:
+            close_generator(values)
+
     def _starter(self, plan: Planner) -> Callable[[], Iterable[Any]]:
-        start = self._start_for_shard if plan.is_sharded and self.may_shuffle else self._start
+        start: Callable[[], Iterable[Any]] = self._start
+        if plan.is_sharded and self.may_shuffle:
+            start = self._start_for_shard
+        if (plan.is_real or plan.peeking) and not plan.depth and self.may_shuffle:
+            start = partial(self._noting_first, start, list(plan.first_elements.get(self, ())))
         if not (if_random := plan.if_random(self.label)):
             return start
         from .._analysis.generators import DrawDetector, only_shuffles

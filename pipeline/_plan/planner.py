@@ -1,7 +1,7 @@
 """Lowers a graph to iterators. Each node lowers itself, with these services."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Iterator as Yields
 from contextlib import contextmanager
 from dataclasses import replace
@@ -106,6 +106,8 @@ class Planner:
         self.repeated: list[Any] = []
         #: A shard above takes a part, so every process must have the same order.
         self.is_sharded = False
+        #: In a resumed pass: for each generator, checksums of what may be its first element.
+        self.first_elements: Mapping[Any, Sequence[str]] = {}
         #: Under a reader's `shard=`: its index and count.
         self.share_of_files = 0, 1
 

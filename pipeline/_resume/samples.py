@@ -6,12 +6,13 @@ States store these, so they never change. None holds a path, since the data may 
 import math
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._graph.files import Files
+from .._graph.generator import Generator
 from .._graph.node import Node
 from .._graph.saving import Load
 from .._graph.tables import Slices
@@ -113,3 +114,17 @@ def check(root: Node, saved: Sequence[Sample]) -> None:
                 f"the state is from other data: {node.label} has the same size and names as "
                 f"when it was saved, but other contents"
             )
+
+
+def _generators(root: Node) -> list[Generator]:
+    return [node for node in root.walk() if isinstance(node, Generator)]
+
+
+def of_generators(root: Node, loaded: Mapping[Node, Sample]) -> list[Sample]:
+    """They follow the other sources'. `loaded` stand for those that have not been run since."""
+    return [list(loaded.get(node) or node.first_elements) for node in _generators(root)]
+
+
+def by_generator(root: Node, saved: Sequence[Sample]) -> dict[Node, Sample]:
+    """Those that are checked as the pass is resumed, since looking would run them."""
+    return dict(zip(_generators(root), saved[len(_sources(root)) :]))
