@@ -34,11 +34,11 @@ cdef class Step:
         self.function = function
         self.label = label
         self.seed = seed
-        self.inspect = inspect
+        self.inspect, self.is_inspected = inspect, inspect is None
 
 
 cdef int _inspect_once(Step step, tuple arguments) except -1:
-    if step.inspect is not None and not step.is_inspected:
+    if not step.is_inspected:
         step.inspect(*arguments)
         step.is_inspected = True
     return 0
@@ -293,10 +293,13 @@ cdef class Transform:
                 if step.filters and self.step_count > 1:
                     value = self._settled(argument)  # the predicate may write to its own
                 drawing[0] = Drawing(True, self.keys[2 * i], tag.id, self.keys[2 * i + 1], 0, False)
-                if not (step.unpacks and type(argument) is tuple):
-                    argument = (argument,)
-                _inspect_once(step, argument)
-                result = step.function(*argument)
+                if step.unpacks and type(argument) is tuple:
+                    _inspect_once(step, argument)
+                    result = step.function(*argument)
+                else:
+                    if not step.is_inspected:  # which saves making a tuple for each row
+                        _inspect_once(step, (argument,))
+                    result = step.function(argument)
                 if not step.filters:
                     value = as_element(result) if type(result) is list else result
                 elif not as_verdict(result):
