@@ -455,6 +455,15 @@ def test_a_tensor_that_is_stored_transposed_is_turned_back(tmp_path):
     assert_same([row["v"] for row in read_parquet(tmp_path)], stored.transpose(0, 3, 1, 2))
 
 
+def test_an_id_in_a_decimal_column_with_a_scale_is_not_rounded(tmp_path):
+    ids = pa.array([decimal.Decimal(7), decimal.Decimal(2**60 + 1), None], pa.decimal128(38, 10))
+    pq.write_table(pa.table({"id": ids}), path := tmp_path / "ids.parquet")
+    rows = rows_of(read_parquet(path))
+    assert (rows[0], rows[1], np.isnan(rows[2]["id"])) == ({"id": 7}, "DataError", True)
+    exact = read_parquet(path, dtypes={"id": int}, defaults={"id": 0})
+    assert [row["id"] for row in exact] == [7, 2**60 + 1, 0]
+
+
 def test_decimals_become_the_nearest_float(tmp_path):
     texts = [f"{cents / 100:.2f}" for cents in range(-2000, 2000)]
     prices = pa.array([*map(decimal.Decimal, texts), None], pa.decimal128(9, 2))

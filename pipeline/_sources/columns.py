@@ -177,6 +177,8 @@ def _cast(array: Any, dtype: DType) -> Any:
         return _as_times(array, dtype)
     if dtype.kind == "f" and pa.types.is_decimal(array.type):
         array = array.cast(pa.string())  # Arrow's own cast makes 19.99 into 19.990000000000002
+        if dtype == np.float64 and may_be_rounded(array.cast(pa.float64())):
+            raise pa.ArrowInvalid("it would lose digits before the point")
     is_from_numbers = dtype.kind == "b" and not is_text(array.type)
     if is_from_numbers and pc.any(pc.greater(array.cast(pa.uint8()), 1)).as_py():
         raise pa.ArrowInvalid("a bool is 0 or 1")
