@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -847,6 +848,10 @@ class Dataset(PassesForKerasAdapter):
             from ._feed.workers import check_divided
 
             check_divided(self._traced_node)
+        if "accelerate.data_loader" in sys.modules:
+            from ._feed.accelerate import check_dataset
+
+            check_dataset(self._traced_node)
         return DatasetIterator(self._traced_node)
 
     def as_numpy_iterator(self) -> DatasetIterator:

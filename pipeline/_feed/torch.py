@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _machine
 from .._optional import require
 from .._spec import DType
-from . import checkpoints, lightning, ranks, sharding
+from . import accelerate, checkpoints, lightning, ranks, sharding
 from .callers import frames_of
 from .cuda import ToCuda
 from .feeder import Converter, Feeder
@@ -83,17 +83,11 @@ class TorchLoader(Loader):
     def _division(self, ranks: ranks.Ranks | None, remainder: str | None) -> Division:
         if share := self._share_of_worker(ranks):
             return Division(sharding.Share(*share, self._remainder or "keep"), False)
-        if not (ranks and (frames := frames_of("accelerate.data_loader"))):
+        root, is_share = self._dataset._traced_node, isinstance(self._shard, tuple)
+        if not (ranks and (readers := accelerate.readers(root, is_share=is_share))):
             return super()._division(ranks, remainder)
-        if isinstance(self._shard, tuple) or sharding.own_shards(self._dataset._traced_node):
-            raise ValueError(
-                "Accelerate divides this loader among the ranks, but it is a shard already, so "
-                "most elements would be lost; leave out the shard, or do not prepare the loader"
-            )
-        # A dispatcher reads on one rank alone, which then has nobody to agree with.
-        callers = {type(frame.f_locals.get("self")).__name__ for frame in frames}
         whole = sharding.Share(0, 1, self._remainder or "drop")
-        return Division(whole, "DataLoaderDispatcher" not in callers, True)
+        return Division(whole, readers is accelerate.Readers.EVERY_RANK, True)
 
     def __iter__(self) -> Feeder:
         loaded = self._loaded and not self._loaded.is_used and self._loaded.elements.plan

@@ -104,6 +104,8 @@ def test_trainer_and_accelerate_see_every_row_once(tmp_path):
     first, second = run_job("hugging_face", tmp_path)
     names = ["Trainer", "dispatch_batches=True", "dispatch_batches=False", "unprepared"]
     assert {n: sorted(first[n] + second[n]) for n in names} == {n: [*range(32)] for n in names}
+    for unseeded, *shards in (first["refusals"], second["refusals"]):
+        assert "give it seed=" in unseeded and all("a shard already" in error for error in shards)
 
 
 def test_lightning_resumes_both_ranks_from_the_state_of_one(tmp_path):

@@ -148,6 +148,19 @@ def with_hugging_face():
         prepare = accelerate.Accelerator(cpu=True, dataloader_config=dividing).prepare
         loader = prepare(torch.utils.data.DataLoader(rows().as_torch(), batch_size=4))
         seen[f"dispatch_batches={dispatches}"] = flat(loader)
+
+    class Wrapped(torch.utils.data.IterableDataset):
+        def __init__(self, dataset):
+            self.dataset = dataset
+
+        def __iter__(self):
+            return iter(self.dataset)
+
+    shards = Dataset.range(32).shard(2, RANK)
+    seen["refusals"] = [
+        failure(prepare(torch.utils.data.DataLoader(Wrapped(dataset), batch_size=4)))
+        for dataset in (rows(), shards, shards.as_torch())
+    ]
     seen["unprepared"] = flat(rows().batch(4).as_torch())
     torch.distributed.barrier()
     return seen
