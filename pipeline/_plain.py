@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ._runtime import leaves
 from ._runtime.structure import Structure
+from ._stored_names import class_stored_as, stored_path
 
 
 class NotPlain(Exception):
@@ -26,6 +27,7 @@ def find_namedtuple(module: str, name: str, fields: list[str]) -> Any:
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = vars(found).get(part) if hasattr(found, "__dict__") else None
+    found = class_stored_as(module, name) or found
     is_tuple = isinstance(found, type) and issubclass(found, tuple)
     return found if is_tuple and list(getattr(found, "_fields", ())) == fields else None
 
@@ -44,7 +46,7 @@ def encode_nested(structure: Structure, encoded_leaves: Iterator[Any]) -> Any:
             raise NotPlain
         pairs = [list(pair) for pair in zip(structure.keys, items)]
         return {"dict" if container is dict else "ordered": pairs}
-    name: list[Any] = [container.__module__, container.__qualname__, list(container._fields)]
+    name: list[Any] = [*stored_path(container), list(container._fields)]
     if find_namedtuple(*name) is not container:
         raise NotPlain
     return {"named": name, "tuple": items}

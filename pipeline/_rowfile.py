@@ -20,6 +20,7 @@ from ._plain import find_namedtuple
 from ._runtime import leaves
 from ._runtime.stores import Descriptor, FileStore
 from ._runtime.structure import LEAF, Layout, Structure, intern_layout
+from ._stored_names import stored_path
 from ._weak import WeakValues
 
 VERSION = 1
@@ -46,7 +47,7 @@ def _describe(structure: Structure) -> Any:
     if not all(type(key) in (str, int) for key in structure.keys or ()):
         raise ValueError(f"a file holds only dicts keyed by str or int, got {structure}")
     names = [name for name, known in _CONTAINERS.items() if known is container]
-    kind = names[0] if names else [container.__module__, container.__qualname__, container._fields]
+    kind = names[0] if names else [*stored_path(container), container._fields]
     return {
         "kind": kind,
         "keys": structure.keys,
@@ -74,7 +75,10 @@ def _structure(data: Any, in_use: dict[tuple[str, ...], type]) -> Structure:
 
 def _namedtuples_in(structure: Structure) -> Iterable[tuple[tuple[str, ...], type]]:
     if hasattr(structure.container, "_fields"):
-        yield (structure.container.__qualname__, *structure.container._fields), structure.container
+        yield (
+            (stored_path(structure.container)[1], *structure.container._fields),
+            structure.container,
+        )
     for child in structure.children:
         yield from _namedtuples_in(child)
 

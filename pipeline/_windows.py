@@ -15,6 +15,7 @@ from ._errors import ShapeError
 from ._graph import derived, groups, interleave, maps, stacking
 from ._graph.node import Node, name_of
 from ._runtime.structure import flatten
+from ._stored_names import stored_as
 from ._trace.state import traceable
 from ._trace.trace import arguments_of
 
@@ -46,10 +47,12 @@ def _slices_of(stacked: Any) -> Any:
     return api.Dataset.from_tensor_slices(stacked)
 
 
+@stored_as("over_stacked_window")
 def over_stacked_window(function: Callable[..., Any], whole: bool, *stacked: Any) -> Any:
     return function(*arguments_of(_slices_of_each(stacked if whole else stacked[0])))
 
 
+@stored_as("over_stacked_group")
 def over_stacked_group(
     function: Callable[..., Any], keys: Any, sizes: Any, _: Any, rows: Any
 ) -> Any:

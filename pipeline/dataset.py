@@ -56,6 +56,7 @@ from ._runtime.structure import flatten
 from ._runtime.writer import settle
 from ._sources import listing
 from ._spec import ONE_INT64, Spec
+from ._stored_names import stored_as
 from ._trace.state import traceable
 from .options import Options
 
@@ -692,7 +693,9 @@ class Dataset(PassesForKerasAdapter):
             raise ValueError("give either window_size or window_size_func")
         size = _checks.optional_integer("window_size", window_size, at_least=1)
         size_of = (
-            (lambda _: size) if size else _checks.function("window_size_func", window_size_func)
+            stored_as("<lambda>")(lambda _: size)
+            if size
+            else _checks.function("window_size_func", window_size_func)
         )
         key_of = _checks.function("key_func", key_func)
         reduce = _checks.function("reduce_func", reduce_func)

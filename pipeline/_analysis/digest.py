@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.leaves import is_tensor
+from .._stored_names import stored_name
 from .generators import is_generator
 from .origins import Origin, origin_of
 from .reachable import functions_behind
@@ -109,7 +110,7 @@ class Digest:
         else:
             if kind is not tuple:  # whether equal tuples are one object is up to the compiler
                 self._seen[id(value)] = len(self._seen), value
-            self._add(kind.__name__)
+            self._add(stored_name(kind))
             yield from self._contents(value, name)
 
     def _contents(self, value: Any, name: str) -> Iterator[_Part]:
@@ -169,7 +170,7 @@ class Digest:
         """Code that is not the user's counts by its name and its package."""
         if (origin := origin_of(thing)) is not Origin.USER:
             package = (module or "").partition(".")[0]
-            self._add(thing.__name__, origin is Origin.PACKAGE and _package_digest(package))
+            self._add(stored_name(thing), origin is Origin.PACKAGE and _package_digest(package))
         return origin is Origin.USER
 
     def _function(self, function: FunctionType) -> Iterator[_Part]:

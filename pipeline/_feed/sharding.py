@@ -20,6 +20,7 @@ from .._graph.sieves import IgnoreErrors
 from .._graph.subsets import Shard, Take
 from .._plan.piece import Piece
 from .._plan.planner import Planner
+from .._stored_names import stored_as
 from .._trace.trace import arguments_of, as_element
 
 _CACHES = cache.MemoryCache | cache.FileCache
@@ -103,6 +104,7 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
     return isinstance(node, Map | _CACHES | _PASSIVE)
 
 
+@stored_as("_beside_validity")
 def _beside_validity(function: Callable[..., Any], unpacks: bool, pair: Any) -> Any:
     result = function(*arguments_of(pair[0])) if unpacks else function(pair[0])
     return as_element(result) if type(result) is list else result, pair[1]

@@ -13,6 +13,7 @@ from .. import random
 from .._plan.seeds import Randomness
 from .._runtime.transform import as_verdict
 from .._spec import tuple_of
+from .._stored_names import stored_as
 from .._trace.rules.integers import as_index
 from .._trace.state import Untraceable, traceable
 from .._trace.trace import arguments_of
@@ -37,6 +38,7 @@ VALIDITY_LABELS = ("counter(0, 1)", "shard with valid")
 
 
 @traceable
+@stored_as("as_int64")
 def as_int64(value: Any, what: str) -> Any:
     if isinstance(value, Tracer):
         return wrap(as_index(value))
@@ -63,6 +65,7 @@ def enumerated(source: Node, start: int = 0) -> Node:
     return Zip(tuple_of(2), [counter(start), source], "enumerate", lead=1)
 
 
+@stored_as("_with_verdict")
 def _with_verdict(predicate: Function, element: Any) -> Any:
     return _as_bool(predicate(*arguments_of(element))), element
 
@@ -72,10 +75,12 @@ def take_while(source: Node, predicate: Function) -> Node:
     return TakeWhile(Map(source, partial(_with_verdict, predicate), part_of=label))
 
 
+@stored_as("_is_own_row")
 def _is_own_row(count: int, index: int, rows: int, group: Any) -> Any:
     return group * count + index < rows
 
 
+@stored_as("_with_validity")
 def _with_validity(count: int, index: int, pair: Any) -> Any:
     return pair[1], pair[0] % count == index
 
@@ -95,6 +100,7 @@ def _position_among(boundaries: Any, value: Any) -> Any:
     return np.searchsorted(boundaries, value, side="right")
 
 
+@stored_as("_with_bucket")
 def _with_bucket(
     length_of: Function, boundaries: Any, sizes: Any, pad_to: Any, element: Any
 ) -> Any:
@@ -121,6 +127,7 @@ def buckets(
     return Buckets(keyed, source, sizes, padding, drop_remainder, "bucket_by_sequence_length")
 
 
+@stored_as("with_group")
 def with_group(key_of: Function, size_of: Function, element: Any) -> Any:
     key = as_int64(key_of(*arguments_of(element)), "the key")
     size = as_int64(size_of(key), "the window size")
@@ -129,6 +136,7 @@ def with_group(key_of: Function, size_of: Function, element: Any) -> Any:
     return key, size, -1, element
 
 
+@stored_as("_with_turn")
 def _with_turn(ends: Any, sizes: Any, pair: Any) -> Any:
     turn = _position_among(ends, pair[0] % ends[-1])
     return turn, sizes[turn], -1, pair[1]
@@ -149,6 +157,7 @@ def rebatch(source: Node, sizes: Sequence[int], drop_remainder: bool) -> Node:
     )
 
 
+@stored_as("_keeping_state")
 def _keeping_state(function: Function, state: Any, element: Any) -> Any:
     state = function(state, element)
     return state, state
@@ -158,6 +167,7 @@ def running_states(source: Node, initial: Any, function: Function) -> Node:
     return Scan(source, initial, partial(_keeping_state, function), f"reduce({name_of(function)})")
 
 
+@stored_as("draw_choice")
 def draw_choice(weights: Any) -> Any:
     """An index, drawn in proportion to `weights`."""
     totals = np.cumsum(weights)
@@ -170,10 +180,12 @@ def choices_by(weights: Node, randomness: Randomness) -> Node:
     return choices
 
 
+@stored_as("_with_class")
 def _with_class(class_of: Function, element: Any) -> Any:
     return as_int64(class_of(*arguments_of(element)), "the class"), element
 
 
+@stored_as("_judge")
 def _judge(target: Any, classes: Any, learns: bool, counts: Any, pair: Any) -> Any:
     if pair[0] < 0:
         raise IndexError("a class cannot be negative")
@@ -182,10 +194,12 @@ def _judge(target: Any, classes: Any, learns: bool, counts: Any, pair: Any) -> A
     return counts, (random.random() * ratios.max() < ratios[pair[0]], pair)
 
 
+@stored_as("_first")
 def _first(pair: Any) -> Any:
     return pair[0]
 
 
+@stored_as("_second")
 def _second(pair: Any) -> Any:
     return pair[1]
 

@@ -1,7 +1,7 @@
 """Digests of data and code, by which a cache file notices that its pipeline has changed.
 
-Cache files store them, so changing one makes every user's caches rebuild. Our own functions count
-by name, so those that go into a graph keep theirs.
+Cache files store them, so changing one makes every user's caches rebuild. Our own functions and
+classes count by their stored names.
 """
 
 import hashlib
@@ -16,6 +16,7 @@ import numpy as np
 from .._ops.vocabulary import Vocabulary
 from .._sources.remote import Stamp
 from .._spec import TensorSpec
+from .._stored_names import stored_name
 from .._trace import bytecode
 from .._trace.known import is_constant
 
@@ -68,7 +69,7 @@ def _array_parts(array: Any) -> Iterator[Any]:
 
 def _value_parts(value: Any, depth: int = 0) -> Iterator[Any]:
     """Of any other object, only its type counts."""
-    yield type(value).__name__
+    yield stored_name(type(value))
     if type(value) is bytes:
         yield from (str(len(value)), value)
     elif is_constant(value) or type(value) is TensorSpec:
@@ -76,7 +77,7 @@ def _value_parts(value: Any, depth: int = 0) -> Iterator[Any]:
     elif isinstance(value, Vocabulary):
         yield from _value_parts(value._traced_contents)
     elif isinstance(value, type):
-        yield value.__name__
+        yield stored_name(value)
     elif isinstance(value, np.ndarray):
         yield from _array_parts(value)
     elif isinstance(value, set | frozenset):
@@ -123,7 +124,7 @@ def _function_parts(function: Any, seen: set[int]) -> Iterator[Any]:
     if type(function) is FunctionType:
         ours = (function.__module__ or "").startswith("pipeline.")
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        yield from [function.__name__] if ours else _code_parts(function.__code__)
+        yield from [stored_name(function)] if ours else _code_parts(function.__code__)
         yield from _value_parts([] if ours else list(filter(_is_fixed, defaults)))
         inner = () if ours else _reachable(function)
     elif type(function) is partial:
@@ -140,7 +141,7 @@ def _function_parts(function: Any, seen: set[int]) -> Iterator[Any]:
         yield (
             getattr(function, "__name__", "")
             if kind.__module__ in ("builtins", "numpy")
-            else kind.__name__
+            else stored_name(kind)
         )
         inner = [method for method in vars(kind).values() if type(method) is FunctionType]
     for called in inner:

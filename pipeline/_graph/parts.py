@@ -11,6 +11,7 @@ from .. import random
 from .._ops.strings import to_hash_bucket_fast
 from .._plan.seeds import Randomness
 from .._runtime import draws
+from .._stored_names import stored_as
 from .._trace.rules.strings import holds_strings
 from .._trace.state import traceable
 from .._trace.trace import arguments_of
@@ -32,6 +33,7 @@ from .subsets import Skip, Take
 _BY_KEY = "give split key=, a function that identifies each element"
 
 
+@stored_as("_falls_within")
 def _falls_within(low: float, high: float, element: Any) -> Any:
     return low <= random.random() < high
 
@@ -47,6 +49,7 @@ def _fraction_of(key: Any, salt: Any) -> Any:
     return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
 
 
+@stored_as("_key_falls_within")
 def _key_falls_within(
     key_of: Callable[..., Any], salt: Any, low: float, high: float, element: Any
 ) -> Any:

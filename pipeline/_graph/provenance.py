@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import UsageError
-from .._ops.vocabulary import Vocabulary
 from .._trace.trace import Binding
 from .fingerprint import digest_code, digest_files, digest_value
 from .node import Node, Unary
@@ -41,7 +40,7 @@ def _values_of(root: Node) -> list[Any]:
 
 def _contents_of(value: Any) -> Any:
     """Our own objects also hold what changes as they run."""
-    if isinstance(value, Vocabulary):
+    if type(value).__module__.startswith("pipeline.") and hasattr(value, "_traced_contents"):
         return value._traced_contents
     node = vars(value).get("_traced_node") if type(value).__module__ == "pipeline" else None
     return None if node is None else [identity(node), _values_of(node)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import _checks
 from .._compile.ir import Form, Op
+from .._stored_names import stored_as
 from .._trace.emit import call
 from .._trace.rules.loops import FLOAT32
 from .._trace.state import traceable
@@ -14,6 +15,7 @@ from .texts import one_string
 _DECODE_WAV = Op("decode_wav")
 
 
+@stored_as("DecodeWav", module="pipeline._ops.wav")
 class DecodeWav(NamedTuple):
     """What `decode_wav` returns: float32 `audio`, and an int32 `sample_rate` in hertz."""
 

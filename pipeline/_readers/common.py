@@ -15,6 +15,7 @@ from .._plan.seeds import Randomness
 from .._sources import listing
 from .._sources.listing import FileSet
 from .._sources.opening import Part, between
+from .._stored_names import stored_as
 from .._trace.state import Untraceable, traceable
 from .._trace.tracer import contains_tracer
 from ..dataset import Dataset, _dataset
@@ -62,8 +63,12 @@ def _read_share(
     return read(shuffled(Files("filenames", share_of(files, index, count)), shuffles))
 
 
+@stored_as("_OneFile")
 class _OneFile:
     """Holds a reader out of the tracer's sight, since its table is not for tracing."""
+
+    #: What stands for it in a cache's digest: nothing, since `contents` is passed beside it.
+    _traced_contents = ()
 
     def __init__(self, read: Callable[[Node], Node]) -> None:
         self._read = read
@@ -73,6 +78,7 @@ class _OneFile:
 
 
 @traceable
+@stored_as("_read_one_file")
 def _read_one_file(read: _OneFile, contents: object, *part: Any) -> Dataset:
     """`contents` is for caches, which store a digest of the constant arguments."""
     return read(part if len(part) > 1 else part[0])

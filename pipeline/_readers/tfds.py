@@ -18,6 +18,7 @@ from .._secrets import redacted
 from .._sources import listing, tfds_folder
 from .._sources.listing import FileSet
 from .._sources.opening import Access, Part
+from .._stored_names import stored_as
 from .._trace.state import traceable
 from ..dataset import Dataset, _dataset
 from .common import MAX_RECORD_BYTES, divided, run_of, shuffled
@@ -28,6 +29,7 @@ _CYCLE = _BLOCK = 16
 
 
 @traceable
+@stored_as("_read_part")
 def _read_part(options: Any, *part: Any) -> Dataset:
     names = building.slices("filenames", part, one_element=True)
     node = Records(

@@ -13,10 +13,12 @@ from .._ops.examples import FixedLenFeature, FixedLenSequenceFeature, parse_sing
 from .._ops.tensors import decode_raw
 from .._runtime import leaves
 from .._spec import Shape, as_dtype
+from .._stored_names import stored_as
 from .._trace.each import for_each
 from .._trace.state import Untraceable, current_path, traceable
 
 
+@stored_as("Leaf")
 class Leaf(NamedTuple):
     path: tuple[str, ...]
     #: The length of each Sequence that it lies in.
@@ -79,6 +81,7 @@ def _absent_value(dtype: np.dtype[Any]) -> Any:
     return b"" if dtype.hasobject else 0
 
 
+@stored_as("_Stored")
 class _Stored(NamedTuple):
     name: str
     shape: Shape
@@ -175,6 +178,7 @@ def _pick(example: Any, keys: Any) -> Any:
 
 
 @traceable
+@stored_as("decode_example")
 def decode_example(wanted: Any, left_encoded: Any, supervised_keys: Any, record: Any) -> Any:
     stored = (part for leaf in wanted for parts in _storage(leaf) for part in parts)
     parsed = parse_single_example(record, {part.name: part.feature() for part in stored})

@@ -12,12 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._spec import DType, Shape
+from .._stored_names import stored_as
 from .sifting import Numbers, Unfit, converting_each
 
 #: Every whole number up to this has a float64 of its own.
 EXACT_IN_FLOAT64 = 2**53
 
 
+@stored_as("Field")
 class Field(NamedTuple):
     """One leaf: a column, or what is found by following names and lists down from it."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._errors import DataError
 from .._runtime import scanning
+from .._stored_names import stored_as
 from .csv_cells import USUAL_NULLS
 from .cutting import UNCLOSED, Dialect, cells_of, records_in
 from .streams import Stream
@@ -19,6 +20,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _YEARS = range(1800, 2200)
 
 
+@stored_as("Settings")
 class Settings(NamedTuple):
     """None is for what is to be found out."""
 
