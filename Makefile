@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
-NATIVE := setup.py $(wildcard csrc/*/*.[ch] pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd)
+NATIVE := setup.py $(wildcard csrc/*/*.[ch] pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
 
 JPEG_SOURCES := $(filter-out %/png.c,$(wildcard csrc/codecs/*.c)) \
@@ -90,12 +90,12 @@ build/stress-%/built: $(VENV)/built tests/stress/faults.c
 lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	@# import-linter reads no Cython, which may import only the layers below it.
-	! grep -E '^ *(from|c?import) (pipeline|\.\.)' pipeline/_runtime/*.pyx pipeline/_runtime/*.pxd \
-		| grep -Ev 'from pipeline\._(errors|secrets|weak) '
+	! grep -E '^ *(from|c?import) (pipeline|\.\.)' pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd \
+		| grep -Ev 'from (pipeline\._base\.|\.\.core)'
 	for source in csrc/*/*.c; do \
 		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE -DPL_WITH_JPEG -DPL_WITH_PNG -Icsrc \
 			-c $$source -o /dev/null || exit 1; \
@@ -115,7 +115,7 @@ bench: $(VENV)/built .venv-peers/installed
 	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 clean:
-	rm -rf build dist $(VENV) .venv-* pipeline/_runtime/*.so pipeline/_runtime/*.dylib
+	rm -rf build dist $(VENV) .venv-* pipeline/_runtime/*.so pipeline/_runtime/*/*.so pipeline/_runtime/*.dylib
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

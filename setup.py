@@ -67,7 +67,7 @@ ZLIB = ("z", "#include <zlib.h>\nint main(void) { return !zlibVersion(); }")
 
 def forget_stale_translations():
     """Cython does not see that `from . cimport c` depends on c.pxd."""
-    changed = (RUNTIME / "c.pxd").stat().st_mtime
+    changed = (RUNTIME / "core/c.pxd").stat().st_mtime
     for translation in TRANSLATIONS.rglob("*.c"):
         if translation.stat().st_mtime < changed:
             translation.unlink()
@@ -150,12 +150,12 @@ def extension(source):
         depends=HEADERS,
         libraries=["pipeline"],
         extra_compile_args=CYTHON_FLAGS,
-        extra_link_args=["-Wl,-rpath," + ("@loader_path" if MACOS else "$ORIGIN")],
+        extra_link_args=["-Wl,-rpath," + ("@loader_path/.." if MACOS else "$ORIGIN/..")],
     )
 
 
 if __name__ == "__main__":
     setup(
         cmdclass={"build_ext": BuildWithSharedLibrary},
-        ext_modules=[extension(source) for source in sorted(RUNTIME.glob("*.pyx"))],
+        ext_modules=[extension(source) for source in sorted(RUNTIME.rglob("*.pyx"))],
     )

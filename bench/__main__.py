@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from . import chart, report, workloads
-from .compare import compare
+from bench import chart, report, workloads
+from bench.compare import compare
 
 _PEERS_PYTHON = Path(__file__).parent.parent / ".venv-peers/bin/python"
 

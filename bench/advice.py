@@ -6,8 +6,7 @@ import time
 from pathlib import Path
 
 import pipeline
-
-from .planted import PLANTED, Planted
+from bench.planted import PLANTED, Planted
 
 ROUNDS = 3
 

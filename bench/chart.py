@@ -5,8 +5,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from .compare import Row
-from .workload import OURS
+from bench.compare import Row
+from bench.workload import OURS
 
 
 def _draw_panel(panel, workload: str, rows: list[Row]) -> None:

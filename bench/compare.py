@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .measure import RESULT_PREFIX
-from .workload import OURS, Workload
+from bench.measure import RESULT_PREFIX
+from bench.workload import OURS, Workload
 
 _ROOT = Path(__file__).parent.parent
 # Peers must neither report usage nor take a GPU unasked.

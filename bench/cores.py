@@ -10,9 +10,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from . import photos
-from .measure import RESULT_PREFIX
-from .workload import OURS
+from bench import photos
+from bench.measure import RESULT_PREFIX
+from bench.workload import OURS
 
 COUNTS, ROUNDS = (1, 2, 4, 8, 16), 3
 

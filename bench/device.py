@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from bench.measure import status_bytes
 from pipeline import Dataset
-from pipeline._feed import cuda
-
-from .measure import status_bytes
+from pipeline._frameworks.torch import cuda
 
 SHAPE, STEPS, EPOCHS = (256, 3, 224, 224), 12, 12
 BATCH_BYTES = 4 * int(np.prod(SHAPE))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .workloads import load
+from bench.workloads import load
 
 RESULT_PREFIX = "result: "
 _CHECKED_BATCHES = 8

@@ -3,8 +3,7 @@
 from functools import partial
 
 import pipeline
-
-from . import paired
+from bench import paired
 
 
 def _profiled(dataset, step) -> float:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from . import workloads
-from .workload import OURS, Workload
+from bench import workloads
+from bench.workload import OURS, Workload
 
 _SHORTEST, _LONGEST = 0.3, 1.0
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import tfrecords
+from bench import tfrecords
 
 SHARDS, RECORDS, CLASSES = 8, 3200, 1000
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pipeline
+from bench import photos, tfrecords
 from pipeline import AUTOTUNE, Dataset, image, io
-
-from . import photos, tfrecords
 
 
 class Planted(NamedTuple):

@@ -26,9 +26,8 @@ import pyarrow.parquet
 from PIL import Image
 
 import pipeline
+from bench.measure import peak_bytes
 from pipeline import Dataset
-
-from .measure import peak_bytes
 
 ROUNDS, BATCH, BUDGET = 3, 100, 32 << 20
 AXES = ("rows", "columns", "files")

@@ -1,7 +1,7 @@
 """Results as a table."""
 
-from .compare import Row
-from .workload import OURS
+from bench.compare import Row
+from bench.workload import OURS
 
 
 def times(workload: str, rows: list[Row]) -> str:

@@ -20,10 +20,9 @@ import pyarrow.csv
 import pyarrow.parquet
 
 import pipeline
-
-from .measure import peak_bytes
-from .webserver import Server
-from .workloads.csv import table_text
+from bench.measure import peak_bytes
+from bench.webserver import Server
+from bench.workloads.csv import table_text
 
 COPIES, ROUNDS = 10, 3
 READERS = {

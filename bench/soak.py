@@ -17,9 +17,8 @@ import numpy as np
 from PIL import Image
 
 import pipeline
+from bench import tfrecords
 from pipeline import AUTOTUNE, Dataset, TFRecordDataset, image, io
-
-from . import tfrecords
 
 _PARTS = 10
 

@@ -5,15 +5,14 @@ from functools import partial
 from typing import Any
 
 import pipeline
-from pipeline import _machine
-from pipeline._graph.interleave import Interleave
-from pipeline._graph.maps import Map
-from pipeline._graph.rewriting import with_inputs
-from pipeline.dataset import _dataset
+from bench import paired
+from pipeline._api.dataset import _dataset
+from pipeline._base import machine
+from pipeline._plan.logical.interleave import Interleave
+from pipeline._plan.logical.maps import Map
+from pipeline._plan.passes.rewriting import with_inputs
 
-from . import paired
-
-CORES = _machine.pool_width()
+CORES = machine.pool_width()
 KNOBS = {
     "num_parallel_calls": sorted({1, 2, CORES, 2 * CORES, 128, 256, 384, 512, 2048}),
     "prefetch": [2, 16, 128],

@@ -5,15 +5,15 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from . import audio, image, io, random, strings
-    from ._build_info import build_info
-    from ._checks import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
-    from ._errors import DataError
+    from ._api.build_info import build_info
+    from ._api.dataset import Dataset
+    from ._api.py_function import numpy_function, py_function
+    from ._base.checks import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
+    from ._base.errors import DataError
     from ._ops.basics import cond, one_hot
     from ._profile.profile import profile
-    from ._py_function import numpy_function, py_function
-    from ._spec import TensorSpec
-    from .dataset import Dataset
-    from .options import Options
+    from ._types.options import Options
+    from ._types.spec import TensorSpec
     from .readers import (
         CsvDataset,
         FixedLengthRecordDataset,
@@ -68,19 +68,19 @@ __all__ = [
 _MODULES = ("audio", "dataset", "image", "io", "options", "random", "readers", "strings")
 #: Of every other name that is not a reader's.
 _HOMES = {
-    "AUTOTUNE": "._checks",
-    "DataError": "._errors",
+    "AUTOTUNE": "._base.checks",
+    "DataError": "._base.errors",
     "Dataset": ".dataset",
-    "INFINITE_CARDINALITY": "._checks",
+    "INFINITE_CARDINALITY": "._base.checks",
     "Options": ".options",
-    "TensorSpec": "._spec",
-    "UNKNOWN_CARDINALITY": "._checks",
-    "build_info": "._build_info",
+    "TensorSpec": "._types.spec",
+    "UNKNOWN_CARDINALITY": "._base.checks",
+    "build_info": "._api.build_info",
     "cond": "._ops.basics",
-    "numpy_function": "._py_function",
+    "numpy_function": "._api.py_function",
     "one_hot": "._ops.basics",
     "profile": "._profile.profile",
-    "py_function": "._py_function",
+    "py_function": "._api.py_function",
 }
 
 if not _typing.TYPE_CHECKING:  # or a type checker would accept any name

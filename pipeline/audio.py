@@ -4,14 +4,14 @@ Each op works in a mapped function, and also on its own. TensorFlow's `name` arg
 and ignored.
 """
 
-from ._ops.spectra import (
+from ._ops.audio.spectra import (
     hamming_window,
     hann_window,
     linear_to_mel_weight_matrix,
     mel_spectrogram,
     stft,
 )
-from ._ops.wav import decode_wav
+from ._ops.audio.wav import decode_wav
 
 __all__ = [
     "decode_wav",

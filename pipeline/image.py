@@ -5,7 +5,7 @@ each image of a batch. Calls with the same `seed` draw alike for an element, so 
 mask stay in line. TensorFlow's `name` argument is accepted and ignored.
 """
 
-from ._ops.colour import (
+from ._ops.image.colour import (
     adjust_brightness,
     adjust_contrast,
     adjust_hue,
@@ -19,7 +19,7 @@ from ._ops.colour import (
     random_saturation,
     rgb_to_grayscale,
 )
-from ._ops.cropping import (
+from ._ops.image.cropping import (
     center_crop,
     central_crop,
     crop_to_bounding_box,
@@ -28,7 +28,7 @@ from ._ops.cropping import (
     resize_with_crop_or_pad,
     sample_distorted_bounding_box,
 )
-from ._ops.enhancing import (
+from ._ops.image.enhancing import (
     autocontrast,
     enhance_brightness,
     enhance_color,
@@ -39,9 +39,9 @@ from ._ops.enhancing import (
     posterize,
     solarize,
 )
-from ._ops.policies import rand_augment, random_erasing, trivial_augment
-from ._ops.resizing import random_resized_crop, resize, resize_shorter, resize_with_pad
-from ._ops.warping import (
+from ._ops.image.policies import rand_augment, random_erasing, trivial_augment
+from ._ops.image.resizing import random_resized_crop, resize, resize_shorter, resize_with_pad
+from ._ops.image.warping import (
     affine,
     flip_left_right,
     flip_up_down,

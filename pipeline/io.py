@@ -4,15 +4,17 @@ Damaged input raises `DataError`. The encoders and `TFRecordWriter` are for prep
 as Python. TensorFlow's `name` and `example_names` arguments are accepted and ignored.
 """
 
-from ._ops.decoding import (
+from ._io.formats.record_writer import TFRecordWriter
+from ._ops.files import read_file
+from ._ops.image.decoding import (
     decode_and_crop_jpeg,
     decode_image,
     decode_jpeg,
     decode_png,
     extract_jpeg_shape,
 )
-from ._ops.encoding import encode_example, encode_sequence_example, serialize_tensor
-from ._ops.examples import (
+from ._ops.records.encoding import encode_example, encode_sequence_example, serialize_tensor
+from ._ops.records.examples import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     VarLenFeature,
@@ -21,9 +23,7 @@ from ._ops.examples import (
     parse_single_example,
     parse_single_sequence_example,
 )
-from ._ops.files import read_file
-from ._ops.tensors import decode_raw, parse_tensor
-from ._sources.record_writer import TFRecordWriter
+from ._ops.records.tensors import decode_raw, parse_tensor
 
 __all__ = [
     "FixedLenFeature",

@@ -1,9 +1,14 @@
 """Datasets read from files."""
 
-from ._readers.folders import audio_folder, image_folder, text_folder
-from ._readers.tables import read_csv, read_jsonl, read_parquet, read_tar
-from ._readers.tf_data import CsvDataset, FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
-from ._readers.tfds import read_tfds
+from ._api.readers.folders import audio_folder, image_folder, text_folder
+from ._api.readers.tables import read_csv, read_jsonl, read_parquet, read_tar
+from ._api.readers.tf_data import (
+    CsvDataset,
+    FixedLengthRecordDataset,
+    TextLineDataset,
+    TFRecordDataset,
+)
+from ._api.readers.tfds import read_tfds
 
 __all__ = [
     "CsvDataset",

@@ -4,8 +4,8 @@ Each works in a mapped function, and also on its own. TensorFlow's `name` argume
 ignored.
 """
 
-from ._ops.patterns import regex_full_match, regex_replace
-from ._ops.strings import (
+from ._ops.text.patterns import regex_full_match, regex_replace
+from ._ops.text.strings import (
     join,
     length,
     lower,
@@ -16,7 +16,7 @@ from ._ops.strings import (
     to_number,
     upper,
 )
-from ._ops.vocabulary import Vocabulary
+from ._ops.text.vocabulary import Vocabulary
 
 __all__ = [
     "Vocabulary",

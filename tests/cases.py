@@ -16,9 +16,8 @@ import pyarrow.parquet as pq
 import pipeline
 from bench import tfrecords
 from pipeline import AUTOTUNE, Dataset, TensorSpec, TFRecordDataset, image, io
-
-from . import models
-from .helpers import Failure, as_python, tar_of, write_photo_folder
+from tests import models
+from tests.helpers import Failure, as_python, tar_of, write_photo_folder
 
 Point = namedtuple("Point", "x y")
 TABLE = np.arange(24, dtype=np.float32).reshape(8, 3)

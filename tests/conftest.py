@@ -8,7 +8,7 @@ import pytest
 os.environ["PIPELINE_THREADS"] = "8"
 
 import pipeline
-from pipeline._runtime import native
+from pipeline._runtime.core import native
 
 # Not in `__init__.py`, which installs that have no pytest import too.
 pytest.register_assert_rewrite("tests.helpers")
@@ -16,7 +16,7 @@ pytest.register_assert_rewrite("tests.helpers")
 
 @pytest.fixture(scope="session")
 def photo_folder(tmp_path_factory):
-    from .helpers import write_photo_folder
+    from tests.helpers import write_photo_folder
 
     return write_photo_folder(tmp_path_factory.mktemp("photos"))
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import pipeline
-
-from .helpers import tar_of, wav_of, write_photo_folder
+from tests.helpers import tar_of, wav_of, write_photo_folder
 
 
 def _reading(reader, pattern, *arguments, **settings):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import pipeline
-from pipeline._runtime.leaves import NUMERIC_DTYPES
+from pipeline._runtime.core.leaves import NUMERIC_DTYPES
 
 ROWS = 4
 UFUNCS = {u for u in vars(np).values() if isinstance(u, np.ufunc) and not u.signature} - {np.isnat}

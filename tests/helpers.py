@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 import pipeline
-from pipeline._graph.peeking import KeptResults
+from pipeline._execution.peeking import KeptResults
 
 ROOT = Path(__file__).parent.parent
 

@@ -2,7 +2,7 @@
 
 import re
 
-from .helpers import ROOT
+from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset, io
-
-from .helpers import as_python, assert_same, encoded, natively, picture
+from tests.helpers import as_python, assert_same, encoded, natively, picture
 
 PLANES = np.full((3, 700, 700), 253, np.float32)
 LAYOUTS = [

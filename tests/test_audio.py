@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import DataError, Dataset, audio
-
-from .helpers import assert_same, counting_python, is_native, wav_of
+from tests.helpers import assert_same, counting_python, is_native, wav_of
 
 LEVELS = np.float32([[0, -1], [0.5, -0.25], [127 / 128, 1 / 128]])
 AS_INT32 = (LEVELS.astype(float) * 2**31).astype("<i4")

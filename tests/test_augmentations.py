@@ -6,8 +6,7 @@ import pytest
 import pipeline
 from examples import augmentations
 from pipeline import Dataset, random
-
-from .helpers import as_python, assert_same, configured, counting_python, is_native
+from tests.helpers import as_python, assert_same, configured, counting_python, is_native
 
 
 def cut_mix_by_padding(first, second):

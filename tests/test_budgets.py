@@ -12,10 +12,9 @@ import pytest
 
 from bench import tfrecords
 from pipeline import AUTOTUNE, Dataset, TFRecordDataset, io
-from pipeline._plan.budgets import lesson_of
-from pipeline._runtime import native
-
-from .helpers import configured, run_script, wait_until
+from pipeline._execution.budgets import tuning_history_of
+from pipeline._runtime.core import native
+from tests.helpers import configured, run_script, wait_until
 
 CORES = int(os.environ["PIPELINE_THREADS"])
 
@@ -58,7 +57,7 @@ def test_a_map_that_waits_goes_far_past_the_cores_and_the_next_epoch_starts_ther
         return crowd.sleep(x, 0.03)
 
     dataset = Dataset.counter().map(fetch, AUTOTUNE)
-    lesson = lesson_of(dataset._traced_node, "Python")
+    lesson = tuning_history_of(dataset._traced_node, "Python")
     read_until(dataset, lambda: min(crowd.most, lesson.width) >= 6 * CORES)
     barrier = threading.Barrier(3 * CORES)  # which no call passes until all have come
     assert list(dataset.take(100)) == list(range(100))
@@ -70,7 +69,7 @@ def spin(x):
 
 def test_a_map_that_holds_the_gil_becomes_narrow():
     dataset = Dataset.counter().map(spin, AUTOTUNE)
-    read_until(dataset, lambda: lesson_of(dataset._traced_node, "Python").width == 1)
+    read_until(dataset, lambda: tuning_history_of(dataset._traced_node, "Python").width == 1)
 
 
 def test_so_does_an_interleave_and_it_widens_again_if_its_inputs_wait_for_each_other():
@@ -85,7 +84,7 @@ def test_so_does_an_interleave_and_it_widens_again_if_its_inputs_wait_for_each_o
     files = Dataset.range(CORES).interleave(
         lambda _: Dataset.from_generator(rows), None, 1, AUTOTUNE
     )
-    lesson = lesson_of(files._traced_node, "Python")
+    lesson = tuning_history_of(files._traced_node, "Python")
     with iter(files) as elements:
         wait_until(lambda: [next(elements) for _ in range(50)] and 0 < lesson.width <= 2)
         blocks.set()
@@ -117,7 +116,7 @@ def test_native_reads_that_wait_go_past_the_cores(tmp_path, reader):
 def test_a_prefetch_deepens_for_a_consumer_that_takes_in_bursts():
     dataset = Dataset.from_generator(lambda: iter(lambda: time.sleep(0.003) or 0, 1))
     dataset = dataset.prefetch(AUTOTUNE)
-    lesson = lesson_of(dataset._traced_node, "prefetch")
+    lesson = tuning_history_of(dataset._traced_node, "prefetch")
     with iter(dataset.batch(30)) as batches:
         wait_until(lambda: len(next(batches)) and not time.sleep(0.12) and lesson.depth >= 16)
 

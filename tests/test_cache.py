@@ -12,9 +12,17 @@ import pytest
 
 import pipeline
 from bench import tfrecords
-from pipeline import DataError, Dataset, TFRecordDataset, _machine
-
-from .helpers import as_python, assert_same, finish_script, pull, rows_of, run_script, start_script
+from pipeline import DataError, Dataset, TFRecordDataset
+from pipeline._base import machine
+from tests.helpers import (
+    as_python,
+    assert_same,
+    finish_script,
+    pull,
+    rows_of,
+    run_script,
+    start_script,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 Sample = namedtuple("Sample", "values words")
@@ -85,7 +93,7 @@ def test_an_error_is_not_cached(where):
 
 
 def test_a_cache_too_large_for_memory_warns_and_passes_through(monkeypatch):
-    monkeypatch.setattr(_machine, "spare_memory", lambda: 100_000)
+    monkeypatch.setattr(machine, "spare_memory", lambda: 100_000)
     dataset = Dataset.range(20).map(lambda x: x + np.zeros(2000)).cache()
     with pytest.warns(UserWarning, match="do not fit in memory"):
         assert [row[0] for row in dataset.repeat(2)] == list(range(20)) * 2

@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import as_python, is_native
+from tests.helpers import as_python, is_native
 
 ROWS = 8
 strength = 1

@@ -6,11 +6,10 @@ import cloudpickle
 import pytest
 
 import pipeline
-from pipeline._runtime.structure import flatten
-from pipeline._spec import Spec, shape_fits
-
-from .cases import CASES, write_files
-from .helpers import Failure, assert_same, configured, pull, rows_of
+from pipeline._runtime.core.structure import flatten
+from pipeline._types.spec import Spec, shape_fits
+from tests.cases import CASES, write_files
+from tests.helpers import Failure, assert_same, configured, pull, rows_of
 
 PLANS = [
     {"optimize": optimize, "chunk_rows": chunk_rows, "threads": threads}

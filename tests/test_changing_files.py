@@ -13,9 +13,8 @@ import pytest
 import pipeline
 from bench.webserver import Server
 from pipeline import DataError, Dataset
-from pipeline._sources import downloads
-
-from .helpers import configured, pull, resumed, run_script, tar_of
+from pipeline._io.fs import downloads
+from tests.helpers import configured, pull, resumed, run_script, tar_of
 
 ROWS = 3000
 

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline import CsvDataset, DataError, read_csv
-from pipeline._sources import cutting, fields, streams
-
-from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
+from pipeline._io.formats import fields, text_blocks
+from pipeline._io.fs import streams
+from tests.helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
 CLEAN = 'id,name,price,count\n007,Zoë,1.5,3\n010,"a, ""b""\nc",-20.25,4\n123,,1000.0,5\n'
 ROWS = [
@@ -95,7 +95,7 @@ def errors_of(dataset):
 @pytest.mark.parametrize("block_bytes", [1, 1 << 20])
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_a_table_saved_another_way_gives_the_same_rows(way, block_bytes, write, monkeypatch):
-    monkeypatch.setattr(cutting, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", block_bytes)
     assert_same(rows_of(read_csv(write(SAVED_AS[way]))), ROWS)
 
 
@@ -304,7 +304,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, block_byt
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(text.getvalue().encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cutting, "BLOCK_BYTES", block_bytes)
+        patch.setattr(text_blocks, "BLOCK_BYTES", block_bytes)
         found = list(read_csv(path, ["a", "b"], dtypes={"a": str, "b": str}))
     assert found == [{"a": a.encode(), "b": b.encode()} for a, b in rows]
 

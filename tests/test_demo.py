@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from .helpers import ROOT
+from tests.helpers import ROOT
 
 
 def run_demo(monkeypatch, *arguments):

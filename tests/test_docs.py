@@ -7,10 +7,9 @@ import sys
 
 import pytest
 
+from tests.helpers import ROOT
+from tests.pages import PAGES, prose, python_blocks
 from tools import api_page
-
-from .helpers import ROOT
-from .pages import PAGES, prose, python_blocks
 
 
 def test_the_example_runs(photo_folder, tmp_path, monkeypatch, capsys):

@@ -7,11 +7,10 @@ from functools import partial
 import pytest
 
 import pipeline
-from pipeline._feed.sharding import lengths_of_own_shards, own_shards
-from pipeline._sources import cutting
-
-from .every_reader import READERS, write_files
-from .helpers import (
+from pipeline._io.formats import text_blocks
+from pipeline._plan.passes.sharding import lengths_of_own_shards, own_shards
+from tests.every_reader import READERS, write_files
+from tests.helpers import (
     assert_same,
     configured,
     in_any_order,
@@ -54,7 +53,7 @@ def test_shards_add_up_to_the_whole_and_adapters_see_them(read, files):
 def test_it_resumes_anywhere_after_the_data_has_moved(
     read, block_bytes, files, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(cutting, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", block_bytes)
     expected, saving = rows_of(read(files)), iter(configured(read(files), chunk_rows=1))
     moved = read(shutil.copytree(files, tmp_path / "moved"))
     for position in range(len(expected) + 1):

@@ -8,8 +8,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, image, io, strings
-
-from .helpers import as_python, assert_same, natively, picture
+from tests.helpers import as_python, assert_same, natively, picture
 
 WORDS = Dataset.from_tensor_slices(["cat", "dog"])
 PICTURES = Dataset.from_tensors(picture(20, 30))

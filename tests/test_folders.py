@@ -7,8 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from pipeline import DataError, Dataset, audio_folder, image_folder, io, text_folder
-
-from .helpers import Failure, assert_same, counting_python, encoded, picture, rows_of, wav_of
+from tests.helpers import Failure, assert_same, counting_python, encoded, picture, rows_of, wav_of
 
 
 def write(root, files):

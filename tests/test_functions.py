@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-
-from .functions import ROWS, fresh, write_function
-from .helpers import Failure, assert_same, configured, counting_python, is_native, rows_of
+from tests.functions import ROWS, fresh, write_function
+from tests.helpers import Failure, assert_same, configured, counting_python, is_native, rows_of
 
 FIRST, END = map(int, os.environ.get("PIPELINE_FUNCTIONS", "0:1000").split(":"))
 

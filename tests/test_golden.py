@@ -5,12 +5,11 @@ import sys
 import pytest
 
 from pipeline import Dataset
-from pipeline._graph.node import Node
-
-from . import golden
-from .golden import build, digest
-from .golden.pipelines import PIPELINES
-from .helpers import resumed
+from pipeline._plan.logical.node import Node
+from tests import golden
+from tests.golden import build, digest
+from tests.golden.pipelines import PIPELINES
+from tests.helpers import resumed
 
 RECORDS = golden.recorded()
 every_pipeline = pytest.mark.parametrize("name", PIPELINES)

@@ -5,8 +5,7 @@ import errno
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import run_script
+from tests.helpers import run_script
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*ignore_errors")
 

@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 from pipeline import Dataset, Options, image, io
-
-from .helpers import as_python, assert_same, encoded, natively, picture
+from tests.helpers import as_python, assert_same, encoded, natively, picture
 
 WHOLE = {"scale": (1, 1), "ratio": (1, 1)}
 either_way = pytest.mark.parametrize("wrap", [lambda function: function, as_python])

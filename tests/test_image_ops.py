@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset, image, io, random
-from pipeline._runtime import native
-
-from .helpers import (
+from pipeline._runtime.core import native
+from tests.helpers import (
     as_python,
     assert_same,
     configured,
@@ -15,7 +14,7 @@ from .helpers import (
     picture,
     pillow_pixels,
 )
-from .image_ops import EVERY_OP, RANDOM, applying
+from tests.image_ops import EVERY_OP, RANDOM, applying
 
 BYTES = np.stack([picture(33, 47, seed) for seed in range(6)])
 FLOATS = BYTES / np.float32(255)

@@ -12,8 +12,7 @@ from PIL import Image
 
 import pipeline
 from pipeline import Dataset, image, io
-
-from .helpers import (
+from tests.helpers import (
     as_python,
     assert_same,
     configured,

@@ -3,8 +3,7 @@
 import pytest
 
 import pipeline
-
-from .helpers import run_script
+from tests.helpers import run_script
 
 
 def printed_by(source):

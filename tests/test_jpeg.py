@@ -10,9 +10,8 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, image, io, random
-from pipeline._runtime import native
-
-from .helpers import assert_same, configured, encoded, picture, pillow_pixels, rows_of
+from pipeline._runtime.core import native
+from tests.helpers import assert_same, configured, encoded, picture, pillow_pixels, rows_of
 
 SAMPLINGS = [{"mode": "L"}, {"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2}]
 own_decoder = pytest.mark.skipif(

@@ -7,8 +7,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset
-
-from .helpers import as_python, assert_same, pull, resumed
+from tests.helpers import as_python, assert_same, pull, resumed
 
 R = Dataset.range
 

@@ -8,8 +8,7 @@ import sys
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import as_python, finish_script, pull, start_script
+from tests.helpers import as_python, finish_script, pull, start_script
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOLCK])

@@ -1,8 +1,7 @@
 import pytest
 
-from pipeline import _machine
-
-from .helpers import run_script
+from pipeline._base import machine
+from tests.helpers import run_script
 
 
 @pytest.mark.parametrize(
@@ -31,14 +30,14 @@ def test_the_tightest_control_group_sets_the_limits(tmp_path, membership, files)
     for name, text in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _machine.usable_cores(tmp_path, tmp_path / "membership") == 1
-    assert _machine.usable_memory(tmp_path, tmp_path / "membership") == 4096
+    assert machine.usable_cores(tmp_path, tmp_path / "membership") == 1
+    assert machine.usable_memory(tmp_path, tmp_path / "membership") == 4096
 
 
 def test_a_wrong_thread_setting_is_quoted(monkeypatch):
     monkeypatch.setenv("PIPELINE_THREADS", "lots")
     with pytest.raises(ValueError, match="got 'lots'"):
-        _machine.pool_width()
+        machine.pool_width()
 
 
 @pytest.mark.parametrize(
@@ -59,14 +58,14 @@ def test_a_wrong_thread_setting_is_quoted(monkeypatch):
     ],
 )
 def test_ranks_share_the_cores_once(monkeypatch, tmp_path, environment, own, launcher, expected):
-    monkeypatch.setattr(_machine.os, "environ", environment)
-    monkeypatch.setattr(_machine, "_affinity", lambda process: launcher if process else own)
-    assert _machine.usable_cores(tmp_path, tmp_path / "none") == expected
+    monkeypatch.setattr(machine.os, "environ", environment)
+    monkeypatch.setattr(machine, "_affinity", lambda process: launcher if process else own)
+    assert machine.usable_cores(tmp_path, tmp_path / "none") == expected
 
 
 def test_ranks_share_the_spare_memory(monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "16")
-    assert 0 < _machine.spare_memory() <= _machine.usable_memory() // 16
+    assert 0 < machine.spare_memory() <= machine.usable_memory() // 16
 
 
 def test_a_memory_cache_passes_elements_through_before_it_meets_a_ulimit():

@@ -12,9 +12,8 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, Options, TensorSpec
-
-from .cases import fails_at_2_and_6, ragged
-from .helpers import ROOT, assert_same, is_native
+from tests.cases import fails_at_2_and_6, ragged
+from tests.helpers import ROOT, assert_same, is_native
 
 R = Dataset.range
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import configured, pull, resumed
+from tests.helpers import configured, pull, resumed
 
 WEIGHTS = {
     "equal": lambda count: None,

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import DataError, TensorSpec, read_jsonl, read_parquet
-from pipeline._sources import cutting, fields, jsonl, parquet_batches, streams
-
-from .helpers import Failure, assert_same, is_native, pull, resumed, rows_of
+from pipeline._io.formats import fields, jsonl, parquet_batches, text_blocks
+from pipeline._io.fs import streams
+from tests.helpers import Failure, assert_same, is_native, pull, resumed, rows_of
 
 
 def strings(*texts):
@@ -200,7 +200,7 @@ def test_a_bare_nan_is_null(tmp_path):
 
 
 def test_sparse_objects_are_parsed_a_few_at_a_time_and_resumed(tmp_path, monkeypatch):
-    monkeypatch.setattr(cutting, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 1000)
     write_jsonl(path := tmp_path / "rows", [{f"k{at % 50}": at} for at in range(200)])
     with streams.Stream.of_file(path) as stream:
         assert max(len(block[0].lines) for block in jsonl._blocks(stream, 0, 0, 99, 50)) == 4
@@ -254,7 +254,7 @@ def test_a_json_array_is_read_and_resumed_in_any_pieces(tmp_path_factory, texts,
     path.write_text(json.dumps([{"a": text} for text in texts], indent=indent))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "PIECE_BYTES", size)
-        patch.setattr(cutting, "BLOCK_BYTES", size)
+        patch.setattr(text_blocks, "BLOCK_BYTES", size)
         rows = pull(iterator := iter(dataset := read_jsonl(path)), 1)
         rows += resumed(dataset, iterator.state_dict())
     assert rows == [{"a": text.encode()} for text in texts]
@@ -529,7 +529,7 @@ def test_an_empty_list_has_the_inner_sizes_that_the_others_share(write, tmp_path
 def test_repeated_parquet_values_are_decoded_a_few_at_a_time(
     way, short_rows, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(cutting, "BLOCK_BYTES", 16 << 10)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 16 << 10)
     short_rows *= way != "prefixes"
     indices = np.int32([0] * short_rows + [1, 2] * 2500)
     column = pa.DictionaryArray.from_arrays(indices, ["", "a" * 2000, "b" * 2000])
@@ -545,7 +545,7 @@ def test_repeated_parquet_values_are_decoded_a_few_at_a_time(
     with open(tmp_path / "rows", "rb") as source:
         reader = parquet_batches.BatchReader(pq.ParquetFile(source), source, ["v"])
         lengths = [len(batch) for batch, _ in reader.batches(0)]
-    assert sum(lengths) == len(indices) and max(lengths) * 2000 <= 16 * cutting.BLOCK_BYTES
+    assert sum(lengths) == len(indices) and max(lengths) * 2000 <= 16 * text_blocks.BLOCK_BYTES
 
 
 def test_a_wide_table_has_as_many_rows_in_a_block_as_a_narrow_one(tmp_path):

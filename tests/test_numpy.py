@@ -9,9 +9,8 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from pipeline import Dataset
-from pipeline._runtime.leaves import NUMERIC_DTYPES
-
-from .helpers import assert_same, is_native
+from pipeline._runtime.core.leaves import NUMERIC_DTYPES
+from tests.helpers import assert_same, is_native
 
 BINARY = [
     *(

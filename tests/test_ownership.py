@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import as_python, assert_same, configured
+from tests.helpers import as_python, assert_same, configured
 
 SOURCES = {
     "slices": lambda data: Dataset.from_tensor_slices(data),

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline._runtime import native
-
-from .helpers import as_python, assert_same, configured, encoded, is_native, picture, pull
-from .photo_pipeline import photo_batches, prepare
+from pipeline._runtime.core import native
+from tests.helpers import as_python, assert_same, configured, encoded, is_native, picture, pull
+from tests.photo_pipeline import photo_batches, prepare
 
 
 def test_it_is_native_and_fused(photo_folder):

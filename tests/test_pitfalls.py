@@ -11,8 +11,7 @@ from PIL import Image
 import pipeline
 from bench import tfrecords
 from pipeline import Dataset, TextLineDataset, TFRecordDataset, io
-
-from .helpers import encoded, picture, pillow_pixels, run_script
+from tests.helpers import encoded, picture, pillow_pixels, run_script
 
 MEASURES = """
 import os, sys, numpy as np

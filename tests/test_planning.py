@@ -10,9 +10,8 @@ import pipeline
 from bench import tfrecords
 from pipeline import Dataset, io, random
 from pipeline._plan import advice
-from pipeline._runtime import transform
-
-from .helpers import (
+from pipeline._runtime.core import transform
+from tests.helpers import (
     Failure,
     as_python,
     assert_same,

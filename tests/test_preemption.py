@@ -13,9 +13,8 @@ import pytest
 import pipeline
 from bench import tfrecords
 from pipeline import Dataset, TFRecordDataset, io
-
-from .helpers import as_python, comparable, configured, run_script
-from .photo_pipeline import prepare
+from tests.helpers import as_python, comparable, configured, run_script
+from tests.photo_pipeline import prepare
 
 KILLS, STEPS_BETWEEN_CHECKPOINTS = 50, 3
 

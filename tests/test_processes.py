@@ -15,10 +15,9 @@ from PIL import Image
 
 import pipeline
 from pipeline import Dataset
-from pipeline._workers import parcels
-
-from .cases import noisy
-from .helpers import (
+from pipeline._workers import serialization
+from tests.cases import noisy
+from tests.helpers import (
     Failure,
     as_python,
     assert_same,
@@ -140,10 +139,10 @@ def test_element_spec_calls_the_function_once(tmp_path):
 def test_a_memory_map_goes_by_its_name_and_arrays_beside_their_pickle(tmp_path):
     np.save(tmp_path / "table.npy", table := np.arange(10**6).reshape(1000, 1000))
     mapped = np.load(tmp_path / "table.npy", mmap_mode="r")[5::2, ::-1]
-    assert sum(map(len, parcels.pack_work(mapped, "")[0])) < 1000
+    assert sum(map(len, serialization.pack_work(mapped, "")[0])) < 1000
     assert_same(Dataset.from_indexable(mapped, executor="process").take(3), table[5:11:2, ::-1])
     for array in (table, table.T, table[::2], mapped):
-        pickled, *buffers = parcels.pack({"x": array})
+        pickled, *buffers = serialization.pack({"x": array})
         assert len(pickled) < 1000 and len(buffers[0]) == array.nbytes
 
 

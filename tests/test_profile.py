@@ -12,10 +12,9 @@ import pytest
 import pipeline
 from bench.planted import PLANTED
 from pipeline import AUTOTUNE, Dataset
-
-from .cases import CASES, write_files
-from .helpers import ROOT, assert_same, configured, rows_of, run_script
-from .photo_pipeline import photo_batches
+from tests.cases import CASES, write_files
+from tests.helpers import ROOT, assert_same, configured, rows_of, run_script
+from tests.photo_pipeline import photo_batches
 
 AWKWARD = 'a$\\frac{b$ <img src=x> \x1b[31m"é\nc'
 
@@ -193,7 +192,7 @@ def test_reports_workers_and_adapters_are_imported_only_when_they_are_used():
     script = "import sys; from pipeline import Dataset; list(Dataset.range(3)); print(*sys.modules)"
     imported = set(run_script(script)[1].split())
     late = ["_workers", "_feed.loader", "_profile.summary", "_profile.tables", "_profile.timeline"]
-    assert "pipeline._iterator" in imported
+    assert "pipeline._execution.iterator" in imported
     assert not imported & {f"pipeline.{name}" for name in late}
 
 

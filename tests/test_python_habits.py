@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import as_python, assert_same
+from tests.helpers import as_python, assert_same
 
 
 def lengths(text):

@@ -8,8 +8,7 @@ import pytest
 from PIL import Image
 
 from pipeline import Dataset, TensorSpec
-
-from .helpers import as_python, assert_same, pull, wait_until
+from tests.helpers import as_python, assert_same, pull, wait_until
 
 
 def logging_generator(log, count=6):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset, Options, random
-
-from . import models
-from .helpers import as_python, assert_same, is_native, rows_of
+from tests import models
+from tests.helpers import as_python, assert_same, is_native, rows_of
 
 #: name -> (a draw, its mean, its deviation)
 DRAWS = {

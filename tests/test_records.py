@@ -8,8 +8,7 @@ import pytest
 from bench.tfrecords import delimited, example, frame, varint, write
 from pipeline import DataError, Dataset, TFRecordDataset
 from pipeline.io import FixedLenFeature, VarLenFeature, parse_single_example
-
-from .helpers import assert_same, is_native, rows_of
+from tests.helpers import assert_same, is_native, rows_of
 
 RECORDS = [random.Random(size).randbytes(size) for size in (0, 1, 7, 300, 40_000, 9, 200_000, 2)]
 PLAIN = b"".join(map(frame, RECORDS))

@@ -4,9 +4,8 @@ import ast
 
 import pytest
 
+from tests.helpers import ROOT
 from tools.api_page import sections, signature_of
-
-from .helpers import ROOT
 
 LINES = (ROOT / "tests/formats/released-names.txt").read_text().splitlines()
 RELEASED = {line.partition("(")[0]: line[len(line.partition("(")[0]) :] for line in LINES}

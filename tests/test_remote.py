@@ -14,11 +14,10 @@ import pytest
 import pipeline
 from bench.webserver import Server
 from pipeline import DataError, Dataset, TextLineDataset, TFRecordDataset
-from pipeline._sources import downloads, filesystems, remote
-from pipeline._sources.versions import Stamp
-
-from .every_reader import READERS, write_files
-from .helpers import (
+from pipeline._io.fs import downloads, filesystems, remote
+from pipeline._io.fs.versions import Stamp
+from tests.every_reader import READERS, write_files
+from tests.helpers import (
     Failure,
     assert_same,
     configured,

@@ -7,8 +7,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, TextLineDataset
-
-from .helpers import as_python, pull
+from tests.helpers import as_python, pull
 
 GLOBAL_BATCH = 12
 pytestmark = pytest.mark.filterwarnings("error")

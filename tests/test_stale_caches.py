@@ -19,8 +19,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, image
-
-from .helpers import as_python
+from tests.helpers import as_python
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is being rebuilt")
 R = Dataset.range

@@ -8,10 +8,9 @@ import pytest
 import pipeline
 from bench import tfrecords
 from pipeline import CsvDataset, Dataset, TextLineDataset, TFRecordDataset
-
-from .cases import noisy
-from .helpers import as_python, assert_same, configured, pull, resumed
-from .photo_pipeline import photo_batches
+from tests.cases import noisy
+from tests.helpers import as_python, assert_same, configured, pull, resumed
+from tests.photo_pipeline import photo_batches
 
 STORED = Path(__file__).parent / "formats"
 

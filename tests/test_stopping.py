@@ -9,8 +9,7 @@ import weakref
 import pytest
 
 from pipeline import Dataset
-
-from .helpers import as_python, finish_script, run_script, start_script, wait_until
+from tests.helpers import as_python, finish_script, run_script, start_script, wait_until
 
 PRELUDE = """
 import itertools, os, signal, sys, threading, time

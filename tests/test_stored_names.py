@@ -7,12 +7,11 @@ import pytest
 
 import pipeline
 from pipeline import Dataset
-from pipeline._stored_names import stored_name
-
-from . import golden
-from .every_reader import READERS, write_files
-from .golden.pipelines import PIPELINES
-from .helpers import wav_of
+from pipeline._base.stored_names import stored_name
+from tests import golden
+from tests.every_reader import READERS, write_files
+from tests.golden.pipelines import PIPELINES
+from tests.helpers import wav_of
 
 PUBLIC = {
     id(getattr(module, name))

@@ -15,8 +15,7 @@ import pytest
 
 import pipeline
 from pipeline import DataError, FixedLengthRecordDataset, TextLineDataset, TFRecordDataset, read_tar
-
-from .helpers import Failure, assert_same, is_native, rows_of, run_script, tar_of
+from tests.helpers import Failure, assert_same, is_native, rows_of, run_script, tar_of
 
 TEXT = "HK, one\n\nzwölf €\n" + "x" * 300_000 + "\nlast"
 LINES = TEXT.encode().split(b"\n")

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from pipeline import DataError, Dataset, strings
 from pipeline.strings import Vocabulary
-
-from .helpers import Failure, as_python, assert_same, counting_python, is_native, rows_of
+from tests.helpers import Failure, as_python, assert_same, counting_python, is_native, rows_of
 
 TEXTS = [
     b"",

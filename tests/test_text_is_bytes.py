@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset, io, strings
-
-from .helpers import as_python
+from tests.helpers import as_python
 
 LABELS, HELD_OUT = {"cat": 0, "dog": 1}, frozenset({"dog"})
 WORD = re.compile(rb"\w+")

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import DataError, Dataset, io
-
-from .helpers import Failure, assert_same, counting_python, rows_of
+from tests.helpers import Failure, assert_same, counting_python, rows_of
 
 FEATURES = {
     "n": io.FixedLenFeature([], np.int64, -1),

@@ -8,9 +8,8 @@ import pytest
 
 import pipeline
 from pipeline import Dataset
-
-from .cases import noisy
-from .helpers import as_python, assert_same, in_any_order, pull, resumed
+from tests.cases import noisy
+from tests.helpers import as_python, assert_same, in_any_order, pull, resumed
 
 COUNT = 6000
 every_kind = pytest.mark.parametrize(

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-from pipeline._runtime.writer import settle
-
-from .helpers import Failure, assert_same, is_native, rows_of
-from .tricky import TRICKY
+from pipeline._runtime.core.writer import settle
+from tests.helpers import Failure, assert_same, is_native, rows_of
+from tests.tricky import TRICKY
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from pipeline._runtime.tuning import Freedom, Lesson, Tuner
+from pipeline._runtime.core.tuning import Tuner, TuningBounds, TuningHistory
 
 CORES = 16
 
@@ -59,7 +59,7 @@ def window(seconds, **counts):
 
 def python_tuner():
     settings = {"width": (1, CORES, 1024), "depth": (1, 4096), "slots_per_worker": 2}
-    return Tuner(Freedom(Lesson(), **settings, cores=CORES, is_python=True))
+    return Tuner(TuningBounds(TuningHistory(), **settings, cores=CORES, is_python=True))
 
 
 def run(tuner, stage, windows, seed=0):
@@ -125,13 +125,13 @@ def test_it_follows_when_costs_change(seed):
 
 @pytest.mark.parametrize(("stage", "wide"), [(Stage(cpu=0.001), False), (Stage(wait=0.01), True)])
 def test_native_work_goes_past_the_cores_only_while_it_waits(stage, wide):
-    tuner = Tuner(Freedom(Lesson(), width=(CORES + 1, CORES + 1, 128), cores=CORES))
+    tuner = Tuner(TuningBounds(TuningHistory(), width=(CORES + 1, CORES + 1, 128), cores=CORES))
     assert max(run(tuner, stage, 50)) == (128 if wide else CORES + 1)
     assert run(tuner, Stage(cpu=0.001), 50)[-1] == CORES + 1
 
 
 def test_a_width_that_was_set_by_hand_stays():
-    tuner = Tuner(Freedom(Lesson(), width=(3, 3, 3), cores=CORES, is_python=True))
+    tuner = Tuner(TuningBounds(TuningHistory(), width=(3, 3, 3), cores=CORES, is_python=True))
     assert set(run(tuner, Stage(wait=0.02), 50) + run(tuner, Stage(cpu=1e-3, wanted=9), 50)) == {3}
 
 
@@ -146,14 +146,14 @@ def feed_bursts(tuner, burst, count):
 
 
 def test_a_buffer_grows_to_cover_bursts_and_shrinks_when_they_stop():
-    tuner = Tuner(Freedom(Lesson(), depth=(8, 4096)))
+    tuner = Tuner(TuningBounds(TuningHistory(), depth=(8, 4096)))
     assert feed_bursts(tuner, 100, 300) == 128
     assert feed_bursts(tuner, 1, 5000) == 8
 
 
 @pytest.mark.parametrize("waiting", ["full", "starved"])
 def test_a_buffer_does_not_grow_when_one_side_is_simply_slower(waiting):
-    tuner = Tuner(Freedom(Lesson(), depth=(8, 4096)))
+    tuner = Tuner(TuningBounds(TuningHistory(), depth=(8, 4096)))
     for _ in range(500):
         tuner.tune(**window({"elapsed": 0.02, waiting: 0.015}))
     assert tuner.depth == 8

@@ -16,11 +16,10 @@ from fsspec.implementations.local import LocalFileSystem
 import pipeline
 from bench.webserver import Server
 from pipeline import Dataset, TextLineDataset
-from pipeline._secrets import redacted
-from pipeline._sources import downloads
-
-from .every_reader import READERS, write_files
-from .helpers import assert_same, pull, resumed, rows_of
+from pipeline._base.secrets import redacted
+from pipeline._io.fs import downloads
+from tests.every_reader import READERS, write_files
+from tests.helpers import assert_same, pull, resumed, rows_of
 
 SECRET = "dummysecret"
 

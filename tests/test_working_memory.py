@@ -12,10 +12,9 @@ import pytest
 
 import pipeline
 from pipeline import Dataset
-from pipeline._runtime import blocks
-from pipeline._sources import streams
-
-from .helpers import as_python, assert_same, configured, natively, pull, resumed, run_script
+from pipeline._io.fs import streams
+from pipeline._runtime.iterators import blocks
+from tests.helpers import as_python, assert_same, configured, natively, pull, resumed, run_script
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="it reads Linux's counters")

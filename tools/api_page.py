@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import pipeline
-from pipeline._feed.loader import Loader
-from pipeline._iterator import DatasetIterator
+from pipeline._execution.iterator import DatasetIterator
+from pipeline._frameworks.common.loader import Loader
 from pipeline._profile.profile import Profile
 
 MODULES = (pipeline.image, pipeline.io, pipeline.strings, pipeline.audio, pipeline.random)

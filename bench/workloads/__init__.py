@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from ..workload import Workload
+from bench.workload import Workload
 
 
 def names() -> list[str]:

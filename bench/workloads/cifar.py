@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from ..photos import CORES
-from ..workload import Workload
+from bench.photos import CORES
+from bench.workload import Workload
 
 BATCH, COUNT, SIDE, PAD = 256, 50_000, 32, 4
 MEAN, STD = np.float32([125.3, 123.0, 113.9]), np.float32([63.0, 62.1, 66.7])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .. import photos
-from ..workload import Workload
+from bench import photos
+from bench.workload import Workload
 
 SIDE, BATCH = 224, 64
 

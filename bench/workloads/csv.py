@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, DISTINCT, REPEATS = 1024, 2**17, 44
 

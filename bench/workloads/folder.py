@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .. import photos
-from ..workload import Workload
-from .imagenet import MEAN, SIDE, STD
+from bench import photos
+from bench.workload import Workload
+from bench.workloads.imagenet import MEAN, SIDE, STD
 
 BATCH, CLASSES = 256, 10
 

@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, COUNT = 256, 5_000_000
 

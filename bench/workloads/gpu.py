@@ -6,9 +6,9 @@ import time
 from contextlib import contextmanager, suppress
 from itertools import islice, repeat
 
-from .. import photos
-from ..workload import Workload
-from . import imagenet
+from bench import photos
+from bench.workload import Workload
+from bench.workloads import imagenet
 
 BATCH, ROUNDS = 256, 3
 #: A model, and the cores that the whole process may use with it.

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 OPEN, READ, MAP, TRAIN = 0.03, 0.015, 0.03, 0.01
 #: The closing pair: two files, and two maps that take this long for each record.

@@ -6,8 +6,8 @@ import random
 
 import numpy as np
 
-from .. import photos
-from ..workload import Workload
+from bench import photos
+from bench.workload import Workload
 
 MEAN, STD = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
 SIDE, BATCH, SHUFFLE = 224, 64, 256

@@ -2,7 +2,7 @@
 
 import time
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, COUNT, SECONDS = 10, 10_000, 0.02
 

@@ -8,8 +8,8 @@ import statistics
 import time
 from functools import cache
 
-from ..workload import Workload
-from . import cifar
+from bench.workload import Workload
+from bench.workloads import cifar
 
 STEP_SECONDS, STEPS, ROUNDS = 0.005, 60, 15
 

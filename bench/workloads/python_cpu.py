@@ -1,8 +1,8 @@
 """torchvision's Pillow transforms on loose JPEGs, shuffled, in batches of 64."""
 
-from .. import photos
-from ..workload import Workload
-from .imagenet import BATCH, MEAN, SIDE, STD
+from bench import photos
+from bench.workload import Workload
+from bench.workloads.imagenet import BATCH, MEAN, SIDE, STD
 
 workload = Workload("python_cpu", photos.prepare, tolerance=0.15, has_workers=True)
 

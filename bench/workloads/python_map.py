@@ -1,6 +1,6 @@
 """A trivial function on scalars that must stay Python, in batches of 256."""
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, COUNT = 256, 4_000_000
 
@@ -43,14 +43,14 @@ def ours_respelled(folder):
 def data_loader(folder):
     from torch.utils.data import DataLoader
 
-    class Counted:
+    class AssertCardinality:
         def __len__(self):
             return COUNT
 
         def __getitem__(self, index):
             return counted(index)
 
-    loader = DataLoader(Counted(), BATCH)
+    loader = DataLoader(AssertCardinality(), BATCH)
     return lambda: loader
 
 

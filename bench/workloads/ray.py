@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 
-from .. import photos
-from ..workload import Workload
-from .imagenet import BATCH, augmented_with_opencv, our_dataset
+from bench import photos
+from bench.workload import Workload
+from bench.workloads.imagenet import BATCH, augmented_with_opencv, our_dataset
 
 workload = Workload("ray", photos.prepare, tolerance=0.15, has_workers=True)
 

@@ -6,7 +6,7 @@ import urllib.request
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 SHARDS, IN_A_SHARD, RECORD_BYTES, BATCH = 64, 40, 100_000, 8
 FRAME_BYTES = 12 + RECORD_BYTES + 4

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, COUNT = 256, 100_000_000
 

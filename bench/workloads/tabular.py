@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, SHARDS, IN_A_SHARD, DISTINCT = 1024, 8, 2**17, 2**13
 FLOATS = [f"dense_{number}" for number in range(13)]

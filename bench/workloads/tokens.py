@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, COUNT, LONGEST = 64, 100_000, 512
 BOUNDARIES = [16, 32, 48, 64, 96, 128, 192, 256]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..workload import Workload
+from bench.workload import Workload
 
 BATCH, ROWS, SIZE = 256, 1_000_000, 128
 COUNT = ROWS - SIZE + 1

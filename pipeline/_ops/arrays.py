@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import leaves
-from .._trace.emit import as_operand
-from .._trace.rules.loops import FLOAT32
-from .._trace.rules.views import contiguous
-from .._trace.state import current_path
-from .._trace.tracer import Kind, Tracer, dtype_of, shape_of, value_of, wrap
+from .._compiler.frontend.emit import as_operand
+from .._compiler.frontend.rules.loops import FLOAT32
+from .._compiler.frontend.rules.views import contiguous
+from .._compiler.frontend.state import current_path
+from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, shape_of, value_of, wrap
+from .._runtime.core import leaves
 
 
 def as_numbers(name: str, value: Any) -> Any:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._spec import as_dtype
-from .._trace.arguments import integer_within
-from .._trace.emit import as_operand
-from .._trace.rules.arithmetic import truth_of
-from .._trace.rules.indexing import count_up
-from .._trace.rules.loops import INT64, cast
-from .._trace.rules.switch import switch
-from .._trace.state import keeps_guards, traceable
-from .._trace.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
+from .._compiler.frontend.arguments import integer_within
+from .._compiler.frontend.emit import as_operand
+from .._compiler.frontend.rules.arithmetic import truth_of
+from .._compiler.frontend.rules.indexing import count_up
+from .._compiler.frontend.rules.loops import INT64, cast
+from .._compiler.frontend.rules.switch import switch
+from .._compiler.frontend.state import keeps_guards, traceable
+from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
+from .._types.spec import as_dtype
 
 
 @keeps_guards

@@ -4,20 +4,20 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .. import _checks
-from .._compile.ir import Form, Op
-from .._errors import LeftToPython
-from .._runtime import leaves
-from .._sources.remote import Remote, is_url
-from .._sources.text import whole_text
-from .._trace.emit import call
-from .._trace.state import traceable
-from .._trace.tracer import Tracer
-from .texts import one_string
+from .._base import checks
+from .._base.errors import LeftToPython
+from .._compiler.frontend.emit import call
+from .._compiler.frontend.state import traceable
+from .._compiler.frontend.tracer import Tracer
+from .._compiler.ir import Op, TensorType
+from .._io.fs.encodings import whole_text
+from .._io.fs.remote import Remote, is_url
+from .._runtime.core import leaves
+from .text.common import one_string
 
 _READ_FILE = Op("read_file", reads_files=True)
 _PLAIN_TEXT = Op("plain_text")
-_STRING = Form(leaves.STRING, ())
+_STRING = TensorType(leaves.STRING, ())
 
 
 @traceable
@@ -30,7 +30,7 @@ def read_file(
     """
     is_plain_path = type(filename) is not Tracer and isinstance(filename, os.PathLike | str)
     path = one_string("filename", os.fsencode(filename) if is_plain_path else filename)
-    options = _checks.storage_options(storage_options)
+    options = checks.storage_options(storage_options)
     try:
         return call(_READ_FILE, [path], [], _STRING)[0]
     except LeftToPython:

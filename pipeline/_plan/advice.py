@@ -5,8 +5,8 @@ import warnings
 
 import numpy as np
 
-from .._runtime.transform import Fallbacks
-from .._spec import Spec
+from .._runtime.core.transform import Fallbacks
+from .._types.spec import Spec
 from .report import Line, printable
 
 #: Seconds that a stage may spend in Python before it is worth a warning.

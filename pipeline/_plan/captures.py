@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._trace.known import is_constant
-from .._trace.state import is_traceable
-from .._trace.trace import Binding, Traced
+from .._compiler.frontend.known import is_constant
+from .._compiler.frontend.state import is_traceable
+from .._compiler.frontend.trace import Binding, Traced
 
 #: A larger array is read in place, so a sample will do to notice that all of it was replaced.
 _LARGEST_COMPARED, _SAMPLED = 1 << 20, 4096

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from .._errors import UsageError
-from .._trace.trace import Traced
+from .._base.errors import UsageError
+from .._compiler.frontend.trace import Traced
 from .advice import Advice
 
 
@@ -44,7 +44,7 @@ def checking_draws(function: Callable[..., Any], if_random: str | None, *watched
     """The same function, for Python to call. It stands for `watched`, if that is given."""
     if not if_random:
         return function
-    from .._analysis.generators import DrawDetector
+    from .._compiler.introspection.generators import DrawDetector
 
     return partial(DrawDetector(watched or function, if_random).call, function)
 
@@ -53,7 +53,7 @@ def inspector(function: Callable[..., Any], advice: Advice | None = None) -> Any
     """As a Step takes it."""
 
     def inspect(*arguments: Any) -> None:
-        from .._analysis.mistakes import check_call
+        from .._compiler.introspection.call_checks import check_call
 
         check_call(function, *arguments)
         if advice is not None:
@@ -66,7 +66,7 @@ def check_threads(function: Callable[..., Any], label: str, advice: Advice) -> N
     """For a function that several threads will run at once."""
     if advice.is_safe_on_threads:
         return
-    from .._analysis import generators, reachable
+    from .._compiler.introspection import generators, reachable
 
     if call := generators.seeding_call(reachable.Reachable(function)):
         raise UsageError(

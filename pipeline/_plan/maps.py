@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._checks import AUTOTUNE
-from .._compile import ir
-from .._compile.encode import encode
-from .._compile.optimize import optimize
-from .._runtime.program import Program, RowIndex
-from .._runtime.run import Run
-from .._runtime.structure import LEAF, Structure
-from .._spec import Spec, TensorSpec
-from .._trace.state import MOST_PATHS
-from .._trace.trace import NotTraced, Traced, trace
+from .._base.checks import AUTOTUNE
+from .._compiler import ir
+from .._compiler.codegen.encode import encode
+from .._compiler.frontend.state import MOST_PATHS
+from .._compiler.frontend.trace import NotTraced, Traced, trace
+from .._compiler.passes.optimize import optimize
+from .._runtime.core.program import Program, RowIndex
+from .._runtime.core.run import Run
+from .._runtime.core.structure import LEAF, Structure
+from .._types.spec import Spec, TensorSpec
 from .piece import Stage
 
 _ONE_BOOL = Spec(LEAF, (TensorSpec((), np.bool_),))
@@ -105,7 +105,7 @@ def compile_stages(group: Sequence[Stage], run: Run, *, optimized: bool) -> Prog
     """One program for traced stages, which notes what it does on the last one's line."""
     spec = group[0].spec
     assert spec is not None
-    forms = (ir.Form(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
+    forms = (ir.TensorType(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
     tree: ir.Tree = ir.Return(tuple(ir.argument(i, form) for i, form in enumerate(forms)))
     structure = spec.structure
     for number, stage in enumerate(group):

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .._runtime.draws import Seed
-from .._runtime.iterator import Iterator
-from .._runtime.program import RowIndex
-from .._spec import Spec
-from .._trace.trace import Traced
+from .._compiler.frontend.trace import Traced
+from .._runtime.core.draws import Seed
+from .._runtime.core.iterator import Iterator
+from .._runtime.core.program import RowIndex
+from .._types.spec import Spec
 from .advice import Advice
 from .report import Line
 

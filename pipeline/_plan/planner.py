@@ -8,36 +8,37 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .. import _machine
-from .._checks import AUTOTUNE
-from .._runtime import ahead, native
-from .._runtime.ahead import ReadAhead
-from .._runtime.batch import Batch
-from .._runtime.draws import Seed
-from .._runtime.group import Group
-from .._runtime.indices import Indices
-from .._runtime.iterator import Iterator
-from .._runtime.map import Map
-from .._runtime.program import Program
-from .._runtime.repeat import Repeat
-from .._runtime.run import Run
-from .._runtime.sieves import IgnoreErrors
-from .._runtime.stacker import Stacker
-from .._runtime.structure import Layout
-from .._runtime.subsets import Take
-from .._runtime.transform import Fallbacks, Step, Transform
-from .._runtime.tuning import Gate
-from .._sources.downloads import MOST_BYTES_AHEAD, Downloads
-from .._spec import Spec
-from .._trace.trace import Binding, Traced
-from ..options import Options
+from .._base import machine
+from .._base.checks import AUTOTUNE
+from .._compiler.frontend.trace import Binding, Traced
+from .._execution.budgets import Limits
+from .._io.fs.downloads import MOST_BYTES_AHEAD, Downloads
+from .._runtime.core import native
+from .._runtime.core.draws import Seed
+from .._runtime.core.iterator import Iterator
+from .._runtime.core.program import Program
+from .._runtime.core.run import Run
+from .._runtime.core.stacker import Stacker
+from .._runtime.core.structure import Layout
+from .._runtime.core.transform import Fallbacks, Step, Transform
+from .._runtime.core.tuning import ConcurrencyLimiter
+from .._runtime.iterators import prefetch
+from .._runtime.iterators.batch import Batch
+from .._runtime.iterators.filters import IgnoreErrors
+from .._runtime.iterators.group import Group
+from .._runtime.iterators.indices import Indices
+from .._runtime.iterators.map import Map
+from .._runtime.iterators.prefetch import Prefetch
+from .._runtime.iterators.repeat import Repeat
+from .._runtime.iterators.subsets import Take
+from .._types.options import Options
+from .._types.spec import Spec
 from . import advice, checks, maps
 from .advice import Advice
-from .budgets import Limits
 from .captures import Capture, of_traces
 from .piece import Batching, Mode, Piece, Positions, Stage
 from .report import Line
-from .seeds import InnerLedger, Ledger, Randomness
+from .seeds import InnerSeedAllocator, Randomness, SeedAllocator
 
 READ_AHEAD = "read ahead"
 
@@ -66,14 +67,14 @@ def _step_of(stage: Stage, function: Callable[..., Any], elsewhere: Any = None) 
 
 class Planner:
     def __init__(
-        self, options: Options, ledger: Ledger, *, peeking: bool = False, alone: bool = False
+        self, options: Options, ledger: SeedAllocator, *, peeking: bool = False, alone: bool = False
     ) -> None:
         """With `peeking`, Python stages run on the caller's thread and keep what they compute.
 
         With `alone`, no other thread is used at all.
         """
         self.limits = Limits(options, alone=alone)
-        native.add_cores(_machine.cores_of_openmp())
+        native.add_cores(machine.cores_of_openmp())
         native.set_pool_width(self.limits.cores)
         self.run = Run(self.limits.budget, options._chunk_rows or 0)
         self.downloads = Downloads(min(self.limits.budget.bytes // 4, MOST_BYTES_AHEAD), self.run)
@@ -114,7 +115,7 @@ class Planner:
     @classmethod
     def scratch(cls) -> "Planner":
         """For lowering a graph only to learn about it."""
-        planner = cls(Options(), Ledger(None))
+        planner = cls(Options(), SeedAllocator(None))
         planner.is_scratch = True
         return planner
 
@@ -126,7 +127,7 @@ class Planner:
         """For a dataset that `interleave` opens. Instances of one template share `traces`."""
         planner = copy.copy(self)
         planner.traces = {} if traces is None else traces
-        planner.ledger = InnerLedger(built_after)
+        planner.ledger = InnerSeedAllocator(built_after)
         planner.lines, planner.bindings, planner.share_of_files = [], [], (0, 1)
         planner.depth, planner.passes, planner.needs_positions = self.depth + 1, 1, False
         return planner
@@ -254,26 +255,26 @@ class Planner:
         label: str = READ_AHEAD,
         node: Any = None,
         role: str = "prefetch",
-        gate: Gate | None = None,
+        gate: ConcurrencyLimiter | None = None,
     ) -> tuple[Iterator, Mode]:
         """What is tuned is remembered with `node`, under `role`."""
         if mode is Mode.NATIVE:
             stacker = _stacker_that_copies(iterator) if self.optimized else None
             slots = size if size == AUTOTUNE else max(size, 2)
             freedom = self.limits.for_prefetch(slots, node, role, copies=stacker is not None)
-            ring = ReadAhead(self.run, label, iterator, ahead.ANYONE_PULLS, freedom)
+            ring = Prefetch(self.run, label, iterator, prefetch.ANYONE_PULLS, freedom)
             if stacker is not None:
                 ring.take_over_stacking(stacker)
             return ring, mode
         if not self.python_may_overlap:
             return iterator, mode
         freedom, rows = self.limits.for_prefetch(size, node, role), max(size, 0)
-        ring = ReadAhead(self.run, label, iterator, ahead.FEEDER_PULLS, freedom, rows, gate)
+        ring = Prefetch(self.run, label, iterator, prefetch.FEEDER_PULLS, freedom, rows, gate)
         return ring, Mode.WAITS_FOR_PYTHON
 
     def ready_for_python(self, iterator: Iterator, mode: Mode, node: Any = None) -> Iterator:
         """Native work goes on while Python, or the training loop, has the last rows."""
-        if mode is not Mode.NATIVE or isinstance(iterator, ReadAhead | Indices):
+        if mode is not Mode.NATIVE or isinstance(iterator, Prefetch | Indices):
             return iterator
         return self.read_ahead(iterator, mode, node=node)[0]
 
@@ -337,11 +338,11 @@ class Planner:
         if python and program is None and self.is_real and calls > python.width:
             advice.on_fewer_threads(last.label, calls, python.width)
         if mode is Mode.NATIVE:
-            puller = ahead.ANYONE_PULLS
+            puller = prefetch.ANYONE_PULLS
         elif asked or (mode is Mode.WAITS_FOR_PYTHON and self.python_may_overlap):
-            puller = ahead.FEEDER_PULLS
+            puller = prefetch.FEEDER_PULLS
         else:
-            puller = ahead.CALLER_PULLS
+            puller = prefetch.CALLER_PULLS
         steps = [_step_of(stage, stage.in_python) for stage in group]
         is_shared = python and program is None and not in_processes and calls != 1
         if is_shared and self.is_real and last.advice is not None:
@@ -377,4 +378,4 @@ class Planner:
             applied.watch(partial(last.advice.on_slow, last.line), advice.PATIENCE)
         if program is None:
             return applied, Mode.WAITS_FOR_PYTHON if asked else Mode.RUNS_PYTHON
-        return applied, Mode.WAITS_FOR_PYTHON if puller == ahead.FEEDER_PULLS else mode
+        return applied, Mode.WAITS_FOR_PYTHON if puller == prefetch.FEEDER_PULLS else mode

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._errors import printable as printable
+from .._base.errors import printable as printable
 
 
 @dataclass

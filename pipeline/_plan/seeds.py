@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _machine
-from .._compile.ir import constant
-from .._runtime import draws
-from .._runtime.draws import Seed
-from .._trace.state import current_path
+from .._base import machine
+from .._compiler.frontend.state import current_path
+from .._compiler.ir import constant
+from .._runtime.core import draws
+from .._runtime.core.draws import Seed
 
 #: Seeds stay exact in any JSON reader.
 _SEED_MASK = 2**53 - 1
@@ -97,7 +97,7 @@ class Randomness:
 
     @property
     def is_a_workers_copy(self) -> bool:
-        return self._process != os.getpid() and _machine.dataloader_worker() is not None
+        return self._process != os.getpid() and machine.dataloader_worker() is not None
 
     @property
     def is_reset_by_workers(self) -> bool:
@@ -106,7 +106,7 @@ class Randomness:
 
     def next_epoch(self, reader: Hashable) -> int:
         if self.is_reset_by_workers:  # torch gives an epoch's workers one seed, plus their numbers
-            worker = _machine.dataloader_worker()
+            worker = machine.dataloader_worker()
             self.set_epoch((worker.seed - worker.id) & _SEED_MASK // 2)
         return self.next_epochs.get(reader, self._first_epoch or 0)
 
@@ -114,7 +114,7 @@ class Randomness:
 Pairs = dict[Randomness, tuple[int, int]]
 
 
-class Ledger:
+class SeedAllocator:
     """Hands out the seeds of one pass. Nothing changes until `commit`."""
 
     def __init__(
@@ -156,7 +156,7 @@ class Ledger:
     def is_private(self, randomness: Randomness) -> bool:
         """Whether another process that runs the same program has another seed."""
         is_settled = randomness.is_restored or randomness in self.agreed or self._saved is not None
-        is_settled |= randomness.is_a_workers_copy and _machine.rank_and_size()[1] == 1
+        is_settled |= randomness.is_a_workers_copy and machine.rank_and_size()[1] == 1
         return randomness.is_from_entropy and not is_settled and self._default_seed is None
 
     def _pair(self, randomness: Randomness) -> tuple[int, int]:
@@ -192,7 +192,7 @@ class Ledger:
                 randomness.pair, randomness.is_restored = self._pairs[randomness], True
 
 
-class InnerLedger(Ledger):
+class InnerSeedAllocator(SeedAllocator):
     """For a dataset that `interleave` opens, whose randomness comes from the row that opened it.
 
     As in tf.data, a seeded stage that the function itself builds starts afresh every time.

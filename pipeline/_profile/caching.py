@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._graph import cache, maps
-from .._graph.batch import Batch
-from .._graph.node import INFINITE, Node
-from .._graph.repeat import Repeat
-from .._graph.saving import Load
-from .._graph.subsets import Take
+from .._plan.logical import cache, maps
+from .._plan.logical.batch import Batch
+from .._plan.logical.node import INFINITE, Node
+from .._plan.logical.repeat import Repeat
+from .._plan.logical.saving import Load
+from .._plan.logical.subsets import Take
 from .._plan.report import Line
-from .._runtime.repeat import Repeat as Repeats
+from .._runtime.iterators.repeat import Repeat as Repeats
 from .model import Work, as_measured
 from .recording import Recording
 from .stages import Feed, Stage

@@ -9,13 +9,13 @@ import sys
 from contextlib import redirect_stdout
 from typing import Any
 
-from .. import _checks
-from .._graph.batch import Batch, Unbatch
-from .._graph.groups import Buckets
-from .._graph.node import Node
-from .._optional import require
+from .._base import checks
+from .._base.optional import require
+from .._plan.logical.batch import Batch, Unbatch
+from .._plan.logical.groups import Buckets
+from .._plan.logical.node import Node
 from .._plan.report import printable
-from .._runtime.structure import flatten
+from .._runtime.core.structure import flatten
 from .profile import Profile, node_under, run_trial
 
 
@@ -83,8 +83,8 @@ def _measure(node: Node, steps: int | None, step_time: float) -> tuple[Profile, 
 
 def _bench(arguments: argparse.Namespace) -> None:
     try:
-        steps = _checks.optional_integer("--steps", arguments.steps, at_least=1)
-        step_time = _checks.seconds("--step-time", arguments.step_time)
+        steps = checks.optional_integer("--steps", arguments.steps, at_least=1)
+        step_time = checks.seconds("--step-time", arguments.step_time)
         if arguments.plot:
             require("matplotlib", "--plot")
     except (ValueError, ModuleNotFoundError) as error:

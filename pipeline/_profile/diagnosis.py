@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .. import _machine
-from .._checks import AUTOTUNE
-from .._graph.interleave import DEFAULT_CYCLE_LENGTH
-from .._graph.maps import Filter
-from .._plan.budgets import WIDEST_PYTHON
-from .._runtime.ahead import ReadAhead
-from .._runtime.blocks import Blocks
-from .._runtime.interleave import Interleave
-from .._runtime.map import Map
-from .._runtime.records import Records
+from .._base import machine
+from .._base.checks import AUTOTUNE
+from .._execution.budgets import WIDEST_PYTHON
+from .._plan.logical.interleave import DEFAULT_CYCLE_LENGTH
+from .._plan.logical.maps import Filter
+from .._runtime.iterators.blocks import Blocks
+from .._runtime.iterators.interleave import Interleave
+from .._runtime.iterators.map import Map
+from .._runtime.iterators.prefetch import Prefetch
+from .._runtime.iterators.records import Records
 from . import caching, units
 from .model import Lanes, Work, as_measured, files_of, parallelism_of, seconds_saved
 from .stages import Feed, Stage
@@ -94,7 +94,7 @@ def bottleneck(feed: Feed) -> Bottleneck:
 
 def _prefetch(feed: Feed) -> Iterator[Advice]:
     on_caller = Lanes(feed, {}).caller.heaviest
-    if on_caller is not None and feed.last.kind is not ReadAhead:
+    if on_caller is not None and feed.last.kind is not Prefetch:
         ahead = replace(as_measured(feed.last, feed), is_read_ahead=True)
         text = f"End with .prefetch(AUTOTUNE), so that {on_caller.label} runs during each step"
         yield Advice("prefetch", on_caller, text, seconds_saved(feed, {feed.last: ahead}))
@@ -173,7 +173,7 @@ def _cache(feed: Feed) -> Iterator[Advice]:
         return
     cut, saved = min(nearly_best, key=lambda pair: pair[0].row_bytes * pair[0].stage.rows)
     total = None if cut.rows is None else round(cut.rows * cut.row_bytes)
-    fits = total is None or total < _machine.spare_memory() / 2
+    fits = total is None or total < machine.spare_memory() / 2
     holds = f"{units.size(cut.row_bytes)} an element" if total is None else units.size(total)
     text = f"For later epochs, put .cache({'' if fits else 'filename'}) after {cut.line.label}"
     text += ", if that gives the same each time" * any(s.is_python for s in cut.stage.walk())

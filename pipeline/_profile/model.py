@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .._checks import AUTOTUNE
-from .._plan.budgets import WIDEST_PYTHON
+from .._base.checks import AUTOTUNE
+from .._compiler.frontend.state import Untraceable
+from .._execution.budgets import WIDEST_PYTHON
 from .._plan.maps import calls_of
-from .._runtime.ahead import ReadAhead
-from .._runtime.map import Map
-from .._trace.state import Untraceable
+from .._runtime.iterators.map import Map
+from .._runtime.iterators.prefetch import Prefetch
 from .stages import Feed, Stage
 
 _NEARLY_ALL = 0.8
@@ -39,7 +39,7 @@ Changes = Mapping[Stage, Work]
 _Shares = list[tuple[float, Stage]]
 
 
-class Lane(NamedTuple):
+class Channel(NamedTuple):
     seconds: float
     #: Of the pipeline's stages in it.
     heaviest: Stage | None
@@ -70,20 +70,20 @@ def as_measured(stage: Stage, feed: Feed) -> Work:
     fan_out = files_of(stage, stage.cycle) if stage.inner else 1
     if stage.inner and (calls := parallelism_of(stage)) not in (None, AUTOTUNE):
         fan_out = min(fan_out, calls or 1)
-    reads_ahead = stage.kind is ReadAhead or (workers > 0 and not stage.pulls_on_caller)
+    reads_ahead = stage.kind is Prefetch or (workers > 0 and not stage.pulls_on_caller)
     return Work(stage.wall, stage.cpu, stage.gil, workers, reads_ahead, fan_out=fan_out)
 
 
-def _lane(shares: _Shares, spread: float = 1, besides: float = 0) -> Lane:
+def _lane(shares: _Shares, spread: float = 1, besides: float = 0) -> Channel:
     heaviest = max(shares, key=lambda share: share[0])[1] if shares else None
-    return Lane((sum(seconds for seconds, _ in shares) + besides) / spread, heaviest)
+    return Channel((sum(seconds for seconds, _ in shares) + besides) / spread, heaviest)
 
 
 class Lanes:
     def __init__(self, feed: Feed, changes: Changes) -> None:
         self._feed, self._changes = feed, changes
         self._works: dict[Stage, Work] = {}
-        self.rings: list[Lane] = []
+        self.rings: list[Channel] = []
         #: The stages that run on the consumer's thread.
         self.on_caller = self._serial(feed.last, 1)
         self.caller = _lane(self.on_caller, besides=feed.away + feed.overhead.cpu)
@@ -109,7 +109,7 @@ class Lanes:
             self.rings.append(_lane(own, copies))
         return [] if work.is_read_ahead else own
 
-    def slowest(self) -> Lane:
+    def slowest(self) -> Channel:
         return max(self.caller, self.cpu, self.gil, *self.rings, key=lambda lane: lane.seconds)
 
 

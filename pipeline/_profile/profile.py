@@ -10,9 +10,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Self, cast
 
-from .. import _checks
-from .._graph.node import Node, node_of
-from .._iterator import is_recording, record_with
+from .._base import checks
+from .._execution.iterator import is_recording, record_with
+from .._plan.logical.node import Node, node_of
 from .recording import Recording
 from .stages import Measurements
 from .trial import Trial
@@ -103,7 +103,7 @@ class Profile:
         if (path is None) == (axes is None):
             raise TypeError("give plot either a path or axes")
         if axes is None:
-            timeline.plot(self._measured, _checks.path("path", path))
+            timeline.plot(self._measured, checks.path("path", path))
         else:
             timeline.draw(self._measured, axes)
 
@@ -111,7 +111,7 @@ class Profile:
         """Writes what each thread did as JSON, for Perfetto or chrome://tracing."""
         from . import timeline
 
-        timeline.save_trace(self._measured, _checks.path("path", path))
+        timeline.save_trace(self._measured, checks.path("path", path))
 
 
 def node_under(dataset: Any, name: str) -> Node:
@@ -150,8 +150,8 @@ def profile(dataset: Any = None, steps: int | None = None, *, step_time: float =
     pass, but no more than `steps` elements, or if that is not given 10 seconds. It sleeps
     `step_time` seconds after each element, in place of a training step.
     """
-    count = _checks.optional_integer("steps", steps, at_least=1)
-    pause = _checks.seconds("step_time", step_time)
+    count = checks.optional_integer("steps", steps, at_least=1)
+    pause = checks.seconds("step_time", step_time)
     if dataset is not None:
         return run_trial(node_under(dataset, "dataset"), count, pause)
     if count is not None or pause:

@@ -5,21 +5,21 @@ import threading
 from functools import partial
 from typing import Any
 
-from .. import _machine
-from .._graph.node import Node
+from .._base import machine
+from .._base.weak import WeakValues
+from .._plan.logical.node import Node
 from .._plan.report import Line
-from .._runtime import accounts
-from .._runtime.accounts import Account, Consumer, Timeline
-from .._runtime.ahead import CALLER_PULLS
-from .._runtime.blocks import Blocks
-from .._runtime.cursor import Cursor
-from .._runtime.generator import Generator
-from .._runtime.interleave import Interleave
-from .._runtime.iterator import Iterator
-from .._runtime.map import Map
-from .._runtime.records import Records
-from .._runtime.relay import Relay
-from .._weak import WeakValues
+from .._runtime.core import counters
+from .._runtime.core.counters import Consumer, StageCounters, Timeline
+from .._runtime.core.iterator import Iterator
+from .._runtime.iterators.blocks import Blocks
+from .._runtime.iterators.cursor import Cursor
+from .._runtime.iterators.generator import Generator
+from .._runtime.iterators.interleave import Interleave
+from .._runtime.iterators.map import Map
+from .._runtime.iterators.prefetch import CALLER_PULLS
+from .._runtime.iterators.records import Records
+from .._runtime.iterators.relay import Relay
 from .stages import SECOND, TRAIN, Feed, Measurements, Stage
 
 _MOST_SPANS = 1_000_000
@@ -60,16 +60,18 @@ class Recording:
         self._lock = threading.RLock()  # guards the rest
         self._is_on = True
         self._gil_matters = threading.Event()
-        self._accounts: dict[Stage, Account] = {}
+        self._accounts: dict[Stage, StageCounters] = {}
         self._named: list[tuple[str, Stage]] = []  # by account number
         self._places: dict[tuple[Stage, object, type], Stage] = {}
         self._feeds: dict[object, tuple[Feed, Consumer]] = {}
         self._cursors: WeakValues[Cursor] = WeakValues()
-        self._began = accounts.now()
+        self._began = counters.now()
 
-    def _new_account(self, name: str, stage: Stage, opening: Account | None = None) -> Account:
+    def _new_account(
+        self, name: str, stage: Stage, opening: StageCounters | None = None
+    ) -> StageCounters:
         self._named.append((name, stage))
-        return Account(self._timeline, len(self._named) - 1, opening)
+        return StageCounters(self._timeline, len(self._named) - 1, opening)
 
     def _new_stage(self, label: str, kind: type) -> Stage:
         stage = Stage(label, kind)
@@ -110,7 +112,7 @@ class Recording:
     def _new_feed(self, node: Node, root: Iterator) -> tuple[Feed, Consumer]:
         step, overhead = self._new_stage(TRAIN, Cursor), self._new_stage("next()", Cursor)
         last = self._new_stage(_label_of(root), type(root))
-        feed = Feed(last, step, overhead, _machine.pool_width(), node.options().threads)
+        feed = Feed(last, step, overhead, machine.pool_width(), node.options().threads)
         return feed, Consumer(self._accounts[step], self._accounts[overhead])
 
     def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None:
@@ -134,7 +136,7 @@ class Recording:
         jitter, pause = random.Random(0), _FIRST_PAUSE
         self._gil_matters.wait()
         while self._is_on:
-            accounts.probe_the_gil(pause * (0.5 + jitter.random()), tuple(self._accounts.values()))
+            counters.probe_the_gil(pause * (0.5 + jitter.random()), tuple(self._accounts.values()))
             pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
 
     def _read(self, stage: Stage, seconds: float) -> None:
@@ -157,7 +159,7 @@ class Recording:
             cursor._report_to(None)
             if (root := cursor._root) is not None:
                 _release(root)
-        seconds = (accounts.now() - self._began) / SECOND
+        seconds = (counters.now() - self._began) / SECOND
         for stage in self._accounts:
             self._read(stage, seconds)
         for feed, consumer in self._feeds.values():

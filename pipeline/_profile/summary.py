@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._runtime.ahead import ReadAhead
-from .._runtime.map import Map
+from .._runtime.iterators.map import Map
+from .._runtime.iterators.prefetch import Prefetch
 from . import diagnosis
 from .stages import Feed, Measurements, Stage
 
 
 def _tuned(stage: Stage) -> dict[str, int]:
     if stage.inner:  # its datasets' rings all pass one gate
-        width = max(last.width * (last.kind is ReadAhead) for last in stage.inner)
+        width = max(last.width * (last.kind is Prefetch) for last in stage.inner)
         return {"width": width} if width and stage.is_python and stage.node.parallelism else {}
     values = {"depth": stage.depth, "chunk": stage.chunk_rows} if stage.depth else {}
     if stage.processes:

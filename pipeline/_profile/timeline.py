@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._optional import require
+from .._base.optional import require
 from .._plan.report import printable
 from .stages import SECOND, TRAIN, Measurements
 

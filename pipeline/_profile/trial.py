@@ -1,8 +1,8 @@
 """Passes that are run only to be measured."""
 
-from .._graph.node import Node
-from .._iterator import DatasetIterator
-from .._plan.seeds import Ledger
+from .._execution.iterator import DatasetIterator
+from .._plan.logical.node import Node
+from .._plan.seeds import SeedAllocator
 from .recording import Recording
 
 
@@ -13,7 +13,7 @@ class Trial(DatasetIterator):
         super().__init__(node)
         self._recording = recording
 
-    def _use_up_epoch(self, ledger: Ledger) -> None:
+    def _use_up_epoch(self, ledger: SeedAllocator) -> None:
         pass
 
     def _own_recorder(self) -> Recording:

@@ -9,10 +9,10 @@ from functools import reduce
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .._analysis.digest import Digest
-from .._analysis.generators import is_generator
-from .._analysis.origins import is_users
-from .._analysis.reachable import Reachable
+from .._compiler.introspection.digest import Digest
+from .._compiler.introspection.generators import is_generator
+from .._compiler.introspection.origins import is_users
+from .._compiler.introspection.reachable import Reachable
 
 
 class Setting(NamedTuple):

@@ -11,9 +11,8 @@ import zipfile
 from pathlib import Path
 
 import pipeline
-
-from ..helpers import comparable
-from .pipelines import PIPELINES
+from tests.golden.pipelines import PIPELINES
+from tests.helpers import comparable
 
 FOLDER = Path(__file__).parent
 RECORDED = FOLDER / "recorded.json"

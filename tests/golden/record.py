@@ -19,9 +19,7 @@ import pyarrow.parquet as pq
 import ray
 
 import pipeline
-
-from ..helpers import encoded, picture, tar_of, wav_of
-from . import (
+from tests.golden import (
     FOLDER,
     RECORDED,
     SHARE,
@@ -33,7 +31,8 @@ from . import (
     snapshotted,
     unpack,
 )
-from .pipelines import DISTRIBUTED, PIPELINES
+from tests.golden.pipelines import DISTRIBUTED, PIPELINES
+from tests.helpers import encoded, picture, tar_of, wav_of
 
 
 def write_inputs(root):

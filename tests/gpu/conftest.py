@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from . import DEVICE
+from tests.gpu import DEVICE
 
 os.environ.update(JAX_PLATFORMS=DEVICE, XLA_PYTHON_CLIENT_PREALLOCATE="false")
 # Nothing asks a cloud or a hub about anything.

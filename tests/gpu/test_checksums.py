@@ -9,9 +9,8 @@ import torch
 
 import pipeline
 from pipeline import image, io
-
-from ..photo_pipeline import MEAN, STD
-from . import DEVICE
+from tests.gpu import DEVICE
+from tests.photo_pipeline import MEAN, STD
 
 BATCH, EPOCHS = 256, 3
 SLOW = 100_000_000  # clock cycles

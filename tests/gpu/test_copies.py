@@ -8,11 +8,10 @@ import pytest
 import torch
 
 from pipeline import AUTOTUNE, Dataset
-from pipeline._feed import cuda
-from pipeline._runtime import native
-
-from ..helpers import assert_same, pull, resumed, wait_until
-from ..photo_pipeline import photo_batches
+from pipeline._frameworks.torch import cuda
+from pipeline._runtime.core import native
+from tests.helpers import assert_same, pull, resumed, wait_until
+from tests.photo_pipeline import photo_batches
 
 pytestmark = pytest.mark.gpu
 SLOW = 40_000_000  # clock cycles

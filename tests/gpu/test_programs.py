@@ -7,10 +7,9 @@ import pytest
 import torch
 
 from pipeline import Dataset
-
-from ..helpers import run_script
-from ..integration.beside_torch import import_module
-from . import DEVICE
+from tests.gpu import DEVICE
+from tests.helpers import run_script
+from tests.integration.beside_torch import import_module
 
 STEPS, WIDTH = 12, 1 << 18
 
@@ -97,7 +96,7 @@ def test_trainer(tmp_path):
 def test_a_program_ends_cleanly_with_copies_in_flight(ending, status):
     code, _, err = run_script(f"""
         import sys, numpy as np, torch, pipeline
-        from pipeline._feed import cuda
+        from pipeline._frameworks.torch import cuda
         rows = pipeline.Dataset.range(999).map(lambda i: np.full(1 << 22, i, np.float32))
         batches = iter(rows.batch(2).as_torch({DEVICE!r}))
         device = next(batches).device

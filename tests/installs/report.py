@@ -9,8 +9,7 @@ from importlib import metadata
 import numpy as np
 
 import pipeline
-
-from ..photo_pipeline import photo_batches
+from tests.photo_pipeline import photo_batches
 
 digest = hashlib.sha256()
 with warnings.catch_warnings(record=True) as caught:

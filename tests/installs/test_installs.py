@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 import pipeline
-
-from ..helpers import ROOT
+from tests.helpers import ROOT
 
 pytestmark = pytest.mark.timeout(3600)
 

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from pipeline._feed.passes import AdapterPass
-from pipeline._runtime.cursor import Cursor
-from pipeline._runtime.export import Buffer
-from pipeline._runtime.structure import flatten
-
-from ..helpers import ROOT
+from pipeline._frameworks.common.epoch import LoaderIterator
+from pipeline._runtime.core.export import Buffer
+from pipeline._runtime.core.structure import flatten
+from pipeline._runtime.iterators.cursor import Cursor
+from tests.helpers import ROOT
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("NO_GCE_CHECK", "true")
@@ -50,13 +49,13 @@ def addresses(monkeypatch):
         found.extend(leaf.ctypes.data for leaf in flatten(element)[1])
         return element
 
-    monkeypatch.setattr(AdapterPass, "__next__", recording)
+    monkeypatch.setattr(LoaderIterator, "__next__", recording)
     return found
 
 
 @pytest.fixture(scope="session")
 def s3_options(tmp_path_factory):
-    from .s3_server import serving
+    from tests.integration.s3_server import serving
 
     program = shutil.which("weed") or shutil.which(ROOT / "build/seaweedfs/bin/weed")
     if program is None:

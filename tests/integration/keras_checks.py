@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-from pipeline._feed.keras import KerasLoader
-
-from ..helpers import as_python, run_example
+from pipeline._frameworks.keras.loader import KerasLoader
+from tests.helpers import as_python, run_example
 
 COUNT, BATCH, EPOCHS = 22, 4, 3
 X = np.arange(COUNT, dtype=np.float32)[:, None]

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import s3fs
 
-from ..helpers import wait_until
+from tests.helpers import wait_until
 
 #: What each user may do. A user's key and secret are its name.
 USERS = {

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from pipeline import Dataset
-from pipeline._feed import cuda
-from pipeline._runtime import native
-from pipeline._runtime.export import pooled_bytes
+from pipeline._frameworks.torch import cuda
+from pipeline._runtime.core import native
+from pipeline._runtime.core.export import pooled_bytes
 
 
 @pytest.fixture

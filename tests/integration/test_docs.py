@@ -11,11 +11,10 @@ import torch
 
 import pipeline
 from pipeline import Dataset, image, io, strings
-from pipeline._feed.loader import Loader
-
-from ..helpers import encoded, picture
-from ..pages import PAGES, python_blocks
-from .prepared import prepare, tfds
+from pipeline._frameworks.common.loader import Loader
+from tests.helpers import encoded, picture
+from tests.integration.prepared import prepare, tfds
+from tests.pages import PAGES, python_blocks
 
 RUNNABLE = {page.name: blocks for page in PAGES if (blocks := python_blocks(page))}
 NEEDS = {"workers.md": ["cluster"], "sources.md": ["cats_and_dogs"], "storage.md": ["shards_on_s3"]}

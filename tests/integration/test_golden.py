@@ -2,10 +2,10 @@
 
 import pytest
 
-from .. import golden
-from ..golden import build, digest
-from ..golden.pipelines import DISTRIBUTED, PIPELINES
-from ..helpers import resumed
+from tests import golden
+from tests.golden import build, digest
+from tests.golden.pipelines import DISTRIBUTED, PIPELINES
+from tests.helpers import resumed
 
 RECORDS = golden.recorded()
 

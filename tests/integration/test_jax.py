@@ -8,8 +8,7 @@ import pytest
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from pipeline import Dataset
-
-from ..helpers import pull, resumed, run_example, wait_until
+from tests.helpers import pull, resumed, run_example, wait_until
 
 
 def split_over(*shape):

@@ -16,9 +16,8 @@ from PIL import Image
 
 import pipeline
 from pipeline import io
-
-from ..helpers import ROOT, assert_same, counting_python, in_any_order, pillow_pixels
-from .prepared import loaded, prepare, tfds
+from tests.helpers import ROOT, assert_same, counting_python, in_any_order, pillow_pixels
+from tests.integration.prepared import loaded, prepare, tfds
 
 F = tfds.features
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ..helpers import ROOT
+from tests.helpers import ROOT
 
 
 @pytest.mark.parametrize("backend", ["jax", "tensorflow", "torch"])

@@ -3,9 +3,8 @@ import pytest
 import torch
 
 from pipeline import Dataset
-
-from ..helpers import run_example
-from .beside_torch import import_module
+from tests.helpers import run_example
+from tests.integration.beside_torch import import_module
 
 lightning = import_module("lightning")
 ModelCheckpoint = lightning.pytorch.callbacks.ModelCheckpoint

@@ -12,9 +12,8 @@ import pytest
 import torch
 
 from pipeline import AUTOTUNE, Dataset, Options, random, read_csv
-from pipeline.dataset import _dataset
-
-from ..helpers import ROOT, as_python, counting_python, run_script
+from pipeline._api.dataset import _dataset
+from tests.helpers import ROOT, as_python, counting_python, run_script
 
 RANKS, COUNT = 3, 20
 

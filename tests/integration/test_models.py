@@ -2,7 +2,7 @@
 
 import random
 
-from .. import models
+from tests import models
 
 
 def test_the_shuffle_model(tf):

@@ -11,8 +11,7 @@ from PIL import Image, ImageOps
 
 import pipeline
 from pipeline import audio, io
-
-from ..helpers import assert_same, pillow_pixels
+from tests.helpers import assert_same, pillow_pixels
 
 
 def files(folder, pattern, at_least):

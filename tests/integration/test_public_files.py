@@ -7,8 +7,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, TFRecordDataset, image, io
-
-from ..helpers import Failure, assert_same, picture, pillow_pixels, rows_of
+from tests.helpers import Failure, assert_same, picture, pillow_pixels, rows_of
 
 
 def reference(read, argument):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from ..helpers import ROOT, finish_script
+from tests.helpers import ROOT, finish_script
 
 
 def run_job(framework, folder):

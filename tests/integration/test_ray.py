@@ -13,10 +13,9 @@ import ray
 
 import pipeline
 from pipeline import Dataset, TextLineDataset, strings
-
-from ..cases import fails_at_2_and_6, noisy
-from ..every_reader import READERS, write_files
-from ..helpers import (
+from tests.cases import fails_at_2_and_6, noisy
+from tests.every_reader import READERS, write_files
+from tests.helpers import (
     as_python,
     assert_same,
     comparable,
@@ -27,8 +26,8 @@ from ..helpers import (
     rows_of,
     run_script,
 )
-from ..photo_pipeline import photo_batches
-from .conftest import add_node
+from tests.integration.conftest import add_node
+from tests.photo_pipeline import photo_batches
 
 R = Dataset.range
 

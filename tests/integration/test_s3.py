@@ -12,11 +12,10 @@ import s3fs
 
 import pipeline
 from pipeline import DataError, Dataset, TextLineDataset, TFRecordDataset, io
-from pipeline._sources import downloads, remote
-
-from ..every_reader import READERS, write_files
-from ..helpers import as_python, assert_same, configured, pull, resumed, rows_of
-from .s3_server import as_user
+from pipeline._io.fs import downloads, remote
+from tests.every_reader import READERS, write_files
+from tests.helpers import as_python, assert_same, configured, pull, resumed, rows_of
+from tests.integration.s3_server import as_user
 
 
 @pytest.fixture(scope="module")

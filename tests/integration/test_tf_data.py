@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 
 import pipeline
-
-from ..chains import OURS, Chain
-from ..helpers import assert_same, comparable
+from tests.chains import OURS, Chain
+from tests.helpers import assert_same, comparable
 
 SEEDS = range(*map(int, os.environ.get("PIPELINE_CHAINS", "0:300").split(":")))
 

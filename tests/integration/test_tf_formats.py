@@ -7,8 +7,7 @@ import pytest
 
 import pipeline
 from pipeline import audio, io, strings
-
-from ..helpers import assert_same
+from tests.helpers import assert_same
 
 TEXTS = np.array(
     ["", " a  b\t", "a,b,,c,", "Straße ÉÎ", "<br />x", "aab.aab", "1.5", "\n", "a\nb"], object

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset, image, io
-
-from ..helpers import configured, encoded, picture
-from ..image_ops import AS_TENSORFLOW, applying
+from tests.helpers import configured, encoded, picture
+from tests.image_ops import AS_TENSORFLOW, applying
 
 BYTES = picture(33, 47)
 BYTES[:2, :3] = [[0], [255], [128]]

@@ -6,8 +6,7 @@ import pytest
 import pipeline
 from bench.webserver import Server
 from pipeline import DataError, read_tfds
-
-from ..helpers import (
+from tests.helpers import (
     assert_same,
     counting_python,
     encoded,
@@ -17,7 +16,7 @@ from ..helpers import (
     resumed,
     run_script,
 )
-from .prepared import loaded, prepare, tfds
+from tests.integration.prepared import loaded, prepare, tfds
 
 F = tfds.features
 COMPILED = {

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-
-from ..helpers import assert_same, counting_python
+from tests.helpers import assert_same, counting_python
 
 tokenizers = pytest.importorskip("tokenizers")
 TEXTS = [" ".join(["the", "quick", "fox", "naïve"][: 1 + i % 4] * (1 + i % 3)) for i in range(50)]

@@ -5,9 +5,8 @@ import pytest
 import torch
 
 from pipeline import Dataset
-
-from ..helpers import assert_same, run_example
-from ..photo_pipeline import photo_batches
+from tests.helpers import assert_same, run_example
+from tests.photo_pipeline import photo_batches
 
 
 def test_the_example_passes_80_percent_on_held_out_images(data):

@@ -11,9 +11,8 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from pipeline import Dataset
-
-from ..helpers import assert_same, run_script
-from .beside_torch import import_module
+from tests.helpers import assert_same, run_script
+from tests.integration.beside_torch import import_module
 
 v2 = import_module("torchvision.transforms.v2")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader")

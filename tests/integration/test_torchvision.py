@@ -6,10 +6,9 @@ import torch
 from PIL import Image
 
 from pipeline import Dataset, image
-from pipeline._ops import policies
-
-from ..helpers import assert_same, configured, picture
-from .beside_torch import import_module
+from pipeline._ops.image import policies
+from tests.helpers import assert_same, configured, picture
+from tests.integration.beside_torch import import_module
 
 v2 = import_module("torchvision.transforms.v2")
 functional = v2.functional

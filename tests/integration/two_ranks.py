@@ -9,7 +9,7 @@ import numpy as np
 
 import pipeline
 from pipeline import Dataset
-from pipeline._feed import agreement
+from pipeline._frameworks.common import agreement
 
 FRAMEWORK, RANK, PORT, FOLDER = sys.argv[1], int(sys.argv[2]), sys.argv[3], sys.argv[4]
 COUNT = 27
@@ -95,7 +95,7 @@ def with_torch():
 def with_lightning():
     import torch
 
-    from .test_lightning import Line, ModelCheckpoint, lightning
+    from tests.integration.test_lightning import Line, ModelCheckpoint, lightning
 
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=PORT, LOCAL_RANK=str(RANK))
     pipeline.random.set_seed(RANK)
@@ -118,7 +118,7 @@ def with_lightning():
 def with_hugging_face():
     import torch
 
-    from .beside_torch import import_module
+    from tests.integration.beside_torch import import_module
 
     job = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": PORT, "HF_HUB_OFFLINE": "1"}
     os.environ.update(

@@ -15,8 +15,8 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from ..helpers import comparable, pull
-from .pipelines import Subject, write_files
+from tests.helpers import comparable, pull
+from tests.stress.pipelines import Subject, write_files
 
 _SECONDS_TO_HANG = 20
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from pipeline._runtime import native
+from pipeline._runtime.core import native
 
 ALLOCATION, READ, THREAD = range(3)
 

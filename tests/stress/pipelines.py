@@ -7,11 +7,10 @@ import numpy as np
 
 import pipeline
 from pipeline import AUTOTUNE, Dataset, TextLineDataset, strings
-
-from .. import cases, every_reader
-from ..chains import OURS, PAIR, SCALAR, VECTOR, Chain
-from ..helpers import as_python, comparable, configured, rows_of
-from ..photo_pipeline import photo_batches
+from tests import cases, every_reader
+from tests.chains import OURS, PAIR, SCALAR, VECTOR, Chain
+from tests.helpers import as_python, comparable, configured, rows_of
+from tests.photo_pipeline import photo_batches
 
 #: These may drop an error, and so hide that it cut a file short.
 _DROPPING = {"take", "skip", "endless", "shard", "ignore_errors", "take_while", "zip", "choose"}

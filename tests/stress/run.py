@@ -12,10 +12,9 @@ import time
 import warnings
 from pathlib import Path
 
-from pipeline._runtime import native
-
-from . import faults, scenarios
-from .pipelines import Subject, write_files
+from pipeline._runtime.core import native
+from tests.stress import faults, scenarios
+from tests.stress.pipelines import Subject, write_files
 
 _SECONDS_TO_HANG = 180
 

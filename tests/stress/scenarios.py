@@ -14,9 +14,8 @@ from itertools import islice
 from pathlib import Path
 
 import pipeline
-
-from ..helpers import Failure, comparable, pull, wait_until
-from . import faults
+from tests.helpers import Failure, comparable, pull, wait_until
+from tests.stress import faults
 
 IS_UNDER_TSAN = "libtsan" in os.environ.get("LD_PRELOAD", "")
 _MOST_MISHAPS = 6

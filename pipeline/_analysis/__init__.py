@@ -1,1 +1,0 @@
-"""What can be learnt of the user's Python without running it."""

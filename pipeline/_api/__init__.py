@@ -1,0 +1,1 @@
+"""`Dataset` and the readers. Each call checks its arguments and adds nodes."""

@@ -1,0 +1,16 @@
+from typing import Any
+
+from .._base import machine
+from .._runtime.core import native
+
+
+def build_info() -> dict[str, Any]:
+    """What this installation runs on: its vector kernels, its codecs, and the pool's width.
+
+    A codec of None was missing at build time, so Pillow decodes that format.
+    """
+    return {
+        "cpu": native.cpu_variant(),
+        **native.codec_libraries(),
+        "threads": machine.pool_width(),
+    }

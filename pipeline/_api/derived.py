@@ -1,0 +1,217 @@
+"""The rarer methods, built from the common nodes.
+
+The small functions here wrap the user's, and are traced with them.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._base.stored_names import stored_as
+from .._compiler.frontend.rules.integers import as_index
+from .._compiler.frontend.state import Untraceable, traceable
+from .._compiler.frontend.trace import arguments_of
+from .._compiler.frontend.tracer import Tracer, dtype_of, shape_of, wrap
+from .._ops import random
+from .._plan.logical.batch import Batch, Unbatch
+from .._plan.logical.combine import Zip
+from .._plan.logical.filters import TakeWhile
+from .._plan.logical.groups import Buckets
+from .._plan.logical.maps import Filter, Map
+from .._plan.logical.node import INFINITE, Node, name_of
+from .._plan.logical.padding import Padding
+from .._plan.logical.random_access import Range
+from .._plan.logical.scan import Scan
+from .._plan.logical.subsets import Shard
+from .._plan.seeds import Randomness
+from .._runtime.core.transform import as_verdict
+from .._types.spec import tuple_of
+
+Function = Callable[..., Any]
+_INT64 = np.dtype(np.int64)
+#: Added to each class's count while its share is being estimated, as tf.data does.
+_SMOOTHING = 10
+#: Of the nodes, other than maps, that `padded_shard` puts after its shard.
+VALIDITY_LABELS = ("counter(0, 1)", "shard with valid")
+
+
+@traceable
+@stored_as("as_int64")
+def as_int64(value: Any, what: str) -> Any:
+    if isinstance(value, Tracer):
+        return wrap(as_index(value))
+    array = np.asarray(value)
+    if array.ndim or array.dtype.kind not in "iu":
+        raise TypeError(f"{what} must be one integer, got {value!r:.100}")
+    return np.int64(value)
+
+
+@traceable
+def _as_bool(value: Any) -> Any:
+    if not isinstance(value, Tracer):
+        return as_verdict(value)
+    if shape_of(value) or dtype_of(value).kind != "b":
+        raise Untraceable("it does not return one bool")
+    return value
+
+
+def counter(start: int = 0, step: int = 1) -> Node:
+    return Range(start, step, INFINITE, _INT64)
+
+
+def enumerated(source: Node, start: int = 0) -> Node:
+    return Zip(tuple_of(2), [counter(start), source], "enumerate", lead=1)
+
+
+@stored_as("_with_verdict")
+def _with_verdict(predicate: Function, element: Any) -> Any:
+    return _as_bool(predicate(*arguments_of(element))), element
+
+
+def take_while(source: Node, predicate: Function) -> Node:
+    label = f"take_while({name_of(predicate)})"
+    return TakeWhile(Map(source, partial(_with_verdict, predicate), part_of=label))
+
+
+@stored_as("_is_own_row")
+def _is_own_row(count: int, index: int, rows: int, group: Any) -> Any:
+    return group * count + index < rows
+
+
+@stored_as("_with_validity")
+def _with_validity(count: int, index: int, pair: Any) -> Any:
+    return pair[1], pair[0] % count == index
+
+
+def padded_shard(source: Node, count: int, index: int) -> Node:
+    rows = source.cardinality()
+    if rows < 0:
+        numbered = Shard(enumerated(source), count, index, "pad")
+        return Map(numbered, partial(_with_validity, count, index), part_of="valid")
+    # Numbering the rows would come between the shard and the maps that it can go before.
+    valid = Map(counter(), partial(_is_own_row, count, index, rows), part_of="valid")
+    return Zip(tuple_of(2), [Shard(source, count, index, "pad"), valid], "shard with valid")
+
+
+def _position_among(boundaries: Any, value: Any) -> Any:
+    """How many of the ascending `boundaries` are at most `value`."""
+    return np.searchsorted(boundaries, value, side="right")
+
+
+@stored_as("_with_bucket")
+def _with_bucket(
+    length_of: Function, boundaries: Any, sizes: Any, pad_to: Any, element: Any
+) -> Any:
+    bucket = _position_among(boundaries, as_int64(length_of(*arguments_of(element)), "the length"))
+    if len(pad_to) == len(boundaries) and bucket == len(boundaries):
+        raise ValueError("with pad_to_bucket_boundary, each length must be below the last boundary")
+    return bucket, sizes[bucket], pad_to[bucket], element
+
+
+def buckets(
+    source: Node,
+    length_of: Function,
+    boundaries: Sequence[int],
+    sizes: Sequence[int],
+    padding: Padding | None,
+    to_boundary: bool,
+    drop_remainder: bool,
+) -> Node:
+    pad_to = np.array(boundaries, _INT64) - 1 if to_boundary else np.full(len(sizes), -1)
+    function = partial(
+        _with_bucket, length_of, np.array(boundaries, _INT64), np.array(sizes), pad_to
+    )
+    keyed = Map(source, function, part_of=f"bucket of {name_of(length_of)}")
+    return Buckets(keyed, source, sizes, padding, drop_remainder, "bucket_by_sequence_length")
+
+
+@stored_as("with_group")
+def with_group(key_of: Function, size_of: Function, element: Any) -> Any:
+    key = as_int64(key_of(*arguments_of(element)), "the key")
+    size = as_int64(size_of(key), "the window size")
+    if size < 1:
+        raise ValueError("the window size must be positive")
+    return key, size, -1, element
+
+
+@stored_as("_with_turn")
+def _with_turn(ends: Any, sizes: Any, pair: Any) -> Any:
+    turn = _position_among(ends, pair[0] % ends[-1])
+    return turn, sizes[turn], -1, pair[1]
+
+
+def rebatch(source: Node, sizes: Sequence[int], drop_remainder: bool) -> Node:
+    rows = Unbatch(source, keeps_length=False)
+    if len(set(sizes)) == 1:
+        return Batch(rows, sizes[0], drop_remainder)
+    function = partial(_with_turn, np.cumsum(sizes), np.array(sizes))
+    return Buckets(
+        Map(enumerated(rows), function, part_of="turn"),
+        rows,
+        sizes,
+        None,
+        drop_remainder,
+        "rebatch",
+    )
+
+
+@stored_as("_keeping_state")
+def _keeping_state(function: Function, state: Any, element: Any) -> Any:
+    state = function(state, element)
+    return state, state
+
+
+def running_states(source: Node, initial: Any, function: Function) -> Node:
+    return Scan(source, initial, partial(_keeping_state, function), f"reduce({name_of(function)})")
+
+
+@stored_as("draw_choice")
+def draw_choice(weights: Any) -> Any:
+    """An index, drawn in proportion to `weights`."""
+    totals = np.cumsum(weights)
+    return _position_among(totals[:-1], totals[-1] * random.random())
+
+
+def choices_by(weights: Node, randomness: Randomness) -> Node:
+    choices = Map(weights, draw_choice, part_of="choice", randomness=randomness)
+    choices.draws_order = True
+    return choices
+
+
+@stored_as("_with_class")
+def _with_class(class_of: Function, element: Any) -> Any:
+    return as_int64(class_of(*arguments_of(element)), "the class"), element
+
+
+@stored_as("_judge")
+def _judge(target: Any, classes: Any, learns: bool, counts: Any, pair: Any) -> Any:
+    if pair[0] < 0:
+        raise IndexError("a class cannot be negative")
+    counts = counts + (classes == pair[0]) if learns else counts
+    ratios = target / counts
+    return counts, (random.random() * ratios.max() < ratios[pair[0]], pair)
+
+
+@stored_as("_first")
+def _first(pair: Any) -> Any:
+    return pair[0]
+
+
+@stored_as("_second")
+def _second(pair: Any) -> Any:
+    return pair[1]
+
+
+def resample(source: Node, class_of: Function, target: Any, initial: Any, seed: int | None) -> Node:
+    label = "rejection_resample"
+    counts = (
+        np.full(len(target), float(_SMOOTHING)) if initial is None else np.maximum(initial, 1e-30)
+    )
+    classed = Map(source, partial(_with_class, class_of), part_of=f"class of {name_of(class_of)}")
+    judged = Scan(
+        classed, counts, partial(_judge, target, np.arange(len(target)), initial is None), label
+    )
+    judged.randomness, judged.draws_order = Randomness(seed), True
+    return Map(Filter(judged, _first, part_of=label), _second, part_of=label)

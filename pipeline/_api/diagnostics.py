@@ -1,0 +1,133 @@
+"""Refuses, as it is built, a pipeline that would leak or mispair its elements."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from .._base.weak import WeakKeys
+from .._plan.logical.batch import Batch
+from .._plan.logical.combine import Choose, Zip
+from .._plan.logical.files import Files
+from .._plan.logical.generator import Generator
+from .._plan.logical.node import Node
+from .._plan.logical.shuffles import GlobalShuffle, Shuffle
+from .._plan.logical.stored import Stored
+from .._plan.logical.subsets import Shard, Skip, Take
+
+_USER = 3  # the stack level of the call that built the dataset
+#: A `take` this much shorter than a `skip` is a look at the data, and no part of a split.
+_PREVIEW_SHARE = 0.1
+
+
+class _Span(NamedTuple):
+    """The positions of a node that a later `take` or `skip` keeps."""
+
+    start: float = 0
+    stop: float = math.inf
+
+    def before(self, node: Node) -> "_Span":
+        """The same among the node's input. A stage whose ratio is unknown counts as one to one."""
+        if isinstance(node, Take) and node.count >= 0:
+            if isinstance(node, Skip):
+                return _Span(self.start + node.count, self.stop + node.count)
+            return _Span(min(self.start, node.count), min(self.stop, node.count))
+        ratio = node.size if isinstance(node, Batch) else node.count if type(node) is Shard else 1
+        return _Span(self.start * ratio, self.stop * ratio)
+
+    def is_split_from(self, other: "_Span", *, is_endless: bool) -> bool:
+        first, second = sorted((self, other))
+        if first.start == second.start or first.stop >= second.stop or second.start == second.stop:
+            return False  # one holds the other
+        if is_endless:  # such counts are mostly of steps
+            return first.stop == second.start
+        return first.stop > _PREVIEW_SHARE * second.start
+
+
+_spans: WeakKeys[set[tuple[_Span, bool]]] = WeakKeys()
+#: The code of the first filter after each `enumerate`.
+_filters: WeakKeys[Any] = WeakKeys()
+
+
+def _spans_upstream(node: Node, span: _Span) -> Iterator[tuple[Node, _Span]]:
+    yield node, span
+    if not isinstance(node, Stored):
+        for source in node.inputs:
+            yield from _spans_upstream(source, span.before(node))
+
+
+def _reshuffler(root: Node) -> Node:
+    return next(node for node in root.walk() if node.draws_order and node.reshuffles)
+
+
+def _refuse_split(methods: str, node: Node) -> NoReturn:
+    raise ValueError(
+        f"{methods} are splitting what {_reshuffler(node).label} shuffles anew in every epoch, so "
+        f"each part would see the other's elements; use split(), or cut before shuffling, or give "
+        f"reshuffle_each_iteration=False and a seed"
+    )
+
+
+def check_filter(source: Node, predicate: Any) -> None:
+    """Two filters straight after one `enumerate` divide the elements by their positions."""
+    is_numbered = isinstance(source, Zip) and source.describe() == "enumerate"
+    code = getattr(predicate, "__code__", predicate)
+    if is_numbered and source.reshuffles and _filters.setdefault(source, code) is not code:
+        _refuse_split("two filters after enumerate", source)
+
+
+def check_cut(cut: Take) -> None:
+    is_endless = cut.source.is_endless
+    found = list(_spans_upstream(cut, _Span()))[1:]
+    for node, span in found:
+        others = _spans.setdefault(node, set())
+        if not any(span.is_split_from(s, is_endless=is_endless and e) for s, e in others):
+            continue
+        if node.reshuffles:
+            _refuse_split("take and skip", node)
+        if isinstance(node, Generator) and node.may_shuffle:
+            node.order.require("take and skip")
+    for node, span in found:
+        _spans.setdefault(node, set()).add((span, is_endless))
+
+
+def _shuffles_in(node: Node, route: tuple[object, ...] = ()) -> Iterator[tuple[Node, object]]:
+    """Each with the first cache that keeps its order, if any does."""
+    if isinstance(node, Shard) and node.count > 1:
+        return  # each shard counts its own epochs
+    route = (node,) if isinstance(node, Stored) and not route else route
+    for source in node.inputs:
+        yield from _shuffles_in(source, route)
+    if node.randomness is not None and node.randomness.each_epoch:
+        yield node, route
+
+
+def check_zip(inputs: Sequence[Node]) -> None:
+    earlier: dict[Node, object] = {}
+    for source in inputs:
+        found = dict(_shuffles_in(source))
+        for node in found.keys() & earlier.keys():
+            is_kept = found[node] and found[node] == earlier[node]
+            if not is_kept and (
+                node.draws_order or (isinstance(node, Generator) and node.may_shuffle)
+            ):
+                raise ValueError(
+                    f"zip reads {node.label} twice, and it shuffles another way each time, so the "
+                    f"pairs would not match; make both parts in one map, or shuffle after zip. For "
+                    f"random pairs, build the shuffle twice"
+                )
+        earlier |= found
+
+
+def check_shuffle(source: Node, size: int) -> None:
+    nodes = list(source.walk())
+    classes = max((len(n.class_names or ()) for n in nodes if isinstance(n, Files)), default=0)
+    mixed = any(isinstance(node, Shuffle | GlobalShuffle | Choose) for node in nodes)
+    folder = next((node for node in nodes if isinstance(node, Files)), None)
+    rows = source.cardinality() if source.cardinality() >= 0 or not folder else folder.count
+    if classes > 1 and not mixed and 0 < size < rows / 2:
+        warnings.warn(
+            f"the folder is sorted by class, and shuffle({size}) holds too few of its {rows} "
+            f"elements to mix the classes; use global_shuffle()",
+            stacklevel=_USER,
+        )

@@ -1,0 +1,60 @@
+"""The class names of a dataset's labels, which must agree where datasets are joined."""
+
+from collections.abc import Iterator, Sequence
+
+from .._compiler import ir
+from .._compiler.frontend.trace import Traced, trace
+from .._plan.analysis.fingerprint import digest_code, digest_value
+from .._plan.logical.maps import Map
+from .._plan.logical.node import Node
+from .._types.spec import Spec
+
+_MOST_SHOWN = 200
+
+
+def class_names_of(root: Node) -> Sequence[str] | None:
+    """The longest, of those that begin alike."""
+    found = [node.class_names for node in root.walk() if node.class_names is not None]
+    return max((names for names in found if _agree(found[0], names)), key=len, default=None)
+
+
+def _agree(first: Sequence[str], second: Sequence[str]) -> bool:
+    return all(a == b for a, b in zip(first, second))
+
+
+def _integer_leaves(spec: Spec) -> set[int]:
+    is_label = (leaf.shape == () and leaf.dtype.kind in "iu" for leaf in spec.leaves)
+    return {at for at, found in enumerate(is_label) if found}
+
+
+def _relabellings(root: Node) -> Iterator[str | None]:
+    """A digest of each compiled map that changes the labels, or None if it drops them."""
+    for node in root.walk():
+        spec = node.source.known_spec() if isinstance(node, Map) else None
+        if spec is None or not isinstance(node, Map) or not (labels := _integer_leaves(spec)):
+            continue
+        traced = trace(node.function, spec, node.part_of is None)
+        if not isinstance(traced, Traced):
+            continue
+        inputs = {n for n in ir.nodes_of(traced.tree) if n.op is ir.INPUT and n.params[0] in labels}
+        results = {value.node for leaf in ir.returns(traced.tree) for value in leaf.values}
+        if not inputs:
+            yield None
+        elif inputs.isdisjoint(results):
+            captured = [value for _, _, value in traced.bindings]
+            yield digest_value([digest_code([node.function]), captured])
+
+
+def check_joined(datasets: Sequence[Node], method: str) -> None:
+    named = [(node, names) for node in datasets if (names := class_names_of(node)) is not None]
+    longest, reference = max(named, key=lambda pair: len(pair[1]), default=(None, ()))
+    for node, names in named:
+        if longest is None or _agree(reference, names):
+            continue
+        own, other = list(_relabellings(node)), list(_relabellings(longest))
+        if own == other and None not in own:
+            raise ValueError(
+                f"{method} joins datasets whose classes differ, so a label would have two "
+                f"meanings: {list(reference)!s:.{_MOST_SHOWN}} and {list(names)!s:.{_MOST_SHOWN}}; "
+                f"give each the same classes=, which may name classes that a folder lacks"
+            )

@@ -1,0 +1,1 @@
+"""Functions that build a dataset from files."""

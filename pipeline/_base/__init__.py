@@ -1,0 +1,1 @@
+"""Argument checks, errors and facts about the machine, which every layer uses."""

@@ -1,0 +1,85 @@
+"""A position as plain data: to and from a mark, or worked out from a count of steps.
+
+It is part of the state format, which docs/formats.md describes.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._plan.logical.batch import Batch
+from .._plan.logical.maps import Map
+from .._plan.logical.node import INFINITE, UNKNOWN, Node, Unary
+from .._plan.logical.readers import FileShard
+from .._plan.logical.repeat import Repeat
+from .._plan.logical.subsets import Shard, Skip, Take
+from .._runtime.core.iterator_state import IteratorState
+from .._runtime.core.run import Run
+from .._types.plain_data import NotPlain
+from .held_rows import IsSecret, decode_row, decode_rows, encode_rows
+
+
+def encode_position(
+    mark: IteratorState, is_secret: IsSecret = lambda text: False
+) -> dict[str, Any]:
+    if mark.position is None:
+        return {"skip": mark.skip}
+    try:
+        held = encode_rows(mark, is_secret)
+    except NotPlain:
+        return {"skip": mark.position + mark.skip}  # slower to restore, but exact
+    inputs = [encode_position(inner, is_secret) for inner in mark.inputs]
+    parts = {"numbers": mark.numbers, "inputs": inputs, "held": held}
+    return {"skip": mark.skip, "at": mark.position} | {k: v for k, v in parts.items() if v}
+
+
+def decode_position(data: Mapping[str, Any], run: Run) -> IteratorState:
+    inputs = [decode_position(item, run) for item in data.get("inputs", ())]
+    rows = decode_rows(data["held"]) if "held" in data else map(decode_row, data.get("rows", ()))
+    return IteratorState(
+        run, data["skip"], data.get("at"), data.get("numbers", ()), inputs, list(rows)
+    )
+
+
+def rows_before(position: Mapping[str, Any]) -> int:
+    return int(position.get("at", 0) + position["skip"])
+
+
+def holds_rows(position: Mapping[str, Any]) -> bool:
+    is_holding = "held" in position or "rows" in position
+    return is_holding or any(map(holds_rows, position.get("inputs", ())))
+
+
+class Remote(Unary):
+    """Its source runs elsewhere, so its position holds none of its source's."""
+
+    def position_after(self, given: int) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def _rows_read(node: Unary, given: int) -> int | None:
+    if isinstance(node, Batch):
+        return given * node.size
+    if isinstance(node, Shard):
+        return given * node.count
+    if isinstance(node, Skip):
+        return given + node.count
+    return given if isinstance(node, Take | Repeat) else None
+
+
+def position_after(node: Node, given: int) -> dict[str, Any]:
+    """So that steps need not be replayed, where lengths are known. It assumes no errors."""
+    if not given or node.counts_only or not isinstance(node, Unary):
+        return {"skip": given}
+    if isinstance(node, Map | FileShard) or node.signature() is None:
+        return position_after(node.source, given)
+    if isinstance(node, Remote):
+        return node.position_after(given)
+    length, read = node.source.cardinality(), _rows_read(node, given)
+    if read is None or length in (UNKNOWN, 0):
+        return {"skip": given}
+    position: dict[str, Any] = {"skip": 0, "at": given}
+    if isinstance(node, Repeat):
+        repetition = 0 if length == INFINITE else (given - 1) // length
+        position["numbers"], read = [repetition], given - repetition * length
+    read = read if length == INFINITE else min(read, length)
+    return position | {"inputs": [position_after(node.source, read)]}

@@ -1,0 +1,93 @@
+"""An iterator's state as plain data. docs/formats.md describes it."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._io.fs.urls import path_in
+from .._plan.logical.files import Files
+from .._plan.logical.node import Node
+
+FORMAT = "pipeline-iterator"
+VERSION = 3
+
+
+class State(NamedTuple):
+    graph: list[str]
+    seeds: list[list[int]]
+    #: None once the pass has ended.
+    position: dict[str, Any] | None
+    #: A sample of each source. Version 1 has none.
+    data: Sequence[list[str]] = ()
+
+
+class Graph(NamedTuple):
+    """The stages that a state knows of, inputs first."""
+
+    root: Node
+    stages: list[Node]
+    signatures: list[str]
+
+
+def _signature(node: Node) -> str | None:
+    """A URL is named without its query, which changes when it is signed again."""
+    if not isinstance(node, Files) or not node.files.stamps:
+        return node.signature()
+    return node.signature_of(list(map(path_in, node.files.paths)))
+
+
+def graph_of(root: Node) -> Graph:
+    signed = [(node, text) for node in root.walk() if (text := _signature(node)) is not None]
+    return Graph(root, [node for node, _ in signed], [text for _, text in signed])
+
+
+def upgraded(saved: State, graph: Graph) -> State:
+    """Up to version 2, a URL was named with its query."""
+    if saved.graph == graph.signatures:
+        return saved
+    pairs = zip(graph.stages, graph.signatures)
+    current = {node.signature(): now for node, now in pairs if isinstance(node, Files)}
+    return saved._replace(graph=[current.get(then, then) for then in saved.graph])
+
+
+def _canonical(fields: Sequence[Any]) -> str:
+    return json.dumps(fields, sort_keys=True, separators=(",", ":"))
+
+
+def to_dict(state: State) -> dict[str, Any]:
+    text = _canonical(state)
+    fields = dict(zip(State._fields, json.loads(text)))
+    return {"format": FORMAT, "version": VERSION, **fields, "crc32": zlib.crc32(text.encode())}
+
+
+def check_graph(saved: list[str], graph: list[str]) -> None:
+    for stage, (then, now) in enumerate(zip([*saved, "nothing"], [*graph, "nothing"]), 1):
+        if then != now:
+            raise ValueError(
+                f"the state is from another pipeline or other data: stage {stage} was {then}, "
+                f"and here it is {now}"
+            )
+
+
+def check_format(data: Any, name: str, version: int) -> None:
+    if not isinstance(data, Mapping) or data.get("format") != name:
+        raise ValueError(f"expected what state_dict() returned, got {data!r:.100}")
+    if data.get("version") not in range(1, version + 1):
+        raise ValueError(
+            f"the state has format version {data.get('version')!r}, and this release reads up to "
+            f"{version}; upgrade pipeline-native"
+        )
+
+
+def from_dict(data: Any) -> State:
+    check_format(data, FORMAT, VERSION)
+    fields = State._fields[:-1] if data["version"] == 1 else State._fields
+    try:
+        text = _canonical([data[field] for field in fields])
+        intact = zlib.crc32(text.encode()) == data["crc32"]
+    except (KeyError, TypeError, ValueError):
+        intact = False
+    if not intact:
+        raise ValueError("the state is damaged: it does not match its checksum")
+    return State(*json.loads(text))

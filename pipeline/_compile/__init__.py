@@ -1,1 +1,0 @@
-"""Programs: a graph of typed operations, its rewrites, and its encoding for the executor."""

@@ -1,0 +1,1 @@
+"""Compiles Python functions to native programs."""

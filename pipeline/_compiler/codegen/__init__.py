@@ -1,0 +1,1 @@
+"""Schedules the IR, fuses it, and encodes it for the executor."""

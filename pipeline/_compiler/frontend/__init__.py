@@ -1,0 +1,1 @@
+"""Traces a Python function to the IR, or says why it cannot."""

@@ -1,0 +1,49 @@
+"""Checks of ops' arguments, which may be traced."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._base import checks
+from ..._types.spec import Shape
+from .rules.integers import as_index
+from .rules.loops import compute, require, require_within
+from .tracer import Tracer, kind_of, shape_of, value_of, wrap
+
+_LARGEST = 2**63 - 1
+
+
+def integer_argument(name: str, value: Any, minus: int = 0) -> Any:
+    """A Python int, or a traced int64."""
+    if isinstance(value, Tracer):
+        index = as_index(value)
+        return wrap(compute(np.subtract, index, minus) if minus else index)
+    return checks.integer(name, value, at_most=_LARGEST + minus) - minus
+
+
+def bounded(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
+    """For a result of `integer_argument`."""
+    high = min(high, _LARGEST)
+    if isinstance(value, Tracer):
+        return wrap(require_within(value_of(value), low, high))
+    return checks.integer(name, value, at_least=low, at_most=high)
+
+
+def integer_within(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
+    return bounded(name, integer_argument(name, value), low, high)
+
+
+def checked(value: Any, holds: Any, problem: str) -> Any:
+    """`value`, or a ValueError unless `holds`. A trace leaves those rows to Python, to raise."""
+    if isinstance(holds, Tracer):
+        return wrap(require(value_of(value), value_of(holds)), kind_of(value))
+    if not holds:
+        raise ValueError(problem)
+    return value
+
+
+def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[Any], Shape]:
+    """Each size as an input for a kernel, and as far as it is known now."""
+    listed = list(shape) if isinstance(shape, tuple | list) or shape_of(shape) else [shape]
+    sizes = [integer_within(name, size, at_least) for size in listed]
+    return sizes, tuple(None if isinstance(size, Tracer) else size for size in sizes)

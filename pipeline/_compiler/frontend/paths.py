@@ -1,0 +1,61 @@
+"""Runs code once for each way through its `if`s, and joins the runs into a tree."""
+
+from collections.abc import Callable
+
+from .. import ir
+from ..ir import Tree, Value
+from . import bytecode
+from .state import MOST_PATHS, REAL_GLOBALS, Attempt, LeftPath, Path, TooManyPaths, following
+
+Run = Callable[[], tuple[Value, ...]]
+
+
+def _is_certain(error: Exception, path: Path) -> bool:
+    """Whether plain Python would raise it too, and so would reach nothing unproved."""
+    trace = error.__traceback__
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    if trace is None or REAL_GLOBALS not in trace.tb_frame.f_globals:
+        return False
+    place = trace.tb_frame.f_code, trace.tb_lasti
+    if type(error) is IndexError and path.lookup and path.lookup[:2] == place:
+        # The index has passed the end of the sequence, so there is no larger one to try.
+        if list(path.decisions)[len(path.planned) :][-1:] == [path.lookup[2]]:
+            path.decisions.popitem()
+        return True
+    return bytecode.is_raise(*place)
+
+
+def _follow(run: Run, path: Path) -> Tree:
+    with following(path):
+        try:
+            tree: Tree = ir.Return(run())
+        except LeftPath:
+            tree = ir.Raise()
+        except Exception as error:
+            if path.refusal or not _is_certain(error, path):
+                raise path.refusal or error from None
+            tree = ir.Raise()
+    if path.refusal:
+        raise path.refusal
+    return tree
+
+
+def explore(run: Run, attempt: Attempt, outer: Path | None = None) -> Tree:
+    count = 0
+
+    def beyond(planned: list[bool]) -> Tree:
+        nonlocal count
+        count += 1
+        if count > MOST_PATHS:
+            raise TooManyPaths(
+                f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
+            )
+        tree = _follow(run, path := Path(attempt, planned, outer))
+        conditions = list(path.decisions)
+        for depth in reversed(range(len(planned), len(conditions))):
+            other = [*planned, *[True] * (depth - len(planned)), False]
+            tree = ir.Branch(conditions[depth], tree, beyond(other))
+        return tree
+
+    return beyond([])

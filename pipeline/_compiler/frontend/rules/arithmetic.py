@@ -1,0 +1,263 @@
+"""Operators and ufuncs, under NumPy's rules for dtypes."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ...._types.spec import DType
+from ...ir import Value
+from ..state import Untraceable, this_path
+from ..tracer import (
+    RULES,
+    Kind,
+    Tracer,
+    apply_rule,
+    dtype_of,
+    is_array,
+    kind_of,
+    rank_of,
+    rule,
+    value_of,
+    wrap,
+)
+from . import weak
+from .fourier import magnitude_of
+from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
+from .reductions import all_of
+from .strides import require_usual_rounding
+from .strings import compare_strings, holds_strings, length_of_string, refuse_str
+from .writes import overwrite
+
+_OPERATORS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.true_divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+}
+_COMPARISONS: dict[str, np.ufunc] = {
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+}
+_UNARY: dict[str, np.ufunc] = {
+    "neg": np.negative,
+    "pos": np.positive,
+    "abs": np.absolute,
+    "invert": np.invert,
+}
+#: On int64 and float64 scalars, these give what they give on Python's numbers.
+_AGREED = {
+    *(np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide, np.remainder),
+    *_COMPARISONS.values(),
+}
+#: NumPy's power loop takes a shortcut for these, but only when they come as a scalar.
+_SPECIAL_EXPONENTS = (-1, 0, 0.5, 1, 2)
+
+
+def _is_weak(operand: object) -> bool:
+    return kind_of(operand) is Kind.WEAK and (
+        type(operand) in (int, float) or dtype_of(operand) != BOOL
+    )
+
+
+def _python_type(operand: Any) -> type:
+    if isinstance(operand, Tracer):
+        return float if dtype_of(operand).kind == "f" else int
+    return type(operand)
+
+
+def _widened(dtype: Any, operands: Any) -> Any:
+    if isinstance(dtype, type) or dtype.kind not in "iu" or dtype == np.uint64:
+        return dtype
+    limits = np.iinfo(dtype)
+    fits = any(type(x) is int and limits.min <= x <= limits.max for x in operands)
+    return dtype if fits else INT64
+
+
+def _settle_dtypes(
+    ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None
+) -> tuple[list[Value], tuple[DType, ...]]:
+    """The operands, converted to the dtypes of the loop that NumPy would choose."""
+    weak_ones = [_is_weak(operand) for operand in operands]
+    if all(weak_ones):
+        weak_ones = [False] * len(operands)
+    values = [None if adapts else value_of(x) for x, adapts in zip(operands, weak_ones)]
+    given = [_python_type(x) if v is None else v.form.dtype for x, v in zip(operands, values)]
+    require_numbers(*(value.form.dtype for value in values if value is not None))
+    fixed: Any = {}
+    if dtype is not None:
+        fixed["signature"] = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
+    if ufunc in _COMPARISONS.values() and dtype is None and any(own is int for own in given):
+        # A comparison takes a Python int that the other side could not hold.
+        given = [_widened(own, operands) for own in given]
+    dtypes = ufunc.resolve_dtypes((*given, *[out] * ufunc.nout), **fixed)
+    converted = [
+        weak.convert(operand, own) if value is None else cast(value, own)
+        for operand, value, own in zip(operands, values, dtypes)
+    ]
+    return converted, dtypes
+
+
+def _checked_exponent(exponent: Value) -> Value:
+    if exponent.form.dtype.kind == "i":
+        # The loop itself would raise, even for a row that is no longer wanted.
+        allowed = compute(np.greater_equal, exponent, 0)
+        return require(compute(np.maximum, exponent, 0), all_of(allowed))
+    if exponent.form.dtype.kind == "f" and (exponent.array is None or exponent.form.shape):
+        usual = (compute(np.not_equal, exponent, special) for special in _SPECIAL_EXPONENTS)
+        return require(exponent, all_of(reduce(partial(compute, np.logical_and), usual)))
+    return exponent
+
+
+def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
+    if ufunc in RULES:
+        return apply_rule(ufunc, *operands, **options)
+    if len(operands) == ufunc.nin + 1 and "out" not in options:
+        operands, options = operands[:-1], {**options, "out": operands[-1]}
+    out = options.get("out")
+    out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    unusual = options.keys() - {"out", "dtype"} or (out is not None and ufunc.nout > 1)
+    if unusual or ufunc.signature or len(operands) != ufunc.nin:
+        raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
+    if ufunc is np.absolute and not options and dtype_of(operands[0]).kind == "c":
+        return wrap(magnitude_of(value_of(operands[0])))
+    wanted = None if out is None else dtype_of(out)
+    values, dtypes = _settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
+    require_usual_rounding(ufunc, [*operands, out], dtypes)
+    if ufunc is np.power:
+        values[1] = _checked_exponent(values[1])
+    results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
+    if out is not None:
+        overwrite(out, results[0])
+        return out
+    return wrap(results[0]) if ufunc.nout == 1 else tuple(map(wrap, results))
+
+
+@rule("ufunc.outer")
+def _outer(ufunc: np.ufunc, left: Any, right: Any, /) -> Any:
+    left, right = (wrap(value_of(operand), Kind.ARRAY) for operand in (left, right))
+    return apply_ufunc(ufunc, left[(..., *[None] * rank_of(right))], right)
+
+
+@rule("__array_ufunc__")
+def _from_numpy(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
+    """A NumPy scalar's operators arrive here. Users' own calls of ufuncs never do."""
+    if ufunc is np.power and not options:
+        return _power(operands[0][()] if np.ndim(operands[0]) == 0 else operands[0], operands[1])
+    return apply_ufunc(ufunc, *operands, **options)
+
+
+class _Spy(np.ndarray[Any, Any]):
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return ufunc
+
+
+def _may_become_square(base: Any, exponent: Tracer) -> bool:
+    """That keeps the base's dtype. NumPy 2.0 does it for its own scalars too."""
+    if kind_of(exponent) is Kind.WEAK:
+        return True
+    if kind_of(base) is not Kind.ARRAY or exponent.ndim or dtype_of(exponent).kind not in "iuf":
+        return False
+    return np.ones(1, dtype_of(base)).view(_Spy) ** dtype_of(exponent).type(2) is not np.power
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if Kind.ARRAY not in (kind_of(base), kind_of(exponent)):
+        values, dtypes = _settle_dtypes(np.power, (base, exponent))
+        if dtypes[-1].kind == "f":
+            return wrap(weak.scalar_power(*values))
+    elif kind_of(base) is Kind.ARRAY and not isinstance(exponent, Tracer):
+        # `**` turns into square, sqrt or reciprocal, by rules that vary with NumPy's version.
+        chosen: Any = np.ones(1, dtype_of(base)).view(_Spy) ** exponent
+        if chosen is not np.power:
+            return apply_ufunc(chosen, base)
+    elif isinstance(exponent, Tracer) and _may_become_square(base, exponent):
+        value = value_of(exponent)
+        is_not_two = compute(np.not_equal, cast(value, FLOAT64), 2)
+        exponent = wrap(require(value, is_not_two), kind_of(exponent))
+    return apply_ufunc(np.power, base, exponent)
+
+
+def _is_plain_number(operand: Any) -> bool:
+    return not is_array(operand) and dtype_of(operand) in (INT64, FLOAT64)
+
+
+def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    in_doubt = weak.is_in_doubt(left) or weak.is_in_doubt(right)
+    if in_doubt and ufunc in _AGREED and _is_plain_number(left) and _is_plain_number(right):
+        return weak.binary_in_doubt(ufunc, left, right)
+    if ufunc in (np.equal, np.not_equal):
+        if holds_strings(left) and holds_strings(right):
+            return compare_strings(left, right, equal=ufunc is np.equal)
+        refuse_str(left, right)
+    kinds = (kind_of(left), kind_of(right))
+    sequence = any(isinstance(operand, list | tuple | range) for operand in (left, right))
+    if sequence and not any(
+        kind_of(x) is Kind.ARRAY for x in (left, right) if isinstance(x, Tracer)
+    ):
+        raise Untraceable("an operator on a list and a traced number")
+    if kinds == (Kind.WEAK, Kind.WEAK):
+        return wrap(weak.binary(ufunc, weak.weak_value(left), weak.weak_value(right)), Kind.WEAK)
+    return _power(left, right) if ufunc is np.power else apply_ufunc(ufunc, left, right)
+
+
+def _reflected(ufunc: np.ufunc, right: Any, left: Any) -> Any:
+    return _operate(ufunc, left, right)
+
+
+def _in_place(ufunc: np.ufunc, target: Tracer, other: Any) -> Any:
+    result = _operate(ufunc, target, other)
+    if not is_array(target):
+        return result
+    overwrite(target, value_of(result))
+    return target
+
+
+def _unary(ufunc: np.ufunc, operand: Tracer) -> Any:
+    return (weak.unary if kind_of(operand) is Kind.WEAK else apply_ufunc)(ufunc, operand)
+
+
+def _register(prefix: str, ufuncs: dict[str, np.ufunc], function: Callable[..., Any]) -> None:
+    RULES.update({f"__{prefix}{name}__": partial(function, u) for name, u in ufuncs.items()})
+
+
+_register("", _OPERATORS | _COMPARISONS, _operate)
+_register("r", _OPERATORS, _reflected)
+_register("i", _OPERATORS, _in_place)
+_register("", _UNARY, _unary)
+rule("__divmod__")(lambda left, right: (left // right, left % right))
+rule("__rdivmod__")(lambda right, left: (left // right, left % right))
+
+
+@rule("__bool__")
+def _branch(operand: Tracer) -> bool:
+    return this_path().decide(truth_of(operand))
+
+
+def truth_of(operand: Tracer) -> Value:
+    value = value_of(operand)
+    if value.form.dtype.hasobject and not is_array(operand):
+        return cast(length_of_string(value), BOOL)
+    if set(value.form.shape) - {1}:
+        raise Untraceable("the truth of an array")
+    return all_of(cast(value, BOOL))
+
+
+@rule("__contains__")
+def _contains(array: Tracer, item: Any) -> Any:
+    if not is_array(array):
+        raise Untraceable(f"`in` on a traced {kind_of(array).value}")
+    return (array == item).any()

@@ -1,0 +1,233 @@
+"""Casts and copies."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ...._runtime.core import leaves
+from ...._types.spec import DType
+from ... import ir
+from ...ir import Value
+from ..emit import emit_one
+from ..state import Untraceable
+from ..tracer import (
+    RULES,
+    Kind,
+    Tracer,
+    contains_tracer,
+    dtype_of,
+    is_array,
+    is_c_order,
+    kind_of,
+    maybe_view_of,
+    rule,
+    value_of,
+    wrap,
+)
+from . import weak
+from .loops import BOOL, FLOAT64, INT64, cast, number, require_numbers
+from .views import along, contiguous, with_new_axis
+
+_CONCATENATE = ir.Op("concatenate")
+_REINTERPRET = ir.Op("reinterpret")
+
+
+def numeric_dtype(dtype: Any) -> DType:
+    resolved: DType = np.dtype(dtype)
+    require_numbers(resolved)
+    return resolved
+
+
+def converted(operand: Any, dtype: DType) -> Value:
+    """As `np.array(operand, dtype)`, which checks that a Python number fits."""
+    if isinstance(operand, list | tuple | range):
+        return _from_sequence(operand, dtype)
+    if kind_of(operand) is not Kind.WEAK:
+        return cast(value_of(operand), dtype)
+    if dtype.kind in "iu" and isinstance(operand, Tracer) and dtype_of(operand).kind == "f":
+        operand = wrap(weak.as_int(value_of(operand)), Kind.WEAK)
+    return weak.convert(operand, dtype)
+
+
+def assigned(operand: Any, dtype: DType) -> Value:
+    """As an item of an array takes it. There, NumPy may check that its own scalars fit too."""
+    if dtype.hasobject and not (isinstance(operand, Tracer) or type(operand) is bytes):
+        raise Untraceable("putting something other than bytes in an array of strings")
+    if not is_array(operand) and dtype_of(operand) == dtype:
+        return value_of(operand)
+    if dtype.kind in "iu" and kind_of(operand) is Kind.SCALAR:
+        operand = operand.item()
+    return converted(operand, dtype)
+
+
+def concatenated(values: Sequence[Value], axis: int) -> Value:
+    """They have one dtype, and `axis` is in range."""
+    if len({len(value.form.shape) for value in values}) > 1:
+        raise ValueError("all the input arrays must have the same number of dimensions")
+    shape: list[int | None] = []
+    for at, sizes in enumerate(zip(*(value.form.shape for value in values))):
+        if at == axis:
+            shape.append(None if None in sizes else sum(sizes))
+        elif len(fixed := set(sizes) - {None}) > 1:
+            raise ValueError("all the input arrays' other dimensions must match exactly")
+        else:
+            shape.append(fixed.pop() if fixed else None)
+    return emit_one(_CONCATENATE, values, [axis], values[0].form._replace(shape=tuple(shape)))
+
+
+def stacked(values: Sequence[Value], axis: int = 0) -> Value:
+    if len({len(value.form.shape) for value in values}) > 1:
+        raise ValueError("all input arrays must have the same shape")
+    return concatenated([with_new_axis(value, axis) for value in values], axis)
+
+
+def _dtypes_in(operand: Any) -> list[DType]:
+    if isinstance(operand, list | tuple):
+        return [dtype for item in operand for dtype in _dtypes_in(item)]
+    return [dtype_of(operand)]
+
+
+def _from_sequence(items: Any, dtype: DType | None = None) -> Value:
+    if not contains_tracer(items):
+        return value_of(np.array(items, dtype))
+    if dtype is None:
+        require_numbers(*(found := _dtypes_in(items)))
+        dtype = reduce(np.promote_types, found)
+    return stacked([assigned(item, dtype) for item in items])
+
+
+@rule("__list__")
+def _list_as_array(items: Any) -> Value:
+    """A list that is an operand or a result. Its strings stay `bytes`, as a leaf's do."""
+    if all(dtype.hasobject for dtype in _dtypes_in(items)):
+        return stacked(list(map(value_of, items)))
+    return _from_sequence(items)
+
+
+def _as_counts(times: Value) -> Value:
+    """A time is stored as an int64 count of its unit."""
+    shape = times.form.shape
+    rows = contiguous(with_new_axis(times, len(shape)))
+    counts = emit_one(_REINTERPRET, [rows], [], ir.TensorType(INT64, (*shape, 1)))
+    return along(len(shape), number(0), len(shape) + 1).get(counts)
+
+
+@rule("astype")
+def _astype(array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
+    if order != "K" and not (order == "C" and copy):
+        raise Untraceable("`astype` in this order")
+    if not copy and dtype_of(array) == dtype:
+        return array
+    value, wanted = value_of(array), numeric_dtype(dtype)
+    is_count = value.form.dtype.kind in "mM" and value.form.dtype.isnative and wanted == INT64
+    value = _as_counts(value) if is_count else cast(value, wanted)
+    return (in_c_order if order == "C" else wrap)(value, kind_of(array))
+
+
+rule(np.astype)(lambda x, dtype, /, *, copy=True: _astype(x, dtype, copy=copy))
+
+
+def in_c_order(value: Value, kind: Kind = Kind.ARRAY) -> Any:
+    """A new array that NumPy lays out so, whatever it was made from."""
+    result = wrap(value, kind)
+    if isinstance(result, Tracer):
+        result._traced_storage.is_c_order = True
+    return result
+
+
+rule("copy")(lambda array: in_c_order(value_of(array), kind_of(array)))
+rule(np.copy)(lambda a: _new_array(a))
+
+
+@rule(np.array)
+def _new_array(operand: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
+    if copy is not True:
+        raise Untraceable("`np.array` that may not copy; use `np.asarray`")
+    is_sequence = isinstance(operand, list | tuple)
+    if not (is_array(operand) and isinstance(operand, Tracer)) and any(
+        found.hasobject for found in _dtypes_in(operand)
+    ):
+        raise Untraceable("an array of NumPy's fixed-width strings")
+    if dtype is not None:
+        return wrap(converted(operand, numeric_dtype(dtype)), Kind.ARRAY)
+    return wrap(_from_sequence(operand) if is_sequence else value_of(operand), Kind.ARRAY)
+
+
+@rule(np.asarray, np.asanyarray)
+def as_array(a: Any, dtype: Any = None) -> Any:
+    if isinstance(a, Tracer) and is_array(a) and (dtype is None or dtype_of(a) == dtype):
+        return a
+    return _new_array(a, dtype)
+
+
+@rule(np.ascontiguousarray)
+def _as_contiguous(a: Any, dtype: Any = None) -> Any:
+    array = as_array(a, dtype)
+    array = array if value_of(array).form.shape else array[None]
+    if array._traced_storage is not getattr(a, "_traced_storage", None):
+        return in_c_order(value_of(array))
+    return array if is_c_order(array) else maybe_view_of(array, value_of(array))
+
+
+def _scalar_type(dtype: DType, operand: Any) -> Any:
+    """`np.float32(x)` and its like."""
+    result = as_array(operand, dtype)
+    value = value_of(result)
+    return result if value.form.shape else wrap(value)
+
+
+for _dtype in leaves.NUMERIC_DTYPES:
+    RULES[_dtype.type] = partial(_scalar_type, _dtype)
+
+
+def promoted(*operands: Any) -> list[Value]:
+    """The operands in their common dtype, with Python numbers adapting."""
+    require_numbers(*map(dtype_of, operands))
+    samples = (
+        dtype_of(x).type().item() if kind_of(x) is Kind.WEAK else dtype_of(x) for x in operands
+    )
+    dtype = np.result_type(*samples)
+    return [
+        weak.convert(x, dtype) if kind_of(x) is Kind.WEAK else cast(value_of(x), dtype)
+        for x in operands
+    ]
+
+
+def reinterpreted(value: Value, dtype: DType) -> Value:
+    """The same bytes, along the last axis."""
+    require_numbers(value.form.dtype, dtype)
+    if dtype == value.form.dtype:
+        return value
+    if dtype == BOOL:
+        raise Untraceable("reading bytes as bools")
+    *others, last = value.form.shape
+    size = None if last is None else last * value.form.dtype.itemsize // dtype.itemsize
+    return emit_one(_REINTERPRET, [contiguous(value)], [], ir.TensorType(dtype, (*others, size)))
+
+
+@rule("view")
+def _view(array: Any, dtype: Any) -> Any:
+    value, wanted = value_of(array), numeric_dtype(dtype)
+    if not value.form.shape or not (is_c_order(array) or wanted.itemsize == array.itemsize):
+        raise Untraceable("`.view` of a scalar, or of an array that may not be contiguous")
+    return maybe_view_of(array, reinterpreted(value, wanted))
+
+
+@rule("item")
+def _item(array: Any) -> Any:
+    value = value_of(array)
+    if set(value.form.shape) - {1}:
+        raise Untraceable("`.item()` of an array")
+    require_numbers(value.form.dtype)
+    value, kind = value_of(array[(0,) * len(value.form.shape)]), value.form.dtype.kind
+    return wrap(
+        weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else FLOAT64),
+        Kind.WEAK,
+    )
+
+
+@rule("tolist")
+def _to_list(array: Any) -> Any:
+    return [_to_list(row) for row in array] if value_of(array).form.shape else array.item()

@@ -1,0 +1,146 @@
+"""New arrays whose sizes or contents depend on the data."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...ir import Value
+from ..state import Untraceable
+from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, value_of, wrap
+from . import weak
+from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
+from .indexing import count_up
+from .integers import as_count, as_index, as_sizes, known, size_of, sizes_of
+from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
+from .python_builtins import one_number
+from .strings import bytes_of
+from .views import Cut, Indexed, stretched, with_new_axis
+
+
+@rule(np.full)
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    if isinstance(fill_value, list | tuple):
+        fill_value = wrap(value_of(fill_value))
+    resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype)
+    return in_c_order(stretched(converted(fill_value, resolved), as_sizes(shape)))
+
+
+@rule(np.full_like)
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    own = [wrap(size) for size in sizes_of(value_of(a))] if shape is None else shape
+    # Its layout follows `a`'s.
+    return wrap(
+        value_of(_full(own, fill_value, dtype_of(a) if dtype is None else dtype)), Kind.ARRAY
+    )
+
+
+def _filled(value: int, /, shape: Any, dtype: Any = None) -> Any:
+    return _full(shape, value, FLOAT64 if dtype is None else dtype)
+
+
+def _filled_like(value: int, /, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return _full_like(a, value, dtype, shape=shape)
+
+
+for _value, _new, _like in (
+    (0, np.zeros, np.zeros_like),
+    (0, np.empty, np.empty_like),
+    (1, np.ones, np.ones_like),
+):
+    RULES[_new], RULES[_like] = partial(_filled, _value), partial(_filled_like, _value)
+
+
+def _bound(operand: Any) -> Value:
+    """Small enough that NumPy's sums of two, in their own dtype, do not wrap."""
+    value = one_number(operand)
+    if value.form.dtype == FLOAT64:
+        return value
+    if value.form.dtype.kind != "i":
+        raise Untraceable("`arange` with bounds other than signed integers and float64")
+    limit = min(weak.LARGEST, np.iinfo(value.form.dtype).max) // 2
+    return require_within(cast(value, INT64), -limit, limit)
+
+
+@rule(np.arange)
+def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    first, last, stride = map(_bound, (0, start, step) if stop is None else (start, stop, step))
+    wide = np.result_type(*(value.form.dtype for value in (first, last, stride)))
+    resolved = numeric_dtype(wide if dtype is None else dtype)
+    if resolved in (bool, np.float16) or (wide == FLOAT64 and resolved.kind != "f"):
+        raise Untraceable(f"`arange` of {resolved}")
+    ratio = weak.binary(np.true_divide, weak.binary(np.subtract, last, first), stride)
+    if wide == FLOAT64:  # NumPy has a rule of its own for a ratio that underflows
+        ratio = require(ratio, compute(np.not_equal, ratio, 0))
+    positions = cast(count_up(weak.as_int(compute(np.ceil, ratio))), resolved)
+    leaders = (first, compute(np.add, first, stride))
+    origin, second = (converted(wrap(value, Kind.WEAK), resolved) for value in leaders)
+    steps = compute(np.multiply, positions, compute(np.subtract, second, origin))
+    values = compute(np.add, origin, steps)
+    if resolved.kind == "f":  # the first two are set, and not computed
+        for at, exact in enumerate((origin, second)):
+            values = Indexed((Cut(number(at), number(at + 1)),)).put(values, exact)
+    return in_c_order(values)
+
+
+@rule(np.frombuffer)
+def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
+    if is_array(buffer) or isinstance(buffer, str):
+        raise Untraceable("`frombuffer` of something other than bytes")
+    resolved, data = numeric_dtype(dtype), bytes_of(value_of(buffer))
+    start, everything = as_count(offset), (known(as_index(count)) or 0) < 0
+    stop = None
+    if not everything:
+        size = compute(np.multiply, as_count(count), resolved.itemsize)
+        stop = compute(np.add, start, size)
+    if stop is not None or known(start) != 0:
+        data = require(data, compute(np.less_equal, stop or start, size_of(data, 0)))
+        data = Indexed((Cut(start, stop),)).get(data)
+    storage = Storage(
+        reinterpreted(data, resolved), "the result of `frombuffer`, which is read-only"
+    )
+    storage.is_c_order = True
+    return Tracer(storage, Kind.ARRAY)
+
+
+@rule(np.meshgrid)
+def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    flat = [np.ravel(wrap(value_of(vector), Kind.ARRAY)) for vector in vectors]
+    axes = list(range(len(flat)))
+    if indexing == "xy" and len(flat) > 1:
+        axes[:2] = 1, 0
+    sizes = [size_of(value_of(flat[which]), 0) for which in axes]
+    spread = (
+        v[tuple(slice(None) if at == own else None for at in range(len(axes)))]
+        for v, own in zip(flat, axes)
+    )
+    return tuple(in_c_order(stretched(value_of(vector), sizes)) for vector in spread)
+
+
+def _diagonal_numbers(rows: Any, columns: Any) -> Any:
+    """For each place in a matrix, how far it is above the main diagonal."""
+    down, across = (count_up(as_count(n)) for n in (rows, columns))
+    return wrap(compute(np.subtract, across, with_new_axis(down, 1)))
+
+
+@rule(np.eye)
+def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+    return (_diagonal_numbers(N, N if M is None else M) == wrap(as_index(k))).astype(dtype)
+
+
+@rule(np.tri)
+def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+    return (_diagonal_numbers(N, N if M is None else M) <= wrap(as_index(k))).astype(dtype)
+
+
+def _triangle(keeps: np.ufunc, /, m: Any, k: Any = 0) -> Any:
+    value = value_of(m)
+    rows, columns = map(wrap, sizes_of(value)[-2:])
+    kept = compute(keeps, value_of(_diagonal_numbers(rows, columns)), as_index(k))
+    return wrap(select(kept, value, number(0, numeric_dtype(value.form.dtype))))
+
+
+RULES[np.tril] = partial(_triangle, np.less_equal)
+RULES[np.triu] = partial(_triangle, np.greater_equal)

@@ -1,0 +1,286 @@
+"""Reading and writing `x[...]`, with basic, fancy and boolean indices."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import ir
+from ...ir import TensorType, Value
+from ..emit import emit, emit_one
+from ..state import Untraceable, lose_c_order
+from ..tracer import (
+    Kind,
+    Tracer,
+    dtype_of,
+    is_array,
+    kind_of,
+    opaque_view,
+    rank_of,
+    rule,
+    value_of,
+    view_of,
+    wrap,
+)
+from .conversions import assigned, promoted
+from .integers import as_index, known, require_sizes, size_of, sizes_of
+from .loops import BOOL, INT64, broadcast_shapes, cast, compute, select
+from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flat_or_along, flattened
+from .writes import may_share_memory, stride_tokens, write
+
+_COUNT_UP = ir.Op("count_up")
+_GATHER = ir.Op("gather")
+_NONZERO = ir.Op("nonzero")
+_SCATTER = ir.Op("scatter", edits=True)
+
+
+def count_up(count: Value) -> Value:
+    size = known(count)
+    return emit_one(
+        _COUNT_UP, [count], [], TensorType(INT64, (None if size is None else max(size, 0),))
+    )
+
+
+def nonzero(mask: Value) -> list[Value]:
+    if not mask.form.shape:
+        raise ValueError("nonzero needs at least one axis")
+    forms = [TensorType(INT64, (None,))] * len(mask.form.shape)
+    return emit(_NONZERO, [contiguous(cast(mask, BOOL))], [], *forms)
+
+
+def gather(array: Value, indices: Sequence[Value], axis: int = 0) -> Value:
+    """The indices are for neighbouring axes, from `axis` on."""
+    shape = array.form.shape
+    chosen = broadcast_shapes(index.form.shape for index in indices)
+    form = array.form._replace(shape=(*shape[:axis], *chosen, *shape[axis + len(indices) :]))
+    return emit_one(_GATHER, [array, *indices], [axis], form)
+
+
+def scatter(array: Value, indices: Sequence[Value], value: Value, axis: int = 0) -> Value:
+    return emit_one(_SCATTER, [array, value, *indices], [axis], array.form)
+
+
+class _Fancy(NamedTuple):
+    """An array of integers or bools in an index."""
+
+    value: Value
+
+    @property
+    def axes(self) -> int:
+        return len(self.value.form.shape) if self.value.form.dtype == BOOL else 1
+
+
+def _cut(part: slice) -> Cut:
+    start, stop, step = (
+        None if x is None else as_index(x) for x in (part.start, part.stop, part.step)
+    )
+    return Cut(start, stop, None if step is None or known(step) == 1 else step)
+
+
+def _entry(entry: Any) -> Any:
+    if entry is None or entry is ...:
+        return entry
+    if isinstance(entry, slice):
+        return _cut(entry)
+    value = value_of(np.zeros(0, INT64) if isinstance(entry, list) and not entry else entry)
+    kind = value.form.dtype.kind
+    if kind not in "iub":
+        raise IndexError("an index must hold integers or bools")
+    if kind == "b" and not value.form.shape:
+        raise Untraceable("an index that is one bool")
+    if not is_array(entry):
+        return as_index(entry)
+    return _Fancy(value if kind == "b" else cast(value, INT64))
+
+
+class _Index:
+    """An index, as a basic one and then arrays for some neighbouring axes."""
+
+    def __init__(self, index: object, rank: int) -> None:
+        written = list(map(_entry, index if isinstance(index, tuple) else [index]))
+        dots = [at for at, entry in enumerate(written) if entry is ...]
+        spare = rank - sum(
+            entry.axes if isinstance(entry, _Fancy) else entry is not None and entry is not ...
+            for entry in written
+        )
+        if len(dots) > 1 or spare < 0:
+            raise IndexError("too many indices for array")
+        at = dots[0] if dots else len(written)
+        self.entries = [*written[:at], *[WHOLE] * spare, *written[at + 1 :]]
+        self.has_dots = bool(dots)
+        self.is_fancy = any(isinstance(entry, _Fancy) for entry in written)
+        # Beside an array, an integer counts as one too.
+        arrays = [at for at, entry in enumerate(written) if isinstance(entry, _Fancy | Value)]
+        self.is_together = not arrays or arrays[-1] - arrays[0] < len(arrays)
+
+    def basic(self, array: Any) -> Any:
+        return view_of(array, Indexed(tuple(self.entries)))
+
+    def fancy(self, array: Any) -> tuple[Any, list[Value], int]:
+        """A view of the array, the indices, and the first of the view's axes that they index."""
+        entries: list[Entry] = []
+        found: dict[int, Any] = {}
+        for entry in self.entries:
+            if isinstance(entry, _Fancy | Value):
+                found[len(entries)] = entry if isinstance(entry, _Fancy) else _Fancy(entry)
+                entries += [WHOLE] * found[len(entries)].axes
+            else:
+                entries.append(entry)
+        view = view_of(array, Indexed(tuple(entries)))
+        indices = [i for at, fancy in found.items() for i in _positions(fancy, value_of(view), at)]
+        axes = [at + offset for at, fancy in found.items() for offset in range(fancy.axes)]
+        if self.is_together:
+            return view, indices, axes[0]
+        others = [axis for axis in range(len(entries)) if axis not in axes]
+        return view_of(view, Transposed((*axes, *others))), indices, 0
+
+    def mask(self, array: Value) -> Value | None:
+        """If it is one mask and whole slices: that, ready to broadcast with the array."""
+        rest = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
+        at, only = rest[0]
+        if len(rest) > 1 or not isinstance(only, _Fancy) or only.value.form.dtype != BOOL:
+            return None
+        after = [None] * (len(self.entries) - at - 1)
+        return Indexed((*[WHOLE] * only.axes, *after)).get(_fitted(only.value, array, at))
+
+
+def _fitted(mask: Value, array: Value, axis: int) -> Value:
+    covered = [size_of(array, axis + offset) for offset in range(len(mask.form.shape))]
+    return require_sizes(mask, sizes_of(mask), covered)
+
+
+def _positions(fancy: _Fancy, array: Value, axis: int) -> list[Value]:
+    is_mask = fancy.value.form.dtype == BOOL
+    return nonzero(_fitted(fancy.value, array, axis)) if is_mask else [fancy.value]
+
+
+@rule("__getitem__")
+def _get_item(array: Any, index: object) -> Any:
+    if kind_of(array) not in (Kind.ARRAY, Kind.SCALAR):
+        raise Untraceable(f"indexing a traced {kind_of(array).value}")
+    parsed = _Index(index, rank_of(array))
+    if parsed.is_fancy:
+        view, indices, axis = parsed.fancy(array)
+        if axis or not parsed.is_together:
+            lose_c_order()
+        return wrap(gather(value_of(view), indices, axis), Kind.ARRAY if parsed.has_dots else None)
+    view = parsed.basic(array)
+    return view if parsed.has_dots or rank_of(view) else wrap(value_of(view))
+
+
+def _fitting(value: Value, rank: int) -> Value:
+    if len(value.form.shape) > rank:
+        raise Untraceable("assigning a value that has more axes than its place")
+    return value
+
+
+def _assign_fancy(target: Tracer, index: _Index, source: Any, value: Value) -> None:
+    if may_share_memory(target, source):
+        raise Untraceable("assigning a view of an array to that array, by an array index")
+    old = value_of(target)
+    if not value.form.shape and not old.form.dtype.hasobject and (mask := index.mask(old)):
+        write(target, select(mask, value, old))
+        return
+    view, indices, axis = index.fancy(target)
+    rank = rank_of(view) - len(indices) + max(len(i.form.shape) for i in indices)
+    write(view, scatter(value_of(view), indices, _fitting(value, rank), axis))
+
+
+@rule("__setitem__")
+def _set_item(target: Tracer, index: object, source: Any) -> None:
+    if not is_array(target):
+        raise TypeError("a number does not support item assignment")
+    parsed, value = _Index(index, rank_of(target)), assigned(source, dtype_of(target))
+    if parsed.is_fancy:
+        if any(
+            may_share_memory(target, x) for x in (index if isinstance(index, tuple) else [index])
+        ):
+            raise Untraceable("assigning to an array, by an index that is a view of it")
+        _assign_fancy(target, parsed, source, value)
+        return
+    view = parsed.basic(target)
+    if may_share_memory(view, source) and is_array(source):
+        storage = view._traced_storage
+        is_same = storage is source._traced_storage and view._traced_views == source._traced_views
+        if is_same and view._traced_views == storage.written_through:
+            return  # the second half of `x[i] += y`
+        # Only along one axis does NumPy not copy first, and then unequal strides can overtake.
+        if rank_of(view) == 1 and stride_tokens(view) != stride_tokens(source):
+            _refuse_overlap(view, source)
+    write(view, _fitting(value, rank_of(view)))
+
+
+def _refuse_overlap(view: Tracer, source: Tracer) -> None:
+    """One that runs forwards and one that runs backwards are safe, as NumPy copies those."""
+    (own,), other = stride_tokens(view), stride_tokens(source)
+    backwards = ir.constant(np.array(-1))
+    if other and other != ((own, backwards),) and own != (other[0], backwards):
+        raise Untraceable("assigning a view of an array to that array, with another stride")
+
+
+@rule("fill")
+def _fill(target: Tracer, value: Any) -> None:
+    if is_array(value):
+        raise Untraceable("`fill` with an array")
+    _set_item(target, ..., value)
+
+
+@rule(np.nonzero, "nonzero")
+def _nonzero(array: Any) -> Any:
+    # NumPy gives the columns of one table.
+    return tuple(opaque_view(v, None, backwards=False) for v in nonzero(value_of(array)))
+
+
+@rule(np.where)
+def _where(condition: Any, /, *choices: Any) -> Any:
+    if not choices:
+        return _nonzero(condition)
+    yes, no = promoted(*choices)
+    return wrap(select(cast(value_of(condition), BOOL), yes, no), Kind.ARRAY)
+
+
+rule(np.flatnonzero)(lambda array: wrap(nonzero(flattened(value_of(array)))[0]))
+
+
+def _index_array(indices: Any) -> Value:
+    value = value_of(indices)
+    if value.form.dtype.kind not in "iu" or value.form.dtype == np.uint64:
+        raise Untraceable(f"indices of {value.form.dtype}")
+    return cast(value, INT64)
+
+
+@rule(np.take, "take")
+def _take(array: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    value, at = flat_or_along(value_of(array), axis)
+    positions = _index_array(indices)
+    if mode == "clip":
+        last = compute(np.subtract, size_of(value, at), 1)
+        positions = compute(np.minimum, compute(np.maximum, positions, 0), last)
+    elif mode != "raise":
+        raise Untraceable("`take` in a mode other than raise or clip")
+    return wrap(gather(value, [positions], at))
+
+
+@rule(np.take_along_axis)
+def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
+    value, chosen = flat_or_along(value_of(arr), axis)
+    rank = len(value.form.shape)
+    if not is_array(arr) or not isinstance(indices, Tracer) or rank_of(indices) != rank:
+        raise ValueError("`indices` and `arr` must be arrays with the same number of dimensions")
+
+    def positions(own: int) -> Value:
+        spread = Indexed(tuple(WHOLE if at == own else None for at in range(rank)))
+        return spread.get(count_up(size_of(value, own)))
+
+    grid = [_index_array(indices) if own == chosen else positions(own) for own in range(rank)]
+    return wrap(gather(value, grid))
+
+
+@rule(np.select)
+def _select(condlist: list[Any], choicelist: list[Any], default: Any = 0) -> Any:
+    if not condlist or len(condlist) != len(choicelist) or {*map(dtype_of, condlist)} != {BOOL}:
+        raise Untraceable("`select` without one array of bools for each choice")
+    *choices, result = promoted(*choicelist, default)
+    for condition, choice in reversed(list(zip(condlist, choices))):
+        result = select(value_of(condition), choice, result)
+    return wrap(result, Kind.ARRAY)

@@ -1,0 +1,132 @@
+"""Elementwise nodes on values whose dtypes are already settled."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...._runtime.core import leaves, program
+from ...._types.spec import DType, Shape
+from ... import ir
+from ...ir import Loop, TensorType, Value
+from ..emit import emit_one
+from ..state import Untraceable
+
+BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
+FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+_REQUIRE = ir.Op("require", is_view=True)
+_REQUIRE_WITHIN = ir.Op("require_within", is_view=True)
+
+
+def broadcast_shapes(shapes: Iterable[Shape]) -> Shape:
+    shapes = list(shapes)
+    rank = max(map(len, shapes))
+    result: list[int | None] = []
+    for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes)):
+        fixed = set(sizes) - {1, None}
+        if len(fixed) > 1:
+            raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
+        result.append(fixed.pop() if fixed else None if None in sizes else 1)
+    return tuple(result)
+
+
+def require_numbers(*dtypes: DType) -> None:
+    for dtype in dtypes:
+        if dtype.hasobject:
+            raise Untraceable("computing on strings; use `pipeline.strings`, as `join` for `+`")
+        if leaves.kind_of(dtype) >= leaves.RAW:
+            advice = "; use `.astype(np.int64)` first" if dtype.kind in "mM" else ""
+            raise Untraceable(f"computing on {dtype}{advice}")
+
+
+def elementwise(loop: Loop, operands: Sequence[Value], dtype: DType) -> Value:
+    if not loop.address:
+        raise Untraceable(f"`{loop.name}` has no native loop for {operands[0].form.dtype}")
+    shape = broadcast_shapes(operand.form.shape for operand in operands)
+    return emit_one(ir.ELEMENTWISE, operands, [loop], TensorType(dtype, shape))
+
+
+def cast(value: Value, dtype: DType) -> Value:
+    if value.form.dtype == dtype:
+        return value
+    require_numbers(value.form.dtype, dtype)
+    if (array := value.array) is not None:
+        return ir.constant(array.astype(dtype))
+    loop = Loop(f"astype({dtype})", program.cast_loop(value.form.dtype, dtype))
+    return elementwise(loop, [value], dtype)
+
+
+@cache
+def find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
+    for index, signature in enumerate(ufunc.types):
+        # The list has duplicates, and NumPy uses the first.
+        if tuple(map(np.dtype, signature.replace("->", ""))) == dtypes:
+            return Loop(ufunc.__name__, *program.ufunc_loop(ufunc, index))
+    return Loop(ufunc.__name__, 0)
+
+
+def run_ufunc(
+    ufunc: np.ufunc, operands: Sequence[Value], dtypes: tuple[DType, ...], result: int = 0
+) -> Value:
+    """NumPy's own inner loop for `dtypes`, which end with the results'."""
+    require_numbers(*dtypes)
+    converted = [cast(operand, dtype) for operand, dtype in zip(operands, dtypes)]
+    arrays = [operand.array for operand in converted]
+    if ufunc.nout == 1 and all(array is not None and not array.ndim for array in arrays):
+        with np.errstate(all="ignore"):
+            return number(ufunc(*arrays, signature=dtypes), dtypes[-1])
+    loop = find_loop(ufunc, dtypes)._replace(result=result)
+    return elementwise(loop, converted, dtypes[ufunc.nin + result])
+
+
+def run_named(name: str, operands: Sequence[Value], dtype: DType) -> Value:
+    """One of the loops in csrc/kernels/loops.c."""
+    return elementwise(Loop(name, program.named_loop(name)), operands, dtype)
+
+
+def compute(ufunc: np.ufunc, first: Value, *others: Value | float) -> Value:
+    """For our own use. Plain numbers take the dtype of `first`."""
+    operands = [first] + [
+        other if isinstance(other, Value) else number(other, first.form.dtype) for other in others
+    ]
+    dtypes = ufunc.resolve_dtypes((*(operand.form.dtype for operand in operands), None))
+    return run_ufunc(ufunc, operands, dtypes)
+
+
+def number(value: Any, dtype: DType = INT64) -> Value:
+    return ir.constant(np.array(value, dtype))
+
+
+def select(condition: Value, yes: Value, no: Value) -> Value:
+    dtype = yes.form.dtype
+    require_numbers(dtype)
+    return elementwise(Loop("where", program.select_loop(dtype)), [condition, yes, no], dtype)
+
+
+def require(value: Value, condition: Value) -> Value:
+    """`value`, except that rows for which the scalar `condition` is false go to Python."""
+    if condition.array is None:
+        return emit_one(_REQUIRE, [value, condition], [], value.form)
+    if not condition.array:
+        raise Untraceable("a constant is out of range")
+    return value
+
+
+def within(value: Value, low: float, high: float) -> Value:
+    at_least, at_most = compute(np.greater_equal, value, low), compute(np.less_equal, value, high)
+    return compute(np.logical_and, at_least, at_most)
+
+
+def require_within(value: Value, low: int, high: int) -> Value:
+    """For one integer, and bounds that its dtype can hold."""
+    if value.array is not None:
+        return require(value, number(low <= value.array <= high, BOOL))
+    if value.form.dtype != INT64:
+        return require(value, within(value, low, high))
+    if (
+        value.node.op is _REQUIRE_WITHIN
+        and low <= value.node.params[0] <= value.node.params[1] <= high
+    ):
+        return value
+    return emit_one(_REQUIRE_WITHIN, [value], [low, high], value.form)

@@ -1,0 +1,133 @@
+"""Sorting, which is always stable, and searching."""
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...._runtime.core import program
+from ... import ir
+from ...ir import TensorType, Value
+from ..emit import emit_one
+from ..state import Untraceable
+from ..tracer import RULES, Kind, rule, value_of, wrap
+from .conversions import concatenated
+from .indexing import gather, nonzero, scatter
+from .integers import size_of, sizes_of
+from .loops import BOOL, FLOAT64, INT64, cast, compute, number, require, require_numbers
+from .reductions import accumulated, all_of, axes_of, finished
+from .views import Cut, Indexed, Reshaped, contiguous, flat_or_along, flattened, moved, stretched
+from .writes import overwrite
+
+_OPS = {name: ir.Op(name) for name in ("sort", "argsort")}
+_OPS |= dict.fromkeys(("argmax", "argmin"), ir.Op("arg_extreme"))
+_SEARCH_SORTED = ir.Op("search_sorted")
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+_BUT_FIRST, _BUT_LAST = Indexed((Cut(number(1)),)), Indexed((Cut(None, number(-1)),))
+
+
+def _on_last_axis(name: str, value: Value) -> Value:
+    dtype, shape = value.form
+    require_numbers(dtype)
+    if not (function := program.ordering_functions(dtype)[name]):
+        raise Untraceable(f"this NumPy does not share its `{name}`")
+    form = TensorType(dtype if name == "sort" else INT64, shape if "sort" in name else shape[:-1])
+    return emit_one(_OPS[name], [contiguous(value)], [function], form)
+
+
+def _sort(
+    name: str, /, a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None
+) -> Any:
+    if kind not in _KINDS or None not in (kind, stable):
+        raise ValueError("sort's `kind` is unknown, or is given with `stable`")
+    value, at = flat_or_along(value_of(a), axis)
+    return wrap(moved(_on_last_axis(name, moved(value, at, -1)), -1, at))
+
+
+RULES[np.sort] = partial(_sort, "sort")
+RULES[np.argsort] = RULES["argsort"] = partial(_sort, "argsort")
+
+
+@rule("sort")
+def _sort_in_place(array: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    overwrite(array, value_of(_sort("sort", array, operator.index(axis), kind, stable=stable)))
+
+
+def _arg_extreme(name: str, /, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    axes = axes_of(a, None if axis is None else operator.index(axis))
+    value = flattened(value_of(a)) if axis is None else moved(value_of(a), axes[0], -1)
+    return finished(_on_last_axis(name, value), axes, keepdims)
+
+
+RULES[np.argmax] = RULES["argmax"] = partial(_arg_extreme, "argmax")
+RULES[np.argmin] = RULES["argmin"] = partial(_arg_extreme, "argmin")
+
+
+def _is_in_order(table: Value) -> Value:
+    """False too if it has a NaN."""
+    if (array := table.array) is not None:
+        return number((np.maximum.accumulate(array) == array).all(), BOOL)
+    return all_of(compute(np.equal, accumulated(np.maximum, table, 0), table))
+
+
+def search(table: Value, keys: Value, *, to_the_right: bool) -> Value:
+    """A table that is not in order is left to NumPy."""
+    require_numbers(table.form.dtype, keys.form.dtype)
+    common = np.promote_types(table.form.dtype, keys.form.dtype)
+    if len(table.form.shape) != 1 or common == np.uint64:
+        raise Untraceable("searching a table of uint64, or one that is not a vector")
+    table, keys = (cast(v, FLOAT64 if common.kind == "f" else INT64) for v in (table, keys))
+    inputs = [contiguous(require(table, _is_in_order(table))), contiguous(keys)]
+    return emit_one(_SEARCH_SORTED, inputs, [to_the_right], TensorType(INT64, keys.form.shape))
+
+
+@rule(np.searchsorted, "searchsorted")
+def _search_sorted(a: Any, v: Any, side: str = "left") -> Any:
+    to_the_right = {"left": False, "right": True}[side]
+    return wrap(search(value_of(a), value_of(v), to_the_right=to_the_right))
+
+
+@rule(np.digitize)
+def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    return wrap(search(value_of(bins), value_of(x), to_the_right=not right))
+
+
+def _starts_of_runs(ordered: Value) -> Value:
+    """All NaNs count as one value."""
+    before = _BUT_LAST.get(ordered)
+    differs = compute(np.not_equal, _BUT_FIRST.get(ordered), before)
+    if ordered.form.dtype.kind == "f":
+        differs = compute(np.logical_and, differs, compute(np.equal, before, before))
+    return _BUT_FIRST.put(stretched(number(True, BOOL), sizes_of(ordered)), differs)
+
+
+@rule(np.unique)
+def _unique(
+    ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    flat = flattened(value_of(ar))
+    order = _on_last_axis("argsort", flat)
+    ordered = (
+        gather(flat, [order]) if return_index or return_inverse else _on_last_axis("sort", flat)
+    )
+    starts = _starts_of_runs(ordered)
+    (positions,) = nonzero(starts)
+    results = [wrap(gather(ordered, [positions]))]
+    if return_index:
+        results.append(wrap(gather(order, [positions])))
+    if return_inverse:
+        numbers = compute(np.subtract, accumulated(np.add, cast(starts, INT64), 0), 1)
+        inverse = Reshaped(tuple(sizes_of(value_of(ar)))).get(scatter(numbers, [order], numbers))
+        results.append(wrap(inverse, Kind.ARRAY))
+    if return_counts:
+        ends = concatenated([positions, stretched(size_of(flat, 0), [number(1)])], 0)
+        results.append(wrap(compute(np.subtract, _BUT_FIRST.get(ends), positions)))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+@rule(np.isin)
+def _is_in(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
+    table, keys = _on_last_axis("sort", flattened(value_of(test_elements))), value_of(element)
+    low, high = (search(table, keys, to_the_right=side) for side in (False, True))
+    return wrap(compute(np.equal if invert else np.not_equal, low, high), Kind.ARRAY)

@@ -1,0 +1,108 @@
+"""The built-in functions that Python will not let an object answer with a traced value."""
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ...ir import Value
+from ..state import Untraceable
+from ..tracer import Kind, Tracer, dtype_of, is_array, kind_of, rule, value_of, wrap
+from . import weak
+from .arithmetic import truth_of
+from .integers import size_of
+from .loops import BOOL, FLOAT64, cast, compute, require_numbers, select
+from .strings import length_of_string
+
+
+def one_number(operand: Any) -> Value:
+    value = value_of(operand)
+    require_numbers(value.form.dtype)
+    if value.form.shape:
+        raise Untraceable("an array used as one number")
+    return value
+
+
+rule(int)(lambda operand: wrap(weak.as_int(one_number(operand)), Kind.WEAK))
+rule(float)(lambda operand: wrap(cast(one_number(operand), FLOAT64), Kind.WEAK))
+rule(bool)(
+    lambda operand: (
+        wrap(truth_of(operand), Kind.WEAK) if isinstance(operand, Tracer) else bool(operand)
+    )
+)
+
+
+@rule(len)
+def _length(operand: Any) -> Any:
+    if not isinstance(operand, Tracer):
+        return len(operand)
+    value = value_of(operand)
+    if kind_of(operand) is Kind.STRING:
+        return wrap(length_of_string(value), Kind.WEAK)
+    if not value.form.shape:
+        raise TypeError("len() of unsized object")
+    return wrap(size_of(value, 0), Kind.WEAK)
+
+
+@rule("__round__")
+def _round(operand: Tracer, digits: object = None) -> Any:
+    if digits is not None or kind_of(operand) is Kind.ARRAY:
+        raise Untraceable("`round` with digits, or of an array")
+    value = one_number(operand)
+    if value.form.dtype == BOOL and kind_of(operand) is Kind.SCALAR:
+        raise TypeError("a NumPy bool cannot be rounded")
+    whole = compute(np.rint, value) if value.form.dtype.kind == "f" else value
+    return wrap(weak.as_int(whole), Kind.WEAK)
+
+
+def real_type(operand: Tracer) -> type:
+    """The type that the value has in plain Python."""
+    kind, dtype = kind_of(operand), dtype_of(operand)
+    if kind is Kind.WEAK:
+        return {"b": bool, "i": int, "f": float}[dtype.kind]
+    return {Kind.ARRAY: np.ndarray, Kind.STRING: bytes}.get(kind, dtype.type)
+
+
+def python_number(scalar: Any) -> Any:
+    """`scalar.item()`, for a NumPy scalar or a Python number, traced or real."""
+    return scalar if kind_of(scalar) is Kind.WEAK else scalar.item()
+
+
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    items = list(items)
+    floats = (x for x in (start, *items) if isinstance(x, Tracer) and dtype_of(x) == FLOAT64)
+    if any(real_type(item) is float for item in floats):
+        raise Untraceable("`sum` of Python floats, which Python rounds in its own way")
+    return sum(items, start)
+
+
+def _is_number(operand: object) -> bool:
+    if isinstance(operand, Tracer):
+        return not is_array(operand) and not dtype_of(operand).hasobject
+    return type(operand) in (bool, int, float) or isinstance(operand, np.number | np.bool_)
+
+
+def _better(beats: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
+    """Between numbers of one dtype it does not fork the trace."""
+    wins = beats(other, best)
+    alike = _is_number(best) and _is_number(other) and dtype_of(best) == dtype_of(other)
+    if not alike or not isinstance(wins, Tracer):
+        return other if wins else best
+    chosen, flags = value_of(wins), [weak.weak_if(other), weak.weak_if(best)]
+    value = select(chosen, weak.weak_value(other), weak.weak_value(best))
+    return weak.either(value, flags[0] if flags[0] == flags[1] else select(chosen, *flags))
+
+
+def _extreme(builtin: Any, beats: Callable[[Any, Any], Any], /, *args: Any, **kwargs: Any) -> Any:
+    items = None if kwargs or not args else list(args[0] if len(args) == 1 else args)
+    return reduce(partial(_better, beats), items) if items else builtin(*args, **kwargs)
+
+
+#: They reach their arguments only through operators and iteration, so guards stay in force.
+OVER_ITEMS: dict[object, Callable[..., Any]] = {
+    sum: _sum,
+    min: partial(_extreme, min, operator.lt),
+    max: partial(_extreme, max, operator.gt),
+}

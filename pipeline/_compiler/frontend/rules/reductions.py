@@ -1,0 +1,250 @@
+"""Sums, extremes, moments and running totals."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ...._runtime.core import leaves
+from ...._types.spec import DType
+from ... import ir
+from ...ir import Loop, Value
+from ..emit import emit_one
+from ..state import Untraceable, current_path
+from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
+from .conversions import assigned, numeric_dtype
+from .integers import size_of
+from .loops import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    cast,
+    compute,
+    find_loop,
+    number,
+    require_numbers,
+)
+from .views import WHOLE, Indexed, Transposed, contiguous, flattened
+
+_ACCUMULATE = ir.Op("accumulate")
+_ABSENT = object()
+_REDUCE = ir.Op("reduce")
+#: These have no identity, but meeting a value twice changes nothing.
+_EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
+_COMBINERS = (
+    *(np.add, np.multiply, np.logical_and, np.logical_or, np.logical_xor),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, *_EXTREMES),
+)
+
+
+def _loop(ufunc: np.ufunc, dtype: DType) -> Loop:
+    loop = find_loop(ufunc, (dtype,) * 3)
+    if ufunc not in _COMBINERS or not loop.address:
+        raise Untraceable(f"reducing {dtype} by `np.{ufunc.__name__}`")
+    return loop
+
+
+def reduced(
+    ufunc: np.ufunc, value: Value, axes: Sequence[int], start: Value | None = None
+) -> Value:
+    dtype, shape = value.form
+    loop = _loop(ufunc, dtype)
+    if start is None and ufunc in _EXTREMES:
+        first = tuple(number(0) if axis in axes else WHOLE for axis in range(len(shape)))
+        start = Indexed(first).get(value)
+    start = start or cast(number(ufunc.identity), dtype)
+    order = 0
+    if dtype.kind == "f" and ufunc not in _EXTREMES:
+        order = leaves.kind_of(dtype) if ufunc is np.add else -1
+    params = [loop.address, loop.data, sum(1 << axis for axis in axes), order]
+    form = ir.TensorType(dtype, tuple(size for axis, size in enumerate(shape) if axis not in axes))
+    return emit_one(_REDUCE, [contiguous(value), start], params, form)
+
+
+def _summed(value: Value, axes: Sequence[int], start: Value | None = None) -> Value:
+    """NumPy sums pairwise along the innermost axis, which after a transpose may be any."""
+    rank = len(value.form.shape)
+    if value.form.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
+        kept = [axis for axis in range(rank) if axis not in axes]
+        value, axes = Transposed((*kept, *sorted(axes))).get(value), range(len(kept), rank)
+    return reduced(np.add, value, axes, start)
+
+
+def all_of(value: Value) -> Value:
+    value, rank = cast(value, BOOL), len(value.form.shape)
+    return reduced(np.logical_and, value, range(rank)) if rank else value
+
+
+def axes_of(array: Any, axis: Any) -> tuple[int, ...]:
+    require_numbers(dtype_of(array))
+    if isinstance(axis, list):
+        raise TypeError("axis must be an integer or a tuple")
+    rank = rank_of(array)
+    return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+
+
+def finished(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
+    if keepdims:
+        rank = len(value.form.shape) + len(axes)
+        value = Indexed(tuple(None if at in axes else WHOLE for at in range(rank))).get(value)
+    return wrap(value)
+
+
+def _working_dtype(ufunc: np.ufunc, own: DType, asked: Any) -> DType:
+    """NumPy widens narrow integers for a sum or a product."""
+    sample = ufunc.reduce(np.ones(1, own), dtype=None if asked is None else numeric_dtype(asked))
+    return numeric_dtype(sample.dtype)
+
+
+@rule("ufunc.reduce")
+def _reduce(
+    ufunc: np.ufunc,
+    /,
+    a: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = _ABSENT,
+) -> Any:
+    axes, working = axes_of(a, axis), _working_dtype(ufunc, dtype_of(a), dtype)
+    if initial is not _ABSENT and is_array(initial):
+        raise Untraceable("an `initial` that is not a number")
+    start = None if initial is _ABSENT else assigned(initial, working)
+    combine = _summed if ufunc is np.add else partial(reduced, ufunc)
+    return finished(combine(cast(value_of(a), working), axes, start), axes, keepdims)
+
+
+def _total(
+    ufunc: np.ufunc,
+    /,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = _ABSENT,
+) -> Any:
+    return _reduce(ufunc, a, axis, dtype, keepdims=keepdims, initial=initial)
+
+
+def _extreme(
+    ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = _ABSENT
+) -> Any:
+    return _reduce(ufunc, a, axis, keepdims=keepdims, initial=initial)
+
+
+def _truth(ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return _reduce(ufunc, a, axis, BOOL, keepdims=keepdims)
+
+
+rule(np.sum, "sum")(partial(_total, np.add))
+rule(np.prod, "prod")(partial(_total, np.multiply))
+rule(np.max, np.amax, "max")(partial(_extreme, np.maximum))
+rule(np.min, np.amin, "min")(partial(_extreme, np.minimum))
+rule(np.any, "any")(partial(_truth, np.logical_or))
+rule(np.all, "all")(partial(_truth, np.logical_and))
+
+
+@rule(np.ptp)
+def _range(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    high, low = (_extreme(u, a, axis, keepdims=keepdims) for u in (np.maximum, np.minimum))
+    return wrap(compute(np.subtract, value_of(high), value_of(low)))
+
+
+@rule(np.count_nonzero)
+def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    axes = axes_of(a, axis)
+    count = reduced(np.add, cast(cast(value_of(a), BOOL), INT64), axes)
+    is_python_int = (
+        axis is None and not keepdims and not isinstance(np.count_nonzero([1]), np.generic)
+    )
+    return wrap(count, Kind.WEAK) if is_python_int else finished(count, axes, keepdims)
+
+
+def _count(value: Value, axes: Sequence[int]) -> Value:
+    count = number(1)
+    for axis in axes:
+        count = compute(np.multiply, count, size_of(value, axis))
+    return count
+
+
+def _average(value: Value, axes: Sequence[int], count: Value) -> Value:
+    """In float64, as NumPy divides by an int64."""
+    return compute(np.true_divide, cast(_summed(value, axes), FLOAT64), count)
+
+
+def _float_dtype(array: Any, asked: Any) -> DType:
+    own = dtype_of(array)
+    dtype = (own if own.kind == "f" else FLOAT64) if asked is None else numeric_dtype(asked)
+    if dtype.kind != "f":
+        raise Untraceable(f"a mean in {dtype}")
+    return dtype
+
+
+@rule(np.mean, "mean")
+def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    axes, value, result = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
+    working = FLOAT32 if dtype is None and result == FLOAT16 else result
+    mean = _average(cast(value, working), axes, _count(value, axes))
+    if mean.form.shape or (keepdims and axes):
+        mean = cast(mean, working)
+    return finished(cast(mean, result), axes, keepdims)
+
+
+@rule(np.var, "var")
+def _variance(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+) -> Any:
+    axes, value, working = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
+    if type(ddof) is not int:
+        raise Untraceable("a `ddof` that is not a plain integer")
+    count = _count(value, axes)
+    mean = finished(cast(_average(cast(value, working), axes, count), working), axes, True)
+    deviations = compute(np.subtract, value, value_of(mean))
+    squares = cast(compute(np.multiply, deviations, deviations), working)
+    freedom = compute(np.maximum, compute(np.subtract, count, ddof), 0)
+    return finished(cast(_average(squares, axes, freedom), working), axes, keepdims)
+
+
+@rule(np.std, "std")
+def _deviation(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+) -> Any:
+    variance = _variance(a, axis, dtype, ddof=ddof, keepdims=keepdims)
+    return wrap(compute(np.sqrt, value_of(variance)))
+
+
+@rule(np.linalg.norm)
+def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = False) -> Any:
+    axes, dtype = axes_of(x, axis), _float_dtype(x, None)
+    if ord is not None or (axis is not None and len(axes) != 1) or dtype == FLOAT16:
+        raise Untraceable("a norm other than the Euclidean one, in float32 or float64")
+    value = cast(value_of(x), dtype)
+    squares = _summed(compute(np.multiply, value, value), axes)
+    return finished(compute(np.sqrt, squares), axes, keepdims)
+
+
+def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:
+    loop = _loop(ufunc, value.form.dtype)
+    return emit_one(_ACCUMULATE, [contiguous(value)], [loop.address, loop.data, axis], value.form)
+
+
+@rule("ufunc.accumulate")
+def _accumulate(ufunc: np.ufunc, /, array: Any, axis: int = 0, dtype: Any = None) -> Any:
+    require_numbers(dtype_of(array))
+    value = cast(value_of(array), _working_dtype(ufunc, dtype_of(array), dtype))
+    return wrap(accumulated(ufunc, value, normalize_axis_index(axis, rank_of(array))))
+
+
+def _running(ufunc: np.ufunc, /, a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    array = wrap(flattened(value_of(a))) if axis is None else a
+    return _accumulate(ufunc, array, axis or 0, dtype)
+
+
+RULES[np.cumsum] = RULES["cumsum"] = partial(_running, np.add)
+RULES[np.cumprod] = RULES["cumprod"] = partial(_running, np.multiply)

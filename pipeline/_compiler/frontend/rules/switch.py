@@ -1,0 +1,181 @@
+"""Calls the one of several functions that the data chooses, without forking the trace.
+
+Every case is traced, so none may change what the others can see. If one does, or their results do
+not agree, the trace starts again, and this time forks.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from types import FunctionType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ...._runtime.core.structure import flatten
+from ... import ir
+from ...codegen.encode import output_forms
+from ...ir import Tree, Value
+from .. import known
+from ..paths import explore
+from ..proxies import Proxy, cell_contents
+from ..state import LeftPath, Untraceable, this_path
+from ..tracer import (
+    Kind,
+    Storage,
+    Tracer,
+    is_array,
+    kind_of,
+    may_run_backwards,
+    opaque_view,
+    value_of,
+    wrap,
+)
+from .loops import INT64, cast, compute
+
+_SHARED = "an array that a switch may have passed on"
+
+
+def forked_index(index: Value, count: int) -> int:
+    for number in range(count):
+        if this_path().decide(compute(np.equal, index, number)):
+            return number
+    raise LeftPath
+
+
+def _parts(thing: Any) -> list[Any]:
+    if isinstance(thing, Tracer):
+        return [thing._traced_storage]
+    if isinstance(thing, list | tuple | set | frozenset):
+        return list(thing)
+    if isinstance(thing, dict):
+        return [*thing, *thing.values()]
+    if isinstance(thing, slice):
+        return [thing.start, thing.stop, thing.step]
+    if isinstance(thing, partial):
+        return [thing.func, thing.args, thing.keywords]
+    if isinstance(thing, FunctionType):
+        cells = map(cell_contents, thing.__closure__ or ())
+        return [*cells, thing.__defaults__, thing.__kwdefaults__]
+    if isinstance(thing, Proxy | type) or type(thing) is object or known.is_constant(thing):
+        return []
+    raise Untraceable(f"a case of a switch can reach a {type(thing).__name__}")
+
+
+class _Surroundings:
+    """All that the cases can reach and change, as it was before them."""
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.seen: dict[int, tuple[Any, list[Any]]] = {}
+        waiting = list(roots)
+        while waiting:
+            if id(thing := waiting.pop()) not in self.seen:
+                self.seen[id(thing)] = thing, self._contents(thing)
+                waiting += [] if isinstance(thing, Storage) else self.seen[id(thing)][1]
+
+    @staticmethod
+    def _contents(thing: Any) -> list[Any]:
+        return [thing.value, thing.is_stale] if isinstance(thing, Storage) else _parts(thing)
+
+    def check_unchanged(self) -> None:
+        for thing, before in self.seen.values():
+            if list(map(id, self._contents(thing))) != list(map(id, before)):
+                raise Untraceable("a case of a switch changes something outside it")
+
+    def check_new(self, result: Any) -> None:
+        """A later change to such a dict would have to be seen through both names."""
+        if isinstance(result, list) or (isinstance(result, dict) and id(result) in self.seen):
+            raise Untraceable("a case of a switch returns a list, or a dict from outside it")
+        for part in _parts(result) if isinstance(result, tuple | dict) else ():
+            self.check_new(part)
+
+
+def _disagree() -> NoReturn:
+    raise Untraceable("the cases of a switch return different structures, dtypes or ranks")
+
+
+def _joined(index: Value, cases: Sequence[Tree]) -> Tree:
+    """The trees as the cases of one node, with each `if` in them as another."""
+    flat = [
+        _joined(cast(case.condition, INT64), [case.no, case.yes])
+        if isinstance(case, ir.Branch)
+        else case
+        for case in cases
+    ]
+    given = [case for case in flat if isinstance(case, ir.Return)]
+    if not given:
+        return ir.Raise()
+    # The last value counts the draws, and is most often the same for all.
+    draws = {case.values[-1] for case in given}
+    width = len(given[0].values) - (len(draws) == 1)
+    values = [value for case in given for value in case.values[:width]]
+    has_values = [isinstance(case, ir.Return) for case in flat]
+    node = ir.make(ir.SWITCH, [index, *values], has_values, output_forms(*given)[:width])
+    return ir.Return((*node.results(), *given[0].values[width:]))
+
+
+class _Switch:
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.outer, self.surroundings = this_path(), _Surroundings(roots)
+        self.shapes_of_results: set[Any] = set()
+        self.keeps_c_order = True
+        self.draws: set[tuple[Value, int]] = set()
+        #: The results that share memory with something, in some case.
+        self.shared: set[int] = set()
+        self.reversed: set[int] = set()
+
+    def run(self, case: Callable[[], Any]) -> tuple[Value, ...]:
+        try:
+            result = case()
+        finally:
+            self.surroundings.check_unchanged()
+        self.surroundings.check_new(result)
+        structure, leaves = flatten(result)
+        if not leaves or any(isinstance(leaf, Proxy | str) for leaf in leaves):
+            raise Untraceable("a case of a switch returns something other than arrays")
+        values = list(map(value_of, leaves))
+        forms = ((kind_of(x), v.form.dtype, len(v.form.shape)) for x, v in zip(leaves, values))
+        self.shapes_of_results.add((structure, *forms))
+        if len(self.shapes_of_results) > 1:
+            _disagree()
+        self._note_sharing(leaves)
+        self.reversed.update(at for at, leaf in enumerate(leaves) if may_run_backwards(leaf))
+        path = this_path()
+        self.keeps_c_order &= path.keeps_c_order
+        self.draws.add(path.draws)
+        base, count = path.draws
+        return (*values, compute(np.add, base, count) if count else base)
+
+    def _note_sharing(self, leaves: list[Any]) -> None:
+        storages = {at: leaf._traced_storage for at, leaf in enumerate(leaves) if is_array(leaf)}
+        for at, storage in storages.items():
+            twice = list(storages.values()).count(storage) > 1 or len(storage.aliases) > 1
+            if twice or storage.frozen_because or id(storage) in self.surroundings.seen:
+                self.shared.add(at)
+                storage.freeze(_SHARED)
+
+    def result(self, tree: Tree) -> Any:
+        if not isinstance(tree, ir.Return):
+            raise LeftPath
+        *values, draws = tree.values
+        self.outer.draws = self.draws.pop() if len(self.draws) == 1 else (draws, 0)
+        self.outer.keeps_c_order &= self.keeps_c_order
+        ((structure, *forms),) = self.shapes_of_results
+        return structure.pack(
+            opaque_view(
+                value, _SHARED if at in self.shared else None, backwards=at in self.reversed
+            )
+            if kind is Kind.ARRAY
+            else wrap(value, kind)
+            for at, (value, (kind, *_)) in enumerate(zip(values, forms))
+        )
+
+
+def switch(index: Value, functions: Sequence[Any], /, *args: Any, **kwargs: Any) -> Any:
+    """`functions[index](*args, **kwargs)`, for an int64 that is not negative."""
+    attempt = this_path().attempt
+    if not attempt.may_join or index.array is not None:
+        return functions[forked_index(index, len(functions))](*args, **kwargs)
+    attempt.has_joined = True
+    joining = _Switch([*functions, args, kwargs])
+    runs = (partial(joining.run, partial(function, *args, **kwargs)) for function in functions)
+    return joining.result(_joined(index, [explore(run, attempt, joining.outer) for run in runs]))

@@ -1,0 +1,216 @@
+"""A function as a tree of operations, or the reason why it has to run as Python."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.core.leaves import is_one_array
+from ..._runtime.core.structure import Structure, flatten
+from ..._types.spec import Spec, TensorSpec
+from .. import ir
+from ..codegen.encode import output_forms
+from ..ir import TensorType, Tree, Value
+from . import rules  # noqa: F401
+from .copies import unguard
+from .known import is_plain_namedtuple
+from .paths import explore
+from .proxies import Proxy
+from .sandbox import Refused, Sandbox
+from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable
+from .tracer import Kind, Tracer, kind_of, value_of, wrap
+
+Binding = tuple[str, Callable[[], object], object]
+
+
+@dataclass
+class Traced:
+    tree: Tree
+    structure: Structure
+    bindings: list[Binding] = field(default_factory=list)
+    #: The lists, dicts, sets and arrays that it read, whose contents may change.
+    containers: list[Any] = field(default_factory=list)
+    #: What the function returned, if that was no element but the dataset to interleave.
+    dataset: Any = None
+
+    @property
+    def spec(self) -> Spec:
+        specs = (TensorSpec(form.shape, form.dtype) for form in output_forms(self.tree))
+        return Spec(self.structure, tuple(specs))
+
+    @property
+    def draws_at_random(self) -> bool:
+        return any(node.op.is_random for node in ir.nodes_of(self.tree))
+
+    @property
+    def path_count(self) -> int:
+        return sum(1 for _ in ir.returns(self.tree))
+
+
+class NotTraced(NamedTuple):
+    reason: str
+    where: str | None = None
+    has_too_many_paths: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.reason}" if self.where else self.reason
+
+
+def _explain(error: BaseException) -> NotTraced:
+    if isinstance(error, Refused):
+        return NotTraced(str(error), f"{error.objection.filename}:{error.objection.line}")
+    where, trace = None, error.__traceback__
+    while trace is not None:
+        if REAL_GLOBALS in trace.tb_frame.f_globals:
+            where = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
+        trace = trace.tb_next
+    if isinstance(error, Untraceable):
+        return NotTraced(str(error), where, isinstance(error, TooManyPaths))
+    words = [word for word in error.args[:1] if type(word) is str]
+    return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
+
+
+def _element(spec: Spec) -> Any:
+    if not spec.has_ranks:
+        raise Untraceable("its input holds Python objects, or arrays of unknown rank")
+    forms = (TensorType(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
+    element = spec.structure.pack(wrap(ir.argument(i, form)) for i, form in enumerate(forms))
+    _check_structure(spec.structure)
+    return element
+
+
+@traceable
+def arguments_of(element: Any) -> tuple[Any, ...]:
+    """What a user's function is called with: only a plain tuple is unpacked."""
+    return element if type(element) is tuple else (element,)
+
+
+def _check_structure(structure: Structure) -> None:
+    """The input's containers are real, so their methods must be the standard ones."""
+    container = structure.container
+    if hasattr(container, "_fields") and not is_plain_namedtuple(container):
+        raise Untraceable(f"its input is a {container.__name__}, which has its own methods")
+    for child in structure.children:
+        _check_structure(child)
+
+
+def _leaf_value(leaf: object) -> Value:
+    if isinstance(leaf, Proxy):
+        raise Untraceable(f"it returns `{leaf._traced_name}`, which is not an array")
+    return value_of(list(leaf) if isinstance(leaf, list) else leaf)
+
+
+def as_element(items: list[Any]) -> Any:
+    """As `leaves.as_element`, for a list that may hold tracers."""
+
+    def stand_in(item: Any) -> Any:
+        if isinstance(item, list):
+            return list(map(stand_in, item))
+        return {Kind.WEAK: 0, Kind.STRING: b""}.get(kind_of(item)) if type(item) is Tracer else item
+
+    return items if is_one_array(stand_in(items)) else tuple(items)
+
+
+def _result_types(tree: Tree) -> set[object]:
+    return {
+        tuple((value.form.dtype, len(value.form.shape)) for value in leaf.values)
+        for leaf in ir.returns(tree)
+    }
+
+
+def _without_python_numbers(tree: Tree, weak_type_conditions: set[Value]) -> Tree:
+    """Leaves to Python the rows in which `min` or `max` chose a Python number, and that matters."""
+    if not isinstance(tree, ir.Branch):
+        return tree
+    yes, no = (_without_python_numbers(side, weak_type_conditions) for side in (tree.yes, tree.no))
+    differs = tree.condition in weak_type_conditions and _result_types(no) not in (
+        set(),
+        _result_types(yes),
+    )
+    return ir.Branch(tree.condition, ir.Raise() if differs else yes, no)
+
+
+def trace_trusted(
+    function: Callable[..., Any], spec: Spec, attempt: Attempt | None = None
+) -> Traced:
+    """For a function that needs no guard: one of the library's, or one that has its guard."""
+    attempt = attempt or Attempt(limits_operations=False)
+    structures: list[Structure] = []
+
+    def run() -> tuple[Value, ...]:
+        result = function(_element(spec))
+        structure, leaves = flatten(as_element(result) if isinstance(result, list) else result)
+        structures.append(structure)
+        return tuple(map(_leaf_value, leaves))
+
+    tree = _without_python_numbers(explore(run, attempt), attempt.weak_type_conditions)
+    types = _result_types(tree)
+    if not types:
+        raise Untraceable("it always raises")
+    if len(types) > 1 or len(set(structures)) > 1:
+        raise Untraceable("its branches return different structures, dtypes or ranks")
+    return Traced(tree, structures[0])
+
+
+def _guarded_trace(
+    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, attempt: Attempt
+) -> Traced | NotTraced:
+    guard = Sandbox()
+    try:
+        guarded = guard.admit(function)
+        with np.errstate(all="ignore"):
+            traced = trace_trusted(
+                lambda x: finish(guarded(*arguments_of(x)) if unpacks else guarded(x)),
+                spec,
+                attempt,
+            )
+    except (Untraceable, Exception) as error:
+        reason = _explain(error)
+        # Its frames link back to the caller's, and would keep a dropped iterator running.
+        error.__traceback__ = error.__context__ = None
+        return reason
+    traced.bindings, traced.containers = guard.bindings, guard.containers
+    return traced
+
+
+def _attempt(
+    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
+) -> Traced | NotTraced:
+    if {"raise", "call", "log", "print"}.intersection(np.geterr().values()):
+        return NotTraced("`np.seterr` asks for floating-point errors, which native code ignores")
+    joined = _guarded_trace(function, spec, finish, unpacks, attempt := Attempt())
+    if isinstance(joined, Traced) or not attempt.has_joined:
+        return joined
+    forked = _guarded_trace(function, spec, finish, unpacks, Attempt(may_join=False))
+    return joined if isinstance(forked, NotTraced) and forked.has_too_many_paths else forked
+
+
+def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
+    return _attempt(function, spec, lambda result: result, unpacks)
+
+
+def trace_dataset_function(
+    function: Callable[..., Any],
+    spec: Spec,
+    values_in: Callable[[Any], Sequence[Value]],
+    are_alike: Callable[[Any, Any], bool],
+) -> Traced | NotTraced:
+    """The program gives the values that `values_in` finds in the returned dataset.
+
+    `are_alike` says whether the first path's dataset can stand for another path's.
+    """
+    firsts: dict[bool, Any] = {}
+
+    def finish(result: object) -> tuple[Tracer, ...]:
+        dataset = unguard(result)
+        values = values_in(dataset)
+        first = firsts.setdefault(this_path().attempt.may_join, dataset)
+        if first is not dataset and not are_alike(first, dataset):
+            raise Untraceable("it chooses between datasets that are built differently")
+        return tuple(map(wrap, values))
+
+    traced = _attempt(function, spec, finish)
+    if isinstance(traced, Traced):
+        traced.dataset = list(firsts.values())[-1]
+    return traced

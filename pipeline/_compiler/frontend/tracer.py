@@ -1,0 +1,319 @@
+"""The symbolic values that a function is called on."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._runtime.core import leaves
+from ..._types.spec import DType, Shape
+from .. import ir
+from ..ir import Value
+from .state import Untraceable, current_path, lose_c_order, this_path
+
+_LARGEST_COPIED = 1 << 20
+
+#: What each NumPy function, method, attribute and operator does to tracers. Filled by rules/.
+RULES: dict[object, Callable[..., Any]] = {}
+
+
+def rule(*keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A key is a NumPy function, ".name" for an attribute, or "name" for a method."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        RULES.update(dict.fromkeys(keys, function))
+        return function
+
+    return register
+
+
+def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return RULES[key](*args, **kwargs)
+    except TypeError:
+        try:
+            inspect.signature(RULES[key]).bind(*args, **kwargs)
+        except TypeError:
+            name = f".{key}" if isinstance(key, str) else key.__name__
+            raise Untraceable(f"`{name}` has no native form for these arguments") from None
+        raise
+
+
+class Kind(Enum):
+    """What the value would be in plain Python."""
+
+    ARRAY = "array"
+    SCALAR = "NumPy scalar"
+    WEAK = "Python number"
+    STRING = "bytes"
+
+
+class Storage:
+    """The memory that an array and its views share. Writing replaces `value`."""
+
+    def __init__(self, value: Value, frozen_because: str | None = None) -> None:
+        self.value = value
+        self.frozen_because = frozen_because
+        path = current_path()
+        #: Whether NumPy is sure to lay it out so, which decides if a reshape shares it.
+        self.is_c_order = path is not None and path.keeps_c_order
+        #: All that NumPy may or may not have put in the same memory, this one included.
+        self.aliases = [self]
+        #: One of those was written to, so what this one holds is not known.
+        self.is_stale = False
+        #: The views that the latest write went through.
+        self.written_through: tuple[View, ...] | None = None
+        #: It stands for a view whose strides may be negative.
+        self.may_run_backwards = False
+
+    def freeze(self, reason: str) -> None:
+        self.frozen_because = self.frozen_because or reason
+
+
+class View(Protocol):
+    """A way to see an array, or a part of it, without a copy."""
+
+    @property
+    def keeps_c_order(self) -> bool: ...
+
+    @property
+    def may_reverse(self) -> bool: ...
+
+    @property
+    def is_writable(self) -> bool: ...
+
+    def get(self, base: Value) -> Value: ...
+
+    def put(self, base: Value, part: Value) -> Value:
+        """`base`, once `part` is written through the view."""
+
+    def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
+        """Tokens, which are equal only where NumPy's strides are sure to be."""
+
+
+def _refusal(what: str) -> Callable[..., NoReturn]:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        raise Untraceable(f"{what} a traced value")
+
+    return refuse
+
+
+class Tracer:
+    # Traced code may not name an attribute that starts with `_traced`.
+    __slots__ = (
+        "_traced_kind",
+        "_traced_seen",
+        "_traced_storage",
+        "_traced_views",
+        "_traced_weak_if",
+    )
+
+    def __init__(self, storage: Storage, kind: Kind, views: tuple[View, ...] = ()) -> None:
+        self._traced_storage = storage
+        self._traced_kind = kind
+        self._traced_views = views
+        #: The storage's value when the views were last applied, and what they gave.
+        self._traced_seen: tuple[Value, Value] | None = None
+        #: For a SCALAR that is a Python number in some rows, as `max(x, 0)` is: in which.
+        self._traced_weak_if: Value | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise Untraceable("converting a traced value to a real array")
+        if (kind := kind_of(self)) in (Kind.ARRAY, Kind.SCALAR):
+            if attribute := RULES.get(f".{name}"):
+                return attribute(self)
+            if name in RULES:
+                return lambda *args, **kwargs: apply_rule(name, self, *args, **kwargs)
+        raise Untraceable(f"`.{name}` of a traced {kind.value} has no native form")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method != "__call__":
+            raise Untraceable(f"`{ufunc.__name__}.{method}`")
+        return RULES["__array_ufunc__"](ufunc, *inputs, **kwargs)
+
+    def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
+        if function not in RULES:
+            raise Untraceable(f"`np.{function.__name__}` has no native form")
+        return apply_rule(function, *args, **kwargs)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __len__(self) -> int:
+        shape = shape_of(self)
+        if self._traced_kind is not Kind.ARRAY or not shape or shape[0] is None:
+            raise Untraceable("a loop whose length depends on the data")
+        return shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(RULES["__bool__"](self))
+
+    def __getitem__(self, index: object) -> Any:
+        return RULES["__getitem__"](self, index)
+
+    def __setitem__(self, index: object, value: object) -> None:
+        RULES["__setitem__"](self, index, value)
+
+    def __contains__(self, item: object) -> bool:
+        return bool(RULES["__contains__"](self, item))
+
+    def __index__(self) -> int:
+        return int(RULES["__index__"](self, sys._getframe(1)))
+
+    def __format__(self, spec: str = "") -> str:
+        raise Untraceable("formatting a traced value")
+
+    __str__ = __format__
+    __array__ = _refusal("making a real array from")
+    __hash__ = _refusal("hashing, as a set or dict does,")
+    __repr__ = __bytes__ = _refusal("formatting")
+    __int__ = __float__ = __complex__ = _refusal("needing a real number from")
+    __delitem__ = _refusal("`del` on")
+
+
+def _operator(name: str) -> Callable[..., Any]:
+    def apply(*operands: Any) -> Any:
+        if name not in RULES:
+            raise Untraceable(f"`{name}` on a traced value")
+        return RULES[name](*operands)
+
+    return apply
+
+
+_BINARY = (
+    *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"),
+    *("and", "or", "xor", "lshift", "rshift"),
+)
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+for _name in (
+    *(prefix + name for name in _BINARY for prefix in ("", "r", "i")),
+    *_COMPARISONS,
+    *("neg", "pos", "abs", "invert", "divmod", "rdivmod", "round"),
+):
+    setattr(Tracer, f"__{_name}__", _operator(f"__{_name}__"))
+
+
+def _through_views(tracer: Tracer) -> Value:
+    value = base = tracer._traced_storage.value
+    if tracer._traced_seen is None or tracer._traced_seen[0] != base:
+        for view in tracer._traced_views:
+            value = view.get(value)
+        tracer._traced_seen = base, value
+    return tracer._traced_seen[1]
+
+
+def value_of(operand: object) -> Value:
+    """The current value of a tracer, or a constant for anything that converts to an array."""
+    if isinstance(operand, Tracer):
+        if operand._traced_storage.is_stale:
+            raise Untraceable("reading an array after a write to one that may share its memory")
+        _note_order(operand._traced_storage.value.array)
+        return _through_views(operand)
+    if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
+        return RULES["__list__"](operand)  # type: ignore[no-any-return]
+    array = leaves.as_array(list(operand) if isinstance(operand, tuple | range) else operand)
+    if array is None:
+        raise Untraceable(f"a {type(operand).__name__} is not an array")
+    return snapshot(array)
+
+
+def _note_order(array: NDArray[Any] | None) -> None:
+    if array is not None and array.ndim > 1 and not array.flags.c_contiguous:
+        lose_c_order()
+
+
+def snapshot(array: NDArray[Any]) -> Value:
+    _note_order(array)
+    return ir.constant(array.copy(order="K") if array.nbytes <= _LARGEST_COPIED else array)
+
+
+def contains_tracer(operand: object) -> bool:
+    if isinstance(operand, list | tuple):
+        return any(map(contains_tracer, operand))
+    return isinstance(operand, Tracer)
+
+
+def is_array(operand: object) -> bool:
+    return (operand._traced_kind if isinstance(operand, Tracer) else kind_of(operand)) is Kind.ARRAY
+
+
+def kind_of(operand: object) -> Kind:
+    """Where that depends on the row, asking forks the trace."""
+    if isinstance(operand, Tracer):
+        if (doubt := operand._traced_weak_if) is None:
+            return operand._traced_kind
+        this_path().attempt.weak_type_conditions.add(doubt)
+        return Kind.WEAK if this_path().decide(doubt) else Kind.SCALAR
+    if isinstance(operand, bytes | str):
+        return Kind.STRING
+    if isinstance(operand, np.generic):
+        return Kind.SCALAR
+    return Kind.WEAK if type(operand) in (bool, int, float) else Kind.ARRAY
+
+
+def shape_of(operand: Any) -> Shape:
+    """The sizes known before any data is, and None for the rest."""
+    return value_of(operand).form.shape if contains_tracer(operand) else np.shape(operand)
+
+
+def rank_of(operand: Any) -> int:
+    return len(shape_of(operand))
+
+
+def dtype_of(operand: Any) -> DType:
+    return operand.dtype if isinstance(operand, np.ndarray) else value_of(operand).form.dtype
+
+
+def wrap(value: Value, kind: Kind | None = None) -> Any:
+    """A new array, or at rank 0 a scalar. Constant scalars are real, so Python can use them."""
+    if kind is None:
+        scalar = Kind.STRING if value.form.dtype.hasobject else Kind.SCALAR
+        kind = Kind.ARRAY if value.form.shape else scalar
+    if kind is not Kind.ARRAY and (array := value.array) is not None:
+        return array.item() if kind is Kind.WEAK else array[()]
+    return Tracer(Storage(value), kind)
+
+
+def view_of(array: object, view: View) -> Any:
+    """An array that shares the memory of `array`, and so sees later writes to it."""
+    if not isinstance(array, Tracer) or not is_array(array):
+        return wrap(view.get(value_of(array)), Kind.ARRAY)
+    result = Tracer(array._traced_storage, Kind.ARRAY, (*array._traced_views, view))
+    result._traced_seen = array._traced_storage.value, view.get(value_of(array))
+    return result
+
+
+def is_c_order(array: object) -> bool:
+    """False if it may not be."""
+    if not isinstance(array, Tracer):
+        return False
+    return array._traced_storage.is_c_order and all(v.keeps_c_order for v in array._traced_views)
+
+
+def may_run_backwards(array: object) -> bool:
+    return isinstance(array, Tracer) and (
+        array._traced_storage.may_run_backwards or any(v.may_reverse for v in array._traced_views)
+    )
+
+
+def maybe_view_of(array: object, value: Value) -> Any:
+    """For results that NumPy copies or shares, depending on strides."""
+    result = opaque_view(value, None, backwards=may_run_backwards(array))
+    if isinstance(array, Tracer) and is_array(array):
+        result._traced_storage.aliases = array._traced_storage.aliases
+        result._traced_storage.aliases.append(result._traced_storage)
+        if not all(view.is_writable for view in array._traced_views):
+            result._traced_storage.freeze("what may be a view of a read-only array")
+    return result
+
+
+def opaque_view(value: Value, frozen_because: str | None, *, backwards: bool) -> Any:
+    """An array that NumPy would lay out in a way that is not known."""
+    storage = Storage(value, frozen_because)
+    storage.is_c_order, storage.may_run_backwards = False, backwards
+    return Tracer(storage, Kind.ARRAY)

@@ -1,0 +1,1 @@
+"""Optimisations of the IR, none of which changes a bit of the result."""

@@ -1,0 +1,1 @@
+"""Builds one epoch's iterators from a physical plan, and runs them."""

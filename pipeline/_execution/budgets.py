@@ -1,0 +1,105 @@
+"""What one pass may use, and what the tuner may choose within that."""
+
+from typing import NamedTuple
+
+from .._base import machine
+from .._base.checks import AUTOTUNE
+from .._base.weak import WeakKeys
+from .._runtime.core.tuning import ConcurrencyLimiter, TuningBounds, TuningHistory
+from .._types.options import Options
+
+_SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
+#: Under the default budget, calls start together on the guess that each gives no more than this.
+_GUESSED_BYTES = 64 << 20
+WIDEST_PYTHON, WIDEST_READS = 1024, 128
+_PREFETCH_DEPTH, _DEEPEST = 8, 4096
+
+_lessons: WeakKeys[dict[str, TuningHistory]] = WeakKeys()
+
+
+def tuning_history_of(node: object, role: str) -> TuningHistory:
+    """Files are taken to be slow until they prove not to be, so that all are opened at once."""
+    known = {} if node is None else _lessons.setdefault(node, {})
+    return known.setdefault(role, TuningHistory(pull_waits=role == "reads"))
+
+
+class Budget(NamedTuple):
+    """csrc/core/run.h describes the fields."""
+
+    threads: int
+    cores: int
+    counts_every_thread: bool
+    bytes: int
+    unmeasured_bytes: int
+
+
+class Limits:
+    def __init__(self, options: Options, *, alone: bool) -> None:
+        self.cores = machine.pool_width()
+        self.threads = min(options.threads or self.cores, self.cores)
+        self._cap = options.threads
+        memory = machine.usable_memory() // machine.ranks_on_host() // _SHARE_OF_MEMORY
+        self.budget = Budget(
+            0 if alone else options.threads or self.cores,
+            self.cores,
+            alone or options.threads is not None,
+            options.ram_budget or min(memory, _LARGEST_BUDGET),
+            options.ram_budget or _GUESSED_BYTES,
+        )
+
+    def for_native_map(self, calls: int, node: object) -> TuningBounds:
+        """The consumer works too. Past that, more calls help only if they wait, as for a disk."""
+        widest = WIDEST_READS if calls == AUTOTUNE else calls
+        width = min(widest, self.threads + 1)
+        return TuningBounds(
+            tuning_history_of(node, "native"),
+            width=(width, width, width if self.budget.counts_every_thread else widest),
+            depth=(1, 16 * width),
+            slots_per_worker=4,
+            cores=self.threads,
+        )
+
+    def for_parsing(self, node: object) -> TuningBounds:
+        """Each slot is a whole block of a table, so few are held."""
+        width = self.threads + 1
+        return TuningBounds(
+            tuning_history_of(node, "parsing"),
+            width=(width, width, width),
+            depth=(1, 2 * width),
+            slots_per_worker=2,
+            cores=self.threads,
+        )
+
+    def _for_python(self, calls: int, most: int, node: object) -> TuningBounds:
+        widest = min(most if calls == AUTOTUNE else calls, self._cap or _DEEPEST)
+        first = min(widest, max(2, self.threads))
+        return TuningBounds(
+            tuning_history_of(node, "Python"),
+            width=(1, first, widest) if calls == AUTOTUNE else (widest, widest, widest),
+            depth=(1, _DEEPEST),
+            slots_per_worker=2,
+            cores=self.threads,
+            is_python=True,
+        )
+
+    def for_python_map(self, calls: int, node: object) -> TuningBounds:
+        return self._for_python(calls, WIDEST_PYTHON, node)
+
+    def processes(self, calls: int) -> int:
+        return min(self.cores if calls == AUTOTUNE else calls, self._cap or WIDEST_PYTHON)
+
+    def for_processes(self, calls: int, node: object) -> TuningBounds:
+        """Two threads wait on each, so that it has a chunk to go on with."""
+        return self._for_python(2 * self.processes(calls), WIDEST_PYTHON, node)
+
+    def for_interleave(self, calls: int, cycle: int, node: object) -> ConcurrencyLimiter:
+        return ConcurrencyLimiter(self._for_python(calls, cycle, node))
+
+    def for_prefetch(
+        self, size: int, node: object, role: str, *, copies: bool = False
+    ) -> TuningBounds:
+        """With `copies`, the ring's workers stack the batches."""
+        fixed = min(size, _DEEPEST)
+        depth = (_PREFETCH_DEPTH, _DEEPEST) if size == AUTOTUNE else (fixed, fixed)
+        width = min(self.threads + 1, depth[0]) if copies else 1
+        return TuningBounds(tuning_history_of(node, role), width=(width, width, width), depth=depth)

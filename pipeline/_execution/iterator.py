@@ -1,0 +1,263 @@
+"""One pass over a dataset, from the first `next` to its end."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Protocol, Self
+
+from .._checkpoint import resharding, samples
+from .._checkpoint import state as states
+from .._checkpoint.files import FileCheck
+from .._checkpoint.positions import decode_position, encode_position
+from .._plan.logical.node import Node
+from .._plan.piece import Mode
+from .._plan.planner import Planner
+from .._plan.seeds import SeedAllocator, is_inside_pipeline
+from .._runtime.core import counters
+from .._runtime.core.iterator import Iterator
+from .._runtime.iterators.cursor import Cursor
+from .._runtime.iterators.prefetch import Prefetch
+from .._workers import shutdown
+from .diagnostics import warnings_of_pass
+from .watch import Watch, has_epochs
+
+#: Gives a position. It is encoded only if it is asked for, which few are.
+Bookmark = Callable[[], dict[str, Any] | None]
+
+#: Two passes that start at once must not take the same epoch. It also keeps an iterator's seeds
+#: and position in step, for a state that another thread asks for.
+_planning = threading.RLock()
+
+
+class Recorder(Protocol):
+    def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None: ...
+
+
+#: Told of every pass, while a profile is on.
+_recorder: Recorder | None = None
+
+
+def lower(
+    node: Node,
+    ledger: SeedAllocator,
+    *,
+    is_real: bool = False,
+    first_elements: Mapping[Node, Any] = {},
+) -> tuple[Planner, Iterator, Mode]:
+    plan = Planner(node.options(), ledger, alone=shutdown.is_under_way)
+    plan.first_elements = first_elements
+    plan.is_real, plan.captures = is_real, [] if is_real and has_epochs(node) else None
+    iterator, mode = plan.finish(node.lower(plan))
+    root = plan.ready_for_python(iterator, mode, node)
+    if mode is Mode.NATIVE and isinstance(root, Prefetch):
+        root.feed_the_consumer()
+    return plan, root, mode
+
+
+class DatasetIterator(Cursor):
+    """One pass over a dataset, as `iter(dataset)` returns it.
+
+    It starts no thread, and uses up no epoch, before the first `next`. An element that fails raises
+    in its place, and the next call goes on after it. Threads may share it. It is closed when it is
+    dropped, or at the end of a `with` block.
+    """
+
+    #: An interrupt may leave `__init__` undone, and the iterator is finalized all the same.
+    _reports: Callable[[], list[str]] = list
+    _watch: Watch | None = None
+    #: Its consumer copies to a GPU, and keeps each array until that has ended.
+    takes_pinned_memory = False
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._known_graph: states.Graph | None = None
+        self._samples: list[samples.Sample] | None = None
+        self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
+        self._loaded: dict[str, Any] | None = None  # where to begin, until it has
+        self._first_elements: dict[Node, samples.Sample] = {}  # likewise
+        self._file_check: FileCheck | None = None
+        self._finished = self._closed = False
+        self._is_nested = is_inside_pipeline()
+
+    def _open(self) -> bool:
+        if self._finished or self._closed:
+            return False
+        resuming, began = self._seeds is not None, counters.now()
+        position = self._bookmark()() if resuming else None
+        with _planning:
+            ledger = self._new_ledger(self._seeds)
+            plan, root, mode = lower(
+                self._node, ledger, is_real=True, first_elements=self._first_elements
+            )
+            self._seeds = ledger.taken
+            if not resuming:
+                self._use_up_epoch(ledger)
+        self._file_check = file_check = FileCheck(self._node, plan.downloads, position)
+        if position is not None:
+            self._place_at(decode_position(position, plan.run))
+        self._loaded, self._first_elements = None, {}
+        self._reports = partial(warnings_of_pass, self._node, plan.run)
+        if self.takes_pinned_memory:
+            plan.run.allow_pinned()
+        if plan.captures or (plan.captures is not None and mode is not Mode.NATIVE):
+            self._watch = self._watch or Watch(self._node)
+            self._watch.follow(plan)
+            self._steps_to_check = 1
+        shutdown.running.setdefault(id(self), self)
+        whole_chunks = isinstance(root, Prefetch) and mode is not Mode.RUNS_PYTHON
+        if (recorder := self._own_recorder()) is not None:
+            recorder.watch(self, self._node, root, planning=counters.now() - began)
+        with file_check.restoring():
+            self._attach(plan.run, root, whole_chunks)
+        return True
+
+    def _check(self) -> None:
+        if (watch := self._watch) is not None:
+            self._steps_to_check = 1  # also if it raises
+            if watch.needs_new_plan():
+                self._detach()
+            self._steps_to_check = watch.stride
+
+    def _detach(self) -> None:
+        if self._watch is not None:
+            self._watch.follow(None)
+        super()._detach()
+
+    def _new_ledger(self, saved: list[list[int]] | None = None) -> SeedAllocator:
+        return SeedAllocator(self._node.options().seed, saved)
+
+    def _use_up_epoch(self, ledger: SeedAllocator) -> None:
+        ledger.commit()
+
+    def _own_recorder(self) -> Recorder | None:
+        return None if self._is_nested else _recorder
+
+    def _stopped(self, finished: bool, failure: BaseException | None) -> None:
+        """Unless it has ended or been closed, the next call goes on from the last element."""
+        self._finished = finished
+        self._detach()
+        if finished:
+            self._forget_position()
+        if failure is not None:
+            raise failure
+        if (
+            shutdown.is_under_way
+            and not finished
+            and threading.current_thread() is not threading.main_thread()
+        ):
+            raise SystemExit  # which ends a daemon thread in silence
+        self._give_warnings()
+
+    def _give_warnings(self) -> None:
+        reports, self._reports = self._reports, list
+        for message in reports():
+            warnings.warn(message, stacklevel=3)
+
+    def _bookmark(self) -> Bookmark:
+        # In this order, since another thread may be starting the pass, or ending it.
+        loaded, mark, has_ended = self._loaded, self._position(), self._finished
+        if has_ended or loaded:
+            return lambda: None if has_ended else loaded
+        return partial(self._file_check.position_at if self._file_check else encode_position, mark)
+
+    def _graph(self) -> states.Graph:
+        self._known_graph = self._known_graph or states.graph_of(self._node)
+        return self._known_graph
+
+    def _state_at(self, bookmark: Bookmark | None) -> dict[str, Any]:
+        """With no bookmark, the state now."""
+        with _planning:
+            seeds = self._seeds
+            if seeds is None:
+                ledger = self._new_ledger()
+                lower(self._node, ledger)
+                seeds, bookmark = ledger.taken, None
+            bookmark = bookmark or self._bookmark()
+        if self._samples is None:
+            self._samples = samples.of(self._node)
+        graph = self._graph().signatures
+        data = self._samples + samples.of_generators(self._node, self._first_elements)
+        return states.to_dict(states.State(graph, seeds, bookmark(), data))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        Give it to `load_state_dict` on an iterator of the same pipeline, in any process.
+        """
+        return self._state_at(None)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from what `state_dict` returned, with the same elements and random draws.
+
+        The dataset's later epochs follow the saved run too. It raises `ValueError`, and changes
+        nothing, if the state is damaged, or is from another pipeline or other data.
+        """
+        self._load(states.from_dict(state))
+
+    def _load(self, saved: states.State) -> None:
+        saved = resharding.for_these_ranks(states.upgraded(saved, self._graph()), self._graph())
+        states.check_graph(saved.graph, self._graph().signatures)
+        samples.check(self._node, saved.data)
+
+        def replace_position() -> None:
+            self._detach()
+            with _planning:
+                ledger = self._new_ledger(saved.seeds)
+                lower(self._node, ledger)
+                ledger.commit()
+                self._forget_position()
+                self._file_check = None
+                self._seeds, self._loaded = saved.seeds, saved.position
+                self._finished, self._closed = saved.position is None, False
+                has_begun = saved.position not in (None, {"skip": 0})
+                self._first_elements = samples.by_generator(
+                    self._node, saved.data if has_begun else ()
+                )
+
+        if not self._exclusively(replace_position):
+            raise RuntimeError("cannot load a state from inside the iterator's own next()")
+
+    def close(self) -> None:
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
+        self._closed = True
+        self._interrupt()
+        self._exclusively(self._detach)
+        self._give_warnings()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _finalize(self) -> None:
+        self._detach()
+        if not shutdown.is_under_way:
+            self._give_warnings()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an iterator cannot be pickled or copied; save its state_dict()")
+
+
+def is_recording() -> bool:
+    return _recorder is not None
+
+
+def record_with(recorder: Recorder | None) -> None:
+    """Passes that are under way are shown to it too."""
+    global _recorder
+    _recorder = recorder
+    for iterator in shutdown.running.values():
+        assert isinstance(iterator, DatasetIterator)
+        if (root := iterator._root) is not None and (own := iterator._own_recorder()):
+            own.watch(iterator, iterator._node, root)
+
+
+def _leave_to_the_parent() -> None:
+    global _planning, _recorder
+    _planning, _recorder = threading.RLock(), None
+
+
+os.register_at_fork(after_in_child=_leave_to_the_parent)

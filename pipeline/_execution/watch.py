@@ -1,0 +1,80 @@
+"""Under `repeat`, a pass has many epochs, so it must notice changes to what its stages captured."""
+
+import time
+
+from .._checkpoint.positions import Remote
+from .._plan.captures import Capture
+from .._plan.logical.batch import Batch
+from .._plan.logical.combine import Choose, Concatenate, Zip
+from .._plan.logical.filters import IgnoreErrors
+from .._plan.logical.generator import Generator
+from .._plan.logical.interleave import Interleave
+from .._plan.logical.node import Node, Transparent
+from .._plan.logical.repeat import Repeat
+from .._plan.planner import Planner
+
+#: Looking may take this long, and then this share of the pass.
+_FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.02
+_LONGEST_STRIDE = 1 << 16
+#: A value that changes at every step is followed only this often in an epoch.
+_CHANGES_IN_AN_EPOCH = 4
+
+
+def has_epochs(root: Node) -> bool:
+    return any(isinstance(node, Repeat) and node.count != 1 for node in root.walk())
+
+
+def _keeps_count(node: Node) -> bool:
+    """How many elements it gives does not depend on their values."""
+    is_weighted = isinstance(node, Choose) and node.weights is not None
+    return is_weighted or isinstance(
+        node, Transparent | Remote | Batch | Repeat | Zip | Concatenate
+    )
+
+
+class Watch:
+    def __init__(self, root: Node) -> None:
+        self._root, self._began, self._spent = root, time.monotonic(), 0.0
+        #: The steps until the next look.
+        self.stride = 1
+        self._changes = self._repetitions = 0
+        self._plan: Planner | None = None
+
+    def follow(self, plan: Planner | None) -> None:
+        """A stage and its captures hold each other, so an earlier plan's are dropped."""
+        if self._plan is not None and self._plan.captures:
+            self._plan.captures.clear()
+        self._plan, self._repetitions = plan, 0
+
+    def _can_resume_after(self, plan: Planner, capture: Capture) -> bool:
+        """Resuming computes some rows again, and counts on getting as many as before."""
+        changed = set(capture.nodes)
+        in_python = (line.node for line in plan.lines if line.runs_as == "Python")
+        if not changed or any(isinstance(node, Generator | Interleave) for node in in_python):
+            return False
+        uneven = [node for node in self._root.walk() if not _keeps_count(node)]
+        return all(type(n) is not IgnoreErrors and changed.isdisjoint(n.walk()) for n in uneven)
+
+    def _changed(self, plan: Planner) -> list[Capture]:
+        began = time.monotonic()
+        changed = [capture for capture in plan.captures or () if capture.has_changed()]
+        now = time.monotonic()
+        self._spent += now - began
+        is_costly = self._spent > _FREE_SECONDS + _SHARE_OF_TIME * (now - self._began)
+        self.stride = min(2 * self.stride, _LONGEST_STRIDE) if is_costly else self.stride // 2 or 1
+        return changed
+
+    def needs_new_plan(self) -> bool:
+        """Where a new plan would lose the place, the running stages take the change instead."""
+        if (plan := self._plan) is None:
+            return False
+        if (repetitions := plan.run.repetitions) != self._repetitions:
+            self._changes, self._repetitions = 0, repetitions
+        if self._changes >= _CHANGES_IN_AN_EPOCH or not (changed := self._changed(plan)):
+            return False
+        self._changes += 1
+        if all(self._can_resume_after(plan, capture) for capture in changed):
+            return True
+        for capture in changed:
+            capture.renew()
+        return False

@@ -1,1 +1,0 @@
-"""Hands elements to training frameworks, which are imported only when used."""

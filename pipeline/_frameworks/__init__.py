@@ -1,0 +1,1 @@
+"""Loaders that hand batches to training frameworks."""

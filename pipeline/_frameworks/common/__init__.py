@@ -1,0 +1,1 @@
+"""What the loaders share: epochs, ranks and checkpoints."""

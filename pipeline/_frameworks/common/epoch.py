@@ -1,0 +1,97 @@
+"""One pass of an adapter over its dataset, with the adapters' own count of epochs."""
+
+from dataclasses import dataclass
+
+from ..._checkpoint.positions import rows_before
+from ..._checkpoint.state import State
+from ..._execution.iterator import DatasetIterator
+from ..._plan.logical.node import UNKNOWN, Node
+from ..._plan.seeds import SeedAllocator
+from .agreement import Agreement
+from .ranks import Ranks
+
+#: Among ranks, a pass that is dropped within this many steps uses up no epoch.
+_PREVIEW_STEPS = 4
+_STEPS_TO_JOIN = 100
+
+
+@dataclass
+class Plan:
+    """What an adapter reads on this rank."""
+
+    node: Node
+    #: The index of the adapter's share, and how many there are.
+    share: tuple[int, int]
+    is_left_to_caller: bool
+    #: Rank 0's position is every rank's.
+    moves_in_step: bool = False
+    #: The pipeline shards itself, and nobody has said that ranks may differ in length.
+    checks_steps: bool = False
+    agreement: Agreement | None = None
+
+    @property
+    def is_sharded_here(self) -> bool:
+        return self.share[1] > 1
+
+
+class LoaderIterator(DatasetIterator):
+    def __init__(self, plan: Plan, ranks: Ranks | None) -> None:
+        super().__init__(plan.node)
+        self.plan, self.ranks = plan, ranks
+        self.steps, self._length = 0, plan.node.cardinality()
+        self._uncounted: SeedAllocator | None = None
+        self._is_counted = False
+        self._number: int | None = None  # among the passes, if its progress is published
+
+    def _new_ledger(self, saved: list[list[int]] | None = None) -> SeedAllocator:
+        agreement, ranks = self.plan.agreement, self.ranks
+        pairs = agreement.seeds(ranks) if agreement and ranks else {}
+        reader = "adapter", self.plan.share, self.plan.is_left_to_caller
+        return SeedAllocator(self._node.options().seed, saved, reader=reader, agreed=pairs)
+
+    def _open(self) -> bool:
+        agreement, ranks = self.plan.agreement, self.ranks
+        if agreement and ranks and self.plan.checks_steps and ranks.are_in_lockstep():
+            agreement.check_lengths()
+            if self._length == UNKNOWN and self._number is None:
+                self._number = agreement.passes
+        return super()._open()
+
+    def _use_up_epoch(self, ledger: SeedAllocator) -> None:
+        self._uncounted = ledger
+        if self.plan.agreement is None or not self.plan.agreement.may_be_a_preview():
+            self._count(was_long=False)
+
+    def _count(self, *, was_long: bool) -> None:
+        if self._uncounted is not None:
+            self._uncounted.commit()
+        if self.plan.agreement is not None:
+            self.plan.agreement.count_pass(is_new=not self._is_counted, was_long=was_long)
+        self._uncounted, self._is_counted = None, True
+
+    @property
+    def has_ended(self) -> bool:
+        return self._finished
+
+    def note_step(self, *, has_ended: bool) -> None:
+        """The consumer is being given an element, or has found that there is none."""
+        self.steps += not has_ended
+        agreement, ranks = self.plan.agreement, self.ranks
+        if agreement is None or ranks is None:
+            return
+        agreement.announce(ranks)
+        is_complete = has_ended or self.steps == self._length
+        if is_complete or self.steps == _PREVIEW_STEPS + 1:
+            self._count(was_long=True)
+            agreement.note_epoch(ranks, is_complete=is_complete)
+        if self._number is not None:
+            number, self._number = self._number, None if has_ended else self._number
+            agreement.note_progress(ranks, number, self.steps, has_ended)
+        if is_complete or self.steps == _STEPS_TO_JOIN:
+            agreement.check_company(ranks)
+
+    def _load(self, saved: State) -> None:
+        super()._load(saved)
+        self.steps = rows_before(self._loaded) if self._loaded else 0
+        self._uncounted = None
+        self._count(was_long=True)

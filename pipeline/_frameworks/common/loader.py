@@ -1,0 +1,163 @@
+"""What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from ..._base import checks
+from ..._plan.logical.indexable import Indexable
+from ..._plan.logical.node import length_of
+from ..._plan.logical.repeat import Repeat
+from ..._plan.passes import casting, sharding
+from ..._plan.passes.rewriting import with_arrays
+from . import checkpoints, diagnostics
+from .agreement import Agreement
+from .epoch import LoaderIterator, Plan
+from .feeder import Converter, Feeder, Place
+from .ranks import Ranks
+
+if TYPE_CHECKING:
+    from ..._api.dataset import Dataset
+
+T = TypeVar("T")
+
+
+class Division(NamedTuple):
+    share: sharding.Share
+    has_ranks: bool
+    #: The caller gives each rank a part of what it reads, which must be the same on all of them.
+    is_left_to_caller: bool = False
+
+
+def _checked_shard(shard: Any) -> bool | tuple[int, int]:
+    if shard is None or isinstance(shard, bool):
+        return shard is not False
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise TypeError(f"shard must be True, False or (index, count), got {shard!r}")
+    count = checks.integer("shard's count", shard[1], at_least=1, at_most=2**40)
+    return checks.integer("shard's index", shard[0], at_least=0, at_most=count - 1), count
+
+
+class Loader:
+    """A dataset's elements for a training framework. Iterate over it once for each epoch.
+
+    Among several ranks it gives this rank's share. Loaders count their own epochs, so reading the
+    dataset itself does not change what they give.
+    """
+
+    def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str | None) -> None:
+        self._dataset = dataset
+        self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
+        self._shards_by_default = shard is None
+        self._remainder = remainder
+        if remainder is not None:
+            checks.choice("remainder", remainder, ["drop", "keep", "pad", "repeat"])
+        self._latest: Place | None = None
+        self._loaded: Place | None = None  # where the next pass begins
+
+    def _ranks(self) -> Ranks | None:
+        """Asked each time, since the job may be set up after the loader is made."""
+        raise NotImplementedError
+
+    def _converter(self) -> Converter:
+        raise NotImplementedError
+
+    def _usual_share(self, ranks: Ranks) -> tuple[int, int]:
+        return ranks.rank, ranks.size
+
+    def _evaluates(self, ranks: Ranks | None) -> bool:
+        """In a fixed order the same elements would be left out every time, whatever it is for."""
+        root = self._dataset._traced_node
+        return not (root.reshuffles or any(isinstance(node, Repeat) for node in root.walk()))
+
+    def _division(self, ranks: Ranks | None, remainder: str | None) -> Division:
+        root = self._dataset._traced_node
+        own, among = self._shard if isinstance(self._shard, tuple) else (0, 1)
+        if ranks and self._shard is True and not sharding.own_shards(root):
+            own, among = self._usual_share(ranks)
+        if not (remainder := self._remainder or remainder):
+            remainder = "repeat" if among > 1 and self._evaluates(ranks) else "drop"
+        return Division(sharding.Share(own, among, remainder), ranks is not None)
+
+    def _kept(self, key: object, make: Callable[[], T]) -> T:
+        """With the dataset, whose caches and tuning must outlast an adapter made for one epoch."""
+        kept: dict[object, Any] = vars(self._dataset).setdefault("_plans", {})
+        if key not in kept:
+            kept[key] = make()
+        return kept[key]  # type: ignore[no-any-return]
+
+    def _new_plan(self, division: Division) -> Plan:
+        root, share = self._dataset._traced_node, division.share
+        plan = Plan(root, share[:2], division.is_left_to_caller)
+        # Padding adds a leaf, however many ranks there are.
+        if plan.is_sharded_here or share.remainder == "pad":
+            sharded = sharding.sharded(root, share)
+            plan.node, plan.moves_in_step = sharded.node, sharded.moves_in_step
+            diagnostics.warn_of_repeated_work(sharded)
+        plan.node = with_arrays(plan.node)
+        if self._dtype is not None:
+            plan.node = casting.with_cast(plan.node, self._dtype)
+        if division.has_ranks:
+            is_unasked = self._shard is True
+            plan.checks_steps = is_unasked and share.remainder != "keep" and share.among == 1
+            plan.checks_steps &= bool(sharding.own_shards(root))
+            is_divided = plan.is_sharded_here or division.is_left_to_caller
+            settings = is_divided, plan.is_sharded_here and self._shards_by_default
+            plan.agreement = self._kept(settings, lambda: Agreement(root, *settings))
+        return plan
+
+    def _plan(self, ranks: Ranks | None, remainder: str | None = None) -> Plan:
+        division, nodes = self._division(ranks, remainder), self._dataset._traced_node.walk()
+        lengths = tuple(node.count for node in nodes if isinstance(node, Indexable))
+        key = division, self._shard, self._shards_by_default, self._dtype, lengths
+        return self._kept(key, lambda: self._new_plan(division))
+
+    def _current_plan(self) -> Plan:
+        return self._plan(self._ranks())
+
+    def _new_place(self, remainder: str | None = None) -> Place:
+        ranks = self._ranks()
+        return Place(LoaderIterator(self._plan(ranks, remainder), ranks))
+
+    def _feed(self, converter: Converter, *, keeps_last: bool = False) -> Feeder:
+        if self._loaded is not None and self._loaded.is_used:
+            self._loaded = None
+        self._latest = self._loaded or self._new_place()
+        return Feeder(self._latest, converter, keeps_last=keeps_last)
+
+    def __iter__(self) -> Feeder:
+        return self._feed(self._converter())
+
+    def __len__(self) -> int:
+        """The steps of one epoch on this rank. It raises `TypeError` if unknown or infinite."""
+        return length_of(self._current_plan().node)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass this epoch. Without it, epochs follow one another."""
+        self._dataset.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last element delivered, as plain data that survives JSON.
+
+        Between passes it is the start of the next epoch. Any rank can load it.
+        """
+        place = self._latest
+        if place is None or place.elements.has_ended:
+            place = self._new_place()
+        return checkpoints.save(place.elements, place.before_early)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from what a loader's `state_dict` returned.
+
+        If the saved pass had ended, it is the next epoch. For indexable data the number of ranks
+        may differ, with the same global batch. It raises `ValueError` if the state is damaged, or
+        is from another pipeline or other data.
+        """
+        place = self._new_place(checkpoints.remainder_in(state))
+        has_ended = checkpoints.load(place.elements, state)
+        self._latest, self._loaded = place, None if has_ended else place
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None, "_loaded": None}

@@ -1,0 +1,42 @@
+"""Accelerate, and so transformers' Trainer, itself divides among the ranks whatever it reads."""
+
+from enum import Enum
+
+from ..._base import machine
+from ..._plan.analysis.ordering import ordering_stages
+from ..._plan.logical.node import Node
+from ..._plan.passes import sharding
+from ..._plan.seeds import SeedAllocator, is_inside_pipeline
+from ..common.callers import frames_of
+
+
+class Readers(Enum):
+    FIRST_RANK = "reads everything, and sends the others their parts"
+    EVERY_RANK = "reads everything, and keeps its part"
+
+
+def readers(root: Node, *, is_share: bool = False) -> Readers | None:
+    """None unless it is the caller. It raises for what has been divided already."""
+    if not (frames := frames_of("accelerate.data_loader")):
+        return None
+    if is_share or sharding.own_shards(root):
+        raise ValueError(
+            "Accelerate divides this data among the ranks, but it is a shard already, so most "
+            "elements would be lost; leave out the shard, or do not prepare the loader"
+        )
+    callers = {type(frame.f_locals.get("self")).__name__ for frame in frames}
+    return Readers.FIRST_RANK if "DataLoaderDispatcher" in callers else Readers.EVERY_RANK
+
+
+def check_dataset(root: Node) -> None:
+    """Unlike a loader, a dataset does not agree on seeds with the other ranks."""
+    if machine.rank_and_size()[1] == 1 or is_inside_pipeline() or machine.dataloader_worker():
+        return
+    if readers(root) is Readers.EVERY_RANK:
+        ledger = SeedAllocator(root.options().seed)
+        for node in ordering_stages(root):
+            if node.randomness is not None and ledger.is_private(node.randomness):
+                raise ValueError(
+                    f"Accelerate shards what {node.label} shuffles with no seed, so the ranks' "
+                    f"parts would overlap; give it seed=, or iterate over dataset.as_torch()"
+                )

@@ -1,0 +1,165 @@
+"""Copies batches to a GPU on a stream of their own, from memory that is pinned where it lies.
+
+A pooled buffer is pinned the first time that it is met here. The pool then keeps it, and offers it
+first to the passes that feed a GPU, whose workers then write straight into pinned memory.
+"""
+
+import os
+import warnings
+from collections import deque
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..._base.optional import require
+from ..._runtime.core import native
+from ..._runtime.core.export import Buffer, pooled_bytes
+from ..._types.spec import DType
+from ..._types.stacking import array_over
+from ..common.feeder import Path
+from .tensors import ToTensors
+
+#: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
+_SMALLEST_PINNED = 1 << 20
+#: Torch copies more values than this on OpenMP's threads, which would compete with the workers.
+_MOST_COPIED_BY_TORCH = 32_768
+_MOST_IN_FLIGHT = 3
+#: Idle pinned memory is kept for later epochs: this much, or what the latest passes used if more.
+_KEPT_BYTES = 256 << 20
+_PORTABLE = 1  # cudaHostRegisterPortable
+
+#: The size of each pinned mapping, by address, that a pass has met. Two passes and the current
+#: one span an epoch of training and its validation.
+_latest_mappings: deque[dict[int, int]] = deque(maxlen=3)
+
+
+@cache
+def _copy_stream(device: Any) -> Any:
+    """One for good, since torch keeps a pool of GPU memory for each stream."""
+    return require("torch", "as_torch").cuda.Stream(device)
+
+
+class ToCuda(ToTensors):
+    is_asynchronous = takes_pinned_memory = True
+
+    def __init__(self, device: Any, dtype: DType | None) -> None:
+        super().__init__(device, dtype)
+        self._cuda, self._process = self._torch.cuda, os.getpid()
+        self._stream: Any = None
+        self._consumer: Any = None
+        #: An event that follows some copies, and the tensors that they read.
+        self._in_flight: deque[tuple[Any, list[Any]]] = deque()
+        self._sources: list[Any] = []
+        self._targets: list[Any] = []
+        self._mappings: dict[int, int] = {}
+        self._can_pin = True
+
+    def _pin(self, buffer: Any) -> bool:
+        if type(buffer) is not Buffer or buffer.mapping[1] < _SMALLEST_PINNED:
+            return False
+        if not buffer.is_pinned and self._can_pin:
+            failure = int(self._cuda.cudart().cudaHostRegister(*buffer.mapping, _PORTABLE))
+            buffer.is_pinned = self._can_pin = not failure
+            if failure:
+                self._forget_error()
+                message = f"CUDA could not pin a batch (error {failure}), so it is copied twice"
+                warnings.warn(message, stacklevel=2)
+        if buffer.is_pinned:
+            self._mappings.update([buffer.mapping])
+        return bool(buffer.is_pinned)
+
+    def _forget_error(self) -> None:
+        """CUDA would report it at the next kernel, and torch has no other way to clear it."""
+        try:
+            self._torch.ones(1, device=self._device)  # zeros may be a memset, and no kernel
+        except RuntimeError:
+            return
+
+    def leaf(self, value: Any, path: Path, depth: int = 0) -> Any:
+        if not isinstance(value, self._torch.Tensor) or value.is_cpu:
+            return super().leaf(value, path, depth)
+        with self._cuda.stream(self._consumer):  # the user's own, which that may still be writing
+            return value.to(self._device, self._dtype if value.is_floating_point() else None)
+
+    def _holder(self, value: Any, path: Path, depth: int) -> Any:
+        if self._dtype is not None or not callable(getattr(value, "to", None)):
+            return super()._holder(value, path, depth)
+        with self._cuda.stream(self._consumer):  # its own `to` makes tensors that we do not see
+            return super()._holder(value, path, depth)
+
+    def cast(self, tensor: Any) -> Any:
+        if (cast := super().cast(tensor)) is not tensor:
+            self._targets.append(cast)
+        return cast
+
+    def _staged(self, tensor: Any) -> Any:
+        """A copy in pinned memory, if it can be had."""
+        array = array_over(tensor)
+        if array is None or tensor.is_pinned():
+            return tensor
+        if array.size <= _MOST_COPIED_BY_TORCH:
+            return tensor.pin_memory()
+        memory = pooled_bytes(max(array.nbytes, _SMALLEST_PINNED), may_be_pinned=True)
+        if not self._pin(memory.base):
+            return tensor
+        staged = memory[: array.nbytes].view(array.dtype).reshape(array.shape)
+        np.copyto(staged, array)
+        return self._torch.from_numpy(staged).view(tensor.dtype)
+
+    def move(self, tensor: Any, array: Any) -> Any:
+        if array is None or not self._pin(array.base):
+            tensor = self._staged(tensor)
+        # Torch does not know the pool's memory, and would let it be reused during the copy.
+        self._sources.append(tensor)
+        self._targets.append(tensor.to(self._device, non_blocking=True))
+        return self._targets[-1]
+
+    def _release(self, most_in_flight: int) -> None:
+        in_flight = self._in_flight
+        while in_flight and (len(in_flight) > most_in_flight or in_flight[0][0].query()):
+            in_flight[0][0].synchronize()
+            in_flight.popleft()
+        used = {start: size for met in list(_latest_mappings) for start, size in met.copy().items()}
+        kept = max(_KEPT_BYTES, sum(used.values()))
+        while mapping := native.take_idle_pinned(kept):
+            if int(self._cuda.cudart().cudaHostUnregister(mapping[0])):
+                self._forget_error()
+            else:
+                native.unmap(*mapping)
+
+    def begin(self, element: Any) -> Any:
+        if self._stream is None:
+            if self._device.index is None:
+                self._device = self._torch.device("cuda", self._cuda.current_device())
+            self._stream = _copy_stream(self._device)
+            _latest_mappings.append(self._mappings)
+        # Or unpinning, and leaving our stream, would make a context on the current device.
+        with self._cuda.device(self._device):
+            if self._in_flight:  # not before a batch has shown how much is worth keeping
+                self._release(_MOST_IN_FLIGHT - 1)
+            return self._copy(element)
+
+    def _copy(self, element: Any) -> Any:
+        self._consumer = self._cuda.current_stream(self._device)
+        copied = self._cuda.Event()
+        try:
+            with self._cuda.stream(self._stream):
+                return super().begin(element), self._targets, copied
+        finally:  # copies may be under way even if a later leaf was refused
+            copied.record(self._stream)
+            self._in_flight.append((copied, self._sources))
+            self._sources, self._targets = [], []
+
+    def hand_over(self, begun: Any) -> Any:
+        element, tensors, copied = begun
+        consumer = self._cuda.current_stream(self._device)
+        consumer.wait_event(copied)
+        for tensor in tensors:
+            tensor.record_stream(consumer)
+        return element
+
+    def close(self) -> None:
+        if self._in_flight and self._process == os.getpid():
+            with self._cuda.device(self._device):
+                self._release(0)

@@ -1,1 +1,0 @@
-"""Immutable nodes. Each knows its cardinality and element spec, and lowers itself."""

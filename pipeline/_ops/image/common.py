@@ -1,0 +1,115 @@
+"""What the image ops share: their argument checks, and applying one to each image of a batch."""
+
+import inspect
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from ..._base import checks
+from ..._compiler.frontend.arguments import checked, shape_argument
+from ..._compiler.frontend.each import for_each
+from ..._compiler.frontend.emit import call
+from ..._compiler.frontend.tracer import Tracer, dtype_of, rank_of, shape_of, value_of
+from ..._compiler.ir import DECODE_IMAGE, Op, TensorType
+from ..._plan.seeds import call_with_seed
+from ..._types.spec import Shape
+from ..arrays import as_numbers, packed
+
+HEIGHT, WIDTH = -3, -2
+_MOST_CHANNELS = 4  # of an ordinary picture
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def as_images(value: Any, name: str = "image", *, any_layout: bool = False) -> Any:
+    """`any_layout` is for an op that treats every value alike."""
+    images = as_numbers(name, value)
+    if len(shape := shape_of(images)) not in (3, 4):
+        raise ValueError(
+            f"{name} must have shape (height, width, channels), or be a batch of those, got {shape}"
+        )
+    return images if any_layout else _with_channels_last(images, name)
+
+
+def _is_decoded(images: Any) -> bool:
+    """Checking it would keep a crop from moving into the decoder."""
+    return isinstance(images, Tracer) and value_of(images).node.op is DECODE_IMAGE
+
+
+def _with_channels_last(images: Any, name: str) -> Any:
+    shape = shape_of(images)
+    height, *others = shape[HEIGHT:]
+    is_sure = (height or 0) > _MOST_CHANNELS or any((s or 9) <= _MOST_CHANNELS for s in others)
+    if is_sure or _is_decoded(images):
+        return images
+    height, width, channels = images.shape[HEIGHT:]
+    is_fine = (height > _MOST_CHANNELS) | (width <= _MOST_CHANNELS) | (channels <= _MOST_CHANNELS)
+    problem = (
+        f"{name} has shape {shape}, which looks like channels first, but image ops take channels "
+        f"last; give them np.moveaxis(image, -3, -1), and move the axis back afterwards"
+    )
+    return checked(images, is_fine, problem)
+
+
+def with_channels(images: Any, count: int) -> Any:
+    problem = f"the last axis must have size {count}, got {shape_of(images)[-1]}"
+    return checked(images, images.shape[-1] == count, problem)
+
+
+def as_pair(size: Any) -> Any:
+    """One integer stands for a square."""
+    return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)
+
+
+def height_and_width(size: Any) -> tuple[list[Any], Shape]:
+    sides, known = shape_argument("size", size, at_least=1)
+    if len(sides) != 2:
+        raise ValueError(f"size must be (height, width), got {size!r}")
+    return sides, known
+
+
+def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> list[float]:
+    try:
+        low, high = map(float, bounds)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a pair of numbers, got {bounds!r}") from None
+    if not 0 <= low <= high < math.inf or not high or not (low or may_be_zero):
+        raise ValueError(f"{name} must be (low, high) with 0 < low <= high, got {bounds!r}")
+    return [low, high]
+
+
+def call_on_pixels(op: Op, images: Any, *others: Any, params: Any = ()) -> Any:
+    """For a kernel whose result is like its first input."""
+    form = TensorType(dtype_of(images), shape_of(images))
+    return call(op, [packed(images), *map(packed, others)], params, form)[0]
+
+
+def per_image(function: F) -> F:
+    """Lets a function of one image take a batch, each image of which gets its own draws."""
+    name = function.__code__.co_varnames[0]
+
+    @wraps(function)
+    def lifted(*args: Any, **kwargs: Any) -> Any:
+        if not args and name not in kwargs:
+            return function(**kwargs)  # for Python's own error
+        images = as_images(args[0] if args else kwargs.pop(name), name)
+        if rank_of(images) == 4:
+            return for_each(function, images, *args[1:], **kwargs)
+        return function(images, *args[1:], **kwargs)
+
+    return lifted  # type: ignore[return-value]
+
+
+def seeded(function: F) -> F:
+    """Gives the op's `seed` its effect: calls with one seed draw alike for an element."""
+    parameters = inspect.signature(function).parameters
+    position, default = list(parameters).index("seed"), parameters["seed"].default
+
+    @wraps(function)
+    def with_seed(*args: Any, **kwargs: Any) -> Any:
+        seed = checks.seed(args[position] if len(args) > position else kwargs.get("seed"))
+        if seed in (None, default):
+            return function(*args, **kwargs)
+        return call_with_seed(seed, lambda: function(*args, **kwargs))
+
+    return with_seed  # type: ignore[return-value]

@@ -1,0 +1,152 @@
+"""torchvision's pixel ops, on uint8 or on floats from 0 to 1. Each keeps the dtype."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._compiler.frontend.arguments import checked, integer_within
+from ..._compiler.frontend.rules.loops import FLOAT32
+from ..._compiler.frontend.state import traceable
+from ..._compiler.frontend.tracer import dtype_of, shape_of
+from ..._compiler.ir import Op
+from ..arrays import as_scalar
+from .colour import channel_means, convert_image_dtype, luma, on_unit_scale
+from .common import HEIGHT, WIDTH, as_images, call_on_pixels
+
+_EQUALIZE = Op("equalize")
+#: Bicubic ringing and a shift of brightness stay within these. Normalised pictures do not.
+_DARKEST, _BRIGHTEST = -0.75, 2
+
+
+def white_of(image: Any) -> Any:
+    return 1.0 if dtype_of(image).kind == "f" else 255
+
+
+def as_pixels(image: Any, *, any_layout: bool = False) -> Any:
+    image = as_images(image, any_layout=any_layout)
+    if (dtype := dtype_of(image)) != np.uint8 and dtype.kind != "f":
+        raise TypeError(f"image must be uint8, or floats from 0 to 1; got {dtype}")
+    return image if dtype == np.uint8 else on_unit_scale(image, _DARKEST, _BRIGHTEST)
+
+
+def _clipped(values: Any, like: Any) -> Any:
+    return np.clip(values, 0, white_of(like)).astype(dtype_of(like))
+
+
+def _as_factor(value: Any) -> Any:
+    factor = as_scalar("factor", value)
+    return checked(factor, factor >= 0, "factor must not be negative")
+
+
+def _blended(image: Any, other: Any, factor: Any) -> Any:
+    factor = _as_factor(factor)
+    return _clipped(image * factor + other * (1 - factor), image)
+
+
+def _grey(image: Any) -> Any:
+    if shape_of(image)[-1] == 1:
+        return image.astype(FLOAT32)
+    return np.floor(luma(image)) if dtype_of(image) == np.uint8 else luma(image)
+
+
+@traceable
+def enhance_brightness(image: Any, factor: Any) -> Any:
+    """Multiplies by `factor` and clips, as torchvision's `adjust_brightness` does.
+
+    For uint8, or floats from 0 to 1.
+    """
+    return _blended(as_pixels(image, any_layout=True), 0, factor)
+
+
+@traceable
+def enhance_color(image: Any, factor: Any) -> Any:
+    """Scales each pixel's distance from its grey, as torchvision's `adjust_saturation` does.
+
+    A `factor` of 0 gives grey, and 1 changes nothing. For uint8, or floats from 0 to 1, with one
+    channel or three.
+    """
+    image = as_pixels(image)
+    return image.copy() if shape_of(image)[-1] == 1 else _blended(image, _grey(image), factor)
+
+
+@traceable
+def enhance_contrast(image: Any, factor: Any) -> Any:
+    """Scales the distance from the mean grey, as torchvision's `adjust_contrast` does.
+
+    A `factor` of 1 changes nothing. For uint8, or floats from 0 to 1, with one channel or three.
+    """
+    image = as_pixels(image)
+    return _blended(image, channel_means(_grey(image)), factor)
+
+
+@traceable
+def enhance_sharpness(image: Any, factor: Any) -> Any:
+    """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does.
+
+    A `factor` of 0 blurs, 1 changes nothing, and more sharpens. For uint8, or floats from 0 to 1.
+    """
+    image = as_pixels(image)
+    factor = _as_factor(factor)
+    pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
+    lines = pixels[..., :-2, :, :] + pixels[..., 1:-1, :, :] + pixels[..., 2:, :, :]
+    blurred = (
+        lines[..., :-2, :] + lines[..., 1:-1, :] + lines[..., 2:, :] + 4 * pixels[inside]
+    ) / 13
+    blurred = np.rint(blurred) if dtype_of(image) == np.uint8 else blurred
+    result = image.copy()
+    result[inside] = _clipped(pixels[inside] + (blurred - pixels[inside]) * (1 - factor), image)
+    return result
+
+
+@traceable
+def invert(image: Any) -> Any:
+    """The negative: `255 - image` for uint8, and `1 - image` for floats."""
+    image = as_pixels(image, any_layout=True)
+    return white_of(image) - image
+
+
+@traceable
+def solarize(image: Any, threshold: Any) -> Any:
+    """Inverts the values that are at least `threshold`, which is on the image's own scale.
+
+    For uint8, or floats from 0 to 1.
+    """
+    image = as_pixels(image, any_layout=True)
+    return np.where(image >= as_scalar("threshold", threshold), white_of(image) - image, image)
+
+
+@traceable
+def posterize(image: Any, bits: Any) -> Any:
+    """Keeps the highest `bits`, from 0 to 8, of each value. For uint8, or floats from 0 to 1."""
+    image = as_pixels(image, any_layout=True)
+    levels = 1 << integer_within("bits", bits, 0, 8)
+    if dtype_of(image) == np.uint8:
+        return image & as_scalar("bits", 256 - 256 // levels, np.uint8)
+    levels = as_scalar("bits", levels, dtype_of(image))
+    return np.clip(np.floor(image * levels), 0, levels - 1) / levels
+
+
+@traceable
+def autocontrast(image: Any) -> Any:
+    """Stretches each channel, so that its darkest value is black and its brightest white.
+
+    A flat channel stays as it is. For uint8, or floats from 0 to 1.
+    """
+    image = as_pixels(image)
+    low, high = (
+        extreme(extreme(image, HEIGHT, keepdims=True), WIDTH, keepdims=True).astype(FLOAT32)
+        for extreme in (np.min, np.max)
+    )
+    is_flat = low == high
+    step = np.where(is_flat, 1, (high - low) * (1 / white_of(image)))
+    return _clipped((image - np.where(is_flat, 0, low)) / step, image)
+
+
+@traceable
+def equalize(image: Any) -> Any:
+    """Flattens each channel's histogram, over 256 levels. For uint8, or floats from 0 to 1."""
+    image = as_pixels(image)
+    if dtype_of(image) == np.uint8:
+        return call_on_pixels(_EQUALIZE, image)
+    levels = np.clip(image.astype(FLOAT32) * 255.999, 0, 255).astype(np.uint8)
+    return convert_image_dtype(call_on_pixels(_EQUALIZE, levels), dtype_of(image))

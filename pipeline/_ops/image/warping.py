@@ -1,0 +1,142 @@
+"""Ops that move an image's pixels about: flips, turns and affine warps."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._base import checks
+from ..._compiler import ir
+from ..._compiler.frontend.arguments import checked, integer_argument
+from ..._compiler.frontend.emit import call
+from ..._compiler.frontend.rules.loops import FLOAT32
+from ..._compiler.frontend.state import traceable
+from ..._compiler.frontend.tracer import Tracer, dtype_of, shape_of
+from ..._compiler.ir import Op, TensorType
+from .. import random
+from ..arrays import as_numbers, as_scalar
+from .common import HEIGHT, WIDTH, as_images, call_on_pixels, per_image, seeded
+
+_WARP = Op("warp")
+
+
+def _flipped(image: Any, axis: int) -> Any:
+    return np.flip(as_images(image), axis).copy()
+
+
+@traceable
+def flip_left_right(image: Any) -> Any:
+    """Swaps left and right."""
+    return _flipped(image, WIDTH)
+
+
+@traceable
+def flip_up_down(image: Any) -> Any:
+    """Swaps top and bottom."""
+    return _flipped(image, HEIGHT)
+
+
+def _flipped_at_random(image: Any, axis: int) -> Any:
+    image = as_images(image)
+    shape = shape_of(image)
+    if len(shape) == 4:
+        chosen = random.random((image.shape[0], 1, 1, 1)) < 0.5
+        return np.where(chosen, np.flip(image, axis), image)
+    chosen = random.random() < 0.5
+    if not isinstance(chosen, Tracer):
+        return _flipped(image, axis) if chosen else image.copy()
+    return call(ir.FLIP_IF, [image, chosen], [3 + axis], TensorType(dtype_of(image), shape))[0]
+
+
+@traceable
+@seeded
+def random_flip_left_right(image: Any, seed: int | None = None) -> Any:
+    """Swaps left and right in each image, half of the time."""
+    return _flipped_at_random(image, WIDTH)
+
+
+@traceable
+@seeded
+def random_flip_up_down(image: Any, seed: int | None = None) -> Any:
+    """Swaps top and bottom in each image, half of the time."""
+    return _flipped_at_random(image, HEIGHT)
+
+
+@traceable
+def transpose(image: Any, name: str | None = None) -> Any:
+    """Swaps the height and the width."""
+    return np.swapaxes(as_images(image), HEIGHT, WIDTH).copy()
+
+
+@traceable
+def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
+    """Turns anticlockwise by `k` quarters of a circle."""
+    return np.rot90(as_images(image), integer_argument("k", k), (HEIGHT, WIDTH)).copy()
+
+
+def _pair(name: str, pair: Any) -> list[Any]:
+    if shape_of(pair) != (2,):
+        raise ValueError(f"{name} must be two numbers, x and y; got shape {shape_of(pair)}")
+    return [as_scalar(name, number, np.float64) for number in pair]
+
+
+def _inverse(angle: Any, shear: list[Any], scale: Any) -> list[Any]:
+    """Of a shear along x, one along y, a turn and a scaling."""
+    turn, along_x, along_y = map(np.radians, (angle, *shear))
+    a, c = np.cos(turn - along_y) / np.cos(along_y), np.sin(turn - along_y) / np.cos(along_y)
+    b, d = -(a * np.tan(along_x) + np.sin(turn)), np.cos(turn) - c * np.tan(along_x)
+    return [entry / scale for entry in (d, -b, -c, a)]
+
+
+@traceable
+@per_image
+def affine(
+    image: Any,
+    angle: Any = 0.0,
+    translate: Any = (0.0, 0.0),
+    scale: Any = 1.0,
+    shear: Any = 0.0,
+    method: str = "nearest",
+    fill: Any = 0,
+    center: Any = None,
+) -> Any:
+    """Warps as torchvision's `affine` does, keeping the size and the dtype.
+
+    `angle` is in degrees, clockwise. `shear` is in degrees along x, or is `(x, y)`. `translate` and
+    `center` are `(x, y)` in pixels; `center` counts from the top left, and is by default the
+    middle. `method` is "nearest" or "bilinear". What comes from outside the image is `fill`: one
+    number, or one for each channel.
+    """
+    interpolates = checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
+    scale = as_scalar("scale", scale, np.float64)
+    scale = checked(scale, scale > 0, "scale must be positive")
+    shears = _pair("shear", shear if shape_of(shear) else (shear, 0.0))
+    xx, xy, yx, yy = _inverse(as_scalar("angle", angle, np.float64), shears, scale)
+    x, y = 0.0, 0.0
+    if center is not None:
+        x, y = (at - side / 2 for at, side in zip(_pair("center", center), image.shape[1::-1]))
+    dx, dy = (-at - shift for at, shift in zip((x, y), _pair("translate", translate)))
+    matrix = np.stack([xx, xy, x + xx * dx + xy * dy, yx, yy, y + yx * dx + yy * dy])
+
+    dtype = dtype_of(image)
+    working = FLOAT32 if interpolates and dtype != np.uint8 else dtype
+    outside = as_numbers("fill", fill)
+    outside = (
+        outside.reshape(-1) if shape_of(outside) else np.broadcast_to(outside, image.shape[2:])
+    )
+    pixels, outside = image.astype(working, copy=False), outside.astype(working)
+    warped = call_on_pixels(_WARP, pixels, matrix, outside, params=[interpolates])
+    return (np.rint(warped) if working != dtype and dtype.kind != "f" else warped).astype(
+        dtype, copy=False
+    )
+
+
+@traceable
+@per_image
+def random_rotation(image: Any, degrees: Any, method: str = "nearest", fill: Any = 0) -> Any:
+    """Turns anticlockwise by a random angle, keeping the size and the dtype.
+
+    `degrees` is `(low, high)`, or one number for as far either way. `method` and `fill` are as for
+    `affine`.
+    """
+    low, high = degrees if shape_of(degrees) else (-degrees, degrees)
+    return affine(image, -random.uniform(low, high), method=method, fill=fill)

@@ -1,0 +1,1 @@
+"""The typed graph, and what else is inferred from a logical graph."""

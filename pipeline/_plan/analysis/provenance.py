@@ -1,0 +1,150 @@
+"""What a cache file was made from, by which it notices that its pipeline has changed."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..._base.errors import UsageError
+from ..._compiler.frontend.trace import Binding
+from ..logical.node import Node, Unary
+from ..logical.stored import SUFFIX
+from .fingerprint import digest_code, digest_files, digest_value
+
+Notes = dict[str, Any]
+
+
+def identity(source: Node) -> str:
+    """Of the graph, its data, its code and the seeds that it was given."""
+    parts = []
+    for node in source.walk():
+        seed = node.randomness.pair if node.randomness and node.randomness.is_given else None
+        if (signature := node.signature()) is not None:
+            parts.append([signature, node.contents(), digest_code(node.functions()), seed])
+    return digest_value(parts)
+
+
+def captured_values(bindings: list[Binding]) -> dict[str, str]:
+    by_name: dict[str, list[Any]] = {}
+    for name, _, value in bindings:
+        if not callable(value):
+            by_name.setdefault(name, []).append(value)
+    return {name: digest_value(values) for name, values in by_name.items()}
+
+
+def _values_of(root: Node) -> list[Any]:
+    return [values for node in root.walk() if (values := node.user_objects())]
+
+
+def _contents_of(value: Any) -> Any:
+    """Our own objects also hold what changes as they run."""
+    if type(value).__module__.startswith("pipeline.") and hasattr(value, "_traced_contents"):
+        return value._traced_contents
+    node = vars(value).get("_traced_node") if type(value).__module__ == "pipeline" else None
+    return None if node is None else [identity(node), _values_of(node)]
+
+
+def _folder_of(prefix: str) -> str | None:
+    """Not the working folder or one above it, where a program keeps all else too."""
+    literal = re.split(r"[*?\[{%]", prefix)[0]
+    folder = literal if os.path.isdir(literal) else os.path.dirname(literal)
+    return (
+        folder
+        if os.path.isdir(folder) and not Path.cwd().is_relative_to(Path(folder).resolve())
+        else None
+    )
+
+
+def _stamp_of_folder(folder: str) -> str:
+    """Of what lies directly in it, but for caches. A subfolder's time tells of new files there."""
+    stamps = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if SUFFIX not in entry.name:
+                status = entry.stat(follow_symlinks=False)
+                stamps.append((entry.name, status.st_size, status.st_mtime_ns))
+    return digest_value(sorted(stamps))
+
+
+class Values(NamedTuple):
+    """The user's code and values before a cache."""
+
+    digest: str
+    #: Among them, the strings that may name files.
+    paths: frozenset[str] = frozenset()
+    #: Those that may name a folder whose files are read, or begin a path or a pattern in one.
+    prefixes: frozenset[str] = frozenset()
+    opaque: str | None = None
+
+    @classmethod
+    def of(cls, root: Node) -> "Values":
+        from ..._compiler.introspection.digest import Digest
+
+        found = Digest(_values_of(root), _contents_of)
+        paths = frozenset(path for path in found.paths if "\0" not in path)
+        prefixes = paths if found.lists_folders else paths & found.named
+        return cls(found.text, paths, prefixes, next(iter(found.opaque), None))
+
+    def stamps(self) -> dict[str, str]:
+        files = set(filter(os.path.isfile, self.paths))
+        folders = set(filter(None, map(_folder_of, self.prefixes - files)))
+        stamps = {path: digest_files([path]) for path in files}
+        return stamps | {folder: _stamp_of_folder(folder) for folder in folders}
+
+
+def _digest_of_unwritten(stamps: Mapping[str, str], written: list[str]) -> str:
+    return digest_value(sorted(stamp for path, stamp in stamps.items() if path not in written))
+
+
+class Provenance:
+    """Functions change their own values as they run, so those count as they were at the start."""
+
+    def __init__(self, key: Any) -> None:
+        self.key = key
+        self._first: Values | None = None
+        #: As the last pass left them, if it did not fill the file.
+        self._left: str | None = None
+
+    def _values(self, cache: Unary, *, runs: bool) -> Values:
+        if self.key is not None:
+            return Values(digest_value(["key", self.key]))
+        values = self._first
+        if values is None or self._left is not None:
+            now = Values.of(cache.source)
+            values = values if values and now.digest == self._left else now
+        if runs and values.opaque:
+            raise UsageError(
+                f"{cache.label} cannot tell whether its file is up to date, since the stages "
+                f"before it use {values.opaque}; give it key=, such as a version, and change that "
+                f"whenever they would give other elements"
+            )
+        if runs:
+            self._first, self._left = values, None
+        return values
+
+    def values(self, cache: Unary, *, runs: bool) -> str:
+        return self._values(cache, runs=runs).digest
+
+    def matches(self, cache: Unary, notes: Notes, *, runs: bool) -> bool:
+        if "values" not in notes:  # it is from before they were followed
+            return self.key is None
+        values = self._values(cache, runs=runs)
+        files = _digest_of_unwritten(values.stamps(), notes["written"])
+        return bool(notes["values"] == values.digest and notes["files"] == files)
+
+    def begin_filling(self, cache: Unary, notes: Notes) -> Callable[[bool], Notes]:
+        """Adds to `notes`. It returns what gives the rest, when told whether the file is whole."""
+        values = self._values(cache, runs=True)
+        before, notes["values"] = values.stamps(), values.digest
+
+        def later_notes(is_whole: bool) -> Notes:
+            if not is_whole and self.key is None:
+                self._left = Values.of(cache.source).digest
+            after = values.stamps()
+            # A file that changed meanwhile is one that the functions write, such as a log.
+            written = sorted(p for p in before.keys() | after if before.get(p) != after.get(p))
+            return {"files": _digest_of_unwritten(before, written), "written": written}
+
+        return later_notes

@@ -1,0 +1,1 @@
+"""The logical graph: immutable nodes, each with its parameters and inputs."""

@@ -1,0 +1,86 @@
+"""Indexable sources of files: their names, or their contents with a label."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._base.checks import AUTOTUNE
+from ..._io.fs.listing import FileSet
+from ..._runtime.core import leaves
+from ..._types.spec import ONE_INT64
+from ..analysis.fingerprint import digest_files, digest_value
+from ..piece import Piece, Stage
+from ..planner import Planner
+from .columns import Column
+from .random_access import NO_SEED, RandomAccessSource, checksum
+
+
+class Files(RandomAccessSource):
+    """Paths. With `spans`, each comes with the first and the count of what to read in it."""
+
+    def __init__(
+        self, description: str, files: FileSet, spans: Sequence[tuple[int, int]] | None = None
+    ) -> None:
+        self.description, self.files, self.count = description, files, len(files.paths)
+        self.paths = Column(leaves.object_array(list(map(os.fsencode, files.paths)), (self.count,)))
+        by_field = () if spans is None else np.array(spans, np.int64).reshape(-1, 2).T
+        self.numbers = [Column(numbers.copy()) for numbers in by_field]
+
+    def describe(self) -> str:
+        return self.description
+
+    def signature(self) -> str:
+        return self.signature_of(self.paths.array)
+
+    def signature_of(self, paths: Iterable[str | bytes]) -> str:
+        names = [os.path.basename(os.fsencode(path)) for path in paths]
+        numbers = [column.array.astype("<i8").tobytes() for column in self.numbers]
+        return f"{self.count} files, named as {checksum(names + numbers)}"
+
+    def contents(self) -> object:
+        return digest_files(self.files.paths, self.files.stamps)
+
+    def look_up(self, index: Any) -> Any:
+        path = self.paths.row(index)
+        return (path, *(column.row(index) for column in self.numbers)) if self.numbers else path
+
+    def row_describer(self) -> Callable[[int], str]:
+        return lambda row: self.files.paths[row]
+
+
+class LabelledFiles(Files):
+    def __init__(
+        self,
+        description: str,
+        files: FileSet,
+        labels: Sequence[int],
+        class_names: Sequence[str],
+        read: Callable[..., Any],
+        settings: dict[str, Any],
+    ) -> None:
+        """It gives `read(path, storage_options=..., **settings)`."""
+        super().__init__(description, files)
+        self.numbers = [Column(np.array(labels, np.int64))]
+        self.class_names, self.read, self.settings = class_names, read, settings
+
+    def contents(self) -> object:
+        own = super().contents()
+        return [own, digest_value(self.settings)] if self.settings else own
+
+    def look_up(self, index: Any) -> Any:
+        path, label = super().look_up(index)
+        return self.read(path, storage_options=self.files.storage_options, **self.settings), label
+
+    def lower(self, plan: Planner) -> Piece:
+        if not self.files.stamps:
+            return super().lower(plan)
+        # Downloads wait, so they get threads of their own, and later stages stay native.
+        line, look_up = plan.line(self.label, runs_as="Python", node=self), self.look_up_for(plan)
+        stage = Stage(
+            look_up, look_up, self.label, NO_SEED, line, ONE_INT64,
+            may_trace=False, parallelism=AUTOTUNE, is_source=True,
+        )  # fmt: skip
+        return replace(plan.add_stage(self.positions(plan), stage), spec=self.spec())

@@ -1,1 +1,0 @@
-"""Saved states: their format, the data that they are of, and moving them between ranks."""

@@ -1,9 +1,0 @@
-from .iterator import Iterator
-from .run import Run
-from .structure import Layout
-
-class ArgumentSlices(Iterator):
-    def __init__(self, run: Run, label: str, first_argument: int, layout: Layout) -> None: ...
-
-class ArgumentRange(Iterator):
-    def __init__(self, run: Run, label: str, first_argument: int) -> None: ...

@@ -1,0 +1,12 @@
+from typing import Any
+
+from .counters import StageCounters
+
+class Iterator:
+    input: Iterator | None
+    label: str
+    counts_only: bool
+    lines: tuple[Any, ...]
+    @property
+    def sources(self) -> tuple[Iterator, ...]: ...
+    def charge_to(self, account: StageCounters | None) -> None: ...

@@ -1,0 +1,33 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from .c cimport pl_buffer, pl_chunk, pl_tag
+from .run cimport Run
+from .structure cimport Layout
+
+
+# What an iterator needs to know for rows of one layout.
+@cython.final
+cdef class LayoutPlan:
+    cdef Layout layout       # of its output
+    cdef Layout second       # of another, if it has two
+    cdef pl_chunk *constants
+    cdef int64_t *numbers
+    cdef pl_buffer *refusal  # the exception for such rows, if they are unfit
+
+
+# Asks Python once for each layout, or each combination of them. For one thread at a time.
+@cython.final
+cdef class LayoutPlans:
+    cdef Run run
+    cdef object derive
+    cdef dict known
+    cdef int count
+    cdef const void **last
+    cdef LayoutPlan recipe  # for `last`
+
+    # Sets `recipe`. False if the run has failed.
+    cdef bint look_up(self, const void **layouts) noexcept nogil
+    cdef bint _ask(self, const void **layouts) noexcept with gil
+    # The error row for a recipe that is a refusal.
+    cdef pl_chunk *refuse(self, pl_tag tag) noexcept nogil

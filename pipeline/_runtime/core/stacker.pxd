@@ -1,0 +1,26 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from .c cimport pl_builder, pl_chunk
+from .layout_plans cimport LayoutPlans
+from .run cimport Run
+
+
+# Makes one row out of several: for batches, buckets and windows.
+@cython.final
+cdef class Stacker:
+    cdef Run run
+    cdef str label
+    cdef object in_python
+    cdef LayoutPlans padding  # or None
+    cdef readonly bint is_native
+    cdef bint defers      # it leaves the copying of a single batch to the ring that follows
+
+    # Uses up `pieces`, whose rows are a multiple of `size`. For `open_size`, see core/pad.h.
+    cdef void stack(self, pl_builder *output, pl_chunk *pieces, int64_t size,
+                    int64_t open_size) noexcept nogil
+    # If it returns True, it has used up `pieces`.
+    cdef bint _stack_natively(self, pl_builder *output, pl_chunk *pieces, int64_t size,
+                              int64_t open_size) noexcept nogil
+    cdef void _stack_in_python(self, pl_builder *output, const pl_chunk *pieces,
+                               int64_t open_size) noexcept with gil

@@ -1,0 +1,18 @@
+from collections.abc import Callable
+from typing import Any
+
+from .layout_plans import LayoutPlans
+from .run import Run
+
+class Stacker:
+    is_native: bool
+    pads: bool
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        in_python: Callable[..., Any],
+        padding: LayoutPlans | None = None,
+        *,
+        is_native: bool = True,
+    ) -> None: ...

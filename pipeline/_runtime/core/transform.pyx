@@ -1,0 +1,334 @@
+"""Applies functions to chunks: natively where there is a program, and otherwise as Python."""
+
+import numpy as np
+
+from pipeline._base.errors import locate
+
+from .detached import call_detached
+from .leaves import as_element
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memchr
+
+from . cimport c
+from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
+from .draws cimport Drawing, Pass, Seed, current_drawing
+from .export cimport export_row
+from .run cimport Run, release_orphans
+from .structure cimport Layout
+from .writer cimport Writer, new_writer
+
+cdef object NUMPY_TRUE = np.True_, NUMPY_FALSE = np.False_
+cdef object DROPPED = object(), KEPT = object()
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Step:
+    def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True,
+                 bint filters=False, elsewhere=None, inspect=None):
+        self.unpacks, self.filters, self.elsewhere = unpacks, filters, elsewhere
+        self.function = function
+        self.label = label
+        self.seed = seed
+        self.inspect, self.is_inspected = inspect, inspect is None
+
+
+cdef int _inspect_once(Step step, tuple arguments) except -1:
+    if not step.is_inspected:
+        step.inspect(*arguments)
+        step.is_inspected = True
+    return 0
+
+
+@cython.final
+cdef class Fallbacks:
+    def __reduce__(self):
+        return Fallbacks, ()
+
+    @property
+    def counts(self):
+        """The rows that Python did again, and all the rows."""
+        return load_relaxed(&self.redone), load_relaxed(&self.given)
+
+
+@cython.final
+cdef class Failed:
+    """Stands for the result of a call that raised in another process."""
+
+    cdef readonly object error
+
+    def __init__(self, error):
+        self.error = error
+
+
+cpdef bint as_verdict(object result) except -1:
+    if result is True or result is NUMPY_TRUE:
+        return True
+    if result is False or result is NUMPY_FALSE:
+        return False
+    if isinstance(result, np.ndarray) and result.dtype == bool and result.ndim == 0:
+        return bool(result)
+    raise TypeError(f"a predicate must return one bool, got {result!r:.200}")
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Transform:
+    def __init__(self, Run run not None, steps, *, Program program=None, compiler=None,
+                 Fallbacks fallbacks=None):
+        self.run = run
+        self.shared = &run.shared
+        self.steps = tuple(steps)
+        self.step_count = len(self.steps)
+        self.filters = any([step.filters for step in self.steps])
+        self.steps_run_elsewhere = self.step_count == 1 and self.steps[0].elsewhere is not None
+        self.program = program
+        self.compiler = compiler
+        self.replacements, self.fallbacks = [], fallbacks or Fallbacks()
+        if program is not None:
+            self.running = <void *>program
+            run.layouts.add(program.layout)
+        self.keys = <uint64_t *>PyMem_Calloc(self.step_count, 2 * sizeof(uint64_t) + sizeof(void *))
+        if not self.keys:
+            raise MemoryError
+        self.seeds = <void **>(self.keys + 2 * self.step_count)
+        for i in range(self.step_count):
+            self.seeds[i] = <void *>(<Step?>self.steps[i]).seed
+
+    def __dealloc__(self):
+        PyMem_Free(self.keys)
+
+    cdef void rekey(self, const Pass *at) noexcept nogil:
+        cdef int i
+        for i in range(self.step_count):
+            self.keys[2 * i] = (<Seed>self.seeds[i]).key(at)
+            self.keys[2 * i + 1] = (<Seed>self.seeds[i]).epoch_key(at)
+
+    def replace(self, Program program):
+        """Later rows get this program, which takes the same input; or with None, Python."""
+        self.replacements.append(program)
+        if program is not None:
+            self.run.layouts.add(program.layout)
+        store_pointer(&self.running, NULL if program is None else <void *>program)
+        if not add_ordered(&self.users, 0):
+            self.replacements = [program]
+
+    cdef void compile_for(self, const c.pl_chunk *chunk) noexcept with gil:
+        compiler, self.compiler = self.compiler, None
+        try:
+            ranks = [chunk.columns[i].type.rank for i in range(chunk.width)]
+            self.program = compiler(<Layout>chunk.layout, ranks)
+            if self.program is not None:
+                self.run.layouts.add(self.program.layout)
+                store_pointer(&self.running, <void *>self.program)
+        except BaseException as failure:
+            self.run.abort(failure)
+
+    cdef bint is_native_for(self, const c.pl_chunk *chunk) noexcept nogil:
+        return load_pointer(&self.running) != NULL and self.program.accepts(chunk)
+
+    cdef c.pl_chunk *apply(self, c.pl_chunk *chunk, c.pl_chunk *target) noexcept nogil:
+        if chunk.error:
+            c.pl_chunk_free(target)
+            return chunk
+        cdef c.pl_builder output
+        cdef int64_t row = 0
+        c.pl_builder_start(&output, chunk.rows)
+        add_relaxed(&self.fallbacks.given, chunk.rows)
+        add_ordered(&self.users, 1)
+        cdef void *running = load_pointer(&self.running)
+        cdef bint is_native = running != NULL and self.program.accepts(chunk)
+        if not is_native or running != <void *>self.program:  # the target was made for that one
+            c.pl_chunk_free(target)
+            target = NULL
+        if is_native:
+            self._run_program(&output, &(<Program>running).native, chunk, target)
+        add_ordered(&self.users, -1)
+        while not is_native and row < chunk.rows:
+            row = self.evaluate(&output, chunk, row, chunk.rows)
+        c.pl_chunk_free(chunk)
+        if output.failed:
+            c.pl_run_fail_for_memory(self.shared)
+        return c.pl_builder_finish(&output)
+
+    cdef void _run_program(self, c.pl_builder *output, c.pl_program *program, c.pl_chunk *chunk,
+                           c.pl_chunk *target) noexcept nogil:
+        cdef c.pl_error ignored
+        cdef c.pl_chunk *result = NULL
+        cdef uint8_t *failed = <uint8_t *>malloc(chunk.rows)
+        if failed:
+            result = c.pl_program_run(program, chunk, self.keys, target, failed, &ignored)
+            if program.flaw.text:
+                c.pl_flaw_note(&self.shared.flaw, program.flaw.text, program.flaw.origin)
+        else:
+            c.pl_chunk_free(target)
+        if not result or not (
+            memchr(failed, c.PL_FAILED, chunk.rows)
+            or (self.filters and memchr(failed, c.PL_DROPPED, chunk.rows))
+        ):
+            c.pl_builder_append(output, result)
+        else:
+            self._merge(output, chunk, result, failed)
+            c.pl_chunk_free(result)
+        free(failed)
+
+    # Goes through runs of rows that share a fate: failed, kept or dropped.
+    cdef void _merge(self, c.pl_builder *output, const c.pl_chunk *chunk, const c.pl_chunk *result,
+                     const uint8_t *fates) noexcept nogil:
+        cdef int64_t row = 0, end
+        while row < chunk.rows:
+            end = row + 1
+            while end < chunk.rows and fates[end] == fates[row]:
+                end += 1
+            if fates[row] == c.PL_FAILED:
+                end = self.evaluate(output, chunk, row, end)
+            elif not self.filters:
+                c.pl_builder_append(output, c.pl_chunk_slice(result, row, end - row))
+            elif not fates[row]:
+                c.pl_builder_add(output, result, row, end - row)
+            row = end
+
+    cdef int64_t evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
+                          int64_t end) noexcept nogil:
+        # A cancelled run must not enter Python, which may be shutting down.
+        if c.pl_run_is_cancelled(self.shared):
+            return end
+        return self._evaluate(output, chunk, first, end)
+
+    cdef int64_t _evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
+                           int64_t end) noexcept with gil:
+        cdef _Evaluation rows = _Evaluation.__new__(_Evaluation)
+        cdef c.pl_chunk *written
+        try:
+            release_orphans()
+            rows.transform, rows.chunk, rows.row, rows.end = self, chunk, first, end
+            with cython.critical_section(self):
+                rows.writer, self.spare_writer = self.spare_writer, None
+            if rows.writer is None:
+                rows.writer = new_writer(self.run.layouts, 0)
+            c.pl_builder_start(&rows.writer.builder, end - first)
+            if self.program is None:
+                call_detached(rows)
+            else:  # on any of the pool's threads
+                with np.errstate(**self.run.error_state):
+                    call_detached(rows)
+                add_relaxed(&self.fallbacks.redone, rows.row - first)
+            written = rows.writer.finish()
+            with cython.critical_section(self):
+                self.spare_writer, rows.writer = rows.writer, self.spare_writer
+            if written:
+                c.pl_builder_append(output, written)
+            return rows.row
+        except BaseException as failure:
+            self.run.abort(failure)
+            return end
+
+    # False after an error.
+    cdef bint _write(self, Writer writer, const c.pl_chunk *chunk, int64_t row) except -1:
+        cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+        try:
+            result = self.call(chunk, row)
+        except Exception as error:
+            writer.add_error(error, tag)
+            return False
+        if result is KEPT:
+            c.pl_builder_add(&writer.builder, chunk, row, 1)
+        return result is KEPT or result is DROPPED or self._write_result(writer, result, tag)
+
+    cdef bint _write_result(self, Writer writer, object result, c.pl_tag tag) except -1:
+        try:
+            if type(result) is Failed:
+                raise result.error
+            if self.steps_run_elsewhere:
+                writer.adopt(result, tag)
+            else:
+                writer.add(result, tag)
+        except Exception as error:
+            label = (<Step>self.steps[self.step_count - 1]).label
+            writer.add_error(locate(error, label, self.run.describe(tag.origin)), tag)
+            return False
+        return True
+
+    cdef int _write_from_elsewhere(self, Writer writer, const c.pl_chunk *chunk, int64_t first,
+                                   int64_t end) except -1:
+        cdef Step step = <Step>self.steps[0]
+        cdef list calls = []
+        cdef int64_t row
+        for row in range(first, end):
+            value = export_row(chunk, row, True)
+            arguments = value if step.unpacks and type(value) is tuple else (value,)
+            _inspect_once(step, arguments)
+            calls.append(((self.keys[0], c.pl_chunk_tag(chunk, row).id, self.keys[1]), arguments))
+        for row, result in enumerate(step.elsewhere(calls), first):
+            result = as_element(result) if type(result) is list else result
+            self._write_result(writer, result, c.pl_chunk_tag(chunk, row))
+        return 0
+
+    cdef object _settled(self, object value):
+        cdef Writer writer
+        with cython.critical_section(self):
+            writer, self.settler = self.settler, None
+        if writer is None:
+            writer = new_writer(set(), 1)
+        value = writer.settle(value)
+        with cython.critical_section(self):
+            self.settler, writer = writer, self.settler
+        return value
+
+    cdef object call(self, const c.pl_chunk *chunk, int64_t row):
+        cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+        cdef Drawing *drawing = current_drawing()
+        cdef Drawing outer = drawing[0]
+        cdef Step step = <Step>self.steps[0]
+        cdef int i
+        try:
+            value = export_row(chunk, row, not self.filters)
+            for i in range(self.step_count):
+                argument = self._settled(value) if i else value
+                step = <Step>self.steps[i]
+                if step.filters and self.step_count > 1:
+                    value = self._settled(argument)  # the predicate may write to its own
+                drawing[0] = Drawing(True, self.keys[2 * i], tag.id, self.keys[2 * i + 1], 0, False)
+                if step.unpacks and type(argument) is tuple:
+                    _inspect_once(step, argument)
+                    result = step.function(*argument)
+                else:
+                    if not step.is_inspected:  # which saves making a tuple for each row
+                        _inspect_once(step, (argument,))
+                    result = step.function(argument)
+                if not step.filters:
+                    value = as_element(result) if type(result) is list else result
+                elif not as_verdict(result):
+                    return DROPPED
+                elif self.step_count == 1:
+                    return KEPT
+            return value
+        except Exception as error:
+            located = locate(error, step.label, self.run.describe(tag.origin))
+            if located is error:
+                raise
+            raise located from error
+        finally:
+            drawing[0] = outer
+
+
+@cython.final
+@cython.freelist(4)
+cdef class _Evaluation:
+    cdef Transform transform
+    cdef Writer writer
+    cdef const c.pl_chunk *chunk
+    cdef int64_t row, end
+
+    def __call__(self):
+        if self.transform.steps_run_elsewhere:
+            self.transform._write_from_elsewhere(self.writer, self.chunk, self.row, self.end)
+            self.row = self.end
+        while self.row < self.end and not c.pl_run_is_cancelled(self.transform.shared):
+            self.row += 1
+            if not self.transform._write(self.writer, self.chunk, self.row - 1):
+                return

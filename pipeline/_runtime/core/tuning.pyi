@@ -1,0 +1,27 @@
+class TuningHistory:
+    width: int
+    depth: int
+    def __init__(self, pull_waits: bool = False) -> None: ...
+
+class TuningBounds:
+    width: int
+    lesson: TuningHistory
+    def __init__(
+        self,
+        lesson: TuningHistory,
+        *,
+        width: tuple[int, int, int] = ...,
+        depth: tuple[int, int] = ...,
+        slots_per_worker: int = 0,
+        cores: int = 1,
+        is_python: bool = False,
+    ) -> None: ...
+
+class ConcurrencyLimiter:
+    def __init__(self, freedom: TuningBounds) -> None: ...
+
+class Tuner:
+    width: int
+    depth: int
+    def __init__(self, freedom: TuningBounds) -> None: ...
+    def tune(self, **window: int) -> None: ...

@@ -1,3 +1,0 @@
-from .iterator import Iterator
-
-class FileReader(Iterator): ...

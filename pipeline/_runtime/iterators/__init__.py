@@ -1,0 +1,1 @@
+"""The native iterators, one module for each kind of stage."""

@@ -1,0 +1,15 @@
+from ..core.iterator import Iterator
+from ..core.run import Run
+from ..core.stacker import Stacker
+
+class Batch(Iterator):
+    stacker: Stacker
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        size: int,
+        drop_remainder: bool,
+        stacker: Stacker,
+    ) -> None: ...

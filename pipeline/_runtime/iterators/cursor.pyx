@@ -1,0 +1,335 @@
+"""The consumer's end of a pipeline: `next`, one element at a time."""
+
+import threading
+
+cimport cython
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.stdint cimport INT64_MAX, int64_t
+
+from ..core cimport c
+from ..core.counters cimport Consumer
+from ..core.draws cimport Pass
+from ..core.export cimport export_row
+from ..core.finalizing cimport Finalizing
+from ..core.iterator cimport Iterator
+from ..core.iterator_state cimport IteratorState, wrap_mark
+from ..core.run cimport Run, release_orphans
+
+cdef extern from "Python.h":
+    unsigned long PyThread_get_thread_ident()
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int) nogil
+
+# A mark must exist before a pull that may be interrupted, but need not be the very last.
+cdef int64_t PULLS_BETWEEN_MARKS = 16
+cdef double SECONDS_TO_STOP = 0.5
+
+# Trees that a worker was still inside when they were closed, as (run, root).
+cdef dict _abandoned = {}
+
+
+cdef _abandon(tuple entry):
+    if _abandoned.setdefault(id(entry[1]), entry) is entry:
+        Py_INCREF(entry)  # so that not even the interpreter's exit frees it under the worker
+
+
+cdef _free_abandoned():
+    for key, (run, root) in _abandoned.copy().items():
+        if not c.pl_run_is_inherited(&(<Run>run).shared) and run.await_workers(0):
+            if (entry := _abandoned.pop(key, None)) is not None:
+                _close_tree(root)
+                Py_DECREF(entry)
+
+
+cdef void _close_tree(Iterator root) noexcept:
+    with nogil:
+        root.close()
+
+
+cdef class Cursor(Finalizing):
+    """A subclass writes `_open`, which calls `_attach`; `_stopped`; and perhaps `_check`."""
+
+    # Any thread may read these in a critical section, so they change only in one.
+    cdef Run run
+    cdef Iterator root
+    cdef c.pl_chunk *chunk
+    cdef int64_t delivered
+    cdef c.pl_mark mark     # at or before `delivered`
+    cdef bint pulling
+    cdef int generation     # pl_fork_generation when `root` was attached
+
+    cdef PyThread_type_lock lock  # held by whoever moves the iterator
+    cdef int lock_generation
+    cdef unsigned long holder, main_thread
+    cdef int64_t used       # rows of `chunk` that are gone
+    cdef int64_t demand
+    cdef int64_t pulls
+    cdef public int64_t _steps_to_check  # `next` counts it down, and calls `_check` on reaching 0
+    cdef Consumer consumer  # None unless a profile is on
+    cdef Consumer visiting  # the one that the `next` under way is charged to
+    cdef int64_t arrived_at, left_at, delivered_on_arrival  # `left_at` is 0 before the first step
+    cdef unsigned long left_by
+    cdef object __weakref__
+
+    def __cinit__(self, *args, **kwargs):
+        self._make_lock()
+
+    cdef int _make_lock(self) except -1:
+        cdef PyThread_type_lock lock = PyThread_allocate_lock()
+        if not lock:
+            raise MemoryError
+        self.lock, self.lock_generation, self.holder = lock, c.pl_fork_generation, 0
+        return 0
+
+    cdef inline bint _is_inherited(self) noexcept:
+        return self.root is not None and self.generation != c.pl_fork_generation
+
+    def __dealloc__(self):
+        c.pl_chunk_free(self.chunk)
+        c.pl_mark_clear(&self.mark)
+        if self.lock:
+            PyThread_free_lock(self.lock)
+
+    def _finalize(self):
+        self._detach()
+
+    def __iter__(self):
+        return self
+
+    cdef int _acquire(self) except -1:
+        if self.lock_generation != c.pl_fork_generation:
+            with cython.critical_section(self):  # its holder may not be in this process
+                if (self.lock_generation != c.pl_fork_generation
+                        and self.holder != PyThread_get_thread_ident()):
+                    self._make_lock()
+        cdef bint acquired = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
+        if not acquired and self.holder == PyThread_get_thread_ident():
+            raise RuntimeError("the iterator is already running on this thread")
+        while not acquired:
+            with nogil:
+                acquired = PyThread_acquire_lock_timed(self.lock, c.PL_POLL_INTERVAL // 1000, 0)
+            if not acquired:
+                PyErr_CheckSignals()
+        self.holder = PyThread_get_thread_ident()
+        return 0
+
+    cdef void _release(self) noexcept:
+        self.holder = 0
+        PyThread_release_lock(self.lock)
+
+    def __next__(self):
+        if self._is_inherited():
+            raise RuntimeError(
+                "this iterator was started before a fork, and its threads are not in this "
+                "process; call iter() on the dataset here"
+            )
+        self._acquire()
+        try:
+            if self.consumer is not None:
+                self._arrive()
+            if self._steps_to_check and self.root is not None:
+                self._steps_to_check -= 1
+                if not self._steps_to_check:
+                    self._check()
+            while not self.chunk:
+                if self.root is None and not self._open():
+                    raise StopIteration
+                self._refill()
+            return self._deliver()
+        finally:
+            if self.visiting is not None:
+                self._leave()
+            self._release()
+
+    cdef void _end_step(self, c.pl_account *following) noexcept:
+        cdef bint stepped = self.left_at and self.left_by == PyThread_get_thread_ident()
+        c.pl_switch_account_from(&self.consumer.step.native if stepped else NULL, following)
+        self.consumer.away += c.pl_account_clock() - self.left_at if stepped else 0
+
+    cdef void _arrive(self) noexcept:
+        if c.pl_current_account() or self.visiting is not None:  # a stage's function is the caller
+            return
+        self.visiting = self.consumer
+        self._end_step(&self.consumer.overhead.native)
+        self.arrived_at, self.delivered_on_arrival = c.pl_account_clock(), self.delivered
+
+    cdef void _leave(self) noexcept:
+        cdef Consumer consumer = self.visiting
+        self.visiting = None
+        c.pl_switch_account(NULL)
+        cdef int64_t now = c.pl_account_clock()
+        cdef bint gave = self.delivered > self.delivered_on_arrival
+        consumer.steps += gave
+        c.pl_account_set_running(&consumer.step.native, gave)
+        consumer.waited += now - self.arrived_at
+        consumer.starting += 0 if self.delivered_on_arrival else now - self.arrived_at
+        self.left_at, self.left_by = now if gave else 0, self.holder
+
+    def _report_to(self, Consumer consumer):
+        """From now on, or with None no longer."""
+        if self.consumer is not None and self.visiting is None and not c.pl_current_account():
+            self._end_step(NULL)
+        self.consumer, self.left_at = consumer, 0
+        if consumer is not None and self.holder == PyThread_get_thread_ident():
+            self._arrive()
+
+    cdef object _deliver(self):
+        cdef c.pl_chunk *chunk = self.chunk
+        if chunk.error:
+            value = self.run.exception_for(chunk.error, chunk.first)
+        else:
+            value = export_row(chunk, self.used, True, self.run.shared.quota.allows_pinned)
+        cdef bint failed = chunk.error != NULL
+        with cython.critical_section(self):
+            self.delivered += 1
+            self.used += 1
+            if self.used == chunk.rows:
+                self.chunk, self.used = NULL, 0
+                c.pl_chunk_free(chunk)
+        if failed:
+            release_orphans()
+            raise value
+        return value
+
+    cdef int _refill(self) except -1:
+        cdef c.pl_run *shared = &self.run.shared
+        cdef c.pl_chunk *chunk
+        with cython.critical_section(self):
+            if self.demand > 1 or self.pulls % PULLS_BETWEEN_MARKS == 0:
+                self._note()
+            self.pulling = True
+        self.pulls += 1
+        cdef bint allowed = c.pl_buffer_allow_pinned(shared.quota.allows_pinned)
+        if self.root.stash or self.root.is_ready():
+            chunk = self.root.next(self.demand)
+        else:
+            c.pl_run_watch(shared, self.holder == self.main_thread)
+            with nogil:
+                chunk = self.root.next(self.demand)
+            c.pl_run_watch(shared, False)
+        c.pl_buffer_allow_pinned(allowed)
+        with cython.critical_section(self):
+            self.pulling = False
+            self.chunk = NULL if c.pl_run_is_cancelled(shared) else chunk
+        if not self.chunk:
+            c.pl_chunk_free(chunk)
+            self._stopped(not c.pl_run_is_cancelled(shared), self.run.take_failure())
+        return release_orphans()
+
+    # In a critical section.
+    cdef void _note(self) noexcept:
+        if self.root is None or self.chunk or self.pulling or self._is_inherited():
+            return
+        cdef c.pl_mark mark = self.root.save()
+        if not c.pl_run_is_cancelled(&self.run.shared):
+            mark, self.mark = self.mark, mark
+        c.pl_mark_clear(&mark)
+
+    def _place_at(self, IteratorState start not None):
+        """Where the next tree to be attached will begin."""
+        with cython.critical_section(self):
+            c.pl_mark_clear(&self.mark)
+            self.mark = c.pl_mark_after(start.native, 0)
+            self.delivered = c.pl_mark_position(self.mark)
+            earlier, self.run = self.run, start.run
+        del earlier
+
+    def _attach(self, Run run not None, Iterator root not None, bint whole_chunks):
+        _free_abandoned()
+        self.demand = INT64_MAX if whole_chunks else 1
+        self.main_thread = threading.main_thread().ident
+        with cython.critical_section(self):
+            self.pulling, self.generation = True, c.pl_fork_generation
+            earlier, self.run, self.root = self.run, run, root
+        del earlier
+        c.pl_run_watch(&run.shared, self.holder == self.main_thread)
+        with nogil:
+            root.reset(Pass(0, 0, NULL))
+            if self.delivered or self.mark.state:
+                root.restore(self.mark)
+        c.pl_run_watch(&run.shared, False)
+        with cython.critical_section(self):
+            self.pulling = False
+
+    def _position(self):
+        """The mark just after the last element delivered. Safe at any moment, from any thread."""
+        cdef c.pl_mark mark
+        with cython.critical_section(self):
+            self._note()
+            mark = c.pl_mark_after(self.mark, self.delivered - c.pl_mark_position(self.mark))
+            run = self.run
+        return wrap_mark(mark, run)
+
+    @cython.critical_section
+    def _forget_position(self):
+        c.pl_mark_clear(&self.mark)
+        self.delivered = 0
+
+    @cython.critical_section
+    def _interrupt(self):
+        """Makes a `next` that is under way stop, on whichever thread it is."""
+        if self.root is not None:
+            self._note()
+            self.run.abort(None)
+
+    def _await_quiet(self, double seconds):
+        """After `_interrupt`: gives the pass's threads time to leave Python."""
+        with cython.critical_section(self):
+            run, root = self.run, self.root
+        if root is None:
+            return
+        if self._is_inherited() or not run.await_workers(seconds):
+            _abandon((run, root))
+        else:
+            run.await_threads(seconds)
+
+    def _exclusively(self, action):
+        """Calls `action` while no `next` is under way. False if one is, further up this stack."""
+        if self.holder == PyThread_get_thread_ident():
+            return False
+        self._acquire()
+        try:
+            action()
+        finally:
+            self._release()
+        return True
+
+    def _detach(self):
+        """Stops the pass, and frees what no thread is still using."""
+        if self.root is None:
+            return
+        self._report_to(None)
+        self._interrupt()
+        cdef Iterator root
+        with cython.critical_section(self):
+            root, self.root = self.root, None
+            c.pl_chunk_free(self.chunk)
+            self.chunk, self.used = NULL, 0
+        if c.pl_run_is_inherited(&self.run.shared) or not self.run.await_workers(SECONDS_TO_STOP):
+            _abandon((self.run, root))
+            return
+        _close_tree(root)
+        self.run.await_threads(SECONDS_TO_STOP)
+        root = None
+        release_orphans()
+
+    @property
+    def _is_ready(self):
+        """Whether `next` would return at once, and run no Python."""
+        with cython.critical_section(self):
+            if self.root is None or self.holder or self.pulling or self._is_inherited():
+                return False
+            return self.chunk != NULL or self.root.stash != NULL or self.root.is_ready()
+
+    @property
+    def _root(self):
+        with cython.critical_section(self):
+            return self.root

@@ -1,0 +1,3 @@
+from ..core.iterator import Iterator
+
+class FileReader(Iterator): ...

@@ -1,0 +1,16 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..core.draws import Seed
+from ..core.iterator import Iterator
+from ..core.run import Run
+
+class Generator(Iterator):
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        start: Callable[[], Iterable[Any]],
+        conform: Callable[[Any], Any] | None,
+        seed: Seed,
+    ) -> None: ...

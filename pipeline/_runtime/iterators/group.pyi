@@ -1,0 +1,17 @@
+from ..core.iterator import Iterator
+from ..core.layout_plans import LayoutPlans
+from ..core.run import Run
+from ..core.stacker import Stacker
+
+class Group(Iterator):
+    stacker: Stacker
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        stacker: Stacker,
+        strip: LayoutPlans | None,
+        drop_remainder: bool,
+        one_at_a_time: bool,
+    ) -> None: ...

@@ -1,0 +1,107 @@
+"""The positions of an indexable source. A later stage looks the data up."""
+
+import numpy as np
+
+from ..core.structure import LEAF
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport int64_t, uint64_t
+
+from ..core cimport c
+from ..core.draws cimport Seed
+from ..core.iterator cimport Iterator
+from ..core.run cimport Run
+from ..core.structure cimport intern_layout
+
+cdef object _layout = intern_layout(LEAF, (np.dtype(np.int64),), bytes([c.PL_I64]))
+cdef const void *INDEX_LAYOUT = <void *>_layout
+
+
+cdef c.pl_chunk *new_index_chunk(int64_t rows) noexcept nogil:
+    cdef c.pl_chunk *chunk = c.pl_chunk_new(INDEX_LAYOUT, 1, rows)
+    if chunk:
+        chunk.columns[0].type = c.pl_type(c.PL_I64, 0, sizeof(int64_t))
+        if c.pl_column_make_dense(chunk.columns, rows, NULL):
+            return chunk
+    c.pl_chunk_free(chunk)
+    return NULL
+
+
+cdef bint tag_by_index(c.pl_chunk *chunk, int64_t rows, uint64_t origin) noexcept nogil:
+    cdef int64_t *indices = <int64_t *>chunk.columns[0].dense.data
+    cdef int64_t row
+    for row in range(rows):
+        if not c.pl_chunk_set_tag(chunk, rows, row, c.pl_tag(indices[row], origin + indices[row])):
+            return False
+    return True
+
+
+# position -> first + stride * (the position, permuted within `domain` if that is not 0)
+cdef struct Step:
+    uint64_t domain
+    uint64_t key
+    int64_t first
+    int64_t stride
+    void *seed
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Indices(Iterator):
+    """Position `i` of `count` goes through `steps`: (domain, Seed or None, first, stride)."""
+
+    cdef int64_t count
+    cdef uint64_t origin
+    cdef Step *steps
+    cdef int step_count
+    cdef list seeds
+
+    def __init__(self, Run run, str label, int64_t count, list steps, uint64_t origin):
+        Iterator.__init__(self, run, label)
+        self.counts_only = True
+        self.count = count
+        self.origin = origin
+        self.seeds = [step[1] for step in steps]
+        self.steps = <Step *>PyMem_Calloc(len(steps) + 1, sizeof(Step))
+        if not self.steps:
+            raise MemoryError
+        for domain, seed, first, stride in steps:
+            self.steps[self.step_count] = Step(domain, 0, first, stride, <void *>seed)
+            self.step_count += 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.steps)
+
+    cdef void rewind(self) noexcept nogil:
+        cdef int i
+        for i in range(self.step_count):
+            if self.steps[i].domain:
+                self.steps[i].key = (<Seed>self.steps[i].seed).key(&self.at)
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        rows = min(rows, self.count - self.position, MOST_INDICES)
+        cdef c.pl_chunk *chunk = self.checked(new_index_chunk(rows)) if rows > 0 else NULL
+        if not chunk:
+            return NULL
+        cdef int64_t *indices = <int64_t *>chunk.columns[0].dense.data
+        cdef int64_t row, start = self.position
+        for row in range(rows):
+            indices[row] = start + row
+        cdef bint in_order = True
+        cdef Step step
+        cdef int i
+        for i in range(self.step_count):
+            step = self.steps[i]
+            in_order = in_order and not step.domain and step.stride == 1
+            for row in range(rows if step.domain else 0):
+                indices[row] = c.pl_permute(step.key, step.domain, indices[row])
+            for row in range(rows):
+                indices[row] = step.first + step.stride * indices[row]
+        if not tag_by_index(chunk, 1 if in_order else rows, self.origin):
+            c.pl_chunk_free(chunk)
+            return self.checked(NULL)
+        return chunk
+
+    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+        return min(rows, self.count - self.position)

@@ -1,0 +1,20 @@
+from typing import Any
+
+from ..core.iterator import Iterator
+from ..core.iterator_state import IteratorState
+from ..core.run import Run
+
+class Partition(Iterator):
+    given: int
+    def __init__(self, run: Run, label: str, input: Iterator, goes_on: bool) -> None: ...
+    def choose(self, start: IteratorState, count: int) -> None: ...
+
+class Packer:
+    rows: int
+    size: int
+    errors: int
+    has_ended: bool
+    def __init__(self, run: Run, root: Iterator) -> None: ...
+    def begin(self, number: int, skipped: int) -> None: ...
+    def close(self) -> None: ...
+    def piece(self, most_rows: int, most_bytes: int) -> list[Any]: ...

@@ -1,0 +1,23 @@
+from ..core.iterator import Iterator
+from ..core.run import Run
+from ..core.stacker import Stacker
+from ..core.tuning import ConcurrencyLimiter, TuningBounds
+
+ANYONE_PULLS: int
+FEEDER_PULLS: int
+CALLER_PULLS: int
+
+class Prefetch(Iterator):
+    filled: int
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        puller: int,
+        freedom: TuningBounds,
+        row_limit: int = 0,
+        gate: ConcurrencyLimiter | None = None,
+    ) -> None: ...
+    def take_over_stacking(self, stacker: Stacker) -> None: ...
+    def feed_the_consumer(self) -> None: ...

@@ -1,0 +1,245 @@
+"""The records of files that native code cuts up: TFRecord, text, fixed-length and tar."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdlib cimport calloc, free
+
+from ..core cimport c
+from .files cimport FileReader, Part, part_for_python
+from ..core.iterator cimport MOST_BYTES, MOST_ROWS, Iterator
+from ..core.run cimport Run
+from ..core.structure cimport Layout
+
+
+cdef int _copy_into(c.pl_item *item, bytes text) except -1:
+    cdef c.pl_buffer *copy = c.pl_buffer_copy(<const char *>text, len(text))
+    if not copy:
+        raise MemoryError
+    c.pl_release(item.owner)
+    item[0] = c.pl_item(copy.data, len(text), copy)
+    return 0
+
+
+@cython.final
+cdef class Framing:
+    """csrc/formats/reader.h describes it."""
+
+    cdef c.pl_framing native
+    cdef c.pl_framing when_fed  # what Python gives is decoded already
+    cdef c.pl_buffer *items
+    cdef bint needs_opener, checks_text
+
+    def __dealloc__(self):
+        c.pl_release(self.items)
+
+    @property
+    def contents(self):
+        return self.native.contents
+
+
+cdef Framing _framing(c.pl_framing native):
+    cdef Framing framing = Framing()
+    framing.native = framing.when_fed = native
+    return framing
+
+
+def tfrecord_framing(int64_t longest):
+    return _framing(c.pl_tfrecord_framing(longest))
+
+
+def fixed_length_framing(int64_t record_bytes, int64_t header_bytes, int64_t footer_bytes,
+                         bint is_plain):
+    cdef c.pl_framing native = c.pl_fixed_framing(record_bytes, header_bytes, footer_bytes)
+    native.contents = c.PL_NEVER_COMPRESSED if is_plain else native.contents
+    return _framing(native)
+
+
+def line_framing(int64_t longest, bint is_text, bint has_encoding):
+    cdef Framing framing = _framing(c.pl_line_framing(longest, False))
+    framing.native = c.pl_line_framing(longest, is_text)
+    framing.needs_opener, framing.checks_text = has_encoding, is_text
+    return framing
+
+
+def tar_framing(int64_t longest, suffixes, defaults, bint refuses_others):
+    cdef Framing framing = Framing()
+    cdef int i, count = len(suffixes)
+    framing.items = c.pl_buffer_new_items(2 * count)
+    if not framing.items:
+        raise MemoryError
+    cdef c.pl_item *items = <c.pl_item *>framing.items.data
+    for i, text in enumerate([*suffixes, *defaults]):
+        if text is not None:
+            _copy_into(items + i, text)
+    framing.native = c.pl_tar_framing(longest, count, items, items + count, refuses_others)
+    framing.when_fed = framing.native
+    return framing
+
+
+cdef int64_t _read_feed(void *self, void *into, size_t size, c.pl_error *error) noexcept nogil:
+    return (<Records>self)._use_stream(into, size, error)
+
+
+cdef c.cbool _skip_feed(void *self, int64_t size, c.pl_error *error) noexcept nogil:
+    return (<Records>self)._use_stream(NULL, size, error) >= 0
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Records(FileReader):
+    """A part's `first` and `count` are records."""
+
+    cdef Framing framing
+    cdef Layout layout
+    cdef c.pl_reader reader
+    cdef c.pl_item *items  # of one record
+    cdef Part part
+    cdef int64_t stop      # the record at which the part ends
+    cdef bint is_fed
+    cdef object stream
+    cdef object failure    # what the stream raised
+
+    def __init__(self, Run run, str label, Iterator input, Layout names, opener,
+                 bint counts_lines, bint looks_ahead, Framing framing not None,
+                 Layout layout not None):
+        FileReader.__init__(self, run, label, input, names, opener, counts_lines, looks_ahead)
+        self.framing, self.layout = framing, layout
+        self.items = <c.pl_item *>calloc(framing.native.width, sizeof(c.pl_item))
+        if not self.items:
+            raise MemoryError
+        run.layouts.add(layout)
+
+    def __dealloc__(self):
+        c.pl_reader_close(&self.reader)
+        free(self.items)
+
+    # Reads, or with no memory to read into, skips.
+    cdef int64_t _use_stream(self, void *into, int64_t size, c.pl_error *error) noexcept nogil:
+        cdef int64_t count = -1
+        if self.failure is None and not c.pl_run_is_cancelled(self.shared):
+            count = self._call_stream(into, size)
+        if count < 0:
+            c.pl_error_set(error, c.PL_DATA_ERROR, "the file could not be read")
+        return count
+
+    cdef int64_t _call_stream(self, void *into, int64_t size) noexcept with gil:
+        try:
+            if self.stream is None:
+                self.stream = self.opener.open(part_for_python(self.part))
+            if not into:
+                self.stream.skip(size)
+                return size
+            with PyMemoryView_FromMemory(<char *>into, size, PyBUF_WRITE) as memory:
+                return self.stream.read_into(memory)
+        except BaseException as failure:
+            self.failure = failure
+            if not isinstance(failure, Exception):
+                self.run.abort(failure)
+            return -1
+
+    cdef void _close_stream(self) noexcept with gil:
+        stream, self.stream, self.failure = self.stream, None, None
+        try:
+            if stream is not None:
+                stream.close()
+        except BaseException as failure:
+            self.run.abort(failure)
+
+    cdef c.pl_chunk *_stream_failure(self) noexcept with gil:
+        failure, self.failure = self.failure, None
+        return self.failure_row(failure, self.next_tag())
+
+    cdef c.pl_chunk *_problem(self, const c.pl_error *error) noexcept nogil:
+        if self.failure is None or c.pl_run_is_cancelled(self.shared):
+            return self.error_row(error, self.next_tag())
+        return self._stream_failure()
+
+    cdef bint _open_reader(self, c.pl_error *error) noexcept nogil:
+        cdef const c.pl_framing *framing = &self.framing.native
+        cdef const c.pl_item *path = self.part.path
+        cdef c.pl_source *source
+        if not self.framing.needs_opener:
+            source = c.pl_source_open(path.data, path.size, framing.contents, error)
+            if c.pl_reader_open(&self.reader, source, framing, self.offset, error):
+                return True
+            if error.kind != c.PL_UNSUPPORTED:
+                return False
+        self.is_fed = self.uses_opener = True
+        source = c.pl_source_of_feed(c.pl_feed(<void *>self, _read_feed, _skip_feed), error)
+        return c.pl_reader_open(&self.reader, source, &self.framing.when_fed, self.offset, error)
+
+    cdef c.pl_chunk *open_file(self, Part part, bint resuming) noexcept nogil:
+        cdef c.pl_error error
+        self.part, self.stop = part, INT64_MAX if part.count < 0 else part.first + part.count
+        self.is_open = self._open_reader(&error)
+        while self.is_open and self.record < part.first:
+            self.is_open = self._next_record(&error) == c.PL_RECORD
+            if self.is_open:
+                c.pl_release(self.items[0].owner)
+                self.record += 1
+        cdef c.pl_chunk *problem = NULL if self.is_open else self._problem(&error)
+        self.offset = self.reader.offset
+        if not self.is_open:
+            self.close_file()
+        return problem
+
+    cdef void close_file(self) noexcept nogil:
+        c.pl_reader_close(&self.reader)
+        if self.is_fed:
+            self._close_stream()
+        self.is_open = self.is_fed = False
+
+    cdef inline int _next_record(self, c.pl_error *error) noexcept nogil:
+        if self.record >= self.stop:
+            return c.PL_END
+        cdef int status = self.framing.native.next(&self.reader, self.items, error)
+        if status == c.PL_END and self.stop < INT64_MAX:
+            c.pl_error_set(error, c.PL_DATA_ERROR, "the file has fewer records than it should")
+            return c.PL_BROKEN
+        if (status == c.PL_RECORD and self.framing.checks_text
+                and not c.pl_is_utf8(self.items[0].data, self.items[0].size)):
+            c.pl_release(self.items[0].owner)
+            c.pl_error_set(error, c.PL_DATA_ERROR, "the text is not UTF-8; give its encoding, "
+                           "as in encoding='cp1252' or 'shift_jis'")
+            return c.PL_BAD_RECORD
+        return status
+
+    cdef c.pl_chunk *_blank_chunk(self, int64_t rows) noexcept nogil:
+        cdef int i, width = self.framing.native.width
+        cdef c.pl_chunk *chunk = c.pl_chunk_new(<void *>self.layout, width, 0)
+        for i in range(width if chunk else 0):
+            chunk.columns[i].type = c.pl_type(c.PL_BYTES, 0, sizeof(c.pl_item))
+            if not c.pl_column_make_dense(chunk.columns + i, rows, NULL):
+                c.pl_chunk_free(chunk)
+                return NULL
+        return chunk
+
+    cdef c.pl_chunk *read(self, int64_t rows) noexcept nogil:
+        rows = min(rows, MOST_ROWS)
+        cdef c.pl_chunk *chunk = self.checked(self._blank_chunk(rows))
+        if not chunk:
+            return NULL
+        chunk.first = self.next_tag()
+        cdef c.pl_error error
+        c.pl_error_set(&error, c.PL_DATA_ERROR, "the record could not be read")
+        cdef int i, status = c.PL_RECORD
+        while chunk.rows < rows and self.reader.offset < self.offset + MOST_BYTES:
+            status = self._next_record(&error)
+            if status != c.PL_RECORD:
+                break
+            for i in range(chunk.width):
+                (<c.pl_item *>chunk.columns[i].dense.data)[chunk.rows] = self.items[i]
+            chunk.rows += 1
+            self.record += 1
+        self.offset = self.reader.offset
+        cdef c.pl_chunk *problem = self._problem(&error) if status < 0 else NULL
+        self.record += status == c.PL_BAD_RECORD
+        if status == c.PL_END or status == c.PL_BROKEN:
+            self.close_file()
+        if chunk.rows:
+            chunk.next = problem
+            return chunk
+        c.pl_chunk_free(chunk)
+        return problem

@@ -1,0 +1,8 @@
+from typing import Any
+
+from ..core.iterator import Iterator
+from ..core.run import Run
+
+class Relay(Iterator):
+    feed: Any
+    def __init__(self, run: Run, label: str, feed: Any) -> None: ...

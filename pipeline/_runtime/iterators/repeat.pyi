@@ -1,0 +1,7 @@
+from ..core.iterator import Iterator
+from ..core.run import Run
+
+ENDLESS_EPOCHS: int
+
+class Repeat(Iterator):
+    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...

@@ -1,0 +1,19 @@
+from typing import Any
+
+from ..core.iterator import Iterator
+from ..core.layout_plans import LayoutPlans
+from ..core.run import Run
+from ..core.transform import Transform
+
+class Scan(Iterator):
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        input: Iterator,
+        transform: Transform,
+        initial: Any,
+        join: LayoutPlans,
+        part: LayoutPlans,
+        one_at_a_time: bool,
+    ) -> None: ...

@@ -1,0 +1,127 @@
+"""Sliding windows. Over dense rows they are views, and nothing is copied for each."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from ..core cimport c
+from ..core.iterator cimport MOST_BYTES, MOST_ROWS, Iterator
+from ..core.run cimport Run
+from ..core.stacker cimport Stacker
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Window(Iterator):
+    cdef Stacker stacker
+    cdef int64_t size, shift, stride, span
+    cdef bint drop_remainder, one_at_a_time
+    cdef c.pl_builder held  # from the start of the next window on
+    cdef int64_t owed       # rows still to be dropped before that start
+    cdef int64_t row_bytes
+
+    def __init__(self, Run run, str label, Iterator input, Stacker stacker not None, int64_t size,
+                 int64_t shift, int64_t stride, bint drop_remainder, bint one_at_a_time):
+        Iterator.__init__(self, run, label, input)
+        self.stacker, self.drop_remainder = stacker, drop_remainder
+        self.size, self.shift, self.stride = size, shift, stride
+        self.one_at_a_time = one_at_a_time
+        self.span = (size - 1) * stride + 1
+
+    def __dealloc__(self):
+        c.pl_chunk_free(self.held.head)
+
+    cdef void _hold(self, c.pl_chunk *chunks) noexcept nogil:
+        c.pl_builder_start(&self.held, 0)
+        if chunks:
+            c.pl_builder_append(&self.held, chunks)
+
+    cdef void rewind(self) noexcept nogil:
+        c.pl_chunk_free(self.held.head)
+        self._hold(NULL)
+        self.owed = 0
+        self.input.reset(self.at)
+
+    cdef void _drop(self, int64_t rows) noexcept nogil:
+        cdef c.pl_chunk *rest = self.held.head
+        cdef int64_t dropped = min(rows, self.held.rows)
+        self.owed = rows - dropped
+        if dropped:
+            c.pl_chunk_free(self.checked(c.pl_take_front(&rest, dropped)))
+            self._hold(rest)
+
+    cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
+        cdef c.pl_builder output
+        cdef c.pl_chunk *piece = NULL
+        cdef int64_t step_bytes = c.pl_product(self.row_bytes, self.shift) if self.row_bytes else 0
+        # Many at once, however few are asked for, since each batch of them copies a whole span.
+        rows = 1
+        if step_bytes and not self.one_at_a_time:
+            rows = min(MOST_ROWS, MOST_BYTES // step_bytes + 1)
+        cdef int64_t wanted = self.span + (rows - 1) * self.shift
+        while self.held.rows < self.span and not c.pl_run_stopped(self.shared):
+            piece = self.input.next(self.owed + wanted - self.held.rows)
+            if not piece or piece.error:
+                break
+            self.row_bytes = c.pl_chunk_total_bytes(piece) // piece.rows + 1
+            c.pl_builder_append(&self.held, piece)
+            self._drop(self.owed)
+            piece = NULL
+        if piece:
+            return piece
+        c.pl_builder_start(&output, 0)
+        if self.held.rows >= self.span:
+            self._slide(&output, (self.held.rows - self.span) // self.shift + 1)
+        elif self.held.rows and self.input.ended and not self.drop_remainder:
+            self._gather(&output)
+        return self.finished(&output)
+
+    cdef void _gather(self, c.pl_builder *output) noexcept nogil:
+        cdef c.pl_builder rows
+        cdef c.pl_chunk *piece = self.held.head
+        cdef int64_t row = 0
+        c.pl_builder_start(&rows, min(self.size, self.held.rows))
+        while piece and rows.rows < self.size and not rows.failed:
+            if row < piece.rows:
+                c.pl_builder_add(&rows, piece, row, 1)
+                row += self.stride
+            else:
+                row, piece = row - piece.rows, piece.next
+        piece = self.finished(&rows)
+        if piece:
+            self.stacker.stack(output, piece, rows.rows, -1)
+        self._drop(self.shift)
+
+    cdef void _slide(self, c.pl_builder *output, int64_t windows) noexcept nogil:
+        if not self.stacker.is_native or not c.pl_can_stack(self.held.head):
+            self._gather(output)
+            return
+        # One row that holds them all, whose first axis is then read again for each window.
+        cdef c.pl_chunk *chunk = c.pl_stack(self.held.head, self.held.rows)
+        cdef c.pl_chunk *piece = self.held.head
+        cdef c.pl_column *column
+        cdef int64_t window, row = 0
+        cdef int i
+        for i in range(chunk.width if chunk else 0):
+            column = chunk.columns + i
+            column.row_stride = column.dense.strides[0] * self.shift
+            column.dense.strides[0] *= self.stride
+            column.dense.shape[0] = self.size
+        for window in range(windows if chunk else 0):
+            while row >= piece.rows:
+                row, piece = row - piece.rows, piece.next
+            if not c.pl_chunk_set_tag(chunk, windows, window, c.pl_chunk_tag(piece, row)):
+                output.failed = True
+            chunk.rows = windows
+            row += self.shift
+        c.pl_builder_append(output, chunk)
+        self._drop(windows * self.shift)
+
+    cdef void capture(self) noexcept nogil:
+        cdef c.pl_state *state = self.note_rows(1, self.held.head)
+        if state:
+            state.numbers[0] = self.owed
+
+    cdef void load(self, c.pl_mark mark) noexcept nogil:
+        if self.fits(mark.state, 1, 1):
+            self.owed = max(0, mark.state.numbers[0])
+            self._hold(self.load_rows(mark.state))

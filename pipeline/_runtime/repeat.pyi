@@ -1,7 +1,0 @@
-from .iterator import Iterator
-from .run import Run
-
-ENDLESS_EPOCHS: int
-
-class Repeat(Iterator):
-    def __init__(self, run: Run, label: str, input: Iterator, count: int) -> None: ...

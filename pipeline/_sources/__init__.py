@@ -1,1 +1,0 @@
-"""File systems and formats. Nothing here knows the graph."""

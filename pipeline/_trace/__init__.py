@@ -1,1 +1,0 @@
-"""Turns a Python function into a program, or says why it cannot."""

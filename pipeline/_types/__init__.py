@@ -1,0 +1,1 @@
+"""Element specs and options, and elements as Python values."""

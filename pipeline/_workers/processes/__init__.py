@@ -1,0 +1,1 @@
+"""Worker processes for Python functions."""
