@@ -41,7 +41,7 @@ def _relabellings(root: Node) -> Iterator[str | None]:
         if not inputs:
             yield None
         elif inputs.isdisjoint(results):
-            captured = [value for _, _, value in traced.bindings]
+            captured = [value for _, _, value in traced.guard.bindings]
             yield digest_value([digest_code([node.function]), captured])
 
 

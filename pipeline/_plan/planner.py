@@ -10,7 +10,8 @@ from typing import Any
 
 from .._base import machine
 from .._base.checks import AUTOTUNE
-from .._compiler.frontend.trace import Binding, Traced
+from .._compiler.frontend.guards import Binding
+from .._compiler.frontend.trace import Traced
 from .._execution.budgets import Limits
 from .._io.fs.downloads import MOST_BYTES_AHEAD, Downloads
 from .._runtime.core import native
@@ -210,7 +211,7 @@ class Planner:
             stage.line.notes += stage.advice.on_fallbacks()
         if stage.traced is not None:
             checks.check_draws(stage.traced, stage.if_random)
-            self.bindings += stage.traced.bindings
+            self.bindings += stage.traced.guard.bindings
             before = None if stage.is_source else stage.spec
             stage.line.notes += advice.on_float64(before, stage.traced.spec)
         spec = piece.spec if stage.filters else None if stage.traced is None else stage.traced.spec

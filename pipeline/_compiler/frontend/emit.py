@@ -38,10 +38,12 @@ def emit(op: Op, inputs: Sequence[Value], params: Sequence[Any], *forms: TensorT
     if path := current_path():
         path.count_operation()
     node = ir.make(op, inputs, params, forms)
-    if op.is_random or op.reads_files or any(value.array is None for value in inputs):
+    if op.is_random or op.reads_files or any(value.memory is None for value in inputs):
         return node.results()
     if op.is_view and any(_is_large(form) for form in forms):
         return node.results()
+    for value in inputs:
+        value.note_read()
     return [value_of(result) for result in _run_now(node)]
 
 

@@ -30,8 +30,9 @@ from .containers import (
     are_functions,
 )
 from .copies import constant_form, copy_function, map_container, unguard
+from .guards import Binding
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
-from .state import REAL_GLOBALS, Untraceable, is_traceable
+from .state import REAL_GLOBALS, Assumption, Untraceable, is_traceable
 from .tracer import (
     RULES,
     Kind,
@@ -65,13 +66,15 @@ def _name_of(value: object) -> str:
 class Sandbox:
     def __init__(self) -> None:
         self._admitted: dict[int, tuple[object, Any]] = {}
-        #: For each captured name: what to call it, how to read it again, and what it was.
-        self.bindings: list[tuple[str, Callable[[], object], object]] = []
+        self.bindings: list[Binding] = []
+        #: The code and methods that it ran, and the names that it found to be absent.
+        self.assumptions: list[Assumption] = []
+        #: The lists, dicts, sets and arrays whose contents it let through.
+        self.containers: list[Any] = []
 
-    @property
-    def containers(self) -> list[Any]:
-        kinds = (list, dict, set, np.ndarray)
-        return [value for value, _ in self._admitted.values() if isinstance(value, kinds)]
+    def _assume(self, read: Callable[[], Any]) -> Any:
+        self.assumptions.append((read, value := read()))
+        return value
 
     def admit(self, value: Any) -> Any:
         if known.watches_attributes(type(value)):
@@ -86,7 +89,7 @@ class Sandbox:
 
     def _bound(self, name: str, read: Callable[[], object]) -> Any:
         value = read()
-        self.bindings.append((name, read, value))
+        self.bindings.append(Binding(name, read, value))
         return self.admit(value)
 
     def _guarded(self, value: Any) -> Any:
@@ -99,6 +102,7 @@ class Sandbox:
                 or (array.dtype.hasobject and any(type(item) is not bytes for item in value.flat))
             ):
                 return Proxy(value, f"an array of {value.dtype}")
+            self.containers.append(value)
             backwards = min(array.strides, default=0) < 0
             return opaque_view(
                 snapshot(array), "an array from outside the function", backwards=backwards
@@ -132,6 +136,7 @@ class Sandbox:
         keys = value if isinstance(value, dict | set | frozenset) else ()
         if len(value) > MOST_CAPTURED_ITEMS:
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} items")
+        self.containers += [value] * isinstance(value, list | dict | set)
         if not all(map(known.is_constant, keys)):
             return Proxy(value, f"a {type(value).__name__} keyed by objects")
         if isinstance(value, set | frozenset):
@@ -147,6 +152,7 @@ class Sandbox:
             getattr(module, attribute, None)
         is_absent = attribute not in vars(module)
         if is_absent and not name.startswith("numpy."):
+            self._assume(partial(vars(module).get, attribute))
             raise Untraceable(f"`{name}` is not a plain attribute of its module")
         if is_absent or name.startswith("numpy.random."):
             return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
@@ -160,7 +166,7 @@ class Sandbox:
         if is_traceable(kind) and isinstance(kind, type):
             return self._library_attribute(kind, attribute)
         if type(kind) is type and known.is_plain_class(kind):
-            found = inspect.getattr_static(kind, attribute, MISSING)
+            found = self._assume(partial(inspect.getattr_static, kind, attribute, MISSING))
             if isinstance(found, staticmethod | FunctionType):
                 return self.admit(getattr(kind, attribute))
             if found is not MISSING and not hasattr(type(found), "__get__"):
@@ -178,6 +184,8 @@ class Sandbox:
     def _field(self, owner: Any, attribute: str) -> Any:
         found = inspect.getattr_static(owner, attribute, MISSING)
         on_class = found is inspect.getattr_static(type(owner), attribute, None)
+        if on_class or found is MISSING:
+            self._assume(partial(inspect.getattr_static, owner, attribute, MISSING))
         if found is MISSING:
             raise AttributeError(attribute)
         if (
@@ -193,6 +201,7 @@ class Sandbox:
         raise Untraceable(f"`.{attribute}` of a {_name_of(owner)} is not a plain field")
 
     def _partial(self, real: "partial[Any]") -> Proxy:
+        self.containers += [real.keywords] * bool(real.keywords)
         function, args = self.admit(real.func), map(self.admit, real.args)
         call = partial(function, *args, **map_container(self.admit, real.keywords))
         return Proxy(real, "functools.partial", call=call)
@@ -201,22 +210,27 @@ class Sandbox:
         return self.admit(function)(self.admit(owner), *args, **kwargs)
 
     def _call_object(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        function = inspect.getattr_static(type(owner), "__call__", None)
+        function = self._assume(lambda: inspect.getattr_static(type(owner), "__call__", None))
         if type(function) is not FunctionType:
             raise Untraceable(f"`{_name_of(owner)}` is not known to be pure")
         return self._call_method(function, owner, *args, **kwargs)
 
     def _call_copy(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
-        code = function.__code__
+        code = self._assume(partial(getattr, function, "__code__"))
+        self._assume(partial(getattr, function, "__defaults__"))
+        if keywords := self._assume(partial(getattr, function, "__kwdefaults__")):
+            self.containers.append(keywords)
         if objection := bytecode.objection(code):
             raise Refused(objection)
         namespace: dict[str, Any] = {"__builtins__": {}, REAL_GLOBALS: function.__globals__}
         scopes = attrgetter("__globals__", "__builtins__")(function)
         for name in bytecode.global_names(code):
+            if name not in scopes[0]:
+                self._assume(partial(scopes[0].get, name, MISSING))
             if (scope := next((s for s in scopes if name in s), None)) is not None:
                 namespace[name] = self._bound(name, partial(scope.get, name))
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-            self.bindings.append((name, partial(cell_contents, cell), cell_contents(cell)))
+            self.bindings.append(Binding(name, partial(cell_contents, cell), cell_contents(cell)))
         return copy_function(function, namespace, self.admit)(*args, **kwargs)
 
     def _known_call(self, function: Any) -> Callable[..., Any] | None:

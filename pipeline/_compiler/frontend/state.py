@@ -11,6 +11,8 @@ import numpy as np
 
 from ..ir import Value, constant
 
+T = TypeVar("T")
+
 MOST_PATHS = 64
 MOST_OPERATIONS = 4096
 #: Where a guarded copy of a function keeps the globals of the real one.
@@ -37,6 +39,10 @@ class LeftPath(BaseException):
     """Plain Python raises here, so the rows that come this way are left to it."""
 
 
+#: How to read something again, and what it was.
+Assumption = tuple[Callable[[], object], object]
+
+
 @dataclass
 class Attempt:
     """What the paths of one trace share."""
@@ -48,6 +54,8 @@ class Attempt:
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: It ends a long loop in a user's function. The library's own have none.
     limits_operations: bool = True
+    #: What library code read, and a cached trace must check.
+    assumptions: list[Assumption] = field(default_factory=list)
 
 
 class Path:
@@ -112,6 +120,14 @@ def this_path() -> Path:
     if _local.path is None:
         raise Untraceable("a traced value outside its function")
     return _local.path
+
+
+def assume(read: Callable[[], T]) -> T:
+    """Returns `read()`. A trace that is under way stays valid only while that gives the same."""
+    value = read()
+    if _local.path is not None:
+        _local.path.attempt.assumptions.append((read, value))
+    return value
 
 
 def lose_c_order() -> None:

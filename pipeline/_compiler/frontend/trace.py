@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..codegen.encode import output_forms
 from ..ir import TensorType, Tree, Value
 from . import rules  # noqa: F401
 from .copies import unguard
+from .guards import Guard
 from .known import is_plain_namedtuple
 from .paths import explore
 from .proxies import Proxy
@@ -21,37 +23,38 @@ from .sandbox import Refused, Sandbox
 from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable
 from .tracer import Kind, Tracer, kind_of, value_of, wrap
 
-Binding = tuple[str, Callable[[], object], object]
 
-
-@dataclass
+@dataclass(eq=False)
 class Traced:
     tree: Tree
     structure: Structure
-    bindings: list[Binding] = field(default_factory=list)
-    #: The lists, dicts, sets and arrays that it read, whose contents may change.
-    containers: list[Any] = field(default_factory=list)
+    guard: Guard = field(default_factory=Guard)
     #: What the function returned, if that was no element but the dataset to interleave.
     dataset: Any = None
 
-    @property
+    @cached_property
     def spec(self) -> Spec:
         specs = (TensorSpec(form.shape, form.dtype) for form in output_forms(self.tree))
         return Spec(self.structure, tuple(specs))
 
-    @property
+    @cached_property
     def draws_at_random(self) -> bool:
         return any(node.op.is_random for node in ir.nodes_of(self.tree))
 
-    @property
+    @cached_property
     def path_count(self) -> int:
         return sum(1 for _ in ir.returns(self.tree))
 
 
-class NotTraced(NamedTuple):
+@dataclass
+class NotTraced:
+    """Why a function runs as Python."""
+
     reason: str
+    #: A file and a line.
     where: str | None = None
     has_too_many_paths: bool = False
+    guard: Guard = field(default_factory=Guard, compare=False)
 
     def __str__(self) -> str:
         return f"{self.where}: {self.reason}" if self.where else self.reason
@@ -153,36 +156,47 @@ def trace_trusted(
     return Traced(tree, structures[0])
 
 
-def _guarded_trace(
+def _sandboxed_trace(
     function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, attempt: Attempt
 ) -> Traced | NotTraced:
-    guard = Sandbox()
+    sandbox, large_reads = Sandbox(), ir.large_reads.count
+    outcome: Traced | NotTraced
     try:
-        guarded = guard.admit(function)
+        admitted = sandbox.admit(function)
         with np.errstate(all="ignore"):
-            traced = trace_trusted(
-                lambda x: finish(guarded(*arguments_of(x)) if unpacks else guarded(x)),
+            outcome = trace_trusted(
+                lambda x: finish(admitted(*arguments_of(x)) if unpacks else admitted(x)),
                 spec,
                 attempt,
             )
     except (Untraceable, Exception) as error:
-        reason = _explain(error)
+        outcome = _explain(error)
         # Its frames link back to the caller's, and would keep a dropped iterator running.
         error.__traceback__ = error.__context__ = None
-        return reason
-    traced.bindings, traced.containers = guard.bindings, guard.containers
-    return traced
+    is_traced = isinstance(outcome, Traced)
+    outcome.guard = Guard(
+        sandbox.bindings,
+        [(_reports_float_errors, False), *sandbox.assumptions, *attempt.assumptions],
+        [each for each in sandbox.containers if is_traced or not isinstance(each, np.ndarray)],
+        has_read_large_array=ir.large_reads.count != large_reads,
+    )
+    return outcome
+
+
+def _reports_float_errors() -> bool:
+    return not {"raise", "call", "log", "print"}.isdisjoint(np.geterr().values())
 
 
 def _attempt(
     function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
 ) -> Traced | NotTraced:
-    if {"raise", "call", "log", "print"}.intersection(np.geterr().values()):
-        return NotTraced("`np.seterr` asks for floating-point errors, which native code ignores")
-    joined = _guarded_trace(function, spec, finish, unpacks, attempt := Attempt())
+    if _reports_float_errors():
+        reason = "`np.seterr` asks for floating-point errors, which native code ignores"
+        return NotTraced(reason, guard=Guard(assumptions=[(_reports_float_errors, True)]))
+    joined = _sandboxed_trace(function, spec, finish, unpacks, attempt := Attempt())
     if isinstance(joined, Traced) or not attempt.has_joined:
         return joined
-    forked = _guarded_trace(function, spec, finish, unpacks, Attempt(may_join=False))
+    forked = _sandboxed_trace(function, spec, finish, unpacks, Attempt(may_join=False))
     return joined if isinstance(forked, NotTraced) and forked.has_too_many_paths else forked
 
 

@@ -15,8 +15,6 @@ from .. import ir
 from ..ir import Value
 from .state import Untraceable, current_path, lose_c_order, this_path
 
-_LARGEST_COPIED = 1 << 20
-
 #: What each NumPy function, method, attribute and operator does to tracers. Filled by rules/.
 RULES: dict[object, Callable[..., Any]] = {}
 
@@ -212,7 +210,7 @@ def value_of(operand: object) -> Value:
     if isinstance(operand, Tracer):
         if operand._traced_storage.is_stale:
             raise Untraceable("reading an array after a write to one that may share its memory")
-        _note_order(operand._traced_storage.value.array)
+        _note_order(operand._traced_storage.value.memory)
         return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
         return RULES["__list__"](operand)  # type: ignore[no-any-return]
@@ -229,7 +227,7 @@ def _note_order(array: NDArray[Any] | None) -> None:
 
 def snapshot(array: NDArray[Any]) -> Value:
     _note_order(array)
-    return ir.constant(array.copy(order="K") if array.nbytes <= _LARGEST_COPIED else array)
+    return ir.constant(array.copy(order="K") if array.nbytes <= ir.LARGEST_COPIED else array)
 
 
 def contains_tracer(operand: object) -> bool:

@@ -1,5 +1,6 @@
 """A traced function: a tree of branches over one shared graph of pure operations."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -78,6 +79,18 @@ class Node:
         return [Value(self, slot) for slot in range(len(self.forms))]
 
 
+#: A larger captured array is borrowed, so later changes to it reach the program.
+LARGEST_COPIED = 1 << 20
+
+
+class _LargeReads(threading.local):
+    #: How often this thread has asked for the contents of a borrowed constant.
+    count = 0
+
+
+large_reads = _LargeReads()
+
+
 class Value(NamedTuple):
     node: Node
     slot: int = 0
@@ -88,7 +101,17 @@ class Value(NamedTuple):
 
     @property
     def array(self) -> NDArray[Any] | None:
-        """Its contents, if it is a constant."""
+        """Its contents, if it is a constant. A trace that asks for them then depends on them."""
+        self.note_read()
+        return self.memory
+
+    def note_read(self) -> None:
+        if (array := self.memory) is not None and array.nbytes > LARGEST_COPIED:
+            large_reads.count += 1
+
+    @property
+    def memory(self) -> NDArray[Any] | None:
+        """As `array`, for a caller that looks only at the strides, or at whether there is one."""
         return self.node.params[0].array if self.node.op is CONSTANT else None
 
 

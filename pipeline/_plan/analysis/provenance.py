@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._base.errors import UsageError
-from ..._compiler.frontend.trace import Binding
+from ..._compiler.frontend.guards import Binding
 from ..logical.node import Node, Unary
 from ..logical.stored import SUFFIX
 from .fingerprint import digest_code, digest_files, digest_value

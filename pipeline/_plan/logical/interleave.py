@@ -129,7 +129,7 @@ class Interleave(Unary):
                 return NotTraced(f"{stage.label} in it is Python: {'; '.join(stage.notes)}")
             if not slot:
                 plan.lines += inner.lines
-                plan.bindings += traced.bindings + inner.bindings
+                plan.bindings += traced.guard.bindings + inner.bindings
             instances.append(iterator)
         return instances, spec
 

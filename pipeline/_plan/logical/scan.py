@@ -110,7 +110,7 @@ class Scan(Unary):
         else:
             traced, pair = outcome
             checks.check_draws(traced, if_random)
-            plan.bindings += traced.bindings
+            plan.bindings += traced.guard.bindings
             traces.append(traced)
             line.is_random = traced.draws_at_random
             program = maps.compile_tree(

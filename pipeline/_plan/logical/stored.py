@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._compiler.frontend.trace import Binding
+from ..._compiler.frontend.guards import Binding
 from ..._execution.cache_writers import Seeds
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.core.stores import Store

@@ -56,7 +56,7 @@ def pick(array: Value, index: Value, axis: int) -> Value:
 
 def contiguous(value: Value) -> Value:
     is_known_to_be = not value.form.shape or value.node.op in _GIVE_C_ORDER
-    if is_known_to_be or (value.array is not None and value.array.flags.c_contiguous):
+    if is_known_to_be or (value.memory is not None and value.memory.flags.c_contiguous):
         return value
     return emit_one(_CONTIGUOUS, [value], [], value.form)
 

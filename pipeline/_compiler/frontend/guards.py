@@ -1,0 +1,121 @@
+"""Guards, which tell whether a cached trace is still what tracing the function would give."""
+
+from collections.abc import Callable, Iterable
+from operator import is_
+from types import BuiltinFunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..ir import LARGEST_COPIED
+from .known import is_constant
+from .state import Assumption, is_traceable
+
+_SAMPLED_VALUES = 4096
+_LIBRARY_TYPES = (ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
+
+
+class Binding(NamedTuple):
+    """A global, a closure variable or an attribute that a traced function read."""
+
+    name: str
+    read: Callable[[], object]
+    value: object
+
+
+def _is_same(now: Any, before: Any) -> bool:
+    if now is before:
+        return True
+    return type(now) is type(before) and is_constant(now) and repr(now) == repr(before)
+
+
+def _is_from_a_library(value: Any) -> bool:
+    is_ours = type(value).__name__ in ("function", "type") and is_traceable(value)
+    return is_ours or issubclass(type(value), _LIBRARY_TYPES)
+
+
+def _is_large(container: Any) -> bool:
+    return isinstance(container, np.ndarray) and container.nbytes > LARGEST_COPIED
+
+
+def _sample_of(array: Any) -> Any:
+    return array.flat[:: array.size // _SAMPLED_VALUES + 1]
+
+
+def _may_be_uniform(array: Any) -> bool:
+    sample = _sample_of(array)
+    return bool(sample.tobytes() == sample[:1].tobytes() * len(sample))
+
+
+def _summary_of(container: Any) -> list[Any]:
+    """A program reads a large array in place, so a sample will do to notice that it was refilled,
+    and to discard the rows that were read ahead."""
+    if not isinstance(container, np.ndarray):
+        return [*container, *container.values()] if isinstance(container, dict) else [*container]
+    values = _sample_of(container) if _is_large(container) else container
+    items = values.flat if container.dtype.hasobject else [values.tobytes()]
+    return [str(container.shape), container.dtype, *items]
+
+
+class _Contents:
+    """Of one captured list, dict, set or array."""
+
+    def __init__(self, container: Any) -> None:
+        self.container, self._before = container, _summary_of(container)
+
+    def is_unchanged(self) -> bool:
+        now, before = _summary_of(self.container), self._before
+        if isinstance(self.container, np.ndarray) or len(now) != len(before):
+            return len(now) == len(before) and now == before
+        return all(map(is_, now, before)) or all(map(_is_same, now, before))
+
+
+class Guard:
+    """All that one trace depends on, other than the spec of its input."""
+
+    def __init__(
+        self,
+        bindings: Iterable[Binding] = (),
+        assumptions: Iterable[Assumption] = (),
+        containers: Iterable[Any] = (),
+        *,
+        has_read_large_array: bool = False,
+    ) -> None:
+        self.bindings = list(bindings)
+        #: What a training loop may assign to.
+        self._variables: list[Assumption] = []
+        #: What changes only when code is redefined or patched.
+        self._definitions = list(assumptions)
+        for _, read, value in self.bindings:
+            group = self._definitions if _is_from_a_library(value) else self._variables
+            group.append((read, value))
+        self._contents = list(map(_Contents, containers))
+        # Comparing all of a large array would cost more than tracing again. That is needed if the
+        # trace computed from it, or if it may be compiled as its one repeated value.
+        large = [each.container for each in self._contents if _is_large(each.container)]
+        self._is_complete = not any(has_read_large_array or _may_be_uniform(a) for a in large)
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self._variables or self._contents)
+
+    def values_hold(self) -> bool:
+        """The part of `holds` that is checked between steps."""
+        return all(_is_same(read(), before) for read, before in self._variables) and all(
+            contents.is_unchanged() for contents in self._contents
+        )
+
+    def names_hold(self) -> bool:
+        """The part of `holds` whose cost does not depend on the size of any container."""
+        pairs = self._definitions + self._variables
+        return all(_is_same(read(), before) for read, before in pairs)
+
+    def holds(self) -> bool:
+        are_unchanged = (contents.is_unchanged() for contents in self._contents)
+        return self._is_complete and self.names_hold() and all(are_unchanged)
+
+    def ignore_changes_seen_by(self, earlier: "Guard") -> None:
+        """For a trace that failed in the same way again: those containers, such as a log that the
+        function appends to, are not the cause."""
+        changed = {id(each.container) for each in earlier._contents if not each.is_unchanged()}
+        self._contents = [each for each in self._contents if id(each.container) not in changed]
