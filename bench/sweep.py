@@ -8,9 +8,8 @@ import pipeline
 from bench import paired
 from pipeline._api.dataset import _dataset
 from pipeline._base import machine
-from pipeline._plan.logical.interleave import Interleave
-from pipeline._plan.logical.maps import Map
-from pipeline._plan.passes.rewriting import with_inputs
+from pipeline._plan.logical.maps import Interleave, Map
+from pipeline._plan.rewrites.copying import with_inputs
 
 CORES = machine.pool_width()
 KNOBS = {

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 import pipeline
-from pipeline._execution.peeking import KeptResults
+from pipeline._plan.logical.peeked import KeptResults
 
 ROOT = Path(__file__).parent.parent
 

@@ -8,7 +8,7 @@ import pytest
 
 import pipeline
 from pipeline._io.formats import text_blocks
-from pipeline._plan.passes.sharding import lengths_of_own_shards, own_shards
+from pipeline._plan.rewrites.sharding import lengths_of_own_shards, own_shards
 from tests.every_reader import READERS, write_files
 from tests.helpers import (
     assert_same,

@@ -57,5 +57,5 @@ def test_every_kind_of_node_is_recorded(root):
     recorded = {kind for node in nodes for kind in type(node).__mro__}
     missing = {kind.__name__ for kind in kinds_under(Node) - recorded}
     inside_interleave = {"ArgumentRange", "ArgumentSlices", "ArgumentSource"}
-    made_by_the_tests = {"FileCache", "Save", "_RankShard", "Cast", "Distributed", "Remote"}
+    made_by_the_tests = {"FileCache", "Save", "RankShard", "Cast", "Distributed", "Partition"}
     assert missing <= inside_interleave | made_by_the_tests

@@ -78,7 +78,7 @@ def test_damaged_files_give_what_libjpeg_gives():
 
 
 def row_index_of(dataset):
-    return dataset._traced_node._row_index
+    return dataset._traced_node.history.row_index
 
 
 @own_decoder

@@ -9,7 +9,7 @@ import pytest
 import pipeline
 from bench import tfrecords
 from pipeline import Dataset, io, random
-from pipeline._plan import advice
+from pipeline._execution import diagnostics
 from pipeline._runtime.core import transform
 from tests.helpers import (
     Failure,
@@ -166,7 +166,7 @@ def warnings_of(dataset, step=0.0):
 
 
 def test_a_python_stage_that_holds_the_consumer_up_warns_once(monkeypatch):
-    monkeypatch.setattr(advice, "PATIENCE", 0.01)
+    monkeypatch.setattr(diagnostics, "PATIENCE", 0.01)
     (message,) = warnings_of(R(100).map(slow).batch(100))
     assert "map(slow) runs as Python on one thread" in message
     assert "`time.sleep` is not known to be pure" in message

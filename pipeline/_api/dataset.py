@@ -17,63 +17,67 @@ from .._base import checks, machine
 from .._base.checks import AUTOTUNE
 from .._base.stored_names import stored_as
 from .._compiler.frontend.state import traceable
-from .._execution import executors
-from .._execution.iterator import DatasetIterator, lower
+from .._execution.iterator import DatasetIterator
+from .._execution.peeking import element_spec
 from .._frameworks.keras.fit_shim import KerasFitShim
 from .._io.fs import listing
-from .._plan import report
 from .._plan.analysis import provenance
-from .._plan.analysis.fingerprint import digest_value
+from .._plan.analysis.typed import cardinality_of, length_of, typed
+from .._plan.fingerprint import digest_value
 from .._plan.logical import (
     batch,
-    cache,
     combine,
-    distributed,
     filters,
     groups,
-    interleave,
     maps,
-    passive,
     repeat,
-    saving,
+    settings,
     shuffles,
+    stored,
     subsets,
 )
+from .._plan.logical.distributed import Distributed
 from .._plan.logical.files import Files
 from .._plan.logical.generator import Generator
 from .._plan.logical.indexable import Indexable
-from .._plan.logical.node import INFINITE, UNKNOWN, Node, length_of, node_of
+from .._plan.logical.node import INFINITE, UNKNOWN, Node, node_of
 from .._plan.logical.pack import Pack
 from .._plan.logical.padding import Padding
 from .._plan.logical.random_access import Range
-from .._plan.logical.scan import Scan
-from .._plan.passes.rewriting import with_arrays
-from .._plan.seeds import Randomness, SeedAllocator
+from .._plan.logical.randomness import Randomness
+from .._plan.planner import Planner
+from .._plan.rewrites import numbering
+from .._plan.rewrites.copying import stacked_on, with_arrays
+from .._plan.rewrites.partitioning import partition
 from .._runtime.core.structure import flatten
 from .._runtime.core.writer import settle
 from .._types.options import Options
 from .._types.signature import declared_spec
 from .._types.spec import ONE_INT64, Spec
-from . import derived, diagnostics, labels, sources, split, windows
+from . import derived, diagnostics, mixtures, sources, split, windows, wrapping
 
 if TYPE_CHECKING:
     from .._frameworks.common.loader import Loader
     from .._frameworks.jax.loader import JaxLoader
     from .._frameworks.keras.loader import KerasLoader
     from .._frameworks.torch.loader import TorchLoader
+    from .._workers.processes.pool import ProcessPool
 
 
 _LONGEST_CYCLE = 1 << 16
 _LARGEST_BATCH = 1 << 40
 
 
-def _dataset(node: Node, name: str | None = None) -> Dataset:
-    if name is not None and not isinstance(name, str):
-        raise TypeError(f"name must be a string, got {name!r}")
-    node.name = name
-    dataset = object.__new__(Dataset)
-    dataset._traced_node = node
-    return dataset
+_dataset: Callable[..., Dataset] = wrapping.dataset_of
+
+
+def _executor(num_parallel_calls: Any, executor: Any) -> tuple[int | None, ProcessPool | None]:
+    calls = checks.parallelism("num_parallel_calls", num_parallel_calls)
+    if checks.choice("executor", executor, ["thread", "process"]) == "thread":
+        return calls, None
+    from .._workers.processes.pool import ProcessPool  # which needs an extra
+
+    return calls or AUTOTUNE, ProcessPool()
 
 
 def _shuffle_seed(seed: int | None, reshuffle_each_iteration: bool | None) -> Randomness:
@@ -100,6 +104,7 @@ def _cache_key(key: Any) -> Any:
 
 
 @traceable
+@wrapping.wraps_nodes
 class Dataset(KerasFitShim):
     """A sequence of elements that can be iterated again and again, one epoch each time.
 
@@ -190,7 +195,7 @@ class Dataset(KerasFitShim):
         """
         if not (hasattr(type(obj), "__len__") and hasattr(type(obj), "__getitem__")):
             raise TypeError(f"obj must have __len__ and __getitem__, got {obj!r:.100}")
-        return _dataset(Indexable(obj, *executors.checked(num_parallel_calls, executor)), name)
+        return _dataset(Indexable(obj, *_executor(num_parallel_calls, executor)), name)
 
     @staticmethod
     @traceable
@@ -226,7 +231,7 @@ class Dataset(KerasFitShim):
         declared = None if element_spec is None else Spec.from_signature(element_spec)
         while True:
             try:
-                saved = saving.Load(checks.path("path", path), declared, storage_options)
+                saved = stored.Load(checks.path("path", path), declared, storage_options)
                 return _dataset(saved)._read_by(reader_func)
             except FileNotFoundError:
                 if not wait:
@@ -255,7 +260,8 @@ class Dataset(KerasFitShim):
     @traceable
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """These elements, and then those of `dataset`, which has the same structure and dtypes."""
-        return _dataset(combine.Concatenate(self._traced_node, node_of(dataset, "dataset")), name)
+        nodes = self._traced_node, node_of(dataset, "dataset")
+        return _dataset(mixtures.checked(combine.Concatenate(*nodes), nodes), name)
 
     @staticmethod
     def sample_from_datasets(
@@ -276,7 +282,8 @@ class Dataset(KerasFitShim):
                 raise ValueError(f"there are {len(nodes)} datasets, but weights is {weights!r}")
         stops = checks.flag("stop_on_empty_dataset", stop_on_empty_dataset)
         own = Randomness() if isinstance(weights, Dataset) else randomness
-        return _dataset(combine.Choose(nodes, chooser, stops, own, "sample_from_datasets"))
+        mixture = combine.Choose(nodes, chooser, stops, own, "sample_from_datasets")
+        return _dataset(mixtures.checked(mixture, nodes))
 
     @staticmethod
     def choose_from_datasets(
@@ -284,7 +291,7 @@ class Dataset(KerasFitShim):
     ) -> Dataset:
         """Takes each element from the dataset whose number `choice_dataset` gives."""
         choices = node_of(choice_dataset, "choice_dataset")
-        spec = choices.known_spec()
+        spec = typed(choices).spec
         if spec and (
             spec.structure != ONE_INT64.structure
             or spec.leaves[0].shape
@@ -293,11 +300,9 @@ class Dataset(KerasFitShim):
             raise TypeError(f"choice_dataset must give single integers, got {spec.nested()}")
         checked = maps.Map(choices, partial(derived.as_int64, what="a choice"), part_of="choice")
         stops = checks.flag("stop_on_empty_dataset", stop_on_empty_dataset)
-        return _dataset(
-            combine.Choose(
-                _nodes_of(datasets), checked, stops, Randomness(), "choose_from_datasets"
-            )
-        )
+        nodes = _nodes_of(datasets)
+        mixture = combine.Choose(nodes, checked, stops, Randomness(), "choose_from_datasets")
+        return _dataset(mixtures.checked(mixture, nodes))
 
     # Transformations
 
@@ -321,7 +326,7 @@ class Dataset(KerasFitShim):
         worker processes, or by default in one for each core.
         """
         checks.optional_flag("deterministic", deterministic)
-        calls, processes = executors.checked(num_parallel_calls, executor)
+        calls, processes = _executor(num_parallel_calls, executor)
         if checks.optional_flag("synchronous", synchronous) and calls is not None:
             asked = "executor='process'" if processes else f"num_parallel_calls={calls}"
             raise ValueError(f"a synchronous map cannot have {asked}")
@@ -350,7 +355,7 @@ class Dataset(KerasFitShim):
         size = checks.integer("buffer_size", buffer_size)
         if size < 1 and size != UNKNOWN:
             raise ValueError(f"buffer_size must be positive or UNKNOWN_CARDINALITY, got {size}")
-        if size == UNKNOWN and self._traced_node.is_endless:
+        if size == UNKNOWN and typed(self._traced_node).is_endless:
             raise ValueError("cannot shuffle all of an infinite dataset")
         diagnostics.check_shuffle(self._traced_node, size)
         randomness = _shuffle_seed(seed, reshuffle_each_iteration)
@@ -366,6 +371,7 @@ class Dataset(KerasFitShim):
     ) -> Dataset:
         """Shuffles the whole dataset in constant memory. It needs random access to its input."""
         randomness = _shuffle_seed(seed, reshuffle_each_iteration)
+        diagnostics.check_indexable(self._traced_node, "global_shuffle")
         return _dataset(shuffles.GlobalShuffle(self._traced_node, randomness), name)
 
     @traceable
@@ -416,14 +422,15 @@ class Dataset(KerasFitShim):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Opens a dataset for each element, and takes `block_length` from each of `cycle_length`.
+        """Maps each element to a dataset, and interleaves the results.
 
+        It keeps `cycle_length` datasets open, and reads `block_length` elements from each in turn.
         The defaults are 16 datasets and 1 element, on every machine.
         """
         calls = checks.parallelism("num_parallel_calls", num_parallel_calls)
         cycle = checks.optional_integer("cycle_length", cycle_length, at_most=_LONGEST_CYCLE)
         if cycle is None or cycle == AUTOTUNE:
-            cycle = interleave.DEFAULT_CYCLE_LENGTH
+            cycle = maps.DEFAULT_CYCLE_LENGTH
             calls = calls and min(calls, cycle)
         if cycle < 1:
             raise ValueError(f"cycle_length must be positive or AUTOTUNE, got {cycle}")
@@ -445,7 +452,7 @@ class Dataset(KerasFitShim):
         """
         size = checks.optional_integer("buffer_size", buffer_size, at_least=AUTOTUNE)
         return _dataset(
-            passive.Prefetch(self._traced_node, AUTOTUNE if size is None else size), name
+            settings.Prefetch(self._traced_node, AUTOTUNE if size is None else size), name
         )
 
     @traceable
@@ -459,7 +466,9 @@ class Dataset(KerasFitShim):
     @traceable
     def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
         """`(index, element)` for each element."""
-        return _dataset(derived.enumerated(self._traced_node, checks.integer("start", start)), name)
+        return _dataset(
+            numbering.enumerated(self._traced_node, checks.integer("start", start)), name
+        )
 
     @traceable
     def shard(
@@ -475,7 +484,7 @@ class Dataset(KerasFitShim):
         own = checks.integer("index", index, at_least=0, at_most=count - 1)
         checks.choice("remainder", remainder, ["keep", "drop", "pad"])
         if remainder == "pad":
-            return _dataset(derived.padded_shard(self._traced_node, count, own), name)
+            return _dataset(numbering.padded_shard(self._traced_node, count, own), name)
         return _dataset(subsets.Shard(self._traced_node, count, own, remainder), name)
 
     def split(
@@ -520,7 +529,7 @@ class Dataset(KerasFitShim):
     ) -> Dataset:
         """A map with a state: `scan_func(state, element)` returns `(state, output)`."""
         function = checks.function("scan_func", scan_func)
-        return _dataset(Scan(self._traced_node, settle(initial_state), function), name)
+        return _dataset(maps.Scan(self._traced_node, settle(initial_state), function), name)
 
     def rejection_resample(
         self,
@@ -717,11 +726,11 @@ class Dataset(KerasFitShim):
         """
         source, freezes = self._traced_node, checks.flag("freeze", freeze)
         if path := checks.path("filename", filename):
-            node = cache.FileCache(
+            node = stored.FileCache(
                 with_arrays(source), path, storage_options, freezes, _cache_key(key)
             )
             return _dataset(node, name)
-        return _dataset(cache.MemoryCache(source, freezes), name)
+        return _dataset(stored.MemoryCache(source, freezes), name)
 
     def snapshot(
         self,
@@ -740,7 +749,7 @@ class Dataset(KerasFitShim):
         `freeze` and `key` are as for `cache`.
         """
         folder, freezes = checks.path("path", path), checks.flag("freeze", freeze)
-        node = cache.FileCache(
+        node = stored.FileCache(
             with_arrays(self._traced_node),
             folder,
             storage_options,
@@ -760,9 +769,9 @@ class Dataset(KerasFitShim):
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         """Writes every element into the folder `path`, for `load`, whole or not at all."""
-        if self._traced_node.is_endless:
+        if typed(self._traced_node).is_endless:
             raise ValueError("cannot save an infinite dataset")
-        writing = saving.Save(
+        writing = stored.Save(
             with_arrays(self._traced_node), checks.path("path", path), storage_options
         )
         with iter(_dataset(subsets.Skip(writing, 2**62))) as nothing:
@@ -777,14 +786,16 @@ class Dataset(KerasFitShim):
         split by file. It uses the cluster that Ray is connected to, or else starts a local one.
         """
         count = checks.integer("workers", workers, at_least=1, at_most=_LONGEST_CYCLE)
-        node = distributed.distributed(self._traced_node, count)
+        parts = partition(self._traced_node)
+        source = stacked_on(parts.core, parts.remote[::-1])
+        node = stacked_on(Distributed(source, count, partition(source)), parts.local[::-1])
         return _dataset(node, node.name)
 
     def with_options(self, options: Options, name: str | None = None) -> Dataset:
         """The same elements, under settings that hold for the whole pipeline."""
         if not isinstance(options, Options):
             raise TypeError(f"options must be an Options, got {options!r}")
-        return _dataset(passive.WithOptions(self._traced_node, Options().merge(options)), name)
+        return _dataset(settings.WithOptions(self._traced_node, Options().merge(options)), name)
 
     # What it is
 
@@ -798,19 +809,19 @@ class Dataset(KerasFitShim):
 
         A Python stage is run on its first element to find out. The first pass reuses the result.
         """
-        return self._traced_node.spec().nested()
+        return element_spec(typed(self._traced_node)).nested()
 
     @property
     def class_names(self) -> list[str]:
         """The name of each label, for a dataset that began as a folder of classes, or as TFDS."""
-        if (names := labels.class_names_of(self._traced_node)) is None:
+        if (names := mixtures.class_names_of(self._traced_node)) is None:
             raise AttributeError("only a dataset read from class folders has class_names")
         return list(names)
 
     @traceable
     def cardinality(self) -> int:
         """How many elements there are, or INFINITE_CARDINALITY, or UNKNOWN_CARDINALITY."""
-        return self._traced_node.cardinality()
+        return cardinality_of(self._traced_node)
 
     def fingerprint(self) -> np.uint64:
         """A digest of the graph, its data, and the code and values that its functions use."""
@@ -828,7 +839,8 @@ class Dataset(KerasFitShim):
         return length_of(self._traced_node)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_plans"}
+        plans = ("_planner", "_plans")
+        return {name: value for name, value in vars(self).items() if name not in plans}
 
     def __bool__(self) -> bool:
         return True
@@ -838,8 +850,7 @@ class Dataset(KerasFitShim):
 
     def explain(self) -> str:
         """How each stage will run: natively, and what was fused; or as Python, and why."""
-        node = self._traced_node
-        return report.render(lower(node, SeedAllocator(node.options().seed))[0].lines)
+        return Planner(self._traced_node).explain()
 
     # Using it
 
@@ -852,11 +863,15 @@ class Dataset(KerasFitShim):
             from .._frameworks.torch.accelerate import check_dataset
 
             check_dataset(self._traced_node)
-        return DatasetIterator(self._traced_node)
+        # The plan refers to the nodes, so one of those could keep it only by making a cycle.
+        if (planner := vars(self).get("_planner")) is None:
+            planner = vars(self)["_planner"] = Planner(self._traced_node)
+        return DatasetIterator(planner)
 
     def as_numpy_iterator(self) -> DatasetIterator:
         """As `iter(dataset)`, but a final `batch` of tensors gives NumPy arrays."""
-        return iter(_dataset(with_arrays(self._traced_node)))
+        node = with_arrays(self._traced_node)
+        return iter(self if node is self._traced_node else _dataset(node, node.name))
 
     def reduce(
         self, initial_state: Any, reduce_func: Callable[[Any, Any], Any], name: str | None = None

@@ -15,26 +15,22 @@ from .._compiler.frontend.state import Untraceable, traceable
 from .._compiler.frontend.trace import arguments_of
 from .._compiler.frontend.tracer import Tracer, dtype_of, shape_of, wrap
 from .._ops import random
+from .._plan.analysis.typed import typed
 from .._plan.logical.batch import Batch, Unbatch
-from .._plan.logical.combine import Zip
 from .._plan.logical.filters import TakeWhile
 from .._plan.logical.groups import Buckets
-from .._plan.logical.maps import Filter, Map
-from .._plan.logical.node import INFINITE, Node, name_of
+from .._plan.logical.maps import Filter, Map, Scan
+from .._plan.logical.node import Node, name_of
 from .._plan.logical.padding import Padding
-from .._plan.logical.random_access import Range
-from .._plan.logical.scan import Scan
-from .._plan.logical.subsets import Shard
-from .._plan.seeds import Randomness
+from .._plan.logical.randomness import Randomness
+from .._plan.rewrites.numbering import enumerated
 from .._runtime.core.transform import as_verdict
-from .._types.spec import tuple_of
+from .wrapping import checked
 
 Function = Callable[..., Any]
 _INT64 = np.dtype(np.int64)
 #: Added to each class's count while its share is being estimated, as tf.data does.
 _SMOOTHING = 10
-#: Of the nodes, other than maps, that `padded_shard` puts after its shard.
-VALIDITY_LABELS = ("counter(0, 1)", "shard with valid")
 
 
 @traceable
@@ -57,14 +53,6 @@ def _as_bool(value: Any) -> Any:
     return value
 
 
-def counter(start: int = 0, step: int = 1) -> Node:
-    return Range(start, step, INFINITE, _INT64)
-
-
-def enumerated(source: Node, start: int = 0) -> Node:
-    return Zip(tuple_of(2), [counter(start), source], "enumerate", lead=1)
-
-
 @stored_as("_with_verdict")
 def _with_verdict(predicate: Function, element: Any) -> Any:
     return _as_bool(predicate(*arguments_of(element))), element
@@ -72,27 +60,7 @@ def _with_verdict(predicate: Function, element: Any) -> Any:
 
 def take_while(source: Node, predicate: Function) -> Node:
     label = f"take_while({name_of(predicate)})"
-    return TakeWhile(Map(source, partial(_with_verdict, predicate), part_of=label))
-
-
-@stored_as("_is_own_row")
-def _is_own_row(count: int, index: int, rows: int, group: Any) -> Any:
-    return group * count + index < rows
-
-
-@stored_as("_with_validity")
-def _with_validity(count: int, index: int, pair: Any) -> Any:
-    return pair[1], pair[0] % count == index
-
-
-def padded_shard(source: Node, count: int, index: int) -> Node:
-    rows = source.cardinality()
-    if rows < 0:
-        numbered = Shard(enumerated(source), count, index, "pad")
-        return Map(numbered, partial(_with_validity, count, index), part_of="valid")
-    # Numbering the rows would come between the shard and the maps that it can go before.
-    valid = Map(counter(), partial(_is_own_row, count, index, rows), part_of="valid")
-    return Zip(tuple_of(2), [Shard(source, count, index, "pad"), valid], "shard with valid")
+    return TakeWhile(Map(source, partial(_with_verdict, predicate), part_of=label), source)
 
 
 def _position_among(boundaries: Any, value: Any) -> Any:
@@ -123,6 +91,8 @@ def buckets(
     function = partial(
         _with_bucket, length_of, np.array(boundaries, _INT64), np.array(sizes), pad_to
     )
+    if padding is not None and padding != (None, None) and (spec := typed(source).spec):
+        padding.check(spec)
     keyed = Map(source, function, part_of=f"bucket of {name_of(length_of)}")
     return Buckets(keyed, source, sizes, padding, drop_remainder, "bucket_by_sequence_length")
 
@@ -143,7 +113,7 @@ def _with_turn(ends: Any, sizes: Any, pair: Any) -> Any:
 
 
 def rebatch(source: Node, sizes: Sequence[int], drop_remainder: bool) -> Node:
-    rows = Unbatch(source, keeps_length=False)
+    rows = checked(Unbatch(source, keeps_length=False))
     if len(set(sizes)) == 1:
         return Batch(rows, sizes[0], drop_remainder)
     function = partial(_with_turn, np.cumsum(sizes), np.array(sizes))

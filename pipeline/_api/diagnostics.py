@@ -3,11 +3,13 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from .._base.weak import WeakKeys
+from .._plan.analysis.ordering import draws_order, reshuffler
+from .._plan.analysis.typed import Effect, typed
 from .._plan.logical.batch import Batch
-from .._plan.logical.combine import Choose, Zip
+from .._plan.logical.combine import Choose, Enumerate
 from .._plan.logical.files import Files
 from .._plan.logical.generator import Generator
 from .._plan.logical.node import Node
@@ -49,42 +51,39 @@ _spans: WeakKeys[set[tuple[_Span, bool]]] = WeakKeys()
 _filters: WeakKeys[Any] = WeakKeys()
 
 
-def _spans_upstream(node: Node, span: _Span) -> Iterator[tuple[Node, _Span]]:
-    yield node, span
-    if not isinstance(node, Stored):
-        for source in node.inputs:
-            yield from _spans_upstream(source, span.before(node))
+def _spans_upstream(cut: Node) -> Iterator[tuple[Node, _Span]]:
+    stack = [(cut, _Span())]
+    while stack:
+        yield (top := stack.pop())
+        node, span = top
+        if not isinstance(node, Stored):
+            stack += [(source, span.before(node)) for source in reversed(node.inputs)]
 
 
-def _reshuffler(root: Node) -> Node:
-    return next(node for node in root.walk() if node.draws_order and node.reshuffles)
-
-
-def _refuse_split(methods: str, node: Node) -> NoReturn:
-    raise ValueError(
-        f"{methods} are splitting what {_reshuffler(node).label} shuffles anew in every epoch, so "
-        f"each part would see the other's elements; use split(), or cut before shuffling, or give "
-        f"reshuffle_each_iteration=False and a seed"
-    )
+def _refuse_split(methods: str, node: Node) -> None:
+    if (culprit := reshuffler(node)) is not None:
+        raise ValueError(
+            f"{methods} are splitting what {culprit.label} shuffles anew in every epoch, so each "
+            f"part would see the other's elements; use split(), or cut before shuffling, or give "
+            f"reshuffle_each_iteration=False and a seed"
+        )
 
 
 def check_filter(source: Node, predicate: Any) -> None:
     """Two filters straight after one `enumerate` divide the elements by their positions."""
-    is_numbered = isinstance(source, Zip) and source.describe() == "enumerate"
     code = getattr(predicate, "__code__", predicate)
-    if is_numbered and source.reshuffles and _filters.setdefault(source, code) is not code:
+    if isinstance(source, Enumerate) and _filters.setdefault(source, code) is not code:
         _refuse_split("two filters after enumerate", source)
 
 
 def check_cut(cut: Take) -> None:
-    is_endless = cut.source.is_endless
-    found = list(_spans_upstream(cut, _Span()))[1:]
+    is_endless = typed(cut.source).is_endless
+    found = list(_spans_upstream(cut))[1:]
     for node, span in found:
         others = _spans.setdefault(node, set())
         if not any(span.is_split_from(s, is_endless=is_endless and e) for s, e in others):
             continue
-        if node.reshuffles:
-            _refuse_split("take and skip", node)
+        _refuse_split("take and skip", node)
         if isinstance(node, Generator) and node.may_shuffle:
             node.order.require("take and skip")
     for node, span in found:
@@ -109,7 +108,7 @@ def check_zip(inputs: Sequence[Node]) -> None:
         for node in found.keys() & earlier.keys():
             is_kept = found[node] and found[node] == earlier[node]
             if not is_kept and (
-                node.draws_order or (isinstance(node, Generator) and node.may_shuffle)
+                draws_order(node) or (isinstance(node, Generator) and node.may_shuffle)
             ):
                 raise ValueError(
                     f"zip reads {node.label} twice, and it shuffles another way each time, so the "
@@ -124,10 +123,26 @@ def check_shuffle(source: Node, size: int) -> None:
     classes = max((len(n.class_names or ()) for n in nodes if isinstance(n, Files)), default=0)
     mixed = any(isinstance(node, Shuffle | GlobalShuffle | Choose) for node in nodes)
     folder = next((node for node in nodes if isinstance(node, Files)), None)
-    rows = source.cardinality() if source.cardinality() >= 0 or not folder else folder.count
-    if classes > 1 and not mixed and 0 < size < rows / 2:
+    if classes <= 1 or mixed or folder is None:
+        return
+    known = typed(source).cardinality
+    if 0 < size < (rows := known if known >= 0 else folder.count) / 2:
         warnings.warn(
             f"the folder is sorted by class, and shuffle({size}) holds too few of its {rows} "
             f"elements to mix the classes; use global_shuffle()",
             stacklevel=_USER,
         )
+
+
+def check_indexable(source: Node, method: str) -> None:
+    culprit = typed(source)
+    if culprit.is_indexable:
+        return
+    while len(culprit.inputs) == 1 and not culprit.inputs[0].is_indexable:
+        culprit = culprit.inputs[0]
+    is_source = not culprit.inputs or Effect.READS_FILES in culprit.all_effects
+    earlier = "" if is_source else "call it earlier, or "
+    raise ValueError(
+        f"{method} needs random access, which {culprit.node.label} does not give; "
+        f"{earlier}use shuffle(buffer_size), where UNKNOWN_CARDINALITY holds everything"
+    )

@@ -13,7 +13,8 @@ from .._compiler.frontend.state import traceable
 from .._compiler.frontend.trace import arguments_of
 from .._ops import random
 from .._ops.text.strings import to_hash_bucket_fast
-from .._plan.analysis.ordering import ordering_stages
+from .._plan.analysis.ordering import opens_shuffling_generators, ordering_stages
+from .._plan.analysis.typed import is_always_indexable, typed
 from .._plan.logical.batch import Batch
 from .._plan.logical.combine import Zip
 from .._plan.logical.generator import Generator
@@ -22,11 +23,10 @@ from .._plan.logical.indexable import Indexable
 from .._plan.logical.maps import Filter
 from .._plan.logical.node import Node
 from .._plan.logical.pack import Pack
+from .._plan.logical.randomness import Randomness
 from .._plan.logical.repeat import Repeat
 from .._plan.logical.shuffles import GlobalShuffle
-from .._plan.logical.stored import Stored
 from .._plan.logical.subsets import Skip, Take
-from .._plan.seeds import Randomness
 from .._runtime.core import draws
 from .derived import as_int64
 
@@ -73,7 +73,7 @@ def _check_ids(source: Node, has_seed: bool) -> None:
             raise ValueError(
                 f"split must come before {node.label}, or the parts would overlap; or {_BY_KEY}"
             )
-        if node.opens_shuffling_generators:
+        if opens_shuffling_generators(node):
             raise ValueError(
                 f"{node.label} opens a generator that shuffles, so the parts would overlap; split "
                 f"before it, or {_BY_KEY}"
@@ -102,10 +102,8 @@ def split(
     for node in nodes:
         if isinstance(node, Indexable):
             node.was_split_at = node.count
-    # A cache has random access only once it is filled, which must make no difference.
-    is_indexable = not any(isinstance(node, Stored) for node in nodes) and source.is_indexable
-    if is_indexable and _has_fixed_order(source, has_seed):
-        rows, shuffled = source.cardinality(), GlobalShuffle(source, fixed())
+    if is_always_indexable(whole := typed(source)) and _has_fixed_order(source, has_seed):
+        rows, shuffled = whole.cardinality, GlobalShuffle(source, fixed())
         return [Skip(Take(shuffled, round(high * rows)), round(low * rows)) for low, high in spans]
     _check_ids(source, has_seed)
     return by_chance(_falls_within)

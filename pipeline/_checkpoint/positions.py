@@ -6,7 +6,9 @@ It is part of the state format, which docs/formats.md describes.
 from collections.abc import Mapping
 from typing import Any
 
+from .._plan.analysis.typed import TypedNode, typed
 from .._plan.logical.batch import Batch
+from .._plan.logical.distributed import Distributed
 from .._plan.logical.maps import Map
 from .._plan.logical.node import INFINITE, UNKNOWN, Node, Unary
 from .._plan.logical.readers import FileShard
@@ -49,13 +51,6 @@ def holds_rows(position: Mapping[str, Any]) -> bool:
     return is_holding or any(map(holds_rows, position.get("inputs", ())))
 
 
-class Remote(Unary):
-    """Its source runs elsewhere, so its position holds none of its source's."""
-
-    def position_after(self, given: int) -> dict[str, Any]:
-        raise NotImplementedError
-
-
 def _rows_read(node: Unary, given: int) -> int | None:
     if isinstance(node, Batch):
         return given * node.size
@@ -66,15 +61,16 @@ def _rows_read(node: Unary, given: int) -> int | None:
     return given if isinstance(node, Take | Repeat) else None
 
 
-def position_after(node: Node, given: int) -> dict[str, Any]:
-    """So that steps need not be replayed, where lengths are known. It assumes no errors."""
-    if not given or node.counts_only or not isinstance(node, Unary):
+def _position_after(member: TypedNode, given: int) -> dict[str, Any]:
+    node = member.node
+    if not given or member.saves_only_a_count or not isinstance(node, Unary):
         return {"skip": given}
+    (source,) = member.inputs
     if isinstance(node, Map | FileShard) or node.signature() is None:
-        return position_after(node.source, given)
-    if isinstance(node, Remote):
-        return node.position_after(given)
-    length, read = node.source.cardinality(), _rows_read(node, given)
+        return _position_after(source, given)
+    if isinstance(node, Distributed) and node.parts.is_even:
+        return {"skip": 0, "at": given, "numbers": [given * node.parts.unit]}
+    length, read = source.cardinality, _rows_read(node, given)
     if read is None or length in (UNKNOWN, 0):
         return {"skip": given}
     position: dict[str, Any] = {"skip": 0, "at": given}
@@ -82,4 +78,9 @@ def position_after(node: Node, given: int) -> dict[str, Any]:
         repetition = 0 if length == INFINITE else (given - 1) // length
         position["numbers"], read = [repetition], given - repetition * length
     read = read if length == INFINITE else min(read, length)
-    return position | {"inputs": [position_after(node.source, read)]}
+    return position | {"inputs": [_position_after(source, read)]}
+
+
+def position_after(root: Node, given: int) -> dict[str, Any]:
+    """So that steps need not be replayed, where lengths are known. It assumes no errors."""
+    return _position_after(typed(root), given)

@@ -3,16 +3,17 @@
 import re
 from typing import NamedTuple, NoReturn
 
-from .._api.derived import VALIDITY_LABELS
+from .._plan.analysis.typed import typed
 from .._plan.logical.batch import Batch
-from .._plan.logical.cache import FileCache, MemoryCache
+from .._plan.logical.combine import ZipValidity
 from .._plan.logical.distributed import Distributed
 from .._plan.logical.generator import Generator
-from .._plan.logical.interleave import Interleave
-from .._plan.logical.maps import Map
-from .._plan.logical.node import Node
+from .._plan.logical.maps import Interleave, Map
+from .._plan.logical.node import INFINITE, Node
+from .._plan.logical.random_access import Range
 from .._plan.logical.readers import Reader
 from .._plan.logical.repeat import Repeat
+from .._plan.logical.stored import FileCache, MemoryCache
 from .._plan.logical.subsets import Take
 from .positions import position_after, rows_before
 from .shards import Shard, shard_of, shares_of_files
@@ -63,6 +64,11 @@ def _check_shards_of_files(saved: list[str], graph: list[str]) -> None:
         _refuse(then, now, "a reader's shard= gives each rank other files; keep the same number")
 
 
+def _marks_padding(node: Node) -> bool:
+    """Other than maps, a padded shard puts these after itself."""
+    return isinstance(node, ZipValidity) or (isinstance(node, Range) and node.count == INFINITE)
+
+
 def _obstacle(earlier: list[Node], later: list[Node]) -> str | None:
     """Why the ranks' batches together depend on how many ranks there are."""
     for node in earlier:
@@ -72,7 +78,7 @@ def _obstacle(earlier: list[Node], later: list[Node]) -> str | None:
     for node in later:
         keeps_order = isinstance(node, Map | Repeat | MemoryCache | FileCache | Distributed)
         counts_steps = isinstance(node, Take) if is_batched else isinstance(node, Batch)
-        if not (keeps_order or counts_steps or node.label in VALIDITY_LABELS):
+        if not (keeps_order or counts_steps or _marks_padding(node)):
             return f"each rank runs {node.label} on its own share; move it before the shard"
         is_batched |= isinstance(node, Batch)
     return None
@@ -133,8 +139,8 @@ def for_these_ranks(saved: State, here: Graph) -> State:
         steps, left_over = divmod(steps * then.ranks, now.ranks)
         if left_over:
             _refuse(then.ranks, now.ranks, "the elements so far do not divide evenly among them")
-    if root.cardinality() >= 0:
-        steps = min(steps, root.cardinality())
+    if (length := typed(root).cardinality) >= 0:
+        steps = min(steps, length)
     if then.ranks != now.ranks:
-        _check_drift(then, now, stages[at - 1].cardinality(), later, steps)
+        _check_drift(then, now, typed(stages[at - 1]).cardinality, later, steps)
     return saved._replace(graph=graph, position=position_after(root, steps))

@@ -16,7 +16,7 @@ from .._plan.logical.files import Files
 from .._plan.logical.generator import Generator
 from .._plan.logical.node import Node
 from .._plan.logical.random_access import Slices
-from .._plan.logical.saving import Load
+from .._plan.logical.stored import Load
 
 Sample = list[str]
 
@@ -80,7 +80,7 @@ def _sample(node: Slices | Files | Load) -> Sample:
     if isinstance(node, Files):
         return list(_heads(node))
     if isinstance(node, Load):
-        checksums = b"".join(map(node.checksum_of, _spread(node.cardinality())))
+        checksums = b"".join(map(node.checksum_of, _spread(node.count)))
         return [f"{zlib.crc32(checksums):x}"]
     return _of_arrays([array for column in node.columns for array in column.arrays()])
 

@@ -1,25 +1,27 @@
-"""What one pass may use, and what the tuner may choose within that."""
+"""What one iteration may use, and what the tuner may choose within that."""
 
 from typing import NamedTuple
 
 from .._base import machine
 from .._base.checks import AUTOTUNE
 from .._base.weak import WeakKeys
+from .._plan.passes.parallelism import MOST_EXPLICIT_CALLS, MOST_PYTHON_CALLS
+from .._plan.physical.plan import Settings
 from .._runtime.core.tuning import ConcurrencyLimiter, TuningBounds, TuningHistory
 from .._types.options import Options
 
 _SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
 #: Under the default budget, calls start together on the guess that each gives no more than this.
 _GUESSED_BYTES = 64 << 20
-WIDEST_PYTHON, WIDEST_READS = 1024, 128
+WIDEST_READS = 128
 _PREFETCH_DEPTH, _DEEPEST = 8, 4096
 
-_lessons: WeakKeys[dict[str, TuningHistory]] = WeakKeys()
+_histories: WeakKeys[dict[str, TuningHistory]] = WeakKeys()
 
 
 def tuning_history_of(node: object, role: str) -> TuningHistory:
     """Files are taken to be slow until they prove not to be, so that all are opened at once."""
-    known = {} if node is None else _lessons.setdefault(node, {})
+    known = {} if node is None else _histories.setdefault(node, {})
     return known.setdefault(role, TuningHistory(pull_waits=role == "reads"))
 
 
@@ -34,8 +36,8 @@ class Budget(NamedTuple):
 
 
 class Limits:
-    def __init__(self, options: Options, *, alone: bool) -> None:
-        self.cores = machine.pool_width()
+    def __init__(self, options: Options, settings: Settings) -> None:
+        self.cores, alone = settings.cores, settings.is_alone
         self.threads = min(options.threads or self.cores, self.cores)
         self._cap = options.threads
         memory = machine.usable_memory() // machine.ranks_on_host() // _SHARE_OF_MEMORY
@@ -71,7 +73,7 @@ class Limits:
         )
 
     def _for_python(self, calls: int, most: int, node: object) -> TuningBounds:
-        widest = min(most if calls == AUTOTUNE else calls, self._cap or _DEEPEST)
+        widest = min(most if calls == AUTOTUNE else calls, self._cap or MOST_EXPLICIT_CALLS)
         first = min(widest, max(2, self.threads))
         return TuningBounds(
             tuning_history_of(node, "Python"),
@@ -83,14 +85,11 @@ class Limits:
         )
 
     def for_python_map(self, calls: int, node: object) -> TuningBounds:
-        return self._for_python(calls, WIDEST_PYTHON, node)
+        return self._for_python(calls, MOST_PYTHON_CALLS, node)
 
-    def processes(self, calls: int) -> int:
-        return min(self.cores if calls == AUTOTUNE else calls, self._cap or WIDEST_PYTHON)
-
-    def for_processes(self, calls: int, node: object) -> TuningBounds:
+    def for_processes(self, processes: int, node: object) -> TuningBounds:
         """Two threads wait on each, so that it has a chunk to go on with."""
-        return self._for_python(2 * self.processes(calls), WIDEST_PYTHON, node)
+        return self._for_python(2 * processes, MOST_PYTHON_CALLS, node)
 
     def for_interleave(self, calls: int, cycle: int, node: object) -> ConcurrencyLimiter:
         return ConcurrencyLimiter(self._for_python(calls, cycle, node))

@@ -1,4 +1,4 @@
-"""What a Cache iterator tells how its filling goes. One keeper serves one pass."""
+"""A Cache iterator tells its writer how the filling goes. One writer serves one iteration."""
 
 import warnings
 from collections.abc import Callable
@@ -8,41 +8,29 @@ from .._base import machine
 from .._base.secrets import redacted
 from .._io.formats import rowfile
 from .._io.formats.rowfile_storage import Storage
-from .._plan.checks import Caching
+from .._plan.analysis.uses import CacheScope
+from .._plan.logical.stored import CacheContents, CacheSlot, StoredSeeds
 from .._runtime.core.stores import MemoryStore, Store
 from .._types.spec import Spec
 
 #: The share of the spare memory that a cache may take.
 _SHARE_OF_SPARE = 0.8
 
-Seeds = list[list[int]]
-
-
-class CacheSlot:
-    """Where a memory cache waits between passes."""
-
-    def __init__(self) -> None:
-        self.store: MemoryStore | None = None
-        self.seeds: Seeds | None = None
-        self.is_too_large = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CacheSlot, ()
-
 
 class CacheWriter:
     label: str
-    caching: Caching
+    #: As Iteration has them, and this cache's key there.
+    outages: dict[CacheScope, BaseException]
+    scope: CacheScope
     _has_warned = False
 
     @property
     def has_gaps(self) -> bool:
         """Elements were dropped for an error that may pass, so what was read is not to be kept."""
-        return self.caching.outage is not None
+        return self.scope in self.outages
 
     def _forget_outage(self) -> None:
-        if (error := self.caching.outage) is not None:
-            self.caching.outage = None
+        if (error := self.outages.pop(self.scope, None)) is not None:
             self.warn(f"ignore_errors dropped some for an error that may pass ({error!r:.200})")
 
     def warn(self, problem: str) -> None:
@@ -55,25 +43,30 @@ class CacheWriter:
 
 
 class MemoryCacheWriter(CacheWriter):
-    """Each pass fills a store of its own, so that passes need no lock."""
+    """Each iteration fills a store of its own, so that it needs no lock."""
 
-    def __init__(self, label: str, shelf: CacheSlot, seeds: Seeds, repeatable: bool) -> None:
-        self.label, self.shelf, self.seeds, self.repeatable = label, shelf, seeds, repeatable
+    def __init__(
+        self, label: str, slot: CacheSlot, seeds: StoredSeeds, repeatable: bool, spec: Spec | None
+    ) -> None:
+        self.label, self.slot, self.seeds, self.repeatable = label, slot, seeds, repeatable
+        self.spec = spec
         self.store: MemoryStore | None = None
 
     def open(self) -> Store | None:
-        if not self.shelf.is_too_large:
-            prefix = self.shelf.store if self.shelf.seeds == self.seeds else None
-            limit = int(machine.spare_memory() * _SHARE_OF_SPARE)
-            self.store = MemoryStore(limit, prefix if self.repeatable else None)
+        if not self.slot.is_too_large:
+            kept = self.slot.contents
+            prefix = kept.store if kept and kept.seeds == self.seeds and self.repeatable else None
+            self.store = MemoryStore(int(machine.spare_memory() * _SHARE_OF_SPARE), prefix)
         return self.store
 
     def finish(self) -> None:
-        kept, store = self.shelf.store, self.store
-        if store is None or (kept is not None and kept.is_finished):
+        kept, store = self.slot.contents, self.store
+        if store is None or (kept is not None and kept.store.is_finished):
             return
-        if store.is_finished or (self.repeatable and store.count > (kept.count if kept else 0)):
-            self.shelf.store, self.shelf.seeds = store, self.seeds
+        if store.is_finished or (
+            self.repeatable and store.count > (kept.store.count if kept else 0)
+        ):
+            self.slot.contents = CacheContents(store, self.seeds, self.spec)
 
     def close(self) -> None:
         if not self.has_gaps:
@@ -82,8 +75,8 @@ class MemoryCacheWriter(CacheWriter):
         self._forget_outage()
 
     def fail(self, error: BaseException) -> None:
-        self.store = self.shelf.store = self.shelf.seeds = None
-        self.shelf.is_too_large = True
+        self.store = self.slot.contents = None
+        self.slot.is_too_large = True
         self.warn("they do not fit in memory; give it a filename")
 
 
@@ -159,14 +152,14 @@ class FileCacheWriter(CacheWriter):
 
 
 class SaveWriter(FileCacheWriter):
-    """What a cache shrugs off, `save` must raise."""
+    """It raises for what a cache only warns of."""
 
     def _may_continue(self, notes: dict[str, Any]) -> bool:
         return False
 
     @property
     def has_gaps(self) -> bool:
-        if (error := self.caching.outage) is not None and not self._has_warned:
+        if (error := self.outages.get(self.scope)) is not None and not self._has_warned:
             self._has_warned = True
             error.add_note("it may pass, so save does not leave its element out for good")
             raise error

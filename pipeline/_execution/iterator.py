@@ -1,4 +1,4 @@
-"""One pass over a dataset, from the first `next` to its end."""
+"""The iterator that users hold: one iteration over a dataset, from its first `next` to its end."""
 
 import os
 import threading
@@ -11,22 +11,27 @@ from .._checkpoint import resharding, samples
 from .._checkpoint import state as states
 from .._checkpoint.files import FileCheck
 from .._checkpoint.positions import decode_position, encode_position
+from .._ops.seeding import is_inside_pipeline
+from .._plan.analysis.seeds import SeedAllocator
 from .._plan.logical.node import Node
-from .._plan.piece import Mode
+from .._plan.physical.operators import Mode
+from .._plan.physical.plan import Purpose
 from .._plan.planner import Planner
-from .._plan.seeds import SeedAllocator, is_inside_pipeline
 from .._runtime.core import counters
 from .._runtime.core.iterator import Iterator
 from .._runtime.iterators.cursor import Cursor
 from .._runtime.iterators.prefetch import Prefetch
 from .._workers import shutdown
-from .diagnostics import warnings_of_pass
+from . import safety
+from .builders import build
+from .diagnostics import final_warnings
+from .iteration import Context, Iteration
 from .watch import Watch, has_epochs
 
 #: Gives a position. It is encoded only if it is asked for, which few are.
 Bookmark = Callable[[], dict[str, Any] | None]
 
-#: Two passes that start at once must not take the same epoch. It also keeps an iterator's seeds
+#: Two iterators that start at once must not take the same epoch. It also keeps an iterator's seeds
 #: and position in step, for a state that another thread asks for.
 _planning = threading.RLock()
 
@@ -35,25 +40,8 @@ class Recorder(Protocol):
     def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None: ...
 
 
-#: Told of every pass, while a profile is on.
+#: Told of every iteration, while a profile is on.
 _recorder: Recorder | None = None
-
-
-def lower(
-    node: Node,
-    ledger: SeedAllocator,
-    *,
-    is_real: bool = False,
-    first_elements: Mapping[Node, Any] = {},
-) -> tuple[Planner, Iterator, Mode]:
-    plan = Planner(node.options(), ledger, alone=shutdown.is_under_way)
-    plan.first_elements = first_elements
-    plan.is_real, plan.captures = is_real, [] if is_real and has_epochs(node) else None
-    iterator, mode = plan.finish(node.lower(plan))
-    root = plan.ready_for_python(iterator, mode, node)
-    if mode is Mode.NATIVE and isinstance(root, Prefetch):
-        root.feed_the_consumer()
-    return plan, root, mode
 
 
 class DatasetIterator(Cursor):
@@ -70,11 +58,11 @@ class DatasetIterator(Cursor):
     #: Its consumer copies to a GPU, and keeps each array until that has ended.
     takes_pinned_memory = False
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, planner: Planner) -> None:
+        self._planner, self._node = planner, planner.root
         self._known_graph: states.Graph | None = None
         self._samples: list[samples.Sample] | None = None
-        self._seeds: list[list[int]] | None = None  # known once the pass has begun, or is loaded
+        self._seeds: list[list[int]] | None = None  # known once it has begun, or is loaded
         self._loaded: dict[str, Any] | None = None  # where to begin, until it has
         self._first_elements: dict[Node, samples.Sample] = {}  # likewise
         self._file_check: FileCheck | None = None
@@ -87,31 +75,47 @@ class DatasetIterator(Cursor):
         resuming, began = self._seeds is not None, counters.now()
         position = self._bookmark()() if resuming else None
         with _planning:
-            ledger = self._new_ledger(self._seeds)
-            plan, root, mode = lower(
-                self._node, ledger, is_real=True, first_elements=self._first_elements
-            )
-            self._seeds = ledger.taken
+            seeds = self._new_allocator(self._seeds)
+            context, root = self._build(seeds)
+            self._seeds = seeds.taken
             if not resuming:
-                self._use_up_epoch(ledger)
-        self._file_check = file_check = FileCheck(self._node, plan.downloads, position)
+                self._use_up_epoch(seeds)
+        run, mode = context.run, context.plan.root.mode
+        self._file_check = file_check = FileCheck(self._node, context.iteration.downloads, position)
         if position is not None:
-            self._place_at(decode_position(position, plan.run))
+            self._place_at(decode_position(position, run))
         self._loaded, self._first_elements = None, {}
-        self._reports = partial(warnings_of_pass, self._node, plan.run)
+        self._reports = partial(final_warnings, self._node, run)
         if self.takes_pinned_memory:
-            plan.run.allow_pinned()
-        if plan.captures or (plan.captures is not None and mode is not Mode.NATIVE):
+            run.allow_pinned()
+        if context.captures or (context.captures is not None and mode is not Mode.NATIVE):
             self._watch = self._watch or Watch(self._node)
-            self._watch.follow(plan)
+            self._watch.follow(context)
             self._steps_to_check = 1
         shutdown.running.setdefault(id(self), self)
         whole_chunks = isinstance(root, Prefetch) and mode is not Mode.RUNS_PYTHON
         if (recorder := self._own_recorder()) is not None:
             recorder.watch(self, self._node, root, planning=counters.now() - began)
         with file_check.restoring():
-            self._attach(plan.run, root, whole_chunks)
+            self._attach(run, root, whole_chunks)
         return True
+
+    def _build(self, seeds: SeedAllocator) -> tuple[Context, Iterator]:
+        plan = self._planner.plan(Purpose.ITERATE, is_alone=shutdown.is_under_way)
+        safety.check_plan(plan, seeds)
+        iteration = Iteration(plan.settings, self._planner.options)
+        iteration.first_elements = self._first_elements
+        context = Context(
+            iteration,
+            plan,
+            seeds.allocate(plan.seeds),
+            seeds.taken,
+            [] if has_epochs(plan) else None,
+        )
+        root = build(context)
+        if plan.root.mode is Mode.NATIVE and isinstance(root, Prefetch):
+            root.feed_the_consumer()
+        return context, root
 
     def _check(self) -> None:
         if (watch := self._watch) is not None:
@@ -125,11 +129,11 @@ class DatasetIterator(Cursor):
             self._watch.follow(None)
         super()._detach()
 
-    def _new_ledger(self, saved: list[list[int]] | None = None) -> SeedAllocator:
-        return SeedAllocator(self._node.options().seed, saved)
+    def _new_allocator(self, saved: list[list[int]] | None = None) -> SeedAllocator:
+        return SeedAllocator(self._planner.options.seed, saved)
 
-    def _use_up_epoch(self, ledger: SeedAllocator) -> None:
-        ledger.commit()
+    def _use_up_epoch(self, allocator: SeedAllocator) -> None:
+        allocator.commit()
 
     def _own_recorder(self) -> Recorder | None:
         return None if self._is_nested else _recorder
@@ -156,7 +160,7 @@ class DatasetIterator(Cursor):
             warnings.warn(message, stacklevel=3)
 
     def _bookmark(self) -> Bookmark:
-        # In this order, since another thread may be starting the pass, or ending it.
+        # In this order, since another thread may be starting the iteration, or ending it.
         loaded, mark, has_ended = self._loaded, self._position(), self._finished
         if has_ended or loaded:
             return lambda: None if has_ended else loaded
@@ -171,9 +175,9 @@ class DatasetIterator(Cursor):
         with _planning:
             seeds = self._seeds
             if seeds is None:
-                ledger = self._new_ledger()
-                lower(self._node, ledger)
-                seeds, bookmark = ledger.taken, None
+                allocator = self._new_allocator()
+                allocator.allocate(self._planner.seed_requests())
+                seeds, bookmark = allocator.taken, None
             bookmark = bookmark or self._bookmark()
         if self._samples is None:
             self._samples = samples.of(self._node)
@@ -204,9 +208,9 @@ class DatasetIterator(Cursor):
         def replace_position() -> None:
             self._detach()
             with _planning:
-                ledger = self._new_ledger(saved.seeds)
-                lower(self._node, ledger)
-                ledger.commit()
+                allocator = self._new_allocator(saved.seeds)
+                allocator.allocate(self._planner.seed_requests())
+                allocator.commit()
                 self._forget_position()
                 self._file_check = None
                 self._seeds, self._loaded = saved.seeds, saved.position
@@ -246,7 +250,7 @@ def is_recording() -> bool:
 
 
 def record_with(recorder: Recorder | None) -> None:
-    """Passes that are under way are shown to it too."""
+    """Iterations that are under way are shown to it too."""
     global _recorder
     _recorder = recorder
     for iterator in shutdown.running.values():

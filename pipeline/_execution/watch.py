@@ -1,34 +1,35 @@
-"""Under `repeat`, a pass has many epochs, so it must notice changes to what its stages captured."""
+"""Under `repeat` one iteration has many epochs, so it must notice changes to captured values."""
 
 import time
 
-from .._checkpoint.positions import Remote
-from .._plan.captures import Capture
 from .._plan.logical.batch import Batch
 from .._plan.logical.combine import Choose, Concatenate, Zip
+from .._plan.logical.distributed import Distributed
 from .._plan.logical.filters import IgnoreErrors
 from .._plan.logical.generator import Generator
-from .._plan.logical.interleave import Interleave
+from .._plan.logical.maps import Interleave
 from .._plan.logical.node import Node, Transparent
 from .._plan.logical.repeat import Repeat
-from .._plan.planner import Planner
+from .._plan.physical.info import Execution
+from .._plan.physical.plan import PhysicalPlan
+from .iteration import Capture, Context
 
-#: Looking may take this long, and then this share of the pass.
+#: Looking may take this long, and then this share of the time.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.02
 _LONGEST_STRIDE = 1 << 16
 #: A value that changes at every step is followed only this often in an epoch.
 _CHANGES_IN_AN_EPOCH = 4
 
 
-def has_epochs(root: Node) -> bool:
-    return any(isinstance(node, Repeat) and node.count != 1 for node in root.walk())
+def has_epochs(plan: PhysicalPlan) -> bool:
+    return any(isinstance(use.node, Repeat) and use.node.count != 1 for use in plan.uses)
 
 
 def _keeps_count(node: Node) -> bool:
     """How many elements it gives does not depend on their values."""
     is_weighted = isinstance(node, Choose) and node.weights is not None
     return is_weighted or isinstance(
-        node, Transparent | Remote | Batch | Repeat | Zip | Concatenate
+        node, Transparent | Distributed | Batch | Repeat | Zip | Concatenate
     )
 
 
@@ -38,26 +39,26 @@ class Watch:
         #: The steps until the next look.
         self.stride = 1
         self._changes = self._repetitions = 0
-        self._plan: Planner | None = None
+        self._context: Context | None = None
 
-    def follow(self, plan: Planner | None) -> None:
+    def follow(self, context: Context | None) -> None:
         """A stage and its captures hold each other, so an earlier plan's are dropped."""
-        if self._plan is not None and self._plan.captures:
-            self._plan.captures.clear()
-        self._plan, self._repetitions = plan, 0
+        if self._context is not None and self._context.captures:
+            self._context.captures.clear()
+        self._context, self._repetitions = context, 0
 
-    def _can_resume_after(self, plan: Planner, capture: Capture) -> bool:
+    def _can_resume_after(self, context: Context, capture: Capture) -> bool:
         """Resuming computes some rows again, and counts on getting as many as before."""
         changed = set(capture.nodes)
-        in_python = (line.node for line in plan.lines if line.runs_as == "Python")
+        in_python = (info.node for info in context.plan.infos if info.execution is Execution.PYTHON)
         if not changed or any(isinstance(node, Generator | Interleave) for node in in_python):
             return False
         uneven = [node for node in self._root.walk() if not _keeps_count(node)]
         return all(type(n) is not IgnoreErrors and changed.isdisjoint(n.walk()) for n in uneven)
 
-    def _changed(self, plan: Planner) -> list[Capture]:
+    def _changed(self, context: Context) -> list[Capture]:
         began = time.monotonic()
-        changed = [capture for capture in plan.captures or () if capture.has_changed()]
+        changed = [capture for capture in context.captures or () if capture.has_changed()]
         now = time.monotonic()
         self._spent += now - began
         is_costly = self._spent > _FREE_SECONDS + _SHARE_OF_TIME * (now - self._began)
@@ -66,14 +67,14 @@ class Watch:
 
     def needs_new_plan(self) -> bool:
         """Where a new plan would lose the place, the running stages take the change instead."""
-        if (plan := self._plan) is None:
+        if (context := self._context) is None:
             return False
-        if (repetitions := plan.run.repetitions) != self._repetitions:
+        if (repetitions := context.run.repetitions) != self._repetitions:
             self._changes, self._repetitions = 0, repetitions
-        if self._changes >= _CHANGES_IN_AN_EPOCH or not (changed := self._changed(plan)):
+        if self._changes >= _CHANGES_IN_AN_EPOCH or not (changed := self._changed(context)):
             return False
         self._changes += 1
-        if all(self._can_resume_after(plan, capture) for capture in changed):
+        if all(self._can_resume_after(context, capture) for capture in changed):
             return True
         for capture in changed:
             capture.renew()

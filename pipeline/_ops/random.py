@@ -13,9 +13,9 @@ from .._compiler.frontend.rules.python_builtins import python_number
 from .._compiler.frontend.state import current_path, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, rank_of, shape_of, value_of, wrap
 from .._compiler.ir import Op, TensorType
-from .._plan.seeds import set_global_seed
 from .._runtime.core import draws
 from .._types.spec import DType
+from .seeding import set_global_seed
 
 _UNIT = Op("random_unit", is_random=True)
 _NORMAL = Op("random_normal", is_random=True)

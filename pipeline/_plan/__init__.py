@@ -1,1 +1,1 @@
-"""What nodes use to lower themselves to iterators: seeds, merged maps, rings and the report."""
+"""The planner, which turns a logical graph into a physical plan."""

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._plan.logical import cache, maps
+from .._compiler.introspection import generators
+from .._plan.analysis.ordering import reachable_from, reshuffles
+from .._plan.analysis.typed import typed
+from .._plan.logical import maps
 from .._plan.logical.batch import Batch
 from .._plan.logical.node import INFINITE, Node
 from .._plan.logical.repeat import Repeat
-from .._plan.logical.saving import Load
+from .._plan.logical.stored import FileCache, Load, MemoryCache
 from .._plan.logical.subsets import Take
-from .._plan.report import Line
+from .._plan.physical.info import Execution, StageInfo
 from .._runtime.iterators.repeat import Repeat as Repeats
 from .model import Work, as_measured
 from .recording import Recording
@@ -25,19 +28,26 @@ _SAMPLED_ROWS, _SAMPLED_SECONDS = 32, 0.1
 class Cut(NamedTuple):
     stage: Stage
     #: The cache goes after this.
-    line: Line
+    line: StageInfo
     row_bytes: float
     rows: int | None
     #: What the stage would do in later epochs.
     left: Work
 
 
-def _may_be_cached(node: Node, lines: list[Line]) -> bool:
+def _may_draw(info: StageInfo) -> bool:
+    if info.execution is Execution.NATIVE or info.node is None:
+        return info.draws_at_random
+    found = reachable_from(info.node.user_objects())
+    return generators.names_our_draws(found) or generators.names_other_draws(found)
+
+
+def _may_be_cached(node: Node, lines: list[StageInfo]) -> bool:
     nodes = list(node.walk())
-    mixes_rows = any(isinstance(member, Batch) and member.reshuffles for member in nodes)
-    is_stored = any(isinstance(m, cache.MemoryCache | cache.FileCache | Load) for m in nodes)
-    is_random = any(line.may_be_random for line in lines)
-    return not (mixes_rows or is_stored or is_random or node.cardinality() == INFINITE)
+    mixes_rows = any(isinstance(member, Batch) and reshuffles(member) for member in nodes)
+    is_stored = any(isinstance(m, MemoryCache | FileCache | Load) for m in nodes)
+    is_random = any(map(_may_draw, lines))
+    return not (mixes_rows or is_stored or is_random or typed(node).cardinality == INFINITE)
 
 
 def _sample_the_rest(node: Node, rest: list[maps.Map]) -> tuple[float, float] | None:
@@ -45,7 +55,7 @@ def _sample_the_rest(node: Node, rest: list[maps.Map]) -> tuple[float, float] | 
 
     Returns the bytes of a row of `node`, and the seconds that `rest` take for one.
     """
-    sample: Node = Repeat(cache.MemoryCache(Take(node, _SAMPLED_ROWS), freezes=True), INFINITE)
+    sample: Node = Repeat(MemoryCache(Take(node, _SAMPLED_ROWS), freezes=True), INFINITE)
     for later in rest:
         sample = maps.Map(sample, later.function, part_of=later.part_of)
     recording = Recording()
@@ -70,18 +80,20 @@ def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
     earlier = [line for other in stage.walk() if other is not stage for line in other.lines]
     for count in range(len(stage.lines), 0, -1):
         line = stage.lines[count - 1]
-        rest = [later.node for later in stage.lines[count:] if later.node]  # a cast has none
-        if line.node is None or not _may_be_cached(line.node, [*earlier, *stage.lines[:count]]):
+        rest = [later.node for later in stage.lines[count:] if type(later.node) is not maps.Cast]
+        if line.node is None or isinstance(line.node, Batch | maps.Cast):
             continue
-        rows = line.node.cardinality() if line.node.cardinality() >= 0 else stage.length
+        if not _may_be_cached(line.node, [*earlier, *stage.lines[:count]]):
+            continue
+        rows = typed(line.node).cardinality if typed(line.node).cardinality >= 0 else stage.length
         if not rest:
             copying = stage.rows * stage.row_bytes / _COPIED_BYTES_A_SECOND
             return Cut(
                 stage, line, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True)
             )
         is_pure = not any(other.is_python for other in stage.walk())
-        if is_pure and all(type(node) is maps.Map for node in rest):
-            if (sampled := _sample_the_rest(line.node, rest)) is None:
+        if is_pure and len(later_maps := [n for n in rest if type(n) is maps.Map]) == len(rest):
+            if (sampled := _sample_the_rest(line.node, later_maps)) is None:
                 return None
             left = sampled[1] * stage.rows
             work = replace(as_measured(stage, feed), wall=left, cpu=left, stands_alone=True)

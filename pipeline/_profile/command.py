@@ -10,11 +10,12 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from .._base import checks
+from .._base.errors import printable
 from .._base.optional import require
+from .._plan.analysis.typed import typed
 from .._plan.logical.batch import Batch, Unbatch
 from .._plan.logical.groups import Buckets
 from .._plan.logical.node import Node
-from .._plan.report import printable
 from .._runtime.core.structure import flatten
 from .profile import Profile, node_under, run_trial
 
@@ -61,7 +62,9 @@ def _progress_bar(total: int | None) -> Any:
 
 def _measure(node: Node, steps: int | None, step_time: float) -> tuple[Profile, int]:
     """Also returns how many examples there were: the rows of batches, or else the elements."""
-    known = [count for count in (steps, node.cardinality()) if count is not None and count >= 0]
+    known = [
+        count for count in (steps, typed(node).cardinality) if count is not None and count >= 0
+    ]
     bar = _progress_bar(min(known, default=None))
     regrouping = [member for member in node.walk() if isinstance(member, Batch | Buckets | Unbatch)]
     is_batched = bool(regrouping) and not isinstance(regrouping[-1], Unbatch)

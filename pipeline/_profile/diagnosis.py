@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from .._base import machine
 from .._base.checks import AUTOTUNE
-from .._execution.budgets import WIDEST_PYTHON
-from .._plan.logical.interleave import DEFAULT_CYCLE_LENGTH
-from .._plan.logical.maps import Filter
+from .._plan.analysis.ordering import reshuffles
+from .._plan.logical.maps import DEFAULT_CYCLE_LENGTH, Filter
+from .._plan.passes.parallelism import MOST_PYTHON_CALLS
 from .._runtime.iterators.blocks import Blocks
 from .._runtime.iterators.interleave import Interleave
 from .._runtime.iterators.map import Map
@@ -108,7 +108,7 @@ def _parallel_map(stage: Stage, feed: Feed) -> Iterator[Advice]:
         return
     # Calls that now queue for a core will not all wait at once.
     wall = stage.wall if _mostly_waits(stage) else stage.cpu
-    workers = feed.thread_limit or WIDEST_PYTHON
+    workers = feed.thread_limit or MOST_PYTHON_CALLS
     saved = seconds_saved(feed, {stage: Work(wall, stage.cpu, stage.gil, workers, True)})
     widening = _ROUNDS_TO_WIDEN * wall / max(stage.rows, 1)
     text = f"Give {stage.label} num_parallel_calls=AUTOTUNE" + f", not {calls}" * bool(calls)
@@ -177,7 +177,7 @@ def _cache(feed: Feed) -> Iterator[Advice]:
     holds = f"{units.size(cut.row_bytes)} an element" if total is None else units.size(total)
     text = f"For later epochs, put .cache({'' if fits else 'filename'}) after {cut.line.label}"
     text += ", if that gives the same each time" * any(s.is_python for s in cut.stage.walk())
-    text += ", and shuffle after it" * cut.line.node.reshuffles
+    text += ", and shuffle after it" * bool(cut.line.node and reshuffles(cut.line.node))
     yield Advice("cache", cut.stage, f"{text}. It would hold {holds}", saved, total)
 
 

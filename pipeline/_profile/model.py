@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from .._base.checks import AUTOTUNE
 from .._compiler.frontend.state import Untraceable
-from .._execution.budgets import WIDEST_PYTHON
-from .._plan.maps import calls_of
+from .._plan.analysis.typed import typed
+from .._plan.passes.parallelism import MOST_PYTHON_CALLS
+from .._plan.physical.operators import calls_of
 from .._runtime.iterators.map import Map
 from .._runtime.iterators.prefetch import Prefetch
 from .stages import Feed, Stage
@@ -54,7 +55,7 @@ def parallelism_of(stage: Stage) -> int | None:
 def files_of(stage: Stage, most: int) -> int:
     """How many of its input's elements it could have open at once."""
     try:
-        count = stage.node.source.cardinality()
+        count = typed(stage.node.source).cardinality
     except Untraceable:  # in an interleave's dataset, where it depends on the element
         count = -1
     count = count if count >= 0 else stage.inputs[0].length or most
@@ -66,7 +67,7 @@ def as_measured(stage: Stage, feed: Feed) -> Work:
     # A tuned stage with time to spare would widen if more were asked of it.
     has_spare = stage.wall < _NEARLY_ALL * workers * feed.seconds
     if has_spare and parallelism_of(stage) in (None, AUTOTUNE) and not feed.thread_limit:
-        workers = WIDEST_PYTHON
+        workers = MOST_PYTHON_CALLS
     fan_out = files_of(stage, stage.cycle) if stage.inner else 1
     if stage.inner and (calls := parallelism_of(stage)) not in (None, AUTOTUNE):
         fan_out = min(fan_out, calls or 1)

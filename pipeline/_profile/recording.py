@@ -7,8 +7,9 @@ from typing import Any
 
 from .._base import machine
 from .._base.weak import WeakValues
+from .._plan.analysis.typed import typed
 from .._plan.logical.node import Node
-from .._plan.report import Line
+from .._plan.physical.info import Execution, StageInfo
 from .._runtime.core import counters
 from .._runtime.core.counters import Consumer, StageCounters, Timeline
 from .._runtime.core.iterator import Iterator
@@ -49,7 +50,7 @@ def _release(iterator: Iterator) -> None:
 
 def _add_remote_costs(stage: Stage, costs: list[Any]) -> None:
     for place, (label, is_python, rows, cpu, wall) in enumerate(costs):
-        line = Line(label, runs_as="Python" if is_python else "native")
+        line = StageInfo(label, Execution.PYTHON if is_python else Execution.NATIVE)
         own = stage.remote.setdefault((place, label), Stage(label, Relay, (line,)))
         own.rows, own.cpu, own.wall = own.rows + rows, own.cpu + cpu, own.wall + wall
 
@@ -84,7 +85,7 @@ class Recording:
 
     def _adopt(self, stage: Stage, iterator: Iterator) -> None:
         stage.lines = iterator.lines
-        if any(line.runs_as != "native" for line in iterator.lines):
+        if any(line.execution is not Execution.NATIVE for line in iterator.lines):
             self._gil_matters.set()
         iterator.charge_to(self._accounts[stage])
         for position, source in enumerate(iterator.sources):
@@ -120,7 +121,7 @@ class Recording:
         with self._lock:
             if not self._is_on:
                 return
-            key = _shape_of(root), node.cardinality()
+            key = _shape_of(root), typed(node).cardinality
             if key not in self._feeds:
                 self._feeds[key] = self._new_feed(node, root)
             feed, consumer = self._feeds[key]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._plan.report import Line
+from .._plan.physical.info import Execution, StageInfo
 
 #: In the units of the runtime's clock, and of spans.
 SECOND = 1e9
@@ -22,7 +22,7 @@ class Stage:
     label: str
     #: The iterator's class.
     kind: type
-    lines: tuple[Line, ...] = ()
+    lines: tuple[StageInfo, ...] = ()
     inputs: list["Stage"] = field(default_factory=list)
     #: Of an interleave: the last stage of its datasets, and how many of those it holds open.
     inner: list["Stage"] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Stage:
 
     @property
     def is_python(self) -> bool:
-        return any(line.runs_as == "Python" for line in self.lines)
+        return any(line.execution is Execution.PYTHON for line in self.lines)
 
     @property
     def processes(self) -> int:

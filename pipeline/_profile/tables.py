@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from .._plan.report import printable
+from .._base.errors import printable
 from . import units
 
 _HEADINGS = ("stage", "runs as", "elements", "CPU", "wall", "held", "tuned")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.errors import printable
 from .._base.optional import require
-from .._plan.report import printable
 from .stages import SECOND, TRAIN, Measurements
 
 #: A stage with less than this share of the busiest one's time gets no row.

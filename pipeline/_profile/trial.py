@@ -1,8 +1,9 @@
-"""Passes that are run only to be measured."""
+"""Iterations that are run only to be measured."""
 
 from .._execution.iterator import DatasetIterator
+from .._plan.analysis.seeds import SeedAllocator
 from .._plan.logical.node import Node
-from .._plan.seeds import SeedAllocator
+from .._plan.planner import Planner
 from .recording import Recording
 
 
@@ -10,10 +11,10 @@ class Trial(DatasetIterator):
     """It uses up no epoch, so what is trained on afterwards is the same."""
 
     def __init__(self, node: Node, recording: Recording) -> None:
-        super().__init__(node)
+        super().__init__(Planner(node))
         self._recording = recording
 
-    def _use_up_epoch(self, ledger: SeedAllocator) -> None:
+    def _use_up_epoch(self, allocator: SeedAllocator) -> None:
         pass
 
     def _own_recorder(self) -> Recording:

@@ -105,6 +105,10 @@ class Spec(NamedTuple):
     def has_ranks(self) -> bool:
         return all(leaf.shape is not None for leaf in self.leaves)
 
+    def varying_leaves(self) -> list[bool]:
+        """For each leaf, whether its shape may differ from element to element."""
+        return [leaf.shape is None or None in leaf.shape for leaf in self.leaves]
+
     def nested(self) -> Any:
         return self.structure.pack(self.leaves)
 

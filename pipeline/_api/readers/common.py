@@ -14,9 +14,9 @@ from ..._io.fs.listing import FileSet
 from ..._io.fs.opening import Part, between
 from ..._plan.logical.files import Files
 from ..._plan.logical.node import Node
+from ..._plan.logical.randomness import Randomness
 from ..._plan.logical.readers import FileShard
 from ..._plan.logical.shuffles import Shuffle
-from ..._plan.seeds import Randomness
 from .. import sources
 from ..dataset import Dataset, _dataset
 

@@ -13,10 +13,10 @@ from ..._compiler.frontend.tracer import Tracer, shape_of
 from ..._io.fs import listing
 from ..._io.fs.encodings import checked_encoding
 from ..._io.fs.opening import Access
+from ..._ops.seeding import is_inside_pipeline
 from ..._plan.logical.files import Files
 from ..._plan.logical.node import Node
 from ..._plan.logical.readers import Records, Rows
-from ..._plan.seeds import is_inside_pipeline
 from ..._runtime.core import leaves
 from ..._runtime.iterators.records import fixed_length_framing, line_framing, tfrecord_framing
 from ..._types.spec import Spec, TensorSpec, as_dtype, tuple_of

@@ -13,8 +13,7 @@ from ..._io.formats import tfds_folder
 from ..._io.fs import listing
 from ..._io.fs.listing import FileSet
 from ..._io.fs.opening import Access, Part
-from ..._plan.logical.interleave import Interleave
-from ..._plan.logical.maps import Map
+from ..._plan.logical.maps import Interleave, Map
 from ..._plan.logical.node import Node
 from ..._plan.logical.readers import Records
 from ..._plan.logical.subsets import AssertCardinality

@@ -27,7 +27,7 @@ _SET_METHODS = {"intersection", "difference", "isdisjoint", "issubset", "issuper
 #: Ours that put a function of their own around the user's.
 _WRAPPING_MODULES = tuple(
     f"pipeline.{name}"
-    for name in ("_api.derived", "_api.split", "_plan.logical.indexable", "_plan.passes.sharding")
+    for name in ("_api.derived", "_api.split", "_plan.logical.indexable", "_plan.rewrites.sharding")
 )
 #: These modules' functions cut text up and have no effect, so they are really called.
 _TEXT_MODULES = (

@@ -13,8 +13,9 @@ import numpy as np
 from ..._checkpoint.shards import without_rank
 from ..._compiler.frontend import bytecode
 from ..._compiler.frontend.proxies import cell_contents
-from ..._plan.analysis.fingerprint import digest_value
-from ..._plan.analysis.ordering import ordering_stages
+from ..._plan.analysis.ordering import ordering_stages, reshuffles
+from ..._plan.analysis.seeds import Pairs, SeedAllocator, SeedRequest
+from ..._plan.fingerprint import digest_value
 from ..._plan.logical.files import Files
 from ..._plan.logical.generator import Generator
 from ..._plan.logical.indexable import Indexable
@@ -23,8 +24,7 @@ from ..._plan.logical.node import Node
 from ..._plan.logical.random_access import Slices
 from ..._plan.logical.readers import FileShard
 from ..._plan.logical.subsets import Shard
-from ..._plan.passes import sharding
-from ..._plan.seeds import Pairs, SeedAllocator
+from ..._plan.rewrites import sharding
 from ..._runtime.core.leaves import as_array
 from ..._runtime.core.structure import flatten
 from .ranks import Ranks
@@ -114,11 +114,10 @@ class Agreement:
         """A share is a share only under the same seeds. Otherwise, those that were chosen stand."""
         if self._generation is not None:
             return self._pairs
-        ledger = SeedAllocator(self._root.options().seed)
+        allocator = SeedAllocator(self._root.options().seed)
         members = [node.randomness for node in self._root.walk() if node.randomness]
-        for randomness in members:
-            ledger.take(randomness, 0)
-        agreed = json.loads(ranks.first(f"{self._key}/seeds", json.dumps(ledger.taken)))
+        allocator.allocate(list(map(SeedRequest, members)))
+        agreed = json.loads(ranks.first(f"{self._key}/seeds", json.dumps(allocator.taken)))
         is_unseeded = self._root.options().seed is None
         shards = (node for node in sharding.own_shards(self._root) if isinstance(node, Shard))
         before_shards = {node.randomness for shard in shards for node in ordering_stages(shard)}
@@ -176,7 +175,7 @@ class Agreement:
 
     def note_epoch(self, ranks: Ranks, *, is_complete: bool) -> None:
         """A rank that has dropped an epoch which another went through is shuffling another way."""
-        if not self._is_divided or not self._root.reshuffles:
+        if not self._is_divided or not reshuffles(self._root):
             return
         key = f"{self._key}/epochs"
         self._last_complete = self.passes if is_complete else self._last_complete

@@ -6,7 +6,7 @@ from typing import Any
 from ..._checkpoint import state as states
 from ..._checkpoint.positions import holds_rows, position_after, rows_before
 from ..._checkpoint.shards import is_another_ranks, shard_of
-from ..._execution.iterator import Bookmark, lower
+from ..._execution.iterator import Bookmark
 from .epoch import LoaderIterator
 
 FORMAT = "pipeline-loader"
@@ -23,11 +23,11 @@ def _for_this_rank(saved: states.State, elements: LoaderIterator) -> states.Stat
     if position is not None and (holds_rows(position) or not plan.moves_in_step):
         position = position_after(plan.node, rows_before(position))
     if not plan.is_sharded_here:
-        ledger = elements._new_ledger()
-        lower(plan.node, ledger)
+        allocator, requests = elements._new_allocator(), plan.planner.seed_requests()
+        allocator.allocate(requests)
         seeds = [
-            theirs if randomness in ledger.agreed else [*ours[:2], theirs[2]]
-            for randomness, ours, theirs in zip(ledger.takers, ledger.taken, seeds)
+            theirs if request.randomness in allocator.agreed else [*ours[:2], theirs[2]]
+            for request, ours, theirs in zip(requests, allocator.taken, seeds)
         ]
     data = saved.data if plan.is_sharded_here else ()
     return states.State(elements._graph().signatures, seeds, position, data)

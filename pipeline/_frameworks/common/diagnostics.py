@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Sequence
 
+from ..._plan.analysis.typed import typed
 from ..._plan.logical.batch import Batch
 from ..._plan.logical.distributed import Distributed
 from ..._plan.logical.maps import Map
 from ..._plan.logical.node import Node
 from ..._plan.logical.subsets import Take
-from ..._plan.passes.sharding import UNEVEN, Sharded, has_batches
+from ..._plan.rewrites.sharding import UNEVEN, Sharded, has_batches
 
 
 def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:
@@ -24,7 +25,7 @@ def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:
             f"every rank runs {maps[-1].label} on the whole dataset, since {obstacle.label} comes "
             f"after the batches are made; to divide that work, move it before them"
         )
-    if maps and isinstance(obstacle, UNEVEN) and obstacle.is_endless:
+    if maps and isinstance(obstacle, UNEVEN) and typed(obstacle).is_endless:
         return (
             f"every rank runs {maps[-1].label} on the whole dataset; to divide that work, move "
             f"repeat() after {obstacle.label}"

@@ -1,26 +1,28 @@
-"""One pass of an adapter over its dataset, with the adapters' own count of epochs."""
+"""One epoch of a loader. Loaders count their epochs apart from the dataset's."""
 
 from dataclasses import dataclass
 
 from ..._checkpoint.positions import rows_before
 from ..._checkpoint.state import State
 from ..._execution.iterator import DatasetIterator
+from ..._plan.analysis.seeds import SeedAllocator
+from ..._plan.analysis.typed import typed
 from ..._plan.logical.node import UNKNOWN, Node
-from ..._plan.seeds import SeedAllocator
+from ..._plan.planner import Planner
 from .agreement import Agreement
 from .ranks import Ranks
 
-#: Among ranks, a pass that is dropped within this many steps uses up no epoch.
+#: Among ranks, an epoch that is dropped within this many steps uses up no epoch.
 _PREVIEW_STEPS = 4
 _STEPS_TO_JOIN = 100
 
 
 @dataclass
-class Plan:
-    """What an adapter reads on this rank."""
+class RankPlan:
+    """What a loader reads on this rank."""
 
-    node: Node
-    #: The index of the adapter's share, and how many there are.
+    planner: Planner
+    #: The index of the loader's share, and how many there are.
     share: tuple[int, int]
     is_left_to_caller: bool
     #: Rank 0's position is every rank's.
@@ -30,24 +32,28 @@ class Plan:
     agreement: Agreement | None = None
 
     @property
+    def node(self) -> Node:
+        return self.planner.root
+
+    @property
     def is_sharded_here(self) -> bool:
         return self.share[1] > 1
 
 
 class LoaderIterator(DatasetIterator):
-    def __init__(self, plan: Plan, ranks: Ranks | None) -> None:
-        super().__init__(plan.node)
+    def __init__(self, plan: RankPlan, ranks: Ranks | None) -> None:
+        super().__init__(plan.planner)
         self.plan, self.ranks = plan, ranks
-        self.steps, self._length = 0, plan.node.cardinality()
+        self.steps, self._length = 0, typed(plan.node).cardinality
         self._uncounted: SeedAllocator | None = None
         self._is_counted = False
-        self._number: int | None = None  # among the passes, if its progress is published
+        self._number: int | None = None  # among the epochs, if its progress is published
 
-    def _new_ledger(self, saved: list[list[int]] | None = None) -> SeedAllocator:
+    def _new_allocator(self, saved: list[list[int]] | None = None) -> SeedAllocator:
         agreement, ranks = self.plan.agreement, self.ranks
         pairs = agreement.seeds(ranks) if agreement and ranks else {}
         reader = "adapter", self.plan.share, self.plan.is_left_to_caller
-        return SeedAllocator(self._node.options().seed, saved, reader=reader, agreed=pairs)
+        return SeedAllocator(self._planner.options.seed, saved, reader=reader, agreed=pairs)
 
     def _open(self) -> bool:
         agreement, ranks = self.plan.agreement, self.ranks
@@ -57,8 +63,8 @@ class LoaderIterator(DatasetIterator):
                 self._number = agreement.passes
         return super()._open()
 
-    def _use_up_epoch(self, ledger: SeedAllocator) -> None:
-        self._uncounted = ledger
+    def _use_up_epoch(self, allocator: SeedAllocator) -> None:
+        self._uncounted = allocator
         if self.plan.agreement is None or not self.plan.agreement.may_be_a_preview():
             self._count(was_long=False)
 

@@ -1,24 +1,34 @@
 """What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..._base import checks
+from ..._ops.casting import float_dtype
+from ..._plan.analysis.ordering import reshuffles
+from ..._plan.analysis.typed import length_of
 from ..._plan.logical.indexable import Indexable
-from ..._plan.logical.node import length_of
+from ..._plan.logical.node import Node
 from ..._plan.logical.repeat import Repeat
-from ..._plan.passes import casting, sharding
-from ..._plan.passes.rewriting import with_arrays
+from ..._plan.planner import Planner
+from ..._plan.rewrites import sharding
+from ..._plan.rewrites.casting import with_cast
+from ..._plan.rewrites.copying import with_arrays
 from . import checkpoints, diagnostics
 from .agreement import Agreement
-from .epoch import LoaderIterator, Plan
+from .epoch import LoaderIterator, RankPlan
 from .feeder import Converter, Feeder, Place
 from .ranks import Ranks
 
-if TYPE_CHECKING:
-    from ..._api.dataset import Dataset
-
 T = TypeVar("T")
+
+
+class DatasetLike(Protocol):
+    """What a loader needs of a `Dataset`."""
+
+    _traced_node: Node
+
+    def set_epoch(self, epoch: int) -> None: ...
 
 
 class Division(NamedTuple):
@@ -44,9 +54,9 @@ class Loader:
     dataset itself does not change what they give.
     """
 
-    def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str | None) -> None:
+    def __init__(self, dataset: DatasetLike, dtype: Any, shard: Any, remainder: str | None) -> None:
         self._dataset = dataset
-        self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
+        self._dtype, self._shard = float_dtype(dtype), _checked_shard(shard)
         self._shards_by_default = shard is None
         self._remainder = remainder
         if remainder is not None:
@@ -67,7 +77,7 @@ class Loader:
     def _evaluates(self, ranks: Ranks | None) -> bool:
         """In a fixed order the same elements would be left out every time, whatever it is for."""
         root = self._dataset._traced_node
-        return not (root.reshuffles or any(isinstance(node, Repeat) for node in root.walk()))
+        return not (reshuffles(root) or any(isinstance(node, Repeat) for node in root.walk()))
 
     def _division(self, ranks: Ranks | None, remainder: str | None) -> Division:
         root = self._dataset._traced_node
@@ -85,17 +95,17 @@ class Loader:
             kept[key] = make()
         return kept[key]  # type: ignore[no-any-return]
 
-    def _new_plan(self, division: Division) -> Plan:
+    def _new_plan(self, division: Division) -> RankPlan:
         root, share = self._dataset._traced_node, division.share
-        plan = Plan(root, share[:2], division.is_left_to_caller)
+        node, moves_in_step = root, False
         # Padding adds a leaf, however many ranks there are.
-        if plan.is_sharded_here or share.remainder == "pad":
+        if share.among > 1 or share.remainder == "pad":
             sharded = sharding.sharded(root, share)
-            plan.node, plan.moves_in_step = sharded.node, sharded.moves_in_step
+            node, moves_in_step = sharded.node, sharded.moves_in_step
             diagnostics.warn_of_repeated_work(sharded)
-        plan.node = with_arrays(plan.node)
-        if self._dtype is not None:
-            plan.node = casting.with_cast(plan.node, self._dtype)
+        node = with_arrays(node)
+        node = node if self._dtype is None else with_cast(node, self._dtype)
+        plan = RankPlan(Planner(node), share[:2], division.is_left_to_caller, moves_in_step)
         if division.has_ranks:
             is_unasked = self._shard is True
             plan.checks_steps = is_unasked and share.remainder != "keep" and share.among == 1
@@ -105,13 +115,13 @@ class Loader:
             plan.agreement = self._kept(settings, lambda: Agreement(root, *settings))
         return plan
 
-    def _plan(self, ranks: Ranks | None, remainder: str | None = None) -> Plan:
+    def _plan(self, ranks: Ranks | None, remainder: str | None = None) -> RankPlan:
         division, nodes = self._division(ranks, remainder), self._dataset._traced_node.walk()
         lengths = tuple(node.count for node in nodes if isinstance(node, Indexable))
         key = division, self._shard, self._shards_by_default, self._dtype, lengths
         return self._kept(key, lambda: self._new_plan(division))
 
-    def _current_plan(self) -> Plan:
+    def _current_plan(self) -> RankPlan:
         return self._plan(self._ranks())
 
     def _new_place(self, remainder: str | None = None) -> Place:

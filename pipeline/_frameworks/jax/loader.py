@@ -1,17 +1,14 @@
 """Elements as JAX arrays, placed on their devices a step ahead."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..._base.optional import require
-from ..._plan.passes.casting import BFLOAT16
+from ..._ops.casting import BFLOAT16
 from ..common import ranks
 from ..common.feeder import Converter, Path
-from ..common.loader import Loader
-
-if TYPE_CHECKING:
-    from ..._api.dataset import Dataset
+from ..common.loader import DatasetLike, Loader
 
 
 def as_host_array(value: Any, path: Path, holder: str) -> Any:
@@ -99,7 +96,7 @@ class JaxLoader(Loader):
     32 bits raises `OverflowError`, unless `jax_enable_x64` is set.
     """
 
-    def __init__(self, dataset: "Dataset", sharding: Any, *settings: Any) -> None:
+    def __init__(self, dataset: DatasetLike, sharding: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
         jax = require("jax", "as_jax")
         for part in jax.tree.leaves(sharding):

@@ -3,23 +3,21 @@
 import sys
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ..._plan.analysis.typed import typed
 from ..._plan.logical.batch import PaddedBatch
 from ..._plan.logical.groups import Buckets
 from ..._runtime.core.structure import flatten
 from ..._types.spec import shape_fits
 from ..common import ranks
 from ..common.feeder import Converter, Feeder, Path
-from ..common.loader import Loader
+from ..common.loader import DatasetLike, Loader
 from ..jax.loader import as_host_array, check_narrowing
 from ..torch.loader import converter_for
 from .fit_shim import KerasFitShim
-
-if TYPE_CHECKING:
-    from ..._api.dataset import Dataset
 
 
 def _checked_weights(class_weight: Any) -> dict[int, float] | None:
@@ -109,7 +107,7 @@ class KerasLoader(Loader, KerasFitShim):
     #: Or Keras would not place JAX's batches a step ahead.
     builtin_prefetch = False
 
-    def __init__(self, dataset: "Dataset", class_weight: Any, *settings: Any) -> None:
+    def __init__(self, dataset: DatasetLike, class_weight: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
         self._weights = _checked_weights(class_weight)
         if self._remainder == "pad":
@@ -127,7 +125,7 @@ class KerasLoader(Loader, KerasFitShim):
     @property
     def num_batches(self) -> int | None:
         """The steps of one epoch on this rank, or None if unknown or infinite."""
-        count = self._current_plan().node.cardinality()
+        count = typed(self._current_plan().node).cardinality
         return count if count >= 0 else None
 
     def get_numpy_iterator(self) -> Iterator[Any]:
@@ -157,7 +155,7 @@ class KerasLoader(Loader, KerasFitShim):
         shapes = [
             tuple(a if a == b else None for a, b in zip(c[0].shape, c[-1].shape)) for c in columns
         ]
-        if (spec := node.known_spec()) is not None:
+        if (spec := typed(node).spec) is not None:
             shapes[: len(spec.leaves)] = (leaf.shape for leaf in spec.leaves)  # type: ignore[misc]
         elif any(isinstance(member, PaddedBatch | Buckets) for member in node.walk()):
             shapes = [(None, None, *shape[2:])[: len(shape)] for shape in shapes]

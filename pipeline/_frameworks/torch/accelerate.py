@@ -3,10 +3,11 @@
 from enum import Enum
 
 from ..._base import machine
+from ..._ops.seeding import is_inside_pipeline
 from ..._plan.analysis.ordering import ordering_stages
+from ..._plan.analysis.seeds import SeedAllocator
 from ..._plan.logical.node import Node
-from ..._plan.passes import sharding
-from ..._plan.seeds import SeedAllocator, is_inside_pipeline
+from ..._plan.rewrites import sharding
 from ..common.callers import frames_of
 
 
@@ -33,9 +34,9 @@ def check_dataset(root: Node) -> None:
     if machine.rank_and_size()[1] == 1 or is_inside_pipeline() or machine.dataloader_worker():
         return
     if readers(root) is Readers.EVERY_RANK:
-        ledger = SeedAllocator(root.options().seed)
+        seeds = SeedAllocator(root.options().seed)
         for node in ordering_stages(root):
-            if node.randomness is not None and ledger.is_private(node.randomness):
+            if node.randomness is not None and seeds.is_private(node.randomness):
                 raise ValueError(
                     f"Accelerate shards what {node.label} shuffles with no seed, so the ranks' "
                     f"parts would overlap; give it seed=, or iterate over dataset.as_torch()"

@@ -1,23 +1,21 @@
 """The loader for torch and Lightning."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._base import machine
 from ..._base.optional import require
-from ..._plan.passes import sharding
+from ..._plan.analysis.typed import typed
+from ..._plan.rewrites import sharding
 from ..._types.spec import DType
 from ..common import checkpoints, ranks
 from ..common.callers import frames_of
 from ..common.feeder import Converter, Feeder
-from ..common.loader import Division, Loader
+from ..common.loader import DatasetLike, Division, Loader
 from ..lightning import trainer
 from . import accelerate
 from .cuda import ToCuda
 from .tensors import ToTensors
-
-if TYPE_CHECKING:
-    from ..._api.dataset import Dataset
 
 _EVALUATION_LOOPS = (".loops.evaluation_loop", ".loops.prediction_loop")  # Lightning's
 
@@ -54,7 +52,7 @@ class TorchLoader(Loader):
     #: Lightning has just loaded a state, which knows the epoch better than its loop does yet.
     _is_resuming = False
 
-    def __init__(self, dataset: "Dataset", device: Any, *settings: Any) -> None:
+    def __init__(self, dataset: DatasetLike, device: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
         self._device = _checked_device(device)
         require("torch.utils.data", "as_torch").IterableDataset.register(TorchLoader)
@@ -106,7 +104,7 @@ class TorchLoader(Loader):
             self._loaded = None
             self.set_epoch(start.epoch)
         self._is_resuming = False
-        may_be_read_ahead = self._current_plan().node.cardinality() < 0
+        may_be_read_ahead = typed(self._current_plan().node).cardinality < 0
         return self._feed(self._converter(), keeps_last=may_be_read_ahead and loop is not None)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.optional import require
-from ..._plan.passes.casting import is_bfloat16, name_of_float
+from ..._ops.casting import is_bfloat16, name_of_float
 from ..._runtime.core.leaves import object_array
 from ..._runtime.core.structure import flatten
 from ..._types.spec import DType

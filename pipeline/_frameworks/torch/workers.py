@@ -5,8 +5,8 @@ import sys
 from ..._base import machine
 from ..._compiler.introspection.origins import is_users
 from ..._compiler.introspection.reachable import Reachable
+from ..._ops.seeding import is_inside_pipeline
 from ..._plan.logical.node import Node
-from ..._plan.seeds import is_inside_pipeline
 from ..common.callers import frames_of
 
 _BASES = ("builtins", "typing", "abc", "collections.abc", "torch.utils.data.dataset", "pipeline.")

@@ -12,9 +12,9 @@ from ..._compiler.frontend.each import for_each
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.tracer import Tracer, dtype_of, rank_of, shape_of, value_of
 from ..._compiler.ir import DECODE_IMAGE, Op, TensorType
-from ..._plan.seeds import call_with_seed
 from ..._types.spec import Shape
 from ..arrays import as_numbers, packed
+from ..seeding import call_with_seed
 
 HEIGHT, WIDTH = -3, -2
 _MOST_CHANNELS = 4  # of an ordinary picture

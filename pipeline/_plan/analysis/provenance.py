@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from ..._base.errors import UsageError
 from ..._compiler.frontend.guards import Binding
-from ..logical.node import Node, Unary
-from ..logical.stored import SUFFIX
-from .fingerprint import digest_code, digest_files, digest_value
+from ..fingerprint import digest_code, digest_files, digest_value
+from ..logical.node import Node
+from ..logical.stored import SUFFIX, FileCache
 
 Notes = dict[str, Any]
 
@@ -98,53 +98,58 @@ def _digest_of_unwritten(stamps: Mapping[str, str], written: list[str]) -> str:
     return digest_value(sorted(stamp for path, stamp in stamps.items() if path not in written))
 
 
-class Provenance:
-    """Functions change their own values as they run, so those count as they were at the start."""
+def _values(cache: FileCache, *, runs: bool) -> Values:
+    """With `runs`, the dataset is about to be read, which fixes its first values."""
+    if cache.key is not None:
+        return Values(digest_value(["key", cache.key]))
+    first = cache.first
+    values: Values | None = first.values
+    if values is None or first.digest_left is not None:
+        now = Values.of(cache.source)
+        values = values if values and now.digest == first.digest_left else now
+    if runs and values.opaque:
+        raise UsageError(
+            f"{cache.label} cannot tell whether its file is up to date, since the stages "
+            f"before it use {values.opaque}; give it key=, such as a version, and change that "
+            f"whenever they would give other elements"
+        )
+    if runs:
+        first.values, first.digest_left = values, None
+    return values
 
-    def __init__(self, key: Any) -> None:
-        self.key = key
-        self._first: Values | None = None
-        #: As the last pass left them, if it did not fill the file.
-        self._left: str | None = None
 
-    def _values(self, cache: Unary, *, runs: bool) -> Values:
-        if self.key is not None:
-            return Values(digest_value(["key", self.key]))
-        values = self._first
-        if values is None or self._left is not None:
-            now = Values.of(cache.source)
-            values = values if values and now.digest == self._left else now
-        if runs and values.opaque:
-            raise UsageError(
-                f"{cache.label} cannot tell whether its file is up to date, since the stages "
-                f"before it use {values.opaque}; give it key=, such as a version, and change that "
-                f"whenever they would give other elements"
-            )
-        if runs:
-            self._first, self._left = values, None
-        return values
+def path_of(cache: FileCache, pipeline: str, *, runs: bool) -> str:
+    """`pipeline` is its input's `identity`, which alone names a snapshot with no `values` note."""
+    path = cache.path_for(pipeline)
+    if not cache.is_snapshot or (cache.key is None and cache.storage.has(path)):
+        return path
+    return cache.path_for(digest_value([pipeline, _values(cache, runs=runs).digest]))
 
-    def values(self, cache: Unary, *, runs: bool) -> str:
-        return self._values(cache, runs=runs).digest
 
-    def matches(self, cache: Unary, notes: Notes, *, runs: bool) -> bool:
-        if "values" not in notes:  # it is from before they were followed
-            return self.key is None
-        values = self._values(cache, runs=runs)
-        files = _digest_of_unwritten(values.stamps(), notes["written"])
-        return bool(notes["values"] == values.digest and notes["files"] == files)
+def has_file(cache: FileCache) -> bool:
+    return cache.storage.has(path_of(cache, identity(cache.source), runs=False))
 
-    def begin_filling(self, cache: Unary, notes: Notes) -> Callable[[bool], Notes]:
-        """Adds to `notes`. It returns what gives the rest, when told whether the file is whole."""
-        values = self._values(cache, runs=True)
-        before, notes["values"] = values.stamps(), values.digest
 
-        def later_notes(is_whole: bool) -> Notes:
-            if not is_whole and self.key is None:
-                self._left = Values.of(cache.source).digest
-            after = values.stamps()
-            # A file that changed meanwhile is one that the functions write, such as a log.
-            written = sorted(p for p in before.keys() | after if before.get(p) != after.get(p))
-            return {"files": _digest_of_unwritten(before, written), "written": written}
+def matches(cache: FileCache, notes: Notes, *, runs: bool) -> bool:
+    """Whether a file with these notes was made from today's values and files."""
+    if "values" not in notes:
+        return cache.key is None
+    values = _values(cache, runs=runs)
+    files = _digest_of_unwritten(values.stamps(), notes["written"])
+    return bool(notes["values"] == values.digest and notes["files"] == files)
 
-        return later_notes
+
+def begin_filling(cache: FileCache, notes: Notes) -> Callable[[bool], Notes]:
+    """Adds to `notes`. It returns what gives the rest, when told whether the file is whole."""
+    values = _values(cache, runs=True)
+    before, notes["values"] = values.stamps(), values.digest
+
+    def later_notes(is_whole: bool) -> Notes:
+        if not is_whole and cache.key is None:
+            cache.first.digest_left = Values.of(cache.source).digest
+        after = values.stamps()
+        # A file that changed meanwhile is one that the functions write, such as a log.
+        written = sorted(p for p in before.keys() | after if before.get(p) != after.get(p))
+        return {"files": _digest_of_unwritten(before, written), "written": written}
+
+    return later_notes

@@ -9,18 +9,17 @@ import numpy as np
 from ..._compiler.frontend.known import is_constant
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.ir import Value
-from ..._execution.peeking import KeptResults
-from ..._runtime.core.program import RowIndex
 from ..._runtime.core.structure import Structure
 from ..._runtime.core.writer import Constant
-from ..advice import Advice
 from ..logical.arguments import ArgumentSlices, argument_sources
 from ..logical.batch import Batch
 from ..logical.columns import Column
 from ..logical.combine import Zip
 from ..logical.generator import OrderCheck
+from ..logical.history import StageHistory
 from ..logical.node import Node
-from ..seeds import Randomness
+from ..logical.peeked import KeptResults
+from ..logical.randomness import Randomness
 
 
 def _parts(thing: Any) -> Any:
@@ -43,7 +42,7 @@ def _parts(thing: Any) -> Any:
         return [code, thing.__defaults__, thing.__kwdefaults__, *cells]
     if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
         return [thing.dtype, thing.shape, thing.tobytes()]
-    return [] if isinstance(thing, Advice | Constant | KeptResults | RowIndex) else None
+    return [] if isinstance(thing, Constant | KeptResults | StageHistory) else None
 
 
 def are_alike(first: Node, second: Node) -> bool:

@@ -1,137 +1,88 @@
 """`batch`, its padded and ragged forms, and `unbatch`."""
 
-from functools import partial
+from collections.abc import Sequence
 
-from ..._execution.peeking import peek_spec
-from ..._runtime.core.iterator import Iterator
-from ..._runtime.core.stacker import Stacker
-from ..._runtime.iterators import batch, unbatch
-from ..._types import stacking
 from ..._types.spec import Spec, TensorSpec
-from ..piece import Mode, Piece
-from ..planner import Planner
-from .node import INFINITE, UNKNOWN, Node, Unary
+from .node import INFINITE, UNKNOWN, Inputs, Node, Unary
 from .padding import Padding
 
 
 class Batch(Unary):
-    #: What follows, such as an adapter or a file, wants arrays in place of tensors.
+    #: What follows, such as a loader or a file, wants arrays in place of tensors.
     gives_arrays = False
 
     def __init__(self, source: Node, size: int, drop_remainder: bool) -> None:
         super().__init__(source)
         self.size, self.drop_remainder = size, drop_remainder
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         return f"batch({self.size}{', drop_remainder=True' if self.drop_remainder else ''})"
 
-    def cardinality(self) -> int:
-        rows = self.source.cardinality()
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality
         if rows < 0:
             return rows
         return rows // self.size if self.drop_remainder else -(-rows // self.size)
 
-    def batched(self, spec: Spec) -> Spec:
-        return spec.with_axis(self.size if self.drop_remainder else None)
-
-    def spec(self) -> Spec:
-        return self.batched(self.source.spec())
-
-    def piece_for(
-        self, plan: Planner, source: Piece, stacker: Stacker, rows: Iterator, mode: Mode
-    ) -> Piece:
-        batches = batch.Batch(plan.run, self.label, rows, self.size, self.drop_remainder, stacker)
-        batches.lines = (
-            plan.line(self.label, runs_as="native" if stacker.is_native else "Python"),
-        )
-        spec = None if source.spec is None else self.batched(source.spec)
-        return Piece(batches, spec if spec and spec.has_ranks else None, mode)
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        stack = stacking.stacking_arrays(stacking.stack) if self.gives_arrays else stacking.stack
-        rows, mode = plan.finish_for_batches(piece, self.size, keeps_tensors=not self.gives_arrays)
-        return self.piece_for(plan, piece, Stacker(plan.run, self.label, stack), rows, mode)
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return specs[0].with_axis(self.size if self.drop_remainder else None)
 
 
 class PaddedBatch(Batch):
     def __init__(self, source: Node, size: int, drop_remainder: bool, padding: Padding) -> None:
         super().__init__(source, size, drop_remainder)
         self.padding = padding
-        padding.check(source)
 
-    def describe(self) -> str:
-        return f"padded_{super().describe()}"
+    def signature(self) -> str:
+        return f"padded_{super().signature()}"
 
     def contents(self) -> object:
         return self.padding.contents()
 
-    def batched(self, spec: Spec) -> Spec:
-        return super().batched(self.padding.padded(spec))
+    def check(self, inputs: Inputs) -> None:
+        if self.padding != (None, None) and (spec := inputs[0].spec):
+            self.padding.check(spec)
 
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        stacker = self.padding.stacker(plan.run, self.label, piece.spec, self.gives_arrays)
-        return self.piece_for(plan, piece, stacker, *plan.finish(piece))
-
-
-def _varying(spec: Spec) -> list[bool]:
-    return [leaf.shape is None or None in leaf.shape for leaf in spec.leaves]
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return super().spec([self.padding.padded(specs[0])])
 
 
 class RaggedBatch(Batch):
-    def describe(self) -> str:
-        return f"ragged_{super().describe()}"
+    def signature(self) -> str:
+        return f"ragged_{super().signature()}"
 
-    def batched(self, spec: Spec) -> Spec:
-        dense = super().batched(spec).leaves
-        specs = (TensorSpec(None, object) if v else leaf for leaf, v in zip(dense, _varying(spec)))
-        return Spec(spec.structure, tuple(specs))
+    def runs_python(self, inputs: Inputs) -> bool:
+        return inputs[0].spec is None or any(inputs[0].spec.varying_leaves())
 
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        varying = None if piece.spec is None else _varying(piece.spec)
-        if varying is not None and not any(varying):
-            stacker = Stacker(plan.run, self.label, stacking.stack)
-            return self.piece_for(plan, piece, stacker, *plan.finish_for_batches(piece, self.size))
-        stacker = Stacker(
-            plan.run, self.label, partial(stacking.stack_ragged, varying), is_native=False
-        )
-        return self.piece_for(plan, piece, stacker, plan.python_input(piece), Mode.RUNS_PYTHON)
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        pairs = zip(super().spec(specs).leaves, specs[0].varying_leaves())
+        leaves = (TensorSpec(None, object) if varies else leaf for leaf, varies in pairs)
+        return Spec(specs[0].structure, tuple(leaves))
 
 
 class Unbatch(Unary):
     def __init__(self, source: Node, keeps_length: bool = True) -> None:
         super().__init__(source)
         self.keeps_length = keeps_length
-        spec = source.known_spec()
+
+    def signature(self) -> str:
+        return "unbatch"
+
+    def check(self, inputs: Inputs) -> None:
+        spec = inputs[0].spec
         for path, leaf in zip(spec.structure.paths(), spec.leaves) if spec else ():
             if leaf.shape == ():
                 raise ValueError(f"cannot unbatch element{path}, which has no first axis")
 
-    def describe(self) -> str:
-        return "unbatch"
-
-    def cardinality(self) -> int:
-        rows = self.source.cardinality() if self.keeps_length else UNKNOWN
-        if rows == UNKNOWN:
-            return rows
-        spec = self.source.known_spec()
-        sizes = {leaf.shape[0] for leaf in spec.leaves if leaf.shape} - {None} if spec else set()
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality if self.keeps_length else UNKNOWN
+        if rows == UNKNOWN or (spec := inputs[0].spec) is None:
+            return UNKNOWN
+        sizes = {leaf.shape[0] for leaf in spec.leaves if leaf.shape} - {None}
         if len(sizes) != 1:
             return UNKNOWN
         size = sizes.pop() or 0
         return INFINITE if rows == INFINITE and size else max(0, rows * size)
 
-    def spec(self) -> Spec:
-        batched = self.source.spec()
-        return batched.without_axis() if batched.has_ranks else peek_spec(self)
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        batches, mode = plan.finish(piece)
-        plan.line(self.label)
-        rows = unbatch.Unbatch(
-            plan.run, self.label, batches, stacking.split, mode is not Mode.NATIVE
-        )
-        return Piece(rows, None if piece.spec is None else piece.spec.without_axis(), mode)
+    def spec(self, specs: Sequence[Spec]) -> Spec | None:
+        return specs[0].without_axis() if specs[0].has_ranks else None

@@ -1,176 +1,105 @@
 """Nodes with several inputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
-from ..._api import labels
-from ..._runtime.core.iterator import Iterator
-from ..._runtime.core.layout_plans import LayoutPlan, LayoutPlans
-from ..._runtime.core.structure import Layout, Structure
-from ..._runtime.iterators import combine
-from ..._types.spec import Spec, joined, joined_layout
-from ..piece import Mode, Piece, Positions
-from ..planner import Planner
-from ..seeds import Randomness
-from .node import INFINITE, UNKNOWN, Node
+from ..._runtime.core.structure import Structure
+from ..._types.spec import Spec, joined
+from .node import INFINITE, UNKNOWN, Inputs, Node
 from .random_access import Range
+from .randomness import Randomness
 
 
-def join_recipe(structure: Structure, *layouts: Layout) -> LayoutPlan:
-    return LayoutPlan(joined_layout(structure, *layouts))
+class Zip(Node):
+    saves_only_a_count = None
+    #: Its rows take their ids from this input.
+    lead = 0
 
-
-def _if_all_known(specs: Sequence[Spec | None]) -> list[Spec] | None:
-    known = [spec for spec in specs if spec is not None]
-    return known if known and len(known) == len(specs) else None
-
-
-class _Several(Node):
-    def lower_inputs(self, plan: Planner) -> tuple[list[Iterator], list[Mode], list[Spec | None]]:
-        iterators, modes, specs = [], [], []
-        for node in self.inputs:
-            piece = node.lower(plan)
-            iterator, mode = plan.finish(piece)
-            iterators.append(iterator)
-            modes.append(mode)
-            specs.append(piece.spec)
-        plan.line(self.label)
-        return iterators, modes, specs
-
-
-class Zip(_Several):
-    def __init__(
-        self, structure: Structure, inputs: Sequence[Node], method: str = "zip", lead: int = 0
-    ) -> None:
-        """Rows take their ids from input `lead`."""
-        self.structure, self.inputs, self.method, self.lead = structure, tuple(inputs), method, lead
-
-    def describe(self) -> str:
-        return self.method
+    def __init__(self, structure: Structure, inputs: Sequence[Node]) -> None:
+        self.structure, self.inputs = structure, tuple(inputs)
 
     def signature(self) -> str:
         return f"zip({len(self.inputs)})"
 
+    def describe(self) -> str:
+        return "zip"
+
     def contents(self) -> object:
         return repr(self.structure)
 
-    def cardinality(self) -> int:
-        counts = [node.cardinality() for node in self.inputs]
-        return UNKNOWN if UNKNOWN in counts else min(set(counts) - {INFINITE}, default=INFINITE)
+    def cardinality(self, inputs: Inputs) -> int:
+        counts = {each.cardinality for each in inputs}
+        return UNKNOWN if UNKNOWN in counts else min(counts - {INFINITE}, default=INFINITE)
 
-    @property
-    def is_endless(self) -> bool:
-        return all(node.is_endless for node in self.inputs)
+    def is_endless(self, inputs: Inputs) -> bool:
+        return all(each.is_endless for each in inputs)
 
-    @property
-    def counts_only(self) -> bool:
-        return all(node.counts_only for node in self.inputs)
+    def is_indexable(self, inputs: Inputs) -> bool:
+        pairs = zip(self.inputs, inputs)
+        has_indices = all(each.is_indexable or isinstance(node, Range) for node, each in pairs)
+        return has_indices and self.cardinality(inputs) >= 0
 
-    def spec(self) -> Spec:
-        return joined(self.structure, [node.spec() for node in self.inputs])
-
-    @property
-    def is_indexable(self) -> bool:
-        usable = all(node.is_indexable or isinstance(node, Range) for node in self.inputs)
-        return usable and self.cardinality() >= 0
-
-    def _zip(
-        self, plan: Planner, iterators: list[Iterator], mode: Mode, specs: list[Spec] | None
-    ) -> Iterator:
-        expected = None if specs is None else [spec.layout() for spec in specs]
-        recipes = LayoutPlans(
-            plan.run, partial(join_recipe, self.structure), expected, len(iterators)
-        )
-        # Python must not run ahead of an input that may end, or of other Python.
-        lockstep = mode is Mode.RUNS_PYTHON and self.method == "zip" and len(iterators) > 1
-        iterator = combine.Zip(plan.run, self.label, iterators, recipes, self.lead, lockstep)
-        iterator.counts_only = self.counts_only
-        return iterator
-
-    def _lower_to_positions(self, plan: Planner) -> Piece:
-        pieces = [node.lower(plan) for node in self.inputs]
-        plan.line(self.label)
-        specs = _if_all_known([piece.spec for piece in pieces])
-        stages = (stage for piece in pieces for stage in piece.stages)
-        native = all(stage.traced or stage.fetch for stage in stages)
-        mode = max(Mode.NATIVE if native else Mode.RUNS_PYTHON, *(piece.mode for piece in pieces))
-
-        def read(wanted: Positions) -> Iterator:
-            iterators = []
-            for piece in pieces:
-                assert isinstance(piece.base, Positions)
-                iterators.append(plan.finish(replace(piece, base=piece.base.at(wanted)))[0])
-            return self._zip(plan, iterators, mode, specs)
-
-        spec = None if specs is None else joined(self.structure, specs)
-        return Piece(Positions(self.cardinality(), 0, read=read), spec, mode)
-
-    def lower(self, plan: Planner) -> Piece:
-        if plan.needs_positions:
-            return self._lower_to_positions(plan)
-        iterators, modes, found = self.lower_inputs(plan)
-        specs = _if_all_known(found)
-        spec = None if specs is None else joined(self.structure, specs)
-        return Piece(self._zip(plan, iterators, max(modes), specs), spec, max(modes))
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return joined(self.structure, specs)
 
 
-class _Mixture(_Several):
-    """Its elements are those of `datasets`, which agree in structure and dtypes."""
+class Enumerate(Zip):
+    """A counter beside the elements."""
+
+    lead = 1
+
+    def describe(self) -> str:
+        return "enumerate"
+
+
+class ZipValidity(Zip):
+    """A padded shard, beside a flag that is False for the padding."""
+
+    def describe(self) -> str:
+        return "shard with valid"
+
+
+def common_spec(specs: Sequence[Spec], method: str) -> Spec:
+    return reduce(lambda first, second: first.merged(second, method), specs)
+
+
+class Mixture(Node):
+    """Its elements are those of its first `spec_arity` inputs, which agree in their types."""
+
+    spec_arity: int
+    #: What their specs had in common when it was built, so that a long chain checks each once.
+    checked_spec: Spec | None = None
 
     def __init__(self, datasets: Sequence[Node], method: str) -> None:
-        self.datasets = self.inputs = tuple(datasets)
-        self.method = method
-        labels.check_joined(datasets, method)
-        specs = (n.checked if isinstance(n, _Mixture) else n.known_spec() for n in datasets)
-        self.checked: Spec | None = self._common(list(filter(None, specs)))
-
-    def _common(self, specs: Sequence[Spec | None]) -> Spec | None:
-        known = _if_all_known(specs)
-        return None if known is None else reduce(lambda a, b: a.merged(b, self.method), known)
+        self.inputs, self.spec_arity, self.method = tuple(datasets), len(datasets), method
 
     def describe(self) -> str:
         return self.method
 
-    def spec(self) -> Spec:
-        spec = self._common([node.spec() for node in self.datasets])
-        assert spec is not None
-        return spec
-
-    def piece(self, iterator: Iterator, modes: list[Mode], specs: list[Spec | None]) -> Piece:
-        spec = self._common(specs[: len(self.datasets)])
-        return Piece(iterator, spec if spec and spec.has_ranks else None, max(modes))
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return common_spec(specs, self.method)
 
 
-class Concatenate(_Mixture):
+class Concatenate(Mixture):
+    saves_only_a_count = None
+
     def __init__(self, first: Node, second: Node) -> None:
-        super().__init__([first, second], "concatenate")
-        if isinstance(first, Concatenate):  # so that a long chain of calls stays one level deep
-            self.datasets = self.inputs = (*first.inputs, second)
+        # A long chain of calls stays one level deep.
+        earlier = first.inputs if isinstance(first, Concatenate) else (first,)
+        super().__init__([*earlier, second], "concatenate")
 
     def signature(self) -> str:
         return f"concatenate({len(self.inputs)})"
 
-    def cardinality(self) -> int:
-        counts = [node.cardinality() for node in self.inputs]
+    def cardinality(self, inputs: Inputs) -> int:
+        counts = [each.cardinality for each in inputs]
         return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
 
-    @property
-    def is_endless(self) -> bool:
-        return any(node.is_endless for node in self.inputs)
-
-    @property
-    def counts_only(self) -> bool:
-        return all(node.counts_only for node in self.inputs)
-
-    def lower(self, plan: Planner) -> Piece:
-        iterators, modes, specs = self.lower_inputs(plan)
-        iterator = combine.Concatenate(plan.run, self.label, iterators)
-        iterator.counts_only = self.counts_only
-        return self.piece(iterator, modes, specs)
+    def is_endless(self, inputs: Inputs) -> bool:
+        return any(each.is_endless for each in inputs)
 
 
-class Choose(_Mixture):
+class Choose(Mixture):
     randomness: Randomness
 
     def __init__(
@@ -189,27 +118,17 @@ class Choose(_Mixture):
         self.draws_order = self.weights is not None
 
     def signature(self) -> str:
-        return f"choose({len(self.datasets)}, {self.stops_at_empty})"
+        return f"choose({self.spec_arity}, {self.stops_at_empty})"
 
     def contents(self) -> object:
         return self.weights
 
-    def cardinality(self) -> int:
-        weights = self.weights or [1] * len(self.inputs)
-        read = [node for node, weight in zip(self.inputs, weights) if weight]
-        return INFINITE if all(node.cardinality() == INFINITE for node in read) else UNKNOWN
+    def cardinality(self, inputs: Inputs) -> int:
+        read = (each for each, weight in zip(inputs, self.weights or [1] * len(inputs)) if weight)
+        return INFINITE if all(each.cardinality == INFINITE for each in read) else UNKNOWN
 
-    @property
-    def is_endless(self) -> bool:
-        weights = self.weights or [1] * len(self.datasets)
-        endless = [node.is_endless for node, weight in zip(self.datasets, weights) if weight]
-        has_choices = all(node.is_endless for node in self.inputs[len(self.datasets) :])
+    def is_endless(self, inputs: Inputs) -> bool:
+        weights = self.weights or [1] * self.spec_arity
+        endless = [each.is_endless for each, weight in zip(inputs, weights) if weight]
+        has_choices = all(each.is_endless for each in inputs[self.spec_arity :])
         return has_choices and (all(endless) if self.stops_at_empty else any(endless))
-
-    def lower(self, plan: Planner) -> Piece:
-        iterators, modes, specs = self.lower_inputs(plan)
-        seed = plan.seed(self.randomness)
-        iterator = combine.Choose(
-            plan.run, self.label, iterators, self.weights, seed, self.stops_at_empty
-        )
-        return self.piece(iterator, modes, specs)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ import numpy as np
 from ..._base.checks import AUTOTUNE
 from ..._io.fs.listing import FileSet
 from ..._runtime.core import leaves
-from ..._types.spec import ONE_INT64
-from ..analysis.fingerprint import digest_files, digest_value
-from ..piece import Piece, Stage
-from ..planner import Planner
+from ..fingerprint import digest_files, digest_value
 from .columns import Column
-from .random_access import NO_SEED, RandomAccessSource, checksum
+from .node import Inputs
+from .random_access import RandomAccessSource, checksum
 
 
 class Files(RandomAccessSource):
@@ -24,6 +21,7 @@ class Files(RandomAccessSource):
     def __init__(
         self, description: str, files: FileSet, spans: Sequence[tuple[int, int]] | None = None
     ) -> None:
+        super().__init__()
         self.description, self.files, self.count = description, files, len(files.paths)
         self.paths = Column(leaves.object_array(list(map(os.fsencode, files.paths)), (self.count,)))
         by_field = () if spans is None else np.array(spans, np.int64).reshape(-1, 2).T
@@ -47,8 +45,8 @@ class Files(RandomAccessSource):
         path = self.paths.row(index)
         return (path, *(column.row(index) for column in self.numbers)) if self.numbers else path
 
-    def row_describer(self) -> Callable[[int], str]:
-        return lambda row: self.files.paths[row]
+    def describe_row(self, row: int) -> str:
+        return self.files.paths[row]
 
 
 class LabelledFiles(Files):
@@ -65,6 +63,11 @@ class LabelledFiles(Files):
         super().__init__(description, files)
         self.numbers = [Column(np.array(labels, np.int64))]
         self.class_names, self.read, self.settings = class_names, read, settings
+        # Downloads wait, so they get threads of their own, and later stages stay native.
+        self.parallelism = AUTOTUNE if files.stamps else None
+
+    def runs_python(self, inputs: Inputs) -> bool:
+        return bool(self.files.stamps)
 
     def contents(self) -> object:
         own = super().contents()
@@ -73,14 +76,3 @@ class LabelledFiles(Files):
     def look_up(self, index: Any) -> Any:
         path, label = super().look_up(index)
         return self.read(path, storage_options=self.files.storage_options, **self.settings), label
-
-    def lower(self, plan: Planner) -> Piece:
-        if not self.files.stamps:
-            return super().lower(plan)
-        # Downloads wait, so they get threads of their own, and later stages stay native.
-        line, look_up = plan.line(self.label, runs_as="Python", node=self), self.look_up_for(plan)
-        stage = Stage(
-            look_up, look_up, self.label, NO_SEED, line, ONE_INT64,
-            may_trace=False, parallelism=AUTOTUNE, is_source=True,
-        )  # fmt: skip
-        return replace(plan.add_stage(self.positions(plan), stage), spec=self.spec())

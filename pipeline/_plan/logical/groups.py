@@ -3,61 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._runtime.core.stacker import Stacker
-from ..._runtime.iterators import group, window
-from ..._types import stacking
 from ..._types.spec import Spec, TensorSpec
-from ..piece import Mode, Piece
-from ..planner import Planner
-from .filters import stripping
-from .node import Node, Unary
+from .node import Inputs, Keyed, Node, Unary
 from .padding import Padding
 
-#: Makes a Python value of some rows, such as a dataset of them.
-Box = Callable[[Sequence[Any]], Any]
+
+class Collects(Unary):
+    #: Makes a Python value of the collected rows, such as a dataset. Without it they are stacked.
+    box: Callable[[Sequence[Any]], Any] | None = None
+
+    def runs_python(self, inputs: Inputs) -> bool:
+        return self.box is not None
 
 
-def has_fixed_shapes(spec: Spec | None) -> bool:
-    return spec is not None and all(
-        s.shape is not None and None not in s.shape for s in spec.leaves
-    )
-
-
-class _Collects(Unary):
-    """With a `box`, each row that it gives is Python's. Without, the rows are stacked."""
-
-    box: Box | None = None
-
-    def collected(self, spec: Spec) -> Spec:
-        raise NotImplementedError
-
-    def spec(self) -> Spec:
-        return self.collected(self.source.spec())
-
-    def prepare(self, plan: Planner, piece: Piece) -> tuple[Any, Stacker, Mode]:
-        box = self.box
-        if box is None:
-            rows, mode = plan.finish(piece)
-            plan.line(self.label)
-            return rows, Stacker(plan.run, self.label, stacking.stack), mode
-        rows = plan.python_input(piece)
-        plan.line(self.label, "makes a dataset of each", runs_as="Python")
-        stacker = Stacker(plan.run, self.label, lambda rows, _: box(rows), is_native=False)
-        return rows, stacker, Mode.RUNS_PYTHON
-
-    def known(self, spec: Spec | None) -> Spec | None:
-        return None if spec is None or self.box is not None else self.collected(spec)
-
-
-class Window(_Collects):
+class Window(Collects):
     def __init__(
-        self,
-        source: Node,
-        size: int,
-        shift: int,
-        stride: int,
-        drop_remainder: bool,
-        box: Box | None,
+        self, source: Node, size: int, shift: int, stride: int, drop_remainder: bool, box: Any
     ) -> None:
         super().__init__(source)
         self.size, self.shift, self.stride = size, shift, stride
@@ -68,60 +29,36 @@ class Window(_Collects):
         node.name = self.name
         return node
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         return f"window({self.size}, {self.shift}, {self.stride}, {self.drop_remainder})"
 
-    def cardinality(self) -> int:
-        rows = self.source.cardinality()
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality
         needed = (self.size - 1) * self.stride + 1 if self.drop_remainder else 1
         return rows if rows < 0 else max(0, (rows - needed) // self.shift + 1)
 
-    def collected(self, spec: Spec) -> Spec:
+    def spec(self, specs: Sequence[Spec]) -> Spec:
         if self.box is not None:
-            return Spec(spec.structure, (TensorSpec(None, object),) * len(spec.leaves))
-        return spec.with_axis(self.size if self.drop_remainder else None)
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        rows, stacker, mode = self.prepare(plan, piece)
-        windows = window.Window(
-            plan.run,
-            self.label,
-            rows,
-            stacker,
-            self.size,
-            self.shift,
-            self.stride,
-            self.drop_remainder,
-            mode is Mode.RUNS_PYTHON,
-        )
-        return Piece(windows, self.known(piece.spec), mode)
+            return Spec(specs[0].structure, (TensorSpec(None, object),) * len(specs[0].leaves))
+        return specs[0].with_axis(self.size if self.drop_remainder else None)
 
 
-class Group(_Collects):
-    """Its source gives (key, group size, -1, element), and it gives those stacked or boxed."""
+class Group(Collects):
+    """Its input gives `(key, group size, -1, element)`, and it collects those by key."""
 
-    def __init__(self, source: Node, box: Box | None) -> None:
+    def __init__(self, source: Node, box: Any) -> None:
         super().__init__(source)
         self.box = box
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         return "group_by_window"
 
-    def collected(self, spec: Spec) -> Spec:
-        return spec.with_axis(None) if self.box is None else Spec.from_element((0, object()))
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        rows, stacker, mode = self.prepare(plan, piece)
-        groups = group.Group(
-            plan.run, self.label, rows, stacker, None, False, mode is Mode.RUNS_PYTHON
-        )
-        return Piece(groups, self.known(piece.spec), mode)
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return specs[0].with_axis(None) if self.box is None else Spec.from_element((0, object()))
 
 
-class Buckets(Unary):
-    """Its source gives (bucket, batch size, size to pad to, element), and it gives batches."""
+class Buckets(Keyed):
+    """Its input gives `(bucket, batch size, size to pad to, element)`, and it gives batches."""
 
     def __init__(
         self,
@@ -132,45 +69,20 @@ class Buckets(Unary):
         drop_remainder: bool,
         description: str,
     ) -> None:
-        super().__init__(source)
+        super().__init__(source, elements)
         self.sizes, self.padding, self.drop_remainder = sizes, padding, drop_remainder
-        self.elements, self.description = elements, description
-        if padding is not None:
-            padding.check(elements)
-
-    def describe(self) -> str:
-        return self.description
+        self.description = description
 
     def signature(self) -> str:
         return f"buckets({list(self.sizes)}, {self.drop_remainder})"
 
+    def describe(self) -> str:
+        return self.description
+
     def contents(self) -> object:
         return self.padding and self.padding.contents()
 
-    def _batched(self, spec: Spec) -> Spec:
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        element = super().spec(specs)
         fixed = self.sizes[0] if self.drop_remainder and len(set(self.sizes)) == 1 else None
-        return (spec if self.padding is None else self.padding.padded(spec)).with_axis(fixed)
-
-    def spec(self) -> Spec:
-        return self._batched(self.elements.spec())
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = self.source.lower(plan)
-        rows, mode = plan.finish(piece)
-        plan.line(self.label)
-        spec = piece.spec and piece.spec.child(-1)
-        if self.padding is None:
-            stacker = Stacker(plan.run, self.label, stacking.stack)
-        else:
-            stacker = self.padding.stacker(plan.run, self.label, spec)
-        strip = stripping(plan.run, piece.spec)
-        batches = group.Group(
-            plan.run,
-            self.label,
-            rows,
-            stacker,
-            strip,
-            self.drop_remainder,
-            mode is Mode.RUNS_PYTHON,
-        )
-        return Piece(batches, spec and self._batched(spec), mode)
+        return (element if self.padding is None else self.padding.padded(element)).with_axis(fixed)

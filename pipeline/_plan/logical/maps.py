@@ -1,24 +1,45 @@
-"""`map` and `filter`."""
+"""Nodes that call a function for each element."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from ..._compiler.frontend.trace import Traced, trace
-from ..._execution.executors import Processes
-from ..._execution.peeking import KeptResults, peek_spec
-from ..._runtime.core.program import RowIndex
-from ..._types.spec import Spec
-from .. import checks
-from ..advice import Advice
-from ..analysis.ordering import reachable_from
-from ..piece import Piece, Stage
-from ..planner import Planner
-from ..seeds import Randomness
-from .node import Node, Transparent, Unary, name_of
+from ..._ops.casting import cast_floats, name_of_float
+from ..._types.spec import DType, Spec, TensorSpec
+from ..fingerprint import digest_value
+from .history import StageHistory
+from .node import Inputs, Node, Transparent, Unary, name_of
+from .peeked import KeptResults
+from .randomness import Randomness
+
+if TYPE_CHECKING:
+    from ..._workers.processes.pool import ProcessPool
+
+DEFAULT_CYCLE_LENGTH = 16
 
 
-class _Applies(Unary):
+class FunctionNode(Unary):
+    """Calls `function`, which is traced, for each element."""
+
+    parallelism: int | None = None
+    processes: "ProcessPool | None" = None
+    #: A tuple is passed as several arguments.
+    unpacks = True
+
+    def __init__(self, source: Node, function: Callable[..., Any]) -> None:
+        super().__init__(source)
+        self.function, self.history, self.kept = function, StageHistory(), KeptResults()
+
+    def functions(self) -> list[Callable[..., Any]]:
+        return [self.function]
+
+    def spec(self, specs: Sequence[Spec]) -> Spec | None:
+        return None
+
+
+class Elementwise(FunctionNode):
+    """A map or a filter that the user asked for, or that is a step of another method."""
+
     randomness: Randomness
 
     def __init__(
@@ -26,78 +47,100 @@ class _Applies(Unary):
         source: Node,
         function: Callable[..., Any],
         parallelism: int | None = None,
-        processes: Processes | None = None,
+        processes: "ProcessPool | None" = None,
         *,
         part_of: str | None = None,
         randomness: Randomness | None = None,
     ) -> None:
         """`part_of` names the method that this is a step of. Its function takes elements whole."""
-        super().__init__(source)
-        self.function, self.parallelism, self.part_of = function, parallelism, part_of
-        self.randomness, self.processes = randomness or Randomness(), processes
-        self._kept, self._advice, self._row_index = KeptResults(), Advice(), RowIndex()
+        super().__init__(source, function)
+        self.parallelism, self.processes = parallelism, processes
+        self.part_of, self.unpacks = part_of, part_of is None
+        self.randomness = randomness or Randomness()
 
-    def add_to(self, piece: Piece, plan: Planner, *, filters: bool) -> Piece:
-        # The draws of `split` are the same in every epoch, and those of a mixture only order it.
-        may_draw = not self.randomness.each_epoch or (self.part_of and self.draws_order)
-        if_random = None if may_draw else plan.if_random(self.label)
-        checked = checks.checking_draws(self.function, if_random)
-        stage = Stage(
-            self.function,
-            self._kept.around(checked, peeking=plan.peeking),
-            self.label,
-            plan.seed(self.randomness),
-            plan.line(self.label, node=self),
-            piece.spec,
-            parallelism=self.parallelism,
-            filters=filters,
-            unpacks=self.part_of is None,
-            advice=self._advice,
-            row_index=self._row_index if plan.is_real and not plan.depth else None,
-            if_random=if_random,
-            is_watched=plan.is_watching,
-        )
-        if self.processes is not None:
-            stage.in_processes = self.processes.calling(checked, self, self._kept, plan)
-        return plan.add_stage(piece, stage)
-
-    def functions(self) -> list[Callable[..., Any]]:
-        return [self.function]
-
-
-class Map(_Applies, Transparent):
     def describe(self) -> str:
-        return self.part_of or f"map({name_of(self.function)})"
+        return self.part_of or f"{self.signature()}({name_of(self.function)})"
 
+
+class Map(Elementwise, Transparent):
     def signature(self) -> str:
         return "map"
 
-    def spec(self) -> Spec:
-        traced = trace(self.function, self.source.spec(), self.part_of is None)
-        if isinstance(traced, Traced):
-            return traced.spec
-        return peek_spec(self)
 
-    def lower(self, plan: Planner) -> Piece:
-        return self.add_to(self.source.lower(plan), plan, filters=False)
-
-
-class Filter(_Applies):
-    def describe(self) -> str:
-        return self.part_of or f"filter({name_of(self.function)})"
-
+class Filter(Elementwise):
     def signature(self) -> str:
         return "filter"
 
-    @cached_property
-    def draws_order(self) -> bool:  # type: ignore[override]
-        from ..._compiler.introspection import generators
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return specs[0]
 
-        found = reachable_from(*[] if self.part_of else [self.function])
-        if not generators.names_our_draws(found):
-            return generators.names_other_draws(found) and not generators.seeding_call(found)
-        traced = (spec := self.source.known_spec()) and trace(self.function, spec)
-        return not isinstance(traced, Traced) or traced.draws_at_random
 
-    def lower(self, plan: Planner) -> Piece:
-        return self.add_to(self.source.lower(plan), plan, filters=True)
+class Cast(FunctionNode, Transparent):
+    """A loader's `dtype`. It has no seed and no signature, so a state loads with it or without."""
+
+    unpacks = False
+
+    def __init__(self, source: Node, dtype: DType) -> None:
+        super().__init__(source, partial(cast_floats, dtype))
+        self.dtype = dtype
+
+    def signature(self) -> None:
+        return None
+
+    def describe(self) -> str:
+        return f"cast to {name_of_float(self.dtype)}"
+
+    def functions(self) -> list[Callable[..., Any]]:
+        return []
+
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        structure, leaves = specs[0]
+        cast = (TensorSpec(s.shape, self.dtype) if s.dtype.kind == "f" else s for s in leaves)
+        return Spec(structure, tuple(cast))
+
+
+class Scan(FunctionNode):
+    randomness: Randomness
+
+    def __init__(
+        self, source: Node, initial: Any, function: Callable[..., Any], label: str | None = None
+    ) -> None:
+        super().__init__(source, function)
+        self.initial, self._label, self.randomness = initial, label, Randomness()
+
+    def signature(self) -> str:
+        return "scan"
+
+    def describe(self) -> str:
+        return self._label or f"scan({name_of(self.function)})"
+
+    def contents(self) -> object:
+        return digest_value(self.initial)
+
+    def cardinality(self, inputs: Inputs) -> int:
+        return inputs[0].cardinality
+
+
+class Interleave(FunctionNode):
+    """`interleave` and `flat_map`. Its function returns a dataset."""
+
+    randomness: Randomness
+
+    def __init__(
+        self,
+        source: Node,
+        function: Callable[..., Any],
+        cycle: int,
+        block: int,
+        parallelism: int | None,
+        description: str,
+    ) -> None:
+        super().__init__(source, function)
+        self.cycle, self.block, self.parallelism = cycle, block, parallelism
+        self.description, self.randomness = description, Randomness()
+
+    def signature(self) -> str:
+        return f"interleave({self.cycle}, {self.block})"
+
+    def describe(self) -> str:
+        return self.description

@@ -1,80 +1,107 @@
-"""What every node of a dataset's graph answers."""
+"""The base classes of the logical graph.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+A node holds its parameters and its inputs. Its rules, such as `cardinality` and `spec`, look only
+at what is known of those inputs; `analysis.typed` applies them to a whole graph. What changes as
+a dataset runs is kept in objects that the node refers to, and that its copies share.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 from ..._base import checks
 from ..._base.secrets import redacted
-from ..._runtime.core.iterator import Iterator as NativeIterator
+from ..._runtime.core.iterator import Iterator
 from ..._types.options import Options
 from ..._types.spec import Spec
-from ..piece import Mode, Piece
-from ..planner import Planner
-from ..seeds import Randomness
+from ..traversal import post_order
+from .randomness import Randomness
 
 INFINITE = checks.INFINITE_CARDINALITY
 UNKNOWN = checks.UNKNOWN_CARDINALITY
 
+#: A native iterator's class, and its arguments after the run, the label and the input.
+IteratorCall = tuple[Callable[..., Iterator], tuple[Any, ...]]
+
+
+class Facts(Protocol):
+    """What a rule may ask about an input. `TypedNode` describes each."""
+
+    @property
+    def cardinality(self) -> int: ...
+    @property
+    def is_endless(self) -> bool: ...
+    @property
+    def is_indexable(self) -> bool: ...
+    @property
+    def spec(self) -> Spec | None: ...
+
+
+Inputs = Sequence[Facts]
+
 
 class Node:
     inputs: tuple["Node", ...] = ()
+    #: A node that has one takes a seed in each epoch.
     randomness: Randomness | None = None
     #: The user's `name=`.
     name: str | None = None
-    #: What `peek_spec` found, once it has looked.
-    peeked: Spec | None = None
-    #: False if a reader chose how it reads, so that the user has no argument to change.
-    takes_advice = True
-    #: A pass over it has said that some of its data is untidy.
-    has_warned_of_flaw = False
-    #: Of the labels that it gives, if they have names.
+    #: The names of the labels that it gives.
     class_names: Sequence[str] | None = None
+    #: What the user says that its elements are.
+    declared: Spec | None = None
+    #: Settings for the whole pipeline.
+    own_options: Options | None = None
+    #: False if a reader made it, so that a profile must not advise changing its arguments.
+    takes_advice = True
     #: Its own draws decide which elements come, or in what order.
     draws_order = False
-    opens_shuffling_generators = False
-
-    def describe(self) -> str:
-        """For people, such as `batch(32)`."""
-        raise NotImplementedError
+    #: Whether its saved position is only a count of rows. None means: if its inputs' all are.
+    #: This is part of the state format.
+    saves_only_a_count: bool | None = False
+    #: How many of its first inputs its spec depends on. None means all.
+    spec_arity: int | None = None
 
     def signature(self) -> str | None:
-        """What must be the same for a saved state to load. None if the node changes no element.
+        """Its stored name and parameters, which must match for a saved state to load.
 
-        It is part of the state format, so it never changes, and holds no path and no function.
+        States and caches hold it, so it never changes, and names no path and no function. It is
+        None if the node changes no element.
         """
-        return self.describe()
-
-    def cardinality(self) -> int:
-        return UNKNOWN
-
-    def spec(self) -> Spec:
-        """It may run Python stages on their first element."""
-        return self.inputs[0].spec()
-
-    def lower(self, plan: Planner) -> Piece:
         raise NotImplementedError
+
+    def describe(self) -> str:
+        """For messages and `explain`. Override it to change what people see."""
+        return str(self.signature())
 
     @property
     def label(self) -> str:
         shown = redacted(self.describe())
         return shown if self.name is None else f"{shown} {self.name!r}"
 
-    @property
-    def is_indexable(self) -> bool:
-        """Whether it can lower to Positions and maps."""
+    def check(self, inputs: Inputs) -> None:
+        """Raises, as the dataset is built, if the node cannot take these inputs."""
+
+    def spec(self, specs: Sequence[Spec]) -> Spec | None:
+        """None if only a trace, or else its first element, can tell."""
+        return specs[0]
+
+    def cardinality(self, inputs: Inputs) -> int:
+        return UNKNOWN
+
+    def is_endless(self, inputs: Inputs) -> bool:
+        """Asked if the cardinality is unknown, which, as in tf.data, it may be for endless data."""
         return False
 
-    @property
-    def counts_only(self) -> bool:
-        """Whether its state is only how many rows it has given. Part of the state format."""
+    def is_indexable(self, inputs: Inputs) -> bool:
         return False
 
-    def known_spec(self) -> Spec | None:
-        """The spec, if it can be had without running Python."""
-        plan = Planner.scratch()
-        plan.arguments = defaultdict(int)
-        return self.lower(plan).spec
+    def runs_python(self, inputs: Inputs) -> bool:
+        """Other than for a function that does not compile."""
+        return False
+
+    def iterator(self) -> IteratorCall:
+        """Enough for a node with one input. Any other has a builder, in `_execution.builders`."""
+        raise NotImplementedError
 
     def functions(self) -> list[Callable[..., Any]]:
         """The user's code, which a cache file must notice changes to."""
@@ -88,80 +115,50 @@ class Node:
         """Plain data that changes when the node's data does, beyond what `signature` says."""
         return None
 
-    @property
-    def reshuffles(self) -> bool:
-        """Whether its elements come in another order each epoch."""
-        each_epoch = self.randomness is not None and self.randomness.each_epoch
-        return any(node.reshuffles for node in self.inputs) or (each_epoch and self.draws_order)
-
-    @property
-    def is_endless(self) -> bool:
-        """As in tf.data, the cardinality of some endless datasets is unknown."""
-        return self.cardinality() == INFINITE
-
-    @property
-    def reads_files(self) -> bool:
-        """As streams, and not counting the datasets that `interleave` opens."""
-        return any(node.reads_files for node in self.inputs)
-
-    @property
-    def may_read_files(self) -> bool:
-        """As streams, counting the datasets that `interleave` opens."""
-        return any(node.may_read_files for node in self.inputs)
-
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> list["Node"]:
         """Inputs first. A node that is used twice comes twice."""
-        for node in self.inputs:
-            yield from node.walk()
-        yield self
+        return post_order(self)
 
     def options(self) -> Options:
         merged = Options()
-        for node in self.inputs:
-            merged = merged.merge(node.options())
+        for node in self.walk():
+            merged = merged if node.own_options is None else merged.merge(node.own_options)
         return merged
 
 
 class Unary(Node):
-    #: It may stop before its input does.
-    may_end = False
-
     def __init__(self, source: Node) -> None:
-        self.source = source
         self.inputs = (source,)
 
     @property
-    def is_endless(self) -> bool:
-        count = self.cardinality()
-        return count == INFINITE or (
-            count == UNKNOWN and not self.may_end and self.source.is_endless
-        )
+    def source(self) -> Node:
+        return self.inputs[0]
 
-    def on_top(self, plan: Planner, make: Callable[[NativeIterator], NativeIterator]) -> Piece:
-        """Lowers to one iterator over the finished input, with the same elements."""
-        piece = self.source.lower(plan)
-        iterator, mode = plan.finish(piece)
-        plan.line(self.label)
-        return self.piece(make(iterator), piece.spec, mode)
-
-    def piece(self, iterator: NativeIterator, spec: Spec | None, mode: Mode) -> Piece:
-        iterator.counts_only = self.counts_only
-        return Piece(iterator, spec, mode)
+    def is_endless(self, inputs: Inputs) -> bool:
+        return inputs[0].is_endless
 
 
 class Transparent(Unary):
-    """One row for each input row, in the same order."""
+    """Gives one row for each row of its input, in the same order."""
 
-    def cardinality(self) -> int:
-        return self.source.cardinality()
+    saves_only_a_count: bool | None = None
 
-    @property
-    def is_indexable(self) -> bool:
-        return self.source.is_indexable
+    def cardinality(self, inputs: Inputs) -> int:
+        return inputs[0].cardinality
 
-    @property
-    def counts_only(self) -> bool:
-        return self.source.counts_only
+    def is_indexable(self, inputs: Inputs) -> bool:
+        return inputs[0].is_indexable
+
+
+class Keyed(Unary):
+    """Its input is a map over `elements`, which gives a tuple of keys and, last, the element."""
+
+    def __init__(self, source: Node, elements: Node) -> None:
+        super().__init__(source)
+        self.elements = elements
+
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return specs[0].child(-1)
 
 
 def name_of(function: Any) -> str:
@@ -177,11 +174,3 @@ def node_of(dataset: Any, name: str) -> Node:
     if not isinstance(node, Node):
         raise TypeError(f"{name} must be a Dataset, got {dataset!r:.100}")
     return node
-
-
-def length_of(node: Node) -> int:
-    count = node.cardinality()
-    if count < 0:
-        unknown = "of unknown length; assert_cardinality(n) declares one"
-        raise TypeError(f"the dataset is {'infinite' if count == INFINITE else unknown}")
-    return count

@@ -1,81 +1,67 @@
-"""Indexable sources: positions, and a function that looks one up."""
+"""Sources with random access: ranges, and the rows of arrays."""
 
 import os
 import zlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._compiler.frontend.trace import trace_trusted
-from ..._runtime.core.draws import Seed
-from ..._runtime.core.structure import Structure
-from ..._types.spec import ONE_INT64, DType, Spec
-from ..analysis.fingerprint import digest_files, digest_value, names_a_file
-from ..piece import Piece, Positions, Stage
-from ..planner import Planner
+from ..._runtime.core.structure import LEAF, Structure
+from ..._types.spec import DType, Spec, TensorSpec
+from ..fingerprint import digest_files, digest_value, names_a_file
 from .columns import Column
-from .node import INFINITE, Node
+from .history import StageHistory
+from .node import INFINITE, Inputs, Node
 
-NO_SEED = Seed(0, 0, 0)
-_ENDLESS = 2**63 - 1
+if TYPE_CHECKING:
+    from ..._workers.processes.pool import ProcessPool
+
 _LONGEST_QUOTED = 300
 
 
 class RandomAccessSource(Node):
+    """A source that can give any of its `count` rows. It runs as indices, and then a lookup."""
+
     count: int
+    saves_only_a_count = True
+    parallelism: int | None = None
+    processes: "ProcessPool | None" = None
+
+    def __init__(self) -> None:
+        self.history = StageHistory()
 
     def look_up(self, index: Any) -> Any:
         """Called on a tracer; and on a real index only for a row that failed natively."""
         raise NotImplementedError
 
-    def row_describer(self) -> Callable[[int], str] | None:
-        return None
+    def describe_row(self, row: int) -> str:
+        """For an error's message."""
+        return f"element {row} of {self.label}"
 
-    def cardinality(self) -> int:
+    def cardinality(self, inputs: Inputs) -> int:
         return self.count
 
-    @property
-    def is_indexable(self) -> bool:
+    def is_indexable(self, inputs: Inputs) -> bool:
         return self.count != INFINITE
 
-    @property
-    def counts_only(self) -> bool:
-        return True
-
-    def spec(self) -> Spec:
-        return trace_trusted(self.look_up, ONE_INT64).spec
-
-    def positions(self, plan: Planner, label: str = "positions") -> Piece:
-        # An inner dataset's rows are named after the row that opened it.
-        place = f"{self.label} at line {len(plan.lines) + 1}"
-        describe = self.row_describer() or (lambda row: f"element {row} of {self.label}")
-        first, stride = plan.share_of_files
-        origin = 0 if plan.depth else plan.run.place(place, lambda row: describe(row // stride))
-        positions = Positions(_ENDLESS if self.count == INFINITE else self.count, origin, label)
-        if stride > 1:  # rows have the ids, and so the draws, that they have among all the files
-            positions = positions.sliced(first, stride, positions.count)
-        return Piece(positions, ONE_INT64, gives_indices=True)
-
-    def look_up_for(self, plan: Planner) -> Callable[[Any], Any]:
-        """It takes what `positions` gives."""
-        stride = plan.share_of_files[1]
-        return self.look_up if stride == 1 else lambda index: self.look_up(index // stride)
-
-    def lower(self, plan: Planner) -> Piece:
-        piece, look_up = self.positions(plan), self.look_up_for(plan)
-        traced, line = trace_trusted(look_up, ONE_INT64), plan.line(self.label, node=self)
-        stage = Stage(
-            look_up, look_up, self.label, NO_SEED, line, ONE_INT64, traced, is_source=True
-        )
-        return plan.add_stage(piece, stage)
+    def spec(self, specs: Sequence[Spec]) -> Spec | None:
+        return None
 
 
 class Range(RandomAccessSource):
     def __init__(self, start: int, step: int, count: int, dtype: DType) -> None:
+        super().__init__()
         self.start, self.step, self.count, self.dtype = start, step, count, dtype
 
-    def describe(self) -> str:
+    @property
+    def is_its_indices(self) -> bool:
+        return (self.start, self.step) == (0, 1) and self.dtype == np.int64
+
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return Spec(LEAF, (TensorSpec((), self.dtype),))
+
+    def signature(self) -> str:
         if self.count == INFINITE:
             return f"counter({self.start}, {self.step})"
         if (self.start, self.step) == (0, 1):
@@ -88,13 +74,6 @@ class Range(RandomAccessSource):
     def look_up(self, index: Any) -> Any:
         return (index * self.step + self.start).astype(self.dtype)
 
-    def lower(self, plan: Planner) -> Piece:
-        if (self.start, self.step) != (0, 1) or self.dtype != np.int64:
-            return super().lower(plan)
-        piece = self.positions(plan, self.label)
-        plan.line(self.label)
-        return piece
-
 
 def checksum(texts: Sequence[bytes]) -> str:
     return f"{zlib.crc32(b'/'.join(texts)):08x}"
@@ -104,6 +83,7 @@ class Slices(RandomAccessSource):
     """The rows of arrays, which are borrowed."""
 
     def __init__(self, method: str, structure: Structure, columns: Sequence[Column]) -> None:
+        super().__init__()
         self.method, self.structure, self.columns = method, structure, tuple(columns)
         self.count = len(columns[0])
 
@@ -127,12 +107,8 @@ class Slices(RandomAccessSource):
     def look_up(self, index: Any) -> Any:
         return self.structure.pack(column.row(index) for column in self.columns)
 
-    def row_describer(self) -> Callable[[int], str] | None:
-        texts = self._texts()[:2]
-
-        def describe(row: int) -> str:
-            shown = (os.fsdecode(text[row]) for text in texts if len(text[row]) < _LONGEST_QUOTED)
-            quoted = ", ".join(text for text in shown if text.isprintable())
-            return f"element {row} of {self.label}" + (f" ({quoted})" if quoted else "")
-
-        return describe
+    def describe_row(self, row: int) -> str:
+        texts = (text[row] for text in self._texts()[:2])
+        shown = (os.fsdecode(text) for text in texts if len(text) < _LONGEST_QUOTED)
+        quoted = ", ".join(text for text in shown if text.isprintable())
+        return super().describe_row(row) + (f" ({quoted})" if quoted else "")

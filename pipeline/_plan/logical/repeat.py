@@ -1,7 +1,7 @@
+"""`repeat`."""
+
 from ..._runtime.iterators import repeat
-from ..piece import Piece
-from ..planner import Planner
-from .node import INFINITE, UNKNOWN, Node, Unary
+from .node import INFINITE, UNKNOWN, Inputs, IteratorCall, Node, Unary
 
 
 class Repeat(Unary):
@@ -10,23 +10,21 @@ class Repeat(Unary):
         super().__init__(source)
         self.count = count
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         return "repeat()" if self.count == INFINITE else f"repeat({self.count})"
 
-    def cardinality(self) -> int:
-        rows = self.source.cardinality() if self.count else 0
+    @property
+    def epochs(self) -> int:
+        """How many epochs of the stages before it one iteration uses up."""
+        return repeat.ENDLESS_EPOCHS if self.count == INFINITE else self.count
+
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality if self.count else 0
         if rows == 0:
             return 0
         if INFINITE in (rows, self.count):
             return INFINITE
         return UNKNOWN if rows == UNKNOWN else rows * self.count
 
-    def lower(self, plan: Planner) -> Piece:
-        epochs = repeat.ENDLESS_EPOCHS if self.count == INFINITE else self.count
-        chain = [self.source]
-        while isinstance(chain[-1], Unary):
-            chain.append(chain[-1].source)
-        with plan.setting(passes=plan.passes * epochs, repeated=chain):
-            return self.on_top(
-                plan, lambda rows: repeat.Repeat(plan.run, self.label, rows, self.count)
-            )
+    def iterator(self) -> IteratorCall:
+        return repeat.Repeat, (self.count,)

@@ -1,84 +1,155 @@
-"""What caches and saved datasets share: filling a store, and fetching from a full one."""
+"""Caches, snapshots and saved datasets."""
 
-from functools import partial
+import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..._compiler.frontend.guards import Binding
-from ..._execution.cache_writers import Seeds
-from ..._runtime.core.iterator import Iterator
-from ..._runtime.core.stores import Store
-from ..._runtime.iterators import cache
-from ..._types.spec import Spec
-from ..checks import Caching
-from ..piece import Mode, Piece, Positions, Stage
-from ..planner import Planner
-from .node import Unary
-from .random_access import NO_SEED
+from ..._base import checks, machine
+from ..._io.formats.rowfile_storage import storage_for
+from ..._io.fs.urls import is_url, joined, path_in
+from ..._runtime.core.stores import MemoryStore, Store
+from ..._types.spec import Spec, TensorSpec
+from ..fingerprint import digest_files
+from .node import Inputs, Node, Unary
 
 SUFFIX = ".pipeline"
+_SAVED_NAME = "data" + SUFFIX
 
-
-def fetching(plan: Planner, label: str, place: str, store: Store, spec: Spec | None) -> Piece:
-    origin = plan.run.place(place)
-    line = plan.line(label, f"{store.count} stored elements")
-    fetch = partial(_fetch, plan, label, store, origin)
-    stage = Stage(len, len, label, NO_SEED, line, None, is_source=True, fetch=fetch)
-    return Piece(Positions(store.count, origin), spec, stages=[stage], gives_indices=True)
-
-
-def _fetch(plan: Planner, label: str, store: Store, origin: int, indices: Iterator) -> Iterator:
-    return cache.Fetch(plan.run, label, indices, store, origin)
-
-
-class Upstream(NamedTuple):
-    rows: Iterator
-    mode: Mode
-    spec: Spec | None
-    seeds: Seeds
-    bindings: list[Binding]
-    caching: Caching
+#: As a state stores them: for each stage, the two halves of its seed, and its epoch.
+StoredSeeds = list[list[int]]
 
 
 class Stored(Unary):
+    """Keeps its input's elements as they pass."""
+
+    saves_only_a_count = True
     #: The stages before it may draw at random.
     freezes = True
 
     def signature(self) -> str:
         return "cache"
 
-    def cardinality(self) -> int:
-        return self.source.cardinality()
+    def cardinality(self, inputs: Inputs) -> int:
+        return inputs[0].cardinality
 
-    @property
-    def counts_only(self) -> bool:
+
+class CacheContents(NamedTuple):
+    """All of a memory cache's elements or the first ones, and what they were made with."""
+
+    store: MemoryStore
+    seeds: StoredSeeds
+    spec: Spec | None
+
+
+class CacheSlot:
+    """Holds a memory cache's contents between epochs. A pickled one is empty."""
+
+    contents: CacheContents | None = None
+    is_too_large = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CacheSlot, ()
+
+
+class MemoryCache(Stored):
+    def __init__(self, source: Node, freezes: bool = False) -> None:
+        super().__init__(source)
+        self.slot, self.freezes = CacheSlot(), freezes
+
+    def describe(self) -> str:
+        return "cache()"
+
+
+class FirstValues:
+    """The user's values before a file cache, as they were when the dataset first ran.
+
+    Functions change their own values as they run, and that must not make the cache stale.
+    """
+
+    values: Any = None
+    #: Their digest as the last epoch left them, if it did not fill the file.
+    digest_left: str | None = None
+
+
+class FileCache(Stored):
+    def __init__(
+        self,
+        source: Node,
+        filename: str,
+        options: Any,
+        freezes: bool,
+        key: Any,
+        *,
+        is_snapshot: bool = False,
+    ) -> None:
+        super().__init__(source)
+        self.filename, self.is_snapshot, self.freezes = filename, is_snapshot, freezes
+        self._absolute = filename if is_url(filename) else os.path.join(os.getcwd(), filename)
+        self.storage = storage_for(filename, checks.storage_options(options))
+        self.key, self.first = key, FirstValues()
+
+    def describe(self) -> str:
+        return f"{'snapshot' if self.is_snapshot else 'cache'}({self.filename!r})"
+
+    def path_for(self, digest: str) -> str:
+        """This rank's file. Only a snapshot's is named for the digest."""
+        prefix, (rank, ranks) = self._absolute, machine.rank_and_size()
+        if self.is_snapshot or os.path.isdir(prefix) or not os.path.basename(prefix):
+            prefix = os.path.join(prefix, digest if self.is_snapshot else "cache")
+        return prefix + (f".rank-{rank}-of-{ranks}" if ranks != 1 else "") + SUFFIX
+
+
+class Save(Stored):
+    def __init__(self, source: Node, folder: str, options: Any) -> None:
+        super().__init__(source)
+        self.path = joined(folder, _SAVED_NAME)
+        self.storage = storage_for(folder, checks.storage_options(options))
+
+    def describe(self) -> str:
+        return "save"
+
+
+class Load(Node):
+    saves_only_a_count = True
+
+    def __init__(self, folder: str, declared: Spec | None, options: Any = None) -> None:
+        is_file = path_in(folder).endswith(SUFFIX) if is_url(folder) else os.path.isfile(folder)
+        path = folder if is_file else joined(folder, _SAVED_NAME)
+        self.path = path if is_url(path) else os.path.abspath(path)
+        self.declared, self.storage_options = declared, checks.storage_options(options)
+        self._storage = storage_for(path, self.storage_options)
+        self._file = self._storage.open(self.path)
+        self.count = len(self._file.contents.offsets) - 1
+        if declared and (own := self.spec(())):
+            own.merged(declared, "load")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Load, (self.path, self.declared, self.storage_options)
+
+    def signature(self) -> str:
+        return f"load({self.count})"
+
+    def describe(self) -> str:
+        return f"load({self.path!r})"
+
+    def contents(self) -> object:
+        return digest_files([self.path], self._storage.stamps)
+
+    def checksum_of(self, row: int) -> bytes:
+        return self._file.checksum_of(row)
+
+    def open_store(self) -> Store:
+        return self._file.store(self.declared and self.declared.structure)
+
+    def cardinality(self, inputs: Inputs) -> int:
+        return self.count
+
+    def is_indexable(self, inputs: Inputs) -> bool:
         return True
 
-    @property
-    def reshuffles(self) -> bool:
-        return False
-
-    def lower_source(self, plan: Planner, pinned: Seeds | None) -> Upstream:
-        """Even a full cache does this, so that a pass takes the same seeds full or not.
-
-        No epoch is used up: whenever the cache is filled, it gets the same elements.
-        """
-        seeds, bindings = len(plan.ledger.taken), len(plan.bindings)
-        caching = Caching(self.label, self.freezes, plan.caching)
-        settings = {"passes": 0, "needs_positions": False, "caching": caching}
-        with plan.ledger.pinning(pinned), plan.setting(**settings):
-            piece = self.source.lower(plan)
-            rows, mode = plan.finish(piece)
-        taken = plan.ledger.taken[seeds:]
-        return Upstream(rows, mode, piece.spec, taken, plan.bindings[bindings:], caching)
-
-    def filling(self, plan: Planner, upstream: Upstream, keeper: Any, place: str) -> Piece:
-        if plan.needs_positions:
-            raise ValueError(f"{self.label} gives random access only once it is filled")
-        keeper.caching = upstream.caching
-        plan.line(self.label, "fills as it is read")
-        repeatable = upstream.mode is Mode.NATIVE
-        origin = plan.run.place(place)
-        iterator = cache.Cache(
-            plan.run, self.label, upstream.rows, keeper, self.cardinality(), repeatable, origin
-        )
-        return Piece(iterator, upstream.spec, upstream.mode)
+    def spec(self, specs: Sequence[Spec]) -> Spec | None:
+        contents = self._file.contents
+        layouts = contents.layouts(self.declared and self.declared.structure)
+        if len(layouts) != 1 or (shapes := contents.notes.get("shapes")) is None:
+            return None
+        return Spec(layouts[0].structure, tuple(map(TensorSpec, shapes, layouts[0].dtypes)))

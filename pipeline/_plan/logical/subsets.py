@@ -1,85 +1,64 @@
-"""Nodes that keep rows by position. They move before native maps, so nothing unused is computed."""
+"""Nodes that keep rows by their position."""
 
-from dataclasses import replace
-
-from ..._runtime.core.iterator import Iterator
 from ..._runtime.iterators import subsets
-from ..analysis.ordering import check_shard
-from ..piece import Piece, Positions
-from ..planner import Planner
-from .node import INFINITE, UNKNOWN, Node, Transparent, Unary
+from .node import INFINITE, UNKNOWN, Inputs, IteratorCall, Node, Transparent, Unary
+
+_ALL = 2**63 - 1
 
 
 class Subset(Transparent):
+    #: The rows that it keeps are evenly spaced, and `selection` says which they are.
     selects_by_stride = True
 
-    def of_positions(self, positions: Positions) -> Positions:
+    def selection(self, rows: int) -> tuple[int, int, int]:
+        """Of `rows`: the first that it keeps, the stride, and how many it keeps."""
         raise NotImplementedError
-
-    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
-        raise NotImplementedError
-
-    def lower(self, plan: Planner) -> Piece:
-        piece = plan.past_filters(self.source.lower(plan))
-        if not plan.may_move_before_stages(piece):
-            iterator, mode = plan.finish(piece)
-            piece = Piece(iterator, piece.spec, mode)
-        if isinstance(piece.base, Positions) and self.selects_by_stride:
-            plan.line(self.label, "selects indices")
-            return replace(piece, base=self.of_positions(piece.base))
-        plan.line(self.label)
-        iterator = self.of_rows(plan, plan.base_of(piece))
-        iterator.counts_only = self.counts_only
-        return replace(piece, base=iterator)
 
 
 class Take(Subset):
     def __init__(self, source: Node, count: int) -> None:
+        """A negative `count` means all."""
         super().__init__(source)
-        self.count = count
+        self.count, self._limit = count, count if count >= 0 else _ALL
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         return f"take({self.count})"
 
-    @property
-    def may_end(self) -> bool:  # type: ignore[override]
-        return (self.count >= 0) != isinstance(self, Skip)
-
-    @property
-    def _limit(self) -> int:
-        return self.count if self.count >= 0 else 2**63 - 1
-
-    def cardinality(self) -> int:
-        rows = self.source.cardinality()
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality
         if rows == UNKNOWN or self.count < 0:
             return rows
         return self.count if rows == INFINITE else min(rows, self.count)
 
-    def of_positions(self, positions: Positions) -> Positions:
-        return replace(positions, count=min(positions.count, self._limit))
+    def is_endless(self, inputs: Inputs) -> bool:
+        return self.count < 0 and inputs[0].is_endless
 
-    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
-        return subsets.Take(plan.run, self.label, rows, self._limit)
+    def selection(self, rows: int) -> tuple[int, int, int]:
+        return 0, 1, min(rows, self._limit)
+
+    def iterator(self) -> IteratorCall:
+        return subsets.Take, (self._limit,)
 
 
 class Skip(Take):
-    def describe(self) -> str:
+    def signature(self) -> str:
         return f"skip({self.count})"
 
-    def cardinality(self) -> int:
-        rows = self.source.cardinality()
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality
         if rows == UNKNOWN or (rows == INFINITE and self.count >= 0):
             return rows
         return max(0, rows - self._limit)
 
-    def of_positions(self, positions: Positions) -> Positions:
-        skipped = min(positions.count, self._limit)
-        return positions.sliced(skipped, 1, positions.count - skipped)
+    def is_endless(self, inputs: Inputs) -> bool:
+        return self.count >= 0 and inputs[0].is_endless
 
-    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
-        if self.count < 0:
-            return subsets.Take(plan.run, self.label, rows, 0)
-        return subsets.Skip(plan.run, self.label, rows, self.count)
+    def selection(self, rows: int) -> tuple[int, int, int]:
+        skipped = min(rows, self._limit)
+        return skipped, 1, rows - skipped
+
+    def iterator(self) -> IteratorCall:
+        return (subsets.Take, (0,)) if self.count < 0 else (subsets.Skip, (self.count,))
 
 
 class Shard(Subset):
@@ -88,36 +67,29 @@ class Shard(Subset):
         self.count, self.index, self.remainder = count, index, remainder
         self.selects_by_stride = remainder != "pad"
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         extra = "" if self.remainder == "keep" else f", remainder={self.remainder!r}"
         return f"shard({self.count}, {self.index}{extra})"
 
-    @property
-    def is_indexable(self) -> bool:
-        return self.selects_by_stride and self.source.is_indexable
+    def cardinality(self, inputs: Inputs) -> int:
+        rows = inputs[0].cardinality
+        return rows if rows < 0 else self.selection(rows)[2]
 
-    def _share_of(self, rows: int) -> int:
+    def is_indexable(self, inputs: Inputs) -> bool:
+        return self.selects_by_stride and inputs[0].is_indexable
+
+    def selection(self, rows: int) -> tuple[int, int, int]:
         needed = {"keep": self.index + 1, "drop": self.count, "pad": 1}[self.remainder]
-        return (rows + self.count - needed) // self.count
+        return self.index, self.count, (rows + self.count - needed) // self.count
 
-    def cardinality(self) -> int:
-        rows = self.source.cardinality()
-        return rows if rows < 0 else self._share_of(rows)
-
-    def of_positions(self, positions: Positions) -> Positions:
-        return positions.sliced(self.index, self.count, self._share_of(positions.count))
-
-    def lower(self, plan: Planner) -> Piece:
-        if self.count == 1:
-            return super().lower(plan)
-        if plan.is_real and not plan.depth:
-            check_shard(self.source, plan)
-        with plan.ledger.for_shard(self.count, self.index), plan.setting(is_sharded=plan.is_real):
-            return super().lower(plan)
-
-    def of_rows(self, plan: Planner, rows: Iterator) -> Iterator:
+    def iterator(self) -> IteratorCall:
         remainder = {"keep": subsets.KEEP, "drop": subsets.DROP, "pad": subsets.PAD}[self.remainder]
-        return subsets.Shard(plan.run, self.label, rows, self.count, self.index, remainder)
+        return subsets.Shard, (self.count, self.index, remainder)
+
+
+class RankShard(Shard):
+    """A loader's. Where it can select indices it goes before Python maps too, since another rank
+    runs those for the other rows."""
 
 
 class AssertCardinality(Unary):
@@ -125,13 +97,11 @@ class AssertCardinality(Unary):
         super().__init__(source)
         self.count = count
 
-    def describe(self) -> str:
+    def signature(self) -> str:
         return f"assert_cardinality({self.count})"
 
-    def cardinality(self) -> int:
+    def cardinality(self, inputs: Inputs) -> int:
         return self.count
 
-    def lower(self, plan: Planner) -> Piece:
-        return self.on_top(
-            plan, lambda rows: subsets.AssertCardinality(plan.run, self.label, rows, self.count)
-        )
+    def iterator(self) -> IteratorCall:
+        return subsets.AssertCardinality, (self.count,)

@@ -1,1 +1,1 @@
-"""Rewrites of graphs and plans."""
+"""The passes over a physical plan. `planner.PASSES` lists them in order."""

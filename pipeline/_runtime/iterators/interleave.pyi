@@ -21,6 +21,7 @@ class Interleave(Iterator):
         seed: Seed,
         lower: Callable[[Any], Iterator],
         instances: list[Iterator],
+        new_instance: Callable[[], Iterator] | None,
         *,
         cycle: int,
         block: int,

@@ -52,13 +52,14 @@ cdef bint _are_whole(const c.pl_chunk *arguments, int64_t size) noexcept nogil:
 cdef class Interleave(Iterator):
     """`function` gives a row's dataset, and `lower(dataset)` its iterator.
 
-    If the function was traced, its program gives a row's arguments instead, and `instances` holds
-    one iterator for each slot. With `eager`, a slot is opened and started as soon as it is free.
+    If the function was traced, its program gives a row's arguments instead, and each slot reuses
+    one iterator: from `instances`, or past their end from `new_instance()`. With `eager`, a slot
+    is opened and started as soon as it is free.
     """
 
     cdef Transform function
     cdef Seed seed
-    cdef object lower
+    cdef object lower, new_instance
     cdef list instances, built
     cdef public object on_open  # if not None, it is given each iterator that `lower` makes
     cdef Slot *slots
@@ -71,8 +72,8 @@ cdef class Interleave(Iterator):
     cdef int64_t opened_until  # input rows before this position were found not to be whole
 
     def __init__(self, Run run, str label, Iterator input, Transform function not None,
-                 Seed seed not None, lower, list instances, *, int64_t cycle, int64_t block,
-                 bint eager):
+                 Seed seed not None, lower, list instances, new_instance, *, int64_t cycle,
+                 int64_t block, bint eager):
         Iterator.__init__(self, run, label, input)
         self.slots = <Slot *>PyMem_Calloc(cycle, sizeof(Slot))
         if not self.slots:
@@ -80,7 +81,7 @@ cdef class Interleave(Iterator):
         self.function = function
         self.seed = seed
         self.lower = lower
-        self.instances = instances
+        self.instances, self.new_instance = instances, new_instance
         self.built = [None] * cycle
         self.cycle = cycle
         self.block = block if cycle > 1 else INT64_MAX
@@ -165,6 +166,8 @@ cdef class Interleave(Iterator):
         else:
             arguments = self._trace_arguments(slot, row)
             if arguments:
+                if not slot.instance and not c.pl_run_is_cancelled(self.shared):
+                    self._instantiate(slot)
                 slot.iterator = slot.instance
             elif not c.pl_run_is_cancelled(self.shared):
                 self._build(slot, row)
@@ -181,7 +184,7 @@ cdef class Interleave(Iterator):
                 arguments.next = NULL
 
     cdef c.pl_chunk *_trace_arguments(self, Slot *slot, const c.pl_chunk *row) noexcept nogil:
-        if not slot.instance or not self.function.is_native_for(row):
+        if self.new_instance is None or not self.function.is_native_for(row):
             return NULL
         cdef c.pl_error ignored
         cdef uint8_t failed = 0
@@ -191,6 +194,16 @@ cdef class Interleave(Iterator):
         if failed:
             c.pl_chunk_free(arguments)
         return NULL if failed else arguments
+
+    cdef void _instantiate(self, Slot *slot) noexcept with gil:
+        try:
+            instance = <Iterator?>self.new_instance()
+            self.instances.append(instance)
+            if self.on_open is not None:
+                self.on_open(instance)
+            slot.instance = <void *>instance
+        except BaseException as failure:
+            self.run.abort(failure)
 
     cdef void _build(self, Slot *slot, const c.pl_chunk *row) noexcept with gil:
         cdef Writer writer

@@ -1,0 +1,223 @@
+"""Maps, filters and lookups."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ..._base.errors import UsageError
+from ..._compiler.compile import Compiled
+from ..._compiler.frontend.trace import NotTraced, Traced
+from ..._plan.analysis.uses import Use
+from ..._plan.logical.indexable import Indexable
+from ..._plan.logical.maps import Elementwise, FunctionNode
+from ..._plan.logical.node import Node
+from ..._plan.passes.compiling import compile_stages, row_index_of
+from ..._plan.physical.info import Execution
+from ..._plan.physical.operators import Apply, Call, Stage, calls_of
+from ..._runtime.core.iterator import Iterator
+from ..._runtime.core.program import Program
+from ..._runtime.core.structure import Layout
+from ..._runtime.core.transform import Fallbacks, Step, Transform
+from ..._runtime.core.tuning import TuningBounds
+from ..._runtime.iterators.map import Map
+from ..._types.spec import Spec
+from .. import diagnostics, safety
+from ..iteration import Capture, Context
+from .prefetch import PULLERS
+from .processes import in_processes
+from .registry import Inputs, builds, is_lockstep
+
+_SHARE_FOR_ROW_INDEX = 1 / 8
+
+
+def fallbacks_for(use: Use, context: Context) -> Fallbacks | None:
+    """Where to count the rows that Python redoes, for `explain`."""
+    if context.fallbacks is not None or not context.is_for_consumer:
+        return context.fallbacks
+    use.typed.history.fallbacks = fallbacks = Fallbacks()
+    return fallbacks
+
+
+def _watch(
+    captures: list[Capture] | None,
+    nodes: Sequence[Node],
+    traces: list[Traced],
+    retrace: Callable[[], list[Traced]],
+) -> None:
+    """`retrace` renews the stage, and gives its new traces."""
+    if captures is None or not any(traced.guard.has_values for traced in traces):
+        return
+
+    def renew() -> None:
+        traces[:] = retrace()
+
+    captures.append(Capture(nodes, lambda: not all(t.guard.values_hold() for t in traces), renew))
+
+
+def transform_for(
+    node: FunctionNode, operator: Call, context: Context, fallbacks: Fallbacks | None
+) -> Transform:
+    """For `scan` and `interleave`. If what the function captured changes, Python takes over."""
+    use, typed = operator.use, operator.use.typed
+    checked = safety.refusing_draws(node.function, safety.frozen_draws_error(use, context.plan))
+    function = node.kept.around(checked, peeking=context.is_peeking)
+    inspect = safety.inspector(node.function, typed.history)
+    step = Step(function, operator.info.label, context.seed(use), inspect=inspect)
+    program = operator.compiled.program if operator.compiled else None
+    transform = Transform(context.run, [step], program=program, fallbacks=fallbacks)
+
+    def leave_to_python() -> list[Traced]:
+        transform.replace(None)
+        return []
+
+    _watch(
+        context.captures_for(use), (), [typed.compiled] if typed.compiled else [], leave_to_python
+    )
+    return transform
+
+
+def _program_of(stages: Sequence[Stage], context: Context) -> Program:
+    compiled = compile_stages(stages, optimized=context.plan.settings.optimized)
+    return _with_budget(compiled, stages, context)
+
+
+def _with_budget(compiled: Compiled, stages: Sequence[Stage], context: Context) -> Program:
+    if compiled.uses_row_index and context.is_for_consumer and (index := row_index_of(stages)):
+        index.limit(context.run.set_aside(_SHARE_FOR_ROW_INDEX))
+    return compiled.program
+
+
+def _retraced(stages: Sequence[Stage]) -> list[Stage]:
+    """For the same input, with what the functions capture now. Empty if one does not compile."""
+    renewed, spec = [], stages[0].input_spec
+    for stage in stages:
+        trace = None if stage.is_lookup else stage.use.typed.trace_for([spec])
+        traced = stage.traced if trace is None else trace.outcome
+        if not isinstance(traced, Traced):
+            return []
+        renewed.append(replace(stage, input_spec=spec, traced=traced))
+        spec = spec if stage.filters else traced.spec
+    return renewed
+
+
+def _watch_stages(transform: Transform, stages: Sequence[Stage], context: Context) -> None:
+    def retrace() -> list[Traced]:
+        renewed = _retraced(stages)
+        transform.replace(_program_of(renewed, context) if renewed else None)
+        return [stage.traced for stage in renewed if stage.traced]
+
+    use = stages[-1].use
+    nodes = [] if use.scope.depth else [stage.node for stage in stages if not stage.is_lookup]
+    traces = [stage.traced for stage in stages if stage.traced]
+    _watch(context.captures_for(use), nodes, traces, retrace)
+
+
+def _watch_length(node: Indexable, count: int, captures: list[Capture]) -> None:
+    def refuse() -> None:
+        raise UsageError(
+            f"the length of {node.label} changed from {count} to {node.count} under repeat, "
+            f"which keeps its first length; iterate once for each epoch instead"
+        )
+
+    captures.append(Capture((), lambda: node.count != count, refuse))
+
+
+def _trace_first_row(
+    stage: Stage, context: Context, layout: Layout, ranks: list[int]
+) -> Stage | None:
+    trace = stage.use.typed.trace_for([Spec.from_ranks(layout, ranks)])
+    assert trace is not None
+    if context.is_for_consumer:
+        stage.use.typed.history.late_trace = trace
+    if isinstance(trace.outcome, NotTraced):
+        stage.info.execution, stage.info.why_python = Execution.PYTHON, trace.outcome
+        return None
+    stage.info.execution = Execution.NATIVE
+    stage.info.draws_at_random = draws = trace.outcome.draws_at_random
+    if draws and (error := safety.frozen_draws_error(stage.use, context.plan)):
+        raise UsageError(error)
+    return replace(stage, input_spec=trace.input_spec, traced=trace.outcome)
+
+
+def _step(stage: Stage, operator: Apply, context: Context) -> Step:
+    node, function, many, inspect = stage.node, stage.function, None, None
+    if isinstance(node, Elementwise | Indexable):
+        function = safety.refusing_draws(
+            function, safety.frozen_draws_error(stage.use, context.plan)
+        )
+        if operator.processes:
+            function, many = in_processes(function, operator, context)
+        else:
+            function = node.kept.around(function, peeking=context.is_peeking)
+    if isinstance(node, Elementwise) and stage.traced is None:
+        inspect = safety.inspector(stage.function, stage.use.typed.history)
+    unpacks, seed = not isinstance(node, FunctionNode) or node.unpacks, context.seed(stage.use)
+    return Step(function, stage.info.label, seed, unpacks, stage.filters, many, inspect)
+
+
+def _python_bounds(operator: Apply, calls: int, context: Context) -> TuningBounds | None:
+    if operator.python_calls is None:
+        return None
+    stage, limits = operator.stages[0], context.iteration.limits
+    if operator.processes:
+        bounds = limits.for_processes(operator.processes, stage.node)
+    else:
+        bounds = limits.for_python_map(calls, stage.node)
+    if operator.compiled is None and context.is_for_consumer:
+        if calls > bounds.width:
+            diagnostics.warn_of_capped_threads(stage.info.label, calls, bounds.width)
+        is_shared = calls != 1 and not operator.processes
+        if is_shared and isinstance(stage.node, Elementwise | Indexable):
+            safety.check_threads(stage.function, stage.info.label, stage.use.typed.history)
+    return bounds
+
+
+def _transform(operator: Apply, stages: list[Stage], context: Context) -> Transform:
+    own = [stage.use for stage in stages if isinstance(stage.node, Elementwise)]
+    fallbacks = fallbacks_for(own[-1], context) if own else context.fallbacks
+    steps = [_step(stage, operator, context) for stage in stages]
+    if operator.info.execution is not Execution.DEFERRED:
+        program = operator.compiled and _with_budget(operator.compiled, stages, context)
+        transform = Transform(context.run, steps, program=program, fallbacks=fallbacks)
+        _watch_stages(transform, stages, context)
+        return transform
+    watched: list[Transform] = []  # empty unless needed, since it makes a cycle
+
+    def compile_for(layout: Layout, ranks: list[int]) -> Program | None:
+        if (stage := _trace_first_row(stages[0], context, layout, ranks)) is None:
+            return None
+        for each in watched:
+            _watch_stages(each, [stage], context)
+        return _program_of([stage], context)
+
+    transform = Transform(context.run, steps, compiler=compile_for, fallbacks=fallbacks)
+    watched += [transform] * (context.captures is not None)
+    return transform
+
+
+@builds(Apply)
+def _apply(node: Node, operator: Apply, inputs: Inputs, context: Context) -> Iterator:
+    stages, captures = operator.stages, context.captures_for(operator.use)
+    if operator.info.execution is Execution.DEFERRED:  # its info changes, and the plan must not
+        stages = [replace(stages[0], info=replace(operator.info))]
+    if isinstance(node, Indexable) and captures is not None:
+        _watch_length(node, operator.use.typed.cardinality, captures)
+    calls = calls_of(stage.node.parallelism for stage in stages)
+    iterator = Map(
+        context.run,
+        operator.info.label,
+        inputs[0],
+        _transform(operator, stages, context),
+        native_puller=PULLERS[operator.puller],
+        native=context.iteration.limits.for_native_map(calls, stages[0].node),
+        python=_python_bounds(operator, calls, context),
+        lockstep=is_lockstep(operator.inputs[0]),
+        may_merge=context.plan.settings.optimized,
+    )
+    iterator.lines = tuple(stage.info for stage in stages)
+    if operator.batch_size is not None:
+        iterator.write_into_batches(operator.batch_size)
+    if operator.compiled is None and isinstance(node, Elementwise) and context.is_for_consumer:
+        warn = partial(diagnostics.warn_of_slow_python, operator.use.typed.history, stages[0].info)
+        iterator.watch(warn, diagnostics.PATIENCE)
+    return iterator

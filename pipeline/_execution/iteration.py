@@ -1,0 +1,81 @@
+"""What the iterators of one iteration over a dataset share. Under `repeat` it has many epochs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._base import machine
+from .._io.fs.downloads import MOST_BYTES_AHEAD, Downloads
+from .._plan.analysis.uses import CacheScope, Use
+from .._plan.logical.node import Node
+from .._plan.logical.stored import StoredSeeds
+from .._plan.physical.plan import PhysicalPlan, Purpose, Settings
+from .._runtime.core import native
+from .._runtime.core.draws import Seed
+from .._runtime.core.run import Run
+from .._runtime.core.transform import Fallbacks
+from .._runtime.core.tuning import ConcurrencyLimiter
+from .._types.options import Options
+from .budgets import Limits
+
+_NO_SEED = Seed(0, 0, 0)
+
+
+class Capture(NamedTuple):
+    """Values that running stages have read, and that the training loop may change."""
+
+    #: The nodes that read them. With none, a new plan cannot go on from the same place.
+    nodes: Sequence[Node]
+    has_changed: Callable[[], bool]
+    #: Makes the running stage take the change, for the rows that it has yet to compute.
+    renew: Callable[[], None]
+
+
+class Iteration:
+    def __init__(self, settings: Settings, options: Options) -> None:
+        self.options, self.limits = options, Limits(options, settings)
+        native.add_cores(machine.cores_of_openmp())
+        native.set_pool_width(settings.cores)
+        self.run = Run(self.limits.budget, options._chunk_rows or 0)
+        self.downloads = Downloads(min(self.limits.budget.bytes // 4, MOST_BYTES_AHEAD), self.run)
+        #: When it resumes: for each generator, checksums of what may be its first element.
+        self.first_elements: Mapping[Node, Sequence[str]] = {}
+        #: For each cache that is filling: an error that may pass, which `ignore_errors` dropped.
+        self.outages: dict[CacheScope, BaseException] = {}
+        #: What each `ignore_errors` has skipped. Those in inner datasets share one count.
+        self.skipped: dict[object, Any] = {}
+
+
+class Context(NamedTuple):
+    """What a builder has to hand, for one plan's operators."""
+
+    iteration: Iteration
+    plan: PhysicalPlan
+    seeds: Sequence[Seed]
+    #: The same seeds, as a cache stores them.
+    stored_seeds: StoredSeeds
+    #: Where stages note what they captured. None if nobody will look.
+    captures: list[Capture] | None = None
+    #: In a compiled `interleave`: its counts, which its stages add to.
+    fallbacks: Fallbacks | None = None
+    #: In a dataset that an `interleave` opened in Python.
+    limiter: ConcurrencyLimiter | None = None
+
+    @property
+    def run(self) -> Run:
+        return self.iteration.run
+
+    @property
+    def is_for_consumer(self) -> bool:
+        """The user will get these elements, so errors and warnings about the pipeline are due."""
+        return self.plan.settings.purpose is Purpose.ITERATE
+
+    @property
+    def is_peeking(self) -> bool:
+        return self.plan.settings.purpose is Purpose.PEEK
+
+    def seed(self, use: Use) -> Seed:
+        return _NO_SEED if use.seed is None else self.seeds[use.seed]
+
+    def captures_for(self, use: Use) -> list[Capture] | None:
+        """None before a cache, whose contents stay as they were made."""
+        return self.captures if use.scope.cache is None else None

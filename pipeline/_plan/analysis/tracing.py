@@ -1,0 +1,130 @@
+"""Traces each node's function, and keeps the result for as long as its guard holds."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._compiler.frontend.trace import (
+    NotTraced,
+    Traced,
+    trace,
+    trace_dataset_function,
+    trace_trusted,
+)
+from ..._compiler.ir import Value
+from ..._runtime.core import leaves
+from ..._runtime.core.structure import LEAF, Structure, flatten
+from ..._types.spec import ONE_INT64, Spec, TensorSpec, joined, tuple_of
+from ..logical.arguments import argument_sources
+from ..logical.history import StageHistory, Trace
+from ..logical.maps import Filter, FunctionNode, Interleave, Scan
+from ..logical.node import Node, node_of
+from ..logical.random_access import RandomAccessSource
+from ..logical.randomness import next_serial
+from .templates import are_alike
+
+_ONE_BOOL = Spec(LEAF, (TensorSpec((), np.bool_),))
+_MOST_TRACES, _MOST_WIDENINGS = 16, 4
+
+
+def _trace_predicate(node: Filter, spec: Spec) -> Trace:
+    traced = trace(node.function, spec, node.unpacks)
+    if isinstance(traced, Traced) and traced.spec != _ONE_BOOL:
+        return Trace(NotTraced("it does not return one bool", guard=traced.guard), spec)
+    return Trace(traced, spec)
+
+
+def is_pair(structure: Structure) -> bool:
+    return structure.container is tuple and len(structure.children) == 2
+
+
+def _exact_spec(element: Any) -> Spec:
+    structure, found = flatten(element)
+    arrays = map(leaves.as_array, found)
+    specs = (
+        TensorSpec(None, object) if a is None else TensorSpec(a.shape, a.dtype) for a in arrays
+    )
+    return Spec(structure, tuple(specs))
+
+
+def _trace_scan(node: Scan, element: Spec) -> Trace:
+    """Widens the state's spec until the function gives back a state that fits it."""
+    state = _exact_spec(node.initial)
+    reason = "the state changes its structure or dtype; start it as it will be"
+    for _ in range(_MOST_WIDENINGS):
+        pair = joined(tuple_of(2), [state, element])
+        traced = trace(node.function, pair)
+        if isinstance(traced, NotTraced):
+            return Trace(traced, pair)
+        if not is_pair(traced.structure):
+            reason = "it does not return (state, output)"
+            break
+        try:
+            widened = state.merged(traced.spec.child(0), "scan")
+        except TypeError:
+            break
+        if widened == state:
+            return Trace(traced, pair)
+        state = widened
+    return Trace(NotTraced(reason, guard=traced.guard), pair)
+
+
+def inner_node(dataset: Any) -> Node:
+    return node_of(dataset, "what the function returns")
+
+
+def _argument_values(dataset: Any) -> list[Value]:
+    return [value for source in argument_sources(inner_node(dataset)) for value in source.values]
+
+
+def _are_alike(first: Any, other: Any) -> bool:
+    return are_alike(inner_node(first), inner_node(other))
+
+
+def _new_trace(node: FunctionNode, spec: Spec) -> Trace:
+    if isinstance(node, Interleave):
+        serial = next_serial()
+        outcome = trace_dataset_function(node.function, spec, _argument_values, _are_alike)
+        return Trace(outcome, spec, serial)
+    if isinstance(node, Scan):
+        return _trace_scan(node, spec)
+    if isinstance(node, Filter):
+        return _trace_predicate(node, spec)
+    return Trace(trace(node.function, spec, node.unpacks), spec)
+
+
+def _keep(history: StageHistory, key: Hashable, fresh: Trace) -> Trace:
+    if len(history.traces) >= _MOST_TRACES:
+        history.traces.clear()
+    history.traces[key] = fresh
+    return fresh
+
+
+def trace_of(node: FunctionNode, spec: Spec, history: StageHistory, *, is_inner: bool) -> Trace:
+    """Python is always right, so an inner dataset does not compare contents to retry a failure."""
+    if (known := history.traces.get(spec)) is not None:
+        guard, has_failed = known.outcome.guard, isinstance(known.outcome, NotTraced)
+        if guard.names_hold() if has_failed and is_inner else guard.holds():
+            return known
+    fresh = _new_trace(node, spec)
+    if known is not None and fresh.outcome == known.outcome:  # it has failed in the same way
+        fresh.outcome.guard.ignore_changes_seen_by(known.outcome.guard)
+    return _keep(history, spec, fresh)
+
+
+def _look_up_by_stride(source: RandomAccessSource, stride: int, index: Any) -> Any:
+    return source.look_up(index // stride)
+
+
+def lookup_of(source: RandomAccessSource, stride: int) -> Callable[[Any], Any]:
+    """For indices that are `stride` apart, as those of one shard of a reader's files are."""
+    return source.look_up if stride == 1 else partial(_look_up_by_stride, source, stride)
+
+
+def trace_of_lookup(source: RandomAccessSource, stride: int = 1) -> Trace:
+    if (known := source.history.traces.get(stride)) is not None:
+        return known
+    traced = trace_trusted(lookup_of(source, stride), ONE_INT64)
+    return _keep(source.history, stride, Trace(traced, ONE_INT64))

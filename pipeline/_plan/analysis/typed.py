@@ -1,0 +1,263 @@
+"""The typed graph: what is known about each node's elements before any is computed.
+
+It is a snapshot, in which each fact is inferred at its first use, and once. Traces outlast it, in
+the nodes' histories.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from enum import Flag, auto
+from typing import Any, Generic, TypeVar
+
+from ..._compiler.frontend.state import Untraceable, assume
+from ..._compiler.frontend.trace import NotTraced, Traced
+from ..._types.spec import Spec
+from ..logical.arguments import ArgumentSource
+from ..logical.history import StageHistory, Trace
+from ..logical.indexable import Indexable
+from ..logical.maps import Filter, FunctionNode, Interleave, Scan
+from ..logical.node import INFINITE, UNKNOWN, Node
+from ..logical.random_access import RandomAccessSource, Range
+from ..logical.readers import Reader
+from ..logical.shuffles import RandomNumbers
+from ..logical.stored import CacheContents, FileCache, MemoryCache, Stored
+from ..traversal import post_order
+from . import provenance, tracing
+from .inner_histories import shared_history
+
+T = TypeVar("T")
+
+
+class Effect(Flag):
+    NONE = 0
+    RUNS_PYTHON = auto()
+    #: It is known to draw at random. A function that runs as Python may do so too.
+    DRAWS = auto()
+    #: It reads files as streams.
+    READS_FILES = auto()
+    OPENS_DATASETS = auto()
+
+
+class _lazy(Generic[T]):
+    """As `functools.cached_property`, which before Python 3.12 holds one lock for all instances."""
+
+    def __init__(self, rule: Callable[["TypedNode"], T]) -> None:
+        self._rule, self._name = rule, rule.__name__
+
+    def __get__(self, typed: "TypedNode", owner: type) -> T:
+        vars(typed)[self._name] = value = self._rule(typed)
+        return value
+
+
+class _bottom_up(_lazy[T]):
+    """A fact whose rule needs the inputs'. Those come first, so a long chain does not recurse."""
+
+    def __get__(self, typed: "TypedNode", owner: type) -> T:
+        stack, name = [typed], self._name
+        while stack:
+            if pending := [each for each in stack[-1].inputs if name not in vars(each)]:
+                stack += reversed(pending)
+            elif name not in vars(top := stack.pop()):
+                vars(top)[name] = self._rule(top)
+        return vars(typed)[name]  # type: ignore[no-any-return]
+
+
+class TypedNode:
+    def __init__(
+        self, node: Node, inputs: tuple["TypedNode", ...], shared: dict[Hashable, Any] | None
+    ) -> None:
+        self.node, self.inputs, self._shared = node, inputs, shared
+
+    def walk(self) -> list["TypedNode"]:
+        return post_order(self)
+
+    @_bottom_up
+    def cardinality(self) -> int:
+        return self.node.cardinality(self.inputs)
+
+    @_bottom_up
+    def is_endless(self) -> bool:
+        count = self.cardinality
+        return count == INFINITE or (count == UNKNOWN and self.node.is_endless(self.inputs))
+
+    @_bottom_up
+    def is_indexable(self) -> bool:
+        """Whether any of its rows can be computed from an index alone."""
+        if isinstance(self.node, FileCache):
+            return self.cardinality >= 0 and provenance.has_file(self.node)
+        if isinstance(self.node, MemoryCache):
+            return self.cardinality >= 0 and self.is_filled
+        return self.node.is_indexable(self.inputs)
+
+    @_bottom_up
+    def saves_only_a_count(self) -> bool:
+        own = self.node.saves_only_a_count
+        return all(each.saves_only_a_count for each in self.inputs) if own is None else own
+
+    @_bottom_up
+    def all_save_only_counts(self) -> bool:
+        """It and every node before it, even before a cache."""
+        return self.saves_only_a_count and all(each.all_save_only_counts for each in self.inputs)
+
+    @_lazy
+    def cache_contents(self) -> CacheContents | None:
+        return self.node.slot.contents if isinstance(self.node, MemoryCache) else None
+
+    @property
+    def is_filled(self) -> bool:
+        """It is a memory cache that has every element, so its input will not run."""
+        return self.cache_contents is not None and self.cache_contents.store.is_finished
+
+    @_lazy
+    def history(self) -> StageHistory:
+        node = self.node
+        assert isinstance(node, FunctionNode | RandomAccessSource)
+        if self._shared is None or isinstance(node, RandomAccessSource):
+            return node.history
+        return shared_history(node, self._shared)
+
+    def trace_for(self, specs: Sequence[Spec | None]) -> Trace | None:
+        """None if it has no function to trace, or if only the first row can tell its input."""
+        node = self.node
+        if isinstance(node, FunctionNode) and specs[0] is not None:
+            return tracing.trace_of(node, specs[0], self.history, is_inner=self.is_opened_by_python)
+        if isinstance(node, Indexable) or (isinstance(node, Range) and node.is_its_indices):
+            return None
+        return tracing.trace_of_lookup(node) if isinstance(node, RandomAccessSource) else None
+
+    @_lazy
+    def trace(self) -> Trace | None:
+        return self.trace_for([each.spec for each in self.inputs])
+
+    def _template_of(self, trace: Trace | None) -> "TypedNode | None":
+        if trace and isinstance(trace.outcome, Traced) and isinstance(self.node, Interleave):
+            return typed(tracing.inner_node(trace.outcome.dataset), self._shared)
+        return None
+
+    @_lazy
+    def template(self) -> "TypedNode | None":
+        """For `interleave`: the dataset that its traced function returns, for any row."""
+        return self._template_of(self.trace)
+
+    @property
+    def is_opened_by_python(self) -> bool:
+        """It is in a dataset that an `interleave` function has just built, for one row."""
+        return self._shared is not None
+
+    @property
+    def shared_histories(self) -> dict[Hashable, Any]:
+        """For the datasets that it opens."""
+        return self.history.inner if self._shared is None else self._shared
+
+    @_lazy
+    def why_python(self) -> NotTraced | None:
+        """Why its function is not compiled, if that is known before the first row."""
+        if self.trace is None:
+            has_fixed_plan = isinstance(self.node, Interleave | Scan)
+            return NotTraced("its input comes from Python") if has_fixed_plan else None
+        if isinstance(self.trace.outcome, NotTraced):
+            return self.trace.outcome
+        if self.template is not None and (stage := self.template.first_python) is not None:
+            because = f": {stage.why_python}" if stage.why_python else ""
+            return NotTraced(f"{stage.node.label} in it is Python{because}")
+        return None
+
+    @_lazy
+    def compiled(self) -> Traced | None:
+        """Its function's trace, if that will run natively."""
+        if self.trace is None or self.why_python or self.node.runs_python(self.inputs):
+            return None
+        assert isinstance(self.trace.outcome, Traced)
+        return self.trace.outcome
+
+    def traces(self) -> Iterator[Traced | NotTraced]:
+        """All that decide how it runs."""
+        if self.trace is not None:
+            yield self.trace.outcome
+        for member in self.template.walk() if self.template else ():
+            yield from member.traces()
+
+    def _spec_from(
+        self, specs: Sequence[Spec], trace: Trace | None, template: "TypedNode | None"
+    ) -> Spec | None:
+        if trace is None or isinstance(trace.outcome, NotTraced) or isinstance(self.node, Filter):
+            return self.node.spec(specs)
+        if template is not None:
+            return template.spec
+        return trace.outcome.spec.child(1) if isinstance(self.node, Scan) else trace.outcome.spec
+
+    def spec_for(self, specs: Sequence[Spec]) -> Spec | None:
+        """Its spec, if its inputs had these."""
+        trace = self.trace_for(specs)
+        return self._spec_from(specs, trace, self._template_of(trace))
+
+    @_bottom_up
+    def spec(self) -> Spec | None:
+        """None unless every leaf is known to be an array of a certain dtype and rank."""
+        if self.cache_contents is not None and self.is_filled:
+            return self.cache_contents.spec
+        given = [each.spec for each in self.inputs[: self.node.spec_arity]]
+        specs = [spec for spec in given if spec is not None]
+        if len(specs) < len(given) or (self.template and self.why_python):
+            return None
+        spec = self._spec_from(specs, self.trace, self.template)
+        return spec if spec is not None and spec.has_ranks else None
+
+    @_lazy
+    def effects(self) -> Effect:
+        """Its own, and not its inputs'."""
+        node, effects = self.node, Effect.NONE
+        is_uncompiled = isinstance(node, FunctionNode) and self.compiled is None
+        if is_uncompiled or node.runs_python(self.inputs):
+            effects |= Effect.RUNS_PYTHON
+        if isinstance(node, RandomNumbers) or (self.compiled and self.compiled.draws_at_random):
+            effects |= Effect.DRAWS
+        if isinstance(node, Reader):
+            effects |= Effect.READS_FILES
+        return effects | Effect.OPENS_DATASETS if isinstance(node, Interleave) else effects
+
+    @_bottom_up
+    def all_effects(self) -> Effect:
+        """With those of every node before it."""
+        effects = self.effects
+        for each in self.inputs:
+            effects |= each.all_effects
+        return effects
+
+    @property
+    def first_python(self) -> "TypedNode | None":
+        """The earliest stage that reading it runs as Python."""
+        earlier = (each.first_python for each in self.inputs if not self.is_filled)
+        own = self if Effect.RUNS_PYTHON in self.effects else None
+        return next(filter(None, earlier), own)
+
+
+def typed(root: Node, shared: dict[Hashable, Any] | None = None) -> TypedNode:
+    """`shared` is for a dataset that `interleave` opened: its `shared_histories`."""
+    done: dict[Node, TypedNode] = {}
+    stack = [root]
+    while stack:
+        if pending := [node for node in stack[-1].inputs if node not in done]:
+            stack += pending
+        elif (node := stack.pop()) not in done:
+            done[node] = TypedNode(node, tuple(done[each] for each in node.inputs), shared)
+    return done[root]
+
+
+def cardinality_of(root: Node) -> int:
+    """For a caller that may be traced, and so must not take a length that varies as a constant."""
+    if any(isinstance(node, ArgumentSource) for node in root.walk()):
+        raise Untraceable("the length of a dataset that depends on the data")
+    return assume(lambda: typed(root).cardinality)
+
+
+def length_of(root: Node) -> int:
+    count = cardinality_of(root)
+    if count < 0:
+        unknown = "of unknown length; assert_cardinality(n) declares one"
+        raise TypeError(f"the dataset is {'infinite' if count == INFINITE else unknown}")
+    return count
+
+
+def is_always_indexable(source: TypedNode) -> bool:
+    """Not through a cache, which has random access only once it is filled."""
+    return not any(isinstance(each.node, Stored) for each in source.walk()) and source.is_indexable

@@ -1,0 +1,41 @@
+"""What is remembered about a stage's function from one epoch to the next."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from ..._compiler.frontend.trace import NotTraced, Traced
+from ..._runtime.core.program import RowIndex
+from ..._runtime.core.transform import Fallbacks
+from ..._types.spec import Spec
+
+
+class Trace(NamedTuple):
+    outcome: Traced | NotTraced
+    #: What the function was given.
+    input_spec: Spec
+    #: The nodes that the function built have later serial numbers.
+    serial: int = 0
+
+
+class StageHistory:
+    """A pickled one is empty."""
+
+    #: If it is traced only once its first element has arrived: how that last went.
+    late_trace: Trace | None = None
+    #: The rows that Python redid in the last epoch.
+    fallbacks: Fallbacks | None = None
+    row_index: RowIndex | None = None
+    #: These take an analysis of the function's code, so each is found out once.
+    draws_order: bool | None = None
+    is_inspected = is_safe_on_threads = False
+    has_warned_of_speed = has_warned_of_data = False
+
+    def __init__(self) -> None:
+        self.traces: dict[Hashable, Trace] = {}
+        #: The programs that end in this stage, each with the traces that it was compiled from.
+        self.programs: dict[Hashable, Any] = {}
+        #: For `interleave`: the histories of the functions in the datasets that it opens.
+        self.inner: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StageHistory, ()

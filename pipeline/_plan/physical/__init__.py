@@ -1,0 +1,1 @@
+"""The physical plan: its operators, lowering to them, and `explain`."""

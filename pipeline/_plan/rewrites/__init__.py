@@ -1,0 +1,1 @@
+"""Rewrites of the logical graph, which a loader or `distribute` asks for."""
