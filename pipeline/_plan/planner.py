@@ -11,6 +11,7 @@ from .logical.node import Node
 from .passes.batching import pass_on_whole_windows, write_into_batches
 from .passes.compiling import compile_programs
 from .passes.fusion import fuse_maps
+from .passes.lookups import trace_lookups
 from .passes.parallelism import assign_parallelism
 from .passes.prefetching import insert_prefetches
 from .passes.pushdown import push_down_selections
@@ -21,6 +22,7 @@ from .physical.plan import PhysicalPlan, Purpose, Settings
 #: Each changes a plan in place. None changes an element, a seed or a saved state.
 PASSES: tuple[Callable[[PhysicalPlan], None], ...] = (
     push_down_selections,  # first, so that the maps on either side of a selection can be fused
+    trace_lookups,
     fuse_maps,
     compile_programs,
     assign_parallelism,

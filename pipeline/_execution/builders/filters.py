@@ -4,7 +4,7 @@ import math
 from typing import NoReturn
 
 from ..._base.errors import is_lack_of_resources, may_not_recur
-from ..._plan.analysis.typed import TypedNode
+from ..._plan.analysis.typed import Effect, TypedNode
 from ..._plan.logical.filters import IgnoreErrors, TakeWhile
 from ..._plan.logical.repeat import Repeat
 from ..._plan.physical.operators import Operator
@@ -76,7 +76,7 @@ def _ignore_errors(
     if skipped.report not in run.reports:
         run.reports.append(skipped.report)
     most = _errors_in_an_epoch(operator.use.typed) if context.is_for_consumer else math.inf
-    is_repeated = scope.is_repeated or any(isinstance(each, Repeat) for each in node.walk())
+    is_repeated = scope.is_repeated or Effect.REPEATS in operator.use.typed.all_effects
     needs_an_element = is_repeated and context.is_for_consumer and not scope.depth
     latest: list[BaseException] = []
 

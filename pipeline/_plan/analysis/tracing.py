@@ -123,8 +123,9 @@ def lookup_of(source: RandomAccessSource, stride: int) -> Callable[[Any], Any]:
     return source.look_up if stride == 1 else partial(_look_up_by_stride, source, stride)
 
 
-def trace_of_lookup(source: RandomAccessSource, stride: int = 1) -> Trace:
-    if (known := source.history.traces.get(stride)) is not None:
-        return known
-    traced = trace_trusted(lookup_of(source, stride), ONE_INT64)
-    return _keep(source.history, stride, Trace(traced, ONE_INT64))
+def trace_of_lookup(source: RandomAccessSource, stride: int = 1) -> Traced:
+    if (known := source.history.traces.get(stride)) is None:
+        traced = trace_trusted(lookup_of(source, stride), ONE_INT64)
+        known = _keep(source.history, stride, Trace(traced, ONE_INT64))
+    assert isinstance(known.outcome, Traced)
+    return known.outcome

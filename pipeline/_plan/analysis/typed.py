@@ -16,8 +16,9 @@ from ..logical.history import StageHistory, Trace
 from ..logical.indexable import Indexable
 from ..logical.maps import Filter, FunctionNode, Interleave, Scan
 from ..logical.node import INFINITE, UNKNOWN, Node
-from ..logical.random_access import RandomAccessSource, Range
+from ..logical.random_access import RandomAccessSource
 from ..logical.readers import Reader
+from ..logical.repeat import Repeat
 from ..logical.shuffles import RandomNumbers
 from ..logical.stored import CacheContents, FileCache, MemoryCache, Stored
 from ..traversal import post_order
@@ -35,6 +36,14 @@ class Effect(Flag):
     #: It reads files as streams.
     READS_FILES = auto()
     OPENS_DATASETS = auto()
+    REPEATS = auto()
+
+
+_FIXED_EFFECTS = (
+    (Reader, Effect.READS_FILES),
+    (RandomNumbers, Effect.DRAWS),
+    (Repeat, Effect.REPEATS),
+)
 
 
 class _lazy(Generic[T]):
@@ -120,9 +129,7 @@ class TypedNode:
         node = self.node
         if isinstance(node, FunctionNode) and specs[0] is not None:
             return tracing.trace_of(node, specs[0], self.history, is_inner=self.is_opened_by_python)
-        if isinstance(node, Indexable) or (isinstance(node, Range) and node.is_its_indices):
-            return None
-        return tracing.trace_of_lookup(node) if isinstance(node, RandomAccessSource) else None
+        return None
 
     @_lazy
     def trace(self) -> Trace | None:
@@ -164,7 +171,7 @@ class TypedNode:
     @_lazy
     def compiled(self) -> Traced | None:
         """Its function's trace, if that will run natively."""
-        if self.trace is None or self.why_python or self.node.runs_python(self.inputs):
+        if self.trace is None or self.why_python:
             return None
         assert isinstance(self.trace.outcome, Traced)
         return self.trace.outcome
@@ -179,6 +186,8 @@ class TypedNode:
     def _spec_from(
         self, specs: Sequence[Spec], trace: Trace | None, template: "TypedNode | None"
     ) -> Spec | None:
+        if isinstance(self.node, RandomAccessSource) and not isinstance(self.node, Indexable):
+            return self.node.spec(specs) or tracing.trace_of_lookup(self.node).spec
         if trace is None or isinstance(trace.outcome, NotTraced) or isinstance(self.node, Filter):
             return self.node.spec(specs)
         if template is not None:
@@ -205,14 +214,16 @@ class TypedNode:
     @_lazy
     def effects(self) -> Effect:
         """Its own, and not its inputs'."""
-        node, effects = self.node, Effect.NONE
-        is_uncompiled = isinstance(node, FunctionNode) and self.compiled is None
-        if is_uncompiled or node.runs_python(self.inputs):
-            effects |= Effect.RUNS_PYTHON
-        if isinstance(node, RandomNumbers) or (self.compiled and self.compiled.draws_at_random):
-            effects |= Effect.DRAWS
-        if isinstance(node, Reader):
-            effects |= Effect.READS_FILES
+        node = self.node
+        if not isinstance(node, FunctionNode):
+            for kind, effect in _FIXED_EFFECTS:
+                if isinstance(node, kind):
+                    return effect
+            return Effect.RUNS_PYTHON if node.runs_python(self.inputs) else Effect.NONE
+        if self.compiled is None:
+            effects = Effect.RUNS_PYTHON
+        else:
+            effects = Effect.DRAWS if self.compiled.draws_at_random else Effect.NONE
         return effects | Effect.OPENS_DATASETS if isinstance(node, Interleave) else effects
 
     @_bottom_up

@@ -94,6 +94,12 @@ class Slices(RandomAccessSource):
         forms = [f"{c.array.dtype.str}{c.array.shape}".encode() for c in self.columns]
         return f"{self.count} rows, laid out as {checksum(forms)}"
 
+    def spec(self, specs: Sequence[Spec]) -> Spec | None:
+        if any(type(column) is not Column for column in self.columns):
+            return None
+        leaves = (TensorSpec(c.array.shape[1:], c.array.dtype) for c in self.columns)
+        return Spec(self.structure, tuple(leaves))
+
     def _texts(self) -> list[Any]:
         """Strings in a table are most often the paths of its files."""
         plain = (column.array for column in self.columns if type(column) is Column)

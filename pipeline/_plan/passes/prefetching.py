@@ -48,31 +48,37 @@ def _place_apply(apply: Apply, settings: Settings) -> None:
         apply.mode = Mode.WAITS_FOR_PYTHON if apply.puller is Puller.FEEDER else source.mode
 
 
-def _with_last_ring(plan: PhysicalPlan) -> Operator:
-    root, opener = plan.root, plan.opener
+def _with_last_ring(root: Operator, plan: PhysicalPlan) -> Operator:
+    opener = plan.opener
     if opener is None:
         has_consumer = plan.settings.purpose is Purpose.ITERATE
         return _ahead_of_python(root, plan.uses[-1].node) if has_consumer else root
+    if opener.cycle == 1 and not opener.parallelism:
+        return root
     reads_files = root.mode is Mode.NATIVE and Effect.READS_FILES in plan.uses[-1].typed.all_effects
-    if not (opener.parallelism or (reads_files and opener.cycle > 1)):
+    if not (opener.parallelism or reads_files):
         return root
     ring = _ring_after(root, opener)
     ring.role, ring.is_limited = "reads" if reads_files else "prefetch", True
     return _place(ring, plan.settings)
 
 
+def _placed(operator: Operator, settings: Settings) -> Operator:
+    if isinstance(operator, Prefetch):
+        return _place(operator, settings)
+    if isinstance(operator, Apply):
+        _place_apply(operator, settings)
+    elif not isinstance(operator, Indices) and Effect.RUNS_PYTHON in operator.use.typed.effects:
+        operator.inputs[:] = map(_ahead_of_python, operator.inputs)
+        operator.mode = Mode.RUNS_PYTHON
+    elif operator.inputs:
+        operator.mode = max(each.mode for each in operator.inputs)
+    return operator
+
+
 def insert_prefetches(plan: PhysicalPlan) -> None:
     def rule(operator: Operator) -> Operator:
-        if isinstance(operator, Prefetch):
-            return _place(operator, plan.settings)
-        if isinstance(operator, Apply):
-            _place_apply(operator, plan.settings)
-        elif Effect.RUNS_PYTHON in operator.use.typed.effects and not isinstance(operator, Indices):
-            operator.inputs[:] = map(_ahead_of_python, operator.inputs)
-            operator.mode = Mode.RUNS_PYTHON
-        else:
-            operator.mode = max((each.mode for each in operator.inputs), default=Mode.NATIVE)
-        return operator
+        placed = _placed(operator, plan.settings)
+        return _with_last_ring(placed, plan) if operator is plan.root else placed
 
     plan.rewrite(rule)
-    plan.root = _with_last_ring(plan)

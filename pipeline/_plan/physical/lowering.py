@@ -90,14 +90,14 @@ def _float64_leaves(spec: Spec | None) -> list[str]:
     return [f"element{path}" for path, leaf in pairs if leaf.dtype == np.float64]
 
 
+def _note_float64(info: StageInfo, before: Spec | None, after: Spec | None) -> None:
+    if len(found := _float64_leaves(after)) > len(_float64_leaves(before)):
+        info.notes.append(f"gives float64 in {', '.join(found)}, where models mostly want float32")
+
+
 def _apply(stage: Stage, inputs: list[Operator]) -> Apply:
-    if stage.traced is None:
-        return Apply(stage.use, inputs, stage.info, [stage], stage.filters)
-    found = _float64_leaves(stage.traced.spec)
-    if len(found) > len(_float64_leaves(stage.input_spec)):
-        note = f"gives float64 in {', '.join(found)}, where models mostly want float32"
-        stage.info.notes.append(note)
-    return Apply(stage.use, inputs, stage.info, [stage], stage.filters, stage.traced.path_count)
+    paths = stage.traced.path_count if stage.traced else 1
+    return Apply(stage.use, inputs, stage.info, [stage], stage.filters, paths)
 
 
 def _notes_on_last_epoch(history: StageHistory) -> Sequence[str]:
@@ -121,6 +121,7 @@ def _(node: FunctionNode, use: Use, inputs: list[Operator], plan: PhysicalPlan) 
     if typed.trace is None:
         _defer(info, typed.history)
     info.notes += _notes_on_last_epoch(typed.history)
+    _note_float64(info, typed.inputs[0].spec, typed.compiled.spec if typed.compiled else None)
     return _apply(
         Stage(use, node, node.function, typed.inputs[0].spec, typed.compiled, info), inputs
     )
@@ -152,10 +153,9 @@ def _(node: RandomAccessSource, use: Use, inputs: list[Operator], plan: Physical
         return _apply(
             Stage(use, node, partial(item_of, node.items), ONE_INT64, None, info), [indices]
         )
-    traced = tracing.trace_of_lookup(node, stride).outcome if use.typed.compiled else None
-    assert traced is None or isinstance(traced, Traced)
-    lookup = tracing.lookup_of(node, stride)
-    return _apply(Stage(use, node, lookup, ONE_INT64, traced, info), [indices])
+    _note_float64(info, None, use.typed.spec)
+    lookup = Stage(use, node, tracing.lookup_of(node, stride), ONE_INT64, None, info)
+    return _apply(lookup, [indices])
 
 
 @_operator.register

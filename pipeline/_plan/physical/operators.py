@@ -48,7 +48,7 @@ class Operator:
 
 
 class IndexStep(NamedTuple):
-    """Index `i` becomes `first + stride * i`; or with a `seed`, its place among `length`, permuted."""
+    """Index `i` becomes `first + stride * i`. With a `seed`, `length` indices are permuted."""
 
     length: int = 0
     seed: int | None = None

@@ -56,6 +56,7 @@ class PhysicalPlan:
     infos: list[StageInfo] = field(default_factory=list)
     #: Another epoch may use the plan while all of these return True. None means that none may.
     guards: list[Callable[[], bool]] | None = field(default_factory=list)
+    _order: list[Operator] | None = None
 
     def is_valid(self) -> bool:
         return self.guards is not None and all(guard() for guard in self.guards)
@@ -80,10 +81,16 @@ class PhysicalPlan:
 
     def operators(self) -> list[Operator]:
         """Inputs first. The detached ones count only for `explain`."""
-        return [operator for root in self._roots() for operator in post_order(root)]
+        if self._order is None:
+            self._order = [operator for root in self._roots() for operator in post_order(root)]
+        return self._order
 
     def rewrite(self, rule: Callable[[Operator], Operator]) -> None:
-        """Replaces each operator by `rule(operator)`, once its inputs have been replaced."""
+        """Replaces each operator by `rule(operator)`, once its inputs have been replaced.
+
+        A pass that adds, removes or moves an operator does so through this.
+        """
         for operator in self.operators():
             operator.inputs[:] = map(rule, operator.inputs)
         *self.detached, self.root = map(rule, self._roots())
+        self._order = None
