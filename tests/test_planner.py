@@ -18,9 +18,8 @@ from pipeline._plan import planner
 from pipeline._plan.analysis import tracing
 from pipeline._plan.passes import compiling
 from pipeline._plan.physical.plan import Purpose
-
-from .cases import CASES, write_files
-from .helpers import configured, is_native, rows_of
+from tests.cases import CASES, write_files
+from tests.helpers import configured, is_native, rows_of
 
 R = Dataset.range
 

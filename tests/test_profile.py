@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import re
 import subprocess
@@ -191,9 +192,10 @@ def test_profiles_do_not_nest_and_an_empty_one_says_so(tmp_path):
 def test_reports_workers_and_adapters_are_imported_only_when_they_are_used():
     script = "import sys; from pipeline import Dataset; list(Dataset.range(3)); print(*sys.modules)"
     imported = set(run_script(script)[1].split())
-    late = ["_workers", "_feed.loader", "_profile.summary", "_profile.tables", "_profile.timeline"]
+    late = ["_workers.processes", "_workers.ray", "_frameworks.common.loader", "_profile.summary"]
+    late = [f"pipeline.{name}" for name in (*late, "_profile.tables", "_profile.timeline")]
     assert "pipeline._execution.iterator" in imported
-    assert not imported & {f"pipeline.{name}" for name in late}
+    assert all(map(importlib.util.find_spec, late)) and imported.isdisjoint(late)
 
 
 def bench(folder, *arguments):

@@ -29,7 +29,7 @@ class _Span(NamedTuple):
     stop: float = math.inf
 
     def before(self, node: Node) -> "_Span":
-        """The same among the node's input. A stage whose ratio is unknown counts as one to one."""
+        """This span in the node's input. A stage whose ratio is unknown counts as one to one."""
         if isinstance(node, Take) and node.count >= 0:
             if isinstance(node, Skip):
                 return _Span(self.start + node.count, self.stop + node.count)
@@ -91,7 +91,7 @@ def check_cut(cut: Take) -> None:
 
 
 def _shuffles_in(node: Node, route: tuple[object, ...] = ()) -> Iterator[tuple[Node, object]]:
-    """Each with the first cache that keeps its order, if any does."""
+    """The stages that draw anew in each epoch, each with the cache that keeps its order."""
     if isinstance(node, Shard) and node.count > 1:
         return  # each shard counts its own epochs
     route = (node,) if isinstance(node, Stored) and not route else route

@@ -14,7 +14,7 @@ _MOST_SHOWN = 200
 
 
 def class_names_of(root: Node) -> Sequence[str] | None:
-    """The longest, of those that begin alike."""
+    """The longest list of class names, among those that agree with the first."""
     found = [node.class_names for node in root.walk() if node.class_names is not None]
     return max((names for names in found if _agree(found[0], names)), key=len, default=None)
 

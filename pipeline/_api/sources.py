@@ -28,7 +28,7 @@ def _with_paths_as_bytes(leaf: Any) -> Any:
 
 
 def _converted(leaf: Any, name: str) -> Any:
-    """A table's columns, or integers with gaps, become floats together."""
+    """As an array. It raises if a table's 64-bit integers would be rounded to floats."""
     array = np.asarray(leaf)
     declared = (getattr(leaf, each, None) for each in ("dtypes", "schema", "dtype", "type"))
     if array.dtype == np.float64 and not leaves.is_tensor(leaf):
@@ -110,7 +110,7 @@ def _column(leaf: Any, name: str, one_element: bool) -> Column:
 
 
 def _needs_python(leaf: Any, one_element: bool) -> bool:
-    """No table holds a dataset, or a ragged list as one element."""
+    """An array cannot hold a dataset, or a ragged list as one element."""
     if one_element and isinstance(leaf, list):
         return _ragged_rows(leaf, "tensors") is not None
     items = [leaf] if one_element else leaf[:1] if isinstance(leaf, list) else []

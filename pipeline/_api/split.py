@@ -40,7 +40,7 @@ def _falls_within(low: float, high: float, element: Any) -> Any:
 
 @traceable
 def _fraction_of(key: Any, salt: Any) -> Any:
-    """From 0 to 1, by SplitMix64's finaliser."""
+    """Hashes a key to a number from 0 to 1, by SplitMix64's finaliser."""
     is_text = holds_strings(key) or isinstance(key, str)
     number = to_hash_bucket_fast(key, 2**48) if is_text else as_int64(key, "a key that is not text")
     bits = np.add(number.astype(np.uint64), salt)
@@ -63,7 +63,7 @@ def _has_fixed_order(root: Node, has_seed: bool) -> bool:
 
 
 def _check_ids(source: Node, has_seed: bool) -> None:
-    """Only some stages give a row the same id in every epoch and run."""
+    """Raises unless each row has the same id in every epoch and run."""
     for node in source.walk():
         is_grouping = isinstance(node, Batch | Buckets | Group | Window | Pack)
         ordered = [node] * is_grouping

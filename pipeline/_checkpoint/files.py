@@ -27,7 +27,7 @@ def _open_files(mark: IteratorState) -> Iterator[int]:
 
 
 def _local_fingerprint(path: str, version: tuple[int, int]) -> Fingerprint:
-    """If that version is gone, only its size and time are known."""
+    """The file's fingerprint. If that version of it is gone, only its size and time are known."""
     with suppress(OSError), open(path, "rb", buffering=0) as file:
         found = Fingerprint.blank(version[0], "")
         for start, end in windows_of(found.size):
@@ -45,8 +45,8 @@ def _is_local_match(path: str, saved: Fingerprint) -> bool:
 
 
 class FileCheck:
-    """For one run of a pass. A position's `files` has a fingerprint of each file that it has an
-    offset in, and of the latest others, whose rows a restore may count again."""
+    """Writes and checks a position's `files`: fingerprints of the files that it has an offset in,
+    and of the latest others, whose rows a restore may count again."""
 
     def __init__(self, root: Node, downloads: Downloads, start: Mapping[str, Any] | None) -> None:
         assert downloads.opened_files is not None
@@ -74,7 +74,7 @@ class FileCheck:
         return hashlib.sha256(name).hexdigest()[:16]
 
     def _is_signed_url(self, text: bytes) -> bool:
-        """One that is listed is a secret, and will have expired. Any other is just data."""
+        """A signed URL in a list of files is a secret, and will expire. Any other is just data."""
         if not is_url(text):
             return False
         return redacted(url := os.fsdecode(text)) != url and text in self._listed
@@ -110,7 +110,7 @@ class FileCheck:
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
-        """Meanwhile, a file that is opened must be as `start` has it."""
+        """In this block, each file that is opened must match its saved fingerprint."""
         checked = {}
 
         def check(path: str, options: Options) -> None:

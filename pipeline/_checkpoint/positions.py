@@ -1,4 +1,4 @@
-"""A position as plain data: to and from a mark, or worked out from a count of steps.
+"""A position as plain data: to and from an IteratorState, or worked out from a count of steps.
 
 It is part of the state format, which docs/formats.md describes.
 """
@@ -82,5 +82,5 @@ def _position_after(member: TypedNode, given: int) -> dict[str, Any]:
 
 
 def position_after(root: Node, given: int) -> dict[str, Any]:
-    """So that steps need not be replayed, where lengths are known. It assumes no errors."""
+    """The position after `given` elements, none an error. Known lengths save replaying them."""
     return _position_after(typed(root), given)

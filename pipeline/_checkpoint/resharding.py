@@ -32,7 +32,7 @@ class _Division(NamedTuple):
     batch_sizes: list[int]
 
     def steps_of_an_epoch(self, rows: int, size: int, drop_remainder: bool) -> set[int]:
-        """On the ranks that have the fewest and the most."""
+        """The steps of the ranks with the fewest and the most rows."""
         fewest, most = rows // self.ranks, -(-rows // self.ranks)
         shares = {"drop": [fewest], "keep": [fewest, most], "pad": [most]}[self.remainder]
         return {share // size if drop_remainder else -(-share // size) for share in shares}
@@ -43,7 +43,7 @@ def _shards_in(graph: list[str]) -> list[int]:
 
 
 def _division(graph: list[str], at: int) -> _Division:
-    """At `at` is its shard, or else it has one rank."""
+    """`at` is the index of the graph's shard. With no shard there, it has one rank."""
     shard = shard_of(graph[at]) if at < len(graph) else None
     later = graph[at + bool(shard) :]
     return _Division(
@@ -111,7 +111,7 @@ def _check_drift(then: _Division, now: _Division, rows: int, later: list[Node], 
 
 
 def for_these_ranks(saved: State, here: Graph) -> State:
-    """Left as it is, unless the graphs differ only in how they divide the data."""
+    """Converts the state if the graphs differ only in their sharding. Otherwise returns it."""
     root, stages, graph = here
     if saved.graph == graph:
         return saved

@@ -1,4 +1,4 @@
-"""A glance at each source's data, by which a state notices other data of the same size.
+"""A small sample of each source's data, by which a state notices other data of the same size.
 
 States store these, so they never change. None holds a path, since the data may move.
 """
@@ -27,7 +27,7 @@ _TOLERANCE = 1e-4
 
 
 def _spread(count: int) -> list[int]:
-    """From the last to the first."""
+    """Evenly spaced rows, from the last to the first."""
     places = {(count - 1) * step // (_PLACES - 1) for step in range(_PLACES if count else 0)}
     return sorted(places, reverse=True)
 
@@ -56,7 +56,7 @@ def _of_arrays(arrays: list[Any]) -> Sample:
 
 
 def _head_of(path: str) -> str:
-    """Empty if it cannot be seen."""
+    """A checksum of the file's first bytes. It is empty if the file cannot be read."""
     try:
         if not os.path.isfile(path):
             return ""
@@ -121,10 +121,10 @@ def _generators(root: Node) -> list[Generator]:
 
 
 def of_generators(root: Node, loaded: Mapping[Node, Sample]) -> list[Sample]:
-    """They follow the other sources'. `loaded` stand for those that have not been run since."""
+    """Stored after the other sources' samples. One that has not run keeps its `loaded` one."""
     return [list(loaded.get(node) or node.first_elements) for node in _generators(root)]
 
 
 def by_generator(root: Node, saved: Sequence[Sample]) -> dict[Node, Sample]:
-    """Those that are checked as the pass is resumed, since looking would run them."""
+    """The generators' samples. They are checked on resuming, since checking runs them."""
     return dict(zip(_generators(root), saved[len(_sources(root)) :]))

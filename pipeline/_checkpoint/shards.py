@@ -22,18 +22,18 @@ def shard_of(signature: str) -> Shard | None:
 
 
 def shares_of_files(signature: str) -> int:
-    """How many a reader's `shard=` makes. For any other stage it is 1."""
+    """How many shards a reader's `shard=` makes. For any other stage it is 1."""
     found = _SHARD_OF_FILES.fullmatch(signature)
     return int(found[1]) if found else 1
 
 
 def without_rank(signature: str) -> str:
-    """The same for a `shard` on every rank."""
+    """A signature in which a `shard` is the same on every rank."""
     return str(shard_of(signature) or signature)
 
 
 def is_another_ranks(saved: list[str], graph: Graph) -> bool:
-    """Among the same number."""
+    """Whether another rank saved the state, in a job with as many ranks as this one."""
     if saved == graph.signatures or len(saved) != len(graph.signatures):
         return False
     pairs = list(zip(saved, graph.signatures, graph.stages))

@@ -16,7 +16,7 @@ VERSION = 3
 class State(NamedTuple):
     graph: list[str]
     seeds: list[list[int]]
-    #: None once the pass has ended.
+    #: None once the iteration has ended.
     position: dict[str, Any] | None
     #: A sample of each source. Version 1 has none.
     data: Sequence[list[str]] = ()

@@ -50,7 +50,7 @@ class Limits:
         )
 
     def for_native_map(self, calls: int, node: object) -> TuningBounds:
-        """The consumer works too. Past that, more calls help only if they wait, as for a disk."""
+        """One call for each thread and the consumer. More help only if they wait, as for a disk."""
         widest = WIDEST_READS if calls == AUTOTUNE else calls
         width = min(widest, self.threads + 1)
         return TuningBounds(

@@ -28,7 +28,7 @@ from .diagnostics import final_warnings
 from .iteration import Context, Iteration
 from .watch import Watch, has_epochs
 
-#: Gives a position. It is encoded only if it is asked for, which few are.
+#: Returns a position. Encoding one is put off, since few are ever asked for.
 Bookmark = Callable[[], dict[str, Any] | None]
 
 #: Two iterators that start at once must not take the same epoch. It also keeps an iterator's seeds
@@ -171,7 +171,7 @@ class DatasetIterator(Cursor):
         return self._known_graph
 
     def _state_at(self, bookmark: Bookmark | None) -> dict[str, Any]:
-        """With no bookmark, the state now."""
+        """The state at `bookmark`, or without one, at the last element delivered."""
         with _planning:
             seeds = self._seeds
             if seeds is None:
@@ -250,7 +250,7 @@ def is_recording() -> bool:
 
 
 def record_with(recorder: Recorder | None) -> None:
-    """Iterations that are under way are shown to it too."""
+    """Sets the recorder, and shows it the iterations that are under way."""
     global _recorder
     _recorder = recorder
     for iterator in shutdown.running.values():

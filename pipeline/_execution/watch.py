@@ -14,7 +14,7 @@ from .._plan.physical.info import Execution
 from .._plan.physical.plan import PhysicalPlan
 from .iteration import Capture, Context
 
-#: Looking may take this long, and then this share of the time.
+#: Checking for changes may take this long, and after that this share of the time.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.02
 _LONGEST_STRIDE = 1 << 16
 #: A value that changes at every step is followed only this often in an epoch.
@@ -26,7 +26,7 @@ def has_epochs(plan: PhysicalPlan) -> bool:
 
 
 def _keeps_count(node: Node) -> bool:
-    """How many elements it gives does not depend on their values."""
+    """Whether the number of its elements is independent of their values."""
     is_weighted = isinstance(node, Choose) and node.weights is not None
     return is_weighted or isinstance(
         node, Transparent | Distributed | Batch | Repeat | Zip | Concatenate
@@ -36,13 +36,13 @@ def _keeps_count(node: Node) -> bool:
 class Watch:
     def __init__(self, root: Node) -> None:
         self._root, self._began, self._spent = root, time.monotonic(), 0.0
-        #: The steps until the next look.
+        #: The steps until the next check.
         self.stride = 1
         self._changes = self._repetitions = 0
         self._context: Context | None = None
 
     def follow(self, context: Context | None) -> None:
-        """A stage and its captures hold each other, so an earlier plan's are dropped."""
+        """Watches new iterators. The old ones' captures are dropped, since they make cycles."""
         if self._context is not None and self._context.captures:
             self._context.captures.clear()
         self._context, self._repetitions = context, 0
@@ -66,7 +66,7 @@ class Watch:
         return changed
 
     def needs_new_plan(self) -> bool:
-        """Where a new plan would lose the place, the running stages take the change instead."""
+        """Checks for changes. If a new plan would lose the position, it renews the stages."""
         if (context := self._context) is None:
             return False
         if (repetitions := context.run.repetitions) != self._repetitions:

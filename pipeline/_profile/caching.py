@@ -18,14 +18,14 @@ from .._plan.physical.info import Execution, StageInfo
 from .._runtime.iterators.repeat import Repeat as Repeats
 from .model import Work, as_measured
 from .recording import Recording
-from .stages import Feed, Stage
+from .stages import DatasetTiming, Stage
 from .trial import Trial
 
 _COPIED_BYTES_A_SECOND = 5e9
 _SAMPLED_ROWS, _SAMPLED_SECONDS = 32, 0.1
 
 
-class Cut(NamedTuple):
+class CachePoint(NamedTuple):
     stage: Stage
     #: The cache goes after this.
     line: StageInfo
@@ -70,13 +70,13 @@ def _sample_the_rest(node: Node, rest: list[maps.Map]) -> tuple[float, float] | 
             return None
         finally:
             measured = recording.stop()
-    last = measured.feeds[0].last
+    last = measured.timings[0].last
     stored = next(stage for stage in reversed(list(last.walk())) if stage.kind is Repeats)
     return stored.row_bytes, last.cpu / max(last.rows, 1)
 
 
-def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
-    """The latest, among the functions of one stage."""
+def _cache_point_in(stage: Stage, timing: DatasetTiming) -> CachePoint | None:
+    """The latest place for a cache among the functions that one iterator runs."""
     earlier = [line for other in stage.walk() if other is not stage for line in other.lines]
     for count in range(len(stage.lines), 0, -1):
         line = stage.lines[count - 1]
@@ -88,7 +88,7 @@ def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
         rows = typed(line.node).cardinality if typed(line.node).cardinality >= 0 else stage.length
         if not rest:
             copying = stage.rows * stage.row_bytes / _COPIED_BYTES_A_SECOND
-            return Cut(
+            return CachePoint(
                 stage, line, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True)
             )
         is_pure = not any(other.is_python for other in stage.walk())
@@ -96,14 +96,14 @@ def _cut_in(stage: Stage, feed: Feed) -> Cut | None:
             if (sampled := _sample_the_rest(line.node, later_maps)) is None:
                 return None
             left = sampled[1] * stage.rows
-            work = replace(as_measured(stage, feed), wall=left, cpu=left, stands_alone=True)
-            return Cut(stage, line, sampled[0], rows, work)
+            work = replace(as_measured(stage, timing), wall=left, cpu=left, stands_alone=True)
+            return CachePoint(stage, line, sampled[0], rows, work)
     return None
 
 
-def cuts(feed: Feed) -> Iterator[Cut]:
-    """Sources first. None is inside an interleave, whose datasets are made anew each time."""
-    inner = {s for stage in feed.last.walk() for last in stage.inner for s in last.walk()}
-    for stage in feed.last.walk():
-        if stage not in inner and stage.rows and (cut := _cut_in(stage, feed)):
-            yield cut
+def cache_points(timing: DatasetTiming) -> Iterator[CachePoint]:
+    """The places for a cache, sources first. None is in a dataset that `interleave` opens."""
+    inner = {s for stage in timing.last.walk() for last in stage.inner for s in last.walk()}
+    for stage in timing.last.walk():
+        if stage not in inner and stage.rows and (point := _cache_point_in(stage, timing)):
+            yield point

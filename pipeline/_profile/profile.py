@@ -115,7 +115,7 @@ class Profile:
 
 
 def node_under(dataset: Any, name: str) -> Node:
-    """An adapter, such as `as_torch` gives, stands for what it reads on this rank."""
+    """A loader, such as `as_torch` gives, stands for what it reads on this rank."""
     plan = getattr(dataset, "_current_plan", None)
     return node_of(dataset, name) if plan is None else cast(Node, plan().node)
 

@@ -1,4 +1,4 @@
-"""Gives running iterators accounts to charge their time to, and reads them at the end."""
+"""Gives running iterators counters to add their time to, and reads them at the end."""
 
 import random
 import threading
@@ -21,7 +21,7 @@ from .._runtime.iterators.map import Map
 from .._runtime.iterators.prefetch import CALLER_PULLS
 from .._runtime.iterators.records import Records
 from .._runtime.iterators.relay import Relay
-from .stages import SECOND, TRAIN, Feed, Measurements, Stage
+from .stages import SECOND, TRAIN, DatasetTiming, Measurements, Stage
 
 _MOST_SPANS = 1_000_000
 #: A probe that finds the GIL held costs its holder two switches of threads, so they grow rarer.
@@ -62,9 +62,9 @@ class Recording:
         self._is_on = True
         self._gil_matters = threading.Event()
         self._accounts: dict[Stage, StageCounters] = {}
-        self._named: list[tuple[str, Stage]] = []  # by account number
+        self._named: list[tuple[str, Stage]] = []  # by the number of their counters
         self._places: dict[tuple[Stage, object, type], Stage] = {}
-        self._feeds: dict[object, tuple[Feed, Consumer]] = {}
+        self._timings: dict[object, tuple[DatasetTiming, Consumer]] = {}
         self._cursors: WeakValues[Cursor] = WeakValues()
         self._began = counters.now()
 
@@ -110,30 +110,30 @@ class Recording:
                 (parent.inner if position is None else parent.inputs).append(self._places[place])
             self._adopt(self._places[place], iterator)
 
-    def _new_feed(self, node: Node, root: Iterator) -> tuple[Feed, Consumer]:
+    def _new_timing(self, node: Node, root: Iterator) -> tuple[DatasetTiming, Consumer]:
         step, overhead = self._new_stage(TRAIN, Cursor), self._new_stage("next()", Cursor)
         last = self._new_stage(_label_of(root), type(root))
-        feed = Feed(last, step, overhead, machine.pool_width(), node.options().threads)
-        return feed, Consumer(self._accounts[step], self._accounts[overhead])
+        timing = DatasetTiming(last, step, overhead, machine.pool_width(), node.options().threads)
+        return timing, Consumer(self._accounts[step], self._accounts[overhead])
 
     def watch(self, cursor: Cursor, node: Node, root: Iterator, planning: int = 0) -> None:
-        """Passes with the same plan are added up. `planning` is what this one took to make."""
+        """Epochs with the same plan are added up. `planning` is what this one took to make."""
         with self._lock:
             if not self._is_on:
                 return
             key = _shape_of(root), typed(node).cardinality
-            if key not in self._feeds:
-                self._feeds[key] = self._new_feed(node, root)
-            feed, consumer = self._feeds[key]
-            feed.passes += 1
+            if key not in self._timings:
+                self._timings[key] = self._new_timing(node, root)
+            timing, consumer = self._timings[key]
+            timing.passes += 1
             consumer.waited += planning
             consumer.starting += planning
-            self._adopt(feed.last, root)
+            self._adopt(timing.last, root)
             self._cursors.setdefault(id(cursor), cursor)
             cursor._report_to(consumer)
 
     def probe_the_gil(self) -> None:
-        """From the first Python stage until the recording stops, on a thread of its own."""
+        """Samples whether the GIL is held, on its own thread, once a Python stage has started."""
         jitter, pause = random.Random(0), _FIRST_PAUSE
         self._gil_matters.wait()
         while self._is_on:
@@ -163,15 +163,15 @@ class Recording:
         seconds = (counters.now() - self._began) / SECOND
         for stage in self._accounts:
             self._read(stage, seconds)
-        for feed, consumer in self._feeds.values():
-            feed.steps, feed.away = consumer.steps, consumer.away / SECOND
-            feed.waited, feed.starting = consumer.waited / SECOND, consumer.starting / SECOND
+        for timing, consumer in self._timings.values():
+            timing.steps, timing.away = consumer.steps, consumer.away / SECOND
+            timing.waited, timing.starting = consumer.waited / SECOND, consumer.starting / SECOND
 
-        feeds = [feed for feed, _ in self._feeds.values()]
-        stages = [stage for feed in feeds for stage in feed.last.walk()]
-        stages += [feed.overhead for feed in feeds] + [feed.step for feed in feeds]
+        timings = [timing for timing, _ in self._timings.values()]
+        stages = [stage for timing in timings for stage in timing.last.walk()]
+        stages += [timing.overhead for timing in timings] + [timing.step for timing in timings]
         places = {stage: place for place, stage in enumerate(stages)}
         spans = self._timeline.close().copy()
         spans[:, :2] = (spans[:, :2] - self._began).clip(0)
         names = [(name, places[stage]) for name, stage in self._named]
-        return Measurements(seconds, feeds, spans, names, len(spans) == _MOST_SPANS)
+        return Measurements(seconds, timings, spans, names, len(spans) == _MOST_SPANS)

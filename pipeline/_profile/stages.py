@@ -17,7 +17,7 @@ TRAIN = "train"
 
 @dataclass(eq=False)
 class Stage:
-    """One iterator, over all passes; or those that stand at one place in an interleave's inputs."""
+    """One iterator's times over all epochs. In an interleave, the sum over its datasets."""
 
     label: str
     #: The iterator's class.
@@ -38,7 +38,7 @@ class Stage:
     gil: float = 0
     rows: int = 0
     row_bytes: float = 0
-    #: The rows of a whole pass, if one was seen to end.
+    #: The rows of a whole epoch, if one was seen to end.
     length: int | None = None
     most_held: int = 0
     #: These three are 0 without a ring.
@@ -66,8 +66,8 @@ class Stage:
 
 
 @dataclass(eq=False)
-class Feed:
-    """One dataset, as its consumer met it."""
+class DatasetTiming:
+    """One dataset's times, as its consumer saw them."""
 
     last: Stage
     #: The consumer's work between elements, and ours in `next` outside every stage.
@@ -79,7 +79,7 @@ class Feed:
     passes: int = 0
     steps: int = 0
     waited: float = 0
-    #: The part of `waited` that was for the first element of each pass.
+    #: The part of `waited` that was for the first element of each epoch.
     starting: float = 0
     away: float = 0
 
@@ -89,14 +89,14 @@ class Feed:
 
     @property
     def stalled(self) -> float:
-        """The part of `waited` that came once a pass was under way."""
+        """The part of `waited` that came once an epoch was under way."""
         return self.waited - self.starting
 
 
 @dataclass
 class Measurements:
     seconds: float
-    feeds: list[Feed]
+    timings: list[DatasetTiming]
     #: Rows of (began, ended, thread, name's number), in nanoseconds from the profile's start.
     spans: NDArray[np.int64]
     #: For each number: what it is called, and its place from the source to the training loop.

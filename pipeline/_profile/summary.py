@@ -6,11 +6,11 @@ from typing import Any
 from .._runtime.iterators.map import Map
 from .._runtime.iterators.prefetch import Prefetch
 from . import diagnosis
-from .stages import Feed, Measurements, Stage
+from .stages import DatasetTiming, Measurements, Stage
 
 
 def _tuned(stage: Stage) -> dict[str, int]:
-    if stage.inner:  # its datasets' rings all pass one gate
+    if stage.inner:  # its datasets' rings share one limit on calls
         width = max(last.width * (last.kind is Prefetch) for last in stage.inner)
         return {"width": width} if width and stage.is_python and stage.node.parallelism else {}
     values = {"depth": stage.depth, "chunk": stage.chunk_rows} if stage.depth else {}
@@ -36,15 +36,15 @@ def _rows(stage: Stage, level: int = 0) -> Iterator[dict[str, Any]]:
     }
 
 
-def _feed(feed: Feed, seconds: float) -> dict[str, Any]:
-    found = diagnosis.bottleneck(feed)
+def _timing(timing: DatasetTiming, seconds: float) -> dict[str, Any]:
+    found = diagnosis.bottleneck(timing)
     return {
-        "stages": list(_rows(feed.last)),
-        "passes": feed.passes,
-        "steps": feed.steps,
-        "seconds": feed.seconds,
-        "wait_seconds": feed.waited,
-        "start_seconds": feed.starting,
+        "stages": list(_rows(timing.last)),
+        "passes": timing.passes,
+        "steps": timing.steps,
+        "seconds": timing.seconds,
+        "wait_seconds": timing.waited,
+        "start_seconds": timing.starting,
         "bottleneck": {
             "stage": found.stage and found.stage.label,
             "cause": found.cause,
@@ -58,13 +58,13 @@ def _feed(feed: Feed, seconds: float) -> dict[str, Any]:
                 "gain": diagnosis.gain(advice, seconds),
                 "bytes": advice.bytes,
             }
-            for advice in diagnosis.advise(feed, found)
+            for advice in diagnosis.advise(timing, found)
         ],
     }
 
 
 def summarise(measured: Measurements) -> dict[str, Any]:
     # Setting up a model inside the block is no part of the loop. Datasets may be read in step.
-    looping = min(measured.seconds, sum(feed.seconds for feed in measured.feeds))
-    feeds = [_feed(feed, max(looping, feed.seconds)) for feed in measured.feeds]
-    return {"seconds": measured.seconds, "datasets": feeds}
+    looping = min(measured.seconds, sum(timing.seconds for timing in measured.timings))
+    timings = [_timing(timing, max(looping, timing.seconds)) for timing in measured.timings]
+    return {"seconds": measured.seconds, "datasets": timings}

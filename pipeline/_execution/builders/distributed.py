@@ -36,7 +36,7 @@ def _functions_now(node: Distributed) -> Capture:
 @builds(Distributed)
 def _relay(node: Distributed, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
     from ..._workers.ray.feed import Feed, Rows
-    from ..partition import Job
+    from .partition import Job
 
     run, parts = context.run, node.parts
     node.actors.connect()

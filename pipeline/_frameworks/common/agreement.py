@@ -29,7 +29,8 @@ from ..._runtime.core.leaves import as_array
 from ..._runtime.core.structure import flatten
 from .ranks import Ranks
 
-#: For the next rank to begin a dataset; once it has begun another like it; and to end a pass.
+#: Timeouts for the next rank: to begin a dataset, the same once it has begun a similar one, and
+#: to end an epoch.
 _SECONDS_TO_JOIN, _SECONDS_TO_FOLLOW, _SECONDS_TO_END = 120.0, 10.0, 60.0
 _FILES_COMPARED = 64
 #: A rank may look at a dataset this many times in a row, and still be in step with the others.
@@ -52,14 +53,14 @@ def _captured_integers(function: Any) -> list[int]:
 
 
 def _without_places(value: Any) -> list[Any]:
-    """Its numbers, and the last part of each path."""
+    """A value's numbers, and the last part of each path."""
     leaves = [as_array(leaf) for leaf in flatten(value)[1]]
     arrays = [array for array in leaves if array is not None and array.size]
     return [os.path.basename(a.flat[0]) if a.dtype.hasobject else a for a in arrays]
 
 
 def _first_entries(items: Any) -> Iterator[Any]:
-    """Of a list, or of an object's lists, such as a Subset's indices."""
+    """The first item of a list, or of each list in an object, such as a Subset's indices."""
     for field in [items, *getattr(items, "__dict__", {}).values()]:
         is_array = type(field) is np.ndarray and field.ndim > 0
         if (is_array or type(field) in (list, tuple, range)) and len(field):
@@ -67,7 +68,7 @@ def _first_entries(items: Any) -> Iterator[Any]:
 
 
 def _hint_of(node: Node) -> Any:
-    """Likely to differ between ranks that divide the data by hand, and not by where it lies."""
+    """A sample that differs if ranks divide the data by hand, but not if only paths differ."""
     if isinstance(node, Slices) and node.count:
         return _without_places(node.look_up(0))
     if isinstance(node, Files):
@@ -96,11 +97,11 @@ class Agreement:
         self._root = root
         self._name = digest_value([list(_signatures_on_any_rank(root)), is_divided])
         self._kinds = digest_value([type(node).__name__ for node in root.walk()])
-        self._is_divided, self._needs_company = is_divided, is_unasked
+        self._is_divided, self._needs_neighbour = is_divided, is_unasked
         self._hints: str | None = None
         self._generation: int | None = None
         self._pairs: Pairs = {}
-        self.passes = self._previews = self._last_complete = 0
+        self.epochs = self._previews = self._last_complete = 0
         for node in root.walk():
             if isinstance(node, Generator) and is_unasked:
                 node.order.is_recording = True
@@ -111,7 +112,7 @@ class Agreement:
         return f"{self._name}/{generation}"
 
     def seeds(self, ranks: Ranks) -> Pairs:
-        """A share is a share only under the same seeds. Otherwise, those that were chosen stand."""
+        """The seeds that ranks must share: all if the data is sharded, else the unseeded ones."""
         if self._generation is not None:
             return self._pairs
         allocator = SeedAllocator(self._root.options().seed)
@@ -131,7 +132,7 @@ class Agreement:
         return self._pairs
 
     def announce(self, ranks: Ranks) -> None:
-        """Once it has an element, which is all that tells one generator from another."""
+        """Tells the other ranks of this dataset. Only an element tells generators apart."""
         if self._is_divided and self._hints is None:
             self._hints = digest_value([self._name, *map(_hint_of, self._root.walk())])
             begun = _begun.setdefault(self._kinds, [])
@@ -139,20 +140,20 @@ class Agreement:
             ranks.put(f"{self._kinds}/{ranks.rank}", json.dumps(begun))
 
     def may_be_a_preview(self) -> bool:
-        """Asked once for each pass. One who only ever takes a first batch must get new ones."""
+        """Asked once an epoch. A program that only takes first batches must still get new ones."""
         self._previews += 1
         return self._previews <= _MOST_PREVIEWS
 
-    def count_pass(self, *, is_new: bool, was_long: bool) -> None:
+    def count_epoch(self, *, is_new: bool, was_long: bool) -> None:
         if self._generation is None:
             self._generation = _generations[self._name]
             _generations[self._name] += 1
-        self.passes += is_new
+        self.epochs += is_new
         self._previews = 0 if was_long else self._previews
 
-    def check_company(self, ranks: Ranks) -> None:
-        """Well into a pass. Ranks that each have their own data were not to be sharded."""
-        if not self._needs_company:
+    def check_neighbour(self, ranks: Ranks) -> None:
+        """Raises if the next rank does not read this dataset, which then must not be sharded."""
+        if not self._needs_neighbour:
             return
         begun = set(_begun[self._kinds])
 
@@ -171,18 +172,18 @@ class Agreement:
                 f"not read, so the rest is lost. If each rank has its own data, or only this one "
                 f"reads it, give shard=False. If they do read the same, give shard=True"
             )
-        self._needs_company = False
+        self._needs_neighbour = False
 
     def note_epoch(self, ranks: Ranks, *, is_complete: bool) -> None:
-        """A rank that has dropped an epoch which another went through is shuffling another way."""
+        """Raises if the next rank dropped an epoch that this one read, as their orders differ."""
         if not self._is_divided or not reshuffles(self._root):
             return
         key = f"{self._key}/epochs"
-        self._last_complete = self.passes if is_complete else self._last_complete
-        ranks.put(f"{key}/{ranks.rank}", json.dumps([self.passes, self._last_complete]))
+        self._last_complete = self.epochs if is_complete else self._last_complete
+        ranks.put(f"{key}/{ranks.rank}", json.dumps([self.epochs, self._last_complete]))
         found = ranks.await_neighbour(key, bool, 0) if is_complete else None
         begun, complete = json.loads(found or "[0, 0]")
-        if complete < self.passes < begun:
+        if complete < self.epochs < begun:
             raise ValueError(
                 f"the rank after rank {ranks.rank} dropped this epoch and went on to another, so "
                 f"their shares may overlap; to read a dataset on one rank only, give shard=False"
@@ -194,7 +195,7 @@ class Agreement:
             raise ValueError(_uneven(f"from {shortest} to {longest}"))
 
     def note_progress(self, ranks: Ranks, number: int, steps: int, has_ended: bool) -> None:
-        """For a length that is not known. At the end of pass `number`, it raises if they differ."""
+        """Publishes the steps of an epoch of unknown length, and raises if ranks end apart."""
         key = f"{self._name}/progress"
         ranks.put(f"{key}/{ranks.rank}", json.dumps([number, steps, has_ended]))
         if not has_ended:

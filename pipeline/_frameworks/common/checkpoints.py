@@ -18,7 +18,7 @@ def save(elements: LoaderIterator, mark: Bookmark | None) -> dict[str, Any]:
 
 
 def _for_this_rank(saved: states.State, elements: LoaderIterator) -> states.State:
-    """Lightning keeps only rank 0's state. Where that cannot stand for ours, its steps do."""
+    """Lightning keeps only rank 0's state. If its position is not ours, its steps are."""
     plan, position, seeds = elements.plan, saved.position, saved.seeds
     if position is not None and (holds_rows(position) or not plan.moves_in_step):
         position = position_after(plan.node, rows_before(position))
@@ -39,7 +39,7 @@ def has_ended(data: Any) -> bool:
 
 
 def remainder_in(data: Any) -> str | None:
-    """What the adapter did by default in the saved pass, which that pass goes on with."""
+    """The loader's default `remainder` in the saved epoch, which that epoch goes on with."""
     states.check_format(data, FORMAT, VERSION)
     shards = list(filter(None, map(shard_of, states.from_dict(data.get("iterator")).graph)))
     return {"drop": "drop", "pad": "repeat"}.get(shards[-1].remainder) if shards else None
@@ -57,7 +57,7 @@ def _was_sharded_later(saved: list[str], graph: list[str]) -> bool:
 
 
 def load(elements: LoaderIterator, data: Any) -> bool:
-    """Returns whether the saved pass had ended."""
+    """Returns whether the saved epoch had ended."""
     states.check_format(data, FORMAT, VERSION)
     saved = states.from_dict(data.get("iterator"))
     if elements.plan.is_sharded_here and _was_sharded_later(

@@ -1,4 +1,4 @@
-"""Warnings that an adapter's sharding leaves every rank the same work to do."""
+"""Warnings that a loader's sharding leaves every rank the same work to do."""
 
 import warnings
 from collections.abc import Sequence

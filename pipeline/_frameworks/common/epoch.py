@@ -12,7 +12,7 @@ from ..._plan.planner import Planner
 from .agreement import Agreement
 from .ranks import Ranks
 
-#: Among ranks, an epoch that is dropped within this many steps uses up no epoch.
+#: Among ranks, an iteration that is dropped within this many steps uses up no epoch.
 _PREVIEW_STEPS = 4
 _STEPS_TO_JOIN = 100
 
@@ -60,7 +60,7 @@ class LoaderIterator(DatasetIterator):
         if agreement and ranks and self.plan.checks_steps and ranks.are_in_lockstep():
             agreement.check_lengths()
             if self._length == UNKNOWN and self._number is None:
-                self._number = agreement.passes
+                self._number = agreement.epochs
         return super()._open()
 
     def _use_up_epoch(self, allocator: SeedAllocator) -> None:
@@ -72,7 +72,7 @@ class LoaderIterator(DatasetIterator):
         if self._uncounted is not None:
             self._uncounted.commit()
         if self.plan.agreement is not None:
-            self.plan.agreement.count_pass(is_new=not self._is_counted, was_long=was_long)
+            self.plan.agreement.count_epoch(is_new=not self._is_counted, was_long=was_long)
         self._uncounted, self._is_counted = None, True
 
     @property
@@ -94,7 +94,7 @@ class LoaderIterator(DatasetIterator):
             number, self._number = self._number, None if has_ended else self._number
             agreement.note_progress(ranks, number, self.steps, has_ended)
         if is_complete or self.steps == _STEPS_TO_JOIN:
-            agreement.check_company(ranks)
+            agreement.check_neighbour(ranks)
 
     def _load(self, saved: State) -> None:
         super()._load(saved)

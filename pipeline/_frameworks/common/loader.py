@@ -1,4 +1,4 @@
-"""What the adapters share: their arguments, a plan for this rank, epochs and checkpoints."""
+"""What the loaders share: their arguments, a plan for this rank, epochs and checkpoints."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -62,10 +62,10 @@ class Loader:
         if remainder is not None:
             checks.choice("remainder", remainder, ["drop", "keep", "pad", "repeat"])
         self._latest: Place | None = None
-        self._loaded: Place | None = None  # where the next pass begins
+        self._loaded: Place | None = None  # where the next epoch begins
 
     def _ranks(self) -> Ranks | None:
-        """Asked each time, since the job may be set up after the loader is made."""
+        """It is asked each time, since the job may be set up after the loader is made."""
         raise NotImplementedError
 
     def _converter(self) -> Converter:
@@ -75,7 +75,7 @@ class Loader:
         return ranks.rank, ranks.size
 
     def _evaluates(self, ranks: Ranks | None) -> bool:
-        """In a fixed order the same elements would be left out every time, whatever it is for."""
+        """A fixed order counts as evaluation, or the same elements would always be dropped."""
         root = self._dataset._traced_node
         return not (reshuffles(root) or any(isinstance(node, Repeat) for node in root.walk()))
 
@@ -89,7 +89,7 @@ class Loader:
         return Division(sharding.Share(own, among, remainder), ranks is not None)
 
     def _kept(self, key: object, make: Callable[[], T]) -> T:
-        """With the dataset, whose caches and tuning must outlast an adapter made for one epoch."""
+        """Keeps `make()` on the dataset, since a loader may be made anew for each epoch."""
         kept: dict[object, Any] = vars(self._dataset).setdefault("_plans", {})
         if key not in kept:
             kept[key] = make()

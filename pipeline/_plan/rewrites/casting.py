@@ -18,7 +18,7 @@ def _only_moves_rows(node: Node) -> bool:
 
 
 def with_cast(node: Node, dtype: DType) -> Node:
-    """As early as gives the same, so that it fuses with the last map."""
+    """Casts as early as gives the same result, so that the cast fuses with the last map."""
     later = []
     while isinstance(node, Unary) and _only_moves_rows(node):
         later.append(node)

@@ -1,4 +1,4 @@
-"""Copies nodes onto other inputs, so that a graph can be rewritten and stay as it is itself."""
+"""Copies nodes onto other inputs, so that a rewrite leaves the original graph as it is."""
 
 import copy
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from ..logical.stored import MemoryCache
 from ..logical.subsets import Take
 from .partitioning import partition
 
-#: A cache holds other elements on each input, but the same for every dataset built on it.
+#: The copies of each memory cache, by input. Copies on equal inputs share their contents.
 _caches: WeakKeys[dict[object, Node]] = WeakKeys()
 
 
@@ -31,14 +31,14 @@ def with_inputs(node: Node, inputs: Sequence[Node]) -> Node:
 
 
 def stacked_on(source: Node, later: Sequence[Node]) -> Node:
-    """`later` runs from the last stage backwards."""
+    """Copies of `later` on top of `source`. The list runs from the last stage backwards."""
     for node in reversed(later):
         source = with_inputs(node, [source])
     return source
 
 
 def with_arrays(root: Node) -> Node:
-    """Its last batch stacks tensors as arrays, which can be cast natively, pinned and stored."""
+    """Makes the last batch stack tensors as arrays, which can be cast, pinned and stored."""
     later, node = [], root
     while isinstance(node, Prefetch | WithOptions | Repeat | Take):
         later.append(node)

@@ -75,7 +75,7 @@ def _opens_files(node: Node) -> bool:
 
 
 def _runs_remotely(node: Node, remote: list[Node]) -> bool:
-    """After the stages in `remote`."""
+    """Whether the actors can run `node` after the stages in `remote`."""
     if any(isinstance(earlier, Batch) for earlier in remote):
         return isinstance(node, Map | _PASSIVE)
     if isinstance(node, Batch):

@@ -49,7 +49,7 @@ def own_shards(node: Node) -> list[Node]:
 
 
 def _as_shard(node: Node, end: int) -> Node:
-    """As the first shard has it, or with an `end` of -1 the last."""
+    """The graph of the first shard, or with an `end` of -1 that of the last."""
     if isinstance(node, FileShard):
         return FileShard(node.build, end % node.count, node.count)
     changed = (
@@ -61,7 +61,7 @@ def _as_shard(node: Node, end: int) -> Node:
 
 
 def lengths_of_own_shards(node: Node) -> tuple[int, int]:
-    """The longest and the shortest."""
+    """The lengths of the longest and the shortest shard."""
     return typed(_as_shard(node, 0)).cardinality, typed(_as_shard(node, -1)).cardinality
 
 
@@ -70,7 +70,7 @@ def has_batches(node: Node) -> bool:
 
 
 def _counts_steps(node: Take) -> bool:
-    """A `take` or `skip` of endless batches does. Any other picks a part of the data."""
+    """A `take` or `skip` of endless batches counts steps. Any other picks part of the data."""
     return typed(node.source).is_endless and has_batches(node)
 
 
@@ -124,7 +124,7 @@ def _is_endless(later: list[Node]) -> bool:
 
 
 def _remainder_of(share: Share, source: Node, later: list[Node]) -> str:
-    """As a Shard takes it. Its "pad" repeats an element, and marks nothing."""
+    """The Shard node's `remainder`. There, "pad" repeats an element and marks nothing."""
     if share.remainder != "repeat":
         return share.remainder
     count = (whole := typed(source)).cardinality

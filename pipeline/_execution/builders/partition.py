@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from .._checkpoint.positions import decode_position, position_after
-from .._plan.analysis.seeds import SeedAllocator
-from .._plan.logical.distributed import Partition, Partitioning
-from .._plan.logical.settings import WithOptions
-from .._plan.physical.info import Execution
-from .._plan.physical.plan import Purpose
-from .._plan.planner import Planner
-from .._plan.rewrites.copying import stacked_on
-from .._runtime.core.counters import StageCounters, Timeline
-from .._runtime.core.iterator import Iterator as NativeIterator
-from .._runtime.iterators import partition
-from .._types.options import Options
-from .._workers.ray.actor import Cost, Reply, Request
-from .builders.registry import build
-from .iteration import Context, Iteration
+from ..._checkpoint.positions import decode_position, position_after
+from ..._plan.analysis.seeds import SeedAllocator
+from ..._plan.logical.distributed import Partition, Partitioning
+from ..._plan.logical.settings import WithOptions
+from ..._plan.physical.info import Execution
+from ..._plan.physical.plan import Purpose
+from ..._plan.planner import Planner
+from ..._plan.rewrites.copying import stacked_on
+from ..._runtime.core.counters import StageCounters, Timeline
+from ..._runtime.core.iterator import Iterator as NativeIterator
+from ..._runtime.iterators import partition
+from ..._types.options import Options
+from ..._workers.ray.actor import Cost, Reply, Request
+from ..iteration import Context, Iteration
+from .registry import build
 
-#: A piece ends at either. The order of files, and so states, depend on both.
+#: A reply ends at either limit. The order of rows from files, and so states, depend on both.
 _PIECE_ROWS, _PIECE_BYTES = 4096, 8 << 20
 _ALL = 2**62
 
