@@ -8,7 +8,10 @@ import pytest
 os.environ["PIPELINE_THREADS"] = "8"
 
 import pipeline
+from pipeline._compiler.ir import verifier
 from pipeline._runtime.core import native
+
+verifier.enabled = True
 
 # Not in `__init__.py`, which installs that have no pytest import too.
 pytest.register_assert_rewrite("tests.helpers")

@@ -36,8 +36,9 @@ def _relabellings(root: Node) -> Iterator[str | None]:
         traced = trace(node.function, spec, node.part_of is None)
         if not isinstance(traced, Traced):
             continue
-        inputs = {n for n in ir.nodes_of(traced.tree) if n.op is ir.INPUT and n.params[0] in labels}
-        results = {value.node for leaf in ir.returns(traced.tree) for value in leaf.values}
+        arguments, body = traced.graph
+        inputs = {arguments[at].node for at in labels}.intersection(ir.nodes_of(body))
+        results = {value.node for leaf in ir.returns(body) for value in leaf.values}
         if not inputs:
             yield None
         elif inputs.isdisjoint(results):

@@ -9,15 +9,14 @@ from .._base.errors import LeftToPython
 from .._compiler.frontend.emit import call
 from .._compiler.frontend.state import traceable
 from .._compiler.frontend.tracer import Tracer
-from .._compiler.ir import Op, TensorType
+from .._compiler.ir import Effect, Op, TensorType
 from .._io.fs.encodings import whole_text
 from .._io.fs.remote import Remote, is_url
 from .._runtime.core import leaves
 from .text.common import one_string
 
-_READ_FILE = Op("read_file", reads_files=True)
-_PLAIN_TEXT = Op("plain_text")
-_STRING = TensorType(leaves.STRING, ())
+_READ_FILE = Op("read_file", lambda path: TensorType(leaves.STRING), effect=Effect.READS_FILES)
+_PLAIN_TEXT = Op("plain_text", lambda contents, utf8: TensorType(leaves.STRING), ("utf8",))
 
 
 @traceable
@@ -32,7 +31,7 @@ def read_file(
     path = one_string("filename", os.fsencode(filename) if is_plain_path else filename)
     options = checks.storage_options(storage_options)
     try:
-        return call(_READ_FILE, [path], [], _STRING)[0]
+        return call(_READ_FILE, path)[0]
     except LeftToPython:
         pass
     return Remote(os.fsdecode(path), options).read_all()
@@ -49,7 +48,7 @@ def read_text(path: Any, *, storage_options: Mapping[str, Any] | None, encoding:
     """As UTF-8, with line feeds for line ends."""
     contents = read_file(path, storage_options=storage_options)
     try:
-        return call(_PLAIN_TEXT, [contents], [encoding in (None, "utf-8")], _STRING)[0]
+        return call(_PLAIN_TEXT, contents, utf8=encoding in (None, "utf-8"))[0]
     except LeftToPython:
         pass
     return whole_text(contents, encoding)

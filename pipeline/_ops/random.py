@@ -12,16 +12,27 @@ from .._compiler.frontend.rules.loops import FLOAT32, FLOAT64, INT64
 from .._compiler.frontend.rules.python_builtins import python_number
 from .._compiler.frontend.state import current_path, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, rank_of, shape_of, value_of, wrap
-from .._compiler.ir import Op, TensorType
+from .._compiler.ir import Effect, Op, TensorType, Value
+from .._compiler.ir.ops import as_dims
 from .._plan.seeds import set_global_seed
 from .._runtime.core import draws
 from .._types.spec import DType
 
-_UNIT = Op("random_unit", is_random=True)
-_NORMAL = Op("random_normal", is_random=True)
-_BELOW = Op("random_below", is_random=True)
-_LOG_GAMMA = Op("random_gamma", is_random=True)
-_PERMUTATION = Op("random_permutation", is_random=True)
+
+def _distribution(kernel: str, parameter_count: int = 0) -> Op:
+    """Its inputs are the count of earlier draws, its parameters, and then the result's sizes."""
+
+    def type_rule(*inputs: Value, dtype: DType, **_: Any) -> TensorType:
+        return TensorType(dtype, as_dims(inputs[1 + parameter_count :]))
+
+    return Op(kernel, type_rule, ("stream", "dtype"), Effect.DRAWS)
+
+
+_UNIT = _distribution("random_unit")
+_NORMAL = _distribution("random_normal")
+_BELOW = _distribution("random_below", 2)
+_LOG_GAMMA = _distribution("random_gamma", 1)
+_PERMUTATION = _distribution("random_permutation")
 
 
 def set_seed(seed: int | None) -> None:
@@ -35,9 +46,8 @@ def _sized(drawn: Any, size: Any) -> Any:
 
 
 def _draw(op: Op, dtype: DType, size: Any, *inputs: Any) -> Any:
-    sizes, shape = shape_argument("size", () if size is None else size)
-    (drawn,) = call(op, [*inputs, *sizes], [], TensorType(dtype, shape))
-    return _sized(drawn, size)
+    sizes = shape_argument("size", () if size is None else size)
+    return _sized(call(op, *inputs, *sizes, dtype=dtype)[0], size)
 
 
 def _float_dtype(dtype: Any) -> DType:
@@ -181,7 +191,7 @@ def _probabilities(p: Any, count: Any) -> Any:
 
 
 def _positions(count: Any, size: Any, replace: bool, p: Any) -> Any:
-    sizes = shape_argument("size", size)[0]
+    sizes = shape_argument("size", size)
     wanted, weights = math.prod(sizes), None if p is None else _probabilities(p, count)
     if replace and weights is None:
         count = checked(count, (count > 0) | (wanted == 0), "a cannot be empty")

@@ -1,20 +1,18 @@
 """Turns a run of map stages into as few iterators as it can."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .._base.checks import AUTOTUNE
-from .._compiler import ir
-from .._compiler.codegen.encode import encode
+from .._compiler.compile import compile_functions
 from .._compiler.frontend.state import MOST_PATHS
 from .._compiler.frontend.trace import NotTraced, Traced, trace
-from .._compiler.passes.optimize import optimize
-from .._runtime.core.program import Program, RowIndex
+from .._runtime.core.program import Program
 from .._runtime.core.run import Run
-from .._runtime.core.structure import LEAF, Structure
+from .._runtime.core.structure import LEAF
 from .._types.spec import Spec, TensorSpec
 from .piece import Stage
 
@@ -84,39 +82,15 @@ def retraced(group: Sequence[Stage]) -> list[Stage] | None:
     return stages
 
 
-def compile_tree(
-    tree: ir.Tree,
-    spec: Spec,
-    structure: Structure,
-    notes: list[str],
-    *,
-    optimized: bool,
-    row_index: Callable[[], RowIndex | None] = lambda: None,
-) -> Program:
-    """`row_index` is asked for only if a part of an image is decoded."""
-    if optimized:
-        tree = optimize(tree, notes)
-    crops = any(node.op is ir.DECODE_IMAGE and len(node.inputs) > 1 for node in ir.nodes_of(tree))
-    index = row_index() if crops else None
-    return encode(tree, spec, structure, optimized=optimized, notes=notes, row_index=index)
-
-
 def compile_stages(group: Sequence[Stage], run: Run, *, optimized: bool) -> Program:
     """One program for traced stages, which notes what it does on the last one's line."""
     spec = group[0].spec
     assert spec is not None
-    forms = (ir.TensorType(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
-    tree: ir.Tree = ir.Return(tuple(ir.argument(i, form) for i, form in enumerate(forms)))
-    structure = spec.structure
-    for number, stage in enumerate(group):
-        assert stage.traced is not None
-        tree = ir.compose(tree, stage.traced.tree, number, filters=stage.filters)
-        structure = structure if stage.filters else stage.traced.structure
-
-    def row_index() -> RowIndex | None:
-        if (index := group[-1].row_index) is not None:
-            index.limit(run.set_aside(_SHARE_FOR_ROW_INDEX))
-        return index
-
+    functions = [(stage.traced, stage.filters) for stage in group if stage.traced]
+    index = group[-1].row_index
+    compiled = compile_functions(functions, spec, optimized=optimized, row_index=index)
+    if index is not None and compiled.uses_row_index:
+        index.limit(run.set_aside(_SHARE_FOR_ROW_INDEX))
     notes = group[-1].line.notes
-    return compile_tree(tree, spec, structure, notes, optimized=optimized, row_index=row_index)
+    notes += compiled.notes
+    return compiled.program

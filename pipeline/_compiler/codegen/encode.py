@@ -1,74 +1,76 @@
-"""Writes a tree as the words that csrc/program/executor.h describes."""
+"""Writes a region as the words that csrc/program/executor.h describes."""
 
 import struct
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
 from ..._runtime.core import leaves, program
 from ..._runtime.core.callback import Callback
 from ..._runtime.core.program import Program, RowIndex
-from ..._runtime.core.structure import Layout, Structure, intern_layout
-from ..._types.spec import Spec, common_shape
+from ..._runtime.core.structure import Structure, intern_layout
+from ..._types.spec import DType, Shape, Spec
 from .. import ir
-from ..ir import Node, TensorType, Tree, Value
-from . import fuse
-from .schedule import Region, Schedule
+from ..ir import Node, Region, Value, ops
+from ..ir.graph import CONSTANT, INPUT
+from ..ir.traversal import Scope
+from ..report import Report
+from .fuse import Call, FusionGroup
+from .schedule import Schedule
 
 _kernel_address = cache(program.kernel_address)
 
 
-def _kind(form: TensorType) -> int:
-    return leaves.kind_of(form.dtype)
-
-
-def _sizes(shape: Sequence[int | None]) -> list[int]:
+def _sizes(shape: Shape) -> list[int]:
     return [-1 if size is None else size for size in shape]
 
 
 @lru_cache(maxsize=1024)
-def _form_words(form: TensorType) -> list[int]:
-    itemsize = program.ITEM_SIZE if form.dtype.hasobject else form.dtype.itemsize
-    padding = [0] * (leaves.MAX_RANK - len(form.shape))
-    return [_kind(form), len(form.shape), itemsize, *_sizes(form.shape), *padding]
+def _type_words(dtype: DType, shape: Shape) -> list[int]:
+    itemsize = program.ITEM_SIZE if dtype.hasobject else dtype.itemsize
+    padding = [0] * (leaves.MAX_RANK - len(shape))
+    return [leaves.kind_of(dtype), len(shape), itemsize, *_sizes(shape), *padding]
 
 
-def output_forms(*trees: Tree) -> list[TensorType]:
-    """What holds on every path."""
-    by_output = zip(*(leaf.values for tree in trees for leaf in ir.returns(tree)))
-    return [
-        values[0].form._replace(shape=common_shape(value.form.shape for value in values))
-        for values in by_output
-    ]
-
-
-def layout_of(structure: Structure, forms: Sequence[TensorType]) -> Layout:
-    return intern_layout(structure, tuple(f.dtype for f in forms), bytes(map(_kind, forms)))
+def _parameters(node: Node) -> tuple[Any, ...]:
+    if node.op.parameters is not None:
+        return node.op.parameters(**node.attrs)
+    return tuple([node.attrs[n] for n in node.op.attributes if n not in ("dtype", "shape")])
 
 
 class _Encoder:
-    def __init__(self, tree: Tree, input_count: int, *, optimized: bool) -> None:
+    def __init__(self, body: Region, input_count: int, *, optimized: bool) -> None:
         self.optimized = optimized
         self.words: list[int] = []
-        self.pointed_at: list[object] = []
-        self.passes: list[fuse.Pass] = []
-        nodes = ir.nodes_of(tree)
-        constants = [node for node in nodes if node.op is ir.CONSTANT]
-        self.constants = [node.params[0] for node in constants]
+        #: The objects whose addresses are among the words.
+        self.referenced: list[object] = []
+        self.groups: list[FusionGroup] = []
+        nodes = ir.nodes_of(body)
+        constants = [node for node in nodes if node.op is CONSTANT]
+        self.constants = [node.attrs["value"] for node in constants]
         # Maps each computed node to the register of its first result.
-        self.registers = {node: int(node.params[0]) for node in nodes if node.op is ir.INPUT}
+        self.registers: dict[Node, int] = {n: n.attrs["index"] for n in nodes if n.op is INPUT}
         self.registers |= {node: input_count + i for i, node in enumerate(constants)}
         self.free = self.register_count = input_count + len(constants)
 
-    def param_word(self, param: object) -> int:
-        if isinstance(param, bytes | Program | Callback):
-            self.pointed_at.append(param)
-            return program.bytes_address(param) if isinstance(param, bytes) else param.address
-        if isinstance(param, float):
-            return int(struct.unpack("q", struct.pack("d", param))[0])
-        assert isinstance(param, int), param
-        return int(param)
+    def words_of(self, parameter: Any) -> list[int]:
+        """None is -1, a tuple is flattened, and `bytes` are an address and a length."""
+        if isinstance(parameter, int) or parameter is None:
+            return [-1 if parameter is None else int(parameter)]
+        if isinstance(parameter, float):
+            return list(struct.unpack("q", struct.pack("d", parameter)))
+        if isinstance(parameter, ops.Loop):
+            return [parameter.address, parameter.data]
+        if isinstance(parameter, ops.Stream):
+            return [2 * parameter.stage + parameter.has_own_seed, parameter.draw]
+        if isinstance(parameter, tuple):
+            return [word for part in parameter for word in self.words_of(part)]
+        self.referenced.append(parameter)
+        if isinstance(parameter, Program | Callback):
+            return [parameter.address]
+        return [program.bytes_address(parameter), len(parameter)]
 
     def step(self, opcode: int, *words: int) -> None:
         self.words += [opcode, len(words) + 2, *words]
@@ -76,120 +78,120 @@ class _Encoder:
     def register(self, value: Value) -> int:
         return self.registers[value.node] + value.slot
 
-    def place(self, node: Node) -> None:
+    def allocate(self, node: Node) -> None:
         self.registers[node] = self.free
-        self.free += len(node.forms)
+        self.free += len(node.types)
         self.register_count = max(self.register_count, self.free)
 
-    def call(
-        self, call: Node | fuse.Pass, outputs: Mapping[Value, int], spare: list[Value]
-    ) -> None:
-        if isinstance(call, fuse.Pass):
-            node, inputs, params = call.steps[-1], call.inputs(), call.params()
-            self.passes.append(call)
+    def call(self, call: Call, outputs: Mapping[Value, int], dead: list[Value]) -> None:
+        if isinstance(call, FusionGroup):
+            node, parameters = call.steps[-1], call.parameters()
+            self.groups.append(call)
         else:
-            node, inputs = call, list(call.inputs)
-            params = [self.param_word(param) for param in call.params]
-        overwrites = node.op.edits and inputs[0] in spare and inputs.count(inputs[0]) == 1
+            node, parameters = call, self.words_of(_parameters(call))
+        inputs = call.operands
+        overwrites = node.op.updates_input and inputs[0] in dead and inputs.count(inputs[0]) == 1
         words = [overwrites, *map(self.register, inputs)]
-        self.place(node)
+        self.allocate(node)
         # The executor's arrays of operands are as long as its registers.
         self.register_count = max(self.register_count, len(inputs))
-        for value in node.results():
+        for value, result in zip(node.results(), node.types):
             in_place = self.optimized and value in outputs and not node.op.is_view
-            words += _form_words(value.form)
+            words += _type_words(result.dtype, result.shape)
             words += [self.register(value), outputs[value] if in_place else -1]
         address = _kernel_address(node.op.name)
-        self.step(program.CALL, address, len(inputs), len(node.forms), *words, *params)
+        self.step(program.CALL, address, len(inputs), len(node.types), *words, *parameters)
 
-    def switch(self, node: Node, schedule: Schedule, region: Region) -> None:
-        cases, end = ir.cases_of(node), len(self.words) + 4
-        self.place(node)
-        results = [w for v in node.results() for w in (*_form_words(v.form), self.register(v))]
-        index, blanks = self.register(node.inputs[0]), [0] * (1 + len(cases))
-        self.step(program.SWITCH, index, len(cases), *blanks, len(node.forms), *results)
-        for number, values in enumerate(cases):
+    def switch(self, node: Node, schedule: Schedule, scope: Scope) -> None:
+        count, end = len(node.regions), len(self.words) + 4
+        self.allocate(node)
+        words = [self.register(node.inputs[0]), count, *[0] * (1 + count), len(node.types)]
+        for value in node.results():
+            words += [*_type_words(value.dtype, value.shape), self.register(value)]
+        self.step(program.SWITCH, *words)
+        for number, case in enumerate(node.regions):
             self.words[end + 1 + number] = len(self.words)
-            if values is None:
+            if not isinstance(case, ir.Return):
                 self.step(program.RAISE)
                 continue
             outside, self.registers = self.registers, dict(self.registers)
-            self.region(schedule, (*region, (node, number)), values, frees=True)
-            pairs = zip(node.results(), values)
+            self.calls(schedule, (*scope, (node, number)), case.values, frees=True)
+            pairs = zip(node.results(), case.values)
             self.step(program.YIELD, *(self.register(value) for pair in pairs for value in pair))
             self.registers = outside
         self.words[end] = len(self.words)
 
-    def region(
-        self, schedule: Schedule, region: Region, results: Sequence[Value], *, frees: bool
+    def calls(
+        self, schedule: Schedule, scope: Scope, results: Sequence[Value], *, frees: bool
     ) -> None:
-        """Without `frees`, later blocks may use whatever this one computes."""
-        returned = results if frees and not region else ()
+        """Without `frees`, later regions may use whatever this one computes."""
+        returned = results if frees and not scope else ()
         outputs = {value: number for number, value in reversed(list(enumerate(returned)))}
-        calls = schedule.calls(region, results, fused=self.optimized)
         owned: set[Node] = set()
-        for call, finished in calls:
-            spare = [value for value in finished if value.node in owned and value.form.shape]
-            node = call.steps[-1] if isinstance(call, fuse.Pass) else call
-            if node.op is ir.SWITCH:
-                self.switch(node, schedule, region)
+        for call, last_read in schedule.calls(scope, results, fused=self.optimized):
+            dead = [value for value in last_read if value.node in owned and value.shape]
+            node = call.steps[-1] if isinstance(call, FusionGroup) else call
+            if node.op is ops.SWITCH:
+                self.switch(node, schedule, scope)
             else:
-                self.call(call, outputs, spare)
-            if spare:
-                self.step(program.FREE, *map(self.register, spare))
+                self.call(call, outputs, dead)
+            if dead:
+                self.step(program.FREE, *map(self.register, dead))
             if frees:
                 owned.add(node)
 
     def compute(self, roots: Sequence[Value], *, returned: bool) -> None:
-        self.region(Schedule(ir.in_order(roots, self.registers), roots), (), roots, frees=returned)
+        self.calls(Schedule(ir.in_order(roots, self.registers), roots), (), roots, frees=returned)
 
-    def block(self, tree: Tree) -> None:
-        if isinstance(tree, ir.Return):
-            self.compute(tree.values, returned=True)
-            self.step(program.RETURN, *map(self.register, tree.values))
-        elif isinstance(tree, ir.Branch):
-            self.compute([tree.condition], returned=False)
-            self.step(program.BRANCH, self.register(tree.condition), 0)
+    def region(self, region: Region) -> None:
+        if isinstance(region, ir.Return):
+            self.compute(region.values, returned=True)
+            self.step(program.RETURN, *map(self.register, region.values))
+        elif isinstance(region, ir.If):
+            self.compute([region.condition], returned=False)
+            self.step(program.BRANCH, self.register(region.condition), 0)
             jump, shared = len(self.words) - 1, (dict(self.registers), self.free)
-            self.block(tree.yes)
+            self.region(region.then)
             self.words[jump] = len(self.words)
             self.registers, self.free = shared
-            self.block(tree.no)
+            self.region(region.otherwise)
         else:
-            self.step(program.DROP if isinstance(tree, ir.Drop) else program.RAISE)
+            self.step(program.DROP if region is ir.Exit.DROP else program.RAISE)
 
 
-def _input_passed_on(tree: Tree, output: int) -> int:
-    (value, *others) = {leaf.values[output] for leaf in ir.returns(tree)}
-    return int(value.node.params[0]) if not others and value.node.op is ir.INPUT else -1
+def _forwarded_input(body: Region, output: int) -> int:
+    (value, *others) = {leaf.values[output] for leaf in ir.returns(body)}
+    return int(value.node.attrs["index"]) if not others and value.node.op is INPUT else -1
 
 
 def encode(
-    tree: Tree,
+    body: Region,
     inputs: Spec,
     structure: Structure,
+    report: Report | None = None,
     *,
     optimized: bool = True,
-    notes: list[str] | None = None,
     row_index: RowIndex | None = None,
 ) -> Program:
-    encoder = _Encoder(tree, len(inputs.leaves), optimized=optimized)
-    forms = output_forms(tree)
-    for output, form in enumerate(forms):
-        encoder.words += [*_form_words(form), _input_passed_on(tree, output)]
-    encoder.block(tree)
-
-    on_arrays = [one.steps for one in encoder.passes if one.steps[-1].forms[0].shape]
-    names = (", ".join(step.params[0].name for step in steps) for steps in on_arrays)
-    if notes is not None and ", " in (longest := max(names, key=len, default="")):
-        notes.append(f"fuses {longest}")
+    encoder, outputs = (
+        _Encoder(body, len(inputs.leaves), optimized=optimized),
+        ir.output_types(body),
+    )
+    for number, output in enumerate(outputs):
+        encoder.words += [*_type_words(output.dtype, output.shape), _forwarded_input(body, number)]
+    encoder.region(body)
+    if report is not None:
+        on_arrays = (group.steps for group in encoder.groups if group.steps[-1].types[0].shape)
+        names = (", ".join(step.attrs["loop"].name for step in steps) for steps in on_arrays)
+        report.fused_loops = tuple(tuple(joined.split(", ")) for joined in names)
+    dtypes = tuple(output.dtype for output in outputs)
     return Program(
         np.array(encoder.words, dtype=np.int64),
         encoder.register_count,
         encoder.constants,
         inputs.layout(),
         [_sizes(leaf.shape or ()) for leaf in inputs.leaves],
-        layout_of(structure, forms),
-        encoder.pointed_at,
+        intern_layout(structure, dtypes, bytes(map(leaves.kind_of, dtypes))),
+        encoder.referenced,
         row_index,
     )

@@ -1,58 +1,34 @@
-"""Decides where each node is computed, and when its result is no longer needed."""
+"""Orders the calls in each region, and finds the last use of each value."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 
-from .. import ir
 from ..ir import Node, Value
-from . import fuse
-
-#: The cases that lead to some code, outermost first: each a switch and the number of its case.
-Region = tuple[tuple[Node, int], ...]
-
-
-def _uses(node: Node, region: Region) -> Iterator[tuple[Value, Region]]:
-    if node.op is not ir.SWITCH:
-        yield from ((value, region) for value in node.inputs)
-        return
-    yield node.inputs[0], region
-    for number, values in enumerate(ir.cases_of(node)):
-        yield from ((value, (*region, (node, number))) for value in values or ())
-
-
-def _enclosing(first: Region, second: Region) -> Region:
-    return tuple(pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], zip(first, second)))
+from ..ir.traversal import Scope, scopes_of
+from .fuse import Call, group
 
 
 class Schedule:
-    """A node goes in the innermost case that holds all its uses, so it is written only once."""
-
     def __init__(self, order: Sequence[Node], roots: Sequence[Value]) -> None:
-        home: dict[Node, Region] = {root.node: () for root in roots}
-        #: For each switch, what the nodes in its cases read.
+        scopes = scopes_of(order, roots)
+        self._nodes: dict[Scope, list[Node]] = defaultdict(list)
+        #: For each node that has regions, what the nodes in them read.
         self._read_inside: dict[Node, list[Value]] = defaultdict(list)
-        for node in reversed(order):
-            for value, region in _uses(node, home[node]):
-                home[value.node] = _enclosing(home.get(value.node, region), region)
-            for switch, _ in home[node]:
-                self._read_inside[switch] += node.inputs
-        self._nodes: dict[Region, list[Node]] = defaultdict(list)
         for node in order:
-            self._nodes[home[node]].append(node)
+            self._nodes[scopes[node]].append(node)
+        for node in reversed(order):
+            for owner, _ in scopes[node]:
+                self._read_inside[owner] += node.operands
 
     def calls(
-        self, region: Region, results: Sequence[Value], *, fused: bool
-    ) -> list[tuple[Node | fuse.Pass, list[Value]]]:
+        self, scope: Scope, results: Sequence[Value], *, fused: bool
+    ) -> list[tuple[Call, list[Value]]]:
         """Each call in the region, with the values that it is the last to read."""
-        nodes = self._nodes[region]
+        nodes = self._nodes[scope]
         escaping = [*results, *(value for node in nodes for value in self._read_inside[node])]
         needed, planned = set(results), []
-        for call in reversed(fuse.group(nodes, escaping, fuse=fused)):
-            if isinstance(call, fuse.Pass):
-                read = call.inputs()
-            else:
-                read = [*call.inputs, *self._read_inside[call]]
+        for call in reversed(group(nodes, escaping, fuse=fused)):
+            read = [*call.operands, *(self._read_inside[call] if isinstance(call, Node) else ())]
             planned.append((call, [value for value in dict.fromkeys(read) if value not in needed]))
             needed.update(read)
         return planned[::-1]

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..._base import checks
-from ..._types.spec import Shape
 from .rules.integers import as_index
 from .rules.loops import compute, require, require_within
 from .tracer import Tracer, kind_of, shape_of, value_of, wrap
@@ -42,8 +41,7 @@ def checked(value: Any, holds: Any, problem: str) -> Any:
     return value
 
 
-def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[Any], Shape]:
-    """Each size as an input for a kernel, and as far as it is known now."""
+def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> list[Any]:
+    """Each size, as a Python int or a traced int64."""
     listed = list(shape) if isinstance(shape, tuple | list) or shape_of(shape) else [shape]
-    sizes = [integer_within(name, size, at_least) for size in listed]
-    return sizes, tuple(None if isinstance(size, Tracer) else size for size in sizes)
+    return [integer_within(name, size, at_least) for size in listed]

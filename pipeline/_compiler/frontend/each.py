@@ -9,8 +9,11 @@ from ..._runtime.core.structure import LEAF
 from ..._types.spec import Spec, TensorSpec, tuple_of
 from .. import ir
 from ..codegen.encode import encode
-from ..ir import SIZE, Op, TensorType
+from ..ir import SIZE, Effect, Op, TensorType
+from ..ir.ops import Stream
+from ..ir.verifier import verify
 from ..passes.optimize import optimize
+from ..report import Report
 from .emit import emit_one
 from .paths import explore
 from .rules.integers import size_of
@@ -18,31 +21,35 @@ from .rules.loops import compute
 from .state import Attempt, Untraceable, this_path
 from .tracer import Kind, Tracer, contains_tracer, value_of, wrap
 
-_EACH = Op("each", is_random=True)
+#: Runs `program` on each item. It takes `draws` random draws, and gives `dtype` and `shape`.
+_EACH = Op(
+    "each",
+    lambda first_draw, array, dtype, shape, **_: TensorType(dtype, (array.dims[0], *shape)),
+    ("stream", "program", "draws", "dtype", "shape"),
+    Effect.DRAWS,
+)
 
 
 def _compiled_loop(function: Callable[[Any], Any], array: ir.Value) -> Any:
-    outer, item = this_path(), array.form._replace(shape=array.form.shape[1:])
-    first_draw, counts = ir.argument(1, SIZE), set()
+    spec = Spec(tuple_of(2), (TensorSpec(array.shape[1:], array.dtype), TensorSpec((), SIZE.dtype)))
+    outer, (item, first_draw), counts = this_path(), ir.arguments(spec), set()
 
     def run() -> tuple[ir.Value, ...]:
         this_path().draws = first_draw, 0
-        result = value_of(function(wrap(ir.argument(0, item), Kind.ARRAY)))
+        result = value_of(function(wrap(item, Kind.ARRAY)))
         counts.add(this_path().draws)
         return (result,)
 
-    tree = explore(run, Attempt())
+    body = explore(run, Attempt())
     (base, count), *others = counts
-    if others or base != first_draw or not isinstance(tree, ir.Return):
+    if others or base != first_draw or not isinstance(body, ir.Return):
         raise Untraceable("a loop over a batch whose images draw or branch differently")
-    spec = Spec(tuple_of(2), (TensorSpec(item.shape, item.dtype), TensorSpec((), SIZE.dtype)))
-    program = encode(optimize(tree, []), spec, LEAF)
-    dtype, shape = tree.values[0].form
-    base, made = outer.draws
+    graph = optimize(verify(ir.Graph((item, first_draw), body), "tracing"), Report())
+    loop = {"program": encode(graph.body, spec, LEAF), "draws": count}
+    (result,), (base, made) = body.values, outer.draws
     outer.draws = compute(np.add, base, compute(np.multiply, size_of(array, 0), count)), made
-    form = TensorType(dtype, (array.form.shape[0], *shape))
-    params = [int(outer.has_own_seed), made, program, count]
-    return wrap(emit_one(_EACH, [base, array], params, form))
+    loop |= {"stream": Stream(outer.has_own_seed, made), "dtype": result.dtype}
+    return wrap(emit_one(_EACH, base, array, shape=result.shape, **loop))
 
 
 def for_each(function: Callable[..., Any], array: Any, /, *args: Any, **kwargs: Any) -> Any:

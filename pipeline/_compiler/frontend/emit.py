@@ -1,7 +1,8 @@
 """Calls a kernel: as a node while tracing, and otherwise at once."""
 
 import math
-from collections.abc import Sequence
+import sys
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from ..._runtime.core.structure import LEAF, Structure, flatten
 from ..._types.spec import Spec
 from .. import ir
 from ..codegen.encode import encode
-from ..ir import Op, TensorType, Value
-from .state import Untraceable, current_path
+from ..ir import Effect, Op, Value
+from ..ir.ops import Stream
+from .state import REAL_GLOBALS, Untraceable, current_path
 from .tracer import Tracer, contains_tracer, value_of, wrap
 
 _LARGEST_FOLDED_VIEW = 1 << 20
@@ -20,35 +22,43 @@ _NO_INPUTS = Spec(flatten(())[0], ())
 
 
 def _run_now(node: ir.Node, key: int = 0, row: int = 0) -> tuple[Any, ...]:
-    structure = Structure(tuple, (LEAF,) * len(node.forms))
+    structure = Structure(tuple, (LEAF,) * len(node.types))
     program = encode(ir.Return(tuple(node.results())), _NO_INPUTS, structure)
     results: tuple[Any, ...] = program.run_once(key, row)
     return results
 
 
-def _is_large(form: TensorType) -> bool:
-    """A view that is worked out now has to be copied."""
-    return math.prod(size or 0 for size in form.shape) > _LARGEST_FOLDED_VIEW
+def _is_large(node: ir.Node) -> bool:
+    return any(math.prod(s or 0 for s in t.shape) > _LARGEST_FOLDED_VIEW for t in node.types)
 
 
-def emit(op: Op, inputs: Sequence[Value], params: Sequence[Any], *forms: TensorType) -> list[Value]:
-    """Adds a node to the trace. What depends only on constants is computed now."""
-    if any(len(form.shape) > leaves.MAX_RANK for form in forms):
-        raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
+def user_location() -> ir.Location | None:
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and REAL_GLOBALS not in frame.f_globals:
+        frame = frame.f_back
+    return frame and ir.Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:
+    """Adds a node to the trace, or folds it if it depends only on constants."""
+    location = None
     if path := current_path():
         path.count_operation()
-    node = ir.make(op, inputs, params, forms)
-    if op.is_random or op.reads_files or any(value.memory is None for value in inputs):
+        location = None if path.attempt.is_trusted else user_location()
+    node = ir.make(op, inputs, attrs, (), location)
+    if any(len(result.dims) > leaves.MAX_RANK for result in node.types):
+        raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
+    if op.effect or any(value.memory is None for value in inputs):
         return node.results()
-    if op.is_view and any(_is_large(form) for form in forms):
+    if op.is_view and _is_large(node):  # folding would copy it
         return node.results()
     for value in inputs:
         value.note_read()
     return [value_of(result) for result in _run_now(node)]
 
 
-def emit_one(op: Op, inputs: Sequence[Value], params: Sequence[Any], form: TensorType) -> Value:
-    return emit(op, inputs, params, form)[0]
+def emit_one(op: Op, /, *inputs: Value, **attrs: Any) -> Value:
+    return emit(op, *inputs, **attrs)[0]
 
 
 def as_operand(value: Any, name: str) -> Any:
@@ -67,17 +77,19 @@ def as_operand(value: Any, name: str) -> Any:
     return array
 
 
-def call(op: Op, inputs: Sequence[Any], params: Sequence[Any], *forms: TensorType) -> list[Any]:
-    """What every public op comes down to. It gives tracers while tracing, and else arrays."""
-    path = current_path()
-    if path is not None:
-        if op.is_random:
+def call(op: Op, /, *inputs: Any, **attrs: Any) -> list[Any]:
+    """Applies an op, to give tracers while tracing and otherwise arrays.
+
+    For an op that draws, it supplies the first input and the `stream`.
+    """
+    if (path := current_path()) is not None:
+        if op.effect is Effect.DRAWS:
             base, draw = path.next_draw()
-            inputs, params = [wrap(base), *inputs], (int(path.has_own_seed), draw, *params)
-        return [wrap(value) for value in emit(op, list(map(value_of, inputs)), params, *forms)]
+            inputs, attrs["stream"] = (wrap(base), *inputs), Stream(path.has_own_seed, draw)
+        return [wrap(value) for value in emit(op, *map(value_of, inputs), **attrs)]
     key = row = 0
-    if op.is_random:
+    if op.effect is Effect.DRAWS:
         key, row, draw = draws.next_draw()
-        inputs, params = [0, *inputs], (0, draw, *params)
-    constants = [ir.constant(as_operand(value, "an argument")) for value in inputs]
-    return list(_run_now(ir.make(op, constants, params, forms), key, row))
+        inputs, attrs["stream"] = (0, *inputs), Stream(False, draw)
+    constants = tuple([ir.constant(as_operand(value, "an argument")) for value in inputs])
+    return list(_run_now(ir.Node(op, constants, attrs), key, row))

@@ -1,9 +1,9 @@
-"""Runs code once for each way through its `if`s, and joins the runs into a tree."""
+"""Runs code once for each way through its `if`s, and nests the runs as regions."""
 
 from collections.abc import Callable
 
 from .. import ir
-from ..ir import Tree, Value
+from ..ir import Region, Value
 from . import bytecode
 from .state import MOST_PATHS, REAL_GLOBALS, Attempt, LeftPath, Path, TooManyPaths, following
 
@@ -26,36 +26,36 @@ def _is_certain(error: Exception, path: Path) -> bool:
     return bytecode.is_raise(*place)
 
 
-def _follow(run: Run, path: Path) -> Tree:
+def _follow(run: Run, path: Path) -> Region:
+    region: Region = ir.Exit.RAISE
     with following(path):
         try:
-            tree: Tree = ir.Return(run())
+            region = ir.Return(run())
         except LeftPath:
-            tree = ir.Raise()
+            pass
         except Exception as error:
             if path.refusal or not _is_certain(error, path):
                 raise path.refusal or error from None
-            tree = ir.Raise()
     if path.refusal:
         raise path.refusal
-    return tree
+    return region
 
 
-def explore(run: Run, attempt: Attempt, outer: Path | None = None) -> Tree:
+def explore(run: Run, attempt: Attempt, outer: Path | None = None) -> Region:
     count = 0
 
-    def beyond(planned: list[bool]) -> Tree:
+    def beyond(planned: list[bool]) -> Region:
         nonlocal count
         count += 1
         if count > MOST_PATHS:
             raise TooManyPaths(
                 f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
             )
-        tree = _follow(run, path := Path(attempt, planned, outer))
+        region = _follow(run, path := Path(attempt, planned, outer))
         conditions = list(path.decisions)
         for depth in reversed(range(len(planned), len(conditions))):
             other = [*planned, *[True] * (depth - len(planned)), False]
-            tree = ir.Branch(conditions[depth], tree, beyond(other))
-        return tree
+            region = ir.If(conditions[depth], region, beyond(other))
+        return region
 
     return beyond([])

@@ -52,8 +52,8 @@ class Attempt:
     has_joined: bool = False
     #: The conditions that ask whether a number is Python's rather than NumPy's.
     weak_type_conditions: set[Value] = field(default_factory=set)
-    #: It ends a long loop in a user's function. The library's own have none.
-    limits_operations: bool = True
+    #: The function is the library's, so it has no limit on operations, and no source locations.
+    is_trusted: bool = False
     #: What library code read, and a cached trace must check.
     assumptions: list[Assumption] = field(default_factory=list)
 
@@ -96,7 +96,7 @@ class Path:
 
     def count_operation(self) -> None:
         self.operations += 1
-        if self.operations > MOST_OPERATIONS and self.attempt.limits_operations:
+        if self.operations > MOST_OPERATIONS and not self.attempt.is_trusted:
             raise Untraceable(f"more than {MOST_OPERATIONS} operations")
 
     def next_draw(self) -> tuple[Value, int]:

@@ -1,4 +1,4 @@
-"""A function as a tree of operations, or the reason why it has to run as Python."""
+"""Traces a function to a graph, or gives the reason why it has to run as Python."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +11,8 @@ from ..._runtime.core.leaves import is_one_array
 from ..._runtime.core.structure import Structure, flatten
 from ..._types.spec import Spec, TensorSpec
 from .. import ir
-from ..codegen.encode import output_forms
-from ..ir import TensorType, Tree, Value
+from ..ir import Graph, Region, Value
+from ..ir.verifier import verify
 from . import rules  # noqa: F401
 from .copies import unguard
 from .guards import Guard
@@ -26,7 +26,7 @@ from .tracer import Kind, Tracer, kind_of, value_of, wrap
 
 @dataclass(eq=False)
 class Traced:
-    tree: Tree
+    graph: Graph
     structure: Structure
     guard: Guard = field(default_factory=Guard)
     #: What the function returned, if that was no element but the dataset to interleave.
@@ -34,16 +34,16 @@ class Traced:
 
     @cached_property
     def spec(self) -> Spec:
-        specs = (TensorSpec(form.shape, form.dtype) for form in output_forms(self.tree))
+        specs = (TensorSpec(out.shape, out.dtype) for out in ir.output_types(self.graph.body))
         return Spec(self.structure, tuple(specs))
 
     @cached_property
     def draws_at_random(self) -> bool:
-        return any(node.op.is_random for node in ir.nodes_of(self.tree))
+        return any(node.op.effect is ir.Effect.DRAWS for node in ir.nodes_of(self.graph.body))
 
     @cached_property
     def path_count(self) -> int:
-        return sum(1 for _ in ir.returns(self.tree))
+        return sum(1 for _ in ir.returns(self.graph.body))
 
 
 @dataclass
@@ -74,13 +74,11 @@ def _explain(error: BaseException) -> NotTraced:
     return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
 
 
-def _element(spec: Spec) -> Any:
+def _element(spec: Spec, inputs: Sequence[Value]) -> Any:
     if not spec.has_ranks:
         raise Untraceable("its input holds Python objects, or arrays of unknown rank")
-    forms = (TensorType(leaf.dtype, leaf.shape or ()) for leaf in spec.leaves)
-    element = spec.structure.pack(wrap(ir.argument(i, form)) for i, form in enumerate(forms))
     _check_structure(spec.structure)
-    return element
+    return spec.structure.pack(map(wrap, inputs))
 
 
 @traceable
@@ -115,45 +113,44 @@ def as_element(items: list[Any]) -> Any:
     return items if is_one_array(stand_in(items)) else tuple(items)
 
 
-def _result_types(tree: Tree) -> set[object]:
+def _result_types(region: Region) -> set[object]:
     return {
-        tuple((value.form.dtype, len(value.form.shape)) for value in leaf.values)
-        for leaf in ir.returns(tree)
+        tuple((value.dtype, value.rank) for value in leaf.values) for leaf in ir.returns(region)
     }
 
 
-def _without_python_numbers(tree: Tree, weak_type_conditions: set[Value]) -> Tree:
-    """Leaves to Python the rows in which `min` or `max` chose a Python number, and that matters."""
-    if not isinstance(tree, ir.Branch):
-        return tree
-    yes, no = (_without_python_numbers(side, weak_type_conditions) for side in (tree.yes, tree.no))
-    differs = tree.condition in weak_type_conditions and _result_types(no) not in (
+def _without_python_numbers(region: Region, conditions: set[Value]) -> Region:
+    """Leaves to Python the rows in which `min` or `max` chose a Python number of another dtype."""
+    if not isinstance(region, ir.If):
+        return region
+    yes, no = (_without_python_numbers(side, conditions) for side in region[1:])
+    differs = region.condition in conditions and _result_types(no) not in (
         set(),
         _result_types(yes),
     )
-    return ir.Branch(tree.condition, ir.Raise() if differs else yes, no)
+    return ir.If(region.condition, ir.Exit.RAISE if differs else yes, no)
 
 
 def trace_trusted(
     function: Callable[..., Any], spec: Spec, attempt: Attempt | None = None
 ) -> Traced:
-    """For a function that needs no guard: one of the library's, or one that has its guard."""
-    attempt = attempt or Attempt(limits_operations=False)
+    """For a function that needs no sandbox: the library's own, or one that is already in one."""
+    attempt, inputs = attempt or Attempt(is_trusted=True), ir.arguments(spec)
     structures: list[Structure] = []
 
     def run() -> tuple[Value, ...]:
-        result = function(_element(spec))
+        result = function(_element(spec, inputs))
         structure, leaves = flatten(as_element(result) if isinstance(result, list) else result)
         structures.append(structure)
         return tuple(map(_leaf_value, leaves))
 
-    tree = _without_python_numbers(explore(run, attempt), attempt.weak_type_conditions)
-    types = _result_types(tree)
+    body = _without_python_numbers(explore(run, attempt), attempt.weak_type_conditions)
+    types = _result_types(body)
     if not types:
         raise Untraceable("it always raises")
     if len(types) > 1 or len(set(structures)) > 1:
         raise Untraceable("its branches return different structures, dtypes or ranks")
-    return Traced(tree, structures[0])
+    return Traced(verify(Graph(inputs, body), "tracing"), structures[0])
 
 
 def _sandboxed_trace(

@@ -256,7 +256,7 @@ def kind_of(operand: object) -> Kind:
 
 def shape_of(operand: Any) -> Shape:
     """The sizes known before any data is, and None for the rest."""
-    return value_of(operand).form.shape if contains_tracer(operand) else np.shape(operand)
+    return value_of(operand).shape if contains_tracer(operand) else np.shape(operand)
 
 
 def rank_of(operand: Any) -> int:
@@ -264,14 +264,14 @@ def rank_of(operand: Any) -> int:
 
 
 def dtype_of(operand: Any) -> DType:
-    return operand.dtype if isinstance(operand, np.ndarray) else value_of(operand).form.dtype
+    return operand.dtype if isinstance(operand, np.ndarray) else value_of(operand).dtype
 
 
 def wrap(value: Value, kind: Kind | None = None) -> Any:
     """A new array, or at rank 0 a scalar. Constant scalars are real, so Python can use them."""
     if kind is None:
-        scalar = Kind.STRING if value.form.dtype.hasobject else Kind.SCALAR
-        kind = Kind.ARRAY if value.form.shape else scalar
+        scalar = Kind.STRING if value.dtype.hasobject else Kind.SCALAR
+        kind = Kind.ARRAY if value.shape else scalar
     if kind is not Kind.ARRAY and (array := value.array) is not None:
         return array.item() if kind is Kind.WEAK else array[()]
     return Tracer(Storage(value), kind)

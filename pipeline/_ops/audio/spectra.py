@@ -9,13 +9,20 @@ from numpy.typing import NDArray
 from ..._base import checks
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
-from ..._compiler.frontend.tracer import dtype_of, rank_of, shape_of
-from ..._compiler.ir import Op, TensorType
+from ..._compiler.frontend.tracer import dtype_of, rank_of
+from ..._compiler.ir import Op, TensorType, Value
 from ..._runtime.core import leaves
 from ..arrays import as_numbers
 
-_FRAMES = Op("frames", is_view=True)
 _LONGEST_FRAME = 1 << 24
+
+
+def _frames_type(signals: Value, length: int, step: int) -> TensorType:
+    count = None if (size := signals.shape[-1]) is None else max(0, (size - length) // step + 1)
+    return TensorType(signals.dtype, (*signals.dims[:-1], count, length))
+
+
+_FRAMES = Op("frames", _frames_type, ("length", "step"), is_view=True)
 
 
 def _raised_cosine(length: Any, periodic: bool, dtype: Any, level: float) -> NDArray[Any]:
@@ -46,13 +53,9 @@ def hamming_window(
 
 
 def _frames(signals: Any, length: int, step: int, pad_end: bool) -> Any:
-    *others, samples = shape_of(signals)
     if pad_end:  # a frame then starts at every step that has a sample
-        signals = np.pad(signals, [(0, 0)] * len(others) + [(0, length - 1)])
-        samples = None if samples is None else samples + length - 1
-    count = None if samples is None else max(0, (samples - length) // step + 1)
-    form = TensorType(dtype_of(signals), (*others, count, length))
-    return call(_FRAMES, [signals], [length, step], form)[0]
+        signals = np.pad(signals, [(0, 0)] * (rank_of(signals) - 1) + [(0, length - 1)])
+    return call(_FRAMES, signals, length=length, step=step)[0]
 
 
 def _fft_length(given: Any, frame_length: int) -> int:

@@ -9,10 +9,16 @@ from ..._base.stored_names import stored_as
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
-from ..._compiler.ir import Op, TensorType
+from ..._compiler.ir import Op, TensorType, Value
 from ..text.common import one_string
 
-_DECODE_WAV = Op("decode_wav")
+
+def _wav_types(contents: Value, channels: int, samples: int) -> list[TensorType]:
+    shape = [None if size < 0 else size for size in (samples, channels)]
+    return [TensorType(FLOAT32, shape), TensorType(np.dtype(np.int32))]
+
+
+_DECODE_WAV = Op("decode_wav", _wav_types, ("channels", "samples"))
 
 
 @stored_as("DecodeWav", module="pipeline._ops.wav")
@@ -35,6 +41,5 @@ def decode_wav(
     """
     channels = checks.integer("desired_channels", desired_channels, at_least=-1, at_most=65535)
     samples = checks.integer("desired_samples", desired_samples, at_least=-1, at_most=2**40)
-    audio = TensorType(FLOAT32, tuple(None if size < 0 else size for size in (samples, channels)))
-    inputs, rate = [one_string("contents", contents)], TensorType(np.dtype(np.int32), ())
-    return DecodeWav(*call(_DECODE_WAV, inputs, [channels, samples], audio, rate))
+    contents = one_string("contents", contents)
+    return DecodeWav(*call(_DECODE_WAV, contents, channels=channels, samples=samples))

@@ -7,19 +7,21 @@ import numpy as np
 
 from ..._base import checks
 from ..._compiler.frontend.arguments import checked
-from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import dtype_of, shape_of
 from ..._compiler.ir import Op, TensorType
+from ..._compiler.ir.ops import same_type
 from ..._types.spec import as_dtype
 from .. import random
-from ..arrays import as_numbers, as_scalar, packed
+from ..arrays import as_numbers, as_scalar
 from .common import HEIGHT, as_images, call_on_pixels, per_image, seeded, with_channels
 
-_CHANNEL_MEANS = Op("channel_means")
+_CHANNEL_MEANS = Op(
+    "channel_means", lambda x: TensorType(FLOAT32, (*x.dims[:-3], 1, 1, x.dims[-1]))
+)
+_HUE, _SATURATION = Op("adjust_hue", same_type), Op("adjust_saturation", same_type)
 _FAR_PAST_WHITE = 16
-_HUE, _SATURATION = Op("adjust_hue"), Op("adjust_saturation")
 
 
 def on_unit_scale(floats: Any, lowest: float, highest: float) -> Any:
@@ -88,9 +90,7 @@ def _in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
 
 def channel_means(images: Any) -> Any:
     """Of float32, with the height and the width kept as 1."""
-    shape = shape_of(images)
-    form = TensorType(FLOAT32, (*shape[:HEIGHT], 1, 1, shape[-1]))
-    return call(_CHANNEL_MEANS, [packed(images)], [], form)[0]
+    return call_on_pixels(_CHANNEL_MEANS, images)
 
 
 def luma(rgb: Any) -> Any:

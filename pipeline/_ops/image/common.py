@@ -10,10 +10,9 @@ from ..._base import checks
 from ..._compiler.frontend.arguments import checked, shape_argument
 from ..._compiler.frontend.each import for_each
 from ..._compiler.frontend.emit import call
-from ..._compiler.frontend.tracer import Tracer, dtype_of, rank_of, shape_of, value_of
-from ..._compiler.ir import DECODE_IMAGE, Op, TensorType
+from ..._compiler.frontend.tracer import Tracer, rank_of, shape_of, value_of
+from ..._compiler.ir import Op, ops
 from ..._plan.seeds import call_with_seed
-from ..._types.spec import Shape
 from ..arrays import as_numbers, packed
 
 HEIGHT, WIDTH = -3, -2
@@ -33,7 +32,7 @@ def as_images(value: Any, name: str = "image", *, any_layout: bool = False) -> A
 
 def _is_decoded(images: Any) -> bool:
     """Checking it would keep a crop from moving into the decoder."""
-    return isinstance(images, Tracer) and value_of(images).node.op is DECODE_IMAGE
+    return isinstance(images, Tracer) and value_of(images).node.op is ops.DECODE_IMAGE
 
 
 def _with_channels_last(images: Any, name: str) -> Any:
@@ -61,27 +60,26 @@ def as_pair(size: Any) -> Any:
     return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)
 
 
-def height_and_width(size: Any) -> tuple[list[Any], Shape]:
-    sides, known = shape_argument("size", size, at_least=1)
+def height_and_width(size: Any) -> list[Any]:
+    sides = shape_argument("size", size, at_least=1)
     if len(sides) != 2:
         raise ValueError(f"size must be (height, width), got {size!r}")
-    return sides, known
+    return sides
 
 
-def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> list[float]:
+def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> tuple[float, float]:
     try:
         low, high = map(float, bounds)
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a pair of numbers, got {bounds!r}") from None
     if not 0 <= low <= high < math.inf or not high or not (low or may_be_zero):
         raise ValueError(f"{name} must be (low, high) with 0 < low <= high, got {bounds!r}")
-    return [low, high]
+    return low, high
 
 
-def call_on_pixels(op: Op, images: Any, *others: Any, params: Any = ()) -> Any:
-    """For a kernel whose result is like its first input."""
-    form = TensorType(dtype_of(images), shape_of(images))
-    return call(op, [packed(images), *map(packed, others)], params, form)[0]
+def call_on_pixels(op: Op, *inputs: Any, **attrs: Any) -> Any:
+    """For a kernel that needs its inputs in C order."""
+    return call(op, *map(packed, inputs), **attrs)[0]
 
 
 def per_image(function: F) -> F:

@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 
 from ..._base import checks
-from ..._compiler import ir
 from ..._compiler.frontend.arguments import bounded, checked, integer_within, shape_argument
 from ..._compiler.frontend.each import for_each
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
-from ..._compiler.frontend.tracer import dtype_of, rank_of, shape_of
-from ..._compiler.ir import SIZE, Op, TensorType
+from ..._compiler.frontend.tracer import Tracer, rank_of, shape_of
+from ..._compiler.ir import SIZE, Effect, Op, ops
 from .. import random
 from ..arrays import as_numbers, as_scalar, packed
 from .common import HEIGHT, as_images, as_pair, height_and_width, positive_range, seeded
 
-_RANDOM_DISTORTED_BOX = Op("random_distorted_box", is_random=True)
+_RANDOM_DISTORTED_BOX = Op(
+    "random_distorted_box",
+    lambda *inputs, **_: [SIZE] * 4,
+    ("stream", "areas", "ratios", "attempts"),
+    Effect.DRAWS,
+)
 _MOST_ATTEMPTS = 1_000_000
 
 
@@ -32,10 +36,7 @@ def _box(top: Any, left: Any, height: Any, width: Any) -> list[Any]:
 
 
 def _cropped(image: Any, *corner_and_size: Any) -> Any:
-    box = _box(*corner_and_size)
-    shape, known = shape_of(image), shape_argument("size", box[2:])[1]
-    form = TensorType(dtype_of(image), (*shape[:HEIGHT], *known, shape[-1]))
-    return call(ir.CROP, [image, *box], [], form)[0]
+    return call(ops.CROP, image, *_box(*corner_and_size))[0]
 
 
 @traceable
@@ -87,7 +88,7 @@ def center_crop(image: Any, size: Any) -> Any:
 
     `size` is `(height, width)`, or an integer for a square.
     """
-    height, width = height_and_width(as_pair(size))[0]
+    height, width = height_and_width(as_pair(size))
     return _centred(as_images(image), height, width, lambda spare: np.rint(spare / 2).astype(int))
 
 
@@ -109,8 +110,8 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
     For a batch of images, a `size` with three numbers crops each at its own place, and one with
     four crops them all at one place.
     """
-    array, (wanted, known) = as_numbers("value", value), shape_argument("size", size)
-    shape = shape_of(array)
+    array, wanted = as_numbers("value", value), shape_argument("size", size)
+    shape, known = shape_of(array), tuple(None if isinstance(s, Tracer) else s for s in wanted)
     if (len(shape), len(wanted)) == (4, 3):
         return for_each(random_crop, array, wanted)
     if len(shape) != len(wanted):
@@ -146,7 +147,7 @@ def sample_distorted_bounding_box(
     It returns `(top, left, 0)` and `(height, width, -1)` as int32 pixels, and the crop as a float32
     box of shape `(1, 1, 4)`.
     """
-    sides = shape_argument("image_size", image_size, at_least=1)[0]
+    sides = shape_argument("image_size", image_size, at_least=1)
     boxes = as_numbers("bounding_boxes", bounding_boxes).astype(FLOAT32)
     if len(sides) != 3 or shape_of(boxes)[-1:] not in ((4,), (None,)):
         raise ValueError("image_size must have 3 numbers, and each of bounding_boxes 4")
@@ -158,17 +159,13 @@ def sample_distorted_bounding_box(
     attempts = checks.optional_integer(
         "max_attempts", max_attempts, at_least=1, at_most=_MOST_ATTEMPTS
     )
-    params = [
-        *positive_range("area_range", (0.05, 1) if area_range is None else area_range),
-        *positive_range(
-            "aspect_ratio_range", (0.75, 1.33) if aspect_ratio_range is None else aspect_ratio_range
-        ),
-        attempts or 100,
-    ]
+    areas = positive_range("area_range", (0.05, 1) if area_range is None else area_range)
+    ratios = (0.75, 1.33) if aspect_ratio_range is None else aspect_ratio_range
+    limits = {"areas": areas, "ratios": positive_range("aspect_ratio_range", ratios)}
     covered = as_scalar("min_object_covered", min_object_covered, np.float64)
     height, width = (bounded("image_size", side, 1, 2**31 - 1) for side in sides[:2])
     inputs = [height, width, packed(boxes), covered]
-    top, left, tall, wide = call(_RANDOM_DISTORTED_BOX, inputs, params, *[SIZE] * 4)
+    top, left, tall, wide = call(_RANDOM_DISTORTED_BOX, *inputs, attempts=attempts or 100, **limits)
     begin, size = (np.stack(v).astype(np.int32) for v in ((top, left, 0), (tall, wide, -1)))
     corners = np.stack([top / height, left / width, (top + tall) / height, (left + wide) / width])
     return begin, size, corners.astype(FLOAT32).reshape(1, 1, 4)

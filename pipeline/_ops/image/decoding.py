@@ -7,19 +7,17 @@ import numpy as np
 
 from ..._base import checks
 from ..._base.errors import LeftToPython
-from ..._compiler import ir
 from ..._compiler.frontend.arguments import shape_argument
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
-from ..._compiler.frontend.tracer import shape_of
-from ..._compiler.ir import SIZE, Op, TensorType
+from ..._compiler.ir import SIZE, Op, ops
 from ..._runtime.core import leaves
 from ..._types.spec import as_dtype
 from ..basics import cond
 from ..text.common import one_string
 from . import pillow
 
-_EXIF_ORIENTATION = Op("exif_orientation")
+_EXIF_ORIENTATION = Op("exif_orientation", lambda contents: SIZE)
 _MAX_PIXELS = 1 << 28
 _NEVER = 2.0  # as the share of a truncated JPEG that is enough
 _ANY_SIZE = 2**62
@@ -38,23 +36,23 @@ class _JpegSettings(NamedTuple):
 _USUAL = _JpegSettings()
 
 
-def _decoder_params(
+def _decoder_attrs(
     channels: int | None,
     dtype: np.dtype[Any],
     max_pixels: int,
     jpeg: _JpegSettings = _USUAL,
     raw_indices: bool = False,
-) -> list[Any]:
+) -> dict[str, Any]:
     wanted = checks.optional_integer("channels", channels, at_least=0, at_most=4) or 0
     if checks.flag("raw_indices", raw_indices) and wanted > 1:
         raise ValueError(f"raw_indices gives one channel, but channels is {wanted}")
-    return [
-        1 if raw_indices else wanted,
-        dtype == np.uint16,
-        *jpeg,
-        checks.integer("max_pixels", max_pixels, at_least=1),
-        bool(raw_indices),
-    ]
+    return {
+        "channels": 1 if raw_indices else wanted,
+        "wide": dtype != _UINT8,
+        "jpeg": jpeg,
+        "max_pixels": checks.integer("max_pixels", max_pixels, at_least=1),
+        "raw_indices": bool(raw_indices),
+    }
 
 
 def _decode(
@@ -69,17 +67,15 @@ def _decode(
 ) -> Any:
     """The native codecs give uint16 for any wider dtype, and leave the rest to the caller."""
     contents = one_string("contents", contents)
-    native = dtype if dtype == _UINT8 else np.dtype(np.uint16)
-    params = _decoder_params(channels, native, max_pixels, jpeg, raw_indices)
-    form = TensorType(native, (None, None, params[0] or None))
+    attrs = _decoder_attrs(channels, dtype, max_pixels, jpeg, raw_indices)
     try:
-        return call(ir.DECODE_IMAGE, [contents, *box], params, form)[0]
+        return call(ops.DECODE_IMAGE, contents, *box, shape=(None, None), **attrs)[0]
     except LeftToPython:
-        request = pillow.Request(params[0], dtype, max_pixels, all_frames, raw_indices)
+        request = pillow.Request(attrs["channels"], dtype, max_pixels, all_frames, raw_indices)
         pixels = pillow.decode(leaves.encode(contents), request)
     if jpeg.ratio != 1:
         raise ValueError("ratio applies only to a JPEG, in a build with libjpeg-turbo")
-    return call(ir.CROP, [pixels, *box], [], form)[0] if box else pixels
+    return call(ops.CROP, pixels, *box)[0] if box else pixels
 
 
 def _upright(pixels: Any, contents: Any, wanted: bool) -> Any:
@@ -87,14 +83,13 @@ def _upright(pixels: Any, contents: Any, wanted: bool) -> Any:
         return pixels
     contents = one_string("contents", contents)
     try:
-        code = call(_EXIF_ORIENTATION, [contents], [], SIZE)[0]
+        code = call(_EXIF_ORIENTATION, contents)[0]
     except LeftToPython:
         code = np.int64(pillow.orientation_of(leaves.encode(contents)))
     turned = cond(code >= 5, lambda: pixels.transpose(1, 0, 2), lambda: pixels)
     # These have a bit set for each code that then flips the axis.
     for axis, codes in enumerate((0b110011000, 0b011001100)):
-        form = TensorType(turned.dtype, (None, None, shape_of(turned)[2]))
-        turned = call(ir.FLIP_IF, [turned, codes >> code & 1 == 1], [axis], form)[0]
+        (turned,) = call(ops.FLIP_IF, turned, codes >> code & 1 == 1, axis=axis)
     return turned
 
 
@@ -209,7 +204,7 @@ def decode_and_crop_jpeg(
 
     The other arguments are `decode_jpeg`'s, and the pixels are that part of its result.
     """
-    box = shape_argument("crop_window", crop_window)[0]
+    box = shape_argument("crop_window", crop_window)
     if len(box) != 4:
         raise ValueError(f"crop_window must be (top, left, height, width), got {len(box)} numbers")
     settings = _jpeg_settings(
@@ -225,9 +220,9 @@ def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | N
     Of a JPEG or a PNG it reads only the header. Any other format is decoded, in Python.
     """
     dtype = checks.choice("output_type", as_dtype(output_type).name, ["int32", "int64"])
-    contents, params = one_string("contents", contents), _decoder_params(0, _UINT8, _ANY_SIZE)
+    contents, attrs = one_string("contents", contents), _decoder_attrs(0, _UINT8, _ANY_SIZE)
     try:
-        return np.stack(call(ir.IMAGE_SIZE, [contents], params, *[SIZE] * 3)).astype(dtype)
+        return np.stack(call(ops.IMAGE_SIZE, contents, **attrs)).astype(dtype)
     except LeftToPython:
         return np.array(decode_image(contents, dtype=np.float32).shape, dtype)
 

@@ -9,11 +9,12 @@ from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import dtype_of, shape_of
 from ..._compiler.ir import Op
+from ..._compiler.ir.ops import same_type
 from ..arrays import as_scalar
 from .colour import channel_means, convert_image_dtype, luma, on_unit_scale
 from .common import HEIGHT, WIDTH, as_images, call_on_pixels
 
-_EQUALIZE = Op("equalize")
+_EQUALIZE = Op("equalize", same_type)
 #: Bicubic ringing and a shift of brightness stay within these. Normalised pictures do not.
 _DARKEST, _BRIGHTEST = -0.75, 2
 

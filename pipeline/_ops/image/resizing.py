@@ -5,48 +5,57 @@ from typing import Any
 import numpy as np
 
 from ..._base import checks
-from ..._compiler import ir
 from ..._compiler.frontend.arguments import integer_within
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.state import traceable
-from ..._compiler.frontend.tracer import dtype_of, shape_of
-from ..._compiler.ir import SIZE, Op, TensorType
+from ..._compiler.frontend.tracer import dtype_of
+from ..._compiler.ir import SIZE, Effect, Op, TensorType, Value, ops
 from ..arrays import as_scalar, packed
 from .common import HEIGHT, as_images, as_pair, height_and_width, per_image, positive_range
 from .cropping import pad_to_bounding_box
 
-_BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
-_RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
-_RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
+
+def _float_image(*image_and_size: Value, **_: Any) -> TensorType:
+    return ops.resized_type(FLOAT32, *image_and_size)
+
+
+def _same_dtype_image(image: Value, *size: Value, **_: Any) -> TensorType:
+    return ops.resized_type(image.dtype, image, *size)
+
+
+_BILINEAR = Op("resize_bilinear", _float_image)
+_NEAREST = Op("resize_nearest", _same_dtype_image)
+_RESAMPLE = Op("resample", _float_image, ("filter", "antialias", "keeps_range"))
+_RESAMPLE_BYTES = Op("resample_bytes", _same_dtype_image, ("filter",))
+_RANDOM_CROP_BOX = Op(
+    "random_crop_box", lambda *inputs, **_: [SIZE] * 4, ("stream", "areas", "ratios"), Effect.DRAWS
+)
 #: In the order of csrc/kernels/filters.h.
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
 
 
-def _resized(op: Op, images: Any, size: Any, params: Any, dtype: Any) -> Any:
-    (sides, known), shape = height_and_width(size), shape_of(images)
-    return call(
-        op, [images, *sides], params, TensorType(dtype, (*shape[:HEIGHT], *known, shape[-1]))
-    )[0]
+def _resized(op: Op, images: Any, size: Any, **attrs: Any) -> Any:
+    return call(op, images, *height_and_width(size), **attrs)[0]
 
 
 def _by_method(images: Any, size: Any, method: str, antialias: bool, *, keeps_range: bool) -> Any:
     method = checks.choice("method", method, ["nearest", *_FILTERS])
     antialias = checks.flag("antialias", antialias)
     if method == "nearest":
-        return _resized(_NEAREST, images, size, [], dtype_of(images))
+        return _resized(_NEAREST, images, size)
     if dtype_of(images) not in (np.uint8, FLOAT32):
         images = images.astype(FLOAT32)
     if method == "bilinear" and not antialias:
-        return _resized(_BILINEAR, images, size, [], FLOAT32)
-    params = [_FILTERS.index(method), antialias, keeps_range]
-    return _resized(_RESAMPLE, packed(images), size, params, FLOAT32)
+        return _resized(_BILINEAR, images, size)
+    attrs = {"filter": _FILTERS.index(method), "antialias": antialias, "keeps_range": keeps_range}
+    return _resized(_RESAMPLE, packed(images), size, **attrs)
 
 
 def _sides_as_floats(images: Any, size: Any) -> tuple[list[Any], list[Any]]:
     """TensorFlow works sizes out in float32."""
-    own, wanted = images.shape[HEIGHT:-1], height_and_width(size)[0]
+    own, wanted = images.shape[HEIGHT:-1], height_and_width(size)
     return [as_scalar("size", side) for side in own], [as_scalar("size", side) for side in wanted]
 
 
@@ -116,9 +125,7 @@ def resize_shorter(image: Any, size: Any, method: str = "bilinear") -> Any:
     sides = [np.maximum(size * side // shorter, 1) for side in (height, width)]
     if dtype_of(image) != np.uint8:
         return resize(image, sides, method, antialias=True)
-    return _resized(
-        _RESAMPLE_BYTES, packed(image), sides, [_FILTERS.index(method)], dtype_of(image)
-    )
+    return _resized(_RESAMPLE_BYTES, packed(image), sides, filter=_FILTERS.index(method))
 
 
 @traceable
@@ -138,7 +145,6 @@ def random_resized_crop(
     result is float32, unless `method` is "nearest", and stays within the box's own range of values.
     Straight after a decode, only the box is decoded.
     """
-    ranges = positive_range("scale", scale, may_be_zero=True) + positive_range("ratio", ratio)
-    box = call(_RANDOM_CROP_BOX, x.shape[:2], ranges, *[SIZE] * 4)
-    (crop,) = call(ir.CROP, [x, *box], [], TensorType(dtype_of(x), (None, None, shape_of(x)[2])))
+    areas, ratios = positive_range("scale", scale, may_be_zero=True), positive_range("ratio", ratio)
+    (crop,) = call(ops.CROP, x, *call(_RANDOM_CROP_BOX, *x.shape[:2], areas=areas, ratios=ratios))
     return _by_method(crop, as_pair(size), method, antialias, keeps_range=True)

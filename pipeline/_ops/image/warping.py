@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 
 from ..._base import checks
-from ..._compiler import ir
 from ..._compiler.frontend.arguments import checked, integer_argument
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import Tracer, dtype_of, shape_of
-from ..._compiler.ir import Op, TensorType
+from ..._compiler.ir import Op, ops
 from .. import random
 from ..arrays import as_numbers, as_scalar
 from .common import HEIGHT, WIDTH, as_images, call_on_pixels, per_image, seeded
 
-_WARP = Op("warp")
+_WARP = Op("warp", ops.same_type, ("interpolates",))
 
 
 def _flipped(image: Any, axis: int) -> Any:
@@ -37,14 +36,13 @@ def flip_up_down(image: Any) -> Any:
 
 def _flipped_at_random(image: Any, axis: int) -> Any:
     image = as_images(image)
-    shape = shape_of(image)
-    if len(shape) == 4:
+    if len(shape_of(image)) == 4:
         chosen = random.random((image.shape[0], 1, 1, 1)) < 0.5
         return np.where(chosen, np.flip(image, axis), image)
     chosen = random.random() < 0.5
     if not isinstance(chosen, Tracer):
         return _flipped(image, axis) if chosen else image.copy()
-    return call(ir.FLIP_IF, [image, chosen], [3 + axis], TensorType(dtype_of(image), shape))[0]
+    return call(ops.FLIP_IF, image, chosen, axis=3 + axis)[0]
 
 
 @traceable
@@ -124,7 +122,7 @@ def affine(
         outside.reshape(-1) if shape_of(outside) else np.broadcast_to(outside, image.shape[2:])
     )
     pixels, outside = image.astype(working, copy=False), outside.astype(working)
-    warped = call_on_pixels(_WARP, pixels, matrix, outside, params=[interpolates])
+    warped = call_on_pixels(_WARP, pixels, matrix, outside, interpolates=interpolates)
     return (np.rint(warped) if working != dtype and dtype.kind != "f" else warped).astype(
         dtype, copy=False
     )

@@ -1,22 +1,24 @@
 """Parses `tf.train.Example` and `SequenceExample`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiler import ir
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32, INT64
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
 from ..._compiler.frontend.tracer import shape_of
-from ..._compiler.ir import SIZE, Op, TensorType
+from ..._compiler.ir import Op, TensorType, ops
 from ..._runtime.core import leaves
-from ..._types.spec import as_dtype, as_shape
+from ..._types.spec import DType, Shape, as_dtype, as_shape
 from ..text.common import as_strings, one_string
 
-_FEATURE_LIST = Op("feature_list")
-_PARSE_FEATURE = Op("parse_feature")
+_FEATURE_LIST = Op(
+    "feature_list", lambda record, **_: TensorType(leaves.STRING, [None]), ("key", "may_be_missing")
+)
+_PARSE_FEATURE = replace(ops.PARSE_EXAMPLE, name="parse_feature")
 #: Each is at the number of its field in a Feature, less one.
 _LIST_DTYPES = (leaves.STRING, FLOAT32, INT64)
 #: csrc/kernels/parse_example.c describes them.
@@ -60,13 +62,13 @@ class FixedLenSequenceFeature(NamedTuple):
 class _Wanted(NamedTuple):
     key: str
     mode: int
-    form: TensorType
+    dtype: DType
+    shape: Shape
     #: The default, or the padding.
     fallback: Any
 
 
-def _default(key: str, given: Any, form: TensorType) -> Any:
-    dtype, shape = form
+def _default(key: str, given: Any, dtype: DType, shape: Shape) -> Any:
     default = leaves.as_array(list(given) if isinstance(given, tuple) else given)
     if (
         default is None
@@ -96,31 +98,22 @@ def _wanted(key: Any, feature: Any) -> _Wanted:
     if None in shape or len(shape) + (not is_fixed) > leaves.MAX_RANK:
         raise ValueError(f"features[{key!r}] needs a fixed shape, got {shape!r}")
     if is_fixed:
-        form = TensorType(dtype, shape)
-        return _Wanted(key, _FIXED, form, None if given is None else _default(key, given, form))
+        default = None if given is None else _default(key, given, dtype, shape)
+        return _Wanted(key, _FIXED, dtype, shape, default)
     padding = (b"" if dtype.hasobject else 0) if given is None else given
-    return _Wanted(
-        key, _OPEN, TensorType(dtype, (None, *shape)), _default(key, padding, TensorType(dtype, ()))
-    )
+    return _Wanted(key, _OPEN, dtype, (None, *shape), _default(key, padding, dtype, ()))
 
 
 def _parse(op: Op, records: Any, wanted: list[_Wanted]) -> list[Any]:
-    inputs, params, forms = [records], list[Any](), []
-    for key, mode, form, fallback in wanted:
-        position = -1 if fallback is None else len(inputs)
-        params += [
-            key.encode(),
-            len(key.encode()),
-            position,
-            1 + _LIST_DTYPES.index(form.dtype),
-            mode,
-        ]
+    inputs, features = [records], []
+    for key, mode, dtype, shape, fallback in wanted:
+        position, field = -1 if fallback is None else len(inputs), 1 + _LIST_DTYPES.index(dtype)
         inputs += [] if fallback is None else [fallback]
-        dtype, shape = SIZE if mode == _COUNT else form
-        forms.append(TensorType(dtype, shape_of(records) + shape))
-        if len(forms[-1].shape) > leaves.MAX_RANK:
+        dtype, shape = (INT64, ()) if mode == _COUNT else (dtype, shape)
+        features.append(ops.Feature(key.encode(), position, field, mode, dtype, shape))
+        if len(shape_of(records) + shape) > leaves.MAX_RANK:
             raise ValueError(f"features[{key!r}] would have over {leaves.MAX_RANK} dimensions")
-    return call(op, inputs, params, *forms)
+    return call(op, *inputs, features=tuple(features))
 
 
 def _unpadded(op: Op, records: Any, wanted: _Wanted, padded: Any) -> Any:
@@ -139,10 +132,10 @@ def _parse_features(records: Any, features: Any) -> dict[str, Any]:
     for key, feature in features.items():
         if not getattr(feature, "allow_missing", True):
             raise ValueError(f"in an Example, features[{key!r}] needs allow_missing=True")
-    parsed = dict(zip(features, _parse(ir.PARSE_EXAMPLE, records, wanted)))
+    parsed = dict(zip(features, _parse(ops.PARSE_EXAMPLE, records, wanted)))
     for one in wanted if shape_of(records) else ():
         if isinstance(features[one.key], VarLenFeature):
-            parsed[one.key] = _unpadded(ir.PARSE_EXAMPLE, records, one, parsed[one.key])
+            parsed[one.key] = _unpadded(ops.PARSE_EXAMPLE, records, one, parsed[one.key])
     return parsed
 
 
@@ -182,11 +175,10 @@ def _parse_list(record: Any, key: str, feature: Any) -> Any:
             f"got {feature!r}"
         )
     wanted, may_be_missing = _wanted(key, feature), bool(getattr(feature, "allow_missing", True))
-    params = [key.encode(), len(key.encode()), may_be_missing]
-    steps = call(_FEATURE_LIST, [record], params, TensorType(leaves.STRING, (None,)))[0]
+    (steps,) = call(_FEATURE_LIST, record, key=key.encode(), may_be_missing=may_be_missing)
     if isinstance(feature, VarLenFeature):
         return _unpadded(_PARSE_FEATURE, steps, wanted, _parse(_PARSE_FEATURE, steps, [wanted])[0])
-    step = _Wanted(key, _FIXED, wanted.form._replace(shape=wanted.form.shape[1:]), None)
+    step = _Wanted(key, _FIXED, wanted.dtype, wanted.shape[1:], None)
     return _parse(_PARSE_FEATURE, steps, [step])[0]
 
 
@@ -233,8 +225,8 @@ def parse_sequence_example(
             lists[key] = leaves.object_array(rows, records.shape)[()]
             continue
         wanted, sizes = _wanted(key, feature), np.array(list(map(len, rows)), np.int64)
-        shape: Any = (sizes.max(initial=0), *wanted.form.shape[1:])
-        padded = np.full((len(rows), *shape), wanted.fallback, wanted.form.dtype)
+        shape: Any = (sizes.max(initial=0), *wanted.shape[1:])
+        padded = np.full((len(rows), *shape), wanted.fallback, wanted.dtype)
         for into, row in zip(padded, rows):
             into[: len(row)] = row
         lists[key] = padded.reshape(records.shape + shape)

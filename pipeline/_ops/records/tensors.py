@@ -16,8 +16,12 @@ from ..._runtime.core import leaves
 from ..._types.spec import DType, as_dtype, as_shape
 from ..text.common import as_strings, one_string
 
-_PARSE_TENSOR = Op("parse_tensor")
-_TENSOR_SHAPE = Op("tensor_shape")
+_PARSE_TENSOR = Op(
+    "parse_tensor",
+    lambda record, dtype, sizes, **_: TensorType(dtype, sizes),
+    ("type_codes", "max_bytes", "sizes", "dtype"),
+)
+_TENSOR_SHAPE = Op("tensor_shape", lambda record: TensorType(INT64, [None]))
 #: TensorFlow's number for each dtype, and the field of a TensorProto that lists its values.
 TENSOR_TYPES = {
     "float32": (1, 5),
@@ -55,13 +59,13 @@ def parse_tensor(
     if shape is None and current_path() is not None:
         raise Untraceable("`parse_tensor` needs shape=, since the rank depends on the data")
     if shape is None:
-        shape = call(_TENSOR_SHAPE, [record], [], TensorType(INT64, (None,)))[0]
-    form = TensorType(dtype, as_shape(shape))
-    if len(form.shape) > leaves.MAX_RANK:
+        shape = call(_TENSOR_SHAPE, record)[0]
+    if len(sizes := as_shape(shape)) > leaves.MAX_RANK:
         raise ValueError(f"shape may have at most {leaves.MAX_RANK} sizes, got {shape!r}")
-    sizes = (-1 if size is None else size for size in form.shape)
-    params = [*codes, checks.limit("max_bytes", max_bytes), *sizes]
-    return call(_PARSE_TENSOR, [record], params, form)[0]
+    most = checks.limit("max_bytes", max_bytes)
+    return call(_PARSE_TENSOR, record, type_codes=codes, max_bytes=most, sizes=sizes, dtype=dtype)[
+        0
+    ]
 
 
 def _decode_raw(data: Any, dtype: DType, little_endian: bool, fixed_length: int | None) -> Any:

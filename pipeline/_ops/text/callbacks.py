@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..._compiler.frontend.emit import call
-from ..._compiler.frontend.tracer import Tracer, shape_of
-from ..._compiler.ir import Op, TensorType
+from ..._compiler.frontend.tracer import Tracer
+from ..._compiler.ir import Op
 from ..._runtime.core import leaves
 from ..._runtime.core.callback import Callback
 from ..._types.spec import DType
-from .common import as_strings
+from .common import as_strings, per_string_type
 
-_CALLBACK = Op("string_callback")
+_CALLBACK = Op("string_callback", per_string_type, ("callback", "dtype"))
 OFFSET_BYTES = 8
 
 
@@ -31,7 +31,7 @@ def unpack(packed: bytes, count: int) -> list[bytes]:
 def apply(callback: Callback, strings: Any, dtype: DType) -> Any:
     strings = as_strings("input", strings)
     if isinstance(strings, Tracer):
-        return call(_CALLBACK, [strings], [callback], TensorType(dtype, shape_of(strings)))[0]
+        return call(_CALLBACK, strings, callback=callback, dtype=dtype)[0]
     result, count = callback.function(pack(strings.ravel()), strings.size), strings.size
     if dtype.hasobject:
         return leaves.object_array(unpack(result, count), strings.shape)[()]

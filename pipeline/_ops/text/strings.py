@@ -17,17 +17,24 @@ from ..._runtime.core import leaves
 from ..._runtime.core.callback import Callback
 from ..._types.spec import as_dtype
 from . import callbacks
-from .common import as_strings, constant_text
+from .common import as_strings, constant_text, per_string_type
 
-_CASE, _HASH, _JOIN = Op("string_case"), Op("string_hash"), Op("string_join")
-_LENGTH, _SPLIT, _STRIP = Op("string_length"), Op("string_split"), Op("string_strip")
-_TO_NUMBER = Op("string_to_number")
+_CASE = Op("string_case", per_string_type, ("first_letter", "dtype"))
+_HASH = Op("string_hash", per_string_type, ("buckets", "dtype"))
+_LENGTH = Op("string_length", per_string_type, ("in_characters", "dtype"))
+_STRIP = Op("string_strip", per_string_type, ("dtype",))
+_TO_NUMBER = Op("string_to_number", per_string_type, ("dtype",))
+_JOIN = Op("string_join", lambda x, separator: TensorType(x.dtype, x.dims[:-1]), ("separator",))
+_SPLIT = Op(
+    "string_split",
+    lambda strings, length, **_: TensorType(strings.dtype, (*strings.dims, length)),
+    ("separator", "max_splits", "length"),
+)
 _NUMBER_TYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
 
 
-def _each(op: Op, strings: Any, dtype: Any, *params: Any) -> Any:
-    strings = as_strings("input", strings)
-    return call(op, [strings], params, TensorType(np.dtype(dtype), shape_of(strings)))[0]
+def _each(op: Op, strings: Any, dtype: Any, **attrs: Any) -> Any:
+    return call(op, as_strings("input", strings), dtype=np.dtype(dtype), **attrs)[0]
 
 
 @traceable
@@ -50,7 +57,7 @@ _UNICODE_CASES = {method: Callback(partial(_in_unicode, method)) for method in (
 def _change_case(strings: Any, encoding: str, method: str, first_letter: str) -> Any:
     if checks.choice("encoding", encoding, ["", "utf-8"]):
         return callbacks.apply(_UNICODE_CASES[method], strings, leaves.STRING)
-    return _each(_CASE, strings, object, ord(first_letter))
+    return _each(_CASE, strings, object, first_letter=ord(first_letter))
 
 
 @traceable
@@ -69,7 +76,7 @@ def upper(input: Any, encoding: str = "", name: str | None = None) -> Any:
 def length(input: Any, unit: str = "BYTE", name: str | None = None) -> Any:
     """The length of each string, as int32. `unit` is "BYTE" or "UTF8_CHAR"."""
     in_characters = checks.choice("unit", unit, ["BYTE", "UTF8_CHAR"]) != "BYTE"
-    return _each(_LENGTH, input, np.int32, in_characters)
+    return _each(_LENGTH, input, np.int32, in_characters=in_characters)
 
 
 @traceable
@@ -86,7 +93,8 @@ def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -
 @traceable
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Any:
     """Hashes each string to an int64 below `num_buckets`, as TensorFlow does, on any machine."""
-    return _each(_HASH, input, INT64, checks.integer("num_buckets", num_buckets, at_least=1))
+    buckets = checks.integer("num_buckets", num_buckets, at_least=1)
+    return _each(_HASH, input, INT64, buckets=buckets)
 
 
 @traceable
@@ -115,15 +123,13 @@ def split(
         return leaves.object_array(
             [split(text, sep, maxsplit) for text in strings.flat], strings.shape
         )
-    params = [separator, len(separator), max(-1, checks.integer("maxsplit", maxsplit))]
-    form = TensorType(leaves.STRING, (*shape, width))
-    return call(_SPLIT, [strings], [*params, -1 if width is None else width], form)[0]
+    most = max(-1, checks.integer("maxsplit", maxsplit))
+    return call(_SPLIT, strings, separator=separator, max_splits=most, length=width)[0]
 
 
 def _join_last_axis(strings: Any, separator: Any) -> Any:
     strings, between = as_strings("inputs", strings), constant_text("separator", separator)
-    form = TensorType(leaves.STRING, shape_of(strings)[:-1])
-    return call(_JOIN, [strings], [between, len(between)], form)[0]
+    return call(_JOIN, strings, separator=between)[0]
 
 
 @traceable

@@ -12,13 +12,12 @@ from ..._base import checks
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import INT64
 from ..._compiler.frontend.state import current_path, following, traceable
-from ..._compiler.frontend.tracer import shape_of
-from ..._compiler.ir import Op, TensorType
+from ..._compiler.ir import Op
 from ..._runtime.core import leaves
-from .common import as_strings, constant_text
+from .common import as_strings, constant_text, per_string_type
 from .strings import to_hash_bucket_fast
 
-_LOOKUP = Op("string_lookup")
+_LOOKUP = Op("string_lookup", per_string_type, ("first_other", "others", "dtype"))
 _INFINITE = -1  # as a dataset's cardinality
 
 
@@ -119,14 +118,13 @@ class Vocabulary:
     @traceable
     def lookup(self, strings: Any) -> Any:
         """The int64 id of a string, or of each in an array."""
+        _, first_other, others = self._traced_contents
         if type(strings) in (bytes, str) and current_path() is None:
-            _, first_other, others = self._traced_contents
             found = self._traced_ids.get(leaves.encode(strings), first_other if others == 1 else -1)
             if found >= 0:
                 return np.int64(found)
-        strings = as_strings("strings", strings)
-        form = TensorType(INT64, shape_of(strings))
-        return call(_LOOKUP, [strings, *self._traced_table], self._traced_contents[1:], form)[0]
+        inputs = as_strings("strings", strings), *self._traced_table
+        return call(_LOOKUP, *inputs, first_other=first_other, others=others, dtype=INT64)[0]
 
     @traceable
     def size(self) -> int:

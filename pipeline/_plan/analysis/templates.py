@@ -26,7 +26,7 @@ from ..seeds import Randomness
 def _parts(thing: Any) -> Any:
     """What decides its behaviour, or None if only its identity does."""
     if isinstance(thing, Value):
-        return [thing.form.dtype, thing.form.shape[1:], len(thing.form.shape)]
+        return [thing.dtype, thing.shape[1:], thing.rank]
     if isinstance(thing, list | tuple):
         return list(thing)
     if isinstance(thing, dict):

@@ -29,7 +29,7 @@ class ArgumentSource(Node):
 
 class ArgumentSlices(ArgumentSource):
     def __init__(self, method: str, structure: Structure, values: Sequence[Value]) -> None:
-        if not all(value.form.shape for value in values):
+        if not all(value.shape for value in values):
             raise ValueError("cannot slice a scalar")
         first, *others = values
         for other in others:
@@ -40,7 +40,7 @@ class ArgumentSlices(ArgumentSource):
         return self.method
 
     def spec(self) -> Spec:
-        specs = (TensorSpec(value.form.shape[1:], value.form.dtype) for value in self.values)
+        specs = (TensorSpec(value.shape[1:], value.dtype) for value in self.values)
         return Spec(self.structure, tuple(specs))
 
     def lower(self, plan: Planner) -> Piece:

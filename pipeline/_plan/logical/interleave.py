@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from ..._compiler.compile import compile_functions
 from ..._compiler.frontend.trace import NotTraced, Traced, trace_dataset_function
 from ..._compiler.ir import Value
 from ..._execution.peeking import KeptResults, peek_spec
@@ -12,7 +13,7 @@ from ..._runtime.core.transform import Step
 from ..._runtime.core.tuning import ConcurrencyLimiter
 from ..._runtime.iterators import interleave
 from ..._types.spec import Spec
-from .. import checks, maps
+from .. import checks
 from ..advice import Advice
 from ..analysis.ordering import ordering_stages, reachable_from
 from ..analysis.templates import are_alike, whole_batch_size
@@ -155,9 +156,8 @@ class Interleave(Unary):
             instances, spec = template
             checks.check_draws(traced, if_random)
             traces.append(traced)
-            program = maps.compile_tree(
-                traced.tree, piece.spec, traced.structure, [], optimized=plan.optimized
-            )
+            functions = [(traced, False)]
+            program = compile_functions(functions, piece.spec, optimized=plan.optimized).program
             eager = mode is not Mode.RUNS_PYTHON or bool(self.parallelism)
 
         calls = self.parallelism

@@ -3,6 +3,7 @@ from functools import partial
 from typing import Any
 
 from ..._base.errors import locate
+from ..._compiler.compile import compile_functions
 from ..._compiler.frontend.trace import NotTraced, Traced, trace
 from ..._execution.peeking import KeptResults, peek_spec
 from ..._runtime.core import leaves
@@ -11,7 +12,7 @@ from ..._runtime.core.structure import Layout, flatten
 from ..._runtime.core.transform import Step
 from ..._runtime.iterators import scan
 from ..._types.spec import Spec, TensorSpec, child_layout, joined, tuple_of
-from .. import checks, maps
+from .. import checks
 from ..advice import Advice
 from ..analysis.fingerprint import digest_value
 from ..piece import Mode, Piece
@@ -113,9 +114,8 @@ class Scan(Unary):
             plan.bindings += traced.guard.bindings
             traces.append(traced)
             line.is_random = traced.draws_at_random
-            program = maps.compile_tree(
-                traced.tree, pair, traced.structure, line.notes, optimized=plan.optimized
-            )
+            program, notes, _ = compile_functions([(traced, False)], pair, optimized=plan.optimized)
+            line.notes += notes
             spec, outputs = traced.spec.child(1), [traced.spec.layout()]
             inputs = [pair.child(0).layout(), pair.child(1).layout()]
         checked = checks.checking_draws(self.function, if_random)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler import ir
 from ..._compiler.frontend import emit
 from ..._compiler.frontend.rules import loops
 from ..._compiler.frontend.state import traceable
-from ..._compiler.frontend.tracer import Tracer, dtype_of, shape_of, value_of, wrap
+from ..._compiler.frontend.tracer import Tracer, dtype_of, value_of, wrap
+from ..._compiler.ir import ops
 from ..._runtime.core import program
 from ..._runtime.core.structure import flatten
 from ..._types.spec import DType, Spec, TensorSpec
@@ -59,10 +59,8 @@ def _cast_leaf(leaf: Any, dtype: DType) -> Any:
             else leaf.astype(dtype)
         )
     single = _cast_leaf(leaf, _FLOATS["float32"])
-    rounding = ir.Loop("bfloat16", program.named_loop("bfloat16"))
-    return emit.call(ir.ELEMENTWISE, [single], [rounding], ir.TensorType(dtype, shape_of(single)))[
-        0
-    ]
+    rounding = ops.Loop("bfloat16", program.named_loop("bfloat16"))
+    return emit.call(ops.ELEMENTWISE, single, loop=rounding, dtype=dtype)[0]
 
 
 @traceable

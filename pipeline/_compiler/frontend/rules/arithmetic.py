@@ -95,8 +95,8 @@ def _settle_dtypes(
     if all(weak_ones):
         weak_ones = [False] * len(operands)
     values = [None if adapts else value_of(x) for x, adapts in zip(operands, weak_ones)]
-    given = [_python_type(x) if v is None else v.form.dtype for x, v in zip(operands, values)]
-    require_numbers(*(value.form.dtype for value in values if value is not None))
+    given = [_python_type(x) if v is None else v.dtype for x, v in zip(operands, values)]
+    require_numbers(*(value.dtype for value in values if value is not None))
     fixed: Any = {}
     if dtype is not None:
         fixed["signature"] = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
@@ -112,11 +112,11 @@ def _settle_dtypes(
 
 
 def _checked_exponent(exponent: Value) -> Value:
-    if exponent.form.dtype.kind == "i":
+    if exponent.dtype.kind == "i":
         # The loop itself would raise, even for a row that is no longer wanted.
         allowed = compute(np.greater_equal, exponent, 0)
         return require(compute(np.maximum, exponent, 0), all_of(allowed))
-    if exponent.form.dtype.kind == "f" and (exponent.array is None or exponent.form.shape):
+    if exponent.dtype.kind == "f" and (exponent.array is None or exponent.shape):
         usual = (compute(np.not_equal, exponent, special) for special in _SPECIAL_EXPONENTS)
         return require(exponent, all_of(reduce(partial(compute, np.logical_and), usual)))
     return exponent
@@ -249,9 +249,9 @@ def _branch(operand: Tracer) -> bool:
 
 def truth_of(operand: Tracer) -> Value:
     value = value_of(operand)
-    if value.form.dtype.hasobject and not is_array(operand):
+    if value.dtype.hasobject and not is_array(operand):
         return cast(length_of_string(value), BOOL)
-    if set(value.form.shape) - {1}:
+    if set(value.shape) - {1}:
         raise Untraceable("the truth of an array")
     return all_of(cast(value, BOOL))
 

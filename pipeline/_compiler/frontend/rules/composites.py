@@ -22,7 +22,7 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
         raise Untraceable("`clip` without bounds")
     value, *limits = promoted(as_array(a), *bounds.values())
     # Between zeros of both signs, this order chooses as NumPy does.
-    keeps_ties = len(limits) == 2 and not any(limit.form.shape for limit in limits)
+    keeps_ties = len(limits) == 2 and not any(limit.shape for limit in limits)
     for ufunc, limit in zip(bounds, limits):
         value = compute(ufunc, limit, value) if keeps_ties else compute(ufunc, value, limit)
     if out is None:
@@ -42,12 +42,12 @@ def _clip(a: Any, *args: Any, out: Any = None, **bounds: Any) -> Any:
 @rule(np.round, np.around, "round")
 def _round(a: Any, decimals: int = 0) -> Any:
     value = value_of(a)
-    kind = value.form.dtype.kind
+    kind = value.dtype.kind
     usual = type(decimals) is int and abs(decimals) <= _MOST_DECIMALS
     if not usual or not (kind == "f" or (kind in "iu" and decimals >= 0)):
-        raise Untraceable(f"rounding {value.form.dtype} to these decimals")
+        raise Untraceable(f"rounding {value.dtype} to these decimals")
     if kind != "f":
-        return maybe_view_of(a, value) if value.form.shape else wrap(value)
+        return maybe_view_of(a, value) if value.shape else wrap(value)
     if not decimals:
         return wrap(compute(np.rint, value))
     there, back = (np.multiply, np.true_divide)[:: 1 if decimals > 0 else -1]
@@ -58,7 +58,7 @@ def _round(a: Any, decimals: int = 0) -> Any:
 @rule(np.nan_to_num)
 def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     value = result = value_of(x)
-    require_numbers(dtype := value.form.dtype)
+    require_numbers(dtype := value.dtype)
     if dtype.kind != "f":
         return wrap(value)
     if any(is_array(given) for given in (nan, posinf, neginf) if given is not None):
@@ -81,6 +81,6 @@ def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     at = normalize_axis_index(axis, rank)
     later, earlier = along(at, Cut(number(1)), rank), along(at, Cut(None, number(-1)), rank)
     for _ in range(n):
-        ufunc = np.not_equal if value.form.dtype == BOOL else np.subtract
+        ufunc = np.not_equal if value.dtype == BOOL else np.subtract
         value = compute(ufunc, later.get(value), earlier.get(value))
     return wrap(value, Kind.ARRAY)

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...._runtime.core import leaves
 from ...._types.spec import DType
-from ... import ir
-from ...ir import Value
+from ...ir import Op, TensorType, Value
+from ...ir.types import Symbol
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import (
@@ -30,8 +30,22 @@ from . import weak
 from .loops import BOOL, FLOAT64, INT64, cast, number, require_numbers
 from .views import along, contiguous, with_new_axis
 
-_CONCATENATE = ir.Op("concatenate")
-_REINTERPRET = ir.Op("reinterpret")
+
+def _concatenated_type(*parts: Value, axis: int) -> TensorType:
+    by_axis = zip(*[part.dims for part in parts])
+    dims: list[Any] = [min(sizes, key=lambda size: isinstance(size, Symbol)) for sizes in by_axis]
+    sizes: list[Any] = [part.shape[axis] for part in parts]
+    dims[axis] = None if None in sizes else sum(sizes)
+    return TensorType(parts[0].dtype, dims)
+
+
+def _reinterpreted_type(array: Value, dtype: DType) -> TensorType:
+    size = None if (last := array.shape[-1]) is None else last * array.dtype.itemsize
+    return TensorType(dtype, (*array.dims[:-1], size and size // dtype.itemsize))
+
+
+_CONCATENATE = Op("concatenate", _concatenated_type, ("axis",))
+_REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",))
 
 
 def numeric_dtype(dtype: Any) -> DType:
@@ -64,21 +78,16 @@ def assigned(operand: Any, dtype: DType) -> Value:
 
 def concatenated(values: Sequence[Value], axis: int) -> Value:
     """They have one dtype, and `axis` is in range."""
-    if len({len(value.form.shape) for value in values}) > 1:
+    if len({value.rank for value in values}) > 1:
         raise ValueError("all the input arrays must have the same number of dimensions")
-    shape: list[int | None] = []
-    for at, sizes in enumerate(zip(*(value.form.shape for value in values))):
-        if at == axis:
-            shape.append(None if None in sizes else sum(sizes))
-        elif len(fixed := set(sizes) - {None}) > 1:
+    for at, sizes in enumerate(zip(*(value.shape for value in values))):
+        if at != axis and len(set(sizes) - {None}) > 1:
             raise ValueError("all the input arrays' other dimensions must match exactly")
-        else:
-            shape.append(fixed.pop() if fixed else None)
-    return emit_one(_CONCATENATE, values, [axis], values[0].form._replace(shape=tuple(shape)))
+    return emit_one(_CONCATENATE, *values, axis=axis)
 
 
 def stacked(values: Sequence[Value], axis: int = 0) -> Value:
-    if len({len(value.form.shape) for value in values}) > 1:
+    if len({value.rank for value in values}) > 1:
         raise ValueError("all input arrays must have the same shape")
     return concatenated([with_new_axis(value, axis) for value in values], axis)
 
@@ -108,10 +117,8 @@ def _list_as_array(items: Any) -> Value:
 
 def _as_counts(times: Value) -> Value:
     """A time is stored as an int64 count of its unit."""
-    shape = times.form.shape
-    rows = contiguous(with_new_axis(times, len(shape)))
-    counts = emit_one(_REINTERPRET, [rows], [], ir.TensorType(INT64, (*shape, 1)))
-    return along(len(shape), number(0), len(shape) + 1).get(counts)
+    counts = emit_one(_REINTERPRET, contiguous(with_new_axis(times, times.rank)), dtype=INT64)
+    return along(times.rank, number(0), counts.rank).get(counts)
 
 
 @rule("astype")
@@ -121,7 +128,7 @@ def _astype(array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> A
     if not copy and dtype_of(array) == dtype:
         return array
     value, wanted = value_of(array), numeric_dtype(dtype)
-    is_count = value.form.dtype.kind in "mM" and value.form.dtype.isnative and wanted == INT64
+    is_count = value.dtype.kind in "mM" and value.dtype.isnative and wanted == INT64
     value = _as_counts(value) if is_count else cast(value, wanted)
     return (in_c_order if order == "C" else wrap)(value, kind_of(array))
 
@@ -165,7 +172,7 @@ def as_array(a: Any, dtype: Any = None) -> Any:
 @rule(np.ascontiguousarray)
 def _as_contiguous(a: Any, dtype: Any = None) -> Any:
     array = as_array(a, dtype)
-    array = array if value_of(array).form.shape else array[None]
+    array = array if value_of(array).shape else array[None]
     if array._traced_storage is not getattr(a, "_traced_storage", None):
         return in_c_order(value_of(array))
     return array if is_c_order(array) else maybe_view_of(array, value_of(array))
@@ -175,7 +182,7 @@ def _scalar_type(dtype: DType, operand: Any) -> Any:
     """`np.float32(x)` and its like."""
     result = as_array(operand, dtype)
     value = value_of(result)
-    return result if value.form.shape else wrap(value)
+    return result if value.shape else wrap(value)
 
 
 for _dtype in leaves.NUMERIC_DTYPES:
@@ -197,20 +204,18 @@ def promoted(*operands: Any) -> list[Value]:
 
 def reinterpreted(value: Value, dtype: DType) -> Value:
     """The same bytes, along the last axis."""
-    require_numbers(value.form.dtype, dtype)
-    if dtype == value.form.dtype:
+    require_numbers(value.dtype, dtype)
+    if dtype == value.dtype:
         return value
     if dtype == BOOL:
         raise Untraceable("reading bytes as bools")
-    *others, last = value.form.shape
-    size = None if last is None else last * value.form.dtype.itemsize // dtype.itemsize
-    return emit_one(_REINTERPRET, [contiguous(value)], [], ir.TensorType(dtype, (*others, size)))
+    return emit_one(_REINTERPRET, contiguous(value), dtype=dtype)
 
 
 @rule("view")
 def _view(array: Any, dtype: Any) -> Any:
     value, wanted = value_of(array), numeric_dtype(dtype)
-    if not value.form.shape or not (is_c_order(array) or wanted.itemsize == array.itemsize):
+    if not value.shape or not (is_c_order(array) or wanted.itemsize == array.itemsize):
         raise Untraceable("`.view` of a scalar, or of an array that may not be contiguous")
     return maybe_view_of(array, reinterpreted(value, wanted))
 
@@ -218,10 +223,10 @@ def _view(array: Any, dtype: Any) -> Any:
 @rule("item")
 def _item(array: Any) -> Any:
     value = value_of(array)
-    if set(value.form.shape) - {1}:
+    if set(value.shape) - {1}:
         raise Untraceable("`.item()` of an array")
-    require_numbers(value.form.dtype)
-    value, kind = value_of(array[(0,) * len(value.form.shape)]), value.form.dtype.kind
+    require_numbers(value.dtype)
+    value, kind = value_of(array[(0,) * value.rank]), value.dtype.kind
     return wrap(
         weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else FLOAT64),
         Kind.WEAK,
@@ -230,4 +235,4 @@ def _item(array: Any) -> Any:
 
 @rule("tolist")
 def _to_list(array: Any) -> Any:
-    return [_to_list(row) for row in array] if value_of(array).form.shape else array.item()
+    return [_to_list(row) for row in array] if value_of(array).shape else array.item()

@@ -11,7 +11,7 @@ from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, val
 from . import weak
 from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
 from .indexing import count_up
-from .integers import as_count, as_index, as_sizes, known, size_of, sizes_of
+from .integers import as_count, as_index, as_sizes, size_of, sizes_of
 from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
 from .strings import bytes_of
@@ -54,18 +54,18 @@ for _value, _new, _like in (
 def _bound(operand: Any) -> Value:
     """Small enough that NumPy's sums of two, in their own dtype, do not wrap."""
     value = one_number(operand)
-    if value.form.dtype == FLOAT64:
+    if value.dtype == FLOAT64:
         return value
-    if value.form.dtype.kind != "i":
+    if value.dtype.kind != "i":
         raise Untraceable("`arange` with bounds other than signed integers and float64")
-    limit = min(weak.LARGEST, np.iinfo(value.form.dtype).max) // 2
+    limit = min(weak.LARGEST, np.iinfo(value.dtype).max) // 2
     return require_within(cast(value, INT64), -limit, limit)
 
 
 @rule(np.arange)
 def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     first, last, stride = map(_bound, (0, start, step) if stop is None else (start, stop, step))
-    wide = np.result_type(*(value.form.dtype for value in (first, last, stride)))
+    wide = np.result_type(*(value.dtype for value in (first, last, stride)))
     resolved = numeric_dtype(wide if dtype is None else dtype)
     if resolved in (bool, np.float16) or (wide == FLOAT64 and resolved.kind != "f"):
         raise Untraceable(f"`arange` of {resolved}")
@@ -88,12 +88,12 @@ def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any =
     if is_array(buffer) or isinstance(buffer, str):
         raise Untraceable("`frombuffer` of something other than bytes")
     resolved, data = numeric_dtype(dtype), bytes_of(value_of(buffer))
-    start, everything = as_count(offset), (known(as_index(count)) or 0) < 0
+    start, everything = as_count(offset), (as_index(count).constant_int() or 0) < 0
     stop = None
     if not everything:
         size = compute(np.multiply, as_count(count), resolved.itemsize)
         stop = compute(np.add, start, size)
-    if stop is not None or known(start) != 0:
+    if stop is not None or start.constant_int() != 0:
         data = require(data, compute(np.less_equal, stop or start, size_of(data, 0)))
         data = Indexed((Cut(start, stop),)).get(data)
     storage = Storage(
@@ -139,7 +139,7 @@ def _triangle(keeps: np.ufunc, /, m: Any, k: Any = 0) -> Any:
     value = value_of(m)
     rows, columns = map(wrap, sizes_of(value)[-2:])
     kept = compute(keeps, value_of(_diagonal_numbers(rows, columns)), as_index(k))
-    return wrap(select(kept, value, number(0, numeric_dtype(value.form.dtype))))
+    return wrap(select(kept, value, number(0, numeric_dtype(value.dtype))))
 
 
 RULES[np.tril] = partial(_triangle, np.less_equal)

@@ -11,13 +11,17 @@ from ..tracer import Tracer, rule, value_of, wrap
 from .loops import FLOAT32, FLOAT64, cast, elementwise, find_loop, run_named
 from .views import contiguous
 
-_RFFT = Op("rfft")
+_RFFT = Op(
+    "rfft",
+    lambda signals, loop, size, dtype: TensorType(dtype, (*signals.dims[:-1], size)),
+    ("loop", "size", "dtype"),
+)
 _SIGNATURE = "(n),()->(m)"
 
 
 def magnitude_of(value: Value) -> Value:
-    real = np.finfo(value.form.dtype).dtype
-    return elementwise(find_loop(np.absolute, (value.form.dtype, real)), [value], real)
+    real = np.finfo(value.dtype).dtype
+    return elementwise(find_loop(np.absolute, (value.dtype, real)), [value], real)
 
 
 def _loop_for(points: int, real: np.dtype[Any]) -> Any:
@@ -34,7 +38,7 @@ def _loop_for(points: int, real: np.dtype[Any]) -> Any:
 @rule(np.fft.rfft)
 def _rfft(a: Any, n: Any = None, axis: Any = -1) -> Any:
     value = value_of(a)
-    dtype, shape = value.form
+    dtype, shape = value.dtype, value.shape
     if (
         isinstance(n, Tracer)
         or not shape
@@ -46,9 +50,7 @@ def _rfft(a: Any, n: Any = None, axis: Any = -1) -> Any:
     if type(points) is not int or points < 1:
         raise Untraceable("`np.fft.rfft` whose `n` depends on the data")
     (loop, (real, _, pair)), size = _loop_for(points, dtype), points // 2 + 1
-    form = TensorType(pair, (*shape[:-1], size))
-    params = [loop.address, loop.data, size]
-    spectrum = emit_one(_RFFT, [contiguous(cast(value, real))], params, form)
+    spectrum = emit_one(_RFFT, contiguous(cast(value, real)), loop=loop, size=size, dtype=pair)
     # NumPy may work in more precision than it returns.
     wanted = np.result_type(dtype, 1j)
     return wrap(spectrum if pair == wanted else run_named("complex64", [spectrum], wanted))

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import ir
-from ...ir import TensorType, Value
+from ...ir import Op, TensorType, Value
+from ...ir.ops import as_dims, same_type
+from ...ir.types import broadcast_dims
 from ..emit import emit, emit_one
 from ..state import Untraceable, lose_c_order
 from ..tracer import (
@@ -23,41 +25,48 @@ from ..tracer import (
     wrap,
 )
 from .conversions import assigned, promoted
-from .integers import as_index, known, require_sizes, size_of, sizes_of
-from .loops import BOOL, INT64, broadcast_shapes, cast, compute, select
+from .integers import as_index, require_sizes, size_of, sizes_of
+from .loops import BOOL, INT64, cast, check_broadcast, compute, select
 from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flat_or_along, flattened
 from .writes import may_share_memory, stride_tokens, write
 
-_COUNT_UP = ir.Op("count_up")
-_GATHER = ir.Op("gather")
-_NONZERO = ir.Op("nonzero")
-_SCATTER = ir.Op("scatter", edits=True)
+
+def _count_up_type(count: Value) -> TensorType:
+    size = count.constant_int()
+    return TensorType(INT64, as_dims([count]) if size is None else [max(size, 0)])
 
 
-def count_up(count: Value) -> Value:
-    size = known(count)
-    return emit_one(
-        _COUNT_UP, [count], [], TensorType(INT64, (None if size is None else max(size, 0),))
+def _gathered_type(array: Value, *indices: Value, axis: int) -> TensorType:
+    chosen = broadcast_dims([index.dims for index in indices])
+    return TensorType(
+        array.dtype, (*array.dims[:axis], *chosen, *array.dims[axis + len(indices) :])
     )
 
 
+_COUNT_UP = Op("count_up", _count_up_type)
+_GATHER = Op("gather", _gathered_type, ("axis",))
+_NONZERO = Op("nonzero", lambda mask: [TensorType(INT64, [None])] * mask.rank)
+_SCATTER = Op("scatter", same_type, ("axis",), updates_input=True)
+
+
+def count_up(count: Value) -> Value:
+    return emit_one(_COUNT_UP, count)
+
+
 def nonzero(mask: Value) -> list[Value]:
-    if not mask.form.shape:
+    if not mask.shape:
         raise ValueError("nonzero needs at least one axis")
-    forms = [TensorType(INT64, (None,))] * len(mask.form.shape)
-    return emit(_NONZERO, [contiguous(cast(mask, BOOL))], [], *forms)
+    return emit(_NONZERO, contiguous(cast(mask, BOOL)))
 
 
 def gather(array: Value, indices: Sequence[Value], axis: int = 0) -> Value:
     """The indices are for neighbouring axes, from `axis` on."""
-    shape = array.form.shape
-    chosen = broadcast_shapes(index.form.shape for index in indices)
-    form = array.form._replace(shape=(*shape[:axis], *chosen, *shape[axis + len(indices) :]))
-    return emit_one(_GATHER, [array, *indices], [axis], form)
+    check_broadcast([index.shape for index in indices])
+    return emit_one(_GATHER, array, *indices, axis=axis)
 
 
 def scatter(array: Value, indices: Sequence[Value], value: Value, axis: int = 0) -> Value:
-    return emit_one(_SCATTER, [array, value, *indices], [axis], array.form)
+    return emit_one(_SCATTER, array, value, *indices, axis=axis)
 
 
 class _Fancy(NamedTuple):
@@ -67,14 +76,14 @@ class _Fancy(NamedTuple):
 
     @property
     def axes(self) -> int:
-        return len(self.value.form.shape) if self.value.form.dtype == BOOL else 1
+        return self.value.rank if self.value.dtype == BOOL else 1
 
 
 def _cut(part: slice) -> Cut:
     start, stop, step = (
         None if x is None else as_index(x) for x in (part.start, part.stop, part.step)
     )
-    return Cut(start, stop, None if step is None or known(step) == 1 else step)
+    return Cut(start, stop, None if step is None or step.constant_int() == 1 else step)
 
 
 def _entry(entry: Any) -> Any:
@@ -83,10 +92,10 @@ def _entry(entry: Any) -> Any:
     if isinstance(entry, slice):
         return _cut(entry)
     value = value_of(np.zeros(0, INT64) if isinstance(entry, list) and not entry else entry)
-    kind = value.form.dtype.kind
+    kind = value.dtype.kind
     if kind not in "iub":
         raise IndexError("an index must hold integers or bools")
-    if kind == "b" and not value.form.shape:
+    if kind == "b" and not value.shape:
         raise Untraceable("an index that is one bool")
     if not is_array(entry):
         return as_index(entry)
@@ -138,19 +147,19 @@ class _Index:
         """If it is one mask and whole slices: that, ready to broadcast with the array."""
         rest = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
         at, only = rest[0]
-        if len(rest) > 1 or not isinstance(only, _Fancy) or only.value.form.dtype != BOOL:
+        if len(rest) > 1 or not isinstance(only, _Fancy) or only.value.dtype != BOOL:
             return None
         after = [None] * (len(self.entries) - at - 1)
         return Indexed((*[WHOLE] * only.axes, *after)).get(_fitted(only.value, array, at))
 
 
 def _fitted(mask: Value, array: Value, axis: int) -> Value:
-    covered = [size_of(array, axis + offset) for offset in range(len(mask.form.shape))]
+    covered = [size_of(array, axis + offset) for offset in range(mask.rank)]
     return require_sizes(mask, sizes_of(mask), covered)
 
 
 def _positions(fancy: _Fancy, array: Value, axis: int) -> list[Value]:
-    is_mask = fancy.value.form.dtype == BOOL
+    is_mask = fancy.value.dtype == BOOL
     return nonzero(_fitted(fancy.value, array, axis)) if is_mask else [fancy.value]
 
 
@@ -169,7 +178,7 @@ def _get_item(array: Any, index: object) -> Any:
 
 
 def _fitting(value: Value, rank: int) -> Value:
-    if len(value.form.shape) > rank:
+    if value.rank > rank:
         raise Untraceable("assigning a value that has more axes than its place")
     return value
 
@@ -178,11 +187,11 @@ def _assign_fancy(target: Tracer, index: _Index, source: Any, value: Value) -> N
     if may_share_memory(target, source):
         raise Untraceable("assigning a view of an array to that array, by an array index")
     old = value_of(target)
-    if not value.form.shape and not old.form.dtype.hasobject and (mask := index.mask(old)):
+    if not value.shape and not old.dtype.hasobject and (mask := index.mask(old)):
         write(target, select(mask, value, old))
         return
     view, indices, axis = index.fancy(target)
-    rank = rank_of(view) - len(indices) + max(len(i.form.shape) for i in indices)
+    rank = rank_of(view) - len(indices) + max(i.rank for i in indices)
     write(view, scatter(value_of(view), indices, _fitting(value, rank), axis))
 
 
@@ -244,8 +253,8 @@ rule(np.flatnonzero)(lambda array: wrap(nonzero(flattened(value_of(array)))[0]))
 
 def _index_array(indices: Any) -> Value:
     value = value_of(indices)
-    if value.form.dtype.kind not in "iu" or value.form.dtype == np.uint64:
-        raise Untraceable(f"indices of {value.form.dtype}")
+    if value.dtype.kind not in "iu" or value.dtype == np.uint64:
+        raise Untraceable(f"indices of {value.dtype}")
     return cast(value, INT64)
 
 
@@ -264,7 +273,7 @@ def _take(array: Any, indices: Any, axis: int | None = None, *, mode: str = "rai
 @rule(np.take_along_axis)
 def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
     value, chosen = flat_or_along(value_of(arr), axis)
-    rank = len(value.form.shape)
+    rank = value.rank
     if not is_array(arr) or not isinstance(indices, Tracer) or rank_of(indices) != rank:
         raise ValueError("`indices` and `arr` must be arrays with the same number of dimensions")
 

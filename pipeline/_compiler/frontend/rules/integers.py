@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import ir
-from ...ir import SIZE, Value
+from ...ir import Value, ops
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Tracer, shape_of, value_of
@@ -22,9 +21,9 @@ def as_index(operand: Any) -> Value:
     if not isinstance(operand, Tracer):
         return number(max(-_FAR, min(operator.index(operand), _FAR)))
     value = value_of(operand)
-    if value.form.shape or value.form.dtype.kind not in "iu":
-        raise Untraceable(f"a {value.form.dtype} of shape {value.form.shape} used as an integer")
-    return weak.as_int(value) if value.form.dtype == np.uint64 else cast(value, INT64)
+    if value.shape or value.dtype.kind not in "iu":
+        raise Untraceable(f"a {value.dtype} of shape {value.shape} used as an integer")
+    return weak.as_int(value) if value.dtype == np.uint64 else cast(value, INT64)
 
 
 def as_count(operand: Any) -> Value:
@@ -40,31 +39,26 @@ def as_sizes(shape: Any) -> list[Value]:
     return list(map(as_index, listed))
 
 
-def known(value: Value) -> int | None:
-    return None if value.array is None else int(value.array)
-
-
-def _source_of_size(value: Value, from_the_end: int) -> Value | None:
-    """An input that has the same size. Asking it keeps the work on `value` free to fuse."""
-    if value.node.op.edits or value.node.op is ir.FLIP_IF:
-        return value.node.inputs[0]
-    operands = value.node.inputs if value.node.op is ir.ELEMENTWISE else ()
-    padded = ((operand, (1,) * -from_the_end + operand.form.shape) for operand in operands)
-    sources = {operand for operand, shape in padded if shape[from_the_end] != 1}
-    return sources.pop() if len(sources) == 1 else None
+def _input_of_equal_size(value: Value, from_the_end: int) -> Value | None:
+    """Measuring such an input instead leaves `value` with one use, so that it can still fuse."""
+    node, dim = value.node, value.dims[from_the_end]
+    if not node.op.updates_input and node.op not in (ops.ELEMENTWISE, ops.FLIP_IF):
+        return None
+    long_enough = (operand for operand in node.inputs if operand.rank >= -from_the_end)
+    return next((operand for operand in long_enough if operand.dims[from_the_end] is dim), None)
 
 
 def size_of(value: Value, axis: int) -> Value:
-    if (size := value.form.shape[axis]) is not None:
+    if (size := value.shape[axis]) is not None:
         return number(size)
-    from_the_end = axis % len(value.form.shape) - len(value.form.shape)
-    while source := _source_of_size(value, from_the_end):
+    from_the_end = axis % value.rank - value.rank
+    while source := _input_of_equal_size(value, from_the_end):
         value = source
-    return emit_one(ir.DIMENSION, [value], [from_the_end + len(value.form.shape)], SIZE)
+    return emit_one(ops.DIMENSION, value, axis=from_the_end + value.rank)
 
 
 def sizes_of(value: Value) -> list[Value]:
-    return [size_of(value, axis) for axis in range(len(value.form.shape))]
+    return [size_of(value, axis) for axis in range(value.rank)]
 
 
 def require_sizes(value: Value, sizes: Sequence[Value], wanted: Sequence[Value]) -> Value:

@@ -13,7 +13,7 @@ from ..state import Untraceable
 from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, view_of, wrap
 from .conversions import as_array, assigned, concatenated, numeric_dtype, stacked
 from .indexing import count_up, gather, nonzero
-from .integers import as_count, as_index, as_sizes, known, size_of, sizes_of
+from .integers import as_count, as_index, as_sizes, size_of, sizes_of
 from .loops import INT64, cast, compute, number, require, require_numbers
 from .ordering import search
 from .reductions import accumulated, all_of, reduced
@@ -35,7 +35,7 @@ def _in_one_dtype(arrays: Any, dtype: Any = None) -> list[Value]:
     if not isinstance(arrays, list | tuple | Tracer) or not len(arrays):
         raise TypeError("arrays to join must come as a sequence that is not empty")
     values = [value_of(as_array(array)) for array in arrays]
-    dtypes = {value.form.dtype for value in values}
+    dtypes = {value.dtype for value in values}
     if dtype is None and len(dtypes) == 1:
         return values
     require_numbers(*dtypes)
@@ -51,13 +51,13 @@ def _concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> 
         raise Untraceable("`concatenate` of numbers")
     values = _in_one_dtype(arrays, dtype)
     values = list(map(flattened, values)) if axis is None else values
-    return wrap(concatenated(values, normalize_axis_index(axis or 0, len(values[0].form.shape))))
+    return wrap(concatenated(values, normalize_axis_index(axis or 0, values[0].rank)))
 
 
 @rule(np.stack)
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     values = _in_one_dtype(arrays, dtype)
-    return wrap(stacked(values, normalize_axis_index(axis, len(values[0].form.shape) + 1)))
+    return wrap(stacked(values, normalize_axis_index(axis, values[0].rank + 1)))
 
 
 def _stack_along(rank: int, axis: int, /, tup: Any) -> Any:
@@ -91,7 +91,7 @@ def _split(evenly: bool, /, ary: Any, indices_or_sections: Any, axis: int = 0) -
     if is_array(indices_or_sections):
         bounds = [None, *map(as_index, indices_or_sections), None]
     else:
-        sections = known(as_index(indices_or_sections))
+        sections = as_index(indices_or_sections).constant_int()
         if sections is None or sections < 1:
             raise Untraceable("a number of sections that is not a positive constant")
         each, extra = (
@@ -130,7 +130,7 @@ def _with_sizes(value: Value, axis: int, size: Value) -> list[Value]:
 
 
 def _pad_with(value: Value, widths: dict[int, list[Value]], fill: Value) -> Value:
-    sizes, entries = sizes_of(value), [WHOLE] * len(value.form.shape)
+    sizes, entries = sizes_of(value), [WHOLE] * value.rank
     for axis, (before, after) in widths.items():
         entries[axis] = Cut(before, end := compute(np.add, before, sizes[axis]))
         sizes[axis] = compute(np.add, end, after)
@@ -139,7 +139,7 @@ def _pad_with(value: Value, widths: dict[int, list[Value]], fill: Value) -> Valu
 
 def _borders(value: Value, axis: int, widths: Sequence[Value], mode: str) -> list[Value]:
     """A border that would need more than one copy of the array is left to NumPy."""
-    rank, size = len(value.form.shape), size_of(value, axis)
+    rank, size = value.rank, size_of(value, axis)
 
     def cut(array: Value, start: Value | None, stop: Value | None, step: int = 1) -> Value:
         return along(axis, Cut(start, stop, None if step == 1 else number(step)), rank).get(array)
@@ -167,15 +167,15 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> 
     if not rank or dtype_of(pad_width).kind != "i":
         raise Untraceable("`pad` of a scalar, or by widths that are not signed integers")
     pairs = enumerate([list(map(as_count, pair)) for pair in _pairs(pad_width, rank)])
-    widths = {axis: pair for axis, pair in pairs if set(map(known, pair)) != {0}}
+    widths = {axis: pair for axis, pair in pairs if set(map(Value.constant_int, pair)) != {0}}
     # NumPy makes an array of the values first, so even a Python int is cast unchecked.
     given = options.get("constant_values", 0)
     constants = _pairs(wrap(value_of(given), Kind.ARRAY), rank)
     if mode == "constant" and not rank_of(given):
-        return wrap(_pad_with(value, widths, assigned(constants[0][0][()], value.form.dtype)))
+        return wrap(_pad_with(value, widths, assigned(constants[0][0][()], value.dtype)))
     for axis, pair in widths.items():
         if mode == "constant":
-            fills = (assigned(fill[()], value.form.dtype) for fill in constants[axis])
+            fills = (assigned(fill[()], value.dtype) for fill in constants[axis])
             borders = [stretched(f, _with_sizes(value, axis, w)) for f, w in zip(fills, pair)]
         else:
             borders = _borders(value, axis, pair, mode)
@@ -196,10 +196,10 @@ def _repeated(value: Value, counts: dict[int, Value], *, each: bool) -> Value:
 @rule(np.tile)
 def _tile(A: Any, reps: Any) -> Any:
     counts, value = as_sizes(reps), value_of(as_array(A))
-    own = len(value.form.shape)
+    own = value.rank
     value = Indexed((*[None] * (len(counts) - own), *[WHOLE] * own)).get(value)
-    by_axis = enumerate(counts, len(value.form.shape) - len(counts))
-    repeated = {axis: count for axis, count in reversed(list(by_axis)) if known(count) != 1}
+    by_axis = enumerate(counts, value.rank - len(counts))
+    repeated = {axis: count for axis, count in reversed(list(by_axis)) if count.constant_int() != 1}
     return wrap(_repeated(value, repeated, each=False), Kind.ARRAY)
 
 
@@ -207,9 +207,9 @@ def _tile(A: Any, reps: Any) -> Any:
 def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     value, at = flat_or_along(value_of(as_array(a)), axis)
     counts = value_of(repeats)
-    if counts.form.dtype.kind not in "iu" or counts.form.dtype == np.uint64:
-        raise Untraceable(f"counts of {counts.form.dtype}")
-    if not counts.form.shape:
+    if counts.dtype.kind not in "iu" or counts.dtype == np.uint64:
+        raise Untraceable(f"counts of {counts.dtype}")
+    if not counts.shape:
         return wrap(_repeated(value, {at: as_index(repeats)}, each=True))
     counts = stretched(cast(counts, INT64), [size_of(value, at)])
     counts = require(counts, all_of(compute(np.greater_equal, counts, 0)))
@@ -218,7 +218,7 @@ def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
 
 
 def _rolled(value: Value, shift: Value, axis: int) -> Value:
-    size, rank = size_of(value, axis), len(value.form.shape)
+    size, rank = size_of(value, axis), value.rank
     seam = compute(np.subtract, size, compute(np.remainder, shift, size))
     pieces = [along(axis, cut, rank).get(value) for cut in (Cut(seam), Cut(None, seam))]
     rolled = concatenated(pieces, axis)
@@ -231,7 +231,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     whole = value_of(as_array(a))
     value = flattened(whole) if axis is None else whole
     shifts = as_sizes(shift)
-    axes = normalize_axis_tuple(axis or 0, len(value.form.shape), allow_duplicate=True)
+    axes = normalize_axis_tuple(axis or 0, value.rank, allow_duplicate=True)
     count = max(len(shifts), len(axes))
     if not shifts or axis in ((), []) or {len(shifts), len(axes)} - {1, count}:
         raise Untraceable("`roll` whose shifts and axes do not pair up")

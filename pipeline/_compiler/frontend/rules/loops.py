@@ -1,7 +1,8 @@
 """Elementwise nodes on values whose dtypes are already settled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,22 @@ import numpy as np
 from ...._runtime.core import leaves, program
 from ...._types.spec import DType, Shape
 from ... import ir
-from ...ir import Loop, TensorType, Value
+from ...ir import Op, Value
+from ...ir.ops import ELEMENTWISE, Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
-_REQUIRE = ir.Op("require", is_view=True)
-_REQUIRE_WITHIN = ir.Op("require_within", is_view=True)
+_REQUIRE = Op("require", same_type, is_view=True)
+_REQUIRE_WITHIN = Op("require_within", same_type, ("low", "high"), is_view=True)
 
 
-def broadcast_shapes(shapes: Iterable[Shape]) -> Shape:
-    shapes = list(shapes)
-    rank = max(map(len, shapes))
-    result: list[int | None] = []
-    for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes)):
-        fixed = set(sizes) - {1, None}
-        if len(fixed) > 1:
-            raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
-        result.append(fixed.pop() if fixed else None if None in sizes else 1)
-    return tuple(result)
+def check_broadcast(shapes: Sequence[Shape]) -> None:
+    if len(distinct := set(shapes) - {()}) > 1:
+        for sizes in zip_longest(*map(reversed, distinct)):
+            if len(set(sizes) - {1, None}) > 1:
+                raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
 
 
 def require_numbers(*dtypes: DType) -> None:
@@ -42,18 +39,18 @@ def require_numbers(*dtypes: DType) -> None:
 
 def elementwise(loop: Loop, operands: Sequence[Value], dtype: DType) -> Value:
     if not loop.address:
-        raise Untraceable(f"`{loop.name}` has no native loop for {operands[0].form.dtype}")
-    shape = broadcast_shapes(operand.form.shape for operand in operands)
-    return emit_one(ir.ELEMENTWISE, operands, [loop], TensorType(dtype, shape))
+        raise Untraceable(f"`{loop.name}` has no native loop for {operands[0].dtype}")
+    check_broadcast([operand.shape for operand in operands])
+    return emit_one(ELEMENTWISE, *operands, loop=loop, dtype=dtype)
 
 
 def cast(value: Value, dtype: DType) -> Value:
-    if value.form.dtype == dtype:
+    if value.dtype == dtype:
         return value
-    require_numbers(value.form.dtype, dtype)
+    require_numbers(value.dtype, dtype)
     if (array := value.array) is not None:
         return ir.constant(array.astype(dtype))
-    loop = Loop(f"astype({dtype})", program.cast_loop(value.form.dtype, dtype))
+    loop = Loop(f"astype({dtype})", program.cast_loop(value.dtype, dtype))
     return elementwise(loop, [value], dtype)
 
 
@@ -88,9 +85,9 @@ def run_named(name: str, operands: Sequence[Value], dtype: DType) -> Value:
 def compute(ufunc: np.ufunc, first: Value, *others: Value | float) -> Value:
     """For our own use. Plain numbers take the dtype of `first`."""
     operands = [first] + [
-        other if isinstance(other, Value) else number(other, first.form.dtype) for other in others
+        other if isinstance(other, Value) else number(other, first.dtype) for other in others
     ]
-    dtypes = ufunc.resolve_dtypes((*(operand.form.dtype for operand in operands), None))
+    dtypes = ufunc.resolve_dtypes((*(operand.dtype for operand in operands), None))
     return run_ufunc(ufunc, operands, dtypes)
 
 
@@ -99,7 +96,7 @@ def number(value: Any, dtype: DType = INT64) -> Value:
 
 
 def select(condition: Value, yes: Value, no: Value) -> Value:
-    dtype = yes.form.dtype
+    dtype = yes.dtype
     require_numbers(dtype)
     return elementwise(Loop("where", program.select_loop(dtype)), [condition, yes, no], dtype)
 
@@ -107,7 +104,7 @@ def select(condition: Value, yes: Value, no: Value) -> Value:
 def require(value: Value, condition: Value) -> Value:
     """`value`, except that rows for which the scalar `condition` is false go to Python."""
     if condition.array is None:
-        return emit_one(_REQUIRE, [value, condition], [], value.form)
+        return emit_one(_REQUIRE, value, condition)
     if not condition.array:
         raise Untraceable("a constant is out of range")
     return value
@@ -122,11 +119,9 @@ def require_within(value: Value, low: int, high: int) -> Value:
     """For one integer, and bounds that its dtype can hold."""
     if value.array is not None:
         return require(value, number(low <= value.array <= high, BOOL))
-    if value.form.dtype != INT64:
+    if value.dtype != INT64:
         return require(value, within(value, low, high))
-    if (
-        value.node.op is _REQUIRE_WITHIN
-        and low <= value.node.params[0] <= value.node.params[1] <= high
-    ):
+    earlier = value.node.attrs
+    if value.node.op is _REQUIRE_WITHIN and low <= earlier["low"] <= earlier["high"] <= high:
         return value
-    return emit_one(_REQUIRE_WITHIN, [value], [low, high], value.form)
+    return emit_one(_REQUIRE_WITHIN, value, low=low, high=high)

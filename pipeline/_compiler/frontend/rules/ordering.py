@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...._runtime.core import program
-from ... import ir
-from ...ir import TensorType, Value
+from ...ir import Op, TensorType, Value
+from ...ir.ops import same_type
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import RULES, Kind, rule, value_of, wrap
@@ -20,20 +20,20 @@ from .reductions import accumulated, all_of, axes_of, finished
 from .views import Cut, Indexed, Reshaped, contiguous, flat_or_along, flattened, moved, stretched
 from .writes import overwrite
 
-_OPS = {name: ir.Op(name) for name in ("sort", "argsort")}
-_OPS |= dict.fromkeys(("argmax", "argmin"), ir.Op("arg_extreme"))
-_SEARCH_SORTED = ir.Op("search_sorted")
+_SORT = Op("sort", same_type, ("function",))
+_ARGSORT = Op("argsort", lambda x, function: TensorType(INT64, x.dims), ("function",))
+_ARG_EXTREME = Op("arg_extreme", lambda x, function: TensorType(INT64, x.dims[:-1]), ("function",))
+_SEARCH = Op("search_sorted", lambda table, keys, right: TensorType(INT64, keys.dims), ("right",))
+_OPS = {"sort": _SORT, "argsort": _ARGSORT, "argmax": _ARG_EXTREME, "argmin": _ARG_EXTREME}
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 _BUT_FIRST, _BUT_LAST = Indexed((Cut(number(1)),)), Indexed((Cut(None, number(-1)),))
 
 
 def _on_last_axis(name: str, value: Value) -> Value:
-    dtype, shape = value.form
-    require_numbers(dtype)
-    if not (function := program.ordering_functions(dtype)[name]):
+    require_numbers(value.dtype)
+    if not (function := program.ordering_functions(value.dtype)[name]):
         raise Untraceable(f"this NumPy does not share its `{name}`")
-    form = TensorType(dtype if name == "sort" else INT64, shape if "sort" in name else shape[:-1])
-    return emit_one(_OPS[name], [contiguous(value)], [function], form)
+    return emit_one(_OPS[name], contiguous(value), function=function)
 
 
 def _sort(
@@ -73,13 +73,13 @@ def _is_in_order(table: Value) -> Value:
 
 def search(table: Value, keys: Value, *, to_the_right: bool) -> Value:
     """A table that is not in order is left to NumPy."""
-    require_numbers(table.form.dtype, keys.form.dtype)
-    common = np.promote_types(table.form.dtype, keys.form.dtype)
-    if len(table.form.shape) != 1 or common == np.uint64:
+    require_numbers(table.dtype, keys.dtype)
+    common = np.promote_types(table.dtype, keys.dtype)
+    if table.rank != 1 or common == np.uint64:
         raise Untraceable("searching a table of uint64, or one that is not a vector")
     table, keys = (cast(v, FLOAT64 if common.kind == "f" else INT64) for v in (table, keys))
     inputs = [contiguous(require(table, _is_in_order(table))), contiguous(keys)]
-    return emit_one(_SEARCH_SORTED, inputs, [to_the_right], TensorType(INT64, keys.form.shape))
+    return emit_one(_SEARCH, *inputs, right=to_the_right)
 
 
 @rule(np.searchsorted, "searchsorted")
@@ -97,7 +97,7 @@ def _starts_of_runs(ordered: Value) -> Value:
     """All NaNs count as one value."""
     before = _BUT_LAST.get(ordered)
     differs = compute(np.not_equal, _BUT_FIRST.get(ordered), before)
-    if ordered.form.dtype.kind == "f":
+    if ordered.dtype.kind == "f":
         differs = compute(np.logical_and, differs, compute(np.equal, before, before))
     return _BUT_FIRST.put(stretched(number(True, BOOL), sizes_of(ordered)), differs)
 

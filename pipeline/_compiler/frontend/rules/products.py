@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ... import ir
-from ...ir import Value
+from ...ir import Op, TensorType, Value
+from ...ir.ops import Loop
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Kind, rank_of, rule, value_of, wrap
@@ -13,47 +13,50 @@ from .integers import sizes_of
 from .loops import INT64, cast, compute, find_loop, number, require_numbers, select
 from .views import along, contiguous, flattened, stretched, with_new_axis
 
-_MATMUL = ir.Op("matmul")
+_MATMUL = Op(
+    "matmul",
+    lambda a, b, **_: TensorType(a.dtype, (*a.dims[:-1], b.dims[-1])),
+    ("loop", "by_element"),
+)
 #: Past this many values in the right-hand matrix, NumPy's BLAS is worth the GIL.
 _LARGEST_MATRIX = 1 << 16
 
 
 def _stacked_alike(a: Value, b: Value) -> tuple[Value, Value]:
-    rank = max(len(a.form.shape), len(b.form.shape))
-    first, second = ([number(1)] * (rank - len(v.form.shape)) + sizes_of(v) for v in (a, b))
+    rank = max(a.rank, b.rank)
+    first, second = ([number(1)] * (rank - v.rank) + sizes_of(v) for v in (a, b))
     stack = [select(compute(np.equal, x, 1), y, x) for x, y in zip(first[:-2], second[:-2])]
     return stretched(a, [*stack, *first[-2:]]), stretched(b, [*stack, *second[-2:]])
 
 
 def _product(a: Value, b: Value, by_element: bool) -> Value:
     """Of matrices, or stacks of them."""
-    inner, columns = b.form.shape[-2:]
+    inner, columns = b.shape[-2:]
     if (inner or 1) * (columns or 1) > _LARGEST_MATRIX:
         raise Untraceable(f"a product with a matrix of over {_LARGEST_MATRIX} values")
-    if len(b.form.shape) > 2:
+    if b.rank > 2:
         a, b = _stacked_alike(a, b)
-    dtype = np.promote_types(a.form.dtype, b.form.dtype)
+    dtype = np.promote_types(a.dtype, b.dtype)
     # Integers wrap alike at any width.
     working = np.promote_types(dtype, np.float32) if dtype.kind == "f" else INT64
     inputs = [contiguous(cast(cast(value, dtype), working)) for value in (a, b)]
-    form = ir.TensorType(working, (*a.form.shape[:-1], columns))
-    loop = find_loop(np.matmul, (dtype,) * 3) if dtype == working != INT64 else ir.Loop("", 0)
-    return cast(emit_one(_MATMUL, inputs, [loop.address, loop.data, by_element], form), dtype)
+    loop = find_loop(np.matmul, (dtype,) * 3) if dtype == working != INT64 else Loop("", 0)
+    return cast(emit_one(_MATMUL, *inputs, loop=loop, by_element=by_element), dtype)
 
 
 def _multiplied(left: Any, right: Any, *, by_element: bool = False) -> Any:
     a, b = value_of(left), value_of(right)
-    require_numbers(a.form.dtype, b.form.dtype)
-    if not a.form.shape or not b.form.shape:
+    require_numbers(a.dtype, b.dtype)
+    if not a.shape or not b.shape:
         raise ValueError("matmul: an operand does not have enough dimensions")
-    is_row, is_column = len(a.form.shape) == 1, len(b.form.shape) == 1
+    is_row, is_column = a.rank == 1, b.rank == 1
     product = _product(
         with_new_axis(a, 0) if is_row else a,
         with_new_axis(b, 1) if is_column else b,
         by_element,
     )
     for axis in [-2] * is_row + [-1] * is_column:
-        product = along(axis, number(0), len(product.form.shape)).get(product)
+        product = along(axis, number(0), product.rank).get(product)
     return wrap(product)
 
 

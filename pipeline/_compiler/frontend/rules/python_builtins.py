@@ -19,8 +19,8 @@ from .strings import length_of_string
 
 def one_number(operand: Any) -> Value:
     value = value_of(operand)
-    require_numbers(value.form.dtype)
-    if value.form.shape:
+    require_numbers(value.dtype)
+    if value.shape:
         raise Untraceable("an array used as one number")
     return value
 
@@ -41,7 +41,7 @@ def _length(operand: Any) -> Any:
     value = value_of(operand)
     if kind_of(operand) is Kind.STRING:
         return wrap(length_of_string(value), Kind.WEAK)
-    if not value.form.shape:
+    if not value.shape:
         raise TypeError("len() of unsized object")
     return wrap(size_of(value, 0), Kind.WEAK)
 
@@ -51,9 +51,9 @@ def _round(operand: Tracer, digits: object = None) -> Any:
     if digits is not None or kind_of(operand) is Kind.ARRAY:
         raise Untraceable("`round` with digits, or of an array")
     value = one_number(operand)
-    if value.form.dtype == BOOL and kind_of(operand) is Kind.SCALAR:
+    if value.dtype == BOOL and kind_of(operand) is Kind.SCALAR:
         raise TypeError("a NumPy bool cannot be rounded")
-    whole = compute(np.rint, value) if value.form.dtype.kind == "f" else value
+    whole = compute(np.rint, value) if value.dtype.kind == "f" else value
     return wrap(weak.as_int(whole), Kind.WEAK)
 
 

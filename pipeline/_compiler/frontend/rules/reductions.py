@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...._runtime.core import leaves
 from ...._types.spec import DType
-from ... import ir
-from ...ir import Loop, Value
+from ...ir import Op, TensorType, Value
+from ...ir.ops import Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
@@ -30,9 +30,16 @@ from .loops import (
 )
 from .views import WHOLE, Indexed, Transposed, contiguous, flattened
 
-_ACCUMULATE = ir.Op("accumulate")
+_ACCUMULATE = Op("accumulate", same_type, ("loop", "axis"))
+_REDUCE = Op(
+    "reduce",
+    lambda x, start, axes, **_: TensorType(
+        x.dtype, [d for i, d in enumerate(x.dims) if i not in axes]
+    ),
+    ("loop", "axes", "order"),
+    parameters=lambda loop, axes, order: (loop, sum(1 << axis for axis in axes), order),
+)
 _ABSENT = object()
-_REDUCE = ir.Op("reduce")
 #: These have no identity, but meeting a value twice changes nothing.
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _COMBINERS = (
@@ -51,31 +58,30 @@ def _loop(ufunc: np.ufunc, dtype: DType) -> Loop:
 def reduced(
     ufunc: np.ufunc, value: Value, axes: Sequence[int], start: Value | None = None
 ) -> Value:
-    dtype, shape = value.form
+    dtype = value.dtype
     loop = _loop(ufunc, dtype)
     if start is None and ufunc in _EXTREMES:
-        first = tuple(number(0) if axis in axes else WHOLE for axis in range(len(shape)))
+        first = tuple(number(0) if axis in axes else WHOLE for axis in range(value.rank))
         start = Indexed(first).get(value)
     start = start or cast(number(ufunc.identity), dtype)
     order = 0
     if dtype.kind == "f" and ufunc not in _EXTREMES:
         order = leaves.kind_of(dtype) if ufunc is np.add else -1
-    params = [loop.address, loop.data, sum(1 << axis for axis in axes), order]
-    form = ir.TensorType(dtype, tuple(size for axis, size in enumerate(shape) if axis not in axes))
-    return emit_one(_REDUCE, [contiguous(value), start], params, form)
+    axes = tuple(sorted(axes))
+    return emit_one(_REDUCE, contiguous(value), start, loop=loop, axes=axes, order=order)
 
 
 def _summed(value: Value, axes: Sequence[int], start: Value | None = None) -> Value:
     """NumPy sums pairwise along the innermost axis, which after a transpose may be any."""
-    rank = len(value.form.shape)
-    if value.form.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
+    rank = value.rank
+    if value.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
         kept = [axis for axis in range(rank) if axis not in axes]
         value, axes = Transposed((*kept, *sorted(axes))).get(value), range(len(kept), rank)
     return reduced(np.add, value, axes, start)
 
 
 def all_of(value: Value) -> Value:
-    value, rank = cast(value, BOOL), len(value.form.shape)
+    value, rank = cast(value, BOOL), value.rank
     return reduced(np.logical_and, value, range(rank)) if rank else value
 
 
@@ -89,7 +95,7 @@ def axes_of(array: Any, axis: Any) -> tuple[int, ...]:
 
 def finished(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
     if keepdims:
-        rank = len(value.form.shape) + len(axes)
+        rank = value.rank + len(axes)
         value = Indexed(tuple(None if at in axes else WHOLE for at in range(rank))).get(value)
     return wrap(value)
 
@@ -191,7 +197,7 @@ def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
     axes, value, result = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
     working = FLOAT32 if dtype is None and result == FLOAT16 else result
     mean = _average(cast(value, working), axes, _count(value, axes))
-    if mean.form.shape or (keepdims and axes):
+    if mean.shape or (keepdims and axes):
         mean = cast(mean, working)
     return finished(cast(mean, result), axes, keepdims)
 
@@ -230,8 +236,8 @@ def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = Fa
 
 
 def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:
-    loop = _loop(ufunc, value.form.dtype)
-    return emit_one(_ACCUMULATE, [contiguous(value)], [loop.address, loop.data, axis], value.form)
+    loop = _loop(ufunc, value.dtype)
+    return emit_one(_ACCUMULATE, contiguous(value), loop=loop, axis=axis)
 
 
 @rule("ufunc.accumulate")

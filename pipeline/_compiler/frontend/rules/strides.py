@@ -26,7 +26,7 @@ def _rounds_otherwise(ufunc: np.ufunc, dtypes: tuple[DType, ...], step: int) -> 
 
 def _has_plain_lines(array: Tracer) -> bool:
     storage = array._traced_storage
-    ends_as_stored = stride_tokens(array)[-1] == (storage, len(storage.value.form.shape) - 1)
+    ends_as_stored = stride_tokens(array)[-1] == (storage, storage.value.rank - 1)
     is_long = (shape_of(array)[-1] or 0) > 1
     return is_c_order(array) or (storage.is_c_order and ends_as_stored and is_long)
 

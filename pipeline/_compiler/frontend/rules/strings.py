@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import ir
-from ...ir import TensorType, Value
+from ...ir import Op, TensorType, Value
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Kind, Tracer, dtype_of, is_array, value_of, wrap
@@ -14,7 +13,9 @@ from .loops import BOOL, compute, number, require, run_named
 from .reductions import all_of
 from .views import Cut, Indexed
 
-_STRING_BYTES = ir.Op("string_bytes", is_view=True)
+_STRING_BYTES = Op(
+    "string_bytes", lambda text: TensorType(np.dtype(np.uint8), [None]), is_view=True
+)
 
 
 def holds_strings(operand: object) -> bool:
@@ -29,9 +30,9 @@ def refuse_str(left: object, right: object) -> None:
 
 
 def bytes_of(string: Value) -> Value:
-    if string.form.shape or not string.form.dtype.hasobject:
+    if string.shape or not string.dtype.hasobject:
         raise Untraceable("a buffer that is not one string")
-    return emit_one(_STRING_BYTES, [string], [], TensorType(np.dtype(np.uint8), (None,)))
+    return emit_one(_STRING_BYTES, string)
 
 
 def length_of_string(string: Value) -> Value:

@@ -7,15 +7,15 @@ not agree, the trace starts again, and this time forks.
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from ...._runtime.core.structure import flatten
 from ... import ir
-from ...codegen.encode import output_forms
-from ...ir import Tree, Value
+from ...ir import Region, Value, ops
 from .. import known
+from ..emit import user_location
 from ..paths import explore
 from ..proxies import Proxy, cell_contents
 from ..state import LeftPath, Untraceable, this_path
@@ -89,34 +89,28 @@ class _Surroundings:
             self.check_new(part)
 
 
-def _disagree() -> NoReturn:
-    raise Untraceable("the cases of a switch return different structures, dtypes or ranks")
-
-
-def _joined(index: Value, cases: Sequence[Tree]) -> Tree:
-    """The trees as the cases of one node, with each `if` in them as another."""
-    flat = [
-        _joined(cast(case.condition, INT64), [case.no, case.yes])
-        if isinstance(case, ir.Branch)
+def _joined(index: Value, regions: Sequence[Region]) -> Region:
+    """One switch over the regions. Each `If` in them becomes a nested switch."""
+    cases = [
+        _joined(cast(case.condition, INT64), [case.otherwise, case.then])
+        if isinstance(case, ir.If)
         else case
-        for case in cases
+        for case in regions
     ]
-    given = [case for case in flat if isinstance(case, ir.Return)]
-    if not given:
-        return ir.Raise()
+    returned = [case.values for case in cases if isinstance(case, ir.Return)]
+    if not returned:
+        return ir.Exit.RAISE
     # The last value counts the draws, and is most often the same for all.
-    draws = {case.values[-1] for case in given}
-    width = len(given[0].values) - (len(draws) == 1)
-    values = [value for case in given for value in case.values[:width]]
-    has_values = [isinstance(case, ir.Return) for case in flat]
-    node = ir.make(ir.SWITCH, [index, *values], has_values, output_forms(*given)[:width])
-    return ir.Return((*node.results(), *given[0].values[width:]))
+    width = len(returned[0]) - (len({values[-1] for values in returned}) == 1)
+    cases = [ir.Return(c.values[:width]) if isinstance(c, ir.Return) else c for c in cases]
+    node = ir.make(ops.SWITCH, (index,), {}, tuple(cases), user_location())
+    return ir.Return((*node.results(), *returned[0][width:]))
 
 
 class _Switch:
     def __init__(self, roots: Iterable[Any]) -> None:
         self.outer, self.surroundings = this_path(), _Surroundings(roots)
-        self.shapes_of_results: set[Any] = set()
+        self.result_types: set[Any] = set()
         self.keeps_c_order = True
         self.draws: set[tuple[Value, int]] = set()
         #: The results that share memory with something, in some case.
@@ -133,10 +127,10 @@ class _Switch:
         if not leaves or any(isinstance(leaf, Proxy | str) for leaf in leaves):
             raise Untraceable("a case of a switch returns something other than arrays")
         values = list(map(value_of, leaves))
-        forms = ((kind_of(x), v.form.dtype, len(v.form.shape)) for x, v in zip(leaves, values))
-        self.shapes_of_results.add((structure, *forms))
-        if len(self.shapes_of_results) > 1:
-            _disagree()
+        types = ((kind_of(x), v.dtype, v.rank) for x, v in zip(leaves, values))
+        self.result_types.add((structure, *types))
+        if len(self.result_types) > 1:
+            raise Untraceable("the cases of a switch return different structures, dtypes or ranks")
         self._note_sharing(leaves)
         self.reversed.update(at for at, leaf in enumerate(leaves) if may_run_backwards(leaf))
         path = this_path()
@@ -153,20 +147,20 @@ class _Switch:
                 self.shared.add(at)
                 storage.freeze(_SHARED)
 
-    def result(self, tree: Tree) -> Any:
-        if not isinstance(tree, ir.Return):
+    def result(self, region: Region) -> Any:
+        if not isinstance(region, ir.Return):
             raise LeftPath
-        *values, draws = tree.values
+        *values, draws = region.values
         self.outer.draws = self.draws.pop() if len(self.draws) == 1 else (draws, 0)
         self.outer.keeps_c_order &= self.keeps_c_order
-        ((structure, *forms),) = self.shapes_of_results
+        ((structure, *types),) = self.result_types
         return structure.pack(
             opaque_view(
                 value, _SHARED if at in self.shared else None, backwards=at in self.reversed
             )
             if kind is Kind.ARRAY
             else wrap(value, kind)
-            for at, (value, (kind, *_)) in enumerate(zip(values, forms))
+            for at, (value, (kind, *_)) in enumerate(zip(values, types))
         )
 
 

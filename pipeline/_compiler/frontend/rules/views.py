@@ -10,16 +10,30 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...._runtime.core import program
 from ... import ir
-from ...ir import Value
+from ...ir import Op, TensorType, Value, ops
 from ..emit import emit_one
 from ..state import Untraceable, lose_c_order
-from .integers import known, sizes_of
-from .loops import broadcast_shapes
+from .integers import sizes_of
+from .loops import check_broadcast
 
-_CONTIGUOUS = ir.Op("contiguous", is_view=True)
-_PICK = ir.Op("pick", is_view=True)
-_RESHAPE = ir.Op("reshape", is_view=True)
-_GIVE_C_ORDER = (_CONTIGUOUS, _RESHAPE, ir.DECODE_IMAGE)
+
+def _reshaped_type(array: Value, *sizes: Value) -> TensorType:
+    dims: list[Any] = ops.as_dims(sizes)
+    given: list[Any] = [size.constant_int() for size in sizes]
+    if None not in given and None not in array.shape and dims.count(None) == 1:
+        total, rest = math.prod(array.dims), math.prod(d for d in dims if d is not None)  # type: ignore[arg-type]
+        dims[dims.index(None)] = total // rest if rest and not total % rest else None
+    return TensorType(array.dtype, dims)
+
+
+def _picked_type(array: Value, index: Value, axis: int) -> TensorType:
+    return TensorType(array.dtype, array.dims[:axis] + array.dims[axis + 1 :])
+
+
+_CONTIGUOUS = Op("contiguous", ops.same_type, is_view=True)
+_PICK = Op("pick", _picked_type, ("axis",), is_view=True)
+_RESHAPE = Op("reshape", _reshaped_type, is_view=True)
+_GIVE_C_ORDER = (_CONTIGUOUS, _RESHAPE, ops.DECODE_IMAGE)
 
 
 class Cut(NamedTuple):
@@ -31,12 +45,7 @@ class Cut(NamedTuple):
 
     @property
     def known_step(self) -> int | None:
-        return 1 if self.step is None else known(self.step)
-
-    def size_in(self, size: int | None) -> int | None:
-        if size is None or any(part is not None and part.array is None for part in self):
-            return None
-        return len(range(size)[slice(*(None if part is None else known(part) for part in self))])
+        return 1 if self.step is None else self.step.constant_int()
 
 
 WHOLE = Cut()
@@ -49,16 +58,14 @@ def along(axis: int, entry: Entry, rank: int) -> "Indexed":
 
 
 def pick(array: Value, index: Value, axis: int) -> Value:
-    shape = array.form.shape
-    form = array.form._replace(shape=shape[:axis] + shape[axis + 1 :])
-    return emit_one(_PICK, [array, index], [axis], form)
+    return emit_one(_PICK, array, index, axis=axis)
 
 
 def contiguous(value: Value) -> Value:
-    is_known_to_be = not value.form.shape or value.node.op in _GIVE_C_ORDER
+    is_known_to_be = not value.shape or value.node.op in _GIVE_C_ORDER
     if is_known_to_be or (value.memory is not None and value.memory.flags.c_contiguous):
         return value
-    return emit_one(_CONTIGUOUS, [value], [], value.form)
+    return emit_one(_CONTIGUOUS, value)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class Indexed:
             isinstance(entry, Cut) and (entry.known_step or -1) < 0 for entry in self.entries
         )
 
-    def _encoded(self) -> tuple[list[Value], list[int]]:
+    def _encoded(self) -> tuple[list[Value], tuple[int, ...]]:
         """As csrc/kernels/index.h describes it."""
         inputs, codes = [], []
         for entry in self.entries:
@@ -96,7 +103,7 @@ class Indexed:
             else:
                 inputs += [] if entry is None else [entry]
                 codes.append(program.NEW_AXIS if entry is None else program.INTEGER)
-        return inputs, [len(codes), *codes]
+        return inputs, tuple(codes)
 
     def get(self, base: Value) -> Value:
         changed = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
@@ -104,18 +111,12 @@ class Indexed:
             return base
         if len(changed) == 1 and isinstance(index := changed[0][1], Value):
             return pick(base, index, changed[0][0])
-        sizes = iter(base.form.shape)
-        shape: list[int | None] = []
-        for entry in self.entries:
-            size = 1 if entry is None else next(sizes)
-            if not isinstance(entry, Value):
-                shape.append(size if entry is None else entry.size_in(size))
-        inputs, params = self._encoded()
-        return emit_one(ir.INDEX, [base, *inputs], params, base.form._replace(shape=tuple(shape)))
+        bounds, codes = self._encoded()
+        return emit_one(ops.INDEX, base, *bounds, codes=codes)
 
     def put(self, base: Value, part: Value) -> Value:
-        inputs, params = self._encoded()
-        return emit_one(ir.ASSIGN, [base, part, *inputs], params, base.form)
+        bounds, codes = self._encoded()
+        return emit_one(ops.ASSIGN, base, part, *bounds, codes=codes)
 
     def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
         own = iter(of_base)
@@ -130,7 +131,7 @@ class Indexed:
 
 
 def with_new_axis(value: Value, axis: int) -> Value:
-    return Indexed((*[WHOLE] * axis, None, *[WHOLE] * (len(value.form.shape) - axis))).get(value)
+    return Indexed((*[WHOLE] * axis, None, *[WHOLE] * (value.rank - axis))).get(value)
 
 
 @dataclass(frozen=True)
@@ -143,10 +144,7 @@ class Transposed:
         return list(self.axes) == sorted(self.axes)
 
     def get(self, base: Value) -> Value:
-        if self.keeps_c_order:
-            return base
-        form = base.form._replace(shape=tuple(base.form.shape[axis] for axis in self.axes))
-        return emit_one(ir.TRANSPOSE, [base], self.axes, form)
+        return base if self.keeps_c_order else emit_one(ops.TRANSPOSE, base, axes=self.axes)
 
     def put(self, base: Value, part: Value) -> Value:
         return Transposed(tuple(map(self.axes.index, range(len(self.axes))))).get(part)
@@ -156,7 +154,7 @@ class Transposed:
 
 
 def moved(value: Value, source: int, destination: int) -> Value:
-    order = list(range(len(value.form.shape)))
+    order = list(range(value.rank))
     order.insert(destination % len(order), order.pop(source))
     return Transposed(tuple(order)).get(value)
 
@@ -169,14 +167,12 @@ class Reshaped:
     keeps_c_order, may_reverse, is_writable = True, False, True
 
     def get(self, base: Value) -> Value:
-        wanted = [known(size) for size in self.sizes]
-        shape: Any = tuple(None if size is None or size < 0 else size for size in wanted)
-        if None not in wanted and None not in base.form.shape:
-            shape = np.broadcast_to(0, base.form.shape).reshape(wanted).shape  # type: ignore[arg-type]
-            if shape == base.form.shape:
-                return base
-        form = base.form._replace(shape=shape)
-        return emit_one(_RESHAPE, [contiguous(base), *self.sizes], [], form)
+        wanted: Any = [size.constant_int() for size in self.sizes]
+        own: Any = base.shape
+        # NumPy raises here if the sizes do not fit.
+        if None not in (*wanted, *own) and np.broadcast_to(0, own).reshape(wanted).shape == own:
+            return base
+        return emit_one(_RESHAPE, contiguous(base), *self.sizes)
 
     def put(self, base: Value, part: Value) -> Value:
         return Reshaped(tuple(sizes_of(base))).get(part)
@@ -186,9 +182,9 @@ class Reshaped:
 
 
 def flattened(value: Value) -> Value:
-    if len(value.form.shape) == 1:
+    if value.rank == 1:
         return value
-    size: Any = -1 if None in value.form.shape else math.prod(value.form.shape)
+    size: Any = -1 if None in value.shape else math.prod(value.shape)
     return Reshaped((ir.constant(np.array(size)),)).get(value)
 
 
@@ -196,17 +192,17 @@ def flat_or_along(value: Value, axis: int | None) -> tuple[Value, int]:
     """The array and the axis to work along, where None means to flatten it."""
     if axis is None:
         return flattened(value), 0
-    return value, normalize_axis_index(axis, len(value.form.shape))
+    return value, normalize_axis_index(axis, value.rank)
 
 
 def stretched(value: Value, sizes: Sequence[Value]) -> Value:
-    shape = tuple(map(known, sizes))
-    if len(shape) < len(value.form.shape) or any(size is not None and size < 0 for size in shape):
-        raise ValueError(f"cannot broadcast {value.form.shape} to {shape}")
-    if shape == value.form.shape and None not in shape:
+    shape = tuple(map(Value.constant_int, sizes))
+    if len(shape) < value.rank or any(size is not None and size < 0 for size in shape):
+        raise ValueError(f"cannot broadcast {value.shape} to {shape}")
+    if shape == value.shape and None not in shape:
         return value
-    broadcast_shapes([shape, value.form.shape])
-    return emit_one(ir.BROADCAST, [value, *sizes], [], value.form._replace(shape=shape))
+    check_broadcast([shape, value.shape])
+    return emit_one(ops.BROADCAST, value, *sizes)
 
 
 @dataclass(frozen=True)

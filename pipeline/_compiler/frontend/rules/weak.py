@@ -36,7 +36,7 @@ def weak_value(operand: Any) -> Value:
 
 def as_int(value: Value) -> Value:
     """Truncates, as `int` does."""
-    dtype = value.form.dtype
+    dtype = value.dtype
     if dtype == INT64:
         return require_within(value, -LARGEST, LARGEST)
     if dtype.kind == "f" or dtype.itemsize == 8:
@@ -50,7 +50,7 @@ def convert(operand: Any, dtype: DType) -> Value:
         with np.errstate(over="ignore"):
             return number(operand, dtype)
     value = value_of(operand)
-    if dtype.kind in "iu" and value.form.dtype not in (BOOL, dtype):
+    if dtype.kind in "iu" and value.dtype not in (BOOL, dtype):
         limits = np.iinfo(dtype)
         low, high = max(limits.min, -LARGEST), min(limits.max, LARGEST)
         value = require_within(value, low, high)
@@ -59,7 +59,7 @@ def convert(operand: Any, dtype: DType) -> Value:
 
 def scalar_power(base: Value, exponent: Value) -> Value:
     """NumPy and Python leave `**` on scalars to the C library."""
-    dtype = base.form.dtype
+    dtype = base.dtype
     return run_named({"d": "pow", "f": "powf"}.get(dtype.char, "**"), [base, exponent], dtype)
 
 
@@ -71,7 +71,7 @@ def _without_overflow(ufunc: np.ufunc, a: Value, b: Value) -> Value:
 
 
 def _shift(ufunc: np.ufunc, a: Value, b: Value) -> Value:
-    if FLOAT64 in (a.form.dtype, b.form.dtype):
+    if FLOAT64 in (a.dtype, b.dtype):
         raise TypeError("a float cannot be shifted")
     b = require_within(b, 0, LARGEST.bit_length())
     if ufunc is np.right_shift:
@@ -80,7 +80,7 @@ def _shift(ufunc: np.ufunc, a: Value, b: Value) -> Value:
 
 
 def _power(a: Value, b: Value) -> Value:
-    if a.form.dtype == FLOAT64:
+    if a.dtype == FLOAT64:
         result = scalar_power(a, b)
         return require(result, compute(np.isfinite, result))
     b = require_within(b, 0, LARGEST)  # a negative one gives a float
@@ -91,7 +91,7 @@ def _power(a: Value, b: Value) -> Value:
 
 
 def binary(ufunc: np.ufunc, a: Value, b: Value) -> Value:
-    dtypes = (a.form.dtype, b.form.dtype)
+    dtypes = (a.dtype, b.dtype)
     bitwise = ufunc in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
     if not (bitwise and dtypes == (BOOL, BOOL)):
         dtype = FLOAT64 if FLOAT64 in dtypes else INT64
@@ -101,7 +101,7 @@ def binary(ufunc: np.ufunc, a: Value, b: Value) -> Value:
         return _power(a, b)
     if ufunc in (np.left_shift, np.right_shift):
         return _shift(ufunc, a, b)
-    if ufunc in (np.add, np.subtract, np.multiply) and a.form.dtype == INT64:
+    if ufunc in (np.add, np.subtract, np.multiply) and a.dtype == INT64:
         return _without_overflow(ufunc, a, b)
     if ufunc in (np.true_divide, np.floor_divide, np.remainder):
         return require(compute(ufunc, a, b), compute(np.not_equal, b, 0))
@@ -129,7 +129,7 @@ def either(value: Value, is_weak: Value) -> Any:
 
 def binary_in_doubt(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """For an int64 or float64 operation that, within our limits, Python and NumPy agree on."""
-    a, b = (v if v.form.dtype != INT64 else as_int(v) for v in map(weak_value, (left, right)))
+    a, b = (v if v.dtype != INT64 else as_int(v) for v in map(weak_value, (left, right)))
     first, second = sorted(map(weak_if, (left, right)), key=lambda flag: flag.array is None)
     if first.array is not None:
         both = second if first.array else first
@@ -140,6 +140,4 @@ def binary_in_doubt(ufunc: np.ufunc, left: Any, right: Any) -> Any:
 
 def unary(ufunc: np.ufunc, operand: Any) -> Any:
     value = value_of(operand)
-    return wrap(
-        compute(ufunc, cast(value, INT64) if value.form.dtype == BOOL else value), Kind.WEAK
-    )
+    return wrap(compute(ufunc, cast(value, INT64) if value.dtype == BOOL else value), Kind.WEAK)

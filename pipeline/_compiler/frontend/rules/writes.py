@@ -36,9 +36,9 @@ def write(target: Any, value: Value) -> None:
 def overwrite(target: Any, value: Value) -> None:
     """For the result of a ufunc, whose shape must be the target's."""
     old = value_of(target)
-    if not np.can_cast(value.form.dtype, old.form.dtype, "same_kind"):
-        raise TypeError(f"cannot cast a result of {value.form.dtype} to {old.form.dtype}")
-    write(target, cast(require_sizes(value, sizes_of(value), sizes_of(old)), old.form.dtype))
+    if not np.can_cast(value.dtype, old.dtype, "same_kind"):
+        raise TypeError(f"cannot cast a result of {value.dtype} to {old.dtype}")
+    write(target, cast(require_sizes(value, sizes_of(value), sizes_of(old)), old.dtype))
 
 
 def may_share_memory(first: object, second: object) -> bool:
@@ -51,9 +51,7 @@ def may_share_memory(first: object, second: object) -> bool:
 
 def stride_tokens(array: Tracer) -> tuple[object, ...]:
     storage = array._traced_storage
-    strides: tuple[object, ...] = tuple(
-        (storage, axis) for axis in range(len(storage.value.form.shape))
-    )
+    strides: tuple[object, ...] = tuple((storage, axis) for axis in range(storage.value.rank))
     for view in array._traced_views:
         strides = view.strides(strides)
     return strides

@@ -1,0 +1,67 @@
+"""Fuses traced functions into one program."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from .._runtime.core.program import Program, RowIndex
+from .._types.spec import Spec
+from . import ir
+from .codegen.encode import encode
+from .frontend.trace import Traced
+from .ir import Graph, Node, Region, Value, ops
+from .ir.graph import INPUT
+from .ir.traversal import replace_returns
+from .ir.verifier import verify
+from .passes.optimize import optimize
+from .report import Report
+
+
+class Compiled(NamedTuple):
+    program: Program
+    #: What the optimiser did, for `explain()`.
+    notes: tuple[str, ...]
+    #: Whether the program holds the `row_index` that was given. Only a cropping decoder needs it.
+    uses_row_index: bool
+
+
+def _inlined(function: Graph, stage: int, is_filter: bool, values: tuple[Value, ...]) -> Region:
+    """The body of `function` on `values`, drawing its random numbers as `stage`."""
+
+    def rule(old: Node, new: Node) -> list[Value] | None:
+        if new.op is INPUT:
+            return [values[new.attrs["index"]]]
+        if new.op.effect is ir.Effect.DRAWS:
+            stream = new.attrs["stream"]._replace(stage=stage)
+            return new.replace(*new.inputs, stream=stream).results()
+        return None
+
+    body = ir.rewrite(function.body, rule) if stage else function.body
+    if not is_filter:
+        return body
+    return replace_returns(body, lambda keeps: ir.If(keeps[0], ir.Return(values), ir.Exit.DROP))
+
+
+def compile_functions(
+    functions: Sequence[tuple[Traced, bool]],
+    spec: Spec,
+    *,
+    optimized: bool,
+    row_index: RowIndex | None = None,
+) -> Compiled:
+    """One program that applies each function in turn to rows of `spec`. True marks a filter."""
+    inputs = functions[0][0].graph.inputs
+    body: Region = ir.Return(inputs)
+    structure, report = spec.structure, Report()
+    for stage, (traced, is_filter) in enumerate(functions):
+        body = replace_returns(body, partial(_inlined, traced.graph, stage, is_filter))
+        structure = structure if is_filter else traced.structure
+    graph = verify(Graph(inputs, body), "inlining")
+    if optimized:
+        graph = optimize(graph, report)
+    if row_index is not None and not any(
+        node.op is ops.DECODE_IMAGE and len(node.inputs) > 1 for node in ir.nodes_of(graph.body)
+    ):
+        row_index = None
+    program = encode(graph.body, spec, structure, report, optimized=optimized, row_index=row_index)
+    return Compiled(program, report.notes(), row_index is not None)

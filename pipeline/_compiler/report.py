@@ -1,0 +1,23 @@
+"""What the optimiser did to one program."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Report:
+    #: For each parser that was pruned, how many features it kept, and how many it had.
+    pruned_parsers: tuple[tuple[int, int], ...] = ()
+    decodes_only_crop: bool = False
+    pads_only_crop: bool = False
+    #: The names of the loops in each fusion group that gives an array.
+    fused_loops: tuple[tuple[str, ...], ...] = ()
+
+    def notes(self) -> tuple[str, ...]:
+        """As `explain()` prints it. Only the longest fusion group is named."""
+        longest = max(self.fused_loops, key=lambda names: len(", ".join(names)), default=())
+        return (
+            *(f"parses {kept} of {total} features" for kept, total in self.pruned_parsers),
+            *["decodes only the crop"] * self.decodes_only_crop,
+            *["pads only the crop"] * self.pads_only_crop,
+            *[f"fuses {', '.join(longest)}"] * (len(longest) > 1),
+        )
