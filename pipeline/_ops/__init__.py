@@ -1,1 +1,1 @@
-"""The public ops: each is a shape rule and a kernel's name, or NumPy over other ops."""
+"""The public ops. Each declares an `Op` for its kernel, or is written in NumPy over other ops."""

@@ -1,4 +1,4 @@
-"""What the ops on numbers share: their argument checks."""
+"""Argument checks that the numeric ops share."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def as_scalar(name: str, value: Any, dtype: Any = FLOAT32) -> Any:
 
 
 def packed(array: Any) -> Any:
-    """In C order, for a kernel that needs it."""
+    """The array in C order, for a kernel that needs that."""
     if isinstance(array, Tracer):
         return wrap(contiguous(value_of(array)), Kind.ARRAY)
     return np.asarray(array, order="C")

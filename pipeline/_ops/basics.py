@@ -1,4 +1,4 @@
-"""The two ops that NumPy has no spelling for."""
+"""`cond` and `one_hot`, which NumPy lacks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +11,12 @@ from .._compiler.frontend.rules.arithmetic import truth_of
 from .._compiler.frontend.rules.indexing import count_up
 from .._compiler.frontend.rules.loops import INT64, cast
 from .._compiler.frontend.rules.switch import switch
-from .._compiler.frontend.state import keeps_guards, traceable
+from .._compiler.frontend.state import accepts_proxies, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
 from .._types.spec import as_dtype
 
 
-@keeps_guards
+@accepts_proxies
 def cond(
     pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None
 ) -> Any:

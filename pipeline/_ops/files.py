@@ -1,4 +1,4 @@
-"""Whole files."""
+"""Reads whole files."""
 
 import os
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ def read_start(path: str, size: int, options: Mapping[str, Any] | None) -> bytes
 
 
 def read_text(path: Any, *, storage_options: Mapping[str, Any] | None, encoding: str | None) -> Any:
-    """As UTF-8, with line feeds for line ends."""
+    """A file's text, as UTF-8 with every line ending turned into a line feed."""
     contents = read_file(path, storage_options=storage_options)
     try:
         return call(_PLAIN_TEXT, contents, utf8=encoding in (None, "utf-8"))[0]

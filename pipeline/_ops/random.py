@@ -65,7 +65,7 @@ def _as_float64(name: str, value: Any) -> Any:
 
 
 def _positive(name: str, value: Any, *, may_be_zero: bool) -> Any:
-    """As `_as_float64`. One number is checked, and in a trace too; an array is not."""
+    """As `_as_float64`, and checks the sign of a scalar. An array is not checked."""
     value = _as_float64(name, value)
     is_wrong = value < 0 if may_be_zero else value <= 0
     wanted = "not be negative" if may_be_zero else "be positive"
@@ -202,7 +202,7 @@ def _positions(count: Any, size: Any, replace: bool, p: Any) -> Any:
     if weights is None:
         order, most = _draw(_PERMUTATION, INT64, (count,)), count
     else:
-        # Each item's time in a race of exponential clocks, which is infinite without a weight.
+        # Sorts by exponential keys, as Efraimidis and Spirakis do. A weight of 0 sorts last.
         with np.errstate(divide="ignore", invalid="ignore"):
             order = np.argsort(-np.log1p(-random((count,))) / weights, kind="stable")
         most = (weights > 0).sum()

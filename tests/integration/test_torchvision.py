@@ -95,7 +95,7 @@ def test_random_rotation_turns_the_same_way():
 @pytest.mark.parametrize("policy", [v2.RandAugment(), v2.TrivialAugmentWide()], ids=type)
 def test_each_op_of_a_policy_at_several_magnitudes(policy, pixels):
     is_wide = isinstance(policy, v2.TrivialAugmentWide)
-    reach = policies.TRIVIAL_REACH if is_wide else policies.rand_augment_reach(pixels)
+    limits = policies.TRIVIAL_LIMITS if is_wide else policies.rand_augment_limits(pixels)
     assert len(policy._AUGMENTATION_SPACE) == policies.OP_COUNT
     for op, (name, (magnitudes, is_signed)) in enumerate(policy._AUGMENTATION_SPACE.items()):
         for level, sign in [(0, 1), (9, 1), (23, -1), (29, 1)]:
@@ -103,7 +103,7 @@ def test_each_op_of_a_policy_at_several_magnitudes(policy, pixels):
             magnitude = 0.0 if table is None else float(table[level]) * (sign if is_signed else 1)
             apply = policy._apply_image_or_video_transform
             theirs = through(apply, pixels, name, magnitude, MODES["nearest"], policy._fill)
-            ours = policies.apply_op(pixels, reach, np.int64(op), sign * level / 30, "nearest", 0)
+            ours = policies.apply_op(pixels, limits, np.int64(op), sign * level / 30, "nearest", 0)
             assert_close(ours, theirs, strays=0.02)
 
 

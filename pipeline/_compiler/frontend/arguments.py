@@ -21,7 +21,7 @@ def integer_argument(name: str, value: Any, minus: int = 0) -> Any:
 
 
 def bounded(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
-    """For a result of `integer_argument`."""
+    """Checks the range of a result of `integer_argument`."""
     high = min(high, _LARGEST)
     if isinstance(value, Tracer):
         return wrap(require_within(value_of(value), low, high))
@@ -33,7 +33,7 @@ def integer_within(name: str, value: Any, low: int, high: int = _LARGEST) -> Any
 
 
 def checked(value: Any, holds: Any, problem: str) -> Any:
-    """`value`, or a ValueError unless `holds`. A trace leaves those rows to Python, to raise."""
+    """Returns `value`, or raises ValueError unless `holds`. If traced, Python reruns those rows."""
     if isinstance(holds, Tracer):
         return wrap(require(value_of(value), value_of(holds)), kind_of(value))
     if not holds:

@@ -1,9 +1,11 @@
-"""The instructions that a pure function may contain. Whatever is not listed means Python."""
+"""The instructions that a pure function may contain. Any other makes it run as Python."""
 
 import dis
 from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
+
+from ..ir import Location
 
 _ALLOWED_PREFIXES = (
     *("BINARY_", "BUILD_", "JUMP", "LOAD_FAST", "POP_JUMP_", "STORE_FAST", "UNARY_", "UNPACK_"),
@@ -23,7 +25,7 @@ _ALLOWED = frozenset(
 _ALLOWED_INTRINSICS = frozenset(
     {"INTRINSIC_LIST_TO_TUPLE", "INTRINSIC_STOPITERATION_ERROR", "INTRINSIC_UNARY_POSITIVE"}
 )
-_IN_WORDS = {
+_DESCRIPTIONS = {
     "BEFORE_WITH": "`with`",
     "LOAD_SPECIAL": "`with`",
     "DELETE_ATTR": "deleting an attribute",
@@ -35,7 +37,7 @@ _IN_WORDS = {
 }
 
 # A few real objects reach traced code: constants, NumPy scalars and dtypes, and what the code
-# itself makes. These attributes are how such an object could lead to an effect, or behind a guard.
+# itself makes. Through these attributes, one of those could have an effect or escape the sandbox.
 _UNSAFE_PREFIXES = ("__", "_traced", "gi_", "cr_", "ag_", "tb_")
 _UNSAFE_ATTRIBUTES = frozenset(
     {"base", "ctypes", "dump", "format", "format_map", "mro", "setflags", "tofile"}
@@ -44,8 +46,7 @@ _UNSAFE_ATTRIBUTES = frozenset(
 
 class UnsupportedInstruction(NamedTuple):
     reason: str
-    filename: str
-    line: int
+    location: Location
 
 
 def _compares_with_none(before: list[dis.Instruction], instruction: dis.Instruction) -> bool:
@@ -54,13 +55,15 @@ def _compares_with_none(before: list[dis.Instruction], instruction: dis.Instruct
     return is_none and not instruction.is_jump_target
 
 
-def _reason_against(
+def _why_unsupported(
     code: CodeType, before: list[dis.Instruction], instruction: dis.Instruction
 ) -> str | None:
     name = instruction.opname
     if name not in _ALLOWED and not name.startswith(_ALLOWED_PREFIXES):
         return (
-            "`match`" if name.startswith("MATCH_") else _IN_WORDS.get(name, f"instruction {name}")
+            "`match`"
+            if name.startswith("MATCH_")
+            else _DESCRIPTIONS.get(name, f"instruction {name}")
         )
     if name == "CALL_INTRINSIC_1" and instruction.argrepr not in _ALLOWED_INTRINSICS:
         return f"instruction {instruction.argrepr}"
@@ -75,22 +78,22 @@ def _reason_against(
     return None
 
 
-def objection(code: CodeType) -> UnsupportedInstruction | None:
-    """Why this code, or any nested in it, may not be run on traced values."""
-    # Equal code from two files is one key, unless the file's name is part of it.
-    return _objection(code, code.co_filename)
+def find_unsupported(code: CodeType) -> UnsupportedInstruction | None:
+    """The first instruction, in this code or any nested in it, that may not be traced."""
+    # Code objects from different files can be equal, so the cache is keyed by the file too.
+    return _find_unsupported(code, code.co_filename)
 
 
 @lru_cache(maxsize=1024)
-def _objection(code: CodeType, filename: str) -> UnsupportedInstruction | None:
+def _find_unsupported(code: CodeType, filename: str) -> UnsupportedInstruction | None:
     before: list[dis.Instruction] = []
     line = code.co_firstlineno
     for instruction in dis.get_instructions(code):
         line = (instruction.positions and instruction.positions.lineno) or line
-        if reason := _reason_against(code, before, instruction):
-            return UnsupportedInstruction(reason, filename, line)
+        if reason := _why_unsupported(code, before, instruction):
+            return UnsupportedInstruction(reason, Location(filename, line))
         before.append(instruction)
-    nested = (objection(const) for const in code.co_consts if isinstance(const, CodeType))
+    nested = (find_unsupported(const) for const in code.co_consts if isinstance(const, CodeType))
     return next(filter(None, nested), None)
 
 

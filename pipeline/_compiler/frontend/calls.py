@@ -1,4 +1,4 @@
-"""What a guarded function's call of a known NumPy, `math` or built-in function does."""
+"""Dispatches traced code's calls of allowed NumPy, `math` and built-in functions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,34 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from . import known
-from .copies import constant_form, map_container, unguard
+from . import allowlist
+from .copies import map_container, unproxy, with_real_constants
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
 from .rules.python_builtins import OVER_ITEMS, real_type
-from .state import Untraceable, is_given_guards, is_traceable
+from .state import Untraceable, is_given_proxies, is_traceable
 from .tracer import RULES, Kind, Tracer, apply_rule, contains_tracer, value_of, wrap
 
 
-def stand_in_for(function: Any) -> Callable[..., Any] | None:
-    """What to call in its place, or None if it is not known."""
+def replacement_for(function: Any) -> Callable[..., Any] | None:
+    """What to call in place of `function`, or None if it is not allowed."""
     if function is isinstance:
         return _is_instance
     if function in OVER_ITEMS:
         return OVER_ITEMS[function]
     if (
-        function in known.POLYMORPHIC
-        or is_given_guards(function)
-        or (type(function) is type and known.is_plain_namedtuple(function))
+        function in allowlist.POLYMORPHIC
+        or is_given_proxies(function)
+        or (type(function) is type and allowlist.is_plain_namedtuple(function))
     ):
         return function  # type: ignore[no-any-return]
-    if function in RULES or function in known.on_constants() or known.is_numpy_ufunc(function):
-        return partial(_call_known, function)
+    if (
+        function in RULES
+        or function in allowlist.on_constants()
+        or allowlist.is_numpy_ufunc(function)
+    ):
+        return partial(_call_allowed, function)
     return None
 
 
 def is_inert(value: Any, *, callables: bool = False) -> bool:
-    """True if a known function can look at it without running the user's code."""
+    """Whether an allowed function can read `value` without running the user's code."""
     if isinstance(value, list | tuple | dict):
         items = value.values() if isinstance(value, dict) else value
         return all(is_inert(item, callables=callables) for item in items)
@@ -45,7 +49,7 @@ def is_inert(value: Any, *, callables: bool = False) -> bool:
 
 
 def _is_instance(value: Any, kinds: Any) -> bool:
-    real = unguard(kinds)
+    real = unproxy(kinds)
     plain = all(type(kind) is type for kind in (real if isinstance(real, tuple) else [real]))
     if not plain or isinstance(value, Proxy | FunctionType):
         raise Untraceable("`isinstance` that may run other code")
@@ -55,7 +59,7 @@ def _is_instance(value: Any, kinds: Any) -> bool:
 def _plain_arguments(name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
     if not is_inert((args, kwargs)):
         raise Untraceable(f"passing an object to `{name}`")
-    return unguard(args), unguard(kwargs)
+    return unproxy(args), unproxy(kwargs)
 
 
 def call_rule(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -63,17 +67,17 @@ def call_rule(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
     return apply_rule(name, owner, *args, **kwargs)
 
 
-def _call_known(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function is len and args and not isinstance(args[0], Tracer):
         return len(*args)
     args, kwargs = _plain_arguments(function.__name__, args, kwargs)
-    real_args, real_kwargs = constant_form(args), constant_form(kwargs)
+    real_args, real_kwargs = with_real_constants(args), with_real_constants(kwargs)
     depends_on_data = contains_tracer((*real_args, *real_kwargs.values()))
     has_arrays = contains_tracer((*args, *kwargs.values()))
     is_ufunc = isinstance(function, np.ufunc)
     # A rule knows whether its result shares an argument's memory, or is written to one.
-    needs_rule = depends_on_data or (has_arrays and (is_ufunc or function in known.MAY_SHARE))
-    if needs_rule or not (is_ufunc or function in known.on_constants()):
+    needs_rule = depends_on_data or (has_arrays and (is_ufunc or function in allowlist.MAY_SHARE))
+    if needs_rule or not (is_ufunc or function in allowlist.on_constants()):
         if function in RULES:
             return apply_rule(function, *args, **kwargs)
         if is_ufunc:

@@ -31,7 +31,7 @@ def _read_only(*mutators: str) -> Callable[[Any], Any]:
 
 
 class ChosenFunction(Proxy):
-    """Which function it is depends on the row, so it can only be called."""
+    """A function that the data chose from a list. It can only be called."""
 
     __slots__ = ()
 
@@ -54,16 +54,16 @@ def are_functions(items: Sequence[Any]) -> bool:
 
 @rule("__index__")
 def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
-    """Tries each position in turn, until the sequence says that it has no more."""
+    """Forks the trace for each position in turn, until the sequence raises IndexError."""
     place = caller.f_code, caller.f_lasti
     if REAL_GLOBALS not in caller.f_globals or not bytecode.is_subscript(*place):
         raise Untraceable("a loop or a sequence whose length depends on the data")
     position, path, number = as_index(index), this_path(), 0
     if position.array is not None:
         return int(position.array)
-    while not path.decide(question := compute(np.equal, position, number)):
+    while not path.decide(condition := compute(np.equal, position, number)):
         number += 1
-    path.lookup = *place, question
+    path.lookup = *place, condition
     return number
 
 

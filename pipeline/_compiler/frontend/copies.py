@@ -1,4 +1,4 @@
-"""Copies of containers and functions with their contents changed: to guard them, or to undo it."""
+"""Copies containers and functions, to put proxies into them or take proxies out."""
 
 from collections.abc import Callable
 from functools import partial
@@ -34,14 +34,14 @@ def copy_function(
 
 
 def _escaping(value: Any) -> Any:
-    real = constant_form(unguard(value))
+    real = with_real_constants(unproxy(value))
     if contains_tracer(real) or (isinstance(real, dict) and contains_tracer(list(real.values()))):
         raise Untraceable("an inner function that uses the outer function's data")
     return real
 
 
-def unguard(value: Any) -> Any:
-    """The real object, for code of our own that is called from a trace. Tracers stay."""
+def unproxy(value: Any) -> Any:
+    """Replaces proxies by the real objects, for library code called from a trace. Tracers stay."""
     if isinstance(value, ChosenFunction):
         raise Untraceable("passing on a function that the data chose")
     if isinstance(value, Proxy):
@@ -49,16 +49,16 @@ def unguard(value: Any) -> Any:
     if isinstance(value, partial):
         return partial(_escaping(value.func), *_escaping(value.args), **_escaping(value.keywords))
     if isinstance(value, list | tuple | dict | slice):
-        return map_container(unguard, value)
+        return map_container(unproxy, value)
     if isinstance(value, FunctionType) and REAL_GLOBALS in value.__globals__:
         return copy_function(value, value.__globals__[REAL_GLOBALS], _escaping)
     return value
 
 
-def constant_form(value: Any) -> Any:
-    """With constant tracers as read-only arrays."""
+def with_real_constants(value: Any) -> Any:
+    """Replaces each tracer of a constant by a read-only array."""
     if isinstance(value, list | tuple | dict):
-        return map_container(constant_form, value)
+        return map_container(with_real_constants, value)
     if isinstance(value, Tracer) and (array := value_of(value).array) is not None:
         array = array.view()
         array.flags.writeable = False

@@ -18,7 +18,7 @@ from .emit import emit_one
 from .paths import explore
 from .rules.integers import size_of
 from .rules.loops import compute
-from .state import Attempt, Untraceable, this_path
+from .state import TraceContext, Untraceable, this_path
 from .tracer import Kind, Tracer, contains_tracer, value_of, wrap
 
 #: Runs `program` on each item. It takes `draws` random draws, and gives `dtype` and `shape`.
@@ -40,7 +40,7 @@ def _compiled_loop(function: Callable[[Any], Any], array: ir.Value) -> Any:
         counts.add(this_path().draws)
         return (result,)
 
-    body = explore(run, Attempt())
+    body = explore(run, TraceContext())
     (base, count), *others = counts
     if others or base != first_draw or not isinstance(body, ir.Return):
         raise Untraceable("a loop over a batch whose images draw or branch differently")

@@ -44,7 +44,7 @@ def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:
     location = None
     if path := current_path():
         path.count_operation()
-        location = None if path.attempt.is_trusted else user_location()
+        location = None if path.context.is_trusted else user_location()
     node = ir.make(op, inputs, attrs, (), location)
     if any(len(result.dims) > leaves.MAX_RANK for result in node.types):
         raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ir import LARGEST_COPIED
-from .known import is_constant
+from .allowlist import is_constant
 from .state import Assumption, is_traceable
 
 _SAMPLED_VALUES = 4096

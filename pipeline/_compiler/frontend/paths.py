@@ -5,13 +5,21 @@ from collections.abc import Callable
 from .. import ir
 from ..ir import Region, Value
 from . import bytecode
-from .state import MOST_PATHS, REAL_GLOBALS, Attempt, LeftPath, Path, TooManyPaths, following
+from .state import (
+    MOST_PATHS,
+    REAL_GLOBALS,
+    Path,
+    PathRaises,
+    TooManyPaths,
+    TraceContext,
+    tracing_path,
+)
 
 Run = Callable[[], tuple[Value, ...]]
 
 
-def _is_certain(error: Exception, path: Path) -> bool:
-    """Whether plain Python would raise it too, and so would reach nothing unproved."""
+def _python_raises_too(error: Exception, path: Path) -> bool:
+    """Whether plain Python would raise this error too, and so never run the untraced rest."""
     trace = error.__traceback__
     while trace is not None and trace.tb_next is not None:
         trace = trace.tb_next
@@ -28,20 +36,20 @@ def _is_certain(error: Exception, path: Path) -> bool:
 
 def _follow(run: Run, path: Path) -> Region:
     region: Region = ir.Exit.RAISE
-    with following(path):
+    with tracing_path(path):
         try:
             region = ir.Return(run())
-        except LeftPath:
+        except PathRaises:
             pass
         except Exception as error:
-            if path.refusal or not _is_certain(error, path):
+            if path.refusal or not _python_raises_too(error, path):
                 raise path.refusal or error from None
     if path.refusal:
         raise path.refusal
     return region
 
 
-def explore(run: Run, attempt: Attempt, outer: Path | None = None) -> Region:
+def explore(run: Run, context: TraceContext, outer: Path | None = None) -> Region:
     count = 0
 
     def beyond(planned: list[bool]) -> Region:
@@ -51,7 +59,7 @@ def explore(run: Run, attempt: Attempt, outer: Path | None = None) -> Region:
             raise TooManyPaths(
                 f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
             )
-        region = _follow(run, path := Path(attempt, planned, outer))
+        region = _follow(run, path := Path(context, planned, outer))
         conditions = list(path.decisions)
         for depth in reversed(range(len(planned), len(conditions))):
             other = [*planned, *[True] * (depth - len(planned)), False]

@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.core import leaves
-from . import bytecode, known
-from .calls import call_rule, is_inert, stand_in_for
+from . import allowlist, bytecode
+from .calls import call_rule, is_inert, replacement_for
 from .containers import (
     CapturedDict,
     CapturedFunctions,
@@ -29,7 +29,7 @@ from .containers import (
     CapturedSet,
     are_functions,
 )
-from .copies import constant_form, copy_function, map_container, unguard
+from .copies import copy_function, map_container, unproxy, with_real_constants
 from .guards import Binding
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import REAL_GLOBALS, Assumption, Untraceable, is_traceable
@@ -44,14 +44,14 @@ from .tracer import (
 )
 
 MOST_CAPTURED_ITEMS = 10_000
-#: Only these are looked up among the known functions, since hashing another object may run code.
+#: Only these are looked up in the allowlist, since hashing another object may run code.
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
 
 
-class Refused(Untraceable):
-    def __init__(self, objection: bytecode.UnsupportedInstruction) -> None:
-        super().__init__(objection.reason)
-        self.objection = objection
+class UnsupportedCode(Untraceable):
+    def __init__(self, instruction: bytecode.UnsupportedInstruction) -> None:
+        super().__init__(instruction.reason)
+        self.instruction = instruction
 
 
 def _name_of(value: object) -> str:
@@ -69,7 +69,7 @@ class Sandbox:
         self.bindings: list[Binding] = []
         #: The code and methods that it ran, and the names that it found to be absent.
         self.assumptions: list[Assumption] = []
-        #: The lists, dicts, sets and arrays whose contents it let through.
+        #: The lists, dicts, sets and arrays whose contents the function could read.
         self.containers: list[Any] = []
 
     def _assume(self, read: Callable[[], Any]) -> Any:
@@ -77,14 +77,14 @@ class Sandbox:
         return value
 
     def admit(self, value: Any) -> Any:
-        if known.watches_attributes(type(value)):
+        if allowlist.watches_attributes(type(value)):
             return Proxy(value, type(value).__qualname__)
-        if known.is_constant(value) or known.is_builtin_exception(value):
+        if allowlist.is_constant(value) or allowlist.is_builtin_exception(value):
             return value
         if id(value) not in self._admitted:
             # Stands in for a container that holds itself.
             self._admitted[id(value)] = value, Proxy(value, "a container that holds itself")
-            self._admitted[id(value)] = value, self._guarded(value)
+            self._admitted[id(value)] = value, self._substitute_for(value)
         return self._admitted[id(value)][1]
 
     def _bound(self, name: str, read: Callable[[], object]) -> Any:
@@ -92,7 +92,7 @@ class Sandbox:
         self.bindings.append(Binding(name, read, value))
         return self.admit(value)
 
-    def _guarded(self, value: Any) -> Any:
+    def _substitute_for(self, value: Any) -> Any:
         kind, name = type(value), _name_of(value)
         if kind in (np.ndarray, np.memmap):
             array = leaves.as_array(value)
@@ -107,7 +107,9 @@ class Sandbox:
             return opaque_view(
                 snapshot(array), "an array from outside the function", backwards=backwards
             )
-        if kind in (tuple, list, dict, set, frozenset, slice) or known.is_plain_namedtuple(kind):
+        if kind in (tuple, list, dict, set, frozenset, slice) or allowlist.is_plain_namedtuple(
+            kind
+        ):
             return self._container(value)
         if isinstance(value, ModuleType):
             return Proxy(value, name, read=partial(self._module_attribute, value))
@@ -116,16 +118,16 @@ class Sandbox:
         if kind is MethodType:
             call = partial(self._call_method, value.__func__, value.__self__)
             return Proxy(value, name, call=call)
-        if known_call := self._known_call(value):
+        if allowed_call := self._allowed_call(value):
             read = partial(self._type_attribute, value)
-            return FunctionProxy(value, name, call=known_call, read=read)
+            return FunctionProxy(value, name, call=allowed_call, read=read)
         if kind is FunctionType:
             return FunctionProxy(value, name, call=partial(self._call_copy, value))
         if isinstance(value, type):
             return FunctionProxy(value, name, read=partial(self._type_attribute, value))
         if is_traceable(kind):
             return Proxy(value, name, read=partial(self._library_attribute, value))
-        if known.is_plain_class(kind):
+        if allowlist.is_plain_class(kind):
             call = partial(self._call_object, value)
             return Proxy(value, name, read=partial(self._field, value), call=call)
         return Proxy(value, name)
@@ -137,7 +139,7 @@ class Sandbox:
         if len(value) > MOST_CAPTURED_ITEMS:
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} items")
         self.containers += [value] * isinstance(value, list | dict | set)
-        if not all(map(known.is_constant, keys)):
+        if not all(map(allowlist.is_constant, keys)):
             return Proxy(value, f"a {type(value).__name__} keyed by objects")
         if isinstance(value, set | frozenset):
             return CapturedSet(value) if isinstance(value, set) else value
@@ -165,7 +167,7 @@ class Sandbox:
             return Proxy(getattr(kind, attribute), method, call=partial(call_rule, method, kind))
         if is_traceable(kind) and isinstance(kind, type):
             return self._library_attribute(kind, attribute)
-        if type(kind) is type and known.is_plain_class(kind):
+        if type(kind) is type and allowlist.is_plain_class(kind):
             found = self._assume(partial(inspect.getattr_static, kind, attribute, MISSING))
             if isinstance(found, staticmethod | FunctionType):
                 return self.admit(getattr(kind, attribute))
@@ -220,8 +222,8 @@ class Sandbox:
         self._assume(partial(getattr, function, "__defaults__"))
         if keywords := self._assume(partial(getattr, function, "__kwdefaults__")):
             self.containers.append(keywords)
-        if objection := bytecode.objection(code):
-            raise Refused(objection)
+        if instruction := bytecode.find_unsupported(code):
+            raise UnsupportedCode(instruction)
         namespace: dict[str, Any] = {"__builtins__": {}, REAL_GLOBALS: function.__globals__}
         scopes = attrgetter("__globals__", "__builtins__")(function)
         for name in bytecode.global_names(code):
@@ -233,17 +235,17 @@ class Sandbox:
             self.bindings.append(Binding(name, partial(cell_contents, cell), cell_contents(cell)))
         return copy_function(function, namespace, self.admit)(*args, **kwargs)
 
-    def _known_call(self, function: Any) -> Callable[..., Any] | None:
+    def _allowed_call(self, function: Any) -> Callable[..., Any] | None:
         if type(function) not in _FUNCTION_TYPES:
             return None
         if is_traceable(function):
             return partial(self._call_library, function)
-        return stand_in_for(function)
+        return replacement_for(function)
 
     def _call_library(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not is_inert((args, kwargs), callables=True):
             raise Untraceable(f"passing an object to `{function.__name__}`")
-        args, kwargs = constant_form(unguard((args, kwargs)))
+        args, kwargs = with_real_constants(unproxy((args, kwargs)))
         return self._adopt(function(*args, **kwargs))
 
     def _adopt(self, result: Any) -> Any:

@@ -15,14 +15,14 @@ T = TypeVar("T")
 
 MOST_PATHS = 64
 MOST_OPERATIONS = 4096
-#: Where a guarded copy of a function keeps the globals of the real one.
+#: The key under which a sandboxed copy of a function keeps the real one's globals.
 REAL_GLOBALS = "<real globals>"
 
 
 class Untraceable(BaseException):
     """The function does something that is not known to be pure, or has no native form.
 
-    It is no Exception, and the path remembers it, in case C code on the way swallows it.
+    It is a BaseException, and the path records it, in case C code on the way swallows it.
     """
 
     def __init__(self, reason: str) -> None:
@@ -35,22 +35,22 @@ class TooManyPaths(Untraceable):
     pass
 
 
-class LeftPath(BaseException):
+class PathRaises(BaseException):
     """Plain Python raises here, so the rows that come this way are left to it."""
 
 
-#: How to read something again, and what it was.
+#: A function that reads some state, and the value that it gave during the trace.
 Assumption = tuple[Callable[[], object], object]
 
 
 @dataclass
-class Attempt:
+class TraceContext:
     """What the paths of one trace share."""
 
     #: Whether `cond` and `FUNCS[i](x)` may join their cases again, rather than fork the trace.
     may_join: bool = True
     has_joined: bool = False
-    #: The conditions that ask whether a number is Python's rather than NumPy's.
+    #: The conditions that test whether a number is a Python number or a NumPy scalar.
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: The function is the library's, so it has no limit on operations, and no source locations.
     is_trusted: bool = False
@@ -64,16 +64,18 @@ class Path:
     With `outer`, it is a run of one case of a switch, which that path has reached.
     """
 
-    def __init__(self, attempt: Attempt, planned: list[bool], outer: "Path | None" = None) -> None:
-        self.attempt, self.planned, self.outer = attempt, planned, outer
+    def __init__(
+        self, context: TraceContext, planned: list[bool], outer: "Path | None" = None
+    ) -> None:
+        self.context, self.planned, self.outer = context, planned, outer
         self.decisions: dict[Value, bool] = {}
-        #: How many draws were made: a number known only at run time, and one known now.
+        #: The number of draws so far, as the sum of a traced value and a constant.
         self.draws: tuple[Value, int] = outer.draws if outer else (constant(np.array(0)), 0)
-        #: It is inside an op that was given a seed of its own.
+        #: Whether the path is inside an op that was given a seed of its own.
         self.has_own_seed: bool = outer.has_own_seed if outer else False
         #: Until something is transposed, each array that NumPy would make is in C order.
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
-        #: Where a sequence was last given a traced index, and the question that settled it.
+        #: Where a sequence was last given a traced index, and the condition that chose the item.
         self.lookup: tuple[CodeType, int, Value] | None = None
         self.operations = 0
         self.refusal: Untraceable | None = None
@@ -96,7 +98,7 @@ class Path:
 
     def count_operation(self) -> None:
         self.operations += 1
-        if self.operations > MOST_OPERATIONS and not self.attempt.is_trusted:
+        if self.operations > MOST_OPERATIONS and not self.context.is_trusted:
             raise Untraceable(f"more than {MOST_OPERATIONS} operations")
 
     def next_draw(self) -> tuple[Value, int]:
@@ -126,7 +128,7 @@ def assume(read: Callable[[], T]) -> T:
     """Returns `read()`. A trace that is under way stays valid only while that gives the same."""
     value = read()
     if _local.path is not None:
-        _local.path.attempt.assumptions.append((read, value))
+        _local.path.context.assumptions.append((read, value))
     return value
 
 
@@ -136,7 +138,7 @@ def lose_c_order() -> None:
 
 
 @contextmanager
-def following(path: Path | None) -> Iterator[None]:
+def tracing_path(path: Path | None) -> Iterator[None]:
     outer, _local.path = _local.path, path
     try:
         yield
@@ -146,7 +148,7 @@ def following(path: Path | None) -> Iterator[None]:
 
 F = TypeVar("F", bound=Callable[..., Any])
 _library: set[object] = set()
-_guarded: set[object] = set()
+_given_proxies: set[object] = set()
 
 
 def traceable(function: F) -> F:
@@ -159,11 +161,11 @@ def is_traceable(candidate: object) -> bool:
     return candidate in _library
 
 
-def keeps_guards(function: F) -> F:
-    """Marks one of our own functions that only calls or passes on what it is given."""
-    _guarded.add(function)
+def accepts_proxies(function: F) -> F:
+    """Marks a library function that only calls or forwards its arguments, so may get proxies."""
+    _given_proxies.add(function)
     return function
 
 
-def is_given_guards(candidate: object) -> bool:
-    return candidate in _guarded
+def is_given_proxies(candidate: object) -> bool:
+    return candidate in _given_proxies

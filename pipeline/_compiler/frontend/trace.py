@@ -14,13 +14,13 @@ from .. import ir
 from ..ir import Graph, Region, Value
 from ..ir.verifier import verify
 from . import rules  # noqa: F401
-from .copies import unguard
+from .allowlist import is_plain_namedtuple
+from .copies import unproxy
 from .guards import Guard
-from .known import is_plain_namedtuple
 from .paths import explore
 from .proxies import Proxy
-from .sandbox import Refused, Sandbox
-from .state import REAL_GLOBALS, Attempt, TooManyPaths, Untraceable, this_path, traceable
+from .sandbox import Sandbox, UnsupportedCode
+from .state import REAL_GLOBALS, TooManyPaths, TraceContext, Untraceable, this_path, traceable
 from .tracer import Kind, Tracer, kind_of, value_of, wrap
 
 
@@ -29,7 +29,7 @@ class Traced:
     graph: Graph
     structure: Structure
     guard: Guard = field(default_factory=Guard)
-    #: What the function returned, if that was no element but the dataset to interleave.
+    #: The dataset that the function returned, if it was traced for `interleave`.
     dataset: Any = None
 
     @cached_property
@@ -61,8 +61,8 @@ class NotTraced:
 
 
 def _explain(error: BaseException) -> NotTraced:
-    if isinstance(error, Refused):
-        return NotTraced(str(error), f"{error.objection.filename}:{error.objection.line}")
+    if isinstance(error, UnsupportedCode):
+        return NotTraced(str(error), str(error.instruction.location))
     where, trace = None, error.__traceback__
     while trace is not None:
         if REAL_GLOBALS in trace.tb_frame.f_globals:
@@ -132,10 +132,10 @@ def _without_python_numbers(region: Region, conditions: set[Value]) -> Region:
 
 
 def trace_trusted(
-    function: Callable[..., Any], spec: Spec, attempt: Attempt | None = None
+    function: Callable[..., Any], spec: Spec, context: TraceContext | None = None
 ) -> Traced:
     """For a function that needs no sandbox: the library's own, or one that is already in one."""
-    attempt, inputs = attempt or Attempt(is_trusted=True), ir.arguments(spec)
+    context, inputs = context or TraceContext(is_trusted=True), ir.arguments(spec)
     structures: list[Structure] = []
 
     def run() -> tuple[Value, ...]:
@@ -144,7 +144,7 @@ def trace_trusted(
         structures.append(structure)
         return tuple(map(_leaf_value, leaves))
 
-    body = _without_python_numbers(explore(run, attempt), attempt.weak_type_conditions)
+    body = _without_python_numbers(explore(run, context), context.weak_type_conditions)
     types = _result_types(body)
     if not types:
         raise Untraceable("it always raises")
@@ -154,7 +154,7 @@ def trace_trusted(
 
 
 def _sandboxed_trace(
-    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, attempt: Attempt
+    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, context: TraceContext
 ) -> Traced | NotTraced:
     sandbox, large_reads = Sandbox(), ir.large_reads.count
     outcome: Traced | NotTraced
@@ -164,7 +164,7 @@ def _sandboxed_trace(
             outcome = trace_trusted(
                 lambda x: finish(admitted(*arguments_of(x)) if unpacks else admitted(x)),
                 spec,
-                attempt,
+                context,
             )
     except (Untraceable, Exception) as error:
         outcome = _explain(error)
@@ -173,7 +173,7 @@ def _sandboxed_trace(
     is_traced = isinstance(outcome, Traced)
     outcome.guard = Guard(
         sandbox.bindings,
-        [(_reports_float_errors, False), *sandbox.assumptions, *attempt.assumptions],
+        [(_reports_float_errors, False), *sandbox.assumptions, *context.assumptions],
         [each for each in sandbox.containers if is_traced or not isinstance(each, np.ndarray)],
         has_read_large_array=ir.large_reads.count != large_reads,
     )
@@ -184,21 +184,21 @@ def _reports_float_errors() -> bool:
     return not {"raise", "call", "log", "print"}.isdisjoint(np.geterr().values())
 
 
-def _attempt(
+def _trace_user_function(
     function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
 ) -> Traced | NotTraced:
     if _reports_float_errors():
         reason = "`np.seterr` asks for floating-point errors, which native code ignores"
         return NotTraced(reason, guard=Guard(assumptions=[(_reports_float_errors, True)]))
-    joined = _sandboxed_trace(function, spec, finish, unpacks, attempt := Attempt())
-    if isinstance(joined, Traced) or not attempt.has_joined:
+    joined = _sandboxed_trace(function, spec, finish, unpacks, context := TraceContext())
+    if isinstance(joined, Traced) or not context.has_joined:
         return joined
-    forked = _sandboxed_trace(function, spec, finish, unpacks, Attempt(may_join=False))
+    forked = _sandboxed_trace(function, spec, finish, unpacks, TraceContext(may_join=False))
     return joined if isinstance(forked, NotTraced) and forked.has_too_many_paths else forked
 
 
 def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
-    return _attempt(function, spec, lambda result: result, unpacks)
+    return _trace_user_function(function, spec, lambda result: result, unpacks)
 
 
 def trace_dataset_function(
@@ -207,21 +207,21 @@ def trace_dataset_function(
     values_in: Callable[[Any], Sequence[Value]],
     are_alike: Callable[[Any, Any], bool],
 ) -> Traced | NotTraced:
-    """The program gives the values that `values_in` finds in the returned dataset.
+    """Traces a function that returns a dataset. The outputs are `values_in(dataset)`.
 
-    `are_alike` says whether the first path's dataset can stand for another path's.
+    `are_alike` says whether two paths built their datasets in the same way.
     """
     firsts: dict[bool, Any] = {}
 
     def finish(result: object) -> tuple[Tracer, ...]:
-        dataset = unguard(result)
+        dataset = unproxy(result)
         values = values_in(dataset)
-        first = firsts.setdefault(this_path().attempt.may_join, dataset)
+        first = firsts.setdefault(this_path().context.may_join, dataset)
         if first is not dataset and not are_alike(first, dataset):
             raise Untraceable("it chooses between datasets that are built differently")
         return tuple(map(wrap, values))
 
-    traced = _attempt(function, spec, finish)
+    traced = _trace_user_function(function, spec, finish)
     if isinstance(traced, Traced):
         traced.dataset = list(firsts.values())[-1]
     return traced

@@ -57,11 +57,11 @@ class Storage:
         self.value = value
         self.frozen_because = frozen_because
         path = current_path()
-        #: Whether NumPy is sure to lay it out so, which decides if a reshape shares it.
+        #: Whether NumPy is sure to use C order, which decides whether a reshape is a view.
         self.is_c_order = path is not None and path.keeps_c_order
-        #: All that NumPy may or may not have put in the same memory, this one included.
+        #: The storages that may share this memory in NumPy, including this one.
         self.aliases = [self]
-        #: One of those was written to, so what this one holds is not known.
+        #: An alias was written to, so the contents are unknown.
         self.is_stale = False
         #: The views that the latest write went through.
         self.written_through: tuple[View, ...] | None = None
@@ -73,7 +73,7 @@ class Storage:
 
 
 class View(Protocol):
-    """A way to see an array, or a part of it, without a copy."""
+    """A view of an array, such as a slice or a transpose."""
 
     @property
     def keeps_c_order(self) -> bool: ...
@@ -87,7 +87,7 @@ class View(Protocol):
     def get(self, base: Value) -> Value: ...
 
     def put(self, base: Value, part: Value) -> Value:
-        """`base`, once `part` is written through the view."""
+        """Returns `base` with `part` written through the view."""
 
     def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
         """Tokens, which are equal only where NumPy's strides are sure to be."""
@@ -116,7 +116,7 @@ class Tracer:
         self._traced_views = views
         #: The storage's value when the views were last applied, and what they gave.
         self._traced_seen: tuple[Value, Value] | None = None
-        #: For a SCALAR that is a Python number in some rows, as `max(x, 0)` is: in which.
+        #: For a SCALAR such as `max(x, 0)`: the condition under which it is a Python number.
         self._traced_weak_if: Value | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -241,12 +241,12 @@ def is_array(operand: object) -> bool:
 
 
 def kind_of(operand: object) -> Kind:
-    """Where that depends on the row, asking forks the trace."""
+    """If the kind depends on the row, this forks the trace."""
     if isinstance(operand, Tracer):
-        if (doubt := operand._traced_weak_if) is None:
+        if (weak_rows := operand._traced_weak_if) is None:
             return operand._traced_kind
-        this_path().attempt.weak_type_conditions.add(doubt)
-        return Kind.WEAK if this_path().decide(doubt) else Kind.SCALAR
+        this_path().context.weak_type_conditions.add(weak_rows)
+        return Kind.WEAK if this_path().decide(weak_rows) else Kind.SCALAR
     if isinstance(operand, bytes | str):
         return Kind.STRING
     if isinstance(operand, np.generic):
@@ -255,7 +255,7 @@ def kind_of(operand: object) -> Kind:
 
 
 def shape_of(operand: Any) -> Shape:
-    """The sizes known before any data is, and None for the rest."""
+    """The static shape, with None for each size that depends on the data."""
     return value_of(operand).shape if contains_tracer(operand) else np.shape(operand)
 
 
@@ -287,7 +287,7 @@ def view_of(array: object, view: View) -> Any:
 
 
 def is_c_order(array: object) -> bool:
-    """False if it may not be."""
+    """Whether NumPy is sure to lay the array out in C order."""
     if not isinstance(array, Tracer):
         return False
     return array._traced_storage.is_c_order and all(v.keeps_c_order for v in array._traced_views)

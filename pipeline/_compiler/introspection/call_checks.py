@@ -1,4 +1,4 @@
-"""Finds what Python would run without an error, and nobody wants, from a function's first input."""
+"""Finds silent mistakes, such as comparing `bytes` with `str`, from a function's first input."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -10,7 +10,8 @@ import numpy as np
 
 from ..._base.errors import UsageError
 from ..._runtime.core.structure import flatten
-from .evaluator import UNKNOWN, Method, Site
+from ..ir import Location
+from .evaluator import UNKNOWN, Method
 from .interpreter import Interpreter
 from .reachable import Reachable
 from .references import MISSING, codes_in
@@ -29,7 +30,7 @@ def _is_text(value: Any) -> bool:
 
 
 def _only_str(container: Any) -> str | None:
-    """One of its keys or items, if they are all `str`."""
+    """An example `str` among the keys or items, unless some may be `bytes`."""
     if type(container) is np.ndarray and container.dtype.kind == "U":
         container = container.ravel()[:1].tolist()
     if not isinstance(container, dict | set | frozenset | tuple | list):
@@ -44,7 +45,7 @@ def _is_transform(value: Any) -> bool:
 
 
 def _takes_arrays(transform: Any) -> bool:
-    """A step of the user's own may."""
+    """Whether a transform acts on NumPy arrays. The user's own is assumed to."""
     if not _is_transform(transform) or type(transform).__name__ in _TRANSFORMS_OF_ARRAYS:
         return True
     return any(map(_takes_arrays, getattr(transform, "transforms", ())))
@@ -53,8 +54,8 @@ def _takes_arrays(transform: Any) -> bool:
 class _Formatted:
     """A string that has undecoded text in it."""
 
-    def __init__(self, sites: list[Site]) -> None:
-        self.sites = sites
+    def __init__(self, locations: list[Location]) -> None:
+        self.locations = locations
 
 
 class _Checker(Interpreter):
@@ -62,15 +63,15 @@ class _Checker(Interpreter):
         super().__init__()
         self._function = function
         #: Where text was formatted, for anything other than a message.
-        self._formatted: list[Site] = []
-        #: Where it was looked up among `str`, to which the code may yet add it.
-        self._lookups: list[tuple[Site, Any, str]] = []
+        self._formatted: list[Location] = []
+        #: Where text was looked up in a container of `str`, which the code may still change.
+        self._lookups: list[tuple[Location, Any, str]] = []
 
-    def _refuse(self, site: Site, problem: str) -> NoReturn:
-        raise UsageError(f"{site}: {problem}" if site.filename else problem)
+    def _refuse(self, location: Location, problem: str) -> NoReturn:
+        raise UsageError(f"{location}: {problem}" if location.filename else problem)
 
     def _also_names(self, encoded: bytes) -> bool:
-        """Code that is written for both kinds of string."""
+        """Whether the code has this constant too, and so handles both kinds of string."""
         functions = (v for v in Reachable(self._function).values if type(v) is FunctionType)
         codes = (code for function in functions for code in codes_in(function.__code__))
         return any(type(c) is bytes and c == encoded for code in codes for c in code.co_consts)
@@ -81,20 +82,22 @@ class _Checker(Interpreter):
                 encoded = other.encode(errors="backslashreplace")
                 if not self._also_names(encoded):
                     problem = f"text is `bytes`, which never equals a `str`; write {encoded!r:.50}"
-                    self._refuse(self.site, problem)
+                    self._refuse(self.location, problem)
 
     def on_lookup(self, container: Any, key: Any) -> None:
         if _is_text(key) and (example := _only_str(container)) is not None:
-            self._lookups.append((self.site, container, example))
+            self._lookups.append((self.location, container, example))
         if type(container) in (list, np.ndarray):
             self.on_comparison(self.first_item(container), key)
 
     def on_text(self, parts: list[Any], *, formats: bool) -> Any:
-        sites = [site for part in parts if type(part) is _Formatted for site in part.sites]
+        locations = [
+            location for part in parts if type(part) is _Formatted for location in part.locations
+        ]
         if formats and any(type(part) is bytes for part in parts):
-            self._formatted.append(self.site)
-            sites.append(self.site)
-        return _Formatted(sites) if sites else MISSING
+            self._formatted.append(self.location)
+            locations.append(self.location)
+        return _Formatted(locations) if locations else MISSING
 
     def on_call(self, callee: Any, positional: list[Any], keywords: Mapping[str, Any]) -> Any:
         arguments = [*positional, *keywords.values()]
@@ -103,9 +106,12 @@ class _Checker(Interpreter):
         is_error = isinstance(callee, type) and issubclass(callee, BaseException)
         if is_error or name in _LOGGING or _function_name(callee) in _LOGGING | {"write"}:
             excused = [
-                site for each in arguments if type(each) is _Formatted for site in each.sites
+                location
+                for each in arguments
+                if type(each) is _Formatted
+                for location in each.locations
             ]
-            self._formatted = [site for site in self._formatted if site not in excused]
+            self._formatted = [location for location in self._formatted if location not in excused]
             return UNKNOWN
         if (callee is str and len(arguments) == 1) or callee is format:
             return self.on_text(arguments[:1], formats=True)
@@ -130,18 +136,18 @@ class _Checker(Interpreter):
         are_numpys = all(isinstance(leaf, np.ndarray | np.generic) for leaf in leaves)
         if leaves and are_numpys and not _takes_arrays(transform):
             self._refuse(
-                self.site,
+                self.location,
                 f"torchvision's {type(transform).__name__} leaves a NumPy array as it is; give it "
                 f"`torch.from_numpy(array)`, with channels first, or begin with `v2.ToImage()`",
             )
 
     def check(self, arguments: list[Any]) -> None:
         self.call(self._function, arguments)
-        for site, container, example in self._lookups:
+        for location, container, example in self._lookups:
             if not self.is_changed(container):
                 encoded = example.encode(errors="backslashreplace")
                 self._refuse(
-                    site,
+                    location,
                     f"text is `bytes`, so it is never found among `str` such as {example!r:.50}; "
                     f"call `.decode()` on it, or write {encoded!r:.50}",
                 )

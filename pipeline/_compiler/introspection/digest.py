@@ -25,9 +25,9 @@ _SCALARS = {bool, int, float, complex, str, bytes, range, type(None), type(...)}
 _BYTES_AT_ONCE = 16 << 20
 _LONGEST_PATH = 4096
 _FEW_ITEMS = 64
-#: A package with more files than this is somebody else's, and has a version.
+#: A package with more files than this is identified by its version.
 _MOST_SOURCE_FILES = 200
-#: Their objects serve a function, and decide nothing of its result.
+#: Objects from these modules, such as locks and loggers, do not affect a function's result.
 _SERVICES = {"_thread", "threading", "logging", "tqdm", "weakref", "queue", "_queue", "concurrent"}
 _WRITING = {"add", "append", "appendleft", "extend", "update", "write", "writelines", "flush"}
 _LISTING = {"listdir", "scandir", "walk", "glob", "iglob", "rglob", "iterdir"}
@@ -79,7 +79,7 @@ class Digest:
         self._seen: dict[int, tuple[int, Any]] = {}
         #: The strings that may name files.
         self.paths: set[str] = set()
-        #: Those that the code names itself, and that may lead into a folder.
+        #: The strings in the code itself, which may name folders.
         self.named: set[str] = set()
         self.lists_folders = False
         #: Describes each object whose contents cannot be seen.
@@ -167,7 +167,7 @@ class Digest:
                 self._hash.update(rows[start : start + step].tobytes())
 
     def _is_followed(self, thing: FunctionType | ModuleType | type, module: str | None) -> bool:
-        """Code that is not the user's counts by its name and its package."""
+        """Whether to digest its code. For a library's, only the name and package are digested."""
         if (origin := origin_of(thing)) is not Origin.USER:
             package = (module or "").partition(".")[0]
             self._add(stored_name(thing), origin is Origin.PACKAGE and _package_digest(package))

@@ -1,4 +1,4 @@
-"""What a call or a subscript would give, where that is safe to work out. Otherwise UNKNOWN."""
+"""Evaluates a call or a subscript where that has no side effect, and otherwise gives UNKNOWN."""
 
 import builtins
 import inspect
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..ir import Location
 from .origins import is_users
 from .references import MISSING, closure_of
 
@@ -24,12 +25,12 @@ _TEXT_METHODS |= {"partition", "rpartition", "replace", "removeprefix", "removes
 _CONTAINER_METHODS = {"get", "items", "values", "keys", "tolist", "item", "copy"}
 _LOOKUPS = {"get", "__getitem__", "__contains__"}
 _SET_METHODS = {"intersection", "difference", "isdisjoint", "issubset", "issuperset"}
-#: Ours that put a function of their own around the user's.
+#: The library's modules that wrap the user's function in one of their own.
 _WRAPPING_MODULES = tuple(
     f"pipeline.{name}"
     for name in ("_api.derived", "_api.split", "_plan.logical.indexable", "_plan.passes.sharding")
 )
-#: These modules' functions cut text up and have no effect, so they are really called.
+#: These modules' functions only process text, so they are really called.
 _TEXT_MODULES = (
     "re",
     "posixpath",
@@ -48,47 +49,39 @@ class Closure(NamedTuple):
     variables: dict[str, Any]
 
 
-class Site(NamedTuple):
-    filename: str
-    line: int | None
-
-    def __str__(self) -> str:
-        return f"{self.filename}:{self.line}"
-
-
 def is_known(value: Any) -> bool:
     return all(map(is_known, value)) if type(value) in (tuple, list) else value is not UNKNOWN
 
 
-def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+def try_call(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except Exception:
         return UNKNOWN
 
 
-def _cuts_text(callee: Any) -> bool:
+def _is_text_function(callee: Any) -> bool:
     is_plain = type(callee) is FunctionType or isinstance(callee, type)
     return is_plain and callee.__module__ in _TEXT_MODULES
 
 
 def _may_be_called(argument: Any) -> bool:
-    """As `re.sub` calls a function. A type is a dtype."""
+    """Whether it may be a callback, as for `re.sub`. A class is taken to be a dtype."""
     return callable(argument) and not isinstance(argument, type)
 
 
 def _with_an_item(pieces: Any, inputs: list[Any]) -> Any:
-    """This text gave no pieces, but other text will."""
+    """Adds a sample to an empty result of splitting text, since other rows will have items."""
     is_text_array = type(pieces) is np.ndarray and pieces.dtype.hasobject
     is_empty = pieces.size == 0 if is_text_array else type(pieces) is list and not pieces
     return [b""] if is_empty and any(type(each) is bytes for each in inputs) else pieces
 
 
 class Evaluator:
-    """A subclass runs functions' code."""
+    """A subclass implements `_run`, which interprets a function's code."""
 
     def __init__(self) -> None:
-        self.site = Site("", None)
+        self.location = Location("", None)
         #: By id: each container that the code changes, and the key if it is a constant.
         self._changes: dict[int, tuple[Any, list[Any]]] = {}
 
@@ -101,18 +94,18 @@ class Evaluator:
 
     def first_item(self, value: Any) -> Any:
         is_plain = type(value) in _CONTAINERS and not self.is_changed(value)
-        return attempt(lambda: next(iter(value))) if is_plain else UNKNOWN
+        return try_call(lambda: next(iter(value))) if is_plain else UNKNOWN
 
-    # What a subclass is told. Those that return MISSING leave the result to this class.
+    # Hooks for subclasses. One that returns MISSING leaves the result to this class.
 
     def on_comparison(self, left: Any, right: Any) -> None:
-        """Of `==` or `!=`."""
+        """Called for `==` and `!=`."""
 
     def on_lookup(self, container: Any, key: Any) -> None:
-        """Of `in`, a subscript, or `get`."""
+        """Called for `in`, a subscript and `get`."""
 
     def on_text(self, parts: list[Any], *, formats: bool) -> Any:
-        """A string is being made of `parts`."""
+        """Called when a string is built from `parts`."""
         return MISSING
 
     def on_call(self, callee: Any, positional: list[Any], keywords: Mapping[str, Any]) -> Any:
@@ -134,8 +127,8 @@ class Evaluator:
         if kind in (BuiltinMethodType, MethodWrapperType) and type(callee.__self__) in _OWNERS:
             return self.call(Method(callee.__self__, callee.__name__), arguments, keywords)
         given = [*arguments, *keywords.values()]
-        if _cuts_text(callee) and is_known(given) and not any(map(_may_be_called, given)):
-            return _with_an_item(attempt(partial(callee, *arguments, **keywords)), arguments)
+        if _is_text_function(callee) and is_known(given) and not any(map(_may_be_called, given)):
+            return _with_an_item(try_call(partial(callee, *arguments, **keywords)), arguments)
         if kind is Method:
             return self._call_method(callee, arguments)
         if kind is Closure:
@@ -148,7 +141,7 @@ class Evaluator:
             return self._call_function(callee, arguments, keywords)
         if any(callee is each for each in _TESTS_OF_TYPE) and is_known(arguments):
             is_data = type(arguments[0]) in (bytes, str, dict, tuple, list, np.ndarray)
-            return attempt(callee, *arguments) if is_data else UNKNOWN
+            return try_call(callee, *arguments) if is_data else UNKNOWN
         if any(callee is each for each in (list, tuple, set, frozenset, sorted, reversed)):
             return arguments[0] if arguments and type(arguments[0]) in (list, tuple) else UNKNOWN
         if (callee is map or callee is filter) and len(arguments) > 1:
@@ -160,9 +153,13 @@ class Evaluator:
             method = inspect.getattr_static(kind, name, None)
             if type(method) is FunctionType and self.follows(method):
                 return self.call(method, [callee, *arguments], keywords)
-        return UNKNOWN if getattr(kind, "__module__", "") == "builtins" else self._lost(arguments)
+        return (
+            UNKNOWN
+            if getattr(kind, "__module__", "") == "builtins"
+            else self._opaque_call(arguments)
+        )
 
-    def _lost(self, arguments: list[Any]) -> Any:
+    def _opaque_call(self, arguments: list[Any]) -> Any:
         """The result of a call that is not followed, and so may change what it is given."""
         for argument in arguments:
             if type(argument) in (dict, list, set):
@@ -187,10 +184,10 @@ class Evaluator:
         )
         is_safe = is_safe and not any(map(_may_be_called, arguments))
         if name in _CHANGING and type(owner) in _CONTAINERS:
-            return self._lost([owner])
+            return self._opaque_call([owner])
         key = arguments[0] if name == "get" and arguments else UNKNOWN
         if is_safe and is_known(arguments) and not self.is_changed(owner, key):
-            result = attempt(getattr(owner, name, None), *arguments)  # type: ignore[arg-type]
+            result = try_call(getattr(owner, name, None), *arguments)  # type: ignore[arg-type]
             is_view = isinstance(result, ItemsView | KeysView | ValuesView)
             return list(result) if is_view else _with_an_item(result, [owner, *arguments])
         found = inspect.getattr_static(owner, name, None)
@@ -198,18 +195,22 @@ class Evaluator:
             return self.call(found.__func__, arguments)
         if type(found) is FunctionType and not isinstance(owner, type):
             return self.call(found, [owner, *arguments])
-        return self._lost(arguments)
+        return self._opaque_call(arguments)
 
     def _call_function(
         self, function: FunctionType, arguments: list[Any], keywords: Mapping[str, Any]
     ) -> Any:
         if not self.follows(function):
             inner = vars(function).get("__wrapped__")
-            return self._lost(arguments) if inner is None else self.call(inner, arguments, keywords)
+            return (
+                self._opaque_call(arguments)
+                if inner is None
+                else self.call(inner, arguments, keywords)
+            )
         try:
             bound = inspect.signature(function, follow_wrapped=False).bind(*arguments, **keywords)
         except (TypeError, ValueError):
-            return self._lost(arguments)
+            return self._opaque_call(arguments)
         bound.apply_defaults()
         namespace = vars(builtins) | function.__globals__
         return self._run(
@@ -226,6 +227,6 @@ class Evaluator:
             and type(key) in (int, str, bytes, slice)
             and not self.is_changed(container, key)
         ):
-            return attempt(lambda: container[key])
+            return try_call(lambda: container[key])
         getter = inspect.getattr_static(type(container), "__getitem__", None)
         return self.call(getter, [container, key]) if type(getter) is FunctionType else UNKNOWN

@@ -28,8 +28,8 @@ _TORCH_DRAWS |= {"rand_like", "randn_like", "randint_like", "uniform_", "normal_
 _OTHER_DRAWS = {"uniform", "integers", "gauss", "randrange", "standard_normal", "beta", "choice"}
 _GENERATOR_FACTORIES = {"default_rng", "RandomState", "Random", "SystemRandom"}
 _RANDOM_TRANSFORMS = ("Random", "Augment", "Jitter")
-#: A lazy start may draw once, as making a layer does. An augmentation draws every time.
-_CALLS_TO_BE_SURE = 2
+#: Lazy initialisation, as of a layer, may draw once. An augmentation draws on every call.
+_CALLS_TO_CONFIRM = 2
 
 
 def _torch_generator() -> Any:
@@ -41,7 +41,7 @@ def _global_generators() -> list[Any]:
     return [generator for generator in found if generator is not None]
 
 
-def _is_torchs(value: Any) -> bool:
+def _is_torch_generator(value: Any) -> bool:
     return (default := _torch_generator()) is not None and type(value) is type(default)
 
 
@@ -49,7 +49,7 @@ def is_generator(value: Any) -> bool:
     kind = type(value)
     is_pythons = issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom)
     is_numpys = issubclass(kind, np.random.Generator | np.random.RandomState)
-    return is_pythons or is_numpys or _is_torchs(value)
+    return is_pythons or is_numpys or _is_torch_generator(value)
 
 
 def own_generators(reachable: Reachable) -> list[Any]:
@@ -58,7 +58,7 @@ def own_generators(reachable: Reachable) -> list[Any]:
 
 
 def _is_random_transform(value: Any) -> bool:
-    """One of a package, whose code is not followed; or its class."""
+    """Whether it is, by its name, an installed package's random transform or the class of one."""
     kind = value if isinstance(value, type) else type(value)
     is_named_so = any(word in kind.__name__ for word in _RANDOM_TRANSFORMS)
     is_package = is_named_so and origin_of(kind) is Origin.PACKAGE
@@ -74,7 +74,7 @@ def _named_generators(reachable: Reachable) -> list[Any]:
 def state_of(generator: Any) -> bytes:
     import pickle
 
-    if _is_torchs(generator):
+    if _is_torch_generator(generator):
         return bytes(generator.get_state().numpy())
     if isinstance(generator, np.random.Generator):
         return pickle.dumps(generator.bit_generator.state)
@@ -83,8 +83,8 @@ def state_of(generator: Any) -> bytes:
 
 
 def reseed(generator: Any, seed: int) -> None:
-    """The kinds get different streams from one 64-bit seed."""
-    if _is_torchs(generator):
+    """Each kind of generator gets a different stream from one 64-bit seed."""
+    if _is_torch_generator(generator):
         generator.manual_seed(seed)
     elif isinstance(generator, random.Random):
         generator.seed(seed)
@@ -100,13 +100,13 @@ def reseed_global_generators(seed: int) -> None:
 
 
 def _name_of(value: Any) -> str | None:
-    """Of a function or a class. Asking any other object could run its code."""
+    """The name of a function or a class. Asking any other object could run its code."""
     has_name = inspect.isroutine(value) or isinstance(value, type)
     return getattr(value, "__name__", None) if has_name else None
 
 
 def seeding_call(reachable: Reachable) -> str | None:
-    """One that seeds a generator which outlasts the call, as the user wrote it."""
+    """The text of a call that seeds a global or captured generator, if there is one."""
     for reference in reachable.references:
         value = reference.value
         if is_generator(value) and reference.attribute in _SEEDING:
@@ -128,7 +128,7 @@ class _Draws(Interpreter):
 
     def __init__(self, function: Any, arguments: Sequence[Any]) -> None:
         super().__init__()
-        #: As `default_rng(self.seed)` does, if that is None.
+        #: Whether it reads the system's entropy, as `default_rng(None)` does.
         self.takes_entropy = False
         self.may_draw = False
         self.call(function, list(arguments))
@@ -168,7 +168,7 @@ def only_shuffles(reachable: Reachable) -> bool:
 def refusing_shared_shuffle(
     start: Callable[[], Iterable[Any]], reachable: Reachable, problem: str
 ) -> Iterator[Any]:
-    """The values, unless a generator that other processes cannot follow shuffles the first."""
+    """Yields `start()`'s values, or raises if they are shuffled differently in each process."""
     shared = set(map(id, _global_generators()))
     owners = (
         _torch_generator() if _name_of(each) == "randperm" else getattr(each, "__self__", None)
@@ -198,7 +198,7 @@ class DrawDetector:
     def __init__(self, watched: Any, problem: str) -> None:
         self._watched, self._problem = watched, problem
         self._named: list[Any] | None = None
-        self._suspects: list[Any] = []
+        self._candidates: list[Any] = []
         self._calls = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -216,18 +216,18 @@ class DrawDetector:
             self._named = [*own_generators(reachable), *_global_generators()]
         else:
             self._named = (_named_generators if is_generators else own_generators)(reachable)
-            self._suspects = _global_generators()
+            self._candidates = _global_generators()
         return self._named
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         named = self._start(function, arguments) if self._named is None else self._named
-        generators = [*named, *self._suspects]
+        generators = [*named, *self._candidates]
         before = list(map(state_of, generators))
         result = function(*arguments)
         moved = [each for each, state in zip(generators, before) if state_of(each) != state]
-        self._suspects = [each for each in self._suspects if each in moved]
+        self._candidates = [each for each in self._candidates if each in moved]
         self._calls += 1
-        is_sure = self._suspects and self._calls >= _CALLS_TO_BE_SURE
+        is_sure = self._candidates and self._calls >= _CALLS_TO_CONFIRM
         if draws.has_drawn() or is_sure or any(each in named for each in moved):
             raise UsageError(self._problem)
         return result
@@ -242,6 +242,6 @@ class DrawDetector:
 
 
 def close_generator(values: Any) -> None:
-    """Only a generator: a file that the user passed in is theirs to close."""
+    """Closes only a generator, since a file that the user passed in is theirs to close."""
     if hasattr(values, "throw"):
         values.close()

@@ -1,14 +1,15 @@
 """Follows values through a function's bytecode, without running the function.
 
 A value is a real object, where it is safe to work out, and otherwise UNKNOWN. Both sides of a
-condition on the data are followed, and the body of a loop once. A subclass is told what it meets.
+condition on the data are followed, and the body of a loop once. Subclasses use the hooks.
 """
 
 import dis
 from types import CodeType
 from typing import Any
 
-from .evaluator import UNKNOWN, Closure, Evaluator, Method, Site, attempt, is_known
+from ..ir import Location
+from .evaluator import UNKNOWN, Closure, Evaluator, Method, is_known, try_call
 from .references import MISSING, field_of, instructions_of
 
 _NULL: Any = object()
@@ -43,7 +44,7 @@ class _Frame:
 
 
 def _merged(values: list[Any]) -> Any:
-    """Any one stands for text, since only its type matters."""
+    """The value where branches join. Any two `bytes` count as equal: only the type matters."""
     first = values[0] if values else UNKNOWN
     is_same = all(each is first or type(each) is type(first) is bytes for each in values)
     return first if is_same else UNKNOWN
@@ -54,8 +55,8 @@ class Interpreter(Evaluator):
 
     def _run(self, closure: Closure) -> Any:
         if self._depth >= _DEEPEST:
-            return self._lost(list(closure.variables.values()))
-        frame, is_reached, outer = _Frame(closure), True, self.site
+            return self._opaque_call(list(closure.variables.values()))
+        frame, is_reached, outer = _Frame(closure), True, self.location
         self._depth += 1
         for step in instructions_of(frame.code):
             arrivals = frame.arrivals.pop(step.offset, [])
@@ -67,10 +68,12 @@ class Interpreter(Evaluator):
                 frame.variables = {n: _merged([s.get(n, UNKNOWN) for s in scopes]) for n in names}
             if (is_reached or arrivals) and self._steps < _MOST_STEPS:
                 self._steps += 1
-                self.site = Site(frame.code.co_filename, step.positions and step.positions.lineno)
+                self.location = Location(
+                    frame.code.co_filename, step.positions and step.positions.lineno
+                )
                 is_reached = self._branch(frame, step)
                 frame.previous = step.opname
-        self._depth, self.site = self._depth - 1, outer
+        self._depth, self.location = self._depth - 1, outer
         return _merged(frame.results)
 
     def _branch(self, frame: _Frame, step: dis.Instruction) -> bool:
@@ -136,7 +139,7 @@ class Interpreter(Evaluator):
             frame.stack[-depth] = taken[0] if is_whole and is_empty else UNKNOWN
 
     def _move(self, frame: _Frame, step: dis.Instruction) -> bool:
-        """For an instruction that only moves values."""
+        """Runs an instruction that only moves values. Returns False for any other."""
         name, value = step.opname, step.argval
         if name in ("LOAD_CONST", "LOAD_SMALL_INT"):
             frame.stack.append(value)
@@ -183,7 +186,7 @@ class Interpreter(Evaluator):
         if name in ("BUILD_CONST_KEY_MAP", "BUILD_MAP"):
             is_keyed = name == "BUILD_CONST_KEY_MAP"
             keys, values = (operands[-1], operands) if is_keyed else (operands[::2], operands[1::2])
-            return attempt(lambda: dict(zip(keys, values))) if is_known(keys) else UNKNOWN
+            return try_call(lambda: dict(zip(keys, values))) if is_known(keys) else UNKNOWN
         if name == "CALL_FUNCTION_EX":
             given: list[Any] = [*(each for each in operands if each is not _NULL), {}, {}]
             callee, arguments, keywords = given[:3]

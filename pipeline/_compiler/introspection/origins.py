@@ -10,7 +10,7 @@ from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
-#: They keep their own types in modules that have no file.
+#: These tools keep their own types in modules that have no file.
 _BINDING_GENERATORS = ("_cython_", "pybind11_", "nanobind", "swig_runtime")
 
 

@@ -19,7 +19,7 @@ _IMPLICIT = {"__call__", "__getitem__", "__iter__", "__next__", "__getattr__", "
 
 
 def functions_behind(attribute: Any) -> list[Any]:
-    """For what a class statement defines."""
+    """Unwraps a class attribute, such as a property or a static method."""
     if isinstance(attribute, staticmethod | classmethod):
         return [attribute.__func__]
     if isinstance(attribute, property):
@@ -28,7 +28,7 @@ def functions_behind(attribute: Any) -> list[Any]:
 
 
 def _own_fields(value: Any) -> dict[str, Any]:
-    """It runs none of the value's code."""
+    """The instance's `__dict__`, read without running any of its code."""
     try:
         fields = object.__getattribute__(value, "__dict__")
     except AttributeError:
@@ -37,11 +37,11 @@ def _own_fields(value: Any) -> dict[str, Any]:
 
 
 class Reachable:
-    """It follows the user's code, and the attributes of any object."""
+    """The values found by following the user's code, and any object's attributes, from `roots`."""
 
     def __init__(self, *roots: Any) -> None:
         self.values: list[Any] = []
-        #: In the user's functions.
+        #: The dotted names in the user's functions.
         self.references: list[Reference] = []
         self.names: set[str] = set()
         #: The keyword arguments of their calls.

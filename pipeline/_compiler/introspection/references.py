@@ -51,12 +51,12 @@ def instructions_of(code: CodeType) -> tuple[dis.Instruction, ...]:
 
 @lru_cache(maxsize=1024)
 def names_in(code: CodeType) -> frozenset[str]:
-    """Of globals, attributes and imports."""
+    """The names of the globals, attributes and imports that the code uses."""
     return frozenset(name for inner in codes_in(code) for name in inner.co_names)
 
 
 def keywords_in(code: CodeType) -> set[str]:
-    """They are among its constant tuples."""
+    """A superset of the keywords in the code's calls: the strings in its constant tuples."""
     tuples = (each for inner in codes_in(code) for each in inner.co_consts if type(each) is tuple)
     return {word for each in tuples for word in each if type(word) is str}
 
@@ -115,7 +115,7 @@ def _followed(chain: _Chain, value: Any, *slots: tuple[Any, str]) -> Reference:
 
 
 def _users_module(name: str, package: str | None) -> ModuleType | None:
-    """It is imported now, as the function would on its first call."""
+    """Imports a module of the user's, as the function would on its first call."""
     try:
         name = importlib.util.resolve_name(name, package)
         top = name.partition(".")[0]
@@ -145,7 +145,7 @@ def _imported(function: FunctionType, name: str) -> Iterator[Reference]:
 
 
 def references_of(function: FunctionType) -> Iterator[Reference]:
-    """In a fixed order, without the built-in names."""
+    """The function's references, in a fixed order and without the built-in names."""
     closure, namespace = closure_of(function), function.__globals__
     module = sys.modules.get(namespace.get("__name__", ""))
     is_module = getattr(module, "__dict__", None) is namespace

@@ -1,4 +1,4 @@
-"""WAV files to samples."""
+"""Decodes WAV files."""
 
 from typing import Any, NamedTuple
 

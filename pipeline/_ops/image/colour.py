@@ -21,11 +21,11 @@ _CHANNEL_MEANS = Op(
     "channel_means", lambda x: TensorType(FLOAT32, (*x.dims[:-3], 1, 1, x.dims[-1]))
 )
 _HUE, _SATURATION = Op("adjust_hue", same_type), Op("adjust_saturation", same_type)
-_FAR_PAST_WHITE = 16
+_LARGEST_UNIT_FLOAT = 16
 
 
 def on_unit_scale(floats: Any, lowest: float, highest: float) -> Any:
-    """For an op that would clip or wrap a picture on another scale. Bounds allow for ringing."""
+    """Checks that floats are on the scale from 0 to 1. The bounds allow for ringing."""
     is_off = (floats < lowest) | (floats > highest) if lowest > -np.inf else floats > highest
     problem = (
         "this op takes floats from 0 to 1; divide those from 0 to 255, as `resize` and "
@@ -76,7 +76,7 @@ def convert_image_dtype(
     if wanted.kind == "f":
         return image.astype(wanted) * (1 / np.iinfo(own).max)
     if own.kind == "f":
-        image = on_unit_scale(image, -np.inf, _FAR_PAST_WHITE)
+        image = on_unit_scale(image, -np.inf, _LARGEST_UNIT_FLOAT)
     return (_floats_to_integers if own.kind == "f" else _between_integers)(image, wanted, saturate)
 
 
@@ -89,12 +89,12 @@ def _in_floats(image: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def channel_means(images: Any) -> Any:
-    """Of float32, with the height and the width kept as 1."""
+    """Each channel's mean over a float32 image, with the height and the width kept as 1."""
     return call_on_pixels(_CHANNEL_MEANS, images)
 
 
 def luma(rgb: Any) -> Any:
-    """In float32, on the input's scale."""
+    """The grey level, in float32 on the input's scale."""
     red, green, blue = (with_channels(rgb, 3)[..., at : at + 1].astype(FLOAT32) for at in range(3))
     grey = red * 0.2989 + green * 0.587 + blue * 0.114
     return grey[..., 0][..., None] if shape_of(grey)[-1] is None else grey

@@ -1,4 +1,4 @@
-"""What the image ops share: their argument checks, and applying one to each image of a batch."""
+"""Argument checks and decorators that the image ops share."""
 
 import inspect
 import math
@@ -16,7 +16,7 @@ from ..._plan.seeds import call_with_seed
 from ..arrays import as_numbers, packed
 
 HEIGHT, WIDTH = -3, -2
-_MOST_CHANNELS = 4  # of an ordinary picture
+_MOST_CHANNELS = 4  # of an ordinary image
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -31,7 +31,7 @@ def as_images(value: Any, name: str = "image", *, any_layout: bool = False) -> A
 
 
 def _is_decoded(images: Any) -> bool:
-    """Checking it would keep a crop from moving into the decoder."""
+    """A decoder's result is not checked, since that would keep a crop out of the decoder."""
     return isinstance(images, Tracer) and value_of(images).node.op is ops.DECODE_IMAGE
 
 
@@ -99,7 +99,7 @@ def per_image(function: F) -> F:
 
 
 def seeded(function: F) -> F:
-    """Gives the op's `seed` its effect: calls with one seed draw alike for an element."""
+    """Implements an op's `seed`: calls with the same seed draw the same numbers for an element."""
     parameters = inspect.signature(function).parameters
     position, default = list(parameters).index("seed"), parameters["seed"].default
 

@@ -1,4 +1,4 @@
-"""Ops that cut a box out of an image, or put one round it."""
+"""Ops that crop or pad an image."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -111,15 +111,15 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
     four crops them all at one place.
     """
     array, wanted = as_numbers("value", value), shape_argument("size", size)
-    shape, known = shape_of(array), tuple(None if isinstance(s, Tracer) else s for s in wanted)
+    shape, fixed = shape_of(array), tuple(None if isinstance(s, Tracer) else s for s in wanted)
     if (len(shape), len(wanted)) == (4, 3):
         return for_each(random_crop, array, wanted)
     if len(shape) != len(wanted):
-        raise ValueError(f"size must have a number for each axis of {shape}, got {known}")
+        raise ValueError(f"size must have a number for each axis of {shape}, got {fixed}")
     spare = [own - side for own, side in zip(array.shape, wanted)]
-    problem = f"a crop of {known} does not fit in {shape}"
+    problem = f"a crop of {fixed} does not fit in {shape}"
     starts = [random.integers(checked(s, s >= 0, problem), endpoint=True) for s in spare]
-    if len(shape) == 3 and shape[2] is not None and shape[2] == known[2] and all(known):
+    if len(shape) == 3 and shape[2] is not None and shape[2] == fixed[2] and all(fixed):
         return _cropped(array, *starts[:2], *wanted[:2])
     return array[tuple(slice(start, start + side) for start, side in zip(starts, wanted))].copy()
 

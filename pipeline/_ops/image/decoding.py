@@ -1,4 +1,4 @@
-"""Image files to pixels."""
+"""Decodes image files."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from . import pillow
 
 _EXIF_ORIENTATION = Op("exif_orientation", lambda contents: SIZE)
 _MAX_PIXELS = 1 << 28
-_NEVER = 2.0  # as the share of a truncated JPEG that is enough
+_NO_RECOVERY = 2.0  # an acceptable fraction that no truncated JPEG reaches
 _ANY_SIZE = 2**62
 _UINT8 = np.dtype(np.uint8)
 
@@ -30,17 +30,17 @@ class _JpegSettings(NamedTuple):
     ratio: int = 1
     fancy_upscaling: bool = True
     fast_dct: bool = False
-    acceptable_fraction: float = _NEVER
+    acceptable_fraction: float = _NO_RECOVERY
 
 
-_USUAL = _JpegSettings()
+_DEFAULT_JPEG = _JpegSettings()
 
 
 def _decoder_attrs(
     channels: int | None,
     dtype: np.dtype[Any],
     max_pixels: int,
-    jpeg: _JpegSettings = _USUAL,
+    jpeg: _JpegSettings = _DEFAULT_JPEG,
     raw_indices: bool = False,
 ) -> dict[str, Any]:
     wanted = checks.optional_integer("channels", channels, at_least=0, at_most=4) or 0
@@ -60,7 +60,7 @@ def _decode(
     channels: int | None,
     dtype: np.dtype[Any],
     max_pixels: int,
-    jpeg: _JpegSettings = _USUAL,
+    jpeg: _JpegSettings = _DEFAULT_JPEG,
     box: Sequence[Any] = (),
     raw_indices: bool = False,
     all_frames: bool = False,
@@ -87,7 +87,7 @@ def _upright(pixels: Any, contents: Any, wanted: bool) -> Any:
     except LeftToPython:
         code = np.int64(pillow.orientation_of(leaves.encode(contents)))
     turned = cond(code >= 5, lambda: pixels.transpose(1, 0, 2), lambda: pixels)
-    # These have a bit set for each code that then flips the axis.
+    # Each mask has a bit for every orientation code that flips this axis.
     for axis, codes in enumerate((0b110011000, 0b011001100)):
         (turned,) = call(ops.FLIP_IF, turned, codes >> code & 1 == 1, axis=axis)
     return turned
@@ -100,7 +100,7 @@ def _jpeg_settings(
     method = checks.choice("dct_method", dct_method, ["", "INTEGER_ACCURATE", "INTEGER_FAST"])
     recovers = checks.flag("try_recover_truncated", recovers)
     fancy = checks.flag("fancy_upscaling", fancy_upscaling)
-    enough = float(acceptable_fraction) if recovers else _NEVER
+    enough = float(acceptable_fraction) if recovers else _NO_RECOVERY
     return _JpegSettings(shrink, fancy, method == "INTEGER_FAST", enough)
 
 

@@ -15,7 +15,7 @@ from .colour import channel_means, convert_image_dtype, luma, on_unit_scale
 from .common import HEIGHT, WIDTH, as_images, call_on_pixels
 
 _EQUALIZE = Op("equalize", same_type)
-#: Bicubic ringing and a shift of brightness stay within these. Normalised pictures do not.
+#: Bicubic ringing and a shift of brightness stay within these. Normalised images do not.
 _DARKEST, _BRIGHTEST = -0.75, 2
 
 

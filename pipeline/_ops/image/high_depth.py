@@ -19,8 +19,8 @@ def _byte_after(contents: bytes, mark: bytes, offset: int) -> int:
     return contents[at + offset] if 0 <= at < len(contents) - offset else 0
 
 
-def _stretched(samples: NDArray[Any], bits: int) -> NDArray[Any]:
-    """So that the file's white is that of uint16."""
+def _full_range(samples: NDArray[Any], bits: int) -> NDArray[Any]:
+    """Scales samples of `bits` bits to the whole range of uint16."""
     samples = samples.reshape(*samples.shape[:2], -1)
     if samples.dtype != np.uint16 or bits == 16:
         return samples
@@ -28,7 +28,7 @@ def _stretched(samples: NDArray[Any], bits: int) -> NDArray[Any]:
 
 
 def stated_white(image: Any) -> int | None:
-    """Of a PGM or PPM that has not been loaded yet. None where Pillow copies its samples."""
+    """The maximum value in an unloaded PGM's or PPM's header. None if Pillow does not rescale."""
     last = image.tile[0][3][-1] if image.format == "PPM" and image.mode != "F" else None
     return last if isinstance(last, int) else None
 
@@ -49,7 +49,7 @@ def _jpeg2000(image: Any, contents: bytes) -> NDArray[Any] | None:
     if not depth & _SIGNED and bits <= (8 if len(image.getbands()) > 1 else 16):
         return None
     codecs = require("imagecodecs", "a JPEG 2000 image with signed samples or deep colour")
-    return _stretched(codecs.jpeg2k_decode(contents), bits)
+    return _full_range(codecs.jpeg2k_decode(contents), bits)
 
 
 def _avif(contents: bytes) -> NDArray[Any] | None:
@@ -57,7 +57,7 @@ def _avif(contents: bytes) -> NDArray[Any] | None:
     if not flags & _HIGH_DEPTH:
         return None
     codecs = require("imagecodecs", "more than 8 bits of an AVIF image")
-    return _stretched(codecs.avif_decode(contents, 0), 12 if flags & _TWELVE_BITS else 10)
+    return _full_range(codecs.avif_decode(contents, 0), 12 if flags & _TWELVE_BITS else 10)
 
 
 def _heic(image: Any, contents: bytes) -> NDArray[Any] | None:
@@ -66,7 +66,7 @@ def _heic(image: Any, contents: bytes) -> NDArray[Any] | None:
     file = require("pillow_heif", "a HEIC image").open_heif(
         io.BytesIO(contents), convert_hdr_to_8bit=False, hdr_to_16bit=False
     )
-    return _stretched(np.array(file), bits)
+    return _full_range(np.array(file), bits)
 
 
 def samples_of(image: Any, contents: bytes, dtype: np.dtype[Any]) -> NDArray[Any] | None:

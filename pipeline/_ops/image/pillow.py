@@ -17,7 +17,7 @@ _FORMATS = ("AVIF", "BMP", "DIB", "GIF", "HEIF", "JPEG", "JPEG2000", "PNG", "PPM
 #: The brands that follow "ftyp" at the start of a file.
 _AVIF = (b"avif", b"avis")
 _HEIF = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, KeyError)
+_DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, KeyError)
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _NATIVE = {"JPEG": "libjpeg-turbo", "PNG": "libpng"}
 
@@ -65,12 +65,12 @@ def _open(contents: bytes) -> Any:
 
 
 def _is_deep(image: Any) -> bool:
-    """Pillow's own conversions would clip these modes to 8 bits."""
+    """Whether the mode has over 8 bits, which Pillow's own conversions would clip."""
     return bool(image.mode == "F" or image.mode.startswith("I"))
 
 
 def _deep_grey(image: Any) -> NDArray[Any]:
-    """In the file's own type, which Pillow's 32-bit mode does not show."""
+    """The grey samples in the file's own type, which Pillow's 32-bit mode does not show."""
     grey = np.asarray(image)[..., None]
     if image.mode == "F":
         return grey
@@ -121,7 +121,7 @@ def _indices(image: Any, contents: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def orientation_of(contents: bytes) -> int:
-    """For a file that `decode` has accepted. A TIFF is upright already."""
+    """The EXIF orientation of a file that `decode` has accepted. A TIFF is already upright."""
     code = (
         None if contents.startswith(tiff.MARKS) else _open(contents).getexif().get(_ORIENTATION_TAG)
     )
@@ -129,7 +129,7 @@ def orientation_of(contents: bytes) -> int:
 
 
 def _frames(image: Any, all_frames: bool) -> list[int]:
-    """Those to stack, if any. A TIFF's pages of other sizes are previews."""
+    """The numbers of the frames to stack, if any. A TIFF's pages of other sizes are previews."""
     if image.format != "TIFF":
         is_animation = image.format in ("GIF", "WEBP", "AVIF") and all_frames
         count = getattr(image, "n_frames", 1) if is_animation else 0
@@ -184,7 +184,7 @@ def decode(contents: bytes, request: Request) -> NDArray[Any]:
             raise DataError(
                 f"not an image in a known format: it starts with {contents[:16]!r}{advice}"
             ) from None
-    except (*_DAMAGE, pillow.DecompressionBombError) as error:
+    except (*_DECODE_ERRORS, pillow.DecompressionBombError) as error:
         raise DataError(f"cannot decode the image: {error}") from None
     stored = tiff.stored_samples(contents, request.max_pixels, request.all_frames)
     return _converted(stored, request)

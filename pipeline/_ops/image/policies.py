@@ -21,7 +21,7 @@ _ATTEMPTS = 10
 _WARPS = 5
 
 
-class _Reach(NamedTuple):
+class _MaxMagnitudes(NamedTuple):
     """What each op does at the greatest magnitude."""
 
     shear: float
@@ -32,24 +32,24 @@ class _Reach(NamedTuple):
     bits_lost: int
 
 
-def _warp(method: str, fill: Any, image: Any, reach: _Reach, op: Any, amount: Any) -> Any:
-    """Ops 1 to 5 are one warp each, which has no effect in any way but one."""
+def _warp(method: str, fill: Any, image: Any, limits: _MaxMagnitudes, op: Any, amount: Any) -> Any:
+    """Ops 1 to 5 share one affine warp. Each sets one of its parameters, and zeroes the rest."""
     shear_x, shear_y, shift_x, shift_y, turn = (amount * (op == at) for at in range(1, _WARPS + 1))
-    shear = [np.degrees(np.arctan(share * reach.shear)) for share in (shear_x, shear_y)]
-    shift = [np.trunc(shift_x * reach.shift_x), np.trunc(shift_y * reach.shift_y)]
+    shear = [np.degrees(np.arctan(share * limits.shear)) for share in (shear_x, shear_y)]
+    shift = [np.trunc(shift_x * limits.shift_x), np.trunc(shift_y * limits.shift_y)]
     centre = [side / 2 * (op > 2) for side in image.shape[1::-1]]
-    return affine(image, -turn * reach.degrees, shift, 1.0, shear, method, fill, centre)
+    return affine(image, -turn * limits.degrees, shift, 1.0, shear, method, fill, centre)
 
 
-def _enhance(function: Any, image: Any, reach: _Reach, op: Any, amount: Any) -> Any:
-    return function(image, 1 + amount * reach.enhancement)
+def _enhance(function: Any, image: Any, limits: _MaxMagnitudes, op: Any, amount: Any) -> Any:
+    return function(image, 1 + amount * limits.enhancement)
 
 
-def _posterize(image: Any, reach: _Reach, op: Any, amount: Any) -> Any:
-    return enhancing.posterize(image, 8 - np.rint(abs(amount) * reach.bits_lost).astype(int))
+def _posterize(image: Any, limits: _MaxMagnitudes, op: Any, amount: Any) -> Any:
+    return enhancing.posterize(image, 8 - np.rint(abs(amount) * limits.bits_lost).astype(int))
 
 
-def _solarize(image: Any, reach: _Reach, op: Any, amount: Any) -> Any:
+def _solarize(image: Any, limits: _MaxMagnitudes, op: Any, amount: Any) -> Any:
     return enhancing.solarize(image, enhancing.white_of(image) * (1 - abs(amount)))
 
 
@@ -71,31 +71,33 @@ _PIXEL_OPS = [
 OP_COUNT = 1 + _WARPS + len(_PIXEL_OPS)
 
 
-def apply_op(image: Any, reach: _Reach, op: Any, amount: Any, method: str, fill: Any) -> Any:
+def apply_op(
+    image: Any, limits: _MaxMagnitudes, op: Any, amount: Any, method: str, fill: Any
+) -> Any:
     """`amount` is from -1 to 1. The ops are in torchvision's order."""
     cases = [partial(_plain, lambda same: same.copy()), partial(_warp, method, fill), *_PIXEL_OPS]
     case = np.maximum(op - _WARPS + 1, np.minimum(op, 1))
     if isinstance(case, Tracer):
-        return switch(value_of(case), cases, image, reach, op, amount)
-    return cases[case](image, reach, op, amount)
+        return switch(value_of(case), cases, image, limits, op, amount)
+    return cases[case](image, limits, op, amount)
 
 
-def rand_augment_reach(image: Any) -> _Reach:
-    return _Reach(0.3, 150 / 331 * image.shape[1], 150 / 331 * image.shape[0], 30, 0.9, 4)
+def rand_augment_limits(image: Any) -> _MaxMagnitudes:
+    return _MaxMagnitudes(0.3, 150 / 331 * image.shape[1], 150 / 331 * image.shape[0], 30, 0.9, 4)
 
 
-TRIVIAL_REACH = _Reach(0.99, 32, 32, 135, 0.99, 6)
+TRIVIAL_LIMITS = _MaxMagnitudes(0.99, 32, 32, 135, 0.99, 6)
 
 
 def _last_bin(count: int) -> int:
     return checks.integer("num_magnitude_bins", count, at_least=2) - 1
 
 
-def _apply_at_random(image: Any, reach: _Reach, share: Any, method: str, fill: Any) -> Any:
+def _apply_at_random(image: Any, limits: _MaxMagnitudes, share: Any, method: str, fill: Any) -> Any:
     op, sign = random.integers(OP_COUNT), 2 * random.integers(2) - 1
     method = checks.choice("method", method, ["nearest", "bilinear"])
     fill = as_numbers("fill", fill).astype(dtype_of(image))
-    return apply_op(enhancing.as_pixels(image), reach, op, sign * share, method, fill)
+    return apply_op(enhancing.as_pixels(image), limits, op, sign * share, method, fill)
 
 
 @traceable
@@ -117,7 +119,7 @@ def rand_augment(
     level = integer_within("magnitude", magnitude, 0, last)
     image = image.copy()
     for _ in range(checks.integer("num_ops", num_ops, at_least=0)):
-        image = _apply_at_random(image, rand_augment_reach(image), level / last, method, fill)
+        image = _apply_at_random(image, rand_augment_limits(image), level / last, method, fill)
     return image
 
 
@@ -131,7 +133,7 @@ def trivial_augment(
     The arguments are as for `rand_augment`.
     """
     last = _last_bin(num_magnitude_bins)
-    return _apply_at_random(image, TRIVIAL_REACH, random.integers(last + 1) / last, method, fill)
+    return _apply_at_random(image, TRIVIAL_LIMITS, random.integers(last + 1) / last, method, fill)
 
 
 @traceable

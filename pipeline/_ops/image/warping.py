@@ -1,4 +1,4 @@
-"""Ops that move an image's pixels about: flips, turns and affine warps."""
+"""Flips, rotations and affine warps."""
 
 from typing import Any
 
@@ -78,7 +78,7 @@ def _pair(name: str, pair: Any) -> list[Any]:
 
 
 def _inverse(angle: Any, shear: list[Any], scale: Any) -> list[Any]:
-    """Of a shear along x, one along y, a turn and a scaling."""
+    """The inverse matrix of a shear along x, one along y, a rotation and a scaling."""
     turn, along_x, along_y = map(np.radians, (angle, *shear))
     a, c = np.cos(turn - along_y) / np.cos(along_y), np.sin(turn - along_y) / np.cos(along_y)
     b, d = -(a * np.tan(along_x) + np.sin(turn)), np.cos(turn) - c * np.tan(along_x)

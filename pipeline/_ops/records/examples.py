@@ -19,9 +19,9 @@ _FEATURE_LIST = Op(
     "feature_list", lambda record, **_: TensorType(leaves.STRING, [None]), ("key", "may_be_missing")
 )
 _PARSE_FEATURE = replace(ops.PARSE_EXAMPLE, name="parse_feature")
-#: Each is at the number of its field in a Feature, less one.
+#: In the order of a Feature's fields, which are numbered from 1.
 _LIST_DTYPES = (leaves.STRING, FLOAT32, INT64)
-#: csrc/kernels/parse_example.c describes them.
+#: The parser's modes, which csrc/kernels/parse_example.c describes.
 _FIXED, _OPEN, _COUNT = range(3)
 
 
@@ -59,7 +59,7 @@ class FixedLenSequenceFeature(NamedTuple):
     default_value: Any = None
 
 
-class _Wanted(NamedTuple):
+class _FeatureRequest(NamedTuple):
     key: str
     mode: int
     dtype: DType
@@ -82,7 +82,7 @@ def _default(key: str, given: Any, dtype: DType, shape: Shape) -> Any:
     return default.astype(dtype).reshape(shape)
 
 
-def _wanted(key: Any, feature: Any) -> _Wanted:
+def _request_for(key: Any, feature: Any) -> _FeatureRequest:
     if not isinstance(key, str):
         raise TypeError(f"a feature's name must be a str, got {key!r}")
     if not isinstance(feature, FixedLenFeature | VarLenFeature | FixedLenSequenceFeature):
@@ -99,12 +99,12 @@ def _wanted(key: Any, feature: Any) -> _Wanted:
         raise ValueError(f"features[{key!r}] needs a fixed shape, got {shape!r}")
     if is_fixed:
         default = None if given is None else _default(key, given, dtype, shape)
-        return _Wanted(key, _FIXED, dtype, shape, default)
+        return _FeatureRequest(key, _FIXED, dtype, shape, default)
     padding = (b"" if dtype.hasobject else 0) if given is None else given
-    return _Wanted(key, _OPEN, dtype, (None, *shape), _default(key, padding, dtype, ()))
+    return _FeatureRequest(key, _OPEN, dtype, (None, *shape), _default(key, padding, dtype, ()))
 
 
-def _parse(op: Op, records: Any, wanted: list[_Wanted]) -> list[Any]:
+def _parse(op: Op, records: Any, wanted: list[_FeatureRequest]) -> list[Any]:
     inputs, features = [records], []
     for key, mode, dtype, shape, fallback in wanted:
         position, field = -1 if fallback is None else len(inputs), 1 + _LIST_DTYPES.index(dtype)
@@ -116,7 +116,7 @@ def _parse(op: Op, records: Any, wanted: list[_Wanted]) -> list[Any]:
     return call(op, *inputs, features=tuple(features))
 
 
-def _unpadded(op: Op, records: Any, wanted: _Wanted, padded: Any) -> Any:
+def _unpadded(op: Op, records: Any, wanted: _FeatureRequest, padded: Any) -> Any:
     if current_path() is not None:
         raise Untraceable(
             "a VarLenFeature of several records is ragged; FixedLenSequenceFeature pads"
@@ -128,7 +128,7 @@ def _unpadded(op: Op, records: Any, wanted: _Wanted, padded: Any) -> Any:
 def _parse_features(records: Any, features: Any) -> dict[str, Any]:
     if not isinstance(features, Mapping) or not features:
         raise ValueError(f"features must be a dict that is not empty, got {features!r}")
-    wanted = [_wanted(key, feature) for key, feature in features.items()]
+    wanted = [_request_for(key, feature) for key, feature in features.items()]
     for key, feature in features.items():
         if not getattr(feature, "allow_missing", True):
             raise ValueError(f"in an Example, features[{key!r}] needs allow_missing=True")
@@ -174,11 +174,14 @@ def _parse_list(record: Any, key: str, feature: Any) -> Any:
             f"sequence_features[{key!r}] must be a FixedLenSequenceFeature or VarLenFeature, "
             f"got {feature!r}"
         )
-    wanted, may_be_missing = _wanted(key, feature), bool(getattr(feature, "allow_missing", True))
+    wanted, may_be_missing = (
+        _request_for(key, feature),
+        bool(getattr(feature, "allow_missing", True)),
+    )
     (steps,) = call(_FEATURE_LIST, record, key=key.encode(), may_be_missing=may_be_missing)
     if isinstance(feature, VarLenFeature):
         return _unpadded(_PARSE_FEATURE, steps, wanted, _parse(_PARSE_FEATURE, steps, [wanted])[0])
-    step = _Wanted(key, _FIXED, wanted.dtype, wanted.shape[1:], None)
+    step = _FeatureRequest(key, _FIXED, wanted.dtype, wanted.shape[1:], None)
     return _parse(_PARSE_FEATURE, steps, [step])[0]
 
 
@@ -224,7 +227,7 @@ def parse_sequence_example(
         if isinstance(feature, VarLenFeature):
             lists[key] = leaves.object_array(rows, records.shape)[()]
             continue
-        wanted, sizes = _wanted(key, feature), np.array(list(map(len, rows)), np.int64)
+        wanted, sizes = _request_for(key, feature), np.array(list(map(len, rows)), np.int64)
         shape: Any = (sizes.max(initial=0), *wanted.shape[1:])
         padded = np.full((len(rows), *shape), wanted.fallback, wanted.dtype)
         for into, row in zip(padded, rows):

@@ -1,4 +1,4 @@
-"""Arrays from their bytes."""
+"""Parses arrays from bytes."""
 
 from typing import Any
 

@@ -51,7 +51,7 @@ def _checked(function: Any, *arguments: bytes) -> Callback:
 
 
 def _only_first(pattern: bytes, rewrite: bytes) -> tuple[bytes, bytes]:
-    """As one match from the start, since Arrow's own limit loses sight of what is round a match."""
+    """Anchors the pattern to replace once. Arrow's own limit ignores the text around a match."""
     pieces = rewrite.split(b"\\\\")
     for number in reversed(range(10)):
         if number > 7 and any(b"\\%d" % number in piece for piece in pieces):

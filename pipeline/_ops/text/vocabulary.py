@@ -1,4 +1,4 @@
-"""Strings to ids."""
+"""Maps strings to ids."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..._base import checks
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import INT64
-from ..._compiler.frontend.state import current_path, following, traceable
+from ..._compiler.frontend.state import current_path, traceable, tracing_path
 from ..._compiler.ir import Op
 from ..._runtime.core import leaves
 from .common import as_strings, constant_text, per_string_type
@@ -32,9 +32,9 @@ def _tokens_in(element: Any) -> Iterator[bytes]:
 
 
 def _table_of(tokens: Sequence[bytes]) -> list[NDArray[Any]]:
-    """As the kernel takes it."""
+    """The hash table that the lookup kernel reads."""
     size = 2 << len(tokens).bit_length()
-    with following(None):
+    with tracing_path(None):
         buckets = to_hash_bucket_fast(leaves.object_array(list(tokens), (len(tokens),)), size)
     starts = np.append(0, np.bincount(buckets, minlength=size).cumsum())
     offsets = np.cumsum([0, *map(len, tokens)])
@@ -79,17 +79,18 @@ class Vocabulary:
         reserved: Sequence[Any] = ("", "[UNK]"),
         unknown: Any = "[UNK]",
     ) -> Self:
-        """`reserved`, and then the commonest tokens in one pass over `elements`, ties sorted.
+        """Builds a vocabulary of `reserved`, then the tokens in `elements`, commonest first.
 
         Each element is a token or an array of them. `max_size` counts `reserved` too. A token seen
-        fewer than `min_count` times is left out. By default padding is 0, and `unknown` is 1.
+        fewer than `min_count` times is left out, and ties are sorted. By default padding is 0, and
+        `unknown` is 1. It iterates over `elements` once.
         """
         if isinstance(reserved, str | bytes):
             raise TypeError(f"reserved must be a list of strings, got {reserved!r}")
         first = [constant_text("each of reserved", token) for token in reserved]
         most = checks.optional_integer("max_size", max_size, at_least=len(first))
         least, counts = checks.integer("min_count", min_count, at_least=1), Counter[bytes]()
-        cls(first, unknown=unknown)  # so that a mistake does not cost the pass
+        cls(first, unknown=unknown)  # checks the arguments before reading the data
         if hasattr(elements, "cardinality") and elements.cardinality() == _INFINITE:
             raise ValueError("cannot count the tokens of an infinite dataset")
         for element in elements:
@@ -109,7 +110,7 @@ class Vocabulary:
 
     @cached_property
     def _traced_ids(self) -> dict[bytes, int]:
-        """For Python, where calling the kernel for one string costs a thousand times as much."""
+        """For eager lookups of one string, where a dict is far faster than the kernel."""
         return {token: number for number, token in enumerate(self._traced_contents[0])}
 
     def __getstate__(self) -> dict[str, Any]:

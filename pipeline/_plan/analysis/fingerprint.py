@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._base.stored_names import stored_name
 from ..._compiler.frontend import bytecode
-from ..._compiler.frontend.known import is_constant
+from ..._compiler.frontend.allowlist import is_constant
 from ..._io.fs.remote import Stamp
 from ..._ops.text.vocabulary import Vocabulary
 from ..._types.spec import TensorSpec

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler.frontend.known import is_constant
+from ..._compiler.frontend.allowlist import is_constant
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.ir import Value
 from ..._execution.peeking import KeptResults

@@ -59,7 +59,7 @@ _UNARY: dict[str, np.ufunc] = {
     "invert": np.invert,
 }
 #: On int64 and float64 scalars, these give what they give on Python's numbers.
-_AGREED = {
+_SAME_AS_PYTHON = {
     *(np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide, np.remainder),
     *_COMPARISONS.values(),
 }
@@ -87,7 +87,7 @@ def _widened(dtype: Any, operands: Any) -> Any:
     return dtype if fits else INT64
 
 
-def _settle_dtypes(
+def _resolve_dtypes(
     ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None
 ) -> tuple[list[Value], tuple[DType, ...]]:
     """The operands, converted to the dtypes of the loop that NumPy would choose."""
@@ -135,7 +135,7 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     if ufunc is np.absolute and not options and dtype_of(operands[0]).kind == "c":
         return wrap(magnitude_of(value_of(operands[0])))
     wanted = None if out is None else dtype_of(out)
-    values, dtypes = _settle_dtypes(ufunc, operands, options.get("dtype"), wanted)
+    values, dtypes = _resolve_dtypes(ufunc, operands, options.get("dtype"), wanted)
     require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
         values[1] = _checked_exponent(values[1])
@@ -160,28 +160,29 @@ def _from_numpy(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     return apply_ufunc(ufunc, *operands, **options)
 
 
-class _Spy(np.ndarray[Any, Any]):
+class _UfuncProbe(np.ndarray[Any, Any]):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return ufunc
 
 
 def _may_become_square(base: Any, exponent: Tracer) -> bool:
-    """That keeps the base's dtype. NumPy 2.0 does it for its own scalars too."""
+    """Whether NumPy may turn `base ** 2` into `square`, which keeps the base's dtype."""
     if kind_of(exponent) is Kind.WEAK:
         return True
     if kind_of(base) is not Kind.ARRAY or exponent.ndim or dtype_of(exponent).kind not in "iuf":
         return False
-    return np.ones(1, dtype_of(base)).view(_Spy) ** dtype_of(exponent).type(2) is not np.power
+    two = dtype_of(exponent).type(2)  # NumPy 2.0 does so for its own scalars too
+    return np.ones(1, dtype_of(base)).view(_UfuncProbe) ** two is not np.power
 
 
 def _power(base: Any, exponent: Any) -> Any:
     if Kind.ARRAY not in (kind_of(base), kind_of(exponent)):
-        values, dtypes = _settle_dtypes(np.power, (base, exponent))
+        values, dtypes = _resolve_dtypes(np.power, (base, exponent))
         if dtypes[-1].kind == "f":
             return wrap(weak.scalar_power(*values))
     elif kind_of(base) is Kind.ARRAY and not isinstance(exponent, Tracer):
         # `**` turns into square, sqrt or reciprocal, by rules that vary with NumPy's version.
-        chosen: Any = np.ones(1, dtype_of(base)).view(_Spy) ** exponent
+        chosen: Any = np.ones(1, dtype_of(base)).view(_UfuncProbe) ** exponent
         if chosen is not np.power:
             return apply_ufunc(chosen, base)
     elif isinstance(exponent, Tracer) and _may_become_square(base, exponent):
@@ -196,9 +197,14 @@ def _is_plain_number(operand: Any) -> bool:
 
 
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
-    in_doubt = weak.is_in_doubt(left) or weak.is_in_doubt(right)
-    if in_doubt and ufunc in _AGREED and _is_plain_number(left) and _is_plain_number(right):
-        return weak.binary_in_doubt(ufunc, left, right)
+    is_ambiguous = weak.may_be_weak(left) or weak.may_be_weak(right)
+    if (
+        is_ambiguous
+        and ufunc in _SAME_AS_PYTHON
+        and _is_plain_number(left)
+        and _is_plain_number(right)
+    ):
+        return weak.binary_maybe_weak(ufunc, left, right)
     if ufunc in (np.equal, np.not_equal):
         if holds_strings(left) and holds_strings(right):
             return compare_strings(left, right, equal=ufunc is np.equal)

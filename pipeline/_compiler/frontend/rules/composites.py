@@ -9,7 +9,7 @@ from ..state import Untraceable
 from ..tracer import Kind, is_array, maybe_view_of, rank_of, rule, value_of, wrap
 from .conversions import as_array, converted, promoted
 from .loops import BOOL, compute, number, require_numbers, select
-from .views import Cut, along
+from .views import Slice, along
 from .writes import overwrite
 
 _MOST_DECIMALS = 22  # past this, a power of ten is not exact
@@ -79,7 +79,7 @@ def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     if type(n) is not int or n < 1:
         raise Untraceable("`diff` whose order is not a positive constant")
     at = normalize_axis_index(axis, rank)
-    later, earlier = along(at, Cut(number(1)), rank), along(at, Cut(None, number(-1)), rank)
+    later, earlier = along(at, Slice(number(1)), rank), along(at, Slice(None, number(-1)), rank)
     for _ in range(n):
         ufunc = np.not_equal if value.dtype == BOOL else np.subtract
         value = compute(ufunc, later.get(value), earlier.get(value))

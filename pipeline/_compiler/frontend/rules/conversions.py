@@ -66,7 +66,7 @@ def converted(operand: Any, dtype: DType) -> Value:
 
 
 def assigned(operand: Any, dtype: DType) -> Value:
-    """As an item of an array takes it. There, NumPy may check that its own scalars fit too."""
+    """Converts as item assignment does, which also checks that a NumPy scalar fits."""
     if dtype.hasobject and not (isinstance(operand, Tracer) or type(operand) is bytes):
         raise Untraceable("putting something other than bytes in an array of strings")
     if not is_array(operand) and dtype_of(operand) == dtype:
@@ -77,7 +77,7 @@ def assigned(operand: Any, dtype: DType) -> Value:
 
 
 def concatenated(values: Sequence[Value], axis: int) -> Value:
-    """They have one dtype, and `axis` is in range."""
+    """The values must have one dtype, and `axis` must be in range."""
     if len({value.rank for value in values}) > 1:
         raise ValueError("all the input arrays must have the same number of dimensions")
     for at, sizes in enumerate(zip(*(value.shape for value in values))):
@@ -137,7 +137,7 @@ rule(np.astype)(lambda x, dtype, /, *, copy=True: _astype(x, dtype, copy=copy))
 
 
 def in_c_order(value: Value, kind: Kind = Kind.ARRAY) -> Any:
-    """A new array that NumPy lays out so, whatever it was made from."""
+    """Wraps a new array that NumPy always lays out in C order."""
     result = wrap(value, kind)
     if isinstance(result, Tracer):
         result._traced_storage.is_c_order = True
@@ -203,7 +203,7 @@ def promoted(*operands: Any) -> list[Value]:
 
 
 def reinterpreted(value: Value, dtype: DType) -> Value:
-    """The same bytes, along the last axis."""
+    """The same bytes as another dtype, along the last axis."""
     require_numbers(value.dtype, dtype)
     if dtype == value.dtype:
         return value

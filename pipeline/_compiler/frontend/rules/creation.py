@@ -15,7 +15,7 @@ from .integers import as_count, as_index, as_sizes, size_of, sizes_of
 from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
 from .strings import bytes_of
-from .views import Cut, Indexed, stretched, with_new_axis
+from .views import Indexed, Slice, broadcast_to, with_new_axis
 
 
 @rule(np.full)
@@ -23,7 +23,7 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     if isinstance(fill_value, list | tuple):
         fill_value = wrap(value_of(fill_value))
     resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype)
-    return in_c_order(stretched(converted(fill_value, resolved), as_sizes(shape)))
+    return in_c_order(broadcast_to(converted(fill_value, resolved), as_sizes(shape)))
 
 
 @rule(np.full_like)
@@ -52,7 +52,7 @@ for _value, _new, _like in (
 
 
 def _bound(operand: Any) -> Value:
-    """Small enough that NumPy's sums of two, in their own dtype, do not wrap."""
+    """A bound of `arange`, small enough that the sum of two does not overflow their dtype."""
     value = one_number(operand)
     if value.dtype == FLOAT64:
         return value
@@ -79,7 +79,7 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
     values = compute(np.add, origin, steps)
     if resolved.kind == "f":  # the first two are set, and not computed
         for at, exact in enumerate((origin, second)):
-            values = Indexed((Cut(number(at), number(at + 1)),)).put(values, exact)
+            values = Indexed((Slice(number(at), number(at + 1)),)).put(values, exact)
     return in_c_order(values)
 
 
@@ -95,7 +95,7 @@ def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any =
         stop = compute(np.add, start, size)
     if stop is not None or start.constant_int() != 0:
         data = require(data, compute(np.less_equal, stop or start, size_of(data, 0)))
-        data = Indexed((Cut(start, stop),)).get(data)
+        data = Indexed((Slice(start, stop),)).get(data)
     storage = Storage(
         reinterpreted(data, resolved), "the result of `frombuffer`, which is read-only"
     )
@@ -116,7 +116,7 @@ def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
         v[tuple(slice(None) if at == own else None for at in range(len(axes)))]
         for v, own in zip(flat, axes)
     )
-    return tuple(in_c_order(stretched(value_of(vector), sizes)) for vector in spread)
+    return tuple(in_c_order(broadcast_to(value_of(vector), sizes)) for vector in spread)
 
 
 def _diagonal_numbers(rows: Any, columns: Any) -> Any:

@@ -27,7 +27,7 @@ from ..tracer import (
 from .conversions import assigned, promoted
 from .integers import as_index, require_sizes, size_of, sizes_of
 from .loops import BOOL, INT64, cast, check_broadcast, compute, select
-from .views import WHOLE, Cut, Entry, Indexed, Transposed, contiguous, flat_or_along, flattened
+from .views import WHOLE, Entry, Indexed, Slice, Transposed, contiguous, flat_or_along, flattened
 from .writes import may_share_memory, stride_tokens, write
 
 
@@ -79,18 +79,18 @@ class _Fancy(NamedTuple):
         return self.value.rank if self.value.dtype == BOOL else 1
 
 
-def _cut(part: slice) -> Cut:
+def _slice(part: slice) -> Slice:
     start, stop, step = (
         None if x is None else as_index(x) for x in (part.start, part.stop, part.step)
     )
-    return Cut(start, stop, None if step is None or step.constant_int() == 1 else step)
+    return Slice(start, stop, None if step is None or step.constant_int() == 1 else step)
 
 
 def _entry(entry: Any) -> Any:
     if entry is None or entry is ...:
         return entry
     if isinstance(entry, slice):
-        return _cut(entry)
+        return _slice(entry)
     value = value_of(np.zeros(0, INT64) if isinstance(entry, list) and not entry else entry)
     kind = value.dtype.kind
     if kind not in "iub":
@@ -103,7 +103,7 @@ def _entry(entry: Any) -> Any:
 
 
 class _Index:
-    """An index, as a basic one and then arrays for some neighbouring axes."""
+    """A parsed index: a basic index, followed by index arrays for neighbouring axes."""
 
     def __init__(self, index: object, rank: int) -> None:
         written = list(map(_entry, index if isinstance(index, tuple) else [index]))
@@ -144,7 +144,7 @@ class _Index:
         return view_of(view, Transposed((*axes, *others))), indices, 0
 
     def mask(self, array: Value) -> Value | None:
-        """If it is one mask and whole slices: that, ready to broadcast with the array."""
+        """If the index is one mask and whole slices, the mask, shaped to broadcast with `array`."""
         rest = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
         at, only = rest[0]
         if len(rest) > 1 or not isinstance(only, _Fancy) or only.value.dtype != BOOL:
@@ -220,7 +220,7 @@ def _set_item(target: Tracer, index: object, source: Any) -> None:
 
 
 def _refuse_overlap(view: Tracer, source: Tracer) -> None:
-    """One that runs forwards and one that runs backwards are safe, as NumPy copies those."""
+    """Views in opposite directions are allowed, since NumPy copies the source first."""
     (own,), other = stride_tokens(view), stride_tokens(source)
     backwards = ir.constant(np.array(-1))
     if other and other != ((own, backwards),) and own != (other[0], backwards):

@@ -13,13 +13,13 @@ from ..tracer import Tracer, shape_of, value_of
 from . import weak
 from .loops import INT64, cast, compute, number, require, require_within
 
-_FAR = 2**62
+_LARGEST_INDEX = 2**62
 
 
 def as_index(operand: Any) -> Value:
-    """For whatever Python would accept as an integer."""
+    """An int64, from anything that Python accepts as an index."""
     if not isinstance(operand, Tracer):
-        return number(max(-_FAR, min(operator.index(operand), _FAR)))
+        return number(max(-_LARGEST_INDEX, min(operator.index(operand), _LARGEST_INDEX)))
     value = value_of(operand)
     if value.shape or value.dtype.kind not in "iu":
         raise Untraceable(f"a {value.dtype} of shape {value.shape} used as an integer")
@@ -27,7 +27,7 @@ def as_index(operand: Any) -> Value:
 
 
 def as_count(operand: Any) -> Value:
-    """The same, for the rows in which it is not negative."""
+    """As `as_index`. Rows in which it is negative are left to Python."""
     return require_within(as_index(operand), 0, weak.LARGEST)
 
 
@@ -62,7 +62,7 @@ def sizes_of(value: Value) -> list[Value]:
 
 
 def require_sizes(value: Value, sizes: Sequence[Value], wanted: Sequence[Value]) -> Value:
-    """`value`, for the rows in which the two lists are equal."""
+    """Returns `value`. Rows in which the sizes differ from `wanted` are left to Python."""
     if len(sizes) != len(wanted):
         raise ValueError("the ranks differ")
     for size, other in zip(sizes, wanted):

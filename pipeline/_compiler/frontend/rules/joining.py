@@ -1,4 +1,4 @@
-"""Arrays that are made of whole pieces of others."""
+"""Concatenating, splitting, padding, tiling and rolling."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,13 +20,13 @@ from .reductions import accumulated, all_of, reduced
 from .shapes import at_least
 from .views import (
     WHOLE,
-    Cut,
     Indexed,
     Reshaped,
+    Slice,
     along,
+    broadcast_to,
     flat_or_along,
     flattened,
-    stretched,
     with_new_axis,
 )
 
@@ -104,7 +104,7 @@ def _split(evenly: bool, /, ary: Any, indices_or_sections: Any, axis: int = 0) -
             compute(np.add, compute(np.multiply, each, i), compute(np.minimum, extra, i))
             for i in range(sections + 1)
         ]
-    return [view_of(as_array(ary), along(at, Cut(*span), rank)) for span in pairwise(bounds)]
+    return [view_of(as_array(ary), along(at, Slice(*span), rank)) for span in pairwise(bounds)]
 
 
 RULES[np.split], RULES[np.array_split] = partial(_split, True), partial(_split, False)
@@ -132,29 +132,29 @@ def _with_sizes(value: Value, axis: int, size: Value) -> list[Value]:
 def _pad_with(value: Value, widths: dict[int, list[Value]], fill: Value) -> Value:
     sizes, entries = sizes_of(value), [WHOLE] * value.rank
     for axis, (before, after) in widths.items():
-        entries[axis] = Cut(before, end := compute(np.add, before, sizes[axis]))
+        entries[axis] = Slice(before, end := compute(np.add, before, sizes[axis]))
         sizes[axis] = compute(np.add, end, after)
-    return Indexed(tuple(entries)).put(stretched(fill, sizes), value)
+    return Indexed(tuple(entries)).put(broadcast_to(fill, sizes), value)
 
 
 def _borders(value: Value, axis: int, widths: Sequence[Value], mode: str) -> list[Value]:
     """A border that would need more than one copy of the array is left to NumPy."""
     rank, size = value.rank, size_of(value, axis)
 
-    def cut(array: Value, start: Value | None, stop: Value | None, step: int = 1) -> Value:
-        return along(axis, Cut(start, stop, None if step == 1 else number(step)), rank).get(array)
+    def sliced(array: Value, start: Value | None, stop: Value | None, step: int = 1) -> Value:
+        return along(axis, Slice(start, stop, None if step == 1 else number(step)), rank).get(array)
 
     if mode == "edge":
         value = require(value, compute(np.greater, size, 0))
-        edges = cut(value, None, number(1)), cut(value, number(-1), None)
-        return [stretched(e, _with_sizes(value, axis, width)) for e, width in zip(edges, widths)]
+        edges = sliced(value, None, number(1)), sliced(value, number(-1), None)
+        return [broadcast_to(e, _with_sizes(value, axis, width)) for e, width in zip(edges, widths)]
     skipped = number(mode == "reflect")
     room = compute(np.subtract, size, skipped)
     source = require(value, compute(np.less_equal, compute(np.maximum, *widths), room))
-    source = source if mode == "wrap" else cut(source, None, None, -1)
+    source = source if mode == "wrap" else sliced(source, None, None, -1)
     return [
-        cut(source, compute(np.subtract, room, widths[0]), room),
-        cut(source, skipped, compute(np.add, skipped, widths[1])),
+        sliced(source, compute(np.subtract, room, widths[0]), room),
+        sliced(source, skipped, compute(np.add, skipped, widths[1])),
     ]
 
 
@@ -176,7 +176,7 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> 
     for axis, pair in widths.items():
         if mode == "constant":
             fills = (assigned(fill[()], value.dtype) for fill in constants[axis])
-            borders = [stretched(f, _with_sizes(value, axis, w)) for f, w in zip(fills, pair)]
+            borders = [broadcast_to(f, _with_sizes(value, axis, w)) for f, w in zip(fills, pair)]
         else:
             borders = _borders(value, axis, pair, mode)
         value = concatenated([borders[0], value, borders[1]], axis)
@@ -187,7 +187,7 @@ def _repeated(value: Value, counts: dict[int, Value], *, each: bool) -> Value:
     """Repeats the given axes: `each` item in turn, or else the whole axis."""
     for axis, count in counts.items():
         sizes, new = sizes_of(value), axis + each
-        copies = stretched(with_new_axis(value, new), [*sizes[:new], count, *sizes[new:]])
+        copies = broadcast_to(with_new_axis(value, new), [*sizes[:new], count, *sizes[new:]])
         sizes[axis] = compute(np.multiply, sizes[axis], count)
         value = Reshaped(tuple(sizes)).get(copies)
     return value
@@ -211,7 +211,7 @@ def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
         raise Untraceable(f"counts of {counts.dtype}")
     if not counts.shape:
         return wrap(_repeated(value, {at: as_index(repeats)}, each=True))
-    counts = stretched(cast(counts, INT64), [size_of(value, at)])
+    counts = broadcast_to(cast(counts, INT64), [size_of(value, at)])
     counts = require(counts, all_of(compute(np.greater_equal, counts, 0)))
     ends, positions = accumulated(np.add, counts, 0), count_up(reduced(np.add, counts, [0]))
     return wrap(gather(value, [search(ends, positions, to_the_right=True)], at))
@@ -220,10 +220,10 @@ def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
 def _rolled(value: Value, shift: Value, axis: int) -> Value:
     size, rank = size_of(value, axis), value.rank
     seam = compute(np.subtract, size, compute(np.remainder, shift, size))
-    pieces = [along(axis, cut, rank).get(value) for cut in (Cut(seam), Cut(None, seam))]
+    pieces = [along(axis, sliced, rank).get(value) for sliced in (Slice(seam), Slice(None, seam))]
     rolled = concatenated(pieces, axis)
-    # Only so that the size is known to be the same.
-    return stretched(rolled, sizes_of(value))
+    # The broadcast only gives the result the input's sizes, in its type.
+    return broadcast_to(rolled, sizes_of(value))
 
 
 @rule(np.roll)

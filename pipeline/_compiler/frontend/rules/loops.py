@@ -1,4 +1,4 @@
-"""Elementwise nodes on values whose dtypes are already settled."""
+"""Elementwise nodes on values whose dtypes are already resolved."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -83,7 +83,7 @@ def run_named(name: str, operands: Sequence[Value], dtype: DType) -> Value:
 
 
 def compute(ufunc: np.ufunc, first: Value, *others: Value | float) -> Value:
-    """For our own use. Plain numbers take the dtype of `first`."""
+    """Applies a ufunc to values. Plain numbers take the dtype of `first`."""
     operands = [first] + [
         other if isinstance(other, Value) else number(other, first.dtype) for other in others
     ]

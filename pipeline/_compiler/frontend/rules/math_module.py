@@ -12,7 +12,7 @@ from . import weak
 from .loops import FLOAT64, cast, compute, require, run_named
 from .python_builtins import one_number
 
-#: Python calls the C library's functions of these names, which round otherwise than NumPy's.
+#: Python calls the C library's functions of these names, which round differently from NumPy's.
 _OF_ONE = (
     "acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 log10 log1p log2 "
     "sin sinh sqrt tan tanh"

@@ -16,8 +16,17 @@ from .conversions import concatenated
 from .indexing import gather, nonzero, scatter
 from .integers import size_of, sizes_of
 from .loops import BOOL, FLOAT64, INT64, cast, compute, number, require, require_numbers
-from .reductions import accumulated, all_of, axes_of, finished
-from .views import Cut, Indexed, Reshaped, contiguous, flat_or_along, flattened, moved, stretched
+from .reductions import accumulated, all_of, axes_of, reduction_result
+from .views import (
+    Indexed,
+    Reshaped,
+    Slice,
+    broadcast_to,
+    contiguous,
+    flat_or_along,
+    flattened,
+    moved,
+)
 from .writes import overwrite
 
 _SORT = Op("sort", same_type, ("function",))
@@ -26,7 +35,7 @@ _ARG_EXTREME = Op("arg_extreme", lambda x, function: TensorType(INT64, x.dims[:-
 _SEARCH = Op("search_sorted", lambda table, keys, right: TensorType(INT64, keys.dims), ("right",))
 _OPS = {"sort": _SORT, "argsort": _ARGSORT, "argmax": _ARG_EXTREME, "argmin": _ARG_EXTREME}
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
-_BUT_FIRST, _BUT_LAST = Indexed((Cut(number(1)),)), Indexed((Cut(None, number(-1)),))
+_BUT_FIRST, _BUT_LAST = Indexed((Slice(number(1)),)), Indexed((Slice(None, number(-1)),))
 
 
 def _on_last_axis(name: str, value: Value) -> Value:
@@ -57,7 +66,7 @@ def _sort_in_place(array: Any, axis: int = -1, kind: Any = None, *, stable: Any 
 def _arg_extreme(name: str, /, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     axes = axes_of(a, None if axis is None else operator.index(axis))
     value = flattened(value_of(a)) if axis is None else moved(value_of(a), axes[0], -1)
-    return finished(_on_last_axis(name, value), axes, keepdims)
+    return reduction_result(_on_last_axis(name, value), axes, keepdims)
 
 
 RULES[np.argmax] = RULES["argmax"] = partial(_arg_extreme, "argmax")
@@ -65,7 +74,7 @@ RULES[np.argmin] = RULES["argmin"] = partial(_arg_extreme, "argmin")
 
 
 def _is_in_order(table: Value) -> Value:
-    """False too if it has a NaN."""
+    """Whether the table is sorted and has no NaN."""
     if (array := table.array) is not None:
         return number((np.maximum.accumulate(array) == array).all(), BOOL)
     return all_of(compute(np.equal, accumulated(np.maximum, table, 0), table))
@@ -99,7 +108,7 @@ def _starts_of_runs(ordered: Value) -> Value:
     differs = compute(np.not_equal, _BUT_FIRST.get(ordered), before)
     if ordered.dtype.kind == "f":
         differs = compute(np.logical_and, differs, compute(np.equal, before, before))
-    return _BUT_FIRST.put(stretched(number(True, BOOL), sizes_of(ordered)), differs)
+    return _BUT_FIRST.put(broadcast_to(number(True, BOOL), sizes_of(ordered)), differs)
 
 
 @rule(np.unique)
@@ -121,7 +130,7 @@ def _unique(
         inverse = Reshaped(tuple(sizes_of(value_of(ar)))).get(scatter(numbers, [order], numbers))
         results.append(wrap(inverse, Kind.ARRAY))
     if return_counts:
-        ends = concatenated([positions, stretched(size_of(flat, 0), [number(1)])], 0)
+        ends = concatenated([positions, broadcast_to(size_of(flat, 0), [number(1)])], 0)
         results.append(wrap(compute(np.subtract, _BUT_FIRST.get(ends), positions)))
     return tuple(results) if len(results) > 1 else results[0]
 

@@ -11,7 +11,7 @@ from ..state import Untraceable
 from ..tracer import Kind, rank_of, rule, value_of, wrap
 from .integers import sizes_of
 from .loops import INT64, cast, compute, find_loop, number, require_numbers, select
-from .views import along, contiguous, flattened, stretched, with_new_axis
+from .views import along, broadcast_to, contiguous, flattened, with_new_axis
 
 _MATMUL = Op(
     "matmul",
@@ -22,11 +22,11 @@ _MATMUL = Op(
 _LARGEST_MATRIX = 1 << 16
 
 
-def _stacked_alike(a: Value, b: Value) -> tuple[Value, Value]:
+def _broadcast_batches(a: Value, b: Value) -> tuple[Value, Value]:
     rank = max(a.rank, b.rank)
     first, second = ([number(1)] * (rank - v.rank) + sizes_of(v) for v in (a, b))
     stack = [select(compute(np.equal, x, 1), y, x) for x, y in zip(first[:-2], second[:-2])]
-    return stretched(a, [*stack, *first[-2:]]), stretched(b, [*stack, *second[-2:]])
+    return broadcast_to(a, [*stack, *first[-2:]]), broadcast_to(b, [*stack, *second[-2:]])
 
 
 def _product(a: Value, b: Value, by_element: bool) -> Value:
@@ -35,7 +35,7 @@ def _product(a: Value, b: Value, by_element: bool) -> Value:
     if (inner or 1) * (columns or 1) > _LARGEST_MATRIX:
         raise Untraceable(f"a product with a matrix of over {_LARGEST_MATRIX} values")
     if b.rank > 2:
-        a, b = _stacked_alike(a, b)
+        a, b = _broadcast_batches(a, b)
     dtype = np.promote_types(a.dtype, b.dtype)
     # Integers wrap alike at any width.
     working = np.promote_types(dtype, np.float32) if dtype.kind == "f" else INT64

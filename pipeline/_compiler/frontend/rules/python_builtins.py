@@ -1,4 +1,4 @@
-"""The built-in functions that Python will not let an object answer with a traced value."""
+"""The built-in functions, such as `int` and `len`, that overloading cannot trace."""
 
 import operator
 from collections.abc import Callable
@@ -85,7 +85,7 @@ def _is_number(operand: object) -> bool:
 
 
 def _better(beats: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
-    """Between numbers of one dtype it does not fork the trace."""
+    """One step of `min` or `max`. For numbers of one dtype, it does not fork the trace."""
     wins = beats(other, best)
     alike = _is_number(best) and _is_number(other) and dtype_of(best) == dtype_of(other)
     if not alike or not isinstance(wins, Tracer):
@@ -100,7 +100,7 @@ def _extreme(builtin: Any, beats: Callable[[Any, Any], Any], /, *args: Any, **kw
     return reduce(partial(_better, beats), items) if items else builtin(*args, **kwargs)
 
 
-#: They reach their arguments only through operators and iteration, so guards stay in force.
+#: These use their arguments only through operators and iteration, so they may be given proxies.
 OVER_ITEMS: dict[object, Callable[..., Any]] = {
     sum: _sum,
     min: partial(_extreme, min, operator.lt),

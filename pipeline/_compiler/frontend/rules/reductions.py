@@ -40,7 +40,7 @@ _REDUCE = Op(
     parameters=lambda loop, axes, order: (loop, sum(1 << axis for axis in axes), order),
 )
 _ABSENT = object()
-#: These have no identity, but meeting a value twice changes nothing.
+#: These have no identity, so they start from the first value, which may be seen twice.
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _COMBINERS = (
     *(np.add, np.multiply, np.logical_and, np.logical_or, np.logical_xor),
@@ -93,7 +93,7 @@ def axes_of(array: Any, axis: Any) -> tuple[int, ...]:
     return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
 
 
-def finished(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
+def reduction_result(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
     if keepdims:
         rank = value.rank + len(axes)
         value = Indexed(tuple(None if at in axes else WHOLE for at in range(rank))).get(value)
@@ -122,7 +122,7 @@ def _reduce(
         raise Untraceable("an `initial` that is not a number")
     start = None if initial is _ABSENT else assigned(initial, working)
     combine = _summed if ufunc is np.add else partial(reduced, ufunc)
-    return finished(combine(cast(value_of(a), working), axes, start), axes, keepdims)
+    return reduction_result(combine(cast(value_of(a), working), axes, start), axes, keepdims)
 
 
 def _total(
@@ -169,7 +169,7 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     is_python_int = (
         axis is None and not keepdims and not isinstance(np.count_nonzero([1]), np.generic)
     )
-    return wrap(count, Kind.WEAK) if is_python_int else finished(count, axes, keepdims)
+    return wrap(count, Kind.WEAK) if is_python_int else reduction_result(count, axes, keepdims)
 
 
 def _count(value: Value, axes: Sequence[int]) -> Value:
@@ -199,7 +199,7 @@ def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
     mean = _average(cast(value, working), axes, _count(value, axes))
     if mean.shape or (keepdims and axes):
         mean = cast(mean, working)
-    return finished(cast(mean, result), axes, keepdims)
+    return reduction_result(cast(mean, result), axes, keepdims)
 
 
 @rule(np.var, "var")
@@ -210,11 +210,11 @@ def _variance(
     if type(ddof) is not int:
         raise Untraceable("a `ddof` that is not a plain integer")
     count = _count(value, axes)
-    mean = finished(cast(_average(cast(value, working), axes, count), working), axes, True)
+    mean = reduction_result(cast(_average(cast(value, working), axes, count), working), axes, True)
     deviations = compute(np.subtract, value, value_of(mean))
     squares = cast(compute(np.multiply, deviations, deviations), working)
-    freedom = compute(np.maximum, compute(np.subtract, count, ddof), 0)
-    return finished(cast(_average(squares, axes, freedom), working), axes, keepdims)
+    degrees = compute(np.maximum, compute(np.subtract, count, ddof), 0)
+    return reduction_result(cast(_average(squares, axes, degrees), working), axes, keepdims)
 
 
 @rule(np.std, "std")
@@ -232,7 +232,7 @@ def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = Fa
         raise Untraceable("a norm other than the Euclidean one, in float32 or float64")
     value = cast(value_of(x), dtype)
     squares = _summed(compute(np.multiply, value, value), axes)
-    return finished(compute(np.sqrt, squares), axes, keepdims)
+    return reduction_result(compute(np.sqrt, squares), axes, keepdims)
 
 
 def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:

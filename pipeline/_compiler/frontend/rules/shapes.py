@@ -26,7 +26,7 @@ from .conversions import as_array, in_c_order
 from .integers import as_index, as_sizes, require_sizes, size_of, sizes_of
 from .loops import compute, number
 from .switch import switch
-from .views import WHOLE, Indexed, Reshaped, Stretched, Transposed, flattened
+from .views import WHOLE, Broadcast, Indexed, Reshaped, Transposed, flattened
 
 rule(".dtype")(dtype_of)
 rule(".itemsize")(lambda array: dtype_of(array).itemsize)
@@ -137,7 +137,7 @@ def _rotate(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
 
 @rule(np.broadcast_to)
 def _broadcast_to(array: Any, shape: Any) -> Any:
-    return view_of(as_array(array), Stretched(tuple(as_sizes(shape))))
+    return view_of(as_array(array), Broadcast(tuple(as_sizes(shape))))
 
 
 def _reshape(array: Any, shape: Any) -> Any:

@@ -11,7 +11,7 @@ from ..tracer import Kind, Tracer, dtype_of, is_array, value_of, wrap
 from .integers import size_of
 from .loops import BOOL, compute, number, require, run_named
 from .reductions import all_of
-from .views import Cut, Indexed
+from .views import Indexed, Slice
 
 _STRING_BYTES = Op(
     "string_bytes", lambda text: TensorType(np.dtype(np.uint8), [None]), is_view=True
@@ -44,6 +44,6 @@ def compare_strings(left: Any, right: Any, *, equal: bool) -> Any:
     if is_array(left) != is_array(right):
         # Beside an array, NumPy drops a string's trailing zeros.
         string = value_of(right if is_array(left) else left)
-        same = require(same, all_of(Indexed((Cut(number(-1)),)).get(bytes_of(string))))
+        same = require(same, all_of(Indexed((Slice(number(-1)),)).get(bytes_of(string))))
     kind = None if is_array(left) or is_array(right) else Kind.WEAK
     return wrap(same if equal else compute(np.logical_not, same), kind)

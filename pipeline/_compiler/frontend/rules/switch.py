@@ -14,11 +14,11 @@ import numpy as np
 from ...._runtime.core.structure import flatten
 from ... import ir
 from ...ir import Region, Value, ops
-from .. import known
+from .. import allowlist
 from ..emit import user_location
 from ..paths import explore
 from ..proxies import Proxy, cell_contents
-from ..state import LeftPath, Untraceable, this_path
+from ..state import PathRaises, Untraceable, this_path
 from ..tracer import (
     Kind,
     Storage,
@@ -39,7 +39,7 @@ def forked_index(index: Value, count: int) -> int:
     for number in range(count):
         if this_path().decide(compute(np.equal, index, number)):
             return number
-    raise LeftPath
+    raise PathRaises
 
 
 def _parts(thing: Any) -> list[Any]:
@@ -56,13 +56,13 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, FunctionType):
         cells = map(cell_contents, thing.__closure__ or ())
         return [*cells, thing.__defaults__, thing.__kwdefaults__]
-    if isinstance(thing, Proxy | type) or type(thing) is object or known.is_constant(thing):
+    if isinstance(thing, Proxy | type) or type(thing) is object or allowlist.is_constant(thing):
         return []
     raise Untraceable(f"a case of a switch can reach a {type(thing).__name__}")
 
 
-class _Surroundings:
-    """All that the cases can reach and change, as it was before them."""
+class _OuterState:
+    """A snapshot of all that the cases can reach and change."""
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.seen: dict[int, tuple[Any, list[Any]]] = {}
@@ -82,7 +82,7 @@ class _Surroundings:
                 raise Untraceable("a case of a switch changes something outside it")
 
     def check_new(self, result: Any) -> None:
-        """A later change to such a dict would have to be seen through both names."""
+        """Refuses a mutable result that could alias an outer one."""
         if isinstance(result, list) or (isinstance(result, dict) and id(result) in self.seen):
             raise Untraceable("a case of a switch returns a list, or a dict from outside it")
         for part in _parts(result) if isinstance(result, tuple | dict) else ():
@@ -109,7 +109,7 @@ def _joined(index: Value, regions: Sequence[Region]) -> Region:
 
 class _Switch:
     def __init__(self, roots: Iterable[Any]) -> None:
-        self.outer, self.surroundings = this_path(), _Surroundings(roots)
+        self.outer, self.outer_state = this_path(), _OuterState(roots)
         self.result_types: set[Any] = set()
         self.keeps_c_order = True
         self.draws: set[tuple[Value, int]] = set()
@@ -121,8 +121,8 @@ class _Switch:
         try:
             result = case()
         finally:
-            self.surroundings.check_unchanged()
-        self.surroundings.check_new(result)
+            self.outer_state.check_unchanged()
+        self.outer_state.check_new(result)
         structure, leaves = flatten(result)
         if not leaves or any(isinstance(leaf, Proxy | str) for leaf in leaves):
             raise Untraceable("a case of a switch returns something other than arrays")
@@ -143,13 +143,13 @@ class _Switch:
         storages = {at: leaf._traced_storage for at, leaf in enumerate(leaves) if is_array(leaf)}
         for at, storage in storages.items():
             twice = list(storages.values()).count(storage) > 1 or len(storage.aliases) > 1
-            if twice or storage.frozen_because or id(storage) in self.surroundings.seen:
+            if twice or storage.frozen_because or id(storage) in self.outer_state.seen:
                 self.shared.add(at)
                 storage.freeze(_SHARED)
 
     def result(self, region: Region) -> Any:
         if not isinstance(region, ir.Return):
-            raise LeftPath
+            raise PathRaises
         *values, draws = region.values
         self.outer.draws = self.draws.pop() if len(self.draws) == 1 else (draws, 0)
         self.outer.keeps_c_order &= self.keeps_c_order
@@ -166,10 +166,10 @@ class _Switch:
 
 def switch(index: Value, functions: Sequence[Any], /, *args: Any, **kwargs: Any) -> Any:
     """`functions[index](*args, **kwargs)`, for an int64 that is not negative."""
-    attempt = this_path().attempt
-    if not attempt.may_join or index.array is not None:
+    context = this_path().context
+    if not context.may_join or index.array is not None:
         return functions[forked_index(index, len(functions))](*args, **kwargs)
-    attempt.has_joined = True
+    context.has_joined = True
     joining = _Switch([*functions, args, kwargs])
     runs = (partial(joining.run, partial(function, *args, **kwargs)) for function in functions)
-    return joining.result(_joined(index, [explore(run, attempt, joining.outer) for run in runs]))
+    return joining.result(_joined(index, [explore(run, context, joining.outer) for run in runs]))

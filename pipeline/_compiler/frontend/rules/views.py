@@ -1,4 +1,4 @@
-"""The ways to see an array without copying it, and to write through each."""
+"""The views of an array, and how to write through each."""
 
 import math
 from collections.abc import Sequence
@@ -36,9 +36,7 @@ _RESHAPE = Op("reshape", _reshaped_type, is_view=True)
 _GIVE_C_ORDER = (_CONTIGUOUS, _RESHAPE, ops.DECODE_IMAGE)
 
 
-class Cut(NamedTuple):
-    """A slice."""
-
+class Slice(NamedTuple):
     start: Value | None = None
     stop: Value | None = None
     step: Value | None = None
@@ -48,9 +46,9 @@ class Cut(NamedTuple):
         return 1 if self.step is None else self.step.constant_int()
 
 
-WHOLE = Cut()
+WHOLE = Slice()
 #: An integer, a slice or a new axis.
-Entry = Value | Cut | None
+Entry = Value | Slice | None
 
 
 def along(axis: int, entry: Entry, rank: int) -> "Indexed":
@@ -70,7 +68,7 @@ def contiguous(value: Value) -> Value:
 
 @dataclass(frozen=True)
 class Indexed:
-    """With an entry for each axis of the array."""
+    """A basic index, with an entry for each axis of the array."""
 
     entries: tuple[Entry, ...]
     is_writable = True
@@ -81,21 +79,21 @@ class Indexed:
         while entries and isinstance(entries[0], Value):
             entries.pop(0)
         return all(
-            isinstance(entry, Cut) and (entry == WHOLE or (not at and entry.known_step == 1))
+            isinstance(entry, Slice) and (entry == WHOLE or (not at and entry.known_step == 1))
             for at, entry in enumerate(entries)
         )
 
     @property
     def may_reverse(self) -> bool:
         return any(
-            isinstance(entry, Cut) and (entry.known_step or -1) < 0 for entry in self.entries
+            isinstance(entry, Slice) and (entry.known_step or -1) < 0 for entry in self.entries
         )
 
     def _encoded(self) -> tuple[list[Value], tuple[int, ...]]:
         """As csrc/kernels/index.h describes it."""
         inputs, codes = [], []
         for entry in self.entries:
-            if isinstance(entry, Cut):
+            if isinstance(entry, Slice):
                 flags = (program.HAS_STEP, program.HAS_START, program.HAS_STOP)
                 parts = dict(zip(flags, (entry.step, entry.start, entry.stop)))
                 inputs += [part for part in parts.values() if part is not None]
@@ -195,7 +193,7 @@ def flat_or_along(value: Value, axis: int | None) -> tuple[Value, int]:
     return value, normalize_axis_index(axis, value.rank)
 
 
-def stretched(value: Value, sizes: Sequence[Value]) -> Value:
+def broadcast_to(value: Value, sizes: Sequence[Value]) -> Value:
     shape = tuple(map(Value.constant_int, sizes))
     if len(shape) < value.rank or any(size is not None and size < 0 for size in shape):
         raise ValueError(f"cannot broadcast {value.shape} to {shape}")
@@ -206,13 +204,13 @@ def stretched(value: Value, sizes: Sequence[Value]) -> Value:
 
 
 @dataclass(frozen=True)
-class Stretched:
+class Broadcast:
     sizes: tuple[Value, ...]
     keeps_c_order = may_reverse = is_writable = False
 
     def get(self, base: Value) -> Value:
         lose_c_order()
-        return stretched(base, self.sizes)
+        return broadcast_to(base, self.sizes)
 
     def put(self, base: Value, part: Value) -> Value:
         raise Untraceable("writing to the result of `broadcast_to`")

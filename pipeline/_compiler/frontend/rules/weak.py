@@ -109,12 +109,12 @@ def binary(ufunc: np.ufunc, a: Value, b: Value) -> Value:
 
 
 def weak_if(operand: Any) -> Value:
-    """In which rows a number is Python's. Asking this does not fork the trace."""
-    doubt = operand._traced_weak_if if isinstance(operand, Tracer) else None
-    return doubt or number(kind_of(operand) is Kind.WEAK, BOOL)
+    """The condition under which `operand` is a Python number. This does not fork the trace."""
+    weak_rows = operand._traced_weak_if if isinstance(operand, Tracer) else None
+    return weak_rows or number(kind_of(operand) is Kind.WEAK, BOOL)
 
 
-def is_in_doubt(operand: object) -> bool:
+def may_be_weak(operand: object) -> bool:
     return isinstance(operand, Tracer) and operand._traced_weak_if is not None
 
 
@@ -127,7 +127,7 @@ def either(value: Value, is_weak: Value) -> Any:
     return result
 
 
-def binary_in_doubt(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+def binary_maybe_weak(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """For an int64 or float64 operation that, within our limits, Python and NumPy agree on."""
     a, b = (v if v.dtype != INT64 else as_int(v) for v in map(weak_value, (left, right)))
     first, second = sorted(map(weak_if, (left, right)), key=lambda flag: flag.array is None)

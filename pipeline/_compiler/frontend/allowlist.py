@@ -1,4 +1,4 @@
-"""The functions, values and classes from elsewhere that are known to be pure."""
+"""The functions, values and classes of Python and NumPy that traced code may use."""
 
 import builtins
 import math
@@ -26,7 +26,7 @@ def _named(module: object, names: str) -> set[object]:
     return {getattr(module, name) for name in names.split() if hasattr(module, name)}
 
 
-#: They reach their arguments only through operators and iteration, so guards stay in force.
+#: These use their arguments only through operators and iteration, so they may be given proxies.
 POLYMORPHIC = _named(
     builtins,
     "abs all any dict divmod enumerate filter list map pow range reversed round slice "
@@ -36,13 +36,13 @@ POLYMORPHIC = _named(
     "add and_ eq floordiv ge getitem gt invert le lt mod mul ne neg not_ or_ sub truediv xor",
 ) | {math.prod, partial}  # fmt: skip
 
-#: Of those below, the ones that can return their argument, or a view of it.
+#: The functions in `on_constants` that can return their argument, or a view of it.
 MAY_SHARE = _named(np, "array asarray broadcast_to") | {d.type for d in leaves.NUMERIC_DTYPES}
 
 
 @cache
 def on_constants() -> frozenset[object]:
-    """They may be run for real when no argument depends on the data."""
+    """The functions that are called directly when no argument depends on the data."""
     return frozenset(
         _named(builtins, "bool bytes chr float frozenset int len ord set str")
         | {
@@ -62,7 +62,7 @@ def on_constants() -> frozenset[object]:
 
 
 def is_numpy_ufunc(candidate: object) -> bool:
-    """Not one from `np.frompyfunc`, which calls Python."""
+    """False for a ufunc from `np.frompyfunc`, which calls Python."""
     return isinstance(candidate, np.ufunc) and getattr(np, candidate.__name__, None) is candidate
 
 
@@ -92,7 +92,7 @@ def is_plain_namedtuple(kind: type) -> bool:
 
 
 def watches_attributes(kind: type) -> bool:
-    """Even `isinstance` would run the code of such an object."""
+    """Whether the class hooks attribute access, so that even `isinstance` would run its code."""
     if is_traceable(kind):
         return False
     bases = (vars(base) for base in kind.__mro__ if base.__flags__ & _HEAP_TYPE)
@@ -101,7 +101,7 @@ def watches_attributes(kind: type) -> bool:
 
 
 def is_plain_class(kind: type) -> bool:
-    """Written in Python throughout, so that its fields are all the state it has."""
+    """Whether the class and its bases are pure Python, so that its fields are all its state."""
     bases = [base for base in kind.__mro__ if base not in (object, SimpleNamespace)]
     return all(
         base.__flags__ & _HEAP_TYPE and vars(base).keys().isdisjoint(_ATTRIBUTE_HOOKS)
