@@ -239,3 +239,10 @@ def test_compiling_is_linear_in_the_number_of_functions():
         return sum(entry.callcount for entry in profile.getstats())
 
     assert calls(500) < 2.2 * calls(250)
+
+
+def test_a_size_that_fusion_makes_constant_still_pads():
+    dataset = Dataset.range(3).map(lambda n: (n, 2)).map(lambda n, size: np.full(size, n))
+    assert dataset.element_spec.shape == (None,)
+    assert next(iter(dataset.padded_batch(2, [3]))).tolist() == [[0, 0, 0], [1, 1, 0]]
+    assert [x.tolist() for x in dataset.batch(2)] == [[[0, 0], [1, 1]], [[2, 2]]]

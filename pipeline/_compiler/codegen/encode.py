@@ -181,9 +181,8 @@ def encode(
         encoder.words += [*_type_words(output.dtype, output.shape), _forwarded_input(body, number)]
     encoder.region(body)
     if report is not None:
-        on_arrays = (group.steps for group in encoder.groups if group.steps[-1].types[0].shape)
-        names = (", ".join(step.attrs["loop"].name for step in steps) for steps in on_arrays)
-        report.fused_loops = tuple(tuple(joined.split(", ")) for joined in names)
+        on_arrays = (group for group in encoder.groups if group.steps[-1].types[0].shape)
+        report.fused_loops = tuple(group.loop_names() for group in on_arrays)
     dtypes = tuple(output.dtype for output in outputs)
     return Program(
         np.array(encoder.words, dtype=np.int64),

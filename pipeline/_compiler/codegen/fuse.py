@@ -20,6 +20,10 @@ class FusionGroup(NamedTuple):
         read = (value for step in self.steps for value in step.inputs)
         return list(dict.fromkeys(value for value in read if value.node not in self.steps))
 
+    def loop_names(self) -> tuple[str, ...]:
+        """A combined loop lists each of its operations."""
+        return tuple(name for step in self.steps for name in step.attrs["loop"].name.split(", "))
+
     def parameters(self) -> list[int]:
         """As csrc/kernels/elementwise.h describes them."""
         operands = [*self.operands, *map(Value, self.steps)]

@@ -106,6 +106,13 @@ def _decoded_type(*inputs: Value, channels: int, wide: bool, shape: Shape, **_: 
     return TensorType(np.dtype(np.uint16 if wide else np.uint8), (*shape, channels or None))
 
 
+def _elementwise_type(*operands: Value, loop: Loop, dtype: DType) -> TensorType:
+    types = [node.types[slot] for node, slot in operands]
+    dims = broadcast_dims([each.dims for each in types])
+    is_unchanged = dims is types[0].dims and dtype is types[0].dtype
+    return types[0] if is_unchanged else TensorType(dtype, dims)
+
+
 def _switch_types(index: Value, *cases: Region) -> list[TensorType]:
     returned = (case.values for case in cases if isinstance(case, Return))
     return [common_type([value.type for value in values]) for values in zip(*returned)]
@@ -113,11 +120,7 @@ def _switch_types(index: Value, *cases: Region) -> list[TensorType]:
 
 #: Runs only the region that its input numbers, and gives what that region returns.
 SWITCH = Op("switch", _switch_types, has_kernel=False)
-ELEMENTWISE = Op(
-    "elementwise",
-    lambda *operands, loop, dtype: TensorType(dtype, broadcast_dims([v.dims for v in operands])),
-    ("loop", "dtype"),
-)
+ELEMENTWISE = Op("elementwise", _elementwise_type, ("loop", "dtype"))
 DIMENSION = Op("dimension", lambda array, axis: SIZE, ("axis",))
 
 BROADCAST = Op("broadcast", lambda x, *sizes: TensorType(x.dtype, as_dims(sizes)), is_view=True)
