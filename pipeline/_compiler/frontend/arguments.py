@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..._base import checks
-from ..._types.spec import Shape
 from .rules.integers import as_index
 from .rules.loops import compute, require, require_within
 from .tracer import Tracer, kind_of, shape_of, value_of, wrap
@@ -22,7 +21,7 @@ def integer_argument(name: str, value: Any, minus: int = 0) -> Any:
 
 
 def bounded(name: str, value: Any, low: int, high: int = _LARGEST) -> Any:
-    """For a result of `integer_argument`."""
+    """Checks the range of a result of `integer_argument`."""
     high = min(high, _LARGEST)
     if isinstance(value, Tracer):
         return wrap(require_within(value_of(value), low, high))
@@ -34,7 +33,7 @@ def integer_within(name: str, value: Any, low: int, high: int = _LARGEST) -> Any
 
 
 def checked(value: Any, holds: Any, problem: str) -> Any:
-    """`value`, or a ValueError unless `holds`. A trace leaves those rows to Python, to raise."""
+    """Returns `value`, or raises ValueError unless `holds`. If traced, Python reruns those rows."""
     if isinstance(holds, Tracer):
         return wrap(require(value_of(value), value_of(holds)), kind_of(value))
     if not holds:
@@ -42,8 +41,7 @@ def checked(value: Any, holds: Any, problem: str) -> Any:
     return value
 
 
-def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> tuple[list[Any], Shape]:
-    """Each size as an input for a kernel, and as far as it is known now."""
+def shape_argument(name: str, shape: Any, *, at_least: int = 0) -> list[Any]:
+    """Each size, as a Python int or a traced int64."""
     listed = list(shape) if isinstance(shape, tuple | list) or shape_of(shape) else [shape]
-    sizes = [integer_within(name, size, at_least) for size in listed]
-    return sizes, tuple(None if isinstance(size, Tracer) else size for size in sizes)
+    return [integer_within(name, size, at_least) for size in listed]

@@ -1,17 +1,25 @@
-"""Runs code once for each way through its `if`s, and joins the runs into a tree."""
+"""Runs code once for each way through its `if`s, and nests the runs as regions."""
 
 from collections.abc import Callable
 
 from .. import ir
-from ..ir import Tree, Value
+from ..ir import Region, Value
 from . import bytecode
-from .state import MOST_PATHS, REAL_GLOBALS, Attempt, LeftPath, Path, TooManyPaths, following
+from .state import (
+    MOST_PATHS,
+    REAL_GLOBALS,
+    Path,
+    PathRaises,
+    TooManyPaths,
+    TraceContext,
+    tracing_path,
+)
 
 Run = Callable[[], tuple[Value, ...]]
 
 
-def _is_certain(error: Exception, path: Path) -> bool:
-    """Whether plain Python would raise it too, and so would reach nothing unproved."""
+def _python_raises_too(error: Exception, path: Path) -> bool:
+    """Whether plain Python would raise this error too, and so never run the untraced rest."""
     trace = error.__traceback__
     while trace is not None and trace.tb_next is not None:
         trace = trace.tb_next
@@ -26,36 +34,36 @@ def _is_certain(error: Exception, path: Path) -> bool:
     return bytecode.is_raise(*place)
 
 
-def _follow(run: Run, path: Path) -> Tree:
-    with following(path):
+def _follow(run: Run, path: Path) -> Region:
+    region: Region = ir.Exit.RAISE
+    with tracing_path(path):
         try:
-            tree: Tree = ir.Return(run())
-        except LeftPath:
-            tree = ir.Raise()
+            region = ir.Return(run())
+        except PathRaises:
+            pass
         except Exception as error:
-            if path.refusal or not _is_certain(error, path):
+            if path.refusal or not _python_raises_too(error, path):
                 raise path.refusal or error from None
-            tree = ir.Raise()
     if path.refusal:
         raise path.refusal
-    return tree
+    return region
 
 
-def explore(run: Run, attempt: Attempt, outer: Path | None = None) -> Tree:
+def explore(run: Run, context: TraceContext, outer: Path | None = None) -> Region:
     count = 0
 
-    def beyond(planned: list[bool]) -> Tree:
+    def beyond(planned: list[bool]) -> Region:
         nonlocal count
         count += 1
         if count > MOST_PATHS:
             raise TooManyPaths(
                 f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
             )
-        tree = _follow(run, path := Path(attempt, planned, outer))
+        region = _follow(run, path := Path(context, planned, outer))
         conditions = list(path.decisions)
         for depth in reversed(range(len(planned), len(conditions))):
             other = [*planned, *[True] * (depth - len(planned)), False]
-            tree = ir.Branch(conditions[depth], tree, beyond(other))
-        return tree
+            region = ir.If(conditions[depth], region, beyond(other))
+        return region
 
     return beyond([])

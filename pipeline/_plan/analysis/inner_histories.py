@@ -10,7 +10,7 @@ from operator import is_
 from types import FunctionType, MethodType
 from typing import Any
 
-from ..._compiler.frontend.known import is_constant
+from ..._compiler.frontend.allowlist import is_constant
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.frontend.trace import NotTraced
 from ..logical.history import StageHistory

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler.frontend.known import is_constant
+from ..._compiler.frontend.allowlist import is_constant
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.ir import Value
 from ..._runtime.core.structure import Structure
@@ -25,7 +25,7 @@ from ..logical.randomness import Randomness
 def _parts(thing: Any) -> Any:
     """What decides its behaviour, or None if only its identity does."""
     if isinstance(thing, Value):
-        return [thing.form.dtype, thing.form.shape[1:], len(thing.form.shape)]
+        return [thing.dtype, thing.shape[1:], thing.rank]
     if isinstance(thing, list | tuple):
         return list(thing)
     if isinstance(thing, dict):

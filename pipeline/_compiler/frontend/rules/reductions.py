@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...._runtime.core import leaves
 from ...._types.spec import DType
-from ... import ir
-from ...ir import Loop, Value
+from ...ir import Op, TensorType, Value
+from ...ir.ops import Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
@@ -30,10 +30,17 @@ from .loops import (
 )
 from .views import WHOLE, Indexed, Transposed, contiguous, flattened
 
-_ACCUMULATE = ir.Op("accumulate")
+_ACCUMULATE = Op("accumulate", same_type, ("loop", "axis"))
+_REDUCE = Op(
+    "reduce",
+    lambda x, start, axes, **_: TensorType(
+        x.dtype, [d for i, d in enumerate(x.dims) if i not in axes]
+    ),
+    ("loop", "axes", "order"),
+    parameters=lambda loop, axes, order: (loop, sum(1 << axis for axis in axes), order),
+)
 _ABSENT = object()
-_REDUCE = ir.Op("reduce")
-#: These have no identity, but meeting a value twice changes nothing.
+#: These have no identity, so they start from the first value, which may be seen twice.
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _COMBINERS = (
     *(np.add, np.multiply, np.logical_and, np.logical_or, np.logical_xor),
@@ -51,31 +58,30 @@ def _loop(ufunc: np.ufunc, dtype: DType) -> Loop:
 def reduced(
     ufunc: np.ufunc, value: Value, axes: Sequence[int], start: Value | None = None
 ) -> Value:
-    dtype, shape = value.form
+    dtype = value.dtype
     loop = _loop(ufunc, dtype)
     if start is None and ufunc in _EXTREMES:
-        first = tuple(number(0) if axis in axes else WHOLE for axis in range(len(shape)))
+        first = tuple(number(0) if axis in axes else WHOLE for axis in range(value.rank))
         start = Indexed(first).get(value)
     start = start or cast(number(ufunc.identity), dtype)
     order = 0
     if dtype.kind == "f" and ufunc not in _EXTREMES:
         order = leaves.kind_of(dtype) if ufunc is np.add else -1
-    params = [loop.address, loop.data, sum(1 << axis for axis in axes), order]
-    form = ir.TensorType(dtype, tuple(size for axis, size in enumerate(shape) if axis not in axes))
-    return emit_one(_REDUCE, [contiguous(value), start], params, form)
+    axes = tuple(sorted(axes))
+    return emit_one(_REDUCE, contiguous(value), start, loop=loop, axes=axes, order=order)
 
 
 def _summed(value: Value, axes: Sequence[int], start: Value | None = None) -> Value:
     """NumPy sums pairwise along the innermost axis, which after a transpose may be any."""
-    rank = len(value.form.shape)
-    if value.form.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
+    rank = value.rank
+    if value.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
         kept = [axis for axis in range(rank) if axis not in axes]
         value, axes = Transposed((*kept, *sorted(axes))).get(value), range(len(kept), rank)
     return reduced(np.add, value, axes, start)
 
 
 def all_of(value: Value) -> Value:
-    value, rank = cast(value, BOOL), len(value.form.shape)
+    value, rank = cast(value, BOOL), value.rank
     return reduced(np.logical_and, value, range(rank)) if rank else value
 
 
@@ -87,9 +93,9 @@ def axes_of(array: Any, axis: Any) -> tuple[int, ...]:
     return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
 
 
-def finished(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
+def reduction_result(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
     if keepdims:
-        rank = len(value.form.shape) + len(axes)
+        rank = value.rank + len(axes)
         value = Indexed(tuple(None if at in axes else WHOLE for at in range(rank))).get(value)
     return wrap(value)
 
@@ -116,7 +122,7 @@ def _reduce(
         raise Untraceable("an `initial` that is not a number")
     start = None if initial is _ABSENT else assigned(initial, working)
     combine = _summed if ufunc is np.add else partial(reduced, ufunc)
-    return finished(combine(cast(value_of(a), working), axes, start), axes, keepdims)
+    return reduction_result(combine(cast(value_of(a), working), axes, start), axes, keepdims)
 
 
 def _total(
@@ -163,7 +169,7 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     is_python_int = (
         axis is None and not keepdims and not isinstance(np.count_nonzero([1]), np.generic)
     )
-    return wrap(count, Kind.WEAK) if is_python_int else finished(count, axes, keepdims)
+    return wrap(count, Kind.WEAK) if is_python_int else reduction_result(count, axes, keepdims)
 
 
 def _count(value: Value, axes: Sequence[int]) -> Value:
@@ -191,9 +197,9 @@ def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
     axes, value, result = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
     working = FLOAT32 if dtype is None and result == FLOAT16 else result
     mean = _average(cast(value, working), axes, _count(value, axes))
-    if mean.form.shape or (keepdims and axes):
+    if mean.shape or (keepdims and axes):
         mean = cast(mean, working)
-    return finished(cast(mean, result), axes, keepdims)
+    return reduction_result(cast(mean, result), axes, keepdims)
 
 
 @rule(np.var, "var")
@@ -204,11 +210,11 @@ def _variance(
     if type(ddof) is not int:
         raise Untraceable("a `ddof` that is not a plain integer")
     count = _count(value, axes)
-    mean = finished(cast(_average(cast(value, working), axes, count), working), axes, True)
+    mean = reduction_result(cast(_average(cast(value, working), axes, count), working), axes, True)
     deviations = compute(np.subtract, value, value_of(mean))
     squares = cast(compute(np.multiply, deviations, deviations), working)
-    freedom = compute(np.maximum, compute(np.subtract, count, ddof), 0)
-    return finished(cast(_average(squares, axes, freedom), working), axes, keepdims)
+    degrees = compute(np.maximum, compute(np.subtract, count, ddof), 0)
+    return reduction_result(cast(_average(squares, axes, degrees), working), axes, keepdims)
 
 
 @rule(np.std, "std")
@@ -226,12 +232,12 @@ def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = Fa
         raise Untraceable("a norm other than the Euclidean one, in float32 or float64")
     value = cast(value_of(x), dtype)
     squares = _summed(compute(np.multiply, value, value), axes)
-    return finished(compute(np.sqrt, squares), axes, keepdims)
+    return reduction_result(compute(np.sqrt, squares), axes, keepdims)
 
 
 def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:
-    loop = _loop(ufunc, value.form.dtype)
-    return emit_one(_ACCUMULATE, [contiguous(value)], [loop.address, loop.data, axis], value.form)
+    loop = _loop(ufunc, value.dtype)
+    return emit_one(_ACCUMULATE, contiguous(value), loop=loop, axis=axis)
 
 
 @rule("ufunc.accumulate")
