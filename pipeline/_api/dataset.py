@@ -893,6 +893,7 @@ class Dataset(KerasFitShim):
         dtype: Any = None,
         shard: Any = None,
         remainder: str | None = None,
+        store: Any = None,
     ) -> TorchLoader:
         """A loader of the same elements with tensors for arrays, for a loop or for Lightning.
 
@@ -900,11 +901,12 @@ class Dataset(KerasFitShim):
         the floating leaves. Under `torch.distributed` each rank gets its share, and as many steps
         as the others, unless the pipeline shards itself. `shard` may be False or `(index, count)`
         instead. `remainder` is as in `shard`, or "repeat", which fills the shares up with repeated
-        elements. By default training drops, and evaluation repeats.
+        elements. By default training drops, and evaluation repeats. `store` is the key-value store
+        through which the ranks agree, such as a `torch.distributed.TCPStore`; by default the job's.
         """
         from .._frameworks.torch.loader import TorchLoader
 
-        return TorchLoader(self, device, dtype, shard, remainder)
+        return TorchLoader(self, device, dtype, shard, remainder, store)
 
     def as_jax(
         self,
@@ -913,6 +915,7 @@ class Dataset(KerasFitShim):
         dtype: Any = None,
         shard: Any = None,
         remainder: str | None = None,
+        store: Any = None,
     ) -> JaxLoader:
         """A loader of JAX arrays, placed a step ahead on a Device, a Sharding, or a nest of them.
 
@@ -921,7 +924,7 @@ class Dataset(KerasFitShim):
         """
         from .._frameworks.jax.loader import JaxLoader
 
-        return JaxLoader(self, sharding, dtype, shard, remainder)
+        return JaxLoader(self, sharding, dtype, shard, remainder, store)
 
     def as_keras(
         self,
@@ -930,6 +933,7 @@ class Dataset(KerasFitShim):
         dtype: Any = None,
         shard: Any = None,
         remainder: str | None = None,
+        store: Any = None,
     ) -> KerasLoader:
         """What Keras's `fit`, `evaluate` and `predict` make of a dataset, with settings.
 
@@ -937,7 +941,7 @@ class Dataset(KerasFitShim):
         """
         from .._frameworks.keras.loader import KerasLoader
 
-        return KerasLoader(self, class_weight, dtype, shard, remainder)
+        return KerasLoader(self, class_weight, dtype, shard, remainder, store)
 
     def prefetch_to_device(self, device: Any, buffer_size: int | None = None) -> Loader:
         """`prefetch`, and then `as_jax` for a JAX device or sharding, or else `as_torch`."""

@@ -106,6 +106,8 @@ def test_what_keras_cannot_take_is_named():
         new_model().fit(Dataset.from_tensor_slices((X, X[:, 0])), verbose=0)
     with pytest.raises(ValueError, match="cannot apply y to a pipeline"):
         new_model().fit(rows("known").batch(2), X)
+    with pytest.raises(ValueError, match="cannot apply sample_weight to a pipeline"):
+        new_model().evaluate(rows("known").batch(2).as_keras(), sample_weight=X)
     with pytest.raises(ValueError, match="no place for the mask"):
         rows("known").as_keras(remainder="pad")
     words = Dataset.from_tensor_slices({"word": ["b", "a"]}).batch(2)
@@ -130,13 +132,15 @@ def test_nothing_is_copied_on_the_way_to_the_backend(addresses):
         assert [array.ctypes.data for array in arrays] == addresses
 
 
-def test_only_keras_sees_the_disguise():
+def test_a_loader_is_an_adapter_and_a_dataset_is_one_only_to_keras():
     from keras.src.trainers.data_adapters.data_adapter import DataAdapter
 
     dataset = rows("known").batch(2)
     new_model().evaluate(dataset, verbose=0)
     assert not isinstance(dataset, DataAdapter) and not hasattr(dataset, "num_batches")
     assert type(pickle.loads(pickle.dumps(dataset))) is Dataset
+    copied = pickle.loads(pickle.dumps(Dataset.range(6).batch(2).as_keras()))
+    assert DataAdapter in type(copied).__mro__ and copied.num_batches == 3
     needed = {name for name in vars(DataAdapter) if not name.startswith("_")}
     assert needed - set(dir(KerasLoader)) <= {"get_native_iterator"}  # which Keras never calls
 

@@ -1,9 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
 
 from pipeline import Dataset
-from tests.helpers import run_example
+from tests.helpers import run_example, run_script
 from tests.integration.beside_torch import import_module
 
 lightning = import_module("lightning")
@@ -35,13 +37,19 @@ def loader(known, seed=None, batch=BATCH):
     return (rows if known else rows.filter(lambda x: x[0] >= 0)).batch(batch).as_torch()
 
 
-def fit(folder, train, checkpoint=None, every=None, **settings):
-    saving = ModelCheckpoint(folder, "{step}", save_top_k=-1, every_n_train_steps=every)
+def new_trainer(folder, every=None, package=lightning.pytorch, **settings):
+    saving = package.callbacks.ModelCheckpoint(
+        folder, "{step}", save_top_k=-1, every_n_train_steps=every
+    )
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    trainer = lightning.Trainer(
+    return package.Trainer(
         max_epochs=EPOCHS, accelerator="cpu", callbacks=saving, **quiet, **settings
     )
-    trainer.fit(model := Line(), train, loader(True), ckpt_path=checkpoint)
+
+
+def fit(folder, train, checkpoint=None, every=None, kind=Line, **settings):
+    trainer = new_trainer(folder, every, **settings)
+    trainer.fit(model := kind(), train, loader(True), ckpt_path=checkpoint)
     return model
 
 
@@ -80,6 +88,92 @@ def test_a_run_may_go_on_with_other_data_only_from_the_end_of_an_epoch(tmp_path)
     fit(tmp_path / "epochs", loader(True))
     seen = fit(tmp_path / "again", loader(True, batch=2), tmp_path / "epochs/step=5.ckpt").seen
     assert sorted(np.ravel(seen)) == sorted([*range(COUNT)] * (EPOCHS - 1))
+
+
+class Scheduled(Line):
+    """Makes the Trainer set up its loader before it has restored its loop."""
+
+    def configure_optimizers(self):
+        assert self.trainer.estimated_stepping_batches
+        return super().configure_optimizers()
+
+
+class Paired(Line):
+    def training_step(self, batch):
+        return super().training_step(torch.cat([batch["known"], batch["unknown"]]))
+
+
+class Fetching(Line):
+    def training_step(self, dataloader_iter):
+        return super().training_step(next(dataloader_iter)[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*dataloader_iter")
+@pytest.mark.parametrize(
+    ("kind", "train", "settings"),
+    [
+        (Scheduled, lambda: loader(True), {}),
+        (Scheduled, lambda: loader(False), {}),
+        (Paired, lambda: {"known": loader(True), "unknown": loader(False)}, {}),
+        (Fetching, lambda: loader(False), {}),
+        (Line, lambda: loader(False), {"reload_dataloaders_every_n_epochs": 1}),
+    ],
+)
+@pytest.mark.parametrize(("every", "step"), [(1, 7), (None, 5)])
+def test_other_ways_of_reading_resume_exactly(tmp_path, kind, train, settings, every, step):
+    whole = fit(tmp_path, train(), None, every, kind, **settings).seen
+    rest = fit(tmp_path / "again", train(), tmp_path / f"step={step}.ckpt", None, kind, **settings)
+    assert rest.seen == whole[step:]
+
+
+def test_a_checkpoint_saved_after_fit_keeps_the_batch_that_was_read_ahead(tmp_path):
+    trainer = new_trainer(tmp_path, max_steps=2)
+    trainer.fit(Line(), loader(False, 0))
+    trainer.save_checkpoint(tmp_path / "late.ckpt")
+    rest = fit(tmp_path / "again", loader(False, 0), tmp_path / "late.ckpt", max_steps=5).seen
+    assert rest == fit(tmp_path / "whole", loader(False, 0)).seen[2:5]
+
+
+def test_the_older_package_resumes_too(tmp_path):
+    package = import_module("pytorch_lightning")
+
+    class Older(package.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer, self.seen = torch.nn.Linear(1, 1), []
+
+        training_step, configure_optimizers = Line.training_step, Line.configure_optimizers
+
+    new_trainer(tmp_path, 1, package).fit(whole := Older(), loader(False))
+    again = new_trainer(tmp_path / "again", None, package)
+    again.fit(rest := Older(), loader(False), ckpt_path=tmp_path / "step=2.ckpt")
+    assert rest.seen == whole.seen[2:]
+
+
+def test_a_trainer_without_the_callback_is_refused(tmp_path):
+    trainer = new_trainer(tmp_path)
+    trainer.callbacks = trainer.checkpoint_callbacks
+    with pytest.raises(RuntimeError, match="pip install"):
+        trainer.fit(Line(), loader(True))
+
+
+def test_a_trainer_with_other_loaders_is_unaffected(tmp_path):
+    def checkpoint(trainer):
+        trainer.fit(Line(), torch.utils.data.DataLoader(torch.ones(8, 1), 2))
+        trainer.save_checkpoint(tmp_path / "last.ckpt")
+        return repr(torch.load(tmp_path / "last.ckpt") | {"callbacks": None})
+
+    plain, ours = new_trainer(tmp_path), pickle.loads(pickle.dumps(new_trainer(tmp_path)))
+    plain.callbacks = plain.checkpoint_callbacks
+    assert len(ours.callbacks) == 2 and checkpoint(ours) == checkpoint(plain)
+
+
+def test_the_entry_point_loads_no_runtime():
+    source = """
+        import sys, pipeline._frameworks.lightning.callback
+        print("numpy" in sys.modules, "pipeline._runtime" in sys.modules)
+    """
+    assert run_script(source) == (0, "False False\n", "")
 
 
 def test_the_example_learns(data):

@@ -100,6 +100,12 @@ def test_a_rank_that_is_an_epoch_ahead_is_reported(ddp):
     assert "shares may overlap" in ddp["out of step"][1]
 
 
+def test_ranks_agree_through_a_given_store_and_ask_for_one_if_torch_has_none(ddp):
+    assert_partition(ddp["own store"], 13)
+    assert min(ddp["keys"]) > 1
+    assert all("give store=" in error for error in ddp["no store"])
+
+
 def test_trainer_and_accelerate_see_every_row_once(tmp_path):
     first, second = run_job("hugging_face", tmp_path)
     names = ["Trainer", "dispatch_batches=True", "dispatch_batches=False", "unprepared"]
@@ -112,6 +118,8 @@ def test_lightning_resumes_both_ranks_from_the_state_of_one(tmp_path):
     ranks = run_job("lightning", tmp_path)
     assert_partition([[n for batch in rank["whole"][:4] for n in batch] for rank in ranks], 13)
     assert all(rank["resumed"] == rank["whole"][2:] for rank in ranks)
+    assert {*ranks[0]["validated"][:14], *ranks[1]["validated"][:14]} == set(range(27))
+    assert [len(rank["validated"]) for rank in ranks] == [28, 28]
 
 
 def test_jax_processes_make_one_global_batch(tmp_path):
@@ -122,3 +130,5 @@ def test_jax_processes_make_one_global_batch(tmp_path):
             assert [len(batch) for batch in epoch] == [size] * steps
             assert len({number for batch in epoch for number in batch}) == size * steps
         assert first[name][0] != first[name][1]
+    assert len({number for batch in first["own store"][0] for number in batch}) == 24
+    assert "give store=" in first["no store"]

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from itertools import islice
+from unittest import mock
 
 import numpy as np
 
@@ -23,10 +24,10 @@ def flat(loader):
     return [number for batch in loader for number in batch.tolist()]
 
 
-def failure(loader):
+def failure(loader, kind=ValueError):
     try:
         flat(loader)
-    except ValueError as error:
+    except kind as error:
         return str(error)
 
 
@@ -74,6 +75,12 @@ def with_torch():
     lines = pipeline.TextLineDataset(f"{FOLDER}/*.txt", shard=(RANK, 2)).map(int)
     seen["own files"] = flat(lines.batch(2).as_torch())
 
+    store = torch.distributed.FileStore(f"{FOLDER}/store", 2)
+    with mock.patch.object(torch.distributed.distributed_c10d, "_get_default_store", None):
+        seen["own store"] = flat(numbers().batch(2).as_torch(store=store))
+        seen["no store"] = failure(numbers().batch(2).as_torch(), RuntimeError)
+    seen["keys"] = store.num_keys()
+
     agreement._SECONDS_TO_JOIN = agreement._SECONDS_TO_FOLLOW = 0.2
     divided_by_hand = [
         Dataset.from_tensor_slices(np.arange(RANK, 20, 2)),
@@ -105,12 +112,13 @@ def with_lightning():
         settings = {"accelerator": "cpu", "devices": 2, "strategy": "ddp", "logger": False}
         trainer = lightning.Trainer(max_epochs=2, callbacks=saving, **settings)
         stream = Dataset.from_generator(lambda: range(COUNT)).map(lambda i: np.float32([i]))
-        trainer.fit(
-            model := Line(), stream.shuffle(9).batch(4).as_torch(shard=True), ckpt_path=checkpoint
-        )
-        return model.seen
+        train = stream.shuffle(9).batch(4).as_torch(shard=True)
+        test = numbers().map(lambda i: np.float32([i])).batch(1).as_torch()
+        trainer.fit(model := Line(), train, test, ckpt_path=checkpoint)
+        return model
 
-    seen = {"whole": fit(None), "resumed": fit(f"{FOLDER}/step=2.ckpt")}
+    whole, resumed = fit(None), fit(f"{FOLDER}/step=2.ckpt")
+    seen = {"whole": whole.seen, "resumed": resumed.seen, "validated": whole.validated}
     torch.distributed.barrier()
     return seen
 
@@ -180,6 +188,14 @@ def with_jax():
         gather = jax.jit(lambda x: x, out_shardings=NamedSharding(mesh, PartitionSpec()))
         loader = numbers().batch(4, True).as_jax(NamedSharding(mesh, PartitionSpec("data")))
         seen[name] = [[gather(x).tolist() for x in loader] for _ in range(2)]
+
+    from torch.distributed import FileStore
+
+    store, rows = FileStore(f"{FOLDER}/store", 2), NamedSharding(mesh, PartitionSpec("model"))
+    with mock.patch.object(jax._src.distributed.global_state, "client", None):
+        seen["no store"] = failure(numbers().batch(4, True).as_jax(rows), RuntimeError)
+        batches = list(numbers().batch(4, True).as_jax(rows, store=store))
+    seen["own store"] = [[gather(x).tolist() for x in batches]]
     return seen
 
 

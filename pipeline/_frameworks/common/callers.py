@@ -1,11 +1,11 @@
-"""Who is calling, for the frameworks that tell a loader nothing of what they will do with it."""
+"""Finds a framework on the stack, where it has no hook that tells a loader how it is used."""
 
 import sys
 from types import FrameType
 
 
 def frames_of(*modules: str) -> list[FrameType]:
-    """Those on this thread's stack whose module's name ends in one of `modules`, nearest first."""
+    """Returns this thread's frames whose module name ends in one of `modules`, innermost first."""
     found = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:

@@ -13,7 +13,7 @@ from . import checkpoints, diagnostics
 from .agreement import Agreement
 from .epoch import LoaderIterator, Plan
 from .feeder import Converter, Feeder, Place
-from .ranks import Ranks
+from .ranks import Ranks, checked_store
 
 if TYPE_CHECKING:
     from ..._api.dataset import Dataset
@@ -44,8 +44,10 @@ class Loader:
     dataset itself does not change what they give.
     """
 
-    def __init__(self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str | None) -> None:
-        self._dataset = dataset
+    def __init__(
+        self, dataset: "Dataset", dtype: Any, shard: Any, remainder: str | None, store: Any
+    ) -> None:
+        self._dataset, self._store = dataset, checked_store(store)
         self._dtype, self._shard = casting.float_dtype(dtype), _checked_shard(shard)
         self._shards_by_default = shard is None
         self._remainder = remainder

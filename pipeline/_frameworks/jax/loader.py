@@ -110,7 +110,7 @@ class JaxLoader(Loader):
         self._sharding = sharding
 
     def _ranks(self) -> ranks.Ranks | None:
-        return ranks.of_jax(require("jax", "as_jax"))
+        return ranks.of_jax(require("jax", "as_jax"), self._store)
 
     def _usual_share(self, ranks: ranks.Ranks) -> tuple[int, int]:
         jax = require("jax", "as_jax")

@@ -1,15 +1,17 @@
-"""Lets `model.fit(dataset)` work, without importing or patching Keras.
+"""Everything that looks at Keras's stack frames, because Keras has no public hook for it.
 
-Keras takes an instance of its own DataAdapter as it is, and no other re-iterable of unknown length.
-`isinstance` believes `__class__`, so a dataset claims that class, but only when Keras's own check
-is asking. It then answers to an adapter's names, again only for Keras.
+The only re-iterable of unknown length that Keras accepts is an instance of its `DataAdapter`. A
+`Dataset` cannot inherit from that without importing Keras. `isinstance` trusts `__class__`, so a
+dataset reports that class to Keras's check alone, and forwards Keras's calls to `as_keras()`.
 """
 
 import sys
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-_ADAPTERS = "keras.src.trainers.data_adapters"
+from ..common.callers import frames_of
+
+ADAPTERS = "keras.src.trainers.data_adapters"
+_EPOCH_ITERATOR = "keras.src.trainers.epoch_iterator"
 _ADAPTER_NAMES = {
     "batch_size",
     "builtin_prefetch",
@@ -23,7 +25,7 @@ _ADAPTER_NAMES = {
     "on_epoch_begin",
     "on_epoch_end",
 }
-#: Keras would drop these arguments in silence.
+#: Keras silently ignores these arguments when it is given an adapter.
 _REMEDIES = {
     "y": "make the dataset give (inputs, labels)",
     "sample_weight": "make the dataset give (inputs, labels, weights)",
@@ -31,9 +33,13 @@ _REMEDIES = {
 }
 
 
-def _check_call(arguments: Mapping[str, Any], is_sharded: bool) -> None:
+def check_fit_arguments(*, is_sharded: bool) -> None:
+    """If Keras is setting up `fit`, `evaluate` or `predict`, raises for what it would ignore."""
+    frames = frames_of(_EPOCH_ITERATOR)
+    if not frames or frames[0].f_code.co_name != "__init__":
+        return
     for name, remedy in _REMEDIES.items():
-        if arguments.get(name) is not None:
+        if frames[0].f_locals.get(name) is not None:
             raise ValueError(f"Keras cannot apply {name} to a pipeline; {remedy}")
     distribution = sys.modules["keras"].distribution.distribution()
     spans_processes = getattr(distribution, "_is_multi_process", False)
@@ -44,7 +50,17 @@ def _check_call(arguments: Mapping[str, Any], is_sharded: bool) -> None:
         )
 
 
+def forget_epoch_length() -> None:
+    """Stops the calling Keras loop from cutting later epochs to the length of the first."""
+    for frame in frames_of(_EPOCH_ITERATOR)[:1]:
+        epochs = frame.f_locals["self"]
+        if not epochs.steps_per_epoch:
+            epochs._num_batches = None
+
+
 class KerasFitShim:
+    """The base class that makes `model.fit(dataset)` work."""
+
     if not TYPE_CHECKING:
 
         @property
@@ -52,13 +68,12 @@ class KerasFitShim:
             caller = sys._getframe(0).f_back
             if caller is None or caller.f_code.co_name != "get_data_adapter":
                 return type(self)
-            if caller.f_globals.get("__name__") != _ADAPTERS:
+            if caller.f_globals.get("__name__") != ADAPTERS:
                 return type(self)
-            _check_call(caller.f_locals, vars(self).get("_shard", True) is not True)
-            return sys.modules[f"{_ADAPTERS}.data_adapter"].DataAdapter
+            return sys.modules[f"{ADAPTERS}.data_adapter"].DataAdapter
 
         def __getattr__(self, name):
             caller = str(sys._getframe(1).f_globals.get("__name__"))
             if name in _ADAPTER_NAMES and caller.startswith("keras."):
                 return getattr(self.as_keras(), name)
-            return object.__getattribute__(self, name)  # for its error
+            return object.__getattribute__(self, name)  # raises the usual AttributeError

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from ..common.feeder import Converter, Feeder, Path
 from ..common.loader import Loader
 from ..jax.loader import as_host_array, check_narrowing
 from ..torch.loader import converter_for
-from .fit_shim import KerasFitShim
+from . import fit_shim
 
 if TYPE_CHECKING:
     from ..._api.dataset import Dataset
@@ -98,7 +99,12 @@ def _tf_signature(tf: Any, structure: Any, forms: list[tuple[Any, Any]]) -> Any:
     )
 
 
-class KerasLoader(Loader, KerasFitShim):
+@cache
+def _subclass_of(adapter: type) -> Any:
+    return type("KerasLoader", (KerasLoader, adapter), {})
+
+
+class KerasLoader(Loader, fit_shim.KerasFitShim):
     """What `as_keras` returns: a loader to give to `fit`, `evaluate` or `predict`.
 
     Iterating over it gives NumPy batches. Beside a loader's methods it has those of Keras's
@@ -109,6 +115,14 @@ class KerasLoader(Loader, KerasFitShim):
     #: Or Keras would not place JAX's batches a step ahead.
     builtin_prefetch = False
 
+    def __new__(cls, *arguments: Any) -> "KerasLoader":
+        """A real `DataAdapter` if Keras is imported. Importing it here would fix its backend."""
+        module = sys.modules.get(f"{fit_shim.ADAPTERS}.data_adapter")
+        return super().__new__(_subclass_of(module.DataAdapter) if module else cls)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KerasLoader.__new__, (KerasLoader,), self.__getstate__()
+
     def __init__(self, dataset: "Dataset", class_weight: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
         self._weights = _checked_weights(class_weight)
@@ -116,7 +130,7 @@ class KerasLoader(Loader, KerasFitShim):
             raise ValueError("Keras has no place for the mask of remainder='pad'; use 'keep'")
 
     def _ranks(self) -> ranks.Ranks | None:
-        return ranks.of_torch()
+        return ranks.of_torch(self._store)
 
     def _converter(self) -> Converter:
         return _ForBackend(self._weights, "numpy")
@@ -127,6 +141,7 @@ class KerasLoader(Loader, KerasFitShim):
     @property
     def num_batches(self) -> int | None:
         """The steps of one epoch on this rank, or None if unknown or infinite."""
+        fit_shim.check_fit_arguments(is_sharded=self._shard is not True)  # Keras reads this first
         count = self._current_plan().node.cardinality()
         return count if count >= 0 else None
 
@@ -142,7 +157,7 @@ class KerasLoader(Loader, KerasFitShim):
         """One epoch, as NumPy arrays that JAX can take, in stacks of `super_batch` if given."""
         if not super_batch:
             return self._batches("jax")
-        helpers = sys.modules["keras.src.trainers.data_adapters.data_adapter_utils"]
+        helpers = sys.modules[f"{fit_shim.ADAPTERS}.data_adapter_utils"]
         return helpers.super_batch_iterator(self._batches("jax"), super_batch, stack_fn=np.stack)
 
     def get_tf_dataset(self) -> Any:
@@ -173,11 +188,9 @@ class KerasLoader(Loader, KerasFitShim):
         return dataset.with_options(options)
 
     def on_epoch_begin(self) -> None:
-        """Makes Keras forget an unknown length, or it would cut later epochs to the first one's."""
-        epochs = sys._getframe(1).f_locals.get("self")
-        has_learnt = getattr(epochs, "_num_batches", None) is not None
-        if has_learnt and not getattr(epochs, "steps_per_epoch", None) and self.num_batches is None:
-            epochs._num_batches = None  # type: ignore[union-attr]
+        """Lets epochs of unknown length differ in length."""
+        if self.num_batches is None:
+            fit_shim.forget_epoch_length()
 
     def on_epoch_end(self) -> None:
         """Does nothing."""

@@ -8,18 +8,15 @@ from ..._base.optional import require
 from ..._plan.passes import sharding
 from ..._types.spec import DType
 from ..common import checkpoints, ranks
-from ..common.callers import frames_of
 from ..common.feeder import Converter, Feeder
 from ..common.loader import Division, Loader
-from ..lightning import trainer
+from ..lightning.callback import Start, active_callback, required_callback
 from . import accelerate
 from .cuda import ToCuda
 from .tensors import ToTensors
 
 if TYPE_CHECKING:
     from ..._api.dataset import Dataset
-
-_EVALUATION_LOOPS = (".loops.evaluation_loop", ".loops.prediction_loop")  # Lightning's
 
 
 def _checked_device(device: Any) -> Any:
@@ -51,8 +48,6 @@ class TorchLoader(Loader):
 
     #: Lightning looks for it wherever there is a sampler.
     batch_sampler = None
-    #: Lightning has just loaded a state, which knows the epoch better than its loop does yet.
-    _is_resuming = False
 
     def __init__(self, dataset: "Dataset", device: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
@@ -60,13 +55,14 @@ class TorchLoader(Loader):
         require("torch.utils.data", "as_torch").IterableDataset.register(TorchLoader)
 
     def _ranks(self) -> ranks.Ranks | None:
-        return ranks.of_torch()
+        return ranks.of_torch(self._store)
 
     def _converter(self) -> Converter:
         return converter_for(self._device, self._dtype)
 
     def _evaluates(self, ranks: ranks.Ranks | None) -> bool:
-        if not require("torch", "as_torch").is_grad_enabled() or frames_of(*_EVALUATION_LOOPS):
+        callback, torch = active_callback(), require("torch", "as_torch")
+        if not torch.is_grad_enabled() or (callback and callback.is_evaluating()):
             return True
         return ranks is not None and super()._evaluates(ranks)
 
@@ -98,54 +94,60 @@ class TorchLoader(Loader):
             raise ValueError(
                 "to load a state into a loader that Accelerate divides, give shard=False"
             )
-        loop, method = trainer.calling_fit_loop()
-        start = trainer.start_of(loop, self) if method == "setup_data" else None
-        if start is not None and not self._is_resuming:
-            if start.state is not None:
-                self._load_for_lightning(start.state)  # for its seeds
-            self._loaded = None
-            self.set_epoch(start.epoch)
-        self._is_resuming = False
-        may_be_read_ahead = self._current_plan().node.cardinality() < 0
-        return self._feed(self._converter(), keeps_last=may_be_read_ahead and loop is not None)
+        if (callback := required_callback()) and (start := callback.take_start(self)):
+            self._start_at(start)
+        return self._feed(
+            self._converter(), keeps_last=bool(callback and callback.may_read_ahead())
+        )
+
+    def __len__(self) -> int:
+        required_callback()  # Lightning asks this first, and its clean-up hides an error in `iter`
+        return super().__len__()
 
     @property
     def sampler(self) -> "TorchLoader":
         """The loader itself, for Lightning and other loops that call `sampler.set_epoch`."""
         return self
 
-    def state_dict(self) -> dict[str, Any]:
-        """The position after the last element delivered, as plain data that any rank can load.
-
-        Lightning saves it in its checkpoints, less any batch that it has only read ahead.
-        """
-        place, progress = self._latest, trainer.progress_of(trainer.calling_fit_loop()[0])
-        if place is not None and progress.has_ended_epoch:
-            return checkpoints.save(place.elements, lambda: None)
-        if place is not None and progress.is_ahead and place.before_last:
-            return checkpoints.save(place.elements, place.before_last)
-        return super().state_dict()
-
-    def _load_for_lightning(self, state: Mapping[str, Any]) -> None:
-        """It loads unasked, and a run may go on with other data once an epoch has ended."""
-        try:
-            super().load_state_dict(state)
-            self._is_resuming = True
-        except ValueError as error:
-            if not checkpoints.has_ended(state):
-                error.add_note(
-                    "the checkpoint is from the middle of an epoch; to go on with other data, use "
-                    "one from an epoch's end, or load only the weights"
-                )
-                raise
-
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from what a loader's `state_dict` returned.
+        """Makes the next epoch continue from what a loader's `state_dict` returned.
 
         It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
         Lightning may go on with other data from a checkpoint at the end of an epoch.
         """
-        if trainer.calling_fit_loop()[0] is None:
-            super().load_state_dict(state)
+        if (callback := active_callback()) and callback.restores(state):
+            self._load_for_trainer(state)
         else:
-            self._load_for_lightning(state)
+            super().load_state_dict(state)
+
+    def _load_for_trainer(self, state: Mapping[str, Any]) -> bool:
+        """Returns False for a state of other data, which is allowed once its epoch has ended."""
+        try:
+            super().load_state_dict(state)
+        except ValueError as error:
+            if checkpoints.has_ended(state):
+                return False
+            error.add_note(
+                "the checkpoint is from the middle of an epoch; to go on with other data, use "
+                "one from an epoch's end, or load only the weights"
+            )
+            raise
+        return True
+
+    def _start_at(self, start: Start) -> None:
+        is_loaded = start.state is not None and self._load_for_trainer(start.state)
+        if not (is_loaded and start.resumes_step):
+            self._loaded = None
+            self.set_epoch(start.epoch)
+
+    def _state_for_trainer(self, has_ended_epoch: bool, is_ahead: bool) -> dict[str, Any]:
+        """The position after the last batch that Lightning trained on.
+
+        An epoch may end before the data does. `is_ahead` means that one more batch has been read.
+        """
+        latest = self._latest
+        if latest is not None and has_ended_epoch:
+            return checkpoints.save(latest.elements, lambda: None)
+        if latest is not None and is_ahead and latest.before_last:
+            return checkpoints.save(latest.elements, latest.before_last)
+        return self.state_dict()
