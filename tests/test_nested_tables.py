@@ -474,7 +474,7 @@ def test_decimals_become_the_nearest_float(tmp_path):
 
 @pytest.mark.parametrize("scheme", ["", "file://"])
 def test_old_timestamps_reach_from_year_1_to_9999(scheme, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet_batches, "_MOST_ROWS", 2)
+    monkeypatch.setattr(parquet_batches, "_MAX_ROWS", 2)
     days = np.array(["2020-01-02", "9999-12-31", "NaT", "0001-01-01", "1969-12-31"] * 2, "M8[us]")
     stored = pa.array(days, from_pandas=True)
     nested = pa.StructArray.from_arrays([stored, pa.array(range(10))], ["day", "number"])

@@ -190,7 +190,7 @@ def test_mistakes_are_named():
         R(3).map(abs, synchronous=True, executor="process")
 
 
-@pytest.mark.parametrize("victim", [os.getpid, os.getppid], ids=["worker", "template"])
+@pytest.mark.parametrize("victim", [os.getpid, os.getppid], ids=["worker", "fork server"])
 def test_the_work_of_a_killed_process_is_redone(victim):
     iterator = iter(in_processes(R(400), lambda x: (time.sleep(0.002) or x, victim())))
     rows = []

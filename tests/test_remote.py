@@ -35,8 +35,8 @@ LINES = [b"%099d" % number for number in range(5000)]
 @pytest.fixture(autouse=True)
 def small_and_quick(monkeypatch):
     monkeypatch.setattr(downloads, "BLOCK_BYTES", BLOCK)
-    monkeypatch.setattr(remote, "PATIENT", (0.001,) * 4)
-    monkeypatch.setattr(remote, "HASTY", (0.001,) * 4)
+    monkeypatch.setattr(remote, "LONG_BACKOFF", (0.001,) * 4)
+    monkeypatch.setattr(remote, "SHORT_BACKOFF", (0.001,) * 4)
 
 
 @pytest.fixture
@@ -241,7 +241,7 @@ def test_a_saved_dataset_loads_over_http_but_cannot_be_written_there(server, tmp
 
 
 def test_a_saved_datasets_download_holds_out_as_a_pass_does(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "PATIENT", (0.001,) * 9)
+    monkeypatch.setattr(remote, "LONG_BACKOFF", (0.001,) * 9)
     Dataset.range(5).save(tmp_path / "saved")
     statuses = iter([503] * 8)
     server.behaviour.refuses = lambda method, *_: method == "GET" and next(statuses, None)

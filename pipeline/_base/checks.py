@@ -13,8 +13,8 @@ AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
 _LARGEST = 2**63 - 1
-#: Each is a thread when the stage is Python.
-MOST_PARALLEL_CALLS = 4096
+#: Each parallel call of a Python stage is a thread.
+MAX_PARALLEL_CALLS = 4096
 
 
 def integer(
@@ -58,7 +58,7 @@ def function(name: str, value: Any) -> Callable[..., Any]:
 
 
 def parallelism(name: str, value: Any) -> int | None:
-    count = optional_integer(name, value, at_most=MOST_PARALLEL_CALLS)
+    count = optional_integer(name, value, at_most=MAX_PARALLEL_CALLS)
     if count is not None and count < 1 and count != AUTOTUNE:
         raise ValueError(f"{name} must be positive or AUTOTUNE, got {count}")
     return count
@@ -72,7 +72,7 @@ def choice(name: str, value: Any, choices: Iterable[Any]) -> Any:
 
 
 def paths(name: str, value: Any) -> list[str]:
-    """One path, or any collection of them."""
+    """Accepts one path or any collection of paths."""
     if isinstance(value, np.ndarray):
         value = value.ravel().tolist()
     single = isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable)
@@ -97,7 +97,7 @@ def storage_options(value: Any) -> dict[str, Any] | None:
 
 
 def shard(value: Any) -> tuple[int, int]:
-    """An index and a count. None is the whole."""
+    """Returns `(index, count)`. None means the whole dataset."""
     if value is not None and (not isinstance(value, tuple | list) or len(value) != 2):
         raise TypeError(f"shard must be (index, count), got {value!r}")
     index, count = value or (0, 1)
@@ -127,7 +127,7 @@ def integers(name: str, values: Any, *, at_least: int, at_most: int = _LARGEST) 
 
 
 def shares(name: str, values: Any) -> list[float]:
-    """Numbers that are not negative, and not all zero."""
+    """Accepts weights that are not negative, and not all zero."""
     try:
         numbers = [float(value) for value in values]
     except (TypeError, ValueError):

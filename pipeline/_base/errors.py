@@ -1,21 +1,21 @@
-"""The library's own exception, and how any error comes to name its stage and record."""
+"""The library's exceptions, and helpers that locate and classify any error."""
 
 import errno
 
 from .secrets import redacted
 
 _EXHAUSTED = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
-_PASSING = _EXHAUSTED | {errno.EIO, errno.ESTALE, errno.ENOSPC, errno.EBUSY, errno.ENOTCONN}
-_PASSING |= {errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH}
-_PASSING_KINDS = (MemoryError, TimeoutError, ConnectionError, InterruptedError, BlockingIOError)
-#: Their errors are a server's or the network's, unless a status blames the request.
+_TRANSIENT = _EXHAUSTED | {errno.EIO, errno.ESTALE, errno.ENOSPC, errno.EBUSY, errno.ENOTCONN}
+_TRANSIENT |= {errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH}
+_TRANSIENT_KINDS = (MemoryError, TimeoutError, ConnectionError, InterruptedError, BlockingIOError)
+#: Errors from these packages are transient, unless an HTTP status blames the request.
 _NETWORK_PACKAGES = {"socket", "ssl", "http", "urllib", "urllib3", "requests", "aiohttp", "httpx"}
 _NETWORK_PACKAGES |= {"httpcore", "botocore", "grpc", "google", "azure", "redis", "huggingface_hub"}
 _STATUS_NAMES = ("status", "status_code", "code")
 
 
 def printable(text: str) -> str:
-    """Keeps a name or a path to one line, with no terminal controls."""
+    """Escapes line breaks and terminal control characters."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -32,11 +32,11 @@ class DataError(ValueError):
 
 
 class UsageError(ValueError):
-    """The pipeline would give a wrong result. It ends the pass, even under `ignore_errors`."""
+    """The pipeline would give a wrong result. It ends the epoch, even under `ignore_errors`."""
 
 
 class LeftToPython(Exception):
-    """A kernel met valid input that only its op's Python form handles."""
+    """A kernel got valid input that only its op's Python fallback handles."""
 
 
 class ShapeError(ValueError):
@@ -47,17 +47,17 @@ _ALREADY_LOCATED = "_pipeline_location"
 
 
 def locate(error: BaseException, stage: str, origin: str | None) -> BaseException:
-    """Makes `error` say where it happened, and keeps its type."""
+    """Adds the stage and the record to `error`, keeping its type."""
     origin = origin and printable(origin)
     if isinstance(error, StopIteration):
-        # Raised from `next`, it would end the loop in silence.
+        # Raised from `next`, it would silently end the loop.
         cause, error = error, RuntimeError("the function raised StopIteration")
         error.__cause__ = cause
     if type(error) is ShapeError:
         error = ValueError(*error.args)
     where = redacted(f"in {stage}" + (f", on {origin}" if origin else ""))
     if _ALREADY_LOCATED in vars(error):
-        # One instance, raised again for another row, must not collect a note for each.
+        # An instance that is raised again for another row keeps only its latest location.
         notes = vars(error).get("__notes__", [])
         notes[:] = [note for note in notes if note != vars(error)[_ALREADY_LOCATED]]
     elif _is_our_message(error):
@@ -70,7 +70,7 @@ def locate(error: BaseException, stage: str, origin: str | None) -> BaseExceptio
 
 
 def _is_our_message(error: BaseException) -> bool:
-    """A user's exception keeps its arguments. Ours can carry the place in the message."""
+    """Whether the location may go in the message. A user's exception keeps its arguments."""
     if type(error) not in (DataError, UsageError, ValueError, TypeError) or len(error.args) != 1:
         return False
     module = _raised_in(error)
@@ -87,7 +87,7 @@ def _raised_in(error: BaseException) -> str | None:
 
 
 def is_lack_of_memory(error: BaseException) -> bool:
-    """The runtime's own, which is no element's fault, and so must not take one's place."""
+    """Whether the runtime itself ran out of memory, which is not an element's failure."""
     if type(error) is not MemoryError or error.args:
         return False
     module = _raised_in(error)
@@ -95,7 +95,7 @@ def is_lack_of_memory(error: BaseException) -> bool:
 
 
 def ends_the_pass(error: BaseException) -> bool:
-    """Any other error is its element's own, and takes that element's place."""
+    """Whether `error` ends the epoch. Any other error only replaces the element that failed."""
     return type(error) is UsageError or is_lack_of_memory(error)
 
 
@@ -112,7 +112,7 @@ def http_status(error: BaseException) -> int | None:
 
 
 def _is_outage(error: BaseException) -> bool:
-    if isinstance(error, _PASSING_KINDS) or getattr(error, "errno", None) in _PASSING:
+    if isinstance(error, _TRANSIENT_KINDS) or getattr(error, "errno", None) in _TRANSIENT:
         return True
     if (status := http_status(error)) is not None:
         return status >= 500 or status in (408, 429)
@@ -123,7 +123,7 @@ def _is_outage(error: BaseException) -> bool:
 
 
 def may_not_recur(error: BaseException) -> bool:
-    """Whether it, or what caused it, may be gone when the element is tried again."""
+    """Whether `error` or a cause is transient, so that retrying the element may succeed."""
     seen: list[BaseException] = []
     cause: BaseException | None = error
     while cause is not None and not any(cause is each for each in seen):

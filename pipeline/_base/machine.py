@@ -1,4 +1,4 @@
-"""This process's place in its job, and how many cores and how much memory it may use."""
+"""This process's rank, and how many cores and how much memory it may use."""
 
 import math
 import os
@@ -65,14 +65,14 @@ def rank_and_size() -> tuple[int, int]:
 
 
 def dataloader_worker() -> Any:
-    """What torch tells a DataLoader's worker of itself. None in any other process."""
+    """Returns torch's `get_worker_info()`, which is None outside a DataLoader worker."""
     ask = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
     return ask and ask()
 
 
 @lru_cache(maxsize=1)
 def _places_of_openmp(module_count: int) -> frozenset[int]:
-    """Asked again after an import, which may have loaded its library."""
+    """Returns the cores in OpenMP's places. `module_count` expires the cache after an import."""
     import ctypes
 
     cores: set[int] = set()
@@ -89,7 +89,7 @@ def _places_of_openmp(module_count: int) -> frozenset[int]:
 
 
 def cores_of_openmp() -> frozenset[int]:
-    """Told to bind its threads, OpenMP ties the main one to one of these, and ours would follow."""
+    """Returns OpenMP's bound cores. It pins the main thread to one, which ours would inherit."""
     if not any(os.environ.get(name) for name in OPENMP_BINDINGS):
         return frozenset()
     return _places_of_openmp(len(sys.modules))
@@ -103,7 +103,7 @@ def _affinity(process: int) -> int:
 
 
 def _launcher() -> int:
-    """The nearest ancestor that is not this rank's own, as a script that MPI started is."""
+    """Returns the pid of the job's launcher, skipping ancestors that MPI started for this rank."""
     process = os.getppid()
     with suppress(OSError, ValueError, IndexError):
         while any(name in Path(f"/proc/{process}/environ").read_bytes() for name in _RANK_NAMES):
@@ -112,7 +112,7 @@ def _launcher() -> int:
 
 
 def _cores_of_slurm_step(ranks: int) -> int:
-    """On this machine, if the ranks are Slurm's own tasks. Otherwise 0."""
+    """Returns the Slurm step's cores on this machine, or 0 if the ranks are not Slurm tasks."""
     tasks = re.match(r"\d+", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""), re.ASCII)
     if not tasks or int(tasks[0]) != ranks or ranks == 1:
         return 0
@@ -124,7 +124,7 @@ def _cores_of_slurm_step(ranks: int) -> int:
 
 @lru_cache(maxsize=4)
 def _group_limits(root: Path, membership: Path, second: int) -> tuple[list[int], list[int]]:
-    """Of cores, and of memory. Reading them costs as much as planning a pass, so they are kept."""
+    """Returns the cgroups' core and memory limits. They are slow to read, so they are cached."""
     cores, memory = [], []
     for group in _groups("cpu", root, membership):
         first_version = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
@@ -137,7 +137,7 @@ def _group_limits(root: Path, membership: Path, second: int) -> tuple[list[int],
 
 
 def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
-    """This rank's share. A launcher that binds each rank to cores has shared them already."""
+    """Returns this rank's share of the cores, allowing for a launcher that has bound it."""
     own, ranks = max(_affinity(0), len(cores_of_openmp())), ranks_on_host()
     quotas = _group_limits(root, membership, int(time.monotonic()))[0]
     of_the_job = max(_affinity(_launcher()), _cores_of_slurm_step(ranks)) if ranks > 1 else own

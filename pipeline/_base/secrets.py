@@ -10,7 +10,7 @@ _WEB_QUERY = re.compile(r"""(https?://[^?\s]{0,4096}\?)[^\s'"]+(?<![,:;)])""")
 
 
 def redacted(text: str) -> str:
-    """With `...` for the password and the query of each URL in it."""
+    """Replaces the password and the query of each URL in `text` with `...`."""
     if "://" not in text:
         return text
     text = _WEB_QUERY.sub(r"\1...", _PASSWORD.sub(r"\1\2...@", text))

@@ -28,7 +28,7 @@ def stored_as(name: str, module: str | None = None) -> Callable[[T], T]:
 
 
 def stored_name(definition: Any) -> str:
-    """Of a function, class or module. Without `stored_as`, it is the definition's own name."""
+    """Returns the stored name of a function, class or module; by default its `__name__`."""
     explicit = vars(definition).get("_stored_as")
     return str(explicit[1] if explicit else definition.__name__)
 

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class WeakValues(Generic[T]):
-    """Two threads may each add their own value for a key."""
+    """A dict with weak values. Racing calls of `setdefault` may each return their own value."""
 
     def __init__(self) -> None:
         self._references: dict[Hashable, Any] = {}
@@ -36,7 +36,7 @@ class WeakValues(Generic[T]):
 
 
 class WeakKeys(Generic[T]):
-    """By identity."""
+    """A dict with weak keys, which are compared by identity."""
 
     def __init__(self) -> None:
         self._entries: dict[int, tuple[object, T]] = {}

@@ -23,7 +23,7 @@ _EQUIVALENTS = {
     "autotune.ram_budget": "ram_budget",
     "experimental_optimization.apply_default_optimizations": "optimize",
 }
-#: Those that are accepted, and have nothing to act on.
+#: tf.data's settings that are accepted and ignored.
 _ACCEPTED = {
     "": "dataset_name framework_type experimental_external_state_policy experimental_slack "
     "experimental_symbolic_checkpoint experimental_warm_start",

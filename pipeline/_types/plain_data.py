@@ -23,7 +23,7 @@ def _text(data: bytes) -> str:
 
 
 def find_namedtuple(module: str, name: str, fields: list[str]) -> Any:
-    """Looks only at what is already imported, so that a state never causes code to run."""
+    """Finds the class among imported modules only, so that loading a state never runs code."""
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = vars(found).get(part) if hasattr(found, "__dict__") else None
@@ -69,7 +69,7 @@ def decode_nested(data: Any, decode_leaf: Callable[[Any], Any]) -> Any:
 
 
 def encode_counts(counts: Any) -> dict[str, Any]:
-    """An array of integers that are not negative, in as few bytes each as they need."""
+    """Encodes an array of non-negative integers in the smallest dtype that holds them."""
     counts = np.asarray(counts)
     dtype = np.min_scalar_type(int(counts.max(initial=0))).newbyteorder("<")
     data = _text(counts.astype(dtype).tobytes())
@@ -83,7 +83,7 @@ def decode_array(data: Any) -> NDArray[Any]:
 
 
 def encode_column(dtype: np.dtype[Any], shapes: NDArray[Any], pieces: Sequence[bytes]) -> Any:
-    """One leaf of many rows. `pieces` are its strings, or else the bytes of its numbers."""
+    """Encodes one leaf of many rows. `pieces` are its strings, or the bytes of its numbers."""
     if np.dtype(dtype.str) != dtype:
         raise NotPlain
     column: dict[str, Any] = {"data": _text(b"".join(pieces))}

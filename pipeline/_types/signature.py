@@ -1,4 +1,4 @@
-"""Makes Python values meet a declared spec."""
+"""Converts Python values to a declared spec."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -68,7 +68,7 @@ def conform(spec: Spec, element: Any) -> Any:
 
 
 def declared_spec(signature: Any, dtypes: Any, shapes: Any) -> Spec | None:
-    """From `output_signature`, or from the older `output_types` and `output_shapes`."""
+    """Builds a spec from `output_signature`, or the older `output_types` and `output_shapes`."""
     if signature is not None:
         if dtypes is not None or shapes is not None:
             raise TypeError("give output_signature, or output_types and output_shapes, not both")

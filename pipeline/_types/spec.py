@@ -1,4 +1,4 @@
-"""What is known about an element before it exists."""
+"""Specs: the structure, dtypes and shapes of a dataset's elements."""
 
 import operator
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ DType = np.dtype[Any]
 
 
 def as_dtype(dtype: object) -> DType:
-    """Any spelling of a dtype. Strings of every kind are `object`."""
+    """Converts anything that names a dtype. Every string dtype becomes `object`."""
     try:
         if dtype is None:
             raise TypeError
@@ -58,7 +58,7 @@ class TensorSpec:
 
 
 def common_shape(shapes: Iterable[Shape]) -> Shape:
-    """The sizes on which shapes of one rank agree."""
+    """Merges shapes of one rank, with None for each size that differs."""
     return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes))
 
 
@@ -92,7 +92,7 @@ class Spec(NamedTuple):
 
     @classmethod
     def from_element(cls, element: object) -> "Spec":
-        """Structure, dtypes and ranks. One element says nothing of the others' sizes."""
+        """Infers the structure, dtypes and ranks. Sizes are unknown, since elements may differ."""
         structure, values = flatten(element)
         arrays = map(leaves.as_array, values)
         specs = (
@@ -120,7 +120,7 @@ class Spec(NamedTuple):
         return Spec.from_signature(self.nested()[index])
 
     def merged(self, other: "Spec", method: str) -> "Spec":
-        """What the elements of both have in common. They must agree in structure and dtypes."""
+        """Returns the narrowest spec that covers both. Structures and dtypes must match."""
         if self.structure != other.structure:
             raise TypeError(
                 f"{method} needs one structure, got {self.structure} and {other.structure}"
@@ -155,16 +155,18 @@ ONE_INT64 = Spec(LEAF, (TensorSpec((), np.int64),))
 
 
 def joined(structure: Structure, parts: Sequence[Spec]) -> Spec:
-    """`structure`, with each leaf replaced by a whole element."""
-    return Spec(graft(structure, [p.structure for p in parts]), sum((p.leaves for p in parts), ()))
+    """Returns the spec of `structure` with each leaf replaced by one of `parts`."""
+    return Spec(
+        nest_structures(structure, [p.structure for p in parts]), sum((p.leaves for p in parts), ())
+    )
 
 
-def graft(structure: Structure, parts: Sequence[Structure]) -> Structure:
+def nest_structures(structure: Structure, parts: Sequence[Structure]) -> Structure:
     return flatten(structure.pack(part.pack([0] * part.width) for part in parts))[0]
 
 
 def joined_layout(structure: Structure, *parts: Layout) -> Layout:
-    whole = graft(structure, [part.structure for part in parts])
+    whole = nest_structures(structure, [part.structure for part in parts])
     dtypes = sum((part.dtypes for part in parts), ())
     return intern_layout(whole, dtypes, b"".join(part.kinds for part in parts))
 

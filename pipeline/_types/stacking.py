@@ -1,4 +1,4 @@
-"""Stacking and splitting in Python: for rows that native code cannot do, and to word its errors."""
+"""Batching and unbatching in Python, for rows that native code rejects, and its error messages."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -18,11 +18,11 @@ _ABOUT_LISTS = (
 
 
 class Collated(list[Any]):
-    """A batch of lists of tensors: for each place in the lists, a batch."""
+    """A batch of lists of tensors, transposed: one batch for each index of the lists."""
 
 
 def leaves_as_in(structure: Structure, element: Any) -> list[Any] | None:
-    """None if its structure is another. The order of a dict's keys does not count."""
+    """Flattens `element` in the order of `structure`. Returns None if the structures differ."""
     own, found = flatten(element)
     if own == structure:
         return found
@@ -39,7 +39,7 @@ def as_array(leaf: Any) -> Any:
 
 
 def array_over(tensor: Any) -> Any:
-    """The tensor's own memory, with integers for floats that NumPy lacks. None if there is none."""
+    """Returns a NumPy view of the tensor, with int16 for bfloat16, or None if it has none."""
     torch = sys.modules["torch"]
     if not tensor.is_cpu or tensor.requires_grad or tensor.layout != torch.strided:
         return None
@@ -59,7 +59,7 @@ def _check_shapes(shapes: Sequence[Any], path: str, describe: Describe) -> None:
 
 
 def _stack_tensors(tensors: Sequence[Any]) -> Any:
-    """Through NumPy, since `torch.stack` would start OpenMP's threads beside the trainer's."""
+    """Stacks with NumPy, since `torch.stack` would start OpenMP threads beside the trainer's."""
     arrays = list(map(array_over, tensors))
     if any(array is None for array in arrays) or len({each.dtype for each in tensors}) > 1:
         return sys.modules["torch"].stack(list(tensors))
@@ -76,7 +76,7 @@ def _holds_tensors(leaf: Any) -> bool:
 
 
 def _collate(lists: Sequence[list[Any]], describe: Describe) -> list[Any] | None:
-    """Item by item, as a DataLoader does. None if they differ too much for that."""
+    """Batches lists item by item, like a DataLoader. Returns None if lengths or shapes differ."""
     if len(set(map(len, lists))) > 1:
         return None
     try:
@@ -121,7 +121,7 @@ def columns_of(elements: Sequence[Any], describe: Describe) -> tuple[Structure, 
 
 
 def stack(elements: Sequence[Any], describe: Describe) -> Any:
-    """For rows that differ in dtype or hold Python objects; and the words for those that clash."""
+    """Batches rows that differ in dtype or hold Python objects. Raises if their shapes differ."""
     structure, columns = columns_of(elements, describe)
     return structure.pack(
         _stack_leaf(column, path, describe) for column, path in zip(columns, structure.paths())
@@ -129,7 +129,7 @@ def stack(elements: Sequence[Any], describe: Describe) -> Any:
 
 
 def without_tensor(leaf: Any) -> Any:
-    """A tensor's array, if it has one of the same dtype."""
+    """Returns a tensor as an array if NumPy has its dtype, and any other leaf unchanged."""
     has_array = leaves.is_tensor(leaf) and "bfloat16" not in str(leaf.dtype)
     return leaf if not has_array or (array := array_over(leaf)) is None else array
 
@@ -157,7 +157,7 @@ def _has_axes(leaf: Any) -> bool:
 
 
 def stack_ragged(ragged: Sequence[bool] | None, elements: Sequence[Any], describe: Describe) -> Any:
-    """Without `ragged`, which says so for each leaf, every leaf that is an array may vary."""
+    """Batches rows, leaving the `ragged` leaves unstacked; by default, every leaf with an axis."""
     structure, columns = columns_of(elements, describe)
     varying = ragged or [_has_axes(column[0]) for column in columns]
     return structure.pack(

@@ -1,1 +1,1 @@
-"""Work outside this process: in worker processes, or in Ray's actors. It knows no graph."""
+"""Runs work in worker processes or Ray actors. Nothing here depends on the graph."""

@@ -1,4 +1,4 @@
-"""Values on their way to another process. The bytes of large arrays travel beside the pickle."""
+"""Pickles values for other processes. Large arrays are sent as out-of-band buffers."""
 
 import io
 import mmap
@@ -19,24 +19,24 @@ from .settings import Setting, settings_of
 cloudpickle = require("cloudpickle", "sending a function to other processes")
 
 #: A pickle, and then the buffers that it refers to.
-Parcel = Sequence[Any]
+Payload = Sequence[Any]
 
-_SMALLEST_APART = 4096
+_MIN_OUT_OF_BAND = 4096
 
 
-class Classes:
-    """Those that came with a function. Sent back by value, each would overwrite its original."""
+class ClassTable:
+    """A function's classes. They return by token, since a copy would overwrite the original."""
 
     def __init__(self, by_token: dict[int, type]) -> None:
         self.by_token = by_token
         self.tokens = {id(kind): token for token, kind in by_token.items()}
 
 
-_NO_CLASSES = Classes({})
+_NO_CLASSES = ClassTable({})
 
 
 def _class_of(token: int) -> type:
-    raise AssertionError("the unpickler puts its own table's lookup in place of this")
+    raise AssertionError("the unpickler puts its own table's lookup in position of this")
 
 
 def _tensor(array: Any, dtype: Any) -> Any:
@@ -60,12 +60,12 @@ def _may_not_take_its_args(kind: Any) -> bool:
 
 
 def _reduced_array(array: Any) -> Any:
-    """A memory map goes by its file's name, since it may be larger than memory."""
+    """Pickles a memory map by its file name, since it may be larger than memory."""
     whole = array
     while isinstance(whole.base, np.ndarray):
         whole = whole.base
     path = getattr(whole, "filename", None) if isinstance(whole.base, mmap.mmap) else None
-    if path and whole.mode != "c" and array.nbytes >= _SMALLEST_APART and os.path.isfile(path):
+    if path and whole.mode != "c" and array.nbytes >= _MIN_OUT_OF_BAND and os.path.isfile(path):
         start = whole.offset + array.ctypes.data - whole.ctypes.data
         return _mapped, (os.fspath(path), start, array.shape, array.dtype, array.strides)
     return NotImplemented
@@ -81,18 +81,18 @@ def _reduced_tensor(torch: Any, tensor: Any) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc, name-defined]
-    def __init__(self, classes: Classes, *, shares_maps: bool) -> None:
+    def __init__(self, classes: ClassTable, *, shares_maps: bool) -> None:
         self.file, self.buffers = io.BytesIO(), list[memoryview]()
         self.classes, self.shares_maps = classes, shares_maps
-        self.classes_met: dict[int, type] = {}
+        self.classes_seen: dict[int, type] = {}
         buffers = self.buffers
 
-        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-            is_small = (raw := buffer.raw()).nbytes < _SMALLEST_APART
+        def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+            is_small = (raw := buffer.raw()).nbytes < _MIN_OUT_OF_BAND
             buffers.extend(() if is_small else [raw])
             return is_small
 
-        super().__init__(self.file, 5, stays_inside)
+        super().__init__(self.file, 5, is_in_band)
 
     def reducer_override(self, value: Any) -> Any:
         kind, torch = type(value), sys.modules.get("torch")
@@ -104,20 +104,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc, name-defined]
         if isinstance(value, type):
             if id(value) in self.classes.tokens:
                 return _class_of, (self.classes.tokens[id(value)],)
-            self.classes_met[id(value)] = value
+            self.classes_seen[id(value)] = value
         elif torch is not None and kind is getattr(torch, "Tensor", None):
             return _reduced_tensor(torch, value)
         elif isinstance(value, BaseException) and _may_not_take_its_args(kind):
             return _exception, (kind, value.args, vars(value))
         return super().reducer_override(value)
 
-    def parcel(self) -> Parcel:
+    def payload(self) -> Payload:
         return [self.file.getvalue(), *self.buffers]
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, parcel: Parcel, classes: Classes) -> None:
-        super().__init__(io.BytesIO(parcel[0]), buffers=parcel[1:])
+    def __init__(self, payload: Payload, classes: ClassTable) -> None:
+        super().__init__(io.BytesIO(payload[0]), buffers=payload[1:])
         self._classes = classes
 
     def find_class(self, module: str, name: str) -> Any:
@@ -125,19 +125,19 @@ class _Unpickler(pickle.Unpickler):
         return self._classes.by_token.__getitem__ if found is _class_of else found
 
 
-def pack(value: Any, classes: Classes = _NO_CLASSES) -> Parcel:
-    """Its buffers are the value's own memory."""
+def pack(value: Any, classes: ClassTable = _NO_CLASSES) -> Payload:
+    """Serializes `value`. The out-of-band buffers share its memory."""
     pickler = _Pickler(classes, shares_maps=False)
     pickler.dump(value)
-    return pickler.parcel()
+    return pickler.payload()
 
 
-def unpack(parcel: Parcel, classes: Classes = _NO_CLASSES) -> Any:
-    return _Unpickler(parcel, classes).load()
+def unpack(payload: Payload, classes: ClassTable = _NO_CLASSES) -> Any:
+    return _Unpickler(payload, classes).load()
 
 
 def _can_be_sent(setting: Setting) -> bool:
-    """What cannot, such as a lock or a connection, is the other process's own."""
+    """Whether it can be pickled. If not, as with a lock, the other process keeps its own value."""
     try:
         _Pickler(_NO_CLASSES, shares_maps=True).dump(setting)
     except Exception:
@@ -145,43 +145,43 @@ def _can_be_sent(setting: Setting) -> bool:
     return True
 
 
-def pack_work(work: Any, label: str) -> tuple[Parcel, Classes]:
-    """A function or a graph, the classes in it, and the settings that it reads from modules."""
+def pack_work(work: Any, label: str) -> tuple[Payload, ClassTable]:
+    """Serializes a function or graph, with its classes and the module settings that it reads."""
     pickler = _Pickler(_NO_CLASSES, shares_maps=True)
     settings = list(filter(_can_be_sent, settings_of(work)))
     try:
         pickler.dump((work, settings))
-        pickler.dump(met := dict(pickler.classes_met))
+        pickler.dump(seen := dict(pickler.classes_seen))
     except Exception as error:
         raise TypeError(
             f"{label} cannot be sent to another process: {error}; make such things inside the "
             f"function, on its first call"
         ) from error
-    return pickler.parcel(), Classes(met)
+    return pickler.payload(), ClassTable(seen)
 
 
-def digest_of(parcel: Parcel) -> object:
-    return [(len(part), zlib.crc32(part)) for part in parcel]
+def digest_of(payload: Payload) -> object:
+    return [(len(part), zlib.crc32(part)) for part in payload]
 
 
-def unpack_work(parcel: Parcel) -> tuple[Any, Classes]:
-    unpickler = _Unpickler(parcel, _NO_CLASSES)
+def unpack_work(payload: Payload) -> tuple[Any, ClassTable]:
+    unpickler = _Unpickler(payload, _NO_CLASSES)
     work, settings = unpickler.load()
     for setting in settings:
         setting.apply()
-    return work, Classes(unpickler.load())
+    return work, ClassTable(unpickler.load())
 
 
 class WorkerTraceback(Exception):
-    """The cause of an exception from another process, which says where it was raised there."""
+    """Holds a worker's traceback, as the `__cause__` of the exception that it raised."""
 
 
-class Raised(NamedTuple):
+class RemoteError(NamedTuple):
     error: BaseException
     trace: str
 
     @classmethod
-    def of(cls, error: BaseException, classes: Classes = _NO_CLASSES) -> "Raised":
+    def of(cls, error: BaseException, classes: ClassTable = _NO_CLASSES) -> "RemoteError":
         trace = "".join(traceback.format_exception(error))
         try:
             unpack(pack(error, classes), classes)

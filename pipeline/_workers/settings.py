@@ -1,4 +1,4 @@
-"""What the program has set in the user's modules, which another process imports afresh."""
+"""Module and class attributes set at run time, which a worker's fresh import would lack."""
 
 import importlib
 import operator
@@ -23,7 +23,7 @@ class Setting(NamedTuple):
     value: Any
 
     def apply(self) -> None:
-        """An equal value stays, since others may hold it, as they do a sentinel."""
+        """Sets the attribute, unless it is equal already: it may be a sentinel that others hold."""
         with suppress(ImportError):  # then the function came by value, with its globals
             owner = reduce(getattr, self.classes, importlib.import_module(self.module))
             own = vars(owner).get(self.name, self)

@@ -1,4 +1,4 @@
-"""Stops every pass before the interpreter shuts down, since no worker may enter Python then."""
+"""Stops all iterators before the interpreter shuts down, when no thread may enter Python."""
 
 import atexit
 import time
@@ -10,7 +10,7 @@ from .._runtime.iterators.cursor import Cursor
 _SECONDS_TO_STOP = 1.0
 
 running: WeakValues[Cursor] = WeakValues()
-after_the_passes: list[Callable[[], None]] = []
+exit_hooks: list[Callable[[], None]] = []
 is_under_way = False
 
 
@@ -23,14 +23,14 @@ def _stop_all() -> None:
     deadline = time.monotonic() + _SECONDS_TO_STOP
     for cursor in cursors:
         cursor._await_quiet(max(0.0, deadline - time.monotonic()))
-    for action in after_the_passes:
+    for action in exit_hooks:
         action()
 
 
-def come_first() -> None:
-    """Before whatever has been registered for the exit so far."""
+def run_first_at_exit() -> None:
+    """Moves our exit handler ahead of all that have been registered so far."""
     atexit.unregister(_stop_all)
     atexit.register(_stop_all)
 
 
-come_first()
+run_first_at_exit()

@@ -55,8 +55,8 @@ def numbered_lines(word):
 
 @pytest.mark.parametrize("user", ["dummy-lister", "dummy-stranger"])
 def test_refused_access_is_not_tried_again(user, files, s3_options, monkeypatch):
-    monkeypatch.setattr(remote, "PATIENT", (3600,))
-    monkeypatch.setattr(remote, "HASTY", (3600,))
+    monkeypatch.setattr(remote, "LONG_BACKOFF", (3600,))
+    monkeypatch.setattr(remote, "SHORT_BACKOFF", (3600,))
     with pytest.raises(PermissionError, match=r"storage_options.*s3://data/é files"):
         list(READERS["tfrecord"]("s3://data/é files", storage_options=as_user(s3_options, user)))
 

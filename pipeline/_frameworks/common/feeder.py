@@ -1,4 +1,4 @@
-"""The iterator that an adapter gives: elements, converted, and sent on their way a step early."""
+"""A loader's iterator, which converts elements and starts device copies a step early."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -10,16 +10,16 @@ from ..._runtime.core.finalizing import Finalizing
 from ..._runtime.core.structure import flatten
 from .epoch import LoaderIterator
 
-#: Gives a leaf's place in the element, for a message.
+#: Returns a leaf's path in the element, for an error message.
 Path = Callable[[], str]
 
 
 class Converter:
-    """Turns elements into a framework's, for one pass."""
+    """Converts elements to a framework's types, for one epoch."""
 
-    #: `begin` only starts a copy, so it pays to call it early.
+    #: `begin` only starts a copy, so it is called a step early.
     is_asynchronous = False
-    #: It keeps each array until its copy has ended, and gives none of them away.
+    #: It holds each array until its copy has finished, and never hands one to the user.
     takes_pinned_memory = False
 
     def leaf(self, value: Any, path: Path) -> Any:
@@ -32,7 +32,7 @@ class Converter:
             for i, value in enumerate(leaves)
         )
 
-    def hand_over(self, begun: Any) -> Any:
+    def finish(self, begun: Any) -> Any:
         return begun
 
     def close(self) -> None:
@@ -40,12 +40,12 @@ class Converter:
 
 
 class Place:
-    """A feeder's place. It outlives the feeder, so that a checkpoint can follow a `break`."""
+    """An iterator's position. It outlives the iterator, so a checkpoint can follow a `break`."""
 
     def __init__(self, elements: LoaderIterator) -> None:
         self.elements = elements
         self.is_used = False
-        #: Before the element that was fetched early, and before the last one delivered.
+        #: The positions before the prefetched element, and before the last one delivered.
         self.before_early: Bookmark | None = None
         self.before_last: Bookmark | None = None
 
@@ -59,47 +59,47 @@ class Feeder(Finalizing):
 
     _has_begun = False
 
-    def __init__(self, place: Place, converter: Converter, *, keeps_last: bool = False) -> None:
-        self._place, self._converter = place, converter
-        place.elements.takes_pinned_memory = converter.takes_pinned_memory
-        #: The place before the latest element is remembered too.
+    def __init__(self, position: Place, converter: Converter, *, keeps_last: bool = False) -> None:
+        self._position, self._converter = position, converter
+        position.elements.takes_pinned_memory = converter.takes_pinned_memory
+        #: Whether to record `before_last`.
         self._keeps_last = keeps_last
-        self._early: tuple[Any, Exception | None] | None = None
-        self._turn = threading.RLock() if converter.is_asynchronous else nullcontext()
+        self._prefetched: tuple[Any, Exception | None] | None = None
+        self._lock = threading.RLock() if converter.is_asynchronous else nullcontext()
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
-        with self._turn:
+        with self._lock:
             return self._step()
 
     def _step(self) -> Any:
-        place = self._place
-        elements = place.elements
-        self._has_begun = place.is_used = True
+        position = self._position
+        elements = position.elements
+        self._has_begun = position.is_used = True
         if self._keeps_last:
-            place.before_last = place.before_early or elements._bookmark()
-        early, self._early, place.before_early = self._early, None, None
+            position.before_last = position.before_early or elements._bookmark()
+        prefetched, self._prefetched, position.before_early = self._prefetched, None, None
         try:
-            if early and early[1]:
-                raise early[1]
-            begun = early[0] if early else self._converter.begin(next(elements))
+            if prefetched and prefetched[1]:
+                raise prefetched[1]
+            begun = prefetched[0] if prefetched else self._converter.begin(next(elements))
         except StopIteration:
             if elements.has_ended:
                 elements.note_step(has_ended=True)
             self._converter.close()
             raise
         finally:
-            early = None  # or the error's traceback would keep this frame, and it the error
+            prefetched = None  # avoids a cycle through the error's traceback
         elements.note_step(has_ended=False)
-        element = self._converter.hand_over(begun)
+        element = self._converter.finish(begun)
         if self._converter.is_asynchronous and elements._is_ready:
-            place.before_early = elements._bookmark()
+            position.before_early = elements._bookmark()
             try:
-                self._early = self._converter.begin(next(elements)), None
+                self._prefetched = self._converter.begin(next(elements)), None
             except Exception as error:
-                self._early = None, error
+                self._prefetched = None, error
         return element
 
     def state_dict(self) -> dict[str, Any]:
@@ -107,23 +107,23 @@ class Feeder(Finalizing):
 
         It is for an iterator's `load_state_dict`. A loader has a `state_dict` of its own.
         """
-        with self._turn:
-            return self._place.elements._state_at(self._place.before_early)
+        with self._lock:
+            return self._position.elements._state_at(self._position.before_early)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from what an iterator's `state_dict` returned.
+        """Continues from what an iterator's `state_dict` returned.
 
         It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
         """
-        with self._turn:
-            self._place.elements.load_state_dict(state)
-            self._early = self._place.before_early = self._place.before_last = None
+        with self._lock:
+            self._position.elements.load_state_dict(state)
+            self._prefetched = self._position.before_early = self._position.before_last = None
 
     def close(self) -> None:
         """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
-        self._early, self._place.is_used = None, True
+        self._prefetched, self._position.is_used = None, True
         self._converter.close()
-        self._place.elements.close()
+        self._position.elements.close()
 
     def __enter__(self) -> Self:
         return self
@@ -132,6 +132,6 @@ class Feeder(Finalizing):
         self.close()
 
     def _finalize(self) -> None:
-        # Frameworks make iterators that they never read, and a loaded place must outlast those.
+        # Frameworks make iterators that they never read. A loaded position must survive those.
         if self._has_begun:
             self.close()

@@ -14,20 +14,20 @@ if TYPE_CHECKING:
     from ..._api.dataset import Dataset
 
 
-def as_host_array(value: Any, path: Path, holder: str) -> Any:
-    """A NumPy array of numbers, with no copy if it was one."""
+def as_host_array(value: Any, path: Path, framework: str) -> Any:
+    """Returns `value` as a numeric NumPy array, without a copy if it is one."""
     array = np.asarray(value) if hasattr(value, "__array__") else None
     if array is not None and array.dtype == BFLOAT16:
         return array.view(require("ml_dtypes", "bfloat16").bfloat16)
     if array is None or not (array.dtype.kind in "biufc" or "float" in array.dtype.name):
         kind = type(value).__name__ if array is None else array.dtype
         kind = "strings" if kind in ("bytes", np.dtype(object)) else kind
-        raise TypeError(f"{holder} cannot hold {path()}, which is {kind}")
+        raise TypeError(f"{framework} cannot hold {path()}, which is {kind}")
     return array
 
 
 def check_narrowing(jax: Any, array: Any, path: Path) -> None:
-    """JAX would wrap 64-bit integers in silence."""
+    """Raises for 64-bit integers that JAX would silently wrap to 32 bits."""
     if array.dtype.kind in "iu" and array.dtype.itemsize == 8 and array.size:
         limits = np.iinfo(jax.dtypes.canonicalize_dtype(array.dtype))
         if (
@@ -42,7 +42,7 @@ def _is_local(sharding: Any) -> bool:
 
 
 def _row_groups(jax: Any, sharding: Any) -> tuple[int, int]:
-    """Processes whose devices hold the same rows of a batch are a group. Ours, and how many."""
+    """Groups the processes by which rows their devices hold. Returns our group and the count."""
     if _is_local(sharding):
         return 0, 1
     by_rows = jax.sharding.NamedSharding(

@@ -49,14 +49,14 @@ def _weighted(element: Any, weights: Mapping[int, float]) -> Any:
     return *element, table[places].reshape(labels.shape)
 
 
-class _ForBackend(Converter):
+class _ToBackend(Converter):
     def __init__(self, weights: Mapping[int, float] | None, backend: str) -> None:
         self._weights, self._backend = weights, backend
-        self._then = Converter()
+        self._to_device = Converter()
         if backend == "torch":
-            self._then = converter_for(sys.modules["keras"].ops.zeros(()).device)
-        self.is_asynchronous = self._then.is_asynchronous
-        self.takes_pinned_memory = self._then.takes_pinned_memory
+            self._to_device = converter_for(sys.modules["keras"].ops.zeros(()).device)
+        self.is_asynchronous = self._to_device.is_asynchronous
+        self.takes_pinned_memory = self._to_device.takes_pinned_memory
 
     def leaf(self, value: Any, path: Path) -> Any:
         if isinstance(value, np.generic | bytes):
@@ -70,16 +70,16 @@ class _ForBackend(Converter):
 
     def begin(self, element: Any) -> Any:
         weighted = element if self._weights is None else _weighted(element, self._weights)
-        return self._then.begin(super().begin(weighted))
+        return self._to_device.begin(super().begin(weighted))
 
-    def hand_over(self, begun: Any) -> Any:
-        return self._then.hand_over(begun)
+    def finish(self, begun: Any) -> Any:
+        return self._to_device.finish(begun)
 
     def close(self) -> None:
-        self._then.close()
+        self._to_device.close()
 
 
-def _fitting(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
+def _checking_shapes(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
     for element in elements:
         structure, leaves = flatten(element)
         for index, (leaf, shape) in enumerate(zip(leaves, shapes)):
@@ -92,10 +92,10 @@ def _fitting(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
         yield element
 
 
-def _tf_signature(tf: Any, structure: Any, forms: list[tuple[Any, Any]]) -> Any:
+def _tf_signature(tf: Any, structure: Any, types: list[tuple[Any, Any]]) -> Any:
     return structure.pack(
         tf.TensorSpec(shape and (None, *shape[1:]), tf.string if dtype.hasobject else dtype)
-        for shape, dtype in forms
+        for shape, dtype in types
     )
 
 
@@ -112,7 +112,7 @@ class KerasLoader(Loader, fit_shim.KerasFitShim):
     """
 
     batch_size = has_partial_batch = partial_batch_size = None
-    #: Or Keras would not place JAX's batches a step ahead.
+    #: If True, Keras would not place JAX's batches a step ahead.
     builtin_prefetch = False
 
     def __new__(cls, *arguments: Any) -> "KerasLoader":
@@ -133,10 +133,10 @@ class KerasLoader(Loader, fit_shim.KerasFitShim):
         return ranks.of_torch(self._store)
 
     def _converter(self) -> Converter:
-        return _ForBackend(self._weights, "numpy")
+        return _ToBackend(self._weights, "numpy")
 
     def _batches(self, backend: str) -> Feeder:
-        return self._feed(_ForBackend(self._weights, backend))
+        return self._feed(_ToBackend(self._weights, backend))
 
     @property
     def num_batches(self) -> int | None:
@@ -162,7 +162,7 @@ class KerasLoader(Loader, fit_shim.KerasFitShim):
 
     def get_tf_dataset(self) -> Any:
         """A `tf.data.Dataset` that gives an epoch each time that it is read."""
-        # TensorFlow wants shapes up front, so the first pass is begun here, and kept.
+        # TensorFlow needs shapes up front, so the first epoch is started here and reused below.
         tf, begun = sys.modules["tensorflow"], self._batches("tensorflow")
         seen = list(islice(begun, 2))
         if not seen:
@@ -179,7 +179,9 @@ class KerasLoader(Loader, fit_shim.KerasFitShim):
         signature = _tf_signature(tf, structure, [(s, c[0].dtype) for s, c in zip(shapes, columns)])
         waiting = [chain(seen, begun)]
         dataset = tf.data.Dataset.from_generator(
-            lambda: _fitting(waiting.pop() if waiting else self._batches("tensorflow"), shapes),
+            lambda: _checking_shapes(
+                waiting.pop() if waiting else self._batches("tensorflow"), shapes
+            ),
             output_signature=signature,
         )
         # Keras makes iterators that it never reads, and those must not start an epoch.

@@ -1,4 +1,4 @@
-"""Accelerate, and so transformers' Trainer, itself divides among the ranks whatever it reads."""
+"""Support for Accelerate and transformers' Trainer, which shard the data themselves."""
 
 from enum import Enum
 
@@ -16,7 +16,7 @@ class Readers(Enum):
 
 
 def readers(root: Node, *, is_share: bool = False) -> Readers | None:
-    """None unless it is the caller. It raises for what has been divided already."""
+    """Returns which ranks read, or None if Accelerate is not the caller. Raises for a shard."""
     if not (frames := frames_of("accelerate.data_loader")):
         return None
     if is_share or sharding.own_shards(root):
@@ -29,7 +29,7 @@ def readers(root: Node, *, is_share: bool = False) -> Readers | None:
 
 
 def check_dataset(root: Node) -> None:
-    """Unlike a loader, a dataset does not agree on seeds with the other ranks."""
+    """Raises if Accelerate would shard a bare dataset that each rank shuffles differently."""
     if machine.rank_and_size()[1] == 1 or is_inside_pipeline() or machine.dataloader_worker():
         return
     if readers(root) is Readers.EVERY_RANK:

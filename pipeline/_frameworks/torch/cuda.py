@@ -1,7 +1,7 @@
-"""Copies batches to a GPU on a stream of their own, from memory that is pinned where it lies.
+"""Copies batches to a GPU on a separate stream, from memory that is pinned in place.
 
-A pooled buffer is pinned the first time that it is met here. The pool then keeps it, and offers it
-first to the passes that feed a GPU, whose workers then write straight into pinned memory.
+A pooled buffer is pinned the first time that it arrives here. The pool then keeps it, and prefers
+it for iterators that feed a GPU, so their workers write straight into pinned memory.
 """
 
 import os
@@ -23,20 +23,20 @@ from .tensors import ToTensors
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
 _SMALLEST_PINNED = 1 << 20
 #: Torch copies more values than this on OpenMP's threads, which would compete with the workers.
-_MOST_COPIED_BY_TORCH = 32_768
-_MOST_IN_FLIGHT = 3
-#: Idle pinned memory is kept for later epochs: this much, or what the latest passes used if more.
+_MAX_COPIED_BY_TORCH = 32_768
+_MAX_IN_FLIGHT = 3
+#: Idle pinned memory that is kept for later epochs, unless the latest epochs used more.
 _KEPT_BYTES = 256 << 20
 _PORTABLE = 1  # cudaHostRegisterPortable
 
-#: The size of each pinned mapping, by address, that a pass has met. Two passes and the current
-#: one span an epoch of training and its validation.
+#: For each recent epoch, the size of each pinned mapping that it used, by address. Three entries
+#: cover a training epoch, its validation and the current epoch.
 _latest_mappings: deque[dict[int, int]] = deque(maxlen=3)
 
 
 @cache
 def _copy_stream(device: Any) -> Any:
-    """One for good, since torch keeps a pool of GPU memory for each stream."""
+    """Returns the device's one copy stream. Torch keeps a pool of GPU memory for each stream."""
     return require("torch", "as_torch").cuda.Stream(device)
 
 
@@ -48,7 +48,7 @@ class ToCuda(ToTensors):
         self._cuda, self._process = self._torch.cuda, os.getpid()
         self._stream: Any = None
         self._consumer: Any = None
-        #: An event that follows some copies, and the tensors that they read.
+        #: For each batch, the event that marks the end of its copies, and their source tensors.
         self._in_flight: deque[tuple[Any, list[Any]]] = deque()
         self._sources: list[Any] = []
         self._targets: list[Any] = []
@@ -70,7 +70,7 @@ class ToCuda(ToTensors):
         return bool(buffer.is_pinned)
 
     def _forget_error(self) -> None:
-        """CUDA would report it at the next kernel, and torch has no other way to clear it."""
+        """Clears CUDA's last error by running a kernel, since torch has no call for it."""
         try:
             self._torch.ones(1, device=self._device)  # zeros may be a memset, and no kernel
         except RuntimeError:
@@ -79,14 +79,14 @@ class ToCuda(ToTensors):
     def leaf(self, value: Any, path: Path, depth: int = 0) -> Any:
         if not isinstance(value, self._torch.Tensor) or value.is_cpu:
             return super().leaf(value, path, depth)
-        with self._cuda.stream(self._consumer):  # the user's own, which that may still be writing
+        with self._cuda.stream(self._consumer):  # the consumer's stream may still be writing it
             return value.to(self._device, self._dtype if value.is_floating_point() else None)
 
-    def _holder(self, value: Any, path: Path, depth: int) -> Any:
+    def _container(self, value: Any, path: Path, depth: int) -> Any:
         if self._dtype is not None or not callable(getattr(value, "to", None)):
-            return super()._holder(value, path, depth)
+            return super()._container(value, path, depth)
         with self._cuda.stream(self._consumer):  # its own `to` makes tensors that we do not see
-            return super()._holder(value, path, depth)
+            return super()._container(value, path, depth)
 
     def cast(self, tensor: Any) -> Any:
         if (cast := super().cast(tensor)) is not tensor:
@@ -94,11 +94,11 @@ class ToCuda(ToTensors):
         return cast
 
     def _staged(self, tensor: Any) -> Any:
-        """A copy in pinned memory, if it can be had."""
+        """Returns a copy in pinned memory, or the tensor itself if that is not possible."""
         array = array_over(tensor)
         if array is None or tensor.is_pinned():
             return tensor
-        if array.size <= _MOST_COPIED_BY_TORCH:
+        if array.size <= _MAX_COPIED_BY_TORCH:
             return tensor.pin_memory()
         memory = pooled_bytes(max(array.nbytes, _SMALLEST_PINNED), may_be_pinned=True)
         if not self._pin(memory.base):
@@ -120,7 +120,9 @@ class ToCuda(ToTensors):
         while in_flight and (len(in_flight) > most_in_flight or in_flight[0][0].query()):
             in_flight[0][0].synchronize()
             in_flight.popleft()
-        used = {start: size for met in list(_latest_mappings) for start, size in met.copy().items()}
+        used = {
+            start: size for seen in list(_latest_mappings) for start, size in seen.copy().items()
+        }
         kept = max(_KEPT_BYTES, sum(used.values()))
         while mapping := native.take_idle_pinned(kept):
             if int(self._cuda.cudart().cudaHostUnregister(mapping[0])):
@@ -134,10 +136,10 @@ class ToCuda(ToTensors):
                 self._device = self._torch.device("cuda", self._cuda.current_device())
             self._stream = _copy_stream(self._device)
             _latest_mappings.append(self._mappings)
-        # Or unpinning, and leaving our stream, would make a context on the current device.
+        # Otherwise unpinning, and leaving our stream, would create a context on the current device.
         with self._cuda.device(self._device):
-            if self._in_flight:  # not before a batch has shown how much is worth keeping
-                self._release(_MOST_IN_FLIGHT - 1)
+            if self._in_flight:  # the first batch shows how much to keep
+                self._release(_MAX_IN_FLIGHT - 1)
             return self._copy(element)
 
     def _copy(self, element: Any) -> Any:
@@ -151,7 +153,7 @@ class ToCuda(ToTensors):
             self._in_flight.append((copied, self._sources))
             self._sources, self._targets = [], []
 
-    def hand_over(self, begun: Any) -> Any:
+    def finish(self, begun: Any) -> Any:
         element, tensors, copied = begun
         consumer = self._cuda.current_stream(self._device)
         consumer.wait_event(copied)

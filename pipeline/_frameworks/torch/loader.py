@@ -46,7 +46,7 @@ class TorchLoader(Loader):
     Iterate over it once for each epoch. It takes the place of a `DataLoader`.
     """
 
-    #: Lightning looks for it wherever there is a sampler.
+    #: Lightning reads this attribute of any loader that has a `sampler`.
     batch_sampler = None
 
     def __init__(self, dataset: "Dataset", device: Any, *settings: Any) -> None:

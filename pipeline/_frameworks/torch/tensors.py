@@ -1,4 +1,4 @@
-"""Elements as torch tensors over the pipeline's own memory."""
+"""Converts elements to torch tensors that share the pipeline's memory."""
 
 import copy
 from collections.abc import Mapping
@@ -22,11 +22,11 @@ class ToTensors(Converter):
         self._dtype = None if dtype is None else getattr(self._torch, name_of_float(dtype))
 
     def move(self, tensor: Any, array: Any) -> Any:
-        """`array` is the leaf that the tensor lies over, or None if others may hold that."""
+        """Moves to the device. `array` is the tensor's memory, or None if it may be shared."""
         return tensor if self._device is None else tensor.to(self._device)
 
     def cast(self, tensor: Any) -> Any:
-        """An array that is a leaf by itself has been cast already."""
+        """Casts floats nested in containers. The pipeline has already cast the top-level arrays."""
         is_cast = self._dtype is not None and tensor.is_floating_point()
         return tensor.to(self._dtype) if is_cast else tensor
 
@@ -36,7 +36,7 @@ class ToTensors(Converter):
             # Only a borrowed source is read-only, and torch would write through to it.
             array = np.require(value, requirements="W")
         elif not isinstance(value, torch.Tensor):
-            return self._holder(value, path, depth + 1) if depth < _DEEPEST else value
+            return self._container(value, path, depth + 1) if depth < _DEEPEST else value
         try:
             if array is not None and is_bfloat16(array.dtype):
                 value = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
@@ -44,11 +44,11 @@ class ToTensors(Converter):
                 value = torch.from_numpy(array)
             return self.cast(self.move(value, None if depth else array))
         except TypeError as error:
-            holder = "torch" if self._device is None else f"torch on {self._device}"
-            raise TypeError(f"{holder} cannot hold {path()}, which is {value.dtype}") from error
+            framework = "torch" if self._device is None else f"torch on {self._device}"
+            raise TypeError(f"{framework} cannot hold {path()}, which is {value.dtype}") from error
 
-    def _holder(self, value: Any, path: Path, depth: int) -> Any:
-        """A list, a ragged leaf or another object, whose arrays must reach the device too."""
+    def _container(self, value: Any, path: Path, depth: int) -> Any:
+        """Converts the arrays and tensors inside a list, a ragged leaf or another object."""
 
         def convert(item: Any) -> Any:
             structure, parts = flatten(item)

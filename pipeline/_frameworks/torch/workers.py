@@ -1,4 +1,4 @@
-"""A pipeline inside the workers of torch's DataLoader, each of which has a copy of it."""
+"""Shards a pipeline among the workers of torch's DataLoader, each of which has a copy of it."""
 
 import sys
 
@@ -13,10 +13,10 @@ _BASES = ("builtins", "typing", "abc", "collections.abc", "torch.utils.data.data
 
 
 def _divides_itself(wrapper: object, root: Node) -> bool:
-    """By the code of the DataLoader's dataset, of the pipeline, or of `worker_init_fn`."""
+    """Whether the wrapper, the pipeline or `worker_init_fn` shards by `get_worker_info`."""
     bases = type(wrapper).__mro__
     if not all(is_users(base) or base.__module__.startswith(_BASES) for base in bases):
-        return True  # another package's, whose code is not followed
+        return True  # another package's class, whose code is not inspected
     starts = [
         frame.f_locals.get("init_fn") for frame in frames_of("torch.utils.data._utils.worker")
     ]
@@ -26,7 +26,7 @@ def _divides_itself(wrapper: object, root: Node) -> bool:
 
 
 def undivided_share(root: Node) -> tuple[int, int] | None:
-    """This worker's number and their count, if each would otherwise give every element."""
+    """Returns `(worker id, worker count)` if every worker would otherwise yield every element."""
     worker = machine.dataloader_worker()
     if worker is None or worker.num_workers == 1 or is_inside_pipeline():
         return None

@@ -1,4 +1,4 @@
-"""Sets a block's bad rows apart, so that each costs only itself."""
+"""Separates a block's bad rows from its good ones, so that each error affects only its row."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 Numbers = NDArray[np.int64]
 
 
-class Unfit(Exception):
+class BadRows(Exception):
     def __init__(self, problems: Mapping[int, str]) -> None:
-        """What is wrong at each of some positions, among those that were tried."""
+        """`problems` maps the position of each bad row, among those tried, to its message."""
         super().__init__(next(iter(problems.values())))
         self.problems = problems
 
 
 class Parsed(NamedTuple):
-    """As the runtime takes it."""
+    """A parsed block, in the form that the runtime reads."""
 
     #: The good rows' numbers in their file, and a Column for each leaf.
     records: Numbers
@@ -30,18 +30,18 @@ class Parsed(NamedTuple):
 NOTHING = Parsed(np.empty(0, np.int64), [])
 
 
-def sifted(
+def without_bad_rows(
     attempt: Callable[[Any], Sequence[Any]], records: Numbers, known: Mapping[int, str] = {}
 ) -> Parsed:
-    """`attempt(positions)` is repeated without the rows that it refuses. `known` are by record."""
+    """Repeats `attempt(positions)` without the rows that it rejects. `known` is keyed by record."""
     problems, is_good = dict(known), np.ones(len(records), bool)
     columns: Sequence[Any] = []
     while is_good.any() and not columns:
         try:
             columns = attempt(slice(None) if is_good.all() else is_good.nonzero()[0])
-        except Unfit as unfit:
-            bad = is_good.nonzero()[0][list(unfit.problems)]
-            problems.update(zip(records[bad].tolist(), unfit.problems.values()))
+        except BadRows as error:
+            bad = is_good.nonzero()[0][list(error.problems)]
+            problems.update(zip(records[bad].tolist(), error.problems.values()))
             is_good[bad] = False
     good, bad_records = records[is_good], sorted(problems)
     places = good.searchsorted(bad_records).tolist()
@@ -51,7 +51,7 @@ def sifted(
 def converting_each(
     array: Any, convert: Callable[[Any], Any], describe: Callable[[Any], str]
 ) -> Any:
-    """`convert(array)`; or Unfit, for the values that it refuses, which are found by halving."""
+    """Returns `convert(array)`. If that fails, finds the bad values by bisection and raises."""
     refusals = (pa.ArrowInvalid, pa.ArrowNotImplementedError)
     try:
         return convert(array)
@@ -66,4 +66,4 @@ def converting_each(
                 parts += [(first + half, part[half:]), (first, part[:half])]
             else:
                 problems[first] = describe(part[0] if len(part) else None)
-    raise Unfit(problems)
+    raise BadRows(problems)

@@ -11,7 +11,7 @@ from unicodedata import normalize
 from ..._base.errors import DataError
 from ..fs.filesystems import forget_clients
 from ..fs.listing import (
-    _STRAY,
+    _JUNK_NAMES,
     FileSet,
     Found,
     _file_set,
@@ -29,7 +29,7 @@ from ..fs.remote import Options, Remote, is_url
 from ..fs.urls import Chain, joined, path_in
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
-_NOTES = re.compile(r"(?i)(readme|licen[cs]e)\.")
+_README_NAMES = re.compile(r"(?i)(readme|licen[cs]e)\.")
 _SIGNATURE_BYTES = 16
 _SPLIT = re.compile(
     r"(?<![a-z])(?:(train(?:ing|val)?|trn)|val(?:id(?:ation|ate)?)?|dev|eval(?:uation)?"
@@ -40,11 +40,11 @@ _SPLIT = re.compile(
 class FileKind(NamedTuple):
     plural: str
     suffixes: Collection[str]
-    #: Of files that may as well be examples, so that the user must choose.
+    #: Suffixes of files that might also be examples, so that the user must choose.
     ambiguous: Collection[str] = ()
-    #: How such a file starts, for one whose suffix does not tell.
+    #: A pattern for such a file's first bytes, which detects one with another suffix.
     signature: bytes | None = None
-    #: The user chose the suffixes, and so what is left out.
+    #: The user gave the suffixes, so files with others are skipped without a check.
     is_chosen: bool = False
 
 
@@ -63,7 +63,7 @@ def _split_named(name: str) -> _Split | None:
 
 
 def _key(name: str) -> str:
-    """macOS stores an accent apart from its letter."""
+    """Normalises a name, since macOS stores accents as combining characters."""
     return normalize("NFC", name)
 
 
@@ -72,7 +72,7 @@ def _name_of(path: str) -> str:
 
 
 def _sorted(names: Iterable[str]) -> list[str]:
-    """Each class once, as it was first spelled."""
+    """Sorts class names, keeping the first spelling of each."""
     spellings: dict[str, str] = {}
     for name in names:
         spellings.setdefault(_key(name), name)
@@ -105,11 +105,11 @@ def _roots(pattern: str, options: Options) -> list[str]:
     if is_url(pattern):
         depth = path_in(pattern).rstrip("/").count("/") + 1
         forget_clients()
-        files = map(Chain.of, Remote(joined(pattern, "*/**"), options, is_hasty=True).matches())
+        files = map(Chain.of, Remote(joined(pattern, "*/**"), options, fail_fast=True).matches())
         roots = {file.with_path("/".join(file.path.split("/")[:depth])) for file in files}
     else:
         roots = set(filter(os.path.isdir, _globbed(pattern)))
-    unasked = _STRAY.difference(pattern.split("/"))
+    unasked = _JUNK_NAMES.difference(pattern.split("/"))
     roots = {root for root in roots if unasked.isdisjoint(path_in(root).split("/"))}
     if not roots:
         raise _missing("No folder matches", pattern)
@@ -124,19 +124,19 @@ def _around_name(root: str) -> tuple[str, str]:
 
 
 def _names_in(folder: str, options: Options) -> list[str]:
-    """If it may not be listed, the usual name of a training split."""
+    """Lists `folder`. If that is not allowed, assumes that it has a split named "train"."""
     try:
         if not is_url(folder):
             return os.listdir(folder)
-        remote = Remote(folder, options, is_hasty=True)
-        paths = remote.ask(lambda filesystem, path: filesystem.ls(path, detail=False))
+        remote = Remote(folder, options, fail_fast=True)
+        paths = remote.with_retries(lambda filesystem, path: filesystem.ls(path, detail=False))
     except (FileNotFoundError, PermissionError):
         return ["train"]
     return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
 
 def _sibling_splits(root: str, options: Options) -> tuple[list[str], list[str]]:
-    """The training split that a held-out split follows, if any, and the others that follow it."""
+    """Returns the training split that belongs with `root`, if any, and its held-out splits."""
     parent, name = _around_name(root)
     own = _split_named(name)
     beside = Chain.of(root).with_path if is_url(root) else str
@@ -180,7 +180,7 @@ def _agreed_names(roots: Sequence[str], own: list[str], options: Options) -> lis
 
 
 def _check_wanted(wanted: Sequence[str], present: Collection[str], root: str) -> None:
-    """A class may be absent, but not all of them, nor one that differs only in case or spaces."""
+    """Raises if no wanted class exists, or if one differs from a folder only in case or spaces."""
     keys = set(map(_key, wanted))
     unpicked = {name.strip().casefold() for name in present if name not in keys}
     for name in wanted:
@@ -192,7 +192,7 @@ def _check_wanted(wanted: Sequence[str], present: Collection[str], root: str) ->
 
 def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_examples: bool) -> None:
     ambiguous = (path for path in paths if _has_suffix(path, kind.ambiguous))
-    if odd := next((path for path in ambiguous if not _NOTES.match(_name_of(path))), None):
+    if odd := next((path for path in ambiguous if not _README_NAMES.match(_name_of(path))), None):
         raise DataError(
             f"class {name!r} has {_name_of(odd)!r}, of a format that is not read by "
             f"default; list the suffixes to read in suffixes="
@@ -206,7 +206,7 @@ def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_example
 
 
 def _check_misnamed(paths: Iterable[str], kind: FileKind, options: Options) -> None:
-    """Downloads often have no suffix, or an odd one. One file stands for all with its suffix."""
+    """Raises if a skipped file looks like an example. It checks one file for each suffix."""
     if kind.signature is None:
         return
     opener = opener_for_building(Access(options))

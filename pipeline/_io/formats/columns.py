@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from ..._base.stored_names import stored_as
 from ..._types.spec import DType, Shape
-from .bad_rows import Numbers, Unfit, converting_each
+from .bad_rows import BadRows, Numbers, converting_each
 
-#: Every whole number up to this has a float64 of its own.
+#: float64 represents every integer up to this exactly.
 EXACT_IN_FLOAT64 = 2**53
 
 
 @stored_as("Field")
 class Field(NamedTuple):
-    """One leaf: a column, or what is found by following names and lists down from it."""
+    """One leaf of an element: a column, or a field nested in its structs and lists."""
 
     path: tuple[str, ...]
     dtype: DType
@@ -56,7 +56,7 @@ def is_list(kind: Any) -> bool:
 
 
 def can_cast(array: Any, *kinds: Any) -> bool:
-    """To each in turn, without changing a value."""
+    """Whether `array` can be cast to each of `kinds` in turn without changing a value."""
     try:
         reduce(pc.cast, kinds, array)
     except pa.ArrowInvalid:
@@ -80,14 +80,14 @@ def would_round(name: str, value: object) -> str:
 
 
 def _without_null_lists(lists: Any) -> Any:
-    """A null list of a fixed size has that many nulls."""
+    """Replaces each null list of a fixed size with a list of that many nulls."""
     if not lists.null_count or not pa.types.is_fixed_size_list(lists.type):
         return lists
     return lists.fill_null(pa.scalar([None] * lists.type.list_size, lists.type))
 
 
 def _as_nested_lists(tensors: Any) -> Any:
-    """Their axes may be stored in another order."""
+    """Converts a tensor array to nested lists, undoing any permutation of its axes."""
     values, shape = _without_null_lists(tensors.storage).flatten(), tensors.type.shape
     if (axes := tensors.type.permutation) and axes != sorted(axes):
         stored = np.arange(len(values)).reshape(len(tensors), *shape)
@@ -97,7 +97,7 @@ def _as_nested_lists(tensors: Any) -> Any:
 
 
 def plain(array: Any) -> Any:
-    """In one piece, and without the types that only wrap another."""
+    """Returns one contiguous array, with extension, dictionary and map types unwrapped."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
@@ -115,7 +115,7 @@ def plain(array: Any) -> Any:
 
 
 def items_of(lists: Any, outer_sizes: list[Numbers], name: str) -> tuple[Any, Numbers]:
-    """Their items, and the size of this axis in each row. A null list is empty."""
+    """Returns the lists' items, and the size of this axis in each row. A null list is empty."""
     lists, fixed = _without_null_lists(lists), getattr(lists.type, "list_size", 0)
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
     if not outer_sizes:
@@ -124,16 +124,16 @@ def items_of(lists: Any, outer_sizes: list[Numbers], name: str) -> tuple[Any, Nu
     sizes = np.where(counts, np.append(lengths, 0)[counts.cumsum() - counts], fixed)
     if len(odd := (sizes.repeat(counts) != lengths).nonzero()[0]):
         problem = f"the lists in {name!r} differ in length; dtypes={{{name!r}: str}} gives JSON"
-        raise Unfit(dict.fromkeys(odd.tolist(), problem))
+        raise BadRows(dict.fromkeys(odd.tolist(), problem))
     return lists.flatten(), sizes
 
 
-def _spelled(value: Any) -> str:
+def _json_default(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_spelled)
+    return json.dumps(value, ensure_ascii=False, default=_json_default)
 
 
 def _strings(array: Any, field: Field) -> tuple[NDArray[Any], Numbers]:
@@ -174,7 +174,7 @@ def _as_times(array: Any, dtype: DType) -> Any:
 
 
 def _cast(array: Any, dtype: DType) -> Any:
-    """Only a float may lose digits."""
+    """Casts to `dtype`, and raises if a value changes, unless `dtype` is a float."""
     if dtype.kind in "mM":
         return _as_times(array, dtype)
     if dtype.kind == "f" and pa.types.is_decimal(array.type):
@@ -205,7 +205,7 @@ def _numbers(array: Any, field: Field) -> NDArray[Any]:
     is_valid = array.is_valid().to_numpy(False)
     if field.default is None:
         problem = f"{name!r} is missing, which {dtype} cannot show; give defaults={{{name!r}: 0}}"
-        raise Unfit(dict.fromkeys((~is_valid).nonzero()[0].tolist(), problem))
+        raise BadRows(dict.fromkeys((~is_valid).nonzero()[0].tolist(), problem))
     values = np.full(len(array), field.default, dtype)
     values[is_valid] = array.drop_null().to_numpy(False)
     return values
@@ -226,13 +226,13 @@ def leaf_of(array: Any, field: Field, sizes: list[Numbers]) -> Any:
 
 
 def columns_of(table: Any, fields: Sequence[Field], sizes: UsualSizes, chosen: Any) -> list[Column]:
-    """`chosen` is a slice or some positions."""
+    """Converts the `chosen` rows, a slice or positions, to one Column for each field."""
     rows = table[chosen] if isinstance(chosen, slice) else table.take(chosen)
     return [column_of(rows[field.path[0]], field, sizes.get(field.path)) for field in fields]
 
 
 def column_of(array: Any, field: Field, usual: Sequence[int] | None = None) -> Column:
-    """Inside an empty list, an axis has its `usual` size."""
+    """Converts one field. An axis inside an empty list gets its `usual` size."""
     sizes: list[Numbers] = []
     try:
         array = leaf_of(array, field, sizes)
@@ -242,8 +242,8 @@ def column_of(array: Any, field: Field, usual: Sequence[int] | None = None) -> C
         if field.dtype.hasobject:
             return Column(*_strings(array, field), shapes)
         return Column(_numbers(array, field), None, shapes)
-    except Unfit as unfit:
+    except BadRows as error:
         if not sizes:
             raise
-        rows = np.prod(sizes, axis=0).cumsum().searchsorted(list(unfit.problems), "right")
-        raise Unfit(dict(zip(rows.tolist(), unfit.problems.values()))) from None
+        rows = np.prod(sizes, axis=0).cumsum().searchsorted(list(error.problems), "right")
+        raise BadRows(dict(zip(rows.tolist(), error.problems.values()))) from None

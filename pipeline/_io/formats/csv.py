@@ -13,33 +13,33 @@ from ..._runtime.core import scanning
 from ..fs.encodings import NOT_UTF8
 from ..fs.opening import Opener, Part
 from . import csv_cells, csv_quoting
-from .bad_rows import NOTHING, Parsed, Unfit, sifted
+from .bad_rows import NOTHING, BadRows, Parsed, without_bad_rows
 from .columns import Column, Field, column_of, may_be_rounded, plain
-from .csv_cells import Cells
+from .csv_cells import CellType
 from .csv_quoting import Quoting
 from .text_blocks import Block, Dialect, Records, blocks_of, cells_of
 
 
-class RowShape(NamedTuple):
-    """What the rows of one file share."""
+class RowFormat(NamedTuple):
+    """The format that all the rows of one file share."""
 
     dialect: Dialect
     width: int
-    #: Of each field among the cells.
+    #: The index of each field's cell in a row.
     positions: list[int]
-    #: A row of empty cells is one of defaults, as in tf.data.
+    #: A row of empty cells yields the defaults, as in tf.data.
     keeps_empty_rows: bool = False
 
 
-#: A file's shape, and the offset and line of its first row. None if it is empty.
-Beginning = tuple[RowShape, int, int] | None
+#: A file's row format, and the offset and line of its first row. None if the file is empty.
+FileStart = tuple[RowFormat, int, int] | None
 
 
 def read_cells(
     text: bytes,
-    shape: RowShape,
+    shape: RowFormat,
     kinds: Sequence[Any],
-    on_misfit: Callable[[Any], str] | None = None,
+    on_invalid_row: Callable[[Any], str] | None = None,
     **conversions: Any,
 ) -> list[Any]:
     names = list(map(str, range(shape.width)))
@@ -52,7 +52,7 @@ def read_cells(
             quote_char=shape.dialect.quote or False,
             newlines_in_values=True,
             ignore_empty_lines=not shape.keeps_empty_rows or shape.width > 1,
-            invalid_row_handler=on_misfit,
+            invalid_row_handler=on_invalid_row,
         ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
@@ -64,8 +64,8 @@ def read_cells(
     return list(map(plain, table.columns))
 
 
-def rows_among(records: Records, shape: RowShape) -> Records:
-    """In one column, an empty quotation is how a missing value is written."""
+def rows_among(records: Records, shape: RowFormat) -> Records:
+    """Drops blank records. In a file of one column, `""` is a missing value and is kept."""
     dropped = records.is_blank.copy()
     for at in dropped.nonzero()[0] if shape.keeps_empty_rows or shape.width == 1 else ():
         first = records.text[records.starts[at]]
@@ -76,7 +76,7 @@ def rows_among(records: Records, shape: RowShape) -> Records:
     return records.where(~dropped) if dropped.any() else records
 
 
-def _flaw_in(record: bytes, shape: RowShape) -> str | None:
+def _problem_in(record: bytes, shape: RowFormat) -> str | None:
     cells = cells_of(shape.dialect.without_spacing(record), shape.dialect)
     if len(cells) != shape.width:
         is_quoted = shape.dialect.quote and shape.dialect.quote.encode() in record
@@ -93,35 +93,35 @@ def _flaw_in(record: bytes, shape: RowShape) -> str | None:
 def _as_utf8(records: Records) -> bytes:
     if scanning.is_utf8(text := records.joined()):
         return text
-    raise Unfit(
+    raise BadRows(
         {at: NOT_UTF8 for at, one in enumerate(records.each()) if not scanning.is_utf8(one)}
     )
 
 
 class Csv(NamedTuple):
-    """A table, as the node `Rows` takes one: `settings`, and `cut`."""
+    """Reads CSV files in blocks. Like `Jsonl` and `Parquet`, it provides `settings` and `cut`."""
 
     fields: list[Field]
-    cells: list[Cells]
+    cells: list[CellType]
     decimal: str
-    #: What is null among numbers, and among text.
+    #: The strings that mean null in numeric columns, and in text columns.
     nulls: tuple[str, ...]
     text_nulls: tuple[str, ...]
-    #: Takes a file's stream, which it leaves at its start.
-    begin: "partial[Beginning]"
+    #: Finds the header in a file's stream, without consuming anything.
+    begin: "partial[FileStart]"
     longest: int
     quoting: Quoting = Quoting()
 
     @property
     def settings(self) -> object:
-        """What decides its rows, as plain data."""
+        """The settings that determine the rows, as plain data for fingerprints."""
         given = filter(None, self.quoting)
         return self.fields, self.decimal, self.nulls, self.text_nulls, self.begin.args, *given
 
     def cut(
         self, opener: Opener, part: Part, offset: int | None, line: int
     ) -> Iterator[tuple[Block, int, int]]:
-        """Each block, and the offset and line after it. With no `offset`, from the start."""
+        """Yields each block with the offset and line after it. `offset` is None at the start."""
         with opener.open(part) as opened:
             stream = self.quoting.standardized(opened)
             if (begun := self.begin(stream)) is None:
@@ -134,7 +134,7 @@ class Csv(NamedTuple):
             for records, end, after in blocks:
                 yield Block(len(records.text), partial(self._parse, records, shape)), end, after
 
-    def _parse(self, records: Records, shape: RowShape) -> Parsed:
+    def _parse(self, records: Records, shape: RowFormat) -> Parsed:
         misquoted = csv_quoting.broken_cells(records)
         if not self.quoting.is_multiline and not shape.keeps_empty_rows:
             numeric = [
@@ -149,15 +149,19 @@ class Csv(NamedTuple):
             text, count = shape.dialect.without_spacing(_as_utf8(own)), len(own.lines)
             arrays = self._typed_cells(text, shape) or self._text_cells(text, shape)
             if not arrays or len(arrays[0]) != count:
-                flaws = {
-                    at: flaw for at, one in enumerate(own.each()) if (flaw := _flaw_in(one, shape))
+                problems = {
+                    at: problem
+                    for at, one in enumerate(own.each())
+                    if (problem := _problem_in(one, shape))
                 }
-                raise Unfit(flaws or dict.fromkeys(range(count), "PyArrow cannot parse this block"))
+                raise BadRows(
+                    problems or dict.fromkeys(range(count), "PyArrow cannot parse this block")
+                )
             return list(map(self._column, arrays, self.fields, self.cells))
 
-        return sifted(attempt, rows.lines, misquoted)
+        return without_bad_rows(attempt, rows.lines, misquoted)
 
-    def _column(self, array: Any, field: Field, cells: Cells) -> Column:
+    def _column(self, array: Any, field: Field, cells: CellType) -> Column:
         if cells.is_unknown:
             csv_cells.check_no_numbers(array, field.name, self.nulls, self.decimal)
         if array.type != cells.kind or field.dtype.kind == "M":
@@ -169,11 +173,11 @@ class Csv(NamedTuple):
         if field.is_required and array.null_count:
             empty = array.is_null().to_numpy(False).nonzero()[0].tolist()
             problem = f"{field.name} is empty, and record_defaults gives it no value"
-            raise Unfit(dict.fromkeys(empty, problem))
+            raise BadRows(dict.fromkeys(empty, problem))
         return column_of(array, field)
 
-    def _typed_cells(self, text: bytes, shape: RowShape) -> list[Any]:
-        """Arrow reads the numbers, unless they need care. Empty if it refuses any."""
+    def _typed_cells(self, text: bytes, shape: RowFormat) -> list[Any]:
+        """Parses cells, with Arrow converting the plain numbers. Returns [] if it rejects any."""
         padded = set(scanning.zero_padded_columns(text, shape.dialect, shape.width))
         kinds = [
             pa.string() if cells.has_groups or at in padded else cells.kind
@@ -202,8 +206,8 @@ class Csv(NamedTuple):
                 arrays[at] = array
         return arrays
 
-    def _text_cells(self, text: bytes, shape: RowShape) -> list[Any]:
-        """For `_column` to convert with care. Empty if Arrow refuses a row."""
+    def _text_cells(self, text: bytes, shape: RowFormat) -> list[Any]:
+        """Parses all cells as text, for `_column` to convert. Returns [] if Arrow rejects a row."""
         try:
             return read_cells(text, shape, [pa.string()] * len(self.fields))
         except pa.ArrowInvalid:

@@ -1,4 +1,4 @@
-"""What the cells of a CSV column are, and how they are read."""
+"""Infers the types of CSV columns, and converts their cells."""
 
 import math
 import re
@@ -11,28 +11,28 @@ import pyarrow.compute as pc
 
 from ..._base.errors import DataError
 from ..._types.spec import DType
-from .bad_rows import Unfit, converting_each
+from .bad_rows import BadRows, converting_each
 from .columns import can_cast, would_round
 
-#: In a column of numbers. In one of text they are words, and "NA" may be Namibia.
+#: These mean null only in a numeric column. In a text column, "NA" may be Namibia.
 USUAL_NULLS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 _BOOL = "|".join(TRUE + FALSE)
 _INTEGER = r"-?(0|[1-9]\d*)"
 _IDENTIFIER = r"\+\d{7,}|\d{19,}"
-#: More kinds of word among numbers than this are identifiers, such as invoice C536379.
-_MOST_STRAY_WORDS = 5
+#: With more distinct words than this among its numbers, a column holds ids, such as C536379.
+_MAX_STRAY_WORDS = 5
 _GROUPS = {".": "[,'\u2019\u00a0\u202f]", ",": "[. '\u2019\u00a0\u202f]"}
 
 
-class Cells(NamedTuple):
+class CellType(NamedTuple):
     kind: Any  # Arrow's type
-    #: If so, 007 is an identifier that must not lose its zeros.
+    #: The type was inferred, so a value such as 007 is an id that must keep its zeros.
     is_inferred: bool
-    #: Digits are grouped, as in 1,234: in the sample, and whether they may be past it.
+    #: Whether the sample has thousands separators, as in 1,234, and whether later rows may.
     has_groups: bool = False
     allows_groups: bool = False
-    #: The sample had no value, so that a later number may not be meant as text.
+    #: The sample had no value, so the type is a guess, and a later number is an error.
     is_unknown: bool = False
 
 
@@ -48,7 +48,7 @@ def _matches(values: Any, pattern: str) -> Any:
 
 
 def _all_match(values: Any, pattern: str) -> bool:
-    """The first few most often settle it."""
+    """Whether all values match. It tries the first few alone, which usually decides."""
     parts = (values[:16], values) if len(values) > 16 else [values]
     return all(pc.all(_matches(part, pattern)).as_py() is not False for part in parts)
 
@@ -60,23 +60,23 @@ def with_nulls(cells: Any, nulls: Sequence[str], *, trimmed: bool) -> Any:
 
 
 def decimal_of(samples: Mapping[str, Any], delimiter: str) -> str:
-    """`samples` are the trimmed cells of the columns that may be numbers, without nulls."""
-    proofs, weak_type_conditions = dict[str, str](), []
+    """Infers the decimal mark from the trimmed, non-null cells of possibly numeric columns."""
+    evidence, ambiguous = dict[str, str](), []
     for name, values in samples.items():
         fits = [mark for mark in ".," if _all_match(values, _number(mark, grouped=True))]
         if not fits or _all_match(values, r"[^.,]*"):
             continue
         if len(fits) == 1:
-            proofs.setdefault(fits[0], name)
+            evidence.setdefault(fits[0], name)
         elif delimiter == ";" or not _all_match(values, r"[^,]*"):
-            weak_type_conditions.append(name)
+            ambiguous.append(name)
     # Except beside a semicolon, "1,2" may as well be a list.
-    if "," in proofs and ("." in proofs) == (delimiter == ";"):
-        name = proofs[","]
-    elif proofs or not weak_type_conditions:
-        return "," if proofs.keys() == {","} else "."
+    if "," in evidence and ("." in evidence) == (delimiter == ";"):
+        name = evidence[","]
+    elif evidence or not ambiguous:
+        return "," if evidence.keys() == {","} else "."
     else:
-        name = weak_type_conditions[0]
+        name = ambiguous[0]
     value = samples[name].filter(_matches(samples[name], ".*[.,].*"))[0].as_py()
     raise DataError(
         f"column {name!r} has {value!r}, which is ambiguous; "
@@ -99,27 +99,27 @@ def _rounded(values: Any) -> list[int]:
     ]
 
 
-def inferred(values: Any, decimal: str, *, needs_nan: bool) -> Cells:
+def inferred(values: Any, decimal: str, *, needs_nan: bool) -> CellType:
     if not len(values):
-        return Cells(pa.string(), True, is_unknown=True)
+        return CellType(pa.string(), True, is_unknown=True)
     if _all_match(values, _INTEGER):
         fits = can_cast(values, pa.int64(), *[pa.float64()] * needs_nan)
-        return Cells(pa.int64() if fits else pa.string(), True)
+        return CellType(pa.int64() if fits else pa.string(), True)
     if _all_match(values, _BOOL):
-        return Cells(pa.bool_(), True)
+        return CellType(pa.bool_(), True)
     has_groups = not _all_match(values, _number(decimal, grouped=False))
     if has_groups and not _all_match(values, _number(decimal, grouped=True)):
-        return Cells(pa.string(), True)
+        return CellType(pa.string(), True)
     if _all_match(values, r"[-+]?\d+") and pc.any(_matches(values, _IDENTIFIER)).as_py():
-        return Cells(pa.string(), True)
+        return CellType(pa.string(), True)
     is_whole = has_groups and _all_match(values, rf"-?(\d|{_GROUPS[decimal]}){{1,18}}")
     if _rounded(_ungrouped(values, decimal) if has_groups else values):
-        return Cells(pa.string(), True)
-    return Cells(pa.int64() if is_whole else pa.float64(), True, has_groups, has_groups)
+        return CellType(pa.string(), True)
+    return CellType(pa.int64() if is_whole else pa.float64(), True, has_groups, has_groups)
 
 
 def stray_word(values: Any, decimal: str) -> str | None:
-    """One of the few words, or of those at the top, that keep a column from being numbers."""
+    """Returns a word that keeps a column from being numeric, if words are rare or at its top."""
     number = _number(decimal, grouped=True, padded=True)
     if not pc.any(_matches(values[:16], number)).as_py():
         return None
@@ -127,20 +127,20 @@ def stray_word(values: Any, decimal: str) -> str | None:
     is_rare = len(words) and (
         10 * len(words) <= len(values) or words[-1] < min(3, (len(values) - 1) // 2)
     )
-    if not is_rare or len(values.take(words).unique()) > _MOST_STRAY_WORDS:
+    if not is_rare or len(values.take(words).unique()) > _MAX_STRAY_WORDS:
         return None
     numbers = inferred(values.filter(_matches(values, number)), decimal, needs_nan=False)
     return None if numbers.kind == pa.string() else str(values[words[0]])
 
 
-def declared(dtype: DType) -> Cells:
-    """Dates are parsed later, from text."""
+def declared(dtype: DType) -> CellType:
+    """Returns the cell type for a dtype that the user gave. Dates are read as text first."""
     if dtype.kind in "biuf" and dtype != "float16":
-        return Cells(pa.from_numpy_dtype(dtype), False)
-    return Cells(pa.float64() if dtype.kind == "f" else pa.string(), False)
+        return CellType(pa.from_numpy_dtype(dtype), False)
+    return CellType(pa.float64() if dtype.kind == "f" else pa.string(), False)
 
 
-def _problem(name: str, cells: Cells, decimal: str, value: object) -> str:
+def _problem(name: str, cells: CellType, decimal: str, value: object) -> str:
     kind = {"double": "float64", "float": "float32"}.get(str(cells.kind), cells.kind)
     because = "as its first rows are" if cells.is_inferred else "as it was said to be"
     if re.fullmatch(r"-?\d{19,}", text := str(value)):
@@ -163,11 +163,11 @@ def check_no_numbers(values: Any, name: str, nulls: Sequence[str], decimal: str)
         for at, value in zip(numbers.to_pylist(), bare.take(numbers).to_pylist())
     }
     if problems:
-        raise Unfit(problems)
+        raise BadRows(problems)
 
 
-def converted(values: Any, name: str, cells: Cells, decimal: str) -> Any:
-    """The careful way, from trimmed text with its nulls."""
+def converted(values: Any, name: str, cells: CellType, decimal: str) -> Any:
+    """Converts trimmed text to the cell type, checking each value. This is the slow path."""
     describe, is_integer = partial(_problem, name, cells, decimal), pa.types.is_integer(cells.kind)
     if cells.kind == pa.bool_():
         pattern, bare = "(?i:true|false)|0|1", values
@@ -180,8 +180,8 @@ def converted(values: Any, name: str, cells: Cells, decimal: str) -> Any:
         bare = pc.replace_substring_regex(bare, r"\.0?0?$", "") if is_integer else bare
     fits = _matches(values, pattern)
     fits = pc.and_(fits, _matches(bare, r"-?\d+")) if is_integer else fits
-    if misfits := pc.indices_nonzero(pc.invert(fits)).to_pylist():
-        raise Unfit(dict(zip(misfits, map(describe, values.take(misfits).to_pylist()))))
+    if invalid := pc.indices_nonzero(pc.invert(fits)).to_pylist():
+        raise BadRows(dict(zip(invalid, map(describe, values.take(invalid).to_pylist()))))
     if cells.is_inferred and cells.kind == pa.float64() and (rounded := _rounded(bare)):
-        raise Unfit({at: would_round(name, values[at]) for at in rounded})
+        raise BadRows({at: would_round(name, values[at]) for at in rounded})
     return converting_each(bare, lambda part: part.cast(cells.kind), describe)

@@ -13,8 +13,8 @@ from ..fs.opening import Opener, whole
 from ..fs.streams import Stream
 from . import csv_cells, fields
 from .columns import Field, plain
-from .csv import Beginning, Csv, RowShape, read_cells, rows_among
-from .csv_cells import Cells
+from .csv import Csv, FileStart, RowFormat, read_cells, rows_among
+from .csv_cells import CellType
 from .csv_header import Header, Settings, find_header
 from .csv_quoting import Quoting
 from .fields import Choices
@@ -23,7 +23,7 @@ from .text_blocks import records_in
 
 def _begin_named(
     settings: Settings, wanted: Sequence[str], wants_all: bool, stream: Stream
-) -> Beginning:
+) -> FileStart:
     by_name = settings.has_header is not False and settings.names is None
     if (header := find_header(stream, settings, wanted if by_name else ())) is None:
         return None
@@ -37,7 +37,7 @@ def _begin_named(
         raise DataError(
             f"the file has columns that the first lacks, {extra!s:.1000}; choose with columns="
         )
-    shape = RowShape(header.dialect, len(header.names), [positions[name] for name in wanted])
+    shape = RowFormat(header.dialect, len(header.names), [positions[name] for name in wanted])
     return shape, header.offset, header.line
 
 
@@ -52,7 +52,7 @@ class _Sample(NamedTuple):
 def _extended_sample(
     opener: Opener, path: str, settings: Settings, quoting: Quoting, before: _Sample | None
 ) -> _Sample | None:
-    """`before`, with this file's first rows added. None if the file is empty."""
+    """Returns `before` plus this file's first rows, or None if the file is empty."""
     size = fields.SAMPLE_BYTES - (before.size if before else 0)
     known = before.cells.keys() - before.header.made_up if before and not settings.names else ()
     with opener.open(whole(path)) as opened:
@@ -61,7 +61,10 @@ def _extended_sample(
             return None
         data = stream.peek(header.offset + size)[header.offset :]
     dialect, width = header.dialect, len(header.names)
-    shape, last = RowShape(dialect, width, list(range(width))), dialect.newline * (len(data) < size)
+    shape, last = (
+        RowFormat(dialect, width, list(range(width))),
+        dialect.newline * (len(data) < size),
+    )
     records = records_in(data + last.encode(), dialect)[0]
     text = rows_among(records.where(~records.is_misquoted), shape).joined()
     text = dialect.without_spacing(text).decode("utf-8", "replace").encode()
@@ -74,7 +77,7 @@ def _extended_sample(
 
 
 def _sample(opener: Opener, paths: Sequence[str], settings: Settings, quoting: Quoting) -> _Sample:
-    """The first file that has rows gives the columns."""
+    """Samples the first rows of the files. The first file that has rows defines the columns."""
     total = None
     for number, path in enumerate(paths):
         if total and fields.is_sample_full(total.size, number):
@@ -82,7 +85,7 @@ def _sample(opener: Opener, paths: Sequence[str], settings: Settings, quoting: Q
         try:
             total = _extended_sample(opener, path, settings, quoting, total) or total
         except DataError as error:
-            if not total:  # otherwise the pass will raise it, in its place
+            if not total:  # otherwise iteration raises it, at its position
                 raise locate(error, "read_csv", path) from None
     if total is None:
         raise DataError(f"{paths[0]} is empty, so it has no columns")
@@ -99,8 +102,8 @@ def _texts_in(sample: _Sample, choices: Choices, path: str) -> dict[str, Any]:
     return texts
 
 
-def _cells_for(name: str, values: Any, choices: Choices, decimal: str, is_told: bool) -> Cells:
-    """`is_told` says that the user gave `decimal`, so that 1,234 has one meaning."""
+def _cells_for(name: str, values: Any, choices: Choices, decimal: str, is_told: bool) -> CellType:
+    """Chooses a column's cell type. `is_told` means that the user gave `decimal`."""
     given, needs_nan = values.drop_null(), bool(values.null_count) and name not in choices.defaults
     wanted = csv_cells.declared(choices.dtypes[name]) if name in choices.dtypes else None
     if wanted and wanted.kind == pa.string():
@@ -124,7 +127,7 @@ def sampled_csv(
     na_values: Sequence[str] | None,
     quoting: Quoting,
 ) -> Csv:
-    """For `read_csv`."""
+    """Builds the reader for `read_csv`, inferring the columns from a sample."""
     sample = _sample(opener, paths, settings, quoting)
     texts, dtypes = _texts_in(sample, choices, paths[0]), choices.dtypes
     nulls = ("", *csv_cells.USUAL_NULLS, *(na_values or ()))
@@ -158,14 +161,14 @@ def _begin_numbered(
     selected: Sequence[int],
     excluded: Sequence[int],
     stream: Stream,
-) -> Beginning:
+) -> FileStart:
     if (header := find_header(stream, settings)) is None:
         return None
     width = len(header.names)
     positions = list(selected) or sorted(set(range(width)).difference(excluded))
     if len(positions) != wanted or max(positions) >= width:
         raise DataError(f"rows have {width} cells, which does not fit {wanted} record_defaults")
-    return RowShape(header.dialect, width, positions, True), header.offset, header.line
+    return RowFormat(header.dialect, width, positions, True), header.offset, header.line
 
 
 def declared_csv(
@@ -175,7 +178,7 @@ def declared_csv(
     selected: Sequence[int],
     excluded: Sequence[int],
 ) -> Csv:
-    """For `CsvDataset`. Each column has a dtype, and a default or None."""
+    """Builds the reader for `CsvDataset`. Each column has a dtype, and a default or None."""
     if selected and len(selected) != len(columns):
         raise ValueError(f"there are {len(columns)} record_defaults, but select_cols is {selected}")
     positions = selected or (at for at in count() if at not in excluded)

@@ -1,4 +1,4 @@
-"""Finds a CSV file's delimiter and its header, or says that they are ambiguous."""
+"""Finds a CSV file's delimiter and header. Where two readings are plausible, it raises."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ _YEARS = range(1800, 2200)
 
 @stored_as("Settings")
 class Settings(NamedTuple):
-    """None is for what is to be found out."""
+    """The user's settings. A setting that is None is detected from the file."""
 
     delimiter: str | None
     quote: str
@@ -37,11 +37,11 @@ class Settings(NamedTuple):
 
 class Header(NamedTuple):
     dialect: Dialect
-    #: One for each cell of a row.
+    #: One name for each cell of a row.
     names: list[str]
-    #: Those among them that stand for a column with no name.
+    #: The names that were generated for unnamed columns.
     made_up: Collection[str]
-    #: Those among the last that have no value in the first rows either.
+    #: The unnamed columns that are also empty in the first rows.
     unused: Collection[str]
     #: Where the rows begin.
     offset: int
@@ -55,7 +55,7 @@ class _Row(NamedTuple):
 
     @property
     def reach(self) -> int:
-        """Up to its last cell that is not empty."""
+        """The number of cells up to the last that is not empty."""
         return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
 
     @property
@@ -64,7 +64,7 @@ class _Row(NamedTuple):
 
 
 def _head_of(stream: Stream, settings: Settings) -> tuple[bytes, bool]:
-    """Its first lines, and whether those are all."""
+    """Returns the stream's first lines, and whether they are the whole file."""
     size, wanted = _HEAD_BYTES, (settings.skip_lines or 0) + 8
     while True:
         head = stream.peek(size)
@@ -129,13 +129,13 @@ class _Head:
         ]
 
     def after(self, row: _Row) -> tuple[int, int]:
-        """The offset and the line."""
+        """Returns the offset and the line number after `row`."""
         at = int(self._records.starts.searchsorted(row.start - self._start))
         lines = [*self._records.lines[at + 1 : at + 2], self._last_line]
         return self._start + int(self._records.ends[at]), int(lines[0])
 
     def heads_numbers(self, at: int) -> bool:
-        """Whether this row is words, and one of them stands over nothing but numbers."""
+        """Whether row `at` has no numbers, and one of its cells is above a numeric column."""
         below = zip(*(row.cells for row in self.rows[at + 1 :] if len(row.cells) == self.width))
         given = ([cell for cell in column if cell and cell not in USUAL_NULLS] for column in below)
         over_numbers = (
@@ -146,18 +146,18 @@ class _Head:
 
 
 def _best(heads: list[_Head]) -> _Head:
-    """Tabs win a tie, since text seldom has them."""
+    """Picks the delimiter that fits most rows. Tabs win a tie, since text seldom has them."""
     best, *others = sorted(heads, key=lambda head: head.fit, reverse=True)
     if not best.agreeing:
         return next((head for head in heads if head.dialect.delimiter == ","), best)
     if others and others[0].fit == best.fit and best.dialect.delimiter != "\t":
-        rivals = f"{best.dialect.delimiter!r} or {others[0].dialect.delimiter!r}"
-        raise DataError(f"the delimiter may be {rivals}; give delimiter=")
+        candidates = f"{best.dialect.delimiter!r} or {others[0].dialect.delimiter!r}"
+        raise DataError(f"the delimiter may be {candidates}; give delimiter=")
     return best
 
 
 def _below_titles(head: _Head) -> _Row:
-    """A row is passed over only where something shows that a later one is the header."""
+    """Returns the header row. Title rows are skipped only on evidence that a later row is it."""
     rows = head.rows
     reaches = Counter(row.reach for row in rows[::-1] if len(row.cells) == head.width)
     [(usual, _)] = reaches.most_common(1)
@@ -185,7 +185,7 @@ def _below_titles(head: _Head) -> _Row:
 
 
 def _may_be_names(row: _Row) -> bool:
-    """Numbers are names only if they count evenly: as years do, or as pandas' own names."""
+    """Whether the row can be a header. Numbers must be evenly spaced, like years or indices."""
     numbers = row.numbers
     if len(numbers) < 2 or not all(map(str.isdecimal, numbers)):
         return not numbers
@@ -207,7 +207,7 @@ def _header_row(head: _Head, settings: Settings) -> _Row:
 def _header(
     head: _Head, given: Sequence[str], settings: Settings, offset: int, line: int
 ) -> Header:
-    """A second "x" becomes "x.1"."""
+    """Builds the header, with unique names: a second "x" becomes "x.1"."""
     if settings.names is not None and len(settings.names) != len(given):
         raise DataError(f"rows have {len(given)} cells, but there are {len(settings.names)} names")
     given = settings.names or given
@@ -238,7 +238,10 @@ def _start_of(head: bytes, newline: str, settings: Settings) -> tuple[int, int, 
 
 
 def find_header(stream: Stream, settings: Settings, known: Collection[str] = ()) -> Header | None:
-    """`known` names mark the header. None if there are no rows. It consumes nothing."""
+    """Returns the header, or None if there are no rows. It consumes nothing.
+
+    A row that has all the `known` names is taken as the header.
+    """
     data, is_whole = _head_of(stream, settings)
     newline, size = scanning.newline_of(data), len(data)
     start, line, delimiters = _start_of(data, newline, settings)

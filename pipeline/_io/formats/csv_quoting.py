@@ -28,7 +28,7 @@ class Quoting(NamedTuple):
     is_multiline: bool = False
 
     def standardized(self, stream: Stream) -> Stream:
-        """With escaped quotes doubled instead."""
+        """Returns the stream with escaped quotes rewritten as doubled quotes."""
         if not self.escaped_quote:
             return stream
         doubler = scanning.QuoteDoubler(*self.escaped_quote.encode())
@@ -36,12 +36,12 @@ class Quoting(NamedTuple):
 
 
 def broken_cells(records: Records) -> dict[int, str]:
-    """The problem of each line that has text after a closing quote."""
+    """Returns an error message for each line that has text after a closing quote."""
     return dict.fromkeys(records.lines[records.is_misquoted].tolist(), _BROKEN)
 
 
 def _reads_as_rows(record: bytes, dialect: Dialect, width: int, numeric: Sequence[int]) -> bool:
-    """Whether it has several lines, each of which is a sound row if quotes are plain text."""
+    """Whether the record has several lines that would each be a valid row without quoting."""
     count = 0
     for line in filter(bytes.strip, record.split(dialect.newline.encode())):
         cells = line.split(dialect.delimiter.encode())
@@ -54,7 +54,7 @@ def _reads_as_rows(record: bytes, dialect: Dialect, width: int, numeric: Sequenc
 def joined_rows(
     records: Records, dialect: Dialect, width: int, numeric: Sequence[int]
 ) -> dict[int, str]:
-    """The problem of each line whose record may be several rows, between two stray quotes."""
+    """Returns an error message for each record that two stray quotes may have made of several."""
     # Prose is full of commas, so there the number of cells alone shows nothing.
     if width == 1 or (not numeric and dialect.delimiter in ",; "):
         return {}

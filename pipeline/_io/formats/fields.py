@@ -1,4 +1,4 @@
-"""The leaves that a table's columns become, decided once from a sample of its rows."""
+"""Chooses the fields and dtypes of a table's elements, from a sample of its rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,17 +11,17 @@ from ..._base.secrets import redacted
 from ..._runtime.core import leaves
 from ..._types.spec import DType, Spec, TensorSpec, as_dtype
 from . import columns
-from .bad_rows import Unfit
+from .bad_rows import BadRows
 from .columns import Field, UsualSizes
 
 #: How much of the data, from its start, decides the dtypes.
 SAMPLE_BYTES = 4 << 20
-_MOST_SAMPLED_FILES = 16
+_MAX_SAMPLED_FILES = 16
 _FLOAT64 = np.dtype(np.float64)
 
 
 class Choices(NamedTuple):
-    """The user's, with a nested field named as "outer.inner"."""
+    """The user's `columns`, `dtypes` and `defaults`. A nested field is named "outer.inner"."""
 
     columns: Sequence[str] | None
     dtypes: Mapping[str, DType]
@@ -59,7 +59,7 @@ class _Statistics(NamedTuple):
 
 
 def is_sample_full(size: int, files: int) -> bool:
-    return size >= SAMPLE_BYTES or files >= _MOST_SAMPLED_FILES
+    return size >= SAMPLE_BYTES or files >= _MAX_SAMPLED_FILES
 
 
 def _own_dtype(kind: Any, name: str) -> DType:
@@ -110,7 +110,7 @@ def _leaf(array: Any, field: Field, choices: Choices, known: _Statistics) -> Fie
 def _fields_in(
     array: Any, field: Field, sizes: list[Any], choices: Choices, known: _Statistics
 ) -> Iterator[Field]:
-    """What no array can hold is left nested, and so is given as JSON text."""
+    """Yields the fields in `array`. Irregular nested values become one field of JSON text."""
     array = columns.plain(array)
     is_text = field.name in choices.dtypes and choices.dtypes[field.name].hasobject
     if pa.types.is_struct(array.type) and array.type.num_fields and not is_text:
@@ -121,7 +121,7 @@ def _fields_in(
     if columns.is_list(array.type) and len(sizes) < (1 if is_text else leaves.MAX_RANK - 1):
         try:
             items, size = columns.items_of(array, sizes, field.name)
-        except Unfit:
+        except BadRows:
             pass
         else:
             inner = field._replace(shape=(*field.shape, getattr(array.type, "list_size", None)))
@@ -136,8 +136,11 @@ def fields_of(
     nullable: Collection[str] = (),
     large: Collection[str] = (),
 ) -> list[Field]:
-    """`sample` has an array for each column. Past it, the fields named in `nullable` have nulls,
-    and those in `large` have whole numbers that float64 would round."""
+    """Chooses the fields. `sample` has an array for each column.
+
+    Beyond the sample, `nullable` fields have nulls, and `large` ones have integers that float64
+    would round.
+    """
     statistics = _Statistics(nullable, large)
     tops = ((array, Field((name,), leaves.STRING)) for name, array in sample.items())
     fields = [f for array, top in tops for f in _fields_in(array, top, [], choices, statistics)]
@@ -150,7 +153,7 @@ def fields_of(
 
 
 def usual_sizes(sample: Mapping[str, Any], fields: Sequence[Field]) -> UsualSizes:
-    """So that a photo with no boxes has the shape (0, 4)."""
+    """Finds the inner sizes to give empty lists, so that a photo with no boxes has shape (0, 4)."""
     found = {}
     for field in (field for field in fields if None in field.shape[1:]):
         sizes: list[Any] = []

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .bad_rows import Unfit
+from .bad_rows import BadRows
 from .columns import Column, Field, column_of
 from .fields import Choices, fields_of
 from .parquet_footers import chunks_of, opened
@@ -19,19 +19,21 @@ _MICROSECONDS = np.dtype("datetime64[us]")
 
 
 def _has_nanoseconds(fine: Column, coarse: Column) -> Any:
-    """For each value. Both sides wrap alike."""
+    """Returns a mask of the values that are not whole microseconds. Both sides overflow alike."""
     differs = fine.values.view(np.int64) != coarse.values.view(np.int64) * 1000
     return differs & ~np.isnat(coarse.values)
 
 
-class FineTimes(NamedTuple):
+class NanosecondTimes(NamedTuple):
     """The INT96 fields of some rows, in nanoseconds."""
 
     table: Any = None
     fields: Sequence[Field] = ()
 
     @classmethod
-    def read(cls, source: Any, metadata: Any, group: int, names: Sequence[str]) -> "FineTimes":
+    def read(
+        cls, source: Any, metadata: Any, group: int, names: Sequence[str]
+    ) -> "NanosecondTimes":
         chunks = chunks_of(metadata.row_group(group), names)
         paths = [chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"]
         file = opened(source, "ns", metadata=metadata)
@@ -39,11 +41,11 @@ class FineTimes(NamedTuple):
         found = fields_of(dict(zip(table.column_names, table)), Choices(None, {}, {}))
         return cls(table, [field for field in found if field.dtype.kind == "M"])
 
-    def part(self, first: int, count: int) -> "FineTimes":
+    def part(self, first: int, count: int) -> "NanosecondTimes":
         return self._replace(table=self.table.slice(first, count)) if self.fields else self
 
     def in_nanoseconds(self, batch: Any) -> list[str]:
-        """The fields that microseconds would cut."""
+        """Returns the names of the fields that microseconds would truncate."""
         return [
             field.name
             for field in self.fields
@@ -56,7 +58,7 @@ class FineTimes(NamedTuple):
     def refined(
         self, columns: list[Column], wanted: Sequence[Field], declared: Collection[str], chosen: Any
     ) -> list[Column]:
-        """With their nanoseconds. A row that would lose them is unfit, unless that was asked."""
+        """Adds nanoseconds. A row that would lose them is bad, unless its dtype was declared."""
         own = {field.path for field in self.fields}
         for at, field in enumerate(wanted if own else ()):
             is_fine = field.dtype == NANOSECONDS
@@ -72,5 +74,5 @@ class FineTimes(NamedTuple):
                 counts = np.broadcast_to(np.prod(fine.shapes, axis=-1), len(array))
                 rows = counts.cumsum().searchsorted(cut, "right").tolist()
                 advice = f"give dtypes={{{field.name!r}: 'datetime64[ns]'}}, or 'datetime64[us]'"
-                raise Unfit(dict.fromkeys(rows, f"{field.name!r} has nanoseconds; {advice}"))
+                raise BadRows(dict.fromkeys(rows, f"{field.name!r} has nanoseconds; {advice}"))
         return columns

@@ -26,7 +26,7 @@ def _lines(is_array: bool, pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def as_lines(stream: Stream) -> Stream:
-    """With one value on each line."""
+    """Returns the stream with one JSON value on each line."""
     head = stream.peek(_HEAD_BYTES)
     is_array = bool(_ARRAY.match(head)) and not _ARRAYS_ON_LINES.search(head)
     if is_array or _INDENTED_OBJECT.match(head):

@@ -1,4 +1,4 @@
-"""The Arrow type that fits JSON values, and values made to fit one."""
+"""Infers Arrow types from JSON values, and coerces values to those types."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from .fields import Choices
 _INT64 = range(-(2**63), 2**63)
 _EXACT_AS_FLOAT = range(-EXACT_IN_FLOAT64, EXACT_IN_FLOAT64 + 1)
 #: An object with more keys than this is a mapping rather than a record, and is left as text.
-_MOST_KEYS = 1000
+_MAX_KEYS = 1000
 #: The type of a field that takes any value, as JSON text. `pa.string()` takes only strings.
 _ANY = pa.large_string()
 
@@ -20,7 +20,7 @@ _ANY = pa.large_string()
 def members_of(
     objects: Sequence[dict[str, Any]], prefix: str, late: Collection[str]
 ) -> dict[str, list[Any]]:
-    """`late` names fields that may come only after these objects."""
+    """Groups the objects' values by key. `late` names fields that may only appear in later rows."""
     members: dict[str, list[Any]] = {}
     for one in objects:
         for key, value in one.items():
@@ -32,7 +32,7 @@ def members_of(
 
 
 def type_of(values: Sequence[Any], name: str, choices: Choices, is_listed: bool = False) -> Any:
-    """A bare NaN is null, as pandas means it."""
+    """Infers the Arrow type of `values`. A bare NaN counts as null, as in pandas."""
     has_nan = any(value != value for value in values)
     values = [value for value in values if value is not None and value == value]
     kinds = set(map(type, values))
@@ -41,7 +41,7 @@ def type_of(values: Sequence[Any], name: str, choices: Choices, is_listed: bool 
         return pa.list_(type_of([item for value in values for item in value], name, choices, True))
     if kinds == {dict} and wanted != "O":
         members = members_of(values, f"{name}.", late_fields(choices))
-        if 0 < len(members) <= _MOST_KEYS:
+        if 0 < len(members) <= _MAX_KEYS:
             return pa.struct(
                 {k: type_of(v, f"{name}.{k}", choices, is_listed) for k, v in members.items()}
             )
@@ -62,7 +62,7 @@ def type_of(values: Sequence[Any], name: str, choices: Choices, is_listed: bool 
 
 
 def late_fields(choices: Choices) -> list[str]:
-    """One that is only in `dtypes` is more likely a misspelling."""
+    """Returns the fields in both `dtypes` and `defaults`. Any other is likely a typo."""
     return [name for name in choices.dtypes if name in choices.defaults]
 
 
@@ -78,14 +78,14 @@ def _is_empty(value: Any) -> bool:
     return value is None or value != value or value in ([], {})
 
 
-class Fitter:
-    """Makes values fit a type, faster than asking Arrow about it for each."""
+class Coercer:
+    """Coerces Python values to an Arrow type, which it inspects only once."""
 
     def __init__(self, kind: Any, name: str, choices: Choices) -> None:
         self.name, self.kind = name, str(kind).partition("<")[0]
-        self.item = Fitter(kind.value_type, name, choices) if self.kind == "list" else None
+        self.item = Coercer(kind.value_type, name, choices) if self.kind == "list" else None
         members = kind if self.kind == "struct" else ()
-        self.members = {m.name: Fitter(m.type, self._name_of(m.name), choices) for m in members}
+        self.members = {m.name: Coercer(m.type, self._name_of(m.name), choices) for m in members}
         self._may_round = name in choices.dtypes
         self._skips_others = not name and choices.columns is not None
 
@@ -106,19 +106,19 @@ class Fitter:
                     f"dtypes= and defaults=, or {column if self.name else 'choose with columns='}"
                 )
 
-    def fit(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         given = type(value)
         if value is None or (given is float and value != value):
             return None
         if self.kind == "large_string" or (self.kind == "string" and given is str):
             return _as_text(value)
         if self.item is not None and (given is list or self.item.kind == "large_string"):
-            return [self.item.fit(item) for item in (value if given is list else [value])]
+            return [self.item.coerce(item) for item in (value if given is list else [value])]
         if given is dict and self.members:
             if not self._skips_others and not value.keys() <= self.members.keys():
                 self._check_others(value)
             members = self.members
-            return {key: members[key].fit(own) for key, own in value.items() if key in members}
+            return {key: members[key].coerce(own) for key, own in value.items() if key in members}
         if self.kind == "double" and (given is float or (given is int and abs(value) < 1e308)):
             if float(value) != value and not self._may_round:
                 raise DataError(would_round(self.name, value))

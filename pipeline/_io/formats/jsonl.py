@@ -17,11 +17,11 @@ from ..fs.encodings import NOT_UTF8
 from ..fs.opening import Opener, Part, whole
 from ..fs.streams import Stream
 from . import fields
-from .bad_rows import Parsed, sifted
+from .bad_rows import Parsed, without_bad_rows
 from .columns import Field, UsualSizes, columns_of, is_list, may_be_rounded, plain
 from .fields import Choices
 from .json_lines import as_lines
-from .json_types import Fitter, late_fields, members_of, type_of
+from .json_types import Coercer, late_fields, members_of, type_of
 from .text_blocks import Block, Dialect, Records, block_bytes, blocks_of
 
 _HEAD_BYTES = 64 << 10
@@ -59,7 +59,7 @@ def _object_in(line: bytes, deepest: int) -> dict[str, Any]:
 
 
 def _most_rows(size: int, columns: int) -> int:
-    """As many as `size` bytes hold if none lacks a field. An absent field takes memory too."""
+    """Returns how many complete rows fit in `size` bytes. Absent fields take memory too."""
     return max(1, size // (len('"":0,') * columns))
 
 
@@ -78,7 +78,7 @@ def _blocks(
 
 
 def _absent(stream: Stream, names: Collection[str], deepest: int) -> set[str]:
-    """The fields that no object has, in as much of the file as a sample takes."""
+    """Returns the `names` that no object has, within a sample of the file."""
     absent, has_objects = set(names), False
     for size in (min(_HEAD_BYTES, fields.SAMPLE_BYTES), fields.SAMPLE_BYTES):
         for line in re.finditer(rb"[^\r\n]+", stream.peek(size)):
@@ -106,10 +106,10 @@ class Jsonl(NamedTuple):
     fields: list[Field]
     usual_sizes: UsualSizes
     schema: Any
-    #: The fields for Arrow to read, of which a line may have no others. None to pass over those.
+    #: The schema under which Arrow rejects unknown fields, or None to ignore them.
     closed_schema: Any
-    #: For the lines that Arrow refuses.
-    fitter: Fitter
+    #: Converts the lines that Arrow rejects.
+    coercer: Coercer
     #: The columns that the user named and gave no default.
     required: Collection[str]
     longest: int
@@ -135,7 +135,7 @@ class Jsonl(NamedTuple):
                 yield Block(len(records.text), partial(self._parse, records)), end, after
 
     def _read_by_arrow(self, records: Records) -> Any:
-        """None unless each line is one object that fits."""
+        """Parses with Arrow. Returns None unless every line is one object that fits the schema."""
         text, starts = records.joined(), np.frombuffer(records.text, np.uint8)[records.starts]
         if not text or not scanning.is_utf8(text) or (starts != ord("{")).any():
             return None
@@ -165,18 +165,20 @@ class Jsonl(NamedTuple):
             rows = []
             for number, line in zip(lines.tolist(), records.each()):
                 try:
-                    rows.append(self.fitter.fit(_object_in(line, self.deepest)))
+                    rows.append(self.coercer.coerce(_object_in(line, self.deepest)))
                 except DataError as problem:
                     problems[number] = str(problem)
             table = _table_of(rows, self.schema)
             lines = lines[~np.isin(lines, list(problems))]
-        return sifted(partial(columns_of, table, self.fields, self.usual_sizes), lines, problems)
+        return without_bad_rows(
+            partial(columns_of, table, self.fields, self.usual_sizes), lines, problems
+        )
 
 
 def _objects_in(
     opener: Opener, path: str, longest: int, deepest: int
 ) -> Generator[tuple[Any, int], None, None]:
-    """Each line's object or its problem, and its size."""
+    """Yields each line's object or error, with the line's size."""
     with opener.open(whole(path)) as stream:
         for records, _, _ in _blocks(as_lines(stream), 0, 0, longest, 1):
             for number, line in zip(records.lines.tolist(), records.each()):
@@ -187,7 +189,7 @@ def _objects_in(
 
 
 def _check_related(by_file: Mapping[str, Sequence[Any]]) -> None:
-    """A file of metadata often lies beside the data."""
+    """Raises if a file shares no field with the others, as with metadata beside the data."""
     known: set[str] = set()
     for path, values in by_file.items():
         own = {key for value in values if type(value) is dict for key in value}
@@ -221,7 +223,7 @@ def _sample(
 
 
 def _objects_among(found: Sequence[Any], path: str) -> list[Any]:
-    """What is wrong in a sample is left for the pass to raise, unless most of it is."""
+    """Returns the sample's objects. Bad lines raise during iteration, unless most are bad."""
     objects = [value for value in found if type(value) is dict]
     if 2 * len(objects) < len(found) or not any(objects):
         reason = next((value for value in found if type(value) is not dict), "it has no fields")
@@ -242,16 +244,16 @@ def sampled_jsonl(
     members = members_of(objects, "", late_fields(choices))
     names = choices.among(list(members), paths[0])
     schema = pa.schema({name: type_of(members[name], name, choices) for name in names})
-    fitter, rows = Fitter(pa.struct(schema), "", choices), []
-    for one in objects[: max(_FEWEST_ROWS, _most_rows(fields.SAMPLE_BYTES, fitter.leaf_count))]:
+    coercer, rows = Coercer(pa.struct(schema), "", choices), []
+    for one in objects[: max(_FEWEST_ROWS, _most_rows(fields.SAMPLE_BYTES, coercer.leaf_count))]:
         with suppress(DataError):
-            rows.append(fitter.fit(one))
+            rows.append(coercer.coerce(one))
     sample = dict(zip(names, _table_of(rows, schema).columns))
     found = fields.fields_of(sample, choices)
-    # Arrow cannot pass over other columns and yet notice a new field inside a wanted one.
+    # Arrow cannot both ignore other columns and notice a new field inside a wanted one.
     closed = None
     if choices.columns is None or any(len(field.path) > 1 for field in found):
         others = {n: type_of(v, n, choices) for n, v in members.items() if n not in sample}
         closed = pa.schema([*schema, *others.items()])
     sizes, required = fields.usual_sizes(sample, found), choices.required(found)
-    return Jsonl(found, sizes, schema, closed, fitter, required, longest, deepest)
+    return Jsonl(found, sizes, schema, closed, coercer, required, longest, deepest)

@@ -17,17 +17,17 @@ from ..fs.listing import FileSet
 from ..fs.opening import Opener, Part
 from ..fs.remote import Options, in_parallel, is_url
 from . import fields
-from .bad_rows import Parsed, sifted
+from .bad_rows import Parsed, without_bad_rows
 from .columns import Column, Field, UsualSizes, columns_of, is_text, plain
 from .fields import Choices
-from .int96 import NANOSECONDS, FineTimes
+from .int96 import NANOSECONDS, NanosecondTimes
 from .parquet_batches import BatchReader
 from .parquet_footers import (
-    Outline,
-    Ranged,
+    FileInfo,
+    RangeFile,
     naming_damage,
     opened,
-    outline_of,
+    read_file_info,
     reporting_damage,
     source_of,
 )
@@ -45,7 +45,7 @@ def _among(pieces: Mapping[int, bytes], start: int, end: int) -> bytes:
 
 
 def _conformed(batch: Any, schema: Any, partition: Mapping[str, Any]) -> Any:
-    """With every column of `schema`. One that its file lacks comes from its folder, or is null."""
+    """Casts a batch to `schema`. A missing column comes from the partition, or is null."""
     if batch.schema.equals(schema):
         return batch
     own = set(batch.schema.names)
@@ -59,11 +59,11 @@ def _conformed(batch: Any, schema: Any, partition: Mapping[str, Any]) -> Any:
 
 
 class Parquet(NamedTuple):
-    """A part's `first` and `count` are row groups, and so is an offset."""
+    """Reads Parquet files in blocks. Offsets, and a part's `first` and `count`, are row groups."""
 
     fields: list[Field]
     schema: Any
-    outlines: dict[str, Outline]
+    outlines: dict[str, FileInfo]
     #: For each file, the values that its folders' names give.
     partitions: dict[str, dict[str, Any]]
     #: The fields whose dtypes the user gave.
@@ -79,26 +79,26 @@ class Parquet(NamedTuple):
         return range(first, len(self.outlines[path].rows) if count < 0 else first + count)
 
     def ranges_of(self, part: Part) -> list[Range]:
-        outline = self.outlines[part[0]]
+        info = self.outlines[part[0]]
         return [
-            outline.footer,
-            *(span for at in self.groups_of(part) for span in outline.ranges[at]),
+            info.footer,
+            *(span for at in self.groups_of(part) for span in info.ranges[at]),
         ]
 
     def _files(self, opener: Opener, part: Part, first: int) -> Iterator[tuple[int, Any, Any]]:
-        """Each group from `first` on, with a file from which it can be read, and its source."""
-        outline, groups = self.outlines[part[0]], self.groups_of(part)
+        """Yields `(group, file, source)` for each row group from `first` on."""
+        info, groups = self.outlines[part[0]], self.groups_of(part)
         if not is_url(part[0]):
             with source_of(part[0], None)[0] as source:
                 file = opened(source)
                 yield from ((group, file, source) for group in groups if group >= first)
             return
         with opener.open_raw(part) as stream:
-            held = {outline.footer[0]: stream.read_exactly(outline.footer[1] - outline.footer[0])}
-            file = opened(source := Ranged(outline.size, partial(_among, held)))
+            held = {info.footer[0]: stream.read_exactly(info.footer[1] - info.footer[0])}
+            file = opened(source := RangeFile(info.size, partial(_among, held)))
             for group in groups:
                 held.clear()
-                for start, end in outline.ranges[group]:
+                for start, end in info.ranges[group]:
                     if group < first:
                         stream.skip(end - start)
                     else:
@@ -109,9 +109,9 @@ class Parquet(NamedTuple):
     def cut(
         self, opener: Opener, part: Part, offset: int | None, record: int
     ) -> Iterator[tuple[Block, int, int]]:
-        outline = self.outlines[part[0]]
-        rows, starts = outline.rows, [0, *accumulate(outline.rows)]
-        names, reader = outline.schema.names, None
+        info = self.outlines[part[0]]
+        rows, starts = info.rows, [0, *accumulate(info.rows)]
+        names, reader = info.schema.names, None
         check_unchanged = opener.change_detector(part)
         with reporting_damage():
             for group, file, source in self._files(opener, part, offset or 0):
@@ -122,9 +122,9 @@ class Parquet(NamedTuple):
                     or metadata.row_group(group).num_rows != rows[group]
                 ):
                     raise DataError(_CHANGED)
-                times = FineTimes()
-                if outline.has_int96:
-                    times = FineTimes.read(source, metadata, group, names)
+                times = NanosecondTimes()
+                if info.has_int96:
+                    times = NanosecondTimes.read(source, metadata, group, names)
                 for batch, size in reader.batches(group, opener.block_divisor):
                     check_unchanged()
                     at += len(batch)
@@ -137,16 +137,16 @@ class Parquet(NamedTuple):
                 if at != starts[group + 1]:  # Arrow takes the end of a cut file for the group's
                     raise DataError(_CHANGED)
 
-    def _parse(self, batch: Any, times: FineTimes, record: int) -> Parsed:
+    def _parse(self, batch: Any, times: NanosecondTimes, record: int) -> Parsed:
         def attempt(chosen: Any) -> list[Column]:
             columns = columns_of(batch, self.fields, self.usual_sizes, chosen)
             return times.refined(columns, self.fields, self.declared, chosen)
 
-        return sifted(attempt, np.arange(record, record + len(batch)))
+        return without_bad_rows(attempt, np.arange(record, record + len(batch)))
 
 
 def _partitions(paths: Sequence[str], wanted: Sequence[str]) -> dict[str, list[Any]]:
-    """Each file's value for each key of folders named `key=value` that varies or is wanted."""
+    """Returns each file's value for the `key=value` folder names that vary or are wanted."""
     named = [dict(re.findall(r"([^/=]+)=([^/]*)(?=/)", path)) for path in paths]
     found: dict[str, list[Any]] = {}
     for key in dict.fromkeys(key for pairs in named for key in pairs):
@@ -159,7 +159,7 @@ def _partitions(paths: Sequence[str], wanted: Sequence[str]) -> dict[str, list[A
 
 
 def _bare(kind: Any) -> Any:
-    """Without what only says how values are held, which differs between writers."""
+    """Normalises the storage details of a type, which differ between writers."""
     if pa.types.is_struct(kind):
         return pa.struct({member.name: _bare(member.type) for member in kind})
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
@@ -174,19 +174,19 @@ def _bare(kind: Any) -> Any:
 
 
 def _merged(*schemas: Any) -> Any:
-    """As they are if that can be, since a cast costs time in every pass."""
+    """Unifies schemas, normalising them only if needed, since a cast costs time in every epoch."""
     unify = partial(pa.unify_schemas, promote_options="permissive")
     with suppress(pa.ArrowException):
         return unify(schemas)
     return unify([pa.schema(_bare(pa.struct(schema))) for schema in schemas])
 
 
-def _unified(outlines: Mapping[str, Outline]) -> Any:
-    """Files may lack columns, and differ in the widths of their numbers."""
+def _unified(outlines: Mapping[str, FileInfo]) -> Any:
+    """Returns the schema of all files, which may lack columns or differ in numeric widths."""
     schema = pa.schema([])
-    for path, outline in outlines.items():
+    for path, info in outlines.items():
         try:
-            schema = schema if schema.equals(outline.schema) else _merged(schema, outline.schema)
+            schema = schema if schema.equals(info.schema) else _merged(schema, info.schema)
         except pa.ArrowException as error:
             raise DataError(
                 f"{path} differs from the files before it ({error}); see columns="
@@ -195,7 +195,7 @@ def _unified(outlines: Mapping[str, Outline]) -> Any:
 
 
 def _typed_names(columns: Iterable[Any]) -> Iterator[str]:
-    """Of the fields outside lists. A writer that saw only nulls in one gave it no type."""
+    """Yields the fields outside lists that have a type. An all-null field may have none."""
     for column in columns:
         if pa.types.is_struct(column.type):
             yield from _typed_names(column.flatten())
@@ -203,17 +203,17 @@ def _typed_names(columns: Iterable[Any]) -> Iterator[str]:
             yield column.name
 
 
-def _nullable(outlines: Iterable[Outline], unified: Any) -> set[str]:
+def _nullable(outlines: Iterable[FileInfo], unified: Any) -> set[str]:
     names, found = set(_typed_names(unified)), set[str]()
-    for outline in outlines:
-        if any(outline.rows):
-            found |= outline.nullable | names.difference(_typed_names(outline.schema))
+    for info in outlines:
+        if any(info.rows):
+            found |= info.nullable | names.difference(_typed_names(info.schema))
     return found
 
 
-def _check_present(required: set[str], outlines: Mapping[str, Outline]) -> None:
-    for path, outline in outlines.items():
-        if any(outline.rows) and (absent := required.difference(outline.schema.names)):
+def _check_present(required: set[str], outlines: Mapping[str, FileInfo]) -> None:
+    for path, info in outlines.items():
+        if any(info.rows) and (absent := required.difference(info.schema.names)):
             raise DataError(
                 f"{path} has no column {min(absent)!r}; "
                 f"if it may be missing, give it a value in defaults="
@@ -227,36 +227,36 @@ def _sample(table: Parquet, options: Options) -> tuple[dict[str, Any], list[str]
     shapes.
     """
     blank = {column.name: pa.nulls(0, column.type) for column in table.schema}
-    path = next((path for path, outline in table.outlines.items() if any(outline.rows)), None)
+    path = next((path for path, info in table.outlines.items() if any(info.rows)), None)
     is_nested = any(plain(array).type.num_fields for array in blank.values())
     if path is None or not (is_nested or table.outlines[path].has_int96):
         return blank, []
-    outline, batches, total = table.outlines[path], [], 0
+    info, batches, total = table.outlines[path], [], 0
     with naming_damage(path), source_of(path, options)[0] as source:
-        file, names = opened(source), outline.schema.names
-        group = next(at for at, rows in enumerate(outline.rows) if rows)
+        file, names = opened(source), info.schema.names
+        group = next(at for at, rows in enumerate(info.rows) if rows)
         for batch, size in BatchReader(file, source, names).batches(group):
             batches.append(_conformed(batch, table.schema, table.partitions[path]))
             if (total := total + size) >= fields.SAMPLE_BYTES:
                 break
         rows, fine = pa.Table.from_batches(batches), []
-        if outline.has_int96:
-            times = FineTimes.read(source, file.metadata, group, names)
+        if info.has_int96:
+            times = NanosecondTimes.read(source, file.metadata, group, names)
             fine = times.part(0, len(rows)).in_nanoseconds(rows)
     return dict(zip(rows.column_names, rows.columns)), fine
 
 
 def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     paths, options = list(dict.fromkeys(files.paths)), files.storage_options
-    outline = partial(outline_of, options=options, wanted=choices.columns and set(choices.columns))
-    outlines = dict(zip(paths, in_parallel(outline, paths)))
+    read = partial(read_file_info, options=options, wanted=choices.columns and set(choices.columns))
+    outlines = dict(zip(paths, in_parallel(read, paths)))
     unified = _unified(outlines)
     stored = {column.name: column.type for column in unified}
     in_folders = _partitions(paths, choices.columns or ())
     keyed = {key: values for key, values in in_folders.items() if key not in stored}
     kinds = stored | {key: pa.array(values).type for key, values in keyed.items()}
     if not kinds or set(choices.columns or ()) - kinds.keys():
-        choices.among(outline_of(paths[0], options, None).schema.names, paths[0])
+        choices.among(read_file_info(paths[0], options, None).schema.names, paths[0])
         raise DataError(f"{paths[0]} has no columns")
     schema = pa.schema({name: kinds[name] for name in choices.columns or kinds})
     partitions = {
@@ -267,7 +267,7 @@ def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     table = Parquet([], schema, outlines, partitions, set(choices.dtypes), {})
     sample, fine = _sample(table, options)
     choices = choices._replace(dtypes={**dict.fromkeys(fine, NANOSECONDS), **choices.dtypes})
-    large = {name for outline in outlines.values() for name in outline.large}
+    large = {name for info in outlines.values() for name in info.large}
     found = fields.fields_of(sample, choices, nullable, large)
     _check_present(set(choices.required(found)) - keyed.keys(), outlines)
     return table._replace(fields=found, usual_sizes=fields.usual_sizes(sample, found))

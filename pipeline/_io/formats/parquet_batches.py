@@ -13,7 +13,7 @@ from .columns import is_list
 from .parquet_footers import chunks_of, opened
 from .text_blocks import block_bytes
 
-_MOST_ROWS = 16384
+_MAX_ROWS = 16384
 _FIRST_ROWS, _GROWTH = 32, 16
 #: How many blocks a batch may fill if all its values are their dictionary's longest.
 _WORST_CASE = 16
@@ -44,14 +44,14 @@ def _decoded_size(array: Any) -> int:
 
 
 class BatchReader:
-    """For one file. A batch's size follows from the one before it."""
+    """Reads one file's batches, and sizes each from the previous one."""
 
     def __init__(self, file: Any, source: Any, names: Sequence[str]) -> None:
         self._file, self._source, self._names = file, source, list(names)
         self._rows = _FIRST_ROWS
 
     def _longest_repeated(self, group: int, chunks: Sequence[Any]) -> int:
-        """A column's first row brings its whole dictionary."""
+        """Returns the longest dictionary value's length. One row loads a whole dictionary."""
         paths, longest = [chunk.path_in_schema for chunk in chunks], 0
         file = opened(self._source, metadata=self._file.metadata, read_dictionary=paths)
         for path in paths:  # in turn, since each takes several times its size
@@ -62,7 +62,7 @@ class BatchReader:
     def _most_rows(self, group: int, chunks: Sequence[Any], target: int) -> int:
         count = self._file.metadata.row_group(group).num_rows
         size = sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
-        rows = max(1, min(_MOST_ROWS, count, target * count // max(size, 1)))
+        rows = max(1, min(_MAX_ROWS, count, target * count // max(size, 1)))
         repeating = [
             chunk
             for chunk in chunks
@@ -75,7 +75,7 @@ class BatchReader:
         return max(1, min(rows, _WORST_CASE * target // max(longest, 1)))
 
     def batches(self, group: int, divisor: int = 1) -> Iterator[tuple[Any, int]]:
-        """Each with its decoded size, which is near a block's over `divisor`."""
+        """Yields each batch with its decoded size, about a block's divided by `divisor`."""
         metadata = self._file.metadata.row_group(group)
         if not metadata.num_rows:
             return

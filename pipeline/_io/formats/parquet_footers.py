@@ -18,7 +18,7 @@ from ..fs.remote import Options, Remote, is_url
 from .columns import EXACT_IN_FLOAT64
 
 #: Old writers left a page's header out of its column's size, so readers take a little more.
-_SLACK = 128
+_PADDING_BYTES = 128
 _GAP_WORTH_READING = 256 << 10
 #: Each column that is being read has a buffer of this size.
 _BUFFER_BYTES = 64 << 10
@@ -26,7 +26,7 @@ _WIDE_TYPES = ("INT64", "BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY")
 _LIST_LEVELS = re.compile(r"\.(list|bag)\.(element|item|array|array_element)\b")
 
 
-class Ranged(io.RawIOBase):
+class RangeFile(io.RawIOBase):
     """A file whose bytes come from `read_range(start, end)`."""
 
     def __init__(self, size: int, read_range: Callable[[int, int], bytes]) -> None:
@@ -69,10 +69,10 @@ def opened(source: Any, int96_unit: str = "us", **options: Any) -> Any:
 def source_of(path: str, options: Options) -> tuple[Any, int]:
     if not is_url(path):
         return pa.OSFile(os.fsencode(path)), os.path.getsize(path)
-    remote = Remote(path, options, is_hasty=True)
+    remote = Remote(path, options, fail_fast=True)
     if (size := remote.info()["size"]) is None:
         raise DataError("its server does not tell its size, which Parquet needs")
-    return Ranged(size, partial(remote.read, file_size=size)), size
+    return RangeFile(size, partial(remote.read, file_size=size)), size
 
 
 @contextmanager
@@ -84,23 +84,23 @@ def naming_damage(path: str) -> Iterator[None]:
         raise locate(error, "read_parquet", path) from None
 
 
-class Outline(NamedTuple):
+class FileInfo(NamedTuple):
     size: int
     footer: Range
-    #: Of the wanted columns that it has.
+    #: The schema of the wanted columns that the file has.
     schema: Any
     rows: list[int]  # in each row group
     #: For a URL: where each group keeps those columns.
     ranges: list[list[Range]]
     #: The fields that its statistics show to have nulls.
     nullable: set[str]
-    #: Those that they show to have whole numbers that float64 would round.
+    #: The fields that its statistics show to have integers that float64 would round.
     large: set[str]
     has_int96: bool
 
 
 def chunks_of(group: Any, names: Sequence[str]) -> list[Any]:
-    """Of the named columns. A name may itself have dots."""
+    """Returns the column chunks of the named columns. A name may contain dots."""
     wanted, join = set(names), "{}.{}".format
     return [
         chunk
@@ -125,14 +125,14 @@ def _ranges_of(chunks: Sequence[Any], size: int) -> list[Range]:
         min(filter(None, (c.dictionary_page_offset, c.data_page_offset)), default=0) for c in chunks
     )
     for start, length in sorted(zip(starts, (chunk.total_compressed_size for chunk in chunks))):
-        end = min(size, start + length + _SLACK)
+        end = min(size, start + length + _PADDING_BYTES)
         if merged and start - merged[-1][1] < _GAP_WORTH_READING:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
     return merged
 
 
-def outline_of(path: str, options: Options, wanted: Collection[str] | None) -> Outline:
+def read_file_info(path: str, options: Options, wanted: Collection[str] | None) -> FileInfo:
     with naming_damage(path):
         source, size = source_of(path, options)
         with source:
@@ -144,7 +144,7 @@ def outline_of(path: str, options: Options, wanted: Collection[str] | None) -> O
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     chunks = [chunks_of(group, schema.names) for group in groups]
     stated = [chunk for listed in chunks for chunk in listed if chunk.is_stats_set]
-    return Outline(
+    return FileInfo(
         size,
         (max(0, size - max(metadata.serialized_size + 8, 64 << 10)), size),
         schema,

@@ -24,7 +24,7 @@ def _checked(data: bytes) -> bytes:
 
 
 def _temporary_beside(path: str) -> str:
-    """It is hidden, so that no pattern for the shards matches it."""
+    """Creates a temporary file. It is hidden, so that no pattern for the shards matches it."""
     folder, name = os.path.split(path)
     temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(4).hex()}.partial")
     try:
@@ -135,7 +135,7 @@ class TFRecordWriter(Finalizing):
             self._is_settled = True
 
     def _abandon(self, *, has_failed: bool) -> None:
-        """A part of the records must not replace a whole file, and look like one."""
+        """Closes without publishing, since a partial file must not replace a complete one."""
         with self._lock:
             if self._is_settled:
                 return

@@ -32,7 +32,7 @@ _NO_LOCKS = {errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK, errno.
 _CONTAINERS = {"none": type(None), "tuple": tuple, "dict": dict, "ordered": OrderedDict}
 
 
-#: Takes the notes of an unfinished file.
+#: Decides from an unfinished file's metadata whether to continue it.
 MayContinue = Callable[[dict[str, Any]], bool]
 
 
@@ -56,7 +56,7 @@ def _describe(structure: Structure) -> Any:
 
 
 @cache
-def _lookalike(name: str, fields: tuple[str, ...]) -> Any:
+def _substitute_class(name: str, fields: tuple[str, ...]) -> Any:
     return namedtuple(name.rpartition(".")[2], fields, rename=True)
 
 
@@ -68,7 +68,7 @@ def _structure(data: Any, in_use: dict[tuple[str, ...], type]) -> Structure:
         container: Any = _CONTAINERS[kind]
     else:
         container = in_use.get((kind[1], *kind[2])) or find_namedtuple(*kind)
-        container = container or _lookalike(kind[1], tuple(kind[2]))
+        container = container or _substitute_class(kind[1], tuple(kind[2]))
     children = tuple(_structure(child, in_use) for child in data["children"])
     return Structure(container, children, None if keys is None else tuple(keys))
 
@@ -91,14 +91,14 @@ def _dtype_text(dtype: np.dtype[Any]) -> Any:
 
 
 class Contents(NamedTuple):
-    """What a file says of itself."""
+    """A file's row index and metadata."""
 
     offsets: NDArray[np.int64]
     #: Its `layouts`, and whatever the writer added.
     notes: dict[str, Any]
 
     def layouts(self, structure: Structure | None) -> list[Layout]:
-        """Namedtuples get the classes in `structure`, or imported ones, or else lookalikes."""
+        """Decodes the layouts. Namedtuples come from `structure` or imports, or are rebuilt."""
         in_use = dict(_namedtuples_in(structure or LEAF))
         layouts = []
         for entry in self.notes["layouts"]:
@@ -141,8 +141,8 @@ def _version_of(file: IO[bytes] | Descriptor) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-class Finished:
-    """An open file that is whole."""
+class Reader:
+    """Reads a finished file."""
 
     def __init__(self, file: IO[bytes], path: str) -> None:
         self._path, self._version = path, _version_of(file)
@@ -150,7 +150,7 @@ class Finished:
         self._file = Descriptor(os.dup(file.fileno()))
 
     @classmethod
-    def open(cls, path: str) -> "Finished":
+    def open(cls, path: str) -> "Reader":
         with open(path, "rb") as file:
             return cls(file, path)
 
@@ -158,7 +158,7 @@ class Finished:
         return os.pread(self._file.fileno(), 4, self.contents.offsets[row])
 
     def _follow_changes(self) -> None:
-        """Between passes, it may have been touched, or copied over with as many rows."""
+        """Reloads the index if the file was touched, or overwritten with as many rows."""
         if (version := _version_of(self._file)) == self._version:
             return
         now = _read_contents(self._file.fileno(), self._path)
@@ -175,7 +175,7 @@ class Finished:
 
 
 def unfinished_contents(path: str) -> Contents | None:
-    """Of the part that an earlier writer left in order."""
+    """Returns the index of an earlier writer's unfinished file, or None if it has none."""
     with suppress(OSError, DataError), open(path + _UNFINISHED, "rb") as file:
         return _read_contents(file.fileno(), path)
     return None
@@ -184,14 +184,14 @@ def unfinished_contents(path: str) -> Contents | None:
 _writers: WeakValues["Writer"] = WeakValues()
 
 
-def _leave_locks_to_the_parent() -> None:
-    """A lock lasts while any process has its descriptor, and a child may outlive its parent."""
+def _drop_locks_after_fork() -> None:
+    """Releases a child's copies of the locks, which would otherwise outlive the parent."""
     for writer in _writers.values():
         with suppress(OSError, ValueError), open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), writer._file.fileno(), inheritable=False)
 
 
-os.register_at_fork(after_in_child=_leave_locks_to_the_parent)
+os.register_at_fork(after_in_child=_drop_locks_after_fork)
 
 
 def _opened(path: str) -> IO[bytes]:
@@ -230,7 +230,7 @@ class Writer:
         self.store = FileStore(contents.offsets, contents.layouts(structure), self._file)
 
     def _lock(self) -> bool:
-        """False if the file system has no locks."""
+        """Locks the file. Returns False if the file system has no locks."""
         try:
             fcntl.flock(self._file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:

@@ -12,17 +12,17 @@ from . import rowfile
 
 
 class Storage:
-    """On disk."""
+    """Storage on a local disk."""
 
     def __init__(self) -> None:
-        #: Of the URLs that have been opened.
+        #: The size and version of each URL that has been opened.
         self.stamps: dict[str, Stamp] = {}
 
     def has(self, path: str) -> bool:
         return os.path.exists(path)
 
-    def open(self, path: str) -> rowfile.Finished:
-        return rowfile.Finished.open(path)
+    def open(self, path: str) -> rowfile.Reader:
+        return rowfile.Reader.open(path)
 
     def unfinished_contents(self, path: str) -> rowfile.Contents | None:
         return rowfile.unfinished_contents(path)
@@ -33,19 +33,19 @@ class Storage:
         return rowfile.Writer(path, may_continue, structure)
 
 
-class _Mirrored(Storage):
-    """A file is read from a temporary copy, which is kept until the URL changes."""
+class _RemoteStorage(Storage):
+    """Storage at a URL. A file is read from a temporary copy, kept until the URL changes."""
 
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.options = options
-        self._copy: tuple[str, rowfile.Finished] | None = None
+        self._copy: tuple[str, rowfile.Reader] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Mirrored, (self.options,)
+        return _RemoteStorage, (self.options,)
 
     def _stamp(self, url: str) -> Stamp:
-        return Remote(url, self.options, is_hasty=True).stamp()
+        return Remote(url, self.options, fail_fast=True).stamp()
 
     def has(self, path: str) -> bool:
         try:
@@ -53,10 +53,10 @@ class _Mirrored(Storage):
         except OSError:
             return False
 
-    def keep(self, url: str, stamp: Stamp, copy: rowfile.Finished) -> None:
+    def keep(self, url: str, stamp: Stamp, copy: rowfile.Reader) -> None:
         self._copy, self.stamps[url] = (url, copy), stamp
 
-    def open(self, path: str) -> rowfile.Finished:
+    def open(self, path: str) -> rowfile.Reader:
         import tempfile
 
         stamp = self._stamp(path)
@@ -65,7 +65,7 @@ class _Mirrored(Storage):
             with tempfile.TemporaryFile(prefix="pipeline-") as file, closing(download):
                 file.writelines(download.pieces())
                 file.flush()
-                self.keep(path, stamp, rowfile.Finished(file, redacted(path)))
+                self.keep(path, stamp, rowfile.Reader(file, redacted(path)))
         assert self._copy is not None
         return self._copy[1]
 
@@ -79,9 +79,9 @@ class _Mirrored(Storage):
 
 
 class _Uploader(rowfile.Writer):
-    """Only a finished file is sent, so of several writers the last one wins."""
+    """Writes locally and uploads the finished file. Of several writers, the last one wins."""
 
-    def __init__(self, storage: _Mirrored, url: str, structure: Structure | None) -> None:
+    def __init__(self, storage: _RemoteStorage, url: str, structure: Structure | None) -> None:
         import tempfile
 
         self._storage, self._url = storage, url
@@ -92,7 +92,7 @@ class _Uploader(rowfile.Writer):
         super().commit(notes)
         remote = Remote(self._url, self._storage.options)
         remote.upload(self.path)
-        self._storage.keep(self._url, remote.stamp(), rowfile.Finished.open(self.path))
+        self._storage.keep(self._url, remote.stamp(), rowfile.Reader.open(self.path))
 
     def close(self) -> None:
         super().close()
@@ -101,4 +101,4 @@ class _Uploader(rowfile.Writer):
 
 
 def storage_for(path: str, options: Options) -> Storage:
-    return _Mirrored(options) if is_url(path) else Storage()
+    return _RemoteStorage(options) if is_url(path) else Storage()

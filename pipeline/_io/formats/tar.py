@@ -13,7 +13,7 @@ from ..fs.streams import Stream
 _LONGEST_HEADER = 1 << 20
 
 
-class _Forward:
+class _ForwardOnlyFile:
     """A file for `tarfile`, whose own stream mode keeps skipping past the end of the data."""
 
     def __init__(self, stream: Stream) -> None:
@@ -45,8 +45,8 @@ def _stems_and_suffixes(archive: tarfile.TarFile) -> Iterator[tuple[str, str]]:
 
 
 def _first_sample_in(stream: Stream) -> list[str]:
-    if stream.peek(1):  # the pass takes an empty file for an empty archive
-        with tarfile.TarFile(fileobj=cast(Any, _Forward(stream))) as archive:
+    if stream.peek(1):  # the reader treats an empty file as an empty archive
+        with tarfile.TarFile(fileobj=cast(Any, _ForwardOnlyFile(stream))) as archive:
             for _, members in groupby(_stems_and_suffixes(archive), lambda pair: pair[0]):
                 return list(dict.fromkeys(suffix for _, suffix in members))
     return []

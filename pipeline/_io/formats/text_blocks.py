@@ -18,7 +18,7 @@ UNCLOSED = "a quotation is never closed; if quotes are plain text, give quote=No
 
 
 def block_bytes(columns: int) -> int:
-    """A block has a cost for each column, so a wide table's must not have fewer rows."""
+    """Returns the block size. It grows for wide tables, since a block has a cost per column."""
     return BLOCK_BYTES * -(-max(columns, 1) // _COLUMNS_IN_A_BLOCK)
 
 
@@ -45,7 +45,7 @@ def _quotation(quote: bytes) -> bytes:
 
 
 def cells_of(record: bytes, dialect: Dialect) -> list[bytes]:
-    """With their quotes."""
+    """Splits a record into cells, which keep their quotes."""
     delimiter, quote = dialect.delimiter.encode(), dialect.quote.encode()
     record = record.rstrip(b"\r\n")
     if not quote or quote not in record:
@@ -57,7 +57,7 @@ def cells_of(record: bytes, dialect: Dialect) -> list[bytes]:
 
 
 class Block(NamedTuple):
-    """As the runtime takes it."""
+    """A block that is not yet parsed, in the form that the runtime reads."""
 
     size: int
     parse: Callable[[], Parsed]
@@ -90,7 +90,7 @@ class Records(NamedTuple):
 
 
 def records_in(text: bytes, dialect: Dialect, line: int = 0) -> tuple[Records, int]:
-    """The whole ones, and the line after them."""
+    """Returns the complete records in `text`, and the line number after them."""
     ends, lines, *flags = scanning.find_records(text, dialect)
     starts, lines = np.append(0, ends)[:-1], np.append(0, lines) + line
     return Records(text, starts, ends, lines[:-1], *flags), int(lines[-1])
@@ -104,7 +104,7 @@ def _too_long(longest: int, dialect: Dialect) -> DataError:
 def blocks_of(
     stream: Stream, dialect: Dialect, offset: int, line: int, longest: int, columns: int
 ) -> Iterator[tuple[Records, int, int]]:
-    """From where `stream` is. Gives each block's records, and the offset and line after them."""
+    """Yields each block's records with the offset and line after them, from `stream`'s position."""
     rest, newline = b"", dialect.newline.encode()
     size = -(-block_bytes(columns) // stream.block_divisor)
     while (data := stream.read(max(size, min(len(rest), longest - len(rest))))) or rest:

@@ -1,4 +1,4 @@
-"""What a folder that TensorFlow Datasets prepared says of itself, and which records a split is."""
+"""Reads the metadata of a folder that TensorFlow Datasets prepared, and resolves its splits."""
 
 import errno
 import os
@@ -13,16 +13,16 @@ from ..fs.opening import Access, Part, between, opener_for_building, whole
 from ..fs.remote import Options, is_url
 
 _INFO = "dataset_info.json"
-_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+_DEFAULT_FILE_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 _SPLIT = re.compile(r"([\w-]+)(?:\[([^\]]+)\])?")
 _BOUND = re.compile(r"(-?[\d_]+(?:\.\d*)?)(%|shard)?|")
-_LARGEST_NOTE = 1 << 30
+_MAX_METADATA_BYTES = 1 << 30
 
 
 def read_note(path: str, options: Options) -> bytes | None:
     try:
         with opener_for_building(Access(options, True)).open(whole(path)) as stream:
-            return stream.read(_LARGEST_NOTE)
+            return stream.read(_MAX_METADATA_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -54,7 +54,7 @@ def _newest_under(folder: str, options: Options) -> str | None:
 
 
 def find_folder(given: str, options: Options) -> str:
-    """`given` is a folder at or above a version's, or "name/config:version"."""
+    """Finds a version's folder from `given`: a folder at or above it, or "name/config:version"."""
     places = [given if is_url(given) else os.path.expanduser(given)]
     if not is_url(given) and not os.path.isabs(places[0]):
         home = os.environ.get("TFDS_DATA_DIR", "~/tensorflow_datasets")
@@ -85,7 +85,9 @@ def _shard_name(info: Mapping[str, Any], split: Mapping[str, Any], index: int, c
         "SHARD_X_OF_Y": f"{number}-of-{total}",
     }
     return re.sub(
-        r"\{(\w+)\}", lambda word: words[word[1]], split.get("filepathTemplate", _TEMPLATE)
+        r"\{(\w+)\}",
+        lambda word: words[word[1]],
+        split.get("filepathTemplate", _DEFAULT_FILE_TEMPLATE),
     )
 
 

@@ -28,7 +28,7 @@ Range = tuple[int, int]
 
 
 class Stopped(BaseException):
-    """Nobody wants the download any more."""
+    """The download was cancelled."""
 
 
 class _Request:
@@ -43,17 +43,17 @@ def _in_blocks(ranges: Sequence[Range], size: int) -> deque[Range]:
 
 
 class Downloads:
-    """What the readers of one pass share. A dataset that is being built has no `run`."""
+    """Schedules the downloads of one epoch's readers. `run` is None while a dataset is built."""
 
-    def __init__(self, budget: int = 0, run: Run | None = None, *, is_hasty: bool = False) -> None:
-        self.budget, self.run, self.is_hasty = budget, run, is_hasty
+    def __init__(self, budget: int = 0, run: Run | None = None, *, fail_fast: bool = False) -> None:
+        self.budget, self.run, self.fail_fast = budget, run, fail_fast
         self.changed = threading.Condition()  # guards everything in this module
         #: For each reader that has any, its downloads in the order that it will read them.
         self.queues: dict[object, deque[Download]] = {}
-        #: The web servers that have been seen to send ranges.
+        #: The web servers that are known to support range requests.
         self.ranging_hosts: set[str] = set()
         self.opened_files = None if run is None else OpenedFiles(run)
-        #: Of what has been downloaded from each URL.
+        #: The fingerprint of the data downloaded so far from each URL.
         self.fingerprints: dict[str, Fingerprint] = {}
         self.readers: WeakValues[object] = WeakValues()
         self._connections = 0
@@ -91,8 +91,8 @@ class Downloads:
         self._connections += 1
 
     @contextmanager
-    def lending_connection(self) -> Iterator[None]:
-        """For a request that now waits for no data, so that another may."""
+    def releasing_connection(self) -> Iterator[None]:
+        """Frees the calling request's connection slot during the block."""
         with self.changed:
             self._connections -= 1
             self.schedule()
@@ -103,7 +103,7 @@ class Downloads:
                 self._connections += 1
 
     def schedule(self) -> None:
-        """Blocks go in the order of their use. Sizes are asked for further ahead."""
+        """Requests blocks in reading order within the budget, and file sizes further ahead."""
         for queue in () if self.is_over else self.queues.values():
             room = self.budget // len(self.queues) - sum(download.held for download in queue)
             for download in queue:
@@ -135,7 +135,7 @@ class Downloads:
         return request.outcome
 
     def note(self, url: str, stamp: Stamp, size: int) -> Fingerprint:
-        """The record of this version of the file."""
+        """Returns the fingerprint of this version of the file, creating it if needed."""
         with self.changed:
             known = self.fingerprints.get(url)
             if known is None or known[:2] != (size, stamp.version):
@@ -159,7 +159,7 @@ class Downloads:
                 is_same = saved.matches(stamp, lambda start, end: whole[start:end])
             else:
                 is_same = saved.matches(stamp, partial(remote.read, file_size=saved.size))
-            if is_same:  # what a restore passes over is not downloaded again
+            if is_same:  # the restore skips these blocks, so keep their checksums
                 own = self.note(url, stamp, saved.size).checksums
                 for number, checksum in enumerate(saved.checksums):
                     own[number] = own[number] if checksum is None else checksum
@@ -171,7 +171,7 @@ class Downloads:
 
 
 class Download:
-    """The bytes of `ranges` of a file, end to end, or all of it. It joins `reader`'s queue."""
+    """Downloads `ranges` of a file in order, or all of it. It is added to `reader`'s queue."""
 
     def __init__(
         self,
@@ -183,7 +183,7 @@ class Download:
     ) -> None:
         self._downloads, self._reader, self._wanted = downloads, reader, ranges
         self._closed = threading.Event()
-        self._remote = Remote(url, options, is_hasty=downloads.is_hasty, wait=self._pause)
+        self._remote = Remote(url, options, fail_fast=downloads.fail_fast, wait=self._pause)
         shrunk = BLOCK_BYTES // downloads.divisor_for(BLOCK_BYTES)
         self._block_bytes = max(shrunk, min(BLOCK_BYTES, _SMALLEST_BLOCK))
         self.opening: _Request | None = None
@@ -191,13 +191,13 @@ class Download:
         self.held = 0
         self._blocks: deque[_Request] = deque()
         self._stamp = Stamp(0, "")
-        #: Asking its server for a range may bring the whole file, so that waits until it is read.
+        #: The server may answer a range request with the whole file, so probe it only when reading.
         self.must_probe = False
         self._host = Chain.of(url).path.partition("/")[0]
         self._whole: bytes | None = None  # from a server that has no ranges
         self._fetching = self._fetched = 0  # blocks begun and not yet finished, and finished
         self._checking = threading.Lock()
-        self._checked = 0  # so many blocks had been fetched when the stamp was last asked for
+        self._checked = 0  # the value of `_fetched` at the last version check
         with downloads.changed:
             downloads.queues.setdefault(reader, deque()).append(self)
             downloads.schedule()
@@ -259,10 +259,10 @@ class Download:
         return data
 
     def _check_unchanged(self) -> None:
-        """No block is given before this, but one request serves all that arrived before it."""
+        """Checks the file's version after a block. One check covers all earlier blocks."""
         with self._downloads.changed:
             own = self._fetched = self._fetched + 1
-        with self._downloads.lending_connection(), self._checking:
+        with self._downloads.releasing_connection(), self._checking:
             if self._checked < own:
                 fetched = self._fetched
                 self._remote.check_unchanged(self._stamp)
@@ -290,7 +290,7 @@ class Download:
         self._hold(request.size)
 
     def pieces(self) -> Iterator[bytes]:
-        """What is awaited is requested whatever the budget."""
+        """Yields the blocks in order. The next one is requested even if over the budget."""
         downloads = self._downloads
         with downloads.changed:
             if self.opening is None:
@@ -318,7 +318,7 @@ class Download:
             yield data
 
     def jump(self, size: int) -> int:
-        """Passes over as many whole blocks as fit in `size`, and returns their bytes."""
+        """Skips as many whole blocks as fit in `size`, and returns the bytes skipped."""
         left = size
         with self._downloads.changed:
             while self._blocks and self._blocks[0].size <= left:

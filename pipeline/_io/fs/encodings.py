@@ -1,4 +1,4 @@
-"""Brings text to UTF-8."""
+"""Converts text to UTF-8. Only a byte-order mark or `encoding=` selects another encoding."""
 
 import codecs
 import re
@@ -60,7 +60,7 @@ def _recoded(stream: Stream, encoding: str) -> Iterator[bytes]:
 
 
 def decoded(stream: Stream, encoding: str | None) -> Stream:
-    """A byte-order mark overrules `encoding`. UTF-8 is passed on unchecked."""
+    """Returns the stream as UTF-8. A byte-order mark overrules `encoding`. UTF-8 is not checked."""
     start = stream.peek(4)
     if (found := _encoding_of(start, encoding)) != "utf-8":
         return Stream(_recoded(stream, found), stream.close)
@@ -75,7 +75,7 @@ def checked_utf8(text: bytes) -> bytes:
 
 
 def whole_text(contents: bytes, encoding: str | None) -> bytes:
-    """A file's contents, with line feeds for line ends."""
+    """Returns a file's contents as UTF-8, with every line end changed to a line feed."""
     found = _encoding_of(contents[:4], encoding)
     try:
         text = contents.decode(found).removeprefix("\ufeff")

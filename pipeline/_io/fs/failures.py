@@ -1,4 +1,4 @@
-"""What a failed request means, by its status or its kind of exception."""
+"""Classifies failed requests by HTTP status or exception type."""
 
 import errno
 import os
@@ -9,11 +9,11 @@ from ..._base.errors import DataError, http_status
 from ..._base.secrets import redacted
 from .urls import Chain, is_web
 
-_LASTING = (
+_PERMANENT = (
     *(FileExistsError, IsADirectoryError, NotADirectoryError),
     *(EOFError, ImportError, MemoryError, NotImplementedError, TypeError, ValueError),
 )
-#: By name, so that no cloud's library is imported.
+#: Matched by name, so that no cloud library is imported.
 _NO_CREDENTIALS = {
     *("NoCredentialsError", "PartialCredentialsError", "ProfileNotFound", "SSOError"),  # botocore
     *("TokenRetrievalError", "ClientAuthenticationError"),  # botocore, Azure
@@ -39,13 +39,13 @@ def _kinds_of(error: BaseException) -> set[str]:
 
 
 def _is_refusal_from_gcsfs(error: Exception, url: str) -> bool:
-    """It turns a 403, and nothing else, into a bare OSError."""
+    """Whether this is the bare OSError that gcsfs raises for a 403, and for nothing else."""
     is_bare = type(error) is OSError and error.errno is None and error.__cause__ is None
     return is_bare and not {"gs", "gcs"}.isdisjoint(Chain.of(url).protocols)
 
 
 def classified(error: Exception, url: str) -> tuple[Exception, bool]:
-    """The error to raise, and whether another try may succeed."""
+    """Returns the error to raise, and whether a retry may succeed."""
     # fsspec reports any failure to ask a web server as a missing file.
     if is_web(url) and type(error) is FileNotFoundError and isinstance(error.__cause__, Exception):
         error = error.__cause__
@@ -72,11 +72,11 @@ def classified(error: Exception, url: str) -> tuple[Exception, bool]:
         return changed(url), False
     if kinds & _DAMAGED_ARCHIVE:
         return DataError(f"cannot read {name}: {words}"), False
-    if isinstance(error, KeyError) and Chain.of(url).archive:  # as zipfile says that it lacks one
+    if isinstance(error, KeyError) and Chain.of(url).archive:  # zipfile's missing member
         return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name), False
-    if isinstance(error, _LASTING) and not holds_secret(error):
+    if isinstance(error, _PERMANENT) and not holds_secret(error):
         return error, False
-    if status is not None or isinstance(error, _LASTING):
+    if status is not None or isinstance(error, _PERMANENT):
         return OSError(errno.EINVAL, words, name), False
     return OSError(errno.EIO, words, name), True
 

@@ -14,9 +14,9 @@ Options = Mapping[str, Any] | None
 T = TypeVar("T")
 
 CONNECTIONS = 32
-#: How long a server may be silent before the request is tried again.
+#: A request is retried after the server has sent nothing for this long.
 STALL_SECONDS = 20
-_MOST_SHARED = 16
+_MAX_SHARED = 16
 _WEB, _S3, _GOOGLE, _AZURE = (
     ("http", "https"),
     ("s3", "s3a"),
@@ -41,19 +41,21 @@ _loop: Any = None
 _lock = threading.Lock()  # guards those three
 
 
-def _forget_the_parents() -> None:
+def _reset_after_fork() -> None:
     global _lock, _loop
     _lock, _loop = threading.Lock(), None
     _shared.clear()
     _clients.clear()
 
 
-os.register_at_fork(after_in_child=_forget_the_parents)
+os.register_at_fork(after_in_child=_reset_after_fork)
 
 
 def _event_loop() -> Any:
-    """fsspec's own uses epoll, which a forked child shares: as the child collected its sessions,
-    it would take the parent's sockets out, and the parent would wait on them for ever."""
+    """Returns the event loop that fsspec is given. It uses poll, unlike fsspec's own.
+
+    A forked child shares an epoll instance, and would unregister the parent's sockets from it.
+    """
     import asyncio
     import selectors
 
@@ -66,13 +68,13 @@ def _event_loop() -> Any:
         return _loop
 
 
-def _silence_limit() -> Any:
+def _stall_timeout() -> Any:
     timeout = require("aiohttp", "reading a URL").ClientTimeout
     return timeout(total=None, sock_connect=STALL_SECONDS, sock_read=STALL_SECONDS)
 
 
 def _with_defaults(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """s3fs and the Hugging Face Hub have timeouts of their own."""
+    """Adds default options, such as timeouts, which s3fs and the Hugging Face Hub already have."""
     if protocol in ("sftp", "ssh"):  # which give every option to Paramiko
         return dict(given)
     options = {"use_listings_cache": False, **given}
@@ -82,12 +84,12 @@ def _with_defaults(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
     if protocol in _WEB:
         merge("headers", {"Accept-Encoding": "identity"})  # or a range is of compressed bytes
-        merge("client_kwargs", {"timeout": _silence_limit()})
+        merge("client_kwargs", {"timeout": _stall_timeout()})
     elif protocol in _S3:
         merge("config_kwargs", {"max_pool_connections": 2 * CONNECTIONS})
     elif protocol in _GOOGLE:
         if "timeout" not in (given.get("session_kwargs") or {}):
-            options.setdefault("requests_timeout", _silence_limit())
+            options.setdefault("requests_timeout", _stall_timeout())
     elif protocol in _AZURE:
         options = {"connection_timeout": STALL_SECONDS, "read_timeout": STALL_SECONDS} | options
     elif protocol == "hf":  # which keeps its listings all the same
@@ -98,7 +100,7 @@ def _with_defaults(protocol: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def options_for(url: str, options: Options) -> dict[str, Any]:
-    """Of the options for a chain, which are under each protocol's name, those for a part of it."""
+    """Selects the options that apply to `url` from a chain's, which are keyed by protocol."""
     given = options or {}
     return {name: given[name] for name in Chain.of(url).protocols if name in given}
 
@@ -124,13 +126,13 @@ def _cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T
         made = make()
         with _lock:
             found = cache.setdefault(key, made)
-            if len(cache) > _MOST_SHARED:
+            if len(cache) > _MAX_SHARED:
                 del cache[next(iter(cache))]
     return found
 
 
 def forget_clients() -> None:
-    """Before files are listed, so that fsspec's present settings count, and no older listing."""
+    """Drops the cached clients, so that a listing sees current settings and current files."""
     with _lock:
         _clients.clear()
 

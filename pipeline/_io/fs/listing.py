@@ -14,8 +14,8 @@ from .filesystems import forget_clients
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
 from .urls import joined, path_in, with_standard_sets
 
-#: What archivers, notebooks and drives leave behind, besides the hidden files.
-_STRAY = {
+#: Folders that archivers, notebooks and drives leave behind. Hidden files are skipped too.
+_JUNK_NAMES = {
     *("__MACOSX", "__pycache__", "@eaDir", "lost+found"),
     *("$RECYCLE.BIN", "$Recycle.Bin", "System Volume Information"),
 }
@@ -24,7 +24,7 @@ _COMPRESSED = {
     *(".br", ".lz4", ".snappy"),  # listed so that they are not left out in silence
 }
 _NUMBERS = re.compile(r"\{(\d+)\.\.(\d+)\}")
-_MOST_NUMBERED = 10_000_000
+_MAX_NUMBERED = 10_000_000
 
 #: Paths, with the stamp of each URL.
 Found = dict[str, Stamp | None]
@@ -33,7 +33,7 @@ Found = dict[str, Stamp | None]
 class FileSet(NamedTuple):
     paths: Sequence[str]
     storage_options: Options = None
-    #: Of the URLs among them, as they were when they were listed.
+    #: The size and version of each URL when it was listed.
     stamps: Mapping[str, Stamp] = {}
 
     def only(self, paths: Sequence[str]) -> "FileSet":
@@ -54,7 +54,7 @@ def _missing(problem: str, where: str) -> FileNotFoundError:
 
 
 def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in _STRAY
+    return not name.startswith(".") and name not in _JUNK_NAMES
 
 
 def _visible(folder: str) -> list[os.DirEntry[str]]:
@@ -72,7 +72,7 @@ def _local_files(folder: str, above: frozenset[str]) -> Iterator[str]:
 
 
 def _steps(path: str, folder: str) -> list[str]:
-    """The names that lead from the folder down to the path."""
+    """Returns the components of `path` below `folder`."""
     above = path_in(folder)
     names = path_in(path).split("/")[above.rstrip("/").count("/") + bool(above) :]
     if not is_web(path):
@@ -83,11 +83,11 @@ def _steps(path: str, folder: str) -> list[str]:
 
 
 def files_under(folder: str, options: Options) -> Found:
-    """The visible ones, in the order of a sorted walk."""
+    """Returns the visible files under `folder`, in the order of a sorted walk."""
     if not is_url(folder):
         return dict.fromkeys(_local_files(folder, frozenset()))
     forget_clients()
-    found = Remote(joined(folder, ""), options, is_hasty=True).files_under()
+    found = Remote(joined(folder, ""), options, fail_fast=True).files_under()
     steps = {path: _steps(path, folder) for path in found}
     kept = (path for path in found if all(name and _is_visible(name) for name in steps[path]))
     return {p: found[p] for p in sorted(kept, key=lambda p: list(map(os.fsencode, steps[p])))}
@@ -111,12 +111,12 @@ def _data_under(folder: str, suffixes: Collection[str], options: Options) -> Fou
 
 
 def _numbered(pattern: str) -> list[str]:
-    """`shard-{000..127}.tar`, as a shell would expand it."""
+    """Expands a range such as `shard-{000..127}.tar`, as a shell would."""
     if not (span := _NUMBERS.search(pattern)) or os.path.lexists(pattern):
         return [pattern]
     numbers, rest = range(int(span[1]), int(span[2]) + 1), _numbered(pattern[span.end() :])
-    if not 0 < numbers.stop - numbers.start <= _MOST_NUMBERED // len(rest):
-        raise ValueError(f"{redacted(pattern)!r} must number from 1 to {_MOST_NUMBERED} files")
+    if not 0 < numbers.stop - numbers.start <= _MAX_NUMBERED // len(rest):
+        raise ValueError(f"{redacted(pattern)!r} must number from 1 to {_MAX_NUMBERED} files")
     start, width = pattern[: span.start()], len(span[1])
     return [f"{start}{number:0{width}}{end}" for number in numbers for end in rest]
 
@@ -135,13 +135,13 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
     if is_url(pattern) and _is_pattern(pattern):
         with suppress(FileNotFoundError):
             if "*" not in pattern and not is_web(pattern):
-                return {pattern: Remote(pattern, options, is_hasty=True).stamp()}
-        found = Remote(pattern, options, is_hasty=True).matches()
+                return {pattern: Remote(pattern, options, fail_fast=True).stamp()}
+        found = Remote(pattern, options, fail_fast=True).matches()
         if not os.path.basename(path_in(pattern)).startswith("."):
             found = {p: s for p, s in found.items() if _is_visible(os.path.basename(path_in(p)))}
     elif is_url(pattern):
         is_folder = path_in(pattern)[-1:] in ("/", "")
-        info = {} if is_folder else Remote(pattern, options, is_hasty=True).info()
+        info = {} if is_folder else Remote(pattern, options, fail_fast=True).info()
         if suffixes and info.get("type", "directory") == "directory":
             return _data_under(pattern, suffixes, options)
         found = {pattern: Stamp.of(info)}
@@ -162,7 +162,7 @@ def _matches(pattern: str, options: Options, suffixes: Collection[str]) -> Found
 def matching(
     patterns: Sequence[str], options: Options = None, suffixes: Collection[str] = ()
 ) -> FileSet:
-    """Sorted within each pattern. A file whose name looks like a pattern matches itself.
+    """Returns the matching files, sorted within each pattern. An existing name matches itself.
 
     With `suffixes`, a folder stands for the files under it that have one.
     """

@@ -12,12 +12,12 @@ from .remote import Options, is_url
 from .streams import PIECE_BYTES, Stream, decompressed
 from .versions import change_detector
 
-#: A path, and the first and the count of what is wanted in it. A count of -1 is all.
+#: `(path, first, count)`: a range of a file's records or row groups. A count of -1 means all.
 Part = tuple[str, int, int]
 
 
 class Access(NamedTuple):
-    """How a reader gets at its files' bytes."""
+    """The settings with which a reader opens its files."""
 
     storage_options: Options = None
     is_text: bool = False
@@ -27,7 +27,7 @@ class Access(NamedTuple):
 
 
 class Opener:
-    """For one reader. It opens URLs in the order in which it was told to expect them."""
+    """Opens one reader's files. URLs are downloaded ahead in the order of the `expect` calls."""
 
     def __init__(
         self, access: Access, downloads: Downloads, contents: int = scanning.HOLDS_TEXT
@@ -39,11 +39,11 @@ class Opener:
 
     @property
     def block_divisor(self) -> int:
-        """Each reader holds a few blocks whatever the budget, so many readers take small ones."""
+        """By how much to shrink blocks, since each reader holds a few whatever the budget."""
         return self._downloads.divisor_for(PIECE_BYTES)
 
     def change_detector(self, part: Part) -> Callable[[], None]:
-        """For a local file that is read without a Stream. A download checks itself."""
+        """Returns a check for a local file read without a Stream. Downloads have their own."""
         return (lambda: None) if is_url(part[0]) else change_detector(part[0])
 
     def expect(self, part: Part) -> None:
@@ -55,7 +55,7 @@ class Opener:
     def open_raw(self, part: Part) -> Stream:
         if not is_url(part[0]):
             return Stream.of_file(part[0], PIECE_BYTES // self.block_divisor)
-        while self._expected and self._expected[0][0] != part:  # it had nothing to be read
+        while self._expected and self._expected[0][0] != part:  # the reader skipped it
             self._expected.popleft()[1].close()
         if not self._expected:
             self.expect(part)
@@ -81,7 +81,7 @@ def whole(path: str) -> Part:
 
 
 def between(parts: Sequence[Part], start: int, end: int) -> list[Part]:
-    """What lies from `start` up to `end`, counting through `parts`."""
+    """Returns the parts that hold records `start` to `end` of the concatenation of `parts`."""
     kept = []
     for path, first, count in parts:
         if max(start, 0) < min(end, count):
@@ -91,5 +91,5 @@ def between(parts: Sequence[Part], start: int, end: int) -> list[Part]:
 
 
 def opener_for_building(access: Access) -> Opener:
-    """It reads no further than it is asked to, and so needs no closing."""
-    return Opener(access, Downloads(is_hasty=True))
+    """Returns an opener for sampling files. It reads nothing ahead, so it needs no closing."""
+    return Opener(access, Downloads(fail_fast=True))

@@ -18,16 +18,16 @@ __all__ = ["Options", "Remote", "Stamp", "in_parallel", "is_url", "is_web"]
 
 T = TypeVar("T")
 
-#: The pauses between failures in a row. A pass holds out for a minute; a typo is told in seconds.
-PATIENT = (0.05, 0.1, 0.2, 0.5, 1, 2, 4, 8, 16, 30)
-HASTY = PATIENT[:5]
-#: Each of these has taken long already.
-_MOST_TIMEOUTS = 3
+#: Seconds between retries: a minute in all during an epoch, and a second while building.
+LONG_BACKOFF = (0.05, 0.1, 0.2, 0.5, 1, 2, 4, 8, 16, 30)
+SHORT_BACKOFF = LONG_BACKOFF[:5]
+#: Timeouts are slow, so fewer of them are retried.
+_MAX_TIMEOUTS = 3
 _SHORTEST_RANGE = 16 << 10
 
 
 def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    """For waits while a dataset is built."""
+    """Maps `function` over `items` on threads, for the requests made while a dataset is built."""
     items = list(items)
     if len(items) < 2:
         return list(map(function, items))
@@ -51,18 +51,18 @@ def _range_of(filesystem: Any, path: str, start: int, end: int) -> bytes:
 
 
 class Remote:
-    """One URL. `wait(seconds)` pauses between tries, and may raise to give up."""
+    """Makes requests for one URL. `wait(seconds)` sleeps between retries, and may raise."""
 
     def __init__(
         self,
         url: str,
         options: Options,
         *,
-        is_hasty: bool = False,
+        fail_fast: bool = False,
         wait: Callable[[float], object] = time.sleep,
     ) -> None:
         self.url, self._options, self._wait = url, options, wait
-        self._pauses: Sequence[float] = HASTY if is_hasty else PATIENT
+        self._delays: Sequence[float] = SHORT_BACKOFF if fail_fast else LONG_BACKOFF
         self._chain = Chain.of(url)
         #: A cache or an archive is read through one open file, and so by one thread at a time.
         self.is_sequential = bool(self._chain.caches or self._chain.archive)
@@ -77,7 +77,7 @@ class Remote:
             return None
         url = archive if is_url(archive) else f"file://{os.path.abspath(archive)}"
         outer = Remote(url, options_for(url, self._options), wait=self._wait)
-        outer._pauses = ()
+        outer._delays = ()
         return outer.stamp()
 
     def _located(self) -> Location:
@@ -88,29 +88,29 @@ class Remote:
             self._location = located(self.url, self._options, self._archive_version)
         return self._location
 
-    def ask(self, request: Callable[[Any, str], T]) -> T:
-        """`request(filesystem, path)`, tried again after a failure that may pass."""
-        pauses, timeouts = iter(self._pauses), 0
+    def with_retries(self, request: Callable[[Any, str], T]) -> T:
+        """Calls `request(filesystem, path)`, and retries transient failures."""
+        delays, timeouts = iter(self._delays), 0
         while True:
             try:
                 filesystem, path, lock = self._located()
                 with lock:
                     return request(filesystem, path)
             except Exception as error:
-                failure, may_pass = failures.classified(error, self.url)
+                failure, is_transient = failures.classified(error, self.url)
                 if failure is error:
                     raise
                 timeouts += isinstance(failure, TimeoutError)
-                pause = next(pauses, None) if may_pass and timeouts < _MOST_TIMEOUTS else None
+                pause = next(delays, None) if is_transient and timeouts < _MAX_TIMEOUTS else None
                 if pause is None and not failures.holds_secret(error):
                     raise failure from error
             if pause is None:
                 raise failure from None
-            # So that ranks, forked ones too, do not all try again at once.
+            # Jitter, so that ranks do not all retry at once. `os.urandom` differs after a fork.
             self._wait(pause * (0.5 + os.urandom(1)[0] / 255))
 
     def info(self) -> Mapping[str, Any]:
-        return self.ask(lambda filesystem, path: filesystem.info(path))  # type: ignore[no-any-return]
+        return self.with_retries(lambda filesystem, path: filesystem.info(path))  # type: ignore[no-any-return]
 
     def stamp(self) -> Stamp:
         return Stamp.of(self.info())
@@ -126,14 +126,14 @@ class Remote:
                 filesystem.invalidate_cache()
             return is_same
 
-        if not self.ask(is_unchanged):
+        if not self.with_retries(is_unchanged):
             raise failures.changed(self.url)
 
     def read_all(self) -> bytes:
-        return self.ask(lambda filesystem, path: filesystem.cat_file(path))  # type: ignore[no-any-return]
+        return self.with_retries(lambda filesystem, path: filesystem.cat_file(path))  # type: ignore[no-any-return]
 
-    def _read_on(self, filesystem: Any, path: str, start: int, size: int) -> bytes:
-        """Opening it for each range would inflate an archive's member from its start."""
+    def _read_sequentially(self, filesystem: Any, path: str, start: int, size: int) -> bytes:
+        """Reads through one open file. Reopening would inflate an archive member from its start."""
         file, self._file = self._file or filesystem.open(path, "rb"), None
         file.seek(start)
         data: bytes = file.read(size)
@@ -141,17 +141,17 @@ class Remote:
         return data
 
     def read_some(self, start: int, end: int) -> bytes:
-        """From `start`, a shorter range after each failure. A server may send its whole file."""
+        """Reads from `start`, asking for less on each retry. A server may send the whole file."""
         size = end - start
 
         def request(filesystem: Any, path: str) -> bytes:
             nonlocal size
             asked, size = size, max(size // 4, min(size, _SHORTEST_RANGE))
             if self.is_sequential:
-                return self._read_on(filesystem, path, start, asked)
+                return self._read_sequentially(filesystem, path, start, asked)
             return _range_of(filesystem, path, start, start + asked)
 
-        return self.ask(request)
+        return self.with_retries(request)
 
     def read(self, start: int, end: int, file_size: int) -> bytes:
         pieces: list[bytes] = []
@@ -176,10 +176,12 @@ class Remote:
             file.close()
 
     def _renamer(self, listed: str, *, is_pattern: bool) -> Callable[[str], str]:
-        """From a name that the file system lists to a URL. Its names lack the account, the host
-        and the chain, so the user's are kept. `listed` is its name for this URL."""
+        """Returns a function that turns a listed name into a URL. `listed` is this URL's name.
+
+        Listed names lack the account, the host and the chain, so those are taken from this URL.
+        """
         chain, listed = self._chain, listed.rstrip("/")
-        # What follows the last folder that is named outright.
+        # The pattern from its first component that has a wildcard.
         steps = re.search(r"[^/]*[*?[].*", listed) if is_pattern else None
         rest = steps[0] if steps else ""
         own_root = listed.removesuffix(rest).strip("/")
@@ -199,7 +201,7 @@ class Remote:
         return url_of
 
     def _listed(self, method: str) -> dict[str, Stamp]:
-        # Unless told to, fsspec passes over a folder that it fails to list.
+        # By default, fsspec silently skips a folder that it fails to list.
         strict = {"on_error": "raise"} if is_web(self.url) else {}
 
         def request(filesystem: Any, path: str) -> dict[str, Stamp]:
@@ -211,7 +213,7 @@ class Remote:
             url_of = self._renamer(path, is_pattern=method == "glob")
             return {url_of(name): Stamp.of(info) for name, info in files}
 
-        return self.ask(request)
+        return self.with_retries(request)
 
     def matches(self) -> dict[str, Stamp]:
         return self._listed("glob")
@@ -230,4 +232,4 @@ class Remote:
 
         if is_web(self.url):
             raise OSError(errno.EROFS, os.strerror(errno.EROFS), redacted(self.url))
-        self.ask(request)
+        self.with_retries(request)

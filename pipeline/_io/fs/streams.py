@@ -1,4 +1,4 @@
-"""A file's bytes in order, for Python, and taken out of their compression."""
+"""Sequential byte streams, and their decompression."""
 
 import importlib
 import zlib
@@ -12,13 +12,13 @@ from ..._runtime.core import scanning
 from .versions import change_detector
 
 PIECE_BYTES = 1 << 20
-#: A step of decompression that meets damage gives nothing, so it is kept short.
+#: A decompression step that hits corrupt data returns nothing, so steps are short.
 _STEP_BYTES = 128 << 10
 _NOTHING = memoryview(b"")
 
 
 class Stream:
-    """What could be read before a failure is given first, and then every read raises it."""
+    """A byte stream. After a failure it returns the bytes before it, and then every read raises."""
 
     closed = False
     #: A table's blocks are this many times smaller than usual, to stay within the budget.
@@ -30,7 +30,7 @@ class Stream:
         close: Callable[[], object],
         jump: Callable[[int], int] = lambda size: 0,
     ) -> None:
-        """`jump(size)` passes over at most that much without reading it, and says how much."""
+        """`jump(size)` skips at most `size` bytes without reading them, and returns how many."""
         self._pieces, self._close, self._jump = pieces, close, jump
         self._held = _NOTHING
         self._failure: Exception | None = None
@@ -54,7 +54,7 @@ class Stream:
         return cls(iter(read, b""), file.close, jump)
 
     def rewritten(self, rewrite: Callable[[Iterator[bytes]], Iterator[bytes]]) -> "Stream":
-        """A stream of what `rewrite` makes of this one's pieces."""
+        """Returns a stream of `rewrite` applied to this stream's pieces."""
         pieces = iter(partial(self.read, -(-PIECE_BYTES // self.block_divisor)), b"")
         stream = Stream(rewrite(pieces), self.close)
         stream.block_divisor = self.block_divisor
@@ -134,8 +134,10 @@ class _Inflater:
 
 
 def _members(stream: Stream, start_member: Callable[[], Any]) -> Iterator[bytes]:
-    """They may follow one another, with zeros between. The standard readers of bzip2 and xz take a
-    damaged one for the end."""
+    """Decompresses concatenated members, which may be padded with zeros.
+
+    The standard bzip2 and xz readers would treat a corrupt member as the end of the file.
+    """
     data = b""
     while data := data or stream.read(_STEP_BYTES):
         if not (data := data.lstrip(b"\0")):

@@ -14,7 +14,7 @@ def is_url(path: str | bytes) -> bool:
 class Chain(NamedTuple):
     """`simplecache::zip://a.txt::s3://b/c.zip` is `simplecache::`, `zip`, `a.txt` and the rest."""
 
-    #: What passes the path on, with its `::`.
+    #: The caching protocols at the start, each with its `::`.
     caches: str
     protocol: str
     path: str
@@ -42,7 +42,7 @@ def is_web(url: str) -> bool:
 
 
 def path_in(name: str) -> str:
-    """A local path as it is. Of a URL, the host and path, without a web address's query."""
+    """Returns a URL's host and path, without an HTTP query. A local path is unchanged."""
     if "://" not in name or not is_url(name):
         return name
     path = Chain.of(name).path
@@ -50,7 +50,7 @@ def path_in(name: str) -> str:
 
 
 def with_standard_sets(pattern: str) -> str:
-    """A shell takes `[^0]` for any character but 0. Python and fsspec know only `[!0]`."""
+    """Rewrites the shell's `[^0]` as `[!0]`, the only negation that Python and fsspec know."""
     return re.sub(r"\[([!^]?)(\]?[^]/]*\])", lambda s: f"[{s[1] and '!'}{s[2]}", pattern)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..._base.errors import DataError
 
-#: The first that a store gives is used. Cache files keep it, so new ones go last.
+#: The first key that a store provides is used. Cache files record it, so add new keys last.
 _VERSION_KEYS = (
     *("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified"),
     *("blob_id", "xet_hash", "sha", "hex", "CRC", "md5Hash", "Content-MD5", "Digest"),
@@ -20,7 +20,7 @@ _GZIP_MAGIC, _GZIP_HEADER_BYTES = b"\x1f\x8b", 10
 
 
 class Stamp(NamedTuple):
-    """What a store says of a file."""
+    """A file's size and version, as its store reports them."""
 
     size: int | None
     version: str
@@ -39,14 +39,14 @@ def _version_in(status: os.stat_result) -> tuple[int, int]:
 
 
 def local_version(descriptor: int) -> tuple[int, int]:
-    """As csrc/formats/file_version.h has it."""
+    """Returns the size and modification time, as csrc/formats/file_version.h does."""
     return _version_in(os.fstat(descriptor))
 
 
 def change_detector(file: int | str) -> Callable[[], None]:
-    """Call the result after a read. It raises if the file has been written to since now.
+    """Returns a check to call after each read, which raises if the file has been modified.
 
-    One that is deleted, or renamed over, stays whole for whoever has it open.
+    Deleting or replacing a file does not count, since an open file stays intact.
     """
     opened = os.stat(file)
 
@@ -70,18 +70,18 @@ def windows_of(size: int) -> list[tuple[int, int]]:
 
 
 def checksum(data: bytes, start: int = 0) -> int:
-    """Of the bytes at `start` in a file, but for a gzip header, which has the time of packing."""
+    """Returns the CRC of data at offset `start`, skipping a gzip header, which has a timestamp."""
     has_header = not start and data.startswith(_GZIP_MAGIC)
     return zlib.crc32(data[_GZIP_HEADER_BYTES * has_header :])
 
 
 class Fingerprint(NamedTuple):
-    """Enough to know a file again, also after it has been copied."""
+    """Identifies a file's contents, even after the file has been copied."""
 
     size: int
-    #: The store's name for these contents, or "".
+    #: The store's version of the file, such as an ETag, or "".
     version: str
-    #: Of each window; None for one that has not been read.
+    #: One for each window, or None if that window has not been read.
     checksums: list[int | None]
 
     @classmethod

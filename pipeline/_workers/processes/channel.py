@@ -1,7 +1,7 @@
-"""A way for parcels between two processes that take turns.
+"""A request-and-reply channel between two processes.
 
-Parcels go through a file in memory, which needs no /dev/shm, and only their sizes through a
-socket. So a sender never waits for a receiver that is waiting for the GIL.
+Payloads go through an in-memory file, which needs no /dev/shm, and only their sizes go through a
+socket. So a sender never blocks on a receiver that is waiting for the GIL.
 """
 
 import os
@@ -15,10 +15,10 @@ from typing import Any
 
 from ..._runtime.core.export import pooled_bytes
 from ..common import POLL_SECONDS
-from ..serialization import Parcel
+from ..serialization import Payload
 
 _POLL = struct.pack("ll", 0, round(POLL_SECONDS * 1e6))
-_MOST_PARTS_AT_ONCE = 1024
+_MAX_PARTS_AT_ONCE = 1024
 _LARGEST_READ = 1 << 30
 
 
@@ -29,15 +29,15 @@ class Channel:
         self._file = open(file, "r+b")  # noqa: SIM115
         self._sizes = array("q", [0])
 
-    def keep_from_children(self) -> None:
-        """A child that held it open would hide this process's death from the other side."""
+    def close_in_children(self) -> None:
+        """Keeps the channel out of child processes, where it would hide this process's death."""
         for descriptor in self.descriptors:
             os.set_inheritable(descriptor, False)
         os.register_at_fork(after_in_child=self.close)
 
     @classmethod
     def pair(cls) -> tuple["Channel", "Channel"]:
-        """The first does not block for long, so that whoever waits on it can give up."""
+        """Returns both ends. The first has a short timeout, so that its waits can be cancelled."""
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _POLL)
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _POLL)
@@ -52,15 +52,15 @@ class Channel:
     def descriptors(self) -> list[int]:
         return [self.socket.fileno(), self._file.fileno()]
 
-    def add(self, parcel: Parcel) -> None:
-        """It is copied at once."""
+    def add(self, payload: Payload) -> None:
+        """Copies `payload` into the next message."""
         if len(self._sizes) == 1:
             self._file.seek(0)
-        self._sizes.append(len(parcel))
-        self._sizes.extend(map(self._file.write, parcel))
+        self._sizes.append(len(payload))
+        self._sizes.extend(map(self._file.write, payload))
 
     def send(self, wait: Callable[[], object] = bool) -> None:
-        """`wait` is called now and then while it blocks, and may raise."""
+        """Sends the message. While blocked it calls `wait` periodically, which may raise."""
         self._file.flush()
         self._sizes[0] = len(self._sizes) * self._sizes.itemsize
         unsent, self._sizes = memoryview(self._sizes).cast("B"), array("q", [0])
@@ -83,7 +83,7 @@ class Channel:
         return array("q", message)[1:]
 
     def _fill(self, parts: list[Any]) -> None:
-        """In few calls, since each gives up the GIL."""
+        """Reads the file into `parts` in few system calls, since each releases the GIL."""
         views = [
             memoryview(part)[start : start + _LARGEST_READ]
             for part in parts
@@ -92,7 +92,7 @@ class Channel:
         offset = first = 0
         while first < len(views):
             count = os.preadv(
-                self._file.fileno(), views[first : first + _MOST_PARTS_AT_ONCE], offset
+                self._file.fileno(), views[first : first + _MAX_PARTS_AT_ONCE], offset
             )
             if not count:
                 raise ConnectionResetError
@@ -102,18 +102,18 @@ class Channel:
             if count:
                 views[first] = views[first][count:]
 
-    def receive(self, wait: Callable[[], object] = bool) -> list[Parcel]:
+    def receive(self, wait: Callable[[], object] = bool) -> list[Payload]:
         """Raises ConnectionError once the other side has gone."""
         sizes = iter(self._receive_sizes(wait))
-        parcels = [[pooled_bytes(size) for size in islice(sizes, count)] for count in sizes]
-        self._fill([part for parcel in parcels for part in parcel])
-        return list(parcels)
+        payloads = [[pooled_bytes(size) for size in islice(sizes, count)] for count in sizes]
+        self._fill([part for payload in payloads for part in payload])
+        return list(payloads)
 
     def empty(self) -> None:
-        """Gives back the memory of what was received."""
+        """Frees the memory of the last message."""
         self._file.truncate(0)
 
     def close(self) -> None:
-        """What is unsent is dropped, since a forked child must not write its parent's."""
+        """Closes without flushing, since a forked child must not write its parent's data."""
         self.socket.close()
         self._file.raw.close()

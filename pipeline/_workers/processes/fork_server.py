@@ -22,12 +22,12 @@ import numpy as np
 from ..._compiler.introspection import generators
 from ..._compiler.introspection.reachable import Reachable
 from ..._runtime.core import draws
-from ..serialization import Parcel, Raised, pack, unpack, unpack_work
+from ..serialization import Payload, RemoteError, pack, unpack, unpack_work
 from .channel import Channel
 
 LOAD, KEEP, FORK, END = b"l", b"k", b"f", b"e"
-_MOST_DESCRIPTORS = 16
-_SECONDS_BETWEEN_LOOKS = 0.25
+_MAX_DESCRIPTORS = 16
+_PARENT_POLL_SECONDS = 0.25
 _PR_SET_PDEATHSIG = 1
 
 
@@ -40,26 +40,26 @@ class Work(NamedTuple):
 
 
 class _Loaded:
-    def __init__(self, parcel: Parcel) -> None:
-        work, self.classes = unpack_work(parcel)
+    def __init__(self, payload: Payload) -> None:
+        work, self.classes = unpack_work(payload)
         self.work: Work = work
         own = generators.own_generators(Reachable(self.work.function))
-        #: Every worker has a copy of these. Their state stands for the seed that the user gave.
+        #: The function's own random generators, each with a digest of its state to use as a seed.
         self._own = [(each, zlib.crc32(generators.state_of(each))) for each in own]
 
     def _seed_generators(self, key: int, row: int, epoch_key: int) -> None:
-        """For each element, so that a result depends on neither the worker nor a redo."""
+        """Reseeds for each element, so that results do not depend on the worker or on retries."""
         generators.reseed_global_generators(draws.derive(draws.derive(key, row), 2**64 - 1))
         for generator, seed in self._own:
             generators.reseed(generator, draws.derive(draws.derive(epoch_key, row), seed))
 
-    def outcomes(self, request: Parcel) -> Iterator[Parcel]:
+    def outcomes(self, request: Payload) -> Iterator[Payload]:
         (function, with_arrays, error_state), classes = self.work, self.classes
         np.seterr(**error_state)
         try:
             calls, batching = unpack(request, classes)
         except Exception as error:
-            yield pack(Raised.of(error, classes), classes)
+            yield pack(RemoteError.of(error, classes), classes)
             return
         for row, arguments in calls:
             try:
@@ -67,12 +67,12 @@ class _Loaded:
                 result = draws.call_for_row(row, function, arguments)
                 outcome = pack(with_arrays(result, batching) if batching else result, classes)
             except BaseException as error:
-                outcome = pack(Raised.of(error, classes), classes)
+                outcome = pack(RemoteError.of(error, classes), classes)
             yield outcome
 
 
 def _can_fork() -> bool:
-    """A runtime that has started threads, or CUDA, does not survive it."""
+    """Whether forking is safe: no thread has been started, and CUDA is not initialised."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     with suppress(OSError):
         if len(os.listdir("/proc/self/task")) > 1:
@@ -85,32 +85,32 @@ def _flush_output() -> None:
     sys.stderr.flush()
 
 
-def _serve(loaded: _Loaded, lanes: list[Channel]) -> None:
+def _serve(loaded: _Loaded, channels: list[Channel]) -> None:
     poller = select.poll()
-    by_descriptor = {lane.socket.fileno(): lane for lane in lanes}
-    for descriptor, lane in by_descriptor.items():
-        lane.keep_from_children()
+    by_descriptor = {channel.socket.fileno(): channel for channel in channels}
+    for descriptor, channel in by_descriptor.items():
+        channel.close_in_children()
         poller.register(descriptor, select.POLLIN)
     while True:
         for descriptor, _ in poller.poll():
-            lane = by_descriptor[descriptor]
-            for outcome in loaded.outcomes(*lane.receive()):
-                lane.add(outcome)
+            channel = by_descriptor[descriptor]
+            for outcome in loaded.outcomes(*channel.receive()):
+                channel.add(outcome)
             _flush_output()
-            lane.send()
+            channel.send()
 
 
 class _ForkServer:
     def __init__(self, control: Channel) -> None:
         self._control, self._workers = control, set[int]()
-        self._work: _Loaded | Parcel | None = None
+        self._work: _Loaded | Payload | None = None
 
-    def load(self, parcel: Parcel) -> bool:
+    def load(self, payload: Payload) -> bool:
         """Returns whether workers can be forked after that."""
         self._control.empty()
         self._work = None
         gc.unfreeze()
-        self._work = _Loaded(parcel)
+        self._work = _Loaded(payload)
         gc.collect()
         gc.freeze()  # or the workers' collectors would copy every page
         return _can_fork()
@@ -134,19 +134,19 @@ class _ForkServer:
         os.kill(worker, signal.SIGKILL)
         return os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
 
-    def obey(self) -> None:
-        command, descriptors, *_ = socket.recv_fds(self._control.socket, 1, _MOST_DESCRIPTORS)
-        (parcel,) = self._control.receive()
+    def handle_command(self) -> None:
+        command, descriptors, *_ = socket.recv_fds(self._control.socket, 1, _MAX_DESCRIPTORS)
+        (payload,) = self._control.receive()
         answer: object = None
         try:
             if command == LOAD:
-                answer = self.load(parcel)
+                answer = self.load(payload)
             elif command == KEEP:
-                self._work = parcel
+                self._work = payload
             else:
-                answer = self.fork(descriptors) if command == FORK else self.end(unpack(parcel))
+                answer = self.fork(descriptors) if command == FORK else self.end(unpack(payload))
         except Exception as error:
-            answer = Raised.of(error)
+            answer = RemoteError.of(error)
         for descriptor in descriptors:
             os.close(descriptor)
         self._control.add(pack(answer))
@@ -163,11 +163,11 @@ def main(parent: int, cores: list[int], connection: int, file: int) -> None:
     if cores:
         os.sched_setaffinity(0, cores)
     control, poller = Channel(connection, file), select.poll()
-    control.keep_from_children()
-    template = _ForkServer(control)
+    control.close_in_children()
+    server = _ForkServer(control)
     poller.register(connection, select.POLLIN)
     with suppress(ConnectionError):
         while os.getppid() == parent:
-            if poller.poll(1000 * _SECONDS_BETWEEN_LOOKS):
-                template.obey()
-    template.end_all()
+            if poller.poll(1000 * _PARENT_POLL_SECONDS):
+                server.handle_command()
+    server.end_all()

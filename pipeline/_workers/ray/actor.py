@@ -1,15 +1,15 @@
-"""Ray's actor, which does the jobs that it is sent, and what it and the consumer say."""
+"""The Ray actor that runs jobs, and the messages between it and the consumer."""
 
 import sys
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..serialization import Classes, Parcel, Raised, pack, unpack_work
+from ..serialization import ClassTable, Payload, RemoteError, pack, unpack_work
 
 
 class Request(NamedTuple):
-    """For the next piece of a portion. The first for a `ticket` begins it, after `rows` rows."""
+    """Asks for a partition's next rows. The first request of an attempt skips `rows` rows."""
 
     job: str
     ticket: int
@@ -33,32 +33,32 @@ class Reply(NamedTuple):
     rows: int
     size: int
     seconds: float
-    #: The position after the portion, once it has all been sent.
+    #: The position after the partition, once it has all been sent.
     end: int | None
     warnings: list[str]
     costs: list[Cost]
 
 
 class Job(Protocol):
-    """One pass. Each actor gets a copy."""
+    """One epoch's work. Each actor gets a copy."""
 
     def piece(self, request: Request) -> Reply | None: ...
 
     def close(self) -> None: ...
 
 
-def _sendable(segment: Any, classes: Classes) -> Any:
+def _sendable(segment: Any, classes: ClassTable) -> Any:
     if isinstance(segment, tuple) and segment[1]:
-        return Raised.of(segment[0], classes), *segment[1:]
+        return RemoteError.of(segment[0], classes), *segment[1:]
     return segment
 
 
 class Actor:
     def __init__(self, paths: list[str]) -> None:
         sys.path += [path for path in paths if path not in sys.path]
-        self._jobs: dict[str, tuple[Job, Classes]] = {}
+        self._jobs: dict[str, tuple[Job, ClassTable]] = {}
 
-    def piece(self, request: Request, work: list[Any]) -> Parcel:
+    def piece(self, request: Request, work: list[Any]) -> Payload:
         """`work` holds a reference to the job, which is fetched only once."""
         try:
             if request.job not in self._jobs:
@@ -68,13 +68,13 @@ class Actor:
                 reply.segments[:] = [_sendable(each, classes) for each in reply.segments]
             return as_arrays(pack(reply, classes))
         except BaseException as error:
-            return as_arrays(pack(Raised.of(error)))
+            return as_arrays(pack(RemoteError.of(error)))
 
     def forget(self, job: str) -> None:
         if job in self._jobs:
             self._jobs.pop(job)[0].close()
 
 
-def as_arrays(parcel: Parcel) -> Parcel:
-    """Ray shares those through its store, without a copy."""
-    return [parcel[0], *(np.frombuffer(part, np.uint8) for part in parcel[1:])]
+def as_arrays(payload: Payload) -> Payload:
+    """Wraps the buffers as arrays, which Ray's object store shares without a copy."""
+    return [payload[0], *(np.frombuffer(part, np.uint8) for part in payload[1:])]

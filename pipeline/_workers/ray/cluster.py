@@ -1,4 +1,4 @@
-"""The actors of one `distribute`. They last as long as it does, and a dead one is replaced."""
+"""The pool of actors of one `distribute`. It lasts across epochs, and replaces dead actors."""
 
 import os
 import sys
@@ -31,7 +31,7 @@ class Actors:
             ray_module()
         self.count, self._lock = count, threading.Lock()
         self._cluster: object = None
-        #: Each with its node.
+        #: By worker number, the actor's handle and its node's id.
         self._handles: dict[int, tuple[Any, str]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -47,9 +47,9 @@ class Actors:
             cluster = context.gcs_address, context.get_job_id(), context.get_node_id()
             if cluster != self._cluster:
                 self._cluster, self._handles = cluster, {}
-        shutdown.come_first()  # before Ray shuts down
+        shutdown.run_first_at_exit()  # before Ray shuts down
 
-    def _emptiest_node(self, avoided: str | None) -> str:
+    def _least_loaded_node(self, avoided: str | None) -> str:
         placed = Counter(node for _, node in self._handles.values())
         nodes = (node for node in ray_module().nodes() if node["Alive"])
         cores = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in nodes}
@@ -61,8 +61,8 @@ class Actors:
 
     def _start(self, number: int, avoided: str | None = None) -> None:
         strategies = require("ray.util.scheduling_strategies", "distribute")
-        node = self._emptiest_node(avoided)
-        # A soft wish is often passed over. If the node has gone, the actor dies, and is replaced.
+        node = self._least_loaded_node(avoided)
+        # Ray often ignores soft affinity. If the node has gone, the actor dies and is replaced.
         strategy = strategies.NodeAffinitySchedulingStrategy(node, soft=False)
         handle = _actor_class().options(scheduling_strategy=strategy).remote(import_paths())
         self._handles[number] = handle, node
@@ -74,7 +74,7 @@ class Actors:
             return self._handles[number][0]
 
     def replace(self, number: int, dead: Any) -> bool:
-        """On another node if there is one, since its own may have died. False if it has been."""
+        """Restarts an actor, on another node if possible. Returns False if already replaced."""
         with self._lock:
             if self._handles.get(number, (None,))[0] is not dead:
                 return False
