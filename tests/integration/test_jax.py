@@ -72,7 +72,7 @@ def test_placing_ahead_moves_neither_an_error_nor_a_state():
     dataset = Dataset.from_tensor_slices([0, 1, 99, 3]).map(lambda i: table[i])
     elements = iter(dataset.as_jax())
     next(elements)
-    wait_until(lambda: elements._early or elements._place.elements._is_ready)
+    wait_until(lambda: elements._prefetched or elements._position.elements._is_ready)
     assert next(elements) == 1
     again = resumed(dataset.as_jax(), elements.state_dict())
     assert pull(elements) == pull(again) == ["IndexError", 3]

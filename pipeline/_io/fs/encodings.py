@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._base.errors import DataError
-from ..._runtime.core import scanning
 from .streams import PIECE_BYTES, Stream
 
 _MARKS = {
@@ -66,12 +65,6 @@ def decoded(stream: Stream, encoding: str | None) -> Stream:
         return Stream(_recoded(stream, found), stream.close)
     stream.skip(len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8))
     return stream
-
-
-def checked_utf8(text: bytes) -> bytes:
-    if not scanning.is_utf8(text):
-        raise DataError(NOT_UTF8)
-    return text
 
 
 def whole_text(contents: bytes, encoding: str | None) -> bytes:
