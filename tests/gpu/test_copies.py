@@ -154,7 +154,7 @@ def test_copying_ahead_moves_neither_an_error_nor_a_state():
     dataset = Dataset.from_tensor_slices([0, 1, 99, 3, 4]).map(lambda i: (table[i], "text"))
     elements = iter(dataset.as_torch("cuda"))
     assert next(elements)[1] == b"text"
-    wait_until(lambda: elements._place.elements._is_ready)
+    wait_until(lambda: elements._position.elements._is_ready)
     assert next(elements)[0].item() == 1
     again = resumed(dataset.as_torch("cuda"), elements.state_dict())
     for rest in (pull(elements), pull(again)):
