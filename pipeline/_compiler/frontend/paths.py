@@ -66,4 +66,7 @@ def explore(run: Run, context: TraceContext, outer: Path | None = None) -> Regio
             region = ir.If(conditions[depth], region, beyond(other))
         return region
 
-    return beyond([])
+    try:
+        return beyond([])
+    finally:
+        del beyond  # it refers to itself, and would keep `run` and its data until a collection

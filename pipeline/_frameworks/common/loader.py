@@ -18,7 +18,7 @@ from . import checkpoints, diagnostics
 from .agreement import Agreement
 from .epoch import LoaderIterator, RankPlan
 from .feeder import Converter, Feeder, Place
-from .ranks import Ranks
+from .ranks import Ranks, checked_store
 
 T = TypeVar("T")
 
@@ -54,8 +54,10 @@ class Loader:
     dataset itself does not change what they give.
     """
 
-    def __init__(self, dataset: DatasetLike, dtype: Any, shard: Any, remainder: str | None) -> None:
-        self._dataset = dataset
+    def __init__(
+        self, dataset: DatasetLike, dtype: Any, shard: Any, remainder: str | None, store: Any
+    ) -> None:
+        self._dataset, self._store = dataset, checked_store(store)
         self._dtype, self._shard = float_dtype(dtype), _checked_shard(shard)
         self._shards_by_default = shard is None
         self._remainder = remainder

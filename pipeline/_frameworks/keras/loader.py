@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..common.feeder import Converter, Feeder, Path
 from ..common.loader import DatasetLike, Loader
 from ..jax.loader import as_host_array, check_narrowing
 from ..torch.loader import converter_for
-from .fit_shim import KerasFitShim
+from . import fit_shim
 
 
 def _checked_weights(class_weight: Any) -> dict[int, float] | None:
@@ -46,14 +47,14 @@ def _weighted(element: Any, weights: Mapping[int, float]) -> Any:
     return *element, table[places].reshape(labels.shape)
 
 
-class _ForBackend(Converter):
+class _ToBackend(Converter):
     def __init__(self, weights: Mapping[int, float] | None, backend: str) -> None:
         self._weights, self._backend = weights, backend
-        self._then = Converter()
+        self._to_device = Converter()
         if backend == "torch":
-            self._then = converter_for(sys.modules["keras"].ops.zeros(()).device)
-        self.is_asynchronous = self._then.is_asynchronous
-        self.takes_pinned_memory = self._then.takes_pinned_memory
+            self._to_device = converter_for(sys.modules["keras"].ops.zeros(()).device)
+        self.is_asynchronous = self._to_device.is_asynchronous
+        self.takes_pinned_memory = self._to_device.takes_pinned_memory
 
     def leaf(self, value: Any, path: Path) -> Any:
         if isinstance(value, np.generic | bytes):
@@ -67,16 +68,16 @@ class _ForBackend(Converter):
 
     def begin(self, element: Any) -> Any:
         weighted = element if self._weights is None else _weighted(element, self._weights)
-        return self._then.begin(super().begin(weighted))
+        return self._to_device.begin(super().begin(weighted))
 
-    def hand_over(self, begun: Any) -> Any:
-        return self._then.hand_over(begun)
+    def finish(self, begun: Any) -> Any:
+        return self._to_device.finish(begun)
 
     def close(self) -> None:
-        self._then.close()
+        self._to_device.close()
 
 
-def _fitting(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
+def _checking_shapes(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
     for element in elements:
         structure, leaves = flatten(element)
         for index, (leaf, shape) in enumerate(zip(leaves, shapes)):
@@ -89,14 +90,19 @@ def _fitting(elements: Iterator[Any], shapes: list[Any]) -> Iterator[Any]:
         yield element
 
 
-def _tf_signature(tf: Any, structure: Any, forms: list[tuple[Any, Any]]) -> Any:
+def _tf_signature(tf: Any, structure: Any, types: list[tuple[Any, Any]]) -> Any:
     return structure.pack(
         tf.TensorSpec(shape and (None, *shape[1:]), tf.string if dtype.hasobject else dtype)
-        for shape, dtype in forms
+        for shape, dtype in types
     )
 
 
-class KerasLoader(Loader, KerasFitShim):
+@cache
+def _subclass_of(adapter: type) -> Any:
+    return type("KerasLoader", (KerasLoader, adapter), {})
+
+
+class KerasLoader(Loader, fit_shim.KerasFitShim):
     """What `as_keras` returns: a loader to give to `fit`, `evaluate` or `predict`.
 
     Iterating over it gives NumPy batches. Beside a loader's methods it has those of Keras's
@@ -104,8 +110,16 @@ class KerasLoader(Loader, KerasFitShim):
     """
 
     batch_size = has_partial_batch = partial_batch_size = None
-    #: Or Keras would not place JAX's batches a step ahead.
+    #: If True, Keras would not place JAX's batches a step ahead.
     builtin_prefetch = False
+
+    def __new__(cls, *arguments: Any) -> "KerasLoader":
+        """A real `DataAdapter` if Keras is imported. Importing it here would fix its backend."""
+        module = sys.modules.get(f"{fit_shim.ADAPTERS}.data_adapter")
+        return super().__new__(_subclass_of(module.DataAdapter) if module else cls)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KerasLoader.__new__, (KerasLoader,), self.__getstate__()
 
     def __init__(self, dataset: DatasetLike, class_weight: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
@@ -114,17 +128,18 @@ class KerasLoader(Loader, KerasFitShim):
             raise ValueError("Keras has no place for the mask of remainder='pad'; use 'keep'")
 
     def _ranks(self) -> ranks.Ranks | None:
-        return ranks.of_torch()
+        return ranks.of_torch(self._store)
 
     def _converter(self) -> Converter:
-        return _ForBackend(self._weights, "numpy")
+        return _ToBackend(self._weights, "numpy")
 
     def _batches(self, backend: str) -> Feeder:
-        return self._feed(_ForBackend(self._weights, backend))
+        return self._feed(_ToBackend(self._weights, backend))
 
     @property
     def num_batches(self) -> int | None:
         """The steps of one epoch on this rank, or None if unknown or infinite."""
+        fit_shim.check_fit_arguments(is_sharded=self._shard is not True)  # Keras reads this first
         count = typed(self._current_plan().node).cardinality
         return count if count >= 0 else None
 
@@ -140,12 +155,12 @@ class KerasLoader(Loader, KerasFitShim):
         """One epoch, as NumPy arrays that JAX can take, in stacks of `super_batch` if given."""
         if not super_batch:
             return self._batches("jax")
-        helpers = sys.modules["keras.src.trainers.data_adapters.data_adapter_utils"]
+        helpers = sys.modules[f"{fit_shim.ADAPTERS}.data_adapter_utils"]
         return helpers.super_batch_iterator(self._batches("jax"), super_batch, stack_fn=np.stack)
 
     def get_tf_dataset(self) -> Any:
         """A `tf.data.Dataset` that gives an epoch each time that it is read."""
-        # TensorFlow wants shapes up front, so the first pass is begun here, and kept.
+        # TensorFlow needs shapes up front, so the first epoch is started here and reused below.
         tf, begun = sys.modules["tensorflow"], self._batches("tensorflow")
         seen = list(islice(begun, 2))
         if not seen:
@@ -162,7 +177,9 @@ class KerasLoader(Loader, KerasFitShim):
         signature = _tf_signature(tf, structure, [(s, c[0].dtype) for s, c in zip(shapes, columns)])
         waiting = [chain(seen, begun)]
         dataset = tf.data.Dataset.from_generator(
-            lambda: _fitting(waiting.pop() if waiting else self._batches("tensorflow"), shapes),
+            lambda: _checking_shapes(
+                waiting.pop() if waiting else self._batches("tensorflow"), shapes
+            ),
             output_signature=signature,
         )
         # Keras makes iterators that it never reads, and those must not start an epoch.
@@ -171,11 +188,9 @@ class KerasLoader(Loader, KerasFitShim):
         return dataset.with_options(options)
 
     def on_epoch_begin(self) -> None:
-        """Makes Keras forget an unknown length, or it would cut later epochs to the first one's."""
-        epochs = sys._getframe(1).f_locals.get("self")
-        has_learnt = getattr(epochs, "_num_batches", None) is not None
-        if has_learnt and not getattr(epochs, "steps_per_epoch", None) and self.num_batches is None:
-            epochs._num_batches = None  # type: ignore[union-attr]
+        """Lets epochs of unknown length differ in length."""
+        if self.num_batches is None:
+            fit_shim.forget_epoch_length()
 
     def on_epoch_end(self) -> None:
         """Does nothing."""

@@ -1,4 +1,4 @@
-"""Brings text to UTF-8."""
+"""Converts text to UTF-8. Only a byte-order mark or `encoding=` selects another encoding."""
 
 import codecs
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._base.errors import DataError
-from ..._runtime.core import scanning
 from .streams import PIECE_BYTES, Stream
 
 _MARKS = {
@@ -60,7 +59,7 @@ def _recoded(stream: Stream, encoding: str) -> Iterator[bytes]:
 
 
 def decoded(stream: Stream, encoding: str | None) -> Stream:
-    """A byte-order mark overrules `encoding`. UTF-8 is passed on unchecked."""
+    """Returns the stream as UTF-8. A byte-order mark overrules `encoding`. UTF-8 is not checked."""
     start = stream.peek(4)
     if (found := _encoding_of(start, encoding)) != "utf-8":
         return Stream(_recoded(stream, found), stream.close)
@@ -68,14 +67,8 @@ def decoded(stream: Stream, encoding: str | None) -> Stream:
     return stream
 
 
-def checked_utf8(text: bytes) -> bytes:
-    if not scanning.is_utf8(text):
-        raise DataError(NOT_UTF8)
-    return text
-
-
 def whole_text(contents: bytes, encoding: str | None) -> bytes:
-    """A file's contents, with line feeds for line ends."""
+    """Returns a file's contents as UTF-8, with every line end changed to a line feed."""
     found = _encoding_of(contents[:4], encoding)
     try:
         text = contents.decode(found).removeprefix("\ufeff")
