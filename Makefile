@@ -2,14 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
-NATIVE := setup.py $(wildcard csrc/*/*.[ch] pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd)
+C_FILES := $(sort $(shell find csrc -name '*.[ch]'))
+CYTHON_FILES := $(wildcard pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd)
+NATIVE := setup.py $(C_FILES) $(CYTHON_FILES)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
 
-JPEG_SOURCES := $(filter-out %/png.c,$(wildcard csrc/codecs/*.c)) \
-	$(addprefix csrc/core/,buffer.c cpu.c error.c platform.c)
-FORMAT_SOURCES := $(wildcard $(addprefix csrc/,formats/*.c kernels/parse_*.c kernels/string*.c)) \
-	$(addprefix csrc/kernels/,decode_wav.c exif.c feature_list.c) csrc/program/kernel.c \
-	$(addprefix csrc/core/,buffer.c column.c cpu.c error.c lines.c lines_avx2.c platform.c view.c)
+sources_in = $(wildcard $(1:%=csrc/%/*.c))
+JPEG_SOURCES := $(call sources_in,base data codecs/jpeg)
+FORMAT_SOURCES := $(call sources_in,base data formats program kernels/audio kernels/records kernels/text) \
+	csrc/kernels/image/exif.c
 SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ ?= 0 1000000000 1200
@@ -64,13 +65,13 @@ fuzz: build/fuzz-jpeg build/fuzz-formats
 	build/fuzz-jpeg $(FUZZ)
 	build/fuzz-formats $(FUZZ)
 
-build/fuzz-jpeg: tests/fuzz/jpeg.c $(JPEG_SOURCES) $(wildcard csrc/co*/*.h)
+build/fuzz-jpeg: tests/fuzz/jpeg.c $(C_FILES)
 	mkdir -p build
 	$(SANITIZING_CC) -DPL_WITH_JPEG $< $(JPEG_SOURCES) -ljpeg -lpthread -o $@
 
-build/fuzz-formats: tests/fuzz/formats.c $(FORMAT_SOURCES) $(wildcard csrc/*/*.h)
+build/fuzz-formats: tests/fuzz/formats.c $(C_FILES)
 	mkdir -p build
-	$(SANITIZING_CC) -ffunction-sections -Wl,--gc-sections $< $(FORMAT_SOURCES) -lz -lpthread -o $@
+	$(SANITIZING_CC) $< $(FORMAT_SOURCES) -lz -lpthread -o $@
 
 # STRESS is the first seed, the most pipelines and the most seconds, for each sanitizer.
 # ENDINGS is the first seed, and how many programs are stopped at a random moment.
@@ -90,13 +91,12 @@ build/stress-%/built: $(VENV)/built tests/stress/faults.c
 lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint $(CYTHON_FILES)
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases pipeline._runtime
 	$(BIN)/lint-imports --no-cache
-	@# import-linter reads no Cython, which may import only the layers below it.
-	! grep -E '^ *(from|c?import) (pipeline|\.\.)' pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd \
-		| grep -Ev 'from (pipeline\._base\.|\.\.core)'
-	for source in csrc/*/*.c; do \
+	$(BIN)/python -m tools.check_layers
+	for source in $(filter %.c,$(C_FILES)); do \
 		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE -DPL_WITH_JPEG -DPL_WITH_PNG -Icsrc \
 			-c $$source -o /dev/null || exit 1; \
 	done

@@ -45,6 +45,8 @@ CYTHON_DIRECTIVES = {
     "auto_pickle": False,
     "freethreading_compatible": True,
     "binding": False,
+    "embedsignature": True,  # for stubtest, which otherwise sees no parameters
+    "embedsignature.format": "clinic",
     "cdivision": True,
     "boundscheck": False,
     "wraparound": False,

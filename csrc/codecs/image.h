@@ -2,8 +2,7 @@
 #ifndef PL_IMAGE_H
 #define PL_IMAGE_H
 
-#include "codecs/row_index.h"
-#include "core/error.h"
+#include "data/error.h"
 
 typedef struct {
     int64_t top, left, height, width;
@@ -24,7 +23,7 @@ typedef struct pl_decoding {
     size_t size;
     pl_decode_options options;
     pl_error *error;
-    pl_row_index *index; /* or NULL */
+    struct pl_row_index *index; /* or NULL */
     /* Called once the size is known, and again if decoding starts over. It sets `box` to the part
        that is wanted, and returns contiguous memory for it; or NULL, to stop there. */
     uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
@@ -32,14 +31,5 @@ typedef struct pl_decoding {
     bool decoded;     /* if not, the error is set, unless `accept` stopped it */
     const char *flaw; /* what the codec warned of, if anything */
 } pl_decoding;
-
-/* By our own decoder where that can do it, and otherwise as the next. */
-void pl_decode_jpeg(pl_decoding *decoding);
-void pl_decode_with_libjpeg(pl_decoding *decoding);
-void pl_decode_png(pl_decoding *decoding);
-
-/* The library's name and version, or NULL in a build without it. */
-const char *pl_jpeg_library(void);
-const char *pl_png_library(void);
 
 #endif

@@ -4,7 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "formats/tfrecord.h"
+#include "formats/crc32c.h"
 
 #define STARTS_WITH(magic) (size >= sizeof magic - 1 && !memcmp(start, magic, sizeof magic - 1))
 
@@ -27,7 +27,9 @@ static bool inflates(const uint8_t *start, size_t size) {
 
 pl_compression pl_compression_of(const uint8_t *start, size_t size, pl_contents contents) {
     if (contents == PL_NEVER_COMPRESSED) return PL_PLAIN;
-    if (contents == PL_HOLDS_TFRECORDS && pl_starts_with_tfrecord(start, size)) return PL_PLAIN;
+    /* A plain TFRecord file starts with an 8-byte length and its checksum. */
+    if (contents == PL_HOLDS_TFRECORDS && size >= 12 && pl_masked_crc_follows(start, 8))
+        return PL_PLAIN;
     if (STARTS_WITH("\x1f\x8b\x08")) return PL_GZIP;
     /* The second is a frame to skip, which parallel zstd writes first. */
     if (STARTS_WITH("\x28\xb5\x2f\xfd") || STARTS_WITH("\x50\x2a\x4d\x18")) return PL_ZSTD;

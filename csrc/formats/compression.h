@@ -2,7 +2,7 @@
 #ifndef PL_COMPRESSION_H
 #define PL_COMPRESSION_H
 
-#include "core/platform.h"
+#include "base/platform.h"
 
 enum { PL_SNIFF_BYTES = 4096 };
 

@@ -1,8 +1,6 @@
 #include "formats/crc32c.h"
 
-#include <string.h>
-
-#include "core/cpu.h"
+#include "base/cpu.h"
 
 /* A step waits for the one before it, so three lanes are done side by side and then joined. */
 enum { LANE_WORDS = 16 };

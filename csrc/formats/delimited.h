@@ -2,7 +2,7 @@
 #ifndef PL_DELIMITED_H
 #define PL_DELIMITED_H
 
-#include "core/platform.h"
+#include "base/platform.h"
 
 typedef struct {
     char newline;

@@ -2,7 +2,7 @@
 #ifndef PL_FARMHASH_H
 #define PL_FARMHASH_H
 
-#include "core/platform.h"
+#include "base/platform.h"
 
 uint64_t pl_fingerprint(const char *text, size_t size);
 

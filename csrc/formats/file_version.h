@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "core/error.h"
+#include "data/error.h"
 
 /* All zeros for a pipe, a device, or a file that cannot be seen. */
 typedef struct {

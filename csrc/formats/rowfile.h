@@ -2,7 +2,7 @@
 #ifndef PL_ROWFILE_H
 #define PL_ROWFILE_H
 
-#include "core/builder.h"
+#include "data/builder.h"
 
 /* -1 if the row holds a Python object. */
 int64_t pl_record_size(const pl_chunk *chunk, int64_t row);

@@ -2,7 +2,7 @@
 #ifndef PL_SOURCE_H
 #define PL_SOURCE_H
 
-#include "core/error.h"
+#include "data/error.h"
 #include "formats/compression.h"
 
 typedef struct pl_source pl_source;

@@ -6,27 +6,12 @@
 
 enum { HEADER = 12, FOOTER = 4 };
 
-uint32_t pl_masked_crc(const void *data, size_t size) {
-    uint32_t crc = pl_crc32c(data, size);
-    return (crc >> 15 | crc << 17) + 0xa282ead8u;
-}
-
-static bool checksum_follows(const void *data, size_t size) {
-    uint32_t stored;
-    memcpy(&stored, (const char *)data + size, sizeof stored);
-    return stored == pl_masked_crc(data, size);
-}
-
-bool pl_starts_with_tfrecord(const uint8_t *start, size_t size) {
-    return size >= HEADER && checksum_follows(start, 8);
-}
-
 static int next_record(pl_reader *reader, pl_item *record, pl_error *error) {
     int64_t held = pl_reader_gather(reader, HEADER, error);
     if (held <= 0) return (int)held;
     if (held < HEADER)
         return pl_reader_damaged(reader, error, "the file ends inside a record's header");
-    if (!checksum_follows(pl_unread(reader), 8))
+    if (!pl_masked_crc_follows(pl_unread(reader), 8))
         return pl_reader_damaged(reader, error,
                                  reader->offset ? "a record's length fails its checksum"
                                                 : "not a TFRecord file: no valid header");
@@ -39,7 +24,7 @@ static int next_record(pl_reader *reader, pl_item *record, pl_error *error) {
     if ((size_t)held < whole)
         return pl_reader_damaged(reader, error, "the file ends inside the record");
     const char *data = pl_unread(reader) + HEADER;
-    if (!checksum_follows(data, size))
+    if (!pl_masked_crc_follows(data, size))
         return pl_reader_damaged(reader, error, "the record fails its checksum");
     *record = (pl_item){data, size, pl_retain(reader->block)};
     pl_reader_consume(reader, whole);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "kernels/elementwise.h"
-
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_FORM_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
 enum { UNSEEN, BEING_NOTED, STEADY, VARYING };

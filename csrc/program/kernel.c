@@ -1,13 +1,15 @@
 #include "program/kernel.h"
 
-#define PL_KERNEL(name) pl_kernel pl_kernel_##name;
-#include "kernels/list.h"
-#undef PL_KERNEL
+static pl_kernel_entry *registry; /* written only while the library loads */
+
+void pl_register_kernel(pl_kernel_entry *entry) {
+    entry->next = registry;
+    registry = entry;
+}
 
 pl_kernel *pl_find_kernel(const char *name) {
-#define PL_KERNEL(known) \
-    if (!strcmp(name, #known)) return pl_kernel_##known;
-#include "kernels/list.h"
+    for (const pl_kernel_entry *entry = registry; entry; entry = entry->next)
+        if (!strcmp(name, entry->name)) return entry->kernel;
     return NULL;
 }
 

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "core/chunk.h"
-#include "core/error.h"
-#include "core/random.h"
+#include "base/random.h"
+#include "data/chunk.h"
+#include "data/error.h"
 
 typedef union {
     int64_t i;
@@ -18,6 +18,8 @@ typedef union {
 enum { PL_FAILED = 1, PL_DROPPED };
 /* The most working memory for several rows. The executor then starts over with fewer. */
 enum { PL_MOST_BLOCK_BYTES = 16 << 20 };
+/* Shorter rows are computed whether they are active or not, as skipping would cost more. */
+enum { PL_MASKED_ROW_BYTES = 256 };
 
 typedef struct {
     int64_t rows;
@@ -44,8 +46,28 @@ typedef struct {
 
 typedef void pl_kernel(pl_call *call);
 
-/* NULL if there is none. */
+/* Starts the definition of a kernel, whose body receives `pl_call *call`, and registers it under
+   `name` when the library loads. Two kernels with one name fail to link. */
+#define PL_KERNEL(name) \
+    pl_kernel pl_kernel_##name; \
+    __attribute__((constructor)) static void register_##name(void) { \
+        static pl_kernel_entry entry = {#name, pl_kernel_##name, NULL}; \
+        pl_register_kernel(&entry); \
+    } \
+    void pl_kernel_##name(pl_call *call)
+
+typedef struct pl_kernel_entry {
+    const char *name;
+    pl_kernel *kernel;
+    struct pl_kernel_entry *next;
+} pl_kernel_entry;
+
+void pl_register_kernel(pl_kernel_entry *entry);
+/* Returns NULL if no kernel has this name. */
 pl_kernel *pl_find_kernel(const char *name);
+
+/* The signature of a NumPy ufunc's inner loop. */
+typedef void pl_loop(char **args, const intptr_t *count, const intptr_t *steps, void *data);
 
 #define PL_EACH_ROW(call, row) \
     for (int64_t row = 0; row < (call)->rows; row++) \

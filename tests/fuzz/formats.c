@@ -6,15 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "formats/crc32c.h"
 #include "formats/delimited.h"
 #include "formats/fixed.h"
 #include "formats/tar.h"
 #include "formats/text.h"
 #include "formats/tfrecord.h"
 #include "program/kernel.h"
-
-#define PL_KERNEL(name) pl_kernel pl_kernel_##name;
-#include "kernels/list.h"
 
 enum { MOST_BYTES = 8192, ROWS = 3 };
 
@@ -184,8 +182,8 @@ typedef struct {
     {.p = NAMES[at]}, { (int64_t)strlen(NAMES[at]) }
 
 /* Every row is the same text, so what a kernel learns from one must give the same in the next. */
-static bool run(pl_kernel *kernel, pl_item *text, int rank, const pl_word *params,
-                const form *forms, int count) {
+static bool run(const char *name, pl_item *text, int rank, const pl_word *params, const form *forms,
+                int count) {
     pl_item texts[] = {*text, *text};
     int64_t zero = 0;
     pl_column input = {.type = {PL_BYTES, (uint8_t)rank, sizeof *text},
@@ -196,6 +194,8 @@ static bool run(pl_kernel *kernel, pl_item *text, int rank, const pl_word *param
                                  .dense.shape = {forms[i].shape[0], forms[i].shape[1]}};
     uint8_t active[ROWS] = {1, 1, 1}, failed[ROWS] = {0};
     pl_error error;
+    pl_kernel *kernel = pl_find_kernel(name);
+    expect(kernel, "a kernel is not linked in");
     kernel(&(pl_call){.rows = ROWS,
                       .active = active,
                       .failed = failed,
@@ -219,54 +219,53 @@ static bool run(pl_kernel *kernel, pl_item *text, int rank, const pl_word *param
 
 static bool parse_example(pl_item *text) {
     pl_word params[] = {NAME(2), {-1}, {2}, {0}, NAME(3), {1}, {3}, {0}, NAME(4), {1}, {3}, {0}};
-    return run(pl_kernel_parse_example, text, 0, params,
+    return run("parse_example", text, 0, params,
                (form[]){{PL_F32, 0, 4, {0}}, {PL_I64, 0, 8, {0}}, {PL_I64, 0, 8, {0}}}, 3);
 }
 
 static bool parse_examples(pl_item *text) {
     pl_word params[] = {NAME(1), {-1}, {1}, {0}, NAME(3), {1}, {3}, {1}, NAME(4), {-1}, {3}, {2}};
-    return run(pl_kernel_parse_example, text, 1, params,
+    return run("parse_example", text, 1, params,
                (form[]){STRINGS(1, -1), {PL_I64, 2, 8, {-1, -1}}, {PL_I64, 1, 8, {-1}}}, 3);
 }
 
 static bool parse_steps(pl_item *text) {
-    return run(pl_kernel_parse_feature, text, 1, (pl_word[]){NAME(1), {-1}, {1}, {0}},
+    return run("parse_feature", text, 1, (pl_word[]){NAME(1), {-1}, {1}, {0}},
                (form[]){STRINGS(1, -1)}, 1);
 }
 
 static bool find_list(pl_item *text) {
-    return run(pl_kernel_feature_list, text, 0, (pl_word[]){NAME(2), {0}}, (form[]){STRINGS(1, -1)},
-               1);
+    return run("feature_list", text, 0, (pl_word[]){NAME(2), {0}}, (form[]){STRINGS(1, -1)}, 1);
 }
 
 static bool parse_tensor(pl_item *text) {
-    run(pl_kernel_tensor_shape, text, 0, NULL, (form[]){{PL_I64, 1, 8, {-1}}}, 1);
-    return run(pl_kernel_parse_tensor, text, 0, (pl_word[]){{3}, {7}, {1 << 16}, {-1}, {-1}},
+    run("tensor_shape", text, 0, NULL, (form[]){{PL_I64, 1, 8, {-1}}}, 1);
+    return run("parse_tensor", text, 0, (pl_word[]){{3}, {7}, {1 << 16}, {-1}, {-1}},
                (form[]){{PL_I32, 2, 4, {-1, -1}}}, 1);
 }
 
 static bool parse_string_tensor(pl_item *text) {
-    return run(pl_kernel_parse_tensor, text, 0, (pl_word[]){{7}, {8}, {1 << 16}, {-1}},
+    return run("parse_tensor", text, 0, (pl_word[]){{7}, {8}, {1 << 16}, {-1}},
                (form[]){STRINGS(1, -1)}, 1);
 }
 
 static bool decode_wav(pl_item *text) {
     pl_word wanted[] = {{(int64_t)below(4) - 1}, {(int64_t)below(9) - 1}};
-    return run(pl_kernel_decode_wav, text, 0, wanted,
+    return run("decode_wav", text, 0, wanted,
                (form[]){{PL_F32, 2, 4, {-1, -1}}, {PL_I32, 0, 4, {0}}}, 2);
 }
 
 static bool find_orientation(pl_item *text) {
-    return run(pl_kernel_exif_orientation, text, 0, NULL, (form[]){{PL_I64, 0, 8, {0}}}, 1);
+    return run("exif_orientation", text, 0, NULL, (form[]){{PL_I64, 0, 8, {0}}}, 1);
 }
 
 static bool use_strings(pl_item *text) {
     pl_word split[] = {{.p = "\"\""}, {(int64_t)below(3)}, {(int64_t)below(4) - 1}, {-1}};
-    run(pl_kernel_string_split, text, 0, split, (form[]){STRINGS(1, -1)}, 1);
-    run(pl_kernel_string_hash, text, 0, (pl_word[]){{99}}, (form[]){{PL_I64, 0, 8, {0}}}, 1);
-    run(pl_kernel_plain_text, text, 0, (pl_word[]){{1}}, (form[]){STRINGS(0, 0)}, 1);
-    run(pl_kernel_string_to_number, text, 0, NULL, (form[]){{PL_I32, 0, 4, {0}}}, 1);
-    return run(pl_kernel_string_to_number, text, 0, NULL, (form[]){{PL_F64, 0, 8, {0}}}, 1);
+    run("string_split", text, 0, split, (form[]){STRINGS(1, -1)}, 1);
+    run("string_hash", text, 0, (pl_word[]){{99}}, (form[]){{PL_I64, 0, 8, {0}}}, 1);
+    run("plain_text", text, 0, (pl_word[]){{1}}, (form[]){STRINGS(0, 0)}, 1);
+    run("string_to_number", text, 0, NULL, (form[]){{PL_I32, 0, 4, {0}}}, 1);
+    return run("string_to_number", text, 0, NULL, (form[]){{PL_F64, 0, 8, {0}}}, 1);
 }
 
 static bool find_records(pl_item *text) {

@@ -9,9 +9,10 @@
 
 #include <jpeglib.h>
 
-#include "codecs/scan.h"
-#include "core/cpu.h"
-#include "core/random.h"
+#include "base/cpu.h"
+#include "base/random.h"
+#include "codecs/jpeg/row_index.h"
+#include "codecs/jpeg/scan.h"
 
 #ifndef PL_HAS_AVX2
 /* Never called: main leaves at once. */

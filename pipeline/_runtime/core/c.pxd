@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
-cdef extern from "core/platform.h" nogil:
+cdef extern from "base/platform.h" nogil:
     ctypedef bint cbool "bool"
     bint pl_is_url(const char *path, size_t size)
     int64_t pl_now()
@@ -14,11 +14,11 @@ cdef extern from "core/platform.h" nogil:
     int pl_file_read_at(int file, void *into, size_t size, int64_t offset)
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
-cdef extern from "core/cpu.h" nogil:
+cdef extern from "base/cpu.h" nogil:
     void pl_cpu_use_vectors(bint wanted)
     const char *pl_cpu_variant()
 
-cdef extern from "core/buffer.h" nogil:
+cdef extern from "data/buffer.h" nogil:
     enum: PL_ALIGNMENT
     ctypedef struct pl_buffer:
         char *data
@@ -44,7 +44,7 @@ cdef extern from "core/buffer.h" nogil:
     void pl_buffer_expect_threads(int count)
     int64_t pl_buffer_live()
 
-cdef extern from "core/view.h" nogil:
+cdef extern from "data/view.h" nogil:
     enum:
         PL_MAX_RANK
         PL_I32, PL_I64, PL_U64, PL_F64, PL_RAW, PL_BYTES, PL_OBJECT
@@ -65,7 +65,7 @@ cdef extern from "core/view.h" nogil:
     void pl_view_pack(char *into, pl_type type, const pl_view *view, int64_t count, int64_t step)
     bint pl_view_copy(pl_view *copy, pl_type type, const pl_view *view)
 
-cdef extern from "core/column.h" nogil:
+cdef extern from "data/column.h" nogil:
     ctypedef struct pl_column:
         pl_type type
         pl_view dense
@@ -82,7 +82,7 @@ cdef extern from "core/column.h" nogil:
     void pl_column_unstack(pl_column *rows, const pl_column *column, int64_t row, int64_t first)
     bint pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, int64_t rows)
 
-cdef extern from "core/error.h" nogil:
+cdef extern from "data/error.h" nogil:
     ctypedef struct pl_flaw:
         const char *text
         uint64_t origin
@@ -98,7 +98,7 @@ cdef extern from "core/error.h" nogil:
     bint pl_error_from_errno(pl_error *error, const char *path, size_t size)
     pl_buffer *pl_error_keep(const pl_error *error, const char *stage)
 
-cdef extern from "core/chunk.h" nogil:
+cdef extern from "data/chunk.h" nogil:
     enum: PL_RECORD_BITS
     ctypedef struct pl_tag:
         uint64_t id
@@ -130,7 +130,7 @@ cdef extern from "core/chunk.h" nogil:
     int64_t pl_chunk_total_rows(const pl_chunk *chunk)
     int64_t pl_chunk_total_bytes(const pl_chunk *chunk)
 
-cdef extern from "core/builder.h" nogil:
+cdef extern from "data/builder.h" nogil:
     ctypedef struct pl_builder:
         int64_t expected
         pl_chunk *head
@@ -143,7 +143,7 @@ cdef extern from "core/builder.h" nogil:
     void pl_builder_append(pl_builder *builder, pl_chunk *chunks)
     pl_chunk *pl_builder_finish(pl_builder *builder)
 
-cdef extern from "core/stack.h" nogil:
+cdef extern from "data/stack.h" nogil:
     bint pl_can_stack(const pl_chunk *pieces)
     pl_chunk *pl_stack(const pl_chunk *pieces, int64_t batch_size)
     ctypedef struct pl_deferred:
@@ -155,7 +155,7 @@ cdef extern from "core/stack.h" nogil:
     pl_chunk *pl_complete(pl_chunk *chunk)
     pl_chunk *pl_take_front(pl_chunk **chunks, int64_t rows)
 
-cdef extern from "core/row.h" nogil:
+cdef extern from "data/row.h" nogil:
     ctypedef struct pl_row
     pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row)
     pl_row *pl_row_retain(pl_row *row)
@@ -163,7 +163,7 @@ cdef extern from "core/row.h" nogil:
     void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin)
     void pl_builder_add_row(pl_builder *builder, const pl_row *row)
 
-cdef extern from "core/mark.h" nogil:
+cdef extern from "data/state.h" nogil:
     ctypedef struct pl_state
     ctypedef struct pl_mark:
         pl_state *state
@@ -184,7 +184,7 @@ cdef extern from "core/mark.h" nogil:
     pl_mark pl_mark_after(pl_mark mark, int64_t rows)
     void pl_mark_clear(pl_mark *mark)
 
-cdef extern from "core/journal.h" nogil:
+cdef extern from "data/journal.h" nogil:
     ctypedef struct pl_journal:
         int64_t row_count, draw_count, changes_left
     void pl_journal_restart(pl_journal *journal, int64_t most)
@@ -194,7 +194,7 @@ cdef extern from "core/journal.h" nogil:
     void pl_journal_cut(pl_journal *journal, pl_state *state, pl_state *previous)
     pl_row **pl_state_rows(const pl_state *state, int64_t *count)
 
-cdef extern from "core/random.h" nogil:
+cdef extern from "base/random.h" nogil:
     ctypedef struct pl_stream:
         pass
     ctypedef struct pl_philox:
@@ -207,7 +207,7 @@ cdef extern from "core/random.h" nogil:
     void pl_philox_start(pl_philox *philox, uint64_t key, uint64_t stream)
     uint32_t pl_philox_at(pl_philox *philox, uint64_t position)
 
-cdef extern from "core/run.h" nogil:
+cdef extern from "scheduler/run.h" nogil:
     int64_t PL_POLL_INTERVAL
     int pl_fork_generation
     void pl_pool_set_width(int width)
@@ -242,7 +242,7 @@ cdef extern from "core/run.h" nogil:
     void pl_run_fail_for_memory(pl_run *run)
     bint pl_run_await_workers(pl_run *run, int64_t nanoseconds)
 
-cdef extern from "core/account.h" nogil:
+cdef extern from "scheduler/counters.h" nogil:
     ctypedef struct pl_stint:
         pass
     ctypedef struct pl_timeline:
@@ -269,7 +269,7 @@ cdef extern from "core/account.h" nogil:
     void pl_timeline_destroy(pl_timeline *timeline)
     pl_stint *pl_timeline_close(pl_timeline *timeline, int64_t *count)
 
-cdef extern from "core/gate.h" nogil:
+cdef extern from "scheduler/limiter.h" nogil:
     ctypedef struct pl_window:
         int64_t elapsed, rows, cpu, chunks, fresh_rows, wall, occupied, starved, full, ran_dry
         int64_t process_cpu
@@ -290,7 +290,7 @@ cdef extern from "core/gate.h" nogil:
     void pl_gate_init(pl_gate *gate, pl_bounds bounds, pl_lesson *lesson)
     void pl_gate_destroy(pl_gate *gate)
 
-cdef extern from "core/ring.h" nogil:
+cdef extern from "scheduler/ring.h" nogil:
     ctypedef struct pl_slot:
         pl_chunk *chunks
         pl_chunk *target
@@ -328,7 +328,7 @@ cdef extern from "core/ring.h" nogil:
     void pl_ring_await_workers(pl_ring *ring)
     pl_ring_status pl_ring_look(pl_ring *ring)
 
-cdef extern from "codecs/row_index.h" nogil:
+cdef extern from "codecs/jpeg/row_index.h" nogil:
     ctypedef struct pl_row_index
     pl_row_index *pl_row_index_new()
     void pl_row_index_free(pl_row_index *index)
@@ -360,18 +360,21 @@ cdef extern from "program/executor.h" nogil:
     pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                              pl_chunk *target, uint8_t *failed, pl_error *error)
 
-cdef extern from "kernels/elementwise.h" nogil:
+cdef extern from "kernels/array/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS
     void *pl_cast_loop(int from_kind, int to_kind)
     void *pl_select_loop(int itemsize)
     void *pl_arithmetic_loop(bint from_bytes, int first, int second)
     void *pl_named_loop(const char *name)
 
-cdef extern from "kernels/index.h" nogil:
+cdef extern from "kernels/array/index.h" nogil:
     enum: PL_HAS_START, PL_HAS_STOP, PL_HAS_STEP, PL_INTEGER, PL_NEW_AXIS
 
-cdef extern from "codecs/image.h" nogil:
+cdef extern from "codecs/jpeg/libjpeg.h" nogil:
     const char *pl_jpeg_library()
+
+
+cdef extern from "codecs/png/libpng.h" nogil:
     const char *pl_png_library()
 
 cdef extern from "formats/reader.h" nogil:
@@ -397,7 +400,6 @@ cdef extern from "formats/reader.h" nogil:
     void pl_reader_close(pl_reader *reader)
 
 cdef extern from "formats/tfrecord.h" nogil:
-    uint32_t pl_masked_crc(const void *data, size_t size)
     pl_framing pl_tfrecord_framing(int64_t longest)
 
 cdef extern from "formats/fixed.h" nogil:
@@ -423,12 +425,12 @@ cdef extern from "formats/delimited.h" nogil:
     void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
                              int64_t columns)
 
-cdef extern from "kernels/strings.h" nogil:
+cdef extern from "kernels/text/strings.h" nogil:
     ctypedef struct pl_callback:
         pl_buffer *(*call)(void *function, pl_buffer *strings, int64_t count) noexcept nogil
         void *function
 
-cdef extern from "core/pad.h" nogil:
+cdef extern from "data/pad.h" nogil:
     bint pl_can_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size)
     pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size,
                      const pl_chunk *fills)
@@ -436,6 +438,7 @@ cdef extern from "core/pad.h" nogil:
 
 cdef extern from "formats/crc32c.h" nogil:
     uint32_t pl_crc32c(const void *data, size_t size)
+    uint32_t pl_masked_crc(const void *data, size_t size)
 
 cdef extern from "formats/rowfile.h" nogil:
     int64_t pl_record_size(const pl_chunk *chunk, int64_t row)

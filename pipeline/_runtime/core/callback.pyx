@@ -1,4 +1,4 @@
-"""Lets a kernel hand a block's strings to Python, as csrc/kernels/strings.h describes."""
+"""Lets a kernel hand a block's strings to Python, as csrc/kernels/text/strings.h describes."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize

@@ -1,4 +1,4 @@
-"""The counters of a profile. csrc/core/account.h says how they are kept."""
+"""The counters of a profile. csrc/scheduler/counters.h says how they are kept."""
 
 import numpy as np
 

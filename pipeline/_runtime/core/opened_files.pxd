@@ -11,7 +11,7 @@ cdef extern from "formats/file_version.h" nogil:
     pl_file_version pl_version_at(const char *path)
     bint pl_is_unchanged(int file, pl_file_version opened, pl_error *error)
 
-cdef extern from "core/platform.h" nogil:
+cdef extern from "base/platform.h" nogil:
     ctypedef struct pl_mutex:
         pass
     void pl_mutex_init(pl_mutex *mutex)

@@ -36,7 +36,7 @@ ITEM_SIZE = sizeof(c.pl_item)
 
 @cython.final
 cdef class RowIndex:
-    """Where the rows of JPEGs start. csrc/codecs/row_index.h describes it."""
+    """Where the rows of JPEGs start. csrc/codecs/jpeg/row_index.h describes it."""
 
     cdef c.pl_row_index *native
 

@@ -16,7 +16,7 @@ cdef class Stacker:
     cdef readonly bint is_native
     cdef bint defers      # it leaves the copying of a single batch to the ring that follows
 
-    # Uses up `pieces`, whose rows are a multiple of `size`. For `open_size`, see core/pad.h.
+    # Uses up `pieces`, whose rows are a multiple of `size`. For `open_size`, see data/pad.h.
     cdef void stack(self, pl_builder *output, pl_chunk *pieces, int64_t size,
                     int64_t open_size) noexcept nogil
     # If it returns True, it has used up `pieces`.

@@ -1,4 +1,4 @@
-"""The tuner's inputs, as the planner gives them. csrc/core/tuner.c is the policy."""
+"""The tuner's inputs, as the planner gives them. csrc/scheduler/tuner.c is the policy."""
 
 cimport cython
 

@@ -1,0 +1,172 @@
+/* Huffman decoding of baseline JPEG blocks.
+
+   A scan is one chain of dependent loads, so what counts is how much each load settles. Here one
+   lookup gives up to two coefficients; and in a block that is only stepped over, as many as fit.
+   The only branch that cannot be predicted is a block's end. */
+#ifndef PL_HUFFMAN_H
+#define PL_HUFFMAN_H
+
+#include <string.h>
+
+#include "base/cpu.h"
+#include "base/platform.h"
+
+enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = 10, PL_LEAP_BITS = 11 };
+/* The position of a block's last coefficient, and an advance that ends any block. */
+enum { PL_LAST = 63, PL_EOB = 64 };
+/* 64 codes of 16 bits, each with a value of 15. */
+enum { PL_MOST_BYTES_PER_BLOCK = 248 };
+
+typedef struct {
+    uint8_t length, symbol; /* the length is 0 for a code too long to look up */
+} pl_symbol;
+
+typedef struct {
+    uint8_t codes[16 + 256]; /* as in the file */
+    pl_symbol symbols[1 << PL_SYMBOL_BITS];
+} pl_code_table;
+
+/* A coefficient that the lookup holds whole, or else a zero, and then one that may run past it.
+   These are read as one word, whose lowest byte is a ready count for a shift. */
+typedef union {
+    uint64_t word;
+    struct {
+        uint8_t bits; /* of both; 0 if the code is too long */
+        uint8_t first_advance;
+        int16_t first;
+        uint16_t bias;  /* added to all the bits that were read, it gives the second */
+        uint8_t needed; /* while the table is built: the bits of the index that settle a single */
+        uint8_t advance;
+    };
+} pl_pair;
+
+typedef union {
+    uint32_t word;
+    struct {
+        uint8_t bits, advance_before_last, unused, advance;
+    };
+} pl_leap;
+
+typedef struct {
+    pl_pair pairs[1 << PL_PAIR_BITS];
+    pl_leap leaps[1 << PL_LEAP_BITS];
+    pl_code_table table;
+} pl_ac_table;
+
+/* These do nothing if the table already has these codes. False if they are not valid. */
+bool pl_dc_table_build(pl_code_table *table, const uint8_t *codes);
+bool pl_ac_table_build(pl_ac_table *table, const uint8_t *codes);
+
+/* For a code that is not in the lookup. The length is 0 if there is no such code. */
+pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window);
+
+/* Reads 8 bytes ahead, from a stream with no stuffing. */
+typedef struct {
+    const uint8_t *next;
+    uint64_t window; /* its top `count` bits are the next ones */
+    uint64_t count;
+} pl_bits;
+
+/* Afterwards it counts at least 56 bits, and all 64 are right. Two lookups use at most 52, which
+   leaves enough to make a third before filling again. */
+PL_INLINE void pl_bits_fill(pl_bits *bits) {
+    uint64_t bytes;
+    memcpy(&bytes, bits->next, sizeof bytes);
+    bits->window |= __builtin_bswap64(bytes) >> bits->count;
+    bits->next += (63 ^ bits->count) >> 3;
+    bits->count |= 56;
+}
+
+PL_INLINE void pl_bits_drop(pl_bits *bits, uint64_t count) {
+    bits->window <<= count;
+    bits->count -= count;
+}
+
+PL_INLINE pl_bits pl_bits_at(const uint8_t *stream, int64_t position) {
+    pl_bits bits = {stream + (position >> 3), 0, 0};
+    pl_bits_fill(&bits);
+    pl_bits_drop(&bits, position & 7);
+    return bits;
+}
+
+PL_INLINE int64_t pl_bits_position(const pl_bits *bits, const uint8_t *stream) {
+    return 8 * (bits->next - stream) - (int64_t)bits->count;
+}
+
+/* Reads one code and its value. Returns the symbol, or -1 for a code that does not exist. */
+PL_INLINE int pl_read_symbol(pl_bits *bits, const pl_code_table *table, int *value) {
+    pl_bits_fill(bits);
+    pl_symbol found = table->symbols[bits->window >> (64 - PL_SYMBOL_BITS)];
+    if (__builtin_expect(!found.length, 0)) {
+        found = pl_long_symbol(table, bits->window);
+        if (!found.length) return *value = 0, -1;
+    }
+    int size = found.symbol & 15;
+    uint64_t rest = bits->window << found.length;
+    int negative = (int)((int64_t)~rest >> 63);
+    *value = (int)(rest >> 1 >> (63 - size)) + (negative & (1 - (1 << size)));
+    pl_bits_drop(bits, (uint64_t)(found.length + size));
+    return found.symbol;
+}
+
+PL_INLINE int pl_advance_of(int symbol) {
+    return symbol & 15 || symbol == 0xF0 ? (symbol >> 4) + 1 : PL_EOB;
+}
+
+/* Returns the next pair. That is loaded before this one is stored, since where store bypass is
+   turned off, as on many virtual machines, a load waits for the addresses of all earlier stores. */
+PL_INLINE uint64_t pl_take_pair(pl_bits *bits, const pl_ac_table *table, uint64_t pair,
+                                int16_t *first, int16_t *second, bool fill) {
+    uint64_t value = (bits->window >> (-pair & 63)) + (pair >> 32);
+    bits->window <<= pair & 63;
+    bits->count -= (uint8_t)pair;
+    uint64_t next = table->pairs[bits->window >> (64 - PL_PAIR_BITS)].word;
+    if (fill) pl_bits_fill(bits);
+    __asm__ volatile("" : "+r"(next) : : "memory");
+    first[(uint8_t)(pair >> 8)] = (int16_t)(pair >> 16);
+    *second = (int16_t)value;
+    return next;
+}
+
+/* Into a block of zeros, in zigzag order. False for a code that does not exist. */
+PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, int16_t *block) {
+    int16_t *at = block, *last = block + PL_LAST, *next;
+    for (;;) {
+        pl_bits_fill(bits);
+        uint64_t pair = table->pairs[bits->window >> (64 - PL_PAIR_BITS)].word;
+        while (__builtin_expect((next = at + (pair >> 56)) < last, 1)) {
+            pair = pl_take_pair(bits, table, pair, at, next, false);
+            if (__builtin_expect((next = (at = next) + (pair >> 56)) >= last, 0)) break;
+            pair = pl_take_pair(bits, table, pair, at, next, true);
+            at = next;
+        }
+        if (at + (uint8_t)(pair >> 8) < last)
+            return pl_take_pair(bits, table, pair, at, last, false), true;
+        int value, symbol = pl_read_symbol(bits, &table->table, &value);
+        at = PL_MIN(at + pl_advance_of(symbol), last);
+        *at = (int16_t)value;
+        if (at == last || symbol < 0) return symbol >= 0;
+    }
+}
+
+PL_INLINE bool pl_skip_ac(pl_bits *bits, const pl_ac_table *table) {
+    for (uint64_t at = 0;;) {
+        uint64_t leap;
+#define LOOK_UP (leap = table->leaps[bits->window >> (64 - PL_LEAP_BITS)].word)
+#define TAKE (bits->window <<= leap & 63, bits->count -= (uint8_t)leap)
+        for (pl_bits_fill(bits), LOOK_UP; __builtin_expect(at + (leap >> 24) < PL_LAST, 1);) {
+            at += leap >> 24, TAKE;
+            if (__builtin_expect(at + (LOOK_UP >> 24) >= PL_LAST, 0)) break;
+            at += leap >> 24, TAKE, LOOK_UP;
+            pl_bits_fill(bits);
+        }
+        if (at + (uint8_t)(leap >> 8) < PL_LAST) return TAKE, true;
+#undef LOOK_UP
+#undef TAKE
+        int value, symbol = pl_read_symbol(bits, &table->table, &value);
+        at += (uint64_t)pl_advance_of(symbol);
+        if (at >= PL_LAST || symbol < 0) return symbol >= 0;
+    }
+}
+
+#endif

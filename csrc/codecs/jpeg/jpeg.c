@@ -1,0 +1,30 @@
+#include "codecs/jpeg/jpeg.h"
+
+#include "base/cpu.h"
+#include "codecs/jpeg/libjpeg.h"
+#include "codecs/jpeg/scan.h"
+
+#ifdef PL_HAS_AVX2
+/* False to leave the file to libjpeg-turbo, which also words every error. */
+static bool decode_ordinary(pl_decoding *decoding) {
+    const pl_decode_options *options = &decoding->options;
+    pl_baseline jpeg;
+    if (options->shrink > 1 || !options->fancy_upsampling || options->fast_dct ||
+        !pl_baseline_read(&jpeg, decoding->data, decoding->size) ||
+        jpeg.height * jpeg.width > options->max_pixels)
+        return false;
+    int channels = options->channels ? options->channels : jpeg.components;
+    if (channels != 1 && channels != 3) return false;
+    uint8_t *pixels = decoding->accept(decoding, jpeg.height, jpeg.width, channels);
+    if (!pixels) return true;
+    return decoding->decoded = !decoding->box.height || !decoding->box.width ||
+                               pl_scan_decode(&jpeg, decoding, channels, pixels);
+}
+#endif
+
+void pl_decode_jpeg(pl_decoding *decoding) {
+#ifdef PL_HAS_AVX2
+    if (pl_vectors && decode_ordinary(decoding)) return;
+#endif
+    pl_decode_with_libjpeg(decoding);
+}

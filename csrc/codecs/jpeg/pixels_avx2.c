@@ -1,0 +1,240 @@
+#include "base/cpu.h"
+#include "codecs/jpeg/pixels.h"
+
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+#include <string.h>
+
+#define INLINE PL_AVX2 PL_INLINE
+
+/* The factors of Loeffler, Ligtenberg and Moschytz's transform, times 2^13. */
+enum {
+    F_0_298 = 2446,
+    F_0_390 = 3196,
+    F_0_541 = 4433,
+    F_0_765 = 6270,
+    F_0_899 = 7373,
+    F_1_175 = 9633,
+    F_1_501 = 12299,
+    F_1_847 = 15137,
+    F_1_961 = 16069,
+    F_2_053 = 16819,
+    F_2_562 = 20995,
+    F_3_072 = 25172,
+    ONE = 8192,
+};
+
+/* Sixteen values, as 32 bits each or as pairs of 16. */
+typedef struct {
+    __m256i low, high;
+} wide;
+
+INLINE wide paired(__m256i a, __m256i b) {
+    return (wide){_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)};
+}
+
+INLINE wide mixed(wide pairs, int first, int second) {
+    __m256i factors = _mm256_set1_epi32((int)((unsigned)second << 16 | (uint16_t)first));
+    return (wide){_mm256_madd_epi16(pairs.low, factors), _mm256_madd_epi16(pairs.high, factors)};
+}
+
+INLINE wide plus(wide a, wide b) {
+    return (wide){_mm256_add_epi32(a.low, b.low), _mm256_add_epi32(a.high, b.high)};
+}
+
+INLINE wide minus(wide a, wide b) {
+    return (wide){_mm256_sub_epi32(a.low, b.low), _mm256_sub_epi32(a.high, b.high)};
+}
+
+INLINE __m256i narrowed(wide a, int shift) {
+    return _mm256_packs_epi32(_mm256_srai_epi32(a.low, shift), _mm256_srai_epi32(a.high, shift));
+}
+
+/* Along the eight vectors. The sums in 16 bits wrap, as libjpeg-turbo's do. */
+INLINE void transform(__m256i *v, int shift) {
+    __m256i half = _mm256_set1_epi32(1 << (shift - 1));
+    wide ends = paired(_mm256_add_epi16(v[0], v[4]), _mm256_sub_epi16(v[0], v[4]));
+    wide sum = plus(mixed(ends, ONE, 0), (wide){half, half});
+    wide difference = plus(mixed(ends, 0, ONE), (wide){half, half});
+    wide middles = paired(v[2], v[6]);
+    wide outer = mixed(middles, F_0_541 + F_0_765, F_0_541);
+    wide inner = mixed(middles, F_0_541, F_0_541 - F_1_847);
+    wide even[] = {plus(sum, outer), plus(difference, inner), minus(difference, inner),
+                   minus(sum, outer)};
+
+    wide crossed = paired(_mm256_add_epi16(v[7], v[3]), _mm256_add_epi16(v[5], v[1]));
+    wide first = mixed(crossed, F_1_175 - F_1_961, F_1_175);
+    wide second = mixed(crossed, F_1_175, F_1_175 - F_0_390);
+    wide far = paired(v[7], v[1]), near = paired(v[5], v[3]);
+    wide odd[] = {plus(mixed(far, -F_0_899, F_1_501 - F_0_899), second),
+                  plus(mixed(near, -F_2_562, F_3_072 - F_2_562), first),
+                  plus(mixed(near, F_2_053 - F_2_562, -F_2_562), second),
+                  plus(mixed(far, F_0_298 - F_0_899, -F_0_899), first)};
+    for (int i = 0; i < 4; i++) {
+        v[i] = narrowed(plus(even[i], odd[i]), shift);
+        v[7 - i] = narrowed(minus(even[i], odd[i]), shift);
+    }
+}
+
+/* Each block, in its own half of the vectors. */
+INLINE void transpose(__m256i *v) {
+    for (int round = 0; round < 3; round++) {
+        __m256i shuffled[8];
+        for (int i = 0; i < 4; i++) {
+            shuffled[2 * i] = _mm256_unpacklo_epi16(v[i], v[i + 4]);
+            shuffled[2 * i + 1] = _mm256_unpackhi_epi16(v[i], v[i + 4]);
+        }
+        for (int i = 0; i < 8; i++) v[i] = shuffled[i];
+    }
+}
+
+/* `v` holds columns. As bytes they take half the work to turn into lines. */
+INLINE void store_lines(const __m256i *v, uint8_t *into, int64_t stride) {
+    __m256i bytes[4], shuffled[4];
+    for (int i = 0; i < 4; i++)
+        bytes[i] =
+            _mm256_xor_si256(_mm256_packs_epi16(v[2 * i], v[2 * i + 1]), _mm256_set1_epi8(-128));
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 2; i++) {
+            shuffled[2 * i] = _mm256_unpacklo_epi8(bytes[i], bytes[i + 2]);
+            shuffled[2 * i + 1] = _mm256_unpackhi_epi8(bytes[i], bytes[i + 2]);
+        }
+        for (int i = 0; i < 4; i++) bytes[i] = shuffled[i];
+    }
+    for (int i = 0; i < 4; i++, into += 2 * stride) {
+        __m256i lines = _mm256_permute4x64_epi64(bytes[i], _MM_SHUFFLE(3, 1, 2, 0));
+        _mm_storeu_si128((__m128i *)into, _mm256_castsi256_si128(lines));
+        _mm_storeu_si128((__m128i *)(into + stride), _mm256_extracti128_si256(lines, 1));
+    }
+}
+
+/* The zigzag position of the coefficient in this row and column. */
+INLINE int zigzag(int row, int column) {
+    bool is_late = row + column > 7;
+    if (is_late) row = 7 - row, column = 7 - column;
+    int diagonal = row + column,
+        position = diagonal * (diagonal + 1) / 2 + (diagonal % 2 ? row : column);
+    return is_late ? 63 - position : position;
+}
+
+/* As two bytes of a shuffle: where in `part` that coefficient is, or else that it is not. */
+INLINE short picker(int row, int column, int part) {
+    int position = zigzag(row, column);
+    return (short)(position / 8 == part ? position % 8 * 0x202 + 0x100 : -1);
+}
+
+/* Once it is unrolled, all the masks are constants. */
+INLINE void gather_rows(__m256i *rows, const __m256i *parts) {
+#pragma GCC unroll 8
+    for (int row = 0; row < 8; row++) {
+        rows[row] = _mm256_setzero_si256();
+#pragma GCC unroll 8
+        for (int part = 0; part < 8; part++) {
+#define EIGHT(F, JOIN) F(0) JOIN F(1) JOIN F(2) JOIN F(3) JOIN F(4) JOIN F(5) JOIN F(6) JOIN F(7)
+#define PICKER(column) picker(row, column, part)
+#define PICKERS \
+    PICKER(0), PICKER(1), PICKER(2), PICKER(3), PICKER(4), PICKER(5), PICKER(6), PICKER(7)
+            if ((EIGHT(PICKER, &)) == -1) continue;
+            rows[row] |= _mm256_shuffle_epi8(parts[part], _mm256_setr_epi16(PICKERS, PICKERS));
+        }
+    }
+}
+
+PL_AVX2 bool pl_inverse_dct_avx2(pl_block_pair *blocks, const uint16_t *quantisers, uint8_t *into,
+                                 int64_t stride) {
+    __m256i parts[8], v[8], zero = _mm256_setzero_si256();
+    const __m128i *left = (__m128i *)blocks->values[0], *right = (__m128i *)blocks->values[1];
+    for (int i = 0; i < 8; i++) {
+        __m256i factors =
+            _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)quantisers + i));
+        parts[i] = _mm256_mullo_epi16(_mm256_set_m128i(right[i], left[i]), factors);
+    }
+    __asm__("" : "+x"(zero)); /* or the stores become a slow string instruction */
+    for (int i = 0; i < 8; i++) ((__m256i *)blocks->values)[i] = zero;
+    gather_rows(v, parts);
+    bool usual = _mm256_testz_si256(_mm256_abs_epi16(v[0]), _mm256_set1_epi16(-ONE));
+    transform(v, 11);
+    transpose(v);
+    transform(v, 18);
+    store_lines(v, into, stride);
+    return usual;
+}
+
+INLINE __m256i samples_at(const uint8_t *at) {
+    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)at));
+}
+
+INLINE __m256i thrice_plus(__m256i near, __m256i far) {
+    return _mm256_add_epi16(_mm256_add_epi16(near, far), _mm256_add_epi16(near, near));
+}
+
+PL_AVX2 void pl_upsample_avx2(uint8_t *into, const uint8_t *near, const uint8_t *far,
+                              int64_t count) {
+    __m256i left_bias = _mm256_set1_epi16(far ? 8 : 4), right_bias = _mm256_set1_epi16(far ? 7 : 8);
+    far = far ? far : near;
+    for (int64_t x = 0; x < count; x += 16) {
+        __m256i sums[3];
+        for (int i = 0; i < 3; i++)
+            sums[i] = thrice_plus(samples_at(near + x + i - 1), samples_at(far + x + i - 1));
+        __m256i left = thrice_plus(sums[1], _mm256_add_epi16(sums[0], left_bias));
+        __m256i right = thrice_plus(sums[1], _mm256_add_epi16(sums[2], right_bias));
+        right = _mm256_slli_epi16(_mm256_srli_epi16(right, 4), 8);
+        _mm256_storeu_si256((__m256i *)(into + 2 * x),
+                            _mm256_or_si256(_mm256_srli_epi16(left, 4), right));
+    }
+}
+
+/* The multipliers give libjpeg's rounding for every value. */
+INLINE void colours_of(__m256i y, __m256i cb, __m256i cr, __m256i *rgb) {
+    cb = _mm256_sub_epi16(cb, _mm256_set1_epi16(128));
+    cr = _mm256_sub_epi16(cr, _mm256_set1_epi16(128));
+    __m256i half = _mm256_set1_epi32(1 << 15);
+    __m256i green = narrowed(plus(mixed(paired(cb, cr), -22554, 18734), (wide){half, half}), 16);
+    rgb[0] = _mm256_add_epi16(_mm256_add_epi16(y, cr),
+                              _mm256_mulhrs_epi16(cr, _mm256_set1_epi16(13173)));
+    rgb[1] = _mm256_add_epi16(_mm256_sub_epi16(y, cr), green);
+    rgb[2] = _mm256_add_epi16(_mm256_add_epi16(y, _mm256_add_epi16(cb, cb)),
+                              _mm256_mulhrs_epi16(cb, _mm256_set1_epi16(-7471)));
+}
+
+/* Once each plane is shuffled, every byte of the three results is already in its place in one. */
+INLINE void store_pixels(uint8_t *into, const __m256i *planes) {
+#define TWICE(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
+    __m256i r =
+        _mm256_shuffle_epi8(planes[0], TWICE(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5));
+    __m256i g =
+        _mm256_shuffle_epi8(planes[1], TWICE(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10));
+    __m256i b =
+        _mm256_shuffle_epi8(planes[2], TWICE(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15));
+    __m256i second = TWICE(0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0);
+    __m256i third = TWICE(0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0);
+    __m256i parts[] = {_mm256_blendv_epi8(_mm256_blendv_epi8(r, g, second), b, third),
+                       _mm256_blendv_epi8(_mm256_blendv_epi8(g, b, second), r, third),
+                       _mm256_blendv_epi8(_mm256_blendv_epi8(b, r, second), g, third)};
+    for (int i = 0; i < 3; i++) {
+        _mm_storeu_si128((__m128i *)into + i, _mm256_castsi256_si128(parts[i]));
+        _mm_storeu_si128((__m128i *)into + 3 + i, _mm256_extracti128_si256(parts[i], 1));
+    }
+}
+
+PL_AVX2 void pl_to_rgb_avx2(uint8_t *into, const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
+                            int64_t count) {
+    uint8_t last[3 * 32];
+    for (int64_t x = 0; x < count; x += 32) {
+        if (x && count - x < 32) x = count - 32;
+        __m256i luma = _mm256_loadu_si256((const __m256i *)(y + x)), planes[] = {luma, luma, luma};
+        if (cb) {
+            __m256i zero = _mm256_setzero_si256(), low[3], high[3];
+            __m256i blue = _mm256_loadu_si256((const __m256i *)(cb + x));
+            __m256i red = _mm256_loadu_si256((const __m256i *)(cr + x));
+            colours_of(_mm256_unpacklo_epi8(luma, zero), _mm256_unpacklo_epi8(blue, zero),
+                       _mm256_unpacklo_epi8(red, zero), low);
+            colours_of(_mm256_unpackhi_epi8(luma, zero), _mm256_unpackhi_epi8(blue, zero),
+                       _mm256_unpackhi_epi8(red, zero), high);
+            for (int i = 0; i < 3; i++) planes[i] = _mm256_packus_epi16(low[i], high[i]);
+        }
+        store_pixels(count < 32 ? last : into + 3 * x, planes);
+    }
+    if (count < 32) memcpy(into, last, 3 * (size_t)count);
+}
+#endif

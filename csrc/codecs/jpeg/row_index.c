@@ -1,0 +1,149 @@
+#include "codecs/jpeg/row_index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/random.h"
+
+enum { LANES = 4, FIRST_BUCKETS = 64, MALLOC_OVERHEAD = 16 };
+
+typedef struct entry {
+    struct entry *next;
+    pl_file_key key;
+    int32_t rows, known;
+    pl_row_start starts[];
+} entry;
+
+struct pl_row_index {
+    uint64_t secret; /* so that no file can be made to collide with another */
+    _Atomic int64_t bytes, limit, hits;
+    atomic_flag busy; /* guards the rest */
+    entry **buckets;
+    size_t bucket_count, entries;
+};
+
+static bool try_lock(pl_row_index *index) {
+    for (int tries = 0; tries < 256; tries++)
+        if (!atomic_flag_test_and_set_explicit(&index->busy, memory_order_acquire)) return true;
+    return false;
+}
+
+static void unlock(pl_row_index *index) {
+    atomic_flag_clear_explicit(&index->busy, memory_order_release);
+}
+
+pl_row_index *pl_row_index_new(void) {
+    pl_row_index *index = calloc(1, sizeof *index);
+    if (index) index->secret = pl_derive((uint64_t)pl_now(), (uintptr_t)index);
+    return index;
+}
+
+/* Leaves the lock alone if it cannot have it: the process was forked while another thread did. */
+static void forget(pl_row_index *index) {
+    if (!try_lock(index)) return;
+    for (size_t i = 0; i < index->bucket_count; i++)
+        for (entry *one = index->buckets[i], *next; one; one = next) next = one->next, free(one);
+    free(index->buckets);
+    index->buckets = NULL;
+    index->bucket_count = index->entries = 0;
+    index->bytes = 0;
+    unlock(index);
+}
+
+void pl_row_index_free(pl_row_index *index) {
+    if (index) forget(index);
+    free(index);
+}
+
+void pl_row_index_limit(pl_row_index *index, int64_t bytes) {
+    index->limit = bytes;
+    if (index->bytes > bytes) forget(index);
+}
+
+int64_t pl_row_index_bytes(const pl_row_index *index) { return index->bytes; }
+int64_t pl_row_index_hits(const pl_row_index *index) { return index->hits; }
+
+static uint64_t folded_product(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+pl_file_key pl_row_index_key(const pl_row_index *index, const uint8_t *data, size_t size) {
+    uint64_t lanes[LANES], salts[LANES], words[2 * LANES], sums[LANES] = {0};
+    for (uint64_t i = 0; i < LANES; i++)
+        lanes[i] = pl_derive(index->secret, i), salts[i] = pl_derive(index->secret, LANES + i);
+    for (size_t at = 0; at < size; at += sizeof words) {
+        if (size - at >= sizeof words) memcpy(words, data + at, sizeof words);
+        else memcpy(memset(words, 0, sizeof words), data + at, size - at);
+        /* A sum keeps every state that its lane had, so a lane that collides once is not enough. */
+        for (int i = 0; i < LANES; i++)
+            sums[i] += lanes[i] =
+                folded_product(words[2 * i] ^ salts[i], words[2 * i + 1] ^ lanes[i]);
+    }
+    pl_file_key key = {.size = size};
+    for (int i = 0; i < LANES; i++) {
+        key.hash[0] = pl_derive(key.hash[0], lanes[i]);
+        key.hash[1] = pl_derive(key.hash[1], sums[i]);
+    }
+    return key;
+}
+
+static entry **bucket_of(const pl_row_index *index, pl_file_key key) {
+    return index->buckets + (key.hash[0] & (index->bucket_count - 1));
+}
+
+static entry *find(const pl_row_index *index, pl_file_key key, int64_t rows) {
+    entry *one = index->buckets ? *bucket_of(index, key) : NULL;
+    while (one && (memcmp(&one->key, &key, sizeof key) || one->rows != rows)) one = one->next;
+    return one;
+}
+
+int64_t pl_row_index_get(pl_row_index *index, pl_file_key key, pl_row_start *starts, int64_t rows) {
+    if (!try_lock(index)) return 0;
+    const entry *found = find(index, key, rows);
+    int64_t known = found ? found->known : 0;
+    if (found) memcpy(starts, found->starts, (size_t)known * sizeof *starts), index->hits++;
+    unlock(index);
+    return known;
+}
+
+static void *allocate(pl_row_index *index, size_t size) {
+    int64_t cost = (int64_t)size + MALLOC_OVERHEAD;
+    void *memory = index->bytes + cost <= index->limit ? calloc(1, size) : NULL;
+    if (memory) index->bytes += cost;
+    return memory;
+}
+
+static void link_in(pl_row_index *index, entry *one) {
+    one->next = *bucket_of(index, one->key);
+    *bucket_of(index, one->key) = one;
+}
+
+static void grow(pl_row_index *index) {
+    size_t old_count = index->bucket_count, count = PL_MAX(FIRST_BUCKETS, 4 * old_count);
+    entry **old = index->buckets, **buckets = allocate(index, count * sizeof *buckets);
+    if (!buckets) return;
+    index->buckets = buckets, index->bucket_count = count;
+    for (size_t i = 0; i < old_count; i++)
+        for (entry *one = old[i], *next; one; one = next) next = one->next, link_in(index, one);
+    if (old) index->bytes -= (int64_t)(old_count * sizeof *old) + MALLOC_OVERHEAD;
+    free(old);
+}
+
+void pl_row_index_put(pl_row_index *index, pl_file_key key, const pl_row_start *starts,
+                      int64_t known, int64_t rows) {
+    if (!try_lock(index)) return;
+    entry *one = find(index, key, rows);
+    if (!one && index->entries >= 2 * index->bucket_count) grow(index);
+    if (!one && index->buckets &&
+        (one = allocate(index, sizeof *one + (size_t)rows * sizeof *starts))) {
+        one->key = key, one->rows = (int32_t)rows;
+        link_in(index, one);
+        index->entries++;
+    }
+    if (one && known > one->known) {
+        memcpy(one->starts, starts, (size_t)known * sizeof *starts);
+        one->known = (int32_t)known;
+    }
+    unlock(index);
+}

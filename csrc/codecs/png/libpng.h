@@ -1,0 +1,11 @@
+/* PNG through libpng, with TensorFlow's conversions between channel counts. */
+#ifndef PL_LIBPNG_H
+#define PL_LIBPNG_H
+
+#include "codecs/image.h"
+
+void pl_decode_png(pl_decoding *decoding);
+/* The library's name and version, or NULL in a build without it. */
+const char *pl_png_library(void);
+
+#endif

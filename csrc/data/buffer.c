@@ -1,0 +1,222 @@
+#include "data/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Smaller buffers are left to malloc, whose per-thread caches beat a shared list. */
+enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
+/* Pinning is slow, so a pinned mapping also serves sizes down to a sixteenth of its own. */
+enum { PINNED_CLASSES_ABOVE = 4 * STEPS_PER_DOUBLING, SMALLEST_PINNED = 1 << 20 };
+#define LARGEST_BUFFER ((size_t)1 << 46)
+/* Batches and the scratch behind them have a budget each, so that neither evicts the other. */
+#define SMALLEST_BATCH ((size_t)8 << 20)
+#define IDLE_BYTES ((size_t)32 << 20)
+
+_Static_assert(sizeof(pl_buffer) <= PL_ALIGNMENT, "the header fits before aligned data");
+
+typedef struct {
+    pl_buffer *by_class[CLASSES]; /* newest first, so the warmest is reused */
+    size_t bytes;
+    int next_victim;
+} shelf;
+
+static pl_mutex lock = PL_MUTEX_INIT;
+static shelf scratch, batches, pinned; /* of idle mappings; guarded by lock */
+static _Atomic(pl_buffer *) orphans;   /* written under lock */
+static atomic_long live;
+static atomic_int busy_threads;
+static _Thread_local bool allows_pinned;
+
+/* Rounds `*size` up to one of four sizes per doubling, and returns that size's number. */
+static int size_class(size_t *size) {
+    int shift = 61 - __builtin_clzll(*size - 1);
+    size_t steps = ((*size - 1) >> shift) + 1;
+    *size = steps << shift;
+    return shift * STEPS_PER_DOUBLING + (int)steps - 5;
+}
+
+/* These four need the lock. */
+static pl_buffer *take_from(shelf *idle, int class) {
+    pl_buffer *buffer = idle->by_class[class];
+    if (!buffer) return NULL;
+    idle->by_class[class] = buffer->next;
+    idle->bytes -= buffer->mapped;
+    return buffer;
+}
+
+static pl_buffer *take_smallest(shelf *idle, int lowest, int highest) {
+    pl_buffer *buffer = NULL;
+    for (int class = lowest; !buffer && class <= PL_MIN(highest, CLASSES - 1); class++)
+        buffer = take_from(idle, class);
+    return buffer;
+}
+
+/* From each class in turn. NULL once there are no more than `keep` bytes. */
+static pl_buffer *take_surplus(shelf *idle, size_t keep) {
+    pl_buffer *victim = NULL;
+    while (!victim && idle->bytes > keep)
+        victim = take_from(idle, idle->next_victim = (idle->next_victim + 1) % CLASSES);
+    return victim;
+}
+
+static pl_buffer *evict(shelf *idle, size_t keep) {
+    pl_buffer *evicted = NULL;
+    for (pl_buffer *victim; (victim = take_surplus(idle, keep)); evicted = victim)
+        victim->next = evicted;
+    return evicted;
+}
+
+static void unmap_all(pl_buffer *list) {
+    for (pl_buffer *next; list; list = next) {
+        next = list->next;
+        pl_pages_unmap(list, list->mapped);
+    }
+}
+
+static void unmap_idle(void) {
+    pl_lock(&lock);
+    pl_buffer *small = evict(&scratch, 0), *large = evict(&batches, 0);
+    pl_unlock(&lock);
+    unmap_all(small);
+    unmap_all(large);
+}
+
+static pl_buffer *take_mapping(size_t *size) {
+    int class = size_class(size);
+    pl_lock(&lock);
+    pl_buffer *buffer = allows_pinned && *size >= SMALLEST_PINNED
+                            ? take_smallest(&pinned, class, class + PINNED_CLASSES_ABOVE)
+                            : NULL;
+    if (buffer) *size = buffer->mapped;
+    else buffer = take_from(*size >= SMALLEST_BATCH ? &batches : &scratch, class);
+    pl_unlock(&lock);
+    if (!buffer) buffer = pl_pages_map(*size);
+    if (buffer) return buffer;
+    unmap_idle();
+    return pl_pages_map(*size);
+}
+
+static void keep_mapping(pl_buffer *buffer) {
+    size_t size = buffer->mapped;
+    int class = size_class(&size);
+    bool is_batch = size >= SMALLEST_BATCH;
+    size_t budget = IDLE_BYTES * (size_t)(is_batch ? 4 : PL_MAX(1, busy_threads / 3));
+    shelf *idle = buffer->pinned ? &pinned : is_batch ? &batches : &scratch;
+    pl_lock(&lock);
+    /* Room for three of any size, or large batches would be mapped afresh every time. */
+    pl_buffer *evicted = buffer->pinned ? NULL : evict(idle, PL_MAX(budget, 3 * size) - size);
+    buffer->next = idle->by_class[class];
+    idle->by_class[class] = buffer;
+    idle->bytes += size;
+    pl_unlock(&lock);
+    unmap_all(evicted);
+}
+
+static pl_buffer *begin_life(pl_buffer *buffer, void *data, size_t size, size_t mapped) {
+    bool is_pinned = mapped && buffer->pinned; /* a new mapping is all zeros */
+    *buffer = (pl_buffer){
+        .references = 1, .data = data, .size = size, .mapped = mapped, .pinned = is_pinned};
+    atomic_fetch_add_explicit(&live, 1, memory_order_relaxed);
+    return buffer;
+}
+
+pl_buffer *pl_buffer_new(size_t size) {
+    if (size > LARGEST_BUFFER) return NULL;
+    size_t total = 2 * PL_ALIGNMENT + size + PL_BUFFER_SLACK;
+#ifdef __SANITIZE_ADDRESS__
+    bool pooled = false; /* the sanitizer sees only into malloc's blocks */
+#else
+    bool pooled = size >= SMALLEST_POOLED;
+#endif
+    pl_buffer *buffer = pooled ? take_mapping(&total) : malloc(total);
+    if (!buffer) return NULL;
+    uintptr_t data = ((uintptr_t)(buffer + 1) + PL_ALIGNMENT - 1) & -(uintptr_t)PL_ALIGNMENT;
+    return begin_life(buffer, (void *)data, size, pooled ? total : 0);
+}
+
+pl_buffer *pl_buffer_new_items(size_t count) {
+    if (count > LARGEST_BUFFER / sizeof(pl_item)) return NULL;
+    pl_buffer *buffer = pl_buffer_new(count * sizeof(pl_item));
+    if (!buffer) return NULL;
+    memset(buffer->data, 0, buffer->size);
+    buffer->holds_items = true;
+    return buffer;
+}
+
+pl_buffer *pl_buffer_copy(const void *data, size_t size) {
+    pl_buffer *buffer = pl_buffer_new(size);
+    if (buffer && size) memcpy(buffer->data, data, size);
+    return buffer;
+}
+
+pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign) {
+    pl_buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer) return NULL;
+    begin_life(buffer, data, size, 0)->foreign = foreign;
+    return buffer;
+}
+
+/* Neighbours most often share an owner, which then costs two atomic steps and not one for each. */
+static void release_items(const pl_item *items, size_t count) {
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && items[end].owner == items[first].owner) end++;
+        pl_retain_many(items[first].owner, 1 - (int64_t)(end - first));
+        pl_release(items[first].owner);
+    }
+}
+
+void pl_release(pl_buffer *buffer) {
+    if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) > 1)
+        return;
+    atomic_fetch_sub_explicit(&live, 1, memory_order_relaxed);
+    if (buffer->holds_items) release_items((pl_item *)buffer->data, buffer->size / sizeof(pl_item));
+    if (buffer->foreign) {
+        pl_lock(&lock);
+        buffer->next = orphans;
+        orphans = buffer;
+        pl_unlock(&lock);
+    } else if (buffer->mapped) {
+        keep_mapping(buffer);
+    } else {
+        free(buffer);
+    }
+}
+
+void *pl_buffer_take_orphan(void) {
+    if (!atomic_load_explicit(&orphans, memory_order_relaxed)) return NULL;
+    pl_lock(&lock);
+    pl_buffer *orphan = orphans;
+    if (orphan) orphans = orphan->next;
+    pl_unlock(&lock);
+    void *foreign = orphan ? orphan->foreign : NULL;
+    free(orphan);
+    return foreign;
+}
+
+bool pl_buffer_allow_pinned(bool allowed) {
+    bool before = allows_pinned;
+    allows_pinned = allowed;
+    return before;
+}
+
+pl_buffer *pl_buffer_take_idle_pinned(size_t keep) {
+    pl_lock(&lock);
+    pl_buffer *buffer = pinned.bytes > keep ? take_smallest(&pinned, 0, CLASSES) : NULL;
+    pl_unlock(&lock);
+    return buffer;
+}
+
+void pl_buffer_expect_threads(int count) { busy_threads = count; }
+
+int64_t pl_buffer_live(void) { return live; }
+
+static void hold_lock(void) { pl_lock(&lock); }
+static void drop_lock(void) { pl_unlock(&lock); }
+/* A driver may keep pinned pages from the child. */
+static void forget_pinned(void) {
+    pinned = (shelf){0};
+    drop_lock();
+}
+__attribute__((constructor)) static void survive_forks(void) {
+    pl_on_fork(hold_lock, drop_lock, forget_pinned);
+}

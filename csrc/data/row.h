@@ -1,0 +1,17 @@
+/* One row kept for long, as in a shuffle buffer: compact, and pinning little but its own bytes. */
+#ifndef PL_ROW_H
+#define PL_ROW_H
+
+#include "data/builder.h"
+
+typedef struct pl_row pl_row;
+
+/* NULL when memory runs out. */
+pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row);
+pl_row *pl_row_retain(pl_row *row);
+void pl_row_release(pl_row *row);
+void pl_builder_add_row(pl_builder *builder, const pl_row *row);
+/* For a row that outlived its run, whose places mean nothing in this one. */
+void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin);
+
+#endif

@@ -1,0 +1,61 @@
+/* The strided copies that three-channel images make: one channel out of three, and mirroring.
+   No load reaches outside the span of the units copied, since the memory may be borrowed. */
+#include "base/cpu.h"
+#include "data/strided_copy.h"
+
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+#include <string.h>
+
+/* Floats 0, 3, ... 21 of the 22 at `from`, placed by `order`. */
+PL_AVX2 static inline __m256 every_third(const float *from, __m256i order) {
+    __m256 low = _mm256_loadu_ps(from), middle = _mm256_loadu_ps(from + 8);
+    __m256 high = _mm256_permute_ps(_mm256_loadu_ps(from + 14), _MM_SHUFFLE(0, 0, 3, 0));
+    high = _mm256_permute2f128_ps(high, high, 0x11);
+    return _mm256_permutevar8x32_ps(_mm256_blend_ps(_mm256_blend_ps(low, middle, 0x92), high, 0x24),
+                                    order);
+}
+
+PL_AVX2 static void copy_float_channel(char *restrict into, const char *restrict from,
+                                       int64_t count, int64_t step, int64_t unit) {
+    (void)unit;
+    __m256i order = step > 0 ? _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5)
+                             : _mm256_setr_epi32(5, 2, 7, 4, 1, 6, 3, 0);
+    int64_t lowest = step > 0 ? 0 : 7, i = 0;
+    for (; i + 8 <= count; i += 8)
+        _mm256_storeu_ps((float *)(into + 4 * i),
+                         every_third((const float *)(from + (i + lowest) * step), order));
+    for (; i < count; i++) memcpy(into + 4 * i, from + i * step, 4);
+}
+
+PL_AVX2 static void mirror_byte_pixels(char *restrict into, const char *restrict from,
+                                       int64_t count, int64_t step, int64_t unit) {
+    (void)step, (void)unit;
+    const __m128i mirror = _mm_setr_epi8(13, 14, 15, 10, 11, 12, 7, 8, 9, 4, 5, 6, 1, 2, 3, 0);
+    int64_t i = 0;
+    for (; i + 6 <= count; i += 5) {
+        __m128i five = _mm_loadu_si128((const __m128i *)(from - 3 * i - 13));
+        _mm_storeu_si128((__m128i *)(into + 3 * i), _mm_shuffle_epi8(five, mirror));
+    }
+    for (; i < count; i++) memcpy(into + 3 * i, from - 3 * i, 3);
+}
+
+PL_AVX2 static void mirror_float_pixels(char *restrict into, const char *restrict from,
+                                        int64_t count, int64_t step, int64_t unit) {
+    (void)step, (void)unit;
+    const __m256i mirror = _mm256_setr_epi32(5, 6, 7, 2, 3, 4, 0, 0);
+    int64_t i = 0;
+    for (; i + 3 <= count; i += 2) {
+        __m256 two = _mm256_loadu_ps((const float *)(from - 12 * i - 20));
+        _mm256_storeu_ps((float *)(into + 12 * i), _mm256_permutevar8x32_ps(two, mirror));
+    }
+    for (; i < count; i++) memcpy(into + 12 * i, from - 12 * i, 12);
+}
+
+pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step) {
+    if (unit == 4 && (step == 12 || step == -12)) return copy_float_channel;
+    if (unit == 3 && step == -3) return mirror_byte_pixels;
+    if (unit == 12 && step == -12) return mirror_float_pixels;
+    return NULL;
+}
+#endif

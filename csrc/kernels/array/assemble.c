@@ -1,0 +1,115 @@
+/* Ops that build an array out of others. */
+#include "kernels/array/edit.h"
+#include "kernels/array/index.h"
+
+static bool assign_rows(pl_call *call, int64_t row, int64_t rows) {
+    pl_type type = call->in[0]->type, part_type = type;
+    part_type.rank = 0;
+    for (int entry = 1; entry <= call->params[0].i; entry++)
+        part_type.rank += call->params[entry].i != PL_INTEGER;
+
+    /* Checked on the input first, so that nothing fails once items are copied. */
+    pl_view before = pl_cell(call->in[0], row), part = before, value = pl_cell(call->in[1], row);
+    pl_view_set_shape(&part, type, before.shape);
+    if (!pl_apply_index(call, 2, row, &part)) return false;
+    if (!pl_view_broadcast(&value, call->in[1]->type.rank, part_type.rank, part.shape))
+        return pl_error_set(call->error, PL_VALUE_ERROR, "the value does not fit the index");
+
+    pl_view result;
+    if (!pl_edit_rows(call, row, rows, &result)) return false;
+    part.data = result.data + (part.data - before.data);
+    pl_view_write(&part, pl_bytes(type, result.shape), part_type, &value, rows,
+                  call->in[1]->row_stride);
+    pl_retain_items(result.data, type, result.shape, rows);
+    return true;
+}
+
+/* `array[index] = value`. Inputs: the array, the value, and what kernels/array/index.h describes.
+ */
+PL_KERNEL(assign) {
+    pl_edit_begin(call);
+    pl_in_runs(call, 2, assign_rows);
+}
+
+static bool crop_padded(pl_call *call, int64_t row) {
+    pl_type type = call->out[0]->type;
+    const int64_t *padded = pl_cell_form(call->in[0], row)->shape;
+    const pl_word *code = call->params + 1;
+    int64_t placed_at[PL_MAX_RANK], first[PL_MAX_RANK] = {0};
+    pl_view value = pl_cell(call->in[1], row), placed, result;
+    int input = 2;
+    for (int axis = 0; axis < type.rank; axis++) {
+        pl_range range = pl_read_slice(call, code++->i, &input, row, padded[axis]);
+        placed_at[axis] = range.start, placed.shape[axis] = range.count;
+        result.shape[axis] = padded[axis];
+    }
+    if (!pl_view_broadcast(&value, call->in[1]->type.rank, type.rank, placed.shape)) return false;
+    for (int64_t crop = 0; crop < call->params[0].i; crop++)
+        for (int axis = 0; axis < type.rank; axis++) {
+            pl_range range = pl_read_slice(call, code++->i, &input, row, result.shape[axis]);
+            first[axis] += range.start, result.shape[axis] = range.count;
+        }
+
+    result.data = pl_output(call, 0, row, result.shape);
+    int64_t count = pl_count(result.shape, 0, type.rank);
+    if (!result.data || !count) return result.data;
+    pl_pack(result.data, pl_cell_data(call->in[0], row), 1, &count, &(int64_t){0}, type.itemsize);
+    pl_view_set_shape(&result, type, result.shape);
+    for (int axis = 0; axis < type.rank; axis++) {
+        int64_t low = PL_MAX(first[axis], placed_at[axis]);
+        int64_t high =
+            PL_MIN(first[axis] + result.shape[axis], placed_at[axis] + value.shape[axis]);
+        if (high <= low) return true;
+        pl_narrow(&value, axis, low - placed_at[axis], high - low, 1);
+        pl_narrow(&result, axis, low - first[axis], high - low, 1);
+    }
+    pl_view_write(&result, 0, type, &value, 1, 0);
+    return true;
+}
+
+/* Slices of an `assign` to an array of one repeated number, without making the whole. Parameters:
+   how many times it is sliced, then the codes of the assignment and of each. None has a step. */
+PL_KERNEL(crop_padded) {
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        pl_fetch_cell(call->in[1], row + 1);
+        if (!crop_padded(call, row)) pl_give_up(call, row);
+    }
+}
+
+static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
+    pl_type type = call->out[0]->type;
+    int64_t axis = call->params[0].i, total = 0;
+    pl_view whole = *pl_cell_form(call->in[0], row);
+    for (int i = 0; i < call->inputs; i++) {
+        const int64_t *shape = pl_cell_form(call->in[i], row)->shape;
+        whole.shape[axis] = shape[axis];
+        if (!pl_same_shape(type.rank, whole.shape, shape) ||
+            __builtin_add_overflow(total, shape[axis], &total))
+            return pl_error_set(call->error, PL_VALUE_ERROR, "the arrays' other sizes differ");
+    }
+    whole.shape[axis] = total;
+    char *into = whole.data = pl_output(call, 0, row, whole.shape);
+    if (!into) return false;
+    pl_view_set_shape(&whole, type, whole.shape);
+    for (int i = 0; i < call->inputs; i++) {
+        pl_view part = pl_cell(call->in[i], row);
+        pl_view_write(&whole, pl_bytes(type, whole.shape), type, &part, rows,
+                      call->in[i]->row_stride);
+        whole.data += part.shape[axis] * whole.strides[axis];
+    }
+    pl_retain_items(into, type, whole.shape, rows);
+    return true;
+}
+
+/* Parameter: axis. */
+PL_KERNEL(concatenate) { pl_in_runs(call, call->inputs, concatenate_rows); }
+
+/* The int64s from 0 up to the input, if it is positive. */
+PL_KERNEL(count_up) {
+    PL_EACH_ROW(call, row) {
+        int64_t count = PL_MAX(0, pl_input_int(call, 0, row));
+        int64_t *into = pl_output(call, 0, row, &count);
+        for (int64_t i = 0; into && i < count; i++) into[i] = i;
+    }
+}

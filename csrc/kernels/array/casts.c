@@ -1,0 +1,74 @@
+/* astype between every pair of real dtypes. Operands are contiguous, or one repeated value. */
+#include "base/cpu.h"
+#include "kernels/array/elementwise.h"
+#include "kernels/array/half.h"
+
+typedef uint8_t type_BOOL, type_U8;
+typedef int8_t type_I8;
+typedef int16_t type_I16;
+typedef uint16_t type_U16, type_F16;
+typedef int32_t type_I32;
+typedef uint32_t type_U32;
+typedef int64_t type_I64;
+typedef uint64_t type_U64;
+typedef float type_F32;
+typedef double type_F64;
+
+#define READ(KIND, x) READ_##KIND(x)
+#define READ_BOOL(x) ((x) != 0)
+#define READ_HALF(x) pl_half_to_float(x)
+#define READ_PLAIN(x) (x)
+
+/* A float that a narrow integer cannot hold goes through int32 and wraps, as it does in NumPy. */
+#define WRITE_BOOL(TO, x) ((x) != 0)
+#define WRITE_HALF(TO, x) pl_half_from_double((double)(x))
+#define WRITE_NARROW(TO, x) \
+    (type_##TO) _Generic((x), float: (int32_t)(x), double: (int32_t)(x), default: (x))
+#define WRITE_PLAIN(TO, x) (type_##TO)(x)
+
+#define SOURCES(X, ...) \
+    X(BOOL, BOOL, __VA_ARGS__) \
+    X(I8, PLAIN, __VA_ARGS__) \
+    X(U8, PLAIN, __VA_ARGS__) \
+    X(I16, PLAIN, __VA_ARGS__) \
+    X(U16, PLAIN, __VA_ARGS__) \
+    X(I32, PLAIN, __VA_ARGS__) X(U32, PLAIN, __VA_ARGS__) X(I64, PLAIN, __VA_ARGS__) \
+        X(U64, PLAIN, __VA_ARGS__) X(F16, HALF, __VA_ARGS__) X(F32, PLAIN, __VA_ARGS__) \
+            X(F64, PLAIN, __VA_ARGS__)
+#define PAIRS(X, FORM) \
+    SOURCES(X, BOOL, BOOL, FORM) \
+    SOURCES(X, I8, NARROW, FORM) \
+    SOURCES(X, U8, NARROW, FORM) \
+    SOURCES(X, I16, NARROW, FORM) \
+    SOURCES(X, U16, NARROW, FORM) \
+    SOURCES(X, I32, PLAIN, FORM) SOURCES(X, U32, PLAIN, FORM) SOURCES(X, I64, PLAIN, FORM) \
+        SOURCES(X, U64, PLAIN, FORM) SOURCES(X, F16, HALF, FORM) SOURCES(X, F32, PLAIN, FORM) \
+            SOURCES(X, F64, PLAIN, FORM)
+
+#define DEFINE(FROM, READER, TO, WRITER, FORM) \
+    PL_TARGET_##FORM static void cast_##FROM##_##TO##_##FORM( \
+        char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
+        (void)unused; \
+        const type_##FROM *restrict from = (const void *)args[0]; \
+        type_##TO *restrict into = (void *)args[1]; \
+        intptr_t total = *count, converted = steps[0] ? total : 1; \
+        for (intptr_t i = 0; i < converted; i++) \
+            into[i] = WRITE_##WRITER(TO, READ(READER, from[i])); \
+        for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
+    }
+#define ENTRY(FROM, READER, TO, WRITER, FORM) [PL_##FROM][PL_##TO] = cast_##FROM##_##TO##_##FORM,
+
+PAIRS(DEFINE, portable)
+static pl_loop *const portable[PL_RAW][PL_RAW] = {PAIRS(ENTRY, portable)};
+#ifdef PL_HAS_AVX2
+PAIRS(DEFINE, avx2)
+static pl_loop *const avx2[PL_RAW][PL_RAW] = {PAIRS(ENTRY, avx2)};
+#endif
+
+pl_loop *pl_cast_loop(int from_kind, int to_kind) {
+    if (from_kind >= PL_RAW || to_kind >= PL_RAW) return NULL;
+#ifdef PL_HAS_AVX2
+    if (pl_vectors) return avx2[from_kind][to_kind];
+#endif
+    return portable[from_kind][to_kind];
+}

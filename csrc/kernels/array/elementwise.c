@@ -1,0 +1,177 @@
+#include "kernels/array/elementwise.h"
+
+enum { LARGEST_TILE = 4096, SCRATCH_BYTES = 28 << 10, STEP_WORDS = 8, AXES = PL_MAX_RANK + 1 };
+
+typedef struct {
+    int64_t strides[AXES]; /* over the result's axes, rows first */
+    const char *first;
+    enum { CONTIGUOUS, SCALAR, STRIDED } access;
+    char *scratch;
+    const char *packed_from; /* what scratch holds, so that a broadcast constant is packed once */
+    int64_t packed_lines;
+} operand;
+
+/* A tile is up to `lines` positions along `split`, and all of every later axis. */
+typedef struct {
+    const pl_call *call;
+    int axes, split, steps;
+    int64_t shape[AXES], line, lines, tile;
+    int64_t last_shape[AXES]; /* of the sweep before */
+    double discarded;         /* for the result that is not wanted, of a loop that has two */
+    operand operands[PL_MOST_OPERANDS];
+} sweep;
+
+static void run_steps(sweep *s, char **tile, intptr_t *step_of, intptr_t count, char *out) {
+    const pl_word *word = s->call->params + 1;
+    for (int step = 0, result = s->call->inputs; step < s->steps; step++, result++) {
+        char *args[5];
+        intptr_t steps[5], varies = step == s->steps - 1;
+        int arity = (int)word[2].i;
+        for (int i = 0; i < arity; i++) {
+            args[i] = tile[word[3 + i].i];
+            varies |= steps[i] = step_of[word[3 + i].i];
+        }
+        int kept = arity + (int)word[7].i, other = arity + !word[7].i;
+        args[kept] = tile[result] = step == s->steps - 1 ? out : s->operands[result].scratch;
+        steps[kept] = (intptr_t)word[6].i;
+        args[other] = (char *)&s->discarded;
+        steps[other] = 0;
+        step_of[result] = varies ? steps[kept] : 0;
+        intptr_t length = varies ? count : 1;
+        ((pl_loop *)(uintptr_t)word[0].i)(args, &length, steps, (void *)(uintptr_t)word[1].i);
+        word += STEP_WORDS;
+    }
+}
+
+static void run_tile(sweep *s, const int64_t *at, int64_t lines, char *out) {
+    char *tile[PL_MOST_OPERANDS];
+    intptr_t step_of[PL_MOST_OPERANDS];
+    for (int i = 0; i < s->call->inputs; i++) {
+        operand *in = s->operands + i;
+        const char *from = in->first;
+        for (int axis = 0; axis <= s->split; axis++) from += at[axis] * in->strides[axis];
+        step_of[i] = in->access == SCALAR ? 0 : s->call->in[i]->type.itemsize;
+        tile[i] = in->access == STRIDED ? in->scratch : (char *)from;
+        if (in->access != STRIDED || (from == in->packed_from && lines <= in->packed_lines))
+            continue;
+        int64_t box[AXES] = {lines};
+        for (int axis = s->split + 1; axis < s->axes; axis++) box[axis - s->split] = s->shape[axis];
+        pl_pack(in->scratch, from, s->axes - s->split, box, in->strides + s->split, step_of[i]);
+        in->packed_from = from;
+        in->packed_lines = lines;
+    }
+    run_steps(s, tile, step_of, (intptr_t)(lines * s->line), out);
+}
+
+static void aim_operand(sweep *s, int index, int64_t row, bool same_shape) {
+    const pl_column *column = s->call->in[index];
+    const pl_view *form = pl_cell_form(column, row);
+    operand *in = s->operands + index;
+    in->first = pl_cell_data(column, row);
+    if (same_shape && !column->cells) return;
+    in->packed_from = NULL;
+    in->strides[0] = column->row_stride;
+    for (int axis = 1, own = column->type.rank - s->axes + 1; axis < s->axes; axis++, own++)
+        in->strides[axis] = own < 0 || form->shape[own] == 1 ? 0 : form->strides[own];
+
+    bool contiguous = true, scalar = true;
+    int64_t expected = column->type.itemsize;
+    for (int axis = s->axes - 1; axis >= s->split; expected *= s->shape[axis--]) {
+        if ((axis == s->split ? s->lines : s->shape[axis]) == 1) continue;
+        contiguous &= in->strides[axis] == expected;
+        scalar &= in->strides[axis] == 0;
+    }
+    in->access = scalar ? SCALAR : contiguous ? CONTIGUOUS : STRIDED;
+}
+
+static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
+    s->shape[0] = rows;
+    for (int axis = 0; axis < s->axes; axis++)
+        if (!s->shape[axis]) return;
+    s->line = 1;
+    for (s->split = s->axes - 1; s->split > 0 && s->line * s->shape[s->split] <= s->tile;
+         s->split--)
+        s->line *= s->shape[s->split];
+    s->lines = PL_MIN(s->tile / s->line, s->shape[s->split]);
+    bool same_shape = pl_same_shape(s->axes, s->shape, s->last_shape);
+    memcpy(s->last_shape, s->shape, sizeof s->shape);
+    for (int i = 0; i < s->call->inputs; i++) aim_operand(s, i, row, same_shape);
+
+    int64_t at[AXES] = {0}, line_bytes = s->line * s->call->out[0]->type.itemsize;
+    for (;;) {
+        int64_t lines = PL_MIN(s->lines, s->shape[s->split] - at[s->split]);
+        run_tile(s, at, lines, out);
+        out += lines * line_bytes;
+        at[s->split] += lines;
+        for (int axis = s->split; at[axis] == s->shape[axis]; at[--axis]++) {
+            if (!axis) return;
+            at[axis] = 0;
+        }
+    }
+}
+
+static bool broadcast(sweep *s, int64_t row) {
+    for (int axis = 1; axis < s->axes; axis++) s->shape[axis] = 1;
+    for (int i = 0; i < s->call->inputs; i++) {
+        const pl_column *column = s->call->in[i];
+        if (!pl_join_shapes(s->shape, s->axes, pl_cell_form(column, row)->shape, column->type.rank))
+            return pl_error_set(s->call->error, PL_VALUE_ERROR, "shapes do not broadcast");
+    }
+    return true;
+}
+
+static void sweep_dense(sweep *s, pl_call *call) {
+    if (!broadcast(s, 0)) {
+        pl_give_up_all(call);
+        return;
+    }
+    char *out = pl_output_all(call, 0, s->shape + 1);
+    int64_t row_bytes = call->out[0]->row_stride;
+    for (int64_t row = 0, end; out && row < call->rows; row = end + 1) {
+        const uint8_t *gap = row_bytes < PL_MASKED_ROW_BYTES
+                                 ? NULL
+                                 : memchr(call->active + row, 0, (size_t)(call->rows - row));
+        end = gap ? gap - call->active : call->rows;
+        sweep_rows(s, row, end - row, out + row * row_bytes);
+    }
+}
+
+static void sweep_ragged(sweep *s, pl_call *call) {
+    call->one_shape = true;
+    for (int i = 0; i < call->inputs && call->one_shape; i++)
+        call->one_shape = pl_has_one_shape(call, call->in[i]);
+    PL_EACH_ROW(call, row) {
+        for (int i = 0; i < call->inputs; i++) pl_fetch_cell(call->in[i], row + 1);
+        char *out = broadcast(s, row) ? pl_output(call, 0, row, s->shape + 1) : NULL;
+        if (out) sweep_rows(s, row, 1, out);
+        else pl_give_up(call, row);
+    }
+}
+
+PL_KERNEL(elementwise) {
+    sweep s;
+    s.call = call;
+    s.last_shape[0] = -1;
+    s.axes = call->out[0]->type.rank + 1;
+    s.steps = (int)call->params[0].i;
+
+    int count = call->inputs + s.steps - 1; /* the last step writes to the result */
+    int64_t itemsizes[PL_MOST_OPERANDS], total = 1;
+    bool dense = true;
+    for (int i = 0; i < count; i++) {
+        const pl_column *input = i < call->inputs ? call->in[i] : NULL;
+        if (!input) itemsizes[i] = call->params[(i - call->inputs) * STEP_WORDS + 7].i;
+        else itemsizes[i] = !input->type.rank && pl_is_uniform(input) ? 0 : input->type.itemsize;
+        dense &= !input || !input->cells;
+        total += itemsizes[i];
+    }
+    s.tile = PL_MIN(LARGEST_TILE, SCRATCH_BYTES / total) & -(int64_t)16;
+
+    /* The gaps matter: NumPy takes arrays that touch to overlap, and then uses other loops. */
+    _Alignas(PL_ALIGNMENT) char scratch[SCRATCH_BYTES + 2 * PL_ALIGNMENT * PL_MOST_OPERANDS];
+    for (int64_t i = 0, used = 0; i < count; i++) {
+        s.operands[i].scratch = scratch + used;
+        used += (s.tile * itemsizes[i] / PL_ALIGNMENT + 2) * PL_ALIGNMENT;
+    }
+    (dense ? sweep_dense : sweep_ragged)(&s, call);
+}

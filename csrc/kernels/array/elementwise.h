@@ -1,0 +1,22 @@
+/* A chain of elementwise steps, run in one pass over tiles that stay in the first-level cache.
+
+   Parameters: the number of steps, and for each: loop, its data, its number of operands, three
+   operand numbers (the inputs come first, then the steps), the itemsize of its result, and
+   which of the loop's results that is. */
+#ifndef PL_ELEMENTWISE_H
+#define PL_ELEMENTWISE_H
+
+#include "program/kernel.h"
+
+/* Inputs and steps together. */
+enum { PL_MOST_OPERANDS = 48 };
+
+/* Loops for what is not a ufunc. They return NULL if there is none. */
+pl_loop *pl_cast_loop(int from_kind, int to_kind);
+pl_loop *pl_select_loop(int itemsize);
+/* (x first a) second b. The numbers are add, subtract, multiply, divide and, for `second`, none. */
+pl_loop *pl_arithmetic_loop(bool from_bytes, int first, int second);
+/* "same_string", or a function of the C library, which Python's `math` and `**` on scalars use. */
+pl_loop *pl_named_loop(const char *name);
+
+#endif

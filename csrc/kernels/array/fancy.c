@@ -1,0 +1,175 @@
+/* Indexing with arrays. Those index neighbouring axes, from the axis in the first parameter on. */
+#include <stdlib.h>
+
+#include "data/strided_copy.h"
+#include "kernels/array/edit.h"
+#include "kernels/array/index.h"
+
+/* The places that one row's indices choose, and the shape of what is there. */
+typedef struct {
+    pl_call *call;
+    int first_input, lead, tail; /* `tail` is the first axis after those indexed */
+    int rank;
+    int64_t shape[PL_MAX_RANK], count;
+    int64_t *offsets; /* in bytes */
+    char *packed;     /* scratch, after the offsets */
+    size_t room;
+} places;
+
+static places places_for(pl_call *call, int first_input) {
+    int lead = (int)call->params[0].i;
+    return (places){.call = call,
+                    .first_input = first_input,
+                    .lead = lead,
+                    .tail = lead + call->inputs - first_input};
+}
+
+static bool reserve(places *p, int64_t packed_bytes) {
+    int64_t offset_bytes = pl_product(p->count, sizeof(int64_t));
+    size_t needed = (size_t)offset_bytes + (size_t)PL_MAX(offset_bytes, packed_bytes);
+    if (needed >= p->room) {
+        free(p->offsets);
+        p->offsets = needed < SIZE_MAX / 4 ? malloc(2 * needed + 1) : NULL;
+        p->room = p->offsets ? 2 * needed + 1 : 0;
+        if (!p->offsets) return pl_error_no_memory(p->call->error), false;
+    }
+    p->packed = (char *)(p->offsets + p->count);
+    return true;
+}
+
+static bool measure(places *p, int64_t row, const pl_view *array) {
+    const pl_call *call = p->call;
+    int index_rank = 0, tail_rank = call->in[0]->type.rank - p->tail;
+    for (int i = p->first_input; i < call->inputs; i++)
+        index_rank = PL_MAX(index_rank, call->in[i]->type.rank);
+    int64_t *chosen = p->shape + p->lead;
+    for (int axis = 0; axis < index_rank; axis++) chosen[axis] = 1;
+    for (int i = p->first_input; i < call->inputs; i++)
+        if (!pl_join_shapes(chosen, index_rank, pl_cell_form(call->in[i], row)->shape,
+                            call->in[i]->type.rank))
+            return pl_error_set(call->error, PL_INDEX_ERROR, "the indices do not broadcast");
+    memcpy(p->shape, array->shape, (size_t)p->lead * sizeof(int64_t));
+    memcpy(chosen + index_rank, array->shape + p->tail, (size_t)tail_rank * sizeof(int64_t));
+    p->rank = p->lead + index_rank + tail_rank;
+    p->count = pl_count(chosen, 0, index_rank);
+    return true;
+}
+
+static bool locate(places *p, int64_t row, const pl_view *array) {
+    const pl_call *call = p->call;
+    int index_rank = p->rank - p->lead - (call->in[0]->type.rank - p->tail);
+    int64_t *restrict offsets = p->offsets, *indices = (int64_t *)p->packed, count = p->count;
+    memset(offsets, 0, (size_t)count * sizeof *offsets);
+    for (int i = p->first_input, axis = p->lead; i < call->inputs; i++, axis++) {
+        pl_view index = pl_cell(call->in[i], row);
+        pl_view_broadcast(&index, call->in[i]->type.rank, index_rank, p->shape + p->lead);
+        pl_pack(p->packed, index.data, index_rank, index.shape, index.strides, sizeof(int64_t));
+        int64_t size = array->shape[axis], stride = array->strides[axis];
+        /* NumPy checks an integer even if it chooses nothing. */
+        if (!call->in[i]->type.rank &&
+            !pl_wrap_index(&(int64_t){pl_input_int(call, i, row)}, size, call->error))
+            return false;
+        for (int64_t k = 0; k < count; k++) {
+            if ((uint64_t)indices[k] >= (uint64_t)size &&
+                !pl_wrap_index(indices + k, size, call->error))
+                return false;
+            offsets[k] += indices[k] * stride;
+        }
+    }
+    return true;
+}
+
+/* Moves the chosen parts of `array` to `packed`, or with `writing` from it. Returns its end. */
+static char *transfer(const places *p, const pl_view *array, char *data, int axis, char *packed,
+                      bool writing) {
+    if (axis < p->lead) {
+        for (int64_t i = 0; i < array->shape[axis]; i++)
+            packed = transfer(p, array, data + i * array->strides[axis], axis + 1, packed, writing);
+        return packed;
+    }
+    pl_type type = p->call->in[0]->type;
+    const int64_t *shape = array->shape + p->tail, *strides = array->strides + p->tail;
+    const int64_t *offsets = p->offsets, count = p->count;
+    int64_t unit = type.itemsize;
+    bool contiguous = true;
+    for (int i = type.rank - p->tail; i--; unit *= shape[i])
+        contiguous &= shape[i] == 1 || strides[i] == unit;
+#define READ(UNIT) \
+    for (int64_t k = 0; k < count; k++) memcpy(packed + k * unit, data + offsets[k], UNIT)
+#define WRITE(UNIT) \
+    for (int64_t k = 0; k < count; k++) memcpy(data + offsets[k], packed + k * unit, UNIT)
+    if (writing) {
+        PL_FOR_UNIT(unit, WRITE)
+    } else if (contiguous) {
+        PL_FOR_UNIT(unit, READ)
+    } else {
+        for (int64_t k = 0; k < count; k++)
+            pl_pack(packed + k * unit, data + offsets[k], type.rank - p->tail, shape, strides,
+                    type.itemsize);
+    }
+    return packed + count * unit;
+}
+
+static bool gather(places *p, int64_t row) {
+    pl_view array = pl_cell(p->call->in[0], row);
+    if (!measure(p, row, &array) || !reserve(p, 0) || !locate(p, row, &array)) return false;
+    char *into = pl_output(p->call, 0, row, p->shape);
+    if (!into) return false;
+    transfer(p, &array, array.data, 0, into, false);
+    pl_retain_items(into, p->call->out[0]->type, p->shape, 1);
+    return true;
+}
+
+/* Inputs: the array, then int64 indices. */
+PL_KERNEL(gather) {
+    places p = places_for(call, 1);
+    call->one_shape = true;
+    for (int i = 0; i < call->inputs; i++) call->one_shape &= !call->in[i]->cells;
+    PL_EACH_ROW(call, row)
+        if (!gather(&p, row)) pl_give_up(call, row);
+    free(p.offsets);
+}
+
+static bool scatter(places *p, int64_t row) {
+    pl_call *call = p->call;
+    pl_type type = call->in[0]->type;
+    pl_view result = pl_cell(call->in[0], row), value = pl_cell(call->in[1], row);
+    pl_view_set_shape(&result, type, result.shape);
+    if (!measure(p, row, &result)) return false;
+    if (!pl_view_broadcast(&value, call->in[1]->type.rank, p->rank, p->shape))
+        return pl_error_set(call->error, PL_VALUE_ERROR, "the value does not fit the index");
+    if (!reserve(p, pl_product(pl_count(p->shape, 0, p->rank), type.itemsize)) ||
+        !locate(p, row, &result) || !pl_edit_rows(call, row, 1, &result))
+        return false;
+    pl_pack(p->packed, value.data, p->rank, value.shape, value.strides, type.itemsize);
+    transfer(p, &result, result.data, 0, p->packed, true);
+    pl_retain_items(result.data, type, result.shape, 1);
+    return true;
+}
+
+/* `array[indices] = value`, where the last of a repeated index wins. Inputs: the array, the value,
+   then int64 indices. */
+PL_KERNEL(scatter) {
+    places p = places_for(call, 2);
+    pl_edit_begin(call);
+    PL_EACH_ROW(call, row)
+        if (!scatter(&p, row)) pl_give_up(call, row);
+    free(p.offsets);
+}
+
+/* Input: contiguous bools. One result for each axis. */
+PL_KERNEL(nonzero) {
+    int rank = call->outputs;
+    PL_EACH_ROW(call, row) {
+        pl_view mask = pl_cell(call->in[0], row);
+        int64_t size = pl_count(mask.shape, 0, rank), count = 0, at[PL_MAX_RANK] = {0};
+        int64_t *into[PL_MAX_RANK];
+        for (int64_t i = 0; i < size; i++) count += mask.data[i] != 0;
+        for (int axis = 0; axis < rank; axis++) into[axis] = pl_output(call, axis, row, &count);
+        for (int64_t i = 0, found = 0; found < count && call->active[row]; i++) {
+            for (int axis = 0; axis < rank; axis++) into[axis][found] = at[axis];
+            found += mask.data[i] != 0;
+            for (int axis = rank - 1; ++at[axis] == mask.shape[axis] && axis; axis--) at[axis] = 0;
+        }
+    }
+}

@@ -1,0 +1,100 @@
+/* Elementwise steps that NumPy does not offer as ufunc loops. */
+#include <math.h>
+#include <string.h>
+
+#include "base/cpu.h"
+#include "kernels/array/elementwise.h"
+
+#define AT(TYPE, operand) (*(TYPE *)(args[operand] + i * steps[operand]))
+
+#define SELECT(BITS) \
+    static void select_##BITS(char **args, const intptr_t *count, const intptr_t *steps, \
+                              void *unused) { \
+        (void)unused; \
+        typedef uint##BITS##_t word; \
+        const uint8_t *restrict condition = (const void *)args[0]; \
+        const word *restrict yes = (const void *)args[1], *restrict no = (const void *)args[2]; \
+        word *restrict into = (void *)args[3]; \
+        intptr_t total = *count; \
+        if (steps[0] && steps[1] && steps[2]) \
+            for (intptr_t i = 0; i < total; i++) { \
+                word a = yes[i], b = no[i]; \
+                into[i] = condition[i] ? a : b; \
+            } \
+        else \
+            for (intptr_t i = 0; i < total; i++) { \
+                word a = AT(word, 1), b = AT(word, 2); \
+                into[i] = AT(uint8_t, 0) ? a : b; \
+            } \
+    }
+SELECT(8)
+SELECT(16)
+SELECT(32)
+SELECT(64)
+
+pl_loop *pl_select_loop(int itemsize) {
+    switch (itemsize) {
+    case 1: return select_8;
+    case 2: return select_16;
+    case 4: return select_32;
+    case 8: return select_64;
+    default: return NULL;
+    }
+}
+
+#define LOOP(NAME, RESULT, EXPRESSION) \
+    static void loop_##NAME(char **args, const intptr_t *count, const intptr_t *steps, \
+                            void *unused) { \
+        (void)unused; \
+        for (intptr_t i = 0; i < *count; i++) RESULT = EXPRESSION; \
+    }
+#define OF_ONE(NAME) LOOP(NAME, AT(double, 1), NAME(AT(double, 0)))
+#define OF_TWO(NAME) LOOP(NAME, AT(double, 2), NAME(AT(double, 0), AT(double, 1)))
+/* clang-format off */
+#define LIBRARY(ONE, TWO) \
+    ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(cbrt) ONE(cos) ONE(cosh) \
+    ONE(erf) ONE(erfc) ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log10) ONE(log1p) ONE(log2) \
+    ONE(sin) ONE(sinh) ONE(sqrt) ONE(tan) ONE(tanh) TWO(atan2) TWO(fmod) TWO(pow)
+/* clang-format on */
+
+static bool same_string(const pl_item *a, const pl_item *b) {
+    return a->size == b->size && (!a->size || !memcmp(a->data, b->data, a->size));
+}
+
+LIBRARY(OF_ONE, OF_TWO)
+LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
+LOOP(complex64, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
+LOOP(same_string, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
+
+/* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
+#define TO_BFLOAT16(NAME, TARGET) \
+    TARGET static void NAME(char **args, const intptr_t *count, const intptr_t *steps, \
+                            void *unused) { \
+        (void)unused; \
+        const uint32_t *restrict from = (const void *)args[0]; \
+        uint16_t *restrict into = (void *)args[1]; \
+        intptr_t total = *count, converted = steps[0] ? total : 1; \
+        for (intptr_t i = 0; i < converted; i++) { \
+            uint32_t bits = from[i], rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16; \
+            into[i] = (uint16_t)((int32_t)(bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : rounded); \
+        } \
+        for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
+    }
+TO_BFLOAT16(loop_bfloat16, )
+#ifdef PL_HAS_AVX2
+TO_BFLOAT16(loop_bfloat16_avx2, PL_AVX2)
+#endif
+
+pl_loop *pl_named_loop(const char *name) {
+#define MATCH(NAME) \
+    if (!strcmp(name, #NAME)) return loop_##NAME;
+    LIBRARY(MATCH, MATCH)
+    MATCH(powf)
+    MATCH(complex64)
+    MATCH(same_string)
+#ifdef PL_HAS_AVX2
+    if (pl_vectors && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;
+#endif
+    MATCH(bfloat16)
+    return NULL;
+}

@@ -1,0 +1,123 @@
+/* Reductions and running totals of contiguous arrays, by NumPy's loops and in NumPy's order.
+   The first two parameters are the loop and its data. */
+#include "program/kernel.h"
+
+/* Narrower lines would spend their time calling the loop. */
+enum { SHORTEST_LINE = 16 };
+
+typedef struct {
+    pl_loop *loop;
+    void *data;
+    int64_t itemsize;
+    int sums_floats; /* their kind if so, and else 0: for all others the order does not matter */
+    int count;
+    /* Neighbouring axes with the same fate are one, innermost first. */
+    struct {
+        int64_t size, step, out_step; /* out_step is 0 if it is reduced */
+    } axes[PL_MAX_RANK];
+} reduction;
+
+static void combine(const reduction *r, char *out, int64_t out_step, char *in, int64_t step,
+                    int64_t count) {
+    r->loop((char *[]){out, in, out}, &(intptr_t){count}, (intptr_t[]){out_step, step, out_step},
+            r->data);
+}
+
+#define ADD_LINES(TYPE) \
+    for (int64_t line = 0; line < lines; line++) \
+        for (int64_t i = 0; i < width; i++) ((TYPE *)out)[i] += ((TYPE *)in)[line * width + i]
+
+/* Reduces over the second axis, when the first is kept and short, as an image's channels are. */
+static bool reduce_narrow(const reduction *r, char *restrict out, char *restrict in) {
+    int64_t width = r->axes[0].size, lines = r->axes[1].size;
+    if (!r->axes[0].out_step || width >= SHORTEST_LINE) return false;
+    switch (r->sums_floats) {
+    case PL_F32: ADD_LINES(float); return true;
+    case PL_F64: ADD_LINES(double); return true;
+    case 0:
+        for (int64_t i = 0; i < width; i++)
+            combine(r, out + i * r->itemsize, 0, in + i * r->itemsize, r->axes[1].step, lines);
+        return true;
+    default: return false;
+    }
+}
+
+static void reduce_axis(const reduction *r, int axis, char *out, char *in) {
+    if (!axis) {
+        combine(r, out, r->axes[0].out_step, in, r->itemsize, r->axes[0].size);
+        return;
+    }
+    if (axis == 1 && reduce_narrow(r, out, in)) return;
+    for (int64_t i = 0; i < r->axes[axis].size; i++)
+        reduce_axis(r, axis - 1, out + i * r->axes[axis].out_step, in + i * r->axes[axis].step);
+}
+
+static void arrange(reduction *r, int rank, const int64_t *shape, int64_t reduced) {
+    r->count = 0;
+    for (int64_t axis = rank, step = r->itemsize, out_step = step; axis--; step *= shape[axis]) {
+        bool kept = !(reduced >> axis & 1);
+        if (shape[axis] == 1) continue;
+        if (!r->count || kept != (r->axes[r->count - 1].out_step != 0)) {
+            r->axes[r->count].size = 1;
+            r->axes[r->count].step = step;
+            r->axes[r->count++].out_step = kept ? out_step : 0;
+        }
+        r->axes[r->count - 1].size *= shape[axis];
+        if (kept) out_step *= shape[axis];
+    }
+    if (!r->count) r->axes[0].size = 1, r->axes[r->count++].out_step = 0;
+}
+
+static bool reduce_rows(pl_call *call, int64_t row, int64_t rows) {
+    pl_type type = call->in[0]->type, out_type = call->out[0]->type;
+    const int64_t *shape = pl_cell_form(call->in[0], row)->shape, reduced = call->params[2].i;
+    int64_t out_shape[PL_MAX_RANK];
+    for (int axis = 0, kept = 0; axis < type.rank; axis++)
+        if (!(reduced >> axis & 1)) out_shape[kept++] = shape[axis];
+    pl_view start = pl_cell(call->in[1], row);
+    if (!pl_view_broadcast(&start, call->in[1]->type.rank, out_type.rank, out_shape))
+        return pl_error_set(call->error, PL_VALUE_ERROR, "the initial value does not fit");
+    char *out = pl_output(call, 0, row, out_shape);
+    if (!out) return false;
+    pl_view_pack(out, out_type, &start, rows, call->in[1]->row_stride);
+    if (!pl_bytes(type, shape)) return true;
+
+    reduction r = {.loop = (pl_loop *)(uintptr_t)call->params[0].i,
+                   .data = (void *)(uintptr_t)call->params[1].i,
+                   .itemsize = type.itemsize,
+                   .sums_floats = (int)call->params[3].i};
+    arrange(&r, type.rank, shape, reduced);
+    for (int64_t i = 0, bytes = pl_bytes(out_type, out_shape); i < rows; i++)
+        reduce_axis(&r, r.count - 1, out + i * bytes, pl_cell_data(call->in[0], row + i));
+    return true;
+}
+
+/* Inputs: the array, and what each result starts from. Further parameters: a bit for each axis to
+   reduce; and the kind for a sum of floats, -1 if the order matters otherwise, or else 0. */
+PL_KERNEL(reduce) { pl_in_runs(call, 2, reduce_rows); }
+
+/* Further parameter: axis. */
+PL_KERNEL(accumulate) {
+    pl_loop *loop = (pl_loop *)(uintptr_t)call->params[0].i;
+    void *data = (void *)(uintptr_t)call->params[1].i;
+    pl_type type = call->in[0]->type;
+    int64_t axis = call->params[2].i;
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        pl_view array = pl_cell(call->in[0], row);
+        char *out = pl_output(call, 0, row, array.shape), *in = array.data;
+        if (!out || !pl_bytes(type, array.shape)) continue;
+        intptr_t width = pl_count(array.shape, axis + 1, type.rank), rest = array.shape[axis] - 1;
+        intptr_t line = width * type.itemsize, item = type.itemsize;
+        for (int64_t left = pl_count(array.shape, 0, axis); left--;) {
+            memcpy(out, in, (size_t)line);
+            for (intptr_t i = 0; width < SHORTEST_LINE && rest && i < line; i += item)
+                loop((char *[]){out + i, in + line + i, out + line + i}, &rest,
+                     (intptr_t[]){line, line, line}, data);
+            for (intptr_t i = line; width >= SHORTEST_LINE && i <= rest * line; i += line)
+                loop((char *[]){out + i - line, in + i, out + i}, &width,
+                     (intptr_t[]){item, item, item}, data);
+            out += (rest + 1) * line, in += (rest + 1) * line;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+/* What is worked out from the whole of each channel, of contiguous images. */
+#include "base/cpu.h"
+#include "program/kernel.h"
+
+/* Sums run side by side in a whole number of pixels, and in doubles, which large images need. */
+enum { SUMS = 48 };
+
+PL_INLINE void add_up(double *restrict sums, const float *restrict from, int64_t count) {
+    for (; count >= SUMS; count -= SUMS, from += SUMS)
+        for (int i = 0; i < SUMS; i++) sums[i] += from[i];
+    for (int i = 0; i < count; i++) sums[i] += from[i];
+}
+PL_TWO_FORMS(add_up, (double *restrict sums, const float *restrict from, int64_t count),
+             (sums, from, count))
+
+static void average(float *means, const float *from, int64_t pixels, int64_t channels) {
+    double sums[SUMS] = {0};
+    bool side_by_side = channels && SUMS % channels == 0;
+    if (side_by_side) PL_BEST_FORM(add_up)(sums, from, pixels * channels);
+    for (int64_t c = 0; c < channels; c++) {
+        double total = 0;
+        for (int64_t i = c; i < (side_by_side ? SUMS : pixels * channels); i += channels)
+            total += side_by_side ? sums[i] : from[i];
+        means[c] = (float)(total / (double)pixels);
+    }
+}
+
+/* Of float32 images: the mean over the two axes before the last, which are kept with size 1. */
+PL_KERNEL(channel_means) {
+    int first = call->in[0]->type.rank - 3;
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        pl_view images = pl_cell(call->in[0], row);
+        int64_t pixels = pl_count(images.shape, first, first + 2),
+                channels = images.shape[first + 2];
+        images.shape[first] = images.shape[first + 1] = 1;
+        float *means = pl_output(call, 0, row, images.shape);
+        for (int64_t i = 0; means && i < pl_count(images.shape, 0, first); i++)
+            average(means + i * channels, (const float *)images.data + i * pixels * channels,
+                    pixels, channels);
+    }
+}
+
+static void equalize(uint8_t *into, const uint8_t *from, int64_t pixels, int64_t channels) {
+    int64_t counts[256] = {0}, brightest = 255;
+    for (int64_t i = 0; i < pixels; i++) counts[from[i * channels]]++;
+    while (brightest && !counts[brightest]) brightest--;
+    int64_t step = (pixels - counts[brightest]) / 255, darker = step / 2;
+    uint8_t levels[256];
+    for (int level = 0; level < 256; darker += counts[level++])
+        levels[level] = (uint8_t)(step ? PL_MIN(darker / step, 255) : level);
+    for (int64_t i = 0; i < pixels; i++) into[i * channels] = levels[from[i * channels]];
+}
+
+/* Of uint8 images: flattens each channel's histogram, by Pillow's rule. */
+PL_KERNEL(equalize) {
+    int first = call->in[0]->type.rank - 3;
+    PL_EACH_ROW(call, row) {
+        pl_view images = pl_cell(call->in[0], row);
+        int64_t pixels = pl_count(images.shape, first, first + 2),
+                channels = images.shape[first + 2];
+        uint8_t *into = pl_output(call, 0, row, images.shape);
+        for (int64_t i = 0; into && i < pl_count(images.shape, 0, first) * channels; i++) {
+            int64_t start = i / channels * pixels * channels + i % channels;
+            equalize(into + start, (const uint8_t *)images.data + start, pixels, channels);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+/* Changes of saturation and hue, as in HSV, on contiguous images. */
+#include <math.h>
+
+#include "base/cpu.h"
+#include "program/kernel.h"
+
+typedef void pixel_kernel(float *into, const float *from, int64_t count, float amount);
+
+/* At one hue and value, each channel's distance from the largest goes with the saturation. */
+PL_INLINE void saturate(float *red, float *green, float *blue, float factor) {
+    float r = *red, g = *green, b = *blue;
+    float high = PL_MAX(PL_MAX(r, g), b), low = PL_MIN(PL_MIN(r, g), b);
+    float most = PL_MAX(high, 0) / PL_MAX(high - low, 0x1p-126f);
+    float scale = PL_MIN(most, PL_MAX(factor, 0));
+    *red = high - (high - r) * scale;
+    *green = high - (high - g) * scale;
+    *blue = high - (high - b) * scale;
+}
+
+/* Hues are measured in sixths of the circle, times the pixel's range, so nothing is divided. */
+PL_INLINE float fall_at(float distance, float range) {
+    float fall = fabsf(distance);
+    fall = PL_MIN(fall, 6 * range - fall) - range;
+    return PL_MIN(PL_MAX(fall, 0), range);
+}
+
+PL_INLINE void turn_hue(float *red, float *green, float *blue, float sixths) {
+    float r = *red, g = *green, b = *blue;
+    float high = PL_MAX(PL_MAX(r, g), b), range = high - PL_MIN(PL_MIN(r, g), b);
+    float of_red = g - b, of_green = 2 * range + (b - r), of_blue = 4 * range + (r - g);
+    float hue = g == high ? of_green : of_blue;
+    hue = (r == high ? of_red : hue) + sixths * range;
+    hue -= hue > 5 * range ? 6 * range : 0;
+    *red = high - fall_at(hue, range);
+    *green = high - fall_at(hue - 2 * range, range);
+    *blue = high - fall_at(hue - 4 * range, range);
+}
+
+#define PORTABLE(CHANGE) \
+    static void CHANGE##_portable(float *restrict into, const float *restrict from, int64_t count, \
+                                  float amount) { \
+        for (int64_t i = 0; i < 3 * count; i += 3) { \
+            float r = from[i], g = from[i + 1], b = from[i + 2]; \
+            CHANGE(&r, &g, &b, amount); \
+            into[i] = r, into[i + 1] = g, into[i + 2] = b; \
+        } \
+    }
+PORTABLE(saturate)
+PORTABLE(turn_hue)
+
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+typedef union {
+    __m256 whole[3];
+    float channel[3][8];
+} eight_pixels;
+
+/* Takes every third value of each. Pixels come in an odd order, which the way back undoes. */
+#define WOVEN(a, b, c) _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24)
+#define ROTATED(v, by) \
+    _mm256_permutevar8x32_ps( \
+        v, _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32(by)))
+
+/* Compilers separate the channels with several times as many shuffles. */
+#define AVX2(CHANGE) \
+    PL_AVX2 static void CHANGE##_avx2(float *into, const float *from, int64_t count, \
+                                      float amount) { \
+        for (; count >= 8; count -= 8, from += 24, into += 24) { \
+            __m256 a = _mm256_loadu_ps(from), b = _mm256_loadu_ps(from + 8), \
+                   c = _mm256_loadu_ps(from + 16); \
+            eight_pixels p = { \
+                {WOVEN(a, b, c), ROTATED(WOVEN(c, a, b), 1), ROTATED(WOVEN(b, c, a), 2)}}; \
+            PL_NEVER_UNROLLED for (int i = 0; i < 8; i++) \
+                CHANGE(p.channel[0] + i, p.channel[1] + i, p.channel[2] + i, amount); \
+            a = p.whole[0], b = ROTATED(p.whole[1], -1), c = ROTATED(p.whole[2], -2); \
+            _mm256_storeu_ps(into, WOVEN(a, b, c)); \
+            _mm256_storeu_ps(into + 8, WOVEN(c, a, b)); \
+            _mm256_storeu_ps(into + 16, WOVEN(b, c, a)); \
+        } \
+        CHANGE##_portable(into, from, count, amount); \
+    }
+AVX2(saturate)
+AVX2(turn_hue)
+#endif
+
+/* Inputs: float32 whose last axis is RGB, and one float32. */
+static void each_pixel(pl_call *call, pixel_kernel *kernel) {
+    int last = call->in[0]->type.rank - 1;
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        const int64_t *shape = pl_cell_form(call->in[0], row)->shape;
+        float *into = shape[last] == 3 ? pl_output(call, 0, row, shape) : NULL;
+        if (into)
+            kernel(into, (const float *)pl_cell_data(call->in[0], row), pl_count(shape, 0, last),
+                   *(const float *)pl_cell_data(call->in[1], row));
+        else if (call->active[row])
+            PL_FAIL(call, row, PL_VALUE_ERROR, "the image must have 3 channels");
+    }
+}
+
+PL_KERNEL(adjust_saturation) { each_pixel(call, PL_BEST_FORM(saturate)); }
+/* By sixths of the circle, from 0 to 6. */
+PL_KERNEL(adjust_hue) { each_pixel(call, PL_BEST_FORM(turn_hue)); }

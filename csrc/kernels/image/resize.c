@@ -1,0 +1,173 @@
+/* Inputs: an image or a batch of them, the new height, and the new width. */
+#include "kernels/image/resize.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/cpu.h"
+#include "kernels/image/bilinear.h"
+
+enum { LARGEST_SIDE = 1 << 24 }; /* floats hold every position up to here */
+
+void pl_resize_rows(pl_call *call, pl_resizer *resize) {
+    pl_type type = call->in[0]->type;
+    int first = type.rank - 3;
+    PL_EACH_ROW(call, row) {
+        pl_view source = pl_cell(call->in[0], row), result = source;
+        int64_t height = result.shape[first] = pl_input_int(call, 1, row);
+        int64_t width = result.shape[first + 1] = pl_input_int(call, 2, row);
+        const int64_t *shape = source.shape + first;
+        int64_t shortest = PL_MIN(PL_MIN(height, width), PL_MIN(shape[0], shape[1]));
+        if (shortest <= 0 ||
+            PL_MAX(PL_MAX(height, width), PL_MAX(shape[0], shape[1])) > LARGEST_SIDE) {
+            PL_FAIL(call, row, PL_VALUE_ERROR,
+                    "cannot resize %" PRId64 "x%" PRId64 " to %" PRId64 "x%" PRId64
+                    ": each side must be from 1 to %d",
+                    shape[0], shape[1], height, width, LARGEST_SIDE);
+            continue;
+        }
+        char *into = pl_output(call, 0, row, result.shape);
+        for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
+            pl_picture from = {source.data + i * source.strides[0], shape, source.strides + first,
+                               type};
+            if (!resize(into, from, height, width, call->params)) {
+                PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
+                break;
+            }
+            into += height * width * shape[2] * call->out[0]->type.itemsize;
+        }
+    }
+}
+
+static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
+    float scale = (float)from / (float)to;
+    for (int64_t i = 0; i < to; i++) {
+        float centre = ((float)i + 0.5f) * scale - 0.5f;
+        int64_t below = (int64_t)centre - (centre < 0), above = below + ((float)below < centre);
+        taps.low[i] = PL_MIN(PL_MAX(below, 0), from - 1) * stride;
+        taps.high[i] = PL_MIN(above, from - 1) * stride;
+        taps.weight[i] = taps.low[i] == taps.high[i] ? 0 : centre - (float)below;
+    }
+}
+
+#define STRETCH(TYPE) \
+    for (; x < width; x++) \
+        for (int64_t c = 0; c < channels; c++) { \
+            const char *channel = line + c * from.strides[2]; \
+            float low = (float)*(const TYPE *)(channel + taps.low[x]); \
+            float high = (float)*(const TYPE *)(channel + taps.high[x]); \
+            into[x * channels + c] = low + (high - low) * taps.weight[x]; \
+        }
+
+static void stretch(float *restrict into, const char *line, pl_picture from, pl_taps taps,
+                    const pl_eight *plan, int64_t width) {
+    int64_t channels = from.shape[2], x = 0;
+#ifdef PL_HAS_AVX2
+    if (plan) {
+        pl_stretch_eights_avx2(into, (const uint8_t *)line, plan, width * channels);
+        return;
+    }
+#else
+    (void)plan;
+#endif
+    if (from.type.kind == PL_F32) {
+        STRETCH(float)
+        return;
+    }
+    if (pl_vectors && channels == 3 && from.strides[1] == 3 && from.strides[2] == 1) {
+#if defined(PL_HAS_AVX2)
+        x = pl_stretch_rgb_avx2(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
+#elif defined(PL_HAS_NEON)
+        x = pl_stretch_rgb_neon(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
+#endif
+    }
+    STRETCH(uint8_t)
+}
+
+static void blend(float *restrict into, const float *restrict top, const float *restrict bottom,
+                  float weight, int64_t count) {
+#ifdef PL_HAS_AVX2
+    if (pl_vectors) {
+        pl_blend_lines_avx2(into, top, bottom, weight, count);
+        return;
+    }
+#endif
+    for (int64_t i = 0; i < count; i++) into[i] = top[i] + (bottom[i] - top[i]) * weight;
+}
+
+/* NULL where there is no such form. */
+static const pl_eight *planned(pl_eight *room, pl_picture from, pl_taps taps, int64_t width) {
+#ifdef PL_HAS_AVX2
+    int64_t channels = from.shape[2];
+    bool is_packed = from.strides[1] == channels && (from.strides[2] == 1 || channels == 1);
+    if (pl_vectors && from.type.kind == PL_U8 && is_packed &&
+        pl_plan_eights(room, taps, width, channels, channels * from.shape[1]))
+        return room;
+#else
+    (void)room, (void)from, (void)taps, (void)width;
+#endif
+    return NULL;
+}
+
+bool pl_resize_bilinear(char *into, pl_picture from, int64_t height, int64_t width,
+                        const pl_word *unused) {
+    (void)unused;
+    int64_t line = width * from.shape[2], padded = (line + 16) & -8, sides = height + width;
+    pl_buffer *memory =
+        pl_buffer_new((size_t)padded / 8 * sizeof(pl_eight) + 2 * (size_t)padded * sizeof(float) +
+                      (size_t)sides * (2 * sizeof(int64_t) + sizeof(float)));
+    if (!memory) return false;
+    pl_eight *room = (pl_eight *)memory->data;
+    /* An output line needs two neighbouring source lines, so parity picks where each is kept. */
+    float *stretched[] = {(float *)(room + padded / 8), (float *)(room + padded / 8) + padded};
+    int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(stretched[1] + padded);
+    float *weights = (float *)(offsets + 2 * sides);
+    pl_taps across = {offsets, offsets + width, weights};
+    pl_taps down = {offsets + 2 * width, offsets + 2 * width + height, weights + width};
+    place_taps(across, from.shape[1], width, from.strides[1]);
+    place_taps(down, from.shape[0], height, 1);
+    const pl_eight *plan = planned(room, from, across, width);
+
+    for (int64_t y = 0; y < height; y++) {
+        for (int64_t source = down.low[y]; source <= down.high[y]; source++) {
+            if (holds[source & 1] == source) continue;
+            stretch(stretched[source & 1], from.data + source * from.strides[0], from, across, plan,
+                    width);
+            holds[source & 1] = source;
+        }
+        blend((float *)into + y * line, stretched[down.low[y] & 1], stretched[down.high[y] & 1],
+              down.weight[y], line);
+    }
+    pl_release(memory);
+    return true;
+}
+
+/* Takes uint8 or float32, and gives float32. */
+PL_KERNEL(resize_bilinear) { pl_resize_rows(call, pl_resize_bilinear); }
+
+static int64_t nearest_source(int64_t position, int64_t from, int64_t to) {
+    return PL_MIN((int64_t)(((float)position + 0.5f) * ((float)from / (float)to)), from - 1);
+}
+
+static bool nearest(char *into, pl_picture from, int64_t height, int64_t width,
+                    const pl_word *unused) {
+    (void)unused;
+    int64_t *offsets = malloc((size_t)width * sizeof *offsets);
+    if (!offsets) return false;
+    for (int64_t x = 0; x < width; x++)
+        offsets[x] = nearest_source(x, from.shape[1], width) * from.strides[1];
+    int64_t itemsize = from.type.itemsize, pixel = from.shape[2] * itemsize;
+    for (int64_t y = 0; y < height; y++) {
+        const char *line = from.data + nearest_source(y, from.shape[0], height) * from.strides[0];
+        for (int64_t x = 0; x < width; x++, into += pixel) {
+            if (pixel == 1) *into = line[offsets[x]];
+            else if (from.strides[2] == itemsize) memcpy(into, line + offsets[x], (size_t)pixel);
+            else pl_pack(into, line + offsets[x], 1, from.shape + 2, from.strides + 2, itemsize);
+        }
+    }
+    free(offsets);
+    return true;
+}
+
+PL_KERNEL(resize_nearest) { pl_resize_rows(call, nearest); }

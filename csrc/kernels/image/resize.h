@@ -1,0 +1,24 @@
+/* What the image kernels share. */
+#ifndef PL_RESIZE_H
+#define PL_RESIZE_H
+
+#include "program/kernel.h"
+
+/* One image: height, width and channels. */
+typedef struct {
+    const char *data;
+    const int64_t *shape, *strides;
+    pl_type type;
+} pl_picture;
+
+/* False when memory runs out. */
+typedef bool pl_resizer(char *into, pl_picture from, int64_t height, int64_t width,
+                        const pl_word *params);
+
+/* Plain bilinear resizing, which gives float32. */
+pl_resizer pl_resize_bilinear;
+
+/* For inputs that are an image or a batch of them, the new height, and the new width. */
+void pl_resize_rows(pl_call *call, pl_resizer *resize);
+
+#endif

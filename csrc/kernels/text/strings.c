@@ -1,0 +1,118 @@
+/* Kernels that give one result for each string. */
+#include "kernels/text/strings.h"
+
+#include "formats/farmhash.h"
+#include "formats/text.h"
+
+void pl_each_string(pl_call *call, pl_string_step *step) {
+    int64_t itemsize = call->out[0]->type.itemsize;
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        const pl_item *texts = pl_input_string(call, 0, row);
+        char *into = pl_output(call, 0, row, pl_cell_form(call->in[0], row)->shape);
+        int64_t count = into ? pl_string_count(call, row) : 0, done = 0;
+        while (done < count && step(call, texts + done, into + done * itemsize)) done++;
+        if (done < count) pl_give_up(call, row);
+    }
+}
+
+char *pl_new_string(pl_call *call, pl_item *item, size_t size) {
+    call->allocated += (int64_t)size;
+    if (pl_block_is_too_large(call)) return NULL;
+    pl_buffer *text = pl_buffer_new(size);
+    if (!text) return pl_error_no_memory(call->error), NULL;
+    *item = (pl_item){text->data, size, text};
+    return text->data;
+}
+
+pl_item pl_stripped(const pl_item *text) {
+    pl_item part = *text;
+    while (part.size && pl_is_space(*part.data)) part.data++, part.size--;
+    while (part.size && pl_is_space(part.data[part.size - 1])) part.size--;
+    return part;
+}
+
+static bool strip(pl_call *call, const pl_item *text, void *into) {
+    (void)call;
+    *(pl_item *)into = pl_stripped(text);
+    pl_retain(text->owner);
+    return true;
+}
+
+PL_KERNEL(string_strip) { pl_each_string(call, strip); }
+
+static bool change_case(pl_call *call, const pl_item *text, void *into) {
+    char *changed = pl_new_string(call, into, text->size), first = (char)call->params[0].i;
+    const char *given = text->data;
+    for (size_t i = 0, size = changed ? text->size : 0; i < size; i++)
+        changed[i] = (char)(given[i] ^ ((uint8_t)(given[i] - first) < 26) << 5);
+    return changed;
+}
+
+/* Parameter: the first of the 26 letters to change. */
+PL_KERNEL(string_case) { pl_each_string(call, change_case); }
+
+static bool measure(pl_call *call, const pl_item *text, void *into) {
+    size_t size = text->size;
+    for (size_t i = 0; call->params[0].i && i < text->size; i++)
+        size -= (text->data[i] & 0xC0) == 0x80;
+    *(int32_t *)into = (int32_t)size;
+    return size <= INT32_MAX || pl_error_set(call->error, PL_VALUE_ERROR, "it is over 2 GiB");
+}
+
+/* Parameter: whether to count characters rather than bytes. */
+PL_KERNEL(string_length) { pl_each_string(call, measure); }
+
+static bool hash(pl_call *call, const pl_item *text, void *into) {
+    *(uint64_t *)into = pl_fingerprint(text->data, text->size) % (uint64_t)call->params[0].i;
+    return true;
+}
+
+/* Parameter: the number of buckets. */
+PL_KERNEL(string_hash) { pl_each_string(call, hash); }
+
+static bool look_up(pl_call *call, const pl_item *text, void *into) {
+    const int64_t *starts = (const void *)call->in[1]->dense.data;
+    const int64_t *ids = (const void *)call->in[2]->dense.data;
+    const int64_t *offsets = (const void *)call->in[3]->dense.data;
+    const char *tokens = call->in[4]->dense.data;
+    uint64_t fingerprint = pl_fingerprint(text->data, text->size);
+    uint64_t bucket = fingerprint & (uint64_t)(call->in[1]->dense.shape[0] - 2);
+    for (const int64_t *id = ids + starts[bucket]; id < ids + starts[bucket + 1]; id++)
+        if ((size_t)(offsets[*id + 1] - offsets[*id]) == text->size &&
+            (!text->size || !memcmp(tokens + offsets[*id], text->data, text->size)))
+            return *(int64_t *)into = *id, true;
+    uint64_t unknown_ids = (uint64_t)call->params[1].i;
+    if (!unknown_ids)
+        return pl_error_set(call->error, PL_DATA_ERROR,
+                            "'%.*s' is not in the vocabulary; give that unknown= or oov_buckets=",
+                            (int)PL_MIN(text->size, 200), text->size ? text->data : "");
+    *(int64_t *)into = call->params[0].i + (int64_t)(fingerprint % unknown_ids);
+    return true;
+}
+
+/* Further inputs, all constant: where each of a power of two of buckets starts among the ids, the
+   ids, where each id's token starts, and the tokens. Parameters: the first id for other strings,
+   and how many such ids there are. */
+PL_KERNEL(string_lookup) { pl_each_string(call, look_up); }
+
+static bool with_line_feeds(pl_call *call, const pl_item *text, void *into) {
+    if (!call->params[0].i || pl_needs_decoding(text->data, text->size) ||
+        !pl_is_utf8(text->data, text->size))
+        return pl_error_set(call->error, PL_UNSUPPORTED, "the text is not plain UTF-8");
+    pl_item *result = into;
+    if (!text->size || !memchr(text->data, '\r', text->size))
+        return *result = *text, pl_retain(text->owner), true;
+    char *end = pl_new_string(call, result, text->size);
+    if (!end) return false;
+    for (size_t i = 0; i < text->size; i++) {
+        if (text->data[i] != '\r') *end++ = text->data[i];
+        else if (i + 1 == text->size || text->data[i + 1] != '\n') *end++ = '\n';
+    }
+    result->size = (size_t)(end - result->data);
+    return true;
+}
+
+/* A text file's contents, with its line ends as Python reads them. Parameter: whether it may
+   be UTF-8. */
+PL_KERNEL(plain_text) { pl_each_string(call, with_line_feeds); }

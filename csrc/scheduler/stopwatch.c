@@ -1,0 +1,45 @@
+#include "scheduler/stopwatch.h"
+
+#include "scheduler/counters.h"
+
+enum { SAMPLE_EVERY = 8 };
+
+static _Thread_local int64_t paused;
+
+pl_stopwatch pl_stopwatch_start(pl_timing timing) {
+    return (pl_stopwatch){.timing = timing,
+                          .blocks = timing == PL_NATIVE ? pl_thread_blocks() : 0,
+                          .cpu = timing == PL_WALL_ONLY ? 0 : pl_thread_cpu(),
+                          .paused = paused,
+                          .began = pl_now()};
+}
+
+pl_effort pl_stopwatch_read(const pl_stopwatch *watch, int64_t rows) {
+    int64_t now = pl_now(), wall = now - watch->began, cpu = wall;
+    if (watch->timing == PL_PYTHON) cpu = pl_thread_cpu() - watch->cpu;
+    else if (watch->timing == PL_NATIVE && pl_thread_blocks() != watch->blocks)
+        cpu = pl_thread_cpu() - watch->cpu + paused - watch->paused;
+    return (pl_effort){watch->began, now, PL_MIN(cpu, wall), rows};
+}
+
+pl_timing pl_idleness_timing(pl_idleness *idleness) {
+    bool is_due = idleness->chunks++ % SAMPLE_EVERY == 0 || idleness->share > 0.1;
+    return is_due ? PL_NATIVE : PL_WALL_ONLY;
+}
+
+void pl_idleness_record(pl_idleness *idleness, pl_timing timing, pl_effort effort) {
+    if (timing != PL_NATIVE) return;
+    double share = 1 - (double)effort.cpu / (double)PL_MAX(effort.ended - effort.began, 1);
+    /* A file may be slow only to open, so a long wait counts for more than a short read. */
+    bool is_long = effort.ended - effort.began >= PL_MILLISECOND;
+    idleness->share += (share - idleness->share) * (is_long ? 0.6 : 0.05);
+}
+
+void pl_await_stage(pl_condition *condition, pl_mutex *mutex, int64_t nanoseconds) {
+    pl_account *account = pl_current_account();
+    if (account) pl_switch_account(NULL);
+    int64_t began = pl_now();
+    pl_wait_for(condition, mutex, nanoseconds);
+    paused += pl_now() - began;
+    if (account) pl_switch_account(account);
+}
