@@ -42,18 +42,18 @@ class Stage:
             "elapsed": elapsed,
             "wall": rows * latency,
             "cpu": rows * min(latency, (self.gil + self.cpu) / noise),
-            "occupied": min(width, rate * latency) * elapsed,
+            "busy_time": min(width, rate * latency) * elapsed,
             "starved": elapsed * (1 - rate / self.wanted),
         }
         seconds["process_cpu"] = seconds["cpu"] + rows * self.pooled / noise + self.busy * elapsed
-        return window(seconds, chunks=rows, rows=rows, busiest=width)
+        return window(seconds, chunks=rows, rows=rows, most_active=width)
 
 
 def window(seconds, **counts):
-    blank = dict.fromkeys(("wall", "cpu", "occupied", "starved", "full", "ran_dry"), 0)
+    blank = dict.fromkeys(("wall", "cpu", "busy_time", "starved", "full", "starved_after_full"), 0)
     blank["process_cpu"] = seconds.get("cpu", 0)
-    counts = {"chunks": 1, "rows": 1, "busiest": 1, "fewest_held": 0, "most_held": 0} | counts
-    counts["fresh_rows"] = counts["rows"]
+    counts = {"chunks": 1, "rows": 1, "most_active": 1, "fewest_held": 0, "most_held": 0} | counts
+    counts["rows_since_change"] = counts["rows"]
     return {name: int(time * 1e9) for name, time in (blank | seconds).items()} | counts
 
 
@@ -141,7 +141,7 @@ def feed_bursts(tuner, burst, count):
         short = max(0, burst - tuner.depth) * 0.001
         times = {"elapsed": 0.002 * burst + short, "full": 0.001 * burst}
         held = {"fewest_held": max(0, tuner.depth - burst), "most_held": tuner.depth}
-        tuner.tune(**window(times | {"starved": short, "ran_dry": short}, chunks=burst, **held))
+        tuner.tune(**window(times | {"starved": short, "starved_after_full": short}, chunks=burst, **held))
     return tuner.depth
 
 

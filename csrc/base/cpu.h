@@ -1,4 +1,4 @@
-/* Which form of each vector kernel runs. All forms give the same bits. */
+/* Selects the SIMD variant of each kernel at run time. All variants give the same bits. */
 #ifndef PL_CPU_H
 #define PL_CPU_H
 
@@ -13,7 +13,7 @@
 
 #define PL_INLINE __attribute__((always_inline)) static inline
 
-/* Each goes before a loop. The second promises that no turn reads what another one writes. */
+/* Loop pragmas. PL_INDEPENDENT promises that no iteration reads what another one writes. */
 #ifdef __clang__
 #define PL_NEVER_UNROLLED _Pragma("nounroll")
 #define PL_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -22,29 +22,29 @@
 #define PL_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/* For a macro that is given the name of a form. */
+/* Target attributes, for macros that take the name of a variant. */
 #define PL_TARGET_portable
 #define PL_TARGET_avx2 PL_AVX2
 
 /* Compiles a PL_INLINE function once for the baseline, which has SSE2 or NEON, and once for AVX2.
-   PL_BEST_FORM names the one to call. */
+   PL_DISPATCH names the one to call. */
 #ifdef PL_HAS_AVX2
-#define PL_TWO_FORMS(name, parameters, arguments) \
+#define PL_DEFINE_VARIANTS(name, parameters, arguments) \
     static void name##_portable parameters { name arguments; } \
     PL_AVX2 static void name##_avx2 parameters { name arguments; }
-#define PL_BEST_FORM(name) (pl_vectors ? name##_avx2 : name##_portable)
+#define PL_DISPATCH(name) (pl_use_simd ? name##_avx2 : name##_portable)
 #else
-#define PL_TWO_FORMS(name, parameters, arguments) \
+#define PL_DEFINE_VARIANTS(name, parameters, arguments) \
     static void name##_portable parameters { name arguments; }
-#define PL_BEST_FORM(name) name##_portable
+#define PL_DISPATCH(name) name##_portable
 #endif
 
-/* True while the AVX2 or NEON forms are in use. */
-extern bool pl_vectors;
+/* True while the AVX2 or NEON variants are in use. */
+extern bool pl_use_simd;
 
-/* Turns the vector forms on, where the CPU has them, or off. */
-void pl_cpu_use_vectors(bool wanted);
-/* "avx2", "neon" or "portable". */
+/* Turns the SIMD variants on, if the CPU supports them, or off. */
+void pl_cpu_set_simd(bool wanted);
+/* Returns "avx2", "neon" or "portable". */
 const char *pl_cpu_variant(void);
 
 #endif

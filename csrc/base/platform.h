@@ -32,23 +32,23 @@ void pl_wait_for(pl_condition *condition, pl_mutex *mutex, int64_t nanoseconds);
 
 /* Starts a detached thread that leaves signals to the others. */
 bool pl_thread_start(void *(*body)(void *), void *argument);
-/* Differs between any two live threads, and is never 0. */
-/* For when a library has bound the thread that starts ours to one core. `pl_thread_take_cores`
-   then moves the calling thread to all of these. */
+/* Sets the affinity of our threads, in case a library pinned their parent thread to one core.
+   `pl_thread_take_cores` lets the calling thread run on all the added cores. */
 void pl_threads_add_core(int core);
 void pl_thread_take_cores(void);
+/* Differs between any two live threads, and is never 0. */
 uintptr_t pl_thread_identity(void);
 void pl_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 /* Monotonic nanoseconds. */
 int64_t pl_now(void);
-/* Several times cheaper, and changes only every few milliseconds. */
+/* A cheaper monotonic clock, which ticks only every few milliseconds. */
 int64_t pl_now_coarsely(void);
-/* The nanoseconds that this thread has run for. */
+/* CPU time of this thread, in nanoseconds. */
 int64_t pl_thread_cpu(void);
-/* The same over all threads. */
+/* CPU time of the process, in nanoseconds. */
 int64_t pl_process_cpu(void);
-/* Changes whenever this thread blocks; or all the time, where the system cannot tell. */
+/* Counts this thread's voluntary context switches. Without that count, it changes on every call. */
 int64_t pl_thread_blocks(void);
 
 /* A signal may cut it short. */
@@ -57,10 +57,10 @@ void pl_sleep(int64_t nanoseconds);
 void *pl_pages_map(size_t size);
 void pl_pages_unmap(void *pages, size_t size);
 
-/* Whether it starts with a scheme, or a chain of them, and "://". */
+/* True if the path starts with a scheme, or a chain of schemes, and "://". */
 bool pl_is_url(const char *path, size_t path_size);
 
-/* A pipe or a device, which cannot be opened again and read from its start. */
+/* True for a pipe or a device, which cannot be opened again and read from its start. */
 bool pl_is_stream(const char *path, size_t path_size);
 
 /* These return -1 and set errno on failure. `size` is -1 for a pipe or a device. */

@@ -12,8 +12,8 @@ uint64_t pl_permute(uint64_t key, uint64_t count, uint64_t index) {
     do {
         uint64_t low = index & low_mask, high = index >> low_bits, round_key = key;
         for (int round = 0; round < double_rounds; round++) {
-            low = (low + pl_scramble((round_key += PL_GOLDEN) ^ high)) & low_mask;
-            high = (high + pl_scramble((round_key += PL_GOLDEN) ^ low)) & high_mask;
+            low = (low + pl_mix64((round_key += PL_GOLDEN) ^ high)) & low_mask;
+            high = (high + pl_mix64((round_key += PL_GOLDEN) ^ low)) & high_mask;
         }
         index = high << low_bits | low;
     } while (index >= count);

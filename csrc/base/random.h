@@ -7,31 +7,31 @@
 #define PL_GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 /* The SplitMix64 finaliser: a bijection in which each input bit reaches every output bit. */
-static inline uint64_t pl_scramble(uint64_t x) {
+static inline uint64_t pl_mix64(uint64_t x) {
     x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
     return x ^ x >> 31;
 }
 
 static inline uint64_t pl_derive(uint64_t key, uint64_t part) {
-    return pl_scramble(key + pl_scramble(part + PL_GOLDEN));
+    return pl_mix64(key + pl_mix64(part + PL_GOLDEN));
 }
 
-/* The numbers that one draw of one row may use. */
+/* The random stream for one draw of one row. */
 typedef struct {
     uint64_t counter;
 } pl_stream;
 
 static inline uint64_t pl_next_bits(pl_stream *stream) {
-    return pl_scramble(stream->counter += PL_GOLDEN);
+    return pl_mix64(stream->counter += PL_GOLDEN);
 }
 
-/* In [0, 1). */
+/* Returns a uniform value in [0, 1). */
 static inline double pl_next_unit(pl_stream *stream) {
     return (double)(pl_next_bits(stream) >> 11) * 0x1p-53;
 }
 
-/* In [0, bound), without bias. A bound of 0 stands for 2^64. */
+/* Returns an unbiased value in [0, bound). A bound of 0 means 2^64. */
 static inline uint64_t pl_next_below(pl_stream *stream, uint64_t bound) {
     if (!bound) return pl_next_bits(stream);
     for (;;) {
@@ -51,7 +51,7 @@ typedef struct {
 } pl_philox;
 
 void pl_philox_start(pl_philox *philox, uint64_t key, uint64_t stream);
-/* The number at any position of the stream. */
+/* Returns the number at any position of the stream. */
 uint32_t pl_philox_at(pl_philox *philox, uint64_t position);
 
 #endif

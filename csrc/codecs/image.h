@@ -1,4 +1,4 @@
-/* What the image decoders have in common. */
+/* The interface that the image decoders share. */
 #ifndef PL_IMAGE_H
 #define PL_IMAGE_H
 
@@ -28,8 +28,8 @@ typedef struct pl_decoding {
        that is wanted, and returns contiguous memory for it; or NULL, to stop there. */
     uint8_t *(*accept)(struct pl_decoding *decoding, int64_t height, int64_t width, int channels);
     pl_box box;
-    bool decoded;     /* if not, the error is set, unless `accept` stopped it */
-    const char *flaw; /* what the codec warned of, if anything */
+    bool decoded;        /* if not, the error is set, unless `accept` stopped it */
+    const char *warning; /* the codec's warning, or NULL */
 } pl_decoding;
 
 #endif

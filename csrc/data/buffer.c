@@ -8,7 +8,7 @@ enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_
 /* Pinning is slow, so a pinned mapping also serves sizes down to a sixteenth of its own. */
 enum { PINNED_CLASSES_ABOVE = 4 * STEPS_PER_DOUBLING, SMALLEST_PINNED = 1 << 20 };
 #define LARGEST_BUFFER ((size_t)1 << 46)
-/* Batches and the scratch behind them have a budget each, so that neither evicts the other. */
+/* Batches and scratch buffers have separate budgets, so that neither evicts the other. */
 #define SMALLEST_BATCH ((size_t)8 << 20)
 #define IDLE_BYTES ((size_t)32 << 20)
 
@@ -18,11 +18,11 @@ typedef struct {
     pl_buffer *by_class[CLASSES]; /* newest first, so the warmest is reused */
     size_t bytes;
     int next_victim;
-} shelf;
+} free_list;
 
 static pl_mutex lock = PL_MUTEX_INIT;
-static shelf scratch, batches, pinned; /* of idle mappings; guarded by lock */
-static _Atomic(pl_buffer *) orphans;   /* written under lock */
+static free_list scratch, batches, pinned;   /* idle mappings; guarded by lock */
+static _Atomic(pl_buffer *) pending_decrefs; /* written under lock */
 static atomic_long live;
 static atomic_int busy_threads;
 static _Thread_local bool allows_pinned;
@@ -36,7 +36,7 @@ static int size_class(size_t *size) {
 }
 
 /* These four need the lock. */
-static pl_buffer *take_from(shelf *idle, int class) {
+static pl_buffer *take_from(free_list *idle, int class) {
     pl_buffer *buffer = idle->by_class[class];
     if (!buffer) return NULL;
     idle->by_class[class] = buffer->next;
@@ -44,22 +44,22 @@ static pl_buffer *take_from(shelf *idle, int class) {
     return buffer;
 }
 
-static pl_buffer *take_smallest(shelf *idle, int lowest, int highest) {
+static pl_buffer *take_smallest(free_list *idle, int lowest, int highest) {
     pl_buffer *buffer = NULL;
     for (int class = lowest; !buffer && class <= PL_MIN(highest, CLASSES - 1); class++)
         buffer = take_from(idle, class);
     return buffer;
 }
 
-/* From each class in turn. NULL once there are no more than `keep` bytes. */
-static pl_buffer *take_surplus(shelf *idle, size_t keep) {
+/* Takes from each size class in turn. NULL once the list holds at most `keep` bytes. */
+static pl_buffer *take_surplus(free_list *idle, size_t keep) {
     pl_buffer *victim = NULL;
     while (!victim && idle->bytes > keep)
         victim = take_from(idle, idle->next_victim = (idle->next_victim + 1) % CLASSES);
     return victim;
 }
 
-static pl_buffer *evict(shelf *idle, size_t keep) {
+static pl_buffer *evict(free_list *idle, size_t keep) {
     pl_buffer *evicted = NULL;
     for (pl_buffer *victim; (victim = take_surplus(idle, keep)); evicted = victim)
         victim->next = evicted;
@@ -101,9 +101,9 @@ static void keep_mapping(pl_buffer *buffer) {
     int class = size_class(&size);
     bool is_batch = size >= SMALLEST_BATCH;
     size_t budget = IDLE_BYTES * (size_t)(is_batch ? 4 : PL_MAX(1, busy_threads / 3));
-    shelf *idle = buffer->pinned ? &pinned : is_batch ? &batches : &scratch;
+    free_list *idle = buffer->pinned ? &pinned : is_batch ? &batches : &scratch;
     pl_lock(&lock);
-    /* Room for three of any size, or large batches would be mapped afresh every time. */
+    /* Keep at least three of any size, or large batches would be remapped every time. */
     pl_buffer *evicted = buffer->pinned ? NULL : evict(idle, PL_MAX(budget, 3 * size) - size);
     buffer->next = idle->by_class[class];
     idle->by_class[class] = buffer;
@@ -112,7 +112,7 @@ static void keep_mapping(pl_buffer *buffer) {
     unmap_all(evicted);
 }
 
-static pl_buffer *begin_life(pl_buffer *buffer, void *data, size_t size, size_t mapped) {
+static pl_buffer *init_buffer(pl_buffer *buffer, void *data, size_t size, size_t mapped) {
     bool is_pinned = mapped && buffer->pinned; /* a new mapping is all zeros */
     *buffer = (pl_buffer){
         .references = 1, .data = data, .size = size, .mapped = mapped, .pinned = is_pinned};
@@ -131,7 +131,7 @@ pl_buffer *pl_buffer_new(size_t size) {
     pl_buffer *buffer = pooled ? take_mapping(&total) : malloc(total);
     if (!buffer) return NULL;
     uintptr_t data = ((uintptr_t)(buffer + 1) + PL_ALIGNMENT - 1) & -(uintptr_t)PL_ALIGNMENT;
-    return begin_life(buffer, (void *)data, size, pooled ? total : 0);
+    return init_buffer(buffer, (void *)data, size, pooled ? total : 0);
 }
 
 pl_buffer *pl_buffer_new_items(size_t count) {
@@ -152,11 +152,11 @@ pl_buffer *pl_buffer_copy(const void *data, size_t size) {
 pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign) {
     pl_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) return NULL;
-    begin_life(buffer, data, size, 0)->foreign = foreign;
+    init_buffer(buffer, data, size, 0)->foreign = foreign;
     return buffer;
 }
 
-/* Neighbours most often share an owner, which then costs two atomic steps and not one for each. */
+/* Adjacent items often share an owner, so each run of them is released in two atomic steps. */
 static void release_items(const pl_item *items, size_t count) {
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && items[end].owner == items[first].owner) end++;
@@ -172,8 +172,8 @@ void pl_release(pl_buffer *buffer) {
     if (buffer->holds_items) release_items((pl_item *)buffer->data, buffer->size / sizeof(pl_item));
     if (buffer->foreign) {
         pl_lock(&lock);
-        buffer->next = orphans;
-        orphans = buffer;
+        buffer->next = pending_decrefs;
+        pending_decrefs = buffer;
         pl_unlock(&lock);
     } else if (buffer->mapped) {
         keep_mapping(buffer);
@@ -182,14 +182,14 @@ void pl_release(pl_buffer *buffer) {
     }
 }
 
-void *pl_buffer_take_orphan(void) {
-    if (!atomic_load_explicit(&orphans, memory_order_relaxed)) return NULL;
+void *pl_buffer_take_pending_decref(void) {
+    if (!atomic_load_explicit(&pending_decrefs, memory_order_relaxed)) return NULL;
     pl_lock(&lock);
-    pl_buffer *orphan = orphans;
-    if (orphan) orphans = orphan->next;
+    pl_buffer *pending = pending_decrefs;
+    if (pending) pending_decrefs = pending->next;
     pl_unlock(&lock);
-    void *foreign = orphan ? orphan->foreign : NULL;
-    free(orphan);
+    void *foreign = pending ? pending->foreign : NULL;
+    free(pending);
     return foreign;
 }
 
@@ -212,11 +212,11 @@ int64_t pl_buffer_live(void) { return live; }
 
 static void hold_lock(void) { pl_lock(&lock); }
 static void drop_lock(void) { pl_unlock(&lock); }
-/* A driver may keep pinned pages from the child. */
+/* A GPU driver may leave pinned pages unmapped in a forked child. */
 static void forget_pinned(void) {
-    pinned = (shelf){0};
+    pinned = (free_list){0};
     drop_lock();
 }
-__attribute__((constructor)) static void survive_forks(void) {
+__attribute__((constructor)) static void register_fork_handlers(void) {
     pl_on_fork(hold_lock, drop_lock, forget_pinned);
 }

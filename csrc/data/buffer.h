@@ -1,4 +1,4 @@
-/* Counted blocks of memory, recycled once their last reference is gone. */
+/* Reference-counted, pooled blocks of memory. */
 #ifndef PL_BUFFER_H
 #define PL_BUFFER_H
 
@@ -15,7 +15,7 @@ typedef struct pl_buffer {
     bool holds_items;       /* data is an array of pl_item, released with the buffer */
     bool pinned;            /* its mapping is registered with a GPU's driver, and stays so */
     void *foreign;          /* the Python object that owns borrowed data */
-    struct pl_buffer *next; /* in a free list, or among the orphans */
+    struct pl_buffer *next; /* in a free list, or in the list of pending decrefs */
 } pl_buffer;
 
 /* One string, or one Python object (owner->foreign), in an array of them. */
@@ -29,7 +29,8 @@ typedef struct {
 pl_buffer *pl_buffer_new(size_t size);
 pl_buffer *pl_buffer_new_items(size_t count);
 pl_buffer *pl_buffer_copy(const void *data, size_t size);
-/* Takes over one reference to `foreign`, and gives it back through pl_buffer_take_orphan. */
+/* Takes over one reference to `foreign`, and gives it back through pl_buffer_take_pending_decref.
+ */
 pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign);
 
 static inline pl_buffer *pl_retain(pl_buffer *buffer) {
@@ -37,7 +38,7 @@ static inline pl_buffer *pl_retain(pl_buffer *buffer) {
     return buffer;
 }
 void pl_release(pl_buffer *buffer);
-/* Takes `count` references at once; or if it is negative, gives back some that are not the last. */
+/* Adds `count` references. A negative count drops references, but must not drop the last. */
 static inline void pl_retain_many(pl_buffer *buffer, int64_t count) {
     if (buffer && count)
         atomic_fetch_add_explicit(&buffer->references, count, memory_order_relaxed);
@@ -48,17 +49,17 @@ static inline bool pl_buffer_is_private(pl_buffer *buffer) {
     return buffer && !buffer->foreign && atomic_load(&buffer->references) == 1;
 }
 
-/* Workers may not take the GIL to drop a Python object, so they leave it here. NULL if none. */
-void *pl_buffer_take_orphan(void);
+/* Workers cannot drop Python references without the GIL, so they queue them. Pops one, or NULL. */
+void *pl_buffer_take_pending_decref(void);
 
-/* Whether this thread's new buffers may be pinned ones. Only work for a GPU's loader asks for that.
-   Returns the setting from before. */
+/* Sets whether this thread may allocate pinned buffers, as it does for a GPU loader. Returns the
+   previous setting. */
 bool pl_buffer_allow_pinned(bool allowed);
-/* Only whoever pinned a mapping can unpin it, so the pool never unmaps one. This gives up the
-   smallest idle one, for pl_pages_unmap, if they take more than `keep` bytes. Otherwise NULL. */
+/* If idle pinned mappings exceed `keep` bytes, removes and returns the smallest; otherwise NULL.
+   The caller unpins and unmaps it, since the pool cannot unpin. */
 pl_buffer *pl_buffer_take_idle_pinned(size_t keep);
 
-/* More threads need more idle memory kept for them. */
+/* Scales the budget for idle memory to the number of threads. */
 void pl_buffer_expect_threads(int count);
 /* How many buffers are referenced, for leak checks. */
 int64_t pl_buffer_live(void);

@@ -18,7 +18,7 @@ void pl_builder_append(pl_builder *builder, pl_chunk *chunks) {
 }
 
 static void open_chunk(pl_builder *builder, const pl_chunk *model, int64_t rows) {
-    /* After a change of layout, start small: rows that alternate must not each reserve it all. */
+    /* After a layout change start small, or alternating layouts would each reserve the maximum. */
     int64_t guess = builder->tail ? 4 * builder->tail->rows : LARGEST_CAPACITY;
     pl_builder_append(builder, pl_chunk_like(model, 0));
     builder->capacity = PL_MAX(rows, PL_MIN(guess, builder->expected));
@@ -44,7 +44,7 @@ void pl_builder_add(pl_builder *builder, const pl_chunk *from, int64_t first, in
         const pl_column *column = from->columns + i;
         if (rows == 1 && !first)
             stored = pl_column_put(tail->columns + i, builder->capacity, tail->rows,
-                                   pl_cell_form(column, 0));
+                                   pl_cell_view(column, 0));
         else
             stored = pl_column_put_rows(tail->columns + i, builder->capacity, tail->rows, column,
                                         first, rows);

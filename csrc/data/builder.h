@@ -17,9 +17,9 @@ void pl_builder_start(pl_builder *builder, int64_t expected_rows);
 void pl_builder_add(pl_builder *builder, const pl_chunk *from, int64_t first, int64_t rows);
 /* Adds a row that is one 8-byte scalar, typed as the one column of `model`. */
 void pl_builder_add_word(pl_builder *builder, pl_chunk *model, int64_t word, pl_tag tag);
-/* Takes over a list as it is. NULL stands for a failed allocation. */
+/* Takes ownership of a list of chunks, without copying. NULL means a failed allocation. */
 void pl_builder_append(pl_builder *builder, pl_chunk *chunks);
-/* The list. NULL if it is empty, or if `failed`. */
+/* Returns the list, or NULL if it is empty or the builder has `failed`. */
 pl_chunk *pl_builder_finish(pl_builder *builder);
 
 #endif

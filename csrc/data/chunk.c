@@ -85,8 +85,8 @@ void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset) {
     for (int64_t row = 0; chunk->tags && row < chunk->rows; row++) chunk->tags[row].id += offset;
 }
 
-/* Gives each of several rows a tag of its own. False when memory runs out. */
-static bool spell_out_tags(pl_chunk *chunk) {
+/* Allocates the array of per-row tags, if it is needed. False when memory runs out. */
+static bool materialize_tags(pl_chunk *chunk) {
     if (chunk->rows == 1 || chunk->tags) return true;
     pl_tag *tags = malloc((size_t)chunk->rows * sizeof *tags);
     for (int64_t row = 0; tags && row < chunk->rows; row++) tags[row] = pl_chunk_tag(chunk, row);
@@ -95,7 +95,7 @@ static bool spell_out_tags(pl_chunk *chunk) {
 }
 
 bool pl_chunk_derive_ids(pl_chunk *chunk, uint64_t key) {
-    if (!spell_out_tags(chunk)) return false;
+    if (!materialize_tags(chunk)) return false;
     chunk->first.id = pl_derive(key, chunk->first.id);
     for (int64_t row = 0; chunk->tags && row < chunk->rows; row++)
         chunk->tags[row].id = pl_derive(key, chunk->tags[row].id);
@@ -104,7 +104,7 @@ bool pl_chunk_derive_ids(pl_chunk *chunk, uint64_t key) {
 
 void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin) {
     if (pl_chunk_tag(chunk, 0).origin >> PL_RECORD_BITS) return;
-    spell_out_tags(chunk);
+    materialize_tags(chunk);
     for (int64_t row = 0; chunk->tags && row < chunk->rows; row++) chunk->tags[row].origin = origin;
     if (chunk->rows == 1) chunk->first.origin = origin;
 }

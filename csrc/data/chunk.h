@@ -1,4 +1,4 @@
-/* The unit that iterators pass on: some rows of one layout, or one row that is an error. */
+/* The unit of data between iterators: some rows of one layout, or one error row. */
 #ifndef PL_CHUNK_H
 #define PL_CHUNK_H
 
@@ -8,16 +8,16 @@ enum { PL_RECORD_BITS = 40 };
 
 typedef struct {
     uint64_t id;     /* keys the row's random draws */
-    uint64_t origin; /* a place (see places.h) above PL_RECORD_BITS, and a record in it below */
+    uint64_t origin; /* a source number (origin_table.h), then PL_RECORD_BITS of record */
 } pl_tag;
 
 typedef struct pl_chunk {
     struct pl_chunk *next;   /* a step that meets an error or another layout gives a list */
     const void *layout;      /* the Python Layout: nesting and dtypes; compared by address */
-    pl_buffer *layout_owner; /* keeps it alive, unless the run does */
+    pl_buffer *layout_owner; /* keeps `layout` alive, unless the run does */
     pl_buffer *error;        /* a pl_error, or a borrowed Python exception */
     int64_t rows;
-    pl_tag first; /* while `tags` is NULL, both halves count up from here */
+    pl_tag first; /* if `tags` is NULL, id and origin count up from here */
     pl_tag *tags;
     struct pl_deferred *deferred; /* not NULL if its one row is still to be stacked: see stack.h */
     int width;
@@ -43,7 +43,7 @@ pl_chunk *pl_chunk_new(const void *layout, int width, int64_t rows);
 pl_chunk *pl_chunk_like(const pl_chunk *model, int64_t rows);
 /* Takes over the reference to `error`, which may be NULL after a failed allocation. */
 pl_chunk *pl_chunk_of_error(pl_buffer *error, pl_tag tag);
-/* Shares the data. */
+/* Returns some rows as a new chunk that shares their data. */
 pl_chunk *pl_chunk_slice(const pl_chunk *chunk, int64_t first, int64_t rows);
 /* The same for `width` columns from `leaf` on, which have that `layout`. */
 pl_chunk *pl_chunk_part(const pl_chunk *chunk, const void *layout, int leaf, int width,
@@ -54,16 +54,16 @@ void pl_chunk_free(pl_chunk *chunk);
 /* Tags are set in row order. False when memory runs out. */
 bool pl_chunk_set_tag(pl_chunk *chunk, int64_t capacity, int64_t row, pl_tag tag);
 bool pl_chunk_copy_tags(pl_chunk *chunk, const pl_chunk *from, int64_t first);
-/* Derives new ids in a way that keeps a range a range. */
+/* Adds `offset` to every id, so that consecutive ids stay consecutive. */
 void pl_chunk_shift_ids(pl_chunk *chunk, uint64_t offset);
 /* Replaces each id by pl_derive(key, id). False when memory runs out. */
 bool pl_chunk_derive_ids(pl_chunk *chunk, uint64_t key);
-/* Gives `origin` to the rows that have no place of their own, memory permitting. */
+/* Sets the origin of rows that have no source of their own. Best effort if memory runs out. */
 void pl_chunk_inherit_origin(pl_chunk *chunk, uint64_t origin);
 
 /* True if the layouts and the ranks agree. */
 bool pl_chunk_matches(const pl_chunk *a, const pl_chunk *b);
-/* Over the whole list. */
+/* These sum over the whole list. */
 int64_t pl_chunk_total_rows(const pl_chunk *chunk);
 int64_t pl_chunk_total_bytes(const pl_chunk *chunk);
 

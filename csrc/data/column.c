@@ -107,7 +107,7 @@ bool pl_column_put(pl_column *column, int64_t capacity, int64_t row, const pl_vi
     return true;
 }
 
-/* A guess, from a row and one beside it. */
+/* Guesses by comparing one row with its neighbour. */
 static bool shapes_vary(const pl_column *ragged, int64_t row) {
     const pl_view *other = ragged->cells + (row ? row - 1 : ragged->cell_count > 1);
     return other->data && !pl_same_shape(ragged->type.rank, ragged->cells[row].shape, other->shape);
@@ -159,12 +159,12 @@ int64_t pl_column_bytes(const pl_column *column, int64_t rows) {
         return bytes + rows * column->type.itemsize;
     }
     for (int64_t row = 0; row < rows; row++) {
-        const pl_view *form = pl_cell_form(column, row);
-        if (!form->data) continue;
-        bytes += pl_bytes(column->type, form->shape) + (column->cells ? (int64_t)sizeof *form : 0);
+        const pl_view *view = pl_cell_view(column, row);
+        if (!view->data) continue;
+        bytes += pl_bytes(column->type, view->shape) + (column->cells ? (int64_t)sizeof *view : 0);
         if (pl_holds_items(column->type))
-            bytes += string_bytes(pl_cell_data(column, row), column->type.rank, form->shape,
-                                  form->strides);
+            bytes += string_bytes(pl_cell_data(column, row), column->type.rank, view->shape,
+                                  view->strides);
     }
     return bytes;
 }

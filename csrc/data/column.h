@@ -16,7 +16,7 @@ typedef struct {
 } pl_column;
 
 /* The shape, strides and owner of a row. Its data is pl_cell_data. */
-static inline const pl_view *pl_cell_form(const pl_column *column, int64_t row) {
+static inline const pl_view *pl_cell_view(const pl_column *column, int64_t row) {
     return column->cells ? column->cells + row : &column->dense;
 }
 
@@ -24,21 +24,21 @@ static inline char *pl_cell_data(const pl_column *column, int64_t row) {
     return column->cells ? column->cells[row].data : column->dense.data + row * column->row_stride;
 }
 
-/* Of a column of int64 scalars. */
+/* Reads a row of a column of int64 scalars. */
 static inline int64_t pl_cell_int(const pl_column *column, int64_t row) {
     return *(const int64_t *)pl_cell_data(column, row);
 }
 
-/* Takes no reference. */
+/* Returns a borrowed view of a row. */
 static inline pl_view pl_cell(const pl_column *column, int64_t row) {
-    pl_view cell = *pl_cell_form(column, row);
+    pl_view cell = *pl_cell_view(column, row);
     cell.data = pl_cell_data(column, row);
     return cell;
 }
 
-/* Starts to load the beginning of a row, if there is such a row. Shuffled rows are seldom in cache,
-   and the CPU cannot guess which is next. */
-static inline void pl_fetch_cell(const pl_column *column, int64_t row) {
+/* Prefetches the start of a row, if the row exists. Shuffled rows are seldom in cache, and the
+   hardware prefetcher cannot predict them. */
+static inline void pl_prefetch_cell(const pl_column *column, int64_t row) {
     enum { MOST_BYTES = 4096 };
     if (!column->cells || row >= column->cell_count || !column->type.rank) return;
     const pl_view *cell = column->cells + row;
@@ -51,7 +51,7 @@ static inline bool pl_column_is_set(const pl_column *c) { return c->cells || c->
 /* Drops the data and keeps the type. */
 void pl_column_clear(pl_column *column);
 
-/* Takes a reference for each cell of a ragged column, which were set without. */
+/* Retains the owner of each cell of a ragged column whose cells were set as borrowed views. */
 void pl_column_retain_cells(pl_column *column);
 
 /* Views one cell's first axis as rows, from position `first` on. */
@@ -69,7 +69,7 @@ bool pl_column_put(pl_column *column, int64_t capacity, int64_t row, const pl_vi
 bool pl_column_put_rows(pl_column *column, int64_t capacity, int64_t row, const pl_column *from,
                         int64_t first, int64_t rows);
 
-/* The memory that the rows stand for, strings included. */
+/* Returns the size of the rows in bytes, strings included. */
 int64_t pl_column_bytes(const pl_column *column, int64_t rows);
 
 #endif

@@ -15,7 +15,7 @@ static bool measure(const pl_chunk *pieces, int leaf, const int64_t *target, int
         int64_t longest = 0, wanted = target[1 + axis] < 0 ? open_size : target[1 + axis];
         for (const pl_chunk *piece = pieces; piece; piece = piece->next)
             for (int64_t row = 0; row < piece->rows; row++)
-                longest = PL_MAX(longest, pl_cell_form(piece->columns + leaf, row)->shape[axis]);
+                longest = PL_MAX(longest, pl_cell_view(piece->columns + leaf, row)->shape[axis]);
         if (wanted >= 0 && longest > wanted) return false;
         shape[axis] = PL_MAX(longest, wanted);
     }
@@ -43,13 +43,13 @@ void pl_fill(char *into, const pl_column *scalar, int64_t count) {
 }
 
 /* `padded` describes the batch, so its axes are one further on than the cell's. */
-static void place(char *into, const pl_view *padded, const char *from, const pl_view *cell,
-                  int axis, pl_type type, const pl_column *fill) {
+static void copy_padded(char *into, const pl_view *padded, const char *from, const pl_view *cell,
+                        int axis, pl_type type, const pl_column *fill) {
     int64_t count = cell->shape[axis], stride = padded->strides[axis + 1];
     if (axis + 1 < type.rank) {
         for (int64_t i = 0; i < count; i++)
-            place(into + i * stride, padded, from + i * cell->strides[axis], cell, axis + 1, type,
-                  fill);
+            copy_padded(into + i * stride, padded, from + i * cell->strides[axis], cell, axis + 1,
+                        type, fill);
     } else if (cell->strides[axis] == type.itemsize && !pl_holds_items(type)) {
         memcpy(into, from, (size_t)(count * stride));
     } else {
@@ -80,10 +80,10 @@ pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_si
                 continue;
             }
             for (int64_t row = 0; row < piece->rows; row++, into += padded->dense.strides[0]) {
-                pl_fetch_cell(column, row + ROWS_AHEAD);
+                pl_prefetch_cell(column, row + ROWS_AHEAD);
                 if (column->type.rank)
-                    place(into, &padded->dense, pl_cell_data(column, row),
-                          pl_cell_form(column, row), 0, column->type, fills->columns + i);
+                    copy_padded(into, &padded->dense, pl_cell_data(column, row),
+                                pl_cell_view(column, row), 0, column->type, fills->columns + i);
                 else pl_view_pack(into, column->type, column->cells + row, 1, 0);
             }
         }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Followed by its shape, and then by its data unless that has an owner. */
+/* One leaf of a row. Its shape follows, and then its data unless that has an owner. */
 typedef struct {
     pl_type type;
     pl_buffer *owner;
@@ -33,7 +33,7 @@ static leaf *leaf_after(const leaf *before) {
     return (leaf *)((char *)before + leaf_size(before->type, before->shape));
 }
 
-/* Sharing would keep much more memory alive than the part that is wanted. */
+/* True if sharing would keep much more memory alive than the wanted part. */
 static bool pins_more(const pl_buffer *owner, size_t wanted) {
     return !owner->foreign && owner->size / 2 > wanted;
 }
@@ -70,7 +70,7 @@ static bool store(leaf *into, const pl_view *cell) {
 pl_row *pl_row_detach(const pl_chunk *chunk, int64_t index) {
     size_t size = sizeof(pl_row);
     for (int i = 0; i < chunk->width; i++)
-        size += leaf_size(chunk->columns[i].type, pl_cell_form(chunk->columns + i, index)->shape);
+        size += leaf_size(chunk->columns[i].type, pl_cell_view(chunk->columns + i, index)->shape);
     pl_row *row = malloc(size);
     if (!row) return NULL;
     *row = (pl_row){.references = 1,

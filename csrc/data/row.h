@@ -1,4 +1,4 @@
-/* One row kept for long, as in a shuffle buffer: compact, and pinning little but its own bytes. */
+/* A compact copy of one row, for long storage as in a shuffle buffer. It shares no large buffer. */
 #ifndef PL_ROW_H
 #define PL_ROW_H
 
@@ -11,7 +11,7 @@ pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row);
 pl_row *pl_row_retain(pl_row *row);
 void pl_row_release(pl_row *row);
 void pl_builder_add_row(pl_builder *builder, const pl_row *row);
-/* For a row that outlived its run, whose places mean nothing in this one. */
+/* Replaces the origin, for a row from an earlier run, whose source numbers are not valid here. */
 void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin);
 
 #endif

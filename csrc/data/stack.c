@@ -10,16 +10,16 @@ bool pl_can_stack(const pl_chunk *pieces) {
         for (int i = 0; i < piece->width; i++) {
             const pl_column *column = piece->columns + i;
             if (column->type.kind == PL_OBJECT || column->type.rank == PL_MAX_RANK) return false;
-            const int64_t *shape = pl_cell_form(pieces->columns + i, 0)->shape;
+            const int64_t *shape = pl_cell_view(pieces->columns + i, 0)->shape;
             for (int64_t row = 0; row < (column->cells ? piece->rows : 1); row++)
-                if (!pl_same_shape(column->type.rank, shape, pl_cell_form(column, row)->shape))
+                if (!pl_same_shape(column->type.rank, shape, pl_cell_view(column, row)->shape))
                     return false;
         }
     }
     return true;
 }
 
-static bool lie_end_to_end(const pl_chunk *pieces, int index, int64_t row_bytes) {
+static bool are_adjacent(const pl_chunk *pieces, int index, int64_t row_bytes) {
     const pl_view *start = &pieces->columns[index].dense;
     const char *expected = start->data;
     for (const pl_chunk *piece = pieces; piece; piece = piece->next) {
@@ -30,19 +30,19 @@ static bool lie_end_to_end(const pl_chunk *pieces, int index, int64_t row_bytes)
             return false;
         expected += piece->rows * row_bytes;
     }
-    /* Borrowed memory must be copied some time, and here that is off the consumer's thread. */
+    /* Borrowed memory must be copied at some point, and here that is off the consumer's thread. */
     return !start->owner->foreign;
 }
 
 static bool stack_column(pl_column *stacked, const pl_chunk *pieces, int index, int64_t batches,
                          int64_t batch_size) {
     const pl_column *first = pieces->columns + index;
-    const int64_t *row_shape = pl_cell_form(first, 0)->shape;
+    const int64_t *row_shape = pl_cell_view(first, 0)->shape;
     int64_t row_bytes = pl_bytes(first->type, row_shape), shape[PL_MAX_RANK] = {batch_size};
     for (int axis = 0; axis < first->type.rank; axis++) shape[axis + 1] = row_shape[axis];
     stacked->type.rank++;
 
-    if (lie_end_to_end(pieces, index, row_bytes)) {
+    if (are_adjacent(pieces, index, row_bytes)) {
         stacked->dense.data = first->dense.data;
         stacked->dense.owner = pl_retain(first->dense.owner);
         stacked->row_stride = batch_size * row_bytes;

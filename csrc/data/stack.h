@@ -4,17 +4,17 @@
 
 #include "data/chunk.h"
 
-/* False if layouts or shapes differ, or a leaf is a Python object or has no axis to spare. */
+/* False if layouts or shapes differ, or a leaf is a Python object or has the maximum rank. */
 bool pl_can_stack(const pl_chunk *pieces);
 
-/* One chunk in which each row is `batch_size` rows of the list, whose total is a multiple of it.
-   Pieces that already lie end to end are not copied. NULL when memory runs out. */
+/* Stacks every `batch_size` rows of the list into one row. The total must be a multiple of it.
+   Pieces that are already adjacent in memory are not copied. NULL when memory runs out. */
 pl_chunk *pl_stack(const pl_chunk *pieces, int64_t batch_size);
 
-/* A stand-in for one batch, which takes over the pieces. It lets a ring's workers do the copying,
-   and must go nowhere but into that ring. NULL when memory runs out. */
+/* Returns a placeholder for one batch, which owns the pieces, so that a ring's workers can do the
+   copying. It must go straight into that ring. NULL when memory runs out. */
 pl_chunk *pl_defer(pl_deferred work);
-/* Uses up `chunk`. Gives the batch that it stands for, or itself. NULL when memory runs out. */
+/* Consumes a placeholder and returns its batch, or NULL. Returns other chunks as they are. */
 pl_chunk *pl_complete(pl_chunk *chunk);
 
 /* Unlinks the first `rows` rows of `*list` and returns them. NULL when memory runs out. */

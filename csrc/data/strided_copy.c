@@ -64,7 +64,7 @@ void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {
     if (!step) return repeat_unit;
 #ifdef PL_HAS_AVX2
-    pl_line_copier *vector = pl_vectors ? pl_choose_line_copier_avx2(unit, step) : NULL;
+    pl_line_copier *vector = pl_use_simd ? pl_choose_line_copier_avx2(unit, step) : NULL;
     if (vector) return vector;
 #endif
     switch (unit) {

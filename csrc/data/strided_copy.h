@@ -20,12 +20,12 @@
 typedef void pl_line_copier(char *restrict into, const char *restrict from, int64_t count,
                             int64_t step, int64_t unit);
 
-/* For a destination with gaps. */
+/* Copies units to a strided destination. */
 void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict from, int64_t step,
                     int64_t count, int64_t unit);
 
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step);
-/* NULL where there is no vector form for this unit and step. */
+/* Returns NULL if there is no SIMD variant for this unit and step. */
 pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step);
 
 #endif

@@ -54,8 +54,8 @@ bool pl_join_shapes(int64_t *shape, int rank, const int64_t *other, int other_ra
 /* `into_strides` is NULL for C order. */
 static void copy(char *into, const int64_t *into_strides, const char *from, const int64_t *strides,
                  int rank, const int64_t *shape, int64_t unit) {
-    /* Innermost first. Axes that run on from their neighbour merge with it, and a contiguous
-       tail becomes the unit, so a flipped image is lines of 3-byte units. */
+    /* Axes are innermost first. Contiguous neighbours are merged, and a contiguous tail becomes the
+       unit, so a flipped image is copied as lines of 3-byte units. */
     struct {
         int64_t size, step, into_step, at;
     } axes[PL_MAX_RANK + 1], *last = NULL;

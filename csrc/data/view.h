@@ -82,7 +82,7 @@ void pl_view_pack(char *into, pl_type type, const pl_view *view, int64_t count, 
 /* The same between strided arrays of `view`'s shape. It neither retains nor releases items. */
 void pl_view_write(const pl_view *into, int64_t into_step, pl_type type, const pl_view *view,
                    int64_t count, int64_t step);
-/* For `count` packed arrays that were copied as plain bytes. Numbers need nothing. */
+/* Retains the items in `count` packed arrays that were copied as plain bytes. */
 void pl_retain_items(const char *packed, pl_type type, const int64_t *shape, int64_t count);
 /* Makes `copy` own a contiguous copy. False when memory runs out. */
 bool pl_view_copy(pl_view *copy, pl_type type, const pl_view *view);

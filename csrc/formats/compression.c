@@ -37,7 +37,7 @@ pl_compression pl_compression_of(const uint8_t *start, size_t size, pl_contents 
     if (STARTS_WITH("\xfd\x37zXZ\0")) return PL_XZ;
     if (STARTS_WITH("PK\3\4")) return PL_ZIP;
     if (!has_zlib_header(start, size)) return PL_PLAIN;
-    /* Its two bytes may well be data, such as "HK". But no text starts as zlib's usual ones do. */
+    /* A zlib header may occur in data, such as "HK". But no text starts with the two usual ones. */
     bool is_usual = STARTS_WITH("\x78\x9c") || STARTS_WITH("\x78\x01");
     bool is_sure = contents == PL_HOLDS_TFRECORDS || (contents == PL_HOLDS_TEXT && is_usual);
     return is_sure || inflates(start, size) ? PL_ZLIB : PL_PLAIN;

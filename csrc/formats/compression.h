@@ -8,7 +8,7 @@ enum { PL_SNIFF_BYTES = 4096 };
 
 typedef enum { PL_PLAIN, PL_GZIP, PL_ZLIB, PL_ZSTD, PL_BZIP2, PL_XZ, PL_ZIP } pl_compression;
 
-/* What the file holds, which says how likely it is to look compressed by chance. */
+/* The expected contents, which determine how likely a plain file is to look compressed. */
 typedef enum {
     PL_HOLDS_TFRECORDS,
     PL_HOLDS_TEXT,

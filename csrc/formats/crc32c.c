@@ -2,7 +2,7 @@
 
 #include "base/cpu.h"
 
-/* A step waits for the one before it, so three lanes are done side by side and then joined. */
+/* Each CRC step depends on the last, so three lanes run in parallel and are then combined. */
 enum { LANE_WORDS = 16 };
 
 static uint32_t table[8][256];
@@ -70,7 +70,7 @@ ADD_WORDS(add_words_natively, __crc32cd)
 
 uint32_t pl_crc32c(const void *data, size_t size) {
     const uint8_t *bytes = data;
-    uint32_t crc = (pl_vectors ? add_words_natively : add_words)(~0u, bytes, size / 8);
+    uint32_t crc = (pl_use_simd ? add_words_natively : add_words)(~0u, bytes, size / 8);
     for (size_t i = size & ~(size_t)7; i < size; i++)
         crc = crc >> 8 ^ table[0][(crc ^ bytes[i]) & 255];
     return ~crc;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* `end` if there is none. */
+/* Returns `end` if `wanted` is not found. */
 static const char *find(const char *at, const char *end, char wanted) {
     const char *found = at < end ? memchr(at, wanted, (size_t)(end - at)) : NULL;
     return found ? found : end;
@@ -14,7 +14,7 @@ int64_t pl_count_newlines(const char *text, size_t size, char newline) {
     return count;
 }
 
-/* The quote that closes the one at `at`, or `end`. Two together stand for one. */
+/* Returns the quote that closes the one at `at`, or `end`. A doubled quote is an escape. */
 static const char *closing_quote(const char *at, const char *end, char quote) {
     for (at = find(at + 1, end, quote); end - at > 1 && at[1] == quote;)
         at = find(at + 2, end, quote);
@@ -51,7 +51,7 @@ int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64
     return count;
 }
 
-void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends, int64_t count,
+void pl_flag_blank_records(const char *text, pl_dialect dialect, const int64_t *ends, int64_t count,
                            uint8_t *blank) {
     for (int64_t i = 0; i < count; i++) {
         const char *at = text + (i ? ends[i - 1] : 0), *end = text + ends[i];
@@ -78,7 +78,7 @@ static bool may_have_padding(const uint8_t *text, size_t size, uint8_t delimiter
     return found;
 }
 
-void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
+void pl_flag_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
                          int64_t columns) {
     if (!may_have_padding((const uint8_t *)text, size, (uint8_t)dialect.delimiter)) return;
     const char *end = text + size;

@@ -12,19 +12,18 @@ typedef struct {
 
 int64_t pl_count_newlines(const char *text, size_t size, char newline);
 
-/* Sets, for each whole record, where it ends and how many lines end within the text up to there.
-   It marks those in which a cell goes on after its closing quote; `misquoted` starts as zeros.
-   Returns how many there are, which is no more than there are newlines; each array has room for one
-   more. */
+/* Finds the complete records, and returns their number. For each it sets the end offset, the count
+   of lines so far, and `misquoted` if a cell continues after its closing quote. `misquoted` must
+   start zeroed, and each array needs room for one more entry than there are newlines. */
 int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
                         int64_t *lines, uint8_t *misquoted);
 
 /* Marks the records that hold only spaces, delimiters and empty quotations. */
-void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends, int64_t count,
+void pl_flag_blank_records(const char *text, pl_dialect dialect, const int64_t *ends, int64_t count,
                            uint8_t *blank);
 
 /* Marks the columns in which a field starts with a needless zero, as 007 and 0x1F do. */
-void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
+void pl_flag_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
                          int64_t columns);
 
 #endif

@@ -20,7 +20,7 @@ static uint64_t load(const char *at, size_t bytes) {
 }
 
 static uint64_t word(const char *at) { return load(at, 8); }
-static uint64_t turn(uint64_t value, int bits) { return value >> bits | value << (64 - bits); }
+static uint64_t rotate(uint64_t value, int bits) { return value >> bits | value << (64 - bits); }
 static uint64_t fold(uint64_t value) { return value ^ value >> 47; }
 
 static uint64_t mix(uint64_t a, uint64_t b, uint64_t factor) {
@@ -30,7 +30,7 @@ static uint64_t mix(uint64_t a, uint64_t b, uint64_t factor) {
 static uint64_t up_to_16(const char *text, size_t size, uint64_t factor) {
     if (size >= 8) {
         uint64_t first = word(text) + K2, last = word(text + size - 8);
-        return mix(turn(last, 37) * factor + first, (turn(first, 25) + last) * factor, factor);
+        return mix(rotate(last, 37) * factor + first, (rotate(first, 25) + last) * factor, factor);
     }
     if (size >= 4) return mix(size + 8 * load(text, 4), load(text + size - 4, 4), factor);
     if (!size) return K2;
@@ -39,8 +39,8 @@ static uint64_t up_to_16(const char *text, size_t size, uint64_t factor) {
 }
 
 static pair of_four(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t key, uint64_t factor) {
-    uint64_t low = turn(a + b, 43) + turn(c, 30) + d;
-    return (pair){low, mix(low, a + turn(b + key, 18) + c, factor)};
+    uint64_t low = rotate(a + b, 43) + rotate(c, 30) + d;
+    return (pair){low, mix(low, a + rotate(b + key, 18) + c, factor)};
 }
 
 static uint64_t up_to_64(const char *text, size_t size, uint64_t factor) {
@@ -57,14 +57,14 @@ static uint64_t up_to_64(const char *text, size_t size, uint64_t factor) {
 static pair absorb_32(const char *at, uint64_t a, uint64_t b) {
     uint64_t first = a + word(at), three = first + word(at + 8) + word(at + 16);
     return (pair){three + word(at + 24),
-                  turn(b + first + word(at + 24), 21) + turn(three, 44) + first};
+                  rotate(b + first + word(at + 24), 21) + rotate(three, 44) + first};
 }
 
 static state absorb_64(state s, const char *at, uint64_t factor, uint64_t weight) {
-    uint64_t x = turn(s.x + s.y + s.v.low + word(at + 8), 37) * factor ^ s.w.high * weight;
+    uint64_t x = rotate(s.x + s.y + s.v.low + word(at + 8), 37) * factor ^ s.w.high * weight;
     uint64_t y =
-        turn(s.y + s.v.high + word(at + 48), 42) * factor + s.v.low * weight + word(at + 40);
-    uint64_t z = turn(s.z + s.w.low, 33) * factor;
+        rotate(s.y + s.v.high + word(at + 48), 42) * factor + s.v.low * weight + word(at + 40);
+    uint64_t z = rotate(s.z + s.w.low, 33) * factor;
     return (state){z, y, x, absorb_32(at, s.v.high * factor, x + s.w.low),
                    absorb_32(at + 32, z + s.w.high, y + word(at + 16))};
 }

@@ -1,4 +1,4 @@
-/* What tells a local file from the same file after a write. */
+/* Detects changes to a local file, by its size and modification time. */
 #ifndef PL_FILE_VERSION_H
 #define PL_FILE_VERSION_H
 

@@ -25,17 +25,17 @@ int64_t pl_reader_refill(pl_reader *reader, size_t size, pl_error *error) {
     size_t held = reader->end - reader->start;
     int64_t remaining = pl_source_remaining(reader->source);
     /* A large record gets a block to itself, so that keeping it pins nothing else. */
-    size_t room = size >= OWN_BLOCK_FROM ? size + NEXT_HEADER : BLOCK_BYTES;
-    if (remaining >= 0) room = PL_MIN(room, held + (size_t)remaining + 1);
-    pl_buffer *block = pl_buffer_new(room);
+    size_t capacity = size >= OWN_BLOCK_FROM ? size + NEXT_HEADER : BLOCK_BYTES;
+    if (remaining >= 0) capacity = PL_MIN(capacity, held + (size_t)remaining + 1);
+    pl_buffer *block = pl_buffer_new(capacity);
     if (!block) return pl_error_no_memory(error), -1;
     if (held) memcpy(block->data, pl_unread(reader), held);
     pl_release(reader->block);
     reader->block = block;
     reader->start = 0;
-    for (reader->end = held; reader->end < PL_MIN(size, room);) {
-        int64_t got =
-            pl_source_read(reader->source, block->data + reader->end, room - reader->end, error);
+    for (reader->end = held; reader->end < PL_MIN(size, capacity);) {
+        int64_t got = pl_source_read(reader->source, block->data + reader->end,
+                                     capacity - reader->end, error);
         if (got < 0) return -1;
         if (!got) break;
         reader->end += (size_t)got;

@@ -4,15 +4,15 @@
 
 #include "formats/source.h"
 
-/* What `next` returns. The last two set the error, and after PL_BROKEN the framing is lost. */
+/* The results of `next`. The last two set the error; after PL_BROKEN, reading cannot continue. */
 enum { PL_RECORD = 1, PL_END = 0, PL_BROKEN = -1, PL_BAD_RECORD = -2 };
 
 typedef struct pl_reader pl_reader;
 
-/* A kind of file, with the settings that it was given. */
+/* A file format and its settings. */
 typedef struct {
     pl_contents contents;
-    /* Looks at the start of the file, wherever reading is to begin. It may be NULL. */
+    /* Inspects the start of the file, even if reading resumes later in it. May be NULL. */
     bool (*begin)(pl_reader *reader, pl_error *error);
     /* Sets `width` items, whose references the caller takes. */
     int (*next)(pl_reader *reader, pl_item *items, pl_error *error);
@@ -48,7 +48,7 @@ static inline int64_t pl_reader_gather(pl_reader *reader, size_t size, pl_error 
     size_t held = reader->end - reader->start;
     return held >= size ? (int64_t)held : pl_reader_refill(reader, size, error);
 }
-/* These two come after a gather. */
+/* Call these two only after pl_reader_gather. */
 static inline const char *pl_unread(const pl_reader *reader) {
     return reader->block->data + reader->start;
 }

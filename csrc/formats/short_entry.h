@@ -1,5 +1,5 @@
-/* Reads the usual entry of an Example in a few instructions: under 128 bytes, with its name first
-   and one packed list of numbers. All that comes before the values then follows from their size. */
+/* A fast path for the usual entry of an Example: under 128 bytes, with its name first and one
+   packed list of numbers. The bytes before the values then depend only on the values' size. */
 #ifndef PL_SHORT_ENTRY_H
 #define PL_SHORT_ENTRY_H
 
@@ -9,7 +9,7 @@
 
 enum { PL_ENTRY_FRAMING = 10, PL_SHORT_ENTRY_BYTES = 2 + 127 };
 
-/* What comes before the values. */
+/* The expected prefix of an entry, up to its values. */
 typedef struct {
     size_t size;
     size_t most_bytes;           /* of values; 0 if no entry can match */
@@ -41,8 +41,8 @@ static inline pl_short_entry pl_short_entry_for(const char *name, size_t name_si
     return entry;
 }
 
-/* The size of the values if `message`, of 16 bytes or more, starts with such an entry; or else 0.
- */
+/* Returns the size of the values if `message`, of 16 bytes or more, starts with such an entry; or
+   else 0. */
 static inline size_t pl_match_short_entry(const pl_short_entry *entry, pl_span message) {
     const uint64_t inner_lengths = 0x0100010001000000u;
     const uint8_t *at = message.at;

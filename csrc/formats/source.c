@@ -11,12 +11,12 @@ enum { INPUT_BYTES = 64 << 10, GZIP_OR_ZLIB = MAX_WBITS + 32 };
 
 struct pl_source {
     int file;
-    pl_feed feed; /* in place of the file, if its `read` is set */
+    pl_read_callbacks callbacks; /* in place of the file, if its `read` is set */
     pl_file_version version;
     int64_t file_size, delivered;
     bool compressed, inside_member;
     int failure;        /* the errno of a read, after which the position is not known */
-    const char *damage; /* found, and reported once the good bytes are used up */
+    const char *damage; /* reported after the last good bytes have been read */
     z_stream zlib;      /* next_in and avail_in also hold a plain file's first bytes */
     uint8_t input[INPUT_BYTES];
     size_t path_size;
@@ -71,9 +71,9 @@ pl_source *pl_source_open(const char *path, size_t path_size, pl_contents conten
     return opened ? source : (pl_source_close(source), NULL);
 }
 
-pl_source *pl_source_of_feed(pl_feed feed, pl_error *error) {
+pl_source *pl_source_of_callbacks(pl_read_callbacks callbacks, pl_error *error) {
     pl_source *source = new_source(0, error);
-    if (source) source->feed = feed;
+    if (source) source->callbacks = callbacks;
     return source;
 }
 
@@ -121,7 +121,8 @@ static int64_t read_inflated(pl_source *source, uint8_t *into, size_t size, pl_e
 }
 
 int64_t pl_source_read(pl_source *source, void *into, size_t size, pl_error *error) {
-    if (source->feed.read) return source->feed.read(source->feed.self, into, size, error);
+    if (source->callbacks.read)
+        return source->callbacks.read(source->callbacks.self, into, size, error);
     int64_t got = (source->compressed ? read_inflated : read_plain)(source, into, size, error);
     if (got > 0) source->delivered += got;
     return got;
@@ -133,7 +134,7 @@ int64_t pl_source_remaining(const pl_source *source) {
 }
 
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error) {
-    if (source->feed.read) return source->feed.skip(source->feed.self, bytes, error);
+    if (source->callbacks.read) return source->callbacks.skip(source->callbacks.self, bytes, error);
     if (bytes >= source->zlib.avail_in && bytes <= pl_source_remaining(source)) {
         if (pl_file_advance(source->file, bytes - source->zlib.avail_in) < 0)
             return pl_error_from_errno(error, source->path, source->path_size);

@@ -7,23 +7,23 @@
 
 typedef struct pl_source pl_source;
 
-/* Bytes that come from Python: a download, or a file that needs one of its libraries. */
+/* Callbacks that read through Python: a download, or a file that needs a Python library. */
 typedef struct {
     void *self;
     /* These are as pl_source_read and pl_source_skip. */
     int64_t (*read)(void *self, void *into, size_t size, pl_error *error);
     bool (*skip)(void *self, int64_t bytes, pl_error *error);
-} pl_feed;
+} pl_read_callbacks;
 
-/* NULL, with the error set, on failure. It is PL_UNSUPPORTED for a URL, for other kinds of
-   compression, and for a pipe, whose start could not be read again if it proved to need Python. */
+/* Returns NULL and sets the error on failure. The error is PL_UNSUPPORTED for a URL, for other
+   compression, and for a pipe, whose start Python could not read again. */
 pl_source *pl_source_open(const char *path, size_t path_size, pl_contents contents,
                           pl_error *error);
-pl_source *pl_source_of_feed(pl_feed feed, pl_error *error);
+pl_source *pl_source_of_callbacks(pl_read_callbacks callbacks, pl_error *error);
 void pl_source_close(pl_source *source);
 
-/* Less than `size` only at the end. -1, with the error set, on failure; but what could be read
-   before a failure is returned first. */
+/* Returns less than `size` only at the end. Returns -1 and sets the error on failure, but only
+   after the bytes before the failure have been returned. */
 int64_t pl_source_read(pl_source *source, void *into, size_t size, pl_error *error);
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error);
 /* How many bytes are left, or -1 if that is not known. */

@@ -25,7 +25,7 @@ static bool read_digits(const char **at, const char *end, unsigned base, uint64_
     return true;
 }
 
-/* Octal; or for what that cannot hold, 0x80 and then big-endian bytes. */
+/* Reads an octal field, or for large numbers 0x80 and then big-endian bytes. */
 static bool read_number(const char *field, size_t size, uint64_t *number) {
     const char *end = field + size;
     if ((uint8_t)*field == 0x80) {
@@ -88,7 +88,7 @@ static void read_plain_name(member *m, const char *header) {
                          has_prefix ? header + PREFIX : "", has_prefix ? "/" : "", header + NAME);
 }
 
-/* Up to the first dot of the file's own name. A hidden file has none. */
+/* The stem ends at the first dot of the base name. A hidden file has no stem. */
 static size_t stem_size_of(const member *m) {
     size_t base = m->name_size;
     while (base && m->name[base - 1] != '/') base--;
@@ -100,7 +100,7 @@ static bool is_blank(const char *sector) {
     return !*sector && !memcmp(sector, sector + 1, SECTOR - 1);
 }
 
-/* Reads the next member's headers, and leaves them unread. */
+/* Parses the next member's headers without consuming them. */
 static int peek_member(pl_reader *reader, member *m, pl_error *error) {
     m->has_name = m->has_size = false;
     for (size_t at = 0, extension = 0;;) {
@@ -116,7 +116,7 @@ static int peek_member(pl_reader *reader, member *m, pl_error *error) {
         if ((before == 'L' && !set_name(m, data, extension)) ||
             (before == 'x' && !read_pax(m, data, header)))
             return pl_reader_damaged(reader, error, "a member is sparse, or its header is damaged");
-        /* An archive ends with these, and another may have been appended. The last stays unread. */
+        /* Blank sectors end an archive, and another may follow. The last one stays unread. */
         if (!at && is_blank(header)) {
             held = pl_reader_gather(reader, 2 * SECTOR, error);
             if (held < 2 * SECTOR) return held < 0 ? PL_BROKEN : PL_END;
@@ -155,7 +155,7 @@ static bool has_suffix(const member *m, const pl_item *suffix) {
     return true;
 }
 
-/* Where the member belongs, or 0. It is most often the column after the `last` one. */
+/* Returns the member's column, or 0. The search starts after `last`, where it usually is. */
 static int column_of(const pl_framing *framing, const member *m, int last) {
     for (int i = 0, count = framing->width - 1; m->stem_size && i < count; i++)
         if (has_suffix(m, framing->suffixes + (last + i) % count)) return (last + i) % count + 1;
@@ -229,7 +229,7 @@ static int gather_sample(pl_reader *reader, pl_item *items, pl_error *error) {
             outcome = PL_BAD_RECORD;
         }
     }
-    /* A sample that is whole is given, and the next call meets the damage again. */
+    /* A complete sample is still returned; the next call reports the damage. */
     if (status < 0 && (outcome < 0 || !is_complete(framing, items))) return PL_BROKEN;
     if (!items->data) return PL_END;
     return outcome < 0 ? outcome : use_defaults(framing, items, error);

@@ -61,7 +61,7 @@ static int next_line(pl_reader *reader, pl_item *line, pl_error *error) {
     while (!(end = memchr(pl_unread(reader) + searched, reader->newline, held - searched)) &&
            held <= longest + 1) {
         size_t wanted = PL_MIN(2 * held + LEAST_GROWTH, longest + 2);
-        /* What could be read before damage comes first. */
+        /* Lines that precede damage are returned before the error. */
         bool failed = pl_reader_refill(reader, wanted, error) < 0;
         searched = held;
         held = reader->end - reader->start;

@@ -8,9 +8,9 @@
 pl_framing pl_line_framing(int64_t longest, bool decodes);
 
 bool pl_is_utf8(const char *text, size_t size);
-/* Whether a file that starts so must be decoded before its line ends can be found. */
+/* True if a file with this start must be decoded before its line ends can be found. */
 bool pl_needs_decoding(const char *start, size_t size);
-/* A carriage return if the start of the file has those and no line feed. */
+/* Returns CR if the start of the file has carriage returns and no line feed; otherwise LF. */
 char pl_newline_of(const char *start, size_t size);
 
 #endif

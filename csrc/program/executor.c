@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_FORM_WORDS + 1 };
+enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
-enum { UNSEEN, BEING_NOTED, STEADY, VARYING };
+enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
 typedef struct {
@@ -16,12 +16,12 @@ typedef struct {
 } machine;
 
 /* Returns whether the shape is fixed. */
-static bool read_form(pl_column *column, const pl_word *form) {
-    column->type = (pl_type){(uint8_t)form[0].i, (uint8_t)form[1].i, (int32_t)form[2].i};
+static bool read_type(pl_column *column, const pl_word *words) {
+    column->type = (pl_type){(uint8_t)words[0].i, (uint8_t)words[1].i, (int32_t)words[2].i};
     bool fixed = true;
     for (int axis = 0; axis < column->type.rank; axis++) {
-        column->dense.shape[axis] = form[3 + axis].i;
-        fixed &= form[3 + axis].i >= 0;
+        column->dense.shape[axis] = words[3 + axis].i;
+        fixed &= words[3 + axis].i >= 0;
     }
     return fixed;
 }
@@ -34,10 +34,10 @@ static bool make_dense(pl_column *column, int64_t rows) {
 }
 
 /* Points a result at its rows of the output, so that the kernel writes there. */
-static void aim_at_output(machine *m, pl_column *result, int index) {
+static void bind_to_output(machine *m, pl_column *result, int index) {
     pl_column *output = m->output->columns + index;
     pl_column declared = {0};
-    bool fixed = read_form(&declared, m->program->code + index * OUTPUT_WORDS);
+    bool fixed = read_type(&declared, m->program->code + index * OUTPUT_WORDS);
     if (output->cells || pl_holds_items(output->type)) return;
     if (!output->dense.data && !(fixed && make_dense(output, m->output->rows))) return;
     if (output->row_stride < PL_MASKED_ROW_BYTES && !all_active(&m->call)) return;
@@ -56,12 +56,12 @@ static void call_kernel(machine *m, const pl_word *step) {
     call->one_shape = call->in_runs = false;
     const pl_word *word = step + 6;
     for (int i = 0; i < call->inputs; i++) call->in[i] = m->registers + word++->i;
-    for (int i = 0; i < call->outputs; i++, word += PL_FORM_WORDS + 2) {
-        pl_column *result = call->out[i] = m->registers + word[PL_FORM_WORDS].i;
+    for (int i = 0; i < call->outputs; i++, word += PL_TYPE_WORDS + 2) {
+        pl_column *result = call->out[i] = m->registers + word[PL_TYPE_WORDS].i;
         pl_column_clear(result);
-        read_form(result, word);
-        if (word[PL_FORM_WORDS + 1].i >= 0)
-            aim_at_output(m, result, (int)word[PL_FORM_WORDS + 1].i);
+        read_type(result, word);
+        if (word[PL_TYPE_WORDS + 1].i >= 0)
+            bind_to_output(m, result, (int)word[PL_TYPE_WORDS + 1].i);
     }
     call->params = word;
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
@@ -94,8 +94,8 @@ static bool store_output(machine *m, pl_column *output, const pl_column *value) 
 static void store_outputs(machine *m, const pl_word *step) {
     for (int i = 0; i < m->program->outputs; i++) {
         pl_column *output = m->output->columns + i;
-        bool passed_on = m->program->code[i * OUTPUT_WORDS + PL_FORM_WORDS].i >= 0;
-        if (passed_on && !pl_column_is_set(output)) continue;
+        bool is_passthrough = m->program->code[i * OUTPUT_WORDS + PL_TYPE_WORDS].i >= 0;
+        if (is_passthrough && !pl_column_is_set(output)) continue;
         if (!store_output(m, output, m->registers + step[2 + i].i)) m->out_of_memory = true;
     }
 }
@@ -122,13 +122,13 @@ static const pl_word *switch_cases(machine *m, const pl_word *step) {
     const pl_column *index = m->registers + step[2].i;
     int64_t cases = step[3].i;
     const pl_word *starts = step + 5, *result = starts + cases + 1;
-    for (int64_t i = 0; i < starts[cases].i; i++, result += PL_FORM_WORDS + 1) {
-        pl_column_clear(m->registers + result[PL_FORM_WORDS].i);
-        read_form(m->registers + result[PL_FORM_WORDS].i, result);
+    for (int64_t i = 0; i < starts[cases].i; i++, result += PL_TYPE_WORDS + 1) {
+        pl_column_clear(m->registers + result[PL_TYPE_WORDS].i);
+        read_type(m->registers + result[PL_TYPE_WORDS].i, result);
     }
     uint8_t *all = call->active, chosen[MOST_BLOCK_ROWS];
     PL_EACH_ROW(call, row)
-        if ((uint64_t)pl_cell_int(index, row) >= (uint64_t)cases) pl_give_up(call, row);
+        if ((uint64_t)pl_cell_int(index, row) >= (uint64_t)cases) pl_fall_back(call, row);
     call->active = chosen;
     for (int64_t number = 0; number < cases; number++) {
         for (int64_t row = 0; row < call->rows; row++)
@@ -144,7 +144,7 @@ static void yield(machine *m, const pl_word *step) {
     for (int64_t i = 2; i < step[1].i; i += 2)
         if (!store_active(&m->call, m->registers + step[i].i, m->call.rows, 0,
                           m->registers + step[i + 1].i))
-            pl_give_up_all(&m->call);
+            pl_fall_back_all(&m->call);
 }
 
 static void drop(pl_call *call) {
@@ -163,14 +163,14 @@ static void run_from(machine *m, const pl_word *step) {
         case PL_BRANCH: branch(m, step); return;
         case PL_RETURN: store_outputs(m, step); return;
         case PL_DROP: drop(&m->call); return;
-        default: pl_give_up_all(&m->call); return;
+        default: pl_fall_back_all(&m->call); return;
         }
         step += step[1].i;
     }
 }
 
 /* One branch may have stored its rows already, and storing does not release dense strings. */
-static void forget_block(machine *m) {
+static void discard_block(machine *m) {
     memset(m->call.failed, 0, (size_t)m->call.rows);
     for (int i = 0; i < m->program->outputs; i++) {
         pl_column *output = m->output->columns + i;
@@ -188,7 +188,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
     pl_call whole = m->call, *call = &m->call;
     int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed);
     int64_t planned = block, most_rows = MOST_BLOCK_ROWS;
-    /* A block has a fixed cost for each result, so a wide program's is larger. */
+    /* A block has a fixed cost for each result, so a program with many gets larger blocks. */
     int64_t wide_bytes = PL_MIN(PL_MOST_BLOCK_BYTES / 2, INT64_C(512) * program->outputs);
     int64_t most_bytes = PL_MAX(BLOCK_BYTES, wide_bytes);
     uint8_t active[MOST_BLOCK_ROWS];
@@ -199,7 +199,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         call->allocated = 0;
         call->active = active;
         memset(active, 1, (size_t)call->rows);
-        for (int i = 0; i < count; i++) { /* they outlive the block, so it borrows */
+        for (int i = 0; i < count; i++) { /* borrowed, as they outlive the block */
             pl_column *borrowed = m->registers + i;
             *borrowed = columns[i];
             borrowed->cell_count = call->rows;
@@ -209,7 +209,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         run_from(m, step);
         for (int i = count; i < program->registers; i++) pl_column_clear(m->registers + i);
         if (pl_block_is_too_large(call)) { /* programs are pure, so they may run again */
-            forget_block(m);
+            discard_block(m);
             block = most_rows = PL_MAX(1, call->rows / GROWTH);
             continue;
         }
@@ -224,18 +224,19 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
 static pl_chunk *blank_output(const pl_program *program, int64_t rows) {
     pl_chunk *output = pl_chunk_new(program->layout, program->outputs, rows);
     for (int i = 0; output && i < program->outputs; i++)
-        read_form(output->columns + i, program->code + i * OUTPUT_WORDS);
+        read_type(output->columns + i, program->code + i * OUTPUT_WORDS);
     return output;
 }
 
-static void note_shape(pl_guess *guess, const pl_column *column, int64_t rows,
-                       const uint8_t *failed) {
+static void update_guess(pl_shape_guess *guess, const pl_column *column, int64_t rows,
+                         const uint8_t *failed) {
     int rank = column->type.rank, state = atomic_load(&guess->state);
     if (!rank || state == VARYING || !pl_column_is_set(column)) return;
     for (int64_t row = 0; row < rows; row++) {
         if (failed[row]) continue;
-        const int64_t *shape = pl_cell_form(column, row)->shape;
-        if (state == UNSEEN && atomic_compare_exchange_strong(&guess->state, &state, BEING_NOTED)) {
+        const int64_t *shape = pl_cell_view(column, row)->shape;
+        if (state == UNSEEN &&
+            atomic_compare_exchange_strong(&guess->state, &state, BEING_WRITTEN)) {
             memcpy(guess->shape, shape, (size_t)rank * sizeof *shape);
             atomic_store(&guess->state, state = STEADY);
         }
@@ -250,8 +251,8 @@ pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
     bool any = false;
     for (int i = 0; target && i < program->outputs; i++) {
         pl_column *column = target->columns + i;
-        const pl_guess *guess = program->guesses + i;
-        if (!read_form(column, program->code + i * OUTPUT_WORDS)) {
+        const pl_shape_guess *guess = program->guesses + i;
+        if (!read_type(column, program->code + i * OUTPUT_WORDS)) {
             if (atomic_load(&guess->state) != STEADY) continue;
             memcpy(column->dense.shape, guess->shape, sizeof guess->shape);
         }
@@ -275,7 +276,7 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
                  .chunk = input,
                  .keys = keys,
                  .error = error,
-                 .flaw = &program->flaw,
+                 .warning = &program->warning,
                  .row_index = program->row_index},
     };
     m.out_of_memory = !m.output || !m.registers || !pl_chunk_copy_tags(m.output, input, 0);
@@ -292,11 +293,11 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         run_in_blocks(&m, program->code + program->outputs * OUTPUT_WORDS, columns, (int)given);
     }
     for (int i = 0; !m.out_of_memory && i < program->outputs; i++) {
-        int64_t source = program->code[i * OUTPUT_WORDS + PL_FORM_WORDS].i;
+        int64_t source = program->code[i * OUTPUT_WORDS + PL_TYPE_WORDS].i;
         if (source >= 0 && !pl_column_is_set(m.output->columns + i))
             m.out_of_memory =
                 !pl_column_slice(m.output->columns + i, input->columns + source, 0, input->rows);
-        note_shape(program->guesses + i, m.output->columns + i, input->rows, failed);
+        update_guess(program->guesses + i, m.output->columns + i, input->rows, failed);
     }
     free(m.registers);
     return m.out_of_memory ? (pl_chunk_free(m.output), NULL) : m.output;

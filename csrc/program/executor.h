@@ -1,21 +1,21 @@
 /* Runs a compiled function over a chunk, in blocks of rows that stay in cache.
 
-   A program is an array of words, written by pipeline/_compile/encode.py:
+   A program is an array of words, written by pipeline/_compiler/codegen/encode.py:
 
-     outputs × (form, the input that it merely passes on or -1)
+     outputs × (type, the input that it passes through, or -1)
      steps, each one of
        CALL   length kernel inputs results may-overwrite (register)×inputs
-              (form register output)×results params
+              (type register output)×results params
        BRANCH length condition where-the-else-side-starts
        RETURN length (register)×outputs
        RAISE  length
        DROP   length: a filter has rejected the rows
        FREE   length (register)×any: their last use is over
        SWITCH length index cases where-it-ends (where-the-case-starts)×cases results
-              (form register)×results
+              (type register)×results
        YIELD  length (register of the result, register of the value)×results: ends a case
 
-   A form is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's
+   A type is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's
    columns, and the next the constants. A result whose `output` is not -1 is written in place. */
 #ifndef PL_EXECUTOR_H
 #define PL_EXECUTOR_H
@@ -23,30 +23,30 @@
 #include "program/kernel.h"
 
 enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD };
-enum { PL_FORM_WORDS = 3 + PL_MAX_RANK };
+enum { PL_TYPE_WORDS = 3 + PL_MAX_RANK };
 
-/* An output whose shape is not declared most often keeps the one that it first had. */
+/* A guess at an output's undeclared shape: usually it keeps the shape that it first had. */
 typedef struct {
     atomic_int state; /* `shape` is written once, and read only after that */
     int64_t shape[PL_MAX_RANK];
-} pl_guess;
+} pl_shape_guess;
 
 typedef struct {
     const pl_word *code;
     const void *layout; /* of the output */
     int inputs, outputs, registers;
     const pl_chunk *constants;      /* one row */
-    pl_guess *guesses;              /* one for each output, zeroed at first */
+    pl_shape_guess *guesses;        /* one for each output, zeroed at first */
     struct pl_row_index *row_index; /* or NULL */
-    _Atomic int64_t block_rows;     /* as last found to fit */
-    pl_flaw flaw;
+    _Atomic int64_t block_rows;     /* the block size that last fitted */
+    pl_decode_warning warning;
 } pl_program;
 
-/* Room for `rows` of each output with a fixed or guessed shape. NULL if there is none. */
+/* Allocates `rows` rows of each output with a fixed or guessed shape. NULL if there is none. */
 pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows);
 
-/* Sets failed[row] for rows that are dropped, or that Python must do; their cells are undefined.
-   `target`, which may be NULL, is used up. NULL when memory runs out. */
+/* Sets failed[row] for rows that are dropped or fall back to Python; their cells are undefined.
+   Consumes `target`, which may be NULL. Returns NULL when memory runs out. */
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                          pl_chunk *target, uint8_t *failed, pl_error *error);
 

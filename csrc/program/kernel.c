@@ -13,13 +13,13 @@ pl_kernel *pl_find_kernel(const char *name) {
     return NULL;
 }
 
-void pl_give_up_all(pl_call *call) {
-    PL_EACH_ROW(call, row) pl_give_up(call, row);
+void pl_fall_back_all(pl_call *call) {
+    PL_EACH_ROW(call, row) pl_fall_back(call, row);
 }
 
-void pl_give_up_all_for_memory(pl_call *call) {
+void pl_fall_back_all_for_memory(pl_call *call) {
     pl_error_no_memory(call->error);
-    pl_give_up_all(call);
+    pl_fall_back_all(call);
 }
 
 bool pl_has_one_shape(const pl_call *call, const pl_column *column) {
@@ -41,9 +41,9 @@ void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel) {
         end = row + 1;
         if (!call->active[row]) continue;
         while (together && end < call->rows && call->active[end]) end++;
-        for (int i = 0; i < arrays; i++) pl_fetch_cell(call->in[i], end);
+        for (int i = 0; i < arrays; i++) pl_prefetch_cell(call->in[i], end);
         if (kernel(call, row, end - row)) continue;
-        while (row < end) pl_give_up(call, row++);
+        while (row < end) pl_fall_back(call, row++);
     }
 }
 
@@ -53,16 +53,16 @@ static bool has_fixed_shape(const pl_column *column) {
     return true;
 }
 
-static void *lack_memory(pl_call *call, int64_t row) {
+static void *fall_back_for_memory(pl_call *call, int64_t row) {
     pl_error_no_memory(call->error);
-    pl_give_up(call, row);
+    pl_fall_back(call, row);
     return NULL;
 }
 
-/* Counts memory before it is allocated. False, with every row given up, if it is too much. */
+/* Counts memory before it is allocated. If the block is too large, fails all rows. */
 static bool may_allocate(pl_call *call, int64_t bytes) {
     call->allocated += PL_MAX(0, PL_MIN(bytes, PL_MOST_BLOCK_BYTES + 1));
-    return !pl_block_is_too_large(call) || (pl_give_up_all(call), false);
+    return !pl_block_is_too_large(call) || (pl_fall_back_all(call), false);
 }
 
 void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
@@ -72,7 +72,7 @@ void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
     if (!may_allocate(call, pl_product(call->rows, pl_bytes(column->type, shape)))) return NULL;
     pl_column_clear(column);
     if (!pl_column_make_dense(column, call->rows, shape))
-        return pl_give_up_all_for_memory(call), NULL;
+        return pl_fall_back_all_for_memory(call), NULL;
     return column->dense.data;
 }
 
@@ -88,16 +88,16 @@ void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
     if (!may_allocate(call, pl_bytes(column->type, shape))) return NULL;
     if (!column->cells &&
         !(column->dense.data ? pl_column_turn_ragged : pl_column_make_ragged)(column, call->rows))
-        return lack_memory(call, row);
+        return fall_back_for_memory(call, row);
     pl_release(column->cells[row].owner);
     if (!pl_view_allocate(column->cells + row, column->type, shape, 1))
-        return lack_memory(call, row);
+        return fall_back_for_memory(call, row);
     return column->cells[row].data;
 }
 
 void pl_output_view(pl_call *call, int index, int64_t row, const pl_view *view) {
     pl_column *column = call->out[index];
-    if (!pl_column_put(column, call->rows, row, view)) lack_memory(call, row);
+    if (!pl_column_put(column, call->rows, row, view)) fall_back_for_memory(call, row);
     else call->allocated += column->cells ? (int64_t)sizeof *view : column->row_stride;
 }
 

@@ -1,4 +1,4 @@
-/* What a kernel is given, and how it hands back results. */
+/* The kernel interface: registration, inputs, outputs and falling back to Python. */
 #ifndef PL_KERNEL_H
 #define PL_KERNEL_H
 
@@ -14,9 +14,9 @@ typedef union {
     const void *p;
 } pl_word;
 
-/* What became of a row that gave no result. */
+/* The values of `failed`, for rows that gave no result. */
 enum { PL_FAILED = 1, PL_DROPPED };
-/* The most working memory for several rows. The executor then starts over with fewer. */
+/* The limit on a block's working memory. Above it, the executor retries with fewer rows. */
 enum { PL_MOST_BLOCK_BYTES = 16 << 20 };
 /* Shorter rows are computed whether they are active or not, as skipping would cost more. */
 enum { PL_MASKED_ROW_BYTES = 256 };
@@ -27,19 +27,19 @@ typedef struct {
     uint8_t *failed;
     int inputs, outputs;
     const pl_column **in;
-    /* Typed. Either it is the batch, whose shape may be a guess, or dense.shape is the declared
-       one, with -1 for what is not known. */
+    /* The results, with their types set. Each either points into the batch, whose shape may be a
+       guess, or has the declared shape in dense.shape, with -1 for unknown sizes. */
     pl_column **out;
     const pl_word *params;
     bool one_shape;     /* a kernel sets it if it expects a result's rows to share a shape */
-    bool in_runs;       /* they must, since pl_in_runs has several written at once */
+    bool in_runs;       /* set by pl_in_runs when it writes several rows at once */
     bool may_overwrite; /* nothing will read input 0 after this call */
 
     const pl_chunk *chunk; /* with first_row, for the rows' ids */
     int64_t first_row;
-    const uint64_t *keys;           /* for each merged stage, its own and its epoch's */
+    const uint64_t *keys;           /* two for each fused stage: its key and its epoch key */
     pl_error *error;                /* why the last row failed */
-    pl_flaw *flaw;                  /* the program's */
+    pl_decode_warning *warning;     /* shared by the whole program */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
     int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
 } pl_call;
@@ -73,34 +73,34 @@ typedef void pl_loop(char **args, const intptr_t *count, const intptr_t *steps, 
     for (int64_t row = 0; row < (call)->rows; row++) \
         if ((call)->active[row])
 
-/* Gives the row up, for the reason in call->error. Python then runs the function on it. */
-static inline void pl_give_up(pl_call *call, int64_t row) {
+/* Marks the row as failed, for the reason in call->error. Python then runs the function on it. */
+static inline void pl_fall_back(pl_call *call, int64_t row) {
     call->active[row] = 0;
     call->failed[row] = PL_FAILED;
 }
-#define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_give_up(call, row))
-void pl_give_up_all(pl_call *call);
+#define PL_FAIL(call, row, ...) (pl_error_set((call)->error, __VA_ARGS__), pl_fall_back(call, row))
+void pl_fall_back_all(pl_call *call);
 static inline bool pl_block_is_too_large(const pl_call *call) {
     return call->rows > 1 && call->allocated > PL_MOST_BLOCK_BYTES;
 }
-void pl_give_up_all_for_memory(pl_call *call);
+void pl_fall_back_all_for_memory(pl_call *call);
 
-/* Among the active rows. */
+/* True if all active rows of the column have one shape. */
 bool pl_has_one_shape(const pl_call *call, const pl_column *column);
 
-/* Does `rows` rows from `row` on. False, with the reason, to give them up. */
+/* Processes `rows` rows from `row` on. To fall back, it sets the error and returns false. */
 typedef bool pl_rows_kernel(pl_call *call, int64_t row, int64_t rows);
 /* Gives `kernel` whole runs of active rows if the first `arrays` inputs are dense and the others
    are constants, so that all rows have one shape. Otherwise it gives them one by one. */
 void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel);
 
-/* Contiguous memory for one row of a result. On failure, gives the row up and returns NULL. */
+/* Returns contiguous memory for one row of a result. On failure, falls back and returns NULL. */
 void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape);
 /* The same for all rows at once, when they share a shape. */
 void *pl_output_all(pl_call *call, int index, const int64_t *shape);
-/* One row of a result is `view`, which is shared or copied. */
+/* Sets one row of a result to `view`, which is shared or copied. */
 void pl_output_view(pl_call *call, int index, int64_t row, const pl_view *view);
-/* Every row of a result is a view: row 0 is `first`. */
+/* Sets every row of a result to a view, with `first` as row 0. */
 void pl_output_views(pl_call *call, int index, const pl_view *first, int64_t row_stride);
 
 static inline void pl_output_int(pl_call *call, int index, int64_t row, int64_t value) {

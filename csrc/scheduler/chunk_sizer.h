@@ -9,12 +9,13 @@ typedef struct {
     int64_t rows;   /* to ask for next */
     bool measured;
     double row_cost, row_bytes, chunk_cost; /* moving averages */
-} pl_pace;
+} pl_chunk_sizer;
 
-pl_pace pl_pace_start(int64_t target);
-/* `width` is the number of leaves in a row. */
-void pl_pace_record(pl_pace *pace, int64_t rows, int64_t nanoseconds, int64_t bytes, int width);
+pl_chunk_sizer pl_chunk_sizer_start(int64_t target);
+/* `columns` is the number of leaves in a row. */
+void pl_chunk_sizer_record(pl_chunk_sizer *sizer, int64_t rows, int64_t nanoseconds, int64_t bytes,
+                           int columns);
 /* False while a chunk costs less than waking a thread for it. */
-bool pl_pace_wants_help(const pl_pace *pace);
+bool pl_chunk_sizer_wants_threads(const pl_chunk_sizer *sizer);
 
 #endif

@@ -2,38 +2,39 @@
 
 #include <stdlib.h>
 
-/* A thread earns one reading of the clock in this long, which keeps their cost under 1%. With none
-   left it samples: all the time up to the coarse clock's next tick goes to the account then. */
+/* A thread may read the clock once in this long on average, which keeps the cost under 1%. Beyond
+   that it samples: the time until the coarse clock's next tick goes to the counters current
+   then. */
 #define TIME_PER_READING (10 * PL_MICROSECOND)
-/* The CPU clock is a system call, so shorter spans are taken to compute throughout. */
+/* Reading the CPU clock is a system call, so shorter spans count entirely as CPU time. */
 #define WORTH_THE_CPU_CLOCK (100 * PL_MICROSECOND)
 #define SHORTEST_SPAN (5 * PL_MICROSECOND)
-enum { MOST_READINGS_SAVED = 8192, ROWS_ALWAYS_WEIGHED = 4096, WEIGH_EVERY = 13 };
+enum { MOST_READINGS_SAVED = 8192, ROWS_ALWAYS_SAMPLED = 4096, SAMPLE_EVERY = 13 };
 
 typedef struct {
-    pl_account *current;
+    pl_counters *current;
     int64_t clock, cpu_clock; /* up to which time has been charged */
-    int64_t allowance;        /* for readings, in nanoseconds */
+    int64_t clock_budget;     /* for readings, in nanoseconds */
     int64_t tick, chunks;
     int64_t thread;
-} thread_books;
+} thread_timing;
 
-static _Thread_local thread_books books;
+static _Thread_local thread_timing this_thread;
 static _Atomic int64_t threads_seen;
 
-static void add_span(pl_timeline *timeline, pl_stint span) {
+static void add_span(pl_timeline *timeline, pl_time_span span) {
     pl_lock(&timeline->lock);
-    if (timeline->count == timeline->room && timeline->room < timeline->limit) {
-        int64_t room = PL_MIN(timeline->limit, 2 * timeline->room + 1024);
-        pl_stint *grown = realloc(timeline->spans, (size_t)room * sizeof span);
-        if (grown) timeline->spans = grown, timeline->room = room;
+    if (timeline->count == timeline->capacity && timeline->capacity < timeline->limit) {
+        int64_t capacity = PL_MIN(timeline->limit, 2 * timeline->capacity + 1024);
+        pl_time_span *grown = realloc(timeline->spans, (size_t)capacity * sizeof span);
+        if (grown) timeline->spans = grown, timeline->capacity = capacity;
     }
-    if (timeline->count < timeline->room) timeline->spans[timeline->count++] = span;
+    if (timeline->count < timeline->capacity) timeline->spans[timeline->count++] = span;
     pl_unlock(&timeline->lock);
 }
 
-static void settle(thread_books *own, pl_account *account) {
-    if (own->allowance < 0 && pl_now_coarsely() == own->tick) return;
+static void charge_elapsed(thread_timing *own, pl_counters *counters) {
+    if (own->clock_budget < 0 && pl_now_coarsely() == own->tick) return;
     int64_t now = pl_now(), wall = now - own->clock, cpu = wall;
     if (wall >= WORTH_THE_CPU_CLOCK) {
         int64_t cpu_clock = pl_thread_cpu();
@@ -44,63 +45,65 @@ static void settle(thread_books *own, pl_account *account) {
     }
     if (!own->thread) {
         own->thread = ++threads_seen;
-    } else if (account) {
-        account->wall += wall;
-        account->cpu += cpu;
+    } else if (counters) {
+        counters->wall += wall;
+        counters->cpu += cpu;
         if (wall >= SHORTEST_SPAN)
-            add_span(account->timeline, (pl_stint){own->clock, now, own->thread, account->number});
+            add_span(counters->timeline,
+                     (pl_time_span){own->clock, now, own->thread, counters->number});
     }
     own->clock = now;
-    own->allowance =
-        PL_MIN(own->allowance + wall, MOST_READINGS_SAVED * TIME_PER_READING) - TIME_PER_READING;
-    if (own->allowance < 0) own->tick = pl_now_coarsely();
+    own->clock_budget =
+        PL_MIN(own->clock_budget + wall, MOST_READINGS_SAVED * TIME_PER_READING) - TIME_PER_READING;
+    if (own->clock_budget < 0) own->tick = pl_now_coarsely();
 }
 
-static void switch_between(thread_books *own, pl_account *last, pl_account *next) {
-    settle(own, last);
-    pl_account_set_running(last, false);
-    pl_account_set_running(next, true);
+static void switch_between(thread_timing *own, pl_counters *last, pl_counters *next) {
+    charge_elapsed(own, last);
+    pl_counters_set_running(last, false);
+    pl_counters_set_running(next, true);
     own->current = next;
 }
 
-pl_account *pl_current_account(void) { return books.current; }
+pl_counters *pl_current_counters(void) { return this_thread.current; }
 
-pl_account *pl_switch_account(pl_account *next) {
-    thread_books *own = &books;
-    pl_account *last = own->current;
+pl_counters *pl_switch_counters(pl_counters *next) {
+    thread_timing *own = &this_thread;
+    pl_counters *last = own->current;
     switch_between(own, last, next);
     return last;
 }
 
-void pl_switch_account_from(pl_account *owner, pl_account *next) {
-    switch_between(&books, owner, next);
+void pl_switch_counters_from(pl_counters *owner, pl_counters *next) {
+    switch_between(&this_thread, owner, next);
 }
 
-int64_t pl_account_clock(void) { return books.clock; }
+int64_t pl_last_switch_time(void) { return this_thread.clock; }
 
-pl_account *pl_begin_opening(void) {
-    pl_account *account = books.current;
-    return account && account->opening ? pl_switch_account(account->opening) : NULL;
+pl_counters *pl_begin_opening(void) {
+    pl_counters *counters = this_thread.current;
+    return counters && counters->opening ? pl_switch_counters(counters->opening) : NULL;
 }
 
-bool pl_account_count(pl_account *account, int64_t rows) {
-    account->rows += rows;
-    return account->weighed_rows < ROWS_ALWAYS_WEIGHED || ++books.chunks % WEIGH_EVERY == 0;
+bool pl_counters_add_rows(pl_counters *counters, int64_t rows) {
+    counters->rows += rows;
+    return counters->sampled_rows < ROWS_ALWAYS_SAMPLED || ++this_thread.chunks % SAMPLE_EVERY == 0;
 }
 
-void pl_account_weigh(pl_account *account, int64_t rows, int64_t bytes) {
-    account->weighed_rows += rows;
-    account->weighed_bytes += bytes;
+void pl_counters_add_sample(pl_counters *counters, int64_t rows, int64_t bytes) {
+    counters->sampled_rows += rows;
+    counters->sampled_bytes += bytes;
 }
 
-void pl_account_end_pass(pl_account *account, int64_t length) {
-    account->passes++;
-    account->length = length;
+void pl_counters_end_epoch(pl_counters *counters, int64_t length) {
+    counters->epochs++;
+    counters->length = length;
 }
 
-void pl_account_hold(pl_account *account, int64_t more_bytes) {
-    int64_t held = account->held += more_bytes, most = account->most_held;
-    while (held > most && !atomic_compare_exchange_weak(&account->most_held, &most, held)) continue;
+void pl_counters_add_held(pl_counters *counters, int64_t more_bytes) {
+    int64_t held = counters->held += more_bytes, most = counters->most_held;
+    while (held > most && !atomic_compare_exchange_weak(&counters->most_held, &most, held))
+        continue;
 }
 
 void pl_timeline_init(pl_timeline *timeline, int64_t limit) {
@@ -113,12 +116,12 @@ void pl_timeline_destroy(pl_timeline *timeline) {
     pl_mutex_destroy(&timeline->lock);
 }
 
-pl_stint *pl_timeline_close(pl_timeline *timeline, int64_t *count) {
+pl_time_span *pl_timeline_close(pl_timeline *timeline, int64_t *count) {
     pl_lock(&timeline->lock);
-    pl_stint *spans = timeline->spans;
+    pl_time_span *spans = timeline->spans;
     *count = timeline->count;
     timeline->spans = NULL;
-    timeline->count = timeline->room = timeline->limit = 0;
+    timeline->count = timeline->capacity = timeline->limit = 0;
     pl_unlock(&timeline->lock);
     return spans;
 }

@@ -1,4 +1,4 @@
-/* Limits how many of an interleave's inputs run Python at once. */
+/* A semaphore with a tuned limit: how many inputs of an interleave may run Python at once. */
 #ifndef PL_LIMITER_H
 #define PL_LIMITER_H
 
@@ -7,19 +7,19 @@
 
 typedef struct {
     pl_mutex lock; /* guards the rest */
-    pl_condition opened;
-    pl_gauge gauge;
-    int64_t departures;
-} pl_gate;
+    pl_condition released;
+    pl_monitor monitor;
+    int64_t releases;
+} pl_limiter;
 
-/* Unless it has learnt otherwise, it starts at its widest. */
-void pl_gate_init(pl_gate *gate, pl_bounds bounds, pl_lesson *lesson);
-void pl_gate_destroy(pl_gate *gate);
-/* Waits for a turn, or for the run to be cancelled. */
-void pl_gate_enter(pl_gate *gate, pl_run *run);
-void pl_gate_leave(pl_gate *gate, pl_effort effort);
-/* The consumer begins, or ceases, to wait for one of the inputs. */
-void pl_gate_note_waiting(pl_gate *gate, bool waiting);
-int pl_gate_width(pl_gate *gate);
+/* The limit starts from the history, or else at its maximum. */
+void pl_limiter_init(pl_limiter *limiter, pl_tuning_bounds bounds, pl_tuning_history *history);
+void pl_limiter_destroy(pl_limiter *limiter);
+/* Waits for a permit, or for the run to be cancelled. */
+void pl_limiter_acquire(pl_limiter *limiter, pl_run *run);
+void pl_limiter_release(pl_limiter *limiter, pl_work_sample sample);
+/* Records that the consumer has started, or stopped, waiting for one of the inputs. */
+void pl_limiter_set_waiting(pl_limiter *limiter, bool waiting);
+int pl_limiter_parallelism(pl_limiter *limiter);
 
 #endif

@@ -2,21 +2,20 @@
 
 #include "data/buffer.h"
 
-#define SURELY_BLOCKED (2000 * PL_MILLISECOND)
+#define DEADLOCK_TIMEOUT (2000 * PL_MILLISECOND)
 
 int pl_fork_generation;
 
 static pl_mutex lock = PL_MUTEX_INIT; /* guards everything below */
-static pl_condition work_offered, worker_left, seat_freed;
+static pl_condition work_submitted, worker_left, permit_released;
 static pl_job *queue; /* oldest first */
-static int width = 1, computing, threads, idle;
+static int pool_size = 1, computing, threads, idle;
 static bool waking;
 
-static bool has_room_for_extra(const pl_job *job) { return job->extra_active < job->extra; }
+static bool may_add_extra(const pl_job *job) { return job->extra_active < job->extra; }
 
 static bool is_runnable(const pl_job *job) {
-    return has_room_for_extra(job) ||
-           (computing < width && job->quota->counted < job->quota->limit);
+    return may_add_extra(job) || (computing < pool_size && job->quota->counted < job->quota->limit);
 }
 
 static pl_job **first_runnable(void) {
@@ -31,37 +30,37 @@ static void unlink_job(pl_job **link) {
     job->queued = false;
 }
 
-static void *serve(void *unused);
+static void *worker_main(void *unused);
 
-/* One at a time: each worker that takes a job rouses the next. */
-static void rouse_a_worker(void) {
+/* Wakes one worker at a time: each worker that takes a job wakes the next. */
+static void wake_a_worker(void) {
     if (waking || !first_runnable()) return;
-    if (idle) pl_wake_one(&work_offered);
-    else if (pl_thread_start(serve, NULL)) threads++;
+    if (idle) pl_wake_one(&work_submitted);
+    else if (pl_thread_start(worker_main, NULL)) threads++;
     else return;
     waking = true;
 }
 
 /* Entered and left with the lock held. */
-static void help_with(pl_job *job) {
+static void run_job(pl_job *job) {
     pl_quota *quota = job->quota;
-    bool extra = has_room_for_extra(job);
+    bool extra = may_add_extra(job);
     job->active++, quota->active++;
     job->extra_active += extra, quota->counted += !extra, computing += !extra;
-    rouse_a_worker();
+    wake_a_worker();
     pl_unlock(&lock);
     int64_t began = pl_now();
     pl_buffer_allow_pinned(quota->allows_pinned);
-    job->help(job);
+    job->execute(job);
     if (!extra) quota->busy += pl_now() - began;
     pl_lock(&lock);
     job->extra_active -= extra, quota->counted -= !extra, computing -= !extra;
     quota->active--;
-    if (quota->standing) pl_wake_all(&seat_freed);
-    if (!--job->active && job->withdrawn) pl_wake_all(&worker_left);
+    if (quota->waiters) pl_wake_all(&permit_released);
+    if (!--job->active && job->is_cancelled) pl_wake_all(&worker_left);
 }
 
-static void *serve(void *unused) {
+static void *worker_main(void *unused) {
     (void)unused;
     pl_thread_take_cores();
     pl_lock(&lock);
@@ -71,16 +70,16 @@ static void *serve(void *unused) {
         if (link) {
             pl_job *job = *link;
             unlink_job(link);
-            help_with(job);
+            run_job(job);
             idle_since = 0;
             continue;
         }
-        bool is_surplus = threads > width;
+        bool is_surplus = threads > pool_size;
         if (is_surplus && !idle_since) idle_since = pl_now();
         if (is_surplus && pl_now() - idle_since >= PL_IDLE_THREAD_LIFE) break;
         idle++;
-        if (is_surplus) pl_wait_for(&work_offered, &lock, PL_IDLE_THREAD_LIFE);
-        else pl_wait(&work_offered, &lock);
+        if (is_surplus) pl_wait_for(&work_submitted, &lock, PL_IDLE_THREAD_LIFE);
+        else pl_wait(&work_submitted, &lock);
         idle--;
         waking = false;
     }
@@ -89,29 +88,29 @@ static void *serve(void *unused) {
     return NULL;
 }
 
-void pl_pool_set_width(int wanted) {
+void pl_pool_set_size(int wanted) {
     pl_lock(&lock);
-    width = wanted;
+    pool_size = wanted;
     pl_unlock(&lock);
 }
 
-void pl_pool_offer(pl_job *job) {
+void pl_pool_submit(pl_job *job) {
     if (job->queued && !job->extra) return;
     pl_lock(&lock);
-    if (!job->queued && !job->withdrawn) {
+    if (!job->queued && !job->is_cancelled) {
         pl_job **end = &queue;
         while (*end) end = &(*end)->next;
         *end = job;
         job->next = NULL;
         job->queued = true;
     }
-    rouse_a_worker();
+    wake_a_worker();
     pl_unlock(&lock);
 }
 
-void pl_pool_withdraw(pl_job *job) {
+void pl_pool_cancel(pl_job *job) {
     pl_lock(&lock);
-    job->withdrawn = true;
+    job->is_cancelled = true;
     if (job->queued) {
         pl_job **link = &queue;
         while (*link != job) link = &(*link)->next;
@@ -124,49 +123,49 @@ void pl_quota_set_limit(pl_quota *quota, int limit) {
     if (quota->limit == limit) return;
     pl_lock(&lock);
     quota->limit = limit;
-    rouse_a_worker();
+    wake_a_worker();
     pl_unlock(&lock);
 }
 
 static _Thread_local struct {
     pl_quota *quota;
     const atomic_bool *cancelled, *awaited;
-    bool is_seated;
-} guest;
+    bool has_permit;
+} external;
 
 void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled, const atomic_bool *awaited) {
-    guest.quota = quota;
-    guest.cancelled = cancelled;
-    guest.awaited = awaited;
+    external.quota = quota;
+    external.cancelled = cancelled;
+    external.awaited = awaited;
 }
 
-void pl_take_seat(void) {
-    pl_quota *quota = guest.quota;
-    if (!quota || guest.is_seated) return;
+void pl_quota_acquire(void) {
+    pl_quota *quota = external.quota;
+    if (!quota || external.has_permit) return;
     pl_lock(&lock);
-    quota->standing++;
-    for (int64_t since = pl_now(); quota->counted >= quota->limit && !*guest.cancelled;) {
-        int64_t freed = quota->seats_freed;
-        pl_wait_for(&seat_freed, &lock, PL_POLL_INTERVAL);
-        if (freed != quota->seats_freed || !*guest.awaited) since = pl_now();
-        /* The user's code may be waiting for the consumer. One thread soon stands in for that. */
-        int64_t patience = quota->counted > quota->limit ? SURELY_BLOCKED : PL_POLL_INTERVAL;
-        if (pl_now() - since >= patience) break;
+    quota->waiters++;
+    for (int64_t since = pl_now(); quota->counted >= quota->limit && !*external.cancelled;) {
+        int64_t freed = quota->releases;
+        pl_wait_for(&permit_released, &lock, PL_POLL_INTERVAL);
+        if (freed != quota->releases || !*external.awaited) since = pl_now();
+        /* The user's code may be waiting for the consumer, so one thread soon exceeds the limit. */
+        int64_t timeout = quota->counted > quota->limit ? DEADLOCK_TIMEOUT : PL_POLL_INTERVAL;
+        if (pl_now() - since >= timeout) break;
     }
-    quota->standing--;
+    quota->waiters--;
     quota->counted++;
     pl_unlock(&lock);
-    guest.is_seated = true;
+    external.has_permit = true;
 }
 
-void pl_give_up_seat(void) {
-    if (!guest.quota || !guest.is_seated) return;
-    guest.is_seated = false;
+void pl_quota_release(void) {
+    if (!external.quota || !external.has_permit) return;
+    external.has_permit = false;
     pl_lock(&lock);
-    guest.quota->counted--;
-    guest.quota->seats_freed++;
-    if (guest.quota->standing) pl_wake_all(&seat_freed);
-    rouse_a_worker();
+    external.quota->counted--;
+    external.quota->releases++;
+    if (external.quota->waiters) pl_wake_all(&permit_released);
+    wake_a_worker();
     pl_unlock(&lock);
 }
 
@@ -175,15 +174,15 @@ bool pl_pool_await_count(const int *active, int64_t nanoseconds) {
     pl_lock(&lock);
     for (int64_t left; *active && (left = deadline - pl_now()) > 0;)
         pl_wait_for(&worker_left, &lock, left);
-    bool quiet = !*active;
+    bool is_idle = !*active;
     pl_unlock(&lock);
-    return quiet;
+    return is_idle;
 }
 
 static void start_empty(void) {
-    pl_condition_init(&work_offered);
+    pl_condition_init(&work_submitted);
     pl_condition_init(&worker_left);
-    pl_condition_init(&seat_freed);
+    pl_condition_init(&permit_released);
     queue = NULL;
     computing = threads = idle = 0;
     waking = false;

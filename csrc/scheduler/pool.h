@@ -4,7 +4,7 @@
 
 #include "base/platform.h"
 
-/* How long a wait may go without looking for Ctrl-C, or for a cancel. */
+/* The longest that a wait may go without checking for Ctrl-C or cancellation. */
 #define PL_POLL_INTERVAL (50 * PL_MILLISECOND)
 #define PL_IDLE_THREAD_LIFE (1000 * PL_MILLISECOND)
 
@@ -13,44 +13,44 @@ typedef struct {
     atomic_int limit;
     int counted;          /* against the limit; guarded by the pool's lock */
     int active;           /* the pool's workers, counted or extra; guarded by the pool's lock */
-    int standing;         /* threads that wait for a seat; guarded by the pool's lock */
-    int64_t seats_freed;  /* guarded by the pool's lock */
+    int waiters;          /* threads waiting for a permit; guarded by the pool's lock */
+    int64_t releases;     /* guarded by the pool's lock */
     _Atomic int64_t busy; /* nanoseconds that counted workers have spent on the jobs */
     bool allows_pinned;   /* for the buffers that the jobs make; set before any of them runs */
 } pl_quota;
 
-/* A standing request for help. Several workers may be inside one job. */
+/* Work that can be submitted repeatedly. Several workers may run one job at once. */
 typedef struct pl_job {
-    void (*help)(struct pl_job *job);
+    void (*execute)(struct pl_job *job);
     pl_quota *quota;
     atomic_int extra;    /* workers that count against no limit, since they will mostly wait */
     atomic_bool queued;  /* written under the pool's lock */
     int extra_active;    /* guarded by the pool's lock */
     int active;          /* guarded by the pool's lock */
-    bool withdrawn;      /* guarded by the pool's lock */
+    bool is_cancelled;   /* guarded by the pool's lock */
     struct pl_job *next; /* guarded by the pool's lock */
 } pl_job;
 
-/* The most workers that may compute at once. Threads beyond that end after idling a while. */
-void pl_pool_set_width(int width);
-/* Asks for one more worker. Help may never come, so nothing may depend on it. */
-void pl_pool_offer(pl_job *job);
-/* No worker enters the job again. */
-void pl_pool_withdraw(pl_job *job);
+/* Sets how many workers may compute at once. Threads beyond that exit after idling a while. */
+void pl_pool_set_size(int size);
+/* Requests one more worker for the job. It may never come, so progress must not depend on it. */
+void pl_pool_submit(pl_job *job);
+/* Dequeues the job, and stops workers from starting it again. */
+void pl_pool_cancel(pl_job *job);
 void pl_quota_set_limit(pl_quota *quota, int limit);
 
-/* This thread, from outside the pool, is to count against `quota` whenever it has a seat. While
-   its work is `awaited`, it goes ahead without one if those who have them are blocked. */
+/* Makes this non-pool thread count against `quota` while it holds a permit. While its work is
+   `awaited`, it proceeds without a permit if the holders are blocked. */
 void pl_quota_join(pl_quota *quota, const atomic_bool *cancelled, const atomic_bool *awaited);
-/* These do nothing on any other thread. Taking a seat may wait, so hold no lock. A thread gives up
-   its seat before it waits for another, and so there is no deadlock. */
-void pl_take_seat(void);
-void pl_give_up_seat(void);
+/* These do nothing on a thread that has not joined a quota. Acquiring may wait, so hold no lock. To
+   avoid deadlock, a thread releases its permit before it waits for another thread. */
+void pl_quota_acquire(void);
+void pl_quota_release(void);
 
-/* Waits until no worker is inside, for at most `nanoseconds`. False on timeout. */
+/* Waits until `*active` is 0, for at most `nanoseconds`. False on timeout. */
 bool pl_pool_await_count(const int *active, int64_t nanoseconds);
 
-/* Rises in a forked child, where the parent's threads are gone. */
+/* Incremented in a forked child, where the parent's threads do not exist. */
 extern int pl_fork_generation;
 
 #endif

@@ -2,87 +2,92 @@
 
 #include <stdlib.h>
 
-/* Python chunks are longer, since each costs a turn at the GIL. */
+/* Python chunks are longer, since each must acquire the GIL. */
 #define NATIVE_CHUNK_TIME (300 * PL_MICROSECOND)
 #define PYTHON_CHUNK_TIME (2 * PL_MILLISECOND)
-/* Beside a busy trainer each turn takes 5 ms, however few rows it is for. */
+/* Beside a busy trainer, acquiring the GIL takes 5 ms, however few rows it is for. */
 #define CALLBACK_CHUNK_TIME (50 * PL_MILLISECOND)
-/* For another process. Half of it is spent waiting behind the chunk before. */
+/* For chunks sent to another process. Half of this is spent queued behind the previous chunk. */
 #define PROCESS_CHUNK_TIME (150 * PL_MILLISECOND)
-/* After this long a worker rejoins the queue, so that no ring keeps it from the others. */
+/* After this long a worker rejoins the queue, so that one ring cannot starve the others. */
 #define TIME_SLICE (2 * PL_MILLISECOND)
-/* Past two slots, a ring that only prefetches holds no more than this until it proves too little.
- */
+/* The initial byte limit of a prefetch-only ring, beyond two slots. The tuner may raise it. */
 #define PREFETCH_BYTES (32 << 20)
-/* Every batch that waits for a GPU ends up pinned, which is slow, so no more than these do. */
+/* Every batch queued for a GPU gets pinned, which is slow, so these limit the queue. */
 enum { PINNED_SLOTS = 4, PINNED_BYTES = 256 << 20 };
 
-static int width_of(const pl_ring *ring) { return ring->gauge.tuner.width; }
+static int parallelism_of(const pl_ring *ring) { return ring->monitor.tuner.parallelism; }
 
 static int64_t rows_to_pull(const pl_ring *ring) {
-    int64_t rows = ring->run->fixed_rows ? ring->run->fixed_rows : ring->pace.rows;
+    int64_t rows = ring->run->fixed_rows ? ring->run->fixed_rows : ring->sizer.rows;
     int64_t limit = ring->setup.row_limit;
-    if (ring->setup.puller == PL_CALLER_PULLS) return PL_MIN(rows, ring->allowance);
+    if (ring->setup.puller == PL_CALLER_PULLS) return PL_MIN(rows, ring->rows_allowed);
     if (!limit) return rows;
-    return PL_MIN(PL_MIN(rows, PL_MAX(1, limit / (2 * width_of(ring)))), limit - ring->rows_ahead);
+    return PL_MIN(PL_MIN(rows, PL_MAX(1, limit / (2 * parallelism_of(ring)))),
+                  limit - ring->rows_ahead);
 }
 
 static bool has_free_slot(const pl_ring *ring) {
-    return ring->gauge.held < pl_tuner_capacity(&ring->gauge.tuner);
+    return ring->monitor.held < pl_tuner_capacity(&ring->monitor.tuner);
 }
 
 static bool has_pinned_enough(const pl_ring *ring) {
-    const pl_bounds *bounds = &ring->gauge.tuner.bounds;
-    bool is_tuned = ring->setup.only_prefetches && bounds->shallowest < bounds->deepest;
-    return ring->run->quota.allows_pinned && is_tuned && ring->gauge.held >= PINNED_SLOTS &&
+    const pl_tuning_bounds *bounds = &ring->monitor.tuner.bounds;
+    bool is_tuned = ring->setup.only_prefetches && bounds->min_depth < bounds->max_depth;
+    return ring->run->quota.allows_pinned && is_tuned && ring->monitor.held >= PINNED_SLOTS &&
            ring->finished_bytes >= PINNED_BYTES;
 }
 
 static bool can_pull(const pl_ring *ring) {
-    if (!ring->flowing || ring->pulling || ring->ended || ring->shut) return false;
+    if (!ring->is_running || ring->pulling || ring->ended || ring->closed) return false;
     if (!has_free_slot(ring) || rows_to_pull(ring) <= 0) return false;
     if (!ring->head) return true;
-    if (!ring->pace.measured && ring->gauge.held > width_of(ring)) return false;
+    if (!ring->sizer.measured && ring->monitor.held > parallelism_of(ring)) return false;
     return ring->run->bytes_ahead < ring->run->budget.bytes && !has_pinned_enough(ring);
 }
 
-static bool has_spare_width(const pl_ring *ring) { return ring->gauge.working < width_of(ring); }
+static bool has_spare_parallelism(const pl_ring *ring) {
+    return ring->monitor.working < parallelism_of(ring);
+}
 
 static bool can_work(const pl_ring *ring) {
-    return ring->flowing && !ring->shut && ring->unclaimed && has_spare_width(ring);
+    return ring->is_running && !ring->closed && ring->unclaimed && has_spare_parallelism(ring);
 }
 
-static bool pool_can_work(const pl_ring *ring) { return !ring->setup.hire && can_work(ring); }
+static bool pool_can_work(const pl_ring *ring) {
+    return !ring->setup.spawn_worker && can_work(ring);
+}
 
-/* Pulling pays only while a thread will be free to work on what is pulled. */
+/* Pull only while a thread will be free to work on the chunk. */
 static bool pool_can_pull(const pl_ring *ring) {
-    return ring->setup.puller == PL_ANYONE_PULLS && has_spare_width(ring) && can_pull(ring);
+    return ring->setup.puller == PL_ANYONE_PULLS && has_spare_parallelism(ring) && can_pull(ring);
 }
 
-static void call_for_help(pl_ring *ring) {
+static void notify_workers(pl_ring *ring) {
     if (ring->setup.puller == PL_FEEDER_PULLS && can_pull(ring)) pl_wake_one(&ring->pull_wanted);
-    if (ring->setup.hire && can_work(ring)) pl_wake_one(&ring->work_wanted);
+    if (ring->setup.spawn_worker && can_work(ring)) pl_wake_one(&ring->work_wanted);
     if (!pool_can_work(ring) && !pool_can_pull(ring)) return;
     /* A consumer that waits here is often a pool worker, which would otherwise idle. */
     pl_wake_one(&ring->progress);
-    if (ring->run->fixed_rows || pl_pace_wants_help(&ring->pace)) pl_pool_offer(&ring->job);
+    if (ring->run->fixed_rows || pl_chunk_sizer_wants_threads(&ring->sizer))
+        pl_pool_submit(&ring->job);
 }
 
-/* After any change to the slots or to the work under way. */
-static void update_gauge(pl_ring *ring, int64_t now, int more_held, int more_working) {
-    pl_gauge *gauge = &ring->gauge;
-    pl_gauge_advance(gauge, now);
-    gauge->held += more_held;
-    gauge->working += more_working;
-    gauge->full = !has_free_slot(ring) && !ring->unclaimed && has_spare_width(ring);
+/* Call after any change to the slots or to the work in progress. */
+static void update_monitor(pl_ring *ring, int64_t now, int more_held, int more_working) {
+    pl_monitor *monitor = &ring->monitor;
+    pl_monitor_advance(monitor, now);
+    monitor->held += more_held;
+    monitor->working += more_working;
+    monitor->full = !has_free_slot(ring) && !ring->unclaimed && has_spare_parallelism(ring);
 }
 
-/* Threads that wait need no core, so the pool lends them beyond its width. */
+/* Threads that wait on I/O need no core, so they may exceed the pool's size. */
 static void ask_for_extra_workers(pl_ring *ring) {
     const pl_budget *budget = &ring->run->budget;
-    if (ring->setup.hire || budget->counts_every_thread) return;
-    int extra = PL_MAX(0, width_of(ring) - ring->setup.width);
-    extra += pl_mostly_waits(&ring->pull_idleness);
+    if (ring->setup.spawn_worker || budget->counts_every_thread) return;
+    int extra = PL_MAX(0, parallelism_of(ring) - ring->setup.parallelism);
+    extra += pl_mostly_waits(&ring->pull_wait);
     if (extra != ring->job.extra) ring->job.extra = extra;
 }
 
@@ -92,110 +97,112 @@ static void charge(pl_ring *ring, pl_slot *slot, int64_t bytes) {
 }
 
 static void fit_depth_to(pl_ring *ring, int64_t chunk_bytes) {
-    pl_tuner *tuner = &ring->gauge.tuner;
-    if (!ring->setup.only_prefetches || tuner->bounds.shallowest == tuner->bounds.deepest) return;
-    int64_t slots = PL_MAX(2, PREFETCH_BYTES / chunk_bytes), learnt = ring->setup.lesson->depth;
-    tuner->bounds.shallowest = (int)PL_MIN(slots, tuner->bounds.shallowest);
-    tuner->depth = (int)PL_MAX(learnt, tuner->bounds.shallowest);
+    pl_tuner *tuner = &ring->monitor.tuner;
+    if (!ring->setup.only_prefetches || tuner->bounds.min_depth == tuner->bounds.max_depth) return;
+    int64_t slots = PL_MAX(2, PREFETCH_BYTES / chunk_bytes), previous = ring->setup.history->depth;
+    tuner->bounds.min_depth = (int)PL_MIN(slots, tuner->bounds.min_depth);
+    tuner->depth = (int)PL_MAX(previous, tuner->bounds.min_depth);
 }
 
-static void finish(pl_ring *ring, pl_slot *slot, pl_effort effort, int64_t bytes) {
-    if (!ring->pace.measured) fit_depth_to(ring, PL_MAX(bytes, 1));
-    int width = slot->chunks ? slot->chunks->width : 0;
-    pl_pace_record(&ring->pace, slot->rows, slot->cost, PL_MAX(bytes, 1), width);
-    pl_gauge_record(&ring->gauge, effort);
+static void finish(pl_ring *ring, pl_slot *slot, pl_work_sample sample, int64_t bytes) {
+    if (!ring->sizer.measured) fit_depth_to(ring, PL_MAX(bytes, 1));
+    int columns = slot->chunks ? slot->chunks->width : 0;
+    pl_chunk_sizer_record(&ring->sizer, slot->rows, slot->cost, PL_MAX(bytes, 1), columns);
+    pl_monitor_record(&ring->monitor, sample);
     ask_for_extra_workers(ring);
     charge(ring, slot, bytes);
     slot->done = true;
     ring->finished++;
     ring->finished_bytes += bytes;
     ring->most_finished_bytes = PL_MAX(ring->most_finished_bytes, ring->finished_bytes);
-    if (slot == ring->head || !ring->flowing) pl_wake_all(&ring->progress);
+    if (slot == ring->head || !ring->is_running) pl_wake_all(&ring->progress);
 }
 
-static pl_effort pull_unlocked(pl_ring *ring, pl_slot *slot, int64_t rows, pl_timing timing) {
-    pl_gate *gate = ring->setup.gate;
-    if (gate) pl_gate_enter(gate, ring->run);
-    pl_stopwatch stopwatch = pl_stopwatch_start(gate ? PL_PYTHON : timing);
+static pl_work_sample pull_unlocked(pl_ring *ring, pl_slot *slot, int64_t rows, pl_timing timing) {
+    pl_limiter *limiter = ring->setup.limiter;
+    if (limiter) pl_limiter_acquire(limiter, ring->run);
+    pl_stopwatch stopwatch = pl_stopwatch_start(limiter ? PL_PYTHON : timing);
     if (slot) ring->setup.pull(ring->setup.self, slot, rows);
     else pl_run_fail_for_memory(ring->run);
-    pl_effort effort = pl_stopwatch_read(&stopwatch, slot ? slot->rows : 0);
-    if (gate) pl_gate_leave(gate, effort);
-    return effort;
+    pl_work_sample sample = pl_stopwatch_read(&stopwatch, slot ? slot->rows : 0);
+    if (limiter) pl_limiter_release(limiter, sample);
+    return sample;
 }
 
 /* These two are entered and left with the lock held, and drop it in between. */
 static void pull_one(pl_ring *ring) {
     int64_t wanted = rows_to_pull(ring);
     bool is_native = ring->setup.puller == PL_ANYONE_PULLS;
-    pl_timing timing = is_native ? pl_idleness_timing(&ring->pull_idleness) : PL_WALL_ONLY;
+    pl_timing timing = is_native ? pl_wait_ratio_timing(&ring->pull_wait) : PL_WALL_ONLY;
     ring->pulling = true;
     pl_unlock(&ring->lock);
     pl_slot *slot = calloc(1, sizeof *slot);
-    pl_effort effort = pull_unlocked(ring, slot, wanted, timing);
+    pl_work_sample sample = pull_unlocked(ring, slot, wanted, timing);
     int64_t bytes = slot ? pl_chunk_total_bytes(slot->chunks) : 0;
     pl_lock(&ring->lock);
     ring->pulling = false;
-    if (!effort.rows) {
+    if (!sample.rows) {
         free(slot);
         ring->ended = true;
         pl_wake_all(&ring->progress);
         return;
     }
-    pl_idleness_record(&ring->pull_idleness, timing, effort);
-    if (timing == PL_NATIVE) ring->setup.lesson->pull_waits = pl_mostly_waits(&ring->pull_idleness);
-    slot->cost = effort.ended - effort.began;
+    pl_wait_ratio_record(&ring->pull_wait, timing, sample);
+    if (timing == PL_NATIVE) ring->setup.history->pull_waits = pl_mostly_waits(&ring->pull_wait);
+    slot->cost = sample.ended - sample.began;
     *(ring->head ? &ring->tail->next : &ring->head) = slot;
     ring->tail = slot;
     ring->rows_ahead += slot->rows;
     /* Plain Python would raise an error before it computed the rows after it. */
-    ring->allowance = slot->chunks && slot->chunks->error ? 0 : ring->allowance - slot->rows;
+    ring->rows_allowed = slot->chunks && slot->chunks->error ? 0 : ring->rows_allowed - slot->rows;
     if (ring->setup.work) {
-        int64_t expected = (int64_t)(ring->pace.row_bytes * (double)slot->rows);
-        if (!ring->pace.measured) expected = ring->run->budget.unmeasured_bytes;
+        int64_t expected = (int64_t)(ring->sizer.row_bytes * (double)slot->rows);
+        if (!ring->sizer.measured) expected = ring->run->budget.unmeasured_bytes;
         charge(ring, slot, PL_MAX(bytes, expected));
         if (!ring->unclaimed) ring->unclaimed = slot;
-        if (!ring->flowing) pl_wake_all(&ring->progress);
+        if (!ring->is_running) pl_wake_all(&ring->progress);
     } else {
-        finish(ring, slot, effort, bytes);
+        finish(ring, slot, sample, bytes);
     }
-    update_gauge(ring, effort.ended, 1, 0);
+    update_monitor(ring, sample.ended, 1, 0);
 }
 
-/* Keeps one worker spare, up to the width, so threads are started only as they are needed. */
-static void hire_if_short(pl_ring *ring) {
-    pl_tuner *tuner = &ring->gauge.tuner;
-    if (!ring->setup.hire || ring->idle_workers || ring->workers >= tuner->width) return;
+/* Keeps one idle worker, up to the parallelism, so threads start only as they are needed. */
+static void spawn_worker_if_needed(pl_ring *ring) {
+    pl_tuner *tuner = &ring->monitor.tuner;
+    if (!ring->setup.spawn_worker || ring->idle_workers || ring->workers >= tuner->parallelism)
+        return;
     ring->workers++;
     pl_unlock(&ring->lock);
-    bool hired = ring->setup.hire(ring->setup.self);
+    bool spawned = ring->setup.spawn_worker(ring->setup.self);
     pl_lock(&ring->lock);
-    ring->workers -= !hired;
-    if (!hired) tuner->width = tuner->bounds.widest = PL_MAX(1, ring->workers);
-    pl_gauge_restart(&ring->gauge, pl_now());
+    ring->workers -= !spawned;
+    if (!spawned) tuner->parallelism = tuner->bounds.max_parallelism = PL_MAX(1, ring->workers);
+    pl_monitor_restart(&ring->monitor, pl_now());
 }
 
 static void work_one(pl_ring *ring) {
     pl_slot *slot = ring->unclaimed;
     ring->unclaimed = slot->next;
-    update_gauge(ring, pl_now(), 0, 1);
-    call_for_help(ring);
-    hire_if_short(ring);
-    pl_timing timing = ring->setup.hire ? PL_PYTHON : pl_idleness_timing(&ring->work_idleness);
+    update_monitor(ring, pl_now(), 0, 1);
+    notify_workers(ring);
+    spawn_worker_if_needed(ring);
+    pl_timing timing =
+        ring->setup.spawn_worker ? PL_PYTHON : pl_wait_ratio_timing(&ring->work_wait);
     pl_unlock(&ring->lock);
     int64_t bytes_in = pl_chunk_total_bytes(slot->chunks);
     pl_stopwatch stopwatch = pl_stopwatch_start(timing);
     if (!slot->worked) ring->setup.work(ring->setup.self, slot);
-    pl_effort effort = pl_stopwatch_read(&stopwatch, slot->rows);
-    slot->cost += effort.ended - effort.began;
+    pl_work_sample sample = pl_stopwatch_read(&stopwatch, slot->rows);
+    slot->cost += sample.ended - sample.began;
     int64_t bytes_out = pl_chunk_total_bytes(slot->chunks);
     pl_lock(&ring->lock);
-    pl_idleness_record(&ring->work_idleness, timing, effort);
-    finish(ring, slot, effort, PL_MAX(bytes_in, bytes_out));
-    update_gauge(ring, effort.ended, 0, -1);
+    pl_wait_ratio_record(&ring->work_wait, timing, sample);
+    finish(ring, slot, sample, PL_MAX(bytes_in, bytes_out));
+    update_monitor(ring, sample.ended, 0, -1);
 }
 
-static bool run_what_the_pool_may(pl_ring *ring) {
+static bool run_pool_step(pl_ring *ring) {
     if (pool_can_work(ring)) {
         work_one(ring);
     } else if (pool_can_pull(ring)) {
@@ -207,40 +214,40 @@ static bool run_what_the_pool_may(pl_ring *ring) {
     return true;
 }
 
-static void help(pl_job *job) {
+static void execute(pl_job *job) {
     pl_ring *ring = (pl_ring *)job;
     int64_t deadline = pl_now() + TIME_SLICE;
     pl_lock(&ring->lock);
-    while (run_what_the_pool_may(ring) && pl_now() < deadline) continue;
-    if (pool_can_work(ring) || pool_can_pull(ring)) pl_pool_offer(job);
-    else if (ring->setup.puller == PL_FEEDER_PULLS) call_for_help(ring);
+    while (run_pool_step(ring) && pl_now() < deadline) continue;
+    if (pool_can_work(ring) || pool_can_pull(ring)) pl_pool_submit(job);
+    else if (ring->setup.puller == PL_FEEDER_PULLS) notify_workers(ring);
     pl_unlock(&ring->lock);
 }
 
 static void step_on_own_thread(pl_ring *ring, bool as_feeder) {
     if (ring->run->budget.counts_every_thread) {
         pl_unlock(&ring->lock);
-        pl_take_seat();
+        pl_quota_acquire();
         pl_lock(&ring->lock);
     }
     if (as_feeder && can_pull(ring)) pull_one(ring);
     if (!as_feeder && can_work(ring)) work_one(ring);
-    pl_give_up_seat();
-    if (as_feeder) call_for_help(ring);
+    pl_quota_release();
+    if (as_feeder) notify_workers(ring);
     else if (can_pull(ring)) pl_wake_one(&ring->pull_wanted);
 }
 
-static void serve_as_feeder(pl_ring *ring) {
-    hire_if_short(ring);
-    while (!ring->shut) {
-        if (ring->errand) {
-            void (*errand)(void *) = ring->errand;
+static void feeder_loop(pl_ring *ring) {
+    spawn_worker_if_needed(ring);
+    while (!ring->closed) {
+        if (ring->task) {
+            void (*task)(void *) = ring->task;
             pl_unlock(&ring->lock);
-            pl_take_seat();
-            errand(ring->setup.self);
-            pl_give_up_seat();
+            pl_quota_acquire();
+            task(ring->setup.self);
+            pl_quota_release();
             pl_lock(&ring->lock);
-            ring->errand = NULL;
+            ring->task = NULL;
             pl_wake_all(&ring->progress);
         } else if (can_pull(ring)) {
             step_on_own_thread(ring, true);
@@ -250,14 +257,15 @@ static void serve_as_feeder(pl_ring *ring) {
     }
 }
 
-static void serve_as_worker(pl_ring *ring) {
-    for (int64_t idle_since = pl_now(); !ring->shut;) {
+static void worker_loop(pl_ring *ring) {
+    for (int64_t idle_since = pl_now(); !ring->closed;) {
         if (can_work(ring)) {
             step_on_own_thread(ring, false);
-            idle_since = ring->gauge.clock;
+            idle_since = ring->monitor.clock;
             continue;
         }
-        if (ring->workers > width_of(ring) && pl_now() - idle_since >= PL_IDLE_THREAD_LIFE) break;
+        if (ring->workers > parallelism_of(ring) && pl_now() - idle_since >= PL_IDLE_THREAD_LIFE)
+            break;
         ring->idle_workers++;
         pl_wait_for(&ring->work_wanted, &ring->lock, PL_IDLE_THREAD_LIFE);
         ring->idle_workers--;
@@ -265,31 +273,31 @@ static void serve_as_worker(pl_ring *ring) {
     ring->workers--;
 }
 
-void pl_ring_serve(pl_ring *ring, bool as_feeder) {
+void pl_ring_thread_main(pl_ring *ring, bool as_feeder) {
     pl_run *run = ring->run;
     if (run->budget.counts_every_thread)
         pl_quota_join(&run->quota, &run->cancelled, &ring->is_awaited);
     pl_lock(&ring->lock);
-    (as_feeder ? serve_as_feeder : serve_as_worker)(ring);
+    (as_feeder ? feeder_loop : worker_loop)(ring);
     pl_unlock(&ring->lock);
-    pl_give_up_seat();
+    pl_quota_release();
     pl_quota_join(NULL, NULL, NULL);
 }
 
-/* Lets signal handlers run. False once the ring is shut. */
-static bool look_up(pl_ring *ring) {
+/* Lets signal handlers run. False once the run has stopped or the ring is closed. */
+static bool poll_signals(pl_ring *ring) {
     pl_unlock(&ring->lock);
-    pl_take_seat();
+    pl_quota_acquire();
     bool stopped = pl_run_stopped(ring->run);
     pl_lock(&ring->lock);
-    return !stopped && !ring->shut;
+    return !stopped && !ring->closed;
 }
 
 static bool await_progress(pl_ring *ring) {
-    if (ring->shut) return false;
-    pl_give_up_seat();
+    if (ring->closed) return false;
+    pl_quota_release();
     pl_await_stage(&ring->progress, &ring->lock, PL_POLL_INTERVAL);
-    return look_up(ring);
+    return poll_signals(ring);
 }
 
 static bool head_is_done(const pl_ring *ring) { return ring->head && ring->head->done; }
@@ -297,7 +305,7 @@ static bool head_is_done(const pl_ring *ring) { return ring->head && ring->head-
 static void remove_head(pl_ring *ring, pl_slot *into, int64_t now) {
     pl_slot *slot = ring->head;
     ring->head = slot->next;
-    update_gauge(ring, now, -1, 0);
+    update_monitor(ring, now, -1, 0);
     ring->finished -= slot->done;
     ring->finished_bytes -= slot->done ? slot->bytes : 0;
     charge(ring, slot, 0);
@@ -308,9 +316,9 @@ static void remove_head(pl_ring *ring, pl_slot *into, int64_t now) {
 
 void pl_ring_start(pl_ring *ring) {
     pl_lock(&ring->lock);
-    ring->flowing = true;
-    call_for_help(ring);
-    if (!ring->pace.measured && pool_can_pull(ring)) pl_pool_offer(&ring->job);
+    ring->is_running = true;
+    notify_workers(ring);
+    if (!ring->sizer.measured && pool_can_pull(ring)) pl_pool_submit(&ring->job);
     pl_unlock(&ring->lock);
 }
 
@@ -321,19 +329,19 @@ bool pl_ring_is_ready(pl_ring *ring) {
     return ready;
 }
 
-static void note_waiting(pl_ring *ring, int64_t now, bool waiting) {
-    pl_gauge_advance(&ring->gauge, now);
-    ring->gauge.waiting = waiting;
+static void set_waiting(pl_ring *ring, int64_t now, bool waiting) {
+    pl_monitor_advance(&ring->monitor, now);
+    ring->monitor.waiting = waiting;
     atomic_store_explicit(&ring->is_awaited, waiting, memory_order_relaxed);
-    if (ring->setup.gate) pl_gate_note_waiting(ring->setup.gate, waiting);
+    if (ring->setup.limiter) pl_limiter_set_waiting(ring->setup.limiter, waiting);
 }
 
 static void await_head(pl_ring *ring) {
     for (bool alive = true; alive && !head_is_done(ring) && (ring->head || !ring->ended);) {
-        if (run_what_the_pool_may(ring)) {
-            alive = head_is_done(ring) || look_up(ring);
+        if (run_pool_step(ring)) {
+            alive = head_is_done(ring) || poll_signals(ring);
         } else {
-            if (ring->setup.puller == PL_FEEDER_PULLS) call_for_help(ring);
+            if (ring->setup.puller == PL_FEEDER_PULLS) notify_workers(ring);
             alive = await_progress(ring);
         }
     }
@@ -342,25 +350,25 @@ static void await_head(pl_ring *ring) {
 bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot) {
     bool on_demand = ring->setup.puller == PL_CALLER_PULLS;
     pl_lock(&ring->lock);
-    ring->flowing = true;
-    bool error_waits = ring->head && !ring->allowance;
-    if (on_demand && !error_waits) ring->allowance = demand - ring->rows_ahead;
+    ring->is_running = true;
+    bool error_waits = ring->head && !ring->rows_allowed;
+    if (on_demand && !error_waits) ring->rows_allowed = demand - ring->rows_ahead;
     while (on_demand && can_pull(ring)) {
         pull_one(ring);
-        if (ring->allowance > 0) call_for_help(ring);
+        if (ring->rows_allowed > 0) notify_workers(ring);
     }
     int64_t now = pl_now();
-    if (ring->setup.is_last) pl_run_follow_pace(ring->run, now, !head_is_done(ring));
+    if (ring->setup.is_last) pl_run_adjust_workers(ring->run, now, !head_is_done(ring));
     if (!head_is_done(ring)) {
-        note_waiting(ring, now, true);
+        set_waiting(ring, now, true);
         await_head(ring);
-        note_waiting(ring, now = pl_now(), false);
+        set_waiting(ring, now = pl_now(), false);
     }
-    /* What was finished after a cancel may be cut short. */
+    /* A slot that finished after cancellation may be incomplete. */
     bool taken = head_is_done(ring) && !pl_run_is_cancelled(ring->run);
     if (taken) {
         remove_head(ring, slot, now);
-        call_for_help(ring);
+        notify_workers(ring);
     }
     pl_unlock(&ring->lock);
     return taken;
@@ -370,18 +378,18 @@ static void drop_slots(pl_ring *ring) {
     ring->unclaimed = NULL;
     while (ring->head) {
         pl_slot slot;
-        remove_head(ring, &slot, ring->gauge.clock);
+        remove_head(ring, &slot, ring->monitor.clock);
         pl_chunk_free(slot.chunks);
         pl_chunk_free(slot.target);
-        pl_mark_clear(&slot.mark);
+        pl_state_clear(&slot.state);
     }
 }
 
 bool pl_ring_drain(pl_ring *ring) {
     pl_lock(&ring->lock);
-    ring->flowing = false;
-    bool alive = !ring->shut;
-    while (alive && (ring->pulling || ring->gauge.working)) alive = await_progress(ring);
+    ring->is_running = false;
+    bool alive = !ring->closed;
+    while (alive && (ring->pulling || ring->monitor.working)) alive = await_progress(ring);
     if (alive) {
         drop_slots(ring);
         ring->ended = false;
@@ -390,63 +398,63 @@ bool pl_ring_drain(pl_ring *ring) {
     return alive;
 }
 
-bool pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self)) {
+bool pl_ring_run_on_feeder(pl_ring *ring, void (*task)(void *self)) {
     bool alive = true;
     pl_lock(&ring->lock);
-    ring->errand = errand;
+    ring->task = task;
     pl_wake_one(&ring->pull_wanted);
-    while (alive && ring->errand) alive = await_progress(ring);
+    while (alive && ring->task) alive = await_progress(ring);
     pl_unlock(&ring->lock);
     return alive;
 }
 
-pl_ring_status pl_ring_look(pl_ring *ring) {
+pl_ring_status pl_ring_get_status(pl_ring *ring) {
     pl_lock(&ring->lock);
-    const pl_tuner *tuner = &ring->gauge.tuner;
+    const pl_tuner *tuner = &ring->monitor.tuner;
     pl_ring_status status = {.filled = ring->finished,
                              .most_bytes = ring->most_finished_bytes,
-                             .width = pl_tuner_proven_width(tuner),
+                             .parallelism = pl_tuner_confirmed_parallelism(tuner),
                              .depth = pl_tuner_capacity(tuner),
-                             .chunk_rows = ring->pace.rows};
+                             .chunk_rows = ring->sizer.rows};
     ring->most_finished_bytes = ring->finished_bytes;
-    if (ring->setup.gate) status.width = pl_gate_width(ring->setup.gate);
+    if (ring->setup.limiter) status.parallelism = pl_limiter_parallelism(ring->setup.limiter);
     pl_unlock(&ring->lock);
     return status;
 }
 
-void pl_ring_shut(pl_ring *ring) {
+void pl_ring_close(pl_ring *ring) {
     pl_lock(&ring->lock);
-    ring->shut = true;
+    ring->closed = true;
     pl_wake_all(&ring->progress);
     pl_wake_all(&ring->pull_wanted);
     pl_wake_all(&ring->work_wanted);
     pl_unlock(&ring->lock);
-    pl_pool_withdraw(&ring->job);
+    pl_pool_cancel(&ring->job);
 }
 
 void pl_ring_await_workers(pl_ring *ring) {
     while (!pl_pool_await_count(&ring->job.active, PL_POLL_INTERVAL)) continue;
 }
 
-static void close_on_cancel(void *ring) { pl_ring_shut(ring); }
+static void close_on_cancel(void *ring) { pl_ring_close(ring); }
 
 pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
     pl_ring *ring = malloc(sizeof *ring);
     if (!ring) return NULL;
-    bool python = setup->hire || (setup->puller == PL_FEEDER_PULLS && !setup->work);
+    bool python = setup->spawn_worker || (setup->puller == PL_FEEDER_PULLS && !setup->work);
     int64_t time = python ? PYTHON_CHUNK_TIME : NATIVE_CHUNK_TIME;
-    if (setup->calls_python) time = setup->hire ? PROCESS_CHUNK_TIME : CALLBACK_CHUNK_TIME;
-    *ring = (pl_ring){.job = {.help = help, .quota = &run->quota},
+    if (setup->calls_python) time = setup->spawn_worker ? PROCESS_CHUNK_TIME : CALLBACK_CHUNK_TIME;
+    *ring = (pl_ring){.job = {.execute = execute, .quota = &run->quota},
                       .setup = *setup,
                       .run = run,
                       .on_cancel = {.call = close_on_cancel, .argument = ring},
-                      .pull_idleness = {.share = setup->lesson->pull_waits},
-                      .pace = pl_pace_start(time)};
+                      .pull_wait = {.share = setup->history->pull_waits},
+                      .sizer = pl_chunk_sizer_start(time)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);
     pl_condition_init(&ring->pull_wanted);
     pl_condition_init(&ring->work_wanted);
-    pl_gauge_start(&ring->gauge, setup->bounds, setup->width, setup->lesson);
+    pl_monitor_start(&ring->monitor, setup->bounds, setup->parallelism, setup->history);
     ask_for_extra_workers(ring);
     pl_run_add_callback(run, &ring->on_cancel);
     return ring;
@@ -454,7 +462,7 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
 
 void pl_ring_free(pl_ring *ring) {
     if (!ring) return;
-    pl_ring_shut(ring);
+    pl_ring_close(ring);
     pl_ring_await_workers(ring);
     pl_run_remove_callback(ring->run, &ring->on_cancel);
     drop_slots(ring);

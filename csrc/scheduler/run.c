@@ -2,7 +2,7 @@
 
 #include "scheduler/tuner.h"
 
-#define SHORTEST_PACE (50 * PL_MILLISECOND)
+#define SHORTEST_ADJUSTMENT (50 * PL_MILLISECOND)
 #define SHORTEST_SAMPLE (25 * PL_MILLISECOND)
 enum { FEWEST_STEPS = 8 };
 
@@ -11,16 +11,16 @@ void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows) {
                     .quota = {.limit = budget.threads},
                     .budget = budget,
                     .fixed_rows = fixed_rows};
-    pl_places_init(&run->places);
+    pl_origin_table_init(&run->origins);
     pl_mutex_init(&run->lock);
 }
 
 void pl_run_destroy(pl_run *run) {
-    pl_places_destroy(&run->places);
+    pl_origin_table_destroy(&run->origins);
     pl_mutex_destroy(&run->lock);
 }
 
-/* A consumer that computes, in its step or in our stages, is slowed by a worker on its core. */
+/* Leaves one core free if the consumer is busy computing, in its step or in our stages. */
 static int most_workers(pl_run *run, int64_t now) {
     if (now - run->sampled_at >= SHORTEST_SAMPLE) {
         int64_t cpu = pl_thread_cpu();
@@ -33,13 +33,13 @@ static int most_workers(pl_run *run, int64_t now) {
     return PL_MIN(run->budget.threads, PL_MAX(1, run->budget.cores - run->consumer_has_a_core));
 }
 
-void pl_run_follow_pace(pl_run *run, int64_t now, bool must_wait) {
-    int64_t elapsed = now - run->paced_since, busy = run->quota.busy;
-    if (!must_wait && (++run->steps_since < FEWEST_STEPS || elapsed < SHORTEST_PACE)) return;
+void pl_run_adjust_workers(pl_run *run, int64_t now, bool must_wait) {
+    int64_t elapsed = now - run->adjusted_at, busy = run->quota.busy;
+    if (!must_wait && (++run->steps_since < FEWEST_STEPS || elapsed < SHORTEST_ADJUSTMENT)) return;
     int most = most_workers(run, now);
     double workers = (double)(busy - run->busy_before) / (double)PL_MAX(elapsed, 1);
     pl_quota_set_limit(&run->quota, must_wait || !most ? most : pl_workers_for(workers, most));
-    run->paced_since = now;
+    run->adjusted_at = now;
     run->steps_since = 0;
     run->busy_before = busy;
 }

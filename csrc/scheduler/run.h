@@ -1,4 +1,4 @@
-/* What the iterators of one pass share: budgets, and the one flag that stops them all. */
+/* The state that all iterators of one epoch share: budgets, and the cancellation flag. */
 #ifndef PL_RUN_H
 #define PL_RUN_H
 
@@ -8,9 +8,9 @@
 
 typedef struct {
     int threads, cores;
-    bool counts_every_thread; /* Python's and those that wait too, and not only the pool's */
-    int64_t bytes;            /* that may be read ahead */
-    int64_t unmeasured_bytes; /* what a chunk is taken to need until one has been seen */
+    bool counts_every_thread; /* also count Python threads and threads that wait */
+    int64_t bytes;            /* the limit on bytes read ahead */
+    int64_t unmeasured_bytes; /* the assumed chunk size until one is measured */
 } pl_budget;
 
 /* `call(argument)` runs when the run is cancelled, with the run's lock held, perhaps repeatedly. */
@@ -27,11 +27,11 @@ typedef struct pl_run {
     pl_budget budget;
     _Atomic int64_t bytes_ahead; /* read ahead, over all rings */
     int64_t fixed_rows;          /* if not 0, every chunk's size: for tests */
-    pl_places places;
-    pl_flaw flaw;
+    pl_origin_table origins;
+    pl_decode_warning warning;
 
     /* Only the consumer touches these. */
-    int64_t paced_since, steps_since, busy_before;
+    int64_t adjusted_at, steps_since, busy_before;
     int64_t sampled_at, cpu_before;
     bool consumer_has_a_core;
 
@@ -48,23 +48,23 @@ typedef struct pl_run {
 void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows);
 void pl_run_destroy(pl_run *run);
 
-/* The consumer asks for a chunk. While it never waits, it is left the cores that are not needed. */
-void pl_run_follow_pace(pl_run *run, int64_t now, bool must_wait);
+/* Call when the consumer asks for a chunk. While it never waits, the worker quota shrinks. */
+void pl_run_adjust_workers(pl_run *run, int64_t now, bool must_wait);
 
-/* For any loop that may go on for long. It may run signal handlers, so hold no lock. */
+/* True once cancelled; poll it in every long loop. It may run signal handlers, so hold no lock. */
 bool pl_run_stopped(pl_run *run);
 static inline bool pl_run_is_cancelled(pl_run *run) { return run->cancelled; }
 static inline bool pl_run_lacked_memory(pl_run *run) { return run->out_of_memory; }
-/* For what is read ahead outside the rings. */
+/* Counts bytes that are read ahead outside the rings. */
 static inline void pl_run_charge(pl_run *run, int64_t bytes) { run->bytes_ahead += bytes; }
 static inline bool pl_run_is_inherited(pl_run *run) {
     return run->generation != pl_fork_generation;
 }
 
-/* The calling thread starts, or stops, being the one that polls. */
+/* Makes the calling thread start, or stop, polling for signals. */
 void pl_run_watch(pl_run *run, bool watching);
 
-/* Ends every wait. From here on `next` gives NULL, and no result counts. */
+/* Wakes every waiting thread. From here on `next` returns NULL, and results are discarded. */
 void pl_run_cancel(pl_run *run);
 void pl_run_fail_for_memory(pl_run *run);
 /* If the run is already cancelled, the callback runs at once. */

@@ -14,32 +14,32 @@ pl_stopwatch pl_stopwatch_start(pl_timing timing) {
                           .began = pl_now()};
 }
 
-pl_effort pl_stopwatch_read(const pl_stopwatch *watch, int64_t rows) {
+pl_work_sample pl_stopwatch_read(const pl_stopwatch *watch, int64_t rows) {
     int64_t now = pl_now(), wall = now - watch->began, cpu = wall;
     if (watch->timing == PL_PYTHON) cpu = pl_thread_cpu() - watch->cpu;
     else if (watch->timing == PL_NATIVE && pl_thread_blocks() != watch->blocks)
         cpu = pl_thread_cpu() - watch->cpu + paused - watch->paused;
-    return (pl_effort){watch->began, now, PL_MIN(cpu, wall), rows};
+    return (pl_work_sample){watch->began, now, PL_MIN(cpu, wall), rows};
 }
 
-pl_timing pl_idleness_timing(pl_idleness *idleness) {
-    bool is_due = idleness->chunks++ % SAMPLE_EVERY == 0 || idleness->share > 0.1;
+pl_timing pl_wait_ratio_timing(pl_wait_ratio *ratio) {
+    bool is_due = ratio->chunks++ % SAMPLE_EVERY == 0 || ratio->share > 0.1;
     return is_due ? PL_NATIVE : PL_WALL_ONLY;
 }
 
-void pl_idleness_record(pl_idleness *idleness, pl_timing timing, pl_effort effort) {
+void pl_wait_ratio_record(pl_wait_ratio *ratio, pl_timing timing, pl_work_sample sample) {
     if (timing != PL_NATIVE) return;
-    double share = 1 - (double)effort.cpu / (double)PL_MAX(effort.ended - effort.began, 1);
+    double share = 1 - (double)sample.cpu / (double)PL_MAX(sample.ended - sample.began, 1);
     /* A file may be slow only to open, so a long wait counts for more than a short read. */
-    bool is_long = effort.ended - effort.began >= PL_MILLISECOND;
-    idleness->share += (share - idleness->share) * (is_long ? 0.6 : 0.05);
+    bool is_long = sample.ended - sample.began >= PL_MILLISECOND;
+    ratio->share += (share - ratio->share) * (is_long ? 0.6 : 0.05);
 }
 
 void pl_await_stage(pl_condition *condition, pl_mutex *mutex, int64_t nanoseconds) {
-    pl_account *account = pl_current_account();
-    if (account) pl_switch_account(NULL);
+    pl_counters *counters = pl_current_counters();
+    if (counters) pl_switch_counters(NULL);
     int64_t began = pl_now();
     pl_wait_for(condition, mutex, nanoseconds);
     paused += pl_now() - began;
-    if (account) pl_switch_account(account);
+    if (counters) pl_switch_counters(counters);
 }

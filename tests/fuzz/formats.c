@@ -21,8 +21,8 @@ typedef struct {
     size_t size;
 } sample;
 
-static pl_stream chance;
-static size_t below(size_t bound) { return (size_t)pl_next_below(&chance, bound); }
+static pl_stream generator;
+static size_t below(size_t bound) { return (size_t)pl_next_below(&generator, bound); }
 
 static void expect(bool holds, const char *what) {
     if (holds) return;
@@ -62,7 +62,7 @@ static const int KINDS[] = {1, 1, 2, 3, 3};
 static void put_feature(sample *s, int kind) {
     sample values = {0};
     for (size_t count = below(8) ? 1 : below(4); count--;)
-        if (kind == 3) put_varint(&values, pl_next_below(&chance, UINT64_MAX) >> below(64));
+        if (kind == 3) put_varint(&values, pl_next_below(&generator, UINT64_MAX) >> below(64));
         else PUT(&values, "abcd");
     wrap(&values, 1);
     put_field(s, (unsigned)kind, values.data, values.size);
@@ -95,11 +95,12 @@ static void write_string_tensor(sample *s) {
 }
 
 static void write_wav(sample *s) {
-    static const uint8_t forms[][2] = {{1, 1}, {1, 2}, {1, 3}, {1, 4},
+    static const uint8_t types[][2] = {{1, 1}, {1, 2}, {1, 3}, {1, 4},
                                        {3, 4}, {3, 8}, {6, 1}, {7, 1}};
-    const uint8_t *form = forms[below(8)];
+    const uint8_t *result_type = types[below(8)];
     PUT(s, "RF64\0\0\0\0WAVEds64\x10\0\0\0\0\0\0\0\0\0\0\0\x18\0\0\0\0\0\0\0fmt \x10\0\0\0");
-    put(s, (uint16_t[]){form[0], 2, 8000, 0, 0, 0, 2 * form[1], 8 * form[1]}, 16);
+    put(s, (uint16_t[]){result_type[0], 2, 8000, 0, 0, 0, 2 * result_type[1], 8 * result_type[1]},
+        16);
     below(2) ? PUT(s, "data\xff\xff\xff\xff") : PUT(s, "data\x18\0\0\0");
     PUT(s, "twenty-four bytes of it.");
 }
@@ -173,7 +174,7 @@ typedef struct {
     uint8_t kind, rank;
     int32_t itemsize;
     int64_t shape[2];
-} form;
+} result_type;
 #define STRINGS(rank, ...) \
     { \
         PL_BYTES, rank, sizeof(pl_item), { __VA_ARGS__ } \
@@ -182,16 +183,16 @@ typedef struct {
     {.p = NAMES[at]}, { (int64_t)strlen(NAMES[at]) }
 
 /* Every row is the same text, so what a kernel learns from one must give the same in the next. */
-static bool run(const char *name, pl_item *text, int rank, const pl_word *params, const form *forms,
-                int count) {
+static bool run(const char *name, pl_item *text, int rank, const pl_word *params,
+                const result_type *types, int count) {
     pl_item texts[] = {*text, *text};
     int64_t zero = 0;
     pl_column input = {.type = {PL_BYTES, (uint8_t)rank, sizeof *text},
                        .dense = {.data = (char *)texts, .shape = {2}, .strides = {sizeof *text}}};
     pl_column padding = {.type = {PL_I64, 0, 8}, .dense.data = (char *)&zero}, results[3] = {0};
     for (int i = 0; i < count; i++)
-        results[i] = (pl_column){.type = {forms[i].kind, forms[i].rank, forms[i].itemsize},
-                                 .dense.shape = {forms[i].shape[0], forms[i].shape[1]}};
+        results[i] = (pl_column){.type = {types[i].kind, types[i].rank, types[i].itemsize},
+                                 .dense.shape = {types[i].shape[0], types[i].shape[1]}};
     uint8_t active[ROWS] = {1, 1, 1}, failed[ROWS] = {0};
     pl_error error;
     pl_kernel *kernel = pl_find_kernel(name);
@@ -208,7 +209,7 @@ static bool run(const char *name, pl_item *text, int rank, const pl_word *params
     expect(failed[0] == failed[ROWS - 1], "one record was both accepted and refused");
     for (pl_column *result = results; result < results + count; result++) {
         size_t size =
-            failed[0] ? 0 : (size_t)pl_bytes(result->type, pl_cell_form(result, 0)->shape);
+            failed[0] ? 0 : (size_t)pl_bytes(result->type, pl_cell_view(result, 0)->shape);
         expect(!size || pl_holds_items(result->type) ||
                    !memcmp(pl_cell_data(result, 0), pl_cell_data(result, ROWS - 1), size),
                "one record gave two results");
@@ -220,52 +221,53 @@ static bool run(const char *name, pl_item *text, int rank, const pl_word *params
 static bool parse_example(pl_item *text) {
     pl_word params[] = {NAME(2), {-1}, {2}, {0}, NAME(3), {1}, {3}, {0}, NAME(4), {1}, {3}, {0}};
     return run("parse_example", text, 0, params,
-               (form[]){{PL_F32, 0, 4, {0}}, {PL_I64, 0, 8, {0}}, {PL_I64, 0, 8, {0}}}, 3);
+               (result_type[]){{PL_F32, 0, 4, {0}}, {PL_I64, 0, 8, {0}}, {PL_I64, 0, 8, {0}}}, 3);
 }
 
 static bool parse_examples(pl_item *text) {
     pl_word params[] = {NAME(1), {-1}, {1}, {0}, NAME(3), {1}, {3}, {1}, NAME(4), {-1}, {3}, {2}};
     return run("parse_example", text, 1, params,
-               (form[]){STRINGS(1, -1), {PL_I64, 2, 8, {-1, -1}}, {PL_I64, 1, 8, {-1}}}, 3);
+               (result_type[]){STRINGS(1, -1), {PL_I64, 2, 8, {-1, -1}}, {PL_I64, 1, 8, {-1}}}, 3);
 }
 
 static bool parse_steps(pl_item *text) {
     return run("parse_feature", text, 1, (pl_word[]){NAME(1), {-1}, {1}, {0}},
-               (form[]){STRINGS(1, -1)}, 1);
+               (result_type[]){STRINGS(1, -1)}, 1);
 }
 
 static bool find_list(pl_item *text) {
-    return run("feature_list", text, 0, (pl_word[]){NAME(2), {0}}, (form[]){STRINGS(1, -1)}, 1);
+    return run("feature_list", text, 0, (pl_word[]){NAME(2), {0}}, (result_type[]){STRINGS(1, -1)},
+               1);
 }
 
 static bool parse_tensor(pl_item *text) {
-    run("tensor_shape", text, 0, NULL, (form[]){{PL_I64, 1, 8, {-1}}}, 1);
+    run("tensor_shape", text, 0, NULL, (result_type[]){{PL_I64, 1, 8, {-1}}}, 1);
     return run("parse_tensor", text, 0, (pl_word[]){{3}, {7}, {1 << 16}, {-1}, {-1}},
-               (form[]){{PL_I32, 2, 4, {-1, -1}}}, 1);
+               (result_type[]){{PL_I32, 2, 4, {-1, -1}}}, 1);
 }
 
 static bool parse_string_tensor(pl_item *text) {
     return run("parse_tensor", text, 0, (pl_word[]){{7}, {8}, {1 << 16}, {-1}},
-               (form[]){STRINGS(1, -1)}, 1);
+               (result_type[]){STRINGS(1, -1)}, 1);
 }
 
 static bool decode_wav(pl_item *text) {
     pl_word wanted[] = {{(int64_t)below(4) - 1}, {(int64_t)below(9) - 1}};
     return run("decode_wav", text, 0, wanted,
-               (form[]){{PL_F32, 2, 4, {-1, -1}}, {PL_I32, 0, 4, {0}}}, 2);
+               (result_type[]){{PL_F32, 2, 4, {-1, -1}}, {PL_I32, 0, 4, {0}}}, 2);
 }
 
 static bool find_orientation(pl_item *text) {
-    return run("exif_orientation", text, 0, NULL, (form[]){{PL_I64, 0, 8, {0}}}, 1);
+    return run("exif_orientation", text, 0, NULL, (result_type[]){{PL_I64, 0, 8, {0}}}, 1);
 }
 
 static bool use_strings(pl_item *text) {
     pl_word split[] = {{.p = "\"\""}, {(int64_t)below(3)}, {(int64_t)below(4) - 1}, {-1}};
-    run("string_split", text, 0, split, (form[]){STRINGS(1, -1)}, 1);
-    run("string_hash", text, 0, (pl_word[]){{99}}, (form[]){{PL_I64, 0, 8, {0}}}, 1);
-    run("plain_text", text, 0, (pl_word[]){{1}}, (form[]){STRINGS(0, 0)}, 1);
-    run("string_to_number", text, 0, NULL, (form[]){{PL_I32, 0, 4, {0}}}, 1);
-    return run("string_to_number", text, 0, NULL, (form[]){{PL_F64, 0, 8, {0}}}, 1);
+    run("string_split", text, 0, split, (result_type[]){STRINGS(1, -1)}, 1);
+    run("string_hash", text, 0, (pl_word[]){{99}}, (result_type[]){{PL_I64, 0, 8, {0}}}, 1);
+    run("plain_text", text, 0, (pl_word[]){{1}}, (result_type[]){STRINGS(0, 0)}, 1);
+    run("string_to_number", text, 0, NULL, (result_type[]){{PL_I32, 0, 4, {0}}}, 1);
+    return run("string_to_number", text, 0, NULL, (result_type[]){{PL_F64, 0, 8, {0}}}, 1);
 }
 
 static bool find_records(pl_item *text) {
@@ -274,13 +276,13 @@ static bool find_records(pl_item *text) {
     int64_t *ends = malloc(8 * room), *lines = malloc(8 * room);
     uint8_t *blank = malloc(room), *misquoted = calloc(room + 1, 1), padded[2] = {0};
     int64_t count = pl_find_records(text->data, text->size, dialect, ends, lines, misquoted);
-    pl_mark_blank_records(text->data, dialect, ends, count, blank);
-    pl_mark_zero_padded(text->data, text->size, dialect, padded, 2);
+    pl_flag_blank_records(text->data, dialect, ends, count, blank);
+    pl_flag_zero_padded(text->data, text->size, dialect, padded, 2);
     free(ends), free(lines), free(blank), free(misquoted);
     return count;
 }
 
-static int64_t feed_read(void *self, void *into, size_t size, pl_error *error) {
+static int64_t read_callback(void *self, void *into, size_t size, pl_error *error) {
     pl_item *rest = self;
     size_t most = 1 + below(999);
     size = PL_MIN(PL_MIN(size, rest->size), most);
@@ -289,7 +291,7 @@ static int64_t feed_read(void *self, void *into, size_t size, pl_error *error) {
     return (void)error, (int64_t)size;
 }
 
-static bool feed_skip(void *self, int64_t bytes, pl_error *error) {
+static bool skip_callback(void *self, int64_t bytes, pl_error *error) {
     pl_item *rest = self;
     if ((size_t)bytes > rest->size) return pl_error_set(error, PL_DATA_ERROR, "it is truncated");
     return rest->data += bytes, rest->size -= (size_t)bytes, true;
@@ -300,7 +302,8 @@ static bool read_all(pl_item *text, pl_framing framing) {
     pl_item rest = *text, items[3];
     pl_error error;
     pl_reader reader;
-    pl_source *source = pl_source_of_feed((pl_feed){&rest, feed_read, feed_skip}, &error);
+    pl_source *source =
+        pl_source_of_callbacks((pl_read_callbacks){&rest, read_callback, skip_callback}, &error);
     int status = pl_reader_open(&reader, source, &framing, 0, &error) ? PL_RECORD : PL_BROKEN;
     while (status == PL_RECORD || status == PL_BAD_RECORD) {
         int64_t before = reader.offset;
@@ -353,7 +356,7 @@ int main(int count, char **arguments) {
     for (int64_t seed = first; seed - first < inputs && pl_now() < deadline; seed++)
         for (int i = 0; i < TARGETS; i++) {
             sample s = {0};
-            chance = (pl_stream){pl_derive((uint64_t)seed, (uint64_t)i)};
+            generator = (pl_stream){pl_derive((uint64_t)seed, (uint64_t)i)};
             targets[i].write(&s);
             damage(&s);
             char *exact = memcpy(malloc(s.size), s.data, s.size);

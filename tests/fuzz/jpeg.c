@@ -11,6 +11,7 @@
 
 #include "base/cpu.h"
 #include "base/random.h"
+#include "codecs/jpeg/libjpeg.h"
 #include "codecs/jpeg/row_index.h"
 #include "codecs/jpeg/scan.h"
 
@@ -21,8 +22,8 @@
 
 enum { MUTANTS = 12, BOXES = 3, MOST_PIXELS = 1 << 18 };
 
-static pl_stream chance;
-static int64_t below(int64_t bound) { return (int64_t)pl_next_below(&chance, (uint64_t)bound); }
+static pl_stream generator;
+static int64_t below(int64_t bound) { return (int64_t)pl_next_below(&generator, (uint64_t)bound); }
 
 static void draw_line(uint8_t *line, size_t size, int noise) {
     for (size_t i = 0; i < size; i++)
@@ -153,7 +154,7 @@ int main(int count, char **arguments) {
     int64_t first = atoll(arguments[1]), end = first + atoll(arguments[2]), seed = first;
     int64_t deadline = pl_now() + atoll(arguments[3]) * 1000 * PL_MILLISECOND, hits = 0;
     for (; seed < end && pl_now() < deadline; seed++) {
-        chance = (pl_stream){pl_derive(0, (uint64_t)seed)};
+        generator = (pl_stream){pl_derive(0, (uint64_t)seed)};
         pl_row_index *index = pl_row_index_new();
         pl_row_index_limit(index, below(4000));
         unsigned long whole_size = 0;

@@ -22,7 +22,7 @@ _SECONDS_TO_HANG = 20
 
 
 def _train(dataset):
-    """For ever. Passes end or are dropped, so that every part of one's life has its turn."""
+    """Loops forever, finishing some epochs and dropping others, to reach every phase of one."""
     while True:
         pull(iter(dataset))
         pull(iter(dataset), 3)

@@ -1,4 +1,4 @@
-"""Things that befall a pass. Each checks that it still gives what an undisturbed one gives."""
+"""Ways to disturb an epoch. Each checks that its elements equal an undisturbed epoch's."""
 
 import errno
 import faulthandler

@@ -19,7 +19,7 @@ typedef struct {
     const uint8_t *scan, *end; /* from the first coded byte to the end of the file */
 } pl_baseline;
 
-/* False for any other file, and for one with anything odd about it. */
+/* Parses the headers. False if the file is not such a JPEG, or is unusual in any way. */
 bool pl_baseline_read(pl_baseline *jpeg, const uint8_t *data, size_t size);
 
 static inline size_t pl_codes_size(const uint8_t *codes) {

@@ -48,8 +48,8 @@ pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window) {
     return (pl_symbol){0};
 }
 
-/* The entry for the code at the top of `index`, as the only one of its pair. Its value's first bit
-   gives the sign, so that must be in the index too. */
+/* Builds the entry for the single code at the top of `index`. The first bit of the value gives its
+   sign, so that bit must be in the index too. */
 static pl_pair single_at(pl_symbol code, unsigned index) {
     int size = code.symbol & 15, needed = code.length + (size > 0);
     if (!code.length || needed > PL_PAIR_BITS)
@@ -93,19 +93,21 @@ static void build_pairs(pl_pair *pairs, const uint8_t *codes) {
     }
 }
 
-/* The table for an index of `width` bits, from those for narrower ones. Each is at its own size
-   in `narrower`. An entry of no bits has no code that fits. */
-static void build_leaps(pl_leap *into, int width, const pl_leap *narrower, const uint8_t *codes) {
+/* Builds the skip table for a `width`-bit index. `narrower` holds the table for each smaller width
+   w at offset 2^w. An entry with zero bits means that no code fits. */
+static void build_skips(pl_skip_entry *into, int width, const pl_skip_entry *narrower,
+                        const uint8_t *codes) {
     const uint8_t *symbol = codes + 16;
-    pl_leap *end = into + (1 << width);
+    pl_skip_entry *end = into + (1 << width);
     for (int length = 1; length <= width; length++)
         for (int left = codes[length - 1]; left--; symbol++) {
             int bits = length + (*symbol & 15), advance = pl_advance_of(*symbol);
-            pl_leap alone = {.bits = (uint8_t)bits, .advance = (uint8_t)advance}, leading = alone;
+            pl_skip_entry alone = {.bits = (uint8_t)bits, .advance = (uint8_t)advance},
+                          leading = alone;
             leading.advance_before_last = (uint8_t)advance;
             int spare = advance == PL_EOB ? 0 : PL_MAX(0, width - bits),
                 count = 1 << (width - length);
-            const pl_leap *rest = narrower + (1 << spare);
+            const pl_skip_entry *rest = narrower + (1 << spare);
             for (int i = 0; i < 1 << spare; i++)
                 into[i].word = rest[i].word ? rest[i].word + leading.word : alone.word;
             /* The rest is the same whatever the value's bits are. */
@@ -113,17 +115,17 @@ static void build_leaps(pl_leap *into, int width, const pl_leap *narrower, const
                 memcpy(into + done, into, (size_t)done * sizeof *into);
             into += count;
         }
-    pl_leap none = {.advance_before_last = PL_EOB, .advance = PL_EOB};
-    while (into < end) into++->word = width == PL_LEAP_BITS ? none.word : 0;
+    pl_skip_entry none = {.advance_before_last = PL_EOB, .advance = PL_EOB};
+    while (into < end) into++->word = width == PL_SKIP_BITS ? none.word : 0;
 }
 
 bool pl_ac_table_build(pl_ac_table *table, const uint8_t *codes) {
     if (has_codes(&table->table, codes)) return true;
     if (!build(&table->table, codes, 255)) return false;
     build_pairs(table->pairs, codes);
-    pl_leap narrower[1 << PL_LEAP_BITS];
-    for (int width = 0; width < PL_LEAP_BITS; width++)
-        build_leaps(narrower + (1 << width), width, narrower, codes);
-    build_leaps(table->leaps, PL_LEAP_BITS, narrower, codes);
+    pl_skip_entry narrower[1 << PL_SKIP_BITS];
+    for (int width = 0; width < PL_SKIP_BITS; width++)
+        build_skips(narrower + (1 << width), width, narrower, codes);
+    build_skips(table->skips, PL_SKIP_BITS, narrower, codes);
     return true;
 }

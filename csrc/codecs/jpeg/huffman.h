@@ -1,8 +1,8 @@
 /* Huffman decoding of baseline JPEG blocks.
 
-   A scan is one chain of dependent loads, so what counts is how much each load settles. Here one
-   lookup gives up to two coefficients; and in a block that is only stepped over, as many as fit.
-   The only branch that cannot be predicted is a block's end. */
+   A scan is a chain of dependent loads, so speed depends on how much each load decodes. One lookup
+   gives up to two coefficients, or skips as many as fit in a block outside the crop. The only
+   unpredictable branch is the end of a block. */
 #ifndef PL_HUFFMAN_H
 #define PL_HUFFMAN_H
 
@@ -11,7 +11,7 @@
 #include "base/cpu.h"
 #include "base/platform.h"
 
-enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = 10, PL_LEAP_BITS = 11 };
+enum { PL_SYMBOL_BITS = 9, PL_PAIR_BITS = 10, PL_SKIP_BITS = 11 };
 /* The position of a block's last coefficient, and an advance that ends any block. */
 enum { PL_LAST = 63, PL_EOB = 64 };
 /* 64 codes of 16 bits, each with a value of 15. */
@@ -26,8 +26,8 @@ typedef struct {
     pl_symbol symbols[1 << PL_SYMBOL_BITS];
 } pl_code_table;
 
-/* A coefficient that the lookup holds whole, or else a zero, and then one that may run past it.
-   These are read as one word, whose lowest byte is a ready count for a shift. */
+/* A table entry for two coefficients. The first is fully decoded, or zero; the bits of the second
+   may extend past the index. It is read as one word, whose low byte is the shift count. */
 typedef union {
     uint64_t word;
     struct {
@@ -45,11 +45,11 @@ typedef union {
     struct {
         uint8_t bits, advance_before_last, unused, advance;
     };
-} pl_leap;
+} pl_skip_entry;
 
 typedef struct {
     pl_pair pairs[1 << PL_PAIR_BITS];
-    pl_leap leaps[1 << PL_LEAP_BITS];
+    pl_skip_entry skips[1 << PL_SKIP_BITS];
     pl_code_table table;
 } pl_ac_table;
 
@@ -57,18 +57,18 @@ typedef struct {
 bool pl_dc_table_build(pl_code_table *table, const uint8_t *codes);
 bool pl_ac_table_build(pl_ac_table *table, const uint8_t *codes);
 
-/* For a code that is not in the lookup. The length is 0 if there is no such code. */
+/* Decodes a code that is too long for the lookup table. The length is 0 if the code is invalid. */
 pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window);
 
-/* Reads 8 bytes ahead, from a stream with no stuffing. */
+/* A bit reader. It reads 8 bytes ahead, from a stream without byte stuffing. */
 typedef struct {
     const uint8_t *next;
     uint64_t window; /* its top `count` bits are the next ones */
     uint64_t count;
 } pl_bits;
 
-/* Afterwards it counts at least 56 bits, and all 64 are right. Two lookups use at most 52, which
-   leaves enough to make a third before filling again. */
+/* Refills the window: `count` becomes at least 56, and all 64 bits are valid. Two lookups use at
+   most 52 bits, which leaves enough for a third lookup before the next refill. */
 PL_INLINE void pl_bits_fill(pl_bits *bits) {
     uint64_t bytes;
     memcpy(&bytes, bits->next, sizeof bytes);
@@ -128,7 +128,7 @@ PL_INLINE uint64_t pl_take_pair(pl_bits *bits, const pl_ac_table *table, uint64_
     return next;
 }
 
-/* Into a block of zeros, in zigzag order. False for a code that does not exist. */
+/* Reads the AC coefficients into a zeroed block, in zigzag order. False for an invalid code. */
 PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, int16_t *block) {
     int16_t *at = block, *last = block + PL_LAST, *next;
     for (;;) {
@@ -151,16 +151,16 @@ PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, int16_t *bloc
 
 PL_INLINE bool pl_skip_ac(pl_bits *bits, const pl_ac_table *table) {
     for (uint64_t at = 0;;) {
-        uint64_t leap;
-#define LOOK_UP (leap = table->leaps[bits->window >> (64 - PL_LEAP_BITS)].word)
-#define TAKE (bits->window <<= leap & 63, bits->count -= (uint8_t)leap)
-        for (pl_bits_fill(bits), LOOK_UP; __builtin_expect(at + (leap >> 24) < PL_LAST, 1);) {
-            at += leap >> 24, TAKE;
+        uint64_t skip;
+#define LOOK_UP (skip = table->skips[bits->window >> (64 - PL_SKIP_BITS)].word)
+#define TAKE (bits->window <<= skip & 63, bits->count -= (uint8_t)skip)
+        for (pl_bits_fill(bits), LOOK_UP; __builtin_expect(at + (skip >> 24) < PL_LAST, 1);) {
+            at += skip >> 24, TAKE;
             if (__builtin_expect(at + (LOOK_UP >> 24) >= PL_LAST, 0)) break;
-            at += leap >> 24, TAKE, LOOK_UP;
+            at += skip >> 24, TAKE, LOOK_UP;
             pl_bits_fill(bits);
         }
-        if (at + (uint8_t)(leap >> 8) < PL_LAST) return TAKE, true;
+        if (at + (uint8_t)(skip >> 8) < PL_LAST) return TAKE, true;
 #undef LOOK_UP
 #undef TAKE
         int value, symbol = pl_read_symbol(bits, &table->table, &value);

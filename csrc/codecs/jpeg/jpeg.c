@@ -5,7 +5,7 @@
 #include "codecs/jpeg/scan.h"
 
 #ifdef PL_HAS_AVX2
-/* False to leave the file to libjpeg-turbo, which also words every error. */
+/* Returns false to fall back to libjpeg-turbo, which also produces every error message. */
 static bool decode_ordinary(pl_decoding *decoding) {
     const pl_decode_options *options = &decoding->options;
     pl_baseline jpeg;
@@ -24,7 +24,7 @@ static bool decode_ordinary(pl_decoding *decoding) {
 
 void pl_decode_jpeg(pl_decoding *decoding) {
 #ifdef PL_HAS_AVX2
-    if (pl_vectors && decode_ordinary(decoding)) return;
+    if (pl_use_simd && decode_ordinary(decoding)) return;
 #endif
     pl_decode_with_libjpeg(decoding);
 }

@@ -48,8 +48,8 @@ static void require_fraction(decoder *d, double fraction) {
     longjmp(d->escape, 1);
 }
 
-/* libjpeg only warns when it makes pixels up. Stray bytes and odd markers lose nothing. */
-static void weigh_warning(j_common_ptr common, int level) {
+/* libjpeg only warns about missing pixel data, which we treat as an error. The rest is harmless. */
+static void on_warning(j_common_ptr common, int level) {
     decoder *d = (decoder *)common;
     if (level >= 0) return;
     if (d->truncated) {
@@ -65,7 +65,7 @@ static void weigh_warning(j_common_ptr common, int level) {
     case JWRN_HIT_MARKER:
     case JWRN_HUFF_BAD_CODE:
     case JWRN_MUST_RESYNC: fail(common); break;
-    default: d->decoding->flaw = "a JPEG has stray bytes or an odd marker";
+    default: d->decoding->warning = "a JPEG has stray bytes or an odd marker";
     }
 }
 
@@ -101,7 +101,7 @@ static bool ends_properly(const struct jpeg_source_mgr *source) {
     return false;
 }
 
-static void aim_at_box(decoder *d) {
+static void set_crop(decoder *d) {
     struct jpeg_decompress_struct *jpeg = &d->jpeg;
     pl_box box = d->decoding->box;
     d->whole = !ends_properly(jpeg->src) || d->decoding->options.shrink > 1 ||
@@ -169,7 +169,7 @@ static bool begin(decoder *d) {
     d->into = decoding->accept(decoding, jpeg->output_height, jpeg->output_width, channels);
     if (!d->into || (decoding->decoded = !decoding->box.height || !decoding->box.width))
         return false;
-    aim_at_box(d);
+    set_crop(d);
     return true;
 }
 
@@ -182,7 +182,7 @@ void pl_decode_with_libjpeg(pl_decoding *decoding) {
     decoder d = {.decoding = decoding, .progress = {.progress_monitor = limit_scans}};
     d.jpeg.err = jpeg_std_error(&d.errors);
     d.errors.error_exit = fail;
-    d.errors.emit_message = weigh_warning;
+    d.errors.emit_message = on_warning;
     attempt(&d);
     jpeg_destroy_decompress(&d.jpeg);
 }

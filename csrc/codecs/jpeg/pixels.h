@@ -4,7 +4,7 @@
 
 #include "base/platform.h"
 
-/* These read and write up to this many bytes past the end of a line, but for the final pixels. */
+/* The functions below may access this many bytes past the end of a line, except in the output. */
 enum { PL_LINE_SLACK = 64 };
 
 /* Two blocks that lie side by side, each in zigzag order. */
@@ -12,8 +12,8 @@ typedef struct {
     _Alignas(32) int16_t values[2][64];
 } pl_block_pair;
 
-/* Writes 8 lines of 16 samples, and leaves the blocks as zeros. False if a coefficient is so large
-   that libjpeg-turbo's forms would differ over it. */
+/* Writes 8 lines of 16 samples, and zeroes the blocks. False if a coefficient is so large that
+   libjpeg-turbo's SIMD and scalar code would disagree. */
 bool pl_inverse_dct_avx2(pl_block_pair *blocks, const uint16_t *quantisers, uint8_t *into,
                          int64_t stride);
 

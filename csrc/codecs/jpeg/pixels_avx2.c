@@ -50,7 +50,7 @@ INLINE __m256i narrowed(wide a, int shift) {
     return _mm256_packs_epi32(_mm256_srai_epi32(a.low, shift), _mm256_srai_epi32(a.high, shift));
 }
 
-/* Along the eight vectors. The sums in 16 bits wrap, as libjpeg-turbo's do. */
+/* A 1-D inverse DCT across the eight vectors. 16-bit sums wrap, as libjpeg-turbo's do. */
 INLINE void transform(__m256i *v, int shift) {
     __m256i half = _mm256_set1_epi32(1 << (shift - 1));
     wide ends = paired(_mm256_add_epi16(v[0], v[4]), _mm256_sub_epi16(v[0], v[4]));
@@ -76,7 +76,7 @@ INLINE void transform(__m256i *v, int shift) {
     }
 }
 
-/* Each block, in its own half of the vectors. */
+/* Transposes each block within its own half of the vectors. */
 INLINE void transpose(__m256i *v) {
     for (int round = 0; round < 3; round++) {
         __m256i shuffled[8];
@@ -88,7 +88,7 @@ INLINE void transpose(__m256i *v) {
     }
 }
 
-/* `v` holds columns. As bytes they take half the work to turn into lines. */
+/* `v` holds columns. They are transposed after packing to bytes, which halves the work. */
 INLINE void store_lines(const __m256i *v, uint8_t *into, int64_t stride) {
     __m256i bytes[4], shuffled[4];
     for (int i = 0; i < 4; i++)
@@ -117,7 +117,7 @@ INLINE int zigzag(int row, int column) {
     return is_late ? 63 - position : position;
 }
 
-/* As two bytes of a shuffle: where in `part` that coefficient is, or else that it is not. */
+/* Returns the two shuffle-mask bytes that pick this coefficient from `part`, or -1 if absent. */
 INLINE short picker(int row, int column, int part) {
     int position = zigzag(row, column);
     return (short)(position / 8 == part ? position % 8 * 0x202 + 0x100 : -1);

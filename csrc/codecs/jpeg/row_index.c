@@ -38,7 +38,7 @@ pl_row_index *pl_row_index_new(void) {
     return index;
 }
 
-/* Leaves the lock alone if it cannot have it: the process was forked while another thread did. */
+/* Does nothing if the lock is held: another thread may have held it when the process forked. */
 static void forget(pl_row_index *index) {
     if (!try_lock(index)) return;
     for (size_t i = 0; i < index->bucket_count; i++)
@@ -75,7 +75,7 @@ pl_file_key pl_row_index_key(const pl_row_index *index, const uint8_t *data, siz
     for (size_t at = 0; at < size; at += sizeof words) {
         if (size - at >= sizeof words) memcpy(words, data + at, sizeof words);
         else memcpy(memset(words, 0, sizeof words), data + at, size - at);
-        /* A sum keeps every state that its lane had, so a lane that collides once is not enough. */
+        /* The sum covers every state of its lane, so one collision in a lane is not enough. */
         for (int i = 0; i < LANES; i++)
             sums[i] += lanes[i] =
                 folded_product(words[2 * i] ^ salts[i], words[2 * i + 1] ^ lanes[i]);

@@ -18,17 +18,17 @@ typedef struct {
 
 typedef struct pl_row_index pl_row_index;
 
-/* It takes no memory until it is given a limit. NULL when memory runs out. */
+/* The index stores nothing until it is given a limit. NULL when memory runs out. */
 pl_row_index *pl_row_index_new(void);
 void pl_row_index_free(pl_row_index *index);
-/* Once it holds this many bytes it learns no more. If it holds more already, it forgets all. */
+/* The index stops growing at `bytes`. If it is already larger, it is cleared. */
 void pl_row_index_limit(pl_row_index *index, int64_t bytes);
 int64_t pl_row_index_bytes(const pl_row_index *index);
 /* How many decodes have found their file in it. */
 int64_t pl_row_index_hits(const pl_row_index *index);
 
 pl_file_key pl_row_index_key(const pl_row_index *index, const uint8_t *data, size_t size);
-/* Copies what is known of the file's `rows`, from the top, and returns how many that is. */
+/* Copies the known row starts, from the top of the image, and returns their number. */
 int64_t pl_row_index_get(pl_row_index *index, pl_file_key key, pl_row_start *starts, int64_t rows);
 void pl_row_index_put(pl_row_index *index, pl_file_key key, const pl_row_start *starts,
                       int64_t known, int64_t rows);

@@ -28,7 +28,7 @@ typedef struct {
     uint32_t *bounds;      /* in bytes: where each restart interval starts, and the last one ends */
     int64_t interval;      /* in MCUs; without restarts, all of them */
     pl_row_start *starts;
-    int64_t known; /* how many of those */
+    int64_t known; /* the number of valid entries in `starts` */
 
     pl_bits bits;
     int64_t mcu, interval_end;
@@ -93,7 +93,7 @@ static void jump_to_interval(scan *s, int64_t number) {
     jump(s, number * s->interval, (pl_row_start){.position = 8 * s->bounds[number]});
 }
 
-/* Before each MCU. False if the one before ran past its data. */
+/* Call before each MCU. False if the previous MCU ran past its data. */
 static inline bool cross_restart(scan *s) {
     if (s->mcu < s->interval_end) return true;
     if (!is_within_data(s)) return false;
@@ -110,7 +110,7 @@ PL_INLINE bool read_block(scan *s, pl_bits *bits, int plane, int16_t *block, boo
     return pl_read_ac(bits, s->tables->ac + table, block);
 }
 
-PL_AVX2 __attribute__((noinline)) static bool step_over_mcu(scan *s) {
+PL_AVX2 __attribute__((noinline)) static bool skip_mcu(scan *s) {
     pl_bits bits = s->bits;
     for (int i = 1 - s->luma_blocks; i < s->jpeg->components; i++)
         if (!read_block(s, &bits, PL_MAX(i, 0), NULL, false)) return false;
@@ -118,7 +118,7 @@ PL_AVX2 __attribute__((noinline)) static bool step_over_mcu(scan *s) {
     return true;
 }
 
-/* `blocks` has a place for each of the MCU's. */
+/* `blocks` has one destination for each block of the MCU. */
 PL_AVX2 __attribute__((noinline)) static bool keep_mcu(scan *s, int16_t *const *blocks) {
     pl_bits bits = s->bits;
     for (int i = 1 - s->luma_blocks; i < s->jpeg->components; i++)
@@ -127,7 +127,7 @@ PL_AVX2 __attribute__((noinline)) static bool keep_mcu(scan *s, int16_t *const *
     return true;
 }
 
-static void note_row_start(scan *s) {
+static void record_row_start(scan *s) {
     if (!s->starts || s->mcu != s->known * s->columns || s->known == s->rows) return;
     pl_row_start *start = s->starts + s->known++;
     start->position = (uint32_t)position_of(s);
@@ -142,9 +142,9 @@ static bool seek(scan *s, int64_t mcu) {
     }
     if (mcu >= s->interval_end) jump_to_interval(s, mcu / s->interval);
     for (;; s->mcu++) {
-        note_row_start(s);
+        record_row_start(s);
         if (s->mcu == mcu) return true;
-        if (!step_over_mcu(s) || !is_within_data(s)) return false;
+        if (!skip_mcu(s) || !is_within_data(s)) return false;
     }
 }
 

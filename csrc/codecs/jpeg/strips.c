@@ -56,7 +56,7 @@ void pl_strips_finish_row(pl_strips *s, int64_t row, uint8_t *pixels) {
     pl_box box = s->box;
     for (int i = 1; i < s->planes && jpeg->across > 1; i++) repeat_edges(s, s->plane[i]);
 
-    /* Between lines, a strip's last one has to wait for the next strip's first. */
+    /* With vertical upsampling, a strip's last line needs the next strip's first. */
     int64_t height = 8 * jpeg->down, lag = s->planes > 1 && jpeg->down > 1,
             next = (row + 1) * height;
     int64_t end = PL_MIN(box.top + box.height, next >= jpeg->height ? jpeg->height : next - lag);

@@ -20,9 +20,9 @@ static void fail(png_structp png, png_const_charp reason) {
 }
 
 /* Warnings are about ancillary chunks, which do not change the pixels. */
-static void note_flaw(png_structp png, png_const_charp reason) {
+static void on_warning(png_structp png, png_const_charp reason) {
     (void)reason;
-    ((decoder *)png_get_error_ptr(png))->decoding->flaw = "a PNG has a bad ancillary chunk";
+    ((decoder *)png_get_error_ptr(png))->decoding->warning = "a PNG has a bad ancillary chunk";
 }
 
 static void read_bytes(png_structp png, png_bytep into, size_t size) {
@@ -90,7 +90,7 @@ static bool decode(decoder *d) {
     png_read_update_info(png, d->info);
     size_t pixel = (size_t)channels << options->sixteen_bits, line = width * pixel;
     if (png_get_rowbytes(png, d->info) != line) png_error(png, "unexpected pixel format");
-    /* Every line is read, since the checksums come last. Lines outside the box share a spare. */
+    /* Every line is read, since the checksums come last. Lines outside the box go to scratch. */
     pl_box box = decoding->box;
     bool in_place = box.width == width;
     d->lines = malloc(line * (size_t)(in_place ? 1 : box.height + 1));
@@ -106,7 +106,7 @@ static bool decode(decoder *d) {
 
 void pl_decode_png(pl_decoding *decoding) {
     decoder d = {.decoding = decoding};
-    d.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &d, fail, note_flaw);
+    d.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &d, fail, on_warning);
     d.info = d.png ? png_create_info_struct(d.png) : NULL;
     if (!d.info) pl_error_no_memory(decoding->error);
     else if (!setjmp(png_jmpbuf(d.png))) decoding->decoded = decode(&d);

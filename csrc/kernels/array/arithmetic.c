@@ -6,7 +6,7 @@
 enum { BLOCK = 32, AHEAD = 4096 };
 
 /* The batch is seldom in cache, and one store that waits for it holds up all the later ones. */
-static inline void fetch_ahead(const float *into) {
+static inline void prefetch_output(const float *into) {
     for (size_t line = 0; line < BLOCK * sizeof *into; line += PL_ALIGNMENT)
         __builtin_prefetch((const void *)((uintptr_t)into + AHEAD + line), 1, 2);
 }
@@ -25,8 +25,8 @@ static inline void fetch_ahead(const float *into) {
     if (!steps[at]) name = spread_##name; \
     const intptr_t name##_step = steps[at] ? BLOCK : 0;
 
-#define DEFINE(FORM, TYPE, FIRST, SECOND) \
-    PL_TARGET_##FORM static void FORM##_##TYPE##_##FIRST##_##SECOND( \
+#define DEFINE(VARIANT, TYPE, FIRST, SECOND) \
+    PL_TARGET_##VARIANT static void VARIANT##_##TYPE##_##FIRST##_##SECOND( \
         char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
         OPERAND(TYPE, x, 0) \
@@ -34,14 +34,14 @@ static inline void fetch_ahead(const float *into) {
         intptr_t left = *count; \
         for (; left >= BLOCK; \
              left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
-            fetch_ahead(into); \
+            prefetch_output(into); \
             PL_INDEPENDENT for (int i = 0; i < BLOCK; i++) into[i] = \
                 SECOND(FIRST((float)x[i], a[i]), b[i]); \
         } \
         PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
             SECOND(FIRST((float)*x, *a), *b); \
     }
-#define ENTRY(FORM, TYPE, FIRST, SECOND) FORM##_##TYPE##_##FIRST##_##SECOND,
+#define ENTRY(VARIANT, TYPE, FIRST, SECOND) VARIANT##_##TYPE##_##FIRST##_##SECOND,
 
 /* clang-format off */
 #define SECONDS(X, ...) \
@@ -50,7 +50,7 @@ static inline void fetch_ahead(const float *into) {
 #define FIRSTS(X, ...) \
     SECONDS(X, __VA_ARGS__, ADD) SECONDS(X, __VA_ARGS__, SUBTRACT) \
     SECONDS(X, __VA_ARGS__, MULTIPLY) SECONDS(X, __VA_ARGS__, DIVIDE)
-#define ALL(X, FORM) FIRSTS(X, FORM, float) FIRSTS(X, FORM, uint8_t)
+#define ALL(X, VARIANT) FIRSTS(X, VARIANT, float) FIRSTS(X, VARIANT, uint8_t)
 /* clang-format on */
 
 ALL(DEFINE, portable)
@@ -63,7 +63,7 @@ static pl_loop *const avx2[] = {ALL(ENTRY, avx2)};
 pl_loop *pl_arithmetic_loop(bool from_bytes, int first, int second) {
     int index = (from_bytes * 4 + first) * 5 + second;
 #ifdef PL_HAS_AVX2
-    if (pl_vectors) return avx2[index];
+    if (pl_use_simd) return avx2[index];
 #endif
     return portable[index];
 }

@@ -33,7 +33,7 @@ PL_KERNEL(assign) {
 
 static bool crop_padded(pl_call *call, int64_t row) {
     pl_type type = call->out[0]->type;
-    const int64_t *padded = pl_cell_form(call->in[0], row)->shape;
+    const int64_t *padded = pl_cell_view(call->in[0], row)->shape;
     const pl_word *code = call->params + 1;
     int64_t placed_at[PL_MAX_RANK], first[PL_MAX_RANK] = {0};
     pl_view value = pl_cell(call->in[1], row), placed, result;
@@ -67,22 +67,22 @@ static bool crop_padded(pl_call *call, int64_t row) {
     return true;
 }
 
-/* Slices of an `assign` to an array of one repeated number, without making the whole. Parameters:
-   how many times it is sliced, then the codes of the assignment and of each. None has a step. */
+/* Computes a crop of a padded array without building the padded array. Parameters: the number of
+   crops, then the slice codes of the assignment and of each crop. No slice has a step. */
 PL_KERNEL(crop_padded) {
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
-        pl_fetch_cell(call->in[1], row + 1);
-        if (!crop_padded(call, row)) pl_give_up(call, row);
+        pl_prefetch_cell(call->in[1], row + 1);
+        if (!crop_padded(call, row)) pl_fall_back(call, row);
     }
 }
 
 static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
     pl_type type = call->out[0]->type;
     int64_t axis = call->params[0].i, total = 0;
-    pl_view whole = *pl_cell_form(call->in[0], row);
+    pl_view whole = *pl_cell_view(call->in[0], row);
     for (int i = 0; i < call->inputs; i++) {
-        const int64_t *shape = pl_cell_form(call->in[i], row)->shape;
+        const int64_t *shape = pl_cell_view(call->in[i], row)->shape;
         whole.shape[axis] = shape[axis];
         if (!pl_same_shape(type.rank, whole.shape, shape) ||
             __builtin_add_overflow(total, shape[axis], &total))
@@ -105,7 +105,7 @@ static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
 /* Parameter: axis. */
 PL_KERNEL(concatenate) { pl_in_runs(call, call->inputs, concatenate_rows); }
 
-/* The int64s from 0 up to the input, if it is positive. */
+/* Returns the int64s in [0, input). */
 PL_KERNEL(count_up) {
     PL_EACH_ROW(call, row) {
         int64_t count = PL_MAX(0, pl_input_int(call, 0, row));

@@ -35,18 +35,18 @@ typedef double type_F64;
     X(I32, PLAIN, __VA_ARGS__) X(U32, PLAIN, __VA_ARGS__) X(I64, PLAIN, __VA_ARGS__) \
         X(U64, PLAIN, __VA_ARGS__) X(F16, HALF, __VA_ARGS__) X(F32, PLAIN, __VA_ARGS__) \
             X(F64, PLAIN, __VA_ARGS__)
-#define PAIRS(X, FORM) \
-    SOURCES(X, BOOL, BOOL, FORM) \
-    SOURCES(X, I8, NARROW, FORM) \
-    SOURCES(X, U8, NARROW, FORM) \
-    SOURCES(X, I16, NARROW, FORM) \
-    SOURCES(X, U16, NARROW, FORM) \
-    SOURCES(X, I32, PLAIN, FORM) SOURCES(X, U32, PLAIN, FORM) SOURCES(X, I64, PLAIN, FORM) \
-        SOURCES(X, U64, PLAIN, FORM) SOURCES(X, F16, HALF, FORM) SOURCES(X, F32, PLAIN, FORM) \
-            SOURCES(X, F64, PLAIN, FORM)
+#define PAIRS(X, VARIANT) \
+    SOURCES(X, BOOL, BOOL, VARIANT) \
+    SOURCES(X, I8, NARROW, VARIANT) \
+    SOURCES(X, U8, NARROW, VARIANT) \
+    SOURCES(X, I16, NARROW, VARIANT) \
+    SOURCES(X, U16, NARROW, VARIANT) \
+    SOURCES(X, I32, PLAIN, VARIANT) SOURCES(X, U32, PLAIN, VARIANT) SOURCES(X, I64, PLAIN, VARIANT) \
+        SOURCES(X, U64, PLAIN, VARIANT) SOURCES(X, F16, HALF, VARIANT) SOURCES(X, F32, PLAIN, VARIANT) \
+            SOURCES(X, F64, PLAIN, VARIANT)
 
-#define DEFINE(FROM, READER, TO, WRITER, FORM) \
-    PL_TARGET_##FORM static void cast_##FROM##_##TO##_##FORM( \
+#define DEFINE(FROM, READER, TO, WRITER, VARIANT) \
+    PL_TARGET_##VARIANT static void cast_##FROM##_##TO##_##VARIANT( \
         char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
         const type_##FROM *restrict from = (const void *)args[0]; \
@@ -56,7 +56,7 @@ typedef double type_F64;
             into[i] = WRITE_##WRITER(TO, READ(READER, from[i])); \
         for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
     }
-#define ENTRY(FROM, READER, TO, WRITER, FORM) [PL_##FROM][PL_##TO] = cast_##FROM##_##TO##_##FORM,
+#define ENTRY(FROM, READER, TO, WRITER, VARIANT) [PL_##FROM][PL_##TO] = cast_##FROM##_##TO##_##VARIANT,
 
 PAIRS(DEFINE, portable)
 static pl_loop *const portable[PL_RAW][PL_RAW] = {PAIRS(ENTRY, portable)};
@@ -68,7 +68,7 @@ static pl_loop *const avx2[PL_RAW][PL_RAW] = {PAIRS(ENTRY, avx2)};
 pl_loop *pl_cast_loop(int from_kind, int to_kind) {
     if (from_kind >= PL_RAW || to_kind >= PL_RAW) return NULL;
 #ifdef PL_HAS_AVX2
-    if (pl_vectors) return avx2[from_kind][to_kind];
+    if (pl_use_simd) return avx2[from_kind][to_kind];
 #endif
     return portable[from_kind][to_kind];
 }

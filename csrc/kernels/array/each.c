@@ -1,8 +1,7 @@
 /* Runs another program on each item along the first axis of an array, as a Python loop would.
 
-   It is a random kernel, whose next input is that array. Further parameters: the program, which
-   takes an item and the number of its first draw, and gives one array; and its draws for an item.
- */
+   It takes a random kernel's inputs, then the array. Further parameters: the program, which maps an
+   item and its first draw number to one array; and the number of draws for each item. */
 #include <stdlib.h>
 
 #include "data/stack.h"
@@ -26,7 +25,7 @@ static pl_chunk *items_of(const pl_call *call, int64_t row, int64_t count) {
 
 static bool run_on_row(pl_call *call, int64_t row) {
     pl_program *program = (pl_program *)(uintptr_t)call->params[PL_DRAW_PARAMS].i;
-    int64_t count = pl_cell_form(call->in[PL_DRAW_INPUTS], row)->shape[0];
+    int64_t count = pl_cell_view(call->in[PL_DRAW_INPUTS], row)->shape[0];
     pl_chunk *items = count ? items_of(call, row, count) : NULL, *results = NULL, *stacked = NULL;
     uint8_t *failed = items ? malloc((size_t)count) : NULL;
     if (failed)
@@ -44,5 +43,5 @@ static bool run_on_row(pl_call *call, int64_t row) {
 PL_KERNEL(each) {
     pl_column_clear(call->out[0]);
     PL_EACH_ROW(call, row)
-        if (pl_block_is_too_large(call) || !run_on_row(call, row)) pl_give_up(call, row);
+        if (pl_block_is_too_large(call) || !run_on_row(call, row)) pl_fall_back(call, row);
 }

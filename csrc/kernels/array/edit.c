@@ -1,6 +1,6 @@
 #include "kernels/array/edit.h"
 
-static bool is_spare(const pl_call *call, const pl_view *view) {
+static bool can_overwrite(const pl_call *call, const pl_view *view) {
     pl_type type = call->in[0]->type;
     return call->may_overwrite && !pl_holds_items(type) && pl_buffer_is_private(view->owner) &&
            pl_is_contiguous(type, view);
@@ -13,14 +13,14 @@ void pl_edit_begin(pl_call *call) {
     if (pl_column_is_set(result)) return;
     if (array->cells) pl_column_make_ragged(result, call->rows);
     else if (array->row_stride == pl_bytes(array->type, array->dense.shape) &&
-             is_spare(call, &array->dense))
+             can_overwrite(call, &array->dense))
         pl_output_views(call, 0, &array->dense, array->row_stride);
 }
 
 bool pl_edit_rows(pl_call *call, int64_t row, int64_t rows, pl_view *result) {
     const pl_column *array = call->in[0];
     pl_view before = pl_cell(array, row);
-    if (array->cells && call->out[0]->cells && is_spare(call, &before)) {
+    if (array->cells && call->out[0]->cells && can_overwrite(call, &before)) {
         pl_output_view(call, 0, row, &before);
         result->data = before.data;
     } else {

@@ -4,11 +4,11 @@
 
 #include "program/kernel.h"
 
-/* Before any row: lets the result share the memory of an input that nothing else can see. */
+/* Call before any row. It lets the result reuse the input's memory, if nothing else can see it. */
 void pl_edit_begin(pl_call *call);
 
-/* Makes `result` a contiguous copy of these rows of input 0, whose items are not yet retained.
-   False if the rows were given up. */
+/* Makes `result` a contiguous copy of these rows of input 0, without retaining their items. False
+   if the rows must fall back. */
 bool pl_edit_rows(pl_call *call, int64_t row, int64_t rows, pl_view *result);
 
 #endif

@@ -63,16 +63,16 @@ static void run_tile(sweep *s, const int64_t *at, int64_t lines, char *out) {
     run_steps(s, tile, step_of, (intptr_t)(lines * s->line), out);
 }
 
-static void aim_operand(sweep *s, int index, int64_t row, bool same_shape) {
+static void bind_operand(sweep *s, int index, int64_t row, bool same_shape) {
     const pl_column *column = s->call->in[index];
-    const pl_view *form = pl_cell_form(column, row);
+    const pl_view *view = pl_cell_view(column, row);
     operand *in = s->operands + index;
     in->first = pl_cell_data(column, row);
     if (same_shape && !column->cells) return;
     in->packed_from = NULL;
     in->strides[0] = column->row_stride;
     for (int axis = 1, own = column->type.rank - s->axes + 1; axis < s->axes; axis++, own++)
-        in->strides[axis] = own < 0 || form->shape[own] == 1 ? 0 : form->strides[own];
+        in->strides[axis] = own < 0 || view->shape[own] == 1 ? 0 : view->strides[own];
 
     bool contiguous = true, scalar = true;
     int64_t expected = column->type.itemsize;
@@ -95,7 +95,7 @@ static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
     s->lines = PL_MIN(s->tile / s->line, s->shape[s->split]);
     bool same_shape = pl_same_shape(s->axes, s->shape, s->last_shape);
     memcpy(s->last_shape, s->shape, sizeof s->shape);
-    for (int i = 0; i < s->call->inputs; i++) aim_operand(s, i, row, same_shape);
+    for (int i = 0; i < s->call->inputs; i++) bind_operand(s, i, row, same_shape);
 
     int64_t at[AXES] = {0}, line_bytes = s->line * s->call->out[0]->type.itemsize;
     for (;;) {
@@ -114,7 +114,7 @@ static bool broadcast(sweep *s, int64_t row) {
     for (int axis = 1; axis < s->axes; axis++) s->shape[axis] = 1;
     for (int i = 0; i < s->call->inputs; i++) {
         const pl_column *column = s->call->in[i];
-        if (!pl_join_shapes(s->shape, s->axes, pl_cell_form(column, row)->shape, column->type.rank))
+        if (!pl_join_shapes(s->shape, s->axes, pl_cell_view(column, row)->shape, column->type.rank))
             return pl_error_set(s->call->error, PL_VALUE_ERROR, "shapes do not broadcast");
     }
     return true;
@@ -122,7 +122,7 @@ static bool broadcast(sweep *s, int64_t row) {
 
 static void sweep_dense(sweep *s, pl_call *call) {
     if (!broadcast(s, 0)) {
-        pl_give_up_all(call);
+        pl_fall_back_all(call);
         return;
     }
     char *out = pl_output_all(call, 0, s->shape + 1);
@@ -141,10 +141,10 @@ static void sweep_ragged(sweep *s, pl_call *call) {
     for (int i = 0; i < call->inputs && call->one_shape; i++)
         call->one_shape = pl_has_one_shape(call, call->in[i]);
     PL_EACH_ROW(call, row) {
-        for (int i = 0; i < call->inputs; i++) pl_fetch_cell(call->in[i], row + 1);
+        for (int i = 0; i < call->inputs; i++) pl_prefetch_cell(call->in[i], row + 1);
         char *out = broadcast(s, row) ? pl_output(call, 0, row, s->shape + 1) : NULL;
         if (out) sweep_rows(s, row, 1, out);
-        else pl_give_up(call, row);
+        else pl_fall_back(call, row);
     }
 }
 
@@ -167,7 +167,7 @@ PL_KERNEL(elementwise) {
     }
     s.tile = PL_MIN(LARGEST_TILE, SCRATCH_BYTES / total) & -(int64_t)16;
 
-    /* The gaps matter: NumPy takes arrays that touch to overlap, and then uses other loops. */
+    /* Keep gaps: NumPy treats adjacent arrays as overlapping, and then uses other loops. */
     _Alignas(PL_ALIGNMENT) char scratch[SCRATCH_BYTES + 2 * PL_ALIGNMENT * PL_MOST_OPERANDS];
     for (int64_t i = 0, used = 0; i < count; i++) {
         s.operands[i].scratch = scratch + used;

@@ -8,13 +8,13 @@
 
 #include "program/kernel.h"
 
-/* Inputs and steps together. */
+/* The limit on inputs plus steps. */
 enum { PL_MOST_OPERANDS = 48 };
 
 /* Loops for what is not a ufunc. They return NULL if there is none. */
 pl_loop *pl_cast_loop(int from_kind, int to_kind);
 pl_loop *pl_select_loop(int itemsize);
-/* (x first a) second b. The numbers are add, subtract, multiply, divide and, for `second`, none. */
+/* Computes (x first a) second b. Operators 0 to 3 are + - * /, and a `second` of 4 is none. */
 pl_loop *pl_arithmetic_loop(bool from_bytes, int first, int second);
 /* "same_string", or a function of the C library, which Python's `math` and `**` on scalars use. */
 pl_loop *pl_named_loop(const char *name);

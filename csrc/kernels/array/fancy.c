@@ -1,11 +1,11 @@
-/* Indexing with arrays. Those index neighbouring axes, from the axis in the first parameter on. */
+/* Advanced indexing. The index arrays apply to consecutive axes; the first is parameter 0. */
 #include <stdlib.h>
 
 #include "data/strided_copy.h"
 #include "kernels/array/edit.h"
 #include "kernels/array/index.h"
 
-/* The places that one row's indices choose, and the shape of what is there. */
+/* The offsets that one row's indices select, and the shape of the selection. */
 typedef struct {
     pl_call *call;
     int first_input, lead, tail; /* `tail` is the first axis after those indexed */
@@ -13,31 +13,31 @@ typedef struct {
     int64_t shape[PL_MAX_RANK], count;
     int64_t *offsets; /* in bytes */
     char *packed;     /* scratch, after the offsets */
-    size_t room;
-} places;
+    size_t capacity;
+} selection;
 
-static places places_for(pl_call *call, int first_input) {
+static selection selection_for(pl_call *call, int first_input) {
     int lead = (int)call->params[0].i;
-    return (places){.call = call,
-                    .first_input = first_input,
-                    .lead = lead,
-                    .tail = lead + call->inputs - first_input};
+    return (selection){.call = call,
+                       .first_input = first_input,
+                       .lead = lead,
+                       .tail = lead + call->inputs - first_input};
 }
 
-static bool reserve(places *p, int64_t packed_bytes) {
+static bool reserve(selection *p, int64_t packed_bytes) {
     int64_t offset_bytes = pl_product(p->count, sizeof(int64_t));
     size_t needed = (size_t)offset_bytes + (size_t)PL_MAX(offset_bytes, packed_bytes);
-    if (needed >= p->room) {
+    if (needed >= p->capacity) {
         free(p->offsets);
         p->offsets = needed < SIZE_MAX / 4 ? malloc(2 * needed + 1) : NULL;
-        p->room = p->offsets ? 2 * needed + 1 : 0;
+        p->capacity = p->offsets ? 2 * needed + 1 : 0;
         if (!p->offsets) return pl_error_no_memory(p->call->error), false;
     }
     p->packed = (char *)(p->offsets + p->count);
     return true;
 }
 
-static bool measure(places *p, int64_t row, const pl_view *array) {
+static bool measure(selection *p, int64_t row, const pl_view *array) {
     const pl_call *call = p->call;
     int index_rank = 0, tail_rank = call->in[0]->type.rank - p->tail;
     for (int i = p->first_input; i < call->inputs; i++)
@@ -45,7 +45,7 @@ static bool measure(places *p, int64_t row, const pl_view *array) {
     int64_t *chosen = p->shape + p->lead;
     for (int axis = 0; axis < index_rank; axis++) chosen[axis] = 1;
     for (int i = p->first_input; i < call->inputs; i++)
-        if (!pl_join_shapes(chosen, index_rank, pl_cell_form(call->in[i], row)->shape,
+        if (!pl_join_shapes(chosen, index_rank, pl_cell_view(call->in[i], row)->shape,
                             call->in[i]->type.rank))
             return pl_error_set(call->error, PL_INDEX_ERROR, "the indices do not broadcast");
     memcpy(p->shape, array->shape, (size_t)p->lead * sizeof(int64_t));
@@ -55,7 +55,7 @@ static bool measure(places *p, int64_t row, const pl_view *array) {
     return true;
 }
 
-static bool locate(places *p, int64_t row, const pl_view *array) {
+static bool locate(selection *p, int64_t row, const pl_view *array) {
     const pl_call *call = p->call;
     int index_rank = p->rank - p->lead - (call->in[0]->type.rank - p->tail);
     int64_t *restrict offsets = p->offsets, *indices = (int64_t *)p->packed, count = p->count;
@@ -80,7 +80,7 @@ static bool locate(places *p, int64_t row, const pl_view *array) {
 }
 
 /* Moves the chosen parts of `array` to `packed`, or with `writing` from it. Returns its end. */
-static char *transfer(const places *p, const pl_view *array, char *data, int axis, char *packed,
+static char *transfer(const selection *p, const pl_view *array, char *data, int axis, char *packed,
                       bool writing) {
     if (axis < p->lead) {
         for (int64_t i = 0; i < array->shape[axis]; i++)
@@ -110,7 +110,7 @@ static char *transfer(const places *p, const pl_view *array, char *data, int axi
     return packed + count * unit;
 }
 
-static bool gather(places *p, int64_t row) {
+static bool gather(selection *p, int64_t row) {
     pl_view array = pl_cell(p->call->in[0], row);
     if (!measure(p, row, &array) || !reserve(p, 0) || !locate(p, row, &array)) return false;
     char *into = pl_output(p->call, 0, row, p->shape);
@@ -122,15 +122,15 @@ static bool gather(places *p, int64_t row) {
 
 /* Inputs: the array, then int64 indices. */
 PL_KERNEL(gather) {
-    places p = places_for(call, 1);
+    selection p = selection_for(call, 1);
     call->one_shape = true;
     for (int i = 0; i < call->inputs; i++) call->one_shape &= !call->in[i]->cells;
     PL_EACH_ROW(call, row)
-        if (!gather(&p, row)) pl_give_up(call, row);
+        if (!gather(&p, row)) pl_fall_back(call, row);
     free(p.offsets);
 }
 
-static bool scatter(places *p, int64_t row) {
+static bool scatter(selection *p, int64_t row) {
     pl_call *call = p->call;
     pl_type type = call->in[0]->type;
     pl_view result = pl_cell(call->in[0], row), value = pl_cell(call->in[1], row);
@@ -150,10 +150,10 @@ static bool scatter(places *p, int64_t row) {
 /* `array[indices] = value`, where the last of a repeated index wins. Inputs: the array, the value,
    then int64 indices. */
 PL_KERNEL(scatter) {
-    places p = places_for(call, 2);
+    selection p = selection_for(call, 2);
     pl_edit_begin(call);
     PL_EACH_ROW(call, row)
-        if (!scatter(&p, row)) pl_give_up(call, row);
+        if (!scatter(&p, row)) pl_fall_back(call, row);
     free(p.offsets);
 }
 

@@ -93,7 +93,7 @@ pl_loop *pl_named_loop(const char *name) {
     MATCH(complex64)
     MATCH(same_string)
 #ifdef PL_HAS_AVX2
-    if (pl_vectors && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;
+    if (pl_use_simd && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;
 #endif
     MATCH(bfloat16)
     return NULL;

@@ -10,8 +10,8 @@ typedef void multiplier(void *out, const void *a, const void *b, int64_t m, int6
 
 /* Long sums are made of blocks, which keeps their error near that of BLAS. */
 enum { SHORTEST_VECTOR = 8, BLOCK = 128, COLUMNS = 256 };
-/* Short sums are those of colours and coordinates, where the last bit decides a level after a cast.
-   They go through NumPy's BLAS, in pieces that are too small for it to start its threads. */
+/* Short sums are colours and coordinates, where the last bit can change a level after a cast. They
+   use NumPy's BLAS, in pieces too small for it to start threads. */
 enum { LONGEST_SHORT_SUM = 16, MOST_PRODUCTS = 8192, ROW_MULTIPLE = 16 };
 
 #define MULTIPLIER(TARGET, NAME, TYPE, WIDE) \
@@ -52,7 +52,7 @@ MULTIPLIER(PL_AVX2, multiply_doubles_avx2, double, double)
 static multiplier *multiplier_for(int kind) {
     if (kind == PL_I64) return multiply_integers;
 #ifdef PL_HAS_AVX2
-    if (pl_vectors) return kind == PL_F32 ? multiply_floats_avx2 : multiply_doubles_avx2;
+    if (pl_use_simd) return kind == PL_F32 ? multiply_floats_avx2 : multiply_doubles_avx2;
 #endif
     return kind == PL_F32 ? multiply_floats : multiply_doubles;
 }

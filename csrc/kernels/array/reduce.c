@@ -2,16 +2,16 @@
    The first two parameters are the loop and its data. */
 #include "program/kernel.h"
 
-/* Narrower lines would spend their time calling the loop. */
+/* For narrower lines, the cost of calling the loop would dominate. */
 enum { SHORTEST_LINE = 16 };
 
 typedef struct {
     pl_loop *loop;
     void *data;
     int64_t itemsize;
-    int sums_floats; /* their kind if so, and else 0: for all others the order does not matter */
+    int sums_floats; /* the kind, for a float sum; 0 if the order does not matter */
     int count;
-    /* Neighbouring axes with the same fate are one, innermost first. */
+    /* Innermost first. Neighbouring axes merge if both are kept or both are reduced. */
     struct {
         int64_t size, step, out_step; /* out_step is 0 if it is reduced */
     } axes[PL_MAX_RANK];
@@ -70,7 +70,7 @@ static void arrange(reduction *r, int rank, const int64_t *shape, int64_t reduce
 
 static bool reduce_rows(pl_call *call, int64_t row, int64_t rows) {
     pl_type type = call->in[0]->type, out_type = call->out[0]->type;
-    const int64_t *shape = pl_cell_form(call->in[0], row)->shape, reduced = call->params[2].i;
+    const int64_t *shape = pl_cell_view(call->in[0], row)->shape, reduced = call->params[2].i;
     int64_t out_shape[PL_MAX_RANK];
     for (int axis = 0, kept = 0; axis < type.rank; axis++)
         if (!(reduced >> axis & 1)) out_shape[kept++] = shape[axis];

@@ -6,7 +6,7 @@ typedef int sorter(void *values, intptr_t count, void *array);
 typedef int index_sorter(void *values, intptr_t *order, intptr_t count, void *array);
 typedef int extreme_finder(void *values, intptr_t count, intptr_t *found, void *array);
 
-/* Does one line, whose result goes to `into`. False if it cannot. */
+/* Processes one line, and writes its result to `into`. False on failure. */
 typedef bool line_kernel(uintptr_t function, char *line, int64_t count, size_t bytes, char *into);
 
 static void each_line(pl_call *call, line_kernel *kernel) {
@@ -69,8 +69,8 @@ PL_KERNEL(search_sorted) {
         struct {
             const char *data;
             const int64_t *shape;
-        } table = {pl_cell_data(call->in[0], row), pl_cell_form(call->in[0], row)->shape},
-          keys = {pl_cell_data(call->in[1], row), pl_cell_form(call->in[1], row)->shape};
+        } table = {pl_cell_data(call->in[0], row), pl_cell_view(call->in[0], row)->shape},
+          keys = {pl_cell_data(call->in[1], row), pl_cell_view(call->in[1], row)->shape};
         int64_t *into = pl_output(call, 0, row, keys.shape);
         int64_t count = into ? pl_count(keys.shape, 0, call->in[1]->type.rank) : 0;
         if (call->in[0]->type.kind == PL_F64) {

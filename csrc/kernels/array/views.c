@@ -5,11 +5,10 @@
 #include "data/strided_copy.h"
 #include "kernels/array/index.h"
 
-/* Changes `view` from a row of input 0 to that row's result. False, with the reason, if it can't.
- */
+/* Turns a view of a row of input 0 into its result. On failure, sets the error and gives false. */
 typedef bool view_rule(pl_call *call, int64_t row, pl_view *view);
 
-/* Those are better copied, since later kernels then do all the rows at once. */
+/* Small views of one shape are better copied: later kernels can then do all rows at once. */
 static bool are_small_and_alike(const pl_call *call, const pl_column *views) {
     const uint8_t *first = memchr(call->active, 1, (size_t)call->rows);
     return first &&
@@ -24,19 +23,19 @@ static void apply(pl_call *call, view_rule *rule) {
     if (same_for_all) {
         pl_view view = array->dense;
         if (rule(call, 0, &view)) pl_output_views(call, 0, &view, array->row_stride);
-        else pl_give_up_all(call);
+        else pl_fall_back_all(call);
         return;
     }
     pl_column views = {.type = call->out[0]->type};
     if (!pl_column_make_ragged(&views, call->rows)) {
-        pl_give_up_all_for_memory(call);
+        pl_fall_back_all_for_memory(call);
         return;
     }
     PL_EACH_ROW(call, row) {
         views.cells[row] = pl_cell(array, row);
         if (rule(call, row, views.cells + row)) continue;
         views.cells[row] = (pl_view){0};
-        pl_give_up(call, row);
+        pl_fall_back(call, row);
     }
     if (are_small_and_alike(call, &views)) {
         PL_EACH_ROW(call, row) pl_output_view(call, 0, row, views.cells + row);
@@ -68,7 +67,7 @@ static bool crop(pl_call *call, int64_t row, pl_view *view) {
 }
 PL_KERNEL(crop) { apply(call, crop); }
 
-/* Input: whether to. Parameter: axis. */
+/* Input: whether to flip. Parameter: axis. */
 static bool flip_if(pl_call *call, int64_t row, pl_view *view) {
     int64_t axis = call->params[0].i;
     if (*pl_cell_data(call->in[1], row))
@@ -107,12 +106,12 @@ static void pick_numbers(pl_call *call) {
         if ((uint64_t)index < (uint64_t)size || pl_wrap_index(&index, size, call->error)) \
             memcpy(into + row * unit, \
                    pl_cell_data(vector, row) + index * vector->dense.strides[0], UNIT); \
-        else pl_give_up(call, row); \
+        else pl_fall_back(call, row); \
     }
     PL_FOR_UNIT(unit, PICK)
 }
 
-/* Rows of a table: the step that reads an array source. */
+/* Selects rows of a table. Array sources are read with this. */
 PL_KERNEL(pick) {
     const pl_column *table = call->in[0];
     int64_t axis = call->params[0].i;
@@ -148,31 +147,32 @@ static bool broadcast(pl_call *call, int64_t row, pl_view *view) {
 }
 PL_KERNEL(broadcast) { apply(call, broadcast); }
 
-static void pass_on(pl_call *call) {
+static void pass_through(pl_call *call) {
     pl_column_clear(call->out[0]);
-    if (!pl_column_slice(call->out[0], call->in[0], 0, call->rows)) pl_give_up_all_for_memory(call);
+    if (!pl_column_slice(call->out[0], call->in[0], 0, call->rows))
+        pl_fall_back_all_for_memory(call);
 }
 
-/* Input: a condition. Passes the array on, and gives up the rows for which it is false. */
+/* Input: a condition. Returns the array; rows where the condition is false fall back. */
 PL_KERNEL(require) {
-    pass_on(call);
+    pass_through(call);
     PL_EACH_ROW(call, row)
-        if (!*pl_cell_data(call->in[1], row)) pl_give_up(call, row);
+        if (!*pl_cell_data(call->in[1], row)) pl_fall_back(call, row);
 }
 
-/* Passes an int64 on, if it lies from the first parameter to the second. */
+/* Returns an int64; rows where it is outside [parameter 0, parameter 1] fall back. */
 PL_KERNEL(require_within) {
-    pass_on(call);
+    pass_through(call);
     int64_t low = call->params[0].i, high = call->params[1].i;
     PL_EACH_ROW(call, row)
         if (pl_input_int(call, 0, row) < low || pl_input_int(call, 0, row) > high)
-            pl_give_up(call, row);
+            pl_fall_back(call, row);
 }
 
 /* Parameter: axis. */
 PL_KERNEL(dimension) {
     PL_EACH_ROW(call, row)
-        pl_output_int(call, 0, row, pl_cell_form(call->in[0], row)->shape[call->params[0].i]);
+        pl_output_int(call, 0, row, pl_cell_view(call->in[0], row)->shape[call->params[0].i]);
 }
 
 static bool resolve_shape(pl_call *call, int64_t row, int64_t size, int64_t *shape) {
@@ -215,7 +215,7 @@ PL_KERNEL(contiguous) {
     bool contiguous = array->cells || pl_is_contiguous(array->type, &array->dense);
     if (array->cells)
         PL_EACH_ROW(call, row) contiguous &= pl_is_contiguous(array->type, array->cells + row);
-    if (contiguous) pass_on(call);
+    if (contiguous) pass_through(call);
     else pl_in_runs(call, 1, pack_rows);
 }
 

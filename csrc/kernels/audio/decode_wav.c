@@ -174,5 +174,5 @@ static bool decode(pl_call *call, int64_t row) {
 
 PL_KERNEL(decode_wav) {
     PL_EACH_ROW(call, row)
-        if (!decode(call, row)) pl_give_up(call, row);
+        if (!decode(call, row)) pl_fall_back(call, row);
 }

@@ -23,7 +23,7 @@ PL_KERNEL(rfft) {
     double wide = 1;
     PL_EACH_ROW(call, row) {
         int64_t shape[PL_MAX_RANK];
-        memcpy(shape, pl_cell_form(call->in[0], row)->shape, sizeof shape);
+        memcpy(shape, pl_cell_view(call->in[0], row)->shape, sizeof shape);
         intptr_t sizes[] = {pl_count(shape, 0, last), shape[last], call->params[2].i};
         intptr_t real = type.itemsize, pair = 2 * real;
         intptr_t steps[] = {sizes[1] * real, 0, sizes[2] * pair, real, pair};

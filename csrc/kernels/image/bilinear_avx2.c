@@ -6,8 +6,8 @@
 #include <string.h>
 
 /* Both sources of a pixel come in one load, as the second is the next pixel or has no weight. */
-PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t line_bytes,
-                                    pl_taps taps, int64_t count) {
+PL_AVX2 int64_t pl_interpolate_rgb_avx2(float *into, const uint8_t *line, int64_t line_bytes,
+                                        pl_taps taps, int64_t count) {
     while (count && taps.low[count - 1] + 8 > line_bytes) count--;
     enum { ZEROS = ~0x7f7f7fff };
     const __m256i first_pixel =
@@ -30,8 +30,8 @@ PL_AVX2 int64_t pl_stretch_rgb_avx2(float *into, const uint8_t *line, int64_t li
     return x;
 }
 
-bool pl_plan_eights(pl_eight *plan, pl_taps taps, int64_t count, int64_t channels,
-                    int64_t line_bytes) {
+bool pl_plan_gathers(pl_gather_plan *plan, pl_taps taps, int64_t count, int64_t channels,
+                     int64_t line_bytes) {
     enum { LOAD = 16, ZEROS = ~0x7f7f7fff };
     if (line_bytes < LOAD || line_bytes > INT32_MAX) return false;
     for (int64_t x = 0, c = 0; x < count; plan++)
@@ -52,8 +52,8 @@ bool pl_plan_eights(pl_eight *plan, pl_taps taps, int64_t count, int64_t channel
     return true;
 }
 
-PL_AVX2 void pl_stretch_eights_avx2(float *into, const uint8_t *line, const pl_eight *plan,
-                                    int64_t values) {
+PL_AVX2 void pl_interpolate_planned_avx2(float *into, const uint8_t *line,
+                                         const pl_gather_plan *plan, int64_t values) {
 #pragma GCC unroll 2
     for (int64_t i = 0; i < values; i += 8, plan++) {
         __m256i bytes = _mm256_inserti128_si256(

@@ -43,7 +43,7 @@ PL_KERNEL(random_crop_box) {
 
 static int64_t width_for(int64_t height, double aspect) { return llrint((double)height * aspect); }
 
-/* The height is uniform, so the area is not. A box of no size means that this aspect has none. */
+/* Draws the height uniformly, so the area is not uniform. Gives an empty box if none fits. */
 static pl_box box_of_aspect(pl_stream *stream, pl_box image, const pl_word *areas, double aspect) {
     double whole = (double)image.height * (double)image.width;
     double least = areas[0].f * whole, most = areas[1].f * whole;
@@ -87,7 +87,7 @@ PL_KERNEL(random_distorted_box) {
         pl_box image = {0, 0, pl_input_int(call, PL_DRAW_INPUTS, row),
                         pl_input_int(call, PL_DRAW_INPUTS + 1, row)},
                box = image;
-        int64_t count = pl_cell_form(objects, row)->shape[0];
+        int64_t count = pl_cell_view(objects, row)->shape[0];
         const float *corners = count ? (const float *)pl_cell_data(objects, row) : everything;
         bool found = false;
         for (int64_t attempt = 0; !found && attempt < range[4].i; attempt++) {

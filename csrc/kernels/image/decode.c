@@ -37,7 +37,7 @@ static request request_for(pl_call *call, int64_t row) {
                      .row = row};
 }
 
-/* Goes by content, never by name. */
+/* The format is detected from the contents, never from the file name. */
 static bool is_jpeg(const pl_decoding *decoding) { return starts_with(decoding, "\xFF\xD8\xFF"); }
 
 static void decode(pl_decoding *decoding) {
@@ -48,10 +48,10 @@ static void decode(pl_decoding *decoding) {
     else pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
 }
 
-/* From 8 bits to 16, in place. */
+/* Widens samples from 8 bits to 16, in place. */
 static void widen(const request *r) {
     const pl_column *column = r->call->out[0];
-    for (int64_t i = pl_bytes(column->type, pl_cell_form(column, r->row)->shape) / 2; i--;)
+    for (int64_t i = pl_bytes(column->type, pl_cell_view(column, r->row)->shape) / 2; i--;)
         r->pixels[2 * i] = r->pixels[2 * i + 1] = r->pixels[i];
 }
 
@@ -78,15 +78,15 @@ PL_KERNEL(decode_image) {
         request r = request_for(call, row);
         r.decoding.accept = provide_pixels;
         decode(&r.decoding);
-        if (r.decoding.decoded && r.decoding.flaw)
-            pl_flaw_note(call->flaw, r.decoding.flaw,
-                         pl_chunk_tag(call->chunk, call->first_row + row).origin);
-        if (!r.decoding.decoded) pl_give_up(call, row);
+        if (r.decoding.decoded && r.decoding.warning)
+            pl_decode_warning_set(call->warning, r.decoding.warning,
+                                  pl_chunk_tag(call->chunk, call->first_row + row).origin);
+        if (!r.decoding.decoded) pl_fall_back(call, row);
         else if (r.decoding.options.sixteen_bits && is_jpeg(&r.decoding)) widen(&r);
     }
 }
 
-static uint8_t *note_size(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
+static uint8_t *output_size(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
     request *r = (request *)decoding;
     const int64_t shape[] = {height, width, channels};
     for (int i = 0; i < 3; i++) pl_output_int(r->call, i, r->row, shape[i]);
@@ -98,8 +98,8 @@ static uint8_t *note_size(pl_decoding *decoding, int64_t height, int64_t width, 
 PL_KERNEL(image_size) {
     PL_EACH_ROW(call, row) {
         request r = request_for(call, row);
-        r.decoding.accept = note_size;
+        r.decoding.accept = output_size;
         decode(&r.decoding);
-        if (!r.accepted) pl_give_up(call, row);
+        if (!r.accepted) pl_fall_back(call, row);
     }
 }

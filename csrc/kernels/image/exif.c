@@ -1,4 +1,4 @@
-/* The EXIF orientation of a JPEG or a PNG, from 1 to 8. A file with no sound one has 1. */
+/* The EXIF orientation of a JPEG or a PNG, from 1 to 8. It is 1 if missing or invalid. */
 #include "program/kernel.h"
 
 enum { UPRIGHT = 1, ORIENTATION_TAG = 0x112, SHORT = 3, LONG = 4, ENTRY_BYTES = 12 };

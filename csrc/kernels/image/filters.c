@@ -38,7 +38,7 @@ static bool start(axis *a, int64_t to) {
 }
 
 /* Sets `exact` to weights that add up to 1. Every span has one length, so some are zero. */
-static void weigh(axis *a, int64_t output, double centre) {
+static void compute_weights(axis *a, int64_t output, double centre) {
     int64_t count = a->spans.count;
     double reach = RADII[a->filter] * a->stretch, total = 0;
     int64_t first = (int64_t)floor(centre - reach + (a->filter == PL_AREA ? 0 : 0.5));
@@ -60,9 +60,9 @@ pl_spans pl_spans_as_tensorflow(pl_filter filter, bool antialias, int64_t from, 
     axis a = {filter, filter == PL_AREA ? scale : antialias ? fmaxf(scale, 1) : 1, from, {0}, NULL};
     for (int64_t i = 0, ready = start(&a, to); ready && i < to; i++) {
         double centre = ((float)i + 0.5f) * scale;
-        /* Its bicubic looks the weights up in a table. */
+        /* TensorFlow's bicubic takes its weights from a table. */
         if (is_plain_cubic) centre = nearbyint((centre - 0.5) * CUBIC_STEPS) / CUBIC_STEPS + 0.5;
-        weigh(&a, i, centre);
+        compute_weights(&a, i, centre);
         for (int64_t k = 0; k < a.spans.count; k++)
             a.spans.weights[i * a.spans.count + k] = (float)a.exact[k];
     }
@@ -73,7 +73,7 @@ pl_spans pl_spans_as_pillow(pl_filter filter, int64_t from, int64_t to) {
     double scale = (double)from / (double)to;
     axis a = {filter, fmax(scale, 1), from, {0}, NULL};
     for (int64_t i = 0, ready = start(&a, to); ready && i < to; i++) {
-        weigh(&a, i, ((double)i + 0.5) * scale);
+        compute_weights(&a, i, ((double)i + 0.5) * scale);
         for (int64_t k = 0; k < a.spans.count; k++)
             a.spans.fixed[i * a.spans.count + k] =
                 (int32_t)lround(a.exact[k] * (1 << PL_FIXED_BITS));

@@ -4,7 +4,7 @@
 
 #include "base/platform.h"
 
-/* pipeline/_ops/resizing.py lists them in this order. */
+/* pipeline/_ops/image/resizing.py lists them in this order. */
 typedef enum {
     PL_TRIANGLE,
     PL_KEYS,

@@ -6,7 +6,7 @@
 
 typedef void pixel_kernel(float *into, const float *from, int64_t count, float amount);
 
-/* At one hue and value, each channel's distance from the largest goes with the saturation. */
+/* At a fixed hue and value, a channel's distance from the largest scales with saturation. */
 PL_INLINE void saturate(float *red, float *green, float *blue, float factor) {
     float r = *red, g = *green, b = *blue;
     float high = PL_MAX(PL_MAX(r, g), b), low = PL_MIN(PL_MIN(r, g), b);
@@ -24,7 +24,7 @@ PL_INLINE float fall_at(float distance, float range) {
     return PL_MIN(PL_MAX(fall, 0), range);
 }
 
-PL_INLINE void turn_hue(float *red, float *green, float *blue, float sixths) {
+PL_INLINE void rotate_hue(float *red, float *green, float *blue, float sixths) {
     float r = *red, g = *green, b = *blue;
     float high = PL_MAX(PL_MAX(r, g), b), range = high - PL_MIN(PL_MIN(r, g), b);
     float of_red = g - b, of_green = 2 * range + (b - r), of_blue = 4 * range + (r - g);
@@ -46,7 +46,7 @@ PL_INLINE void turn_hue(float *red, float *green, float *blue, float sixths) {
         } \
     }
 PORTABLE(saturate)
-PORTABLE(turn_hue)
+PORTABLE(rotate_hue)
 
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
@@ -56,8 +56,8 @@ typedef union {
     float channel[3][8];
 } eight_pixels;
 
-/* Takes every third value of each. Pixels come in an odd order, which the way back undoes. */
-#define WOVEN(a, b, c) _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24)
+/* Takes every third value of each vector. The pixels are permuted, and the store undoes that. */
+#define BLENDED(a, b, c) _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24)
 #define ROTATED(v, by) \
     _mm256_permutevar8x32_ps( \
         v, _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32(by)))
@@ -70,18 +70,18 @@ typedef union {
             __m256 a = _mm256_loadu_ps(from), b = _mm256_loadu_ps(from + 8), \
                    c = _mm256_loadu_ps(from + 16); \
             eight_pixels p = { \
-                {WOVEN(a, b, c), ROTATED(WOVEN(c, a, b), 1), ROTATED(WOVEN(b, c, a), 2)}}; \
+                {BLENDED(a, b, c), ROTATED(BLENDED(c, a, b), 1), ROTATED(BLENDED(b, c, a), 2)}}; \
             PL_NEVER_UNROLLED for (int i = 0; i < 8; i++) \
                 CHANGE(p.channel[0] + i, p.channel[1] + i, p.channel[2] + i, amount); \
             a = p.whole[0], b = ROTATED(p.whole[1], -1), c = ROTATED(p.whole[2], -2); \
-            _mm256_storeu_ps(into, WOVEN(a, b, c)); \
-            _mm256_storeu_ps(into + 8, WOVEN(c, a, b)); \
-            _mm256_storeu_ps(into + 16, WOVEN(b, c, a)); \
+            _mm256_storeu_ps(into, BLENDED(a, b, c)); \
+            _mm256_storeu_ps(into + 8, BLENDED(c, a, b)); \
+            _mm256_storeu_ps(into + 16, BLENDED(b, c, a)); \
         } \
         CHANGE##_portable(into, from, count, amount); \
     }
 AVX2(saturate)
-AVX2(turn_hue)
+AVX2(rotate_hue)
 #endif
 
 /* Inputs: float32 whose last axis is RGB, and one float32. */
@@ -89,7 +89,7 @@ static void each_pixel(pl_call *call, pixel_kernel *kernel) {
     int last = call->in[0]->type.rank - 1;
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
-        const int64_t *shape = pl_cell_form(call->in[0], row)->shape;
+        const int64_t *shape = pl_cell_view(call->in[0], row)->shape;
         float *into = shape[last] == 3 ? pl_output(call, 0, row, shape) : NULL;
         if (into)
             kernel(into, (const float *)pl_cell_data(call->in[0], row), pl_count(shape, 0, last),
@@ -99,6 +99,6 @@ static void each_pixel(pl_call *call, pixel_kernel *kernel) {
     }
 }
 
-PL_KERNEL(adjust_saturation) { each_pixel(call, PL_BEST_FORM(saturate)); }
-/* By sixths of the circle, from 0 to 6. */
-PL_KERNEL(adjust_hue) { each_pixel(call, PL_BEST_FORM(turn_hue)); }
+PL_KERNEL(adjust_saturation) { each_pixel(call, PL_DISPATCH(saturate)); }
+/* The amount is in sixths of the circle, from 0 to 6. */
+PL_KERNEL(adjust_hue) { each_pixel(call, PL_DISPATCH(rotate_hue)); }

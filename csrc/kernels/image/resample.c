@@ -1,6 +1,6 @@
-/* Resizing of contiguous images by a filter, one axis after the other. Parameters: a pl_filter, and
-   for floats whether to antialias, and whether to stay within the image's own range. Every form
-   adds in the same order, and so gives the same bits. */
+/* Separable resizing of contiguous images. Parameters: a pl_filter, and for floats whether to
+   antialias, and whether to clip to the image's own range. Every variant adds in the same order,
+   and so gives the same bits. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -33,7 +33,7 @@ enum { LANES = 4, MOST_UNROLLED = 5 };
     }
 
 typedef struct {
-    pl_picture from;
+    pl_image from;
     int64_t height, width;
     pl_spans across, down;
     void *lines[2]; /* as long as the source's, and as the result's */
@@ -120,7 +120,7 @@ PL_INLINE void mix_floats(const job *j, char *result) {
             into[i] = into[i] < low ? low : into[i] > high ? high : into[i];
     }
 }
-PL_TWO_FORMS(mix_floats, (const job *j, char *result), (j, result))
+PL_DEFINE_VARIANTS(mix_floats, (const job *j, char *result), (j, result))
 
 PL_INLINE void round_to_bytes(uint8_t *restrict into, const int32_t *restrict sums, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
@@ -129,7 +129,7 @@ PL_INLINE void round_to_bytes(uint8_t *restrict into, const int32_t *restrict su
     }
 }
 
-/* Across first, with bytes in between, as Pillow does it. */
+/* Resizes horizontally first, and rounds to bytes between the axes, as Pillow does. */
 PL_INLINE void mix_bytes(const job *j, char *result) {
     int64_t channels = j->from.shape[2], before = j->from.shape[1] * channels, width = j->width;
     int64_t count = width * channels;
@@ -146,7 +146,7 @@ PL_INLINE void mix_bytes(const job *j, char *result) {
         round_to_bytes((uint8_t *)result + y * count, mixed, count);
     }
 }
-PL_TWO_FORMS(mix_bytes, (const job *j, char *result), (j, result))
+PL_DEFINE_VARIANTS(mix_bytes, (const job *j, char *result), (j, result))
 
 static bool run(job *j, char *into, bool as_bytes) {
     size_t channels = (size_t)j->from.shape[2],
@@ -159,14 +159,14 @@ static bool run(job *j, char *into, bool as_bytes) {
     if (ready) {
         j->lines[0] = lines, j->lines[1] = lines + line_size;
         j->narrowed = (uint8_t *)narrowed->data;
-        (as_bytes ? PL_BEST_FORM(mix_bytes) : PL_BEST_FORM(mix_floats))(j, into);
+        (as_bytes ? PL_DISPATCH(mix_bytes) : PL_DISPATCH(mix_floats))(j, into);
     }
     free(j->across.first), free(j->down.first), free(lines), pl_release(narrowed);
     return ready;
 }
 
-/* To multiples of 2^-15 that add up to 1. Products with bytes and their sums are then exact, so a
-   flat region keeps its level, and weights that are not negative cannot leave the range. */
+/* Rounds weights to multiples of 2^-15 that sum to 1. Sums of products with bytes are then exact,
+   so a flat region keeps its level, and non-negative weights cannot leave the range. */
 static void round_weights(pl_spans spans, int64_t outputs) {
     enum { STEPS = 1 << 15 };
     for (float *weights = spans.weights; spans.first && outputs--; weights += spans.count) {
@@ -209,7 +209,7 @@ static two_pixels *paired_weights(const job *j) {
     return paired;
 }
 
-static bool to_floats(char *into, pl_picture from, int64_t height, int64_t width,
+static bool to_floats(char *into, pl_image from, int64_t height, int64_t width,
                       const pl_word *params) {
     pl_filter filter = (pl_filter)params[0].i;
     bool antialias = params[1].i, keeps_range = params[2].i, is_bytes = from.type.kind == PL_U8;
@@ -228,7 +228,7 @@ static bool to_floats(char *into, pl_picture from, int64_t height, int64_t width
     return done;
 }
 
-static bool to_bytes(char *into, pl_picture from, int64_t height, int64_t width,
+static bool to_bytes(char *into, pl_image from, int64_t height, int64_t width,
                      const pl_word *params) {
     job j = {.from = from, .height = height, .width = width};
     j.across = pl_spans_as_pillow((pl_filter)params[0].i, from.shape[1], width);

@@ -29,8 +29,8 @@ void pl_resize_rows(pl_call *call, pl_resizer *resize) {
         }
         char *into = pl_output(call, 0, row, result.shape);
         for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
-            pl_picture from = {source.data + i * source.strides[0], shape, source.strides + first,
-                               type};
+            pl_image from = {source.data + i * source.strides[0], shape, source.strides + first,
+                             type};
             if (!resize(into, from, height, width, call->params)) {
                 PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
                 break;
@@ -51,7 +51,7 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
     }
 }
 
-#define STRETCH(TYPE) \
+#define INTERPOLATE(TYPE) \
     for (; x < width; x++) \
         for (int64_t c = 0; c < channels; c++) { \
             const char *channel = line + c * from.strides[2]; \
@@ -60,35 +60,35 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
             into[x * channels + c] = low + (high - low) * taps.weight[x]; \
         }
 
-static void stretch(float *restrict into, const char *line, pl_picture from, pl_taps taps,
-                    const pl_eight *plan, int64_t width) {
+static void interpolate_line(float *restrict into, const char *line, pl_image from, pl_taps taps,
+                             const pl_gather_plan *plan, int64_t width) {
     int64_t channels = from.shape[2], x = 0;
 #ifdef PL_HAS_AVX2
     if (plan) {
-        pl_stretch_eights_avx2(into, (const uint8_t *)line, plan, width * channels);
+        pl_interpolate_planned_avx2(into, (const uint8_t *)line, plan, width * channels);
         return;
     }
 #else
     (void)plan;
 #endif
     if (from.type.kind == PL_F32) {
-        STRETCH(float)
+        INTERPOLATE(float)
         return;
     }
-    if (pl_vectors && channels == 3 && from.strides[1] == 3 && from.strides[2] == 1) {
+    if (pl_use_simd && channels == 3 && from.strides[1] == 3 && from.strides[2] == 1) {
 #if defined(PL_HAS_AVX2)
-        x = pl_stretch_rgb_avx2(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
+        x = pl_interpolate_rgb_avx2(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
 #elif defined(PL_HAS_NEON)
-        x = pl_stretch_rgb_neon(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
+        x = pl_interpolate_rgb_neon(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
 #endif
     }
-    STRETCH(uint8_t)
+    INTERPOLATE(uint8_t)
 }
 
 static void blend(float *restrict into, const float *restrict top, const float *restrict bottom,
                   float weight, int64_t count) {
 #ifdef PL_HAS_AVX2
-    if (pl_vectors) {
+    if (pl_use_simd) {
         pl_blend_lines_avx2(into, top, bottom, weight, count);
         return;
     }
@@ -96,48 +96,49 @@ static void blend(float *restrict into, const float *restrict top, const float *
     for (int64_t i = 0; i < count; i++) into[i] = top[i] + (bottom[i] - top[i]) * weight;
 }
 
-/* NULL where there is no such form. */
-static const pl_eight *planned(pl_eight *room, pl_picture from, pl_taps taps, int64_t width) {
+/* Returns NULL if there is no SIMD variant for this image. */
+static const pl_gather_plan *planned(pl_gather_plan *plans, pl_image from, pl_taps taps,
+                                     int64_t width) {
 #ifdef PL_HAS_AVX2
     int64_t channels = from.shape[2];
     bool is_packed = from.strides[1] == channels && (from.strides[2] == 1 || channels == 1);
-    if (pl_vectors && from.type.kind == PL_U8 && is_packed &&
-        pl_plan_eights(room, taps, width, channels, channels * from.shape[1]))
-        return room;
+    if (pl_use_simd && from.type.kind == PL_U8 && is_packed &&
+        pl_plan_gathers(plans, taps, width, channels, channels * from.shape[1]))
+        return plans;
 #else
-    (void)room, (void)from, (void)taps, (void)width;
+    (void)plans, (void)from, (void)taps, (void)width;
 #endif
     return NULL;
 }
 
-bool pl_resize_bilinear(char *into, pl_picture from, int64_t height, int64_t width,
+bool pl_resize_bilinear(char *into, pl_image from, int64_t height, int64_t width,
                         const pl_word *unused) {
     (void)unused;
     int64_t line = width * from.shape[2], padded = (line + 16) & -8, sides = height + width;
-    pl_buffer *memory =
-        pl_buffer_new((size_t)padded / 8 * sizeof(pl_eight) + 2 * (size_t)padded * sizeof(float) +
-                      (size_t)sides * (2 * sizeof(int64_t) + sizeof(float)));
+    pl_buffer *memory = pl_buffer_new((size_t)padded / 8 * sizeof(pl_gather_plan) +
+                                      2 * (size_t)padded * sizeof(float) +
+                                      (size_t)sides * (2 * sizeof(int64_t) + sizeof(float)));
     if (!memory) return false;
-    pl_eight *room = (pl_eight *)memory->data;
+    pl_gather_plan *plans = (pl_gather_plan *)memory->data;
     /* An output line needs two neighbouring source lines, so parity picks where each is kept. */
-    float *stretched[] = {(float *)(room + padded / 8), (float *)(room + padded / 8) + padded};
-    int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(stretched[1] + padded);
+    float *interpolated[] = {(float *)(plans + padded / 8), (float *)(plans + padded / 8) + padded};
+    int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(interpolated[1] + padded);
     float *weights = (float *)(offsets + 2 * sides);
     pl_taps across = {offsets, offsets + width, weights};
     pl_taps down = {offsets + 2 * width, offsets + 2 * width + height, weights + width};
     place_taps(across, from.shape[1], width, from.strides[1]);
     place_taps(down, from.shape[0], height, 1);
-    const pl_eight *plan = planned(room, from, across, width);
+    const pl_gather_plan *plan = planned(plans, from, across, width);
 
     for (int64_t y = 0; y < height; y++) {
         for (int64_t source = down.low[y]; source <= down.high[y]; source++) {
             if (holds[source & 1] == source) continue;
-            stretch(stretched[source & 1], from.data + source * from.strides[0], from, across, plan,
-                    width);
+            interpolate_line(interpolated[source & 1], from.data + source * from.strides[0], from,
+                             across, plan, width);
             holds[source & 1] = source;
         }
-        blend((float *)into + y * line, stretched[down.low[y] & 1], stretched[down.high[y] & 1],
-              down.weight[y], line);
+        blend((float *)into + y * line, interpolated[down.low[y] & 1],
+              interpolated[down.high[y] & 1], down.weight[y], line);
     }
     pl_release(memory);
     return true;
@@ -150,7 +151,7 @@ static int64_t nearest_source(int64_t position, int64_t from, int64_t to) {
     return PL_MIN((int64_t)(((float)position + 0.5f) * ((float)from / (float)to)), from - 1);
 }
 
-static bool nearest(char *into, pl_picture from, int64_t height, int64_t width,
+static bool nearest(char *into, pl_image from, int64_t height, int64_t width,
                     const pl_word *unused) {
     (void)unused;
     int64_t *offsets = malloc((size_t)width * sizeof *offsets);

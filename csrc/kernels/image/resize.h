@@ -1,4 +1,4 @@
-/* What the image kernels share. */
+/* What the resizing kernels share. */
 #ifndef PL_RESIZE_H
 #define PL_RESIZE_H
 
@@ -9,10 +9,10 @@ typedef struct {
     const char *data;
     const int64_t *shape, *strides;
     pl_type type;
-} pl_picture;
+} pl_image;
 
 /* False when memory runs out. */
-typedef bool pl_resizer(char *into, pl_picture from, int64_t height, int64_t width,
+typedef bool pl_resizer(char *into, pl_image from, int64_t height, int64_t width,
                         const pl_word *params);
 
 /* Plain bilinear resizing, which gives float32. */

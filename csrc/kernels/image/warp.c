@@ -21,9 +21,10 @@ PL_INLINE const char *pixel_at(const source *s, int64_t y, int64_t x) {
     return inside ? s->pixels + (y * s->width + x) * s->pixel_size : s->fill;
 }
 
-/* Where a run of pixels comes from, along one axis: whole numbers, and what is left over. */
-PL_INLINE void trace_back(int32_t *restrict wholes, float *restrict rests, double start,
-                          double step, int first, int count, double size, bool interpolates) {
+/* Computes the source coordinates of a run of pixels on one axis, as integer and fraction. */
+PL_INLINE void source_coordinates(int32_t *restrict wholes, float *restrict rests, double start,
+                                  double step, int first, int count, double size,
+                                  bool interpolates) {
     for (int i = 0; i < count; i++) {
         double at = start + step * (first + i);
         at = at > -2 ? at : -2; /* also for a NaN */
@@ -51,10 +52,10 @@ PL_INLINE void warp(char *into, const source *given, const double *m, bool inter
         for (int first = 0, count; first < s->width; first += count) {
             count = (int)PL_MIN(RUN, s->width - first);
             double dy = (double)y - middle_y;
-            trace_back(xs, right, m[1] * dy + m[2] + middle_x - m[0] * middle_x, m[0], first, count,
-                       (double)s->width, interpolates);
-            trace_back(ys, down, m[4] * dy + m[5] + middle_y - m[3] * middle_x, m[3], first, count,
-                       (double)s->height, interpolates);
+            source_coordinates(xs, right, m[1] * dy + m[2] + middle_x - m[0] * middle_x, m[0],
+                               first, count, (double)s->width, interpolates);
+            source_coordinates(ys, down, m[4] * dy + m[5] + middle_y - m[3] * middle_x, m[3], first,
+                               count, (double)s->height, interpolates);
 #define NEAREST(UNIT) \
     for (int i = 0; i < count; i++, into += (UNIT)) memcpy(into, pixel_at(s, ys[i], xs[i]), UNIT)
             if (!interpolates) PL_FOR_UNIT(s->pixel_size, NEAREST)
@@ -72,14 +73,14 @@ PL_INLINE void warp(char *into, const source *given, const double *m, bool inter
             }
         }
 }
-PL_TWO_FORMS(warp, (char *into, const source *s, const double *m, bool interpolates),
-             (into, s, m, interpolates))
+PL_DEFINE_VARIANTS(warp, (char *into, const source *s, const double *m, bool interpolates),
+                   (into, s, m, interpolates))
 
 PL_KERNEL(warp) {
     pl_type type = call->in[0]->type;
     PL_EACH_ROW(call, row) {
-        const int64_t *shape = pl_cell_form(call->in[0], row)->shape;
-        if (pl_cell_form(call->in[2], row)->shape[0] != shape[2] ||
+        const int64_t *shape = pl_cell_view(call->in[0], row)->shape;
+        if (pl_cell_view(call->in[2], row)->shape[0] != shape[2] ||
             PL_MAX(shape[0], shape[1]) > 1 << 30) {
             PL_FAIL(call, row, PL_VALUE_ERROR, "fill must have one value, or one for each channel");
             continue;
@@ -93,7 +94,7 @@ PL_KERNEL(warp) {
                     type.kind == PL_U8};
         char *into = pl_output(call, 0, row, shape);
         if (into)
-            PL_BEST_FORM(warp)(into, &s, (const double *)pl_cell_data(call->in[1], row),
-                               call->params[0].i);
+            PL_DISPATCH(warp)(into, &s, (const double *)pl_cell_data(call->in[1], row),
+                              call->params[0].i);
     }
 }

@@ -4,7 +4,7 @@
 
 #include "program/kernel.h"
 
-/* Where the row's values go, and how many. NULL if the row was given up. */
+/* Allocates the row's result, and sets `count` to its size. NULL if the row has fallen back. */
 static void *sized_output(pl_call *call, int64_t row, int64_t *count) {
     int rank = call->out[0]->type.rank;
     int64_t shape[PL_MAX_RANK];
@@ -26,7 +26,7 @@ static double standard_normal(pl_stream *stream) {
     }
 }
 
-/* Marsaglia and Tsang's method. The logarithm, since small shapes underflow. */
+/* Marsaglia and Tsang's method. Returns the logarithm, since small shapes underflow. */
 static double log_standard_gamma(pl_stream *stream, double shape) {
     if (shape == 0) return -INFINITY;
     double boost = shape < 1 ? log(1 - pl_next_unit(stream)) / shape : 0;

@@ -20,7 +20,7 @@ static bool find_list(const pl_call *call, pl_span message, int depth, pl_span *
     return true;
 }
 
-/* How many there are, or -1. `into` may be NULL. */
+/* Returns the number of steps, or -1 if the list is malformed. `into` may be NULL. */
 static int64_t read_steps(pl_span list, pl_item *into, pl_buffer *owner) {
     int64_t count = 0;
     for (pl_field field; list.at != list.end;) {
@@ -39,8 +39,8 @@ PL_KERNEL(feature_list) {
     PL_EACH_ROW(call, row) {
         const pl_item *record = pl_input_string(call, 0, row);
         pl_span list = {0};
-        bool is_sound = find_list(call, pl_span_of(record->data, record->size), 0, &list);
-        int64_t count = is_sound ? read_steps(list, NULL, NULL) : -1;
+        bool is_valid = find_list(call, pl_span_of(record->data, record->size), 0, &list);
+        int64_t count = is_valid ? read_steps(list, NULL, NULL) : -1;
         if (count < 0)
             PL_FAIL(call, row, PL_DATA_ERROR, "the record is not a serialized SequenceExample");
         else if (!list.at && !call->params[2].i)

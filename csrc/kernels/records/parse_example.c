@@ -9,7 +9,7 @@
 #include "program/kernel.h"
 
 enum { FEATURE_WORDS = 5, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3, FEWEST_GUESSES = 256 };
-/* Values of one shape; any number of those, padded to the most in the vector; or a count. */
+/* Output modes: a fixed shape; an open first axis, padded to the longest; or only a count. */
 enum { FIXED, OPEN, COUNT };
 static const char *const LIST_NAMES[] = {"nothing", "bytes", "float32", "int64"};
 
@@ -20,8 +20,8 @@ typedef struct {
     int kind, wanted, itemsize;
     int single; /* its kind if it has one value, or else 0 */
     int64_t shape[PL_MAX_RANK];
-    int64_t unit, room; /* how many values are in the fixed axes, and in one record's result */
-    char *results;      /* end to end, for each record */
+    int64_t unit, capacity; /* how many values are in the fixed axes, and in one record's result */
+    char *results;          /* end to end, for each record */
     /* `found` is its Feature message if `found_in` is the current record's serial. */
     pl_span found;
     int64_t found_in, stored_in;
@@ -55,14 +55,14 @@ static int *entry_for(const parser *p, const void *name, size_t size) {
     }
 }
 
-static bool note_entry(parser *p, pl_span entry, feature **guess) {
+static bool record_entry(parser *p, pl_span entry, feature **guess) {
     pl_span key, value;
     if (!pl_read_entry(entry, &key, &value)) return false;
     if (!*guess || !has_name(*guess, key.at, pl_span_size(key))) {
         int index = *entry_for(p, key.at, pl_span_size(key));
         if (!(*guess = index ? p->features + index - 1 : NULL)) return true;
     }
-    /* The last of a name wins. */
+    /* If a name repeats, its last entry wins. */
     p->stored -= (*guess)->stored_in == p->serial;
     (*guess)->stored_in = 0;
     (*guess)->found = value;
@@ -70,14 +70,16 @@ static bool note_entry(parser *p, pl_span entry, feature **guess) {
     return true;
 }
 
-/* False unless they are just the values that `f` takes. */
+/* Stores packed values. False unless their number is exactly what `f` takes. */
 static __attribute__((noinline)) bool store_values(const feature *f, const uint8_t *at, size_t size,
                                                    int64_t position) {
     if (f->kind == FLOAT_LIST)
-        return size == 4 * (size_t)f->room && memcpy(f->results + position * f->room * 4, at, size);
+        return size == 4 * (size_t)f->capacity &&
+               memcpy(f->results + position * f->capacity * 4, at, size);
     pl_span values = {at, at + size};
-    for (int64_t i = 0; i < f->room; i++)
-        if (!pl_read_varint(&values, (uint64_t *)f->results + position * f->room + i)) return false;
+    for (int64_t i = 0; i < f->capacity; i++)
+        if (!pl_read_varint(&values, (uint64_t *)f->results + position * f->capacity + i))
+            return false;
     return values.at == values.end;
 }
 
@@ -116,7 +118,7 @@ static bool find_entries(parser *p, pl_span message, int64_t position) {
         if (!pl_read_field(&message, &field)) return false;
         if (field.number != 1) continue;
         if (field.wire_type != PL_DELIMITED) return false;
-        if (!note_entry(p, field.bytes, p->guesses + (number & p->guess_mask))) return false;
+        if (!record_entry(p, field.bytes, p->guesses + (number & p->guess_mask))) return false;
     }
 }
 
@@ -135,8 +137,9 @@ static bool find(parser *p, const pl_item *record, int64_t position) {
     return true;
 }
 
-/* Stores at most `room` values, and returns how many there are, or -1 if the list is malformed. */
-static inline int64_t read_list(pl_span list, int kind, char *into, int64_t room,
+/* Stores at most `capacity` values, and returns how many there are, or -1 if the list is malformed.
+ */
+static inline int64_t read_list(pl_span list, int kind, char *into, int64_t capacity,
                                 pl_buffer *owner) {
     static const int UNPACKED[] = {0, PL_DELIMITED, PL_FIXED32, PL_VARINT};
     int64_t count = 0;
@@ -146,20 +149,20 @@ static inline int64_t read_list(pl_span list, int kind, char *into, int64_t room
         size_t size = pl_span_size(field.bytes);
         if (field.wire_type != PL_DELIMITED && field.wire_type != UNPACKED[kind]) return -1;
         if (kind == BYTES_LIST) {
-            if (count < room)
+            if (count < capacity)
                 ((pl_item *)into)[count] =
                     (pl_item){(const char *)field.bytes.at, size, pl_retain(owner)};
             count++;
         } else if (kind == FLOAT_LIST) {
             if (size % 4) return -1;
-            if (size == 4 && count < room) memcpy(into + 4 * count, field.bytes.at, 4);
-            else if (size && count + (int64_t)size / 4 <= room)
+            if (size == 4 && count < capacity) memcpy(into + 4 * count, field.bytes.at, 4);
+            else if (size && count + (int64_t)size / 4 <= capacity)
                 memcpy(into + 4 * count, field.bytes.at, size);
             count += (int64_t)size / 4;
         } else {
             for (uint64_t value; field.bytes.at < field.bytes.end; count++) {
                 if (!pl_read_varint(&field.bytes, &value)) return -1;
-                if (count < room) ((uint64_t *)into)[count] = value;
+                if (count < capacity) ((uint64_t *)into)[count] = value;
             }
         }
     }
@@ -175,7 +178,7 @@ static int64_t refuse(const parser *p, const feature *f, const char *problem) {
 }
 
 /* As read_list, for a whole Feature. */
-static inline int64_t read_feature(const parser *p, const feature *f, char *into, int64_t room,
+static inline int64_t read_feature(const parser *p, const feature *f, char *into, int64_t capacity,
                                    pl_buffer *owner) {
     int kind = 0;
     pl_span list = {0}, message = f->found_in == p->serial ? f->found : list;
@@ -192,12 +195,13 @@ static inline int64_t read_feature(const parser *p, const feature *f, char *into
                  LIST_NAMES[f->kind]);
         return refuse(p, f, problem);
     }
-    int64_t count = read_list(list, kind, into, room, owner);
+    int64_t count = read_list(list, kind, into, capacity, owner);
     return count < 0 ? refuse(p, f, "is malformed") : count;
 }
 
 /* Writes the default, or the padding, `times` over. */
-static void fall_back(const parser *p, const feature *f, int64_t row, char *into, int64_t times) {
+static void write_default(const parser *p, const feature *f, int64_t row, char *into,
+                          int64_t times) {
     const pl_column *given = p->call->in[f->fallback];
     pl_view value = pl_cell(given, row);
     pl_view_pack(into, given->type, &value, times, 0);
@@ -212,14 +216,15 @@ static bool refuse_count(const parser *p, const feature *f, int64_t count) {
 
 static inline bool extract(const parser *p, const feature *f, int64_t row, int64_t position,
                            pl_buffer *owner) {
-    char *into = f->results + position * f->room * f->itemsize;
-    int64_t count = read_feature(p, f, into, f->wanted == COUNT ? 0 : f->room, owner);
+    char *into = f->results + position * f->capacity * f->itemsize;
+    int64_t count = read_feature(p, f, into, f->wanted == COUNT ? 0 : f->capacity, owner);
     if (count == REFUSED) return false;
     if (f->wanted == COUNT) return *(int64_t *)into = count, true;
-    if (count == f->room) return true;
-    if (f->wanted == OPEN) fall_back(p, f, row, into + count * f->itemsize, f->room - count);
+    if (count == f->capacity) return true;
+    if (f->wanted == OPEN)
+        write_default(p, f, row, into + count * f->itemsize, f->capacity - count);
     else if (count != MISSING) return refuse_count(p, f, count);
-    else if (f->fallback >= 0) fall_back(p, f, row, into, 1);
+    else if (f->fallback >= 0) write_default(p, f, row, into, 1);
     else return refuse(p, f, "is missing, and has no default_value"), false;
     return true;
 }
@@ -231,12 +236,12 @@ static bool measure(parser *p, const pl_item *record, bool is_first) {
         int64_t count = read_feature(p, f, NULL, 0, NULL);
         if (count == REFUSED) return false;
         if (f->unit ? count % f->unit : count) return refuse_count(p, f, count);
-        if (is_first || count > f->room) f->room = count;
+        if (is_first || count > f->capacity) f->capacity = count;
     }
     return true;
 }
 
-static bool note_position(const parser *p, int64_t position) {
+static bool append_position(const parser *p, int64_t position) {
     char *message = p->call->error->message;
     size_t used = strlen(message);
     if (p->rank)
@@ -255,30 +260,30 @@ static bool extract_rest(parser *p, const pl_item *record, int64_t row, int64_t 
 static bool parse(parser *p, int64_t row) {
     pl_call *call = p->call;
     const pl_item *records = pl_input_string(call, 0, row);
-    int64_t count = p->rank ? pl_cell_form(call->in[0], row)->shape[0] : 1;
+    int64_t count = p->rank ? pl_cell_view(call->in[0], row)->shape[0] : 1;
     for (int64_t i = 0; p->has_open && i < count; i++)
-        if (!measure(p, records + i, !i)) return note_position(p, i);
+        if (!measure(p, records + i, !i)) return append_position(p, i);
     for (int i = 0; i < call->outputs; i++) {
         feature *f = p->features + i;
         if (p->rank) f->shape[0] = count;
-        if (f->wanted == OPEN) f->shape[p->rank] = count ? f->room / PL_MAX(f->unit, 1) : 0;
+        if (f->wanted == OPEN) f->shape[p->rank] = count ? f->capacity / PL_MAX(f->unit, 1) : 0;
         if (!(f->results = pl_output(call, i, row, f->shape))) return false;
     }
     bool is_found = p->has_open && count == 1;
     for (int64_t i = 0; i < count; i++)
         if (!(is_found || find(p, records + i, i)) || !extract_rest(p, records + i, row, i))
-            return note_position(p, i);
+            return append_position(p, i);
     return true;
 }
 
-/* For one record a row and fixed shapes, so that each result is one array for all rows. */
+/* A fast path for one record a row and fixed shapes: each result is one array for all rows. */
 static void parse_alike(parser *p) {
     pl_call *call = p->call;
     for (int i = 0; i < call->outputs; i++)
         if (!(p->features[i].results = pl_output_all(call, i, p->features[i].shape))) return;
     PL_EACH_ROW(call, row) {
         const pl_item *record = pl_input_string(call, 0, row);
-        if (!find(p, record, row) || !extract_rest(p, record, row, row)) pl_give_up(call, row);
+        if (!find(p, record, row) || !extract_rest(p, record, row, row)) pl_fall_back(call, row);
     }
 }
 
@@ -289,10 +294,10 @@ static void describe(parser *p, int index) {
     *f = (feature){words[0].p,      (size_t)words[1].i, words[2].i,
                    (int)words[3].i, (int)words[4].i,    .itemsize = result->type.itemsize};
     memcpy(f->shape, result->dense.shape, sizeof f->shape);
-    f->room = f->unit = pl_count(f->shape, p->rank + (f->wanted == OPEN), result->type.rank);
+    f->capacity = f->unit = pl_count(f->shape, p->rank + (f->wanted == OPEN), result->type.rank);
     if (f->wanted == FIXED && f->kind != BYTES_LIST)
         f->usual = pl_short_entry_for(f->name, f->name_size, f->kind);
-    f->single = f->room == 1 ? f->kind : 0;
+    f->single = f->capacity == 1 ? f->kind : 0;
     p->has_open |= f->wanted == OPEN;
     *entry_for(p, f->name, f->name_size) = index + 1;
 }
@@ -309,7 +314,7 @@ static void parse_rows(pl_call *call, bool bare) {
                 .guess_mask = guesses - 1,
                 .features = calloc(1, bytes)};
     if (!p.features) {
-        pl_give_up_all_for_memory(call);
+        pl_fall_back_all_for_memory(call);
         return;
     }
     p.guesses = (feature **)(p.features + count);
@@ -318,7 +323,7 @@ static void parse_rows(pl_call *call, bool bare) {
     if (!p.rank && !p.has_open) parse_alike(&p);
     else
         PL_EACH_ROW(call, row)
-            if (!parse(&p, row)) pl_give_up(call, row);
+            if (!parse(&p, row)) pl_fall_back(call, row);
     free(p.features);
 }
 

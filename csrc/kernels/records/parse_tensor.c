@@ -32,15 +32,15 @@ static bool read_shape(tensor *t, pl_span shape) {
 static bool read_tensor(pl_call *call, int64_t row, tensor *t) {
     const pl_item *record = pl_input_string(call, 0, row);
     *t = (tensor){.whole = pl_span_of(record->data, record->size)};
-    bool is_sound = true;
+    bool is_valid = true;
     pl_field field;
-    for (pl_span rest = t->whole; is_sound && rest.at < rest.end;) {
-        if (!(is_sound = pl_read_field(&rest, &field))) break;
-        if (field.number == DTYPE) is_sound = pl_read_varint(&field.bytes, &t->dtype);
-        else if (field.number == SHAPE) is_sound = read_shape(t, field.bytes);
+    for (pl_span rest = t->whole; is_valid && rest.at < rest.end;) {
+        if (!(is_valid = pl_read_field(&rest, &field))) break;
+        if (field.number == DTYPE) is_valid = pl_read_varint(&field.bytes, &t->dtype);
+        else if (field.number == SHAPE) is_valid = read_shape(t, field.bytes);
         else if (field.number == CONTENT) t->content = field.bytes;
     }
-    return (is_sound && t->dtype) ||
+    return (is_valid && t->dtype) ||
            pl_error_set(call->error, PL_DATA_ERROR,
                         "the record is not a serialized tensor of at most 8 dimensions");
 }
@@ -63,8 +63,8 @@ static bool read_value(pl_field *list, char *into, size_t itemsize, pl_buffer *o
     return true;
 }
 
-/* If there are too few, the last one fills the rest. */
-static bool read_values(pl_call *call, const tensor *t, char *into, int64_t room,
+/* Reads the listed values. If there are too few, the last one is repeated. */
+static bool read_values(pl_call *call, const tensor *t, char *into, int64_t capacity,
                         pl_buffer *owner) {
     pl_type type = call->out[0]->type;
     size_t itemsize = (size_t)type.itemsize;
@@ -73,15 +73,16 @@ static bool read_values(pl_call *call, const tensor *t, char *into, int64_t room
     for (pl_span rest = t->whole; pl_read_field(&rest, &list);) {
         if (list.number != (uint64_t)call->params[1].i) continue;
         for (bool more = list.number == STRINGS; more || list.bytes.at < list.bytes.end; count++) {
-            if (count == room || !read_value(&list, into + count * type.itemsize, itemsize, owner))
+            if (count == capacity ||
+                !read_value(&list, into + count * type.itemsize, itemsize, owner))
                 return false;
             more = false;
         }
     }
-    if (!count) memset(into, 0, (size_t)room * itemsize);
+    if (!count) memset(into, 0, (size_t)capacity * itemsize);
     char *end = into + count * type.itemsize;
     type.rank = 0;
-    if (count) pl_view_pack(end, type, &(pl_view){.data = end - itemsize}, room - count, 0);
+    if (count) pl_view_pack(end, type, &(pl_view){.data = end - itemsize}, capacity - count, 0);
     return true;
 }
 
@@ -102,20 +103,20 @@ static bool parse(pl_call *call, int64_t row) {
         return pl_error_set(call->error, PL_DATA_ERROR, "the tensor is over max_bytes=%" PRId64,
                             call->params[2].i);
     size_t given = pl_span_size(t.content);
-    bool is_sound = !given || (given == (size_t)bytes && !pl_holds_items(type));
-    char *into = is_sound ? pl_output(call, 0, row, t.shape) : NULL;
-    if (is_sound && !into) return false;
-    if (is_sound && given) memcpy(into, t.content.at, given);
-    else if (is_sound)
-        is_sound = read_values(call, &t, into, count, pl_input_string(call, 0, row)->owner);
-    for (int64_t i = 0; is_sound && type.kind == PL_BOOL && i < count; i++) into[i] = !!into[i];
-    return is_sound ||
+    bool is_valid = !given || (given == (size_t)bytes && !pl_holds_items(type));
+    char *into = is_valid ? pl_output(call, 0, row, t.shape) : NULL;
+    if (is_valid && !into) return false;
+    if (is_valid && given) memcpy(into, t.content.at, given);
+    else if (is_valid)
+        is_valid = read_values(call, &t, into, count, pl_input_string(call, 0, row)->owner);
+    for (int64_t i = 0; is_valid && type.kind == PL_BOOL && i < count; i++) into[i] = !!into[i];
+    return is_valid ||
            pl_error_set(call->error, PL_DATA_ERROR, "the tensor's values do not fit its shape");
 }
 
 PL_KERNEL(parse_tensor) {
     PL_EACH_ROW(call, row)
-        if (!parse(call, row)) pl_give_up(call, row);
+        if (!parse(call, row)) pl_fall_back(call, row);
 }
 
 /* It has no parameters. */
@@ -124,6 +125,6 @@ PL_KERNEL(tensor_shape) {
         tensor t;
         int64_t *into = read_tensor(call, row, &t) ? pl_output(call, 0, row, &t.rank) : NULL;
         if (into) memcpy(into, t.shape, (size_t)t.rank * sizeof *into);
-        else pl_give_up(call, row);
+        else pl_fall_back(call, row);
     }
 }

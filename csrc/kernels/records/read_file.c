@@ -7,16 +7,16 @@ enum { FIRST_GUESS = 1 << 16 };
 static bool read_all(int file, int64_t size, pl_item *contents, const pl_item *path,
                      pl_error *error) {
     pl_file_version version = pl_version_of(file);
-    for (size_t room = size > 0 ? (size_t)size + 1 : FIRST_GUESS;; room *= 2) {
-        pl_buffer *grown = pl_buffer_new(room);
+    for (size_t capacity = size > 0 ? (size_t)size + 1 : FIRST_GUESS;; capacity *= 2) {
+        pl_buffer *grown = pl_buffer_new(capacity);
         if (!grown) return pl_error_no_memory(error);
         if (contents->size) memcpy(grown->data, contents->data, contents->size);
         pl_release(contents->owner);
         *contents = (pl_item){grown->data, contents->size, grown};
-        int64_t got = pl_file_read(file, grown->data + contents->size, room - contents->size);
+        int64_t got = pl_file_read(file, grown->data + contents->size, capacity - contents->size);
         if (got < 0) return pl_error_from_errno(error, path->data, path->size);
         contents->size += (size_t)got;
-        if (contents->size < room) return pl_is_unchanged(file, version, error);
+        if (contents->size < capacity) return pl_is_unchanged(file, version, error);
     }
 }
 
@@ -32,7 +32,7 @@ PL_KERNEL(read_file) {
         int64_t size;
         int file = pl_file_open(path->data, path->size, &size);
         if (file < 0) pl_error_from_errno(call->error, path->data, path->size);
-        if (file < 0 || !read_all(file, size, contents, path, call->error)) pl_give_up(call, row);
+        if (file < 0 || !read_all(file, size, contents, path, call->error)) pl_fall_back(call, row);
         if (file >= 0) pl_file_close(file);
         call->allocated += (int64_t)contents->size;
         if (pl_block_is_too_large(call)) return;

@@ -28,7 +28,7 @@ static void unpack(pl_call *call, pl_buffer *results, int64_t total) {
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
         int64_t count = pl_string_count(call, row);
-        void *into = pl_output(call, 0, row, pl_cell_form(call->in[0], row)->shape);
+        void *into = pl_output(call, 0, row, pl_cell_view(call->in[0], row)->shape);
         if (into && !pl_holds_items(type))
             memcpy(into, results->data + first * type.itemsize, (size_t)(count * type.itemsize));
         for (int64_t i = first; into && pl_holds_items(type) && i < first + count; i++)
@@ -45,7 +45,7 @@ PL_KERNEL(string_callback) {
     pl_buffer *strings = packed_strings(call, &count);
     pl_buffer *results = strings ? python->call(python->function, strings, count) : NULL;
     if (results) unpack(call, results, count);
-    else pl_give_up_all(call);
+    else pl_fall_back_all(call);
     pl_release(results);
     pl_release(strings);
 }

@@ -2,8 +2,8 @@
    parameters are the separator and its size. */
 #include "kernels/text/strings.h"
 
-/* Stores at most `room` parts, and returns how many there are. */
-static int64_t split(const pl_call *call, const pl_item *text, pl_item *into, int64_t room) {
+/* Stores at most `capacity` parts, and returns how many there are. */
+static int64_t split(const pl_call *call, const pl_item *text, pl_item *into, int64_t capacity) {
     const char *separator = call->params[0].p, *data = text->data;
     size_t width = (size_t)call->params[1].i, size = text->size;
     int64_t count = 0;
@@ -17,9 +17,9 @@ static int64_t split(const pl_call *call, const pl_item *text, pl_item *into, in
             end = found ? (size_t)(found - data) : size;
         }
         while (!width && end < size && !pl_is_space(data[end])) end++;
-        if (count < room) into[count] = (pl_item){data + start, end - start, text->owner};
+        if (count < capacity) into[count] = (pl_item){data + start, end - start, text->owner};
     }
-    pl_retain_many(text->owner, PL_MIN(count, room));
+    pl_retain_many(text->owner, PL_MIN(count, capacity));
     return count;
 }
 
@@ -30,7 +30,7 @@ PL_KERNEL(string_split) {
     PL_EACH_ROW(call, row) {
         const pl_item *texts = pl_input_string(call, 0, row);
         int64_t shape[PL_MAX_RANK], length = call->params[3].i;
-        memcpy(shape, pl_cell_form(call->in[0], row)->shape, sizeof shape);
+        memcpy(shape, pl_cell_view(call->in[0], row)->shape, sizeof shape);
         shape[rank] = length = length < 0 ? split(call, texts, NULL, 0) : length;
         pl_item *into = pl_output(call, 0, row, shape);
         for (int64_t i = 0, count = into ? pl_string_count(call, row) : 0; i < count; i++)
@@ -52,12 +52,12 @@ static bool join(pl_call *call, const pl_item *parts, int64_t count, pl_item *in
 PL_KERNEL(string_join) {
     int last = call->in[0]->type.rank - 1;
     PL_EACH_ROW(call, row) {
-        const int64_t *shape = pl_cell_form(call->in[0], row)->shape;
+        const int64_t *shape = pl_cell_view(call->in[0], row)->shape;
         const pl_item *parts = pl_input_string(call, 0, row);
         pl_item *into = pl_output(call, 0, row, shape);
         int64_t count = into ? pl_count(shape, 0, last) : 0, done = 0;
         while (done < count && join(call, parts + done * shape[last], shape[last], into + done))
             done++;
-        if (done < count) pl_give_up(call, row);
+        if (done < count) pl_fall_back(call, row);
     }
 }

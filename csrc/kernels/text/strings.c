@@ -9,10 +9,10 @@ void pl_each_string(pl_call *call, pl_string_step *step) {
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
         const pl_item *texts = pl_input_string(call, 0, row);
-        char *into = pl_output(call, 0, row, pl_cell_form(call->in[0], row)->shape);
+        char *into = pl_output(call, 0, row, pl_cell_view(call->in[0], row)->shape);
         int64_t count = into ? pl_string_count(call, row) : 0, done = 0;
         while (done < count && step(call, texts + done, into + done * itemsize)) done++;
-        if (done < count) pl_give_up(call, row);
+        if (done < count) pl_fall_back(call, row);
     }
 }
 

@@ -4,21 +4,21 @@
 
 #include "program/kernel.h"
 
-/* Sets one result from one string. False, with the reason, to give the row up. */
+/* Computes one result from one string. On failure, sets the error and returns false. */
 typedef bool pl_string_step(pl_call *call, const pl_item *text, void *into);
 /* For a kernel whose result has the shape of its first input. */
 void pl_each_string(pl_call *call, pl_string_step *step);
 
-/* Makes `item` own room for `size` bytes. NULL, with the reason, when memory runs out. */
+/* Allocates `size` bytes, owned by `item`. When memory runs out, sets the error and gives NULL. */
 char *pl_new_string(pl_call *call, pl_item *item, size_t size);
 
 static inline int64_t pl_string_count(const pl_call *call, int64_t row) {
-    return pl_count(pl_cell_form(call->in[0], row)->shape, 0, call->in[0]->type.rank);
+    return pl_count(pl_cell_view(call->in[0], row)->shape, 0, call->in[0]->type.rank);
 }
 
 static inline bool pl_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-/* Without the spaces at its ends. It takes no reference. */
+/* Returns a borrowed view of the string without leading and trailing whitespace. */
 pl_item pl_stripped(const pl_item *text);
 
 /* Strings go to Python and back in one buffer: the count + 1 int64 offsets of each, then the text.

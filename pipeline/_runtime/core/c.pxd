@@ -15,7 +15,7 @@ cdef extern from "base/platform.h" nogil:
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
 cdef extern from "base/cpu.h" nogil:
-    void pl_cpu_use_vectors(bint wanted)
+    void pl_cpu_set_simd(bint wanted)
     const char *pl_cpu_variant()
 
 cdef extern from "data/buffer.h" nogil:
@@ -38,7 +38,7 @@ cdef extern from "data/buffer.h" nogil:
     void pl_retain_many(pl_buffer *buffer, int64_t count)
     void pl_release(pl_buffer *buffer)
     bint pl_buffer_is_private(pl_buffer *buffer)
-    void *pl_buffer_take_orphan()
+    void *pl_buffer_take_pending_decref()
     bint pl_buffer_allow_pinned(bint allowed)
     pl_buffer *pl_buffer_take_idle_pinned(size_t keep)
     void pl_buffer_expect_threads(int count)
@@ -71,7 +71,7 @@ cdef extern from "data/column.h" nogil:
         pl_view dense
         int64_t row_stride
         pl_view *cells
-    const pl_view *pl_cell_form(const pl_column *column, int64_t row)
+    const pl_view *pl_cell_view(const pl_column *column, int64_t row)
     char *pl_cell_data(const pl_column *column, int64_t row)
     int64_t pl_cell_int(const pl_column *column, int64_t row)
     pl_view pl_cell(const pl_column *column, int64_t row)
@@ -83,10 +83,10 @@ cdef extern from "data/column.h" nogil:
     bint pl_column_slice(pl_column *slice, const pl_column *column, int64_t first, int64_t rows)
 
 cdef extern from "data/error.h" nogil:
-    ctypedef struct pl_flaw:
+    ctypedef struct pl_decode_warning:
         const char *text
         uint64_t origin
-    void pl_flaw_note(pl_flaw *flaw, const char *text, uint64_t origin)
+    void pl_decode_warning_set(pl_decode_warning *warning, const char *text, uint64_t origin)
     ctypedef enum pl_error_kind:
         PL_DATA_ERROR, PL_VALUE_ERROR, PL_INDEX_ERROR, PL_MEMORY_ERROR, PL_OS_ERROR, PL_UNSUPPORTED
     ctypedef struct pl_error:
@@ -164,42 +164,42 @@ cdef extern from "data/row.h" nogil:
     void pl_builder_add_row(pl_builder *builder, const pl_row *row)
 
 cdef extern from "data/state.h" nogil:
-    ctypedef struct pl_state
-    ctypedef struct pl_mark:
-        pl_state *state
-        int64_t skip
+    ctypedef struct pl_snapshot
     ctypedef struct pl_state:
+        pl_snapshot *snapshot
+        int64_t skip
+    ctypedef struct pl_snapshot:
         int64_t position
         int64_t number_count
         int64_t input_count
         int64_t row_count
         int64_t *numbers
-        pl_mark *inputs
+        pl_state *inputs
         pl_row **rows
-        pl_state *previous
+        pl_snapshot *previous
         uint64_t file
         bint is_past_its_file
-    pl_state *pl_state_new(int64_t position, int64_t numbers, int64_t inputs, int64_t rows)
-    int64_t pl_mark_position(pl_mark mark)
-    pl_mark pl_mark_after(pl_mark mark, int64_t rows)
-    void pl_mark_clear(pl_mark *mark)
+    pl_snapshot *pl_snapshot_new(int64_t position, int64_t numbers, int64_t inputs, int64_t rows)
+    int64_t pl_state_position(pl_state state)
+    pl_state pl_state_after(pl_state state, int64_t rows)
+    void pl_state_clear(pl_state *state)
 
 cdef extern from "data/journal.h" nogil:
     ctypedef struct pl_journal:
         int64_t row_count, draw_count, changes_left
     void pl_journal_restart(pl_journal *journal, int64_t most)
-    void pl_journal_lapse(pl_journal *journal)
-    void pl_journal_admit(pl_journal *journal, pl_row *row)
-    void pl_journal_draw(pl_journal *journal, int64_t offset)
-    void pl_journal_cut(pl_journal *journal, pl_state *state, pl_state *previous)
-    pl_row **pl_state_rows(const pl_state *state, int64_t *count)
+    void pl_journal_disable(pl_journal *journal)
+    void pl_journal_log_insert(pl_journal *journal, pl_row *row)
+    void pl_journal_log_draw(pl_journal *journal, int64_t offset)
+    void pl_journal_flush(pl_journal *journal, pl_snapshot *snapshot, pl_snapshot *previous)
+    pl_row **pl_snapshot_rows(const pl_snapshot *snapshot, int64_t *count)
 
 cdef extern from "base/random.h" nogil:
     ctypedef struct pl_stream:
         pass
     ctypedef struct pl_philox:
         pass
-    uint64_t pl_scramble(uint64_t x)
+    uint64_t pl_mix64(uint64_t x)
     uint64_t pl_derive(uint64_t key, uint64_t part)
     double pl_next_unit(pl_stream *stream)
     uint64_t pl_next_below(pl_stream *stream, uint64_t bound)
@@ -210,11 +210,11 @@ cdef extern from "base/random.h" nogil:
 cdef extern from "scheduler/run.h" nogil:
     int64_t PL_POLL_INTERVAL
     int pl_fork_generation
-    void pl_pool_set_width(int width)
-    ctypedef struct pl_places:
+    void pl_pool_set_size(int size)
+    ctypedef struct pl_origin_table:
         pass
-    uint64_t pl_places_origin(pl_places *places, const char *name, size_t size)
-    const char *pl_places_name(pl_places *places, uint64_t origin)
+    uint64_t pl_origin_table_intern(pl_origin_table *origins, const char *name, size_t size)
+    const char *pl_origin_table_name(pl_origin_table *origins, uint64_t origin)
     ctypedef struct pl_budget:
         int threads, cores
         bint counts_every_thread
@@ -226,8 +226,8 @@ cdef extern from "scheduler/run.h" nogil:
         pl_quota quota
         pl_budget budget
         int64_t fixed_rows
-        pl_places places
-        pl_flaw flaw
+        pl_origin_table origins
+        pl_decode_warning warning
         void (*poll)(void *argument) noexcept nogil
         void *poll_argument
     void pl_run_init(pl_run *run, pl_budget budget, int64_t fixed_rows)
@@ -243,58 +243,58 @@ cdef extern from "scheduler/run.h" nogil:
     bint pl_run_await_workers(pl_run *run, int64_t nanoseconds)
 
 cdef extern from "scheduler/counters.h" nogil:
-    ctypedef struct pl_stint:
+    ctypedef struct pl_time_span:
         pass
     ctypedef struct pl_timeline:
         pass
-    ctypedef struct pl_account:
+    ctypedef struct pl_counters:
         int64_t number
         pl_timeline *timeline
-        pl_account *opening
+        pl_counters *opening
         bint running
-        int64_t wall, cpu, rows, weighed_rows, weighed_bytes, passes, length, most_held
-        int64_t width, depth, chunk_rows
-    ctypedef pl_account *pl_account_slot
-    pl_account *pl_current_account()
-    pl_account *pl_switch_account(pl_account *next)
-    void pl_switch_account_from(pl_account *owner, pl_account *next)
-    int64_t pl_account_clock()
-    void pl_account_set_running(pl_account *account, bint running)
-    pl_account *pl_begin_opening()
-    bint pl_account_count(pl_account *account, int64_t rows)
-    void pl_account_weigh(pl_account *account, int64_t rows, int64_t size)
-    void pl_account_end_pass(pl_account *account, int64_t length)
-    void pl_account_hold(pl_account *account, int64_t more_bytes)
+        int64_t wall, cpu, rows, sampled_rows, sampled_bytes, epochs, length, most_held
+        int64_t parallelism, depth, chunk_rows
+    ctypedef pl_counters *pl_counters_slot
+    pl_counters *pl_current_counters()
+    pl_counters *pl_switch_counters(pl_counters *next)
+    void pl_switch_counters_from(pl_counters *owner, pl_counters *next)
+    int64_t pl_last_switch_time()
+    void pl_counters_set_running(pl_counters *counters, bint running)
+    pl_counters *pl_begin_opening()
+    bint pl_counters_add_rows(pl_counters *counters, int64_t rows)
+    void pl_counters_add_sample(pl_counters *counters, int64_t rows, int64_t size)
+    void pl_counters_end_epoch(pl_counters *counters, int64_t length)
+    void pl_counters_add_held(pl_counters *counters, int64_t more_bytes)
     void pl_timeline_init(pl_timeline *timeline, int64_t limit)
     void pl_timeline_destroy(pl_timeline *timeline)
-    pl_stint *pl_timeline_close(pl_timeline *timeline, int64_t *count)
+    pl_time_span *pl_timeline_close(pl_timeline *timeline, int64_t *count)
 
 cdef extern from "scheduler/limiter.h" nogil:
     ctypedef struct pl_window:
-        int64_t elapsed, rows, cpu, chunks, fresh_rows, wall, occupied, starved, full, ran_dry
-        int64_t process_cpu
-        int busiest, fewest_held, most_held
-    ctypedef struct pl_bounds:
-        int narrowest, widest, shallowest, deepest, slots_per_worker, cores
+        int64_t elapsed, rows, cpu, chunks, rows_since_change, wall, busy_time, process_cpu
+        int64_t starved, full, starved_after_full
+        int most_active, fewest_held, most_held
+    ctypedef struct pl_tuning_bounds:
+        int min_parallelism, max_parallelism, min_depth, max_depth, slots_per_worker, cores
         bint is_python
     ctypedef struct pl_tuner:
-        int width
-    ctypedef struct pl_lesson:
-        int width, depth
+        int parallelism
+    ctypedef struct pl_tuning_history:
+        int parallelism, depth
         bint pull_waits
-    ctypedef struct pl_gate:
+    ctypedef struct pl_limiter:
         pass
-    pl_tuner pl_tuner_start(pl_bounds bounds, int width, int depth)
+    pl_tuner pl_tuner_start(pl_tuning_bounds bounds, int parallelism, int depth)
     void pl_tune(pl_tuner *tuner, const pl_window *window)
     int pl_tuner_capacity(const pl_tuner *tuner)
-    void pl_gate_init(pl_gate *gate, pl_bounds bounds, pl_lesson *lesson)
-    void pl_gate_destroy(pl_gate *gate)
+    void pl_limiter_init(pl_limiter *limiter, pl_tuning_bounds bounds, pl_tuning_history *history)
+    void pl_limiter_destroy(pl_limiter *limiter)
 
 cdef extern from "scheduler/ring.h" nogil:
     ctypedef struct pl_slot:
         pl_chunk *chunks
         pl_chunk *target
-        pl_mark mark
+        pl_state state
         int64_t rows
         bint worked
     ctypedef enum pl_puller:
@@ -303,18 +303,18 @@ cdef extern from "scheduler/ring.h" nogil:
         void *self
         void (*pull)(void *self, pl_slot *slot, int64_t rows) noexcept nogil
         void (*work)(void *self, pl_slot *slot) noexcept nogil
-        int (*hire)(void *self) noexcept nogil
+        int (*spawn_worker)(void *self) noexcept nogil
         pl_puller puller
-        pl_bounds bounds
-        int width
+        pl_tuning_bounds bounds
+        int parallelism
         int64_t row_limit
         bint only_prefetches
         bint calls_python
         bint is_last
-        pl_lesson *lesson
-        pl_gate *gate
+        pl_tuning_history *history
+        pl_limiter *limiter
     ctypedef struct pl_ring_status:
-        int64_t filled, most_bytes, width, depth, chunk_rows
+        int64_t filled, most_bytes, parallelism, depth, chunk_rows
     ctypedef struct pl_ring
     pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)
     void pl_ring_free(pl_ring *ring)
@@ -322,11 +322,11 @@ cdef extern from "scheduler/ring.h" nogil:
     bint pl_ring_is_ready(pl_ring *ring)
     bint pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot)
     bint pl_ring_drain(pl_ring *ring)
-    bint pl_ring_run_errand(pl_ring *ring, void (*errand)(void *self) noexcept nogil)
-    void pl_ring_serve(pl_ring *ring, bint as_feeder)
-    void pl_ring_shut(pl_ring *ring)
+    bint pl_ring_run_on_feeder(pl_ring *ring, void (*task)(void *self) noexcept nogil)
+    void pl_ring_thread_main(pl_ring *ring, bint as_feeder)
+    void pl_ring_close(pl_ring *ring)
     void pl_ring_await_workers(pl_ring *ring)
-    pl_ring_status pl_ring_look(pl_ring *ring)
+    pl_ring_status pl_ring_get_status(pl_ring *ring)
 
 cdef extern from "codecs/jpeg/row_index.h" nogil:
     ctypedef struct pl_row_index
@@ -340,7 +340,7 @@ cdef extern from "program/executor.h" nogil:
     enum:
         PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD
         PL_FAILED, PL_DROPPED
-    ctypedef struct pl_guess:
+    ctypedef struct pl_shape_guess:
         pass
     ctypedef union pl_word:
         int64_t i
@@ -352,8 +352,8 @@ cdef extern from "program/executor.h" nogil:
         int registers
         pl_row_index *row_index
         const pl_chunk *constants
-        pl_guess *guesses
-        pl_flaw flaw
+        pl_shape_guess *guesses
+        pl_decode_warning warning
     void *pl_find_kernel(const char *name)
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
     pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)
@@ -383,12 +383,12 @@ cdef extern from "formats/reader.h" nogil:
         PL_HOLDS_TEXT, PL_NEVER_COMPRESSED
     int pl_compression_of(const uint8_t *start, size_t size, pl_contents contents)
     ctypedef struct pl_source
-    ctypedef struct pl_feed:
+    ctypedef struct pl_read_callbacks:
         void *self
         int64_t (*read)(void *self, void *into, size_t size, pl_error *error) noexcept nogil
         cbool (*skip)(void *self, int64_t size, pl_error *error) noexcept nogil
     pl_source *pl_source_open(const char *path, size_t size, pl_contents contents, pl_error *error)
-    pl_source *pl_source_of_feed(pl_feed feed, pl_error *error)
+    pl_source *pl_source_of_callbacks(pl_read_callbacks callbacks, pl_error *error)
     ctypedef struct pl_reader:
         int64_t offset
     ctypedef struct pl_framing:
@@ -420,9 +420,9 @@ cdef extern from "formats/delimited.h" nogil:
     int64_t pl_count_newlines(const char *text, size_t size, char newline)
     int64_t pl_find_records(const char *text, size_t size, pl_dialect dialect, int64_t *ends,
                             int64_t *lines, uint8_t *misquoted)
-    void pl_mark_blank_records(const char *text, pl_dialect dialect, const int64_t *ends,
+    void pl_flag_blank_records(const char *text, pl_dialect dialect, const int64_t *ends,
                                int64_t count, uint8_t *blank)
-    void pl_mark_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
+    void pl_flag_zero_padded(const char *text, size_t size, pl_dialect dialect, uint8_t *padded,
                              int64_t columns)
 
 cdef extern from "kernels/text/strings.h" nogil:

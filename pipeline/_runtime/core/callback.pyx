@@ -13,7 +13,7 @@ cdef c.pl_buffer *_call_with_gil(object function, c.pl_buffer *strings, int64_t 
     try:
         result = function(PyBytes_FromStringAndSize(strings.data, strings.size), count)
     except KeyboardInterrupt:
-        PyErr_SetInterrupt()  # so that it is raised again where the pass can stop
+        PyErr_SetInterrupt()  # raise it again where the epoch can stop
         return NULL
     except BaseException:
         return NULL  # each row is then run as Python, which raises it in place

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from .c cimport pl_account, pl_timeline
+from .c cimport pl_counters, pl_timeline
 
 
 @cython.final
@@ -12,18 +12,18 @@ cdef class Timeline:
 
 @cython.final
 cdef class StageCounters:
-    cdef pl_account native
+    cdef pl_counters native
     cdef Timeline timeline
     cdef readonly StageCounters opening
     cdef int64_t probes, probes_with_gil
 
 
-# What the training loop did, over the passes of one dataset. Guarded by the GIL.
+# The training loop's counters, over all epochs of one dataset. Guarded by the GIL.
 @cython.final
 cdef class Consumer:
     cdef readonly StageCounters step      # between one `next` and the following
     cdef readonly StageCounters overhead  # in `next`, and in no stage
     cdef public int64_t steps
-    cdef public int64_t waited      # in `next`
-    cdef public int64_t away        # as `step`, with the time in other datasets' `next`
-    cdef public int64_t starting    # the part of `waited` that was for a pass's first element
+    cdef public int64_t waited            # in `next`
+    cdef public int64_t away              # as `step`, with the time in other datasets' `next`
+    cdef public int64_t starting          # the part of `waited` for an epoch's first element

@@ -27,13 +27,13 @@ cdef class Timeline:
             c.pl_timeline_destroy(&self.native)
 
     def close(self):
-        """A row of (began, ended, thread, account) for each span. No more are recorded."""
+        """Stops recording, and returns a (began, ended, thread, counters) row for each span."""
         cdef int64_t count = 0
-        cdef c.pl_stint *spans = NULL
+        cdef c.pl_time_span *spans = NULL
         if self.generation == c.pl_fork_generation:
             spans = c.pl_timeline_close(&self.native, &count)
         try:
-            data = (<char *>spans)[:count * sizeof(c.pl_stint)] if count else b""
+            data = (<char *>spans)[:count * sizeof(c.pl_time_span)] if count else b""
         finally:
             free(spans)
         return np.frombuffer(data, np.int64).reshape(count, 4)
@@ -50,12 +50,12 @@ cdef class StageCounters:
             self.native.opening = &opening.native
 
     def totals(self):
-        cdef c.pl_account *own = &self.native
+        cdef c.pl_counters *own = &self.native
         return {
             "wall": own.wall, "cpu": own.cpu, "rows": own.rows,
-            "row_bytes": own.weighed_bytes / <double>max(1, own.weighed_rows),
-            "passes": own.passes, "length": own.length, "most_held": own.most_held,
-            "width": own.width, "depth": own.depth, "chunk_rows": own.chunk_rows,
+            "row_bytes": own.sampled_bytes / <double>max(1, own.sampled_rows),
+            "passes": own.epochs, "length": own.length, "most_held": own.most_held,
+            "width": own.parallelism, "depth": own.depth, "chunk_rows": own.chunk_rows,
             "probes": self.probes, "probes_with_gil": self.probes_with_gil,
         }
 
@@ -66,15 +66,15 @@ cdef class Consumer:
         self.step, self.overhead = step, overhead
 
 
-def probe_the_gil(double seconds, tuple accounts):
-    """Sleeps, and then notes on each account that is running whether some thread has the GIL."""
-    cdef Py_ssize_t i, count = len(accounts)
-    cdef c.pl_account **running = <c.pl_account **>malloc((count + 1) * sizeof(void *))
+def probe_the_gil(double seconds, tuple all_counters):
+    """Sleeps, and then records for each running stage whether some thread holds the GIL."""
+    cdef Py_ssize_t i, count = len(all_counters)
+    cdef c.pl_counters **running = <c.pl_counters **>malloc((count + 1) * sizeof(void *))
     cdef int64_t asked
     if not running:
         raise MemoryError
     for i in range(count):
-        running[i] = &(<StageCounters>accounts[i]).native
+        running[i] = &(<StageCounters>all_counters[i]).native
     with nogil:
         c.pl_sleep(<int64_t>(seconds * 1e9))
         for i in range(count):
@@ -83,6 +83,6 @@ def probe_the_gil(double seconds, tuple accounts):
     cdef bint was_held = c.pl_now() - asked > UNCONTENDED_NANOSECONDS
     for i in range(count):
         if running[i]:
-            (<StageCounters>accounts[i]).probes += 1
-            (<StageCounters>accounts[i]).probes_with_gil += was_held
+            (<StageCounters>all_counters[i]).probes += 1
+            (<StageCounters>all_counters[i]).probes_with_gil += was_held
     free(running)

@@ -7,20 +7,20 @@ links to nothing, so calls go through one.
 
 from collections.abc import Callable, Generator
 
-_Relay = Generator[None, Callable[[], None], None]
-_idle: list[_Relay] = []
+_Trampoline = Generator[None, Callable[[], None], None]
+_idle: list[_Trampoline] = []
 
 
-def _relay() -> _Relay:
+def _trampoline() -> _Trampoline:
     while True:
         (yield)()
 
 
 def call_detached(action: Callable[[], None]) -> None:
     try:
-        relay = _idle.pop()
+        trampoline = _idle.pop()
     except IndexError:
-        relay = _relay()
-        next(relay)
-    relay.send(action)
-    _idle.append(relay)
+        trampoline = _trampoline()
+        next(trampoline)
+    trampoline.send(action)
+    _idle.append(trampoline)

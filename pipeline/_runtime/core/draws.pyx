@@ -9,13 +9,13 @@ from . cimport c
 
 cdef extern from *:
     """
-    static _Thread_local uint64_t drawing_storage[6];
+    static _Thread_local uint64_t context_storage[6];
     """
-    uint64_t drawing_storage[6]
+    uint64_t context_storage[6]
 
 
-cdef Drawing *current_drawing() noexcept nogil:
-    return <Drawing *>drawing_storage
+cdef DrawContext *current_draw_context() noexcept nogil:
+    return <DrawContext *>context_storage
 
 
 @cython.final
@@ -28,14 +28,14 @@ cdef class Seed:
         self.each_epoch = each_epoch
         self.salted = salted
 
-    cdef uint64_t key(self, const Pass *at) noexcept nogil:
+    cdef uint64_t key(self, const Epoch *epoch) noexcept nogil:
         cdef uint64_t key = c.pl_derive(self.value, self.second)
         if self.each_epoch:
-            key = c.pl_derive(key, self.first_epoch + at.number)
-        return c.pl_derive(key, at.salt) if self.salted and at.salt else key
+            key = c.pl_derive(key, self.first_epoch + epoch.number)
+        return c.pl_derive(key, epoch.salt) if self.salted and epoch.salt else key
 
-    cdef uint64_t epoch_key(self, const Pass *at) noexcept nogil:
-        return c.pl_derive(self.first_epoch + at.number, at.salt)
+    cdef uint64_t epoch_key(self, const Epoch *epoch) noexcept nogil:
+        return c.pl_derive(self.first_epoch + epoch.number, epoch.salt)
 
 
 def derive(uint64_t key, uint64_t part):
@@ -43,22 +43,22 @@ def derive(uint64_t key, uint64_t part):
 
 
 # For draws made outside any pipeline.
-cdef Drawing _loose
-cdef bint _loose_is_seeded = False
-cdef object _loose_guard = object()
+cdef DrawContext _global
+cdef bint _global_is_seeded = False
+cdef object _global_lock = object()
 
 
 def seed_loose_draws(seed):
-    global _loose, _loose_is_seeded
+    global _global, _global_is_seeded
     cdef uint64_t key = int.from_bytes(os.urandom(8)) if seed is None else seed
-    with cython.critical_section(_loose_guard):
-        _loose, _loose_is_seeded = Drawing(True, key, 0, 0, 0, False), seed is not None
+    with cython.critical_section(_global_lock):
+        _global, _global_is_seeded = DrawContext(True, key, 0, 0, 0, False), seed is not None
 
 
 def _reseed_child():
-    global _loose_guard
-    _loose_guard = object()
-    if not _loose_is_seeded:
+    global _global_lock
+    _global_lock = object()
+    if not _global_is_seeded:
         seed_loose_draws(None)
 
 
@@ -66,48 +66,48 @@ seed_loose_draws(None)
 os.register_at_fork(after_in_child=_reseed_child)
 
 
-cdef Drawing _take_draw() noexcept:
-    cdef Drawing *drawing = current_drawing()
-    if drawing.active:
-        drawing.count += 1
-        drawing.has_drawn = True
-        return drawing[0]
-    with cython.critical_section(_loose_guard):
-        _loose.count += 1
-        return _loose
+cdef DrawContext _take_draw() noexcept:
+    cdef DrawContext *context = current_draw_context()
+    if context.active:
+        context.count += 1
+        context.has_drawn = True
+        return context[0]
+    with cython.critical_section(_global_lock):
+        _global.count += 1
+        return _global
 
 
 cdef c.pl_stream _next_stream() noexcept:
-    cdef Drawing drawing = _take_draw()
-    return c.pl_draw_stream(drawing.key, drawing.id, drawing.count - 1)
+    cdef DrawContext context = _take_draw()
+    return c.pl_draw_stream(context.key, context.id, context.count - 1)
 
 
 def next_draw():
-    """The key, the row's id and the draw's number, for a random kernel called from Python."""
-    cdef Drawing drawing = _take_draw()
-    return drawing.key, drawing.id, drawing.count - 1
+    """Returns the key, row id and draw number for a random kernel called from Python."""
+    cdef DrawContext context = _take_draw()
+    return context.key, context.id, context.count - 1
 
 
 def current_row():
-    """The key, id and epoch's key of the row that this thread is working on, if any."""
-    cdef Drawing *drawing = current_drawing()
-    return (drawing.key, drawing.id, drawing.epoch_key) if drawing.active else None
+    """Returns the key, id and epoch key of this thread's current row, or None."""
+    cdef DrawContext *context = current_draw_context()
+    return (context.key, context.id, context.epoch_key) if context.active else None
 
 
 def has_drawn():
     """Whether the function that this thread is running has drawn for its row."""
-    return current_drawing().has_drawn
+    return current_draw_context().has_drawn
 
 
 def call_for_row(tuple row, function, tuple arguments, uint64_t first_draw=0):
-    """With the draws of `row`, which is as `current_row` gives it."""
-    cdef Drawing outer = current_drawing()[0]
-    current_drawing()[0] = Drawing(True, row[0], row[1], row[2], first_draw, False)
+    """Calls `function` with the random stream of `row`, a result of `current_row`."""
+    cdef DrawContext outer = current_draw_context()[0]
+    current_draw_context()[0] = DrawContext(True, row[0], row[1], row[2], first_draw, False)
     try:
         return function(*arguments)
     finally:
-        outer.has_drawn |= outer.active and current_drawing().has_drawn
-        current_drawing()[0] = outer
+        outer.has_drawn |= outer.active and current_draw_context().has_drawn
+        current_draw_context()[0] = outer
 
 
 def unit():

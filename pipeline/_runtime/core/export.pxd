@@ -3,6 +3,6 @@ from libc.stdint cimport int64_t
 from .c cimport pl_chunk
 
 
-# One row as a Python element. With `last_use`, memory that only this row holds is not copied.
-# Only a receiver that keeps arrays until its copies of them end may ask for `may_be_pinned`.
+# Returns one row as a Python element. With `last_use`, memory that only this row holds is not
+# copied. Only a caller that keeps arrays alive until its device copies end may set `may_be_pinned`.
 cdef object export_row(const pl_chunk *chunk, int64_t row, bint last_use, bint may_be_pinned=*)

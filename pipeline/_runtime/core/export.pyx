@@ -1,4 +1,4 @@
-"""Turns rows into Python values that are the receiver's own."""
+"""Converts rows to Python values that the caller owns."""
 
 cimport cython
 cimport numpy as cnp
@@ -19,14 +19,14 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     NEVER_COPIED_FROM = 16 << 20
-    WORTH_RELEASING_THE_GIL = 512 << 10  # less is never given pinned memory
+    WORTH_RELEASING_THE_GIL = 512 << 10  # smaller arrays are never pinned
     NEGLIGIBLE_BYTES = 4096
 
 
 @cython.final
 @cython.freelist(16)
 cdef class Buffer:
-    """The base of an array over pooled memory, which is reused only once this is gone."""
+    """The base object of an array in pooled memory. It returns the memory when freed."""
 
     cdef c.pl_buffer *buffer
     cdef bint read_only
@@ -36,7 +36,7 @@ cdef class Buffer:
 
     @property
     def mapping(self):
-        """The address and size of the pages that are its alone. The size is 0 if it has none."""
+        """The address and size of the buffer's own mapping. The size is 0 if it has none."""
         return <uintptr_t>self.buffer, self.buffer.mapped if self.buffer else 0
 
     @property
@@ -87,17 +87,17 @@ cdef object _item(const c.pl_item *item, int kind):
     return PyBytes_FromStringAndSize(item.data, item.size)
 
 
-cdef object _item_array(const c.pl_view *cell, c.pl_type form):
+cdef object _item_array(const c.pl_view *cell, c.pl_type ctype):
     cdef cnp.npy_intp *shape = <cnp.npy_intp *>cell.shape
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(form.rank, shape, cnp.NPY_OBJECT, 0)
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(ctype.rank, shape, cnp.NPY_OBJECT, 0)
     cdef PyObject **slots = <PyObject **>cnp.PyArray_DATA(array)
     cdef c.pl_view packed
     cdef Py_ssize_t i
-    if not c.pl_view_copy(&packed, form, cell):
+    if not c.pl_view_copy(&packed, ctype, cell):
         raise MemoryError
     try:
         for i in range(cnp.PyArray_SIZE(array)):
-            item = _item(<c.pl_item *>packed.data + i, form.kind)
+            item = _item(<c.pl_item *>packed.data + i, ctype.kind)
             Py_INCREF(item)  # the array's, in place of its reference to None
             Py_XDECREF(slots[i])
             slots[i] = <PyObject *>item
@@ -108,42 +108,42 @@ cdef object _item_array(const c.pl_view *cell, c.pl_type form):
 
 cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint alone,
                   bint may_be_pinned):
-    cdef c.pl_type form = column.type
-    if form.rank == 0:
-        if c.pl_holds_items(form):
-            return _item(<c.pl_item *>c.pl_cell_data(column, row), form.kind)
-        if form.kind != c.PL_RAW:
+    cdef c.pl_type ctype = column.type
+    if ctype.rank == 0:
+        if c.pl_holds_items(ctype):
+            return _item(<c.pl_item *>c.pl_cell_data(column, row), ctype.kind)
+        if ctype.kind != c.PL_RAW:
             return PyArray_Scalar(c.pl_cell_data(column, row), dtype, NULL)
     cdef c.pl_view cell = c.pl_cell(column, row)
-    if c.pl_holds_items(form):
-        return _item_array(&cell, form)
+    if c.pl_holds_items(ctype):
+        return _item_array(&cell, ctype)
 
-    cdef size_t size = c.pl_bytes(form, cell.shape)
+    cdef size_t size = c.pl_bytes(ctype, cell.shape)
     cdef bint copied, own = alone and c.pl_buffer_is_private(cell.owner)
-    # A receiver's own copy to a GPU would go on reading pinned pages after they were reused.
+    # The caller's asynchronous copy to a GPU could read pinned pages after they were reused.
     own = own and (may_be_pinned or not cell.owner.pinned)
     # Handing over a small part of a buffer would pin the rest.
-    if (own and form.rank and cell.owner.size <= 2 * size + NEGLIGIBLE_BYTES
-            and <uintptr_t>cell.data % c.PL_ALIGNMENT == 0 and c.pl_is_contiguous(form, &cell)):
+    if (own and ctype.rank and cell.owner.size <= 2 * size + NEGLIGIBLE_BYTES
+            and <uintptr_t>cell.data % c.PL_ALIGNMENT == 0 and c.pl_is_contiguous(ctype, &cell)):
         c.pl_retain(cell.owner)
-        return _wrap(&cell, form.rank, dtype, True)
+        return _wrap(&cell, ctype.rank, dtype, True)
     if size > NEVER_COPIED_FROM and cell.owner.foreign:
         c.pl_retain(cell.owner)
-        return _wrap(&cell, form.rank, dtype, False)
+        return _wrap(&cell, ctype.rank, dtype, False)
 
     cdef c.pl_view copy
     cdef bint allowed
     if size < WORTH_RELEASING_THE_GIL:
-        copied = c.pl_view_copy(&copy, form, &cell)
+        copied = c.pl_view_copy(&copy, ctype, &cell)
     else:
         with nogil:
             allowed = c.pl_buffer_allow_pinned(may_be_pinned)
-            copied = c.pl_view_copy(&copy, form, &cell)
+            copied = c.pl_view_copy(&copy, ctype, &cell)
             c.pl_buffer_allow_pinned(allowed)
     if not copied:
         raise MemoryError
-    array = _wrap(&copy, form.rank, dtype, True)
-    return array if form.rank else array[()]
+    array = _wrap(&copy, ctype.rank, dtype, True)
+    return array if ctype.rank else array[()]
 
 
 cdef object export_row(const c.pl_chunk *chunk, int64_t row, bint last_use,

@@ -1,4 +1,4 @@
-"""The contract that every iterator keeps. iterator.pxd documents it."""
+"""The base class of all iterators. iterator.pxd documents its interface."""
 
 from pipeline._base.errors import may_not_recur
 
@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 
 from . cimport c
 from .counters cimport StageCounters
-from .draws cimport Pass
+from .draws cimport Epoch
 from .run cimport Run
 
 cdef int64_t ROWS_DROPPED_AT_ONCE = 256
@@ -18,7 +18,7 @@ cdef void _refuse(Run run, str label) noexcept with gil:
     run.abort(ValueError(f"the saved state does not fit the data at {label}"))
 
 
-# The saved run may not have met it, and would then have counted other rows.
+# Aborts on a transient error: the saved run may not have met it, and so counted other rows.
 cdef void _check_replayed_error(Run run, const c.pl_chunk *row) noexcept with gil:
     try:
         error = run.exception_for(row.error, row.first)
@@ -28,40 +28,40 @@ cdef void _check_replayed_error(Run run, const c.pl_chunk *row) noexcept with gi
         run.abort(failure)
 
 
-cdef void _report_bytes(Iterator self, c.pl_account *account, int64_t held) noexcept nogil:
-    if self.holding_for != account:
-        self.holding_for, self.reported_bytes = account, 0
+cdef void _report_bytes(Iterator self, c.pl_counters *counters, int64_t held) noexcept nogil:
+    if self.reported_to != counters:
+        self.reported_to, self.reported_bytes = counters, 0
     if held != self.reported_bytes:
-        c.pl_account_hold(account, held - self.reported_bytes)
+        c.pl_counters_add_held(counters, held - self.reported_bytes)
     self.reported_bytes = held
 
 
-cdef c.pl_chunk *_produce_on_account(Iterator self, c.pl_account *account,
-                                     int64_t rows) noexcept nogil:
-    cdef c.pl_account *caller = c.pl_switch_account(account)
+cdef c.pl_chunk *_produce_profiled(Iterator self, c.pl_counters *counters,
+                                   int64_t rows) noexcept nogil:
+    cdef c.pl_counters *caller = c.pl_switch_counters(counters)
     cdef c.pl_chunk *chunks = self.produce(rows)
     cdef int64_t size
     rows = c.pl_chunk_total_rows(chunks)
     if not chunks and not c.pl_run_is_cancelled(self.shared):
-        c.pl_account_end_pass(account, self.position)
-    if c.pl_account_count(account, rows) and chunks:
+        c.pl_counters_end_epoch(counters, self.position)
+    if c.pl_counters_add_rows(counters, rows) and chunks:
         size = c.pl_chunk_total_bytes(chunks)
-        c.pl_account_weigh(account, rows if size else 0, size)
-        _report_bytes(self, account, self.inspect(account))
-    c.pl_switch_account(caller)
+        c.pl_counters_add_sample(counters, rows if size else 0, size)
+        _report_bytes(self, counters, self.inspect(counters))
+    c.pl_switch_counters(caller)
     return chunks
 
 
-cdef inline bint _has_stash(Iterator self, int64_t rows) noexcept nogil:
-    cdef c.pl_account *account
-    if not self.stash and not self.ended:
+cdef inline bint _fill_buffered(Iterator self, int64_t rows) noexcept nogil:
+    cdef c.pl_counters *counters
+    if not self.buffered and not self.ended:
         if self.missed_capture and not c.pl_run_is_cancelled(self.shared):
             self.missed_capture = False
             self.capture()
-        account = self.account
-        self.stash = _produce_on_account(self, account, rows) if account else self.produce(rows)
-        self.ended = not self.stash
-    return self.stash != NULL
+        counters = self.counters
+        self.buffered = _produce_profiled(self, counters, rows) if counters else self.produce(rows)
+        self.ended = not self.buffered
+    return self.buffered != NULL
 
 
 @cython.no_gc_clear
@@ -75,119 +75,119 @@ cdef class Iterator:
         self.lines = ()
 
     def __dealloc__(self):
-        c.pl_chunk_free(self.stash)
-        c.pl_mark_clear(&self.mark)
-        if self.holding_for:
-            _report_bytes(self, self.holding_for, 0)
+        c.pl_chunk_free(self.buffered)
+        c.pl_state_clear(&self.state)
+        if self.reported_to:
+            _report_bytes(self, self.reported_to, 0)
 
     @property
     def sources(self):
         """The iterators that it pulls from."""
         return () if self.input is None else (self.input,)
 
-    def charge_to(self, StageCounters account):
-        """Safe while it runs."""
-        if account is not None:
-            # The collector may empty a list before `__dealloc__` has reported to them.
-            self.accounts = (*(self.accounts or ()), account)
-        self.account = NULL if account is None else &account.native
+    def charge_to(self, StageCounters counters):
+        """Sets the counters that a profile reads. Safe while the iterator runs."""
+        if counters is not None:
+            # A tuple, since the collector may empty a list before `__dealloc__` reports to it.
+            self.all_counters = (*(self.all_counters or ()), counters)
+        self.counters = NULL if counters is None else &counters.native
 
     cdef c.pl_chunk *peek(self, int64_t rows) noexcept nogil:
-        if not _has_stash(self, rows):
+        if not _fill_buffered(self, rows):
             return NULL
-        rows = min(rows, self.stash.rows - self.stash_used)
-        return self.checked(c.pl_chunk_slice(self.stash, self.stash_used, rows))
+        rows = min(rows, self.buffered.rows - self.buffered_offset)
+        return self.checked(c.pl_chunk_slice(self.buffered, self.buffered_offset, rows))
 
     cdef c.pl_chunk *next(self, int64_t rows) noexcept nogil:
-        if not _has_stash(self, rows):
+        if not _fill_buffered(self, rows):
             return NULL
-        cdef c.pl_chunk *first = self.stash
+        cdef c.pl_chunk *first = self.buffered
         cdef c.pl_chunk *given = first
-        rows = min(rows, first.rows - self.stash_used)
+        rows = min(rows, first.rows - self.buffered_offset)
         if rows < first.rows:
-            given = self.checked(c.pl_chunk_slice(first, self.stash_used, rows))
+            given = self.checked(c.pl_chunk_slice(first, self.buffered_offset, rows))
         self.position += rows
-        self.stash_used += rows
-        if self.stash_used == first.rows:
-            self.stash, self.stash_used = first.next, 0
+        self.buffered_offset += rows
+        if self.buffered_offset == first.rows:
+            self.buffered, self.buffered_offset = first.next, 0
             first.next = NULL
             if given != first:
                 c.pl_chunk_free(first)
         return given
 
-    cdef int64_t skip(self, int64_t rows, bint quiet) noexcept nogil:
-        cdef int64_t jumped, start = self.position
+    cdef int64_t skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        cdef int64_t skipped, start = self.position
         cdef c.pl_chunk *dropped
         while self.position - start < rows and not c.pl_run_stopped(self.shared):
-            if not self.stash and not self.ended:
-                jumped = self.jump(rows - (self.position - start), quiet)
-                if jumped >= 0:
-                    self.position += jumped
+            if not self.buffered and not self.ended:
+                skipped = self.fast_skip(rows - (self.position - start), is_replay)
+                if skipped >= 0:
+                    self.position += skipped
                     break
             dropped = self.next(min(rows - (self.position - start), ROWS_DROPPED_AT_ONCE))
             if not dropped:
                 break
-            if dropped.error and quiet and not c.pl_run_is_cancelled(self.shared):
+            if dropped.error and is_replay and not c.pl_run_is_cancelled(self.shared):
                 _check_replayed_error(self.run, dropped)
             c.pl_chunk_free(dropped)
         return self.position - start
 
-    cdef void reset(self, Pass at) noexcept nogil:
-        c.pl_chunk_free(self.stash)
-        c.pl_mark_clear(&self.mark)
-        self.stash = NULL
-        self.position = self.stash_used = 0
+    cdef void reset(self, Epoch epoch) noexcept nogil:
+        c.pl_chunk_free(self.buffered)
+        c.pl_state_clear(&self.state)
+        self.buffered = NULL
+        self.position = self.buffered_offset = 0
         self.ended = self.missed_capture = False
-        self.at = at
+        self.epoch = epoch
         self.rewind()
 
-    cdef c.pl_mark save(self) noexcept nogil:
+    cdef c.pl_state save(self) noexcept nogil:
         if self.counts_only:
-            return c.pl_mark(NULL, self.position)
-        self.missed_capture = self.stash != NULL
-        if not self.stash and not c.pl_run_is_cancelled(self.shared):
+            return c.pl_state(NULL, self.position)
+        self.missed_capture = self.buffered != NULL
+        if not self.buffered and not c.pl_run_is_cancelled(self.shared):
             self.capture()
-        return c.pl_mark_after(self.mark, self.position - c.pl_mark_position(self.mark))
+        return c.pl_state_after(self.state, self.position - c.pl_state_position(self.state))
 
-    cdef void restore(self, c.pl_mark mark) noexcept nogil:
-        if not self.transparent and not mark.state:
+    cdef void restore(self, c.pl_state state) noexcept nogil:
+        if not self.shares_input_state and not state.snapshot:
             pass
-        elif mark.state and self.counts_only:
-            self.refuse_state()
+        elif state.snapshot and self.counts_only:
+            self.reject_state()
         else:
-            self.mark = c.pl_mark_after(mark, 0 if self.transparent else -mark.skip)
-            self.position = c.pl_mark_position(self.mark)
-            self.load(self.mark)
-        cdef int64_t behind = c.pl_mark_position(mark) - self.position
+            self.state = c.pl_state_after(state, 0 if self.shares_input_state else -state.skip)
+            self.position = c.pl_state_position(self.state)
+            self.load(self.state)
+        cdef int64_t behind = c.pl_state_position(state) - self.position
         if self.skip(behind, True) < behind:
-            self.refuse_state()
+            self.reject_state()
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         return self.input.next(rows)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         return -1
 
     cdef void rewind(self) noexcept nogil:
         if self.input is not None:
-            self.input.reset(self.at)
+            self.input.reset(self.epoch)
 
     cdef void capture(self) noexcept nogil:
-        if self.transparent:
-            c.pl_mark_clear(&self.mark)
-            self.mark = self.input.save()
-        elif self.note(0, 1, 0):
-            self.mark.state.inputs[0] = self.input.save()
+        if self.shares_input_state:
+            c.pl_state_clear(&self.state)
+            self.state = self.input.save()
+        elif self.new_snapshot(0, 1, 0):
+            self.state.snapshot.inputs[0] = self.input.save()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if self.transparent:
-            self.input.restore(mark)
-        elif self.fits(mark.state, 0, 1):
-            self.input.restore(mark.state.inputs[0])
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if self.shares_input_state:
+            self.input.restore(state)
+        elif self.check_snapshot(state.snapshot, 0, 1):
+            self.input.restore(state.snapshot.inputs[0])
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         if self.input is not None:
-            self.input.warm()
+            self.input.start_prefetch()
 
     cdef bint is_ready(self) noexcept nogil:
         return False
@@ -196,30 +196,31 @@ cdef class Iterator:
         if self.input is not None:
             self.input.close()
 
-    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+    cdef int64_t inspect(self, c.pl_counters *counters) noexcept nogil:
         return 0
 
-    cdef int64_t weight_of(self, int64_t rows) noexcept nogil:
-        cdef c.pl_account *source = self.input.account
-        if not source or not source.weighed_rows:
+    cdef int64_t estimate_bytes(self, int64_t rows) noexcept nogil:
+        cdef c.pl_counters *source = self.input.counters
+        if not source or not source.sampled_rows:
             return 0
-        return <int64_t>(rows * (<double>source.weighed_bytes / source.weighed_rows))
+        return <int64_t>(rows * (<double>source.sampled_bytes / source.sampled_rows))
 
-    cdef c.pl_state *note(self, int64_t numbers, int64_t inputs, int64_t rows) noexcept nogil:
-        cdef c.pl_state *state = c.pl_state_new(self.position, numbers, inputs, rows)
-        if not state:
+    cdef c.pl_snapshot *new_snapshot(self, int64_t numbers, int64_t inputs,
+                                     int64_t rows) noexcept nogil:
+        cdef c.pl_snapshot *snapshot = c.pl_snapshot_new(self.position, numbers, inputs, rows)
+        if not snapshot:
             c.pl_run_fail_for_memory(self.shared)
             return NULL
-        c.pl_mark_clear(&self.mark)
-        self.mark.state = state
-        return state
+        c.pl_state_clear(&self.state)
+        self.state.snapshot = snapshot
+        return snapshot
 
-    cdef c.pl_state *note_rows(self, int64_t numbers, const c.pl_chunk *held) noexcept nogil:
-        cdef c.pl_state *state = self.note(numbers, 1, c.pl_chunk_total_rows(held))
-        if state:
-            state.inputs[0] = self.input.save()
-            self.keep_rows(state.rows, held)
-        return state
+    cdef c.pl_snapshot *snapshot_rows(self, int64_t numbers, const c.pl_chunk *held) noexcept nogil:
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(numbers, 1, c.pl_chunk_total_rows(held))
+        if snapshot:
+            snapshot.inputs[0] = self.input.save()
+            self.keep_rows(snapshot.rows, held)
+        return snapshot
 
     cdef c.pl_row **keep_rows(self, c.pl_row **into, const c.pl_chunk *held) noexcept nogil:
         cdef int64_t row
@@ -232,22 +233,23 @@ cdef class Iterator:
             held = held.next
         return into
 
-    cdef c.pl_chunk *load_rows(self, const c.pl_state *state) noexcept nogil:
+    cdef c.pl_chunk *load_rows(self, const c.pl_snapshot *snapshot) noexcept nogil:
         cdef c.pl_builder rows
         cdef int64_t i
-        self.input.restore(state.inputs[0])
-        c.pl_builder_start(&rows, state.row_count)
-        for i in range(state.row_count):
-            c.pl_builder_add_row(&rows, state.rows[i])
+        self.input.restore(snapshot.inputs[0])
+        c.pl_builder_start(&rows, snapshot.row_count)
+        for i in range(snapshot.row_count):
+            c.pl_builder_add_row(&rows, snapshot.rows[i])
         return self.finished(&rows)
 
-    cdef bint fits(self, c.pl_state *state, int64_t numbers, int64_t inputs) noexcept nogil:
-        if state.number_count == numbers and state.input_count == inputs:
+    cdef bint check_snapshot(self, c.pl_snapshot *snapshot, int64_t numbers,
+                             int64_t inputs) noexcept nogil:
+        if snapshot.number_count == numbers and snapshot.input_count == inputs:
             return True
-        self.refuse_state()
+        self.reject_state()
         return False
 
-    cdef void refuse_state(self) noexcept nogil:
+    cdef void reject_state(self) noexcept nogil:
         if not c.pl_run_is_cancelled(self.shared):
             _refuse(self.run, self.label)
 

@@ -1,4 +1,4 @@
-"""Marks as Python sees them, to write them down and read them back."""
+"""Exposes iterator states to Python, for serialization."""
 
 from collections import namedtuple
 
@@ -14,22 +14,22 @@ from .export cimport export_row
 from .run cimport Run
 from .writer cimport Writer, new_writer
 
-#: One error, or rows of one layout. `tags` has each row's id, place and record. A column is its
+#: One error, or rows of one layout. `tags` has each row's id, source and record. A column is its
 #: rows' shapes, and their strings, or their numbers' bytes; or None for Python objects.
 Block = namedtuple("Block", "tags error layout columns")
 
 
-cdef IteratorState wrap_mark(c.pl_mark native, Run run):
-    cdef IteratorState mark = IteratorState.__new__(IteratorState)
-    mark.native = native
-    mark.run = run
-    mark.is_past_its_file = native.state != NULL and native.state.is_past_its_file
-    return mark
+cdef IteratorState wrap_state(c.pl_state native, Run run):
+    cdef IteratorState state = IteratorState.__new__(IteratorState)
+    state.native = native
+    state.run = run
+    state.is_past_its_file = native.snapshot != NULL and native.snapshot.is_past_its_file
+    return state
 
 
 @cython.final
 cdef class IteratorState:
-    """A row is (element or exception, whether it is an error, id, place, record)."""
+    """Wraps a `pl_state`. A held row is (element or exception, is error, id, source, record)."""
 
     def __init__(self, Run run not None, int64_t skip, position=None, numbers=(), inputs=(),
                  rows=()):
@@ -37,19 +37,20 @@ cdef class IteratorState:
         self.native.skip = skip
         if position is None:
             return
-        cdef c.pl_state *state = c.pl_state_new(position, len(numbers), len(inputs), len(rows))
-        if not state:
+        cdef c.pl_snapshot *snapshot = c.pl_snapshot_new(position, len(numbers), len(inputs),
+                                                         len(rows))
+        if not snapshot:
             raise MemoryError
-        self.native.state = state
-        for i in range(state.number_count):
-            state.numbers[i] = numbers[i]
-        for i in range(state.input_count):
-            state.inputs[i] = c.pl_mark_after((<IteratorState?>inputs[i]).native, 0)
-        for i in range(state.row_count):
-            state.rows[i] = _import_row(run, rows[i])
+        self.native.snapshot = snapshot
+        for i in range(snapshot.number_count):
+            snapshot.numbers[i] = numbers[i]
+        for i in range(snapshot.input_count):
+            snapshot.inputs[i] = c.pl_state_after((<IteratorState?>inputs[i]).native, 0)
+        for i in range(snapshot.row_count):
+            snapshot.rows[i] = _import_row(run, rows[i])
 
     def __dealloc__(self):
-        c.pl_mark_clear(&self.native)
+        c.pl_state_clear(&self.native)
 
     @property
     def skip(self):
@@ -57,35 +58,36 @@ cdef class IteratorState:
 
     @property
     def position(self):
-        """Of its state, or None if it has none."""
-        return self.native.state.position if self.native.state else None
+        """The position of the snapshot, or None if there is none."""
+        return self.native.snapshot.position if self.native.snapshot else None
 
     @property
     def numbers(self):
-        cdef c.pl_state *state = self.native.state
+        cdef c.pl_snapshot *snapshot = self.native.snapshot
         if self.is_past_its_file:
             return [-1, 0]
-        count = state.number_count if state and not state.previous else 0
-        return [state.numbers[i] for i in range(count)]
+        count = snapshot.number_count if snapshot and not snapshot.previous else 0
+        return [snapshot.numbers[i] for i in range(count)]
 
     @property
     def inputs(self):
-        cdef c.pl_state *state = self.native.state
+        cdef c.pl_snapshot *snapshot = self.native.snapshot
         return [
-            wrap_mark(c.pl_mark_after(state.inputs[i], self.is_past_its_file), self.run)
-            for i in range(state.input_count if state else 0)
+            wrap_state(c.pl_state_after(snapshot.inputs[i], self.is_past_its_file), self.run)
+            for i in range(snapshot.input_count if snapshot else 0)
         ]
 
     @property
     def file(self):
         """The origin of the file that its reader has open, or 0."""
-        return self.native.state.file if self.native.state and not self.is_past_its_file else 0
+        cdef c.pl_snapshot *snapshot = self.native.snapshot
+        return snapshot.file if snapshot and not self.is_past_its_file else 0
 
     @property
     def held(self):
-        """Its rows, as a list of Block."""
+        """The snapshot's rows, as a list of Block."""
         cdef int64_t i, count = 0
-        cdef c.pl_row **rows = c.pl_state_rows(self.native.state, &count)
+        cdef c.pl_row **rows = c.pl_snapshot_rows(self.native.snapshot, &count)
         if not rows:
             raise MemoryError
         cdef c.pl_builder builder
@@ -131,7 +133,7 @@ cdef list _strings_of(const c.pl_column *column, int64_t rows):
 cdef bytes _numbers_of(const c.pl_column *column, int64_t rows):
     cdef int64_t row, size = 0
     for row in range(rows):
-        size += c.pl_bytes(column.type, c.pl_cell_form(column, row).shape)
+        size += c.pl_bytes(column.type, c.pl_cell_view(column, row).shape)
     cdef bytes data = PyBytes_FromStringAndSize(NULL, size)
     cdef char *into = data
     cdef c.pl_view cell
@@ -148,7 +150,7 @@ cdef tuple _column_of(const c.pl_column *column, int64_t rows):
     cdef int64_t row, axis
     for row in range(rows):
         for axis in range(column.type.rank):
-            sizes[row, axis] = c.pl_cell_form(column, row).shape[axis]
+            sizes[row, axis] = c.pl_cell_view(column, row).shape[axis]
     if column.type.kind == c.PL_OBJECT:
         return shapes, None
     if column.type.kind == c.PL_BYTES:
@@ -174,8 +176,8 @@ cdef object _block_of(Run run, const c.pl_chunk *chunk):
 
 
 cdef int import_row(Run run, Writer writer, tuple row) except -1:
-    value, is_error, row_id, place, record = row
-    cdef c.pl_tag tag = c.pl_tag(row_id, 0 if place is None else run.place(place) + record)
+    value, is_error, row_id, source, record = row
+    cdef c.pl_tag tag = c.pl_tag(row_id, 0 if source is None else run.place(source) + record)
     return writer.add_error(value, tag) if is_error else writer.add(value, tag)
 
 

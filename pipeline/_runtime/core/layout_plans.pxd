@@ -10,13 +10,13 @@ from .structure cimport Layout
 @cython.final
 cdef class LayoutPlan:
     cdef Layout layout       # of its output
-    cdef Layout second       # of another, if it has two
+    cdef Layout second       # of its second output, if it has two
     cdef pl_chunk *constants
     cdef int64_t *numbers
-    cdef pl_buffer *refusal  # the exception for such rows, if they are unfit
+    cdef pl_buffer *refusal  # the exception to raise, if such rows are invalid
 
 
-# Asks Python once for each layout, or each combination of them. For one thread at a time.
+# Caches a LayoutPlan from Python for each combination of layouts. For one thread at a time.
 @cython.final
 cdef class LayoutPlans:
     cdef Run run
@@ -24,10 +24,10 @@ cdef class LayoutPlans:
     cdef dict known
     cdef int count
     cdef const void **last
-    cdef LayoutPlan recipe  # for `last`
+    cdef LayoutPlan plan  # for `last`
 
-    # Sets `recipe`. False if the run has failed.
+    # Sets `plan`. False if the run has failed.
     cdef bint look_up(self, const void **layouts) noexcept nogil
-    cdef bint _ask(self, const void **layouts) noexcept with gil
-    # The error row for a recipe that is a refusal.
+    cdef bint _derive(self, const void **layouts) noexcept with gil
+    # Returns the error row for a plan that has a `refusal`.
     cdef pl_chunk *refuse(self, pl_tag tag) noexcept nogil

@@ -8,7 +8,7 @@ from libc.string cimport memcmp
 from . cimport c
 from .run cimport Run
 from .structure cimport Layout
-from .writer cimport chunk_of_constants, hold
+from .writer cimport borrow_buffer, chunk_of_constants
 
 
 @cython.final
@@ -23,7 +23,7 @@ cdef class LayoutPlan:
         for i, number in enumerate(numbers):
             self.numbers[<int>i] = number
         if refusal is not None:
-            self.refusal = hold(refusal, NULL, 0)
+            self.refusal = borrow_buffer(refusal, NULL, 0)
 
     def __dealloc__(self):
         c.pl_chunk_free(self.constants)
@@ -34,7 +34,7 @@ cdef class LayoutPlan:
 @cython.final
 @cython.no_gc_clear
 cdef class LayoutPlans:
-    """`derive(*layouts)` gives a LayoutPlan. `expected` are the layouts, where the plan knows them."""
+    """`derive(*layouts)` returns a LayoutPlan. `expected` are the layouts, if they are known."""
 
     def __init__(self, Run run not None, derive, expected, int count=1):
         self.run, self.derive, self.count = run, derive, count
@@ -45,7 +45,7 @@ cdef class LayoutPlans:
         if expected is not None:
             for i, layout in enumerate(expected):
                 self.last[count + <int>i] = <void *><Layout?>layout
-            self._ask(self.last + count)
+            self._derive(self.last + count)
 
     def __dealloc__(self):
         PyMem_Free(self.last)
@@ -53,16 +53,16 @@ cdef class LayoutPlans:
     cdef bint look_up(self, const void **layouts) noexcept nogil:
         if not memcmp(layouts, self.last, self.count * sizeof(void *)):
             return True
-        return not c.pl_run_is_cancelled(&self.run.shared) and self._ask(layouts)
+        return not c.pl_run_is_cancelled(&self.run.shared) and self._derive(layouts)
 
-    cdef bint _ask(self, const void **layouts) noexcept with gil:
+    cdef bint _derive(self, const void **layouts) noexcept with gil:
         cdef int i
         try:
             key = tuple([<Layout>layouts[i] for i in range(self.count)])
             if key not in self.known:
                 self.known[key] = self.derive(*key)
-            self.recipe = self.known[key]
-            self.run.layouts.update((self.recipe.layout, self.recipe.second))
+            self.plan = self.known[key]
+            self.run.layouts.update((self.plan.layout, self.plan.second))
         except BaseException as failure:
             self.run.abort(failure)
             return False
@@ -71,4 +71,4 @@ cdef class LayoutPlans:
         return True
 
     cdef c.pl_chunk *refuse(self, c.pl_tag tag) noexcept nogil:
-        return c.pl_chunk_of_error(c.pl_retain(self.recipe.refusal), tag)
+        return c.pl_chunk_of_error(c.pl_retain(self.plan.refusal), tag)

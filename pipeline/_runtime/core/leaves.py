@@ -53,7 +53,7 @@ def is_one_array(items: list[Any]) -> bool:
 
 
 def as_element(items: list[Any]) -> Any:
-    """A list that a function returns. Unless it is one array, it is a tuple, as in tf.data."""
+    """Converts a returned list to a tuple, as tf.data does, unless it is one array."""
     return items if is_one_array(items) else tuple(items)
 
 
@@ -81,9 +81,9 @@ def _from_list(value: list[Any]) -> NDArray[Any] | None:
 
 
 def as_array(value: object) -> NDArray[Any] | None:
-    """`value` as aligned native-endian numbers, or as bytes in an object array.
+    """Returns `value` as aligned native-endian numbers, or as bytes in an object array.
 
-    None for any other object, which then travels untouched.
+    Returns None for any other object, which the pipeline passes through unchanged.
     """
     array: NDArray[Any] | None
     if isinstance(value, _TEXT):
@@ -107,8 +107,8 @@ def as_array(value: object) -> NDArray[Any] | None:
     return array if array.flags.aligned else array.copy()
 
 
-def weight_of(thing: Any, depth: int = 2) -> int:
-    """About how much memory an object that travels untouched keeps, for the byte budget."""
+def estimate_bytes(thing: Any, depth: int = 2) -> int:
+    """Estimates the memory that an opaque Python object holds, for the byte budget."""
     kind = type(thing)
     try:
         if hasattr(kind, "nbytes"):  # the arrays of torch, JAX and Arrow
@@ -121,4 +121,4 @@ def weight_of(thing: Any, depth: int = 2) -> int:
         return len(thing)
     fields: Any = getattr(thing, "__dict__", None) if kind.__dictoffset__ else thing
     parts = fields.values() if type(fields) is dict else fields if kind in (list, tuple) else ()
-    return sum(weight_of(part, depth - 1) for part in parts) if depth else 0
+    return sum(estimate_bytes(part, depth - 1) for part in parts) if depth else 0

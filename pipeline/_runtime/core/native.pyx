@@ -3,22 +3,22 @@
 from libc.stdint cimport uintptr_t
 
 from . cimport c
-from .run cimport release_orphans
+from .run cimport run_pending_decrefs
 
 
 def set_pool_width(int width):
-    c.pl_pool_set_width(width)
+    c.pl_pool_set_size(width)
     c.pl_buffer_expect_threads(width)
 
 
 def add_cores(cores):
-    """The library's threads that start from now on run on these, whoever starts them."""
+    """Adds `cores` to the affinity of the library's threads that start from now on."""
     for core in cores:
         c.pl_threads_add_core(core)
 
 
 def use_vectors(bint wanted):
-    c.pl_cpu_use_vectors(wanted)
+    c.pl_cpu_set_simd(wanted)
 
 
 def cpu_variant():
@@ -34,7 +34,7 @@ def codec_libraries():
 
 
 def take_idle_pinned(size_t keep):
-    """An address and a size to unpin and `unmap`, or None if no more than `keep` bytes are idle."""
+    """Returns an address and size to unpin and `unmap`, or None if at most `keep` are idle."""
     cdef c.pl_buffer *buffer = c.pl_buffer_take_idle_pinned(keep)
     return (<uintptr_t>buffer, buffer.mapped) if buffer else None
 
@@ -44,5 +44,5 @@ def unmap(uintptr_t address, size_t size):
 
 
 def live_buffers():
-    release_orphans()
+    run_pending_decrefs()
     return c.pl_buffer_live()

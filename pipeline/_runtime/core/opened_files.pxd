@@ -26,11 +26,11 @@ cdef enum:
 @cython.final
 cdef class OpenedFiles:
     cdef Run run
-    cdef pl_mutex lock              # guards the rest
-    cdef pl_file_version *versions  # by the number of the place
-    cdef int64_t room
+    cdef pl_mutex lock                  # guards the rest
+    cdef pl_file_version *versions      # indexed by source number
+    cdef int64_t capacity
     cdef uint64_t recent[RECENT_FILES]  # a ring of origins
-    cdef int64_t count              # of all openings
+    cdef int64_t count                  # of all openings
     cdef bint is_checking
     cdef object checker
 

@@ -1,4 +1,4 @@
-"""Which version of each file the readers of one pass have opened."""
+"""Records the version of each file that the readers of one epoch have opened."""
 
 from .run import LINES_OF
 
@@ -12,7 +12,7 @@ from . cimport c
 
 @cython.final
 cdef class OpenedFiles:
-    """A file goes by the origin of its record 0."""
+    """Files are identified by the origin of their record 0."""
 
     def __cinit__(self, Run run not None):
         self.run = run
@@ -31,12 +31,12 @@ cdef class OpenedFiles:
         pl_unlock(&self.lock)
 
     def find(self, uint64_t origin):
-        """Its path, and if it is local its size and time of modification; or None."""
-        cdef int64_t place = origin >> c.PL_RECORD_BITS
+        """Returns the file's path and, if it is local, its size and mtime; None if unknown."""
+        cdef int64_t source = origin >> c.PL_RECORD_BITS
         cdef pl_file_version version = pl_file_version(0, 0)
         pl_lock(&self.lock)
-        if place < self.room:
-            version = self.versions[place]
+        if source < self.capacity:
+            version = self.versions[source]
         pl_unlock(&self.lock)
         if (name := self.run.split_origin(origin)[0]) is None:
             return None
@@ -51,18 +51,18 @@ cdef class OpenedFiles:
 
     cdef bint add(self, uint64_t origin, const char *path, bint is_local,
                   object opener) noexcept nogil:
-        cdef int64_t place = origin >> c.PL_RECORD_BITS, room = 2 * place + 16
+        cdef int64_t source = origin >> c.PL_RECORD_BITS, capacity = 2 * source + 16
         cdef pl_file_version version = pl_version_at(path) if is_local else pl_file_version(0, 0)
         cdef pl_file_version *grown
         pl_lock(&self.lock)
-        if place >= self.room:
-            grown = <pl_file_version *>realloc(self.versions, room * sizeof(pl_file_version))
+        if source >= self.capacity:
+            grown = <pl_file_version *>realloc(self.versions, capacity * sizeof(pl_file_version))
             if grown:
-                memset(grown + self.room, 0, (room - self.room) * sizeof(pl_file_version))
-                self.versions, self.room = grown, room
-        cdef bint fits = place < self.room, is_checking = self.is_checking
+                memset(grown + self.capacity, 0, (capacity - self.capacity) * sizeof(version))
+                self.versions, self.capacity = grown, capacity
+        cdef bint fits = source < self.capacity, is_checking = self.is_checking
         if fits:
-            self.versions[place] = version
+            self.versions[source] = version
             self.recent[self.count % RECENT_FILES] = origin
             self.count += 1
         pl_unlock(&self.lock)

@@ -5,23 +5,23 @@ from .c cimport pl_chunk
 from .program cimport Program
 
 
-# Hands a map's workers their rows of the batch that a later `batch` will give, as if none will
-# fail. `batch` finds them end to end and copies nothing; after a failure it copies, and the next
-# allocation is cut short to line up again.
+# Assigns each chunk of a map its rows of the output batch, assuming that no row will fail. `batch`
+# then finds the rows adjacent and copies nothing. After a failure it copies, and the next
+# allocation is shortened to realign.
 @cython.final
 cdef class Placement:
     cdef int64_t batch_size
-    cdef pl_chunk *open  # the batches being filled
-    cdef int64_t used    # rows of `open` handed out
-    cdef int64_t placed  # rows handed out in all
-    cdef int64_t lost    # of those, how many never reached `batch`; written by the consumer
-    cdef int64_t arrived  # the others, so far; written by the consumer
+    cdef pl_chunk *current  # the batches being filled
+    cdef int64_t used       # rows of `current` handed out
+    cdef int64_t placed     # rows handed out in all
+    cdef int64_t dropped    # of those, how many never reached `batch`; written by the consumer
+    cdef int64_t delivered  # the others, so far; written by the consumer
 
-    # How many rows to pull, so that a chunk never straddles two allocations.
+    # Returns how many rows to pull, so that a chunk never straddles two allocations.
     cdef int64_t trim(self, int64_t rows) noexcept nogil
-    # May be NULL, and then the program allocates.
+    # Returns the target for the next `rows` rows, or NULL to let the program allocate.
     cdef pl_chunk *claim(self, Program program, int64_t rows) noexcept nogil
     cdef void count(self, const pl_chunk *output, int64_t rows_placed) noexcept nogil
-    # With the ring drained.
+    # Call only while the ring is drained.
     cdef void forget_unfinished(self) noexcept nogil
     cdef int64_t _rows_to_boundary(self) noexcept nogil

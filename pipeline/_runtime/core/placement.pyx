@@ -14,35 +14,36 @@ cdef class Placement:
         self.batch_size = batch_size
 
     def __dealloc__(self):
-        c.pl_chunk_free(self.open)
+        c.pl_chunk_free(self.current)
 
     cdef int64_t _rows_to_boundary(self) noexcept nogil:
-        return self.batch_size - (self.placed - load_relaxed(&self.lost)) % self.batch_size
+        return self.batch_size - (self.placed - load_relaxed(&self.dropped)) % self.batch_size
 
     cdef int64_t trim(self, int64_t rows) noexcept nogil:
-        cdef int64_t left = self.open.rows - self.used if self.open else self._rows_to_boundary()
+        cdef c.pl_chunk *current = self.current
+        cdef int64_t left = current.rows - self.used if current else self._rows_to_boundary()
         if left == self.batch_size <= rows:
             return rows - rows % self.batch_size
         return min(rows, left)
 
     cdef c.pl_chunk *claim(self, Program program, int64_t rows) noexcept nogil:
-        if not self.open:
+        if not self.current:
             self.used = 0
-            self.open = c.pl_program_make_target(
+            self.current = c.pl_program_make_target(
                 &program.native, max(rows, self._rows_to_boundary())
             )
         self.placed += rows
-        cdef c.pl_chunk *target = self.open
+        cdef c.pl_chunk *target = self.current
         if not target:
             return NULL
-        if rows <= self.open.rows - self.used:
-            target = c.pl_chunk_slice(self.open, self.used, rows)
+        if rows <= self.current.rows - self.used:
+            target = c.pl_chunk_slice(self.current, self.used, rows)
         else:
             target = NULL
         self.used += rows
-        if self.used >= self.open.rows:
-            c.pl_chunk_free(self.open)
-            self.open = NULL
+        if self.used >= self.current.rows:
+            c.pl_chunk_free(self.current)
+            self.current = NULL
         return target
 
     cdef void count(self, const c.pl_chunk *output, int64_t rows_placed) noexcept nogil:
@@ -50,11 +51,11 @@ cdef class Placement:
         while output:
             good += 0 if output.error else output.rows
             output = output.next
-        self.arrived += good
-        add_relaxed(&self.lost, rows_placed - good)
+        self.delivered += good
+        add_relaxed(&self.dropped, rows_placed - good)
 
     cdef void forget_unfinished(self) noexcept nogil:
-        if self.placed - self.lost != self.arrived:
-            c.pl_chunk_free(self.open)
-            self.open = NULL
-            self.lost = self.placed - self.arrived
+        if self.placed - self.dropped != self.delivered:
+            c.pl_chunk_free(self.current)
+            self.current = NULL
+            self.dropped = self.placed - self.delivered

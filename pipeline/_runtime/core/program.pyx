@@ -10,7 +10,7 @@ from libc.stdlib cimport calloc, free
 
 from . cimport c
 from .export cimport export_row
-from .run cimport exception_from, release_orphans
+from .run cimport exception_from, run_pending_decrefs
 from .structure cimport Layout
 from .writer cimport chunk_of_constants
 
@@ -76,7 +76,8 @@ cdef class Program:
         self.constants = chunk_of_constants(constants)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
         self.native.outputs = len(output_layout.dtypes)
-        self.native.guesses = <c.pl_guess *>calloc(self.native.outputs + 1, sizeof(c.pl_guess))
+        self.native.guesses = <c.pl_shape_guess *>calloc(self.native.outputs + 1,
+                                                         sizeof(c.pl_shape_guess))
         if not self.expected or not self.native.guesses:
             raise MemoryError
         for i, shape in enumerate(input_shapes):
@@ -114,12 +115,12 @@ cdef class Program:
             for axis in range(column.type.rank):
                 size = self.expected.columns[i].dense.shape[axis]
                 for row in range(0 if size < 0 else chunk.rows if column.cells else 1):
-                    if c.pl_cell_form(column, row).shape[axis] != size:
+                    if c.pl_cell_view(column, row).shape[axis] != size:
                         return False
         return True
 
     def run_once(self, uint64_t key, uint64_t row_id):
-        """The result of a program that has only constants for inputs."""
+        """Runs a program whose inputs are all constants, and returns its result."""
         cdef c.pl_error error
         cdef c.pl_chunk *result
         cdef uint8_t failed = 0
@@ -128,7 +129,7 @@ cdef class Program:
         c.pl_error_set(&error, c.PL_VALUE_ERROR, "an argument is out of range")
         with nogil:
             result = c.pl_program_run(&self.native, self.expected, &key, NULL, &failed, &error)
-        release_orphans()
+        run_pending_decrefs()
         if not result:
             raise MemoryError
         try:
@@ -174,7 +175,7 @@ def named_loop(str name):
 
 
 def ordering_functions(cnp.dtype dtype not None):
-    """NumPy's own, by name; 0 where it keeps none. Equal integers cannot be told apart."""
+    """Returns NumPy's sort and search functions by name, or 0. Integers need no stable sort."""
     cdef PyArray_ArrFuncs *own = PyDataType_GetArrFuncs(dtype)
     return {
         "sort": <uintptr_t>own.sort[<int>NPY_STABLESORT if dtype.kind == c"f" else NPY_QUICKSORT],

@@ -1,4 +1,4 @@
-"""One pass over a dataset: what its iterators share, and how it stops."""
+"""The state that the iterators of one epoch share, and its cancellation."""
 
 import contextvars
 import os
@@ -20,7 +20,7 @@ from .atomic cimport add_relaxed, load_relaxed
 
 cdef uint64_t RECORD_MASK = (<uint64_t>1 << c.PL_RECORD_BITS) - 1
 
-#: A place whose name starts so counts lines, and any other records.
+#: Records of a source whose name has this prefix are described as lines.
 LINES_OF = "lines of "
 
 _EXCEPTIONS = {
@@ -39,20 +39,20 @@ cdef object exception_from(const c.pl_error *error):
     return _EXCEPTIONS[error.kind](message.decode("utf-8", "backslashreplace"))
 
 
-cdef int release_orphans() except -1:
-    cdef void *orphan = c.pl_buffer_take_orphan()
-    while orphan:
-        Py_DECREF(<object>orphan)  # the reference that pl_buffer_borrow took over
-        orphan = c.pl_buffer_take_orphan()
+cdef int run_pending_decrefs() except -1:
+    cdef void *pending = c.pl_buffer_take_pending_decref()
+    while pending:
+        Py_DECREF(<object>pending)  # the reference that pl_buffer_borrow took over
+        pending = c.pl_buffer_take_pending_decref()
     return 0
 
 
 # Freeing a Thread runs a callback in Python, where the main thread would lose a Ctrl-C.
-cdef list _retired = []
+cdef list _finished_threads = []
 
 
-def _serve(Run run, target):
-    del _retired[:]
+def _thread_main(Run run, target):
+    del _finished_threads[:]
     c.pl_thread_take_cores()
     c.pl_buffer_allow_pinned(run.shared.quota.allows_pinned)
     run.context.copy().run(target)
@@ -86,7 +86,7 @@ cdef class Run:
         c.pl_run_destroy(&self.shared)
 
     def allow_pinned(self):
-        """Before it starts: its consumer is a GPU's loader, which takes pinned memory."""
+        """Allows pinned buffers, for a GPU loader. Call it before the run starts."""
         self.shared.quota.allows_pinned = True
 
     cdef void count_repetition(self) noexcept nogil:
@@ -94,7 +94,7 @@ cdef class Run:
 
     @property
     def repetitions(self):
-        """How often a `repeat` has begun again. It runs ahead of the consumer."""
+        """How often a `repeat` has restarted. The count runs ahead of the consumer."""
         return load_relaxed(&self.repeated)
 
     cpdef abort(self, object failure):
@@ -104,7 +104,7 @@ cdef class Run:
         c.pl_run_cancel(&self.shared)
 
     def take_failure(self):
-        """Why the run was cancelled, or None if it was merely closed."""
+        """Returns and clears the exception that cancelled the run; None if it was only closed."""
         with cython.critical_section(self):
             failure, self.failure = self.failure, None
         if c.pl_run_lacked_memory(&self.shared) if failure is None else is_lack_of_memory(failure):
@@ -113,20 +113,20 @@ cdef class Run:
 
     @property
     def flaw(self):
-        """What was wrong with some data that was read all the same, and where; or None."""
-        cdef const char *text = self.shared.flaw.text
+        """The first decoder warning and its location, or None."""
+        cdef const char *text = self.shared.warning.text
         if not text or c.pl_run_is_inherited(&self.shared):
             return None
-        return text.decode(), self.describe(self.shared.flaw.origin)
+        return text.decode(), self.describe(self.shared.warning.origin)
 
     def set_aside(self, double share):
-        """Takes a share of the budget for reading ahead, and returns it in bytes."""
+        """Reserves a share of the read-ahead budget, and returns its size in bytes."""
         cdef int64_t taken = <int64_t>(self.shared.budget.bytes * share)
         self.shared.budget.bytes -= taken
         return taken
 
     def charge(self, int64_t size):
-        """Counts bytes that are read ahead outside the rings; or if negative, no longer."""
+        """Counts bytes read ahead outside the rings. A negative size releases them."""
         c.pl_run_charge(&self.shared, size)
 
     @property
@@ -135,7 +135,7 @@ cdef class Run:
 
     def start_thread(self, target, name):
         thread = threading.Thread(
-            target=_serve, args=(self, target), name=f"pipeline-{name}", daemon=True
+            target=_thread_main, args=(self, target), name=f"pipeline-{name}", daemon=True
         )
         try:
             thread.start()
@@ -144,40 +144,40 @@ cdef class Run:
         if len(self.threads) > 2 * self.threads_kept:
             ended = [thread for thread in self.threads.copy() if not thread.is_alive()]
             self.threads.difference_update(ended)
-            _retired.extend(ended)
+            _finished_threads.extend(ended)
             self.threads_kept = len(self.threads)
 
     def await_workers(self, double seconds):
-        """After a cancel: whether the pool's workers left in time."""
-        cdef bint quiet = c.pl_run_await_workers(&self.shared, 0)
-        if not quiet:
+        """Waits for the pool's workers after a cancel. Returns False on timeout."""
+        cdef bint is_idle = c.pl_run_await_workers(&self.shared, 0)
+        if not is_idle:
             with nogil:
-                quiet = c.pl_run_await_workers(&self.shared, <int64_t>(seconds * 1e9))
-        return quiet
+                is_idle = c.pl_run_await_workers(&self.shared, <int64_t>(seconds * 1e9))
+        return is_idle
 
     def await_threads(self, double seconds):
-        """After a cancel: gives the run's own threads time to finish their Python code."""
+        """Waits after a cancel for the run's own threads to finish their Python code."""
         deadline = time.monotonic() + seconds
         while True:  # a worker may yet be starting another
             try:
                 thread = self.threads.pop()
             except KeyError:
                 return
-            _retired.append(thread)
+            _finished_threads.append(thread)
             if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 
     def place(self, str name not None, describe=None):
-        """The origin of record 0 at `name`. `describe(record)` names a record there."""
+        """Registers a source, and returns its first origin. `describe(record)` names a record."""
         cdef bytes encoded = os.fsencode(name)
-        origin = c.pl_places_origin(&self.shared.places, encoded, len(encoded))
+        origin = c.pl_origin_table_intern(&self.shared.origins, encoded, len(encoded))
         if describe is not None:
             self.describers[origin] = describe
         return origin
 
     def split_origin(self, uint64_t origin):
-        """The place's name, which may be None, and the record."""
-        cdef const char *name = c.pl_places_name(&self.shared.places, origin)
+        """Returns the origin's source name, which may be None, and its record number."""
+        cdef const char *name = c.pl_origin_table_name(&self.shared.origins, origin)
         return (os.fsdecode(name) if name else None), origin & RECORD_MASK
 
     cpdef object describe(self, uint64_t origin):

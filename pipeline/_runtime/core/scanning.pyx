@@ -39,18 +39,18 @@ cdef c.pl_dialect _native(dialect):
 
 
 def find_records(bytes text, dialect):
-    """Where each whole record ends, how many lines have ended by then, and whether it is blank
-    or misquoted."""
+    """Returns four arrays over the complete records: end offset, lines so far, is blank, and is
+    misquoted."""
     cdef c.pl_dialect native = _native(dialect)
     cdef const char *data = text
     cdef size_t size = len(text)
     cdef int64_t count = c.pl_count_newlines(data, size, native.newline) + 1
     numbers, flags = np.empty((2, count), np.int64), np.zeros((2, count), np.uint8)
     cdef int64_t[:, ::1] found = numbers
-    cdef uint8_t[:, ::1] marks = flags
+    cdef uint8_t[:, ::1] flag_view = flags
     with nogil:
-        count = c.pl_find_records(data, size, native, &found[0, 0], &found[1, 0], &marks[1, 0])
-        c.pl_mark_blank_records(data, native, &found[0, 0], count, &marks[0, 0])
+        count = c.pl_find_records(data, size, native, &found[0, 0], &found[1, 0], &flag_view[1, 0])
+        c.pl_flag_blank_records(data, native, &found[0, 0], count, &flag_view[0, 0])
     return (*numbers[:, :count], *flags[:, :count].view(bool))
 
 
@@ -61,7 +61,7 @@ def zero_padded_columns(bytes text, dialect, int64_t columns):
     flags = np.zeros(columns + 1, np.uint8)
     cdef uint8_t[::1] padded = flags
     with nogil:
-        c.pl_mark_zero_padded(data, size, native, &padded[0], columns)
+        c.pl_flag_zero_padded(data, size, native, &padded[0], columns)
     return flags.nonzero()[0].tolist()
 
 
@@ -71,8 +71,8 @@ cdef class Rewriter:
     def rewrite(self, bytes piece):
         cdef const char *data = piece
         cdef Py_ssize_t size = len(piece)
-        room = bytearray(size + 1)
-        cdef char *into = room
+        scratch = bytearray(size + 1)
+        cdef char *into = scratch
         with nogil:
             size = self._rewrite(data, size, into)
         return into[:size]

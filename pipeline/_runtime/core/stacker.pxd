@@ -14,12 +14,12 @@ cdef class Stacker:
     cdef object in_python
     cdef LayoutPlans padding  # or None
     cdef readonly bint is_native
-    cdef bint defers      # it leaves the copying of a single batch to the ring that follows
+    cdef bint defers          # it leaves the copying of a single batch to the ring that follows
 
-    # Uses up `pieces`, whose rows are a multiple of `size`. For `open_size`, see data/pad.h.
+    # Consumes `pieces`, whose rows are a multiple of `size`. For `open_size`, see data/pad.h.
     cdef void stack(self, pl_builder *output, pl_chunk *pieces, int64_t size,
                     int64_t open_size) noexcept nogil
-    # If it returns True, it has used up `pieces`.
+    # Consumes `pieces` only if it returns True.
     cdef bint _stack_natively(self, pl_builder *output, pl_chunk *pieces, int64_t size,
                               int64_t open_size) noexcept nogil
     cdef void _stack_in_python(self, pl_builder *output, const pl_chunk *pieces,

@@ -1,4 +1,4 @@
-"""Stacks rows natively where it can. Python does the rest, and words the errors."""
+"""Stacks rows natively where it can. Python handles the rest, and produces the errors."""
 
 from functools import partial
 
@@ -21,7 +21,7 @@ def _describe(Run run, list origins, index):
 @cython.final
 @cython.no_gc_clear
 cdef class Stacker:
-    """`in_python(elements, describe)` stacks any rows; with `padding`, to an open size too."""
+    """`in_python(elements, describe)` is the fallback. With `padding`, it also gets `open_size`."""
 
     def __init__(self, Run run not None, str label, in_python, LayoutPlans padding=None, *,
                  bint is_native=True):
@@ -56,8 +56,8 @@ cdef class Stacker:
             if not self.padding.look_up(&layout):
                 c.pl_chunk_free(pieces)
                 return True
-            work.targets, work.fills = self.padding.recipe.numbers, self.padding.recipe.constants
-            if self.padding.recipe.refusal or not c.pl_can_pad(pieces, work.targets, open_size):
+            work.targets, work.fills = self.padding.plan.numbers, self.padding.plan.constants
+            if self.padding.plan.refusal or not c.pl_can_pad(pieces, work.targets, open_size):
                 return False
         if self.defers and c.pl_chunk_total_rows(pieces) == size:
             c.pl_builder_append(output, c.pl_defer(work))

@@ -19,7 +19,7 @@ from .opened_files cimport (
     pl_unlock,
 )
 from .structure cimport Layout
-from .writer cimport hold
+from .writer cimport borrow_buffer
 
 cdef int64_t ROW_OVERHEAD = 80
 cdef int64_t WRITE_BYTES = 1 << 20
@@ -28,12 +28,12 @@ cdef int64_t BLOCK_BYTES = 128 << 10, OWN_BLOCK_FROM = 32 << 10
 
 
 # Makes room for entry `count` in an array of 8-byte entries.
-cdef bint _reserve(void **array, int64_t *room, int64_t count) noexcept nogil:
-    if count < room[0]:
+cdef bint _reserve(void **array, int64_t *capacity, int64_t count) noexcept nogil:
+    if count < capacity[0]:
         return True
     cdef void *grown = realloc(array[0], (2 * count + 16) * 8)
     if grown:
-        array[0], room[0] = grown, 2 * count + 16
+        array[0], capacity[0] = grown, 2 * count + 16
     return grown != NULL
 
 
@@ -43,7 +43,7 @@ cdef bint _no_memory(c.pl_error *error) noexcept nogil:
 
 @cython.final
 cdef class Descriptor:
-    """Closes it when the last reference is gone."""
+    """Owns a file descriptor, and closes it when freed."""
 
     cdef int number
 
@@ -81,13 +81,13 @@ cdef class MemoryStore(Store):
     """Begins with the rows of `prefix`, and holds at most `limit` bytes more."""
 
     cdef c.pl_row **rows
-    cdef int64_t room, limit
+    cdef int64_t capacity, limit
 
     def __init__(self, int64_t limit, MemoryStore prefix=None):
         self.limit = limit
         if prefix is None:
             return
-        if not _reserve(<void **>&self.rows, &self.room, prefix.count):
+        if not _reserve(<void **>&self.rows, &self.capacity, prefix.count):
             raise MemoryError
         for i in range(prefix.count):
             self.rows[i] = c.pl_row_retain(prefix.rows[i])
@@ -108,7 +108,8 @@ cdef class MemoryStore(Store):
         cdef int64_t row
         self.size += c.pl_chunk_total_bytes(chunk) + chunk.rows * ROW_OVERHEAD
         for row in range(chunk.rows):
-            if self.size > self.limit or not _reserve(<void **>&self.rows, &self.room, self.count):
+            if (self.size > self.limit
+                    or not _reserve(<void **>&self.rows, &self.capacity, self.count)):
                 return _no_memory(error)
             self.rows[self.count] = c.pl_row_detach(chunk, row)
             if not self.rows[self.count]:
@@ -125,10 +126,10 @@ cdef class MemoryStore(Store):
 
 @cython.final
 cdef class FileStore(Store):
-    """Records at `offsets` of an open file, or of `memory`. The last offset is where they end.
+    """Stores records at `offsets` of an open file, or of `memory`. The last offset is the end.
 
-    With the `version` that the file had when it was opened, it is finished. Otherwise it grows.
-    It is not mapped, since a mapped file that is cut short kills the process.
+    Given the `version` that the file had when opened, the store is finished; otherwise it grows.
+    The file is not memory-mapped, since truncating a mapped file kills the process.
     """
 
     cdef int descriptor
@@ -139,9 +140,9 @@ cdef class FileStore(Store):
     cdef c.pl_buffer *block
     cdef int64_t block_start, last_end
     cdef int64_t *offsets
-    cdef int64_t room
+    cdef int64_t capacity
     cdef c.pl_chunk **models  # no rows: the dtypes of each layout, by its number
-    cdef int64_t model_count, model_room
+    cdef int64_t model_count, model_capacity
     cdef c.pl_buffer *unwritten
     cdef int64_t written      # up to here the records are in the file
 
@@ -152,12 +153,12 @@ cdef class FileStore(Store):
                  const uint8_t[::1] memory=None):
         self.file, self.descriptor = file, -1 if file is None else file.fileno()
         if memory is not None:
-            self.block = hold(memory, <void *>&memory[0], len(memory))
+            self.block = borrow_buffer(memory, <void *>&memory[0], len(memory))
         if version is not None:
             self.is_finished = self.has_version = True
             self.version.size, self.version.modified = version
         self.count = len(offsets) - 1
-        if not _reserve(<void **>&self.offsets, &self.room, self.count):
+        if not _reserve(<void **>&self.offsets, &self.capacity, self.count):
             raise MemoryError
         for i in range(self.count + 1):
             self.offsets[i] = offsets[i]
@@ -192,7 +193,7 @@ cdef class FileStore(Store):
         return index, [<Layout>self.models[i].layout for i in range(self.model_count)]
 
     cdef int64_t _add_model(self, c.pl_chunk *model) noexcept nogil:
-        if not model or not _reserve(<void **>&self.models, &self.model_room, self.model_count):
+        if not model or not _reserve(<void **>&self.models, &self.model_capacity, self.model_count):
             c.pl_chunk_free(model)
             return -1
         self.models[self.model_count] = model
@@ -226,7 +227,7 @@ cdef class FileStore(Store):
                 c.pl_release(self.unwritten)
                 self.unwritten, used = c.pl_buffer_new(max(size, WRITE_BYTES)), 0
             if not (number >= 0 and self.unwritten
-                    and _reserve(<void **>&self.offsets, &self.room, self.count + 1)
+                    and _reserve(<void **>&self.offsets, &self.capacity, self.count + 1)
                     and c.pl_record_write(self.unwritten.data + used, size, chunk, row, number)):
                 return _no_memory(error)
             self.offsets[self.count + 1] = self.offsets[self.count] + size

@@ -9,7 +9,7 @@ cdef class Structure:
     cdef readonly int width         # how many leaves
     cdef Py_hash_t _hash
 
-    # Appends the value's leaves, and says whether it has this structure.
+    # Appends the value's leaves, and returns whether the value has this structure.
     cdef bint collect(self, object value, list leaves) except -1
     cdef object assemble(self, list leaves, Py_ssize_t first)
 

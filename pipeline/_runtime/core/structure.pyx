@@ -86,7 +86,7 @@ cdef class Structure:
         return self.container(zip(self.keys, items))
 
     def pack(self, leaves):
-        """The element that has these leaves."""
+        """Builds the element that has these leaves."""
         cdef list listed = list(leaves)
         if len(listed) != self.width:
             raise ValueError(f"expected {self.width} leaves, got {len(listed)}")
@@ -126,7 +126,7 @@ cdef Structure _describe(object value, list leaves, int depth):
 
 
 cpdef tuple flatten(object value):
-    """The structure and the leaves."""
+    """Returns the value's structure and its leaves."""
     cdef list leaves = []
     return _describe(value, leaves, 0), leaves
 

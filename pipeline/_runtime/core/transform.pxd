@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from .c cimport pl_builder, pl_chunk, pl_program, pl_run, pl_tag
-from .draws cimport Pass, Seed
+from .draws cimport Epoch, Seed
 from .program cimport Program
 from .run cimport Run
 from .writer cimport Writer
@@ -14,16 +14,16 @@ cdef class Step:
     cdef readonly object function
     cdef readonly str label
     cdef readonly Seed seed
-    cdef readonly bint unpacks  # a tuple into the function's arguments
+    cdef readonly bint unpacks  # whether a tuple is unpacked into arguments
     cdef readonly bint filters
-    # Or None. Given a (row, arguments) for each of many rows, it gives each result or Failed.
-    cdef readonly object elsewhere
-    # Or None. It is shown the arguments of the first row that Python runs, and may raise.
+    # Optional. Maps a list of (row, arguments) to results or Failed, in other processes.
+    cdef readonly object call_remotely
+    # Optional. Called with the arguments of the first row that Python runs. It may raise.
     cdef object inspect
     cdef bint is_inspected
 
 
-# How many rows a stage's programs were given, and how many of those Python had to do again.
+# Counts the rows given to a stage's programs, and those that fell back to Python.
 @cython.final
 cdef class Fallbacks:
     cdef int64_t given, redone  # atomic
@@ -36,39 +36,39 @@ cdef class Transform:
     cdef pl_run *shared
     cdef readonly tuple steps      # applied in turn; at most one is a filter
     cdef readonly bint filters
-    cdef bint steps_run_elsewhere
+    cdef bint is_remote
     cdef readonly Program program  # None if it is Python
-    cdef object compiler           # until the first row: gives the Program for it, or None
+    cdef object compiler           # compiles at the first row, to a Program or None
     cdef void *running             # atomic: `program`, its replacement, or NULL for Python
-    cdef list replacements         # that a thread may still be running
+    cdef list replacements         # kept alive while a thread may run them
     cdef int64_t users             # atomic: threads that may be running any of those
     cdef Fallbacks fallbacks
-    cdef uint64_t *keys            # of this pass: for each step, its own and its epoch's
+    cdef uint64_t *keys            # two for each step: its key and its epoch key
     cdef void **seeds
     cdef int step_count
     cdef Writer spare_writer       # remembers the last layout; taken in a critical section
-    cdef Writer settler            # the same, for what one step hands to the next
+    cdef Writer normalizer         # the same, for what one step hands to the next
 
-    # Only while no thread is applying it.
-    cdef void rekey(self, const Pass *at) noexcept nogil
+    # Sets the keys for an epoch. No thread may be applying the transform.
+    cdef void rekey(self, const Epoch *epoch) noexcept nogil
     cdef void compile_for(self, const pl_chunk *chunk) noexcept with gil
     cdef bint is_native_for(self, const pl_chunk *chunk) noexcept nogil
-    # Uses up `chunk` and `target`. The list is empty if a filter kept nothing, or the run stopped.
+    # Consumes `chunk` and `target`. Returns NULL if a filter kept nothing, or the run stopped.
     cdef pl_chunk *apply(self, pl_chunk *chunk, pl_chunk *target) noexcept nogil
     # Runs Python on rows from `first` up to `end` or the first error. Returns where it stopped.
     cdef int64_t evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                           int64_t end) noexcept nogil
-    # The steps' result for one row, which may raise. It is a marker if a filter drops the row.
+    # Runs the steps on one row, and may raise. A filter's result is DROPPED or KEPT.
     cdef object call(self, const pl_chunk *chunk, int64_t row)
 
-    cdef object _settled(self, object value)
+    cdef object _normalized(self, object value)
     cdef void _run_program(self, pl_builder *output, pl_program *program, pl_chunk *chunk,
                            pl_chunk *target) noexcept nogil
     cdef void _merge(self, pl_builder *output, const pl_chunk *chunk, const pl_chunk *result,
-                     const uint8_t *fates) noexcept nogil
+                     const uint8_t *statuses) noexcept nogil
     cdef int64_t _evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil
     cdef bint _write(self, Writer writer, const pl_chunk *chunk, int64_t row) except -1
     cdef bint _write_result(self, Writer writer, object result, pl_tag tag) except -1
-    cdef int _write_from_elsewhere(self, Writer writer, const pl_chunk *chunk, int64_t first,
+    cdef int _write_remote_results(self, Writer writer, const pl_chunk *chunk, int64_t first,
                                    int64_t end) except -1

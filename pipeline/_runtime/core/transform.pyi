@@ -14,7 +14,7 @@ class Step:
         seed: Seed,
         unpacks: bool = True,
         filters: bool = False,
-        elsewhere: Callable[..., list[Any]] | None = None,
+        call_remotely: Callable[..., list[Any]] | None = None,
         inspect: Callable[..., None] | None = None,
     ) -> None: ...
 

@@ -15,9 +15,9 @@ from libc.string cimport memchr
 
 from . cimport c
 from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
-from .draws cimport Drawing, Pass, Seed, current_drawing
+from .draws cimport DrawContext, Epoch, Seed, current_draw_context
 from .export cimport export_row
-from .run cimport Run, release_orphans
+from .run cimport Run, run_pending_decrefs
 from .structure cimport Layout
 from .writer cimport Writer, new_writer
 
@@ -29,8 +29,8 @@ cdef object DROPPED = object(), KEPT = object()
 @cython.no_gc_clear
 cdef class Step:
     def __init__(self, function, str label not None, Seed seed not None, bint unpacks=True,
-                 bint filters=False, elsewhere=None, inspect=None):
-        self.unpacks, self.filters, self.elsewhere = unpacks, filters, elsewhere
+                 bint filters=False, call_remotely=None, inspect=None):
+        self.unpacks, self.filters, self.call_remotely = unpacks, filters, call_remotely
         self.function = function
         self.label = label
         self.seed = seed
@@ -51,7 +51,7 @@ cdef class Fallbacks:
 
     @property
     def counts(self):
-        """The rows that Python did again, and all the rows."""
+        """The number of rows that fell back to Python, and the total."""
         return load_relaxed(&self.redone), load_relaxed(&self.given)
 
 
@@ -85,7 +85,7 @@ cdef class Transform:
         self.steps = tuple(steps)
         self.step_count = len(self.steps)
         self.filters = any([step.filters for step in self.steps])
-        self.steps_run_elsewhere = self.step_count == 1 and self.steps[0].elsewhere is not None
+        self.is_remote = self.step_count == 1 and self.steps[0].call_remotely is not None
         self.program = program
         self.compiler = compiler
         self.replacements, self.fallbacks = [], fallbacks or Fallbacks()
@@ -102,14 +102,14 @@ cdef class Transform:
     def __dealloc__(self):
         PyMem_Free(self.keys)
 
-    cdef void rekey(self, const Pass *at) noexcept nogil:
+    cdef void rekey(self, const Epoch *epoch) noexcept nogil:
         cdef int i
         for i in range(self.step_count):
-            self.keys[2 * i] = (<Seed>self.seeds[i]).key(at)
-            self.keys[2 * i + 1] = (<Seed>self.seeds[i]).epoch_key(at)
+            self.keys[2 * i] = (<Seed>self.seeds[i]).key(epoch)
+            self.keys[2 * i + 1] = (<Seed>self.seeds[i]).epoch_key(epoch)
 
     def replace(self, Program program):
-        """Later rows get this program, which takes the same input; or with None, Python."""
+        """Runs later rows with this program, which takes the same input; or with None, Python."""
         self.replacements.append(program)
         if program is not None:
             self.run.layouts.add(program.layout)
@@ -142,7 +142,7 @@ cdef class Transform:
         add_ordered(&self.users, 1)
         cdef void *running = load_pointer(&self.running)
         cdef bint is_native = running != NULL and self.program.accepts(chunk)
-        if not is_native or running != <void *>self.program:  # the target was made for that one
+        if not is_native or running != <void *>self.program:  # the target is for self.program
             c.pl_chunk_free(target)
             target = NULL
         if is_native:
@@ -162,8 +162,9 @@ cdef class Transform:
         cdef uint8_t *failed = <uint8_t *>malloc(chunk.rows)
         if failed:
             result = c.pl_program_run(program, chunk, self.keys, target, failed, &ignored)
-            if program.flaw.text:
-                c.pl_flaw_note(&self.shared.flaw, program.flaw.text, program.flaw.origin)
+            if program.warning.text:
+                c.pl_decode_warning_set(&self.shared.warning, program.warning.text,
+                                        program.warning.origin)
         else:
             c.pl_chunk_free(target)
         if not result or not (
@@ -176,19 +177,19 @@ cdef class Transform:
             c.pl_chunk_free(result)
         free(failed)
 
-    # Goes through runs of rows that share a fate: failed, kept or dropped.
+    # Processes runs of rows that share a status: failed, kept or dropped.
     cdef void _merge(self, c.pl_builder *output, const c.pl_chunk *chunk, const c.pl_chunk *result,
-                     const uint8_t *fates) noexcept nogil:
+                     const uint8_t *statuses) noexcept nogil:
         cdef int64_t row = 0, end
         while row < chunk.rows:
             end = row + 1
-            while end < chunk.rows and fates[end] == fates[row]:
+            while end < chunk.rows and statuses[end] == statuses[row]:
                 end += 1
-            if fates[row] == c.PL_FAILED:
+            if statuses[row] == c.PL_FAILED:
                 end = self.evaluate(output, chunk, row, end)
             elif not self.filters:
                 c.pl_builder_append(output, c.pl_chunk_slice(result, row, end - row))
-            elif not fates[row]:
+            elif not statuses[row]:
                 c.pl_builder_add(output, result, row, end - row)
             row = end
 
@@ -204,7 +205,7 @@ cdef class Transform:
         cdef _Evaluation rows = _Evaluation.__new__(_Evaluation)
         cdef c.pl_chunk *written
         try:
-            release_orphans()
+            run_pending_decrefs()
             rows.transform, rows.chunk, rows.row, rows.end = self, chunk, first, end
             with cython.critical_section(self):
                 rows.writer, self.spare_writer = self.spare_writer, None
@@ -243,7 +244,7 @@ cdef class Transform:
         try:
             if type(result) is Failed:
                 raise result.error
-            if self.steps_run_elsewhere:
+            if self.is_remote:
                 writer.adopt(result, tag)
             else:
                 writer.add(result, tag)
@@ -253,7 +254,7 @@ cdef class Transform:
             return False
         return True
 
-    cdef int _write_from_elsewhere(self, Writer writer, const c.pl_chunk *chunk, int64_t first,
+    cdef int _write_remote_results(self, Writer writer, const c.pl_chunk *chunk, int64_t first,
                                    int64_t end) except -1:
         cdef Step step = <Step>self.steps[0]
         cdef list calls = []
@@ -263,36 +264,37 @@ cdef class Transform:
             arguments = value if step.unpacks and type(value) is tuple else (value,)
             _inspect_once(step, arguments)
             calls.append(((self.keys[0], c.pl_chunk_tag(chunk, row).id, self.keys[1]), arguments))
-        for row, result in enumerate(step.elsewhere(calls), first):
+        for row, result in enumerate(step.call_remotely(calls), first):
             result = as_element(result) if type(result) is list else result
             self._write_result(writer, result, c.pl_chunk_tag(chunk, row))
         return 0
 
-    cdef object _settled(self, object value):
+    cdef object _normalized(self, object value):
         cdef Writer writer
         with cython.critical_section(self):
-            writer, self.settler = self.settler, None
+            writer, self.normalizer = self.normalizer, None
         if writer is None:
             writer = new_writer(set(), 1)
-        value = writer.settle(value)
+        value = writer.normalize(value)
         with cython.critical_section(self):
-            self.settler, writer = writer, self.settler
+            self.normalizer, writer = writer, self.normalizer
         return value
 
     cdef object call(self, const c.pl_chunk *chunk, int64_t row):
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
-        cdef Drawing *drawing = current_drawing()
-        cdef Drawing outer = drawing[0]
+        cdef DrawContext *context = current_draw_context()
+        cdef DrawContext outer = context[0]
         cdef Step step = <Step>self.steps[0]
         cdef int i
         try:
             value = export_row(chunk, row, not self.filters)
             for i in range(self.step_count):
-                argument = self._settled(value) if i else value
+                argument = self._normalized(value) if i else value
                 step = <Step>self.steps[i]
                 if step.filters and self.step_count > 1:
-                    value = self._settled(argument)  # the predicate may write to its own
-                drawing[0] = Drawing(True, self.keys[2 * i], tag.id, self.keys[2 * i + 1], 0, False)
+                    value = self._normalized(argument)  # the predicate may mutate its copy
+                context[0] = DrawContext(True, self.keys[2 * i], tag.id, self.keys[2 * i + 1],
+                                         0, False)
                 if step.unpacks and type(argument) is tuple:
                     _inspect_once(step, argument)
                     result = step.function(*argument)
@@ -313,7 +315,7 @@ cdef class Transform:
                 raise
             raise located from error
         finally:
-            drawing[0] = outer
+            context[0] = outer
 
 
 @cython.final
@@ -325,8 +327,8 @@ cdef class _Evaluation:
     cdef int64_t row, end
 
     def __call__(self):
-        if self.transform.steps_run_elsewhere:
-            self.transform._write_from_elsewhere(self.writer, self.chunk, self.row, self.end)
+        if self.transform.is_remote:
+            self.transform._write_remote_results(self.writer, self.chunk, self.row, self.end)
             self.row = self.end
         while self.row < self.end and not c.pl_run_is_cancelled(self.transform.shared):
             self.row += 1

@@ -1,21 +1,21 @@
 cimport cython
 
-from .c cimport pl_bounds, pl_gate, pl_lesson
+from .c cimport pl_limiter, pl_tuning_bounds, pl_tuning_history
 
 
 @cython.final
 cdef class TuningHistory:
-    cdef pl_lesson native
+    cdef pl_tuning_history native
 
 
 @cython.final
 cdef class TuningBounds:
-    cdef pl_bounds bounds
+    cdef pl_tuning_bounds native
     cdef readonly int width
-    cdef readonly TuningHistory lesson
+    cdef readonly TuningHistory history
 
 
 @cython.final
 cdef class ConcurrencyLimiter:
-    cdef pl_gate native
-    cdef TuningBounds freedom
+    cdef pl_limiter native
+    cdef TuningBounds bounds

@@ -5,10 +5,10 @@ class TuningHistory:
 
 class TuningBounds:
     width: int
-    lesson: TuningHistory
+    history: TuningHistory
     def __init__(
         self,
-        lesson: TuningHistory,
+        history: TuningHistory,
         *,
         width: tuple[int, int, int] = ...,
         depth: tuple[int, int] = ...,
@@ -18,10 +18,10 @@ class TuningBounds:
     ) -> None: ...
 
 class ConcurrencyLimiter:
-    def __init__(self, freedom: TuningBounds) -> None: ...
+    def __init__(self, bounds: TuningBounds) -> None: ...
 
 class Tuner:
     width: int
     depth: int
-    def __init__(self, freedom: TuningBounds) -> None: ...
+    def __init__(self, bounds: TuningBounds) -> None: ...
     def tune(self, **window: int) -> None: ...

@@ -7,14 +7,14 @@ from . cimport c
 
 @cython.final
 cdef class TuningHistory:
-    """What one stage's tuner found, kept from pass to pass."""
+    """The values that one stage's tuner found, kept from epoch to epoch."""
 
     def __init__(self, bint pull_waits=False):
         self.native.pull_waits = pull_waits
 
     @property
     def width(self):
-        return self.native.width
+        return self.native.parallelism
 
     @property
     def depth(self):
@@ -24,36 +24,36 @@ cdef class TuningHistory:
 @cython.final
 @cython.no_gc_clear
 cdef class TuningBounds:
-    """`width` is its least, its first and its greatest value. `depth` starts at its least."""
+    """`width` is the (minimum, initial, maximum) parallelism; `depth` is (minimum, maximum)."""
 
-    def __init__(self, TuningHistory lesson not None, *, width=(1, 1, 1), depth=(1, 1),
+    def __init__(self, TuningHistory history not None, *, width=(1, 1, 1), depth=(1, 1),
                  int slots_per_worker=0, int cores=1, bint is_python=False):
-        self.lesson = lesson
-        self.bounds.narrowest, self.width, self.bounds.widest = width
-        self.bounds.shallowest, self.bounds.deepest = depth
-        self.bounds.slots_per_worker = slots_per_worker
-        self.bounds.cores, self.bounds.is_python = cores, is_python
+        self.history = history
+        self.native.min_parallelism, self.width, self.native.max_parallelism = width
+        self.native.min_depth, self.native.max_depth = depth
+        self.native.slots_per_worker = slots_per_worker
+        self.native.cores, self.native.is_python = cores, is_python
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class ConcurrencyLimiter:
-    def __cinit__(self, TuningBounds freedom not None):
-        self.freedom = freedom
-        c.pl_gate_init(&self.native, freedom.bounds, &freedom.lesson.native)
+    def __cinit__(self, TuningBounds bounds not None):
+        self.bounds = bounds
+        c.pl_limiter_init(&self.native, bounds.native, &bounds.history.native)
 
     def __dealloc__(self):
-        c.pl_gate_destroy(&self.native)
+        c.pl_limiter_destroy(&self.native)
 
 
 @cython.final
 cdef class Tuner:
-    """The policy alone, to be given made-up windows."""
+    """The tuning policy by itself, for tests that give it synthetic windows."""
 
     cdef c.pl_tuner native
 
-    def __init__(self, TuningBounds freedom not None):
-        self.native = c.pl_tuner_start(freedom.bounds, freedom.width, 0)
+    def __init__(self, TuningBounds bounds not None):
+        self.native = c.pl_tuner_start(bounds.native, bounds.width, 0)
 
     def tune(self, **window):
         cdef c.pl_window counters = window
@@ -61,7 +61,7 @@ cdef class Tuner:
 
     @property
     def width(self):
-        return self.native.width
+        return self.native.parallelism
 
     @property
     def depth(self):

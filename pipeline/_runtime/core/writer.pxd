@@ -9,20 +9,20 @@ from .structure cimport Layout
 @cython.final
 cdef class Writer:
     cdef pl_builder builder
-    cdef set layouts     # keeps alive every layout that was written
-    cdef Layout layout   # of the last row: the first guess for the next
-    cdef pl_chunk *row   # one row that borrows the Python memory while it is copied
-    cdef int64_t size    # of the rows since the last `finish`, but for plain numbers
+    cdef set layouts      # keeps alive every layout that was written
+    cdef Layout layout    # of the last row: the first guess for the next
+    cdef pl_chunk *row    # one row that borrows the Python memory while it is copied
+    cdef int64_t size     # of the rows since the last `finish`, but for plain numbers
     cdef int scalar_kind  # of the last row if it was one int64 or float64, else -1
 
     cdef int add(self, object element, pl_tag tag) except -1
-    # The same for an element that nothing else refers to, so that a large one needs no copy.
+    # Like `add`, for an element with no other references, so that a large one needs no copy.
     cdef int adopt(self, object element, pl_tag tag) except -1
     cdef int add_error(self, object error, pl_tag tag) except -1
-    # Adds it only if it and the last row are each one int64, or each one float64.
+    # A fast path: adds the element only if it and the last row are both int64, or both float64.
     cdef bint add_like_last(self, object element, pl_tag tag) noexcept
-    # As the function below, for a writer that holds no rows.
-    cdef object settle(self, object element)
+    # Like `settle` below. The writer must hold no rows.
+    cdef object normalize(self, object element)
     cdef int _stage(self, object element, list arrays) except -1
     cdef pl_chunk *finish(self) except? NULL
 
@@ -36,8 +36,8 @@ cdef class Constant:
 
 # One row, with a column for each Constant.
 cdef pl_chunk *chunk_of_constants(object constants) except NULL
-# A buffer that keeps a Python object, and with it `data`, alive.
-cdef pl_buffer *hold(object owner, void *data, size_t size) except NULL
+# Returns a buffer that keeps a Python object, and with it `data`, alive.
+cdef pl_buffer *borrow_buffer(object owner, void *data, size_t size) except NULL
 cdef Writer new_writer(set layouts, int64_t expected_rows)
-# The element as the next stage would receive it.
+# Returns the element as the next stage would receive it.
 cpdef object settle(object element)

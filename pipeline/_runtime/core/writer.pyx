@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline._base.errors import ends_the_pass
 
-from .leaves import NUMERIC_DTYPES, STRING, as_array, kind_of, weight_of
+from .leaves import NUMERIC_DTYPES, STRING, as_array, estimate_bytes, kind_of
 
 cimport cython
 cimport numpy as cnp
@@ -25,7 +25,7 @@ cdef extern from "numpy/arrayobject.h":
     long long PyLong_AsLongLongAndOverflow(object number, int *overflow)  # an int cannot fail
 
 cdef object INT64 = np.int64, FLOAT64 = np.float64
-# Below this a copy is cheaper. Above it, what is borrowed would be handed over read-only.
+# Below this range a copy is cheaper. Above it, borrowed memory would be exported read-only.
 cdef int64_t SMALLEST_ADOPTED = 64 << 10, LARGEST_ADOPTED = 16 << 20
 # Dicts may each have keys of their own, so further layouts live only as long as their rows.
 cdef Py_ssize_t MOST_KEPT_LAYOUTS = 256
@@ -43,11 +43,11 @@ cdef int _plain_kind(cnp.ndarray array) noexcept:
     return KINDS[number] if cnp.PyArray_ISBEHAVED_RO(array) else -1
 
 
-cdef c.pl_buffer *hold(object owner, void *data, size_t size) except NULL:
+cdef c.pl_buffer *borrow_buffer(object owner, void *data, size_t size) except NULL:
     cdef c.pl_buffer *buffer = c.pl_buffer_borrow(data, size, <void *>owner)
     if not buffer:
         raise MemoryError
-    Py_INCREF(owner)  # given back by release_orphans
+    Py_INCREF(owner)  # given back by run_pending_decrefs
     return buffer
 
 
@@ -77,12 +77,12 @@ cdef int _fill_items(c.pl_column *column, int kind, list values, int rank, void 
     if kind == c.PL_BYTES:
         return _copy_strings(items, values)
     for i in range(len(values)):
-        items[i] = c.pl_item(NULL, weight_of(values[i]), NULL)
-        items[i].owner = hold(values[i], NULL, 0)
+        items[i] = c.pl_item(NULL, estimate_bytes(values[i]), NULL)
+        items[i].owner = borrow_buffer(values[i], NULL, 0)
     return 0
 
 
-# Numbers are pointed at, with no owner. Items are copied.
+# Borrows numeric data, without an owner. Copies strings and objects.
 cdef int _fill(c.pl_column *column, cnp.ndarray array, int kind) except -1:
     cdef int axis, rank = cnp.PyArray_NDIM(array)
     if kind >= c.PL_BYTES:
@@ -154,7 +154,7 @@ cdef class Writer:
             if len(self.layouts) < MOST_KEPT_LAYOUTS:
                 self.layouts.add(self.layout)
             elif self.layout not in self.layouts:
-                self.row.layout_owner = hold(self.layout, NULL, 0)
+                self.row.layout_owner = borrow_buffer(self.layout, NULL, 0)
         return 0
 
     cdef bint add_like_last(self, object element, c.pl_tag tag) noexcept:
@@ -202,17 +202,17 @@ cdef class Writer:
         cdef int i
         for i in range(self.row.width):
             if not self.row.columns[i].dense.owner:
-                self.row.columns[i].dense.owner = hold(arrays, NULL, size)
+                self.row.columns[i].dense.owner = borrow_buffer(arrays, NULL, size)
         c.pl_builder_append(&self.builder, c.pl_chunk_slice(self.row, 0, 1))
         return 0
 
     cdef int add_error(self, object error, c.pl_tag tag) except -1:
         if ends_the_pass(error):
             raise error
-        c.pl_builder_append(&self.builder, c.pl_chunk_of_error(hold(error, NULL, 0), tag))
+        c.pl_builder_append(&self.builder, c.pl_chunk_of_error(borrow_buffer(error, NULL, 0), tag))
         return 0
 
-    cdef object settle(self, object element):
+    cdef object normalize(self, object element):
         if type(element) is INT64 or type(element) is FLOAT64 or type(element) is bytes:
             return element
         c.pl_builder_start(&self.builder, 1)
@@ -243,19 +243,19 @@ cdef Writer new_writer(set layouts, int64_t expected_rows):
 
 
 cpdef object settle(object element):
-    return new_writer(set(), 1).settle(element)
+    return new_writer(set(), 1).normalize(element)
 
 
 @cython.final
 cdef class Constant:
-    """`array` is as `as_array` gives it."""
+    """Wraps an array that `as_array` returned."""
 
     def __init__(self, cnp.ndarray array not None):
         self.array = array
         _fill(&self.column, array, kind_of(array.dtype))
         self.column.row_stride = 0
         if not self.column.dense.owner:
-            self.column.dense.owner = hold(array, self.column.dense.data, array.nbytes)
+            self.column.dense.owner = borrow_buffer(array, self.column.dense.data, array.nbytes)
 
     def __dealloc__(self):
         c.pl_column_clear(&self.column)

@@ -4,10 +4,10 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from ..core cimport c
-from .indices cimport MOST_INDICES, new_index_chunk
 from ..core.iterator cimport Iterator
 from ..core.run cimport Run
 from ..core.structure cimport Layout
+from .indices cimport MOST_INDICES, new_index_chunk
 
 
 @cython.no_gc_clear
@@ -22,13 +22,13 @@ cdef class _ArgumentSource(Iterator):
         self.first_argument = first_argument
 
     cdef void rewind(self) noexcept nogil:
-        self.arguments = (<const c.pl_chunk *>self.at.arguments).columns + self.first_argument
+        self.arguments = (<const c.pl_chunk *>self.epoch.arguments).columns + self.first_argument
         self.count = self.measure()
 
     cdef int64_t measure(self) noexcept nogil:
         return 0
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         return min(rows, self.count - self.position)
 
 
@@ -45,7 +45,7 @@ cdef class ArgumentSlices(_ArgumentSource):
         run.layouts.add(layout)
 
     cdef int64_t measure(self) noexcept nogil:
-        return c.pl_cell_form(self.arguments, 0).shape[0]
+        return c.pl_cell_view(self.arguments, 0).shape[0]
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         rows = min(rows, self.count - self.position)

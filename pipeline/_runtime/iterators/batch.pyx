@@ -36,7 +36,7 @@ cdef class Batch(Iterator):
     cdef void rewind(self) noexcept nogil:
         c.pl_chunk_free(self.pending.head)
         c.pl_builder_start(&self.pending, 0)
-        self.input.reset(self.at)
+        self.input.reset(self.epoch)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef int64_t wanted = min(rows, self.batches_per_chunk) * self.size - self.pending.rows

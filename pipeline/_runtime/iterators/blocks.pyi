@@ -25,6 +25,6 @@ class Parse(Prefetch):
         label: str,
         input: Blocks,
         is_native: bool,
-        freedom: TuningBounds,
+        bounds: TuningBounds,
         layout: Layout,
     ) -> None: ...

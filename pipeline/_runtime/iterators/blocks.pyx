@@ -1,4 +1,4 @@
-"""Tables: one iterator cuts files into blocks, and the ring after it parses several at once."""
+"""Reads tabular files: `Blocks` cuts them into blocks, and `Parse` parses several at once."""
 
 from pipeline._base.errors import DataError, locate
 
@@ -6,14 +6,14 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from ..core cimport c
-from .prefetch cimport Prefetch
 from ..core.columnar cimport chunk_of_columns
-from .files cimport FileReader, Part, part_for_python
 from ..core.iterator cimport Iterator
-from ..core.run cimport Run, release_orphans
+from ..core.run cimport Run, run_pending_decrefs
 from ..core.structure cimport Layout
 from ..core.tuning cimport TuningBounds
-from ..core.writer cimport hold
+from ..core.writer cimport borrow_buffer
+from .files cimport FileReader, Part, part_for_python
+from .prefetch cimport Prefetch
 
 
 @cython.final
@@ -21,7 +21,7 @@ from ..core.writer cimport hold
 cdef class Blocks(FileReader):
     """`cut(opener, part, offset, record)` yields a block, and the offset and record after it.
 
-    It starts a file with an offset of None. Each row is a block, tagged as its file's record 0.
+    An offset of None starts a file. Each row is a block, tagged as its file's record 0.
     """
 
     cdef object cut, blocks
@@ -50,7 +50,7 @@ cdef class Blocks(FileReader):
     cdef c.pl_chunk *_next_block(self) noexcept with gil:
         cdef c.pl_chunk *row = NULL
         try:
-            release_orphans()
+            run_pending_decrefs()
             block, self.offset, self.record = next(self.blocks)
             row = c.pl_chunk_new(NULL, 1, 1)
             if row:
@@ -59,7 +59,7 @@ cdef class Blocks(FileReader):
             if not row or not c.pl_column_make_dense(row.columns, 1, NULL):
                 raise MemoryError
             (<c.pl_item *>row.columns[0].dense.data)[0] = c.pl_item(
-                NULL, block.size, hold(block, NULL, 0)
+                NULL, block.size, borrow_buffer(block, NULL, 0)
             )
             return row
         except StopIteration:
@@ -85,27 +85,27 @@ cdef class Blocks(FileReader):
 cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
     if slot.chunks.error or c.pl_run_is_cancelled((<Parse>self).shared):
         return
-    cdef c.pl_account *own = (<Parse>self).account
-    cdef c.pl_account *caller = c.pl_switch_account(own) if own else NULL
+    cdef c.pl_counters *own = (<Parse>self).counters
+    cdef c.pl_counters *caller = c.pl_switch_counters(own) if own else NULL
     cdef c.pl_chunk *block = slot.chunks
     slot.chunks = (<Parse>self)._parse(block)
     c.pl_chunk_free(block)
     if own:
-        c.pl_switch_account(caller)
+        c.pl_switch_counters(caller)
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class Parse(Prefetch):
-    """A block's `parse()` gives a Parsed, which pipeline/_sources/sifting.py describes."""
+    """Calls each block's `parse()`, which returns its records, columns and problems."""
 
     cdef Layout layout
 
-    def __init__(self, Run run, str label, Blocks input, bint is_native, TuningBounds freedom,
+    def __init__(self, Run run, str label, Blocks input, bint is_native, TuningBounds bounds,
                  Layout layout not None):
         puller = c.PL_ANYONE_PULLS if is_native else c.PL_CALLER_PULLS
-        Prefetch.__init__(self, run, label, input, puller, freedom)
-        self.transparent = False
+        Prefetch.__init__(self, run, label, input, puller, bounds)
+        self.shares_input_state = False
         self.setup.work, self.setup.only_prefetches = _work, False
         self.layout = layout
         run.layouts.add(layout)
@@ -121,13 +121,13 @@ cdef class Parse(Prefetch):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         return Prefetch.produce(self, 1)  # after Python, that is how many blocks are pulled
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         return -1
 
     cdef c.pl_chunk *_error_at(self, str problem, c.pl_tag file, int64_t record) except NULL:
         cdef c.pl_tag tag = c.pl_tag(file.id + record, file.origin + record)
         error = locate(DataError(problem), self.label, self.run.describe(tag.origin))
-        cdef c.pl_chunk *row = c.pl_chunk_of_error(hold(error, NULL, 0), tag)
+        cdef c.pl_chunk *row = c.pl_chunk_of_error(borrow_buffer(error, NULL, 0), tag)
         if not row:
             raise MemoryError
         return row

@@ -15,7 +15,7 @@ class Cache(Iterator):
         run: Run,
         label: str,
         input: Iterator,
-        keeper: Any,
+        writer: Any,
         length: int,
         repeatable: bool,
         origin: int,

@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from ..core cimport c
-from ..core.draws cimport Pass
+from ..core.draws cimport Epoch
 from ..core.iterator cimport MOST_BYTES, MOST_ROWS, Iterator
 from ..core.run cimport Run, exception_from
 from ..core.stores cimport Store
 
 cdef enum:
-    OPEN, FINISH, FAIL, MEET_ERROR, CLOSE, REWIND
+    OPEN, FINISH, FAIL, ERROR_ROW, CLOSE, REWIND
 
 
 @cython.no_gc_clear
@@ -18,7 +18,7 @@ cdef class _Reader(Iterator):
     cdef Store store
     cdef uint64_t origin
 
-    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+    cdef int64_t inspect(self, c.pl_counters *counters) noexcept nogil:
         return 0 if self.store is None else self.store.size
 
     cdef int64_t read(self, c.pl_builder *output, int64_t index) noexcept nogil:
@@ -33,13 +33,13 @@ cdef class _Reader(Iterator):
 @cython.final
 @cython.no_gc_clear
 cdef class Fetch(_Reader):
-    """The stored row for each index that the input gives."""
+    """Reads the stored row for each index that the input gives."""
 
     cdef int64_t row_bytes
 
     def __init__(self, Run run, str label, Iterator indices, Store store not None, uint64_t origin):
         Iterator.__init__(self, run, label, indices)
-        self.transparent = True
+        self.shares_input_state = True
         self.store, self.origin, self.row_bytes = store, origin, MOST_BYTES
         run.layouts.update(store.layouts)
 
@@ -56,50 +56,50 @@ cdef class Fetch(_Reader):
         c.pl_chunk_free(indices)
         return self.finished(&output)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        return self.input.skip(rows, quiet)
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        return self.input.skip(rows, is_replay)
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class Cache(_Reader):
-    """`keeper` gives the store, and hears how the filling went: see pipeline/_graph/cache.py.
+    """`writer` opens the store, and is told when filling finishes or fails.
 
-    The input runs one epoch, whatever the pass. If it is not `repeatable`, rows stored from one
-    run of it are never followed by rows from another.
+    The input always runs as epoch 0. If it is not `repeatable`, rows stored from one run of it are
+    never followed by rows from another.
     """
 
-    cdef object keeper
+    cdef object writer
     cdef int64_t length  # negative if unknown
     cdef bint repeatable, opened, started
 
-    def __init__(self, Run run, str label, Iterator input, keeper, int64_t length, bint repeatable,
+    def __init__(self, Run run, str label, Iterator input, writer, int64_t length, bint repeatable,
                  uint64_t origin):
         Iterator.__init__(self, run, label, input)
         self.counts_only = True
-        self.keeper, self.length, self.repeatable, self.origin = keeper, length, repeatable, origin
+        self.writer, self.length, self.repeatable, self.origin = writer, length, repeatable, origin
 
-    cdef void _tell(self, int event, c.pl_error *error, c.pl_chunk *row) noexcept with gil:
+    cdef void _notify(self, int event, c.pl_error *error, c.pl_chunk *row) noexcept with gil:
         try:
             if event == OPEN:
-                self.store = self.keeper.open()
+                self.store = self.writer.open()
             if self.store is not None:
                 self.run.layouts.update(self.store.layouts)
                 self.store.layouts.update(self.run.layouts)
-            if (event == FINISH or event == REWIND) and self.keeper.has_gaps:
+            if (event == FINISH or event == REWIND) and self.writer.has_gaps:
                 self.store, self.opened = None, False  # so that the next epoch fills it anew
-                self.keeper.close()
+                self.writer.close()
             elif event == FINISH:
                 self.store.is_finished = True
-                self.keeper.finish()
+                self.writer.finish()
             elif event == FAIL:
                 self.store = None
-                self.keeper.fail(exception_from(error))
-            elif event == MEET_ERROR:
-                self.keeper.meet_error(self.run.exception_for(row.error, row.first))
+                self.writer.fail(exception_from(error))
+            elif event == ERROR_ROW:
+                self.writer.meet_error(self.run.exception_for(row.error, row.first))
             elif event == CLOSE:
                 self.store = None
-                self.keeper.close()
+                self.writer.close()
         except BaseException as failure:
             self.run.abort(failure)
 
@@ -110,7 +110,7 @@ cdef class Cache(_Reader):
     cdef void rewind(self) noexcept nogil:
         if (self.store is not None and not self.store.is_finished
                 and not c.pl_run_is_cancelled(self.shared)):
-            self._tell(REWIND, NULL, NULL)
+            self._notify(REWIND, NULL, NULL)
         if (self.store is not None and not self.store.is_finished and not self.repeatable
                 and self.input.position != self.store.count):
             self.store.clear()
@@ -118,10 +118,10 @@ cdef class Cache(_Reader):
     cdef int64_t _stored_ahead(self) noexcept nogil:
         if not self.opened and not c.pl_run_is_cancelled(self.shared):
             self.opened = True
-            self._tell(OPEN, NULL, NULL)
+            self._notify(OPEN, NULL, NULL)
         return 0 if self.store is None else max(0, self.store.count - self.position)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         cdef int64_t stored = self._stored_ahead()
         if stored >= rows or (self.store is not None and self.store.is_finished):
             return min(rows, stored)
@@ -140,24 +140,24 @@ cdef class Cache(_Reader):
     cdef c.pl_chunk *_compute(self, int64_t rows) noexcept nogil:
         if not self.started or self.input.position > self.position:
             self.started = True
-            self.input.reset(Pass(0, self.at.salt, NULL))
+            self.input.reset(Epoch(0, self.epoch.salt, NULL))
         self.input.skip(self.position - self.input.position, True)
         cdef c.pl_chunk *chunk = self.input.next(rows)
         cdef c.pl_error error
         if not self._is_filling(self.position):
             return chunk
         if chunk and chunk.error:
-            self._tell(MEET_ERROR, NULL, chunk)
+            self._notify(ERROR_ROW, NULL, chunk)
         elif chunk and not self.store.append(chunk, &error):
-            self._tell(FAIL, &error, NULL)
+            self._notify(FAIL, &error, NULL)
         elif not chunk or self.store.count == self.length:
-            self._tell(FINISH, NULL, NULL)
+            self._notify(FINISH, NULL, NULL)
         return chunk
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         pass
 
     cdef void close(self) noexcept nogil:
         self.input.close()
         if self.opened:
-            self._tell(CLOSE, NULL, NULL)
+            self._notify(CLOSE, NULL, NULL)

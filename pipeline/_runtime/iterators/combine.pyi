@@ -11,7 +11,7 @@ class Zip(Iterator):
         run: Run,
         label: str,
         inputs: Iterable[Iterator],
-        recipes: LayoutPlans,
+        plans: LayoutPlans,
         lead: int,
         lockstep: bool,
     ) -> None: ...

@@ -11,7 +11,7 @@ from ..core.iterator cimport BRANCH_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from ..core.layout_plans cimport LayoutPlans
 from ..core.run cimport Run
 
-# Up to this many inputs, a mixture notes its state after every chunk.
+# Up to this many inputs, a mixture takes a snapshot after every chunk.
 cdef int FEW_INPUTS = 64
 
 
@@ -19,15 +19,15 @@ cdef struct Branch:
     void *iterator
     c.pl_chunk *held
     double weight
-    bint spent  # it has ended, or has no weight
+    bint exhausted  # it has ended, or has no weight
 
 
 @cython.no_gc_clear
-cdef class _Several(Iterator):
+cdef class _MultiInput(Iterator):
     cdef tuple inputs
     cdef Branch *branches
     cdef int count
-    cdef int64_t progress  # the one number of its own that a subclass saves
+    cdef int64_t progress  # one number that a subclass may use, saved in snapshots
 
     def __init__(self, Run run, str label, inputs):
         Iterator.__init__(self, run, label)
@@ -53,24 +53,25 @@ cdef class _Several(Iterator):
         cdef int i
         self.progress = 0
         for i in range(self.count):
-            self.branches[i].spent = self.branches[i].weight <= 0
-            (<Iterator>self.branches[i].iterator).reset(self.at)
+            self.branches[i].exhausted = self.branches[i].weight <= 0
+            (<Iterator>self.branches[i].iterator).reset(self.epoch)
 
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_state *state = self.note(1 + self.count, self.count, 0)
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(1 + self.count, self.count, 0)
         cdef int i
-        for i in range(self.count if state else 0):
-            state.numbers[0] = self.progress
-            state.numbers[1 + i] = self.branches[i].spent
-            state.inputs[i] = (<Iterator>self.branches[i].iterator).save()
+        for i in range(self.count if snapshot else 0):
+            snapshot.numbers[0] = self.progress
+            snapshot.numbers[1 + i] = self.branches[i].exhausted
+            snapshot.inputs[i] = (<Iterator>self.branches[i].iterator).save()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
+    cdef void load(self, c.pl_state state) noexcept nogil:
         cdef int i
-        for i in range(self.count if self.fits(mark.state, 1 + self.count, self.count) else 0):
-            self.progress = mark.state.numbers[0]
-            self.branches[i].spent = mark.state.numbers[1 + i]
-            if not self.branches[i].spent:
-                (<Iterator>self.branches[i].iterator).restore(mark.state.inputs[i])
+        cdef bint fits = self.check_snapshot(state.snapshot, 1 + self.count, self.count)
+        for i in range(self.count if fits else 0):
+            self.progress = state.snapshot.numbers[0]
+            self.branches[i].exhausted = state.snapshot.numbers[1 + i]
+            if not self.branches[i].exhausted:
+                (<Iterator>self.branches[i].iterator).restore(state.snapshot.inputs[i])
 
     cdef void close(self) noexcept nogil:
         cdef int i
@@ -80,18 +81,18 @@ cdef class _Several(Iterator):
 
 @cython.final
 @cython.no_gc_clear
-cdef class Zip(_Several):
+cdef class Zip(_MultiInput):
     """Input `lead` is pulled first, and gives the rows their tags."""
 
-    cdef LayoutPlans recipes
+    cdef LayoutPlans plans
     cdef const void **layouts
     cdef int lead
     cdef bint lockstep
 
-    def __init__(self, Run run, str label, inputs, LayoutPlans recipes not None, int lead,
+    def __init__(self, Run run, str label, inputs, LayoutPlans plans not None, int lead,
                  bint lockstep):
-        _Several.__init__(self, run, label, inputs)
-        self.recipes, self.lead, self.lockstep = recipes, lead, lockstep
+        _MultiInput.__init__(self, run, label, inputs)
+        self.plans, self.lead, self.lockstep = plans, lead, lockstep
         self.layouts = <const void **>PyMem_Calloc(self.count, sizeof(void *))
         if not self.layouts:
             raise MemoryError
@@ -99,7 +100,7 @@ cdef class Zip(_Several):
     def __dealloc__(self):
         PyMem_Free(self.layouts)
 
-    # Has every input hold `rows` rows, or returns how many the shortest has.
+    # Reads the same number of rows from every input, at most `rows`, and returns that number.
     cdef int64_t _gather(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder held
         cdef c.pl_chunk *chunk
@@ -125,9 +126,9 @@ cdef class Zip(_Several):
                 return c.pl_chunk_slice(part, 0, 1)
             self.layouts[i] = part.layout
             width += part.width
-        if not self.recipes.look_up(self.layouts):
+        if not self.plans.look_up(self.layouts):
             return NULL
-        cdef c.pl_chunk *joined = c.pl_chunk_new(<void *>self.recipes.recipe.layout, width, rows)
+        cdef c.pl_chunk *joined = c.pl_chunk_new(<void *>self.plans.plan.layout, width, rows)
         cdef bint whole = joined and c.pl_chunk_copy_tags(joined, self.branches[self.lead].held, 0)
         width = 0
         for i in range(self.count):
@@ -160,52 +161,52 @@ cdef class Zip(_Several):
             self.branches[i].held = NULL
         return self.finished(&output)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        if self.lockstep and not quiet:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        if self.lockstep and not is_replay:
             return -1
         cdef int64_t wanted = rows
         cdef int turn
         for turn in range(self.count):
             rows = (<Iterator>self.branches[(self.lead + turn) % self.count].iterator).skip(
-                0 if self.progress else rows, quiet
+                0 if self.progress else rows, is_replay
             )
         self.progress |= rows < wanted
         return rows
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         cdef int i
         for i in range(self.count):
-            (<Iterator>self.branches[i].iterator).warm()
+            (<Iterator>self.branches[i].iterator).start_prefetch()
 
 
 @cython.final
 @cython.no_gc_clear
-cdef class Concatenate(_Several):
+cdef class Concatenate(_MultiInput):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *chunk
         cdef int i
         for i in range(self.count):
-            chunk = NULL if self.branches[i].spent else self.pull(i, rows)
+            chunk = NULL if self.branches[i].exhausted else self.pull(i, rows)
             if chunk:
                 c.pl_chunk_shift_ids(chunk, c.pl_derive(BRANCH_IDS, i) if i else 0)
                 return chunk
-            self.branches[i].spent = True
+            self.branches[i].exhausted = True
         return NULL
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         cdef int64_t skipped = 0
         cdef int i
         for i in range(self.count):
-            if skipped < rows and not self.branches[i].spent:
-                skipped += (<Iterator>self.branches[i].iterator).skip(rows - skipped, quiet)
-                self.branches[i].spent = skipped < rows
+            if skipped < rows and not self.branches[i].exhausted:
+                skipped += (<Iterator>self.branches[i].iterator).skip(rows - skipped, is_replay)
+                self.branches[i].exhausted = skipped < rows
         return skipped
 
 
 @cython.final
 @cython.no_gc_clear
-cdef class Choose(_Several):
-    """Draws an input for each row by `weights`; or with None, reads its number from the last."""
+cdef class Choose(_MultiInput):
+    """Picks an input for each row: at random by `weights`, or with None as the last input says."""
 
     cdef Seed seed
     cdef int options
@@ -213,11 +214,11 @@ cdef class Choose(_Several):
     # A sum tree of the weights that are left: node n has children 2n and 2n + 1, from 1.
     cdef double *sums
     cdef int64_t first_leaf
-    cdef int live, emptied  # options that are not spent, and those with weight that are
+    cdef int live, emptied  # options not exhausted; exhausted options that had weight
 
     def __init__(self, Run run, str label, inputs, weights, Seed seed not None,
                  bint stops_at_empty):
-        _Several.__init__(self, run, label, inputs)
+        _MultiInput.__init__(self, run, label, inputs)
         self.seed, self.stops_at_empty = seed, stops_at_empty
         self.options = self.count - (weights is None)
         for i, weight in enumerate(weights or ()):
@@ -233,33 +234,33 @@ cdef class Choose(_Several):
         PyMem_Free(self.sums)
 
     cdef void rewind(self) noexcept nogil:
-        _Several.rewind(self)
-        self._tally()
+        _MultiInput.rewind(self)
+        self._rebuild_sums()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        _Several.load(self, mark)
-        self._tally()
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        _MultiInput.load(self, state)
+        self._rebuild_sums()
 
-    # A state costs as much as its inputs, so it waits for as many rows, which a restore replays.
+    # A snapshot's cost grows with the inputs, so it is taken less often. A restore replays the gap.
     cdef void capture(self) noexcept nogil:
-        if self.position - c.pl_mark_position(self.mark) >= self.count - FEW_INPUTS:
-            _Several.capture(self)
+        if self.position - c.pl_state_position(self.state) >= self.count - FEW_INPUTS:
+            _MultiInput.capture(self)
 
-    cdef void _tally(self) noexcept nogil:
+    cdef void _rebuild_sums(self) noexcept nogil:
         cdef Branch *branch
         cdef int64_t i
         self.live = self.emptied = 0
         for i in range(self.options):
             branch = self.branches + i
-            self.sums[self.first_leaf + i] = 0 if branch.spent else branch.weight
-            self.live += not branch.spent
-            self.emptied += branch.spent and branch.weight > 0
+            self.sums[self.first_leaf + i] = 0 if branch.exhausted else branch.weight
+            self.live += not branch.exhausted
+            self.emptied += branch.exhausted and branch.weight > 0
         for i in range(self.first_leaf - 1, 0, -1):
             self.sums[i] = self.sums[2 * i] + self.sums[2 * i + 1]
 
-    cdef void _retire(self, int option) noexcept nogil:
+    cdef void _set_exhausted(self, int option) noexcept nogil:
         cdef int64_t node = self.first_leaf + option
-        self.branches[option].spent = True
+        self.branches[option].exhausted = True
         self.live -= 1
         self.emptied += 1
         self.sums[node] = 0
@@ -271,7 +272,7 @@ cdef class Choose(_Several):
         return not self.live or (self.stops_at_empty and self.emptied)
 
     cdef int _draw(self) noexcept nogil:
-        cdef c.pl_stream stream = c.pl_draw_stream(self.seed.key(&self.at), self.progress, 0)
+        cdef c.pl_stream stream = c.pl_draw_stream(self.seed.key(&self.epoch), self.progress, 0)
         cdef double unit = c.pl_next_unit(&stream)
         cdef double point = unit * self.sums[1]
         cdef int64_t node = 1
@@ -281,7 +282,7 @@ cdef class Choose(_Several):
             goes_right = point >= self.sums[2 * node]
             point -= goes_right * self.sums[2 * node]
             node = 2 * node + goes_right
-        # Seeded orders are those of the scan, which rounds another way near a boundary.
+        # Seeded orders are defined by `_scan`, which may round differently near a boundary.
         cdef double margin = 4 * DBL_EPSILON * self.options * self.sums[1]
         if margin < point < self.sums[node] - margin:
             return <int>(node - self.first_leaf)
@@ -291,15 +292,15 @@ cdef class Choose(_Several):
         cdef double point = 0
         cdef int i, chosen = -1
         for i in range(self.options):
-            point += 0 if self.branches[i].spent else self.branches[i].weight
+            point += 0 if self.branches[i].exhausted else self.branches[i].weight
         point *= unit
         for i in range(self.options):
-            if not self.branches[i].spent and point >= 0:
+            if not self.branches[i].exhausted and point >= 0:
                 point -= self.branches[i].weight
                 chosen = i
         return chosen
 
-    # -1 once nothing is left, and -2 after it has added an error.
+    # Returns the chosen input; -1 at the end; or -2 after adding an error row.
     cdef int _read_choice(self, c.pl_builder *output) noexcept nogil:
         cdef c.pl_chunk *row = self.pull(self.options, 1)
         if not row:
@@ -328,10 +329,10 @@ cdef class Choose(_Several):
             i = self._draw() if self.options == self.count else self._read_choice(&output)
             if i < 0:
                 break
-            row = NULL if self.branches[i].spent else self.pull(i, 1)
+            row = NULL if self.branches[i].exhausted else self.pull(i, 1)
             if not row:
-                if not self.branches[i].spent:
-                    self._retire(i)
+                if not self.branches[i].exhausted:
+                    self._set_exhausted(i)
                 if c.pl_run_stopped(self.shared):
                     break
                 continue

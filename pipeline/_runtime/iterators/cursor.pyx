@@ -17,34 +17,34 @@ from libc.stdint cimport INT64_MAX, int64_t
 
 from ..core cimport c
 from ..core.counters cimport Consumer
-from ..core.draws cimport Pass
+from ..core.draws cimport Epoch
 from ..core.export cimport export_row
 from ..core.finalizing cimport Finalizing
 from ..core.iterator cimport Iterator
-from ..core.iterator_state cimport IteratorState, wrap_mark
-from ..core.run cimport Run, release_orphans
+from ..core.iterator_state cimport IteratorState, wrap_state
+from ..core.run cimport Run, run_pending_decrefs
 
 cdef extern from "Python.h":
     unsigned long PyThread_get_thread_ident()
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int) nogil
 
-# A mark must exist before a pull that may be interrupted, but need not be the very last.
-cdef int64_t PULLS_BETWEEN_MARKS = 16
+# An interrupted pull needs an earlier state to resume from, but not the very latest.
+cdef int64_t PULLS_BETWEEN_STATES = 16
 cdef double SECONDS_TO_STOP = 0.5
 
-# Trees that a worker was still inside when they were closed, as (run, root).
-cdef dict _abandoned = {}
+# (run, root) of iterator trees that were closed while a worker was still inside.
+cdef dict _leaked = {}
 
 
-cdef _abandon(tuple entry):
-    if _abandoned.setdefault(id(entry[1]), entry) is entry:
+cdef _leak(tuple entry):
+    if _leaked.setdefault(id(entry[1]), entry) is entry:
         Py_INCREF(entry)  # so that not even the interpreter's exit frees it under the worker
 
 
-cdef _free_abandoned():
-    for key, (run, root) in _abandoned.copy().items():
+cdef _free_leaked():
+    for key, (run, root) in _leaked.copy().items():
         if not c.pl_run_is_inherited(&(<Run>run).shared) and run.await_workers(0):
-            if (entry := _abandoned.pop(key, None)) is not None:
+            if (entry := _leaked.pop(key, None)) is not None:
                 _close_tree(root)
                 Py_DECREF(entry)
 
@@ -55,28 +55,29 @@ cdef void _close_tree(Iterator root) noexcept:
 
 
 cdef class Cursor(Finalizing):
-    """A subclass writes `_open`, which calls `_attach`; `_stopped`; and perhaps `_check`."""
+    """A subclass implements `_open`, which calls `_attach`; `_stopped`; and optionally `_check`."""
 
     # Any thread may read these in a critical section, so they change only in one.
     cdef Run run
     cdef Iterator root
     cdef c.pl_chunk *chunk
     cdef int64_t delivered
-    cdef c.pl_mark mark     # at or before `delivered`
+    cdef c.pl_state state  # at or before `delivered`
     cdef bint pulling
-    cdef int generation     # pl_fork_generation when `root` was attached
+    cdef int generation    # pl_fork_generation when `root` was attached
 
     cdef PyThread_type_lock lock  # held by whoever moves the iterator
     cdef int lock_generation
     cdef unsigned long holder, main_thread
-    cdef int64_t used       # rows of `chunk` that are gone
+    cdef int64_t used  # rows of `chunk` already delivered
     cdef int64_t demand
     cdef int64_t pulls
     cdef public int64_t _steps_to_check  # `next` counts it down, and calls `_check` on reaching 0
     cdef Consumer consumer  # None unless a profile is on
-    cdef Consumer visiting  # the one that the `next` under way is charged to
-    cdef int64_t arrived_at, left_at, delivered_on_arrival  # `left_at` is 0 before the first step
-    cdef unsigned long left_by
+    cdef Consumer active_consumer  # the consumer that the current `next` is charged to
+    cdef int64_t entered_at, delivered_on_entry
+    cdef int64_t returned_at  # 0 before the first step
+    cdef unsigned long returned_to
     cdef object __weakref__
 
     def __cinit__(self, *args, **kwargs):
@@ -94,7 +95,7 @@ cdef class Cursor(Finalizing):
 
     def __dealloc__(self):
         c.pl_chunk_free(self.chunk)
-        c.pl_mark_clear(&self.mark)
+        c.pl_state_clear(&self.state)
         if self.lock:
             PyThread_free_lock(self.lock)
 
@@ -134,7 +135,7 @@ cdef class Cursor(Finalizing):
         self._acquire()
         try:
             if self.consumer is not None:
-                self._arrive()
+                self._begin_next()
             if self._steps_to_check and self.root is not None:
                 self._steps_to_check -= 1
                 if not self._steps_to_check:
@@ -145,41 +146,42 @@ cdef class Cursor(Finalizing):
                 self._refill()
             return self._deliver()
         finally:
-            if self.visiting is not None:
-                self._leave()
+            if self.active_consumer is not None:
+                self._end_next()
             self._release()
 
-    cdef void _end_step(self, c.pl_account *following) noexcept:
-        cdef bint stepped = self.left_at and self.left_by == PyThread_get_thread_ident()
-        c.pl_switch_account_from(&self.consumer.step.native if stepped else NULL, following)
-        self.consumer.away += c.pl_account_clock() - self.left_at if stepped else 0
+    cdef void _end_step(self, c.pl_counters *following) noexcept:
+        cdef bint stepped = self.returned_at and self.returned_to == PyThread_get_thread_ident()
+        c.pl_switch_counters_from(&self.consumer.step.native if stepped else NULL, following)
+        self.consumer.away += c.pl_last_switch_time() - self.returned_at if stepped else 0
 
-    cdef void _arrive(self) noexcept:
-        if c.pl_current_account() or self.visiting is not None:  # a stage's function is the caller
+    cdef void _begin_next(self) noexcept:
+        if c.pl_current_counters() or self.active_consumer is not None:  # called by a stage
             return
-        self.visiting = self.consumer
+        self.active_consumer = self.consumer
         self._end_step(&self.consumer.overhead.native)
-        self.arrived_at, self.delivered_on_arrival = c.pl_account_clock(), self.delivered
+        self.entered_at, self.delivered_on_entry = c.pl_last_switch_time(), self.delivered
 
-    cdef void _leave(self) noexcept:
-        cdef Consumer consumer = self.visiting
-        self.visiting = None
-        c.pl_switch_account(NULL)
-        cdef int64_t now = c.pl_account_clock()
-        cdef bint gave = self.delivered > self.delivered_on_arrival
+    cdef void _end_next(self) noexcept:
+        cdef Consumer consumer = self.active_consumer
+        self.active_consumer = None
+        c.pl_switch_counters(NULL)
+        cdef int64_t now = c.pl_last_switch_time()
+        cdef bint gave = self.delivered > self.delivered_on_entry
         consumer.steps += gave
-        c.pl_account_set_running(&consumer.step.native, gave)
-        consumer.waited += now - self.arrived_at
-        consumer.starting += 0 if self.delivered_on_arrival else now - self.arrived_at
-        self.left_at, self.left_by = now if gave else 0, self.holder
+        c.pl_counters_set_running(&consumer.step.native, gave)
+        consumer.waited += now - self.entered_at
+        consumer.starting += 0 if self.delivered_on_entry else now - self.entered_at
+        self.returned_at, self.returned_to = now if gave else 0, self.holder
 
     def _report_to(self, Consumer consumer):
-        """From now on, or with None no longer."""
-        if self.consumer is not None and self.visiting is None and not c.pl_current_account():
+        """Charges later steps to `consumer`. None stops profiling."""
+        if (self.consumer is not None and self.active_consumer is None
+                and not c.pl_current_counters()):
             self._end_step(NULL)
-        self.consumer, self.left_at = consumer, 0
+        self.consumer, self.returned_at = consumer, 0
         if consumer is not None and self.holder == PyThread_get_thread_ident():
-            self._arrive()
+            self._begin_next()
 
     cdef object _deliver(self):
         cdef c.pl_chunk *chunk = self.chunk
@@ -195,7 +197,7 @@ cdef class Cursor(Finalizing):
                 self.chunk, self.used = NULL, 0
                 c.pl_chunk_free(chunk)
         if failed:
-            release_orphans()
+            run_pending_decrefs()
             raise value
         return value
 
@@ -203,12 +205,12 @@ cdef class Cursor(Finalizing):
         cdef c.pl_run *shared = &self.run.shared
         cdef c.pl_chunk *chunk
         with cython.critical_section(self):
-            if self.demand > 1 or self.pulls % PULLS_BETWEEN_MARKS == 0:
-                self._note()
+            if self.demand > 1 or self.pulls % PULLS_BETWEEN_STATES == 0:
+                self._save_state()
             self.pulling = True
         self.pulls += 1
         cdef bint allowed = c.pl_buffer_allow_pinned(shared.quota.allows_pinned)
-        if self.root.stash or self.root.is_ready():
+        if self.root.buffered or self.root.is_ready():
             chunk = self.root.next(self.demand)
         else:
             c.pl_run_watch(shared, self.holder == self.main_thread)
@@ -222,28 +224,28 @@ cdef class Cursor(Finalizing):
         if not self.chunk:
             c.pl_chunk_free(chunk)
             self._stopped(not c.pl_run_is_cancelled(shared), self.run.take_failure())
-        return release_orphans()
+        return run_pending_decrefs()
 
-    # In a critical section.
-    cdef void _note(self) noexcept:
+    # Call in a critical section.
+    cdef void _save_state(self) noexcept:
         if self.root is None or self.chunk or self.pulling or self._is_inherited():
             return
-        cdef c.pl_mark mark = self.root.save()
+        cdef c.pl_state state = self.root.save()
         if not c.pl_run_is_cancelled(&self.run.shared):
-            mark, self.mark = self.mark, mark
-        c.pl_mark_clear(&mark)
+            state, self.state = self.state, state
+        c.pl_state_clear(&state)
 
     def _place_at(self, IteratorState start not None):
-        """Where the next tree to be attached will begin."""
+        """Sets the state at which the next attached tree starts."""
         with cython.critical_section(self):
-            c.pl_mark_clear(&self.mark)
-            self.mark = c.pl_mark_after(start.native, 0)
-            self.delivered = c.pl_mark_position(self.mark)
+            c.pl_state_clear(&self.state)
+            self.state = c.pl_state_after(start.native, 0)
+            self.delivered = c.pl_state_position(self.state)
             earlier, self.run = self.run, start.run
         del earlier
 
     def _attach(self, Run run not None, Iterator root not None, bint whole_chunks):
-        _free_abandoned()
+        _free_leaked()
         self.demand = INT64_MAX if whole_chunks else 1
         self.main_thread = threading.main_thread().ident
         with cython.critical_section(self):
@@ -252,47 +254,47 @@ cdef class Cursor(Finalizing):
         del earlier
         c.pl_run_watch(&run.shared, self.holder == self.main_thread)
         with nogil:
-            root.reset(Pass(0, 0, NULL))
-            if self.delivered or self.mark.state:
-                root.restore(self.mark)
+            root.reset(Epoch(0, 0, NULL))
+            if self.delivered or self.state.snapshot:
+                root.restore(self.state)
         c.pl_run_watch(&run.shared, False)
         with cython.critical_section(self):
             self.pulling = False
 
     def _position(self):
-        """The mark just after the last element delivered. Safe at any moment, from any thread."""
-        cdef c.pl_mark mark
+        """Returns the state after the last element delivered. Safe at any time, on any thread."""
+        cdef c.pl_state state
         with cython.critical_section(self):
-            self._note()
-            mark = c.pl_mark_after(self.mark, self.delivered - c.pl_mark_position(self.mark))
+            self._save_state()
+            state = c.pl_state_after(self.state, self.delivered - c.pl_state_position(self.state))
             run = self.run
-        return wrap_mark(mark, run)
+        return wrap_state(state, run)
 
     @cython.critical_section
     def _forget_position(self):
-        c.pl_mark_clear(&self.mark)
+        c.pl_state_clear(&self.state)
         self.delivered = 0
 
     @cython.critical_section
     def _interrupt(self):
         """Makes a `next` that is under way stop, on whichever thread it is."""
         if self.root is not None:
-            self._note()
+            self._save_state()
             self.run.abort(None)
 
     def _await_quiet(self, double seconds):
-        """After `_interrupt`: gives the pass's threads time to leave Python."""
+        """Waits after `_interrupt` for the run's threads to leave Python."""
         with cython.critical_section(self):
             run, root = self.run, self.root
         if root is None:
             return
         if self._is_inherited() or not run.await_workers(seconds):
-            _abandon((run, root))
+            _leak((run, root))
         else:
             run.await_threads(seconds)
 
     def _exclusively(self, action):
-        """Calls `action` while no `next` is under way. False if one is, further up this stack."""
+        """Calls `action` under the lock. Returns False if this thread is already inside `next`."""
         if self.holder == PyThread_get_thread_ident():
             return False
         self._acquire()
@@ -303,7 +305,7 @@ cdef class Cursor(Finalizing):
         return True
 
     def _detach(self):
-        """Stops the pass, and frees what no thread is still using."""
+        """Stops the run, and frees what no thread is still using."""
         if self.root is None:
             return
         self._report_to(None)
@@ -314,12 +316,12 @@ cdef class Cursor(Finalizing):
             c.pl_chunk_free(self.chunk)
             self.chunk, self.used = NULL, 0
         if c.pl_run_is_inherited(&self.run.shared) or not self.run.await_workers(SECONDS_TO_STOP):
-            _abandon((self.run, root))
+            _leak((self.run, root))
             return
         _close_tree(root)
         self.run.await_threads(SECONDS_TO_STOP)
         root = None
-        release_orphans()
+        run_pending_decrefs()
 
     @property
     def _is_ready(self):
@@ -327,7 +329,7 @@ cdef class Cursor(Finalizing):
         with cython.critical_section(self):
             if self.root is None or self.holder or self.pulling or self._is_inherited():
                 return False
-            return self.chunk != NULL or self.root.stash != NULL or self.root.is_ready()
+            return self.chunk != NULL or self.root.buffered != NULL or self.root.is_ready()
 
     @property
     def _root(self):

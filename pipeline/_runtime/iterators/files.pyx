@@ -1,4 +1,4 @@
-"""What every reader of a stream of files does: take names, open them in turn, and resume."""
+"""The base class of file readers: takes names from its input, opens each in turn, and resumes."""
 
 import os
 
@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 
 from ..core cimport c
 from ..core.run cimport Run
-from ..core.writer cimport hold
+from ..core.writer cimport borrow_buffer
 
 cdef extern from "Python.h" nogil:
     # Macros, which only read an object that never changes.
@@ -22,7 +22,7 @@ cdef extern from "Python.h" nogil:
     Py_ssize_t size_of "PyBytes_GET_SIZE"(void *text)
 
 cdef enum:
-    # The numbers of a state.
+    # Indices into a snapshot's numbers.
     OFFSET = 0
     RECORD = 1
 
@@ -32,13 +32,13 @@ cdef tuple part_for_python(Part part):
     return os.fsdecode(path), part.first, part.count
 
 
-cdef void _forget(Named *name) noexcept nogil:
+cdef void _forget(QueuedFile *name) noexcept nogil:
     c.pl_chunk_free(name.row)
     name.row = NULL
-    c.pl_mark_clear(&name.before)
+    c.pl_state_clear(&name.before)
 
 
-# Its path is NULL unless the row is a name.
+# The part's path is NULL unless the row is a valid file name.
 cdef Part _part_of(FileReader self, const c.pl_chunk *row) noexcept nogil:
     cdef Part part = Part(NULL, 0, -1)
     if row.error != NULL or row.layout != <void *>self.names or row.columns[0].type.rank > 0:
@@ -54,14 +54,14 @@ cdef bint _is_remote(Part part) noexcept nogil:
     return part.path != NULL and c.pl_is_url(part.path.data, part.path.size)
 
 
-cdef void _pull_name(FileReader self, Named *name) noexcept nogil:
+cdef void _pull_name(FileReader self, QueuedFile *name) noexcept nogil:
     name.before = self.input.save()
     name.row = self.input.next(1)
     if not name.row:
         _forget(name)
 
 
-cdef void _announce(FileReader self, Part part) noexcept with gil:
+cdef void _prefetch_file(FileReader self, Part part) noexcept with gil:
     self.uses_opener = True
     try:
         self.opener.expect(part_for_python(part))
@@ -70,7 +70,7 @@ cdef void _announce(FileReader self, Part part) noexcept with gil:
 
 
 cdef void _look_ahead(FileReader self) noexcept nogil:
-    cdef Named *name
+    cdef QueuedFile *name
     while self.queued < NAMES_AHEAD and not c.pl_run_is_cancelled(self.shared):
         name = self.queue + (self.queue_start + self.queued) % NAMES_AHEAD
         _pull_name(self, name)
@@ -78,13 +78,13 @@ cdef void _look_ahead(FileReader self) noexcept nogil:
             return
         self.queued += 1
         if _is_remote(_part_of(self, name.row)) and not c.pl_run_is_cancelled(self.shared):
-            _announce(self, _part_of(self, name.row))
+            _prefetch_file(self, _part_of(self, name.row))
 
 
 cdef void _take_name(FileReader self) noexcept nogil:
     _forget(&self.current)
-    cdef bint was_announced = self.queued > 0
-    if was_announced:
+    cdef bint was_prefetched = self.queued > 0
+    if was_prefetched:
         self.current, self.queue[self.queue_start] = self.queue[self.queue_start], self.current
         self.queue_start = (self.queue_start + 1) % NAMES_AHEAD
         self.queued -= 1
@@ -92,24 +92,24 @@ cdef void _take_name(FileReader self) noexcept nogil:
         _pull_name(self, &self.current)
     if not self.current.row or not _is_remote(_part_of(self, self.current.row)):
         return
-    if not was_announced and not c.pl_run_is_cancelled(self.shared):
-        _announce(self, _part_of(self, self.current.row))
+    if not was_prefetched and not c.pl_run_is_cancelled(self.shared):
+        _prefetch_file(self, _part_of(self, self.current.row))
     if self.looks_ahead:
         _look_ahead(self)
 
 
-# Gives the file its origin, and notes its version. False if the run has stopped.
+# Assigns the file its origin, and records its version. False if the run has stopped.
 cdef bint _register(FileReader self, const c.pl_item *path) noexcept nogil:
-    cdef size_t start = size_of(<void *>self.place_prefix)
+    cdef size_t start = size_of(<void *>self.name_prefix)
     cdef char *name = <char *>malloc(start + path.size + 1)
     if not name:
         c.pl_run_fail_for_memory(self.shared)
         return False
-    memcpy(name, text_of(<void *>self.place_prefix), start)
+    memcpy(name, text_of(<void *>self.name_prefix), start)
     if path.size:
         memcpy(name + start, path.data, path.size)
     name[start + path.size] = 0
-    cdef uint64_t origin = c.pl_places_origin(&self.shared.places, name, start + path.size)
+    cdef uint64_t origin = c.pl_origin_table_intern(&self.shared.origins, name, start + path.size)
     self.file.origin = origin
     cdef bint is_local = not c.pl_is_url(path.data, path.size)
     cdef bint may_open = not origin or self.opened.add(origin, name + start, is_local, self.opener)
@@ -137,10 +137,10 @@ cdef c.pl_chunk *_open_next(FileReader self, int64_t offset, int64_t record,
     if not _register(self, part.path):
         return NULL
     self.offset, self.record = offset, record
-    cdef c.pl_account *reading = c.pl_begin_opening()
+    cdef c.pl_counters *reading = c.pl_begin_opening()
     row = self.open_file(part, resuming)
     if reading:
-        c.pl_switch_account(reading)
+        c.pl_switch_counters(reading)
     return row
 
 
@@ -160,15 +160,15 @@ cdef void _forget_names(FileReader self) noexcept nogil:
     self.queued = 0
 
 
-cdef void _let_go(FileReader self) noexcept nogil:
+cdef void _close_all(FileReader self) noexcept nogil:
     self.close_file()
     _forget_names(self)
     if self.uses_opener:
         _close_opener(self)
 
 
-cdef bint _is_noted(FileReader self) noexcept nogil:
-    return self.mark.state != NULL and self.mark.state.position == self.position
+cdef bint _has_current_snapshot(FileReader self) noexcept nogil:
+    return self.state.snapshot != NULL and self.state.snapshot.position == self.position
 
 
 cdef void _abort_with(FileReader self, c.pl_chunk *failure) noexcept with gil:
@@ -182,7 +182,7 @@ cdef class FileReader(Iterator):
         Iterator.__init__(self, run, label, input)
         self.names, self.opener, self.looks_ahead = names, opener, looks_ahead
         self.opened = opener.opened_files
-        self.place_prefix = LINES_OF.encode() if counts_lines else b""
+        self.name_prefix = LINES_OF.encode() if counts_lines else b""
         run.layouts.add(names)
 
     def __dealloc__(self):
@@ -206,14 +206,14 @@ cdef class FileReader(Iterator):
                 raise failure
             where = None if isinstance(failure, OSError) else self.run.describe(tag.origin)
             failure = locate(failure, self.label, where)
-            return self.checked(c.pl_chunk_of_error(hold(failure, NULL, 0), tag))
+            return self.checked(c.pl_chunk_of_error(borrow_buffer(failure, NULL, 0), tag))
         except BaseException as fatal:
             self.run.abort(fatal)
             return NULL
 
     cdef void rewind(self) noexcept nogil:
-        _let_go(self)
-        self.input.reset(self.at)
+        _close_all(self)
+        self.input.reset(self.epoch)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *chunk = NULL
@@ -227,40 +227,40 @@ cdef class FileReader(Iterator):
             if c.pl_run_is_cancelled(self.shared):
                 break
             chunk = self.read(rows)
-            if not chunk and not c.pl_run_is_cancelled(self.shared) and _is_noted(self):
-                self.mark.state.is_past_its_file |= self.mark.state.numbers[OFFSET] >= 0
+            if not chunk and not c.pl_run_is_cancelled(self.shared) and _has_current_snapshot(self):
+                self.state.snapshot.is_past_its_file |= self.state.snapshot.numbers[OFFSET] >= 0
         return chunk
 
     cdef void capture(self) noexcept nogil:
-        if _is_noted(self):
+        if _has_current_snapshot(self):
             return
-        cdef c.pl_state *state = self.note(2, 1, 0)
-        if not state:
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(2, 1, 0)
+        if not snapshot:
             return
-        state.numbers[OFFSET] = self.offset if self.is_open else -1
-        state.numbers[RECORD] = self.record if self.is_open else 0
+        snapshot.numbers[OFFSET] = self.offset if self.is_open else -1
+        snapshot.numbers[RECORD] = self.record if self.is_open else 0
         if self.is_open:
-            state.file = self.file.origin
-            state.inputs[0] = c.pl_mark_after(self.current.before, 0)
+            snapshot.file = self.file.origin
+            snapshot.inputs[0] = c.pl_state_after(self.current.before, 0)
         elif self.queued:
-            state.inputs[0] = c.pl_mark_after(self.queue[self.queue_start].before, 0)
+            snapshot.inputs[0] = c.pl_state_after(self.queue[self.queue_start].before, 0)
         else:
-            state.inputs[0] = self.input.save()
+            snapshot.inputs[0] = self.input.save()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if not self.fits(mark.state, 2, 1):
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if not self.check_snapshot(state.snapshot, 2, 1):
             return
-        self.input.restore(mark.state.inputs[0])
-        cdef int64_t *numbers = mark.state.numbers
+        self.input.restore(state.snapshot.inputs[0])
+        cdef int64_t *numbers = state.snapshot.numbers
         if numbers[OFFSET] < 0:
             return
         cdef c.pl_chunk *failure = _open_next(self, numbers[OFFSET], numbers[RECORD], True)
         if failure and not c.pl_run_is_cancelled(self.shared):
             _abort_with(self, failure)
         elif not self.is_open:
-            self.refuse_state()
+            self.reject_state()
         c.pl_chunk_free(failure)
 
     cdef void close(self) noexcept nogil:
-        _let_go(self)
+        _close_all(self)
         self.input.close()

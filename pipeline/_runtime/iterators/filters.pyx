@@ -14,7 +14,7 @@ from ..core.run cimport Run
 @cython.final
 @cython.no_gc_clear
 cdef class TakeWhile(Iterator):
-    """Takes rows of (verdict, element). The recipes of `strip` give the element's layout."""
+    """Takes rows of (predicate result, element). The plans of `strip` give the element's layout."""
 
     cdef LayoutPlans strip
     cdef bint one_at_a_time, stopped
@@ -26,7 +26,7 @@ cdef class TakeWhile(Iterator):
 
     cdef void rewind(self) noexcept nogil:
         self.stopped = False
-        self.input.reset(self.at)
+        self.input.reset(self.epoch)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *chunk = NULL
@@ -41,20 +41,20 @@ cdef class TakeWhile(Iterator):
         cdef c.pl_chunk *kept = NULL
         if rows and self.strip.look_up(&chunk.layout):
             kept = self.checked(c.pl_chunk_part(
-                chunk, <void *>self.strip.recipe.layout, 1, chunk.width - 1, 0, rows
+                chunk, <void *>self.strip.plan.layout, 1, chunk.width - 1, 0, rows
             ))
         c.pl_chunk_free(chunk)
         return kept
 
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_state *state = self.note_rows(1, NULL)
-        if state:
-            state.numbers[0] = self.stopped
+        cdef c.pl_snapshot *snapshot = self.snapshot_rows(1, NULL)
+        if snapshot:
+            snapshot.numbers[0] = self.stopped
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if self.fits(mark.state, 1, 1):
-            self.stopped = mark.state.numbers[0]
-            self.input.restore(mark.state.inputs[0])
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if self.check_snapshot(state.snapshot, 1, 1):
+            self.stopped = state.snapshot.numbers[0]
+            self.input.restore(state.snapshot.inputs[0])
 
 
 cdef struct Seen:
@@ -69,20 +69,20 @@ cdef class Unique(Iterator):
     """Its state is only a count, so restoring it reads the input again from the start."""
 
     cdef Seen *table
-    cdef size_t room, count
+    cdef size_t capacity, count
 
     def __dealloc__(self):
         _forget(self)
 
     cdef void rewind(self) noexcept nogil:
         _forget(self)
-        self.input.reset(self.at)
+        self.input.reset(self.epoch)
 
     cdef Seen *_entry(self, Seen value) noexcept nogil:
         cdef Seen *entry
         cdef uint64_t at = value.hash
         while True:
-            entry = self.table + (at & (self.room - 1))
+            entry = self.table + (at & (self.capacity - 1))
             if not entry.data or (entry.hash == value.hash and entry.size == value.size
                                   and not memcmp(entry.data, value.data, value.size)):
                 return entry
@@ -90,13 +90,13 @@ cdef class Unique(Iterator):
 
     cdef bint _grow(self) noexcept nogil:
         cdef Seen *old = self.table
-        cdef size_t i, old_room = self.room
-        cdef size_t room = 2 * old_room if old_room else 64
-        cdef Seen *table = <Seen *>calloc(room, sizeof(Seen))
+        cdef size_t i, old_capacity = self.capacity
+        cdef size_t capacity = 2 * old_capacity if old_capacity else 64
+        cdef Seen *table = <Seen *>calloc(capacity, sizeof(Seen))
         if not table:
             return False
-        self.table, self.room = table, room
-        for i in range(old_room):
+        self.table, self.capacity = table, capacity
+        for i in range(old_capacity):
             if old[i].data:
                 self._entry(old[i])[0] = old[i]
         free(old)
@@ -108,8 +108,8 @@ cdef class Unique(Iterator):
         cdef Seen value = Seen(0, chunk.columns[0].type.itemsize, cell)
         if chunk.columns[0].type.kind == c.PL_BYTES:
             value = Seen(0, (<c.pl_item *>value.data).size, <char *>(<c.pl_item *>value.data).data)
-        value.hash = c.pl_scramble(c.pl_crc32c(value.data, value.size))
-        if 2 * self.count >= self.room and not self._grow():
+        value.hash = c.pl_mix64(c.pl_crc32c(value.data, value.size))
+        if 2 * self.count >= self.capacity and not self._grow():
             output.failed = True
             return
         cdef Seen *entry = self._entry(value)
@@ -149,11 +149,11 @@ cdef class Unique(Iterator):
 
 cdef void _forget(Unique unique) noexcept nogil:
     cdef size_t i
-    for i in range(unique.room):
+    for i in range(unique.capacity):
         free(unique.table[i].data)
     free(unique.table)
     unique.table = NULL
-    unique.room = unique.count = 0
+    unique.capacity = unique.count = 0
 
 
 @cython.final

@@ -6,9 +6,9 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from ..core cimport c
-from ..core.draws cimport Drawing, Seed, current_drawing
+from ..core.draws cimport DrawContext, Seed, current_draw_context
 from ..core.iterator cimport MOST_BYTES, Iterator
-from ..core.run cimport Run, release_orphans
+from ..core.run cimport Run, run_pending_decrefs
 from ..core.writer cimport Writer, new_writer
 
 cdef object _END = object()
@@ -17,7 +17,7 @@ cdef object _END = object()
 @cython.final
 @cython.no_gc_clear
 cdef class Generator(Iterator):
-    """`start()` gives the iterable for a pass. `conform`, if any, applies its signature."""
+    """`start()` returns the iterable for an epoch. `conform`, if any, applies its signature."""
 
     cdef object start, conform, values
     cdef Seed seed
@@ -44,29 +44,29 @@ cdef class Generator(Iterator):
         return self._pull(rows)
 
     cdef c.pl_chunk *_pull(self, int64_t rows) noexcept with gil:
-        cdef Drawing *drawing = current_drawing()
-        cdef Drawing outer = drawing[0]
-        cdef uint64_t key = self.seed.key(&self.at), row = self.position
-        cdef uint64_t epoch_key = self.seed.epoch_key(&self.at)
-        cdef c.pl_account *reading = NULL if self.started else c.pl_begin_opening()
+        cdef DrawContext *context = current_draw_context()
+        cdef DrawContext outer = context[0]
+        cdef uint64_t key = self.seed.key(&self.epoch), row = self.position
+        cdef uint64_t epoch_key = self.seed.epoch_key(&self.epoch)
+        cdef c.pl_counters *reading = NULL if self.started else c.pl_begin_opening()
         try:
-            release_orphans()
+            run_pending_decrefs()
             c.pl_builder_start(&self.writer.builder, rows)
             for row in range(row, row + rows):
-                drawing[0] = Drawing(True, key, row, epoch_key, 0, False)
+                context[0] = DrawContext(True, key, row, epoch_key, 0, False)
                 if not self._write_one(c.pl_tag(row, self.origin + row)):
                     break
                 if reading:
-                    c.pl_switch_account(reading)
+                    c.pl_switch_counters(reading)
                     reading = NULL
             return self.writer.finish()
         except BaseException as failure:
             self.run.abort(failure)
             return NULL
         finally:
-            drawing[0] = outer
+            context[0] = outer
             if reading:
-                c.pl_switch_account(reading)
+                c.pl_switch_counters(reading)
 
     # False when no more should be pulled now.
     cdef bint _write_one(self, c.pl_tag tag) except -1:
@@ -79,7 +79,7 @@ cdef class Generator(Iterator):
             if value is _END:
                 return False
             self.exhausted = False
-            # A number like the last one, which met the signature, meets it too.
+            # A number of the same type as the last one also meets the signature.
             if not self.writer.add_like_last(value, tag):
                 self.writer.add(value if self.conform is None else self.conform(value), tag)
         except Exception as error:

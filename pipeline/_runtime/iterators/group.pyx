@@ -35,17 +35,17 @@ cdef inline int64_t _number(const c.pl_chunk *chunk, int leaf, int64_t row) noex
 cdef class Group(Iterator):
     """Takes rows of (key, group size, size to pad to, element), and stacks each full group.
 
-    With `strip`, whose recipes give the element's layout, only the elements are stacked.
+    With `strip`, whose plans give the element's layout, only the elements are stacked.
     """
 
     cdef readonly Stacker stacker
     cdef LayoutPlans strip
     cdef bint drop_remainder, one_at_a_time
     cdef Bin *bins  # by descending key, and none empty
-    cdef int64_t count, room, held, captured_at
+    cdef int64_t count, capacity, held, captured_at
 
-    def __init__(self, Run run, str label, Iterator input, Stacker stacker not None, LayoutPlans strip,
-                 bint drop_remainder, bint one_at_a_time):
+    def __init__(self, Run run, str label, Iterator input, Stacker stacker not None,
+                 LayoutPlans strip, bint drop_remainder, bint one_at_a_time):
         Iterator.__init__(self, run, label, input)
         self.stacker, self.strip = stacker, strip
         self.drop_remainder, self.one_at_a_time = drop_remainder, one_at_a_time
@@ -54,13 +54,13 @@ cdef class Group(Iterator):
         _empty(self)
         free(self.bins)
 
-    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
-        return self.weight_of(self.held)
+    cdef int64_t inspect(self, c.pl_counters *counters) noexcept nogil:
+        return self.estimate_bytes(self.held)
 
     cdef void rewind(self) noexcept nogil:
         _empty(self)
         self.captured_at = 0
-        self.input.reset(self.at)
+        self.input.reset(self.epoch)
 
     # NULL when memory runs out.
     cdef Bin *_bin_for(self, int64_t key, int64_t size) noexcept nogil:
@@ -71,18 +71,18 @@ cdef class Group(Iterator):
                 return self.bins + middle
             low, high = (middle + 1, high) if self.bins[middle].key > key else (low, middle)
         cdef void *grown
-        if self.count == self.room:
-            grown = realloc(self.bins, (2 * self.room + 8) * sizeof(Bin))
+        if self.count == self.capacity:
+            grown = realloc(self.bins, (2 * self.capacity + 8) * sizeof(Bin))
             if not grown:
                 return NULL
-            self.bins, self.room = <Bin *>grown, 2 * self.room + 8
+            self.bins, self.capacity = <Bin *>grown, 2 * self.capacity + 8
         memmove(self.bins + low + 1, self.bins + low, (self.count - low) * sizeof(Bin))
         self.count += 1
         self.bins[low].key = key
         c.pl_builder_start(&self.bins[low].rows, min(size, MOST_RESERVED))
         return self.bins + low
 
-    cdef void _sort_in(self, c.pl_builder *output, const c.pl_chunk *chunk) noexcept nogil:
+    cdef void _add_to_bins(self, c.pl_builder *output, const c.pl_chunk *chunk) noexcept nogil:
         cdef Bin *bin
         cdef int64_t row
         for row in range(chunk.rows):
@@ -114,7 +114,7 @@ cdef class Group(Iterator):
         c.pl_builder_start(&elements, 0)
         while piece and self.strip.look_up(&piece.layout):
             c.pl_builder_append(&elements, c.pl_chunk_part(
-                piece, <void *>self.strip.recipe.layout, PREFIX, piece.width - PREFIX, 0, piece.rows
+                piece, <void *>self.strip.plan.layout, PREFIX, piece.width - PREFIX, 0, piece.rows
             ))
             piece = piece.next
         elements.failed |= piece != NULL
@@ -130,7 +130,7 @@ cdef class Group(Iterator):
             if chunk and chunk.error:
                 return chunk
             if chunk:
-                self._sort_in(&output, chunk)
+                self._add_to_bins(&output, chunk)
                 c.pl_chunk_free(chunk)
             elif self.count and not self.drop_remainder:
                 self._flush(&output, self.bins + self.count - 1)
@@ -139,29 +139,30 @@ cdef class Group(Iterator):
         return self.finished(&output)
 
     cdef void capture(self) noexcept nogil:
-        # Noting the rows costs as much as holding them did, so it waits for several turnovers.
+        # A snapshot copies every held row, so it waits until they have turned over many times.
         if self.input.position - self.captured_at < 16 * self.held:
             return
         self.captured_at = self.input.position
-        cdef c.pl_state *state = self.note(0, 1, self.held)
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(0, 1, self.held)
         cdef c.pl_row **into
         cdef int64_t i
-        if state:
-            state.inputs[0] = self.input.save()
-            into = state.rows
+        if snapshot:
+            snapshot.inputs[0] = self.input.save()
+            into = snapshot.rows
             for i in range(self.count):
                 into = self.keep_rows(into, self.bins[i].rows.head)
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        cdef c.pl_chunk *rows = self.load_rows(mark.state) if self.fits(mark.state, 0, 1) else NULL
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        cdef bint fits = self.check_snapshot(state.snapshot, 0, 1)
+        cdef c.pl_chunk *rows = self.load_rows(state.snapshot) if fits else NULL
         cdef c.pl_chunk *piece = rows
         cdef c.pl_builder output
         c.pl_builder_start(&output, 0)
         while piece and piece.width >= PREFIX and not output.failed:
-            self._sort_in(&output, piece)
+            self._add_to_bins(&output, piece)
             piece = piece.next
         if piece or output.head:
-            self.refuse_state()
+            self.reject_state()
         c.pl_chunk_free(self.finished(&output))
         c.pl_chunk_free(rows)
 

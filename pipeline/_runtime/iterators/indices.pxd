@@ -7,7 +7,7 @@ cdef enum:
     MOST_INDICES = 1 << 16  # in a chunk
 
 
-# Room for `rows` int64 scalars. NULL when memory runs out.
+# Allocates a chunk of `rows` int64 scalars. NULL when memory runs out.
 cdef pl_chunk *new_index_chunk(int64_t rows) noexcept nogil
-# Makes the first `rows` indices their rows' ids, and records at `origin`. False without memory.
+# Tags the first `rows` rows with their indices, as id and record. False when memory runs out.
 cdef bint tag_by_index(pl_chunk *chunk, int64_t rows, uint64_t origin) noexcept nogil

@@ -77,7 +77,7 @@ cdef class Indices(Iterator):
         cdef int i
         for i in range(self.step_count):
             if self.steps[i].domain:
-                self.steps[i].key = (<Seed>self.steps[i].seed).key(&self.at)
+                self.steps[i].key = (<Seed>self.steps[i].seed).key(&self.epoch)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         rows = min(rows, self.count - self.position, MOST_INDICES)
@@ -103,5 +103,5 @@ cdef class Indices(Iterator):
             return self.checked(NULL)
         return chunk
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         return min(rows, self.count - self.position)

@@ -1,4 +1,4 @@
-"""Opens a dataset for each input row, and takes blocks from several in turn, as tf.data does."""
+"""Maps each input row to a dataset, and interleaves blocks of their rows, as tf.data does."""
 
 from pipeline._base.errors import locate
 
@@ -8,7 +8,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr
 
 from ..core cimport c
-from ..core.draws cimport Pass, Seed
+from ..core.draws cimport Epoch, Seed
 from ..core.iterator cimport INNER_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from ..core.run cimport Run
 from ..core.structure cimport Layout
@@ -17,7 +17,7 @@ from ..core.writer cimport Writer, new_writer
 
 cdef enum:
     WORTH_NOT_COPYING = 64
-    # The numbers of a state. The position in the input of each slot's row follows, or -1.
+    # Indices into a snapshot's numbers. Each slot's input position follows, or -1 if it is free.
     CURSOR = 0
     BLOCK_USED = 1
     INPUT_POSITION = 2
@@ -25,12 +25,12 @@ cdef enum:
 
 
 cdef struct Slot:
-    void *iterator      # the open one, or NULL
-    void *instance      # of the template, if there is one
-    c.pl_chunk *error   # stands in for a dataset that could not be opened
+    void *iterator     # the open one, or NULL
+    void *instance     # of the template, if there is one
+    c.pl_chunk *error  # stands in for a dataset that could not be opened
     c.pl_chunk *arguments
-    c.pl_mark before    # the input's mark before this slot's row
-    c.pl_tag tag        # of that row
+    c.pl_state before  # the input's state before this slot's row
+    c.pl_tag tag       # of that row
 
 
 cdef inline bint _is_open(const Slot *slot) noexcept nogil:
@@ -42,7 +42,7 @@ cdef bint _are_whole(const c.pl_chunk *arguments, int64_t size) noexcept nogil:
     cdef int i
     for i in range(arguments.width):
         for row in range(arguments.rows if arguments.columns[i].cells else 1):
-            if c.pl_cell_form(arguments.columns + i, row).shape[0] != size:
+            if c.pl_cell_view(arguments.columns + i, row).shape[0] != size:
                 return False
     return True
 
@@ -92,7 +92,7 @@ cdef class Interleave(Iterator):
         for i in range(self.cycle):
             c.pl_chunk_free(self.slots[i].error)
             c.pl_chunk_free(self.slots[i].arguments)
-            c.pl_mark_clear(&self.slots[i].before)
+            c.pl_state_clear(&self.slots[i].before)
         PyMem_Free(self.slots)
 
     @property
@@ -133,20 +133,20 @@ cdef class Interleave(Iterator):
         cdef int64_t i
         self.opened_until = 0
         for i in range(self.cycle):
-            self._vacate(self.slots + i)
+            self._close_slot(self.slots + i)
         self.cursor = self.block_used = 0
         self.input_ended = False
-        self.function.rekey(&self.at)
-        self.input.reset(self.at)
+        self.function.rekey(&self.epoch)
+        self.input.reset(self.epoch)
 
-    cdef void _vacate(self, Slot *slot) noexcept nogil:
+    cdef void _close_slot(self, Slot *slot) noexcept nogil:
         self.open_count -= _is_open(slot)
         if slot.iterator and slot.iterator != slot.instance:
             (<Iterator>slot.iterator).close()
         slot.iterator = NULL
         c.pl_chunk_free(slot.error)
         slot.error = NULL
-        c.pl_mark_clear(&slot.before)
+        c.pl_state_clear(&slot.before)
 
     # Leaves the slot free at the end of the input.
     cdef void _open(self, Slot *slot) noexcept nogil:
@@ -156,7 +156,7 @@ cdef class Interleave(Iterator):
         cdef c.pl_chunk *row = self.input.next(1)
         if not row:
             self.input_ended = True
-            c.pl_mark_clear(&slot.before)
+            c.pl_state_clear(&slot.before)
             return
         slot.tag = c.pl_chunk_tag(row, 0)
         cdef c.pl_chunk *arguments = NULL
@@ -170,9 +170,9 @@ cdef class Interleave(Iterator):
                 self._build(slot, row)
             c.pl_chunk_free(row)
         self.open_count += _is_open(slot)
-        cdef uint64_t salt = c.pl_derive(self.seed.key(&self.at), slot.tag.id) | 1
+        cdef uint64_t salt = c.pl_derive(self.seed.key(&self.epoch), slot.tag.id) | 1
         if slot.iterator:
-            (<Iterator>slot.iterator).reset(Pass(0, salt, arguments))
+            (<Iterator>slot.iterator).reset(Epoch(0, salt, arguments))
         # Only now has the instance let go of its last arguments, unless the run has stopped.
         if arguments:
             arguments.next, slot.arguments = slot.arguments, arguments
@@ -222,7 +222,7 @@ cdef class Interleave(Iterator):
             if not _is_open(slot):
                 self._open(slot)
                 if slot.iterator:
-                    (<Iterator>slot.iterator).warm()
+                    (<Iterator>slot.iterator).start_prefetch()
 
     cdef void _advance(self) noexcept nogil:
         self.cursor = self.cursor + 1 if self.cursor + 1 < self.cycle else 0
@@ -233,12 +233,12 @@ cdef class Interleave(Iterator):
         slot.error = NULL
         if chunk:
             self.open_count -= 1
-            c.pl_mark_clear(&slot.before)
+            c.pl_state_clear(&slot.before)
             self._advance()
             return chunk
         chunk = (<Iterator>slot.iterator).next(min(rows, self.block - self.block_used))
         if not chunk:
-            self._vacate(slot)
+            self._close_slot(slot)
             self._advance()
             return NULL
         c.pl_chunk_shift_ids(chunk, c.pl_derive(INNER_IDS, slot.tag.id))
@@ -272,7 +272,7 @@ cdef class Interleave(Iterator):
                 continue
             chunk = self._read_block(slot, rows - output.rows)
             if not chunk and output.rows and self.may_read_files:
-                break  # so that there is a mark just after the file
+                break  # so that a state is saved at the end of the file
             if not chunk:
                 continue
             size += c.pl_chunk_total_bytes(chunk)
@@ -285,7 +285,7 @@ cdef class Interleave(Iterator):
                 break
         return self.finished(&output)
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         if self.eager:
             self._open_ahead()
 
@@ -295,38 +295,38 @@ cdef class Interleave(Iterator):
         for i in range(self.cycle):
             if _is_open(self.slots + i) and (
                 not oldest
-                or c.pl_mark_position(self.slots[i].before) < c.pl_mark_position(oldest.before)
+                or c.pl_state_position(self.slots[i].before) < c.pl_state_position(oldest.before)
             ):
                 oldest = self.slots + i
         return oldest
 
-    # A state holds no rows. It goes back to the oldest open one, and reads them again.
+    # A snapshot holds no rows. Loading it rereads the input from the oldest open slot's row.
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_state *state = self.note(SLOTS + self.cycle, 1 + self.cycle, 0)
-        if not state:
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(SLOTS + self.cycle, 1 + self.cycle, 0)
+        if not snapshot:
             return
         cdef Slot *slot = self._oldest()
-        state.inputs[0] = c.pl_mark_after(slot.before, 0) if slot else self.input.save()
-        state.numbers[CURSOR] = self.cursor
-        state.numbers[BLOCK_USED] = self.block_used
-        state.numbers[INPUT_POSITION] = self.input.position
+        snapshot.inputs[0] = c.pl_state_after(slot.before, 0) if slot else self.input.save()
+        snapshot.numbers[CURSOR] = self.cursor
+        snapshot.numbers[BLOCK_USED] = self.block_used
+        snapshot.numbers[INPUT_POSITION] = self.input.position
         cdef int64_t i
         for i in range(self.cycle):
             slot = self.slots + i
-            state.numbers[SLOTS + i] = c.pl_mark_position(slot.before) if _is_open(slot) else -1
+            snapshot.numbers[SLOTS + i] = c.pl_state_position(slot.before) if _is_open(slot) else -1
             if slot.iterator:
-                state.inputs[1 + i] = (<Iterator>slot.iterator).save()
+                snapshot.inputs[1 + i] = (<Iterator>slot.iterator).save()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if not self.fits(mark.state, SLOTS + self.cycle, 1 + self.cycle):
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if not self.check_snapshot(state.snapshot, SLOTS + self.cycle, 1 + self.cycle):
             return
-        cdef int64_t *numbers = mark.state.numbers
+        cdef int64_t *numbers = state.snapshot.numbers
         cdef int64_t *positions = numbers + SLOTS
         if not (0 <= numbers[CURSOR] < self.cycle and 0 <= numbers[BLOCK_USED] < self.block):
-            self.refuse_state()
+            self.reject_state()
             return
         self.cursor, self.block_used = numbers[CURSOR], numbers[BLOCK_USED]
-        self.input.restore(mark.state.inputs[0])
+        self.input.restore(state.snapshot.inputs[0])
         cdef int64_t i, following
         while True:
             following = -1
@@ -340,16 +340,18 @@ cdef class Interleave(Iterator):
             self.input.skip(positions[following] - self.input.position, True)
             self._open(self.slots + following)
             if not _is_open(self.slots + following):
-                self.refuse_state()
+                self.reject_state()
                 return
             if self.slots[following].iterator:
-                (<Iterator>self.slots[following].iterator).restore(mark.state.inputs[1 + following])
+                (<Iterator>self.slots[following].iterator).restore(
+                    state.snapshot.inputs[1 + following]
+                )
         self.input.skip(numbers[INPUT_POSITION] - self.input.position, True)
 
     cdef void close(self) noexcept nogil:
         cdef int64_t i
         for i in range(self.cycle):
-            self._vacate(self.slots + i)
+            self._close_slot(self.slots + i)
             if self.slots[i].instance:
                 (<Iterator>self.slots[i].instance).close()
         self.input.close()

@@ -1,40 +1,40 @@
-"""Map and filter: on the pool when native, on threads of their own or the caller's when Python."""
+"""Map and filter. Programs run on the pool; Python runs on its own threads or the caller's."""
 
 cimport cython
 from libc.stdint cimport int64_t
 
 from ..core cimport c
-from .prefetch cimport Prefetch
 from ..core.iterator cimport Iterator
 from ..core.placement cimport Placement
 from ..core.run cimport Run
 from ..core.transform cimport Transform
 from ..core.tuning cimport TuningBounds
+from .prefetch cimport Prefetch
 
 # A call of synchronous Python holds the GIL for this many rows at most.
 cdef int64_t MOST_PYTHON_ROWS = 4096
 
 
 cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
-    cdef c.pl_account *own = (<Map>self).account
-    cdef c.pl_account *caller = c.pl_switch_account(own) if own else NULL
+    cdef c.pl_counters *own = (<Map>self).counters
+    cdef c.pl_counters *caller = c.pl_switch_counters(own) if own else NULL
     slot.chunks = (<Map>self).transform.apply(slot.chunks, slot.target)
     slot.target = NULL
     if own:
-        c.pl_switch_account(caller)
+        c.pl_switch_counters(caller)
 
 
-cdef int _hire(void *self) noexcept nogil:
+cdef int _spawn_worker(void *self) noexcept nogil:
     return not c.pl_run_is_cancelled((<Map>self).shared) and (<Map>self)._start_worker()
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class Map(Prefetch):
-    """Whether the transform is native may be known only at the first row, so both are set up.
+    """Is set up for both a program and Python, since compiling may wait for the first row.
 
-    `native_puller` and `native` are for a program. Python gets threads as `python` allows, or with
-    None runs on the caller's; there, `lockstep` keeps it in order with Python further up.
+    `native_puller` and `native` apply to a program. `python` bounds the threads for Python, and
+    None means the caller's thread. There, `lockstep` keeps calls in order with upstream Python.
     """
 
     cdef readonly Transform transform
@@ -46,8 +46,8 @@ cdef class Map(Prefetch):
     # Pulled and not yet transformed, from row `held_used` on.
     cdef c.pl_chunk *held
     cdef int64_t held_used
-    cdef bint may_absorb  # it has just turned out to be Python, on the caller's thread
-    cdef Iterator absorbed
+    cdef bint may_fuse_input  # it has just become Python on the caller's thread
+    cdef Iterator fused_input
     cdef object on_slow
     cdef int64_t started, busy, next_check
 
@@ -56,12 +56,12 @@ cdef class Map(Prefetch):
                  bint lockstep, bint may_merge):
         Prefetch.__init__(self, run, label, input, c.PL_CALLER_PULLS, native)
         self.transform = transform
-        self.transparent = not transform.filters
+        self.shares_input_state = not transform.filters
         self.native_puller = native_puller
         self.python = python
         self.lockstep, self.may_merge = lockstep, may_merge
         self.setup.work, self.setup.only_prefetches = _work, False
-        self._settle()
+        self._configure()
 
     def __dealloc__(self):
         # Workers use the transform, so they must be gone before it is.
@@ -86,13 +86,13 @@ cdef class Map(Prefetch):
         except BaseException as failure:
             self.run.abort(failure)
 
-    # Two Python maps on one thread go row by row. As one, they take the GIL once for a chunk.
-    cdef void _absorb_input(self) noexcept with gil:
-        self.may_absorb = False
-        if type(self.input) is not Map or self.account:  # a profile shows each by itself
+    # Two Python maps on one thread alternate row by row. Fused, they take the GIL once a chunk.
+    cdef void _fuse_input(self) noexcept with gil:
+        self.may_fuse_input = False
+        if type(self.input) is not Map or self.counters:  # a profile shows each by itself
             return
         cdef Map before = <Map>self.input
-        if (not before.on_caller or before.held or before.stash or before.transform.filters
+        if (not before.on_caller or before.held or before.buffered or before.transform.filters
                 or before.transform.compiler is not None or self.transform.filters):
             return
         try:
@@ -100,41 +100,42 @@ cdef class Map(Prefetch):
         except BaseException as failure:
             self.run.abort(failure)
             return
-        self.transform.rekey(&self.at)
+        self.transform.rekey(&self.epoch)
         with cython.critical_section(self):  # a profile may be starting on another thread
             self.lines = before.lines + self.lines
-            self.absorbed, self.input, self.lockstep = before, before.input, before.lockstep
+            self.fused_input, self.input, self.lockstep = before, before.input, before.lockstep
 
-    cdef void _settle(self) noexcept nogil:
+    cdef void _configure(self) noexcept nogil:
         cdef bint native = self.transform.program is not None
         self.on_caller = self.transform.compiler is not None or (not native and self.python is None)
         if native:
             self.setup.puller = self.native_puller
             self.setup.calls_python = self.transform.program.calls_python
         elif not self.on_caller:
-            self.setup.puller, self.setup.hire = c.PL_FEEDER_PULLS, _hire
-            self.setup.calls_python = self.transform.steps_run_elsewhere
-            self.set_freedom(self.python)
+            self.setup.puller, self.setup.spawn_worker = c.PL_FEEDER_PULLS, _spawn_worker
+            self.setup.calls_python = self.transform.is_remote
+            self.set_bounds(self.python)
 
     cdef bint _start_worker(self) noexcept with gil:
         try:
-            self.run.start_thread(self._serve, "worker")
+            self.run.start_thread(self._thread_main, "worker")
         except BaseException as failure:
-            # A tuned stage makes do with the threads that it has.
-            if not self.has_workers or self.setup.bounds.narrowest == self.setup.bounds.widest:
+            # An autotuned stage continues with the threads that it has.
+            if (not self.has_workers
+                    or self.setup.bounds.min_parallelism == self.setup.bounds.max_parallelism):
                 self.run.abort(failure)
             return False
         self.has_workers = True
         return True
 
-    def _serve(self):
+    def _thread_main(self):
         with nogil:
-            c.pl_ring_serve(self.ring, False)
+            c.pl_ring_thread_main(self.ring, False)
 
     cdef void drained(self) noexcept nogil:
         c.pl_chunk_free(self.held)
         self.held = NULL
-        self.transform.rekey(&self.at)
+        self.transform.rekey(&self.epoch)
         if self.placement is not None:
             self.placement.forget_unfinished()
 
@@ -145,10 +146,10 @@ cdef class Map(Prefetch):
             if not self.held or self.held.error or c.pl_run_is_cancelled(self.shared):
                 return self._release_held()
             self.transform.compile_for(self.held)
-            self._settle()
-            # The mark from before the held row stands until its slot is taken.
-            self.flowing = not self.on_caller
-            self.may_absorb = self.on_caller and self.may_merge
+            self._configure()
+            # The state from before the held row stays valid until its slot is taken.
+            self.is_running = not self.on_caller
+            self.may_fuse_input = self.on_caller and self.may_merge
         return self._produce_inline(rows) if self.on_caller else Prefetch.produce(self, rows)
 
     cdef c.pl_chunk *_release_held(self) noexcept nogil:
@@ -176,8 +177,8 @@ cdef class Map(Prefetch):
                 c.pl_chunk_free(self._release_held())
             if c.pl_run_is_cancelled(self.shared):
                 break
-            if self.may_absorb:
-                self._absorb_input()
+            if self.may_fuse_input:
+                self._fuse_input()
             if self.busy >= self.next_check > 0:
                 self._check_time()
         return self.finished(&output)
@@ -187,33 +188,34 @@ cdef class Map(Prefetch):
         if self.held:
             slot.chunks = self._release_held()
             slot.rows = slot.chunks.rows
-            slot.mark = self.input.save()
+            slot.state = self.input.save()
         else:
             Prefetch.pull(self, slot, self.placement.trim(rows) if placing else rows)
-        if not slot.chunks or self.setup.hire:
+        if not slot.chunks or self.setup.spawn_worker:
             return
         slot.worked = not self.transform.is_native_for(slot.chunks)
         if placing:
             slot.target = self.placement.claim(self.transform.program, slot.chunks.rows)
         if slot.worked:
-            # It was proved pure only for rows like those traced, so others stay off the pool.
+            # The function is proved pure only for rows like those traced; others stay off the pool.
             _work(<void *>self, slot)
 
     cdef void taken(self, const c.pl_slot *slot) noexcept nogil:
         if self.placement is not None and self.transform.program is not None:
             self.placement.count(slot.chunks, slot.rows)
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         if self.on_caller:
-            self.input.warm()
+            self.input.start_prefetch()
         else:
-            Prefetch.warm(self)
+            Prefetch.start_prefetch(self)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        if self.transform.filters or self.held or not (quiet or self.transform.program is not None):
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        cdef bint is_python = self.transform.program is None
+        if self.transform.filters or self.held or (is_python and not is_replay):
             return -1
-        return Prefetch.jump(self, rows, quiet)
+        return Prefetch.fast_skip(self, rows, is_replay)
 
     cdef void capture(self) noexcept nogil:
-        if self.flowing or not self.held:
+        if self.is_running or not self.held:
             Prefetch.capture(self)

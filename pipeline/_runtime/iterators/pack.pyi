@@ -13,7 +13,7 @@ class Pack(Iterator):
         run: Run,
         label: str,
         input: Iterator,
-        recipes: LayoutPlans,
+        plans: LayoutPlans,
         splits: bool,
         one_at_a_time: bool,
         unify: Callable[[list[Any]], list[Any] | None] | None,

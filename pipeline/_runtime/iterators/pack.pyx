@@ -10,7 +10,7 @@ from ..core.layout_plans cimport LayoutPlans
 from ..core.run cimport Run
 from ..core.writer cimport Writer, new_writer
 
-# A recipe has two numbers for each key, and two constants: its padding, and its end token.
+# A plan has two numbers for each key, and two constants: its padding and its end token.
 cdef enum:
     LENGTH = 0
     HAS_END = 1
@@ -24,22 +24,22 @@ MOST_PACKED_KEYS = MOST_KEYS
 @cython.final
 @cython.no_gc_clear
 cdef class Pack(Iterator):
-    """With `splits`, a sequence that does not fit goes on in the next row.
+    """With `splits`, a sequence that does not fit continues in the next row.
 
-    Where dtypes may vary, `unify(sequences)` gives them one dtype for each key, or else None.
+    If dtypes may vary, `unify(sequences)` casts them to one dtype for each key, or returns None.
     """
 
-    cdef LayoutPlans recipes
+    cdef LayoutPlans plans
     cdef object unify
     cdef bint splits, one_at_a_time
     cdef c.pl_builder held  # sequences that are waiting; they all fit one row but for the last
-    cdef int64_t start      # tokens of the first that are already out
+    cdef int64_t start      # tokens of the first sequence already emitted
     cdef int64_t waiting[MOST_KEYS]  # tokens held, for each key
 
-    def __init__(self, Run run, str label, Iterator input, LayoutPlans recipes not None, bint splits,
+    def __init__(self, Run run, str label, Iterator input, LayoutPlans plans not None, bint splits,
                  bint one_at_a_time, unify):
         Iterator.__init__(self, run, label, input)
-        self.recipes, self.splits, self.one_at_a_time = recipes, splits, one_at_a_time
+        self.plans, self.splits, self.one_at_a_time = plans, splits, one_at_a_time
         self.unify = unify
 
     def __dealloc__(self):
@@ -55,13 +55,13 @@ cdef class Pack(Iterator):
 
     cdef void rewind(self) noexcept nogil:
         self._clear()
-        self.input.reset(self.at)
+        self.input.reset(self.epoch)
 
     cdef inline int64_t _setting(self, int key, int which) noexcept nogil:
-        return self.recipes.recipe.numbers[2 * key + which]
+        return self.plans.plan.numbers[2 * key + which]
 
     cdef inline int64_t _tokens(self, const c.pl_chunk *row, int key) noexcept nogil:
-        return c.pl_cell_form(row.columns + key, 0).shape[0] + self._setting(key, HAS_END)
+        return c.pl_cell_view(row.columns + key, 0).shape[0] + self._setting(key, HAS_END)
 
     cdef bint _is_packable(self, const c.pl_chunk *row, c.pl_error *error) noexcept nogil:
         cdef int key
@@ -92,7 +92,7 @@ cdef class Pack(Iterator):
         writer.add(sequence, row.first)
         return writer.finish()
 
-    # Uses up `row`, and returns it with the layout that the held sequences then have.
+    # Consumes `row`, and returns it with the layout that the held sequences then have.
     cdef c.pl_chunk *_unified(self, c.pl_chunk *row) noexcept with gil:
         cdef c.pl_builder retyped
         cdef c.pl_chunk *held = self.held.head
@@ -133,11 +133,11 @@ cdef class Pack(Iterator):
             return self.held.head.layout != row.layout
         for key in range(row.width):
             if (row.columns[key].type.kind == c.PL_F64 and row.columns[key].type.rank == 1
-                    and not c.pl_cell_form(row.columns + key, 0).shape[0]):
+                    and not c.pl_cell_view(row.columns + key, 0).shape[0]):
                 return True
         return False
 
-    # Uses up `row`, which is one sequence.
+    # Consumes `row`, which is one sequence.
     cdef void _add(self, c.pl_builder *output, c.pl_chunk *row) noexcept nogil:
         cdef c.pl_error error
         cdef bint overflows = False, empty = True
@@ -146,10 +146,10 @@ cdef class Pack(Iterator):
             row = self._unified(row)
         if self.held.head and self.held.head.layout != row.layout:
             self._emit(output)
-        if not self.recipes.look_up(&row.layout):
+        if not self.plans.look_up(&row.layout):
             pass
-        elif self.recipes.recipe.refusal:
-            c.pl_builder_append(output, self.recipes.refuse(row.first))
+        elif self.plans.plan.refusal:
+            c.pl_builder_append(output, self.plans.refuse(row.first))
         elif not self._is_packable(row, &error):
             c.pl_builder_append(output, self.error_row(&error, row.first))
         else:
@@ -167,7 +167,7 @@ cdef class Pack(Iterator):
 
     cdef bint _lay_out(self, c.pl_column *columns, int key) noexcept nogil:
         cdef int64_t length = self._setting(key, LENGTH), at = 0, start = self.start, own, count, i
-        cdef const c.pl_column *constants = self.recipes.recipe.constants.columns + 2 * key
+        cdef const c.pl_column *constants = self.plans.plan.constants.columns + 2 * key
         cdef c.pl_type token = constants.type
         for i in range(3):
             columns[i].type = c.pl_type(c.PL_I32, 0, sizeof(int32_t)) if i else token
@@ -200,8 +200,8 @@ cdef class Pack(Iterator):
         cdef c.pl_chunk *first = self.held.head
         cdef c.pl_chunk *packed = NULL
         cdef int key
-        if self.recipes.look_up(&first.layout):
-            packed = c.pl_chunk_new(<void *>self.recipes.recipe.layout, 3 * first.width, 1)
+        if self.plans.look_up(&first.layout):
+            packed = c.pl_chunk_new(<void *>self.plans.plan.layout, 3 * first.width, 1)
         for key in range(first.width if packed else 0):
             packed.first = c.pl_tag(c.pl_derive(first.first.id, self.start), first.first.origin)
             output.failed |= not self._lay_out(packed.columns + 3 * key, key)
@@ -244,23 +244,24 @@ cdef class Pack(Iterator):
         return self.finished(&output)
 
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_state *state = self.note_rows(1, self.held.head)
-        if state:
-            state.numbers[0] = self.start
+        cdef c.pl_snapshot *snapshot = self.snapshot_rows(1, self.held.head)
+        if snapshot:
+            snapshot.numbers[0] = self.start
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        cdef c.pl_chunk *rows = self.load_rows(mark.state) if self.fits(mark.state, 1, 1) else NULL
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        cdef bint fits = self.check_snapshot(state.snapshot, 1, 1)
+        cdef c.pl_chunk *rows = self.load_rows(state.snapshot) if fits else NULL
         cdef c.pl_chunk *row
         cdef c.pl_error error
         while rows:
             row = self.checked(c.pl_take_front(&rows, 1))
-            if (row and row.layout and self.recipes.look_up(&row.layout)
-                    and not self.recipes.recipe.refusal and self._is_packable(row, &error)):
+            if (row and row.layout and self.plans.look_up(&row.layout)
+                    and not self.plans.plan.refusal and self._is_packable(row, &error)):
                 self._hold(row)
                 continue
             c.pl_chunk_free(row)
             c.pl_chunk_free(rows)
-            self.refuse_state()
+            self.reject_state()
             return
-        if self.held.head and 0 <= mark.state.numbers[0] <= self._tokens(self.held.head, 0):
-            self._resume_at(mark.state.numbers[0])
+        if self.held.head and 0 <= state.snapshot.numbers[0] <= self._tokens(self.held.head, 0):
+            self._resume_at(state.snapshot.numbers[0])

@@ -1,4 +1,4 @@
-"""An actor's side of `distribute`: a portion of the input, and its output packed for sending."""
+"""The actor's side of `distribute`: reads a partition, and serializes the output."""
 
 import numpy as np
 
@@ -6,10 +6,10 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from ..core cimport c
-from ..core.draws cimport Pass
+from ..core.draws cimport Epoch
 from ..core.iterator cimport Iterator
 from ..core.iterator_state cimport IteratorState, export_held_row
-from ..core.run cimport Run, release_orphans
+from ..core.run cimport Run, run_pending_decrefs
 from ..core.structure cimport Layout
 
 # Larger rows go as arrays, which saves a copy and a checksum.
@@ -20,18 +20,18 @@ cdef int64_t GUESSED_OBJECT_BYTES = 128 << 10
 @cython.final
 @cython.no_gc_clear
 cdef class Partition(Iterator):
-    """With `goes_on`, a later portion of the same pass skips from where the last one ended."""
+    """With `continues`, a later partition of the same epoch skips on from the previous one."""
 
     cdef int64_t count
     cdef IteratorState start
-    cdef bint goes_on, has_begun, has_arrived
+    cdef bint continues, has_begun, is_at_start
 
-    def __init__(self, Run run, str label, Iterator input, bint goes_on):
+    def __init__(self, Run run, str label, Iterator input, bint continues):
         Iterator.__init__(self, run, label, input)
-        self.goes_on = goes_on
+        self.continues = continues
 
     def choose(self, IteratorState start not None, int64_t count):
-        """Before each reset."""
+        """Sets the partition's start and length. Call it before each reset."""
         self.start, self.count = start, count
 
     @property
@@ -39,21 +39,21 @@ cdef class Partition(Iterator):
         return self.position
 
     cdef void rewind(self) noexcept nogil:
-        if not (self.goes_on and self.has_begun and self.input.at.number == self.at.number
-                and self.input.position <= c.pl_mark_position(self.start.native)):
-            self.input.reset(self.at)
-        self.has_begun, self.has_arrived = True, False
+        if not (self.continues and self.has_begun and self.input.epoch.number == self.epoch.number
+                and self.input.position <= c.pl_state_position(self.start.native)):
+            self.input.reset(self.epoch)
+        self.has_begun, self.is_at_start = True, False
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        if not self.has_arrived and self.input.position:
-            self.input.skip(c.pl_mark_position(self.start.native) - self.input.position, True)
-        elif not self.has_arrived:
+        if not self.is_at_start and self.input.position:
+            self.input.skip(c.pl_state_position(self.start.native) - self.input.position, True)
+        elif not self.is_at_start:
             self.input.restore(self.start.native)
-        self.has_arrived = True
+        self.is_at_start = True
         rows = min(rows, self.count - self.position)
         return self.input.next(rows) if rows > 0 else NULL
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         pass
 
 
@@ -64,7 +64,7 @@ cdef int64_t _size_of(const c.pl_chunk *chunk, int64_t row) noexcept nogil:
 
 @cython.final
 cdef class Packer:
-    """A segment is one row as a IteratorState gives it, or a list that describes many small ones."""
+    """Serializes rows as segments: a tuple for one large row, or a list for many small ones."""
 
     cdef Run run
     cdef Iterator root
@@ -76,7 +76,7 @@ cdef class Packer:
 
     def begin(self, uint64_t number, int64_t skipped):
         with nogil:
-            self.root.reset(Pass(number, 0, NULL))
+            self.root.reset(Epoch(number, 0, NULL))
             self.root.skip(skipped, True)
 
     def close(self):
@@ -84,7 +84,7 @@ cdef class Packer:
             self.root.close()
 
     def piece(self, int64_t most_rows, int64_t most_bytes):
-        """Where it ends depends only on the rows, and not on how they come in chunks."""
+        """Returns the next segments. Their end depends only on the rows, not on chunk sizes."""
         cdef c.pl_chunk *chunk
         cdef int64_t rows
         cdef list segments = []
@@ -104,7 +104,7 @@ cdef class Packer:
                 segments += self._segments(chunk)
             finally:
                 c.pl_chunk_free(chunk)
-        release_orphans()
+        run_pending_decrefs()
         if self.run.is_cancelled:
             raise self.run.take_failure()
         return segments
@@ -130,8 +130,8 @@ cdef class Packer:
             if not c.pl_record_write(<char *>&into[starts[row]], size, chunk, row, 0):
                 raise MemoryError
         cdef Layout layout = <Layout>chunk.layout
-        places, which = np.unique(origins >> c.PL_RECORD_BITS, return_inverse=True)
-        names = [self.run.split_origin(place << c.PL_RECORD_BITS)[0] for place in places.tolist()]
-        records = origins - (places[which] << c.PL_RECORD_BITS)
-        form = layout.structure, layout.dtypes, layout.kinds
-        return [[form, data, offsets, names, which, records]]
+        sources, which = np.unique(origins >> c.PL_RECORD_BITS, return_inverse=True)
+        names = [self.run.split_origin(each << c.PL_RECORD_BITS)[0] for each in sources.tolist()]
+        records = origins - (sources[which] << c.PL_RECORD_BITS)
+        description = layout.structure, layout.dtypes, layout.kinds
+        return [[description, data, offsets, names, which, records]]

@@ -1,37 +1,37 @@
 from libc.stdint cimport int64_t
 
-from ..core.c cimport pl_mark, pl_ring, pl_ring_setup, pl_slot
+from ..core.c cimport pl_ring, pl_ring_setup, pl_slot, pl_state
 from ..core.iterator cimport Iterator
-from ..core.tuning cimport TuningBounds, ConcurrencyLimiter
+from ..core.tuning cimport ConcurrencyLimiter, TuningBounds
 
 
 # Reads its input ahead through a ring. Until the ring is opened, calls go straight to the input.
 cdef class Prefetch(Iterator):
     cdef pl_ring_setup setup
     cdef pl_ring *ring
-    # The feeder and whoever starts it settle these two in a critical section.
+    # The feeder and the thread that starts it set these two in a critical section.
     cdef bint has_threads
-    cdef bint needs_no_feeder  # its start was cut short, and the input is the consumer's to close
+    cdef bint needs_no_feeder  # starting it was interrupted, so the consumer closes the input
 
-    cdef bint flowing        # the ring has been asked for rows since the pass began
-    cdef pl_mark input_mark  # after the last slot taken, while flowing
-    cdef TuningBounds freedom     # keeps the lesson alive
-    cdef ConcurrencyLimiter gate
+    cdef bint is_running       # the ring has been asked for rows in this epoch
+    cdef pl_state input_state  # after the last slot taken, while `is_running`
+    cdef TuningBounds bounds   # keeps the tuning history alive
+    cdef ConcurrencyLimiter limiter
 
-    # What the errand that is under way is to do.
-    cdef pl_mark errand_mark
-    cdef int64_t errand_rows
-    cdef bint errand_quiet
+    # The arguments of the task that is running on the pulling thread.
+    cdef pl_state task_state
+    cdef int64_t task_rows
+    cdef bint task_is_replay
 
-    # Before the ring is opened.
-    cdef void set_freedom(self, TuningBounds freedom) noexcept nogil
+    # Call before the ring is opened.
+    cdef void set_bounds(self, TuningBounds bounds) noexcept nogil
     cdef bint open_ring(self) noexcept nogil
-    # On the thread whose turn it is.
+    # Runs on the thread that is pulling.
     cdef void pull(self, pl_slot *slot, int64_t rows) noexcept nogil
-    # On the consumer's thread.
+    # Runs on the consumer's thread, for each slot that it takes.
     cdef void taken(self, const pl_slot *slot) noexcept nogil
-    # With nothing under way, before the input is reset.
+    # Runs when no work is in progress, before the input is reset.
     cdef void drained(self) noexcept nogil
 
     cdef void _start_feeder(self) noexcept with gil
-    cdef bint _on_puller(self, void (*errand)(void *) noexcept nogil) noexcept nogil
+    cdef bint _on_puller(self, void (*task)(void *) noexcept nogil) noexcept nogil

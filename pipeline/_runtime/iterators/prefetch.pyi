@@ -15,9 +15,9 @@ class Prefetch(Iterator):
         label: str,
         input: Iterator,
         puller: int,
-        freedom: TuningBounds,
+        bounds: TuningBounds,
         row_limit: int = 0,
-        gate: ConcurrencyLimiter | None = None,
+        limiter: ConcurrencyLimiter | None = None,
     ) -> None: ...
     def take_over_stacking(self, stacker: Stacker) -> None: ...
     def feed_the_consumer(self) -> None: ...

@@ -7,7 +7,7 @@ from ..core cimport c
 from ..core.iterator cimport Iterator
 from ..core.run cimport Run
 from ..core.stacker cimport Stacker
-from ..core.tuning cimport TuningBounds, ConcurrencyLimiter
+from ..core.tuning cimport ConcurrencyLimiter, TuningBounds
 
 ANYONE_PULLS, FEEDER_PULLS, CALLER_PULLS = c.PL_ANYONE_PULLS, c.PL_FEEDER_PULLS, c.PL_CALLER_PULLS
 
@@ -17,69 +17,71 @@ cdef void _pull(void *self, c.pl_slot *slot, int64_t rows) noexcept nogil:
 
 
 cdef void _complete(void *self, c.pl_slot *slot) noexcept nogil:
-    cdef c.pl_account *batches = (<Prefetch>self).input.account
-    cdef c.pl_account *caller = c.pl_switch_account(batches) if batches else NULL
+    cdef c.pl_counters *batches = (<Prefetch>self).input.counters
+    cdef c.pl_counters *caller = c.pl_switch_counters(batches) if batches else NULL
     slot.chunks = (<Prefetch>self).checked(c.pl_complete(slot.chunks))
     if batches:
-        c.pl_switch_account(caller)
+        c.pl_switch_counters(caller)
 
 
-# Errands run on the thread that pulls, so that a generator only ever meets that one.
+# These tasks run on the pulling thread, so that a generator only ever runs on one thread.
 
 cdef void _reset_input(void *self) noexcept nogil:
-    (<Prefetch>self).input.reset((<Prefetch>self).at)
+    (<Prefetch>self).input.reset((<Prefetch>self).epoch)
 
 
 cdef void _restore_input(void *self) noexcept nogil:
-    (<Prefetch>self).input.restore((<Prefetch>self).errand_mark)
+    (<Prefetch>self).input.restore((<Prefetch>self).task_state)
 
 
 cdef void _skip_input(void *self) noexcept nogil:
-    (<Prefetch>self).errand_rows = (<Prefetch>self).input.skip(
-        (<Prefetch>self).errand_rows, (<Prefetch>self).errand_quiet
+    (<Prefetch>self).task_rows = (<Prefetch>self).input.skip(
+        (<Prefetch>self).task_rows, (<Prefetch>self).task_is_replay
     )
 
 
 @cython.no_gc_clear
 cdef class Prefetch(Iterator):
     def __init__(self, Run run, str label, Iterator input, c.pl_puller puller,
-                 TuningBounds freedom not None, int64_t row_limit=0, ConcurrencyLimiter gate=None):
+                 TuningBounds bounds not None, int64_t row_limit=0,
+                 ConcurrencyLimiter limiter=None):
         Iterator.__init__(self, run, label, input)
-        self.transparent = True
-        self.freedom, self.gate = freedom, gate
+        self.shares_input_state = True
+        self.bounds, self.limiter = bounds, limiter
         self.setup.self, self.setup.pull, self.setup.puller = <void *>self, _pull, puller
         self.setup.row_limit, self.setup.only_prefetches = row_limit, True
-        self.setup.gate = NULL if gate is None else &gate.native
-        self.set_freedom(freedom)
+        self.setup.limiter = NULL if limiter is None else &limiter.native
+        self.set_bounds(bounds)
 
     def __dealloc__(self):
         c.pl_ring_free(self.ring)
-        c.pl_mark_clear(&self.input_mark)
-        c.pl_mark_clear(&self.errand_mark)
+        c.pl_state_clear(&self.input_state)
+        c.pl_state_clear(&self.task_state)
 
     def take_over_stacking(self, Stacker stacker not None):
-        """For the stacker of the input itself. Several batches are then copied at once."""
+        """Moves the copying of the input's `stacker` to this ring, for several batches at once."""
         stacker.defers = True
         self.setup.work = _complete
 
     def feed_the_consumer(self):
-        """Its consumer is the training loop, whose pace the run's workers should follow."""
+        """Marks this as the last ring, so that the worker quota follows the training loop."""
         self.setup.is_last = True
 
     @property
     def filled(self):
         """How many chunks wait for the consumer."""
-        return c.pl_ring_look(self.ring).filled if self.ring else 0
+        return c.pl_ring_get_status(self.ring).filled if self.ring else 0
 
-    cdef void set_freedom(self, TuningBounds freedom) noexcept nogil:
-        self.setup.bounds, self.setup.width = freedom.bounds, freedom.width
-        self.setup.lesson = &freedom.lesson.native
+    cdef void set_bounds(self, TuningBounds bounds) noexcept nogil:
+        self.setup.bounds, self.setup.parallelism = bounds.native, bounds.width
+        self.setup.history = &bounds.history.native
 
-    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
+    cdef int64_t inspect(self, c.pl_counters *counters) noexcept nogil:
         if not self.ring:
             return 0
-        cdef c.pl_ring_status now = c.pl_ring_look(self.ring)
-        account.width, account.depth, account.chunk_rows = now.width, now.depth, now.chunk_rows
+        cdef c.pl_ring_status now = c.pl_ring_get_status(self.ring)
+        counters.parallelism, counters.depth = now.parallelism, now.depth
+        counters.chunk_rows = now.chunk_rows
         return now.most_bytes
 
     cdef bint open_ring(self) noexcept nogil:
@@ -107,14 +109,14 @@ cdef class Prefetch(Iterator):
             if not self.has_threads:
                 self.has_threads = True
         with nogil:
-            c.pl_ring_serve(self.ring, True)
+            c.pl_ring_thread_main(self.ring, True)
             self.input.close()
 
     cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
         slot.chunks = NULL if c.pl_run_stopped(self.shared) else self.input.next(rows)
         if slot.chunks:
             slot.rows = slot.chunks.rows
-            slot.mark = self.input.save()
+            slot.state = self.input.save()
 
     cdef void taken(self, const c.pl_slot *slot) noexcept nogil:
         pass
@@ -125,13 +127,13 @@ cdef class Prefetch(Iterator):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         if not self.open_ring():
             return NULL
-        if not self.flowing:
+        if not self.is_running:
             self.capture()
-        self.flowing = True
+        self.is_running = True
         cdef c.pl_slot slot
         while c.pl_ring_take(self.ring, rows, &slot):
-            c.pl_mark_clear(&self.input_mark)
-            self.input_mark = slot.mark
+            c.pl_state_clear(&self.input_state)
+            self.input_state = slot.state
             self.taken(&slot)
             if slot.chunks:
                 return slot.chunks
@@ -139,60 +141,61 @@ cdef class Prefetch(Iterator):
                 break
         return NULL
 
-    cdef void warm(self) noexcept nogil:
-        if self.setup.puller != c.PL_CALLER_PULLS and not self.flowing and self.open_ring():
+    cdef void start_prefetch(self) noexcept nogil:
+        if self.setup.puller != c.PL_CALLER_PULLS and not self.is_running and self.open_ring():
             self.capture()
-            self.flowing = True
+            self.is_running = True
             c.pl_ring_start(self.ring)
 
     cdef bint is_ready(self) noexcept nogil:
         return (self.ring != NULL and self.setup.puller != c.PL_CALLER_PULLS
                 and c.pl_ring_is_ready(self.ring))
 
-    cdef bint _on_puller(self, void (*errand)(void *) noexcept nogil) noexcept nogil:
+    cdef bint _on_puller(self, void (*task)(void *) noexcept nogil) noexcept nogil:
         if self.setup.puller == c.PL_FEEDER_PULLS:
-            return self.open_ring() and c.pl_ring_run_errand(self.ring, errand)
-        errand(<void *>self)
+            return self.open_ring() and c.pl_ring_run_on_feeder(self.ring, task)
+        task(<void *>self)
         return True
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        if self.flowing:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        if self.is_running:
             return -1
-        self.errand_rows = rows
-        self.errand_quiet = quiet
-        return self.errand_rows if self._on_puller(_skip_input) else 0
+        self.task_rows = rows
+        self.task_is_replay = is_replay
+        return self.task_rows if self._on_puller(_skip_input) else 0
 
     cdef void rewind(self) noexcept nogil:
         if self.ring and not c.pl_ring_drain(self.ring):
             return
-        self.flowing = False
+        self.is_running = False
         self.drained()
         if self.has_threads:
             self._on_puller(_reset_input)
         else:
-            self.input.reset(self.at)
+            self.input.reset(self.epoch)
 
     cdef void capture(self) noexcept nogil:
-        if not self.flowing:
-            c.pl_mark_clear(&self.input_mark)
-            self.input_mark = self.input.save()
-        if self.transparent:
-            c.pl_mark_clear(&self.mark)
-            self.mark = c.pl_mark_after(self.input_mark, 0)
-        elif self.note(0, 1, 0):
-            self.mark.state.inputs[0] = c.pl_mark_after(self.input_mark, 0)
+        if not self.is_running:
+            c.pl_state_clear(&self.input_state)
+            self.input_state = self.input.save()
+        if self.shares_input_state:
+            c.pl_state_clear(&self.state)
+            self.state = c.pl_state_after(self.input_state, 0)
+        elif self.new_snapshot(0, 1, 0):
+            self.state.snapshot.inputs[0] = c.pl_state_after(self.input_state, 0)
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if not self.transparent and not self.fits(mark.state, 0, 1):
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if not self.shares_input_state and not self.check_snapshot(state.snapshot, 0, 1):
             return
-        self.errand_mark = c.pl_mark_after(mark if self.transparent else mark.state.inputs[0], 0)
+        state = state if self.shares_input_state else state.snapshot.inputs[0]
+        self.task_state = c.pl_state_after(state, 0)
         if self._on_puller(_restore_input):
-            c.pl_mark_clear(&self.errand_mark)
+            c.pl_state_clear(&self.task_state)
 
     cdef void close(self) noexcept nogil:
         if self.ring:
             c.pl_ring_drain(self.ring)
-            c.pl_ring_shut(self.ring)
+            c.pl_ring_close(self.ring)
             c.pl_ring_await_workers(self.ring)
         if not self.has_threads:
             self.input.close()

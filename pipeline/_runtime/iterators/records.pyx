@@ -7,10 +7,10 @@ from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport calloc, free
 
 from ..core cimport c
-from .files cimport FileReader, Part, part_for_python
 from ..core.iterator cimport MOST_BYTES, MOST_ROWS, Iterator
 from ..core.run cimport Run
 from ..core.structure cimport Layout
+from .files cimport FileReader, Part, part_for_python
 
 
 cdef int _copy_into(c.pl_item *item, bytes text) except -1:
@@ -24,10 +24,10 @@ cdef int _copy_into(c.pl_item *item, bytes text) except -1:
 
 @cython.final
 cdef class Framing:
-    """csrc/formats/reader.h describes it."""
+    """A file format and its settings. csrc/formats/reader.h describes it."""
 
     cdef c.pl_framing native
-    cdef c.pl_framing when_fed  # what Python gives is decoded already
+    cdef c.pl_framing for_stream  # for a Python stream, whose text is already decoded
     cdef c.pl_buffer *items
     cdef bint needs_opener, checks_text
 
@@ -41,7 +41,7 @@ cdef class Framing:
 
 cdef Framing _framing(c.pl_framing native):
     cdef Framing framing = Framing()
-    framing.native = framing.when_fed = native
+    framing.native = framing.for_stream = native
     return framing
 
 
@@ -74,15 +74,15 @@ def tar_framing(int64_t longest, suffixes, defaults, bint refuses_others):
         if text is not None:
             _copy_into(items + i, text)
     framing.native = c.pl_tar_framing(longest, count, items, items + count, refuses_others)
-    framing.when_fed = framing.native
+    framing.for_stream = framing.native
     return framing
 
 
-cdef int64_t _read_feed(void *self, void *into, size_t size, c.pl_error *error) noexcept nogil:
+cdef int64_t _read(void *self, void *into, size_t size, c.pl_error *error) noexcept nogil:
     return (<Records>self)._use_stream(into, size, error)
 
 
-cdef c.cbool _skip_feed(void *self, int64_t size, c.pl_error *error) noexcept nogil:
+cdef c.cbool _skip(void *self, int64_t size, c.pl_error *error) noexcept nogil:
     return (<Records>self)._use_stream(NULL, size, error) >= 0
 
 
@@ -97,7 +97,7 @@ cdef class Records(FileReader):
     cdef c.pl_item *items  # of one record
     cdef Part part
     cdef int64_t stop      # the record at which the part ends
-    cdef bint is_fed
+    cdef bint uses_stream
     cdef object stream
     cdef object failure    # what the stream raised
 
@@ -115,7 +115,7 @@ cdef class Records(FileReader):
         c.pl_reader_close(&self.reader)
         free(self.items)
 
-    # Reads, or with no memory to read into, skips.
+    # Reads `size` bytes from the Python stream, or skips them if `into` is NULL.
     cdef int64_t _use_stream(self, void *into, int64_t size, c.pl_error *error) noexcept nogil:
         cdef int64_t count = -1
         if self.failure is None and not c.pl_run_is_cancelled(self.shared):
@@ -166,9 +166,10 @@ cdef class Records(FileReader):
                 return True
             if error.kind != c.PL_UNSUPPORTED:
                 return False
-        self.is_fed = self.uses_opener = True
-        source = c.pl_source_of_feed(c.pl_feed(<void *>self, _read_feed, _skip_feed), error)
-        return c.pl_reader_open(&self.reader, source, &self.framing.when_fed, self.offset, error)
+        self.uses_stream = self.uses_opener = True
+        cdef c.pl_read_callbacks stream = c.pl_read_callbacks(<void *>self, _read, _skip)
+        source = c.pl_source_of_callbacks(stream, error)
+        return c.pl_reader_open(&self.reader, source, &self.framing.for_stream, self.offset, error)
 
     cdef c.pl_chunk *open_file(self, Part part, bint resuming) noexcept nogil:
         cdef c.pl_error error
@@ -187,9 +188,9 @@ cdef class Records(FileReader):
 
     cdef void close_file(self) noexcept nogil:
         c.pl_reader_close(&self.reader)
-        if self.is_fed:
+        if self.uses_stream:
             self._close_stream()
-        self.is_open = self.is_fed = False
+        self.is_open = self.uses_stream = False
 
     cdef inline int _next_record(self, c.pl_error *error) noexcept nogil:
         if self.record >= self.stop:

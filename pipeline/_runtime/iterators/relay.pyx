@@ -1,4 +1,4 @@
-"""Rows that were made in another process, as portions.pyx packed them."""
+"""Receives rows that another process serialized with partition.pyx."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint64_t
 from ..core cimport c
 from ..core.iterator cimport Iterator
 from ..core.iterator_state cimport IteratorState, import_row
-from ..core.run cimport Run, release_orphans
+from ..core.run cimport Run, run_pending_decrefs
 from ..core.stores cimport Store
 from ..core.structure cimport intern_layout
 from ..core.writer cimport Writer, new_writer
@@ -19,14 +19,14 @@ from ..core.writer cimport Writer, new_writer
 @cython.final
 @cython.no_gc_clear
 cdef class Relay(Iterator):
-    """`feed.pieces(the pass's number, place)` yields segments, and the place after them.
+    """`feed.pieces(epoch, progress)` yields segments, and the progress after them.
 
-    A place is a list of numbers, which is the iterator's state. It is None at the start.
+    Progress is a list of numbers, which is the iterator's state. It is None at the start.
     """
 
     cdef readonly object feed
     cdef object pieces
-    cdef list place   # that was loaded
+    cdef list progress         # from a loaded state
     cdef IteratorState latest  # after the last piece
 
     def __init__(self, Run run, str label, feed):
@@ -42,18 +42,19 @@ cdef class Relay(Iterator):
     cdef c.pl_chunk *_receive(self) noexcept with gil:
         cdef Writer writer
         try:
-            release_orphans()
+            run_pending_decrefs()
             if self.pieces is None:
-                self.pieces = self.feed.pieces(self.at.number, self.place)
+                self.pieces = self.feed.pieces(self.epoch.number, self.progress)
             writer = new_writer(self.run.layouts, 0)
-            for segments, place in self.pieces:
+            for segments, progress in self.pieces:
                 for segment in segments:
                     if type(segment) is list:
                         self._add_records(writer, segment)
                     else:
                         import_row(self.run, writer, segment)
                 if segments:
-                    self.latest = IteratorState(self.run, 0, self.position + writer.builder.rows, place)
+                    end = self.position + writer.builder.rows
+                    self.latest = IteratorState(self.run, 0, end, progress)
                     return writer.finish()
         except BaseException as failure:
             self.run.abort(failure)
@@ -64,8 +65,8 @@ cdef class Relay(Iterator):
         layout = intern_layout(structure, dtypes, kinds)
         self.run.layouts.add(layout)
         cdef Store store = FileStore(offsets, [layout], memory=data)
-        places = np.array([self.run.place(name) if name else 0 for name in names], np.uint64)
-        cdef uint64_t[::1] origins = places[which] + records
+        sources = np.array([self.run.place(name) if name else 0 for name in names], np.uint64)
+        cdef uint64_t[::1] origins = sources[which] + records
         cdef c.pl_error error
         cdef int64_t row
         writer.builder.expected = store.count
@@ -76,24 +77,24 @@ cdef class Relay(Iterator):
 
     cdef void capture(self) noexcept nogil:
         if self.latest is not None:
-            c.pl_mark_clear(&self.mark)
-            self.mark = c.pl_mark_after(self.latest.native, 0)
+            c.pl_state_clear(&self.state)
+            self.state = c.pl_state_after(self.latest.native, 0)
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        self._load_place(mark.state)
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        self._load_progress(state.snapshot)
 
-    cdef void _load_place(self, const c.pl_state *state) noexcept with gil:
+    cdef void _load_progress(self, const c.pl_snapshot *snapshot) noexcept with gil:
         try:
-            self.place = [state.numbers[i] for i in range(state.number_count)]
+            self.progress = [snapshot.numbers[i] for i in range(snapshot.number_count)]
         except BaseException as failure:
             self.run.abort(failure)
 
     cdef void close(self) noexcept nogil:
-        if self.pieces is not None or self.place is not None:
+        if self.pieces is not None or self.progress is not None:
             self._stop()
 
     cdef void _stop(self) noexcept with gil:
-        pieces, self.pieces, self.place, self.latest = self.pieces, None, None, None
+        pieces, self.pieces, self.progress, self.latest = self.pieces, None, None, None
         try:
             if pieces is not None:
                 pieces.close()

@@ -1,14 +1,14 @@
-"""Passes over the input, one after another, each a new epoch."""
+"""Repeats the input, with a new epoch for each repetition."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from ..core cimport c
-from ..core.draws cimport Pass
+from ..core.draws cimport Epoch
 from ..core.iterator cimport REPEATED_IDS, Iterator
 from ..core.run cimport Run
 
-#: How many epochs one pass over an endless repeat uses up.
+#: How many epoch numbers one iteration of an endless repeat reserves.
 ENDLESS_EPOCHS = 1 << 32
 
 
@@ -25,15 +25,15 @@ cdef class Repeat(Iterator):
         self.epochs = count if count >= 0 else ENDLESS_EPOCHS
 
     cdef void _begin(self, int64_t repetition) noexcept nogil:
-        cdef Pass inner = self.at
-        inner.number = self.at.number * self.epochs + repetition
+        cdef Epoch inner = self.epoch
+        inner.number = self.epoch.number * self.epochs + repetition
         self.repetition = repetition
         self.input.reset(inner)
 
     cdef void rewind(self) noexcept nogil:
         self._begin(0)
 
-    cdef bint _go_again(self) noexcept nogil:
+    cdef bint _next_repetition(self) noexcept nogil:
         if self.repetition + 1 == self.count or c.pl_run_stopped(self.shared):
             return False
         if self.count < 0 and not self.input.position:
@@ -44,29 +44,29 @@ cdef class Repeat(Iterator):
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *chunk = self.input.next(rows) if self.count else NULL
-        while not chunk and self.count and self._go_again():
+        while not chunk and self.count and self._next_repetition():
             chunk = self.input.next(rows)
         if chunk and self.repetition:
             c.pl_chunk_shift_ids(chunk, c.pl_derive(REPEATED_IDS, self.repetition))
         return chunk
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        cdef int64_t skipped = self.input.skip(rows, quiet) if self.count else 0
-        while skipped < rows and self.count and self._go_again():
-            skipped += self.input.skip(rows - skipped, quiet)
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        cdef int64_t skipped = self.input.skip(rows, is_replay) if self.count else 0
+        while skipped < rows and self.count and self._next_repetition():
+            skipped += self.input.skip(rows - skipped, is_replay)
         return skipped
 
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_state *state = self.note(1, 1, 0)
-        if state:
-            state.numbers[0] = self.repetition
-            state.inputs[0] = self.input.save()
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(1, 1, 0)
+        if snapshot:
+            snapshot.numbers[0] = self.repetition
+            snapshot.inputs[0] = self.input.save()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if self.fits(mark.state, 1, 1):
-            self._begin(mark.state.numbers[0])
-            self.input.restore(mark.state.inputs[0])
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if self.check_snapshot(state.snapshot, 1, 1):
+            self._begin(state.snapshot.numbers[0])
+            self.input.restore(state.snapshot.inputs[0])
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         if self.count:
-            self.input.warm()
+            self.input.start_prefetch()

@@ -24,7 +24,7 @@ cdef class Scan(Iterator):
     cdef Transform transform
     cdef LayoutPlans join, part
     cdef c.pl_chunk *initial
-    cdef c.pl_chunk *state
+    cdef c.pl_chunk *carry
     cdef bint one_at_a_time
 
     def __init__(self, Run run, str label, Iterator input, Transform transform not None, initial,
@@ -38,30 +38,30 @@ cdef class Scan(Iterator):
 
     def __dealloc__(self):
         c.pl_chunk_free(self.initial)
-        c.pl_chunk_free(self.state)
+        c.pl_chunk_free(self.carry)
 
-    cdef void _set_state(self, c.pl_chunk *state) noexcept nogil:
-        c.pl_chunk_free(self.state)
-        self.state = self.checked(state)
+    cdef void _set_carry(self, c.pl_chunk *carry) noexcept nogil:
+        c.pl_chunk_free(self.carry)
+        self.carry = self.checked(carry)
 
     cdef void rewind(self) noexcept nogil:
-        self._set_state(c.pl_chunk_slice(self.initial, 0, 1))
-        self.transform.rekey(&self.at)
-        self.input.reset(self.at)
+        self._set_carry(c.pl_chunk_slice(self.initial, 0, 1))
+        self.transform.rekey(&self.epoch)
+        self.input.reset(self.epoch)
 
     cdef c.pl_chunk *_pair(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
         cdef const void *layouts[2]
-        layouts[0], layouts[1] = self.state.layout, chunk.layout
+        layouts[0], layouts[1] = self.carry.layout, chunk.layout
         if not self.join.look_up(layouts):
             return NULL
-        cdef int i, width = self.state.width
-        cdef const void *layout = <void *>self.join.recipe.layout
+        cdef int i, width = self.carry.width
+        cdef const void *layout = <void *>self.join.plan.layout
         cdef c.pl_chunk *pair = c.pl_chunk_new(layout, width + chunk.width, 1)
         cdef bint whole = pair != NULL
         for i in range(pair.width if pair else 0):
             pair.first = c.pl_chunk_tag(chunk, row)
             if i < width:
-                whole &= c.pl_column_slice(pair.columns + i, self.state.columns + i, 0, 1)
+                whole &= c.pl_column_slice(pair.columns + i, self.carry.columns + i, 0, 1)
             else:
                 whole &= c.pl_column_slice(pair.columns + i, chunk.columns + i - width, row, 1)
         if not whole:
@@ -77,15 +77,15 @@ cdef class Scan(Iterator):
         if result and result.error:
             c.pl_builder_add(output, result, 0, 1)
         elif result and self.part.look_up(&result.layout):
-            if self.part.recipe.refusal:
+            if self.part.plan.refusal:
                 c.pl_builder_append(output, self.part.refuse(result.first))
             else:
-                width = self.part.recipe.layout.structure.width
-                self._set_state(
-                    c.pl_chunk_part(result, <void *>self.part.recipe.layout, 0, width, 0, 1)
+                width = self.part.plan.layout.structure.width
+                self._set_carry(
+                    c.pl_chunk_part(result, <void *>self.part.plan.layout, 0, width, 0, 1)
                 )
                 given = self.checked(c.pl_chunk_part(
-                    result, <void *>self.part.recipe.second, width, result.width - width, 0, 1
+                    result, <void *>self.part.plan.second, width, result.width - width, 0, 1
                 ))
                 if given:
                     c.pl_builder_add(output, given, 0, 1)
@@ -106,10 +106,10 @@ cdef class Scan(Iterator):
         return self.finished(&output)
 
     cdef void capture(self) noexcept nogil:
-        self.note_rows(0, self.state)
+        self.snapshot_rows(0, self.carry)
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if self.fits(mark.state, 0, 1) and mark.state.row_count == 1:
-            self._set_state(self.load_rows(mark.state))
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if self.check_snapshot(state.snapshot, 0, 1) and state.snapshot.row_count == 1:
+            self._set_carry(self.load_rows(state.snapshot))
         else:
-            self.refuse_state()
+            self.reject_state()

@@ -6,9 +6,9 @@ from libc.stdlib cimport free, malloc, qsort, realloc
 
 from ..core cimport c
 from ..core.draws cimport Seed
-from .indices cimport new_index_chunk, tag_by_index
 from ..core.iterator cimport MOST_ROWS, Iterator
 from ..core.run cimport Run
+from .indices cimport new_index_chunk, tag_by_index
 
 
 cdef union Entry:
@@ -26,9 +26,9 @@ cdef class _Shuffle(Iterator):
     cdef Seed seed
     cdef c.pl_philox philox
     cdef int64_t size
-    # A queue, from `first`, that wraps at `room`. It grows only before anything has left it.
+    # A circular queue that starts at `first`. It grows only before the first removal.
     cdef Entry *entries
-    cdef int64_t room, first, count
+    cdef int64_t capacity, first, count
     cdef bint input_ended
     cdef bint follows_input  # a chunk ends where the input's does, which may be a file's end
     cdef c.pl_journal journal
@@ -44,33 +44,33 @@ cdef class _Shuffle(Iterator):
     cdef void rewind(self) noexcept nogil:
         self.first = self.count = 0
         self.input_ended = False
-        cdef uint64_t stream = self.seed.second, epoch = self.seed.first_epoch + self.at.number
-        if self.seed.salted and self.at.salt:
-            stream = c.pl_derive(stream, self.at.salt)
+        cdef uint64_t stream = self.seed.second, epoch = self.seed.first_epoch + self.epoch.number
+        if self.seed.salted and self.epoch.salt:
+            stream = c.pl_derive(stream, self.epoch.salt)
         c.pl_philox_start(&self.philox, self.seed.value, stream)
         cdef uint32_t key
         if self.seed.each_epoch:
             key = c.pl_philox_at(&self.philox, 2 * epoch)
             c.pl_philox_start(&self.philox, key, c.pl_philox_at(&self.philox, 2 * epoch + 1))
-        self.input.reset(self.at)
+        self.input.reset(self.epoch)
 
-    cdef int64_t inspect(self, c.pl_account *account) noexcept nogil:
-        return self.weight_of(self.count)
+    cdef int64_t inspect(self, c.pl_counters *counters) noexcept nogil:
+        return self.estimate_bytes(self.count)
 
     cdef inline Entry *_entry(self, int64_t offset) noexcept nogil:
         offset += self.first
-        return self.entries + (offset - self.room if offset >= self.room else offset)
+        return self.entries + (offset - self.capacity if offset >= self.capacity else offset)
 
-    # Where the next entry goes. NULL when memory runs out.
+    # Returns the place for a new entry, or NULL when memory runs out.
     cdef Entry *_push(self) noexcept nogil:
-        cdef int64_t room = min(self.size, max(64, 2 * self.room))
+        cdef int64_t capacity = min(self.size, max(64, 2 * self.capacity))
         cdef void *grown
-        if self.count == self.room:
-            grown = realloc(self.entries, room * sizeof(Entry))
+        if self.count == self.capacity:
+            grown = realloc(self.entries, capacity * sizeof(Entry))
             if not grown:
                 return NULL
             self.entries = <Entry *>grown
-            self.room = room
+            self.capacity = capacity
         self.count += 1
         return self._entry(self.count - 1)
 
@@ -78,7 +78,7 @@ cdef class _Shuffle(Iterator):
         cdef uint32_t drawn = c.pl_philox_at(&self.philox, position)
         # A division of 32 bits is several times faster than one of 64.
         drawn = drawn if self.count >> 32 else drawn % <uint32_t>self.count
-        c.pl_journal_draw(&self.journal, drawn)
+        c.pl_journal_log_draw(&self.journal, drawn)
         cdef Entry *chosen = self._entry(drawn)
         cdef Entry entry = chosen[0]
         chosen[0] = self._entry(0)[0]
@@ -97,11 +97,11 @@ cdef class _Shuffle(Iterator):
                 self._emit(self._pop(self.position + given), given, into)
                 given += 1
             elif chunk and used < chunk.rows:
-                if not self._admit(chunk, used):
+                if not self._insert(chunk, used):
                     c.pl_run_fail_for_memory(self.shared)
                     break
                 used += 1
-            elif self.follows_input and given and used < wanted and not self.input.stash:
+            elif self.follows_input and given and used < wanted and not self.input.buffered:
                 break
             else:
                 c.pl_chunk_free(chunk)
@@ -114,7 +114,7 @@ cdef class _Shuffle(Iterator):
         c.pl_chunk_free(chunk)
         return given
 
-    cdef bint _admit(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
+    cdef bint _insert(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
         return False
 
     cdef void _emit(self, Entry entry, int64_t row, void *into) noexcept nogil:
@@ -124,7 +124,7 @@ cdef class _Shuffle(Iterator):
 @cython.final
 @cython.no_gc_clear
 cdef class Shuffle(_Shuffle):
-    """`length` is the input's, if that is certain and the input can skip; or else negative."""
+    """`length` is the input's length, if that is certain and the input can skip; else negative."""
 
     cdef int64_t length
 
@@ -140,14 +140,14 @@ cdef class Shuffle(_Shuffle):
         _release_rows(self)
         _Shuffle.rewind(self)
 
-    cdef bint _admit(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
+    cdef bint _insert(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
         return self._keep(c.pl_row_detach(chunk, row))
 
     cdef bint _keep(self, c.pl_row *row) noexcept nogil:
         cdef Entry *entry = self._push() if row else NULL
         if entry:
             entry.row = row
-            c.pl_journal_admit(&self.journal, row)
+            c.pl_journal_log_insert(&self.journal, row)
         else:
             c.pl_row_release(row)
         return entry != NULL
@@ -163,8 +163,8 @@ cdef class Shuffle(_Shuffle):
         return self.finished(&builder)
 
     # Shuffles positions, and then reads only the rows that are left in the buffer.
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        if self.position or self.count or self.length < 0 or not quiet:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        if self.position or self.count or self.length < 0 or not is_replay:
             return -1
         cdef Entry *entry
         cdef int64_t given = 0, entered = 0
@@ -200,7 +200,7 @@ cdef class Shuffle(_Shuffle):
             chunk = NULL if c.pl_run_stopped(self.shared) else self.input.next(1)
             entries[i].row = c.pl_row_detach(chunk, 0) if chunk else NULL
             if not chunk:
-                self.refuse_state()
+                self.reject_state()
             elif not entries[i].row:
                 c.pl_run_fail_for_memory(self.shared)
             c.pl_chunk_free(chunk)
@@ -209,41 +209,41 @@ cdef class Shuffle(_Shuffle):
             _release_rows(self)
 
     cdef void capture(self) noexcept nogil:
-        if self.position == c.pl_mark_position(self.mark):
+        if self.position == c.pl_state_position(self.state):
             return
-        cdef c.pl_mark previous
-        cdef c.pl_state *state
+        cdef c.pl_state previous
+        cdef c.pl_snapshot *snapshot
         cdef int64_t i
         if self.journal.changes_left:
-            previous = c.pl_mark_after(self.mark, 0)
-            state = self.note(self.journal.draw_count, 1, self.journal.row_count)
-            if state:
-                c.pl_journal_cut(&self.journal, state, previous.state)
+            previous = c.pl_state_after(self.state, 0)
+            snapshot = self.new_snapshot(self.journal.draw_count, 1, self.journal.row_count)
+            if snapshot:
+                c.pl_journal_flush(&self.journal, snapshot, previous.snapshot)
             else:
-                c.pl_mark_clear(&previous)
+                c.pl_state_clear(&previous)
         else:
-            state = self.note(0, 1, self.count)
-            for i in range(self.count if state else 0):
-                state.rows[i] = c.pl_row_retain(self._entry(i).row)
+            snapshot = self.new_snapshot(0, 1, self.count)
+            for i in range(self.count if snapshot else 0):
+                snapshot.rows[i] = c.pl_row_retain(self._entry(i).row)
             # Rows that have left stay alive until an eighth of the buffer has turned over.
-            c.pl_journal_restart(&self.journal, self.count // 4 if state else 0)
-        if state:
-            state.inputs[0] = self.input.save()
+            c.pl_journal_restart(&self.journal, self.count // 4 if snapshot else 0)
+        if snapshot:
+            snapshot.inputs[0] = self.input.save()
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if mark.state.row_count > self.size:
-            self.refuse_state()
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if state.snapshot.row_count > self.size:
+            self.reject_state()
             return
         cdef int64_t i
-        for i in range(mark.state.row_count):
-            if not self._keep(c.pl_row_retain(mark.state.rows[i])):
+        for i in range(state.snapshot.row_count):
+            if not self._keep(c.pl_row_retain(state.snapshot.rows[i])):
                 c.pl_run_fail_for_memory(self.shared)
                 return
-        Iterator.load(self, mark)
+        Iterator.load(self, state)
 
 
 cdef void _release_rows(_Shuffle shuffle) noexcept nogil:
-    c.pl_journal_lapse(&shuffle.journal)
+    c.pl_journal_disable(&shuffle.journal)
     while shuffle.count:
         shuffle.count -= 1
         c.pl_row_release(shuffle._entry(shuffle.count).row)
@@ -256,7 +256,7 @@ cdef class IndexShuffle(_Shuffle):
 
     cdef uint64_t origin
 
-    cdef bint _admit(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
+    cdef bint _insert(self, const c.pl_chunk *chunk, int64_t row) noexcept nogil:
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
         cdef Entry *entry = self._push()
         if entry:
@@ -294,10 +294,10 @@ cdef class RandomNumbers(Iterator):
         self.seed = seed
 
     cdef void rewind(self) noexcept nogil:
-        cdef bint later = self.seed.each_epoch and self.seed.first_epoch + self.at.number != 0
-        cdef bint plain = not later and not (self.seed.salted and self.at.salt)
+        cdef bint later = self.seed.each_epoch and self.seed.first_epoch + self.epoch.number != 0
+        cdef bint plain = not later and not (self.seed.salted and self.epoch.salt)
         c.pl_philox_start(
-            &self.philox, self.seed.value, self.seed.second if plain else self.seed.key(&self.at)
+            &self.philox, self.seed.value, self.seed.second if plain else self.seed.key(&self.epoch)
         )
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
@@ -310,5 +310,5 @@ cdef class RandomNumbers(Iterator):
             chunk.first.id = self.position
         return chunk
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         return rows

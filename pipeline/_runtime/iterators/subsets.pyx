@@ -24,26 +24,26 @@ cdef class Take(_Counting):
         rows = min(rows, self.count - self.position)
         return self.input.next(rows) if rows > 0 else NULL
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        return self.input.skip(min(rows, self.count - self.position), quiet)
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        return self.input.skip(min(rows, self.count - self.position), is_replay)
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class Skip(_Counting):
-    cdef void _pass_the_start(self, bint quiet) noexcept nogil:
+    cdef void _skip_prefix(self, bint is_replay) noexcept nogil:
         if self.input.position < self.count:
-            self.input.skip(self.count - self.input.position, quiet)
+            self.input.skip(self.count - self.input.position, is_replay)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        self._pass_the_start(False)
+        self._skip_prefix(False)
         return self.input.next(rows)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
-        self._pass_the_start(quiet)
-        return self.input.skip(rows, quiet)
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
+        self._skip_prefix(is_replay)
+        return self.input.skip(rows, is_replay)
 
-    cdef void warm(self) noexcept nogil:
+    cdef void start_prefetch(self) noexcept nogil:
         pass  # reading ahead would compute the rows that are to be skipped
 
 
@@ -100,10 +100,10 @@ cdef class Shard(_Counting):
                 break
         return self.finished(&output)
 
-    cdef int64_t jump(self, int64_t rows, bint quiet) noexcept nogil:
+    cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
         cdef int64_t end = c.pl_product(self.position + min(rows, INT64_MAX >> 2), self.count)
         end = min(end, INT64_MAX >> 1)
-        self.input.skip(end - self.input.position, quiet)
+        self.input.skip(end - self.input.position, is_replay)
         cdef int64_t needed = self.count if self.drops else 1 if self.pads else self.index + 1
         return max(0, (self.input.position + self.count - needed) // self.count - self.position)
 

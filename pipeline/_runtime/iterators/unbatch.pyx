@@ -15,7 +15,7 @@ from ..core.writer cimport Writer, new_writer
 @cython.final
 @cython.no_gc_clear
 cdef class Unbatch(Iterator):
-    """`split(element)` splits, or refuses, the rows that native code cannot."""
+    """`split(element)` is the fallback for rows that native code cannot split. It may raise."""
 
     cdef object split
     cdef bint one_at_a_time
@@ -43,13 +43,13 @@ cdef class Unbatch(Iterator):
 
     cdef void _split(self, c.pl_builder *output, const c.pl_chunk *chunk,
                      int64_t row) noexcept nogil:
-        cdef int64_t size = c.pl_cell_form(chunk.columns, row).shape[0] if chunk.width else -1
+        cdef int64_t size = c.pl_cell_view(chunk.columns, row).shape[0] if chunk.width else -1
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
         cdef int i
         tag.id = c.pl_derive(UNBATCHED_IDS, tag.id)
         for i in range(chunk.width):
             if (not chunk.columns[i].type.rank or chunk.columns[i].type.kind == c.PL_OBJECT
-                    or c.pl_cell_form(chunk.columns + i, row).shape[0] != size):
+                    or c.pl_cell_view(chunk.columns + i, row).shape[0] != size):
                 size = -1
         if size < 0 and not c.pl_run_is_cancelled(self.shared):
             self._split_in_python(output, chunk, row, tag)

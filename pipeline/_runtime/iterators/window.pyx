@@ -15,8 +15,8 @@ cdef class Window(Iterator):
     cdef Stacker stacker
     cdef int64_t size, shift, stride, span
     cdef bint drop_remainder, one_at_a_time
-    cdef c.pl_builder held  # from the start of the next window on
-    cdef int64_t owed       # rows still to be dropped before that start
+    cdef c.pl_builder held     # from the start of the next window on
+    cdef int64_t rows_to_drop  # rows still to be dropped before that start
     cdef int64_t row_bytes
 
     def __init__(self, Run run, str label, Iterator input, Stacker stacker not None, int64_t size,
@@ -38,13 +38,13 @@ cdef class Window(Iterator):
     cdef void rewind(self) noexcept nogil:
         c.pl_chunk_free(self.held.head)
         self._hold(NULL)
-        self.owed = 0
-        self.input.reset(self.at)
+        self.rows_to_drop = 0
+        self.input.reset(self.epoch)
 
     cdef void _drop(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *rest = self.held.head
         cdef int64_t dropped = min(rows, self.held.rows)
-        self.owed = rows - dropped
+        self.rows_to_drop = rows - dropped
         if dropped:
             c.pl_chunk_free(self.checked(c.pl_take_front(&rest, dropped)))
             self._hold(rest)
@@ -53,18 +53,18 @@ cdef class Window(Iterator):
         cdef c.pl_builder output
         cdef c.pl_chunk *piece = NULL
         cdef int64_t step_bytes = c.pl_product(self.row_bytes, self.shift) if self.row_bytes else 0
-        # Many at once, however few are asked for, since each batch of them copies a whole span.
+        # Make many windows at once, even if few are wanted, since each call copies a whole span.
         rows = 1
         if step_bytes and not self.one_at_a_time:
             rows = min(MOST_ROWS, MOST_BYTES // step_bytes + 1)
         cdef int64_t wanted = self.span + (rows - 1) * self.shift
         while self.held.rows < self.span and not c.pl_run_stopped(self.shared):
-            piece = self.input.next(self.owed + wanted - self.held.rows)
+            piece = self.input.next(self.rows_to_drop + wanted - self.held.rows)
             if not piece or piece.error:
                 break
             self.row_bytes = c.pl_chunk_total_bytes(piece) // piece.rows + 1
             c.pl_builder_append(&self.held, piece)
-            self._drop(self.owed)
+            self._drop(self.rows_to_drop)
             piece = NULL
         if piece:
             return piece
@@ -95,7 +95,7 @@ cdef class Window(Iterator):
         if not self.stacker.is_native or not c.pl_can_stack(self.held.head):
             self._gather(output)
             return
-        # One row that holds them all, whose first axis is then read again for each window.
+        # Stack the held rows once, and make each window a strided view of the result.
         cdef c.pl_chunk *chunk = c.pl_stack(self.held.head, self.held.rows)
         cdef c.pl_chunk *piece = self.held.head
         cdef c.pl_column *column
@@ -117,11 +117,11 @@ cdef class Window(Iterator):
         self._drop(windows * self.shift)
 
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_state *state = self.note_rows(1, self.held.head)
-        if state:
-            state.numbers[0] = self.owed
+        cdef c.pl_snapshot *snapshot = self.snapshot_rows(1, self.held.head)
+        if snapshot:
+            snapshot.numbers[0] = self.rows_to_drop
 
-    cdef void load(self, c.pl_mark mark) noexcept nogil:
-        if self.fits(mark.state, 1, 1):
-            self.owed = max(0, mark.state.numbers[0])
-            self._hold(self.load_rows(mark.state))
+    cdef void load(self, c.pl_state state) noexcept nogil:
+        if self.check_snapshot(state.snapshot, 1, 1):
+            self.rows_to_drop = max(0, state.snapshot.numbers[0])
+            self._hold(self.load_rows(state.snapshot))
