@@ -93,7 +93,9 @@ lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON_FILES)
 	$(BIN)/mypy
-	$(BIN)/stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases pipeline._runtime
+	$(BIN)/stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases --ignore-missing-stub \
+		pipeline._runtime
+	$(BIN)/python -m tools.check_constructors
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m tools.check_layers
 	for source in $(filter %.c,$(C_FILES)); do \

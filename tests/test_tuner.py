@@ -141,7 +141,9 @@ def feed_bursts(tuner, burst, count):
         short = max(0, burst - tuner.depth) * 0.001
         times = {"elapsed": 0.002 * burst + short, "full": 0.001 * burst}
         held = {"fewest_held": max(0, tuner.depth - burst), "most_held": tuner.depth}
-        tuner.tune(**window(times | {"starved": short, "starved_after_full": short}, chunks=burst, **held))
+        tuner.tune(
+            **window(times | {"starved": short, "starved_after_full": short}, chunks=burst, **held)
+        )
     return tuner.depth
 
 

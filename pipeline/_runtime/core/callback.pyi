@@ -1,5 +1,7 @@
 from collections.abc import Callable
+from typing import final
 
+@final
 class Callback:
     function: Callable[[bytes, int], bytes]
     address: int

@@ -1,21 +1,24 @@
-from typing import Any
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 def now() -> int: ...
 
+@final
 class Timeline:
-    def __init__(self, limit: int) -> None: ...
+    def __new__(cls, limit: int) -> Self: ...
     def close(self) -> NDArray[np.int64]: ...
 
+@final
 class StageCounters:
     opening: StageCounters | None
-    def __init__(
-        self, timeline: Timeline, number: int, opening: StageCounters | None = None
-    ) -> None: ...
+    def __new__(
+        cls, timeline: Timeline, number: int, opening: StageCounters | None = None
+    ) -> Self: ...
     def totals(self) -> dict[str, Any]: ...
 
+@final
 class Consumer:
     step: StageCounters
     overhead: StageCounters
@@ -23,6 +26,6 @@ class Consumer:
     waited: int
     away: int
     starting: int
-    def __init__(self, step: StageCounters, overhead: StageCounters) -> None: ...
+    def __new__(cls, step: StageCounters, overhead: StageCounters) -> Self: ...
 
 def probe_the_gil(seconds: float, all_counters: tuple[StageCounters, ...]) -> None: ...

@@ -1,6 +1,7 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
+@final
 class Seed:
     def __init__(
         self,

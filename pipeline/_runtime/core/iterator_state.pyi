@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, final
 
 from numpy.typing import NDArray
 
@@ -14,6 +14,7 @@ class Block(NamedTuple):
     layout: Layout
     columns: list[tuple[NDArray[Any], list[bytes] | None]]
 
+@final
 class IteratorState:
     skip: int
     position: int | None

@@ -1,9 +1,11 @@
 from collections.abc import Callable, Sequence
+from typing import final
 
 from .run import Run
 from .structure import Layout
 from .writer import Constant
 
+@final
 class LayoutPlan:
     def __init__(
         self,
@@ -14,6 +16,7 @@ class LayoutPlan:
         refusal: BaseException | None = None,
     ) -> None: ...
 
+@final
 class LayoutPlans:
     def __init__(
         self,

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,13 @@ NEW_AXIS: int
 MOST_OPERANDS: int
 ITEM_SIZE: int
 
+@final
 class RowIndex:
     size: int
     hits: int
     def limit(self, size: int) -> None: ...
 
+@final
 class Program:
     address: int
     def __init__(

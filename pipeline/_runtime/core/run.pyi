@@ -1,16 +1,17 @@
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, Self, final
 
 class _Budget(Protocol):
     def _asdict(self) -> dict[str, Any]: ...
 
+@final
 class Run:
     reports: list[Callable[[], str | None]]
     is_cancelled: bool
     repetitions: int
     error_state: dict[str, Any]
     flaw: tuple[str, str | None] | None
-    def __init__(self, budget: _Budget, fixed_rows: int) -> None: ...
+    def __new__(cls, budget: _Budget, fixed_rows: int) -> Self: ...
     def place(self, name: str, describe: Callable[[int], str] | None = None) -> int: ...
     def allow_pinned(self) -> None: ...
     def set_aside(self, share: float) -> int: ...

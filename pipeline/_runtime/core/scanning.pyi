@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,12 @@ def zero_padded_columns(text: bytes, dialect: Any, columns: int) -> list[int]: .
 class Rewriter:
     def rewrite(self, piece: bytes) -> bytes: ...
 
+@final
 class JsonSplitter(Rewriter):
     depth: int
     has_excess: bool
     def __init__(self, is_array: bool) -> None: ...
 
+@final
 class QuoteDoubler(Rewriter):
     def __init__(self, escape: int, quote: int) -> None: ...

@@ -1,9 +1,10 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from .layout_plans import LayoutPlans
 from .run import Run
 
+@final
 class Stacker:
     is_native: bool
     pads: bool

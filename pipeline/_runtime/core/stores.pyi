@@ -1,8 +1,9 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
 from .structure import Layout
 
+@final
 class Descriptor:
     def __init__(self, number: int) -> None: ...
     def fileno(self) -> int: ...
@@ -11,9 +12,11 @@ class Store:
     count: int
     is_finished: bool
 
+@final
 class MemoryStore(Store):
     def __init__(self, limit: int, prefix: MemoryStore | None = None) -> None: ...
 
+@final
 class FileStore(Store):
     def __init__(
         self,

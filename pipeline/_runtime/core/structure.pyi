@@ -1,8 +1,9 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
+@final
 class Structure:
     container: Any
     keys: tuple[Any, ...] | None
@@ -17,6 +18,7 @@ class Structure:
     def pack(self, leaves: Iterable[Any]) -> Any: ...
     def paths(self) -> list[str]: ...
 
+@final
 class Layout:
     structure: Structure
     dtypes: tuple[np.dtype[Any], ...]

@@ -1,11 +1,12 @@
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, final
 
 from .draws import Seed
 from .program import Program
 from .run import Run
 from .structure import Layout
 
+@final
 class Step:
     def __init__(
         self,
@@ -18,13 +19,16 @@ class Step:
         inspect: Callable[..., None] | None = None,
     ) -> None: ...
 
+@final
 class Fallbacks:
     counts: tuple[int, int]
 
+@final
 class Failed:
     error: BaseException
     def __init__(self, error: BaseException) -> None: ...
 
+@final
 class Transform:
     filters: bool
     def __init__(

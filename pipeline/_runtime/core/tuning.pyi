@@ -1,8 +1,12 @@
+from typing import Self, final
+
+@final
 class TuningHistory:
     width: int
     depth: int
     def __init__(self, pull_waits: bool = False) -> None: ...
 
+@final
 class TuningBounds:
     width: int
     history: TuningHistory
@@ -17,9 +21,11 @@ class TuningBounds:
         is_python: bool = False,
     ) -> None: ...
 
+@final
 class ConcurrencyLimiter:
-    def __init__(self, bounds: TuningBounds) -> None: ...
+    def __new__(cls, bounds: TuningBounds) -> Self: ...
 
+@final
 class Tuner:
     width: int
     depth: int

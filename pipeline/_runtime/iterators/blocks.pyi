@@ -1,3 +1,5 @@
+from typing import final
+
 from ..core.iterator import Iterator
 from ..core.run import Run
 from ..core.structure import Layout
@@ -5,6 +7,7 @@ from ..core.tuning import TuningBounds
 from .files import FileReader
 from .prefetch import Prefetch
 
+@final
 class Blocks(FileReader):
     def __init__(
         self,
@@ -18,6 +21,7 @@ class Blocks(FileReader):
         cut: object,
     ) -> None: ...
 
+@final
 class Parse(Prefetch):
     def __init__(
         self,

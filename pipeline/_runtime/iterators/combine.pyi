@@ -1,11 +1,16 @@
 from collections.abc import Iterable, Sequence
+from typing import final
 
 from ..core.draws import Seed
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
 from ..core.run import Run
 
-class Zip(Iterator):
+class _MultiInput(Iterator):
+    def __init__(self, run: Run, label: str, inputs: Iterable[Iterator]) -> None: ...
+
+@final
+class Zip(_MultiInput):
     def __init__(
         self,
         run: Run,
@@ -16,10 +21,11 @@ class Zip(Iterator):
         lockstep: bool,
     ) -> None: ...
 
-class Concatenate(Iterator):
-    def __init__(self, run: Run, label: str, inputs: Iterable[Iterator]) -> None: ...
+@final
+class Concatenate(_MultiInput): ...
 
-class Choose(Iterator):
+@final
+class Choose(_MultiInput):
     def __init__(
         self,
         run: Run,

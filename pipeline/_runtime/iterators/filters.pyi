@@ -1,17 +1,20 @@
 from collections.abc import Callable
+from typing import final
 
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
 from ..core.run import Run
 
+@final
 class TakeWhile(Iterator):
     def __init__(
         self, run: Run, label: str, input: Iterator, strip: LayoutPlans, one_at_a_time: bool
     ) -> None: ...
 
-class Unique(Iterator):
-    def __init__(self, run: Run, label: str, input: Iterator) -> None: ...
+@final
+class Unique(Iterator): ...
 
+@final
 class IgnoreErrors(Iterator):
     def __init__(
         self,

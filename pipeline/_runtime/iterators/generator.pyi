@@ -1,10 +1,11 @@
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, final
 
 from ..core.draws import Seed
 from ..core.iterator import Iterator
 from ..core.run import Run
 
+@final
 class Generator(Iterator):
     def __init__(
         self,

@@ -1,8 +1,11 @@
+from typing import final
+
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
 from ..core.run import Run
 from ..core.stacker import Stacker
 
+@final
 class Group(Iterator):
     stacker: Stacker
     def __init__(

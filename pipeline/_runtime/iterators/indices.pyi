@@ -1,7 +1,10 @@
+from typing import final
+
 from ..core.draws import Seed
 from ..core.iterator import Iterator
 from ..core.run import Run
 
+@final
 class Indices(Iterator):
     def __init__(
         self,

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from ..core.draws import Seed
 from ..core.iterator import Iterator
@@ -7,6 +7,7 @@ from ..core.run import Run
 from ..core.structure import Layout
 from ..core.transform import Transform
 
+@final
 class Interleave(Iterator):
     cycle: int
     may_read_files: bool

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from ..core.iterator import Iterator
 from ..core.run import Run
@@ -6,6 +7,7 @@ from ..core.transform import Transform
 from ..core.tuning import TuningBounds
 from .prefetch import Prefetch
 
+@final
 class Map(Prefetch):
     transform: Transform
     native_puller: int

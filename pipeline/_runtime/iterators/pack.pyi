@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
@@ -7,6 +7,7 @@ from ..core.run import Run
 
 MOST_PACKED_KEYS: int
 
+@final
 class Pack(Iterator):
     def __init__(
         self,

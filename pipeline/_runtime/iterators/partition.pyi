@@ -1,14 +1,16 @@
-from typing import Any
+from typing import Any, final
 
 from ..core.iterator import Iterator
 from ..core.iterator_state import IteratorState
 from ..core.run import Run
 
+@final
 class Partition(Iterator):
     given: int
     def __init__(self, run: Run, label: str, input: Iterator, continues: bool) -> None: ...
     def choose(self, start: IteratorState, count: int) -> None: ...
 
+@final
 class Packer:
     rows: int
     size: int

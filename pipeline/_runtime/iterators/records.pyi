@@ -1,10 +1,12 @@
 from collections.abc import Sequence
+from typing import final
 
 from ..core.iterator import Iterator
 from ..core.run import Run
 from ..core.structure import Layout
 from .files import FileReader
 
+@final
 class Framing:
     contents: int
 
@@ -20,6 +22,7 @@ def tar_framing(
     refuses_others: bool,
 ) -> Framing: ...
 
+@final
 class Records(FileReader):
     def __init__(
         self,

@@ -1,10 +1,11 @@
-from typing import Any
+from typing import Any, final
 
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
 from ..core.run import Run
 from ..core.transform import Transform
 
+@final
 class Scan(Iterator):
     def __init__(
         self,

@@ -1,3 +1,5 @@
+from typing import final
+
 from ..core.draws import Seed
 from ..core.iterator import Iterator
 from ..core.run import Run
@@ -5,6 +7,7 @@ from ..core.run import Run
 class _Shuffle(Iterator):
     def __init__(self, run: Run, label: str, input: Iterator, size: int, seed: Seed) -> None: ...
 
+@final
 class Shuffle(_Shuffle):
     def __init__(
         self,
@@ -18,7 +21,9 @@ class Shuffle(_Shuffle):
         may_read_files: bool,
     ) -> None: ...
 
+@final
 class IndexShuffle(_Shuffle): ...
 
+@final
 class RandomNumbers(Iterator):
     def __init__(self, run: Run, label: str, seed: Seed) -> None: ...

@@ -1,9 +1,10 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from ..core.iterator import Iterator
 from ..core.run import Run
 
+@final
 class Unbatch(Iterator):
     def __init__(
         self,

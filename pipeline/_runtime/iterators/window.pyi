@@ -1,7 +1,10 @@
+from typing import final
+
 from ..core.iterator import Iterator
 from ..core.run import Run
 from ..core.stacker import Stacker
 
+@final
 class Window(Iterator):
     def __init__(
         self,
