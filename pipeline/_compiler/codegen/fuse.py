@@ -21,7 +21,7 @@ class Pass(NamedTuple):
         return list(dict.fromkeys(value for value in operands if value.node not in self.steps))
 
     def params(self) -> list[int]:
-        """As csrc/kernels/array/elementwise.h describes them."""
+        """As csrc/kernels/elementwise.h describes them."""
         operands = [*self.inputs(), *map(Value, self.steps)]
         words = [len(self.steps)]
         for step in self.steps:

@@ -17,7 +17,7 @@ from ..._types.spec import DType, Shape
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """`name` is also the name in the kernel's `PL_KERNEL`."""
+    """`name` is also the kernel's, in csrc/kernels/list.h."""
 
     name: str
     is_view: bool = False

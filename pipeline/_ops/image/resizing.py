@@ -20,7 +20,7 @@ from .cropping import pad_to_bounding_box
 _BILINEAR, _NEAREST = Op("resize_bilinear"), Op("resize_nearest")
 _RESAMPLE, _RESAMPLE_BYTES = Op("resample"), Op("resample_bytes")
 _RANDOM_CROP_BOX = Op("random_crop_box", is_random=True)
-#: In the order of csrc/kernels/image/filters.h.
+#: In the order of csrc/kernels/filters.h.
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
 
 

@@ -19,7 +19,7 @@ _FEATURE_LIST = Op("feature_list")
 _PARSE_FEATURE = Op("parse_feature")
 #: Each is at the number of its field in a Feature, less one.
 _LIST_DTYPES = (leaves.STRING, FLOAT32, INT64)
-#: csrc/kernels/records/parse_example.c describes them.
+#: csrc/kernels/parse_example.c describes them.
 _FIXED, _OPEN, _COUNT = range(3)
 
 
