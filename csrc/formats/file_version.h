@@ -1,10 +1,10 @@
-/* What tells a local file from the same file after a write. */
+/* Detects changes to a local file, by its size and modification time. */
 #ifndef PL_FILE_VERSION_H
 #define PL_FILE_VERSION_H
 
 #include <sys/stat.h>
 
-#include "core/error.h"
+#include "data/error.h"
 
 /* All zeros for a pipe, a device, or a file that cannot be seen. */
 typedef struct {

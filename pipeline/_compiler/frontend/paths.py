@@ -1,6 +1,7 @@
 """Runs code once for each way through its `if`s, and nests the runs as regions."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 from .. import ir
 from ..ir import Region, Value
@@ -49,24 +50,21 @@ def _follow(run: Run, path: Path) -> Region:
     return region
 
 
+def _beyond(
+    planned: list[bool], run: Run, context: TraceContext, outer: Path | None, runs: Iterator[int]
+) -> Region:
+    """The paths that begin with the `planned` decisions."""
+    if next(runs) > MOST_PATHS:
+        raise TooManyPaths(
+            f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
+        )
+    region = _follow(run, path := Path(context, planned, outer))
+    conditions = list(path.decisions)
+    for depth in reversed(range(len(planned), len(conditions))):
+        other = [*planned, *[True] * (depth - len(planned)), False]
+        region = ir.If(conditions[depth], region, _beyond(other, run, context, outer, runs))
+    return region
+
+
 def explore(run: Run, context: TraceContext, outer: Path | None = None) -> Region:
-    count = 0
-
-    def beyond(planned: list[bool]) -> Region:
-        nonlocal count
-        count += 1
-        if count > MOST_PATHS:
-            raise TooManyPaths(
-                f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
-            )
-        region = _follow(run, path := Path(context, planned, outer))
-        conditions = list(path.decisions)
-        for depth in reversed(range(len(planned), len(conditions))):
-            other = [*planned, *[True] * (depth - len(planned)), False]
-            region = ir.If(conditions[depth], region, beyond(other))
-        return region
-
-    try:
-        return beyond([])
-    finally:
-        del beyond  # it refers to itself, and would keep `run` and its data until a collection
+    return _beyond([], run, context, outer, itertools.count(1))

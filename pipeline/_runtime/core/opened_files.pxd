@@ -11,7 +11,7 @@ cdef extern from "formats/file_version.h" nogil:
     pl_file_version pl_version_at(const char *path)
     bint pl_is_unchanged(int file, pl_file_version opened, pl_error *error)
 
-cdef extern from "core/platform.h" nogil:
+cdef extern from "base/platform.h" nogil:
     ctypedef struct pl_mutex:
         pass
     void pl_mutex_init(pl_mutex *mutex)
@@ -26,11 +26,11 @@ cdef enum:
 @cython.final
 cdef class OpenedFiles:
     cdef Run run
-    cdef pl_mutex lock              # guards the rest
-    cdef pl_file_version *versions  # by the number of the place
-    cdef int64_t room
+    cdef pl_mutex lock                  # guards the rest
+    cdef pl_file_version *versions      # indexed by source number
+    cdef int64_t capacity
     cdef uint64_t recent[RECENT_FILES]  # a ring of origins
-    cdef int64_t count              # of all openings
+    cdef int64_t count                  # of all openings
     cdef bint is_checking
     cdef object checker
 

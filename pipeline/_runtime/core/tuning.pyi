@@ -1,14 +1,18 @@
+from typing import Self, final
+
+@final
 class TuningHistory:
     width: int
     depth: int
     def __init__(self, pull_waits: bool = False) -> None: ...
 
+@final
 class TuningBounds:
     width: int
-    lesson: TuningHistory
+    history: TuningHistory
     def __init__(
         self,
-        lesson: TuningHistory,
+        history: TuningHistory,
         *,
         width: tuple[int, int, int] = ...,
         depth: tuple[int, int] = ...,
@@ -17,11 +21,13 @@ class TuningBounds:
         is_python: bool = False,
     ) -> None: ...
 
+@final
 class ConcurrencyLimiter:
-    def __init__(self, freedom: TuningBounds) -> None: ...
+    def __new__(cls, bounds: TuningBounds) -> Self: ...
 
+@final
 class Tuner:
     width: int
     depth: int
-    def __init__(self, freedom: TuningBounds) -> None: ...
+    def __init__(self, bounds: TuningBounds) -> None: ...
     def tune(self, **window: int) -> None: ...

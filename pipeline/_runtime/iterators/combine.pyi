@@ -1,25 +1,31 @@
 from collections.abc import Iterable, Sequence
+from typing import final
 
 from ..core.draws import Seed
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
 from ..core.run import Run
 
-class Zip(Iterator):
+class _MultiInput(Iterator):
+    def __init__(self, run: Run, label: str, inputs: Iterable[Iterator]) -> None: ...
+
+@final
+class Zip(_MultiInput):
     def __init__(
         self,
         run: Run,
         label: str,
         inputs: Iterable[Iterator],
-        recipes: LayoutPlans,
+        plans: LayoutPlans,
         lead: int,
         lockstep: bool,
     ) -> None: ...
 
-class Concatenate(Iterator):
-    def __init__(self, run: Run, label: str, inputs: Iterable[Iterator]) -> None: ...
+@final
+class Concatenate(_MultiInput): ...
 
-class Choose(Iterator):
+@final
+class Choose(_MultiInput):
     def __init__(
         self,
         run: Run,

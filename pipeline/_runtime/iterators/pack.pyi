@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
@@ -7,13 +7,14 @@ from ..core.run import Run
 
 MOST_PACKED_KEYS: int
 
+@final
 class Pack(Iterator):
     def __init__(
         self,
         run: Run,
         label: str,
         input: Iterator,
-        recipes: LayoutPlans,
+        plans: LayoutPlans,
         splits: bool,
         one_at_a_time: bool,
         unify: Callable[[list[Any]], list[Any] | None] | None,

@@ -1,0 +1,50 @@
+/* Selects the SIMD variant of each kernel at run time. All variants give the same bits. */
+#ifndef PL_CPU_H
+#define PL_CPU_H
+
+#include <stdbool.h>
+
+#if defined(__x86_64__)
+#define PL_HAS_AVX2 1
+#define PL_AVX2 __attribute__((target("avx2,bmi2,f16c,sse4.2")))
+#elif defined(__aarch64__)
+#define PL_HAS_NEON 1
+#endif
+
+#define PL_INLINE __attribute__((always_inline)) static inline
+
+/* Loop pragmas. PL_INDEPENDENT promises that no iteration reads what another one writes. */
+#ifdef __clang__
+#define PL_NEVER_UNROLLED _Pragma("nounroll")
+#define PL_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define PL_NEVER_UNROLLED _Pragma("GCC unroll 0")
+#define PL_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* Target attributes, for macros that take the name of a variant. */
+#define PL_TARGET_portable
+#define PL_TARGET_avx2 PL_AVX2
+
+/* Compiles a PL_INLINE function once for the baseline, which has SSE2 or NEON, and once for AVX2.
+   PL_DISPATCH names the one to call. */
+#ifdef PL_HAS_AVX2
+#define PL_DEFINE_VARIANTS(name, parameters, arguments) \
+    static void name##_portable parameters { name arguments; } \
+    PL_AVX2 static void name##_avx2 parameters { name arguments; }
+#define PL_DISPATCH(name) (pl_use_simd ? name##_avx2 : name##_portable)
+#else
+#define PL_DEFINE_VARIANTS(name, parameters, arguments) \
+    static void name##_portable parameters { name arguments; }
+#define PL_DISPATCH(name) name##_portable
+#endif
+
+/* True while the AVX2 or NEON variants are in use. */
+extern bool pl_use_simd;
+
+/* Turns the SIMD variants on, if the CPU supports them, or off. */
+void pl_cpu_set_simd(bool wanted);
+/* Returns "avx2", "neon" or "portable". */
+const char *pl_cpu_variant(void);
+
+#endif

@@ -1,0 +1,67 @@
+/* Reference-counted, pooled blocks of memory. */
+#ifndef PL_BUFFER_H
+#define PL_BUFFER_H
+
+#include "base/platform.h"
+
+/* Data starts on this boundary, and at least PL_BUFFER_SLACK readable bytes follow its end. */
+enum { PL_ALIGNMENT = 64, PL_BUFFER_SLACK = 32 };
+
+typedef struct pl_buffer {
+    atomic_long references;
+    char *data;
+    size_t size;
+    size_t mapped;          /* size of the mapping that starts at this struct; 0 if from malloc */
+    bool holds_items;       /* data is an array of pl_item, released with the buffer */
+    bool pinned;            /* its mapping is registered with a GPU's driver, and stays so */
+    void *foreign;          /* the Python object that owns borrowed data */
+    struct pl_buffer *next; /* in a free list, or in the list of pending decrefs */
+} pl_buffer;
+
+/* One string, or one Python object (owner->foreign), in an array of them. */
+typedef struct {
+    const char *data;
+    size_t size;
+    pl_buffer *owner;
+} pl_item;
+
+/* These return NULL when memory runs out. */
+pl_buffer *pl_buffer_new(size_t size);
+pl_buffer *pl_buffer_new_items(size_t count);
+pl_buffer *pl_buffer_copy(const void *data, size_t size);
+/* Takes over one reference to `foreign`, and gives it back through pl_buffer_take_pending_decref.
+ */
+pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign);
+
+static inline pl_buffer *pl_retain(pl_buffer *buffer) {
+    if (buffer) atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+    return buffer;
+}
+void pl_release(pl_buffer *buffer);
+/* Adds `count` references. A negative count drops references, but must not drop the last. */
+static inline void pl_retain_many(pl_buffer *buffer, int64_t count) {
+    if (buffer && count)
+        atomic_fetch_add_explicit(&buffer->references, count, memory_order_relaxed);
+}
+
+/* True if the caller's reference is the only way to reach this memory. */
+static inline bool pl_buffer_is_private(pl_buffer *buffer) {
+    return buffer && !buffer->foreign && atomic_load(&buffer->references) == 1;
+}
+
+/* Workers cannot drop Python references without the GIL, so they queue them. Pops one, or NULL. */
+void *pl_buffer_take_pending_decref(void);
+
+/* Sets whether this thread may allocate pinned buffers, as it does for a GPU loader. Returns the
+   previous setting. */
+bool pl_buffer_allow_pinned(bool allowed);
+/* If idle pinned mappings exceed `keep` bytes, removes and returns the smallest; otherwise NULL.
+   The caller unpins and unmaps it, since the pool cannot unpin. */
+pl_buffer *pl_buffer_take_idle_pinned(size_t keep);
+
+/* Scales the budget for idle memory to the number of threads. */
+void pl_buffer_expect_threads(int count);
+/* How many buffers are referenced, for leak checks. */
+int64_t pl_buffer_live(void);
+
+#endif
