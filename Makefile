@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check $(PIP_FLAGS)
 C_FILES := $(sort $(shell find csrc -name '*.[ch]'))
 CYTHON_FILES := $(wildcard pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd)
 NATIVE := setup.py $(C_FILES) $(CYTHON_FILES)
@@ -20,7 +20,6 @@ SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_thread := -fsanitize=thread
 STRESS ?= 0 1000000000 600
 ENDINGS ?= 0 1000
-FREE_THREADED ?= python3.14t
 
 OLDEST := 3.11
 NEWEST := 3.15
@@ -35,30 +34,31 @@ BUNDLER := auditwheel patchelf
 SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
 endif
 
-.PHONY: demo test test-all test-integration test-installs test-free-threaded fuzz stress lint
-.PHONY: wheel gpu-bundle api bench clean
+.PHONY: demo test test-all test-integration test-installs fuzz stress lint
+.PHONY: soak wheel gpu-bundle api bench clean
 
 demo: $(VENV)/built
 	mkdir -p build
 	$(BIN)/python examples/demo.py --timeline build/demo-timeline.png $(if $(DATA),"$(DATA)")
 
 test: $(VENV)/built
-	$(BIN)/pytest
+	$(BIN)/pytest $(TESTS)
 
 test-all: test test-integration
 
 test-integration: $(VENV)/built $(VENV)/frameworks build/seaweedfs/installed
 	$(BIN)/pytest tests/integration
 
-test-installs: $(VENV)/built $(VENV)/frameworks build/python-$(NEWEST)/installed
+test-installs: $(VENV)/built $(VENV)/frameworks build/python-$(NEWEST)/installed \
+		build/free-threaded/installed
 	$(MAKE) gpu-bundle GPU_PYTHON=$(OLDEST)
 	OLDEST_PYTHON=$(abspath build/toolchain-$(OLDEST)/bin/python) \
+	FREE_THREADED_PYTHON=$(abspath build/free-threaded/bin/python) \
 	NEWEST_PYTHON=$(abspath build/python-$(NEWEST)/bin/python) $(BIN)/pytest tests/installs
 
-# It needs a free-threaded Python. There, `catch_warnings` would miss the pool's warnings.
-test-free-threaded:
-	$(MAKE) VENV=.venv-free-threaded PYTHON=$(FREE_THREADED) .venv-free-threaded/built
-	PYTHON_CONTEXT_AWARE_WARNINGS=0 .venv-free-threaded/bin/pytest $(TESTS)
+# The long forms of the tests that .ci/run runs in short form.
+soak: fuzz stress
+	INSTALLED_TESTS=tests $(MAKE) test-installs
 
 # FUZZ is the first seed, the most inputs and the most seconds.
 fuzz: build/fuzz-jpeg build/fuzz-formats
@@ -103,8 +103,11 @@ lint: $(VENV)/built $(VENV)/linters
 			-c $$source -o /dev/null || exit 1; \
 	done
 
-wheel: build/toolchain-$(WHEEL_PYTHON)/installed
+wheel: dist/built-$(WHEEL_PYTHON)
+
+dist/built-%: build/toolchain-%/installed pyproject.toml $(NATIVE) $(shell find pipeline -name '*.py' -o -name '*.pyi')
 	micromamba run --prefix $(abspath $(<D)) python tools/build_wheel.py dist
+	touch $@
 
 gpu-bundle: $(VENV)/built
 	$(MAKE) wheel WHEEL_PYTHON=$(GPU_PYTHON)
@@ -139,9 +142,14 @@ $(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
 	$(PIP) --requirement tests/integration/requirements.txt
 	touch $@
 
+.PRECIOUS: build/toolchain-%/installed
 build/toolchain-%/installed:
 	@$(CREATE) python=$* pip c-compiler $(SYSROOT) libjpeg-turbo libpng zlib
 	$(@D)/bin/python -m pip install --quiet build $(BUNDLER)
+	touch $@
+
+build/free-threaded/installed:
+	@$(CREATE) python-freethreading=3.14
 	touch $@
 
 build/seaweedfs/installed:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from pathlib import Path
 
 import numpy
@@ -36,7 +37,8 @@ C_FLAGS = [
 C_FLAGS += [] if MACOS else ["-fno-semantic-interposition"]
 LINK_FLAGS = [] if MACOS else ["-Wl,-Bsymbolic-functions"]
 CYTHON_FLAGS = ["-O2", "-g0", "-ffp-contract=off"]
-if "-fsanitize" in os.environ.get("CFLAGS", ""):  # it builds sooner, and reports have lines
+# A build for testing is quicker without optimisation, and a sanitizer's reports then have lines.
+if any(flag in os.environ.get("CFLAGS", "") for flag in ("-fsanitize", "-O0")):
     C_FLAGS += ["-O1", "-g1"]
     CYTHON_FLAGS += ["-O0", "-g1"]
 
@@ -75,6 +77,13 @@ def forget_stale_translations():
             translation.unlink()
 
 
+def translation_cache():
+    """With CYTHON_CACHE_DIR set, builds for different Pythons translate each module only once."""
+    if not (folder := os.environ.get("CYTHON_CACHE_DIR")):
+        return False
+    return str(Path(folder, sha256((RUNTIME / "core/c.pxd").read_bytes()).hexdigest()))
+
+
 class BuildWithSharedLibrary(build_ext):
     """The pool and the buffers are process-wide, so their code must be linked only once."""
 
@@ -87,6 +96,7 @@ class BuildWithSharedLibrary(build_ext):
             self.extensions,
             build_dir=str(TRANSLATIONS),
             nthreads=self.parallel,
+            cache=translation_cache(),
             compiler_directives=CYTHON_DIRECTIVES,
         )
         for extension, in_c in zip(self.extensions, translated):

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 import time
 
 import pytest
@@ -60,3 +61,11 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"no test may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_framework_unless_asked(request):
+    """`make test` must need no framework, even where they are installed."""
+    yield
+    if all(item.path.parent.name == "tests" for item in request.session.items):
+        assert not {"jax", "keras", "ray", "tensorflow", "torch"} & sys.modules.keys()

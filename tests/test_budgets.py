@@ -57,8 +57,8 @@ def test_a_map_that_waits_goes_far_past_the_cores_and_the_next_epoch_starts_ther
         return crowd.sleep(x, 0.03)
 
     dataset = Dataset.counter().map(fetch, AUTOTUNE)
-    lesson = tuning_history_of(dataset._traced_node, "Python")
-    read_until(dataset, lambda: min(crowd.most, lesson.width) >= 6 * CORES)
+    history = tuning_history_of(dataset._traced_node, "Python")
+    read_until(dataset, lambda: min(crowd.most, history.parallelism) >= 6 * CORES)
     barrier = threading.Barrier(3 * CORES)  # which no call passes until all have come
     assert list(dataset.take(100)) == list(range(100))
 
@@ -69,7 +69,7 @@ def spin(x):
 
 def test_a_map_that_holds_the_gil_becomes_narrow():
     dataset = Dataset.counter().map(spin, AUTOTUNE)
-    read_until(dataset, lambda: tuning_history_of(dataset._traced_node, "Python").width == 1)
+    read_until(dataset, lambda: tuning_history_of(dataset._traced_node, "Python").parallelism == 1)
 
 
 def test_so_does_an_interleave_and_it_widens_again_if_its_inputs_wait_for_each_other():
@@ -84,9 +84,9 @@ def test_so_does_an_interleave_and_it_widens_again_if_its_inputs_wait_for_each_o
     files = Dataset.range(CORES).interleave(
         lambda _: Dataset.from_generator(rows), None, 1, AUTOTUNE
     )
-    lesson = tuning_history_of(files._traced_node, "Python")
+    history = tuning_history_of(files._traced_node, "Python")
     with iter(files) as elements:
-        wait_until(lambda: [next(elements) for _ in range(50)] and 0 < lesson.width <= 2)
+        wait_until(lambda: [next(elements) for _ in range(50)] and 0 < history.parallelism <= 2)
         blocks.set()
         assert sum(elements) == CORES
 
@@ -116,9 +116,9 @@ def test_native_reads_that_wait_go_past_the_cores(tmp_path, reader):
 def test_a_prefetch_deepens_for_a_consumer_that_takes_in_bursts():
     dataset = Dataset.from_generator(lambda: iter(lambda: time.sleep(0.003) or 0, 1))
     dataset = dataset.prefetch(AUTOTUNE)
-    lesson = tuning_history_of(dataset._traced_node, "prefetch")
+    history = tuning_history_of(dataset._traced_node, "prefetch")
     with iter(dataset.batch(30)) as batches:
-        wait_until(lambda: len(next(batches)) and not time.sleep(0.12) and lesson.depth >= 16)
+        wait_until(lambda: len(next(batches)) and not time.sleep(0.12) and history.depth >= 16)
 
 
 @pytest.mark.filterwarnings("ignore:.*caps it")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-from pipeline._runtime.core.writer import settle
+from pipeline._runtime.core.writer import normalize_element
 from tests.helpers import Failure, assert_same, is_native, rows_of
 from tests.tricky import TRICKY
 
@@ -18,7 +18,7 @@ def plain_loop(function, rows):
     for row in rows:
         try:
             result = function(row)
-            results.append(settle(tuple(result) if isinstance(result, list) else result))
+            results.append(normalize_element(tuple(result) if isinstance(result, list) else result))
         except Exception as error:
             results.append(Failure(type(error).__name__))
     return results

@@ -25,28 +25,28 @@ class Stage:
     served: float = 1e9
     wanted: float = 1e9
 
-    def rate(self, width):
+    def rate(self, parallelism):
         # Each thread that queues for the GIL slows it a little.
-        gil = self.gil * (1 + width / 200)
-        limits = [width / (gil + self.cpu + self.wait + self.pooled / CORES), self.served]
+        gil = self.gil * (1 + parallelism / 200)
+        limits = [parallelism / (gil + self.cpu + self.wait + self.pooled / CORES), self.served]
         return min(*limits, 1 / (gil or 1e-12), CORES / (gil + self.cpu + self.pooled or 1e-12))
 
-    def window(self, width, noise):
-        capacity = self.rate(width) * noise
+    def window(self, parallelism, noise):
+        capacity = self.rate(parallelism) * noise
         rate = min(capacity, self.wanted)
         alone = self.gil + self.cpu + self.wait
-        latency = width / capacity if capacity <= self.wanted else alone
-        elapsed = max(0.015, width / rate)
+        latency = parallelism / capacity if capacity <= self.wanted else alone
+        elapsed = max(0.015, parallelism / rate)
         rows = max(1, round(rate * elapsed))
         seconds = {
             "elapsed": elapsed,
             "wall": rows * latency,
             "cpu": rows * min(latency, (self.gil + self.cpu) / noise),
-            "busy_time": min(width, rate * latency) * elapsed,
+            "busy_time": min(parallelism, rate * latency) * elapsed,
             "starved": elapsed * (1 - rate / self.wanted),
         }
         seconds["process_cpu"] = seconds["cpu"] + rows * self.pooled / noise + self.busy * elapsed
-        return window(seconds, chunks=rows, rows=rows, most_active=width)
+        return window(seconds, chunks=rows, rows=rows, most_active=parallelism)
 
 
 def window(seconds, **counts):
@@ -58,26 +58,30 @@ def window(seconds, **counts):
 
 
 def python_tuner():
-    settings = {"width": (1, CORES, 1024), "depth": (1, 4096), "slots_per_worker": 2}
+    settings = {"parallelism": (1, CORES, 1024), "depth": (1, 4096), "slots_per_worker": 2}
     return Tuner(TuningBounds(TuningHistory(), **settings, cores=CORES, is_python=True))
 
 
 def run(tuner, stage, windows, seed=0):
     noise, widths = random.Random(seed), []
     for _ in range(windows):
-        widths.append(tuner.width)
-        tuner.tune(**stage.window(tuner.width, noise.lognormvariate(0, 0.04)))
+        widths.append(tuner.parallelism)
+        tuner.tune(**stage.window(tuner.parallelism, noise.lognormvariate(0, 0.04)))
     return widths
 
 
 def share_of_the_best(stage, widths):
     best = min(stage.wanted, max(map(stage.rate, range(1, 1025))))
-    return sum(min(stage.wanted, stage.rate(width)) for width in widths) / len(widths) / best
+    return (
+        sum(min(stage.wanted, stage.rate(parallelism)) for parallelism in widths)
+        / len(widths)
+        / best
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
-    ("stage", "widest"),
+    ("stage", "most_calls"),
     [
         (Stage(wait=0.02), 1024),
         (Stage(wait=0.02, busy=CORES / 2), 1024),
@@ -95,10 +99,10 @@ def share_of_the_best(stage, widths):
     ],
     ids=repr,
 )
-def test_it_settles_near_the_best_rate_and_no_wider_than_it_need_be(stage, widest, seed):
+def test_it_settles_near_the_best_rate_and_no_wider_than_it_need_be(stage, most_calls, seed):
     widths = run(python_tuner(), stage, 1000, seed)[500:]
     assert share_of_the_best(stage, widths) > 0.93
-    assert sorted(widths)[len(widths) // 2] <= widest
+    assert sorted(widths)[len(widths) // 2] <= most_calls
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -125,13 +129,15 @@ def test_it_follows_when_costs_change(seed):
 
 @pytest.mark.parametrize(("stage", "wide"), [(Stage(cpu=0.001), False), (Stage(wait=0.01), True)])
 def test_native_work_goes_past_the_cores_only_while_it_waits(stage, wide):
-    tuner = Tuner(TuningBounds(TuningHistory(), width=(CORES + 1, CORES + 1, 128), cores=CORES))
+    tuner = Tuner(
+        TuningBounds(TuningHistory(), parallelism=(CORES + 1, CORES + 1, 128), cores=CORES)
+    )
     assert max(run(tuner, stage, 50)) == (128 if wide else CORES + 1)
     assert run(tuner, Stage(cpu=0.001), 50)[-1] == CORES + 1
 
 
 def test_a_width_that_was_set_by_hand_stays():
-    tuner = Tuner(TuningBounds(TuningHistory(), width=(3, 3, 3), cores=CORES, is_python=True))
+    tuner = Tuner(TuningBounds(TuningHistory(), parallelism=(3, 3, 3), cores=CORES, is_python=True))
     assert set(run(tuner, Stage(wait=0.02), 50) + run(tuner, Stage(cpu=1e-3, wanted=9), 50)) == {3}
 
 

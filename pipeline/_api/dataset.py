@@ -50,7 +50,7 @@ from .._plan.rewrites import numbering
 from .._plan.rewrites.copying import stacked_on, with_arrays
 from .._plan.rewrites.partitioning import partition
 from .._runtime.core.structure import flatten
-from .._runtime.core.writer import settle
+from .._runtime.core.writer import normalize_element
 from .._types.options import Options
 from .._types.signature import declared_spec
 from .._types.spec import ONE_INT64, Spec
@@ -159,7 +159,7 @@ class Dataset(KerasFitShim):
                 f"generator must be a function that returns an iterable, got {generator!r}"
             )
         declared = declared_spec(output_signature, output_types, output_shapes)
-        given = settle(() if args is None else tuple(args))
+        given = normalize_element(() if args is None else tuple(args))
         return _dataset(Generator(generator, given, declared), name)
 
     @staticmethod
@@ -529,7 +529,9 @@ class Dataset(KerasFitShim):
     ) -> Dataset:
         """A map with a state: `scan_func(state, element)` returns `(state, output)`."""
         function = checks.function("scan_func", scan_func)
-        return _dataset(maps.Scan(self._traced_node, settle(initial_state), function), name)
+        return _dataset(
+            maps.Scan(self._traced_node, normalize_element(initial_state), function), name
+        )
 
     def rejection_resample(
         self,
@@ -877,7 +879,10 @@ class Dataset(KerasFitShim):
         self, initial_state: Any, reduce_func: Callable[[Any, Any], Any], name: str | None = None
     ) -> Any:
         """The last state, after `state = reduce_func(state, element)` for every element."""
-        initial, function = settle(initial_state), checks.function("reduce_func", reduce_func)
+        initial, function = (
+            normalize_element(initial_state),
+            checks.function("reduce_func", reduce_func),
+        )
         with iter(
             _dataset(derived.running_states(self._traced_node, initial, function), name)
         ) as states:

@@ -24,7 +24,7 @@ from .._plan.logical.node import Node, name_of
 from .._plan.logical.padding import Padding
 from .._plan.logical.randomness import Randomness
 from .._plan.rewrites.numbering import enumerated
-from .._runtime.core.transform import as_verdict
+from .._runtime.core.transform import as_predicate_result
 from .wrapping import checked
 
 Function = Callable[..., Any]
@@ -47,7 +47,7 @@ def as_int64(value: Any, what: str) -> Any:
 @traceable
 def _as_bool(value: Any) -> Any:
     if not isinstance(value, Tracer):
-        return as_verdict(value)
+        return as_predicate_result(value)
     if shape_of(value) or dtype_of(value).kind != "b":
         raise Untraceable("it does not return one bool")
     return value

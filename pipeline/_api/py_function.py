@@ -7,7 +7,7 @@ from typing import Any
 from .._base import checks
 from .._compiler.frontend.state import Untraceable, current_path, traceable
 from .._runtime.core.structure import flatten
-from .._runtime.core.writer import settle
+from .._runtime.core.writer import normalize_element
 from .._types.signature import conform
 from .._types.spec import Spec, TensorSpec
 
@@ -37,12 +37,12 @@ def py_function(
     function, spec = checks.function("func", func), _declared(Tout)
     if inp is None:
         return wraps(function)(lambda *args: py_function(function, args, Tout))
-    result = function(*settle(tuple(inp)))
+    result = function(*normalize_element(tuple(inp)))
     if not spec.leaves:
         return [] if isinstance(Tout, list) else Tout
     if isinstance(Tout, list | tuple) and len(Tout) == 1 and not isinstance(result, list | tuple):
         result = (result,)
-    conformed = settle(conform(spec, result))
+    conformed = normalize_element(conform(spec, result))
     return list(conformed) if isinstance(Tout, list) else conformed
 
 

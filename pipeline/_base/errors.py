@@ -35,7 +35,7 @@ class UsageError(ValueError):
     """The pipeline would give a wrong result. It ends the epoch, even under `ignore_errors`."""
 
 
-class LeftToPython(Exception):
+class FallBackToPython(Exception):
     """A kernel got valid input that only its op's Python fallback handles."""
 
 
@@ -94,7 +94,7 @@ def is_lack_of_memory(error: BaseException) -> bool:
     return module is None or module.startswith("pipeline._runtime.")
 
 
-def ends_the_pass(error: BaseException) -> bool:
+def ends_the_epoch(error: BaseException) -> bool:
     """Whether `error` ends the epoch. Any other error only replaces the element that failed."""
     return type(error) is UsageError or is_lack_of_memory(error)
 
@@ -122,7 +122,7 @@ def _is_outage(error: BaseException) -> bool:
     return is_databases or not (is_parsers or packages.isdisjoint(_NETWORK_PACKAGES))
 
 
-def may_not_recur(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether `error` or a cause is transient, so that retrying the element may succeed."""
     seen: list[BaseException] = []
     cause: BaseException | None = error

@@ -55,7 +55,7 @@ def encode_rows(mark: IteratorState, is_secret: IsSecret) -> dict[str, Any] | No
         numbers.append(number)
     ids, origins, records = np.concatenate([block.tags for block in blocks]).T
     origins, places = np.unique(origins, return_inverse=True)
-    names = [mark.place_of(origin) for origin in origins.tolist()]
+    names = [mark.source_name_of(origin) for origin in origins.tolist()]
     group_of_rows = np.repeat(numbers, [len(block.tags) for block in blocks])
     counts = {"id": ids, "place": places, "record": records, "group": group_of_rows}
     return {

@@ -13,7 +13,7 @@ from .._types.options import Options
 _SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
 #: Under the default budget, calls start together on the guess that each gives no more than this.
 _GUESSED_BYTES = 64 << 20
-WIDEST_READS = 128
+_MOST_NATIVE_CALLS = 128
 _PREFETCH_DEPTH, _DEEPEST = 8, 4096
 
 _histories: WeakKeys[dict[str, TuningHistory]] = WeakKeys()
@@ -26,7 +26,7 @@ def tuning_history_of(node: object, role: str) -> TuningHistory:
 
 
 class Budget(NamedTuple):
-    """csrc/core/run.h describes the fields."""
+    """csrc/scheduler/run.h describes the fields."""
 
     threads: int
     cores: int
@@ -51,33 +51,39 @@ class Limits:
 
     def for_native_map(self, calls: int, node: object) -> TuningBounds:
         """One call for each thread and the consumer. More help only if they wait, as for a disk."""
-        widest = WIDEST_READS if calls == AUTOTUNE else calls
-        width = min(widest, self.threads + 1)
+        most_calls = _MOST_NATIVE_CALLS if calls == AUTOTUNE else calls
+        parallelism = min(most_calls, self.threads + 1)
         return TuningBounds(
             tuning_history_of(node, "native"),
-            width=(width, width, width if self.budget.counts_every_thread else widest),
-            depth=(1, 16 * width),
+            parallelism=(
+                parallelism,
+                parallelism,
+                parallelism if self.budget.counts_every_thread else most_calls,
+            ),
+            depth=(1, 16 * parallelism),
             slots_per_worker=4,
             cores=self.threads,
         )
 
     def for_parsing(self, node: object) -> TuningBounds:
         """Each slot is a whole block of a table, so few are held."""
-        width = self.threads + 1
+        parallelism = self.threads + 1
         return TuningBounds(
             tuning_history_of(node, "parsing"),
-            width=(width, width, width),
-            depth=(1, 2 * width),
+            parallelism=(parallelism, parallelism, parallelism),
+            depth=(1, 2 * parallelism),
             slots_per_worker=2,
             cores=self.threads,
         )
 
     def _for_python(self, calls: int, most: int, node: object) -> TuningBounds:
-        widest = min(most if calls == AUTOTUNE else calls, self._cap or MOST_EXPLICIT_CALLS)
-        first = min(widest, max(2, self.threads))
+        most_calls = min(most if calls == AUTOTUNE else calls, self._cap or MOST_EXPLICIT_CALLS)
+        first = min(most_calls, max(2, self.threads))
         return TuningBounds(
             tuning_history_of(node, "Python"),
-            width=(1, first, widest) if calls == AUTOTUNE else (widest, widest, widest),
+            parallelism=(1, first, most_calls)
+            if calls == AUTOTUNE
+            else (most_calls, most_calls, most_calls),
             depth=(1, _DEEPEST),
             slots_per_worker=2,
             cores=self.threads,
@@ -100,5 +106,9 @@ class Limits:
         """With `copies`, the ring's workers stack the batches."""
         fixed = min(size, _DEEPEST)
         depth = (_PREFETCH_DEPTH, _DEEPEST) if size == AUTOTUNE else (fixed, fixed)
-        width = min(self.threads + 1, depth[0]) if copies else 1
-        return TuningBounds(tuning_history_of(node, role), width=(width, width, width), depth=depth)
+        parallelism = min(self.threads + 1, depth[0]) if copies else 1
+        return TuningBounds(
+            tuning_history_of(node, role),
+            parallelism=(parallelism, parallelism, parallelism),
+            depth=depth,
+        )

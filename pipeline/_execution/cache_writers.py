@@ -38,7 +38,7 @@ class CacheWriter:
             self._has_warned = True
             warnings.warn(f"{self.label} is passing elements through: {problem}", stacklevel=2)
 
-    def meet_error(self, error: BaseException) -> None:
+    def on_error_row(self, error: BaseException) -> None:
         self.warn(f"an element raised {type(error).__name__}; put ignore_errors() before the cache")
 
 
@@ -168,7 +168,7 @@ class SaveWriter(FileCacheWriter):
     def find_busy(self, error: BaseException) -> None:
         raise BlockingIOError(f"another save is writing {self.path}")
 
-    def meet_error(self, error: BaseException) -> None:
+    def on_error_row(self, error: BaseException) -> None:
         raise error
 
     def report(self, error: BaseException) -> None:

@@ -38,7 +38,7 @@ def warn_of_slow_python(history: StageHistory, info: StageInfo, share: float) ->
 
 def _decode_warning(root: Node, run: Run) -> str | None:
     """Given once for a function, whose program remembers it in every dataset that uses it."""
-    if (warning := run.flaw) is None:
+    if (warning := run.decode_warning) is None:
         return None
     histories = [node.history for node in root.walk() if isinstance(node, FunctionNode)]
     if any(history.has_warned_of_data for history in histories):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._base import machine
-from .._io.fs.downloads import MOST_BYTES_AHEAD, Downloads
+from .._io.fs.downloads import MAX_BYTES_AHEAD, Downloads
 from .._plan.analysis.uses import CacheScope, Use
 from .._plan.logical.node import Node
 from .._plan.logical.stored import StoredSeeds
@@ -34,9 +34,9 @@ class Iteration:
     def __init__(self, settings: Settings, options: Options) -> None:
         self.options, self.limits = options, Limits(options, settings)
         native.add_cores(machine.cores_of_openmp())
-        native.set_pool_width(settings.cores)
+        native.set_pool_size(settings.cores)
         self.run = Run(self.limits.budget, options._chunk_rows or 0)
-        self.downloads = Downloads(min(self.limits.budget.bytes // 4, MOST_BYTES_AHEAD), self.run)
+        self.downloads = Downloads(min(self.limits.budget.bytes // 4, MAX_BYTES_AHEAD), self.run)
         #: When it resumes: for each generator, checksums of what may be its first element.
         self.first_elements: Mapping[Node, Sequence[str]] = {}
         #: For each cache that is filling: an error that may pass, which `ignore_errors` dropped.

@@ -83,7 +83,7 @@ class DatasetIterator(Cursor):
         run, mode = context.run, context.plan.root.mode
         self._file_check = file_check = FileCheck(self._node, context.iteration.downloads, position)
         if position is not None:
-            self._place_at(decode_position(position, run))
+            self._set_start(decode_position(position, run))
         self._loaded, self._first_elements = None, {}
         self._reports = partial(final_warnings, self._node, run)
         if self.takes_pinned_memory:
@@ -101,7 +101,7 @@ class DatasetIterator(Cursor):
         return True
 
     def _build(self, seeds: SeedAllocator) -> tuple[Context, Iterator]:
-        plan = self._planner.plan(Purpose.ITERATE, is_alone=shutdown.is_under_way)
+        plan = self._planner.plan(Purpose.ITERATE, is_alone=shutdown.is_exiting)
         safety.check_plan(plan, seeds)
         iteration = Iteration(plan.settings, self._planner.options)
         iteration.first_elements = self._first_elements
@@ -114,7 +114,7 @@ class DatasetIterator(Cursor):
         )
         root = build(context)
         if plan.root.mode is Mode.NATIVE and isinstance(root, Prefetch):
-            root.feed_the_consumer()
+            root.mark_as_last()
         return context, root
 
     def _check(self) -> None:
@@ -147,7 +147,7 @@ class DatasetIterator(Cursor):
         if failure is not None:
             raise failure
         if (
-            shutdown.is_under_way
+            shutdown.is_exiting
             and not finished
             and threading.current_thread() is not threading.main_thread()
         ):
@@ -238,7 +238,7 @@ class DatasetIterator(Cursor):
 
     def _finalize(self) -> None:
         self._detach()
-        if not shutdown.is_under_way:
+        if not shutdown.is_exiting:
             self._give_warnings()
 
     def __reduce__(self) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._base import checks
-from .._base.errors import LeftToPython
+from .._base.errors import FallBackToPython
 from .._compiler.frontend.emit import call
 from .._compiler.frontend.state import traceable
 from .._compiler.frontend.tracer import Tracer
@@ -32,7 +32,7 @@ def read_file(
     options = checks.storage_options(storage_options)
     try:
         return call(_READ_FILE, path)[0]
-    except LeftToPython:
+    except FallBackToPython:
         pass
     return Remote(os.fsdecode(path), options).read_all()
 
@@ -49,6 +49,6 @@ def read_text(path: Any, *, storage_options: Mapping[str, Any] | None, encoding:
     contents = read_file(path, storage_options=storage_options)
     try:
         return call(_PLAIN_TEXT, contents, utf8=encoding in (None, "utf-8"))[0]
-    except LeftToPython:
+    except FallBackToPython:
         pass
     return whole_text(contents, encoding)

@@ -30,7 +30,7 @@ def set_global_seed(seed: int | None) -> None:
     global _global_seed, _picks
     _global_seed, _picks = seed, itertools.count()
     _loose_calls.clear()
-    draws.seed_loose_draws(None if seed is None else seed & EPOCH_MASK)
+    draws.seed_global_draws(None if seed is None else seed & EPOCH_MASK)
 
 
 def is_inside_pipeline() -> bool:

@@ -28,7 +28,7 @@ _SAMPLED_ROWS, _SAMPLED_SECONDS = 32, 0.1
 class CachePoint(NamedTuple):
     stage: Stage
     #: The cache goes after this.
-    line: StageInfo
+    info: StageInfo
     row_bytes: float
     rows: int | None
     #: What the stage would do in later epochs.
@@ -42,11 +42,11 @@ def _may_draw(info: StageInfo) -> bool:
     return generators.names_our_draws(found) or generators.names_other_draws(found)
 
 
-def _may_be_cached(node: Node, lines: list[StageInfo]) -> bool:
+def _may_be_cached(node: Node, infos: list[StageInfo]) -> bool:
     nodes = list(node.walk())
     mixes_rows = any(isinstance(member, Batch) and reshuffles(member) for member in nodes)
     is_stored = any(isinstance(m, MemoryCache | FileCache | Load) for m in nodes)
-    is_random = any(map(_may_draw, lines))
+    is_random = any(map(_may_draw, infos))
     return not (mixes_rows or is_stored or is_random or typed(node).cardinality == INFINITE)
 
 
@@ -77,27 +77,27 @@ def _sample_the_rest(node: Node, rest: list[maps.Map]) -> tuple[float, float] | 
 
 def _cache_point_in(stage: Stage, timing: DatasetTiming) -> CachePoint | None:
     """The latest place for a cache among the functions that one iterator runs."""
-    earlier = [line for other in stage.walk() if other is not stage for line in other.lines]
-    for count in range(len(stage.lines), 0, -1):
-        line = stage.lines[count - 1]
-        rest = [later.node for later in stage.lines[count:] if type(later.node) is not maps.Cast]
-        if line.node is None or isinstance(line.node, Batch | maps.Cast):
+    earlier = [info for other in stage.walk() if other is not stage for info in other.infos]
+    for count in range(len(stage.infos), 0, -1):
+        info = stage.infos[count - 1]
+        rest = [later.node for later in stage.infos[count:] if type(later.node) is not maps.Cast]
+        if info.node is None or isinstance(info.node, Batch | maps.Cast):
             continue
-        if not _may_be_cached(line.node, [*earlier, *stage.lines[:count]]):
+        if not _may_be_cached(info.node, [*earlier, *stage.infos[:count]]):
             continue
-        rows = typed(line.node).cardinality if typed(line.node).cardinality >= 0 else stage.length
+        rows = typed(info.node).cardinality if typed(info.node).cardinality >= 0 else stage.length
         if not rest:
             copying = stage.rows * stage.row_bytes / _COPIED_BYTES_A_SECOND
             return CachePoint(
-                stage, line, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True)
+                stage, info, stage.row_bytes, rows, Work(copying, copying, 0, stands_alone=True)
             )
         is_pure = not any(other.is_python for other in stage.walk())
         if is_pure and len(later_maps := [n for n in rest if type(n) is maps.Map]) == len(rest):
-            if (sampled := _sample_the_rest(line.node, later_maps)) is None:
+            if (sampled := _sample_the_rest(info.node, later_maps)) is None:
                 return None
             left = sampled[1] * stage.rows
             work = replace(as_measured(stage, timing), wall=left, cpu=left, stands_alone=True)
-            return CachePoint(stage, line, sampled[0], rows, work)
+            return CachePoint(stage, info, sampled[0], rows, work)
     return None
 
 

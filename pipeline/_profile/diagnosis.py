@@ -162,7 +162,7 @@ def _parallel_reads(stage: Stage, timing: DatasetTiming) -> Iterator[Advice]:
 
 
 def _compile(stage: Stage, timing: DatasetTiming) -> Iterator[Advice]:
-    why = next(filter(None, (line.why_python for line in stage.lines)), None)
+    why = next(filter(None, (info.why_python for info in stage.infos)), None)
     if why is None or stage.cpu < stage.wall / (2 * max(stage.width, 1)):
         return
     cpu = stage.cpu - stage.gil + stage.gil / _COMPILED_SPEED_UP
@@ -187,9 +187,9 @@ def _cache(timing: DatasetTiming) -> Iterator[Advice]:
     total = None if point.rows is None else round(point.rows * point.row_bytes)
     fits = total is None or total < machine.spare_memory() / 2
     holds = f"{units.size(point.row_bytes)} an element" if total is None else units.size(total)
-    text = f"For later epochs, put .cache({'' if fits else 'filename'}) after {point.line.label}"
+    text = f"For later epochs, put .cache({'' if fits else 'filename'}) after {point.info.label}"
     text += ", if that gives the same each time" * any(s.is_python for s in point.stage.walk())
-    text += ", and shuffle after it" * bool(point.line.node and reshuffles(point.line.node))
+    text += ", and shuffle after it" * bool(point.info.node and reshuffles(point.info.node))
     yield Advice("cache", point.stage, f"{text}. It would hold {holds}", saved, total)
 
 

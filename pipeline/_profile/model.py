@@ -47,7 +47,7 @@ class Load(NamedTuple):
 
 def parallelism_of(stage: Stage) -> int | None:
     """The stage's limit on calls, or None if no `num_parallel_calls` was given."""
-    asked = [getattr(line.node, "parallelism", None) for line in stage.lines]
+    asked = [getattr(info.node, "parallelism", None) for info in stage.infos]
     return calls_of(asked) if any(asked) else None
 
 

@@ -19,8 +19,8 @@ from .._runtime.iterators.generator import Generator
 from .._runtime.iterators.interleave import Interleave
 from .._runtime.iterators.map import Map
 from .._runtime.iterators.prefetch import CALLER_PULLS
+from .._runtime.iterators.receiver import Receiver
 from .._runtime.iterators.records import Records
-from .._runtime.iterators.relay import Relay
 from .stages import SECOND, TRAIN, DatasetTiming, Measurements, Stage
 
 _MOST_SPANS = 1_000_000
@@ -30,7 +30,7 @@ _FEWEST_PROBES = 3
 
 
 def _label_of(iterator: Iterator) -> str:
-    return " + ".join(line.label for line in iterator.lines) or iterator.label
+    return " + ".join(info.label for info in iterator.infos) or iterator.label
 
 
 def _shape_of(iterator: Iterator) -> tuple[Any, ...]:
@@ -38,10 +38,10 @@ def _shape_of(iterator: Iterator) -> tuple[Any, ...]:
 
 
 def _release(iterator: Iterator) -> None:
-    iterator.charge_to(None)
+    iterator.set_counters(None)
     inner = []
-    if isinstance(iterator, Relay):
-        iterator.feed.on_costs = None
+    if isinstance(iterator, Receiver):
+        iterator.dispatcher.on_costs = None
     if isinstance(iterator, Interleave):
         iterator.on_open, inner = None, iterator.inner
     for source in (*iterator.sources, *inner):
@@ -50,8 +50,8 @@ def _release(iterator: Iterator) -> None:
 
 def _add_remote_costs(stage: Stage, costs: list[Any]) -> None:
     for place, (label, is_python, rows, cpu, wall) in enumerate(costs):
-        line = StageInfo(label, Execution.PYTHON if is_python else Execution.NATIVE)
-        own = stage.remote.setdefault((place, label), Stage(label, Relay, (line,)))
+        info = StageInfo(label, Execution.PYTHON if is_python else Execution.NATIVE)
+        own = stage.remote.setdefault((place, label), Stage(label, Receiver, (info,)))
         own.rows, own.cpu, own.wall = own.rows + rows, own.cpu + cpu, own.wall + wall
 
 
@@ -84,16 +84,16 @@ class Recording:
         return stage
 
     def _adopt(self, stage: Stage, iterator: Iterator) -> None:
-        stage.lines = iterator.lines
-        if any(line.execution is not Execution.NATIVE for line in iterator.lines):
+        stage.infos = iterator.infos
+        if any(info.execution is not Execution.NATIVE for info in iterator.infos):
             self._gil_matters.set()
-        iterator.charge_to(self._accounts[stage])
+        iterator.set_counters(self._accounts[stage])
         for position, source in enumerate(iterator.sources):
             self._adopt_below(stage, position, source)
         if isinstance(iterator, Map):
             stage.pulls_on_caller = iterator.native_puller == CALLER_PULLS
-        if isinstance(iterator, Relay):
-            iterator.feed.on_costs = partial(_add_remote_costs, stage)
+        if isinstance(iterator, Receiver):
+            iterator.dispatcher.on_costs = partial(_add_remote_costs, stage)
         if isinstance(iterator, Interleave):
             stage.cycle, iterator.on_open = iterator.cycle, partial(self._adopt_below, stage, None)
             for inner in iterator.inner:

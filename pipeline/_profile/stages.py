@@ -22,7 +22,7 @@ class Stage:
     label: str
     #: The iterator's class.
     kind: type
-    lines: tuple[StageInfo, ...] = ()
+    infos: tuple[StageInfo, ...] = ()
     inputs: list["Stage"] = field(default_factory=list)
     #: Of an interleave: the last stage of its datasets, and how many of those it holds open.
     inner: list["Stage"] = field(default_factory=list)
@@ -48,15 +48,15 @@ class Stage:
 
     @property
     def is_python(self) -> bool:
-        return any(line.execution is Execution.PYTHON for line in self.lines)
+        return any(info.execution is Execution.PYTHON for info in self.infos)
 
     @property
     def processes(self) -> int:
-        return max((line.processes for line in self.lines), default=0)
+        return max((info.processes for info in self.infos), default=0)
 
     @property
     def node(self) -> Any:
-        return self.lines[-1].node if self.lines else None
+        return self.infos[-1].node if self.infos else None
 
     def walk(self) -> Iterator["Stage"]:
         """Sources first."""

@@ -11,18 +11,18 @@ _SECONDS_TO_STOP = 1.0
 
 running: WeakValues[Cursor] = WeakValues()
 exit_hooks: list[Callable[[], None]] = []
-is_under_way = False
+is_exiting = False
 
 
 def _stop_all() -> None:
-    global is_under_way
-    is_under_way = True
+    global is_exiting
+    is_exiting = True
     cursors = running.values()
     for cursor in cursors:
         cursor._interrupt()
     deadline = time.monotonic() + _SECONDS_TO_STOP
     for cursor in cursors:
-        cursor._await_quiet(max(0.0, deadline - time.monotonic()))
+        cursor._await_idle(max(0.0, deadline - time.monotonic()))
     for action in exit_hooks:
         action()
 

@@ -22,6 +22,9 @@ SENSITIVE = (
     "tests/test_numpy.py tests/test_stale_caches.py tests/test_text_is_bytes.py "
     "tests/test_tricky.py"
 )
+THREADED = (
+    "tests/test_python_stages.py tests/test_states.py tests/test_stopping.py tests/test_threads.py"
+)
 
 
 def run(*command, cwd=None, **settings):
@@ -50,7 +53,8 @@ class Environment:
             shutil.copy(ROOT / name, folder)
 
     def install(self, *what, **settings):
-        run(self.python, "-m", "pip", "install", "--no-cache-dir", *what, **settings)
+        quickly = "--no-compile", "--disable-pip-version-check"
+        run(self.python, "-m", "pip", "install", "--no-cache-dir", *quickly, *what, **settings)
 
     def report(self, photos):
         report = json.loads(
@@ -59,11 +63,11 @@ class Environment:
         assert Path(report["file"]).is_relative_to(self.folder / "venv")
         return report
 
-    def run_tests(self):
+    def run_tests(self, files=SENSITIVE, **settings):
         numpy = run(self.python, "-c", "import numpy; print(numpy.__version__)").strip()
         self.install(f"numpy=={numpy}", *EXTRAS["test"])
-        chosen = os.environ.get("INSTALLED_TESTS", SENSITIVE).split()
-        print(run(self.python, "-m", "pytest", *chosen, cwd=self.folder)[-200:])
+        chosen = os.environ.get("INSTALLED_TESTS", files).split()
+        print(run(self.python, "-m", "pytest", *chosen, cwd=self.folder, **settings)[-200:])
 
 
 @pytest.fixture(scope="module")
@@ -95,25 +99,26 @@ def test_the_wheel_with_the_oldest_python_numpy_and_fsspec(tmp_path, photo_folde
 
 def test_the_sdist_with_the_newest_python_and_numpy(tmp_path, photo_folder, digest):
     environment = Environment(tmp_path, os.environ["NEWEST_PYTHON"])
-    environment.install(built(SDIST))
+    environment.install(built(SDIST), CFLAGS="-O0")
     report = environment.report(photo_folder)
     assert (report["digest"], report["warnings"]) == (digest, [])
     environment.run_tests()
 
 
-def test_a_git_url(tmp_path, photo_folder, digest):
-    environment = Environment(tmp_path, sys.executable)
-    environment.install(f"git+{ROOT.as_uri()}")
-    report = environment.report(photo_folder)
-    assert (report["digest"], report["warnings"]) == (digest, [])
+def test_the_sdist_with_a_free_threaded_python(tmp_path):
+    environment = Environment(tmp_path, os.environ["FREE_THREADED_PYTHON"])
+    environment.install(built(SDIST), CFLAGS="-O0")
+    # Or `catch_warnings` would miss the warnings of the pool's threads.
+    environment.run_tests(THREADED, PYTHON_CONTEXT_AWARE_WARNINGS="0")
 
 
-def test_a_build_with_no_codec_headers(tmp_path, photo_folder, digest):
+def test_a_git_url_built_with_no_codec_headers(tmp_path, photo_folder, digest):
     (tmp_path / "hiding").mkdir()
     for header in ("jpeglib.h", "png.h"):
         (tmp_path / "hiding" / header).write_text("#error not installed\n")
     environment = Environment(tmp_path, sys.executable)
-    environment.install(f"{built(SDIST)}[images]", CPATH=str(tmp_path / "hiding"))
+    url = f"pipeline-native[images] @ git+{ROOT.as_uri()}"
+    environment.install(url, CPATH=str(tmp_path / "hiding"), CFLAGS="-O0")
     report = environment.report(photo_folder)
     assert (report["digest"], report["jpeg"], report["png"]) == (digest, None, None)
     assert len(set(report["warnings"])) == len(report["warnings"]) > 0

@@ -182,11 +182,13 @@ def _parquet_share(
     table: Any, files: FileSet, reads: Any, shuffles: bool, index: int, count: int
 ) -> Node:
     """A run of row groups, so that few footers are read."""
-    groups = [(path, 0, len(table.outlines[path].rows)) for path in files.paths]
+    groups = [(path, 0, len(table.file_infos[path].rows)) for path in files.paths]
     names, parts = run_of(groups, files, index, count, "row groups")
     access = Access(files.storage_options, ranges_of=table.ranges_of)
     node = in_turn(partial(_parquet_rows, table, access), reads)(shuffled(names, shuffles))
-    length = sum(table.outlines[part[0]].rows[at] for part in parts for at in table.groups_of(part))
+    length = sum(
+        table.file_infos[part[0]].rows[at] for part in parts for at in table.groups_of(part)
+    )
     if not isinstance(node, Rows):
         return _dataset(node).assert_cardinality(length)._traced_node
     node.length = length
@@ -219,12 +221,12 @@ def read_parquet(
     """
     require("pyarrow", "read_parquet")
     from ..._io.formats.fields import Choices
-    from ..._io.formats.parquet import outlined_parquet
+    from ..._io.formats.parquet import sampled_parquet
 
     choices = Choices.checked(columns, dtypes, defaults)
     found = listed(files, storage_options, (".parquet", ".parq", ".pq"))
     shuffles = checks.flag("shuffle_files", shuffle_files)
-    table = outlined_parquet(found, choices)
+    table = sampled_parquet(found, choices)
     return divided(partial(_parquet_share, table, found, num_parallel_reads, shuffles), shard)
 
 

@@ -93,7 +93,7 @@ def _class_names(folder: str, options: Any, wanted: Sequence[Leaf]) -> list[str]
     if len(labels) != 1:
         return None
     stem = "-".join(name.replace("/", ".") for name in labels[0].path)
-    text = tfds_folder.read_note(f"{folder}/{stem}.labels.txt", options)
+    text = tfds_folder.read_metadata(f"{folder}/{stem}.labels.txt", options)
     if text is None:
         return None
     return [name.strip() for name in text.decode().split("\n") if name.strip()]

@@ -25,7 +25,7 @@ class FusionGroup(NamedTuple):
         return tuple(name for step in self.steps for name in step.attrs["loop"].name.split(", "))
 
     def parameters(self) -> list[int]:
-        """As csrc/kernels/elementwise.h describes them."""
+        """As csrc/kernels/array/elementwise.h describes them."""
         operands = [*self.operands, *map(Value, self.steps)]
         words = [len(self.steps)]
         for step in self.steps:

@@ -32,7 +32,7 @@ class Stream(NamedTuple):
 
 
 class Feature(NamedTuple):
-    """One result of a parser. csrc/kernels/parse_example.c describes the first four fields."""
+    """One result of a parser. The `parse_example` kernel describes the first four fields."""
 
     key: bytes
     default_input: int
@@ -133,7 +133,7 @@ TRANSPOSE = Op(
     is_view=True,
 )
 
-# csrc/kernels/index.h describes the codes, and the bounds that each takes.
+# csrc/kernels/array/index.h describes the codes, and the bounds that each takes.
 INDEX = Op(
     "index",
     lambda array, *bounds, codes: _indexed_type(array.type, codes, iter(bounds)),

@@ -1,4 +1,4 @@
-"""Replaces short chains of float32 arithmetic by the single loops of csrc/kernels/arithmetic.c."""
+"""Replaces short chains of float32 arithmetic by the loops of csrc/kernels/array/arithmetic.c."""
 
 import numpy as np
 

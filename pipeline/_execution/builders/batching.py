@@ -31,7 +31,7 @@ def _batch_stacker(node: Batch, operator: Operator, context: Context) -> Stacker
 def _batch(node: Batch, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
     label, stacker = operator.info.label, _batch_stacker(node, operator, context)
     iterator = batch.Batch(context.run, label, inputs[0], node.size, node.drop_remainder, stacker)
-    iterator.lines = (operator.info,)
+    iterator.infos = (operator.info,)
     return iterator
 
 

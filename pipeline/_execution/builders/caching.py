@@ -17,7 +17,7 @@ from .registry import Inputs, builds
 def _fetch(node: Node, operator: Fetch, inputs: Inputs, context: Context) -> Iterator:
     store = node.open_store() if isinstance(node, Load) else operator.store
     assert store is not None
-    origin = context.run.place(operator.origin)
+    origin = context.run.add_source(operator.origin)
     return cache.Fetch(context.run, operator.info.label, inputs[0], store, origin)
 
 
@@ -43,5 +43,5 @@ def _fill(node: Stored, operator: Fill, inputs: Inputs, context: Context) -> Ite
     assert use.input_scope.cache is not None
     writer.outages, writer.scope = context.iteration.outages, use.input_scope.cache
     length, is_repeatable = use.typed.cardinality, operator.mode is Mode.NATIVE
-    origin = run.place(operator.origin)
+    origin = run.add_source(operator.origin)
     return cache.Cache(run, operator.info.label, inputs[0], writer, length, is_repeatable, origin)

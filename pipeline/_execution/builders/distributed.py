@@ -6,7 +6,7 @@ from ..._plan.logical.distributed import Distributed, Partition
 from ..._plan.physical.operators import Operator
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.iterators import partition
-from ..._runtime.iterators.relay import Relay
+from ..._runtime.iterators.receiver import Receiver
 from ..iteration import Capture, Context
 from .registry import Inputs, builds
 
@@ -34,8 +34,8 @@ def _functions_now(node: Distributed) -> Capture:
 
 
 @builds(Distributed)
-def _relay(node: Distributed, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
-    from ..._workers.ray.feed import Feed, Rows
+def _receiver(node: Distributed, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
+    from ..._workers.ray.dispatcher import Dispatcher, Rows
     from .partition import Job
 
     run, parts = context.run, node.parts
@@ -45,6 +45,6 @@ def _relay(node: Distributed, operator: Operator, inputs: Inputs, context: Conte
     if (captures := context.captures_for(operator.use)) is not None:
         captures.append(_functions_now(node))
     rows = Rows(parts.core.label, typed(parts.core).cardinality, parts.unit, parts.by_file)
-    iterator = Relay(run, operator.info.label, Feed(node.actors, job, rows, run))
-    iterator.lines = (operator.info,)
+    iterator = Receiver(run, operator.info.label, Dispatcher(node.actors, job, rows, run))
+    iterator.infos = (operator.info,)
     return iterator

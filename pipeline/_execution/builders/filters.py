@@ -3,7 +3,7 @@
 import math
 from typing import NoReturn
 
-from ..._base.errors import is_lack_of_resources, may_not_recur
+from ..._base.errors import is_lack_of_resources, is_transient
 from ..._plan.analysis.typed import Effect, TypedNode
 from ..._plan.logical.filters import IgnoreErrors, TakeWhile
 from ..._plan.logical.repeat import Repeat
@@ -85,7 +85,7 @@ def _ignore_errors(
             _refuse(error, "no element is at fault")
         if in_a_row >= most:
             _refuse(error, f"{in_a_row} elements in a row failed")
-        cache = scope.cache if scope.cache and may_not_recur(error) else None
+        cache = scope.cache if scope.cache and is_transient(error) else None
         while cache is not None:
             outages.setdefault(cache, error)
             cache = cache.outer

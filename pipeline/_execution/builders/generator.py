@@ -16,7 +16,7 @@ from ..._plan.logical.generator import FIRST_COMPARED, Generator
 from ..._plan.physical.operators import Operator
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.core.structure import flatten
-from ..._runtime.core.writer import settle
+from ..._runtime.core.writer import normalize_element
 from ..._runtime.iterators import generator
 from ..._types.signature import conform
 from ..._types.stacking import as_array
@@ -43,7 +43,7 @@ def _checksum(element: Any) -> str:
 
 
 def _values(node: Generator) -> Iterable[Any]:
-    return node.function(*settle(node.args))
+    return node.function(*normalize_element(node.args))
 
 
 def _start(node: Generator) -> Iterable[Any]:
@@ -111,5 +111,5 @@ def _generator(node: Generator, operator: Operator, inputs: Inputs, context: Con
     start, seed = partial(kept, _starter(node, operator.use, context)), context.seed(operator.use)
     check = None if node.declared is None else partial(conform, node.declared)
     iterator = generator.Generator(context.run, operator.info.label, start, check, seed)
-    iterator.lines = (operator.info,)
+    iterator.infos = (operator.info,)
     return iterator

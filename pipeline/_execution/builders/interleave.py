@@ -83,7 +83,7 @@ def _interleave(node: Interleave, operator: Call, inputs: Inputs, context: Conte
         block=node.block,
         eager=is_eager and node.cycle > 1,
     )
-    iterator.lines, iterator.may_read_files = (operator.info,), reads_files
+    iterator.infos, iterator.may_read_files = (operator.info,), reads_files
     if operator.whole_batch_size and typed.spec:
         iterator.pass_on_whole_batches(operator.whole_batch_size, typed.spec.layout())
     return iterator

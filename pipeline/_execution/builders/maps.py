@@ -83,7 +83,7 @@ def _program_of(stages: Sequence[Stage], context: Context) -> Program:
 
 def _with_budget(compiled: Compiled, stages: Sequence[Stage], context: Context) -> Program:
     if compiled.uses_row_index and context.is_for_consumer and (index := row_index_of(stages)):
-        index.limit(context.run.set_aside(_SHARE_FOR_ROW_INDEX))
+        index.limit(context.run.reserve_budget(_SHARE_FOR_ROW_INDEX))
     return compiled.program
 
 
@@ -164,8 +164,8 @@ def _python_bounds(operator: Apply, calls: int, context: Context) -> TuningBound
     else:
         bounds = limits.for_python_map(calls, stage.node)
     if operator.compiled is None and context.is_for_consumer:
-        if calls > bounds.width:
-            diagnostics.warn_of_capped_threads(stage.info.label, calls, bounds.width)
+        if calls > bounds.parallelism:
+            diagnostics.warn_of_capped_threads(stage.info.label, calls, bounds.parallelism)
         is_shared = calls != 1 and not operator.processes
         if is_shared and isinstance(stage.node, Elementwise | Indexable):
             safety.check_threads(stage.function, stage.info.label, stage.use.typed.history)
@@ -214,7 +214,7 @@ def _apply(node: Node, operator: Apply, inputs: Inputs, context: Context) -> Ite
         lockstep=is_lockstep(operator.inputs[0]),
         may_merge=context.plan.settings.optimized,
     )
-    iterator.lines = tuple(stage.info for stage in stages)
+    iterator.infos = tuple(stage.info for stage in stages)
     if operator.batch_size is not None:
         iterator.write_into_batches(operator.batch_size)
     if operator.compiled is None and isinstance(node, Elementwise) and context.is_for_consumer:

@@ -50,7 +50,7 @@ class _Tree:
         (self.partition,) = (
             i for i in _iterators(self._root) if isinstance(i, partition.Partition)
         )
-        self.run, self.packer = iteration.run, partition.Packer(iteration.run, self._root)
+        self.run, self.packer = iteration.run, partition.Serializer(iteration.run, self._root)
         self._accounts: list[tuple[NativeIterator, StageCounters]] = []
 
     def begin(self, request: Request, length: int) -> None:
@@ -62,17 +62,17 @@ class _Tree:
         self._accounts = [
             (stage, StageCounters(Timeline(0), 0))
             for stage in _iterators(self._root)
-            if stage.lines
+            if stage.infos
         ]
         for stage, account in self._accounts:
-            stage.charge_to(account)
+            stage.set_counters(account)
 
     def close_accounts(self) -> Iterator[Cost]:
         accounts, self._accounts = self._accounts, []
         for stage, account in accounts:
-            stage.charge_to(None)
-            totals, label = account.totals(), " + ".join(line.label for line in stage.lines)
-            is_python = any(line.execution is Execution.PYTHON for line in stage.lines)
+            stage.set_counters(None)
+            totals, label = account.totals(), " + ".join(info.label for info in stage.infos)
+            is_python = any(info.execution is Execution.PYTHON for info in stage.infos)
             yield Cost(label, is_python, totals["rows"], totals["cpu"] / 1e9, totals["wall"] / 1e9)
 
 
@@ -101,17 +101,17 @@ class Job:
         return segments, request.first + max(tree.partition.given, request.length)
 
     def _tree_for(self, request: Request) -> _Tree:
-        if request.ticket not in self._open:
+        if request.attempt not in self._open:
             if not self._idle:
                 self._trees.append(self._new_tree())
-            tree = self._open[request.ticket] = self._idle.pop() if self._idle else self._trees[-1]
+            tree = self._open[request.attempt] = self._idle.pop() if self._idle else self._trees[-1]
             tree.begin(request, request.length)
-        return self._open[request.ticket]
+        return self._open[request.attempt]
 
     def piece(self, request: Request) -> Reply | None:
         """None if the partition had ended."""
         with np.errstate(**self._error_state):
-            return None if request.ticket in self._ended else self._piece(request)
+            return None if request.attempt in self._ended else self._piece(request)
 
     def _piece(self, request: Request) -> Reply:
         tree = self._tree_for(request)
@@ -125,8 +125,8 @@ class Job:
         if self._is_batched and packer.errors:
             segments, end = self._refilled(request)
         if end is not None:
-            self._idle.append(self._open.pop(request.ticket))
-            self._ended.append(request.ticket)
+            self._idle.append(self._open.pop(request.attempt))
+            self._ended.append(request.attempt)
         warnings = [report() for each in self._trees for report in each.run.reports]
         costs = list(tree.close_accounts())
         told = list(filter(None, warnings))

@@ -28,5 +28,5 @@ def _prefetch(node: Node, operator: Prefetch, inputs: Inputs, context: Context) 
     ring = prefetch.Prefetch(*given, bounds)
     if operator.stacks:
         assert isinstance(source, batch.Batch | group.Group)
-        ring.take_over_stacking(source.stacker)
+        ring.stack_in_parallel(source.stacker)
     return ring

@@ -41,5 +41,5 @@ def _scan(node: Scan, operator: Call, inputs: Inputs, context: Context) -> Itera
         LayoutPlans(run, partial(_halves, label), results),
         is_lockstep(operator),
     )
-    iterator.lines = (operator.info,)
+    iterator.infos = (operator.info,)
     return iterator

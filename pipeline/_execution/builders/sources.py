@@ -31,7 +31,9 @@ def _row_describer(node: Node, stride: int) -> Callable[[int], str] | None:
 def _indices(node: Node, operator: Indices, inputs: Inputs, context: Context) -> Iterator:
     run, origin = context.run, 0
     if operator.origin is not None:
-        origin = run.place(operator.origin, _row_describer(node, operator.use.scope.file_shard[1]))
+        origin = run.add_source(
+            operator.origin, _row_describer(node, operator.use.scope.file_shard[1])
+        )
     steps = [
         (length, None if seed is None else context.seeds[seed], first, stride)
         for length, seed, first, stride in operator.steps
@@ -65,7 +67,7 @@ def _records(node: Records, operator: Operator, inputs: Inputs, context: Context
     framing = node.framing(node.longest, *node.settings)
     given = _reader_arguments(node, operator, inputs[0], context, framing.contents)
     iterator = records.Records(*given, framing, node.element.layout())  # type: ignore[call-arg]
-    iterator.lines = (operator.info,)
+    iterator.infos = (operator.info,)
     return iterator
 
 
@@ -76,5 +78,5 @@ def _rows(node: Rows, operator: Operator, inputs: Inputs, context: Context) -> I
     bounds, is_native = context.iteration.limits.for_parsing(node), operator.mode is Mode.NATIVE
     label, layout = operator.info.label, node.element.layout()
     iterator = blocks.Parse(context.run, label, cut, is_native, bounds, layout)
-    iterator.lines = (operator.info,)
+    iterator.infos = (operator.info,)
     return iterator

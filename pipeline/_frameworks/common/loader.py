@@ -16,8 +16,8 @@ from ..._plan.rewrites.casting import with_cast
 from ..._plan.rewrites.copying import with_arrays
 from . import checkpoints, diagnostics
 from .agreement import Agreement
+from .converting import Converter, ConvertingIterator, EpochPosition
 from .epoch import LoaderIterator, RankPlan
-from .feeder import Converter, Feeder, Place
 from .ranks import Ranks, checked_store
 
 T = TypeVar("T")
@@ -63,8 +63,8 @@ class Loader:
         self._remainder = remainder
         if remainder is not None:
             checks.choice("remainder", remainder, ["drop", "keep", "pad", "repeat"])
-        self._latest: Place | None = None
-        self._loaded: Place | None = None  # where the next epoch begins
+        self._latest: EpochPosition | None = None
+        self._loaded: EpochPosition | None = None  # where the next epoch begins
 
     def _ranks(self) -> Ranks | None:
         """It is asked each time, since the job may be set up after the loader is made."""
@@ -126,18 +126,18 @@ class Loader:
     def _current_plan(self) -> RankPlan:
         return self._plan(self._ranks())
 
-    def _new_place(self, remainder: str | None = None) -> Place:
+    def _new_position(self, remainder: str | None = None) -> EpochPosition:
         ranks = self._ranks()
-        return Place(LoaderIterator(self._plan(ranks, remainder), ranks))
+        return EpochPosition(LoaderIterator(self._plan(ranks, remainder), ranks))
 
-    def _feed(self, converter: Converter, *, keeps_last: bool = False) -> Feeder:
+    def _iterate(self, converter: Converter, *, keeps_last: bool = False) -> ConvertingIterator:
         if self._loaded is not None and self._loaded.is_used:
             self._loaded = None
-        self._latest = self._loaded or self._new_place()
-        return Feeder(self._latest, converter, keeps_last=keeps_last)
+        self._latest = self._loaded or self._new_position()
+        return ConvertingIterator(self._latest, converter, keeps_last=keeps_last)
 
-    def __iter__(self) -> Feeder:
-        return self._feed(self._converter())
+    def __iter__(self) -> ConvertingIterator:
+        return self._iterate(self._converter())
 
     def __len__(self) -> int:
         """The steps of one epoch on this rank. It raises `TypeError` if unknown or infinite."""
@@ -157,8 +157,8 @@ class Loader:
         """
         place = self._latest
         if place is None or place.elements.has_ended:
-            place = self._new_place()
-        return checkpoints.save(place.elements, place.before_early)
+            place = self._new_position()
+        return checkpoints.save(place.elements, place.before_prefetched)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from what a loader's `state_dict` returned.
@@ -167,7 +167,7 @@ class Loader:
         may differ, with the same global batch. It raises `ValueError` if the state is damaged, or
         is from another pipeline or other data.
         """
-        place = self._new_place(checkpoints.remainder_in(state))
+        place = self._new_position(checkpoints.remainder_in(state))
         has_ended = checkpoints.load(place.elements, state)
         self._latest, self._loaded = place, None if has_ended else place
 

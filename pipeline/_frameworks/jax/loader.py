@@ -7,7 +7,7 @@ import numpy as np
 from ..._base.optional import require
 from ..._ops.casting import BFLOAT16
 from ..common import ranks
-from ..common.feeder import Converter, Path
+from ..common.converting import Converter, Path
 from ..common.loader import DatasetLike, Loader
 
 

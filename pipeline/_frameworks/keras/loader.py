@@ -14,7 +14,7 @@ from ..._plan.logical.groups import Buckets
 from ..._runtime.core.structure import flatten
 from ..._types.spec import shape_fits
 from ..common import ranks
-from ..common.feeder import Converter, Feeder, Path
+from ..common.converting import Converter, ConvertingIterator, Path
 from ..common.loader import DatasetLike, Loader
 from ..jax.loader import as_host_array, check_narrowing
 from ..torch.loader import converter_for
@@ -133,8 +133,8 @@ class KerasLoader(Loader, fit_shim.KerasFitShim):
     def _converter(self) -> Converter:
         return _ToBackend(self._weights, "numpy")
 
-    def _batches(self, backend: str) -> Feeder:
-        return self._feed(_ToBackend(self._weights, backend))
+    def _batches(self, backend: str) -> ConvertingIterator:
+        return self._iterate(_ToBackend(self._weights, backend))
 
     @property
     def num_batches(self) -> int | None:

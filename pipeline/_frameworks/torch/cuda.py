@@ -17,7 +17,7 @@ from ..._runtime.core import native
 from ..._runtime.core.export import Buffer, pooled_bytes
 from ..._types.spec import DType
 from ..._types.stacking import array_over
-from ..common.feeder import Path
+from ..common.converting import Path
 from .tensors import ToTensors
 
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.

@@ -8,7 +8,7 @@ from ..._base.optional import require
 from ..._plan.rewrites import sharding
 from ..._types.spec import DType
 from ..common import checkpoints, ranks
-from ..common.feeder import Converter, Feeder
+from ..common.converting import Converter, ConvertingIterator
 from ..common.loader import DatasetLike, Division, Loader
 from ..lightning.callback import Start, active_callback, required_callback
 from . import accelerate
@@ -85,7 +85,7 @@ class TorchLoader(Loader):
         whole = sharding.Share(0, 1, self._remainder or "drop")
         return Division(whole, readers is accelerate.Readers.EVERY_RANK, True)
 
-    def __iter__(self) -> Feeder:
+    def __iter__(self) -> ConvertingIterator:
         loaded = self._loaded and not self._loaded.is_used and self._loaded.elements.plan
         if loaded and loaded.is_sharded_here and self._current_plan().is_left_to_caller:
             raise ValueError(
@@ -93,7 +93,7 @@ class TorchLoader(Loader):
             )
         if (callback := required_callback()) and (start := callback.take_start(self)):
             self._start_at(start)
-        return self._feed(
+        return self._iterate(
             self._converter(), keeps_last=bool(callback and callback.may_read_ahead())
         )
 

@@ -11,7 +11,7 @@ from ..._ops.casting import is_bfloat16, name_of_float
 from ..._runtime.core.leaves import object_array
 from ..._runtime.core.structure import flatten
 from ..._types.spec import DType
-from ..common.feeder import Converter, Path
+from ..common.converting import Converter, Path
 
 _DEEPEST = 8
 

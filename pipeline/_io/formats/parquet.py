@@ -63,7 +63,7 @@ class Parquet(NamedTuple):
 
     fields: list[Field]
     schema: Any
-    outlines: dict[str, FileInfo]
+    file_infos: dict[str, FileInfo]
     #: For each file, the values that its folders' names give.
     partitions: dict[str, dict[str, Any]]
     #: The fields whose dtypes the user gave.
@@ -76,10 +76,10 @@ class Parquet(NamedTuple):
 
     def groups_of(self, part: Part) -> range:
         path, first, count = part
-        return range(first, len(self.outlines[path].rows) if count < 0 else first + count)
+        return range(first, len(self.file_infos[path].rows) if count < 0 else first + count)
 
     def ranges_of(self, part: Part) -> list[Range]:
-        info = self.outlines[part[0]]
+        info = self.file_infos[part[0]]
         return [
             info.footer,
             *(span for at in self.groups_of(part) for span in info.ranges[at]),
@@ -87,7 +87,7 @@ class Parquet(NamedTuple):
 
     def _files(self, opener: Opener, part: Part, first: int) -> Iterator[tuple[int, Any, Any]]:
         """Yields `(group, file, source)` for each row group from `first` on."""
-        info, groups = self.outlines[part[0]], self.groups_of(part)
+        info, groups = self.file_infos[part[0]], self.groups_of(part)
         if not is_url(part[0]):
             with source_of(part[0], None)[0] as source:
                 file = opened(source)
@@ -109,7 +109,7 @@ class Parquet(NamedTuple):
     def cut(
         self, opener: Opener, part: Part, offset: int | None, record: int
     ) -> Iterator[tuple[Block, int, int]]:
-        info = self.outlines[part[0]]
+        info = self.file_infos[part[0]]
         rows, starts = info.rows, [0, *accumulate(info.rows)]
         names, reader = info.schema.names, None
         check_unchanged = opener.change_detector(part)
@@ -181,10 +181,10 @@ def _merged(*schemas: Any) -> Any:
     return unify([pa.schema(_bare(pa.struct(schema))) for schema in schemas])
 
 
-def _unified(outlines: Mapping[str, FileInfo]) -> Any:
+def _unified(file_infos: Mapping[str, FileInfo]) -> Any:
     """Returns the schema of all files, which may lack columns or differ in numeric widths."""
     schema = pa.schema([])
-    for path, info in outlines.items():
+    for path, info in file_infos.items():
         try:
             schema = schema if schema.equals(info.schema) else _merged(schema, info.schema)
         except pa.ArrowException as error:
@@ -203,16 +203,16 @@ def _typed_names(columns: Iterable[Any]) -> Iterator[str]:
             yield column.name
 
 
-def _nullable(outlines: Iterable[FileInfo], unified: Any) -> set[str]:
+def _nullable(file_infos: Iterable[FileInfo], unified: Any) -> set[str]:
     names, found = set(_typed_names(unified)), set[str]()
-    for info in outlines:
+    for info in file_infos:
         if any(info.rows):
             found |= info.nullable | names.difference(_typed_names(info.schema))
     return found
 
 
-def _check_present(required: set[str], outlines: Mapping[str, FileInfo]) -> None:
-    for path, info in outlines.items():
+def _check_present(required: set[str], file_infos: Mapping[str, FileInfo]) -> None:
+    for path, info in file_infos.items():
         if any(info.rows) and (absent := required.difference(info.schema.names)):
             raise DataError(
                 f"{path} has no column {min(absent)!r}; "
@@ -227,11 +227,11 @@ def _sample(table: Parquet, options: Options) -> tuple[dict[str, Any], list[str]
     shapes.
     """
     blank = {column.name: pa.nulls(0, column.type) for column in table.schema}
-    path = next((path for path, info in table.outlines.items() if any(info.rows)), None)
+    path = next((path for path, info in table.file_infos.items() if any(info.rows)), None)
     is_nested = any(plain(array).type.num_fields for array in blank.values())
-    if path is None or not (is_nested or table.outlines[path].has_int96):
+    if path is None or not (is_nested or table.file_infos[path].has_int96):
         return blank, []
-    info, batches, total = table.outlines[path], [], 0
+    info, batches, total = table.file_infos[path], [], 0
     with naming_damage(path), source_of(path, options)[0] as source:
         file, names = opened(source), info.schema.names
         group = next(at for at, rows in enumerate(info.rows) if rows)
@@ -246,11 +246,11 @@ def _sample(table: Parquet, options: Options) -> tuple[dict[str, Any], list[str]
     return dict(zip(rows.column_names, rows.columns)), fine
 
 
-def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
+def sampled_parquet(files: FileSet, choices: Choices) -> Parquet:
     paths, options = list(dict.fromkeys(files.paths)), files.storage_options
     read = partial(read_file_info, options=options, wanted=choices.columns and set(choices.columns))
-    outlines = dict(zip(paths, in_parallel(read, paths)))
-    unified = _unified(outlines)
+    file_infos = dict(zip(paths, in_parallel(read, paths)))
+    unified = _unified(file_infos)
     stored = {column.name: column.type for column in unified}
     in_folders = _partitions(paths, choices.columns or ())
     keyed = {key: values for key, values in in_folders.items() if key not in stored}
@@ -262,12 +262,12 @@ def outlined_parquet(files: FileSet, choices: Choices) -> Parquet:
     partitions = {
         path: {key: values[at] for key, values in keyed.items()} for at, path in enumerate(paths)
     }
-    nullable = _nullable(outlines.values(), unified)
+    nullable = _nullable(file_infos.values(), unified)
     nullable |= {key for key, values in keyed.items() if None in values}
-    table = Parquet([], schema, outlines, partitions, set(choices.dtypes), {})
+    table = Parquet([], schema, file_infos, partitions, set(choices.dtypes), {})
     sample, fine = _sample(table, options)
     choices = choices._replace(dtypes={**dict.fromkeys(fine, NANOSECONDS), **choices.dtypes})
-    large = {name for info in outlines.values() for name in info.large}
+    large = {name for info in file_infos.values() for name in info.large}
     found = fields.fields_of(sample, choices, nullable, large)
-    _check_present(set(choices.required(found)) - keyed.keys(), outlines)
+    _check_present(set(choices.required(found)) - keyed.keys(), file_infos)
     return table._replace(fields=found, usual_sizes=fields.usual_sizes(sample, found))

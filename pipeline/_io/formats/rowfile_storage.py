@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._base.secrets import redacted
 from ..._runtime.core.structure import Structure
-from ..fs.downloads import MOST_BYTES_AHEAD, Download, Downloads
+from ..fs.downloads import MAX_BYTES_AHEAD, Download, Downloads
 from ..fs.remote import Options, Remote, Stamp, is_url
 from . import rowfile
 
@@ -61,7 +61,7 @@ class _RemoteStorage(Storage):
 
         stamp = self._stamp(path)
         if self._copy is None or self._copy[0] != path or self.stamps[path] != stamp:
-            download = Download(Downloads(MOST_BYTES_AHEAD), self, path, self.options)
+            download = Download(Downloads(MAX_BYTES_AHEAD), self, path, self.options)
             with tempfile.TemporaryFile(prefix="pipeline-") as file, closing(download):
                 file.writelines(download.pieces())
                 file.flush()

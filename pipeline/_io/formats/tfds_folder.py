@@ -19,7 +19,7 @@ _BOUND = re.compile(r"(-?[\d_]+(?:\.\d*)?)(%|shard)?|")
 _MAX_METADATA_BYTES = 1 << 30
 
 
-def read_note(path: str, options: Options) -> bytes | None:
+def read_metadata(path: str, options: Options) -> bytes | None:
     try:
         with opener_for_building(Access(options, True)).open(whole(path)) as stream:
             return stream.read(_MAX_METADATA_BYTES)
@@ -30,7 +30,7 @@ def read_note(path: str, options: Options) -> bytes | None:
 def read_json(path: str, options: Options) -> Any:
     import json
 
-    text = read_note(path, options)
+    text = read_metadata(path, options)
     try:
         return None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -60,7 +60,7 @@ def find_folder(given: str, options: Options) -> str:
         home = os.environ.get("TFDS_DATA_DIR", "~/tensorflow_datasets")
         places.append(f"{os.path.expanduser(home).rstrip('/')}/{given.replace(':', '/')}")
     for place in (place.rstrip("/") for place in places):
-        if read_note(f"{place}/{_INFO}", options) is not None:
+        if read_metadata(f"{place}/{_INFO}", options) is not None:
             return place
         if newest := _newest_under(place, options):
             return newest

@@ -20,7 +20,7 @@ from .versions import Fingerprint, Stamp
 
 BLOCK_BYTES = 4 << 20
 _SMALLEST_BLOCK = 512 << 10
-MOST_BYTES_AHEAD = 256 << 20
+MAX_BYTES_AHEAD = 256 << 20
 _POLL_SECONDS = 0.05
 _LARGEST_DIVISOR = 16
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base import checks
-from ..._base.errors import LeftToPython
+from ..._base.errors import FallBackToPython
 from ..._compiler.frontend.arguments import shape_argument
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
@@ -70,7 +70,7 @@ def _decode(
     attrs = _decoder_attrs(channels, dtype, max_pixels, jpeg, raw_indices)
     try:
         return call(ops.DECODE_IMAGE, contents, *box, shape=(None, None), **attrs)[0]
-    except LeftToPython:
+    except FallBackToPython:
         request = pillow.Request(attrs["channels"], dtype, max_pixels, all_frames, raw_indices)
         pixels = pillow.decode(leaves.encode(contents), request)
     if jpeg.ratio != 1:
@@ -84,7 +84,7 @@ def _upright(pixels: Any, contents: Any, wanted: bool) -> Any:
     contents = one_string("contents", contents)
     try:
         code = call(_EXIF_ORIENTATION, contents)[0]
-    except LeftToPython:
+    except FallBackToPython:
         code = np.int64(pillow.orientation_of(leaves.encode(contents)))
     turned = cond(code >= 5, lambda: pixels.transpose(1, 0, 2), lambda: pixels)
     # Each mask has a bit for every orientation code that flips this axis.
@@ -223,7 +223,7 @@ def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | N
     contents, attrs = one_string("contents", contents), _decoder_attrs(0, _UINT8, _ANY_SIZE)
     try:
         return np.stack(call(ops.IMAGE_SIZE, contents, **attrs)).astype(dtype)
-    except LeftToPython:
+    except FallBackToPython:
         return np.array(decode_image(contents, dtype=np.float32).shape, dtype)
 
 

@@ -32,7 +32,7 @@ _RESAMPLE_BYTES = Op("resample_bytes", _same_dtype_image, ("filter",))
 _RANDOM_CROP_BOX = Op(
     "random_crop_box", lambda *inputs, **_: [SIZE] * 4, ("stream", "areas", "ratios"), Effect.DRAWS
 )
-#: In the order of csrc/kernels/filters.h.
+#: In the order of csrc/kernels/image/filters.h.
 _FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")
 
 

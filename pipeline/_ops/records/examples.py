@@ -21,7 +21,7 @@ _FEATURE_LIST = Op(
 _PARSE_FEATURE = replace(ops.PARSE_EXAMPLE, name="parse_feature")
 #: In the order of a Feature's fields, which are numbered from 1.
 _LIST_DTYPES = (leaves.STRING, FLOAT32, INT64)
-#: The parser's modes, which csrc/kernels/parse_example.c describes.
+#: The parser's modes, which csrc/kernels/records/parse_example.c describes.
 _FIXED, _OPEN, _COUNT = range(3)
 
 

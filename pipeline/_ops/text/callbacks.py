@@ -1,4 +1,4 @@
-"""Ops that hand many strings at once to a library, packed as csrc/kernels/strings.h describes."""
+"""Ops that hand many strings at once to a library, as csrc/kernels/text/strings.h describes."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise

@@ -8,13 +8,13 @@ from typing import Any
 
 from ..._runtime.core import draws
 from ..._runtime.core.leaves import as_element
-from ..._runtime.core.writer import settle
+from ..._runtime.core.writer import normalize_element
 
 _END = object()
 
 
 def _own_copy(result: Any) -> Any:
-    return settle(as_element(result) if type(result) is list else result)
+    return normalize_element(as_element(result) if type(result) is list else result)
 
 
 class KeptResults:
@@ -71,7 +71,9 @@ class KeptValues:
             self._rest = iter(start())
         try:
             for value in self._rest:
-                self._values.append(value if type(value) in (int, float) else settle(value))
+                self._values.append(
+                    value if type(value) in (int, float) else normalize_element(value)
+                )
                 yield self._values[-1]
         except Exception:
             self._values, self._rest = [], None

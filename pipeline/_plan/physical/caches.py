@@ -58,7 +58,7 @@ def _agree(saved: dict[str, str], captured: dict[str, str]) -> bool:
     return all(saved[name] == captured[name] for name in saved.keys() & captured.keys())
 
 
-def _open(node: FileCache, path: str) -> tuple[rowfile.Finished | None, str | None]:
+def _open(node: FileCache, path: str) -> tuple[rowfile.Reader | None, str | None]:
     """The finished file, or else what is wrong with the one that is there."""
     try:
         return node.storage.open(path), None

@@ -48,7 +48,7 @@ cdef bint _global_is_seeded = False
 cdef object _global_lock = object()
 
 
-def seed_loose_draws(seed):
+def seed_global_draws(seed):
     global _global, _global_is_seeded
     cdef uint64_t key = int.from_bytes(os.urandom(8)) if seed is None else seed
     with cython.critical_section(_global_lock):
@@ -59,10 +59,10 @@ def _reseed_child():
     global _global_lock
     _global_lock = object()
     if not _global_is_seeded:
-        seed_loose_draws(None)
+        seed_global_draws(None)
 
 
-seed_loose_draws(None)
+seed_global_draws(None)
 os.register_at_fork(after_in_child=_reseed_child)
 
 

@@ -51,7 +51,7 @@ cdef class Iterator:
     cdef pl_state state           # from the last successful `capture`
     cdef bint missed_capture      # `save` found buffered rows; capture once they are gone
 
-    cdef public tuple lines         # the `explain` lines of the stages that it runs
+    cdef public tuple infos         # the `explain` infos of the stages that it runs
     cdef pl_counters_slot counters  # NULL unless a profile is on
     cdef tuple all_counters         # keeps old counters alive for running threads
     cdef pl_counters *reported_to   # the counters that include `reported_bytes`

@@ -1,6 +1,6 @@
 """The base class of all iterators. iterator.pxd documents its interface."""
 
-from pipeline._base.errors import may_not_recur
+from pipeline._base.errors import is_transient
 
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8
@@ -22,7 +22,7 @@ cdef void _refuse(Run run, str label) noexcept with gil:
 cdef void _check_replayed_error(Run run, const c.pl_chunk *row) noexcept with gil:
     try:
         error = run.exception_for(row.error, row.first)
-        if may_not_recur(error):
+        if is_transient(error):
             raise error
     except BaseException as failure:
         run.abort(failure)
@@ -72,7 +72,7 @@ cdef class Iterator:
         self.label = label
         self.stage = PyUnicode_AsUTF8(label)
         self.input = input
-        self.lines = ()
+        self.infos = ()
 
     def __dealloc__(self):
         c.pl_chunk_free(self.buffered)
@@ -85,7 +85,7 @@ cdef class Iterator:
         """The iterators that it pulls from."""
         return () if self.input is None else (self.input,)
 
-    def charge_to(self, StageCounters counters):
+    def set_counters(self, StageCounters counters):
         """Sets the counters that a profile reads. Safe while the iterator runs."""
         if counters is not None:
             # A tuple, since the collector may empty a list before `__dealloc__` reports to it.

@@ -22,7 +22,7 @@ class IteratorState:
     inputs: list[IteratorState]
     file: int
     held: list[Block]
-    def place_of(self, origin: int) -> str | None: ...
+    def source_name_of(self, origin: int) -> str | None: ...
     def __init__(
         self,
         run: Run,

@@ -108,7 +108,7 @@ cdef class IteratorState:
         finally:
             c.pl_chunk_free(chunks)
 
-    def place_of(self, origin):
+    def source_name_of(self, origin):
         return self.run.split_origin(origin)[0]
 
 
@@ -177,7 +177,7 @@ cdef object _block_of(Run run, const c.pl_chunk *chunk):
 
 cdef int import_row(Run run, Writer writer, tuple row) except -1:
     value, is_error, row_id, source, record = row
-    cdef c.pl_tag tag = c.pl_tag(row_id, 0 if source is None else run.place(source) + record)
+    cdef c.pl_tag tag = c.pl_tag(row_id, 0 if source is None else run.add_source(source) + record)
     return writer.add_error(value, tag) if is_error else writer.add(value, tag)
 
 

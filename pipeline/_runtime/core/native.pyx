@@ -6,7 +6,7 @@ from . cimport c
 from .run cimport run_pending_decrefs
 
 
-def set_pool_width(int width):
+def set_pool_size(int width):
     c.pl_pool_set_size(width)
     c.pl_buffer_expect_threads(width)
 

@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from pipeline._base.errors import DataError, LeftToPython, is_lack_of_memory, locate
+from pipeline._base.errors import DataError, FallBackToPython, is_lack_of_memory, locate
 from pipeline._base.secrets import redacted
 
 cimport cython
@@ -28,7 +28,7 @@ _EXCEPTIONS = {
     c.PL_VALUE_ERROR: ValueError,
     c.PL_INDEX_ERROR: IndexError,
     c.PL_MEMORY_ERROR: MemoryError,
-    c.PL_UNSUPPORTED: LeftToPython,
+    c.PL_UNSUPPORTED: FallBackToPython,
 }
 
 
@@ -112,14 +112,14 @@ cdef class Run:
         return failure
 
     @property
-    def flaw(self):
+    def decode_warning(self):
         """The first decoder warning and its location, or None."""
         cdef const char *text = self.shared.warning.text
         if not text or c.pl_run_is_inherited(&self.shared):
             return None
         return text.decode(), self.describe(self.shared.warning.origin)
 
-    def set_aside(self, double share):
+    def reserve_budget(self, double share):
         """Reserves a share of the read-ahead budget, and returns its size in bytes."""
         cdef int64_t taken = <int64_t>(self.shared.budget.bytes * share)
         self.shared.budget.bytes -= taken
@@ -167,7 +167,7 @@ cdef class Run:
             if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
 
-    def place(self, str name not None, describe=None):
+    def add_source(self, str name not None, describe=None):
         """Registers a source, and returns its first origin. `describe(record)` names a record."""
         cdef bytes encoded = os.fsencode(name)
         origin = c.pl_origin_table_intern(&self.shared.origins, encoded, len(encoded))

@@ -65,7 +65,7 @@ cdef class Failed:
         self.error = error
 
 
-cpdef bint as_verdict(object result) except -1:
+cpdef bint as_predicate_result(object result) except -1:
     if result is True or result is NUMPY_TRUE:
         return True
     if result is False or result is NUMPY_FALSE:
@@ -304,7 +304,7 @@ cdef class Transform:
                     result = step.function(argument)
                 if not step.filters:
                     value = as_element(result) if type(result) is list else result
-                elif not as_verdict(result):
+                elif not as_predicate_result(result):
                     return DROPPED
                 elif self.step_count == 1:
                     return KEPT

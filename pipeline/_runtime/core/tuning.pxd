@@ -11,7 +11,7 @@ cdef class TuningHistory:
 @cython.final
 cdef class TuningBounds:
     cdef pl_tuning_bounds native
-    cdef readonly int width
+    cdef readonly int parallelism
     cdef readonly TuningHistory history
 
 

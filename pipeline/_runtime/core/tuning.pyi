@@ -2,19 +2,19 @@ from typing import Self, final
 
 @final
 class TuningHistory:
-    width: int
+    parallelism: int
     depth: int
     def __init__(self, pull_waits: bool = False) -> None: ...
 
 @final
 class TuningBounds:
-    width: int
+    parallelism: int
     history: TuningHistory
     def __init__(
         self,
         history: TuningHistory,
         *,
-        width: tuple[int, int, int] = ...,
+        parallelism: tuple[int, int, int] = ...,
         depth: tuple[int, int] = ...,
         slots_per_worker: int = 0,
         cores: int = 1,
@@ -27,7 +27,7 @@ class ConcurrencyLimiter:
 
 @final
 class Tuner:
-    width: int
+    parallelism: int
     depth: int
     def __init__(self, bounds: TuningBounds) -> None: ...
     def tune(self, **window: int) -> None: ...

@@ -13,7 +13,7 @@ cdef class TuningHistory:
         self.native.pull_waits = pull_waits
 
     @property
-    def width(self):
+    def parallelism(self):
         return self.native.parallelism
 
     @property
@@ -24,12 +24,12 @@ cdef class TuningHistory:
 @cython.final
 @cython.no_gc_clear
 cdef class TuningBounds:
-    """`width` is the (minimum, initial, maximum) parallelism; `depth` is (minimum, maximum)."""
+    """`parallelism` is the (minimum, initial, maximum) calls at once. `depth` has no initial."""
 
-    def __init__(self, TuningHistory history not None, *, width=(1, 1, 1), depth=(1, 1),
+    def __init__(self, TuningHistory history not None, *, parallelism=(1, 1, 1), depth=(1, 1),
                  int slots_per_worker=0, int cores=1, bint is_python=False):
         self.history = history
-        self.native.min_parallelism, self.width, self.native.max_parallelism = width
+        self.native.min_parallelism, self.parallelism, self.native.max_parallelism = parallelism
         self.native.min_depth, self.native.max_depth = depth
         self.native.slots_per_worker = slots_per_worker
         self.native.cores, self.native.is_python = cores, is_python
@@ -53,14 +53,14 @@ cdef class Tuner:
     cdef c.pl_tuner native
 
     def __init__(self, TuningBounds bounds not None):
-        self.native = c.pl_tuner_start(bounds.native, bounds.width, 0)
+        self.native = c.pl_tuner_start(bounds.native, bounds.parallelism, 0)
 
     def tune(self, **window):
         cdef c.pl_window counters = window
         c.pl_tune(&self.native, &counters)
 
     @property
-    def width(self):
+    def parallelism(self):
         return self.native.parallelism
 
     @property

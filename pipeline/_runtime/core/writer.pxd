@@ -21,7 +21,7 @@ cdef class Writer:
     cdef int add_error(self, object error, pl_tag tag) except -1
     # A fast path: adds the element only if it and the last row are both int64, or both float64.
     cdef bint add_like_last(self, object element, pl_tag tag) noexcept
-    # Like `settle` below. The writer must hold no rows.
+    # Like `normalize_element` below. The writer must hold no rows.
     cdef object normalize(self, object element)
     cdef int _stage(self, object element, list arrays) except -1
     cdef pl_chunk *finish(self) except? NULL
@@ -40,4 +40,4 @@ cdef pl_chunk *chunk_of_constants(object constants) except NULL
 cdef pl_buffer *borrow_buffer(object owner, void *data, size_t size) except NULL
 cdef Writer new_writer(set layouts, int64_t expected_rows)
 # Returns the element as the next stage would receive it.
-cpdef object settle(object element)
+cpdef object normalize_element(object element)

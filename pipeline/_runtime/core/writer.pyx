@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline._base.errors import ends_the_pass
+from pipeline._base.errors import ends_the_epoch
 
 from .leaves import NUMERIC_DTYPES, STRING, as_array, estimate_bytes, kind_of
 
@@ -207,7 +207,7 @@ cdef class Writer:
         return 0
 
     cdef int add_error(self, object error, c.pl_tag tag) except -1:
-        if ends_the_pass(error):
+        if ends_the_epoch(error):
             raise error
         c.pl_builder_append(&self.builder, c.pl_chunk_of_error(borrow_buffer(error, NULL, 0), tag))
         return 0
@@ -242,7 +242,7 @@ cdef Writer new_writer(set layouts, int64_t expected_rows):
     return writer
 
 
-cpdef object settle(object element):
+cpdef object normalize_element(object element):
     return new_writer(set(), 1).normalize(element)
 
 

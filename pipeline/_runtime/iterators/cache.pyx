@@ -96,7 +96,7 @@ cdef class Cache(_Reader):
                 self.store = None
                 self.writer.fail(exception_from(error))
             elif event == ERROR_ROW:
-                self.writer.meet_error(self.run.exception_for(row.error, row.first))
+                self.writer.on_error_row(self.run.exception_for(row.error, row.first))
             elif event == CLOSE:
                 self.store = None
                 self.writer.close()

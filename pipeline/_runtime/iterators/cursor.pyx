@@ -235,7 +235,7 @@ cdef class Cursor(Finalizing):
             state, self.state = self.state, state
         c.pl_state_clear(&state)
 
-    def _place_at(self, IteratorState start not None):
+    def _set_start(self, IteratorState start not None):
         """Sets the state at which the next attached tree starts."""
         with cython.critical_section(self):
             c.pl_state_clear(&self.state)
@@ -282,7 +282,7 @@ cdef class Cursor(Finalizing):
             self._save_state()
             self.run.abort(None)
 
-    def _await_quiet(self, double seconds):
+    def _await_idle(self, double seconds):
         """Waits after `_interrupt` for the run's threads to leave Python."""
         with cython.critical_section(self):
             run, root = self.run, self.root

@@ -31,7 +31,7 @@ cdef class Generator(Iterator):
         self.start = start
         self.conform = conform
         self.seed = seed
-        self.origin = run.place(label)
+        self.origin = run.add_source(label)
         self.writer = new_writer(run.layouts, 0)
 
     cdef void rewind(self) noexcept nogil:

@@ -102,7 +102,7 @@ cdef class Map(Prefetch):
             return
         self.transform.rekey(&self.epoch)
         with cython.critical_section(self):  # a profile may be starting on another thread
-            self.lines = before.lines + self.lines
+            self.infos = before.infos + self.infos
             self.fused_input, self.input, self.lockstep = before, before.input, before.lockstep
 
     cdef void _configure(self) noexcept nogil:

@@ -11,7 +11,7 @@ class Partition(Iterator):
     def choose(self, start: IteratorState, count: int) -> None: ...
 
 @final
-class Packer:
+class Serializer:
     rows: int
     size: int
     errors: int

@@ -63,7 +63,7 @@ cdef int64_t _size_of(const c.pl_chunk *chunk, int64_t row) noexcept nogil:
 
 
 @cython.final
-cdef class Packer:
+cdef class Serializer:
     """Serializes rows as segments: a tuple for one large row, or a list for many small ones."""
 
     cdef Run run

@@ -58,12 +58,12 @@ cdef class Prefetch(Iterator):
         c.pl_state_clear(&self.input_state)
         c.pl_state_clear(&self.task_state)
 
-    def take_over_stacking(self, Stacker stacker not None):
+    def stack_in_parallel(self, Stacker stacker not None):
         """Moves the copying of the input's `stacker` to this ring, for several batches at once."""
         stacker.defers = True
         self.setup.work = _complete
 
-    def feed_the_consumer(self):
+    def mark_as_last(self):
         """Marks this as the last ring, so that the worker quota follows the training loop."""
         self.setup.is_last = True
 
@@ -73,7 +73,7 @@ cdef class Prefetch(Iterator):
         return c.pl_ring_get_status(self.ring).filled if self.ring else 0
 
     cdef void set_bounds(self, TuningBounds bounds) noexcept nogil:
-        self.setup.bounds, self.setup.parallelism = bounds.native, bounds.width
+        self.setup.bounds, self.setup.parallelism = bounds.native, bounds.parallelism
         self.setup.history = &bounds.history.native
 
     cdef int64_t inspect(self, c.pl_counters *counters) noexcept nogil:

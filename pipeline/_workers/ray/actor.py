@@ -12,7 +12,7 @@ class Request(NamedTuple):
     """Asks for a partition's next rows. The first request of an attempt skips `rows` rows."""
 
     job: str
-    ticket: int
+    attempt: int
     number: int
     first: int
     length: int

@@ -78,7 +78,7 @@ def run_ufunc(
 
 
 def run_named(name: str, operands: Sequence[Value], dtype: DType) -> Value:
-    """One of the loops in csrc/kernels/loops.c."""
+    """One of the loops in csrc/kernels/array/loops.c."""
     return elementwise(Loop(name, program.named_loop(name)), operands, dtype)
 
 

@@ -90,7 +90,7 @@ class Indexed:
         )
 
     def _encoded(self) -> tuple[list[Value], tuple[int, ...]]:
-        """As csrc/kernels/index.h describes it."""
+        """As csrc/kernels/array/index.h describes it."""
         inputs, codes = [], []
         for entry in self.entries:
             if isinstance(entry, Slice):

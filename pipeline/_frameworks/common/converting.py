@@ -39,18 +39,18 @@ class Converter:
         pass
 
 
-class Place:
+class EpochPosition:
     """An iterator's position. It outlives the iterator, so a checkpoint can follow a `break`."""
 
     def __init__(self, elements: LoaderIterator) -> None:
         self.elements = elements
         self.is_used = False
         #: The positions before the prefetched element, and before the last one delivered.
-        self.before_early: Bookmark | None = None
+        self.before_prefetched: Bookmark | None = None
         self.before_last: Bookmark | None = None
 
 
-class Feeder(Finalizing):
+class ConvertingIterator(Finalizing):
     """One epoch of a loader, as `iter(loader)` returns it.
 
     It is used as a dataset's iterator is, and is closed when it is dropped, or at the end of a
@@ -59,7 +59,9 @@ class Feeder(Finalizing):
 
     _has_begun = False
 
-    def __init__(self, position: Place, converter: Converter, *, keeps_last: bool = False) -> None:
+    def __init__(
+        self, position: EpochPosition, converter: Converter, *, keeps_last: bool = False
+    ) -> None:
         self._position, self._converter = position, converter
         position.elements.takes_pinned_memory = converter.takes_pinned_memory
         #: Whether to record `before_last`.
@@ -79,8 +81,8 @@ class Feeder(Finalizing):
         elements = position.elements
         self._has_begun = position.is_used = True
         if self._keeps_last:
-            position.before_last = position.before_early or elements._bookmark()
-        prefetched, self._prefetched, position.before_early = self._prefetched, None, None
+            position.before_last = position.before_prefetched or elements._bookmark()
+        prefetched, self._prefetched, position.before_prefetched = self._prefetched, None, None
         try:
             if prefetched and prefetched[1]:
                 raise prefetched[1]
@@ -95,7 +97,7 @@ class Feeder(Finalizing):
         elements.note_step(has_ended=False)
         element = self._converter.finish(begun)
         if self._converter.is_asynchronous and elements._is_ready:
-            position.before_early = elements._bookmark()
+            position.before_prefetched = elements._bookmark()
             try:
                 self._prefetched = self._converter.begin(next(elements)), None
             except Exception as error:
@@ -108,7 +110,7 @@ class Feeder(Finalizing):
         It is for an iterator's `load_state_dict`. A loader has a `state_dict` of its own.
         """
         with self._lock:
-            return self._position.elements._state_at(self._position.before_early)
+            return self._position.elements._state_at(self._position.before_prefetched)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continues from what an iterator's `state_dict` returned.
@@ -117,7 +119,7 @@ class Feeder(Finalizing):
         """
         with self._lock:
             self._position.elements.load_state_dict(state)
-            self._prefetched = self._position.before_early = self._position.before_last = None
+            self._prefetched = self._position.before_prefetched = self._position.before_last = None
 
     def close(self) -> None:
         """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""

@@ -53,7 +53,7 @@ class _Partition:
             ray_module().cancel(reply)
 
 
-class Feed:
+class Dispatcher:
     def __init__(self, actors: Actors, job: Job, rows: Rows, run: Run) -> None:
         self._actors, self._job, self._rows, self._run = actors, job, rows, run
         #: A reference to the job, once it is in Ray's store, and the classes in it.

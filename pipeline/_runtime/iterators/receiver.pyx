@@ -18,20 +18,20 @@ from ..core.writer cimport Writer, new_writer
 
 @cython.final
 @cython.no_gc_clear
-cdef class Relay(Iterator):
-    """`feed.pieces(epoch, progress)` yields segments, and the progress after them.
+cdef class Receiver(Iterator):
+    """`dispatcher.pieces(epoch, progress)` yields segments, and the progress after them.
 
     Progress is a list of numbers, which is the iterator's state. It is None at the start.
     """
 
-    cdef readonly object feed
+    cdef readonly object dispatcher
     cdef object pieces
     cdef list progress         # from a loaded state
     cdef IteratorState latest  # after the last piece
 
-    def __init__(self, Run run, str label, feed):
+    def __init__(self, Run run, str label, dispatcher):
         Iterator.__init__(self, run, label)
-        self.feed = feed
+        self.dispatcher = dispatcher
 
     cdef void rewind(self) noexcept nogil:
         self.close()
@@ -44,7 +44,7 @@ cdef class Relay(Iterator):
         try:
             run_pending_decrefs()
             if self.pieces is None:
-                self.pieces = self.feed.pieces(self.epoch.number, self.progress)
+                self.pieces = self.dispatcher.pieces(self.epoch.number, self.progress)
             writer = new_writer(self.run.layouts, 0)
             for segments, progress in self.pieces:
                 for segment in segments:
@@ -65,7 +65,7 @@ cdef class Relay(Iterator):
         layout = intern_layout(structure, dtypes, kinds)
         self.run.layouts.add(layout)
         cdef Store store = FileStore(offsets, [layout], memory=data)
-        sources = np.array([self.run.place(name) if name else 0 for name in names], np.uint64)
+        sources = np.array([self.run.add_source(name) if name else 0 for name in names], np.uint64)
         cdef uint64_t[::1] origins = sources[which] + records
         cdef c.pl_error error
         cdef int64_t row
