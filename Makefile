@@ -35,7 +35,7 @@ SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
 endif
 
 .PHONY: demo test test-all test-integration test-installs fuzz stress lint
-.PHONY: soak wheel gpu-bundle api bench clean
+.PHONY: soak wheel gpu-bundle api golden bench clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -115,6 +115,10 @@ gpu-bundle: $(VENV)/built
 
 api: $(VENV)/built
 	$(BIN)/python -m tools.api_page > docs/api.md
+	$(BIN)/python -m tools.api_page --new-names tests/formats/released-names.txt
+
+golden: $(VENV)/built $(VENV)/frameworks
+	$(BIN)/python -m tests.golden.record $(NAMES)
 
 bench: $(VENV)/built .venv-peers/installed
 	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")

@@ -5,10 +5,8 @@ import sys
 import pytest
 
 from pipeline import Dataset
-from pipeline._plan.logical.node import Node
 from tests import golden
-from tests.golden import build, digest
-from tests.golden.pipelines import PIPELINES
+from tests.golden import PIPELINES, build, digest
 from tests.helpers import resumed
 
 RECORDS = golden.recorded()
@@ -50,12 +48,4 @@ def test_a_recorded_cache_is_served(name, kind, store, root):
 
 
 def test_every_kind_of_node_is_recorded(root):
-    def kinds_under(kind):
-        return {kind}.union(*map(kinds_under, kind.__subclasses__()))
-
-    nodes = (node for name in PIPELINES for node in build(name, root)._traced_node.walk())
-    recorded = {kind for node in nodes for kind in type(node).__mro__}
-    missing = {kind.__name__ for kind in kinds_under(Node) - recorded}
-    inside_interleave = {"ArgumentRange", "ArgumentSlices", "ArgumentSource"}
-    made_by_the_tests = {"FileCache", "Save", "RankShard", "Cast", "Distributed", "Partition"}
-    assert missing <= inside_interleave | made_by_the_tests
+    assert not golden.unrecorded_kinds(root), "run `make golden`"

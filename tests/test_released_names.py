@@ -30,7 +30,7 @@ def keeps_calls_working(released, now):
 
 
 def test_every_public_name_is_listed_and_none_has_gone():
-    assert NOW.keys() == RELEASED.keys()
+    assert NOW.keys() == RELEASED.keys(), "for a new name, run `make api`"
 
 
 def test_arguments_keep_their_names_places_and_defaults():

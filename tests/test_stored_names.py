@@ -10,7 +10,7 @@ from pipeline import Dataset
 from pipeline._base.stored_names import stored_name
 from tests import golden
 from tests.every_reader import READERS, write_files
-from tests.golden.pipelines import PIPELINES
+from tests.golden import PIPELINES
 from tests.helpers import wav_of
 
 PUBLIC = {

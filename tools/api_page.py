@@ -2,7 +2,9 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -105,5 +107,17 @@ def page() -> str:
     return "\n".join(parts)
 
 
+def add_new_names(listing: Path) -> None:
+    """A name that is listed keeps the signature that it was released with."""
+    lines = listing.read_text().splitlines()
+    known = {line.partition("(")[0] for line in lines}
+    named = (pair for *_, entries in sections() for pair in entries.items())
+    lines += [name + signature_of(thing) for name, thing in named if name not in known]
+    listing.write_text("".join(f"{line}\n" for line in lines))
+
+
 if __name__ == "__main__":
-    print(page(), end="")
+    if sys.argv[1:2] == ["--new-names"]:
+        add_new_names(Path(sys.argv[2]))
+    else:
+        print(page(), end="")

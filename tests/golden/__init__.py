@@ -11,7 +11,9 @@ import zipfile
 from pathlib import Path
 
 import pipeline
-from tests.golden.pipelines import PIPELINES
+from pipeline._plan.logical.node import Node
+from tests.cases import CASES
+from tests.golden import pipelines
 from tests.helpers import comparable
 
 FOLDER = Path(__file__).parent
@@ -25,6 +27,27 @@ SHARE = (1, 2)
 
 def recorded():
     return json.loads(RECORDED.read_text())
+
+
+#: A new kind of node is recorded from its row in `tests/cases.py`, under this prefix.
+CASE = "case "
+PIPELINES = pipelines.PIPELINES | {
+    name: CASES[name.removeprefix(CASE)].build for name in recorded() if name.startswith(CASE)
+}
+
+
+def kinds_in(dataset):
+    return {kind for node in dataset._traced_node.walk() for kind in type(node).__mro__}
+
+
+def unrecorded_kinds(root):
+    def kinds_under(kind):
+        return {kind}.union(*map(kinds_under, kind.__subclasses__()))
+
+    missing = kinds_under(Node).difference(*(kinds_in(build(name, root)) for name in PIPELINES))
+    inside_interleave = {"ArgumentRange", "ArgumentSlices", "ArgumentSource"}
+    made_by_the_tests = {"FileCache", "Save", "RankShard", "Cast", "Distributed", "Partition"}
+    return {kind for kind in missing if kind.__name__ not in inside_interleave | made_by_the_tests}
 
 
 def unpack(root):

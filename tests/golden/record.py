@@ -1,6 +1,6 @@
-"""`python -m tests.golden.record` records the pipelines that are new.
+"""`make golden` records the pipelines that are new, and a test case for each new kind of node.
 
-Given names, it records their elements again, after a change that the changelog describes. What an
+Given NAMES, it records their elements again, after a change that the changelog describes. What an
 earlier release stored is never written again. It needs torch and Ray.
 """
 
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 import zipfile
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -19,19 +20,24 @@ import pyarrow.parquet as pq
 import ray
 
 import pipeline
+from tests.cases import CASES
 from tests.golden import (
+    CASE,
     FOLDER,
+    PIPELINES,
     RECORDED,
     SHARE,
     STEPS,
     build,
     cached,
     digest,
+    kinds_in,
     recorded,
     snapshotted,
     unpack,
+    unrecorded_kinds,
 )
-from tests.golden.pipelines import DISTRIBUTED, PIPELINES
+from tests.golden.pipelines import DISTRIBUTED
 from tests.helpers import encoded, picture, tar_of, wav_of
 
 
@@ -109,6 +115,19 @@ def on_ray(name, root):
     }
 
 
+def add_cases_of_new_kinds(root):
+    missing = unrecorded_kinds(root)
+    for name, case in CASES.items() if missing else ():
+        with suppress(OSError, ValueError):  # it reads files that are not among the inputs
+            dataset = case.build(root / "inputs")
+            if kinds_in(dataset) & missing and len(list(islice(dataset, 9))) >= 2 * STEPS:
+                PIPELINES[CASE + name], missing = case.build, missing - kinds_in(dataset)
+    if missing:
+        sys.exit(
+            f"tests/cases.py needs a row of {2 * STEPS} or more elements for each of {missing}"
+        )
+
+
 def main(again):
     records = recorded() if RECORDED.exists() else {}
     with tempfile.TemporaryDirectory() as folder:
@@ -116,7 +135,7 @@ def main(again):
         if not (FOLDER / "inputs.zip").exists():
             write_inputs(root / "inputs")
             add_to_archive("inputs.zip", root, ["inputs"])
-        unpack(root)
+        add_cases_of_new_kinds(unpack(root))
         for name in PIPELINES:
             if name not in records:
                 records[name] = stored_by(name, root) | elements_of(name, root)

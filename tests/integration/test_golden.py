@@ -3,8 +3,8 @@
 import pytest
 
 from tests import golden
-from tests.golden import build, digest
-from tests.golden.pipelines import DISTRIBUTED, PIPELINES
+from tests.golden import PIPELINES, build, digest
+from tests.golden.pipelines import DISTRIBUTED
 from tests.helpers import resumed
 
 RECORDS = golden.recorded()
