@@ -136,6 +136,15 @@ def changes():
         return function, lambda: canvas.__setitem__((0, 1), 7)
 
     large = 1 << 18
+
+    def of_strings():
+        words = np.full(large, b"a", object)
+        return lambda x: len(words[x]), lambda: words.put(1, b"abc")
+
+    def of_unaligned():
+        array = np.zeros(8 * large + 1, np.uint8)[1:].view(np.int64)
+        return lambda x: array[x], lambda: array.put(1, 9)
+
     return {
         "field": partial(of_object, lambda own: setattr(own, "factor", 3)),
         "class attribute": partial(of_object, lambda own: setattr(type(own), "factor", 3)),
@@ -160,6 +169,9 @@ def changes():
         "its sum": partial(of_array, large, lambda a, x: x + a.sum(), lambda a: a.put(1, 9)),
         "its item": partial(of_array, large, lambda a, x: x + a[1], lambda a: a.put(1, 9)),
         "its cast": partial(of_array, large, lambda a, x: a.astype("f")[x], lambda a: a.put(1, 9)),
+        "its slice": partial(of_array, large, lambda a, x: (x + a)[1:3], lambda a: a.put(1, 9)),
+        "many strings": of_strings,
+        "unaligned": of_unaligned,
         "one repeated value": of_one_repeated_value,
     }  # fmt: skip
 
@@ -239,6 +251,14 @@ def test_inner_datasets_each_get_what_they_captured():
 
     wanted = [x + 11 * i + i % 2 + i % 3 for i in range(8) for x in range(2)]
     assert ints(R(8).flat_map(opened)) == wanted
+
+
+def test_inner_datasets_each_get_their_own_long_string():
+    def opened(i):
+        text = b"a" * (300 + int(i))
+        return R(1).map(lambda x: x + len(text))
+
+    assert ints(R(4).flat_map(opened)) == [300, 301, 302, 303]
 
 
 def test_only_the_last_inner_dataset_s_array_is_kept():

@@ -50,7 +50,7 @@ def compile_functions(
     row_index: RowIndex | None = None,
 ) -> Compiled:
     """One program that applies each function in turn to rows of `spec`. True marks a filter."""
-    inputs = functions[0][0].graph.inputs
+    inputs, large_reads = functions[0][0].graph.inputs, ir.large_reads.count
     body: Region = ir.Return(inputs)
     structure, report = spec.structure, Report()
     for stage, (traced, is_filter) in enumerate(functions):
@@ -64,4 +64,6 @@ def compile_functions(
     ):
         row_index = None
     program = encode(graph.body, spec, structure, report, optimized=optimized, row_index=row_index)
+    for traced, _ in functions if ir.large_reads.count != large_reads else ():
+        traced.guard.note_large_read()
     return Compiled(program, report.notes(), row_index is not None)

@@ -34,27 +34,23 @@ def _is_from_a_library(value: Any) -> bool:
     return is_ours or issubclass(type(value), _LIBRARY_TYPES)
 
 
-def _is_large(container: Any) -> bool:
-    return isinstance(container, np.ndarray) and container.nbytes > LARGEST_COPIED
+def _is_borrowed(container: Any) -> bool:
+    """A program reads such an array in place, and so sees later writes to it."""
+    is_array = isinstance(container, np.ndarray) and not container.dtype.hasobject
+    return is_array and container.nbytes > LARGEST_COPIED
 
 
 def _sample_of(array: Any) -> Any:
-    return array.flat[:: array.size // _SAMPLED_VALUES + 1]
-
-
-def _may_be_uniform(array: Any) -> bool:
-    sample = _sample_of(array)
-    return bool(sample.tobytes() == sample[:1].tobytes() * len(sample))
+    return array.flat[:: array.size // _SAMPLED_VALUES + 1].tobytes()
 
 
 def _summary_of(container: Any) -> list[Any]:
-    """A program reads a large array in place, so a sample will do to notice that it was refilled,
-    and to discard the rows that were read ahead."""
     if not isinstance(container, np.ndarray):
         return [*container, *container.values()] if isinstance(container, dict) else [*container]
-    values = _sample_of(container) if _is_large(container) else container
-    items = values.flat if container.dtype.hasobject else [values.tobytes()]
-    return [str(container.shape), container.dtype, *items]
+    layout = [str((container.shape, container.strides)), container.dtype]
+    if _is_borrowed(container):
+        return layout
+    return [*layout, *(container.flat if container.dtype.hasobject else [container.tobytes()])]
 
 
 class _Contents:
@@ -78,8 +74,6 @@ class Guard:
         bindings: Iterable[Binding] = (),
         assumptions: Iterable[Assumption] = (),
         containers: Iterable[Any] = (),
-        *,
-        has_read_large_array: bool = False,
     ) -> None:
         self.bindings = list(bindings)
         #: What a training loop may assign to.
@@ -90,19 +84,33 @@ class Guard:
             group = self._definitions if _is_from_a_library(value) else self._variables
             group.append((read, value))
         self._contents = list(map(_Contents, containers))
-        # Comparing all of a large array would cost more than tracing again. That is needed if the
-        # trace computed from it, or if it may be compiled as its one repeated value.
-        large = [each.container for each in self._contents if _is_large(each.container)]
-        self._is_complete = not any(has_read_large_array or _may_be_uniform(a) for a in large)
+        self._is_complete = True
+
+    def _borrowed(self) -> list[Any]:
+        return [each.container for each in self._contents if _is_borrowed(each.container)]
+
+    def note_large_read(self) -> None:
+        """Something was computed from a borrowed array, and comparing that would cost more than
+        tracing again. So if the function captured one, its trace is not used again."""
+        self._is_complete &= not self._borrowed()
 
     @property
     def has_values(self) -> bool:
         return bool(self._variables or self._contents)
 
-    def values_hold(self) -> bool:
-        """The part of `holds` that is checked between steps."""
-        return all(_is_same(read(), before) for read, before in self._variables) and all(
-            contents.is_unchanged() for contents in self._contents
+    def watch(self) -> Callable[[], bool]:
+        """Returns what tells, between steps, whether a value has changed.
+
+        A sample will do to notice that a borrowed array was refilled, and so that the rows that
+        were read ahead are stale.
+        """
+        samples = [(array, _sample_of(array)) for array in self._borrowed()]
+        return lambda: (
+            not (
+                all(_is_same(read(), before) for read, before in self._variables)
+                and all(contents.is_unchanged() for contents in self._contents)
+                and all(_sample_of(array) == before for array, before in samples)
+            )
         )
 
     def names_hold(self) -> bool:

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.core import leaves
+from .. import ir
 from . import allowlist, bytecode
 from .calls import call_rule, is_inert, replacement_for
 from .containers import (
@@ -103,6 +104,7 @@ class Sandbox:
             ):
                 return Proxy(value, f"an array of {value.dtype}")
             self.containers.append(value)
+            ir.large_reads.count += not value.flags.aligned  # it was copied
             backwards = min(array.strides, default=0) < 0
             return opaque_view(
                 snapshot(array), "an array from outside the function", backwards=backwards

@@ -175,8 +175,9 @@ def _sandboxed_trace(
         sandbox.bindings,
         [(_reports_float_errors, False), *sandbox.assumptions, *context.assumptions],
         [each for each in sandbox.containers if is_traced or not isinstance(each, np.ndarray)],
-        has_read_large_array=ir.large_reads.count != large_reads,
     )
+    if ir.large_reads.count != large_reads:
+        outcome.guard.note_large_read()
     return outcome
 
 

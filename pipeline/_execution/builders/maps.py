@@ -48,10 +48,12 @@ def _watch(
     if captures is None or not any(traced.guard.has_values for traced in traces):
         return
 
-    def renew() -> None:
-        traces[:] = retrace()
+    watchers = [traced.guard.watch() for traced in traces]
 
-    captures.append(Capture(nodes, lambda: not all(t.guard.values_hold() for t in traces), renew))
+    def renew() -> None:
+        watchers[:] = [traced.guard.watch() for traced in retrace()]
+
+    captures.append(Capture(nodes, lambda: any(has_changed() for has_changed in watchers), renew))
 
 
 def transform_for(

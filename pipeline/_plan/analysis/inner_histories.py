@@ -17,6 +17,8 @@ from ..logical.history import StageHistory
 from ..logical.maps import FunctionNode
 
 _MOST_FUNCTIONS, _MOST_VARIANTS = 256, 16
+#: A longer string or tuple counts by its identity, so that its size costs nothing.
+_LONGEST_COMPARED = 256
 
 
 class _Parts:
@@ -34,7 +36,10 @@ class _Parts:
     def _add(self, value: Any) -> None:
         kind = type(value)
         self.outline.append(kind)
-        if is_constant(value):
+        if kind in (str, bytes, tuple) and len(value) > _LONGEST_COMPARED:
+            self.outline.append(None)
+            self.objects.append(value)
+        elif is_constant(value):
             self.constants.append(repr(value))
         elif kind is tuple:
             self.outline.append(len(value))
@@ -71,7 +76,8 @@ def shared_history(node: FunctionNode, known: dict[Hashable, Any]) -> StageHisto
     variants: dict[tuple[str, ...], StageHistory]
     objects, variants, latest = known.get(key) or ((), {}, None)
     # Only the latest objects are kept, since each dataset may capture a large array of its own.
-    if not all(map(is_, objects, parts.objects)) or len(variants) >= _MOST_VARIANTS:
+    are_same = len(objects) == len(parts.objects) and all(map(is_, objects, parts.objects))
+    if not are_same or len(variants) >= _MOST_VARIANTS:
         variants = {}
     if (history := variants.get(constants := tuple(parts.constants))) is None:
         history = variants[constants] = StageHistory()
