@@ -11,7 +11,7 @@ from pipeline._base.stored_names import stored_name
 from tests import golden
 from tests.every_reader import READERS, write_files
 from tests.golden import PIPELINES
-from tests.helpers import wav_of
+from tests.helpers import natively, wav_of
 
 PUBLIC = {
     id(getattr(module, name))
@@ -62,3 +62,8 @@ def test_our_namedtuple_is_saved_under_its_first_name_and_comes_back(tmp_path):
     loaded = Dataset.load(tmp_path).get_single_element()
     assert type(loaded) is type(decoded)
     np.testing.assert_array_equal(loaded.audio, decoded.audio)
+
+
+def test_our_namedtuple_can_be_the_input_of_a_compiled_function():
+    decoded = Dataset.from_tensors(wav_of(bytes(20))).map(pipeline.audio.decode_wav)
+    assert natively(decoded.map(lambda sound: len(sound.audio))) == [10]

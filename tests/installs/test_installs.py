@@ -117,8 +117,9 @@ def test_a_git_url_built_with_no_codec_headers(tmp_path, photo_folder, digest):
     for header in ("jpeglib.h", "png.h"):
         (tmp_path / "hiding" / header).write_text("#error not installed\n")
     environment = Environment(tmp_path, sys.executable)
-    url = f"pipeline-native[images] @ git+{ROOT.as_uri()}"
-    environment.install(url, CPATH=str(tmp_path / "hiding"), CFLAGS="-O0")
+    environment.install(
+        f"git+{ROOT.as_uri()}", *EXTRAS["images"], CPATH=str(tmp_path / "hiding"), CFLAGS="-O0"
+    )
     report = environment.report(photo_folder)
     assert (report["digest"], report["jpeg"], report["png"]) == (digest, None, None)
     assert len(set(report["warnings"])) == len(report["warnings"]) > 0

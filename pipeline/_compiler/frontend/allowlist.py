@@ -18,7 +18,7 @@ _ATTRIBUTE_HOOKS = ("__class__", "__getattr__", "__getattribute__")
 _NAMEDTUPLE_NAMES = {
     *vars(namedtuple("Sample", ())),
     *("__annotate_func__", "__annotations__", "__classdictcell__"),
-    *("__firstlineno__", "__orig_bases__", "__static_attributes__"),
+    *("__firstlineno__", "__orig_bases__", "__static_attributes__", "_stored_as"),
 }
 
 
@@ -51,9 +51,10 @@ def on_constants() -> frozenset[object]:
             if callable(value) and not isinstance(value, type)
         }
         | {dtype.type for dtype in leaves.NUMERIC_DTYPES}
+        # Not `cumsum`, which in NumPy 2.0 writes to an `out` that is read-only.
         | _named(
             np,
-            "arange array asarray broadcast_to can_cast concatenate cumsum deg2rad diag dot dtype "
+            "arange array asarray broadcast_to can_cast concatenate deg2rad diag dot dtype "
             "eye finfo full hamming hanning hstack identity iinfo indices issubdtype linspace "
             "logspace max mean meshgrid min ones outer prod promote_types repeat result_type stack "
             "std sum tile tri tril triu vstack zeros",

@@ -206,8 +206,8 @@ class Digest:
         yield kind.__bases__, kind.__name__
         for name, attribute in sorted(vars(kind).items()):
             for part in functions_behind(attribute):
-                is_bookkeeping = name.startswith(("__", "_abc_")) and type(part) is not FunctionType
-                if not is_bookkeeping:
+                is_method = type(part) is FunctionType and not name.startswith("__annotate")
+                if is_method or not name.startswith(("__", "_abc_")):
                     self._add(name)
                     yield part, f"{kind.__name__}.{name}"
 
