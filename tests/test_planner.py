@@ -18,10 +18,12 @@ from pipeline._plan import planner
 from pipeline._plan.analysis import tracing
 from pipeline._plan.passes import compiling
 from pipeline._plan.physical.plan import Purpose
+from pipeline._workers.settings import settings_of
 from tests.cases import CASES, write_files
 from tests.helpers import configured, is_native, rows_of
 
 R = Dataset.range
+OFFSETS = [1]
 
 
 @pytest.fixture
@@ -362,6 +364,13 @@ def test_a_dataset_that_has_a_plan_is_freed_without_the_collector():
         assert [node() for node in nodes] == [None] * 4
     finally:
         gc.enable()
+
+
+def test_workers_are_sent_no_more_settings_once_a_dataset_has_run():
+    dataset = R(3).map(lambda x: x + OFFSETS[0])
+    before = [setting.name for setting in settings_of(dataset)]
+    ints(dataset), ints(dataset.as_numpy_iterator())
+    assert [setting.name for setting in settings_of(dataset)] == before == ["OFFSETS"]
 
 
 def test_a_dataset_that_has_a_plan_pickles():

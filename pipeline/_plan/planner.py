@@ -50,6 +50,9 @@ def plan_inner_dataset(root: Node, opener: Use, settings: Settings) -> PhysicalP
 class Planner:
     """Plans one graph, and keeps the plan until a guard fails or the settings change."""
 
+    #: As for StageHistory.
+    _traced_contents = ()
+
     def __init__(self, root: Node) -> None:
         self.root, self.options = root, root.options()
         self._plan: PhysicalPlan | None = None

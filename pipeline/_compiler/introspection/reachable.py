@@ -69,6 +69,8 @@ class Reachable:
             return self._parts_of_class(value)
         if issubclass(kind, ModuleType | np.ndarray | np.generic):
             return ()
+        if "_traced_contents" in vars(kind):  # one of ours, which holds nothing that a call runs
+            return ()
         if kind is BuiltinFunctionType or kind.__name__ == "cython_function_or_method":
             return [getattr(value, "__self__", None)]
         parts = [kind, *_own_fields(value).values()]

@@ -20,6 +20,8 @@ class Trace(NamedTuple):
 class StageHistory:
     """A pickled one is empty."""
 
+    #: Analyses of the user's code skip it, or its guards would lead them to every global.
+    _traced_contents = ()
     #: If it is traced only once its first element has arrived: how that last went.
     late_trace: Trace | None = None
     #: The rows that Python redid in the last epoch.
