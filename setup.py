@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from hashlib import sha256
 from pathlib import Path
 
 import numpy
@@ -77,11 +76,11 @@ def forget_stale_translations():
             translation.unlink()
 
 
-def translation_cache():
-    """With CYTHON_CACHE_DIR set, builds for different Pythons translate each module only once."""
-    if not (folder := os.environ.get("CYTHON_CACHE_DIR")):
-        return False
-    return str(Path(folder, sha256((RUNTIME / "core/c.pxd").read_bytes()).hexdigest()))
+def copy_translations():
+    """PIPELINE_TRANSLATIONS names the C that another build made of these same sources."""
+    folder = os.environ.get("PIPELINE_TRANSLATIONS")
+    if folder and not TRANSLATIONS.exists():
+        shutil.copytree(folder, TRANSLATIONS, copy_function=shutil.copy)
 
 
 class BuildWithSharedLibrary(build_ext):
@@ -91,12 +90,12 @@ class BuildWithSharedLibrary(build_ext):
         self.parallel = self.parallel or os.cpu_count()
         library = Path(self.build_lib, RUNTIME, LIBRARY)
         self.build_library(library)
+        copy_translations()
         forget_stale_translations()
         translated = cythonize(
             self.extensions,
             build_dir=str(TRANSLATIONS),
             nthreads=self.parallel,
-            cache=translation_cache(),
             compiler_directives=CYTHON_DIRECTIVES,
         )
         for extension, in_c in zip(self.extensions, translated):

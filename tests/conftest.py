@@ -18,6 +18,12 @@ verifier.enabled = True
 pytest.register_assert_rewrite("tests.helpers")
 
 
+def pytest_collection_finish():
+    """The leak checks collect often, and need not look at the modules again each time."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def photo_folder(tmp_path_factory):
     from tests.helpers import write_photo_folder

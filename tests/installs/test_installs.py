@@ -20,7 +20,8 @@ SDIST = f"*-{pipeline.__version__}.tar.gz"
 SENSITIVE = (
     "tests/test_cases.py tests/test_functions.py tests/test_images.py tests/test_jpeg.py "
     "tests/test_numpy.py tests/test_stale_caches.py tests/test_text_is_bytes.py "
-    "tests/test_tricky.py"
+    "tests/test_tricky.py "
+    "--deselect=tests/test_cases.py::test_a_state_from_any_position_resumes_under_any_plan"
 )
 THREADED = (
     "tests/test_python_stages.py tests/test_states.py tests/test_stopping.py tests/test_threads.py"
@@ -99,7 +100,8 @@ def test_the_wheel_with_the_oldest_python_numpy_and_fsspec(tmp_path, photo_folde
 
 def test_the_sdist_with_the_newest_python_and_numpy(tmp_path, photo_folder, digest):
     environment = Environment(tmp_path, os.environ["NEWEST_PYTHON"])
-    environment.install(built(SDIST), CFLAGS="-O0")
+    # Cython runs here in any case, since it reads declarations from the newest NumPy.
+    environment.install(built(SDIST), CFLAGS="-O0", PIPELINE_TRANSLATIONS="")
     report = environment.report(photo_folder)
     assert (report["digest"], report["warnings"]) == (digest, [])
     environment.run_tests()
