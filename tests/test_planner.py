@@ -123,8 +123,8 @@ def changes():
         array = np.arange(size)
         return lambda x: function(array, x), partial(change, array)
 
-    def of_partial():
-        function = partial(lambda x, k: x * k, k=2)
+    def of_partial(**keywords):
+        function = partial(lambda x, k=1: x * k, **keywords)
         return function, lambda: function.keywords.update(k=5)
 
     def of_one_repeated_value():
@@ -165,7 +165,8 @@ def changes():
                           "C[0]['a'][0] = 2"),
         "library": partial(of_module, "from numpy import abs as g\nf = lambda x: g(x)",
                            "from numpy import negative as g"),
-        "partial": of_partial,
+        "partial": partial(of_partial, k=2),
+        "new keyword": of_partial,
         "array": partial(of_array, 8, lambda a, x: x + a.sum(), lambda a: a.put(3, 9)),
         "large array": partial(of_array, large, lambda a, x: a[x], lambda a: a.put(1, 9)),
         "its sum": partial(of_array, large, lambda a, x: x + a.sum(), lambda a: a.put(1, 9)),
@@ -263,17 +264,75 @@ def test_inner_datasets_each_get_their_own_long_string():
     assert ints(R(4).flat_map(opened)) == [300, 301, 302, 303]
 
 
-def test_only_the_last_inner_dataset_s_array_is_kept():
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda i, array: R(2).map(lambda x: array[x]),
+        lambda i, array: R(2).scan(int(i), lambda total, x: (total + 1, array[x])),
+        lambda i, array: R(2).map(partial(lambda unused, x: array[x], (0,) * int(i))),
+        lambda i, array: R(2).map(type("Own", (), {"__call__": lambda _, x: array[x]})()),
+    ],
+)
+def test_only_the_last_inner_dataset_s_array_is_kept(build):
     arrays = []
 
     def opened(i):
-        array = np.full(4, i)
-        arrays.append(weakref.ref(array))
-        return R(2).map(lambda x: array[x])
+        arrays.append(weakref.ref(array := np.full(4, i)))
+        return build(i, array)
 
     assert len(ints(dataset := R(20).flat_map(opened))) == 40
     gc.collect()
     assert sum(array() is not None for array in arrays) <= 1, dataset
+
+
+def test_inner_datasets_share_their_local_helpers_and_what_a_factory_makes(work):
+    def scaled(factors):
+        return lambda x: x * factors[0]
+
+    two, three = [2], [3]
+
+    def opened(i):
+        def helper(x):
+            return x + 1
+
+        return R(2).map(lambda x: helper(x)).map(scaled(two)).map(scaled(three))
+
+    assert ints(R(9).flat_map(in_python(opened))) == [6, 12] * 9
+    assert work["traces"] == 4
+
+
+def test_a_template_does_not_call_another_dataset_s_closure():
+    def make():
+        def change(value):
+            nonlocal factor
+            factor = value
+
+        factor = 1
+        return lambda x: x * factor, change
+
+    (first, change), (second, _) = make(), make()
+
+    def opened(i):
+        own = [first, second][i]
+        return R(1).flat_map(lambda _: R(1, 3).map(own))
+
+    assert ints(dataset := R(2).flat_map(in_python(opened))) == [1, 2, 1, 2]
+    change(5)
+    assert ints(dataset) == [5, 10, 1, 2]
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+@pytest.mark.parametrize("make", [lambda: lambda x: x, lambda: partial(abs)])
+@pytest.mark.parametrize("among", [lambda f, fs: f in fs, lambda f, fs: f in {fs[0]}])
+def test_inner_datasets_tell_equal_looking_functions_apart(among, make, order):
+    functions = [make(), make()]
+    first = functions[:1]
+
+    def opened(i):
+        own = functions[order[i]]
+        return R(1, 2).map(lambda x: x if among(own, first) else -x)
+
+    assert ints(R(2).flat_map(in_python(opened))) == [1 - 2 * each for each in order]
 
 
 def nest(depth, start):

@@ -19,10 +19,10 @@ from .._runtime.core.iterator_state import IteratorState
 from .positions import encode_position
 
 
-def _open_files(mark: IteratorState) -> Iterator[int]:
-    if mark.file:
-        yield mark.file
-    for inner in mark.inputs:
+def _open_files(state: IteratorState) -> Iterator[int]:
+    if state.file:
+        yield state.file
+    for inner in state.inputs:
         yield from _open_files(inner)
 
 
@@ -79,9 +79,9 @@ class FileCheck:
             return False
         return redacted(url := os.fsdecode(text)) != url and text in self._listed
 
-    def position_at(self, mark: IteratorState) -> dict[str, Any]:
+    def position_at(self, state: IteratorState) -> dict[str, Any]:
         files, local = dict(self._inherited), {}
-        for origin in {*_open_files(mark), *self._opened.latest()}:
+        for origin in {*_open_files(state), *self._opened.latest()}:
             if (opened := self._opened.find(origin)) is None:
                 continue
             path, version = opened
@@ -94,7 +94,7 @@ class FileCheck:
             if found is not None and (self._is_restored or self._key_of(path) not in files):
                 files[self._key_of(path)] = [found.size, found.version, list(found.checksums)]
         self._local = local
-        return encode_position(mark, self._is_signed_url) | ({"files": files} if files else {})
+        return encode_position(state, self._is_signed_url) | ({"files": files} if files else {})
 
     def _check(self, path: str, saved: Fingerprint, options: Options) -> None:
         with suppress(FileNotFoundError):  # which its reader reports

@@ -42,8 +42,8 @@ def _encode_group(blocks: Sequence[Block], is_secret: IsSecret) -> Any:
     return {"error": str(first.error)}
 
 
-def encode_rows(mark: IteratorState, is_secret: IsSecret) -> dict[str, Any] | None:
-    if not (blocks := mark.held):
+def encode_rows(state: IteratorState, is_secret: IsSecret) -> dict[str, Any] | None:
+    if not (blocks := state.held):
         return None
     groups: dict[object, tuple[int, list[Block]]] = {}
     numbers = []
@@ -55,7 +55,7 @@ def encode_rows(mark: IteratorState, is_secret: IsSecret) -> dict[str, Any] | No
         numbers.append(number)
     ids, origins, records = np.concatenate([block.tags for block in blocks]).T
     origins, places = np.unique(origins, return_inverse=True)
-    names = [mark.source_name_of(origin) for origin in origins.tolist()]
+    names = [state.source_name_of(origin) for origin in origins.tolist()]
     group_of_rows = np.repeat(numbers, [len(block.tags) for block in blocks])
     counts = {"id": ids, "place": places, "record": records, "group": group_of_rows}
     return {

@@ -21,17 +21,17 @@ from .held_rows import IsSecret, decode_row, decode_rows, encode_rows
 
 
 def encode_position(
-    mark: IteratorState, is_secret: IsSecret = lambda text: False
+    state: IteratorState, is_secret: IsSecret = lambda text: False
 ) -> dict[str, Any]:
-    if mark.position is None:
-        return {"skip": mark.skip}
+    if state.position is None:
+        return {"skip": state.skip}
     try:
-        held = encode_rows(mark, is_secret)
+        held = encode_rows(state, is_secret)
     except NotPlain:
-        return {"skip": mark.position + mark.skip}  # slower to restore, but exact
-    inputs = [encode_position(inner, is_secret) for inner in mark.inputs]
-    parts = {"numbers": mark.numbers, "inputs": inputs, "held": held}
-    return {"skip": mark.skip, "at": mark.position} | {k: v for k, v in parts.items() if v}
+        return {"skip": state.position + state.skip}  # slower to restore, but exact
+    inputs = [encode_position(inner, is_secret) for inner in state.inputs]
+    parts = {"numbers": state.numbers, "inputs": inputs, "held": held}
+    return {"skip": state.skip, "at": state.position} | {k: v for k, v in parts.items() if v}
 
 
 def decode_position(data: Mapping[str, Any], run: Run) -> IteratorState:

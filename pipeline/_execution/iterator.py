@@ -161,10 +161,10 @@ class DatasetIterator(Cursor):
 
     def _bookmark(self) -> Bookmark:
         # In this order, since another thread may be starting the iteration, or ending it.
-        loaded, mark, has_ended = self._loaded, self._position(), self._finished
+        loaded, state, has_ended = self._loaded, self._position(), self._finished
         if has_ended or loaded:
             return lambda: None if has_ended else loaded
-        return partial(self._file_check.position_at if self._file_check else encode_position, mark)
+        return partial(self._file_check.position_at if self._file_check else encode_position, state)
 
     def _graph(self) -> states.Graph:
         self._known_graph = self._known_graph or states.graph_of(self._node)

@@ -83,7 +83,7 @@ class Guard:
         for _, read, value in self.bindings:
             group = self._definitions if _is_from_a_library(value) else self._variables
             group.append((read, value))
-        self._contents = list(map(_Contents, containers))
+        self._contents = list(map(_Contents, {id(each): each for each in containers}.values()))
         self._is_complete = True
 
     def _borrowed(self) -> list[Any]:

@@ -1,7 +1,7 @@
 """What traced code sees in place of the objects that it captured."""
 
 from collections.abc import Callable
-from types import CellType
+from types import CellType, FunctionType
 from typing import Any, NoReturn
 
 from .state import Untraceable
@@ -62,6 +62,12 @@ for _name in (
     setattr(Proxy, f"__{_name}__", _refuse)
 
 
+def is_local_function(value: object) -> bool:
+    """One of possibly many with the same code. They may share a trace, which must then not depend
+    on which of them it was given."""
+    return type(value) is FunctionType and "<" in value.__qualname__
+
+
 class FunctionProxy(Proxy):
     """For a function or class, whose truth and equality run none of the user's code."""
 
@@ -71,12 +77,14 @@ class FunctionProxy(Proxy):
         return True
 
     def __hash__(self) -> int:
-        return hash(self._traced_real)
+        real = self._traced_real
+        return hash(real.__code__ if is_local_function(real) else real)
 
     def __eq__(self, other: object) -> bool:
-        return bool(
-            self._traced_real == (other._traced_real if type(other) is FunctionProxy else other)
-        )
+        own, real = self._traced_real, other._traced_real if type(other) is FunctionProxy else other
+        if is_local_function(own) and type(real) is FunctionType and real.__code__ is own.__code__:
+            raise Untraceable(f"comparing `{own.__qualname__}` with another of its kind")
+        return bool(own == real)
 
     def __ne__(self, other: object) -> bool:
         return not self == other

@@ -32,7 +32,7 @@ from .containers import (
 )
 from .copies import copy_function, map_container, unproxy, with_real_constants
 from .guards import Binding
-from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
+from .proxies import MISSING, FunctionProxy, Proxy, cell_contents, is_local_function
 from .state import REAL_GLOBALS, Assumption, Untraceable, is_traceable
 from .tracer import (
     RULES,
@@ -82,6 +82,8 @@ class Sandbox:
             return Proxy(value, type(value).__qualname__)
         if allowlist.is_constant(value) or allowlist.is_builtin_exception(value):
             return value
+        if type(value) in (partial, MethodType) or is_local_function(value):
+            return self._substitute_for(value)  # a new proxy, so that `in` must compare them
         if id(value) not in self._admitted:
             # Stands in for a container that holds itself.
             self._admitted[id(value)] = value, Proxy(value, "a container that holds itself")
@@ -205,7 +207,8 @@ class Sandbox:
         raise Untraceable(f"`.{attribute}` of a {_name_of(owner)} is not a plain field")
 
     def _partial(self, real: "partial[Any]") -> Proxy:
-        self.containers += [real.keywords] * bool(real.keywords)
+        if self._assume(real.keywords.__len__):
+            self.containers.append(real.keywords)
         function, args = self.admit(real.func), map(self.admit, real.args)
         call = partial(function, *args, **map_container(self.admit, real.keywords))
         return Proxy(real, "functools.partial", call=call)

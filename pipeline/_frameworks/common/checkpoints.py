@@ -13,8 +13,8 @@ FORMAT = "pipeline-loader"
 VERSION = 1
 
 
-def save(elements: LoaderIterator, mark: Bookmark | None) -> dict[str, Any]:
-    return {"format": FORMAT, "version": VERSION, "iterator": elements._state_at(mark)}
+def save(elements: LoaderIterator, position: Bookmark | None) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, "iterator": elements._state_at(position)}
 
 
 def _for_this_rank(saved: states.State, elements: LoaderIterator) -> states.State:

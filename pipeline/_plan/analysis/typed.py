@@ -75,6 +75,7 @@ class TypedNode:
         self, node: Node, inputs: tuple["TypedNode", ...], shared: dict[Hashable, Any] | None
     ) -> None:
         self.node, self.inputs, self._shared = node, inputs, shared
+        self._height: int = inputs[0]._height + 1 if inputs else 0
 
     def walk(self) -> list["TypedNode"]:
         return post_order(self)
@@ -122,7 +123,7 @@ class TypedNode:
         assert isinstance(node, FunctionNode | RandomAccessSource)
         if self._shared is None or isinstance(node, RandomAccessSource):
             return node.history
-        return shared_history(node, self._shared)
+        return shared_history(node, self._height, self._shared)
 
     def trace_for(self, specs: Sequence[Spec | None]) -> Trace | None:
         """None if it has no function to trace, or if only the first row can tell its input."""
