@@ -10,7 +10,7 @@ from pipeline._runtime.core import native
 
 ALLOCATION, READ, THREAD = range(3)
 
-_library = ctypes.CDLL(str(Path(native.__file__).parents[2] / "libfaults.so"))
+_library = ctypes.CDLL(str(Path(native.__file__).parents[3] / "libfaults.so"))
 _library.faults_is_due.restype = ctypes.c_bool
 calls, failures, blocks = _library.faults_calls, _library.faults_failures, _library.faults_blocks
 calls.restype = failures.restype = blocks.restype = ctypes.c_long
