@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 
@@ -52,11 +54,11 @@ def test_pure_ones_run_natively(name):
 def test_explain_gives_the_line_and_the_reason():
     def jitter(x):
         x = x + 1
-        return x + np.random.rand()
+        return x + time.time()
 
     report = Dataset.range(3).map(jitter).explain()
     assert f"{__file__}:{jitter.__code__.co_firstlineno + 2}" in report
-    assert "`numpy.random.rand` is not known to be pure; use `pipeline.random`" in report
+    assert "`time.time` is not known to be pure" in report
 
 
 def test_captured_values_are_read_at_each_first_next():

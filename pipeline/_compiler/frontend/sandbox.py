@@ -43,6 +43,7 @@ from .tracer import (
     value_of,
     wrap,
 )
+from .translations import translation_of
 
 MOST_CAPTURED_ITEMS = 10_000
 #: Only these are looked up in the allowlist, since hashing another object may run code.
@@ -58,9 +59,9 @@ class UnsupportedCode(Untraceable):
 def _name_of(value: object) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
-    if isinstance(value, FunctionType | BuiltinFunctionType | MethodType | type | type(np.sum)):
+    if inspect.isroutine(value) or isinstance(value, type | type(np.sum)):
         module = getattr(value, "__module__", None) or "builtins"
-        return f"{module}.{value.__qualname__}".removeprefix("builtins.")
+        return f"{module}.{getattr(value, '__qualname__', '')}".removeprefix("builtins.")
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
@@ -98,19 +99,7 @@ class Sandbox:
     def _substitute_for(self, value: Any) -> Any:
         kind, name = type(value), _name_of(value)
         if kind in (np.ndarray, np.memmap):
-            array = leaves.as_array(value)
-            if (
-                array is None
-                or array.dtype != value.dtype
-                or (array.dtype.hasobject and any(type(item) is not bytes for item in value.flat))
-            ):
-                return Proxy(value, f"an array of {value.dtype}")
-            self.containers.append(value)
-            ir.large_reads.count += not value.flags.aligned  # it was copied
-            backwards = min(array.strides, default=0) < 0
-            return opaque_view(
-                snapshot(array), "an array from outside the function", backwards=backwards
-            )
+            return self._array(value)
         if kind in (tuple, list, dict, set, frozenset, slice) or allowlist.is_plain_namedtuple(
             kind
         ):
@@ -119,6 +108,8 @@ class Sandbox:
             return Proxy(value, name, read=partial(self._module_attribute, value))
         if kind is partial:
             return self._partial(value)
+        if callable(value) and (translation := translation_of(value)):
+            return FunctionProxy(value, name, call=translation)
         if kind is MethodType:
             call = partial(self._call_method, value.__func__, value.__self__)
             return Proxy(value, name, call=call)
@@ -134,7 +125,28 @@ class Sandbox:
         if allowlist.is_plain_class(kind):
             call = partial(self._call_object, value)
             return Proxy(value, name, read=partial(self._field, value), call=call)
-        return Proxy(value, name)
+        return Proxy(value, name, read=partial(self._translated_method, value))
+
+    def _translated_method(self, owner: Any, attribute: str) -> Any:
+        found = self._assume(partial(inspect.getattr_static, owner, attribute, None))
+        if inspect.isroutine(found) and translation_of(method := getattr(owner, attribute)):
+            return self.admit(method)
+        raise Untraceable(f"`{_name_of(owner)}.{attribute}` is not known to be pure")
+
+    def _array(self, value: Any) -> Any:
+        array = leaves.as_array(value)
+        if (
+            array is None
+            or array.dtype != value.dtype
+            or (array.dtype.hasobject and any(type(item) is not bytes for item in value.flat))
+        ):
+            return Proxy(value, f"an array of {value.dtype}")
+        self.containers.append(value)
+        ir.large_reads.count += not value.flags.aligned  # it was copied
+        backwards = min(array.strides, default=0) < 0
+        return opaque_view(
+            snapshot(array), "an array from outside the function", backwards=backwards
+        )
 
     def _container(self, value: Any) -> Any:
         if isinstance(value, slice):
@@ -160,7 +172,7 @@ class Sandbox:
         if is_absent and not name.startswith("numpy."):
             self._assume(partial(vars(module).get, attribute))
             raise Untraceable(f"`{name}` is not a plain attribute of its module")
-        if is_absent or name.startswith("numpy.random."):
+        if is_absent:
             return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
         return self._bound(name, partial(vars(module).get, attribute))
 

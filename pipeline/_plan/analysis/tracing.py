@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import _interop  # noqa: F401
 from ..._compiler.frontend.trace import (
     NotTraced,
     Traced,

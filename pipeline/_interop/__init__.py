@@ -1,0 +1,1 @@
+"""Translations of calls to other libraries. Importing it registers them, and imports no library."""
