@@ -1,0 +1,90 @@
+"""Finds a function's syntax tree, and proves that the function was compiled from it."""
+
+import ast
+import linecache
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+from typing import NamedTuple
+
+from ..._base.weak import WeakValues
+
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+
+class Definition(NamedTuple):
+    #: Shared by every caller, so it must not be changed.
+    node: FunctionNode
+    #: The innermost class around it, by which private names are mangled.
+    class_name: str | None
+
+
+#: By id: the code that was compiled from a part of a tree, and so equals none of its file's.
+_derived: WeakValues[CodeType] = WeakValues()
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    for const in code.co_consts:
+        if isinstance(const, CodeType):
+            yield const
+            yield from nested_codes(const)
+
+
+def trust(code: CodeType) -> None:
+    """Says that the functions inside `code` were compiled from their verified definitions."""
+    for inner in nested_codes(code):
+        _derived.setdefault(id(inner), inner)
+
+
+class _File:
+    def __init__(self, filename: str, text: str) -> None:
+        self.definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
+        self.codes: dict[tuple[str, int], list[CodeType]] = defaultdict(list)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(text, filename)
+                flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT  # as in a notebook
+                modules = [compile(tree, filename, "exec", flags, dont_inherit=True)]
+                if not filename.endswith(".py") or "ipykernel" in filename:
+                    # A notebook compiles each statement alone, which can give other instructions.
+                    parts = (ast.Module([statement], []) for statement in tree.body)
+                    modules += [compile(p, filename, "exec", flags, True) for p in parts]
+        except (SyntaxError, ValueError):
+            return
+        for code in (code for module in modules for code in nested_codes(module)):
+            self.codes[code.co_name, code.co_firstlineno].append(code)
+        waiting: list[tuple[ast.AST, str | None]] = [(tree, None)]
+        while waiting:
+            node, owner = waiting.pop()
+            if isinstance(node, ast.Lambda):
+                self.definitions["<lambda>", node.lineno].append(Definition(node, owner))
+            elif isinstance(node, ast.FunctionDef):
+                line = min(part.lineno for part in [node, *node.decorator_list])
+                self.definitions[node.name, line].append(Definition(node, owner))
+            owner = node.name if isinstance(node, ast.ClassDef) else owner
+            waiting += [(child, owner) for child in ast.iter_child_nodes(node)]
+
+
+_parsed = lru_cache(maxsize=32)(_File)
+
+
+def _holds(node: FunctionNode, code: CodeType) -> bool:
+    """Whether the body spans every instruction, which tells apart the lambdas on one line."""
+    if not isinstance(node, ast.Lambda):
+        return True
+    body = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if d]
+    return bool(spans) and all(start <= first and last <= end for first, last in spans)  # type: ignore[operator]
+
+
+def definition_of(code: CodeType) -> Definition | None:
+    """None if there is no source, or if it has changed since the function was compiled."""
+    file = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
+    key = code.co_name, code.co_firstlineno
+    if _derived.get(id(code)) is not code and code not in file.codes.get(key, ()):
+        return None
+    found = [each for each in file.definitions.get(key, ()) if _holds(each.node, code)]
+    return max(found, key=lambda each: each.node.col_offset, default=None)
