@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "scheduler/run.h"
+
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
 enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
@@ -147,6 +149,68 @@ static void yield(machine *m, const pl_word *step) {
             pl_fall_back_all(&m->call);
 }
 
+/* Gives the rows whose loop has ended their results, and returns how many rows go on. */
+static int64_t leave_loop(pl_call *call, pl_column *results, const pl_column *variables,
+                          int64_t count, bool *any_left) {
+    uint8_t *running = call->active, leaving[MOST_BLOCK_ROWS];
+    int64_t remaining = 0;
+    *any_left = false;
+    for (int64_t row = 0; row < call->rows; row++) {
+        *any_left |= leaving[row] = running[row] && !*pl_cell_data(variables, row);
+        remaining += running[row] &= !leaving[row];
+    }
+    call->active = leaving;
+    for (int64_t i = 1; *any_left && i < count; i++)
+        if (!store_active(call, results + i, call->rows, 0, variables + i)) pl_fall_back_all(call);
+    call->active = running;
+    return remaining;
+}
+
+static void assign_variable(pl_call *call, pl_column *variable, const pl_column *value) {
+    pl_column_clear(variable);
+    if (!pl_column_slice(variable, value, 0, call->rows)) pl_fall_back_all_for_memory(call);
+}
+
+/* Runs the body on the rows whose first variable is true, until there is none. */
+static const pl_word *loop(machine *m, const pl_word *step) {
+    pl_call *call = &m->call;
+    int64_t count = step[3].i;
+    pl_column *results = m->registers + step[4].i, *next = m->registers + step[5].i;
+    pl_column *variables = next + count, *end = m->registers + step[6].i;
+    uint8_t *all = call->active, running[MOST_BLOCK_ROWS];
+    call->active = memcpy(running, all, (size_t)call->rows);
+    for (int64_t i = 0; i < count; i++) {
+        const pl_word *words = step + 7 + i * (PL_TYPE_WORDS + 1);
+        pl_column_clear(results + i);
+        read_type(results + i, words);
+        assign_variable(call, variables + i, m->registers + words[PL_TYPE_WORDS].i);
+    }
+    int64_t held = call->allocated, peak = held, remaining;
+    for (bool any_left; (remaining = leave_loop(call, results, variables, count, &any_left));) {
+        /* An iteration's memory is free again, unless rows that left hold it. Idle rows count too,
+           so that blocks shrink where a few rows loop for much longer than the others. */
+        held = call->allocated = (any_left ? call->allocated : held) + call->rows - remaining;
+        if (call->run && pl_run_stopped(call->run)) pl_fall_back_all(call);
+        run_from(m, step + step[1].i);
+        peak = PL_MAX(peak, call->allocated);
+        if (pl_block_is_too_large(call)) break;
+        for (pl_column *own = variables; own < end; own++) pl_column_clear(own);
+        for (int64_t i = 0; i < count; i++) {
+            variables[i] = next[i];
+            next[i] = (pl_column){0};
+        }
+    }
+    call->allocated = peak;
+    call->active = all;
+    for (int64_t row = 0; row < call->rows; row++) all[row] &= !call->failed[row];
+    return m->program->code + step[2].i;
+}
+
+static void end_iteration(machine *m, const pl_word *step) {
+    for (int64_t i = 3; i < step[1].i; i++)
+        assign_variable(&m->call, m->registers + step[2].i + i - 3, m->registers + step[i].i);
+}
+
 static void drop(pl_call *call) {
     PL_EACH_ROW(call, row) call->failed[row] = PL_DROPPED;
 }
@@ -160,6 +224,8 @@ static void run_from(machine *m, const pl_word *step) {
             break;
         case PL_SWITCH: step = switch_cases(m, step); continue;
         case PL_YIELD: yield(m, step); return;
+        case PL_WHILE: step = loop(m, step); continue;
+        case PL_NEXT: end_iteration(m, step); return;
         case PL_BRANCH: branch(m, step); return;
         case PL_RETURN: store_outputs(m, step); return;
         case PL_DROP: drop(&m->call); return;
@@ -264,7 +330,7 @@ pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
 }
 
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
-                         pl_chunk *target, uint8_t *failed, pl_error *error) {
+                         pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run) {
     size_t count = (size_t)program->registers,
            given = (size_t)(program->inputs + program->constants->width);
     machine m = {
@@ -276,6 +342,7 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
                  .chunk = input,
                  .keys = keys,
                  .error = error,
+                 .run = run,
                  .warning = &program->warning,
                  .row_index = program->row_index},
     };

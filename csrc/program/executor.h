@@ -14,6 +14,10 @@
        SWITCH length index cases where-it-ends (where-the-case-starts)×cases results
               (type register)×results
        YIELD  length (register of the result, register of the value)×results: ends a case
+       WHILE  length where-it-ends variables first-result first-own-register end-of-own-registers
+              (type register of the first value)×variables, and then its body. Its own registers are
+              the variables' next values, the variables, and then the body's
+       NEXT   length first-own-register (register)×variables: ends a loop's body
 
    A type is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's
    columns, and the next the constants. A result whose `output` is not -1 is written in place. */
@@ -23,6 +27,7 @@
 #include "program/kernel.h"
 
 enum { PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD };
+enum { PL_WHILE = PL_YIELD + 1, PL_NEXT };
 enum { PL_TYPE_WORDS = 3 + PL_MAX_RANK };
 
 /* A guess at an output's undeclared shape: usually it keeps the shape that it first had. */
@@ -46,8 +51,9 @@ typedef struct {
 pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows);
 
 /* Sets failed[row] for rows that are dropped or fall back to Python; their cells are undefined.
-   Consumes `target`, which may be NULL. Returns NULL when memory runs out. */
+   Consumes `target`, which may be NULL. Returns NULL when memory runs out. Loops end, and fail
+   their rows, once `run` is stopped; it may be NULL. */
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
-                         pl_chunk *target, uint8_t *failed, pl_error *error);
+                         pl_chunk *target, uint8_t *failed, pl_error *error, struct pl_run *run);
 
 #endif

@@ -41,6 +41,7 @@ typedef struct {
     pl_error *error;                /* why the last row failed */
     pl_decode_warning *warning;     /* shared by the whole program */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
+    struct pl_run *run;             /* or NULL */
     int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
 } pl_call;
 

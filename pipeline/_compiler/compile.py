@@ -34,6 +34,8 @@ def _inlined(function: Graph, stage: int, is_filter: bool, values: tuple[Value, 
         if new.op.effect is ir.Effect.DRAWS:
             stream = new.attrs["stream"]._replace(stage=stage)
             return new.replace(*new.inputs, stream=stream).results()
+        if new.op in (ops.WHILE, ops.CARRIED):
+            return new.replace(*new.inputs, label=(stage, new.attrs["label"])).results()
         return None
 
     body = ir.rewrite(function.body, rule) if stage else function.body

@@ -30,7 +30,8 @@ static bool run_on_row(pl_call *call, int64_t row) {
     uint8_t *failed = items ? malloc((size_t)count) : NULL;
     if (failed)
         results = pl_program_run(program, items, call->keys + call->params[0].i,
-                                 pl_program_make_target(program, count), failed, call->error);
+                                 pl_program_make_target(program, count), failed, call->error,
+                                 call->run);
     if (results && !memchr(failed, PL_FAILED, (size_t)count) && pl_can_stack(results))
         stacked = pl_stack(results, count);
     bool done = stacked;

@@ -246,3 +246,9 @@ PL_KERNEL(reinterpret) {
         if (into) memcpy(into, view.data, (size_t)bytes);
     }
 }
+
+/* Gives true, and so makes sure that its inputs are computed. */
+PL_KERNEL(evaluated) {
+    bool *into = pl_output_all(call, 0, NULL);
+    if (into) memset(into, true, (size_t)call->rows);
+}

@@ -1,7 +1,7 @@
 """Writes a region as the words that csrc/program/executor.h describes."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -53,6 +53,10 @@ class _Encoder:
         # Maps each computed node to the register of its first result.
         self.registers: dict[Node, int] = {n: n.attrs["index"] for n in nodes if n.op is INPUT}
         self.registers |= {node: input_count + i for i, node in enumerate(constants)}
+        self.carried: dict[Hashable, list[Node]] = {}
+        for node in nodes:
+            if node.op is ops.CARRIED:
+                self.carried.setdefault(node.attrs["label"], []).append(node)
         self.free = self.register_count = input_count + len(constants)
 
     def words_of(self, parameter: Any) -> list[int]:
@@ -121,18 +125,44 @@ class _Encoder:
             self.registers = outside
         self.words[end] = len(self.words)
 
+    def loop(self, node: Node, schedule: Schedule, scope: Scope) -> None:
+        (body,), start, count = node.regions, len(self.words), len(node.types)
+        assert isinstance(body, ir.Return)
+        self.allocate(node)
+        first, outside, self.registers = self.free, self.registers, dict(self.registers)
+        self.free += 2 * count
+        self.register_count = max(self.register_count, self.free)
+        carried = self.carried.get(node.attrs["label"], [])
+        self.registers |= {each: first + count + each.attrs["number"] for each in carried}
+        words = [0, count, self.registers[node], first, 0]
+        for result, initial in zip(node.types, node.inputs):
+            words += [*_type_words(result.dtype, result.shape), self.register(initial)]
+        self.step(program.WHILE, *words)
+        self.calls(schedule, (*scope, (node, 0)), body.values, frees=True, given=carried)
+        self.step(program.NEXT, first, *map(self.register, body.values))
+        self.words[start + 2], self.words[start + 6] = len(self.words), self.free
+        self.registers = outside
+
     def calls(
-        self, schedule: Schedule, scope: Scope, results: Sequence[Value], *, frees: bool
+        self,
+        schedule: Schedule,
+        scope: Scope,
+        results: Sequence[Value],
+        *,
+        frees: bool,
+        given: Sequence[Node] = (),
     ) -> None:
-        """Without `frees`, later regions may use whatever this one computes."""
+        """Without `frees`, later regions may use whatever this one computes. It owns `given`."""
         returned = results if frees and not scope else ()
         outputs = {value: number for number, value in reversed(list(enumerate(returned)))}
-        owned: set[Node] = set()
+        owned = set(given)
         for call, last_read in schedule.calls(scope, results, fused=self.optimized):
             dead = [value for value in last_read if value.node in owned and value.shape]
             node = call.steps[-1] if isinstance(call, FusionGroup) else call
             if node.op is ops.SWITCH:
                 self.switch(node, schedule, scope)
+            elif node.op is ops.WHILE:
+                self.loop(node, schedule, scope)
             else:
                 self.call(call, outputs, dead)
             if dead:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..ir import Node, Value
+from ..ir import Node, Value, ops
 from ..ir.traversal import Scope, scopes_of
 from .fuse import Call, group
 
@@ -15,7 +15,8 @@ class Schedule:
         #: For each node that has regions, what the nodes in them read.
         self._read_inside: dict[Node, list[Value]] = defaultdict(list)
         for node in order:
-            self._nodes[scopes[node]].append(node)
+            if node.op is not ops.CARRIED:  # which its loop sets
+                self._nodes[scopes[node]].append(node)
         for node in reversed(order):
             for owner, _ in scopes[node]:
                 self._read_inside[owner] += node.operands

@@ -120,6 +120,21 @@ def _switch_types(index: Value, *cases: Region) -> list[TensorType]:
 
 #: Runs only the region that its input numbers, and gives what that region returns.
 SWITCH = Op("switch", _switch_types, has_kernel=False)
+#: Runs its region for as long as the first of its variables is true. Its inputs are their first
+#: values, the region returns their next ones, and its results are their last. `label` names it.
+WHILE = Op(
+    "while",
+    lambda *_, label, types: [TensorType(dtype, shape) for dtype, shape in types],
+    ("label", "types"),
+    has_kernel=False,
+)
+#: In the region of the `while` that has this label: one of its variables.
+CARRIED = Op(
+    "carried",
+    lambda label, number, dtype, shape: TensorType(dtype, shape),
+    ("label", "number", "dtype", "shape"),
+    has_kernel=False,
+)
 ELEMENTWISE = Op("elementwise", _elementwise_type, ("loop", "dtype"))
 DIMENSION = Op("dimension", lambda array, axis: SIZE, ("axis",))
 

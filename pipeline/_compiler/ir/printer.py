@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from .graph import CONSTANT, Graph, If, Node, Region, Return, Value
-from .ops import Loop
+from .ops import CARRIED, WHILE, Loop
 from .traversal import Scope, in_order, scopes_of
 from .types import Dim, Symbol
 
@@ -31,12 +31,13 @@ class _Printer:
             if node.op is CONSTANT and not node.types[0].dims:
                 continue
             arguments = list(map(self._name, node.inputs))
-            for name, value in () if node.op is CONSTANT else node.attrs.items():
-                arguments.append(f"{name}={value.name if isinstance(value, Loop) else value}")
+            for name, value in () if node.op in (CONSTANT, WHILE) else node.attrs.items():
+                if node.op is not CARRIED or name == "number":
+                    arguments.append(f"{name}={value.name if isinstance(value, Loop) else value}")
             call = f"{self.definitions(node.results())} = {node.op.name}({', '.join(arguments)})"
             yield indent + call + (f"  # {node.location}" if node.location else "")
             for number, region in enumerate(node.regions):
-                yield f"{indent}  case {number}:"
+                yield f"{indent}  body:" if node.op is WHILE else f"{indent}  case {number}:"
                 yield from self._nodes(scopes, (*scope, (node, number)), indent + "    ")
                 yield self._ending(region, indent + "    ")
 

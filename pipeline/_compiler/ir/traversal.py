@@ -1,10 +1,11 @@
 """Walks and rewrites regions."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from .graph import If, Node, Region, Return, Value, make
+from .ops import CARRIED, WHILE
 from .types import TensorType, common_type
 
 #: The regions around a node, outermost first: each is its owner, and its number in that owner.
@@ -55,10 +56,35 @@ def nodes_of(region: Region) -> list[Node]:
     return in_order(value for path in paths(region) for value in path)
 
 
+def loop_labels(order: Sequence[Node]) -> dict[Node, frozenset[Hashable]]:
+    """For the nodes that change from one iteration to the next: the labels of those loops."""
+    labels: dict[Node, frozenset[Hashable]] = {}
+    for node in order:
+        if node.op is CARRIED:
+            labels[node] = frozenset([node.attrs["label"]])
+        elif labels and (found := [labels[v.node] for v in node.operands if v.node in labels]):
+            own = [node.attrs["label"]] if node.op is WHILE else []
+            labels[node] = frozenset().union(*found).difference(own)
+    return labels
+
+
+def _hoisted(scope: Scope, labels: Container[Hashable]) -> Scope:
+    """Outside the inner loops whose variables the node does not depend on."""
+    for depth in reversed(range(len(scope))):
+        if (owner := scope[depth][0]).op is WHILE:
+            if owner.attrs["label"] in labels:
+                break
+            scope = scope[:depth]
+    return scope
+
+
 def scopes_of(order: Sequence[Node], roots: Iterable[Value]) -> dict[Node, Scope]:
-    """Places each node of `in_order(roots)` in the innermost region that holds all its uses."""
+    """Places each node of `in_order(roots)` in the innermost region that holds all its uses, but
+    outside any loop in which it is invariant."""
     scopes: dict[Node, Scope] = {root.node: () for root in roots}
+    labels = loop_labels(order)
     for node in reversed(order):
+        scopes[node] = _hoisted(scopes[node], labels.get(node, ()))
         uses = [(node.inputs, scopes[node])]
         for number, region in enumerate(node.regions):
             if isinstance(region, Return):

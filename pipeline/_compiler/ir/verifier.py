@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ..._types.spec import shape_fits
 from .graph import INPUT, OPS, Effect, Exit, Graph, If, Node, Region, Return
-from .ops import SWITCH
+from .ops import SWITCH, WHILE
 from .printer import format_graph
-from .traversal import nodes_of, output_types, returns
+from .traversal import loop_labels, nodes_of, output_types, paths, returns
 from .types import SIZE, Dim, Symbol
 
 enabled = False
@@ -45,6 +45,16 @@ def _inherited_dims(node: Node) -> set[Dim]:
     return {dim for value in sources for dim in value.dims}
 
 
+def _loop_problems(node: Node) -> Iterator[str]:
+    (body,), types = node.regions, node.types
+    if (types[0].dtype, types[0].dims) != (bool, ()):
+        yield "its first variable is not one bool"
+    for values in (node.inputs, body.values if isinstance(body, Return) else ()):
+        fit = (v.dtype == t.dtype and v.rank == len(t.dims) for v, t in zip(values, types))
+        if len(values) != len(types) or not all(fit):
+            yield "its inputs, or what its region returns, do not match its variables"
+
+
 def _node_problems(node: Node, graph: Graph, defined: set[Dim]) -> Iterator[str]:
     op = node.op
     if OPS.get(op.name) is not op:
@@ -61,6 +71,8 @@ def _node_problems(node: Node, graph: Graph, defined: set[Dim]) -> Iterator[str]
         if not all(isinstance(case, Return) or case is Exit.RAISE for case in node.regions):
             yield "a case neither returns nor raises"
         yield from _return_problems(node.regions)
+    elif op is WHILE:
+        yield from _loop_problems(node)
     elif node.regions:
         yield "its op takes no regions"
     if _signature(node) != _signature(Node(op, node.inputs, node.attrs, node.regions)):
@@ -76,6 +88,9 @@ def _problems(graph: Graph, before: Graph | None) -> Iterator[str]:
     for node in nodes_of(graph.body):
         where = f" at {node.location}" if node.location else ""
         yield from (f"{node.op.name}{where}: {p}" for p in _node_problems(node, graph, defined))
+    labels = loop_labels(nodes_of(graph.body))
+    if any(labels.get(value.node) for path in paths(graph.body) for value in path):
+        yield "a loop's variable is used outside that loop"
     yield from _condition_problems(graph.body)
     yield from _return_problems([graph.body])
     if before is not None:

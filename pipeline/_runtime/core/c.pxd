@@ -339,6 +339,7 @@ cdef extern from "codecs/jpeg/row_index.h" nogil:
 cdef extern from "program/executor.h" nogil:
     enum:
         PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD
+        PL_WHILE, PL_NEXT
         PL_FAILED, PL_DROPPED
     ctypedef struct pl_shape_guess:
         pass
@@ -358,7 +359,7 @@ cdef extern from "program/executor.h" nogil:
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
     pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)
     pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
-                             pl_chunk *target, uint8_t *failed, pl_error *error)
+                             pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run)
 
 cdef extern from "kernels/array/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS

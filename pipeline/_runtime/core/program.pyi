@@ -13,6 +13,8 @@ RAISE: int
 DROP: int
 FREE: int
 SWITCH: int
+WHILE: int
+NEXT: int
 YIELD: int
 HAS_START: int
 HAS_STOP: int

@@ -28,6 +28,7 @@ cdef extern from "numpy/arrayobject.h":
 
 CALL, BRANCH, RETURN, RAISE = c.PL_CALL, c.PL_BRANCH, c.PL_RETURN, c.PL_RAISE
 DROP, FREE, SWITCH, YIELD = c.PL_DROP, c.PL_FREE, c.PL_SWITCH, c.PL_YIELD
+WHILE, NEXT = c.PL_WHILE, c.PL_NEXT
 HAS_START, HAS_STOP, HAS_STEP = c.PL_HAS_START, c.PL_HAS_STOP, c.PL_HAS_STEP
 INTEGER, NEW_AXIS = c.PL_INTEGER, c.PL_NEW_AXIS
 MOST_OPERANDS = c.PL_MOST_OPERANDS
@@ -128,7 +129,8 @@ cdef class Program:
         self.expected.first.id = row_id
         c.pl_error_set(&error, c.PL_VALUE_ERROR, "an argument is out of range")
         with nogil:
-            result = c.pl_program_run(&self.native, self.expected, &key, NULL, &failed, &error)
+            result = c.pl_program_run(&self.native, self.expected, &key, NULL, &failed, &error,
+                                      NULL)
         run_pending_decrefs()
         if not result:
             raise MemoryError

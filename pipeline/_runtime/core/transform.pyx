@@ -161,7 +161,8 @@ cdef class Transform:
         cdef c.pl_chunk *result = NULL
         cdef uint8_t *failed = <uint8_t *>malloc(chunk.rows)
         if failed:
-            result = c.pl_program_run(program, chunk, self.keys, target, failed, &ignored)
+            result = c.pl_program_run(program, chunk, self.keys, target, failed, &ignored,
+                                      self.shared)
             if program.warning.text:
                 c.pl_decode_warning_set(&self.shared.warning, program.warning.text,
                                         program.warning.origin)

@@ -116,7 +116,8 @@ cdef class Interleave(Iterator):
         cdef c.pl_chunk *whole = NULL
         if chunk and self.function.is_native_for(chunk):
             whole = c.pl_program_run(
-                &self.function.program.native, chunk, self.function.keys, NULL, failed, &ignored
+                &self.function.program.native, chunk, self.function.keys, NULL, failed, &ignored,
+                self.function.shared
             )
         rows = chunk.rows if chunk else 0
         c.pl_chunk_free(chunk)
@@ -189,7 +190,8 @@ cdef class Interleave(Iterator):
         cdef c.pl_error ignored
         cdef uint8_t failed = 0
         cdef c.pl_chunk *arguments = self.checked(c.pl_program_run(
-            &self.function.program.native, row, self.function.keys, NULL, &failed, &ignored
+            &self.function.program.native, row, self.function.keys, NULL, &failed, &ignored,
+            self.function.shared
         ))
         if failed:
             c.pl_chunk_free(arguments)
