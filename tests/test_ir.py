@@ -40,7 +40,7 @@ def results_of(function, spec):
 def test_each_op_in_the_table_has_its_kernel():
     for module in ("audio", "image", "io", "random", "strings"):
         getattr(pipeline, module)
-    assert {"read_file", "string_split", "warp", "rfft"} <= ir.OPS.keys()
+    assert {"read_file", "string_split", "warp", "generalized_loop"} <= ir.OPS.keys()
     assert {op.name for op in ir.OPS.values() if not op.has_kernel} == {
         "constant", "input", "switch"
     }  # fmt: skip

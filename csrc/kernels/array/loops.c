@@ -64,6 +64,13 @@ static bool same_string(const pl_item *a, const pl_item *b) {
 LIBRARY(OF_ONE, OF_TWO)
 LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
 LOOP(complex64, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
+LOOP(complex128, AT(double _Complex, 1), AT(float _Complex, 0))
+#define COMPLEX(NAME, TYPE) \
+    LOOP(real_##NAME, AT(TYPE, 1), AT(TYPE, 0)) \
+    LOOP(imag_##NAME, AT(TYPE, 1), (&AT(TYPE, 0))[1]) \
+    LOOP(make_##NAME, AT(TYPE _Complex, 2), __builtin_complex(AT(TYPE, 0), AT(TYPE, 1)))
+COMPLEX(complex64, float)
+COMPLEX(complex128, double)
 LOOP(same_string, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
 
 /* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
@@ -90,7 +97,9 @@ pl_loop *pl_named_loop(const char *name) {
     if (!strcmp(name, #NAME)) return loop_##NAME;
     LIBRARY(MATCH, MATCH)
     MATCH(powf)
-    MATCH(complex64)
+#define MATCH_COMPLEX(NAME) MATCH(NAME) MATCH(real_##NAME) MATCH(imag_##NAME) MATCH(make_##NAME)
+    MATCH_COMPLEX(complex64)
+    MATCH_COMPLEX(complex128)
     MATCH(same_string)
 #ifdef PL_HAS_AVX2
     if (pl_use_simd && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;

@@ -36,8 +36,7 @@ def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
         try:
             inspect.signature(RULES[key]).bind(*args, **kwargs)
         except TypeError:
-            name = f".{key}" if isinstance(key, str) else key.__name__
-            raise Untraceable(f"`{name}` has no native form for these arguments") from None
+            return RULES["__arguments__"](key, args, kwargs)
         raise
 
 

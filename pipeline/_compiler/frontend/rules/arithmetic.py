@@ -23,11 +23,13 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .fourier import magnitude_of
-from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
+from .conversions import as_mask
+from .integers import sizes_of
+from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc, select
 from .reductions import all_of
 from .strides import require_usual_rounding
 from .strings import compare_strings, holds_strings, length_of_string, refuse_str
+from .views import broadcast_to
 from .writes import overwrite
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -68,6 +70,8 @@ _SPECIAL_EXPONENTS = (-1, 0, 0.5, 1, 2)
 
 
 def _is_weak(operand: object) -> bool:
+    if type(operand) is complex:
+        return True
     return kind_of(operand) is Kind.WEAK and (
         type(operand) in (int, float) or dtype_of(operand) != BOOL
     )
@@ -88,27 +92,26 @@ def _widened(dtype: Any, operands: Any) -> Any:
 
 
 def _resolve_dtypes(
-    ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None
+    ufunc: np.ufunc, operands: Any, dtype: Any = None, out: DType | None = None, **fixed: Any
 ) -> tuple[list[Value], tuple[DType, ...]]:
     """The operands, converted to the dtypes of the loop that NumPy would choose."""
     weak_ones = [_is_weak(operand) for operand in operands]
     if all(weak_ones):
         weak_ones = [False] * len(operands)
-    values = [None if adapts else value_of(x) for x, adapts in zip(operands, weak_ones)]
+    values: list[Any] = [None if adapts else value_of(x) for x, adapts in zip(operands, weak_ones)]
     given = [_python_type(x) if v is None else v.dtype for x, v in zip(operands, values)]
-    require_numbers(*(value.dtype for value in values if value is not None))
-    fixed: Any = {}
+    require_numbers(*(value.dtype for value in values if value is not None), or_complex=True)
     if dtype is not None:
         fixed["signature"] = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
     if ufunc in _COMPARISONS.values() and dtype is None and any(own is int for own in given):
         # A comparison takes a Python int that the other side could not hold.
         given = [_widened(own, operands) for own in given]
     dtypes = ufunc.resolve_dtypes((*given, *[out] * ufunc.nout), **fixed)
-    converted = [
+    values = [
         weak.convert(operand, own) if value is None else cast(value, own)
         for operand, value, own in zip(operands, values, dtypes)
     ]
-    return converted, dtypes
+    return values, dtypes
 
 
 def _checked_exponent(exponent: Value) -> Value:
@@ -127,23 +130,35 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
         return apply_rule(ufunc, *operands, **options)
     if len(operands) == ufunc.nin + 1 and "out" not in options:
         operands, options = operands[:-1], {**options, "out": operands[-1]}
-    out = options.get("out")
+    out, where = options.pop("out", None), options.pop("where", True)
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
-    unusual = options.keys() - {"out", "dtype"} or (out is not None and ufunc.nout > 1)
+    unusual = options.keys() - {"dtype", "casting"} or (out is not None and ufunc.nout > 1)
+    unusual = unusual or options.get("casting", "safe") not in ("safe", "same_kind", "unsafe")
     if unusual or ufunc.signature or len(operands) != ufunc.nin:
         raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
-    if ufunc is np.absolute and not options and dtype_of(operands[0]).kind == "c":
-        return wrap(magnitude_of(value_of(operands[0])))
+    if where is not True and out is None:
+        raise Untraceable("`where=` without `out=`, which leaves values unset; pass `out`")
     wanted = None if out is None else dtype_of(out)
-    values, dtypes = _resolve_dtypes(ufunc, operands, options.get("dtype"), wanted)
+    values, dtypes = _resolve_dtypes(ufunc, operands, out=wanted, **options)
     require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
         values[1] = _checked_exponent(values[1])
     results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
     if out is not None:
-        overwrite(out, results[0])
+        write_where(out, results[0], where)
         return out
     return wrap(results[0]) if ufunc.nout == 1 else tuple(map(wrap, results))
+
+
+def write_where(target: Any, value: Value, where: Any = True) -> None:
+    """Casts and broadcasts `value` into the places of `target` that `where` selects."""
+    old = value_of(target)
+    value = cast(value, old.dtype)
+    if where is not True:
+        value = select(as_mask(where), value, old)
+    if value.shape != old.shape:
+        value = broadcast_to(value, sizes_of(old))
+    overwrite(target, value)
 
 
 @rule("ufunc.outer")
@@ -176,6 +191,8 @@ def _may_become_square(base: Any, exponent: Tracer) -> bool:
 
 
 def _power(base: Any, exponent: Any) -> Any:
+    if type(base) is complex:
+        return apply_ufunc(np.power, base, exponent)
     if Kind.ARRAY not in (kind_of(base), kind_of(exponent)):
         values, dtypes = _resolve_dtypes(np.power, (base, exponent))
         if dtypes[-1].kind == "f":
@@ -210,6 +227,11 @@ def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
             return compare_strings(left, right, equal=ufunc is np.equal)
         refuse_str(left, right)
     kinds = (kind_of(left), kind_of(right))
+    # A float64 is a Python float too, so a Python complex on its left computes with it.
+    if (complex in (type(left), type(right)) and Kind.WEAK in kinds) or (
+        type(left) is complex and kinds[1] is Kind.SCALAR and dtype_of(right) == FLOAT64
+    ):
+        raise Untraceable("a Python complex from the data; write `np.complex128(1j)` for `1j`")
     sequence = any(isinstance(operand, list | tuple | range) for operand in (left, right))
     if sequence and not any(
         kind_of(x) is Kind.ARRAY for x in (left, right) if isinstance(x, Tracer)

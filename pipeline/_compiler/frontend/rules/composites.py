@@ -6,12 +6,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..state import Untraceable
-from ..tracer import Kind, is_array, maybe_view_of, rank_of, rule, value_of, wrap
+from ..tracer import Kind, dtype_of, is_array, maybe_view_of, rank_of, rule, value_of, wrap
 from .conversions import as_array, converted, promoted
 from .loops import BOOL, compute, number, require_numbers, select
 from .views import Slice, along
 from .writes import overwrite
 
+_ABSENT = object()
 _MOST_DECIMALS = 22  # past this, a power of ten is not exact
 
 
@@ -56,7 +57,14 @@ def _round(a: Any, decimals: int = 0) -> Any:
 
 
 @rule(np.nan_to_num)
-def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    if not copy:
+        if not rank_of(x):
+            raise Untraceable("`nan_to_num` of a number, with `copy=False`")
+        overwrite(x, value_of(_nan_to_num(x, True, nan, posinf, neginf)))
+        return x
     value = result = value_of(x)
     require_numbers(dtype := value.dtype)
     if dtype.kind != "f":
@@ -74,13 +82,35 @@ def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
 
 
 @rule(np.diff)
-def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = _ABSENT, append: Any = _ABSENT) -> Any:
     value, rank = value_of(a), rank_of(a)
     if type(n) is not int or n < 1:
         raise Untraceable("`diff` whose order is not a positive constant")
     at = normalize_axis_index(axis, rank)
+    if prepend is not _ABSENT or append is not _ABSENT:
+        edge = [1 if own == at else size for own, size in enumerate(as_array(a).shape)]
+        parts = [as_array(part) for part in (prepend, a, append) if part is not _ABSENT]
+        parts = [part if part.ndim else np.broadcast_to(part, edge) for part in parts]
+        value = value_of(np.concatenate(parts, at))
     later, earlier = along(at, Slice(number(1)), rank), along(at, Slice(None, number(-1)), rank)
     for _ in range(n):
         ufunc = np.not_equal if value.dtype == BOOL else np.subtract
         value = compute(ufunc, later.get(value), earlier.get(value))
     return wrap(value, Kind.ARRAY)
+
+
+@rule(np.sinc)
+def _sinc(x: Any) -> Any:
+    if dtype_of(x).kind == "c" or dtype_of(x) == np.float16:
+        raise Untraceable(f"`sinc` of {dtype_of(x)}")
+    angles = np.pi * as_array(x)
+    return wrap(value_of(np.where(angles == 0, 1, np.sin(angles) / angles)))
+
+
+@rule(np.polyval)
+def _polyval(p: Any, x: Any) -> Any:
+    x = as_array(x)
+    result = np.zeros_like(x)
+    for coefficient in as_array(p):
+        result = result * x + coefficient
+    return result

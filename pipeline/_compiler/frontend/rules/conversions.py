@@ -22,12 +22,13 @@ from ..tracer import (
     is_c_order,
     kind_of,
     maybe_view_of,
+    rank_of,
     rule,
     value_of,
     wrap,
 )
 from . import weak
-from .loops import BOOL, FLOAT64, INT64, cast, number, require_numbers
+from .loops import BOOL, COMPLEX_DTYPES, FLOAT64, INT64, cast, number, require_numbers
 from .views import along, contiguous, with_new_axis
 
 
@@ -48,9 +49,9 @@ _CONCATENATE = Op("concatenate", _concatenated_type, ("axis",))
 _REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",))
 
 
-def numeric_dtype(dtype: Any) -> DType:
+def numeric_dtype(dtype: Any, *, or_complex: bool = False) -> DType:
     resolved: DType = np.dtype(dtype)
-    require_numbers(resolved)
+    require_numbers(resolved, or_complex=or_complex)
     return resolved
 
 
@@ -74,6 +75,13 @@ def assigned(operand: Any, dtype: DType) -> Value:
     if dtype.kind in "iu" and kind_of(operand) is Kind.SCALAR:
         operand = operand.item()
     return converted(operand, dtype)
+
+
+def as_mask(where: Any) -> Value:
+    """A `where` argument."""
+    if (mask := value_of(where)).dtype != BOOL:
+        raise Untraceable(f"a `where` of {mask.dtype}; make it of bools")
+    return mask
 
 
 def concatenated(values: Sequence[Value], axis: int) -> Value:
@@ -102,7 +110,7 @@ def _from_sequence(items: Any, dtype: DType | None = None) -> Value:
     if not contains_tracer(items):
         return value_of(np.array(items, dtype))
     if dtype is None:
-        require_numbers(*(found := _dtypes_in(items)))
+        require_numbers(*(found := _dtypes_in(items)), or_complex=True)
         dtype = reduce(np.promote_types, found)
     return stacked([assigned(item, dtype) for item in items])
 
@@ -122,12 +130,16 @@ def _as_counts(times: Value) -> Value:
 
 
 @rule("astype")
-def _astype(array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
-    if order != "K" and not (order == "C" and copy):
+def _astype(
+    array: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+) -> Any:
+    if order not in ("K", "C"):
         raise Untraceable("`astype` in this order")
+    if not np.can_cast(dtype_of(array), dtype, casting):
+        raise TypeError(f"cannot cast {dtype_of(array)} to {dtype}")
     if not copy and dtype_of(array) == dtype:
-        return array
-    value, wanted = value_of(array), numeric_dtype(dtype)
+        return as_array(array, order=order) if is_array(array) else array
+    value, wanted = value_of(array), numeric_dtype(dtype, or_complex=True)
     is_count = value.dtype.kind in "mM" and value.dtype.isnative and wanted == INT64
     value = _as_counts(value) if is_count else cast(value, wanted)
     return (in_c_order if order == "C" else wrap)(value, kind_of(array))
@@ -144,38 +156,49 @@ def in_c_order(value: Value, kind: Kind = Kind.ARRAY) -> Any:
     return result
 
 
-rule("copy")(lambda array: in_c_order(value_of(array), kind_of(array)))
-rule(np.copy)(lambda a: _new_array(a))
+@rule("copy")
+def _copy(array: Any, order: str = "C") -> Any:
+    return _array(array, order=order) if is_array(array) else array
 
 
-@rule(np.array)
-def _new_array(operand: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
-    if copy is not True:
-        raise Untraceable("`np.array` that may not copy; use `np.asarray`")
-    is_sequence = isinstance(operand, list | tuple)
+rule(np.copy)(lambda a, order="K": _array(a, order=order))
+
+
+def _new_array(operand: Any, dtype: Any) -> Value:
     if not (is_array(operand) and isinstance(operand, Tracer)) and any(
         found.hasobject for found in _dtypes_in(operand)
     ):
         raise Untraceable("an array of NumPy's fixed-width strings")
     if dtype is not None:
-        return wrap(converted(operand, numeric_dtype(dtype)), Kind.ARRAY)
-    return wrap(_from_sequence(operand) if is_sequence else value_of(operand), Kind.ARRAY)
+        return converted(operand, numeric_dtype(dtype, or_complex=True))
+    return _from_sequence(operand) if isinstance(operand, list | tuple) else value_of(operand)
+
+
+@rule(np.array)
+def _array(
+    operand: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0
+) -> Any:
+    if order not in (None, "K", "C") and (order not in ("A", "F") or rank_of(operand) > 1):
+        raise Untraceable("an array in Fortran order")
+    is_packed = order not in (None, "K")
+    fits = isinstance(operand, Tracer) and is_array(operand)
+    fits = fits and (dtype is None or dtype_of(operand) == dtype)
+    is_itself = fits and (not is_packed or is_c_order(operand))
+    if copy not in (True, None) and not is_itself:
+        raise Untraceable("`copy=False` where NumPy may have to copy; use `copy=None`")
+    if copy or not fits:
+        array = (in_c_order if is_packed else wrap)(_new_array(operand, dtype), Kind.ARRAY)
+    else:
+        array = operand if is_itself else maybe_view_of(operand, value_of(operand))
+    return array[(*[None] * (ndmin - rank_of(array)), ...)] if ndmin > rank_of(array) else array
 
 
 @rule(np.asarray, np.asanyarray)
-def as_array(a: Any, dtype: Any = None) -> Any:
-    if isinstance(a, Tracer) and is_array(a) and (dtype is None or dtype_of(a) == dtype):
-        return a
-    return _new_array(a, dtype)
+def as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    return _array(a, dtype, copy=copy, order=order)
 
 
-@rule(np.ascontiguousarray)
-def _as_contiguous(a: Any, dtype: Any = None) -> Any:
-    array = as_array(a, dtype)
-    array = array if value_of(array).shape else array[None]
-    if array._traced_storage is not getattr(a, "_traced_storage", None):
-        return in_c_order(value_of(array))
-    return array if is_c_order(array) else maybe_view_of(array, value_of(array))
+rule(np.ascontiguousarray)(lambda a, dtype=None: _array(a, dtype, copy=None, order="C", ndmin=1))
 
 
 def _scalar_type(dtype: DType, operand: Any) -> Any:
@@ -185,17 +208,22 @@ def _scalar_type(dtype: DType, operand: Any) -> Any:
     return result if value.shape else wrap(value)
 
 
-for _dtype in leaves.NUMERIC_DTYPES:
+for _dtype in (*leaves.NUMERIC_DTYPES, *COMPLEX_DTYPES):
     RULES[_dtype.type] = partial(_scalar_type, _dtype)
 
 
-def promoted(*operands: Any) -> list[Value]:
+def promotion_sample(operand: Any) -> Any:
+    """What stands for the operand in `np.result_type`: a Python number, or a dtype."""
+    if type(operand) is complex:
+        return operand
+    dtype = dtype_of(operand)
+    return dtype.type().item() if kind_of(operand) is Kind.WEAK else dtype
+
+
+def promoted(*operands: Any, or_complex: bool = False) -> list[Value]:
     """The operands in their common dtype, with Python numbers adapting."""
-    require_numbers(*map(dtype_of, operands))
-    samples = (
-        dtype_of(x).type().item() if kind_of(x) is Kind.WEAK else dtype_of(x) for x in operands
-    )
-    dtype = np.result_type(*samples)
+    require_numbers(*map(dtype_of, operands), or_complex=or_complex)
+    dtype = np.result_type(*map(promotion_sample, operands))
     return [
         weak.convert(x, dtype) if kind_of(x) is Kind.WEAK else cast(value_of(x), dtype)
         for x in operands

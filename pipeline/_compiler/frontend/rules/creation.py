@@ -7,22 +7,23 @@ import numpy as np
 
 from ...ir import Value
 from ..state import Untraceable
-from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, value_of, wrap
+from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, value_of, view_of, wrap
 from . import weak
-from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
+from .conversions import as_array, converted, in_c_order, numeric_dtype, promoted, reinterpreted
 from .indexing import count_up
 from .integers import as_count, as_index, as_sizes, size_of, sizes_of
 from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
+from .reductions import all_of
 from .strings import bytes_of
-from .views import Indexed, Slice, broadcast_to, with_new_axis
+from .views import WHOLE, Broadcast, Indexed, Slice, along, broadcast_to, with_new_axis
 
 
 @rule(np.full)
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     if isinstance(fill_value, list | tuple):
         fill_value = wrap(value_of(fill_value))
-    resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype)
+    resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype, or_complex=True)
     return in_c_order(broadcast_to(converted(fill_value, resolved), as_sizes(shape)))
 
 
@@ -104,10 +105,10 @@ def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any =
 
 
 @rule(np.meshgrid)
-def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
+def _mesh_grid(*vectors: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
-    flat = [np.ravel(wrap(value_of(vector), Kind.ARRAY)) for vector in vectors]
+    flat = [np.reshape(as_array(vector), -1) for vector in vectors]
     axes = list(range(len(flat)))
     if indexing == "xy" and len(flat) > 1:
         axes[:2] = 1, 0
@@ -116,7 +117,55 @@ def _mesh_grid(*vectors: Any, indexing: str = "xy") -> Any:
         v[tuple(slice(None) if at == own else None for at in range(len(axes)))]
         for v, own in zip(flat, axes)
     )
-    return tuple(in_c_order(broadcast_to(value_of(vector), sizes)) for vector in spread)
+    if not copy:
+        return tuple(v if sparse else view_of(v, Broadcast(tuple(sizes))) for v in spread)
+    return tuple(in_c_order(v if sparse else broadcast_to(v, sizes)) for v in map(value_of, spread))
+
+
+@rule(np.indices)
+def _indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    vectors = (wrap(count_up(as_count(size))).astype(dtype) for size in dimensions)
+    grids = _mesh_grid(*vectors, sparse=sparse, indexing="ij")
+    return grids if sparse else np.stack(grids)
+
+
+@rule(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Any:
+    first, last, one = promoted(start, stop, 1.0)
+    if (working := one.dtype) == np.float16:
+        raise Untraceable("`linspace` of float16")
+    count, span = as_count(num), compute(np.subtract, last, first)
+    gaps = compute(np.subtract, count, int(bool(endpoint)))
+    divisor = cast(compute(np.maximum, gaps, 1), working)
+    step = compute(np.true_divide, span, divisor)
+    # Unless a step is 0, as it is when it underflows, NumPy multiplies by the step.
+    has_step = all_of(compute(np.not_equal, step, 0))
+    positions = Indexed((WHOLE, *[None] * span.rank)).get(cast(count_up(count), working))
+    positions = compute(np.true_divide, positions, select(has_step, one, divisor))
+    values = compute(np.add, compute(np.multiply, positions, select(has_step, step, span)), first)
+    if endpoint:
+        values = along(0, Slice(compute(np.maximum, gaps, 1)), values.rank).put(values, last)
+    wanted = working if dtype is None else numeric_dtype(dtype)
+    values = cast(compute(np.floor, values) if wanted.kind in "iu" else values, wanted)
+    result = np.moveaxis(wrap(values), 0, axis)
+    return (result, wrap(require(step, compute(np.greater, gaps, 0)))) if retstep else result
+
+
+def _cosine_window(offset: float, weight: float, /, M: Any) -> Any:
+    size = wrap(require_within(as_index(M), 2, weak.LARGEST), Kind.WEAK)
+    return offset + weight * np.cos(np.pi * _arange(1 - size, size, 2) / (size - 1))
+
+
+RULES[np.hanning] = partial(_cosine_window, 0.5, 0.5)
+RULES[np.hamming] = partial(_cosine_window, 0.54, 0.46)
 
 
 def _diagonal_numbers(rows: Any, columns: Any) -> Any:
@@ -128,6 +177,9 @@ def _diagonal_numbers(rows: Any, columns: Any) -> Any:
 @rule(np.eye)
 def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     return (_diagonal_numbers(N, N if M is None else M) == wrap(as_index(k))).astype(dtype)
+
+
+rule(np.identity)(lambda n, dtype=None: _eye(n, dtype=FLOAT64 if dtype is None else dtype))
 
 
 @rule(np.tri)

@@ -1,56 +1,118 @@
-"""`np.fft.rfft`, by NumPy's own loop, and the magnitude of its result."""
+"""`np.fft`, by NumPy's own loops."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from ...ir import Op, TensorType, Value
-from ..emit import emit_one
+from ...ir import Value
 from ..state import Untraceable
-from ..tracer import Tracer, rule, value_of, wrap
-from .loops import FLOAT32, FLOAT64, cast, elementwise, find_loop, run_named
-from .views import contiguous
+from ..tracer import RULES, Kind, rank_of, rule, value_of, wrap
+from .conversions import as_array
+from .gufuncs import private_gufunc, run_gufunc
+from .indexing import count_up
+from .integers import as_index, size_of
+from .loops import cast, compute, number, require_numbers, require_within
+from .views import moved
+from .weak import LARGEST
 
-_RFFT = Op(
-    "rfft",
-    lambda signals, loop, size, dtype: TensorType(dtype, (*signals.dims[:-1], size)),
-    ("loop", "size", "dtype"),
-)
-_SIGNATURE = "(n),()->(m)"
-
-
-def magnitude_of(value: Value) -> Value:
-    real = np.finfo(value.dtype).dtype
-    return elementwise(find_loop(np.absolute, (value.dtype, real)), [value], real)
+_OPPOSITE_NORMS = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
-def _loop_for(points: int, real: np.dtype[Any]) -> Any:
-    """The ufunc is private, so a NumPy that has changed it leaves the function to Python."""
-    name = f"rfft_n_{'odd' if points % 2 else 'even'}"
-    ufunc = getattr(getattr(np.fft, "_pocketfft_umath", None), name, None)
-    if isinstance(ufunc, np.ufunc) and ufunc.signature == _SIGNATURE:
-        dtypes = ufunc.resolve_dtypes((real, int, np.result_type(real, 1j)))
-        if (loop := find_loop(ufunc, dtypes)).address:
-            return loop, dtypes
-    raise Untraceable("`np.fft.rfft` has no native form under this NumPy")
+def _points(name: str, value: Value, n: Any, axis: int) -> Value:
+    points = size_of(value, axis) if n is None else as_index(n)
+    if n is None and name == "irfft":
+        points = compute(np.multiply, compute(np.subtract, points, 1), 2)
+    return require_within(points, 1, LARGEST)
 
 
-@rule(np.fft.rfft)
-def _rfft(a: Any, n: Any = None, axis: Any = -1) -> Any:
+def _transform(name: str, /, a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
     value = value_of(a)
-    dtype, shape = value.dtype, value.shape
-    if (
-        isinstance(n, Tracer)
-        or not shape
-        or axis not in (-1, len(shape) - 1)
-        or dtype not in (FLOAT32, FLOAT64)
-    ):
-        raise Untraceable("`np.fft.rfft` is native only along the last axis of floats")
-    points = shape[-1] if n is None else n
-    if type(points) is not int or points < 1:
-        raise Untraceable("`np.fft.rfft` whose `n` depends on the data")
-    (loop, (real, _, pair)), size = _loop_for(points, dtype), points // 2 + 1
-    spectrum = emit_one(_RFFT, contiguous(cast(value, real)), loop=loop, size=size, dtype=pair)
+    require_numbers(value.dtype, or_complex=name != "rfft")
+    at = normalize_axis_index(axis, value.rank)
+    size = points = _points(name, value, n, at)
+    real = np.result_type(value.dtype.type().real.dtype, 1.0)
+    wanted = real if name == "irfft" else np.result_type(value.dtype, 1j)
+
+    opposite, factor = _OPPOSITE_NORMS[norm], number(1)
+    is_scaled = norm == "ortho" or (opposite == "forward") == name.startswith("i")
+    if is_scaled:
+        factor = cast(points, real)
+        factor = compute(np.reciprocal, compute(np.sqrt, factor) if norm == "ortho" else factor)
+
+    names, choice = [name], None
+    if name == "rfft":
+        names, choice = ["rfft_n_even", "rfft_n_odd"], compute(np.remainder, points, 2)
+        size = compute(np.add, compute(np.floor_divide, points, 2), 1)
+    module = getattr(np.fft, "_pocketfft_umath", None)
+    ufuncs = [private_gufunc(module, each, "(n),()->(m)") for each in names]
     # NumPy may work in more precision than it returns.
-    wanted = np.result_type(dtype, 1j)
-    return wrap(spectrum if pair == wanted else run_named("complex64", [spectrum], wanted))
+    dtypes = ufuncs[0].resolve_dtypes((value.dtype, real if is_scaled else int, wanted))
+    lines = moved(cast(value, dtypes[0]), at, -1)
+    (result,) = run_gufunc(ufuncs, [lines, factor], dtypes, choice=choice, new_size=size)
+    return wrap(moved(cast(result, wanted), -1, at))
+
+
+def _transform_axes(name: str, /, a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+    """`name` is the transform for the last of the axes."""
+    if s is not None and (axes is None or any(size is None for size in s)):
+        raise Untraceable("a transform with `s` but no `axes`, or with None in `s`")
+    array = as_array(a)
+    axes = list(range(array.ndim) if axes is None else axes)
+    if not axes or len({axis % array.ndim for axis in axes}) < len(axes):
+        raise Untraceable("a transform over no axis, or twice over one")
+    sizes = [None] * len(axes) if s is None else list(s)
+    sizes = [
+        array.shape[at] if type(n) is int and n == -1 else n
+        for n, at in zip(sizes, axes, strict=True)
+    ]
+    steps = [(name.replace("r", ""), n, at) for n, at in zip(sizes, axes)]
+    steps[-1] = (name, sizes[-1], axes[-1])
+    for each, n, axis in steps if name == "irfft" else reversed(steps):
+        array = _transform(each, array, n, axis, norm)
+    return array
+
+
+def _transform_planes(
+    name: str, /, a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None
+) -> Any:
+    return _transform_axes(name, a, s, axes, norm)
+
+
+for _name in ("fft", "ifft", "rfft", "irfft"):
+    for _suffix, _rule in (("", _transform), ("2", _transform_planes), ("n", _transform_axes)):
+        RULES[getattr(np.fft, _name + _suffix)] = partial(_rule, _name)
+
+
+@rule(np.fft.hfft)
+def _hermitian(a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+    return _transform("irfft", np.conjugate(as_array(a)), n, axis, _OPPOSITE_NORMS[norm])
+
+
+@rule(np.fft.ihfft)
+def _inverse_hermitian(a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+    return _transform("rfft", a, n, axis, _OPPOSITE_NORMS[norm]).conj()
+
+
+def _shifted(sign: int, /, x: Any, axes: Any = None) -> Any:
+    array = as_array(x)
+    listed = range(rank_of(x)) if axes is None else [axes] if isinstance(axes, int) else axes
+    return np.roll(array, [sign * (array.shape[axis] // 2) for axis in listed], tuple(listed))
+
+
+RULES[np.fft.fftshift], RULES[np.fft.ifftshift] = partial(_shifted, 1), partial(_shifted, -1)
+
+
+def _frequencies(is_real: bool, /, n: Any, d: Any = 1.0) -> Any:
+    size = wrap(require_within(as_index(n), 1, LARGEST), Kind.WEAK)
+    bins = wrap(count_up(as_index(size // 2 + 1 if is_real else size)))
+    if not is_real:
+        bins = np.where(bins > (size - 1) // 2, bins - size, bins)
+    return bins * (1.0 / (n * d))
+
+
+RULES[np.fft.rfftfreq], RULES[np.fft.fftfreq] = (
+    partial(_frequencies, True),
+    partial(_frequencies, False),
+)

@@ -244,14 +244,14 @@ def _nonzero(array: Any) -> Any:
 def _where(condition: Any, /, *choices: Any) -> Any:
     if not choices:
         return _nonzero(condition)
-    yes, no = promoted(*choices)
+    yes, no = promoted(*choices, or_complex=True)
     return wrap(select(cast(value_of(condition), BOOL), yes, no), Kind.ARRAY)
 
 
 rule(np.flatnonzero)(lambda array: wrap(nonzero(flattened(value_of(array)))[0]))
 
 
-def _index_array(indices: Any) -> Value:
+def index_array(indices: Any) -> Value:
     value = value_of(indices)
     if value.dtype.kind not in "iu" or value.dtype == np.uint64:
         raise Untraceable(f"indices of {value.dtype}")
@@ -261,28 +261,36 @@ def _index_array(indices: Any) -> Value:
 @rule(np.take, "take")
 def _take(array: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     value, at = flat_or_along(value_of(array), axis)
-    positions = _index_array(indices)
+    positions = index_array(indices)
     if mode == "clip":
         last = compute(np.subtract, size_of(value, at), 1)
         positions = compute(np.minimum, compute(np.maximum, positions, 0), last)
+    elif mode == "wrap":
+        positions = compute(np.remainder, positions, size_of(value, at))
     elif mode != "raise":
-        raise Untraceable("`take` in a mode other than raise or clip")
+        raise ValueError(f"there is no mode {mode!r}")
     return wrap(gather(value, [positions], at))
 
 
-@rule(np.take_along_axis)
-def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
-    value, chosen = flat_or_along(value_of(arr), axis)
-    rank = value.rank
-    if not is_array(arr) or not isinstance(indices, Tracer) or rank_of(indices) != rank:
+def indices_along(array: Value, indices: Any, axis: int) -> list[Value]:
+    """An index array for each axis, which choose `indices` along one and all of the others."""
+    rank = array.rank
+    if not isinstance(indices, Tracer) or rank_of(indices) != rank:
         raise ValueError("`indices` and `arr` must be arrays with the same number of dimensions")
 
     def positions(own: int) -> Value:
         spread = Indexed(tuple(WHOLE if at == own else None for at in range(rank)))
-        return spread.get(count_up(size_of(value, own)))
+        return spread.get(count_up(size_of(array, own)))
 
-    grid = [_index_array(indices) if own == chosen else positions(own) for own in range(rank)]
-    return wrap(gather(value, grid))
+    return [index_array(indices) if own == axis else positions(own) for own in range(rank)]
+
+
+@rule(np.take_along_axis)
+def _take_along_axis(arr: Any, indices: Any, axis: int | None) -> Any:
+    if not isinstance(arr, Tracer) or not is_array(arr):
+        raise TypeError("`arr` must be an array")
+    value, at = flat_or_along(value_of(arr), axis)
+    return wrap(gather(value, indices_along(value, indices, at)))
 
 
 @rule(np.select)

@@ -1,7 +1,6 @@
 """Concatenating, splitting, padding, tiling and rolling."""
 
-from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -11,10 +10,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ...ir import Value
 from ..state import Untraceable
 from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, view_of, wrap
-from .conversions import as_array, assigned, concatenated, numeric_dtype, stacked
+from .conversions import as_array, concatenated, numeric_dtype, stacked
 from .indexing import count_up, gather, nonzero
 from .integers import as_count, as_index, as_sizes, size_of, sizes_of
-from .loops import INT64, cast, compute, number, require, require_numbers
+from .loops import INT64, cast, compute, number, require, require_numbers, require_within
 from .ordering import search
 from .reductions import accumulated, all_of, reduced
 from .shapes import at_least
@@ -29,47 +28,76 @@ from .views import (
     flattened,
     with_new_axis,
 )
+from .weak import LARGEST
 
 
-def _in_one_dtype(arrays: Any, dtype: Any = None) -> list[Value]:
+def _in_one_dtype(arrays: Any, dtype: Any, casting: Any) -> list[Value]:
     if not isinstance(arrays, list | tuple | Tracer) or not len(arrays):
         raise TypeError("arrays to join must come as a sequence that is not empty")
     values = [value_of(as_array(array)) for array in arrays]
     dtypes = {value.dtype for value in values}
     if dtype is None and len(dtypes) == 1:
         return values
-    require_numbers(*dtypes)
-    common = np.result_type(*dtypes) if dtype is None else numeric_dtype(dtype)
-    if not all(np.can_cast(own, common, "same_kind") for own in dtypes):
+    require_numbers(*dtypes, or_complex=True)
+    common = np.result_type(*dtypes) if dtype is None else numeric_dtype(dtype, or_complex=True)
+    if not all(np.can_cast(own, common, casting) for own in dtypes):
         raise TypeError(f"cannot cast the arrays to {common}")
     return [cast(value, common) for value in values]
 
 
 @rule(np.concatenate)
-def _concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Any:
+def _concatenate(
+    arrays: Any, /, axis: int | None = 0, *, dtype: Any = None, casting: str = "same_kind"
+) -> Any:
     if axis is None and not all(map(is_array, arrays)):
         raise Untraceable("`concatenate` of numbers")
-    values = _in_one_dtype(arrays, dtype)
+    values = _in_one_dtype(arrays, dtype, casting)
     values = list(map(flattened, values)) if axis is None else values
     return wrap(concatenated(values, normalize_axis_index(axis or 0, values[0].rank)))
 
 
 @rule(np.stack)
-def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
-    values = _in_one_dtype(arrays, dtype)
+def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    values = _in_one_dtype(arrays, dtype, casting)
     return wrap(stacked(values, normalize_axis_index(axis, values[0].rank + 1)))
 
 
-def _stack_along(rank: int, axis: int, /, tup: Any) -> Any:
+def _stack_along(
+    rank: int, axis: int, /, tup: Any, *, dtype: Any = None, casting: str = "same_kind"
+) -> Any:
     if not isinstance(tup, list | tuple | Tracer):
         raise TypeError("arrays to stack must come as a sequence")
     arrays = [at_least(rank, array) for array in tup]
-    return _concatenate(arrays, min(axis, rank_of(arrays[0]) - 1))
+    return _concatenate(arrays, min(axis, rank_of(arrays[0]) - 1), dtype=dtype, casting=casting)
 
 
 RULES[np.hstack] = partial(_stack_along, 1, 1)
 RULES[np.vstack] = partial(_stack_along, 2, 0)
 RULES[np.dstack] = partial(_stack_along, 3, 2)
+
+
+def _nesting(blocks: Any) -> int:
+    if isinstance(blocks, tuple) or (
+        isinstance(blocks, list) and len(set(map(_nesting, blocks))) != 1
+    ):
+        raise TypeError("blocks must come in lists of equal depth")
+    return 1 + _nesting(blocks[0]) if isinstance(blocks, list) else 0
+
+
+@rule(np.block)
+def _block(arrays: Any) -> Any:
+    def joined(blocks: Any, depth: int) -> Any:
+        if not depth:
+            return np.copy(as_array(blocks)[(None,) * (rank - rank_of(blocks)) + (...,)])
+        return _concatenate([joined(block, depth - 1) for block in blocks], -depth)
+
+    blocks, depth = [arrays], _nesting(arrays)
+    for _ in range(depth):
+        blocks = [block for row in blocks for block in row]
+    if len(set(map(dtype_of, blocks))) > 2:  # NumPy's order of promotion depends on their size
+        raise Untraceable("`block` of more than two dtypes")
+    rank = max(depth, *map(rank_of, blocks))
+    return joined(arrays, depth)
 
 
 @rule(np.column_stack)
@@ -110,80 +138,18 @@ def _split(evenly: bool, /, ary: Any, indices_or_sections: Any, axis: int = 0) -
 RULES[np.split], RULES[np.array_split] = partial(_split, True), partial(_split, False)
 
 
-def _pairs(given: Any, rank: int) -> list[list[Any]]:
-    """One (before, after) for each axis, from any of the forms that `np.pad` takes."""
-
-    def spread(items: Any, count: int) -> list[Any]:
-        listed = list(items) if is_array(items) and rank_of(items) else [items]
-        if len(listed) not in (1, count):
-            raise ValueError(f"cannot spread {len(listed)} values over {count}")
-        return listed * (count // len(listed))
-
-    if isinstance(given, dict) or rank_of(given) > 2:
-        raise Untraceable("padding given as a dict, or with too many axes")
-    rows = spread(given, rank) if rank_of(given) == 2 else [given] * rank
-    return [spread(row, 2) for row in rows]
+def _split_along(rank: int, axis: int, /, ary: Any, indices_or_sections: Any) -> list[Any]:
+    if rank_of(ary) < rank:
+        raise ValueError(f"the array must have {rank} or more dimensions")
+    return _split(True, ary, indices_or_sections, min(axis, rank_of(ary) - 1))
 
 
-def _with_sizes(value: Value, axis: int, size: Value) -> list[Value]:
-    return [size if at == axis else own for at, own in enumerate(sizes_of(value))]
+RULES[np.hsplit] = partial(_split_along, 1, 1)
+RULES[np.vsplit] = partial(_split_along, 2, 0)
+RULES[np.dsplit] = partial(_split_along, 3, 2)
 
 
-def _pad_with(value: Value, widths: dict[int, list[Value]], fill: Value) -> Value:
-    sizes, entries = sizes_of(value), [WHOLE] * value.rank
-    for axis, (before, after) in widths.items():
-        entries[axis] = Slice(before, end := compute(np.add, before, sizes[axis]))
-        sizes[axis] = compute(np.add, end, after)
-    return Indexed(tuple(entries)).put(broadcast_to(fill, sizes), value)
-
-
-def _borders(value: Value, axis: int, widths: Sequence[Value], mode: str) -> list[Value]:
-    """A border that would need more than one copy of the array is left to NumPy."""
-    rank, size = value.rank, size_of(value, axis)
-
-    def sliced(array: Value, start: Value | None, stop: Value | None, step: int = 1) -> Value:
-        return along(axis, Slice(start, stop, None if step == 1 else number(step)), rank).get(array)
-
-    if mode == "edge":
-        value = require(value, compute(np.greater, size, 0))
-        edges = sliced(value, None, number(1)), sliced(value, number(-1), None)
-        return [broadcast_to(e, _with_sizes(value, axis, width)) for e, width in zip(edges, widths)]
-    skipped = number(mode == "reflect")
-    room = compute(np.subtract, size, skipped)
-    source = require(value, compute(np.less_equal, compute(np.maximum, *widths), room))
-    source = source if mode == "wrap" else sliced(source, None, None, -1)
-    return [
-        sliced(source, compute(np.subtract, room, widths[0]), room),
-        sliced(source, skipped, compute(np.add, skipped, widths[1])),
-    ]
-
-
-@rule(np.pad)
-def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
-    value, rank = value_of(as_array(array)), rank_of(array)
-    modes = ("constant", "edge", "reflect", "symmetric", "wrap")
-    if mode not in modes or options.keys() - ({"constant_values"} if mode == "constant" else set()):
-        raise Untraceable("`pad` in this mode, or with these options")
-    if not rank or dtype_of(pad_width).kind != "i":
-        raise Untraceable("`pad` of a scalar, or by widths that are not signed integers")
-    pairs = enumerate([list(map(as_count, pair)) for pair in _pairs(pad_width, rank)])
-    widths = {axis: pair for axis, pair in pairs if set(map(Value.constant_int, pair)) != {0}}
-    # NumPy makes an array of the values first, so even a Python int is cast unchecked.
-    given = options.get("constant_values", 0)
-    constants = _pairs(wrap(value_of(given), Kind.ARRAY), rank)
-    if mode == "constant" and not rank_of(given):
-        return wrap(_pad_with(value, widths, assigned(constants[0][0][()], value.dtype)))
-    for axis, pair in widths.items():
-        if mode == "constant":
-            fills = (assigned(fill[()], value.dtype) for fill in constants[axis])
-            borders = [broadcast_to(f, _with_sizes(value, axis, w)) for f, w in zip(fills, pair)]
-        else:
-            borders = _borders(value, axis, pair, mode)
-        value = concatenated([borders[0], value, borders[1]], axis)
-    return wrap(value)
-
-
-def _repeated(value: Value, counts: dict[int, Value], *, each: bool) -> Value:
+def repeated_along(value: Value, counts: dict[int, Value], *, each: bool) -> Value:
     """Repeats the given axes: `each` item in turn, or else the whole axis."""
     for axis, count in counts.items():
         sizes, new = sizes_of(value), axis + each
@@ -200,7 +166,17 @@ def _tile(A: Any, reps: Any) -> Any:
     value = Indexed((*[None] * (len(counts) - own), *[WHOLE] * own)).get(value)
     by_axis = enumerate(counts, value.rank - len(counts))
     repeated = {axis: count for axis, count in reversed(list(by_axis)) if count.constant_int() != 1}
-    return wrap(_repeated(value, repeated, each=False), Kind.ARRAY)
+    return wrap(repeated_along(value, repeated, each=False), Kind.ARRAY)
+
+
+@rule(np.resize)
+def _resize(a: Any, new_shape: Any) -> Any:
+    flat, sizes = flattened(value_of(as_array(a))), as_sizes(new_shape)
+    total = reduce(partial(compute, np.multiply), map(as_count, map(wrap, sizes)), number(1))
+    size = require_within(size_of(flat, 0), 1, LARGEST)
+    count = compute(np.negative, compute(np.floor_divide, compute(np.negative, total), size))
+    copies = Indexed((Slice(None, total),)).get(repeated_along(flat, {0: count}, each=False))
+    return wrap(Reshaped(tuple(sizes)).get(copies), Kind.ARRAY)
 
 
 @rule(np.repeat, "repeat")
@@ -210,7 +186,7 @@ def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     if counts.dtype.kind not in "iu" or counts.dtype == np.uint64:
         raise Untraceable(f"counts of {counts.dtype}")
     if not counts.shape:
-        return wrap(_repeated(value, {at: as_index(repeats)}, each=True))
+        return wrap(repeated_along(value, {at: as_index(repeats)}, each=True))
     counts = broadcast_to(cast(counts, INT64), [size_of(value, at)])
     counts = require(counts, all_of(compute(np.greater_equal, counts, 0)))
     ends, positions = accumulated(np.add, counts, 0), count_up(reduced(np.add, counts, [0]))

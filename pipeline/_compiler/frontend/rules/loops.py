@@ -17,6 +17,7 @@ from ..state import Untraceable
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+COMPLEX_DTYPES = (np.dtype(np.complex64), np.dtype(np.complex128))
 _REQUIRE = Op("require", same_type, is_view=True)
 _REQUIRE_WITHIN = Op("require_within", same_type, ("low", "high"), is_view=True)
 
@@ -28,8 +29,10 @@ def check_broadcast(shapes: Sequence[Shape]) -> None:
                 raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
 
 
-def require_numbers(*dtypes: DType) -> None:
+def require_numbers(*dtypes: DType, or_complex: bool = False) -> None:
     for dtype in dtypes:
+        if or_complex and dtype in COMPLEX_DTYPES:
+            continue
         if dtype.hasobject:
             raise Untraceable("computing on strings; use `pipeline.strings`, as `join` for `+`")
         if leaves.kind_of(dtype) >= leaves.RAW:
@@ -47,11 +50,36 @@ def elementwise(loop: Loop, operands: Sequence[Value], dtype: DType) -> Value:
 def cast(value: Value, dtype: DType) -> Value:
     if value.dtype == dtype:
         return value
+    if "c" in (value.dtype.kind, dtype.kind):
+        return _complex_cast(value, dtype)
     require_numbers(value.dtype, dtype)
     if (array := value.array) is not None:
         return ir.constant(array.astype(dtype))
     loop = Loop(f"astype({dtype})", program.cast_loop(value.dtype, dtype))
     return elementwise(loop, [value], dtype)
+
+
+def _complex_cast(value: Value, dtype: DType) -> Value:
+    require_numbers(value.dtype, dtype, or_complex=True)
+    if dtype == BOOL:
+        return compute(np.not_equal, value, 0)
+    if dtype.kind != "c":
+        raise Untraceable(f"casting {value.dtype} to {dtype}; take its `.real` first")
+    if value.dtype.kind == "c":
+        return run_named(dtype.name, [value], dtype)
+    real = np.finfo(dtype).dtype
+    return complex_from(cast(value, real), number(0, real))
+
+
+def complex_from(real: Value, imag: Value) -> Value:
+    dtype = np.result_type(real.dtype, 1j)
+    return run_named(f"make_{dtype}", [real, imag], dtype)
+
+
+def complex_parts(value: Value) -> list[Value]:
+    """The real part and the imaginary one."""
+    real = np.finfo(value.dtype).dtype
+    return [run_named(f"{part}_{value.dtype}", [value], real) for part in ("real", "imag")]
 
 
 @cache
@@ -67,7 +95,7 @@ def run_ufunc(
     ufunc: np.ufunc, operands: Sequence[Value], dtypes: tuple[DType, ...], result: int = 0
 ) -> Value:
     """NumPy's own inner loop for `dtypes`, which end with the results'."""
-    require_numbers(*dtypes)
+    require_numbers(*dtypes, or_complex=True)
     converted = [cast(operand, dtype) for operand, dtype in zip(operands, dtypes)]
     arrays = [operand.array for operand in converted]
     if ufunc.nout == 1 and all(array is not None and not array.ndim for array in arrays):
@@ -97,6 +125,9 @@ def number(value: Any, dtype: DType = INT64) -> Value:
 
 def select(condition: Value, yes: Value, no: Value) -> Value:
     dtype = yes.dtype
+    if dtype in COMPLEX_DTYPES:
+        pairs = zip(complex_parts(yes), complex_parts(no))
+        return complex_from(*(select(condition, *pair) for pair in pairs))
     require_numbers(dtype)
     return elementwise(Loop("where", program.select_loop(dtype)), [condition, yes, no], dtype)
 

@@ -1,7 +1,7 @@
 """Sums, extremes, moments and running totals."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from ...ir.ops import Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
-from .conversions import assigned, numeric_dtype
-from .integers import size_of
+from .conversions import as_mask, assigned, numeric_dtype
+from .integers import size_of, sizes_of
 from .loops import (
     BOOL,
     FLOAT16,
@@ -27,8 +27,9 @@ from .loops import (
     find_loop,
     number,
     require_numbers,
+    select,
 )
-from .views import WHOLE, Indexed, Transposed, contiguous, flattened
+from .views import WHOLE, Indexed, Transposed, broadcast_to, contiguous, flattened
 
 _ACCUMULATE = Op("accumulate", same_type, ("loop", "axis"))
 _REDUCE = Op(
@@ -86,7 +87,7 @@ def all_of(value: Value) -> Value:
 
 
 def axes_of(array: Any, axis: Any) -> tuple[int, ...]:
-    require_numbers(dtype_of(array))
+    require_numbers(dtype_of(array), or_complex=True)
     if isinstance(axis, list):
         raise TypeError("axis must be an integer or a tuple")
     rank = rank_of(array)
@@ -102,12 +103,21 @@ def reduction_result(value: Value, axes: Sequence[int], keepdims: bool) -> Any:
 
 def _working_dtype(ufunc: np.ufunc, own: DType, asked: Any) -> DType:
     """NumPy widens narrow integers for a sum or a product."""
-    sample = ufunc.reduce(np.ones(1, own), dtype=None if asked is None else numeric_dtype(asked))
-    return numeric_dtype(sample.dtype)
+    sample = ufunc.reduce(np.ones(1, own), dtype=None if asked is None else np.dtype(asked))
+    return numeric_dtype(sample.dtype, or_complex=True)
+
+
+def _mask_for(value: Value, where: Any) -> Value:
+    mask = as_mask(where)
+    return mask if mask.dims == value.dims else broadcast_to(mask, sizes_of(value))
+
+
+def _masked(value: Value, where: Any, neutral: Value) -> Value:
+    return value if where is True else select(_mask_for(value, where), value, neutral)
 
 
 @rule("ufunc.reduce")
-def _reduce(
+def reduce_by(
     ufunc: np.ufunc,
     /,
     a: Any,
@@ -116,13 +126,19 @@ def _reduce(
     *,
     keepdims: bool = False,
     initial: Any = _ABSENT,
+    where: Any = True,
 ) -> Any:
     axes, working = axes_of(a, axis), _working_dtype(ufunc, dtype_of(a), dtype)
     if initial is not _ABSENT and is_array(initial):
         raise Untraceable("an `initial` that is not a number")
     start = None if initial is _ABSENT else assigned(initial, working)
+    value = cast(value_of(a), working)
+    if where is not True:
+        if (neutral := start if ufunc.identity is None else number(ufunc.identity)) is None:
+            raise ValueError("to use a where mask one has to specify 'initial'")
+        value = _masked(value, where, cast(neutral, working))
     combine = _summed if ufunc is np.add else partial(reduced, ufunc)
-    return reduction_result(combine(cast(value_of(a), working), axes, start), axes, keepdims)
+    return reduction_result(combine(value, axes, start), axes, keepdims)
 
 
 def _total(
@@ -134,31 +150,41 @@ def _total(
     *,
     keepdims: bool = False,
     initial: Any = _ABSENT,
+    where: Any = True,
 ) -> Any:
-    return _reduce(ufunc, a, axis, dtype, keepdims=keepdims, initial=initial)
+    return reduce_by(ufunc, a, axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
 
-def _extreme(
-    ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = _ABSENT
+def extreme(
+    ufunc: np.ufunc,
+    /,
+    a: Any,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = _ABSENT,
+    where: Any = True,
 ) -> Any:
-    return _reduce(ufunc, a, axis, keepdims=keepdims, initial=initial)
+    return reduce_by(ufunc, a, axis, keepdims=keepdims, initial=initial, where=where)
 
 
-def _truth(ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduce(ufunc, a, axis, BOOL, keepdims=keepdims)
+def _truth(
+    ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
+    return reduce_by(ufunc, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
 rule(np.sum, "sum")(partial(_total, np.add))
 rule(np.prod, "prod")(partial(_total, np.multiply))
-rule(np.max, np.amax, "max")(partial(_extreme, np.maximum))
-rule(np.min, np.amin, "min")(partial(_extreme, np.minimum))
+rule(np.max, np.amax, "max")(partial(extreme, np.maximum))
+rule(np.min, np.amin, "min")(partial(extreme, np.minimum))
 rule(np.any, "any")(partial(_truth, np.logical_or))
 rule(np.all, "all")(partial(_truth, np.logical_and))
 
 
 @rule(np.ptp)
 def _range(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    high, low = (_extreme(u, a, axis, keepdims=keepdims) for u in (np.maximum, np.minimum))
+    high, low = (extreme(u, a, axis, keepdims=keepdims) for u in (np.maximum, np.minimum))
     return wrap(compute(np.subtract, value_of(high), value_of(low)))
 
 
@@ -172,7 +198,10 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return wrap(count, Kind.WEAK) if is_python_int else reduction_result(count, axes, keepdims)
 
 
-def _count(value: Value, axes: Sequence[int]) -> Value:
+def count_along(value: Value, axes: Sequence[int], where: Any = True) -> Value:
+    """How many values a reduction combines into each result."""
+    if where is not True:
+        return reduced(np.add, cast(_mask_for(value, where), INT64), axes)
     count = number(1)
     for axis in axes:
         count = compute(np.multiply, count, size_of(value, axis))
@@ -180,11 +209,11 @@ def _count(value: Value, axes: Sequence[int]) -> Value:
 
 
 def _average(value: Value, axes: Sequence[int], count: Value) -> Value:
-    """In float64, as NumPy divides by an int64."""
-    return compute(np.true_divide, cast(_summed(value, axes), FLOAT64), count)
+    """In double precision, as NumPy divides by an int64."""
+    return compute(np.true_divide, _summed(value, axes), count)
 
 
-def _float_dtype(array: Any, asked: Any) -> DType:
+def float_dtype(array: Any, asked: Any) -> DType:
     own = dtype_of(array)
     dtype = (own if own.kind == "f" else FLOAT64) if asked is None else numeric_dtype(asked)
     if dtype.kind != "f":
@@ -193,10 +222,14 @@ def _float_dtype(array: Any, asked: Any) -> DType:
 
 
 @rule(np.mean, "mean")
-def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    axes, value, result = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
+def _mean(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
+    axes, value, result = axes_of(a, axis), value_of(a), float_dtype(a, dtype)
+    result = value.dtype if dtype is None and value.dtype.kind == "c" else result
     working = FLOAT32 if dtype is None and result == FLOAT16 else result
-    mean = _average(cast(value, working), axes, _count(value, axes))
+    value = _masked(cast(value, working), where, number(0, working))
+    mean = _average(value, axes, count_along(value, axes, where))
     if mean.shape or (keepdims and axes):
         mean = cast(mean, working)
     return reduction_result(cast(mean, result), axes, keepdims)
@@ -204,35 +237,29 @@ def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
 
 @rule(np.var, "var")
 def _variance(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+    where: Any = True,
 ) -> Any:
-    axes, value, working = axes_of(a, axis), value_of(a), _float_dtype(a, dtype)
+    axes, value, working = axes_of(a, axis), value_of(a), float_dtype(a, dtype)
     if type(ddof) is not int:
         raise Untraceable("a `ddof` that is not a plain integer")
-    count = _count(value, axes)
-    mean = reduction_result(cast(_average(cast(value, working), axes, count), working), axes, True)
-    deviations = compute(np.subtract, value, value_of(mean))
-    squares = cast(compute(np.multiply, deviations, deviations), working)
+    count, zero = count_along(value, axes, where), number(0, working)
+    mean = cast(_average(_masked(cast(value, working), where, zero), axes, count), working)
+    deviations = compute(np.subtract, value, value_of(reduction_result(mean, axes, True)))
+    squares = _masked(cast(compute(np.multiply, deviations, deviations), working), where, zero)
     degrees = compute(np.maximum, compute(np.subtract, count, ddof), 0)
     return reduction_result(cast(_average(squares, axes, degrees), working), axes, keepdims)
 
 
 @rule(np.std, "std")
-def _deviation(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
-) -> Any:
-    variance = _variance(a, axis, dtype, ddof=ddof, keepdims=keepdims)
-    return wrap(compute(np.sqrt, value_of(variance)))
-
-
-@rule(np.linalg.norm)
-def _norm(x: Any, ord: None = None, axis: int | None = None, keepdims: bool = False) -> Any:
-    axes, dtype = axes_of(x, axis), _float_dtype(x, None)
-    if ord is not None or (axis is not None and len(axes) != 1) or dtype == FLOAT16:
-        raise Untraceable("a norm other than the Euclidean one, in float32 or float64")
-    value = cast(value_of(x), dtype)
-    squares = _summed(compute(np.multiply, value, value), axes)
-    return reduction_result(compute(np.sqrt, squares), axes, keepdims)
+@wraps(_variance)
+def _deviation(*args: Any, **kwargs: Any) -> Any:
+    return wrap(compute(np.sqrt, value_of(_variance(*args, **kwargs))))
 
 
 def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:
@@ -242,7 +269,7 @@ def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:
 
 @rule("ufunc.accumulate")
 def _accumulate(ufunc: np.ufunc, /, array: Any, axis: int = 0, dtype: Any = None) -> Any:
-    require_numbers(dtype_of(array))
+    require_numbers(dtype_of(array), or_complex=True)
     value = cast(value_of(array), _working_dtype(ufunc, dtype_of(array), dtype))
     return wrap(accumulated(ufunc, value, normalize_axis_index(axis, rank_of(array))))
 

@@ -1,12 +1,14 @@
 """An array's shape, and the functions that only rearrange it."""
 
 import math
-from functools import partial
+from functools import partial, reduce
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ...ir import Value
 from ..state import Untraceable, lose_c_order
 from ..tracer import (
     Kind,
@@ -24,9 +26,9 @@ from ..tracer import (
 )
 from .conversions import as_array, in_c_order
 from .integers import as_index, as_sizes, require_sizes, size_of, sizes_of
-from .loops import compute, number
+from .loops import check_broadcast, compute, number, require, select
 from .switch import switch
-from .views import WHOLE, Broadcast, Indexed, Reshaped, Transposed, flattened
+from .views import WHOLE, Broadcast, Entry, Indexed, Reshaped, Slice, Transposed, flattened
 
 rule(".dtype")(dtype_of)
 rule(".itemsize")(lambda array: dtype_of(array).itemsize)
@@ -78,6 +80,11 @@ def _move_axis(array: Any, source: Any, destination: Any) -> Any:
     return _transpose(array, np.moveaxis(labelled, source, destination).shape)
 
 
+@rule(np.rollaxis)
+def _roll_axis(a: Any, axis: int, start: int = 0) -> Any:
+    return _transpose(a, np.rollaxis(np.empty(tuple(range(rank_of(a)))), axis, start).shape)
+
+
 @rule(np.expand_dims)
 def _expand_dims(array: Any, axis: Any) -> Any:
     rank = rank_of(array) + (len(axis) if isinstance(axis, tuple | list) else 1)
@@ -95,21 +102,39 @@ def at_least(rank: int, array: Any) -> Any:
     return _expand_dims(array, missing) if missing else as_array(array)
 
 
-rule(np.atleast_1d)(lambda array: at_least(1, array))
-rule(np.atleast_2d)(lambda array: at_least(2, array))
-rule(np.atleast_3d)(lambda array: at_least(3, array))
+def _each_at_least(rank: int, /, *arrays: Any) -> Any:
+    results = tuple(at_least(rank, array) for array in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+for _rank, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
+    rule(_function)(partial(_each_at_least, _rank))
+
+
+def _squeezed_entry(size: Value) -> Entry:
+    if (known := size.constant_int()) is not None:
+        return number(0) if known == 1 else WHOLE
+    return Slice(require(number(0), compute(np.not_equal, size, 1)))
 
 
 @rule(np.squeeze, "squeeze")
 def _squeeze(array: Any, axis: Any = None) -> Any:
     shape = shape_of(array)
-    if not is_array(array) or (axis is None and None in shape):
-        raise Untraceable("`squeeze` without `axis`, on sizes that depend on the data")
+    if not is_array(array):
+        if axis is not None:
+            raise Untraceable("`squeeze` of a number along an axis")
+        return array if kind_of(array) is Kind.SCALAR else as_array(array)
+    if axis is None and None in shape:
+        # The rank must be known, so a row in which such a size is 1 goes to Python.
+        entries = tuple(map(_squeezed_entry, sizes_of(value_of(array))))
+        return view_of(as_array(array), Indexed(entries))
     ones = [i for i, size in enumerate(shape) if size == 1]
     gone = ones if axis is None else normalize_axis_tuple(axis, len(shape))
     own = [size_of(value_of(array), at) for at in gone]
     zero = require_sizes(number(0), own, [number(1)] * len(own))
-    return view_of(array, Indexed(tuple(zero if i in gone else WHOLE for i in range(len(shape)))))
+    return view_of(
+        as_array(array), Indexed(tuple(zero if i in gone else WHOLE for i in range(len(shape))))
+    )
 
 
 @rule(np.flip)
@@ -140,17 +165,46 @@ def _broadcast_to(array: Any, shape: Any) -> Any:
     return view_of(as_array(array), Broadcast(tuple(as_sizes(shape))))
 
 
-def _reshape(array: Any, shape: Any) -> Any:
+@rule(np.broadcast_arrays)
+def _broadcast_arrays(*arrays: Any) -> Any:
+    values = [value_of(array) for array in arrays]
+    check_broadcast([value.shape for value in values])
+    by_axis = zip_longest(*(sizes_of(value)[::-1] for value in values), fillvalue=number(1))
+    sizes = tuple(reduce(_broadcast_size, sizes) for sizes in by_axis)[::-1]
+    return tuple(view_of(as_array(array), Broadcast(sizes)) for array in arrays)
+
+
+def _broadcast_size(first: Value, second: Value) -> Value:
+    return select(compute(np.equal, first, 1), second, first)
+
+
+def _is_fortran(order: Any) -> bool:
+    if order not in ("C", "F"):
+        raise Untraceable(f"the order {order!r}, which depends on an array's strides; use 'C'")
+    return bool(order == "F")
+
+
+def _reshape(array: Any, shape: Any, order: str = "C") -> Any:
     view = Reshaped(tuple(as_sizes(shape)))
     if kind_of(array) is Kind.SCALAR and not view.sizes:
         return array
     array = as_array(array)
+    if _is_fortran(order):
+        return _transpose(_reshape(_transpose(array), [wrap(size) for size in view.sizes[::-1]]))
     if is_c_order(array):
         return view_of(array, view)
     return maybe_view_of(array, view.get(value_of(array)))
 
 
-rule(np.reshape)(lambda array, /, shape: _reshape(array, shape))
-rule("reshape")(lambda array, size, *more: _reshape(array, (size, *more) if more else size))
-rule(np.ravel, "ravel")(lambda array: _reshape(array, -1))
-rule("flatten")(lambda array: in_c_order(flattened(value_of(array))))
+rule(np.reshape)(lambda array, /, shape, order="C": _reshape(array, shape, order))
+rule(np.ravel, "ravel")(lambda array, order="C": _reshape(array, -1, order))
+
+
+@rule("reshape")
+def _reshape_method(array: Any, size: Any, /, *more: Any, order: str = "C") -> Any:
+    return _reshape(array, (size, *more) if more else size, order)
+
+
+@rule("flatten")
+def _flatten(array: Any, order: str = "C") -> Any:
+    return in_c_order(flattened(value_of(_transpose(array) if _is_fortran(order) else array)))

@@ -1,0 +1,101 @@
+/* Adding values into bins. Every input is a contiguous vector, or a number. */
+#include "kernels/array/edit.h"
+#include "kernels/array/bisect.h"
+#include "kernels/array/index.h"
+
+static int64_t length_of(const pl_call *call, int input, int64_t row) {
+    return pl_cell_view(call->in[input], row)->shape[0];
+}
+
+/* Returns zeroed int64 counts, or float64 sums if a third input holds weights. */
+static void *empty_bins(pl_call *call, int64_t row, int64_t count, const double **weights) {
+    void *bins = pl_output(call, 0, row, &count);
+    *weights = call->inputs > 2 ? (const double *)pl_cell_data(call->in[2], row) : NULL;
+    return bins ? memset(bins, 0, (size_t)count * sizeof(int64_t)) : NULL;
+}
+
+/* Inputs: int64 bin numbers, the fewest bins, and perhaps weights. */
+PL_KERNEL(bincount) {
+    PL_EACH_ROW(call, row) {
+        const int64_t *numbers = (const int64_t *)pl_cell_data(call->in[0], row);
+        int64_t count = length_of(call, 0, row);
+        uint64_t largest = 0;
+        for (int64_t i = 0; i < count; i++) largest = PL_MAX(largest, (uint64_t)numbers[i]);
+        if (largest >= INT64_MAX) {
+            PL_FAIL(call, row, PL_VALUE_ERROR, "a bin's number is negative");
+            continue;
+        }
+        const double *weights;
+        int64_t used = count ? (int64_t)largest + 1 : 0, fewest = pl_input_int(call, 1, row);
+        void *bins = empty_bins(call, row, PL_MAX(used, fewest), &weights);
+        if (bins && weights)
+            for (int64_t i = 0; i < count; i++) ((double *)bins)[numbers[i]] += weights[i];
+        else if (bins)
+            for (int64_t i = 0; i < count; i++) ((int64_t *)bins)[numbers[i]]++;
+    }
+}
+
+/* Inputs: float64 values, sorted edges, and perhaps weights. Parameter: whether the edges are
+   finite and about evenly spaced. The last bin includes its upper edge. */
+PL_KERNEL(histogram) {
+    bool is_even = call->params[0].i;
+    PL_EACH_ROW(call, row) {
+        const double *values = (const double *)pl_cell_data(call->in[0], row), *weights;
+        const double *edges = (const double *)pl_cell_data(call->in[1], row);
+        int64_t count = length_of(call, 0, row), last = length_of(call, 1, row) - 2;
+        if (last < 0) PL_FAIL(call, row, PL_VALUE_ERROR, "there are no bins");
+        void *bins = last < 0 ? NULL : empty_bins(call, row, last + 1, &weights);
+        if (!bins) continue;
+        double low = edges[0], high = edges[last + 1], scale = (double)(last + 1) / (high - low);
+        for (int64_t i = 0; i < count; i++) {
+            double value = values[i], guess = (value - low) * scale;
+            if (!(value >= low && value <= high)) continue;
+            int64_t bin = is_even && guess < (double)last ? (int64_t)guess : last;
+            if (!is_even || value < edges[bin] || (bin < last && value >= edges[bin + 1]))
+                bin = pl_last_at_most(edges, last + 1, value);
+            if (weights) ((double *)bins)[bin] += weights[i];
+            else ((int64_t *)bins)[bin]++;
+        }
+    }
+}
+
+#define EACH_PLACE(ACTION) \
+    for (int64_t i = 0; i < count; i++) { \
+        int64_t at = places[i]; \
+        if ((uint64_t)at >= (uint64_t)size && !pl_wrap_index(&at, size, call->error)) \
+            return false; \
+        ACTION; \
+    }
+#define ADD(TYPE) \
+    EACH_PLACE(((TYPE *)result.data)[at] += *(const TYPE *)(values + i * step)) \
+    return true
+
+static bool combine_at(pl_call *call, int64_t row) {
+    pl_view result;
+    if (!pl_edit_rows(call, row, 1, &result)) return false;
+    const int64_t *places = (const int64_t *)pl_cell_data(call->in[1], row);
+    char *values = pl_cell_data(call->in[2], row);
+    pl_type type = call->in[0]->type;
+    int64_t count = length_of(call, 1, row), size = result.shape[0];
+    int64_t step = call->in[2]->type.rank ? type.itemsize : 0;
+    switch (call->params[2].i ? type.kind : PL_RAW) {
+    case PL_I32: ADD(uint32_t);
+    case PL_I64: ADD(uint64_t);
+    case PL_F32: ADD(float);
+    case PL_F64: ADD(double);
+    default: break;
+    }
+    pl_loop *loop = (pl_loop *)(uintptr_t)call->params[0].i;
+    EACH_PLACE(char *place = result.data + at * type.itemsize;
+               loop((char *[]){place, values + i * step, place}, &(intptr_t){1},
+                    (intptr_t[]){0, 0, 0}, (void *)(uintptr_t)call->params[1].i))
+    return true;
+}
+
+/* `ufunc.at`. Inputs: the array, int64 places, and one value or one for each place. Parameters:
+   the loop, its data, and whether it adds. */
+PL_KERNEL(combine_at) {
+    pl_edit_begin(call);
+    PL_EACH_ROW(call, row)
+        if (!combine_at(call, row)) pl_fall_back(call, row);
+}

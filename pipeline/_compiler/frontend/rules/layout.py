@@ -1,0 +1,145 @@
+"""What depends on how an array lies in memory: its strides, its flags and views by strides."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
+
+from ...ir import Op, TensorType, Value
+from ...ir.ops import as_dims
+from ..emit import emit_one
+from ..state import Untraceable, lose_c_order
+from ..tracer import Kind, Tracer, is_array, is_c_order, rank_of, rule, value_of, view_of, wrap
+from .conversions import as_array
+from .integers import as_index, as_sizes, sizes_of
+from .loops import compute, number, require, require_numbers, require_within
+from .views import contiguous
+from .weak import LARGEST
+
+_STRIDED = Op(
+    "strided",
+    lambda array, *layout: TensorType(array.dtype, as_dims(layout[: len(layout) // 2])),
+    is_view=True,
+)
+
+rule(".nbytes")(lambda array: array.size * array.itemsize)
+
+
+def _require_c_order(array: Any, what: str) -> None:
+    if not is_c_order(array):
+        raise Untraceable(f"{what} of an array that may not be contiguous; `.copy()` it first")
+
+
+def _c_strides(value: Value) -> list[Value]:
+    strides = [number(value.dtype.itemsize)]
+    for size in sizes_of(value)[:0:-1]:
+        strides.insert(0, compute(np.multiply, strides[0], size))
+    return strides[: value.rank]
+
+
+@rule(".strides")
+def _strides(array: Tracer) -> tuple[Any, ...]:
+    _require_c_order(array, "`.strides`")
+    value = value_of(array)
+    # The strides of an empty array may be any, and so may those of a view's axes of size 1.
+    fewest = 2 if array._traced_views else 1
+    strides = _c_strides(value)
+    for size in sizes_of(value):
+        is_long = compute(np.greater_equal, size, fewest)
+        strides = [require(stride, is_long) for stride in strides]
+    return tuple(wrap(stride, Kind.WEAK) for stride in strides)
+
+
+class _Flags:
+    """An array's `.flags`, as far as the trace knows them."""
+
+    __slots__ = ("_traced_array",)
+    _traced_array: Tracer
+
+    def __init__(self, array: Tracer) -> None:
+        object.__setattr__(self, "_traced_array", array)
+
+    def __getattr__(self, name: str) -> bool:
+        array = self._traced_array
+        is_vector = name == "f_contiguous" and rank_of(array) < 2
+        if name in ("c_contiguous", "contiguous") or is_vector:
+            _require_c_order(array, "`.flags`")
+        elif name != "writeable" or not _is_writable(array):
+            raise Untraceable(f"the flag `{name}` of this array")
+        return True
+
+    def __getitem__(self, name: str) -> bool:
+        if not name.isupper():
+            raise KeyError("Unknown flag")
+        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
+        return self.__getattr__(short.get(name, name.lower()))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise Untraceable("setting a flag of an array")
+
+    __setitem__ = __setattr__
+
+
+def _is_writable(array: Tracer) -> bool:
+    is_frozen = any(alias.frozen_because for alias in array._traced_storage.aliases)
+    return not is_frozen and all(view.is_writable for view in array._traced_views)
+
+
+@rule(".flags")
+def _flags(array: Tracer) -> _Flags:
+    if not is_array(array):
+        raise Untraceable("the `.flags` of a number")
+    return _Flags(array)
+
+
+@rule(np.require)
+def _require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
+    known = {"A": "ALIGNED", "C": "C_CONTIGUOUS", "E": "ENSUREARRAY", "W": "WRITEABLE"}
+    asked = {known.get(name.upper(), name.upper()) for name in requirements or ()}
+    if asked - {*known.values(), "CONTIGUOUS"}:
+        raise Untraceable("`require` of an array in Fortran order, or one that owns its memory")
+    array = as_array(a, dtype, "C" if asked & {"C_CONTIGUOUS", "CONTIGUOUS"} else None)
+    if "WRITEABLE" in asked and not _is_writable(array):
+        raise Untraceable("`require` of an array that may be read-only; `.copy()` it instead")
+    return array
+
+
+@dataclass(frozen=True)
+class _Strided:
+    """Strides in bytes, over the base in C order."""
+
+    sizes: tuple[Value, ...]
+    steps: tuple[Value, ...]
+    keeps_c_order = may_reverse = is_writable = False
+
+    def get(self, base: Value) -> Value:
+        require_numbers(base.dtype, or_complex=True)
+        lose_c_order()
+        return emit_one(_STRIDED, contiguous(base), *self.sizes, *self.steps)
+
+    def put(self, base: Value, part: Value) -> Value:
+        raise Untraceable("writing to windows that may overlap; `.copy()` them first")
+
+    def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
+        return tuple(object() for _ in self.sizes)
+
+
+@rule(as_strided)
+def _as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: bool = True) -> Any:
+    _require_c_order(x, "`as_strided`")
+    if shape is None or strides is None or len(shape) != len(strides):
+        raise Untraceable("`as_strided` without a stride for each size")
+    return view_of(x, _Strided(tuple(as_sizes(shape)), tuple(map(as_index, strides))))
+
+
+@rule(sliding_window_view)
+def _windows(x: Any, window_shape: Any, axis: Any = None, *, writeable: bool = False) -> Any:
+    value, lengths = value_of(x := as_array(x)), as_sizes(window_shape)
+    rank, sizes, steps = value.rank, sizes_of(value), _c_strides(value)
+    axes = range(rank) if axis is None else normalize_axis_tuple(axis, rank, allow_duplicate=True)
+    for at, length in zip(axes, lengths, strict=True):
+        spare = require_within(compute(np.subtract, sizes[at], length), 0, LARGEST)
+        sizes[at] = compute(np.add, spare, 1)
+    return view_of(x, _Strided((*sizes, *lengths), (*steps, *(steps[at] for at in axes))))
