@@ -1,17 +1,30 @@
 /* Ops that build an array out of others. */
+#include <stdlib.h>
+
 #include "kernels/array/edit.h"
 #include "kernels/array/index.h"
 
+/* Applies each view in the parameters. A transpose is its rank, negated, and then its axes. */
+static bool apply_views(pl_call *call, int64_t row, pl_view *view, uint8_t *rank) {
+    const pl_word *word = call->params + 1;
+    for (int views = (int)call->params[0].i, input = 2; views--; word += 1 + llabs(word->i)) {
+        if (word->i < 0) {
+            pl_transpose(view, *rank, word + 1);
+            continue;
+        }
+        if (!pl_apply_index(call, word, &input, row, view)) return false;
+        *rank = 0;
+        for (int entry = 1; entry <= word->i; entry++) *rank += word[entry].i != PL_INTEGER;
+    }
+    return true;
+}
+
 static bool assign_rows(pl_call *call, int64_t row, int64_t rows) {
     pl_type type = call->in[0]->type, part_type = type;
-    part_type.rank = 0;
-    for (int entry = 1; entry <= call->params[0].i; entry++)
-        part_type.rank += call->params[entry].i != PL_INTEGER;
-
     /* Checked on the input first, so that nothing fails once items are copied. */
     pl_view before = pl_cell(call->in[0], row), part = before, value = pl_cell(call->in[1], row);
     pl_view_set_shape(&part, type, before.shape);
-    if (!pl_apply_index(call, 2, row, &part)) return false;
+    if (!apply_views(call, row, &part, &part_type.rank)) return false;
     if (!pl_view_broadcast(&value, call->in[1]->type.rank, part_type.rank, part.shape))
         return pl_error_set(call->error, PL_VALUE_ERROR, "the value does not fit the index");
 
@@ -24,12 +37,14 @@ static bool assign_rows(pl_call *call, int64_t row, int64_t rows) {
     return true;
 }
 
-/* `array[index] = value`. Inputs: the array, the value, and what kernels/array/index.h describes.
- */
+/* `array[index] = value`, or the same through a chain of views. Inputs: the array, the value, and
+   the integers of each index. Parameters: the number of views, then each of them. */
 PL_KERNEL(assign) {
     pl_edit_begin(call);
     pl_in_runs(call, 2, assign_rows);
 }
+
+PL_KERNEL(assign_through) { pl_kernel_assign(call); }
 
 static bool crop_padded(pl_call *call, int64_t row) {
     pl_type type = call->out[0]->type;

@@ -26,19 +26,19 @@ pl_range pl_read_slice(const pl_call *call, int64_t code, int *input, int64_t ro
     return (pl_range){start, count, step};
 }
 
-bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view) {
+bool pl_apply_index(pl_call *call, const pl_word *codes, int *input, int64_t row, pl_view *view) {
     const pl_view before = *view;
-    for (int entry = 1, own = 0, axis = 0; entry <= call->params[0].i; entry++) {
-        int64_t code = call->params[entry].i;
+    for (int entry = 1, own = 0, axis = 0; entry <= codes->i; entry++) {
+        int64_t code = codes[entry].i;
         if (code == PL_INTEGER) {
-            int64_t index = pl_input_int(call, input++, row);
+            int64_t index = pl_input_int(call, (*input)++, row);
             if (!pl_wrap_index(&index, before.shape[own], call->error)) return false;
             view->data += index * before.strides[own++];
         } else if (code == PL_NEW_AXIS) {
             view->shape[axis] = 1;
             view->strides[axis++] = 0;
         } else {
-            pl_range range = pl_read_slice(call, code, &input, row, before.shape[own]);
+            pl_range range = pl_read_slice(call, code, input, row, before.shape[own]);
             if (!range.step)
                 return pl_error_set(call->error, PL_VALUE_ERROR, "slice step cannot be zero");
             view->strides[axis] = before.strides[own++];

@@ -17,8 +17,18 @@ typedef struct {
 /* Applies one slice to an axis of `size`, and moves `input` on. The step is 0 if it is invalid. */
 pl_range pl_read_slice(const pl_call *call, int64_t code, int *input, int64_t row, int64_t size);
 
-/* Indexes `view`, by the inputs from `input` on. False, with the reason, if NumPy would raise. */
-bool pl_apply_index(pl_call *call, int input, int64_t row, pl_view *view);
+/* Indexes `view`, and moves `input` on. `codes` starts with their number. False, with the reason,
+   if NumPy would raise. */
+bool pl_apply_index(pl_call *call, const pl_word *codes, int *input, int64_t row, pl_view *view);
+
+/* `axes` gives the old axis for each new one. */
+static inline void pl_transpose(pl_view *view, int rank, const pl_word *axes) {
+    const pl_view before = *view;
+    for (int axis = 0; axis < rank; axis++) {
+        view->shape[axis] = before.shape[axes[axis].i];
+        view->strides[axis] = before.strides[axes[axis].i];
+    }
+}
 
 /* Counts a negative index from the end. False, with the reason, if it is out of bounds. */
 bool pl_wrap_index(int64_t *index, int64_t size, pl_error *error);

@@ -1,103 +1,165 @@
-/* Small matrix products. A row's result does not depend on its chunk.
+/* Matrix products. Floats use NumPy's loop, and so its BLAS. A row's result does not depend on its
+   chunk, since what is passed to that loop depends only on the row's sizes.
 
-   Inputs: contiguous int64, float32 or float64. The second is one matrix, or is stacked as the
-   first is. Parameters: NumPy's loop for floats, or 0; its data; and whether NumPy would work out
-   each value by itself, as `np.dot` does for more than two axes. */
+   Inputs: contiguous stacks of int64, float32 or float64 matrices, which broadcast. Parameters: for
+   floats, the loop and its data; for each input, whether to transpose it; the most multiplications
+   in one call of the loop; and whether to work out each value by itself, as `np.dot` does for more
+   than two axes. */
+#include <stdlib.h>
+
 #include "base/cpu.h"
 #include "program/kernel.h"
 
-typedef void multiplier(void *out, const void *a, const void *b, int64_t m, int64_t k, int64_t n);
+enum { LOOP, LOOP_DATA, TRANSPOSED, MOST_PRODUCTS = TRANSPOSED + 2, BY_ELEMENT };
+/* Tiles that are multiples of this split no block of BLAS's own. */
+enum { TILE_MULTIPLE = 16 };
+/* BLAS starts threads for fewer multiplications if an operand is a vector. */
+enum { VECTOR_DIVISOR = 32 };
 
-/* Long sums are made of blocks, which keeps their error near that of BLAS. */
-enum { SHORTEST_VECTOR = 8, BLOCK = 128, COLUMNS = 256 };
-/* Short sums are colours and coordinates, where the last bit can change a level after a cast. They
-   use NumPy's BLAS, in pieces too small for it to start threads. */
-enum { LONGEST_SHORT_SUM = 16, MOST_PRODUCTS = 8192, ROW_MULTIPLE = 16 };
+typedef struct {
+    char *data;
+    intptr_t down, across; /* strides */
+} matrix;
 
-#define MULTIPLIER(TARGET, NAME, TYPE, WIDE) \
-    TARGET static void NAME##_row(TYPE *restrict into, const TYPE *restrict left, \
-                                  const TYPE *restrict right, int64_t k, int64_t n, \
-                                  int64_t columns) { \
-        WIDE totals[COLUMNS]; \
-        for (int64_t j = 0; j < columns; j++) totals[j] = 0; \
-        for (int64_t first = 0, end; first < k; first = end) { \
-            end = PL_MIN(k, first + BLOCK); \
-            for (int64_t j = 0; j < columns; j++) { \
-                TYPE sum = 0; \
-                for (int64_t i = first; columns < SHORTEST_VECTOR && i < end; i++) \
-                    sum += left[i] * right[i * n + j]; \
-                into[j] = sum; \
-            } \
-            for (int64_t i = first; columns >= SHORTEST_VECTOR && i < end; i++) \
-                for (int64_t j = 0; j < columns; j++) into[j] += left[i] * right[i * n + j]; \
-            for (int64_t j = 0; j < columns; j++) totals[j] += into[j]; \
-        } \
-        for (int64_t j = 0; j < columns; j++) into[j] = (TYPE)totals[j]; \
-    } \
-    TARGET static void NAME(void *out, const void *a, const void *b, int64_t m, int64_t k, \
-                            int64_t n) { \
-        for (int64_t row = 0; row < m; row++) \
-            for (int64_t j = 0; j < n; j += COLUMNS) \
-                NAME##_row((TYPE *)out + row * n + j, (const TYPE *)a + row * k, \
-                           (const TYPE *)b + j, k, n, PL_MIN(COLUMNS, n - j)); \
-    }
-MULTIPLIER(, multiply_floats, float, double)
-MULTIPLIER(, multiply_doubles, double, double)
-MULTIPLIER(, multiply_integers, uint64_t, uint64_t)
-#ifdef PL_HAS_AVX2
-MULTIPLIER(PL_AVX2, multiply_floats_avx2, float, double)
-MULTIPLIER(PL_AVX2, multiply_doubles_avx2, double, double)
-#endif
+/* An m by k matrix, times a k by n one. */
+typedef struct {
+    const pl_call *call;
+    intptr_t item, m, k, n;
+    intptr_t tile_m, tile_k, tile_n;
+    char *partial; /* room for a tile of the result, if k is split */
+} product;
 
-static multiplier *multiplier_for(int kind) {
-    if (kind == PL_I64) return multiply_integers;
-#ifdef PL_HAS_AVX2
-    if (pl_use_simd) return kind == PL_F32 ? multiply_floats_avx2 : multiply_doubles_avx2;
-#endif
-    return kind == PL_F32 ? multiply_floats : multiply_doubles;
+static matrix from(matrix x, intptr_t row, intptr_t column) {
+    return (matrix){x.data + row * x.down + column * x.across, x.down, x.across};
 }
 
-/* `count` matrices of `m` rows lie one after another in `a`, and each is multiplied by `b`. */
-static void multiply_by_numpy(const pl_call *call, char *out, char *a, char *b, int64_t count,
-                              int64_t m, int64_t k, int64_t n) {
-    pl_loop *loop = (pl_loop *)(uintptr_t)call->params[0].i;
-    void *data = (void *)(uintptr_t)call->params[1].i;
-    intptr_t item = call->in[0]->type.itemsize, left = k * item, right = n * item;
-    if (call->params[2].i) {
-        for (int64_t j = 0; j < n; j++)
-            loop((char *[]){a, b + j * item, out + j * item}, (intptr_t[]){count * m, 1, k, 1},
-                 (intptr_t[]){left, 0, right, left, item, right, item, right, item}, data);
-        return;
+static void call_loop(const product *p, matrix a, matrix b, matrix out, intptr_t m, intptr_t k,
+                      intptr_t n) {
+    const pl_word *params = p->call->params;
+    intptr_t each = params[BY_ELEMENT].i;
+    for (intptr_t j = 0; j < (each ? n : 1); j++)
+        ((pl_loop *)(uintptr_t)params[LOOP].i)(
+            (char *[]){a.data, from(b, 0, j).data, from(out, 0, j).data},
+            (intptr_t[]){each ? m : 1, each ? 1 : m, k, each ? 1 : n},
+            (intptr_t[]){a.down, 0, out.down, a.down, a.across, b.down, b.across, out.down,
+                         out.across},
+            (void *)(uintptr_t)params[LOOP_DATA].i);
+}
+
+PL_INLINE void add_to(matrix total, matrix part, intptr_t m, intptr_t n) {
+#define ADD(TYPE) \
+    for (intptr_t j = 0; j < n; j++) \
+    ((TYPE *)from(total, i, 0).data)[j] += ((const TYPE *)from(part, i, 0).data)[j]
+    for (intptr_t i = 0; i < m; i++)
+        if (total.across == sizeof(float)) ADD(float);
+        else ADD(double);
+}
+PL_DEFINE_VARIANTS(add_to, (matrix total, matrix part, intptr_t m, intptr_t n), (total, part, m, n))
+
+/* The last tile takes in a remainder that would be too thin for BLAS's usual routine. */
+static intptr_t tile_at(intptr_t first, intptr_t size, intptr_t tile) {
+    return size - first < tile + TILE_MULTIPLE / 4 ? size - first : tile;
+}
+
+static void multiply_floats(const product *p, matrix a, matrix b, matrix out) {
+    for (intptr_t i = 0, m; i < p->m; i += m) {
+        m = tile_at(i, p->m, p->tile_m);
+        for (intptr_t j = 0, n; j < p->n; j += n) {
+            n = tile_at(j, p->n, p->tile_n);
+            matrix total = from(out, i, j), part = {p->partial, n * p->item, p->item};
+            for (intptr_t at = 0, k; at < p->k; at += k) {
+                k = tile_at(at, p->k, p->tile_k);
+                call_loop(p, from(a, i, at), from(b, at, j), at ? part : total, m, k, n);
+                if (at) PL_DISPATCH(add_to)(total, part, m, n);
+            }
+        }
     }
-    int64_t most = (MOST_PRODUCTS / (k * n) / ROW_MULTIPLE + 1) * ROW_MULTIPLE;
-    for (int64_t first = 0, rows; first < m; first += rows) {
-        rows = m - first < most + ROW_MULTIPLE ? m - first : most;
-        loop((char *[]){a + first * left, b, out + first * right}, (intptr_t[]){count, rows, k, n},
-             (intptr_t[]){m * left, 0, m * right, left, item, right, item, right, item}, data);
+}
+
+static void multiply_integers(const product *p, matrix a, matrix b, matrix out) {
+    for (intptr_t i = 0; i < p->m; i++)
+        for (intptr_t j = 0; j < p->n; j++) {
+            uint64_t sum = 0;
+            for (intptr_t at = 0; at < p->k; at++)
+                sum += *(uint64_t *)from(a, i, at).data * *(uint64_t *)from(b, at, j).data;
+            *(uint64_t *)from(out, i, j).data = sum;
+        }
+}
+
+/* Halves the longest side until a tile is small enough. False when memory runs out. */
+static bool choose_tiles(product *p) {
+    int64_t most = p->call->params[MOST_PRODUCTS].i / (p->m == 1 && p->n == 1 ? VECTOR_DIVISOR : 1);
+    p->tile_m = p->m, p->tile_k = p->k, p->tile_n = p->n;
+    while (most && pl_product(pl_product(p->tile_m, p->tile_k), p->tile_n) > most) {
+        intptr_t *longest = p->tile_m >= p->tile_n ? &p->tile_m : &p->tile_n;
+        if (p->tile_k > 2 * *longest) longest = &p->tile_k;
+        *longest = (*longest / 2 + TILE_MULTIPLE - 1) / TILE_MULTIPLE * TILE_MULTIPLE;
     }
+    if (p->tile_k == p->k) return true;
+    p->partial =
+        malloc((size_t)((p->tile_m + TILE_MULTIPLE) * (p->tile_n + TILE_MULTIPLE) * p->item));
+    return p->partial;
+}
+
+static pl_view operand(const pl_call *call, int index, int64_t row) {
+    const pl_column *column = call->in[index];
+    pl_view view = pl_cell(column, row);
+    pl_view_set_shape(&view, column->type, view.shape); /* an axis of one may have any stride */
+    if (call->params[TRANSPOSED + index].i) {
+        int64_t *shape = view.shape + column->type.rank - 2, rows = shape[0];
+        int64_t *strides = view.strides + column->type.rank - 2, down = strides[0];
+        shape[0] = shape[1], shape[1] = rows, strides[0] = strides[1], strides[1] = down;
+    }
+    return view;
+}
+
+/* The matrix at a flat position in the broadcast stack. */
+static matrix matrix_at(const pl_view *view, int rank, const int64_t *stack_end, int64_t position) {
+    matrix x = {view->data, view->strides[rank - 2], view->strides[rank - 1]};
+    for (int axis = rank - 2; axis-- && position; position /= *stack_end) {
+        stack_end--;
+        if (view->shape[axis] > 1) x.data += position % *stack_end * view->strides[axis];
+    }
+    return x;
+}
+
+static bool multiply_row(pl_call *call, int64_t row) {
+    pl_type type = call->out[0]->type;
+    int left = call->in[0]->type.rank, right = call->in[1]->type.rank, stacked = type.rank - 2;
+    pl_view a = operand(call, 0, row), b = operand(call, 1, row);
+    product p = {.call = call, .item = type.itemsize};
+    p.m = a.shape[left - 2], p.k = a.shape[left - 1], p.n = b.shape[right - 1];
+    int64_t shape[PL_MAX_RANK];
+    for (int axis = 0; axis < stacked; axis++) shape[axis] = 1;
+    if (p.k != b.shape[right - 2] || !pl_join_shapes(shape, stacked, a.shape, left - 2) ||
+        !pl_join_shapes(shape, stacked, b.shape, right - 2))
+        return pl_error_set(call->error, PL_VALUE_ERROR, "the matrices' sizes do not match");
+    shape[stacked] = p.m, shape[stacked + 1] = p.n;
+    matrix out = {pl_output(call, 0, row, shape), p.n * p.item, p.item};
+    if (!out.data) return false;
+    size_t bytes = (size_t)pl_bytes(type, shape);
+    if (!p.k || !bytes) return memset(out.data, 0, bytes);
+
+    /* NumPy has another routine for a matrix and its own transpose, which it knows by address. Two
+       values may share an address in some chunks only. */
+    pl_buffer *copy = NULL;
+    if (a.data == b.data && call->in[0] != call->in[1] && p.m == p.n && p.m > 1) {
+        copy = pl_buffer_copy(b.data, (size_t)pl_bytes(call->in[1]->type, b.shape));
+        b.data = copy ? copy->data : NULL;
+    }
+    bool done = b.data && choose_tiles(&p);
+    for (int64_t i = 0; done && i < pl_count(shape, 0, stacked); i++)
+        (type.kind == PL_I64 ? multiply_integers : multiply_floats)(
+            &p, matrix_at(&a, left, shape + stacked, i), matrix_at(&b, right, shape + stacked, i),
+            from(out, i * p.m, 0));
+    free(p.partial);
+    pl_release(copy);
+    if (!done) pl_error_no_memory(call->error);
+    return done;
 }
 
 PL_KERNEL(matmul) {
-    pl_type type = call->in[0]->type;
-    int stacked = call->in[1]->type.rank - 2;
-    multiplier *multiply = multiplier_for(type.kind);
     call->one_shape = !call->in[0]->cells && !call->in[1]->cells;
-    PL_EACH_ROW(call, row) {
-        pl_view a = pl_cell(call->in[0], row), b = pl_cell(call->in[1], row);
-        int64_t count = pl_count(a.shape, stacked, type.rank - 2), m = a.shape[type.rank - 2];
-        int64_t k = a.shape[type.rank - 1], n = b.shape[stacked + 1], item = type.itemsize;
-        if (k != b.shape[stacked] || !pl_same_shape(stacked, a.shape, b.shape)) {
-            PL_FAIL(call, row, PL_VALUE_ERROR, "the matrices' sizes do not match");
-            continue;
-        }
-        bool is_short = call->params[0].i && k && k <= LONGEST_SHORT_SUM && n && n <= COLUMNS;
-        a.shape[type.rank - 1] = n;
-        char *out = pl_output(call, 0, row, a.shape);
-        for (int64_t i = 0; out && i < pl_count(a.shape, 0, stacked); i++) {
-            char *into = out + i * count * m * n * item, *left = a.data + i * count * m * k * item;
-            char *right = b.data + i * k * n * item;
-            if (is_short) multiply_by_numpy(call, into, left, right, count, m, k, n);
-            else multiply(into, left, right, count * m, k, n);
-        }
-    }
+    PL_EACH_ROW(call, row)
+        if (!multiply_row(call, row)) pl_fall_back(call, row);
 }

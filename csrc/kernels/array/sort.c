@@ -1,13 +1,16 @@
-/* Sorting and searching along the last axis of contiguous arrays. Where there is a function to
-   call, it is the dtype's own in NumPy, and is the first parameter. */
+/* Sorting along the last axis of contiguous arrays. The parameter is one of NumPy's functions. */
+#include <stdlib.h>
+
 #include "program/kernel.h"
+
+#define FUNCTION(TYPE, call) ((TYPE *)(uintptr_t)(call)->params[0].i)
 
 typedef int sorter(void *values, intptr_t count, void *array);
 typedef int index_sorter(void *values, intptr_t *order, intptr_t count, void *array);
 typedef int extreme_finder(void *values, intptr_t count, intptr_t *found, void *array);
 
 /* Processes one line, and writes its result to `into`. False on failure. */
-typedef bool line_kernel(uintptr_t function, char *line, int64_t count, size_t bytes, char *into);
+typedef bool line_kernel(const pl_call *call, char *line, int64_t count, char *into);
 
 static void each_line(pl_call *call, line_kernel *kernel) {
     pl_type type = call->in[0]->type, out_type = call->out[0]->type;
@@ -20,63 +23,76 @@ static void each_line(pl_call *call, line_kernel *kernel) {
         char *into = pl_output(call, 0, row, array.shape);
         bool done = into && (count || !out_bytes);
         for (int64_t i = 0; done && count && i < lines; i++)
-            done = kernel((uintptr_t)call->params[0].i, array.data + i * bytes, count,
-                          (size_t)bytes, into + i * out_bytes);
+            done = kernel(call, array.data + i * bytes, count, into + i * out_bytes);
         if (into && !done) PL_FAIL(call, row, PL_VALUE_ERROR, "the axis is empty, or too long");
     }
 }
 
-static bool sort(uintptr_t function, char *line, int64_t count, size_t bytes, char *into) {
-    return ((sorter *)function)(memcpy(into, line, bytes), count, NULL) >= 0;
+static bool sort(const pl_call *call, char *line, int64_t count, char *into) {
+    memcpy(into, line, (size_t)(count * call->in[0]->type.itemsize));
+    return FUNCTION(sorter, call)(into, count, NULL) >= 0;
 }
 PL_KERNEL(sort) { each_line(call, sort); }
 
-static bool argsort(uintptr_t function, char *line, int64_t count, size_t bytes, char *into) {
-    (void)bytes;
+static bool argsort(const pl_call *call, char *line, int64_t count, char *into) {
     intptr_t *order = (intptr_t *)into;
     for (int64_t i = 0; i < count; i++) order[i] = i;
-    return ((index_sorter *)function)(line, order, count, NULL) >= 0;
+    return FUNCTION(index_sorter, call)(line, order, count, NULL) >= 0;
 }
 PL_KERNEL(argsort) { each_line(call, argsort); }
 
-static bool arg_extreme(uintptr_t function, char *line, int64_t count, size_t bytes, char *into) {
-    (void)bytes;
-    return ((extreme_finder *)function)(line, count, (intptr_t *)into, NULL) >= 0;
+static bool arg_extreme(const pl_call *call, char *line, int64_t count, char *into) {
+    return FUNCTION(extreme_finder, call)(line, count, (intptr_t *)into, NULL) >= 0;
 }
 PL_KERNEL(arg_extreme) { each_line(call, arg_extreme); }
 
-/* A NaN goes after everything. */
-#define SEARCH(TYPE) \
-    for (int64_t i = 0; i < count; i++) { \
-        const TYPE *sorted = (const TYPE *)table.data, key = ((const TYPE *)keys.data)[i]; \
-        int64_t low = 0; \
-        for (int64_t left = table.shape[0]; left;) { \
-            int64_t half = left / 2; \
-            bool after = \
-                to_the_right ? !(key < sorted[low + half]) : !(key <= sorted[low + half]); \
-            low += after ? left - half : 0; \
-            left = half; \
-        } \
-        into[i] = low; \
-    }
-
-/* Inputs: a sorted table and keys, both int64 or both float64. Parameter: whether a key goes to the
-   right of its equals. */
-PL_KERNEL(search_sorted) {
-    bool to_the_right = call->params[0].i;
-    call->one_shape = !call->in[1]->cells;
-    PL_EACH_ROW(call, row) {
-        struct {
-            const char *data;
-            const int64_t *shape;
-        } table = {pl_cell_data(call->in[0], row), pl_cell_view(call->in[0], row)->shape},
-          keys = {pl_cell_data(call->in[1], row), pl_cell_view(call->in[1], row)->shape};
-        int64_t *into = pl_output(call, 0, row, keys.shape);
-        int64_t count = into ? pl_count(keys.shape, 0, call->in[1]->type.rank) : 0;
-        if (call->in[0]->type.kind == PL_F64) {
-            SEARCH(double)
-        } else {
-            SEARCH(int64_t)
-        }
+/* Unsigned integers in the order of the values. Zeros tie, and a NaN goes after everything. */
+static void make_keys(uint64_t *restrict keys, const void *values, int64_t count, int kind) {
+    const uint64_t top = UINT64_C(1) << 63, infinity = UINT64_C(0x7FF) << 52;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits = ((const uint64_t *)values)[i], size = bits & ~top;
+        if (kind != PL_F64) keys[i] = kind == PL_I64 ? bits ^ top : bits;
+        else keys[i] = size > infinity ? top + infinity + 1 : bits & top ? top - size : top + size;
     }
 }
+
+/* Sorts ascending indices by their keys. Each index takes the low `bits` of a word, and the leading
+   bits of its key the rest. Indices that tie in those are sorted again, by the bits that follow. */
+static bool sort_by_keys(sorter *sort_words, uint64_t *order, int64_t count, const uint64_t *keys,
+                         int bits) {
+    uint64_t low = UINT64_MAX, high = 0, mask = (UINT64_C(1) << bits) - 1;
+    bool is_sorted = true;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t key = keys[order[i]];
+        is_sorted &= key >= high;
+        low = PL_MIN(low, key), high = PL_MAX(high, key);
+    }
+    if (is_sorted) return true;
+    int dropped = PL_MAX(0, bits - __builtin_clzll(high - low));
+    for (int64_t i = 0; i < count; i++) order[i] |= (keys[order[i]] - low) >> dropped << bits;
+    if (sort_words(order, count, NULL) < 0) return false;
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        uint64_t leading = order[first] >> bits;
+        do order[end++] &= mask;
+        while (end < count && (!dropped || order[end] >> bits == leading));
+        if (dropped && end - first > 1 &&
+            !sort_by_keys(sort_words, order + first, end - first, keys, bits))
+            return false;
+    }
+    return true;
+}
+
+static bool argsort_wide(const pl_call *call, char *line, int64_t count, char *into) {
+    uint64_t *keys = malloc((size_t)count * sizeof *keys), *order = (uint64_t *)into;
+    if (!keys) return false;
+    make_keys(keys, line, count, call->in[0]->type.kind);
+    for (int64_t i = 0; i < count; i++) order[i] = (uint64_t)i;
+    int bits = 64 - __builtin_clzll((uint64_t)count);
+    bool done = sort_by_keys(FUNCTION(sorter, call), order, count, keys, bits);
+    free(keys);
+    return done;
+}
+
+/* A stable argsort of 64-bit values, by NumPy's SIMD sort of uint64. Its own stable one is scalar.
+ */
+PL_KERNEL(argsort_wide) { each_line(call, argsort_wide); }

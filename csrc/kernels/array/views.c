@@ -48,7 +48,7 @@ static void apply(pl_call *call, view_rule *rule) {
 }
 
 static bool basic_index(pl_call *call, int64_t row, pl_view *view) {
-    return pl_apply_index(call, 1, row, view);
+    return pl_apply_index(call, call->params, &(int){1}, row, view);
 }
 PL_KERNEL(index) { apply(call, basic_index); }
 
@@ -127,11 +127,7 @@ PL_KERNEL(pick) {
 /* Parameters: for each axis of the result, the input's axis. */
 static bool transpose(pl_call *call, int64_t row, pl_view *view) {
     (void)row;
-    pl_view before = *view;
-    for (int axis = 0; axis < call->out[0]->type.rank; axis++) {
-        view->shape[axis] = before.shape[call->params[axis].i];
-        view->strides[axis] = before.strides[call->params[axis].i];
-    }
+    pl_transpose(view, call->out[0]->type.rank, call->params);
     return true;
 }
 PL_KERNEL(transpose) { apply(call, transpose); }
@@ -208,6 +204,8 @@ static bool pack_rows(pl_call *call, int64_t row, int64_t rows) {
     if (into) pl_view_pack(into, call->in[0]->type, &view, rows, call->in[0]->row_stride);
     return into;
 }
+
+PL_KERNEL(copy) { pl_in_runs(call, 1, pack_rows); }
 
 /* Copies only if some row is not in C order. */
 PL_KERNEL(contiguous) {

@@ -141,7 +141,13 @@ INDEX = Op(
     is_view=True,
     parameters=lambda codes: (len(codes), codes),
 )
-ASSIGN = Op("assign", same_type, ("codes",), updates_input=True, parameters=INDEX.parameters)
+ASSIGN = Op(
+    "assign",
+    same_type,
+    ("codes",),
+    updates_input=True,
+    parameters=lambda codes: (1, len(codes), codes),
+)
 SLICE_BOUNDS = Op("slice_bounds", lambda size, *bounds, code: [SIZE] * 2, ("code",))
 CROP_PADDED = Op(
     "crop_padded",

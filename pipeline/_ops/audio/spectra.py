@@ -147,8 +147,7 @@ def mel_spectrogram(
     """`abs(stft) ** power` in mel bands, as `(..., frames, num_mel_bins)`. It takes no logarithm.
 
     The arguments are those of `stft` and `linear_to_mel_weight_matrix`. The bands reach half of
-    `sample_rate` by default. It compiles if all but `signals` are constants, and
-    `(fft_length // 2 + 1) * num_mel_bins` is at most 65,536.
+    `sample_rate` by default. It compiles if all but `signals` are constants.
     """
     magnitudes = np.abs(stft(signals, frame_length, frame_step, fft_length, pad_end=pad_end))
     high = float(sample_rate) / 2 if upper_edge_hertz is None else upper_edge_hertz

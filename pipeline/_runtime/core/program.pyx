@@ -175,10 +175,11 @@ def named_loop(str name):
 
 
 def ordering_functions(cnp.dtype dtype not None):
-    """Returns NumPy's sort and search functions by name, or 0. Integers need no stable sort."""
+    """Returns NumPy's sort and search functions by name, or 0. The argsort is stable."""
     cdef PyArray_ArrFuncs *own = PyDataType_GetArrFuncs(dtype)
     return {
-        "sort": <uintptr_t>own.sort[<int>NPY_STABLESORT if dtype.kind == c"f" else NPY_QUICKSORT],
+        "sort": <uintptr_t>own.sort[<int>NPY_QUICKSORT],
+        "stable_sort": <uintptr_t>own.sort[<int>NPY_STABLESORT],
         "argsort": <uintptr_t>own.argsort[<int>NPY_STABLESORT],
         "argmax": <uintptr_t>own.argmax,
         "argmin": <uintptr_t>own.argmin,

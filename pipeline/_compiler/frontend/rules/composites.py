@@ -8,10 +8,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..state import Untraceable
 from ..tracer import Kind, is_array, maybe_view_of, rank_of, rule, value_of, wrap
 from .conversions import as_array, converted, promoted
-from .loops import BOOL, compute, number, require_numbers, select
+from .loops import BOOL, compute, number, require_numbers, run_ufunc, select
 from .views import Slice, along
 from .writes import overwrite
 
+#: Its loop is vectorised for scalar bounds, and those of `maximum` and `minimum` for arrays.
+_CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 _MOST_DECIMALS = 22  # past this, a power of ten is not exact
 
 
@@ -21,10 +23,11 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
     if not bounds:
         raise Untraceable("`clip` without bounds")
     value, *limits = promoted(as_array(a), *bounds.values())
-    # Between zeros of both signs, this order chooses as NumPy does.
-    keeps_ties = len(limits) == 2 and not any(limit.shape for limit in limits)
-    for ufunc, limit in zip(bounds, limits):
-        value = compute(ufunc, limit, value) if keeps_ties else compute(ufunc, value, limit)
+    if len(limits) == 2 and not any(limit.shape for limit in limits):
+        value = run_ufunc(_CLIP, [value, *limits], (value.dtype,) * 4)
+    else:
+        for ufunc, limit in zip(bounds, limits):
+            value = compute(ufunc, value, limit)
     if out is None:
         return wrap(value)
     overwrite(out, value)

@@ -1,12 +1,14 @@
-"""Sorting, which is always stable, and searching."""
+"""Sorting and searching. An argsort is always stable."""
 
 import operator
-from functools import partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ...._runtime.core import program
+from ...._types.spec import DType
+from ... import ir
 from ...ir import Op, TensorType, Value
 from ...ir.ops import same_type
 from ..emit import emit_one
@@ -15,8 +17,8 @@ from ..tracer import RULES, Kind, rule, value_of, wrap
 from .conversions import concatenated
 from .indexing import gather, nonzero, scatter
 from .integers import size_of, sizes_of
-from .loops import BOOL, FLOAT64, INT64, cast, compute, number, require, require_numbers
-from .reductions import accumulated, all_of, axes_of, reduction_result
+from .loops import BOOL, FLOAT64, INT64, cast, compute, number, require_numbers
+from .reductions import accumulated, axes_of, reduction_result
 from .views import (
     Indexed,
     Reshaped,
@@ -26,23 +28,42 @@ from .views import (
     flat_or_along,
     flattened,
     moved,
+    pick,
 )
 from .writes import overwrite
 
 _SORT = Op("sort", same_type, ("function",))
 _ARGSORT = Op("argsort", lambda x, function: TensorType(INT64, x.dims), ("function",))
+_ARGSORT_WIDE = Op("argsort_wide", _ARGSORT.type_rule, ("function",))
 _ARG_EXTREME = Op("arg_extreme", lambda x, function: TensorType(INT64, x.dims[:-1]), ("function",))
-_SEARCH = Op("search_sorted", lambda table, keys, right: TensorType(INT64, keys.dims), ("right",))
-_OPS = {"sort": _SORT, "argsort": _ARGSORT, "argmax": _ARG_EXTREME, "argmin": _ARG_EXTREME}
+_SEARCH = Op(
+    "search_sorted", lambda table, keys, **_: TensorType(INT64, keys.dims), ("right", "if_unsorted")
+)
+_IS_IN = Op("is_in", lambda members, keys: TensorType(BOOL, keys.dims))
+_OPS = {"sort": _SORT, "stable_sort": _SORT, "argsort": _ARGSORT}
+#: What the search kernel does with a table that is not in order.
+_FALL_BACK, _HALVE, _NARROW = range(3)
+#: With no more members than this, `isin` compares the keys with each.
+_MOST_COMPARED = 6
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 _BUT_FIRST, _BUT_LAST = Indexed((Slice(number(1)),)), Indexed((Slice(None, number(-1)),))
 
 
-def _on_last_axis(name: str, value: Value) -> Value:
-    require_numbers(value.dtype)
-    if not (function := program.ordering_functions(value.dtype)[name]):
+def _numpy_function(name: str, dtype: DType) -> int:
+    if not (function := program.ordering_functions(dtype)[name]):
         raise Untraceable(f"this NumPy does not share its `{name}`")
-    return emit_one(_OPS[name], contiguous(value), function=function)
+    return function
+
+
+def _on_last_axis(name: str, value: Value) -> Value:
+    require_numbers(dtype := value.dtype)
+    if name == "argsort" and (dtype.kind == "f" or dtype.itemsize > 2):
+        wide = contiguous(cast(value, np.dtype(f"{dtype.kind}8")))
+        return emit_one(_ARGSORT_WIDE, wide, function=_numpy_function("sort", np.dtype(np.uint64)))
+    if name == "sort" and dtype.itemsize == 1:
+        name = "stable_sort"  # which counts the bytes
+    op = _OPS.get(name, _ARG_EXTREME)
+    return emit_one(op, contiguous(value), function=_numpy_function(name, dtype))
 
 
 def _sort(
@@ -51,6 +72,8 @@ def _sort(
     if kind not in _KINDS or None not in (kind, stable):
         raise ValueError("sort's `kind` is unknown, or is given with `stable`")
     value, at = flat_or_along(value_of(a), axis)
+    if name == "sort" and value.dtype.kind == "f" and (stable or kind in ("mergesort", "stable")):
+        name = "stable_sort"
     return wrap(moved(_on_last_axis(name, moved(value, at, -1)), -1, at))
 
 
@@ -73,28 +96,45 @@ RULES[np.argmax] = RULES["argmax"] = partial(_arg_extreme, "argmax")
 RULES[np.argmin] = RULES["argmin"] = partial(_arg_extreme, "argmin")
 
 
-def _is_in_order(table: Value) -> Value:
-    """Whether the table is sorted and has no NaN."""
-    if (array := table.array) is not None:
-        return number((np.maximum.accumulate(array) == array).all(), BOOL)
-    return all_of(compute(np.equal, accumulated(np.maximum, table, 0), table))
+@cache
+def _numpy_search_method() -> int:
+    """NumPy's versions bisect in different ways, which shows only on a table out of order."""
+    generator = np.random.default_rng(0)
+    samples = [generator.integers(0, 12, (2, size)) for size in (2, 3, 7, 16, 50, 333)]
+    sides: Any = ("left", "right")
+    for method in (_HALVE, _NARROW):
+        if all(
+            np.array_equal(
+                emit_one(_SEARCH, *map(ir.constant, pair), right=right, if_unsorted=method).array,
+                np.searchsorted(pair[0], pair[1], sides[right]),
+            )
+            for pair in samples
+            for right in (False, True)
+        ):
+            return method
+    return _FALL_BACK
 
 
-def search(table: Value, keys: Value, *, to_the_right: bool) -> Value:
-    """A table that is not in order is left to NumPy."""
+def search(table: Value, keys: Value, *, to_the_right: bool, method: int = _FALL_BACK) -> Value:
+    """By default, a table that is not in order is left to NumPy."""
     require_numbers(table.dtype, keys.dtype)
+    if table.rank != 1:
+        raise Untraceable("searching a table that is not a vector")
+    if method == _FALL_BACK and (array := table.array) is not None:
+        if not (array[:-1] <= array[1:]).all():
+            raise Untraceable("searching a table that is not in ascending order; sort it first")
+        method = _HALVE
     common = np.promote_types(table.dtype, keys.dtype)
-    if table.rank != 1 or common == np.uint64:
-        raise Untraceable("searching a table of uint64, or one that is not a vector")
-    table, keys = (cast(v, FLOAT64 if common.kind == "f" else INT64) for v in (table, keys))
-    inputs = [contiguous(require(table, _is_in_order(table))), contiguous(keys)]
-    return emit_one(_SEARCH, *inputs, right=to_the_right)
+    if common.itemsize < 4:
+        common = np.dtype(np.float32 if common.kind == "f" else np.int32)
+    inputs = cast(table, common), contiguous(cast(keys, common))
+    return emit_one(_SEARCH, *inputs, right=to_the_right, if_unsorted=method)
 
 
 @rule(np.searchsorted, "searchsorted")
 def _search_sorted(a: Any, v: Any, side: str = "left") -> Any:
-    to_the_right = {"left": False, "right": True}[side]
-    return wrap(search(value_of(a), value_of(v), to_the_right=to_the_right))
+    to_the_right, method = {"left": False, "right": True}[side], _numpy_search_method()
+    return wrap(search(value_of(a), value_of(v), to_the_right=to_the_right, method=method))
 
 
 @rule(np.digitize)
@@ -136,7 +176,23 @@ def _unique(
 
 
 @rule(np.isin)
-def _is_in(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
-    table, keys = _on_last_axis("sort", flattened(value_of(test_elements))), value_of(element)
-    low, high = (search(table, keys, to_the_right=side) for side in (False, True))
-    return wrap(compute(np.equal if invert else np.not_equal, low, high), Kind.ARRAY)
+def _is_in(
+    element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False
+) -> Any:
+    members, keys = flattened(value_of(test_elements)), value_of(element)
+    require_numbers(members.dtype, keys.dtype)
+    common = np.promote_types(members.dtype, keys.dtype)
+    if assume_unique:
+        raise Untraceable("`isin` with `assume_unique`; leave it out, which is as fast")
+    if common.kind == "f" and "f" not in (members.dtype.kind, keys.dtype.kind):
+        raise Untraceable("`isin` of uint64 and signed integers; cast them to one dtype")
+    if (count := members.shape[0]) and count <= _MOST_COMPARED:
+        if (array := members.array) is not None and common.kind != "f":
+            narrow = array.astype(keys.dtype)  # so that the keys need no cast
+            members = ir.constant(narrow) if np.array_equal(array, narrow) else members
+        matches = (compute(np.equal, keys, pick(members, number(i), 0)) for i in range(count))
+        found = reduce(partial(compute, np.logical_or), matches)
+    else:
+        wide = FLOAT64 if common.kind == "f" else INT64
+        found = emit_one(_IS_IN, *(contiguous(cast(value, wide)) for value in (members, keys)))
+    return wrap(compute(np.logical_not, found) if invert else found, Kind.ARRAY)

@@ -1,47 +1,70 @@
-"""Small matrix products."""
+"""Matrix products."""
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from ...ir import Op, TensorType, Value
+from ...._types.spec import DType
+from ...ir import Op, TensorType, Value, ops
 from ...ir.ops import Loop
+from ...ir.types import broadcast_dims
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Kind, rank_of, rule, value_of, wrap
-from .integers import sizes_of
-from .loops import INT64, cast, compute, find_loop, number, require_numbers, select
-from .views import along, broadcast_to, contiguous, flattened, with_new_axis
+from .loops import INT64, cast, check_broadcast, find_loop, number, require_numbers
+from .views import along, contiguous, flattened, moved, with_new_axis
 
-_MATMUL = Op(
-    "matmul",
-    lambda a, b, **_: TensorType(a.dtype, (*a.dims[:-1], b.dims[-1])),
-    ("loop", "by_element"),
+
+def _product_type(a: Value, b: Value, transposed: tuple[bool, bool], **_: Any) -> TensorType:
+    stack = broadcast_dims([a.dims[:-2], b.dims[:-2]])
+    return TensorType(a.dtype, (*stack, a.dims[-2 + transposed[0]], b.dims[-1 - transposed[1]]))
+
+
+_MATMUL = Op("matmul", _product_type, ("loop", "transposed", "most_products", "by_element"))
+#: OpenBLAS starts no threads for a product with fewer multiplications than this.
+_MOST_ON_ONE_THREAD = 250_000
+_THREAD_COUNTERS = (
+    *("scipy_openblas_get_num_threads64_", "scipy_openblas_get_num_threads"),
+    *("openblas_get_num_threads64_", "openblas_get_num_threads", "MKL_Get_Max_Threads"),
 )
-#: Past this many values in the right-hand matrix, NumPy's BLAS is worth the GIL.
-_LARGEST_MATRIX = 1 << 16
 
 
-def _broadcast_batches(a: Value, b: Value) -> tuple[Value, Value]:
-    rank = max(a.rank, b.rank)
-    first, second = ([number(1)] * (rank - v.rank) + sizes_of(v) for v in (a, b))
-    stack = [select(compute(np.equal, x, 1), y, x) for x, y in zip(first[:-2], second[:-2])]
-    return broadcast_to(a, [*stack, *first[-2:]]), broadcast_to(b, [*stack, *second[-2:]])
+@cache
+def _blas_thread_counter() -> Callable[[], int]:
+    """A library's symbols include those of the libraries that it links to."""
+    library = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
+    found = (getattr(library, name) for name in _THREAD_COUNTERS if hasattr(library, name))
+    return next(found, lambda: 1)
+
+
+def _as_stored(value: Value, dtype: DType) -> tuple[Value, bool]:
+    """A contiguous array, and whether `value` is its transpose, which BLAS reads as it lies."""
+    swapped = (*range(value.rank - 2), value.rank - 1, value.rank - 2)
+    if value.node.op is ops.TRANSPOSE and value.node.attrs["axes"] == swapped:
+        return contiguous(cast(value.node.inputs[0], dtype)), True
+    if (memory := value.memory) is not None and not memory.flags.c_contiguous:
+        return contiguous(cast(moved(value, -1, -2), dtype)), True
+    return contiguous(cast(value, dtype)), False
 
 
 def _product(a: Value, b: Value, by_element: bool) -> Value:
     """Of matrices, or stacks of them."""
-    inner, columns = b.shape[-2:]
-    if (inner or 1) * (columns or 1) > _LARGEST_MATRIX:
-        raise Untraceable(f"a product with a matrix of over {_LARGEST_MATRIX} values")
-    if b.rank > 2:
-        a, b = _broadcast_batches(a, b)
+    check_broadcast([a.shape[:-2], b.shape[:-2]])
     dtype = np.promote_types(a.dtype, b.dtype)
     # Integers wrap alike at any width.
     working = np.promote_types(dtype, np.float32) if dtype.kind == "f" else INT64
-    inputs = [contiguous(cast(cast(value, dtype), working)) for value in (a, b)]
-    loop = find_loop(np.matmul, (dtype,) * 3) if dtype == working != INT64 else Loop("", 0)
-    return cast(emit_one(_MATMUL, *inputs, loop=loop, by_element=by_element), dtype)
+    inputs, transposed = zip(*(_as_stored(value, working) for value in (a, b)))
+    loop = Loop("", 0) if working == INT64 else find_loop(np.matmul, (working,) * 3)
+    if working != INT64 and not loop.address:
+        raise Untraceable("this NumPy does not share its `matmul`")
+    # BLAS's threads would compete with the pool's, and serve one caller at a time.
+    most = _MOST_ON_ONE_THREAD if _blas_thread_counter()() > 1 else 0
+    settings = {"transposed": transposed, "most_products": most, "by_element": by_element}
+    return cast(emit_one(_MATMUL, *inputs, loop=loop, **settings), dtype)
 
 
 def _multiplied(left: Any, right: Any, *, by_element: bool = False) -> Any:

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...._runtime.core import program
 from ... import ir
 from ...ir import Op, TensorType, Value, ops
+from ...ir.graph import INPUT
 from ..emit import emit_one
 from ..state import Untraceable, lose_c_order
 from .integers import sizes_of
@@ -33,6 +34,14 @@ def _picked_type(array: Value, index: Value, axis: int) -> TensorType:
 _CONTIGUOUS = Op("contiguous", ops.same_type, is_view=True)
 _PICK = Op("pick", _picked_type, ("axis",), is_view=True)
 _RESHAPE = Op("reshape", _reshaped_type, is_view=True)
+_COPY = Op("copy", ops.same_type)
+_ASSIGN_THROUGH = Op(
+    "assign_through",
+    ops.same_type,
+    ("views",),
+    updates_input=True,
+    parameters=lambda views: (len(views), views),
+)
 _GIVE_C_ORDER = (_CONTIGUOUS, _RESHAPE, ops.DECODE_IMAGE)
 
 
@@ -66,6 +75,14 @@ def contiguous(value: Value) -> Value:
     return emit_one(_CONTIGUOUS, value)
 
 
+def _apart_from(base: Value, part: Value) -> Value:
+    """A part that is a view of `base` is copied, or else all of `base` would have to be."""
+    source = part
+    while source != base and source.node.op.is_view:
+        source = source.node.inputs[0]
+    return emit_one(_COPY, part) if source == base and base.node.op is not INPUT else part
+
+
 @dataclass(frozen=True)
 class Indexed:
     """A basic index, with an entry for each axis of the array."""
@@ -82,6 +99,10 @@ class Indexed:
             isinstance(entry, Slice) and (entry == WHOLE or (not at and entry.known_step == 1))
             for at, entry in enumerate(entries)
         )
+
+    @property
+    def changes_nothing(self) -> bool:
+        return all(entry == WHOLE for entry in self.entries)
 
     @property
     def may_reverse(self) -> bool:
@@ -107,6 +128,8 @@ class Indexed:
         changed = [(at, entry) for at, entry in enumerate(self.entries) if entry != WHOLE]
         if not changed:
             return base
+        if (written := self._last_written(base)) is not None:
+            return written
         if len(changed) == 1 and isinstance(index := changed[0][1], Value):
             return pick(base, index, changed[0][0])
         bounds, codes = self._encoded()
@@ -114,7 +137,27 @@ class Indexed:
 
     def put(self, base: Value, part: Value) -> Value:
         bounds, codes = self._encoded()
-        return emit_one(ops.ASSIGN, base, part, *bounds, codes=codes)
+        if not any(codes):
+            return part if part.dims == base.dims else broadcast_to(part, sizes_of(base))
+        if self._last_written(base) is not None:
+            base = base.node.inputs[0]
+        return emit_one(ops.ASSIGN, base, _apart_from(base, part), *bounds, codes=codes)
+
+    def _last_written(self, base: Value) -> Value | None:
+        """What `base` has just had assigned to this index, if that could not have failed."""
+        if base.node.op is not ops.ASSIGN:
+            return None
+        (_, part, *given), (bounds, codes) = base.node.inputs, self._encoded()
+        if (given, base.node.attrs["codes"]) != (bounds, codes):
+            return None
+        for entry, size in zip([e for e in self.entries if e is not None], base.shape):
+            index = entry.constant_int() if isinstance(entry, Value) else 0
+            if isinstance(entry, Value) and (
+                index is None or not size or not -size <= index < size
+            ):
+                return None
+        wanted = ops.INDEX.type_rule(base, *bounds, codes=codes)
+        return part if isinstance(wanted, TensorType) and part.dims == wanted.dims else None
 
     def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
         own = iter(of_base)
@@ -141,6 +184,8 @@ class Transposed:
     def keeps_c_order(self) -> bool:
         return list(self.axes) == sorted(self.axes)
 
+    changes_nothing = keeps_c_order
+
     def get(self, base: Value) -> Value:
         return base if self.keeps_c_order else emit_one(ops.TRANSPOSE, base, axes=self.axes)
 
@@ -149,6 +194,23 @@ class Transposed:
 
     def strides(self, of_base: tuple[object, ...]) -> tuple[object, ...]:
         return tuple(of_base[axis] for axis in self.axes)
+
+
+def put_through(base: Value, views: Sequence[Indexed | Transposed], part: Value) -> Value:
+    """Writes through a chain of views in one step, which touches only the part."""
+    views = [view for view in views if not view.changes_nothing] or views[-1:]
+    if len(views) == 1 and (isinstance(views[0], Indexed) or part.dims == views[0].get(base).dims):
+        return views[0].put(base, part)
+    bounds: list[Value] = []
+    words = []
+    for view in views:
+        if isinstance(view, Transposed):
+            words.append((-len(view.axes), *view.axes))
+        else:
+            own, codes = view._encoded()
+            bounds += own
+            words.append((len(codes), *codes))
+    return emit_one(_ASSIGN_THROUGH, base, _apart_from(base, part), *bounds, views=tuple(words))
 
 
 def moved(value: Value, source: int, destination: int) -> Value:

@@ -1,6 +1,8 @@
 """Writes to arrays. A write gives the storage a new value, from which its views are derived."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,17 @@ from ..state import Untraceable
 from ..tracer import Tracer, View, is_array, value_of
 from .integers import require_sizes, sizes_of
 from .loops import cast
+from .views import Indexed, Transposed, put_through
 
 
 def _put(base: Value, views: Sequence[View], part: Value) -> Value:
-    if len(views) > 1:
-        part = _put(views[0].get(base), views[1:], part)
-    return views[0].put(base, part) if views else part
+    if not views:
+        return part
+    chain: list[Any] = list(takewhile(lambda view: isinstance(view, Indexed | Transposed), views))
+    outer = chain or views[:1]
+    if inner := views[len(outer) :]:
+        part = _put(reduce(lambda value, view: view.get(value), outer, base), inner, part)
+    return put_through(base, chain, part) if chain else views[0].put(base, part)
 
 
 def write(target: Any, value: Value) -> None:
