@@ -134,7 +134,7 @@ _FAMILIES = {
         image u1 x[1:-1, n:]
         image u1,f4 x[::2, ::2]
         image u1 x[..., 0]
-        matrix f4 x.reshape(-1)[None].squeeze(0)
+        matrix f4 x.reshape(-1)[None].squeeze(0) + 1
         matrix f4 x.T.flatten()
         vector f4 np.broadcast_to(x, (4, len(x)))
     """,

@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from bench.expressions import CASES, SHAPES, SIZES, Case
 from pipeline import Dataset
 
 TARGET = 0.8
-LOOP_SECONDS, MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 0.012, 48 << 20, 4, 20_000
+LOOP_SECONDS, MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 0.02, 48 << 20, 4, 20_000
 ROUNDS, ROUNDS_IF_SLOW = 2, 6
 
 
@@ -67,15 +68,17 @@ def measure(case: Case, size: int, dtype: str) -> tuple[float, float, bool]:
     function = case.function(shape, dtype)
     columns = [_column(name, shape, dtype) for name in inspect.signature(function).parameters]
     each = min(_seconds(_loop(function, [c[:count] for c in columns])) / count for count in (1, 3))
-    rows = min(*map(len, columns), max(FEWEST_ROWS, int(LOOP_SECONDS / each)))
-    columns = [column[:rows] for column in columns]
-    dataset = Dataset.from_tensor_slices(tuple(columns)).map(function)
+    wanted = min(MOST_ROWS, max(FEWEST_ROWS, int(LOOP_SECONDS / each)))
+    rows = min(wanted, *map(len, columns))
+    columns, passes = [column[:rows] for column in columns], wanted // rows
+    dataset = Dataset.from_tensor_slices(tuple(columns)).repeat(passes).map(function)
     _seconds(dataset)
     loop = ours = float("inf")
     for done in range(ROUNDS_IF_SLOW):
         if done < ROUNDS or loop < TARGET * ours:
-            loop, ours = min(loop, _seconds(_loop(function, columns))), min(ours, _seconds(dataset))
-    return loop / rows, ours / rows, "Python" not in dataset.explain()
+            again = chain.from_iterable(_loop(function, columns) for _ in range(passes))
+            loop, ours = min(loop, _seconds(again)), min(ours, _seconds(dataset))
+    return loop / rows / passes, ours / rows / passes, "Python" not in dataset.explain()
 
 
 def main() -> None:

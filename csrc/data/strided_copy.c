@@ -1,8 +1,10 @@
 #include "data/strided_copy.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/cpu.h"
+#include "base/platform.h"
 
 #define LINE_COPIER(name, UNIT) \
     static void name(char *restrict into, const char *restrict from, int64_t count, int64_t step, \
@@ -31,9 +33,22 @@ static inline void copy_by_pieces(char *restrict into, const char *restrict from
     memcpy(into + size - PIECE, from + size - PIECE, PIECE);
 }
 
+static void spread_line(char *restrict into, int64_t into_step, const char *restrict from,
+                        int64_t step, int64_t count, int64_t unit) {
+#define SPREAD(UNIT) \
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) \
+        memcpy(into + i * into_step, from + i * step, UNIT)
+    if (unit < PIECE || unit > LARGEST_BY_PIECES) {
+        PL_FOR_UNIT(unit, SPREAD)
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            copy_by_pieces(into + i * into_step, from + i * step, unit);
+    }
+}
+
 static void copy_any(char *restrict into, const char *restrict from, int64_t count, int64_t step,
                      int64_t unit) {
-    pl_spread_line(into, unit, from, step, count, unit);
+    spread_line(into, unit, from, step, count, unit);
 }
 
 static void repeat_unit(char *restrict into, const char *restrict from, int64_t count, int64_t step,
@@ -49,24 +64,12 @@ static void repeat_unit(char *restrict into, const char *restrict from, int64_t 
         memcpy(into + done, into, done < total - done ? done : total - done);
 }
 
-void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict from, int64_t step,
-                    int64_t count, int64_t unit) {
-#define SPREAD(UNIT) \
-    for (int64_t i = 0; i < count; i++) memcpy(into + i * into_step, from + i * step, UNIT)
-    if (unit < PIECE || unit > LARGEST_BY_PIECES) {
-        PL_FOR_UNIT(unit, SPREAD)
-    } else {
-        for (int64_t i = 0; i < count; i++)
-            copy_by_pieces(into + i * into_step, from + i * step, unit);
-    }
-}
-
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {
-    if (!step) return repeat_unit;
 #ifdef PL_HAS_AVX2
     pl_line_copier *vector = pl_use_simd ? pl_choose_line_copier_avx2(unit, step) : NULL;
     if (vector) return vector;
 #endif
+    if (!step) return repeat_unit;
     switch (unit) {
     case 1: return copy_1;
     case 2: return copy_2;
@@ -76,5 +79,43 @@ pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {
     case 12: return copy_12;
     case 16: return copy_16;
     default: return copy_any;
+    }
+}
+
+/* A strip's source and destination stay in the first-level cache while it is crossed. */
+enum { LONGEST_SHORT_LINE = 8, STRIP_BYTES = 8 << 10, SHORTEST_STRIP = 32 };
+
+pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t unit) {
+    pl_plane_copy plane = {inner, outer, unit, inner.size, NULL};
+    bool is_short = inner.size <= LONGEST_SHORT_LINE && outer.size > inner.size && unit <= PIECE;
+#ifdef PL_HAS_AVX2
+    if (is_short && pl_use_simd && outer.step == unit && inner.into_step == unit &&
+        outer.into_step == inner.size * unit &&
+        (plane.pack_line = pl_choose_interleaver_avx2(unit, inner.size))) {
+        plane.line.size = plane.strip = outer.size;
+        plane.across.size = 1;
+        return plane;
+    }
+#endif
+    if (is_short) plane.line = outer, plane.across = inner;
+    if (is_short || (outer.step && llabs(outer.step) < llabs(inner.step))) {
+        int64_t stride = PL_MAX(llabs(plane.line.step), llabs(plane.line.into_step));
+        plane.strip = PL_MAX(SHORTEST_STRIP, STRIP_BYTES / PL_MAX(stride, 1));
+    }
+    if (plane.line.into_step == unit)
+        plane.pack_line = pl_choose_line_copier(unit, plane.line.step);
+    return plane;
+}
+
+void pl_copy_plane(const pl_plane_copy *plane, char *into, const char *from) {
+    const pl_copy_axis line = plane->line, across = plane->across;
+    for (int64_t first = 0; first < line.size; first += plane->strip) {
+        int64_t count = PL_MIN(plane->strip, line.size - first);
+        for (int64_t i = 0; i < across.size; i++) {
+            char *to = into + first * line.into_step + i * across.into_step;
+            const char *source = from + first * line.step + i * across.step;
+            if (plane->pack_line) plane->pack_line(to, source, count, line.step, plane->unit);
+            else spread_line(to, line.into_step, source, line.step, count, plane->unit);
+        }
     }
 }

@@ -1,4 +1,4 @@
-/* The inner loop of a strided copy. */
+/* The two inner loops of a strided copy. */
 #ifndef PL_STRIDED_COPY_H
 #define PL_STRIDED_COPY_H
 
@@ -20,12 +20,27 @@
 typedef void pl_line_copier(char *restrict into, const char *restrict from, int64_t count,
                             int64_t step, int64_t unit);
 
-/* Copies units to a strided destination. */
-void pl_spread_line(char *restrict into, int64_t into_step, const char *restrict from, int64_t step,
-                    int64_t count, int64_t unit);
+/* Packs `count` groups of units. The units of one group lie `step` bytes apart, and the next group
+   starts one unit on. */
+typedef pl_line_copier pl_interleaver;
+
+typedef struct {
+    int64_t size, step, into_step;
+} pl_copy_axis;
+
+/* Copies a `line` at each position `across`, in strips of at most `strip` units of that line. */
+typedef struct {
+    pl_copy_axis line, across;
+    int64_t unit, strip;
+    pl_line_copier *pack_line; /* NULL if the line's destination is strided */
+} pl_plane_copy;
+
+pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t unit);
+void pl_copy_plane(const pl_plane_copy *plane, char *into, const char *from);
 
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step);
-/* Returns NULL if there is no SIMD variant for this unit and step. */
+/* These return NULL if there is no SIMD variant. */
 pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step);
+pl_interleaver *pl_choose_interleaver_avx2(int64_t unit, int64_t group);
 
 #endif

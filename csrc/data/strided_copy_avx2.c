@@ -1,4 +1,4 @@
-/* The strided copies that three-channel images make: one channel out of three, and mirroring.
+/* The strided copies that images make: taking a channel, interleaving channels, and mirroring.
    No load reaches outside the span of the units copied, since the memory may be borrowed. */
 #include "base/cpu.h"
 #include "data/strided_copy.h"
@@ -52,10 +52,46 @@ PL_AVX2 static void mirror_float_pixels(char *restrict into, const char *restric
     for (; i < count; i++) memcpy(into + 12 * i, from - 12 * i, 12);
 }
 
+/* The compiler vectorises these, since the strides are constants. */
+#define COPIER(NAME, BITS, GROUP, SOURCE) \
+    PL_AVX2 static void NAME##_##BITS(char *restrict into, const char *restrict from, \
+                                      int64_t count, int64_t step, int64_t unit) { \
+        (void)step, (void)unit; \
+        typedef uint##BITS##_t __attribute__((aligned(1), may_alias)) word; \
+        for (int64_t i = 0; i < count; i++) \
+            for (int64_t j = 0; j < GROUP; j++) \
+                ((word *)into)[i * GROUP + j] = ((const word *)(from + j * step))[SOURCE]; \
+    }
+#define COPIERS(NAME, GROUP, SOURCE) \
+    COPIER(NAME, 8, GROUP, SOURCE) \
+    COPIER(NAME, 16, GROUP, SOURCE) \
+    COPIER(NAME, 32, GROUP, SOURCE) \
+    COPIER(NAME, 64, GROUP, SOURCE) \
+    static pl_line_copier *const NAME[] = { \
+        [1] = NAME##_8, [2] = NAME##_16, [4] = NAME##_32, [8] = NAME##_64};
+COPIERS(fill, 1, 0)
+COPIERS(reverse, 1, -i)
+COPIERS(every_2, 1, 2 * i)
+COPIERS(every_3, 1, 3 * i)
+COPIERS(every_4, 1, 4 * i)
+COPIERS(interleave_2, 2, i)
+COPIERS(interleave_3, 3, i)
+COPIERS(interleave_4, 4, i)
+
 pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step) {
     if (unit == 4 && (step == 12 || step == -12)) return copy_float_channel;
     if (unit == 3 && step == -3) return mirror_byte_pixels;
     if (unit == 12 && step == -12) return mirror_float_pixels;
-    return NULL;
+    if (unit > 8) return NULL;
+    if (step == 0) return fill[unit];
+    if (step == -unit) return reverse[unit];
+    if (step == 2 * unit) return every_2[unit];
+    if (step == 3 * unit) return every_3[unit];
+    return step == 4 * unit ? every_4[unit] : NULL;
+}
+
+pl_interleaver *pl_choose_interleaver_avx2(int64_t unit, int64_t group) {
+    if (unit > 8 || group > 4) return NULL;
+    return (group == 2 ? interleave_2 : group == 3 ? interleave_3 : interleave_4)[unit];
 }
 #endif

@@ -56,9 +56,8 @@ static void copy(char *into, const int64_t *into_strides, const char *from, cons
                  int rank, const int64_t *shape, int64_t unit) {
     /* Axes are innermost first. Contiguous neighbours are merged, and a contiguous tail becomes the
        unit, so a flipped image is copied as lines of 3-byte units. */
-    struct {
-        int64_t size, step, into_step, at;
-    } axes[PL_MAX_RANK + 1], *last = NULL;
+    pl_copy_axis axes[PL_MAX_RANK + 1], *last = NULL;
+    int64_t at[PL_MAX_RANK + 1];
     int count = 0;
     for (int64_t axis = rank, packed = unit; axis--; packed *= shape[axis]) {
         int64_t size = shape[axis], step = strides[axis];
@@ -71,8 +70,8 @@ static void copy(char *into, const int64_t *into_strides, const char *from, cons
                    into_step == last->into_step * last->size) {
             last->size *= size;
         } else {
-            last = axes + count++;
-            last->size = size, last->step = step, last->into_step = into_step, last->at = 0;
+            at[count] = 0;
+            *(last = axes + count++) = (pl_copy_axis){size, step, into_step};
         }
     }
     if (!count) {
@@ -80,16 +79,15 @@ static void copy(char *into, const int64_t *into_strides, const char *from, cons
         return;
     }
 
-    pl_line_copier *copy_line =
-        axes->into_step == unit ? pl_choose_line_copier(unit, axes->step) : NULL;
+    if (count == 1) at[count] = 0, axes[count++] = (pl_copy_axis){1, 0, 0};
+    pl_plane_copy plane = pl_plan_plane_copy(axes[0], axes[1], unit);
     for (;;) {
-        if (copy_line) copy_line(into, from, axes->size, axes->step, unit);
-        else pl_spread_line(into, axes->into_step, from, axes->step, axes->size, unit);
-        int axis = 1;
-        for (; axis < count && ++axes[axis].at == axes[axis].size; axis++) {
+        pl_copy_plane(&plane, into, from);
+        int axis = 2;
+        for (; axis < count && ++at[axis] == axes[axis].size; axis++) {
             from -= axes[axis].step * (axes[axis].size - 1);
             into -= axes[axis].into_step * (axes[axis].size - 1);
-            axes[axis].at = 0;
+            at[axis] = 0;
         }
         if (axis == count) return;
         from += axes[axis].step;

@@ -1,6 +1,7 @@
 /* Advanced indexing. The index arrays apply to consecutive axes; the first is parameter 0. */
 #include <stdlib.h>
 
+#include "base/cpu.h"
 #include "data/strided_copy.h"
 #include "kernels/array/edit.h"
 #include "kernels/array/index.h"
@@ -110,17 +111,53 @@ static char *transfer(const selection *p, const pl_view *array, char *data, int 
     return packed + count * unit;
 }
 
+/* The size of what each index selects, if that is contiguous, and one contiguous index array is for
+   the first axis. Otherwise 0. Such an index needs no table of offsets. */
+static int64_t direct_unit(const selection *p, int64_t row, pl_view array) {
+    const pl_column *index = p->call->in[p->first_input];
+    pl_type type = p->call->in[0]->type;
+    array.shape[0] = 1;
+    bool is_direct = p->tail == 1 && !pl_holds_items(type) && pl_is_contiguous(type, &array) &&
+                     pl_is_contiguous(index->type, pl_cell_view(index, row));
+    return is_direct ? pl_bytes(type, array.shape) : 0;
+}
+
+/* Moves between `array` and `items`, which lie `step` bytes apart. */
+PL_INLINE bool transfer_directly(const selection *p, int64_t row, const pl_view *array,
+                                 int64_t unit, char *items, int64_t step, bool writing,
+                                 bool by_bytes) {
+    const void *indices = pl_cell_data(p->call->in[p->first_input], row);
+    const int64_t size = array->shape[0], stride = array->strides[0], count = p->count;
+    char *data = array->data;
+#define MOVE(UNIT) \
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < count; k++, items += step) { \
+        int64_t at = by_bytes ? ((const uint8_t *)indices)[k] : ((const int64_t *)indices)[k]; \
+        if (__builtin_expect((uint64_t)at >= (uint64_t)size, 0)) { \
+            if (!pl_wrap_index(&(int64_t){at}, size, p->call->error)) return false; \
+            at += size; \
+        } \
+        memcpy(writing ? data + at * stride : items, writing ? items : data + at * stride, UNIT); \
+    }
+    PL_FOR_UNIT(unit, MOVE)
+    return true;
+}
+
 static bool gather(selection *p, int64_t row) {
     pl_view array = pl_cell(p->call->in[0], row);
-    if (!measure(p, row, &array) || !reserve(p, 0) || !locate(p, row, &array)) return false;
+    int64_t unit = direct_unit(p, row, array);
+    if (!measure(p, row, &array) || (!unit && !(reserve(p, 0) && locate(p, row, &array))))
+        return false;
     char *into = pl_output(p->call, 0, row, p->shape);
     if (!into) return false;
+    if (unit && p->call->in[1]->type.kind == PL_U8)
+        return transfer_directly(p, row, &array, unit, into, unit, false, true);
+    if (unit) return transfer_directly(p, row, &array, unit, into, unit, false, false);
     transfer(p, &array, array.data, 0, into, false);
     pl_retain_items(into, p->call->out[0]->type, p->shape, 1);
     return true;
 }
 
-/* Inputs: the array, then int64 indices. */
+/* Inputs: the array, then int64 indices. A vector of numbers may take contiguous uint8 ones. */
 PL_KERNEL(gather) {
     selection p = selection_for(call, 1);
     call->one_shape = true;
@@ -138,6 +175,13 @@ static bool scatter(selection *p, int64_t row) {
     if (!measure(p, row, &result)) return false;
     if (!pl_view_broadcast(&value, call->in[1]->type.rank, p->rank, p->shape))
         return pl_error_set(call->error, PL_VALUE_ERROR, "the value does not fit the index");
+    int64_t unit = direct_unit(p, row, result);
+    pl_type value_type = {type.kind, (uint8_t)p->rank, type.itemsize};
+    bool repeats = !call->in[1]->type.rank && unit == type.itemsize;
+    if (unit && (repeats || pl_is_contiguous(value_type, &value)))
+        return pl_edit_rows(call, row, 1, &result) &&
+               transfer_directly(p, row, &result, unit, value.data, repeats ? 0 : unit, true,
+                                 false);
     if (!reserve(p, pl_product(pl_count(p->shape, 0, p->rank), type.itemsize)) ||
         !locate(p, row, &result) || !pl_edit_rows(call, row, 1, &result))
         return false;
@@ -155,21 +199,4 @@ PL_KERNEL(scatter) {
     PL_EACH_ROW(call, row)
         if (!scatter(&p, row)) pl_fall_back(call, row);
     free(p.offsets);
-}
-
-/* Input: contiguous bools. One result for each axis. */
-PL_KERNEL(nonzero) {
-    int rank = call->outputs;
-    PL_EACH_ROW(call, row) {
-        pl_view mask = pl_cell(call->in[0], row);
-        int64_t size = pl_count(mask.shape, 0, rank), count = 0, at[PL_MAX_RANK] = {0};
-        int64_t *into[PL_MAX_RANK];
-        for (int64_t i = 0; i < size; i++) count += mask.data[i] != 0;
-        for (int axis = 0; axis < rank; axis++) into[axis] = pl_output(call, axis, row, &count);
-        for (int64_t i = 0, found = 0; found < count && call->active[row]; i++) {
-            for (int axis = 0; axis < rank; axis++) into[axis][found] = at[axis];
-            found += mask.data[i] != 0;
-            for (int axis = rank - 1; ++at[axis] == mask.shape[axis] && axis; axis--) at[axis] = 0;
-        }
-    }
 }

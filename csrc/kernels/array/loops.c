@@ -7,26 +7,31 @@
 
 #define AT(TYPE, operand) (*(TYPE *)(args[operand] + i * steps[operand]))
 
+#define LOOP_PARAMETERS (char **args, const intptr_t *count, const intptr_t *steps, void *unused)
+#define DEFINE_VARIANTS(NAME) \
+    PL_DEFINE_VARIANTS(NAME, LOOP_PARAMETERS, (args, count, steps, unused))
+
+#define CHOOSE(CONDITION, YES, NO) \
+    for (intptr_t i = 0; i < total; i++) { \
+        word a = YES, b = NO; \
+        into[i] = CONDITION ? a : b; \
+    }
 #define SELECT(BITS) \
-    static void select_##BITS(char **args, const intptr_t *count, const intptr_t *steps, \
-                              void *unused) { \
+    PL_INLINE void select_##BITS LOOP_PARAMETERS { \
         (void)unused; \
         typedef uint##BITS##_t word; \
         const uint8_t *restrict condition = (const void *)args[0]; \
         const word *restrict yes = (const void *)args[1], *restrict no = (const void *)args[2]; \
         word *restrict into = (void *)args[3]; \
+        const word first_yes = *yes, first_no = *no; \
         intptr_t total = *count; \
-        if (steps[0] && steps[1] && steps[2]) \
-            for (intptr_t i = 0; i < total; i++) { \
-                word a = yes[i], b = no[i]; \
-                into[i] = condition[i] ? a : b; \
-            } \
-        else \
-            for (intptr_t i = 0; i < total; i++) { \
-                word a = AT(word, 1), b = AT(word, 2); \
-                into[i] = AT(uint8_t, 0) ? a : b; \
-            } \
-    }
+        if (!steps[0]) CHOOSE(*condition, AT(word, 1), AT(word, 2)) \
+        else if (steps[1] && steps[2]) CHOOSE(condition[i], yes[i], no[i]) \
+        else if (steps[1]) CHOOSE(condition[i], yes[i], first_no) \
+        else if (steps[2]) CHOOSE(condition[i], first_yes, no[i]) \
+        else CHOOSE(condition[i], first_yes, first_no) \
+    } \
+    DEFINE_VARIANTS(select_##BITS)
 SELECT(8)
 SELECT(16)
 SELECT(32)
@@ -34,13 +39,41 @@ SELECT(64)
 
 pl_loop *pl_select_loop(int itemsize) {
     switch (itemsize) {
-    case 1: return select_8;
-    case 2: return select_16;
-    case 4: return select_32;
-    case 8: return select_64;
+    case 1: return PL_DISPATCH(select_8);
+    case 2: return PL_DISPATCH(select_16);
+    case 4: return PL_DISPATCH(select_32);
+    case 8: return PL_DISPATCH(select_64);
     default: return NULL;
     }
 }
+
+/* For reductions: adds narrow integers to int64s in place. PARTIAL holds the sum of 256. */
+#define WIDENING_SUM(NAME, TYPE, PARTIAL, TEST) \
+    PL_INLINE void NAME LOOP_PARAMETERS { \
+        (void)unused; \
+        const TYPE *restrict in = (const void *)args[1]; \
+        int64_t *restrict out = (void *)args[0], total = *count, sum = 0; \
+        const int64_t step = steps[1] / (intptr_t)sizeof *in, out_step = steps[0] / 8; \
+        if (out_step) { \
+            for (int64_t i = 0; i < total; i++) out[i * out_step] += in[i * step] TEST; \
+            return; \
+        } \
+        for (int64_t first = 0; first < total; first += 256) { \
+            PARTIAL partial = 0; \
+            for (int64_t i = first; i < PL_MIN(total, first + 256); i++) \
+                partial += in[i * step] TEST; \
+            sum += partial; \
+        } \
+        *out += sum; \
+    } \
+    DEFINE_VARIANTS(NAME)
+/* clang-format off */
+#define WIDENING_SUMS(X) \
+    X(sum_bool, uint8_t, uint16_t, != 0) X(sum_uint8, uint8_t, uint16_t, ) \
+    X(sum_int8, int8_t, int16_t, ) X(sum_uint16, uint16_t, int32_t, ) \
+    X(sum_int16, int16_t, int32_t, ) X(sum_int32, int32_t, int64_t, )
+/* clang-format on */
+WIDENING_SUMS(WIDENING_SUM)
 
 #define LOOP(NAME, RESULT, EXPRESSION) \
     static void loop_##NAME(char **args, const intptr_t *count, const intptr_t *steps, \
@@ -89,6 +122,9 @@ pl_loop *pl_named_loop(const char *name) {
 #define MATCH(NAME) \
     if (!strcmp(name, #NAME)) return loop_##NAME;
     LIBRARY(MATCH, MATCH)
+#define MATCH_SUM(NAME, ...) \
+    if (!strcmp(name, #NAME)) return PL_DISPATCH(NAME);
+    WIDENING_SUMS(MATCH_SUM)
     MATCH(powf)
     MATCH(complex64)
     MATCH(same_string)

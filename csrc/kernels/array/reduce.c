@@ -1,15 +1,20 @@
 /* Reductions and running totals of contiguous arrays, by NumPy's loops and in NumPy's order.
    The first two parameters are the loop and its data. */
+#include <stdlib.h>
+
 #include "program/kernel.h"
 
 /* For narrower lines, the cost of calling the loop would dominate. */
 enum { SHORTEST_LINE = 16 };
+/* NumPy adds fewer values than this in their order, and more in pairs. */
+enum { SHORTEST_PAIRWISE = 8, STRIP = 1024, MOST_ADDED_IN_TURN = 64 };
 
 typedef struct {
     pl_loop *loop;
     void *data;
-    int64_t itemsize;
-    int sums_floats; /* the kind, for a float sum; 0 if the order does not matter */
+    int64_t itemsize, out_itemsize;
+    bool is_pairwise; /* along every axis, and not only the innermost */
+    int sums_floats;  /* the kind, for a float sum; 0 if the order does not matter */
     int count;
     /* Innermost first. Neighbouring axes merge if both are kept or both are reduced. */
     struct {
@@ -23,38 +28,71 @@ static void combine(const reduction *r, char *out, int64_t out_step, char *in, i
             r->data);
 }
 
-#define ADD_LINES(TYPE) \
+/* The totals stay in registers if the width is a constant. */
+#define ADD_LINES(TYPE, WIDTH) \
     for (int64_t line = 0; line < lines; line++) \
-        for (int64_t i = 0; i < width; i++) ((TYPE *)out)[i] += ((TYPE *)in)[line * width + i]
+        for (int64_t i = 0; i < WIDTH; i++) ((TYPE *)out)[i] += ((TYPE *)in)[line * WIDTH + i]
 
 /* Reduces over the second axis, when the first is kept and short, as an image's channels are. */
-static bool reduce_narrow(const reduction *r, char *restrict out, char *restrict in) {
-    int64_t width = r->axes[0].size, lines = r->axes[1].size;
+static bool reduce_narrow(const reduction *r, int64_t lines, char *restrict out,
+                          char *restrict in) {
+    int64_t width = r->axes[0].size;
     if (!r->axes[0].out_step || width >= SHORTEST_LINE) return false;
     switch (r->sums_floats) {
-    case PL_F32: ADD_LINES(float); return true;
-    case PL_F64: ADD_LINES(double); return true;
+    case PL_F32:
+        if (width == 3) ADD_LINES(float, 3);
+        else ADD_LINES(float, width);
+        return true;
+    case PL_F64:
+        if (width == 3) ADD_LINES(double, 3);
+        else ADD_LINES(double, width);
+        return true;
     case 0:
         for (int64_t i = 0; i < width; i++)
-            combine(r, out + i * r->itemsize, 0, in + i * r->itemsize, r->axes[1].step, lines);
+            combine(r, out + i * r->out_itemsize, 0, in + i * r->itemsize, r->axes[1].step, lines);
         return true;
     default: return false;
     }
 }
 
-static void reduce_axis(const reduction *r, int axis, char *out, char *in) {
-    if (!axis) {
-        combine(r, out, r->axes[0].out_step, in, r->itemsize, r->axes[0].size);
-        return;
+/* Reduces over a short first axis, by one call of the loop for each position on it. */
+static bool reduce_short(const reduction *r, int64_t lines, char *out, char *in) {
+    int64_t width = r->axes[0].size, step = r->axes[1].step;
+    if (r->axes[0].out_step || width >= SHORTEST_PAIRWISE || lines < SHORTEST_LINE ||
+        (r->sums_floats && r->itemsize == 2)) /* float16 is rounded only at the end */
+        return false;
+    for (int64_t first = 0; first < lines; first += STRIP)
+        for (int64_t i = 0; i < width; i++)
+            combine(r, out + first * r->out_itemsize, r->out_itemsize,
+                    in + first * step + i * r->itemsize, step, PL_MIN(STRIP, lines - first));
+    return true;
+}
+
+/* Takes in `size` positions along the axis. False when memory runs out. */
+static bool reduce_axis(const reduction *r, int axis, int64_t size, char *out, char *in) {
+    int64_t step = r->axes[axis].step, out_step = r->axes[axis].out_step, item = r->out_itemsize;
+    if (!axis) return combine(r, out, out_step, in, r->itemsize, size), true;
+    if (r->is_pairwise && !out_step && size > MOST_ADDED_IN_TURN) {
+        int64_t half = size / 2, count = r->axes[axis - 1].size * r->axes[axis - 1].out_step / item;
+        char *other = calloc((size_t)count, (size_t)item);
+        bool done = other && reduce_axis(r, axis, half, out, in) &&
+                    reduce_axis(r, axis, size - half, other, in + half * step);
+        if (done) combine(r, out, item, other, item, count);
+        free(other);
+        return done;
     }
-    if (axis == 1 && reduce_narrow(r, out, in)) return;
-    for (int64_t i = 0; i < r->axes[axis].size; i++)
-        reduce_axis(r, axis - 1, out + i * r->axes[axis].out_step, in + i * r->axes[axis].step);
+    if (axis == 1 && (reduce_narrow(r, size, out, in) || reduce_short(r, size, out, in)))
+        return true;
+    for (int64_t i = 0; i < size; i++)
+        if (!reduce_axis(r, axis - 1, r->axes[axis - 1].size, out + i * out_step, in + i * step))
+            return false;
+    return true;
 }
 
 static void arrange(reduction *r, int rank, const int64_t *shape, int64_t reduced) {
     r->count = 0;
-    for (int64_t axis = rank, step = r->itemsize, out_step = step; axis--; step *= shape[axis]) {
+    for (int64_t axis = rank, step = r->itemsize, out_step = r->out_itemsize; axis--;
+         step *= shape[axis]) {
         bool kept = !(reduced >> axis & 1);
         if (shape[axis] == 1) continue;
         if (!r->count || kept != (r->axes[r->count - 1].out_step != 0)) {
@@ -85,15 +123,20 @@ static bool reduce_rows(pl_call *call, int64_t row, int64_t rows) {
     reduction r = {.loop = (pl_loop *)(uintptr_t)call->params[0].i,
                    .data = (void *)(uintptr_t)call->params[1].i,
                    .itemsize = type.itemsize,
+                   .out_itemsize = out_type.itemsize,
+                   .is_pairwise = call->params[4].i,
                    .sums_floats = (int)call->params[3].i};
     arrange(&r, type.rank, shape, reduced);
     for (int64_t i = 0, bytes = pl_bytes(out_type, out_shape); i < rows; i++)
-        reduce_axis(&r, r.count - 1, out + i * bytes, pl_cell_data(call->in[0], row + i));
+        if (!reduce_axis(&r, r.count - 1, r.axes[r.count - 1].size, out + i * bytes,
+                         pl_cell_data(call->in[0], row + i)))
+            return pl_error_no_memory(call->error), false;
     return true;
 }
 
 /* Inputs: the array, and what each result starts from. Further parameters: a bit for each axis to
-   reduce; and the kind for a sum of floats, -1 if the order matters otherwise, or else 0. */
+   reduce; the kind for a sum of floats, -1 if the order matters otherwise, or else 0; and whether
+   to add in pairs along every axis. */
 PL_KERNEL(reduce) { pl_in_runs(call, 2, reduce_rows); }
 
 /* Further parameter: axis. */

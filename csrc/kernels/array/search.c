@@ -13,6 +13,9 @@ typedef void searcher(int64_t *into, const pl_view *table, const void *keys, int
 /* Whether `a` goes before the key `b`, on each side. A NaN goes after everything. */
 #define BEFORE_left(a, b, HAS_NAN) (((a) < (b)) | (HAS_NAN && ((b) != (b)) & ((a) == (a))))
 #define BEFORE_right(a, b, HAS_NAN) (!BEFORE_left(b, a, HAS_NAN))
+/* The same, for a key that is not a NaN. */
+#define BELOW_left <
+#define BELOW_right <=
 
 /* `halve` moves a batch of keys in step, so that their loads overlap and nothing branches.
    `narrow` starts each search from the bounds of the one before. */
@@ -28,7 +31,10 @@ typedef void searcher(int64_t *into, const pl_view *table, const void *keys, int
                 int64_t half = left / 2, jump = PL_MAX(half, 1); \
                 for (int64_t i = first; i < end; i++) { \
                     TYPE middle = AT(TYPE, into[i] + half); \
-                    into[i] += -(int64_t)BEFORE_##SIDE(middle, keys[i], HAS_NAN) & jump; \
+                    bool is_before = __builtin_expect(HAS_NAN && keys[i] != keys[i], 0) \
+                                         ? BEFORE_##SIDE(middle, keys[i], true) \
+                                         : middle BELOW_##SIDE keys[i]; \
+                    into[i] += -(int64_t)is_before & jump; \
                 } \
                 left -= jump; \
             } \

@@ -227,8 +227,8 @@ PL_KERNEL(string_bytes) {
     }
 }
 
-/* The same bytes as another dtype, along the last axis of a contiguous array. It copies, since
-   they need not be aligned. */
+/* The same bytes as another dtype, along the last axis of a contiguous array. It copies them if
+   they are not aligned. */
 PL_KERNEL(reinterpret) {
     pl_type from = call->in[0]->type, to = call->out[0]->type;
     call->one_shape = !call->in[0]->cells;
@@ -240,7 +240,12 @@ PL_KERNEL(reinterpret) {
             continue;
         }
         *last = *last * from.itemsize / to.itemsize;
-        char *into = pl_output(call, 0, row, view.shape);
-        if (into) memcpy(into, view.data, (size_t)bytes);
+        pl_view_set_shape(&view, to, view.shape);
+        if ((uintptr_t)view.data % (uintptr_t)to.itemsize) {
+            char *into = pl_output(call, 0, row, view.shape);
+            if (into) memcpy(into, view.data, (size_t)bytes);
+        } else {
+            pl_output_view(call, 0, row, &view);
+        }
     }
 }

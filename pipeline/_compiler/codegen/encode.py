@@ -126,7 +126,7 @@ class _Encoder:
     ) -> None:
         """Without `frees`, later regions may use whatever this one computes."""
         returned = results if frees and not scope else ()
-        outputs = {value: number for number, value in reversed(list(enumerate(returned)))}
+        outputs = schedule.outputs(returned, fused=self.optimized)
         owned: set[Node] = set()
         for call, last_read in schedule.calls(scope, results, fused=self.optimized):
             dead = [value for value in last_read if value.node in owned and value.shape]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..ir import Node, Value
 from ..ir.traversal import Scope, scopes_of
 from .fuse import Call, group
+from .in_place import Uses, earlier_versions, readers_first
 
 
 class Schedule:
@@ -20,15 +21,29 @@ class Schedule:
             for owner, _ in scopes[node]:
                 self._read_inside[owner] += node.operands
 
+    def _reads(self, call: Call) -> list[Value]:
+        return [*call.operands, *(self._read_inside[call] if isinstance(call, Node) else ())]
+
     def calls(
         self, scope: Scope, results: Sequence[Value], *, fused: bool
     ) -> list[tuple[Call, list[Value]]]:
         """Each call in the region, with the values that it is the last to read."""
         nodes = self._nodes[scope]
         escaping = [*results, *(value for node in nodes for value in self._read_inside[node])]
+        calls = group(nodes, escaping, fuse=fused)
+        if any(node.op.updates_input for node in nodes):
+            calls = readers_first(Uses(calls, self._reads))
         needed, planned = set(results), []
-        for call in reversed(group(nodes, escaping, fuse=fused)):
-            read = [*call.operands, *(self._read_inside[call] if isinstance(call, Node) else ())]
+        for call in reversed(calls):
+            read = self._reads(call)
             planned.append((call, [value for value in dict.fromkeys(read) if value not in needed]))
             needed.update(read)
         return planned[::-1]
+
+    def outputs(self, returned: Sequence[Value], *, fused: bool) -> dict[Value, int]:
+        """The values that may be written into an output, each with that output's number."""
+        outputs = {value: number for number, value in reversed(list(enumerate(returned)))}
+        if fused and any(value.node.op.updates_input for value in returned):
+            calls = [call for call, _ in self.calls((), returned, fused=True)]
+            outputs |= dict(earlier_versions(Uses(calls, self._reads), outputs))
+        return outputs

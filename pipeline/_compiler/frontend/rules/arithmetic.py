@@ -139,7 +139,10 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
         values[1] = _checked_exponent(values[1])
-    results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
+    if ufunc is np.divmod:  # whose loop would run twice, and is the slower
+        results = [run_ufunc(u, values, dtypes[:3]) for u in (np.floor_divide, np.remainder)]
+    else:
+        results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
     if out is not None:
         overwrite(out, results[0])
         return out

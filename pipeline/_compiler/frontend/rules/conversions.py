@@ -45,7 +45,7 @@ def _reinterpreted_type(array: Value, dtype: DType) -> TensorType:
 
 
 _CONCATENATE = Op("concatenate", _concatenated_type, ("axis",))
-_REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",))
+_REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",), is_view=True)
 
 
 def numeric_dtype(dtype: Any) -> DType:

@@ -26,7 +26,7 @@ from ..tracer import (
 )
 from .conversions import assigned, promoted
 from .integers import as_index, require_sizes, size_of, sizes_of
-from .loops import BOOL, INT64, cast, check_broadcast, compute, select
+from .loops import BOOL, INT64, before_cast, cast, check_broadcast, compute, select
 from .views import WHOLE, Entry, Indexed, Slice, Transposed, contiguous, flat_or_along, flattened
 from .writes import may_share_memory, stride_tokens, write
 
@@ -46,6 +46,8 @@ def _gathered_type(array: Value, *indices: Value, axis: int) -> TensorType:
 _COUNT_UP = Op("count_up", _count_up_type)
 _GATHER = Op("gather", _gathered_type, ("axis",))
 _NONZERO = Op("nonzero", lambda mask: [TensorType(INT64, [None])] * mask.rank)
+_COMPRESS = Op("compress", lambda x, mask: TensorType(x.dtype, (None, *x.dims[mask.rank :])))
+_PLACE = Op("place", same_type, updates_input=True)
 _SCATTER = Op("scatter", same_type, ("axis",), updates_input=True)
 
 
@@ -59,13 +61,28 @@ def nonzero(mask: Value) -> list[Value]:
     return emit(_NONZERO, contiguous(cast(mask, BOOL)))
 
 
+def _mask_of(array: Value, indices: Sequence[Value], axis: int) -> Value | None:
+    """The mask, if the indices are its positions and it covers the array's first axes."""
+    node = indices[0].node
+    if axis or array.dtype.hasobject or node.op is not _NONZERO or node.results() != list(indices):
+        return None
+    (mask,) = node.inputs
+    return mask if mask.shape == array.shape[: mask.rank] else None
+
+
 def gather(array: Value, indices: Sequence[Value], axis: int = 0) -> Value:
     """The indices are for neighbouring axes, from `axis` on."""
     check_broadcast([index.shape for index in indices])
+    if mask := _mask_of(array, indices, axis):
+        return emit_one(_COMPRESS, contiguous(array), mask)
+    if array.rank == 1 and not array.dtype.hasobject and before_cast(indices[0]).dtype == np.uint8:
+        indices = [contiguous(before_cast(indices[0]))]
     return emit_one(_GATHER, array, *indices, axis=axis)
 
 
 def scatter(array: Value, indices: Sequence[Value], value: Value, axis: int = 0) -> Value:
+    if mask := _mask_of(array, indices, axis):
+        return emit_one(_PLACE, array, value, mask)
     return emit_one(_SCATTER, array, value, *indices, axis=axis)
 
 

@@ -54,6 +54,13 @@ def cast(value: Value, dtype: DType) -> Value:
     return elementwise(loop, [value], dtype)
 
 
+def before_cast(value: Value) -> Value:
+    """What `value` is a cast of, if that lost nothing. A kernel may read that instead."""
+    node = value.node
+    is_cast = node.op is ELEMENTWISE and node.attrs["loop"].name == f"astype({value.dtype})"
+    return node.inputs[0] if is_cast and np.can_cast(node.inputs[0].dtype, value.dtype) else value
+
+
 @cache
 def find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
     for index, signature in enumerate(ufunc.types):

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...._runtime.core import leaves
+from ...._runtime.core import leaves, program
 from ...._types.spec import DType
 from ...ir import Op, TensorType, Value
-from ...ir.ops import Loop, same_type
+from ...ir.ops import TRANSPOSE, Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
@@ -22,6 +22,7 @@ from .loops import (
     FLOAT32,
     FLOAT64,
     INT64,
+    before_cast,
     cast,
     compute,
     find_loop,
@@ -34,10 +35,15 @@ _ACCUMULATE = Op("accumulate", same_type, ("loop", "axis"))
 _REDUCE = Op(
     "reduce",
     lambda x, start, axes, **_: TensorType(
-        x.dtype, [d for i, d in enumerate(x.dims) if i not in axes]
+        start.dtype, [d for i, d in enumerate(x.dims) if i not in axes]
     ),
-    ("loop", "axes", "order"),
-    parameters=lambda loop, axes, order: (loop, sum(1 << axis for axis in axes), order),
+    ("loop", "axes", "order", "pairwise"),
+    parameters=lambda loop, axes, order, pairwise: (
+        loop,
+        sum(1 << axis for axis in axes),
+        order,
+        pairwise,
+    ),
 )
 _ABSENT = object()
 #: These have no identity, so they start from the first value, which may be seen twice.
@@ -56,10 +62,18 @@ def _loop(ufunc: np.ufunc, dtype: DType) -> Loop:
 
 
 def reduced(
-    ufunc: np.ufunc, value: Value, axes: Sequence[int], start: Value | None = None
+    ufunc: np.ufunc,
+    value: Value,
+    axes: Sequence[int],
+    start: Value | None = None,
+    *,
+    pairwise: bool = False,
 ) -> Value:
-    dtype = value.dtype
+    dtype, narrow = value.dtype, before_cast(value)
     loop = _loop(ufunc, dtype)
+    if ufunc is np.add and start is None and dtype.itemsize == 8:
+        if address := program.named_loop(name := f"sum_{narrow.dtype}"):
+            return cast(_reduce_as_stored(narrow, number(0), axes, Loop(name, address)), dtype)
     if start is None and ufunc in _EXTREMES:
         first = tuple(number(0) if axis in axes else WHOLE for axis in range(value.rank))
         start = Indexed(first).get(value)
@@ -67,17 +81,39 @@ def reduced(
     order = 0
     if dtype.kind == "f" and ufunc not in _EXTREMES:
         order = leaves.kind_of(dtype) if ufunc is np.add else -1
-    axes = tuple(sorted(axes))
-    return emit_one(_REDUCE, contiguous(value), start, loop=loop, axes=axes, order=order)
+    return _reduce_as_stored(value, start, axes, loop, order, pairwise)
+
+
+def _reduce_as_stored(
+    value: Value,
+    start: Value,
+    axes: Sequence[int],
+    loop: Loop,
+    order: int = 0,
+    pairwise: bool = False,
+) -> Value:
+    """Of a transpose, it reduces the array beneath, and transposes only the result."""
+    if value.node.op is TRANSPOSE and start.rank in (0, value.rank - len(axes)):
+        moves = value.node.attrs["axes"]
+        kept = [moves[axis] for axis in range(value.rank) if axis not in axes]
+        back = Transposed(tuple(map(sorted(kept).index, kept)))
+        start = back.put(start, start) if start.rank else start
+        beneath = [moves[axis] for axis in axes]
+        return back.get(
+            _reduce_as_stored(value.node.inputs[0], start, beneath, loop, order, pairwise)
+        )
+    settings = {"axes": tuple(sorted(axes)), "order": order, "pairwise": pairwise}
+    return emit_one(_REDUCE, contiguous(value), start, loop=loop, **settings)
 
 
 def _summed(value: Value, axes: Sequence[int], start: Value | None = None) -> Value:
     """NumPy sums pairwise along the innermost axis, which after a transpose may be any."""
-    rank = value.rank
-    if value.dtype.kind == "f" and (path := current_path()) and not path.keeps_c_order:
-        kept = [axis for axis in range(rank) if axis not in axes]
-        value, axes = Transposed((*kept, *sorted(axes))).get(value), range(len(kept), rank)
-    return reduced(np.add, value, axes, start)
+    path, dtype = current_path(), value.dtype
+    if dtype.kind != "f" or path is None or path.keeps_c_order:
+        return reduced(np.add, value, axes, start)
+    working = np.promote_types(dtype, FLOAT32)
+    start = start and cast(start, working)
+    return cast(reduced(np.add, cast(value, working), axes, start, pairwise=True), dtype)
 
 
 def all_of(value: Value) -> Value:
