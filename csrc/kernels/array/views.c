@@ -48,7 +48,7 @@ static void apply(pl_call *call, view_rule *rule) {
 }
 
 static bool basic_index(pl_call *call, int64_t row, pl_view *view) {
-    return pl_apply_index(call, 1, row, view);
+    return pl_apply_index(call, call->params, &(int){1}, row, view);
 }
 PL_KERNEL(index) { apply(call, basic_index); }
 
@@ -127,11 +127,7 @@ PL_KERNEL(pick) {
 /* Parameters: for each axis of the result, the input's axis. */
 static bool transpose(pl_call *call, int64_t row, pl_view *view) {
     (void)row;
-    pl_view before = *view;
-    for (int axis = 0; axis < call->out[0]->type.rank; axis++) {
-        view->shape[axis] = before.shape[call->params[axis].i];
-        view->strides[axis] = before.strides[call->params[axis].i];
-    }
+    pl_transpose(view, call->out[0]->type.rank, call->params);
     return true;
 }
 PL_KERNEL(transpose) { apply(call, transpose); }
@@ -209,6 +205,8 @@ static bool pack_rows(pl_call *call, int64_t row, int64_t rows) {
     return into;
 }
 
+PL_KERNEL(copy) { pl_in_runs(call, 1, pack_rows); }
+
 /* Copies only if some row is not in C order. */
 PL_KERNEL(contiguous) {
     const pl_column *array = call->in[0];
@@ -229,8 +227,8 @@ PL_KERNEL(string_bytes) {
     }
 }
 
-/* The same bytes as another dtype, along the last axis of a contiguous array. It copies, since
-   they need not be aligned. */
+/* The same bytes as another dtype, along the last axis of a contiguous array. It copies them if
+   they are not aligned. */
 PL_KERNEL(reinterpret) {
     pl_type from = call->in[0]->type, to = call->out[0]->type;
     call->one_shape = !call->in[0]->cells;
@@ -242,8 +240,13 @@ PL_KERNEL(reinterpret) {
             continue;
         }
         *last = *last * from.itemsize / to.itemsize;
-        char *into = pl_output(call, 0, row, view.shape);
-        if (into) memcpy(into, view.data, (size_t)bytes);
+        pl_view_set_shape(&view, to, view.shape);
+        if ((uintptr_t)view.data % (uintptr_t)to.itemsize) {
+            char *into = pl_output(call, 0, row, view.shape);
+            if (into) memcpy(into, view.data, (size_t)bytes);
+        } else {
+            pl_output_view(call, 0, row, &view);
+        }
     }
 }
 
