@@ -29,16 +29,38 @@ def rule(*keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return register
 
 
-def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+class Family(Enum):
+    """Values that have rules of their own. Such a rule may return NotImplemented, to leave the
+    call to the general rule."""
+
+    TEXT = "text"
+    TIME = "time"
+
+    def rule(self, *keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        return rule(*((self, key) for key in keys))
+
+
+def _call_rule(function: Callable[..., Any], key: Any, args: Any, kwargs: Any) -> Any:
     try:
-        return RULES[key](*args, **kwargs)
+        return function(*args, **kwargs)
     except TypeError:
         try:
-            inspect.signature(RULES[key]).bind(*args, **kwargs)
+            inspect.signature(function).bind(*args, **kwargs)
         except TypeError:
             name = f".{key}" if isinstance(key, str) else key.__name__
             raise Untraceable(f"`{name}` has no native form for these arguments") from None
         raise
+
+
+def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A method has the family of its owner, and a function that of any argument."""
+    for family in dict.fromkeys(map(family_of, args[:1] if isinstance(key, str) else args)):
+        if family and (own := RULES.get((family, key))):
+            if (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
+                return result
+    if key not in RULES:
+        raise Untraceable(f"`{getattr(key, '__name__', key)}` has no native form for this value")
+    return _call_rule(RULES[key], key, args, kwargs)
 
 
 class Kind(Enum):
@@ -48,6 +70,8 @@ class Kind(Enum):
     SCALAR = "NumPy scalar"
     WEAK = "Python number"
     STRING = "bytes"
+    #: Held as UTF-8.
+    STR = "str"
 
 
 class Storage:
@@ -122,11 +146,11 @@ class Tracer:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise Untraceable("converting a traced value to a real array")
-        if (kind := kind_of(self)) in (Kind.ARRAY, Kind.SCALAR):
-            if attribute := RULES.get(f".{name}"):
-                return attribute(self)
-            if name in RULES:
-                return lambda *args, **kwargs: apply_rule(name, self, *args, **kwargs)
+        is_numpys = (kind := kind_of(self)) in (Kind.ARRAY, Kind.SCALAR)
+        if is_numpys and (attribute := RULES.get(f".{name}")):
+            return attribute(self)
+        if (is_numpys and name in RULES) or (family_of(self), name) in RULES:
+            return lambda *args, **kwargs: apply_rule(name, self, *args, **kwargs)
         raise Untraceable(f"`.{name}` of a traced {kind.value} has no native form")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
@@ -149,16 +173,16 @@ class Tracer:
         return shape[0]
 
     def __bool__(self) -> bool:
-        return bool(RULES["__bool__"](self))
+        return bool(apply_rule("__bool__", self))
 
     def __getitem__(self, index: object) -> Any:
-        return RULES["__getitem__"](self, index)
+        return apply_rule("__getitem__", self, index)
 
     def __setitem__(self, index: object, value: object) -> None:
-        RULES["__setitem__"](self, index, value)
+        apply_rule("__setitem__", self, index, value)
 
     def __contains__(self, item: object) -> bool:
-        return bool(RULES["__contains__"](self, item))
+        return bool(apply_rule("__contains__", self, item))
 
     def __index__(self) -> int:
         return int(RULES["__index__"](self, sys._getframe(1)))
@@ -175,12 +199,7 @@ class Tracer:
 
 
 def _operator(name: str) -> Callable[..., Any]:
-    def apply(*operands: Any) -> Any:
-        if name not in RULES:
-            raise Untraceable(f"`{name}` on a traced value")
-        return RULES[name](*operands)
-
-    return apply
+    return lambda *operands: apply_rule(name, *operands)
 
 
 _BINARY = (
@@ -248,10 +267,18 @@ def kind_of(operand: object) -> Kind:
         this_path().context.weak_type_conditions.add(weak_rows)
         return Kind.WEAK if this_path().decide(weak_rows) else Kind.SCALAR
     if isinstance(operand, bytes | str):
-        return Kind.STRING
+        return Kind.STR if isinstance(operand, str) else Kind.STRING
     if isinstance(operand, np.generic):
         return Kind.SCALAR
     return Kind.WEAK if type(operand) in (bool, int, float) else Kind.ARRAY
+
+
+def family_of(operand: object) -> Family | None:
+    if not isinstance(operand, Tracer):
+        return Family.TIME if isinstance(operand, np.datetime64 | np.timedelta64) else None
+    if operand._traced_kind in (Kind.STRING, Kind.STR):
+        return Family.TEXT
+    return Family.TIME if operand._traced_storage.value.dtype.kind in "mM" else None
 
 
 def shape_of(operand: Any) -> Shape:
@@ -273,6 +300,8 @@ def wrap(value: Value, kind: Kind | None = None) -> Any:
         scalar = Kind.STRING if value.dtype.hasobject else Kind.SCALAR
         kind = Kind.ARRAY if value.shape else scalar
     if kind is not Kind.ARRAY and (array := value.array) is not None:
+        if kind is Kind.STR:
+            return array.item().decode(errors="surrogateescape")
         return array.item() if kind is Kind.WEAK else array[()]
     return Tracer(Storage(value), kind)
 

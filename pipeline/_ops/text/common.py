@@ -24,7 +24,7 @@ def one_string(name: str, value: Any) -> Any:
         return bytes(value)
     if isinstance(value, Tracer) and dtype_of(value).hasobject and not shape_of(value):
         return wrap(value_of(value))
-    if kind_of(value) is not Kind.STRING:
+    if kind_of(value) not in (Kind.STRING, Kind.STR):
         shown = "a traced array" if isinstance(value, Tracer) else f"{value!r:.100}"
         raise TypeError(f"{name} must be one string of bytes, got {shown}")
     return value

@@ -11,10 +11,12 @@ from ...ir import Value
 from ..state import Untraceable, this_path
 from ..tracer import (
     RULES,
+    Family,
     Kind,
     Tracer,
     apply_rule,
     dtype_of,
+    family_of,
     is_array,
     kind_of,
     rank_of,
@@ -28,6 +30,7 @@ from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers
 from .reductions import all_of
 from .strides import require_usual_rounding
 from .strings import compare_strings, holds_strings, length_of_string, refuse_str
+from .times import ufunc_on_times
 from .writes import overwrite
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -132,6 +135,8 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     unusual = options.keys() - {"out", "dtype"} or (out is not None and ufunc.nout > 1)
     if unusual or ufunc.signature or len(operands) != ufunc.nin:
         raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
+    if Family.TIME in map(family_of, operands) and not options:
+        return ufunc_on_times(ufunc, operands)
     if ufunc is np.absolute and not options and dtype_of(operands[0]).kind == "c":
         return wrap(magnitude_of(value_of(operands[0])))
     wanted = None if out is None else dtype_of(out)
@@ -228,6 +233,8 @@ def _in_place(ufunc: np.ufunc, target: Tracer, other: Any) -> Any:
     result = _operate(ufunc, target, other)
     if not is_array(target):
         return result
+    if family_of(target) is Family.TIME and dtype_of(result) != dtype_of(target):
+        raise Untraceable("an operator in place that changes the unit of a time")
     overwrite(target, value_of(result))
     return target
 

@@ -27,8 +27,9 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .loops import BOOL, FLOAT64, INT64, cast, number, require_numbers
-from .views import along, contiguous, with_new_axis
+from .loops import BOOL, FLOAT64, cast, require_numbers
+from .time_units import cast_time
+from .views import contiguous, with_new_axis
 
 
 def _concatenated_type(*parts: Value, axis: int) -> TensorType:
@@ -115,21 +116,17 @@ def _list_as_array(items: Any) -> Value:
     return _from_sequence(items)
 
 
-def _as_counts(times: Value) -> Value:
-    """A time is stored as an int64 count of its unit."""
-    counts = emit_one(_REINTERPRET, contiguous(with_new_axis(times, times.rank)), dtype=INT64)
-    return along(times.rank, number(0), counts.rank).get(counts)
-
-
 @rule("astype")
 def _astype(array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
     if order != "K" and not (order == "C" and copy):
         raise Untraceable("`astype` in this order")
     if not copy and dtype_of(array) == dtype:
         return array
-    value, wanted = value_of(array), numeric_dtype(dtype)
-    is_count = value.dtype.kind in "mM" and value.dtype.isnative and wanted == INT64
-    value = _as_counts(value) if is_count else cast(value, wanted)
+    value, wanted = value_of(array), np.dtype(dtype)
+    if {value.dtype.kind, wanted.kind} & {"m", "M"}:
+        value = cast_time(value, wanted)
+    else:
+        value = cast(value, numeric_dtype(wanted))
     return (in_c_order if order == "C" else wrap)(value, kind_of(array))
 
 

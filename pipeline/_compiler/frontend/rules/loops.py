@@ -14,6 +14,7 @@ from ...ir import Op, Value
 from ...ir.ops import ELEMENTWISE, Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable
+from ..tracer import RULES, Kind, value_of, wrap
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
@@ -96,8 +97,8 @@ def number(value: Any, dtype: DType = INT64) -> Value:
 
 
 def select(condition: Value, yes: Value, no: Value) -> Value:
-    dtype = yes.dtype
-    require_numbers(dtype)
+    if (dtype := yes.dtype).kind not in "mM":
+        require_numbers(dtype)
     return elementwise(Loop("where", program.select_loop(dtype)), [condition, yes, no], dtype)
 
 
@@ -108,6 +109,11 @@ def require(value: Value, condition: Value) -> Value:
     if not condition.array:
         raise Untraceable("a constant is out of range")
     return value
+
+
+def require_all(value: Value, conditions: Value) -> Value:
+    """As `require`, for an array of conditions."""
+    return require(value, value_of(RULES["all"](wrap(conditions, Kind.ARRAY))))
 
 
 def within(value: Value, low: float, high: float) -> Value:
