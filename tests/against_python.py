@@ -5,16 +5,21 @@ import warnings
 import numpy as np
 
 from pipeline import Dataset
-from pipeline._runtime.core.leaves import as_element
+from pipeline._runtime.core.leaves import as_array, as_element
+from pipeline._runtime.core.structure import flatten
 from tests.helpers import Failure, comparable, counting_python, is_native, rows_of
+
+
+def _with_arrays(result):
+    structure, parts = flatten(as_element(result) if type(result) is list else result)
+    return structure.pack(as_array(part) if type(part) is list else part for part in parts)
 
 
 def _plainly(function, arguments):
     try:
-        result = function(*arguments)
+        return _with_arrays(function(*arguments))
     except Exception as error:
         return Failure(type(error).__name__)
-    return as_element(result) if type(result) is list else result
 
 
 def check(function, *columns, most_in_python=0.0):

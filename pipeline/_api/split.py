@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.stored_names import stored_as
-from .._compiler.frontend.rules.strings import holds_strings
+from .._compiler.frontend.rules.strings import holds_strings, is_str
 from .._compiler.frontend.state import traceable
 from .._compiler.frontend.trace import arguments_of
 from .._ops import random
@@ -41,7 +41,7 @@ def _falls_within(low: float, high: float, element: Any) -> Any:
 @traceable
 def _fraction_of(key: Any, salt: Any) -> Any:
     """Hashes a key to a number from 0 to 1, by SplitMix64's finaliser."""
-    is_text = holds_strings(key) or isinstance(key, str)
+    is_text = holds_strings(key) or is_str(key) or isinstance(key, str)
     number = to_hash_bucket_fast(key, 2**48) if is_text else as_int64(key, "a key that is not text")
     bits = np.add(number.astype(np.uint64), salt)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -52,10 +52,14 @@ static bool change_case(pl_call *call, const pl_item *text, void *into) {
 /* Parameter: the first of the 26 letters to change. */
 PL_KERNEL(string_case) { pl_each_string(call, change_case); }
 
+size_t pl_count_characters(const pl_item *text) {
+    size_t count = 0;
+    for (size_t i = 0; i < text->size; i++) count += (text->data[i] & 0xC0) != 0x80;
+    return count;
+}
+
 static bool measure(pl_call *call, const pl_item *text, void *into) {
-    size_t size = text->size;
-    for (size_t i = 0; call->params[0].i && i < text->size; i++)
-        size -= (text->data[i] & 0xC0) == 0x80;
+    size_t size = call->params[0].i ? pl_count_characters(text) : text->size;
     *(int32_t *)into = (int32_t)size;
     return size <= INT32_MAX || pl_error_set(call->error, PL_VALUE_ERROR, "it is over 2 GiB");
 }
@@ -71,17 +75,23 @@ static bool hash(pl_call *call, const pl_item *text, void *into) {
 /* Parameter: the number of buckets. */
 PL_KERNEL(string_hash) { pl_each_string(call, hash); }
 
-static bool look_up(pl_call *call, const pl_item *text, void *into) {
+/* Returns the id of a token, or -1. */
+static int64_t find_token(const pl_call *call, const pl_item *text, uint64_t fingerprint) {
     const int64_t *starts = (const void *)call->in[1]->dense.data;
     const int64_t *ids = (const void *)call->in[2]->dense.data;
     const int64_t *offsets = (const void *)call->in[3]->dense.data;
     const char *tokens = call->in[4]->dense.data;
-    uint64_t fingerprint = pl_fingerprint(text->data, text->size);
     uint64_t bucket = fingerprint & (uint64_t)(call->in[1]->dense.shape[0] - 2);
     for (const int64_t *id = ids + starts[bucket]; id < ids + starts[bucket + 1]; id++)
         if ((size_t)(offsets[*id + 1] - offsets[*id]) == text->size &&
             (!text->size || !memcmp(tokens + offsets[*id], text->data, text->size)))
-            return *(int64_t *)into = *id, true;
+            return *id;
+    return -1;
+}
+
+static bool look_up(pl_call *call, const pl_item *text, void *into) {
+    uint64_t fingerprint = pl_fingerprint(text->data, text->size);
+    if ((*(int64_t *)into = find_token(call, text, fingerprint)) >= 0) return true;
     uint64_t unknown_ids = (uint64_t)call->params[1].i;
     if (!unknown_ids)
         return pl_error_set(call->error, PL_DATA_ERROR,
@@ -95,6 +105,15 @@ static bool look_up(pl_call *call, const pl_item *text, void *into) {
    ids, where each id's token starts, and the tokens. Parameters: the first id for other strings,
    and how many such ids there are. */
 PL_KERNEL(string_lookup) { pl_each_string(call, look_up); }
+
+/* Gives the id of one int64, or -1, in such a table of the bytes of int64s. */
+PL_KERNEL(integer_lookup) {
+    int64_t *into = pl_output_all(call, 0, NULL);
+    PL_EACH_ROW(call, row) {
+        pl_item key = {pl_cell_data(call->in[0], row), sizeof(int64_t), NULL};
+        into[row] = find_token(call, &key, pl_fingerprint(key.data, key.size));
+    }
+}
 
 static bool with_line_feeds(pl_call *call, const pl_item *text, void *into) {
     if (!call->params[0].i || pl_needs_decoding(text->data, text->size) ||

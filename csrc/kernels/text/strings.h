@@ -21,6 +21,9 @@ static inline bool pl_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '
 /* Returns a borrowed view of the string without leading and trailing whitespace. */
 pl_item pl_stripped(const pl_item *text);
 
+/* Of UTF-8. */
+size_t pl_count_characters(const pl_item *text);
+
 /* Strings go to Python and back in one buffer: the count + 1 int64 offsets of each, then the text.
    A result that is not strings is just its values. `call` returns NULL if Python raised. */
 typedef struct {

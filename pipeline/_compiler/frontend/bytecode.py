@@ -121,3 +121,20 @@ def _subscripts(code: CodeType) -> frozenset[int]:
         for i in instructions
         if i.opname.endswith("_SUBSCR") or (i.opname, i.argrepr) == ("BINARY_OP", "[]")
     )
+
+
+@lru_cache(maxsize=1024)
+def _instructions(code: CodeType) -> dict[int, dis.Instruction]:
+    return {instruction.offset: instruction for instruction in dis.get_instructions(code)}
+
+
+def unpacked_count(code: CodeType, offset: int) -> int | None:
+    """The number of names, if the instruction at `offset` is an assignment such as `a, b = c`."""
+    found = _instructions(code).get(offset)
+    return found.argval if found and found.opname == "UNPACK_SEQUENCE" else None
+
+
+def is_plain_operator(code: CodeType, offset: int) -> bool:
+    """Whether the instruction at `offset` is an operator such as `+`, and not one in place."""
+    found = _instructions(code).get(offset)
+    return found is not None and found.opname == "BINARY_OP" and not found.argrepr.endswith("=")

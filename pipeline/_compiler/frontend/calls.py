@@ -78,11 +78,7 @@ def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     # A rule knows whether its result shares an argument's memory, or is written to one.
     needs_rule = depends_on_data or (has_arrays and (is_ufunc or function in allowlist.MAY_SHARE))
     if needs_rule or not (is_ufunc or function in allowlist.on_constants()):
-        if function in RULES:
-            return apply_rule(function, *args, **kwargs)
-        if is_ufunc:
-            return apply_ufunc(function, *args, **kwargs)
-        raise Untraceable(f"`{function.__name__}` of a traced value has no native form")
+        return (apply_ufunc if is_ufunc else apply_rule)(function, *args, **kwargs)
     return _constant_result(function(*real_args, **real_kwargs))
 
 

@@ -1,21 +1,28 @@
-"""What traced code sees in place of the lists, dicts and sets that it captured."""
+"""Lookups in lists, dicts and sets, and what traced code sees in place of those it captured."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from ..ir import Value
 from . import bytecode
 from .proxies import Proxy
+from .rules.conversions import stacked
 from .rules.integers import as_index
-from .rules.loops import compute, select
-from .rules.switch import forked_index, switch
+from .rules.lists import item_value, traced_sequence
+from .rules.lookups import KeyIndex, ValueTable, is_key
+from .rules.loops import INT64, cast, compute, require, select
+from .rules.strings import is_text
+from .rules.switch import switch
 from .rules.views import pick
-from .rules.weak import LARGEST
-from .state import REAL_GLOBALS, Untraceable, this_path
-from .tracer import Kind, Tracer, rule, value_of, wrap
+from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
+from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rule, value_of, wrap
+
+T = TypeVar("T")
 
 
 def _read_only(*mutators: str) -> Callable[[Any], Any]:
@@ -25,6 +32,7 @@ def _read_only(*mutators: str) -> Callable[[Any], Any]:
     def decorate(container: Any) -> Any:
         for name in mutators:
             setattr(container, name, refuse)
+        container._traced_read_only = True
         return container
 
     return decorate
@@ -36,16 +44,111 @@ class ChosenFunction(Proxy):
     __slots__ = ()
 
 
-def _item_at(items: Sequence[Any], index: Tracer) -> Any:
-    position, types = as_index(index), set(map(type, items))
-    small_ints = types == {int} and all(abs(item) <= LARGEST for item in items)
-    if small_ints or types in ({float}, {bool}):
-        return wrap(pick(value_of(list(items)), position, 0), Kind.WEAK)
+def _derived(make: Callable[[Any], T], container: Any) -> T:
+    """`make(container)`, once in a trace if the container cannot change."""
+    if not isinstance(container, tuple | frozenset) and not hasattr(container, "_traced_read_only"):
+        return make(container)
+    tables, key = this_path().context.tables, (make, id(container))
+    if key not in tables:
+        tables[key] = make(container), container
+    return tables[key][0]  # type: ignore[no-any-return]
+
+
+def _items_in(container: Any) -> Sequence[Any]:
+    return list(container.values()) if isinstance(container, dict) else container
+
+
+def _table_of(container: Any) -> ValueTable:
+    context, items = this_path().context, _items_in(container)
+    if len(items) >= MOST_PATHS or set(map(type, items)) in ({int}, {float}, {bool}):
+        return ValueTable(items)
+    # What the function does with an item may need a constant. Then a second trace forks.
+    context.has_joined = True
+    return ValueTable(items, forks_for_each=not context.may_join)
+
+
+def _item_at(container: Any, position: Value) -> Any:
+    if not container:
+        raise PathRaises
+    if not are_functions(items := _items_in(container)):
+        return _derived(_table_of, container).read(position)
     from_the_end = compute(np.less, position, 0)
     position = select(from_the_end, compute(np.add, position, len(items)), position)
-    if are_functions(items):
-        return ChosenFunction(None, "a chosen function", call=partial(switch, position, items[:]))
-    return items[forked_index(position, len(items))]
+    return ChosenFunction(None, "a chosen function", call=partial(switch, position, items[:]))
+
+
+def _position(container: Any, key: Any) -> Value | None:
+    """Where `key` is, or -1. None if only Python's own lookup can tell."""
+    if type(container) not in _SEARCHED or not is_key(key):
+        return None
+    index = _derived(KeyIndex, container)
+    return index.position_of(key) if index.is_searchable else None
+
+
+def _is_found(position: Value) -> Value:
+    return compute(np.greater_equal, position, 0)
+
+
+def _present(position: Value) -> Value:
+    if position.constant_int() == -1:
+        raise PathRaises
+    return require(position, _is_found(position))
+
+
+def contains(container: Any, item: Any) -> Any:
+    """`item in container`, as a traced bool where that is possible."""
+    if (position := _position(container, item)) is not None:
+        return wrap(_is_found(position), Kind.WEAK)
+    if type(container) is range and is_key(item) and not is_text(item) and container:
+        low, high = sorted((container[0], container[-1]))
+        whole = apply_rule(int, item)
+        return (low <= whole) & (whole <= high) & ((whole - low) % container.step == 0)
+    if isinstance(container, Tracer) or (is_text(container) and isinstance(item, Tracer)):
+        found = apply_rule("__contains__", traced_sequence(container), item)
+        return wrap(value_of(found), Kind.WEAK)
+    return item in container
+
+
+def get_item(container: Any, key: Any) -> Any:
+    """`container[key]`."""
+    if is_text(container):
+        parts = (key.start, key.stop, key.step) if isinstance(key, slice) else [key]
+        is_traced = any(isinstance(part, Tracer) for part in parts)
+        return (traced_sequence(container) if is_traced else container)[key]
+    if type(container) in _SEQUENCES and isinstance(key, Tracer):
+        return _item_at(container, as_index(key))
+    if isinstance(container, dict) and (position := _position(container, key)) is not None:
+        return _item_at(container, _present(position))
+    return container[key]
+
+
+def _either(condition: Value, yes: Any, no: Any) -> Any:
+    """A choice between numbers or strings of one type, without a fork."""
+    if is_text(yes):
+        chosen = pick(stacked([item_value(no), item_value(yes)]), cast(condition, INT64), 0)
+    else:
+        chosen = select(condition, item_value(yes), item_value(no))
+    return wrap(chosen, kind_of(yes))
+
+
+def dict_get(container: Any, key: Any, default: Any = None, /) -> Any:
+    """`container.get(key, default)`."""
+    if (position := _position(container, key)) is None:
+        return dict.get(container, key, default)
+    if container and position.array is None and not are_functions(_items_in(container)):
+        table = _derived(_table_of, container)
+        if table.kind is not None and table.kind is kind_of(default):
+            value = table.read(position)
+            if dtype_of(value) == dtype_of(default):
+                return _either(_is_found(position), value, default)
+    return _item_at(container, position) if this_path().decide(_is_found(position)) else default
+
+
+def index_of(sequence: Any, item: Any, /, *bounds: Any) -> Any:
+    """`sequence.index(item)`."""
+    if bounds or (position := _position(sequence, item)) is None:
+        return (list if isinstance(sequence, list) else tuple).index(sequence, item, *bounds)
+    return wrap(_present(position), Kind.WEAK)
 
 
 def are_functions(items: Sequence[Any]) -> bool:
@@ -67,6 +170,12 @@ def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
     return number
 
 
+def _holds(captured: Any, item: Any) -> bool:
+    if (position := _position(captured, item)) is None:
+        return bool(super(type(captured), captured).__contains__(item))
+    return this_path().decide(_is_found(position))
+
+
 _ITEMS = ("__setitem__", "__delitem__", "clear", "pop")
 
 
@@ -75,21 +184,27 @@ _ITEMS = ("__setitem__", "__delitem__", "clear", "pop")
 )
 class CapturedList(list[Any]):
     __slots__ = ()
+    __contains__, index = _holds, index_of
 
     def __getitem__(self, index: Any) -> Any:
-        return _item_at(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
 
 
 class CapturedFunctions(tuple[Any, ...]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        return _item_at(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
 
 
 @_read_only(*_ITEMS, "__ior__", "popitem", "setdefault", "update")
 class CapturedDict(dict[Any, Any]):
     __slots__ = ()
+    __contains__, get = _holds, dict_get
+
+    def __getitem__(self, key: Any) -> Any:
+        position = _position(self, key)
+        return super().__getitem__(key) if position is None else _item_at(self, _present(position))
 
 
 @_read_only(
@@ -98,6 +213,7 @@ class CapturedDict(dict[Any, Any]):
 )
 class CapturedSet(set[Any]):
     __slots__ = ("_traced_order",)
+    __contains__ = _holds
 
     def __init__(self, real: set[Any]) -> None:
         super().__init__(real)
@@ -105,3 +221,10 @@ class CapturedSet(set[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._traced_order)
+
+
+_SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
+_SEARCHED = (
+    *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
+    *(type({}.keys()), type({}.values())),
+)

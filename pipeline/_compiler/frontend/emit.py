@@ -15,7 +15,7 @@ from ..codegen.encode import encode
 from ..ir import Effect, Op, Value
 from ..ir.ops import Stream
 from .state import REAL_GLOBALS, Untraceable, current_path
-from .tracer import Tracer, contains_tracer, value_of, wrap
+from .tracer import Family, Tracer, contains_tracer, family_of, value_of, wrap
 
 _LARGEST_FOLDED_VIEW = 1 << 20
 _NO_INPUTS = Spec(flatten(())[0], ())
@@ -63,7 +63,7 @@ def emit_one(op: Op, /, *inputs: Value, **attrs: Any) -> Value:
 
 def as_operand(value: Any, name: str) -> Any:
     """A tracer, or an array that is not copied if it need not be."""
-    if isinstance(value, Tracer):
+    if isinstance(value, Tracer) and family_of(value) is not Family.LIST:
         return value
     if contains_tracer(value):
         return wrap(value_of(value))

@@ -46,6 +46,18 @@ from .tracer import (
 from .translations import translation_of
 
 MOST_CAPTURED_ITEMS = 10_000
+#: A container of only these may have any size.
+_TABLE_TYPES = {
+    bool,
+    int,
+    float,
+    str,
+    bytes,
+    type(None),
+    tuple,
+    np.ndarray,
+    *np.sctypeDict.values(),
+}
 #: Only these are looked up in the allowlist, since hashing another object may run code.
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
 
@@ -79,6 +91,8 @@ class Sandbox:
         return value
 
     def admit(self, value: Any) -> Any:
+        if type(value) in (int, float, str, bytes):
+            return value
         if allowlist.watches_attributes(type(value)):
             return Proxy(value, type(value).__qualname__)
         if allowlist.is_constant(value) or allowlist.is_builtin_exception(value):
@@ -152,8 +166,9 @@ class Sandbox:
         if isinstance(value, slice):
             return map_container(self.admit, value)
         keys = value if isinstance(value, dict | set | frozenset) else ()
-        if len(value) > MOST_CAPTURED_ITEMS:
-            return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} items")
+        items = value.values() if isinstance(value, dict) else value
+        if len(value) > MOST_CAPTURED_ITEMS and not set(map(type, items)) <= _TABLE_TYPES:
+            return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} objects")
         self.containers += [value] * isinstance(value, list | dict | set)
         if not all(map(allowlist.is_constant, keys)):
             return Proxy(value, f"a {type(value).__name__} keyed by objects")

@@ -56,6 +56,8 @@ class TraceContext:
     is_trusted: bool = False
     #: What library code read, and a cached trace must check.
     assumptions: list[Assumption] = field(default_factory=list)
+    #: The lookup tables of constant containers, each beside its container.
+    tables: dict[object, tuple[Any, object]] = field(default_factory=dict)
 
 
 class Path:

@@ -23,6 +23,11 @@ from .sandbox import Sandbox, UnsupportedCode
 from .state import REAL_GLOBALS, TooManyPaths, TraceContext, Untraceable, this_path, traceable
 from .tracer import Kind, Tracer, kind_of, value_of, wrap
 
+_STAND_INS = {
+    **{Kind.WEAK: 0, Kind.STRING: b"", Kind.STR: b""},
+    **{Kind.WEAK_LIST: [0], Kind.STRING_LIST: [b""], Kind.STR_LIST: [b""]},
+}
+
 
 @dataclass(eq=False)
 class Traced:
@@ -108,7 +113,7 @@ def as_element(items: list[Any]) -> Any:
     def stand_in(item: Any) -> Any:
         if isinstance(item, list):
             return list(map(stand_in, item))
-        return {Kind.WEAK: 0, Kind.STRING: b""}.get(kind_of(item)) if type(item) is Tracer else item
+        return _STAND_INS.get(kind_of(item)) if type(item) is Tracer else item
 
     return items if is_one_array(stand_in(items)) else tuple(items)
 
@@ -140,6 +145,8 @@ def trace_trusted(
 
     def run() -> tuple[Value, ...]:
         result = function(_element(spec, inputs))
+        if isinstance(result, Tracer) and result._traced_kind is Kind.SCALAR_LIST:
+            raise Untraceable("a list of NumPy values becomes a tuple; return `np.array` of it")
         structure, leaves = flatten(as_element(result) if isinstance(result, list) else result)
         structures.append(structure)
         return tuple(map(_leaf_value, leaves))

@@ -13,6 +13,8 @@ from ..._runtime.core import leaves
 from ..._types.spec import DType, Shape
 from .. import ir
 from ..ir import Value
+from . import bytecode
+from .reference_counts import check_replaceable
 from .state import Untraceable, current_path, lose_c_order, this_path
 
 #: What each NumPy function, method, attribute and operator does to tracers. Filled by rules/.
@@ -35,6 +37,7 @@ class Family(Enum):
 
     TEXT = "text"
     TIME = "time"
+    LIST = "list"
 
     def rule(self, *keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         return rule(*((self, key) for key in keys))
@@ -55,12 +58,21 @@ def _call_rule(function: Callable[..., Any], key: Any, args: Any, kwargs: Any) -
 def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A method has the family of its owner, and a function that of any argument."""
     for family in dict.fromkeys(map(family_of, args[:1] if isinstance(key, str) else args)):
-        if family and (own := RULES.get((family, key))):
-            if (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
-                return result
+        own = family and RULES.get((family, key))
+        if own and (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
+            return result
     if key not in RULES:
-        raise Untraceable(f"`{getattr(key, '__name__', key)}` has no native form for this value")
+        name = getattr(key, "__name__", key)
+        raise Untraceable(f"`{name}` of a traced value has no native form")
+    if not _keeps_lists(key):
+        args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
     return _call_rule(RULES[key], key, args, kwargs)
+
+
+def _keeps_lists(key: Any) -> bool:
+    """Whether a general rule must tell a list from the array that NumPy would make of it."""
+    is_operator = isinstance(key, str) and key.startswith("__") and key != "__getitem__"
+    return is_operator or key in (np.array, np.asarray, np.asanyarray)
 
 
 class Kind(Enum):
@@ -72,6 +84,21 @@ class Kind(Enum):
     STRING = "bytes"
     #: Held as UTF-8.
     STR = "str"
+    # Lists whose length depends on the data. rules/lists.py describes them.
+    SCALAR_LIST = "list of NumPy scalars"
+    WEAK_LIST = "list of Python numbers"
+    STRING_LIST = "list of bytes"
+    STR_LIST = "list of str"
+
+
+#: The kind of a list, by the kind of its items; and the reverse.
+LIST_KINDS = {
+    Kind.SCALAR: Kind.SCALAR_LIST,
+    Kind.WEAK: Kind.WEAK_LIST,
+    Kind.STRING: Kind.STRING_LIST,
+    Kind.STR: Kind.STR_LIST,
+}
+ITEM_KINDS = {kind: item for item, kind in LIST_KINDS.items()}
 
 
 class Storage:
@@ -164,6 +191,10 @@ class Tracer:
         return apply_rule(function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:
+        caller = sys._getframe(1)
+        count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
+        if count is not None and (family_of(self) is Family.TEXT or shape_of(self) == (None,)):
+            return iter(RULES["unpack"](self, count))
         return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:
@@ -199,7 +230,13 @@ class Tracer:
 
 
 def _operator(name: str) -> Callable[..., Any]:
-    return lambda *operands: apply_rule(name, *operands)
+    def reflected(tracer: Tracer, other: Any) -> Any:
+        if isinstance(other, list) and not is_array(tracer):
+            references = sys.getrefcount(other)
+            check_replaceable(references, sys._getframe(1))
+        return apply_rule(name, tracer, other)
+
+    return reflected if name in ("__radd__", "__rmul__") else lambda *args: apply_rule(name, *args)
 
 
 _BINARY = (
@@ -229,6 +266,8 @@ def value_of(operand: object) -> Value:
     if isinstance(operand, Tracer):
         if operand._traced_storage.is_stale:
             raise Untraceable("reading an array after a write to one that may share its memory")
+        if operand._traced_kind in ITEM_KINDS:
+            return RULES["list as array"](operand)  # type: ignore[no-any-return]
         _note_order(operand._traced_storage.value.memory)
         return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
@@ -255,6 +294,23 @@ def contains_tracer(operand: object) -> bool:
     return isinstance(operand, Tracer)
 
 
+def _holds_traced_list(operand: object) -> bool:
+    if isinstance(operand, list | tuple):
+        return any(map(_holds_traced_list, operand))
+    return isinstance(operand, Tracer) and operand._traced_kind in ITEM_KINDS
+
+
+def lists_as_arrays(operand: Any) -> Any:
+    """Replaces each list of run-time length by the array that NumPy would make of it."""
+    if not _holds_traced_list(operand):
+        return operand
+    if isinstance(operand, list | tuple):
+        return (list if isinstance(operand, list) else tuple)(map(lists_as_arrays, operand))
+    if dtype_of(operand).hasobject:
+        raise Untraceable("an array of NumPy's fixed-width strings")
+    return wrap(value_of(operand), Kind.ARRAY)
+
+
 def is_array(operand: object) -> bool:
     return (operand._traced_kind if isinstance(operand, Tracer) else kind_of(operand)) is Kind.ARRAY
 
@@ -278,6 +334,8 @@ def family_of(operand: object) -> Family | None:
         return Family.TIME if isinstance(operand, np.datetime64 | np.timedelta64) else None
     if operand._traced_kind in (Kind.STRING, Kind.STR):
         return Family.TEXT
+    if operand._traced_kind in ITEM_KINDS:
+        return Family.LIST
     return Family.TIME if operand._traced_storage.value.dtype.kind in "mM" else None
 
 
@@ -302,6 +360,8 @@ def wrap(value: Value, kind: Kind | None = None) -> Any:
     if kind is not Kind.ARRAY and (array := value.array) is not None:
         if kind is Kind.STR:
             return array.item().decode(errors="surrogateescape")
+        if kind in ITEM_KINDS:
+            return [wrap(ir.constant(array[at, ...]), ITEM_KINDS[kind]) for at in range(len(array))]
         return array.item() if kind is Kind.WEAK else array[()]
     return Tracer(Storage(value), kind)
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..._compiler.frontend.emit import call
+from ..._compiler.frontend.rules.string_ops import per_string_type
 from ..._compiler.frontend.tracer import Tracer
 from ..._compiler.ir import Op
 from ..._runtime.core import leaves
 from ..._runtime.core.callback import Callback
 from ..._types.spec import DType
-from .common import as_strings, per_string_type
+from .common import as_strings
 
 _CALLBACK = Op("string_callback", per_string_type, ("callback", "dtype"))
 OFFSET_BYTES = 8

@@ -7,14 +7,8 @@ import numpy as np
 from ..._compiler.frontend.emit import as_operand
 from ..._compiler.frontend.state import current_path
 from ..._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, shape_of, value_of, wrap
-from ..._compiler.ir import TensorType, Value
 from ..._runtime.core import leaves
-from ..._types.spec import DType
 from ..arrays import packed
-
-
-def per_string_type(strings: Value, *others: Value, dtype: DType, **_: Any) -> TensorType:
-    return TensorType(dtype, strings.dims)
 
 
 def one_string(name: str, value: Any) -> Any:

@@ -10,6 +10,7 @@ from ..._base import checks
 from ..._base.errors import DataError
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import INT64
+from ..._compiler.frontend.rules.string_ops import HASH, JOIN, LENGTH, TO_NUMBER, per_string_type
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
 from ..._compiler.frontend.tracer import rank_of, shape_of
 from ..._compiler.ir import Op, TensorType
@@ -17,14 +18,10 @@ from ..._runtime.core import leaves
 from ..._runtime.core.callback import Callback
 from ..._types.spec import as_dtype
 from . import callbacks
-from .common import as_strings, constant_text, per_string_type
+from .common import as_strings, constant_text
 
 _CASE = Op("string_case", per_string_type, ("first_letter", "dtype"))
-_HASH = Op("string_hash", per_string_type, ("buckets", "dtype"))
-_LENGTH = Op("string_length", per_string_type, ("in_characters", "dtype"))
 _STRIP = Op("string_strip", per_string_type, ("dtype",))
-_TO_NUMBER = Op("string_to_number", per_string_type, ("dtype",))
-_JOIN = Op("string_join", lambda x, separator: TensorType(x.dtype, x.dims[:-1]), ("separator",))
 _SPLIT = Op(
     "string_split",
     lambda strings, length, **_: TensorType(strings.dtype, (*strings.dims, length)),
@@ -76,7 +73,7 @@ def upper(input: Any, encoding: str = "", name: str | None = None) -> Any:
 def length(input: Any, unit: str = "BYTE", name: str | None = None) -> Any:
     """The length of each string, as int32. `unit` is "BYTE" or "UTF8_CHAR"."""
     in_characters = checks.choice("unit", unit, ["BYTE", "UTF8_CHAR"]) != "BYTE"
-    return _each(_LENGTH, input, np.int32, in_characters=in_characters)
+    return _each(LENGTH, input, np.int32, in_characters=in_characters)
 
 
 @traceable
@@ -86,7 +83,7 @@ def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -
     Other text, or an integer that does not fit, raises `DataError`.
     """
     return _each(
-        _TO_NUMBER, input, checks.choice("out_type", as_dtype(out_type).name, _NUMBER_TYPES)
+        TO_NUMBER, input, checks.choice("out_type", as_dtype(out_type).name, _NUMBER_TYPES)
     )
 
 
@@ -94,7 +91,7 @@ def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Any:
     """Hashes each string to an int64 below `num_buckets`, as TensorFlow does, on any machine."""
     buckets = checks.integer("num_buckets", num_buckets, at_least=1)
-    return _each(_HASH, input, INT64, buckets=buckets)
+    return _each(HASH, input, INT64, buckets=buckets)
 
 
 @traceable
@@ -129,7 +126,7 @@ def split(
 
 def _join_last_axis(strings: Any, separator: Any) -> Any:
     strings, between = as_strings("inputs", strings), constant_text("separator", separator)
-    return call(_JOIN, strings, separator=between)[0]
+    return call(JOIN, strings, separator=between)[0]
 
 
 @traceable

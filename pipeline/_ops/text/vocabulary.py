@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from ..._base import checks
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import INT64
-from ..._compiler.frontend.state import current_path, traceable, tracing_path
-from ..._compiler.ir import Op
+from ..._compiler.frontend.rules.string_ops import LOOKUP, hash_table
+from ..._compiler.frontend.state import current_path, traceable
 from ..._runtime.core import leaves
-from .common import as_strings, constant_text, per_string_type
-from .strings import to_hash_bucket_fast
+from .common import as_strings, constant_text
 
-_LOOKUP = Op("string_lookup", per_string_type, ("first_other", "others", "dtype"))
 _INFINITE = -1  # as a dataset's cardinality
 
 
@@ -29,16 +27,6 @@ def _tokens_in(element: Any) -> Iterator[bytes]:
             yield from (item,) if type(item) is bytes else _tokens_in(item)
     else:
         raise TypeError(f"each element must be a token or an array of them, got {element!r:.100}")
-
-
-def _table_of(tokens: Sequence[bytes]) -> list[NDArray[Any]]:
-    """The hash table that the lookup kernel reads."""
-    size = 2 << len(tokens).bit_length()
-    with tracing_path(None):
-        buckets = to_hash_bucket_fast(leaves.object_array(list(tokens), (len(tokens),)), size)
-    starts = np.append(0, np.bincount(buckets, minlength=size).cumsum())
-    offsets = np.cumsum([0, *map(len, tokens)])
-    return [starts, buckets.argsort(), offsets, np.frombuffer(b"".join(tokens), np.uint8)]
 
 
 @traceable
@@ -67,7 +55,7 @@ class Vocabulary:
             others = listed.index(token), 1
         #: The tokens, the first id for other strings, and how many such ids there are.
         self._traced_contents = listed, *others
-        self._traced_table = _table_of(listed)
+        self._traced_table = hash_table(listed)
 
     @classmethod
     def build(
@@ -125,7 +113,7 @@ class Vocabulary:
             if found >= 0:
                 return np.int64(found)
         inputs = as_strings("strings", strings), *self._traced_table
-        return call(_LOOKUP, *inputs, first_other=first_other, others=others, dtype=INT64)[0]
+        return call(LOOKUP, *inputs, first_other=first_other, others=others, dtype=INT64)[0]
 
     @traceable
     def size(self) -> int:

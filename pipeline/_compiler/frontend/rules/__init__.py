@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     composites,
     conversions,
     creation,
+    formatting,
     fourier,
     indexing,
     joining,
@@ -14,4 +15,5 @@ from . import (  # noqa: F401
     python_builtins,
     reductions,
     shapes,
+    text_methods,
 )

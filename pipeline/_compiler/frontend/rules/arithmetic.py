@@ -19,6 +19,7 @@ from ..tracer import (
     family_of,
     is_array,
     kind_of,
+    lists_as_arrays,
     rank_of,
     rule,
     value_of,
@@ -26,10 +27,11 @@ from ..tracer import (
 )
 from . import weak
 from .fourier import magnitude_of
+from .lists import repeated
 from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc
 from .reductions import all_of
 from .strides import require_usual_rounding
-from .strings import compare_strings, holds_strings, length_of_string, refuse_str
+from .strings import compare_strings, holds_strings, is_str, length_of_string, refuse_str
 from .times import ufunc_on_times
 from .writes import overwrite
 
@@ -126,6 +128,7 @@ def _checked_exponent(exponent: Value) -> Value:
 
 
 def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
+    operands = lists_as_arrays(operands)
     if ufunc in RULES:
         return apply_rule(ufunc, *operands, **options)
     if len(operands) == ufunc.nin + 1 and "out" not in options:
@@ -201,6 +204,11 @@ def _is_plain_number(operand: Any) -> bool:
     return not is_array(operand) and dtype_of(operand) in (INT64, FLOAT64)
 
 
+def _is_sequence(operand: object) -> bool:
+    is_real = isinstance(operand, list | tuple | range | str | bytes)
+    return is_real or family_of(operand) in (Family.LIST, Family.TEXT)
+
+
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     is_ambiguous = weak.may_be_weak(left) or weak.may_be_weak(right)
     if (
@@ -211,15 +219,17 @@ def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     ):
         return weak.binary_maybe_weak(ufunc, left, right)
     if ufunc in (np.equal, np.not_equal):
-        if holds_strings(left) and holds_strings(right):
-            return compare_strings(left, right, equal=ufunc is np.equal)
         refuse_str(left, right)
+        if (is_str(left) and is_str(right)) or (holds_strings(left) and holds_strings(right)):
+            return compare_strings(left, right, equal=ufunc is np.equal)
     kinds = (kind_of(left), kind_of(right))
-    sequence = any(isinstance(operand, list | tuple | range) for operand in (left, right))
-    if sequence and not any(
-        kind_of(x) is Kind.ARRAY for x in (left, right) if isinstance(x, Tracer)
+    if any(map(_is_sequence, (left, right))) and not any(
+        is_array(x) for x in (left, right) if isinstance(x, Tracer)
     ):
-        raise Untraceable("an operator on a list and a traced number")
+        sequence, count = (left, right) if _is_sequence(left) else (right, left)
+        if ufunc is np.multiply and not isinstance(sequence, tuple | range):
+            return repeated(sequence, count)
+        raise Untraceable("this operator on a list or on text")
     if kinds == (Kind.WEAK, Kind.WEAK):
         return wrap(weak.binary(ufunc, weak.weak_value(left), weak.weak_value(right)), Kind.WEAK)
     return _power(left, right) if ufunc is np.power else apply_ufunc(ufunc, left, right)

@@ -14,20 +14,24 @@ from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import (
     RULES,
+    Family,
     Kind,
     Tracer,
     contains_tracer,
     dtype_of,
+    family_of,
     is_array,
     is_c_order,
     kind_of,
     maybe_view_of,
+    rank_of,
     rule,
     value_of,
     wrap,
 )
 from . import weak
 from .loops import BOOL, FLOAT64, cast, require_numbers
+from .strings import holds_strings
 from .time_units import cast_time
 from .views import contiguous, with_new_axis
 
@@ -59,6 +63,8 @@ def converted(operand: Any, dtype: DType) -> Value:
     """As `np.array(operand, dtype)`, which checks that a Python number fits."""
     if isinstance(operand, list | tuple | range):
         return _from_sequence(operand, dtype)
+    if family_of(operand) is Family.LIST:
+        return RULES["list as array"](operand, dtype)  # type: ignore[no-any-return]
     if kind_of(operand) is not Kind.WEAK:
         return cast(value_of(operand), dtype)
     if dtype.kind in "iu" and isinstance(operand, Tracer) and dtype_of(operand).kind == "f":
@@ -68,9 +74,9 @@ def converted(operand: Any, dtype: DType) -> Value:
 
 def assigned(operand: Any, dtype: DType) -> Value:
     """Converts as item assignment does, which also checks that a NumPy scalar fits."""
-    if dtype.hasobject and not (isinstance(operand, Tracer) or type(operand) is bytes):
+    if dtype.hasobject and not holds_strings(operand):
         raise Untraceable("putting something other than bytes in an array of strings")
-    if not is_array(operand) and dtype_of(operand) == dtype:
+    if not is_array(operand) and not rank_of(operand) and dtype_of(operand) == dtype:
         return value_of(operand)
     if dtype.kind in "iu" and kind_of(operand) is Kind.SCALAR:
         operand = operand.item()
@@ -228,8 +234,3 @@ def _item(array: Any) -> Any:
         weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else FLOAT64),
         Kind.WEAK,
     )
-
-
-@rule("tolist")
-def _to_list(array: Any) -> Any:
-    return [_to_list(row) for row in array] if value_of(array).shape else array.item()

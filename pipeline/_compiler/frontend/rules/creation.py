@@ -7,7 +7,7 @@ import numpy as np
 
 from ...ir import Value
 from ..state import Untraceable
-from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, rule, value_of, wrap
+from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, kind_of, rule, value_of, wrap
 from . import weak
 from .conversions import converted, in_c_order, numeric_dtype, reinterpreted
 from .indexing import count_up
@@ -85,7 +85,7 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
 
 @rule(np.frombuffer)
 def _from_buffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
-    if is_array(buffer) or isinstance(buffer, str):
+    if kind_of(buffer) is not Kind.STRING:
         raise Untraceable("`frombuffer` of something other than bytes")
     resolved, data = numeric_dtype(dtype), bytes_of(value_of(buffer))
     start, everything = as_count(offset), (as_index(count).constant_int() or 0) < 0

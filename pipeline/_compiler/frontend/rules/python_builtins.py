@@ -9,12 +9,11 @@ import numpy as np
 
 from ...ir import Value
 from ..state import Untraceable
-from ..tracer import Kind, Tracer, dtype_of, is_array, kind_of, rule, value_of, wrap
+from ..tracer import ITEM_KINDS, Kind, Tracer, dtype_of, kind_of, rule, value_of, wrap
 from . import weak
 from .arithmetic import truth_of
 from .integers import size_of
 from .loops import BOOL, FLOAT64, cast, compute, require_numbers, select
-from .strings import length_of_string
 
 
 def one_number(operand: Any) -> Value:
@@ -39,8 +38,6 @@ def _length(operand: Any) -> Any:
     if not isinstance(operand, Tracer):
         return len(operand)
     value = value_of(operand)
-    if kind_of(operand) is Kind.STRING:
-        return wrap(length_of_string(value), Kind.WEAK)
     if not value.shape:
         raise TypeError("len() of unsized object")
     return wrap(size_of(value, 0), Kind.WEAK)
@@ -62,7 +59,9 @@ def real_type(operand: Tracer) -> type:
     kind, dtype = kind_of(operand), dtype_of(operand)
     if kind is Kind.WEAK:
         return {"b": bool, "i": int, "f": float}[dtype.kind]
-    return {Kind.ARRAY: np.ndarray, Kind.STRING: bytes}.get(kind, dtype.type)
+    if kind in ITEM_KINDS:
+        return list
+    return {Kind.ARRAY: np.ndarray, Kind.STRING: bytes, Kind.STR: str}.get(kind, dtype.type)
 
 
 def python_number(scalar: Any) -> Any:
@@ -80,7 +79,7 @@ def _sum(items: Any, /, start: Any = 0) -> Any:
 
 def _is_number(operand: object) -> bool:
     if isinstance(operand, Tracer):
-        return not is_array(operand) and not dtype_of(operand).hasobject
+        return operand._traced_kind in (Kind.WEAK, Kind.SCALAR)
     return type(operand) in (bool, int, float) or isinstance(operand, np.number | np.bool_)
 
 

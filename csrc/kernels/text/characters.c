@@ -1,0 +1,75 @@
+/* The methods of `str` and `bytes` that look each character up in a table, which is input 1.
+   Characters past the end of a table share its last entry. */
+#include "kernels/text/methods.h"
+
+/* An entry holds the replacement, and in its last byte the size of that or one of these. */
+typedef struct {
+    char bytes[7];
+    uint8_t size;
+} replacement;
+enum { KEEP = 254, LEAVE_TO_PYTHON };
+
+static bool is_ascii(pl_item text) {
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.size; i++) bits |= (uint8_t)text.data[i];
+    return bits < 0x80;
+}
+
+static bool translate(pl_call *call, int64_t row, void *into) {
+    const replacement *table = (const void *)call->in[1]->dense.data;
+    uint32_t last = (uint32_t)call->in[1]->dense.shape[0] - 1;
+    pl_item text = pl_text(call, 0, row);
+    bool is_plain = is_ascii(text);
+    size_t growth = (size_t)call->params[is_plain ? 1 : 2].i;
+    /* Whole entries are copied, so the last may reach past the end. */
+    char *start = pl_new_string(call, into, text.size * growth + sizeof *table), *end = start;
+    if (!start) return false;
+    for (size_t at = 0; at < text.size;) {
+        size_t before = at;
+        uint32_t c = pl_next_character(text, &at, pl_is_str(call));
+        const replacement *entry = table + PL_MIN(c, last);
+        if (entry->size < KEEP) end = (char *)memcpy(end, entry, sizeof *entry) + entry->size;
+        else if (entry->size != KEEP) return false;
+        else
+            while (before < at) *end++ = text.data[before++];
+    }
+    ((pl_item *)into)->size = (size_t)(end - start);
+    return true;
+}
+
+/* The common case: ASCII text, and a table that gives one byte for each of its characters. */
+static bool translate_one_to_one(pl_call *call, int64_t row, void *into) {
+    const replacement *table = (const void *)call->in[1]->dense.data;
+    pl_item text = pl_text(call, 0, row);
+    if (!is_ascii(text)) return translate(call, row, into);
+    char *restrict changed = pl_new_string(call, into, text.size);
+    for (size_t i = 0; changed && i < text.size; i++)
+        changed[i] = table[(uint8_t)text.data[i]].bytes[0];
+    return changed;
+}
+
+/* Parameters: the most bytes that one byte can become, in ASCII text and in any text. */
+PL_KERNEL(text_translate) {
+    const replacement *table = (const void *)call->in[1]->dense.data;
+    bool is_one_to_one = true;
+    for (int c = 0; c < 0x80; c++) is_one_to_one &= table[c].size == 1;
+    pl_apply_method(call, is_one_to_one ? translate_one_to_one : translate);
+}
+
+enum { PASSES = 1, SPOILS = 2, UNKNOWN = 4 };
+
+static bool classify(pl_call *call, int64_t row, void *into) {
+    const uint8_t *table = (const void *)call->in[1]->dense.data;
+    uint32_t last = (uint32_t)call->in[1]->dense.shape[0] - 1;
+    pl_item text = pl_text(call, 0, row);
+    int seen = call->params[1].i ? PASSES : 0;
+    for (size_t at = 0; at < text.size && seen < SPOILS;) {
+        uint32_t c = pl_next_character(text, &at, pl_is_str(call));
+        seen |= table[PL_MIN(c, last)];
+    }
+    *(bool *)into = seen == PASSES;
+    return seen < UNKNOWN;
+}
+
+/* Whether some character passes and none spoils. Parameter: whether empty text passes. */
+PL_KERNEL(text_classify) { pl_apply_method(call, classify); }

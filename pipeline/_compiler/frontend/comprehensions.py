@@ -1,0 +1,143 @@
+"""List comprehensions over sequences whose length depends on the data.
+
+The comprehension's body becomes a program of its own, whose rows are the items of many elements.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ..._runtime.core.structure import LEAF
+from ..._types.spec import Spec, TensorSpec, tuple_of
+from .. import ir
+from ..codegen.encode import encode
+from ..ir import Effect, Node, Op, Region, TensorType, Value
+from ..ir.ops import Stream
+from ..ir.traversal import replace_returns
+from ..ir.verifier import verify
+from ..passes.optimize import optimize
+from ..report import Report
+from .emit import emit_one
+from .paths import explore
+from .rules.integers import size_of
+from .rules.lists import as_list, item_value, items_of
+from .rules.loops import compute
+from .rules.switch import _OuterState
+from .rules.views import Indexed, Slice
+from .state import Untraceable, this_path
+from .tracer import Kind, kind_of, wrap
+
+#: What a body returns for an item that gives nothing.
+SKIPPED: Any = object()
+
+
+def _mapped_type(*inputs: Value, dtype: Any, **_: Any) -> TensorType:
+    return TensorType(dtype, [None])
+
+
+#: The first `vectors` inputs give the items. The program gets those, and then the other inputs.
+_MAP = Op("map_items", _mapped_type, ("program", "vectors", "dtype"))
+#: The program's first input numbers the item's first draw, of `draws`.
+_MAP_DRAWING = Op(
+    "map_items_drawing", _mapped_type, ("stream", "draws", *_MAP.attributes), Effect.DRAWS
+)
+
+
+def _spec_of(types: Sequence[TensorType]) -> Spec:
+    return Spec(tuple_of(len(types)), tuple(TensorSpec(t.shape, t.dtype) for t in types))
+
+
+def _varying(body: Region, own: Sequence[Value]) -> dict[Node, None]:
+    """The nodes that differ from item to item, in order."""
+    varying = dict.fromkeys(value.node for value in own)
+    for node in ir.nodes_of(body):
+        if any(value.node in varying for value in node.operands):
+            varying[node] = None
+    return varying
+
+
+def _captured(body: Region, varying: dict[Node, None]) -> list[Value]:
+    """What the body reads that is the same for every item, but for constants."""
+    read = [value for node in varying for value in node.operands]
+    read += [value for path in ir.paths(body) for value in path]
+    return list(dict.fromkeys(v for v in read if v.node not in varying and v.memory is None))
+
+
+def _program(body: Region, own: Sequence[Value], captured: Sequence[Value]) -> Any:
+    spec = _spec_of([value.type for value in (*own, *captured)])
+    inputs = ir.arguments(spec)
+    replaced = dict(zip((*own, *captured), inputs))
+    nodes = {value.node for value in replaced}
+
+    def rule(old: Node, new: Node) -> list[Value] | None:
+        return [replaced.get(value, value) for value in old.results()] if old in nodes else None
+
+    graph = verify(ir.Graph(inputs, ir.rewrite(body, rule)), "tracing")
+    return encode(optimize(graph, Report()).body, spec, LEAF)
+
+
+class _Body:
+    """Traces a function of one item from each vector."""
+
+    def __init__(self, function: Callable[..., Any], items: Sequence[tuple[Value, Kind]]) -> None:
+        types = [ir.SIZE, *(TensorType(vector.dtype) for vector, _ in items)]
+        self.first_draw, *self.items = ir.arguments(_spec_of(types))
+        self._function, self._kinds = function, [kind for _, kind in items]
+        self._outer_state = _OuterState([function])
+        self.result_types: set[tuple[Kind, Any]] = set()
+        self.draws: set[tuple[Value, int]] = set()
+
+    def run(self) -> tuple[Value, ...]:
+        this_path().draws = self.first_draw, 0
+        try:
+            result = self._function(*map(wrap, self.items, self._kinds))
+        finally:
+            self._outer_state.check_unchanged()
+        self.draws.add(this_path().draws)
+        if result is SKIPPED:
+            return ()
+        value = item_value(result)
+        self.result_types.add((kind_of(result), value.dtype))
+        return (value,)
+
+
+def _cut_to_shortest(vectors: Sequence[Value]) -> list[Value]:
+    if len({vector.dims for vector in vectors}) == 1:
+        return list(vectors)
+    count = reduce(partial(compute, np.minimum), (size_of(vector, 0) for vector in vectors))
+    return [Indexed((Slice(None, count),)).get(vector) for vector in vectors]
+
+
+def map_items(function: Callable[..., Any], *iterables: Any) -> Any:
+    """`[function(*items) for items in zip(*iterables)]`, without the results that are SKIPPED."""
+    outer, items = this_path(), list(map(items_of, iterables))
+    body = _Body(function, items)
+    region = explore(body.run, outer.context, outer)
+    if len(body.result_types) != 1:
+        raise Untraceable("a list of run-time length needs items, and all of one type")
+    ((kind, dtype),), ((base, draws), *others) = body.result_types, body.draws
+    if others or base != body.first_draw:
+        raise Untraceable("a comprehension whose items draw different amounts of random numbers")
+    region = replace_returns(region, lambda values: ir.Return(values) if values else ir.Exit.DROP)
+    varying = _varying(region, [body.first_draw, *body.items])
+    if Effect.READS_FILES in (effects := {node.op.effect for node in varying}):
+        raise Untraceable("reading files in a comprehension")
+    is_drawing = bool(draws) or Effect.DRAWS in effects
+    own, captured = [body.first_draw] * is_drawing + body.items, _captured(region, varying)
+    vectors = _cut_to_shortest([vector for vector, _ in items])
+    attrs = {"program": _program(region, own, captured), "vectors": len(vectors), "dtype": dtype}
+    if not is_drawing:
+        return as_list(emit_one(_MAP, *vectors, *captured, **attrs), kind)
+    base, made = outer.draws
+    outer.draws = compute(np.add, base, compute(np.multiply, size_of(vectors[0], 0), draws)), made
+    attrs |= {"stream": Stream(outer.has_own_seed, made), "draws": draws}
+    return as_list(emit_one(_MAP_DRAWING, base, *vectors, *captured, **attrs), kind)
+
+
+def mapped(function: Callable[[Any], Any], items: Any, condition: Any = None) -> Any:
+    """`[function(item) for item in items if condition(item)]`."""
+    if condition is None:
+        return map_items(function, items)
+    return map_items(lambda item: function(item) if condition(item) else SKIPPED, items)

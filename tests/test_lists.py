@@ -1,0 +1,96 @@
+"""Lists whose length depends on the data behave as Python's do."""
+
+import numpy as np
+import pytest
+
+from pipeline import Dataset
+from tests.against_python import check
+from tests.helpers import is_native
+
+IDS = np.random.default_rng(0).integers(-5, 300, (60, 8))
+LENGTHS = np.random.default_rng(1).integers(0, 9, 60)
+
+
+def changed(items, n):
+    same = items
+    items += [7, int(n)]
+    items.append(3)
+    items.extend(items[:2])
+    items.insert(n - 3, 9)
+    items[-2] = items.pop() + items.pop(1)
+    items.reverse()
+    items *= 2
+    return same
+
+
+def padded(items, n):
+    missing = 8 - len(items)
+    return {"ids": items + [0] * missing, "mask": [1] * len(items) + missing * [0]}
+
+
+def collected(items, n):
+    batch = {"ids": [], "labels": [1]}
+    batch["ids"] += items
+    batch["labels"] += [-100] + items[1:]
+    return {name: np.array([ids], dtype=np.int32) for name, ids in batch.items()}
+
+
+def written(items, n):
+    row = np.zeros(10, np.uint8)
+    row[: len(items)] = items
+    return row
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        changed,
+        padded,
+        collected,
+        written,
+        lambda items, n: (len(items), 1 if items else 0, isinstance(items, list)),
+        lambda items, n: (items[0], items[-1] / 2, items[n - 4]),
+        lambda items, n: [1] + items[::-2] + items[1:n] + items * (n - 5) + [1, 2] * n,
+        lambda items, n: (2 in items, items.count(n), items.copy() + [n.item()]),
+        lambda items, n: (items + [4]).index(4),
+        lambda items, n: (np.array(items, np.float32), np.asarray(items, np.int16)),
+        lambda items, n: np.array(items, np.uint8),
+        lambda items, n: np.concatenate([items + [1], np.ones(2, np.int8)]) + np.sum([1] + items),
+        lambda items, n: (np.add(items + [1], np.int8(1)), items + [1] + np.ones(1, np.int8)),
+        lambda items, n: np.arange(-9, 300)[[0] + items],
+    ],
+)
+def test_operations(function):
+    check(lambda ids, n: function(ids[:n].tolist(), n), IDS, LENGTHS)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.uint64, np.float32])
+def test_an_empty_list_is_float64_to_numpy(dtype):
+    columns = abs(IDS).astype(dtype), LENGTHS
+    check(lambda ids, n: ids[:n].tolist(), *columns, most_in_python=0.2)
+
+
+def test_a_real_list_that_is_shared_is_not_replaced():
+    def grown(ids, n):
+        items = same = [1]
+        items += ids[:n].tolist()
+        return len(same)
+
+    dataset = Dataset.from_tensor_slices((IDS, LENGTHS)).map(grown)
+    assert list(dataset) == list(LENGTHS + 1)
+    assert not is_native(dataset)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda items: items - 1,
+        lambda items: -items,
+        lambda items: items + [0.5],
+        lambda items: items + (1,),
+        lambda items: items.sum(),
+    ],
+)
+def test_a_list_is_not_taken_for_an_array(function):
+    dataset = Dataset.from_tensor_slices((IDS, LENGTHS))
+    assert not is_native(dataset.map(lambda ids, n: function(ids[:n].tolist())))
