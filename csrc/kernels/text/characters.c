@@ -9,18 +9,11 @@ typedef struct {
 } replacement;
 enum { KEEP = 254, LEAVE_TO_PYTHON };
 
-static bool is_ascii(pl_item text) {
-    uint8_t bits = 0;
-    for (size_t i = 0; i < text.size; i++) bits |= (uint8_t)text.data[i];
-    return bits < 0x80;
-}
-
 static bool translate(pl_call *call, int64_t row, void *into) {
     const replacement *table = (const void *)call->in[1]->dense.data;
     uint32_t last = (uint32_t)call->in[1]->dense.shape[0] - 1;
     pl_item text = pl_text(call, 0, row);
-    bool is_plain = is_ascii(text);
-    size_t growth = (size_t)call->params[is_plain ? 1 : 2].i;
+    size_t growth = (size_t)call->params[pl_is_ascii(text) ? 1 : 2].i;
     /* Whole entries are copied, so the last may reach past the end. */
     char *start = pl_new_string(call, into, text.size * growth + sizeof *table), *end = start;
     if (!start) return false;
@@ -41,14 +34,16 @@ static bool translate(pl_call *call, int64_t row, void *into) {
 static bool translate_one_to_one(pl_call *call, int64_t row, void *into) {
     const replacement *table = (const void *)call->in[1]->dense.data;
     pl_item text = pl_text(call, 0, row);
-    if (!is_ascii(text)) return translate(call, row, into);
+    if (!pl_is_ascii(text)) return translate(call, row, into);
+    if (call->params[3].i) return pl_change_case(call, &text, (char)call->params[3].i, into);
     char *restrict changed = pl_new_string(call, into, text.size);
     for (size_t i = 0; changed && i < text.size; i++)
         changed[i] = table[(uint8_t)text.data[i]].bytes[0];
     return changed;
 }
 
-/* Parameters: the most bytes that one byte can become, in ASCII text and in any text. */
+/* Parameters: the most bytes that one byte can become, in ASCII text and in any text; and the
+   first letter, if all that the table does to ASCII is to change the case of 26. */
 PL_KERNEL(text_translate) {
     const replacement *table = (const void *)call->in[1]->dense.data;
     bool is_one_to_one = true;

@@ -7,7 +7,8 @@ int64_t pl_find(pl_item text, pl_item part, bool from_right) {
     if (part.size > text.size) return -1;
     if (!part.size) return from_right ? (int64_t)text.size : 0;
     if (!from_right) {
-        const char *found = memmem(text.data, text.size, part.data, part.size);
+        const char *found = part.size == 1 ? memchr(text.data, *part.data, text.size)
+                                           : memmem(text.data, text.size, part.data, part.size);
         return found ? found - text.data : -1;
     }
     int64_t at = (int64_t)(text.size - part.size);

@@ -32,6 +32,12 @@ static inline bool pl_give(void *into, pl_item text) {
     return true;
 }
 
+static inline bool pl_is_ascii(pl_item text) {
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.size; i++) bits |= (uint8_t)text.data[i];
+    return bits < 0x80;
+}
+
 static inline bool pl_continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
 /* Returns the character at `*at`, and steps over it. */

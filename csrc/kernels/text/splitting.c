@@ -9,7 +9,7 @@ typedef struct {
     int64_t count, capacity;
 } parts;
 
-static bool add(parts *found, pl_item part) {
+static inline bool add(parts *found, pl_item part) {
     if (found->count == found->capacity) {
         int64_t capacity = 2 * found->capacity + 64;
         pl_item *items = realloc(found->items, (size_t)capacity * sizeof *items);
@@ -49,11 +49,32 @@ static int64_t end_of_word(pl_item text, bool is_str, bool from_right) {
     return -1;
 }
 
+/* Whether a byte may start white space or follow that start. It is true for few others. */
+static bool may_be_space(char byte, bool is_str) {
+    return is_str ? (signed char)byte <= ' ' : (uint8_t)byte <= ' ';
+}
+
+/* The usual case, in one pass. */
+static bool split_all_words(pl_item text, bool is_str, parts *found) {
+    size_t start = 0;
+    for (size_t at = 0; at < text.size;) {
+        while (at < text.size && !may_be_space(text.data[at], is_str)) at++;
+        size_t end = at;
+        if (at == text.size || !pl_is_white_space(pl_next_character(text, &at, is_str), is_str))
+            continue;
+        if (end > start && !add(found, pl_part(text, start, end))) return false;
+        start = at;
+    }
+    return start == text.size || add(found, pl_part(text, start, text.size));
+}
+
 static bool split(const pl_call *call, int64_t row, parts *found) {
     bool at_spaces = call->inputs == 2, is_str = pl_is_str(call), from_right = call->params[1].i;
     pl_item text = pl_text(call, 0, row), separator = {0};
     if (!at_spaces && !(separator = pl_text(call, 2, row)).size) return false;
-    for (int64_t most = pl_input_int(call, 1, row);;) {
+    int64_t most = pl_input_int(call, 1, row);
+    if (at_spaces && most < 0 && !from_right) return split_all_words(text, is_str, found);
+    for (;;) {
         if (at_spaces && !(text = pl_trim(text, NULL, is_str, from_right)).size) return true;
         if (found->count == most) return add(found, text);
         int64_t at = at_spaces ? end_of_word(text, is_str, from_right)

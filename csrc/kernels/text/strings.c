@@ -6,6 +6,13 @@
 
 void pl_each_string(pl_call *call, pl_string_step *step) {
     int64_t itemsize = call->out[0]->type.itemsize;
+    if (!call->in[0]->type.rank) {
+        char *into = pl_output_all(call, 0, NULL);
+        PL_EACH_ROW(call, row)
+            if (!step(call, pl_input_string(call, 0, row), into + row * itemsize))
+                pl_fall_back(call, row);
+        return;
+    }
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
         const pl_item *texts = pl_input_string(call, 0, row);
@@ -41,12 +48,16 @@ static bool strip(pl_call *call, const pl_item *text, void *into) {
 
 PL_KERNEL(string_strip) { pl_each_string(call, strip); }
 
-static bool change_case(pl_call *call, const pl_item *text, void *into) {
-    char *changed = pl_new_string(call, into, text->size), first = (char)call->params[0].i;
+bool pl_change_case(pl_call *call, const pl_item *text, char first, pl_item *into) {
+    char *changed = pl_new_string(call, into, text->size);
     const char *given = text->data;
     for (size_t i = 0, size = changed ? text->size : 0; i < size; i++)
         changed[i] = (char)(given[i] ^ ((uint8_t)(given[i] - first) < 26) << 5);
     return changed;
+}
+
+static bool change_case(pl_call *call, const pl_item *text, void *into) {
+    return pl_change_case(call, text, (char)call->params[0].i, into);
 }
 
 /* Parameter: the first of the 26 letters to change. */

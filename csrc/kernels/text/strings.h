@@ -21,6 +21,9 @@ static inline bool pl_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '
 /* Returns a borrowed view of the string without leading and trailing whitespace. */
 pl_item pl_stripped(const pl_item *text);
 
+/* Gives a copy in which the 26 ASCII letters from `first` on have the other case. */
+bool pl_change_case(pl_call *call, const pl_item *text, char first, pl_item *into);
+
 /* Of UTF-8. */
 size_t pl_count_characters(const pl_item *text);
 

@@ -15,7 +15,7 @@ from ...ir.ops import same_type
 from ..emit import emit_one
 from .loops import BOOL
 
-_TRANSLATE = Op("text_translate", same_type, ("is_str", "ascii_growth", "growth"))
+_TRANSLATE = Op("text_translate", same_type, ("is_str", "ascii_growth", "growth", "first_letter"))
 _CLASSIFY = Op("text_classify", lambda *_, **__: TensorType(BOOL), ("is_str", "if_empty"))
 # csrc/kernels/text/characters.c describes the tables.
 _ENTRY = struct.Struct("7sB")
@@ -30,10 +30,11 @@ class Translation(NamedTuple):
     table: Value
     ascii_growth: int
     growth: int
+    first_letter: int = 0
 
     def apply(self, text: Value, *, is_str: bool) -> Value:
-        growths = {"ascii_growth": self.ascii_growth, "growth": self.growth}
-        return emit_one(_TRANSLATE, text, self.table, is_str=is_str, **growths)
+        attrs = self._asdict()
+        return emit_one(_TRANSLATE, text, attrs.pop("table"), is_str=is_str, **attrs)
 
 
 def translation(changes: Mapping[int, bytes | None], *, keeps_others: bool = True) -> Translation:
@@ -55,10 +56,7 @@ def _characters(count: int) -> str:
     return np.arange(count, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
-@cache
-def case_change(name: str, *, is_str: bool) -> Translation:
-    if not is_str:
-        return translation({code: getattr(bytes([code]), name)() for code in range(128)})
+def _case_changes(name: str) -> dict[int, bytes | None]:
     change, everything = getattr(str, name), _characters(sys.maxunicode + 1)
     blocks = (everything[at : at + _BLOCK] for at in range(0, len(everything), _BLOCK))
     cased = "".join(
@@ -67,7 +65,15 @@ def case_change(name: str, *, is_str: bool) -> Translation:
     changes: dict[int, bytes | None] = {ord(c): change(c).encode() for c in cased if change(c) != c}
     if name in ("lower", "swapcase"):
         changes[ord("\N{GREEK CAPITAL LETTER SIGMA}")] = None  # it depends on its neighbours
-    return translation(changes)
+    return changes
+
+
+@cache
+def case_change(name: str, *, is_str: bool) -> Translation:
+    in_ascii = {code: getattr(chr(code), name)().encode() for code in range(128)}
+    first_letter = 0 if name == "swapcase" else ord("a" if name in ("upper", "title") else "A")
+    change = translation(_case_changes(name) if is_str else in_ascii)
+    return change._replace(first_letter=first_letter)
 
 
 @cache

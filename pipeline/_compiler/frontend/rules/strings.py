@@ -60,15 +60,12 @@ def bytes_of(string: Value) -> Value:
     return emit_one(_STRING_BYTES, string)
 
 
-def length_of_string(string: Value) -> Value:
-    return size_of(bytes_of(string), 0)
+def length_of_string(string: Value, *, in_characters: bool = False) -> Value:
+    return cast(emit_one(LENGTH, string, in_characters=in_characters, dtype=np.dtype("i4")), INT64)
 
 
 def length_of_text(text: Any) -> Value:
-    """In characters, for a `str`."""
-    if not is_str(text):
-        return length_of_string(value_of(text))
-    return cast(emit_one(LENGTH, value_of(text), in_characters=True, dtype=np.dtype("i4")), INT64)
+    return length_of_string(value_of(text), in_characters=is_str(text))
 
 
 def characters_of(text: Any) -> Value:

@@ -238,6 +238,8 @@ def _zero_fill(text: Any, width: Any, /) -> Any:
 
 
 def _change_case(name: str, text: Any, /) -> Any:
+    if name == "casefold" and not is_str(text):
+        raise AttributeError(name)
     change = characters.case_change(name, is_str=is_str(text))
     return _like(text, change.apply(value_of(text), is_str=is_str(text)))
 
