@@ -13,6 +13,8 @@ from ..._runtime.core import leaves
 from ..._types.spec import DType, Shape
 from .. import ir
 from ..ir import Value
+from . import bytecode
+from .reference_counts import check_replaceable
 from .state import Untraceable, current_path, lose_c_order, this_path
 
 #: What each NumPy function, method, attribute and operator does to tracers. Filled by rules/.
@@ -29,15 +31,47 @@ def rule(*keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return register
 
 
-def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+class Family(Enum):
+    """Values that have rules of their own. Such a rule may return NotImplemented, to leave the
+    call to the general rule."""
+
+    TEXT = "text"
+    TIME = "time"
+    LIST = "list"
+
+    def rule(self, *keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        return rule(*((self, key) for key in keys))
+
+
+def _call_rule(function: Callable[..., Any], key: Any, args: Any, kwargs: Any) -> Any:
     try:
-        return RULES[key](*args, **kwargs)
+        return function(*args, **kwargs)
     except TypeError:
         try:
-            inspect.signature(RULES[key]).bind(*args, **kwargs)
+            inspect.signature(function).bind(*args, **kwargs)
         except TypeError:
             return RULES["__arguments__"](key, args, kwargs)
         raise
+
+
+def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A method has the family of its owner, and a function that of any argument."""
+    for family in dict.fromkeys(map(family_of, args[:1] if isinstance(key, str) else args)):
+        own = family and RULES.get((family, key))
+        if own and (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
+            return result
+    if key not in RULES:
+        name = getattr(key, "__name__", key)
+        raise Untraceable(f"`{name}` of a traced value has no native form")
+    if not _keeps_lists(key):
+        args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
+    return _call_rule(RULES[key], key, args, kwargs)
+
+
+def _keeps_lists(key: Any) -> bool:
+    """Whether a general rule must tell a list from the array that NumPy would make of it."""
+    is_operator = isinstance(key, str) and key.startswith("__") and key != "__getitem__"
+    return is_operator or key in (np.array, np.asarray, np.asanyarray)
 
 
 class Kind(Enum):
@@ -47,6 +81,23 @@ class Kind(Enum):
     SCALAR = "NumPy scalar"
     WEAK = "Python number"
     STRING = "bytes"
+    #: Held as UTF-8.
+    STR = "str"
+    # Lists whose length depends on the data. rules/lists.py describes them.
+    SCALAR_LIST = "list of NumPy scalars"
+    WEAK_LIST = "list of Python numbers"
+    STRING_LIST = "list of bytes"
+    STR_LIST = "list of str"
+
+
+#: The kind of a list, by the kind of its items; and the reverse.
+LIST_KINDS = {
+    Kind.SCALAR: Kind.SCALAR_LIST,
+    Kind.WEAK: Kind.WEAK_LIST,
+    Kind.STRING: Kind.STRING_LIST,
+    Kind.STR: Kind.STR_LIST,
+}
+ITEM_KINDS = {kind: item for item, kind in LIST_KINDS.items()}
 
 
 class Storage:
@@ -121,11 +172,11 @@ class Tracer:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise Untraceable("converting a traced value to a real array")
-        if (kind := kind_of(self)) in (Kind.ARRAY, Kind.SCALAR):
-            if attribute := RULES.get(f".{name}"):
-                return attribute(self)
-            if name in RULES:
-                return lambda *args, **kwargs: apply_rule(name, self, *args, **kwargs)
+        is_numpys = (kind := kind_of(self)) in (Kind.ARRAY, Kind.SCALAR)
+        if is_numpys and (attribute := RULES.get(f".{name}")):
+            return attribute(self)
+        if (is_numpys and name in RULES) or (family_of(self), name) in RULES:
+            return lambda *args, **kwargs: apply_rule(name, self, *args, **kwargs)
         raise Untraceable(f"`.{name}` of a traced {kind.value} has no native form")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
@@ -139,6 +190,10 @@ class Tracer:
         return apply_rule(function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:
+        caller = sys._getframe(1)
+        count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
+        if count is not None and (family_of(self) is Family.TEXT or shape_of(self) == (None,)):
+            return iter(RULES["unpack"](self, count))
         return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:
@@ -148,16 +203,16 @@ class Tracer:
         return shape[0]
 
     def __bool__(self) -> bool:
-        return bool(RULES["__bool__"](self))
+        return bool(apply_rule("__bool__", self))
 
     def __getitem__(self, index: object) -> Any:
-        return RULES["__getitem__"](self, index)
+        return apply_rule("__getitem__", self, index)
 
     def __setitem__(self, index: object, value: object) -> None:
-        RULES["__setitem__"](self, index, value)
+        apply_rule("__setitem__", self, index, value)
 
     def __contains__(self, item: object) -> bool:
-        return bool(RULES["__contains__"](self, item))
+        return bool(apply_rule("__contains__", self, item))
 
     def __index__(self) -> int:
         return int(RULES["__index__"](self, sys._getframe(1)))
@@ -174,12 +229,13 @@ class Tracer:
 
 
 def _operator(name: str) -> Callable[..., Any]:
-    def apply(*operands: Any) -> Any:
-        if name not in RULES:
-            raise Untraceable(f"`{name}` on a traced value")
-        return RULES[name](*operands)
+    def reflected(tracer: Tracer, other: Any) -> Any:
+        if isinstance(other, list) and not is_array(tracer):
+            references = sys.getrefcount(other)
+            check_replaceable(references, sys._getframe(1))
+        return apply_rule(name, tracer, other)
 
-    return apply
+    return reflected if name in ("__radd__", "__rmul__") else lambda *args: apply_rule(name, *args)
 
 
 _BINARY = (
@@ -209,6 +265,8 @@ def value_of(operand: object) -> Value:
     if isinstance(operand, Tracer):
         if operand._traced_storage.is_stale:
             raise Untraceable("reading an array after a write to one that may share its memory")
+        if operand._traced_kind in ITEM_KINDS:
+            return RULES["list as array"](operand)  # type: ignore[no-any-return]
         _note_order(operand._traced_storage.value.memory)
         return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
@@ -235,6 +293,23 @@ def contains_tracer(operand: object) -> bool:
     return isinstance(operand, Tracer)
 
 
+def _holds_traced_list(operand: object) -> bool:
+    if isinstance(operand, list | tuple):
+        return any(map(_holds_traced_list, operand))
+    return isinstance(operand, Tracer) and operand._traced_kind in ITEM_KINDS
+
+
+def lists_as_arrays(operand: Any) -> Any:
+    """Replaces each list of run-time length by the array that NumPy would make of it."""
+    if not _holds_traced_list(operand):
+        return operand
+    if isinstance(operand, list | tuple):
+        return (list if isinstance(operand, list) else tuple)(map(lists_as_arrays, operand))
+    if dtype_of(operand).hasobject:
+        raise Untraceable("an array of NumPy's fixed-width strings")
+    return wrap(value_of(operand), Kind.ARRAY)
+
+
 def is_array(operand: object) -> bool:
     return (operand._traced_kind if isinstance(operand, Tracer) else kind_of(operand)) is Kind.ARRAY
 
@@ -247,10 +322,20 @@ def kind_of(operand: object) -> Kind:
         this_path().context.weak_type_conditions.add(weak_rows)
         return Kind.WEAK if this_path().decide(weak_rows) else Kind.SCALAR
     if isinstance(operand, bytes | str):
-        return Kind.STRING
+        return Kind.STR if isinstance(operand, str) else Kind.STRING
     if isinstance(operand, np.generic):
         return Kind.SCALAR
     return Kind.WEAK if type(operand) in (bool, int, float) else Kind.ARRAY
+
+
+def family_of(operand: object) -> Family | None:
+    if not isinstance(operand, Tracer):
+        return Family.TIME if isinstance(operand, np.datetime64 | np.timedelta64) else None
+    if operand._traced_kind in (Kind.STRING, Kind.STR):
+        return Family.TEXT
+    if operand._traced_kind in ITEM_KINDS:
+        return Family.LIST
+    return Family.TIME if operand._traced_storage.value.dtype.kind in "mM" else None
 
 
 def shape_of(operand: Any) -> Shape:
@@ -272,6 +357,10 @@ def wrap(value: Value, kind: Kind | None = None) -> Any:
         scalar = Kind.STRING if value.dtype.hasobject else Kind.SCALAR
         kind = Kind.ARRAY if value.shape else scalar
     if kind is not Kind.ARRAY and (array := value.array) is not None:
+        if kind is Kind.STR:
+            return array.item().decode(errors="surrogateescape")
+        if kind in ITEM_KINDS:
+            return [wrap(ir.constant(array[at, ...]), ITEM_KINDS[kind]) for at in range(len(array))]
         return array.item() if kind is Kind.WEAK else array[()]
     return Tracer(Storage(value), kind)
 

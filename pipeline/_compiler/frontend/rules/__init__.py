@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     creation,
     diagonals,
     editing,
+    formatting,
     fourier,
     histograms,
     indexing,
@@ -32,4 +33,5 @@ from . import (  # noqa: F401
     shapes,
     signals,
     statistics,
+    text_methods,
 )

@@ -11,12 +11,15 @@ from ...ir import Value
 from ..state import Untraceable, this_path
 from ..tracer import (
     RULES,
+    Family,
     Kind,
     Tracer,
     apply_rule,
     dtype_of,
+    family_of,
     is_array,
     kind_of,
+    lists_as_arrays,
     rank_of,
     rule,
     value_of,
@@ -25,10 +28,12 @@ from ..tracer import (
 from . import weak
 from .conversions import as_mask
 from .integers import sizes_of
+from .lists import repeated
 from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc, select
 from .reductions import all_of
 from .strides import require_usual_rounding
-from .strings import compare_strings, holds_strings, length_of_string, refuse_str
+from .strings import compare_strings, holds_strings, is_str, length_of_string, refuse_str
+from .times import ufunc_on_times
 from .views import broadcast_to
 from .writes import overwrite
 
@@ -126,6 +131,7 @@ def _checked_exponent(exponent: Value) -> Value:
 
 
 def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
+    operands = lists_as_arrays(operands)
     if ufunc in RULES:
         return apply_rule(ufunc, *operands, **options)
     if len(operands) == ufunc.nin + 1 and "out" not in options:
@@ -138,6 +144,8 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
         raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
     if where is not True and out is None:
         raise Untraceable("`where=` without `out=`, which leaves values unset; pass `out`")
+    if Family.TIME in map(family_of, operands) and not options and out is None:
+        return ufunc_on_times(ufunc, operands)
     wanted = None if out is None else dtype_of(out)
     values, dtypes = _resolve_dtypes(ufunc, operands, out=wanted, **options)
     require_usual_rounding(ufunc, [*operands, out], dtypes)
@@ -216,6 +224,11 @@ def _is_plain_number(operand: Any) -> bool:
     return not is_array(operand) and dtype_of(operand) in (INT64, FLOAT64)
 
 
+def _is_sequence(operand: object) -> bool:
+    is_real = isinstance(operand, list | tuple | range | str | bytes)
+    return is_real or family_of(operand) in (Family.LIST, Family.TEXT)
+
+
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     is_ambiguous = weak.may_be_weak(left) or weak.may_be_weak(right)
     if (
@@ -226,20 +239,22 @@ def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     ):
         return weak.binary_maybe_weak(ufunc, left, right)
     if ufunc in (np.equal, np.not_equal):
-        if holds_strings(left) and holds_strings(right):
-            return compare_strings(left, right, equal=ufunc is np.equal)
         refuse_str(left, right)
+        if (is_str(left) and is_str(right)) or (holds_strings(left) and holds_strings(right)):
+            return compare_strings(left, right, equal=ufunc is np.equal)
     kinds = (kind_of(left), kind_of(right))
     # A float64 is a Python float too, so a Python complex on its left computes with it.
     if (complex in (type(left), type(right)) and Kind.WEAK in kinds) or (
         type(left) is complex and kinds[1] is Kind.SCALAR and dtype_of(right) == FLOAT64
     ):
         raise Untraceable("a Python complex from the data; write `np.complex128(1j)` for `1j`")
-    sequence = any(isinstance(operand, list | tuple | range) for operand in (left, right))
-    if sequence and not any(
-        kind_of(x) is Kind.ARRAY for x in (left, right) if isinstance(x, Tracer)
+    if any(map(_is_sequence, (left, right))) and not any(
+        is_array(x) for x in (left, right) if isinstance(x, Tracer)
     ):
-        raise Untraceable("an operator on a list and a traced number")
+        sequence, count = (left, right) if _is_sequence(left) else (right, left)
+        if ufunc is np.multiply and not isinstance(sequence, tuple | range):
+            return repeated(sequence, count)
+        raise Untraceable("this operator on a list or on text")
     if kinds == (Kind.WEAK, Kind.WEAK):
         return wrap(weak.binary(ufunc, weak.weak_value(left), weak.weak_value(right)), Kind.WEAK)
     return _power(left, right) if ufunc is np.power else apply_ufunc(ufunc, left, right)
@@ -253,6 +268,8 @@ def _in_place(ufunc: np.ufunc, target: Tracer, other: Any) -> Any:
     result = _operate(ufunc, target, other)
     if not is_array(target):
         return result
+    if family_of(target) is Family.TIME and dtype_of(result) != dtype_of(target):
+        raise Untraceable("an operator in place that changes the unit of a time")
     overwrite(target, value_of(result))
     return target
 

@@ -14,10 +14,12 @@ from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import (
     RULES,
+    Family,
     Kind,
     Tracer,
     contains_tracer,
     dtype_of,
+    family_of,
     is_array,
     is_c_order,
     kind_of,
@@ -28,8 +30,10 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .loops import BOOL, COMPLEX_DTYPES, FLOAT64, INT64, cast, number, require_numbers
-from .views import along, contiguous, with_new_axis
+from .loops import BOOL, COMPLEX_DTYPES, FLOAT64, cast, require_numbers
+from .strings import holds_strings
+from .time_units import cast_time
+from .views import contiguous, with_new_axis
 
 
 def _concatenated_type(*parts: Value, axis: int) -> TensorType:
@@ -59,6 +63,8 @@ def converted(operand: Any, dtype: DType) -> Value:
     """As `np.array(operand, dtype)`, which checks that a Python number fits."""
     if isinstance(operand, list | tuple | range):
         return _from_sequence(operand, dtype)
+    if family_of(operand) is Family.LIST:
+        return RULES["list as array"](operand, dtype)  # type: ignore[no-any-return]
     if kind_of(operand) is not Kind.WEAK:
         return cast(value_of(operand), dtype)
     if dtype.kind in "iu" and isinstance(operand, Tracer) and dtype_of(operand).kind == "f":
@@ -68,9 +74,9 @@ def converted(operand: Any, dtype: DType) -> Value:
 
 def assigned(operand: Any, dtype: DType) -> Value:
     """Converts as item assignment does, which also checks that a NumPy scalar fits."""
-    if dtype.hasobject and not (isinstance(operand, Tracer) or type(operand) is bytes):
+    if dtype.hasobject and not holds_strings(operand):
         raise Untraceable("putting something other than bytes in an array of strings")
-    if not is_array(operand) and dtype_of(operand) == dtype:
+    if not is_array(operand) and not rank_of(operand) and dtype_of(operand) == dtype:
         return value_of(operand)
     if dtype.kind in "iu" and kind_of(operand) is Kind.SCALAR:
         operand = operand.item()
@@ -123,12 +129,6 @@ def _list_as_array(items: Any) -> Value:
     return _from_sequence(items)
 
 
-def _as_counts(times: Value) -> Value:
-    """A time is stored as an int64 count of its unit."""
-    counts = emit_one(_REINTERPRET, contiguous(with_new_axis(times, times.rank)), dtype=INT64)
-    return along(times.rank, number(0), counts.rank).get(counts)
-
-
 @rule("astype")
 def _astype(
     array: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
@@ -139,9 +139,11 @@ def _astype(
         raise TypeError(f"cannot cast {dtype_of(array)} to {dtype}")
     if not copy and dtype_of(array) == dtype:
         return as_array(array, order=order) if is_array(array) else array
-    value, wanted = value_of(array), numeric_dtype(dtype, or_complex=True)
-    is_count = value.dtype.kind in "mM" and value.dtype.isnative and wanted == INT64
-    value = _as_counts(value) if is_count else cast(value, wanted)
+    value, wanted = value_of(array), np.dtype(dtype)
+    if {value.dtype.kind, wanted.kind} & {"m", "M"}:
+        value = cast_time(value, wanted)
+    else:
+        value = cast(value, numeric_dtype(wanted, or_complex=True))
     return (in_c_order if order == "C" else wrap)(value, kind_of(array))
 
 
@@ -259,8 +261,3 @@ def _item(array: Any) -> Any:
         weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else FLOAT64),
         Kind.WEAK,
     )
-
-
-@rule("tolist")
-def _to_list(array: Any) -> Any:
-    return [_to_list(row) for row in array] if value_of(array).shape else array.item()
