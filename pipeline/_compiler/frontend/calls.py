@@ -11,6 +11,7 @@ from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
+from .rules.numpy_calls import call_numpy, is_pure_numpy
 from .rules.python_builtins import OVER_ITEMS, real_type
 from .state import Untraceable, is_given_proxies, is_traceable
 from .tracer import RULES, Kind, Tracer, apply_rule, contains_tracer, value_of, wrap
@@ -32,6 +33,7 @@ def replacement_for(function: Any) -> Callable[..., Any] | None:
         function in RULES
         or function in allowlist.on_constants()
         or allowlist.is_numpy_ufunc(function)
+        or is_pure_numpy(function)
     ):
         return partial(_call_allowed, function)
     return None
@@ -82,7 +84,7 @@ def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return apply_rule(function, *args, **kwargs)
         if is_ufunc:
             return apply_ufunc(function, *args, **kwargs)
-        raise Untraceable(f"`{function.__name__}` of a traced value has no native form")
+        return call_numpy(function, *args, **kwargs)
     return _constant_result(function(*real_args, **real_kwargs))
 
 

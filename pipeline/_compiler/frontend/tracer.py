@@ -136,7 +136,7 @@ class Tracer:
 
     def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
         if function not in RULES:
-            raise Untraceable(f"`np.{function.__name__}` has no native form")
+            return RULES["__call_numpy__"](function, *args, **kwargs)
         return apply_rule(function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:

@@ -430,6 +430,20 @@ cdef extern from "kernels/text/strings.h" nogil:
         pl_buffer *(*call)(void *function, pl_buffer *strings, int64_t count) noexcept nogil
         void *function
 
+cdef extern from "kernels/foreign/python_call.h" nogil:
+    ctypedef struct pl_call:
+        int64_t rows
+        uint8_t *active
+        int inputs, outputs
+        const pl_column **given "in"
+        pl_column **out
+    void pl_fall_back(pl_call *call, int64_t row)
+    void pl_fall_back_all(pl_call *call)
+    void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape)
+    ctypedef struct pl_row_callback:
+        void (*call)(void *function, pl_call *call) noexcept nogil
+        void *function
+
 cdef extern from "data/pad.h" nogil:
     bint pl_can_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size)
     pl_chunk *pl_pad(const pl_chunk *pieces, const int64_t *targets, int64_t open_size,

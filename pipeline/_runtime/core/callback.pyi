@@ -1,7 +1,8 @@
 from collections.abc import Callable
-from typing import final
 
-@final
+from typing_extensions import disjoint_base
+
+@disjoint_base
 class Callback:
     function: Callable[[bytes, int], bytes]
     address: int

@@ -25,12 +25,8 @@ cdef c.pl_buffer *_call(void *function, c.pl_buffer *strings, int64_t count) noe
         return _call_with_gil(<object>function, strings, count)
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class Callback:
-    cdef c.pl_callback native
-    cdef readonly object function
-
     def __init__(self, function):
         self.function = function
         self.native = c.pl_callback(_call, <void *>function)

@@ -9,6 +9,7 @@ from . import (  # noqa: F401
     indexing,
     joining,
     math_module,
+    numpy_calls,
     ordering,
     products,
     python_builtins,

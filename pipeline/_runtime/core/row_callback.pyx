@@ -1,0 +1,237 @@
+"""Lets a kernel call a pure Python function for each row, on views of its registers."""
+
+import contextvars
+import os
+import threading
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_Clear, PyErr_SetInterrupt
+from cpython.ref cimport Py_INCREF, PyObject
+from libc.stdint cimport int64_t, uintptr_t
+
+from . cimport c
+from .callback cimport Callback
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void *data, cnp.dtype dtype, PyObject *base)
+    object PyArray_NewFromDescr(type subtype, cnp.dtype dtype, int rank, const cnp.npy_intp *shape,
+                                const cnp.npy_intp *strides, void *data, int flags, PyObject *like)
+
+cdef extern from "Python.h" nogil:
+    """
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define pl_has_exception(state) ((state)->current_exception != NULL)
+    #else
+    #define pl_has_exception(state) ((state)->curexc_type != NULL)
+    #endif
+    #define pl_thread_state() PyGILState_GetThisThreadState()
+    #define pl_keep_thread_state() (PyGILState_Ensure(), PyEval_SaveThread())
+    """
+    ctypedef struct State "PyThreadState"
+    bint pl_has_exception(State *state)
+    State *pl_thread_state()
+    void pl_keep_thread_state()
+
+cdef enum:
+    WORTH_RELEASING_THE_GIL = 512 << 10
+    # In nanoseconds. Threads that make shorter calls lose more in passing the GIL than they gain.
+    SHORT_CALL = 40_000
+
+# Native arithmetic gives no floating-point warnings, on whichever thread it runs.
+cdef object _quiet = contextvars.Context()
+_quiet.run(np.seterr, all="ignore")
+cdef object _short_calls_lock
+
+
+def _new_lock():
+    global _short_calls_lock
+    _short_calls_lock = threading.RLock()
+
+
+_new_lock()
+os.register_at_fork(after_in_child=_new_lock)
+
+
+@cython.final
+cdef class Placeholder:
+    """Stands for a kernel's input or result, whose type in Python is exactly `kind`."""
+
+    cdef readonly int index
+    cdef readonly type kind
+    cdef readonly cnp.dtype dtype
+    cdef readonly tuple shape  # with None for a size that may vary
+    cdef readonly int order    # 1 for C order, -1 if a stride is negative, and otherwise 0
+
+    def __init__(self, int index, type kind not None, cnp.dtype dtype not None, tuple shape,
+                 int order=1):
+        self.index, self.kind, self.dtype, self.shape, self.order = index, kind, dtype, shape, order
+
+
+cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
+    cdef const c.pl_column *column = call.given[wanted.index]
+    cdef const c.pl_view *view = c.pl_cell_view(column, row)
+    cdef char *data = c.pl_cell_data(column, row)
+    if wanted.kind is cnp.ndarray:
+        Py_INCREF(wanted.dtype)  # the new array steals it
+        return PyArray_NewFromDescr(cnp.ndarray, wanted.dtype, column.type.rank,
+                                    <cnp.npy_intp *>view.shape, <cnp.npy_intp *>view.strides, data,
+                                    0, NULL)
+    if wanted.kind is bytes:
+        return PyBytes_FromStringAndSize((<c.pl_item *>data).data, (<c.pl_item *>data).size)
+    if wanted.kind is int:
+        return (<int64_t *>data)[0]
+    if wanted.kind is float:
+        return (<double *>data)[0]
+    if wanted.kind is bool:
+        return data[0] != 0
+    return PyArray_Scalar(data, wanted.dtype, NULL)
+
+
+cdef object _filled(object template, const c.pl_call *call, int64_t row):
+    cdef object kind = type(template)
+    if kind is Placeholder:
+        return _argument(<Placeholder>template, call, row)
+    if kind is tuple or kind is list:
+        items = [_filled(item, call, row) for item in template]
+        return items if kind is list else tuple(items)
+    if kind is dict:
+        return {key: _filled(item, call, row) for key, item in (<dict>template).items()}
+    return template
+
+
+cdef bint _store_array(Placeholder wanted, cnp.ndarray array, c.pl_call *call,
+                       int64_t row) except -1:
+    cdef c.pl_type ctype = call.out[wanted.index].type
+    cdef c.pl_view view
+    cdef int axis
+    # The arguments are read-only, so a read-only result may be a view of one.
+    if (cnp.PyArray_NDIM(array) != ctype.rank or not cnp.PyArray_ISWRITEABLE(array)
+            or not cnp.PyArray_EquivTypes(array.descr, wanted.dtype)):
+        return False
+    view.data, view.owner = <char *>cnp.PyArray_DATA(array), NULL
+    for axis in range(ctype.rank):
+        view.shape[axis] = cnp.PyArray_DIM(array, axis)
+        view.strides[axis] = cnp.PyArray_STRIDE(array, axis)
+        if wanted.shape[axis] is not None and <int64_t>wanted.shape[axis] != view.shape[axis]:
+            return False
+    cdef char *into = <char *>c.pl_output(call, wanted.index, row, view.shape)
+    if into and c.pl_bytes(ctype, view.shape) < WORTH_RELEASING_THE_GIL:
+        c.pl_view_pack(into, ctype, &view, 1, 0)
+    elif into:
+        with nogil:
+            c.pl_view_pack(into, ctype, &view, 1, 0)
+    return into != NULL
+
+
+# False if the result is not like the template.
+cdef bint _store(object template, object result, c.pl_call *call, int64_t row) except -1:
+    if type(template) is Placeholder:
+        if type(result) is not (<Placeholder>template).kind:
+            return False
+        array = result if type(result) is cnp.ndarray else cnp.PyArray_FROM_O(result)
+        return _store_array(<Placeholder>template, array, call, row)
+    if type(result) is not type(template):
+        return False
+    if template is None:
+        return True
+    if type(template) is dict:
+        if list(template) != list(result):
+            return False
+        template, result = template.values(), result.values()
+    if len(template) != len(result):
+        return False
+    for part, item in zip(template, result):
+        if not _store(part, item, call, row):
+            return False
+    return True
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class RowCallback(Callback):
+    """`args`, `kwargs` and `result` are templates: nested containers with placeholders."""
+
+    cdef c.pl_row_callback for_rows
+    cdef readonly tuple args
+    cdef readonly dict kwargs
+    cdef readonly object result
+    cdef bint is_short  # its calls were, in the last block
+    cdef object __weakref__
+
+    def __init__(self, function, tuple args not None, dict kwargs not None, result):
+        self.function, self.args, self.kwargs, self.result = function, args, kwargs, result
+        self.for_rows = c.pl_row_callback(_call, <void *>self)
+
+    @property
+    def address(self):
+        return <uintptr_t>&self.for_rows
+
+    def _call_rows(self, uintptr_t address):
+        cdef c.pl_call *call = <c.pl_call *>address
+        cdef int64_t row, rows = 0, start = c.pl_now()
+        for row in range(call.rows):
+            if not call.active[row]:
+                continue
+            rows += 1
+            try:
+                args = _filled(self.args, call, row)
+                if self.kwargs:
+                    result = self.function(*args, **_filled(self.kwargs, call, row))
+                else:
+                    result = self.function(*args)
+                if not _store(self.result, result, call, row):
+                    c.pl_fall_back(call, row)
+            except Exception:
+                c.pl_fall_back(call, row)  # Python then raises it in place
+        self.is_short = c.pl_now() - start < rows * SHORT_CALL
+
+
+cdef void _call_with_gil(RowCallback callback, c.pl_call *call) noexcept:
+    try:
+        if callback.is_short:
+            with _short_calls_lock:
+                _quiet.copy().run(callback._call_rows, <uintptr_t>call)
+        else:
+            _quiet.copy().run(callback._call_rows, <uintptr_t>call)
+    except BaseException as error:
+        c.pl_fall_back_all(call)
+        if isinstance(error, KeyboardInterrupt):
+            PyErr_SetInterrupt()  # raise it again where the epoch can stop
+
+
+# A pool thread keeps its state, since making one costs more than a short call does.
+cdef State *_thread_state() noexcept nogil:
+    if not pl_thread_state():
+        pl_keep_thread_state()
+    return pl_thread_state()
+
+
+cdef void _call(void *callback, c.pl_call *call) noexcept nogil:
+    _thread_state()
+    with gil:
+        _call_with_gil(<RowCallback>callback, call)
+
+
+cdef void _clear_exception() noexcept with gil:
+    PyErr_Clear()
+
+
+cdef c.cbool _take_exception() noexcept nogil:
+    if not pl_has_exception(_thread_state()):
+        return False
+    _clear_exception()
+    return True
+
+
+def exception_check_address():
+    """Of a C function that tells whether this thread has set an exception, and clears it.
+
+    It takes the GIL only on a thread's first call, and when there is an exception.
+    """
+    return <uintptr_t>_take_exception
