@@ -11,6 +11,7 @@ from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
+from .rules.numpy_calls import call_numpy, is_pure_numpy
 from .rules.python_builtins import OVER_ITEMS, real_type
 from .state import Untraceable, is_given_proxies, is_traceable
 from .tracer import RULES, Kind, Tracer, apply_rule, contains_tracer, value_of, wrap
@@ -32,6 +33,7 @@ def replacement_for(function: Any) -> Callable[..., Any] | None:
         function in RULES
         or function in allowlist.on_constants()
         or allowlist.is_numpy_ufunc(function)
+        or is_pure_numpy(function)
     ):
         return partial(_call_allowed, function)
     return None
@@ -78,7 +80,9 @@ def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     # A rule knows whether its result shares an argument's memory, or is written to one.
     needs_rule = depends_on_data or (has_arrays and (is_ufunc or function in allowlist.MAY_SHARE))
     if needs_rule or not (is_ufunc or function in allowlist.on_constants()):
-        return (apply_ufunc if is_ufunc else apply_rule)(function, *args, **kwargs)
+        if is_ufunc:
+            return apply_ufunc(function, *args, **kwargs)
+        return (apply_rule if function in RULES else call_numpy)(function, *args, **kwargs)
     return _constant_result(function(*real_args, **real_kwargs))
 
 

@@ -21,6 +21,7 @@ from . import (  # noqa: F401
     linalg,
     math_module,
     nan_functions,
+    numpy_calls,
     ordering,
     padding,
     positions,
