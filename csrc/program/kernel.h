@@ -37,7 +37,7 @@ typedef struct {
 
     const pl_chunk *chunk; /* with first_row, for the rows' ids */
     int64_t first_row;
-    const uint64_t *keys;           /* two for each fused stage: its key and its epoch key */
+    const uint64_t *keys;           /* three for each fused stage; see `Stream` in ir/ops.py */
     pl_error *error;                /* why the last row failed */
     pl_decode_warning *warning;     /* shared by the whole program */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._io.fs.urls import path_in
+from .._plan.analysis.seeds import SEED_FIELDS
 from .._plan.logical.files import Files
 from .._plan.logical.node import Node
 
 FORMAT = "pipeline-iterator"
-VERSION = 3
+#: Version 4 adds the keys of generators to `seeds`. A state that has none is written as version 3.
+VERSION = 4
 
 
 class State(NamedTuple):
@@ -58,7 +60,8 @@ def _canonical(fields: Sequence[Any]) -> str:
 def to_dict(state: State) -> dict[str, Any]:
     text = _canonical(state)
     fields = dict(zip(State._fields, json.loads(text)))
-    return {"format": FORMAT, "version": VERSION, **fields, "crc32": zlib.crc32(text.encode())}
+    version = VERSION if any(len(seed) > SEED_FIELDS for seed in state.seeds) else 3
+    return {"format": FORMAT, "version": version, **fields, "crc32": zlib.crc32(text.encode())}
 
 
 def check_graph(saved: list[str], graph: list[str]) -> None:

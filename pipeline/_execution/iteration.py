@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from .._base import machine
 from .._io.fs.downloads import MAX_BYTES_AHEAD, Downloads
+from .._plan.analysis.generator_keys import Access, GeneratorKeys
+from .._plan.analysis.seeds import SeedAllocator
 from .._plan.analysis.uses import CacheScope, Use
 from .._plan.logical.node import Node
 from .._plan.logical.stored import StoredSeeds
@@ -53,12 +55,21 @@ class Context(NamedTuple):
     seeds: Sequence[Seed]
     #: The same seeds, as a cache stores them.
     stored_seeds: StoredSeeds
+    generator_keys: GeneratorKeys
     #: Where stages note what they captured. None if nobody will look.
     captures: list[Capture] | None = None
     #: In a compiled `interleave`: its counts, which its stages add to.
     fallbacks: Fallbacks | None = None
     #: In a dataset that an `interleave` opened in Python.
     limiter: ConcurrencyLimiter | None = None
+
+    @classmethod
+    def seeded(
+        cls, iteration: Iteration, plan: PhysicalPlan, seeds: SeedAllocator, access: Access
+    ) -> "Context":
+        allocated = seeds.allocate(plan.seeds)
+        keys = GeneratorKeys(plan.seeds, seeds.taken, access)
+        return cls(iteration, plan, allocated, seeds.taken, keys)
 
     @property
     def run(self) -> Run:

@@ -12,6 +12,7 @@ from .._checkpoint import state as states
 from .._checkpoint.files import FileCheck
 from .._checkpoint.positions import decode_position, encode_position
 from .._ops.seeding import is_inside_pipeline
+from .._plan.analysis.generator_keys import Access, GeneratorKeys
 from .._plan.analysis.seeds import SeedAllocator
 from .._plan.logical.node import Node
 from .._plan.physical.operators import Mode
@@ -105,13 +106,8 @@ class DatasetIterator(Cursor):
         safety.check_plan(plan, seeds)
         iteration = Iteration(plan.settings, self._planner.options)
         iteration.first_elements = self._first_elements
-        context = Context(
-            iteration,
-            plan,
-            seeds.allocate(plan.seeds),
-            seeds.taken,
-            [] if has_epochs(plan) else None,
-        )
+        context = Context.seeded(iteration, plan, seeds, self._access())
+        context = context._replace(captures=[] if has_epochs(plan) else None)
         root = build(context)
         if plan.root.mode is Mode.NATIVE and isinstance(root, Prefetch):
             root.mark_as_last()
@@ -131,6 +127,16 @@ class DatasetIterator(Cursor):
 
     def _new_allocator(self, saved: list[list[int]] | None = None) -> SeedAllocator:
         return SeedAllocator(self._planner.options.seed, saved)
+
+    def _allocated(self, saved: list[list[int]] | None, access: Access) -> SeedAllocator:
+        allocator, requests = self._new_allocator(saved), self._planner.seed_requests()
+        allocator.allocate(requests)
+        GeneratorKeys(requests, allocator.taken, access)
+        return allocator
+
+    def _access(self) -> Access:
+        """How it treats the generators that its stages draw in place of."""
+        return Access.ADVANCE if self._loaded is None else Access.RESUME
 
     def _use_up_epoch(self, allocator: SeedAllocator) -> None:
         allocator.commit()
@@ -175,8 +181,7 @@ class DatasetIterator(Cursor):
         with _planning:
             seeds = self._seeds
             if seeds is None:
-                allocator = self._new_allocator()
-                allocator.allocate(self._planner.seed_requests())
+                allocator = self._allocated(None, Access.PEEK)
                 seeds, bookmark = allocator.taken, None
             bookmark = bookmark or self._bookmark()
         if self._samples is None:
@@ -208,12 +213,11 @@ class DatasetIterator(Cursor):
         def replace_position() -> None:
             self._detach()
             with _planning:
-                allocator = self._new_allocator(saved.seeds)
-                allocator.allocate(self._planner.seed_requests())
+                allocator = self._allocated(saved.seeds, Access.RESUME)
                 allocator.commit()
                 self._forget_position()
                 self._file_check = None
-                self._seeds, self._loaded = saved.seeds, saved.position
+                self._seeds, self._loaded = allocator.taken, saved.position
                 self._finished, self._closed = saved.position is None, False
                 has_begun = saved.position not in (None, {"skip": 0})
                 self._first_elements = samples.by_generator(

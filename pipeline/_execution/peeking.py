@@ -4,6 +4,7 @@ That element comes from a real iteration, which keeps what Python computed for t
 """
 
 from .._base.weak import WeakKeys
+from .._plan.analysis.generator_keys import Access
 from .._plan.analysis.seeds import SeedAllocator
 from .._plan.analysis.typed import TypedNode, typed
 from .._plan.logical.node import Keyed, Node
@@ -28,7 +29,7 @@ class _Peek(Cursor):
             planner = Planner(node)
             plan, seeds = planner.plan(Purpose.PEEK), SeedAllocator(planner.options.seed)
             iteration = Iteration(plan.settings, planner.options)
-            root = build(Context(iteration, plan, seeds.allocate(plan.seeds), seeds.taken))
+            root = build(Context.seeded(iteration, plan, seeds, Access.PEEK))
             self._attach(iteration.run, root, False)
         return node is not None
 

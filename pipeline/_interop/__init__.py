@@ -1,1 +1,3 @@
 """Translations of calls to other libraries. Importing it registers them, and imports no library."""
+
+from . import generators  # noqa: F401

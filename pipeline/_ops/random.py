@@ -19,20 +19,20 @@ from .._types.spec import DType
 from .seeding import set_global_seed
 
 
-def _distribution(kernel: str, parameter_count: int = 0) -> Op:
+def distribution(kernel: str, parameter_count: int = 0, *attributes: str) -> Op:
     """Its inputs are the count of earlier draws, its parameters, and then the result's sizes."""
 
     def type_rule(*inputs: Value, dtype: DType, **_: Any) -> TensorType:
         return TensorType(dtype, as_dims(inputs[1 + parameter_count :]))
 
-    return Op(kernel, type_rule, ("stream", "dtype"), Effect.DRAWS)
+    return Op(kernel, type_rule, ("stream", "dtype", *attributes), Effect.DRAWS)
 
 
-_UNIT = _distribution("random_unit")
-_NORMAL = _distribution("random_normal")
-_BELOW = _distribution("random_below", 2)
-_LOG_GAMMA = _distribution("random_gamma", 1)
-_PERMUTATION = _distribution("random_permutation")
+UNIT = distribution("random_unit")
+_NORMAL = distribution("random_normal")
+_BELOW = distribution("random_below", 2)
+_LOG_GAMMA = distribution("random_gamma", 1)
+_PERMUTATION = distribution("random_permutation")
 
 
 def set_seed(seed: int | None) -> None:
@@ -40,17 +40,17 @@ def set_seed(seed: int | None) -> None:
     set_global_seed(checks.seed(seed))
 
 
-def _sized(drawn: Any, size: Any) -> Any:
+def sized(drawn: Any, size: Any) -> Any:
     """A Python number if `size` is None, and otherwise an array."""
     return python_number(drawn) if size is None else drawn[...]
 
 
 def _draw(op: Op, dtype: DType, size: Any, *inputs: Any) -> Any:
     sizes = shape_argument("size", () if size is None else size)
-    return _sized(call(op, *inputs, *sizes, dtype=dtype)[0], size)
+    return sized(call(op, *inputs, *sizes, dtype=dtype)[0], size)
 
 
-def _float_dtype(dtype: Any) -> DType:
+def float_dtype(dtype: Any) -> DType:
     resolved: DType = np.dtype(dtype)
     if resolved not in (FLOAT64, FLOAT32):
         raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
@@ -85,10 +85,10 @@ def _size_for(size: Any, *parameters: Any) -> Any:
 @traceable
 def random(size: Any = None, dtype: Any = np.float64) -> Any:
     """Floats in [0, 1). `dtype` is float32 or float64."""
-    resolved = _float_dtype(dtype)
+    resolved = float_dtype(dtype)
     if size is None and resolved == FLOAT64 and current_path() is None:
         return draws.unit()
-    return _draw(_UNIT, resolved, size)
+    return _draw(UNIT, resolved, size)
 
 
 @traceable
@@ -104,7 +104,7 @@ def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
 @traceable
 def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
     """Normal draws with mean 0 and deviation 1. `dtype` is float32 or float64."""
-    resolved = _float_dtype(dtype)
+    resolved = float_dtype(dtype)
     drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(resolved)
     return python_number(drawn[()]) if size is None else drawn
 
@@ -153,7 +153,7 @@ def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
     """Gamma draws, with mean `shape * scale`. `shape` is a scalar."""
     shape, scale = _as_float64("shape", shape), _as_float64("scale", scale)
     size = _size_for(size, scale)
-    return _sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
+    return sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
 
 
 @traceable
@@ -161,10 +161,10 @@ def beta(a: Any, b: Any, size: Any = None) -> Any:
     """Beta draws, from 0 to 1, with mean `a / (a + b)`. `a` and `b` are positive scalars."""
     a, b = _positive("a", a, may_be_zero=False), _positive("b", b, may_be_zero=False)
     first, second = _log_gamma("a", a, size), _log_gamma("b", b, size)
-    return _sized(np.exp(first - np.logaddexp(first, second)), size)
+    return sized(np.exp(first - np.logaddexp(first, second)), size)
 
 
-def _taken(array: Any, positions: Any, axis: int) -> Any:
+def taken(array: Any, positions: Any, axis: int) -> Any:
     is_traced = isinstance(positions, Tracer)
     return np.take(wrap(value_of(array), Kind.ARRAY) if is_traced else array, positions, axis)
 
@@ -175,7 +175,7 @@ def permutation(x: Any) -> Any:
     if not shape_of(x):
         return _draw(_PERMUTATION, INT64, (x,))
     array = as_operand(x, "x")
-    return _taken(array, _draw(_PERMUTATION, INT64, array.shape[:1]), 0)
+    return taken(array, _draw(_PERMUTATION, INT64, array.shape[:1]), 0)
 
 
 def _probabilities(p: Any, count: Any) -> Any:
@@ -230,4 +230,4 @@ def choice(
     chosen = _positions(count, () if size is None else size, checks.flag("replace", replace), p)
     if not is_array:
         return python_number(chosen[()]) if size is None else chosen
-    return _taken(items, chosen, axis)
+    return taken(items, chosen, axis)

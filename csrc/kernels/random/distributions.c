@@ -1,22 +1,8 @@
-/* Keyed random draws. The last inputs of each are the sizes of its result. */
+/* The draws of pipeline.random, whose bits may not change. The last inputs of each are the sizes of its result. */
 #include <inttypes.h>
 #include <math.h>
 
-#include "program/kernel.h"
-
-/* Allocates the row's result, and sets `count` to its size. NULL if the row has fallen back. */
-static void *sized_output(pl_call *call, int64_t row, int64_t *count) {
-    int rank = call->out[0]->type.rank;
-    int64_t shape[PL_MAX_RANK];
-    *count = 1;
-    for (int axis = 0; axis < rank; axis++) {
-        shape[axis] = pl_input_int(call, call->inputs - rank + axis, row);
-        if (shape[axis] < 0)
-            return PL_FAIL(call, row, PL_VALUE_ERROR, "negative dimensions are not allowed"), NULL;
-        *count = pl_product(*count, shape[axis]);
-    }
-    return pl_output(call, 0, row, shape);
-}
+#include "kernels/random/output.h"
 
 static double standard_normal(pl_stream *stream) {
     for (;;) { /* Marsaglia's polar method */
@@ -45,7 +31,7 @@ PL_KERNEL(random_unit) {
     PL_EACH_ROW(call, row) {
         pl_stream stream = pl_row_stream(call, row);
         int64_t count;
-        void *into = sized_output(call, row, &count);
+        void *into = pl_sized_output(call, row, &count);
         if (into && call->out[0]->type.kind == PL_F32)
             for (int64_t i = 0; i < count; i++)
                 ((float *)into)[i] = (float)(pl_next_bits(&stream) >> 40) * 0x1p-24f;
@@ -58,7 +44,7 @@ PL_KERNEL(random_normal) {
     PL_EACH_ROW(call, row) {
         pl_stream stream = pl_row_stream(call, row);
         int64_t count;
-        double *into = sized_output(call, row, &count);
+        double *into = pl_sized_output(call, row, &count);
         for (int64_t i = 0; into && i < count; i++) into[i] = standard_normal(&stream);
     }
 }
@@ -74,7 +60,7 @@ PL_KERNEL(random_gamma) {
         }
         pl_stream stream = pl_row_stream(call, row);
         int64_t count;
-        double *into = sized_output(call, row, &count);
+        double *into = pl_sized_output(call, row, &count);
         for (int64_t i = 0; into && i < count; i++) into[i] = log_standard_gamma(&stream, shape);
     }
 }
@@ -90,7 +76,7 @@ PL_KERNEL(random_below) {
             continue;
         }
         pl_stream stream = pl_row_stream(call, row);
-        uint64_t *into = sized_output(call, row, &count), span = (uint64_t)high - (uint64_t)low + 1;
+        uint64_t *into = pl_sized_output(call, row, &count), span = (uint64_t)high - (uint64_t)low + 1;
         for (int64_t i = 0; into && i < count; i++)
             into[i] = (uint64_t)low + pl_next_below(&stream, span);
     }
@@ -99,7 +85,7 @@ PL_KERNEL(random_below) {
 PL_KERNEL(random_permutation) {
     PL_EACH_ROW(call, row) {
         pl_stream stream = pl_row_stream(call, row);
-        int64_t count, *into = sized_output(call, row, &count);
+        int64_t count, *into = pl_sized_output(call, row, &count);
         for (int64_t i = 0; into && i < count; i++) {
             uint64_t other = pl_next_below(&stream, (uint64_t)i + 1);
             into[i] = i;

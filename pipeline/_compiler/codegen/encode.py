@@ -64,7 +64,7 @@ class _Encoder:
         if isinstance(parameter, ops.Loop):
             return [parameter.address, parameter.data]
         if isinstance(parameter, ops.Stream):
-            return [2 * parameter.stage + parameter.has_own_seed, parameter.draw]
+            return [parameter.key, parameter.draw]
         if isinstance(parameter, tuple):
             return [word for part in parameter for word in self.words_of(part)]
         self.referenced.append(parameter)

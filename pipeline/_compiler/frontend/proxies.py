@@ -8,7 +8,8 @@ from .state import Untraceable
 
 MISSING: Any = object()
 _HINTS = {
-    ("numpy.random", "random", "torch.rand"): "use `pipeline.random`",
+    ("numpy.random", "random."): "draws compile, but seed a generator outside the function",
+    ("torch.rand",): "use `np.random` or `pipeline.random`",
     ("PIL.", "cv2.", "torchvision."): "`pipeline.io` and `pipeline.image` are native",
     ("open", "io.open", "_io.open"): "use `pipeline.io.read_file`",
     ("tensorflow",): "write it in NumPy",

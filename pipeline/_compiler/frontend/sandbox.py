@@ -12,6 +12,7 @@ from types import (
     BuiltinFunctionType,
     FunctionType,
     MemberDescriptorType,
+    MethodDescriptorType,
     MethodType,
     ModuleType,
 )
@@ -166,7 +167,7 @@ class Sandbox:
 
     def _module_attribute(self, module: ModuleType, attribute: str) -> Any:
         name = f"{module.__name__}.{attribute}"
-        if module.__name__ == "pipeline":  # which imports each name at its first use
+        if module.__name__ == "pipeline" or name == "numpy.random":  # imported at first use
             getattr(module, attribute, None)
         is_absent = attribute not in vars(module)
         if is_absent and not name.startswith("numpy."):
@@ -216,6 +217,8 @@ class Sandbox:
             return self._call_method(found.fget, owner)
         if type(found) in (FunctionType, staticmethod):
             return self.admit(getattr(owner, attribute))
+        if type(found) is MethodDescriptorType:  # of a class in C that passes for a plain one
+            return self._translated_method(owner, attribute)
         raise Untraceable(f"`.{attribute}` of a {_name_of(owner)} is not a plain field")
 
     def _partial(self, real: "partial[Any]") -> Proxy:
@@ -241,7 +244,8 @@ class Sandbox:
             self.containers.append(keywords)
         if instruction := bytecode.find_unsupported(code):
             raise UnsupportedCode(instruction)
-        namespace: dict[str, Any] = {"__builtins__": {}, REAL_GLOBALS: function.__globals__}
+        builtins = {"__import__": __import__}  # NumPy's C code imports through its caller's
+        namespace: dict[str, Any] = {"__builtins__": builtins, REAL_GLOBALS: function.__globals__}
         scopes = attrgetter("__globals__", "__builtins__")(function)
         for name in bytecode.global_names(code):
             if name not in scopes[0]:

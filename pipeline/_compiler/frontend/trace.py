@@ -42,6 +42,12 @@ class Traced:
         return any(node.op.effect is ir.Effect.DRAWS for node in ir.nodes_of(self.graph.body))
 
     @cached_property
+    def generators(self) -> tuple[object, ...]:
+        """Those that its translated draws stand for."""
+        streams = (node.attrs.get("stream") for node in ir.nodes_of(self.graph.body))
+        return tuple(dict.fromkeys(each.generator for each in streams if each and each.generator))
+
+    @cached_property
     def path_count(self) -> int:
         return sum(1 for _ in ir.returns(self.graph.body))
 

@@ -88,10 +88,12 @@ def reseed(generator: Any, seed: int) -> None:
         generator.manual_seed(seed)
     elif isinstance(generator, random.Random):
         generator.seed(seed)
-    elif isinstance(generator, np.random.RandomState):
-        generator.seed([seed >> 32, seed & 0xFFFFFFFF, 1])
-    else:
+    elif isinstance(generator, np.random.Generator):
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    elif type(bits := generator._bit_generator) is np.random.MT19937:
+        generator.seed([seed >> 32, seed & 0xFFFFFFFF, 1])
+    else:  # which a RandomState refuses to seed
+        generator.set_state(type(bits)(seed).state)
 
 
 def reseed_global_generators(seed: int) -> None:

@@ -7,13 +7,18 @@ from functools import partial
 from ..._base.errors import UsageError
 from ..._compiler.compile import Compiled
 from ..._compiler.frontend.trace import NotTraced, Traced
+from ..._interop.generators.replay import replay_of
+from ..._plan.analysis.seeds import SEED_FIELDS
+from ..._plan.analysis.tracing import without_generators
 from ..._plan.analysis.uses import Use
 from ..._plan.logical.indexable import Indexable
 from ..._plan.logical.maps import Elementwise, FunctionNode
 from ..._plan.logical.node import Node
+from ..._plan.logical.peeked import KeptResults
 from ..._plan.passes.compiling import compile_stages, row_index_of
 from ..._plan.physical.info import Execution
 from ..._plan.physical.operators import Apply, Call, Stage, calls_of
+from ..._plan.physical.plan import Purpose
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.core.program import Program
 from ..._runtime.core.structure import Layout
@@ -56,17 +61,39 @@ def _watch(
     captures.append(Capture(nodes, lambda: any(has_changed() for has_changed in watchers), renew))
 
 
+def _check_kept(kept: KeptResults, use: Use, context: Context) -> None:
+    if kept or context.is_peeking:
+        seeds = (context.stored_seeds[number] for number in use.seeds)
+        kept.expect([key for seed in seeds for key in seed[SEED_FIELDS:]])
+
+
+def _translate_draws(
+    transform: Transform, index: int, use: Use, traced: Traced | None, context: Context
+) -> None:
+    if traced is not None and traced.generators:
+        assert isinstance(use.node, FunctionNode) and use.seed is not None
+        key = context.generator_keys.key(use.seed, traced.generators)
+        transform.translate_draws(index, key, replay_of(use.node.function))
+
+
+def _translate_stages(transform: Transform, stages: Sequence[Stage], context: Context) -> None:
+    for index, stage in enumerate(stages):
+        _translate_draws(transform, index, stage.use, stage.traced, context)
+
+
 def transform_for(
     node: FunctionNode, operator: Call, context: Context, fallbacks: Fallbacks | None
 ) -> Transform:
     """For `scan` and `interleave`. If what the function captured changes, Python takes over."""
     use, typed = operator.use, operator.use.typed
     checked = safety.refusing_draws(node.function, safety.frozen_draws_error(use, context.plan))
+    _check_kept(node.kept, use, context)
     function = node.kept.around(checked, peeking=context.is_peeking)
     inspect = safety.inspector(node.function, typed.history)
     step = Step(function, operator.info.label, context.seed(use), inspect=inspect)
     program = operator.compiled.program if operator.compiled else None
     transform = Transform(context.run, [step], program=program, fallbacks=fallbacks)
+    _translate_draws(transform, 0, use, typed.compiled, context)
 
     def leave_to_python() -> list[Traced]:
         transform.replace(None)
@@ -105,6 +132,7 @@ def _retraced(stages: Sequence[Stage]) -> list[Stage]:
 def _watch_stages(transform: Transform, stages: Sequence[Stage], context: Context) -> None:
     def retrace() -> list[Traced]:
         renewed = _retraced(stages)
+        _translate_stages(transform, renewed, context)
         transform.replace(_program_of(renewed, context) if renewed else None)
         return [stage.traced for stage in renewed if stage.traced]
 
@@ -129,6 +157,8 @@ def _trace_first_row(
 ) -> Stage | None:
     trace = stage.use.typed.trace_for([Spec.from_ranks(layout, ranks)])
     assert trace is not None
+    if context.plan.settings.purpose is Purpose.PARTITION:  # the consumer cannot know to key it
+        trace = without_generators(trace, "in a Ray actor, after a Python stage")
     if context.is_for_consumer:
         stage.use.typed.history.late_trace = trace
     if isinstance(trace.outcome, NotTraced):
@@ -147,6 +177,7 @@ def _step(stage: Stage, operator: Apply, context: Context) -> Step:
         function = safety.refusing_draws(
             function, safety.frozen_draws_error(stage.use, context.plan)
         )
+        _check_kept(node.kept, stage.use, context)
         if operator.processes:
             function, many = in_processes(function, operator, context)
         else:
@@ -181,20 +212,18 @@ def _transform(operator: Apply, stages: list[Stage], context: Context) -> Transf
     if operator.info.execution is not Execution.DEFERRED:
         program = operator.compiled and _with_budget(operator.compiled, stages, context)
         transform = Transform(context.run, steps, program=program, fallbacks=fallbacks)
+        _translate_stages(transform, stages, context)
         _watch_stages(transform, stages, context)
         return transform
-    watched: list[Transform] = []  # empty unless needed, since it makes a cycle
 
-    def compile_for(layout: Layout, ranks: list[int]) -> Program | None:
+    def compile_for(transform: Transform, layout: Layout, ranks: list[int]) -> Program | None:
         if (stage := _trace_first_row(stages[0], context, layout, ranks)) is None:
             return None
-        for each in watched:
-            _watch_stages(each, [stage], context)
+        _translate_stages(transform, [stage], context)
+        _watch_stages(transform, [stage], context)
         return _program_of([stage], context)
 
-    transform = Transform(context.run, steps, compiler=compile_for, fallbacks=fallbacks)
-    watched += [transform] * (context.captures is not None)
-    return transform
+    return Transform(context.run, steps, compiler=compile_for, fallbacks=fallbacks)
 
 
 @builds(Apply)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._checkpoint.positions import decode_position, position_after
+from ..._plan.analysis.generator_keys import Access
 from ..._plan.analysis.seeds import SeedAllocator
 from ..._plan.logical.distributed import Partition, Partitioning
 from ..._plan.logical.settings import WithOptions
@@ -46,7 +47,7 @@ class _Tree:
         root = WithOptions(stacked_on(Partition(parts.core), parts.remote[::-1]), options)
         plan = Planner(root).plan(Purpose.PARTITION, is_alone=True)
         iteration, allocator = Iteration(plan.settings, options), SeedAllocator(options.seed, seeds)
-        self._root = build(Context(iteration, plan, allocator.allocate(plan.seeds), seeds))
+        self._root = build(Context.seeded(iteration, plan, allocator, Access.PEEK))
         (self.partition,) = (
             i for i in _iterators(self._root) if isinstance(i, partition.Partition)
         )

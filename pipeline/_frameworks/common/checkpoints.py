@@ -26,7 +26,7 @@ def _for_this_rank(saved: states.State, elements: LoaderIterator) -> states.Stat
         allocator, requests = elements._new_allocator(), plan.planner.seed_requests()
         allocator.allocate(requests)
         seeds = [
-            theirs if request.randomness in allocator.agreed else [*ours[:2], theirs[2]]
+            theirs if request.randomness in allocator.agreed else [*ours[:2], *theirs[2:]]
             for request, ours, theirs in zip(requests, allocator.taken, seeds)
         ]
     data = saved.data if plan.is_sharded_here else ()

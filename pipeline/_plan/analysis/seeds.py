@@ -11,6 +11,8 @@ from ..logical.randomness import Randomness
 from ..logical.stored import StoredSeeds
 
 Pairs = dict[Randomness, tuple[int, int]]
+#: A stored seed has two halves and an epoch. Any further numbers are its generators' keys.
+SEED_FIELDS = 3
 
 
 class SeedRequest(NamedTuple):
@@ -20,6 +22,8 @@ class SeedRequest(NamedTuple):
     shards: tuple[tuple[int, int], ...] = ()
     #: What a cache began to fill with, and must go on with.
     pinned: list[int] | None = None
+    #: What the stage's translated draws stand for, if that is known before its first row.
+    generators: tuple[object, ...] = ()
 
 
 class SeedAllocator:
@@ -57,14 +61,14 @@ class SeedAllocator:
     def _take(self, request: SeedRequest) -> Seed:
         randomness, reader = request.randomness, (self._reader, request.shards)
         if self._saved is not None:
-            value, second, epoch = self._saved[len(self.taken)]
+            value, second, epoch, *keys = self._saved[len(self.taken)]
         else:
-            value, second = self._pair(randomness)
+            (value, second), keys = self._pair(randomness), []
             epoch = self._next_epochs.get((randomness, reader), randomness.next_epoch(reader))
         self._pairs[randomness] = value, second
         self._next_epochs[randomness, reader] = (epoch + request.epochs) & EPOCH_MASK
-        value, second, epoch = request.pinned or (value, second, epoch)
-        self.taken.append([value, second, epoch])
+        value, second, epoch, *keys = request.pinned or (value, second, epoch, *keys)
+        self.taken.append([value, second, epoch, *keys])
         return Seed(value, second, epoch, each_epoch=randomness.each_epoch)
 
     def allocate(self, requests: Sequence[SeedRequest]) -> list[Seed]:
@@ -75,7 +79,7 @@ class SeedAllocator:
             if self._saved is None:
                 randomness.next_epochs[reader] = epoch
             else:
-                randomness.set_epoch(epoch)
+                randomness.resume_at(epoch)
                 randomness.pair, randomness.is_restored = self._pairs[randomness], True
 
 

@@ -28,6 +28,8 @@ from .templates import are_alike
 
 _ONE_BOOL = Spec(LEAF, (TensorSpec((), np.bool_),))
 _MOST_TRACES, _MOST_WIDENINGS = 16, 4
+#: Only the seed of the stage that opens them tells inner datasets apart, and no generator keys it.
+IN_INNER_DATASET = "in a dataset that `interleave` or `flat_map` opens"
 
 
 def _trace_predicate(node: Filter, spec: Spec) -> Trace:
@@ -96,6 +98,14 @@ def _new_trace(node: FunctionNode, spec: Spec) -> Trace:
     return Trace(trace(node.function, spec, node.unpacks), spec)
 
 
+def without_generators(trace: Trace, where: str) -> Trace:
+    """Leaves a function that draws from a generator to Python."""
+    if not isinstance(outcome := trace.outcome, Traced) or not outcome.generators:
+        return trace
+    reason = f"it draws from a generator {where}; `pipeline.random` compiles there"
+    return trace._replace(outcome=NotTraced(reason, guard=outcome.guard))
+
+
 def _keep(history: StageHistory, key: Hashable, fresh: Trace) -> Trace:
     if len(history.traces) >= _MOST_TRACES:
         history.traces.clear()
@@ -110,6 +120,10 @@ def trace_of(node: FunctionNode, spec: Spec, history: StageHistory, *, is_inner:
         if guard.names_hold() if has_failed and is_inner else guard.holds():
             return known
     fresh = _new_trace(node, spec)
+    if is_inner:
+        fresh = without_generators(fresh, IN_INNER_DATASET)
+    elif node.processes is not None:  # whose workers seed the generators from the stage's seed
+        fresh = without_generators(fresh, 'under executor="process"')
     if known is not None and fresh.outcome == known.outcome:  # it has failed in the same way
         fresh.outcome.guard.ignore_changes_seen_by(known.outcome.guard)
     return _keep(history, spec, fresh)

@@ -72,8 +72,13 @@ class _bottom_up(_lazy[T]):
 
 class TypedNode:
     def __init__(
-        self, node: Node, inputs: tuple["TypedNode", ...], shared: dict[Hashable, Any] | None
+        self,
+        node: Node,
+        inputs: tuple["TypedNode", ...],
+        shared: dict[Hashable, Any] | None,
+        is_template: bool,
     ) -> None:
+        self._is_template = is_template
         self.node, self.inputs, self._shared = node, inputs, shared
         self._height: int = inputs[0]._height + 1 if inputs else 0
 
@@ -128,9 +133,12 @@ class TypedNode:
     def trace_for(self, specs: Sequence[Spec | None]) -> Trace | None:
         """None if it has no function to trace, or if only the first row can tell its input."""
         node = self.node
-        if isinstance(node, FunctionNode) and specs[0] is not None:
-            return tracing.trace_of(node, specs[0], self.history, is_inner=self.is_opened_by_python)
-        return None
+        if not isinstance(node, FunctionNode) or specs[0] is None:
+            return None
+        trace = tracing.trace_of(node, specs[0], self.history, is_inner=self.is_opened_by_python)
+        if self._is_template:  # its node, and so its history, may be an outer dataset's too
+            return tracing.without_generators(trace, tracing.IN_INNER_DATASET)
+        return trace
 
     @_lazy
     def trace(self) -> Trace | None:
@@ -138,7 +146,7 @@ class TypedNode:
 
     def _template_of(self, trace: Trace | None) -> "TypedNode | None":
         if trace and isinstance(trace.outcome, Traced) and isinstance(self.node, Interleave):
-            return typed(tracing.inner_node(trace.outcome.dataset), self._shared)
+            return typed(tracing.inner_node(trace.outcome.dataset), self._shared, is_template=True)
         return None
 
     @_lazy
@@ -243,7 +251,9 @@ class TypedNode:
         return next(filter(None, earlier), own)
 
 
-def typed(root: Node, shared: dict[Hashable, Any] | None = None) -> TypedNode:
+def typed(
+    root: Node, shared: dict[Hashable, Any] | None = None, *, is_template: bool = False
+) -> TypedNode:
     """`shared` is for a dataset that `interleave` opened: its `shared_histories`."""
     done: dict[Node, TypedNode] = {}
     stack = [root]
@@ -251,7 +261,8 @@ def typed(root: Node, shared: dict[Hashable, Any] | None = None) -> TypedNode:
         if pending := [node for node in stack[-1].inputs if node not in done]:
             stack += pending
         elif (node := stack.pop()) not in done:
-            done[node] = TypedNode(node, tuple(done[each] for each in node.inputs), shared)
+            inputs = tuple(done[each] for each in node.inputs)
+            done[node] = TypedNode(node, inputs, shared, is_template)
     return done[root]
 
 

@@ -22,12 +22,18 @@ class KeptResults:
 
     def __init__(self) -> None:
         self._results: dict[object, Any] = {}
+        self._keys: list[int] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return KeptResults, ()
 
     def __bool__(self) -> bool:
         return bool(self._results)
+
+    def expect(self, keys: list[int]) -> None:
+        """If the generators of earlier stages give other keys now, the rows are others too."""
+        if keys != self._keys:
+            self._results, self._keys = {}, keys
 
     def around(self, function: Callable[..., Any], *, peeking: bool) -> Callable[..., Any]:
         results = self._results

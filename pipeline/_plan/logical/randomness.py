@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Hashable
+from typing import Any
 
 from ..._base import machine
 from ..._ops.seeding import SEED_MASK, global_seed, pick_seed
@@ -16,6 +17,16 @@ _serials = itertools.count()
 def next_serial() -> int:
     """Tells the nodes that were built before some moment from those built after it."""
     return next(_serials)
+
+
+class Successors(dict[int, tuple[bytes, Any]]):
+    """By the id of a generator: its state, and a copy that goes on as it did in a saved run.
+
+    The copy keys the next epoch if the generator is still in that state.
+    """
+
+    #: Analyses of the user's code skip it.
+    _traced_contents = ()
 
 
 class Randomness:
@@ -35,6 +46,9 @@ class Randomness:
         self._first_epoch: int | None = None
         #: Each loader and each shard has its own count, so that it goes through every epoch.
         self.next_epochs: dict[Hashable, int] = {}
+        #: What `set_epoch` was last given. A generator moves by itself, so its keys take only this.
+        self.chosen_epoch = 0
+        self.successors = Successors()
         if seed is None:
             self.pair = (pick_seed(), 0)
         elif absolute:
@@ -45,6 +59,10 @@ class Randomness:
             self.pair = pair if any(pair) else (0, _TF_MODULUS)
 
     def set_epoch(self, epoch: int) -> None:
+        self.chosen_epoch = epoch
+        self.resume_at(epoch)
+
+    def resume_at(self, epoch: int) -> None:
         self._first_epoch, self.next_epochs = epoch, {}
 
     @property

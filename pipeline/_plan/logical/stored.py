@@ -15,7 +15,8 @@ from .node import Inputs, Node, Unary
 SUFFIX = ".pipeline"
 _SAVED_NAME = "data" + SUFFIX
 
-#: As a state stores them: for each stage, the two halves of its seed, and its epoch.
+#: As a state stores them: for each stage, the two halves of its seed, its epoch, and the key from
+#: each generator that it draws in place of.
 StoredSeeds = list[list[int]]
 
 

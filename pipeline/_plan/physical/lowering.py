@@ -24,9 +24,19 @@ from ..logical.stored import FileCache, Load, MemoryCache, Save
 from . import caches
 from .info import Execution, StageInfo
 from .operators import Apply, Call, Indices, Operator, Prefetch, Stage
-from .plan import PhysicalPlan, Settings
+from .plan import PhysicalPlan, Purpose, Settings
 
 _ENDLESS = 2**63 - 1
+
+
+def _generators(use: Use, settings: Settings) -> tuple[object, ...]:
+    typed = use.typed
+    if not isinstance(use.node, FunctionNode) or use.scope.is_cached:
+        return ()
+    # A state from between epochs must have the keys that a first row would ask for.
+    late = typed.history.late_trace if settings.purpose is Purpose.EXPLAIN else None
+    traced = late.outcome if late and typed.trace is None else typed.compiled
+    return traced.generators if isinstance(traced, Traced) else ()
 
 
 def lower(
@@ -36,7 +46,8 @@ def lower(
     stack: list[Operator] = []
     for use in plan.uses:
         if (randomness := use.node.randomness) is not None:
-            plan.seeds.append(SeedRequest(randomness, use.scope.epochs, use.scope.shards))
+            request = SeedRequest(randomness, use.scope.epochs, use.scope.shards)
+            plan.seeds.append(request._replace(generators=_generators(use, settings)))
         if not (scope.depth or use.scope.is_cached):
             for outcome in use.typed.traces():
                 plan.add_guard(outcome.guard.holds)

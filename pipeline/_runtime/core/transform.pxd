@@ -21,6 +21,8 @@ cdef class Step:
     # Optional. Called with the arguments of the first row that Python runs. It may raise.
     cdef object inspect
     cdef bint is_inspected
+    # Optional. Runs the rows that a program leaves, given the key of their translated draws first.
+    cdef object replay
 
 
 # Counts the rows given to a stage's programs, and those that fell back to Python.
@@ -43,7 +45,9 @@ cdef class Transform:
     cdef list replacements         # kept alive while a thread may run them
     cdef int64_t users             # atomic: threads that may be running any of those
     cdef Fallbacks fallbacks
-    cdef uint64_t *keys            # two for each step: its key and its epoch key
+    cdef uint64_t *keys            # for each step: its key, its epoch key, its translated draws' key
+    cdef uint64_t *generator_keys  # for each step: what the last of those is derived from
+    cdef uint64_t epoch_number
     cdef void **seeds
     cdef int step_count
     cdef Writer spare_writer       # remembers the last layout; taken in a critical section

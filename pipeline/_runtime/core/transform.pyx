@@ -1,5 +1,7 @@
 """Applies functions to chunks: natively where there is a program, and otherwise as Python."""
 
+from functools import partial
+
 import numpy as np
 
 from pipeline._base.errors import locate
@@ -92,10 +94,11 @@ cdef class Transform:
         if program is not None:
             self.running = <void *>program
             run.layouts.add(program.layout)
-        self.keys = <uint64_t *>PyMem_Calloc(self.step_count, 2 * sizeof(uint64_t) + sizeof(void *))
+        self.keys = <uint64_t *>PyMem_Calloc(self.step_count, 4 * sizeof(uint64_t) + sizeof(void *))
         if not self.keys:
             raise MemoryError
-        self.seeds = <void **>(self.keys + 2 * self.step_count)
+        self.generator_keys = self.keys + 3 * self.step_count
+        self.seeds = <void **>(self.generator_keys + self.step_count)
         for i in range(self.step_count):
             self.seeds[i] = <void *>(<Step?>self.steps[i]).seed
 
@@ -104,9 +107,17 @@ cdef class Transform:
 
     cdef void rekey(self, const Epoch *epoch) noexcept nogil:
         cdef int i
+        self.epoch_number = epoch.number
         for i in range(self.step_count):
-            self.keys[2 * i] = (<Seed>self.seeds[i]).key(epoch)
-            self.keys[2 * i + 1] = (<Seed>self.seeds[i]).epoch_key(epoch)
+            self.keys[3 * i] = (<Seed>self.seeds[i]).key(epoch)
+            self.keys[3 * i + 1] = (<Seed>self.seeds[i]).epoch_key(epoch)
+            self.keys[3 * i + 2] = c.pl_derive(self.generator_keys[i], epoch.number)
+
+    def translate_draws(self, int index, uint64_t key, replay):
+        """For a step whose program draws in place of other generators. `key` is from those."""
+        (<Step>self.steps[index]).replay = replay
+        self.generator_keys[index] = key
+        self.keys[3 * index + 2] = c.pl_derive(key, self.epoch_number)
 
     def replace(self, Program program):
         """Runs later rows with this program, which takes the same input; or with None, Python."""
@@ -121,7 +132,7 @@ cdef class Transform:
         compiler, self.compiler = self.compiler, None
         try:
             ranks = [chunk.columns[i].type.rank for i in range(chunk.width)]
-            self.program = compiler(<Layout>chunk.layout, ranks)
+            self.program = compiler(self, <Layout>chunk.layout, ranks)
             if self.program is not None:
                 self.run.layouts.add(self.program.layout)
                 store_pointer(&self.running, <void *>self.program)
@@ -293,15 +304,18 @@ cdef class Transform:
                 step = <Step>self.steps[i]
                 if step.filters and self.step_count > 1:
                     value = self._normalized(argument)  # the predicate may mutate its copy
-                context[0] = DrawContext(True, self.keys[2 * i], tag.id, self.keys[2 * i + 1],
+                context[0] = DrawContext(True, self.keys[3 * i], tag.id, self.keys[3 * i + 1],
                                          0, False)
+                function = step.function
+                if step.replay is not None and load_pointer(&self.running):
+                    function = partial(step.replay, self.keys[3 * i + 2])
                 if step.unpacks and type(argument) is tuple:
                     _inspect_once(step, argument)
-                    result = step.function(*argument)
+                    result = function(*argument)
                 else:
                     if not step.is_inspected:  # which saves making a tuple for each row
                         _inspect_once(step, (argument,))
-                    result = step.function(argument)
+                    result = function(argument)
                 if not step.filters:
                     value = as_element(result) if type(result) is list else result
                 elif not as_predicate_result(result):

@@ -1,0 +1,122 @@
+"""The draws that translations are made of. They give tracers in a trace, and arrays in a replay."""
+
+from contextvars import ContextVar
+from functools import cache, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ..._compiler.frontend.arguments import shape_argument
+from ..._compiler.frontend.emit import as_operand, call
+from ..._compiler.frontend.rules.loops import FLOAT64, INT64, cast
+from ..._compiler.frontend.rules.python_builtins import python_number
+from ..._compiler.frontend.state import current_path
+from ..._compiler.frontend.tracer import Kind, Tracer, dtype_of, rank_of, value_of, wrap
+from ..._compiler.ir import Op
+from ..._ops.arrays import packed
+from ..._ops.random import UNIT, distribution, sized
+from ..._runtime.core import draws
+from ..._types.spec import DType
+
+#: Stands for any generator that the function makes without a seed.
+UNSEEDED = "unseeded"
+#: The key of the translated draws in the row that is being replayed.
+replayed_key: ContextVar[int] = ContextVar("replayed_key")
+
+_DISTINCT = distribution("choose_distinct", 1)
+_WEIGHTED = distribution("choose_weighted", 2, "tolerance", "replaces")
+
+
+@cache
+def _sampler(name: str, arity: int) -> Op:
+    return distribution(f"sample_{name}", arity)
+
+
+def as_parameter(value: Any, dtype: DType = FLOAT64, kinds: str = "biuf") -> Any:
+    """An array of `dtype`, from numbers of one of these kinds."""
+    operand = as_operand(value, "a parameter")
+    if (given := dtype_of(operand)).kind not in kinds or (given, dtype) == (np.uint64, INT64):
+        raise TypeError(f"a parameter of {given}")
+    if isinstance(operand, Tracer):
+        return wrap(cast(value_of(operand), dtype), Kind.ARRAY)
+    return operand.astype(dtype)
+
+
+def as_vector(value: Any) -> Any:
+    vector = as_parameter(value)
+    if rank_of(vector) != 1:
+        raise ValueError("a parameter that is not a vector")
+    return packed(vector)
+
+
+def sizes_in(size: Any) -> list[Any]:
+    return shape_argument("size", () if size is None else size)
+
+
+class Stream:
+    """The row's stream for one generator. Each `size` is as NumPy takes it.
+
+    A kernel accepts only what all the generators do, and leaves any other row to Python.
+    """
+
+    def __init__(self, generator: object) -> None:
+        self._generator = generator
+
+    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
+        if current_path() is not None:
+            return call(op, *inputs, generator=self._generator, **attrs)[0]
+        _, row, number = draws.next_draw()
+        draw = partial(call, op, *inputs, **attrs)
+        return draws.call_for_row((replayed_key.get(), row, 0), draw, (), number)[0]
+
+    def seed(self) -> int:
+        """For a generator that stands in for this one, in a row that is being replayed."""
+        _, row, number = draws.next_draw()
+        return draws.derive(draws.derive(replayed_key.get(), row), number)
+
+    def _broadcast(self, name: str, dtype: DType, size: Any, parameters: list[Any]) -> Any:
+        if size is None and (arrays := list(filter(rank_of, parameters))):
+            size = reduce(np.logical_or, arrays).shape
+        op = _sampler(name, len(parameters))
+        drawn = self._call(op, *parameters, *sizes_in(size), dtype=dtype)
+        return drawn if size is None else drawn[...]
+
+    def sample(self, name: str, size: Any, *parameters: Any, dtype: DType = FLOAT64) -> Any:
+        """From the kernel `sample_<name>`. One draw is a Python number."""
+        drawn = self._broadcast(name, dtype, size, list(map(as_parameter, parameters)))
+        return drawn if size is not None or rank_of(drawn) else python_number(drawn)
+
+    def vectors(self, name: str, size: Any, vector: Any, *others: Any, dtype: DType) -> Any:
+        vector, op = as_vector(vector), _sampler(name, 1 + len(others))
+        return self._call(op, vector, *others, *sizes_in(size), *vector.shape, dtype=dtype)
+
+    def unit(self, size: Any = None, dtype: DType = FLOAT64) -> Any:
+        return sized(self._call(UNIT, *sizes_in(size), dtype=dtype), size)
+
+    def integers(self, lowest: Any, highest: Any, size: Any = None, dtype: DType = INT64) -> Any:
+        """Both bounds are included. One draw is a NumPy scalar."""
+        bounds = [as_parameter(bound, INT64, "biu") for bound in (lowest, highest)]
+        return self._broadcast("integers", dtype, size, bounds)
+
+    def distinct(self, population: Any, size: Any) -> Any:
+        """Positions below `population`, none of them twice."""
+        return self._call(_DISTINCT, population, *sizes_in(size), dtype=INT64)
+
+    def weighted(
+        self, population: Any, size: Any, weights: Any, tolerance: float, *, replaces: bool = True
+    ) -> Any:
+        """Positions below `population`. The sum of the weights is within `tolerance` of 1."""
+        inputs = as_vector(weights), population, *sizes_in(size)
+        return self._call(_WEIGHTED, *inputs, dtype=INT64, tolerance=tolerance, replaces=replaces)
+
+
+class Draws:
+    """Each public method that a subclass adds translates the generator's method of that name."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    @staticmethod
+    def original(seed: int | None) -> Any:
+        """A new generator of the kind that is translated."""
+        raise NotImplementedError
