@@ -76,7 +76,11 @@ def _impurity(dispatcher: Any, seen: set[int]) -> str | None:
     cells = dict(zip(code.co_freevars, map(cell_contents, function.__closure__ or ())))
     scope = {**function.__builtins__, **function.__globals__}  # type: ignore[attr-defined]
     names = [step.argval for step in _instructions(code) if step.opname == "LOAD_GLOBAL"]
-    named = {**{name: scope.get(name) for name in names}, **cells, "defaults": function.__defaults__}
+    named = {
+        **{name: scope.get(name) for name in names},
+        **cells,
+        "defaults": function.__defaults__,
+    }
     attributes = {step.argval for step in _instructions(code) if type(step.argval) is str}
     impure = [name for name, value in named.items() if not _is_pure_value(value, seen)]
     return next((f"`{name}`" for name in [*impure, *attributes & _IMPURE_ATTRIBUTES]), None)

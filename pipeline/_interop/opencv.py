@@ -18,25 +18,121 @@ from .._compiler.frontend.translations import Translation, translator
 from .._compiler.ir import TensorType
 
 #: Each pixel of `dst` depends only on that pixel of the arguments, so `dst` may be one of them.
-_POINTWISE = """
-    LUT absdiff add addWeighted bitwise_and bitwise_not bitwise_or bitwise_xor convertScaleAbs
-    cvtColor divide equalizeHist exp log max min multiply pow sqrt subtract
-""".split()
-_FIXED_SIZES = """
-    Canny GaussianBlur HuMoments Laplacian PSNR Rodrigues Scharr Sobel adaptiveThreshold
-    applyColorMap arcLength bilateralFilter blur boundingRect boxFilter boxPoints calcBackProject
-    calcHist cartToPolar compare compareHist connectedComponents contourArea convertMaps
-    copyMakeBorder cornerHarris cornerMinEigenVal countNonZero dct demosaicing determinant dft
-    dilate distanceTransform erode extractChannel fastNlMeansDenoising fastNlMeansDenoisingColored
-    filter2D flip getAffineTransform getDerivKernels getGaborKernel getGaussianKernel
-    getOptimalDFTSize getPerspectiveTransform getRectSubPix getRotationMatrix2D
-    getStructuringElement hconcat idct idft inRange initUndistortRectifyMap integral invert
-    invertAffineTransform magnitude matchTemplate mean meanStdDev medianBlur merge minAreaRect
-    minMaxLoc moments morphologyEx norm normalize perspectiveTransform phase polarToCart pyrDown
-    pyrUp reduce remap repeat resize rotate sepFilter2D split sqrBoxFilter sumElems threshold
-    transform transpose undistort vconcat warpAffine warpPerspective
-""".split()
-_VARYING_SIZES = "approxPolyDP connectedComponentsWithStats convexHull imencode".split()
+_POINTWISE = [
+    "LUT",
+    "absdiff",
+    "add",
+    "addWeighted",
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_xor",
+    "convertScaleAbs",
+    "cvtColor",
+    "divide",
+    "equalizeHist",
+    "exp",
+    "log",
+    "max",
+    "min",
+    "multiply",
+    "pow",
+    "sqrt",
+    "subtract",
+]
+_FIXED_SIZES = [
+    "Canny",
+    "GaussianBlur",
+    "HuMoments",
+    "Laplacian",
+    "PSNR",
+    "Rodrigues",
+    "Scharr",
+    "Sobel",
+    "adaptiveThreshold",
+    "applyColorMap",
+    "arcLength",
+    "bilateralFilter",
+    "blur",
+    "boundingRect",
+    "boxFilter",
+    "boxPoints",
+    "calcBackProject",
+    "calcHist",
+    "cartToPolar",
+    "compare",
+    "compareHist",
+    "connectedComponents",
+    "contourArea",
+    "convertMaps",
+    "copyMakeBorder",
+    "cornerHarris",
+    "cornerMinEigenVal",
+    "countNonZero",
+    "dct",
+    "demosaicing",
+    "determinant",
+    "dft",
+    "dilate",
+    "distanceTransform",
+    "erode",
+    "extractChannel",
+    "fastNlMeansDenoising",
+    "fastNlMeansDenoisingColored",
+    "filter2D",
+    "flip",
+    "getAffineTransform",
+    "getDerivKernels",
+    "getGaborKernel",
+    "getGaussianKernel",
+    "getOptimalDFTSize",
+    "getPerspectiveTransform",
+    "getRectSubPix",
+    "getRotationMatrix2D",
+    "getStructuringElement",
+    "hconcat",
+    "idct",
+    "idft",
+    "inRange",
+    "initUndistortRectifyMap",
+    "integral",
+    "invert",
+    "invertAffineTransform",
+    "magnitude",
+    "matchTemplate",
+    "mean",
+    "meanStdDev",
+    "medianBlur",
+    "merge",
+    "minAreaRect",
+    "minMaxLoc",
+    "moments",
+    "morphologyEx",
+    "norm",
+    "normalize",
+    "perspectiveTransform",
+    "phase",
+    "polarToCart",
+    "pyrDown",
+    "pyrUp",
+    "reduce",
+    "remap",
+    "repeat",
+    "resize",
+    "rotate",
+    "sepFilter2D",
+    "split",
+    "sqrBoxFilter",
+    "sumElems",
+    "threshold",
+    "transform",
+    "transpose",
+    "undistort",
+    "vconcat",
+    "warpAffine",
+    "warpPerspective",
+]
+_VARYING_SIZES = ["approxPolyDP", "connectedComponentsWithStats", "convexHull", "imencode"]
 _PURE = {*_POINTWISE, *_FIXED_SIZES, *_VARYING_SIZES}
 #: The only place that says which parameters are results: `blur(src, ksize[, dst]) -> dst`.
 _SIGNATURE = re.compile(r"^(\w+)\((.*)\) -> (.*)")

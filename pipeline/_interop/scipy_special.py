@@ -14,10 +14,37 @@ from .._compiler.frontend.translations import Translation, translator
 from .gufuncs import apply_gufunc
 
 #: Quick and silent for any bits, so they can fuse with NumPy's, and run on rows that are unwanted.
-_FUSIBLE = """
-    boxcox boxcox1p cbrt cosdg entr erf erfc exp10 exp2 expit expm1 huber i0 i0e i1 i1e inv_boxcox
-    kl_div log1p log_expit log_ndtr logit ndtr ndtri pseudo_huber rel_entr sindg xlog1py xlogy
-""".split()
+_FUSIBLE = [
+    "boxcox",
+    "boxcox1p",
+    "cbrt",
+    "cosdg",
+    "entr",
+    "erf",
+    "erfc",
+    "exp10",
+    "exp2",
+    "expit",
+    "expm1",
+    "huber",
+    "i0",
+    "i0e",
+    "i1",
+    "i1e",
+    "inv_boxcox",
+    "kl_div",
+    "log1p",
+    "log_expit",
+    "log_ndtr",
+    "logit",
+    "ndtr",
+    "ndtri",
+    "pseudo_huber",
+    "rel_entr",
+    "sindg",
+    "xlog1py",
+    "xlogy",
+]
 
 
 def _reports_errors() -> bool:

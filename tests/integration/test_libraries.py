@@ -13,7 +13,7 @@ from tests.helpers import assert_same, configured, counting_python, is_native, n
 cv2 = pytest.importorskip("cv2")
 fft, fftpack, interpolate, linalg, ndimage, signal, special = (
     pytest.importorskip(f"scipy.{name}")
-    for name in "fft fftpack interpolate linalg ndimage signal special".split()
+    for name in ["fft", "fftpack", "interpolate", "linalg", "ndimage", "signal", "special"]
 )
 
 RNG = np.random.default_rng(0)
@@ -21,7 +21,16 @@ IMAGES = RNG.integers(0, 256, (9, 12, 10, 3), np.uint8)
 PLANES = RNG.random((9, 12, 10), np.float32)
 SIGNALS = RNG.normal(size=(9, 64))
 TABLE = RNG.permutation(256).astype(np.uint8)
-MODES = "nearest wrap reflect mirror constant grid-wrap grid-constant grid-mirror".split()
+MODES = [
+    "nearest",
+    "wrap",
+    "reflect",
+    "mirror",
+    "constant",
+    "grid-wrap",
+    "grid-constant",
+    "grid-mirror",
+]
 
 
 def in_place(image):

@@ -98,7 +98,8 @@ static void map_items(mapping *m, const pl_word *params, const uint64_t *keys) {
     uint8_t *failed = items ? malloc((size_t)m->total) : NULL;
     if (failed)
         results =
-            pl_program_run((pl_program *)(uintptr_t)params[0].i, items, keys, NULL, failed, call->error);
+            pl_program_run((pl_program *)(uintptr_t)params[0].i, items, keys, NULL, failed,
+                           call->error, call->run);
     if (m->total && !results) pl_fall_back_all_for_memory(call);
     int64_t first = 0;
     PL_EACH_ROW(call, row) {

@@ -7,7 +7,18 @@ import numpy as np
 
 from ...ir import Value
 from ..state import Untraceable
-from ..tracer import RULES, Kind, Storage, Tracer, dtype_of, is_array, kind_of, rule, value_of, view_of, wrap
+from ..tracer import (
+    RULES,
+    Kind,
+    Storage,
+    Tracer,
+    dtype_of,
+    kind_of,
+    rule,
+    value_of,
+    view_of,
+    wrap,
+)
 from . import weak
 from .conversions import as_array, converted, in_c_order, numeric_dtype, promoted, reinterpreted
 from .indexing import count_up

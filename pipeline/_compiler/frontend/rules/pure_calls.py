@@ -217,7 +217,9 @@ def pure_call(
         return _map(_constant, constants)
     if (callback := _callbacks.get(key := call.key())) is None:
         template = result and Placeholder(0, np.ndarray, result.dtype, result.shape)
-        callback = RowCallback(function, call.args, call.kwargs, template or _infer(call, sizes_vary))
+        callback = RowCallback(
+            function, call.args, call.kwargs, template or _infer(call, sizes_vary)
+        )
         if not any(_leaves(callback.result)):
             raise Untraceable(f"`{name}` gives no result")
         callback = _callbacks.setdefault(key, callback)

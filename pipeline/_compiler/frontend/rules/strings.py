@@ -11,7 +11,6 @@ from ...ir.ops import same_type
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Family, Kind, Tracer, dtype_of, family_of, is_array, kind_of, value_of, wrap
-from .integers import size_of
 from .loops import BOOL, INT64, cast, compute, number, require_all, run_named
 from .string_ops import LENGTH
 from .views import Indexed, Slice
