@@ -1,7 +1,8 @@
 """Calls of NumPy that must compile, one to a line.
 
-`v` and `w` are vectors of one length, `M` is a matrix, `S` a square one, and `T` has three axes, the
-last of size 3. `k` is a vector of bin numbers as long as `v`, and `n` is 1, 2 or 3. `z` is complex.
+`v` and `w` are vectors of one length, `M` is a matrix, `S` a square one, and `T` has three axes,
+the last of size 3. `k` is a vector of bin numbers as long as `v`, `n` is 1, 2 or 3, and `z` is a
+complex vector.
 """
 
 from tests.functions import lines
@@ -29,7 +30,7 @@ EXACT = lines("""
     np.ones(2, np.result_type(v, 1.0)), np.ones(2, np.result_type(k, np.uint8, float(n)))
     M.nbytes, M.strides, T[0].strides, M.flags.c_contiguous, M.flags["C"], v.flags.writeable
     as_strided(v, (len(v) - 3, 4), v.strides * 2), as_strided(M, (2, 2), (0, M.itemsize))
-    r = as_strided(v, shape=(2, len(v) // 2), strides=v.strides * 2, writeable=False) ;; v[1] = 7 ;; r
+    r = as_strided(v, (2, len(v) // 2), strides=v.strides * 2, writeable=False) ;; v[1] = 7 ;; r
     sliding_window_view(v, n), sliding_window_view(T[::-1], (2, 3), (0, 1))[::2]
     sliding_window_view(M.T, (2, n)).max((-2, -1)), sliding_window_view(v, (2, 2), (0, 0))
     M.flat[3], M.T.flat[1::2], M.flat[[0, -1]], np.array(list(T[0, 0].flat))
@@ -55,7 +56,8 @@ EXACT = lines("""
     np.insert(v, [3, 0, 3], w[:3]), np.insert(M, k[:2] % 3, 1, 1), np.insert(v, len(v), w)
     np.diagonal(M), M.diagonal(n), T.diagonal(-1, 2, 0), np.diag(M, -n), np.diag(v, n - 2)
     r = np.diag(S) ;; S[0, 0] = 9 ;; r, np.diagflat(M[:2, :2]), np.trace(np.outer(k, k), n)
-    np.isclose(v, w, 0.5, 1), np.isclose(v, 0), np.isclose(1, v[0]), np.isclose(v, v, equal_nan=True)
+    np.isclose(v, w, 0.5, 1), np.isclose(v, 0)
+    np.isclose(1, v[0]), np.isclose(v, v, equal_nan=True)
     np.allclose(v, v + 1e-9), np.allclose(M, M[0]), np.isposinf(v), np.isneginf(v)
     np.array_equal(v, w), np.array_equal(v, v), np.array_equal(v, v[:n]), np.array_equal(v, M)
     np.array_equal(M, M.copy(), equal_nan=True), np.array_equal(n, 2)
@@ -71,16 +73,21 @@ EXACT = lines("""
     np.linspace(v[0], w[0], 7), np.linspace(0, 1, len(v)), np.linspace(0, n, n, endpoint=False)
     np.linspace(M[0], M[1], 4, axis=1), np.linspace(0, len(v) - 1, 5, dtype=int)
     np.linspace(v[0], 3, n + 1, retstep=True), np.linspace(n, n, 3), np.linspace(0, n, n - 1)
-    np.hanning(n + 5), np.hamming(len(v)), np.sinc(v), np.polyval([2, 0, 1], v), np.polyval(T[0, 0], 2)
-    np.nanmax(v) + False, np.nanmin(M, 0) + False, np.nanargmax(v), np.nanargmin(M, 1), np.nancumsum(v)
+    np.hanning(n + 5), np.hamming(len(v)), np.sinc(v)
+    np.polyval([2, 0, 1], v), np.polyval(T[0, 0], 2)
+    np.nanmax(v) + False, np.nanmin(M, 0) + False
+    np.nanargmax(v), np.nanargmin(M, 1), np.nancumsum(v)
     np.median(v) + 0, np.median(M, 0) + 0, np.median(T, (0, 2), keepdims=True) + 0, np.median(k)
     np.nanmedian(v) + 0, np.nanmedian(M, 1) + 0, np.median([v[0], w[0], 1]) + 0
     np.percentile(v, 37) + 0, np.percentile(M, [0, 2.5, 99, 100], 1) + 0, np.quantile(k, 1)
-    np.quantile(T, 0.6, (0, 1), keepdims=True) + 0, np.quantile(v, n / 4) + 0, np.quantile(v, k / 5) + 0
+    np.quantile(T, 0.6, (0, 1), keepdims=True) + 0
+    np.quantile(v, n / 4) + 0, np.quantile(v, k / 5) + 0
     np.percentile(v, (1, 99)) + 0, np.percentile(M, int(n) * 30, keepdims=True) + 0
-    tuple(np.quantile(v, [0.3, 0.5], method=m) + 0 for m in ("lower", "higher", "nearest", "midpoint"))
+    tuple(np.quantile(v, [0.3, 0.5], method=m) + 0 for m in ("lower", "higher"))
+    tuple(np.quantile(v, [0.3, 0.5], method=m) + 0 for m in ("nearest", "midpoint"))
     np.nanpercentile(v, 80) + 0, np.nanquantile(M, [0.1, 0.7], axis=0) + 0
-    np.partition(v, n)[n] + 0, np.partition(M, -2, axis=1)[:, -2] + 0, np.partition(T, 1)[..., 1] + 0
+    np.partition(v, n)[n] + 0, np.partition(M, -2, axis=1)[:, -2] + 0
+    np.partition(T, 1)[..., 1] + 0
     np.bincount(k), np.bincount(k, minlength=n + 5), np.bincount(k, v), np.bincount(k > 2)
     *np.histogram(v), *np.histogram(M, 5, (-2, 3)), *np.histogram(k, bins=6, range=(0, 6))
     *np.histogram(v, [-9, 0, 0, 1, 2.5]), *np.histogram(k * 0, n), *np.histogram(k, np.arange(5))
@@ -98,7 +105,8 @@ EXACT = lines("""
     z.real, z.imag, z.conj(), np.conj(v), v.real, v.imag, z[0].imag, np.angle(z), np.angle(v, True)
     z.real[:2] = 5 ;; z.imag[...] *= 2 ;; z, z + 1, z - v, -z, z == z[0], z.astype(np.complex64)
     r = np.empty((2, len(v)), np.complex64) ;; r[0] = z ;; r[1] = v ;; r, np.abs(r, dtype=float)
-    np.where(v > 0, z, 0), np.where(v > 0, v, 1j), v.astype(complex), np.concatenate([z, v]), z.astype(bool)
+    np.where(v > 0, z, 0), np.where(v > 0, v, 1j)
+    v.astype(complex), np.concatenate([z, v]), z.astype(bool)
     np.fft.fft(v), np.fft.ifft(z), np.fft.rfft(v, 16), np.fft.irfft(z), np.fft.irfft(z, 2 * n + 1)
     np.fft.rfft(M, axis=0, norm="ortho"), np.fft.fft(T, n + 4, 1, "forward"), np.fft.rfft(v, n + 7)
     np.fft.fft2(M), np.fft.ifft2(T, axes=(0, 1), norm="forward"), np.fft.fftn(T, (4, -1), (2, 0))
@@ -106,7 +114,8 @@ EXACT = lines("""
     np.fft.hfft(z), np.fft.ihfft(v), np.fft.fftshift(M), np.fft.ifftshift(T, 1), np.fft.fftshift(z)
     np.fft.fftfreq(len(v) + n), np.fft.rfftfreq(len(v) + n, 1 / 8000)
     np.linalg.inv(S), np.linalg.det(S), *np.linalg.slogdet(S), np.linalg.det(np.stack([S, S.T]))
-    np.linalg.solve(S, S[0]), np.linalg.solve(S.T, S[:, :2]), np.linalg.solve(np.stack([S, S]), S[1])
+    np.linalg.solve(S, S[0]), np.linalg.solve(S.T, S[:, :2])
+    np.linalg.solve(np.stack([S, S]), S[1])
     *np.linalg.eigh(S), np.linalg.eigvalsh(S, "U"), np.linalg.cholesky(np.eye(len(S)) * 900 + S)
     *np.linalg.svd(M), *np.linalg.svd(T, full_matrices=False), np.linalg.svd(M.T).S
 """)
@@ -128,7 +137,8 @@ ROUNDED = lines("""
     np.correlate(np.tile(v, 9), np.tile(w, 8), "full"), np.correlate(np.tile(v, 9), np.tile(w, 9))
     np.histogram(v, 5, weights=k / 3)[0]
     np.einsum("ij,kj->ik", M, M), np.einsum("ij,ij->i", M, M), np.einsum("i,i", v, w)
-    np.einsum("...c,dc->...d", T, S[:2, :3]), np.einsum("ijk,ijl->ilk", T, T), np.einsum("ijk->j", T)
+    np.einsum("...c,dc->...d", T, S[:2, :3])
+    np.einsum("ijk,ijl->ilk", T, T), np.einsum("ijk->j", T)
     np.einsum("ii", S), np.einsum("i,ij,j->", S[0], S, S[1]), np.einsum(",i->i", 2, v)
     np.einsum("ab,cb,cd->da", M, M, M, optimize=True), np.einsum("i...,i...", T, T)
     np.tensordot(T, T[0], 2), np.tensordot(T, T, ([0, 2], [0, 2])), np.tensordot(v, w, 0)

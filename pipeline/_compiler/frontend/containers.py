@@ -224,7 +224,7 @@ class CapturedSet(set[Any]):
 
 
 _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
-_SEARCHED = (
+_SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
     *(type({}.keys()), type({}.values())),
 )

@@ -60,11 +60,12 @@ def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
         own = family and RULES.get((family, key))
         if own and (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
             return result
-    if key not in RULES:
-        name = getattr(key, "__name__", key)
-        raise Untraceable(f"`{name}` of a traced value has no native form")
+    if isinstance(key, str) and key not in RULES:
+        raise Untraceable(f"`{key}` of a traced value has no native form")
     if not _keeps_lists(key):
         args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
+    if key not in RULES:
+        return RULES["__call_numpy__"](key, *args, **kwargs)
     return _call_rule(RULES[key], key, args, kwargs)
 
 
@@ -185,15 +186,13 @@ class Tracer:
         return RULES["__array_ufunc__"](ufunc, *inputs, **kwargs)
 
     def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
-        if function not in RULES:
-            return RULES["__call_numpy__"](function, *args, **kwargs)
         return apply_rule(function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:
         caller = sys._getframe(1)
         count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
         if count is not None and (family_of(self) is Family.TEXT or shape_of(self) == (None,)):
-            return iter(RULES["unpack"](self, count))
+            return (item for item in RULES["unpack"](self, count))
         return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:

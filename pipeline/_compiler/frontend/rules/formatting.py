@@ -97,7 +97,7 @@ def format_text(parts: Iterable[str | Field]) -> Any:
 
 def _format_method(template: str, /, *args: Any, **kwargs: Any) -> Any:
     parts: list[str | Field] = []
-    names = []
+    names: list[str] = []
     for literal, name, spec, conversion in string.Formatter().parse(template):
         parts.append(literal)
         if name is None:

@@ -1,6 +1,6 @@
 """Finds a traced key among constant keys, and reads the value at a traced position."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +34,7 @@ _INTEGERS = {bool, int, *(kind for kind in _NUMPY_NUMBERS if np.dtype(kind).kind
 _FLOATS, _BYTES, _STRS = {float, np.float64}, {bytes, np.bytes_}, {str, np.str_}
 #: The types whose equality with an integer or a string is known.
 _KEY_TYPES = {*_INTEGERS, *_FLOATS, *_BYTES, *_STRS, type(None)}
-_KINDS = {
+_KINDS: dict[object, Kind] = {
     **dict.fromkeys((bool, int, float), Kind.WEAK),
     **dict.fromkeys(_NUMPY_NUMBERS, Kind.SCALAR),
     **{bytes: Kind.STRING, str: Kind.STR},
@@ -126,7 +126,7 @@ def _vector(items: Sequence[Any]) -> Value:
     return ir.constant(np.array(items))
 
 
-def _signature(item: Any) -> Hashable:
+def _signature(item: Any) -> object:
     """Items with equal signatures can be read from one table. An id stands for that one object."""
     kind = type(item)
     if kind in _KINDS and (kind is not int or abs(item) <= LARGEST):
@@ -193,7 +193,7 @@ class ValueTable:
     """Reads a sequence at a traced position. The trace forks once for each type of item."""
 
     def __init__(self, items: Sequence[Any], *, forks_for_each: bool = False) -> None:
-        groups: dict[Hashable, list[int]] = {}
+        groups: dict[object, list[int]] = {}
         for at, signature in enumerate(map(id if forks_for_each else _signature, items)):
             groups.setdefault(signature, []).append(at)
         group_of, place_of = np.zeros((2, len(items)), INT64)
@@ -202,7 +202,7 @@ class ValueTable:
         self._group_of, self._place_of = ir.constant(group_of), ir.constant(place_of)
         self._readers = [_reader(s, [items[at] for at in groups[s]]) for s in groups]
         #: The kind of every item, if they are numbers or text of one type.
-        self.kind = _KINDS.get(next(iter(groups))) if len(groups) == 1 else None  # type: ignore[arg-type]
+        self.kind = _KINDS.get(next(iter(groups))) if len(groups) == 1 else None
 
     def read(self, position: Value) -> Any:
         """A negative position counts from the end. Rows where it is out of range go to Python."""

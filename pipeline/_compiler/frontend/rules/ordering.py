@@ -102,11 +102,14 @@ def _numpy_search_method() -> int:
     generator = np.random.default_rng(0)
     samples = [generator.integers(0, 12, (2, size)) for size in (2, 3, 7, 16, 50, 333)]
     sides: Any = ("left", "right")
+
+    def searched(pair: Any, right: bool, method: int) -> Any:
+        return emit_one(_SEARCH, *map(ir.constant, pair), right=right, if_unsorted=method).array
+
     for method in (_HALVE, _NARROW):
         if all(
             np.array_equal(
-                emit_one(_SEARCH, *map(ir.constant, pair), right=right, if_unsorted=method).array,
-                np.searchsorted(pair[0], pair[1], sides[right]),
+                searched(pair, right, method), np.searchsorted(pair[0], pair[1], sides[right])
             )
             for pair in samples
             for right in (False, True)

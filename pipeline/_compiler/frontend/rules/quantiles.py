@@ -137,7 +137,7 @@ RULES[np.median], RULES[np.nanmedian] = partial(_median, False), partial(_median
 @cache
 def _narrows_fractions() -> bool:
     """Older versions of NumPy round a Python `q` to the dtype of the array."""
-    return bool(np.quantile(np.float16([0] * 1000 + [1]), 0.9998) == 1)
+    return bool(np.quantile(np.array([0] * 1000 + [1], FLOAT16), 0.9998) == 1)
 
 
 def _fractions(q: Any, dtype: np.dtype[Any], is_percent: bool) -> Value:

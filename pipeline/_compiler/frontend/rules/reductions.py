@@ -72,9 +72,9 @@ def reduced(
 ) -> Value:
     dtype, narrow = value.dtype, before_cast(value)
     loop = _loop(ufunc, dtype)
-    if ufunc is np.add and start is None and dtype.itemsize == 8:
-        if address := program.named_loop(name := f"sum_{narrow.dtype}"):
-            return cast(_reduce_as_stored(narrow, number(0), axes, Loop(name, address)), dtype)
+    widens = ufunc is np.add and start is None and dtype.itemsize == 8
+    if widens and (address := program.named_loop(name := f"sum_{narrow.dtype}")):
+        return cast(_reduce_as_stored(narrow, number(0), axes, Loop(name, address)), dtype)
     if start is None and ufunc in _EXTREMES:
         first = tuple(number(0) if axis in axes else WHOLE for axis in range(value.rank))
         start = Indexed(first).get(value)

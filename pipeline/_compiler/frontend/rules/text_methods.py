@@ -230,7 +230,7 @@ def _justify(name: str, text: Any, width: Any, fill: Any = None, /) -> Any:
 
 @_rule("zfill")
 def _zero_fill(text: Any, width: Any, /) -> Any:
-    zero, *signs = "0+-" if is_str(text) else (b"0", b"+", b"-")
+    zero, *signs = ("0", "+", "-") if is_str(text) else (b"0", b"+", b"-")
     sign_size = cast(value_of(_has_end("startswith", text, tuple(signs))), INT64)
     digits_width = wrap(compute(np.subtract, as_index(width), sign_size))
     digits = _justify("rjust", _between(text, sign_size), digits_width, zero)
