@@ -41,6 +41,10 @@ class WeakKeys(Generic[T]):
     def __init__(self) -> None:
         self._entries: dict[int, tuple[object, T]] = {}
 
+    def get(self, key: object) -> T | None:
+        entry = self._entries.get(id(key))
+        return None if entry is None else entry[1]
+
     def setdefault(self, key: object, value: T) -> T:
         reference = weakref.ref(key, partial(self._entries.pop, id(key)))
         return self._entries.setdefault(id(key), (reference, value))[1]

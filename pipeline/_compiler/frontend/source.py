@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
-from ..._base.weak import WeakValues
+from ..._base.weak import WeakKeys, WeakValues
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -23,6 +23,10 @@ class Definition(NamedTuple):
 
 #: By id: the code that was compiled from a part of a tree, and so equals none of its file's.
 _derived: WeakValues[CodeType] = WeakValues()
+#: The code that was compiled from a tree that is in no file.
+_registered: WeakKeys[Definition | None] = WeakKeys()
+#: By name and first line.
+_Definitions = dict[tuple[str, int], list[Definition]]
 
 
 def nested_codes(code: CodeType) -> Iterator[CodeType]:
@@ -38,9 +42,24 @@ def trust(code: CodeType) -> None:
         _derived.setdefault(id(inner), inner)
 
 
+def _definitions_in(tree: ast.AST, class_name: str | None) -> _Definitions:
+    definitions: _Definitions = defaultdict(list)
+    waiting = [(tree, class_name)]
+    while waiting:
+        node, owner = waiting.pop()
+        if isinstance(node, ast.Lambda):
+            definitions["<lambda>", node.lineno].append(Definition(node, owner))
+        elif isinstance(node, ast.FunctionDef):
+            line = min(part.lineno for part in [node, *node.decorator_list])
+            definitions[node.name, line].append(Definition(node, owner))
+        owner = node.name if isinstance(node, ast.ClassDef) else owner
+        waiting += [(child, owner) for child in ast.iter_child_nodes(node)]
+    return definitions
+
+
 class _File:
     def __init__(self, filename: str, text: str) -> None:
-        self.definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
+        self.definitions: _Definitions = {}
         self.codes: dict[tuple[str, int], list[CodeType]] = defaultdict(list)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -55,16 +74,7 @@ class _File:
             return
         for code in (code for module in modules for code in nested_codes(module)):
             self.codes[code.co_name, code.co_firstlineno].append(code)
-        waiting: list[tuple[ast.AST, str | None]] = [(tree, None)]
-        while waiting:
-            node, owner = waiting.pop()
-            if isinstance(node, ast.Lambda):
-                self.definitions["<lambda>", node.lineno].append(Definition(node, owner))
-            elif isinstance(node, ast.FunctionDef):
-                line = min(part.lineno for part in [node, *node.decorator_list])
-                self.definitions[node.name, line].append(Definition(node, owner))
-            owner = node.name if isinstance(node, ast.ClassDef) else owner
-            waiting += [(child, owner) for child in ast.iter_child_nodes(node)]
+        self.definitions = _definitions_in(tree, None)
 
 
 _parsed = lru_cache(maxsize=32)(_File)
@@ -80,11 +90,26 @@ def _holds(node: FunctionNode, code: CodeType) -> bool:
     return bool(spans) and all(start <= first and last <= end for first, last in spans)  # type: ignore[operator]
 
 
+def _find(definitions: _Definitions, code: CodeType) -> Definition | None:
+    named = definitions.get((code.co_name, code.co_firstlineno), ())
+    found = [each for each in named if _holds(each.node, code)]
+    return max(found, key=lambda each: each.node.col_offset, default=None)
+
+
+def register(code: CodeType, definition: Definition) -> None:
+    """Says that `code`, with the functions inside it, was compiled from `definition`."""
+    _registered.setdefault(code, definition)
+    definitions = _definitions_in(*definition)
+    for inner in nested_codes(code):
+        _registered.setdefault(inner, _find(definitions, inner))
+
+
 def definition_of(code: CodeType) -> Definition | None:
     """None if there is no source, or if it has changed since the function was compiled."""
+    if (registered := _registered.get(code)) is not None:
+        return registered
     file = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
     key = code.co_name, code.co_firstlineno
     if _derived.get(id(code)) is not code and code not in file.codes.get(key, ()):
         return None
-    found = [each for each in file.definitions.get(key, ()) if _holds(each.node, code)]
-    return max(found, key=lambda each: each.node.col_offset, default=None)
+    return _find(file.definitions, code)
