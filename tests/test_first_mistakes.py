@@ -31,7 +31,7 @@ def test_times_compile_as_counts(dtype, shape):
     rows = Dataset.from_tensor_slices(times)
     counts = rows.map(lambda time: time.astype(np.int64) % 24)
     assert_same(natively(counts), times.astype(np.int64) % 24)
-    assert "`.astype(np.int64)`" in rows.map(lambda time: time - time).explain()
+    assert "`.astype(np.int64)`" in rows.map(lambda time: np.argmax(time)).explain()
 
 
 @pytest.mark.parametrize("others", [{"unknown": "a"}, {"oov_buckets": 1}, {"oov_buckets": 9}])
@@ -44,11 +44,11 @@ def test_one_word_gets_the_same_id_in_python(others):
 
 def test_explain_remembers_how_a_map_after_python_ran():
     source = Dataset.from_indexable([1, 2])
-    compiled, not_compiled = source.map(np.negative), source.map(np.median)
+    compiled, not_compiled = source.map(np.negative), source.map(np.real_if_close)
     assert "last time" not in compiled.explain()
     assert (list(compiled), list(not_compiled)) == ([-1, -2], [1, 2])
     assert "last time it was native" in compiled.explain()
-    assert "last time it was Python, `numpy.median`" in not_compiled.explain()
+    assert "last time it was Python, `numpy.real_if_close`" in not_compiled.explain()
 
 
 def test_padding_values_may_leave_keys_out():

@@ -94,7 +94,15 @@ static bool same_string(const pl_item *a, const pl_item *b) {
     return a->size == b->size && (!a->size || !memcmp(a->data, b->data, a->size));
 }
 
+/* Python's `round`, which goes by the exact product. That must be small enough to hold a half. */
+static double round_decimal(double x, double scale) {
+    double product = x * scale, whole = rint(product), error = fma(x, scale, -product);
+    if (fabs(product - whole) == 0.5 && error) whole = product + copysign(0.5, error);
+    return copysign(whole / scale, x);
+}
+
 LIBRARY(OF_ONE, OF_TWO)
+OF_TWO(round_decimal)
 LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
 LOOP(complex64, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
 LOOP(complex128, AT(double _Complex, 1), AT(float _Complex, 0))
@@ -133,6 +141,7 @@ pl_loop *pl_named_loop(const char *name) {
     if (!strcmp(name, #NAME)) return PL_DISPATCH(NAME);
     WIDENING_SUMS(MATCH_SUM)
     MATCH(powf)
+    MATCH(round_decimal)
 #define MATCH_COMPLEX(NAME) MATCH(NAME) MATCH(real_##NAME) MATCH(imag_##NAME) MATCH(make_##NAME)
     MATCH_COMPLEX(complex64)
     MATCH_COMPLEX(complex128)

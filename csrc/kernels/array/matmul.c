@@ -15,6 +15,8 @@ enum { LOOP, LOOP_DATA, TRANSPOSED, MOST_PRODUCTS = TRANSPOSED + 2, BY_ELEMENT }
 enum { TILE_MULTIPLE = 16 };
 /* BLAS starts threads for fewer multiplications if an operand is a vector. */
 enum { VECTOR_DIVISOR = 32 };
+/* BLAS may add products one by one, and a longer sum of float32 would drift. */
+enum { LONGEST_SUM = 4096 };
 
 typedef struct {
     char *data;
@@ -90,6 +92,7 @@ static void multiply_integers(const product *p, matrix a, matrix b, matrix out) 
 static bool choose_tiles(product *p) {
     int64_t most = p->call->params[MOST_PRODUCTS].i / (p->m == 1 && p->n == 1 ? VECTOR_DIVISOR : 1);
     p->tile_m = p->m, p->tile_k = p->k, p->tile_n = p->n;
+    if (p->item == sizeof(float) && p->k > 4 * LONGEST_SUM) p->tile_k = LONGEST_SUM;
     while (most && pl_product(pl_product(p->tile_m, p->tile_k), p->tile_n) > most) {
         intptr_t *longest = p->tile_m >= p->tile_n ? &p->tile_m : &p->tile_n;
         if (p->tile_k > 2 * *longest) longest = &p->tile_k;

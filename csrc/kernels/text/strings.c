@@ -146,3 +146,14 @@ static bool with_line_feeds(pl_call *call, const pl_item *text, void *into) {
 /* A text file's contents, with its line ends as Python reads them. Parameter: whether it may
    be UTF-8. */
 PL_KERNEL(plain_text) { pl_each_string(call, with_line_feeds); }
+
+/* Copies the memory of a contiguous vector. */
+PL_KERNEL(bytes_as_string) {
+    PL_EACH_ROW(call, row) {
+        size_t size = (size_t)pl_bytes(call->in[0]->type, pl_cell_view(call->in[0], row)->shape);
+        pl_item *string = pl_output(call, 0, row, NULL);
+        char *into = string ? pl_new_string(call, string, size) : NULL;
+        if (!into) pl_fall_back(call, row);
+        else if (size) memcpy(into, pl_cell_data(call->in[0], row), size);
+    }
+}

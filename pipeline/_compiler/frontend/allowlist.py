@@ -37,7 +37,7 @@ POLYMORPHIC = _named(
 ) | {math.prod, partial}  # fmt: skip
 
 #: The functions in `on_constants` that can return their argument, or a view of it.
-MAY_SHARE = _named(np, "array asarray broadcast_to") | {d.type for d in leaves.NUMERIC_DTYPES}
+MAY_SHARE = _named(np, "array asarray") | {d.type for d in leaves.NUMERIC_DTYPES}
 
 
 @cache
@@ -54,7 +54,7 @@ def on_constants() -> frozenset[object]:
         # Not `cumsum`, which in NumPy 2.0 writes to an `out` that is read-only.
         | _named(
             np,
-            "arange array asarray broadcast_to can_cast concatenate deg2rad diag dot dtype "
+            "arange array asarray can_cast concatenate deg2rad diag dot dtype "
             "eye finfo full hamming hanning hstack identity iinfo indices issubdtype linspace "
             "logspace max mean meshgrid min ones outer prod promote_types repeat result_type stack "
             "std sum tile tri tril triu vstack zeros",

@@ -20,7 +20,7 @@ from .rules.strings import is_text
 from .rules.switch import switch
 from .rules.views import pick
 from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
-from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rule, value_of, wrap
+from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rank_of, rule, value_of, wrap
 
 T = TypeVar("T")
 
@@ -159,11 +159,13 @@ def are_functions(items: Sequence[Any]) -> bool:
 def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
     """Forks the trace for each position in turn, until the sequence raises IndexError."""
     place = caller.f_code, caller.f_lasti
+    if rank_of(index):
+        raise TypeError("only integer scalar arrays can be converted to a scalar index")
+    if (known := as_index(index).constant_int()) is not None:
+        return known
     if REAL_GLOBALS not in caller.f_globals or not bytecode.is_subscript(*place):
         raise Untraceable("a loop or a sequence whose length depends on the data")
     position, path, number = as_index(index), this_path(), 0
-    if position.array is not None:
-        return int(position.array)
     while not path.decide(condition := compute(np.equal, position, number)):
         number += 1
     path.lookup = *place, condition

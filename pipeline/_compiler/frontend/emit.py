@@ -18,6 +18,8 @@ from .state import REAL_GLOBALS, Untraceable, current_path
 from .tracer import Family, Tracer, contains_tracer, family_of, value_of, wrap
 
 _LARGEST_FOLDED_VIEW = 1 << 20
+#: Against the limit on operations. A folded one takes time to trace, but none to run.
+_WEIGHT_OF_FOLDING = 1 / 16
 _NO_INPUTS = Spec(flatten(())[0], ())
 
 
@@ -41,16 +43,14 @@ def user_location() -> ir.Location | None:
 
 def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:
     """Adds a node to the trace, or folds it if it depends only on constants."""
-    location = None
+    location, is_constant = None, not op.effect and all(x.memory is not None for x in inputs)
     if path := current_path():
-        path.count_operation()
+        path.count_operation(_WEIGHT_OF_FOLDING if is_constant else 1)
         location = None if path.context.is_trusted else user_location()
     node = ir.make(op, inputs, attrs, (), location)
     if any(len(result.dims) > leaves.MAX_RANK for result in node.types):
         raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
-    if op.effect or any(value.memory is None for value in inputs):
-        return node.results()
-    if op.is_view and _is_large(node):  # folding would copy it
+    if not is_constant or (op.is_view and _is_large(node)):  # folding would copy a view
         return node.results()
     for value in inputs:
         value.note_read()

@@ -79,7 +79,7 @@ class Path:
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
         #: Where a sequence was last given a traced index, and the condition that chose the item.
         self.lookup: tuple[CodeType, int, Value] | None = None
-        self.operations = 0
+        self.operations = 0.0
         self.refusal: Untraceable | None = None
 
     def _decided(self, condition: Value) -> bool | None:
@@ -98,8 +98,8 @@ class Path:
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
         return self.decisions[condition]
 
-    def count_operation(self) -> None:
-        self.operations += 1
+    def count_operation(self, weight: float = 1) -> None:
+        self.operations += weight
         if self.operations > MOST_OPERATIONS and not self.context.is_trusted:
             raise Untraceable(f"more than {MOST_OPERATIONS} operations")
 

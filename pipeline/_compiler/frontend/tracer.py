@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from enum import Enum
+from functools import partial
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -38,6 +39,7 @@ class Family(Enum):
     TEXT = "text"
     TIME = "time"
     LIST = "list"
+    NUMBER = "number"
 
     def rule(self, *keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         return rule(*((self, key) for key in keys))
@@ -55,24 +57,57 @@ def _call_rule(function: Callable[..., Any], key: Any, args: Any, kwargs: Any) -
 
 
 def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return in_own_order(partial(_apply_rule, key), args, kwargs)
+
+
+def in_own_order(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Calls a rule. If no operand is transposed, what was transposed earlier does not matter."""
+    path = current_path()
+    if path is None or path.keeps_c_order or not _has_axes_in_order((args, (*kwargs.values(),))):
+        return function(*args, **kwargs)
+    path.keeps_c_order = True
+    try:
+        return function(*args, **kwargs)
+    finally:
+        path.keeps_c_order = False
+
+
+def _has_axes_in_order(operand: object) -> bool:
+    if isinstance(operand, list | tuple):
+        return all(map(_has_axes_in_order, operand))
+    if not isinstance(operand, Tracer):
+        return True
+    storage, views = operand._traced_storage, operand._traced_views
+    if storage.value.rank < 2 and not views:
+        return True
+    return storage.is_c_order and all(view.keeps_axis_order for view in views)
+
+
+def _apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A method has the family of its owner, and a function that of any argument."""
     for family in dict.fromkeys(map(family_of, args[:1] if isinstance(key, str) else args)):
         own = family and RULES.get((family, key))
         if own and (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
             return result
-    if isinstance(key, str) and key not in RULES:
-        raise Untraceable(f"`{key}` of a traced value has no native form")
+    if key not in RULES:
+        name = getattr(key, "__name__", key)
+        raise Untraceable(f"`{name}` of a traced value has no native form")
     if not _keeps_lists(key):
         args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
-    if key not in RULES:
-        return RULES["__call_numpy__"](key, *args, **kwargs)
     return _call_rule(RULES[key], key, args, kwargs)
 
 
 def _keeps_lists(key: Any) -> bool:
     """Whether a general rule must tell a list from the array that NumPy would make of it."""
     is_operator = isinstance(key, str) and key.startswith("__") and key != "__getitem__"
-    return is_operator or key in (np.array, np.asarray, np.asanyarray)
+    return is_operator or key in (
+        np.array,
+        np.asarray,
+        np.asanyarray,
+        np.fromiter,
+        np.trim_zeros,
+        np.isscalar,
+    )
 
 
 class Kind(Enum):
@@ -128,6 +163,10 @@ class View(Protocol):
 
     @property
     def keeps_c_order(self) -> bool: ...
+
+    @property
+    def keeps_axis_order(self) -> bool:
+        """Whether longer strides still come first, so that a copy by NumPy is in C order."""
 
     @property
     def may_reverse(self) -> bool: ...
@@ -186,12 +225,12 @@ class Tracer:
         return RULES["__array_ufunc__"](ufunc, *inputs, **kwargs)
 
     def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
-        return apply_rule(function, *args, **kwargs)
+        return RULES["__call_numpy__"](function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:
         caller = sys._getframe(1)
         count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
-        if count is not None and (family_of(self) is Family.TEXT or shape_of(self) == (None,)):
+        if count is not None and (family_of(self) is Family.TEXT or shape_of(self)[:1] == (None,)):
             return (item for item in RULES["unpack"](self, count))
         return (self[i] for i in range(len(self)))
 
@@ -334,7 +373,9 @@ def family_of(operand: object) -> Family | None:
         return Family.TEXT
     if operand._traced_kind in ITEM_KINDS:
         return Family.LIST
-    return Family.TIME if operand._traced_storage.value.dtype.kind in "mM" else None
+    if operand._traced_storage.value.dtype.kind in "mM":
+        return Family.TIME
+    return None if operand._traced_kind is Kind.ARRAY else Family.NUMBER
 
 
 def shape_of(operand: Any) -> Shape:

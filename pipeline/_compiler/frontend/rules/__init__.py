@@ -28,6 +28,7 @@ from . import (  # noqa: F401
     predicates,
     products,
     python_builtins,
+    python_numbers,
     quantiles,
     reductions,
     sets,

@@ -17,6 +17,7 @@ from ..tracer import (
     apply_rule,
     dtype_of,
     family_of,
+    in_own_order,
     is_array,
     kind_of,
     lists_as_arrays,
@@ -26,7 +27,7 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .conversions import as_mask
+from .conversions import as_mask, only_value
 from .integers import sizes_of
 from .lists import repeated
 from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc, select
@@ -119,18 +120,38 @@ def _resolve_dtypes(
     return values, dtypes
 
 
-def _checked_exponent(exponent: Value) -> Value:
+def _shortcuts(base: Value) -> list[float]:
+    """The special exponents for which the shortcut may give other bits than the loop."""
+    specials = [special for special in _SPECIAL_EXPONENTS if special]
+    if base.shape or (known := base.array) is None:
+        return specials
+    with np.errstate(all="ignore"):
+        bases = np.full(64, known)
+        return [
+            special
+            for special in specials
+            if np.power(bases, known.dtype.type(special)).tobytes()
+            != np.power(known, np.full(64, special, known.dtype)).tobytes()
+        ]
+
+
+def _checked_exponent(base: Value, exponent: Value) -> Value:
     if exponent.dtype.kind == "i":
         # The loop itself would raise, even for a row that is no longer wanted.
         allowed = compute(np.greater_equal, exponent, 0)
         return require(compute(np.maximum, exponent, 0), all_of(allowed))
-    if exponent.dtype.kind == "f" and (exponent.array is None or exponent.shape):
-        usual = (compute(np.not_equal, exponent, special) for special in _SPECIAL_EXPONENTS)
+    may_vary = exponent.dtype.kind == "f" and (exponent.array is None or exponent.shape)
+    if may_vary and (specials := _shortcuts(base)):
+        usual = (compute(np.not_equal, exponent, special) for special in specials)
         return require(exponent, all_of(reduce(partial(compute, np.logical_and), usual)))
     return exponent
 
 
 def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
+    return in_own_order(partial(_apply_ufunc, ufunc), operands, options)
+
+
+def _apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     operands = lists_as_arrays(operands)
     if ufunc in RULES:
         return apply_rule(ufunc, *operands, **options)
@@ -150,7 +171,7 @@ def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     values, dtypes = _resolve_dtypes(ufunc, operands, out=wanted, **options)
     require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
-        values[1] = _checked_exponent(values[1])
+        values[1] = _checked_exponent(*values)
     if ufunc is np.divmod:  # whose loop would run twice, and is the slower
         results = [run_ufunc(u, values, dtypes[:3]) for u in (np.floor_divide, np.remainder)]
     else:
@@ -229,6 +250,18 @@ def _is_sequence(operand: object) -> bool:
     return is_real or family_of(operand) in (Family.LIST, Family.TEXT)
 
 
+def _holds_numbers(operand: Tracer) -> bool:
+    return family_of(operand) in (None, Family.NUMBER) and not dtype_of(operand).hasobject
+
+
+def _never_equal(numbers: Tracer, other: str | None, answer: bool) -> Any:
+    """A comparison with a setting, such as `size == "auto"`."""
+    if is_array(numbers):
+        return np.full_like(numbers, answer, BOOL)[()]
+    sample = 0 if kind_of(numbers) is Kind.WEAK else dtype_of(numbers).type()
+    return sample != other if answer else sample == other
+
+
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     is_ambiguous = weak.may_be_weak(left) or weak.may_be_weak(right)
     if (
@@ -240,6 +273,8 @@ def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
         return weak.binary_maybe_weak(ufunc, left, right)
     if ufunc in (np.equal, np.not_equal):
         refuse_str(left, right)
+        if (right is None or type(right) is str) and _holds_numbers(left):
+            return _never_equal(left, right, ufunc is np.not_equal)
         if (is_str(left) and is_str(right)) or (holds_strings(left) and holds_strings(right)):
             return compare_strings(left, right, equal=ufunc is np.equal)
     kinds = (kind_of(left), kind_of(right))
@@ -299,9 +334,9 @@ def truth_of(operand: Tracer) -> Value:
     value = value_of(operand)
     if value.dtype.hasobject and not is_array(operand):
         return cast(length_of_string(value), BOOL)
-    if set(value.shape) - {1}:
+    if set(value.shape) - {1, None}:
         raise Untraceable("the truth of an array")
-    return all_of(cast(value, BOOL))
+    return cast(only_value(value), BOOL)
 
 
 @rule("__contains__")

@@ -29,7 +29,8 @@ class _Part:
     """`.real` or `.imag`, which are views."""
 
     index: int
-    keeps_c_order, may_reverse, is_writable = False, False, True
+    keeps_c_order = may_reverse = False
+    keeps_axis_order = is_writable = True
 
     def get(self, base: Value) -> Value:
         return complex_parts(base)[self.index]
@@ -79,3 +80,7 @@ def _python_complex(*parts: Any) -> Any:
     if contains_tracer(parts):
         raise Untraceable("a Python complex from the data; write `a + np.complex128(1j) * b`")
     return complex(*parts)
+
+
+rule(np.isreal)(lambda x: as_array(x).imag == 0)
+rule(np.iscomplex)(lambda x: as_array(x).imag != 0)

@@ -1,28 +1,45 @@
 """Elementwise functions that NumPy builds out of its ufuncs."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from ..state import Untraceable
 from ..tracer import Kind, dtype_of, is_array, maybe_view_of, rank_of, rule, value_of, wrap
+from .axes import normalize_axis_index
 from .conversions import as_array, converted, promoted
-from .loops import BOOL, compute, number, require_numbers, run_ufunc, select
+from .loops import BOOL, FLOAT64, cast, compute, number, require_numbers, run_ufunc, select
+from .python_numbers import MOST_DECIMALS
 from .views import Slice, along
 from .writes import overwrite
 
 _ABSENT = object()
 #: Its loop is vectorised for scalar bounds, and those of `maximum` and `minimum` for arrays.
 _CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
-_MOST_DECIMALS = 22  # past this, a power of ten is not exact
+
+
+@cache
+def _ignores_wide_bounds() -> bool:
+    """NumPy 2.0 raises for a bound that the array's dtype cannot hold."""
+    try:
+        return bool(np.clip(np.ones(1, np.uint8), -1, 256))
+    except OverflowError:
+        return False
 
 
 @rule("clip")
 def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
     bounds = {u: bound for u, bound in ((np.maximum, min), (np.minimum, max)) if bound is not None}
-    if not bounds:
-        raise Untraceable("`clip` without bounds")
+    if dtype_of(a).kind in "iu" and _ignores_wide_bounds():
+        own = np.iinfo(dtype_of(a))
+        is_wide = {
+            np.maximum: type(min) is int and min <= own.min,
+            np.minimum: type(max) is int and max >= own.max,
+        }
+        bounds = {ufunc: bound for ufunc, bound in bounds.items() if not is_wide[ufunc]}
+    if min is None and max is None and not _ignores_wide_bounds():
+        raise ValueError("One of max or min must be given")
     value, *limits = promoted(as_array(a), *bounds.values())
     if len(limits) == 2 and not any(limit.shape for limit in limits):
         value = run_ufunc(_CLIP, [value, *limits], (value.dtype,) * 4)
@@ -47,9 +64,12 @@ def _clip(a: Any, *args: Any, out: Any = None, **bounds: Any) -> Any:
 def _round(a: Any, decimals: int = 0) -> Any:
     value = value_of(a)
     kind = value.dtype.kind
-    usual = type(decimals) is int and abs(decimals) <= _MOST_DECIMALS
-    if not usual or not (kind == "f" or (kind in "iu" and decimals >= 0)):
+    is_usual = isinstance(decimals, int | np.integer) and abs(int(decimals)) <= MOST_DECIMALS
+    if not is_usual or kind not in "iuf":
         raise Untraceable(f"rounding {value.dtype} to these decimals")
+    decimals = int(decimals)
+    if kind != "f" and decimals < 0:
+        return _round(wrap(cast(value, FLOAT64)), decimals).astype(value.dtype)
     if kind != "f":
         return maybe_view_of(a, value) if value.shape else wrap(value)
     if not decimals:

@@ -6,10 +6,10 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..state import Untraceable, lose_c_order
 from ..tracer import Kind, dtype_of, maybe_view_of, rank_of, rule, value_of, wrap
+from .axes import normalize_axis_tuple
 from .conversions import as_array, in_c_order
 from .integers import require_sizes, size_of
 from .loops import compute, number, require, require_numbers
@@ -179,3 +179,11 @@ def _cross(
     pairs = ((1, 2), (2, 0), (0, 1))
     parts = [as_array(a[..., i] * b[..., j] - a[..., j] * b[..., i]) for i, j in pairs]
     return np.moveaxis(np.stack(parts, -1), -1, axisc)
+
+
+@rule(np.vecdot)
+def _vector_dot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    left, right = (np.moveaxis(as_array(x), axis, -1) for x in (x1, x2))
+    own, other = ([size_of(value_of(x), -1)] for x in (left, right))
+    products = wrap(require_sizes(value_of(left.conj() * right), own, other))
+    return products.sum(-1, products.dtype)

@@ -30,10 +30,12 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .loops import BOOL, COMPLEX_DTYPES, FLOAT64, cast, require_numbers
+from .integers import as_index, require_sizes, sizes_of
+from .loops import BOOL, COMPLEX_DTYPES, FLOAT64, cast, number, require_numbers
+from .memory import is_sure_to_be_contiguous, packed
 from .strings import holds_strings
 from .time_units import cast_time
-from .views import contiguous, with_new_axis
+from .views import Indexed, contiguous, with_new_axis
 
 
 def _concatenated_type(*parts: Value, axis: int) -> TensorType:
@@ -51,6 +53,7 @@ def _reinterpreted_type(array: Value, dtype: DType) -> TensorType:
 
 _CONCATENATE = Op("concatenate", _concatenated_type, ("axis",))
 _REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",), is_view=True)
+_AS_STRING = Op("bytes_as_string", lambda vector: TensorType(leaves.STRING))
 
 
 def numeric_dtype(dtype: Any, *, or_complex: bool = False) -> DType:
@@ -133,6 +136,8 @@ def _list_as_array(items: Any) -> Value:
 def _astype(
     array: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
 ) -> Any:
+    if order == "F":
+        return _astype(array.T, dtype, "C", casting, copy=copy).T
     if order not in ("K", "C"):
         raise Untraceable("`astype` in this order")
     if not np.can_cast(dtype_of(array), dtype, casting):
@@ -180,18 +185,22 @@ def _new_array(operand: Any, dtype: Any) -> Value:
 def _array(
     operand: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0
 ) -> Any:
-    if order not in (None, "K", "C") and (order not in ("A", "F") or rank_of(operand) > 1):
-        raise Untraceable("an array in Fortran order")
+    if order == "F" and isinstance(operand, Tracer) and rank_of(operand) >= max(2, ndmin):
+        return _array(operand.T, dtype, copy=copy, order="C").T
+    if order not in (None, "K", "C") and (
+        order not in ("A", "F") or max(rank_of(operand), ndmin) > 1
+    ):
+        raise Untraceable(f"an array in the order {order!r}")
     is_packed = order not in (None, "K")
     fits = isinstance(operand, Tracer) and is_array(operand)
     fits = fits and (dtype is None or dtype_of(operand) == dtype)
-    is_itself = fits and (not is_packed or is_c_order(operand))
+    is_itself = fits and (not is_packed or is_sure_to_be_contiguous(operand))
     if copy not in (True, None) and not is_itself:
         raise Untraceable("`copy=False` where NumPy may have to copy; use `copy=None`")
     if copy or not fits:
         array = (in_c_order if is_packed else wrap)(_new_array(operand, dtype), Kind.ARRAY)
     else:
-        array = operand if is_itself else maybe_view_of(operand, value_of(operand))
+        array = operand if is_itself else packed(operand, value_of(operand))
     return array[(*[None] * (ndmin - rank_of(array)), ...)] if ndmin > rank_of(array) else array
 
 
@@ -201,6 +210,7 @@ def as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) 
 
 
 rule(np.ascontiguousarray)(lambda a, dtype=None: _array(a, dtype, copy=None, order="C", ndmin=1))
+rule(np.asfortranarray)(lambda a, dtype=None: _array(a, dtype, copy=None, order="F", ndmin=1))
 
 
 def _scalar_type(dtype: DType, operand: Any) -> Any:
@@ -243,20 +253,36 @@ def reinterpreted(value: Value, dtype: DType) -> Value:
 
 
 @rule("view")
-def _view(array: Any, dtype: Any) -> Any:
+def _view(array: Any, dtype: Any = np.ndarray) -> Any:
+    if dtype is np.ndarray and is_array(array):
+        return array[...]
     value, wanted = value_of(array), numeric_dtype(dtype)
     if not value.shape or not (is_c_order(array) or wanted.itemsize == array.itemsize):
         raise Untraceable("`.view` of a scalar, or of an array that may not be contiguous")
     return maybe_view_of(array, reinterpreted(value, wanted))
 
 
+def only_value(array: Value) -> Value:
+    """Rows in which the array has more values, or none, are left to Python."""
+    zero = require_sizes(number(0), sizes_of(array), [number(1)] * array.rank)
+    return Indexed((zero,) * array.rank).get(array)
+
+
+@rule("tobytes")
+def _to_bytes(array: Any, order: str = "C") -> Any:
+    require_numbers(dtype_of(array), or_complex=True)
+    return wrap(emit_one(_AS_STRING, contiguous(value_of(array.flatten(order)))))
+
+
 @rule("item")
-def _item(array: Any) -> Any:
-    value = value_of(array)
-    if set(value.shape) - {1}:
-        raise Untraceable("`.item()` of an array")
+def _item(array: Any, /, *index: Any) -> Any:
+    index = index[0] if len(index) == 1 and isinstance(index[0], tuple) else index
+    if index:
+        places = tuple(wrap(as_index(at)) for at in index)
+        array = (array.flatten() if len(index) == 1 else array)[places]
+    value = only_value(value_of(array))
     require_numbers(value.dtype)
-    value, kind = value_of(array[(0,) * value.rank]), value.dtype.kind
+    kind = value.dtype.kind
     return wrap(
         weak.as_int(value) if kind in "iu" else cast(value, BOOL if kind == "b" else FLOAT64),
         Kind.WEAK,

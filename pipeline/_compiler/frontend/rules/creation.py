@@ -9,10 +9,13 @@ from ...ir import Value
 from ..state import Untraceable
 from ..tracer import (
     RULES,
+    Family,
     Kind,
     Storage,
     Tracer,
     dtype_of,
+    family_of,
+    is_array,
     kind_of,
     rule,
     value_of,
@@ -22,7 +25,7 @@ from ..tracer import (
 from . import weak
 from .conversions import as_array, converted, in_c_order, numeric_dtype, promoted, reinterpreted
 from .indexing import count_up
-from .integers import as_count, as_index, as_sizes, size_of, sizes_of
+from .integers import as_count, as_index, as_sizes, require_sizes, size_of, sizes_of
 from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
 from .reductions import all_of
@@ -31,7 +34,9 @@ from .views import WHOLE, Broadcast, Indexed, Slice, along, broadcast_to, with_n
 
 
 @rule(np.full)
-def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+def _full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Any:
+    if order != "C":
+        return as_array(_full(shape, fill_value, dtype), order=order)
     if isinstance(fill_value, list | tuple):
         fill_value = wrap(value_of(fill_value))
     resolved = numeric_dtype(dtype_of(fill_value) if dtype is None else dtype, or_complex=True)
@@ -47,8 +52,8 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None)
     )
 
 
-def _filled(value: int, /, shape: Any, dtype: Any = None) -> Any:
-    return _full(shape, value, FLOAT64 if dtype is None else dtype)
+def _filled(value: int, /, shape: Any, dtype: Any = None, order: str = "C") -> Any:
+    return _full(shape, value, FLOAT64 if dtype is None else dtype, order)
 
 
 def _filled_like(value: int, /, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
@@ -76,6 +81,7 @@ def _bound(operand: Any) -> Value:
 
 @rule(np.arange)
 def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    step = 1 if step is None else step
     first, last, stride = map(_bound, (0, start, step) if stop is None else (start, stop, step))
     wide = np.result_type(*(value.dtype for value in (first, last, stride)))
     resolved = numeric_dtype(wide if dtype is None else dtype)
@@ -168,6 +174,23 @@ def linspace(
     values = cast(compute(np.floor, values) if wanted.kind in "iu" else values, wanted)
     result = np.moveaxis(wrap(values), 0, axis)
     return (result, wrap(require(step, compute(np.greater, gaps, 0)))) if retstep else result
+
+
+@rule(np.logspace)
+def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    if is_array(base):
+        raise Untraceable("`logspace` with several bases")
+    return np.power(base, linspace(start, stop, num, endpoint))
+
+
+@rule(np.fromiter)
+def _from_iterable(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    items = iter if family_of(iter) is Family.LIST else list(iter)
+    if (vector := converted(items, numeric_dtype(dtype))).rank != 1:
+        raise ValueError("setting an array element with a sequence")
+    if (as_index(count).constant_int() or 0) >= 0:  # fewer would leave an iterator partly read
+        vector = require_sizes(vector, sizes_of(vector), [as_index(count)])
+    return in_c_order(vector)
 
 
 def _cosine_window(offset: float, weight: float, /, M: Any) -> Any:

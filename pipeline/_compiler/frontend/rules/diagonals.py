@@ -1,18 +1,20 @@
 """The diagonals of matrices."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...ir import Value
 from ..state import Untraceable, lose_c_order
 from ..tracer import rank_of, rule, value_of, view_of
+from .axes import normalize_axis_tuple
 from .conversions import as_array, in_c_order, numeric_dtype
 from .indexing import count_up, gather, scatter
-from .integers import as_index, size_of
+from .integers import as_index, require_sizes, size_of, sizes_of
 from .loops import compute, number
+from .numpy_calls import call_numpy
 from .views import Transposed, broadcast_to
 
 
@@ -25,7 +27,7 @@ def _corner(offset: Value) -> list[Value]:
 class _Diagonal:
     offset: Value
     axes: tuple[int, ...]
-    keeps_c_order = may_reverse = is_writable = False
+    keeps_c_order = keeps_axis_order = may_reverse = is_writable = False
 
     def get(self, base: Value) -> Value:
         others = [axis for axis in range(base.rank) if axis not in self.axes]
@@ -71,3 +73,19 @@ def _diag(v: Any, k: Any = 0) -> Any:
 
 
 rule(np.diagflat)(lambda v, k=0: _diag(as_array(v).flatten(), k))
+
+
+def _indices_from(function: Any, /, arr: Any, k: Any = 0) -> Any:
+    rows, columns = arr.shape
+    return call_numpy(function, rows, k, columns)
+
+
+rule(np.triu_indices_from)(partial(_indices_from, np.triu_indices))
+rule(np.tril_indices_from)(partial(_indices_from, np.tril_indices))
+
+
+@rule(np.diag_indices_from)
+def _diagonal_indices_from(arr: Any) -> Any:
+    first, second, *others = sizes_of(value_of(arr))
+    size = require_sizes(first, [second, *others], [first] * (len(others) + 1))
+    return (in_c_order(count_up(size)),) * rank_of(arr)

@@ -235,3 +235,18 @@ def _insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     result = wrap(scatter(broadcast_to(number(0, value.dtype), sizes), nonzero(is_old), value, at))
     result[(*[slice(None)] * at, wrap(places))] = values
     return result
+
+
+@rule(np.trim_zeros)
+def _trim_zeros(filt: Any, trim: str = "fb") -> Any:
+    if (
+        not isinstance(filt, Tracer)
+        or not is_array(filt)
+        or rank_of(filt) != 1
+        or trim not in ("f", "b", "fb")
+    ):
+        raise Untraceable("`trim_zeros` of something other than a vector")
+    (kept,) = filt.nonzero()
+    end = (kept + 1).max(initial=0)
+    start = kept.min(initial=filt.size) if "f" in trim else 0
+    return filt[start : end if "b" in trim else None]

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir import Value
 from ..state import Untraceable
 from ..tracer import RULES, Kind, rank_of, rule, value_of, wrap
+from .axes import normalize_axis_index
 from .conversions import as_array
 from .gufuncs import private_gufunc, run_gufunc
 from .indexing import count_up

@@ -24,9 +24,9 @@ from ..tracer import (
     view_of,
     wrap,
 )
-from .conversions import assigned, promoted
+from .conversions import assigned, promoted, promotion_sample
 from .integers import as_index, require_sizes, size_of, sizes_of
-from .loops import BOOL, INT64, before_cast, cast, check_broadcast, compute, select
+from .loops import BOOL, INT64, before_cast, cast, check_broadcast, compute, number, select
 from .views import WHOLE, Entry, Indexed, Slice, Transposed, contiguous, flat_or_along, flattened
 from .writes import may_share_memory, stride_tokens, write
 
@@ -180,10 +180,17 @@ def _positions(fancy: _Fancy, array: Value, axis: int) -> list[Value]:
     return nonzero(_fitted(fancy.value, array, axis)) if is_mask else [fancy.value]
 
 
+def _is_one_place(index: Any, rank: int) -> bool:
+    entries = index if type(index) is tuple else (index,)
+    return len(entries) == rank and all(type(entry) is int for entry in entries)
+
+
 @rule("__getitem__")
 def _get_item(array: Any, index: object) -> Any:
     if kind_of(array) not in (Kind.ARRAY, Kind.SCALAR):
         raise Untraceable(f"indexing a traced {kind_of(array).value}")
+    if _is_one_place(index, rank_of(array)) and (constant := value_of(array).array) is not None:
+        return constant[index]
     parsed = _Index(index, rank_of(array))
     if parsed.is_fancy:
         view, indices, axis = parsed.fancy(array)
@@ -194,10 +201,13 @@ def _get_item(array: Any, index: object) -> Any:
     return view if parsed.has_dots or rank_of(view) else wrap(value_of(view))
 
 
-def _fitting(value: Value, rank: int) -> Value:
-    if value.rank > rank:
+def _fitting(value: Value, rank: int, source: Any) -> Value:
+    """NumPy drops an array's leading axes of size 1."""
+    if (extra := value.rank - rank) <= 0:
+        return value
+    if not rank or isinstance(source, list | tuple) or set(value.shape[:extra]) != {1}:
         raise Untraceable("assigning a value that has more axes than its place")
-    return value
+    return Indexed((*[number(0)] * extra, *[WHOLE] * rank)).get(value)
 
 
 def _assign_fancy(target: Tracer, index: _Index, source: Any, value: Value) -> None:
@@ -209,7 +219,9 @@ def _assign_fancy(target: Tracer, index: _Index, source: Any, value: Value) -> N
         return
     view, indices, axis = index.fancy(target)
     rank = rank_of(view) - len(indices) + max(i.rank for i in indices)
-    write(view, scatter(value_of(view), indices, _fitting(value, rank), axis))
+    if value.rank > rank:
+        raise Untraceable("assigning a value that has more axes than its place")
+    write(view, scatter(value_of(view), indices, value, axis))
 
 
 @rule("__setitem__")
@@ -233,7 +245,7 @@ def _set_item(target: Tracer, index: object, source: Any) -> None:
         # Only along one axis does NumPy not copy first, and then unequal strides can overtake.
         if rank_of(view) == 1 and stride_tokens(view) != stride_tokens(source):
             _refuse_overlap(view, source)
-    write(view, _fitting(value, rank_of(view)))
+    write(view, _fitting(value, rank_of(view), source))
 
 
 def _refuse_overlap(view: Tracer, source: Tracer) -> None:
@@ -257,11 +269,19 @@ def _nonzero(array: Any) -> Any:
     return tuple(opaque_view(v, None, backwards=False) for v in nonzero(value_of(array)))
 
 
+def _wrapped_around(choice: Any, choices: Sequence[Any]) -> Any:
+    """Unlike a ufunc, `where` may cast a Python int that does not fit."""
+    if type(choice) is not int:
+        return choice
+    dtype = np.result_type(*map(promotion_sample, choices))
+    return np.where(True, choice, np.zeros((), dtype))[()]
+
+
 @rule(np.where)
 def _where(condition: Any, /, *choices: Any) -> Any:
     if not choices:
         return _nonzero(condition)
-    yes, no = promoted(*choices, or_complex=True)
+    yes, no = promoted(*(_wrapped_around(x, choices) for x in choices), or_complex=True)
     return wrap(select(cast(value_of(condition), BOOL), yes, no), Kind.ARRAY)
 
 

@@ -5,18 +5,30 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir import Value
-from ..state import Untraceable
-from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, view_of, wrap
+from ..state import Untraceable, lose_c_order
+from ..tracer import (
+    RULES,
+    Kind,
+    Tracer,
+    dtype_of,
+    is_array,
+    rank_of,
+    rule,
+    shape_of,
+    value_of,
+    view_of,
+    wrap,
+)
+from .axes import normalize_axis_index, normalize_axis_tuple
 from .conversions import as_array, concatenated, numeric_dtype, stacked
 from .indexing import count_up, gather, nonzero
 from .integers import as_count, as_index, as_sizes, size_of, sizes_of
 from .loops import INT64, cast, compute, number, require, require_numbers, require_within
 from .ordering import search
 from .reductions import accumulated, all_of, reduced
-from .shapes import at_least
+from .shapes import at_least, missing_axes
 from .views import (
     WHOLE,
     Indexed,
@@ -26,6 +38,7 @@ from .views import (
     broadcast_to,
     flat_or_along,
     flattened,
+    moved,
     with_new_axis,
 )
 from .weak import LARGEST
@@ -45,10 +58,28 @@ def _in_one_dtype(arrays: Any, dtype: Any, casting: Any) -> list[Value]:
     return [cast(value, common) for value in values]
 
 
+def _has_unknown_length(arrays: Any) -> bool:
+    return isinstance(arrays, Tracer) and is_array(arrays) and shape_of(arrays)[:1] == (None,)
+
+
+def _stacked_rows(rows: Value, axis: int) -> Value:
+    if axis:
+        lose_c_order()  # NumPy's layout follows the rows'
+    return moved(require(rows, compute(np.greater, size_of(rows, 0), 0)), 0, axis)
+
+
+def _concatenated_rows(rows: Value, axis: int) -> Any:
+    count, *sizes = sizes_of(rows)
+    sizes[axis] = compute(np.multiply, sizes[axis], count)
+    return wrap(Reshaped(tuple(sizes)).get(_stacked_rows(rows, axis)))
+
+
 @rule(np.concatenate)
 def _concatenate(
     arrays: Any, /, axis: int | None = 0, *, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:
+    if _has_unknown_length(arrays) and dtype is None and axis is not None:
+        return _concatenated_rows(value_of(arrays), normalize_axis_index(axis, rank_of(arrays) - 1))
     if axis is None and not all(map(is_array, arrays)):
         raise Untraceable("`concatenate` of numbers")
     values = _in_one_dtype(arrays, dtype, casting)
@@ -58,6 +89,8 @@ def _concatenate(
 
 @rule(np.stack)
 def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    if _has_unknown_length(arrays) and dtype is None:
+        return wrap(_stacked_rows(value_of(arrays), normalize_axis_index(axis, rank_of(arrays))))
     values = _in_one_dtype(arrays, dtype, casting)
     return wrap(stacked(values, normalize_axis_index(axis, values[0].rank + 1)))
 
@@ -67,6 +100,10 @@ def _stack_along(
 ) -> Any:
     if not isinstance(tup, list | tuple | Tracer):
         raise TypeError("arrays to stack must come as a sequence")
+    if _has_unknown_length(tup):
+        own = rank_of(tup) - 1
+        rows = np.expand_dims(tup, [at + 1 for at in missing_axes(rank, own)])
+        return _concatenate(rows, min(axis, max(rank, own) - 1), dtype=dtype, casting=casting)
     arrays = [at_least(rank, array) for array in tup]
     return _concatenate(arrays, min(axis, rank_of(arrays[0]) - 1), dtype=dtype, casting=casting)
 

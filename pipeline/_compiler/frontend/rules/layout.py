@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from ...ir import Op, TensorType, Value
 from ...ir.ops import as_dims
 from ..emit import emit_one
 from ..state import Untraceable, lose_c_order
-from ..tracer import Kind, Tracer, is_array, is_c_order, rank_of, rule, value_of, view_of, wrap
+from ..tracer import Kind, Tracer, is_array, is_c_order, rule, value_of, view_of, wrap
+from .axes import normalize_axis_tuple
 from .conversions import as_array
 from .integers import as_index, as_sizes, sizes_of
-from .loops import compute, number, require, require_numbers, require_within
+from .loops import compute, require, require_numbers, require_within
+from .memory import c_strides, is_contiguous, strides_of
 from .views import contiguous
 from .weak import LARGEST
 
@@ -24,6 +25,9 @@ _STRIDED = Op(
     is_view=True,
 )
 
+_ORDERS = {"c_contiguous": "C", "contiguous": "C", "f_contiguous": "F", "fortran": "F"}
+
+rule(".device")(lambda array: "cpu")
 rule(".nbytes")(lambda array: array.size * array.itemsize)
 
 
@@ -32,21 +36,13 @@ def _require_c_order(array: Any, what: str) -> None:
         raise Untraceable(f"{what} of an array that may not be contiguous; `.copy()` it first")
 
 
-def _c_strides(value: Value) -> list[Value]:
-    strides = [number(value.dtype.itemsize)]
-    for size in sizes_of(value)[:0:-1]:
-        strides.insert(0, compute(np.multiply, strides[0], size))
-    return strides[: value.rank]
-
-
 @rule(".strides")
 def _strides(array: Tracer) -> tuple[Any, ...]:
-    _require_c_order(array, "`.strides`")
-    value = value_of(array)
+    if (strides := strides_of(array)) is None:
+        raise Untraceable("`.strides` of an array whose layout is not known; `.copy()` it first")
     # The strides of an empty array may be any, and so may those of a view's axes of size 1.
     fewest = 2 if array._traced_views else 1
-    strides = _c_strides(value)
-    for size in sizes_of(value):
+    for size in sizes_of(value_of(array)):
         is_long = compute(np.greater_equal, size, fewest)
         strides = [require(stride, is_long) for stride in strides]
     return tuple(wrap(stride, Kind.WEAK) for stride in strides)
@@ -61,16 +57,15 @@ class _Flags:
     def __init__(self, array: Tracer) -> None:
         object.__setattr__(self, "_traced_array", array)
 
-    def __getattr__(self, name: str) -> bool:
-        array = self._traced_array
-        is_vector = name == "f_contiguous" and rank_of(array) < 2
-        if name in ("c_contiguous", "contiguous") or is_vector:
-            _require_c_order(array, "`.flags`")
-        elif name != "writeable" or not _is_writable(array):
-            raise Untraceable(f"the flag `{name}` of this array")
+    def __getattr__(self, name: str) -> Any:
+        array, order = self._traced_array, _ORDERS.get(name)
+        if order and (flag := is_contiguous(array, order)) is not None:
+            return wrap(flag, Kind.WEAK)
+        if name != "writeable" or not _is_writable(array):
+            raise Untraceable(f"the flag `{name}` of this array; `.copy()` it first")
         return True
 
-    def __getitem__(self, name: str) -> bool:
+    def __getitem__(self, name: str) -> Any:
         if not name.isupper():
             raise KeyError("Unknown flag")
         short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
@@ -112,7 +107,7 @@ class _Strided:
 
     sizes: tuple[Value, ...]
     steps: tuple[Value, ...]
-    keeps_c_order = may_reverse = is_writable = False
+    keeps_c_order = keeps_axis_order = may_reverse = is_writable = False
 
     def get(self, base: Value) -> Value:
         require_numbers(base.dtype, or_complex=True)
@@ -137,7 +132,7 @@ def _as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: bo
 @rule(sliding_window_view)
 def _windows(x: Any, window_shape: Any, axis: Any = None, *, writeable: bool = False) -> Any:
     value, lengths = value_of(x := as_array(x)), as_sizes(window_shape)
-    rank, sizes, steps = value.rank, sizes_of(value), _c_strides(value)
+    rank, sizes, steps = value.rank, sizes_of(value), c_strides(value)
     axes = range(rank) if axis is None else normalize_axis_tuple(axis, rank, allow_duplicate=True)
     for at, length in zip(axes, lengths, strict=True):
         spare = require_within(compute(np.subtract, sizes[at], length), 0, LARGEST)

@@ -18,6 +18,7 @@ from ..tracer import (
     Storage,
     Tracer,
     family_of,
+    is_array,
     kind_of,
     rule,
     value_of,
@@ -26,7 +27,7 @@ from ..tracer import (
 from . import weak
 from .conversions import concatenated, stacked
 from .indexing import count_up
-from .integers import as_index, size_of
+from .integers import as_index, require_sizes, size_of
 from .loops import (
     BOOL,
     FLOAT64,
@@ -265,6 +266,9 @@ def _as_array(items: Tracer, dtype: Any = None) -> Value:
 @rule("unpack")
 def _unpack(iterable: Tracer, count: int) -> list[Any]:
     """The items for `a, b = iterable`."""
+    if is_array(iterable):
+        first = require_sizes(number(0), [size_of(value_of(iterable), 0)], [number(count)])
+        return [iterable[wrap(compute(np.add, first, at))] for at in range(count)]
     vector, kind = items_of(iterable)
     vector = require(vector, compute(np.equal, size_of(vector, 0), count))
     return [wrap(pick(vector, number(at), 0), kind) for at in range(count)]

@@ -1,15 +1,17 @@
 """Python's `math`. Where a value is not finite it may raise, so such rows are left to it."""
 
 import math
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ...ir import Value
-from ..tracer import RULES, Kind, rule, wrap
+from ..tracer import RULES, Kind, dtype_of, kind_of, rule, value_of, wrap
 from . import weak
-from .loops import FLOAT64, cast, compute, require, run_named
+from .integers import as_index
+from .loops import FLOAT64, cast, compute, number, require, run_named
+from .pure_calls import pure_call
 from .python_builtins import one_number
 
 #: Python calls the C library's functions of these names, which round differently from NumPy's.
@@ -62,3 +64,43 @@ for _name in ("copysign", "fabs", "isfinite", "isinf", "isnan"):
 RULES[math.floor], RULES[math.ceil] = partial(_whole, np.floor), partial(_whole, np.ceil)
 rule(math.radians)(lambda x, /: wrap(_real(x), Kind.WEAK) * (math.pi / 180))
 rule(math.degrees)(lambda x, /: wrap(_real(x), Kind.WEAK) * (180 / math.pi))
+
+
+@rule(math.trunc)
+def _truncate(x: Any, /) -> Any:
+    if kind_of(x) is not Kind.WEAK and dtype_of(x) != FLOAT64:
+        raise TypeError("only a Python number has `__trunc__`")
+    return _whole(np.trunc, x)
+
+
+@rule(math.gcd)
+def _common_divisor(*integers: Any) -> Any:
+    values = (weak.as_int(as_index(integer)) for integer in integers)
+    return wrap(reduce(partial(compute, np.gcd), values, number(0)), Kind.WEAK)
+
+
+@rule(math.isclose)
+def _is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    x, y, relative, absolute = (wrap(_finite(_real(v))) for v in (a, b, rel_tol, abs_tol))
+    gap = wrap(_finite(value_of(abs(x - y))))
+    is_close = (gap <= relative * np.maximum(abs(x), abs(y))) | (gap <= absolute)
+    return wrap(require(value_of(is_close), value_of((relative >= 0) & (absolute >= 0))), Kind.WEAK)
+
+
+def _called(function: Any, /, *args: Any) -> Any:
+    return pure_call(function, f"math.{function.__name__}", args, {})
+
+
+# Python has algorithms of its own for these.
+for _name in (
+    "comb",
+    "dist",
+    "factorial",
+    "fsum",
+    "gamma",
+    "hypot",
+    "isqrt",
+    "lgamma",
+    "remainder",
+):
+    RULES[getattr(math, _name)] = partial(_called, getattr(math, _name))

@@ -1,13 +1,12 @@
 """NumPy's pure functions that have no rule. A kernel calls the function itself, for each row."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..state import Untraceable
-from ..tracer import rule
-from .pure_calls import pure_call, refuse_writes
+from ..tracer import apply_rule, lists_as_arrays, rule
+from .pure_calls import or_else, pure_call, refuse_writes
 
 #: The arguments' shapes and numbers decide the shapes of the results. None of these gives a view,
 #: or a dtype that depends on the data, or takes an `out` that its signature does not show.
@@ -25,6 +24,7 @@ _FIXED_SIZES = """
     linalg.inv linalg.matrix_norm linalg.matrix_power linalg.matrix_rank linalg.multi_dot
     linalg.norm linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd linalg.svdvals
     linalg.tensorinv linalg.tensorsolve linalg.vector_norm
+    digitize isin logspace pad searchsorted
 """
 _VARYING_SIZES = """
     bincount compress delete extract flatnonzero histogram histogram2d histogram_bin_edges
@@ -58,9 +58,14 @@ def is_pure_numpy(function: object) -> bool:
 
 @rule("__call_numpy__")
 def call_numpy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """For a function that has no rule, or arguments that its rule refuses. Takes no proxies."""
+    """By its rule; or by a call, if it has none for these arguments. Takes no proxies."""
+    by_rule = partial(apply_rule, function, *args, **kwargs)
     if not is_pure_numpy(function):
-        raise Untraceable(f"`{function.__name__}` of a traced value has no native form")
+        return by_rule()
+    return or_else(by_rule, partial(call_for_each_row, function, *args, **kwargs))
+
+
+def call_for_each_row(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     name, sizes_vary = _functions()[function]
     refuse_writes(function, name, args, kwargs)
-    return pure_call(function, name, args, kwargs, sizes_vary=sizes_vary)
+    return pure_call(function, name, lists_as_arrays(args), kwargs, sizes_vary=sizes_vary)

@@ -13,7 +13,8 @@ from ...ir import Op, TensorType, Value
 from ...ir.ops import same_type
 from ..emit import emit_one
 from ..state import Untraceable
-from ..tracer import RULES, Kind, rule, value_of, wrap
+from ..tracer import RULES, Kind, rank_of, rule, value_of, wrap
+from .axes import normalize_axis_index
 from .conversions import concatenated
 from .indexing import gather, nonzero, scatter
 from .integers import size_of, sizes_of
@@ -87,7 +88,7 @@ def _sort_in_place(array: Any, axis: int = -1, kind: Any = None, *, stable: Any 
 
 
 def _arg_extreme(name: str, /, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    axes = axes_of(a, None if axis is None else operator.index(axis))
+    axes = axes_of(a, None if axis is None else normalize_axis_index(axis, rank_of(a)))
     value = flattened(value_of(a)) if axis is None else moved(value_of(a), axes[0], -1)
     return reduction_result(_on_last_axis(name, value), axes, keepdims)
 

@@ -9,10 +9,20 @@ from ...ir import Value
 from ..state import Untraceable
 from ..tracer import Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
 from .conversions import as_array, assigned, concatenated
+from .creation import linspace
 from .integers import as_count, size_of, sizes_of
 from .joining import repeated_along
-from .loops import compute, number, require
-from .views import WHOLE, Indexed, Slice, along, broadcast_to
+from .loops import cast, compute, number, require
+from .views import WHOLE, Indexed, Slice, along, broadcast_to, pick
+
+_STATISTICS: dict[str, Any] = {
+    "maximum": np.max,
+    "minimum": np.min,
+    "mean": np.mean,
+    "median": np.median,
+}
+_MODES = ("constant", "edge", "empty", "linear_ramp", "reflect", "symmetric", "wrap", *_STATISTICS)
+_VALUES_OPTION = {"constant": "constant_values", "linear_ramp": "end_values"}
 
 
 def _pairs(given: Any, rank: int) -> list[list[Any]]:
@@ -24,8 +34,8 @@ def _pairs(given: Any, rank: int) -> list[list[Any]]:
             raise ValueError(f"cannot spread {len(listed)} values over {count}")
         return listed * (count // len(listed))
 
-    if isinstance(given, dict) or rank_of(given) > 2:
-        raise Untraceable("padding given as a dict, or with too many axes")
+    if rank_of(given) > 2:
+        raise Untraceable("padding with too many axes")
     rows = spread(given, rank) if rank_of(given) == 2 else [given] * rank
     return [spread(row, 2) for row in rows]
 
@@ -76,25 +86,51 @@ def _borders(value: Value, axis: int, widths: Sequence[Value], mode: str) -> lis
     return [before if mode == "edge" else _reversed(before, axis), after]
 
 
+def _statistic(value: Value, axis: int, mode: str) -> Value:
+    value = require(value, compute(np.greater, size_of(value, axis), 0))
+    found = _STATISTICS[mode](wrap(value), axis=axis, keepdims=True)
+    return cast(value_of(found.round() if value.dtype.kind in "iu" else found), value.dtype)
+
+
+def _ramps(value: Value, axis: int, widths: Sequence[Value], ends: Sequence[Any]) -> list[Value]:
+    edges = (wrap(pick(value, number(at), axis), Kind.ARRAY) for at in (0, -1))
+    before, after = (
+        value_of(linspace(end[()], edge, wrap(width), False, False, value.dtype, axis))
+        for end, edge, width in zip(ends, edges, widths)
+    )
+    return [before, _reversed(after, axis)]
+
+
+def _is_uniform(array: Any) -> bool:
+    return len({item.tobytes() for item in array.flat}) == 1
+
+
 @rule(np.pad)
 def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
     value, rank = value_of(as_array(array)), rank_of(array)
-    modes = ("constant", "edge", "reflect", "symmetric", "wrap")
-    if mode not in modes or options.keys() - ({"constant_values"} if mode == "constant" else set()):
+    given = options.pop(_VALUES_OPTION.get(mode, ""), 0)
+    is_even = mode in ("reflect", "symmetric") and options == {"reflect_type": "even"}
+    if mode not in _MODES or (options and not is_even):
         raise Untraceable("`pad` in this mode, or with these options")
+    mode = "constant" if mode == "empty" else mode
     if not rank or dtype_of(pad_width).kind != "i":
         raise Untraceable("`pad` of a scalar, or by widths that are not signed integers")
     pairs = enumerate([list(map(as_count, pair)) for pair in _pairs(pad_width, rank)])
     widths = {axis: pair for axis, pair in pairs if set(map(Value.constant_int, pair)) != {0}}
     # NumPy makes an array of the values first, so even a Python int is cast unchecked.
-    given = options.get("constant_values", 0)
     constants = _pairs(wrap(value_of(given), Kind.ARRAY), rank)
-    if mode == "constant" and not rank_of(given):
+    known = value_of(given).array
+    if mode == "constant" and (not rank_of(given) or (known is not None and _is_uniform(known))):
         return wrap(_pad_with(value, widths, assigned(constants[0][0][()], value.dtype)))
     for axis, pair in widths.items():
         if mode == "constant":
             fills = (assigned(fill[()], value.dtype) for fill in constants[axis])
             borders = [broadcast_to(f, _with_sizes(value, axis, w)) for f, w in zip(fills, pair)]
+        elif mode in _STATISTICS:
+            fill = _statistic(value, axis, mode)
+            borders = [broadcast_to(fill, _with_sizes(value, axis, width)) for width in pair]
+        elif mode == "linear_ramp":
+            borders = _ramps(value, axis, pair, constants[axis])
         else:
             borders = _borders(value, axis, pair, mode)
         value = concatenated([borders[0], value, borders[1]], axis)

@@ -15,8 +15,18 @@ from ...ir.types import broadcast_dims
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import Kind, rank_of, rule, value_of, wrap
-from .loops import INT64, cast, check_broadcast, find_loop, number, require_numbers
+from .loops import (
+    INT64,
+    cast,
+    check_broadcast,
+    compute,
+    find_loop,
+    number,
+    require_all,
+    require_numbers,
+)
 from .views import along, contiguous, flattened, moved, with_new_axis
+from .writes import overwrite
 
 
 def _product_type(a: Value, b: Value, transposed: tuple[bool, bool], **_: Any) -> TensorType:
@@ -87,10 +97,22 @@ rule(np.matmul, "__matmul__")(lambda left, right, /: _multiplied(left, right))
 rule("__rmatmul__")(lambda right, left: _multiplied(left, right))
 
 
+@rule("__imatmul__")
+def _multiply_in_place(left: Any, right: Any) -> Any:
+    if rank_of(right) < 2:
+        raise ValueError("in-place matrix multiplication needs a matrix on the right")
+    overwrite(left, value_of(_multiplied(left, right)))
+    return left
+
+
 @rule(np.dot, "dot")
 def _dot(a: Any, b: Any, /) -> Any:
-    if not rank_of(a) or rank_of(b) not in (1, 2):
-        raise Untraceable("`dot` with a scalar, or with more than two axes on the right")
+    arrays = [wrap(value_of(operand), Kind.ARRAY) for operand in (a, b)]
+    if not rank_of(a) or not rank_of(b):
+        product = value_of(arrays[0] * arrays[1])
+        return wrap(require_all(product, compute(np.isfinite, product)))  # BLAS makes 0 of 0 * NaN
+    if rank_of(b) > 2:
+        return wrap(value_of(np.tensordot(*arrays, (-1, -2))))
     return _multiplied(a, b, by_element=rank_of(a) > 2)
 
 

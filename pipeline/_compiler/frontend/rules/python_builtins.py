@@ -13,7 +13,7 @@ from ..tracer import ITEM_KINDS, Kind, Tracer, dtype_of, kind_of, rule, value_of
 from . import weak
 from .arithmetic import truth_of
 from .integers import size_of
-from .loops import BOOL, FLOAT64, cast, compute, require_numbers, select
+from .loops import FLOAT64, cast, require_numbers, select
 
 
 def one_number(operand: Any) -> Value:
@@ -41,17 +41,6 @@ def _length(operand: Any) -> Any:
     if not value.shape:
         raise TypeError("len() of unsized object")
     return wrap(size_of(value, 0), Kind.WEAK)
-
-
-@rule("__round__")
-def _round(operand: Tracer, digits: object = None) -> Any:
-    if digits is not None or kind_of(operand) is Kind.ARRAY:
-        raise Untraceable("`round` with digits, or of an array")
-    value = one_number(operand)
-    if value.dtype == BOOL and kind_of(operand) is Kind.SCALAR:
-        raise TypeError("a NumPy bool cannot be rounded")
-    whole = compute(np.rint, value) if value.dtype.kind == "f" else value
-    return wrap(weak.as_int(whole), Kind.WEAK)
 
 
 def real_type(operand: Tracer) -> type:

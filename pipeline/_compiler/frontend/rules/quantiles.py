@@ -12,7 +12,6 @@ from ..state import Untraceable, lose_c_order
 from ..tracer import (
     RULES,
     Kind,
-    Storage,
     Tracer,
     dtype_of,
     kind_of,
@@ -37,6 +36,7 @@ from .loops import (
     select,
     within,
 )
+from .numpy_calls import call_for_each_row
 from .reductions import all_of, axes_of, count_along, float_dtype, reduced
 from .views import (
     Reshaped,
@@ -211,22 +211,15 @@ for _function in (np.quantile, np.percentile, np.nanquantile, np.nanpercentile):
     RULES[_function] = partial(_quantile, _function)
 
 
-class _Unordered(Storage):
-    """NumPy's order on each side of a partition varies with the CPU, so it is not reproduced."""
-
-    def __getattribute__(self, name: str) -> Any:
-        if name == "value":
-            raise Untraceable("a value of `partition` other than the `kth`; use `np.sort`")
-        return super().__getattribute__(name)
-
-
 class _Partitioned(Tracer):
-    """The result of `np.partition`, of which only `[kth]` along its axis can be read."""
+    """The order on each side of the `kth` value varies with the CPU, so only a call of NumPy can
+    give it. That call goes unused if nothing but `[kth]` is read."""
 
     __slots__ = ("_traced_axis", "_traced_kth", "_traced_lines")
 
-    def __init__(self, value: Value, kth: Value, axis: int) -> None:
-        super().__init__(_Unordered(value), Kind.ARRAY)
+    def __init__(self, whole: Tracer, value: Value, kth: Value, axis: int) -> None:
+        super().__init__(whole._traced_storage, Kind.ARRAY)
+        self._traced_storage.freeze("the result of `partition`; `.copy()` it first")
         self._traced_lines, self._traced_kth, self._traced_axis = moved(value, axis, -1), kth, axis
 
     def __getitem__(self, index: Any) -> Any:
@@ -256,9 +249,7 @@ class _Partitioned(Tracer):
 def _partition(a: Any, kth: Any, axis: int | None = -1) -> Any:
     value, at = flat_or_along(value_of(a), axis)
     require_numbers(value.dtype)
-    return _Partitioned(value, as_index(kth), at)
+    return _Partitioned(call_for_each_row(np.partition, a, kth, axis), value, as_index(kth), at)
 
 
-@rule(np.argpartition, "argpartition", "partition")
-def _unordered(*args: Any, **kwargs: Any) -> Any:
-    raise Untraceable("the order that a partition gives varies with the CPU; use a sort")
+rule("argpartition")(partial(call_for_each_row, np.argpartition))

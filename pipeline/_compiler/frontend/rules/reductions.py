@@ -5,7 +5,6 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...._runtime.core import leaves, program
 from ...._types.spec import DType
@@ -13,7 +12,8 @@ from ...ir import Op, TensorType, Value
 from ...ir.ops import TRANSPOSE, Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
-from ..tracer import RULES, Kind, dtype_of, is_array, rank_of, rule, value_of, wrap
+from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, wrap
+from .axes import normalize_axis_index, normalize_axis_tuple
 from .conversions import as_mask, assigned, numeric_dtype
 from .integers import size_of, sizes_of
 from .loops import (
@@ -282,13 +282,13 @@ def _variance(
     where: Any = True,
 ) -> Any:
     axes, value, working = axes_of(a, axis), value_of(a), float_dtype(a, dtype)
-    if type(ddof) is not int:
-        raise Untraceable("a `ddof` that is not a plain integer")
+    if isinstance(ddof, Tracer) or ddof != int(ddof):
+        raise Untraceable("a `ddof` that is not a constant whole number")
     count, zero = count_along(value, axes, where), number(0, working)
     mean = cast(_average(_masked(cast(value, working), where, zero), axes, count), working)
     deviations = compute(np.subtract, value, value_of(reduction_result(mean, axes, True)))
     squares = _masked(cast(compute(np.multiply, deviations, deviations), working), where, zero)
-    degrees = compute(np.maximum, compute(np.subtract, count, ddof), 0)
+    degrees = compute(np.maximum, compute(np.subtract, count, int(ddof)), 0)
     return reduction_result(cast(_average(squares, axes, degrees), working), axes, keepdims)
 
 

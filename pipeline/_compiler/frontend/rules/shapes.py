@@ -6,7 +6,6 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir import Value
 from ..state import Untraceable, lose_c_order
@@ -24,9 +23,11 @@ from ..tracer import (
     view_of,
     wrap,
 )
+from .axes import normalize_axis_index, normalize_axis_tuple
 from .conversions import as_array, in_c_order
 from .integers import as_index, as_sizes, require_sizes, size_of, sizes_of
 from .loops import check_broadcast, compute, number, require, select
+from .memory import packed
 from .switch import switch
 from .views import WHOLE, Broadcast, Entry, Indexed, Reshaped, Slice, Transposed, flattened
 
@@ -77,11 +78,13 @@ rule(np.matrix_transpose, ".mT")(lambda array: _swap_axes(array, -1, -2))
 @rule(np.moveaxis)
 def _move_axis(array: Any, source: Any, destination: Any) -> Any:
     labelled = np.empty(tuple(range(rank_of(array))))  # each size is its axis's number
+    source, destination = (normalize_axis_tuple(x, labelled.ndim) for x in (source, destination))
     return _transpose(array, np.moveaxis(labelled, source, destination).shape)
 
 
 @rule(np.rollaxis)
 def _roll_axis(a: Any, axis: int, start: int = 0) -> Any:
+    axis = normalize_axis_index(axis, rank_of(a))
     return _transpose(a, np.rollaxis(np.empty(tuple(range(rank_of(a)))), axis, start).shape)
 
 
@@ -94,11 +97,13 @@ def _expand_dims(array: Any, axis: Any) -> Any:
     )
 
 
+def missing_axes(rank: int, own: int) -> tuple[int, ...]:
+    """Where `np.atleast_1d` and its like add axes."""
+    return {(3, 1): (0, 2), (3, 2): (2,)}.get((rank, own), tuple(range(rank - own)))
+
+
 def at_least(rank: int, array: Any) -> Any:
-    """`np.atleast_1d` and its like."""
-    missing = {(3, 1): (0, 2), (3, 2): (2,)}.get(
-        (rank, rank_of(array)), tuple(range(rank - rank_of(array)))
-    )
+    missing = missing_axes(rank, rank_of(array))
     return _expand_dims(array, missing) if missing else as_array(array)
 
 
@@ -135,6 +140,10 @@ def _squeeze(array: Any, axis: Any = None) -> Any:
     return view_of(
         as_array(array), Indexed(tuple(zero if i in gone else WHOLE for i in range(len(shape))))
     )
+
+
+if hasattr(np, "unstack"):  # since NumPy 2.1
+    rule(np.unstack)(lambda x, /, *, axis=0: tuple(_move_axis(x, axis, 0)))
 
 
 @rule(np.flip)
@@ -197,7 +206,12 @@ def _reshape(array: Any, shape: Any, order: str = "C") -> Any:
 
 
 rule(np.reshape)(lambda array, /, shape, order="C": _reshape(array, shape, order))
-rule(np.ravel, "ravel")(lambda array, order="C": _reshape(array, -1, order))
+
+
+@rule(np.ravel, "ravel")
+def _ravel(array: Any, order: str = "C") -> Any:
+    array = _transpose(as_array(array)) if _is_fortran(order) else as_array(array)
+    return _reshape(array, -1) if is_c_order(array) else packed(array, flattened(value_of(array)))
 
 
 @rule("reshape")

@@ -4,13 +4,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir import Op, TensorType
 from ...ir.ops import as_dims
 from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import rank_of, rule, value_of, wrap
+from .axes import normalize_axis_index, normalize_axis_tuple
 from .conversions import as_array, in_c_order
 from .loops import FLOAT32, FLOAT64, INT64, cast, number, require, require_numbers
 from .python_builtins import one_number

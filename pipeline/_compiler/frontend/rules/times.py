@@ -21,6 +21,7 @@ from ..tracer import (
     value_of,
     wrap,
 )
+from .axes import normalize_axis_index
 from .loops import BOOL, FLOAT64, cast, compute, elementwise, find_loop, number, require_all, select
 from .time_units import NOT_A_TIME, cast_time, counts_of
 from .views import Slice, along
@@ -94,7 +95,7 @@ def _where(condition: Any, yes: Any, no: Any, /) -> Any:
 @_rule(np.diff)
 def _diff(a: Any, *, axis: int = -1) -> Any:
     value, rank = value_of(a), rank_of(a)
-    at = np.lib.array_utils.normalize_axis_index(axis, rank)
+    at = normalize_axis_index(axis, rank)
     parts = (
         along(at, part, rank).get(value) for part in (Slice(number(1)), Slice(None, number(-1)))
     )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from ...._runtime.core import program
 from ... import ir
@@ -14,6 +13,7 @@ from ...ir import Op, TensorType, Value, ops
 from ...ir.graph import INPUT
 from ..emit import emit_one
 from ..state import Untraceable, lose_c_order
+from .axes import normalize_axis_index
 from .integers import sizes_of
 from .loops import check_broadcast
 
@@ -88,7 +88,7 @@ class Indexed:
     """A basic index, with an entry for each axis of the array."""
 
     entries: tuple[Entry, ...]
-    is_writable = True
+    is_writable = keeps_axis_order = True
 
     @property
     def keeps_c_order(self) -> bool:
@@ -184,7 +184,7 @@ class Transposed:
     def keeps_c_order(self) -> bool:
         return list(self.axes) == sorted(self.axes)
 
-    changes_nothing = keeps_c_order
+    changes_nothing = keeps_axis_order = keeps_c_order
 
     def get(self, base: Value) -> Value:
         return base if self.keeps_c_order else emit_one(ops.TRANSPOSE, base, axes=self.axes)
@@ -224,7 +224,8 @@ class Reshaped:
     """One size may be negative."""
 
     sizes: tuple[Value, ...]
-    keeps_c_order, may_reverse, is_writable = True, False, True
+    keeps_c_order = keeps_axis_order = is_writable = True
+    may_reverse = False
 
     def get(self, base: Value) -> Value:
         wanted: Any = [size.constant_int() for size in self.sizes]
@@ -268,7 +269,7 @@ def broadcast_to(value: Value, sizes: Sequence[Value]) -> Value:
 @dataclass(frozen=True)
 class Broadcast:
     sizes: tuple[Value, ...]
-    keeps_c_order = may_reverse = is_writable = False
+    keeps_c_order = keeps_axis_order = may_reverse = is_writable = False
 
     def get(self, base: Value) -> Value:
         lose_c_order()
