@@ -12,6 +12,7 @@ LAYERS = [
     ["pipeline/_runtime/iterators"],
     ["pipeline/_runtime/core"],
     ["pipeline/_base"],
+    ["csrc/kernels/foreign"],
     [f"csrc/kernels/{name}" for name in ("array", "audio", "image", "random", "records", "text")],
     ["csrc/program"],
     ["csrc/formats"],

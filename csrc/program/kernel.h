@@ -88,6 +88,11 @@ void pl_fall_back_all_for_memory(pl_call *call);
 
 /* True if all active rows of the column have one shape. */
 bool pl_has_one_shape(const pl_call *call, const pl_column *column);
+static inline bool pl_inputs_have_one_shape(const pl_call *call) {
+    for (int i = 0; i < call->inputs; i++)
+        if (!pl_has_one_shape(call, call->in[i])) return false;
+    return true;
+}
 
 /* Processes `rows` rows from `row` on. To fall back, it sets the error and returns false. */
 typedef bool pl_rows_kernel(pl_call *call, int64_t row, int64_t rows);

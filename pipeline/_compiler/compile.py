@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from .._runtime.core.program import Program, RowIndex
+from .._runtime.core.row_callback import RowCallback
 from .._types.spec import Spec
 from . import ir
 from .codegen.encode import encode
@@ -66,6 +67,8 @@ def compile_functions(
     ):
         row_index = None
     program = encode(graph.body, spec, structure, report, optimized=optimized, row_index=row_index)
+    names = (each.name for each in program.callbacks if isinstance(each, RowCallback))
+    report.library_calls = tuple(dict.fromkeys(names))
     for traced, _ in functions if ir.large_reads.count != large_reads else ():
         traced.guard.note_large_read()
     return Compiled(program, report.notes(), row_index is not None)

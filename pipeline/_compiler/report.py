@@ -11,6 +11,8 @@ class Report:
     pads_only_crop: bool = False
     #: The names of the loops in each fusion group that gives an array.
     fused_loops: tuple[tuple[str, ...], ...] = ()
+    #: The functions of other libraries that it calls for each row.
+    library_calls: tuple[str, ...] = ()
 
     def notes(self) -> tuple[str, ...]:
         """As `explain()` prints it. Only the longest fusion group is named."""
@@ -19,5 +21,6 @@ class Report:
             *(f"parses {kept} of {total} features" for kept, total in self.pruned_parsers),
             *["decodes only the crop"] * self.decodes_only_crop,
             *["pads only the crop"] * self.pads_only_crop,
+            *[f"calls {', '.join(self.library_calls)}"] * bool(self.library_calls),
             *[f"fuses {', '.join(longest)}"] * (len(longest) > 1),
         )

@@ -1,5 +1,6 @@
-"""OpenCV's pure functions. None draws at random, draws on an image, or reads or writes a file."""
+"""OpenCV's pure functions. None draws at random, or reads or writes a file."""
 
+import math
 import re
 import sys
 from functools import partial
@@ -10,153 +11,95 @@ import numpy as np
 
 from .._compiler.frontend.copies import unproxy
 from .._compiler.frontend.proxies import Proxy
-from .._compiler.frontend.rules.pure_calls import pure_call
-from .._compiler.frontend.rules.writes import overwrite
+from .._compiler.frontend.rules.pure_calls import (
+    Output,
+    array_result,
+    fill_by_call,
+    is_traced_array,
+    pure_call,
+)
+from .._compiler.frontend.rules.samples import Sizes
+from .._compiler.frontend.rules.views import WHOLE, Indexed, Slice
 from .._compiler.frontend.state import Untraceable
 from .._compiler.frontend.tracer import Tracer, is_c_order, value_of
 from .._compiler.frontend.translations import Translation, translator
-from .._compiler.ir import TensorType
+from .._runtime.core.row_callback import TARGET
 
-#: Each pixel of `dst` depends only on that pixel of the arguments, so `dst` may be one of them.
-_POINTWISE = [
-    "LUT",
-    "absdiff",
-    "add",
-    "addWeighted",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "convertScaleAbs",
-    "cvtColor",
-    "divide",
-    "equalizeHist",
-    "exp",
-    "log",
-    "max",
-    "min",
-    "multiply",
-    "pow",
-    "sqrt",
-    "subtract",
-]
-_FIXED_SIZES = [
-    "Canny",
-    "GaussianBlur",
-    "HuMoments",
-    "Laplacian",
-    "PSNR",
-    "Rodrigues",
-    "Scharr",
-    "Sobel",
-    "adaptiveThreshold",
-    "applyColorMap",
-    "arcLength",
-    "bilateralFilter",
-    "blur",
-    "boundingRect",
-    "boxFilter",
-    "boxPoints",
-    "calcBackProject",
-    "calcHist",
-    "cartToPolar",
-    "compare",
-    "compareHist",
-    "connectedComponents",
-    "contourArea",
-    "convertMaps",
-    "copyMakeBorder",
-    "cornerHarris",
-    "cornerMinEigenVal",
-    "countNonZero",
-    "dct",
-    "demosaicing",
-    "determinant",
-    "dft",
-    "dilate",
-    "distanceTransform",
-    "erode",
-    "extractChannel",
-    "fastNlMeansDenoising",
-    "fastNlMeansDenoisingColored",
-    "filter2D",
-    "flip",
-    "getAffineTransform",
-    "getDerivKernels",
-    "getGaborKernel",
-    "getGaussianKernel",
-    "getOptimalDFTSize",
-    "getPerspectiveTransform",
-    "getRectSubPix",
-    "getRotationMatrix2D",
-    "getStructuringElement",
-    "hconcat",
-    "idct",
-    "idft",
-    "inRange",
-    "initUndistortRectifyMap",
-    "integral",
-    "invert",
-    "invertAffineTransform",
-    "magnitude",
-    "matchTemplate",
-    "mean",
-    "meanStdDev",
-    "medianBlur",
-    "merge",
-    "minAreaRect",
-    "minMaxLoc",
-    "moments",
-    "morphologyEx",
-    "norm",
-    "normalize",
-    "perspectiveTransform",
-    "phase",
-    "polarToCart",
-    "pyrDown",
-    "pyrUp",
-    "reduce",
-    "remap",
-    "repeat",
-    "resize",
-    "rotate",
-    "sepFilter2D",
-    "split",
-    "sqrBoxFilter",
-    "sumElems",
-    "threshold",
-    "transform",
-    "transpose",
-    "undistort",
-    "vconcat",
-    "warpAffine",
-    "warpPerspective",
-]
-_VARYING_SIZES = ["approxPolyDP", "connectedComponentsWithStats", "convexHull", "imencode"]
-_PURE = {*_POINTWISE, *_FIXED_SIZES, *_VARYING_SIZES}
+#: Unless it has a `mask`, each sets all of `dst`, which is its only result.
+_FILLING = """
+    GaussianBlur LUT Laplacian Scharr Sobel absdiff adaptiveThreshold add addWeighted applyColorMap
+    bilateralFilter bitwise_and bitwise_not bitwise_or bitwise_xor blur boxFilter compare
+    convertScaleAbs copyMakeBorder cvtColor dilate divide equalizeHist erode exp extractChannel
+    filter2D flip hconcat inRange log max medianBlur merge min morphologyEx multiply normalize pow
+    pyrDown pyrUp remap resize rotate sepFilter2D sqrt subtract transform transpose vconcat
+    warpAffine warpPerspective
+"""
+_DRAWING = """
+    arrowedLine circle drawContours drawMarker ellipse fillConvexPoly fillPoly line polylines
+    putText rectangle
+"""
+_OTHERS = """
+    Canny HuMoments PSNR Rodrigues accumulate accumulateWeighted arcLength blendLinear boundingRect
+    boxPoints calcBackProject calcHist cartToPolar compareHist connectedComponents contourArea
+    convertMaps copyTo cornerHarris cornerMinEigenVal countNonZero dct demosaicing determinant dft
+    distanceTransform eigen fastNlMeansDenoising fastNlMeansDenoisingColored flipND gemm
+    getAffineTransform getDerivKernels getGaborKernel getGaussianKernel getPerspectiveTransform
+    getRectSubPix getRotationMatrix2D getStructuringElement idct idft initUndistortRectifyMap
+    inpaint insertChannel integral invert invertAffineTransform magnitude matchTemplate mean
+    meanStdDev minAreaRect minEnclosingCircle minMaxLoc moments mulSpectrums norm
+    getOptimalDFTSize perspectiveTransform phase pointPolygonTest polarToCart
+    pyrMeanShiftFiltering reduce repeat scaleAdd solve split sqrBoxFilter stackBlur sumElems
+    threshold undistort warpPolar
+"""
+_OF_THE_DATA = "approxPolyDP connectedComponentsWithStats convexHull findNonZero imencode"
+_FUNCTIONS = {
+    **dict.fromkeys(f"{_FILLING} {_DRAWING} {_OTHERS}".split(), Sizes.PROPORTIONAL),
+    **dict.fromkeys(_OF_THE_DATA.split(), Sizes.OF_THE_DATA),
+}
 #: The only place that says which parameters are results: `blur(src, ksize[, dst]) -> dst`.
 _SIGNATURE = re.compile(r"^(\w+)\((.*)\) -> (.*)")
+#: To copy a result with fewer values costs less than to pass `dst`.
+_FEWEST_FILLED = 4096
+
+
+def _is_region_of_interest(array: Tracer) -> bool:
+    """Whether it is whole pixels in rows, of an array in C order. OpenCV writes to no other."""
+
+    def cuts_region(view: object) -> bool:
+        entries = view.entries if isinstance(view, Indexed) else (None,)
+        is_dense = all(isinstance(x, Slice) and x.known_step == 1 for x in entries[:2])
+        return is_dense and all(entry == WHOLE for entry in entries[2:])
+
+    views = array._traced_views
+    return array._traced_storage.is_c_order and all(map(cuts_region, views))
+
+
+def _is_worth_filling(result: Any) -> bool:
+    shape = value_of(result).shape if is_traced_array(result) else ()
+    is_image = len(shape) >= 2 and 1 not in shape and value_of(result).memory is None
+    return is_image and math.prod(size or 0 for size in shape) >= _FEWEST_FILLED
 
 
 def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: Any) -> Any:
     own, parameters, results = signature[1], re.findall(r"\w+", signature[2]), signature[3]
     name, args, kwargs = f"cv2.{own}", unproxy(list(given)), unproxy(keywords)
     bound = {**dict(zip(parameters, args)), **kwargs}
-    targets = [each for each in results.split(", ") if isinstance(bound.get(each), Tracer)]
-    if not targets:
-        return pure_call(function, name, args, kwargs, sizes_vary=own in _VARYING_SIZES)
-    target = bound[targets[0]]
-    if own not in _POINTWISE or bound.get("mask") is not None or not is_c_order(target):
-        raise Untraceable(f"`{name}` with `{targets[0]}`; pass None, and use the result")
-    if "dst" in kwargs:
-        kwargs["dst"] = None
+    written = [bound[each] for each in results.split(", ") if each in bound]
+    target, *others = [*filter(is_traced_array, written)] or [None]
+    if others:
+        raise Untraceable(f"`{name}` that writes to several arrays; use its results instead")
+    if target is not None and not (is_c_order(target) or _is_region_of_interest(target)):
+        raise Untraceable(f"`{name}` writes to an array that may not be contiguous; `.copy()` it")
+    result = pure_call(function, name, args, kwargs, _FUNCTIONS[own], target=target)
+    fills = own in _FILLING.split() and bound.get("dst") is bound.get("mask") is None
+    if not (fills and _is_worth_filling(result)):
+        return result
+    if "dst" in parameters[: len(args)]:
+        args[parameters.index("dst")] = TARGET
     else:
-        args[parameters.index("dst")] = None
-    old, new = value_of(target), value_of(pure_call(function, name, args, kwargs))
-    if (old.dtype, old.rank) != (new.dtype, new.rank):
-        raise Untraceable(f"`{name}` with a `dst` of another type; pass None, and use the result")
-    overwrite(target, new)
-    return target
+        kwargs["dst"] = TARGET
+    output = Output(result.dtype, result.shape, is_returned=True)
+    return fill_by_call(function, name, args, kwargs, output)
 
 
 def _decode(buf: Any, flags: Any) -> Any:
@@ -165,7 +108,7 @@ def _decode(buf: Any, flags: Any) -> Any:
     shapes = {cv2.IMREAD_GRAYSCALE: (None, None), cv2.IMREAD_COLOR: (None, None, 3)}
     if type(flags) is not int or flags not in shapes:
         raise Untraceable("`cv2.imdecode` is native only with IMREAD_COLOR or IMREAD_GRAYSCALE")
-    result = TensorType(np.dtype(np.uint8), shapes[flags])
+    result = array_result(np.dtype(np.uint8), shapes[flags])
     return pure_call(cv2.imdecode, "cv2.imdecode", (unproxy(buf), flags), {}, result=result)
 
 
@@ -178,7 +121,9 @@ def _create_clahe(*args: Any, **kwargs: Any) -> Proxy:
     settings = unproxy((args, kwargs))
 
     def apply(image: Any, /) -> Any:
-        return pure_call(_equalize, "cv2.CLAHE.apply", (*settings, unproxy(image)), {})
+        return pure_call(
+            _equalize, "cv2.CLAHE.apply", (*settings, unproxy(image)), {}, Sizes.PROPORTIONAL
+        )
 
     def read(attribute: str) -> Proxy:
         if attribute != "apply":
@@ -195,6 +140,6 @@ def _find(function: Any) -> Translation | None:
     name, signature = function.__name__, _SIGNATURE.match(function.__doc__ or "")
     if vars(cv2).get(name) is not function or not signature or signature[1] != name:
         return None
-    if name in _PURE:
+    if name in _FUNCTIONS:
         return partial(_call, function, signature)
     return {"createCLAHE": _create_clahe, "imdecode": _decode}.get(name)

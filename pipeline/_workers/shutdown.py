@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from .._base.weak import WeakValues
+from .._runtime.core.row_callback import await_calls
 from .._runtime.iterators.cursor import Cursor
 
 _SECONDS_TO_STOP = 1.0
@@ -23,6 +24,7 @@ def _stop_all() -> None:
     deadline = time.monotonic() + _SECONDS_TO_STOP
     for cursor in cursors:
         cursor._await_idle(max(0.0, deadline - time.monotonic()))
+    await_calls()
     for action in exit_hooks:
         action()
 

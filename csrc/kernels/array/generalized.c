@@ -1,14 +1,7 @@
-/* The inner loop of a generalised ufunc, over a stack of vectors or matrices.
+#include "kernels/array/generalized.h"
 
-   Inputs: the arrays, whose stacks broadcast to the first one's; which of two loops to run; and the
-   size of each core axis. Parameters: the two loops, each with its data; whether an invalid
-   operation fails the row; the number of arrays; and for each array and result, the number of its
-   core axes and which those are. */
 #include <fenv.h>
 
-#include "program/kernel.h"
-
-enum { MOST_OPERANDS = 4, MOST_CORE_AXES = 2, MOST_SIZES = 3 };
 enum { CAN_FAIL = 4, ARRAYS, CORES };
 
 typedef struct {
@@ -16,17 +9,17 @@ typedef struct {
     void *data;
     int operands;
     int outer; /* the axes of the stack that the loop does not cover */
-    pl_view views[MOST_OPERANDS];
-    intptr_t sizes[1 + MOST_SIZES], steps[MOST_OPERANDS * (1 + MOST_CORE_AXES)];
+    pl_view views[PL_GUFUNC_OPERANDS];
+    intptr_t sizes[1 + PL_GUFUNC_CORE_AXES], steps[PL_GUFUNC_OPERANDS + PL_GUFUNC_CORE_AXES];
 } invocation;
 
 static void run(invocation *v, int axis, char **args) {
-    if (axis == v->outer) {
+    if (axis >= PL_MIN(v->outer, PL_MAX_RANK)) { /* the second bound is for GCC's analysis */
         v->loop(args, v->sizes, v->steps, v->data);
         return;
     }
     for (int64_t at = 0; at < v->views[0].shape[axis]; at++) {
-        char *next[MOST_OPERANDS];
+        char *next[PL_GUFUNC_OPERANDS];
         for (int i = 0; i < v->operands; i++) next[i] = args[i] + at * v->views[i].strides[axis];
         run(v, axis + 1, next);
     }
@@ -71,19 +64,21 @@ static bool bind_operands(invocation *v, pl_call *call, int64_t row, int stacked
     return true;
 }
 
-static bool run_row(pl_call *call, int64_t row) {
+bool pl_generalized_row(pl_call *call, int64_t row) {
     int arrays = (int)call->params[ARRAYS].i;
     int stacked = call->in[0]->type.rank - (int)call->params[CORES].i;
     const pl_word *loop = call->params + (pl_input_int(call, arrays, row) ? 2 : 0);
-    invocation v = {.loop = (pl_loop *)(uintptr_t)loop[0].i,
-                    .data = (void *)(uintptr_t)loop[1].i,
-                    .operands = arrays + call->outputs};
+    invocation v; /* not cleared, as most of it goes unused */
+    v.loop = (pl_loop *)(uintptr_t)loop[0].i;
+    v.data = (void *)(uintptr_t)loop[1].i;
+    v.operands = arrays + call->outputs;
+    memset(v.steps, 0, PL_GUFUNC_OPERANDS * sizeof *v.steps);
     for (int i = arrays + 1; i < call->inputs; i++)
         v.sizes[i - arrays] = pl_input_int(call, i, row);
     if (!bind_operands(&v, call, row, stacked)) return false;
     if (!pl_count(v.views[0].shape, 0, stacked)) return true;
     merge_axes(&v, stacked);
-    char *args[MOST_OPERANDS];
+    char *args[PL_GUFUNC_OPERANDS];
     for (int i = 0; i < v.operands; i++) args[i] = v.views[i].data;
     bool can_fail = call->params[CAN_FAIL].i;
     if (can_fail && fetestexcept(FE_INVALID)) feclearexcept(FE_INVALID);
@@ -94,5 +89,5 @@ static bool run_row(pl_call *call, int64_t row) {
 
 PL_KERNEL(generalized_loop) {
     PL_EACH_ROW(call, row)
-        if (!run_row(call, row)) pl_fall_back(call, row);
+        if (!pl_generalized_row(call, row)) pl_fall_back(call, row);
 }

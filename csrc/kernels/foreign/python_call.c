@@ -1,9 +1,34 @@
 /* Calls a pure Python function for each row of a block. Parameter: a pl_row_callback. */
 #include "kernels/foreign/python_call.h"
 
-PL_KERNEL(python_call) {
+#include "kernels/array/edit.h"
+
+static void call_python(pl_call *call) {
     const pl_row_callback *python = call->params[0].p;
-    call->one_shape = true;
-    for (int i = 0; i < call->inputs; i++) call->one_shape &= pl_has_one_shape(call, call->in[i]);
     python->call(python->function, call);
+}
+
+PL_KERNEL(python_call) {
+    call->one_shape = pl_inputs_have_one_shape(call);
+    call_python(call);
+}
+
+/* The function changes its first result, which starts as the first input. */
+PL_KERNEL(python_update) {
+    pl_edit_begin(call);
+    PL_EACH_ROW(call, row)
+        if (!pl_edit_rows(call, row, 1, &(pl_view){0})) pl_fall_back(call, row);
+    call_python(call);
+}
+
+/* The function sets all of its result, whose sizes are the last inputs. */
+PL_KERNEL(python_fill) {
+    int rank = call->out[0]->type.rank;
+    PL_EACH_ROW(call, row) {
+        int64_t shape[PL_MAX_RANK];
+        for (int axis = 0; axis < rank; axis++)
+            shape[axis] = pl_input_int(call, call->inputs - rank + axis, row);
+        pl_output(call, 0, row, shape);
+    }
+    call_python(call);
 }

@@ -64,7 +64,7 @@ def readers_first(uses: Uses) -> list[Call]:
 def earlier_versions(uses: Uses, outputs: Mapping[Value, int]) -> Iterator[tuple[Value, int]]:
     """The arrays that become an output by writes, and so can live in its memory from the start."""
     for value, number in outputs.items():
-        while value.node.op.updates_input and value.node in uses.positions:
+        while value.node.op.updates_input and not value.slot and value.node in uses.positions:
             write, value = uses.positions[value.node], value.node.inputs[0]
             readers = list(uses.through_views(value))
             others = [uses.nodes[at] for at in readers if at < write]

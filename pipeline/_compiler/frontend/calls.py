@@ -11,7 +11,7 @@ from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
-from .rules.numpy_calls import is_pure_numpy
+from .rules.numpy_calls import call_numpy, is_pure_numpy
 from .rules.python_builtins import OVER_ITEMS, real_type
 from .state import Untraceable, is_given_proxies, is_traceable
 from .tracer import RULES, Kind, Tracer, apply_rule, contains_tracer, value_of, wrap
@@ -82,7 +82,7 @@ def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if needs_rule or not (is_ufunc or function in allowlist.on_constants()):
         if is_ufunc:
             return apply_ufunc(function, *args, **kwargs)
-        return apply_rule(function, *args, **kwargs)
+        return call_numpy(function, *args, **kwargs)
     return _constant_result(function(*real_args, **real_kwargs))
 
 

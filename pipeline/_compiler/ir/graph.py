@@ -46,7 +46,7 @@ class Op:
     effect: Effect | None = None
     #: The result shares the memory of the first input.
     is_view: bool = False
-    #: The result is the first input with a part changed, so it may reuse that memory.
+    #: The first result is the first input with a part changed, so it may reuse that memory.
     updates_input: bool = False
     #: Gives the kernel's parameters from the attributes, where those are laid out differently.
     parameters: Callable[..., tuple[Any, ...]] | None = None

@@ -438,6 +438,7 @@ cdef extern from "kernels/foreign/python_call.h" nogil:
         int inputs, outputs
         const pl_column **given "in"
         pl_column **out
+        pl_run *run
     void pl_fall_back(pl_call *call, int64_t row)
     void pl_fall_back_all(pl_call *call)
     void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape)

@@ -3,6 +3,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+from .callback import Callback
 from .structure import Layout
 from .writer import Constant
 
@@ -33,6 +34,7 @@ class RowIndex:
 @final
 class Program:
     address: int
+    callbacks: list[Callback]
     def __init__(
         self,
         code: NDArray[np.int64],

@@ -73,7 +73,7 @@ cdef class Program:
                  Layout input_layout not None, list input_shapes, Layout output_layout not None,
                  pointed_at, RowIndex row_index=None):
         self.kept = (code, input_layout, output_layout, pointed_at, row_index)
-        self.calls_python = any([isinstance(thing, Callback) for thing in pointed_at])
+        self.calls_python = bool(self.callbacks)
         self.constants = chunk_of_constants(constants)
         self.expected = c.pl_chunk_new(<void *>input_layout, len(input_shapes), 0)
         self.native.outputs = len(output_layout.dtypes)
@@ -104,6 +104,17 @@ cdef class Program:
     @property
     def address(self):
         return <uintptr_t>&self.native
+
+    @property
+    def callbacks(self):
+        """The Python functions that it calls, itself or through an inner program."""
+        found = []
+        for thing in self.kept[3]:
+            if isinstance(thing, Program):
+                found += thing.callbacks
+            elif isinstance(thing, Callback):
+                found.append(thing)
+        return found
 
     cdef bint accepts(self, const c.pl_chunk *chunk) noexcept nogil:
         if not c.pl_chunk_matches(self.expected, chunk):

@@ -5,6 +5,8 @@ import numpy as np
 
 from .callback import Callback
 
+TARGET: object
+
 @final
 class Placeholder:
     index: int
@@ -23,15 +25,18 @@ class Placeholder:
 
 @final
 class RowCallback(Callback):
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    name: str
     result: Any
+    target_dtype: np.dtype[Any] | None
     def __init__(
         self,
         function: Callable[..., Any],
+        name: str,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         result: Any,
+        target_dtype: np.dtype[Any] | None,
     ) -> None: ...
 
+def await_calls() -> None: ...
 def exception_check_address() -> int: ...

@@ -9,12 +9,14 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_Clear, PyErr_SetInterrupt
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport int64_t, uintptr_t
 
 from . cimport c
+from .atomic cimport add_ordered
 from .callback cimport Callback
+from .run cimport Run
 
 cnp.import_array()
 
@@ -42,20 +44,50 @@ cdef enum:
     WORTH_RELEASING_THE_GIL = 512 << 10
     # In nanoseconds. Threads that make shorter calls lose more in passing the GIL than they gain.
     SHORT_CALL = 40_000
+    POLL_INTERVAL = 1_000_000
 
+cdef int64_t LONGEST_WAIT = 30_000_000_000
+
+#: In a template, it stands for the array that the function writes to: the kernel's first result.
+TARGET = object()
+cdef object _TARGET = TARGET
 # Native arithmetic gives no floating-point warnings, on whichever thread it runs.
 cdef object _quiet = contextvars.Context()
 _quiet.run(np.seterr, all="ignore")
-cdef object _short_calls_lock
+cdef object _short_calls_lock = threading.RLock()
+# The threads that are inside a library, and those that are about to fork. Both are atomic.
+cdef int64_t _callers = 0, _forkers = 0
 
 
-def _new_lock():
-    global _short_calls_lock
-    _short_calls_lock = threading.RLock()
+def await_calls():
+    """Waits for the calls in progress.
+
+    At exit, Python ends a thread that asks for the GIL, which aborts the process if that thread is
+    in C++. A fork would leave the library's locks held in the child.
+    """
+    cdef int64_t deadline = c.pl_now() + LONGEST_WAIT
+    while add_ordered(&_callers, 0) > 0 and c.pl_now() < deadline:
+        with nogil:
+            c.pl_sleep(POLL_INTERVAL)
+        PyErr_CheckSignals()
 
 
-_new_lock()
-os.register_at_fork(after_in_child=_new_lock)
+def _before_fork():
+    add_ordered(&_forkers, 1)
+    await_calls()
+
+
+def _after_fork_in_parent():
+    add_ordered(&_forkers, -1)
+
+
+def _after_fork_in_child():
+    global _callers, _forkers, _short_calls_lock
+    _callers, _forkers, _short_calls_lock = 0, 0, threading.RLock()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent,
+                    after_in_child=_after_fork_in_child)
 
 
 @cython.final
@@ -73,15 +105,18 @@ cdef class Placeholder:
         self.index, self.kind, self.dtype, self.shape, self.order = index, kind, dtype, shape, order
 
 
-cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
-    cdef const c.pl_column *column = call.given[wanted.index]
+cdef object _view(const c.pl_column *column, int64_t row, cnp.dtype dtype, int flags):
     cdef const c.pl_view *view = c.pl_cell_view(column, row)
-    cdef char *data = c.pl_cell_data(column, row)
+    Py_INCREF(dtype)  # the new array steals it
+    return PyArray_NewFromDescr(cnp.ndarray, dtype, column.type.rank, <cnp.npy_intp *>view.shape,
+                                <cnp.npy_intp *>view.strides, c.pl_cell_data(column, row), flags,
+                                NULL)
+
+
+cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
     if wanted.kind is cnp.ndarray:
-        Py_INCREF(wanted.dtype)  # the new array steals it
-        return PyArray_NewFromDescr(cnp.ndarray, wanted.dtype, column.type.rank,
-                                    <cnp.npy_intp *>view.shape, <cnp.npy_intp *>view.strides, data,
-                                    0, NULL)
+        return _view(call.given[wanted.index], row, wanted.dtype, 0)
+    cdef char *data = c.pl_cell_data(call.given[wanted.index], row)
     if wanted.kind is bytes:
         return PyBytes_FromStringAndSize((<c.pl_item *>data).data, (<c.pl_item *>data).size)
     if wanted.kind is int:
@@ -93,16 +128,16 @@ cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
     return PyArray_Scalar(data, wanted.dtype, NULL)
 
 
-cdef object _filled(object template, const c.pl_call *call, int64_t row):
+cdef object _filled(object template, object target, const c.pl_call *call, int64_t row):
     cdef object kind = type(template)
     if kind is Placeholder:
         return _argument(<Placeholder>template, call, row)
     if kind is tuple or kind is list:
-        items = [_filled(item, call, row) for item in template]
+        items = [_filled(item, target, call, row) for item in template]
         return items if kind is list else tuple(items)
     if kind is dict:
-        return {key: _filled(item, call, row) for key, item in (<dict>template).items()}
-    return template
+        return {key: _filled(item, target, call, row) for key, item in (<dict>template).items()}
+    return target if template is _TARGET else template
 
 
 cdef bint _store_array(Placeholder wanted, cnp.ndarray array, c.pl_call *call,
@@ -130,7 +165,10 @@ cdef bint _store_array(Placeholder wanted, cnp.ndarray array, c.pl_call *call,
 
 
 # False if the result is not like the template.
-cdef bint _store(object template, object result, c.pl_call *call, int64_t row) except -1:
+cdef bint _store(object template, object result, object target, c.pl_call *call,
+                 int64_t row) except -1:
+    if template is _TARGET:
+        return result is target
     if type(template) is Placeholder:
         if type(result) is not (<Placeholder>template).kind:
             return False
@@ -147,7 +185,7 @@ cdef bint _store(object template, object result, c.pl_call *call, int64_t row) e
     if len(template) != len(result):
         return False
     for part, item in zip(template, result):
-        if not _store(part, item, call, row):
+        if not _store(part, item, target, call, row):
             return False
     return True
 
@@ -155,22 +193,40 @@ cdef bint _store(object template, object result, c.pl_call *call, int64_t row) e
 @cython.final
 @cython.no_gc_clear
 cdef class RowCallback(Callback):
-    """`args`, `kwargs` and `result` are templates: nested containers with placeholders."""
+    """`args`, `kwargs` and `result` are templates: nested containers with placeholders.
+
+    `target_dtype` is None unless they hold `TARGET`.
+    """
 
     cdef c.pl_row_callback for_rows
-    cdef readonly tuple args
-    cdef readonly dict kwargs
+    cdef readonly str name
+    cdef tuple args
+    cdef dict kwargs
     cdef readonly object result
+    cdef readonly cnp.dtype target_dtype
     cdef bint is_short  # its calls were, in the last block
     cdef object __weakref__
 
-    def __init__(self, function, tuple args not None, dict kwargs not None, result):
-        self.function, self.args, self.kwargs, self.result = function, args, kwargs, result
+    def __init__(self, function, str name not None, tuple args not None, dict kwargs not None,
+                 result, cnp.dtype target_dtype):
+        self.function, self.name, self.args, self.kwargs = function, name, args, kwargs
+        self.result, self.target_dtype = result, target_dtype
         self.for_rows = c.pl_row_callback(_call, <void *>self)
 
     @property
     def address(self):
         return <uintptr_t>&self.for_rows
+
+    cdef bint _call_row(self, c.pl_call *call, int64_t row) except -1:
+        cdef object target = None
+        if self.target_dtype is not None:
+            target = _view(call.out[0], row, self.target_dtype, cnp.NPY_ARRAY_WRITEABLE)
+        args = _filled(self.args, target, call, row)
+        if self.kwargs:
+            result = self.function(*args, **_filled(self.kwargs, target, call, row))
+        else:
+            result = self.function(*args)
+        return _store(self.result, result, target, call, row)
 
     def _call_rows(self, uintptr_t address):
         cdef c.pl_call *call = <c.pl_call *>address
@@ -180,29 +236,29 @@ cdef class RowCallback(Callback):
                 continue
             rows += 1
             try:
-                args = _filled(self.args, call, row)
-                if self.kwargs:
-                    result = self.function(*args, **_filled(self.kwargs, call, row))
-                else:
-                    result = self.function(*args)
-                if not _store(self.result, result, call, row):
+                if _is_stopped(call) or not self._call_row(call, row):
                     c.pl_fall_back(call, row)
             except Exception:
                 c.pl_fall_back(call, row)  # Python then raises it in place
         self.is_short = c.pl_now() - start < rows * SHORT_CALL
 
 
-cdef void _call_with_gil(RowCallback callback, c.pl_call *call) noexcept:
+cdef inline bint _is_stopped(const c.pl_call *call) noexcept nogil:
+    return call.run != NULL and c.pl_run_stopped(call.run)
+
+
+cdef void _call_with_gil(void *callback, c.pl_call *call) noexcept with gil:
     try:
-        if callback.is_short:
+        call_rows = (<RowCallback>callback)._call_rows
+        if (<RowCallback>callback).is_short:
             with _short_calls_lock:
-                _quiet.copy().run(callback._call_rows, <uintptr_t>call)
+                _quiet.copy().run(call_rows, <uintptr_t>call)
         else:
-            _quiet.copy().run(callback._call_rows, <uintptr_t>call)
-    except BaseException as error:
+            _quiet.copy().run(call_rows, <uintptr_t>call)
+    except BaseException as interrupt:  # from a signal's handler
         c.pl_fall_back_all(call)
-        if isinstance(error, KeyboardInterrupt):
-            PyErr_SetInterrupt()  # raise it again where the epoch can stop
+        if call.run:
+            (<Run>call.run.poll_argument).abort(interrupt)
 
 
 # A pool thread keeps its state, since making one costs more than a short call does.
@@ -213,9 +269,17 @@ cdef State *_thread_state() noexcept nogil:
 
 
 cdef void _call(void *callback, c.pl_call *call) noexcept nogil:
-    _thread_state()
-    with gil:
-        _call_with_gil(<RowCallback>callback, call)
+    add_ordered(&_callers, 1)
+    while add_ordered(&_forkers, 0):
+        add_ordered(&_callers, -1)
+        c.pl_sleep(POLL_INTERVAL)
+        add_ordered(&_callers, 1)
+    if call.run and c.pl_run_is_cancelled(call.run):  # Python may be shutting down
+        c.pl_fall_back_all(call)
+    else:
+        _thread_state()
+        _call_with_gil(callback, call)
+    add_ordered(&_callers, -1)
 
 
 cdef void _clear_exception() noexcept with gil:

@@ -1,4 +1,4 @@
-"""Calls the inner loop of one of NumPy's generalised ufuncs, which work on whole axes."""
+"""Calls the inner loop of a generalised ufunc, which works on whole axes."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._runtime.core.row_callback import exception_check_address
 from ...._types.spec import DType
 from ...ir import Op, TensorType, Value
 from ...ir.ops import as_dims
@@ -13,6 +14,8 @@ from ..emit import emit
 from ..state import Untraceable
 from .integers import size_of
 from .loops import cast, find_loop, number
+
+_MOST_OPERANDS, _MOST_CORE_AXES = 8, 24  # as in csrc/kernels/array/generalized.h
 
 
 def _result_types(*inputs: Value, cores: Any, dtypes: Any, **_: Any) -> list[TensorType]:
@@ -33,10 +36,24 @@ _GENERALIZED_LOOP = Op(
     ("loops", "can_fail", "cores", "dtypes"),
     parameters=_parameters,
 )
+_FOREIGN_LOOP = Op(
+    "foreign_loop",
+    _result_types,
+    _GENERALIZED_LOOP.attributes,
+    parameters=lambda **attrs: (
+        exception_check_address(),
+        any(attrs["cores"]),
+        *_parameters(**attrs),
+    ),
+)
+
+
+def cores_of(ufunc: np.ufunc) -> tuple[tuple[int, ...], ...]:
+    """For each operand, its own axes, numbered as they first appear."""
+    return _cores(ufunc.signature or "()" * ufunc.nargs)
 
 
 def _cores(signature: str) -> tuple[tuple[int, ...], ...]:
-    """For each operand, its own axes, numbered as they first appear."""
     names = list(dict.fromkeys(re.findall(r"\w+", signature)))
     operands = re.findall(r"\((.*?)\)", signature)
     return tuple(tuple(map(names.index, re.findall(r"\w+", axes))) for axes in operands)
@@ -45,7 +62,7 @@ def _cores(signature: str) -> tuple[tuple[int, ...], ...]:
 def private_gufunc(module: object, name: str, signature: str) -> np.ufunc:
     """A NumPy that has changed the ufunc leaves the function to Python."""
     ufunc = getattr(module, name, None)
-    if not isinstance(ufunc, np.ufunc) or _cores(ufunc.signature or "") != _cores(signature):
+    if not isinstance(ufunc, np.ufunc) or cores_of(ufunc) != _cores(signature):
         raise Untraceable(f"`{name}` has no native form under this NumPy")
     return ufunc
 
@@ -58,13 +75,17 @@ def run_gufunc(
     choice: Value | None = None,
     new_size: Value | None = None,
     can_fail: bool = False,
+    is_foreign: bool = False,
 ) -> list[Value]:
     """Runs `ufuncs[choice]`, of at most two. The operands must broadcast to the first one's stack.
 
     `new_size` is that of an axis that only results have. With `can_fail`, a row goes to Python if
-    the loop signals an invalid operation.
+    the loop signals an invalid operation. A foreign loop may raise, or write to an operand, which
+    sends the row to Python too. If it has core axes, its operands must be contiguous.
     """
-    cores = _cores(ufuncs[0].signature or "")
+    cores = cores_of(ufuncs[0])
+    if len(cores) > _MOST_OPERANDS or sum(map(len, cores)) > _MOST_CORE_AXES:
+        raise Untraceable(f"`{ufuncs[0].__name__}` has over {_MOST_OPERANDS} inputs and results")
     loops = tuple(find_loop(ufunc, dtypes) for ufunc in ufuncs)
     if not all(loop.address for loop in loops):
         raise Untraceable(f"`{ufuncs[0].__name__}` has no native loop for {dtypes[0]}")
@@ -75,7 +96,7 @@ def run_gufunc(
         for axis, which in enumerate(core, -len(core)):
             sizes.setdefault(which, size_of(operand, axis))
     return emit(
-        _GENERALIZED_LOOP,
+        _FOREIGN_LOOP if is_foreign else _GENERALIZED_LOOP,
         *map(cast, operands, dtypes),
         choice or number(0),
         *sizes.values(),

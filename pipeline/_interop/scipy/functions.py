@@ -2,21 +2,25 @@
 
 import os
 import sys
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import count
 from types import FunctionType
 from typing import Any
 
-from .._compiler.frontend.copies import unproxy
-from .._compiler.frontend.proxies import Proxy
-from .._compiler.frontend.rules.pure_calls import or_else, pure_call, refuse_writes
-from .._compiler.frontend.state import Untraceable
-from .._compiler.frontend.tracer import Tracer, value_of
-from .._compiler.frontend.translations import Translation, translator
-from .scipy_kernels import call_kernel
+from ..._compiler.frontend.copies import unproxy
+from ..._compiler.frontend.proxies import Proxy
+from ..._compiler.frontend.rules.pure_calls import or_else, pure_call, target_of
+from ..._compiler.frontend.rules.samples import Sizes, leaves_of
+from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.tracer import Tracer, lists_as_arrays, value_of
+from ..._compiler.frontend.translations import Translation, translator
+from ..._compiler.ir import Value
+from .kernels import call_kernel
 
 _TRANSFORMS = "dct dctn dst dstn fft fft2 fftn idct idctn idst idstn ifft ifft2 ifftn irfft rfft"
-#: By module. The arguments' shapes and numbers decide the shapes of the results.
-_FIXED_SIZES = {
+#: By module.
+_FUNCTIONS = {
     "fft": f"{_TRANSFORMS} hfft ihfft irfft2 irfftn rfft2 rfftn fftfreq fftshift ifftshift "
     "rfftfreq",
     "fftpack": _TRANSFORMS,
@@ -31,6 +35,7 @@ _FIXED_SIZES = {
         generate_binary_structure grey_closing grey_dilation grey_erosion grey_opening
         iterate_structure label laplace map_coordinates maximum_filter maximum_filter1d
         median_filter minimum_filter minimum_filter1d morphological_gradient percentile_filter
+        fourier_uniform morphological_laplace
         prewitt rank_filter rotate shift sobel spline_filter spline_filter1d uniform_filter
         uniform_filter1d white_tophat zoom""",
     "signal": """bessel butter cheby1 cheby2 chirp coherence convolve convolve2d correlate
@@ -41,48 +46,54 @@ _FIXED_SIZES = {
     "signal.windows": "bartlett blackman blackmanharris boxcar gaussian hamming hann kaiser tukey",
     "spatial.distance": "cdist cityblock cosine euclidean pdist sqeuclidean",
     "special": "log_softmax logsumexp sinc softmax softplus",
-    "stats": "entropy iqr kurtosis median_abs_deviation rankdata skew trim_mean zscore",
+    "stats": "entropy gmean iqr kurtosis median_abs_deviation rankdata skew trim_mean zscore",
 }
-_VARYING_SIZES = {"signal": "argrelmax argrelmin find_peaks"}
+_SIZES_OF_THE_DATA = {"signal": "argrelmax argrelmin find_peaks"}
 _INTERPOLATORS = {
     "interpolate": """Akima1DInterpolator CubicSpline PchipInterpolator RegularGridInterpolator
         interp1d make_interp_spline"""
 }
 
 
-def _interpolate(make: Any, args: Any, kwargs: Any, points: Any, options: Any) -> Any:
-    return make(*args, **kwargs)(*points, **options)
+@cache
+def _making_and_calling(make: Any) -> Callable[..., Any]:
+    return lambda args, kwargs, points, options: make(*args, **kwargs)(*points, **options)
 
 
-def _values_in(arguments: Any) -> list[Any]:
-    if isinstance(arguments, list | tuple | dict):
-        items = arguments.values() if isinstance(arguments, dict) else arguments
-        return [value for item in items for value in _values_in(item)]
-    return [value_of(arguments)] if isinstance(arguments, Tracer) else []
+def _values_in(arguments: Any) -> list[Value]:
+    return [value_of(leaf) for leaf in leaves_of(arguments) if isinstance(leaf, Tracer)]
 
 
 def _interpolator(make: Any, name: str, /, *args: Any, **kwargs: Any) -> Proxy:
     settings = unproxy((args, kwargs))
-    values = _values_in(settings)
+    values, calls = _values_in(settings), count()
 
     def call(*points: Any, **options: Any) -> Any:
         if _values_in(settings) != values:
             raise Untraceable(f"writing to an argument of `{name}` before calling its result")
+        if next(calls):  # each call would make it again
+            raise Untraceable(f"calling the result of `{name}` twice; give it all points at once")
         arguments = *settings, *unproxy((points, options))
-        return pure_call(partial(_interpolate, make), name, arguments, {})
+        return pure_call(_making_and_calling(make), name, arguments, {})
 
     return Proxy(object(), name, call=call)
 
 
-def _call(function: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    args, kwargs = unproxy((args, kwargs))
-    refuse_writes(function, name, args, kwargs)
-    sizes_vary = _name_in(_VARYING_SIZES, function) is not None
+def _sizes(function: Any, name: str, args: Any, kwargs: Any) -> Sizes:
     if name == "scipy.ndimage.rotate":  # by a few degrees, as samples are, it keeps its size
         angle, reshapes = _values_in([*args[1:2], kwargs.get("angle")]), kwargs.get("reshape", True)
-        sizes_vary = bool(angle and reshapes)
-    whole = partial(pure_call, function, name, args, kwargs, sizes_vary=sizes_vary)
-    return or_else(partial(call_kernel, name, args, kwargs), whole)
+        return Sizes.OF_THE_DATA if angle and reshapes else Sizes.BOUNDED
+    if name.startswith("scipy.ndimage."):
+        return Sizes.PROPORTIONAL
+    return Sizes.OF_THE_DATA if _name_in(_SIZES_OF_THE_DATA, function) else Sizes.BOUNDED
+
+
+def _call(function: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    args = lists_as_arrays(unproxy(args))
+    kwargs = {keyword: lists_as_arrays(value) for keyword, value in unproxy(kwargs).items()}
+    target, sizes = target_of(function, name, args, kwargs), _sizes(function, name, args, kwargs)
+    whole = partial(pure_call, function, name, args, kwargs, sizes, target=target)
+    return or_else(partial(call_kernel, function, name, args, kwargs), whole)
 
 
 def _name_in(table: dict[str, str], function: Any) -> str | None:
@@ -94,7 +105,7 @@ def _name_in(table: dict[str, str], function: Any) -> str | None:
     return None
 
 
-def is_from_scipy(function: Any) -> bool:
+def _is_from_scipy(function: Any) -> bool:
     """False for a function that has been patched, even by one that has copied its name."""
     if (scipy := sys.modules.get("scipy")) is None:
         return False
@@ -107,9 +118,9 @@ def is_from_scipy(function: Any) -> bool:
 
 @translator
 def _find(function: Any) -> Translation | None:
-    if not is_from_scipy(function):
+    if not _is_from_scipy(function):
         return None
     if name := _name_in(_INTERPOLATORS, function):
         return partial(_interpolator, function, name)
-    name = _name_in(_FIXED_SIZES, function) or _name_in(_VARYING_SIZES, function)
+    name = _name_in(_FUNCTIONS, function) or _name_in(_SIZES_OF_THE_DATA, function)
     return partial(_call, function, name) if name else None
