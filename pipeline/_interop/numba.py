@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import count, pairwise
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,13 @@ from .._compiler.frontend import allowlist
 from .._compiler.frontend.copies import unproxy
 from .._compiler.frontend.proxies import cell_contents
 from .._compiler.frontend.rules.pure_calls import PYTHON_NUMBERS, is_traced_array, pure_call
-from .._compiler.frontend.rules.samples import map_leaves
-from .._compiler.frontend.rules.views import contiguous
+from .._compiler.frontend.rules.samples import leaves_of, map_leaves
 from .._compiler.frontend.source import nested_codes
 from .._compiler.frontend.state import Untraceable
-from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, value_of, wrap
+from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, value_of
 from .._compiler.frontend.translations import Translation, translator
-from .._runtime.core.row_callback import Placeholder
-from .ufuncs import apply_foreign_ufunc
+from .._runtime.core.row_callback import Placeholder, call_on_copies
+from .ufuncs import apply_foreign_ufunc, in_c_order, require_small_constants
 
 _BUILTINS = (
     *(abs, all, any, bool, complex, divmod, enumerate, float, int, len, list, max, min, pow, range),
@@ -162,12 +161,13 @@ def _call_jitted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     _require_pure(function)
     bound = inspect.signature(function.py_func).bind(*unproxy(args), **unproxy(kwargs))
     bound.apply_defaults()
-    given = map_leaves(
-        lambda x: wrap(contiguous(value_of(x)), Kind.ARRAY) if is_traced_array(x) else x, bound.args
-    )
     name, numba = function.__name__, sys.modules["numba"]
-    if any(type(argument) is list for argument in given):
-        raise Untraceable(f"passing a list to `{name}`")
+    for argument in bound.args:
+        holds_arrays = type(argument) is tuple and any(map(is_traced_array, leaves_of(argument)))
+        if holds_arrays or isinstance(argument, list | dict):
+            raise Untraceable(f"passing a list, a dict or a tuple of arrays to `{name}`")
+    require_small_constants(name, bound.args)
+    given = list(map(in_c_order, bound.args))
     types = tuple(map(numba.typeof, map_leaves(_stand_in, given)))
     try:
         function.compile(types)
@@ -176,7 +176,7 @@ def _call_jitted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = _template(function.overloads[types].signature.return_type, count())
     if result is None:
         raise Untraceable(f"`{name}` must return numbers, and at most one array that is new")
-    return pure_call(function, name, given, {}, result=result)
+    return pure_call(MethodType(call_on_copies, function), name, given, {}, result=result)
 
 
 @translator

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import chain
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,27 @@ from .._compiler.frontend.rules.integers import sizes_of
 from .._compiler.frontend.rules.loops import BOOL, cast, compute, number, require_numbers, select
 from .._compiler.frontend.rules.pure_calls import is_traced_array, pure_call
 from .._compiler.frontend.rules.views import broadcast_to, contiguous
+from .._compiler.frontend.rules.writes import may_share_memory
 from .._compiler.frontend.state import Untraceable
 from .._compiler.frontend.tracer import Kind, dtype_of, kind_of, value_of, wrap
 from .._compiler.ir import Value
-from .._runtime.core.row_callback import TARGET
+from .._runtime.core.row_callback import TARGET, call_on_copies
 from .._types.spec import DType
+
+_LARGEST_COPIED = 64 << 10
+
+
+def require_small_constants(name: str, args: Sequence[Any]) -> None:
+    """For a function that is given copies, in case it writes. To copy a table would be slow."""
+    constants = (value_of(x).memory for x in args if is_traced_array(x))
+    if any(array is not None and array.nbytes > _LARGEST_COPIED for array in constants):
+        raise Untraceable(f"passing a large constant to `{name}`; let it read that as a global")
+
+
+def in_c_order(argument: Any) -> Any:
+    return (
+        wrap(contiguous(value_of(argument)), Kind.ARRAY) if is_traced_array(argument) else argument
+    )
 
 
 def _converted(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[list[Value], tuple[DType, ...]]:
@@ -61,12 +78,24 @@ def _has_plain_signature(ufunc: np.ufunc) -> bool:
     return is_given and not re.search(r"\?|\b\d", ufunc.signature or "")
 
 
+def _call_with_out(ufunc: np.ufunc, name: str, inputs: Sequence[Any], out: Any) -> Any:
+    """Through NumPy, since the loop may read what is there, and `out` has rules for casts."""
+    if not ufunc.signature:
+        return pure_call(ufunc, name, (*inputs, out), {}, target=out, result=TARGET)
+    if any(may_share_memory(out, operand) for operand in inputs):
+        raise Untraceable(f"`{name}` may write over what it reads; pass it a `.copy()`")
+    arguments = *map(in_c_order, inputs), out
+    guarded = MethodType(call_on_copies, ufunc)
+    return pure_call(guarded, name, arguments, {}, target=out, result=TARGET)
+
+
 def apply_foreign_ufunc(ufunc: np.ufunc, name: str, args: Sequence[Any], kwargs: Any) -> Any:
     """The loop must be pure. A row for which it raises, or writes to an input, goes to Python."""
     outs = [*args[ufunc.nin :], *[kwargs.get("out")] * ("out" in kwargs)]
-    if ufunc.nout == len(outs) == 1 and is_traced_array(outs[0]):
-        # The loop may read what is there, and NumPy has rules for casts and overlaps.
-        return pure_call(ufunc, name, args, kwargs, target=outs[0], result=TARGET)
+    if ufunc.signature:
+        require_small_constants(name, args[: ufunc.nin])
+    if ufunc.nout == len(outs) == 1 and is_traced_array(outs[0]) and kwargs.keys() <= {"out"}:
+        return _call_with_out(ufunc, name, args[: ufunc.nin], outs[0])
     if kwargs or len(args) != ufunc.nin or not _has_plain_signature(ufunc):
         raise Untraceable(f"`{name}` is native only when it is given its inputs, and one `out`")
     values, dtypes = _converted(ufunc, args)

@@ -1,5 +1,6 @@
 """OpenCV's and SciPy's pure functions leave a function native, and give the library's bits."""
 
+import sys
 import threading
 import warnings
 from functools import wraps
@@ -8,7 +9,15 @@ import numpy as np
 import pytest
 
 from pipeline import Dataset
-from tests.helpers import assert_same, configured, counting_python, is_native, natively, rows_of
+from tests.helpers import (
+    assert_same,
+    configured,
+    counting_python,
+    is_native,
+    natively,
+    rows_of,
+    run_script,
+)
 
 cv2 = pytest.importorskip("cv2")
 fft, fftpack, interpolate, linalg, ndimage, signal, special = (
@@ -21,6 +30,7 @@ IMAGES = RNG.integers(0, 256, (9, 12, 10, 3), np.uint8)
 PLANES = RNG.random((9, 12, 10), np.float32)
 SIGNALS = RNG.normal(size=(9, 64))
 TABLE = RNG.permutation(256).astype(np.uint8)
+SECTIONS = signal.butter(4, 0.2, output="sos")
 MODES = [
     "nearest",
     "wrap",
@@ -38,6 +48,35 @@ def in_place(image):
     result = cv2.LUT(image, TABLE, dst=image)
     result[2] = 7
     return view
+
+
+def draws(image):
+    canvas, x = np.zeros((12, 10), np.uint8), int(image[0, 0, 0]) % 10
+    cv2.circle(canvas, (x, 4), 3, 255, -1)
+    cv2.fillPoly(canvas, [image[:3, 0, :2].astype(np.int32) % 10], (128,))
+    cv2.rectangle(image[2:, 3:], (0, 0), (x, 2), (1, 2, 3))[0, 0] = 9
+    return canvas, cv2.add(image, image, dst=image, mask=canvas)
+
+
+def draws_a_constant(image):
+    canvas = np.zeros((12, 10, 3), np.uint8)
+    cv2.line(canvas, (0, 0), (9, 9), (7, 8, 9))
+    return image + canvas
+
+
+def writes_outputs(x):
+    before, labels = x.copy(), np.empty(x.shape, np.int32)
+    level, _ = cv2.threshold(x, 0.5, 1, cv2.THRESH_TOZERO, dst=x)
+    count = ndimage.label(x, output=labels)
+    ndimage.gaussian_filter(x, 1, output=x)
+    ndimage.sobel(before[:6], 0, x[6:])
+    special.gammaln(before, before)
+    unused = np.zeros((2, 2), np.float32)  # of the wrong size, so OpenCV makes another
+    return x, before, labels, level, count, cv2.blur(x, (3, 3), unused), unused
+
+
+def large(image):
+    return cv2.resize(image, (80, 60))
 
 
 def lowpass(x):
@@ -63,37 +102,69 @@ ON_IMAGES = [
     lambda x: ndimage.gaussian_filter(x, (1.5, float(x[0, 0, 0]) / 99 + 0.1, 0), mode="mirror"),
     lambda x: ndimage.zoom(x, (1.5, 0.7, 1), order=1),
     lambda x: ndimage.label(x[..., 0] > 128),
+    lambda x: ndimage.rotate(x, float(x[0, 0, 0]), reshape=False, order=1, mode="nearest"),
+    lambda x: ndimage.gaussian_filter(x, float(x[0, 0, 0]) / 99 + 0.1, 0, np.float32),
+    lambda x: cv2.flip(cv2.GaussianBlur(large(x), (3, 3), 0, None), 1) + large(x),
+    lambda x: cv2.merge([cv2.LUT(large(x)[..., i], TABLE / np.float32(9)) for i in range(3)]),
+    lambda x: cv2.calcHist([x], [0], None, [16], (0, 256)).ravel(),
     in_place,
+    draws,
+    draws_a_constant,
 ]
-ON_PLANES = [
+# These reach SciPy's compiled kernels without its Python.
+WITHOUT_WRAPPERS = [
     lambda x: ndimage.gaussian_filter(x, 0.8),
-    lambda x: ndimage.gaussian_filter(x, 0.8, order=1, output=np.float64),
+    lambda x: ndimage.gaussian_filter(x, np.array([0.8, 0]), order=1, output=np.float64),
     lambda x: ndimage.gaussian_filter1d(x.T, float(x[0, 0]) + 0.2, axis=0, truncate=2),
     lambda x: ndimage.correlate1d(x, x[0, :4], 0, mode="constant", cval=2),
-    lambda x: ndimage.uniform_filter(x, (3, 2)),
-    lambda x: ndimage.median_filter(x, size=3),
-    lambda x: ndimage.rotate(x, x[0, 0] * 90),
+    lambda x: (ndimage.convolve1d(x, x[0, :4]), ndimage.convolve1d(x, [1, 2, 4], 0)),
+    lambda x: (ndimage.convolve(x, x[:2, :3]), ndimage.correlate(x, x[:4, :3], None, "wrap")),
+    lambda x: (ndimage.uniform_filter(x, (3, 2)), ndimage.uniform_filter(x, 1)),
+    lambda x: (ndimage.minimum_filter(x, 3), ndimage.maximum_filter1d(x, 4, 0)),
+    lambda x: (ndimage.sobel(x), ndimage.prewitt(x, 0, mode="nearest")),
+    lambda x: (ndimage.median_filter(x, 4), ndimage.median_filter(x, footprint=np.eye(3))),
+    lambda x: ndimage.rotate(x, float(x[0, 0]) * 360),
+    lambda x: ndimage.rotate(x[x[:, 0] < 0.8], 30, order=0),
     lambda x: ndimage.zoom(x, 0.5, order=0, mode="reflect", grid_mode=True),
+    lambda x: ndimage.zoom(x[x[:, 0] < 0.8], (float(x[0, 0]) + 0.5, 2), order=1),
     lambda x: ndimage.map_coordinates(x, (x[:4] * 12, x[4:8] * 10), order=1),
     lambda x: ndimage.affine_transform(x, x[:2, :2], x[2, :2], (5, 6), order=1),
+    lambda x: ndimage.affine_transform(x, np.vstack([x[:2, :3], [0, 0, 1]]), prefilter=False),
     *(lambda x, m=m: ndimage.affine_transform(x, x[:2, :2], 3, mode=m, cval=1) for m in MODES),
     *(lambda x, m=m: ndimage.shift(x, (x[0, 0] * 4, -2), order=2, mode=m) for m in MODES),
     *(lambda x, m=m: ndimage.zoom(x, (1.3, 0.1), mode=m) for m in MODES),
+    lambda x: (fftpack.dct(x, axis=0, norm="ortho"), fft.dst(x, 3), fft.idct(x, norm="ortho")),
+    lambda x: (fftpack.idct(x), fft.idct(x, n=7), fft.dct(x, 4), fftpack.idst(x, 3, norm="ortho")),
+    lambda x: (fft.ifft2(fft.fft2(x), norm="ortho"), fft.irfft(fft.rfft(x, axis=0), 15, 0)),
+    lambda x: (fft.ifft(fft.fft(x[x > 0.3], 90), norm="forward"), fft.irfft(fft.rfft(x))),
+    lambda x: signal.lfilter([1, 0.5], [1, x[0, 0]], x, axis=0),
+    lambda x: signal.lfilter([1, 0.5], [2, 0.1], x[0], zi=x[1, :1]),
+    lambda x: signal.sosfilt(SECTIONS, x),
+    lambda x: signal.sosfilt(SECTIONS.astype(np.float32), x, 0, x[:4].reshape(2, 2, 10)),
+    lambda x: signal.sosfiltfilt(signal.butter(3, 0.3, output="sos"), x.reshape(-1, 2), axis=0),
+    lambda x: signal.fftconvolve(x.ravel(), x[0], "same"),
+    lambda x: signal.fftconvolve(x.ravel(), SIGNALS[0], "valid"),
+    lambda x: lowpass(x.ravel()),
+]
+ON_PLANES = [
+    *WITHOUT_WRAPPERS,
+    lambda x: ndimage.median_filter(x, size=3, origin=1),
+    lambda x: ndimage.rotate(x, x[0, 0] * 90),
+    lambda x: ndimage.binary_dilation(x > 0.9, iterations=2),
     lambda x: linalg.expm(x[:3, :3]),
     lambda x: linalg.svd(x, full_matrices=False),
-    lambda x: special.softmax(x, axis=0),
-    lambda x: (fftpack.dct(x, axis=0, norm="ortho"), fft.dst(x, 3), fft.idct(x, norm="ortho")),
-    lambda x: (fftpack.idct(x), fft.idct(x), fft.dct(x, 1), fftpack.idst(x, 3, norm="ortho")),
+    lambda x: special.logsumexp(x, axis=0),
+    writes_outputs,
 ]
 ON_SIGNALS = [
-    lowpass,
+    lambda x: signal.sosfilt(signal.butter(2, [0.1, 0.2 + abs(x[0]) / 9], "band", output="sos"), x),
     lambda x: signal.resample_poly(x, 2, 3),
     lambda x: np.abs(signal.stft(x, nperseg=16)[2]),
-    lambda x: np.abs(fft.rfft(x, n=128)),
     lambda x: signal.find_peaks(x, height=0.5),
     lambda x: interpolate.CubicSpline(np.arange(64), x)(np.linspace(0, 63, 20)),
     lambda x: special.expit(x) * special.erf(x.astype(np.float32)) + special.xlogy(2, x * x),
     lambda x: (special.gammaln(x), special.jv(x[:3, None], np.abs(x)), special.betainc(2, 3, x[0])),
+    lambda x: special.jv(x[x > 0][:1], x[x > 0]),
     lambda x: special.airy(x),
     lambda x: special.erf(fft.rfft(x)),
 ]
@@ -119,6 +190,37 @@ def test_a_pure_call_is_native_and_exact(function, data):
         assert_same(natively(configured(mapped(function, data), chunk_rows=chunk_rows)), expected)
 
 
+@pytest.mark.parametrize("function", WITHOUT_WRAPPERS)
+def test_a_stand_in_runs_none_of_scipys_python(function):
+    dataset, files = configured(mapped(function, PLANES), threads=1), set()
+    list(dataset)
+    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
+    try:
+        list(dataset)
+    finally:
+        sys.setprofile(None)
+    assert not [file for file in files if "site-packages/scipy/" in file]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: special.softmax(x),
+        lambda x: special.log_softmax(x.reshape(8, 8), axis=0),
+        lambda x: signal.convolve(x, x[:5], "same"),
+        lambda x: signal.convolve(np.tile(x, 200), np.tile(x, 100)),
+    ],
+)
+def test_sums_are_within_rounding(function):
+    np.testing.assert_allclose(natively(mapped(function, SIGNALS)), plainly(function, SIGNALS))
+
+
+def test_explain_names_the_calls():
+    dataset = mapped(lambda x: ndimage.laplace(cv2.blur(x, (3, 3)) + 1), PLANES)
+    assert "calls cv2.blur, scipy.ndimage.laplace" in dataset.explain()
+    assert "calls" not in mapped(lambda x: special.gammaln(x), PLANES).explain()
+
+
 def test_sizes_are_fixed_only_where_the_arguments_fix_them():
     def shape(function):
         return mapped(function, IMAGES).element_spec.shape
@@ -127,6 +229,8 @@ def test_sizes_are_fixed_only_where_the_arguments_fix_them():
     assert shape(lambda x: cv2.resize(x, (int(x[0, 0, 0]), 5))) == (5, None, 3)
     assert shape(lambda x: cv2.rotate(x, int(x[0, 0, 0]) % 3)) == (None, None, 3)
     assert shape(lambda x: signal.find_peaks(x[0, :, 0])[0]) == (None,)
+    assert shape(lambda x: signal.convolve(x[x > 9], np.ones(500), "valid")) == (None,)
+    assert shape(lambda x: linalg.svdvals(x[x[:, 0, 0] > 9, :2, 0])) == (None,)
 
 
 def test_a_row_that_raises_costs_only_itself():
@@ -167,6 +271,8 @@ def writes_through(function):
         lambda x: cv2.blur(x, (3, 3), x),
         lambda x: cv2.add(x, x, dst=x, mask=(x > 0.5).astype(np.uint8)),
         lambda x: cv2.circle(x, (4, 4), 3, 1),
+        lambda x: cv2.add(x[1:], x[:-1], dst=x[1:]),
+        lambda x: cv2.cartToPolar(x + 1, x + 2, x, x.copy()),
         lambda x: special.expit(x, out=x),
         lambda x: special.gammaln(x, x),
     ],
@@ -176,6 +282,11 @@ def test_a_write_to_an_argument_is_kept(write):
     expected = plainly(function, PLANES)
     assert_same(list(mapped(function, PLANES)), expected)
     assert not np.array_equal(expected, PLANES)
+
+
+def test_opencv_still_refuses_to_write_through_strides():
+    with pytest.raises(cv2.error, match=r"[Ll]ayout"):
+        list(mapped(lambda x: cv2.circle(x[:, ::2], (2, 2), 1, 1), PLANES))
 
 
 def test_a_patched_function_runs_on_the_callers_thread(monkeypatch):
@@ -212,3 +323,47 @@ def test_warnings_and_requested_errors_are_kept():
     assert np.isinf(list(dataset)).all()
     with special.errstate(singular="raise"), pytest.raises(special.SpecialFunctionError):
         list(dataset)
+
+
+SLOW_CALLS = """
+import os, signal, warnings
+import cv2, numpy as np
+from pipeline import Dataset
+
+warnings.filterwarnings("ignore", ".*fork")
+IMAGE = np.random.default_rng(0).integers(0, 256, (96, 96), np.uint8)
+
+def blur(i):
+    return cv2.medianBlur(IMAGE + np.uint8(i % 9), 31)[0, 0]
+
+def running():
+    rows = iter(Dataset.range(10**9).map(blur))
+    assert [next(rows) for _ in range(9)] == list(map(blur, range(9)))
+    return rows
+"""
+
+
+def test_it_stops_for_signals_close_fork_and_exit():
+    source = """
+def interrupt(*_):
+    raise expected
+
+signal.signal(signal.SIGALRM, interrupt)
+for expected in KeyboardInterrupt, SystemExit:
+    rows = iter(Dataset.range(10**9).map(blur).filter(lambda x: x == 0))
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        next(rows)
+    except expected:
+        print(expected.__name__, flush=True)
+    rows.close()
+rows = running()
+for _ in range(3):
+    if not (child := os.fork()):
+        running().close()
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    next(rows)
+"""
+    code, out, err = run_script(SLOW_CALLS + source)
+    assert (code, out.split(), err) == (0, ["KeyboardInterrupt", "SystemExit"], "")

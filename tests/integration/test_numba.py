@@ -1,4 +1,4 @@
-"""Numba's ufuncs run natively if their code is pure."""
+"""Numba's functions run natively if their code is pure."""
 
 import math
 
@@ -35,6 +35,19 @@ def running_mean(x, weights, rate, means, last):
         x[0] = 0
 
 
+@numba.njit(nogil=True)
+def peaks(x, least=0.5):
+    if least < 0:
+        np.ascontiguousarray(x)[0] = 0  # which Numba allows on a read-only array
+    found = np.empty(len(x), np.int32)
+    count = 0
+    for i in numba.prange(1, len(x) - 1):
+        if x[i] > max(x[i - 1], x[i + 1], least):
+            found[count] = i
+            count += 1
+    return found[:count], count
+
+
 def mapped(function, rows=ROWS):
     return Dataset.from_tensor_slices(rows).map(function)
 
@@ -49,9 +62,12 @@ def mapped(function, rows=ROWS):
         lambda x: running_mean(x, WEIGHTS, 0.1),
         lambda x: running_mean(x[0], x[1], x[:, :2]),
         lambda x: running_mean(x[x > 0.5], x[x > 0.5], 1),
+        lambda x: soft_limit(x, 2.0, out=x[::-1].copy()),
+        lambda x: squared(x[0, 0]) + peaks(x[:, 1])[1],
+        lambda x: peaks(x.ravel(), least=float(x[0, 0])),
     ],
 )
-def test_a_pure_ufunc_is_native_and_exact(function):
+def test_a_pure_function_is_native_and_exact(function):
     rows = natively(mapped(function))
     assert_same(rows, list(map(function, ROWS)))
 
@@ -74,6 +90,21 @@ def test_sizes_that_disagree_raise():
 def test_a_write_to_an_input_is_kept():
     rows = list(mapped(lambda x: (running_mean(x, WEIGHTS, -1.0)[1], x)[::-1]))
     assert all(not x[:, 0].any() and x[:, 1].all() for x, _ in rows)
+    rows = list(mapped(lambda x: (x, peaks(x, -1.0)[1]), ROWS[:, 0]))
+    assert all(not x[0] and x[1] for x, _ in rows)
+    assert ROWS.all()
+
+
+def test_a_gufunc_sees_what_its_out_holds():
+    @numba.guvectorize(["f8[:], f8[:]"], "(n)->(n)")
+    def add_to(x, total):
+        total[0] += x[0]
+
+    def function(x):
+        add_to(x, total := x * 2)
+        return total
+
+    assert_same(natively(mapped(function)), list(map(function, ROWS)))
 
 
 def test_an_impure_ufunc_stays_python():
@@ -83,6 +114,6 @@ def test_an_impure_ufunc_stays_python():
 
     noisy = numba.vectorize(lambda x: x + np.random.random())
     loud = numba.njit(lambda x: print(x))
-    calls_loud = numba.vectorize(lambda x: x if loud(x) is None else x)
+    calls_loud = numba.vectorize(lambda x: (loud(x), x)[1])
     for ufunc, reason in [(noisy, "`random`"), (calls_loud, "`loud`"), (in_object_mode, "object")]:
         assert reason in mapped(lambda x, ufunc=ufunc: ufunc(x)).explain()

@@ -12,6 +12,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcmp
 
 from . cimport c
 from .atomic cimport add_ordered
@@ -280,6 +281,35 @@ cdef void _call(void *callback, c.pl_call *call) noexcept nogil:
         _thread_state()
         _call_with_gil(callback, call)
     add_ordered(&_callers, -1)
+
+
+cdef bint _starts_within(object result, cnp.ndarray array) except -1:
+    if type(result) is tuple:
+        return any([_starts_within(item, array) for item in result])
+    if type(result) is not cnp.ndarray:
+        return False
+    return 0 <= cnp.PyArray_BYTES(result) - cnp.PyArray_BYTES(array) < cnp.PyArray_NBYTES(array)
+
+
+def call_on_copies(function, *args):
+    """For compiled code that may not heed a read-only flag. The arrays must be contiguous.
+
+    It raises if the function writes to a read-only one, or returns a view of one.
+    """
+    cdef list copies = list(args)
+    cdef Py_ssize_t at
+    for at in range(len(args)):
+        if type(args[at]) is cnp.ndarray and not cnp.PyArray_ISWRITEABLE(args[at]):
+            copies[at] = cnp.PyArray_NewCopy(args[at], cnp.NPY_CORDER)
+            cnp.PyArray_CLEARFLAGS(copies[at], cnp.NPY_ARRAY_WRITEABLE)
+    result = function(*copies)
+    for given, copy in zip(args, copies):
+        if given is not copy and (
+            memcmp(cnp.PyArray_DATA(given), cnp.PyArray_DATA(copy), cnp.PyArray_NBYTES(copy))
+            or _starts_within(result, copy)
+        ):
+            raise ValueError("the function must leave its arguments alone")
+    return result
 
 
 cdef void _clear_exception() noexcept with gil:
