@@ -146,17 +146,24 @@ ROUNDED = lines("""
     z * z, z / (1 + 2j), v * 1j, np.exp(1j * v), z**2, abs(z), z.sum(), z.mean(), z.cumsum()
     z *= v ;; np.fft.irfft(np.fft.rfft(v) * np.exp(-0.5j * n)), z
 """)
+#: No rule takes these, so a kernel calls NumPy for each row.
+EXACT += lines("""
+    np.argpartition(v, 3)
+    np.linalg.inv(np.eye(200) * n)
+    np.pad(M, n, "median"), np.pad(v, (2, n), "linear_ramp", end_values=1)
+    np.lexsort((v, w)), np.ediff1d(v), np.vander(v[:4], n), np.blackman(n + 4)
+    np.unique_counts(k), np.setxor1d(k, k[:2] + n)
+    np.quantile(v, 0.3, method="hazen")
+""")
 #: Calls that must stay Python, since their result could not be NumPy's.
 REFUSED = lines("""
     np.partition(v, 3)[:3]
     np.partition(v, 3)[2]
     np.partition(v, 3)
-    np.argpartition(v, 3)
     M.T.strides
     M.T.flags.c_contiguous
     as_strided(v, (2, 2), v.strides * 2)[0, 1] = 5 ;; v
     (1j * float(n)) * v
     (1j * np.float64(n)) * v
     np.sum(M, 0, out=np.zeros(M.shape[1], np.float64))
-    np.linalg.inv(np.eye(200) * n)
 """)

@@ -72,7 +72,8 @@ def _gaussian_weights(sigma: Any, order: Any, truncate: Any) -> Any:
         sample = sys.modules["scipy.ndimage._filters"]._gaussian_kernel1d
         return sample(sigma, order, int(truncate * float(sigma) + 0.5))[::-1]
     only_if(not order and not is_array(sigma) and value_of(sigma).dtype == FLOAT64)
-    sigma = checked(wrap(value_of(sigma), Kind.WEAK), sigma > _LEAST_SIGMA)
+    sigma = wrap(value_of(sigma), Kind.WEAK)
+    sigma = checked(sigma, sigma > _LEAST_SIGMA)
     radius = apply_rule(int, truncate * sigma + 0.5)
     bell = np.exp(-0.5 / (sigma * sigma) * apply_rule(np.arange, -radius, radius + 1) ** 2)
     # NumPy's own order of adding matters, since an integer result is truncated.
