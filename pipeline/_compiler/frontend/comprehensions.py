@@ -132,7 +132,8 @@ def map_items(function: Callable[..., Any], *iterables: Any) -> Any:
         return as_list(emit_one(_MAP, *vectors, *captured, **attrs), kind)
     base, made = outer.draws
     outer.draws = compute(np.add, base, compute(np.multiply, size_of(vectors[0], 0), draws)), made
-    attrs |= {"stream": Stream(outer.has_own_seed, made), "draws": draws}
+    # The program gets all the stage's keys, and each of its draws picks its own.
+    attrs |= {"stream": Stream(False, made), "draws": draws}
     return as_list(emit_one(_MAP_DRAWING, base, *vectors, *captured, **attrs), kind)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from operator import is_
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +93,11 @@ class Guard:
         """Something was computed from a borrowed array, and comparing that would cost more than
         tracing again. So if the function captured one, its trace is not used again."""
         self._is_complete &= not self._borrowed()
+
+    @property
+    def codes(self) -> list[CodeType]:
+        """Of the functions that the trace ran."""
+        return [value for _, value in self._definitions if type(value) is CodeType]
 
     @property
     def has_values(self) -> bool:

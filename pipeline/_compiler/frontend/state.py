@@ -58,6 +58,8 @@ class TraceContext:
     assumptions: list[Assumption] = field(default_factory=list)
     #: The lookup tables of constant containers, each beside its container.
     tables: dict[object, tuple[Any, object]] = field(default_factory=dict)
+    #: The other libraries' generators that it has drawn in place of.
+    generators: list[object] = field(default_factory=list)
 
 
 class Path:

@@ -36,6 +36,8 @@ class Traced:
     guard: Guard = field(default_factory=Guard)
     #: The dataset that the function returned, if it was traced for `interleave`.
     dataset: Any = None
+    #: Those that its translated draws stand for.
+    generators: tuple[object, ...] = ()
 
     @cached_property
     def spec(self) -> Spec:
@@ -45,12 +47,6 @@ class Traced:
     @cached_property
     def draws_at_random(self) -> bool:
         return any(node.op.effect is ir.Effect.DRAWS for node in ir.nodes_of(self.graph.body))
-
-    @cached_property
-    def generators(self) -> tuple[object, ...]:
-        """Those that its translated draws stand for."""
-        streams = (node.attrs.get("stream") for node in ir.nodes_of(self.graph.body))
-        return tuple(dict.fromkeys(each.generator for each in streams if each and each.generator))
 
     @cached_property
     def path_count(self) -> int:
@@ -163,7 +159,8 @@ def trace_trusted(
         raise Untraceable("it always raises")
     if len(types) > 1 or len(set(structures)) > 1:
         raise Untraceable("its branches return different structures, dtypes or ranks")
-    return Traced(verify(Graph(inputs, body), "tracing"), structures[0])
+    graph = verify(Graph(inputs, body), "tracing")
+    return Traced(graph, structures[0], generators=tuple(context.generators))
 
 
 def _sandboxed_trace(

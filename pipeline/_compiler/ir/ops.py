@@ -29,13 +29,13 @@ class Stream(NamedTuple):
     draw: int
     #: The position of its function, among those fused into one program.
     stage: int = 0
-    #: For a translated draw: the generator that it stands for, whose state keys it.
-    generator: object = None
+    #: Whether it stands for a draw from another library's generator, whose state keys it.
+    is_translated: bool = False
 
     @property
     def key(self) -> int:
         """Its place among the keys, of which each stage has three."""
-        return 3 * self.stage + (self.has_own_seed if self.generator is None else 2)
+        return 3 * self.stage + (2 if self.is_translated else self.has_own_seed)
 
 
 class Feature(NamedTuple):

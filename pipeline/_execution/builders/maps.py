@@ -7,7 +7,7 @@ from functools import partial
 from ..._base.errors import UsageError
 from ..._compiler.compile import Compiled
 from ..._compiler.frontend.trace import NotTraced, Traced
-from ..._interop.generators.replay import replay_of
+from ..._interop.generators.replay import Replay
 from ..._plan.analysis.seeds import SEED_FIELDS
 from ..._plan.analysis.tracing import without_generators
 from ..._plan.analysis.uses import Use
@@ -73,7 +73,7 @@ def _translate_draws(
     if traced is not None and traced.generators:
         assert isinstance(use.node, FunctionNode) and use.seed is not None
         key = context.generator_keys.key(use.seed, traced.generators)
-        transform.translate_draws(index, key, replay_of(use.node.function))
+        transform.translate_draws(index, key, Replay(use.node.function, traced.guard))
 
 
 def _translate_stages(transform: Transform, stages: Sequence[Stage], context: Context) -> None:

@@ -1,3 +1,3 @@
 """Translates draws from NumPy's and Python's random generators into draws from the row's stream."""
 
-from . import matching  # noqa: F401
+from . import tracing  # noqa: F401

@@ -3,51 +3,97 @@
 If a row that fell back drew again, whatever draws lead to an error would become rarer.
 """
 
-import copy
+import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
-from ..._compiler.frontend.copies import unproxy
-from ..._compiler.frontend.sandbox import Sandbox
-from ..._compiler.frontend.state import Untraceable, is_traceable
-from ..._compiler.frontend.translations import translation_of
-from .matching import translation_of_draw
-from .stream import replayed_key
+from ..._compiler.frontend.guards import Guard
+from ..._compiler.frontend.state import Untraceable
+from .matching import Draw, as_draw, draws_for, kind_made_by
+from .routes import Routes
+from .stream import ReplayedStream
+from .substitution import Substitution
 
 
-class _Replay(Sandbox):
-    """It holds real arrays and calls real functions, but for those that draw."""
-
-    def _substitute_for(self, value: Any) -> Any:
-        if callable(value) and not translation_of_draw(value):
-            is_allowed = self._allowed_call(value) and not is_traceable(value)
-            if is_allowed or translation_of(value):
-                return value
-        return super()._substitute_for(value)
-
-    def _array(self, value: Any) -> Any:
-        view = value.view()
-        view.flags.writeable = False
-        return view
-
-    def _adopt(self, result: Any) -> Any:
-        return result if isinstance(result, np.ndarray) else super()._adopt(result)
+def _is_source_of_draws(value: Any) -> bool:
+    is_module = value is sys.modules.get("random") or value is sys.modules.get("numpy.random")
+    return bool(is_module or draws_for(value) or as_draw(value) or kind_made_by(value))
 
 
-def _replay(function: Callable[..., Any], key: int, /, *arguments: Any) -> Any:
-    token = replayed_key.set(key)
-    try:
-        return unproxy(_Replay().admit(function)(*copy.deepcopy(arguments)))
-    except Untraceable:
-        pass  # this row needs something that the trace did not, and has had no effect yet
-    finally:
-        replayed_key.reset(token)
-    return function(*arguments)
+class _Generator:
+    """Stands for a generator, and passes for one in `isinstance`."""
+
+    def __init__(self, real: Any, convert: Callable[[Any], Any]) -> None:
+        self._real, self._convert = real, convert
+
+    def __getattribute__(self, name: str) -> Any:
+        own = object.__getattribute__(self, "__dict__")
+        found = getattr(own["_real"], name)
+        return found if name == "__class__" else own["_convert"](found)
 
 
-def replay_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    """What takes the key of the row's translated draws, and then the function's arguments."""
-    return partial(_replay, function)
+class _Maker:
+    """Stands for `default_rng`, or for a class of generators."""
+
+    def __init__(self, real: Any, substitution: Substitution) -> None:
+        self._real, self._substitution = real, substitution
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, self._real)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        original = self._substitution.original
+        made = self._real(*map(original, args), **{k: original(v) for k, v in kwargs.items()})
+        seeds = [original(seed) for seed in (*args, *kwargs.values())]
+        is_seeded = any(seed is not None and seed is not made for seed in seeds)
+        return made if is_seeded else self._substitution.of(made)
+
+
+class _Row:
+    def __init__(self, routes: Routes, key: int) -> None:
+        self._stream: ReplayedStream | None = ReplayedStream(key)
+        self._substitution = Substitution(routes, self._substitute)
+
+    def run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            return self._substitution.of(function)(*arguments)
+        finally:
+            self._stream = None
+            self._substitution.finish()
+
+    def _substitute(self, value: Any) -> Any:
+        if draws_for(value):
+            return _Generator(value, self._substitution.of)
+        if not callable(value):
+            return None
+        if draw := as_draw(value):
+            return partial(self._draw, draw)
+        return _Maker(value, self._substitution) if kind_made_by(value) else None
+
+    def _draw(self, draw: Draw, /, *args: Any, **kwargs: Any) -> Any:
+        generator = draw.generator
+        if (stream := self._stream) is not None:  # unless an inner dataset has outlived the row
+            try:
+                return getattr(draw.kind(stream), draw.name)(*args, **kwargs)
+            except (Exception, Untraceable):  # only the original knows what these arguments give
+                generator = draw.kind.original(stream.seed())
+        return getattr(generator, draw.name)(*args, **kwargs)
+
+
+class Replay:
+    """Takes the key of the row's translated draws, and then the function's arguments."""
+
+    def __init__(self, function: Callable[..., Any], guard: Guard) -> None:
+        self._function, self._guard = function, guard
+
+    @cached_property
+    def _routes(self) -> Routes:
+        roots = [self._function, *(binding.value for binding in self._guard.bindings)]
+        return Routes(roots, self._guard.codes, _is_source_of_draws)
+
+    def __call__(self, key: int, /, *arguments: Any) -> Any:
+        return _Row(self._routes, key).run(self._function, arguments)

@@ -1,6 +1,7 @@
 """The draws that translations are made of. They give tracers in a trace, and arrays in a replay."""
 
-from contextvars import ContextVar
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..._compiler.frontend.arguments import shape_argument
 from ..._compiler.frontend.emit import as_operand, call
 from ..._compiler.frontend.rules.loops import FLOAT64, INT64, cast
 from ..._compiler.frontend.rules.python_builtins import python_number
-from ..._compiler.frontend.state import current_path
+from ..._compiler.frontend.state import Untraceable, assume, this_path
 from ..._compiler.frontend.tracer import Kind, Tracer, dtype_of, rank_of, value_of, wrap
 from ..._compiler.ir import Op
 from ..._ops.arrays import packed
@@ -20,8 +21,6 @@ from ..._types.spec import DType
 
 #: Stands for any generator that the function makes without a seed.
 UNSEEDED = "unseeded"
-#: The key of the translated draws in the row that is being replayed.
-replayed_key: ContextVar[int] = ContextVar("replayed_key")
 
 _DISTINCT = distribution("choose_distinct", 1)
 _WEIGHTED = distribution("choose_weighted", 2, "tolerance", "replaces")
@@ -53,26 +52,14 @@ def sizes_in(size: Any) -> list[Any]:
     return shape_argument("size", () if size is None else size)
 
 
-class Stream:
+class Stream(ABC):
     """The row's stream for one generator. Each `size` is as NumPy takes it.
 
     A kernel accepts only what all the generators do, and leaves any other row to Python.
     """
 
-    def __init__(self, generator: object) -> None:
-        self._generator = generator
-
-    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
-        if current_path() is not None:
-            return call(op, *inputs, generator=self._generator, **attrs)[0]
-        _, row, number = draws.next_draw()
-        draw = partial(call, op, *inputs, **attrs)
-        return draws.call_for_row((replayed_key.get(), row, 0), draw, (), number)[0]
-
-    def seed(self) -> int:
-        """For a generator that stands in for this one, in a row that is being replayed."""
-        _, row, number = draws.next_draw()
-        return draws.derive(draws.derive(replayed_key.get(), row), number)
+    @abstractmethod
+    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any: ...
 
     def _broadcast(self, name: str, dtype: DType, size: Any, parameters: list[Any]) -> Any:
         if size is None and (arrays := list(filter(rank_of, parameters))):
@@ -110,11 +97,53 @@ class Stream:
         return self._call(_WEIGHTED, *inputs, dtype=INT64, tolerance=tolerance, replaces=replaces)
 
 
+def _are_in_step(generator: object, others: Sequence[object]) -> bool:
+    from ..._compiler.introspection.generators import state_of  # which few pipelines need
+
+    return state_of(generator) in map(state_of, others)
+
+
+class TracedStream(Stream):
+    def __init__(self, generator: object) -> None:
+        drawn = this_path().context.generators
+        if generator in drawn:
+            return
+        alike = [other for other in drawn if type(other) is type(generator)]
+        # They may be meant to draw alike, as for an image and its mask, and a row has one stream.
+        if alike and assume(partial(_are_in_step, generator, alike)):
+            raise Untraceable("it draws from two generators that were seeded alike")
+        drawn.append(generator)
+
+    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
+        return call(op, *inputs, is_translated=True, **attrs)[0]
+
+
+class ReplayedStream(Stream):
+    """For the row that this thread is running as Python."""
+
+    def __init__(self, key: int) -> None:
+        self._key = key
+
+    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
+        _, row, number = draws.next_draw()
+        draw = partial(call, op, *inputs, **attrs)
+        return draws.call_for_row((self._key, row, 0), draw, (), number)[0]
+
+    def seed(self) -> int:
+        """For a real generator that makes the next draw instead."""
+        _, row, number = draws.next_draw()
+        return draws.derive(draws.derive(self._key, row), number)
+
+
 class Draws:
     """Each public method that a subclass adds translates the generator's method of that name."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
+
+    @classmethod
+    def translates(cls, name: str) -> bool:
+        return not name.startswith("_") and hasattr(cls, name) and not hasattr(Draws, name)
 
     @staticmethod
     def original(seed: int | None) -> Any:

@@ -102,7 +102,7 @@ def without_generators(trace: Trace, where: str) -> Trace:
     """Leaves a function that draws from a generator to Python."""
     if not isinstance(outcome := trace.outcome, Traced) or not outcome.generators:
         return trace
-    reason = f"it draws from a generator {where}; `pipeline.random` compiles there"
+    reason = f"it draws from `np.random`, `random` or a generator {where}; use `pipeline.random`"
     return trace._replace(outcome=NotTraced(reason, guard=outcome.guard))
 
 

@@ -1,0 +1,44 @@
+"""What a trace calls in place of a generator's methods, and of what makes a generator."""
+
+from functools import partial
+from typing import Any
+
+from ..._compiler.frontend.proxies import Proxy
+from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.translations import Translation, translator
+from .matching import Draw, as_draw, draws_for, kind_made_by
+from .numpy_draws import GeneratorDraws
+from .python_draws import RandomDraws
+from .stream import UNSEEDED, Draws, TracedStream
+
+
+def _trace(draw: Draw, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return getattr(draw.kind(TracedStream(draw.generator)), draw.name)(*args, **kwargs)
+    except Exception as error:
+        problem = f"`{draw.name}` has no native form for these arguments: {error}"
+        raise Untraceable(problem) from None
+
+
+def _unseeded_method(kind: type[Draws], real: Any, name: str) -> Proxy:
+    call = partial(_trace, Draw(kind, UNSEEDED, name)) if kind.translates(name) else None
+    return Proxy(getattr(real, name), f"{type(real).__module__}.{name}", call=call)
+
+
+def _new_generator(kind: type[Draws], /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) + len(kwargs) > 1 or kwargs.keys() - {"x" if kind is RandomDraws else "seed"}:
+        raise Untraceable("a new generator with these arguments")
+    seed = next(iter((*args, *kwargs.values())), None)
+    if seed is None:
+        real = kind.original(None)
+        return Proxy(real, "a new generator", read=partial(_unseeded_method, kind, real))
+    if kind is GeneratorDraws and isinstance(seed, Proxy) and draws_for(seed._traced_real) is kind:
+        return seed
+    raise Untraceable("seeding a generator asks for its own sequence; make it outside the function")
+
+
+@translator
+def _translation_of(function: Any) -> Translation | None:
+    if draw := as_draw(function):
+        return partial(_trace, draw)
+    return partial(_new_generator, kind) if (kind := kind_made_by(function)) else None
