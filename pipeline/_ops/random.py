@@ -9,6 +9,7 @@ from .._base import checks
 from .._compiler.frontend.arguments import bounded, checked, integer_argument, shape_argument
 from .._compiler.frontend.emit import as_operand, call
 from .._compiler.frontend.rules.loops import FLOAT32, FLOAT64, INT64
+from .._compiler.frontend.rules.outcomes import OUTCOMES, any_between, distinct_below
 from .._compiler.frontend.rules.python_builtins import python_number
 from .._compiler.frontend.state import current_path, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, rank_of, shape_of, value_of, wrap
@@ -33,6 +34,7 @@ _NORMAL = distribution("random_normal")
 _BELOW = distribution("random_below", 2)
 _LOG_GAMMA = distribution("random_gamma", 1)
 _PERMUTATION = distribution("random_permutation")
+OUTCOMES.update({_BELOW: any_between, _PERMUTATION: distinct_below})
 
 
 def set_seed(seed: int | None) -> None:

@@ -103,12 +103,12 @@ static void take_weighted(pl_stream stream, double *left, double *totals, int64_
     }
 }
 
-/* Inputs: contiguous float64 weights, and the size of the population. Further parameters: how far
-   their sum may be from 1; and whether a position may be chosen again. */
-PL_KERNEL(choose_weighted) {
+/* Inputs: contiguous float64 weights, and the size of the population. A further parameter says how
+   far their sum may be from 1. */
+static void choose_weighted(pl_call *call, bool replaces) {
     const pl_column *column = call->in[PL_DRAW_INPUTS];
     double tolerance = call->params[PL_DRAW_PARAMS].f;
-    bool replaces = call->params[PL_DRAW_PARAMS + 1].i, has_totals = false;
+    bool has_totals = false;
     scratch room = {0};
     int64_t positive = 0;
     PL_EACH_ROW(call, row) {
@@ -133,3 +133,6 @@ PL_KERNEL(choose_weighted) {
     }
     free(room.data);
 }
+
+PL_KERNEL(choose_weighted) { choose_weighted(call, true); }
+PL_KERNEL(choose_weighted_distinct) { choose_weighted(call, false); }

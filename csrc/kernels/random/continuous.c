@@ -57,11 +57,15 @@ static double von_mises(pl_stream *stream, double mu, double kappa) {
     if (kappa < 1e-8) return M_PI * (2 * pl_next_unit(stream) - 1);
     double half = 0.5 / kappa, excess = half + half * half / (1 + sqrt(1 + half * half));
     for (;;) {
-        double angle = M_PI * (pl_next_open_unit(stream) - 0.5), sine = sin(angle);
-        double versine = 2 * sine * sine, fall = excess * versine / (excess + 2 - versine);
+        /* A point in half a disc has a uniform angle, and needs no sine. */
+        double across = pl_next_open_unit(stream), up = 2 * pl_next_open_unit(stream) - 1;
+        double square = across * across + up * up;
+        if (square > 1) continue;
+        double fall = excess * up * up / (excess * square / 2 + across * across);
         double y = kappa * (excess + fall), u = pl_next_open_unit(stream);
-        if (u <= y * (2 - y) || log(y / u) + 1 >= y)
-            return remainder(mu + copysign(2 * asin(fmin(sqrt(fall / 2), 1)), angle), 2 * M_PI);
+        if (u > y * (2 - y) && log(y / u) + 1 < y) continue;
+        double angle = mu + copysign(2 * asin(fall < 2 ? sqrt(fall / 2) : 1), up);
+        return fabs(angle) <= M_PI ? angle : remainder(angle, 2 * M_PI);
     }
 }
 

@@ -82,6 +82,36 @@ static double hypergeometric(pl_stream *stream, const urn *set) {
 PL_PREPARED_SAMPLER(hypergeometric, 3, int64_t, urn, set_urn(&set, a, b, c),
                     hypergeometric(stream, &set))
 
+/* One 64-bit draw gives several values of a small span, as the digits of a number below `product`.
+   That is at most 2^60, so that Lemire's method seldom has to reject it. */
+enum { FEWEST_BATCHED = 64, MOST_DIGITS = 32 };
+typedef struct {
+    int digits;
+    uint64_t product, least_rest;
+} batch;
+
+static batch batch_for(uint64_t span) {
+    batch found = {0, 1, 0};
+    for (uint64_t limit = (UINT64_C(1) << 60) / span;
+         found.product <= limit && found.digits < MOST_DIGITS; found.digits++)
+        found.product *= span;
+    found.least_rest = -found.product % found.product;
+    return found;
+}
+
+PL_INLINE uint64_t next_digits(pl_stream *stream, batch each) {
+    for (;;) {
+        uint64_t bits = pl_next_bits(stream);
+        if (bits * each.product >= each.least_rest) return bits;
+    }
+}
+
+PL_INLINE uint64_t take_digit(uint64_t *digits, uint64_t span) {
+    __uint128_t wide = (__uint128_t)*digits * span;
+    *digits = (uint64_t)wide;
+    return (uint64_t)(wide >> 64);
+}
+
 /* The parameters are int64: the lowest value, and the highest. */
 #define INTEGERS(type, least, most) \
     static bool sample_##type(pl_stream *shared, const pl_sample_run *run) { \
@@ -93,6 +123,15 @@ PL_PREPARED_SAMPLER(hypergeometric, 3, int64_t, urn, set_urn(&set, a, b, c),
             int64_t high = *(const int64_t *)(run->parameters[1] + i * run->steps[1]); \
             if (low > high || low < (least) || high > (most)) return false; \
             uint64_t span = (uint64_t)high - (uint64_t)low + 1; \
+            if (!varies && count >= FEWEST_BATCHED && span - 1 < 1 << 20) \
+                for (batch each = batch_for(span); i + 2 * each.digits <= count;) { \
+                    /* Two at once, so that their multiplications overlap. */ \
+                    uint64_t one = next_digits(&stream, each), two = next_digits(&stream, each); \
+                    for (int left = each.digits; left--;) { \
+                        into[i++] = (type##_t)((uint64_t)low + take_digit(&one, span)); \
+                        into[i++] = (type##_t)((uint64_t)low + take_digit(&two, span)); \
+                    } \
+                } \
             for (int64_t end = varies ? i + 1 : count; i < end; i++) \
                 into[i] = (type##_t)((uint64_t)low + pl_next_below(&stream, span)); \
         } \

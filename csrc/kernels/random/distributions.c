@@ -1,4 +1,4 @@
-/* The draws of pipeline.random, whose bits may not change. The last inputs of each are the sizes of its result. */
+/* The draws of pipeline.random, whose bits may not change. Each one's last inputs are sizes. */
 #include <inttypes.h>
 #include <math.h>
 

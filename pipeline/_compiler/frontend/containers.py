@@ -16,6 +16,7 @@ from .rules.integers import as_index
 from .rules.lists import item_value, traced_sequence
 from .rules.lookups import KeyIndex, ValueTable, is_key
 from .rules.loops import INT64, cast, compute, require, select
+from .rules.outcomes import forked_constant
 from .rules.strings import is_text
 from .rules.switch import switch
 from .rules.views import pick
@@ -160,6 +161,8 @@ def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
     """Forks the trace for each position in turn, until the sequence raises IndexError."""
     place = caller.f_code, caller.f_lasti
     if REAL_GLOBALS not in caller.f_globals or not bytecode.is_subscript(*place):
+        if (constant := forked_constant(as_index(index))) is not None:
+            return constant
         raise Untraceable("a loop or a sequence whose length depends on the data")
     position, path, number = as_index(index), this_path(), 0
     if position.array is not None:

@@ -8,12 +8,22 @@ import numpy as np
 from ..._compiler.frontend.arguments import checked, integer_argument
 from ..._compiler.frontend.copies import unproxy, with_real_constants
 from ..._compiler.frontend.emit import as_operand
+from ..._compiler.frontend.rules.lists import items_of
 from ..._compiler.frontend.rules.loops import FLOAT64, INT64
 from ..._compiler.frontend.rules.python_builtins import python_number
+from ..._compiler.frontend.rules.strings import is_text
 from ..._compiler.frontend.rules.weak import LARGEST
-from ..._compiler.frontend.tracer import RULES, Tracer, dtype_of, is_array, rank_of
+from ..._compiler.frontend.tracer import (
+    RULES,
+    Family,
+    Tracer,
+    dtype_of,
+    family_of,
+    is_array,
+    rank_of,
+)
 from ..._ops.random import float_dtype, taken
-from .sequences import ObjectVector, as_objects, items_at
+from .sequences import as_objects, is_list, items_at, length_of, list_at, replace_items, vector_of
 from .stream import Draws, as_parameter, as_vector, sizes_in
 
 
@@ -34,6 +44,17 @@ def _tolerance_of(p: Any) -> float:
     """How far the sum may be from 1. Just under NumPy's limit, since it adds in another order."""
     is_typed = isinstance(p, np.ndarray | Tracer) and dtype_of(p).kind == "f"
     return 0.99 * math.sqrt(np.finfo(dtype_of(p) if is_typed else FLOAT64).eps)
+
+
+def _is_traced_text(value: Any) -> bool:
+    return family_of(value) is Family.LIST and items_of(value)[0].dtype.hasobject
+
+
+def _as_array(population: Any) -> Any:
+    is_listed = isinstance(population, list | tuple) and any(map(is_text, population))
+    if is_listed or _is_traced_text(population):
+        raise TypeError("an array of NumPy's strings")
+    return as_operand(population, "the population")
 
 
 class _SharedDraws(Draws):
@@ -67,30 +88,33 @@ class _SharedDraws(Draws):
                 raise ValueError("an array of objects that is not a vector")
             listed = [positions.item()] if size is None else positions.tolist()
             chosen = items_at(objects, listed, are_distinct=not replace)
-            return chosen[0] if size is None else ObjectVector(chosen)
-        if not rank_of(items := as_operand(a, "a")):
+            return chosen[0] if size is None else vector_of(chosen)
+        if _is_traced_text(a) and size is None and not axis:
+            return a[self._positions(integer_argument("a", length_of(a)), size, replace, p)]
+        if not rank_of(items := _as_array(a)):
             positions = self._positions(integer_argument("a", a), size, replace, p)
             return python_number(positions) if size is None else positions[...]
         count = integer_argument("a", items.shape[axis])
         chosen = taken(items, self._positions(count, size, replace, p), axis)
         return chosen if size is None else chosen[...]
 
-    def _permuted_items(self, items: Any) -> list[Any]:
-        order = self._stream.distinct(len(items), len(items))
-        return items_at(items, order.tolist(), are_distinct=True)
+    def _permuted_items(self, items: Any) -> Any:
+        count = integer_argument("x", length_of(items))
+        return list_at(items, self._stream.distinct(count, count), are_distinct=True)
 
     def _permutation(self, x: Any, axis: int) -> Any:
         if not axis and (objects := as_objects(x)) is not None:
-            return ObjectVector(self._permuted_items(objects))
-        items = as_operand(x, "x")
+            order = self._stream.distinct(len(objects), len(objects)).tolist()
+            return vector_of(items_at(objects, order, are_distinct=True))
+        items = _as_array(x)
         if not rank_of(items) and not is_array(x):
             return self._stream.distinct(count := integer_argument("x", x), count)
         count = integer_argument("x", items.shape[axis])
         return taken(items, self._stream.distinct(count, count), axis)
 
     def _shuffle(self, x: Any, axis: int) -> None:
-        if isinstance(x, list) and not axis:
-            x[:] = self._permuted_items(x)
+        if is_list(x) and not axis:
+            replace_items(x, self._permuted_items(x))
         elif isinstance(x, np.ndarray | Tracer) and is_array(x):
             x[...] = self._permutation(x, axis)
         else:
@@ -205,7 +229,7 @@ class RandomStateDraws(_SharedDraws):
         return np.random.RandomState(np.random.PCG64(seed))
 
     def choice(self, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
-        if as_objects(a) is None and rank_of(as_operand(a, "a")) > 1:
+        if as_objects(a) is None and not family_of(a) and rank_of(_as_array(a)) > 1:
             raise ValueError("a must be 1-dimensional")
         return self._choice(a, size, replace, p, 0)
 
@@ -279,6 +303,13 @@ class GeneratorDraws(_SharedDraws):
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         return self._permutation(x, axis)
+
+    def permuted(self, x: Any, *, axis: int | None = None) -> Any:
+        items = _as_array(x)
+        if axis is None:
+            return self._permutation(items.ravel(), 0).reshape(items.shape)
+        order = np.argsort(self._stream.unit(items.shape), axis, kind="stable")
+        return np.take_along_axis(items, order, axis)
 
     def random(self, size: Any = None, dtype: Any = np.float64) -> Any:
         return self._stream.unit(size, float_dtype(unproxy(dtype)))

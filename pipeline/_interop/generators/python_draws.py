@@ -14,8 +14,8 @@ from ..._compiler.frontend.arguments import checked, integer_argument
 from ..._compiler.frontend.rules.loops import INT64
 from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.rules.weak import LARGEST
-from ..._compiler.frontend.tracer import Tracer, is_array, rank_of
-from .sequences import items_at, length_of
+from ..._compiler.frontend.tracer import Family, Tracer, family_of, is_array, rank_of
+from .sequences import is_list, items_at, length_of, list_at, replace_items
 from .stream import Draws, as_parameter, as_vector
 
 
@@ -66,33 +66,34 @@ class RandomDraws(Draws):
 
     def choices(
         self, population: Any, weights: Any = None, *, cum_weights: Any = None, k: Any = 1
-    ) -> list[Any]:
-        count, k = _index(length_of(population)), operator.index(k)
+    ) -> Any:
+        count = _index(length_of(population))
         if cum_weights is not None:
             if weights is not None:
                 raise TypeError("both weights and cum_weights")
             totals = as_vector(cum_weights)
             weights = np.concatenate([totals[:1], totals[1:] - totals[:-1]])
         if weights is None:
-            positions = self._stream.integers(0, count - 1, k)
+            positions = self._stream.integers(0, count - 1, _index(k))
         else:
-            positions = self._stream.weighted(count, k, weights, math.inf)
-        return items_at(population, positions.tolist())
+            positions = self._stream.weighted(count, _index(k), weights, math.inf)
+        return list_at(population, positions)
 
-    def sample(self, population: Any, k: Any, *, counts: Any = None) -> list[Any]:
-        if not isinstance(population, list | tuple | range | str | bytes):
+    def sample(self, population: Any, k: Any, *, counts: Any = None) -> Any:
+        is_traced = family_of(population) in (Family.LIST, Family.TEXT)
+        if not (is_traced or isinstance(population, list | tuple | range | str | bytes)):
             raise TypeError("a population that is not a list, a tuple, a range or text")
         if counts is not None:
             pairs = zip(population, map(operator.index, counts), strict=True)
             if min(counts) < 0:
                 raise ValueError("a negative count")
             population = [item for item, count in pairs for _ in range(count)]
-        positions = self._stream.distinct(len(population), operator.index(k))
-        return items_at(population, positions.tolist(), are_distinct=True)
+        positions = self._stream.distinct(_index(length_of(population)), _index(k))
+        return list_at(population, positions, are_distinct=True)
 
     def shuffle(self, x: Any) -> None:
-        if isinstance(x, list):
-            x[:] = self.sample(x, len(x))
+        if is_list(x):
+            replace_items(x, self.sample(x, length_of(x)))
         elif isinstance(x, np.ndarray | Tracer) and rank_of(x) == 1:
             x[...] = x[self._stream.distinct(count := _index(x.shape[0]), count)]
         else:  # Python swaps views of an array's rows, and so loses some

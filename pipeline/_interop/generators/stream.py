@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache, partial, reduce
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..._compiler.frontend.arguments import shape_argument
 from ..._compiler.frontend.emit import as_operand, call
 from ..._compiler.frontend.rules.loops import FLOAT64, INT64, cast
+from ..._compiler.frontend.rules.outcomes import OUTCOMES, Outcomes, any_between, distinct_below
 from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.state import Untraceable, assume, this_path
 from ..._compiler.frontend.tracer import Kind, Tracer, dtype_of, rank_of, value_of, wrap
@@ -23,12 +25,25 @@ from ..._types.spec import DType
 UNSEEDED = "unseeded"
 
 _DISTINCT = distribution("choose_distinct", 1)
-_WEIGHTED = distribution("choose_weighted", 2, "tolerance", "replaces")
+_WEIGHTED = distribution("choose_weighted", 2, "tolerance")
+_WEIGHTED_DISTINCT = distribution("choose_weighted_distinct", 2, "tolerance")
 
 
 @cache
 def _sampler(name: str, arity: int) -> Op:
     return distribution(f"sample_{name}", arity)
+
+
+def _any_weighted(count: int, weights: Any, *others: Any) -> Outcomes:
+    return product(np.flatnonzero(weights).tolist(), repeat=count)
+
+
+def _distinct_weighted(count: int, weights: Any, *others: Any) -> Outcomes:
+    return permutations(np.flatnonzero(weights).tolist(), count)
+
+
+OUTCOMES.update({_sampler("integers", 2): any_between, _DISTINCT: distinct_below})
+OUTCOMES.update({_WEIGHTED: _any_weighted, _WEIGHTED_DISTINCT: _distinct_weighted})
 
 
 def as_parameter(value: Any, dtype: DType = FLOAT64, kinds: str = "biuf") -> Any:
@@ -94,7 +109,8 @@ class Stream(ABC):
     ) -> Any:
         """Positions below `population`. The sum of the weights is within `tolerance` of 1."""
         inputs = as_vector(weights), population, *sizes_in(size)
-        return self._call(_WEIGHTED, *inputs, dtype=INT64, tolerance=tolerance, replaces=replaces)
+        op = _WEIGHTED if replaces else _WEIGHTED_DISTINCT
+        return self._call(op, *inputs, dtype=INT64, tolerance=tolerance)
 
 
 def _are_in_step(generator: object, others: Sequence[object]) -> bool:

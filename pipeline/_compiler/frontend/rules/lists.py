@@ -133,7 +133,7 @@ def _part(items: Any, start: Value | None, stop: Value | None) -> Any:
     return _like(items, Indexed((Slice(start, stop),)).get(_vector(items)))
 
 
-def _become(target: Tracer, items: Any) -> Tracer:
+def become(target: Tracer, items: Any) -> Tracer:
     if reason := target._traced_storage.frozen_because:
         raise Untraceable(f"changing {reason}")
     target._traced_storage.value = _vector(items)
@@ -185,7 +185,7 @@ def _position(items: Any, index: Any) -> Value:
 
 
 def _splice(items: Any, start: Value, stop: Value, new: Any) -> None:
-    _become(items, _joined(_part(items, None, start), new, _part(items, stop, None)))
+    become(items, _joined(_part(items, None, start), new, _part(items, stop, None)))
 
 
 @_rule("__setitem__")
@@ -208,12 +208,12 @@ def _insert(items: Any, index: Any, item: Any, /) -> None:
 
 @_rule("extend")
 def _extend(items: Any, more: Any, /) -> None:
-    _become(items, _joined(items, more))
+    become(items, _joined(items, more))
 
 
 @_rule("reverse")
 def _reverse(items: Any, /) -> None:
-    _become(items, items[::-1])
+    become(items, items[::-1])
 
 
 def _matches(items: Any, item: Any) -> Any:
@@ -242,8 +242,8 @@ _rule("append")(lambda items, item, /: _extend(items, [item]))
 _rule("copy")(lambda items, /: _like(items, _vector(items)))
 _rule("count")(lambda items, item, /: wrap(value_of(_matches(items, item).sum()), Kind.WEAK))
 _rule("__contains__")(lambda items, item: wrap(value_of(_matches(items, item).any()), Kind.WEAK))
-_rule("__iadd__")(lambda items, more: _become(items, _joined(items, more)))
-_rule("__imul__")(lambda items, count: _become(items, items * wrap(as_index(count))))
+_rule("__iadd__")(lambda items, more: become(items, _joined(items, more)))
+_rule("__imul__")(lambda items, count: become(items, items * wrap(as_index(count))))
 _rule(len)(lambda items: wrap(_length(items), Kind.WEAK))
 _rule(bool)(lambda items: wrap(cast(_length(items), BOOL), Kind.WEAK))
 _rule("__bool__")(lambda items: bool(wrap(cast(_length(items), BOOL), Kind.WEAK)))
