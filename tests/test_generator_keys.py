@@ -174,6 +174,25 @@ def test_two_generators_with_one_seed_stay_in_step():
     assert all(a == b for _ in range(2) for a, b in pairs)
 
 
+def test_two_generators_with_one_seed_in_one_function_stay_in_step():
+    first, second = random.Random(3), random.Random(3)
+    pairs = R(5).map(lambda x: (first.random(), second.random()))
+    assert all(a == b for _ in range(2) for a, b in pairs)
+    second.seed(4)
+    assert is_native(pairs) and all(a != b for a, b in pairs)
+
+
+def test_the_shares_of_a_reader_draw_differently(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text("line\n" * 10)
+
+    def run(index):
+        np.random.seed(0)
+        return list(pipeline.TextLineDataset(str(tmp_path / "*"), shard=(index, 2)).map(noise))
+
+    assert len({*run(0), *run(1)}) == 20
+
+
 def test_looking_at_a_dataset_leaves_the_generator_as_it_is():
     dataset = R(4).map(noise).map(lambda x: pipeline.py_function(abs, [x], np.float64))
     np.random.seed(0)
@@ -224,6 +243,15 @@ def test_a_draw_that_leads_to_an_error_is_not_made_again():
     np.random.seed(0)
     with pytest.warns(UserWarning, match="skipped"):
         assert 160 < len(list(R(400).map(fails_by_chance).ignore_errors())) < 240
+
+
+def test_a_row_that_falls_back_counts_a_draw_that_is_never_used():
+    def run(factor):
+        rows = Dataset.from_tensor_slices(np.full(4, factor))
+        drawn = rows.map(lambda k: (noise(k), int(k) * 2**40 % 7, pipeline.random.random())[1:])
+        return [last for _, last in drawn.with_options(Options(seed=1))]
+
+    assert run(1) == run(2**20)
 
 
 def test_a_function_that_begins_to_draw_under_repeat_is_keyed():

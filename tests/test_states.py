@@ -182,7 +182,7 @@ def test_a_file_that_has_shrunk_is_refused(tmp_path):
     ("change", "message"),
     [
         (lambda state: None, "expected what state_dict"),
-        (lambda state: state | {"version": 4}, "format version 4"),
+        (lambda state: state | {"version": 5}, "format version 5"),
         (lambda state: state | {"position": {"skip": 1}}, "damaged"),
         (lambda state: {k: v for k, v in state.items() if k != "seeds"}, "damaged"),
         (
@@ -227,3 +227,16 @@ def as_text(batches):
 def test_stored_states_still_load(version, tmp_path):
     stored = json.loads((STORED / f"state-{version}.json").read_text())
     assert as_text(resumed(stored_pipeline(tmp_path), stored["state"])) == stored["rest"]
+
+
+def stored_draws():
+    """Released states must load, so it never changes."""
+    own = np.random.default_rng()
+    rows = Dataset.range(6).map(lambda x: (own.integers(99, size=2), np.random.normal()))
+    return rows.with_options(pipeline.Options(seed=3))
+
+
+def test_a_stored_state_has_the_keys_of_other_generators():
+    stored, dataset = json.loads((STORED / "state-4.json").read_text()), stored_draws()
+    rows = [*resumed(dataset, stored["state"]), *dataset]
+    assert [[*pair.tolist(), round(noise, 9)] for pair, noise in rows] == stored["rest"]

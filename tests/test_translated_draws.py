@@ -10,6 +10,9 @@ from pipeline import Dataset
 
 CHANCES = np.array([0.1, 0.0, 0.45, 0.05, 0.4])
 TABLE = np.arange(12.0).reshape(4, 3)
+CUBE = np.arange(8).reshape(2, 2, 2)
+WORDS = ["a" * size for size in range(1, 100)]
+SENTENCES = ["a", "a bb", "ccc a", "", "a bb ccc dddd"]
 COVARIANCE = np.array([[2.0, -0.9], [-0.9, 0.5]])
 
 #: A distribution's name, and parameters for each of its methods and extremes.
@@ -61,6 +64,10 @@ def shuffled_view(g, n):
     return whole
 
 
+def words(n):
+    return SENTENCES[n].split()
+
+
 def double(x):
     return x * 2
 
@@ -92,6 +99,7 @@ EITHER_NUMPY = [
     lambda g, n: g.normal(size=()),
     lambda g, n: g.uniform(TABLE[:, :1], TABLE.T[::-1].T + 3, (2, 4, 3)),
     lambda g, n: g.uniform(0, np.array(2.0)),
+    lambda g, n: g.uniform(-1, 0.7),
     lambda g, n: g.poisson(TABLE * n),
     lambda g, n: g.binomial(np.array([1, 5, 200]), CHANCES[2:]),
     lambda g, n: g.binomial(1, CHANCES).astype(bool),
@@ -129,6 +137,15 @@ EITHER_NUMPY = [
     lambda g, n: np.array(shuffled(g, list(range(20)))),
     lambda g, n: in_turn(shuffled(g, list(STEPS)), n),
     shuffled_view,
+    lambda g, n: np.flip(CUBE, g.choice([0, 2], p=[0.3, 0.7])),
+    lambda g, n: CUBE.transpose(g.permutation(3)),
+    lambda g, n: np.rot90(CUBE, g.choice(4), axes=g.choice((0, 1, 2), 2, replace=False)),
+    lambda g, n: np.moveaxis(CUBE, *g.choice(3, 2, False, [0.1, 0.3, 0.6])),
+    lambda g, n: np.array(shuffled(g, np.arange(n).tolist())),
+    lambda g, n: np.array(shuffled(g, list(range(40)))[:3]),
+    lambda g, n: len(g.choice(WORDS)),
+    lambda g, n: len(g.choice(words(n))),
+    lambda g, n: len(shuffled(g, words(n))[1]),
 ]
 RANDOM_STATE = [
     lambda g, n: g.rand(),
@@ -143,6 +160,7 @@ RANDOM_STATE = [
     lambda g, n: g.randint(0, 256, 3, np.uint8),
     lambda g, n: g.randint(3, dtype="int16"),
     lambda g, n: g.randint(2, dtype=bool),
+    lambda g, n: np.roll(CUBE, g.randint(n), g.randint(-1, 2)),
     lambda g, n: g.randint([0, 5], np.array([[7], [9]])),
 ]
 GENERATOR = [
@@ -159,6 +177,8 @@ GENERATOR = [
     lambda g, n: g.choice(TABLE),
     lambda g, n: g.choice(TABLE, 2, replace=False, axis=1),
     lambda g, n: g.permutation(TABLE, axis=1),
+    lambda g, n: g.permuted(TABLE[:n]),
+    lambda g, n: g.permuted(TABLE, axis=0),
     lambda g, n: shuffled(g, TABLE.copy(), axis=-1),
 ]
 PYTHON = [
@@ -200,6 +220,17 @@ PYTHON = [
     lambda g, n: np.concatenate(shuffled(g, [TABLE[0], TABLE[1] + n, TABLE[2, :2]])),
     lambda g, n: np.array(shuffled(g, [1.5, 2.5, 3.5, 4.5, 5.5, 6.5])),
     lambda g, n: shuffled(g, np.arange(n)),
+    lambda g, n: CUBE.sum(g.randint(0, 1) * 2),
+    lambda g, n: CUBE.transpose(shuffled(g, [0, 1, 2])),
+    lambda g, n: np.swapaxes(CUBE, *g.sample(range(3), 2)),
+    lambda g, n: np.array(g.sample(range(9000, 0, -3), 2500))[-3:],
+    lambda g, n: np.array(g.sample([1.5, 2.5, 3.5, 4.5, 5.5], n)),
+    lambda g, n: np.array(g.choices(CHANCES, k=n)),
+    lambda g, n: len(g.choices(WORDS, range(99), k=50)[7]),
+    lambda g, n: len(g.choice(words(n))),
+    lambda g, n: len(g.sample(words(n), 2)[1]),
+    lambda g, n: len(shuffled(g, words(n))[0]),
+    lambda g, n: ord(g.choice(SENTENCES[n])),
     *[lambda g, n: g.binomialvariate(n, 0.3)] * (sys.version_info >= (3, 12)),
 ]
 CALLS = [
@@ -253,6 +284,21 @@ def test_the_ziggurats_have_the_right_tails(name):
     got, wanted = (np.histogram(each.clip(-5, 12), edges)[0] for each in samples)
     assert (np.abs(got - wanted) <= 4.5 * np.sqrt(got + wanted)).all()
     assert_same_distribution(*(np.sort(np.abs(each))[-500:] for each in samples))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [(bool, 0, 2), (np.uint8, 0, 256), (np.int8, -3, 4), (np.int16, 5, 6), (np.int64, 0, 10**6)],
+)
+def test_integers_that_share_random_bits_are_uniform_and_independent(dtype, low, high):
+    ours, theirs = np.random.default_rng(1), np.random.default_rng(2)
+    (got,) = native(lambda n: ours.integers(low, high, 100_001, dtype), 1)
+    wanted = theirs.integers(low, high, 100_001, dtype)
+    assert got.dtype == wanted.dtype and low <= got.min() and got.max() < high
+    got, wanted = got.astype(int), wanted.astype(int)
+    assert_same_distribution(got, wanted)
+    for lag in 1, 2:
+        assert_same_distribution(*(each[lag:] - each[:-lag] for each in (got, wanted)))
 
 
 @pytest.mark.parametrize(("make", "call"), CALLS, ids=place_of)

@@ -190,21 +190,21 @@ def adds_to_a_set(log):
 
 
 @case()
-def draws_from_random(log):
+def reads_the_state_of_random(log):
     random.seed(0)
-    return lambda x: x + random.random()
+    return lambda x: x + random.random() * len(random.getstate())
 
 
 @case()
-def draws_from_numpy(log):
+def reads_the_state_of_numpys_generator(log):
     np.random.seed(0)
-    return lambda x: x + np.random.rand()
+    return lambda x: x + np.random.rand() + np.random.get_state()[2]
 
 
 @case()
-def draws_from_a_generator_object(log):
+def advances_a_generator_object(log):
     generator = np.random.default_rng(0)
-    return lambda x: x + generator.integers(100)
+    return lambda x: (x + generator.integers(100), generator.bit_generator.advance(1))[0]
 
 
 @case()

@@ -84,7 +84,7 @@ PL_PREPARED_SAMPLER(hypergeometric, 3, int64_t, urn, set_urn(&set, a, b, c),
 
 /* One 64-bit draw gives several values of a small span, as the digits of a number below `product`.
    That is at most 2^60, so that Lemire's method seldom has to reject it. */
-enum { FEWEST_BATCHED = 64, MOST_DIGITS = 32 };
+enum { FEWEST_BATCHED = 64 };
 typedef struct {
     int digits;
     uint64_t product, least_rest;
@@ -92,8 +92,7 @@ typedef struct {
 
 static batch batch_for(uint64_t span) {
     batch found = {0, 1, 0};
-    for (uint64_t limit = (UINT64_C(1) << 60) / span;
-         found.product <= limit && found.digits < MOST_DIGITS; found.digits++)
+    for (uint64_t limit = (UINT64_C(1) << 60) / span; found.product <= limit; found.digits++)
         found.product *= span;
     found.least_rest = -found.product % found.product;
     return found;
@@ -112,6 +111,14 @@ PL_INLINE uint64_t take_digit(uint64_t *digits, uint64_t span) {
     return (uint64_t)(wide >> 64);
 }
 
+/* The same for a span of 2^`width`, which needs no multiplication. */
+#define SPLIT_BITS(type, width) \
+    for (; i + 64 / width <= count; i += 64 / width) { \
+        uint64_t bits = pl_next_bits(&stream); \
+        _Pragma("GCC unroll 16") for (int at = 0; at < 64 / width; at++, bits >>= width) \
+            into[i + at] = (type)((uint64_t)low + bits % (1 << width)); \
+    }
+
 /* The parameters are int64: the lowest value, and the highest. */
 #define INTEGERS(type, least, most) \
     static bool sample_##type(pl_stream *shared, const pl_sample_run *run) { \
@@ -123,7 +130,9 @@ PL_INLINE uint64_t take_digit(uint64_t *digits, uint64_t span) {
             int64_t high = *(const int64_t *)(run->parameters[1] + i * run->steps[1]); \
             if (low > high || low < (least) || high > (most)) return false; \
             uint64_t span = (uint64_t)high - (uint64_t)low + 1; \
-            if (!varies && count >= FEWEST_BATCHED && span - 1 < 1 << 20) \
+            if (!varies && span == 2) SPLIT_BITS(type##_t, 1) \
+            if (!varies && span == 256) SPLIT_BITS(type##_t, 8) \
+            if (!varies && count >= FEWEST_BATCHED && span > 2 && span <= 1 << 20) \
                 for (batch each = batch_for(span); i + 2 * each.digits <= count;) { \
                     /* Two at once, so that their multiplications overlap. */ \
                     uint64_t one = next_digits(&stream, each), two = next_digits(&stream, each); \

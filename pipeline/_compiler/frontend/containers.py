@@ -21,7 +21,7 @@ from .rules.strings import is_text
 from .rules.switch import switch
 from .rules.views import pick
 from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
-from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rule, value_of, wrap
+from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rank_of, rule, value_of, wrap
 
 T = TypeVar("T")
 
@@ -161,6 +161,8 @@ def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
     """Forks the trace for each position in turn, until the sequence raises IndexError."""
     place = caller.f_code, caller.f_lasti
     if REAL_GLOBALS not in caller.f_globals or not bytecode.is_subscript(*place):
+        if rank_of(index):  # NumPy's functions then take it as several axes
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
         if (constant := forked_constant(as_index(index))) is not None:
             return constant
         raise Untraceable("a loop or a sequence whose length depends on the data")

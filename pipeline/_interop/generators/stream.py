@@ -1,7 +1,7 @@
 """The draws that translations are made of. They give tracers in a trace, and arrays in a replay."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import permutations, product
 from typing import Any
@@ -135,15 +135,37 @@ class TracedStream(Stream):
 
 
 class ReplayedStream(Stream):
-    """For the row that this thread is running as Python."""
+    """For the row that this thread is running as Python.
+
+    Running a kernel takes a program, so the commonest single draws are computed without one.
+    """
 
     def __init__(self, key: int) -> None:
         self._key = key
 
-    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
+    def _next(self, draw: Callable[..., Any], *arguments: Any) -> Any:
         _, row, number = draws.next_draw()
-        draw = partial(call, op, *inputs, **attrs)
-        return draws.call_for_row((self._key, row, 0), draw, (), number)[0]
+        return draws.call_for_row((self._key, row, 0), draw, arguments, number)
+
+    def _call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
+        return self._next(partial(call, op, *inputs, **attrs))[0]
+
+    def unit(self, size: Any = None, dtype: DType = FLOAT64) -> Any:
+        is_one = size is None and dtype == FLOAT64
+        return self._next(draws.unit) if is_one else super().unit(size, dtype)
+
+    def integers(self, lowest: Any, highest: Any, size: Any = None, dtype: DType = INT64) -> Any:
+        is_one = size is None and dtype == INT64 and type(lowest) is type(highest) is int
+        if is_one and lowest <= highest:
+            return np.int64(self._next(draws.between, lowest, highest))
+        return super().integers(lowest, highest, size, dtype)
+
+    def sample(self, name: str, size: Any, *parameters: Any, dtype: DType = FLOAT64) -> Any:
+        if name == "uniform" and size is None and set(map(type, parameters)) <= {int, float}:
+            low, high, _ = map(float, parameters)
+            if 0 <= high - low < np.inf:
+                return low + (high - low) * self.unit()
+        return super().sample(name, size, *parameters, dtype=dtype)
 
     def seed(self) -> int:
         """For a real generator that makes the next draw instead."""

@@ -207,9 +207,9 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     whole = value_of(as_array(a))
     value = flattened(whole) if axis is None else whole
     shifts = as_sizes(shift)
-    axes = normalize_axis_tuple(axis or 0, value.rank, allow_duplicate=True)
+    axes = normalize_axis_tuple(0 if axis is None else axis, value.rank, allow_duplicate=True)
     count = max(len(shifts), len(axes))
-    if not shifts or axis in ((), []) or {len(shifts), len(axes)} - {1, count}:
+    if not shifts or not axes or {len(shifts), len(axes)} - {1, count}:
         raise Untraceable("`roll` whose shifts and axes do not pair up")
     for at in range(count):
         value = _rolled(value, shifts[at % len(shifts)], axes[at % len(axes)])
