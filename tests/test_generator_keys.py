@@ -329,3 +329,24 @@ def test_a_cache_keeps_draws_only_if_it_is_asked_to(tmp_path):
         cached = R(9).map(noise).cache(*where, freeze=True)
         first = list(cached)
         assert first == list(cached) and len(set(first)) == 9
+
+
+def test_a_file_cache_of_draws_outlasts_the_generators_state(tmp_path):
+    def run(seed):
+        generator = np.random.default_rng(seed)
+        return list(R(9).map(lambda x: generator.random()).cache(tmp_path / "rows", freeze=True))
+
+    assert run(0) == run(0)
+
+
+def test_a_cache_refuses_draws_after_a_python_stage():
+    with pytest.raises(ValueError, match="freeze=True"):
+        list(R(9).map(in_python).map(noise).cache())
+
+
+def test_each_item_of_a_comprehension_draws_anew():
+    rows = R(1, 5).map(lambda n: np.array([random.random() for _ in np.arange(n)]))
+    random.seed(0)
+    first = np.concatenate([*rows, *rows])
+    random.seed(0)
+    assert len(set(first)) == 20 and (np.concatenate(list(rows)) == first[:10]).all()

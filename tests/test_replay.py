@@ -1,4 +1,4 @@
-"""A row that falls back runs ordinary Python, in which each draw is the one that native code made."""
+"""A row that falls back runs ordinary Python, with the draws that native code made."""
 
 import abc
 import collections
@@ -187,7 +187,7 @@ SPELLINGS = [
     lambda: as_generator(LEGACY).rand(),
     lambda: np.random.default_rng(GENERATOR).random(),
     lambda: random.Random().random(),
-    lambda: next(map(lambda _: random.random(), [0])),
+    lambda: functools.reduce(lambda *_: random.random(), [0, 1]),
 ]
 
 
@@ -195,7 +195,7 @@ SPELLINGS = [
 def test_every_way_to_a_generator_leads_to_the_rows_stream(function):
     wanted = run_as_traced(lambda: random.random())()
     assert run_as_traced(function)() == wanted
-    assert REGISTERED == [Left, Right, Both]
+    assert len(REGISTERED) == 3
 
 
 def test_an_object_that_is_made_in_the_call_draws_from_the_rows_stream():

@@ -12,7 +12,7 @@ typedef struct {
     int64_t words;
 } scratch;
 
-/* Room for this many 64-bit words, whose contents are undefined. NULL if the row has fallen back. */
+/* Room for this many 64-bit words, with undefined contents. NULL if the row has fallen back. */
 static void *reserve(pl_call *call, int64_t row, scratch *room, int64_t words) {
     if (words >= room->words) {
         free(room->data);

@@ -76,7 +76,8 @@ PL_KERNEL(random_below) {
             continue;
         }
         pl_stream stream = pl_row_stream(call, row);
-        uint64_t *into = pl_sized_output(call, row, &count), span = (uint64_t)high - (uint64_t)low + 1;
+        uint64_t *into = pl_sized_output(call, row, &count);
+        uint64_t span = (uint64_t)high - (uint64_t)low + 1;
         for (int64_t i = 0; into && i < count; i++)
             into[i] = (uint64_t)low + pl_next_below(&stream, span);
     }

@@ -29,7 +29,8 @@ PL_KERNEL(sample_dirichlet) {
         double *into = pl_sized_output(call, row, &count);
         bool is_valid = count > 0;
         for (int64_t at = 0; into && is_valid && at < count; at += length)
-            is_valid = draw_dirichlet(&stream, (double *)pl_cell_data(alpha, row), length, into + at);
+            is_valid =
+                draw_dirichlet(&stream, (double *)pl_cell_data(alpha, row), length, into + at);
         if (into && !is_valid) PL_BAD_PARAMETER(call, row);
     }
 }

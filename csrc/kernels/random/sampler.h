@@ -23,7 +23,7 @@ void pl_sample(pl_call *call, int arity, pl_sampler *sampler);
 /* Defines the kernel sample_<name>, whose results have `type`.
 
    The expressions see the float64 parameters as `a`, `b` and `c`. Whenever those change, `is_valid`
-   checks them, and may fill in `set`, which has the type `setup`. `draw` uses `set` and `stream`. */
+   checks them, and may fill in `set`, of the type `setup`. `draw` uses `set` and `stream`. */
 #define PL_PREPARED_SAMPLER(name, arity, type, setup, is_valid, draw) \
     static bool sample_##name(pl_stream *shared, const pl_sample_run *run) { \
         pl_stream own = *shared, *stream = &own; /* so that it stays in a register */ \

@@ -106,13 +106,13 @@ def items_at(sequence: Any, positions: list[Any], *, are_distinct: bool = False)
 def list_at(sequence: Any, positions: Any, *, are_distinct: bool = False) -> Any:
     """As `items_at`, for a vector of positions. A long result, or one whose length depends on the
     data, is a traced list."""
-    if isinstance(positions, Tracer):
+    if current_path() is not None:
         (count,) = shape_of(positions)
         is_long = count is None or count > _MOST_LISTED
         if is_long and isinstance(sequence, range):
             if max(abs(sequence.start), abs(sequence.stop)) > LARGEST:
                 raise ValueError("a Python int that may be over 2**53")
-            return as_list(value_of(sequence.start + sequence.step * positions), Kind.WEAK)
+            return as_list(value_of(positions * sequence.step + sequence.start), Kind.WEAK)
         if family_of(sequence) or (is_long and _is_vector(sequence)):
             vector, kind = items_of(sequence)
             return as_list(value_of(taken(wrap(vector, Kind.ARRAY), positions, 0)), kind)

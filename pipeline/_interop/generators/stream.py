@@ -49,7 +49,7 @@ OUTCOMES.update({_WEIGHTED: _any_weighted, _WEIGHTED_DISTINCT: _distinct_weighte
 def as_parameter(value: Any, dtype: DType = FLOAT64, kinds: str = "biuf") -> Any:
     """An array of `dtype`, from numbers of one of these kinds."""
     operand = as_operand(value, "a parameter")
-    if (given := dtype_of(operand)).kind not in kinds or (given, dtype) == (np.uint64, INT64):
+    if (given := dtype_of(operand)).kind not in kinds or (given == np.uint64 and dtype == INT64):
         raise TypeError(f"a parameter of {given}")
     if isinstance(operand, Tracer):
         return wrap(cast(value_of(operand), dtype), Kind.ARRAY)
@@ -126,7 +126,8 @@ class TracedStream(Stream):
             return
         alike = [other for other in drawn if type(other) is type(generator)]
         # They may be meant to draw alike, as for an image and its mask, and a row has one stream.
-        if alike and assume(partial(_are_in_step, generator, alike)):
+        are_in_step = assume(partial(_are_in_step, generator, alike)) if alike else False
+        if are_in_step:
             raise Untraceable("it draws from two generators that were seeded alike")
         drawn.append(generator)
 

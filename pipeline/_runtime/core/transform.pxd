@@ -45,7 +45,7 @@ cdef class Transform:
     cdef list replacements         # kept alive while a thread may run them
     cdef int64_t users             # atomic: threads that may be running any of those
     cdef Fallbacks fallbacks
-    cdef uint64_t *keys            # for each step: its key, its epoch key, its translated draws' key
+    cdef uint64_t *keys            # for each step: its key, its epoch key, that of translated draws
     cdef uint64_t *generator_keys  # for each step: what the last of those is derived from
     cdef uint64_t epoch_number
     cdef void **seeds
