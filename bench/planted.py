@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from random import SystemRandom
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ def computing_map(folder, mended):
 
 
 def impure_map(folder, mended):
-    random = pipeline.random if mended else np.random
+    random = np.random if mended else SystemRandom()
 
     def jitter(x):
         return np.clip((x - x.mean()) / x.std() * random.uniform(0.9, 1.1), -3, 3)

@@ -77,15 +77,16 @@ def as_operand(value: Any, name: str) -> Any:
     return array
 
 
-def call(op: Op, /, *inputs: Any, is_translated: bool = False, **attrs: Any) -> list[Any]:
+def call(op: Op, /, *inputs: Any, **attrs: Any) -> list[Any]:
     """Applies an op, to give tracers while tracing and otherwise arrays.
 
-    For an op that draws, it supplies the first input and the `stream`, with `is_translated`.
+    For an op that draws, it supplies the first input and the `stream`, which takes `is_translated`.
     """
     if (path := current_path()) is not None:
         if op.effect is Effect.DRAWS:
             base, draw = path.next_draw()
             inputs = wrap(base), *inputs
+            is_translated = attrs.pop("is_translated", False)
             attrs["stream"] = Stream(path.has_own_seed, draw, is_translated=is_translated)
         return [wrap(value) for value in emit(op, *map(value_of, inputs), **attrs)]
     key = row = 0
