@@ -252,6 +252,25 @@ def test_another_number_of_ranks_goes_on_with_the_same_global_batches(then, now,
     assert [epoch(resumed), epoch(resumed)] == [epoch(unbroken)[2:], epoch(unbroken)]
 
 
+def test_ranks_that_seed_numpy_alike_draw_apart_and_resume_on_another_number():
+    def loader(rank, ranks, seed):
+        generator = np.random.default_rng(seed)
+        rows = Dataset.range(24).global_shuffle(0).map(lambda x: generator.random())
+        return rows.batch(12 // ranks).as_torch(shard=(rank, ranks))
+
+    def epoch(loaders):
+        return [sorted(flat(step)) for step in zip(*loaders)]
+
+    unbroken, saving = [loader(rank, 2, 0) for rank in range(2)], loader(0, 2, 0)
+    first, second = epoch(unbroken), epoch(unbroken)
+    assert len(np.unique([first, second])) == 48
+    next(iter(saving))
+    resumed = [loader(rank, 3, 9) for rank in range(3)]
+    for each in resumed:
+        each.load_state_dict(saving.state_dict())
+    assert [epoch(resumed), epoch(resumed)] == [first[1:], second]
+
+
 def test_a_stream_refuses_another_number_of_ranks():
     with pytest.raises(ValueError, match=r"2 rank\(s\), and here there are 1, but .* a stream"):
         stream().batch(4).as_torch().load_state_dict(

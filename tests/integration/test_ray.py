@@ -62,6 +62,15 @@ INDEXABLE = {
 }
 
 
+def test_actors_draw_from_the_consumers_numpy_generator(cluster):
+    def two_epochs(dataset):
+        np.random.seed(0)
+        return [list(dataset), list(dataset)]
+
+    local, spread = pair(lambda: R(200).map(lambda x: np.random.rand()))
+    assert two_epochs(spread) == two_epochs(local)
+
+
 @pytest.mark.parametrize("name", INDEXABLE)
 def test_indexable_data_equals_the_local_run_and_resumes(name, cluster):
     local, spread = pair(INDEXABLE[name])
