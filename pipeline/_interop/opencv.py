@@ -25,14 +25,17 @@ from .._compiler.frontend.tracer import Tracer, is_c_order, value_of
 from .._compiler.frontend.translations import Translation, translator
 from .._runtime.core.row_callback import TARGET
 
-#: Unless it has a `mask`, each sets all of `dst`, which is its only result.
-_FILLING = """
+#: Unless it has a `mask`, each of these sets all of `dst`, which is its only result.
+_KEEPING_SIZE = """
     GaussianBlur LUT Laplacian Scharr Sobel absdiff adaptiveThreshold add addWeighted applyColorMap
     bilateralFilter bitwise_and bitwise_not bitwise_or bitwise_xor blur boxFilter compare
-    convertScaleAbs copyMakeBorder cvtColor dilate divide equalizeHist erode exp extractChannel
-    filter2D flip hconcat inRange log max medianBlur merge min morphologyEx multiply normalize pow
-    pyrDown pyrUp remap resize rotate sepFilter2D sqrt subtract transform transpose vconcat
-    warpAffine warpPerspective
+    convertScaleAbs cvtColor dilate divide equalizeHist erode exp extractChannel filter2D flip
+    inRange log max medianBlur min morphologyEx multiply normalize pow sepFilter2D sqrt subtract
+    transform
+"""
+_FILLING = f"""{_KEEPING_SIZE}
+    copyMakeBorder hconcat merge pyrDown pyrUp remap resize rotate transpose vconcat warpAffine
+    warpPerspective
 """
 _DRAWING = """
     arrowedLine circle drawContours drawMarker ellipse fillConvexPoly fillPoly line polylines
@@ -74,10 +77,26 @@ def _is_region_of_interest(array: Tracer) -> bool:
     return array._traced_storage.is_c_order and all(map(cuts_region, views))
 
 
-def _is_worth_filling(result: Any) -> bool:
-    shape = value_of(result).shape if is_traced_array(result) else ()
-    is_image = len(shape) >= 2 and 1 not in shape and value_of(result).memory is None
-    return is_image and math.prod(size or 0 for size in shape) >= _FEWEST_FILLED
+def _keeps_size(own: str, bound: dict[str, Any]) -> bool:
+    if own != "cvtColor":
+        return own in _KEEPING_SIZE.split()
+    planar = (code for name, code in vars(sys.modules["cv2"]).items() if "YUV" in name)
+    return type(bound.get("code")) is int and bound["code"] not in planar
+
+
+def _shape_to_fill(own: str, bound: dict[str, Any], result: Any) -> Any:
+    """The shape of a `dst` that would save copying the result, or None."""
+    is_filled = own in _FILLING.split() and bound.get("dst") is bound.get("mask") is None
+    if not is_filled or not is_traced_array(result) or value_of(result).memory is not None:
+        return None
+    shape: Any = value_of(result).shape
+    if len(shape) < 2 or 1 in shape or None in shape[2:]:
+        return None
+    if None not in shape:
+        return shape if math.prod(shape) >= _FEWEST_FILLED else None
+    source: Any = bound.get("src", bound.get("src1"))
+    is_known = is_traced_array(source) and source.ndim >= 2 and _keeps_size(own, bound)
+    return (*source.shape[:2], *shape[2:]) if is_known else None
 
 
 def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: Any) -> Any:
@@ -91,14 +110,13 @@ def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: A
     if target is not None and not (is_c_order(target) or _is_region_of_interest(target)):
         raise Untraceable(f"`{name}` writes to an array that may not be contiguous; `.copy()` it")
     result = pure_call(function, name, args, kwargs, _FUNCTIONS[own], target=target)
-    fills = own in _FILLING.split() and bound.get("dst") is bound.get("mask") is None
-    if not (fills and _is_worth_filling(result)):
+    if (shape := _shape_to_fill(own, bound, result)) is None:
         return result
     if "dst" in parameters[: len(args)]:
         args[parameters.index("dst")] = TARGET
     else:
         kwargs["dst"] = TARGET
-    output = Output(result.dtype, result.shape, is_returned=True)
+    output = Output(result.dtype, shape, is_returned=True)
     return fill_by_call(function, name, args, kwargs, output)
 
 

@@ -107,6 +107,8 @@ ON_IMAGES = [
     lambda x: cv2.flip(cv2.GaussianBlur(large(x), (3, 3), 0, None), 1) + large(x),
     lambda x: cv2.merge([cv2.LUT(large(x)[..., i], TABLE / np.float32(9)) for i in range(3)]),
     lambda x: cv2.calcHist([x], [0], None, [16], (0, 256)).ravel(),
+    lambda x: cv2.cvtColor(x[: x[0, 0, 0] % 4 * 2 + 2], cv2.COLOR_RGB2YUV_I420),
+    lambda x: cv2.cvtColor(x[: x[0, 0, 0] % 9 + 1], cv2.COLOR_RGB2GRAY),
     in_place,
     draws,
     draws_a_constant,

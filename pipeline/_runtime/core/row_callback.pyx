@@ -11,6 +11,7 @@ cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.ref cimport Py_INCREF, PyObject
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp
 
@@ -129,13 +130,24 @@ cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
     return PyArray_Scalar(data, wanted.dtype, NULL)
 
 
+cdef tuple _filled_tuple(tuple template, object target, const c.pl_call *call, int64_t row):
+    cdef tuple items = PyTuple_New(len(template))
+    cdef Py_ssize_t at
+    for at in range(len(template)):
+        item = _filled(template[at], target, call, row)
+        Py_INCREF(item)  # the tuple steals it
+        PyTuple_SET_ITEM(items, at, item)
+    return items
+
+
 cdef object _filled(object template, object target, const c.pl_call *call, int64_t row):
     cdef object kind = type(template)
     if kind is Placeholder:
         return _argument(<Placeholder>template, call, row)
-    if kind is tuple or kind is list:
-        items = [_filled(item, target, call, row) for item in template]
-        return items if kind is list else tuple(items)
+    if kind is tuple:
+        return _filled_tuple(<tuple>template, target, call, row)
+    if kind is list:
+        return [_filled(item, target, call, row) for item in <list>template]
     if kind is dict:
         return {key: _filled(item, target, call, row) for key, item in (<dict>template).items()}
     return target if template is _TARGET else template
@@ -222,7 +234,7 @@ cdef class RowCallback(Callback):
         cdef object target = None
         if self.target_dtype is not None:
             target = _view(call.out[0], row, self.target_dtype, cnp.NPY_ARRAY_WRITEABLE)
-        args = _filled(self.args, target, call, row)
+        cdef tuple args = _filled_tuple(self.args, target, call, row)
         if self.kwargs:
             result = self.function(*args, **_filled(self.kwargs, target, call, row))
         else:
