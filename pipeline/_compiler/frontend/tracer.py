@@ -90,8 +90,7 @@ def _apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
         if own and (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
             return result
     if key not in RULES:
-        name = getattr(key, "__name__", key)
-        raise Untraceable(f"`{name}` of a traced value has no native form")
+        return RULES["__call_numpy__"](key, *args, **kwargs)
     if not _keeps_lists(key):
         args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
     return _call_rule(RULES[key], key, args, kwargs)
@@ -225,7 +224,7 @@ class Tracer:
         return RULES["__array_ufunc__"](ufunc, *inputs, **kwargs)
 
     def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
-        return RULES["__call_numpy__"](function, *args, **kwargs)
+        return apply_rule(function, *args, **kwargs)
 
     def __iter__(self) -> Iterator[Any]:
         caller = sys._getframe(1)

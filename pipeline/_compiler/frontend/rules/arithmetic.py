@@ -203,7 +203,8 @@ def _outer(ufunc: np.ufunc, left: Any, right: Any, /) -> Any:
 def _from_numpy(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     """A NumPy scalar's operators arrive here. Users' own calls of ufuncs never do."""
     if ufunc is np.power and not options:
-        return _power(operands[0][()] if np.ndim(operands[0]) == 0 else operands[0], operands[1])
+        base, exponent = operands
+        return _power(base[()] if type(base) is np.ndarray and not base.ndim else base, exponent)
     return apply_ufunc(ufunc, *operands, **options)
 
 

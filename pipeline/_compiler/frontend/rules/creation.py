@@ -23,6 +23,7 @@ from ..tracer import (
     wrap,
 )
 from . import weak
+from .arithmetic import apply_ufunc
 from .conversions import as_array, converted, in_c_order, numeric_dtype, promoted, reinterpreted
 from .indexing import count_up
 from .integers import as_count, as_index, as_sizes, require_sizes, size_of, sizes_of
@@ -180,7 +181,7 @@ def linspace(
 def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
     if is_array(base):
         raise Untraceable("`logspace` with several bases")
-    return np.power(base, linspace(start, stop, num, endpoint))
+    return apply_ufunc(np.power, base, linspace(start, stop, num, endpoint))
 
 
 @rule(np.fromiter)

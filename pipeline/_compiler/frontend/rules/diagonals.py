@@ -1,7 +1,6 @@
 """The diagonals of matrices."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from .conversions import as_array, in_c_order, numeric_dtype
 from .indexing import count_up, gather, scatter
 from .integers import as_index, require_sizes, size_of, sizes_of
 from .loops import compute, number
-from .numpy_calls import call_numpy
 from .views import Transposed, broadcast_to
 
 
@@ -73,15 +71,6 @@ def _diag(v: Any, k: Any = 0) -> Any:
 
 
 rule(np.diagflat)(lambda v, k=0: _diag(as_array(v).flatten(), k))
-
-
-def _indices_from(function: Any, /, arr: Any, k: Any = 0) -> Any:
-    rows, columns = arr.shape
-    return call_numpy(function, rows, k, columns)
-
-
-rule(np.triu_indices_from)(partial(_indices_from, np.triu_indices))
-rule(np.tril_indices_from)(partial(_indices_from, np.tril_indices))
 
 
 @rule(np.diag_indices_from)
