@@ -10,7 +10,7 @@ from .._compiler.frontend.emit import as_operand
 from .._compiler.frontend.rules.arithmetic import truth_of
 from .._compiler.frontend.rules.indexing import count_up
 from .._compiler.frontend.rules.loops import INT64, cast
-from .._compiler.frontend.rules.switch import switch
+from .._compiler.frontend.joins import switch
 from .._compiler.frontend.state import accepts_proxies, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
 from .._types.spec import as_dtype
@@ -22,8 +22,7 @@ def cond(
 ) -> Any:
     """`true_fn() if pred else false_fn()`.
 
-    Each `if` on the data doubles the paths through a compiled function, of which there may be 64.
-    This adds none, as long as both sides return the same dtypes and change nothing outside them.
+    In a compiled function it does what `if` does: each row computes only its own side.
     """
     if not callable(true_fn) or not callable(false_fn):
         raise TypeError("true_fn and false_fn must be functions that take no arguments")

@@ -1,11 +1,15 @@
 """The functions, values and classes of Python and NumPy that traced code may use."""
 
 import builtins
+import enum
+import itertools
 import math
 import operator
-from collections import namedtuple
-from functools import cache, partial
+import sys
+from collections import OrderedDict, defaultdict, namedtuple
+from functools import cache, lru_cache, partial, reduce
 from types import FunctionType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +17,18 @@ from ..._runtime.core import leaves
 from .state import is_traceable
 
 _HEAP_TYPE = 1 << 9
-_ATTRIBUTE_HOOKS = ("__class__", "__getattr__", "__getattribute__")
+_ATTRIBUTE_HOOKS = ("__class__", "__getattribute__")
+ABSENT: Any = object()
+CACHED_FUNCTION = type(cache(abs))
+#: By module and name, since their modules need not be loaded. Each is written in C.
+_IMMUTABLE_CLASSES = {
+    ("decimal", "Decimal"),
+    *(("datetime", name) for name in ("date", "datetime", "timedelta")),
+}
+_IMMUTABLE_TYPES = {
+    *(bool, int, float, complex, str, bytes, range, type(None), type(...), type(NotImplemented)),
+    *(np.finfo, np.iinfo, type(sys.version_info), type(sys.float_info)),
+}
 #: What `collections.namedtuple` defines, and what a class statement may add to that.
 _NAMEDTUPLE_NAMES = {
     *vars(namedtuple("Sample", ())),
@@ -27,14 +42,22 @@ def _named(module: object, names: str) -> set[object]:
 
 
 #: These use their arguments only through operators and iteration, so they may be given proxies.
-POLYMORPHIC = _named(
-    builtins,
-    "abs all any dict divmod enumerate filter list map pow range reversed round slice "
-    "sorted tuple zip",
-) | _named(
-    operator,
-    "add and_ eq floordiv ge getitem gt invert le lt mod mul ne neg not_ or_ sub truediv xor",
-) | {math.prod, partial}  # fmt: skip
+POLYMORPHIC = (
+    _named(builtins, "abs dict divmod filter frozenset iter map next pow round set slice")
+    | _named(builtins, "enumerate reversed zip")
+    | _named(
+        operator,
+        "abs add and_ eq floordiv ge getitem gt index invert itemgetter le lshift lt matmul mod mul "
+        "ne neg not_ or_ pos pow rshift sub truediv truth xor",
+    )
+    | _named(
+        itertools,
+        "accumulate batched chain combinations combinations_with_replacement compress count cycle "
+        "dropwhile filterfalse islice pairwise permutations product repeat starmap takewhile "
+        "zip_longest",
+    )
+    | {math.prod, partial, reduce, OrderedDict, defaultdict}
+)
 
 #: The functions in `on_constants` that can return their argument, or a view of it.
 MAY_SHARE = _named(np, "array asarray broadcast_to") | {d.type for d in leaves.NUMERIC_DTYPES}
@@ -44,7 +67,7 @@ MAY_SHARE = _named(np, "array asarray broadcast_to") | {d.type for d in leaves.N
 def on_constants() -> frozenset[object]:
     """The functions that are called directly when no argument depends on the data."""
     return frozenset(
-        _named(builtins, "bool bytes chr float frozenset int len ord set str")
+        _named(builtins, "bin bool bytes chr complex float hex int oct ord")
         | {
             value
             for value in vars(math).values()
@@ -67,16 +90,54 @@ def is_numpy_ufunc(candidate: object) -> bool:
     return isinstance(candidate, np.ufunc) and getattr(np, candidate.__name__, None) is candidate
 
 
+def class_attribute(kind: type, name: str, after: type | None = None) -> Any:
+    """What the class or a base holds under `name`, or ABSENT. This runs none of the user's code."""
+    bases = kind.__mro__
+    for base in bases[bases.index(after) + 1 :] if after else bases:
+        if name in (names := vars(base)):
+            return names[name]
+    return ABSENT
+
+
+def is_immutable_class(kind: Any) -> bool:
+    return type(kind) is type and (kind.__module__, kind.__name__) in _IMMUTABLE_CLASSES
+
+
+@lru_cache(maxsize=256)
+def _is_plain_enum(kind: Any) -> bool:
+    """Whether its members hold only constants, and have none of the user's methods."""
+    own = [base for base in kind.__mro__ if base.__module__ not in ("builtins", "enum")]
+    stock = [value for base in kind.__mro__ if base not in own for value in vars(base).values()]
+    methods = (
+        value
+        for base in own
+        for name, value in vars(base).items()
+        if hasattr(type(value), "__get__") and name not in kind._member_map_
+        if not (name[0] == name[-1] == "_" and name[1] != "_") and name not in ("__dict__", "__weakref__")
+    )
+    fields = (value for member in kind._member_map_.values() for value in vars(member).values())
+    parts = (part for field in fields for part in (field if type(field) is tuple else [field]))
+    return all(
+        any(getattr(method, "__func__", method) is getattr(s, "__func__", s) for s in stock)
+        for method in methods
+    ) and all(part is kind or type(part) in _IMMUTABLE_TYPES for part in parts)
+
+
 def is_constant(candidate: object) -> bool:
-    if isinstance(candidate, np.generic):
-        return type(candidate).__module__ == "numpy" and not isinstance(candidate, np.void)
-    immutable = (bool, int, float, complex, str, bytes, range, type(None), type(...))
-    return type(candidate) in (*immutable, np.finfo, np.iinfo) or isinstance(candidate, np.dtype)
+    if type(kind := type(candidate)) is type and kind in _IMMUTABLE_TYPES:
+        return True
+    if issubclass(kind, np.generic):
+        return kind.__module__ == "numpy" and not issubclass(kind, np.void)
+    if type(kind) is enum.EnumType:
+        return _is_plain_enum(kind)
+    if is_immutable_class(kind):
+        return getattr(candidate, "tzinfo", None) is None
+    return issubclass(kind, np.dtype)
 
 
 def is_builtin_exception(candidate: object) -> bool:
     return (
-        isinstance(candidate, type)
+        type(candidate) is type
         and issubclass(candidate, Exception)
         and getattr(builtins, candidate.__name__, None) is candidate
     )
@@ -103,7 +164,7 @@ def watches_attributes(kind: type) -> bool:
 
 def is_plain_class(kind: type) -> bool:
     """Whether the class and its bases are pure Python, so that its fields are all its state."""
-    bases = [base for base in kind.__mro__ if base not in (object, SimpleNamespace)]
+    bases = [base for base in kind.__mro__ if base is not object and base is not SimpleNamespace]
     return all(
         base.__flags__ & _HEAP_TYPE and vars(base).keys().isdisjoint(_ATTRIBUTE_HOOKS)
         for base in bases

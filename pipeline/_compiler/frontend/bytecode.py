@@ -1,4 +1,4 @@
-"""The instructions that a pure function may contain. Any other makes it run as Python."""
+"""The instructions that can be traced as they are. A function with any other is rewritten."""
 
 import dis
 from functools import lru_cache
@@ -40,8 +40,12 @@ _DESCRIPTIONS = {
 # itself makes. Through these attributes, one of those could have an effect or escape the sandbox.
 _UNSAFE_PREFIXES = ("__", "_traced", "gi_", "cr_", "ag_", "tb_")
 _UNSAFE_ATTRIBUTES = frozenset(
-    {"base", "ctypes", "dump", "format", "format_map", "mro", "setflags", "tofile"}
+    "base ctypes dump format format_map mro now setflags today tofile utcnow".split()  # noqa: SIM905
 )
+
+
+def is_unsafe_attribute(name: str) -> bool:
+    return name in _UNSAFE_ATTRIBUTES or name.startswith(_UNSAFE_PREFIXES)
 
 
 class UnsupportedInstruction(NamedTuple):
@@ -71,9 +75,7 @@ def _why_unsupported(
         return f"assigning to the outer variable `{instruction.argval}`"
     if name == "IS_OP" and not _compares_with_none(before, instruction):
         return "`is` against something other than None"
-    if name in ("LOAD_ATTR", "LOAD_METHOD") and (
-        instruction.argval in _UNSAFE_ATTRIBUTES or instruction.argval.startswith(_UNSAFE_PREFIXES)
-    ):
+    if name in ("LOAD_ATTR", "LOAD_METHOD") and is_unsafe_attribute(instruction.argval):
         return f"the attribute `{instruction.argval}`"
     return None
 
@@ -104,8 +106,23 @@ def global_names(code: CodeType) -> frozenset[str]:
     return frozenset(names.union(*nested))
 
 
+@lru_cache(maxsize=1024)
+def assigned_outer_names(code: CodeType) -> frozenset[str]:
+    """The free variables that the code, or any nested in it, assigns to or deletes."""
+    changes = ("STORE_DEREF", "DELETE_DEREF")
+    names = {i.argval for i in dis.get_instructions(code) if i.opname in changes}
+    nested = (assigned_outer_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    return frozenset(names.union(*nested).intersection(code.co_freevars))
+
+
 def is_raise(code: CodeType, offset: int) -> bool:
     return dis.opname[code.co_code[offset]] == "RAISE_VARARGS"
+
+
+def is_call(code: CodeType, offset: int) -> bool:
+    """Whether the instruction may have run a function in C, as advancing a `map` does too."""
+    name = dis.opname[code.co_code[offset]]
+    return "CALL" in name or name in ("CACHE", "FOR_ITER", "LIST_EXTEND")
 
 
 def is_subscript(code: CodeType, offset: int) -> bool:

@@ -9,26 +9,24 @@ import numpy as np
 
 from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
+from .errors import as_python
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
 from .rules.numpy_calls import is_pure_numpy
-from .rules.python_builtins import OVER_ITEMS, real_type
 from .state import Untraceable, is_given_proxies, is_traceable
 from .tracer import RULES, Kind, Tracer, apply_rule, contains_tracer, value_of, wrap
 
 
 def replacement_for(function: Any) -> Callable[..., Any] | None:
     """What to call in place of `function`, or None if it is not allowed."""
-    if function is isinstance:
-        return _is_instance
-    if function in OVER_ITEMS:
-        return OVER_ITEMS[function]
-    if (
-        function in allowlist.POLYMORPHIC
-        or is_given_proxies(function)
-        or (type(function) is type and allowlist.is_plain_namedtuple(function))
-    ):
+    if is_given_proxies(function):
         return function  # type: ignore[no-any-return]
+    if function in allowlist.POLYMORPHIC or (
+        type(function) is type and allowlist.is_plain_namedtuple(function)
+    ):
+        return partial(as_python, function)
+    if allowlist.is_immutable_class(function):
+        return partial(_make_constant, function)
     if (
         function in RULES
         or function in allowlist.on_constants()
@@ -44,18 +42,16 @@ def is_inert(value: Any, *, callables: bool = False) -> bool:
     if isinstance(value, list | tuple | dict):
         items = value.values() if isinstance(value, dict) else value
         return all(is_inert(item, callables=callables) for item in items)
-    if not isinstance(value, Proxy) or type(value) is FunctionProxy:
+    if not isinstance(value, Proxy) or isinstance(value, FunctionProxy):
         return True
     kind = type(value._traced_real)
     return callables and (is_traceable(kind) or any("__call__" in vars(b) for b in kind.__mro__))
 
 
-def _is_instance(value: Any, kinds: Any) -> bool:
-    real = unproxy(kinds)
-    plain = all(type(kind) is type for kind in (real if isinstance(real, tuple) else [real]))
-    if not plain or isinstance(value, Proxy | FunctionType):
-        raise Untraceable("`isinstance` that may run other code")
-    return issubclass(real_type(value) if isinstance(value, Tracer) else type(value), real)
+def _make_constant(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    if not all(map(allowlist.is_constant, (*args, *kwargs.values()))):
+        raise Untraceable(f"a `{kind.__name__}` from the data")
+    return as_python(kind, *args, **kwargs)
 
 
 def _plain_arguments(name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
@@ -70,8 +66,6 @@ def call_rule(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if function is len and args and not isinstance(args[0], Tracer):
-        return len(*args)
     args, kwargs = _plain_arguments(function.__name__, args, kwargs)
     real_args, real_kwargs = with_real_constants(args), with_real_constants(kwargs)
     depends_on_data = contains_tracer((*real_args, *real_kwargs.values()))
@@ -83,7 +77,7 @@ def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if is_ufunc:
             return apply_ufunc(function, *args, **kwargs)
         return apply_rule(function, *args, **kwargs)
-    return _constant_result(function(*real_args, **real_kwargs))
+    return _constant_result(as_python(function, *real_args, **real_kwargs))
 
 
 def _constant_result(result: Any) -> Any:

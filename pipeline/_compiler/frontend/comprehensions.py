@@ -14,18 +14,19 @@ from ..._types.spec import Spec, TensorSpec, tuple_of
 from .. import ir
 from ..codegen.encode import encode
 from ..ir import Effect, Node, Op, Region, TensorType, Value
-from ..ir.ops import Stream
+from ..ir.ops import CARRIED, WHILE, Stream
 from ..ir.traversal import replace_returns
 from ..ir.verifier import verify
 from ..passes.optimize import optimize
 from ..report import Report
 from .emit import emit_one
+from .joins import evaluate_fallible
 from .paths import explore
 from .rules.integers import size_of
 from .rules.lists import as_list, item_value, items_of
 from .rules.loops import compute
-from .rules.switch import _OuterState
 from .rules.views import Indexed, Slice
+from .snapshot import Snapshot
 from .state import Untraceable, this_path
 from .tracer import Kind, kind_of, wrap
 
@@ -50,11 +51,14 @@ def _spec_of(types: Sequence[TensorType]) -> Spec:
 
 
 def _varying(body: Region, own: Sequence[Value]) -> dict[Node, None]:
-    """The nodes that differ from item to item, in order."""
-    varying = dict.fromkeys(value.node for value in own)
-    for node in ir.nodes_of(body):
-        if any(value.node in varying for value in node.operands):
-            varying[node] = None
+    """The nodes that differ from item to item."""
+    varying, order, count = dict.fromkeys(value.node for value in own), ir.nodes_of(body), -1
+    while count < (count := len(varying)):
+        labels = {node.attrs["label"] for node in varying if node.op is WHILE}
+        for node in order:
+            is_carried = node.op is CARRIED and node.attrs["label"] in labels
+            if is_carried or any(value.node in varying for value in node.operands):
+                varying[node] = None
     return varying
 
 
@@ -85,16 +89,19 @@ class _Body:
         types = [ir.SIZE, *(TensorType(vector.dtype) for vector, _ in items)]
         self.first_draw, *self.items = ir.arguments(_spec_of(types))
         self._function, self._kinds = function, [kind for _, kind in items]
-        self._outer_state = _OuterState([function])
+        self._outer_state, self._position = Snapshot([function]), this_path().begin(1)
         self.result_types: set[tuple[Kind, Any]] = set()
         self.draws: set[tuple[Value, int]] = set()
 
     def run(self) -> tuple[Value, ...]:
+        this_path().enter(self._position)
         this_path().draws = self.first_draw, 0
         try:
             result = self._function(*map(wrap, self.items, self._kinds))
         finally:
-            self._outer_state.check_unchanged()
+            self._outer_state.check_unchanged("a comprehension")
+        evaluate_fallible(this_path())
+        this_path().end()
         self.draws.add(this_path().draws)
         if result is SKIPPED:
             return ()
@@ -134,10 +141,3 @@ def map_items(function: Callable[..., Any], *iterables: Any) -> Any:
     outer.draws = compute(np.add, base, compute(np.multiply, size_of(vectors[0], 0), draws)), made
     attrs |= {"stream": Stream(outer.has_own_seed, made), "draws": draws}
     return as_list(emit_one(_MAP_DRAWING, base, *vectors, *captured, **attrs), kind)
-
-
-def mapped(function: Callable[[Any], Any], items: Any, condition: Any = None) -> Any:
-    """`[function(item) for item in items if condition(item)]`."""
-    if condition is None:
-        return map_items(function, items)
-    return map_items(lambda item: function(item) if condition(item) else SKIPPED, items)

@@ -1,7 +1,7 @@
 """Lookups in lists, dicts and sets, and what traced code sees in place of those it captured."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from types import FrameType
 from typing import Any, NoReturn, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..ir import Value
 from . import bytecode
+from .joins import switch
 from .proxies import Proxy
 from .rules.conversions import stacked
 from .rules.integers import as_index
@@ -17,7 +18,6 @@ from .rules.lists import item_value, traced_sequence
 from .rules.lookups import KeyIndex, ValueTable, is_key
 from .rules.loops import INT64, cast, compute, require, select
 from .rules.strings import is_text
-from .rules.switch import switch
 from .rules.views import pick
 from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
 from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rule, value_of, wrap
@@ -74,7 +74,8 @@ def _item_at(container: Any, position: Value) -> Any:
         return _derived(_table_of, container).read(position)
     from_the_end = compute(np.less, position, 0)
     position = select(from_the_end, compute(np.add, position, len(items)), position)
-    return ChosenFunction(None, "a chosen function", call=partial(switch, position, items[:]))
+    call = partial(switch, position, functions := tuple(items))
+    return ChosenFunction(None, "a chosen function", call=call, holds=functions)
 
 
 def _position(container: Any, key: Any) -> Value | None:
@@ -117,7 +118,8 @@ def get_item(container: Any, key: Any) -> Any:
         return (traced_sequence(container) if is_traced else container)[key]
     if type(container) in _SEQUENCES and isinstance(key, Tracer):
         return _item_at(container, as_index(key))
-    if isinstance(container, dict) and (position := _position(container, key)) is not None:
+    is_plain_dict = isinstance(container, dict) and not hasattr(container, "__missing__")
+    if is_plain_dict and (position := _position(container, key)) is not None:
         return _item_at(container, _present(position))
     return container[key]
 
@@ -207,6 +209,26 @@ class CapturedDict(dict[Any, Any]):
         return super().__getitem__(key) if position is None else _item_at(self, _present(position))
 
 
+class CapturedOrderedDict(CapturedDict):
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        raise Untraceable("comparing an OrderedDict")
+
+    __ne__ = __eq__
+    __hash__ = None  # type: ignore[assignment]
+
+
+class CapturedDefaultDict(CapturedDict):
+    __slots__ = ()
+
+    def __missing__(self, key: Any) -> NoReturn:
+        raise Untraceable("adding to a defaultdict from outside the function; use `.get`")
+
+    def __getitem__(self, key: Any) -> Any:
+        return dict.__getitem__(self, key)  # a traced key refuses to be hashed
+
+
 @_read_only(
     *("__iand__", "__ior__", "__isub__", "__ixor__", "add", "clear", "discard", "pop", "remove"),
     *("difference_update", "intersection_update", "symmetric_difference_update", "update"),
@@ -215,7 +237,7 @@ class CapturedSet(set[Any]):
     __slots__ = ("_traced_order",)
     __contains__ = _holds
 
-    def __init__(self, real: set[Any]) -> None:
+    def __init__(self, real: Collection[Any]) -> None:
         super().__init__(real)
         self._traced_order = tuple(real)
 
@@ -226,5 +248,10 @@ class CapturedSet(set[Any]):
 _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
 _SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
-    *(type({}.keys()), type({}.values())),
+    *(CapturedOrderedDict, CapturedDefaultDict, type({}.keys()), type({}.values())),
 )
+#: What stands for each type of container that is captured.
+CAPTURED: dict[type, type] = {
+    **{list: CapturedList, tuple: CapturedFunctions, set: CapturedSet, dict: CapturedDict},
+    **{OrderedDict: CapturedOrderedDict, defaultdict: CapturedDefaultDict},
+}

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from types import CellType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from .containers import CapturedFunctions, ChosenFunction
-from .proxies import MISSING, Proxy, cell_contents
+from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import REAL_GLOBALS, Untraceable
 from .tracer import Tracer, contains_tracer, value_of
 
@@ -33,6 +33,15 @@ def copy_function(
     return copy
 
 
+def with_code(function: FunctionType, code: CodeType) -> FunctionType:
+    """The same function, sharing its variables, but for its code."""
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
+    closure = tuple(cells[name] if name in cells else CellType() for name in code.co_freevars)
+    copy = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
 def _escaping(value: Any) -> Any:
     real = with_real_constants(unproxy(value))
     if contains_tracer(real) or (isinstance(real, dict) and contains_tracer(list(real.values()))):
@@ -44,7 +53,11 @@ def unproxy(value: Any) -> Any:
     """Replaces proxies by the real objects, for library code called from a trace. Tracers stay."""
     if isinstance(value, ChosenFunction):
         raise Untraceable("passing on a function that the data chose")
+    if isinstance(value, FunctionProxy) and value._traced_holds:
+        return unproxy(value._traced_real)
     if isinstance(value, Proxy):
+        if value._traced_holds or not value._traced_is_real:
+            raise Untraceable(f"passing on `{value._traced_name}`, which the function made")
         return value._traced_real
     if isinstance(value, partial):
         return partial(_escaping(value.func), *_escaping(value.args), **_escaping(value.keywords))

@@ -37,6 +37,7 @@ def _compiled_loop(function: Callable[[Any], Any], array: ir.Value) -> Any:
     def run() -> tuple[ir.Value, ...]:
         this_path().draws = first_draw, 0
         result = value_of(function(wrap(item, Kind.ARRAY)))
+        this_path().end()
         counts.add(this_path().draws)
         return (result,)
 

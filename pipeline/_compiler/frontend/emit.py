@@ -49,6 +49,8 @@ def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:
     if any(len(result.dims) > leaves.MAX_RANK for result in node.types):
         raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
     if op.effect or any(value.memory is None for value in inputs):
+        if path and path.open_tries:
+            path.fallible.append(Value(node))
         return node.results()
     if op.is_view and _is_large(node):  # folding would copy it
         return node.results()

@@ -1,6 +1,7 @@
 """Guards, which tell whether a cached trace is still what tracing the function would give."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from operator import is_
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -32,6 +33,15 @@ def _is_same(now: Any, before: Any) -> bool:
 def _is_from_a_library(value: Any) -> bool:
     is_ours = type(value).__name__ in ("function", "type") and is_traceable(value)
     return is_ours or issubclass(type(value), _LIBRARY_TYPES)
+
+
+def _distinct(assumptions: Iterable[Assumption]) -> list[Assumption]:
+    """Each path, and each call of a function, reads the same things again."""
+
+    def key(read: Any) -> object:
+        return (read.func, *map(id, read.args)) if type(read) is partial else read
+
+    return list({key(read): (read, value) for read, value in assumptions}.values())
 
 
 def _is_borrowed(container: Any) -> bool:
@@ -79,8 +89,8 @@ class Guard:
         #: What a training loop may assign to.
         self._variables: list[Assumption] = []
         #: What changes only when code is redefined or patched.
-        self._definitions = list(assumptions)
-        for _, read, value in self.bindings:
+        self._definitions = _distinct(assumptions)
+        for read, value in _distinct((read, value) for _, read, value in self.bindings):
             group = self._definitions if _is_from_a_library(value) else self._variables
             group.append((read, value))
         self._contents = list(map(_Contents, {id(each): each for each in containers}.values()))

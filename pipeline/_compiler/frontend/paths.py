@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 
 from .. import ir
 from ..ir import Region, Value
-from . import bytecode
+from .errors import innermost, is_genuine
 from .state import (
     MOST_PATHS,
-    REAL_GLOBALS,
     Path,
     PathRaises,
     TooManyPaths,
@@ -16,23 +15,19 @@ from .state import (
     tracing_path,
 )
 
+_MOST_RUNS = 64 * MOST_PATHS
+
 Run = Callable[[], tuple[Value, ...]]
 
 
 def _python_raises_too(error: Exception, path: Path) -> bool:
     """Whether plain Python would raise this error too, and so never run the untraced rest."""
-    trace = error.__traceback__
-    while trace is not None and trace.tb_next is not None:
-        trace = trace.tb_next
-    if trace is None or REAL_GLOBALS not in trace.tb_frame.f_globals:
-        return False
-    place = trace.tb_frame.f_code, trace.tb_lasti
-    if type(error) is IndexError and path.lookup and path.lookup[:2] == place:
-        # The index has passed the end of the sequence, so there is no larger one to try.
-        if list(path.decisions)[len(path.planned) :][-1:] == [path.lookup[2]]:
-            path.decisions.popitem()
-        return True
-    return bytecode.is_raise(*place)
+    trace = innermost(error)
+    place = trace and (trace.tb_frame.f_code, trace.tb_lasti)
+    is_past_the_end = type(error) is IndexError and path.lookup and path.lookup[:2] == place
+    if is_past_the_end and list(path.decisions)[len(path.planned) :][-1:] == [*path.lookup[2:]]:  # type: ignore[index]
+        path.decisions.popitem()  # there is no larger index to try
+    return is_genuine(error)
 
 
 def _follow(run: Run, path: Path) -> Region:
@@ -45,6 +40,7 @@ def _follow(run: Run, path: Path) -> Region:
         except Exception as error:
             if path.refusal or not _python_raises_too(error, path):
                 raise path.refusal or error from None
+            path.context.last_error = error
     if path.refusal:
         raise path.refusal
     return region
@@ -54,9 +50,11 @@ def _beyond(
     planned: list[bool], run: Run, context: TraceContext, outer: Path | None, runs: Iterator[int]
 ) -> Region:
     """The paths that begin with the `planned` decisions."""
-    if next(runs) > MOST_PATHS:
+    context.runs += bool(planned)
+    if next(runs) > MOST_PATHS or context.runs > _MOST_RUNS:
         raise TooManyPaths(
-            f"its `if`s make over {MOST_PATHS} paths; use `pipeline.cond` or `np.where`"
+            f"its branches make over {MOST_PATHS} paths that cannot be joined; "
+            "give each variable one type and rank on both sides of an `if`"
         )
     region = _follow(run, path := Path(context, planned, outer))
     conditions = list(path.decisions)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any, NoReturn
 
-from .state import Untraceable
+from .state import Impure, Untraceable
 
 MISSING: Any = object()
 _HINTS = {
@@ -16,11 +16,30 @@ _HINTS = {
 }
 
 
+BINARY_METHODS = [
+    f"__{prefix}{name}__"
+    for name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
+    for prefix in ("", "r", "i")
+] + [f"__{name}__" for name in ("lt", "le", "gt", "ge", "divmod", "rdivmod")]
+OTHER_METHODS = [
+    f"__{name}__"
+    for name in """
+        len iter next reversed contains getitem setitem delitem array hash eq ne str repr
+        format index int float complex bytes neg pos abs invert round trunc floor ceil fspath
+    """.split()  # noqa: SIM905
+]
+
+
 class Proxy:
-    """Stands for `real`. It allows the reads and calls that it is given, and nothing else."""
+    """Stands for `real`. It allows the reads and calls that it is given, and nothing else.
+
+    `holds` is all that those can reach of what the function itself made.
+    """
 
     # Traced code may not name an attribute that starts with `_traced`.
-    __slots__ = ("_traced_call", "_traced_name", "_traced_read", "_traced_real")
+    __slots__ = ("_traced_call", "_traced_holds", "_traced_name", "_traced_read", "_traced_real")
+    #: False if `real` only shows the type.
+    _traced_is_real = True
 
     def __init__(
         self,
@@ -29,38 +48,88 @@ class Proxy:
         *,
         read: Callable[[str], Any] | None = None,
         call: Callable[..., Any] | None = None,
+        holds: tuple[Any, ...] = (),
     ) -> None:
         self._traced_real = real
         self._traced_name = name
         self._traced_read = read
         self._traced_call = call
+        self._traced_holds = holds
 
     def __getattr__(self, attribute: str) -> Any:
-        if self._traced_read is None or (
-            attribute.startswith("__") and attribute != "__numpy_dtype__"
-        ):
-            _refuse(self)
+        if attribute.startswith("_traced"):
+            raise AttributeError(attribute)
+        if attribute.startswith("__") and attribute != "__numpy_dtype__":
+            self._traced_refuse()  # C code is asking
+        return self._traced_get(attribute)
+
+    def _traced_get(self, attribute: str) -> Any:
+        if self._traced_read is None:
+            self._traced_refuse()
         return self._traced_read(attribute)
+
+    def __setattr__(self, attribute: str, value: Any) -> None:
+        if attribute.startswith("_traced"):
+            object.__setattr__(self, attribute, value)
+        else:
+            self._traced_set(attribute, value)
+
+    def __delattr__(self, attribute: str) -> None:
+        self._traced_set(attribute, MISSING)
+
+    def _traced_set(self, attribute: str, value: Any) -> None:
+        raise Impure(
+            f"assigning to `.{attribute}` of an object from outside the function; "
+            "use a local variable"
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._traced_call is None:
-            _refuse(self)
+            self._traced_refuse()
         return self._traced_call(*args, **kwargs)
 
+    def __bool__(self) -> bool:
+        bases = type(self._traced_real).__mro__
+        if any("__bool__" in vars(base) or "__len__" in vars(base) for base in bases):
+            self._traced_refuse()
+        return True
 
-def _refuse(proxy: Proxy, *args: object) -> NoReturn:
-    name = proxy._traced_name
-    hint = next((f"; {hint}" for start, hint in _HINTS.items() if name.startswith(start)), "")
-    lacks_form = name.startswith(("numpy.", "math.")) and not hint
-    problem = "has no native form" if lacks_form else "is not known to be pure"
-    raise Untraceable(f"`{name}` {problem}{hint}")
+    def _traced_refuse(self, *args: object) -> NoReturn:
+        name = self._traced_name
+        hint = next((f"; {hint}" for start, hint in _HINTS.items() if name.startswith(start)), "")
+        lacks_form = name.startswith(("numpy.", "math.")) and not hint
+        problem = "has no native form" if lacks_form else "is not known to be pure"
+        raise Impure(f"`{name}` {problem}{hint}")
 
 
-for _name in (
-    *("bool", "len", "iter", "next", "contains", "getitem", "setitem", "delitem", "array"),
-    *("hash", "eq", "ne", "str", "repr", "format", "index", "int", "float"),
-):
-    setattr(Proxy, f"__{_name}__", _refuse)
+for _name in (*BINARY_METHODS, *OTHER_METHODS):
+    setattr(Proxy, _name, lambda proxy, *args: proxy._traced_refuse())
+
+
+class Unknown(Proxy):
+    """The result of a statement that cannot be traced, while looking for more such statements."""
+
+    __slots__ = ()
+    _traced_is_real = False
+
+    def _traced_get(self, *args: Any, **kwargs: Any) -> Any:
+        return self
+
+    __call__ = __getitem__ = __setitem__ = _traced_set = _traced_get
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Any:
+        return iter([self])
+
+    def _traced_refuse(self, *args: object) -> NoReturn:
+        raise Untraceable("a value that is not known")
+
+
+UNKNOWN = Unknown(None, "a value that is not known")
+for _name in (*BINARY_METHODS, "__eq__", "__ne__", "__neg__", "__invert__"):
+    setattr(Unknown, _name, Unknown._traced_get)
 
 
 def is_local_function(value: object) -> bool:
@@ -74,15 +143,15 @@ class FunctionProxy(Proxy):
 
     __slots__ = ()
 
-    def __bool__(self) -> bool:
-        return True
-
     def __hash__(self) -> int:
         real = self._traced_real
         return hash(real.__code__ if is_local_function(real) else real)
 
     def __eq__(self, other: object) -> bool:
-        own, real = self._traced_real, other._traced_real if type(other) is FunctionProxy else other
+        own = self._traced_real
+        real = other._traced_real if isinstance(other, FunctionProxy) else other
+        if isinstance(real, Proxy):
+            return NotImplemented
         if is_local_function(own) and type(real) is FunctionType and real.__code__ is own.__code__:
             raise Untraceable(f"comparing `{own.__qualname__}` with another of its kind")
         return bool(own == real)

@@ -8,7 +8,6 @@ import sys
 from types import FrameType
 
 from . import bytecode
-from .state import Untraceable
 
 
 class _Counter:
@@ -27,7 +26,6 @@ def _references_to_an_unshared_list() -> int:
 _UNSHARED = _references_to_an_unshared_list()
 
 
-def check_replaceable(references: int, caller: FrameType) -> None:
+def is_replaceable(references: int, caller: FrameType) -> bool:
     """`references` is the count of a real list, taken in the reflected operator that it met."""
-    if references > _UNSHARED and not bytecode.is_plain_operator(caller.f_code, caller.f_lasti):
-        raise Untraceable("growing a shared list by a run-time length; write `a = a + b`")
+    return references <= _UNSHARED or bytecode.is_plain_operator(caller.f_code, caller.f_lasti)

@@ -4,46 +4,34 @@ The copy's globals, cells, defaults and builtins all pass through `Sandbox.admit
 to be safe becomes a proxy that ends the trace as soon as it is used, before any effect.
 """
 
+import contextlib
+import enum
 import inspect
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from types import (
-    BuiltinFunctionType,
-    FunctionType,
-    MemberDescriptorType,
-    MethodDescriptorType,
-    MethodType,
-    ModuleType,
-)
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ..._runtime.core import leaves
 from .. import ir
-from . import allowlist, bytecode
+from . import allowlist, bytecode, standard_library
 from .calls import call_rule, is_inert, replacement_for
-from .containers import (
-    CapturedDict,
-    CapturedFunctions,
-    CapturedList,
-    CapturedSet,
-    are_functions,
-)
-from .copies import copy_function, map_container, unproxy, with_real_constants
+from .classes import ClassProxy, constructor_of, read_class
+from .containers import CAPTURED, CapturedFunctions, CapturedSet, are_functions
+from .copies import copy_function, map_container, unproxy, with_code, with_real_constants
+from .errors import as_python, genuine
 from .guards import Binding
+from .hooks import Hooks
+from .joins import join
+from .objects import ObjectProxy
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents, is_local_function
-from .state import REAL_GLOBALS, Assumption, Untraceable, is_traceable
-from .tracer import (
-    RULES,
-    Kind,
-    Tracer,
-    opaque_view,
-    snapshot,
-    value_of,
-    wrap,
-)
+from .rewriting import HOOKS, rewritten
+from .state import REAL_GLOBALS, Assumption, Impure, Strategy, Untraceable, is_traceable, this_path
+from .tracer import RULES, Kind, Tracer, opaque_view, snapshot, value_of, wrap
 from .translations import translation_of
 
 MOST_CAPTURED_ITEMS = 10_000
@@ -61,6 +49,8 @@ _TABLE_TYPES = {
 }
 #: Only these are looked up in the allowlist, since hashing another object may run code.
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
+_LAZY_MODULES = ("numpy.fft", "numpy.linalg", "numpy.random")
+_CONTAINERS = (tuple, list, dict, OrderedDict, defaultdict, set, frozenset, slice)
 
 
 class UnsupportedCode(Untraceable):
@@ -78,16 +68,29 @@ def _name_of(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
+def _is_key(key: Any) -> bool:
+    """Whether it hashes and compares without running the user's code, as its stand-in will."""
+    if type(key) is tuple:
+        return all(map(_is_key, key))
+    if allowlist.is_constant(key) or type(type(key)) is enum.EnumType:
+        return True
+    methods = (allowlist.class_attribute(type(key), name) for name in ("__eq__", "__hash__"))
+    is_function = isinstance(key, (type, *_FUNCTION_TYPES)) and not is_local_function(key)
+    return is_function and not any(type(method) is FunctionType for method in methods)
+
+
 class Sandbox:
     def __init__(self) -> None:
         self._admitted: dict[int, tuple[object, Any]] = {}
+        #: By id: the copies of the cells of captured functions.
+        self._captured_cells: dict[int, CellType] = {}
         self.bindings: list[Binding] = []
         #: The code and methods that it ran, and the names that it found to be absent.
         self.assumptions: list[Assumption] = []
         #: The lists, dicts, sets and arrays whose contents the function could read.
         self.containers: list[Any] = []
 
-    def _assume(self, read: Callable[[], Any]) -> Any:
+    def assume(self, read: Callable[[], Any]) -> Any:
         self.assumptions.append((read, value := read()))
         return value
 
@@ -106,47 +109,59 @@ class Sandbox:
             self._admitted[id(value)] = value, self._substitute_for(value)
         return self._admitted[id(value)][1]
 
-    def _bound(self, name: str, read: Callable[[], object]) -> Any:
+    def bind(self, name: str, read: Callable[[], object]) -> Any:
         value = read()
         self.bindings.append(Binding(name, read, value))
         return self.admit(value)
 
     def _substitute_for(self, value: Any) -> Any:
-        kind, name = type(value), _name_of(value)
+        kind = type(value)
         if kind in (np.ndarray, np.memmap):
             return self._array(value)
-        if kind in (tuple, list, dict, set, frozenset, slice) or allowlist.is_plain_namedtuple(
-            kind
-        ):
+        if kind in _CONTAINERS or allowlist.is_plain_namedtuple(kind):
             return self._container(value)
         if isinstance(value, ModuleType):
-            return Proxy(value, name, read=partial(self._module_attribute, value))
+            return Proxy(value, value.__name__, read=partial(self._module_attribute, value))
+        if isinstance(value, type):
+            return self._class(value)
+        if is_traceable(kind):
+            return Proxy(value, _name_of(value), read=partial(self._library_attribute, value))
+        # Asking such an object for anything may run its code.
+        is_dynamic = type(allowlist.class_attribute(kind, "__getattr__")) is FunctionType
+        if callable(value) and not is_dynamic and (function := self._function(value)) is not None:
+            return function
+        name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+        if allowlist.is_plain_class(kind):
+            return ObjectProxy(self, value, name)
+        name = name if is_dynamic else _name_of(value)
+        return Proxy(value, name, read=partial(self.translated_method, value))
+
+    def _class(self, kind: type) -> Proxy:
+        call = translation_of(kind) or self._allowed_call(kind) or constructor_of(self, kind)
+        read = partial(self._class_attribute, kind)
+        return ClassProxy(self, kind, _name_of(kind), call=call, read=read)
+
+    def _function(self, value: Any) -> Proxy | None:
+        kind, name = type(value), _name_of(value)
         if kind is partial:
             return self._partial(value)
-        if callable(value) and (translation := translation_of(value)):
-            return FunctionProxy(value, name, call=translation)
+        read = partial(self._function_attribute, value)
+        if call := translation_of(value) or self._allowed_call(value):
+            return FunctionProxy(value, name, call=call, read=read)
         if kind is MethodType:
             call = partial(self._call_method, value.__func__, value.__self__)
-            return Proxy(value, name, call=call)
-        if allowed_call := self._allowed_call(value):
-            read = partial(self._type_attribute, value)
-            return FunctionProxy(value, name, call=allowed_call, read=read)
-        if kind is FunctionType:
-            return FunctionProxy(value, name, call=partial(self._call_copy, value))
-        if isinstance(value, type):
-            return FunctionProxy(value, name, read=partial(self._type_attribute, value))
-        if is_traceable(kind):
-            return Proxy(value, name, read=partial(self._library_attribute, value))
-        if allowlist.is_plain_class(kind):
-            call = partial(self._call_object, value)
-            return Proxy(value, name, read=partial(self._field, value), call=call)
-        return Proxy(value, name, read=partial(self._translated_method, value))
+            return Proxy(value, name, call=call, read=read)
+        if kind is allowlist.CACHED_FUNCTION:
+            call = partial(standard_library.call_cached, self, value)
+        elif kind is FunctionType:
+            call = partial(self._call_copy, value)
+        return FunctionProxy(value, name, call=call, read=read) if call else None
 
-    def _translated_method(self, owner: Any, attribute: str) -> Any:
-        found = self._assume(partial(inspect.getattr_static, owner, attribute, None))
+    def translated_method(self, owner: Any, attribute: str) -> Any:
+        found = self.assume(partial(inspect.getattr_static, owner, attribute, None))
         if inspect.isroutine(found) and translation_of(method := getattr(owner, attribute)):
             return self.admit(method)
-        raise Untraceable(f"`{_name_of(owner)}.{attribute}` is not known to be pure")
+        raise Impure(f"`{type(owner).__qualname__}.{attribute}` is not known to be pure")
 
     def _array(self, value: Any) -> Any:
         array = leaves.as_array(value)
@@ -172,40 +187,55 @@ class Sandbox:
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} objects")
         self.containers += [value] * isinstance(value, list | dict | set)
         if not all(map(allowlist.is_constant, keys)):
-            return Proxy(value, f"a {type(value).__name__} keyed by objects")
+            if not all(map(_is_key, keys)):
+                return Proxy(value, f"a {type(value).__name__} keyed by objects")
+            if isinstance(value, dict):
+                pairs = (map(self.admit, pair) for pair in value.items())
+                return CAPTURED[type(value)](map(tuple, pairs))
+            return (CapturedSet if type(value) is set else frozenset)(list(map(self.admit, value)))
         if isinstance(value, set | frozenset):
             return CapturedSet(value) if isinstance(value, set) else value
         copy = map_container(self.admit, value)
         if isinstance(value, tuple):
             return CapturedFunctions(copy) if type(copy) is tuple and are_functions(copy) else copy
-        return CapturedDict(copy) if isinstance(value, dict) else CapturedList(copy)
+        return CAPTURED[type(value)](copy)
 
     def _module_attribute(self, module: ModuleType, attribute: str) -> Any:
         name = f"{module.__name__}.{attribute}"
-        if module.__name__ == "pipeline" or name == "numpy.random":  # imported at first use
+        if module.__name__ == "pipeline" or name in _LAZY_MODULES:  # imported at first use
             getattr(module, attribute, None)
-        is_absent = attribute not in vars(module)
-        if is_absent and not name.startswith("numpy."):
-            self._assume(partial(vars(module).get, attribute))
-            raise Untraceable(f"`{name}` is not a plain attribute of its module")
-        if is_absent:
+        if attribute in vars(module):
+            return self.bind(name, partial(vars(module).get, attribute))
+        if name.startswith("numpy."):
             return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
-        return self._bound(name, partial(vars(module).get, attribute))
+        self.assume(partial(vars(module).get, attribute))
+        if type(module) is ModuleType and "__getattr__" not in vars(module):
+            raise genuine(AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}"))
+        raise Untraceable(f"`{name}` is not a plain attribute of its module")
 
-    def _type_attribute(self, kind: Any, attribute: str) -> Any:
-        if attribute in ("dtype", "__numpy_dtype__") and isinstance(kind, type) and kind in RULES:
+    def _class_attribute(self, kind: type, attribute: str) -> Any:
+        if attribute in ("dtype", "__numpy_dtype__") and kind.__module__ in ("builtins", "numpy"):
+            if kind not in RULES:
+                raise Untraceable(f"`{kind.__name__}` as a dtype")
             return np.dtype(kind)  # how NumPy comes to accept the proxy as a dtype
-        if isinstance(kind, np.ufunc) and (method := f"ufunc.{attribute}") in RULES:
-            return Proxy(getattr(kind, attribute), method, call=partial(call_rule, method, kind))
-        if is_traceable(kind) and isinstance(kind, type):
+        if type(kind) is type and is_traceable(kind):
             return self._library_attribute(kind, attribute)
-        if type(kind) is type and allowlist.is_plain_class(kind):
-            found = self._assume(partial(inspect.getattr_static, kind, attribute, MISSING))
-            if isinstance(found, staticmethod | FunctionType):
-                return self.admit(getattr(kind, attribute))
-            if found is not MISSING and not hasattr(type(found), "__get__"):
-                return self._bound(attribute, partial(getattr, kind, attribute, None))
-        raise Untraceable(f"`{_name_of(kind)}.{attribute}` is not known to be pure")
+        method = type(kind) is type and standard_library.builtin_method(self, kind, attribute)
+        return method or read_class(self, kind, attribute)
+
+    def _function_attribute(self, function: Any, attribute: str) -> Any:
+        if isinstance(function, np.ufunc) and (method := f"ufunc.{attribute}") in RULES:
+            call = partial(call_rule, method, function)
+            return Proxy(getattr(function, attribute), method, call=call)
+        # Local functions with one code share a trace, so only what they all have can be read.
+        is_shared = is_local_function(function)
+        if attribute == "__name__" and not (is_shared and function.__name__ != function.__code__.co_name):
+            return self.assume(partial(getattr, function, attribute))
+        if type(function) is FunctionType and not is_shared and not hasattr(FunctionType, attribute):
+            if self.assume(partial(vars(function).__contains__, attribute)):
+                return self.bind(attribute, partial(vars(function).get, attribute))
+            raise genuine(AttributeError(f"'function' object has no attribute '{attribute}'"))
+        raise Impure(f"`{_name_of(function)}.{attribute}` is not known to be pure")
 
     def _library_attribute(self, owner: Any, attribute: str) -> Any:
         found = inspect.getattr_static(owner, attribute, None)
@@ -215,29 +245,8 @@ class Sandbox:
         method = getattr(owner, attribute)
         return Proxy(method, attribute, call=partial(self._call_library, method))
 
-    def _field(self, owner: Any, attribute: str) -> Any:
-        found = inspect.getattr_static(owner, attribute, MISSING)
-        on_class = found is inspect.getattr_static(type(owner), attribute, None)
-        if on_class or found is MISSING:
-            self._assume(partial(inspect.getattr_static, owner, attribute, MISSING))
-        if found is MISSING:
-            raise AttributeError(attribute)
-        if (
-            not on_class
-            or type(found) is MemberDescriptorType
-            or not hasattr(type(found), "__get__")
-        ):
-            return self._bound(attribute, partial(getattr, owner, attribute, None))
-        if type(found) is property and found.fget is not None:
-            return self._call_method(found.fget, owner)
-        if type(found) in (FunctionType, staticmethod):
-            return self.admit(getattr(owner, attribute))
-        if type(found) is MethodDescriptorType:  # of a class in C that passes for a plain one
-            return self._translated_method(owner, attribute)
-        raise Untraceable(f"`.{attribute}` of a {_name_of(owner)} is not a plain field")
-
     def _partial(self, real: "partial[Any]") -> Proxy:
-        if self._assume(real.keywords.__len__):
+        if self.assume(real.keywords.__len__):
             self.containers.append(real.keywords)
         function, args = self.admit(real.func), map(self.admit, real.args)
         call = partial(function, *args, **map_container(self.admit, real.keywords))
@@ -246,37 +255,48 @@ class Sandbox:
     def _call_method(self, function: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.admit(function)(self.admit(owner), *args, **kwargs)
 
-    def _call_object(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        function = self._assume(lambda: inspect.getattr_static(type(owner), "__call__", None))
-        if type(function) is not FunctionType:
-            raise Untraceable(f"`{_name_of(owner)}` is not known to be pure")
-        return self._call_method(function, owner, *args, **kwargs)
-
     def _call_copy(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
-        code = self._assume(partial(getattr, function, "__code__"))
-        self._assume(partial(getattr, function, "__defaults__"))
-        if keywords := self._assume(partial(getattr, function, "__kwdefaults__")):
+        code = self.assume(partial(getattr, function, "__code__"))
+        self.assume(partial(getattr, function, "__defaults__"))
+        if keywords := self.assume(partial(getattr, function, "__kwdefaults__")):
             self.containers.append(keywords)
-        if instruction := bytecode.find_unsupported(code):
-            raise UnsupportedCode(instruction)
         builtins = {"__import__": __import__}  # NumPy's C code imports through its caller's
         namespace: dict[str, Any] = {"__builtins__": builtins, REAL_GLOBALS: function.__globals__}
+        namespace[HOOKS] = Hooks(self, function.__globals__.get("__package__"), self._call_local)
         scopes = attrgetter("__globals__", "__builtins__")(function)
         for name in bytecode.global_names(code):
             if name not in scopes[0]:
-                self._assume(partial(scopes[0].get, name, MISSING))
+                self.assume(partial(scopes[0].get, name, MISSING))
             if (scope := next((s for s in scopes if name in s), None)) is not None:
-                namespace[name] = self._bound(name, partial(scope.get, name))
+                namespace[name] = self.bind(name, partial(scope.get, name))
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             self.bindings.append(Binding(name, partial(cell_contents, cell), cell_contents(cell)))
-        return copy_function(function, namespace, self.admit)(*args, **kwargs)
+        copy = copy_function(function, namespace, self.admit)
+        self._captured_cells |= {id(cell): cell for cell in copy.__closure__ or ()}
+        return self._call_local(copy, *args, **kwargs)
+
+    def _call_local(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+        """For a function whose globals and cells are already in the sandbox."""
+        code, context = function.__code__, this_path().context
+        for name, cell in zip(code.co_freevars, function.__closure__ or ()):
+            if id(cell) in self._captured_cells and name in bytecode.assigned_outer_names(code):
+                location = ir.Location(code.co_filename, code.co_firstlineno)
+                reason = f"assigning to the outer variable `{name}`; use a local variable"
+                raise UnsupportedCode(bytecode.UnsupportedInstruction(reason, location))
+        unsupported = bytecode.find_unsupported(code)
+        if unsupported or context.strategy is not Strategy.FORK_STATEMENTS:
+            if new_code := rewritten(code, finds_blockers=context.blockers is not None):
+                function = with_code(function, new_code)
+            elif unsupported:
+                raise UnsupportedCode(unsupported)
+        return join(partial(as_python, function, *args, **kwargs), id(code))
 
     def _allowed_call(self, function: Any) -> Callable[..., Any] | None:
-        if type(function) not in _FUNCTION_TYPES:
+        if type(function) not in _FUNCTION_TYPES and function is not contextlib.nullcontext:
             return None
         if is_traceable(function):
             return partial(self._call_library, function)
-        return replacement_for(function)
+        return standard_library.replacement_for(self, function) or replacement_for(function)
 
     def _call_library(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not is_inert((args, kwargs), callables=True):

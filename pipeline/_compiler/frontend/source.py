@@ -21,8 +21,6 @@ class Definition(NamedTuple):
     class_name: str | None
 
 
-#: By id: the code that was compiled from a part of a tree, and so equals none of its file's.
-_derived: WeakValues[CodeType] = WeakValues()
 #: The code that was compiled from a tree that is in no file.
 _registered: WeakKeys[Definition | None] = WeakKeys()
 #: By name and first line.
@@ -34,12 +32,6 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
         if isinstance(const, CodeType):
             yield const
             yield from nested_codes(const)
-
-
-def trust(code: CodeType) -> None:
-    """Says that the functions inside `code` were compiled from their verified definitions."""
-    for inner in nested_codes(code):
-        _derived.setdefault(id(inner), inner)
 
 
 def _definitions_in(tree: ast.AST, class_name: str | None) -> _Definitions:
@@ -99,6 +91,11 @@ def _find(definitions: _Definitions, code: CodeType) -> Definition | None:
 def register(code: CodeType, definition: Definition) -> None:
     """Says that `code`, with the functions inside it, was compiled from `definition`."""
     _registered.setdefault(code, definition)
+    register_nested(code, definition)
+
+
+def register_nested(code: CodeType, definition: Definition) -> None:
+    """Says that the functions inside `code` were compiled from those inside `definition`."""
     definitions = _definitions_in(*definition)
     for inner in nested_codes(code):
         _registered.setdefault(inner, _find(definitions, inner))
@@ -110,6 +107,6 @@ def definition_of(code: CodeType) -> Definition | None:
         return registered
     file = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
     key = code.co_name, code.co_firstlineno
-    if _derived.get(id(code)) is not code and code not in file.codes.get(key, ()):
+    if code not in file.codes.get(key, ()):
         return None
     return _find(file.definitions, code)

@@ -1,15 +1,17 @@
 """The trace that this thread is running, if any."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from types import CodeType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from ..ir import Value, constant
+from ..ir import Node, Value, constant
 
 T = TypeVar("T")
 
@@ -17,6 +19,7 @@ MOST_PATHS = 64
 MOST_OPERATIONS = 4096
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
 REAL_GLOBALS = "<real globals>"
+TRUE, FALSE = constant(np.array(True)), constant(np.array(False))
 
 
 class Untraceable(BaseException):
@@ -31,8 +34,24 @@ class Untraceable(BaseException):
             path.refusal = path.refusal or self
 
 
-class TooManyPaths(Untraceable):
+class TooLarge(Untraceable):
     pass
+
+
+class TooManyPaths(TooLarge):
+    pass
+
+
+class Impure(Untraceable):
+    """The function uses something that is not known to be pure."""
+
+
+class Retrace(Untraceable):
+    """The trace has added to its `Revisions`, and must start again."""
+
+    def __init__(self) -> None:
+        super().__init__("too many of its branches and loops give values that differ in type")
+        this_path().refusal = self
 
 
 class PathRaises(BaseException):
@@ -44,26 +63,81 @@ Assumption = tuple[Callable[[], object], object]
 
 
 @dataclass
-class TraceContext:
-    """What the paths of one trace share."""
+class Revisions:
+    """What earlier tries at a trace found that they could not do. Each try then avoids it.
 
-    #: Whether `cond` and `FUNCS[i](x)` may join their cases again, rather than fork the trace.
-    may_join: bool = True
-    has_joined: bool = False
-    #: The conditions that test whether a number is a Python number or a NumPy scalar.
-    weak_type_conditions: set[Value] = field(default_factory=set)
+    A position numbers one execution of a statement, and is the same in every try.
+    """
+
+    numbers: dict[Hashable, int] = field(default_factory=dict)
+    #: The positions whose paths cannot be joined.
+    forked: set[int] = field(default_factory=set)
+    #: For the position of a loop: how many iterations come before its variables' types settle.
+    peeled: Counter[int] = field(default_factory=Counter)
+    #: The loops that are too long to unroll.
+    rolled: set[int] = field(default_factory=set)
+    #: For each list display whose list gets a length that depends on the data: the list, empty.
+    traced_lists: dict[Hashable, tuple[Value, Any]] = field(default_factory=dict)
+
+
+class Strategy(Enum):
+    """How a trace treats branches. Each may succeed where those before it fail."""
+
+    #: Only `cond` and `FUNCS[i](x)` join, and only code that needs it is rewritten. Paths that stay
+    #: apart optimise best: each decodes only its own crop, for example.
+    FORK_STATEMENTS = auto()
+    JOIN = auto()
+    #: All code is rewritten, but nothing joins other than the iterations of a loop.
+    FORK = auto()
+
+
+@dataclass(eq=False)
+class TraceContext:
+    """What the paths of one try at a trace share."""
+
+    strategy: Strategy = Strategy.FORK_STATEMENTS
     #: The function is the library's, so it has no limit on operations, and no source locations.
     is_trusted: bool = False
     #: What library code read, and a cached trace must check.
     assumptions: list[Assumption] = field(default_factory=list)
+    revisions: Revisions = field(default_factory=Revisions)
+    #: If not None, the trace notes each statement that it cannot do here, and goes on.
+    blockers: list[BaseException] | None = None
+    has_joined: bool = False
+    #: The positions at which a join made a traced value out of constants.
+    joined_constants: set[int] = field(default_factory=set)
+    #: By file and name: the variables that a join left unbound, and what to do if one is read.
+    unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
+    #: By id: each list that a display made, and where that is.
+    displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
+    #: The `while` nodes, by label.
+    loops: dict[Hashable, Node] = field(default_factory=dict)
+    refusal: Untraceable | None = None
+    #: Why the latest path that was left to Python was.
+    last_error: BaseException | None = None
+    runs: int = 0
+    #: The conditions that test whether a number is a Python number or a NumPy scalar.
+    weak_type_conditions: set[Value] = field(default_factory=set)
     #: The lookup tables of constant containers, each beside its container.
     tables: dict[object, tuple[Any, object]] = field(default_factory=dict)
+
+    @property
+    def may_join(self) -> bool:
+        return self.strategy is not Strategy.FORK
+
+    def number(self, key: Hashable) -> int:
+        numbers = self.revisions.numbers
+        return numbers.setdefault(key, len(numbers))
+
+    def restarted(self) -> "TraceContext":
+        kept = self.is_trusted, self.assumptions, self.revisions, self.blockers
+        return TraceContext(self.strategy, *kept, has_joined=self.has_joined)
 
 
 class Path:
     """One run of the function, taking `planned` at its first branches and `True` after them.
 
-    With `outer`, it is a run of one case of a switch, which that path has reached.
+    With `outer`, it is a run of a statement or of one case of a switch, which that path reached.
     """
 
     def __init__(
@@ -71,6 +145,20 @@ class Path:
     ) -> None:
         self.context, self.planned, self.outer = context, planned, outer
         self.decisions: dict[Value, bool] = {}
+        #: What holds here besides the decisions: that a case is chosen, or that a loop goes on.
+        self.condition: Value = TRUE
+        #: False in the rows that Python must run, although the trace goes on.
+        self.stays_native: Value = TRUE
+        #: How many `try` statements are open, and the results in them whose rows may fail.
+        self.open_tries: int = outer.open_tries if outer else 0
+        self.fallible: list[Value] = []
+        #: How many `with warnings.catch_warnings()` are open.
+        self.catches_warnings = 0
+        #: The statement that is running, and how often it has begun each of those inside it.
+        self.position: int = outer.position if outer else -1
+        self.begun: Counter[int] = Counter()
+        #: With its decisions, this tells the path from any other in the trace.
+        self.origin: Hashable = outer and outer.identity()
         #: The number of draws so far, as the sum of a traced value and a constant.
         self.draws: tuple[Value, int] = outer.draws if outer else (constant(np.array(0)), 0)
         #: Whether the path is inside an op that was given a seed of its own.
@@ -79,8 +167,39 @@ class Path:
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
         #: Where a sequence was last given a traced index, and the condition that chose the item.
         self.lookup: tuple[CodeType, int, Value] | None = None
-        self.operations = 0
-        self.refusal: Untraceable | None = None
+        self.operations: int = outer.operations if outer else 0
+
+    @property
+    def refusal(self) -> Untraceable | None:
+        return self.context.refusal
+
+    @refusal.setter
+    def refusal(self, error: Untraceable | None) -> None:
+        self.context.refusal = error
+
+    def identity(self) -> Hashable:
+        return self.origin, tuple(self.decisions.values())
+
+    def begin(self, statement: int) -> int:
+        """The position of this execution of a statement."""
+        self.begun[statement] += 1
+        return self.context.number((self.position, statement, self.begun[statement]))
+
+    def enter(self, position: int, *case: Hashable) -> None:
+        """For a new path, which runs the statement at `position`."""
+        self.position, self.origin = position, (self.origin, position, *case)
+
+    def chain(self) -> Iterator["Path"]:
+        """This path, and those around it."""
+        path: Path | None = self
+        while path is not None:
+            yield path
+            path = path.outer
+
+    def end(self) -> None:
+        """Leaves to Python the rows that do not stay native."""
+        if not self.decide(self.stays_native):
+            raise PathRaises
 
     def _decided(self, condition: Value) -> bool | None:
         if condition in self.decisions or self.outer is None:
@@ -101,7 +220,7 @@ class Path:
     def count_operation(self) -> None:
         self.operations += 1
         if self.operations > MOST_OPERATIONS and not self.context.is_trusted:
-            raise Untraceable(f"more than {MOST_OPERATIONS} operations")
+            raise TooLarge(f"more than {MOST_OPERATIONS} operations")
 
     def next_draw(self) -> tuple[Value, int]:
         base, count = self.draws
@@ -132,6 +251,19 @@ def assume(read: Callable[[], T]) -> T:
     if _local.path is not None:
         _local.path.context.assumptions.append((read, value))
     return value
+
+
+def or_else(first: Callable[[], T], second: Callable[[], T]) -> T:
+    """`first()`, or `second()` if that cannot be traced. `first` must change nothing."""
+    path = this_path()
+    refusal = path.refusal
+    try:
+        return first()
+    except (Retrace, TooLarge):
+        raise
+    except Untraceable:
+        path.refusal = refusal
+    return second()
 
 
 def lose_c_order() -> None:

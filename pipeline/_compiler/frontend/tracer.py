@@ -14,7 +14,7 @@ from ..._types.spec import DType, Shape
 from .. import ir
 from ..ir import Value
 from . import bytecode
-from .reference_counts import check_replaceable
+from .reference_counts import is_replaceable
 from .state import Untraceable, current_path, lose_c_order, this_path
 
 #: What each NumPy function, method, attribute and operator does to tracers. Filled by rules/.
@@ -231,7 +231,8 @@ def _operator(name: str) -> Callable[..., Any]:
     def reflected(tracer: Tracer, other: Any) -> Any:
         if isinstance(other, list) and not is_array(tracer):
             references = sys.getrefcount(other)
-            check_replaceable(references, sys._getframe(1))
+            if not is_replaceable(references, sys._getframe(1)):
+                RULES["grow a list"](other, tracer if name == "__radd__" else other)
         return apply_rule(name, tracer, other)
 
     return reflected if name in ("__radd__", "__rmul__") else lambda *args: apply_rule(name, *args)

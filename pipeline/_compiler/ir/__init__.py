@@ -19,10 +19,10 @@ from .graph import (
     make,
 )  # fmt: skip
 from .traversal import count_uses, in_order, nodes_of, output_types, paths, returns, rewrite
-from .types import SIZE, TensorType
+from .types import SIZE, TensorType, common_type
 
 __all__ = [
     "LARGEST_COPIED", "OPS", "SIZE", "Effect", "Exit", "Graph", "If", "Location", "Node", "Op",
-    "Region", "Return", "TensorType", "Value", "arguments", "constant", "count_uses", "in_order",
-    "large_reads", "make", "nodes_of", "output_types", "paths", "returns", "rewrite",
+    "Region", "Return", "TensorType", "Value", "arguments", "common_type", "constant", "count_uses",
+    "in_order", "large_reads", "make", "nodes_of", "output_types", "paths", "returns", "rewrite",
 ]  # fmt: skip

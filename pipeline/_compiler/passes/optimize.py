@@ -8,10 +8,13 @@ from ..report import Report
 from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, slices_to_crops
 from .features import prune_features
+from .unused_results import drop_unused_results
 from .views_first import views_first
 
 #: In order. A pass is skipped unless the traced graph has the op beside it.
 PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
+    (drop_unused_results, ops.SWITCH),  # first, so that no other pass counts those uses
+    (drop_unused_results, ops.WHILE),
     (prune_features, ops.PARSE_EXAMPLE),
     (slices_to_crops, ops.DECODE_IMAGE),  # so that the next pass sees them
     (decode_only_crops, ops.DECODE_IMAGE),

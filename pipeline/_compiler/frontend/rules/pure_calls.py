@@ -242,14 +242,3 @@ def refuse_writes(function: Any, name: str, args: Sequence[Any], kwargs: Mapping
             writes = parameter == "copy" and not value
         if writes:
             raise Untraceable(f"`{name}` with `{parameter}=`; leave it out, and use the result")
-
-
-def or_else(first: Callable[[], Any], second: Callable[[], Any]) -> Any:
-    """`first()`, or `second()` if that cannot be traced. `first` must write to no array."""
-    path = this_path()
-    refusal = path.refusal
-    try:
-        return first()
-    except Untraceable:
-        path.refusal = refusal
-    return second()

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ...ir import Value
 from ..state import Untraceable, lose_c_order
 from ..tracer import (
+    RULES,
     Kind,
     dtype_of,
     is_array,
@@ -27,7 +28,6 @@ from ..tracer import (
 from .conversions import as_array, in_c_order
 from .integers import as_index, as_sizes, require_sizes, size_of, sizes_of
 from .loops import check_broadcast, compute, number, require, select
-from .switch import switch
 from .views import WHOLE, Broadcast, Entry, Indexed, Reshaped, Slice, Transposed, flattened
 
 rule(".dtype")(dtype_of)
@@ -157,7 +157,7 @@ def _turned(quarters: int, array: Any, first: int, second: int) -> Any:
 def _rotate(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
     turns = [partial(_turned, quarters) for quarters in range(4)]
     quarters = compute(np.remainder, as_index(k), 4)
-    return switch(quarters, turns, as_array(m), *normalize_axis_tuple(axes, rank_of(m)))
+    return RULES["switch"](quarters, turns, as_array(m), *normalize_axis_tuple(axes, rank_of(m)))
 
 
 @rule(np.broadcast_to)

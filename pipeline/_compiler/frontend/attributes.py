@@ -1,0 +1,86 @@
+"""Reads and assigns attributes of any value that traced code can hold."""
+
+import inspect
+from functools import partial
+from typing import Any
+
+from . import allowlist, bytecode, messages
+from .collecting import extend
+from .containers import dict_get, index_of
+from .errors import as_python, genuine, is_genuine
+from .objects import Admitter, ObjectProxy
+from .proxies import MISSING, Proxy
+from .reflection import type_of
+from .state import Impure, Untraceable
+from .tracer import Tracer
+
+_SAFE_METHODS = ("__contains__", "__getitem__", "__len__")
+#: The methods of real containers that can take a traced argument.
+_LOOKUPS = {(dict, "get"): dict_get, (list, "index"): index_of, (tuple, "index"): index_of}
+
+
+def _missing(kind: type, name: str) -> AttributeError:
+    return genuine(AttributeError(f"'{kind.__name__}' object has no attribute '{name}'"))
+
+
+def _of_real(sandbox: Admitter, owner: Any, name: str) -> Any:
+    """For a constant, or a container or exception that the function made."""
+    if isinstance(owner, str | bytes) and callable(getattr(type(owner), name, None)):
+        if name == "format" or not bytecode.is_unsafe_attribute(name):
+            return partial(messages.text_method, owner, name)
+    for (kind, method), call in _LOOKUPS.items():
+        if name == method and isinstance(owner, kind):
+            return partial(call, owner)
+    if type(owner) is list and name == "extend":
+        return partial(extend, owner)
+    if bytecode.is_unsafe_attribute(name) and name not in _SAFE_METHODS:
+        raise Untraceable(f"the attribute `{name}`")
+    found = getattr(owner, name) if type_of(owner) is not type(owner) else as_python(getattr, owner, name)
+    return sandbox.admit(found) if isinstance(found, type) else found
+
+
+def get(sandbox: Admitter, owner: Any, name: Any) -> Any:
+    if type(name) is not str or name.startswith("_traced"):
+        raise Untraceable("an attribute whose name depends on the data")
+    if isinstance(owner, type):  # such as `dtype.type`, from code that was not rewritten
+        if name == "__name__":
+            return owner.__name__
+        owner = sandbox.admit(owner)
+    if name == "__class__":
+        return sandbox.admit(type_of(owner))
+    if isinstance(owner, Proxy):
+        return owner._traced_get(name)
+    if isinstance(owner, Tracer):
+        if owner._traced_weak_if is None and not hasattr(type_of(owner), name):
+            raise _missing(type_of(owner), name)
+        return Tracer.__getattr__(owner, name)
+    if type_of(owner) is not type(owner) and not hasattr(type_of(owner), name):
+        raise _missing(type_of(owner), name)
+    return _of_real(sandbox, owner, name)
+
+
+def get_or(sandbox: Admitter, owner: Any, name: Any, default: Any = MISSING, /) -> Any:
+    """`getattr`."""
+    try:
+        return get(sandbox, owner, name)
+    except AttributeError as error:
+        if default is MISSING or not is_genuine(error):
+            raise
+    return default
+
+
+def has(sandbox: Admitter, owner: Any, name: Any, /) -> bool:
+    """`hasattr`."""
+    if type(name) is str and not isinstance(owner, Proxy):
+        return hasattr(type_of(owner) if not allowlist.is_constant(owner) else owner, name)
+    if isinstance(owner, ObjectProxy) and type(name) is str and name.startswith("__"):
+        if inspect.isroutine(owner._traced_on_class(name)):
+            return True
+    return get_or(sandbox, owner, name, allowlist.ABSENT) is not allowlist.ABSENT
+
+
+def assign(owner: Any, name: Any, value: Any, /) -> None:
+    """`setattr`, or with MISSING `delattr`."""
+    if not isinstance(owner, Proxy) or type(name) is not str or name.startswith("_traced"):
+        raise Untraceable(f"assigning to an attribute of a {type_of(owner).__name__}")
+    owner._traced_set(name, value)

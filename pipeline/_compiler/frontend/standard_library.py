@@ -1,0 +1,174 @@
+"""The built-in functions, and those of the standard library, that have to know of stand-ins."""
+
+import contextlib
+import copy
+import functools
+import gc
+import itertools
+import warnings
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from . import allowlist, attributes, collecting, loops, messages, reflection, sequences
+from .containers import CapturedDict, CapturedFunctions, CapturedList
+from .errors import as_python
+from .handlers import NoEffect
+from .objects import Admitter, super_of
+from .proxies import FunctionProxy, Proxy
+from .state import Impure, Untraceable, this_path
+from .tracer import Kind, Tracer, is_array
+
+_DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
+
+
+def _type(sandbox: Admitter, value: Any, /, *others: Any) -> Any:
+    if others:
+        raise Impure("making a class")
+    return sandbox.admit(reflection.type_of(value))
+
+
+def _hash(value: Any, /) -> int:
+    if not messages.is_concrete(value):
+        raise Untraceable("`hash` of an object, or of a value of the data")
+    return as_python(hash, value)
+
+
+def _copy(value: Any, memo: dict[int, Any] | None) -> Any:
+    """With `memo`, a deep copy."""
+    if memo is not None and id(value) in memo:
+        return memo[id(value)]
+    part = (lambda item: item) if memo is None else partial(_copy, memo=memo)
+    if isinstance(value, Tracer):
+        if is_array(value):
+            made = value.copy(order="K")
+        else:
+            made = value if value._traced_kind in _IMMUTABLE_KINDS else value.copy()
+    elif allowlist.is_constant(value) or isinstance(value, FunctionProxy):
+        made = value
+    elif type(value) in (list, CapturedList):
+        made = list(map(part, value))
+    elif type(value) in (dict, CapturedDict):
+        made = {key: part(item) for key, item in value.items()}
+    elif type(value) in (tuple, CapturedFunctions):
+        made = tuple(map(part, value))
+    else:
+        raise Untraceable(f"copying a {reflection.type_of(value).__name__}")
+    if memo is not None:
+        memo[id(value)] = made
+    return made
+
+
+_IMMUTABLE_KINDS = (Kind.SCALAR, Kind.WEAK, Kind.STRING, Kind.STR)
+
+
+def _error_state(**modes: Any) -> NoEffect:
+    if not all(type(mode) is str and mode in ("ignore", "warn") for mode in modes.values()):
+        raise Untraceable("`np.errstate` asks for floating-point errors, which native code ignores")
+    return NoEffect(None, "np.errstate")
+
+
+def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
+    is_temporary = any(path.catches_warnings for path in this_path().chain())
+    if action != "ignore" or not is_temporary:
+        raise Impure("changing the filters of warnings")
+
+
+_REPLACEMENTS: dict[object, Callable[..., Any]] = {
+    **collecting.BUILTINS,
+    **{function: partial(messages.to_text, function) for function in (str, repr, format)},
+    bool: lambda value=False, /: loops.truth(value),
+    callable: reflection.is_callable,
+    hash: _hash,
+    isinstance: reflection.is_instance,
+    issubclass: reflection.is_subclass,
+    range: sequences.traced_range,
+    setattr: attributes.assign,
+    copy.copy: lambda x: _copy(x, None),
+    copy.deepcopy: lambda x: _copy(x, {}),
+    contextlib.nullcontext: lambda enter_result=None: NoEffect(None, "nullcontext", holds=(enter_result,)),
+    np.errstate: _error_state,
+    warnings.catch_warnings: lambda: NoEffect(warnings, "catch_warnings"),
+    warnings.filterwarnings: _filter_warnings,
+    warnings.simplefilter: _filter_warnings,
+}
+_WITH_SANDBOX: dict[object, Callable[..., Any]] = {
+    getattr: attributes.get_or,
+    hasattr: attributes.has,
+    super: super_of,
+    type: _type,
+}
+#: The functions of built-in classes that use their arguments only by hashing and iterating.
+CLASS_FUNCTIONS = {(dict, "fromkeys"), (itertools.chain, "from_iterable")}
+
+
+def replacement_for(sandbox: Admitter, function: Any) -> Callable[..., Any] | None:
+    if function in _WITH_SANDBOX:
+        return partial(_WITH_SANDBOX[function], sandbox)
+    if type(function) is FunctionType and function.__code__ is _DISPATCHER:
+        return partial(_dispatch, sandbox, function)
+    return _REPLACEMENTS.get(function)
+
+
+def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
+    """For such as `str.lower` and `dict.fromkeys`."""
+    if kind not in (str, bytes, dict, list, tuple, itertools.chain) or name.startswith("_"):
+        return None
+    if (method := getattr(kind, name, None)) is None:
+        return None
+    if (kind, name) in CLASS_FUNCTIONS:
+        return Proxy(method, name, call=partial(as_python, method))
+    if name == "maketrans":
+        return Proxy(method, name, call=partial(messages.text_method, kind(), name))
+
+    def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if reflection.type_of(owner) is not kind:
+            raise Untraceable(f"`{kind.__name__}.{name}` of another type")
+        return attributes.get(sandbox, owner, name)(*args, **kwargs)
+
+    return Proxy(method, name, call=call)
+
+
+def _dispatch(sandbox: Admitter, function: Any, first: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function from `functools.singledispatch`."""
+    chosen = sandbox.assume(partial(function.dispatch, reflection.type_of(first)))
+    return sandbox.admit(chosen)(first, *args, **kwargs)
+
+
+def _is_cached(function: Any, args: tuple[Any, ...]) -> bool:
+    """Whether a call is sure to find its result. Only the garbage collector can see the cache."""
+    key = args[0] if len(args) == 1 and type(args[0]) in (int, str) else args
+    caches = (each for each in gc.get_referents(function) if type(each) is dict)
+    size, is_typed = function.cache_info().currsize, function.cache_parameters()["typed"]
+    own = vars(function)
+    return not is_typed and any(c is not own and len(c) == size and key in c for c in caches)
+
+
+def call_cached(sandbox: Admitter, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function from `functools.cache` or `lru_cache`, with constants."""
+    real = tuple(a._traced_real if isinstance(a, Proxy) and not a._traced_holds else a for a in args)
+    given = (*(a for a in args if not isinstance(a, Proxy) or a._traced_holds), *kwargs.values())
+    if not messages.is_concrete(given) or any(map(_has_own_hash, real)):
+        raise Untraceable("a cached function of an object, or of a value of the data")
+    if kwargs or not _is_cached(function, real):
+        path, at = this_path(), len(this_path().decisions)
+        before = path.draws, path.stays_native, at
+        try:
+            sandbox.admit(function.__wrapped__)(*args, **kwargs)  # which proves it pure
+        except Untraceable:
+            sandbox.assume(partial(_is_cached, function, real))  # it will do once Python has run it
+            raise
+        if (path.draws, path.stays_native, len(path.decisions)) != before:
+            raise Untraceable("a cached function that draws random numbers")
+    result = function(*real, **kwargs)
+    if not kwargs:
+        sandbox.assume(lambda: function(*real) if _is_cached(function, real) else None)
+    return sandbox.admit(result)
+
+
+def _has_own_hash(value: Any) -> bool:
+    hash_ = allowlist.class_attribute(type(value), "__hash__")
+    return type(hash_) is FunctionType and not allowlist.is_constant(value)
