@@ -120,6 +120,8 @@ class TraceContext:
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: The lookup tables of constant containers, each beside its container.
     tables: dict[object, tuple[Any, object]] = field(default_factory=dict)
+    #: The other libraries' generators that it has drawn in place of.
+    generators: list[object] = field(default_factory=list)
 
     @property
     def may_join(self) -> bool:
