@@ -8,8 +8,8 @@ from typing import Any
 
 from .._compiler.frontend.copies import unproxy
 from .._compiler.frontend.proxies import Proxy
-from .._compiler.frontend.rules.pure_calls import or_else, pure_call, refuse_writes
-from .._compiler.frontend.state import Untraceable
+from .._compiler.frontend.rules.pure_calls import pure_call, refuse_writes
+from .._compiler.frontend.state import Untraceable, or_else
 from .._compiler.frontend.tracer import Tracer, value_of
 from .._compiler.frontend.translations import Translation, translator
 from .scipy_kernels import call_kernel

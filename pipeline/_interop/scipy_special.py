@@ -8,8 +8,8 @@ import numpy as np
 
 from .._compiler.frontend.copies import unproxy
 from .._compiler.frontend.rules.arithmetic import apply_ufunc
-from .._compiler.frontend.rules.pure_calls import or_else, pure_call
-from .._compiler.frontend.state import Untraceable, assume
+from .._compiler.frontend.rules.pure_calls import pure_call
+from .._compiler.frontend.state import Untraceable, assume, or_else
 from .._compiler.frontend.translations import Translation, translator
 from .gufuncs import apply_gufunc
 

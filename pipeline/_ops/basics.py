@@ -7,10 +7,10 @@ import numpy as np
 
 from .._compiler.frontend.arguments import integer_within
 from .._compiler.frontend.emit import as_operand
+from .._compiler.frontend.joins import switch
 from .._compiler.frontend.rules.arithmetic import truth_of
 from .._compiler.frontend.rules.indexing import count_up
 from .._compiler.frontend.rules.loops import INT64, cast
-from .._compiler.frontend.joins import switch
 from .._compiler.frontend.state import accepts_proxies, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
 from .._types.spec import as_dtype

@@ -113,7 +113,8 @@ def _is_plain_enum(kind: Any) -> bool:
         for base in own
         for name, value in vars(base).items()
         if hasattr(type(value), "__get__") and name not in kind._member_map_
-        if not (name[0] == name[-1] == "_" and name[1] != "_") and name not in ("__dict__", "__weakref__")
+        if not (name[0] == name[-1] == "_" and name[1] != "_")
+        and name not in ("__dict__", "__weakref__")
     )
     fields = (value for member in kind._member_map_.values() for value in vars(member).values())
     parts = (part for field in fields for part in (field if type(field) is tuple else [field]))

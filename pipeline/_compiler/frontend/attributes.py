@@ -11,7 +11,7 @@ from .errors import as_python, genuine, is_genuine
 from .objects import Admitter, ObjectProxy
 from .proxies import MISSING, Proxy
 from .reflection import type_of
-from .state import Impure, Untraceable
+from .state import Untraceable
 from .tracer import Tracer
 
 _SAFE_METHODS = ("__contains__", "__getitem__", "__len__")
@@ -35,7 +35,11 @@ def _of_real(sandbox: Admitter, owner: Any, name: str) -> Any:
         return partial(extend, owner)
     if bytecode.is_unsafe_attribute(name) and name not in _SAFE_METHODS:
         raise Untraceable(f"the attribute `{name}`")
-    found = getattr(owner, name) if type_of(owner) is not type(owner) else as_python(getattr, owner, name)
+    found = (
+        getattr(owner, name)
+        if type_of(owner) is not type(owner)
+        else as_python(getattr, owner, name)
+    )
     return sandbox.admit(found) if isinstance(found, type) else found
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
 from .rules.numpy_calls import is_pure_numpy
 from .state import Untraceable, is_given_proxies, is_traceable
-from .tracer import RULES, Kind, Tracer, apply_rule, contains_tracer, value_of, wrap
+from .tracer import RULES, Kind, apply_rule, contains_tracer, value_of, wrap
 
 
 def replacement_for(function: Any) -> Callable[..., Any] | None:

@@ -101,13 +101,17 @@ def _initialize_dataclass(
     ]:
         raise Untraceable(f"`{owner.__name__}`, a dataclass with an `InitVar`")
     given = signature.bind(instance, *args, **kwargs).arguments
-    assign = instance._traced_plain_set if owner.__dataclass_params__.frozen else instance._traced_set
+    assign = (
+        instance._traced_plain_set if owner.__dataclass_params__.frozen else instance._traced_set
+    )
     for field in fields:
         if field.name in given:
             assign(field.name, given[field.name])
         elif field.default_factory is not dataclasses.MISSING:
             assign(field.name, sandbox.admit(field.default_factory)())
-        elif field.default is not dataclasses.MISSING and (field.init or "__slots__" in vars(owner)):
+        elif field.default is not dataclasses.MISSING and (
+            field.init or "__slots__" in vars(owner)
+        ):
             assign(field.name, sandbox.admit(field.default))
     if class_attribute(owner, "__post_init__") is not ABSENT:
         instance._traced_get("__post_init__")()

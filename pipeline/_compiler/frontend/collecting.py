@@ -17,7 +17,6 @@ from .rules.integers import as_index
 from .rules.lists import as_list, items_of
 from .rules.python_builtins import OVER_ITEMS
 from .sequences import Indexable, as_indexable, is_traced_length
-from .snapshot import Snapshot
 from .state import Untraceable, this_path
 from .tracer import ITEM_KINDS, LIST_KINDS, Kind, Storage, Tracer, apply_rule, rule, value_of, wrap
 
@@ -32,7 +31,8 @@ def display(items: list[Any], statement: int) -> Any:
         return items
     empty, kind = context.revisions.traced_lists[statement]
     traced = Tracer(Storage(empty), LIST_KINDS[kind])
-    traced.extend(items)
+    if items:
+        traced.extend(items)
     return traced
 
 
@@ -62,7 +62,9 @@ def comprehension(over: Callable[[Any], Any], iterable: Any, statement: int) -> 
     if sequence is None or not is_traced_length(sequence):
         result = over(iterable)
         return display(result, statement) if type(result) is list else result
-    if isinstance(iterable, Tracer) and (iterable._traced_kind is not Kind.ARRAY or iterable.ndim == 1):
+    if isinstance(iterable, Tracer) and (
+        iterable._traced_kind is not Kind.ARRAY or iterable.ndim == 1
+    ):
         return map_items(lambda item: _only(over([item])), iterable)
     positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
     return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)

@@ -64,7 +64,7 @@ def _table_of(container: Any) -> ValueTable:
     if len(items) >= MOST_PATHS or set(map(type, items)) in ({int}, {float}, {bool}):
         return ValueTable(items)
     # What the function does with an item may need a constant. Then a second trace forks.
-    context.has_joined = True
+    context.revisions.has_joined = True
     return ValueTable(items, forks_for_each=not context.may_join)
 
 

@@ -3,7 +3,7 @@
 import importlib.util
 import operator
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from types import FunctionType
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from .collecting import comprehension, display
 from .containers import contains, get_item
 from .errors import as_python, genuine, is_genuine
 from .objects import Admitter
-from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy, cell_contents
+from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
 from .snapshot import Snapshot
 from .state import Impure, PathRaises, Retrace, TooLarge, Untraceable, this_path
 from .tracer import Tracer

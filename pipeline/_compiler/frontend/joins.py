@@ -165,14 +165,14 @@ class _Join:
             self._fork()
         context.unbound |= dict.fromkeys(merger.unbound, self._fork)
         if merger.has_merged_constants:
-            context.joined_constants.add(self._position)
+            context.revisions.joined_constants.add(self._position)
         return merger
 
     def result(self, index: Value | None, regions: Sequence[Region]) -> Any:
         if not self._outcomes:
             raise PathRaises
         outer, paths = self._outer, [outcome.path for outcome in self._outcomes]
-        outer.context.has_joined = True
+        outer.context.revisions.has_joined = True
         merger = self._merger() if len(paths) > 1 else None
         leaves = list(merger.leaves) if merger else []
         if counts_draws := len({path.draws for path in paths}) > 1:
@@ -230,7 +230,7 @@ def switch(index: Value, functions: Sequence[Any], /, *args: Any, **kwargs: Any)
     if position in context.revisions.forked or not context.may_join or index.array is not None:
         with inside(outer, position):
             return functions[_forked_index(index, len(functions))](*args, **kwargs)
-    context.has_joined = True
+    context.revisions.has_joined = True
     calls = [partial(function, *args, **kwargs) for function in functions]
     joining = _Join(calls, position)
     regions = [

@@ -14,7 +14,7 @@ from .emit import user_location
 from .joins import both, count_draws, evaluate_fallible, inside, join, merged
 from .merging import UNREAD, Merger, Unmergeable
 from .rules.arithmetic import truth_of
-from .rules.loops import BOOL, INT64, compute
+from .rules.loops import BOOL, INT64, compute, number
 from .sequences import Indexable, as_indexable, has_item, is_traced_length
 from .snapshot import Snapshot
 from .state import (
@@ -72,9 +72,13 @@ def _entry_condition(path: Path) -> Value:
     return condition
 
 
-def _carried(label: int, number: int, dtype: Any, shape: Any = ()) -> Value:
-    attrs = {"label": label, "number": number, "dtype": dtype, "shape": shape}
+def _carried(label: int, slot: int, dtype: Any, shape: Any = ()) -> Value:
+    attrs = {"label": label, "number": slot, "dtype": dtype, "shape": shape}
     return Value(ir.make(ops.CARRIED, (), attrs))
+
+
+def _has_drawn(iteration: Path, label: int) -> bool:
+    return iteration.draws != (_carried(label, _DRAWS, INT64), 0)
 
 
 class _Roller:
@@ -92,7 +96,9 @@ class _Roller:
     def _peel(self, what: str = "a container") -> NoReturn:
         peeled = self._outer.context.revisions.peeled
         if peeled[self._position] == _MOST_PEELED:
-            raise Untraceable(f"{what} changes its type, rank or length in a loop of run-time length")
+            raise Untraceable(
+                f"{what} changes its type, rank or length in a loop of run-time length"
+            )
         peeled[self._position] += 1
         raise Retrace
 
@@ -111,7 +117,10 @@ class _Roller:
         variables = [_carried(label, n, t.dtype, t.shape) for n, t in enumerate(types, _FIRST_LEAF)]
         path = Path(self._outer.context, [], self._outer)
         path.enter(self._position, label)
-        path.condition, path.draws = _carried(label, _FLAG, BOOL), (_carried(label, _DRAWS, INT64), 0)
+        path.condition, path.draws = (
+            _carried(label, _FLAG, BOOL),
+            (_carried(label, _DRAWS, INT64), 0),
+        )
         path.keeps_c_order = self._keeps_c_order
         with tracing_path(path):
             merger.install(variables)
@@ -155,8 +164,14 @@ class _Roller:
     def _node(self, merger: Merger, path: Path, label: int, enters: Value, more: Value) -> Node:
         loops = self._outer.context.loops
         if label not in loops:  # else this is a replay, and its node must be the same one
-            firsts = enters, TRUE, count_draws(self._outer), *(leaf[0] for leaf in merger.leaves)
-            nexts = more, path.stays_native, count_draws(path), *(leaf[-1] for leaf in merger.leaves)
+            draws = count_draws(self._outer) if _has_drawn(path, label) else number(0)
+            firsts = enters, TRUE, draws, *(leaf[0] for leaf in merger.leaves)
+            nexts = (
+                more,
+                path.stays_native,
+                count_draws(path),
+                *(leaf[-1] for leaf in merger.leaves),
+            )
             columns = [*([value] for value in firsts[:_FIRST_LEAF]), *merger.leaves]
             types = (ir.common_type([value.type for value in column]) for column in columns)
             attrs = {"label": label, "types": tuple((t.dtype, t.shape) for t in types)}
@@ -169,7 +184,7 @@ class _Roller:
         outer.operations, outer.keeps_c_order = path.operations, path.keeps_c_order
         if path.stays_native != TRUE:
             outer.stays_native = both(outer.stays_native, results[_STAYS_NATIVE])
-        if path.draws != (_carried(node.attrs["label"], _DRAWS, INT64), 0):
+        if _has_drawn(path, node.attrs["label"]):
             outer.draws = results[_DRAWS], 0
 
 
@@ -207,11 +222,13 @@ class _Loop:
         def iterate() -> None:
             _record(state, body())
             state["more"] = state["running"] and truth(test())
+            state["only_returns"] = state["more"] is True or state["has_returned"]
 
         def step() -> None:
             join(iterate, _ITERATION, always=True)
 
         state["more"] = join(lambda: state["running"] and truth(test()), _TEST, always=True)
+        state["only_returns"] = state["more"] is True
         while state["more"] is True and not self.is_rolled:
             step()
             self.unrolled += 1
@@ -259,7 +276,9 @@ class _Loop:
 
     def finish(self, orelse: Callable[[], Any] | None) -> Any:
         state = self.state
-        if state["has_returned"]:
+        if state.get("only_returns") is True and state["result"] is UNREAD:
+            raise Untraceable("a loop with no way out")
+        if state.get("only_returns") is True or state["has_returned"]:
             return Returned(state["result"])
         if orelse is None:
             return None
@@ -267,7 +286,9 @@ class _Loop:
         return join(lambda: orelse() if running else None, _ELSE)
 
 
-def while_loop(test: Callable[[], Any], body: Callable[[], Any], orelse: Any, statement: int) -> Any:
+def while_loop(
+    test: Callable[[], Any], body: Callable[[], Any], orelse: Any, statement: int
+) -> Any:
     loop = _Loop(statement)
     with inside(this_path(), loop.position):
         with loop.rolling_if_too_large():

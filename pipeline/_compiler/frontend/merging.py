@@ -190,7 +190,10 @@ class Merger:
             if key not in self._before.variables:
                 raise
             self._layout.append("unbound")
-            self.unbound.append(self._before.variables[key])
+            variable, unbound = self._before.variables[key], this_path().context.unbound
+            # If an earlier merge left it unbound, then that one is the cause.
+            if variable not in unbound or not any(held is MISSING for (held,) in versions):
+                self.unbound.append(variable)
             return lambda: [MISSING]
 
     def _plan_contents(self, kind: type, versions: Versions) -> Build:

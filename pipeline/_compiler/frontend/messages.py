@@ -23,6 +23,10 @@ _CONVERSIONS = {None: lambda value: value, "s": str, "r": repr, "a": ascii}
 _LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "exception": 40, "critical": 50}
 
 
+class Reported(Exception):
+    """Why a path is left to Python, in case all are."""
+
+
 class UnknownText(Proxy):
     """A `str` that only Python can make. It will do for a message on a path that Python runs."""
 
@@ -125,7 +129,7 @@ def _report(name: str, values: Sequence[Any]) -> None:
         raise Impure(refusal)
     if not _all_parts(values, _formats_purely):
         raise Untraceable(f"passing an object to `{name}`")
-    path.stays_native, path.context.last_error = FALSE, RuntimeError(refusal)
+    path.stays_native, path.context.last_error = FALSE, Reported(refusal)
 
 
 def _print(*values: Any, file: Any = None, **options: Any) -> None:

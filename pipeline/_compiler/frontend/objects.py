@@ -83,7 +83,9 @@ class ObjectProxy(Proxy):
 
     __slots__ = ("_traced_sandbox",)
 
-    def __init__(self, sandbox: Admitter, real: Any, name: str, holds: tuple[Any, ...] = ()) -> None:
+    def __init__(
+        self, sandbox: Admitter, real: Any, name: str, holds: tuple[Any, ...] = ()
+    ) -> None:
         is_callable = _has(real, "__call__")
         super().__init__(real, name, call=self._traced_invoke if is_callable else None, holds=holds)
         self._traced_sandbox = sandbox
@@ -229,13 +231,22 @@ class LocalObject(ObjectProxy):
 
     def _traced_plain_set(self, name: str, value: Any = MISSING) -> None:
         """As `object.__setattr__`, or with no value `object.__delattr__`."""
-        found, fields, admit = self._traced_on_class(name), self._traced_holds[0], self._traced_sandbox.admit
+        found, fields, admit = (
+            self._traced_on_class(name),
+            self._traced_holds[0],
+            self._traced_sandbox.admit,
+        )
         has_place = type(found) is MemberDescriptorType or _has(self._traced_real, "__dict__")
         if type(found) is property and found.fset and value is not MISSING:
             admit(found.fset)(self, value)
-        elif type(set_ := class_attribute(type(found), "__set__")) is FunctionType and value is not MISSING:
+        elif (
+            type(set_ := class_attribute(type(found), "__set__")) is FunctionType
+            and value is not MISSING
+        ):
             admit(set_)(admit(found), self, value)
-        elif _is_data_descriptor(found) or not has_place or (value is MISSING and name not in fields):
+        elif (
+            _is_data_descriptor(found) or not has_place or (value is MISSING and name not in fields)
+        ):
             raise Untraceable(f"changing `.{name}` of a {self._traced_name}")
         elif value is MISSING:
             del fields[name]

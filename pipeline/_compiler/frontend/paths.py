@@ -8,6 +8,7 @@ from ..ir import Region, Value
 from .errors import innermost, is_genuine
 from .state import (
     MOST_PATHS,
+    TRUE,
     Path,
     PathRaises,
     TooManyPaths,
@@ -43,7 +44,7 @@ def _follow(run: Run, path: Path) -> Region:
             path.context.last_error = error
     if path.refusal:
         raise path.refusal
-    return region
+    return region if path.returns_if == TRUE else ir.If(path.returns_if, region, ir.Exit.RAISE)
 
 
 def _beyond(

@@ -253,7 +253,9 @@ class _Statements(_Expressions):
         first = [*function.args.posonlyargs, *function.args.args][:1]
         super().__init__(class_name, first[0].arg if first else None)
         self._finds_blockers = finds_blockers
-        self.body = function.body if isinstance(function.body, list) else [_returning(function.body)]
+        self.body = (
+            function.body if isinstance(function.body, list) else [_returning(function.body)]
+        )
         nodes = [node for statement in self.body for node in _walk(statement)]
         self._is_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in nodes)
         self.global_names = {name for n in nodes if type(n) is ast.Global for name in n.names}
@@ -317,7 +319,9 @@ class _Statements(_Expressions):
 
     def visit_If(self, node: ast.If) -> Any:
         def rewrite() -> ast.stmt:
-            return ast.If(self.test(node.test), self.statements(node.body), self.statements(node.orelse))
+            return ast.If(
+                self.test(node.test), self.statements(node.body), self.statements(node.orelse)
+            )
 
         # Sides that end differently join only at the end of the loop's body, or of the function.
         jumps = (ast.Return, ast.Break, ast.Continue)
@@ -334,7 +338,10 @@ class _Statements(_Expressions):
         parts = [part for case in node.cases for part in ast.walk(case.pattern)]
         names = {part.name for part in parts if isinstance(part, ast.MatchAs) and part.name}
         if (
-            any(isinstance(part, ast.pattern) and type(part) not in _VALUE_PATTERNS for part in parts)
+            any(
+                isinstance(part, ast.pattern) and type(part) not in _VALUE_PATTERNS
+                for part in parts
+            )
             or any(bytecode.is_unsafe_attribute(getattr(part, "attr", "")) for part in parts)
             or names & self.global_names
         ):
@@ -344,15 +351,24 @@ class _Statements(_Expressions):
             self.assigned[-1] |= names
             node.subject = self.visit(node.subject)
             for case in node.cases:
-                case.guard, case.body = case.guard and self.test(case.guard), self.statements(case.body)
+                case.guard, case.body = (
+                    case.guard and self.test(case.guard),
+                    self.statements(case.body),
+                )
             return node
 
         return self._joined(node, rewrite)
 
     def _loop(self, node: Any, hook: str, first: Any, body: ast.FunctionDef, jumps: bool) -> Any:
-        orelse = [self._block("<else>", lambda: self.statements(node.orelse))] if node.orelse else []
+        orelse = (
+            [self._block("<else>", lambda: self.statements(node.orelse))] if node.orelse else []
+        )
         blocks = _name(_BLOCK), _name("<else>") if orelse else None
-        return [body, *orelse, *self._ending_by(_hook(hook, first, *blocks, next(_statements)), jumps)]
+        return [
+            body,
+            *orelse,
+            *self._ending_by(_hook(hook, first, *blocks, next(_statements)), jumps),
+        ]
 
     def _flat_loop(self, node: Any) -> Any:
         node.body, node.orelse = self.statements(node.body), self.statements(node.orelse)
@@ -435,7 +451,9 @@ class _Statements(_Expressions):
         return [
             self._assignment(
                 alias.asname or alias.name,
-                _hook("imported", _hook("module", node.module or "", node.level, False), alias.name),
+                _hook(
+                    "imported", _hook("module", node.module or "", node.level, False), alias.name
+                ),
             )
             for alias in node.names
         ]
@@ -463,7 +481,9 @@ def _returning(value: ast.expr) -> ast.Return:
     return ast.copy_location(ast.Return(value), value)
 
 
-def _rewritten_tree(code: CodeType, definition: source.Definition, finds_blockers: bool) -> ast.Module:
+def _rewritten_tree(
+    code: CodeType, definition: source.Definition, finds_blockers: bool
+) -> ast.Module:
     original = copy.deepcopy(definition.node)
     rewriter = _Statements(original, definition.class_name, finds_blockers)
     body = rewriter.statements(rewriter.body)
@@ -473,14 +493,17 @@ def _rewritten_tree(code: CodeType, definition: source.Definition, finds_blocker
     # A block can only share a variable that the function itself has.
     own = rewriter.assigned[0] - rewriter.outer_names - {a.arg for a in _all_parameters(arguments)}
     declared: list[ast.stmt] = [
-        ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(None), None, 1) for name in sorted(own)
+        ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(None), None, 1)
+        for name in sorted(own)
     ]
     declared += [ast.Nonlocal([name]) for name in sorted(rewriter.outer_names)]
     declared += [ast.Global([name]) for name in sorted(rewriter.global_names)]
     inner: ast.stmt = _function("<function>", arguments, declared + body)
     scope = [ast.copy_location(inner, original)]
     if name := definition.class_name:  # so that private names are mangled
-        fields: dict[str, Any] = {"type_params": []} if "type_params" in ast.ClassDef._fields else {}
+        fields: dict[str, Any] = (
+            {"type_params": []} if "type_params" in ast.ClassDef._fields else {}
+        )
         scope = [ast.ClassDef(name, [], [], scope, [], **fields)]
         scope[:0] = [] if name in code.co_freevars else [ast.Global([name])]
     outer = _function("<scope>", _parameters(*code.co_freevars), scope)
@@ -499,7 +522,9 @@ def _rewritten(code: CodeType, filename: str, finds_blockers: bool) -> CodeType 
         return None
     flags = code.co_flags & __future__.annotations.compiler_flag
     try:
-        module = compile(_rewritten_tree(code, definition, finds_blockers), filename, "exec", flags, True)
+        module = compile(
+            _rewritten_tree(code, definition, finds_blockers), filename, "exec", flags, True
+        )
     except (NotRewritable, SyntaxError):  # such as too many nested blocks
         return None
     result = next(each for each in source.nested_codes(module) if each.co_name == "<function>")

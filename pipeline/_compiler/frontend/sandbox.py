@@ -210,7 +210,9 @@ class Sandbox:
             return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
         self.assume(partial(vars(module).get, attribute))
         if type(module) is ModuleType and "__getattr__" not in vars(module):
-            raise genuine(AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}"))
+            raise genuine(
+                AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}")
+            )
         raise Untraceable(f"`{name}` is not a plain attribute of its module")
 
     def _class_attribute(self, kind: type, attribute: str) -> Any:
@@ -229,9 +231,15 @@ class Sandbox:
             return Proxy(getattr(function, attribute), method, call=call)
         # Local functions with one code share a trace, so only what they all have can be read.
         is_shared = is_local_function(function)
-        if attribute == "__name__" and not (is_shared and function.__name__ != function.__code__.co_name):
+        if attribute == "__name__" and not (
+            is_shared and function.__name__ != function.__code__.co_name
+        ):
             return self.assume(partial(getattr, function, attribute))
-        if type(function) is FunctionType and not is_shared and not hasattr(FunctionType, attribute):
+        if (
+            type(function) is FunctionType
+            and not is_shared
+            and not hasattr(FunctionType, attribute)
+        ):
             if self.assume(partial(vars(function).__contains__, attribute)):
                 return self.bind(attribute, partial(vars(function).get, attribute))
             raise genuine(AttributeError(f"'function' object has no attribute '{attribute}'"))

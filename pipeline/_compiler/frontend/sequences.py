@@ -97,7 +97,10 @@ def _enumerated(iterable: Any, start: Any = 0) -> Indexable | None:
         return None
     first = _python_int(start)
     return Indexable(
-        enumerate(()), inner._traced_length, lambda at: (first + at, inner._traced_item(at)), (inner,)
+        enumerate(()),
+        inner._traced_length,
+        lambda at: (first + at, inner._traced_item(at)),
+        (inner,),
     )
 
 
@@ -128,7 +131,10 @@ def _mapped(function: Any, *iterables: Any) -> Indexable | None:
     if inner is None or not is_traced_length(inner):
         return None
     return Indexable(
-        map(abs, ()), inner._traced_length, lambda at: function(*inner._traced_item(at)), (function, inner)
+        map(abs, ()),
+        inner._traced_length,
+        lambda at: function(*inner._traced_item(at)),
+        (function, inner),
     )
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
-from ..._base.weak import WeakKeys, WeakValues
+from ..._base.weak import WeakKeys
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 

@@ -89,7 +89,9 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     setattr: attributes.assign,
     copy.copy: lambda x: _copy(x, None),
     copy.deepcopy: lambda x: _copy(x, {}),
-    contextlib.nullcontext: lambda enter_result=None: NoEffect(None, "nullcontext", holds=(enter_result,)),
+    contextlib.nullcontext: lambda enter_result=None: NoEffect(
+        None, "nullcontext", holds=(enter_result,)
+    ),
     np.errstate: _error_state,
     warnings.catch_warnings: lambda: NoEffect(warnings, "catch_warnings"),
     warnings.filterwarnings: _filter_warnings,
@@ -149,7 +151,9 @@ def _is_cached(function: Any, args: tuple[Any, ...]) -> bool:
 
 def call_cached(sandbox: Admitter, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Calls a function from `functools.cache` or `lru_cache`, with constants."""
-    real = tuple(a._traced_real if isinstance(a, Proxy) and not a._traced_holds else a for a in args)
+    real = tuple(
+        a._traced_real if isinstance(a, Proxy) and not a._traced_holds else a for a in args
+    )
     given = (*(a for a in args if not isinstance(a, Proxy) or a._traced_holds), *kwargs.values())
     if not messages.is_concrete(given) or any(map(_has_own_hash, real)):
         raise Untraceable("a cached function of an object, or of a value of the data")

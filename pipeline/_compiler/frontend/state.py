@@ -76,6 +76,9 @@ class Revisions:
     peeled: Counter[int] = field(default_factory=Counter)
     #: The loops that are too long to unroll.
     rolled: set[int] = field(default_factory=set)
+    has_joined: bool = False
+    #: The positions at which a join made a traced value out of constants.
+    joined_constants: set[int] = field(default_factory=set)
     #: For each list display whose list gets a length that depends on the data: the list, empty.
     traced_lists: dict[Hashable, tuple[Value, Any]] = field(default_factory=dict)
 
@@ -103,9 +106,6 @@ class TraceContext:
     revisions: Revisions = field(default_factory=Revisions)
     #: If not None, the trace notes each statement that it cannot do here, and goes on.
     blockers: list[BaseException] | None = None
-    has_joined: bool = False
-    #: The positions at which a join made a traced value out of constants.
-    joined_constants: set[int] = field(default_factory=set)
     #: By file and name: the variables that a join left unbound, and what to do if one is read.
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: By id: each list that a display made, and where that is.
@@ -133,7 +133,7 @@ class TraceContext:
 
     def restarted(self) -> "TraceContext":
         kept = self.is_trusted, self.assumptions, self.revisions, self.blockers
-        return TraceContext(self.strategy, *kept, has_joined=self.has_joined)
+        return TraceContext(self.strategy, *kept)
 
 
 class Path:
@@ -151,6 +151,7 @@ class Path:
         self.condition: Value = TRUE
         #: False in the rows that Python must run, although the trace goes on.
         self.stays_native: Value = TRUE
+        self.returns_if: Value = TRUE
         #: How many `try` statements are open, and the results in them whose rows may fail.
         self.open_tries: int = outer.open_tries if outer else 0
         self.fallible: list[Value] = []
@@ -199,9 +200,10 @@ class Path:
             path = path.outer
 
     def end(self) -> None:
-        """Leaves to Python the rows that do not stay native."""
-        if not self.decide(self.stays_native):
+        """For the end of a function: leaves to Python the rows that do not stay native."""
+        if self.stays_native == FALSE:
             raise PathRaises
+        self.returns_if = self.stays_native
 
     def _decided(self, condition: Value) -> bool | None:
         if condition in self.decisions or self.outer is None:

@@ -1,8 +1,10 @@
 """Traces a function to a graph, or gives the reason why it has to run as Python."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,24 @@ from . import rules  # noqa: F401
 from .allowlist import is_plain_namedtuple
 from .copies import unproxy
 from .guards import Guard
+from .messages import Reported
 from .paths import explore
 from .proxies import Proxy
 from .sandbox import Sandbox, UnsupportedCode
-from .state import REAL_GLOBALS, TooManyPaths, TraceContext, Untraceable, this_path, traceable
+from .state import (
+    REAL_GLOBALS,
+    Retrace,
+    Revisions,
+    Strategy,
+    TooManyPaths,
+    TraceContext,
+    Untraceable,
+    this_path,
+    traceable,
+)
 from .tracer import Kind, Tracer, kind_of, value_of, wrap
 
+_MOST_TRIES = 64
 _STAND_INS = {
     **{Kind.WEAK: 0, Kind.STRING: b"", Kind.STR: b""},
     **{Kind.WEAK_LIST: [0], Kind.STRING_LIST: [b""], Kind.STR_LIST: [b""]},
@@ -75,7 +89,7 @@ def _explain(error: BaseException) -> NotTraced:
         if REAL_GLOBALS in trace.tb_frame.f_globals:
             where = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
         trace = trace.tb_next
-    if isinstance(error, Untraceable):
+    if isinstance(error, Untraceable | Reported):
         return NotTraced(str(error), where, isinstance(error, TooManyPaths))
     words = [word for word in error.args[:1] if type(word) is str]
     return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
@@ -120,6 +134,13 @@ def as_element(items: list[Any]) -> Any:
     return items if is_one_array(stand_in(items)) else tuple(items)
 
 
+def as_result(result: Any) -> Any:
+    """The element that a function's result becomes."""
+    if isinstance(result, Tracer) and result._traced_kind is Kind.SCALAR_LIST:
+        raise Untraceable("a list of NumPy values becomes a tuple; return `np.array` of it")
+    return as_element(result) if isinstance(result, list) else result
+
+
 def _result_types(region: Region) -> set[object]:
     return {
         tuple((value.dtype, value.rank) for value in leaf.values) for leaf in ir.returns(region)
@@ -138,44 +159,55 @@ def _without_python_numbers(region: Region, conditions: set[Value]) -> Region:
     return ir.If(region.condition, ir.Exit.RAISE if differs else yes, no)
 
 
-def trace_trusted(
-    function: Callable[..., Any], spec: Spec, context: TraceContext | None = None
-) -> Traced:
-    """For a function that needs no sandbox: the library's own, or one that is already in one."""
-    context, inputs = context or TraceContext(is_trusted=True), ir.arguments(spec)
-    structures: list[Structure] = []
+def _try_once(function: Callable[..., Any], spec: Spec, context: TraceContext) -> Traced:
+    inputs = ir.arguments(spec)
+    returned: dict[tuple[Value, ...], set[Structure]] = defaultdict(set)
 
     def run() -> tuple[Value, ...]:
         result = function(_element(spec, inputs))
-        if isinstance(result, Tracer) and result._traced_kind is Kind.SCALAR_LIST:
-            raise Untraceable("a list of NumPy values becomes a tuple; return `np.array` of it")
-        structure, leaves = flatten(as_element(result) if isinstance(result, list) else result)
-        structures.append(structure)
-        return tuple(map(_leaf_value, leaves))
+        this_path().end()
+        structure, leaves = flatten(as_result(result))
+        returned[values := tuple(map(_leaf_value, leaves))].add(structure)
+        return values
 
     body = _without_python_numbers(explore(run, context), context.weak_type_conditions)
     types = _result_types(body)
     if not types:
-        raise Untraceable("it always raises")
-    if len(types) > 1 or len(set(structures)) > 1:
+        raise context.last_error or Untraceable("it always raises")
+    structures = {each for leaf in ir.returns(body) for each in returned[leaf.values]}
+    if len(types) > 1 or len(structures) > 1:
         raise Untraceable("its branches return different structures, dtypes or ranks")
     graph = verify(Graph(inputs, body), "tracing")
-    return Traced(graph, structures[0], generators=tuple(context.generators))
+    return Traced(graph, structures.pop(), generators=tuple(context.generators))
+
+
+def trace_trusted(
+    function: Callable[..., Any], spec: Spec, context: TraceContext | None = None
+) -> Traced:
+    """For a function that needs no sandbox: the library's own, or one that is already in one."""
+    context = context or TraceContext(is_trusted=True)
+    for _ in range(_MOST_TRIES - 1):
+        with suppress(Retrace):
+            return _try_once(function, spec, context)
+        context = context.restarted()
+    return _try_once(function, spec, context)
 
 
 def _sandboxed_trace(
     function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, context: TraceContext
 ) -> Traced | NotTraced:
     sandbox, large_reads = Sandbox(), ir.large_reads.count
+
+    def call(element: Any) -> Any:
+        result = admitted(*arguments_of(element)) if unpacks else admitted(element)
+        this_path().end()
+        return finish(result)
+
     outcome: Traced | NotTraced
     try:
         admitted = sandbox.admit(function)
         with np.errstate(all="ignore"):
-            outcome = trace_trusted(
-                lambda x: finish(admitted(*arguments_of(x)) if unpacks else admitted(x)),
-                spec,
-                context,
-            )
+            outcome = trace_trusted(call, spec, context)
     except (Untraceable, Exception) as error:
         outcome = _explain(error)
         # Its frames link back to the caller's, and would keep a dropped iterator running.
@@ -201,11 +233,33 @@ def _trace_user_function(
     if _reports_float_errors():
         reason = "`np.seterr` asks for floating-point errors, which native code ignores"
         return NotTraced(reason, guard=Guard(assumptions=[(_reports_float_errors, True)]))
-    joined = _sandboxed_trace(function, spec, finish, unpacks, context := TraceContext())
-    if isinstance(joined, Traced) or not context.has_joined:
-        return joined
-    forked = _sandboxed_trace(function, spec, finish, unpacks, TraceContext(may_join=False))
-    return joined if isinstance(forked, NotTraced) and forked.has_too_many_paths else forked
+    attempt = partial(_sandboxed_trace, function, spec, finish, unpacks)
+    if isinstance(outcome := attempt(TraceContext()), Traced):
+        return outcome
+    revisions = Revisions()
+    outcome = attempt(TraceContext(Strategy.JOIN, revisions=revisions))
+    # What comes after a join may need one of the constants that went into it.
+    if isinstance(outcome, NotTraced) and revisions.joined_constants:
+        revisions.forked |= revisions.joined_constants
+        outcome = _better(outcome, attempt(TraceContext(Strategy.JOIN, revisions=revisions)))
+    if isinstance(outcome, NotTraced) and revisions.has_joined:
+        outcome = _better(outcome, attempt(TraceContext(Strategy.FORK)))
+    return outcome
+
+
+def _better(first: NotTraced, second: Traced | NotTraced) -> Traced | NotTraced:
+    return first if isinstance(second, NotTraced) and second.has_too_many_paths else second
+
+
+def blockers(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> list[NotTraced]:
+    """Each statement that cannot be traced, found by going on as if it had given some value."""
+    errors: list[BaseException] = []
+    context = TraceContext(Strategy.JOIN, blockers=errors)
+    _sandboxed_trace(function, spec, lambda result: (), unpacks, context)
+    found = {(each.where, each.reason): each for each in map(_explain, errors)}
+    for error in errors:
+        error.__traceback__ = error.__context__ = None
+    return list(found.values())
 
 
 def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
@@ -222,12 +276,12 @@ def trace_dataset_function(
 
     `are_alike` says whether two paths built their datasets in the same way.
     """
-    firsts: dict[bool, Any] = {}
+    firsts: dict[TraceContext, Any] = {}
 
     def finish(result: object) -> tuple[Tracer, ...]:
         dataset = unproxy(result)
         values = values_in(dataset)
-        first = firsts.setdefault(this_path().context.may_join, dataset)
+        first = firsts.setdefault(this_path().context, dataset)
         if first is not dataset and not are_alike(first, dataset):
             raise Untraceable("it chooses between datasets that are built differently")
         return tuple(map(wrap, values))

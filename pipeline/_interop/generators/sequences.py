@@ -74,7 +74,7 @@ def _may_join(items: Sequence[Any]) -> bool:
     are_callable = are_functions(items) and all(callable(_real(item)) for item in items)
     are_tuples = all(type(item) is tuple and all(map(_is_number, item)) for item in items)
     joins = context.may_join and (are_callable or are_tuples or _are_like_text(items))
-    context.has_joined |= joins
+    context.revisions.has_joined |= joins
     return joins
 
 

@@ -15,7 +15,7 @@ from ... import ir
 from ...ir import Op, TensorType, Value
 from .. import allowlist
 from ..emit import emit
-from ..state import Untraceable, lose_c_order, this_path, tracing_path
+from ..state import Untraceable, lose_c_order, tracing_path
 from ..tracer import Kind, Tracer, kind_of, opaque_view, value_of, wrap
 from . import samples, weak
 

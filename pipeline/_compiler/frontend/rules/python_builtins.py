@@ -56,7 +56,7 @@ def _round(operand: Tracer, digits: object = None) -> Any:
 
 def real_type(operand: Tracer) -> type:
     """The type that the value has in plain Python."""
-    kind, dtype = kind_of(operand), dtype_of(operand)
+    kind, dtype = kind_of(operand), operand._traced_storage.value.dtype
     if kind is Kind.WEAK:
         return {"b": bool, "i": int, "f": float}[dtype.kind]
     if kind in ITEM_KINDS:
