@@ -258,7 +258,7 @@ def assume(read: Callable[[], T]) -> T:
 
 
 def or_else(first: Callable[[], T], second: Callable[[], T]) -> T:
-    """`first()`, or `second()` if that cannot be traced. `first` must change nothing."""
+    """`first()`, or `second()` if that cannot be traced. `first` must not refuse after a write."""
     path = this_path()
     refusal = path.refusal
     try:
