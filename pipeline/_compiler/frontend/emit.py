@@ -50,7 +50,11 @@ def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:
     node = ir.make(op, inputs, attrs, (), location)
     if any(len(result.dims) > leaves.MAX_RANK for result in node.types):
         raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
-    if not is_constant or (op.is_view and _is_large(node)):  # folding would copy a view
+    if not is_constant:
+        if path and path.open_tries:
+            path.fallible.append(Value(node))
+        return node.results()
+    if op.is_view and _is_large(node):  # folding would copy it
         return node.results()
     for value in inputs:
         value.note_read()

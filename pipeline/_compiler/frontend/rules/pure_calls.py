@@ -18,7 +18,7 @@ from ...ir import Op, TensorType, Value
 from ...ir.ops import as_dims
 from .. import allowlist
 from ..emit import emit
-from ..state import TooManyPaths, Untraceable, lose_c_order, this_path, tracing_path
+from ..state import Untraceable, lose_c_order, tracing_path
 from ..tracer import ITEM_KINDS, Kind, Tracer, is_array, kind_of, opaque_view, value_of, wrap
 from . import weak
 from .integers import as_count
@@ -228,16 +228,3 @@ def target_of(function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str
         if writes:
             raise Untraceable(f"`{name}` with `{parameter}=`; leave it out, and use the result")
     return output if is_traced_array(output := given.get("output")) else None
-
-
-def or_else(first: Callable[[], Any], second: Callable[[], Any]) -> Any:
-    """`first()`, or `second()` if that cannot be traced. `first` must not refuse after a write."""
-    path = this_path()
-    refusal = path.refusal
-    try:
-        return first()
-    except TooManyPaths:
-        raise
-    except Untraceable:
-        path.refusal = refusal
-    return second()
