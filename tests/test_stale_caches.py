@@ -280,7 +280,8 @@ def test_an_outage_is_not_stored_and_a_bad_element_is(error, is_kept, in_a_file,
             raise error
         return index
 
-    rows = R(5).map(fetch).ignore_errors().cache(in_a_file * str(tmp_path / "rows"), key=1)
+    rows = R(5).map(as_python(fetch)).ignore_errors()
+    rows = rows.cache(in_a_file * str(tmp_path / "rows"), key=1)
     assert list(rows) == [0, 1, 2, 4]
     failing.clear()
     assert len(list(rows)) == (4 if is_kept else 5)

@@ -1,8 +1,8 @@
 /* A list comprehension. Another program runs once, on the items of all rows together, and gives one
-   value for each item or drops it.
+   value for each item or drops it. A row whose values differ in shape is left to Python.
 
    Inputs: vectors of one length, and then values that every item of a row may read. Parameters: the
-   program, and the number of vectors. */
+   program, the number of vectors, and the result's shape, with 0 for an unknown size. */
 #include <stdlib.h>
 
 #include "program/executor.h"
@@ -68,25 +68,29 @@ static pl_chunk *items_of(const mapping *m, int64_t vectors) {
 
 /* Gives a row those of its `count` results, from `first` on, that were not dropped. */
 static void collect(pl_call *call, int64_t row, const pl_chunk *results, const uint8_t *failed,
-                    int64_t first, int64_t count) {
+                    int64_t first, int64_t count, const pl_word *declared) {
     pl_type type = call->out[0]->type;
-    int64_t kept = 0;
+    int64_t shape[PL_MAX_RANK] = {0};
     for (int64_t i = first; i < first + count; i++) {
-        if (failed[i] == PL_FAILED) {
+        if (failed[i] == PL_DROPPED) continue;
+        const int64_t *own = failed[i] ? NULL : pl_cell_view(results->columns, i)->shape;
+        if (!own || (shape[0] && !pl_same_shape(type.rank - 1, shape + 1, own))) {
             pl_fall_back(call, row);
             return;
         }
-        kept += !failed[i];
+        if (!shape[0]++) memcpy(shape + 1, own, (size_t)(type.rank - 1) * sizeof *own);
     }
-    char *start = pl_output(call, 0, row, &kept), *into = start;
-    for (int64_t i = first; start && i < first + count; i++) {
+    for (int axis = 1; !shape[0] && axis < type.rank; axis++)
+        shape[axis] = declared[axis].i;
+    char *into = pl_output(call, 0, row, shape);
+    int64_t bytes = pl_count(shape, 1, type.rank) * type.itemsize;
+    for (int64_t i = first; into && i < first + count; i++) {
         if (failed[i]) continue;
-        const char *from = pl_cell_data(results->columns, i);
-        if (type.itemsize == sizeof(int64_t)) memcpy(into, from, sizeof(int64_t));
-        else memcpy(into, from, (size_t)type.itemsize);
-        into += type.itemsize;
+        const pl_column *result = results->columns;
+        if (type.rank == 1 && bytes == sizeof(int64_t)) memcpy(into, pl_cell_data(result, i), 8);
+        else pl_view_pack(into, result->type, (pl_view[]){pl_cell(result, i)}, 1, 0);
+        into += bytes;
     }
-    if (start) pl_retain_items(start, type, &kept, 1);
 }
 
 static void map_items(mapping *m, const pl_word *params, const uint64_t *keys) {
@@ -103,7 +107,7 @@ static void map_items(mapping *m, const pl_word *params, const uint64_t *keys) {
     if (m->total && !results) pl_fall_back_all_for_memory(call);
     int64_t first = 0;
     PL_EACH_ROW(call, row) {
-        collect(call, row, results, failed, first, length_of(m, row));
+        collect(call, row, results, failed, first, length_of(m, row), params + 2);
         first += length_of(m, row);
     }
     pl_chunk_free(results), pl_chunk_free(items), free(failed);

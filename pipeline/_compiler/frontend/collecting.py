@@ -5,20 +5,36 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-import numpy as np
-
 from .comprehensions import SKIPPED, map_items
 from .errors import as_python
 from .loops import BREAK, for_loop, truth
 from .merging import retrace_with_traced_list
 from .objects import ObjectProxy
+from .rules import aggregates
 from .rules.indexing import count_up
 from .rules.integers import as_index
-from .rules.lists import as_list, items_of
+from .rules.lists import as_list, is_long, items_of, traced_sequence
 from .rules.python_builtins import OVER_ITEMS
+from .rules.strings import is_text
+from .rules.weak import may_be_weak
 from .sequences import Indexable, as_indexable, is_traced_length
 from .state import Untraceable, this_path
-from .tracer import ITEM_KINDS, LIST_KINDS, Kind, Storage, Tracer, apply_rule, rule, value_of, wrap
+from .tracer import (
+    ITEM_KINDS,
+    LIST_KINDS,
+    Kind,
+    Storage,
+    Tracer,
+    apply_rule,
+    contains_tracer,
+    dtype_of,
+    is_array,
+    kind_of,
+    known_length,
+    rank_of,
+    rule,
+    value_of,
+)
 
 _REDUCTION, _COMPREHENSION = 5, 6
 
@@ -56,16 +72,26 @@ def _only(results: Any) -> Any:
     return first
 
 
+def _holds_scalars(iterable: Tracer) -> bool:
+    if is_array(iterable):
+        return rank_of(iterable) == 1 and value_of(iterable).memory is None
+    return is_text(iterable) or iterable._traced_storage.value.rank == 1
+
+
+def _is_long_vector(items: Any) -> bool:
+    return aggregates.is_numbers(items) and is_long(known_length(items))
+
+
 def comprehension(over: Callable[[Any], Any], iterable: Any, statement: int) -> Any:
     """`over(iterable)` is the comprehension itself."""
     sequence = as_indexable(iterable)
-    if sequence is None or not is_traced_length(sequence):
+    is_vector = isinstance(iterable, Tracer) and _holds_scalars(iterable)
+    if not is_traced_length(sequence) and not (is_vector and is_long(known_length(iterable))):
         result = over(iterable)
         return display(result, statement) if type(result) is list else result
-    if isinstance(iterable, Tracer) and (
-        iterable._traced_kind is not Kind.ARRAY or iterable.ndim == 1
-    ):
+    if is_vector:
         return map_items(lambda item: _only(over([item])), iterable)
+    assert sequence is not None
     positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
     return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)
 
@@ -74,7 +100,7 @@ def to_list(iterable: Any = (), /) -> Any:
     """`list`."""
     if isinstance(iterable, Tracer) and iterable._traced_kind in ITEM_KINDS:
         return iterable.copy()
-    if not is_traced_length(as_indexable(iterable)):
+    if not is_traced_length(as_indexable(iterable)) and not _is_long_vector(iterable):
         return as_python(list, iterable)
     if isinstance(iterable, Tracer):
         return as_list(*items_of(iterable))
@@ -112,6 +138,8 @@ def _any_is(wanted: bool, items: Any, /) -> Any:
             return BREAK
         return None
 
+    if aggregates.is_numbers(items):
+        return aggregates.has_truth(wanted, items)
     if not is_traced_length(as_indexable(items)):
         return wanted == as_python(any if wanted else all, items)
     for_loop(items, step, None, _REDUCTION)
@@ -119,26 +147,41 @@ def _any_is(wanted: bool, items: Any, /) -> Any:
 
 
 def _sum(items: Any, /, start: Any = 0) -> Any:
+    if type(start) in (int, float) and _is_long_vector(items):
+        return aggregates.total(items, start)
     if not is_traced_length(as_indexable(items)):
         return OVER_ITEMS[sum](items, start)
     return _fold(lambda total, item: OVER_ITEMS[sum]([item], total), start, items)
 
 
 def _extreme(builtin: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and _is_long_vector(args[0]) and kwargs.keys() <= {"default"}:
+        is_empty = kwargs and length_of(args[0]) == 0
+        return kwargs["default"] if is_empty else aggregates.extreme(builtin, args[0])
     sequence = as_indexable(args[0]) if len(args) == 1 and not kwargs else None
     if sequence is None or not is_traced_length(sequence):
         return OVER_ITEMS[builtin](*args, **kwargs)
     return _fold(OVER_ITEMS[builtin], sequence._traced_item(0), sequence)
 
 
-def _sorted(items: Any, /, **options: Any) -> Any:
-    if not is_traced_length(as_indexable(items)):
-        return as_python(sorted, items, **options)
-    vector, kind = items_of(to_list(items))
-    if options.keys() - {"reverse"} or vector.dtype.kind not in "biu":
-        raise Untraceable("`sorted` of a list of run-time length, other than of integers")
-    ordered = np.sort(wrap(vector))
-    return as_list(value_of(ordered[::-1] if options.get("reverse") else ordered), kind)
+def _are_like_numbers(items: list[Any]) -> bool:
+    kinds = set(map(kind_of, items))
+    if not items or not kinds < {Kind.WEAK, Kind.SCALAR} or any(map(may_be_weak, items)):
+        return False
+    return len(dtypes := set(map(dtype_of, items))) == 1 and dtypes.pop().kind in "biuf"
+
+
+def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    if is_traced_length(as_indexable(items)) or _is_long_vector(items):
+        items = to_list(items)
+        keys = key and comprehension(lambda some: [*map(key, some)], items, _COMPREHENSION)
+        return aggregates.in_order(items, keys, reverse=reverse)
+    items = as_python(list, items)
+    keys = items if key is None else [*map(key, items)]
+    if contains_tracer(keys) and _are_like_numbers(items) and _are_like_numbers(keys):
+        return [*aggregates.in_order(items, traced_sequence(keys), reverse=reverse)]
+    order = as_python(sorted, range(len(items)), key=keys.__getitem__, reverse=reverse)
+    return [items[at] for at in order]
 
 
 BUILTINS: dict[object, Callable[..., Any]] = {

@@ -23,26 +23,36 @@ from .emit import emit_one
 from .joins import evaluate_fallible
 from .paths import explore
 from .rules.integers import size_of
-from .rules.lists import as_list, item_value, items_of
+from .rules.lists import as_item, as_list, hold, items_of
 from .rules.loops import compute
 from .rules.views import Indexed, Slice
 from .snapshot import Snapshot
 from .state import Untraceable, this_path
-from .tracer import Kind, kind_of, wrap
+from .tracer import Kind, wrap
 
 #: What a body returns for an item that gives nothing.
 SKIPPED: Any = object()
 
 
-def _mapped_type(*inputs: Value, dtype: Any, **_: Any) -> TensorType:
-    return TensorType(dtype, [None])
+def _mapped_type(*inputs: Value, dtype: Any, shape: Any, **_: Any) -> TensorType:
+    return TensorType(dtype, shape)
+
+
+def _parameters(program: Any, vectors: int, dtype: Any, shape: Any) -> tuple[Any, ...]:
+    return program, vectors, tuple(size or 0 for size in shape)
 
 
 #: The first `vectors` inputs give the items. The program gets those, and then the other inputs.
-_MAP = Op("map_items", _mapped_type, ("program", "vectors", "dtype"))
+_MAP = Op(
+    "map_items", _mapped_type, ("program", "vectors", "dtype", "shape"), parameters=_parameters
+)
 #: The program's first input numbers the item's first draw, of `draws`.
 _MAP_DRAWING = Op(
-    "map_items_drawing", _mapped_type, ("stream", "draws", *_MAP.attributes), Effect.DRAWS
+    "map_items_drawing",
+    _mapped_type,
+    ("stream", "draws", *_MAP.attributes),
+    Effect.DRAWS,
+    parameters=lambda stream, draws, **rest: (stream, draws, *_parameters(**rest)),
 )
 
 
@@ -90,7 +100,8 @@ class _Body:
         self.first_draw, *self.items = ir.arguments(_spec_of(types))
         self._function, self._kinds = function, [kind for _, kind in items]
         self._outer_state, self._position = Snapshot([function]), this_path().begin(1)
-        self.result_types: set[tuple[Kind, Any]] = set()
+        self.result_types: set[tuple[Kind, Any, int]] = set()
+        self.results: list[TensorType] = []
         self.draws: set[tuple[Value, int]] = set()
 
     def run(self) -> tuple[Value, ...]:
@@ -105,8 +116,12 @@ class _Body:
         self.draws.add(this_path().draws)
         if result is SKIPPED:
             return ()
-        value = item_value(result)
-        self.result_types.add((kind_of(result), value.dtype))
+        if type(result) is list and id(result) in self._outer_state.reached:
+            raise Untraceable("a comprehension of run-time length that repeats a list")
+        value, kind = as_item(result)
+        hold(result)
+        self.result_types.add((kind, value.dtype, value.rank))
+        self.results.append(value.type)
         return (value,)
 
 
@@ -124,9 +139,10 @@ def map_items(function: Callable[..., Any], *iterables: Any) -> Any:
     region = explore(body.run, outer.context, outer)
     if len(body.result_types) != 1:
         raise Untraceable("a list of run-time length needs items, and all of one type")
-    ((kind, dtype),), ((base, draws), *others) = body.result_types, body.draws
+    ((kind, dtype, _),), ((base, draws), *others) = body.result_types, body.draws
     if others or base != body.first_draw:
         raise Untraceable("a comprehension whose items draw different amounts of random numbers")
+    drops = any(not leaf.values for leaf in ir.returns(region))
     region = replace_returns(region, lambda values: ir.Return(values) if values else ir.Exit.DROP)
     varying = _varying(region, [body.first_draw, *body.items])
     if Effect.READS_FILES in (effects := {node.op.effect for node in varying}):
@@ -135,6 +151,7 @@ def map_items(function: Callable[..., Any], *iterables: Any) -> Any:
     own, captured = [body.first_draw] * is_drawing + body.items, _captured(region, varying)
     vectors = _cut_to_shortest([vector for vector, _ in items])
     attrs = {"program": _program(region, own, captured), "vectors": len(vectors), "dtype": dtype}
+    attrs["shape"] = None if drops else vectors[0].shape[0], *ir.common_type(body.results).shape
     if not is_drawing:
         return as_list(emit_one(_MAP, *vectors, *captured, **attrs), kind)
     base, made = outer.draws

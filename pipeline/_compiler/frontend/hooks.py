@@ -84,6 +84,10 @@ class Hooks:
     def is_not_in(self, item: Any, container: Any) -> Any:
         return _negation(_is_in(item, container))
 
+    def unshared(self, items: Any) -> Any:
+        this_path().context.unshared = items
+        return items
+
     def refuse(self, reason: str) -> NoReturn:
         raise Impure(reason)
 

@@ -15,10 +15,10 @@ from ..ir import Value
 from . import allowlist
 from .proxies import MISSING, UNKNOWN, Proxy
 from .rules import weak
-from .rules.lists import items_of
+from .rules.lists import as_item, is_appendable, items_of
 from .rules.strings import text_value
 from .snapshot import Snapshot, are_same, is_mutable, set_contents
-from .state import FALSE, TRUE, Retrace, Untraceable, this_path
+from .state import FALSE, TRUE, Retrace, Untraceable, or_else, this_path
 from .tracer import (
     ITEM_KINDS,
     LIST_KINDS,
@@ -78,18 +78,33 @@ def _share_memory(storages: Sequence[Storage]) -> list[Storage]:
 
 
 def _traced_list(versions: Sequence[Any]) -> tuple[Value, Kind]:
-    """An empty vector, and the kind of item, for lists that hold one type of number or text."""
+    """An empty stack of items, and their kind, for lists that hold one type of item."""
     types = set()
     for items in versions:
-        for item in [items] if isinstance(items, Tracer) else items:
-            kind = ITEM_KINDS.get(item._traced_kind) if item is items else _kind_of(item)
-            if kind not in LIST_KINDS or getattr(item, "_traced_weak_if", None) is not None:
-                raise Unmergeable
-            types.add((kind, items_of(items if item is items else [item])[0].dtype))
+        if isinstance(items, Tracer):
+            stack = items._traced_storage.value
+            types.add((ITEM_KINDS[items._traced_kind], stack.dtype, stack.shape[1:]))
+        else:
+            types.update(map(_item_type, items))
     if len(types) != 1:
         raise Unmergeable
-    ((kind, dtype),) = types
-    return ir.constant(np.empty(0, dtype)), kind
+    ((kind, dtype, shape),) = types
+    if None in shape or kind is Kind.WIDENED:
+        raise Unmergeable
+    return ir.constant(np.empty((0, *shape), dtype)), kind
+
+
+def _item_type(item: Any) -> tuple[Kind, Any, Any]:
+    if getattr(item, "_traced_weak_if", None) is not None:
+        raise Unmergeable
+    value, kind = or_else(partial(as_item, item), _unmergeable)
+    if not is_appendable(value):
+        raise Unmergeable
+    return kind, value.dtype, value.shape
+
+
+def _unmergeable() -> NoReturn:
+    raise Unmergeable
 
 
 def retrace_with_traced_list(items: list[Any], versions: Sequence[Any]) -> None:
@@ -349,6 +364,8 @@ class Merger:
             else:
                 raise Unmergeable
         empty, kind = _traced_list(list(held.values()))
+        if empty.rank > 1 and any(items for items in held.values() if isinstance(items, list)):
+            raise Unmergeable  # their items may have changed since the end of that path
         vectors = {
             path: items_of(items)[0] if isinstance(items, Tracer) or items else empty
             for path, items in held.items()

@@ -188,6 +188,10 @@ class _Expressions(ast.NodeTransformer):
         name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
         if isinstance(node.func, ast.Name) and name == "super" and not node.args:
             node.args = [_name("__class__"), _name(self._first_parameter or "__class__")]
+        if name == "append" and [type(each) for each in node.args] == [ast.List]:
+            self.generic_visit(node)
+            node.args = [_hook("unshared", *node.args)]
+            return node
         if name not in _CONSUMERS or not node.args:
             return self.generic_visit(node)  # type: ignore[return-value]
         first = node.args.pop(0)

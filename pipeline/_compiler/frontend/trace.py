@@ -40,7 +40,10 @@ _MOST_TRIES = 64
 _STAND_INS = {
     **{Kind.WEAK: 0, Kind.STRING: b"", Kind.STR: b""},
     **{Kind.WEAK_LIST: [0], Kind.STRING_LIST: [b""], Kind.STR_LIST: [b""]},
+    Kind.NESTED_LIST: [[0]],
 }
+_MIXED_LISTS = (Kind.MIXED_LIST, Kind.WIDENED_LIST)
+_BECOME_TUPLES = (Kind.SCALAR_LIST, Kind.ARRAY_LIST, *_MIXED_LISTS)
 
 
 @dataclass(eq=False)
@@ -120,6 +123,8 @@ def _check_structure(structure: Structure) -> None:
 def _leaf_value(leaf: object) -> Value:
     if isinstance(leaf, Proxy):
         raise Untraceable(f"it returns `{leaf._traced_name}`, which is not an array")
+    if isinstance(leaf, Tracer) and leaf._traced_kind in _MIXED_LISTS:
+        raise Untraceable("it returns a list of several types; return `np.array` of it")
     return value_of(list(leaf) if isinstance(leaf, list) else leaf)
 
 
@@ -136,7 +141,7 @@ def as_element(items: list[Any]) -> Any:
 
 def as_result(result: Any) -> Any:
     """The element that a function's result becomes."""
-    if isinstance(result, Tracer) and result._traced_kind is Kind.SCALAR_LIST:
+    if isinstance(result, Tracer) and result._traced_kind in _BECOME_TUPLES:
         raise Untraceable("a list of NumPy values becomes a tuple; return `np.array` of it")
     return as_element(result) if isinstance(result, list) else result
 

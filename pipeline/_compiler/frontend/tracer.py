@@ -123,6 +123,17 @@ class Kind(Enum):
     WEAK_LIST = "list of Python numbers"
     STRING_LIST = "list of bytes"
     STR_LIST = "list of str"
+    ARRAY_LIST = "list of arrays"
+    NESTED_LIST = "list of lists of Python numbers"
+    MIXED_LIST = "list of items of several types"
+    WIDENED_LIST = "list of numbers of several dtypes"
+    # Only the items of such lists have these kinds, and `wrap` makes no tracer of them.
+    HELD_ARRAY = "array in a list"
+    HELD_LIST = "list in a list"
+    #: Its own type is lost, but NumPy would make the same array of it.
+    MIXED = "item of a mixed list"
+    #: As MIXED, but only the whole list is sure to give that dtype.
+    WIDENED = "item of a widened list"
 
 
 #: The kind of a list, by the kind of its items; and the reverse.
@@ -131,8 +142,15 @@ LIST_KINDS = {
     Kind.WEAK: Kind.WEAK_LIST,
     Kind.STRING: Kind.STRING_LIST,
     Kind.STR: Kind.STR_LIST,
+    Kind.HELD_ARRAY: Kind.ARRAY_LIST,
+    Kind.HELD_LIST: Kind.NESTED_LIST,
+    Kind.MIXED: Kind.MIXED_LIST,
+    Kind.WIDENED: Kind.WIDENED_LIST,
 }
+#: Nothing may change such an item, since the list would not see that.
+HELD = "an item of a list of run-time length; copy it first"
 ITEM_KINDS = {kind: item for item, kind in LIST_KINDS.items()}
+_ALWAYS_TRACED = (Kind.ARRAY, Kind.MIXED_LIST, Kind.WIDENED_LIST)
 
 
 class Storage:
@@ -229,15 +247,14 @@ class Tracer:
     def __iter__(self) -> Iterator[Any]:
         caller = sys._getframe(1)
         count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
-        if count is not None and (family_of(self) is Family.TEXT or shape_of(self)[:1] == (None,)):
+        if count is not None and known_length(self) is None:
             return (item for item in RULES["unpack"](self, count))
         return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:
-        shape = shape_of(self)
-        if self._traced_kind is not Kind.ARRAY or not shape or shape[0] is None:
+        if (length := known_length(self)) is None:
             raise Untraceable("a loop whose length depends on the data")
-        return shape[0]
+        return length
 
     def __bool__(self) -> bool:
         return bool(apply_rule("__bool__", self))
@@ -247,6 +264,9 @@ class Tracer:
 
     def __setitem__(self, index: object, value: object) -> None:
         apply_rule("__setitem__", self, index, value)
+
+    def __delitem__(self, index: object) -> None:
+        apply_rule("__delitem__", self, index)
 
     def __contains__(self, item: object) -> bool:
         return bool(apply_rule("__contains__", self, item))
@@ -262,7 +282,6 @@ class Tracer:
     __hash__ = _refusal("hashing, as a set or dict does,")
     __repr__ = __bytes__ = _refusal("formatting")
     __int__ = __float__ = __complex__ = _refusal("needing a real number from")
-    __delitem__ = _refusal("`del` on")
 
 
 def _operator(name: str) -> Callable[..., Any]:
@@ -343,7 +362,7 @@ def lists_as_arrays(operand: Any) -> Any:
         return operand
     if isinstance(operand, list | tuple):
         return (list if isinstance(operand, list) else tuple)(map(lists_as_arrays, operand))
-    if dtype_of(operand).hasobject:
+    if operand._traced_storage.value.dtype.hasobject:
         raise Untraceable("an array of NumPy's fixed-width strings")
     return wrap(value_of(operand), Kind.ARRAY)
 
@@ -383,6 +402,12 @@ def shape_of(operand: Any) -> Shape:
     return value_of(operand).shape if contains_tracer(operand) else np.shape(operand)
 
 
+def known_length(sequence: Tracer) -> int | None:
+    if sequence._traced_kind in ITEM_KINDS:
+        return sequence._traced_storage.value.shape[0]
+    return next(iter(shape_of(sequence)), None)
+
+
 def rank_of(operand: Any) -> int:
     return len(shape_of(operand))
 
@@ -396,7 +421,13 @@ def wrap(value: Value, kind: Kind | None = None) -> Any:
     if kind is None:
         scalar = Kind.STRING if value.dtype.hasobject else Kind.SCALAR
         kind = Kind.ARRAY if value.shape else scalar
-    if kind is not Kind.ARRAY and (array := value.array) is not None:
+    if kind is Kind.HELD_ARRAY:
+        return opaque_view(value, HELD, backwards=True)
+    if kind is Kind.HELD_LIST:
+        return Tracer(Storage(value, HELD), Kind.WEAK_LIST)
+    if kind in (Kind.MIXED, Kind.WIDENED):
+        raise Untraceable("reading a list of run-time length whose items differ in type")
+    if kind not in _ALWAYS_TRACED and (array := value.array) is not None:
         if kind is Kind.STR:
             return array.item().decode(errors="surrogateescape")
         if kind in ITEM_KINDS:

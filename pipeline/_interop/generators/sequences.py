@@ -9,7 +9,7 @@ import numpy as np
 from ..._compiler.frontend.containers import CapturedList, are_functions
 from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.rules.integers import as_index
-from ..._compiler.frontend.rules.lists import as_list, become, items_of
+from ..._compiler.frontend.rules.lists import MOST_LISTED, as_list, become, items_of
 from ..._compiler.frontend.rules.views import pick
 from ..._compiler.frontend.rules.weak import LARGEST
 from ..._compiler.frontend.state import MOST_PATHS, current_path, this_path
@@ -29,8 +29,6 @@ from ..._compiler.frontend.tracer import (
 )
 from ..._ops.random import taken
 
-#: Up to this many results are each a traced value, in a real list.
-_MOST_LISTED = 32
 #: Up to this many of NumPy's strings are constants, on paths of their own. More are Python's.
 _MOST_FORKED = 8
 
@@ -108,7 +106,7 @@ def list_at(sequence: Any, positions: Any, *, are_distinct: bool = False) -> Any
     data, is a traced list."""
     if current_path() is not None:
         (count,) = shape_of(positions)
-        is_long = count is None or count > _MOST_LISTED
+        is_long = count is None or count > MOST_LISTED
         if is_long and isinstance(sequence, range):
             if max(abs(sequence.start), abs(sequence.stop)) > LARGEST:
                 raise ValueError("a Python int that may be over 2**53")

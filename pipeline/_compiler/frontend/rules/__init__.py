@@ -1,6 +1,7 @@
 """NumPy's and Python's behaviour on traced values. Importing a module registers its rules."""
 
 from . import (  # noqa: F401
+    aggregates,
     arithmetic,
     bits,
     comparisons,

@@ -10,7 +10,7 @@ import numpy as np
 from ...ir import Value
 from ..state import Untraceable
 from ..tracer import ITEM_KINDS, Kind, Tracer, dtype_of, kind_of, rule, value_of, wrap
-from . import weak
+from . import aggregates, weak
 from .arithmetic import truth_of
 from .integers import size_of
 from .loops import FLOAT64, cast, require_numbers, select
@@ -61,8 +61,12 @@ def python_number(scalar: Any) -> Any:
 def _sum(items: Any, /, start: Any = 0) -> Any:
     items = list(items)
     floats = (x for x in (start, *items) if isinstance(x, Tracer) and dtype_of(x) == FLOAT64)
-    if any(real_type(item) is float for item in floats):
-        raise Untraceable("`sum` of Python floats, which Python rounds in its own way")
+    if aggregates.COMPENSATES and any(real_type(item) is float for item in floats):
+        if type(start) is int and {(kind_of(x), dtype_of(x)) for x in items} == {
+            (Kind.WEAK, FLOAT64)
+        }:
+            return aggregates.total(items, start)
+        raise Untraceable("`sum` of Python floats among other numbers; make them all floats")
     return sum(items, start)
 
 
