@@ -78,7 +78,7 @@ def test_a_real_list_that_is_shared_is_not_replaced():
 
     dataset = Dataset.from_tensor_slices((IDS, LENGTHS)).map(grown)
     assert list(dataset) == list(LENGTHS + 1)
-    assert not is_native(dataset)
+    assert is_native(dataset)
 
 
 @pytest.mark.parametrize(

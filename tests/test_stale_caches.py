@@ -13,6 +13,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
+from collections import deque
 
 import numpy as np
 import pytest
@@ -273,7 +274,7 @@ def test_it_asks_for_a_key_where_it_cannot_tell(tmp_path):
 )
 @pytest.mark.parametrize("in_a_file", [False, True])
 def test_an_outage_is_not_stored_and_a_bad_element_is(error, is_kept, in_a_file, tmp_path):
-    failing = {3}
+    failing = deque([3])  # the compiler does not look into it, and so neither does the cache
 
     def fetch(index):
         if index in failing:

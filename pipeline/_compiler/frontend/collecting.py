@@ -15,9 +15,10 @@ from .objects import ObjectProxy
 from .rules.indexing import count_up
 from .rules.integers import as_index
 from .rules.lists import as_list, items_of
+from .rules.loops import compute, require_all, require_numbers
 from .rules.python_builtins import OVER_ITEMS
 from .sequences import Indexable, as_indexable, is_traced_length
-from .state import Untraceable, this_path
+from .state import Untraceable, or_else, this_path
 from .tracer import ITEM_KINDS, LIST_KINDS, Kind, Storage, Tracer, apply_rule, rule, value_of, wrap
 
 _REDUCTION, _COMPREHENSION = 5, 6
@@ -132,13 +133,23 @@ def _extreme(builtin: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _sorted(items: Any, /, **options: Any) -> Any:
-    if not is_traced_length(as_indexable(items)):
-        return as_python(sorted, items, **options)
-    vector, kind = items_of(to_list(items))
-    if options.keys() - {"reverse"} or vector.dtype.kind not in "biu":
-        raise Untraceable("`sorted` of a list of run-time length, other than of integers")
-    ordered = np.sort(wrap(vector))
-    return as_list(value_of(ordered[::-1] if options.get("reverse") else ordered), kind)
+    items = to_list(items)
+    is_traced = isinstance(items, Tracer) or any(isinstance(item, Tracer) for item in items)
+    in_turn = partial(as_python, sorted, items, **options)  # which forks for each comparison
+    if not is_traced or options.keys() - {"reverse"}:
+        return in_turn()
+    is_descending = bool(options.get("reverse"))
+
+    def at_once() -> Any:
+        vector, kind = items_of(items)
+        require_numbers(vector.dtype)
+        vector = require_all(vector, compute(np.equal, vector, vector))  # a NaN has no place
+        # Equal items, as 0.0 and -0.0 are, keep their order either way.
+        ordered = np.sort(wrap(vector)[::-1] if is_descending else wrap(vector), kind="stable")
+        result = as_list(value_of(ordered[::-1] if is_descending else ordered), kind)
+        return result if isinstance(items, Tracer) else list(result)
+
+    return or_else(at_once, in_turn)
 
 
 BUILTINS: dict[object, Callable[..., Any]] = {

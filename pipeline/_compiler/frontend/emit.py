@@ -13,7 +13,7 @@ from ..._types.spec import Spec
 from .. import ir
 from ..codegen.encode import encode
 from ..ir import Effect, Op, Value
-from ..ir.ops import Stream
+from ..ir.ops import ELEMENTWISE, Stream
 from .state import REAL_GLOBALS, Untraceable, current_path
 from .tracer import Family, Tracer, contains_tracer, family_of, value_of, wrap
 
@@ -49,7 +49,7 @@ def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:
     if any(len(result.dims) > leaves.MAX_RANK for result in node.types):
         raise Untraceable(f"an array of more than {leaves.MAX_RANK} dimensions")
     if op.effect or any(value.memory is None for value in inputs):
-        if path and path.open_tries:
+        if path and path.open_tries and (op is not ELEMENTWISE or None in node.types[0].shape):
             path.fallible.append(Value(node))
         return node.results()
     if op.is_view and _is_large(node):  # folding would copy it

@@ -37,12 +37,15 @@ from .tracer import rule
 EVALUATED = Op("evaluated", lambda *inputs: TensorType(BOOL))
 
 
+# These run on no path, since what they compute may belong to one that has ended.
+@tracing_path(None)
 def both(first: Value, second: Value) -> Value:
     if first == TRUE or second == FALSE:
         return second
     return first if second == TRUE or first == FALSE else compute(np.logical_and, first, second)
 
 
+@tracing_path(None)
 def count_draws(path: Path) -> Value:
     base, count = path.draws
     return compute(np.add, base, count) if count else base
@@ -87,6 +90,7 @@ def _as_switch(index: Value, regions: Sequence[Region]) -> Region:
     return ir.Return(tuple(node.results()))
 
 
+@tracing_path(None)
 def _without_ifs(region: Region) -> Region:
     if not isinstance(region, ir.If):
         return region

@@ -507,7 +507,11 @@ def _rewritten_tree(
         scope = [ast.ClassDef(name, [], [], scope, [], **fields)]
         scope[:0] = [] if name in code.co_freevars else [ast.Global([name])]
     outer = _function("<scope>", _parameters(*code.co_freevars), scope)
-    return ast.fix_missing_locations(ast.Module([ast.copy_location(outer, original)], []))
+    module = ast.fix_missing_locations(ast.Module([ast.copy_location(outer, original)], []))
+    for node in ast.walk(module):  # Python gives a method's call the line on which its name ends
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == HOOKS:
+            node.end_lineno, node.end_col_offset = node.lineno, node.col_offset
+    return module
 
 
 def rewritten(code: CodeType, *, finds_blockers: bool) -> CodeType | None:

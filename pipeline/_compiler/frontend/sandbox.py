@@ -155,6 +155,8 @@ class Sandbox:
             call = partial(standard_library.call_cached, self, value)
         elif kind is FunctionType:
             call = partial(self._call_copy, value)
+        else:
+            call = standard_library.method_call(self, value)
         return FunctionProxy(value, name, call=call, read=read) if call else None
 
     def translated_method(self, owner: Any, attribute: str) -> Any:

@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -101,11 +102,17 @@ def register_nested(code: CodeType, definition: Definition) -> None:
         _registered.setdefault(inner, _find(definitions, inner))
 
 
+def _path_of(code: CodeType) -> str:
+    """Some of the standard library is compiled into Python, under names such as `<frozen abc>`."""
+    module = sys.modules.get(code.co_filename.removeprefix("<frozen ").removesuffix(">"))
+    return getattr(module, "__file__", None) or code.co_filename
+
+
 def definition_of(code: CodeType) -> Definition | None:
     """None if there is no source, or if it has changed since the function was compiled."""
     if (registered := _registered.get(code)) is not None:
         return registered
-    file = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
+    file = _parsed(code.co_filename, "".join(linecache.getlines(_path_of(code))))
     key = code.co_name, code.co_firstlineno
     if code not in file.codes.get(key, ()):
         return None

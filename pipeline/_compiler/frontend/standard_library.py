@@ -8,7 +8,7 @@ import itertools
 import warnings
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType
+from types import BuiltinMethodType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,20 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
         return attributes.get(sandbox, owner, name)(*args, **kwargs)
 
     return Proxy(method, name, call=call)
+
+
+def method_call(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
+    """For a method in C that was captured alone, such as `str.lower` or `table.get`."""
+    if method is str.maketrans:
+        return builtin_method(sandbox, str, "maketrans")
+    if type(method) is MethodDescriptorType:
+        return builtin_method(sandbox, method.__objclass__, method.__name__)
+    owner = method.__self__ if type(method) is BuiltinMethodType else None
+    if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
+        return None
+    return lambda *args, **kwargs: attributes.get(sandbox, sandbox.admit(owner), method.__name__)(
+        *args, **kwargs
+    )
 
 
 def _dispatch(sandbox: Admitter, function: Any, first: Any, /, *args: Any, **kwargs: Any) -> Any:
