@@ -43,7 +43,7 @@ def _named(module: object, names: str) -> set[object]:
 
 #: These use their arguments only through operators and iteration, so they may be given proxies.
 POLYMORPHIC = (
-    _named(builtins, "abs dict divmod filter frozenset iter map next pow round set slice")
+    _named(builtins, "abs dict divmod filter frozenset iter map next pow round slice")
     | _named(builtins, "enumerate reversed zip")
     | _named(
         operator,

@@ -10,6 +10,7 @@ from .errors import as_python
 from .loops import BREAK, for_loop, truth
 from .merging import retrace_with_traced_list
 from .objects import ObjectProxy
+from .proxies import Proxy
 from .rules import aggregates
 from .rules.indexing import count_up
 from .rules.integers import as_index
@@ -18,7 +19,7 @@ from .rules.python_builtins import OVER_ITEMS
 from .rules.strings import is_text
 from .rules.weak import may_be_weak
 from .sequences import Indexable, as_indexable, is_traced_length
-from .state import Untraceable, this_path
+from .state import MOST_PATHS, Retrace, Untraceable, this_path
 from .tracer import (
     ITEM_KINDS,
     LIST_KINDS,
@@ -34,6 +35,7 @@ from .tracer import (
     rank_of,
     rule,
     value_of,
+    wrap,
 )
 
 _REDUCTION, _COMPREHENSION = 5, 6
@@ -86,8 +88,15 @@ def comprehension(over: Callable[[Any], Any], iterable: Any, statement: int) -> 
     """`over(iterable)` is the comprehension itself."""
     sequence = as_indexable(iterable)
     is_vector = isinstance(iterable, Tracer) and _holds_scalars(iterable)
-    if not is_traced_length(sequence) and not (is_vector and is_long(known_length(iterable))):
+    path = this_path()
+    position, revisions = path.begin(statement), path.context.revisions
+    is_mapped = position in revisions.rolled or (is_vector and is_long(known_length(iterable)))
+    if not is_traced_length(sequence) and not is_mapped:
+        forks = len(path.decisions)
         result = over(iterable)
+        if sequence is not None and len(path.decisions) - forks >= MOST_PATHS.bit_length():
+            revisions.rolled.add(position)
+            raise Retrace
         return display(result, statement) if type(result) is list else result
     if is_vector:
         return map_items(lambda item: _only(over([item])), iterable)
@@ -107,8 +116,44 @@ def to_list(iterable: Any = (), /) -> Any:
     return comprehension(list, iterable, _COMPREHENSION)
 
 
+class _Distinct(Proxy):
+    """Stands for a set of traced integers. It can be measured, searched and sorted."""
+
+    __slots__ = ()
+    _traced_is_real = False
+
+    def __init__(self, ascending: Any) -> None:
+        super().__init__(set(), "a set of values of the data", holds=(ascending,))
+
+    def __bool__(self) -> bool:
+        return bool(self._traced_holds[0])
+
+    def __contains__(self, item: Any) -> bool:
+        return item in self._traced_holds[0]
+
+    def _traced_refuse(self, *args: object) -> NoReturn:
+        raise Untraceable(f"this use of {self._traced_name}; write `sorted` of it, or `np.unique`")
+
+
+def _to_set(items: Any = (), /) -> Any:
+    if type(items) in (list, tuple) and contains_tracer(items) and _are_like_numbers(items):
+        items = traced_sequence(items)
+    if not aggregates.is_numbers(items) or items._traced_storage.value.memory is not None:
+        return as_python(set, items)
+    vector, kind = items_of(items)
+    if vector.dtype.kind == "f":
+        raise Untraceable("a set of floats from the data; use `np.unique`")
+    return _Distinct(as_list(value_of(np.unique(wrap(vector))), kind))
+
+
+def _unless_a_set(items: Any) -> Any:
+    """For a function to which the order makes no difference."""
+    return items._traced_holds[0] if isinstance(items, _Distinct) else items
+
+
 def length_of(sized: Any, /) -> Any:
     """`len`."""
+    sized = _unless_a_set(sized)
     if isinstance(sized, Indexable) and type(sized._traced_real) is range:
         return sized._traced_length()
     if isinstance(sized, Tracer):
@@ -165,13 +210,13 @@ def _extreme(builtin: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _are_like_numbers(items: list[Any]) -> bool:
-    kinds = set(map(kind_of, items))
-    if not items or not kinds < {Kind.WEAK, Kind.SCALAR} or any(map(may_be_weak, items)):
+    if any(map(may_be_weak, items)) or {*map(kind_of, items)} not in ({Kind.WEAK}, {Kind.SCALAR}):
         return False
     return len(dtypes := set(map(dtype_of, items))) == 1 and dtypes.pop().kind in "biuf"
 
 
 def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = items if key else _unless_a_set(items)
     if is_traced_length(as_indexable(items)) or _is_long_vector(items):
         items = to_list(items)
         keys = key and comprehension(lambda some: [*map(key, some)], items, _COMPREHENSION)
@@ -191,6 +236,7 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     list: to_list,
     max: partial(_extreme, max),
     min: partial(_extreme, min),
+    set: _to_set,
     sorted: _sorted,
     sum: _sum,
     tuple: partial(as_python, tuple),

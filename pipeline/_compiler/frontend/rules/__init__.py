@@ -15,6 +15,7 @@ from . import (  # noqa: F401
     formatting,
     fourier,
     histograms,
+    index_tricks,
     indexing,
     joining,
     keywords,

@@ -185,11 +185,14 @@ def _to_list(array: Any) -> Any:
         return [_to_list(wrap(value_of(row), Kind.ARRAY)) for row in array]
     if value.dtype.hasobject:
         return as_list(value, Kind.STRING)
-    require_numbers(value.dtype)
-    if value.dtype.kind in "iu" and value.dtype.itemsize == 8:
-        value = require_all(value, within(cast(value, FLOAT64), -weak.LARGEST, weak.LARGEST))
-    numbers = cast(value, {"b": BOOL, "f": FLOAT64}.get(value.dtype.kind, INT64))
-    return as_list(numbers, Kind.WEAK if value.rank == 1 else Kind.HELD_LIST)
+    return as_list(as_python_numbers(value), Kind.WEAK if value.rank == 1 else Kind.HELD_LIST)
+
+
+def as_python_numbers(array: Value) -> Value:
+    require_numbers(array.dtype)
+    if array.dtype.kind in "iu" and array.dtype.itemsize == 8:
+        array = require_all(array, within(cast(array, FLOAT64), -weak.LARGEST, weak.LARGEST))
+    return cast(array, {"b": BOOL, "f": FLOAT64}.get(array.dtype.kind, INT64))
 
 
 def _vector(items: Any) -> Value:
