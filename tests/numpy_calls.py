@@ -118,6 +118,55 @@ EXACT = lines("""
     np.linalg.solve(np.stack([S, S]), S[1])
     *np.linalg.eigh(S), np.linalg.eigvalsh(S, "U"), np.linalg.cholesky(np.eye(len(S)) * 900 + S)
     *np.linalg.svd(M), *np.linalg.svd(T, full_matrices=False), np.linalg.svd(M.T).S
+    np.partition(v, 3)[:3], np.partition(v, 3)[2], v.argpartition(n), np.unique(M > 0, axis=0)
+    r = M.copy() ;; r.T.strides, r[:, ::2].strides, M.T.flags.c_contiguous, M.T.flags["F"]
+    M[:, :n].flags["C"]
+    M[:n, ::-1].flags.c_contiguous, M[:1, 1:].flags.contiguous, T[:, None, 0].flags.fortran
+    q = M.T ;; r = M * 2 ;; r.ravel()[0] = 1 ;; r.reshape(-1)[1] = 2 ;; r, q, r.flags["C"]
+    r = np.ascontiguousarray(M.T) ;; r.ravel()[0] = 1 ;; r, r.flags.c_contiguous
+    r = np.asfortranarray(M) ;; r, r.flags["F"], M.astype(float, "F"), np.ones((n, 2), order="F")
+    np.flip(T, n - 1), np.moveaxis(T, -n, 0).max(0) + False, np.transpose(T, np.argsort([2, 0, 1]))
+    a, b = M[:2] ;; a[0] = 1 ;; a + b, M, bool(v[:1] > 0), v.item(n), M.item(1, 2), v[:1].item()
+    v == "auto", n == "auto", n != None, int(n) == "a", v.tobytes(), M.T.tobytes("F"), v.view()
+    np.clip(k.astype(np.uint8), -1, 300)
+    np.where(k > 2, k.astype(np.uint8), -1), np.round(k * 7, -1)
+    np.power(2, k * 1.0), 10.0 ** np.round(v)
+    np.logspace(0, n, 4), np.dot(v, 2) + 0, np.dot(2.0, M) + 0
+    v[1:] = w[None, 1:] ;; S @= np.eye(len(S), dtype=bool) ;; v, S + 0
+    v[1:] = w[None, 1:] ;; S @= np.eye(len(S), dtype=bool) ;; S[np.diag_indices_from(S)] + 0
+    np.pad(M, (2, n), "maximum") + 0, np.pad(v, 2, "minimum") + 0
+    np.pad(k, n, "mean"), np.pad(k, 2, "median")
+    np.pad(M, (2, n), "linear_ramp", end_values=(1, -2))
+    np.pad(v, 3, "reflect", reflect_type="even")
+    np.pad(M, ((1, 2), (0, n)), constant_values=((1.0, 1.0), (1, 1))), np.pad(v, 3, "empty")[3:-3]
+    np.concatenate(M), np.concatenate(T, 1), np.stack(M, 1)
+    np.vstack(T), np.hstack(M), np.dstack(M)
+    np.trim_zeros(k), np.trim_zeros(k * 0, "f"), np.fromiter(k.tolist(), np.int32), np.isreal(z)
+    np.r_[k.astype(np.uint8), 3], np.r_[v, 0.5], np.r_[k, 0.5], np.r_[[1, 2], 0:n], np.r_[M, M]
+    np.c_[v, k, np.ones(len(v))], np.c_[T, T], np.c_[n, 2], np.r_[0:1:5j, v[0]], M[np.s_[1:, :n]]
+    np.mgrid[0:n], np.mgrid[0:1:4j], np.mgrid[0:1:0.3, 1 : n + 2], np.mgrid[-3:4:2, 5:0:-1]
+    *np.ogrid[-1:1:5j, : len(M)], np.array([M[at] for at in np.ndindex(2, 2)])
+    np.apply_along_axis(np.flip, 1, T), np.apply_along_axis(lambda a: np.outer(a, a), 0, T)
+    np.apply_along_axis(np.argmax, 0, v), np.apply_along_axis(lambda a, q: [a[0], q], -1, M, n)
+    np.vectorize(lambda a, b: a + b)(M, n), np.vectorize(lambda a: a if a > 0 else 0, [float])(v)
+    np.piecewise(v, [v < 0], [np.abs, lambda x: x + 1])
+    np.piecewise(k, [k < 2, k > 3], [0.5, 7, 2])
+    round(float(v[0]) * 9, int(n)), round(v[0], 2), round(int(n) * 25, -1), round(0.125 * int(n), 2)
+    round(2.675 + 0 * float(n), 2), round(-0.001 * int(n), 1), float(v[0]).is_integer()
+    math.gcd(n, 4), math.trunc(float(v[0])), math.isclose(v[0], 1), int(n).bit_length()
+    sum(k.astype(np.uint8) * 50), sum(k > 2), sum(k.tolist()), sum(v.tolist()), sum(v, 1.5)
+    sum([float(v[0]), float(v[1]), 0.1]), max(v), min(k.tolist(), default=0), any(v > 5), all(k)
+    sorted(v.tolist(), reverse=True), np.array(sorted(k)), sorted([float(v[0]), float(w[0]), 0.5])
+    sorted(range(5), key=lambda at: v[at]), sorted(k.tolist(), key=lambda x: x % 3, reverse=True)
+    sorted(set(k.tolist())), len(set(k)), 3 in set(k.tolist()), len(set([n, k[0], k[1]]))
+    r = k.tolist() ;; r.sort() ;; r[1:3] = [7, 8, 9] ;; del r[0], r[2:4] ;; r[5:2] = [1] ;; r
+    r = k.tolist() + [3] ;; r.remove(3) ;; r == k.tolist(), r != [], r == [1, 2], r[:1] == r[:1]
+    np.array(([101] + list(k) + [102])[:20] + [0] * int(n)), np.array(v.tolist() + [0] * int(n))
+    np.stack([v[at : at + 3] for at in range(len(v) - 3)]), np.array([(a, 1) for a in v])
+    np.array([[a, b + c, 1] for a, b, c in T[:, 0].tolist()]), M.tolist(), M.tolist()[-1][0]
+    np.vstack([row for row in T.reshape(-1, 3)[:12] if row[0] > -1]), np.array(list(M))
+    r = [] ;; for a, b, c in T[:, 0]: r.append([a, b, c * 2]) ;; np.array(r)
+    r = [] ;; for row in T[:, 0]: r.append(row / 2) ;; np.stack(r), r[-1], len(r)
 """)
 #: Sums and products of floats, whose order NumPy does not fix.
 ROUNDED = lines("""
@@ -144,6 +193,8 @@ ROUNDED = lines("""
     np.tensordot(T, T[0], 2), np.tensordot(T, T, ([0, 2], [0, 2])), np.tensordot(v, w, 0)
     np.inner(v, w), np.inner(T, S[:2, :3]), np.vdot(M, M), np.tensordot(v, w, 1)
     z * z, z / (1 + 2j), v * 1j, np.exp(1j * v), z**2, abs(z), z.sum(), z.mean(), z.cumsum()
+    np.vecdot(M, M), np.dot(M[:, :3], T.transpose(0, 2, 1))
+    np.pad(M, 2, "mean"), np.std(v, ddof=1.0)
     z *= v ;; np.fft.irfft(np.fft.rfft(v) * np.exp(-0.5j * n)), z
 """)
 #: No rule takes these, so a kernel calls NumPy for each row.
@@ -157,11 +208,16 @@ EXACT += lines("""
 """)
 #: Calls that must stay Python, since their result could not be NumPy's.
 REFUSED = lines("""
-    np.partition(v, 3)[:3]
-    np.partition(v, 3)[2]
-    np.partition(v, 3)
-    M.T.strides
-    M.T.flags.c_contiguous
+    (M.T * 2).strides
+    (M.T * 2).flags.c_contiguous
+    r = M.T.reshape(-1) ;; r[0] = 1 ;; r, M
+    r = list(np.tile(M, (9, 1))[:n]) ;; r[0][0] = 5 ;; np.array(r)
+    r = M[:n].tolist() ;; r[0][0] = 5 ;; r
+    r, q = [], [1, 2] ;; for x in k[:n]: r.append(q); q[0] = int(x) ;; np.array(r)
+    np.concatenate([v[:x] for x in k[:n]])
+    np.array((v[:n].tolist() + [0])[n:])
+    ([1] + list(k[:n]))[0] / 0.5
+    list(set(k.tolist()))
     as_strided(v, (2, 2), v.strides * 2)[0, 1] = 5 ;; v
     (1j * float(n)) * v
     (1j * np.float64(n)) * v

@@ -31,7 +31,7 @@ def test_times_compile_as_counts(dtype, shape):
     rows = Dataset.from_tensor_slices(times)
     counts = rows.map(lambda time: time.astype(np.int64) % 24)
     assert_same(natively(counts), times.astype(np.int64) % 24)
-    assert "`.astype(np.int64)`" in rows.map(lambda time: np.argmax(time)).explain()
+    assert "`.astype(np.int64)`" in rows.map(lambda time: time.argmax()).explain()
 
 
 @pytest.mark.parametrize("others", [{"unknown": "a"}, {"oov_buckets": 1}, {"oov_buckets": 9}])

@@ -3,10 +3,13 @@
 PIPELINE_VARIANTS=count tries each call on that many kinds of awkward data.
 """
 
+import linecache
+import math
 import os
 import random
 import textwrap
 import warnings
+import zlib
 
 import numpy as np
 import pytest
@@ -26,8 +29,11 @@ ROWS = 3
 def function_of(call):
     *statements, result = call.splitlines()
     body = textwrap.indent("\n".join([*statements, f"return ({result},)"]), "    ")
-    scope = {"np": np, "as_strided": as_strided, "sliding_window_view": sliding_window_view}
-    exec(f"def function(v, w, M, S, T, k, n, z):\n{body}", scope)
+    scope = {"np": np, "math": math, **{f.__name__: f for f in (as_strided, sliding_window_view)}}
+    source = f"def function(v, w, M, S, T, k, n, z):\n{body}\n"
+    name = f"<{zlib.crc32(source.encode())}>.py"
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    exec(compile(source, name, "exec"), scope)
     return scope["function"]
 
 

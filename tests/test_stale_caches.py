@@ -10,10 +10,10 @@ import secrets
 import sqlite3
 import sys
 import threading
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from collections import deque
 
 import numpy as np
 import pytest

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
+
 from .comprehensions import SKIPPED, map_items
 from .errors import as_python
 from .loops import BREAK, for_loop, truth

@@ -1,6 +1,7 @@
 """NumPy's functions that call a function of the user's, or that are given a stand-in."""
 
 import itertools
+import math
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType
@@ -16,6 +17,7 @@ from .rules.conversions import as_array, assigned, converted, numeric_dtype
 from .rules.indexing import count_up
 from .rules.integers import as_index
 from .rules.lists import as_list, as_python_numbers
+from .rules.loops import require
 from .state import Untraceable, lose_c_order
 from .tracer import HELD, Kind, dtype_of, opaque_view, rank_of, value_of, wrap
 
@@ -27,7 +29,7 @@ def _array(operand: Any) -> Any:
 def _apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
     at = normalize_axis_index(axis, rank_of(array := _array(arr)))
     *others, length = (lines := np.moveaxis(array, at, -1)).shape
-    count = as_index(np.prod(others, dtype=np.int64))
+    count = as_index(math.prod(others))
     lines = opaque_view(value_of(lines.reshape(wrap(count), length)), HELD, backwards=True)
 
     def apply(line: Any) -> Any:
@@ -58,6 +60,8 @@ def _call_vectorized(function: Any, otypes: Any, /, *args: Any, **kwargs: Any) -
             raise Untraceable("a vectorized function that does not give one number")
         return wrap(assigned(result, dtype), Kind.SCALAR)
 
+    if not otypes:  # NumPy raises if it has no values to find the dtype by
+        vectors[0] = wrap(require(value_of(vectors[0]), value_of(vectors[0].size > 0)))
     lists = (as_list(as_python_numbers(value_of(vector)), Kind.WEAK) for vector in vectors)
     results = wrap(converted(map_items(apply, *lists), dtype))
     if arrays[0].ndim > 1:

@@ -128,6 +128,7 @@ def _median(
     middle = select(
         compute(np.equal, *ranks), low, compute(np.true_divide, compute(np.add, low, high), 2)
     )
+    middle = compute(np.add, middle, 0)  # NumPy takes a mean, which makes 0.0 of -0.0
     return lines.result(cast(middle, dtype), [], keepdims)
 
 
