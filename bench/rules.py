@@ -7,22 +7,47 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 
 import argparse
 import inspect
+import json
 import statistics
+import sys
 import time
-from collections import deque
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, wraps
 from itertools import chain
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
-from bench.expressions import CASES, SHAPES, SIZES, Case
+from bench.expressions import CASES, SENTENCE, SHAPES, SIZES, Case
 from pipeline import Dataset
+from pipeline._compiler.frontend.tracer import RULES
 
 TARGET = 0.8
-LOOP_SECONDS, MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 0.02, 48 << 20, 4, 20_000
+MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 48 << 20, 4, 20_000
 ROUNDS, ROUNDS_IF_SLOW = 2, 6
+
+
+class Timing(NamedTuple):
+    family: str
+    expression: str
+    size: str
+    dtype: str
+    #: CPU seconds for each row.
+    loop: float
+    ours: float
+    is_native: bool
+
+    @property
+    def ratio(self) -> float:
+        return self.loop / self.ours
+
+    def __str__(self) -> str:
+        figures = f"{self.ratio:6.2f}{self.loop * 1e6:10.2f}{self.ours * 1e6:10.2f}"
+        note = "" if self.is_native else " (Python)"
+        return f"{figures}  {self.size:<7}{self.dtype:<8}{self.expression}{note}"
 
 
 @cache
@@ -39,6 +64,14 @@ def _values(dtype: str) -> np.ndarray:
     return ((values + 0.5) / 65536 if dtype[0] == "f" else values % 50_000).astype(dtype)
 
 
+@cache
+def _texts(size: int) -> np.ndarray:
+    """Words in random order."""
+    words = np.random.default_rng(0).choice(SENTENCE.split(), size + MOST_ROWS)
+    whole, rows = b" ".join(words), min(MOST_ROWS, MOST_BYTES // 4 // size)
+    return np.array([whole[3 * row : 3 * row + size] for row in range(rows)], object)
+
+
 def _column(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     """As many rows as there is memory for. `x` and `y` are arrays, and `n` is from 0 to 3."""
     size = int(np.prod(shape))
@@ -46,14 +79,22 @@ def _column(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     if name == "n":
         return _random_bytes()[:rows].astype(np.int64) % 4
     if name == "text":
-        return np.array([b"%d" % (row % 7) * size for row in range(min(rows, 2000))], object)
+        return _texts(size)
     first = size if name == "y" else 0
     return _values(dtype)[first : first + rows * size].reshape(rows, *shape)
 
 
-def _loop(function: Callable[..., Any], columns: list[np.ndarray]) -> Iterable[Any]:
-    """Like a loader, it gives no strided views."""
-    return (np.asarray(function(*row), order="C") for row in zip(*columns))
+def _prepared(case: Case, size: int, dtype: str) -> tuple[Callable[..., Any], list[np.ndarray]]:
+    shape = SHAPES[case.shape][size]
+    function = case.function(shape, dtype)
+    return function, [_column(n, shape, dtype) for n in inspect.signature(function).parameters]
+
+
+def _loop(function: Callable[..., Any], columns: list[np.ndarray]) -> Iterator[Any]:
+    """Like a loader, it gives no lists or strided views."""
+    for row in zip(*columns):
+        result = function(*row)
+        yield np.asarray(result, order="C") if isinstance(result, np.ndarray | list) else result
 
 
 def _seconds(rows: Iterable[Any]) -> float:
@@ -62,13 +103,11 @@ def _seconds(rows: Iterable[Any]) -> float:
     return time.process_time() - began
 
 
-def measure(case: Case, size: int, dtype: str) -> tuple[float, float, bool]:
-    """Seconds for each row in the loop and in the dataset, and whether that ran natively."""
-    shape = SHAPES[case.shape][size]
-    function = case.function(shape, dtype)
-    columns = [_column(name, shape, dtype) for name in inspect.signature(function).parameters]
+def measure(case: Case, size: int, dtype: str, seconds: float) -> Timing:
+    """The best of several rounds, in each of which the loop takes about `seconds`."""
+    function, columns = _prepared(case, size, dtype)
     each = min(_seconds(_loop(function, [c[:count] for c in columns])) / count for count in (1, 3))
-    wanted = min(MOST_ROWS, max(FEWEST_ROWS, int(LOOP_SECONDS / each)))
+    wanted = min(MOST_ROWS, max(FEWEST_ROWS, int(seconds / each)))
     rows = min(wanted, *map(len, columns))
     columns, passes = [column[:rows] for column in columns], wanted // rows
     dataset = Dataset.from_tensor_slices(tuple(columns)).repeat(passes).map(function)
@@ -78,34 +117,71 @@ def measure(case: Case, size: int, dtype: str) -> tuple[float, float, bool]:
         if done < ROUNDS or loop < TARGET * ours:
             again = chain.from_iterable(_loop(function, columns) for _ in range(passes))
             loop, ours = min(loop, _seconds(again)), min(ours, _seconds(dataset))
-    return loop / rows / passes, ours / rows / passes, "Python" not in dataset.explain()
+    labels = case.family, case.name, SIZES[size], np.dtype(dtype).name
+    count = rows * passes
+    return Timing(*labels, loop / count, ours / count, "Python" not in dataset.explain())
+
+
+def untimed_rules() -> list[object]:
+    """The keys of the rules that no expression applies. Synonyms share one rule."""
+    applied = set()
+
+    def recording(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def record(*args: Any, **kwargs: Any) -> Any:
+            applied.add(function)
+            return function(*args, **kwargs)
+
+        return record
+
+    with mock.patch.dict(RULES, {key: recording(function) for key, function in RULES.items()}):
+        for case in CASES:
+            function, columns = _prepared(case, 0, case.dtypes[0])
+            Dataset.from_tensor_slices(tuple(c[:1] for c in columns)).map(function).explain()
+    return [key for key, function in RULES.items() if function not in applied]
+
+
+def _print_summary(timings: list[Timing]) -> None:
+    families: dict[str, list[Timing]] = defaultdict(list)
+    for timing in timings:
+        families[timing.family].append(timing)
+    print(f"\n| family | timings | {' | '.join(SIZES)} | lowest | below {TARGET} |")
+    for family, own in (*families.items(), ("all", timings)):
+        by_size = ([t.ratio for t in own if t.size == size] for size in SIZES)
+        medians = " | ".join(f"{statistics.median(ratios):.1f}" for ratios in by_size if ratios)
+        lowest, slow = min(t.ratio for t in own), sum(t.ratio < TARGET for t in own)
+        print(f"| {family} | {len(own)} | {medians} | {lowest:.2f} | {slow} |")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.rules", description=__doc__)
     parser.add_argument("names", nargs="*", help="families, or parts of expressions; default all")
     parser.add_argument("--below", type=float, default=TARGET, help="print the ratios below this")
+    parser.add_argument("--seconds", type=float, default=0.02, help="of the loop, in each round")
+    parser.add_argument("--size", action="append", choices=SIZES, help="leave the rest out")
+    parser.add_argument("--json", type=Path, help="write every timing here")
+    parser.add_argument("--untimed", action="store_true", help="list the rules with no expression")
     arguments = parser.parse_args()
-    names = arguments.names
-    cases = [c for c in CASES if not names or c.family in names or any(n in c.name for n in names)]
+    if arguments.untimed:
+        print(*untimed_rules(), sep="\n")
+        return
+    families, names = {case.family for case in CASES}, arguments.names
+    parts = [name for name in names if name not in families]
+    cases = [c for c in CASES if not names or c.family in names or any(p in c.name for p in parts)]
     if not cases:
         parser.error(f"no expression matches {' or '.join(names)}")
-    ratios, in_python = [], 0
+    timings = []
     print(f"{'ratio':>6}{'loop µs':>10}{'ours µs':>10}  {'size':<7}{'dtype':<8}expression")
     for case in cases:
         for dtype in case.dtypes:
-            for size, label in enumerate(SIZES):
-                loop, ours, is_native = measure(case, size, dtype)
-                ratios.append(loop / ours)
-                in_python += not is_native
-                if ratios[-1] < arguments.below or not is_native:
-                    figures = f"{ratios[-1]:6.2f}{loop * 1e6:10.1f}{ours * 1e6:10.1f}"
-                    row = f"{figures}  {label:<7}{np.dtype(dtype).name:<8}{case.name}"
-                    print(row if is_native else f"{row} (Python)", flush=True)
-    print(
-        f"{len(ratios)} rows: median {statistics.median(ratios):.2f}, lowest {min(ratios):.2f}, "
-        f"{sum(ratio < TARGET for ratio in ratios)} below {TARGET}, {in_python} in Python"
-    )
+            for size in map(SIZES.index, arguments.size or SIZES):
+                timings.append(timing := measure(case, size, dtype, arguments.seconds))
+                if timing.ratio < arguments.below or not timing.is_native:
+                    print(timing, flush=True)
+    _print_summary(timings)
+    if arguments.json:
+        arguments.json.write_text(json.dumps([t._asdict() for t in timings], indent=1) + "\n")
+    sys.exit(any(timing.ratio < TARGET for timing in timings))
 
 
 if __name__ == "__main__":
