@@ -4,6 +4,7 @@ A line gives a kind of shape, the dtypes, and the code. It may read the rows `x`
 `n` from 0 to 3, the bytes `text`, and the constants in `Case.function`. `;;` starts a new line.
 """
 
+import linecache
 import math
 import re
 from collections.abc import Callable
@@ -19,7 +20,7 @@ SHAPES = {
     "image": [(4, 4, 3), (32, 32, 3), (224, 224, 3)],
     "volume": [(2, 4, 4, 4), (2, 8, 16, 16), (4, 32, 48, 48)],
     "square": [(3, 3), (16, 16), (96, 96)],
-    "text": [(32,), (1024,), (65_536,)],
+    "text": [(32,), (1024,), (16_384,)],
     "frames": [(100, 4), (100, 40), (100, 1024)],
 }
 SENTENCE = b"the quick brown fox, of course, jumps over a lazy dog and then runs home. "
@@ -479,7 +480,10 @@ class Case(NamedTuple):
         *statements, result = self.name.split(" ;; ")
         header = f"def function({', '.join(sorted(words & {'x', 'y', 'n', 'text'}))}):"
         scope |= {"np": np, "math": math}
-        exec("\n    ".join([header, *statements, f"return {result}"]), scope)
+        source, name = "\n    ".join([header, *statements, f"return {result}\n"]), f"{self.name}.py"
+        # The compiler reads the source of a function that has branches or loops.
+        linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+        exec(compile(source, name, "exec"), scope)
         return scope["function"]
 
 

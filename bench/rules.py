@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from bench.expressions import CASES, SENTENCE, SHAPES, SIZES, Case
 from pipeline import Dataset
@@ -28,6 +29,8 @@ from pipeline._compiler.frontend.tracer import RULES
 TARGET = 0.8
 MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 48 << 20, 4, 20_000
 ROUNDS, ROUNDS_IF_SLOW = 2, 6
+#: In bytes a second. Code that is faster than this does not read its whole row.
+FASTEST_READ = 100e9
 
 
 class Timing(NamedTuple):
@@ -84,6 +87,14 @@ def _column(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     return _values(dtype)[first : first + rows * size].reshape(rows, *shape)
 
 
+def _overlapping(column: np.ndarray, rows: int) -> np.ndarray:
+    """For code that reads little of a large row. With few rows, it would time an epoch's start."""
+    if len(column) >= rows:
+        return column
+    step = (len(column) - 1) * column.strides[0] // rows // 64 * 64
+    return as_strided(column, (rows, *column.shape[1:]), (step, *column.strides[1:]))
+
+
 def _prepared(case: Case, size: int, dtype: str) -> tuple[Callable[..., Any], list[np.ndarray]]:
     shape = SHAPES[case.shape][size]
     function = case.function(shape, dtype)
@@ -108,15 +119,17 @@ def measure(case: Case, size: int, dtype: str, seconds: float) -> Timing:
     function, columns = _prepared(case, size, dtype)
     each = min(_seconds(_loop(function, [c[:count] for c in columns])) / count for count in (1, 3))
     wanted = min(MOST_ROWS, max(FEWEST_ROWS, int(seconds / each)))
+    if each * FASTEST_READ < max(column[:1].nbytes for column in columns):
+        columns = [_overlapping(column, wanted) for column in columns]
     rows = min(wanted, *map(len, columns))
     columns, passes = [column[:rows] for column in columns], wanted // rows
-    dataset = Dataset.from_tensor_slices(tuple(columns)).repeat(passes).map(function)
+    dataset = Dataset.from_tensor_slices(tuple(columns)).map(function)
     _seconds(dataset)
     loop = ours = float("inf")
     for done in range(ROUNDS_IF_SLOW):
         if done < ROUNDS or loop < TARGET * ours:
-            again = chain.from_iterable(_loop(function, columns) for _ in range(passes))
-            loop, ours = min(loop, _seconds(again)), min(ours, _seconds(dataset))
+            loop = min(loop, _seconds(chain(*(_loop(function, columns) for _ in range(passes)))))
+            ours = min(ours, _seconds(chain(*[dataset] * passes)))
     labels = case.family, case.name, SIZES[size], np.dtype(dtype).name
     count = rows * passes
     return Timing(*labels, loop / count, ours / count, "Python" not in dataset.explain())
@@ -171,6 +184,7 @@ def main() -> None:
     if not cases:
         parser.error(f"no expression matches {' or '.join(names)}")
     timings = []
+    np.seterr(all="ignore")
     print(f"{'ratio':>6}{'loop µs':>10}{'ours µs':>10}  {'size':<7}{'dtype':<8}expression")
     for case in cases:
         for dtype in case.dtypes:

@@ -14,6 +14,7 @@ typedef struct pl_buffer {
     size_t mapped;          /* size of the mapping that starts at this struct; 0 if from malloc */
     bool holds_items;       /* data is an array of pl_item, released with the buffer */
     bool pinned;            /* its mapping is registered with a GPU's driver, and stays so */
+    int32_t reserved;       /* references that read only what no other holder may write */
     void *foreign;          /* the Python object that owns borrowed data */
     struct pl_buffer *next; /* in a free list, or in the list of pending decrefs */
 } pl_buffer;
@@ -46,7 +47,7 @@ static inline void pl_retain_many(pl_buffer *buffer, int64_t count) {
 
 /* True if the caller's reference is the only way to reach this memory. */
 static inline bool pl_buffer_is_private(pl_buffer *buffer) {
-    return buffer && !buffer->foreign && atomic_load(&buffer->references) == 1;
+    return buffer && !buffer->foreign && atomic_load(&buffer->references) == 1 + buffer->reserved;
 }
 
 /* Workers cannot drop Python references without the GIL, so they queue them. Pops one, or NULL. */

@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
+#include "program/handover.h"
 #include "scheduler/run.h"
 
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
+/* Running a block costs about as much as copying this many bytes for each register. */
+enum { REGISTER_COST = 2 << 10, SHORTEST_ROW_APART = 64 << 10 };
 enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
@@ -14,8 +17,18 @@ typedef struct {
     pl_chunk *output;
     pl_column *registers;
     pl_call call;
+    /* With no target, a result's row of at least this size gets a buffer and so a block of its own.
+       The consumer can then take it without a copy. */
+    int64_t apart_bytes;
+    bool keeps_rows_apart;
     bool out_of_memory;
 } machine;
+
+/* A switch that is running. */
+typedef struct {
+    int64_t case_number, count;
+    pl_handover handovers[PL_MOST_HANDOVERS];
+} open_switch;
 
 /* Returns whether the shape is fixed. */
 static bool read_type(pl_column *column, const pl_word *words) {
@@ -41,7 +54,10 @@ static void bind_to_output(machine *m, pl_column *result, int index) {
     pl_column declared = {0};
     bool fixed = read_type(&declared, m->program->code + index * OUTPUT_WORDS);
     if (output->cells || pl_holds_items(output->type)) return;
-    if (!output->dense.data && !(fixed && make_dense(output, m->output->rows))) return;
+    if (!output->dense.data &&
+        !(fixed && pl_bytes(declared.type, declared.dense.shape) < m->apart_bytes &&
+          make_dense(output, m->output->rows)))
+        return;
     if (output->row_stride < PL_MASKED_ROW_BYTES && !all_active(&m->call)) return;
     for (int axis = 0; axis < result->type.rank; axis++) {
         int64_t size = result->dense.shape[axis];
@@ -90,6 +106,9 @@ static bool store_output(machine *m, pl_column *output, const pl_column *value) 
         pl_same_shape(value->type.rank, value->dense.shape, output->dense.shape) &&
         pl_is_contiguous(value->type, &value->dense))
         return true;
+    m->keeps_rows_apart |= !value->cells && value->row_stride >= m->apart_bytes &&
+                           value->dense.owner && !value->dense.owner->foreign &&
+                           value->dense.owner->size <= (size_t)(call->rows * value->row_stride);
     return store_active(call, output, m->output->rows, call->first_row, value);
 }
 
@@ -102,7 +121,8 @@ static void store_outputs(machine *m, const pl_word *step) {
     }
 }
 
-static void run_from(machine *m, const pl_word *step);
+/* Returns the step that ended the region, or NULL if no row got there. */
+static const pl_word *run_from(machine *m, const pl_word *step);
 
 static void branch(machine *m, const pl_word *step) {
     pl_call *call = &m->call;
@@ -118,35 +138,76 @@ static void branch(machine *m, const pl_word *step) {
     call->active = if_true;
 }
 
+static void yield(machine *m, const pl_word *step, open_switch *open) {
+    for (int64_t i = 2; i < step[1].i; i += 2) {
+        pl_column *result = m->registers + step[i].i, *value = m->registers + step[i + 1].i;
+        bool done = false;
+        for (int64_t at = 0; !done && at < open->count; at++)
+            done = pl_handover_keep(open->handovers + at, result, value, open->case_number);
+        if (!done && !store_active(&m->call, result, m->call.rows, 0, value))
+            pl_fall_back_all(&m->call);
+    }
+}
+
+/* Stores the rows that were left in the array. If that is all of them, the array is the result. */
+static void store_kept(pl_call *call, const pl_handover *handover, const pl_column *index,
+                       uint8_t *kept) {
+    uint8_t *all = call->active;
+    for (int64_t row = 0; row < call->rows; row++)
+        kept[row] = all[row] && pl_handover_kept(handover, pl_cell_int(index, row));
+    if (!pl_column_is_set(handover->result) && !memcmp(kept, all, (size_t)call->rows)) {
+        pl_column_slice(handover->result, &handover->array, 0, call->rows);
+        return;
+    }
+    call->active = kept;
+    bool stored = store_active(call, handover->result, call->rows, 0, &handover->array);
+    call->active = all;
+    if (!stored) pl_fall_back_all(call);
+}
+
 /* Runs each case on the rows that chose it. Returns the step after them all. */
 static const pl_word *switch_cases(machine *m, const pl_word *step) {
     pl_call *call = &m->call;
     const pl_column *index = m->registers + step[2].i;
     int64_t cases = step[3].i;
-    const pl_word *starts = step + 5, *result = starts + cases + 1;
-    for (int64_t i = 0; i < starts[cases].i; i++, result += PL_TYPE_WORDS + 1) {
-        pl_column_clear(m->registers + result[PL_TYPE_WORDS].i);
-        read_type(m->registers + result[PL_TYPE_WORDS].i, result);
+    const pl_word *each_case = step + 5, *word = each_case + 3 * cases;
+    for (int64_t left = word++->i; left--; word += PL_TYPE_WORDS + 1) {
+        pl_column_clear(m->registers + word[PL_TYPE_WORDS].i);
+        read_type(m->registers + word[PL_TYPE_WORDS].i, word);
     }
+    open_switch open;
+    open.count = word->i;
+    for (int64_t i = 0; i < open.count; i++)
+        pl_handover_begin(open.handovers + i, m->registers + word[1 + i].i);
     uint8_t *all = call->active, chosen[MOST_BLOCK_ROWS];
     PL_EACH_ROW(call, row)
         if ((uint64_t)pl_cell_int(index, row) >= (uint64_t)cases) pl_fall_back(call, row);
     call->active = chosen;
-    for (int64_t number = 0; number < cases; number++) {
+    for (open.case_number = 0; open.case_number < cases; open.case_number++, each_case += 3) {
         for (int64_t row = 0; row < call->rows; row++)
-            chosen[row] = all[row] && pl_cell_int(index, row) == number;
-        run_from(m, m->program->code + starts[number].i);
+            chosen[row] = all[row] && pl_cell_int(index, row) == open.case_number;
+        if (!memchr(chosen, 1, (size_t)call->rows)) continue;
+        for (int64_t i = 0; i < open.count; i++) pl_handover_enter(open.handovers + i, call);
+        const pl_word *last = run_from(m, m->program->code + each_case[0].i);
+        if (last && last->i == PL_YIELD) yield(m, last, &open);
+        for (int64_t own = each_case[1].i; own < each_case[2].i; own++)
+            pl_column_clear(m->registers + own);
     }
     call->active = all;
     for (int64_t row = 0; row < call->rows; row++) all[row] &= !call->failed[row];
+    for (int64_t i = 0; i < open.count; i++) {
+        if (open.handovers[i].result) store_kept(call, open.handovers + i, index, chosen);
+        pl_handover_end(open.handovers + i);
+    }
     return m->program->code + step[4].i;
 }
 
-static void yield(machine *m, const pl_word *step) {
-    for (int64_t i = 2; i < step[1].i; i += 2)
-        if (!store_active(&m->call, m->registers + step[i].i, m->call.rows, 0,
-                          m->registers + step[i + 1].i))
-            pl_fall_back_all(&m->call);
+/* Rows that shared a variable's memory would keep the others from writing to it in place. */
+static bool make_room_to_copy(pl_call *call, pl_column *result, const pl_column *variable) {
+    if (pl_column_is_set(result) || variable->cells || variable->row_stride <= PL_SMALL_CELL ||
+        pl_holds_items(variable->type) || !pl_buffer_is_private(variable->dense.owner))
+        return true;
+    return pl_column_make_dense(result, call->rows, variable->dense.shape);
 }
 
 /* Gives the rows whose loop has ended their results, and returns how many rows go on. */
@@ -161,7 +222,9 @@ static int64_t leave_loop(pl_call *call, pl_column *results, const pl_column *va
     }
     call->active = leaving;
     for (int64_t i = 1; *any_left && i < count; i++)
-        if (!store_active(call, results + i, call->rows, 0, variables + i)) pl_fall_back_all(call);
+        if ((remaining && !make_room_to_copy(call, results + i, variables + i)) ||
+            !store_active(call, results + i, call->rows, 0, variables + i))
+            pl_fall_back_all(call);
     call->active = running;
     return remaining;
 }
@@ -185,6 +248,8 @@ static const pl_word *loop(machine *m, const pl_word *step) {
         read_type(results + i, words);
         assign_variable(call, variables + i, m->registers + words[PL_TYPE_WORDS].i);
     }
+    for (int64_t i = 7 + count * (PL_TYPE_WORDS + 1); i < step[1].i; i++)
+        pl_column_clear(m->registers + step[i].i);
     int64_t held = call->allocated, peak = held, remaining;
     for (bool any_left; (remaining = leave_loop(call, results, variables, count, &any_left));) {
         /* An iteration's memory is free again, unless rows that left hold it. Idle rows count too,
@@ -215,7 +280,7 @@ static void drop(pl_call *call) {
     PL_EACH_ROW(call, row) call->failed[row] = PL_DROPPED;
 }
 
-static void run_from(machine *m, const pl_word *step) {
+static const pl_word *run_from(machine *m, const pl_word *step) {
     while (memchr(m->call.active, 1, (size_t)m->call.rows) && !pl_block_is_too_large(&m->call)) {
         switch (step[0].i) {
         case PL_CALL: call_kernel(m, step); break;
@@ -223,16 +288,17 @@ static void run_from(machine *m, const pl_word *step) {
             for (int64_t i = 2; i < step[1].i; i++) pl_column_clear(m->registers + step[i].i);
             break;
         case PL_SWITCH: step = switch_cases(m, step); continue;
-        case PL_YIELD: yield(m, step); return;
+        case PL_YIELD: return step;
         case PL_WHILE: step = loop(m, step); continue;
-        case PL_NEXT: end_iteration(m, step); return;
-        case PL_BRANCH: branch(m, step); return;
-        case PL_RETURN: store_outputs(m, step); return;
-        case PL_DROP: drop(&m->call); return;
-        default: pl_fall_back_all(&m->call); return;
+        case PL_NEXT: end_iteration(m, step); return step;
+        case PL_BRANCH: branch(m, step); return step;
+        case PL_RETURN: store_outputs(m, step); return step;
+        case PL_DROP: drop(&m->call); return step;
+        default: pl_fall_back_all(&m->call); return step;
         }
         step += step[1].i;
     }
+    return NULL;
 }
 
 /* One branch may have stored its rows already, and storing does not release dense strings. */
@@ -280,7 +346,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
             continue;
         }
         done += call->rows;
-        most_rows = PL_MIN(MOST_BLOCK_ROWS, GROWTH * most_rows);
+        most_rows = m->keeps_rows_apart ? 1 : PL_MIN(MOST_BLOCK_ROWS, GROWTH * most_rows);
         block = PL_MIN(most_rows, most_bytes / (call->allocated / call->rows + 1));
     }
     if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
@@ -337,6 +403,8 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         .program = program,
         .output = target ? target : blank_output(program, input->rows),
         .registers = calloc(count + given + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
+        .apart_bytes =
+            target ? INT64_MAX : PL_MAX(SHORTEST_ROW_APART, REGISTER_COST * (int64_t)count),
         .call = {.rows = input->rows,
                  .failed = failed,
                  .chunk = input,

@@ -11,12 +11,13 @@
        RAISE  length
        DROP   length: a filter has rejected the rows
        FREE   length (register)×any: their last use is over
-       SWITCH length index cases where-it-ends (where-the-case-starts)×cases results
-              (type register)×results
+       SWITCH length index cases where-it-ends (start first-own-register end-of-those)×cases
+              results (type register)×results handovers (register)×handovers; see handover.h
        YIELD  length (register of the result, register of the value)×results: ends a case
        WHILE  length where-it-ends variables first-result first-own-register end-of-own-registers
-              (type register of the first value)×variables, and then its body. Its own registers are
-              the variables' next values, the variables, and then the body's
+              (type register of the first value)×variables (register to free once they are
+              read)×any, and then its body. Its own registers are the variables' next values, the
+              variables, and then the body's
        NEXT   length first-own-register (register)×variables: ends a loop's body
 
    A type is kind, rank, itemsize and PL_MAX_RANK sizes. The first registers hold the chunk's

@@ -21,6 +21,8 @@ from .fuse import Call, FusionGroup
 from .schedule import Schedule
 
 _kernel_address = cache(program.kernel_address)
+#: As in csrc/program/handover.h.
+_MOST_HANDOVERS = 8
 
 
 def _sizes(shape: Shape) -> list[int]:
@@ -106,26 +108,29 @@ class _Encoder:
         address = _kernel_address(node.op.name)
         self.step(program.CALL, address, len(inputs), len(node.types), *words, *parameters)
 
-    def switch(self, node: Node, schedule: Schedule, scope: Scope) -> None:
+    def switch(self, node: Node, schedule: Schedule, scope: Scope, dead: list[Value]) -> None:
         count, end = len(node.regions), len(self.words) + 4
+        handed_over = dead[:_MOST_HANDOVERS] if schedule.writes_inside(node) else []
         self.allocate(node)
-        words = [self.register(node.inputs[0]), count, *[0] * (1 + count), len(node.types)]
+        words = [self.register(node.inputs[0]), count, *[0] * (1 + 3 * count), len(node.types)]
         for value in node.results():
             words += [*_type_words(value.dtype, value.shape), self.register(value)]
-        self.step(program.SWITCH, *words)
+        self.step(program.SWITCH, *words, len(handed_over), *map(self.register, handed_over))
         for number, case in enumerate(node.regions):
-            self.words[end + 1 + number] = len(self.words)
-            if not isinstance(case, ir.Return):
+            start, first = len(self.words), self.free
+            if isinstance(case, ir.Return):
+                outside, self.registers = self.registers, dict(self.registers)
+                inner = (*scope, (node, number))
+                self.calls(schedule, inner, case.values, frees=True, given=handed_over)
+                pairs = zip(node.results(), case.values)
+                self.step(program.YIELD, *(self.register(v) for pair in pairs for v in pair))
+                self.registers = outside
+            else:
                 self.step(program.RAISE)
-                continue
-            outside, self.registers = self.registers, dict(self.registers)
-            self.calls(schedule, (*scope, (node, number)), case.values, frees=True)
-            pairs = zip(node.results(), case.values)
-            self.step(program.YIELD, *(self.register(value) for pair in pairs for value in pair))
-            self.registers = outside
+            self.words[end + 1 + 3 * number : end + 4 + 3 * number] = start, first, self.free
         self.words[end] = len(self.words)
 
-    def loop(self, node: Node, schedule: Schedule, scope: Scope) -> None:
+    def loop(self, node: Node, schedule: Schedule, scope: Scope, dead: list[Value]) -> None:
         (body,), start, count = node.regions, len(self.words), len(node.types)
         assert isinstance(body, ir.Return)
         self.allocate(node)
@@ -137,8 +142,10 @@ class _Encoder:
         words = [0, count, self.registers[node], first, 0]
         for result, initial in zip(node.types, node.inputs):
             words += [*_type_words(result.dtype, result.shape), self.register(initial)]
-        self.step(program.WHILE, *words)
-        self.calls(schedule, (*scope, (node, 0)), body.values, frees=True, given=carried)
+        needed = {*schedule.read_inside(node), *body.values}
+        self.step(program.WHILE, *words, *(self.register(v) for v in dead if v not in needed))
+        variables = list(map(Value, carried))
+        self.calls(schedule, (*scope, (node, 0)), body.values, frees=True, given=variables)
         self.step(program.NEXT, first, *map(self.register, body.values))
         self.words[start + 2], self.words[start + 6] = len(self.words), self.free
         self.registers = outside
@@ -150,25 +157,25 @@ class _Encoder:
         results: Sequence[Value],
         *,
         frees: bool,
-        given: Sequence[Node] = (),
+        given: Sequence[Value] = (),
     ) -> None:
         """Without `frees`, later regions may use whatever this one computes. It owns `given`."""
         returned = results if frees and not scope else ()
         outputs = schedule.outputs(returned, fused=self.optimized)
         owned = set(given)
         for call, last_read in schedule.calls(scope, results, fused=self.optimized):
-            dead = [value for value in last_read if value.node in owned and value.shape]
+            dead = [value for value in last_read if value in owned and value.shape]
             node = call.steps[-1] if isinstance(call, FusionGroup) else call
             if node.op is ops.SWITCH:
-                self.switch(node, schedule, scope)
+                self.switch(node, schedule, scope, dead)
             elif node.op is ops.WHILE:
-                self.loop(node, schedule, scope)
+                self.loop(node, schedule, scope, dead)
             else:
                 self.call(call, outputs, dead)
             if dead:
                 self.step(program.FREE, *map(self.register, dead))
             if frees:
-                owned.add(node)
+                owned.update(node.results())
 
     def compute(self, roots: Sequence[Value], *, returned: bool) -> None:
         self.calls(Schedule(ir.in_order(roots, self.registers), roots), (), roots, frees=returned)

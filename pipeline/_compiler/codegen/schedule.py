@@ -15,12 +15,21 @@ class Schedule:
         self._nodes: dict[Scope, list[Node]] = defaultdict(list)
         #: For each node that has regions, what the nodes in them read.
         self._read_inside: dict[Node, list[Value]] = defaultdict(list)
+        self._writing: set[Node] = set()
         for node in order:
             if node.op is not ops.CARRIED:  # which its loop sets
                 self._nodes[scopes[node]].append(node)
         for node in reversed(order):
             for owner, _ in scopes[node]:
                 self._read_inside[owner] += node.operands
+                if node.op.updates_input:
+                    self._writing.add(owner)
+
+    def read_inside(self, node: Node) -> list[Value]:
+        return self._read_inside[node]
+
+    def writes_inside(self, node: Node) -> bool:
+        return node in self._writing
 
     def _reads(self, call: Call) -> list[Value]:
         return [*call.operands, *(self._read_inside[call] if isinstance(call, Node) else ())]
