@@ -27,7 +27,7 @@ from pipeline import Dataset
 from pipeline._compiler.frontend.tracer import RULES
 
 TARGET = 0.8
-MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 48 << 20, 4, 20_000
+MOST_BYTES, FEWEST_ROWS, MOST_ROWS = 96 << 20, 4, 20_000
 ROUNDS, ROUNDS_IF_SLOW = 2, 6
 #: In bytes a second. Code that is faster than this does not read its whole row.
 FASTEST_READ = 100e9
@@ -78,12 +78,13 @@ def _texts(size: int) -> np.ndarray:
 def _column(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     """As many rows as there is memory for. `x` and `y` are arrays, and `n` is from 0 to 3."""
     size = int(np.prod(shape))
-    rows = min(MOST_ROWS, len(_values(dtype)) // size - 1)
+    rows = min(MOST_ROWS, len(_values(dtype)) // size // 2)
     if name == "n":
         return _random_bytes()[:rows].astype(np.int64) % 4
     if name == "text":
         return _texts(size)
-    first = size if name == "y" else 0
+    # `y` has the other half, so that reading one does not bring the other into cache
+    first = rows * size if name == "y" else 0
     return _values(dtype)[first : first + rows * size].reshape(rows, *shape)
 
 

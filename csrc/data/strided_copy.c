@@ -55,10 +55,6 @@ static void repeat_unit(char *restrict into, const char *restrict from, int64_t 
                         int64_t unit) {
     (void)step;
     size_t total = (size_t)(count * unit);
-    if (!memcmp(from, from + 1, (size_t)unit - 1)) {
-        memset(into, *from, total);
-        return;
-    }
     memcpy(into, from, (size_t)unit);
     for (size_t done = (size_t)unit; done < total; done *= 2)
         memcpy(into + done, into, done < total - done ? done : total - done);
@@ -82,8 +78,17 @@ pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step) {
     }
 }
 
+/* For a long line. `memset` need not read the memory that it fills. */
+static void fill_line(char *restrict into, const char *restrict from, int64_t count, int64_t step,
+                      int64_t unit) {
+    if (memcmp(from, from + 1, (size_t)unit - 1))
+        pl_choose_line_copier(unit, step)(into, from, count, step, unit);
+    else memset(into, *from, (size_t)(count * unit));
+}
+
 /* A strip's source and destination stay in the first-level cache while it is crossed. */
 enum { LONGEST_SHORT_LINE = 8, STRIP_BYTES = 8 << 10, SHORTEST_STRIP = 32 };
+enum { SHORTEST_MEMSET = 256 };
 
 pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t unit) {
     pl_plane_copy plane = {inner, outer, unit, inner.size, NULL};
@@ -102,8 +107,9 @@ pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t
         int64_t stride = PL_MAX(llabs(plane.line.step), llabs(plane.line.into_step));
         plane.strip = PL_MAX(SHORTEST_STRIP, STRIP_BYTES / PL_MAX(stride, 1));
     }
+    bool is_long_fill = !plane.line.step && plane.strip * unit >= SHORTEST_MEMSET;
     if (plane.line.into_step == unit)
-        plane.pack_line = pl_choose_line_copier(unit, plane.line.step);
+        plane.pack_line = is_long_fill ? fill_line : pl_choose_line_copier(unit, plane.line.step);
     return plane;
 }
 

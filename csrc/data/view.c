@@ -115,7 +115,12 @@ void pl_view_write(const pl_view *into, int64_t into_step, pl_type type, const p
 void pl_retain_items(const char *packed, pl_type type, const int64_t *shape, int64_t count) {
     if (!pl_holds_items(type)) return;
     int64_t items = count * pl_bytes(type, shape) / type.itemsize;
-    for (int64_t i = 0; i < items; i++) pl_retain(((const pl_item *)packed)[i].owner);
+    /* Neighbours often share an owner, so each run of them takes one atomic step. */
+    const pl_item *item = (const pl_item *)packed;
+    for (int64_t first = 0, end = 0; first < items; first = end) {
+        while (end < items && item[end].owner == item[first].owner) end++;
+        pl_retain_many(item[first].owner, end - first);
+    }
 }
 
 void pl_view_pack(char *into, pl_type type, const pl_view *view, int64_t count, int64_t step) {

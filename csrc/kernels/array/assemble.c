@@ -120,11 +120,49 @@ static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
 /* Parameter: axis. */
 PL_KERNEL(concatenate) { pl_in_runs(call, call->inputs, concatenate_rows); }
 
-/* Returns the int64s in [0, input). */
-PL_KERNEL(count_up) {
-    PL_EACH_ROW(call, row) {
-        int64_t count = PL_MAX(0, pl_input_int(call, 0, row));
-        int64_t *into = pl_output(call, 0, row, &count);
-        for (int64_t i = 0; into && i < count; i++) into[i] = i;
+/* The shape of `count` inputs from `first` on, joined along the last axis. */
+static bool strip_shape(pl_call *call, int64_t row, int first, int64_t count, int64_t *shape) {
+    int last = call->out[0]->type.rank - 1;
+    memcpy(shape, pl_cell_view(call->in[first], row)->shape, (size_t)last * sizeof *shape);
+    shape[last] = 0;
+    for (int i = first; i < first + count; i++) {
+        const int64_t *own = pl_cell_view(call->in[i], row)->shape;
+        if (!pl_same_shape(last, shape, own) ||
+            __builtin_add_overflow(shape[last], own[last], shape + last))
+            return false;
     }
+    return true;
 }
+
+static bool tile_rows(pl_call *call, int64_t row, int64_t rows) {
+    pl_type type = call->out[0]->type;
+    int down = type.rank - 2, across = type.rank - 1;
+    int64_t shape[PL_MAX_RANK], strip[PL_MAX_RANK];
+    const pl_word *count = call->params;
+    for (int first = 0; first < call->inputs; first += (int)count++->i) {
+        if (!strip_shape(call, row, first, count->i, first ? strip : shape) ||
+            (first && (!pl_same_shape(down, shape, strip) || shape[across] != strip[across] ||
+                       __builtin_add_overflow(shape[down], strip[down], shape + down))))
+            return pl_error_set(call->error, PL_VALUE_ERROR, "the blocks' sizes do not match");
+    }
+    pl_view whole;
+    char *corner = pl_output(call, 0, row, shape);
+    if (!corner) return false;
+    pl_view_set_shape(&whole, type, shape);
+    count = call->params;
+    for (int i = 0; i < call->inputs; count++) {
+        whole.data = corner;
+        corner += pl_cell_view(call->in[i], row)->shape[down] * whole.strides[down];
+        for (int64_t end = i + count->i; i < end; i++) {
+            pl_view part = pl_cell(call->in[i], row);
+            pl_view_write(&whole, pl_bytes(type, shape), type, &part, rows,
+                          call->in[i]->row_stride);
+            whole.data += part.shape[across] * type.itemsize;
+        }
+    }
+    return true;
+}
+
+/* Joins arrays of numbers into strips along the last axis, and those along the one before it.
+   Parameters: the number of arrays in each strip. */
+PL_KERNEL(tile_blocks) { pl_in_runs(call, call->inputs, tile_rows); }

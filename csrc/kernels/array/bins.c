@@ -47,14 +47,18 @@ PL_KERNEL(histogram) {
         void *bins = last < 0 ? NULL : empty_bins(call, row, last + 1, &weights);
         if (!bins) continue;
         double low = edges[0], high = edges[last + 1], scale = (double)(last + 1) / (high - low);
-        for (int64_t i = 0; i < count; i++) {
-            double value = values[i], guess = (value - low) * scale;
-            if (!(value >= low && value <= high)) continue;
-            int64_t bin = is_even && guess < (double)last ? (int64_t)guess : last;
-            if (!is_even || value < edges[bin] || (bin < last && value >= edges[bin + 1]))
-                bin = pl_last_at_most(edges, last + 1, value);
-            if (weights) ((double *)bins)[bin] += weights[i];
-            else ((int64_t *)bins)[bin]++;
+        for (int64_t first = 0; first < count; first += PL_SEARCH_BATCH) {
+            int64_t found[PL_SEARCH_BATCH], size = PL_MIN(count - first, (int64_t)PL_SEARCH_BATCH);
+            if (!is_even) pl_last_at_most_each(edges, last + 1, values + first, size, found);
+            for (int64_t i = first; i < first + size; i++) {
+                double value = values[i], guess = (value - low) * scale;
+                if (!(value >= low && value <= high)) continue;
+                int64_t bin = is_even ? (int64_t)PL_MIN(guess, (double)last) : found[i - first];
+                if (is_even && (value < edges[bin] || (bin < last && value >= edges[bin + 1])))
+                    bin = pl_last_at_most(edges, last + 1, value);
+                if (weights) ((double *)bins)[bin] += weights[i];
+                else ((int64_t *)bins)[bin]++;
+            }
         }
     }
 }
@@ -69,6 +73,20 @@ PL_KERNEL(histogram) {
 #define ADD(TYPE) \
     EACH_PLACE(((TYPE *)result.data)[at] += *(const TYPE *)(values + i * step)) \
     return true
+#define BY_LOOP \
+    loop((char *[]){result.data + at * type.itemsize, values + i * step, \
+                    result.data + at * type.itemsize}, \
+         &(intptr_t){1}, (intptr_t[]){0, 0, 0}, (void *)(uintptr_t)call->params[1].i)
+/* NumPy's loop decides between NaNs, and between zeros of unlike sign. */
+#define KEEP_EXTREME(TYPE) \
+    EACH_PLACE(TYPE *place = (TYPE *)result.data + at; TYPE old = *place; \
+               TYPE new = *(const TYPE *)(values + i * step); \
+               TYPE most = old > new ? old : new; TYPE least = old < new ? old : new; \
+               if (__builtin_expect(least < most, 1)) *place = ((TYPE[]){least, most})[is_maximum]; \
+               else if (memcmp(&old, &new, sizeof old)) BY_LOOP) \
+    return true
+
+enum { OTHER, ADDS, MAXIMUM, MINIMUM };
 
 static bool combine_at(pl_call *call, int64_t row) {
     pl_view result;
@@ -78,22 +96,29 @@ static bool combine_at(pl_call *call, int64_t row) {
     pl_type type = call->in[0]->type;
     int64_t count = length_of(call, 1, row), size = result.shape[0];
     int64_t step = call->in[2]->type.rank ? type.itemsize : 0;
-    switch (call->params[2].i ? type.kind : PL_RAW) {
+    pl_loop *loop = (pl_loop *)(uintptr_t)call->params[0].i;
+    bool is_maximum = call->params[2].i == MAXIMUM;
+    switch (call->params[2].i >= MAXIMUM ? type.kind : PL_RAW) {
+    case PL_U8: KEEP_EXTREME(uint8_t);
+    case PL_I32: KEEP_EXTREME(int32_t);
+    case PL_I64: KEEP_EXTREME(int64_t);
+    case PL_F32: KEEP_EXTREME(float);
+    case PL_F64: KEEP_EXTREME(double);
+    default: break;
+    }
+    switch (call->params[2].i == ADDS ? type.kind : PL_RAW) {
     case PL_I32: ADD(uint32_t);
     case PL_I64: ADD(uint64_t);
     case PL_F32: ADD(float);
     case PL_F64: ADD(double);
     default: break;
     }
-    pl_loop *loop = (pl_loop *)(uintptr_t)call->params[0].i;
-    EACH_PLACE(char *place = result.data + at * type.itemsize;
-               loop((char *[]){place, values + i * step, place}, &(intptr_t){1},
-                    (intptr_t[]){0, 0, 0}, (void *)(uintptr_t)call->params[1].i))
+    EACH_PLACE(BY_LOOP)
     return true;
 }
 
 /* `ufunc.at`. Inputs: the array, int64 places, and one value or one for each place. Parameters:
-   the loop, its data, and whether it adds. */
+   the loop, its data, and which operation it is. */
 PL_KERNEL(combine_at) {
     pl_edit_begin(call);
     PL_EACH_ROW(call, row)

@@ -1,7 +1,6 @@
 /* A part of the full convolution of two contiguous vectors of int64, float32 or float64.
-   Further inputs: where the part starts, and its length. */
-#include <stdlib.h>
-
+   Further inputs: where the part starts, and its length. Parameter: whether the second vector is
+   reversed already, in which case it is not the longer. */
 #include "base/cpu.h"
 #include "program/kernel.h"
 
@@ -9,7 +8,7 @@
    their error near that of BLAS. */
 enum { VECTOR_BYTES = 32, VECTORS = 8, TILE_BYTES = VECTORS * VECTOR_BYTES, BLOCK = 256 };
 
-/* `signal` has a tile of zeros on each side, and `taps` are reversed. The result at `i` is the sum
+/* `signal` has a tile of zeros on each side that the results come near, and `taps` are reversed. The result at `i` is the sum
    of signal[first + i + j] * taps[j]. */
 typedef struct {
     const void *signal, *taps;
@@ -80,21 +79,45 @@ static convolver *convolver_for(int kind) {
     return kind == PL_I64 ? convolve_integers : kind == PL_F32 ? convolve_floats : convolve_doubles;
 }
 
-/* Returns whether they are all finite, as they must be to multiply the zeros around the signal. */
-#define REVERSE(TYPE) \
-    for (int64_t i = 0; i < count; i++) { \
-        TYPE tap = ((TYPE *)into)[i] = ((const TYPE *)taps)[count - 1 - i]; \
-        finite += tap * 0 == 0; \
-    } \
-    return finite == count
+static bool are_finite(const void *taps, int64_t count, int kind) {
+    int32_t all = 1;
+    for (int64_t i = 0; kind == PL_F32 && i < count; i++) all &= ((const float *)taps)[i] * 0 == 0;
+    for (int64_t i = 0; kind == PL_F64 && i < count; i++) all &= ((const double *)taps)[i] * 0 == 0;
+    return all;
+}
 
-static bool reverse_taps(void *restrict into, const void *restrict taps, int64_t count, int kind) {
-    int64_t finite = 0;
-    switch (kind) {
-    case PL_F32: REVERSE(float);
-    case PL_F64: REVERSE(double);
-    default: REVERSE(int64_t);
-    }
+/* Computes the results from `start` to `end`, from a padded copy of the samples that they read. */
+static bool convolve_edge(pl_type type, char *out, convolution c, int64_t start, int64_t end) {
+    if (start == end) return true;
+    int64_t low = PL_MAX(0, c.first + start), item = type.itemsize;
+    c.samples = PL_MIN(c.samples, c.first + end - 1 + c.tap_count) - low;
+    c.first += start - low, c.length = end - start;
+    size_t bytes = (size_t)(c.samples * item);
+    pl_buffer *padded = pl_buffer_new(2 * TILE_BYTES + bytes);
+    if (!padded) return false;
+    memset(padded->data, 0, TILE_BYTES);
+    c.signal = memcpy(padded->data + TILE_BYTES, (const char *)c.signal + low * item, bytes);
+    memset(padded->data + TILE_BYTES + bytes, 0, TILE_BYTES);
+    convolver_for(type.kind)(out + start * item, &c);
+    pl_release(padded);
+    return true;
+}
+
+static bool convolve_parts(pl_call *call, char *out, const convolution *c) {
+    pl_type type = call->in[0]->type;
+    int64_t tile = TILE_BYTES / type.itemsize;
+    if (c->length < tile / 4) return convolver_for(type.kind)(out, c), true; /* it fills no tile */
+    if (!are_finite(c->taps, c->tap_count, type.kind)) /* as they multiply the zeros */
+        return pl_error_set(call->error, PL_VALUE_ERROR, "a tap is not finite");
+    /* These tiles read only the signal's own samples. */
+    int64_t start = (PL_MAX(0, -c->first) + tile - 1) / tile * tile;
+    int64_t end = PL_MIN(c->length, c->samples - c->first - c->tap_count + 1) / tile * tile;
+    if (end <= start) start = end = 0;
+    convolution inner = *c;
+    inner.first += start, inner.length = end - start;
+    convolver_for(type.kind)(out + start * type.itemsize, &inner);
+    return (convolve_edge(type, out, *c, 0, start) && convolve_edge(type, out, *c, end, c->length)) ||
+           (pl_error_no_memory(call->error), false);
 }
 
 static bool convolve_row(pl_call *call, int64_t row) {
@@ -102,25 +125,22 @@ static bool convolve_row(pl_call *call, int64_t row) {
     bool swaps =
         pl_cell_view(call->in[0], row)->shape[0] < pl_cell_view(call->in[1], row)->shape[0];
     pl_view signal = pl_cell(call->in[swaps], row), taps = pl_cell(call->in[!swaps], row);
-    convolution c = {.samples = signal.shape[0],
+    convolution c = {.signal = signal.data,
+                     .taps = taps.data,
+                     .samples = signal.shape[0],
                      .tap_count = taps.shape[0],
                      .first = pl_input_int(call, 2, row) - taps.shape[0] + 1,
                      .length = pl_input_int(call, 3, row)};
     if (!c.tap_count) return pl_error_set(call->error, PL_VALUE_ERROR, "an array is empty");
-    void *out = pl_output(call, 0, row, &c.length);
-    size_t bytes = (size_t)(c.samples * type.itemsize);
-    char *padded =
-        out ? malloc(2 * TILE_BYTES + bytes + (size_t)(c.tap_count * type.itemsize)) : NULL;
-    if (!padded) return pl_error_no_memory(call->error), false;
-    memset(padded, 0, TILE_BYTES);
-    c.signal = memcpy(padded + TILE_BYTES, signal.data, bytes);
-    memset(padded + TILE_BYTES + bytes, 0, TILE_BYTES);
-    char *reversed = padded + 2 * TILE_BYTES + bytes;
-    bool is_finite = reverse_taps(reversed, taps.data, c.tap_count, type.kind);
-    c.taps = reversed;
-    if (is_finite) convolver_for(type.kind)(out, &c);
-    free(padded);
-    return is_finite || pl_error_set(call->error, PL_VALUE_ERROR, "a tap is not finite");
+    char *out = pl_output(call, 0, row, &c.length);
+    if (!out || call->params[0].i) return out && convolve_parts(call, out, &c);
+    pl_view reversed;
+    taps.data += (c.tap_count - 1) * type.itemsize, taps.strides[0] = -type.itemsize;
+    if (!pl_view_copy(&reversed, type, &taps)) return pl_error_no_memory(call->error), false;
+    c.taps = reversed.data;
+    bool done = convolve_parts(call, out, &c);
+    pl_release(reversed.owner);
+    return done;
 }
 
 PL_KERNEL(convolve) {

@@ -75,14 +75,18 @@ pl_loop *pl_select_loop(int itemsize) {
 /* clang-format on */
 WIDENING_SUMS(WIDENING_SUM)
 
-#define LOOP(NAME, RESULT, EXPRESSION) \
-    static void loop_##NAME(char **args, const intptr_t *count, const intptr_t *steps, \
+/* The copies of the arguments cannot alias the results, and so stay in registers. */
+#define LOOP(NAME, OPERANDS, RESULT, EXPRESSION) \
+    static void loop_##NAME(char **given, const intptr_t *count, const intptr_t *given_steps, \
                             void *unused) { \
         (void)unused; \
-        for (intptr_t i = 0; i < *count; i++) RESULT = EXPRESSION; \
+        char *args[OPERANDS]; \
+        intptr_t steps[OPERANDS]; \
+        for (int i = 0; i < OPERANDS; i++) args[i] = given[i], steps[i] = given_steps[i]; \
+        for (intptr_t i = 0, total = *count; i < total; i++) RESULT = EXPRESSION; \
     }
-#define OF_ONE(NAME) LOOP(NAME, AT(double, 1), NAME(AT(double, 0)))
-#define OF_TWO(NAME) LOOP(NAME, AT(double, 2), NAME(AT(double, 0), AT(double, 1)))
+#define OF_ONE(NAME) LOOP(NAME, 2, AT(double, 1), NAME(AT(double, 0)))
+#define OF_TWO(NAME) LOOP(NAME, 3, AT(double, 2), NAME(AT(double, 0), AT(double, 1)))
 /* clang-format off */
 #define LIBRARY(ONE, TWO) \
     ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(cbrt) ONE(cos) ONE(cosh) \
@@ -95,16 +99,27 @@ static bool same_string(const pl_item *a, const pl_item *b) {
 }
 
 LIBRARY(OF_ONE, OF_TWO)
-LOOP(powf, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
-LOOP(complex64, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
-LOOP(complex128, AT(double _Complex, 1), AT(float _Complex, 0))
+LOOP(top_byte_of_product, 3, AT(uint8_t, 2), (uint8_t)(AT(uint64_t, 0) * AT(uint64_t, 1) >> 56))
+LOOP(powf, 3, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
+LOOP(complex64, 2, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
+LOOP(complex128, 2, AT(double _Complex, 1), AT(float _Complex, 0))
+#define PAIR_UP(REAL, IMAGINARY) \
+    for (intptr_t i = 0; i < total; i++) into[2 * i] = REAL, into[2 * i + 1] = IMAGINARY
 #define COMPLEX(NAME, TYPE) \
-    LOOP(real_##NAME, AT(TYPE, 1), AT(TYPE, 0)) \
-    LOOP(imag_##NAME, AT(TYPE, 1), (&AT(TYPE, 0))[1]) \
-    LOOP(make_##NAME, AT(TYPE _Complex, 2), __builtin_complex(AT(TYPE, 0), AT(TYPE, 1)))
+    LOOP(real_##NAME, 2, AT(TYPE, 1), AT(TYPE, 0)) \
+    LOOP(imag_##NAME, 2, AT(TYPE, 1), (&AT(TYPE, 0))[1]) \
+    static void loop_make_##NAME LOOP_PARAMETERS { \
+        (void)unused; \
+        const TYPE *restrict real = (const void *)args[0], *restrict imag = (const void *)args[1]; \
+        TYPE *restrict into = (void *)args[2]; \
+        const intptr_t total = *count, imag_step = steps[1] != 0; \
+        if (!steps[0]) PAIR_UP(*real, imag[i * imag_step]); \
+        else if (imag_step) PAIR_UP(real[i], imag[i]); \
+        else PAIR_UP(real[i], *imag); \
+    }
 COMPLEX(complex64, float)
 COMPLEX(complex128, double)
-LOOP(same_string, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
+LOOP(same_string, 3, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
 
 /* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
 #define TO_BFLOAT16(NAME, TARGET) \
@@ -133,6 +148,7 @@ pl_loop *pl_named_loop(const char *name) {
     if (!strcmp(name, #NAME)) return PL_DISPATCH(NAME);
     WIDENING_SUMS(MATCH_SUM)
     MATCH(powf)
+    MATCH(top_byte_of_product)
 #define MATCH_COMPLEX(NAME) MATCH(NAME) MATCH(real_##NAME) MATCH(imag_##NAME) MATCH(make_##NAME)
     MATCH_COMPLEX(complex64)
     MATCH_COMPLEX(complex128)

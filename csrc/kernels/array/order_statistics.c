@@ -6,7 +6,7 @@
 
 #include "program/kernel.h"
 
-enum { LONGEST_SORTED = 8 };
+enum { LONGEST_SORTED = 8, SAMPLE = 63, SHORTEST_SAMPLED = 32 * SAMPLE, MARGIN = 2 };
 
 /* Moves the ranks that are below `bound` to the front, and counts them. */
 static int64_t split_ranks(int64_t *ranks, int64_t count, int64_t bound) {
@@ -25,6 +25,17 @@ static int64_t any_place(uint64_t *state, int64_t low, int64_t high) {
     return low + (int64_t)(((unsigned __int128)*state * (uint64_t)(high - low)) >> 64);
 }
 
+/* The rank in a sample of a pivot that leaves the wanted ranks in as small a part as it can. */
+static int64_t pivot_rank(const int64_t *ranks, int64_t count, int64_t low, int64_t high) {
+    int64_t least = high, most = low;
+    for (int64_t i = 0; i < count; i++)
+        least = PL_MIN(least, ranks[i]), most = PL_MAX(most, ranks[i]);
+    int64_t above = (most - low) * SAMPLE / (high - low);
+    int64_t below = (least - low) * SAMPLE / (high - low);
+    return above < SAMPLE / 2 ? PL_MIN(above + above / 4 + MARGIN, SAMPLE / 2)
+                              : PL_MAX(below - (SAMPLE - below) / 4 - MARGIN, SAMPLE / 2);
+}
+
 /* Without branches, which random values would mispredict. */
 #define PARTITION(TYPE, END, GOES_FIRST) \
     for (int64_t i = END; i < high; i++) { \
@@ -40,6 +51,13 @@ static int64_t any_place(uint64_t *state, int64_t low, int64_t high) {
             TYPE a = values[any_place(state, low, high)], b = values[any_place(state, low, high)]; \
             TYPE c = values[any_place(state, low, high)], least = PL_MIN(a, b); \
             TYPE most = PL_MAX(a, b), pivot = PL_MAX(least, PL_MIN(most, c)); \
+            if (high - low >= SHORTEST_SAMPLED) { \
+                TYPE sample[SAMPLE]; \
+                int64_t rank = pivot_rank(ranks, count, low, high); \
+                for (int i = 0; i < SAMPLE; i++) sample[i] = values[any_place(state, low, high)]; \
+                select_##TYPE(sample, 0, SAMPLE, &rank, 1, state); \
+                pivot = sample[rank]; \
+            } \
             int64_t less = low; \
             PARTITION(TYPE, less, value < pivot) \
             int64_t rest = less; \

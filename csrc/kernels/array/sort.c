@@ -44,7 +44,56 @@ PL_KERNEL(argsort) { each_line(call, argsort); }
 static bool arg_extreme(const pl_call *call, char *line, int64_t count, char *into) {
     return FUNCTION(extreme_finder, call)(line, count, (intptr_t *)into, NULL) >= 0;
 }
-PL_KERNEL(arg_extreme) { each_line(call, arg_extreme); }
+
+/* The first NaN wins, as it does in NumPy. */
+#define FIND_EXTREMES(TYPE, BEATS) \
+    for (int64_t line = 0; line < lines; line++) { \
+        const TYPE *values = (const TYPE *)data + line * count; \
+        TYPE best = values[0]; \
+        int64_t found = 0; \
+        bool has_nan = false; \
+        for (int64_t i = 0; i < count; i++) { \
+            found += -(int64_t)(values[i] BEATS best) & (i - found); \
+            best = values[i] BEATS best ? values[i] : best; \
+            has_nan |= IS_NAN(values[i]); \
+        } \
+        if (has_nan) \
+            for (found = 0; !IS_NAN(values[found]);) found++; \
+        into[line] = found; \
+    }
+#define IS_NAN(value) __builtin_isnan((double)(value))
+#define SHORT_LINES(TYPE) \
+    if (call->params[1].i) FIND_EXTREMES(TYPE, >) \
+    else FIND_EXTREMES(TYPE, <) \
+    break
+
+static bool arg_extreme_short(pl_call *call, int64_t row, int64_t rows) {
+    pl_type type = call->in[0]->type;
+    const int64_t *shape = pl_cell_view(call->in[0], row)->shape;
+    int64_t count = shape[type.rank - 1], lines = pl_count(shape, 0, type.rank - 1);
+    int64_t *into = pl_output(call, 0, row, shape);
+    for (int64_t end = row + rows; into && row < end; row++, into += lines) {
+        const char *data = pl_cell_data(call->in[0], row);
+        switch (type.kind) {
+        case PL_U8: SHORT_LINES(uint8_t);
+        case PL_I64: SHORT_LINES(int64_t);
+        case PL_F32: SHORT_LINES(float);
+        default: SHORT_LINES(double);
+        }
+    }
+    return into;
+}
+
+/* Further parameter: whether it finds the maximum. On short lines, calling NumPy costs the most. */
+PL_KERNEL(arg_extreme) {
+    enum { LONGEST_SHORT = 12 };
+    const pl_column *array = call->in[0];
+    int64_t count = array->cells ? 0 : array->dense.shape[array->type.rank - 1];
+    int kind = array->type.kind;
+    bool is_usual = kind == PL_U8 || kind == PL_I64 || kind == PL_F32 || kind == PL_F64;
+    if (is_usual && count && count <= LONGEST_SHORT) pl_in_runs(call, 1, arg_extreme_short);
+    else each_line(call, arg_extreme);
+}
 
 /* Unsigned integers in the order of the values. Zeros tie, and a NaN goes after everything. */
 static void make_keys(uint64_t *restrict keys, const void *values, int64_t count, int kind) {

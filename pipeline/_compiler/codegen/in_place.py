@@ -9,7 +9,7 @@ from .fuse import Call, FusionGroup
 #: Their results never share memory with an operand.
 _COPYING = {
     *("accumulate", "arg_extreme", "compress", "concatenate", "copy", "dimension"),
-    *("elementwise", "gather", "matmul", "reduce", "sort"),
+    *("elementwise", "gather", "matmul", "reduce", "sort", "tile_blocks"),
 }
 
 

@@ -1,20 +1,28 @@
 """Packing bits into bytes, and unpacking them, eight at a time in a little-endian uint64."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from ... import ir
+from ...ir import Value
 from ..tracer import rule, value_of, wrap
 from .conversions import as_array, reinterpreted
+from .indexing import gather
 from .integers import as_count, size_of
-from .loops import BOOL, cast, compute, require
+from .loops import BOOL, INT64, cast, compute, number, require, run_named
 from .views import Slice, along, flat_or_along, moved
 
 _UINT8, _UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
 #: Multiplying by one of these moves the low bit of each byte into the top byte, in that order.
 _GATHERERS = {"big": 0x8040201008040201, "little": 0x0102040810204080}
-#: For each byte of a word, the bit that it stands for.
-_SELECTORS = {"big": 0x0102040810204080, "little": 0x8040201008040201}
+
+
+@cache
+def _unpacked_bytes(bitorder: Any) -> Value:
+    bits = np.unpackbits(np.arange(256, dtype=_UINT8), bitorder=bitorder)
+    return ir.constant(bits.view(_UINT64))
 
 
 @rule(np.packbits)
@@ -24,8 +32,8 @@ def _pack_bits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> Any
         raise TypeError("Expected an input array of integer or boolean data type")
     bits = wrap(moved(cast(cast(value, BOOL), _UINT8), at, -1))
     bits = np.pad(bits, [*[(0, 0)] * (value.rank - 1), (0, -bits.shape[-1] % 8)])
-    words = compute(np.multiply, reinterpreted(value_of(bits), _UINT64), _GATHERERS[bitorder])
-    return wrap(moved(cast(compute(np.right_shift, words, 56), _UINT8), -1, at))
+    operands = reinterpreted(value_of(bits), _UINT64), number(_GATHERERS[bitorder], _UINT64)
+    return wrap(moved(run_named("top_byte_of_product", operands, _UINT8), -1, at))
 
 
 @rule(np.unpackbits)
@@ -35,9 +43,8 @@ def _unpack_bits(
     value, at = flat_or_along(value_of(as_array(a)), axis)
     if value.dtype != _UINT8:
         raise TypeError("Expected an input array of unsigned byte data type")
-    copies = compute(np.multiply, cast(moved(value, at, -1), _UINT64), 0x0101010101010101)
-    chosen = reinterpreted(compute(np.bitwise_and, copies, _SELECTORS[bitorder]), _UINT8)
-    bits = compute(np.minimum, chosen, 1)
+    words = gather(_unpacked_bytes(bitorder), [cast(moved(value, at, -1), INT64)])
+    bits = reinterpreted(words, _UINT8)
     if count is not None:
         wanted = as_count(count)
         bits = require(bits, compute(np.less_equal, wanted, size_of(bits, -1)))

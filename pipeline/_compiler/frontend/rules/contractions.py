@@ -18,6 +18,8 @@ from .views import Reshaped, Transposed
 
 #: Stands for a size that depends on the data, in choosing the order of the products.
 _TYPICAL_SIZE = 100
+#: For a stack of shorter vectors, multiplying and then summing beats a call of BLAS for each.
+_SHORTEST_DOT = 128
 
 
 class _Term(NamedTuple):
@@ -47,7 +49,10 @@ def _product(left: _Term, right: _Term, wanted: set[Any]) -> _Term:
     shared = [label for label in left.labels if label in right.labels]
     stack, summed = ([x for x in shared if (x in wanted) == kept] for kept in (True, False))
     rows, columns = ([x for x in term.labels if x not in shared] for term in (left, right))
-    if not summed or (stack and not rows and not columns):
+    static = dict(zip(left.labels, value_of(left.array).shape))
+    is_long = math.prod(static[label] or 0 for label in summed) >= _SHORTEST_DOT
+    dots_pay = is_long and all(term.labels == [*stack, *summed] for term in (left, right))
+    if not summed or (stack and not rows and not columns and not dots_pay):
         labels = [*stack, *rows, *columns, *summed]
         return _Term(as_array(left.arranged(labels) * right.arranged(labels)), labels).only(wanted)
 

@@ -21,13 +21,14 @@ from ..tracer import (
 )
 from . import weak
 from .conversions import as_array, converted, in_c_order, numeric_dtype, promoted, reinterpreted
-from .indexing import count_up
+from .indexing import count_up, progression
 from .integers import as_count, as_index, as_sizes, size_of, sizes_of
+from .layout import strided
 from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, select
 from .python_builtins import one_number
 from .reductions import all_of
 from .strings import bytes_of
-from .views import WHOLE, Broadcast, Indexed, Slice, along, broadcast_to, with_new_axis
+from .views import WHOLE, Broadcast, Indexed, Slice, along, broadcast_to
 
 
 @rule(np.full)
@@ -84,15 +85,9 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
     ratio = weak.binary(np.true_divide, weak.binary(np.subtract, last, first), stride)
     if wide == FLOAT64:  # NumPy has a rule of its own for a ratio that underflows
         ratio = require(ratio, compute(np.not_equal, ratio, 0))
-    positions = cast(count_up(weak.as_int(compute(np.ceil, ratio))), resolved)
     leaders = (first, compute(np.add, first, stride))
     origin, second = (converted(wrap(value, Kind.WEAK), resolved) for value in leaders)
-    steps = compute(np.multiply, positions, compute(np.subtract, second, origin))
-    values = compute(np.add, origin, steps)
-    if resolved.kind == "f":  # the first two are set, and not computed
-        for at, exact in enumerate((origin, second)):
-            values = Indexed((Slice(number(at), number(at + 1)),)).put(values, exact)
-    return in_c_order(values)
+    return in_c_order(progression(weak.as_int(compute(np.ceil, ratio)), origin, second))
 
 
 @rule(np.frombuffer)
@@ -179,15 +174,20 @@ RULES[np.hanning] = partial(_cosine_window, 0.5, 0.5)
 RULES[np.hamming] = partial(_cosine_window, 0.54, 0.46)
 
 
-def _diagonal_numbers(rows: Any, columns: Any) -> Any:
-    """For each place in a matrix, how far it is above the main diagonal."""
-    down, across = (count_up(as_count(n)) for n in (rows, columns))
-    return wrap(compute(np.subtract, across, with_new_axis(down, 1)))
+def _by_diagonal(test: np.ufunc, rows: Any, columns: Any, k: Any, dtype: Any) -> Value:
+    """A matrix that tests how far each place is above the main diagonal. Its lines are windows
+    onto one vector, so that only the vector is computed."""
+    height, width = as_count(rows), as_count(rows if columns is None else columns)
+    places = count_up(compute(np.add, compute(np.add, height, width), 1))
+    above = compute(np.subtract, places, compute(np.subtract, height, 1))
+    vector = cast(compute(test, above, as_index(k)), numeric_dtype(dtype, or_complex=True))
+    step = number(vector.dtype.itemsize)
+    return along(0, Slice(step=number(-1)), 2).get(strided(vector, (height, width), (step, step)))
 
 
 @rule(np.eye)
 def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (_diagonal_numbers(N, N if M is None else M) == wrap(as_index(k))).astype(dtype)
+    return wrap(_by_diagonal(np.equal, N, M, k, dtype))
 
 
 rule(np.identity)(lambda n, dtype=None: _eye(n, dtype=FLOAT64 if dtype is None else dtype))
@@ -195,13 +195,13 @@ rule(np.identity)(lambda n, dtype=None: _eye(n, dtype=FLOAT64 if dtype is None e
 
 @rule(np.tri)
 def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (_diagonal_numbers(N, N if M is None else M) <= wrap(as_index(k))).astype(dtype)
+    return wrap(_by_diagonal(np.less_equal, N, M, k, dtype))
 
 
 def _triangle(keeps: np.ufunc, /, m: Any, k: Any = 0) -> Any:
     value = value_of(m)
     rows, columns = map(wrap, sizes_of(value)[-2:])
-    kept = compute(keeps, value_of(_diagonal_numbers(rows, columns)), as_index(k))
+    kept = _by_diagonal(keeps, rows, columns, k, bool)
     return wrap(select(kept, value, number(0, numeric_dtype(value.dtype))))
 
 

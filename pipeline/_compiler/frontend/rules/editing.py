@@ -19,7 +19,9 @@ from .reductions import all_of
 from .views import Reshaped, Slice, along, broadcast_to, contiguous, flat_or_along, flattened, moved
 from .writes import may_share_memory, write
 
-_COMBINE_AT = Op("combine_at", same_type, ("loop", "adds"), updates_input=True)
+_COMBINE_AT = Op("combine_at", same_type, ("loop", "operation"), updates_input=True)
+#: The operations that its kernel does without calling the loop.
+_INLINED = {np.add: 1, np.maximum: 2, np.minimum: 3}
 
 
 def _target(array: Any, *sources: Any) -> Value:
@@ -179,7 +181,7 @@ def _combine_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any, /) -> None:
     if narrow.shape:
         narrow = contiguous(flattened(broadcast_to(narrow, sizes_of(positions))))
     inputs = flattened(old), contiguous(flattened(positions)), narrow
-    _write_flat(a, emit_one(_COMBINE_AT, *inputs, loop=loop, adds=ufunc is np.add))
+    _write_flat(a, emit_one(_COMBINE_AT, *inputs, loop=loop, operation=_INLINED.get(ufunc, 0)))
 
 
 def _from_the_start(index: Value, size: Value, last: Value) -> Value:

@@ -11,9 +11,9 @@ from ..state import Untraceable
 from ..tracer import RULES, Kind, rank_of, rule, value_of, wrap
 from .conversions import as_array
 from .gufuncs import private_gufunc, run_gufunc
-from .indexing import count_up
+from .indexing import progression
 from .integers import as_index, size_of
-from .loops import cast, compute, number, require_numbers, require_within
+from .loops import FLOAT64, cast, compute, number, require_numbers, require_within
 from .views import moved
 from .weak import LARGEST
 
@@ -106,7 +106,8 @@ RULES[np.fft.fftshift], RULES[np.fft.ifftshift] = partial(_shifted, 1), partial(
 
 def _frequencies(is_real: bool, /, n: Any, d: Any = 1.0) -> Any:
     size = wrap(require_within(as_index(n), 1, LARGEST), Kind.WEAK)
-    bins = wrap(count_up(as_index(size // 2 + 1 if is_real else size)))
+    count = as_index(size // 2 + 1 if is_real else size)
+    bins = wrap(progression(count, number(0, FLOAT64), number(1, FLOAT64)))
     if not is_real:
         bins = np.where(bins > (size - 1) // 2, bins - size, bins)
     return bins * (1.0 / (n * d))

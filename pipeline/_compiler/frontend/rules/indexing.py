@@ -44,6 +44,9 @@ def _gathered_type(array: Value, *indices: Value, axis: int) -> TensorType:
 
 
 _COUNT_UP = Op("count_up", _count_up_type)
+_PROGRESSION = Op(
+    "progression", lambda count, first, second: TensorType(first.dtype, _count_up_type(count).dims)
+)
 _GATHER = Op("gather", _gathered_type, ("axis",))
 _NONZERO = Op("nonzero", lambda mask: [TensorType(INT64, [None])] * mask.rank)
 _COMPRESS = Op("compress", lambda x, mask: TensorType(x.dtype, (None, *x.dims[mask.rank :])))
@@ -53,6 +56,13 @@ _SCATTER = Op("scatter", same_type, ("axis",), updates_input=True)
 
 def count_up(count: Value) -> Value:
     return emit_one(_COUNT_UP, count)
+
+
+def progression(count: Value, first: Value, second: Value) -> Value:
+    """Evenly spaced values, from the first two, which are not float16."""
+    dtype = first.dtype
+    working = dtype if dtype.kind == "f" else INT64  # integers wrap alike at any width
+    return cast(emit_one(_PROGRESSION, count, cast(first, working), cast(second, working)), dtype)
 
 
 def nonzero(mask: Value) -> list[Value]:

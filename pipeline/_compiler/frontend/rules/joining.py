@@ -1,21 +1,20 @@
 """Concatenating, splitting, padding, tiling and rolling."""
 
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...ir import Value
+from ...ir import Op, TensorType, Value
+from ..emit import emit_one
 from ..state import Untraceable
 from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, view_of, wrap
 from .conversions import as_array, concatenated, numeric_dtype, stacked
-from .indexing import count_up, gather, nonzero
+from .indexing import gather, nonzero
 from .integers import as_count, as_index, as_sizes, size_of, sizes_of
 from .loops import INT64, cast, compute, number, require, require_numbers, require_within
-from .ordering import search
-from .reductions import accumulated, all_of, reduced
 from .shapes import at_least
 from .views import (
     WHOLE,
@@ -24,11 +23,19 @@ from .views import (
     Slice,
     along,
     broadcast_to,
+    contiguous,
     flat_or_along,
     flattened,
     with_new_axis,
 )
 from .weak import LARGEST
+
+_REPEAT_POSITIONS = Op("repeat_positions", lambda counts: TensorType(INT64, [None]))
+_TILE = Op(
+    "tile_blocks",
+    lambda first, *others, counts, shape: TensorType(first.dtype, shape),
+    ("counts", "shape"),
+)
 
 
 def _in_one_dtype(arrays: Any, dtype: Any, casting: Any) -> list[Value]:
@@ -84,12 +91,26 @@ def _nesting(blocks: Any) -> int:
     return 1 + _nesting(blocks[0]) if isinstance(blocks, list) else 0
 
 
+def _in_one_pass(whole: Value) -> Value:
+    """For a concatenation of strips that are concatenations along the last axis."""
+    join, last = whole.node.op, {"axis": whole.rank - 1}
+    if whole.memory is not None or whole.dtype.hasobject:
+        return whole
+    blocks = [
+        strip.node.inputs if strip.node.op is join and strip.node.attrs == last else (strip,)
+        for strip in whole.node.inputs
+    ]
+    return emit_one(_TILE, *chain(*blocks), counts=tuple(map(len, blocks)), shape=whole.shape)
+
+
 @rule(np.block)
 def _block(arrays: Any) -> Any:
     def joined(blocks: Any, depth: int) -> Any:
         if not depth:
             return np.copy(as_array(blocks)[(None,) * (rank - rank_of(blocks)) + (...,)])
-        return _concatenate([joined(block, depth - 1) for block in blocks], -depth)
+        parts = [joined(block, depth - 1) for block in blocks]
+        whole = _concatenate(parts, -depth)
+        return wrap(_in_one_pass(value_of(whole))) if depth == 2 else whole
 
     blocks, depth = [arrays], _nesting(arrays)
     for _ in range(depth):
@@ -188,9 +209,7 @@ def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     if not counts.shape:
         return wrap(repeated_along(value, {at: as_index(repeats)}, each=True))
     counts = broadcast_to(cast(counts, INT64), [size_of(value, at)])
-    counts = require(counts, all_of(compute(np.greater_equal, counts, 0)))
-    ends, positions = accumulated(np.add, counts, 0), count_up(reduced(np.add, counts, [0]))
-    return wrap(gather(value, [search(ends, positions, to_the_right=True)], at))
+    return wrap(gather(value, [emit_one(_REPEAT_POSITIONS, contiguous(counts))], at))
 
 
 def _rolled(value: Value, shift: Value, axis: int) -> Value:

@@ -106,6 +106,10 @@ def _require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
     return array
 
 
+def strided(base: Value, sizes: tuple[Value, ...], steps: tuple[Value, ...]) -> Value:
+    return emit_one(_STRIDED, contiguous(base), *sizes, *steps)
+
+
 @dataclass(frozen=True)
 class _Strided:
     """Strides in bytes, over the base in C order."""
@@ -117,7 +121,7 @@ class _Strided:
     def get(self, base: Value) -> Value:
         require_numbers(base.dtype, or_complex=True)
         lose_c_order()
-        return emit_one(_STRIDED, contiguous(base), *self.sizes, *self.steps)
+        return strided(base, self.sizes, self.steps)
 
     def put(self, base: Value, part: Value) -> Value:
         raise Untraceable("writing to windows that may overlap; `.copy()` them first")

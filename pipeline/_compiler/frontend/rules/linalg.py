@@ -132,5 +132,8 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     if len(axes) not in (1, 2) and not (ord is None and axis is None):
         raise ValueError("Improper number of dimensions to norm.")
     array = as_array(x, dtype if dtype.kind in "fc" else FLOAT64)
-    norm = (_matrix_norm if len(axes) == 2 else _vector_norm)(array, ord, axes)
+    if dtype.kind != "c" and ord is None and axis is None:
+        norm = np.sqrt((flat := array.flatten()) @ flat)
+    else:
+        norm = (_matrix_norm if len(axes) == 2 else _vector_norm)(array, ord, axes)
     return reduction_result(value_of(norm), axes, keepdims)

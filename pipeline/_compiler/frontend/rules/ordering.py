@@ -35,7 +35,9 @@ from .writes import overwrite
 _SORT = Op("sort", same_type, ("function",))
 _ARGSORT = Op("argsort", lambda x, function: TensorType(INT64, x.dims), ("function",))
 _ARGSORT_WIDE = Op("argsort_wide", _ARGSORT.type_rule, ("function",))
-_ARG_EXTREME = Op("arg_extreme", lambda x, function: TensorType(INT64, x.dims[:-1]), ("function",))
+_ARG_EXTREME = Op(
+    "arg_extreme", lambda x, **_: TensorType(INT64, x.dims[:-1]), ("function", "is_maximum")
+)
 _SEARCH = Op(
     "search_sorted", lambda table, keys, **_: TensorType(INT64, keys.dims), ("right", "if_unsorted")
 )
@@ -62,8 +64,10 @@ def _on_last_axis(name: str, value: Value) -> Value:
         return emit_one(_ARGSORT_WIDE, wide, function=_numpy_function("sort", np.dtype(np.uint64)))
     if name == "sort" and dtype.itemsize == 1:
         name = "stable_sort"  # which counts the bytes
-    op = _OPS.get(name, _ARG_EXTREME)
-    return emit_one(op, contiguous(value), function=_numpy_function(name, dtype))
+    lines, function = contiguous(value), _numpy_function(name, dtype)
+    if name in _OPS:
+        return emit_one(_OPS[name], lines, function=function)
+    return emit_one(_ARG_EXTREME, lines, function=function, is_maximum=name == "argmax")
 
 
 def _sort(

@@ -17,7 +17,11 @@ from .python_builtins import one_number
 from .views import contiguous, pick
 
 _INTERPOLATE = Op("interpolate", lambda x, *table: x.type)
-_CONVOLVE = Op("convolve", lambda a, v, start, length: TensorType(a.dtype, as_dims([length])))
+_CONVOLVE = Op(
+    "convolve",
+    lambda a, v, start, length, is_reversed: TensorType(a.dtype, as_dims([length])),
+    ("is_reversed",),
+)
 
 
 @rule(np.interp)
@@ -40,9 +44,12 @@ def _convolution(a: Any, v: Any, mode: str, *, correlates: bool) -> Any:
     dtype = np.promote_types(a.dtype, v.dtype)
     # Integers wrap alike at any width.
     working = np.promote_types(dtype, FLOAT32) if dtype.kind == "f" else INT64
+    (own,), (other,) = value_of(a).dims, value_of(v).dims
+    is_second_short = own == other or (type(own) is type(other) is int and own > other)
+    is_reversed = correlates and is_second_short
     inputs = [
         contiguous(cast(cast(value_of(x), dtype), working))
-        for x in (a, v[::-1] if correlates else v)
+        for x in (a, v[::-1] if correlates and not is_reversed else v)
     ]
     (first,), (second,) = a.shape, v.shape
     short, long = np.minimum(first, second), np.maximum(first, second)
@@ -53,7 +60,8 @@ def _convolution(a: Any, v: Any, mode: str, *, correlates: bool) -> Any:
         "same": (middle, long),
         "valid": (short - 1, long - short + 1),
     }[mode]
-    return in_c_order(cast(emit_one(_CONVOLVE, *inputs, value_of(start), value_of(length)), dtype))
+    part = emit_one(_CONVOLVE, *inputs, value_of(start), value_of(length), is_reversed=is_reversed)
+    return in_c_order(cast(part, dtype))
 
 
 @rule(np.convolve)

@@ -12,7 +12,7 @@ from ...ir import Value
 from ...ir.ops import Loop
 from ..state import Untraceable
 from ..tracer import Kind, value_of, wrap
-from .loops import INT64, cast, compute, elementwise, number, require_all, select, within
+from .loops import INT64, cast, compute, elementwise, number, require_all, select
 
 NOT_A_TIME = -(2**63)
 _DAYS_IN_400_YEARS = 146_097
@@ -39,12 +39,13 @@ def counts_of(times: Value) -> Value:
 
 
 def _rescaled(counts: Value, ratio: Fraction, most: int = 2**63 - 1) -> Value:
-    """Rounds down. Rows that would overflow, or pass `most`, are left to Python."""
+    """Rounds down. Rows that would overflow, or pass `most`, are left to Python. NaT passes,
+    since its absolute value is itself, but its result means nothing."""
     top, bottom = ratio.numerator, ratio.denominator
     if max(top, bottom) >= 2**62:
         raise Untraceable("a cast between units of time that are so far apart")
     limit = min((2**63 - 1 - bottom) // top, int(most / ratio))
-    counts = require_all(counts, within(counts, -limit, limit))
+    counts = require_all(counts, compute(np.less_equal, compute(np.absolute, counts), limit))
     counts = counts if top == 1 else compute(np.multiply, counts, top)
     return counts if bottom == 1 else compute(np.floor_divide, counts, bottom)
 
@@ -73,6 +74,7 @@ def _in_unit(counts: Value, source: DType, target: DType) -> Value:
     first, convert, then = (
         (_DAY, _month_of, _MONTH) if new in "YM" else (_MONTH, _first_day_of, _DAY)
     )
+    counts = select(compute(np.equal, counts, NOT_A_TIME), number(0), counts)
     halfway = wrap(_rescaled(counts, before / first, _MOST_DAYS), Kind.ARRAY)
     return _rescaled(value_of(convert(halfway)), then / after)
 
@@ -95,5 +97,5 @@ def cast_time(value: Value, dtype: DType) -> Value:
         raise Untraceable(f"a cast from {source} to {dtype}; cast to np.int64 first")
     counts = counts_of(value)
     is_missing = compute(np.equal, counts, NOT_A_TIME)
-    converted = _in_unit(select(is_missing, number(0), counts), source, dtype)
+    converted = _in_unit(counts, source, dtype)
     return _retyped(select(is_missing, counts, converted), dtype)
