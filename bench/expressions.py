@@ -115,7 +115,8 @@ _FAMILIES = {
         image f4 x[..., 0].mean()
         points f4 x.min(0)
         points f4 np.linalg.norm(x, axis=1)
-        vector f4 np.sum(x) + np.prod(x[:4]) + np.min(x) + np.max(x) + np.var(x) + np.any(x) + np.all(x)
+        vector f4 np.sum(x) + np.prod(x[:4]) + np.min(x) + np.max(x)
+        vector f4 np.var(x) + np.any(x) + np.all(x)
         vector f4 np.add.reduce(x, where=y > 0.5)
         vector f8 np.cumprod(x + 0.6)
         vector f4 np.average(x, weights=y)
@@ -413,9 +414,9 @@ _FAMILIES = {
         text u1 text.isalpha() + text.isalnum() + text.isdigit() + text.isspace()
         text u1 text.islower() + text.isupper()
         text u1 z = text.decode() ;; z.isdecimal() + z.isnumeric() + z.isprintable()
-        text u1 text.strip().lstrip(b"t").rstrip(b".")
-        text u1 text.removeprefix(b"the").removesuffix(b".")
-        text u1 text.center(40).ljust(50).rjust(60).zfill(70)
+        text u1 (b" " + text).strip().lstrip(b"the").rstrip(b".")
+        text u1 text.removeprefix(text[:3]).removesuffix(text[-2:])
+        text u1 w = len(text) ;; text.center(w + 4).ljust(w + 8).rjust(w + 12).zfill(w + 16)
         text u1 text.replace(b"e", b"E")
         text u1 text.replace(b"the", b"a")
         text u1 text.translate(bytes(range(256))[::-1], b".,")
@@ -441,7 +442,7 @@ _FAMILIES = {
         vector f8 math.exp(x[0]) + max(float(x[1]), 0.5) + round(x[2]) + divmod(int(n), 2)[0]
         vector f4 x * 2 if n > 1 else x - y
         vector f4 [x, y, x, y][n] + 1
-        vector u1 len(text) + (text == b"1")
+        text u1 len(text) + (text == b"1")
         vector f8 math.log(x[0]) + math.log2(x[1]) + math.log10(x[2]) + math.log1p(x[3])
         vector f8 math.sin(x[0]) + math.cos(x[1]) + math.tan(x[2]) + math.atan2(x[3], x[4])
         vector f8 math.asin(x[0]) + math.acos(x[1]) + math.atan(x[2]) + math.atanh(x[3])
@@ -480,7 +481,7 @@ class Case(NamedTuple):
         *statements, result = self.name.split(" ;; ")
         header = f"def function({', '.join(sorted(words & {'x', 'y', 'n', 'text'}))}):"
         scope |= {"np": np, "math": math}
-        source, name = "\n    ".join([header, *statements, f"return {result}\n"]), f"{self.name}.py"
+        source, name = "\n    ".join([header, *statements, f"return {result}\n"]), f"{id(self)}.py"
         # The compiler reads the source of a function that has branches or loops.
         linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
         exec(compile(source, name, "exec"), scope)

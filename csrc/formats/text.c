@@ -18,9 +18,29 @@ static size_t wide_character(const uint8_t *at, size_t left) {
     return size;
 }
 
+size_t pl_ascii_prefix(const char *text, size_t size) {
+    const uint64_t high_bits = 0x8080808080808080u;
+    size_t at = 0;
+    for (; size - at >= 64; at += 64) {
+        uint64_t all = 0;
+        for (size_t i = 0; i < 64; i += sizeof all) {
+            uint64_t word;
+            memcpy(&word, text + at + i, sizeof word);
+            all |= word;
+        }
+        if (all & high_bits) break;
+    }
+    for (uint64_t word; size - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        if (word & high_bits) break;
+    }
+    while (at < size && !(text[at] & 0x80)) at++;
+    return at;
+}
+
 bool pl_is_utf8(const char *text, size_t size) {
     const uint8_t *bytes = (const uint8_t *)text;
-    for (size_t at = 0, step; at < size; at += step) {
+    for (size_t at = pl_ascii_prefix(text, size), step; at < size; at += step) {
         uint64_t words[2] = {0x80, 0};
         if (size - at >= sizeof words) memcpy(words, bytes + at, sizeof words);
         if (!((words[0] | words[1]) & 0x8080808080808080u)) step = sizeof words;

@@ -17,9 +17,10 @@ static bool translate(pl_call *call, int64_t row, void *into) {
     /* Whole entries are copied, so the last may reach past the end. */
     char *start = pl_new_string(call, into, text.size * growth + sizeof *table), *end = start;
     if (!start) return false;
+    const bool is_str = pl_is_str(call);
     for (size_t at = 0; at < text.size;) {
         size_t before = at;
-        uint32_t c = pl_next_character(text, &at, pl_is_str(call));
+        uint32_t c = pl_next_character(text, &at, is_str);
         const replacement *entry = table + PL_MIN(c, last);
         if (entry->size < KEEP) end = (char *)memcpy(end, entry, sizeof *entry) + entry->size;
         else if (entry->size != KEEP) return false;
@@ -58,7 +59,14 @@ static bool classify(pl_call *call, int64_t row, void *into) {
     uint32_t last = (uint32_t)call->in[1]->dense.shape[0] - 1;
     pl_item text = pl_text(call, 0, row);
     int seen = call->params[1].i ? PASSES : 0;
-    for (size_t at = 0; at < text.size && seen < SPOILS;) {
+    size_t at = 0;
+    /* Eight at a time, while they are ASCII. No such character is unknown. */
+    for (uint64_t word; text.size - at >= sizeof word && seen < SPOILS; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        if (word & 0x8080808080808080u) break;
+        for (int i = 0; i < 8; i++) seen |= table[(uint8_t)text.data[at + i]];
+    }
+    while (at < text.size && seen < SPOILS) {
         uint32_t c = pl_next_character(text, &at, pl_is_str(call));
         seen |= table[PL_MIN(c, last)];
     }

@@ -1,11 +1,36 @@
 /* The methods of `str` and `bytes` that search, cut and combine. */
 #include "kernels/text/methods.h"
 
-#include "formats/text.h"
+typedef char byte_vector __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* For a short part, `memmem` spends longer on its tables than on most searches. This tests the
+   first and last bytes at 16 places at once. */
+static int64_t find_short(pl_item text, pl_item part) {
+    size_t last = part.size - 1, places = text.size - last;
+    for (size_t at = 0; at < places; at += sizeof(byte_vector)) {
+        uint64_t hits[2] = {UINT64_MAX, UINT64_MAX};
+        if (places - at >= sizeof(byte_vector)) {
+            byte_vector starts = *(const byte_vector *)(text.data + at);
+            byte_vector ends = *(const byte_vector *)(text.data + at + last);
+            byte_vector both = (byte_vector)((starts == part.data[0]) & (ends == part.data[last]));
+            memcpy(hits, &both, sizeof hits);
+        }
+        for (size_t half = 0; half < 2; half++)
+            for (uint64_t bits = hits[half] & 0x0101010101010101u; bits; bits &= bits - 1) {
+                size_t place = at + 8 * half + (size_t)__builtin_ctzll(bits) / 8, same = 0;
+                if (place >= places) return -1;
+                while (same <= last && text.data[place + same] == part.data[same]) same++;
+                if (same > last) return (int64_t)place;
+            }
+    }
+    return -1;
+}
 
 int64_t pl_find(pl_item text, pl_item part, bool from_right) {
     if (part.size > text.size) return -1;
     if (!part.size) return from_right ? (int64_t)text.size : 0;
+    if (!from_right && part.size > 1 && part.size <= sizeof(byte_vector))
+        return find_short(text, part);
     if (!from_right) {
         const char *found = part.size == 1 ? memchr(text.data, *part.data, text.size)
                                            : memmem(text.data, text.size, part.data, part.size);
@@ -74,9 +99,21 @@ static bool slice(pl_call *call, int64_t row, void *into) {
 /* Inputs: the start and the end. */
 PL_KERNEL(text_slice) { pl_apply_method(call, slice); }
 
+static int64_t count_byte(pl_item text, char byte) {
+    int64_t count = 0;
+    for (size_t first = 0; first < text.size; first += 240) {
+        uint8_t partial = 0;
+        for (size_t i = first; i < PL_MIN(text.size, first + 240); i++)
+            partial += text.data[i] == byte;
+        count += partial;
+    }
+    return count;
+}
+
 /* Counts up to `most` matches that do not overlap, or all if that is negative. */
 static int64_t count_matches(pl_item text, pl_item part, int64_t most) {
     int64_t count = 0;
+    if (part.size == 1 && most < 0) return count_byte(text, *part.data);
     for (int64_t at; count != most && (at = pl_find(text, part, false)) >= 0; count++)
         text = pl_part(text, (size_t)at + part.size, text.size);
     return count;
@@ -116,6 +153,11 @@ static bool replace(pl_call *call, int64_t row, void *into) {
     size_t added = (size_t)pl_product(count, (int64_t)new.size);
     char *end = pl_new_string(call, into, text.size - (size_t)count * old.size + added);
     if (!end) return false;
+    if (old.size == 1 && new.size == 1 && pl_input_int(call, 3, row) < 0) {
+        const char *restrict from = text.data, before = *old.data, after = *new.data;
+        for (size_t i = 0; i < text.size; i++) end[i] = from[i] == before ? after : from[i];
+        return true;
+    }
     while (count--) {
         size_t at = (size_t)pl_find(text, old, false);
         end = append(append(end, pl_part(text, 0, at)), new);
@@ -136,6 +178,32 @@ static bool concatenate(pl_call *call, int64_t row, void *into) {
 }
 
 PL_KERNEL(text_concatenate) { pl_apply_method(call, concatenate); }
+
+static char *append_copies(char *end, pl_item text, int64_t count) {
+    if (text.size == 1) return (char *)memset(end, *text.data, (size_t)count) + count;
+    while (text.size && count--) end = append(end, text);
+    return end;
+}
+
+static bool surround(pl_call *call, int64_t row, void *into) {
+    pl_item text = pl_text(call, 0, row), filling = pl_text(call, 1, row);
+    int64_t before = PL_MAX(0, pl_input_int(call, 2, row));
+    int64_t after = PL_MAX(0, pl_input_int(call, 3, row)), size = (int64_t)filling.size;
+    if (!before && !after) return pl_give(into, text);
+    if (PL_MAX(pl_product(before, size), pl_product(after, size)) > INT64_MAX / 8) return false;
+    char *end = pl_new_string(call, into, text.size + (size_t)(before * size + after * size));
+    return end && append_copies(append(append_copies(end, filling, before), text), filling, after);
+}
+
+/* Inputs: the filling, and how many copies of it go before the text and after it. */
+PL_KERNEL(text_surround) { pl_apply_method(call, surround); }
+
+static bool is_ascii(pl_call *call, int64_t row, void *into) {
+    *(bool *)into = pl_is_ascii(pl_text(call, 0, row));
+    return true;
+}
+
+PL_KERNEL(text_is_ascii) { pl_apply_method(call, is_ascii); }
 
 static bool compare(pl_call *call, int64_t row, void *into) {
     pl_item a = pl_text(call, 0, row), b = pl_text(call, 1, row);

@@ -3,6 +3,7 @@
 #ifndef PL_METHODS_H
 #define PL_METHODS_H
 
+#include "formats/text.h"
 #include "kernels/text/strings.h"
 
 /* Computes one row's result, or gives false to leave the row to Python. */
@@ -33,9 +34,7 @@ static inline bool pl_give(void *into, pl_item text) {
 }
 
 static inline bool pl_is_ascii(pl_item text) {
-    uint8_t bits = 0;
-    for (size_t i = 0; i < text.size; i++) bits |= (uint8_t)text.data[i];
-    return bits < 0x80;
+    return pl_ascii_prefix(text.data, text.size) == text.size;
 }
 
 static inline bool pl_continues_character(char byte) { return (byte & 0xC0) == 0x80; }

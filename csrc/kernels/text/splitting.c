@@ -96,10 +96,19 @@ static bool ends_line(uint32_t c, bool is_str) {
                        c == 0x2028 || c == 0x2029));
 }
 
+/* Steps over words of eight bytes that are all ASCII from the space up. */
+static size_t skip_printable(pl_item text, size_t at) {
+    for (uint64_t word; text.size - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        if ((word | (word - 0x2020202020202020u)) & 0x8080808080808080u) break;
+    }
+    return at;
+}
+
 static bool split_lines(const pl_call *call, int64_t row, parts *found) {
     pl_item text = pl_text(call, 0, row);
     size_t start = 0;
-    for (size_t at = 0; at < text.size;) {
+    for (size_t at = 0; (at = skip_printable(text, at)) < text.size;) {
         size_t end = at;
         uint32_t c = pl_next_character(text, &at, pl_is_str(call));
         if (!ends_line(c, pl_is_str(call))) continue;

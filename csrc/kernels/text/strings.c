@@ -64,8 +64,8 @@ static bool change_case(pl_call *call, const pl_item *text, void *into) {
 PL_KERNEL(string_case) { pl_each_string(call, change_case); }
 
 size_t pl_count_characters(const pl_item *text) {
-    size_t count = 0;
-    for (size_t i = 0; i < text->size; i++) count += (text->data[i] & 0xC0) != 0x80;
+    size_t count = pl_ascii_prefix(text->data, text->size);
+    for (size_t i = count; i < text->size; i++) count += (text->data[i] & 0xC0) != 0x80;
     return count;
 }
 

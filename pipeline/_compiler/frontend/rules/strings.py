@@ -17,6 +17,7 @@ from .views import Indexed, Slice
 
 _CHARACTERS = Op("text_characters", lambda text, is_str: TensorType(STRING, [None]), ("is_str",))
 _CONCATENATE = Op("text_concatenate", same_type)
+_MOST_PARTS = 16
 _STRING_BYTES = Op(
     "string_bytes", lambda text: TensorType(np.dtype(np.uint8), [None]), is_view=True
 )
@@ -74,6 +75,8 @@ def characters_of(text: Any) -> Value:
 def concatenated_text(parts: Sequence[Any], kind: Kind) -> Any:
     empty = value_of(b"")
     values = [value for part in parts if (value := text_value(part, kind)) != empty] or [empty]
+    if values[0].node.op is _CONCATENATE and len(values[0].node.inputs) < _MOST_PARTS:
+        values[:1] = values[0].node.inputs  # so that `a + b + c` copies once
     return wrap(emit_one(_CONCATENATE, *values) if values[1:] else values[0], kind)
 
 

@@ -37,7 +37,7 @@ from .strings import (
     length_of_text,
     text_value,
 )
-from .views import broadcast_to, contiguous, pick
+from .views import contiguous, pick
 
 _rule = Family.TEXT.rule
 
@@ -51,6 +51,7 @@ def _parts_type(*inputs: Value, **attrs: Any) -> TensorType:
 
 
 _COMPARE = Op("text_compare", _int_type)
+_IS_ASCII = Op("text_is_ascii", lambda text: TensorType(BOOL))
 _LINES = Op("text_lines", _parts_type, ("is_str", "keeps_ends"))
 _ORD = Op("text_ord", _int_type, ("is_str",))
 _REPLACE = Op("text_replace", same_type)
@@ -59,6 +60,7 @@ _SEARCH = Op("text_search", _int_type, ("is_str", "method"))
 _SLICE = Op("text_slice", same_type, ("is_str",))
 _SPLIT = Op("text_split", _parts_type, ("is_str", "from_right"))
 _STRIP = Op("text_strip", same_type, ("is_str", "left", "right"))
+_SURROUND = Op("text_surround", same_type)
 #: In the order of the search kernel's methods.
 _SEARCHES = ("find", "rfind", "count", "startswith", "endswith")
 _ORDERS = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
@@ -114,8 +116,8 @@ _rule("__radd__")(lambda right, left: _concatenate(left, right))
 def _repeat(text: Any, count: Any) -> Any:
     if kind_of(count) is Kind.ARRAY:
         return NotImplemented
-    copies = broadcast_to(value_of(text), [compute(np.maximum, as_index(count), 0)])
-    return _like(text, emit_one(JOIN, contiguous(copies), separator=b""))
+    inputs = value_of(b""), text_value(text, kind_of(text)), as_index(count), number(0)
+    return _like(text, emit_one(_SURROUND, *inputs))
 
 
 def _compare(ufunc: np.ufunc, left: Tracer, right: Any) -> Any:
@@ -224,8 +226,8 @@ def _justify(name: str, text: Any, width: Any, fill: Any = None, /) -> Any:
     if name == "center":
         odd = compute(np.bitwise_and, compute(np.bitwise_and, spare, total), 1)
         before = compute(np.add, compute(np.floor_divide, spare, 2), odd)
-    left, right = (_repeat(fill, wrap(n)) for n in (before, compute(np.subtract, spare, before)))
-    return concatenated_text([left, text, right], kind_of(text))
+    inputs = value_of(text), text_value(fill, kind_of(text)), before
+    return _like(text, emit_one(_SURROUND, *inputs, compute(np.subtract, spare, before)))
 
 
 @_rule("zfill")
@@ -312,8 +314,9 @@ _METHODS: dict[str, Any] = {
     **{name: partial(_change_case, name) for name in ("lower", "upper", "casefold", "swapcase")},
     **{
         f"is{name}": partial(_test, f"is{name}")
-        for name in "alnum alpha ascii decimal digit lower numeric printable space upper".split()  # noqa: SIM905
+        for name in "alnum alpha decimal digit lower numeric printable space upper".split()  # noqa: SIM905
     },
+    "isascii": lambda text, /: wrap(emit_one(_IS_ASCII, value_of(text)), Kind.WEAK),
     "strip": partial(_strip, True, True),
     "lstrip": partial(_strip, True, False),
     "rstrip": partial(_strip, False, True),
