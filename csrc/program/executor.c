@@ -8,7 +8,7 @@
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
 /* Running a block costs about as much as copying this many bytes for each register. */
-enum { REGISTER_COST = 2 << 10, SHORTEST_ROW_APART = 64 << 10 };
+enum { REGISTER_COST = 2 << 10, SHORTEST_ROW_APART = 16 << 10 };
 enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 

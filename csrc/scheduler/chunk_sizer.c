@@ -2,6 +2,9 @@
 
 enum { MOST_ROWS = 1 << 16, MOST_BYTES = 512 << 10, MOST_BYTES_IF_LONG = 6 << 20, GROWTH = 4 };
 #define THREAD_WAKE_TIME (10 * PL_MICROSECOND)
+/* Another thread saves nothing on a chunk that is quicker, if it must cross between caches. */
+#define CACHE_MOVE_TIME (250 * PL_MICROSECOND)
+enum { SMALLEST_BULK_ROW = 4096, BULK_RATE = 3 }; /* the rate is in bytes a nanosecond */
 /* Chunks that are meant to take this long go to another process, where no cache would help. */
 #define LONG_CHUNK (100 * PL_MILLISECOND)
 /* A chunk has a fixed cost for each leaf, so a wide one gets at least this much for each. */
@@ -34,6 +37,10 @@ void pl_chunk_sizer_record(pl_chunk_sizer *sizer, int64_t rows, int64_t nanoseco
     sizer->rows = PL_MAX(1, PL_MIN((int64_t)PL_MIN(by_time, by_size), limit));
 }
 
-bool pl_chunk_sizer_wants_threads(const pl_chunk_sizer *sizer) {
-    return sizer->chunk_cost >= THREAD_WAKE_TIME;
+bool pl_chunk_sizer_is_bound_by_memory(const pl_chunk_sizer *sizer) {
+    return sizer->row_bytes >= SMALLEST_BULK_ROW && sizer->row_bytes > BULK_RATE * sizer->row_cost;
+}
+
+bool pl_chunk_sizer_wants_threads(const pl_chunk_sizer *sizer, bool stays_in_cache) {
+    return sizer->chunk_cost >= (stays_in_cache ? CACHE_MOVE_TIME : THREAD_WAKE_TIME);
 }

@@ -38,11 +38,20 @@ static bool has_pinned_enough(const pl_ring *ring) {
            ring->finished_bytes >= PINNED_BYTES;
 }
 
+/* For a loop that uses results as fast as they come, and results that are quick to make, reading
+   far ahead only pushes them out of the cache. */
+static bool should_stay_in_cache(const pl_ring *ring) {
+    return ring->setup.is_last && !ring->setup.only_prefetches && !ring->setup.spawn_worker &&
+           (double)ring->time_away < ring->sizer.chunk_cost &&
+           pl_chunk_sizer_is_bound_by_memory(&ring->sizer);
+}
+
 static bool can_pull(const pl_ring *ring) {
     if (!ring->is_running || ring->pulling || ring->ended || ring->closed) return false;
     if (!has_free_slot(ring) || rows_to_pull(ring) <= 0) return false;
     if (!ring->head) return true;
     if (!ring->sizer.measured && ring->monitor.held > parallelism_of(ring)) return false;
+    if (ring->monitor.held >= parallelism_of(ring) && should_stay_in_cache(ring)) return false;
     return ring->run->bytes_ahead < ring->run->budget.bytes && !has_pinned_enough(ring);
 }
 
@@ -69,7 +78,8 @@ static void notify_workers(pl_ring *ring) {
     if (!pool_can_work(ring) && !pool_can_pull(ring)) return;
     /* A consumer that waits here is often a pool worker, which would otherwise idle. */
     pl_wake_one(&ring->progress);
-    if (ring->run->fixed_rows || pl_chunk_sizer_wants_threads(&ring->sizer))
+    if (ring->run->fixed_rows ||
+        pl_chunk_sizer_wants_threads(&ring->sizer, should_stay_in_cache(ring)))
         pl_pool_submit(&ring->job);
 }
 
@@ -358,6 +368,7 @@ bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot) {
         if (ring->rows_allowed > 0) notify_workers(ring);
     }
     int64_t now = pl_now();
+    ring->time_away = ring->taken_at ? now - ring->taken_at : 0;
     if (ring->setup.is_last) pl_run_adjust_workers(ring->run, now, !head_is_done(ring));
     if (!head_is_done(ring)) {
         set_waiting(ring, now, true);
@@ -367,7 +378,7 @@ bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot) {
     /* A slot that finished after cancellation may be incomplete. */
     bool taken = head_is_done(ring) && !pl_run_is_cancelled(ring->run);
     if (taken) {
-        remove_head(ring, slot, now);
+        remove_head(ring, slot, ring->taken_at = now);
         notify_workers(ring);
     }
     pl_unlock(&ring->lock);

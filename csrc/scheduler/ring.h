@@ -60,6 +60,7 @@ typedef struct pl_ring {
     int64_t rows_ahead, rows_allowed, finished, finished_bytes, most_finished_bytes;
     int workers, idle_workers; /* the ring's own */
     bool is_running, pulling, ended, closed;
+    int64_t taken_at, time_away; /* the consumer's last take, and the gap before it */
     void (*task)(void *self);
     pl_chunk_sizer sizer;
     pl_monitor monitor;

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from ..ir import Graph, Op, Region, nodes_of, ops
+from ..ir.graph import CONSTANT
 from ..ir.verifier import verify
 from ..report import Report
 from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, slices_to_crops
 from .features import prune_features
+from .fills import fill_constants
 from .views_first import views_first
 
 #: In order. A pass is skipped unless the traced graph has the op beside it.
@@ -17,6 +19,7 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (decode_only_crops, ops.DECODE_IMAGE),
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),
+    (fill_constants, CONSTANT),
     (combine_arithmetic, ops.ELEMENTWISE),  # last, when the chains of arithmetic are longest
 ]
 

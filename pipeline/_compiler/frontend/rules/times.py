@@ -50,10 +50,8 @@ def _without_overflow(ufunc: np.ufunc, operands: list[Value]) -> list[Value]:
     if ufunc in (np.add, np.subtract):  # NaT passes, since its absolute value is itself
         sizes = (compute(np.absolute, counts_of(value)) for value in operands)
         fits = compute(np.logical_and, *(compute(np.less, size, 2**62) for size in sizes))
-        return [
-            require_all(select(fits, operands[0], number(0, operands[0].dtype)), fits),
-            operands[1],
-        ]
+        first = select(fits, operands[0], number(0, operands[0].dtype))
+        return [require_all(first, fits), operands[1]]
     size = compute(np.absolute, compute(ufunc, *map(_estimate, operands)))
     fits = compute(np.logical_not, compute(np.greater, size, _LARGEST_ESTIMATE))
     safe = [select(fits, value, number(1, value.dtype)) for value in operands]
