@@ -13,14 +13,26 @@
 #define TIME_SLICE (2 * PL_MILLISECOND)
 /* The initial byte limit of a prefetch-only ring, beyond two slots. The tuner may raise it. */
 #define PREFETCH_BYTES (32 << 20)
+/* The size of a chunk that is to stay in a core's own cache. */
+#define CACHED_BYTES (256 << 10)
 /* Every batch queued for a GPU gets pinned, which is slow, so these limit the queue. */
 enum { PINNED_SLOTS = 4, PINNED_BYTES = 256 << 20 };
 
 static int parallelism_of(const pl_ring *ring) { return ring->monitor.tuner.parallelism; }
 
+/* For a loop that uses results as fast as they come, and results that are quick to make, reading
+   far ahead only pushes them out of the cache. */
+static bool should_stay_in_cache(const pl_ring *ring) {
+    return ring->setup.is_last && !ring->setup.only_prefetches && !ring->setup.spawn_worker &&
+           (double)ring->time_away < ring->sizer.chunk_cost &&
+           pl_chunk_sizer_is_bound_by_memory(&ring->sizer);
+}
+
 static int64_t rows_to_pull(const pl_ring *ring) {
     int64_t rows = ring->run->fixed_rows ? ring->run->fixed_rows : ring->sizer.rows;
     int64_t limit = ring->setup.row_limit;
+    if (!ring->run->fixed_rows && should_stay_in_cache(ring))
+        rows = PL_MIN(rows, PL_MAX(1, (int64_t)(CACHED_BYTES / ring->sizer.row_bytes)));
     if (ring->setup.puller == PL_CALLER_PULLS) return PL_MIN(rows, ring->rows_allowed);
     if (!limit) return rows;
     return PL_MIN(PL_MIN(rows, PL_MAX(1, limit / (2 * parallelism_of(ring)))),
@@ -36,14 +48,6 @@ static bool has_pinned_enough(const pl_ring *ring) {
     bool is_tuned = ring->setup.only_prefetches && bounds->min_depth < bounds->max_depth;
     return ring->run->quota.allows_pinned && is_tuned && ring->monitor.held >= PINNED_SLOTS &&
            ring->finished_bytes >= PINNED_BYTES;
-}
-
-/* For a loop that uses results as fast as they come, and results that are quick to make, reading
-   far ahead only pushes them out of the cache. */
-static bool should_stay_in_cache(const pl_ring *ring) {
-    return ring->setup.is_last && !ring->setup.only_prefetches && !ring->setup.spawn_worker &&
-           (double)ring->time_away < ring->sizer.chunk_cost &&
-           pl_chunk_sizer_is_bound_by_memory(&ring->sizer);
 }
 
 static bool can_pull(const pl_ring *ring) {

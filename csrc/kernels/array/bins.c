@@ -77,13 +77,22 @@ PL_KERNEL(histogram) {
     loop((char *[]){result.data + at * type.itemsize, values + i * step, \
                     result.data + at * type.itemsize}, \
          &(intptr_t){1}, (intptr_t[]){0, 0, 0}, (void *)(uintptr_t)call->params[1].i)
-/* NumPy's loop decides between NaNs, and between zeros of unlike sign. */
-#define KEEP_EXTREME(TYPE) \
+/* NumPy's loop decides a tie, as between zeros of unlike sign, and where there is a NaN. */
+#define KEEP(TYPE, BEATS) \
     EACH_PLACE(TYPE *place = (TYPE *)result.data + at; TYPE old = *place; \
                TYPE new = *(const TYPE *)(values + i * step); \
-               TYPE most = old > new ? old : new; TYPE least = old < new ? old : new; \
-               if (__builtin_expect(least < most, 1)) *place = ((TYPE[]){least, most})[is_maximum]; \
-               else if (memcmp(&old, &new, sizeof old)) BY_LOOP) \
+               if (__builtin_islessgreater(old, new)) \
+                   *place = old BEATS new ? old : new; \
+               else BY_LOOP)
+#define KEEP_EXTREME(TYPE) \
+    if (is_maximum) KEEP(TYPE, >) \
+    else KEEP(TYPE, <) \
+    return true
+
+#define KEEP_INTEGER(TYPE) \
+    EACH_PLACE(TYPE *place = (TYPE *)result.data + at; \
+               TYPE new = *(const TYPE *)(values + i * step); \
+               *place = is_maximum ? PL_MAX(*place, new) : PL_MIN(*place, new)) \
     return true
 
 enum { OTHER, ADDS, MAXIMUM, MINIMUM };
@@ -99,9 +108,9 @@ static bool combine_at(pl_call *call, int64_t row) {
     pl_loop *loop = (pl_loop *)(uintptr_t)call->params[0].i;
     bool is_maximum = call->params[2].i == MAXIMUM;
     switch (call->params[2].i >= MAXIMUM ? type.kind : PL_RAW) {
-    case PL_U8: KEEP_EXTREME(uint8_t);
-    case PL_I32: KEEP_EXTREME(int32_t);
-    case PL_I64: KEEP_EXTREME(int64_t);
+    case PL_U8: KEEP_INTEGER(uint8_t);
+    case PL_I32: KEEP_INTEGER(int32_t);
+    case PL_I64: KEEP_INTEGER(int64_t);
     case PL_F32: KEEP_EXTREME(float);
     case PL_F64: KEEP_EXTREME(double);
     default: break;

@@ -8,8 +8,8 @@
    their error near that of BLAS. */
 enum { VECTOR_BYTES = 32, VECTORS = 8, TILE_BYTES = VECTORS * VECTOR_BYTES, BLOCK = 256 };
 
-/* `signal` has a tile of zeros on each side that the results come near, and `taps` are reversed. The result at `i` is the sum
-   of signal[first + i + j] * taps[j]. */
+/* `signal` has a tile of zeros at each end that the results come near, and `taps` are reversed.
+   The result at `i` is the sum of signal[first + i + j] * taps[j]. */
 typedef struct {
     const void *signal, *taps;
     int64_t samples, tap_count, first, length;
@@ -116,8 +116,9 @@ static bool convolve_parts(pl_call *call, char *out, const convolution *c) {
     convolution inner = *c;
     inner.first += start, inner.length = end - start;
     convolver_for(type.kind)(out + start * type.itemsize, &inner);
-    return (convolve_edge(type, out, *c, 0, start) && convolve_edge(type, out, *c, end, c->length)) ||
-           (pl_error_no_memory(call->error), false);
+    if (convolve_edge(type, out, *c, 0, start) && convolve_edge(type, out, *c, end, c->length))
+        return true;
+    return pl_error_no_memory(call->error), false;
 }
 
 static bool convolve_row(pl_call *call, int64_t row) {

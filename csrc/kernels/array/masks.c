@@ -17,6 +17,15 @@ PL_INLINE void count_set(const char *mask, int64_t size, int64_t *count) {
 }
 PL_DEFINE_VARIANTS(count_set, (const char *mask, int64_t size, int64_t *count), (mask, size, count))
 
+static inline int64_t skip_zeros(const char *mask, int64_t at, int64_t size) {
+    for (uint64_t a, b, c, d; size - at >= 4 * WORD; at += 4 * WORD) {
+        memcpy(&a, mask + at, WORD), memcpy(&b, mask + at + WORD, WORD);
+        memcpy(&c, mask + at + 2 * WORD, WORD), memcpy(&d, mask + at + 3 * WORD, WORD);
+        if (a | b | c | d) return at + WORD * (!a + !(a | b) + !(a | b | c));
+    }
+    return at;
+}
+
 /* Moves `found` over the set positions `i` below `size`, of which there are `count`. ONE handles a
    position, and EIGHT a word of them. BLINDLY stands in for ONE, set or not, to spare a branch. */
 #define SCAN(ONE, EIGHT, BLINDLY, MAY_BE_BLIND) \
@@ -24,7 +33,7 @@ PL_DEFINE_VARIANTS(count_set, (const char *mask, int64_t size, int64_t *count), 
         uint64_t word = 1; \
         if (size - i >= WORD) memcpy(&word, mask + i, WORD); \
         if (!word) { \
-            i += WORD; \
+            i = skip_zeros(mask, i + WORD, size); \
         } else if (word == ALL_SET) { \
             EIGHT; \
             i += WORD, found += WORD; \

@@ -22,7 +22,8 @@ PL_KERNEL(count_up) {
         if (count > 1) values[1] = b; \
     }
 
-PL_INLINE void progress(void *into, int64_t count, const void *first, const void *second, int kind) {
+PL_INLINE void progress(void *into, int64_t count, const void *first, const void *second,
+                        int kind) {
     if (kind == PL_F32) PROGRESSION(float)
     else if (kind == PL_F64) PROGRESSION(double)
     else PROGRESSION(uint64_t)

@@ -86,7 +86,8 @@ static int64_t narrow(const pl_call *call, int64_t row, int first_input, pl_item
     if (start > end) return text->size = 0, -1;
     bool has_wide = length != (int64_t)text->size;
     size_t from = has_wide ? skip_characters(*text, 0, start) : (size_t)start;
-    *text = pl_part(*text, from, has_wide ? skip_characters(*text, from, end - start) : (size_t)end);
+    size_t to = has_wide ? skip_characters(*text, from, end - start) : (size_t)end;
+    *text = pl_part(*text, from, to);
     return start;
 }
 

@@ -26,8 +26,18 @@ from ..tracer import (
 )
 from .conversions import assigned, promoted
 from .integers import as_index, require_sizes, size_of, sizes_of
-from .loops import BOOL, INT64, before_cast, cast, check_broadcast, compute, select
-from .views import WHOLE, Entry, Indexed, Slice, Transposed, contiguous, flat_or_along, flattened
+from .loops import BOOL, INT64, before_cast, cast, check_broadcast, compute, number, select
+from .views import (
+    WHOLE,
+    Entry,
+    Indexed,
+    Slice,
+    Transposed,
+    broadcast_to,
+    contiguous,
+    flat_or_along,
+    flattened,
+)
 from .writes import may_share_memory, stride_tokens, write
 
 
@@ -52,6 +62,7 @@ _NONZERO = Op("nonzero", lambda mask: [TensorType(INT64, [None])] * mask.rank)
 _COMPRESS = Op("compress", lambda x, mask: TensorType(x.dtype, (None, *x.dims[mask.rank :])))
 _PLACE = Op("place", same_type, updates_input=True)
 _SCATTER = Op("scatter", same_type, ("axis",), updates_input=True)
+_FEWEST_AS_MASK = 4096
 
 
 def count_up(count: Value) -> Value:
@@ -71,11 +82,27 @@ def nonzero(mask: Value) -> list[Value]:
     return emit(_NONZERO, contiguous(cast(mask, BOOL)))
 
 
+def _dense_mask(index: Value, size: int | None) -> Value | None:
+    """A mask for constant positions that leave out few of many. It moves them in runs."""
+    count = index.shape[0] if index.rank == 1 else None
+    if not size or not count or count < max(_FEWEST_AS_MASK, 0.99 * size):
+        return None
+    if (places := index.array) is None or places[0] < 0 or places[-1] >= size:
+        return None
+    if not (places[:-1] < places[1:]).all():
+        return None
+    mask = np.zeros(size, bool)
+    mask[places] = True
+    return ir.constant(mask)
+
+
 def _mask_of(array: Value, indices: Sequence[Value], axis: int) -> Value | None:
     """The mask, if the indices are its positions and it covers the array's first axes."""
     node = indices[0].node
-    if axis or array.dtype.hasobject or node.op is not _NONZERO or node.results() != list(indices):
+    if axis or array.dtype.hasobject:
         return None
+    if node.op is not _NONZERO or node.results() != list(indices):
+        return None if indices[1:] else _dense_mask(indices[0], array.shape[0])
     (mask,) = node.inputs
     return mask if mask.shape == array.shape[: mask.rank] else None
 
@@ -84,7 +111,10 @@ def gather(array: Value, indices: Sequence[Value], axis: int = 0) -> Value:
     """The indices are for neighbouring axes, from `axis` on."""
     check_broadcast([index.shape for index in indices])
     if mask := _mask_of(array, indices, axis):
-        return emit_one(_COMPRESS, contiguous(array), mask)
+        chosen = emit_one(_COMPRESS, contiguous(array), mask)
+        if (count := indices[0].shape[0]) is None:
+            return chosen
+        return broadcast_to(chosen, [number(count), *sizes_of(array)[1:]])  # for its type
     if array.rank == 1 and not array.dtype.hasobject and before_cast(indices[0]).dtype == np.uint8:
         indices = [contiguous(before_cast(indices[0]))]
     return emit_one(_GATHER, array, *indices, axis=axis)

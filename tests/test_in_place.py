@@ -1,0 +1,61 @@
+"""Writes inside branches and loops change an array in place, where nothing else can see that."""
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline import Dataset
+from tests.helpers import assert_same, configured, natively
+
+
+def written(x, at, value):
+    x = x.copy()
+    x[at : at + 3] = value
+    return x
+
+
+def after_a_sum(x, k):
+    x = x + 1
+    x = pipeline.cond(k[0] > 4, lambda: written(x, k[1], 0), lambda: x)
+    return pipeline.cond(k[2] > 4, lambda: x, lambda: written(written(x, k[3], 1), k[0], x[0]))
+
+
+def still_read(x, k):
+    x = x + 1
+    return pipeline.cond(k[0] > 4, lambda: written(x, k[1], 0), lambda: x), x
+
+
+def seen_through_a_view(x, k):
+    x = x + 1
+    view = x[::-1]
+    return pipeline.cond(k[0] > 4, lambda: written(x, k[1], 0), lambda: view), view[-5:]
+
+
+def swapped(x, k):
+    a, b = x + 1, x + 2
+    return pipeline.cond(k[0] > 4, lambda: (written(a, k[1], 0), b, b), lambda: (b, a, a[1:]))
+
+
+def nested(x, k):
+    x = x[k[3] :] + 1
+
+    def inner():
+        return pipeline.cond(k[1] > 4, lambda: written(x, k[2], x[-1]), lambda: x * 2)
+
+    return written(pipeline.cond(k[0] > 4, inner, lambda: written(x, k[1], 7)), 2, 5)
+
+
+FUNCTIONS = [after_a_sum, still_read, seen_through_a_view, swapped, nested]
+
+
+@pytest.mark.parametrize("size", [16, 600, 9000])
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_it_agrees_with_python(function, size, no_leaks):
+    generator = np.random.default_rng(0)
+    x, k = generator.random((60, size), np.float32), generator.integers(0, 10, (60, 4))
+    before = x.copy()
+    expected = [function(*row) for row in zip(x.copy(), k)]
+    dataset = Dataset.from_tensor_slices((x, k)).map(function)
+    for chunk_rows in 1, 7, 60:
+        assert_same(natively(configured(dataset, chunk_rows=chunk_rows)), expected)
+    assert np.array_equal(x, before)
