@@ -10,9 +10,9 @@ from typing import Any
 
 from ..._compiler.frontend.copies import unproxy
 from ..._compiler.frontend.proxies import Proxy
-from ..._compiler.frontend.rules.pure_calls import or_else, pure_call, target_of
+from ..._compiler.frontend.rules.pure_calls import pure_call, target_of
 from ..._compiler.frontend.rules.samples import Sizes, leaves_of
-from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.state import Untraceable, or_else
 from ..._compiler.frontend.tracer import Tracer, lists_as_arrays, value_of
 from ..._compiler.frontend.translations import Translation, translator
 from ..._compiler.ir import Value

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..state import Untraceable
+from ..state import Untraceable, or_else
 from ..tracer import RULES, apply_rule, lists_as_arrays, rule
-from .pure_calls import or_else, pure_call, target_of
+from .pure_calls import pure_call, target_of
 from .samples import Sizes
 
 #: No result's dtype depends on the data, and no argument names a memory order.
