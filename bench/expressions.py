@@ -438,6 +438,13 @@ _FAMILIES = {
         vector i8 z = x[n:].tolist() ;; z * 2 + 2 * z
         vector i8 np.array(x[n:].tolist()) + np.sum(y[n:].tolist())
     """,
+    "control": """
+        vector f4 x = x.copy() ;; for i in range(n * 8): x[i : i + 4] = 0 ;; x
+        vector f4 x = x.copy() ;; for i in range(n * 4): x[i] = x[i + 1] if x[i] > 0.5 else 0 ;; x
+        vector f4 x = x.copy() ;; if n > 1: x[n:8] = 0 ;; if n & 1: x[-n:] = 1 ;; x
+        vector f4 x = x + 1 ;; while x[0] < 9: x *= 1.5 ;; x
+        vector f4 z = x[0] ;; for i in range(n, len(x) // 16): z = 0.9 * z + x[i] ;; z
+    """,
     "python": """
         vector f8 math.exp(x[0]) + max(float(x[1]), 0.5) + round(x[2]) + divmod(int(n), 2)[0]
         vector f4 x * 2 if n > 1 else x - y

@@ -45,7 +45,38 @@ def nested(x, k):
     return written(pipeline.cond(k[0] > 4, inner, lambda: written(x, k[1], 7)), 2, 5)
 
 
+def in_branches(x, k):
+    x = x.copy()
+    for i in range(4):
+        if k[i] > 4:
+            x[k[i] : k[i] + 3] = x[i]
+        elif k[i] == 2:
+            x = x[::-1] * 2
+    return x
+
+
+def in_a_loop(x, k):
+    x = x.copy()
+    for i in range(k[0]):
+        x[i : i + k[1]] += x[i]
+    return x
+
+
+def in_nested_loops(x, k):
+    x, first = x + 1, x + 1
+    for i in range(k[0]):
+        for j in range(k[1]):
+            if (i + j) % 3:
+                x[i + j : i + j + 2] = j
+            elif j == k[2]:
+                break
+        if x[i] > 5:
+            break
+    return x, first
+
+
 FUNCTIONS = [after_a_sum, still_read, seen_through_a_view, swapped, nested]
+FUNCTIONS += [in_branches, in_a_loop, in_nested_loops]
 
 
 @pytest.mark.parametrize("size", [16, 600, 9000])
@@ -59,3 +90,22 @@ def test_it_agrees_with_python(function, size, no_leaks):
     for chunk_rows in 1, 7, 60:
         assert_same(natively(configured(dataset, chunk_rows=chunk_rows)), expected)
     assert np.array_equal(x, before)
+
+
+@pytest.mark.parametrize("is_ragged", [False, True])
+def test_many_writes_to_a_large_array_finish(is_ragged):
+    """A copy for each write would move about a terabyte."""
+
+    def function(x, count):
+        x = x.copy()
+        for i in range(count):
+            for j in range(i % 3):
+                x[i + j] += 1
+            if i % 2:
+                x[i : i + 2] = 7
+        return x
+
+    rows = [np.zeros((8 << 20) + is_ragged * row, np.uint8) for row in range(3)]
+    counts = [60_000, 30_000, 10]
+    dataset = Dataset.from_tensor_slices((rows if is_ragged else np.stack(rows), counts))
+    assert_same(natively(dataset.map(function)), list(map(function, rows, counts)))

@@ -22,6 +22,15 @@ void pl_column_retain_cells(pl_column *column) {
     count_references(column->cells, column->cell_count, true);
 }
 
+bool pl_column_is_alias(const pl_column *a, const pl_column *b) {
+    int rank = a->type.rank;
+    return !a->cells && !b->cells && a->dense.data == b->dense.data &&
+           a->row_stride == b->row_stride && rank == b->type.rank && a->type.kind == b->type.kind &&
+           a->type.itemsize == b->type.itemsize &&
+           pl_same_shape(rank, a->dense.shape, b->dense.shape) &&
+           pl_same_shape(rank, a->dense.strides, b->dense.strides);
+}
+
 void pl_column_clear(pl_column *column) {
     if (column->cells) {
         count_references(column->cells, column->cell_count, false);

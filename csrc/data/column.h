@@ -48,6 +48,9 @@ static inline void pl_prefetch_cell(const pl_column *column, int64_t row) {
 
 static inline bool pl_column_is_set(const pl_column *c) { return c->cells || c->dense.data; }
 
+/* Whether both are dense, and read the same memory in the same way. */
+bool pl_column_is_alias(const pl_column *a, const pl_column *b);
+
 /* Drops the data and keeps the type. */
 void pl_column_clear(pl_column *column);
 

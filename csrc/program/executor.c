@@ -9,6 +9,7 @@ enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_W
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
 /* Running a block costs about as much as copying this many bytes for each register. */
 enum { REGISTER_COST = 2 << 10, SHORTEST_ROW_APART = 16 << 10 };
+enum { MOST_RESERVED = 64 }; /* of a loop's variables; see store_leaving */
 enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
@@ -202,17 +203,28 @@ static const pl_word *switch_cases(machine *m, const pl_word *step) {
     return m->program->code + step[4].i;
 }
 
-/* Rows that shared a variable's memory would keep the others from writing to it in place. */
-static bool make_room_to_copy(pl_call *call, pl_column *result, const pl_column *variable) {
-    if (pl_column_is_set(result) || variable->cells || variable->row_stride <= PL_SMALL_CELL ||
-        pl_holds_items(variable->type) || !pl_buffer_is_private(variable->dense.owner))
-        return true;
-    return pl_column_make_dense(result, call->rows, variable->dense.shape);
+/* Rows that leave a loop before others stay in a variable's memory, if nothing else can see that.
+   The result's reference is then reserved, so that the others can still write in place. */
+static bool store_leaving(pl_call *call, pl_column *result, const pl_column *variable,
+                          bool others_remain, bool *is_reserved) {
+    if (*is_reserved) {
+        if (pl_column_is_alias(result, variable)) return true;
+        *is_reserved = false;
+        result->dense.owner->reserved--;
+        if (!pl_column_turn_ragged(result, call->rows)) return false;
+    } else if (others_remain && !pl_column_is_set(result) && !variable->cells &&
+               variable->row_stride > PL_SMALL_CELL &&
+               pl_buffer_is_private(variable->dense.owner)) {
+        *is_reserved = true;
+        variable->dense.owner->reserved++;
+        return pl_column_slice(result, variable, 0, call->rows);
+    }
+    return store_active(call, result, call->rows, 0, variable);
 }
 
 /* Gives the rows whose loop has ended their results, and returns how many rows go on. */
 static int64_t leave_loop(pl_call *call, pl_column *results, const pl_column *variables,
-                          int64_t count, bool *any_left) {
+                          int64_t count, bool *is_reserved, bool *any_left) {
     uint8_t *running = call->active, leaving[MOST_BLOCK_ROWS];
     int64_t remaining = 0;
     *any_left = false;
@@ -222,8 +234,9 @@ static int64_t leave_loop(pl_call *call, pl_column *results, const pl_column *va
     }
     call->active = leaving;
     for (int64_t i = 1; *any_left && i < count; i++)
-        if ((remaining && !make_room_to_copy(call, results + i, variables + i)) ||
-            !store_active(call, results + i, call->rows, 0, variables + i))
+        if (i < MOST_RESERVED
+                ? !store_leaving(call, results + i, variables + i, remaining, is_reserved + i)
+                : !store_active(call, results + i, call->rows, 0, variables + i))
             pl_fall_back_all(call);
     call->active = running;
     return remaining;
@@ -251,7 +264,8 @@ static const pl_word *loop(machine *m, const pl_word *step) {
     for (int64_t i = 7 + count * (PL_TYPE_WORDS + 1); i < step[1].i; i++)
         pl_column_clear(m->registers + step[i].i);
     int64_t held = call->allocated, peak = held, remaining;
-    for (bool any_left; (remaining = leave_loop(call, results, variables, count, &any_left));) {
+    bool is_reserved[MOST_RESERVED] = {0}, any_left;
+    while ((remaining = leave_loop(call, results, variables, count, is_reserved, &any_left))) {
         /* An iteration's memory is free again, unless rows that left hold it. Idle rows count too,
            so that blocks shrink where a few rows loop for much longer than the others. */
         held = call->allocated = (any_left ? call->allocated : held) + call->rows - remaining;
@@ -265,6 +279,9 @@ static const pl_word *loop(machine *m, const pl_word *step) {
             next[i] = (pl_column){0};
         }
     }
+    for (pl_column *own = next; own < end; own++) pl_column_clear(own);
+    for (int64_t i = 0; i < PL_MIN(count, (int64_t)MOST_RESERVED); i++)
+        if (is_reserved[i]) results[i].dense.owner->reserved--;
     call->allocated = peak;
     call->active = all;
     for (int64_t row = 0; row < call->rows; row++) all[row] &= !call->failed[row];

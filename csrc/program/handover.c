@@ -24,13 +24,7 @@ void pl_handover_enter(pl_handover *handover, pl_call *call) {
 
 bool pl_handover_keep(pl_handover *handover, pl_column *result, const pl_column *value,
                       int64_t case_number) {
-    const pl_column *array = &handover->array;
-    int rank = array->type.rank;
-    if (array->cells || value->cells || value->dense.data != array->dense.data ||
-        value->row_stride != array->row_stride || value->type.rank != rank ||
-        value->type.kind != array->type.kind || value->type.itemsize != array->type.itemsize ||
-        !pl_same_shape(rank, value->dense.shape, array->dense.shape) ||
-        !pl_same_shape(rank, value->dense.strides, array->dense.strides) || case_number >= 64 ||
+    if (!pl_column_is_alias(value, &handover->array) || case_number >= 64 ||
         (handover->result && handover->result != result))
         return false;
     handover->result = result;

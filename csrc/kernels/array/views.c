@@ -16,14 +16,27 @@ static bool are_small_and_alike(const pl_call *call, const pl_column *views) {
            pl_has_one_shape(call, views);
 }
 
+/* A number is never freed early, so as a view it would keep its array from being overwritten. */
+static bool is_better_copied(const pl_call *call) {
+    const pl_column *array = call->in[0];
+    return !call->out[0]->type.rank && array->type.rank && array->row_stride &&
+           !pl_holds_items(array->type);
+}
+
+static void copy_numbers(pl_call *call, const pl_view *first) {
+    char *into = pl_output_all(call, 0, NULL);
+    if (into) pl_view_pack(into, call->out[0]->type, first, call->rows, call->in[0]->row_stride);
+}
+
 static void apply(pl_call *call, view_rule *rule) {
     const pl_column *array = call->in[0];
     bool same_for_all = !array->cells;
     for (int i = 1; i < call->inputs; i++) same_for_all &= pl_is_uniform(call->in[i]);
     if (same_for_all) {
         pl_view view = array->dense;
-        if (rule(call, 0, &view)) pl_output_views(call, 0, &view, array->row_stride);
-        else pl_fall_back_all(call);
+        if (!rule(call, 0, &view)) pl_fall_back_all(call);
+        else if (is_better_copied(call)) copy_numbers(call, &view);
+        else pl_output_views(call, 0, &view, array->row_stride);
         return;
     }
     pl_column views = {.type = call->out[0]->type};
