@@ -315,6 +315,12 @@ def test_a_callable_argument_is_not_called_while_tracing():
     assert len(calls) == len(SIGNALS)
 
 
+def test_a_deprecated_namespace_is_followed():
+    dataset = mapped(lambda x: ndimage.interpolation.shift(x, 1.5), PLANES)
+    with pytest.warns(DeprecationWarning, match="namespace"):
+        assert_same(natively(dataset), [ndimage.shift(x, 1.5) for x in PLANES])
+
+
 def test_warnings_and_requested_errors_are_kept():
     dataset = mapped(lambda x: ndimage.zoom(x, 2, grid_mode=True), PLANES)
     with pytest.warns(UserWarning, match="grid-constant"):

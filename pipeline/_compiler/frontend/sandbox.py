@@ -213,6 +213,8 @@ class Sandbox:
             raise genuine(
                 AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}")
             )
+        if find := translation_of(vars(module).get("__getattr__")):
+            return self.admit(find(attribute))
         raise Untraceable(f"`{name}` is not a plain attribute of its module")
 
     def _class_attribute(self, kind: type, attribute: str) -> Any:

@@ -53,6 +53,8 @@ _INTERPOLATORS = {
     "interpolate": """Akima1DInterpolator CubicSpline PchipInterpolator RegularGridInterpolator
         interp1d make_interp_spline"""
 }
+#: What the `__getattr__` of a deprecated module, such as `ndimage.filters`, calls.
+_FORWARDS = ("_sub_module_deprecation",)
 
 
 @cache
@@ -120,6 +122,8 @@ def _is_from_scipy(function: Any) -> bool:
 def _find(function: Any) -> Translation | None:
     if not _is_from_scipy(function):
         return None
+    if type(function) is FunctionType and function.__code__.co_names[:1] == _FORWARDS:
+        return function  # it warns now, and not for each row
     if name := _name_in(_INTERPOLATORS, function):
         return partial(_interpolator, function, name)
     name = _name_in(_FUNCTIONS, function) or _name_in(_SIZES_OF_THE_DATA, function)
