@@ -26,7 +26,7 @@ from .._compiler.frontend.state import Untraceable
 from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, value_of
 from .._compiler.frontend.translations import Translation, translator
 from .._runtime.core.row_callback import Placeholder, call_on_copies
-from .ufuncs import apply_foreign_ufunc, in_c_order, require_small_constants
+from .ufuncs import apply_foreign_ufunc, made_contiguous, require_small_constants
 
 _BUILTINS = (
     *(abs, all, any, bool, complex, divmod, enumerate, float, int, len, list, max, min, pow, range),
@@ -167,7 +167,7 @@ def _call_jitted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if holds_arrays or isinstance(argument, list | dict):
             raise Untraceable(f"passing a list, a dict or a tuple of arrays to `{name}`")
     require_small_constants(name, bound.args)
-    given = list(map(in_c_order, bound.args))
+    given = list(map(made_contiguous, bound.args))
     types = tuple(map(numba.typeof, map_leaves(_stand_in, given)))
     try:
         function.compile(types)

@@ -18,7 +18,7 @@ from .._compiler.frontend.rules.pure_calls import (
     is_traced_array,
     pure_call,
 )
-from .._compiler.frontend.rules.samples import Sizes
+from .._compiler.frontend.rules.samples import Sizes, leaves_of
 from .._compiler.frontend.rules.views import WHOLE, Indexed, Slice
 from .._compiler.frontend.state import Untraceable
 from .._compiler.frontend.tracer import Tracer, is_c_order, value_of
@@ -110,6 +110,8 @@ def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: A
     if target is not None and not (is_c_order(target) or _is_region_of_interest(target)):
         raise Untraceable(f"`{name}` writes to an array that may not be contiguous; `.copy()` it")
     result = pure_call(function, name, args, kwargs, _FUNCTIONS[own], target=target)
+    for array in filter(is_traced_array, leaves_of(result)):
+        array._traced_storage.is_c_order |= array is not target  # whatever the arguments' order
     if (shape := _shape_to_fill(own, bound, result)) is None:
         return result
     if "dst" in parameters[: len(args)]:
@@ -120,10 +122,23 @@ def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: A
     return fill_by_call(function, name, args, kwargs, output)
 
 
+def _encoded_shape(buf: Any) -> Any:
+    """If `imencode` made `buf` from grey or colour bytes, their shape."""
+    node = value_of(buf).node
+    if getattr(node.attrs.get("callback"), "name", None) != "cv2.imencode":
+        return None
+    images = (value.shape for value in node.inputs if value.rank > 1 and value.dtype == np.uint8)
+    return next((shape for shape in images if shape[2:] in ((), (3,))), None)
+
+
 def _decode(buf: Any, flags: Any) -> Any:
     """No sample is an image, so the flags give the type of the result."""
     cv2 = sys.modules["cv2"]
-    shapes = {cv2.IMREAD_GRAYSCALE: (None, None), cv2.IMREAD_COLOR: (None, None, 3)}
+    shapes: dict[int, Any] = {cv2.IMREAD_GRAYSCALE: (None, None), cv2.IMREAD_COLOR: (None, None, 3)}
+    if encoded := _encoded_shape(buf):
+        size = encoded[:2]
+        shapes = {flag: (*size, *shape[2:]) for flag, shape in shapes.items()}
+        shapes[cv2.IMREAD_UNCHANGED] = encoded
     if type(flags) is not int or flags not in shapes:
         raise Untraceable("`cv2.imdecode` is native only with IMREAD_COLOR or IMREAD_GRAYSCALE")
     result = array_result(np.dtype(np.uint8), shapes[flags])
@@ -146,9 +161,9 @@ def _create_clahe(*args: Any, **kwargs: Any) -> Proxy:
     def read(attribute: str) -> Proxy:
         if attribute != "apply":
             raise Untraceable(f"`cv2.CLAHE.{attribute}` is not known to be pure")
-        return Proxy(apply, "cv2.CLAHE.apply", call=apply)
+        return Proxy(apply, "cv2.CLAHE.apply", call=apply, holds=(settings,))
 
-    return Proxy(object(), "cv2.CLAHE", read=read)
+    return Proxy(sys.modules["cv2"].createCLAHE(), "cv2.CLAHE", read=read, holds=(settings,))
 
 
 @translator

@@ -31,7 +31,7 @@ def require_small_constants(name: str, args: Sequence[Any]) -> None:
         raise Untraceable(f"passing a large constant to `{name}`; let it read that as a global")
 
 
-def in_c_order(argument: Any) -> Any:
+def made_contiguous(argument: Any) -> Any:
     return (
         wrap(contiguous(value_of(argument)), Kind.ARRAY) if is_traced_array(argument) else argument
     )
@@ -84,7 +84,7 @@ def _call_with_out(ufunc: np.ufunc, name: str, inputs: Sequence[Any], out: Any) 
         return pure_call(ufunc, name, (*inputs, out), {}, target=out, result=TARGET)
     if any(may_share_memory(out, operand) for operand in inputs):
         raise Untraceable(f"`{name}` may write over what it reads; pass it a `.copy()`")
-    arguments = *map(in_c_order, inputs), out
+    arguments = *map(made_contiguous, inputs), out
     guarded = MethodType(call_on_copies, ufunc)
     return pure_call(guarded, name, arguments, {}, target=out, result=TARGET)
 

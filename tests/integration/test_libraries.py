@@ -75,6 +75,14 @@ def writes_outputs(x):
     return x, before, labels, level, count, cv2.blur(x, (3, 3), unused), unused
 
 
+def by_channel(function):
+    @wraps(function)
+    def wrapper(image, *args):
+        return np.dstack([function(image[..., i], *args) for i in range(image.shape[2])])
+
+    return wrapper
+
+
 def large(image):
     return cv2.resize(image, (80, 60))
 
@@ -109,6 +117,8 @@ ON_IMAGES = [
     lambda x: cv2.calcHist([x], [0], None, [16], (0, 256)).ravel(),
     lambda x: cv2.cvtColor(x[: x[0, 0, 0] % 4 * 2 + 2], cv2.COLOR_RGB2YUV_I420),
     lambda x: cv2.cvtColor(x[: x[0, 0, 0] % 9 + 1], cv2.COLOR_RGB2GRAY),
+    lambda x: cv2.imdecode(cv2.imencode(".jpg", x[..., 0])[1], cv2.IMREAD_UNCHANGED),
+    lambda x: by_channel(cv2.medianBlur)(x, 3),
     in_place,
     draws,
     draws_a_constant,
@@ -313,6 +323,17 @@ def test_a_callable_argument_is_not_called_while_tracing():
 
     list(mapped(lambda x: signal.resample(x, 8, window=window), SIGNALS))
     assert len(calls) == len(SIGNALS)
+
+
+def test_stringzilla_maps_bytes_in_place():
+    stringzilla = pytest.importorskip("stringzilla")
+
+    def brighten(x):
+        table = np.clip(np.arange(256) + x[0, 0, 0] // 9, 0, 255).astype(np.uint8)
+        stringzilla.translate(memoryview(x), memoryview(table), inplace=True)
+        return x
+
+    assert_same(natively(mapped(brighten, IMAGES)), plainly(brighten, IMAGES))
 
 
 def test_a_deprecated_namespace_is_followed():

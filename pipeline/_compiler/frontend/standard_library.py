@@ -77,6 +77,19 @@ def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
         raise Impure("changing the filters of warnings")
 
 
+def _wraps(wrapped: Any, /) -> Callable[[Any], Proxy]:
+    """The wrapper's attributes are not set, so none of them may be read."""
+
+    def decorate(wrapper: Any, /) -> Proxy:
+        is_rewritten = type(wrapper) is FunctionProxy and wrapper._traced_holds
+        own = wrapper._traced_real if is_rewritten else wrapper
+        if type(own) is not FunctionType or type(wrapped) not in (FunctionProxy, FunctionType):
+            raise Impure("`functools.wraps` of anything but a function, by a local one")
+        return FunctionProxy(own, own.__name__, call=wrapper, holds=(own,))
+
+    return decorate
+
+
 _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     **collecting.BUILTINS,
     **{function: partial(messages.to_text, function) for function in (str, repr, format)},
@@ -92,6 +105,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     contextlib.nullcontext: lambda enter_result=None: NoEffect(
         None, "nullcontext", holds=(enter_result,)
     ),
+    functools.wraps: _wraps,
     np.errstate: _error_state,
     warnings.catch_warnings: lambda: NoEffect(warnings, "catch_warnings"),
     warnings.filterwarnings: _filter_warnings,

@@ -78,7 +78,8 @@ def _interpolator(make: Any, name: str, /, *args: Any, **kwargs: Any) -> Proxy:
         arguments = *settings, *unproxy((points, options))
         return pure_call(_making_and_calling(make), name, arguments, {})
 
-    return Proxy(object(), name, call=call)
+    kind = make if isinstance(make, type) else sys.modules["scipy.interpolate"].BSpline
+    return Proxy(object.__new__(kind), name, call=call, holds=(settings,))
 
 
 def _sizes(function: Any, name: str, args: Any, kwargs: Any) -> Sizes:

@@ -21,6 +21,7 @@ from ..emit import emit
 from ..state import Untraceable, lose_c_order, tracing_path
 from ..tracer import ITEM_KINDS, Kind, Tracer, is_array, kind_of, opaque_view, value_of, wrap
 from . import weak
+from .conversions import in_c_order
 from .integers import as_count
 from .samples import Outcome, Sizes, infer, leaves_of, map_leaves
 from .writes import may_share_memory, write
@@ -198,14 +199,14 @@ def fill_by_call(
     kwargs: Mapping[str, Any],
     output: Output,
 ) -> Any:
-    """A new array, which the function is given in place of `TARGET`, and of which it sets all.
+    """A new array in C order, which the function is given in place of `TARGET`, and of which it sets all.
 
     That saves a copy, and needs no samples.
     """
     call, sizes = _Call(function, name, args, kwargs), list(map(as_count, output.shape))
     callback = call.callback(lambda: TARGET if output.is_returned else None, output.dtype)
     (value,) = emit(_FILL, *call.values, *sizes, callback=callback, rank=len(sizes))
-    return wrap(value, Kind.ARRAY)
+    return in_c_order(value)
 
 
 def is_traced_array(argument: object) -> bool:
