@@ -1,4 +1,4 @@
-"""OpenCV's pure functions. None draws at random, or reads or writes a file."""
+"""OpenCV's pure functions. None draws at random or writes a file."""
 
 import math
 import re
@@ -17,13 +17,14 @@ from .._compiler.frontend.rules.pure_calls import (
     fill_by_call,
     is_traced_array,
     pure_call,
+    reading_call,
 )
 from .._compiler.frontend.rules.samples import Sizes, leaves_of
 from .._compiler.frontend.rules.views import WHOLE, Indexed, Slice
 from .._compiler.frontend.state import Untraceable
 from .._compiler.frontend.tracer import Tracer, is_c_order, value_of
 from .._compiler.frontend.translations import Translation, translator
-from .._runtime.core.row_callback import TARGET
+from .._runtime.core.row_callback import TARGET, Placeholder
 
 #: Unless it has a `mask`, each of these sets all of `dst`, which is its only result.
 _KEEPING_SIZE = """
@@ -63,6 +64,7 @@ _FUNCTIONS = {
 _SIGNATURE = re.compile(r"^(\w+)\((.*)\) -> (.*)")
 #: To copy a result with fewer values costs less than to pass `dst`.
 _FEWEST_FILLED = 4096
+_IMREAD_COLOR = 1
 
 
 def _is_region_of_interest(array: Tracer) -> bool:
@@ -131,18 +133,28 @@ def _encoded_shape(buf: Any) -> Any:
     return next((shape for shape in images if shape[2:] in ((), (3,))), None)
 
 
-def _decode(buf: Any, flags: Any) -> Any:
+def _decoded(name: str, flags: Any, encoded: Any = None) -> Placeholder:
     """No sample is an image, so the flags give the type of the result."""
-    cv2 = sys.modules["cv2"]
-    shapes: dict[int, Any] = {cv2.IMREAD_GRAYSCALE: (None, None), cv2.IMREAD_COLOR: (None, None, 3)}
-    if encoded := _encoded_shape(buf):
-        size = encoded[:2]
-        shapes = {flag: (*size, *shape[2:]) for flag, shape in shapes.items()}
-        shapes[cv2.IMREAD_UNCHANGED] = encoded
-    if type(flags) is not int or flags not in shapes:
-        raise Untraceable("`cv2.imdecode` is native only with IMREAD_COLOR or IMREAD_GRAYSCALE")
-    result = array_result(np.dtype(np.uint8), shapes[flags])
-    return pure_call(cv2.imdecode, "cv2.imdecode", (unproxy(buf), flags), {}, result=result)
+    cv2, size = sys.modules["cv2"], encoded[:2] if encoded else (None, None)
+    shapes = {
+        cv2.IMREAD_GRAYSCALE: size,
+        cv2.IMREAD_COLOR: (*size, 3),
+        cv2.IMREAD_UNCHANGED: encoded,
+    }
+    if type(flags) is not int or not shapes.get(flags):
+        raise Untraceable(f"`{name}` is native only with IMREAD_COLOR or IMREAD_GRAYSCALE")
+    return array_result(np.dtype(np.uint8), shapes[flags])
+
+
+def _decode(buf: Any, flags: Any) -> Any:
+    name, buf = "cv2.imdecode", unproxy(buf)
+    result = _decoded(name, flags, _encoded_shape(buf))
+    return pure_call(sys.modules["cv2"].imdecode, name, (buf, flags), {}, result=result)
+
+
+def _read(filename: Any, flags: Any = _IMREAD_COLOR) -> Any:
+    name, arguments = "cv2.imread", (unproxy(filename), flags)
+    return reading_call(sys.modules["cv2"].imread, name, arguments, _decoded(name, flags))
 
 
 def _equalize(args: Any, kwargs: Any, image: Any) -> Any:
@@ -175,4 +187,4 @@ def _find(function: Any) -> Translation | None:
         return None
     if name in _FUNCTIONS:
         return partial(_call, function, signature)
-    return {"createCLAHE": _create_clahe, "imdecode": _decode}.get(name)
+    return {"createCLAHE": _create_clahe, "imdecode": _decode, "imread": _read}.get(name)

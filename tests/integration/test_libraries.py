@@ -83,6 +83,15 @@ def by_channel(function):
     return wrapper
 
 
+def draws_in_a_loop(image):
+    before = image.copy()
+    for i in range(image[0, 0, 0] % 5):
+        cv2.circle(image, (2 * i, i), 2, (i, 0, 0), -1)
+        if image[i, 0, 1] > 99:
+            image = cv2.flip(image, 0)
+    return before, image
+
+
 def large(image):
     return cv2.resize(image, (80, 60))
 
@@ -121,6 +130,7 @@ ON_IMAGES = [
     lambda x: by_channel(cv2.medianBlur)(x, 3),
     in_place,
     draws,
+    draws_in_a_loop,
     draws_a_constant,
 ]
 # These reach SciPy's compiled kernels without its Python.
@@ -256,6 +266,17 @@ def test_a_row_that_raises_costs_only_itself():
     assert_same(list(rows), [blur(5)])
 
 
+def test_a_handler_gets_the_librarys_error():
+    def blur(size):
+        try:
+            cv2.medianBlur(IMAGES[0], int(size))
+        except Exception:
+            return -1
+        return size
+
+    assert list(mapped(blur, [3, 4, 5])) == [3, -1, 5]
+
+
 def test_a_row_of_another_rank_is_left_to_python():
     def resize(channels):
         return cv2.resize(IMAGES[0][..., :channels], (4, 4))
@@ -334,6 +355,24 @@ def test_stringzilla_maps_bytes_in_place():
         return x
 
     assert_same(natively(mapped(brighten, IMAGES)), plainly(brighten, IMAGES))
+
+
+def test_imread_sees_each_file_as_it_is(tmp_path):
+    folder = str(tmp_path)
+
+    def read(name):
+        image = cv2.imread(f"{folder}/{name.decode()}.png")
+        return np.zeros((1, 1, 3), np.uint8) if image is None else image[..., ::-1]
+
+    cv2.imwrite(str(tmp_path / "é.png"), IMAGES[0])
+    dataset = mapped(read, ["é", "missing"])
+    assert "calls cv2.imread" in dataset.explain()
+    assert_same(list(dataset), [IMAGES[0][..., ::-1], read(b"missing")])
+    path = str(tmp_path / "é.png")
+    dataset = mapped(lambda _: cv2.imread(path), [0])
+    for image in IMAGES[:2]:
+        cv2.imwrite(path, image)
+        assert_same(natively(dataset), [image])
 
 
 def test_a_deprecated_namespace_is_followed():

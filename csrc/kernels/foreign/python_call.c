@@ -13,6 +13,9 @@ PL_KERNEL(python_call) {
     call_python(call);
 }
 
+/* The same, for an op whose function reads a file. */
+PL_KERNEL(python_read) { pl_kernel_python_call(call); }
+
 /* The function changes its first result, which starts as the first input. */
 PL_KERNEL(python_update) {
     pl_edit_begin(call);

@@ -119,8 +119,9 @@ cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
     if wanted.kind is cnp.ndarray:
         return _view(call.given[wanted.index], row, wanted.dtype, 0)
     cdef char *data = c.pl_cell_data(call.given[wanted.index], row)
-    if wanted.kind is bytes:
-        return PyBytes_FromStringAndSize((<c.pl_item *>data).data, (<c.pl_item *>data).size)
+    if wanted.kind is bytes or wanted.kind is str:
+        text = PyBytes_FromStringAndSize((<c.pl_item *>data).data, (<c.pl_item *>data).size)
+        return text if wanted.kind is bytes else text.decode("utf-8", "surrogateescape")
     if wanted.kind is int:
         return (<int64_t *>data)[0]
     if wanted.kind is float:

@@ -14,7 +14,7 @@ from ...._base.weak import WeakValues
 from ...._runtime.core.row_callback import TARGET, Placeholder, RowCallback
 from ...._types.spec import DType
 from ... import ir
-from ...ir import Op, TensorType, Value
+from ...ir import Effect, Op, TensorType, Value
 from ...ir.ops import as_dims
 from .. import allowlist
 from ..emit import emit
@@ -27,6 +27,7 @@ from .samples import Outcome, Sizes, infer, leaves_of, map_leaves
 from .writes import may_share_memory, write
 
 PYTHON_NUMBERS = {"b": bool, "i": int, "f": float}
+_TEXT = {Kind.STRING: bytes, Kind.STR: str}
 _DTYPE_CLASSES = (bool, int, float, complex, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD"))
 #: As the `result` of `pure_call`: samples will show it.
 _INFERRED: Any = object()
@@ -47,6 +48,7 @@ def _filled_type(*inputs: Value, callback: RowCallback, rank: int) -> TensorType
 
 
 _CALL = Op("python_call", _new_types, ("callback",))
+_READ = Op("python_read", _new_types, ("callback",), Effect.READS_FILES)
 _UPDATE = Op("python_update", _updated_types, ("callback",), updates_input=True)
 _FILL = Op("python_fill", _filled_type, ("callback", "rank"))
 #: A function that is traced again, for another path, finds its calls here and so shares nodes.
@@ -87,13 +89,13 @@ class _Call:
 
     def _add(self, argument: Any) -> Placeholder:
         kind, value = kind_of(argument), value_of(argument)
-        if kind in ITEM_KINDS or (value.dtype.hasobject and kind is not Kind.STRING):
+        if kind in ITEM_KINDS or (value.dtype.hasobject and kind not in _TEXT):
             what = "an array of strings" if kind is Kind.ARRAY else f"a traced {kind.value}"
             raise Untraceable(f"passing {what} to `{self.name}`")
         if kind is Kind.WEAK:
             real: type = PYTHON_NUMBERS[value.dtype.kind]
         else:
-            real = {Kind.ARRAY: np.ndarray, Kind.STRING: bytes}.get(kind, value.dtype.type)
+            real = {Kind.ARRAY: np.ndarray, **_TEXT}.get(kind, value.dtype.type)
         self.operands.append(Placeholder(len(self.values), real, value.dtype, value.shape))
         self.values.append(value)
         return self.operands[-1]
@@ -181,6 +183,15 @@ def pure_call(
         lambda leaf: target if leaf is TARGET else leaf and _tracer(values[leaf.index], leaf),
         template,
     )
+
+
+def reading_call(
+    function: Callable[..., Any], name: str, args: Sequence[Any], result: Placeholder
+) -> Any:
+    """For a function that reads a file, and gives one array. It is called even on constants."""
+    call = _Call(function, name, args, {})
+    (value,) = emit(_READ, *call.values, callback=call.callback(lambda: result, None))
+    return in_c_order(value)
 
 
 class Output(NamedTuple):

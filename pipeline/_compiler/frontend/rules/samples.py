@@ -89,8 +89,9 @@ def _array(shape: list[int], dtype: np.dtype[Any], trial: _Trial) -> Any:
 
 
 def _sample(operand: Placeholder, trial: _Trial, others: Sequence[Placeholder]) -> Any:
-    if operand.kind is bytes:
-        return b" a sample" * trial.integer
+    if operand.dtype.hasobject:
+        text = " a sample" * trial.integer
+        return text if operand.kind is str else text.encode()
     if operand.kind is np.ndarray:
         shape = [_size(operand, axis, trial, others) for axis in range(len(operand.shape))]
         return np.asarray(_array(shape, operand.dtype, trial))
