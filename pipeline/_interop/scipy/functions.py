@@ -53,6 +53,8 @@ _INTERPOLATORS = {
     "interpolate": """Akima1DInterpolator CubicSpline PchipInterpolator RegularGridInterpolator
         interp1d make_interp_spline"""
 }
+#: What the `__getattr__` of a deprecated module, such as `ndimage.filters`, calls.
+_FORWARDS = ("_sub_module_deprecation",)
 
 
 @cache
@@ -76,7 +78,8 @@ def _interpolator(make: Any, name: str, /, *args: Any, **kwargs: Any) -> Proxy:
         arguments = *settings, *unproxy((points, options))
         return pure_call(_making_and_calling(make), name, arguments, {})
 
-    return Proxy(object(), name, call=call)
+    kind = make if isinstance(make, type) else sys.modules["scipy.interpolate"].BSpline
+    return Proxy(object.__new__(kind), name, call=call, holds=(settings,))
 
 
 def _sizes(function: Any, name: str, args: Any, kwargs: Any) -> Sizes:
@@ -120,6 +123,8 @@ def _is_from_scipy(function: Any) -> bool:
 def _find(function: Any) -> Translation | None:
     if not _is_from_scipy(function):
         return None
+    if type(function) is FunctionType and function.__code__.co_names[:1] == _FORWARDS:
+        return function  # it warns now, and not for each row
     if name := _name_in(_INTERPOLATORS, function):
         return partial(_interpolator, function, name)
     name = _name_in(_FUNCTIONS, function) or _name_in(_SIZES_OF_THE_DATA, function)
