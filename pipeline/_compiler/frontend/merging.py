@@ -79,7 +79,7 @@ def _share_memory(storages: Sequence[Storage]) -> list[Storage]:
 
 def _traced_list(versions: Sequence[Any]) -> tuple[Value, Kind]:
     """An empty stack of items, and their kind, for lists that hold one type of item."""
-    types = set()
+    types: set[tuple[Kind, Any, Any]] = set()
     for items in versions:
         if isinstance(items, Tracer):
             stack = items._traced_storage.value

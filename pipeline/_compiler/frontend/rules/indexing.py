@@ -226,7 +226,7 @@ def _is_one_place(index: Any, rank: int) -> bool:
 
 
 @rule("__getitem__")
-def _get_item(array: Any, index: object) -> Any:
+def _get_item(array: Any, index: Any) -> Any:
     if kind_of(array) not in (Kind.ARRAY, Kind.SCALAR):
         raise Untraceable(f"indexing a traced {kind_of(array).value}")
     if _is_one_place(index, rank_of(array)) and (constant := value_of(array).array) is not None:

@@ -112,7 +112,7 @@ def _dot(a: Any, b: Any, /) -> Any:
         product = value_of(arrays[0] * arrays[1])
         return wrap(require_all(product, compute(np.isfinite, product)))  # BLAS makes 0 of 0 * NaN
     if rank_of(b) > 2:
-        return wrap(value_of(np.tensordot(*arrays, (-1, -2))))
+        return wrap(value_of(np.tensordot(arrays[0], arrays[1], (-1, -2))))
     return _multiplied(a, b, by_element=rank_of(a) > 2)
 
 
