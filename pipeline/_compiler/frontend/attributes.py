@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from . import allowlist, bytecode, messages
-from .collecting import extend
+from .collecting import extend, to_list
 from .containers import dict_get, index_of
 from .errors import as_python, genuine, is_genuine
 from .objects import Admitter, ObjectProxy
 from .proxies import MISSING, Proxy
 from .reflection import type_of
 from .state import Untraceable
-from .tracer import Tracer
+from .tracer import Family, Tracer, family_of
 
 _SAFE_METHODS = ("__contains__", "__getitem__", "__len__")
 #: The methods of real containers that can take a traced argument.
@@ -54,6 +54,8 @@ def get(sandbox: Admitter, owner: Any, name: Any) -> Any:
         return sandbox.admit(type_of(owner))
     if isinstance(owner, Proxy):
         return owner._traced_get(name)
+    if name == "extend" and family_of(owner) is Family.LIST:
+        return lambda more, /: owner.extend(to_list(more))
     if isinstance(owner, Tracer):
         if owner._traced_weak_if is None and not hasattr(type_of(owner), name):
             raise _missing(type_of(owner), name)

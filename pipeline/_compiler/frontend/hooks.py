@@ -60,6 +60,7 @@ def _is_in(item: Any, container: Any) -> Any:
 
 class Hooks:
     BREAK, CONTINUE, UNKNOWN = loops.BREAK, loops.CONTINUE, UNKNOWN
+    decided = bool
     Returned, Protected, Entered = loops.Returned, handlers.Protected, handlers.Entered
     join = staticmethod(joins.join)
     for_loop, while_loop = staticmethod(loops.for_loop), staticmethod(loops.while_loop)

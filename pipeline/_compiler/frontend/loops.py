@@ -23,6 +23,7 @@ from .state import (
     Path,
     PathRaises,
     Retrace,
+    Strategy,
     TooLarge,
     TooManyPaths,
     Untraceable,
@@ -43,7 +44,7 @@ class Returned(NamedTuple):
 _MOST_PEELED, _MOST_WIDENINGS = 2, 16
 #: Once rows may have left a loop over an array or a range, it is unrolled only this much further.
 _MOST_GUARDED = 16
-_FEWEST_ROLLED = 4
+_FEWEST_ROLLED, _MOST_FORKS = 4, 8
 #: Appending copies the list, so Python does better with longer ones.
 _LONGEST_GROWN = 4096
 _FLAG, _STAYS_NATIVE, _DRAWS, _FIRST_LEAF = range(4)
@@ -218,6 +219,8 @@ class _Loop:
     def repeat(self, test: Callable[[], Any], body: Callable[[], Any]) -> None:
         """`while test(): body()`."""
         state, path = self.state, self._path
+        if path.context.strategy is Strategy.FORK_STATEMENTS:
+            raise Untraceable("a loop whose length depends on the data")
 
         def iterate() -> None:
             _record(state, body())
@@ -229,9 +232,12 @@ class _Loop:
 
         state["more"] = join(lambda: state["running"] and truth(test()), _TEST, always=True)
         state["only_returns"] = state["more"] is True
+        decisions = len(path.decisions)
         while state["more"] is True and not self.is_rolled:
             step()
             self.unrolled += 1
+            if len(path.decisions) > decisions + _MOST_FORKS:
+                break
         position = path.begin(_ITERATION)
         for _ in range(path.context.revisions.peeled[position]):
             # Rows that skip the loop keep the first types. If that shows, Python runs those rows.

@@ -159,7 +159,8 @@ class _Expressions(ast.NodeTransformer):
         """For an expression of which only the truth counts, so its parts may differ in type."""
         if not isinstance(node, ast.BoolOp) or not _is_movable(node):
             return self.visit(node)  # type: ignore[no-any-return]
-        parts = [_hook("truth", self.test(part)) for part in node.values]
+        *firsts, last = map(self.test, node.values)
+        parts = [*(_hook("decided", part) for part in firsts), _hook("truth", last)]
         return ast.copy_location(self._join(ast.BoolOp(node.op, list(parts)), True), node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:

@@ -104,7 +104,7 @@ class Snapshot:
 
     def later(self, *more: Any) -> "Snapshot":
         """A snapshot of the same things as they are now, and of `more`."""
-        return Snapshot([*self.reached.values(), *more])
+        return Snapshot([*map(self.reached.get, self.contents), *more])
 
     def _changed(self) -> list[int]:
         now = ((key, contents_of(self.reached[key])) for key in self.contents)

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 MOST_PATHS = 64
 MOST_OPERATIONS = 4096
+_MOST_RETRACED = 16 * MOST_OPERATIONS
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
 REAL_GLOBALS = "<real globals>"
 TRUE, FALSE = constant(np.array(True)), constant(np.array(False))
@@ -76,6 +77,8 @@ class Revisions:
     peeled: Counter[int] = field(default_factory=Counter)
     #: The loops that are too long to unroll.
     rolled: set[int] = field(default_factory=set)
+    #: In all tries together.
+    operations: int = 0
     has_joined: bool = False
     #: The positions at which a join made a traced value out of constants.
     joined_constants: set[int] = field(default_factory=set)
@@ -223,8 +226,13 @@ class Path:
 
     def count_operation(self) -> None:
         self.operations += 1
-        if self.operations > MOST_OPERATIONS and not self.context.is_trusted:
+        if (context := self.context).is_trusted:
+            return
+        if self.operations > MOST_OPERATIONS:
             raise TooLarge(f"more than {MOST_OPERATIONS} operations")
+        context.revisions.operations += context.strategy is not Strategy.FORK_STATEMENTS
+        if context.revisions.operations > _MOST_RETRACED:
+            raise TooManyPaths("its branches and loops take too long to trace")
 
     def next_draw(self) -> tuple[Value, int]:
         base, count = self.draws
