@@ -349,4 +349,5 @@ def test_each_item_of_a_comprehension_draws_anew():
     random.seed(0)
     first = np.concatenate([*rows, *rows])
     random.seed(0)
-    assert len(set(first)) == 20 and (np.concatenate(list(rows)) == first[:10]).all()
+    assert is_native(rows) and len(set(first)) == 20
+    assert (np.concatenate(list(rows)) == first[:10]).all()

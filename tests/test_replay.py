@@ -7,20 +7,16 @@ import enum
 import functools
 import gc
 import random
-import sys
 import types
 import warnings
 
 import numpy as np
 import pytest
 
-from pipeline import Dataset
-from pipeline._compiler.frontend.guards import Guard
-from pipeline._interop.generators.replay import Replay
-from pipeline._runtime.core import draws
+from pipeline import Dataset, Options
 
 GENERATOR = np.random.default_rng(0)
-REGISTERED, COUNT = [], 0
+REGISTERED = []
 
 
 def test_untraced_code_after_a_draw_keeps_the_draw_and_has_its_effects_once():
@@ -44,17 +40,18 @@ def test_untraced_code_after_a_draw_keeps_the_draw_and_has_its_effects_once():
     assert 160 < len(run()) == 400 - len(raised) < 240 and 160 < len(passed) < 240
 
 
-def run_as_traced(function):
-    """Replays it as if a trace had run all the code that it runs."""
-    codes = set()
-    sys.setprofile(lambda frame, event, _: codes.add(frame.f_code))
-    try:
-        function()
-    finally:
-        sys.setprofile(None)
-    own = (code for code in codes if code.co_filename in (__file__, "<string>"))
-    guard = Guard(assumptions=[(list, code) for code in own])
-    return lambda: draws.call_for_row((1, 2, 3), Replay(function, guard), (7,))
+def natively_and_in_python(function):
+    """The same rows, twice. A Python int that is too large makes them all fall back."""
+    results = []
+    for factor in 1, 2**20:
+        np.random.seed(0), random.seed(0), LEGACY.seed(0)
+        GENERATOR.bit_generator.state = np.random.PCG64(0).state
+        rows = Dataset.from_tensor_slices(np.full(3, factor))
+        rows = rows.map(lambda k: (function(), int(k) * 2**40 % 7))
+        results.append([drawn for drawn, _ in rows])
+        plan = rows.explain()
+        assert "Python did 3 of 3" in plan if factor > 1 else "Python" not in plan, plan
+    return results
 
 
 class Base(abc.ABC):
@@ -82,8 +79,8 @@ class Base(abc.ABC):
 
 class Left(Base):
     def __call__(self):
-        assert isinstance(self, Base) and type(self).__name__ == self.name()
-        return super().__call__()
+        is_itself = isinstance(self, Base) and type(self).__name__ == self.name()
+        return super().__call__() + is_itself
 
     def name(self):
         return "Left"
@@ -122,11 +119,6 @@ class Mode(enum.Enum):
         return random.random() if self is Mode.RANDOM else 0.0
 
 
-class Steps(collections.OrderedDict):
-    def __call__(self):
-        return next(iter(self.values()))()
-
-
 def decorated(function):
     @functools.wraps(function)
     def wrapper():
@@ -144,14 +136,29 @@ def imports():
 def as_generator(seed):
     if seed is None or seed is np.random:
         return np.random.mtrand._rand
-    assert isinstance(seed, np.random.RandomState) and not isinstance(seed, random.Random)
-    return seed
+    is_legacy = isinstance(seed, np.random.RandomState) and not isinstance(seed, random.Random)
+    return seed if is_legacy else None
+
+
+@functools.cache
+def shared_generator():
+    return GENERATOR
+
+
+@functools.singledispatch
+def noise_like(value):
+    raise NotImplementedError
+
+
+@noise_like.register
+def _(value: int):
+    return random.random()
 
 
 def handles():
     try:
-        raise KeyError
-    except KeyError:
+        return HELD.absent
+    except AttributeError:
         return random.random()
 
 
@@ -159,14 +166,13 @@ Pair = collections.namedtuple("Pair", "first second")
 BOTH, LEGACY = Both(), np.random.RandomState(0)
 HELD = types.SimpleNamespace(
     module=np,
-    steps=Steps(only=Left()),
+    steps=collections.OrderedDict(only=Left()),
     nested={"a": [Pair(1, Slotted(GENERATOR))]},
     partial=functools.partial(random.uniform, 0, b=1),
     method=BOTH.__call__,
     wrapped=decorated(lambda: np.random.random()),
     name="random",
 )
-#: The result of each is its first draw.
 SPELLINGS = [
     BOTH,
     imports,
@@ -179,28 +185,25 @@ SPELLINGS = [
     lambda: Left.made()(),
     lambda: Mode.RANDOM.draw(),
     lambda: HELD.module.random.rand(),
-    lambda: HELD.steps(),
+    lambda: HELD.steps["only"](),
     lambda: HELD.nested["a"][0].second.generator.random(),
     lambda: HELD.method(),
     lambda: getattr(np, HELD.name).rand(),
     lambda: as_generator(np.random).rand(),
     lambda: as_generator(LEGACY).rand(),
     lambda: np.random.default_rng(GENERATOR).random(),
-    lambda: random.Random().random(),
+    lambda: Drawn().value + Drawn(1.0).later,
+    lambda: shared_generator().random(),
+    lambda: noise_like(1),
     lambda: functools.reduce(lambda *_: random.random(), [0, 1]),
 ]
 
 
 @pytest.mark.parametrize("function", SPELLINGS)
 def test_every_way_to_a_generator_leads_to_the_rows_stream(function):
-    wanted = run_as_traced(lambda: random.random())()
-    assert run_as_traced(function)() == wanted
+    natively, in_python = natively_and_in_python(function)
+    assert natively == in_python and len(set(natively)) == 3
     assert len(REGISTERED) == 3
-
-
-def test_an_object_that_is_made_in_the_call_draws_from_the_rows_stream():
-    replay = run_as_traced(lambda: tuple(vars(Drawn()).values()))
-    assert replay() == run_as_traced(lambda: (random.random(), random.random()))()
 
 
 def test_effects_reach_the_real_objects_once():
@@ -213,20 +216,34 @@ def test_effects_reach_the_real_objects_once():
         def __del__(self):
             log.append("deleted")
 
-        def __call__(self):
-            global COUNT
-            nonlocal calls
-            COUNT, calls, self.calls = COUNT + 1, calls + 1, self.calls + 1
-            Counter.total += 1
-            self.state[self.calls] = self.state["generator"]
-            self.steps.append(self.steps[0])
-            log.append(random.random())
-            warnings.warn("called", stacklevel=1)
+        def __call__(self, x):
+            if random.random() < 0.5:
+                warnings.warn("missed", stacklevel=1)
+                self.calls += 1
+                Counter.total += 1
+                self.state[self.calls] = self.state["generator"]
+                self.steps.append(self.steps[0])
+                log.append(x)
+                return -1.0
+            return x * 1.0
 
-    log, calls, counter, before = [], 0, Counter(), COUNT
-    with pytest.warns(UserWarning, match="called") as caught:
-        run_as_traced(counter)()
+    log, counter = [], Counter()
+    rows = Dataset.range(200).map(counter).with_options(Options(threads=1))
+    random.seed(0)
+    with pytest.warns(UserWarning, match="missed") as caught:
+        missed = list(rows).count(-1)
     gc.collect()
-    counts = COUNT - before, calls, counter.calls, Counter.total, len(log), len(caught)
-    assert counts == (2,) * 6
-    assert counter.state[2] is GENERATOR and counter.steps == [random.random] * 3
+    assert 75 < missed < 125 and f"Python did {missed} of 200" in rows.explain()
+    assert {counter.calls, Counter.total, len(log), len(caught)} == {missed}
+    assert counter.state[2] is GENERATOR and counter.steps == [random.random] * (missed + 1)
+
+
+def test_a_generator_that_the_function_makes_has_the_saved_draws_in_python():
+    def rows(factor):
+        factors = Dataset.from_tensor_slices(np.int64([0, 1, 2]))
+        return iter(factors.map(lambda k: (random.Random().random(), int(k) * factor % 7)))
+
+    saving, resumed = rows(1), rows(2**52 + 1)
+    next(saving)
+    resumed.load_state_dict(saving.state_dict())
+    assert [drawn for drawn, _ in resumed] == [drawn for drawn, _ in saving]

@@ -68,6 +68,28 @@ def words(n):
     return SENTENCES[n].split()
 
 
+def shift_or_fraction(g, n):
+    try:
+        return g.choice(0.5)
+    except ValueError:
+        return g.uniform(-0.5, 0.5)
+
+
+def until_large(g, n):
+    tries = 1
+    while g.random() * n < 3:
+        tries += 1
+    return tries + g.random()
+
+
+def some_steps(g, n):
+    total = 0.0
+    for _ in range(8):
+        if g.random() < 0.5:
+            total += g.uniform(0, 1)
+    return total
+
+
 def double(x):
     return x * 2
 
@@ -144,6 +166,11 @@ EITHER_NUMPY = [
     lambda g, n: np.array(shuffled(g, np.arange(n).tolist())),
     lambda g, n: np.array(shuffled(g, list(range(40)))[:3]),
     lambda g, n: len(g.choice(WORDS)),
+    lambda g, n: g.choice(range(1, n), 2),
+    lambda g, n: np.array([g.random() for _ in range(n)]),
+    shift_or_fraction,
+    until_large,
+    some_steps,
     lambda g, n: len(g.choice(words(n))),
     lambda g, n: len(shuffled(g, words(n))[1]),
 ]
@@ -231,6 +258,15 @@ PYTHON = [
     lambda g, n: len(g.sample(words(n), 2)[1]),
     lambda g, n: len(shuffled(g, words(n))[0]),
     lambda g, n: ord(g.choice(SENTENCES[n])),
+    lambda g, n: g.choice(range(n)),
+    lambda g, n: sorted(g.sample(range(9000), 2500))[7],
+    lambda g, n: sum([each % 3 for each in g.sample(range(90), 50)]),
+    lambda g, n: np.array(g.sample(range(n, 20, 3), 2)),
+    lambda g, n: np.array(g.choices(range(20, n, -1), k=n)),
+    lambda g, n: np.array(shuffled(g, list(range(n)))),
+    lambda g, n: len(" ".join(g.sample(words(n), 3))),
+    until_large,
+    some_steps,
     *[lambda g, n: g.binomialvariate(n, 0.3)] * (sys.version_info >= (3, 12)),
 ]
 CALLS = [

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from operator import is_
-from types import BuiltinFunctionType, CodeType, ModuleType
+from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,9 +105,9 @@ class Guard:
         self._is_complete &= not self._borrowed()
 
     @property
-    def codes(self) -> list[CodeType]:
-        """Of the functions that the trace ran."""
-        return [value for _, value in self._definitions if type(value) is CodeType]
+    def values(self) -> list[object]:
+        """What the trace read, with the code of each function that it ran."""
+        return [value for _, value in self._definitions + self._variables]
 
     @property
     def has_values(self) -> bool:

@@ -107,10 +107,14 @@ _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
 CLASS_FUNCTIONS = {(dict, "fromkeys"), (itertools.chain, "from_iterable")}
 
 
+def is_dispatcher(function: Any) -> bool:
+    return type(function) is FunctionType and function.__code__ is _DISPATCHER
+
+
 def replacement_for(sandbox: Admitter, function: Any) -> Callable[..., Any] | None:
     if function in _WITH_SANDBOX:
         return partial(_WITH_SANDBOX[function], sandbox)
-    if type(function) is FunctionType and function.__code__ is _DISPATCHER:
+    if is_dispatcher(function):
         return partial(_dispatch, sandbox, function)
     return _REPLACEMENTS.get(function)
 

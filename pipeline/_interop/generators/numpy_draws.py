@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._compiler.frontend.arguments import checked, integer_argument
+from ..._compiler.frontend.collecting import to_list
 from ..._compiler.frontend.copies import unproxy, with_real_constants
 from ..._compiler.frontend.emit import as_operand
 from ..._compiler.frontend.rules.lists import items_of
@@ -23,7 +24,16 @@ from ..._compiler.frontend.tracer import (
     rank_of,
 )
 from ..._ops.random import float_dtype, taken
-from .sequences import as_objects, is_list, items_at, length_of, list_at, replace_items, vector_of
+from .sequences import (
+    as_objects,
+    is_list,
+    is_traced_range,
+    items_at,
+    length_of,
+    list_at,
+    replace_items,
+    vector_of,
+)
 from .stream import Draws, as_parameter, as_vector, sizes_in
 
 
@@ -51,6 +61,8 @@ def _is_traced_text(value: Any) -> bool:
 
 
 def _as_array(population: Any) -> Any:
+    if is_traced_range(population):
+        population = to_list(population)
     is_listed = isinstance(population, list | tuple) and any(map(is_text, population))
     if is_listed or _is_traced_text(population):
         raise TypeError("an array of NumPy's strings")

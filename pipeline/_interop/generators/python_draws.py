@@ -15,7 +15,7 @@ from ..._compiler.frontend.rules.loops import INT64
 from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.rules.weak import LARGEST
 from ..._compiler.frontend.tracer import Family, Tracer, family_of, is_array, rank_of
-from .sequences import is_list, items_at, length_of, list_at, replace_items
+from .sequences import is_list, is_traced_range, items_at, length_of, list_at, replace_items
 from .stream import Draws, as_parameter, as_vector
 
 
@@ -80,7 +80,9 @@ class RandomDraws(Draws):
         return list_at(population, positions)
 
     def sample(self, population: Any, k: Any, *, counts: Any = None) -> Any:
-        is_traced = family_of(population) in (Family.LIST, Family.TEXT)
+        is_traced = family_of(population) in (Family.LIST, Family.TEXT) or is_traced_range(
+            population
+        )
         if not (is_traced or isinstance(population, list | tuple | range | str | bytes)):
             raise TypeError("a population that is not a list, a tuple, a range or text")
         if counts is not None:

@@ -6,6 +6,7 @@ If a row that fell back drew again, whatever draws lead to an error would become
 import sys
 from collections.abc import Callable
 from functools import cached_property, partial
+from types import CodeType
 from typing import Any
 
 from ..._compiler.frontend.guards import Guard
@@ -92,8 +93,8 @@ class Replay:
 
     @cached_property
     def _routes(self) -> Routes:
-        roots = [self._function, *(binding.value for binding in self._guard.bindings)]
-        return Routes(roots, self._guard.codes, _is_source_of_draws)
+        codes = [value for value in self._guard.values if type(value) is CodeType]
+        return Routes([self._function, *self._guard.values], codes, _is_source_of_draws)
 
     def __call__(self, key: int, /, *arguments: Any) -> Any:
         return _Row(self._routes, key).run(self._function, arguments)

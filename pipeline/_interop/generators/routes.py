@@ -15,8 +15,10 @@ from types import (
 )
 from typing import Any
 
+from ..._compiler.frontend.allowlist import CACHED_FUNCTION
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.frontend.source import nested_codes
+from ..._compiler.frontend.standard_library import is_dispatcher
 
 _IMMUTABLE_TYPE = 1 << 8
 _ATOMS = frozenset({bool, int, float, str, bytes, type(None)})
@@ -70,8 +72,9 @@ def _data_in(value: Any) -> Iterable[Any]:
 
 
 class Routes:
-    """Only the functions that have one of `codes` are looked into. Any module may lead to a target,
-    but a function that names one is judged by the attributes that it names."""
+    """Only the functions that have one of `codes` are looked into. Any module, cached function or
+    dispatcher may lead to a target. But a function that names a module is judged by the attributes
+    that it names."""
 
     def __init__(
         self, roots: Iterable[Any], codes: Iterable[CodeType], is_target: Callable[[Any], bool]
@@ -96,7 +99,8 @@ class Routes:
         targets = []
         while waiting:
             value = waiting.pop()
-            if type(value) is ModuleType or self._is_target(value):
+            is_opaque = type(value) in (ModuleType, CACHED_FUNCTION) or is_dispatcher(value)
+            if is_opaque or self._is_target(value):
                 targets.append(value)
                 continue
             for part in self._named_by(value) if type(value) is FunctionType else _data_in(value):
@@ -106,7 +110,8 @@ class Routes:
         return holders, targets
 
     def _named_by(self, function: FunctionType) -> Iterator[Any]:
-        if function.__code__ not in self._codes:
+        is_generated = function.__code__.co_filename == "<string>"  # as for a dataclass
+        if function.__code__ not in self._codes and not is_generated:
             return
         codes = [function.__code__, *nested_codes(function.__code__)]
         names = {name for code in codes for name in code.co_names}

@@ -12,6 +12,7 @@ from ..._compiler.frontend.rules.integers import as_index
 from ..._compiler.frontend.rules.lists import as_list, become, items_of
 from ..._compiler.frontend.rules.views import pick
 from ..._compiler.frontend.rules.weak import LARGEST
+from ..._compiler.frontend.sequences import Indexable
 from ..._compiler.frontend.state import MOST_PATHS, current_path, this_path
 from ..._compiler.frontend.tracer import (
     Family,
@@ -43,7 +44,13 @@ def is_list(value: Any) -> bool:
     return isinstance(value, list) or family_of(value) is Family.LIST
 
 
+def is_traced_range(value: Any) -> bool:
+    return isinstance(value, Indexable) and type(value._traced_real) is range
+
+
 def length_of(sequence: Any) -> Any:
+    if is_traced_range(sequence):
+        return sequence._traced_length()
     if not isinstance(sequence, list | tuple | range | str | bytes | np.ndarray | Tracer):
         raise TypeError("a population that is not a list, a tuple, a range, text or an array")
     return apply_rule(len, sequence) if isinstance(sequence, Tracer) else len(sequence)
@@ -84,6 +91,8 @@ def _forked(position: Any, candidates: list[int]) -> int:
 
 def items_at(sequence: Any, positions: list[Any], *, are_distinct: bool = False) -> list[Any]:
     """Numbers and text are looked up, and functions make a switch. Others fork the trace."""
+    if is_traced_range(sequence):
+        return list(map(sequence._traced_item, positions))
     if isinstance(sequence, Tracer) or not any(isinstance(each, Tracer) for each in positions):
         return [sequence[position] for position in positions]
     if isinstance(sequence, range):
@@ -109,6 +118,10 @@ def list_at(sequence: Any, positions: Any, *, are_distinct: bool = False) -> Any
     if current_path() is not None:
         (count,) = shape_of(positions)
         is_long = count is None or count > _MOST_LISTED
+        if count is not None and (is_long or family_of(sequence)):
+            positions = positions[positions >= 0]  # a list of known length would be unrolled
+        if is_long and is_traced_range(sequence):
+            return as_list(value_of(sequence._traced_item(positions)), Kind.WEAK)
         if is_long and isinstance(sequence, range):
             if max(abs(sequence.start), abs(sequence.stop)) > LARGEST:
                 raise ValueError("a Python int that may be over 2**53")

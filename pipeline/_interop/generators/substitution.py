@@ -9,12 +9,14 @@ import sys
 from abc import ABCMeta
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, wraps
 from operator import is_
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
+from ..._compiler.frontend.allowlist import CACHED_FUNCTION
 from ..._compiler.frontend.proxies import MISSING, cell_contents
+from ..._compiler.frontend.standard_library import is_dispatcher
 from .routes import WRAPPED, Routes, fields_of, native_base, slots_of
 
 #: Python reads these from a function's globals without calling `__missing__`.
@@ -119,7 +121,11 @@ class Substitution:
         return super(self.original(args[0]), *args[1:])
 
     def _copy(self, value: Any) -> Any:
-        if (kind := type(value)) is FunctionType:
+        if (kind := type(value)) is CACHED_FUNCTION:
+            return self._keep(value, self._cached(value))
+        if is_dispatcher(value):
+            return self._keep(value, self._dispatcher(value))
+        if kind is FunctionType:
             return self._function(value)
         if kind in WRAPPED:
             return self._keep(value, kind(*map(self.of, WRAPPED[kind](value))))
@@ -127,6 +133,17 @@ class Substitution:
             function, args, keywords = map(self.of, (value.func, value.args, value.keywords))
             return self._keep(value, partial(function, *args, **keywords))
         return self._class(value) if issubclass(kind, type) else self._instance(value)
+
+    def _cached(self, real: Any) -> Any:
+        return wraps(real)(
+            lambda *args, **kwargs: self.of(real(*map(self.original, args), **kwargs))
+        )
+
+    def _dispatcher(self, real: Any) -> Any:
+        def call(first: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return self.of(real.dispatch(first.__class__))(first, *args, **kwargs)
+
+        return wraps(real)(call)
 
     def _globals(self, real: dict[str, Any]) -> Any:
         if id(real) not in self._copies:

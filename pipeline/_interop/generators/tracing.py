@@ -3,8 +3,11 @@
 from functools import partial
 from typing import Any
 
+from ..._compiler.frontend.copies import unproxy
+from ..._compiler.frontend.errors import genuine
+from ..._compiler.frontend.messages import is_concrete
 from ..._compiler.frontend.proxies import Proxy
-from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.state import Untraceable, this_path
 from ..._compiler.frontend.translations import Translation, translator
 from .matching import Draw, as_draw, draws_for, kind_made_by
 from .numpy_draws import GeneratorDraws
@@ -17,7 +20,13 @@ def _trace(draw: Draw, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(draw.kind(TracedStream(draw.generator)), draw.name)(*args, **kwargs)
     except Exception as error:
         problem = f"`{draw.name}` has no native form for these arguments: {error}"
-        raise Untraceable(problem) from None
+    if is_concrete((args, kwargs)):  # the function may catch what the original raises
+        this_path().next_draw()  # as a replay does, to seed that
+        try:
+            getattr(draw.kind.original(0), draw.name)(*unproxy(args), **unproxy(kwargs))
+        except (ValueError, TypeError, IndexError) as error:
+            raise genuine(error) from None
+    raise Untraceable(problem)
 
 
 def _unseeded_method(kind: type[Draws], real: Any, name: str) -> Proxy:
