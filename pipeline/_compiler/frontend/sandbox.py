@@ -155,6 +155,8 @@ class Sandbox:
             call = partial(standard_library.call_cached, self, value)
         elif kind is FunctionType:
             call = partial(self._call_copy, value)
+        else:
+            call = standard_library.method_call(self, value)
         return FunctionProxy(value, name, call=call, read=read) if call else None
 
     def translated_method(self, owner: Any, attribute: str) -> Any:
@@ -213,6 +215,8 @@ class Sandbox:
             raise genuine(
                 AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}")
             )
+        if find := translation_of(vars(module).get("__getattr__")):
+            return self.admit(find(attribute))
         raise Untraceable(f"`{name}` is not a plain attribute of its module")
 
     def _class_attribute(self, kind: type, attribute: str) -> Any:

@@ -8,7 +8,7 @@ import itertools
 import warnings
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType
+from types import BuiltinMethodType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,19 @@ def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
         raise Impure("changing the filters of warnings")
 
 
+def _wraps(wrapped: Any, /) -> Callable[[Any], Proxy]:
+    """The wrapper's attributes are not set, so none of them may be read."""
+
+    def decorate(wrapper: Any, /) -> Proxy:
+        is_rewritten = type(wrapper) is FunctionProxy and wrapper._traced_holds
+        own = wrapper._traced_real if is_rewritten else wrapper
+        if type(own) is not FunctionType or type(wrapped) not in (FunctionProxy, FunctionType):
+            raise Impure("`functools.wraps` of anything but a function, by a local one")
+        return FunctionProxy(own, own.__name__, call=wrapper, holds=(own,))
+
+    return decorate
+
+
 _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     **collecting.BUILTINS,
     **{function: partial(messages.to_text, function) for function in (str, repr, format)},
@@ -92,6 +105,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     contextlib.nullcontext: lambda enter_result=None: NoEffect(
         None, "nullcontext", holds=(enter_result,)
     ),
+    functools.wraps: _wraps,
     np.errstate: _error_state,
     warnings.catch_warnings: lambda: NoEffect(warnings, "catch_warnings"),
     warnings.filterwarnings: _filter_warnings,
@@ -136,6 +150,20 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
         return attributes.get(sandbox, owner, name)(*args, **kwargs)
 
     return Proxy(method, name, call=call)
+
+
+def method_call(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
+    """For a method in C that was captured alone, such as `str.lower` or `table.get`."""
+    if method is str.maketrans:
+        return builtin_method(sandbox, str, "maketrans")
+    if type(method) is MethodDescriptorType:
+        return builtin_method(sandbox, method.__objclass__, method.__name__)
+    owner = method.__self__ if type(method) is BuiltinMethodType else None
+    if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
+        return None
+    return lambda *args, **kwargs: attributes.get(sandbox, sandbox.admit(owner), method.__name__)(
+        *args, **kwargs
+    )
 
 
 def _dispatch(sandbox: Admitter, function: Any, first: Any, /, *args: Any, **kwargs: Any) -> Any:
