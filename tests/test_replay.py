@@ -19,25 +19,18 @@ GENERATOR = np.random.default_rng(0)
 REGISTERED = []
 
 
-def test_untraced_code_after_a_draw_keeps_the_draw_and_has_its_effects_once():
-    class Unlucky(Exception):
-        def __init__(self, drawn):
-            raised.append(drawn)
-
+def test_a_row_that_warns_keeps_the_draw_that_led_there():
     def check(x):
         if (drawn := random.random()) < 0.5:
-            raise error(drawn)
+            warnings.warn("unlucky", stacklevel=1)
         return drawn
 
-    def run():
-        random.seed(0)
-        rows = Dataset.range(400).map(check)
-        with pytest.warns(UserWarning, match="skipped"):
-            return list(rows.ignore_errors())
-
-    raised, error = [], ValueError
-    passed, error = run(), Unlucky
-    assert 160 < len(run()) == 400 - len(raised) < 240 and 160 < len(passed) < 240
+    random.seed(0)
+    rows = Dataset.range(400).map(check).with_options(Options(threads=1))
+    with pytest.warns(UserWarning, match="unlucky") as caught:
+        unlucky = sum(drawn < 0.5 for drawn in rows)
+    assert 160 < unlucky == len(caught) < 240 and f"Python did {unlucky} of" in rows.explain()
+    assert {each.filename for each in caught} == {__file__}
 
 
 def natively_and_in_python(function):
@@ -218,23 +211,24 @@ def test_effects_reach_the_real_objects_once():
 
         def __call__(self, x):
             if random.random() < 0.5:
-                warnings.warn("missed", stacklevel=1)
-                self.calls += 1
-                Counter.total += 1
-                self.state[self.calls] = self.state["generator"]
-                self.steps.append(self.steps[0])
-                log.append(x)
-                return -1.0
-            return x * 1.0
+                raise ValueError(self.note(x))  # a trace leaves the message to Python
+            return x
+
+        def note(self, x):
+            self.calls += 1
+            type(self).total += 1
+            self.state[self.calls] = self.state["generator"]
+            self.steps.append(self.steps[0])
+            log.append(x)
 
     log, counter = [], Counter()
-    rows = Dataset.range(200).map(counter).with_options(Options(threads=1))
+    rows = Dataset.range(200).map(counter).ignore_errors().with_options(Options(threads=1))
     random.seed(0)
-    with pytest.warns(UserWarning, match="missed") as caught:
-        missed = list(rows).count(-1)
+    with pytest.warns(UserWarning, match="skipped"):
+        missed = 200 - len(list(rows))
     gc.collect()
     assert 75 < missed < 125 and f"Python did {missed} of 200" in rows.explain()
-    assert {counter.calls, Counter.total, len(log), len(caught)} == {missed}
+    assert counter.calls == Counter.total == len(log) == missed
     assert counter.state[2] is GENERATOR and counter.steps == [random.random] * (missed + 1)
 
 
