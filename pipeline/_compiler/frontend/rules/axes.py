@@ -6,15 +6,17 @@ import numpy as np
 from numpy.lib import array_utils
 
 from ..state import PathRaises, this_path
-from ..tracer import Tracer, rank_of
+from ..tracer import Tracer, contains_tracer, rank_of
 from .integers import as_index
 from .loops import compute, select
+from .outcomes import forked_constant
 
 
 def _known(axis: Any, rank: int) -> Any:
     if not isinstance(axis, Tracer):
         return axis
-    index = as_index(axis)
+    if (drawn := forked_constant(index := as_index(axis))) is not None:
+        return drawn
     index = select(compute(np.less, index, 0), compute(np.add, index, rank), index)
     for candidate in range(rank):
         if this_path().decide(compute(np.equal, index, candidate)):
@@ -29,4 +31,6 @@ def normalize_axis_index(axis: Any, rank: int) -> int:
 def normalize_axis_tuple(axes: Any, rank: int, *, allow_duplicate: bool = False) -> tuple[int, ...]:
     listed = axes if isinstance(axes, tuple | list | range) or rank_of(axes) else [axes]
     known = [_known(axis, rank) for axis in listed]
+    if not allow_duplicate and contains_tracer(axes) and len(set(known)) < len(known):
+        raise PathRaises
     return array_utils.normalize_axis_tuple(known, rank, allow_duplicate=allow_duplicate)
