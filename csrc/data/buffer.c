@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Smaller buffers are left to malloc, whose per-thread caches beat a shared list. */
-enum { SMALLEST_POOLED = 64 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
+/* Smaller buffers are left to malloc, whose per-thread caches beat a shared list. When a few larger
+   ones are freed together, malloc returns their pages to the system, and they fault in again. */
+enum { SMALLEST_POOLED = 16 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
 /* Pinning is slow, so a pinned mapping also serves sizes down to a sixteenth of its own. */
 enum { PINNED_CLASSES_ABOVE = 4 * STEPS_PER_DOUBLING, SMALLEST_PINNED = 1 << 20 };
 #define LARGEST_BUFFER ((size_t)1 << 46)
