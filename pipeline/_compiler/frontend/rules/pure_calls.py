@@ -210,7 +210,7 @@ def fill_by_call(
     kwargs: Mapping[str, Any],
     output: Output,
 ) -> Any:
-    """A new array in C order, which the function is given in place of `TARGET`, and of which it sets all.
+    """A new array in C order. The function is given it in place of `TARGET`, and sets all of it.
 
     That saves a copy, and needs no samples.
     """
