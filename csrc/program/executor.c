@@ -1,5 +1,6 @@
 #include "program/executor.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "program/handover.h"
@@ -7,8 +8,9 @@
 
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
-/* Running a block costs about as much as copying this many bytes for each register. */
-enum { REGISTER_COST = 2 << 10, SHORTEST_ROW_APART = 16 << 10 };
+/* Calling a kernel costs about as much as copying this many bytes. */
+enum { STEP_COST = 2 << 10, SHORTEST_ROW_APART = 16 << 10 };
+enum { MANY_STEPS = 512, ROWS_FOR_MANY_STEPS = 64 };
 enum { MOST_RESERVED = 64 }; /* of a loop's variables; see store_leaving */
 enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
@@ -22,6 +24,7 @@ typedef struct {
        The consumer can then take it without a copy. */
     int64_t apart_bytes;
     bool keeps_rows_apart;
+    int64_t steps; /* the kernels called for this block */
     bool out_of_memory;
 } machine;
 
@@ -83,6 +86,7 @@ static void call_kernel(machine *m, const pl_word *step) {
             bind_to_output(m, result, (int)word[PL_TYPE_WORDS + 1].i);
     }
     call->params = word;
+    m->steps++;
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
 }
 
@@ -345,7 +349,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         call->rows = PL_MIN(PL_MAX(block, 1), whole.rows - done);
         call->first_row = done;
         call->failed = whole.failed + done;
-        call->allocated = 0;
+        call->allocated = m->steps = 0;
         call->active = active;
         memset(active, 1, (size_t)call->rows);
         for (int i = 0; i < count; i++) { /* borrowed, as they outlive the block */
@@ -367,6 +371,9 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
         block = PL_MIN(most_rows, most_bytes / (call->allocated / call->rows + 1));
     }
     if (block != planned) atomic_store_explicit(&program->block_rows, block, memory_order_relaxed);
+    int steps = (int)PL_MIN(m->steps, INT_MAX);
+    if (steps != atomic_load_explicit(&program->block_steps, memory_order_relaxed))
+        atomic_store_explicit(&program->block_steps, steps, memory_order_relaxed);
     m->call = whole;
 }
 
@@ -412,16 +419,22 @@ pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
     return any ? target : (pl_chunk_free(target), NULL);
 }
 
+int64_t pl_program_fewest_rows(const pl_program *program) {
+    if (atomic_load_explicit(&program->block_steps, memory_order_relaxed) < MANY_STEPS) return 1;
+    int64_t block = atomic_load_explicit(&program->block_rows, memory_order_relaxed);
+    return PL_MIN(block, (int64_t)ROWS_FOR_MANY_STEPS);
+}
+
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                          pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run) {
     size_t count = (size_t)program->registers,
            given = (size_t)(program->inputs + program->constants->width);
+    int64_t steps = atomic_load_explicit(&program->block_steps, memory_order_relaxed);
     machine m = {
         .program = program,
         .output = target ? target : blank_output(program, input->rows),
         .registers = calloc(count + given + 1, sizeof(pl_column) + 2 * sizeof(pl_column *)),
-        .apart_bytes =
-            target ? INT64_MAX : PL_MAX(SHORTEST_ROW_APART, REGISTER_COST * (int64_t)count),
+        .apart_bytes = target ? INT64_MAX : PL_MAX(SHORTEST_ROW_APART, STEP_COST * steps),
         .call = {.rows = input->rows,
                  .failed = failed,
                  .chunk = input,

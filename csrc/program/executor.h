@@ -41,6 +41,7 @@ typedef struct {
     const pl_word *code;
     const void *layout; /* of the output */
     int inputs, outputs, registers;
+    atomic_int block_steps;         /* how many kernels the last block called */
     const pl_chunk *constants;      /* one row */
     pl_shape_guess *guesses;        /* one for each output, zeroed at first */
     struct pl_row_index *row_index; /* or NULL */
@@ -50,6 +51,9 @@ typedef struct {
 
 /* Allocates `rows` rows of each output with a fixed or guessed shape. NULL if there is none. */
 pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows);
+
+/* The fewest rows worth running together. A long loop costs much the same for one as for many. */
+int64_t pl_program_fewest_rows(const pl_program *program);
 
 /* Sets failed[row] for rows that are dropped or fall back to Python; their cells are undefined.
    Consumes `target`, which may be NULL. Returns NULL when memory runs out. Loops end, and fail

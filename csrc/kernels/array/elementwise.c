@@ -120,11 +120,38 @@ static bool broadcast(sweep *s, int64_t row) {
     return true;
 }
 
+/* Not for short rows, of which the inactive ones are computed too. */
+static bool can_overwrite(const pl_call *call, const int64_t *shape) {
+    const pl_column *first = call->in[0], *result = call->out[0];
+    return call->may_overwrite && !pl_column_is_set(result) &&
+           first->row_stride >= PL_MASKED_ROW_BYTES && first->type.rank == result->type.rank &&
+           pl_same_shape(first->type.rank, first->dense.shape, shape) &&
+           first->row_stride == pl_bytes(result->type, shape) &&
+           pl_is_contiguous(first->type, &first->dense) && pl_buffer_is_private(first->dense.owner);
+}
+
+/* For one number in each row, where planning a sweep would cost more than the sweep. */
+static bool sweep_numbers(sweep *s, pl_call *call) {
+    char *tile[PL_MOST_OPERANDS];
+    intptr_t step_of[PL_MOST_OPERANDS];
+    if (s->axes > 1 || call->rows > s->tile) return false;
+    for (int i = 0; i < call->inputs; i++) {
+        const pl_column *in = call->in[i];
+        if (in->cells || (in->row_stride && in->row_stride != in->type.itemsize)) return false;
+        tile[i] = in->dense.data, step_of[i] = call->rows > 1 ? in->row_stride : 0;
+    }
+    char *out = pl_output_all(call, 0, NULL);
+    if (out) run_steps(s, tile, step_of, call->rows, out);
+    return true;
+}
+
 static void sweep_dense(sweep *s, pl_call *call) {
     if (!broadcast(s, 0)) {
         pl_fall_back_all(call);
         return;
     }
+    if (can_overwrite(call, s->shape + 1))
+        pl_output_views(call, 0, &call->in[0]->dense, call->in[0]->row_stride);
     char *out = pl_output_all(call, 0, s->shape + 1);
     int64_t row_bytes = call->out[0]->row_stride;
     for (int64_t row = 0, end; out && row < call->rows; row = end + 1) {
@@ -173,5 +200,5 @@ PL_KERNEL(elementwise) {
         s.operands[i].scratch = scratch + used;
         used += (s.tile * itemsizes[i] / PL_ALIGNMENT + 2) * PL_ALIGNMENT;
     }
-    (dense ? sweep_dense : sweep_ragged)(&s, call);
+    if (!sweep_numbers(&s, call)) (dense ? sweep_dense : sweep_ragged)(&s, call);
 }

@@ -96,15 +96,16 @@ class _Encoder:
         else:
             node, parameters = call, self.words_of(_parameters(call))
         inputs = call.operands
-        overwrites = node.op.updates_input and inputs[0] in dead and inputs.count(inputs[0]) == 1
+        in_place = call.works_in_place if isinstance(call, FusionGroup) else node.op.updates_input
+        overwrites = in_place and inputs[0] in dead and inputs.count(inputs[0]) == 1
         words = [overwrites, *map(self.register, inputs)]
         self.allocate(node)
         # The executor's arrays of operands are as long as its registers.
         self.register_count = max(self.register_count, len(inputs))
         for value, result in zip(node.results(), node.types):
-            in_place = self.optimized and value in outputs and not node.op.is_view
+            is_bound = self.optimized and value in outputs and not node.op.is_view
             words += _type_words(result.dtype, result.shape)
-            words += [self.register(value), outputs[value] if in_place else -1]
+            words += [self.register(value), outputs[value] if is_bound else -1]
         address = _kernel_address(node.op.name)
         self.step(program.CALL, address, len(inputs), len(node.types), *words, *parameters)
 

@@ -8,6 +8,8 @@ from ..._runtime.core.program import MOST_OPERANDS
 from ..ir import Node, Value, ops
 
 _MOST_STEPS = MOST_OPERANDS // 3 - 1  # a step brings at most two more inputs
+#: These give the same bits, as fast, when the result is one of their operands.
+_ALLOW_OVERLAP = ("add", "subtract", "multiply", "divide")
 
 
 class FusionGroup(NamedTuple):
@@ -19,6 +21,13 @@ class FusionGroup(NamedTuple):
     def operands(self) -> list[Value]:
         read = (value for step in self.steps for value in step.inputs)
         return list(dict.fromkeys(value for value in read if value.node not in self.steps))
+
+    @property
+    def works_in_place(self) -> bool:
+        """Whether the result may take the memory of the first operand."""
+        dtype = self.steps[-1].types[0].dtype
+        is_alike = self.operands[0].dtype == dtype and dtype.kind in "iuf"
+        return is_alike and self.loop_names()[-1] in _ALLOW_OVERLAP
 
     def loop_names(self) -> tuple[str, ...]:
         """A combined loop lists each of its operations."""

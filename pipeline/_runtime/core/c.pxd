@@ -358,6 +358,7 @@ cdef extern from "program/executor.h" nogil:
     void *pl_find_kernel(const char *name)
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
     pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)
+    int64_t pl_program_fewest_rows(const pl_program *program)
     pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                              pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run)
 

@@ -185,6 +185,9 @@ cdef class Map(Prefetch):
 
     cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
         cdef bint placing = self.placement is not None and self.transform.program is not None
+        if (self.transform.program is not None and self.setup.puller != c.PL_CALLER_PULLS
+                and not self.shared.fixed_rows):
+            rows = max(rows, c.pl_program_fewest_rows(&self.transform.program.native))
         if self.held:
             slot.chunks = self._release_held()
             slot.rows = slot.chunks.rows
