@@ -101,6 +101,10 @@ def binary(ufunc: np.ufunc, a: Value, b: Value) -> Value:
         return _power(a, b)
     if ufunc in (np.left_shift, np.right_shift):
         return _shift(ufunc, a, b)
+    if ufunc in (np.multiply, np.floor_divide) and b == number(1):  # as in most ranges
+        return as_int(a)
+    if ufunc is np.multiply and a == number(1):
+        return as_int(b)
     if ufunc in (np.add, np.subtract, np.multiply) and a.dtype == INT64:
         return _without_overflow(ufunc, a, b)
     if ufunc in (np.true_divide, np.floor_divide, np.remainder):
