@@ -43,7 +43,7 @@ def _named(module: object, names: str) -> set[object]:
 
 #: These use their arguments only through operators and iteration, so they may be given proxies.
 POLYMORPHIC = (
-    _named(builtins, "abs dict divmod filter frozenset iter map next pow round set slice")
+    _named(builtins, "abs dict divmod filter frozenset iter map next pow round slice")
     | _named(builtins, "enumerate reversed zip")
     | _named(
         operator,
@@ -60,7 +60,7 @@ POLYMORPHIC = (
 )
 
 #: The functions in `on_constants` that can return their argument, or a view of it.
-MAY_SHARE = _named(np, "array asarray broadcast_to") | {d.type for d in leaves.NUMERIC_DTYPES}
+MAY_SHARE = _named(np, "array asarray") | {d.type for d in leaves.NUMERIC_DTYPES}
 
 
 @cache
@@ -77,7 +77,7 @@ def on_constants() -> frozenset[object]:
         # Not `cumsum`, which in NumPy 2.0 writes to an `out` that is read-only.
         | _named(
             np,
-            "arange array asarray broadcast_to can_cast concatenate deg2rad diag dot dtype "
+            "arange array asarray can_cast concatenate deg2rad diag dot dtype "
             "eye finfo full hamming hanning hstack identity iinfo indices issubdtype linspace "
             "logspace max mean meshgrid min ones outer prod promote_types repeat result_type stack "
             "std sum tile tri tril triu vstack zeros",

@@ -162,15 +162,15 @@ def are_functions(items: Sequence[Any]) -> bool:
 def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
     """Forks the trace for each position in turn, until the sequence raises IndexError."""
     place = caller.f_code, caller.f_lasti
+    if rank_of(index):  # NumPy's functions then take it as several axes
+        raise TypeError("only integer scalar arrays can be converted to a scalar index")
+    if (known := as_index(index).constant_int()) is not None:
+        return known
     if REAL_GLOBALS not in caller.f_globals or not bytecode.is_subscript(*place):
-        if rank_of(index):  # NumPy's functions then take it as several axes
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
         if (constant := forked_constant(as_index(index))) is not None:
             return constant
         raise Untraceable("a loop or a sequence whose length depends on the data")
     position, path, number = as_index(index), this_path(), 0
-    if position.array is not None:
-        return int(position.array)
     while not path.decide(condition := compute(np.equal, position, number)):
         number += 1
     path.lookup = *place, condition

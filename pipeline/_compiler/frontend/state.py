@@ -113,6 +113,8 @@ class TraceContext:
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: By id: each list that a display made, and where that is.
     displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
+    #: The list that was just written as the argument of `append`, so that nothing else has it.
+    unshared: list[Any] | None = None
     #: The `while` nodes, by label.
     loops: dict[Hashable, Node] = field(default_factory=dict)
     refusal: Untraceable | None = None
@@ -173,7 +175,7 @@ class Path:
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
         #: Where a sequence was last given a traced index, and the condition that chose the item.
         self.lookup: tuple[CodeType, int, Value] | None = None
-        self.operations: int = outer.operations if outer else 0
+        self.operations: float = outer.operations if outer else 0
 
     @property
     def refusal(self) -> Untraceable | None:
@@ -224,8 +226,8 @@ class Path:
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
         return self.decisions[condition]
 
-    def count_operation(self) -> None:
-        self.operations += 1
+    def count_operation(self, weight: float = 1) -> None:
+        self.operations += weight
         if (context := self.context).is_trusted:
             return
         if self.operations > MOST_OPERATIONS:

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from enum import Enum
+from functools import partial
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -38,6 +39,7 @@ class Family(Enum):
     TEXT = "text"
     TIME = "time"
     LIST = "list"
+    NUMBER = "number"
 
     def rule(self, *keys: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         return rule(*((self, key) for key in keys))
@@ -55,24 +57,56 @@ def _call_rule(function: Callable[..., Any], key: Any, args: Any, kwargs: Any) -
 
 
 def apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return in_own_order(partial(_apply_rule, key), args, kwargs)
+
+
+def in_own_order(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Calls a rule. If no operand is transposed, what was transposed earlier does not matter."""
+    path = current_path()
+    if path is None or path.keeps_c_order or not _has_axes_in_order((args, (*kwargs.values(),))):
+        return function(*args, **kwargs)
+    path.keeps_c_order = True
+    try:
+        return function(*args, **kwargs)
+    finally:
+        path.keeps_c_order = False
+
+
+def _has_axes_in_order(operand: object) -> bool:
+    if isinstance(operand, list | tuple):
+        return all(map(_has_axes_in_order, operand))
+    if not isinstance(operand, Tracer):
+        return True
+    storage, views = operand._traced_storage, operand._traced_views
+    if storage.value.rank < 2 and not views:
+        return True
+    return storage.is_c_order and all(view.keeps_axis_order for view in views)
+
+
+def _apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A method has the family of its owner, and a function that of any argument."""
     for family in dict.fromkeys(map(family_of, args[:1] if isinstance(key, str) else args)):
         own = family and RULES.get((family, key))
         if own and (result := _call_rule(own, key, args, kwargs)) is not NotImplemented:
             return result
-    if isinstance(key, str) and key not in RULES:
-        raise Untraceable(f"`{key}` of a traced value has no native form")
-    if not _keeps_lists(key):
-        args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
     if key not in RULES:
         return RULES["__call_numpy__"](key, *args, **kwargs)
+    if not _keeps_lists(key):
+        args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
     return _call_rule(RULES[key], key, args, kwargs)
 
 
 def _keeps_lists(key: Any) -> bool:
     """Whether a general rule must tell a list from the array that NumPy would make of it."""
     is_operator = isinstance(key, str) and key.startswith("__") and key != "__getitem__"
-    return is_operator or key in (np.array, np.asarray, np.asanyarray)
+    return is_operator or key in (
+        np.array,
+        np.asarray,
+        np.asanyarray,
+        np.fromiter,
+        np.trim_zeros,
+        np.isscalar,
+    )
 
 
 class Kind(Enum):
@@ -89,6 +123,17 @@ class Kind(Enum):
     WEAK_LIST = "list of Python numbers"
     STRING_LIST = "list of bytes"
     STR_LIST = "list of str"
+    ARRAY_LIST = "list of arrays"
+    NESTED_LIST = "list of lists of Python numbers"
+    MIXED_LIST = "list of items of several types"
+    WIDENED_LIST = "list of numbers of several dtypes"
+    # Only the items of such lists have these kinds, and `wrap` makes no tracer of them.
+    HELD_ARRAY = "array in a list"
+    HELD_LIST = "list in a list"
+    #: Its own type is lost, but NumPy would make the same array of it.
+    MIXED = "item of a mixed list"
+    #: As MIXED, but only the whole list is sure to give that dtype.
+    WIDENED = "item of a widened list"
 
 
 #: The kind of a list, by the kind of its items; and the reverse.
@@ -97,8 +142,15 @@ LIST_KINDS = {
     Kind.WEAK: Kind.WEAK_LIST,
     Kind.STRING: Kind.STRING_LIST,
     Kind.STR: Kind.STR_LIST,
+    Kind.HELD_ARRAY: Kind.ARRAY_LIST,
+    Kind.HELD_LIST: Kind.NESTED_LIST,
+    Kind.MIXED: Kind.MIXED_LIST,
+    Kind.WIDENED: Kind.WIDENED_LIST,
 }
+#: Nothing may change such an item, since the list would not see that.
+HELD = "an item of a list of run-time length; copy it first"
 ITEM_KINDS = {kind: item for item, kind in LIST_KINDS.items()}
+_ALWAYS_TRACED = (Kind.ARRAY, Kind.MIXED_LIST, Kind.WIDENED_LIST)
 
 
 class Storage:
@@ -128,6 +180,10 @@ class View(Protocol):
 
     @property
     def keeps_c_order(self) -> bool: ...
+
+    @property
+    def keeps_axis_order(self) -> bool:
+        """Whether longer strides still come first, so that a copy by NumPy is in C order."""
 
     @property
     def may_reverse(self) -> bool: ...
@@ -191,15 +247,14 @@ class Tracer:
     def __iter__(self) -> Iterator[Any]:
         caller = sys._getframe(1)
         count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
-        if count is not None and (family_of(self) is Family.TEXT or shape_of(self) == (None,)):
+        if count is not None and known_length(self) is None:
             return (item for item in RULES["unpack"](self, count))
         return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:
-        shape = shape_of(self)
-        if self._traced_kind is not Kind.ARRAY or not shape or shape[0] is None:
+        if (length := known_length(self)) is None:
             raise Untraceable("a loop whose length depends on the data")
-        return shape[0]
+        return length
 
     def __bool__(self) -> bool:
         return bool(apply_rule("__bool__", self))
@@ -209,6 +264,9 @@ class Tracer:
 
     def __setitem__(self, index: object, value: object) -> None:
         apply_rule("__setitem__", self, index, value)
+
+    def __delitem__(self, index: object) -> None:
+        apply_rule("__delitem__", self, index)
 
     def __contains__(self, item: object) -> bool:
         return bool(apply_rule("__contains__", self, item))
@@ -224,7 +282,6 @@ class Tracer:
     __hash__ = _refusal("hashing, as a set or dict does,")
     __repr__ = __bytes__ = _refusal("formatting")
     __int__ = __float__ = __complex__ = _refusal("needing a real number from")
-    __delitem__ = _refusal("`del` on")
 
 
 def _operator(name: str) -> Callable[..., Any]:
@@ -305,7 +362,7 @@ def lists_as_arrays(operand: Any) -> Any:
         return operand
     if isinstance(operand, list | tuple):
         return (list if isinstance(operand, list) else tuple)(map(lists_as_arrays, operand))
-    if dtype_of(operand).hasobject:
+    if operand._traced_storage.value.dtype.hasobject:
         raise Untraceable("an array of NumPy's fixed-width strings")
     return wrap(value_of(operand), Kind.ARRAY)
 
@@ -335,12 +392,20 @@ def family_of(operand: object) -> Family | None:
         return Family.TEXT
     if operand._traced_kind in ITEM_KINDS:
         return Family.LIST
-    return Family.TIME if operand._traced_storage.value.dtype.kind in "mM" else None
+    if operand._traced_storage.value.dtype.kind in "mM":
+        return Family.TIME
+    return None if operand._traced_kind is Kind.ARRAY else Family.NUMBER
 
 
 def shape_of(operand: Any) -> Shape:
     """The static shape, with None for each size that depends on the data."""
     return value_of(operand).shape if contains_tracer(operand) else np.shape(operand)
+
+
+def known_length(sequence: Tracer) -> int | None:
+    if sequence._traced_kind in ITEM_KINDS:
+        return sequence._traced_storage.value.shape[0]
+    return next(iter(shape_of(sequence)), None)
 
 
 def rank_of(operand: Any) -> int:
@@ -356,7 +421,13 @@ def wrap(value: Value, kind: Kind | None = None) -> Any:
     if kind is None:
         scalar = Kind.STRING if value.dtype.hasobject else Kind.SCALAR
         kind = Kind.ARRAY if value.shape else scalar
-    if kind is not Kind.ARRAY and (array := value.array) is not None:
+    if kind is Kind.HELD_ARRAY:
+        return opaque_view(value, HELD, backwards=True)
+    if kind is Kind.HELD_LIST:
+        return Tracer(Storage(value, HELD), Kind.WEAK_LIST)
+    if kind in (Kind.MIXED, Kind.WIDENED):
+        raise Untraceable("reading a list of run-time length whose items differ in type")
+    if kind not in _ALWAYS_TRACED and (array := value.array) is not None:
         if kind is Kind.STR:
             return array.item().decode(errors="surrogateescape")
         if kind in ITEM_KINDS:

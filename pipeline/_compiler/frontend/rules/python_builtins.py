@@ -10,10 +10,10 @@ import numpy as np
 from ...ir import Value
 from ..state import Untraceable
 from ..tracer import ITEM_KINDS, Kind, Tracer, dtype_of, kind_of, rule, value_of, wrap
-from . import weak
+from . import aggregates, weak
 from .arithmetic import truth_of
 from .integers import size_of
-from .loops import BOOL, FLOAT64, cast, compute, require_numbers, select
+from .loops import FLOAT64, cast, require_numbers, select
 
 
 def one_number(operand: Any) -> Value:
@@ -43,17 +43,6 @@ def _length(operand: Any) -> Any:
     return wrap(size_of(value, 0), Kind.WEAK)
 
 
-@rule("__round__")
-def _round(operand: Tracer, digits: object = None) -> Any:
-    if digits is not None or kind_of(operand) is Kind.ARRAY:
-        raise Untraceable("`round` with digits, or of an array")
-    value = one_number(operand)
-    if value.dtype == BOOL and kind_of(operand) is Kind.SCALAR:
-        raise TypeError("a NumPy bool cannot be rounded")
-    whole = compute(np.rint, value) if value.dtype.kind == "f" else value
-    return wrap(weak.as_int(whole), Kind.WEAK)
-
-
 def real_type(operand: Tracer) -> type:
     """The type that the value has in plain Python."""
     kind, dtype = kind_of(operand), operand._traced_storage.value.dtype
@@ -72,8 +61,12 @@ def python_number(scalar: Any) -> Any:
 def _sum(items: Any, /, start: Any = 0) -> Any:
     items = list(items)
     floats = (x for x in (start, *items) if isinstance(x, Tracer) and dtype_of(x) == FLOAT64)
-    if any(real_type(item) is float for item in floats):
-        raise Untraceable("`sum` of Python floats, which Python rounds in its own way")
+    if aggregates.COMPENSATES and any(real_type(item) is float for item in floats):
+        if type(start) is int and {(kind_of(x), dtype_of(x)) for x in items} == {
+            (Kind.WEAK, FLOAT64)
+        }:
+            return aggregates.total(items, start)
+        raise Untraceable("`sum` of Python floats among other numbers; make them all floats")
     return sum(items, start)
 
 
