@@ -12,14 +12,33 @@ from .errors import as_python
 from .loops import BREAK, for_loop, truth
 from .merging import retrace_with_traced_list
 from .objects import ObjectProxy
+from .proxies import Proxy
+from .rules import aggregates
 from .rules.indexing import count_up
 from .rules.integers import as_index
-from .rules.lists import as_list, items_of
-from .rules.loops import compute, require_all, require_numbers
+from .rules.lists import as_list, is_long, items_of, traced_sequence
 from .rules.python_builtins import OVER_ITEMS
+from .rules.strings import is_text
+from .rules.weak import may_be_weak
 from .sequences import Indexable, as_indexable, is_traced_length
-from .state import Untraceable, or_else, this_path
-from .tracer import ITEM_KINDS, LIST_KINDS, Kind, Storage, Tracer, apply_rule, rule, value_of, wrap
+from .state import MOST_PATHS, Retrace, Untraceable, this_path
+from .tracer import (
+    ITEM_KINDS,
+    LIST_KINDS,
+    Kind,
+    Storage,
+    Tracer,
+    apply_rule,
+    contains_tracer,
+    dtype_of,
+    is_array,
+    kind_of,
+    known_length,
+    rank_of,
+    rule,
+    value_of,
+    wrap,
+)
 
 _REDUCTION, _COMPREHENSION = 5, 6
 
@@ -57,16 +76,33 @@ def _only(results: Any) -> Any:
     return first
 
 
+def _holds_scalars(iterable: Tracer) -> bool:
+    if is_array(iterable):
+        return rank_of(iterable) == 1 and value_of(iterable).memory is None
+    return is_text(iterable) or iterable._traced_storage.value.rank == 1
+
+
+def _is_long_vector(items: Any) -> bool:
+    return aggregates.is_numbers(items) and is_long(known_length(items))
+
+
 def comprehension(over: Callable[[Any], Any], iterable: Any, statement: int) -> Any:
     """`over(iterable)` is the comprehension itself."""
     sequence = as_indexable(iterable)
-    if sequence is None or not is_traced_length(sequence):
+    is_vector = isinstance(iterable, Tracer) and _holds_scalars(iterable)
+    path = this_path()
+    position, revisions = path.begin(statement), path.context.revisions
+    is_mapped = position in revisions.rolled or (is_vector and is_long(known_length(iterable)))
+    if not is_traced_length(sequence) and not is_mapped:
+        forks = len(path.decisions)
         result = over(iterable)
+        if sequence is not None and len(path.decisions) - forks >= MOST_PATHS.bit_length():
+            revisions.rolled.add(position)
+            raise Retrace
         return display(result, statement) if type(result) is list else result
-    if isinstance(iterable, Tracer) and (
-        iterable._traced_kind is not Kind.ARRAY or iterable.ndim == 1
-    ):
+    if is_vector:
         return map_items(lambda item: _only(over([item])), iterable)
+    assert sequence is not None
     positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
     return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)
 
@@ -75,15 +111,51 @@ def to_list(iterable: Any = (), /) -> Any:
     """`list`."""
     if isinstance(iterable, Tracer) and iterable._traced_kind in ITEM_KINDS:
         return iterable.copy()
-    if not is_traced_length(as_indexable(iterable)):
+    if not is_traced_length(as_indexable(iterable)) and not _is_long_vector(iterable):
         return as_python(list, iterable)
     if isinstance(iterable, Tracer):
         return as_list(*items_of(iterable))
     return comprehension(list, iterable, _COMPREHENSION)
 
 
+class _Distinct(Proxy):
+    """Stands for a set of traced integers. It can be measured, searched and sorted."""
+
+    __slots__ = ()
+    _traced_is_real = False
+
+    def __init__(self, ascending: Any) -> None:
+        super().__init__(set(), "a set of values of the data", holds=(ascending,))
+
+    def __bool__(self) -> bool:
+        return bool(self._traced_holds[0])
+
+    def __contains__(self, item: Any) -> bool:
+        return item in self._traced_holds[0]
+
+    def _traced_refuse(self, *args: object) -> NoReturn:
+        raise Untraceable(f"this use of {self._traced_name}; write `sorted` of it, or `np.unique`")
+
+
+def _to_set(items: Any = (), /) -> Any:
+    if type(items) in (list, tuple) and contains_tracer(items) and _are_like_numbers(items):
+        items = traced_sequence(items)
+    if not aggregates.is_numbers(items) or items._traced_storage.value.memory is not None:
+        return as_python(set, items)
+    vector, kind = items_of(items)
+    if vector.dtype.kind == "f":
+        raise Untraceable("a set of floats from the data; use `np.unique`")
+    return _Distinct(as_list(value_of(np.unique(wrap(vector))), kind))
+
+
+def _unless_a_set(items: Any) -> Any:
+    """For a function to which the order makes no difference."""
+    return items._traced_holds[0] if isinstance(items, _Distinct) else items
+
+
 def length_of(sized: Any, /) -> Any:
     """`len`."""
+    sized = _unless_a_set(sized)
     if isinstance(sized, Indexable) and type(sized._traced_real) is range:
         return sized._traced_length()
     if isinstance(sized, Tracer):
@@ -113,6 +185,8 @@ def _any_is(wanted: bool, items: Any, /) -> Any:
             return BREAK
         return None
 
+    if aggregates.is_numbers(items):
+        return aggregates.has_truth(wanted, items)
     if not is_traced_length(as_indexable(items)):
         return wanted == as_python(any if wanted else all, items)
     for_loop(items, step, None, _REDUCTION)
@@ -120,36 +194,41 @@ def _any_is(wanted: bool, items: Any, /) -> Any:
 
 
 def _sum(items: Any, /, start: Any = 0) -> Any:
+    if type(start) in (int, float) and _is_long_vector(items):
+        return aggregates.total(items, start)
     if not is_traced_length(as_indexable(items)):
         return OVER_ITEMS[sum](items, start)
     return _fold(lambda total, item: OVER_ITEMS[sum]([item], total), start, items)
 
 
 def _extreme(builtin: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and _is_long_vector(args[0]) and kwargs.keys() <= {"default"}:
+        is_empty = kwargs and length_of(args[0]) == 0
+        return kwargs["default"] if is_empty else aggregates.extreme(builtin, args[0])
     sequence = as_indexable(args[0]) if len(args) == 1 and not kwargs else None
     if sequence is None or not is_traced_length(sequence):
         return OVER_ITEMS[builtin](*args, **kwargs)
     return _fold(OVER_ITEMS[builtin], sequence._traced_item(0), sequence)
 
 
-def _sorted(items: Any, /, **options: Any) -> Any:
-    items = to_list(items)
-    is_traced = isinstance(items, Tracer) or any(isinstance(item, Tracer) for item in items)
-    in_turn = partial(as_python, sorted, items, **options)  # which forks for each comparison
-    if not is_traced or options.keys() - {"reverse"}:
-        return in_turn()
-    is_descending = bool(options.get("reverse"))
+def _are_like_numbers(items: list[Any]) -> bool:
+    if any(map(may_be_weak, items)) or {*map(kind_of, items)} not in ({Kind.WEAK}, {Kind.SCALAR}):
+        return False
+    return len(dtypes := set(map(dtype_of, items))) == 1 and dtypes.pop().kind in "biuf"
 
-    def at_once() -> Any:
-        vector, kind = items_of(items)
-        require_numbers(vector.dtype)
-        vector = require_all(vector, compute(np.equal, vector, vector))  # a NaN has no place
-        # Equal items, as 0.0 and -0.0 are, keep their order either way.
-        ordered = np.sort(wrap(vector)[::-1] if is_descending else wrap(vector), kind="stable")
-        result = as_list(value_of(ordered[::-1] if is_descending else ordered), kind)
-        return result if isinstance(items, Tracer) else list(result)
 
-    return or_else(at_once, in_turn)
+def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = items if key else _unless_a_set(items)
+    if is_traced_length(as_indexable(items)) or _is_long_vector(items):
+        items = to_list(items)
+        keys = key and comprehension(lambda some: [*map(key, some)], items, _COMPREHENSION)
+        return aggregates.in_order(items, keys, reverse=reverse)
+    items = as_python(list, items)
+    keys = items if key is None else [*map(key, items)]
+    if contains_tracer(keys) and _are_like_numbers(items) and _are_like_numbers(keys):
+        return [*aggregates.in_order(items, traced_sequence(keys), reverse=reverse)]
+    order = as_python(sorted, range(len(items)), key=keys.__getitem__, reverse=reverse)
+    return [items[at] for at in order]
 
 
 BUILTINS: dict[object, Callable[..., Any]] = {
@@ -159,6 +238,7 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     list: to_list,
     max: partial(_extreme, max),
     min: partial(_extreme, min),
+    set: _to_set,
     sorted: _sorted,
     sum: _sum,
     tuple: partial(as_python, tuple),

@@ -13,7 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from . import allowlist, attributes, collecting, loops, messages, reflection, sequences
+from . import (
+    allowlist,
+    attributes,
+    collecting,
+    higher_order,
+    loops,
+    messages,
+    reflection,
+    sequences,
+)
 from .containers import CapturedDict, CapturedFunctions, CapturedList
 from .errors import as_python
 from .handlers import NoEffect
@@ -92,6 +101,7 @@ def _wraps(wrapped: Any, /) -> Callable[[Any], Proxy]:
 
 _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     **collecting.BUILTINS,
+    **higher_order.REPLACEMENTS,
     **{function: partial(messages.to_text, function) for function in (str, repr, format)},
     bool: lambda value=False, /: loops.truth(value),
     callable: reflection.is_callable,

@@ -1,6 +1,7 @@
 """NumPy's and Python's behaviour on traced values. Importing a module registers its rules."""
 
 from . import (  # noqa: F401
+    aggregates,
     arithmetic,
     bits,
     comparisons,
@@ -14,6 +15,7 @@ from . import (  # noqa: F401
     formatting,
     fourier,
     histograms,
+    index_tricks,
     indexing,
     joining,
     keywords,
@@ -28,6 +30,7 @@ from . import (  # noqa: F401
     predicates,
     products,
     python_builtins,
+    python_numbers,
     quantiles,
     reductions,
     sets,

@@ -63,7 +63,7 @@ def is_pure_numpy(function: object) -> bool:
 
 
 @rule("__call_numpy__")
-def _call_for_each_row(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call_for_each_row(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not is_pure_numpy(function):
         name = getattr(function, "__name__", function)
         raise Untraceable(f"`{name}` of a traced value has no native form")
@@ -78,6 +78,6 @@ def call_numpy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     native = partial(apply_rule, function, *args, **kwargs)
     if function not in RULES or not is_pure_numpy(function):
         return native()
-    for_each_row = partial(_call_for_each_row, function, *args, **kwargs)
+    for_each_row = partial(call_for_each_row, function, *args, **kwargs)
     # If both refuse, the rule gives the better reason.
     return or_else(native, partial(or_else, for_each_row, native))
