@@ -8,6 +8,7 @@ class Report:
     #: For each parser that was pruned, how many features it kept, and how many it had.
     pruned_parsers: tuple[tuple[int, int], ...] = ()
     decodes_only_crop: bool = False
+    resizes_only_crop: bool = False
     pads_only_crop: bool = False
     #: The names of the loops in each fusion group that gives an array.
     fused_loops: tuple[tuple[str, ...], ...] = ()
@@ -20,6 +21,7 @@ class Report:
         return (
             *(f"parses {kept} of {total} features" for kept, total in self.pruned_parsers),
             *["decodes only the crop"] * self.decodes_only_crop,
+            *["resizes only the crop"] * self.resizes_only_crop,
             *["pads only the crop"] * self.pads_only_crop,
             *[f"calls {', '.join(self.library_calls)}"] * bool(self.library_calls),
             *[f"fuses {', '.join(longest)}"] * (len(longest) > 1),

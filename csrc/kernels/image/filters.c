@@ -33,7 +33,7 @@ static bool start(axis *a, int64_t to) {
     int64_t *first = malloc((size_t)(to + count) * 8 + (size_t)(to * count) * sizeof(float));
     if (!first) return false;
     a->exact = (double *)(first + to);
-    a->spans = (pl_spans){count, first, {(float *)(a->exact + count)}};
+    a->spans = (pl_spans){count, first, (float *)(a->exact + count)};
     return true;
 }
 
@@ -65,18 +65,6 @@ pl_spans pl_spans_as_tensorflow(pl_filter filter, bool antialias, int64_t from, 
         compute_weights(&a, i, centre);
         for (int64_t k = 0; k < a.spans.count; k++)
             a.spans.weights[i * a.spans.count + k] = (float)a.exact[k];
-    }
-    return a.spans;
-}
-
-pl_spans pl_spans_as_pillow(pl_filter filter, int64_t from, int64_t to) {
-    double scale = (double)from / (double)to;
-    axis a = {filter, fmax(scale, 1), from, {0}, NULL};
-    for (int64_t i = 0, ready = start(&a, to); ready && i < to; i++) {
-        compute_weights(&a, i, ((double)i + 0.5) * scale);
-        for (int64_t k = 0; k < a.spans.count; k++)
-            a.spans.fixed[i * a.spans.count + k] =
-                (int32_t)lround(a.exact[k] * (1 << PL_FIXED_BITS));
     }
     return a.spans;
 }

@@ -18,16 +18,10 @@ typedef enum {
 /* Output `i` mixes `count` sources from first[i] on, by the weights from i * count on. */
 typedef struct {
     int64_t count, *first;
-    union {
-        float *weights;
-        int32_t *fixed; /* times 2^PL_FIXED_BITS */
-    };
+    float *weights;
 } pl_spans;
 
-enum { PL_FIXED_BITS = 22 };
-
-/* Both leave `first` NULL when memory runs out. Otherwise, free it. */
+/* Leaves `first` NULL when memory runs out. Otherwise, free it. */
 pl_spans pl_spans_as_tensorflow(pl_filter filter, bool antialias, int64_t from, int64_t to);
-pl_spans pl_spans_as_pillow(pl_filter filter, int64_t from, int64_t to);
 
 #endif

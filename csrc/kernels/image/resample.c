@@ -1,6 +1,6 @@
-/* Separable resizing of contiguous images. Parameters: a pl_filter, and for floats whether to
-   antialias, and whether to clip to the image's own range. Every variant adds in the same order,
-   and so gives the same bits. */
+/* Separable resizing of contiguous images to floats. Parameters: a pl_filter, whether to antialias,
+   and whether to clip to the image's own range. Every variant adds in the same order, and so gives
+   the same bits. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,25 +10,14 @@
 
 /* A pixel of up to four channels. Lines have room for two more of these than they hold. */
 typedef float floats __attribute__((vector_size(16), aligned(4)));
-typedef int32_t integers __attribute__((vector_size(16), aligned(4)));
 typedef float two_pixels __attribute__((vector_size(32), aligned(4)));
 enum { LANES = 4, MOST_UNROLLED = 5 };
 
-#define MIX_ACROSS(VECTOR, into, line, spans, WEIGHTS, width, channels) \
-    for (int64_t x = 0; x < width; x++) \
-        for (int64_t c = 0; c < channels; c += LANES) { \
-            VECTOR sum = {0}; \
-            for (int64_t k = 0; k < spans.count; k++) \
-                sum += *(const VECTOR *)(line + (spans.first[x] + k) * channels + c) * \
-                       spans.WEIGHTS[x * spans.count + k]; \
-            *(VECTOR *)(into + x * channels + c) = sum; \
-        }
-
-#define MIX_DOWN(into, source, spans, WEIGHTS, y, count) \
+#define MIX_DOWN(into, source, spans, y, count) \
     memset(into, 0, (size_t)count * sizeof *into); \
     for (int64_t k = 0; k < spans.count; k++) { \
         const __typeof__(*(source)) *restrict row = (source) + (spans.first[y] + k) * count; \
-        __typeof__(*into) weight = spans.WEIGHTS[y * spans.count + k]; \
+        float weight = spans.weights[y * spans.count + k]; \
         for (int64_t i = 0; weight && i < count; i++) into[i] += row[i] * weight; \
     }
 
@@ -36,8 +25,7 @@ typedef struct {
     pl_image from;
     int64_t height, width;
     pl_spans across, down;
-    void *lines[2]; /* as long as the source's, and as the result's */
-    uint8_t *narrowed;
+    void *lines[2];     /* as long as the source's, and as the result's */
     two_pixels *paired; /* the weights across, for two pixels at once; or NULL */
     bool clips;
     float low, high;
@@ -77,7 +65,7 @@ PL_INLINE void mix_down(float *restrict line, const job *j, int64_t y) {
     int64_t count = j->from.shape[1] * j->from.shape[2];
     pl_spans down = j->down;
     if (j->from.type.kind != PL_U8) {
-        MIX_DOWN(line, (const float *)j->from.data, down, weights, y, count)
+        MIX_DOWN(line, (const float *)j->from.data, down, y, count)
         return;
     }
     const float *weights = down.weights + y * down.count;
@@ -89,7 +77,7 @@ PL_INLINE void mix_down(float *restrict line, const job *j, int64_t y) {
     case 3: mix_few_lines(line, rows, weights, count, 3); break;
     case 4: mix_few_lines(line, rows, weights, count, 4); break;
     case MOST_UNROLLED: mix_few_lines(line, rows, weights, count, MOST_UNROLLED); break;
-    default: MIX_DOWN(line, (const uint8_t *)j->from.data, down, weights, y, count)
+    default: MIX_DOWN(line, (const uint8_t *)j->from.data, down, y, count)
     }
 }
 
@@ -97,7 +85,16 @@ PL_INLINE void mix_across(float *mixed, const float *line, const job *j) {
     int64_t channels = j->from.shape[2], width = j->width;
     pl_spans across = j->across;
     switch (j->paired ? across.count : 0) {
-    case 0: MIX_ACROSS(floats, mixed, line, across, weights, width, channels) break;
+    case 0:
+        for (int64_t x = 0; x < width; x++)
+            for (int64_t c = 0; c < channels; c += LANES) {
+                floats sum = {0};
+                for (int64_t k = 0; k < across.count; k++)
+                    sum += *(const floats *)(line + (across.first[x] + k) * channels + c) *
+                           across.weights[x * across.count + k];
+                *(floats *)(mixed + x * channels + c) = sum;
+            }
+        break;
     case 2: mix_pairs(mixed, line, j, 2); break;
     case 3: mix_pairs(mixed, line, j, 3); break;
     case 4: mix_pairs(mixed, line, j, 4); break;
@@ -122,46 +119,17 @@ PL_INLINE void mix_floats(const job *j, char *result) {
 }
 PL_DEFINE_VARIANTS(mix_floats, (const job *j, char *result), (j, result))
 
-PL_INLINE void round_to_bytes(uint8_t *restrict into, const int32_t *restrict sums, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        int32_t value = (sums[i] + (1 << (PL_FIXED_BITS - 1))) >> PL_FIXED_BITS;
-        into[i] = (uint8_t)PL_MIN(PL_MAX(value, 0), 255);
-    }
-}
-
-/* Resizes horizontally first, and rounds to bytes between the axes, as Pillow does. */
-PL_INLINE void mix_bytes(const job *j, char *result) {
-    int64_t channels = j->from.shape[2], before = j->from.shape[1] * channels, width = j->width;
-    int64_t count = width * channels;
-    int32_t *restrict line = j->lines[0], *restrict mixed = j->lines[1];
-    pl_spans across = j->across, down = j->down;
-    for (int64_t y = 0; y < j->from.shape[0]; y++) {
-        const uint8_t *restrict source = (const uint8_t *)j->from.data + y * before;
-        for (int64_t i = 0; i < before; i++) line[i] = source[i];
-        MIX_ACROSS(integers, mixed, line, across, fixed, width, channels)
-        round_to_bytes(j->narrowed + y * count, mixed, count);
-    }
-    for (int64_t y = 0; y < j->height; y++) {
-        MIX_DOWN(mixed, j->narrowed, down, fixed, y, count)
-        round_to_bytes((uint8_t *)result + y * count, mixed, count);
-    }
-}
-PL_DEFINE_VARIANTS(mix_bytes, (const job *j, char *result), (j, result))
-
-static bool run(job *j, char *into, bool as_bytes) {
+static bool run(job *j, char *into) {
     size_t channels = (size_t)j->from.shape[2],
            longest = (size_t)PL_MAX(j->width, j->from.shape[1]);
     size_t line_size = (longest * channels + 2 * LANES) * sizeof(float);
     char *lines = calloc(2, line_size);
-    pl_buffer *narrowed =
-        pl_buffer_new(as_bytes ? (size_t)(j->from.shape[0] * j->width) * channels : 0);
-    bool ready = lines && narrowed && j->across.first && j->down.first;
+    bool ready = lines && j->across.first && j->down.first;
     if (ready) {
         j->lines[0] = lines, j->lines[1] = lines + line_size;
-        j->narrowed = (uint8_t *)narrowed->data;
-        (as_bytes ? PL_DISPATCH(mix_bytes) : PL_DISPATCH(mix_floats))(j, into);
+        PL_DISPATCH(mix_floats)(j, into);
     }
-    free(j->across.first), free(j->down.first), free(lines), pl_release(narrowed);
+    free(j->across.first), free(j->down.first), free(lines);
     return ready;
 }
 
@@ -223,20 +191,10 @@ static bool to_floats(char *into, pl_image from, int64_t height, int64_t width,
     if (keeps_range && is_bytes) round_weights(j.across, width), round_weights(j.down, height);
     if (keeps_range && !(is_bytes && filter == PL_TRIANGLE)) clip_to_range(&j);
     j.paired = paired_weights(&j);
-    bool done = run(&j, into, false);
+    bool done = run(&j, into);
     free(j.paired);
     return done;
 }
 
-static bool to_bytes(char *into, pl_image from, int64_t height, int64_t width,
-                     const pl_word *params) {
-    job j = {.from = from, .height = height, .width = width};
-    j.across = pl_spans_as_pillow((pl_filter)params[0].i, from.shape[1], width);
-    j.down = pl_spans_as_pillow((pl_filter)params[0].i, from.shape[0], height);
-    return run(&j, into, true);
-}
-
 /* Takes uint8 or float32, and gives float32, as TensorFlow does. */
 PL_KERNEL(resample) { pl_resize_rows(call, to_floats); }
-/* Takes and gives uint8, as Pillow does. */
-PL_KERNEL(resample_bytes) { pl_resize_rows(call, to_bytes); }

@@ -10,6 +10,18 @@
 
 enum { LARGEST_SIDE = 1 << 24 }; /* floats hold every position up to here */
 
+bool pl_can_resize(pl_call *call, int64_t row, const int64_t *shape, int64_t height,
+                   int64_t width) {
+    if (PL_MIN(PL_MIN(height, width), PL_MIN(shape[0], shape[1])) > 0 &&
+        PL_MAX(PL_MAX(height, width), PL_MAX(shape[0], shape[1])) <= LARGEST_SIDE)
+        return true;
+    PL_FAIL(call, row, PL_VALUE_ERROR,
+            "cannot resize %" PRId64 "x%" PRId64 " to %" PRId64 "x%" PRId64
+            ": each side must be from 1 to %d",
+            shape[0], shape[1], height, width, LARGEST_SIDE);
+    return false;
+}
+
 void pl_resize_rows(pl_call *call, pl_resizer *resize) {
     pl_type type = call->in[0]->type;
     int first = type.rank - 3;
@@ -18,15 +30,7 @@ void pl_resize_rows(pl_call *call, pl_resizer *resize) {
         int64_t height = result.shape[first] = pl_input_int(call, 1, row);
         int64_t width = result.shape[first + 1] = pl_input_int(call, 2, row);
         const int64_t *shape = source.shape + first;
-        int64_t shortest = PL_MIN(PL_MIN(height, width), PL_MIN(shape[0], shape[1]));
-        if (shortest <= 0 ||
-            PL_MAX(PL_MAX(height, width), PL_MAX(shape[0], shape[1])) > LARGEST_SIDE) {
-            PL_FAIL(call, row, PL_VALUE_ERROR,
-                    "cannot resize %" PRId64 "x%" PRId64 " to %" PRId64 "x%" PRId64
-                    ": each side must be from 1 to %d",
-                    shape[0], shape[1], height, width, LARGEST_SIDE);
-            continue;
-        }
+        if (!pl_can_resize(call, row, shape, height, width)) continue;
         char *into = pl_output(call, 0, row, result.shape);
         for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
             pl_image from = {source.data + i * source.strides[0], shape, source.strides + first,

@@ -113,6 +113,10 @@ def _decoded_type(*inputs: Value, channels: int, wide: bool, shape: Shape, **_: 
     return TensorType(np.dtype(np.uint16 if wide else np.uint8), (*shape, channels or None))
 
 
+def _resampled_type(image: Value, *others: Value, **_: Any) -> TensorType:
+    return resized_type(image.dtype, image, *(others[5:7] or others[:2]))
+
+
 def _elementwise_type(*operands: Value, loop: Loop, dtype: DType) -> TensorType:
     types = [node.types[slot] for node, slot in operands]
     dims = broadcast_dims([each.dims for each in types])
@@ -185,4 +189,7 @@ IMAGE_SIZE = Op(
 )
 #: Further inputs, if any, are the box to decode. `shape` is the result's height and width.
 DECODE_IMAGE = Op("decode_image", _decoded_type, (*IMAGE_SIZE.attributes, "shape"))
+# csrc/kernels/image/resample_bytes.c describes the inputs of these two.
+RESAMPLE_BYTES = Op("resample_bytes", _resampled_type, ("filter", "width_first"))
+RESAMPLE_SOURCES = Op("resample_sources", lambda *inputs, filter: [SIZE] * 4, ("filter",))
 PARSE_EXAMPLE = Op("parse_example", parsed_types, ("features",), parameters=parser_parameters)

@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+import numpy as np
+
 from ..._runtime.core.program import HAS_STEP
 from .. import ir
 from ..ir import Node, Region, Value, ops
@@ -45,6 +47,36 @@ def _needed_whole(body: Region) -> set[Node]:
                     whole.add(value.node)
                 cropped.add(value.node)
     return whole
+
+
+def resize_only_crops(body: Region, report: Report) -> Region:
+    """Resizes only the part of the image that the crop depends on, which is a crop in turn."""
+    whole = _needed_whole(body)
+
+    def size_of(image: Value, axis: int) -> Value:
+        if (size := image.shape[axis]) is not None:
+            return ir.constant(np.array(size, np.int64))
+        return Value(image.node.derive(ops.DIMENSION, image, axis=axis % image.rank))
+
+    def rule(old: Node, new: Node) -> list[Value] | None:
+        if old.op not in (ops.CROP, ops.DIMENSION) or old.inputs[0].node in whole:
+            return None
+        if old.inputs[0].node.op is not ops.RESAMPLE_BYTES:
+            return None
+        resize = new.inputs[0].node
+        image, height, width, box, *earlier_crop = resize.inputs
+        if earlier_crop:
+            return None
+        if old.op is ops.DIMENSION:
+            axis = old.attrs["axis"] - image.rank
+            return [{-3: height, -2: width}.get(axis) or size_of(image, axis)]
+        report.resizes_only_crop = True
+        inputs = height, width, box, *new.inputs[1:], size_of(image, -3), size_of(image, -2)
+        sources = resize.derive(ops.RESAMPLE_SOURCES, *inputs, filter=resize.attrs["filter"])
+        part = Value(resize.derive(ops.CROP, image, *sources.results()))
+        return resize.replace(part, *inputs).results()
+
+    return ir.rewrite(body, rule)
 
 
 def decode_only_crops(body: Region, report: Report) -> Region:

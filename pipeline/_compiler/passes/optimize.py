@@ -7,7 +7,7 @@ from ..ir.graph import CONSTANT
 from ..ir.verifier import verify
 from ..report import Report
 from .combine import combine_arithmetic
-from .crops import decode_only_crops, pad_only_crops, slices_to_crops
+from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_to_crops
 from .features import prune_features
 from .fills import fill_constants
 from .loop_arrays import copy_before_loops
@@ -19,7 +19,8 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (drop_unused_results, ops.SWITCH),  # first, so that no other pass counts those uses
     (drop_unused_results, ops.WHILE),
     (prune_features, ops.PARSE_EXAMPLE),
-    (slices_to_crops, ops.DECODE_IMAGE),  # so that the next pass sees them
+    (resize_only_crops, ops.RESAMPLE_BYTES),  # this and the next make crops for the decoder
+    (slices_to_crops, ops.DECODE_IMAGE),
     (decode_only_crops, ops.DECODE_IMAGE),
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),

@@ -71,9 +71,12 @@ def _centred(image: Any, height: Any, width: Any, offset_for: Any) -> Any:
     wanted = _box(0, 0, height, width)[2:]
     spare = [own - side for own, side in zip(image.shape[HEIGHT:-1], wanted)]
     lacking = [np.maximum(-extra, 0) for extra in spare]
-    padded = _padded(image, [gap // 2 for gap in lacking], [gap - gap // 2 for gap in lacking])
     top, left = (offset_for(np.maximum(extra, 0)) for extra in spare)
-    return _cropped(padded, top, left, *wanted)
+    # Cropping comes first, so that it can move into a resize or a decoder.
+    kept = [side - gap for side, gap in zip(wanted, lacking)]
+    (part,) = call(ops.CROP, image, top, left, *kept)
+    padded = _padded(part, [gap // 2 for gap in lacking], [gap - gap // 2 for gap in lacking])
+    return _cropped(padded, 0, 0, *wanted)
 
 
 @traceable

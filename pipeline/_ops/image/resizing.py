@@ -12,9 +12,11 @@ from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import dtype_of
 from ..._compiler.ir import SIZE, Effect, Op, TensorType, Value, ops
+from ..._types.spec import as_dtype
 from ..arrays import as_scalar, packed
 from .common import HEIGHT, as_images, as_pair, height_and_width, per_image, positive_range
 from .cropping import pad_to_bounding_box
+from .resampling import resample
 
 
 def _float_image(*image_and_size: Value, **_: Any) -> TensorType:
@@ -28,7 +30,6 @@ def _same_dtype_image(image: Value, *size: Value, **_: Any) -> TensorType:
 _BILINEAR = Op("resize_bilinear", _float_image)
 _NEAREST = Op("resize_nearest", _same_dtype_image)
 _RESAMPLE = Op("resample", _float_image, ("filter", "antialias", "keeps_range"))
-_RESAMPLE_BYTES = Op("resample_bytes", _same_dtype_image, ("filter",))
 _RANDOM_CROP_BOX = Op(
     "random_crop_box", lambda *inputs, **_: [SIZE] * 4, ("stream", "areas", "ratios"), Effect.DRAWS
 )
@@ -53,6 +54,14 @@ def _by_method(images: Any, size: Any, method: str, antialias: bool, *, keeps_ra
     return _resized(_RESAMPLE, packed(images), size, **attrs)
 
 
+def _wants_bytes(images: Any, dtype: Any) -> bool:
+    if dtype is not None and as_dtype(dtype) != np.uint8:
+        raise TypeError(f"dtype must be uint8 or None, got {dtype!r}")
+    if dtype is not None and dtype_of(images) != np.uint8:
+        raise TypeError(f"resizing to uint8 needs a uint8 image, got {dtype_of(images)}")
+    return dtype is not None
+
+
 def _sides_as_floats(images: Any, size: Any) -> tuple[list[Any], list[Any]]:
     """TensorFlow works sizes out in float32."""
     own, wanted = images.shape[HEIGHT:-1], height_and_width(size)
@@ -71,6 +80,9 @@ def resize(
     preserve_aspect_ratio: bool = False,
     antialias: bool = False,
     name: str | None = None,
+    *,
+    dtype: Any = None,
+    box: Any = None,
 ) -> Any:
     """Resizes to a `size` of `(height, width)`, with TensorFlow's results.
 
@@ -78,12 +90,20 @@ def resize(
     "lanczos5", "gaussian" or "mitchellcubic", which give float32 on the input's scale. With
     `preserve_aspect_ratio`, the result is the largest that fits in `size`. `antialias` smooths
     while shrinking; "nearest" and "area" ignore it.
+
+    With `dtype=np.uint8`, a uint8 image gives Pillow's pixels, which are always antialiased.
+    `method` is then "nearest", "box", "bilinear", "hamming", "bicubic" or "lanczos", and `box` may
+    give the part to resize, as `(left, top, right, bottom)` in pixels or fractions of them.
     """
     images = as_images(images, "images")
     if checks.flag("preserve_aspect_ratio", preserve_aspect_ratio):
         own, wanted = _sides_as_floats(images, size)
         scale = np.minimum(wanted[0] / own[0], wanted[1] / own[1])
         size = [_whole(np.rint(scale * side)) for side in own]
+    if _wants_bytes(images, dtype):
+        return resample(images, size, method, box)
+    if box is not None:
+        raise ValueError("box needs dtype=np.uint8")
     return _by_method(images, size, method, antialias, keeps_range=False)
 
 
@@ -94,15 +114,18 @@ def resize_with_pad(
     target_width: Any,
     method: str = "bilinear",
     antialias: bool = False,
+    *,
+    dtype: Any = None,
 ) -> Any:
     """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros.
 
-    `method`, `antialias` and the result's dtype are as for `resize`.
+    `method`, `antialias` and `dtype` are as for `resize`.
     """
     image = as_images(image)
     own, wanted = _sides_as_floats(image, (target_height, target_width))
     ratio = np.maximum(own[0] / wanted[0], own[1] / wanted[1])
-    resized = resize(image, [_whole(side / ratio) for side in own], method, antialias=antialias)
+    size = [_whole(side / ratio) for side in own]
+    resized = resize(image, size, method, antialias=antialias, dtype=dtype)
     top, left = (
         _whole(np.maximum((room - side / ratio) / 2, 0)) for side, room in zip(own, wanted)
     )
@@ -110,22 +133,20 @@ def resize_with_pad(
 
 
 @traceable
-def resize_shorter(image: Any, size: Any, method: str = "bilinear") -> Any:
+def resize_shorter(image: Any, size: Any, method: str = "bilinear", *, dtype: Any = None) -> Any:
     """Resizes so that the shorter side is `size`, antialiased, as torchvision's `Resize(size)`.
 
-    uint8 stays uint8, and has Pillow's pixels; though from version 13, Pillow rounds in another
-    order if the image is over twice as tall as it is wide. Other dtypes give float32. `method` is
-    "bilinear", "bicubic" or "lanczos3".
+    uint8 stays uint8, as in `resize` with `dtype=np.uint8`; that argument refuses any other image.
+    Other dtypes give float32, and their `method` is "bilinear", "bicubic" or "lanczos3".
     """
     image = as_images(image)
-    method = checks.choice("method", method, _FILTERS[:3])
     size = integer_within("size", size, 1)
     height, width = image.shape[HEIGHT:-1]
     shorter = np.maximum(np.minimum(height, width), 1)
     sides = [np.maximum(size * side // shorter, 1) for side in (height, width)]
-    if dtype_of(image) != np.uint8:
-        return resize(image, sides, method, antialias=True)
-    return _resized(_RESAMPLE_BYTES, packed(image), sides, filter=_FILTERS.index(method))
+    if _wants_bytes(image, dtype) or dtype_of(image) == np.uint8:
+        return resample(image, sides, method)
+    return resize(image, sides, checks.choice("method", method, _FILTERS[:3]), antialias=True)
 
 
 @traceable
@@ -137,14 +158,20 @@ def random_resized_crop(
     ratio: tuple[float, float] = (3 / 4, 4 / 3),
     method: str = "bilinear",
     antialias: bool = True,
+    *,
+    dtype: Any = None,
 ) -> Any:
     """Crops a random box and resizes it, as torchvision's `RandomResizedCrop` does.
 
     `size` is `(height, width)`, or an integer for a square. `scale` bounds the box's share of the
     area, and `ratio` its width over its height. `method` and `antialias` are as for `resize`. The
     result is float32, unless `method` is "nearest", and stays within the box's own range of values.
-    Straight after a decode, only the box is decoded.
+    `dtype=np.uint8` gives Pillow's pixels. Straight after a decode, only the box is decoded.
     """
     areas, ratios = positive_range("scale", scale, may_be_zero=True), positive_range("ratio", ratio)
     (crop,) = call(ops.CROP, x, *call(_RANDOM_CROP_BOX, *x.shape[:2], areas=areas, ratios=ratios))
+    if _wants_bytes(x, dtype):
+        if not checks.flag("antialias", antialias):
+            raise ValueError("dtype=np.uint8 always antialiases, so antialias cannot be False")
+        return resample(crop, as_pair(size), method)
     return _by_method(crop, as_pair(size), method, antialias, keeps_range=True)

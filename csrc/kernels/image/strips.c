@@ -1,0 +1,81 @@
+#include "kernels/image/strips.h"
+
+#include "base/cpu.h"
+
+enum { BLOCK = 16 };
+
+static void find_lines(uint8_t **starts, pl_lines lines) {
+    for (int i = 0; i < PL_STRIP_LINES; i++)
+        starts[i] = lines.data + PL_MIN(i, lines.count - 1) * lines.step;
+}
+
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+/* Transposes the 16 by 16 bytes in each half of the vectors, by four perfect shuffles. */
+PL_AVX2 PL_INLINE void transpose(__m256i *block) {
+#pragma GCC unroll 4
+    for (int round = 0; round < 4; round++) {
+        __m256i next[BLOCK];
+        for (int i = 0; i < BLOCK / 2; i++) {
+            next[2 * i] = _mm256_unpacklo_epi8(block[i], block[i + BLOCK / 2]);
+            next[2 * i + 1] = _mm256_unpackhi_epi8(block[i], block[i + BLOCK / 2]);
+        }
+        for (int i = 0; i < BLOCK; i++) block[i] = next[i];
+    }
+}
+
+/* In both, the last block overlaps the one before it. */
+PL_AVX2 static void load_avx2(uint8_t *strip, uint8_t *const *starts, int64_t length) {
+    for (int64_t next = 0; next < length; next += BLOCK) {
+        int64_t at = PL_MIN(next, length - BLOCK);
+        __m256i block[BLOCK], *into = (__m256i *)(strip + at * PL_STRIP_LINES);
+        for (int i = 0; i < BLOCK; i++)
+            block[i] = _mm256_loadu2_m128i((const __m128i *)(starts[i + BLOCK] + at),
+                                           (const __m128i *)(starts[i] + at));
+        transpose(block);
+#pragma GCC unroll 16
+        for (int i = 0; i < BLOCK; i++) _mm256_storeu_si256(into + i, block[i]);
+    }
+}
+
+PL_AVX2 static void store_avx2(uint8_t *const *starts, const uint8_t *strip, int64_t length) {
+    for (int64_t next = 0; next < length; next += BLOCK) {
+        int64_t at = PL_MIN(next, length - BLOCK);
+        const __m256i *from = (const __m256i *)(strip + at * PL_STRIP_LINES);
+        __m256i block[BLOCK];
+#pragma GCC unroll 16
+        for (int i = 0; i < BLOCK; i++) block[i] = _mm256_loadu_si256(from + i);
+        transpose(block);
+        for (int i = 0; i < BLOCK; i++)
+            _mm256_storeu2_m128i((__m128i *)(starts[i + BLOCK] + at), (__m128i *)(starts[i] + at),
+                                 block[i]);
+    }
+}
+#endif
+
+void pl_load_strip(uint8_t *strip, pl_lines from) {
+    uint8_t *starts[PL_STRIP_LINES];
+    find_lines(starts, from);
+#ifdef PL_HAS_AVX2
+    if (pl_use_simd && from.length >= BLOCK) {
+        load_avx2(strip, starts, from.length);
+        return;
+    }
+#endif
+    for (int64_t at = 0; at < from.length; at++)
+        for (int i = 0; i < PL_STRIP_LINES; i++) *strip++ = starts[i][at];
+}
+
+void pl_store_strip(pl_lines into, const uint8_t *strip) {
+    uint8_t *starts[PL_STRIP_LINES];
+    find_lines(starts, into);
+#ifdef PL_HAS_AVX2
+    if (pl_use_simd && into.length >= BLOCK) {
+        store_avx2(starts, strip, into.length);
+        return;
+    }
+#endif
+    for (int64_t i = 0; i < into.count; i++)
+        for (int64_t at = 0; at < into.length; at++) starts[i][at] = strip[at * PL_STRIP_LINES + i];
+}
