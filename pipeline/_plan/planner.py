@@ -9,6 +9,7 @@ from .analysis.uses import Scope, Use
 from .logical.maps import Interleave
 from .logical.node import Node
 from .passes.batching import pass_on_whole_windows, write_into_batches
+from .passes.breaks import break_graphs
 from .passes.compiling import compile_programs
 from .passes.fusion import fuse_maps
 from .passes.lookups import trace_lookups
@@ -24,6 +25,7 @@ PASSES: tuple[Callable[[PhysicalPlan], None], ...] = (
     push_down_selections,  # first, so that the maps on either side of a selection can be fused
     trace_lookups,
     fuse_maps,
+    break_graphs,  # after fusion, since a segment's stage has no trace of its own to renew
     compile_programs,
     assign_parallelism,
     insert_prefetches,  # which needs to know what is compiled, and what has threads

@@ -1,7 +1,8 @@
 """Guards, which tell whether a cached trace is still what tracing the function would give."""
 
 from collections.abc import Callable, Iterable
-from operator import is_
+from functools import partial
+from operator import call, is_
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ def _sample_of(array: Any) -> Any:
 def _summary_of(container: Any) -> list[Any]:
     if not isinstance(container, np.ndarray):
         return [*container, *container.values()] if isinstance(container, dict) else [*container]
-    layout = [str((container.shape, container.strides)), container.dtype]
+    layout = [container.shape, container.strides, container.dtype]
     if _is_borrowed(container):
         return layout
     return [*layout, *(container.flat if container.dtype.hasobject else [container.tobytes()])]
@@ -127,3 +128,33 @@ class Guard:
         function appends to, are not the cause."""
         changed = {id(each.container) for each in earlier._contents if not each.is_unchanged()}
         self._contents = [each for each in self._contents if id(each.container) not in changed]
+
+
+def _identity_of(read: Callable[[], object]) -> object:
+    return (read.func, *map(id, read.args)) if type(read) is partial else read
+
+
+class RowGuard:
+    """A guard in a form that is quick enough to check for each row."""
+
+    def __init__(self, guard: Guard) -> None:
+        pairs = {_identity_of(pair[0]): pair for pair in guard._definitions + guard._variables}
+        self._reads = [read for read, _ in pairs.values()]
+        self._values = [value for _, value in pairs.values()]
+        self._contents = guard._contents
+        containers = [each.container for each in self._contents]
+        self.container_ids = frozenset(map(id, containers))
+        self.arrays = [each for each in containers if isinstance(each, np.ndarray)]
+        self.reads_in_place = bool(guard._borrowed())
+        sizes = (
+            each.nbytes / 400 if isinstance(each, np.ndarray) else len(each)
+            for each in containers
+            if not _is_borrowed(each)
+        )
+        #: An estimate, in microseconds.
+        self.cost = 0.1 * len(pairs) + len(containers) + 0.04 * sum(sizes)
+
+    def holds(self) -> bool:
+        now = list(map(call, self._reads))
+        are_same = all(map(is_, now, self._values)) or all(map(_is_same, now, self._values))
+        return are_same and all(map(_Contents.is_unchanged, self._contents))

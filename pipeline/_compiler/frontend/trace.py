@@ -124,6 +124,13 @@ def as_element(items: list[Any]) -> Any:
     return items if is_one_array(stand_in(items)) else tuple(items)
 
 
+def as_result(result: Any) -> Any:
+    """The element that a function's result becomes."""
+    if isinstance(result, Tracer) and result._traced_kind is Kind.SCALAR_LIST:
+        raise Untraceable("a list of NumPy values becomes a tuple; return `np.array` of it")
+    return as_element(result) if isinstance(result, list) else result
+
+
 def _result_types(region: Region) -> set[object]:
     return {
         tuple((value.dtype, value.rank) for value in leaf.values) for leaf in ir.returns(region)
@@ -150,10 +157,7 @@ def trace_trusted(
     structures: list[Structure] = []
 
     def run() -> tuple[Value, ...]:
-        result = function(_element(spec, inputs))
-        if isinstance(result, Tracer) and result._traced_kind is Kind.SCALAR_LIST:
-            raise Untraceable("a list of NumPy values becomes a tuple; return `np.array` of it")
-        structure, leaves = flatten(as_element(result) if isinstance(result, list) else result)
+        structure, leaves = flatten(as_result(function(_element(spec, inputs))))
         structures.append(structure)
         return tuple(map(_leaf_value, leaves))
 
@@ -211,8 +215,13 @@ def _trace_user_function(
     return joined if isinstance(forked, NotTraced) and forked.has_too_many_paths else forked
 
 
-def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
-    return _trace_user_function(function, spec, lambda result: result, unpacks)
+def trace(
+    function: Callable[..., Any],
+    spec: Spec,
+    unpacks: bool = True,
+    finish: Callable[[Any], Any] = lambda result: result,
+) -> Traced | NotTraced:
+    return _trace_user_function(function, spec, finish, unpacks)
 
 
 def trace_dataset_function(

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ..._base.errors import UsageError
 from ..._compiler.compile import Compiled
-from ..._compiler.frontend.trace import NotTraced, Traced
+from ..._compiler.frontend.trace import NotTraced, Traced, arguments_of
 from ..._interop.generators.replay import replay_of
 from ..._plan.analysis.seeds import SEED_FIELDS
 from ..._plan.analysis.tracing import without_generators
@@ -171,8 +172,26 @@ def _trace_first_row(
     return replace(stage, input_spec=trace.input_spec, traced=trace.outcome)
 
 
+def _inspect_element(inspect: Callable[..., None], element: Any, outputs: Any) -> None:
+    inspect(*arguments_of(element))
+
+
+def _function_of(stage: Stage) -> Callable[..., Any]:
+    """What Python calls for a row."""
+    split, function, info = stage.split, stage.function, stage.info
+    if split is None or split.is_whole:
+        return function
+    if stage.follows_head:
+        return split.resume
+    if info.execution is not Execution.DEFERRED:
+        return split
+    return lambda *args: (split if info.execution is Execution.PYTHON else function)(*args)
+
+
 def _step(stage: Stage, operator: Apply, context: Context) -> Step:
-    node, function, many, inspect = stage.node, stage.function, None, None
+    if stage.is_segment:
+        return Step(stage.function, stage.info.label, context.seed(stage.use), unpacks=False)
+    node, function, many, inspect = stage.node, _function_of(stage), None, None
     if isinstance(node, Elementwise | Indexable):
         function = safety.refusing_draws(
             function, safety.frozen_draws_error(stage.use, context.plan)
@@ -184,6 +203,8 @@ def _step(stage: Stage, operator: Apply, context: Context) -> Step:
             function = node.kept.around(function, peeking=context.is_peeking)
     if isinstance(node, Elementwise) and stage.traced is None:
         inspect = safety.inspector(stage.function, stage.use.typed.history)
+    if inspect is not None and stage.follows_head:
+        inspect = partial(_inspect_element, inspect)
     unpacks, seed = not isinstance(node, FunctionNode) or node.unpacks, context.seed(stage.use)
     return Step(function, stage.info.label, seed, unpacks, stage.filters, many, inspect)
 
@@ -206,14 +227,19 @@ def _python_bounds(operator: Apply, calls: int, context: Context) -> TuningBound
 
 
 def _transform(operator: Apply, stages: list[Stage], context: Context) -> Transform:
-    own = [stage.use for stage in stages if isinstance(stage.node, Elementwise)]
+    own = [
+        stage.use
+        for stage in stages
+        if isinstance(stage.node, Elementwise) and not stage.is_segment
+    ]
     fallbacks = fallbacks_for(own[-1], context) if own else context.fallbacks
     steps = [_step(stage, operator, context) for stage in stages]
     if operator.info.execution is not Execution.DEFERRED:
         program = operator.compiled and _with_budget(operator.compiled, stages, context)
         transform = Transform(context.run, steps, program=program, fallbacks=fallbacks)
         _translate_stages(transform, stages, context)
-        _watch_stages(transform, stages, context)
+        if not stages[0].is_segment:
+            _watch_stages(transform, stages, context)
         return transform
 
     def compile_for(transform: Transform, layout: Layout, ranks: list[int]) -> Program | None:

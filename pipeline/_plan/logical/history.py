@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+from ..._compiler.breaks.split import SplitFunction
 from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._runtime.core.program import RowIndex
 from ..._runtime.core.transform import Fallbacks
@@ -26,6 +27,8 @@ class StageHistory:
     late_trace: Trace | None = None
     #: The rows that Python redid in the last epoch.
     fallbacks: Fallbacks | None = None
+    #: If it does not compile: its split form, after what that was made for.
+    split: tuple[Hashable, SplitFunction] | None = None
     row_index: RowIndex | None = None
     #: These take an analysis of the function's code, so each is found out once.
     draws_order: bool | None = None

@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
 
 from ..._base.checks import AUTOTUNE
+from ..._compiler.breaks.split import SplitFunction
 from ..._compiler.compile import Compiled
 from ..._compiler.frontend.trace import Traced
 from ..._runtime.core.stores import Store
@@ -88,6 +89,12 @@ class Stage:
     #: None if it runs as Python, or is traced at its first row.
     traced: Traced | None
     info: StageInfo
+    #: What Python calls in place of `function`, to run its pure parts natively.
+    split: SplitFunction | None = None
+    #: It is a part of its node's function, and the stage that runs the rest checks its guard.
+    is_segment: bool = False
+    #: Its input is what the head of `split` gave.
+    follows_head: bool = False
 
     @property
     def is_lookup(self) -> bool:

@@ -99,6 +99,18 @@ def has_drawn():
     return current_draw_context().has_drawn
 
 
+def count():
+    """How many draws this thread's current row has made."""
+    return current_draw_context().count
+
+
+def advance_to(uint64_t count):
+    """Says that a program has drawn for this thread's current row, up to `count`."""
+    cdef DrawContext *context = current_draw_context()
+    context.has_drawn |= count != context.count
+    context.count = count
+
+
 def call_for_row(tuple row, function, tuple arguments, uint64_t first_draw=0):
     """Calls `function` with the random stream of `row`, a result of `current_row`."""
     cdef DrawContext outer = current_draw_context()[0]

@@ -21,7 +21,13 @@ from .draws cimport DrawContext, Epoch, Seed, current_draw_context
 from .export cimport export_row
 from .run cimport Run, run_pending_decrefs
 from .structure cimport Layout
-from .writer cimport Writer, new_writer
+from .writer cimport Writer, borrow_leaves, new_writer
+
+cdef extern from *:
+    """
+    static _Thread_local void *current_run;
+    """
+    void *current_run  # the pl_run whose rows this thread is running Python for
 
 cdef object NUMPY_TRUE = np.True_, NUMPY_FALSE = np.False_
 cdef object DROPPED = object(), KEPT = object()
@@ -342,10 +348,48 @@ cdef class _Evaluation:
     cdef int64_t row, end
 
     def __call__(self):
+        global current_run
+        cdef void *outer = current_run
+        current_run = self.transform.shared
+        try:
+            self._write_rows()
+        finally:
+            current_run = outer
+
+    cdef int _write_rows(self) except -1:
         if self.transform.is_remote:
             self.transform._write_remote_results(self.writer, self.chunk, self.row, self.end)
             self.row = self.end
         while self.row < self.end and not c.pl_run_is_cancelled(self.transform.shared):
             self.row += 1
             if not self.transform._write(self.writer, self.chunk, self.row - 1):
-                return
+                break
+        return 0
+
+
+def run_for_row(Program program not None, list leaves not None):
+    """Runs a program with the draws of this thread's current row. None if that falls back."""
+    cdef DrawContext *context = current_draw_context()
+    cdef uint64_t[3] keys = [context.key, context.epoch_key, 0]
+    cdef c.pl_run *run = <c.pl_run *>current_run
+    cdef c.pl_error ignored
+    cdef uint8_t failed = 0
+    cdef c.pl_chunk *result = NULL
+    cdef c.pl_chunk *chunk = c.pl_chunk_new(program.expected.layout, program.expected.width, 1)
+    if not chunk:
+        raise MemoryError
+    try:
+        chunk.first.id = context.id
+        if borrow_leaves(chunk, leaves) and program.accepts(chunk):
+            with nogil:
+                result = c.pl_program_run(&program.native, chunk, keys, NULL, &failed, &ignored,
+                                          run)
+        if result and not failed:
+            return export_row(result, 0, True)
+        if failed and run and c.pl_run_is_cancelled(run):  # Python would go on with an endless loop
+            raise InterruptedError("the iterator was stopped")
+        return None
+    finally:
+        c.pl_chunk_free(result)
+        c.pl_chunk_free(chunk)
+        run_pending_decrefs()

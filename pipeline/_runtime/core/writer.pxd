@@ -36,6 +36,8 @@ cdef class Constant:
 
 # One row, with a column for each Constant.
 cdef pl_chunk *chunk_of_constants(object constants) except NULL
+# Sets the columns of a one-row chunk to borrow `leaves`. False if one does not fit its layout.
+cdef bint borrow_leaves(pl_chunk *chunk, list leaves) except -1
 # Returns a buffer that keeps a Python object, and with it `data`, alive.
 cdef pl_buffer *borrow_buffer(object owner, void *data, size_t size) except NULL
 cdef Writer new_writer(set layouts, int64_t expected_rows)

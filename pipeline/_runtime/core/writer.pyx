@@ -16,7 +16,7 @@ from libc.string cimport memcpy
 
 from . cimport c
 from .export cimport export_row
-from .structure cimport Structure, flatten, intern_layout
+from .structure cimport Layout, Structure, flatten, intern_layout
 
 cnp.import_array()
 
@@ -273,3 +273,21 @@ cdef c.pl_chunk *chunk_of_constants(object constants) except NULL:
     for i in range(chunk.width):
         c.pl_column_slice(chunk.columns + i, &(<Constant>checked[i]).column, 0, 1)
     return chunk
+
+
+cdef bint borrow_leaves(c.pl_chunk *chunk, list leaves) except -1:
+    cdef Layout layout = <Layout>chunk.layout
+    cdef c.pl_column *column
+    cdef list arrays = []
+    cdef int i
+    if len(leaves) != chunk.width:
+        return False
+    for i in range(chunk.width):
+        column = chunk.columns + i
+        dtype = _fill_leaf(column, leaves[i], arrays)
+        if dtype != layout.dtypes[i] or column.type.kind != PyBytes_AS_STRING(layout.kinds)[i]:
+            return False
+        if not column.dense.owner:
+            array = arrays[len(arrays) - 1]
+            column.dense.owner = borrow_buffer(array, column.dense.data, cnp.PyArray_NBYTES(array))
+    return True

@@ -1,0 +1,67 @@
+"""Finds the plain function behind a method, a `partial` or a callable object."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from operator import is_
+from types import FunctionType, MethodType
+from typing import Any, NamedTuple
+
+
+class Target(NamedTuple):
+    function: FunctionType
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+    def bound(self) -> dict[str, Any]:
+        """The parameters that the callable itself supplies."""
+        code = self.function.__code__
+        return {**dict(zip(code.co_varnames[: code.co_argcount], self.args)), **self.keywords}
+
+    def defaults(self) -> dict[str, Any]:
+        code, values = self.function.__code__, self.function.__defaults__ or ()
+        positional = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(values))
+        return {**dict(positional), **(self.function.__kwdefaults__ or {})}
+
+    def parts(self) -> list[object]:
+        """They stay the same objects for as long as a call means the same."""
+        function, defaults = self.function, self.defaults().values()
+        return [function, function.__code__, *self.args, *self.keywords.values(), *defaults]
+
+
+def _call_method_of(value: object) -> Any:
+    found = inspect.getattr_static(type(value), "__call__", None)
+    return found if type(found) is FunctionType else None
+
+
+def target_of(value: Any) -> Target | None:
+    if type(value) is FunctionType:
+        return Target(value, (), {})
+    if type(value) is MethodType:
+        inner, args, keywords = value.__func__, (value.__self__,), {}
+    elif type(value) is partial:
+        inner, args, keywords = value.func, value.args, value.keywords
+    else:
+        inner, args, keywords = _call_method_of(value), (value,), {}
+    if inner is None or (target := target_of(inner)) is None:
+        return None
+    return Target(target.function, (*target.args, *args), {**target.keywords, **keywords})
+
+
+def has_parts(value: Any, parts: list[object]) -> bool:
+    now = target.parts() if (target := target_of(value)) else []
+    return len(now) == len(parts) and all(map(is_, now, parts))
+
+
+def rebound(value: Any, function: FunctionType) -> Callable[..., Any]:
+    """The same callable, with `function` in place of its target's."""
+    if type(value) is FunctionType:
+        return function
+    if type(value) is MethodType:
+        return MethodType(rebound(value.__func__, function), value.__self__)
+    if type(value) is not partial:
+        return MethodType(function, value)
+    result: Any = partial(function)
+    # Unlike the constructor, this shares the keywords, which the user may change.
+    result.__setstate__((rebound(value.func, function), value.args, value.keywords, None))
+    return result  # type: ignore[no-any-return]

@@ -1,0 +1,93 @@
+"""Finds the longest native segment that starts at a unit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..frontend.trace import NotTraced
+from . import costs
+from .body import Body, Span
+from .patterns import Pattern, Same, pattern_of
+from .segments import Failure, Role, Segment, trace_segment
+from .units import CALL_WEIGHT, weight
+
+
+@dataclass
+class Budget:
+    """The traces that may yet fail, for a function and all that it calls. It bounds the start."""
+
+    failures: int = 24
+
+
+class Search:
+    def __init__(self, body: Body, budget: Budget, *, is_stage: bool, optimized: bool) -> None:
+        """`is_stage` says that it is a map's function, and not one that such a function calls."""
+        self._body, self._budget = body, budget
+        self._is_stage, self._optimized = is_stage, optimized
+        self._given = {**body.target.defaults(), **body.bound}
+        self._lookups = {n for u, own in zip(body.units, body.writes) if u.is_lookup for n in own}
+        #: The units that must be Python.
+        self.blockers: dict[int, NotTraced] = {}
+
+    def _pattern(self, name: str, variables: Mapping[str, Any]) -> Pattern | None:
+        if name not in variables:
+            return None
+        value = variables[name]
+        is_given = name in self._given and value is self._given[name]
+        is_fixed = is_given or (name in self._lookups and type(value) not in (int, float))
+        return Same(value) if is_fixed else pattern_of(value)
+
+    def _limit(self, start: int, variables: Mapping[str, Any]) -> int:
+        """The first unit that cannot be native, as far as can be told without tracing."""
+        body, checked = self._body, set[str]()
+        for index in range(start, len(body.units)):
+            if index in self.blockers or not body.may_be_native(index):
+                return index
+            needed = () if body.units[index].is_lookup else body.needs(index) - checked
+            if any(self._pattern(name, variables) is None for name in needed):
+                return index
+            checked.update(needed, body.writes[index])
+        return len(body.units)
+
+    def _block(self, failure: Failure, span: Span) -> int:
+        """Gives the end of the next span to try."""
+        self._budget.failures -= 1
+        if failure.why.has_too_many_paths:
+            return (span.start + span.end) // 2
+        if (unit := failure.unit) is None:
+            return span.end - 1
+        if self._body.units[unit].is_lookup:  # which can wait, with the unit that uses it
+            (name,) = self._body.writes[unit]
+            unit = next(i for i in range(unit, span.end) if name in self._body.needs(i))
+        self.blockers[unit] = failure.why
+        return unit
+
+    def _compiled(self, segment: Segment) -> Segment | None:
+        if not costs.pays(segment.traced, segment.guard.cost):
+            return None
+        segment.compile(optimized=self._optimized)
+        return segment if segment.traced.guard.holds() else None
+
+    def retraced(self, segment: Segment) -> Segment | None:
+        """For what the function captures now."""
+        found = trace_segment(self._body, segment.span, segment.patterns, segment.role)
+        return self._compiled(found) if isinstance(found, Segment) else None
+
+    def find(
+        self, start: int, variables: Mapping[str, Any], *, owns_inputs: bool = False
+    ) -> tuple[Segment | None, int]:
+        """The segment, if any pays, and the first unit that is still to be decided."""
+        body, end = self._body, self._limit(start, variables)
+        role = Role(owns_inputs, self._is_stage)
+        while end > start and self._budget.failures > 0:
+            if sum(weight(unit.node) for unit in body.units[start:end]) < CALL_WEIGHT:
+                break
+            span = body.span(start, end, owns_inputs=owns_inputs)
+            patterns = list(filter(None, (self._pattern(name, variables) for name in span.inputs)))
+            if len(patterns) < len(span.inputs) or body.units[end - 1].is_lookup:
+                end -= 1
+            elif isinstance(found := trace_segment(body, span, patterns, role), Failure):
+                end = self._block(found, span)
+            else:
+                return self._compiled(found), end
+        return None, start + 1

@@ -1,0 +1,216 @@
+"""Traces a span of a function, and runs its program for one row."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.core import draws
+from ..._runtime.core.structure import Structure
+from ..._runtime.core.transform import run_for_row
+from ..._types.spec import Spec, TensorSpec, tuple_of
+from .. import ir
+from ..compile import compile_functions
+from ..frontend.guards import RowGuard
+from ..frontend.rules.loops import compute
+from ..frontend.state import this_path
+from ..frontend.trace import NotTraced, Traced, as_result, trace
+from ..frontend.tracer import ITEM_KINDS, Kind, value_of, wrap
+from ..ir.graph import INPUT
+from ..ir.traversal import replace_returns
+from .body import Body, Span
+from .crossing import Computed, Crossing, Template, write_back
+from .patterns import Container, Inputs, Leaf, Pattern, Same, is_singleton, walk
+
+_DRAW_COUNT = TensorSpec((), np.int64)
+
+
+class Failure(NamedTuple):
+    why: NotTraced
+    #: The unit that cannot be traced. None if they all can, and their results cannot be passed on.
+    unit: int | None
+
+
+class _Effects(NamedTuple):
+    """What a segment does, in terms of its inputs and of its program's outputs."""
+
+    computed: tuple[Computed, ...]
+    results: tuple[Template, ...]
+    #: Input nodes, each with its new contents.
+    writes: tuple[tuple[int, Template], ...]
+
+
+def _admitted(*values: Any) -> tuple[Any, ...]:
+    return values
+
+
+class _Tracing:
+    """The program takes the leaves and the count of draws. It gives the values that cross, the
+    function's result if that goes to the next stage, and the new count."""
+
+    def __init__(self, body: Body, span: Span, patterns: Sequence[Pattern], role: "Role") -> None:
+        self._body, self._span, self._patterns, self._role = body, span, patterns, role
+        self._written: set[int] = set()
+        self._unit: int | None = None
+        self._has_finished = False
+        self.effects: list[_Effects] = []
+        self.drawing_units: set[int] = set()
+
+    def _reach(self, unit: int | None) -> None:
+        if self._unit is not None and this_path().draws != self._draws:
+            self.drawing_units.add(self._unit)
+        self._unit, self._draws = unit, this_path().draws
+
+    def _run(self, admitted: tuple[Any, ...]) -> tuple[Any, ...]:
+        function, *fixed, (*tracers, first_draw) = admitted
+        this_path().draws, self._unit, self._has_finished = (value_of(first_draw), 0), None, False
+        crossing = Crossing(iter(tracers), iter(fixed), owns_inputs=self._role.owns_inputs)
+        result = function(*map(crossing.load, self._patterns), lambda unit: self._reach(unit))
+        self._reach(None)
+        self._has_finished = True
+        self._written.update(crossing.written())
+        writes = tuple((node, crossing.contents(node)) for node in sorted(self._written))
+        is_element = self._span.returns and self._role.gives_element
+        values = () if is_element else (result,) if self._span.returns else result
+        results = tuple(map(crossing.template, values))
+        self.effects.append(_Effects(tuple(crossing.computed), results, writes))
+        base, count = this_path().draws
+        total = wrap(compute(np.add, base, count) if count else base, Kind.ARRAY)
+        return *crossing.outputs, *([as_result(result)] if is_element else []), total
+
+    def _unit_at(self, where: str | None) -> int:
+        """For what is refused before any unit runs."""
+        line = int(where.rpartition(":")[2]) if where else 0
+        for index in range(self._span.start, self._span.end):
+            if line <= (self._body.units[index].node.end_lineno or 0):
+                return index
+        return self._span.start
+
+    def trace(self, spec: Spec) -> Traced | Failure:
+        function = self._body.function_of(self._span)
+        constants = [p.value for p in self._patterns if type(p) is Same]
+        fixed = [value for value in constants if not is_singleton(value)]
+        while True:
+            known, self.effects = len(self._written), []
+            outcome = trace(partial(_admitted, function, *fixed), spec, False, finish=self._run)
+            # Every path must give the contents of an input that any path writes to.
+            if len(self._written) == known or (isinstance(outcome, Traced) and self._agree()):
+                break
+        if isinstance(outcome, NotTraced):
+            unit = self._unit_at(outcome.where) if self._unit is None else self._unit
+            return Failure(outcome, None if self._has_finished else unit)
+        if outcome.generators:
+            reason = "it draws from a generator, in a function that does not wholly compile"
+            return Failure(NotTraced(reason), min(self.drawing_units))
+        if not self._agree():
+            return Failure(NotTraced("its branches leave variables of different types"), None)
+        return outcome
+
+    def _agree(self) -> bool:
+        return len(set(map(repr, self.effects))) == 1
+
+
+class Role(NamedTuple):
+    #: It starts a map's function, whose arguments nothing else can see.
+    owns_inputs: bool
+    #: What the function returns is a map's result, of which only the values matter.
+    gives_element: bool
+
+
+def _is_mutable(pattern: Pattern) -> bool:
+    if isinstance(pattern, Leaf):
+        return pattern.kind is Kind.ARRAY or pattern.kind in ITEM_KINDS
+    return isinstance(pattern, Container) and pattern.type in (list, dict)
+
+
+class Segment:
+    """A span that has been traced for values of certain types."""
+
+    def __init__(
+        self,
+        span: Span,
+        patterns: Sequence[Pattern],
+        role: Role,
+        spec: Spec,
+        traced: Traced,
+        tracing: _Tracing,
+    ) -> None:
+        self.span, self.patterns, self.role, self.traced = span, patterns, role, traced
+        self.guard = RowGuard(traced.guard)
+        self._spec, self._draws = spec, bool(tracing.drawing_units)
+        self._computed, self._results, self._writes = tracing.effects[0]
+        self._gives_element = span.returns and role.gives_element
+        nodes = [node for pattern in patterns for node in walk(pattern)]
+        self._leaves = [node for node in nodes if isinstance(node, Leaf)]
+        self._mutable = (
+            []
+            if role.owns_inputs
+            else [number for number, node in enumerate(nodes) if _is_mutable(node)]
+        )
+
+    def compile(self, *, optimized: bool) -> None:
+        functions = [(self.traced, False)]
+        self._program = compile_functions(functions, self._spec, optimized=optimized).program
+
+    def _are_apart(self, nodes: list[Any]) -> bool:
+        """The trace took its inputs to be different objects, and its writes to reach only one."""
+        ids = {id(nodes[number]) for number in self._mutable}
+        if len(ids) < len(self._mutable) or not self.guard.container_ids.isdisjoint(ids):
+            return False
+        for number, _ in self._writes:
+            if type(target := nodes[number]) is np.ndarray:
+                arrays = [a for a in nodes if type(a) is np.ndarray and a is not target]
+                if any(np.may_share_memory(target, a) for a in (*arrays, *self.guard.arrays)):
+                    return False
+        return True
+
+    def run(self, values: tuple[Any, ...], outputs: Any = None) -> list[Any] | None:
+        """Gives the span's outputs, or its result. None leaves the row to Python, with nothing
+        changed. `outputs` are the program's, if it has run ahead. The guard must hold."""
+        found = Inputs(nodes := [], leaves := [])
+        for pattern, value in zip(self.patterns, values):
+            if not pattern.match(value, found):
+                return None
+        if self._mutable and not self._are_apart(nodes):
+            return None
+        if outputs is None:
+            leaves.append(draws.count() if self._draws else 0)
+            if (outputs := run_for_row(self._program, leaves)) is None:
+                return None
+        if self._draws:
+            draws.advance_to(outputs[-1])
+        converted = [each.converted(value) for each, value in zip(self._computed, outputs)]
+        for number, template in self._writes:
+            write_back(nodes[number], template.fill(nodes, converted))
+        if self._gives_element:
+            return [outputs[-2]]
+        return [template.fill(nodes, converted) for template in self._results]
+
+    def for_elements(self, spec: Spec, leaves: Sequence[Leaf]) -> Traced:
+        """Its trace as a stage, which gives each element beside the program's outputs for it.
+
+        `leaves` are the patterns of the element's leaves.
+        """
+        inputs = ir.arguments(spec)
+        by_id = dict(zip(map(id, leaves), inputs))
+        values = [*(by_id[id(leaf)] for leaf in self._leaves), ir.constant(np.array(0))]
+        body = ir.rewrite(
+            self.traced.graph.body,
+            lambda old, new: [values[new.attrs["index"]]] if new.op is INPUT else None,
+        )
+        body = replace_returns(body, lambda outputs: ir.Return((*inputs, *outputs)))
+        structure = Structure(tuple, (spec.structure, self.traced.structure))
+        return Traced(ir.Graph(inputs, body), structure, self.traced.guard)
+
+
+def trace_segment(
+    body: Body, span: Span, patterns: Sequence[Pattern], role: Role
+) -> Segment | Failure:
+    leaves = [node for pattern in patterns for node in walk(pattern) if isinstance(node, Leaf)]
+    specs = (*(TensorSpec(leaf.shape, leaf.dtype) for leaf in leaves), _DRAW_COUNT)
+    spec, tracing = Spec(tuple_of(len(specs)), specs), _Tracing(body, span, patterns, role)
+    traced = tracing.trace(spec)
+    if isinstance(traced, Failure):
+        return traced
+    return Segment(span, patterns, role, spec, traced, tracing)

@@ -1,0 +1,62 @@
+"""Splits the maps that do not compile, so that their pure parts still run natively."""
+
+from functools import partial
+from typing import Any
+
+from ..._compiler.breaks.split import SplitFunction, split_function
+from ..analysis.uses import Use
+from ..logical.maps import Map
+from ..physical.info import Execution, StageInfo
+from ..physical.operators import Apply, Operator, Stage
+from ..physical.plan import PhysicalPlan
+
+
+def _may_split(use: Use) -> bool:
+    node, cache = use.node, use.scope.cache
+    if not isinstance(node, Map) or node.part_of or node.processes is not None:
+        return False
+    # An inner dataset is too short-lived. Before a cache, Python's draws are watched for.
+    return not use.scope.depth and (cache is None or cache.node.freezes)
+
+
+def _split_of(stage: Stage, optimized: bool) -> SplitFunction | None:
+    history, key = stage.use.typed.history, (stage.input_spec, optimized)
+    known_key, split = history.split or (None, None)
+    if split is None or known_key != key or not split.holds():
+        split = split_function(stage.function, key[0], optimized=optimized)
+        history.split = split and (key, split)
+    return split
+
+
+def _left_to_python(element: Any) -> tuple[Any, None]:
+    return element, None
+
+
+def _head_of(operator: Apply, split: SplitFunction, plan: PhysicalPlan) -> Apply:
+    (stage,), head = operator.stages, split.head
+    assert head is not None and stage.input_spec is not None
+    label = f"{stage.info.label}, {split.lines_of(head.segment)}"
+    info = StageInfo(label, Execution.NATIVE, stage.node, stage.info.indent)
+    plan.infos.insert(next(i for i, own in enumerate(plan.infos) if own is stage.info), info)
+    first = Stage(stage.use, stage.node, _left_to_python, stage.input_spec, head.traced, info)
+    first.is_segment = True
+    return Apply(stage.use, operator.inputs, info, [first])
+
+
+def _with_breaks(operator: Operator, plan: PhysicalPlan) -> Operator:
+    if not isinstance(operator, Apply) or operator.stages[0].traced is not None:
+        return operator
+    (stage,) = operator.stages
+    if not _may_split(stage.use) or (split := _split_of(stage, plan.settings.optimized)) is None:
+        return operator
+    plan.add_guard(split.holds)
+    stage.split = split
+    stage.info.notes += [note for note in split.notes() if note not in stage.info.notes]
+    # With threads of its own, the stage runs every segment in parallel as it is.
+    if split.head is not None and plan.settings.optimized and not stage.node.parallelism:
+        operator.inputs, stage.follows_head = [_head_of(operator, split, plan)], True
+    return operator
+
+
+def break_graphs(plan: PhysicalPlan) -> None:
+    plan.rewrite(partial(_with_breaks, plan=plan))
