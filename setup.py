@@ -157,7 +157,10 @@ def extension(source):
         ".".join(source.with_suffix("").parts),
         [str(source)],
         include_dirs=["csrc", numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+        ],
         depends=HEADERS,
         libraries=["pipeline"],
         extra_compile_args=CYTHON_FLAGS,

@@ -12,7 +12,7 @@ from ..ir.graph import CONSTANT, INPUT
 
 _CALL, _EACH_VALUE = 2.5, 0.5
 #: What a step saves by not going through Python.
-_VIEW, _UFUNC, _FUNCTION, _WHOLE_STAGE = 0.1, 0.6, 2.0, 30.0
+_VIEW, _UFUNC, _FUNCTION, _WHOLE_STAGE = 0.1, 1.0, 3.0, 30.0
 #: Steps on an array as large as this, or with as many axes as an image, also gain from fusion.
 _LARGE_SIZE, _LARGE_RANK, _LARGE_FACTOR = 4096, 3, 4
 

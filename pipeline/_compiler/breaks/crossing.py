@@ -3,11 +3,13 @@
 A result is described by a template, which is filled from the inputs and the program's outputs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.patterns import READ_ONLY, REVERSED, STRIDED, Container, Leaf, Pattern, Same
 from ..._types.spec import DType
 from ..frontend.state import Untraceable, lose_c_order
 from ..frontend.tracer import (
@@ -21,10 +23,10 @@ from ..frontend.tracer import (
     wrap,
 )
 from ..ir import Value
-from .patterns import Container, Leaf, Pattern, Same, is_container, is_singleton
+from .patterns import is_container, is_singleton
 
 
-def _assemble(kind: Any, keys: tuple[Any, ...] | None, items: list[Any]) -> Any:
+def assemble(kind: Any, keys: tuple[Any, ...] | None, items: list[Any]) -> Any:
     if keys is not None:
         return dict(zip(keys, items))
     return items if kind is list else tuple.__new__(kind, items)
@@ -47,22 +49,24 @@ class Computed(NamedTuple):
     def fill(self, nodes: Sequence[Any], outputs: Sequence[Any]) -> Any:
         return outputs[self.output]
 
-    def converted(self, value: Any) -> Any:
-        """What Python would have had, from what the program gave."""
-        match self.kind:
-            case Kind.ARRAY:
-                return value if value.ndim and value.flags.writeable else np.array(value)
-            case Kind.WEAK:
-                return value.item()
-            case Kind.STR:
-                return value.decode(errors="surrogateescape")
-            case Kind.STR_LIST:
-                return [item.decode(errors="surrogateescape") for item in value]
-            case Kind.WEAK_LIST | Kind.STRING_LIST:
-                return value.tolist()
-            case Kind.SCALAR_LIST:
-                return list(value)
-        return value
+
+def _as_array(value: Any) -> Any:
+    return value if value.ndim and value.flags.writeable else np.array(value)
+
+
+_as_str = methodcaller("decode", "utf-8", "surrogateescape")
+#: What Python would have had, from an exported leaf.
+CONVERTERS: dict[Kind, Callable[[Any], Any]] = {
+    Kind.ARRAY: _as_array,
+    Kind.SCALAR: lambda value: value,
+    Kind.WEAK: methodcaller("item"),
+    Kind.STRING: bytes,
+    Kind.STR: _as_str,
+    Kind.SCALAR_LIST: list,
+    Kind.WEAK_LIST: methodcaller("tolist"),
+    Kind.STRING_LIST: list,
+    Kind.STR_LIST: lambda items: list(map(_as_str, items)),
+}
 
 
 class Constant(NamedTuple):
@@ -78,21 +82,20 @@ class Built(NamedTuple):
     parts: tuple["Template", ...]
 
     def fill(self, nodes: Sequence[Any], outputs: Sequence[Any]) -> Any:
-        return _assemble(self.type, self.keys, [part.fill(nodes, outputs) for part in self.parts])
+        return assemble(self.type, self.keys, [part.fill(nodes, outputs) for part in self.parts])
 
 
 Template = Given | Computed | Constant | Built
 
 
 def _tracer(leaf: Leaf, value: Value) -> Any:
-    is_writable, is_packed, runs_backwards = leaf.layout
-    if is_packed and is_writable:
+    if not leaf.layout:
         return wrap(value, leaf.kind)
-    if not is_packed:
+    if leaf.layout & STRIDED:
         lose_c_order()
-    because = "an array that is not contiguous" if is_writable else "a read-only array"
-    result = opaque_view(value, because, backwards=runs_backwards)
-    result._traced_storage.is_c_order = is_packed
+    because = "a read-only array" if leaf.layout & READ_ONLY else "an array that is not contiguous"
+    result = opaque_view(value, because, backwards=bool(leaf.layout & REVERSED))
+    result._traced_storage.is_c_order = not leaf.layout & STRIDED
     return result
 
 
@@ -129,12 +132,13 @@ class Crossing:
         self._states.append([])
         if isinstance(pattern, Container):
             items = list(map(self.load, pattern.parts))
-            node = _assemble(pattern.type, pattern.keys, items)
+            node = assemble(pattern.type, pattern.keys, items)
         elif isinstance(pattern, Same):
             node = pattern.value if is_singleton(pattern.value) else next(self._fixed)
             self._known[id(node)] = node, Given(number)
             return node
         else:
+            assert isinstance(pattern, Leaf)
             node = _tracer(pattern, value_of(next(self._tracers)))
             if not self._owns_inputs:
                 self._visible.add(id(node._traced_storage.aliases))

@@ -20,8 +20,8 @@ from . import names
 from .body import Body, Span, snippet
 from .units import PREFIX, replaced
 
-#: The keyword by which it is given what its first segment computed ahead.
-AHEAD = f"{PREFIX}ahead"
+#: The keywords by which it is given what its head has computed, and the tail that follows it.
+AHEAD, TAIL = f"{PREFIX}ahead", f"{PREFIX}tail"
 #: The key of the function's result, among the variables that `hooks.enter` gives.
 RESULT = "return"
 _HOOKS, _DONE = f"{PREFIX}hooks", f"{PREFIX}done"
@@ -92,11 +92,11 @@ class _Writer:
 
     def native(self, span: Span) -> list[ast.stmt]:
         place, inner = self._body.units[span.start].node, range(span.start, span.end)
-        ahead = "" if span.start else f", {AHEAD}"
+        stages = f"{None if span.start else AHEAD}, {TAIL if span.returns else None}"
         text = f"""
 try: {_DONE} = {_tuple(span.inputs)}
 except: {_DONE} = None
-else: {_DONE} = {_HOOKS}.run({span.start}, {_DONE}{ahead})
+else: {_DONE} = {_HOOKS}.run({span.start}, {_DONE}, {stages})
 if {_DONE} is None: pass
 else: {f"return {_DONE}[0]" if span.returns else f"{_tuple(span.outputs)} = {_DONE}"}
 """
@@ -141,7 +141,7 @@ def entry_of(
             statements += snippet(f"{_DONE} = None", body.units[index].node)
         statements += writer.undecided(index)
     own, original = body.definition.node.args, body.target.function
-    extra = snippet(f"lambda *, {AHEAD}=None: 0", body.definition.node)[0].value.args
+    extra = snippet(f"lambda *, {AHEAD}=None, {TAIL}=None: 0", body.definition.node)[0].value.args
     parameters = replaced(
         own,
         kwonlyargs=[*own.kwonlyargs, *extra.kwonlyargs],
@@ -149,5 +149,5 @@ def entry_of(
     )
     entry = body.derived(parameters, statements, {_HOOKS: CellType(hooks)})
     entry.__defaults__ = original.__defaults__
-    entry.__kwdefaults__ = {**(original.__kwdefaults__ or {}), AHEAD: None}
+    entry.__kwdefaults__ = {**(original.__kwdefaults__ or {}), AHEAD: None, TAIL: None}
     return entry

@@ -1,17 +1,15 @@
-"""The types of the values that a native segment takes from Python."""
+"""Describes the types of the values that a native segment takes from Python."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from types import BuiltinMethodType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._runtime.core import leaves
-from ..._types.spec import DType, Shape, TensorSpec
+from ..._runtime.core.patterns import Container, Leaf, Pattern, Same, layout_of
+from ..._types.spec import DType, TensorSpec
 from ..frontend import allowlist
-from ..frontend.rules.weak import LARGEST
-from ..frontend.tracer import ITEM_KINDS, LIST_KINDS, Kind
+from ..frontend.tracer import LIST_KINDS, Kind
 
 _MOST_LEAVES = 64
 _DTYPES: dict[type, DType] = {
@@ -21,100 +19,8 @@ _DTYPES: dict[type, DType] = {
 _KINDS = {bool: Kind.WEAK, int: Kind.WEAK, float: Kind.WEAK, bytes: Kind.STRING, str: Kind.STR}
 
 
-class Inputs(NamedTuple):
-    """What matching finds in the values of one call."""
-
-    #: Every container and leaf, each before its parts.
-    nodes: list[Any]
-    leaves: list[Any]
-
-
-def _is_held_exactly(value: Any) -> bool:
-    if type(value) is int:
-        return -LARGEST <= value <= LARGEST
-    if type(value) is not str or value.isascii():
-        return True
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
-
-
-def _layout_of(array: Any) -> tuple[bool, bool, bool]:
-    flags = array.flags
-    is_packed = flags.c_contiguous
-    return flags.writeable, is_packed, not is_packed and min(array.strides) < 0
-
-
-_PLAIN_LAYOUT = True, True, False
-
-
-@dataclass(frozen=True, slots=True)
-class Leaf:
-    """A value that a program takes. The program itself checks the shape."""
-
-    kind: Kind
-    #: Its exact type, or for a list that of its items.
-    type: type
-    dtype: DType
-    shape: Shape = ()
-    #: Of an array: whether it is writable, is C-contiguous, and has a negative stride.
-    layout: tuple[bool, bool, bool] = _PLAIN_LAYOUT
-
-    def match(self, value: Any, found: Inputs) -> bool:
-        found.nodes.append(value)
-        found.leaves.append(value)
-        if self.kind is Kind.ARRAY:
-            is_alike = type(value) is np.ndarray and value.dtype == self.dtype
-            return is_alike and _layout_of(value) == self.layout
-        if self.kind not in ITEM_KINDS:
-            return type(value) is self.type and _is_held_exactly(value)
-        if type(value) is not list or set(map(type, value)) != {self.type}:
-            return False
-        extremes = (min(value), max(value)) if self.type is int else value
-        return self.type not in (int, str) or all(map(_is_held_exactly, extremes))
-
-
-@dataclass(frozen=True, slots=True)
-class Container:
-    type: type
-    keys: tuple[Any, ...] | None
-    parts: tuple["Pattern", ...]
-
-    def match(self, value: Any, found: Inputs) -> bool:
-        found.nodes.append(value)
-        if type(value) is not self.type or len(value) != len(self.parts):
-            return False
-        if self.keys is not None:
-            if not all(type(a) is type(b) and a == b for a, b in zip(value, self.keys)):
-                return False
-            value = value.values()
-        for part, item in zip(self.parts, value):  # noqa: SIM110 - it is faster
-            if not part.match(item, found):
-                return False
-        return True
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Same:
-    """A value that is the same in every call, and so a constant of the trace."""
-
-    value: Any
-
-    def match(self, value: Any, found: Inputs) -> bool:
-        found.nodes.append(value)
-        if value is self.value:
-            return True
-        is_method = type(value) in (MethodType, BuiltinMethodType)
-        return is_method and type(value) is type(self.value) and bool(value == self.value)
-
-
-Pattern = Leaf | Container | Same
-
-
 def walk(pattern: Pattern) -> Iterator[Pattern]:
-    """In the order of `Inputs.nodes`."""
+    """Each container comes before its parts."""
     yield pattern
     for part in pattern.parts if isinstance(pattern, Container) else ():
         yield from walk(part)
@@ -157,7 +63,7 @@ def _leaf_of(value: Any) -> Leaf | None:
         return Leaf(Kind.SCALAR, kind, value.dtype)
     shape = (None,) * value.ndim
     is_held = value.ndim <= leaves.MAX_RANK
-    return Leaf(Kind.ARRAY, kind, value.dtype, shape, _layout_of(value)) if is_held else None
+    return Leaf(Kind.ARRAY, kind, value.dtype, shape, layout_of(value)) if is_held else None
 
 
 def pattern_of(value: Any, depth: int = 4) -> Pattern | None:

@@ -1,22 +1,15 @@
 """Finds the longest native segment that starts at a unit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from ..._runtime.core.patterns import Pattern, Same
 from ..frontend.trace import NotTraced
 from . import costs
 from .body import Body, Span
-from .patterns import Pattern, Same, pattern_of
-from .segments import Failure, Role, Segment, trace_segment
+from .patterns import pattern_of
+from .segments import Budget, Failure, Role, Segment, trace_segment
 from .units import CALL_WEIGHT, weight
-
-
-@dataclass
-class Budget:
-    """The traces that may yet fail, for a function and all that it calls. It bounds the start."""
-
-    failures: int = 24
 
 
 class Search:
@@ -68,9 +61,16 @@ class Search:
         segment.compile(optimized=self._optimized)
         return segment if segment.traced.guard.holds() else None
 
+    def may_end_natively(self, start: int) -> bool:
+        """Whether there is work after `start`, and after each unit that is known to be Python."""
+        body = self._body
+        later = range(start, len(body.units))
+        last = max([start, *self.blockers, *(i for i in later if not body.may_be_native(i))])
+        return sum(weight(unit.node) for unit in body.units[last + 1 :]) >= CALL_WEIGHT
+
     def retraced(self, segment: Segment) -> Segment | None:
         """For what the function captures now."""
-        found = trace_segment(self._body, segment.span, segment.patterns, segment.role)
+        found = trace_segment(self._body, segment.span, segment.patterns, segment.role, Budget())
         return self._compiled(found) if isinstance(found, Segment) else None
 
     def find(
@@ -79,14 +79,16 @@ class Search:
         """The segment, if any pays, and the first unit that is still to be decided."""
         body, end = self._body, self._limit(start, variables)
         role = Role(owns_inputs, self._is_stage)
-        while end > start and self._budget.failures > 0:
+        while end > start and not self._budget.is_spent:
             if sum(weight(unit.node) for unit in body.units[start:end]) < CALL_WEIGHT:
                 break
             span = body.span(start, end, owns_inputs=owns_inputs)
-            patterns = list(filter(None, (self._pattern(name, variables) for name in span.inputs)))
+            patterns = tuple(filter(None, (self._pattern(name, variables) for name in span.inputs)))
             if len(patterns) < len(span.inputs) or body.units[end - 1].is_lookup:
                 end -= 1
-            elif isinstance(found := trace_segment(body, span, patterns, role), Failure):
+            elif isinstance(
+                found := trace_segment(body, span, patterns, role, self._budget), Failure
+            ):
                 end = self._block(found, span)
             else:
                 return self._compiled(found), end

@@ -1,12 +1,15 @@
 """Traces a span of a function, and runs its program for one row."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime.core import draws
+from ..._runtime.core.patterns import Container, Leaf, Pattern, Same, match
 from ..._runtime.core.structure import Structure
 from ..._runtime.core.transform import run_for_row
 from ..._types.spec import Spec, TensorSpec, tuple_of
@@ -14,16 +17,41 @@ from .. import ir
 from ..compile import compile_functions
 from ..frontend.guards import RowGuard
 from ..frontend.rules.loops import compute
-from ..frontend.state import this_path
+from ..frontend.state import MOST_OPERATIONS, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace
 from ..frontend.tracer import ITEM_KINDS, Kind, value_of, wrap
 from ..ir.graph import INPUT
 from ..ir.traversal import replace_returns
 from .body import Body, Span
-from .crossing import Computed, Crossing, Template, write_back
-from .patterns import Container, Inputs, Leaf, Pattern, Same, is_singleton, walk
+from .crossing import CONVERTERS, Computed, Crossing, Template, write_back
+from .patterns import is_singleton, walk
 
 _DRAW_COUNT = TensorSpec((), np.int64)
+
+
+@dataclass
+class Budget:
+    """The tracing that may yet be done for a function and its callees. It bounds the start time."""
+
+    failures: int = 24
+    operations: int = 2 * MOST_OPERATIONS
+
+    @property
+    def is_spent(self) -> bool:
+        return self.failures <= 0 or self.operations < 0
+
+
+class Role(NamedTuple):
+    #: It starts a map's function, whose arguments nothing else can see.
+    owns_inputs: bool
+    #: What the function returns is a map's result, of which only the values matter.
+    gives_element: bool
+
+
+class Unfinished(NamedTuple):
+    """What the function returns for a row that it leaves to its tail. No result has this type."""
+
+    leaves: tuple[Any, ...]
 
 
 class Failure(NamedTuple):
@@ -49,25 +77,36 @@ class _Tracing:
     """The program takes the leaves and the count of draws. It gives the values that cross, the
     function's result if that goes to the next stage, and the new count."""
 
-    def __init__(self, body: Body, span: Span, patterns: Sequence[Pattern], role: "Role") -> None:
+    def __init__(
+        self, body: Body, span: Span, patterns: tuple[Pattern, ...], role: Role, budget: Budget
+    ) -> None:
+        self._budget = budget
         self._body, self._span, self._patterns, self._role = body, span, patterns, role
         self._written: set[int] = set()
         self._unit: int | None = None
         self._has_finished = False
         self.effects: list[_Effects] = []
-        self.drawing_units: set[int] = set()
+        self.draws = False
 
-    def _reach(self, unit: int | None) -> None:
-        if self._unit is not None and this_path().draws != self._draws:
-            self.drawing_units.add(self._unit)
-        self._unit, self._draws = unit, this_path().draws
+    def _call(self, function: Any, inputs: list[Any]) -> Any:
+        def reach(unit: int) -> None:
+            self._unit = unit
+
+        path = this_path()
+        # Python statements use the generators themselves, so all draws from them stay Python's.
+        path.context.translates_draws = False
+        if self._budget.operations < 0:
+            raise Untraceable("splitting it would take too long")
+        try:
+            return function(*inputs, reach)
+        finally:
+            self._budget.operations -= path.operations
 
     def _run(self, admitted: tuple[Any, ...]) -> tuple[Any, ...]:
         function, *fixed, (*tracers, first_draw) = admitted
         this_path().draws, self._unit, self._has_finished = (value_of(first_draw), 0), None, False
         crossing = Crossing(iter(tracers), iter(fixed), owns_inputs=self._role.owns_inputs)
-        result = function(*map(crossing.load, self._patterns), lambda unit: self._reach(unit))
-        self._reach(None)
+        result = self._call(function, list(map(crossing.load, self._patterns)))
         self._has_finished = True
         self._written.update(crossing.written())
         writes = tuple((node, crossing.contents(node)) for node in sorted(self._written))
@@ -76,6 +115,7 @@ class _Tracing:
         results = tuple(map(crossing.template, values))
         self.effects.append(_Effects(tuple(crossing.computed), results, writes))
         base, count = this_path().draws
+        self.draws |= bool(count) or base != value_of(first_draw)
         total = wrap(compute(np.add, base, count) if count else base, Kind.ARRAY)
         return *crossing.outputs, *([as_result(result)] if is_element else []), total
 
@@ -100,22 +140,12 @@ class _Tracing:
         if isinstance(outcome, NotTraced):
             unit = self._unit_at(outcome.where) if self._unit is None else self._unit
             return Failure(outcome, None if self._has_finished else unit)
-        if outcome.generators:
-            reason = "it draws from a generator, in a function that does not wholly compile"
-            return Failure(NotTraced(reason), min(self.drawing_units))
         if not self._agree():
             return Failure(NotTraced("its branches leave variables of different types"), None)
         return outcome
 
     def _agree(self) -> bool:
         return len(set(map(repr, self.effects))) == 1
-
-
-class Role(NamedTuple):
-    #: It starts a map's function, whose arguments nothing else can see.
-    owns_inputs: bool
-    #: What the function returns is a map's result, of which only the values matter.
-    gives_element: bool
 
 
 def _is_mutable(pattern: Pattern) -> bool:
@@ -130,7 +160,7 @@ class Segment:
     def __init__(
         self,
         span: Span,
-        patterns: Sequence[Pattern],
+        patterns: tuple[Pattern, ...],
         role: Role,
         spec: Spec,
         traced: Traced,
@@ -138,54 +168,50 @@ class Segment:
     ) -> None:
         self.span, self.patterns, self.role, self.traced = span, patterns, role, traced
         self.guard = RowGuard(traced.guard)
-        self._spec, self._draws = spec, bool(tracing.drawing_units)
-        self._computed, self._results, self._writes = tracing.effects[0]
+        self.spec, self._draws = spec, tracing.draws
+        computed, self._results, self.writes = tracing.effects[0]
+        self._converters = [CONVERTERS[each.kind] for each in computed]
         self._gives_element = span.returns and role.gives_element
         nodes = [node for pattern in patterns for node in walk(pattern)]
-        self._leaves = [node for node in nodes if isinstance(node, Leaf)]
-        self._mutable = (
-            []
-            if role.owns_inputs
-            else [number for number, node in enumerate(nodes) if _is_mutable(node)]
-        )
+        self.leaves = [node for node in nodes if isinstance(node, Leaf)]
+        mutable = (number for number, node in enumerate(nodes) if _is_mutable(node))
+        self._mutable = () if role.owns_inputs else tuple(mutable)
 
     def compile(self, *, optimized: bool) -> None:
         functions = [(self.traced, False)]
-        self._program = compile_functions(functions, self._spec, optimized=optimized).program
+        self._program = compile_functions(functions, self.spec, optimized=optimized).program
 
-    def _are_apart(self, nodes: list[Any]) -> bool:
-        """The trace took its inputs to be different objects, and its writes to reach only one."""
-        ids = {id(nodes[number]) for number in self._mutable}
-        if len(ids) < len(self._mutable) or not self.guard.container_ids.isdisjoint(ids):
-            return False
-        for number, _ in self._writes:
-            if type(target := nodes[number]) is np.ndarray:
-                arrays = [a for a in nodes if type(a) is np.ndarray and a is not target]
-                if any(np.may_share_memory(target, a) for a in (*arrays, *self.guard.arrays)):
-                    return False
-        return True
+    def _writes_reach_others(self, nodes: list[Any]) -> bool:
+        arrays = [*(node for node in nodes if type(node) is np.ndarray), *self.guard.arrays]
+        return any(
+            np.may_share_memory(target, other)
+            for number, _ in self.writes
+            if type(target := nodes[number]) is np.ndarray
+            for other in arrays
+            if other is not target
+        )
 
-    def run(self, values: tuple[Any, ...], outputs: Any = None) -> list[Any] | None:
+    def run(self, values: tuple[Any, ...], outputs: Any, is_tail: bool) -> list[Any] | None:
         """Gives the span's outputs, or its result. None leaves the row to Python, with nothing
         changed. `outputs` are the program's, if it has run ahead. The guard must hold."""
-        found = Inputs(nodes := [], leaves := [])
-        for pattern, value in zip(self.patterns, values):
-            if not pattern.match(value, found):
-                return None
-        if self._mutable and not self._are_apart(nodes):
+        found = match(self.patterns, values, self._mutable, self.guard.container_ids)
+        if found is None or (self.writes and self._writes_reach_others(found[0])):
             return None
+        nodes, leaves = found
         if outputs is None:
             leaves.append(draws.count() if self._draws else 0)
+            if is_tail:
+                return [tuple.__new__(Unfinished, (tuple(leaves),))]
             if (outputs := run_for_row(self._program, leaves)) is None:
                 return None
         if self._draws:
             draws.advance_to(outputs[-1])
-        converted = [each.converted(value) for each, value in zip(self._computed, outputs)]
-        for number, template in self._writes:
-            write_back(nodes[number], template.fill(nodes, converted))
+        ready = self._converters and list(map(call, self._converters, outputs))
+        for number, template in self.writes:
+            write_back(nodes[number], template.fill(nodes, ready))
         if self._gives_element:
             return [outputs[-2]]
-        return [template.fill(nodes, converted) for template in self._results]
+        return [template.fill(nodes, ready) for template in self._results]
 
     def for_elements(self, spec: Spec, leaves: Sequence[Leaf]) -> Traced:
         """Its trace as a stage, which gives each element beside the program's outputs for it.
@@ -194,7 +220,7 @@ class Segment:
         """
         inputs = ir.arguments(spec)
         by_id = dict(zip(map(id, leaves), inputs))
-        values = [*(by_id[id(leaf)] for leaf in self._leaves), ir.constant(np.array(0))]
+        values = [*(by_id[id(leaf)] for leaf in self.leaves), ir.constant(np.array(0))]
         body = ir.rewrite(
             self.traced.graph.body,
             lambda old, new: [values[new.attrs["index"]]] if new.op is INPUT else None,
@@ -205,11 +231,11 @@ class Segment:
 
 
 def trace_segment(
-    body: Body, span: Span, patterns: Sequence[Pattern], role: Role
+    body: Body, span: Span, patterns: tuple[Pattern, ...], role: Role, budget: Budget
 ) -> Segment | Failure:
     leaves = [node for pattern in patterns for node in walk(pattern) if isinstance(node, Leaf)]
     specs = (*(TensorSpec(leaf.shape, leaf.dtype) for leaf in leaves), _DRAW_COUNT)
-    spec, tracing = Spec(tuple_of(len(specs)), specs), _Tracing(body, span, patterns, role)
+    spec, tracing = Spec(tuple_of(len(specs)), specs), _Tracing(body, span, patterns, role, budget)
     traced = tracing.trace(spec)
     if isinstance(traced, Failure):
         return traced

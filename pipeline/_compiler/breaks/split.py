@@ -15,10 +15,11 @@ from ..frontend.trace import Traced, arguments_of
 from ..introspection.origins import Origin, is_users, origin_of
 from .body import Body, body_of
 from .callables import has_parts, rebound, target_of
-from .entry import AHEAD, RESULT, Site, call_sites, entry_of
+from .entry import AHEAD, RESULT, TAIL, Site, call_sites, entry_of
 from .patterns import leaf_of_spec
-from .search import Budget, Search
-from .segments import Segment
+from .search import Search
+from .segments import Budget, Segment
+from .tail import Tail, tail_of
 
 _DEEPEST_CALL, _MOST_CALLEES = 4, 32
 #: After this many rows, a segment whose captured values have changed is traced again. It doubles.
@@ -30,7 +31,7 @@ class Head(NamedTuple):
     """A first segment that can run as a stage of its own, ahead of the rest."""
 
     segment: Segment
-    #: It gives `(element, outputs)`, which `SplitFunction.resume` takes.
+    #: It gives `(element, outputs)`, for `SplitFunction.call`.
     traced: Traced
 
 
@@ -42,7 +43,7 @@ class _Slot:
 
 
 class SplitFunction:
-    """Calling it has the effects of calling `function`, on a thread that is running a map's row."""
+    """`call` has the effects of `function`. The thread must be running a map's row."""
 
     #: Called from the function's own frame, so that it sees those variables.
     variables = staticmethod(locals)
@@ -64,17 +65,32 @@ class SplitFunction:
         # The lock guards changes to the rest.
         self._slots: dict[int, _Slot] = {}
         self._decided = 0
+        self._tail: tuple[Segment | None, Tail | None] = None, None
         self._sites = list(call_sites(body)) if self._depth < _DEEPEST_CALL else []
         #: For each site that has been reached: its callees by identity, each with its split form.
         self._callees: dict[Site, dict[object, tuple[object, SplitFunction | None]]] = {}
         self._call: Callable[..., Any] | None = None
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return (self._call or self._write())(*args, **kwargs)
+    def call(self, args: tuple[Any, ...], ahead: Any, tail: Tail | None) -> Any:
+        """`ahead` is what `head` gave, if anything. With a `tail`, it may return `Unfinished`."""
+        call = self._call or self._write()
+        if call is self.function or (ahead is None and tail is None):
+            return call(*args)
+        return call(*args, **{AHEAD: ahead, TAIL: tail})
 
-    def resume(self, element: Any, outputs: Any) -> Any:
-        """Goes on from what `head` gave. `outputs` is None for a row that it left to Python."""
-        return (self._call or self._write())(*arguments_of(element), **{AHEAD: outputs})
+    @property
+    def may_have_tail(self) -> bool:
+        if self._decided < len(self._body.units):
+            return self._search.may_end_natively(self._decided)
+        return self.tail() is not None
+
+    def tail(self) -> Tail | None:
+        """Known once a row has reached the function's end."""
+        with self._lock:
+            last = [*self._slots.values()][-1].segment if self._slots else None
+            if last is not self._tail[0]:
+                self._tail = last, last and tail_of(self._body, last, optimized=self._optimized)
+            return self._tail[1]
 
     def _split_callees(self, site: Site | None = None) -> list["SplitFunction"]:
         sites = self._callees.copy().values() if site is None else [self._callees[site]]
@@ -152,7 +168,9 @@ class SplitFunction:
             return None
         return {_END: span.end, **dict(zip([RESULT] if span.returns else span.outputs, outputs))}
 
-    def run(self, unit: int, values: tuple[Any, ...], ahead: Any = None) -> list[Any] | None:
+    def run(
+        self, unit: int, values: tuple[Any, ...], ahead: Any = None, tail: Tail | None = None
+    ) -> list[Any] | None:
         """Python may have changed anything, so the guard is checked for each row."""
         slot = self._slots[unit]
         slot.rows += 1
@@ -163,8 +181,9 @@ class SplitFunction:
             if (renewed := self._search.retraced(segment)) is None:
                 return None
             slot.segment = segment = renewed
-        is_current = ahead is not None and self.head is not None and self.head.segment is segment
-        return segment.run(values, ahead if is_current else None)
+        if ahead is not None and not (self.head and self.head.segment is segment):
+            ahead = None
+        return segment.run(values, ahead, tail is not None and tail.segment is segment)
 
     def callee(self, site: Site, function: Any) -> Any:
         """What to call in place of `function`."""
@@ -173,7 +192,7 @@ class SplitFunction:
         known = self._callees.get(site, ())
         if key not in known and len(known) < _MOST_CALLEES:
             with self._lock:
-                target = target_of(function) if self._budget.failures > 0 else None
+                target = None if self._budget.is_spent else target_of(function)
                 body = body_of(target) if target and is_users(target.function) else None
                 split = body and SplitFunction(function, body, self._optimized, self)
                 known = self._callees.setdefault(site, {})

@@ -84,6 +84,8 @@ def call(op: Op, /, *inputs: Any, generator: object = None, **attrs: Any) -> lis
     """
     if (path := current_path()) is not None:
         if op.effect is Effect.DRAWS:
+            if generator is not None and not path.context.translates_draws:
+                raise Untraceable("a generator's draws compile only if the whole function does")
             base, draw = path.next_draw()
             inputs = wrap(base), *inputs
             attrs["stream"] = Stream(path.has_own_seed, draw, generator=generator)

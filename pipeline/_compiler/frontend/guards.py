@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.patterns import all_return
 from ..ir import LARGEST_COPIED
 from .allowlist import is_constant
 from .state import Assumption, is_traceable
@@ -152,9 +153,10 @@ class RowGuard:
             if not _is_borrowed(each)
         )
         #: An estimate, in microseconds.
-        self.cost = 0.1 * len(pairs) + len(containers) + 0.04 * sum(sizes)
+        self.cost = 0.1 * len(pairs) + len(containers) / 2 + 0.04 * sum(sizes)
 
     def holds(self) -> bool:
-        now = list(map(call, self._reads))
-        are_same = all(map(is_, now, self._values)) or all(map(_is_same, now, self._values))
-        return are_same and all(map(_Contents.is_unchanged, self._contents))
+        are_same = all_return(self._reads, self._values) or all(
+            map(_is_same, map(call, self._reads), self._values)
+        )
+        return are_same and (not self._contents or all(map(_Contents.is_unchanged, self._contents)))

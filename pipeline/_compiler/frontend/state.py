@@ -54,6 +54,8 @@ class TraceContext:
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: The function is the library's, so it has no limit on operations, and no source locations.
     is_trusted: bool = False
+    #: Whether the row's stream may stand in for a generator such as NumPy's.
+    translates_draws: bool = True
     #: What library code read, and a cached trace must check.
     assumptions: list[Assumption] = field(default_factory=list)
     #: The lookup tables of constant containers, each beside its container.

@@ -16,6 +16,7 @@ from ..ir.verifier import verify
 from . import rules  # noqa: F401
 from .allowlist import is_plain_namedtuple
 from .copies import unproxy
+from .float_errors import reports_float_errors
 from .guards import Guard
 from .paths import explore
 from .proxies import Proxy
@@ -190,7 +191,7 @@ def _sandboxed_trace(
     is_traced = isinstance(outcome, Traced)
     outcome.guard = Guard(
         sandbox.bindings,
-        [(_reports_float_errors, False), *sandbox.assumptions, *context.assumptions],
+        [(reports_float_errors, False), *sandbox.assumptions, *context.assumptions],
         [each for each in sandbox.containers if is_traced or not isinstance(each, np.ndarray)],
     )
     if ir.large_reads.count != large_reads:
@@ -198,16 +199,12 @@ def _sandboxed_trace(
     return outcome
 
 
-def _reports_float_errors() -> bool:
-    return not {"raise", "call", "log", "print"}.isdisjoint(np.geterr().values())
-
-
 def _trace_user_function(
     function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
 ) -> Traced | NotTraced:
-    if _reports_float_errors():
+    if reports_float_errors():
         reason = "`np.seterr` asks for floating-point errors, which native code ignores"
-        return NotTraced(reason, guard=Guard(assumptions=[(_reports_float_errors, True)]))
+        return NotTraced(reason, guard=Guard(assumptions=[(reports_float_errors, True)]))
     joined = _sandboxed_trace(function, spec, finish, unpacks, context := TraceContext())
     if isinstance(joined, Traced) or not context.has_joined:
         return joined

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ..._base.errors import UsageError
 from ..._compiler.compile import Compiled
-from ..._compiler.frontend.trace import NotTraced, Traced, arguments_of
+from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._interop.generators.replay import replay_of
 from ..._plan.analysis.seeds import SEED_FIELDS
 from ..._plan.analysis.tracing import without_generators
@@ -29,6 +28,7 @@ from ..._runtime.iterators.map import Map
 from ..._types.spec import Spec
 from .. import diagnostics, safety
 from ..iteration import Capture, Context
+from .breaks import SplitStage
 from .prefetch import PULLERS
 from .processes import in_processes
 from .registry import Inputs, builds, is_lockstep
@@ -172,26 +172,11 @@ def _trace_first_row(
     return replace(stage, input_spec=trace.input_spec, traced=trace.outcome)
 
 
-def _inspect_element(inspect: Callable[..., None], element: Any, outputs: Any) -> None:
-    inspect(*arguments_of(element))
-
-
-def _function_of(stage: Stage) -> Callable[..., Any]:
-    """What Python calls for a row."""
-    split, function, info = stage.split, stage.function, stage.info
-    if split is None or split.is_whole:
-        return function
-    if stage.follows_head:
-        return split.resume
-    if info.execution is not Execution.DEFERRED:
-        return split
-    return lambda *args: (split if info.execution is Execution.PYTHON else function)(*args)
-
-
-def _step(stage: Stage, operator: Apply, context: Context) -> Step:
+def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | None) -> Step:
     if stage.is_segment:
         return Step(stage.function, stage.info.label, context.seed(stage.use), unpacks=False)
-    node, function, many, inspect = stage.node, _function_of(stage), None, None
+    node, function, many, inspect = stage.node, stage.function, None, None
+    function = split.function() if split else function
     if isinstance(node, Elementwise | Indexable):
         function = safety.refusing_draws(
             function, safety.frozen_draws_error(stage.use, context.plan)
@@ -203,8 +188,7 @@ def _step(stage: Stage, operator: Apply, context: Context) -> Step:
             function = node.kept.around(function, peeking=context.is_peeking)
     if isinstance(node, Elementwise) and stage.traced is None:
         inspect = safety.inspector(stage.function, stage.use.typed.history)
-    if inspect is not None and stage.follows_head:
-        inspect = partial(_inspect_element, inspect)
+        inspect = split.inspector(inspect) if split and inspect else inspect
     unpacks, seed = not isinstance(node, FunctionNode) or node.unpacks, context.seed(stage.use)
     return Step(function, stage.info.label, seed, unpacks, stage.filters, many, inspect)
 
@@ -226,14 +210,16 @@ def _python_bounds(operator: Apply, calls: int, context: Context) -> TuningBound
     return bounds
 
 
-def _transform(operator: Apply, stages: list[Stage], context: Context) -> Transform:
+def _transform(
+    operator: Apply, stages: list[Stage], context: Context, split: SplitStage | None
+) -> Transform:
     own = [
         stage.use
         for stage in stages
         if isinstance(stage.node, Elementwise) and not stage.is_segment
     ]
     fallbacks = fallbacks_for(own[-1], context) if own else context.fallbacks
-    steps = [_step(stage, operator, context) for stage in stages]
+    steps = [_step(stage, operator, context, split) for stage in stages]
     if operator.info.execution is not Execution.DEFERRED:
         program = operator.compiled and _with_budget(operator.compiled, stages, context)
         transform = Transform(context.run, steps, program=program, fallbacks=fallbacks)
@@ -260,11 +246,12 @@ def _apply(node: Node, operator: Apply, inputs: Inputs, context: Context) -> Ite
     if isinstance(node, Indexable) and captures is not None:
         _watch_length(node, operator.use.typed.cardinality, captures)
     calls = calls_of(stage.node.parallelism for stage in stages)
+    split = SplitStage(stages[0]) if stages[0].split else None
     iterator = Map(
         context.run,
         operator.info.label,
         inputs[0],
-        _transform(operator, stages, context),
+        _transform(operator, stages, context, split),
         native_puller=PULLERS[operator.puller],
         native=context.iteration.limits.for_native_map(calls, stages[0].node),
         python=_python_bounds(operator, calls, context),
@@ -277,4 +264,4 @@ def _apply(node: Node, operator: Apply, inputs: Inputs, context: Context) -> Ite
     if operator.compiled is None and isinstance(node, Elementwise) and context.is_for_consumer:
         warn = partial(diagnostics.warn_of_slow_python, operator.use.typed.history, stages[0].info)
         iterator.watch(warn, diagnostics.PATIENCE)
-    return iterator
+    return split.with_tail(iterator, operator, context) if split else iterator

@@ -8,6 +8,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int64_t, uintptr_t
 
 from . cimport c
+from .allocator cimport pooled_buffer
 from .structure cimport Layout
 
 cnp.import_array()
@@ -67,6 +68,14 @@ cdef object _wrap(c.pl_view *view, int rank, cnp.dtype dtype, bint writable):
     )
     cnp.set_array_base(array, base)
     return array
+
+
+cdef c.pl_buffer *buffer_behind(object array) noexcept:
+    while type(array) is cnp.ndarray and cnp.PyArray_BASE(array):
+        array = <object>cnp.PyArray_BASE(array)
+    if type(array) is Buffer:
+        return NULL if (<Buffer>array).buffer.foreign else (<Buffer>array).buffer
+    return pooled_buffer(array) if type(array) is cnp.ndarray else NULL
 
 
 def pooled_bytes(int64_t size, bint may_be_pinned=False):

@@ -39,6 +39,8 @@ cdef class Transform:
     cdef readonly tuple steps      # applied in turn; at most one is a filter
     cdef readonly bint filters
     cdef bint is_remote
+    cdef bint is_partial           # rows that `program` does not accept pass through unchanged
+    cdef bint has_large_rows       # so Python's arrays are worth allocating from the pool
     cdef readonly Program program  # None if it is Python
     cdef object compiler           # compiles at the first row, to a Program or None
     cdef void *running             # atomic: `program`, its replacement, or NULL for Python
@@ -72,7 +74,9 @@ cdef class Transform:
                      const uint8_t *statuses) noexcept nogil
     cdef int64_t _evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil
-    cdef bint _write(self, Writer writer, const pl_chunk *chunk, int64_t row) except -1
-    cdef bint _write_result(self, Writer writer, object result, pl_tag tag) except -1
+    cdef bint _write(self, Writer writer, const pl_chunk *chunk, int64_t row,
+                     bint shares) except -1
+    cdef bint _write_result(self, Writer writer, object result, pl_tag tag,
+                            pl_chunk **shared) except -1
     cdef int _write_remote_results(self, Writer writer, const pl_chunk *chunk, int64_t first,
                                    int64_t end) except -1

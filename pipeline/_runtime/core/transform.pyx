@@ -16,10 +16,12 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memchr
 
 from . cimport c
+from .allocator cimport SMALLEST_POOLED_ARRAY, start_pooling, stop_pooling
 from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
 from .draws cimport DrawContext, Epoch, Seed, current_draw_context
 from .export cimport export_row
 from .run cimport Run, run_pending_decrefs
+from .sharing cimport add_shared, unshare
 from .structure cimport Layout
 from .writer cimport Writer, borrow_leaves, new_writer
 
@@ -87,7 +89,8 @@ cpdef bint as_predicate_result(object result) except -1:
 @cython.no_gc_clear
 cdef class Transform:
     def __init__(self, Run run not None, steps, *, Program program=None, compiler=None,
-                 Fallbacks fallbacks=None):
+                 Fallbacks fallbacks=None, bint is_partial=False):
+        self.is_partial = is_partial
         self.run = run
         self.shared = &run.shared
         self.steps = tuple(steps)
@@ -149,7 +152,7 @@ cdef class Transform:
         return load_pointer(&self.running) != NULL and self.program.accepts(chunk)
 
     cdef c.pl_chunk *apply(self, c.pl_chunk *chunk, c.pl_chunk *target) noexcept nogil:
-        if chunk.error:
+        if chunk.error or (self.is_partial and not self.program.accepts(chunk)):
             c.pl_chunk_free(target)
             return chunk
         cdef c.pl_builder output
@@ -236,6 +239,8 @@ cdef class Transform:
                 with np.errstate(**self.run.error_state):
                     call_detached(rows)
                 add_relaxed(&self.fallbacks.redone, rows.row - first)
+            if rows.writer.size >= SMALLEST_POOLED_ARRAY * (rows.row - first) > 0:
+                self.has_large_rows = True
             written = rows.writer.finish()
             with cython.critical_section(self):
                 self.spare_writer, rows.writer = rows.writer, self.spare_writer
@@ -247,7 +252,8 @@ cdef class Transform:
             return end
 
     # False after an error.
-    cdef bint _write(self, Writer writer, const c.pl_chunk *chunk, int64_t row) except -1:
+    cdef bint _write(self, Writer writer, const c.pl_chunk *chunk, int64_t row,
+                     bint shares) except -1:
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
         try:
             result = self.call(chunk, row)
@@ -256,14 +262,24 @@ cdef class Transform:
             return False
         if result is KEPT:
             c.pl_builder_add(&writer.builder, chunk, row, 1)
-        return result is KEPT or result is DROPPED or self._write_result(writer, result, tag)
+        if result is KEPT or result is DROPPED:
+            return True
+        cdef c.pl_chunk *shared = NULL
+        cdef bint is_written = self._write_result(writer, result, tag, &shared if shares else NULL)
+        result = None
+        if shared:
+            unshare(writer, shared)
+        return is_written
 
-    cdef bint _write_result(self, Writer writer, object result, c.pl_tag tag) except -1:
+    cdef bint _write_result(self, Writer writer, object result, c.pl_tag tag,
+                            c.pl_chunk **shared) except -1:
         try:
             if type(result) is Failed:
                 raise result.error
             if self.is_remote:
                 writer.adopt(result, tag)
+            elif shared:
+                shared[0] = add_shared(writer, result, tag)
             else:
                 writer.add(result, tag)
         except Exception as error:
@@ -284,7 +300,7 @@ cdef class Transform:
             calls.append(((self.keys[0], c.pl_chunk_tag(chunk, row).id, self.keys[1]), arguments))
         for row, result in enumerate(step.call_remotely(calls), first):
             result = as_element(result) if type(result) is list else result
-            self._write_result(writer, result, c.pl_chunk_tag(chunk, row))
+            self._write_result(writer, result, c.pl_chunk_tag(chunk, row), NULL)
         return 0
 
     cdef object _normalized(self, object value):
@@ -350,19 +366,23 @@ cdef class _Evaluation:
     def __call__(self):
         global current_run
         cdef void *outer = current_run
+        cdef bint pools = self.transform.has_large_rows and start_pooling()
         current_run = self.transform.shared
         try:
-            self._write_rows()
+            # Several rows are better copied end to end, which a batch then takes as they are.
+            self._write_rows(pools and self.end - self.row == 1)
         finally:
             current_run = outer
+            if pools:
+                stop_pooling()
 
-    cdef int _write_rows(self) except -1:
+    cdef int _write_rows(self, bint shares) except -1:
         if self.transform.is_remote:
             self.transform._write_remote_results(self.writer, self.chunk, self.row, self.end)
             self.row = self.end
         while self.row < self.end and not c.pl_run_is_cancelled(self.transform.shared):
             self.row += 1
-            if not self.transform._write(self.writer, self.chunk, self.row - 1):
+            if not self.transform._write(self.writer, self.chunk, self.row - 1, shares):
                 break
         return 0
 

@@ -150,6 +150,8 @@ cdef class Map(Prefetch):
             # The state from before the held row stays valid until its slot is taken.
             self.is_running = not self.on_caller
             self.may_fuse_input = self.on_caller and self.may_merge
+        if self.on_caller and self.transform.is_partial:
+            return self._release_held() if self.held else self.input.next(rows)
         return self._produce_inline(rows) if self.on_caller else Prefetch.produce(self, rows)
 
     cdef c.pl_chunk *_release_held(self) noexcept nogil:
