@@ -190,9 +190,8 @@ class Crossing:
         storage = tracer._traced_storage
         if id(storage.aliases) in self._visible or any(a.frozen_because for a in storage.aliases):
             raise Untraceable("Python needs an array that shares its memory with another")
-        is_writable = all(view.is_writable for view in tracer._traced_views)
-        is_vector = tracer._traced_kind in ITEM_KINDS or value_of(tracer).rank < 2
-        if not is_writable or not (is_vector or is_c_order(tracer)):
+        is_own = not (tracer._traced_views or storage.aliases[1:] or storage.may_run_backwards)
+        if not (is_c_order(tracer) or (is_own and storage.value.rank < 2)):
             raise Untraceable("Python needs an array that may not be in C order")
         self._visible.add(id(storage.aliases))
 

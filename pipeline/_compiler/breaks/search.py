@@ -51,7 +51,7 @@ class Search:
             return span.end - 1
         if self._body.units[unit].is_lookup:  # which can wait, with the unit that uses it
             (name,) = self._body.writes[unit]
-            unit = next(i for i in range(unit, span.end) if name in self._body.needs(i))
+            unit = min((i for i in range(unit, span.end) if name in self._body.needs(i)), default=unit)
         self.blockers[unit] = failure.why
         return unit
 

@@ -123,7 +123,8 @@ class _Tracing:
         """For what is refused before any unit runs."""
         line = int(where.rpartition(":")[2]) if where else 0
         for index in range(self._span.start, self._span.end):
-            if line <= (self._body.units[index].node.end_lineno or 0):
+            unit = self._body.units[index]
+            if line <= (unit.node.end_lineno or 0) and not unit.is_lookup:
                 return index
         return self._span.start
 
