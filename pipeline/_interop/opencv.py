@@ -1,4 +1,4 @@
-"""OpenCV's pure functions. None draws at random, or reads or writes a file."""
+"""OpenCV's pure functions. None draws at random or writes a file."""
 
 import math
 import re
@@ -17,22 +17,26 @@ from .._compiler.frontend.rules.pure_calls import (
     fill_by_call,
     is_traced_array,
     pure_call,
+    reading_call,
 )
-from .._compiler.frontend.rules.samples import Sizes
+from .._compiler.frontend.rules.samples import Sizes, leaves_of
 from .._compiler.frontend.rules.views import WHOLE, Indexed, Slice
 from .._compiler.frontend.state import Untraceable
 from .._compiler.frontend.tracer import Tracer, is_c_order, value_of
 from .._compiler.frontend.translations import Translation, translator
-from .._runtime.core.row_callback import TARGET
+from .._runtime.core.row_callback import TARGET, Placeholder
 
-#: Unless it has a `mask`, each sets all of `dst`, which is its only result.
-_FILLING = """
+#: Unless it has a `mask`, each of these sets all of `dst`, which is its only result.
+_KEEPING_SIZE = """
     GaussianBlur LUT Laplacian Scharr Sobel absdiff adaptiveThreshold add addWeighted applyColorMap
     bilateralFilter bitwise_and bitwise_not bitwise_or bitwise_xor blur boxFilter compare
-    convertScaleAbs copyMakeBorder cvtColor dilate divide equalizeHist erode exp extractChannel
-    filter2D flip hconcat inRange log max medianBlur merge min morphologyEx multiply normalize pow
-    pyrDown pyrUp remap resize rotate sepFilter2D sqrt subtract transform transpose vconcat
-    warpAffine warpPerspective
+    convertScaleAbs cvtColor dilate divide equalizeHist erode exp extractChannel filter2D flip
+    inRange log max medianBlur min morphologyEx multiply normalize pow sepFilter2D sqrt subtract
+    transform
+"""
+_FILLING = f"""{_KEEPING_SIZE}
+    copyMakeBorder hconcat merge pyrDown pyrUp remap resize rotate transpose vconcat warpAffine
+    warpPerspective
 """
 _DRAWING = """
     arrowedLine circle drawContours drawMarker ellipse fillConvexPoly fillPoly line polylines
@@ -60,6 +64,7 @@ _FUNCTIONS = {
 _SIGNATURE = re.compile(r"^(\w+)\((.*)\) -> (.*)")
 #: To copy a result with fewer values costs less than to pass `dst`.
 _FEWEST_FILLED = 4096
+_IMREAD_COLOR = 1
 
 
 def _is_region_of_interest(array: Tracer) -> bool:
@@ -74,10 +79,26 @@ def _is_region_of_interest(array: Tracer) -> bool:
     return array._traced_storage.is_c_order and all(map(cuts_region, views))
 
 
-def _is_worth_filling(result: Any) -> bool:
-    shape = value_of(result).shape if is_traced_array(result) else ()
-    is_image = len(shape) >= 2 and 1 not in shape and value_of(result).memory is None
-    return is_image and math.prod(size or 0 for size in shape) >= _FEWEST_FILLED
+def _keeps_size(own: str, bound: dict[str, Any]) -> bool:
+    if own != "cvtColor":
+        return own in _KEEPING_SIZE.split()
+    planar = (code for name, code in vars(sys.modules["cv2"]).items() if "YUV" in name)
+    return type(bound.get("code")) is int and bound["code"] not in planar
+
+
+def _shape_to_fill(own: str, bound: dict[str, Any], result: Any) -> Any:
+    """The shape of a `dst` that would save copying the result, or None."""
+    is_filled = own in _FILLING.split() and bound.get("dst") is bound.get("mask") is None
+    if not is_filled or not is_traced_array(result) or value_of(result).memory is not None:
+        return None
+    shape: Any = value_of(result).shape
+    if len(shape) < 2 or 1 in shape or None in shape[2:]:
+        return None
+    if None not in shape:
+        return shape if math.prod(shape) >= _FEWEST_FILLED else None
+    source: Any = bound.get("src", bound.get("src1"))
+    is_known = is_traced_array(source) and source.ndim >= 2 and _keeps_size(own, bound)
+    return (*source.shape[:2], *shape[2:]) if is_known else None
 
 
 def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: Any) -> Any:
@@ -91,25 +112,49 @@ def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: A
     if target is not None and not (is_c_order(target) or _is_region_of_interest(target)):
         raise Untraceable(f"`{name}` writes to an array that may not be contiguous; `.copy()` it")
     result = pure_call(function, name, args, kwargs, _FUNCTIONS[own], target=target)
-    fills = own in _FILLING.split() and bound.get("dst") is bound.get("mask") is None
-    if not (fills and _is_worth_filling(result)):
+    for array in filter(is_traced_array, leaves_of(result)):
+        array._traced_storage.is_c_order |= array is not target  # whatever the arguments' order
+    if (shape := _shape_to_fill(own, bound, result)) is None:
         return result
     if "dst" in parameters[: len(args)]:
         args[parameters.index("dst")] = TARGET
     else:
         kwargs["dst"] = TARGET
-    output = Output(result.dtype, result.shape, is_returned=True)
+    output = Output(result.dtype, shape, is_returned=True)
     return fill_by_call(function, name, args, kwargs, output)
 
 
-def _decode(buf: Any, flags: Any) -> Any:
+def _encoded_shape(buf: Any) -> Any:
+    """If `imencode` made `buf` from grey or colour bytes, their shape."""
+    node = value_of(buf).node
+    if getattr(node.attrs.get("callback"), "name", None) != "cv2.imencode":
+        return None
+    images = (value.shape for value in node.inputs if value.rank > 1 and value.dtype == np.uint8)
+    return next((shape for shape in images if shape[2:] in ((), (3,))), None)
+
+
+def _decoded(name: str, flags: Any, encoded: Any = None) -> Placeholder:
     """No sample is an image, so the flags give the type of the result."""
-    cv2 = sys.modules["cv2"]
-    shapes = {cv2.IMREAD_GRAYSCALE: (None, None), cv2.IMREAD_COLOR: (None, None, 3)}
-    if type(flags) is not int or flags not in shapes:
-        raise Untraceable("`cv2.imdecode` is native only with IMREAD_COLOR or IMREAD_GRAYSCALE")
-    result = array_result(np.dtype(np.uint8), shapes[flags])
-    return pure_call(cv2.imdecode, "cv2.imdecode", (unproxy(buf), flags), {}, result=result)
+    cv2, size = sys.modules["cv2"], encoded[:2] if encoded else (None, None)
+    shapes = {
+        cv2.IMREAD_GRAYSCALE: size,
+        cv2.IMREAD_COLOR: (*size, 3),
+        cv2.IMREAD_UNCHANGED: encoded,
+    }
+    if type(flags) is not int or not shapes.get(flags):
+        raise Untraceable(f"`{name}` is native only with IMREAD_COLOR or IMREAD_GRAYSCALE")
+    return array_result(np.dtype(np.uint8), shapes[flags])
+
+
+def _decode(buf: Any, flags: Any) -> Any:
+    name, buf = "cv2.imdecode", unproxy(buf)
+    result = _decoded(name, flags, _encoded_shape(buf))
+    return pure_call(sys.modules["cv2"].imdecode, name, (buf, flags), {}, result=result)
+
+
+def _read(filename: Any, flags: Any = _IMREAD_COLOR) -> Any:
+    name, arguments = "cv2.imread", (unproxy(filename), flags)
+    return reading_call(sys.modules["cv2"].imread, name, arguments, _decoded(name, flags))
 
 
 def _equalize(args: Any, kwargs: Any, image: Any) -> Any:
@@ -128,9 +173,9 @@ def _create_clahe(*args: Any, **kwargs: Any) -> Proxy:
     def read(attribute: str) -> Proxy:
         if attribute != "apply":
             raise Untraceable(f"`cv2.CLAHE.{attribute}` is not known to be pure")
-        return Proxy(apply, "cv2.CLAHE.apply", call=apply)
+        return Proxy(apply, "cv2.CLAHE.apply", call=apply, holds=(settings,))
 
-    return Proxy(object(), "cv2.CLAHE", read=read)
+    return Proxy(sys.modules["cv2"].createCLAHE(), "cv2.CLAHE", read=read, holds=(settings,))
 
 
 @translator
@@ -142,4 +187,4 @@ def _find(function: Any) -> Translation | None:
         return None
     if name in _FUNCTIONS:
         return partial(_call, function, signature)
-    return {"createCLAHE": _create_clahe, "imdecode": _decode}.get(name)
+    return {"createCLAHE": _create_clahe, "imdecode": _decode, "imread": _read}.get(name)

@@ -75,6 +75,23 @@ def writes_outputs(x):
     return x, before, labels, level, count, cv2.blur(x, (3, 3), unused), unused
 
 
+def by_channel(function):
+    @wraps(function)
+    def wrapper(image, *args):
+        return np.dstack([function(image[..., i], *args) for i in range(image.shape[2])])
+
+    return wrapper
+
+
+def draws_in_a_loop(image):
+    before = image.copy()
+    for i in range(image[0, 0, 0] % 5):
+        cv2.circle(image, (2 * i, i), 2, (i, 0, 0), -1)
+        if image[i, 0, 1] > 99:
+            image = cv2.flip(image, 0)
+    return before, image
+
+
 def large(image):
     return cv2.resize(image, (80, 60))
 
@@ -107,8 +124,13 @@ ON_IMAGES = [
     lambda x: cv2.flip(cv2.GaussianBlur(large(x), (3, 3), 0, None), 1) + large(x),
     lambda x: cv2.merge([cv2.LUT(large(x)[..., i], TABLE / np.float32(9)) for i in range(3)]),
     lambda x: cv2.calcHist([x], [0], None, [16], (0, 256)).ravel(),
+    lambda x: cv2.cvtColor(x[: x[0, 0, 0] % 4 * 2 + 2], cv2.COLOR_RGB2YUV_I420),
+    lambda x: cv2.cvtColor(x[: x[0, 0, 0] % 9 + 1], cv2.COLOR_RGB2GRAY),
+    lambda x: cv2.imdecode(cv2.imencode(".jpg", x[..., 0])[1], cv2.IMREAD_UNCHANGED),
+    lambda x: by_channel(cv2.medianBlur)(x, 3),
     in_place,
     draws,
+    draws_in_a_loop,
     draws_a_constant,
 ]
 # These reach SciPy's compiled kernels without its Python.
@@ -244,6 +266,17 @@ def test_a_row_that_raises_costs_only_itself():
     assert_same(list(rows), [blur(5)])
 
 
+def test_a_handler_gets_the_librarys_error():
+    def blur(size):
+        try:
+            cv2.medianBlur(IMAGES[0], int(size))
+        except Exception:
+            return -1
+        return size
+
+    assert list(mapped(blur, [3, 4, 5])) == [3, -1, 5]
+
+
 def test_a_row_of_another_rank_is_left_to_python():
     def resize(channels):
         return cv2.resize(IMAGES[0][..., :channels], (4, 4))
@@ -311,6 +344,41 @@ def test_a_callable_argument_is_not_called_while_tracing():
 
     list(mapped(lambda x: signal.resample(x, 8, window=window), SIGNALS))
     assert len(calls) == len(SIGNALS)
+
+
+def test_stringzilla_maps_bytes_in_place():
+    stringzilla = pytest.importorskip("stringzilla")
+
+    def brighten(x):
+        table = np.clip(np.arange(256) + x[0, 0, 0] // 9, 0, 255).astype(np.uint8)
+        stringzilla.translate(memoryview(x), memoryview(table), inplace=True)
+        return x
+
+    assert_same(natively(mapped(brighten, IMAGES)), plainly(brighten, IMAGES))
+
+
+def test_imread_sees_each_file_as_it_is(tmp_path):
+    folder = str(tmp_path)
+
+    def read(name):
+        image = cv2.imread(f"{folder}/{name.decode()}.png")
+        return np.zeros((1, 1, 3), np.uint8) if image is None else image[..., ::-1]
+
+    cv2.imwrite(str(tmp_path / "é.png"), IMAGES[0])
+    dataset = mapped(read, ["é", "missing"])
+    assert "calls cv2.imread" in dataset.explain()
+    assert_same(list(dataset), [IMAGES[0][..., ::-1], read(b"missing")])
+    path = str(tmp_path / "é.png")
+    dataset = mapped(lambda _: cv2.imread(path), [0])
+    for image in IMAGES[:2]:
+        cv2.imwrite(path, image)
+        assert_same(natively(dataset), [image])
+
+
+def test_a_deprecated_namespace_is_followed():
+    dataset = mapped(lambda x: ndimage.interpolation.shift(x, 1.5), PLANES)
+    with pytest.warns(DeprecationWarning, match="namespace"):
+        assert_same(natively(dataset), [ndimage.shift(x, 1.5) for x in PLANES])
 
 
 def test_warnings_and_requested_errors_are_kept():

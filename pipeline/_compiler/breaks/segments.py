@@ -16,8 +16,9 @@ from ..._types.spec import Spec, TensorSpec, tuple_of
 from .. import ir
 from ..compile import compile_functions
 from ..frontend.guards import RowGuard
-from ..frontend.rules.loops import compute
-from ..frontend.state import MOST_OPERATIONS, Untraceable, this_path
+from ..frontend.joins import count_draws
+from ..frontend.proxies import Proxy
+from ..frontend.state import FALSE, MOST_OPERATIONS, PathRaises, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace
 from ..frontend.tracer import ITEM_KINDS, Kind, value_of, wrap
 from ..ir.graph import INPUT
@@ -90,6 +91,8 @@ class _Tracing:
 
     def _call(self, function: Any, inputs: list[Any]) -> Any:
         def reach(unit: int) -> None:
+            if this_path().stays_native == FALSE:  # the last unit printed, for example
+                raise PathRaises
             self._unit = unit
 
         path = this_path()
@@ -98,9 +101,11 @@ class _Tracing:
         if self._budget.operations < 0:
             raise Untraceable("splitting it would take too long")
         try:
-            return function(*inputs, reach)
+            result = function(*inputs, Proxy(None, "progress", call=reach))
         finally:
             self._budget.operations -= path.operations
+        path.end()
+        return result
 
     def _run(self, admitted: tuple[Any, ...]) -> tuple[Any, ...]:
         function, *fixed, (*tracers, first_draw) = admitted
@@ -114,9 +119,8 @@ class _Tracing:
         values = () if is_element else (result,) if self._span.returns else result
         results = tuple(map(crossing.template, values))
         self.effects.append(_Effects(tuple(crossing.computed), results, writes))
-        base, count = this_path().draws
-        self.draws |= bool(count) or base != value_of(first_draw)
-        total = wrap(compute(np.add, base, count) if count else base, Kind.ARRAY)
+        self.draws |= this_path().draws != (value_of(first_draw), 0)
+        total = wrap(count_draws(this_path()), Kind.ARRAY)
         return *crossing.outputs, *([as_result(result)] if is_element else []), total
 
     def _unit_at(self, where: str | None) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from operator import call, is_
-from types import BuiltinFunctionType, CodeType, ModuleType
+from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,15 @@ def _is_same(now: Any, before: Any) -> bool:
 def _is_from_a_library(value: Any) -> bool:
     is_ours = type(value).__name__ in ("function", "type") and is_traceable(value)
     return is_ours or issubclass(type(value), _LIBRARY_TYPES)
+
+
+def _distinct(assumptions: Iterable[Assumption]) -> list[Assumption]:
+    """Each path, and each call of a function, reads the same things again."""
+
+    def key(read: Any) -> object:
+        return (read.func, *map(id, read.args)) if type(read) is partial else read
+
+    return list({key(read): (read, value) for read, value in assumptions}.values())
 
 
 def _is_borrowed(container: Any) -> bool:
@@ -81,8 +90,8 @@ class Guard:
         #: What a training loop may assign to.
         self._variables: list[Assumption] = []
         #: What changes only when code is redefined or patched.
-        self._definitions = list(assumptions)
-        for _, read, value in self.bindings:
+        self._definitions = _distinct(assumptions)
+        for read, value in _distinct((read, value) for _, read, value in self.bindings):
             group = self._definitions if _is_from_a_library(value) else self._variables
             group.append((read, value))
         self._contents = list(map(_Contents, {id(each): each for each in containers}.values()))
@@ -97,9 +106,9 @@ class Guard:
         self._is_complete &= not self._borrowed()
 
     @property
-    def codes(self) -> list[CodeType]:
-        """Of the functions that the trace ran."""
-        return [value for _, value in self._definitions if type(value) is CodeType]
+    def values(self) -> list[object]:
+        """What the trace read, with the code of each function that it ran."""
+        return [value for _, value in self._definitions + self._variables]
 
     @property
     def has_values(self) -> bool:
@@ -136,17 +145,13 @@ class Guard:
         self._contents = [each for each in self._contents if id(each.container) not in changed]
 
 
-def _identity_of(read: Callable[[], object]) -> object:
-    return (read.func, *map(id, read.args)) if type(read) is partial else read
-
-
 class RowGuard:
     """A guard in a form that is quick enough to check for each row."""
 
     def __init__(self, guard: Guard) -> None:
-        pairs = {_identity_of(pair[0]): pair for pair in guard._definitions + guard._variables}
-        self._reads = [read for read, _ in pairs.values()]
-        self._values = [value for _, value in pairs.values()]
+        pairs = guard._definitions + guard._variables
+        self._reads = [read for read, _ in pairs]
+        self._values = [value for _, value in pairs]
         self._contents = guard._contents
         containers = [each.container for each in self._contents]
         self.container_ids = frozenset(map(id, containers))

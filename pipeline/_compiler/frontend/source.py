@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
-from ..._base.weak import WeakKeys, WeakValues
+from ..._base.weak import WeakKeys
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -21,8 +22,6 @@ class Definition(NamedTuple):
     class_name: str | None
 
 
-#: By id: the code that was compiled from a part of a tree, and so equals none of its file's.
-_derived: WeakValues[CodeType] = WeakValues()
 #: The code that was compiled from a tree that is in no file.
 _registered: WeakKeys[Definition | None] = WeakKeys()
 #: By name and first line.
@@ -34,12 +33,6 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
         if isinstance(const, CodeType):
             yield const
             yield from nested_codes(const)
-
-
-def trust(code: CodeType) -> None:
-    """Says that the functions inside `code` were compiled from their verified definitions."""
-    for inner in nested_codes(code):
-        _derived.setdefault(id(inner), inner)
 
 
 def _definitions_in(tree: ast.AST, class_name: str | None) -> _Definitions:
@@ -99,17 +92,28 @@ def _find(definitions: _Definitions, code: CodeType) -> Definition | None:
 def register(code: CodeType, definition: Definition) -> None:
     """Says that `code`, with the functions inside it, was compiled from `definition`."""
     _registered.setdefault(code, definition)
+    register_nested(code, definition)
+
+
+def register_nested(code: CodeType, definition: Definition) -> None:
+    """Says that the functions inside `code` were compiled from those inside `definition`."""
     definitions = _definitions_in(*definition)
     for inner in nested_codes(code):
         _registered.setdefault(inner, _find(definitions, inner))
+
+
+def _path_of(code: CodeType) -> str:
+    """Some of the standard library is compiled into Python, under names such as `<frozen abc>`."""
+    module = sys.modules.get(code.co_filename.removeprefix("<frozen ").removesuffix(">"))
+    return getattr(module, "__file__", None) or code.co_filename
 
 
 def definition_of(code: CodeType) -> Definition | None:
     """None if there is no source, or if it has changed since the function was compiled."""
     if (registered := _registered.get(code)) is not None:
         return registered
-    file = _parsed(code.co_filename, "".join(linecache.getlines(code.co_filename)))
+    file = _parsed(code.co_filename, "".join(linecache.getlines(_path_of(code))))
     key = code.co_name, code.co_firstlineno
-    if _derived.get(id(code)) is not code and code not in file.codes.get(key, ()):
+    if code not in file.codes.get(key, ()):
         return None
     return _find(file.definitions, code)
