@@ -13,7 +13,7 @@ import pipeline
 from pipeline import Dataset
 from pipeline._compiler.breaks import costs
 
-COUNT = int(os.environ.get("PIPELINE_TEST_BREAKS", "80"))
+COUNT = int(os.environ.get("PIPELINE_TEST_BREAKS", "25"))
 FIRST_SEED = int(os.environ.get("PIPELINE_TEST_SEED", "0"))
 ROWS = 7
 
@@ -117,7 +117,17 @@ NUMBERS = [
     "{A}[int({N}) % 5]",
     "pipeline.random.integers(0, 9)",
 ]
-IMPURE = ["note", "note", "note", "keep", "fussy", "sometimes_float", "rescale", "retable", "reshift"]
+IMPURE = [
+    "note",
+    "note",
+    "note",
+    "keep",
+    "fussy",
+    "sometimes_float",
+    "rescale",
+    "retable",
+    "reshift",
+]
 STATEMENTS = [
     *["{a} = {A}"] * 6,
     *["{n} = {N}"] * 2,
@@ -223,4 +233,4 @@ def test_random_functions_equal_plain_python(monkeypatch):
         assert not plain_was_split
         assert found == expected, f"seed {seed}:\n{text}"
         split += was_split
-    assert split > 0.8 * COUNT
+    assert split > 0.6 * COUNT

@@ -12,7 +12,7 @@ statements, for the rows that the call leaves to Python:
 
 import ast
 import itertools
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from types import CellType, FunctionType
 from typing import Any
 
@@ -90,13 +90,13 @@ class _Writer:
     def python(self, start: int, end: int) -> Iterator[ast.stmt]:
         return self._python(range(start, end), self._sites)
 
-    def native(self, span: Span) -> list[ast.stmt]:
+    def native(self, number: int, span: Span) -> list[ast.stmt]:
         place, inner = self._body.units[span.start].node, range(span.start, span.end)
         stages = f"{None if span.start else AHEAD}, {TAIL if span.returns else None}"
         text = f"""
 try: {_DONE} = {_tuple(span.inputs)}
 except: {_DONE} = None
-else: {_DONE} = {_HOOKS}.run({span.start}, {_DONE}, {stages})
+else: {_DONE} = {_HOOKS}.run({number}, {_DONE}, {stages})
 if {_DONE} is None: pass
 else: {f"return {_DONE}[0]" if span.returns else f"{_tuple(span.outputs)} = {_DONE}"}
 """
@@ -127,13 +127,13 @@ elif {RESULT!r} in {_DONE}: return {_DONE}[{RESULT!r}]
 
 
 def entry_of(
-    body: Body, spans: Iterable[Span], decided: int, sites: Container[Site], hooks: object
+    body: Body, spans: Mapping[int, Span], decided: int, sites: Container[Site], hooks: object
 ) -> FunctionType:
-    """The units from `decided` on ask `hooks` whether a segment starts at them."""
+    """`spans` are by their numbers. The units from `decided` on ask `hooks` what to do."""
     writer, position = _Writer(body, sites), 0
     statements: list[ast.stmt] = []
-    for span in spans:
-        statements += [*writer.python(position, span.start), *writer.native(span)]
+    for number, span in spans.items():
+        statements += [*writer.python(position, span.start), *writer.native(number, span)]
         position = span.end
     statements += writer.python(position, decided)
     for index in range(decided, len(body.units)):

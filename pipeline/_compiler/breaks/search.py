@@ -1,5 +1,6 @@
 """Finds the longest native segment that starts at a unit."""
 
+import ast
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,7 +52,9 @@ class Search:
             return span.end - 1
         if self._body.units[unit].is_lookup:  # which can wait, with the unit that uses it
             (name,) = self._body.writes[unit]
-            unit = min((i for i in range(unit, span.end) if name in self._body.needs(i)), default=unit)
+            unit = min(
+                (i for i in range(unit, span.end) if name in self._body.needs(i)), default=unit
+            )
         self.blockers[unit] = failure.why
         return unit
 
@@ -67,6 +70,18 @@ class Search:
         later = range(start, len(body.units))
         last = max([start, *self.blockers, *(i for i in later if not body.may_be_native(i))])
         return sum(weight(unit.node) for unit in body.units[last + 1 :]) >= CALL_WEIGHT
+
+    def block_changing_reads(self, segment: Segment) -> bool:
+        """Leaves to Python the units that name what has changed. False if none does."""
+        changed, before = segment.traced.guard.changed_names(), len(self.blockers)
+        filename = self._body.target.function.__code__.co_filename
+        for index in range(segment.span.start, segment.span.end):
+            node = self._body.units[index].node
+            spelled = (getattr(n, "id", None) or getattr(n, "attr", None) for n in ast.walk(node))
+            for name in sorted(changed.intersection(spelled))[:1]:
+                reason = f"`{name}` changes from row to row"
+                self.blockers[index] = NotTraced(reason, f"{filename}:{node.lineno}")
+        return len(self.blockers) > before
 
     def retraced(self, segment: Segment) -> Segment | None:
         """For what the function captures now."""
@@ -90,6 +105,8 @@ class Search:
                 found := trace_segment(body, span, patterns, role, self._budget), Failure
             ):
                 end = self._block(found, span)
+            elif found.shares_memory(tuple(variables[name] for name in span.inputs)):
+                end = self._block(Failure(NotTraced("its inputs share memory"), None), span)
             else:
                 return self._compiled(found), end
         return None, start + 1

@@ -32,7 +32,7 @@ _DRAW_COUNT = TensorSpec((), np.int64)
 
 @dataclass
 class Budget:
-    """The tracing that may yet be done for a function and its callees. It bounds the start time."""
+    """The tracing that may yet be done in search of segments. It bounds the start time."""
 
     failures: int = 24
     operations: int = 2 * MOST_OPERATIONS
@@ -195,6 +195,13 @@ class Segment:
             for other in arrays
             if other is not target
         )
+
+    def shares_memory(self, values: tuple[Any, ...]) -> bool:
+        """Whether `run` would leave these to Python because some are, or overlap, others."""
+        if match(self.patterns, values, (), frozenset()) is None:
+            return False
+        found = match(self.patterns, values, self._mutable, self.guard.container_ids)
+        return found is None or self._writes_reach_others(found[0])
 
     def run(self, values: tuple[Any, ...], outputs: Any, is_tail: bool) -> list[Any] | None:
         """Gives the span's outputs, or its result. None leaves the row to Python, with nothing

@@ -21,7 +21,7 @@ from .search import Search
 from .segments import Budget, Segment
 from .tail import Tail, tail_of
 
-_DEEPEST_CALL, _MOST_CALLEES = 4, 32
+_DEEPEST_CALL, _MOST_CALLEES, _CALLEES_FAILURES = 4, 32, 12
 #: After this many rows, a segment whose captured values have changed is traced again. It doubles.
 _FIRST_PATIENCE = 16
 _END = "<end>"
@@ -38,8 +38,9 @@ class Head(NamedTuple):
 class _Slot:
     """A span's current segment."""
 
-    def __init__(self, segment: Segment) -> None:
-        self.segment, self.rows, self.patience = segment, 0, _FIRST_PATIENCE
+    def __init__(self, number: int, segment: Segment) -> None:
+        self.number, self.segment, self.rows, self.patience = number, segment, 0, _FIRST_PATIENCE
+        self.has_failed = False
 
 
 class SplitFunction:
@@ -58,12 +59,17 @@ class SplitFunction:
         self.function, self._body, self._optimized, self._caller = function, body, optimized, caller
         self._parts = body.target.parts()
         self._depth: int = caller._depth + 1 if caller else 0
-        self._budget: Budget = caller._budget if caller else Budget()
+        #: All callees share one, so that they cannot use up the map's own.
+        self._for_callees: Budget = caller._for_callees if caller else Budget(_CALLEES_FAILURES)
+        budget = self._for_callees if caller else Budget()
         self._lock: threading.RLock = caller._lock if caller else threading.RLock()
-        self._search = Search(body, self._budget, is_stage=caller is None, optimized=optimized)
+        self._search = Search(body, budget, is_stage=caller is None, optimized=optimized)
         self.head: Head | None = None
         # The lock guards changes to the rest.
+        #: By their first units.
         self._slots: dict[int, _Slot] = {}
+        #: By their numbers, with any that were dropped, which a row may still be about to run.
+        self._all_slots: list[_Slot] = []
         self._decided = 0
         self._tail: tuple[Segment | None, Tail | None] = None, None
         self._sites = list(call_sites(body)) if self._depth < _DEEPEST_CALL else []
@@ -118,7 +124,7 @@ class SplitFunction:
         with self._lock:
             call = self.function
             if not self.is_whole:
-                spans = [slot.segment.span for slot in self._slots.values()]
+                spans = {slot.number: slot.segment.span for slot in self._slots.values()}
                 entry = entry_of(self._body, spans, self._decided, self._open_sites(), self)
                 call = rebound(self.function, entry)
             self._call = call
@@ -132,7 +138,8 @@ class SplitFunction:
     def _decide(self, variables: Mapping[str, Any], *, owns_inputs: bool = False) -> Segment | None:
         segment, end = self._search.find(self._decided, variables, owns_inputs=owns_inputs)
         if segment is not None:
-            self._slots[self._decided] = _Slot(segment)
+            self._all_slots.append(_Slot(len(self._all_slots), segment))
+            self._slots[self._decided] = self._all_slots[-1]
         self._decided = end
         self._changed()
         return segment
@@ -161,26 +168,44 @@ class SplitFunction:
         with self._lock:
             if unit == self._decided:
                 self._decide(variables)
-        span = self._slots[unit].segment.span if unit in self._slots else None
-        if span is None or not all(name in variables for name in span.inputs):
+            slot = self._slots.get(unit)
+        if slot is None or not {*(span := slot.segment.span).inputs} <= variables.keys():
             return None
-        if (outputs := self.run(unit, tuple(variables[name] for name in span.inputs))) is None:
+        values = tuple(variables[name] for name in span.inputs)
+        if (outputs := self.run(slot.number, values)) is None:
             return None
         return {_END: span.end, **dict(zip([RESULT] if span.returns else span.outputs, outputs))}
 
+    def _decide_again(self, slot: _Slot) -> None:
+        """Splits a segment again, around the units that read what has changed."""
+        start = slot.segment.span.start
+        with self._lock:
+            if self._slots.get(start) is slot and self._search.block_changing_reads(slot.segment):
+                self._slots = {unit: kept for unit, kept in self._slots.items() if unit < start}
+                self._decided, self.head = start, self.head if start else None
+                self._changed()
+
+    def _renewed(self, slot: _Slot) -> Segment | None:
+        """For a segment whose guard has failed."""
+        if slot.rows < slot.patience:
+            if not slot.has_failed:
+                slot.has_failed = True
+                self._decide_again(slot)
+            return None
+        slot.rows, slot.patience = 0, 2 * slot.patience
+        renewed = self._search.retraced(slot.segment)
+        slot.segment = renewed or slot.segment
+        return renewed
+
     def run(
-        self, unit: int, values: tuple[Any, ...], ahead: Any = None, tail: Tail | None = None
+        self, number: int, values: tuple[Any, ...], ahead: Any = None, tail: Tail | None = None
     ) -> list[Any] | None:
         """Python may have changed anything, so the guard is checked for each row."""
-        slot = self._slots[unit]
+        slot = self._all_slots[number]
         slot.rows += 1
-        if not (segment := slot.segment).guard.holds():
-            if slot.rows < slot.patience:
-                return None
-            slot.rows, slot.patience = 0, 2 * slot.patience
-            if (renewed := self._search.retraced(segment)) is None:
-                return None
-            slot.segment = segment = renewed
+        segment = current if (current := slot.segment).guard.holds() else self._renewed(slot)
+        if segment is None:
+            return None
         if ahead is not None and not (self.head and self.head.segment is segment):
             ahead = None
         return segment.run(values, ahead, tail is not None and tail.segment is segment)
@@ -192,7 +217,7 @@ class SplitFunction:
         known = self._callees.get(site, ())
         if key not in known and len(known) < _MOST_CALLEES:
             with self._lock:
-                target = None if self._budget.is_spent else target_of(function)
+                target = None if self._for_callees.is_spent else target_of(function)
                 body = body_of(target) if target and is_users(target.function) else None
                 split = body and SplitFunction(function, body, self._optimized, self)
                 known = self._callees.setdefault(site, {})

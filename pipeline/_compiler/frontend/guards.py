@@ -138,6 +138,15 @@ class Guard:
         are_unchanged = (contents.is_unchanged() for contents in self._contents)
         return self._is_complete and self.names_hold() and all(are_unchanged)
 
+    def changed_names(self) -> set[str]:
+        """Of the variables and attributes that have another value, or other contents."""
+        changed = {id(each.container) for each in self._contents if not each.is_unchanged()}
+        return {
+            name
+            for name, read, value in self.bindings
+            if id(value) in changed or not _is_same(read(), value)
+        }
+
     def ignore_changes_seen_by(self, earlier: "Guard") -> None:
         """For a trace that failed in the same way again: those containers, such as a log that the
         function appends to, are not the cause."""

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ..._compiler.breaks.split import SplitFunction, split_function
+from ..._compiler.breaks.split import Head, SplitFunction, split_function
 from ..analysis.uses import Use
 from ..logical.maps import Map
 from ..physical.info import Execution, StageInfo
@@ -32,10 +32,10 @@ def _left_to_python(element: Any) -> tuple[Any, None]:
     return element, None
 
 
-def _head_of(operator: Apply, split: SplitFunction, plan: PhysicalPlan) -> Apply:
-    (stage,), head = operator.stages, split.head
-    assert head is not None and stage.input_spec is not None
-    label = f"{stage.info.label}, {split.lines_of(head.segment)}"
+def _head_of(operator: Apply, head: Head, plan: PhysicalPlan) -> Apply:
+    (stage,) = operator.stages
+    assert stage.split is not None
+    label = f"{stage.info.label}, {stage.split.lines_of(head.segment)}"
     info = StageInfo(label, Execution.NATIVE, stage.node, stage.info.indent)
     plan.infos.insert(next(i for i, own in enumerate(plan.infos) if own is stage.info), info)
     first = Stage(stage.use, stage.node, _left_to_python, stage.input_spec, head.traced, info)
@@ -49,12 +49,13 @@ def _with_breaks(operator: Operator, plan: PhysicalPlan) -> Operator:
     (stage,) = operator.stages
     if not _may_split(stage.use) or (split := _split_of(stage, plan.settings.optimized)) is None:
         return operator
-    plan.add_guard(split.holds)
+    head = split.head
+    plan.add_guard(lambda: split.head is head and split.holds())
     stage.split = split
     stage.info.notes += [note for note in split.notes() if note not in stage.info.notes]
     # With threads of its own, the stage runs every segment in parallel as it is.
-    if split.head is not None and plan.settings.optimized and not stage.node.parallelism:
-        operator.inputs, stage.follows_head = [_head_of(operator, split, plan)], True
+    if head is not None and plan.settings.optimized and not stage.node.parallelism:
+        operator.inputs, stage.follows_head = [_head_of(operator, head, plan)], True
     return operator
 
 
