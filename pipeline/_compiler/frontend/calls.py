@@ -8,7 +8,7 @@ import numpy as np
 
 from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
-from .errors import as_python
+from .errors import as_python, genuine
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
 from .rules.numpy_calls import call_numpy, is_pure_numpy
@@ -59,9 +59,9 @@ def _plain_arguments(name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
     return unproxy(args), unproxy(kwargs)
 
 
-def call_rule(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    args, kwargs = _plain_arguments(name, args, kwargs)
-    return apply_rule(name, owner, *args, **kwargs)
+def call_rule(name: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = _plain_arguments(getattr(name, "__name__", name), (owner, *args), kwargs)
+    return apply_rule(name, *args, **kwargs)
 
 
 def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +76,11 @@ def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if is_ufunc:
             return apply_ufunc(function, *args, **kwargs)
         return call_numpy(function, *args, **kwargs)
-    return _constant_result(as_python(function, *real_args, **real_kwargs))
+    try:
+        result = as_python(function, *real_args, **real_kwargs)
+    except ValueError as error:  # with arrays, it may be that these are read-only
+        raise error if has_arrays else genuine(error) from None
+    return _constant_result(result)
 
 
 def _constant_result(result: Any) -> Any:

@@ -60,6 +60,7 @@ def _is_in(item: Any, container: Any) -> Any:
 
 class Hooks:
     BREAK, CONTINUE, UNKNOWN = loops.BREAK, loops.CONTINUE, UNKNOWN
+    decided = bool
     Returned, Protected, Entered = loops.Returned, handlers.Protected, handlers.Entered
     join = staticmethod(joins.join)
     for_loop, while_loop = staticmethod(loops.for_loop), staticmethod(loops.while_loop)
@@ -83,6 +84,10 @@ class Hooks:
 
     def is_not_in(self, item: Any, container: Any) -> Any:
         return _negation(_is_in(item, container))
+
+    def unshared(self, items: Any) -> Any:
+        this_path().context.unshared = items
+        return items
 
     def refuse(self, reason: str) -> NoReturn:
         raise Impure(reason)

@@ -159,7 +159,8 @@ class _Expressions(ast.NodeTransformer):
         """For an expression of which only the truth counts, so its parts may differ in type."""
         if not isinstance(node, ast.BoolOp) or not _is_movable(node):
             return self.visit(node)  # type: ignore[no-any-return]
-        parts = [_hook("truth", self.test(part)) for part in node.values]
+        *firsts, last = map(self.test, node.values)
+        parts = [*(_hook("decided", part) for part in firsts), _hook("truth", last)]
         return ast.copy_location(self._join(ast.BoolOp(node.op, list(parts)), True), node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
@@ -188,6 +189,10 @@ class _Expressions(ast.NodeTransformer):
         name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
         if isinstance(node.func, ast.Name) and name == "super" and not node.args:
             node.args = [_name("__class__"), _name(self._first_parameter or "__class__")]
+        if name == "append" and [type(each) for each in node.args] == [ast.List]:
+            self.generic_visit(node)
+            node.args = [_hook("unshared", *node.args)]
+            return node
         if name not in _CONSUMERS or not node.args:
             return self.generic_visit(node)  # type: ignore[return-value]
         first = node.args.pop(0)

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 MOST_PATHS = 64
 MOST_OPERATIONS = 4096
+_MOST_RETRACED = 16 * MOST_OPERATIONS
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
 REAL_GLOBALS = "<real globals>"
 TRUE, FALSE = constant(np.array(True)), constant(np.array(False))
@@ -76,6 +77,8 @@ class Revisions:
     peeled: Counter[int] = field(default_factory=Counter)
     #: The loops that are too long to unroll.
     rolled: set[int] = field(default_factory=set)
+    #: In all tries together.
+    operations: int = 0
     has_joined: bool = False
     #: The positions at which a join made a traced value out of constants.
     joined_constants: set[int] = field(default_factory=set)
@@ -110,6 +113,8 @@ class TraceContext:
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: By id: each list that a display made, and where that is.
     displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
+    #: The list that was just written as the argument of `append`, so that nothing else has it.
+    unshared: list[Any] | None = None
     #: The `while` nodes, by label.
     loops: dict[Hashable, Node] = field(default_factory=dict)
     refusal: Untraceable | None = None
@@ -172,7 +177,7 @@ class Path:
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
         #: Where a sequence was last given a traced index, and the condition that chose the item.
         self.lookup: tuple[CodeType, int, Value] | None = None
-        self.operations: int = outer.operations if outer else 0
+        self.operations: float = outer.operations if outer else 0
 
     @property
     def refusal(self) -> Untraceable | None:
@@ -223,10 +228,15 @@ class Path:
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
         return self.decisions[condition]
 
-    def count_operation(self) -> None:
-        self.operations += 1
-        if self.operations > MOST_OPERATIONS and not self.context.is_trusted:
+    def count_operation(self, weight: float = 1) -> None:
+        self.operations += weight
+        if (context := self.context).is_trusted:
+            return
+        if self.operations > MOST_OPERATIONS:
             raise TooLarge(f"more than {MOST_OPERATIONS} operations")
+        context.revisions.operations += context.strategy is not Strategy.FORK_STATEMENTS
+        if context.revisions.operations > _MOST_RETRACED:
+            raise TooManyPaths("its branches and loops take too long to trace")
 
     def next_draw(self) -> tuple[Value, int]:
         base, count = self.draws
