@@ -23,7 +23,8 @@ def work(x):
 def python_calls_of_work(dataset):
     """The rows of an epoch after the first, and how often this thread ran a step of `work`."""
     list(dataset)
-    calls = []
+    rows, calls = iter(dataset), []
+    first = next(rows)  # for which it may be traced again
 
     def note(frame, event, _):
         if frame.f_code is np.clip.__wrapped__.__code__:
@@ -31,7 +32,7 @@ def python_calls_of_work(dataset):
 
     sys.setprofile(note)
     try:
-        return list(dataset), calls.count("call")
+        return [first, *rows], calls.count("call")
     finally:
         sys.setprofile(None)
 

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from operator import is_
 from types import FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 
-class Target(NamedTuple):
-    function: FunctionType
-    args: tuple[Any, ...]
-    keywords: dict[str, Any]
+class Target:
+    def __init__(
+        self, function: FunctionType, args: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
+        self.function, self.args, self.keywords = function, args, keywords
 
     def bound(self) -> dict[str, Any]:
         """The parameters that the callable itself supplies."""

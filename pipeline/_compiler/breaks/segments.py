@@ -35,7 +35,7 @@ class Budget:
     """The tracing that may yet be done in search of segments. It bounds the start time."""
 
     failures: int = 24
-    operations: int = 2 * MOST_OPERATIONS
+    operations: float = 2 * MOST_OPERATIONS
 
     @property
     def is_spent(self) -> bool:

@@ -1,4 +1,4 @@
-"""Maps each input row to a dataset, and interleaves blocks of their rows, as tf.data does."""
+"""Maps each row to a dataset, and interleaves blocks of their rows, as tf.data does."""
 
 from pipeline._base.errors import locate
 

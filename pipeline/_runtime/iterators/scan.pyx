@@ -1,4 +1,4 @@
-"""A map that carries a state from each row to the next."""
+"""Maps each row, and carries a state from one row to the next."""
 
 cimport cython
 from libc.stdint cimport int64_t
