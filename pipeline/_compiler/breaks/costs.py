@@ -24,7 +24,7 @@ def _is_large(shape: tuple[int | None, ...]) -> bool:
 
 
 def _saving(node: Node) -> float:
-    op, shapes = node.op, [each.shape for each in (*node.types, *node.inputs)]
+    op, shapes = node.op, [t.shape for t in node.types] + [value.shape for value in node.inputs]
     if op in (ops.DECODE_IMAGE, ops.PARSE_EXAMPLE) or op.effect is ir.Effect.READS_FILES:
         return _WHOLE_STAGE
     if op in (INPUT, CONSTANT, ops.DIMENSION) or "callback" in node.attrs or not any(shapes):

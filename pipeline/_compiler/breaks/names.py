@@ -75,6 +75,10 @@ def _flow_of(statement: ast.stmt) -> tuple[set[str], set[str]]:
             return reads(items) | reads(target) | inside | flow(orelse)[0], set()
         case ast.While(test, body, orelse):
             return reads(test) | flow(body)[0] | flow(orelse)[0], set()
+        case ast.With(items, body):
+            return flow(body)[0].union(*map(reads, items)), set()
+        case ast.Try(body, handlers, orelse, finalbody):
+            return flow([*body, *orelse])[0].union(*map(reads, [*handlers, *finalbody])), set()
         case ast.Assign(targets):
             return reads(statement), _assigned(targets)
         case ast.AnnAssign(target, _, ast.expr() as value):

@@ -95,7 +95,8 @@ class SplitFunction:
         with self._lock:
             last = [*self._slots.values()][-1].segment if self._slots else None
             if last is not self._tail[0]:
-                self._tail = last, last and tail_of(self._body, last, optimized=self._optimized)
+                tail = tail_of(self._body, last, optimized=self._optimized) if last else None
+                self._tail = last, tail
             return self._tail[1]
 
     def _split_callees(self, site: Site | None = None) -> list["SplitFunction"]:
@@ -146,12 +147,11 @@ class SplitFunction:
 
     def decide_head(self, spec: Spec) -> None:
         """For a map whose input has a known spec, before any row."""
-        leaves, (function, args, keywords) = list(map(leaf_of_spec, spec.leaves)), self._body.target
+        leaves, target = list(map(leaf_of_spec, spec.leaves)), self._body.target
+        signature = inspect.signature(target.function, follow_wrapped=False)
         given = arguments_of(spec.structure.pack(leaves))
         try:
-            bound = inspect.signature(function, follow_wrapped=False).bind(
-                *args, *given, **keywords
-            )
+            bound = signature.bind(*target.args, *given, **target.keywords)
         except TypeError:  # which each row will raise
             return
         bound.apply_defaults()
@@ -214,12 +214,12 @@ class SplitFunction:
         """What to call in place of `function`."""
         is_method = type(function) is MethodType
         key = (id(function.__func__), id(function.__self__)) if is_method else id(function)
-        known = self._callees.get(site, ())
+        known = self._callees.get(site) or {}
         if key not in known and len(known) < _MOST_CALLEES:
             with self._lock:
                 target = None if self._for_callees.is_spent else target_of(function)
                 body = body_of(target) if target and is_users(target.function) else None
-                split = body and SplitFunction(function, body, self._optimized, self)
+                split = SplitFunction(function, body, self._optimized, self) if body else None
                 known = self._callees.setdefault(site, {})
                 known.setdefault(key, (function, split))
                 self._changed()
@@ -250,7 +250,7 @@ class SplitFunction:
 
     def notes(self) -> list[str]:
         """For `explain()`: the segments that have been found, and what lies between them."""
-        native, reasons = [], []
+        native, reasons = list[str](), list[str]()
         for each in self._family():
             segments = [slot.segment for slot in each._slots.copy().values()]
             native += map(each.lines_of, segments)

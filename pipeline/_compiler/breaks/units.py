@@ -115,9 +115,9 @@ class _Hoister:
         self._statement = node = statement
         if not any(isinstance(each, ast.NamedExpr) for each in ast.walk(statement)):
             match statement:
-                case ast.Assign([ast.Attribute() | ast.Subscript()], value) | ast.AugAssign(
-                    ast.Name(), _, value
-                ) if not self._is_lookup(getattr(statement, "target", statement)):
+                case ast.Assign([ast.Attribute() | ast.Subscript()], value):
+                    node = replaced(statement, value=self._operands([value])[0])
+                case ast.AugAssign(ast.Name(name), _, value) if name in self._variables:
                     node = replaced(statement, value=self._operands([value])[0])
                 case ast.Assign(_, value) | ast.Expr(value) | ast.Return(ast.expr() as value):
                     node = replaced(statement, value=self._lowered(value))

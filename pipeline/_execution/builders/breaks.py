@@ -47,7 +47,7 @@ class SplitStage:
 
     def _compile_tail(self, *first_row: object) -> Program | None:
         self._tail = self._split.tail()
-        return self._tail and self._tail.program
+        return self._tail.program if self._tail else None
 
     def _finish(self, row: Any) -> Any:
         assert self._tail is not None

@@ -24,7 +24,7 @@ def _split_of(stage: Stage, optimized: bool) -> SplitFunction | None:
     known_key, split = history.split or (None, None)
     if split is None or known_key != key or not split.holds():
         split = split_function(stage.function, key[0], optimized=optimized)
-        history.split = split and (key, split)
+        history.split = (key, split) if split else None
     return split
 
 
