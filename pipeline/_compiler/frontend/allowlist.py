@@ -24,6 +24,7 @@ CACHED_FUNCTION = type(cache(abs))
 _IMMUTABLE_CLASSES = {
     ("decimal", "Decimal"),
     *(("datetime", name) for name in ("date", "datetime", "timedelta")),
+    *(("torch", name) for name in ("device", "dtype", "finfo", "iinfo", "layout", "memory_format")),
 }
 _IMMUTABLE_TYPES = {
     *(bool, int, float, complex, str, bytes, range, type(None), type(...), type(NotImplemented)),

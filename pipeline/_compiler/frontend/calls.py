@@ -9,7 +9,7 @@ import numpy as np
 from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
 from .errors import as_python, genuine
-from .proxies import FunctionProxy, Proxy
+from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.arithmetic import apply_ufunc
 from .rules.numpy_calls import call_numpy, is_pure_numpy
 from .state import Untraceable, is_given_proxies, is_traceable
@@ -65,6 +65,8 @@ def call_rule(name: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if args and isinstance(args[0], ValueProxy):
+        return args[0]._traced_passed_to(function, *args[1:], **kwargs)
     args, kwargs = _plain_arguments(function.__name__, args, kwargs)
     real_args, real_kwargs = with_real_constants(args), with_real_constants(kwargs)
     depends_on_data = contains_tracer((*real_args, *real_kwargs.values()))

@@ -12,7 +12,7 @@ from .errors import as_python
 from .loops import BREAK, for_loop, truth
 from .merging import retrace_with_traced_list
 from .objects import ObjectProxy
-from .proxies import Proxy
+from .proxies import Proxy, ValueProxy
 from .rules import aggregates
 from .rules.indexing import count_up
 from .rules.integers import as_index
@@ -162,7 +162,7 @@ def length_of(sized: Any, /) -> Any:
         return apply_rule(len, sized)
     if isinstance(sized, ObjectProxy):
         return sized._traced_method("__len__")()
-    return as_python(len, sized)
+    return sized._traced_passed_to(len) if isinstance(sized, ValueProxy) else as_python(len, sized)
 
 
 def _fold(combine: Callable[[Any, Any], Any], total: Any, items: Any) -> Any:

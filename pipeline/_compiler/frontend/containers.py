@@ -11,7 +11,7 @@ import numpy as np
 from ..ir import Value
 from . import bytecode
 from .joins import switch
-from .proxies import Proxy
+from .proxies import Proxy, ValueProxy
 from .rules.conversions import stacked
 from .rules.integers import as_index
 from .rules.lists import item_value, traced_sequence
@@ -117,7 +117,7 @@ def get_item(container: Any, key: Any) -> Any:
         parts = (key.start, key.stop, key.step) if isinstance(key, slice) else [key]
         is_traced = any(isinstance(part, Tracer) for part in parts)
         return (traced_sequence(container) if is_traced else container)[key]
-    if type(container) in _SEQUENCES and isinstance(key, Tracer):
+    if type(container) in _SEQUENCES and isinstance(key, Tracer | ValueProxy):
         return _item_at(container, as_index(key))
     is_plain_dict = isinstance(container, dict) and not hasattr(container, "__missing__")
     if is_plain_dict and (position := _position(container, key)) is not None:
@@ -194,14 +194,16 @@ class CapturedList(list[Any]):
     __contains__, index = _holds, index_of
 
     def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        is_traced = isinstance(index, Tracer | ValueProxy)
+        return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
 class CapturedFunctions(tuple[Any, ...]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        is_traced = isinstance(index, Tracer | ValueProxy)
+        return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
 @_read_only(*_ITEMS, "__ior__", "popitem", "setdefault", "update")

@@ -9,7 +9,6 @@ from .state import Impure, Untraceable
 MISSING: Any = object()
 _HINTS = {
     ("numpy.random", "random."): "draws compile, but seed a generator outside the function",
-    ("torch.rand",): "use `np.random` or `pipeline.random`",
     ("PIL.", "cv2.", "torchvision."): "`pipeline.io` and `pipeline.image` are native",
     ("open", "io.open", "_io.open"): "use `pipeline.io.read_file`",
     ("tensorflow",): "write it in NumPy",
@@ -104,6 +103,33 @@ class Proxy:
 
 for _name in (*BINARY_METHODS, *OTHER_METHODS):
     setattr(Proxy, _name, lambda proxy, *args: proxy._traced_refuse())
+
+
+class ValueProxy(Proxy):
+    """For another library's value, such as a tensor. `state` is the traced values that it is made of.
+
+    A join merges two of one class as it would their states.
+    """
+
+    __slots__ = ()
+    _traced_is_real = False
+    #: NumPy's scalars then leave an operator to this class, as tracers do.
+    __array_ufunc__ = None
+
+    def __init__(self, example: Any, name: str, state: Any) -> None:
+        super().__init__(example, name, holds=(state,))
+
+    def _traced_with_fields(self, state: Any) -> "ValueProxy":
+        merged = object.__new__(type(self))
+        ValueProxy.__init__(merged, self._traced_real, self._traced_name, state)
+        return merged
+
+    def _traced_passed_to(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`function(self, ...)`, for `len`, `operator.index`, and NumPy's and Python's functions."""
+        raise Untraceable(f"passing a `{self._traced_name}` to `{function.__name__}`")
+
+    def _traced_refuse(self, *args: object) -> NoReturn:
+        raise Untraceable(f"this use of a `{self._traced_name}` has no native form")
 
 
 class Unknown(Proxy):

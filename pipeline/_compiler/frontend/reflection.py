@@ -11,7 +11,7 @@ import numpy as np
 from . import allowlist
 from .containers import CAPTURED, ChosenFunction
 from .errors import as_python
-from .proxies import FunctionProxy, Proxy
+from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.python_builtins import real_type
 from .rules.writes import may_share_memory
 from .state import Untraceable, assume
@@ -108,6 +108,8 @@ def is_same(left: Any, right: Any) -> Any:
     if any(isinstance(each, Proxy) for each in (left, right)):
         if left is right or type_of(left) is not type_of(right):
             return left is right
+        if isinstance(left, ValueProxy):  # a join makes a new one
+            raise Untraceable(f"`is` between two of `{left._traced_name}`")
         if any(isinstance(each, Proxy) and each._traced_holds for each in (left, right)):
             return False  # an object that the function made has one proxy
         left, right = (x._traced_real if isinstance(x, Proxy) else x for x in (left, right))

@@ -32,7 +32,7 @@ from .proxies import MISSING, FunctionProxy, Proxy, cell_contents, is_local_func
 from .rewriting import HOOKS, rewritten
 from .state import REAL_GLOBALS, Assumption, Impure, Strategy, Untraceable, is_traceable, this_path
 from .tracer import RULES, Kind, Tracer, opaque_view, snapshot, value_of, wrap
-from .translations import translation_of
+from .translations import stand_in_for, translation_of
 
 MOST_CAPTURED_ITEMS = 10_000
 #: A container of only these may have any size.
@@ -120,6 +120,8 @@ class Sandbox:
             return self._array(value)
         if kind in _CONTAINERS or allowlist.is_plain_namedtuple(kind):
             return self._container(value)
+        if (stand_in := stand_in_for(self, value)) is not None:
+            return stand_in
         if isinstance(value, ModuleType):
             return Proxy(value, value.__name__, read=partial(self._module_attribute, value))
         if isinstance(value, type):

@@ -15,6 +15,7 @@ from ..._types.spec import DType, Shape
 from .. import ir
 from ..ir import Value
 from . import bytecode
+from .proxies import ValueProxy
 from .reference_counts import is_replaceable
 from .state import Untraceable, current_path, lose_c_order, this_path
 
@@ -285,6 +286,10 @@ class Tracer:
 
 
 def _operator(name: str) -> Callable[..., Any]:
+    def plain(tracer: Tracer, *others: Any) -> Any:
+        is_theirs = others and isinstance(others[0], ValueProxy)
+        return NotImplemented if is_theirs else apply_rule(name, tracer, *others)
+
     def reflected(tracer: Tracer, other: Any) -> Any:
         if isinstance(other, list) and not is_array(tracer):
             references = sys.getrefcount(other)
@@ -292,7 +297,7 @@ def _operator(name: str) -> Callable[..., Any]:
                 RULES["grow a list"](other, tracer if name == "__radd__" else other)
         return apply_rule(name, tracer, other)
 
-    return reflected if name in ("__radd__", "__rmul__") else lambda *args: apply_rule(name, *args)
+    return reflected if name in ("__radd__", "__rmul__") else plain
 
 
 _BINARY = (

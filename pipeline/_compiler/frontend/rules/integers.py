@@ -8,6 +8,7 @@ import numpy as np
 
 from ...ir import Value, ops
 from ..emit import emit_one
+from ..proxies import ValueProxy
 from ..state import Untraceable
 from ..tracer import Tracer, shape_of, value_of
 from . import weak
@@ -18,6 +19,8 @@ _LARGEST_INDEX = 2**62
 
 def as_index(operand: Any) -> Value:
     """An int64, from anything that Python accepts as an index."""
+    if isinstance(operand, ValueProxy):
+        operand = operand._traced_passed_to(operator.index)
     if not isinstance(operand, Tracer):
         return number(max(-_LARGEST_INDEX, min(operator.index(operand), _LARGEST_INDEX)))
     value = value_of(operand)

@@ -1,0 +1,163 @@
+"""Functions that use torch's tensors compile, and give what torch gives."""
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline import Dataset
+from tests.helpers import assert_same, is_native, natively, rows_of
+
+RNG = np.random.default_rng(0)
+FLOATS = torch.from_numpy(RNG.normal(size=(6, 3, 4, 5)).astype(np.float32))
+BYTES = torch.from_numpy(RNG.integers(1, 256, (6, 3, 4, 5), np.uint8))
+LABELS = torch.tensor([2, 0, 1, 1, 2, 0])
+NAMES = ["a", "b", "c"]
+
+
+def writes_through_views(i):
+    x = FLOATS[i].clone()
+    plane, array = x[1], x.numpy()
+    plane[1:, ::2] = 3
+    x[0] += 1
+    x[2].mul_(2).sub_(x.amax(0))
+    x[x < 0] = 0.5
+    array[0, 0] = 7
+    return x
+
+
+def joins_and_loops(i):
+    x = FLOATS[i]
+    for k in range(8):
+        if x[0, 0, k % 5] > 0:
+            x = x.flip(-1) * 2
+    for _ in range(int(LABELS[i])):
+        x = x + 1
+    return x
+
+
+def reflects(i):
+    x = FLOATS[i]
+    facts = [isinstance(x, torch.Tensor), torch.is_tensor(x), type(x) is torch.Tensor]
+    facts += [isinstance(x.shape, torch.Size), x.shape == (3, 4, 5), x.dtype == torch.float32]
+    return torch.tensor([*facts, hasattr(x, "mode"), hasattr(x, "width"), len(x) == 3])
+
+
+EXACT = [
+    writes_through_views,
+    joins_and_loops,
+    reflects,
+    lambda i: FLOATS[i],
+    lambda i: LABELS[i],
+    lambda i: FLOATS[LABELS[i], -1, None, 1:3],
+    lambda i: FLOATS[i, :, [0, 2]],
+    lambda i: FLOATS[i][0, :, LABELS],
+    lambda i: FLOATS[i][FLOATS[i] > 0],
+    lambda i: torch.tensor(len(NAMES[LABELS[i]])),
+    lambda i: torch.tensor([int(i), 2.5]),
+    lambda i: torch.tensor([i, 1]),
+    lambda i: torch.tensor(i * 0.1),
+    lambda i: torch.as_tensor(np.arange(3) * i, dtype=torch.float32),
+    lambda i: torch.LongTensor([i, 3]),
+    lambda i: torch.Tensor(np.ones(3) * i),
+    lambda i: BYTES[i] / 255,
+    lambda i: BYTES[i].float().div(255).sub_(0.45).div_(0.225),
+    lambda i: BYTES[i] * 2 + 100,
+    lambda i: BYTES[i] * 0.3 - LABELS[i],
+    lambda i: BYTES[i] + LABELS[i],
+    lambda i: BYTES[i] + LABELS[:5],
+    lambda i: BYTES[i] // 7 % 5 & 3,
+    lambda i: FLOATS[i] * torch.tensor(0.1, dtype=torch.float64),
+    lambda i: FLOATS[i] * LABELS[:5],
+    lambda i: 3 / FLOATS[i] + float(i) * FLOATS[i] - np.float64(0.1) * FLOATS[i],
+    lambda i: (1 - FLOATS[i]) ** 3,
+    lambda i: FLOATS[i].add(FLOATS[0], alpha=0.3),
+    lambda i: FLOATS[i].mul(9).round().clamp(-4, 4.5).to(torch.int8).abs(),
+    lambda i: torch.where(FLOATS[i] > 0, BYTES[i], 0.5),
+    lambda i: FLOATS[i].masked_fill(~(BYTES[i] >= 99), -1),
+    lambda i: FLOATS[i].permute(1, 2, 0).contiguous().view(-1, 3).T,
+    lambda i: FLOATS[i].flatten(1).unsqueeze(0).expand(2, -1, -1).transpose(0, 2),
+    lambda i: FLOATS[i, :1].squeeze(0).repeat(2, 1, 2).roll(int(i), -1).rot90(1, (1, 2)),
+    lambda i: torch.cat([FLOATS[i], BYTES[i]], -1),
+    lambda i: torch.stack(FLOATS[i].unbind(1)[::-1], dim=2),
+    lambda i: torch.zeros(FLOATS.shape[-2:]) + torch.full((i + 1, 1, 1), 2),
+    lambda i: torch.ones_like(BYTES[i]).cumsum(1).tril(),
+    lambda i: torch.arange(i + 1) + torch.linspace(0, 1, 3)[1],
+    lambda i: BYTES[i].sum((1, 2)) + BYTES[i].any(),
+    lambda i: FLOATS[i].max(1).values + FLOATS[i].min(dim=1)[1] + FLOATS[i].argmax(),
+    lambda i: (BYTES[i] > 128).nonzero(),
+    lambda i: torch.from_numpy(np.asarray(FLOATS[i]) * FLOATS[i].sum().gt(0).item()),
+]
+WITHIN_ROUNDING = [
+    lambda i: (FLOATS[i] - FLOATS[i].mean()) / FLOATS[i].std((1, 2), keepdim=True),
+    lambda i: FLOATS[i].exp().log1p().sigmoid().pow(1.7).softmax(-1),
+    lambda i: FLOATS[i] @ FLOATS[0, 0].T + BYTES[i, ..., :4].sqrt(),
+]
+
+
+def rows_for(function):
+    ours = natively(Dataset.range(6).map(lambda i: function(i).numpy()))
+    return ours, [function(i).numpy()[()] for i in np.arange(6)]
+
+
+@pytest.mark.parametrize("function", EXACT)
+def test_an_operation_gives_torchs_bits(function):
+    assert_same(*rows_for(function))
+
+
+@pytest.mark.parametrize("function", WITHIN_ROUNDING)
+def test_an_operation_is_within_rounding(function):
+    for ours, theirs in zip(*rows_for(function)):
+        np.testing.assert_allclose(ours, theirs, 1e-5, 1e-6, strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda i: BYTES[i].clone().div_(2),
+        lambda i: BYTES[i] // (i - 3),
+        lambda i: BYTES[i].mean(),
+        lambda i: FLOATS[i][::-1],
+        lambda i: FLOATS[i].permute(2, 1, 0).view(-1),
+        lambda i: torch.from_numpy(FLOATS[i].numpy()[::-1]),
+        lambda i: torch.full((2,), i * 100, dtype=torch.uint8),
+        lambda i: LABELS[i + 3],
+    ],
+)
+def test_what_torch_refuses_is_raised(function):
+    with pytest.raises((RuntimeError, ValueError, IndexError)) as theirs:
+        function(np.int64(3))
+    with pytest.raises(theirs.type):
+        list(Dataset.range(3, 4).map(lambda i: function(i).numpy()))
+
+
+def test_a_returned_tensor_is_a_tensor():
+    rows = rows_of(Dataset.range(6).map(lambda i: FLOATS[i] * 2))
+    assert torch.equal(torch.stack(rows), FLOATS * 2)
+
+
+def test_a_captured_tensor_is_read_as_it_is_now():
+    table = torch.arange(4.0)
+    dataset = Dataset.range(2).map(lambda i: table[i].sum().item())
+    assert natively(dataset) == [0, 1]
+    table += 1
+    assert natively(dataset) == [1, 2]
+    table.data = torch.ones(2, 5)
+    assert natively(dataset) == [5, 5]
+
+
+def test_a_write_to_a_captured_tensor_happens_in_python():
+    table = torch.zeros(3)
+    assert rows_of(Dataset.range(3).map(lambda i: table.add_(1)[i].item())) == [1, 2, 3]
+
+
+def test_a_subclass_or_a_patched_method_is_obeyed(monkeypatch):
+    class Doubling(torch.Tensor):
+        def item(self):
+            return 2 * super().item()
+
+    table = LABELS.as_subclass(Doubling)
+    assert rows_of(Dataset.range(2).map(lambda i: table[i].item())) == [4, 0]
+    dataset = Dataset.range(2).map(lambda i: LABELS[i].item())
+    assert is_native(dataset)
+    monkeypatch.setattr(torch.Tensor, "item", lambda self: 9, raising=False)
+    assert rows_of(dataset) == [9, 9]
