@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from operator import is_
+from operator import call, is_
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.patterns import all_return
 from ..ir import LARGEST_COPIED
 from .allowlist import is_constant
 from .state import Assumption, is_traceable
@@ -57,7 +58,7 @@ def _sample_of(array: Any) -> Any:
 def _summary_of(container: Any) -> list[Any]:
     if not isinstance(container, np.ndarray):
         return [*container, *container.values()] if isinstance(container, dict) else [*container]
-    layout = [str((container.shape, container.strides)), container.dtype]
+    layout = [container.shape, container.strides, container.dtype]
     if _is_borrowed(container):
         return layout
     return [*layout, *(container.flat if container.dtype.hasobject else [container.tobytes()])]
@@ -137,8 +138,44 @@ class Guard:
         are_unchanged = (contents.is_unchanged() for contents in self._contents)
         return self._is_complete and self.names_hold() and all(are_unchanged)
 
+    def changed_names(self) -> set[str]:
+        """Of the variables and attributes that have another value, or other contents."""
+        changed = {id(each.container) for each in self._contents if not each.is_unchanged()}
+        return {
+            name
+            for name, read, value in self.bindings
+            if id(value) in changed or not _is_same(read(), value)
+        }
+
     def ignore_changes_seen_by(self, earlier: "Guard") -> None:
         """For a trace that failed in the same way again: those containers, such as a log that the
         function appends to, are not the cause."""
         changed = {id(each.container) for each in earlier._contents if not each.is_unchanged()}
         self._contents = [each for each in self._contents if id(each.container) not in changed]
+
+
+class RowGuard:
+    """A guard in a form that is quick enough to check for each row."""
+
+    def __init__(self, guard: Guard) -> None:
+        pairs = guard._definitions + guard._variables
+        self._reads = [read for read, _ in pairs]
+        self._values = [value for _, value in pairs]
+        self._contents = guard._contents
+        containers = [each.container for each in self._contents]
+        self.container_ids = frozenset(map(id, containers))
+        self.arrays = [each for each in containers if isinstance(each, np.ndarray)]
+        self.reads_in_place = bool(guard._borrowed())
+        sizes = (
+            each.nbytes / 400 if isinstance(each, np.ndarray) else len(each)
+            for each in containers
+            if not _is_borrowed(each)
+        )
+        #: An estimate, in microseconds.
+        self.cost = 0.1 * len(pairs) + len(containers) / 2 + 0.04 * sum(sizes)
+
+    def holds(self) -> bool:
+        are_same = all_return(self._reads, self._values) or all(
+            map(_is_same, map(call, self._reads), self._values)
+        )
+        return are_same and (not self._contents or all(map(_Contents.is_unchanged, self._contents)))

@@ -125,6 +125,8 @@ class TraceContext:
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: The lookup tables of constant containers, each beside its container.
     tables: dict[object, tuple[Any, object]] = field(default_factory=dict)
+    #: Whether the row's stream may stand in for a generator such as NumPy's.
+    translates_draws: bool = True
     #: The other libraries' generators that it has drawn in place of.
     generators: list[object] = field(default_factory=list)
 
