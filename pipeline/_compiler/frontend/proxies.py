@@ -106,7 +106,7 @@ for _name in (*BINARY_METHODS, *OTHER_METHODS):
 
 
 class ValueProxy(Proxy):
-    """For another library's value, such as a tensor. `state` is the traced values that it is made of.
+    """For another library's value, such as a tensor. `state` holds the tracers that make it up.
 
     A join merges two of one class as it would their states.
     """
@@ -125,7 +125,7 @@ class ValueProxy(Proxy):
         return merged
 
     def _traced_passed_to(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """`function(self, ...)`, for `len`, `operator.index`, and NumPy's and Python's functions."""
+        """`function(self, ...)`, for `len`, `operator.index` and the allowed functions."""
         raise Untraceable(f"passing a `{self._traced_name}` to `{function.__name__}`")
 
     def _traced_refuse(self, *args: object) -> NoReturn:
