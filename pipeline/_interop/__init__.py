@@ -1,3 +1,15 @@
 """Translations of calls to other libraries. Importing it registers them, and imports no library."""
 
-from . import generators, numba, opencv, scipy, stringzilla, torch  # noqa: F401
+from . import (  # noqa: F401
+    files,
+    generators,
+    numba,
+    opencv,
+    paths,
+    pillow,
+    scipy,
+    stringzilla,
+    timm,
+    torch,
+    torchvision,
+)

@@ -15,7 +15,7 @@ from .._io.fs.remote import Remote, is_url
 from .._runtime.core import leaves
 from .text.common import one_string
 
-_READ_FILE = Op("read_file", lambda path: TensorType(leaves.STRING), effect=Effect.READS_FILES)
+READ_FILE = Op("read_file", lambda path: TensorType(leaves.STRING), effect=Effect.READS_FILES)
 _PLAIN_TEXT = Op("plain_text", lambda contents, utf8: TensorType(leaves.STRING), ("utf8",))
 
 
@@ -31,7 +31,7 @@ def read_file(
     path = one_string("filename", os.fsencode(filename) if is_plain_path else filename)
     options = checks.storage_options(storage_options)
     try:
-        return call(_READ_FILE, path)[0]
+        return call(READ_FILE, path)[0]
     except FallBackToPython:
         pass
     return Remote(os.fsdecode(path), options).read_all()

@@ -16,7 +16,7 @@ from ..ir import Value
 from .errors import genuine, is_genuine
 from .joins import EVALUATED, evaluate_fallible
 from .objects import ObjectProxy
-from .proxies import Proxy
+from .proxies import Proxy, ValueProxy
 from .reflection import real_classes
 from .rules.loops import compute
 from .state import FALSE, TRUE, PathRaises, Untraceable, or_else, this_path
@@ -89,13 +89,15 @@ class Entered:
 
     def __init__(self, manager: Any) -> None:
         self._protected = Protected() if isinstance(manager, ObjectProxy) else None
-        if self._protected is None and not isinstance(manager, NoEffect):
+        if self._protected is None and not isinstance(manager, NoEffect | ValueProxy):
             if isinstance(manager, Proxy):
                 manager._traced_refuse()
             raise Untraceable(f"`with` a {type(manager).__name__}")
         self._manager = manager
 
     def __enter__(self) -> Any:
+        if isinstance(self._manager, ValueProxy):
+            return self._manager
         if self._protected is None:
             this_path().catches_warnings += self._manager._traced_real is warnings
             return next(iter(self._manager._traced_holds), None)
@@ -105,6 +107,9 @@ class Entered:
         return entered
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool:
+        if isinstance(self._manager, ValueProxy):
+            self._manager._traced_exit()
+            return False
         if self._protected is None:
             this_path().catches_warnings -= self._manager._traced_real is warnings
             return False

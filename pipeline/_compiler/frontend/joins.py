@@ -59,6 +59,12 @@ def evaluate_fallible(path: Path) -> None:
     path.fallible.clear()
 
 
+def leave_unless(condition: Value) -> None:
+    """Leaves to Python the rows in which it is false, whatever the function goes on to use."""
+    path = this_path()
+    path.stays_native = both(path.stays_native, condition)
+
+
 def fork_at(context: TraceContext, position: int) -> NoReturn:
     context.revisions.forked.add(position)
     raise Retrace

@@ -12,7 +12,7 @@ from . import allowlist
 from .collecting import to_list
 from .containers import CapturedDict, CapturedList
 from .errors import as_python
-from .proxies import FunctionProxy, Proxy
+from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.formatting import Field, call_text_method, format_text, percent_format
 from .state import FALSE, TRUE, Impure, Untraceable, assume, or_else, this_path
 from .tracer import Tracer, apply_rule
@@ -55,7 +55,7 @@ def is_concrete(value: Any) -> bool:
 
 
 def _formats_purely(part: Any) -> bool:
-    kinds = (Tracer, FunctionProxy, UnknownText, BaseException, set, frozenset)
+    kinds = (Tracer, FunctionProxy, UnknownText, ValueProxy, BaseException, set, frozenset)
     return allowlist.is_constant(part) or isinstance(part, kinds)
 
 
@@ -79,6 +79,8 @@ def _text(make: Callable[[], Any], values: Any) -> Any:
 
 
 def _field(value: Any, conversion: str | None, spec: Any) -> str | Field:
+    if isinstance(value, ValueProxy) and conversion in (None, "s") and spec == "":
+        value = value._traced_formatted()
     if is_concrete(value) and type(spec) is str:
         return as_python(format, _CONVERSIONS[conversion](value), spec)
     return Field(value, conversion, spec)
@@ -115,7 +117,8 @@ def to_text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
     value, *others = args
     if function is str and (others or kwargs):
         return apply_rule(str, *args, **kwargs)
-    if isinstance(value, Proxy) and not _formats_purely(value):
+    is_object = isinstance(value, Proxy) and not isinstance(value, ValueProxy)
+    if is_object and not _formats_purely(value):
         return function(*args)
     conversion = "s" if function is str else "r" if function is repr else None
     return f_string((value, conversion, others[0] if others else ""))

@@ -10,7 +10,6 @@ MISSING: Any = object()
 _HINTS = {
     ("numpy.random", "random."): "draws compile, but seed a generator outside the function",
     ("PIL.", "cv2.", "torchvision."): "`pipeline.io` and `pipeline.image` are native",
-    ("open", "io.open", "_io.open"): "use `pipeline.io.read_file`",
     ("tensorflow",): "write it in NumPy",
 }
 
@@ -127,6 +126,14 @@ class ValueProxy(Proxy):
     def _traced_passed_to(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """`function(self, ...)`, for `len`, `operator.index` and the allowed functions."""
         raise Untraceable(f"passing a `{self._traced_name}` to `{function.__name__}`")
+
+    def _traced_formatted(self) -> Any:
+        """What `str` gives, if that is known, and otherwise itself."""
+        return self
+
+    def _traced_exit(self) -> None:
+        """Ends a `with` statement, which was given the value itself."""
+        self._traced_refuse()
 
     def _traced_refuse(self, *args: object) -> NoReturn:
         raise Untraceable(f"this use of a `{self._traced_name}` has no native form")

@@ -68,6 +68,10 @@ def _name_of(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
+def _is_tabled(kind: type) -> bool:
+    return kind in _TABLE_TYPES or kind.__name__ in ("PosixPath", "Tensor")
+
+
 def _is_key(key: Any) -> bool:
     """Whether it hashes and compares without running the user's code, as its stand-in will."""
     if type(key) is tuple:
@@ -156,7 +160,7 @@ class Sandbox:
         if kind is allowlist.CACHED_FUNCTION:
             call = partial(standard_library.call_cached, self, value)
         elif kind is FunctionType:
-            call = partial(self._call_copy, value)
+            call = partial(self.call_copy, value)
         else:
             call = standard_library.method_call(self, value)
         return FunctionProxy(value, name, call=call, read=read) if call else None
@@ -187,7 +191,7 @@ class Sandbox:
             return map_container(self.admit, value)
         keys = value if isinstance(value, dict | set | frozenset) else ()
         items = value.values() if isinstance(value, dict) else value
-        if len(value) > MOST_CAPTURED_ITEMS and not set(map(type, items)) <= _TABLE_TYPES:
+        if len(value) > MOST_CAPTURED_ITEMS and not all(map(_is_tabled, set(map(type, items)))):
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} objects")
         self.containers += [value] * isinstance(value, list | dict | set)
         if not all(map(allowlist.is_constant, keys)):
@@ -269,7 +273,8 @@ class Sandbox:
     def _call_method(self, function: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.admit(function)(self.admit(owner), *args, **kwargs)
 
-    def _call_copy(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    def call_copy(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+        """Traces the function's own code, even if it has a translation."""
         code = self.assume(partial(getattr, function, "__code__"))
         self.assume(partial(getattr, function, "__defaults__"))
         if keywords := self.assume(partial(getattr, function, "__kwdefaults__")):

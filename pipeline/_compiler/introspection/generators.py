@@ -82,6 +82,13 @@ def state_of(generator: Any) -> bytes:
     return pickle.dumps(generator.getstate() if is_pythons else generator.get_state(legacy=False))
 
 
+def draw_key(generator: Any) -> int:
+    if _is_torch_generator(generator):
+        torch = sys.modules["torch"]
+        return int(torch.randint(2**53, (), generator=generator, device=generator.device))
+    return int(generator.random() * 2**53)
+
+
 def reseed(generator: Any, seed: int) -> None:
     """Each kind of generator gets a different stream from one 64-bit seed."""
     if _is_torch_generator(generator):

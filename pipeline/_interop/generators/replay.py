@@ -5,12 +5,14 @@ If a row that fell back drew again, whatever draws lead to an error would become
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property, partial
 from types import CodeType
 from typing import Any
 
 from ..._compiler.frontend.guards import Guard
 from ..._compiler.frontend.state import Untraceable
+from ..torch.draws import default_generator, replaying
 from .matching import Draw, as_draw, draws_for, kind_made_by
 from .routes import Routes
 from .stream import ReplayedStream
@@ -96,5 +98,16 @@ class Replay:
         codes = [value for value in self._guard.values if type(value) is CodeType]
         return Routes([self._function, *self._guard.values], codes, _is_source_of_draws)
 
+    @cached_property
+    def _sources(self) -> tuple[bool, bool]:
+        """Whether the function may draw from torch's generator, and whether from any other."""
+        values = self._guard.values
+        uses_torch = any(value is default_generator() for value in values if value is not None)
+        return uses_torch, not uses_torch or any(map(_is_source_of_draws, values))
+
     def __call__(self, key: int, /, *arguments: Any) -> Any:
-        return _Row(self._routes, key).run(self._function, arguments)
+        uses_torch, uses_others = self._sources
+        with replaying(ReplayedStream(key)) if uses_torch else nullcontext():
+            if not uses_others:
+                return self._function(*arguments)
+            return _Row(self._routes, key).run(self._function, arguments)

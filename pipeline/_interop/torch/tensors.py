@@ -1,7 +1,6 @@
 """The stand-in for a CPU tensor, and the registry of what can be done with one."""
 
 import operator
-import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from types import BuiltinFunctionType, FunctionType
@@ -20,6 +19,7 @@ from ..._compiler.frontend.tracer import Kind, Tracer, apply_rule, is_array, val
 from ..._compiler.frontend.translations import Translation, adapter, translator
 from ..._runtime.core.leaves import MAX_RANK
 from ..._types.spec import DType
+from ..libraries import is_known
 from .dtypes import is_shared, torch
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,7 +28,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 METHODS: dict[str, Translation] = {}
 PROPERTIES: dict[str, Translation] = {}
 FUNCTIONS: dict[str, Translation] = {}
-_OLDEST = (2, 1)
 
 
 def _registers(*tables: dict[str, Translation]) -> Callable[..., Callable[[F], F]]:
@@ -54,11 +53,7 @@ def _example() -> Any:
 
 def is_loaded() -> bool:
     """Whether a version of torch that we know has been imported."""
-    version = getattr(sys.modules.get("torch"), "__version__", None)
-    if version is None or not hasattr(torch(), "Tensor"):
-        return False
-    major, minor = map(int, version.split(".")[:2])
-    return major == _OLDEST[0] and minor >= _OLDEST[1]
+    return is_known("torch") and hasattr(torch(), "Tensor")
 
 
 def _has_modes() -> bool:

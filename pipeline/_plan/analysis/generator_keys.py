@@ -41,7 +41,9 @@ def _reseed(generator: Any, key: int) -> None:
 
 
 def _advance(generator: Any, randomness: Randomness) -> int:
-    drawn = int(generator.random() * 2**53)
+    from ..._compiler.introspection.generators import draw_key
+
+    drawn = draw_key(generator)
     key = draws.derive(drawn, randomness.chosen_epoch & EPOCH_MASK) & SEED_MASK
     _reseed(generator, key)
     return key

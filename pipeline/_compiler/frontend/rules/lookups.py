@@ -10,6 +10,7 @@ from ...._runtime.core import leaves
 from ... import ir
 from ...ir import SIZE, Op, Value
 from ..emit import emit_one
+from ..proxies import ValueProxy
 from ..state import PathRaises, Untraceable, this_path
 from ..tracer import (
     Kind,
@@ -133,6 +134,8 @@ def _signature(item: Any) -> object:
         return kind
     if isinstance(item, tuple) and (kind is tuple or hasattr(kind, "_fields")):
         return (kind, *map(_signature, item))
+    if isinstance(item, ValueProxy) and type(state := _signature(item._traced_holds[0])) is not int:
+        return ValueProxy, type(item._traced_real), state
     if isinstance(item, Tracer) and is_array(item) and item._traced_storage.frozen_because:
         memory = value_of(item).memory
         if memory is not None and memory.nbytes <= ir.LARGEST_COPIED:  # else it is read in place
@@ -185,6 +188,9 @@ def _reader(signature: Any, items: Sequence[Any]) -> Reader:
         return lambda at: wrap(pick(vector, at, 0), _KINDS[signature])
     if signature[0] in (np.ndarray, list):
         return (_list_reader if signature[0] is list else _array_reader)(items)
+    if signature[0] is ValueProxy:
+        state_at = _reader(signature[2], [item._traced_holds[0] for item in items])
+        return lambda at: items[0]._traced_with_fields(state_at(at))
     fields = list(map(_reader, signature[1:], zip(*items)))
     return lambda at: tuple.__new__(signature[0], [read(at) for read in fields])
 

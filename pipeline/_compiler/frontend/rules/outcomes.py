@@ -77,6 +77,12 @@ def _tabulated(value: Value) -> tuple[Node | None, list[int]]:
     return tables[key][0]  # type: ignore[no-any-return]
 
 
+def always_holds(condition: Value) -> bool:
+    """Whether it is true for every outcome of the one small draw that decides it."""
+    truths = _tabulated(condition)[1]
+    return bool(truths) and all(truths)
+
+
 def _decisions(path: Path | None) -> Iterator[tuple[Value, bool]]:
     while path is not None:
         yield from path.decisions.items()

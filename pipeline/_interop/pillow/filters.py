@@ -1,0 +1,42 @@
+"""`Image.filter`, with the filters of `ImageFilter`."""
+
+import sys
+from typing import Any
+
+from ..._compiler.frontend.classes import ClassProxy
+from ..._compiler.frontend.objects import ObjectProxy
+from ..._compiler.frontend.state import Untraceable
+from .images import ImageProxy, Mode, by_pillow, method, mode_of, pixels_of
+
+#: By class: its fields, which are also its constructor's arguments.
+_FIELDS = {
+    **dict.fromkeys(("BoxBlur", "GaussianBlur"), ("radius",)),
+    **dict.fromkeys(("MaxFilter", "MedianFilter", "MinFilter", "ModeFilter"), ("size",)),
+    "UnsharpMask": ("radius", "percent", "threshold"),
+    **dict.fromkeys(("BLUR", "CONTOUR", "DETAIL", "EDGE_ENHANCE", "EDGE_ENHANCE_MORE"), ()),
+    **dict.fromkeys(("EMBOSS", "FIND_EDGES", "SHARPEN", "SMOOTH", "SMOOTH_MORE"), ()),
+}
+
+
+def _filtered(image: Any, name: str, *fields: Any) -> Any:
+    return image.filter(getattr(sys.modules["PIL.ImageFilter"], name)(*fields))
+
+
+def _by_name(image: Any, name: str, *fields: Any) -> ImageProxy:
+    pixels_of(image, Mode.L, Mode.RGB, Mode.RGBA)
+    return by_pillow("filter", _filtered, image, [name, *fields], mode_of(image), image.size[::-1])
+
+
+def smoothed(image: Any) -> Any:
+    return pixels_of(_by_name(image, "SMOOTH"))
+
+
+@method("filter")
+def _filter(image: Any, filter: Any) -> ImageProxy:
+    instance = filter() if isinstance(filter, ClassProxy) else filter
+    kind = type(instance._traced_real) if isinstance(instance, ObjectProxy) else object
+    if kind.__module__ != "PIL.ImageFilter" or (name := kind.__name__) not in _FIELDS:
+        raise Untraceable("`Image.filter` with this filter")
+    if instance.filter._traced_real.__func__.__globals__["__name__"] != "PIL.ImageFilter":
+        raise Untraceable(f"`{name}.filter` is not known to be pure")
+    return _by_name(image, name, *map(instance._traced_get, _FIELDS[name]))

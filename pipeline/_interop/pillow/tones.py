@@ -1,0 +1,123 @@
+"""Tables of levels, `ImageOps`' adjustments, and `ImageEnhance`."""
+
+import sys
+from collections.abc import Callable
+from operator import is_
+from typing import Any
+
+import numpy as np
+
+from ..._compiler.frontend.arguments import checked
+from ..._compiler.frontend.objects import LocalObject
+from ..._compiler.frontend.proxies import Proxy
+from ..._compiler.frontend.reflection import is_callable
+from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.tracer import Kind, value_of, wrap
+from ..._ops.image.enhancing import equalize
+from ..libraries import Original, translates
+from .colours import blended, grey_of
+from .filters import smoothed
+from .images import UINT8, ImageProxy, Mode, integer, like, method, mode_of, number, pixels_of
+
+_LEVELS = 256
+
+
+def tones_of(image: Any) -> Any:
+    return pixels_of(image, Mode.L, Mode.RGB)
+
+
+def constant(values: Any) -> Any:
+    return wrap(value_of(values), Kind.ARRAY)
+
+
+def looked_up(pixels: Any, tables: Any) -> Any:
+    """`tables` has a row of 256 levels for each band, or one for all."""
+    if tables.shape[0] == 1:
+        return tables[0][pixels]
+    return np.stack([tables[at][pixels[..., at]] for at in range(tables.shape[0])], 2)
+
+
+@method("point")
+def _point(image: Any, lut: Any) -> ImageProxy:
+    bands = len(mode_of(image).value)
+    if is_callable(lut):
+        lut = [lut(level) for level in range(_LEVELS)] * bands
+    if not isinstance(lut, list | tuple) or len(lut) != _LEVELS * bands:
+        raise Untraceable("`Image.point` with other than 256 levels for each band")
+    rows = [list(lut[at : at + _LEVELS]) for at in range(0, len(lut), _LEVELS)]
+    tables = constant(rows[:1] if all(all(map(is_, rows[0], r)) for r in rows) else rows)
+    tables = checked(np.rint(tables), (abs(tables) < 2**31).all(), "a level is too large")
+    return like(image, looked_up(pixels_of(image), np.clip(tables, 0, 255).astype(UINT8)))
+
+
+@translates("PIL.ImageOps", "invert")
+def _invert(original: Original, image: Any) -> ImageProxy:
+    return like(image, ~tones_of(image))
+
+
+@translates("PIL.ImageOps", "posterize")
+def _posterize(original: Original, image: Any, bits: Any) -> ImageProxy:
+    bits = integer(bits)
+    bits = checked(bits, (bits >= 1) & (bits <= 8), "bits must be from 1 to 8")
+    return like(image, tones_of(image) & constant(256 - (1 << (8 - bits))).astype(UINT8))
+
+
+@translates("PIL.ImageOps", "solarize")
+def _solarize(original: Original, image: Any, threshold: Any = 128) -> ImageProxy:
+    levels = constant(np.arange(_LEVELS))
+    table = np.where(levels < number(threshold), levels, 255 - levels).astype(UINT8)
+    return like(image, looked_up(tones_of(image), table[None]))
+
+
+@translates("PIL.ImageOps", "autocontrast")
+def _autocontrast(original: Original, image: Any) -> ImageProxy:
+    pixels, levels = tones_of(image), constant(np.arange(_LEVELS))
+    low, high = (f(f(pixels, 0), 0)[:, None].astype(np.int64) for f in (np.min, np.max))
+    scale = 255.0 / np.maximum(high - low, 1)
+    tables = np.where(high > low, np.clip(levels * scale + -low * scale, 0, 255), levels)
+    return like(image, looked_up(pixels, tables.astype(UINT8)))
+
+
+@translates("PIL.ImageOps", "equalize")
+def _equalize(original: Original, image: Any) -> ImageProxy:
+    return like(image, equalize(tones_of(image)))
+
+
+def _mean_grey(image: Any) -> Any:
+    grey = grey_of(image)
+    total = checked(grey.sum(dtype=np.int64), grey.size > 0, "the image is empty")
+    return (total / grey.size + 0.5).astype(UINT8)
+
+
+#: By class: what a factor of 0 gives.
+_DEGENERATES: dict[str, Callable[[Any], Any]] = {
+    "Brightness": lambda image: constant(np.uint8(0)),
+    "Color": grey_of,
+    "Contrast": _mean_grey,
+    "Sharpness": smoothed,
+}
+
+
+class _Degenerate(Proxy):
+    """In place of an enhancer's `degenerate`, of which it may hold a single level or band."""
+
+    __slots__ = ()
+    _traced_is_real = False
+
+
+@translates("PIL.ImageEnhance", *(f"{name}.__init__" for name in _DEGENERATES))
+def _new_enhancer(original: Original, enhancer: Any, image: Any) -> None:
+    name, kind = original.function.__qualname__.partition(".")[0], type(enhancer._traced_real)
+    if type(enhancer) is not LocalObject or kind is not vars(sys.modules["PIL.ImageEnhance"])[name]:
+        raise Untraceable(f"a subclass of `ImageEnhance.{name}`")
+    tones_of(image)
+    enhancer.image = image
+    enhancer.degenerate = _Degenerate(None, "degenerate", holds=(_DEGENERATES[name](image),))
+
+
+@translates("PIL.ImageEnhance", "_Enhance.enhance")
+def _enhance(original: Original, enhancer: Any, factor: Any) -> Any:
+    if type(degenerate := enhancer.degenerate) is not _Degenerate:
+        return original(enhancer, factor)
+    image = enhancer.image
+    return like(image, blended(degenerate._traced_holds[0], tones_of(image), factor))

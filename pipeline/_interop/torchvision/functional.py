@@ -1,0 +1,55 @@
+"""Functions on images whose own code cannot be traced, or would give a slower program."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._compiler.frontend.rules.conversions import in_c_order
+from ..._compiler.frontend.rules.pure_calls import is_traced_array
+from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.tracer import value_of
+from ..libraries import Original, translates
+from ..pillow.geometry import cropped, greatest, least
+from ..pillow.images import ImageProxy, Mode, from_array, image_of, like, mode_of, pixels_of
+from ..torch.creation import from_numpy
+from ..torch.tensors import TensorProxy, array_of, tensor_of
+
+_V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2.functional"
+
+
+@translates(f"{_V1}.functional", "to_tensor")
+def _to_tensor(original: Original, pic: Any) -> TensorProxy:
+    if not is_traced_array(pic):
+        pixels = pixels_of(pic)
+    elif pic.ndim not in (2, 3):
+        raise ValueError("an image has 2 or 3 dimensions")
+    else:
+        pixels = np.atleast_3d(array_of(from_numpy(pic)))
+    planes = tensor_of(pixels.transpose(2, 0, 1))
+    if pixels.dtype != np.uint8:
+        return planes.contiguous()  # type: ignore[no-any-return]
+    return tensor_of(in_c_order(value_of(array_of(planes / 255))))
+
+
+@translates("torchvision.utils", "_Image_fromarray")
+def _from_array(original: Original, obj: Any, mode: Any) -> ImageProxy:
+    return from_array(obj, mode)
+
+
+def _centre(side: Any, wanted: int) -> Any:
+    """Where the crop starts. An image that is too small gets the larger margin after it."""
+    return round(greatest(side - wanted, 0) / 2.0) - -least(side - wanted, 0) // 2
+
+
+@translates(f"{_V1}.functional", "center_crop")
+@translates(f"{_V2}._geometry", "_center_crop_image_pil")
+def _center_crop(original: Original, *args: Any, **kwargs: Any) -> Any:
+    """The original pads on some paths, which would need the whole image on all."""
+    image, size = (*args, *kwargs.values())
+    sides = list(size) if isinstance(size, list | tuple) else [size]
+    is_plain = len(sides) in (1, 2) and all(type(side) is int and side > 0 for side in sides)
+    if not isinstance(image, ImageProxy) or not is_plain:
+        return original(*args, **kwargs)
+    height, width = sides[0], sides[-1]
+    corner = _centre(image.height, height), _centre(image.width, width)
+    return like(image, cropped(pixels_of(image), *corner, height, width))
