@@ -3,7 +3,9 @@
 import gc
 import importlib
 import sys
+import threading
 import weakref
+from collections import Counter
 from itertools import islice
 from types import SimpleNamespace
 
@@ -61,6 +63,16 @@ def in_a_callable():
     return (scale := Scale()), lambda value: setattr(scale, "factor", value)
 
 
+def in_a_dict_subclass():
+    counts = Counter(factor=1)
+    return (lambda x: x * counts["factor"]), lambda value: counts.__setitem__("factor", value)
+
+
+def in_a_thread_local():
+    local = threading.local()
+    return (lambda x: x * getattr(local, "factor", 1)), lambda v: setattr(local, "factor", v)
+
+
 PLACES = [in_a_global, in_a_closure, in_an_attribute, in_a_dict, in_an_array, in_a_callable]
 ones = Dataset.from_tensor_slices(np.ones(ROWS, int))
 REPEATED = {
@@ -71,7 +83,7 @@ REPEATED = {
 }
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", [*PLACES, in_a_dict_subclass, in_a_thread_local])
 @pytest.mark.parametrize("build", REPEATED.values(), ids=REPEATED)
 def test_a_change_holds_from_the_next_epoch_of_a_repeat(place, build):
     function, change = place()

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline import Dataset
 from pipeline._runtime.core.writer import normalize_element
-from tests import tricky_control_flow, tricky_objects  # noqa: F401
+from tests import tricky_control_flow, tricky_library, tricky_objects  # noqa: F401
 from tests.helpers import Failure, assert_same, is_native, rows_of
 from tests.tricky import TRICKY
 

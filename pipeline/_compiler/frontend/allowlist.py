@@ -1,12 +1,16 @@
 """The functions, values and classes of Python and NumPy that traced code may use."""
 
+import bisect
 import builtins
+import collections
 import enum
 import itertools
 import math
 import operator
+import os
+import re
 import sys
-from collections import OrderedDict, defaultdict, namedtuple
+from collections import namedtuple
 from functools import cache, lru_cache, partial, reduce
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -53,10 +57,11 @@ POLYMORPHIC = (
     | _named(
         itertools,
         "accumulate batched chain combinations combinations_with_replacement compress count cycle "
-        "dropwhile filterfalse islice pairwise permutations product repeat starmap takewhile "
-        "zip_longest",
+        "dropwhile filterfalse groupby islice pairwise permutations product repeat starmap "
+        "takewhile tee zip_longest",
     )
-    | {math.prod, partial, reduce, OrderedDict, defaultdict}
+    | _named(collections, "OrderedDict _count_elements defaultdict deque")
+    | {bisect.bisect_left, bisect.bisect_right, math.prod, partial, reduce}
 )
 
 #: The functions in `on_constants` that can return their argument, or a view of it.
@@ -74,6 +79,7 @@ def on_constants() -> frozenset[object]:
             if callable(value) and not isinstance(value, type)
         }
         | {dtype.type for dtype in leaves.NUMERIC_DTYPES}
+        | {os.fspath, np.lib.array_utils.normalize_axis_index}
         # Not `cumsum`, which in NumPy 2.0 writes to an `out` that is read-only.
         | _named(
             np,
@@ -130,7 +136,7 @@ def is_constant(candidate: object) -> bool:
     if issubclass(kind, np.generic):
         return kind.__module__ == "numpy" and not issubclass(kind, np.void)
     if type(kind) is enum.EnumType:
-        return _is_plain_enum(kind)
+        return kind is re.RegexFlag or _is_plain_enum(kind)
     if is_immutable_class(kind):
         return getattr(candidate, "tzinfo", None) is None
     return issubclass(kind, np.dtype)
@@ -163,10 +169,26 @@ def watches_attributes(kind: type) -> bool:
     return any(isinstance(hook, FunctionType | property) for hook in hooks)
 
 
+def container_base(kind: type) -> type | None:
+    """The `dict`, `list` or `tuple` that a class extends, if it reads its items as that does.
+
+    Otherwise it would matter whether C code, as for `**`, uses the methods or goes past them.
+    """
+    base = next((each for each in (dict, list, tuple) if each in kind.__mro__[1:]), None)
+    readers = ("__getitem__", "__iter__", "__len__", "keys")
+    if base and all(class_attribute(kind, name) is class_attribute(base, name) for name in readers):
+        return base
+    return None
+
+
 def is_plain_class(kind: type) -> bool:
-    """Whether the class and its bases are pure Python, so that its fields are all its state."""
-    bases = [base for base in kind.__mro__ if base is not object and base is not SimpleNamespace]
+    """Whether the class and its bases are pure Python, so that its fields and items are all its
+    state. It may have a `__getattribute__` in Python."""
+    known = object, SimpleNamespace, container_base(kind)
     return all(
-        base.__flags__ & _HEAP_TYPE and vars(base).keys().isdisjoint(_ATTRIBUTE_HOOKS)
-        for base in bases
+        base.__flags__ & _HEAP_TYPE
+        and "__class__" not in vars(base)
+        and type(vars(base).get("__getattribute__", is_plain_class)) is FunctionType
+        for base in kind.__mro__
+        if not any(base is each for each in known)
     )

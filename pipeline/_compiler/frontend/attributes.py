@@ -1,15 +1,17 @@
-"""Reads and assigns attributes of any value that traced code can hold."""
+"""Reads items, and reads and assigns attributes, of any value that traced code can hold."""
 
 import inspect
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from . import allowlist, bytecode, messages
 from .collecting import extend, to_list
-from .containers import dict_get, index_of
+from .containers import dict_get, get_item, index_of
 from .errors import as_python, genuine, is_genuine
 from .objects import Admitter, ObjectProxy
-from .proxies import MISSING, Proxy
+from .proxies import MISSING, FunctionProxy, Proxy
 from .reflection import type_of
 from .state import Untraceable
 from .tracer import Family, Tracer, family_of
@@ -59,6 +61,8 @@ def get(sandbox: Admitter, owner: Any, name: Any) -> Any:
     if isinstance(owner, Tracer):
         if owner._traced_weak_if is None and not hasattr(type_of(owner), name):
             raise _missing(type_of(owner), name)
+        if name == "__array_namespace__":
+            return lambda *, api_version=None: sandbox.admit(np)
         return Tracer.__getattr__(owner, name)
     if type_of(owner) is not type(owner) and not hasattr(type_of(owner), name):
         raise _missing(type_of(owner), name)
@@ -80,9 +84,19 @@ def has(sandbox: Admitter, owner: Any, name: Any, /) -> bool:
     if type(name) is str and not isinstance(owner, Proxy):
         return hasattr(type_of(owner) if not allowlist.is_constant(owner) else owner, name)
     if isinstance(owner, ObjectProxy) and type(name) is str and name.startswith("__"):
-        if inspect.isroutine(owner._traced_on_class(name)):
+        if inspect.isroutine(owner._traced_on_class(name)) and not owner._traced_watches():
             return True
     return get_or(sandbox, owner, name, allowlist.ABSENT) is not allowlist.ABSENT
+
+
+def item(container: Any, key: Any) -> Any:
+    """`container[key]`, for a real container."""
+    try:
+        return get_item(container, key)
+    except (LookupError, TypeError) as error:
+        parts = (key.start, key.stop, key.step) if isinstance(key, slice) else key
+        is_plain = messages.is_concrete(parts) or isinstance(key, FunctionProxy)
+        raise genuine(error) if is_plain else error from None
 
 
 def assign(owner: Any, name: Any, value: Any, /) -> None:

@@ -73,8 +73,8 @@ def _why_unsupported(
         return f"instruction {instruction.argrepr}"
     if name == "STORE_DEREF" and instruction.argval in code.co_freevars:
         return f"assigning to the outer variable `{instruction.argval}`"
-    if name == "LOAD_GLOBAL" and instruction.argval == "super":
-        return "`super`"
+    if name == "LOAD_GLOBAL" and instruction.argval in ("locals", "super"):
+        return f"`{instruction.argval}`"
     if name == "IS_OP" and not _compares_with_none(before, instruction):
         return "`is` against something other than None"
     if name in ("LOAD_ATTR", "LOAD_METHOD") and is_unsafe_attribute(instruction.argval):

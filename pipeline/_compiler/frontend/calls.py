@@ -44,6 +44,7 @@ def is_inert(value: Any, *, callables: bool = False) -> bool:
     if not isinstance(value, Proxy) or isinstance(value, FunctionProxy):
         return True
     kind = type(value._traced_real)
+    callables &= not allowlist.watches_attributes(kind)
     return callables and (is_traceable(kind) or any("__call__" in vars(b) for b in kind.__mro__))
 
 

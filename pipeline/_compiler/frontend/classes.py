@@ -11,11 +11,20 @@ from typing import Any
 from . import allowlist
 from .allowlist import ABSENT, class_attribute
 from .errors import as_python, genuine
-from .objects import Admitter, LocalObject, bound_attribute
+from .objects import ITEMS, Admitter, LocalObject, bound_attribute
 from .proxies import FunctionProxy, Proxy
 from .state import Impure, Untraceable
 
 _NAMES = ("__name__", "__qualname__", "__module__")
+
+
+class Annotation(Proxy):
+    """For such as `list[int]`, which traced code can only pass to `typing.cast`."""
+
+    __slots__ = ()
+
+    def __getitem__(self, parameters: Any) -> "Annotation":
+        return Annotation(None, self._traced_name)
 
 
 class ClassProxy(FunctionProxy):
@@ -49,8 +58,9 @@ class ClassProxy(FunctionProxy):
         if not issubclass(self._traced_real, enum.Enum) and self._traced_real.__module__ in (
             "builtins",
             "collections.abc",
+            "numpy",
         ):
-            return Proxy(None, "a type annotation")
+            return Annotation(None, "a type annotation")
         return self._traced_sandbox.admit(as_python(self._traced_members().__getitem__, name))
 
 
@@ -117,11 +127,38 @@ def _initialize_dataclass(
         instance._traced_get("__post_init__")()
 
 
+def _can_make(kind: type) -> bool:
+    is_plain = allowlist.is_plain_class(kind) and not allowlist.watches_attributes(kind)
+    return is_plain and class_attribute(kind, "__del__") is ABSENT and not inspect.isabstract(kind)
+
+
+def new_instance(base: type, sandbox: Admitter, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`base.__new__(kind, ...)`, where `base` is `object` or a container."""
+    real = kind._traced_real if isinstance(kind, ClassProxy) else None
+    if base is tuple and real is not None and allowlist.is_plain_namedtuple(real):
+        return as_python(tuple.__new__, real, *args, **kwargs)
+    if (
+        real is None
+        or not _can_make(real)
+        or (allowlist.container_base(real) or object) is not base
+        or (base is object and (args or kwargs))
+    ):
+        raise Untraceable(f"this use of `{base.__name__}.__new__`")
+    items = as_python(tuple, *args, **kwargs) if base is tuple else base()
+    return LocalObject(sandbox, real, {} if base is object else {ITEMS: items})
+
+
 def _instance(sandbox: Admitter, kind: type, /, *args: Any, **kwargs: Any) -> Any:
     new, init = (sandbox.assume(partial(class_attribute, kind, n)) for n in ("__new__", "__init__"))
-    if new not in (object.__new__, SimpleNamespace.__new__) or inspect.isabstract(kind):
-        raise Impure(f"making a `{kind.__qualname__}`, which has its own `__new__`")
-    instance = LocalObject(sandbox, kind, {})
+    if new in (object.__new__, SimpleNamespace.__new__):
+        instance = LocalObject(sandbox, kind, {})
+    else:
+        make = bound_attribute(sandbox, new, "__new__", kind, None)
+        instance = make(sandbox.admit(kind), *args, **kwargs)
+        if not isinstance(instance, LocalObject) or type(instance._traced_real) is not kind:
+            raise Impure(f"making a `{kind.__qualname__}`, whose `__new__` gives no new one")
+        if init is object.__init__:
+            return instance
     owner = next(base for base in kind.__mro__ if "__init__" in vars(base))
     if owner is SimpleNamespace and not args:
         instance._traced_holds[0].update(kwargs)
@@ -136,11 +173,12 @@ def constructor_of(sandbox: Admitter, kind: type) -> Callable[..., Any] | None:
     call = class_attribute(type(kind), "__call__")
     if call is vars(enum.EnumType)["__call__"]:
         return partial(_member, sandbox, kind)
+    if call is dict:  # a TypedDict
+        return partial(as_python, dict)
     if call is not vars(type)["__call__"] or class_attribute(kind, "__del__") is not ABSENT:
         return None
     if issubclass(kind, BaseException):
         own = (vars(base) for base in kind.__mro__ if base.__module__ != "builtins")
         has_code = any(callable(value) for names in own for value in names.values())
         return None if has_code else kind
-    is_plain = allowlist.is_plain_class(kind) and not allowlist.watches_attributes(kind)
-    return partial(_instance, sandbox, kind) if is_plain else None
+    return partial(_instance, sandbox, kind) if _can_make(kind) else None

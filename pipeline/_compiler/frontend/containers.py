@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from types import FrameType
+from types import FrameType, MappingProxyType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -224,6 +224,10 @@ class CapturedOrderedDict(CapturedDict):
     __hash__ = None  # type: ignore[assignment]
 
 
+class CapturedMappingProxy(CapturedDict):
+    __slots__ = ()
+
+
 class CapturedDefaultDict(CapturedDict):
     __slots__ = ()
 
@@ -253,10 +257,12 @@ class CapturedSet(set[Any]):
 _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
 _SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
-    *(CapturedOrderedDict, CapturedDefaultDict, type({}.keys()), type({}.values())),
+    *(CapturedOrderedDict, CapturedDefaultDict, CapturedMappingProxy),
+    *(type({}.keys()), type({}.values())),
 )
 #: What stands for each type of container that is captured.
 CAPTURED: dict[type, type] = {
     **{list: CapturedList, tuple: CapturedFunctions, set: CapturedSet, dict: CapturedDict},
     **{OrderedDict: CapturedOrderedDict, defaultdict: CapturedDefaultDict},
+    MappingProxyType: CapturedMappingProxy,
 }

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from . import attributes, handlers, joins, loops, messages, reflection, sequences
 from .collecting import comprehension, display
-from .containers import contains, get_item
-from .errors import as_python, genuine, is_genuine
+from .containers import contains
+from .errors import as_python, is_genuine
 from .objects import Admitter
 from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
 from .snapshot import Snapshot
@@ -24,12 +24,7 @@ class _Subscripted:
         self._container = container
 
     def __getitem__(self, key: Any) -> Any:
-        try:
-            return get_item(self._container, key)
-        except (LookupError, TypeError) as error:
-            parts = (key.start, key.stop, key.step) if isinstance(key, slice) else key
-            is_plain = messages.is_concrete(parts) or isinstance(key, FunctionProxy)
-            raise genuine(error) if is_plain else error from None
+        return attributes.item(self._container, key)
 
 
 class _Attributes:
@@ -99,6 +94,11 @@ class Hooks:
     def local_function(self, function: FunctionType) -> FunctionProxy:
         call = partial(self._call_local, function)
         return FunctionProxy(function, function.__name__, call=call, holds=(function,))
+
+    def local_variables(self, function: Any, variables: dict[str, Any]) -> Any:
+        """`function()`, where that is spelled `locals()`."""
+        is_builtin = isinstance(function, Proxy) and function._traced_real is locals
+        return variables if is_builtin else function()
 
     def module(self, name: str, level: int, gives_package: bool) -> Any:
         full = importlib.util.resolve_name("." * level + name, self._package)

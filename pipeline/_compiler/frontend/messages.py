@@ -144,6 +144,12 @@ def _log(logger: Any, name: str, /, *args: Any, **kwargs: Any) -> None:
         _report(f"logging.{name}", (args, kwargs))
 
 
+def _is_enabled(method: Any, level: Any) -> Any:
+    if type(level) is not int:
+        raise Untraceable("a level of logging that depends on the data")
+    return assume(partial(method, level))
+
+
 @translator
 def _translation_of_report(function: Any) -> Translation | None:
     if function is print:
@@ -155,6 +161,8 @@ def _translation_of_report(function: Any) -> Translation | None:
     is_method = type(function) is MethodType
     if is_method and type(function.__self__) not in (logging.Logger, logging.RootLogger):
         return None
+    if is_method and function.__func__ is logging.Logger.isEnabledFor:
+        return partial(_is_enabled, function)
     for name in _LEVELS:
         if is_method and function.__func__ is getattr(logging.Logger, name):
             return partial(_log, function.__self__, name)

@@ -1,16 +1,30 @@
 """Instances of classes that are written in Python: those that a function captured, which it can only
 read, and those that it makes. Their methods run in the sandbox."""
 
+from collections import namedtuple
 from collections.abc import Callable
-from functools import partial
-from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
+from functools import cached_property, partial
+from operator import is_
+from types import (
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
 from typing import Any, NoReturn, Protocol
 
-from .allowlist import ABSENT, CACHED_FUNCTION, class_attribute
+from .allowlist import ABSENT, CACHED_FUNCTION, class_attribute, container_base
 from .errors import genuine, is_genuine
 from .proxies import BINARY_METHODS, MISSING, OTHER_METHODS, Proxy
 from .state import Untraceable
 from .tracer import Tracer
+
+#: The key under which a local object's fields have its items, if its class extends a container.
+ITEMS: Any = ...
+_TUPLE_FIELD = type(namedtuple("Sample", "field").field)  # type: ignore[attr-defined]
+_C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
 
 
 class Admitter(Protocol):
@@ -24,13 +38,15 @@ class Admitter(Protocol):
 
     def translated_method(self, owner: Any, attribute: str) -> Any: ...
 
+    def inherited_method(self, base: type, name: str) -> Callable[..., Any]: ...
+
 
 def _own_field(owner: Any, name: str) -> Any:
     """From its slot or its dict. This runs none of the user's code."""
     try:
         if type(slot := class_attribute(type(owner), name)) is MemberDescriptorType:
             return slot.__get__(owner)
-        return object.__getattribute__(owner, "__dict__").get(name, MISSING)
+        return dict.get(object.__getattribute__(owner, "__dict__"), name, MISSING)
     except AttributeError:
         return MISSING
 
@@ -40,12 +56,32 @@ def _field(owner: Any, name: str) -> Any:
     return class_attribute(type(owner), name) if own is MISSING else own
 
 
+def _copy_of_items(owner: Any) -> Any:
+    base: Any = container_base(type(owner))
+    return dict(dict.items(owner)) if base is dict else base(base.__iter__(owner))
+
+
+def _if_unchanged(owner: Any, items: Any) -> Any:
+    """`items`, if the owner still has just those."""
+    now = _copy_of_items(owner)
+    pairs = [(now, items), (now.values(), items.values())] if type(now) is dict else [(now, items)]
+    return items if len(now) == len(items) and all(all(map(is_, *p)) for p in pairs) else now
+
+
 def _has(descriptor: Any, *methods: str) -> bool:
     return any(class_attribute(type(descriptor), name) is not ABSENT for name in methods)
 
 
 def _is_data_descriptor(found: Any) -> bool:
     return type(found) is not MemberDescriptorType and _has(found, "__set__", "__delete__")
+
+
+def _builtin_method(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
+    """What to call for a method of `object`, or of a container, with its owner first."""
+    base, name = method.__objclass__, method.__name__
+    if base in (dict, list, tuple) and name != "__getattribute__":
+        return sandbox.inherited_method(base, name)
+    return _OBJECT_METHODS.get(name) if base in (object, dict, list, tuple) else None
 
 
 def bound_attribute(sandbox: Admitter, found: Any, name: str, kind: type, instance: Any) -> Any:
@@ -64,12 +100,16 @@ def bound_attribute(sandbox: Admitter, found: Any, name: str, kind: type, instan
         return Proxy(method, name, call=partial(sandbox.admit(found), instance), holds=(instance,))
     if descriptor is property and instance is not None and found.fget is not None:
         return sandbox.admit(found.fget)(instance)
+    if descriptor is cached_property and isinstance(instance, LocalObject):
+        value = instance._traced_holds[0][found.attrname] = sandbox.admit(found.func)(instance)
+        return value
+    if descriptor is _TUPLE_FIELD and instance is not None and container_base(kind) is tuple:
+        return instance._traced_items()[found.__reduce__()[1][0]]
     if not _has(found, "__get__"):
         return sandbox.admit(found)
     if type(get := class_attribute(descriptor, "__get__")) is FunctionType:
         return sandbox.admit(get)(sandbox.admit(found), instance, sandbox.admit(kind))
-    if found is vars(object).get(name) and name in _OBJECT_METHODS:
-        call = _OBJECT_METHODS[name]
+    if descriptor in _C_METHODS and (call := _builtin_method(sandbox, found)) is not None:
         if instance is None:
             return Proxy(found, name, call=call)
         return Proxy(None, name, call=partial(call, instance), holds=(instance,))
@@ -81,7 +121,7 @@ def bound_attribute(sandbox: Admitter, found: Any, name: str, kind: type, instan
 class ObjectProxy(Proxy):
     """For a captured object."""
 
-    __slots__ = ("_traced_sandbox",)
+    __slots__ = ("_traced_own_items", "_traced_sandbox")
 
     def __init__(
         self, sandbox: Admitter, real: Any, name: str, holds: tuple[Any, ...] = ()
@@ -89,6 +129,17 @@ class ObjectProxy(Proxy):
         is_callable = _has(real, "__call__")
         super().__init__(real, name, call=self._traced_invoke if is_callable else None, holds=holds)
         self._traced_sandbox = sandbox
+        self._traced_own_items: Any = None
+
+    def _traced_items(self) -> Any:
+        """If its class extends a container: a plain one, of the same items."""
+        if self._traced_own_items is None:
+            read = partial(_if_unchanged, self._traced_real, _copy_of_items(self._traced_real))
+            self._traced_own_items = self._traced_sandbox.bind(self._traced_name, read)
+        return self._traced_own_items
+
+    def _traced_watches(self) -> bool:
+        return type(class_attribute(type(self._traced_real), "__getattribute__")) is FunctionType
 
     def _traced_on_class(self, name: str) -> Any:
         return self._traced_sandbox.assume(partial(class_attribute, type(self._traced_real), name))
@@ -121,6 +172,8 @@ class ObjectProxy(Proxy):
 
     def _traced_get(self, attribute: str) -> Any:
         try:
+            if self._traced_watches():
+                return self._traced_method("__getattribute__")(attribute)
             return self._traced_plain_get(attribute)
         except AttributeError as error:
             if not is_genuine(error) or self._traced_on_class("__getattr__") is ABSENT:
@@ -207,8 +260,11 @@ class LocalObject(ObjectProxy):
     __slots__ = ()
 
     def __init__(self, sandbox: Admitter, kind: type, fields: dict[str, Any]) -> None:
-        blank = SimpleNamespace.__new__ if issubclass(kind, SimpleNamespace) else object.__new__
-        super().__init__(sandbox, blank(kind), kind.__qualname__, (fields,))  # type: ignore[arg-type]
+        base: Any = SimpleNamespace if issubclass(kind, SimpleNamespace) else container_base(kind)
+        super().__init__(sandbox, (base or object).__new__(kind), kind.__qualname__, (fields,))
+
+    def _traced_items(self) -> Any:
+        return self._traced_holds[0][ITEMS]
 
     def _traced_with_fields(self, fields: dict[str, Any]) -> "LocalObject":
         return LocalObject(self._traced_sandbox, type(self._traced_real), fields)
@@ -217,7 +273,7 @@ class LocalObject(ObjectProxy):
         fields, kind = self._traced_holds[0], type(self._traced_real)
         if name == "__dict__":
             has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
-            return self._traced_refuse() if has_slots else fields
+            return self._traced_refuse() if has_slots or ITEMS in fields else fields
         if name not in fields and on_class is not ABSENT and not _has(on_class, "__get__"):
             return self._traced_sandbox.bind(name, partial(class_attribute, kind, name))
         return fields.get(name, MISSING)

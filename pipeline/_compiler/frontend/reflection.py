@@ -11,6 +11,7 @@ import numpy as np
 from . import allowlist
 from .containers import CAPTURED, ChosenFunction
 from .errors import as_python
+from .objects import ObjectProxy
 from .proxies import FunctionProxy, Proxy
 from .rules.python_builtins import real_type
 from .rules.writes import may_share_memory
@@ -32,7 +33,7 @@ def type_of(value: Any) -> type:
     # A proxy that stands for no one object has a placeholder.
     if kind is NoneType or (kind is object and type(value) is Proxy):
         value._traced_refuse()
-    if allowlist.watches_attributes(kind):
+    if allowlist.watches_attributes(kind) and not isinstance(value, ObjectProxy):
         raise Untraceable(f"the type of a {kind.__name__}, which may pose as another")
     return kind
 

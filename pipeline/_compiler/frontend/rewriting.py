@@ -97,6 +97,8 @@ class _Expressions(ast.NodeTransformer):
         self._prefix = (class_name or "").lstrip("_")
         self._first_parameter = first_parameter
         self.global_names: set[str] = set()
+        #: The one call of `locals` that can be traced, and the variables that it gives.
+        self.locals_call: tuple[ast.AST | None, Sequence[str]] = None, ()
         #: The names that are assigned in each open block.
         self.assigned: list[set[str]] = [set()]
 
@@ -193,6 +195,10 @@ class _Expressions(ast.NodeTransformer):
             self.generic_visit(node)
             node.args = [_hook("unshared", *node.args)]
             return node
+        if node is self.locals_call[0]:
+            names = self.locals_call[1]
+            variables = ast.Dict(list(map(ast.Constant, names)), list(map(_name, names)))
+            return _hook("local_variables", node.func, variables)
         if name not in _CONSUMERS or not node.args:
             return self.generic_visit(node)  # type: ignore[return-value]
         first = node.args.pop(0)
@@ -486,11 +492,22 @@ def _returning(value: ast.expr) -> ast.Return:
     return ast.copy_location(ast.Return(value), value)
 
 
+def _locals_call(code: CodeType, function: source.FunctionNode) -> ast.AST | None:
+    """The function's only `locals()`, if it runs at most once and finds only the parameters."""
+    nodes = list(ast.walk(function))[1:]
+    calls = [n for n in nodes if isinstance(n, ast.Call) and getattr(n.func, "id", "") == "locals"]
+    others = (*_FUNCTIONS, ast.comprehension, ast.Delete, ast.For, ast.While)
+    if len(calls) != 1 or calls[0].args or any(isinstance(node, others) for node in nodes):
+        return None
+    return calls[0] if code.co_nlocals == len(_all_parameters(function.args)) else None
+
+
 def _rewritten_tree(
     code: CodeType, definition: source.Definition, finds_blockers: bool
 ) -> ast.Module:
     original = copy.deepcopy(definition.node)
     rewriter = _Statements(original, definition.class_name, finds_blockers)
+    rewriter.locals_call = _locals_call(code, original), code.co_varnames + code.co_freevars
     body = rewriter.statements(rewriter.body)
     arguments = original.args
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)

@@ -6,22 +6,32 @@ to be safe becomes a proxy that ends the trace as soon as it is used, before any
 
 import contextlib
 import enum
+import gc
 import inspect
+import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    GenericAlias,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
 
 from ..._runtime.core import leaves
 from .. import ir
-from . import allowlist, bytecode, standard_library
+from . import allowlist, bytecode, standard_library, subclasses
 from .calls import call_rule, is_inert, replacement_for
-from .classes import ClassProxy, constructor_of, read_class
-from .containers import CAPTURED, CapturedFunctions, CapturedSet, are_functions
+from .classes import Annotation, ClassProxy, constructor_of, read_class
+from .containers import CAPTURED, CapturedDict, CapturedFunctions, CapturedSet, are_functions
 from .copies import copy_function, map_container, unproxy, with_code, with_real_constants
 from .errors import as_python, genuine
 from .guards import Binding
@@ -29,8 +39,19 @@ from .hooks import Hooks
 from .joins import join
 from .objects import ObjectProxy
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents, is_local_function
+from .regular_expressions import RegexProxy, is_regex
 from .rewriting import HOOKS, rewritten
-from .state import REAL_GLOBALS, Assumption, Impure, Strategy, Untraceable, is_traceable, this_path
+from .state import (
+    REAL_GLOBALS,
+    Assumption,
+    Impure,
+    Strategy,
+    Untraceable,
+    current_path,
+    is_traceable,
+    or_else,
+    this_path,
+)
 from .tracer import RULES, Kind, Tracer, opaque_view, snapshot, value_of, wrap
 from .translations import translation_of
 
@@ -50,6 +71,7 @@ _TABLE_TYPES = {
 #: Only these are looked up in the allowlist, since hashing another object may run code.
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
 _LAZY_MODULES = ("numpy.fft", "numpy.linalg", "numpy.random")
+_DESCRIPTIONS = ("__doc__", "__module__", "__qualname__")
 _CONTAINERS = (tuple, list, dict, OrderedDict, defaultdict, set, frozenset, slice)
 
 
@@ -98,7 +120,7 @@ class Sandbox:
         if type(value) in (int, float, str, bytes):
             return value
         if allowlist.watches_attributes(type(value)):
-            return Proxy(value, type(value).__qualname__)
+            return self._watcher(value)
         if allowlist.is_constant(value) or allowlist.is_builtin_exception(value):
             return value
         if type(value) in (partial, MethodType) or is_local_function(value):
@@ -114,12 +136,38 @@ class Sandbox:
         self.bindings.append(Binding(name, read, value))
         return self.admit(value)
 
+    def _watcher(self, value: Any) -> Any:
+        """Our own `isinstance` runs its `__getattribute__`, so that much is proved pure first."""
+        kind = type(value)
+        refused = Proxy(value, kind.__qualname__)
+        if id(value) not in self._admitted:
+            if current_path() is None or not allowlist.is_plain_class(kind):
+                return refused
+            proxy = ObjectProxy(self, value, kind.__qualname__)
+            self._admitted[id(value)] = value, proxy
+            found = None
+            try:
+                with contextlib.suppress(Exception):
+                    found = or_else(partial(proxy._traced_get, "__class__"), lambda: None)
+            finally:
+                self._admitted[id(value)] = value, proxy if found is self.admit(kind) else refused
+        return self._admitted[id(value)][1]
+
     def _substitute_for(self, value: Any) -> Any:
         kind = type(value)
         if kind in (np.ndarray, np.memmap):
             return self._array(value)
         if kind in _CONTAINERS or allowlist.is_plain_namedtuple(kind):
             return self._container(value)
+        if kind is MappingProxyType and type(shown := gc.get_referents(value)[0]) is dict:
+            items = self.admit(shown)
+            return CAPTURED[kind](items) if type(items) is CapturedDict else items
+        if kind is threading.local:
+            return Proxy(value, "threading.local", read=partial(self._thread_attribute, value))
+        if kind is GenericAlias:
+            return Annotation(value, "a type annotation")
+        if is_regex(value):
+            return RegexProxy(self, value)
         if isinstance(value, ModuleType):
             return Proxy(value, value.__name__, read=partial(self._module_attribute, value))
         if isinstance(value, type):
@@ -161,9 +209,20 @@ class Sandbox:
 
     def translated_method(self, owner: Any, attribute: str) -> Any:
         found = self.assume(partial(inspect.getattr_static, owner, attribute, None))
-        if inspect.isroutine(found) and translation_of(method := getattr(owner, attribute)):
+        is_method = not allowlist.watches_attributes(type(owner)) and inspect.isroutine(found)
+        if is_method and translation_of(method := getattr(owner, attribute)):
             return self.admit(method)
         raise Impure(f"`{type(owner).__qualname__}.{attribute}` is not known to be pure")
+
+    def inherited_method(self, base: type, name: str) -> Callable[..., Any]:
+        return partial(subclasses.call_inherited, self, base, name)
+
+    def _thread_attribute(self, local: threading.local, attribute: str) -> Any:
+        read = partial(getattr, local, attribute, MISSING)
+        if read() is not MISSING:
+            return self.bind(attribute, read)
+        self.assume(read)
+        raise genuine(AttributeError(f"'_thread._local' object has no attribute '{attribute}'"))
 
     def _array(self, value: Any) -> Any:
         array = leaves.as_array(value)
@@ -239,6 +298,8 @@ class Sandbox:
             is_shared and function.__name__ != function.__code__.co_name
         ):
             return self.assume(partial(getattr, function, attribute))
+        if attribute in _DESCRIPTIONS and type(function) is FunctionType and not is_shared:
+            return self.admit(self.assume(partial(getattr, function, attribute)))
         if (
             type(function) is FunctionType
             and not is_shared

@@ -1,10 +1,10 @@
 """The built-in functions, and those of the standard library, that have to know of stand-ins."""
 
 import contextlib
-import copy
 import functools
 import gc
 import itertools
+import operator
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -16,20 +16,22 @@ import numpy as np
 from . import (
     allowlist,
     attributes,
+    classes,
     collecting,
+    copy_module,
     higher_order,
     loops,
     messages,
     reflection,
+    regular_expressions,
     sequences,
+    subclasses,
 )
-from .containers import CapturedDict, CapturedFunctions, CapturedList
 from .errors import as_python
 from .handlers import NoEffect
-from .objects import Admitter, super_of
+from .objects import Admitter, ObjectProxy, super_of
 from .proxies import FunctionProxy, Proxy
 from .state import Impure, Untraceable, this_path
-from .tracer import Kind, Tracer, is_array
 
 _DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
 
@@ -46,32 +48,33 @@ def _hash(value: Any, /) -> int:
     return as_python(hash, value)
 
 
-def _copy(value: Any, memo: dict[int, Any] | None) -> Any:
-    """With `memo`, a deep copy."""
-    if memo is not None and id(value) in memo:
-        return memo[id(value)]
-    part = (lambda item: item) if memo is None else partial(_copy, memo=memo)
-    if isinstance(value, Tracer):
-        if is_array(value):
-            made = value.copy(order="K")
-        else:
-            made = value if value._traced_kind in _IMMUTABLE_KINDS else value.copy()
-    elif allowlist.is_constant(value) or isinstance(value, FunctionProxy):
-        made = value
-    elif type(value) in (list, CapturedList):
-        made = list(map(part, value))
-    elif type(value) in (dict, CapturedDict):
-        made = {key: part(item) for key, item in value.items()}
-    elif type(value) in (tuple, CapturedFunctions):
-        made = tuple(map(part, value))
-    else:
-        raise Untraceable(f"copying a {reflection.type_of(value).__name__}")
-    if memo is not None:
-        memo[id(value)] = made
-    return made
+def _fields(sandbox: Admitter, owner: Any, /) -> Any:
+    """`vars`."""
+    if not isinstance(owner, ObjectProxy):
+        raise Untraceable(f"`vars` of a {reflection.type_of(owner).__name__}")
+    return owner._traced_get("__dict__")
 
 
-_IMMUTABLE_KINDS = (Kind.SCALAR, Kind.WEAK, Kind.STRING, Kind.STR)
+def _attribute_getter(sandbox: Admitter, first: str, /, *others: str) -> Proxy:
+    def read(owner: Any, /) -> Any:
+        paths = (name.split(".") for name in (first, *others))
+        found = [functools.reduce(partial(attributes.get, sandbox), path, owner) for path in paths]
+        return tuple(found) if others else found[0]
+
+    return Proxy(None, "operator.attrgetter", call=read)
+
+
+def _method_caller(sandbox: Admitter, name: str, /, *args: Any, **kwargs: Any) -> Proxy:
+    def call(owner: Any, /) -> Any:
+        return attributes.get(sandbox, owner, name)(*args, **kwargs)
+
+    return Proxy(None, "operator.methodcaller", call=call, holds=(args, kwargs))
+
+
+def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: Any = None) -> Proxy:
+    if record or action != "ignore":
+        raise Impure("recording warnings, or changing their filters")
+    return NoEffect(warnings, "catch_warnings")
 
 
 def _error_state(**modes: Any) -> NoEffect:
@@ -110,23 +113,28 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     issubclass: reflection.is_subclass,
     range: sequences.traced_range,
     setattr: attributes.assign,
-    copy.copy: lambda x: _copy(x, None),
-    copy.deepcopy: lambda x: _copy(x, {}),
     contextlib.nullcontext: lambda enter_result=None: NoEffect(
         None, "nullcontext", holds=(enter_result,)
     ),
     functools.wraps: _wraps,
     np.errstate: _error_state,
-    warnings.catch_warnings: lambda: NoEffect(warnings, "catch_warnings"),
+    warnings.catch_warnings: _catch_warnings,
     warnings.filterwarnings: _filter_warnings,
     warnings.simplefilter: _filter_warnings,
 }
 _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
+    **copy_module.FUNCTIONS,
+    **regular_expressions.FUNCTIONS,
+    **{base.__new__: partial(classes.new_instance, base) for base in (object, dict, list, tuple)},
+    operator.attrgetter: _attribute_getter,
+    operator.methodcaller: _method_caller,
     getattr: attributes.get_or,
     hasattr: attributes.has,
     super: super_of,
     type: _type,
+    vars: _fields,
 }
+_BUILTIN_CLASSES = (str, bytes, dict, list, tuple, itertools.chain, np.ndarray)
 #: The functions of built-in classes that use their arguments only by hashing and iterating.
 CLASS_FUNCTIONS = {(dict, "fromkeys"), (itertools.chain, "from_iterable")}
 
@@ -145,9 +153,9 @@ def replacement_for(sandbox: Admitter, function: Any) -> Callable[..., Any] | No
 
 def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
     """For such as `str.lower` and `dict.fromkeys`."""
-    if kind not in (str, bytes, dict, list, tuple, itertools.chain) or name.startswith("_"):
+    if kind not in _BUILTIN_CLASSES or name.startswith("_"):
         return None
-    if (method := getattr(kind, name, None)) is None:
+    if not callable(method := getattr(kind, name, None)):
         return None
     if (kind, name) in CLASS_FUNCTIONS:
         return Proxy(method, name, call=partial(as_python, method))
@@ -156,7 +164,7 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
 
     def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         if reflection.type_of(owner) is not kind:
-            raise Untraceable(f"`{kind.__name__}.{name}` of another type")
+            return subclasses.call_inherited(sandbox, kind, name, owner, *args, **kwargs)
         return attributes.get(sandbox, owner, name)(*args, **kwargs)
 
     return Proxy(method, name, call=call)
@@ -168,9 +176,11 @@ def method_call(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
         return builtin_method(sandbox, str, "maketrans")
     if type(method) is MethodDescriptorType:
         return builtin_method(sandbox, method.__objclass__, method.__name__)
-    owner = method.__self__ if type(method) is BuiltinMethodType else None
-    if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
+    if not isinstance(method, BuiltinMethodType):
         return None
+    owner = method.__self__
+    if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
+        return regular_expressions.method_call(sandbox, method)
     return lambda *args, **kwargs: attributes.get(sandbox, sandbox.admit(owner), method.__name__)(
         *args, **kwargs
     )

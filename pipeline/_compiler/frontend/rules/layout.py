@@ -58,6 +58,8 @@ class _Flags:
         object.__setattr__(self, "_traced_array", array)
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_traced"):
+            raise AttributeError(name)
         array, order = self._traced_array, _ORDERS.get(name)
         if order and (flag := is_contiguous(array, order)) is not None:
             return wrap(flag, Kind.WEAK)

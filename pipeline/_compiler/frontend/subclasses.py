@@ -1,0 +1,42 @@
+"""The methods that a class inherits from `dict`, `list` or `tuple`.
+
+They work on a plain container of the object's items.
+"""
+
+import operator
+from functools import partial
+from typing import Any
+
+from . import allowlist, attributes
+from .containers import contains
+from .errors import as_python
+from .objects import Admitter, LocalObject, ObjectProxy
+from .state import Untraceable
+
+_OPERATORS = {
+    "__contains__": contains,
+    "__delitem__": partial(as_python, operator.delitem),
+    "__getitem__": attributes.item,
+    "__iter__": iter,
+    "__len__": len,
+    "__setitem__": partial(as_python, operator.setitem),
+}
+
+
+def call_inherited(
+    sandbox: Admitter, base: type, name: str, owner: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """`base.name(owner, ...)`."""
+    kind = type(owner._traced_real) if isinstance(owner, ObjectProxy) else object
+    if allowlist.container_base(kind) is not base:
+        raise Untraceable(f"`{base.__name__}.{name}` of another type")
+    items = owner._traced_items()
+    if name == "__init__" and isinstance(owner, LocalObject):
+        return as_python(items.__init__, *args, **kwargs)
+    has_default = (base, name) == (dict, "__getitem__") and owner._traced_overrides("__missing__")
+    if has_default and not contains(items, *args):
+        return owner._traced_method("__missing__")(*args)
+    method: Any = _OPERATORS.get(name)
+    if method is not None:
+        return method(items, *args, **kwargs)
+    return as_python(attributes.get(sandbox, items, name), *args, **kwargs)
