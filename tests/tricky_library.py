@@ -5,12 +5,15 @@ import bisect
 import collections
 import contextlib
 import copy
+import enum
 import functools
+import inspect
 import itertools
 import logging
 import operator
 import os
 import re
+import sys
 import threading
 import typing
 import warnings
@@ -82,6 +85,28 @@ class Forwarding:
         return super().__getattribute__(name)
 
 
+class Padding(str, enum.Enum):  # noqa: UP042
+    EDGE = "edge"
+    WRAP = "wrap"
+
+    def __str__(self):
+        return self.value
+
+
+def checked(function):
+    def wrapper(*args, **kwargs):
+        given = inspect.signature(function).bind(*args, **kwargs)
+        given.apply_defaults()
+        return function(**given.arguments) + len(given.arguments)
+
+    return wrapper
+
+
+@checked
+def shifted(x, by=2, *, twice=False):
+    return x + by * (1 + twice)
+
+
 CONFIG, DOUBLING, SIZE = Config(gain=3, inner=Config(bias=1)), Doubling(a=1), Size(2)
 STEPS, COUNTS = Steps([np.negative, lambda x: x + 2]), collections.Counter([1, 1, 4])
 FROZEN, FORWARDING = MappingProxyType({0: 5, 1: 6}), Forwarding()
@@ -141,6 +166,23 @@ def enters_a_generator(x):
     with pushed(stack, x) as depth, warnings.catch_warnings(record=False):
         result = stack[0] * 2 + depth
     return result, len(stack)
+
+
+@pure(vectors=True)
+def converts_as_array_libraries_do(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", np.exceptions.ComplexWarning)
+        same = np.array(x := x + 1, copy=np._CopyMode.IF_NEEDED)
+    same[0] = inspect.getattr_static(x, "columns", 7)
+    np.array(x, copy=np._CopyMode.ALWAYS)[1] = 0
+    return x
+
+
+@pure(native=False)
+def raises_for_a_lost_imaginary_part(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", np.exceptions.ComplexWarning)
+        return x + np.float32(np.complex64(1j))
 
 
 @pure(vectors=True)
@@ -237,6 +279,24 @@ expressions(
         Row(x=x)["x"],
         collections.Counter("abca")["a"],
     ),
+    an_enum_of_strings=lambda x: (
+        x + len(Padding.EDGE.upper()),
+        Padding.EDGE == "edge",
+        "edge" != Padding.WRAP,  # noqa: SIM300
+        Padding("wrap") in {"wrap", None},
+        Padding.WRAP in Padding,
+    ),
+    loaded_modules=lambda x: (
+        sys.modules["numpy"].negative(x),
+        "absent" in sys.modules,
+        sys.modules.get("absent") is None,
+    ),
+    shared_memory=lambda x: (
+        np.may_share_memory(y := np.arange(x), y),
+        np.shares_memory(y, y.copy()),
+    ),
+    a_signature=lambda x: shifted(x, twice=True),
+    compares_subclasses=lambda x: (Size(x) == SIZE, SIZE == (2, 3), Config(a=1) != Config(a=1)),
     a_read_only_mapping=lambda x: (FROZEN.get(x, -1), isinstance(FROZEN, dict)),
     an_attribute_hook=lambda x: (FORWARDING.add_one(x), isinstance(FORWARDING, Forwarding)),
     a_thread_local=lambda x: x * LOCAL.scale + hasattr(LOCAL, "offset"),
@@ -266,6 +326,10 @@ expressions(
 )
 expressions(
     unpacks_past_getitem=lambda x: x + {**DOUBLING}["a"] + DOUBLING["a"],
-    compares_subclasses=lambda x: (Size(x) == SIZE, SIZE == (2, 3), Config(a=1) == Config(a=1)),
+    an_enum_beside_text=lambda x: ["edge", "wrap"][x % 2] + "" * x == Padding.EDGE,
+    views_that_may_overlap=lambda x: np.may_share_memory((y := np.arange(4))[:x], y[2:]),
+    a_list_beside_a_subclass=lambda x: list(range(x)) == Steps([0, 1]),
+    an_array_beside_a_subclass=lambda x: (np.stack([x, x + 1]) == SIZE, SIZE == x + np.arange(2)),
+    a_tuple_beside_a_list=lambda x: (SIZE == [x, 3], SIZE != None),  # noqa: E711
     a_pattern_of_the_data=lambda x: len(re.findall("1", str(x))),
 )

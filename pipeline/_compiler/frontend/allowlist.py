@@ -4,6 +4,7 @@ import bisect
 import builtins
 import collections
 import enum
+import inspect
 import itertools
 import math
 import operator
@@ -23,11 +24,15 @@ from .state import is_traceable
 _HEAP_TYPE = 1 << 9
 _ATTRIBUTE_HOOKS = ("__class__", "__getattribute__")
 ABSENT: Any = object()
+CONTAINER_BASES = (dict, list, str, tuple)
+#: Their methods are in Python, but pure.
+_LIBRARY_ENUMS = (re.RegexFlag, np._CopyMode, type(inspect.Parameter.KEYWORD_ONLY))
 CACHED_FUNCTION = type(cache(abs))
 #: By module and name, since their modules need not be loaded. Each is written in C.
 _IMMUTABLE_CLASSES = {
     ("decimal", "Decimal"),
     *(("datetime", name) for name in ("date", "datetime", "timedelta")),
+    *(("torch", name) for name in ("device", "dtype", "finfo", "iinfo", "layout", "memory_format")),
 }
 _IMMUTABLE_TYPES = {
     *(bool, int, float, complex, str, bytes, range, type(None), type(...), type(NotImplemented)),
@@ -136,7 +141,7 @@ def is_constant(candidate: object) -> bool:
     if issubclass(kind, np.generic):
         return kind.__module__ == "numpy" and not issubclass(kind, np.void)
     if type(kind) is enum.EnumType:
-        return kind is re.RegexFlag or _is_plain_enum(kind)
+        return kind in _LIBRARY_ENUMS or _is_plain_enum(kind)
     if is_immutable_class(kind):
         return getattr(candidate, "tzinfo", None) is None
     return issubclass(kind, np.dtype)
@@ -170,15 +175,13 @@ def watches_attributes(kind: type) -> bool:
 
 
 def container_base(kind: type) -> type | None:
-    """The `dict`, `list` or `tuple` that a class extends, if it reads its items as that does.
+    """The one of `CONTAINER_BASES` that a class extends.
 
-    Otherwise it would matter whether C code, as for `**`, uses the methods or goes past them.
+    A dict must be read in the usual way, since C code, as for `**`, may go past its methods.
     """
-    base = next((each for each in (dict, list, tuple) if each in kind.__mro__[1:]), None)
-    readers = ("__getitem__", "__iter__", "__len__", "keys")
-    if base and all(class_attribute(kind, name) is class_attribute(base, name) for name in readers):
-        return base
-    return None
+    base = next((each for each in kind.__mro__[1:] if id(each) in map(id, CONTAINER_BASES)), None)
+    readers = ("__getitem__", "__iter__", "keys") if base is dict else ()
+    return base if all(class_attribute(kind, n) is vars(dict)[n] for n in readers) else None
 
 
 def is_plain_class(kind: type) -> bool:

@@ -51,6 +51,12 @@ class ClassProxy(FunctionProxy):
         members = {id(member): member for member in self._traced_members().values()}
         return map(self._traced_sandbox.admit, members.values())
 
+    def __contains__(self, member: Any) -> bool:
+        real = member._traced_real if isinstance(member, Proxy) else member
+        if type(type(real)) is not enum.EnumType or not self._traced_members():
+            self._traced_refuse()
+        return type(real) is self._traced_real or self._traced_refuse()
+
     def __len__(self) -> int:
         return len(list(iter(self)))
 

@@ -15,7 +15,7 @@ from types import (
 )
 from typing import Any, NoReturn, Protocol
 
-from .allowlist import ABSENT, CACHED_FUNCTION, class_attribute, container_base
+from .allowlist import ABSENT, CACHED_FUNCTION, CONTAINER_BASES, class_attribute, container_base
 from .errors import genuine, is_genuine
 from .proxies import BINARY_METHODS, MISSING, OTHER_METHODS, Proxy
 from .state import Untraceable
@@ -58,6 +58,8 @@ def _field(owner: Any, name: str) -> Any:
 
 def _copy_of_items(owner: Any) -> Any:
     base: Any = container_base(type(owner))
+    if base is str:
+        return "".join(str.__iter__(owner))
     return dict(dict.items(owner)) if base is dict else base(base.__iter__(owner))
 
 
@@ -79,9 +81,9 @@ def _is_data_descriptor(found: Any) -> bool:
 def _builtin_method(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
     """What to call for a method of `object`, or of a container, with its owner first."""
     base, name = method.__objclass__, method.__name__
-    if base in (dict, list, tuple) and name != "__getattribute__":
+    if base in CONTAINER_BASES and name != "__getattribute__":
         return sandbox.inherited_method(base, name)
-    return _OBJECT_METHODS.get(name) if base in (object, dict, list, tuple) else None
+    return _OBJECT_METHODS.get(name) if base in (object, *CONTAINER_BASES) else None
 
 
 def bound_attribute(sandbox: Admitter, found: Any, name: str, kind: type, instance: Any) -> Any:

@@ -8,6 +8,7 @@ import contextlib
 import enum
 import gc
 import inspect
+import sys
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
@@ -53,7 +54,7 @@ from .state import (
     this_path,
 )
 from .tracer import RULES, Kind, Tracer, opaque_view, snapshot, value_of, wrap
-from .translations import translation_of
+from .translations import stand_in_for, translation_of
 
 MOST_CAPTURED_ITEMS = 10_000
 #: A container of only these may have any size.
@@ -72,6 +73,7 @@ _TABLE_TYPES = {
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
 _LAZY_MODULES = ("numpy.fft", "numpy.linalg", "numpy.random")
 _DESCRIPTIONS = ("__doc__", "__module__", "__qualname__")
+_DICTS = (dict, OrderedDict)
 _CONTAINERS = (tuple, list, dict, OrderedDict, defaultdict, set, frozenset, slice)
 
 
@@ -157,17 +159,21 @@ class Sandbox:
         kind = type(value)
         if kind in (np.ndarray, np.memmap):
             return self._array(value)
+        if value is sys.modules:
+            return standard_library.LoadedModules(self)
         if kind in _CONTAINERS or allowlist.is_plain_namedtuple(kind):
             return self._container(value)
-        if kind is MappingProxyType and type(shown := gc.get_referents(value)[0]) is dict:
+        if kind is MappingProxyType and type(shown := gc.get_referents(value)[0]) in _DICTS:
             items = self.admit(shown)
-            return CAPTURED[kind](items) if type(items) is CapturedDict else items
+            return CAPTURED[kind](items) if isinstance(items, CapturedDict) else items
         if kind is threading.local:
             return Proxy(value, "threading.local", read=partial(self._thread_attribute, value))
         if kind is GenericAlias:
             return Annotation(value, "a type annotation")
         if is_regex(value):
             return RegexProxy(self, value)
+        if (stand_in := stand_in_for(self, value)) is not None:
+            return stand_in
         if isinstance(value, ModuleType):
             return Proxy(value, value.__name__, read=partial(self._module_attribute, value))
         if isinstance(value, type):

@@ -5,6 +5,7 @@ import functools
 import gc
 import itertools
 import operator
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,7 @@ from types import BuiltinMethodType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
+from numpy.exceptions import ComplexWarning
 
 from . import (
     allowlist,
@@ -20,6 +22,7 @@ from . import (
     collecting,
     copy_module,
     higher_order,
+    inspect_module,
     loops,
     messages,
     reflection,
@@ -27,13 +30,42 @@ from . import (
     sequences,
     subclasses,
 )
-from .errors import as_python
+from .errors import as_python, genuine
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
-from .proxies import FunctionProxy, Proxy
+from .proxies import MISSING, FunctionProxy, Proxy
 from .state import Impure, Untraceable, this_path
 
 _DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
+
+
+class LoadedModules(Proxy):
+    """For `sys.modules`, so that a trace depends only on the names that it asks for."""
+
+    __slots__ = ("_traced_sandbox",)
+
+    def __init__(self, sandbox: Admitter) -> None:
+        super().__init__(sys.modules, "sys.modules")
+        self._traced_sandbox = sandbox
+
+    def _traced_find(self, name: Any, default: Any = None, /) -> Any:
+        if type(name) is not str:
+            self._traced_refuse()
+        found = self._traced_sandbox.assume(partial(sys.modules.get, name, MISSING))
+        return default if found is MISSING else self._traced_sandbox.admit(found)
+
+    def _traced_get(self, attribute: str) -> Any:
+        if attribute != "get":
+            self._traced_refuse()
+        return Proxy(None, "sys.modules.get", call=self._traced_find)
+
+    def __contains__(self, name: Any) -> bool:
+        return self._traced_find(name, MISSING) is not MISSING
+
+    def __getitem__(self, name: Any) -> Any:
+        if name not in self:
+            raise genuine(KeyError(name))
+        return self._traced_find(name)
 
 
 def _type(sandbox: Admitter, value: Any, /, *others: Any) -> Any:
@@ -85,7 +117,16 @@ def _error_state(**modes: Any) -> NoEffect:
 
 def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
     is_temporary = any(path.catches_warnings for path in this_path().chain())
-    if action != "ignore" or not is_temporary:
+    named = [each._traced_real for each in args if isinstance(each, FunctionProxy)]
+    if (
+        is_temporary
+        and action == "error"
+        and len(args) == 1
+        and named
+        and named[0] is ComplexWarning
+    ):
+        warnings.simplefilter("error", ComplexWarning)  # no rule discards an imaginary part
+    elif action != "ignore" or not is_temporary:
         raise Impure("changing the filters of warnings")
 
 
@@ -124,6 +165,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
 }
 _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
     **copy_module.FUNCTIONS,
+    **inspect_module.FUNCTIONS,
     **regular_expressions.FUNCTIONS,
     **{base.__new__: partial(classes.new_instance, base) for base in (object, dict, list, tuple)},
     operator.attrgetter: _attribute_getter,
