@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...ir import Value
+from ..proxies import Proxy
 from ..state import Untraceable, lose_c_order, this_path
 from ..tracer import (
     HELD,
@@ -318,6 +319,8 @@ def _comparable(items: Any) -> tuple[Value, Kind]:
 
 
 def _equals(left: Any, right: Any) -> Any:
+    if isinstance(right, Proxy):
+        raise Untraceable("comparing a list of run-time length with an object")
     if not isinstance(right, list) and family_of(right) is not Family.LIST:
         return NotImplemented if isinstance(right, Tracer | np.generic) else False
     if isinstance(right, list) and not right:
