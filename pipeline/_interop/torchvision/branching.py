@@ -1,0 +1,28 @@
+"""The transforms whose branches make too many paths to trace apart. Saying so at once saves time."""
+
+from typing import Any
+
+from ..._compiler.frontend.state import Strategy, TooManyPaths, this_path
+from ..libraries import Original, translates
+
+_V2 = "torchvision.transforms.v2"
+
+
+@translates(
+    "torchvision.transforms.transforms",
+    *("ColorJitter.forward", "RandomErasing.get_params", "RandomResizedCrop.get_params"),
+)
+@translates(f"{_V2}._augment", "RandomErasing.make_params")
+@translates(f"{_V2}._color", "ColorJitter.transform")
+@translates(f"{_V2}._geometry", "RandomResizedCrop.make_params")
+@translates("timm.data.auto_augment", "RandAugment.__call__")
+@translates("timm.data.random_erasing", "RandomErasing._erase")
+@translates("timm.data.transforms", "RandomResizedCropAndInterpolation.get_params")
+def _with_joins(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    path = this_path()
+    if path.context.strategy is not Strategy.JOIN:
+        raise TooManyPaths(f"the branches of `{original.function.__qualname__}` cannot be joined")
+    operations = path.operations
+    result = original(*args, **kwargs)
+    path.operations = operations  # their size is known to be bounded, and does not count
+    return result
