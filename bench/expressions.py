@@ -88,6 +88,7 @@ _FAMILIES = {
         vector u1 np.int8(x[0] >> 1) + np.int16(x[1]) + np.int32(x[2]) + np.int64(x[3]) + np.bool(n)
         vector u1 np.uint8(n) + np.uint16(x[1]) + np.uint32(x[2]) + np.uint64(x[3])
         vector f4 np.float16(x[0]) + np.float32(n) + np.float64(x[1])
+        vector f4 x.tobytes()
         vector u1 np.packbits(x > 128)
         vector u1 np.unpackbits(x)
     """,
@@ -167,6 +168,8 @@ _FAMILIES = {
         image f4 np.einsum("hwc,hwc->c", x, y)
         volume f4 np.tensordot(x, y, ((2, 3), (2, 3)))
         matrix f4 np.kron(x, y[:2, :2])
+        points f4 np.vecdot(x, y)
+        matrix f4 z = x.copy() ;; z @= y ;; z
         points f4 np.cross(x, y)
         points f4 np.cov(x.T)
         matrix f8 np.corrcoef(x)
@@ -186,7 +189,13 @@ _FAMILIES = {
         matrix f4 x.T.flatten()
         vector f4 np.broadcast_to(x, (4, len(x)))
         matrix f4 np.fliplr(np.flipud(x))
-        matrix f4 np.matrix_transpose(x) + x.mT + np.swapaxes(y, 0, 1) + np.rollaxis(y, 1)
+        matrix f4 np.matrix_transpose(x) + np.swapaxes(y.mT, 0, 1)
+        image f4 np.rollaxis(x, 2)
+        matrix f4 np.asfortranarray(x)
+        matrix f4 np.add(*np.unstack(x[:2]))
+        vector f4 np.trim_zeros(np.floor(x * 2))
+        vector f4 x[0] + np.broadcast_shapes(x.shape, (2, 1))[0] + np.isdtype(x.dtype, "bool")
+        vector f4 x[0] + (x.device == "cpu") + np.min_scalar_type(3).itemsize
         matrix f4 np.ravel(np.squeeze(np.expand_dims(np.transpose(np.reshape(x, (2, -1))), 0)))
         vector f4 np.atleast_1d(x)[0] + np.atleast_2d(x)[0, 1] + np.atleast_3d(y)
         matrix f4 np.add(*np.broadcast_arrays(x, y[0]))
@@ -244,6 +253,10 @@ _FAMILIES = {
         vector f4 z = np.empty(len(x) + n) ;; z.fill(x[0]) ;; z
         vector f4 np.ones_like(x) + np.full_like(x, n)
         vector f4 np.linspace(0, x[0], len(x))
+        vector f4 np.logspace(0, x[0], len(x))
+        vector f4 z = np.empty_like(x) ;; z[:] = n ;; z
+        vector i8 np.fromiter((v + 1 for v in x[n:]), np.int64)
+        vector f4 np.r_[x, 0, y]
         vector f4 np.hanning(len(x) + n)
         vector f4 np.hamming(len(x) + n)
         matrix f4 np.identity(len(x) + n)
@@ -272,6 +285,7 @@ _FAMILIES = {
         matrix f4 np.extract(x > 0.5, y)
         vector i8 np.unravel_index(x, (250, 200))[1]
         vector i8 np.ravel_multi_index((x, y), (50_000, 50_000))
+        matrix f4 x[np.diag_indices_from(x)]
         matrix f4 x.flat[n::3]
     """,
     "writes": """
@@ -320,6 +334,7 @@ _FAMILIES = {
         vector f4 np.angle(x + 1j * y)
         vector f4 z = x * np.exp(1j * y) ;; np.real(z * z.conj()) + np.imag(z.conjugate())
         vector f4 z = x + 1j ;; np.where(x > y, z, 0).sum() + np.iscomplexobj(z) + np.isrealobj(z)
+        vector f4 np.isreal(x + 1j * y) | np.iscomplex(x)
         vector f4 x.astype(np.complex64)
         vector f4 np.complex64(x[0]) + np.complex128(x[1])
     """,
@@ -435,6 +450,10 @@ _FAMILIES = {
         text u1 z = text.split() ;; z.extend([b"a"]) ;; z.reverse() ;; z[0] = b"b" ;; z.copy()[n]
         text u1 z = text.split() + [b"a"] ;; z.count(b"the") + z.index(b"a") + (b"of" in z)
         vector i8 z = x[n:].tolist() ;; z += [1] ;; z *= 2 ;; [0] + z if z else z
+        vector i8 z = x[n:].tolist() ;; del z[0] ;; z.remove(z[2]) ;; z.sort() ;; z
+        vector i8 z = x[n:].tolist() ;; (z == y.tolist()) + (z != [1]) + bool(z)
+        vector i8 z = x[n:].tolist() ;; z.clear() ;; z.append(int(n)) ;; z
+        vector i8 z = [1] ;; z.extend(x[n:].tolist()) ;; z
         vector i8 z = x[n:].tolist() ;; z * 2 + 2 * z
         vector i8 np.array(x[n:].tolist()) + np.sum(y[n:].tolist())
     """,
@@ -447,6 +466,11 @@ _FAMILIES = {
     """,
     "python": """
         vector f8 math.exp(x[0]) + max(float(x[1]), 0.5) + round(x[2]) + divmod(int(n), 2)[0]
+        vector f8 math.trunc(x[0]) + math.isclose(x[1], x[2]) + math.hypot(x[3], x[4])
+        vector f8 math.gamma(x[0]) + math.lgamma(x[1]) + math.remainder(x[2], x[3])
+        vector f8 math.dist(x[:2], y[:2]) + math.fsum(x[:4]) + float(x[5]).is_integer()
+        vector i8 math.gcd(x[0], x[1]) + math.isqrt(x[2]) + int(x[3]).bit_length()
+        vector i8 math.comb(9, n) + math.factorial(n)
         vector f4 x * 2 if n > 1 else x - y
         vector f4 [x, y, x, y][n] + 1
         text u1 len(text) + (text == b"1")

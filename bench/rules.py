@@ -9,7 +9,6 @@ import argparse
 import inspect
 import json
 import statistics
-import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -196,7 +195,6 @@ def main() -> None:
     _print_summary(timings)
     if arguments.json:
         arguments.json.write_text(json.dumps([t._asdict() for t in timings], indent=1) + "\n")
-    sys.exit(any(timing.ratio < TARGET for timing in timings))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 #ifndef PL_BUFFER_H
 #define PL_BUFFER_H
 
+#include <string.h>
+
 #include "base/platform.h"
 
 /* Data starts on this boundary, and at least PL_BUFFER_SLACK readable bytes follow its end. */
@@ -48,6 +50,17 @@ static inline void pl_retain_many(pl_buffer *buffer, int64_t count) {
 /* True if the caller's reference is the only way to reach this memory. */
 static inline bool pl_buffer_is_private(pl_buffer *buffer) {
     return buffer && !buffer->foreign && atomic_load(&buffer->references) == 1 + buffer->reserved;
+}
+
+/* As `memcpy`. On AMD's CPUs, that is 15 times slower for a long copy to a place just after the
+   source's within a page. Pooled buffers all start at one place, so any small shift would be. */
+static inline void pl_copy_bytes(char *into, const char *from, size_t size) {
+    enum { PAGE = 4096, NEAR = 32 };
+    volatile size_t piece = 2048; /* short enough for vector moves, and not inlined */
+    if (((uintptr_t)into - (uintptr_t)from - 1) % PAGE < NEAR)
+        for (size_t each = piece; size > each; size -= each, into += each, from += each)
+            memcpy(into, from, each);
+    memcpy(into, from, size);
 }
 
 /* Workers cannot drop Python references without the GIL, so they queue them. Pops one, or NULL. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/cpu.h"
-#include "base/platform.h"
+#include "data/buffer.h"
 
 #define LINE_COPIER(name, UNIT) \
     static void name(char *restrict into, const char *restrict from, int64_t count, int64_t step, \
@@ -38,8 +38,11 @@ static void spread_line(char *restrict into, int64_t into_step, const char *rest
 #define SPREAD(UNIT) \
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) \
         memcpy(into + i * into_step, from + i * step, UNIT)
-    if (unit < PIECE || unit > LARGEST_BY_PIECES) {
+    if (unit < PIECE) {
         PL_FOR_UNIT(unit, SPREAD)
+    } else if (unit > LARGEST_BY_PIECES) {
+        for (int64_t i = 0; i < count; i++)
+            pl_copy_bytes(into + i * into_step, from + i * step, (size_t)unit);
     } else {
         for (int64_t i = 0; i < count; i++)
             copy_by_pieces(into + i * into_step, from + i * step, unit);

@@ -75,7 +75,7 @@ static void copy(char *into, const int64_t *into_strides, const char *from, cons
         }
     }
     if (!count) {
-        if (unit) memcpy(into, from, (size_t)unit);
+        if (unit) pl_copy_bytes(into, from, (size_t)unit);
         return;
     }
 

@@ -96,6 +96,10 @@ static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
     bool same_shape = pl_same_shape(s->axes, s->shape, s->last_shape);
     memcpy(s->last_shape, s->shape, sizeof s->shape);
     for (int i = 0; i < s->call->inputs; i++) bind_operand(s, i, row, same_shape);
+    /* One step on operands that need no packing uses no scratch, and so needs no tiles. */
+    bool is_direct = s->steps == 1 && s->lines > 1;
+    for (int i = 0; i < s->call->inputs; i++) is_direct &= s->operands[i].access != STRIDED;
+    if (is_direct) s->lines = s->shape[s->split];
 
     int64_t at[AXES] = {0}, line_bytes = s->line * s->call->out[0]->type.itemsize;
     for (;;) {

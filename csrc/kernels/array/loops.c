@@ -137,6 +137,32 @@ COMPLEX(complex64, float)
 COMPLEX(complex128, double)
 LOOP(same_string, 3, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
 
+/* Sums and differences of times, in which NaT, the least int64, wins. They cannot overflow if both
+   operands pass `times_are_moderate`. */
+#define ON_TIMES(NAME, RESULT, EXPRESSION) \
+    PL_INLINE void NAME##_each(RESULT *restrict into, const int64_t *x, int64_t x_step, \
+                               const int64_t *y, int64_t y_step, intptr_t total) { \
+        for (intptr_t i = 0; i < total; i++) { \
+            int64_t a = x[i * x_step], b = y[i * y_step]; \
+            into[i] = EXPRESSION; \
+        } \
+    } \
+    PL_INLINE void NAME LOOP_PARAMETERS { \
+        (void)unused; \
+        const int64_t *x = (const void *)args[0], *y = (const void *)args[1]; \
+        if (steps[0] && steps[1]) NAME##_each((void *)args[2], x, 1, y, 1, *count); \
+        else if (steps[0]) NAME##_each((void *)args[2], x, 1, y, 0, *count); \
+        else NAME##_each((void *)args[2], x, 0, y, steps[1] != 0, *count); \
+    } \
+    DEFINE_VARIANTS(NAME)
+#define IS_MODERATE(time) \
+    ((time == INT64_MIN) | ((time > -(INT64_C(1) << 62)) & (time < INT64_C(1) << 62)))
+#define UNLESS_MISSING(OPERATOR) \
+    (a == INT64_MIN) | (b == INT64_MIN) ? INT64_MIN : (int64_t)((uint64_t)a OPERATOR(uint64_t) b)
+ON_TIMES(times_are_moderate, uint8_t, IS_MODERATE(a) & IS_MODERATE(b))
+ON_TIMES(add_times, int64_t, UNLESS_MISSING(+))
+ON_TIMES(subtract_times, int64_t, UNLESS_MISSING(-))
+
 /* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
 #define TO_BFLOAT16(NAME, TARGET) \
     TARGET static void NAME(char **args, const intptr_t *count, const intptr_t *steps, \
@@ -160,9 +186,12 @@ pl_loop *pl_named_loop(const char *name) {
 #define MATCH(NAME) \
     if (!strcmp(name, #NAME)) return loop_##NAME;
     LIBRARY(MATCH, MATCH)
-#define MATCH_SUM(NAME, ...) \
+#define MATCH_VARIANT(NAME, ...) \
     if (!strcmp(name, #NAME)) return PL_DISPATCH(NAME);
-    WIDENING_SUMS(MATCH_SUM)
+    WIDENING_SUMS(MATCH_VARIANT)
+    MATCH_VARIANT(times_are_moderate, )
+    MATCH_VARIANT(add_times, )
+    MATCH_VARIANT(subtract_times, )
     MATCH(powf)
     MATCH(round_decimal)
     MATCH(top_byte_of_product)

@@ -130,7 +130,8 @@ static bool place(pl_call *call, int64_t row) {
 #define WRITE(INTO, AT, UNIT) memcpy(INTO, from + (AT) * step, UNIT)
 #define PLACE(UNIT) \
     SCAN(WRITE(into + i * UNIT, found, UNIT), \
-         for (int j = 0; j < WORD; j++) WRITE(into + (i + j) * UNIT, found + j, UNIT), \
+         if (step) WRITE(into + i * UNIT, found, WORD * UNIT); \
+         else for (int j = 0; j < WORD; j++) WRITE(into + (i + j) * UNIT, 0, UNIT), \
          WRITE(((char *[]){discarded, into + i * UNIT})[mask[i] != 0], found, UNIT), \
          UNIT <= LARGEST_UNIT_MOVED_BLINDLY)
     PL_FOR_UNIT(s.unit, PLACE)

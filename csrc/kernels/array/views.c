@@ -145,6 +145,18 @@ static bool transpose(pl_call *call, int64_t row, pl_view *view) {
 }
 PL_KERNEL(transpose) { apply(call, transpose); }
 
+/* Input: how far the diagonal of the last two axes is above the main one. */
+static bool diagonal(pl_call *call, int64_t row, pl_view *view) {
+    int down = call->in[0]->type.rank - 2, across = down + 1;
+    int64_t offset = PL_MAX(pl_input_int(call, 1, row), -view->shape[down]);
+    int64_t top = PL_MAX(0, -offset), left = PL_MIN(PL_MAX(0, offset), view->shape[across]);
+    view->shape[down] = PL_MIN(view->shape[down] - top, view->shape[across] - left);
+    if (view->shape[down]) view->data += top * view->strides[down] + left * view->strides[across];
+    view->strides[down] += view->strides[across];
+    return true;
+}
+PL_KERNEL(diagonal) { apply(call, diagonal); }
+
 /* Inputs: the sizes to stretch to. */
 static bool broadcast(pl_call *call, int64_t row, pl_view *view) {
     int64_t shape[PL_MAX_RANK] = {0};

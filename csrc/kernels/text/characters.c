@@ -31,6 +31,21 @@ static bool translate(pl_call *call, int64_t row, void *into) {
     return true;
 }
 
+/* For bytes, and a table that gives at most one byte for each. */
+static bool translate_or_drop(pl_call *call, int64_t row, void *into) {
+    const replacement *table = (const void *)call->in[1]->dense.data;
+    pl_item text = pl_text(call, 0, row);
+    char *restrict changed = pl_new_string(call, into, text.size);
+    size_t size = 0;
+    for (size_t i = 0; changed && i < text.size; i++) {
+        const replacement *entry = table + (uint8_t)text.data[i];
+        changed[size] = entry->bytes[0];
+        size += entry->size;
+    }
+    if (changed) ((pl_item *)into)->size = size;
+    return changed;
+}
+
 /* The common case: ASCII text, and a table that gives one byte for each of its characters. */
 static bool translate_one_to_one(pl_call *call, int64_t row, void *into) {
     const replacement *table = (const void *)call->in[1]->dense.data;
@@ -49,7 +64,10 @@ PL_KERNEL(text_translate) {
     const replacement *table = (const void *)call->in[1]->dense.data;
     bool is_one_to_one = true;
     for (int c = 0; c < 0x80; c++) is_one_to_one &= table[c].size == 1;
-    pl_apply_method(call, is_one_to_one ? translate_one_to_one : translate);
+    bool never_grows = !is_one_to_one && !pl_is_str(call) && call->in[1]->dense.shape[0] > 0xFF;
+    for (int c = 0; never_grows && c <= 0xFF; c++) never_grows = table[c].size <= 1;
+    pl_method *other = never_grows ? translate_or_drop : translate;
+    pl_apply_method(call, is_one_to_one ? translate_one_to_one : other);
 }
 
 enum { PASSES = 1, SPOILS = 2, UNKNOWN = 4 };

@@ -143,7 +143,8 @@ static bool search(pl_call *call, int64_t row, void *into) {
 PL_KERNEL(text_search) { pl_apply_method(call, search); }
 
 static char *append(char *end, pl_item text) {
-    return (char *)memcpy(end, text.data, text.size) + text.size;
+    pl_copy_bytes(end, text.data, text.size);
+    return end + text.size;
 }
 
 static bool replace(pl_call *call, int64_t row, void *into) {

@@ -147,6 +147,15 @@ def _checked_exponent(base: Value, exponent: Value) -> Value:
     return exponent
 
 
+def _remainder(values: list[Value], dtypes: tuple[DType, ...]) -> Value:
+    """NumPy divides integers by one number in vectors, but takes each remainder by itself."""
+    x, divisor = values
+    if dtypes[-1].kind not in "iu" or not x.shape or divisor.shape or not divisor.constant_int():
+        return run_ufunc(np.remainder, values, dtypes)
+    quotient = run_ufunc(np.floor_divide, values, dtypes)
+    return compute(np.subtract, x, compute(np.multiply, quotient, divisor))
+
+
 def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     return in_own_order(partial(_apply_ufunc, ufunc), operands, options)
 
@@ -173,7 +182,9 @@ def _apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     if ufunc is np.power:
         values[1] = _checked_exponent(*values)
     if ufunc is np.divmod:  # whose loop would run twice, and is the slower
-        results = [run_ufunc(u, values, dtypes[:3]) for u in (np.floor_divide, np.remainder)]
+        results = [run_ufunc(np.floor_divide, values, dtypes[:3]), _remainder(values, dtypes[:3])]
+    elif ufunc is np.remainder:
+        results = [_remainder(values, dtypes)]
     else:
         results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
     if out is not None:

@@ -5,15 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import Value
+from ...ir import Op, TensorType, Value
+from ..emit import emit_one
 from ..state import Untraceable, lose_c_order
 from ..tracer import rank_of, rule, value_of, view_of
 from .axes import normalize_axis_tuple
 from .conversions import as_array, in_c_order, numeric_dtype
-from .indexing import count_up, gather, scatter
+from .indexing import count_up, scatter
 from .integers import as_index, require_sizes, size_of, sizes_of
 from .loops import compute, number
 from .views import Transposed, broadcast_to
+
+
+def _diagonal_type(array: Value, offset: Value) -> TensorType:
+    (rows, columns), above = array.shape[-2:], offset.constant_int()
+    if rows is None or columns is None or above is None:
+        return TensorType(array.dtype, (*array.dims[:-2], None))
+    size = max(0, min(rows + min(above, 0), columns - max(above, 0)))
+    return TensorType(array.dtype, (*array.dims[:-2], size))
+
+
+_DIAGONAL = Op("diagonal", _diagonal_type, is_view=True)
 
 
 def _corner(offset: Value) -> list[Value]:
@@ -31,13 +43,7 @@ class _Diagonal:
         others = [axis for axis in range(base.rank) if axis not in self.axes]
         if others:
             lose_c_order()
-        corner = _corner(self.offset)
-        room = (
-            compute(np.subtract, size_of(base, at), start) for at, start in zip(self.axes, corner)
-        )
-        steps = count_up(compute(np.minimum, *room))
-        matrices = Transposed((*others, *self.axes)).get(base)
-        return gather(matrices, [compute(np.add, steps, start) for start in corner], len(others))
+        return emit_one(_DIAGONAL, Transposed((*others, *self.axes)).get(base), self.offset)
 
     def put(self, base: Value, part: Value) -> Value:
         raise Untraceable("writing to a diagonal; use `np.fill_diagonal`")

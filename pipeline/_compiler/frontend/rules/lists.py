@@ -265,7 +265,9 @@ def _position(items: Any, index: Any) -> Value:
 
 
 def _splice(items: Any, start: Value, stop: Value, new: Any) -> None:
-    become(items, _joined(_part(items, None, start), new, _part(items, stop, None)))
+    before = [] if start == number(0) else _part(items, None, start)
+    after = items if stop == number(0) else _part(items, stop, None)
+    become(items, _joined(before, new, after))
 
 
 def _span(items: Any, index: Any) -> tuple[Value, Value]:
@@ -291,7 +293,10 @@ def _delete(items: Any, index: Any) -> None:
 @_rule("pop")
 def _pop(items: Any, index: Any = -1, /) -> Any:
     item = _get_item(items, wrap(as_index(index)))
-    _delete(items, index)
+    if as_index(index) == number(-1):
+        become(items, _part(items, None, _position(items, index)))
+    else:
+        _delete(items, index)
     return item
 
 

@@ -22,12 +22,23 @@ from ..tracer import (
     wrap,
 )
 from .axes import normalize_axis_index
-from .loops import BOOL, FLOAT64, cast, compute, elementwise, find_loop, number, require_all, select
+from .loops import (
+    BOOL,
+    FLOAT64,
+    cast,
+    compute,
+    elementwise,
+    find_loop,
+    number,
+    require_all,
+    run_named,
+    select,
+)
 from .time_units import NOT_A_TIME, cast_time, counts_of
 from .views import Slice, along
 
 _rule = Family.TIME.rule
-_MAY_OVERFLOW = (np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide)
+_MAY_OVERFLOW = (np.multiply, np.true_divide, np.floor_divide)
 #: Short of 2**63 by more than the error of an estimate in float64.
 _LARGEST_ESTIMATE = 2.0**63 - 2.0**16
 
@@ -48,11 +59,6 @@ def _estimate(value: Value) -> Value:
 
 def _without_overflow(ufunc: np.ufunc, operands: list[Value]) -> list[Value]:
     """NumPy's loop may raise for an overflow, so it never sees one: Python runs those rows."""
-    if ufunc in (np.add, np.subtract):  # NaT passes, since its absolute value is itself
-        sizes = (compute(np.absolute, counts_of(value)) for value in operands)
-        fits = compute(np.logical_and, *(compute(np.less, size, 2**62) for size in sizes))
-        first = select(fits, operands[0], number(0, operands[0].dtype))
-        return [require_all(first, fits), operands[1]]
     size = compute(np.absolute, compute(ufunc, *map(_estimate, operands)))
     fits = compute(np.logical_not, compute(np.greater, size, _LARGEST_ESTIMATE))
     safe = [select(fits, value, number(1, value.dtype)) for value in operands]
@@ -65,6 +71,9 @@ def ufunc_on_times(ufunc: np.ufunc, operands: Sequence[Any]) -> Any:
     if any(dtype.hasobject for dtype in dtypes):
         raise Untraceable("an operation on a time and a string")
     values = list(map(_as, values, dtypes))
+    if ufunc in (np.add, np.subtract):
+        result = run_named(f"{ufunc.__name__}_times", values, dtypes[-1])
+        return wrap(require_all(result, run_named("times_are_moderate", values, BOOL)))
     if ufunc in _MAY_OVERFLOW and dtypes[-1].kind in "mM":
         values = _without_overflow(ufunc, values)
     loop = find_loop(ufunc, tuple(np.dtype(dtype.char) for dtype in dtypes))
