@@ -5,6 +5,7 @@ each image of a batch. Calls with the same `seed` draw alike for an element, so 
 mask stay in line. TensorFlow's `name` argument is accepted and ignored.
 """
 
+from ._ops.image.blurring import gaussian_blur
 from ._ops.image.colour import (
     adjust_brightness,
     adjust_contrast,
@@ -39,6 +40,8 @@ from ._ops.image.enhancing import (
     posterize,
     solarize,
 )
+from ._ops.image.jitter import adjust_colors, color_jitter, grayscale
+from ._ops.image.matrix_warp import warp
 from ._ops.image.policies import rand_augment, random_erasing, trivial_augment
 from ._ops.image.resizing import random_resized_crop, resize, resize_shorter, resize_with_pad
 from ._ops.image.warping import (
@@ -54,6 +57,7 @@ from ._ops.image.warping import (
 
 __all__ = [
     "adjust_brightness",
+    "adjust_colors",
     "adjust_contrast",
     "adjust_hue",
     "adjust_saturation",
@@ -61,6 +65,7 @@ __all__ = [
     "autocontrast",
     "center_crop",
     "central_crop",
+    "color_jitter",
     "convert_image_dtype",
     "crop_to_bounding_box",
     "enhance_brightness",
@@ -70,6 +75,8 @@ __all__ = [
     "equalize",
     "flip_left_right",
     "flip_up_down",
+    "gaussian_blur",
+    "grayscale",
     "grayscale_to_rgb",
     "invert",
     "pad_to_bounding_box",
@@ -96,4 +103,5 @@ __all__ = [
     "solarize",
     "transpose",
     "trivial_augment",
+    "warp",
 ]

@@ -46,6 +46,7 @@ AS_TENSORFLOW = {
     "transpose": [()],
 }
 OTHERS = {
+    "adjust_colors": [(1.2, 0.7, 1.5, -0.1, (3, 1, 0, 2)), (None, 2.0)],
     "affine": [(30, (2, -1), 1.2, (5, 10), method, 1) for method in ("nearest", "bilinear")],
     "autocontrast": [()],
     "center_crop": [(12,), ((40, 9),)],
@@ -54,12 +55,20 @@ OTHERS = {
     "enhance_contrast": [(1.7,)],
     "enhance_sharpness": [(1.9,)],
     "equalize": [()],
+    "gaussian_blur": [(5,), ((3, 23), (0.4, 2.0))],
+    "grayscale": [(), (3,)],
     "invert": [()],
     "posterize": [(3,)],
     "resize_shorter": [(20,), (50, "bicubic")],
     "solarize": [(0.5,), (100,)],
+    "warp": [
+        (matrix, (20, 50), method, 1)
+        for matrix in ([[0.9, 0.3, -2], [-0.2, 1, 4]], [[1, 0, 3], [0.1, 1, 0], [0.01, 0, 1]])
+        for method in ("nearest", "bilinear", "bicubic")
+    ],
 }
 RANDOM = {
+    "color_jitter": [(0.4, 0.4, 0.2, 0.1), ((0.5, 0.6), 0, None, 0.5)],
     "rand_augment": [(), (3, 20, 31, "bilinear", (1, 0, 1))],
     "random_brightness": [(0.3,)],
     "random_contrast": [(0.2, 1.8)],
@@ -74,6 +83,7 @@ RANDOM = {
     "trivial_augment": [()],
 }
 EVERY_OP = AS_TENSORFLOW | OTHERS | RANDOM
+ONLY_BYTES = {"adjust_colors", "color_jitter", "grayscale"}
 
 
 def applying(name, arguments):

@@ -14,10 +14,14 @@ from tests.helpers import (
     picture,
     pillow_pixels,
 )
-from tests.image_ops import EVERY_OP, RANDOM, applying
+from tests.image_ops import EVERY_OP, ONLY_BYTES, RANDOM, applying
 
 BYTES = np.stack([picture(33, 47, seed) for seed in range(6)])
 FLOATS = BYTES / np.float32(255)
+
+
+def inputs_for(name):
+    return [BYTES] if name in ONLY_BYTES else [BYTES, FLOATS]
 
 
 def mapped(source, function):
@@ -36,8 +40,10 @@ def test_the_table_has_every_op():
     assert EVERY_OP.keys() | tested_below == set(image.__all__)
 
 
-@pytest.mark.parametrize("images", [BYTES, FLOATS], ids=["uint8", "float32"])
-@pytest.mark.parametrize("name", EVERY_OP)
+@pytest.mark.parametrize(
+    ("name", "images"),
+    [pytest.param(n, x, id=f"{n}-{x.dtype}") for n in EVERY_OP for x in inputs_for(n)],
+)
 def test_native_and_python_agree_on_images_and_batches(name, images):
     fixed = Dataset.from_tensor_slices(images).repeat(4 if name in RANDOM else 1)
     ragged = Dataset.from_tensor_slices([images[0], images[1, 3:, 1:]]).map(lambda x: x[::-1])
@@ -62,16 +68,17 @@ def test_every_cpu_variant_gives_the_same_bits(name):
     for vectors in (False, True):
         native.use_vectors(vectors)
         random.set_seed(1)
-        results.append([applying(name, a)(x) for a in EVERY_OP[name] for x in (BYTES, FLOATS)])
+        results.append([applying(name, a)(x) for a in EVERY_OP[name] for x in inputs_for(name)])
     assert_same(*results)
 
 
 @pytest.mark.parametrize("name", RANDOM)
 def test_a_batch_draws_for_each_image(name):
-    copies = Dataset.from_tensors(FLOATS[0]).repeat(16).batch(16)
+    images = inputs_for(name)[-1]
+    copies = Dataset.from_tensors(images[0]).repeat(16).batch(16)
     (batch,) = natively(copies, applying(name, RANDOM[name][0]))
     assert len({x.tobytes() for x in batch}) > 1
-    assert applying(name, RANDOM[name][0])(FLOATS[:0]).shape == (0, *batch.shape[1:])
+    assert applying(name, RANDOM[name][0])(images[:0]).shape == (0, *batch.shape[1:])
 
 
 def test_arguments_may_depend_on_the_data():
@@ -154,6 +161,25 @@ def test_shapes_and_crops_of_other_formats(format):
         (lambda x: image.random_crop(x, (3, 2)), ValueError, "for each axis"),
         (lambda x: image.affine(x, scale=0), ValueError, "scale must be positive"),
         (lambda x: image.affine(x, fill=(1, 2)), ValueError, "one for each channel"),
+        (lambda x: image.adjust_colors(x, hue=0.6), ValueError, "from -0.5 to 0.5"),
+        (lambda x: image.adjust_colors(x, np.nan), ValueError, "finite"),
+        (lambda x: image.adjust_colors(x, order=(0, 1, 2, 2)), ValueError, "each of 0, 1, 2"),
+        (lambda x: image.adjust_colors(x, order=(0, 1, 2, 99)), ValueError, "each of 0, 1, 2"),
+        (lambda x: image.adjust_colors(x[..., :2], 2), ValueError, "1 channel or 3"),
+        (lambda x: image.color_jitter(x / 255, 0.1), TypeError, "must be uint8"),
+        (lambda x: image.color_jitter(x, -0.1), ValueError, "brightness must give a rising"),
+        (lambda x: image.color_jitter(x, hue=0.6), ValueError, "hue must give a rising"),
+        (lambda x: image.color_jitter(x, (1, 2, 3)), TypeError, "a number or a pair"),
+        (lambda x: image.grayscale(x, 2), ValueError, "channels"),
+        (lambda x: image.gaussian_blur(x, 4), ValueError, "must be odd"),
+        (lambda x: image.gaussian_blur(x, 3, 0), ValueError, "sigma must be positive"),
+        (lambda x: image.gaussian_blur(x, (3, 67)), ValueError, "less than twice"),
+        (lambda x: image.warp(x, np.eye(2), 9), ValueError, "matrix must have shape"),
+        (lambda x: image.warp(x, np.ones((2, 3)), 9), ValueError, "must have an inverse"),
+        (lambda x: image.warp(x, np.full((2, 3), np.inf), 9), ValueError, "must be finite"),
+        (lambda x: image.warp(x, np.eye(3), 9, fill=(1, 2)), ValueError, "one for each channel"),
+        (lambda x: image.warp(x, np.eye(3), 9, mask=x[1:]), ValueError, "image's height and"),
+        (lambda x: image.warp(x, np.eye(3), 9, boxes=[1, 2]), ValueError, "must have size 4"),
         (lambda x: image.posterize(x, 9), ValueError, "bits must be at most 8"),
         (lambda x: image.equalize(x.astype(int)), TypeError, "uint8, or floats"),
         (lambda x: image.rand_augment(x, magnitude=31), ValueError, "at most 30"),

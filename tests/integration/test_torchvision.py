@@ -115,3 +115,46 @@ def test_erased_boxes_are_distributed_alike():
     (ours,) = configured(erased, seed=0)
     assert np.abs(ours.mean(axis=0) - theirs.mean(axis=0)).max() < 0.035
     assert abs(ours.all(axis=(1, 2, 3)).mean() - theirs.all(axis=(1, 2, 3)).mean()) < 0.04
+
+
+@pytest.mark.parametrize("method", ["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"])
+def test_resizing_to_uint8(method):
+    theirs = v2.Resize((40, 100), v2.InterpolationMode(method))(Image.fromarray(BYTES))
+    assert_same([image.resize(BYTES, (40, 100), method, dtype=np.uint8)], [np.asarray(theirs)])
+
+
+def test_jitter_has_the_same_pixels_for_the_same_draws():
+    jitter, original = v2.ColorJitter(0.8, 0.8, 0.8, 0.5), Image.fromarray(BYTES)
+    torch.manual_seed(0)
+    for _ in range(50):
+        drawn = jitter.make_params([])
+        order, *amounts = drawn.values()
+        ours = image.adjust_colors(BYTES, *amounts, order.numpy())
+        assert_same([ours], [np.asarray(jitter.transform(original, drawn))])
+    assert_same([image.grayscale(BYTES, 3)], [np.asarray(v2.Grayscale(3)(original))])
+
+
+def test_jittered_colours_are_distributed_alike():
+    pixels, count = np.uint8([[[250, 40, 20], [30, 90, 160]]]), 3000
+    ranges = 1.5, (0.2, 1.1), 0.9, 0.2
+    torch.manual_seed(0)
+    jitter = v2.ColorJitter(*ranges)
+    theirs = np.stack([jitter(Image.fromarray(pixels)) for _ in range(count)])
+    jittered = (
+        Dataset.from_tensors(pixels).repeat(count).map(lambda x: image.color_jitter(x, *ranges))
+    )
+    (ours,) = configured(jittered.batch(count), seed=0)
+    levels = np.arange(256)
+    shares = [(sample[..., None] <= levels).mean(axis=0) for sample in (ours, theirs)]
+    assert np.abs(shares[0] - shares[1]).max() < 0.055  # Kolmogorov-Smirnov, at p = 0.0002
+
+
+@every_kind
+def test_gaussian_blur(pixels):
+    rng = np.random.default_rng(0)
+    for case in range(30):
+        part = pixels[: rng.integers(1, 62), : rng.integers(1, 84)].copy()
+        sizes = [2 * int(rng.integers(min(side, 14))) + 1 for side in part.shape[1::-1]]
+        sigma = [None, rng.uniform(0.1, 2), rng.uniform(0.01, 9, 2).tolist()][case % 3]
+        theirs = through(functional.gaussian_blur, part, sizes, sigma)
+        assert_close(image.gaussian_blur(part, sizes, sigma), theirs)

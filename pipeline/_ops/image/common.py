@@ -6,13 +6,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..._base import checks
 from ..._compiler.frontend.arguments import checked, shape_argument
 from ..._compiler.frontend.each import for_each
 from ..._compiler.frontend.emit import call
-from ..._compiler.frontend.tracer import Tracer, rank_of, shape_of, value_of
+from ..._compiler.frontend.tracer import Tracer, dtype_of, rank_of, shape_of, value_of
 from ..._compiler.ir import Op, ops
-from ..arrays import as_numbers, packed
+from ..arrays import as_numbers, as_scalar, packed
 from ..seeding import call_with_seed
 
 HEIGHT, WIDTH = -3, -2
@@ -28,6 +30,15 @@ def as_images(value: Any, name: str = "image", *, any_layout: bool = False) -> A
             f"{name} must have shape (height, width, channels), or be a batch of those, got {shape}"
         )
     return images if any_layout else _with_channels_last(images, name)
+
+
+def as_bytes(value: Any) -> Any:
+    images = as_images(value)
+    if dtype_of(images) != np.uint8:
+        raise TypeError(
+            f"image must be uint8, got {dtype_of(images)}; cast it, or resize with dtype=np.uint8"
+        )
+    return images
 
 
 def _is_decoded(images: Any) -> bool:
@@ -56,7 +67,7 @@ def with_channels(images: Any, count: int) -> Any:
 
 
 def as_pair(size: Any) -> Any:
-    """One integer stands for a square."""
+    """One number stands for both sides."""
     return size if isinstance(size, tuple | list) or shape_of(size) else (size, size)
 
 
@@ -65,6 +76,30 @@ def height_and_width(size: Any) -> list[Any]:
     if len(sides) != 2:
         raise ValueError(f"size must be (height, width), got {size!r}")
     return sides
+
+
+def x_and_y(name: str, pair: Any, dtype: Any = np.float64) -> list[Any]:
+    if shape_of(pair) != (2,):
+        raise ValueError(f"{name} must be two numbers, x and y; got shape {shape_of(pair)}")
+    return [as_scalar(name, number, dtype) for number in pair]
+
+
+def fill_pixel(images: Any, fill: Any) -> Any:
+    """`fill` is one number, or one for each channel. The kernel checks how many."""
+    values = as_numbers("fill", fill)
+    pixel = values.reshape(-1) if shape_of(values) else np.broadcast_to(values, images.shape[-1:])
+    return pixel.astype(dtype_of(images))
+
+
+def in_bytes_or_floats(images: Any, function: Callable[[Any], Any]) -> Any:
+    """For a kernel that takes uint8 and float32. Other dtypes go to float32 and back."""
+    dtype = dtype_of(images)
+    if dtype in (np.uint8, np.float32):
+        return function(images)
+    result = function(images.astype(np.float32))
+    if dtype.kind in "iu" and dtype.itemsize < 4:
+        result = np.clip(result, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return (result if dtype.kind == "f" else np.rint(result)).astype(dtype)
 
 
 def positive_range(name: str, bounds: Any, *, may_be_zero: bool = False) -> tuple[float, float]:

@@ -7,13 +7,22 @@ import numpy as np
 from ..._base import checks
 from ..._compiler.frontend.arguments import checked, integer_argument
 from ..._compiler.frontend.emit import call
-from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
-from ..._compiler.frontend.tracer import Tracer, dtype_of, shape_of
+from ..._compiler.frontend.tracer import Tracer, shape_of
 from ..._compiler.ir import Op, ops
 from .. import random
-from ..arrays import as_numbers, as_scalar
-from .common import HEIGHT, WIDTH, as_images, call_on_pixels, per_image, seeded
+from ..arrays import as_scalar
+from .common import (
+    HEIGHT,
+    WIDTH,
+    as_images,
+    call_on_pixels,
+    fill_pixel,
+    in_bytes_or_floats,
+    per_image,
+    seeded,
+    x_and_y,
+)
 
 _WARP = Op("warp", ops.same_type, ("interpolates",))
 
@@ -71,12 +80,6 @@ def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
     return np.rot90(as_images(image), integer_argument("k", k), (HEIGHT, WIDTH)).copy()
 
 
-def _pair(name: str, pair: Any) -> list[Any]:
-    if shape_of(pair) != (2,):
-        raise ValueError(f"{name} must be two numbers, x and y; got shape {shape_of(pair)}")
-    return [as_scalar(name, number, np.float64) for number in pair]
-
-
 def _inverse(angle: Any, shear: list[Any], scale: Any) -> list[Any]:
     """The inverse matrix of a shear along x, one along y, a rotation and a scaling."""
     turn, along_x, along_y = map(np.radians, (angle, *shear))
@@ -107,25 +110,19 @@ def affine(
     interpolates = checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
     scale = as_scalar("scale", scale, np.float64)
     scale = checked(scale, scale > 0, "scale must be positive")
-    shears = _pair("shear", shear if shape_of(shear) else (shear, 0.0))
+    shears = x_and_y("shear", shear if shape_of(shear) else (shear, 0.0))
     xx, xy, yx, yy = _inverse(as_scalar("angle", angle, np.float64), shears, scale)
     x, y = 0.0, 0.0
     if center is not None:
-        x, y = (at - side / 2 for at, side in zip(_pair("center", center), image.shape[1::-1]))
-    dx, dy = (-at - shift for at, shift in zip((x, y), _pair("translate", translate)))
+        x, y = (at - side / 2 for at, side in zip(x_and_y("center", center), image.shape[1::-1]))
+    dx, dy = (-at - shift for at, shift in zip((x, y), x_and_y("translate", translate)))
     matrix = np.stack([xx, xy, x + xx * dx + xy * dy, yx, yy, y + yx * dx + yy * dy])
 
-    dtype = dtype_of(image)
-    working = FLOAT32 if interpolates and dtype != np.uint8 else dtype
-    outside = as_numbers("fill", fill)
-    outside = (
-        outside.reshape(-1) if shape_of(outside) else np.broadcast_to(outside, image.shape[2:])
-    )
-    pixels, outside = image.astype(working, copy=False), outside.astype(working)
-    warped = call_on_pixels(_WARP, pixels, matrix, outside, interpolates=interpolates)
-    return (np.rint(warped) if working != dtype and dtype.kind != "f" else warped).astype(
-        dtype, copy=False
-    )
+    def warped(pixels: Any) -> Any:
+        outside = fill_pixel(pixels, fill)
+        return call_on_pixels(_WARP, pixels, matrix, outside, interpolates=interpolates)
+
+    return in_bytes_or_floats(image, warped) if interpolates else warped(image)
 
 
 @traceable
