@@ -11,6 +11,7 @@ from .copies import map_container, unproxy, with_real_constants
 from .errors import as_python, genuine
 from .proxies import FunctionProxy, Proxy
 from .rules.arithmetic import apply_ufunc
+from .rules.editing import Flat
 from .rules.numpy_calls import call_numpy, is_pure_numpy
 from .state import Untraceable, is_given_proxies, is_traceable
 from .tracer import RULES, Kind, apply_rule, contains_tracer, value_of, wrap
@@ -54,6 +55,7 @@ def _make_constant(kind: type, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _plain_arguments(name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    args = tuple(each._traced_as_array() if type(each) is Flat else each for each in args)
     if not is_inert((args, kwargs)):
         raise Untraceable(f"passing an object to `{name}`")
     return unproxy(args), unproxy(kwargs)

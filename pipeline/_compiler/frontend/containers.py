@@ -1,8 +1,9 @@
 """Lookups in lists, dicts and sets, and what traced code sees in place of those it captured."""
 
+import operator
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from ..ir import Value
 from . import bytecode
+from .allowlist import is_constant
 from .joins import switch
-from .proxies import Proxy
+from .proxies import FunctionProxy, Proxy
 from .rules.conversions import stacked
 from .rules.integers import as_index
 from .rules.lists import item_value, traced_sequence
@@ -21,7 +23,20 @@ from .rules.outcomes import forked_constant
 from .rules.strings import is_text
 from .rules.views import pick
 from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
-from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rank_of, rule, value_of, wrap
+from .tracer import (
+    Family,
+    Kind,
+    Tracer,
+    apply_rule,
+    contains_tracer,
+    dtype_of,
+    family_of,
+    kind_of,
+    rank_of,
+    rule,
+    value_of,
+    wrap,
+)
 
 T = TypeVar("T")
 
@@ -97,10 +112,30 @@ def _present(position: Value) -> Value:
     return require(position, _is_found(position))
 
 
+def _is_among_keys(container: Any, item: Any) -> Any:
+    """For a traced float, or a tuple of traced numbers. None if only hashing can tell."""
+    keys, numbers = list(container), item if type(item) is tuple else (item,)
+    kinds = (Family.NUMBER if is_constant(each) else family_of(each) for each in numbers)
+    if set(kinds) != {Family.NUMBER} or not contains_tracer(item):
+        return None
+    if not all(is_constant(key) or isinstance(key, FunctionProxy) for key in keys):
+        return None
+    if type(item) is tuple:
+        return False
+    is_plain = all(type(key) in (int, float, str, bytes) and key == key for key in keys)
+    if len(keys) >= MOST_PATHS or not is_plain or dtype_of(item).kind != "f":
+        return None
+    exact = apply_rule(float, item)
+    matches = (exact == key for key in keys if type(key) in (int, float))
+    return reduce(operator.or_, matches, False)
+
+
 def contains(container: Any, item: Any) -> Any:
     """`item in container`, as a traced bool where that is possible."""
     if (position := _position(container, item)) is not None:
         return wrap(_is_found(position), Kind.WEAK)
+    if type(container) in _HASHED and (found := _is_among_keys(container, item)) is not None:
+        return found
     if type(container) is range and is_key(item) and not is_text(item) and container:
         low, high = sorted((container[0], container[-1]))
         whole = apply_rule(int, item)
@@ -251,6 +286,7 @@ class CapturedSet(set[Any]):
 
 
 _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
+_HASHED = (dict, set, frozenset, CapturedDict, CapturedSet)
 _SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
     *(CapturedOrderedDict, CapturedDefaultDict, type({}.keys()), type({}.values())),

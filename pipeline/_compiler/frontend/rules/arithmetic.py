@@ -27,6 +27,7 @@ from ..tracer import (
     wrap,
 )
 from . import weak
+from .bounds import known_order
 from .conversions import as_mask, only_value
 from .integers import sizes_of
 from .lists import repeated
@@ -264,6 +265,8 @@ def _never_equal(numbers: Tracer, other: str | None, answer: bool) -> Any:
 
 
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    if (known := known_order(ufunc, left, right)) is not None:
+        return known
     is_ambiguous = weak.may_be_weak(left) or weak.may_be_weak(right)
     if (
         is_ambiguous

@@ -8,8 +8,20 @@ import numpy as np
 from ...ir import Op, Value
 from ...ir.ops import same_type
 from ..emit import emit_one
+from ..proxies import Proxy
 from ..state import Untraceable
-from ..tracer import Kind, Tracer, dtype_of, is_array, kind_of, rank_of, rule, value_of, wrap
+from ..tracer import (
+    Kind,
+    Tracer,
+    dtype_of,
+    is_array,
+    is_c_order,
+    kind_of,
+    rank_of,
+    rule,
+    value_of,
+    wrap,
+)
 from .arithmetic import write_where
 from .conversions import as_array, assigned, concatenated, converted, promotion_sample
 from .indexing import count_up, gather, index_array, indices_along, nonzero, scatter
@@ -21,7 +33,7 @@ from .writes import may_share_memory, write
 
 _COMBINE_AT = Op("combine_at", same_type, ("loop", "operation"), updates_input=True)
 #: The operations that its kernel does without calling the loop.
-_INLINED = {np.add: 1, np.maximum: 2, np.minimum: 3}
+_INLINED: dict[np.ufunc, int] = {np.add: 1, np.maximum: 2, np.minimum: 3}
 
 
 def _target(array: Any, *sources: Any) -> Value:
@@ -114,47 +126,52 @@ def _fill_diagonal(a: Any, val: Any) -> None:
     write(a, scatter(old, [count_up(count)] * 2, _cycled(assigned(val, old.dtype), count)))
 
 
-class _Flat:
-    """An array's `.flat`, to index or to iterate over once."""
+class Flat(Proxy):
+    """An array's `.flat`, to index, to give to NumPy, or to iterate over once."""
 
     __slots__ = ("_traced_array", "_traced_is_spent")
+    _traced_is_real = False
 
     def __init__(self, array: Tracer) -> None:
+        super().__init__(np.empty(0).flat, "flat", holds=(array,))
         self._traced_array, self._traced_is_spent = array, False
 
-    def _refuse(self, *args: object) -> NoReturn:
+    def _traced_refuse(self, *args: object) -> NoReturn:
         raise Untraceable("this use of `.flat`; use `.ravel()`")
 
-    __getattr__ = __eq__ = __ne__ = __next__ = _refuse
+    def _traced_as_array(self) -> Any:
+        if not is_c_order(self._traced_array):  # NumPy may give a view, or a read-only copy
+            self._traced_array._traced_storage.freeze("an array whose `.flat` NumPy was given")
+        return self._traced_array.ravel()
 
     def __len__(self) -> int:
         return len(self._traced_array.flatten())
 
-    def _checked(self, index: Any) -> Any:
+    def _traced_index(self, index: Any) -> Any:
         if not isinstance(index, slice) and (
             type(index) is tuple or dtype_of(index).kind not in "iu"
         ):
-            self._refuse()
+            self._traced_refuse()
         return index
 
     def __getitem__(self, index: Any) -> Any:
-        return self._traced_array.flatten()[self._checked(index)].copy()
+        return self._traced_array.flatten()[self._traced_index(index)].copy()
 
     def __setitem__(self, index: Any, values: Any) -> None:
         flat = flattened(_target(self._traced_array, index, values))
-        positions = _positions(flat, self._checked(index))
+        positions = _positions(flat, self._traced_index(index))
         if not positions.shape and is_array(values):
-            self._refuse()
+            self._traced_refuse()
         _put(self._traced_array, positions, assigned(values, flat.dtype))
 
     def __iter__(self) -> Iterator[Any]:
         if self._traced_is_spent:
-            self._refuse()
+            self._traced_refuse()
         self._traced_is_spent = True
         return (self[at] for at in range(len(self)))
 
 
-rule(".flat")(lambda array: _Flat(array))
+rule(".flat")(Flat)
 
 
 @rule("ufunc.at")

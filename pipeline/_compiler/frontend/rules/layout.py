@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from ...ir import Op, TensorType, Value
 from ...ir.ops import as_dims
 from ..emit import emit_one
+from ..proxies import Proxy
 from ..state import Untraceable, lose_c_order
 from ..tracer import Kind, Tracer, is_array, is_c_order, rule, value_of, view_of, wrap
 from .axes import normalize_axis_tuple
@@ -48,17 +49,17 @@ def _strides(array: Tracer) -> tuple[Any, ...]:
     return tuple(wrap(stride, Kind.WEAK) for stride in strides)
 
 
-class _Flags:
+class _Flags(Proxy):
     """An array's `.flags`, as far as the trace knows them."""
 
-    __slots__ = ("_traced_array",)
-    _traced_array: Tracer
+    __slots__ = ()
+    _traced_is_real = False
 
     def __init__(self, array: Tracer) -> None:
-        object.__setattr__(self, "_traced_array", array)
+        super().__init__(np.empty(0).flags, "the `.flags` of an array", holds=(array,))
 
-    def __getattr__(self, name: str) -> Any:
-        array, order = self._traced_array, _ORDERS.get(name)
+    def _traced_get(self, name: str) -> Any:
+        (array,), order = self._traced_holds, _ORDERS.get(name)
         if order and (flag := is_contiguous(array, order)) is not None:
             return wrap(flag, Kind.WEAK)
         if name != "writeable" or not _is_writable(array):
@@ -69,12 +70,12 @@ class _Flags:
         if not name.isupper():
             raise KeyError("Unknown flag")
         short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
-        return self.__getattr__(short.get(name, name.lower()))
+        return self._traced_get(short.get(name, name.lower()))
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
+    def _traced_set(self, name: str, value: object) -> NoReturn:
         raise Untraceable("setting a flag of an array")
 
-    __setitem__ = __setattr__
+    __setitem__ = _traced_set
 
 
 def _is_writable(array: Tracer) -> bool:

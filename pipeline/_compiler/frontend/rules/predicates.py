@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..state import Untraceable
-from ..tracer import Tracer, contains_tracer, dtype_of, is_array, rank_of, rule
+from ..tracer import Tracer, contains_tracer, dtype_of, is_array, rank_of, rule, wrap
 from .conversions import promotion_sample
+from .integers import as_index
 from .python_builtins import real_type
 
 
@@ -45,5 +46,17 @@ def _of_constants(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-for _function in (np.isdtype, np.min_scalar_type, np.broadcast_shapes):
+@rule(np.min_scalar_type)
+def _smallest_dtype(a: Any, /) -> Any:
+    """For a traced integer, it forks the trace."""
+    if not isinstance(a, Tracer):
+        return _of_constants(np.min_scalar_type, a)
+    if rank_of(a):
+        return dtype_of(a)
+    number = wrap(as_index(a))
+    limits = (np.iinfo(f"{'i' if number < 0 else 'u'}{size}") for size in (1, 2, 4, 8))
+    return next(each.dtype for each in limits if each.bits == 64 or each.min <= number <= each.max)
+
+
+for _function in (np.isdtype, np.broadcast_shapes):
     rule(_function)(partial(_of_constants, _function))
