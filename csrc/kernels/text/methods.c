@@ -232,6 +232,19 @@ static bool code_of(pl_call *call, int64_t row, void *into) {
 
 PL_KERNEL(text_ord) { pl_apply_method(call, code_of); }
 
+static bool character_of(pl_call *call, int64_t row, void *into) {
+    int64_t code = pl_input_int(call, 0, row);
+    if (code < 0 || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return false;
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    char *text = pl_new_string(call, into, (size_t)more + 1);
+    if (!text) return false;
+    for (int at = more; at; at--, code >>= 6) text[at] = (char)(0x80 | (code & 0x3F));
+    text[0] = (char)(more ? 0xFF80 >> more | code : code);
+    return true;
+}
+
+PL_KERNEL(text_chr) { pl_apply_method(call, character_of); }
+
 static bool in_decimal(pl_call *call, int64_t row, void *into) {
     char digits[sizeof "-9223372036854775808"], *end = digits + sizeof digits, *first = end;
     int64_t number = pl_input_int(call, 0, row);

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .comprehensions import SKIPPED, map_items
+from .containers import get_item
 from .errors import as_python
 from .loops import BREAK, for_loop, truth
 from .merging import retrace_with_traced_list
@@ -201,10 +202,22 @@ def _sum(items: Any, /, start: Any = 0) -> Any:
     return _fold(lambda total, item: OVER_ITEMS[sum]([item], total), start, items)
 
 
+def _extreme_by(builtin: Any, items: Any, key: Any) -> Any:
+    items = to_list(items)
+    keys = comprehension(lambda some: [*map(key, some)], items, _COMPREHENSION)
+    if isinstance(keys, list) and contains_tracer(keys) and _are_like_numbers(keys):
+        keys = traced_sequence(keys)
+    if aggregates.is_numbers(keys):
+        return get_item(items, aggregates.position_of(builtin, keys))
+    return items[as_python(builtin, range(len(items)), key=keys.__getitem__)]
+
+
 def _extreme(builtin: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if args and kwargs.keys() == {"key"} and kwargs["key"] is not None:
+        return _extreme_by(builtin, args if args[1:] else args[0], kwargs["key"])
     if len(args) == 1 and _is_long_vector(args[0]) and kwargs.keys() <= {"default"}:
         is_empty = kwargs and length_of(args[0]) == 0
-        return kwargs["default"] if is_empty else aggregates.extreme(builtin, args[0])
+        return kwargs["default"] if is_empty else args[0][aggregates.position_of(builtin, args[0])]
     sequence = as_indexable(args[0]) if len(args) == 1 and not kwargs else None
     if sequence is None or not is_traced_length(sequence):
         return OVER_ITEMS[builtin](*args, **kwargs)

@@ -99,14 +99,10 @@ def _apply_rule(key: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _keeps_lists(key: Any) -> bool:
     """Whether a general rule must tell a list from the array that NumPy would make of it."""
     is_operator = isinstance(key, str) and key.startswith("__") and key != "__getitem__"
-    return is_operator or key in (
-        np.array,
-        np.asarray,
-        np.asanyarray,
-        np.fromiter,
-        np.trim_zeros,
-        np.isscalar,
-    )
+    return is_operator or key in _TAKE_LISTS
+
+
+_TAKE_LISTS = (bytes, np.array, np.asanyarray, np.asarray, np.fromiter, np.isscalar, np.trim_zeros)
 
 
 class Kind(Enum):

@@ -71,10 +71,9 @@ def _without_nans(vector: Value) -> Value:
     return require_all(vector, compute(np.equal, vector, vector)) if is_float else vector
 
 
-def extreme(builtin: Any, items: Any) -> Any:
-    vector, kind = items_of(items)
-    position = (np.argmin if builtin is min else np.argmax)(wrap(_without_nans(vector)))
-    return wrap(pick(vector, value_of(position), 0), kind)
+def position_of(builtin: Any, items: Any) -> Any:
+    """Of the item that `min` or `max` gives."""
+    return (np.argmin if builtin is min else np.argmax)(wrap(_without_nans(items_of(items)[0])))
 
 
 def has_truth(wanted: bool, items: Any) -> Any:

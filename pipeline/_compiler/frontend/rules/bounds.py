@@ -7,7 +7,7 @@ import numpy as np
 
 from ...ir import Value, ops
 from ..tracer import Family, Kind, family_of, kind_of, value_of
-from .loops import before_cast
+from .loops import CHECKS, before_cast
 
 _ORDERS: dict[np.ufunc, Any] = {
     np.less: operator.lt,
@@ -21,6 +21,8 @@ def bounds_of(value: Value) -> tuple[int, int]:
     limits = np.iinfo(np.uint8 if value.dtype == bool else value.dtype)
     if value.node.op is ops.DIMENSION:
         return 0, limits.max
+    if value.node.op in CHECKS:
+        return bounds_of(value.node.inputs[0])
     if (narrow := before_cast(value)) != value:
         return bounds_of(narrow)
     return limits.min, limits.max

@@ -172,6 +172,8 @@ rule(np.copy)(lambda a, order="K": _array(a, order=order))
 
 
 def _new_array(operand: Any, dtype: Any) -> Value:
+    if dtype is not None and family_of(operand) is Family.LIST:
+        return converted(operand, numeric_dtype(dtype, or_complex=True))
     if not (is_array(operand) and isinstance(operand, Tracer)) and any(
         found.hasobject for found in _dtypes_in(operand)
     ):

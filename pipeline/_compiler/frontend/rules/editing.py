@@ -144,6 +144,12 @@ class Flat(Proxy):
             self._traced_array._traced_storage.freeze("an array whose `.flat` NumPy was given")
         return self._traced_array.ravel()
 
+    def __eq__(self, other: Any) -> Any:
+        return self._traced_array.flatten() == other
+
+    def __ne__(self, other: Any) -> Any:
+        return self._traced_array.flatten() != other
+
     def __len__(self) -> int:
         return len(self._traced_array.flatten())
 

@@ -5,14 +5,16 @@ import string
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...._runtime.core.leaves import STRING
 from ...ir import Op, TensorType
 from ..allowlist import is_constant
 from ..emit import emit_one
 from ..state import Untraceable
-from ..tracer import Family, Kind, Tracer, apply_rule, dtype_of, kind_of, rule, wrap
+from ..tracer import Family, Kind, Tracer, apply_rule, dtype_of, is_array, kind_of, rule, wrap
 from .integers import as_index
-from .lists import traced_sequence
+from .lists import items_of, traced_sequence
 from .strings import concatenated_text
 
 _OF_INTEGER = Op("text_of_integer", lambda number: TensorType(STRING))
@@ -59,6 +61,15 @@ def _to_bytes(text: Any, /, *args: Any, **kwargs: Any) -> Any:
         if kind_of(text) is Kind.STRING and not (args or kwargs)
         else _encoded(text, *args, **kwargs)
     )
+
+
+@rule(bytes)
+def _bytes_of_numbers(source: Any, /) -> Any:
+    if kind_of(source) is Kind.WEAK_LIST and items_of(source)[0].dtype.kind == "i":
+        return apply_rule(np.array, source, np.uint8).tobytes()
+    if not isinstance(source, Tracer) or not is_array(source) or not source.ndim:
+        raise Untraceable("`bytes` of something other than text, an array or a list of integers")
+    return source.tobytes()
 
 
 def _encoded(text: Any, encoding: str, errors: str = "strict") -> Any:

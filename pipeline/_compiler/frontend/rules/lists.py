@@ -17,6 +17,7 @@ from ..tracer import (
     HELD,
     ITEM_KINDS,
     LIST_KINDS,
+    RULES,
     Family,
     Kind,
     Storage,
@@ -404,6 +405,8 @@ def _as_array(items: Tracer, dtype: Any = None) -> Value:
         return vector if dtype is None else cast(vector, dtype)
     if dtype is None:  # NumPy makes float64 of an empty list
         return vector if vector.dtype == FLOAT64 else require(vector, cast(_length(items), BOOL))
+    if vector.dtype.hasobject:
+        vector = RULES["parse numbers"](vector, dtype)
     if dtype.kind in "iu" and vector.dtype not in (BOOL, dtype):
         limits = np.iinfo(dtype)
         low, high = max(limits.min, -weak.LARGEST), min(limits.max, weak.LARGEST)

@@ -21,6 +21,8 @@ FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype
 COMPLEX_DTYPES = (np.dtype(np.complex64), np.dtype(np.complex128))
 _REQUIRE = Op("require", same_type, is_view=True)
 _REQUIRE_WITHIN = Op("require_within", same_type, ("low", "high"), is_view=True)
+#: These give their first input, or leave the row to Python.
+CHECKS = (_REQUIRE, _REQUIRE_WITHIN)
 
 
 def check_broadcast(shapes: Sequence[Shape]) -> None:

@@ -19,13 +19,25 @@ from ..tracer import (
     Kind,
     Tracer,
     kind_of,
+    rule,
     value_of,
     wrap,
 )
 from . import characters, weak
 from .integers import as_index
 from .lists import items_of
-from .loops import BOOL, FLOAT64, INT64, cast, compute, number, require, require_within, select
+from .loops import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    cast,
+    compute,
+    number,
+    require,
+    require_all,
+    require_within,
+    select,
+)
 from .string_ops import JOIN, TO_NUMBER
 from .strings import (
     bytes_of,
@@ -50,6 +62,7 @@ def _parts_type(*inputs: Value, **attrs: Any) -> TensorType:
     return TensorType(STRING, [None])
 
 
+_CHR = Op("text_chr", lambda code: TensorType(STRING))
 _COMPARE = Op("text_compare", _int_type)
 _IS_ASCII = Op("text_is_ascii", lambda text: TensorType(BOOL))
 _LINES = Op("text_lines", _parts_type, ("is_str", "keeps_ends"))
@@ -71,6 +84,8 @@ _ENCODINGS = {
 }
 #: C reads more than Python does, such as hexadecimal, but not from these characters.
 _IN_FLOATS = b"0123456789+-.eE \t\n\rinfatyINFATY"
+#: Python may be set to refuse an int of more.
+_MOST_DIGITS = sys.int_info.str_digits_check_threshold
 
 
 def _like(text: Any, value: Value) -> Any:
@@ -293,18 +308,27 @@ def _recode(encodes: bool, text: Any, /, encoding: str = "utf-8", errors: str = 
 def _to_int(text: Any, /, base: Any = 10) -> Any:
     if type(base) is not int or base != 10:
         raise Untraceable("`int` of text in a base other than 10")
-    value = value_of(text)
-    most = sys.int_info.str_digits_check_threshold
-    value = require(value, compute(np.less_equal, length_of_string(value), most))
-    return wrap(weak.as_int(emit_one(TO_NUMBER, value, dtype=INT64)), Kind.WEAK)
+    return wrap(weak.as_int(_parsed(value_of(text), INT64)), Kind.WEAK)
 
 
-@_rule(float)
-def _to_float(text: Any, /) -> Any:
-    value = require(value_of(text), characters.holds_only(value_of(text), _IN_FLOATS))
-    return wrap(emit_one(TO_NUMBER, value, dtype=FLOAT64), Kind.WEAK)
+_rule(float)(lambda text, /: wrap(_parsed(value_of(text), FLOAT64), Kind.WEAK))
 
 
+@rule("parse numbers")
+def _parsed(strings: Value, dtype: Any) -> Value:
+    """`np.array(strings, dtype)`, which reads each as `int` or `float` does."""
+    strings = contiguous(strings)
+    if dtype.kind == "f":
+        whole = emit_one(JOIN, strings, separator=b"") if strings.rank else strings
+        is_plain = characters.holds_only(whole, _IN_FLOATS)
+        return emit_one(TO_NUMBER, require(strings, is_plain), dtype=FLOAT64)
+    if dtype.kind not in "iu":
+        raise Untraceable(f"an array of {dtype} from text")
+    is_short = compute(np.less_equal, length_of_string(strings), _MOST_DIGITS)
+    return emit_one(TO_NUMBER, require_all(strings, is_short), dtype=INT64)
+
+
+rule(chr)(lambda code, /: wrap(emit_one(_CHR, as_index(code)), Kind.STR))
 _rule(len)(lambda text: wrap(length_of_text(text), Kind.WEAK))
 _rule(ord)(lambda text: wrap(emit_one(_ORD, value_of(text), is_str=is_str(text)), Kind.WEAK))
 _METHODS: dict[str, Any] = {
