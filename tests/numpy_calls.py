@@ -167,6 +167,13 @@ EXACT = lines("""
     np.vstack([row for row in T.reshape(-1, 3)[:12] if row[0] > -1]), np.array(list(M))
     r = [] ;; for a, b, c in T[:, 0]: r.append([a, b, c * 2]) ;; np.array(r)
     r = [] ;; for row in T[:, 0]: r.append(row / 2) ;; np.stack(r), r[-1], len(r)
+    np.interp(M.flat, [0, 1], [1, 2]), M.T.flat == M[0, 0], np.add.reduceat(k, [0, 2, 4])
+    v.setflags(write=True) ;; v.dtype != object, v.dtype == np.longdouble, (v[0], 1) in {"a": 1}
+    np.min_scalar_type(n * 100 - 150).itemsize, float(n) in {1, 2.5}, np.float32(n / 10) in {0.1}
+    r = int(k.astype(np.uint8).min()) ;; 1 if r >= 0 and len(v) > -1 else open("absent"), r < 3
+    max(range(5), key=lambda at: v[at]), min(k.tolist(), key=lambda x: -x % 4), max(n, 2, key=abs)
+    bytes(k.tolist()), bytes(M), "".join(chr(int(x) ** 7 % 55000 + int(x) * 9) for x in k).encode()
+    np.array((b"1.5, 2e3,%d" % n).split(b","), np.float32), np.array(f"1 -2 {n}".split(), np.int16)
 """)
 #: Sums and products of floats, whose order NumPy does not fix.
 ROUNDED = lines("""

@@ -1,11 +1,14 @@
 """Lists whose length depends on the data behave as Python's do."""
 
+import math
+
 import numpy as np
 import pytest
 
 from pipeline import Dataset
+from pipeline._compiler.frontend.rules import aggregates
 from tests.against_python import check
-from tests.helpers import is_native
+from tests.helpers import is_native, natively
 
 IDS = np.random.default_rng(0).integers(-5, 300, (60, 8))
 LENGTHS = np.random.default_rng(1).integers(0, 9, 60)
@@ -94,3 +97,43 @@ def test_a_real_list_that_is_shared_is_not_replaced():
 def test_a_list_is_not_taken_for_an_array(function):
     dataset = Dataset.from_tensor_slices((IDS, LENGTHS))
     assert not is_native(dataset.map(lambda ids, n: function(ids[:n].tolist())))
+
+
+def test_a_sum_of_floats_can_make_up_for_its_rounding(monkeypatch):
+    """As it does since Python 3.12."""
+    monkeypatch.setattr(aggregates, "COMPENSATES", True)
+    rows = np.tile([1e100, 1.0, -1e100, 0.5], (3, 10)) * [[1], [2], [0]]
+    sums = Dataset.from_tensor_slices(rows).map(lambda row: sum(row.tolist()))
+    assert list(natively(sums)) == [math.fsum(row) for row in rows]
+
+
+@pytest.mark.parametrize("empty", [np.zeros(0, np.uint8), np.zeros((0, 4)), (1, 2)])
+def test_another_result_for_an_empty_array_is_left_to_python(empty):
+    check(lambda ids, n: ids[:n] * 2 if len(ids[:n]) else empty, IDS, LENGTHS, most_in_python=0.2)
+    check(lambda ids, n: empty if not ids[:n].size else ids[:n], IDS, LENGTHS, most_in_python=0.2)
+
+
+def edited(items, steps):
+    for step, at, end in steps:
+        if step == 0:
+            items[at:end] = [at, end]
+        elif step == 1:
+            del items[at:end]
+        elif step == 2:
+            items.insert(at, end)
+        elif step == 3:
+            items = sorted(
+                items[::-1] + [end], key=lambda x, at=at: x % (abs(at) + 2), reverse=at < 0
+            )
+        elif step == 4:
+            items = [x + at for x in items if x % 3 != end] + [sum(items)]
+        else:
+            items += [max(items, default=at)] * (end % 3)
+    return items + [len(set(items))]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_edits(seed):
+    steps = np.random.default_rng(seed).integers((0, -9, -9), (6, 9, 9), (5, 3)).tolist()
+    check(lambda ids, n: edited(ids[:n].tolist(), steps), IDS, LENGTHS)
+    check(lambda ids: edited(ids.tolist(), steps), IDS.reshape(10, -1))

@@ -221,7 +221,7 @@ class Sandbox:
 
     def _class_attribute(self, kind: type, attribute: str) -> Any:
         if attribute in ("dtype", "__numpy_dtype__") and kind.__module__ in ("builtins", "numpy"):
-            if kind not in RULES:
+            if kind not in RULES and kind not in (object, *np.sctypeDict.values()):
                 raise Untraceable(f"`{kind.__name__}` as a dtype")
             return np.dtype(kind)  # how NumPy comes to accept the proxy as a dtype
         if type(kind) is type and is_traceable(kind):

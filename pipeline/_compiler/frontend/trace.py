@@ -22,6 +22,7 @@ from .guards import Guard
 from .messages import Reported
 from .paths import explore
 from .proxies import Proxy
+from .rules.bounds import side_for_empty
 from .sandbox import Sandbox, UnsupportedCode
 from .state import (
     REAL_GLOBALS,
@@ -152,16 +153,20 @@ def _result_types(region: Region) -> set[object]:
     }
 
 
-def _without_python_numbers(region: Region, conditions: set[Value]) -> Region:
-    """Leaves to Python the rows in which `min` or `max` chose a Python number of another dtype."""
+def _without_rare_types(region: Region, weak_conditions: set[Value]) -> Region:
+    """Leaves to Python the rows that give other types than the rest because an array is empty, or
+    because `min` or `max` chose a Python number."""
     if not isinstance(region, ir.If):
         return region
-    yes, no = (_without_python_numbers(side, conditions) for side in region[1:])
-    differs = region.condition in conditions and _result_types(no) not in (
-        set(),
-        _result_types(yes),
-    )
-    return ir.If(region.condition, ir.Exit.RAISE if differs else yes, no)
+    sides = {
+        holds: _without_rare_types(side, weak_conditions)
+        for holds, side in ((True, region.then), (False, region.otherwise))
+    }
+    if _result_types(sides[True]) != _result_types(sides[False]):
+        rare = region.condition in weak_conditions or side_for_empty(region.condition)
+        if rare is not None and _result_types(sides[not rare]):
+            sides[rare] = ir.Exit.RAISE
+    return ir.If(region.condition, sides[True], sides[False])
 
 
 def _try_once(function: Callable[..., Any], spec: Spec, context: TraceContext) -> Traced:
@@ -175,7 +180,7 @@ def _try_once(function: Callable[..., Any], spec: Spec, context: TraceContext) -
         returned[values := tuple(map(_leaf_value, leaves))].add(structure)
         return values
 
-    body = _without_python_numbers(explore(run, context), context.weak_type_conditions)
+    body = _without_rare_types(explore(run, context), context.weak_type_conditions)
     types = _result_types(body)
     if not types:
         raise context.last_error or Untraceable("it always raises")

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ... import ir
 from ...ir import Value, ops
+from ...ir.graph import CONSTANT
+from ..emit import emit
+from ..state import tracing_path
 from ..tracer import Family, Kind, family_of, kind_of, value_of
-from .loops import CHECKS, before_cast
+from .loops import CHECKS, before_cast, number
 
 _ORDERS: dict[np.ufunc, Any] = {
     np.less: operator.lt,
@@ -39,3 +43,25 @@ def known_order(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     if at_least != at_most:
         return None
     return at_least if kind_of(left) is Kind.WEAK else np.bool_(at_least)
+
+
+def _for_size(condition: Value, size: int) -> bool | None:
+    """What it would be if every size that it reads were `size`, or None if it reads more."""
+    sizes = [node for node in ir.in_order([condition]) if node.op is ops.DIMENSION]
+    known = {Value(node): number(size) for node in sizes}
+    for node in ir.in_order([condition], sizes):
+        inputs = [known.get(each, each) for each in node.inputs]
+        if node.op in CHECKS:
+            known[Value(node)] = inputs[0]
+        elif node.op is ops.ELEMENTWISE:
+            known.update(zip(node.results(), emit(node.op, *inputs, **node.attrs)))
+        elif node.op is not CONSTANT:
+            return None
+    return bool(known.get(condition, condition).array)
+
+
+def side_for_empty(condition: Value) -> bool | None:
+    """For a test such as `len(boxes) == 0`: the answer that only an empty array gives."""
+    with tracing_path(None):
+        empty, *others = (_for_size(condition, size) for size in (0, 1, 1000))
+    return None if empty in others else empty

@@ -90,6 +90,12 @@ def _flags(array: Tracer) -> _Flags:
     return _Flags(array)
 
 
+@rule("setflags")
+def _set_flags(array: Tracer, write: Any = None) -> None:
+    if not is_array(array) or write not in (None, True) or not _is_writable(array):
+        raise Untraceable("setting a flag of an array")
+
+
 @rule(np.require)
 def _require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
     known = {"A": "ALIGNED", "C": "C_CONTIGUOUS", "E": "ENSUREARRAY", "W": "WRITEABLE"}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..allowlist import is_numpy_ufunc
 from ..state import Untraceable, or_else
 from ..tracer import RULES, apply_rule, lists_as_arrays, rule
 from .pure_calls import pure_call, target_of
@@ -81,3 +82,13 @@ def call_numpy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for_each_row = partial(call_for_each_row, function, *args, **kwargs)
     # If both refuse, the rule gives the better reason.
     return or_else(native, partial(or_else, for_each_row, native))
+
+
+@rule("ufunc.reduceat")
+def _reduce_at(
+    ufunc: np.ufunc, /, array: Any, indices: Any, axis: Any = 0, dtype: Any = None
+) -> Any:
+    name, arguments = f"np.{ufunc.__name__}.reduceat", (array, indices, axis, dtype)
+    if not is_numpy_ufunc(ufunc):
+        raise Untraceable(f"`{name}` is not known to be pure")
+    return pure_call(ufunc.reduceat, name, arguments, {})
