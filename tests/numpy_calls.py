@@ -168,7 +168,7 @@ EXACT = lines("""
     r = [] ;; for a, b, c in T[:, 0]: r.append([a, b, c * 2]) ;; np.array(r)
     r = [] ;; for row in T[:, 0]: r.append(row / 2) ;; np.stack(r), r[-1], len(r)
     np.interp(M.flat, [0, 1], [1, 2]), M.T.flat == M[0, 0], np.add.reduceat(k, [0, 2, 4])
-    v.setflags(write=True) ;; v.dtype != object, v.dtype == np.longdouble, (v[0], 1) in {"a": 1}
+    v.setflags(write=True) ;; v.dtype != object, v.dtype == np.longdouble, (n, 1) in {"a": 1}
     np.min_scalar_type(n * 100 - 150).itemsize, float(n) in {1, 2.5}, np.float32(n / 10) in {0.1}
     r = int(k.astype(np.uint8).min()) ;; 1 if r >= 0 and len(v) > -1 else open("absent"), r < 3
     max(range(5), key=lambda at: v[at]), min(k.tolist(), key=lambda x: -x % 4), max(n, 2, key=abs)

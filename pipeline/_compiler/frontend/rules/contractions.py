@@ -189,6 +189,5 @@ def _cross(
 @rule(np.vecdot)
 def _vector_dot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     left, right = (np.moveaxis(as_array(x), axis, -1) for x in (x1, x2))
-    own, other = ([size_of(value_of(x), -1)] for x in (left, right))
-    products = wrap(require_sizes(value_of(left.conj() * right), own, other))
-    return products.sum(-1, products.dtype)
+    require_numbers(left.dtype, right.dtype)
+    return (left[..., None, :] @ right[..., None])[..., 0, 0][()]
