@@ -4,7 +4,7 @@ import operator
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial, reduce
-from types import FrameType
+from types import FrameType, MappingProxyType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..ir import Value
 from . import bytecode
 from .allowlist import is_constant
 from .joins import switch
-from .proxies import FunctionProxy, Proxy
+from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.conversions import stacked
 from .rules.integers import as_index
 from .rules.lists import item_value, traced_sequence
@@ -152,7 +152,7 @@ def get_item(container: Any, key: Any) -> Any:
         parts = (key.start, key.stop, key.step) if isinstance(key, slice) else [key]
         is_traced = any(isinstance(part, Tracer) for part in parts)
         return (traced_sequence(container) if is_traced else container)[key]
-    if type(container) in _SEQUENCES and isinstance(key, Tracer):
+    if type(container) in _SEQUENCES and isinstance(key, Tracer | ValueProxy):
         return _item_at(container, as_index(key))
     is_plain_dict = isinstance(container, dict) and not hasattr(container, "__missing__")
     if is_plain_dict and (position := _position(container, key)) is not None:
@@ -229,14 +229,16 @@ class CapturedList(list[Any]):
     __contains__, index = _holds, index_of
 
     def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        is_traced = isinstance(index, Tracer | ValueProxy)
+        return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
 class CapturedFunctions(tuple[Any, ...]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        is_traced = isinstance(index, Tracer | ValueProxy)
+        return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
 @_read_only(*_ITEMS, "__ior__", "popitem", "setdefault", "update")
@@ -253,10 +255,14 @@ class CapturedOrderedDict(CapturedDict):
     __slots__ = ()
 
     def __eq__(self, other: object) -> bool:
-        raise Untraceable("comparing an OrderedDict")
+        raise Untraceable("comparing a mapping whose order may count")
 
     __ne__ = __eq__
     __hash__ = None  # type: ignore[assignment]
+
+
+class CapturedMappingProxy(CapturedOrderedDict):
+    __slots__ = ()
 
 
 class CapturedDefaultDict(CapturedDict):
@@ -289,10 +295,12 @@ _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
 _HASHED = (dict, set, frozenset, CapturedDict, CapturedSet)
 _SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
-    *(CapturedOrderedDict, CapturedDefaultDict, type({}.keys()), type({}.values())),
+    *(CapturedOrderedDict, CapturedDefaultDict, CapturedMappingProxy),
+    *(type({}.keys()), type({}.values())),
 )
 #: What stands for each type of container that is captured.
 CAPTURED: dict[type, type] = {
     **{list: CapturedList, tuple: CapturedFunctions, set: CapturedSet, dict: CapturedDict},
     **{OrderedDict: CapturedOrderedDict, defaultdict: CapturedDefaultDict},
+    MappingProxyType: CapturedMappingProxy,
 }

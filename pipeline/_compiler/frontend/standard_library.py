@@ -1,10 +1,11 @@
 """The built-in functions, and those of the standard library, that have to know of stand-ins."""
 
 import contextlib
-import copy
 import functools
 import gc
 import itertools
+import operator
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,26 +13,59 @@ from types import BuiltinMethodType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
+from numpy.exceptions import ComplexWarning
 
 from . import (
     allowlist,
     attributes,
+    classes,
     collecting,
+    copy_module,
     higher_order,
+    inspect_module,
     loops,
     messages,
     reflection,
+    regular_expressions,
     sequences,
+    subclasses,
 )
-from .containers import CapturedDict, CapturedFunctions, CapturedList
-from .errors import as_python
+from .errors import as_python, genuine
 from .handlers import NoEffect
-from .objects import Admitter, super_of
-from .proxies import FunctionProxy, Proxy
+from .objects import Admitter, ObjectProxy, super_of
+from .proxies import MISSING, FunctionProxy, Proxy
 from .state import Impure, Untraceable, this_path
-from .tracer import Kind, Tracer, is_array
 
 _DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
+
+
+class LoadedModules(Proxy):
+    """For `sys.modules`, so that a trace depends only on the names that it asks for."""
+
+    __slots__ = ("_traced_sandbox",)
+
+    def __init__(self, sandbox: Admitter) -> None:
+        super().__init__(sys.modules, "sys.modules")
+        self._traced_sandbox = sandbox
+
+    def _traced_find(self, name: Any, default: Any = None, /) -> Any:
+        if type(name) is not str:
+            self._traced_refuse()
+        found = self._traced_sandbox.assume(partial(sys.modules.get, name, MISSING))
+        return default if found is MISSING else self._traced_sandbox.admit(found)
+
+    def _traced_get(self, attribute: str) -> Any:
+        if attribute != "get":
+            self._traced_refuse()
+        return Proxy(None, "sys.modules.get", call=self._traced_find)
+
+    def __contains__(self, name: Any) -> bool:
+        return self._traced_find(name, MISSING) is not MISSING
+
+    def __getitem__(self, name: Any) -> Any:
+        if name not in self:
+            raise genuine(KeyError(name))
+        return self._traced_find(name)
 
 
 def _type(sandbox: Admitter, value: Any, /, *others: Any) -> Any:
@@ -46,32 +80,33 @@ def _hash(value: Any, /) -> int:
     return as_python(hash, value)
 
 
-def _copy(value: Any, memo: dict[int, Any] | None) -> Any:
-    """With `memo`, a deep copy."""
-    if memo is not None and id(value) in memo:
-        return memo[id(value)]
-    part = (lambda item: item) if memo is None else partial(_copy, memo=memo)
-    if isinstance(value, Tracer):
-        if is_array(value):
-            made = value.copy(order="K")
-        else:
-            made = value if value._traced_kind in _IMMUTABLE_KINDS else value.copy()
-    elif allowlist.is_constant(value) or isinstance(value, FunctionProxy):
-        made = value
-    elif type(value) in (list, CapturedList):
-        made = list(map(part, value))
-    elif type(value) in (dict, CapturedDict):
-        made = {key: part(item) for key, item in value.items()}
-    elif type(value) in (tuple, CapturedFunctions):
-        made = tuple(map(part, value))
-    else:
-        raise Untraceable(f"copying a {reflection.type_of(value).__name__}")
-    if memo is not None:
-        memo[id(value)] = made
-    return made
+def _fields(sandbox: Admitter, owner: Any, /) -> Any:
+    """`vars`."""
+    if not isinstance(owner, ObjectProxy):
+        raise Untraceable(f"`vars` of a {reflection.type_of(owner).__name__}")
+    return owner._traced_get("__dict__")
 
 
-_IMMUTABLE_KINDS = (Kind.SCALAR, Kind.WEAK, Kind.STRING, Kind.STR)
+def _attribute_getter(sandbox: Admitter, first: str, /, *others: str) -> Proxy:
+    def read(owner: Any, /) -> Any:
+        paths = (name.split(".") for name in (first, *others))
+        found = [functools.reduce(partial(attributes.get, sandbox), path, owner) for path in paths]
+        return tuple(found) if others else found[0]
+
+    return Proxy(None, "operator.attrgetter", call=read)
+
+
+def _method_caller(sandbox: Admitter, name: str, /, *args: Any, **kwargs: Any) -> Proxy:
+    def call(owner: Any, /) -> Any:
+        return attributes.get(sandbox, owner, name)(*args, **kwargs)
+
+    return Proxy(None, "operator.methodcaller", call=call, holds=(args, kwargs))
+
+
+def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: Any = None) -> Proxy:
+    if record or action != "ignore":
+        raise Impure("recording warnings, or changing their filters")
+    return NoEffect(warnings, "catch_warnings")
 
 
 def _error_state(**modes: Any) -> NoEffect:
@@ -82,7 +117,16 @@ def _error_state(**modes: Any) -> NoEffect:
 
 def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
     is_temporary = any(path.catches_warnings for path in this_path().chain())
-    if action != "ignore" or not is_temporary:
+    named = [each._traced_real for each in args if isinstance(each, FunctionProxy)]
+    if (
+        is_temporary
+        and action == "error"
+        and len(args) == 1
+        and named
+        and named[0] is ComplexWarning
+    ):
+        warnings.simplefilter("error", ComplexWarning)  # no rule discards an imaginary part
+    elif action != "ignore" or not is_temporary:
         raise Impure("changing the filters of warnings")
 
 
@@ -110,23 +154,29 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     issubclass: reflection.is_subclass,
     range: sequences.traced_range,
     setattr: attributes.assign,
-    copy.copy: lambda x: _copy(x, None),
-    copy.deepcopy: lambda x: _copy(x, {}),
     contextlib.nullcontext: lambda enter_result=None: NoEffect(
         None, "nullcontext", holds=(enter_result,)
     ),
     functools.wraps: _wraps,
     np.errstate: _error_state,
-    warnings.catch_warnings: lambda: NoEffect(warnings, "catch_warnings"),
+    warnings.catch_warnings: _catch_warnings,
     warnings.filterwarnings: _filter_warnings,
     warnings.simplefilter: _filter_warnings,
 }
 _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
+    **copy_module.FUNCTIONS,
+    **inspect_module.FUNCTIONS,
+    **regular_expressions.FUNCTIONS,
+    **{base.__new__: partial(classes.new_instance, base) for base in (object, dict, list, tuple)},
+    operator.attrgetter: _attribute_getter,
+    operator.methodcaller: _method_caller,
     getattr: attributes.get_or,
     hasattr: attributes.has,
     super: super_of,
     type: _type,
+    vars: _fields,
 }
+_BUILTIN_CLASSES = (str, bytes, dict, list, tuple, itertools.chain, np.ndarray)
 #: The functions of built-in classes that use their arguments only by hashing and iterating.
 CLASS_FUNCTIONS = {(dict, "fromkeys"), (itertools.chain, "from_iterable")}
 
@@ -145,9 +195,9 @@ def replacement_for(sandbox: Admitter, function: Any) -> Callable[..., Any] | No
 
 def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
     """For such as `str.lower` and `dict.fromkeys`."""
-    if kind not in (str, bytes, dict, list, tuple, itertools.chain) or name.startswith("_"):
+    if kind not in _BUILTIN_CLASSES or name.startswith("_"):
         return None
-    if (method := getattr(kind, name, None)) is None:
+    if not callable(method := getattr(kind, name, None)):
         return None
     if (kind, name) in CLASS_FUNCTIONS:
         return Proxy(method, name, call=partial(as_python, method))
@@ -156,7 +206,7 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
 
     def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         if reflection.type_of(owner) is not kind:
-            raise Untraceable(f"`{kind.__name__}.{name}` of another type")
+            return subclasses.call_inherited(sandbox, kind, name, owner, *args, **kwargs)
         return attributes.get(sandbox, owner, name)(*args, **kwargs)
 
     return Proxy(method, name, call=call)
@@ -168,9 +218,11 @@ def method_call(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
         return builtin_method(sandbox, str, "maketrans")
     if type(method) is MethodDescriptorType:
         return builtin_method(sandbox, method.__objclass__, method.__name__)
-    owner = method.__self__ if type(method) is BuiltinMethodType else None
-    if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
+    if not isinstance(method, BuiltinMethodType):
         return None
+    owner = method.__self__
+    if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
+        return regular_expressions.method_call(sandbox, method)
     return lambda *args, **kwargs: attributes.get(sandbox, sandbox.admit(owner), method.__name__)(
         *args, **kwargs
     )
