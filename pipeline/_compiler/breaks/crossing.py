@@ -165,7 +165,8 @@ class Crossing:
         return self._computed(node) if type(node) is Tracer else self._built(node)
 
     def _computed(self, value: Any) -> Computed:
-        kind = kind_of(value)
+        if (kind := kind_of(value)) not in CONVERTERS:
+            raise Untraceable(f"a {kind.value} is needed in Python")
         own = value._traced_storage.value if kind in ITEM_KINDS else value_of(value)
         if kind is Kind.ARRAY and own.dtype.hasobject and not own.shape:
             raise Untraceable("an array of one string is needed in Python")
