@@ -1,12 +1,17 @@
 """The functions, values and classes of Python and NumPy that traced code may use."""
 
+import bisect
 import builtins
+import collections
 import enum
+import inspect
 import itertools
 import math
 import operator
+import os
+import re
 import sys
-from collections import OrderedDict, defaultdict, namedtuple
+from collections import namedtuple
 from functools import cache, lru_cache, partial, reduce
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -19,11 +24,15 @@ from .state import is_traceable
 _HEAP_TYPE = 1 << 9
 _ATTRIBUTE_HOOKS = ("__class__", "__getattribute__")
 ABSENT: Any = object()
+CONTAINER_BASES = (dict, list, str, tuple)
+#: Their methods are in Python, but pure.
+_LIBRARY_ENUMS = (re.RegexFlag, np._CopyMode, type(inspect.Parameter.KEYWORD_ONLY))
 CACHED_FUNCTION = type(cache(abs))
 #: By module and name, since their modules need not be loaded. Each is written in C.
 _IMMUTABLE_CLASSES = {
     ("decimal", "Decimal"),
     *(("datetime", name) for name in ("date", "datetime", "timedelta")),
+    *(("torch", name) for name in ("device", "dtype", "finfo", "iinfo", "layout", "memory_format")),
 }
 _IMMUTABLE_TYPES = {
     *(bool, int, float, complex, str, bytes, range, type(None), type(...), type(NotImplemented)),
@@ -53,10 +62,11 @@ POLYMORPHIC = (
     | _named(
         itertools,
         "accumulate batched chain combinations combinations_with_replacement compress count cycle "
-        "dropwhile filterfalse islice pairwise permutations product repeat starmap takewhile "
-        "zip_longest",
+        "dropwhile filterfalse groupby islice pairwise permutations product repeat starmap "
+        "takewhile tee zip_longest",
     )
-    | {math.prod, partial, reduce, OrderedDict, defaultdict}
+    | _named(collections, "OrderedDict _count_elements defaultdict deque")
+    | {bisect.bisect_left, bisect.bisect_right, math.prod, partial, reduce}
 )
 
 #: The functions in `on_constants` that can return their argument, or a view of it.
@@ -74,6 +84,7 @@ def on_constants() -> frozenset[object]:
             if callable(value) and not isinstance(value, type)
         }
         | {dtype.type for dtype in leaves.NUMERIC_DTYPES}
+        | {os.fspath, np.lib.array_utils.normalize_axis_index}
         # Not `cumsum`, which in NumPy 2.0 writes to an `out` that is read-only.
         | _named(
             np,
@@ -130,7 +141,7 @@ def is_constant(candidate: object) -> bool:
     if issubclass(kind, np.generic):
         return kind.__module__ == "numpy" and not issubclass(kind, np.void)
     if type(kind) is enum.EnumType:
-        return _is_plain_enum(kind)
+        return kind in _LIBRARY_ENUMS or _is_plain_enum(kind)
     if is_immutable_class(kind):
         return getattr(candidate, "tzinfo", None) is None
     return issubclass(kind, np.dtype)
@@ -163,10 +174,24 @@ def watches_attributes(kind: type) -> bool:
     return any(isinstance(hook, FunctionType | property) for hook in hooks)
 
 
+def container_base(kind: type) -> type | None:
+    """The one of `CONTAINER_BASES` that a class extends.
+
+    A dict must be read in the usual way, since C code, as for `**`, may go past its methods.
+    """
+    base = next((each for each in kind.__mro__[1:] if id(each) in map(id, CONTAINER_BASES)), None)
+    readers = ("__getitem__", "__iter__", "keys") if base is dict else ()
+    return base if all(class_attribute(kind, n) is vars(dict)[n] for n in readers) else None
+
+
 def is_plain_class(kind: type) -> bool:
-    """Whether the class and its bases are pure Python, so that its fields are all its state."""
-    bases = [base for base in kind.__mro__ if base is not object and base is not SimpleNamespace]
+    """Whether the class and its bases are pure Python, so that its fields and items are all its
+    state. It may have a `__getattribute__` in Python."""
+    known = object, SimpleNamespace, container_base(kind)
     return all(
-        base.__flags__ & _HEAP_TYPE and vars(base).keys().isdisjoint(_ATTRIBUTE_HOOKS)
-        for base in bases
+        base.__flags__ & _HEAP_TYPE
+        and "__class__" not in vars(base)
+        and type(vars(base).get("__getattribute__", is_plain_class)) is FunctionType
+        for base in kind.__mro__
+        if not any(base is each for each in known)
     )

@@ -1,17 +1,19 @@
 """Lookups in lists, dicts and sets, and what traced code sees in place of those it captured."""
 
+import operator
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
-from types import FrameType
+from functools import partial, reduce
+from types import FrameType, MappingProxyType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from ..ir import Value
 from . import bytecode
+from .allowlist import is_constant
 from .joins import switch
-from .proxies import Proxy
+from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.conversions import stacked
 from .rules.integers import as_index
 from .rules.lists import item_value, traced_sequence
@@ -21,7 +23,20 @@ from .rules.outcomes import forked_constant
 from .rules.strings import is_text
 from .rules.views import pick
 from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
-from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rank_of, rule, value_of, wrap
+from .tracer import (
+    Family,
+    Kind,
+    Tracer,
+    apply_rule,
+    contains_tracer,
+    dtype_of,
+    family_of,
+    kind_of,
+    rank_of,
+    rule,
+    value_of,
+    wrap,
+)
 
 T = TypeVar("T")
 
@@ -97,10 +112,30 @@ def _present(position: Value) -> Value:
     return require(position, _is_found(position))
 
 
+def _is_among_keys(container: Any, item: Any) -> Any:
+    """For a traced float, or a tuple of traced numbers. None if only hashing can tell."""
+    keys, numbers = list(container), item if type(item) is tuple else (item,)
+    kinds = (Family.NUMBER if is_constant(each) else family_of(each) for each in numbers)
+    if set(kinds) != {Family.NUMBER} or not contains_tracer(item):
+        return None
+    if not all(is_constant(key) or isinstance(key, FunctionProxy) for key in keys):
+        return None
+    if type(item) is tuple:
+        return False
+    is_plain = all(type(key) in (int, float, str, bytes) and key == key for key in keys)
+    if len(keys) >= MOST_PATHS or not is_plain or dtype_of(item).kind != "f":
+        return None
+    exact = apply_rule(float, item)
+    matches = (exact == key for key in keys if type(key) in (int, float))
+    return reduce(operator.or_, matches, False)
+
+
 def contains(container: Any, item: Any) -> Any:
     """`item in container`, as a traced bool where that is possible."""
     if (position := _position(container, item)) is not None:
         return wrap(_is_found(position), Kind.WEAK)
+    if type(container) in _HASHED and (found := _is_among_keys(container, item)) is not None:
+        return found
     if type(container) is range and is_key(item) and not is_text(item) and container:
         low, high = sorted((container[0], container[-1]))
         whole = apply_rule(int, item)
@@ -117,7 +152,7 @@ def get_item(container: Any, key: Any) -> Any:
         parts = (key.start, key.stop, key.step) if isinstance(key, slice) else [key]
         is_traced = any(isinstance(part, Tracer) for part in parts)
         return (traced_sequence(container) if is_traced else container)[key]
-    if type(container) in _SEQUENCES and isinstance(key, Tracer):
+    if type(container) in _SEQUENCES and isinstance(key, Tracer | ValueProxy):
         return _item_at(container, as_index(key))
     is_plain_dict = isinstance(container, dict) and not hasattr(container, "__missing__")
     if is_plain_dict and (position := _position(container, key)) is not None:
@@ -194,14 +229,16 @@ class CapturedList(list[Any]):
     __contains__, index = _holds, index_of
 
     def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        is_traced = isinstance(index, Tracer | ValueProxy)
+        return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
 class CapturedFunctions(tuple[Any, ...]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        return get_item(self, index) if isinstance(index, Tracer) else super().__getitem__(index)
+        is_traced = isinstance(index, Tracer | ValueProxy)
+        return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
 @_read_only(*_ITEMS, "__ior__", "popitem", "setdefault", "update")
@@ -218,10 +255,14 @@ class CapturedOrderedDict(CapturedDict):
     __slots__ = ()
 
     def __eq__(self, other: object) -> bool:
-        raise Untraceable("comparing an OrderedDict")
+        raise Untraceable("comparing a mapping whose order may count")
 
     __ne__ = __eq__
     __hash__ = None  # type: ignore[assignment]
+
+
+class CapturedMappingProxy(CapturedOrderedDict):
+    __slots__ = ()
 
 
 class CapturedDefaultDict(CapturedDict):
@@ -251,12 +292,15 @@ class CapturedSet(set[Any]):
 
 
 _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
+_HASHED = (dict, set, frozenset, CapturedDict, CapturedSet)
 _SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
-    *(CapturedOrderedDict, CapturedDefaultDict, type({}.keys()), type({}.values())),
+    *(CapturedOrderedDict, CapturedDefaultDict, CapturedMappingProxy),
+    *(type({}.keys()), type({}.values())),
 )
 #: What stands for each type of container that is captured.
 CAPTURED: dict[type, type] = {
     **{list: CapturedList, tuple: CapturedFunctions, set: CapturedSet, dict: CapturedDict},
     **{OrderedDict: CapturedOrderedDict, defaultdict: CapturedDefaultDict},
+    MappingProxyType: CapturedMappingProxy,
 }

@@ -12,11 +12,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...ir import Value
+from ..proxies import Proxy
 from ..state import Untraceable, lose_c_order, this_path
 from ..tracer import (
     HELD,
     ITEM_KINDS,
     LIST_KINDS,
+    RULES,
     Family,
     Kind,
     Storage,
@@ -323,6 +325,8 @@ def _comparable(items: Any) -> tuple[Value, Kind]:
 
 
 def _equals(left: Any, right: Any) -> Any:
+    if isinstance(right, Proxy):
+        raise Untraceable("comparing a list of run-time length with an object")
     if not isinstance(right, list) and family_of(right) is not Family.LIST:
         return NotImplemented if isinstance(right, Tracer | np.generic) else False
     if isinstance(right, list) and not right:
@@ -409,6 +413,8 @@ def _as_array(items: Tracer, dtype: Any = None) -> Value:
         return vector if dtype is None else cast(vector, dtype)
     if dtype is None:  # NumPy makes float64 of an empty list
         return vector if vector.dtype == FLOAT64 else require(vector, cast(_length(items), BOOL))
+    if vector.dtype.hasobject:
+        vector = RULES["parse numbers"](vector, dtype)
     if dtype.kind in "iu" and vector.dtype not in (BOOL, dtype):
         limits = np.iinfo(dtype)
         low, high = max(limits.min, -weak.LARGEST), min(limits.max, weak.LARGEST)
