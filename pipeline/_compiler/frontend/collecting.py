@@ -18,8 +18,8 @@ from .rules.lists import as_list, items_of
 from .rules.loops import compute, require_all, require_numbers
 from .rules.python_builtins import OVER_ITEMS
 from .sequences import Indexable, as_indexable, is_traced_length
-from .state import Untraceable, or_else, this_path
-from .tracer import ITEM_KINDS, LIST_KINDS, Kind, Storage, Tracer, apply_rule, rule, value_of, wrap
+from .state import Retrace, Untraceable, or_else, this_path
+from .tracer import ITEM_KINDS, LIST_KINDS, Kind, Storage, Tracer, apply_rule, is_array, rule, value_of, wrap
 
 _REDUCTION, _COMPREHENSION = 5, 6
 
@@ -57,18 +57,37 @@ def _only(results: Any) -> Any:
     return first
 
 
+def _at_once(over: Callable[[Any], Any], iterable: Any, sequence: Indexable) -> Any:
+    """With all items as rows of one program, which needs them to be independent."""
+    is_vector = isinstance(iterable, Tracer) and (not is_array(iterable) or iterable.ndim == 1)
+    if is_vector:
+        return map_items(lambda item: _only(over([item])), iterable)
+    positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
+    return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)
+
+
 def comprehension(over: Callable[[Any], Any], iterable: Any, statement: int) -> Any:
     """`over(iterable)` is the comprehension itself."""
     sequence = as_indexable(iterable)
     if sequence is None or not is_traced_length(sequence):
         result = over(iterable)
         return display(result, statement) if type(result) is list else result
-    if isinstance(iterable, Tracer) and (
-        iterable._traced_kind is not Kind.ARRAY or iterable.ndim == 1
-    ):
-        return map_items(lambda item: _only(over([item])), iterable)
-    positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
-    return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)
+    position, rolled = this_path().begin(statement), this_path().context.revisions.rolled
+
+    def retrace_as_loop() -> NoReturn:
+        rolled.add(position)
+        raise Retrace
+
+    if position not in rolled:
+        return or_else(partial(_at_once, over, iterable, sequence), retrace_as_loop)
+    items = display([], statement)
+
+    def append(item: Any) -> None:
+        for result in over([item]):
+            items.append(result)
+
+    for_loop(sequence, append, None, statement)
+    return items
 
 
 def to_list(iterable: Any = (), /) -> Any:

@@ -26,6 +26,7 @@ class _AnyError(Exception):
     """Stands for whatever a failing row raises."""
 
     def __init__(self, cause: Value) -> None:
+        super().__init__("it always raises")
         self._traced_cause = cause
 
     def may_match(self) -> bool:

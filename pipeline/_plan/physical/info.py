@@ -28,13 +28,16 @@ class StageInfo:
     processes: int = 0
     #: For people to read. No decision depends on them.
     notes: list[str] = field(default_factory=list)
+    #: What else keeps its function from compiling, besides `why_python`.
+    other_blockers: list[NotTraced] = field(default_factory=list)
 
 
 def render(infos: Sequence[StageInfo]) -> str:
     labels = ["  " * info.indent + printable(info.label) for info in infos]
     width = max(map(len, labels))
-    rows = (
-        f"{label:<{width}}  {info.execution:<6}  {printable('; '.join(info.notes))}".rstrip()
-        for label, info in zip(labels, infos)
-    )
+    rows = []
+    for label, info in zip(labels, infos):
+        start = f"{label:<{width}}  {info.execution:<6}  "
+        rows.append((start + printable("; ".join(info.notes))).rstrip())
+        rows += [" " * len(start) + printable(f"also {each}") for each in info.other_blockers]
     return "\n".join(rows)
