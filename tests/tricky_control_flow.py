@@ -330,6 +330,28 @@ def catches_its_own_raise(x):
 
 
 @pure()
+def a_loop_in_a_try_always_raises(x):
+    try:
+        for _ in range(x % 2):
+            raise KeyError(x)
+    except KeyError:
+        return -1
+    return 1
+
+
+@pure()
+def a_comprehension_counts(x):
+    count = 0
+
+    def numbered(value):
+        nonlocal count
+        count += value
+        return count
+
+    return np.array([numbered(i * j) for i in range(x) for j in (1, 2)], np.int64), count
+
+
+@pure()
 def a_try_in_a_loop_catches_some_rows(x):
     total = 0
     for divisor in (1, 3):

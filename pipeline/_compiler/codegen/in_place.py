@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..ir import Node, Value
-from .fuse import Call, FusionGroup
+from .fuse import Call, node_of
 
 #: Their results never share memory with an operand.
 _COPYING = {
@@ -18,7 +18,7 @@ class Uses:
 
     def __init__(self, calls: Sequence[Call], reads: Callable[[Call], list[Value]]) -> None:
         self.calls = calls
-        self.nodes = [call.steps[-1] if isinstance(call, FusionGroup) else call for call in calls]
+        self.nodes = list(map(node_of, calls))
         self.positions: dict[Node, int] = {node: at for at, node in enumerate(self.nodes)}
         self.reads = list(map(reads, calls))
         self.readers: dict[Value, list[int]] = defaultdict(list)

@@ -339,7 +339,6 @@ cdef extern from "codecs/jpeg/row_index.h" nogil:
 cdef extern from "program/executor.h" nogil:
     enum:
         PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD
-        PL_WHILE, PL_NEXT
         PL_FAILED, PL_DROPPED
     ctypedef struct pl_shape_guess:
         pass
@@ -358,8 +357,12 @@ cdef extern from "program/executor.h" nogil:
     void *pl_find_kernel(const char *name)
     pl_stream pl_draw_stream(uint64_t key, uint64_t id, uint64_t draw)
     pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows)
+    int64_t pl_program_fewest_rows(const pl_program *program)
     pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                              pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run)
+
+cdef extern from "program/loop.h" nogil:
+    const char *PL_LOOP_NAMES
 
 cdef extern from "kernels/array/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS
