@@ -9,7 +9,7 @@ import numpy as np
 from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
 from .errors import as_python, genuine
-from .proxies import FunctionProxy, Proxy
+from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.arithmetic import apply_ufunc
 from .rules.numpy_calls import call_numpy, is_pure_numpy
 from .state import Untraceable, is_given_proxies, is_traceable
@@ -44,6 +44,7 @@ def is_inert(value: Any, *, callables: bool = False) -> bool:
     if not isinstance(value, Proxy) or isinstance(value, FunctionProxy):
         return True
     kind = type(value._traced_real)
+    callables &= not allowlist.watches_attributes(kind)
     return callables and (is_traceable(kind) or any("__call__" in vars(b) for b in kind.__mro__))
 
 
@@ -65,6 +66,8 @@ def call_rule(name: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if args and isinstance(args[0], ValueProxy):
+        return args[0]._traced_passed_to(function, *args[1:], **kwargs)
     args, kwargs = _plain_arguments(function.__name__, args, kwargs)
     real_args, real_kwargs = with_real_constants(args), with_real_constants(kwargs)
     depends_on_data = contains_tracer((*real_args, *real_kwargs.values()))

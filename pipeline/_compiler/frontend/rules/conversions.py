@@ -51,6 +51,7 @@ def _reinterpreted_type(array: Value, dtype: DType) -> TensorType:
     return TensorType(dtype, (*array.dims[:-1], size and size // dtype.itemsize))
 
 
+_COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.NEVER: False, np._CopyMode.IF_NEEDED: None}
 _CONCATENATE = Op("concatenate", _concatenated_type, ("axis",))
 _REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",), is_view=True)
 _AS_STRING = Op("bytes_as_string", lambda vector: TensorType(leaves.STRING))
@@ -188,6 +189,7 @@ def _array(
 ) -> Any:
     if order == "F" and isinstance(operand, Tracer) and rank_of(operand) >= max(2, ndmin):
         return _array(operand.T, dtype, copy=copy, order="C").T
+    copy = _COPY_MODES.get(copy, copy)
     if order not in (None, "K", "C") and (
         order not in ("A", "F") or max(rank_of(operand), ndmin) > 1
     ):

@@ -9,6 +9,7 @@ from ..state import Untraceable
 from ..tracer import Tracer, contains_tracer, dtype_of, is_array, rank_of, rule
 from .conversions import promotion_sample
 from .python_builtins import real_type
+from .writes import may_share_memory
 
 
 @rule(np.isscalar)
@@ -29,6 +30,17 @@ def _is_iterable(y: Any) -> bool:
 
 rule(np.iscomplexobj)(lambda x: dtype_of(x).kind == "c")
 rule(np.isrealobj)(lambda x: dtype_of(x).kind != "c")
+
+
+@rule(np.may_share_memory, np.shares_memory)
+def _shares_memory(a: Any, b: Any, /) -> Any:
+    arrays = [each for each in (a, b) if isinstance(each, Tracer) and is_array(each)]
+    if len(arrays) == 2 and a is b:
+        return a.size > 0
+    are_frozen = [any(s.frozen_because for s in each._traced_storage.aliases) for each in arrays]
+    if len(arrays) < 2 or may_share_memory(a, b) or any(are_frozen):
+        raise Untraceable("asking whether arrays share memory, where that depends on their layout")
+    return False
 
 
 def _sample(operand: Any) -> Any:
