@@ -73,7 +73,9 @@ class LoopEncoder:
         inputs = [v for v in dict.fromkeys(read) if v.node not in inner]
         appended = Counter(each.inputs[1] for each in inner if _is_append(each))
         uses = Counter(read)
-        self._unmade = {v.node for v, n in appended.items() if n == uses[v] and _only_item(v)} & inner
+        self._unmade = {
+            v.node for v, n in appended.items() if n == uses[v] and _only_item(v)
+        } & inner
         for at, value in enumerate(inputs):
             if _is_number(value):
                 self._emit("LOAD_NUMBER", self._define(value), at)
@@ -170,10 +172,14 @@ class LoopEncoder:
         elif self._inline(node, dead):
             return
         results = list(map(self._define, node.results()))
-        is_set = node.op is ops.ASSIGN and node.attrs["codes"] == (INTEGER,) and overwrites(call, dead)
+        is_set = (
+            node.op is ops.ASSIGN and node.attrs["codes"] == (INTEGER,) and overwrites(call, dead)
+        )
         skip = None
         if is_set and _is_vector(node.inputs[0]) and _is_number(node.inputs[1]):
-            skip = self._emit("TRY_SET", *results, *map(self._registers.__getitem__, node.inputs), 0)
+            skip = self._emit(
+                "TRY_SET", *results, *map(self._registers.__getitem__, node.inputs), 0
+            )
         self._kernel(call, dead)
         if skip is not None:
             self._words[skip - 1] = len(self._words)
@@ -185,7 +191,11 @@ class LoopEncoder:
             kind, _, itemsize, *_ = type_words(value.dtype, ())
             words += [self._registers[value], kind, itemsize * _is_number(value)]
         for value in results:
-            words += [self._registers[value], _is_number(value), *type_words(value.dtype, value.shape)]
+            words += [
+                self._registers[value],
+                _is_number(value),
+                *type_words(value.dtype, value.shape),
+            ]
         self._most_operands = max(self._most_operands, len(call.operands), len(results))
         self._emit("CALL", len(words) + len(parameters) + 2, *words, *parameters)
 

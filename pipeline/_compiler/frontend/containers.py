@@ -20,7 +20,7 @@ from .rules.loops import INT64, cast, compute, require, select
 from .rules.outcomes import forked_constant
 from .rules.strings import is_text
 from .rules.views import pick
-from .state import MOST_PATHS, REAL_GLOBALS, PathRaises, Untraceable, this_path
+from .state import MOST_PATHS, REAL_GLOBALS, Impure, PathRaises, Untraceable, this_path
 from .tracer import Kind, Tracer, apply_rule, dtype_of, kind_of, rank_of, rule, value_of, wrap
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 def _read_only(*mutators: str) -> Callable[[Any], Any]:
     def refuse(*args: object, **kwargs: object) -> NoReturn:
-        raise Untraceable("changing a list, dict or set from outside the function")
+        raise Impure("changing a list, dict or set from outside the function; make one inside it")
 
     def decorate(container: Any) -> Any:
         for name in mutators:
