@@ -22,7 +22,7 @@ from .rules.python_builtins import OVER_ITEMS
 from .rules.strings import is_text
 from .rules.weak import may_be_weak
 from .sequences import Indexable, as_indexable, is_traced_length
-from .state import MOST_PATHS, Retrace, Untraceable, this_path
+from .state import MOST_PATHS, Retrace, Untraceable, or_else, this_path
 from .tracer import (
     ITEM_KINDS,
     LIST_KINDS,
@@ -101,11 +101,29 @@ def comprehension(over: Callable[[Any], Any], iterable: Any, statement: int) -> 
             revisions.rolled.add(position)
             raise Retrace
         return display(result, statement) if type(result) is list else result
-    if is_vector:
-        return map_items(lambda item: _only(over([item])), iterable)
-    assert sequence is not None
-    positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
-    return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)
+    if position in revisions.looped:
+        items = display([], statement)
+
+        def append(item: Any) -> None:
+            for result in over([item]):
+                items.append(result)
+
+        for_loop(sequence, append, None, statement)
+        return items
+
+    def at_once() -> Any:
+        """With all items as rows of one program, which needs them to be independent."""
+        if is_vector:
+            return map_items(lambda item: _only(over([item])), iterable)
+        assert sequence is not None
+        positions = as_list(count_up(as_index(sequence._traced_length())), Kind.WEAK)
+        return map_items(lambda at: _only(over([sequence._traced_item(at)])), positions)
+
+    def retrace_as_loop() -> NoReturn:
+        revisions.looped.add(position)
+        raise Retrace
+
+    return or_else(at_once, retrace_as_loop)
 
 
 def to_list(iterable: Any = (), /) -> Any:
