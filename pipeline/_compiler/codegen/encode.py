@@ -1,8 +1,8 @@
 """Writes a region as the words that csrc/program/executor.h describes."""
 
 import struct
-from collections.abc import Hashable, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,29 +11,20 @@ from ..._runtime.core import leaves, program
 from ..._runtime.core.callback import Callback
 from ..._runtime.core.program import Program, RowIndex
 from ..._runtime.core.structure import Structure, intern_layout
-from ..._types.spec import DType, Shape, Spec
+from ..._types.spec import Spec
 from .. import ir
 from ..ir import Node, Region, Value, ops
 from ..ir.graph import CONSTANT, INPUT
 from ..ir.traversal import Scope
 from ..report import Report
-from .fuse import Call, FusionGroup
+from .fuse import Call, FusionGroup, node_of, overwrites
+from .loops import Kernel, LoopEncoder
 from .schedule import Schedule
+from .words import size_words, type_words
 
 _kernel_address = cache(program.kernel_address)
 #: As in csrc/program/handover.h.
 _MOST_HANDOVERS = 8
-
-
-def _sizes(shape: Shape) -> list[int]:
-    return [-1 if size is None else size for size in shape]
-
-
-@lru_cache(maxsize=1024)
-def _type_words(dtype: DType, shape: Shape) -> list[int]:
-    itemsize = program.ITEM_SIZE if dtype.hasobject else dtype.itemsize
-    padding = [0] * (leaves.MAX_RANK - len(shape))
-    return [leaves.kind_of(dtype), len(shape), itemsize, *_sizes(shape), *padding]
 
 
 def _parameters(node: Node) -> tuple[Any, ...]:
@@ -55,10 +46,6 @@ class _Encoder:
         # Maps each computed node to the register of its first result.
         self.registers: dict[Node, int] = {n: n.attrs["index"] for n in nodes if n.op is INPUT}
         self.registers |= {node: input_count + i for i, node in enumerate(constants)}
-        self.carried: dict[Hashable, list[Node]] = {}
-        for node in nodes:
-            if node.op is ops.CARRIED:
-                self.carried.setdefault(node.attrs["label"], []).append(node)
         self.free = self.register_count = input_count + len(constants)
 
     def words_of(self, parameter: Any) -> list[int]:
@@ -89,24 +76,33 @@ class _Encoder:
         self.free += len(node.types)
         self.register_count = max(self.register_count, self.free)
 
+    def kernel_of(self, call: Call) -> Kernel:
+        if isinstance(call, Node):
+            return _kernel_address(call.op.name), self.words_of(_parameters(call))
+        self.groups.append(call)
+        return _kernel_address(ops.ELEMENTWISE.name), call.parameters()
+
     def call(self, call: Call, outputs: Mapping[Value, int], dead: list[Value]) -> None:
-        if isinstance(call, FusionGroup):
-            node, parameters = call.steps[-1], call.parameters()
-            self.groups.append(call)
-        else:
-            node, parameters = call, self.words_of(_parameters(call))
-        inputs = call.operands
-        in_place = call.works_in_place if isinstance(call, FusionGroup) else node.op.updates_input
-        overwrites = in_place and inputs[0] in dead and inputs.count(inputs[0]) == 1
-        words = [overwrites, *map(self.register, inputs)]
+        kernel = self.kernel_of(call)
+        self.emit_call(node_of(call), call.operands, kernel, outputs, overwrites(call, dead))
+
+    def emit_call(
+        self,
+        node: Node,
+        inputs: Sequence[Value],
+        kernel: Kernel,
+        outputs: Mapping[Value, int],
+        may_overwrite: bool,
+    ) -> None:
+        words = [may_overwrite, *map(self.register, inputs)]
         self.allocate(node)
         # The executor's arrays of operands are as long as its registers.
         self.register_count = max(self.register_count, len(inputs))
         for value, result in zip(node.results(), node.types):
             is_bound = self.optimized and value in outputs and not node.op.is_view
-            words += _type_words(result.dtype, result.shape)
+            words += type_words(result.dtype, result.shape)
             words += [self.register(value), outputs[value] if is_bound else -1]
-        address = _kernel_address(node.op.name)
+        address, parameters = kernel
         self.step(program.CALL, address, len(inputs), len(node.types), *words, *parameters)
 
     def switch(self, node: Node, schedule: Schedule, scope: Scope, dead: list[Value]) -> None:
@@ -115,7 +111,7 @@ class _Encoder:
         self.allocate(node)
         words = [self.register(node.inputs[0]), count, *[0] * (1 + 3 * count), len(node.types)]
         for value in node.results():
-            words += [*_type_words(value.dtype, value.shape), self.register(value)]
+            words += [*type_words(value.dtype, value.shape), self.register(value)]
         self.step(program.SWITCH, *words, len(handed_over), *map(self.register, handed_over))
         for number, case in enumerate(node.regions):
             start, first = len(self.words), self.free
@@ -132,24 +128,9 @@ class _Encoder:
         self.words[end] = len(self.words)
 
     def loop(self, node: Node, schedule: Schedule, scope: Scope, dead: list[Value]) -> None:
-        (body,), start, count = node.regions, len(self.words), len(node.types)
-        assert isinstance(body, ir.Return)
-        self.allocate(node)
-        first, outside, self.registers = self.free, self.registers, dict(self.registers)
-        self.free += 2 * count
-        self.register_count = max(self.register_count, self.free)
-        carried = self.carried.get(node.attrs["label"], [])
-        self.registers |= {each: first + count + each.attrs["number"] for each in carried}
-        words = [0, count, self.registers[node], first, 0]
-        for result, initial in zip(node.types, node.inputs):
-            words += [*_type_words(result.dtype, result.shape), self.register(initial)]
-        needed = {*schedule.read_inside(node), *body.values}
-        self.step(program.WHILE, *words, *(self.register(v) for v in dead if v not in needed))
-        variables = list(map(Value, carried))
-        self.calls(schedule, (*scope, (node, 0)), body.values, frees=True, given=variables)
-        self.step(program.NEXT, first, *map(self.register, body.values))
-        self.words[start + 2], self.words[start + 6] = len(self.words), self.free
-        self.registers = outside
+        loop = LoopEncoder(schedule, self.kernel_of, fused=self.optimized)
+        inputs, parameters = loop.encode(node, scope, dead)
+        self.emit_call(node, inputs, (_kernel_address(node.op.name), parameters), {}, False)
 
     def calls(
         self,
@@ -166,7 +147,7 @@ class _Encoder:
         owned = set(given)
         for call, last_read in schedule.calls(scope, results, fused=self.optimized):
             dead = [value for value in last_read if value in owned and value.shape]
-            node = call.steps[-1] if isinstance(call, FusionGroup) else call
+            node = node_of(call)
             if node.op is ops.SWITCH:
                 self.switch(node, schedule, scope, dead)
             elif node.op is ops.WHILE:
@@ -216,7 +197,7 @@ def encode(
         ir.output_types(body),
     )
     for number, output in enumerate(outputs):
-        encoder.words += [*_type_words(output.dtype, output.shape), _forwarded_input(body, number)]
+        encoder.words += [*type_words(output.dtype, output.shape), _forwarded_input(body, number)]
     encoder.region(body)
     if report is not None:
         on_arrays = (group for group in encoder.groups if group.steps[-1].types[0].shape)
@@ -227,7 +208,7 @@ def encode(
         encoder.register_count,
         encoder.constants,
         inputs.layout(),
-        [_sizes(leaf.shape or ()) for leaf in inputs.leaves],
+        [size_words(leaf.shape or ()) for leaf in inputs.leaves],
         intern_layout(structure, dtypes, bytes(map(leaves.kind_of, dtypes))),
         encoder.referenced,
         row_index,

@@ -48,6 +48,17 @@ class FusionGroup(NamedTuple):
 Call = Node | FusionGroup
 
 
+def node_of(call: Call) -> Node:
+    """The one that gives its results."""
+    return call.steps[-1] if isinstance(call, FusionGroup) else call
+
+
+def overwrites(call: Call, dead: Sequence[Value]) -> bool:
+    """Whether it may write to its first operand. `dead` are those that it is the last to read."""
+    in_place = call.works_in_place if isinstance(call, FusionGroup) else call.op.updates_input
+    return in_place and call.operands[0] in dead and call.operands.count(call.operands[0]) == 1
+
+
 def group(order: Sequence[Node], roots: Sequence[Value], *, fuse: bool) -> list[Call]:
     """`order`, with each elementwise node inside a group."""
     uses = Counter(value.node for node in order for value in set(node.operands))

@@ -18,6 +18,7 @@ from ..tracer import (
     HELD,
     ITEM_KINDS,
     LIST_KINDS,
+    RULES,
     Family,
     Kind,
     Storage,
@@ -266,7 +267,9 @@ def _position(items: Any, index: Any) -> Value:
 
 
 def _splice(items: Any, start: Value, stop: Value, new: Any) -> None:
-    become(items, _joined(_part(items, None, start), new, _part(items, stop, None)))
+    before = [] if start == number(0) else _part(items, None, start)
+    after = items if stop == number(0) else _part(items, stop, None)
+    become(items, _joined(before, new, after))
 
 
 def _span(items: Any, index: Any) -> tuple[Value, Value]:
@@ -292,7 +295,10 @@ def _delete(items: Any, index: Any) -> None:
 @_rule("pop")
 def _pop(items: Any, index: Any = -1, /) -> Any:
     item = _get_item(items, wrap(as_index(index)))
-    _delete(items, index)
+    if as_index(index) == number(-1):
+        become(items, _part(items, None, _position(items, index)))
+    else:
+        _delete(items, index)
     return item
 
 
@@ -407,6 +413,8 @@ def _as_array(items: Tracer, dtype: Any = None) -> Value:
         return vector if dtype is None else cast(vector, dtype)
     if dtype is None:  # NumPy makes float64 of an empty list
         return vector if vector.dtype == FLOAT64 else require(vector, cast(_length(items), BOOL))
+    if vector.dtype.hasobject:
+        vector = RULES["parse numbers"](vector, dtype)
     if dtype.kind in "iu" and vector.dtype not in (BOOL, dtype):
         limits = np.iinfo(dtype)
         low, high = max(limits.min, -weak.LARGEST), min(limits.max, weak.LARGEST)
