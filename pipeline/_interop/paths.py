@@ -32,7 +32,9 @@ class PathProxy(ValueProxy):
     def _traced_get(self, name: str) -> Any:
         text = self._traced_formatted()
         if name in PATH_METHODS:
-            return Proxy(None, f"Path.{name}", call=partial(PATH_METHODS[name], self), holds=(self,))
+            return Proxy(
+                None, f"Path.{name}", call=partial(PATH_METHODS[name], self), holds=(self,)
+            )
         if name not in ("name", "stem", "suffix", "parent"):
             raise Untraceable(f"`Path.{name}` has no native form")
         if type(text) is str:

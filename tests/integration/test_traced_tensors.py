@@ -161,3 +161,40 @@ def test_a_subclass_or_a_patched_method_is_obeyed(monkeypatch):
     assert is_native(dataset)
     monkeypatch.setattr(torch.Tensor, "item", lambda self: 9, raising=False)
     assert rows_of(dataset) == [9, 9]
+
+
+DRAWS = [
+    lambda: torch.rand(2, 3),
+    lambda: torch.randn((4,), dtype=torch.float64),
+    lambda: torch.randint(2, 9, size=(3,)),
+    lambda: torch.randperm(5),
+    lambda: torch.empty(2).uniform_(-1, LABELS[0]),
+    lambda: torch.zeros(3).normal_(1, 0.5) + torch.rand_like(FLOATS[0, 0, 0, :3]),
+    lambda: torch.normal(FLOATS[0, 0, 0], 2.0) * torch.randn_like(FLOATS[0, 0, 0]),
+    lambda: torch.bernoulli(torch.tensor([0.1, 0.7])) + torch.empty(2).bernoulli_(0.3),
+    lambda: torch.multinomial(torch.tensor([1.0, 0.0, 5.0, 2.0]), 2),
+]
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_a_draw_has_torchs_distribution(draw):
+    from scipy.stats import ks_2samp
+
+    torch.manual_seed(0)
+    ours = np.stack(natively(Dataset.range(2000).map(lambda i: draw().numpy())))
+    theirs = np.stack([draw().numpy() for _ in range(2000)])
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    assert (ks_2samp(ours, theirs, method="asymp").pvalue > 1e-4).all()
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_seeding_repeats_draws_even_in_rows_that_python_runs(draw):
+    def epochs(factor):  # a Python int this large leaves its row to Python
+        dataset = Dataset.range(4).map(lambda i: (draw().numpy(), int(i) * factor * factor > -1))
+        torch.manual_seed(3)
+        assert is_native(dataset)
+        return [[row.tolist() for row, _ in dataset] for _ in range(2)]
+
+    first, second = epochs(1)
+    assert first != second
+    assert epochs(2**40) == [first, second]

@@ -199,6 +199,10 @@ class Merger:
             if isinstance(thing, list) and len(set(map(len, versions))) > 1:
                 retrace_with_traced_list(thing, versions)
             return self._plan_contents(type(thing), dict(enumerate(versions)))
+        file, _ = self._before.variables.get(key, ("", ""))
+        is_set_on_some = any(held is not MISSING for (held,) in versions)
+        if is_set_on_some and file in this_path().context.well_bound_files:
+            versions = [[UNREAD if held is MISSING else held] for (held,) in versions]
         try:
             return self._plan_contents(CellType, dict(enumerate(versions)))
         except Unmergeable:

@@ -196,6 +196,9 @@ class Sandbox:
 
     def _class(self, kind: type) -> Proxy:
         call = translation_of(kind) or self._allowed_call(kind) or constructor_of(self, kind)
+        return self.class_proxy(kind, call)
+
+    def class_proxy(self, kind: type, call: Callable[..., Any] | None) -> ClassProxy:
         read = partial(self._class_attribute, kind)
         return ClassProxy(self, kind, _name_of(kind), call=call, read=read)
 

@@ -113,6 +113,8 @@ class TraceContext:
     blockers: list[BaseException] | None = None
     #: By file and name: the variables that a join left unbound, and what to do if one is read.
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
+    #: The files whose code is known never to read a variable that it has not assigned.
+    well_bound_files: set[str] = field(default_factory=set)
     #: By id: each list that a display made, and where that is.
     displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
     #: The list that was just written as the argument of `append`, so that nothing else has it.

@@ -10,6 +10,7 @@ from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
 from ..._ops.arrays import as_scalar
+from ..._ops.image.jitter import grayscale
 from ..libraries import Original, translates
 from .images import (
     UINT8,
@@ -27,16 +28,11 @@ from .images import (
 )
 from .opening import OpenedImage, in_colour
 
-#: ITU-R 601-2's weights, in units of 2**-16.
-_LUMA = (19595, 38470, 7471)
 
-
-def grey_of(image: Any) -> Any:
+def grey_of(image: Any, channels: int = 1) -> Any:
     pixels = pixels_of(image, Mode.L, Mode.LA, Mode.RGB, Mode.RGBA)
-    if mode_of(image) in (Mode.L, Mode.LA):
-        return pixels[..., :1]
-    red, green, blue = (pixels[..., at, None].astype(np.int32) * _LUMA[at] for at in range(3))
-    return ((red + green + blue + 0x8000) >> 16).astype(UINT8)
+    colours = {Mode.LA: 1, Mode.RGBA: 3}.get(mode_of(image))
+    return grayscale(pixels[..., :colours] if colours else pixels, channels)
 
 
 def _converted(image: Any, mode: str) -> Any:
@@ -59,7 +55,7 @@ def convert(image: Any, mode: Any = None) -> ImageProxy:
         raise Untraceable(f"converting an image from {own.name} to {wanted.name}")
     if own is Mode.RGBA:
         return image_of(wanted, pixels_of(image)[..., :3])
-    return image_of(wanted, np.concatenate([grey_of(image)] * 3, 2))
+    return image_of(wanted, grey_of(image, 3))
 
 
 def colour_for(mode: Mode, colour: Any) -> Any:

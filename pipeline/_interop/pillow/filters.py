@@ -6,7 +6,8 @@ from typing import Any
 from ..._compiler.frontend.classes import ClassProxy
 from ..._compiler.frontend.objects import ObjectProxy
 from ..._compiler.frontend.state import Untraceable
-from .images import ImageProxy, Mode, by_pillow, method, mode_of, pixels_of
+from ..._ops.image.blurring import blur_by_boxes
+from .images import ImageProxy, Mode, by_pillow, like, method, mode_of, pixels_of
 
 #: By class: its fields, which are also its constructor's arguments.
 _FIELDS = {
@@ -23,7 +24,9 @@ def _filtered(image: Any, name: str, *fields: Any) -> Any:
 
 
 def _by_name(image: Any, name: str, *fields: Any) -> ImageProxy:
-    pixels_of(image, Mode.L, Mode.RGB, Mode.RGBA)
+    pixels = pixels_of(image, Mode.L, Mode.RGB, Mode.RGBA)
+    if name == "GaussianBlur" and mode_of(image) is not Mode.RGBA:
+        return like(image, blur_by_boxes(pixels, *fields))
     return by_pillow("filter", _filtered, image, [name, *fields], mode_of(image), image.size[::-1])
 
 

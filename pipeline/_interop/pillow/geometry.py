@@ -9,12 +9,15 @@ from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.calls import replacement_for
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.joins import switch
+from ..._compiler.frontend.objects import ObjectProxy
+from ..._compiler.frontend.proxies import ValueProxy
 from ..._compiler.frontend.rules.loops import INT64, cast
 from ..._compiler.frontend.rules.outcomes import always_holds
 from ..._compiler.frontend.rules.python_builtins import OVER_ITEMS, python_number
 from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import Tracer, dtype_of, value_of
 from ..._compiler.ir import ops
+from ..._ops.image.matrix_warp import warp
 from ..._ops.image.resampling import resample
 from ..libraries import Original, translates, version_of
 from .colours import colour_for, filled
@@ -46,7 +49,7 @@ _CHOOSES_ORDER_OF_AXES = (13, 0)
 
 def _constant(choice: Any, count: int) -> int:
     """For a member of one of Pillow's enums, or its value. A traced one forks the trace."""
-    value = getattr(choice, "_traced_real", choice)
+    value = choice._traced_real if isinstance(choice, ObjectProxy) else choice
     found = next((each for each in range(count) if value == each), None)
     if found is None:
         raise Untraceable("a filter or a method of Pillow's that has no native form")
@@ -78,7 +81,7 @@ def cropped(pixels: Any, top: Any, left: Any, height: Any, width: Any) -> Any:
 
 
 def _rounded(edge: Any) -> Any:
-    is_float = not hasattr(type(edge), "_traced_passed_to") and dtype_of(edge).kind == "f"
+    is_float = not isinstance(edge, ValueProxy) and dtype_of(edge).kind == "f"
     return round(python_number(edge)) if is_float else integer(edge)
 
 
@@ -163,8 +166,12 @@ def _transform(
     fillcolor: Any = None,
 ) -> ImageProxy:
     kind, chosen = _constant(method, _QUAD + 1), _filter_for(image, resample)
-    colour_for(mode_of(image), fillcolor)
+    fill = colour_for(mode_of(image), fillcolor)
     size, numbers = tuple(map(integer, size)), tuple(map(number, data))
+    if (kind, len(numbers)) in ((_AFFINE, 6), (_PERSPECTIVE, 8)):
+        matrix = [numbers[:3], numbers[3:6], (*numbers[6:], 1.0)][: 2 + (kind == _PERSPECTIVE)]
+        pixels = warp(pixels_of(image), matrix, size[::-1], _FILTERS[chosen], fill, inverse=True)
+        return like(image, pixels)
     arguments = size, kind, numbers, chosen, fillcolor
     return by_pillow("transform", _transformed, image, arguments, mode_of(image), size[::-1])
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._compiler.frontend.allowlist import class_attribute
 from ..._compiler.frontend.arguments import checked
+from ..._compiler.frontend.calls import call_rule
 from ..._compiler.frontend.errors import genuine
 from ..._compiler.frontend.proxies import Proxy, ValueProxy
 from ..._compiler.frontend.rules.conversions import in_c_order
@@ -116,8 +117,7 @@ class ImageProxy(ValueProxy):
             return super()._traced_passed_to(function)
         array = in_c_order(value_of(plane_or_pixels(self)))
         array._traced_storage.freeze("the read-only array that Pillow gives; use `np.array`")
-        plain = partial(map, lambda each: getattr(each, "_traced_real", each))
-        return apply_rule(function, array, *plain(args), **dict(zip(kwargs, plain(kwargs.values()))))
+        return call_rule(function, array, *args, **kwargs)
 
     def __bool__(self) -> bool:
         return True
@@ -168,8 +168,8 @@ def number(given: Any) -> Any:
 
 def _call_on_array(function: Any, mode: str, array: Any, *args: Any) -> Any:
     size, contents = array.shape[1::-1], np.ascontiguousarray(array)
-    result = np.asarray(function(pillow().frombuffer(mode, size, contents, "raw", mode, 0, 1), *args))
-    return result.reshape(*result.shape[:2], -1)
+    image = pillow().frombuffer(mode, size, contents, "raw", mode, 0, 1)
+    return np.atleast_3d(np.asarray(function(image, *args))).copy()
 
 
 @cache
@@ -192,7 +192,10 @@ def from_array(array: Any, mode: Any = None) -> ImageProxy:
     bands = shape_of(pixels)[2]
     inferred = {(2, 1): "L", (3, 2): "LA", (3, 3): "RGB", (3, None): "RGB", (3, 4): "RGBA"}
     own = mode_named(inferred.get((array.ndim, bands)))
-    if (wanted := own if mode is None else mode_named(mode)) not in (own, {"L": Mode.P}.get(own.name)):
+    if (wanted := own if mode is None else mode_named(mode)) not in (
+        own,
+        {"L": Mode.P}.get(own.name),
+    ):
         raise Untraceable(f"`Image.fromarray` with the mode {wanted.name}")
     if bands is None:
         pixels = checked(pixels, pixels.shape[2] == 3, "it is not RGB")

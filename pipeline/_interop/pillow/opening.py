@@ -20,7 +20,19 @@ from .images import ImageProxy, Mode, image_of, method, pillow
 
 _HEADER = Op("pillow_header", lambda contents: SIZE)
 #: By the kernel's result: the mode, if the native decoder gives those very pixels.
-HEADERS = (None, Mode.L, Mode.RGB, Mode.RGB, None, Mode.L, Mode.L, Mode.P, Mode.RGB, Mode.LA, Mode.RGBA)
+HEADERS = (
+    None,
+    Mode.L,
+    Mode.RGB,
+    Mode.RGB,
+    None,
+    Mode.L,
+    Mode.L,
+    Mode.P,
+    Mode.RGB,
+    Mode.LA,
+    Mode.RGBA,
+)
 _SAMPLED_ROWS = 5
 _ANY_SIZE = 1 << 40
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from operator import is_
 from typing import Any
 
@@ -14,8 +15,9 @@ from ..._compiler.frontend.reflection import is_callable
 from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
 from ..._ops.image.enhancing import equalize
+from ..._ops.image.jitter import adjust_colors
 from ..libraries import Original, translates
-from .colours import blended, grey_of
+from .colours import blended
 from .filters import smoothed
 from .images import UINT8, ImageProxy, Mode, integer, like, method, mode_of, number, pixels_of
 
@@ -83,41 +85,43 @@ def _equalize(original: Original, image: Any) -> ImageProxy:
     return like(image, equalize(tones_of(image)))
 
 
-def _mean_grey(image: Any) -> Any:
-    grey = grey_of(image)
-    total = checked(grey.sum(dtype=np.int64), grey.size > 0, "the image is empty")
-    return (total / grey.size + 0.5).astype(UINT8)
+def _sharpened(image: Any, factor: Any) -> Any:
+    return blended(smoothed(image), tones_of(image), factor)
 
 
-#: By class: what a factor of 0 gives.
-_DEGENERATES: dict[str, Callable[[Any], Any]] = {
-    "Brightness": lambda image: constant(np.uint8(0)),
-    "Color": grey_of,
-    "Contrast": _mean_grey,
-    "Sharpness": smoothed,
+def _adjusted(change: str, image: Any, factor: Any) -> Any:
+    return adjust_colors(tones_of(image), **{change: number(factor)})
+
+
+_ENHANCERS: dict[str, Callable[[Any, Any], Any]] = {
+    "Brightness": partial(_adjusted, "brightness"),
+    "Color": partial(_adjusted, "saturation"),
+    "Contrast": partial(_adjusted, "contrast"),
+    "Sharpness": _sharpened,
 }
 
 
 class _Degenerate(Proxy):
-    """In place of an enhancer's `degenerate`, of which it may hold a single level or band."""
+    """In place of what a factor of 0 gives. It holds the pixels that the enhancer was made from."""
 
     __slots__ = ()
     _traced_is_real = False
 
 
-@translates("PIL.ImageEnhance", *(f"{name}.__init__" for name in _DEGENERATES))
+@translates("PIL.ImageEnhance", *(f"{name}.__init__" for name in _ENHANCERS))
 def _new_enhancer(original: Original, enhancer: Any, image: Any) -> None:
     name, kind = original.function.__qualname__.partition(".")[0], type(enhancer._traced_real)
     if type(enhancer) is not LocalObject or kind is not vars(sys.modules["PIL.ImageEnhance"])[name]:
         raise Untraceable(f"a subclass of `ImageEnhance.{name}`")
-    tones_of(image)
     enhancer.image = image
-    enhancer.degenerate = _Degenerate(None, "degenerate", holds=(_DEGENERATES[name](image),))
+    enhancer.degenerate = _Degenerate(None, name, holds=(like(image, tones_of(image)),))
 
 
 @translates("PIL.ImageEnhance", "_Enhance.enhance")
 def _enhance(original: Original, enhancer: Any, factor: Any) -> Any:
     if type(degenerate := enhancer.degenerate) is not _Degenerate:
         return original(enhancer, factor)
-    image = enhancer.image
-    return like(image, blended(degenerate._traced_holds[0], tones_of(image), factor))
+    image, (first,) = enhancer.image, degenerate._traced_holds
+    if value_of(tones_of(image)) != value_of(tones_of(first)):
+        raise Untraceable("changing an image between making an enhancer and using it")
+    return like(image, _ENHANCERS[degenerate._traced_name](image, factor))

@@ -130,6 +130,12 @@ def _numpy(tensor: Any, *, force: bool = False) -> Any:
     return array_of(tensor)[...]
 
 
+@method("requires_grad_")
+def _without_gradient(tensor: Any, requires_grad: Any = True) -> Any:
+    check_options(requires_grad=requires_grad)
+    return tensor
+
+
 method("tolist")(lambda tensor: array_of(tensor).tolist())
 method("cpu")(lambda tensor: tensor)
 function_and_method("detach")(lambda tensor: tensor_of(array_of(tensor)))

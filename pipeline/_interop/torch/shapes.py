@@ -41,7 +41,7 @@ def _integer(given: Any) -> Any:
     return wrap(as_index(given), Kind.WEAK)
 
 
-def _integers(given: tuple[Any, ...]) -> tuple[Any, ...]:
+def integers_in(given: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(_integer, sizes_from(given)))
 
 
@@ -121,7 +121,7 @@ method("zero_")(lambda tensor: _fill(tensor, 0))
 
 @function_and_method("reshape")
 def _reshape(tensor: Any, *shape: Any) -> TensorProxy:
-    sizes = [checked(size, size >= -1, "a negative size") for size in _integers(shape)]
+    sizes = [checked(size, size >= -1, "a negative size") for size in integers_in(shape)]
     return tensor_of(array_of(tensor).reshape(sizes))
 
 
@@ -152,7 +152,7 @@ def _flatten(tensor: Any, start_dim: int = 0, end_dim: int = -1) -> TensorProxy:
 
 @function_and_method("permute")
 def _permute(tensor: Any, *given: Any, dims: Any = None) -> TensorProxy:
-    return tensor_of(np.transpose(array_of(tensor), _integers(given or (dims,))))
+    return tensor_of(np.transpose(array_of(tensor), integers_in(given or (dims,))))
 
 
 @function_and_method("transpose", "swapaxes")
@@ -188,7 +188,7 @@ def _squeeze(tensor: Any, dim: int | None = None) -> TensorProxy:
 
 @method("expand")
 def _expand(tensor: Any, *sizes: Any) -> TensorProxy:
-    array, wanted = array_of(tensor), _integers(sizes)
+    array, wanted = array_of(tensor), integers_in(sizes)
     own = (-1,) * (len(wanted) - array.ndim) + array.shape
     shape = [old if type(new) is int and new == -1 else new for old, new in zip(own, wanted)]
     return tensor_of(np.broadcast_to(array, shape))
@@ -199,7 +199,7 @@ method("expand_as")(lambda tensor, other: _expand(tensor, other.shape))
 
 @method("repeat")
 def _repeat(tensor: Any, *repeats: Any) -> TensorProxy:
-    if len(counts := _integers(repeats)) < array_of(tensor).ndim:
+    if len(counts := integers_in(repeats)) < array_of(tensor).ndim:
         raise ValueError("there are fewer repeats than axes")
     return _new(np.tile(array_of(tensor), counts))
 
@@ -210,12 +210,12 @@ def _new(array: Any) -> TensorProxy:
 
 @function_and_method("flip")
 def _flip(tensor: Any, *given: Any, dims: Any = None) -> TensorProxy:
-    return tensor_of(np.flip(array_of(tensor), _integers(given or (dims,))).copy(order="K"))
+    return tensor_of(np.flip(array_of(tensor), integers_in(given or (dims,))).copy(order="K"))
 
 
 @function_and_method("roll")
 def _roll(tensor: Any, shifts: Any, dims: Any = None) -> TensorProxy:
-    steps, axes = _integers((shifts,)), dims if dims is None else _integers((dims,))
+    steps, axes = integers_in((shifts,)), dims if dims is None else integers_in((dims,))
     if len(steps) != len(axes or [0]):
         raise ValueError("there must be a shift for each axis")
     return tensor_of(np.roll(array_of(tensor), steps, axes))

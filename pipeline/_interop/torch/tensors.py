@@ -86,6 +86,13 @@ class TensorProxy(ValueProxy):
     def __init__(self, array: Tracer) -> None:
         super().__init__(_example(), "torch.Tensor", array)
 
+    def _traced_array(self) -> Any:
+        return self._traced_holds[0]
+
+    def _traced_plain(self) -> "TensorProxy":
+        """For the stand-ins of subclasses whose operations give plain tensors."""
+        return self
+
     def _traced_get(self, name: str) -> Any:
         found = _unpatched(name)
         if name in PROPERTIES:
@@ -125,7 +132,7 @@ def _special(name: str) -> Callable[..., Any]:
         if name not in METHODS:
             tensor._traced_refuse()
         _unpatched(name)
-        return METHODS[name](tensor, *args)
+        return METHODS[name](tensor._traced_plain(), *args)
 
     return call
 
@@ -140,7 +147,7 @@ def array_of(tensor: Any) -> Any:
     """The tracer that shares the tensor's memory."""
     if not isinstance(tensor, TensorProxy):
         raise Untraceable("something other than a tensor, where torch needs one")
-    return tensor._traced_holds[0]
+    return tensor._traced_array()
 
 
 def tensor_of(array: Any) -> TensorProxy:

@@ -22,6 +22,7 @@ def _with_joins(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     path = this_path()
     if path.context.strategy is not Strategy.JOIN:
         raise TooManyPaths(f"the branches of `{original.function.__qualname__}` cannot be joined")
+    path.context.well_bound_files.add(original.function.__code__.co_filename)
     operations = path.operations
     result = original(*args, **kwargs)
     path.operations = operations  # their size is known to be bounded, and does not count

@@ -6,6 +6,7 @@ from typing import Any
 from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.classes import ClassProxy
 from ..._compiler.frontend.proxies import FunctionProxy, is_local_function
+from ..._compiler.frontend.reflection import type_of
 from ..._compiler.frontend.state import Untraceable
 from ..libraries import Original, translates
 from ..pillow.images import ImageProxy
@@ -51,8 +52,8 @@ def _common(measure: Any, inputs: list[Any]) -> tuple[Any, ...]:
 def _is_measured(given: Any) -> bool:
     if isinstance(given, ImageProxy | TensorProxy):
         return True
-    if type(getattr(given, "_traced_real", None)).__module__.startswith(("PIL.", "torch")):
-        raise Untraceable(f"transforming a `{given._traced_name}` from outside the function")
+    if (kind := type_of(given)).__module__.startswith(("PIL.", "torch")):
+        raise Untraceable(f"transforming a `{kind.__name__}` from outside the function")
     return False
 
 

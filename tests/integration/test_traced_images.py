@@ -1,0 +1,316 @@
+"""Functions that use Pillow, torchvision's transforms or timm's compile, and give their results."""
+
+import io
+import os
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from pipeline import Dataset
+from tests.helpers import assert_same, is_native, natively, picture, rows_of
+from tests.integration.beside_torch import import_module
+
+v1, v2, tv_tensors, datasets = (
+    import_module(f"torchvision.{name}")
+    for name in ("transforms", "transforms.v2", "tv_tensors", "datasets")
+)
+timm_data = import_module("timm.data")
+
+SIZES = [(40, 52), (57, 33), (24, 24), (15, 61)]
+PICTURES = [picture(*size, seed=seed) for seed, size in enumerate(SIZES)]
+MASKS = [each[..., 0] // 64 for each in PICTURES]
+BOXES = np.float32([[2, 3, 20, 12], [0, 0, 9, 14]])
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+BICUBIC, BILINEAR = v1.InterpolationMode.BICUBIC, v1.InterpolationMode.BILINEAR
+
+
+def as_arrays(result):
+    if isinstance(result, tuple | list):
+        return tuple(map(as_arrays, result))
+    return result.numpy() if isinstance(result, torch.Tensor) else np.array(result)
+
+
+def compiled_and_plain(function, count=len(SIZES)):
+    ours = natively(Dataset.range(count).map(lambda i: as_arrays(function(int(i)))))
+    return ours, [as_arrays(function(i)) for i in range(count)]
+
+
+def photo(i):
+    return Image.fromarray(PICTURES[i])
+
+
+def tensor(i):
+    return torch.from_numpy(PICTURES[i]).permute(2, 0, 1)
+
+
+def pastes(image, i):
+    canvas = Image.new("RGB", (70, 70), (1, 2, 3))
+    canvas.paste(image, (i, 5))
+    return canvas
+
+
+PILLOW = [
+    pastes,
+    lambda im, i: im.convert("L").convert("RGB"),
+    lambda im, i: im.convert("HSV").convert("RGB"),
+    lambda im, i: Image.merge("RGB", im.split()[::-1]).getchannel("G"),
+    lambda im, i: im.crop((3, 2.5, 20.5 + i, im.height - 1)),
+    lambda im, i: im.crop((i - 2, -3, 45, 30)),
+    lambda im, i: im.crop((70, 70, 75, 75 + i)),
+    lambda im, i: im.resize((31, 17 + i)),
+    lambda im, i: im.resize((20, 70), i, box=(1.5, 2, 19, 13)),
+    lambda im, i: [im.transpose(each) for each in Image.Transpose],
+    lambda im, i: im.rotate(30.5 * i, Image.BICUBIC, fillcolor=(9, 8, 7)),
+    lambda im, i: im.rotate(90 * i, Image.BILINEAR),
+    lambda im, i: im.rotate(45 * i, expand=True),
+    lambda im, i: im.rotate(-20, center=(3, 4), translate=(i, 1)),
+    lambda im, i: im.transform((30, 20), Image.AFFINE, (1.3, 0, i, 0, 0.7, -2)),
+    lambda im, i: im.transform(im.size, Image.PERSPECTIVE, (1, 0.1, 0, 0, 1, i, 1e-3, 2e-3), 2),
+    lambda im, i: im.transform((9, 9), Image.QUAD, (0, i, 2, 14, 20, 12, 22, 1), Image.BILINEAR),
+    lambda im, i: im.filter(ImageFilter.GaussianBlur(0.3 + i)),
+    lambda im, i: im.filter(ImageFilter.MedianFilter(3)).filter(ImageFilter.SHARPEN),
+    lambda im, i: im.point(lambda level: level * 1.5 - 20),
+    lambda im, i: Image.blend(im, ImageOps.mirror(im), 0.6 * i - 0.3),
+    lambda im, i: ImageOps.expand(ImageOps.flip(im), (1, i), (4, 5, 6)),
+    lambda im, i: ImageOps.solarize(ImageOps.posterize(ImageOps.invert(im), 2 + i), 60 * i),
+    lambda im, i: [ImageOps.autocontrast(im.point(lambda x: x // 3 + 9)), ImageOps.equalize(im)],
+    lambda im, i: ImageEnhance.Sharpness(im).enhance(0.7 * i),
+    lambda im, i: ImageEnhance.Color(ImageEnhance.Contrast(im).enhance(0.6 * i)).enhance(1.4),
+    lambda im, i: ImageEnhance.Brightness(ImageOps.grayscale(im)).enhance(0.55 * i),
+    lambda im, i: np.asarray(im, dtype=np.float32) / 255,
+]
+
+
+@pytest.mark.parametrize("function", PILLOW)
+def test_pillows_pixels(function):
+    assert_same(*compiled_and_plain(lambda i: function(photo(i), i)))
+
+
+def deterministic(T):
+    return [
+        T.Compose([T.Resize(20, BICUBIC), T.CenterCrop(17), T.PILToTensor()]),
+        T.Compose([T.CenterCrop((29, 36)), T.Pad((1, 2), 7), T.Grayscale(3)]),
+        T.Compose([T.Resize((24, 24)), T.Pad(3, padding_mode="reflect"), T.FiveCrop(9)]),
+        T.Compose([T.RandomVerticalFlip(1), T.RandomRotation((25, 25), BILINEAR, fill=9)]),
+        T.Compose([T.ColorJitter(hue=(0.2, 0.2)), T.RandomAdjustSharpness(2, 1)]),
+        T.Compose([T.PILToTensor(), T.CenterCrop(30), T.RandomHorizontalFlip(1), T.ToPILImage()]),
+        T.Compose([T.PILToTensor(), T.Resize(19, T.InterpolationMode.NEAREST), T.Pad(2)]),
+        T.Compose([T.PILToTensor(), T.ConvertImageDtype(torch.float32), T.Normalize(MEAN, STD)]),
+    ]
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        *deterministic(v1),
+        *deterministic(v2),
+        v1.Compose([v1.ToTensor(), v1.Normalize(MEAN, STD), v1.Lambda(lambda x: x.view(-1))]),
+        v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize(MEAN, STD)]),
+        timm_data.create_transform(20, interpolation="bicubic"),
+    ],
+)
+def test_a_transform_gives_torchvisions_bits(transform):
+    assert_same(*compiled_and_plain(lambda i: transform(photo(i))))
+
+
+@pytest.mark.parametrize("T", [v1, v2])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda T: T.Resize(19),
+        lambda T: T.GaussianBlur(5, (1.2, 1.2)),
+        lambda T: T.ColorJitter(contrast=(1.3, 1.3)),
+        lambda T: T.ColorJitter(saturation=(0.4, 0.4)),
+    ],
+)
+def test_a_transform_of_a_tensor_is_within_one_level_or_rounding(T, make):
+    transform = make(T)
+    rows = compiled_and_plain(lambda i: (transform(tensor(i)), transform(tensor(i) / 255)))
+    for ours, theirs in zip(*rows):
+        assert ours[0].dtype == np.uint8
+        assert np.abs(ours[0].astype(int) - theirs[0]).max() <= 1
+        np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5, strict=True)
+
+
+def with_targets(transform, i):
+    boxes = tv_tensors.BoundingBoxes(BOXES, format="XYXY", canvas_size=PICTURES[i].shape[:2])
+    image, target = transform(photo(i), {"mask": tv_tensors.Mask(MASKS[i]), "boxes": boxes})
+    return image, target["mask"], target["boxes"], torch.tensor(target["boxes"].canvas_size)
+
+
+def test_masks_and_boxes_follow_the_image():
+    steps = [v2.RandomHorizontalFlip(1), v2.Resize((30, 40)), v2.Pad(2), v2.CenterCrop(26)]
+    transform = v2.Compose(steps)
+    assert_same(*compiled_and_plain(lambda i: with_targets(transform, i)))
+
+
+def test_a_random_crop_keeps_a_mask_in_line():
+    transform = v2.Compose([v2.RandomCrop(12), v2.RandomHorizontalFlip()])
+    dataset = Dataset.range(4).repeat(9)
+    pairs = dataset.map(lambda i: as_arrays(transform(photo(i), tv_tensors.Mask(MASKS[i]))))
+    for image, mask in natively(pairs):
+        assert np.array_equal(image[..., 0] // 64, mask)
+
+
+RAMPS = np.stack([*np.mgrid[:240:10, :240:8], picture(24, 30)[..., 0]], 2).astype(np.uint8)
+
+
+def random_transforms(T):
+    return [
+        T.Compose([T.RandomResizedCrop(8), T.RandomHorizontalFlip()]),
+        T.RandomResizedCrop(8, scale=(0.9, 1), ratio=(0.7, 1.1)),
+        T.RandomCrop(24, padding=4),
+        T.Compose([T.RandomApply([T.ColorJitter(0.4, 0.4, 0.4, 0.1)], 0.8), T.RandomGrayscale()]),
+        T.RandomAffine(20, (0.1, 0.2), (0.8, 1.2), 10),
+        T.RandomChoice([T.RandomSolarize(99), T.GaussianBlur(9), T.RandomRotation(40)]),
+        T.Compose([T.PILToTensor(), T.RandomErasing()]),
+    ]
+
+
+def statistics(images):
+    """Of each image: some means, and some single values."""
+    flat = np.stack(images).reshape(len(images), -1).astype(float)
+    parts = np.array_split(flat, 3, axis=1)
+    return np.stack([*(part.mean(1) for part in parts), flat.std(1), *flat.T[:: flat.shape[1] // 4]])
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        *random_transforms(v1),
+        *random_transforms(v2),
+        timm_data.create_transform(
+            16, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.5, re_mode="pixel"
+        ),
+    ],
+)
+def test_a_random_transform_has_torchvisions_distribution(transform):
+    from scipy.stats import ks_2samp
+
+    def sample(i):
+        return as_arrays(transform(Image.fromarray(RAMPS)))
+
+    torch.manual_seed(0), random.seed(0), np.random.seed(0)
+    ours, theirs = natively(Dataset.range(2000).map(sample)), list(map(sample, range(400)))
+    for own, other in zip(statistics(ours), statistics(theirs)):
+        assert ks_2samp(own, other, method="asymp").pvalue > 1e-4
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("photos")
+    kinds = ["RGB.jpg", "L.jpg", "RGB.png", "RGBA.png", "P.png", "L.png", "LA.png", "1.png"]
+    for at, kind in enumerate(kinds):
+        (root / f"class{at % 2}").mkdir(exist_ok=True)
+        photo(at % 4).convert(kind[:-4]).save(root / f"class{at % 2}" / f"{at}{kind}")
+    return root
+
+
+def test_an_image_folder_decodes_only_its_crops(folder):
+    transform = v1.Compose([v1.Resize(14), v1.CenterCrop(10), v1.ToTensor()])
+    photos = datasets.ImageFolder(folder, transform)
+    assert_same(*compiled_and_plain(lambda i: photos[i][0], len(photos)))
+    for photos.transform in (transform, v1.RandomResizedCrop(9), v2.RandomResizedCrop(9)):
+        dataset = Dataset.range(8).map(lambda i: as_arrays(photos[i][0]))
+        assert "decodes only the crop" in dataset.explain()
+
+
+def test_ways_to_open_a_file(folder):
+    paths = sorted(folder.rglob("*.*"))
+    names = [str(path.relative_to(folder)) for path in paths]
+
+    def opens(i):
+        with Image.open(os.path.join(folder, names[i])) as first:
+            grey = first.convert("L")
+        with (folder / names[i]).open("rb") as file:
+            second = Image.open(io.BytesIO(file.read())).convert("RGBA")
+        third = Image.open(f"{paths[i].parent}/{Path(names[i]).stem}{paths[i].suffix}")
+        return grey, second, np.array(third.size)
+
+    assert_same(*compiled_and_plain(opens, len(paths)))
+
+
+def test_python_does_the_files_that_are_unlike_the_first(tmp_path):
+    paths = [tmp_path / name for name in ("0.png", "1.png", "2.png", "3.png", "4.bmp", "5.jpg")]
+    for path, mode in zip(paths, ("P", "P", "P", "L", "L", "CMYK")):
+        photo(0).convert(mode).save(path)
+
+    def mask(i):
+        return np.array(v1.Pad(1)(Image.open(paths[i]).resize((9, 9))))
+
+    def colours(i):
+        return np.array(Image.open(paths[i]).convert("RGB"))
+
+    for function, count in ((mask, 5), (colours, 6)):
+        assert is_native(dataset := Dataset.range(count).map(function)), dataset.explain()
+        assert_same(rows_of(dataset), list(map(function, range(count))))
+
+
+def test_a_bad_file_raises_what_pillow_raises(folder, tmp_path):
+    good = next(folder.rglob("*RGB.jpg"))
+    (tmp_path / "cut.jpg").write_bytes(good.read_bytes()[:-200])
+    (tmp_path / "text.jpg").write_bytes(b"not an image")
+    paths = [*[good] * 3, *(tmp_path / f"{name}.jpg" for name in ("cut", "text", "missing"))]
+    rows = iter(Dataset.range(2, 6).map(lambda i: np.array(Image.open(paths[i]).convert("RGB"))))
+    next(rows)
+    for error in (OSError, Image.UnidentifiedImageError, FileNotFoundError):
+        with pytest.raises(error):
+            next(rows)
+
+
+def test_an_image_is_not_read_after_its_file_is_closed(folder):
+    path = next(folder.rglob("*RGB.jpg"))
+
+    def late(i):
+        with open(path, "rb") as file:
+            image = Image.open(file)
+        return np.array(image.convert("RGB"))
+
+    with pytest.raises(ValueError, match="closed file"):
+        list(Dataset.range(1).map(late))
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        v1.Compose([v1.RandomResizedCrop(8), v1.ColorJitter(0.4, 0.4), v1.ToTensor()]),
+        v2.Compose([v2.ToImage(), v2.RandomCrop(9), v2.RandomErasing()]),
+        timm_data.create_transform(8, is_training=True, auto_augment="rand-m9", re_prob=0.5),
+    ],
+)
+def test_a_row_that_falls_back_makes_the_same_draws(transform, tmp_path):
+    paths = [tmp_path / "same.png", tmp_path / "same.bmp"]
+    for path in paths:
+        photo(0).save(path)
+
+    def rows(first_bitmap):
+        torch.manual_seed(0), random.seed(0), np.random.seed(0)
+        opened = lambda i: Image.open(paths[int(i >= first_bitmap)]).convert("RGB")  # noqa: E731
+        dataset = Dataset.range(16).map(lambda i: as_arrays(transform(opened(i))))
+        assert is_native(dataset), dataset.explain()
+        return rows_of(dataset)
+
+    assert_same(rows(5), rows(16))
+
+
+def test_hooks_subclasses_and_patches_are_obeyed(monkeypatch):
+    class Darker(v1.Grayscale):
+        def forward(self, image):
+            return super().forward(image).point(lambda level: level // 2)
+
+    transform, seen = Darker(), []
+
+    def function(i):
+        return np.array(transform(photo(i).transpose(0)))
+
+    dataset = Dataset.range(2).map(function)
+    assert_same(natively(dataset), [function(0), function(1)])
+    with transform.register_forward_hook(lambda *args: seen.append(1)):
+        rows_of(dataset)
+    assert len(seen) == 2
+    monkeypatch.setattr(Image.Image, "transpose", lambda image, method: image)
+    assert_same(rows_of(dataset), [function(0), function(1)])
