@@ -77,6 +77,10 @@ def random_matrix(rng, case):
         matrix[:2] = np.round(matrix[:2], 1)
     if case % 7 == 1:
         matrix[0, 1] = matrix[1, 0] = 0
+    if case % 14 == 1:  # a shift
+        matrix[0, 0] = 1
+    if case % 7 in (2, 3):  # along one axis
+        matrix[case % 2] = np.eye(3)[case % 2]
     if case % 11 == 1:  # too large for fixed point
         matrix[1, 1] = 5000
     return matrix[: 2 if case % 3 else 3]
@@ -123,6 +127,20 @@ def test_a_mask_boxes_and_points_follow_the_image(rows):
         np.testing.assert_allclose(box, [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1], atol=1.5)
         np.testing.assert_allclose(point, np.argwhere(mask == 2).mean(0)[::-1] + 0.5, atol=0.5)
         assert gone[0] == gone[2] == 0
+
+
+@pytest.mark.parametrize("shape", [(0, 5, 5, 3), (2, 5, 5, 0), (0, 5, 3)])
+def test_nothing_stays_nothing(shape):
+    empty = np.zeros(shape, np.uint8)
+    assert blur_by_boxes(empty, 1).shape == shape
+    if shape[-1]:
+        assert (
+            image.adjust_colors(empty, 1, 1, 1, 0).shape == image.grayscale(empty, 3).shape == shape
+        )
+    if shape[-3]:
+        assert image.gaussian_blur(empty, 3).shape == shape
+        assert image.warp(empty, np.eye(3), 5).shape == shape
+        assert image.resize(empty, (5, 5), dtype=np.uint8).shape == shape
 
 
 def test_an_inverse_matrix_moves_points_the_other_way():

@@ -78,6 +78,20 @@ def test_a_crop_moves_into_the_resize_and_the_decoder(method):
         assert "resizes only the crop" in plan
 
 
+def test_a_crop_moves_into_the_resize_of_a_batch_unless_the_whole_is_used():
+    def cropped(x):
+        return image.center_crop(image.resize(x, (30, 20), "bicubic", dtype=np.uint8), 9)
+
+    def with_whole(x):
+        return cropped(x), image.resize(x, (30, 20), "bicubic", dtype=np.uint8)
+
+    batch = np.stack([picture(50, 70, seed) for seed in range(3)])
+    source = Dataset.from_tensors(batch)
+    for function in (cropped, with_whole):
+        assert_same(natively(source, function), [function(batch)])
+        assert ("resizes only" in source.map(function).explain()) == (function is cropped)
+
+
 def test_a_crop_that_does_not_fit_the_resized_image_raises():
     def function(x):
         return image.crop_to_bounding_box(image.resize(x, (9, 9), dtype=np.uint8), 5, 0, 5, 5)

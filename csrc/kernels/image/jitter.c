@@ -1,5 +1,6 @@
 /* Pillow's changes of colour, on contiguous uint8 images of one channel or three. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/cpu.h"
 #include "program/kernel.h"
@@ -7,27 +8,48 @@
 /* torchvision's numbers for them. */
 enum { BRIGHTNESS, CONTRAST, SATURATION, HUE, CHANGES };
 
-#define PLANES uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue
-
 PL_INLINE int32_t grey_of(int32_t r, int32_t g, int32_t b) {
     return (r * 19595 + g * 38470 + b * 7471 + 0x8000) >> 16;
 }
 
-PL_INLINE uint8_t blended(int32_t base, int32_t level, float factor) {
-    int32_t result = (int32_t)((float)base + factor * (float)(level - base));
-    return (uint8_t)PL_MIN(PL_MAX(result, 0), 255);
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+PL_AVX2 PL_INLINE __m256 quarter_of(__m256i bytes, int i) {
+    __m256i zero = _mm256_setzero_si256();
+    __m256i half = i / 2 ? _mm256_unpackhi_epi8(bytes, zero) : _mm256_unpacklo_epi8(bytes, zero);
+    return _mm256_cvtepi32_ps(i % 2 ? _mm256_unpackhi_epi16(half, zero)
+                                    : _mm256_unpacklo_epi16(half, zero));
 }
 
-PL_INLINE void blend_with_level(uint8_t *levels, int64_t count, int32_t base, float factor) {
-    for (int64_t i = 0; i < count; i++) levels[i] = blended(base, levels[i], factor);
+/* Returns how many it did. Compilers do not clip by packing. */
+PL_AVX2 static int blend_avx2(uint8_t *levels, const uint8_t *bases, int count, float factor) {
+    int at = 0;
+    for (; at + 32 <= count; at += 32) {
+        __m256i own = _mm256_loadu_si256((const __m256i *)(levels + at)), parts[4];
+        __m256i other = _mm256_loadu_si256((const __m256i *)(bases + at));
+        for (int i = 0; i < 4; i++) {
+            __m256 base = quarter_of(other, i);
+            parts[i] = _mm256_cvttps_epi32(base + factor * (quarter_of(own, i) - base));
+        }
+        own = _mm256_packus_epi16(_mm256_packs_epi32(parts[0], parts[1]),
+                                  _mm256_packs_epi32(parts[2], parts[3]));
+        _mm256_storeu_si256((__m256i *)(levels + at), own);
+    }
+    return at;
 }
+#endif
 
-PL_INLINE void blend_with_grey(PLANES, int64_t count, float factor) {
-    for (int64_t i = 0; i < count; i++) {
-        int32_t grey = grey_of(red[i], green[i], blue[i]);
-        red[i] = blended(grey, red[i], factor);
-        green[i] = blended(grey, green[i], factor);
-        blue[i] = blended(grey, blue[i], factor);
+/* Scales each level's distance from its base. */
+static void blend(uint8_t *restrict levels, const uint8_t *restrict bases, int count,
+                  float factor) {
+    int i = 0;
+#ifdef PL_HAS_AVX2
+    if (pl_use_simd) i = blend_avx2(levels, bases, count, factor);
+#endif
+    for (; i < count; i++) {
+        int32_t result = (int32_t)((float)bases[i] + factor * (float)(levels[i] - bases[i]));
+        levels[i] = (uint8_t)PL_MIN(PL_MAX(result, 0), 255);
     }
 }
 
@@ -44,19 +66,34 @@ PL_INLINE int32_t mean_grey(const uint8_t *red, const uint8_t *green, const uint
     return (int32_t)((double)total / (double)count + 0.5);
 }
 
+/* Compilers turn several `?:` on one condition into a branch, and then use no vectors. */
+PL_INLINE int32_t either(bool is_first, int32_t first, int32_t second) {
+    return second ^ ((first ^ second) & -(int32_t)is_first);
+}
+
+/* A primary is highest in the two sectors around it, and lowest in the two opposite. */
+PL_INLINE uint8_t level_at(int32_t sector, int32_t primary, int32_t high, int32_t middle,
+                           int32_t low) {
+    int32_t distance = abs(2 * (sector - primary) + 1);
+    distance = PL_MIN(distance, 12 - distance);
+    return (uint8_t)either(distance < 2, high, either(distance < 4, middle, low));
+}
+
 /* To 8-bit HSV and back. Each step has Pillow's precision, since a level may hang on its last bit.
    The steps are separate loops, which keeps their vectors in registers. */
-PL_INLINE void shift_hue(PLANES, int count, int32_t shift, float *restrict sixths,
-                         float *restrict shares, int32_t *restrict values) {
+PL_INLINE void shift_hue(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue,
+                         int count, int32_t shift, float *restrict sixths, float *restrict shares,
+                         int32_t *restrict values) {
     for (int i = 0; i < count; i++) {
         int32_t r = red[i], g = green[i], b = blue[i];
         int32_t high = PL_MAX(PL_MAX(r, g), b), low = PL_MIN(PL_MIN(r, g), b);
-        int32_t before = r == high ? b : g == high ? r : g, after = r + g + b - high - before;
+        int32_t range = high - low, middle = r + g + b - high - low;
+        int32_t primary = either(r == high, 0, either(g == high, 2, 4));
         /* The hue is near a secondary colour, to one side or the other of the largest primary. */
-        float side = after == low ? -1.f : 1.f, primary = r == high ? 0.f : g == high ? 2.f : 4.f;
-        float fall = (float)(high - PL_MAX(before, after)) / (float)PL_MAX(high - low, 1);
-        sixths[i] = primary + side - side * fall;
-        shares[i] = (float)(high - low) / (float)PL_MAX(high, 1);
+        int32_t side = either(either(r == high, g, either(g == high, b, r)) == low, -1, 1);
+        float fall = (float)(side * (high - middle)) / (float)(range + !range);
+        sixths[i] = (float)(primary + side) - fall;
+        shares[i] = (float)range / (float)(high + !high);
         values[i] = high;
     }
     for (int i = 0; i < count; i++) {
@@ -69,16 +106,13 @@ PL_INLINE void shift_hue(PLANES, int count, int32_t shift, float *restrict sixth
         int32_t sector = (int32_t)((sixths[i] + 0.5f) * (1.f / 255)), high = values[i];
         float rest = (sixths[i] - (float)(sector * 255)) / 255, share = shares[i];
         /* In an odd sector the middle channel falls, and in an even one it rises. */
-        float falling = sector & 1 ? share * rest : share, risen = sector & 1 ? 0 : rest;
+        float odd = (float)(sector & 1), risen = (1 - odd) * rest;
+        float falling = share * (odd * rest + (1 - odd));
         int32_t middle = (int32_t)(high * (1 - falling * (1.0 - risen)) + 0.5);
         int32_t low = (int32_t)((float)high * (1 - share) + 0.5f);
-        sector = sector == 6 ? 0 : sector;
-        int32_t r = (sector == 0) | (sector == 5) ? high : low;
-        int32_t g = (sector == 1) | (sector == 2) ? high : low;
-        int32_t b = (sector == 3) | (sector == 4) ? high : low;
-        red[i] = (uint8_t)((sector == 1) | (sector == 4) ? middle : r);
-        green[i] = (uint8_t)((sector == 0) | (sector == 3) ? middle : g);
-        blue[i] = (uint8_t)((sector == 2) | (sector == 5) ? middle : b);
+        red[i] = level_at(sector, 0, high, middle, low);
+        green[i] = level_at(sector, 2, high, middle, low);
+        blue[i] = level_at(sector, 4, high, middle, low);
     }
 }
 
@@ -89,11 +123,18 @@ PL_INLINE void change(uint8_t *planes, int64_t count, int64_t channels, int64_t 
     bool is_grey = channels == 1;
     uint8_t *red = planes, *green = red + count * !is_grey, *blue = green + count * !is_grey;
     float factor = (float)PL_MIN(PL_MAX(amount, -MOST_FACTOR), MOST_FACTOR);
+    uint8_t bases[RUN];
     if (which == BRIGHTNESS || which == CONTRAST) {
-        int32_t base = which == CONTRAST ? mean_grey(red, green, blue, count) : 0;
-        blend_with_level(planes, count * channels, base, factor);
+        memset(bases, which == CONTRAST ? mean_grey(red, green, blue, count) : 0, RUN);
+        for (int64_t i = 0; i < count * channels; i += RUN)
+            blend(planes + i, bases, (int)PL_MIN(RUN, count * channels - i), factor);
     } else if (which == SATURATION && !is_grey) {
-        blend_with_grey(red, green, blue, count, factor);
+        for (int64_t i = 0; i < count; i += RUN) {
+            int64_t run = PL_MIN(RUN, count - i);
+            for (int64_t k = 0; k < run; k++)
+                bases[k] = (uint8_t)grey_of(red[i + k], green[i + k], blue[i + k]);
+            for (int c = 0; c < 3; c++) blend(planes + c * count + i, bases, (int)run, factor);
+        }
     } else if (!is_grey) {
         float sixths[RUN], shares[RUN];
         int32_t values[RUN];

@@ -73,11 +73,33 @@ PL_INLINE void step_floating(int32_t *into, int64_t count, double at, double ste
         for (int64_t i = 0; i < count; i++, at += step) into[i] = pixel_of(at);
 }
 
+PL_INLINE void copy_pixels(char *into, const job *j, int64_t start, int64_t end) {
+    const source s = j->from;
+    const int32_t *columns = j->columns, *rows = j->rows;
+#define COPY(UNIT) \
+    for (int64_t i = start; i < end; i++) { \
+        int64_t column = (uint32_t)columns[i], row = (uint32_t)rows[i]; \
+        if (column < s.width && row < s.height) \
+            memcpy(into + i * (UNIT), s.pixels + (row * s.width + column) * (UNIT), UNIT); \
+        else memcpy(into + i * (UNIT), s.fill, UNIT); \
+    }
+    PL_FOR_UNIT(s.pixel_size, COPY)
+}
+
+/* Finds the first run of neighbouring columns in the image. After a shift, that is all of them. */
+static void find_run(int64_t *start, int64_t *end, const job *j) {
+    int64_t i = 0;
+    while (i < j->width && (uint32_t)j->columns[i] >= j->from.width) i++;
+    for (*start = i; i < j->width && j->columns[i] < j->from.width; i++)
+        if (j->columns[i] - i != j->columns[*start] - *start) break;
+    *end = i;
+}
+
 PL_INLINE void copy_nearest(char *into, const job *j) {
     const source s = j->from;
     const double *m = j->matrix;
     int32_t *columns = j->columns, *rows = j->rows;
-    int64_t width = j->width;
+    int64_t width = j->width, start = 0, end = 0;
     bool only_scales = m[1] == 0 && m[3] == 0, is_fixed = !only_scales && fits_fixed_point(j);
     double x = m[2] + m[1] * 0.5 + m[0] * 0.5, y = m[5] + m[4] * 0.5 + m[3] * 0.5;
     for (int64_t line = 0; line < j->height; line++, x += m[1], y += m[4]) {
@@ -89,16 +111,18 @@ PL_INLINE void copy_nearest(char *into, const job *j) {
             step_fixed(columns, width, m, line), step_fixed(rows, width, m + 3, line);
         } else {
             if (!line || !only_scales) step_floating(columns, width, x, m[0]);
+            if (!line && only_scales) find_run(&start, &end, j);
             step_floating(rows, width, y, m[3]);
         }
-#define COPY(UNIT) \
-    for (int64_t i = 0; i < width; i++, into += (UNIT)) { \
-        int64_t column = (uint32_t)columns[i], row = (uint32_t)rows[i]; \
-        if (column < s.width && row < s.height) \
-            memcpy(into, s.pixels + (row * s.width + column) * (UNIT), UNIT); \
-        else memcpy(into, s.fill, UNIT); \
-    }
-        PL_FOR_UNIT(s.pixel_size, COPY)
+        bool has_run = start < end && (uint32_t)rows[0] < s.height;
+        if (has_run) {
+            copy_pixels(into, j, 0, start);
+            memcpy(into + start * s.pixel_size,
+                   s.pixels + (rows[0] * s.width + columns[start]) * s.pixel_size,
+                   (size_t)((end - start) * s.pixel_size));
+        }
+        copy_pixels(into, j, has_run ? end : 0, width);
+        into += width * s.pixel_size;
     }
 }
 
@@ -109,9 +133,9 @@ typedef float floats __attribute__((vector_size(16)));
 typedef double doubles __attribute__((vector_size(32)));
 
 PL_INLINE integers load_integers(const char *pixel) {
-    int32_t word;
+    float word; /* which AVX can repeat as it loads */
     memcpy(&word, pixel, sizeof word);
-    return (integers){word, word, word, word} & (integers){0xff, 0xff00, 0xff0000, 0};
+    return (integers)(floats){word, word, word, word} & (integers){0xff, 0xff00, 0xff0000, 0};
 }
 
 PL_INLINE floats load_floats(const char *pixel) {
@@ -125,29 +149,40 @@ PL_INLINE floats load_floats(const char *pixel) {
 #define CUBIC(v, t) \
     (WIDE(v[1]) + (t) * (WIDE(v[2] - v[0]) + (t) * (WIDE(2 * (v[0] - v[1]) + v[2] - v[3]) + \
                                                     (t) * WIDE(v[1] - v[0] - v[2] + v[3]))))
-#define MIX_ROWS(TYPE) \
-    _Pragma("GCC unroll 4") for (int row = 0; row < taps; row++) { \
+#define MIX(v, t) (taps == 2 ? LINEAR(v, t) : CUBIC(v, t))
+#define MIX_LINE(TYPE, into, start, step, t) \
+    do { \
         TYPE v[4]; \
-        for (int k = 0; k < taps; k++) v[k] = load_##TYPE(corner + row * step + k * pixel_size); \
-        mixed[row] = taps == 2 ? LINEAR(v, dx) : CUBIC(v, dx); \
-    }
+        for (int k = 0; k < taps; k++) v[k] = load_##TYPE((start) + k * (step)); \
+        into = MIX(v, t); \
+    } while (0)
 
 /* Writes the first `count` lanes. */
 PL_INLINE void mix(char *into, const char *corner, int64_t step, int64_t pixel_size, double dx,
                    double dy, int64_t count, const int taps, const bool is_bytes) {
-    doubles mixed[4];
-    if (is_bytes) MIX_ROWS(integers)
-    else MIX_ROWS(floats)
-    doubles result = taps == 2 ? LINEAR(mixed, dy) : CUBIC(mixed, dy);
+    doubles mixed[4], result;
+    /* A shear or a shift along one axis needs only one line of pixels. */
+    if (is_bytes && dy == 0)
+        MIX_LINE(integers, result, corner + (taps / 2 - 1) * step, pixel_size, dx);
+    else if (is_bytes && dx == 0)
+        MIX_LINE(integers, result, corner + (taps / 2 - 1) * pixel_size, step, dy);
+    else {
+#pragma GCC unroll 4
+        for (int row = 0; row < taps; row++)
+            if (is_bytes) MIX_LINE(integers, mixed[row], corner + row * step, pixel_size, dx);
+            else MIX_LINE(floats, mixed[row], corner + row * step, pixel_size, dx);
+        result = MIX(mixed, dy);
+    }
     if (!is_bytes) {
         for (int64_t c = 0; c < count; c++) ((float *)into)[c] = (float)result[c];
         return;
     }
     integers levels = __builtin_convertvector(result, integers);
-    for (int c = 0; c < LANES && c < count; c++) {
-        int32_t level = levels[c] >> 8 * c;
-        into[c] = (char)(taps == 2 ? level : PL_MIN(PL_MAX(level, 0), 255));
+    if (taps == 4) {
+        integers most = {0xff, 0xff00, 0xff0000, 0};
+        levels = (levels & (levels > 0)) | (levels > most);
     }
+    for (int c = 0; c < LANES && c < count; c++) into[c] = (char)(levels[c] >> 8 * c);
 }
 
 /* The source has a border. */
@@ -157,17 +192,20 @@ PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool 
     int64_t itemsize = is_bytes ? 1 : 4, pixel_size = channels * itemsize, width = j->width;
     int64_t step = (s.width + 2 * BORDER) * pixel_size;
     const char *origin = s.pixels + (BORDER + 1 - taps / 2) * (step + pixel_size);
+    double right = (double)s.width, bottom = (double)s.height;
     double *restrict xs = j->xs, *restrict ys = j->ys;
     int32_t *restrict columns = j->columns, *restrict rows = j->rows;
     for (int64_t line = 0; line < j->height; line++) {
         find_sources(j, line);
         PL_INDEPENDENT for (int64_t i = 0; i < width; i++) {
             double x = xs[i], y = ys[i];
-            bool inside = (x >= 0) & (x < (double)s.width) & (y >= 0) & (y < (double)s.height);
-            x = inside ? x - 0.5 : -2, y = inside ? y - 0.5 : -2;
-            double left = x < 0 ? (inside ? -1 : -2) : x, top = y < 0 ? -1 : y;
+            bool inside = (x >= 0) & (x < right) & (y >= 0) & (y < bottom);
+            xs[i] = inside ? x - 0.5 : -2, ys[i] = inside ? y - 0.5 : -2;
+        }
+        PL_INDEPENDENT for (int64_t i = 0; i < width; i++) {
+            double left = floor(xs[i]), top = floor(ys[i]);
             columns[i] = (int32_t)left, rows[i] = (int32_t)top;
-            xs[i] = x - (int32_t)left, ys[i] = y - (int32_t)top;
+            xs[i] -= left, ys[i] -= top;
         }
         for (int64_t i = 0; i < width; i++, into += pixel_size) {
             if (columns[i] < -1) {

@@ -1,4 +1,4 @@
-"""Flips, rotations and affine warps."""
+"""Flips, rotations and torchvision's affine warp."""
 
 from typing import Any
 
