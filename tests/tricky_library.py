@@ -185,6 +185,45 @@ def raises_for_a_lost_imaginary_part(x):
         return x + np.float32(np.complex64(1j))
 
 
+@pure()
+@np.errstate(divide="ignore")
+def decorated_by_an_error_state(x):
+    return 1 / x
+
+
+@pure(native=False)
+@np.errstate(divide="raise")
+def decorated_to_raise(x):
+    return 1 / x
+
+
+@pure()
+def tries_a_package_that_is_not_installed(x):
+    try:
+        from no_such_package.fast import double
+    except ImportError:
+        return x + x
+    return double(x)
+
+
+@pure(native=False)
+def tries_a_name_that_numpy_lacks(x):
+    try:
+        from numpy import no_such_name  # noqa: F401
+    except ImportError:
+        return x
+    return -x
+
+
+@case()
+def a_new_object_reports_its_class(log):
+    class Spy:
+        def __getattribute__(self, name):
+            log.append(name)
+
+    return lambda x: Spy() and x
+
+
 @pure(vectors=True)
 def keeps_the_flags_over_a_branch(x):
     flags = (x := x.copy()).flags
@@ -295,10 +334,24 @@ expressions(
         np.may_share_memory(y := np.arange(x), y),
         np.shares_memory(y, y.copy()),
     ),
+    names_that_numpy_lacks=lambda x: (
+        hasattr(np, "no_such_name"),
+        hasattr(np.linalg, "no_such_name"),
+        getattr(np, "sometrue", np.any)(x),
+    ),
+    a_chain_of_identities=lambda x, low=None, high=None: (low is high is None, 1 < x in (2, 4)),
+    parts_of_methods_and_classes=lambda x: (
+        Vector(x, 1).twice.__func__(Vector, x).second,
+        Steps.__mro__[1] is list,
+    ),
     a_signature=lambda x: shifted(x, twice=True),
     compares_subclasses=lambda x: (Size(x) == SIZE, SIZE == (2, 3), Config(a=1) != Config(a=1)),
     a_read_only_mapping=lambda x: (FROZEN.get(x, -1), isinstance(FROZEN, dict)),
-    an_attribute_hook=lambda x: (FORWARDING.add_one(x), isinstance(FORWARDING, Forwarding)),
+    an_attribute_hook=lambda x: (
+        FORWARDING.add_one(x),
+        Forwarding().add_four(x),
+        isinstance(FORWARDING, Forwarding),
+    ),
     a_thread_local=lambda x: x * LOCAL.scale + hasattr(LOCAL, "offset"),
     patterns_of_constants=lambda x: (
         x + int(VERSION.search("v12.5")["major"]),

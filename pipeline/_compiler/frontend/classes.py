@@ -16,6 +16,7 @@ from .proxies import FunctionProxy, Proxy
 from .state import Impure, Untraceable
 
 _NAMES = ("__name__", "__qualname__", "__module__")
+_ANCESTRY = ("__bases__", "__mro__")
 
 
 class Annotation(Proxy):
@@ -74,6 +75,8 @@ def read_class(sandbox: Admitter, kind: type, name: str) -> Any:
     meta = type(kind)
     if name in _NAMES:
         return getattr(kind, name)
+    if name in _ANCESTRY and class_attribute(meta, name) is vars(type)[name]:
+        return sandbox.admit(sandbox.assume(partial(getattr, kind, name)))
     if issubclass(meta, enum.EnumType) and name in kind._member_map_:  # type: ignore[attr-defined]
         return sandbox.admit(kind._member_map_[name])  # type: ignore[attr-defined]
     found = sandbox.assume(partial(class_attribute, kind, name))
@@ -134,8 +137,16 @@ def _initialize_dataclass(
 
 
 def _can_make(kind: type) -> bool:
-    is_plain = allowlist.is_plain_class(kind) and not allowlist.watches_attributes(kind)
-    return is_plain and class_attribute(kind, "__del__") is ABSENT and not inspect.isabstract(kind)
+    is_complete = class_attribute(kind, "__del__") is ABSENT and not inspect.isabstract(kind)
+    return is_complete and allowlist.is_plain_class(kind)
+
+
+def _blank(sandbox: Admitter, kind: type, fields: dict[str, Any]) -> LocalObject:
+    instance = LocalObject(sandbox, kind, fields)
+    # The fields must be empty, as those of its `real` are, and stay so.
+    if instance._traced_watches() and (not instance._traced_shows_its_class() or fields):
+        raise Impure(f"`{kind.__qualname__}.__getattribute__` is not known to be pure")
+    return instance
 
 
 def new_instance(base: type, sandbox: Admitter, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -151,13 +162,13 @@ def new_instance(base: type, sandbox: Admitter, kind: Any, /, *args: Any, **kwar
     ):
         raise Untraceable(f"this use of `{base.__name__}.__new__`")
     items = as_python(tuple, *args, **kwargs) if base is tuple else base()
-    return LocalObject(sandbox, real, {} if base is object else {ITEMS: items})
+    return _blank(sandbox, real, {} if base is object else {ITEMS: items})
 
 
 def _instance(sandbox: Admitter, kind: type, /, *args: Any, **kwargs: Any) -> Any:
     new, init = (sandbox.assume(partial(class_attribute, kind, n)) for n in ("__new__", "__init__"))
     if new in (object.__new__, SimpleNamespace.__new__):
-        instance = LocalObject(sandbox, kind, {})
+        instance = _blank(sandbox, kind, {})
     else:
         make = bound_attribute(sandbox, new, "__new__", kind, None)
         instance = make(sandbox.admit(kind), *args, **kwargs)

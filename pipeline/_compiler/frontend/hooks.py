@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from . import attributes, handlers, joins, loops, messages, reflection, sequences
 from .collecting import comprehension, display
 from .containers import contains
-from .errors import as_python, is_genuine
+from .errors import as_python, genuine, is_genuine
 from .objects import Admitter
 from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
 from .snapshot import Snapshot
@@ -51,6 +51,10 @@ def _is_in(item: Any, container: Any) -> Any:
     if messages.is_concrete(item) and not isinstance(container, Tracer | Proxy):
         return as_python(operator.contains, container, item)
     return contains(container, item)
+
+
+def _is_absent(package: str) -> bool:
+    return sys.modules.get(package) is None and importlib.util.find_spec(package) is None
 
 
 class Hooks:
@@ -103,6 +107,8 @@ class Hooks:
     def module(self, name: str, level: int, gives_package: bool) -> Any:
         full = importlib.util.resolve_name("." * level + name, self._package)
         if self._sandbox.assume(partial(sys.modules.get, full)) is None:
+            if self._sandbox.assume(partial(_is_absent, package := sys.intern(full.split(".")[0]))):
+                raise genuine(ModuleNotFoundError(f"No module named {package!r}", name=package))
             raise Impure(f"importing `{full}` for the first time; import it outside the function")
         return self._sandbox.admit(sys.modules[full.partition(".")[0] if gives_package else full])
 

@@ -3,6 +3,7 @@ read, and those that it makes. Their methods run in the sandbox."""
 
 from collections import namedtuple
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from operator import is_
 from types import (
@@ -18,7 +19,7 @@ from typing import Any, NoReturn, Protocol
 from .allowlist import ABSENT, CACHED_FUNCTION, CONTAINER_BASES, class_attribute, container_base
 from .errors import genuine, is_genuine
 from .proxies import BINARY_METHODS, MISSING, OTHER_METHODS, Proxy
-from .state import Untraceable
+from .state import Untraceable, or_else
 from .tracer import Tracer
 
 #: The key under which a local object's fields have its items, if its class extends a container.
@@ -142,6 +143,13 @@ class ObjectProxy(Proxy):
 
     def _traced_watches(self) -> bool:
         return type(class_attribute(type(self._traced_real), "__getattribute__")) is FunctionType
+
+    def _traced_shows_its_class(self) -> bool:
+        """Our own `isinstance` runs its `__getattribute__` for real, so that must be harmless."""
+        with suppress(Exception):
+            shown = or_else(partial(self._traced_get, "__class__"), lambda: None)
+            return shown is self._traced_sandbox.admit(type(self._traced_real))
+        return False
 
     def _traced_on_class(self, name: str) -> Any:
         return self._traced_sandbox.assume(partial(class_attribute, type(self._traced_real), name))

@@ -10,6 +10,7 @@ import gc
 import inspect
 import sys
 import threading
+import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -50,7 +51,6 @@ from .state import (
     Untraceable,
     current_path,
     is_traceable,
-    or_else,
     this_path,
 )
 from .tracer import RULES, Kind, Tracer, opaque_view, snapshot, value_of, wrap
@@ -90,6 +90,13 @@ def _name_of(value: object) -> str:
         module = getattr(value, "__module__", None) or "builtins"
         return f"{module}.{getattr(value, '__qualname__', '')}".removeprefix("builtins.")
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+
+
+def _numpy_lacks(attribute: str) -> bool:
+    """False also for a name that NumPy warns about."""
+    with warnings.catch_warnings(action="error"), contextlib.suppress(Warning):
+        return attribute not in dir(np) and not hasattr(np, attribute)
+    return False
 
 
 def _is_key(key: Any) -> bool:
@@ -139,7 +146,7 @@ class Sandbox:
         return self.admit(value)
 
     def _watcher(self, value: Any) -> Any:
-        """Our own `isinstance` runs its `__getattribute__`, so that much is proved pure first."""
+        """For an object whose class hooks attribute access."""
         kind = type(value)
         refused = Proxy(value, kind.__qualname__)
         if id(value) not in self._admitted:
@@ -147,12 +154,11 @@ class Sandbox:
                 return refused
             proxy = ObjectProxy(self, value, kind.__qualname__)
             self._admitted[id(value)] = value, proxy
-            found = None
+            is_safe = False
             try:
-                with contextlib.suppress(Exception):
-                    found = or_else(partial(proxy._traced_get, "__class__"), lambda: None)
+                is_safe = proxy._traced_shows_its_class()
             finally:
-                self._admitted[id(value)] = value, proxy if found is self.admit(kind) else refused
+                self._admitted[id(value)] = value, proxy if is_safe else refused
         return self._admitted[id(value)][1]
 
     def _substitute_for(self, value: Any) -> Any:
@@ -273,10 +279,9 @@ class Sandbox:
             getattr(module, attribute, None)
         if attribute in vars(module):
             return self.bind(name, partial(vars(module).get, attribute))
-        if name.startswith("numpy."):
-            return Proxy(None, name, read=lambda inner: Proxy(None, f"{name}.{inner}"))
         self.assume(partial(vars(module).get, attribute))
-        if type(module) is ModuleType and "__getattr__" not in vars(module):
+        is_fixed = type(module) is ModuleType and "__getattr__" not in vars(module)
+        if is_fixed or (module is np and _numpy_lacks(attribute)):
             raise genuine(
                 AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}")
             )
@@ -304,6 +309,8 @@ class Sandbox:
             is_shared and function.__name__ != function.__code__.co_name
         ):
             return self.assume(partial(getattr, function, attribute))
+        if attribute in ("__func__", "__self__") and type(function) is MethodType:
+            return self.admit(getattr(function, attribute))
         if attribute in _DESCRIPTIONS and type(function) is FunctionType and not is_shared:
             return self.admit(self.assume(partial(getattr, function, attribute)))
         if (

@@ -33,9 +33,11 @@ from . import (
 from .errors import as_python, genuine
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
-from .proxies import MISSING, FunctionProxy, Proxy
+from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import Impure, Untraceable, this_path
 
+_ERROR_KINDS = ("all", "divide", "invalid", "over", "under")
+_IN_ERROR_STATE = np.errstate()(abs).__code__  # type: ignore[attr-defined]
 _DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
 
 
@@ -115,6 +117,15 @@ def _error_state(**modes: Any) -> NoEffect:
     return NoEffect(None, "np.errstate")
 
 
+def _call_in_error_state(sandbox: Admitter, wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function that `np.errstate` decorates."""
+    cells = zip(wrapper.__code__.co_freevars, wrapper.__closure__)
+    held = {name: sandbox.bind(name, partial(cell_contents, cell)) for name, cell in cells}
+    modes = {name: getattr(held["self"]._traced_real, f"_{name}") for name in _ERROR_KINDS}
+    _error_state(**{name: mode for name, mode in modes.items() if mode is not None})
+    return held["func"](*args, **kwargs)
+
+
 def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
     is_temporary = any(path.catches_warnings for path in this_path().chain())
     named = [each._traced_real for each in args if isinstance(each, FunctionProxy)]
@@ -188,6 +199,8 @@ def is_dispatcher(function: Any) -> bool:
 def replacement_for(sandbox: Admitter, function: Any) -> Callable[..., Any] | None:
     if function in _WITH_SANDBOX:
         return partial(_WITH_SANDBOX[function], sandbox)
+    if type(function) is FunctionType and function.__code__ is _IN_ERROR_STATE:
+        return partial(_call_in_error_state, sandbox, function)
     if is_dispatcher(function):
         return partial(_dispatch, sandbox, function)
     return _REPLACEMENTS.get(function)
