@@ -137,7 +137,6 @@ WHILE = Op(
     "while",
     lambda *_, label, types: [TensorType(dtype, shape) for dtype, shape in types],
     ("label", "types"),
-    has_kernel=False,
 )
 #: In the region of the `while` that has this label: one of its variables.
 CARRIED = Op(
