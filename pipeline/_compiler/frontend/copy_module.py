@@ -38,7 +38,7 @@ def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
     """With `memo`, a deep copy."""
     if memo is not None and id(value) in memo:
         return memo[id(value)]
-    part = (lambda item: item) if memo is None else partial(_copy, sandbox, memo=memo)
+    part: Any = (lambda item: item) if memo is None else partial(_copy, sandbox, memo=memo)
     if isinstance(value, Tracer):
         if is_array(value):
             made = value.copy(order="K")

@@ -19,7 +19,7 @@ _PARTS = ("__code__", "__defaults__", "__kwdefaults__", "__annotations__")
 
 def _signature(sandbox: Admitter, function: Any, /) -> Any:
     is_captured = isinstance(function, Proxy) and not function._traced_holds
-    real = function._traced_real if is_captured else None
+    real: Any = function._traced_real if is_captured else None
     inner = real.__func__ if type(real) is MethodType else real
     # What a wrapper shows is read from the function inside it.
     while type(inner) is FunctionType and not is_local_function(inner):

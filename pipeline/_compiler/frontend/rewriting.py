@@ -139,13 +139,13 @@ class _Expressions(ast.NodeTransformer):
         self.generic_visit(node)
         return _hook("display", node, next(_statements)) if type(node.ctx) is ast.Load else node
 
-    def _chain(self, node: ast.Compare) -> Any:
+    def _chain(self, node: ast.Compare) -> ast.expr:
         """As single comparisons, if the operands in the middle can be evaluated twice."""
         if not all(isinstance(each, ast.Name | ast.Constant) for each in node.comparators[:-1]):
             return _hook("refuse", "`is` or `in` in a chain of comparisons; join them by `and`")
         links = zip([node.left, *node.comparators], node.ops, node.comparators)
         parts = (ast.copy_location(ast.Compare(a, [op], [b]), node) for a, op, b in links)
-        return self.visit(ast.copy_location(ast.BoolOp(ast.And(), list(parts)), node))
+        return self.visit_BoolOp(ast.copy_location(ast.BoolOp(ast.And(), list(parts)), node))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         is_movable, hooks = _is_movable(node), [_COMPARISONS.get(type(op)) for op in node.ops]

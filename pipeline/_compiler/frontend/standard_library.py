@@ -37,7 +37,7 @@ from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import Impure, Untraceable, this_path
 
 _ERROR_KINDS = ("all", "divide", "invalid", "over", "under")
-_IN_ERROR_STATE = np.errstate()(abs).__code__  # type: ignore[attr-defined]
+_IN_ERROR_STATE = np.errstate()(abs).__code__
 _DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
 
 
@@ -215,7 +215,8 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
     if (kind, name) in CLASS_FUNCTIONS:
         return Proxy(method, name, call=partial(as_python, method))
     if name == "maketrans":
-        return Proxy(method, name, call=partial(messages.text_method, kind(), name))
+        empty = "" if kind is str else b""
+        return Proxy(method, name, call=partial(messages.text_method, empty, name))
 
     def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         if reflection.type_of(owner) is not kind:
