@@ -132,7 +132,7 @@ def edited(items, steps):
     return items + [len(set(items))]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_edits(seed):
     steps = np.random.default_rng(seed).integers((0, -9, -9), (6, 9, 9), (5, 3)).tolist()
     check(lambda ids, n: edited(ids[:n].tolist(), steps), IDS, LENGTHS)

@@ -80,9 +80,10 @@ class Hooks:
     def is_not_in(self, item: Any, container: Any) -> Any:
         return _negation(_is_in(item, container))
 
-    def unshared(self, items: Any) -> Any:
-        this_path().context.unshared = items
-        return items
+    def append_new(self, owner: Any, items: Any) -> Any:
+        """`owner.append([...])`. Nothing else has that list, so a traced one may hold it."""
+        is_row = isinstance(owner, Tracer) and type(items) is list
+        return self.attribute(owner, "append")(tuple(items) if is_row else items)
 
     def refuse(self, reason: str) -> NoReturn:
         raise Impure(reason)

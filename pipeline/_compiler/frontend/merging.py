@@ -349,7 +349,8 @@ class Merger:
         return lambda: array.tracer(value())
 
     def _plan_traced_list(self, key: Hashable, versions: Versions) -> Build:
-        held, shared = {}, []
+        held: Versions = {}
+        shared = []
         for path, item in versions.items():
             if isinstance(item, list):
                 self._claim(key, {path: item})

@@ -113,8 +113,6 @@ class TraceContext:
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: By id: each list that a display made, and where that is.
     displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
-    #: The list that was just written as the argument of `append`, so that nothing else has it.
-    unshared: list[Any] | None = None
     #: The `while` nodes, by label.
     loops: dict[Hashable, Node] = field(default_factory=dict)
     refusal: Untraceable | None = None

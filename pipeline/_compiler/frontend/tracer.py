@@ -17,7 +17,7 @@ from ..ir import Value
 from . import bytecode
 from .proxies import ValueProxy
 from .reference_counts import is_replaceable
-from .state import Untraceable, current_path, lose_c_order, this_path
+from .state import REAL_GLOBALS, Strategy, Untraceable, current_path, lose_c_order, this_path
 
 #: What each NumPy function, method, attribute and operator does to tracers. Filled by rules/.
 RULES: dict[object, Callable[..., Any]] = {}
@@ -144,6 +144,8 @@ LIST_KINDS = {
     Kind.MIXED: Kind.MIXED_LIST,
     Kind.WIDENED: Kind.WIDENED_LIST,
 }
+#: A list of a known length up to this is a real one, of traced items.
+MOST_LISTED = 32
 #: Nothing may change such an item, since the list would not see that.
 HELD = "an item of a list of run-time length; copy it first"
 ITEM_KINDS = {kind: item for item, kind in LIST_KINDS.items()}
@@ -246,6 +248,13 @@ class Tracer:
         count = bytecode.unpacked_count(caller.f_code, caller.f_lasti)
         if count is not None and known_length(self) is None:
             return (item for item in RULES["unpack"](self, count))
+        is_long_list = family_of(self) is Family.LIST and len(self) > MOST_LISTED
+        if (
+            is_long_list
+            and REAL_GLOBALS in caller.f_globals
+            and this_path().context.strategy is Strategy.FORK_STATEMENTS
+        ):
+            raise Untraceable("a loop over a long list")  # rewritten code need not unroll it
         return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:

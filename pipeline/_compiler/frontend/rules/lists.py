@@ -18,6 +18,7 @@ from ..tracer import (
     HELD,
     ITEM_KINDS,
     LIST_KINDS,
+    MOST_LISTED,
     RULES,
     Family,
     Kind,
@@ -54,8 +55,6 @@ from .views import Reshaped, Slice, along, broadcast_to, pick
 _rule = Family.LIST.rule
 
 
-#: A list of a known length up to this is a real one, of traced items.
-MOST_LISTED = 32
 #: Each `append` copies the list, so Python does better with items of more values than this.
 _LARGEST_APPENDED = 64
 _SIMPLE_KINDS = (Kind.SCALAR, Kind.WEAK, Kind.STRING, Kind.STR)
@@ -123,7 +122,7 @@ def _contents(iterable: Any) -> tuple[Value, Kind]:
         hold(iterable)
         return rows, Kind.HELD_ARRAY
     items = list(iterable)
-    if any(type(item) is list and item is not this_path().context.unshared for item in items):
+    if list in map(type, items):
         raise Untraceable("a list of run-time length that holds a list; make that a tuple")
     for item in items:
         hold(item)
