@@ -82,6 +82,8 @@ class Revisions:
     has_joined: bool = False
     #: The positions at which a join made a traced value out of constants.
     joined_constants: set[int] = field(default_factory=set)
+    #: The comprehensions whose items depend on one another, if only by what they draw.
+    looped: set[int] = field(default_factory=set)
     #: For each list display whose list gets a length that depends on the data: the list, empty.
     traced_lists: dict[Hashable, tuple[Value, Any]] = field(default_factory=dict)
 

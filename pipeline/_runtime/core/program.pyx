@@ -28,7 +28,8 @@ cdef extern from "numpy/arrayobject.h":
 
 CALL, BRANCH, RETURN, RAISE = c.PL_CALL, c.PL_BRANCH, c.PL_RETURN, c.PL_RAISE
 DROP, FREE, SWITCH, YIELD = c.PL_DROP, c.PL_FREE, c.PL_SWITCH, c.PL_YIELD
-WHILE, NEXT = c.PL_WHILE, c.PL_NEXT
+#: The instructions of csrc/program/loop.h, by name.
+LOOP_OPCODES = {name: number for number, name in enumerate(c.PL_LOOP_NAMES.decode().split())}
 HAS_START, HAS_STOP, HAS_STEP = c.PL_HAS_START, c.PL_HAS_STOP, c.PL_HAS_STEP
 INTEGER, NEW_AXIS = c.PL_INTEGER, c.PL_NEW_AXIS
 MOST_OPERANDS = c.PL_MOST_OPERANDS

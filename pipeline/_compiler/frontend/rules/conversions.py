@@ -107,7 +107,8 @@ def concatenated(values: Sequence[Value], axis: int) -> Value:
 def stacked(values: Sequence[Value], axis: int = 0) -> Value:
     if len({value.rank for value in values}) > 1:
         raise ValueError("all input arrays must have the same shape")
-    return concatenated([with_new_axis(value, axis) for value in values], axis)
+    parts = [with_new_axis(value, axis) for value in values]
+    return parts[0] if len(parts) == 1 and not values[0].rank else concatenated(parts, axis)
 
 
 def _dtypes_in(operand: Any) -> list[DType]:
