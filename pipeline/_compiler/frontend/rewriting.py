@@ -139,10 +139,18 @@ class _Expressions(ast.NodeTransformer):
         self.generic_visit(node)
         return _hook("display", node, next(_statements)) if type(node.ctx) is ast.Load else node
 
+    def _chain(self, node: ast.Compare) -> ast.expr:
+        """As single comparisons, if the operands in the middle can be evaluated twice."""
+        if not all(isinstance(each, ast.Name | ast.Constant) for each in node.comparators[:-1]):
+            return _hook("refuse", "`is` or `in` in a chain of comparisons; join them by `and`")
+        links = zip([node.left, *node.comparators], node.ops, node.comparators)
+        parts = (ast.copy_location(ast.Compare(a, [op], [b]), node) for a, op, b in links)
+        return self.visit_BoolOp(ast.copy_location(ast.BoolOp(ast.And(), list(parts)), node))
+
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         is_movable, hooks = _is_movable(node), [_COMPARISONS.get(type(op)) for op in node.ops]
         if len(hooks) > 1 and any(hooks):
-            return _hook("refuse", "`is` or `in` in a chain of comparisons")
+            return self._chain(node)
         self.generic_visit(node)
         if hooks[0] is not None:
             return _hook(hooks[0], node.left, node.comparators[0])
@@ -191,14 +199,9 @@ class _Expressions(ast.NodeTransformer):
         name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
         if isinstance(node.func, ast.Name) and name == "super" and not node.args:
             node.args = [_name("__class__"), _name(self._first_parameter or "__class__")]
-        if name == "append" and [type(each) for each in node.args] == [ast.List]:
-            self.generic_visit(node)
-            node.args = [_hook("unshared", *node.args)]
-            return node
-        if node is self.locals_call[0]:
-            names = self.locals_call[1]
-            variables = ast.Dict(list(map(ast.Constant, names)), list(map(_name, names)))
-            return _hook("local_variables", node.func, variables)
+        takes_display = [type(each) for each in (*node.args, *node.keywords)] == [ast.List]
+        if takes_display and name == "append" and isinstance(node.func, ast.Attribute):
+            return _hook("append_new", self.visit(node.func.value), self.visit(node.args[0]))
         if name not in _CONSUMERS or not node.args:
             return self.generic_visit(node)  # type: ignore[return-value]
         first = node.args.pop(0)

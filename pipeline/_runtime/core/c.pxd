@@ -339,7 +339,6 @@ cdef extern from "codecs/jpeg/row_index.h" nogil:
 cdef extern from "program/executor.h" nogil:
     enum:
         PL_CALL, PL_BRANCH, PL_RETURN, PL_RAISE, PL_DROP, PL_FREE, PL_SWITCH, PL_YIELD
-        PL_WHILE, PL_NEXT
         PL_FAILED, PL_DROPPED
     ctypedef struct pl_shape_guess:
         pass
@@ -361,6 +360,9 @@ cdef extern from "program/executor.h" nogil:
     int64_t pl_program_fewest_rows(const pl_program *program)
     pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                              pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run)
+
+cdef extern from "program/loop.h" nogil:
+    const char *PL_LOOP_NAMES
 
 cdef extern from "kernels/array/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS

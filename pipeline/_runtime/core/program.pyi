@@ -14,8 +14,7 @@ RAISE: int
 DROP: int
 FREE: int
 SWITCH: int
-WHILE: int
-NEXT: int
+LOOP_OPCODES: dict[str, int]
 YIELD: int
 HAS_START: int
 HAS_STOP: int
