@@ -1,5 +1,7 @@
 #include "kernels/image/strips.h"
 
+#include <string.h>
+
 #include "base/cpu.h"
 
 enum { BLOCK = 16 };
@@ -9,10 +11,45 @@ static void find_lines(uint8_t **starts, pl_lines lines) {
         starts[i] = lines.data + PL_MIN(i, lines.count - 1) * lines.step;
 }
 
+/* Four perfect shuffles transpose 16 by 16 bytes. */
+static void transpose_portable(uint8_t *restrict block) {
+    enum { HALF = BLOCK * BLOCK / 2 };
+    uint8_t other[2 * HALF];
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < HALF; i++) other[2 * i] = block[i], other[2 * i + 1] = block[HALF + i];
+        for (int i = 0; i < HALF; i++) block[2 * i] = other[i], block[2 * i + 1] = other[HALF + i];
+    }
+}
+
+/* In each of these, the last block of a line overlaps the one before it. */
+static void load_portable(uint8_t *strip, uint8_t *const *starts, int64_t length) {
+    uint8_t block[BLOCK * BLOCK];
+    for (int64_t next = 0; next < length; next += BLOCK)
+        for (int64_t line = 0, at = PL_MIN(next, length - BLOCK); line < PL_STRIP_LINES;
+             line += BLOCK) {
+            for (int i = 0; i < BLOCK; i++) memcpy(block + i * BLOCK, starts[line + i] + at, BLOCK);
+            transpose_portable(block);
+            for (int i = 0; i < BLOCK; i++)
+                memcpy(strip + (at + i) * PL_STRIP_LINES + line, block + i * BLOCK, BLOCK);
+        }
+}
+
+static void store_portable(uint8_t *const *starts, const uint8_t *strip, int64_t length) {
+    uint8_t block[BLOCK * BLOCK];
+    for (int64_t next = 0; next < length; next += BLOCK)
+        for (int64_t line = 0, at = PL_MIN(next, length - BLOCK); line < PL_STRIP_LINES;
+             line += BLOCK) {
+            for (int i = 0; i < BLOCK; i++)
+                memcpy(block + i * BLOCK, strip + (at + i) * PL_STRIP_LINES + line, BLOCK);
+            transpose_portable(block);
+            for (int i = 0; i < BLOCK; i++) memcpy(starts[line + i] + at, block + i * BLOCK, BLOCK);
+        }
+}
+
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
 
-/* Transposes the 16 by 16 bytes in each half of the vectors, by four perfect shuffles. */
+/* Each half of the vectors is a block. */
 PL_AVX2 PL_INLINE void transpose(__m256i *block) {
 #pragma GCC unroll 4
     for (int round = 0; round < 4; round++) {
@@ -25,7 +62,6 @@ PL_AVX2 PL_INLINE void transpose(__m256i *block) {
     }
 }
 
-/* In both, the last block overlaps the one before it. */
 PL_AVX2 static void load_avx2(uint8_t *strip, uint8_t *const *starts, int64_t length) {
     for (int64_t next = 0; next < length; next += BLOCK) {
         int64_t at = PL_MIN(next, length - BLOCK);
@@ -57,25 +93,18 @@ PL_AVX2 static void store_avx2(uint8_t *const *starts, const uint8_t *strip, int
 void pl_load_strip(uint8_t *strip, pl_lines from) {
     uint8_t *starts[PL_STRIP_LINES];
     find_lines(starts, from);
-#ifdef PL_HAS_AVX2
-    if (pl_use_simd && from.length >= BLOCK) {
-        load_avx2(strip, starts, from.length);
-        return;
-    }
-#endif
-    for (int64_t at = 0; at < from.length; at++)
-        for (int i = 0; i < PL_STRIP_LINES; i++) *strip++ = starts[i][at];
+    if (from.length >= BLOCK) PL_DISPATCH(load)(strip, starts, from.length);
+    else
+        for (int64_t at = 0; at < from.length; at++)
+            for (int i = 0; i < PL_STRIP_LINES; i++) *strip++ = starts[i][at];
 }
 
 void pl_store_strip(pl_lines into, const uint8_t *strip) {
     uint8_t *starts[PL_STRIP_LINES];
     find_lines(starts, into);
-#ifdef PL_HAS_AVX2
-    if (pl_use_simd && into.length >= BLOCK) {
-        store_avx2(starts, strip, into.length);
-        return;
-    }
-#endif
-    for (int64_t i = 0; i < into.count; i++)
-        for (int64_t at = 0; at < into.length; at++) starts[i][at] = strip[at * PL_STRIP_LINES + i];
+    if (into.length >= BLOCK) PL_DISPATCH(store)(starts, strip, into.length);
+    else
+        for (int64_t i = 0; i < into.count; i++)
+            for (int64_t at = 0; at < into.length; at++)
+                starts[i][at] = strip[at * PL_STRIP_LINES + i];
 }
