@@ -178,4 +178,7 @@ def body_of(target: Target) -> Body | None:
         return None
     if sum(map(weight, statements_of(definition.node))) < CALL_WEIGHT:
         return None
-    return None if _has_hidden_writes(definition.node, code) else Body(target, definition)
+    try:
+        return None if _has_hidden_writes(definition.node, code) else Body(target, definition)
+    except RecursionError:  # from an expression of hundreds of terms
+        return None

@@ -1,11 +1,16 @@
 """Finds the plain function behind a method, a `partial` or a callable object."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from operator import is_
+from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any
+
+from ..introspection.origins import is_users
 
 
 class Target:
@@ -47,6 +52,18 @@ def target_of(value: Any) -> Target | None:
     if inner is None or (target := target_of(inner)) is None:
         return None
     return Target(target.function, (*target.args, *args), {**target.keywords, **keywords})
+
+
+@cache
+def _holds_distributions(folder: str) -> bool:
+    return any(Path(folder).glob("*.dist-info"))
+
+
+def is_users_own(function: FunctionType) -> bool:
+    """Not from a package, even one that `pip install --target` has put among the user's code."""
+    package = sys.modules.get(str(function.__module__).partition(".")[0])
+    folders = (os.path.dirname(path) for path in vars(package or object).get("__path__", ()))
+    return is_users(function) and not any(map(_holds_distributions, folders))
 
 
 def has_parts(value: Any, parts: list[object]) -> bool:

@@ -28,6 +28,8 @@ from .crossing import CONVERTERS, Computed, Crossing, Template, write_back
 from .patterns import is_singleton, walk
 
 _DRAW_COUNT = TensorSpec((), np.int64)
+#: In operations. A run may do much on constants alone.
+_COST_OF_A_RUN = 40
 
 
 @dataclass
@@ -103,7 +105,7 @@ class _Tracing:
         try:
             result = function(*inputs, Proxy(None, "progress", call=reach))
         finally:
-            self._budget.operations -= path.operations
+            self._budget.operations -= _COST_OF_A_RUN + path.operations
         path.end()
         return result
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from ..._types.spec import Spec
 from ..frontend.trace import Traced, arguments_of
-from ..introspection.origins import Origin, is_users, origin_of
+from ..introspection.origins import Origin, origin_of
 from .body import Body, body_of
-from .callables import has_parts, rebound, target_of
+from .callables import has_parts, is_users_own, rebound, target_of
 from .entry import AHEAD, RESULT, TAIL, Site, call_sites, entry_of
 from .patterns import leaf_of_spec
 from .search import Search
@@ -211,14 +211,14 @@ class SplitFunction:
         return segment.run(values, ahead, tail is not None and tail.segment is segment)
 
     def callee(self, site: Site, function: Any) -> Any:
-        """What to call in place of `function`."""
+        """What to call in place of `function`. A package's seldom pay for the search."""
         is_method = type(function) is MethodType
         key = (id(function.__func__), id(function.__self__)) if is_method else id(function)
         known = self._callees.get(site) or {}
         if key not in known and len(known) < _MOST_CALLEES:
             with self._lock:
                 target = None if self._for_callees.is_spent else target_of(function)
-                body = body_of(target) if target and is_users(target.function) else None
+                body = body_of(target) if target and is_users_own(target.function) else None
                 split = SplitFunction(function, body, self._optimized, self) if body else None
                 known = self._callees.setdefault(site, {})
                 known.setdefault(key, (function, split))
