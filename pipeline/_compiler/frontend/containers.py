@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from types import FrameType
+from types import FrameType, MappingProxyType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -220,10 +220,14 @@ class CapturedOrderedDict(CapturedDict):
     __slots__ = ()
 
     def __eq__(self, other: object) -> bool:
-        raise Untraceable("comparing an OrderedDict")
+        raise Untraceable("comparing a mapping whose order may count")
 
     __ne__ = __eq__
     __hash__ = None  # type: ignore[assignment]
+
+
+class CapturedMappingProxy(CapturedOrderedDict):
+    __slots__ = ()
 
 
 class CapturedDefaultDict(CapturedDict):
@@ -255,10 +259,12 @@ class CapturedSet(set[Any]):
 _SEQUENCES = (list, tuple, CapturedList, CapturedFunctions)
 _SEARCHED: tuple[type, ...] = (
     *(*_SEQUENCES, dict, OrderedDict, CapturedDict, set, frozenset, CapturedSet),
-    *(CapturedOrderedDict, CapturedDefaultDict, type({}.keys()), type({}.values())),
+    *(CapturedOrderedDict, CapturedDefaultDict, CapturedMappingProxy),
+    *(type({}.keys()), type({}.values())),
 )
 #: What stands for each type of container that is captured.
 CAPTURED: dict[type, type] = {
     **{list: CapturedList, tuple: CapturedFunctions, set: CapturedSet, dict: CapturedDict},
     **{OrderedDict: CapturedOrderedDict, defaultdict: CapturedDefaultDict},
+    MappingProxyType: CapturedMappingProxy,
 }

@@ -94,10 +94,14 @@ class Entered:
                 manager._traced_refuse()
             raise Untraceable(f"`with` a {type(manager).__name__}")
         self._manager = manager
+        #: What is computed from constants while tracing must meet the function's own filters.
+        self._filters = warnings.catch_warnings()
 
     def __enter__(self) -> Any:
         if self._protected is None:
-            this_path().catches_warnings += self._manager._traced_real is warnings
+            if self._manager._traced_real is warnings:
+                this_path().catches_warnings += 1
+                self._filters.__enter__()
             return next(iter(self._manager._traced_holds), None)
         self._exit = self._manager._traced_method("__exit__")
         entered = self._manager._traced_method("__enter__")()
@@ -106,7 +110,9 @@ class Entered:
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool:
         if self._protected is None:
-            this_path().catches_warnings -= self._manager._traced_real is warnings
+            if self._manager._traced_real is warnings:
+                this_path().catches_warnings -= 1
+                self._filters.__exit__(None, None, None)
             return False
         try:
             self._protected.__exit__(kind, error, trace)
