@@ -172,3 +172,10 @@ def test_a_python_stage_that_holds_the_consumer_up_warns_once(monkeypatch):
     assert "`time.sleep` is not known to be pure" in message
     assert warnings_of(R(20).map(slow, num_parallel_calls=2)) == []
     assert warnings_of(R(8).map(slow), step=0.1) == []
+
+
+def test_a_map_whose_rows_often_fall_back_is_not_merged_again():
+    dataset = R(200).map(lambda x: x + 2).map(lambda x: int(x) ** 60 % 7)
+    assert "merged with the next" in dataset.explain()
+    assert list(dataset) == list(dataset) == [(x + 2) ** 60 % 7 for x in range(200)]
+    assert "merged with the next" not in dataset.explain()

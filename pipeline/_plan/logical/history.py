@@ -9,6 +9,8 @@ from ..._runtime.core.program import RowIndex
 from ..._runtime.core.transform import Fallbacks
 from ..._types.spec import Spec
 
+_FEWEST_FALLBACKS, _LARGE_SHARE = 64, 0.25
+
 
 class Trace(NamedTuple):
     outcome: Traced | NotTraced
@@ -33,7 +35,7 @@ class StageHistory:
     #: These take an analysis of the function's code, so each is found out once.
     draws_order: bool | None = None
     is_inspected = is_safe_on_threads = False
-    has_warned_of_speed = has_warned_of_data = False
+    has_warned_of_speed = has_warned_of_data = _often_falls_back = False
 
     def __init__(self) -> None:
         self.traces: dict[Hashable, Trace] = {}
@@ -41,6 +43,12 @@ class StageHistory:
         self.programs: dict[Hashable, Any] = {}
         #: For `interleave`: the histories of the functions in the datasets that it opens.
         self.inner: dict[Hashable, Any] = {}
+
+    def often_falls_back(self) -> bool:
+        """Whether Python has redone a large share of the rows of some epoch."""
+        redone, rows = self.fallbacks.counts if self.fallbacks else (0, 0)
+        self._often_falls_back |= redone >= max(_FEWEST_FALLBACKS, _LARGE_SHARE * rows)
+        return self._often_falls_back
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StageHistory, ()

@@ -1,6 +1,7 @@
 """Fuses consecutive compiled maps and filters into one operator, and so one program."""
 
 import math
+from functools import partial
 
 from ..._compiler.frontend.state import MOST_PATHS
 from ..._types.spec import Spec
@@ -34,12 +35,17 @@ def _can_fuse(first: Apply, second: Apply) -> bool:
     return first.paths * second.paths <= MOST_PATHS
 
 
-def _fuse(second: Operator) -> Operator:
+def _fuse(plan: PhysicalPlan, second: Operator) -> Operator:
     first = second.inputs[0] if isinstance(second, Apply) else None
     if not (isinstance(first, Apply) and isinstance(second, Apply)):
         return second
     if not (_can_fuse(first, second) and _is_worth_fusing(first)):
         return second
+    # For a row that falls back, Python redoes every stage that is fused.
+    history = second.use.typed.history
+    if history.often_falls_back():
+        return second
+    plan.add_guard(lambda: not history.often_falls_back())
     first.info.notes.append("merged with the next")
     first.stages += second.stages
     first.use, first.info = second.use, second.info
@@ -49,4 +55,4 @@ def _fuse(second: Operator) -> Operator:
 
 def fuse_maps(plan: PhysicalPlan) -> None:
     if plan.settings.optimized:
-        plan.rewrite(_fuse)
+        plan.rewrite(partial(_fuse, plan))

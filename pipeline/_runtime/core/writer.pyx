@@ -143,7 +143,7 @@ cdef class Writer:
             c.pl_column_clear(self.row.columns + i)
             dtype = _fill_leaf(self.row.columns + i, leaves[i], arrays)
             dtypes.append(dtype)
-            same = (same and dtype is self.layout.dtypes[i]
+            same = (same and (dtype is self.layout.dtypes[i] or dtype == self.layout.dtypes[i])
                     and self.row.columns[i].type.kind == PyBytes_AS_STRING(self.layout.kinds)[i])
         if not same:
             kinds = bytes([self.row.columns[i].type.kind for i in range(structure.width)])
