@@ -16,8 +16,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from types import CellType, FunctionType
 from typing import Any
 
-from . import names
 from .body import Body, Span, snippet
+from .sites import Site, site_of
 from .units import PREFIX, replaced
 
 #: The keywords by which it is given what its head has computed, and the tail that follows it.
@@ -25,28 +25,6 @@ AHEAD, TAIL = f"{PREFIX}ahead", f"{PREFIX}tail"
 #: The key of the function's result, among the variables that `hooks.enter` gives.
 RESULT = "return"
 _HOOKS, _DONE = f"{PREFIX}hooks", f"{PREFIX}done"
-
-#: A call in the source, by the line and column at which it ends.
-Site = tuple[int | None, int | None]
-
-
-def site_of(call: ast.Call) -> Site:
-    return call.end_lineno, call.end_col_offset
-
-
-def call_sites(body: Body) -> Iterator[tuple[int, Site]]:
-    """The calls whose callee may be the same from row to row, each with its unit."""
-    lookups = {name for u, own in zip(body.units, body.writes) if u.is_lookup for name in own}
-    for index, unit in enumerate(body.units):
-        nodes = list(names.own_nodes(unit.node))
-        loops = (node.target for node in nodes if isinstance(node, ast.For))
-        lasting = lookups.union(body.constants, *map(names.writes, loops))
-        in_raises = {each for n in nodes if isinstance(n, ast.Raise) for each in ast.walk(n)}
-        for node in nodes:
-            if isinstance(node, ast.Call) and node not in in_raises:
-                root = names.dotted(node.func)[:1]
-                if root and root != ["super"] and root[0] not in body.variables - lasting:
-                    yield index, site_of(node)
 
 
 def _with_callees(node: Any, sites: Container[Site]) -> Any:

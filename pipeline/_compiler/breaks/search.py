@@ -64,12 +64,15 @@ class Search:
         segment.compile(optimized=self._optimized)
         return segment if segment.traced.guard.holds() else None
 
+    def has_work_from(self, start: int) -> bool:
+        return sum(weight(unit.node) for unit in self._body.units[start:]) >= CALL_WEIGHT
+
     def may_end_natively(self, start: int) -> bool:
         """Whether there is work after `start`, and after each unit that is known to be Python."""
         body = self._body
         later = range(start, len(body.units))
         last = max([start, *self.blockers, *(i for i in later if not body.may_be_native(i))])
-        return sum(weight(unit.node) for unit in body.units[last + 1 :]) >= CALL_WEIGHT
+        return self.has_work_from(last + 1)
 
     def block_changing_reads(self, segment: Segment) -> bool:
         """Leaves to Python the units that name what has changed. False if none does."""

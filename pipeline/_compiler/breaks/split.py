@@ -15,10 +15,11 @@ from ..frontend.trace import Traced, arguments_of
 from ..introspection.origins import Origin, origin_of
 from .body import Body, body_of
 from .callables import has_parts, is_users_own, rebound, target_of
-from .entry import AHEAD, RESULT, TAIL, Site, call_sites, entry_of
+from .entry import AHEAD, RESULT, TAIL, entry_of
 from .patterns import leaf_of_spec
 from .search import Search
 from .segments import Budget, Segment
+from .sites import Site, call_sites
 from .tail import Tail, tail_of
 
 _DEEPEST_CALL, _MOST_CALLEES, _CALLEES_FAILURES = 4, 32, 12
@@ -141,7 +142,7 @@ class SplitFunction:
         if segment is not None:
             self._all_slots.append(_Slot(len(self._all_slots), segment))
             self._slots[self._decided] = self._all_slots[-1]
-        self._decided = end
+        self._decided = end if self._search.has_work_from(end) else len(self._body.units)
         self._changed()
         return segment
 
