@@ -363,3 +363,25 @@ def test_a_function_that_sees_its_variables_is_not_split():
 
     list(rows_of(function))
     assert names[0] == ["names", "x", "y"]
+
+
+def test_close_stops_an_endless_native_loop():
+    started = threading.Event()
+
+    def function(x):
+        started.set()
+        y = work(x)
+        while y[0] < 1e9:
+            y = work(y) % 7
+        return y
+
+    rows = iter(rows_of(function, num_parallel_calls=1))
+    consumer = threading.Thread(target=list, args=(rows,))
+    consumer.start()
+    started.wait()
+    rows.close()
+    consumer.join()
+    for thread in threading.enumerate():
+        if thread.name.startswith("pipeline-"):
+            thread.join(30)
+            assert not thread.is_alive()
