@@ -4,14 +4,12 @@
 #include <stdlib.h>
 
 #include "program/handover.h"
-#include "scheduler/run.h"
 
 enum { BLOCK_BYTES = 256 << 10, MOST_BLOCK_ROWS = 4096, OUTPUT_WORDS = PL_TYPE_WORDS + 1 };
 enum { GROWTH = 8 }; /* of the rows in a block, after one that was too large */
 /* Calling a kernel costs about as much as copying this many bytes. */
 enum { STEP_COST = 2 << 10, SHORTEST_ROW_APART = 16 << 10 };
 enum { MANY_STEPS = 512, ROWS_FOR_MANY_STEPS = 64 };
-enum { MOST_RESERVED = 64 }; /* of a loop's variables; see store_leaving */
 enum { UNSEEN, BEING_WRITTEN, STEADY, VARYING };
 #define LARGEST_TARGET (INT64_C(4) << 30)
 
@@ -34,17 +32,6 @@ typedef struct {
     pl_handover handovers[PL_MOST_HANDOVERS];
 } open_switch;
 
-/* Returns whether the shape is fixed. */
-static bool read_type(pl_column *column, const pl_word *words) {
-    column->type = (pl_type){(uint8_t)words[0].i, (uint8_t)words[1].i, (int32_t)words[2].i};
-    bool fixed = true;
-    for (int axis = 0; axis < column->type.rank; axis++) {
-        column->dense.shape[axis] = words[3 + axis].i;
-        fixed &= words[3 + axis].i >= 0;
-    }
-    return fixed;
-}
-
 static bool all_active(const pl_call *call) { return !memchr(call->active, 0, (size_t)call->rows); }
 
 static bool make_dense(pl_column *column, int64_t rows) {
@@ -56,7 +43,7 @@ static bool make_dense(pl_column *column, int64_t rows) {
 static void bind_to_output(machine *m, pl_column *result, int index) {
     pl_column *output = m->output->columns + index;
     pl_column declared = {0};
-    bool fixed = read_type(&declared, m->program->code + index * OUTPUT_WORDS);
+    bool fixed = pl_read_type(&declared, m->program->code + index * OUTPUT_WORDS);
     if (output->cells || pl_holds_items(output->type)) return;
     if (!output->dense.data &&
         !(fixed && pl_bytes(declared.type, declared.dense.shape) < m->apart_bytes &&
@@ -81,7 +68,7 @@ static void call_kernel(machine *m, const pl_word *step) {
     for (int i = 0; i < call->outputs; i++, word += PL_TYPE_WORDS + 2) {
         pl_column *result = call->out[i] = m->registers + word[PL_TYPE_WORDS].i;
         pl_column_clear(result);
-        read_type(result, word);
+        pl_read_type(result, word);
         if (word[PL_TYPE_WORDS + 1].i >= 0)
             bind_to_output(m, result, (int)word[PL_TYPE_WORDS + 1].i);
     }
@@ -178,7 +165,7 @@ static const pl_word *switch_cases(machine *m, const pl_word *step) {
     const pl_word *each_case = step + 5, *word = each_case + 3 * cases;
     for (int64_t left = word++->i; left--; word += PL_TYPE_WORDS + 1) {
         pl_column_clear(m->registers + word[PL_TYPE_WORDS].i);
-        read_type(m->registers + word[PL_TYPE_WORDS].i, word);
+        pl_read_type(m->registers + word[PL_TYPE_WORDS].i, word);
     }
     open_switch open;
     open.count = word->i;
@@ -207,96 +194,6 @@ static const pl_word *switch_cases(machine *m, const pl_word *step) {
     return m->program->code + step[4].i;
 }
 
-/* Rows that leave a loop before others stay in a variable's memory, if nothing else can see that.
-   The result's reference is then reserved, so that the others can still write in place. */
-static bool store_leaving(pl_call *call, pl_column *result, const pl_column *variable,
-                          bool others_remain, bool *is_reserved) {
-    if (*is_reserved) {
-        if (pl_column_is_alias(result, variable)) return true;
-        *is_reserved = false;
-        result->dense.owner->reserved--;
-        if (!pl_column_turn_ragged(result, call->rows)) return false;
-    } else if (others_remain && !pl_column_is_set(result) && !variable->cells &&
-               variable->row_stride > PL_SMALL_CELL &&
-               pl_buffer_is_private(variable->dense.owner)) {
-        *is_reserved = true;
-        variable->dense.owner->reserved++;
-        return pl_column_slice(result, variable, 0, call->rows);
-    }
-    return store_active(call, result, call->rows, 0, variable);
-}
-
-/* Gives the rows whose loop has ended their results, and returns how many rows go on. */
-static int64_t leave_loop(pl_call *call, pl_column *results, const pl_column *variables,
-                          int64_t count, bool *is_reserved, bool *any_left) {
-    uint8_t *running = call->active, leaving[MOST_BLOCK_ROWS];
-    int64_t remaining = 0;
-    *any_left = false;
-    for (int64_t row = 0; row < call->rows; row++) {
-        *any_left |= leaving[row] = running[row] && !*pl_cell_data(variables, row);
-        remaining += running[row] &= !leaving[row];
-    }
-    call->active = leaving;
-    for (int64_t i = 1; *any_left && i < count; i++)
-        if (i < MOST_RESERVED
-                ? !store_leaving(call, results + i, variables + i, remaining, is_reserved + i)
-                : !store_active(call, results + i, call->rows, 0, variables + i))
-            pl_fall_back_all(call);
-    call->active = running;
-    return remaining;
-}
-
-static void assign_variable(pl_call *call, pl_column *variable, const pl_column *value) {
-    pl_column_clear(variable);
-    if (!pl_column_slice(variable, value, 0, call->rows)) pl_fall_back_all_for_memory(call);
-}
-
-/* Runs the body on the rows whose first variable is true, until there is none. */
-static const pl_word *loop(machine *m, const pl_word *step) {
-    pl_call *call = &m->call;
-    int64_t count = step[3].i;
-    pl_column *results = m->registers + step[4].i, *next = m->registers + step[5].i;
-    pl_column *variables = next + count, *end = m->registers + step[6].i;
-    uint8_t *all = call->active, running[MOST_BLOCK_ROWS];
-    call->active = memcpy(running, all, (size_t)call->rows);
-    for (int64_t i = 0; i < count; i++) {
-        const pl_word *words = step + 7 + i * (PL_TYPE_WORDS + 1);
-        pl_column_clear(results + i);
-        read_type(results + i, words);
-        assign_variable(call, variables + i, m->registers + words[PL_TYPE_WORDS].i);
-    }
-    for (int64_t i = 7 + count * (PL_TYPE_WORDS + 1); i < step[1].i; i++)
-        pl_column_clear(m->registers + step[i].i);
-    int64_t held = call->allocated, peak = held, remaining;
-    bool is_reserved[MOST_RESERVED] = {0}, any_left;
-    while ((remaining = leave_loop(call, results, variables, count, is_reserved, &any_left))) {
-        /* An iteration's memory is free again, unless rows that left hold it. Idle rows count too,
-           so that blocks shrink where a few rows loop for much longer than the others. */
-        held = call->allocated = (any_left ? call->allocated : held) + call->rows - remaining;
-        if (call->run && pl_run_stopped(call->run)) pl_fall_back_all(call);
-        run_from(m, step + step[1].i);
-        peak = PL_MAX(peak, call->allocated);
-        if (pl_block_is_too_large(call)) break;
-        for (pl_column *own = variables; own < end; own++) pl_column_clear(own);
-        for (int64_t i = 0; i < count; i++) {
-            variables[i] = next[i];
-            next[i] = (pl_column){0};
-        }
-    }
-    for (pl_column *own = next; own < end; own++) pl_column_clear(own);
-    for (int64_t i = 0; i < PL_MIN(count, (int64_t)MOST_RESERVED); i++)
-        if (is_reserved[i]) results[i].dense.owner->reserved--;
-    call->allocated = peak;
-    call->active = all;
-    for (int64_t row = 0; row < call->rows; row++) all[row] &= !call->failed[row];
-    return m->program->code + step[2].i;
-}
-
-static void end_iteration(machine *m, const pl_word *step) {
-    for (int64_t i = 3; i < step[1].i; i++)
-        assign_variable(&m->call, m->registers + step[2].i + i - 3, m->registers + step[i].i);
-}
-
 static void drop(pl_call *call) {
     PL_EACH_ROW(call, row) call->failed[row] = PL_DROPPED;
 }
@@ -310,8 +207,6 @@ static const pl_word *run_from(machine *m, const pl_word *step) {
             break;
         case PL_SWITCH: step = switch_cases(m, step); continue;
         case PL_YIELD: return step;
-        case PL_WHILE: step = loop(m, step); continue;
-        case PL_NEXT: end_iteration(m, step); return step;
         case PL_BRANCH: branch(m, step); return step;
         case PL_RETURN: store_outputs(m, step); return step;
         case PL_DROP: drop(&m->call); return step;
@@ -380,7 +275,7 @@ static void run_in_blocks(machine *m, const pl_word *step, const pl_column *colu
 static pl_chunk *blank_output(const pl_program *program, int64_t rows) {
     pl_chunk *output = pl_chunk_new(program->layout, program->outputs, rows);
     for (int i = 0; output && i < program->outputs; i++)
-        read_type(output->columns + i, program->code + i * OUTPUT_WORDS);
+        pl_read_type(output->columns + i, program->code + i * OUTPUT_WORDS);
     return output;
 }
 
@@ -408,7 +303,7 @@ pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows) {
     for (int i = 0; target && i < program->outputs; i++) {
         pl_column *column = target->columns + i;
         const pl_shape_guess *guess = program->guesses + i;
-        if (!read_type(column, program->code + i * OUTPUT_WORDS)) {
+        if (!pl_read_type(column, program->code + i * OUTPUT_WORDS)) {
             if (atomic_load(&guess->state) != STEADY) continue;
             memcpy(column->dense.shape, guess->shape, sizeof guess->shape);
         }
@@ -426,7 +321,7 @@ int64_t pl_program_fewest_rows(const pl_program *program) {
 }
 
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
-                         pl_chunk *target, uint8_t *failed, pl_error *error, pl_run *run) {
+                         pl_chunk *target, uint8_t *failed, pl_error *error, struct pl_run *run) {
     size_t count = (size_t)program->registers,
            given = (size_t)(program->inputs + program->constants->width);
     int64_t steps = atomic_load_explicit(&program->block_steps, memory_order_relaxed);

@@ -82,6 +82,8 @@ class Revisions:
     has_joined: bool = False
     #: The positions at which a join made a traced value out of constants.
     joined_constants: set[int] = field(default_factory=set)
+    #: The comprehensions whose items depend on one another, if only by what they draw.
+    looped: set[int] = field(default_factory=set)
     #: For each list display whose list gets a length that depends on the data: the list, empty.
     traced_lists: dict[Hashable, tuple[Value, Any]] = field(default_factory=dict)
 
@@ -113,8 +115,6 @@ class TraceContext:
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: By id: each list that a display made, and where that is.
     displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
-    #: The list that was just written as the argument of `append`, so that nothing else has it.
-    unshared: list[Any] | None = None
     #: The `while` nodes, by label.
     loops: dict[Hashable, Node] = field(default_factory=dict)
     refusal: Untraceable | None = None

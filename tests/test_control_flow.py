@@ -1,0 +1,120 @@
+"""What tricky_control_flow.py cannot show: stopping a loop, and the report of what is Python."""
+
+import logging
+import signal
+import subprocess
+import sys
+import threading
+import time
+import warnings
+
+import numpy as np
+import pytest
+
+from pipeline import Dataset
+from tests.helpers import is_native, natively
+
+ENDLESS = """
+import numpy as np
+from pipeline import Dataset
+
+def spin(x):
+    while x % 2 == 0:
+        x = x + 2
+    return x
+
+dataset = Dataset.from_tensor_slices(np.arange(1, 9)).map(spin)
+assert "Python" not in dataset.explain()
+try:
+    print("started", flush=True)
+    list(dataset)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_ctrl_c_interrupts_a_loop_that_never_ends(tmp_path):
+    (script := tmp_path / "endless.py").write_text(ENDLESS)
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "started\n"
+            time.sleep(0.3)  # so that it is most likely inside the loop
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=30)[0] == "interrupted\n"
+        finally:
+            child.kill()
+
+
+def test_close_stops_a_loop_that_is_read_ahead():
+    def spin(x):
+        while x > 0:
+            x = x | 1
+        return x
+
+    dataset = Dataset.from_tensor_slices(np.arange(200) // 100).map(spin).prefetch(500)
+    assert is_native(dataset)
+    iterator = iter(dataset)
+    assert next(iterator) == 0
+    closing = threading.Thread(target=iterator.close, daemon=True)
+    closing.start()
+    closing.join(30)
+    assert not closing.is_alive()
+
+
+def test_a_list_grows_past_any_fixed_size():
+    def multiples(count):
+        found = []
+        for i in range(count):
+            if i % 3 == 0:
+                found.append(i)
+        return np.array(found, np.int64)
+
+    rows = natively(Dataset.from_tensor_slices(np.array([0, 300_000, 5])).map(multiples))
+    assert [row.tolist() for row in rows] == [[], list(range(0, 300_000, 3)), [0, 3]]
+
+
+def test_a_report_on_a_path_that_is_taken_happens_once(capsys, caplog):
+    logger = logging.getLogger("control_flow")
+
+    def check(x):
+        if x == 4:
+            print("saw", x)
+            logger.warning("%.1f is odd", x / 8)
+            warnings.warn(f"{x / 8:.2f}", stacklevel=1)
+        return x * 2
+
+    dataset = Dataset.range(9).map(check)
+    assert is_native(dataset)
+    with pytest.warns(UserWarning, match="0.50") as caught:
+        assert list(dataset) == list(range(0, 18, 2))
+    assert (capsys.readouterr().out, caplog.messages, len(caught)) == ("saw 4\n", ["0.5 is odd"], 1)
+
+
+def test_a_logger_that_is_turned_on_is_obeyed(caplog):
+    logger = logging.getLogger("control_flow.quiet")
+    dataset = Dataset.range(2).map(lambda x: logger.debug("saw %d", x) or x)
+    assert natively(dataset) == [0, 1]
+    with caplog.at_level(logging.DEBUG, logger.name):
+        assert list(dataset) == [0, 1]
+    assert caplog.messages == ["saw 0", "saw 1"]
+
+
+def test_explain_lists_every_blocker_with_its_line():
+    seen = []
+
+    def helper(x):
+        return x + len(input())
+
+    def untidy(x):
+        start = time.time()
+        y = np.sqrt(x + start)
+        if y > 2:
+            seen.append(y)
+        return helper(y) * 2
+
+    report = Dataset.range(3).map(untidy).explain()
+    first = untidy.__code__.co_firstlineno
+    assert f"{__file__}:{first + 1}: `time.time`" in report
+    others = [line.split("also ")[1] for line in report.splitlines() if "also " in line]
+    assert [line.split(": ")[0] for line in others] == [f"{__file__}:{first + n}" for n in (4, -2)]
+    assert seen == []
