@@ -156,6 +156,7 @@ EXACT = lines("""
     math.gcd(n, 4), math.trunc(float(v[0])), math.isclose(v[0], 1), int(n).bit_length()
     sum(k.astype(np.uint8) * 50), sum(k > 2), sum(k.tolist()), sum(v.tolist()), sum(v, 1.5)
     sum([float(v[0]), float(v[1]), 0.1]), max(v), min(k.tolist(), default=0), any(v > 5), all(k)
+    sum(M), sum(row * 2 for row in T[: n + 1])
     sorted(v.tolist(), reverse=True), np.array(sorted(k)), sorted([float(v[0]), float(w[0]), 0.5])
     sorted(range(5), key=lambda at: v[at]), sorted(k.tolist(), key=lambda x: x % 3, reverse=True)
     sorted(set(k.tolist())), len(set(k)), 3 in set(k.tolist()), len(set([n, k[0], k[1]]))

@@ -217,6 +217,8 @@ def _sum(items: Any, /, start: Any = 0) -> Any:
         return aggregates.total(items, start)
     if not is_traced_length(as_indexable(items)):
         return OVER_ITEMS[sum](items, start)
+    if isinstance(items, Tracer) and not _holds_scalars(items):  # so the total keeps its rank
+        start, items = start + items[0], items[1:]
     return _fold(lambda total, item: OVER_ITEMS[sum]([item], total), start, items)
 
 
