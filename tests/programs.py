@@ -105,7 +105,7 @@ HEADERS = lines("""
     for {new} in list(items)[:3]:
     {new} = 0 ;; while {new} < 4 and {test}: ;;     {new} += 1
     {new} = int(n) ;; while {new} > 0: ;;     {new} -= 2
-    {new} = 0 ;; while True: ;;     {new} += 1 ;;     if {new} > {int} or {new} > 4: ;;         break
+    {new} = 0 ;; while 1: ;;     {new} += 1 ;;     if {new} > {int} or {new} > 3: ;;         break
 """)
 
 

@@ -365,7 +365,7 @@ def a_try_in_a_loop_catches_some_rows(x):
 @pure(native=False)
 def a_stand_in_does_not_raise_into_a_handler(x):
     try:
-        return len(bytes(b"ab").hex(":", x) + "".join(map(chr, [x + 65])))
+        return len(b"ab".hex(":", x) + "".join(map(chr, [x + 65])))
     except TypeError:
         return -1
 

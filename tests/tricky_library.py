@@ -329,7 +329,7 @@ expressions(
     an_enum_beside_text=lambda x: ["edge", "wrap"][x % 2] + "" * x == Padding.EDGE,
     views_that_may_overlap=lambda x: np.may_share_memory((y := np.arange(4))[:x], y[2:]),
     a_list_beside_a_subclass=lambda x: list(range(x)) == Steps([0, 1]),
-    an_array_beside_a_subclass=lambda x: (np.stack([x, x + 1]) == SIZE, SIZE == x + np.arange(2)),
-    a_tuple_beside_a_list=lambda x: (SIZE == [x, 3], SIZE != None),  # noqa: E711
+    an_array_beside_a_subclass=lambda x: (np.stack([x, x + 1]) == SIZE, x + np.arange(2) == SIZE),
+    a_tuple_beside_a_list=lambda x: ([x, 3] == SIZE, SIZE != None),  # noqa: E711
     a_pattern_of_the_data=lambda x: len(re.findall("1", str(x))),
 )

@@ -352,7 +352,7 @@ expressions(
         lambda total, pair: total + pair[0] * pair[1], itertools.product((x, 1), range(3)), 0
     ),
     constants_of_the_standard_library=lambda x: (
-        x + int(decimal.Decimal(2.5).quantize(decimal.Decimal("1"), decimal.ROUND_HALF_UP)),
+        x + int(decimal.Decimal(5 / 2).quantize(decimal.Decimal("1"), decimal.ROUND_HALF_UP)),
         sys.version_info < (3,),
         len(dict.fromkeys("aba")),
     ),

@@ -46,16 +46,6 @@ PL_KERNEL(assign) {
 
 PL_KERNEL(assign_through) { pl_kernel_assign(call); }
 
-static bool make_writable(pl_call *call, int64_t row, int64_t rows) {
-    return pl_edit_rows(call, row, rows, &(pl_view){0});
-}
-
-/* An array of numbers, in memory that nothing else can see. */
-PL_KERNEL(writable) {
-    pl_edit_begin(call);
-    pl_in_runs(call, 1, make_writable);
-}
-
 static bool crop_padded(pl_call *call, int64_t row) {
     pl_type type = call->out[0]->type;
     const int64_t *padded = pl_cell_view(call->in[0], row)->shape;

@@ -202,10 +202,10 @@ class LoopEncoder:
     def _elementwise(self, node: Node) -> None:
         loop, operands = node.attrs["loop"], [self._registers[value] for value in node.inputs]
         result = self._define(Value(node))
-        if name := _INLINED.get((loop.name, node.inputs[0].dtype.name)):
-            if len({value.dtype for value in node.inputs}) == 1:
-                self._emit(name, result, operands[0], operands[-1])
-                return
+        dtype, *others = {value.dtype.name for value in node.inputs}
+        if not others and (name := _INLINED.get((loop.name, dtype))):
+            self._emit(name, result, operands[0], operands[-1])
+            return
         if loop.name == "where":
             self._emit("SELECT", result, *operands)
             return
@@ -221,7 +221,7 @@ class LoopEncoder:
         if _is_append(node):
             more = node.inputs[1]
             item = _only_item(more) if more.node in self._unmade else None
-            operands = self._registers[first], self._registers[item or more]
+            operands = [self._registers[first], self._registers[item or more]]
             takes = first in dead and first != more
             self._emit("APPEND", self._define(result), *operands, item is not None, takes)
             return True

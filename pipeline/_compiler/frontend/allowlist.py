@@ -56,8 +56,8 @@ POLYMORPHIC = (
     | _named(builtins, "enumerate reversed zip")
     | _named(
         operator,
-        "abs add and_ eq floordiv ge getitem gt index invert itemgetter le lshift lt matmul mod mul "
-        "ne neg not_ or_ pos pow rshift sub truediv truth xor",
+        "abs add and_ eq floordiv ge getitem gt index invert itemgetter le lshift lt matmul mod "
+        "mul ne neg not_ or_ pos pow rshift sub truediv truth xor",
     )
     | _named(
         itertools,
@@ -136,10 +136,11 @@ def _is_plain_enum(kind: Any) -> bool:
 
 
 def is_constant(candidate: object) -> bool:
-    if type(kind := type(candidate)) is type and kind in _IMMUTABLE_TYPES:
+    kind: Any = type(candidate)
+    if type(kind) is type and kind in _IMMUTABLE_TYPES:
         return True
     if issubclass(kind, np.generic):
-        return kind.__module__ == "numpy" and not issubclass(kind, np.void)
+        return bool(kind.__module__ == "numpy") and not issubclass(kind, np.void)
     if type(kind) is enum.EnumType:
         return kind in _LIBRARY_ENUMS or _is_plain_enum(kind)
     if is_immutable_class(kind):

@@ -27,9 +27,9 @@ def _missing(kind: type, name: str) -> AttributeError:
 
 def _of_real(sandbox: Admitter, owner: Any, name: str) -> Any:
     """For a constant, or a container or exception that the function made."""
-    if isinstance(owner, str | bytes) and callable(getattr(type(owner), name, None)):
-        if name == "format" or not bytecode.is_unsafe_attribute(name):
-            return partial(messages.text_method, owner, name)
+    is_of_text = isinstance(owner, str | bytes) and callable(getattr(type(owner), name, None))
+    if is_of_text and (name == "format" or not bytecode.is_unsafe_attribute(name)):
+        return partial(messages.text_method, owner, name)
     for (kind, method), call in _LOOKUPS.items():
         if name == method and isinstance(owner, kind):
             return partial(call, owner)
@@ -82,10 +82,14 @@ def get_or(sandbox: Admitter, owner: Any, name: Any, default: Any = MISSING, /) 
 def has(sandbox: Admitter, owner: Any, name: Any, /) -> bool:
     """`hasattr`."""
     if type(name) is str and not isinstance(owner, Proxy):
-        return hasattr(type_of(owner) if not allowlist.is_constant(owner) else owner, name)
-    if isinstance(owner, ObjectProxy) and type(name) is str and name.startswith("__"):
-        if inspect.isroutine(owner._traced_on_class(name)) and not owner._traced_watches():
-            return True
+        return hasattr(owner if type_of(owner) is type(owner) else type_of(owner), name)
+    is_special = isinstance(owner, ObjectProxy) and type(name) is str and name.startswith("__")
+    if (
+        is_special
+        and inspect.isroutine(owner._traced_on_class(name))
+        and not owner._traced_watches()
+    ):
+        return True
     return get_or(sandbox, owner, name, allowlist.ABSENT) is not allowlist.ABSENT
 
 

@@ -43,9 +43,10 @@ class ClassProxy(FunctionProxy):
     __ror__ = __or__
 
     def _traced_members(self) -> dict[str, Any]:
-        if type(self._traced_real) is not enum.EnumType or issubclass(self._traced_real, enum.Flag):
+        kind = self._traced_real
+        if type(kind) is not enum.EnumType or enum.Flag in kind.__mro__:
             self._traced_refuse()
-        return dict(self._traced_real.__members__)
+        return dict(kind.__members__)
 
     def __iter__(self) -> Iterator[Any]:
         members = {id(member): member for member in self._traced_members().values()}

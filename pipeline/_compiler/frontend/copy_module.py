@@ -51,7 +51,7 @@ def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
     elif (kind := reflection.type_of(value)) in (list, tuple):
         made = kind(map(part, value))
     elif kind in (dict, OrderedDict) and (memo is None or messages.is_concrete(list(value))):
-        made = kind({key: part(item) for key, item in value.items()})
+        made = kind(zip(value, map(part, value.values())))
     elif allowlist.is_plain_namedtuple(kind):
         made = kind(*map(part, value))
     else:

@@ -74,7 +74,7 @@ def _leave_to_python() -> NoReturn:
 
 
 def error_part(make: Callable[[], Any]) -> Any:
-    """The exception of a `raise`, or the message of an `assert`. Python can always make it later."""
+    """The exception of a `raise`, or the message of an `assert`. Python can make it later."""
     made = or_else(make, _leave_to_python)
     return _leave_to_python() if isinstance(made, Proxy) else made
 

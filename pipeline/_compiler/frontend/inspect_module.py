@@ -28,6 +28,7 @@ def _signature(sandbox: Admitter, function: Any, /) -> Any:
         if sandbox.assume(partial(vars(inner).get, "__signature__")) is not None:
             break
         if (inner := sandbox.assume(partial(vars(inner).get, "__wrapped__"))) is None:
+            assert callable(real)
             return sandbox.admit(inspect.signature(real))
     raise Untraceable("`inspect.signature` of anything but a module's function, or a method")
 

@@ -45,7 +45,7 @@ class Returned(NamedTuple):
 _MOST_PEELED, _MOST_WIDENINGS = 2, 16
 #: Once rows may have left a loop over an array or a range, it is unrolled only this much further.
 _MOST_GUARDED = 16
-_FEWEST_ROLLED, _MOST_FORKS = 4, 8
+_FEWEST_ROLLED, _MOST_FORKS = 4, 4
 #: Appending text or an array copies the list, so Python does better with longer ones.
 _LONGEST_GROWN = 256
 _FLAG, _STAYS_NATIVE, _DRAWS, _FIRST_LEAF = range(4)
@@ -84,8 +84,7 @@ def _has_drawn(iteration: Path, label: int) -> bool:
 
 
 class _Roller:
-    """Traces an iteration again and again, each time with all that has changed so far as a variable,
-    until nothing else changes."""
+    """Traces an iteration with all that has changed so far as variables, until no more changes."""
 
     def __init__(self, step: Callable[[], None], state: dict[str, Any], position: int) -> None:
         self._step, self._state, self._position = step, state, position
@@ -138,7 +137,7 @@ class _Roller:
                 evaluate_fallible(path)
         if path.decisions:
             raise Untraceable(
-                "the branches in a loop of run-time length give values that differ in type or length"
+                "branches in a loop of run-time length give values that differ in type or length"
             )
         if more is None:
             raise PathRaises

@@ -56,7 +56,7 @@ def _kind_of(item: Any) -> Kind | None:
 def _constant_key(item: Any) -> Hashable:
     """The same for things that no code can tell apart."""
     is_number = _kind_of(item) is not None and not isinstance(item, Tracer)
-    return (type(item), repr(item)) if is_number else id(item)
+    return (id(type(item)), repr(item)) if is_number else id(item)
 
 
 def _placeholder(like: Value) -> Value:

@@ -1,5 +1,5 @@
-"""Instances of classes that are written in Python: those that a function captured, which it can only
-read, and those that it makes. Their methods run in the sandbox."""
+"""Instances of Python classes: those that a function captured and can only read, and those that it
+makes. Their methods run in the sandbox."""
 
 from collections import namedtuple
 from collections.abc import Callable
@@ -257,7 +257,7 @@ for _name in {*BINARY_METHODS, *OTHER_METHODS} - {*vars(ObjectProxy), "__array__
 
 
 class LocalObject(ObjectProxy):
-    """For an object that the function made. `real` is a blank instance, and a dict has its fields."""
+    """For an object that the function made. `real` is a blank instance; a dict has its fields."""
 
     __slots__ = ()
 
@@ -340,7 +340,7 @@ def super_of(sandbox: Admitter, kind: Any, owner: Any) -> Proxy:
     """`super(kind, owner)`."""
     real = owner._traced_real if isinstance(owner, Proxy) else None
     instance = owner if isinstance(owner, ObjectProxy) else None
-    start = type(real) if instance is not None else real
+    start: Any = type(real) if instance is not None else real
     if not isinstance(kind, Proxy) or not any(
         base is kind._traced_real for base in getattr(start, "__mro__", ())
     ):

@@ -75,7 +75,7 @@ def is_instance(value: Any, kinds: Any, /) -> bool:
 def is_subclass(kind: Any, kinds: Any, /) -> bool:
     real = kind._traced_real if isinstance(kind, FunctionProxy) else kind
     if not issubclass(type(real), type):
-        return as_python(issubclass, None, object)  # type: ignore[arg-type]
+        return as_python(issubclass, None, object)
     return _inherits(real, real_classes(kinds))
 
 
@@ -114,7 +114,7 @@ def is_same(left: Any, right: Any) -> Any:
         if any(isinstance(each, Proxy) and each._traced_holds for each in (left, right)):
             return False  # an object that the function made has one proxy
         left, right = (x._traced_real if isinstance(x, Proxy) else x for x in (left, right))
-    if left is not right and isinstance(left, tuple) and isinstance(right, tuple):
-        if len(left) == len(right):  # a join, or capturing one inside another, makes a copy
-            raise Untraceable("`is` between tuples; write `==`")
+    are_tuples = isinstance(left, tuple) and isinstance(right, tuple)
+    if are_tuples and left is not right and len(left) == len(right):  # a join makes a copy
+        raise Untraceable("`is` between tuples; write `==`")
     return left is right

@@ -411,7 +411,7 @@ class _Statements(_Expressions):
 
     def _error_part(self, node: ast.expr) -> ast.expr:
         is_movable, new = _is_movable(node), self.visit(node)
-        return _hook("error_part", _lambda(new)) if is_movable else new  # type: ignore[no-any-return]
+        return _hook("error_part", _lambda(new)) if is_movable else new
 
     def visit_Raise(self, node: ast.Raise) -> ast.Raise:
         return ast.Raise(*(part and self._error_part(part) for part in (node.exc, node.cause)))

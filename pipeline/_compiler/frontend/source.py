@@ -43,7 +43,7 @@ def _definitions_in(tree: ast.AST, class_name: str | None) -> _Definitions:
         if isinstance(node, ast.Lambda):
             definitions["<lambda>", node.lineno].append(Definition(node, owner))
         elif isinstance(node, ast.FunctionDef):
-            line = min(part.lineno for part in [node, *node.decorator_list])
+            line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             definitions[node.name, line].append(Definition(node, owner))
         owner = node.name if isinstance(node, ast.ClassDef) else owner
         waiting += [(child, owner) for child in ast.iter_child_nodes(node)]
@@ -80,7 +80,7 @@ def _holds(node: FunctionNode, code: CodeType) -> bool:
     body = node.body
     start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if d]
-    return bool(spans) and all(start <= first and last <= end for first, last in spans)  # type: ignore[operator]
+    return bool(spans) and all(start <= first and last <= end for first, last in spans)
 
 
 def _find(definitions: _Definitions, code: CodeType) -> Definition | None:

@@ -202,7 +202,9 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
     if (kind, name) in CLASS_FUNCTIONS:
         return Proxy(method, name, call=partial(as_python, method))
     if name == "maketrans":
-        return Proxy(method, name, call=partial(messages.text_method, kind(), name))
+        return Proxy(
+            method, name, call=partial(messages.text_method, "" if kind is str else b"", name)
+        )
 
     def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         if reflection.type_of(owner) is not kind:

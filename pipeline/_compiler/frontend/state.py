@@ -16,6 +16,8 @@ from ..ir import Node, Value, constant
 T = TypeVar("T")
 
 MOST_PATHS = 64
+#: More decisions on one path most likely mean a loop, so the first strategy gives up.
+_DEEPEST_FORKED = 16
 MOST_OPERATIONS = 4096
 _MOST_RETRACED = 16 * MOST_OPERATIONS
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
@@ -223,7 +225,9 @@ class Path:
         if (decided := self._decided(condition)) is not None:
             return decided
         made = len(self.decisions)
-        if made + 1 >= MOST_PATHS:
+        context = self.context
+        gives_way = context.strategy is Strategy.FORK_STATEMENTS and not context.is_trusted
+        if made + 1 >= (_DEEPEST_FORKED if gives_way else MOST_PATHS):
             raise TooManyPaths("a loop whose length depends on the data")
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
         return self.decisions[condition]

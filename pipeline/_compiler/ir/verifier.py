@@ -47,7 +47,7 @@ def _inherited_dims(node: Node) -> set[Dim]:
 
 def _loop_problems(node: Node) -> Iterator[str]:
     (body,), types = node.regions, node.types
-    if (types[0].dtype, types[0].dims) != (bool, ()):
+    if types[0].dtype != bool or types[0].dims:
         yield "its first variable is not one bool"
     for values in (node.inputs, body.values if isinstance(body, Return) else ()):
         fit = (v.dtype == t.dtype and v.rank == len(t.dims) for v, t in zip(values, types))

@@ -10,7 +10,6 @@ from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_to_crops
 from .features import prune_features
 from .fills import fill_constants
-from .loop_arrays import copy_before_loops
 from .unused_results import drop_unused_results
 from .views_first import views_first
 
@@ -24,7 +23,6 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (decode_only_crops, ops.DECODE_IMAGE),
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),
-    (copy_before_loops, ops.WHILE),
     (fill_constants, CONSTANT),
     (combine_arithmetic, ops.ELEMENTWISE),  # last, when the chains of arithmetic are longest
 ]
