@@ -62,7 +62,7 @@ def contents_at(path: Any) -> Any:
 
 def open_file(file: Any, mode: Any = "r") -> FileProxy:
     if type(mode) is not str or sorted(mode) != ["b", "r"]:
-        raise Untraceable('`open` compiles only with the mode "rb"')
+        raise Untraceable('`open` compiles only with "rb"; or use `pipeline.io.read_file`')
     return FileProxy(io.BufferedReader, contents_at(file))
 
 

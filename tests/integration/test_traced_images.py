@@ -34,7 +34,7 @@ def as_arrays(result):
     return result.numpy() if isinstance(result, torch.Tensor) else np.array(result)
 
 
-def compiled_and_plain(function, count=len(SIZES)):
+def compiled_and_plain(function, count=4):
     ours = natively(Dataset.range(count).map(lambda i: as_arrays(function(int(i)))))
     return ours, [as_arrays(function(i)) for i in range(count)]
 
@@ -175,7 +175,8 @@ def statistics(images):
     """Of each image: some means, and some single values."""
     flat = np.stack(images).reshape(len(images), -1).astype(float)
     parts = np.array_split(flat, 3, axis=1)
-    return np.stack([*(part.mean(1) for part in parts), flat.std(1), *flat.T[:: flat.shape[1] // 4]])
+    some = flat.T[:: flat.shape[1] // 4]
+    return np.stack([*(part.mean(1) for part in parts), flat.std(1), *some])
 
 
 @pytest.mark.parametrize(
@@ -246,7 +247,8 @@ def test_python_does_the_files_that_are_unlike_the_first(tmp_path):
         return np.array(Image.open(paths[i]).convert("RGB"))
 
     for function, count in ((mask, 5), (colours, 6)):
-        assert is_native(dataset := Dataset.range(count).map(function)), dataset.explain()
+        dataset = Dataset.range(count).map(function)
+        assert is_native(dataset), dataset.explain()
         assert_same(rows_of(dataset), list(map(function, range(count))))
 
 

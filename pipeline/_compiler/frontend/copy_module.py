@@ -38,7 +38,7 @@ def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
     """With `memo`, a deep copy."""
     if memo is not None and id(value) in memo:
         return memo[id(value)]
-    part = (lambda item: item) if memo is None else partial(_copy, sandbox, memo=memo)
+    part: Any = (lambda item: item) if memo is None else partial(_copy, sandbox, memo=memo)
     if isinstance(value, Tracer):
         if is_array(value):
             made = value.copy(order="K")
@@ -51,7 +51,7 @@ def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
     elif (kind := reflection.type_of(value)) in (list, tuple):
         made = kind(map(part, value))
     elif kind in (dict, OrderedDict) and (memo is None or messages.is_concrete(list(value))):
-        made = kind({key: part(item) for key, item in value.items()})
+        made = kind(zip(value, map(part, value.values())))
     elif allowlist.is_plain_namedtuple(kind):
         made = kind(*map(part, value))
     else:

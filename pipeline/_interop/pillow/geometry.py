@@ -186,7 +186,7 @@ def _rotate(
     translate: Any = None,
     fillcolor: Any = None,
 ) -> ImageProxy:
-    """Without `expand`, a matrix gives a multiple of 90 degrees the pixels that a transpose would."""
+    """Without `expand`, the matrix for a right angle gives the same pixels as a transpose."""
     degrees, (width, height) = number(angle) % 360.0, image.size
     if not (center or translate) and (expand or not isinstance(degrees, Tracer)):
         if degrees == 0:

@@ -1,4 +1,4 @@
-"""The transforms whose branches make too many paths to trace apart. Saying so at once saves time."""
+"""Transforms whose branches make too many paths to trace apart. Saying so at once saves time."""
 
 from typing import Any
 
