@@ -29,9 +29,6 @@ class PathProxy(ValueProxy):
     def _traced_formatted(self) -> Any:
         return self._traced_holds[0]
 
-    def _traced_passed_to(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return text_of(self) if function is os.fspath else super()._traced_passed_to(function)
-
     def _traced_get(self, name: str) -> Any:
         text = self._traced_formatted()
         if name in PATH_METHODS:
@@ -130,6 +127,8 @@ def _captured(sandbox: Any, value: Any) -> PathProxy | None:
 
 @translator
 def _find(function: Any) -> Translation | None:
+    if function is os.fspath:
+        return text_of
     if (kind := _path_class()) is None:
         return None
     return _new_path if function is kind or function is kind.__base__ else None

@@ -8,7 +8,6 @@ import inspect
 import itertools
 import math
 import operator
-import os
 import re
 import sys
 from collections import namedtuple
@@ -84,7 +83,7 @@ def on_constants() -> frozenset[object]:
             if callable(value) and not isinstance(value, type)
         }
         | {dtype.type for dtype in leaves.NUMERIC_DTYPES}
-        | {os.fspath, np.lib.array_utils.normalize_axis_index}
+        | {np.lib.array_utils.normalize_axis_index}
         # Not `cumsum`, which in NumPy 2.0 writes to an `out` that is read-only.
         | _named(
             np,

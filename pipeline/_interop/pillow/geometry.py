@@ -14,7 +14,7 @@ from ..._compiler.frontend.proxies import ValueProxy
 from ..._compiler.frontend.rules.loops import INT64, cast
 from ..._compiler.frontend.rules.outcomes import always_holds
 from ..._compiler.frontend.rules.python_builtins import OVER_ITEMS, python_number
-from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.state import PathRaises, Untraceable
 from ..._compiler.frontend.tracer import Tracer, dtype_of, value_of
 from ..._compiler.ir import ops
 from ..._ops.image.matrix_warp import warp
@@ -51,6 +51,8 @@ def _constant(choice: Any, count: int) -> int:
     """For a member of one of Pillow's enums, or its value. A traced one forks the trace."""
     value = choice._traced_real if isinstance(choice, ObjectProxy) else choice
     found = next((each for each in range(count) if value == each), None)
+    if found is None and isinstance(value, Tracer):
+        raise PathRaises
     if found is None:
         raise Untraceable("a filter or a method of Pillow's that has no native form")
     return found

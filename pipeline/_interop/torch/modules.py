@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from ..._compiler.frontend.containers import CapturedDict, CapturedList
-from ..._compiler.frontend.objects import ObjectProxy
+from ..._compiler.frontend.objects import LocalObject, ObjectProxy
 from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.reflection import type_of
-from ..._compiler.frontend.state import Untraceable, assume
+from ..._compiler.frontend.state import Impure, Untraceable, assume
 from ..libraries import Original, translates
 from .dtypes import torch
 
@@ -20,18 +20,32 @@ _CONTAINERS = {tuple: tuple, list: list, dict: dict, CapturedList: list, Capture
 
 def _only_calls_forward(module: Any) -> bool:
     own, shared = vars(module), vars(sys.modules[_MODULES])
-    has_hooks = any(own.get(name, True) or shared[f"_global{name}"] for name in _HOOKS)
+    has_hooks = any(own.get(name) or shared[f"_global{name}"] for name in _HOOKS)
     is_stock = getattr(module._call_impl, "__globals__", None) is shared
     return is_stock and not has_hooks and module._compiled_call_impl is None
 
 
 @translates(_MODULES, "Module._wrapped_call_impl")
 def _call_module(original: Original, module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if type(module) is not ObjectProxy:
-        raise Untraceable("calling an `nn.Module` that the function made; make it outside")
-    if not original.sandbox.bind("hooks", partial(_only_calls_forward, module._traced_real)):
+    is_plain = partial(_only_calls_forward, module._traced_real)
+    if not isinstance(module, ObjectProxy) or not original.sandbox.bind("hooks", is_plain):
         raise Untraceable(f"`{module._traced_name}` has hooks, or is compiled by torch")
     return module._traced_get("forward")(*args, **kwargs)
+
+
+@translates(_MODULES, "Module.__setattr__")
+def _assign(original: Original, module: Any, name: str, value: Any) -> None:
+    """A module that the function makes keeps its submodules as plain fields."""
+    if type(module) is not LocalObject:
+        raise Impure(f"assigning to `.{name}` of a module from outside the function")
+    module._traced_plain_set(name, value)
+
+
+@translates(_MODULES, "Module.__init__")
+def _initialize(original: Original, module: Any) -> None:
+    _assign(original, module, "training", True)
+    for name in vars(torch().nn.Module()).keys() - {"training"}:
+        _assign(original, module, name, Proxy(None, f"Module.{name}"))
 
 
 @translates("torch.jit._trace", "is_tracing")

@@ -8,6 +8,7 @@ from ..._compiler.frontend.classes import ClassProxy
 from ..._compiler.frontend.proxies import FunctionProxy, is_local_function
 from ..._compiler.frontend.reflection import type_of
 from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.tracer import Tracer
 from ..libraries import Original, translates
 from ..pillow.images import ImageProxy
 from ..torch.tensors import TensorProxy
@@ -68,3 +69,11 @@ def _query_dimensions(original: Original, flat_inputs: Any) -> tuple[Any, ...]:
     annotations = ("BoundingBoxes", "KeyPoints", "Mask")
     images = (each for each in images if type(each._traced_real).__name__ not in annotations)
     return _common(original.read_global("get_dimensions"), list(images))
+
+
+@translates(f"{_V2}._transform", "Transform._needs_transform_list")
+def _choose_inputs(original: Original, transform: Any, flat_inputs: Any) -> Any:
+    chosen = original(transform, flat_inputs)
+    if not any(chosen) and all(isinstance(each, Tracer) for each in flat_inputs):
+        raise Untraceable(f"`{transform._traced_name}` leaves a NumPy array as it is")
+    return chosen
