@@ -3,6 +3,7 @@
 import functools
 import sys
 import threading
+import warnings
 import weakref
 
 import numpy as np
@@ -385,3 +386,33 @@ def test_close_stops_an_endless_native_loop():
         if thread.name.startswith("pipeline-"):
             thread.join(30)
             assert not thread.is_alive()
+
+
+def test_an_unused_value_that_raises_prevents_the_effect_after_it():
+    log = []
+
+    def function(x):
+        y = work(x)
+        y[int(x[0])]
+        log.append(x[0])
+        return y
+
+    dataset = rows_of(function).ignore_errors()
+    with warnings.catch_warnings(action="ignore"):
+        rows = list(dataset)
+    assert len(rows) == len(log) and log == [x for x in ROWS[:, 0] if x < 6]
+    assert "native in" in dataset.explain()
+
+
+def test_the_first_segment_decodes_only_its_crop(photo_folder):
+    log = []
+
+    def function(contents, label):
+        image = pipeline.image.decode_jpeg(contents)
+        image = pipeline.image.random_resized_crop(image, (16, 16))
+        log.append(image.shape)
+        return image, label
+
+    dataset = pipeline.image_folder(photo_folder).take(3).map(function)
+    assert len(list(dataset)) == 3 and log == [(16, 16, 3)] * 3
+    assert "decodes only the crop" in dataset.explain()

@@ -6,6 +6,7 @@ They use no clock and no row's sizes, so that a function breaks at the same plac
 import math
 
 from .. import ir
+from ..frontend.joins import EVALUATED
 from ..frontend.trace import Traced
 from ..ir import Node, ops
 from ..ir.graph import CONSTANT, INPUT
@@ -27,7 +28,11 @@ def _saving(node: Node) -> float:
     op, shapes = node.op, [t.shape for t in node.types] + [value.shape for value in node.inputs]
     if op in (ops.DECODE_IMAGE, ops.PARSE_EXAMPLE) or op.effect is ir.Effect.READS_FILES:
         return _WHOLE_STAGE
-    if op in (INPUT, CONSTANT, ops.DIMENSION) or "callback" in node.attrs or not any(shapes):
+    if (
+        op in (INPUT, CONSTANT, ops.DIMENSION, EVALUATED)
+        or "callback" in node.attrs
+        or not any(shapes)
+    ):
         return 0
     if op.is_view:
         return _VIEW

@@ -64,6 +64,13 @@ class Search:
         segment.compile(optimized=self._optimized)
         return segment if segment.traced.guard.holds() else None
 
+    def blame_only_call(self, why: NotTraced) -> None:
+        """For a function that has failed to trace. If it only wraps one call, that is the cause."""
+        units = self._body.units
+        calls = [i for i, u in enumerate(units) for n in ast.walk(u.node) if type(n) is ast.Call]
+        if len(calls) == 1 and units[0].statement is units[-1].statement:
+            self.blockers[calls[0]] = why
+
     def has_work_from(self, start: int) -> bool:
         return sum(weight(unit.node) for unit in self._body.units[start:]) >= CALL_WEIGHT
 

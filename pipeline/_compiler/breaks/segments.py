@@ -16,7 +16,7 @@ from ..._types.spec import Spec, TensorSpec, tuple_of
 from .. import ir
 from ..compile import compile_functions
 from ..frontend.guards import RowGuard
-from ..frontend.joins import count_draws
+from ..frontend.joins import count_draws, evaluate_fallible
 from ..frontend.proxies import Proxy
 from ..frontend.state import FALSE, MOST_OPERATIONS, PathRaises, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace
@@ -100,12 +100,16 @@ class _Tracing:
         path = this_path()
         # Python statements use the generators themselves, so all draws from them stay Python's.
         path.context.translates_draws = False
+        # As in a `try`, an unused result is computed too, since its error would prevent an effect.
+        path.open_tries += 1
         if self._budget.operations < 0:
             raise Untraceable("splitting it would take too long")
         try:
             result = function(*inputs, Proxy(None, "progress", call=reach))
         finally:
             self._budget.operations -= _COST_OF_A_RUN + path.operations
+        path.open_tries -= 1
+        evaluate_fallible(path)
         path.end()
         return result
 

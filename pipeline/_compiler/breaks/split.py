@@ -11,7 +11,7 @@ from types import MethodType
 from typing import Any, NamedTuple
 
 from ..._types.spec import Spec
-from ..frontend.trace import Traced, arguments_of
+from ..frontend.trace import NotTraced, Traced, arguments_of
 from ..introspection.origins import Origin, origin_of
 from .body import Body, body_of
 from .callables import has_parts, is_users_own, rebound, target_of
@@ -146,8 +146,9 @@ class SplitFunction:
         self._changed()
         return segment
 
-    def decide_head(self, spec: Spec) -> None:
+    def decide_head(self, spec: Spec, why: NotTraced) -> None:
         """For a map whose input has a known spec, before any row."""
+        self._search.blame_only_call(why)
         leaves, target = list(map(leaf_of_spec, spec.leaves)), self._body.target
         signature = inspect.signature(target.function, follow_wrapped=False)
         given = arguments_of(spec.structure.pack(leaves))
@@ -260,7 +261,7 @@ class SplitFunction:
 
 
 def split_function(
-    function: Callable[..., Any], spec: Spec | None, *, optimized: bool
+    function: Callable[..., Any], spec: Spec | None, why: NotTraced | None, *, optimized: bool
 ) -> SplitFunction | None:
     """For a map's function that does not compile. None if it has no source to split."""
     target = target_of(function)
@@ -269,6 +270,6 @@ def split_function(
     if (body := body_of(target)) is None:
         return None
     split = SplitFunction(function, body, optimized)
-    if spec is not None:
-        split.decide_head(spec)
+    if spec is not None and why is not None:
+        split.decide_head(spec, why)
     return split

@@ -23,7 +23,8 @@ def _split_of(stage: Stage, optimized: bool) -> SplitFunction | None:
     history, key = stage.use.typed.history, (stage.input_spec, optimized)
     known_key, split = history.split or (None, None)
     if split is None or known_key != key or not split.holds():
-        split = split_function(stage.function, key[0], optimized=optimized)
+        why = stage.info.why_python
+        split = split_function(stage.function, stage.input_spec, why, optimized=optimized)
         history.split = (key, split) if split else None
     return split
 
