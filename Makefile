@@ -58,6 +58,7 @@ test-installs: $(VENV)/built $(VENV)/frameworks build/python-$(NEWEST)/installed
 
 # The long forms of the tests that .ci/run runs in short form.
 soak: fuzz stress
+	PIPELINE_PROGRAMS=0:100000 $(MAKE) test TESTS=tests/test_programs.py
 	INSTALLED_TESTS=tests $(MAKE) test-installs
 
 # FUZZ is the first seed, the most inputs and the most seconds.
