@@ -65,7 +65,7 @@ __all__ = [
 ]
 
 # Each name is imported when it is first used, so a program loads only the parts that it needs.
-_MODULES = ("audio", "dataset", "image", "io", "options", "random", "readers", "strings")
+_MODULES = ("audio", "dataset", "image", "io", "options", "random", "readers", "strings", "torch")
 #: Of every other name that is not a reader's.
 _HOMES = {
     "AUTOTUNE": "._base.checks",

@@ -33,7 +33,8 @@ static int64_t rows_to_pull(const pl_ring *ring) {
     int64_t limit = ring->setup.row_limit;
     if (!ring->run->fixed_rows && should_stay_in_cache(ring))
         rows = PL_MIN(rows, PL_MAX(1, (int64_t)(CACHED_BYTES / ring->sizer.row_bytes)));
-    if (ring->setup.puller == PL_CALLER_PULLS) return PL_MIN(rows, ring->rows_allowed);
+    if (ring->setup.puller == PL_CALLER_PULLS || ring->setup.is_on_request)
+        return PL_MIN(rows, ring->rows_allowed);
     if (!limit) return rows;
     return PL_MIN(PL_MIN(rows, PL_MAX(1, limit / (2 * parallelism_of(ring)))),
                   limit - ring->rows_ahead);
@@ -334,6 +335,13 @@ void pl_ring_start(pl_ring *ring) {
     notify_workers(ring);
     if (!ring->sizer.measured && pool_can_pull(ring)) pl_pool_submit(&ring->job);
     pl_unlock(&ring->lock);
+}
+
+void pl_ring_request(pl_ring *ring, int64_t rows) {
+    pl_lock(&ring->lock);
+    ring->rows_allowed += rows;
+    pl_unlock(&ring->lock);
+    pl_ring_start(ring);
 }
 
 bool pl_ring_is_ready(pl_ring *ring) {

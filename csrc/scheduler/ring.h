@@ -41,6 +41,7 @@ typedef struct {
     bool only_prefetches;    /* `work` is cheap, so a deep queue gains little */
     bool calls_python;       /* native `work` takes the GIL a few times for each chunk */
     bool is_last;            /* its consumer is the training loop */
+    bool is_on_request;      /* the input has only the rows that `pl_ring_request` has announced */
     pl_tuning_history *history;
     pl_limiter *limiter; /* acquired around each pull, or NULL */
 } pl_ring_setup;
@@ -80,6 +81,8 @@ void pl_ring_free(pl_ring *ring);
 
 /* These are for the consumer. */
 void pl_ring_start(pl_ring *ring);
+/* Lets a ring that `is_on_request` pull this many more rows, and starts it. */
+void pl_ring_request(pl_ring *ring, int64_t rows);
 bool pl_ring_is_ready(pl_ring *ring);
 /* Moves the next slot into `*slot`. False at the end, or once the run has stopped. */
 bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot);

@@ -14,7 +14,7 @@ _SHARE_OF_MEMORY, _LARGEST_BUDGET = 4, 8 << 30
 #: Under the default budget, calls start together on the guess that each gives no more than this.
 _GUESSED_BYTES = 64 << 20
 _MOST_NATIVE_CALLS = 128
-_PREFETCH_DEPTH, _DEEPEST = 8, 4096
+_PREFETCH_DEPTH, _DEEPEST, _MOST_REQUESTED = 8, 4096, 1 << 16
 
 _histories: WeakKeys[dict[str, TuningHistory]] = WeakKeys()
 
@@ -49,7 +49,9 @@ class Limits:
             options.ram_budget or _GUESSED_BYTES,
         )
 
-    def for_native_map(self, calls: int, node: object) -> TuningBounds:
+    def for_native_map(
+        self, calls: int, node: object, depth: tuple[int, int] | None = None
+    ) -> TuningBounds:
         """One call for each thread and the consumer. More help only if they wait, as for a disk."""
         most_calls = _MOST_NATIVE_CALLS if calls == AUTOTUNE else calls
         parallelism = min(most_calls, self.threads + 1)
@@ -60,10 +62,14 @@ class Limits:
                 parallelism,
                 parallelism if self.budget.counts_every_thread else most_calls,
             ),
-            depth=(1, 16 * parallelism),
+            depth=depth or (1, 16 * parallelism),
             slots_per_worker=4,
             cores=self.threads,
         )
+
+    def for_requests(self, node: object) -> TuningBounds:
+        """As a native map, but only the consumer's requests limit how far it reads ahead."""
+        return self.for_native_map(AUTOTUNE, node, depth=(_MOST_REQUESTED, _MOST_REQUESTED))
 
     def for_parsing(self, node: object) -> TuningBounds:
         """Each slot is a whole block of a table, so few are held."""

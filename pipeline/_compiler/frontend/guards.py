@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.native import have_same_items
 from ..ir import LARGEST_COPIED
 from .allowlist import is_constant
 from .state import Assumption, is_traceable
@@ -69,7 +70,15 @@ class _Contents:
     def __init__(self, container: Any) -> None:
         self.container, self._before = container, _summary_of(container)
 
+    @property
+    def size(self) -> int:
+        """In words."""
+        is_copied = isinstance(self.container, np.ndarray) and not _is_borrowed(self.container)
+        return self.container.nbytes // 8 if is_copied else len(self._before)
+
     def is_unchanged(self) -> bool:
+        if type(self.container) is list and have_same_items(self.container, self._before):
+            return True
         now, before = _summary_of(self.container), self._before
         if isinstance(self.container, np.ndarray) or len(now) != len(before):
             return len(now) == len(before) and now == before
@@ -122,8 +131,8 @@ class Guard:
         samples = [(array, _sample_of(array)) for array in self._borrowed()]
         return lambda: (
             not (
-                all(_is_same(read(), before) for read, before in self._variables)
-                and all(contents.is_unchanged() for contents in self._contents)
+                self.variables_hold()
+                and self.contents_hold()
                 and all(_sample_of(array) == before for array, before in samples)
             )
         )
@@ -133,9 +142,19 @@ class Guard:
         pairs = self._definitions + self._variables
         return all(_is_same(read(), before) for read, before in pairs)
 
+    def variables_hold(self) -> bool:
+        return all(_is_same(read(), before) for read, before in self._variables)
+
+    @property
+    def contents_size(self) -> int:
+        """How many words `contents_hold` compares."""
+        return sum(contents.size for contents in self._contents)
+
+    def contents_hold(self) -> bool:
+        return all(contents.is_unchanged() for contents in self._contents)
+
     def holds(self) -> bool:
-        are_unchanged = (contents.is_unchanged() for contents in self._contents)
-        return self._is_complete and self.names_hold() and all(are_unchanged)
+        return self._is_complete and self.names_hold() and self.contents_hold()
 
     def ignore_changes_seen_by(self, earlier: "Guard") -> None:
         """For a trace that failed in the same way again: those containers, such as a log that the

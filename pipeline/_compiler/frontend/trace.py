@@ -267,8 +267,14 @@ def blockers(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> 
     return list(found.values())
 
 
-def trace(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> Traced | NotTraced:
-    return _trace_user_function(function, spec, lambda result: result, unpacks)
+def trace(
+    function: Callable[..., Any],
+    spec: Spec,
+    unpacks: bool = True,
+    finish: Callable[[Any], Any] = lambda result: result,
+) -> Traced | NotTraced:
+    """`finish` makes an element of what each path returns. It runs outside the sandbox."""
+    return _trace_user_function(function, spec, finish, unpacks)
 
 
 def trace_dataset_function(

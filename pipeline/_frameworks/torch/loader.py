@@ -16,7 +16,7 @@ from .cuda import ToCuda
 from .tensors import ToTensors
 
 
-def _checked_device(device: Any) -> Any:
+def checked_device(device: Any) -> Any:
     torch = require("torch", "as_torch")
     if device is None:
         return None
@@ -48,7 +48,7 @@ class TorchLoader(Loader):
 
     def __init__(self, dataset: DatasetLike, device: Any, *settings: Any) -> None:
         super().__init__(dataset, *settings)
-        self._device = _checked_device(device)
+        self._device = checked_device(device)
         require("torch.utils.data", "as_torch").IterableDataset.register(TorchLoader)
 
     def _ranks(self) -> ranks.Ranks | None:

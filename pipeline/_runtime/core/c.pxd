@@ -310,7 +310,7 @@ cdef extern from "scheduler/ring.h" nogil:
         int64_t row_limit
         bint only_prefetches
         bint calls_python
-        bint is_last
+        bint is_last, is_on_request
         pl_tuning_history *history
         pl_limiter *limiter
     ctypedef struct pl_ring_status:
@@ -319,6 +319,7 @@ cdef extern from "scheduler/ring.h" nogil:
     pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup)
     void pl_ring_free(pl_ring *ring)
     void pl_ring_start(pl_ring *ring)
+    void pl_ring_request(pl_ring *ring, int64_t rows)
     bint pl_ring_is_ready(pl_ring *ring)
     bint pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot)
     bint pl_ring_drain(pl_ring *ring)

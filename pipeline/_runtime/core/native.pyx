@@ -46,3 +46,15 @@ def unmap(uintptr_t address, size_t size):
 def live_buffers():
     run_pending_decrefs()
     return c.pl_buffer_live()
+
+
+def have_same_items(list first not None, list second not None):
+    """Compares by identity, and touches no item."""
+    cdef Py_ssize_t i
+    with cython.critical_section(first, second):
+        if len(first) != len(second):
+            return False
+        for i in range(len(first)):
+            if PyList_GET_ITEM(first, i) != PyList_GET_ITEM(second, i):
+                return False
+    return True

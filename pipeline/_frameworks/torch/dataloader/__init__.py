@@ -1,0 +1,1 @@
+"""`pipeline.torch.DataLoader`. Unlike the other folders, this one imports torch."""

@@ -1,0 +1,112 @@
+"""Runs a dataset's program on the thread pool, for the batches of indices that it is asked for."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...._base import machine
+from ...._execution.iteration import Iteration
+from ...._interop.generators.replay import Replay
+from ...._plan.physical.plan import Purpose, Settings
+from ...._runtime.core.draws import Seed
+from ...._runtime.core.stacker import Stacker
+from ...._runtime.core.transform import Step, Transform
+from ...._runtime.iterators.cursor import Cursor
+from ...._runtime.iterators.requests import Requests
+from ...._types.options import Options
+from ...._workers import shutdown
+from .compiling import CompiledDataset
+
+_LABEL = "DataLoader"
+_SHARE_FOR_ROW_INDEX = 1 / 8
+
+
+class PythonRow:
+    """What `dataset[index]` returned or raised, for a row that the program left to Python."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.sample = self.error = None
+        try:
+            self.sample = function(*arguments)
+        except Exception as error:
+            self.error = error
+
+
+class _Unstacked:
+    def __init__(self, rows: list[Any], describe: object) -> None:
+        self.rows = rows
+
+
+class Batches(Cursor):
+    """`take` gives a tuple of stacked columns if it can, and otherwise a list of rows.
+
+    Each of those is a tuple of arrays or a `PythonRow`.
+    """
+
+    def __init__(
+        self,
+        dataset: CompiledDataset,
+        keys: tuple[int, int],
+        capacity: int,
+        *,
+        stacks: bool,
+        takes_pinned_memory: bool,
+    ) -> None:
+        """`keys` are for our own random ops, and for translated draws."""
+        self._dataset, self._keys, self._capacity = dataset, keys, capacity
+        self._stacks, self._takes_pinned_memory = stacks, takes_pinned_memory
+        self._requests: deque[tuple[NDArray[np.int64], int]] = deque()
+
+    def _build(self) -> tuple[Iteration, Requests]:
+        dataset = self._dataset
+        settings = Settings(Purpose.ITERATE, True, machine.pool_width(), None, shutdown.is_exiting)
+        iteration = Iteration(settings, Options())
+        run = iteration.run
+        if dataset.compiled.uses_row_index:
+            dataset.row_index.limit(run.reserve_budget(_SHARE_FOR_ROW_INDEX))
+        if self._takes_pinned_memory:
+            run.allow_pinned()
+        step = Step(partial(PythonRow, dataset.function), _LABEL, Seed(self._keys[0], 0, 0))
+        transform = Transform(run, [step], program=dataset.compiled.program)
+        if dataset.traced.generators:
+            replay = Replay(dataset.function, dataset.traced.guard)
+            transform.translate_draws(0, self._keys[1], partial(PythonRow, replay))
+        stacker = Stacker(run, _LABEL, _Unstacked, is_native=self._stacks)
+        bounds = iteration.limits.for_requests(dataset.traced)
+        return iteration, Requests(run, _LABEL, transform, stacker, bounds, self._capacity)
+
+    def _open(self) -> bool:
+        """After an interrupt it runs again, and repeats the open requests."""
+        iteration, root = self._build()
+        shutdown.running.setdefault(id(self), self)
+        self._forget_position()
+        self._attach(iteration.run, root, False)
+        for request in self._requests:
+            root.request(*request)
+        return True
+
+    def _stopped(self, finished: bool, failure: BaseException | None) -> None:
+        self._detach()
+        raise failure or SystemExit  # only the interpreter's exit stops it without a failure
+
+    def request(self, indices: NDArray[np.int64], number: int) -> None:
+        """The batch's `number` in its epoch keys its draws."""
+        self._requests.append((indices, number << 32))
+        if (root := self._root) is None:
+            self._open()
+        else:
+            root.request(*self._requests[-1])  # type: ignore[attr-defined]
+
+    def take(self) -> tuple[Any, ...] | list[Any]:
+        batch = next(self)
+        self._requests.popleft()
+        if type(batch) is tuple:
+            return batch
+        return batch.rows if type(batch) is _Unstacked else list(batch)
+
+    def close(self) -> None:
+        self._exclusively(self._detach)

@@ -1,0 +1,23 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.run import Run
+from ..core.stacker import Stacker
+from ..core.transform import Transform
+from ..core.tuning import TuningBounds
+from .prefetch import Prefetch
+
+@final
+class Requests(Prefetch):
+    def __init__(
+        self,
+        run: Run,
+        label: str,
+        transform: Transform,
+        stacker: Stacker,
+        bounds: TuningBounds,
+        capacity: int,
+    ) -> None: ...
+    def request(self, indices: NDArray[np.int64], first_id: int) -> None: ...
