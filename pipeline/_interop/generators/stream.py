@@ -121,6 +121,8 @@ def _are_in_step(generator: object, others: Sequence[object]) -> bool:
 
 class TracedStream(Stream):
     def __init__(self, generator: object) -> None:
+        if not this_path().context.translates_draws:
+            raise Untraceable("a generator's draws compile only if the whole function does")
         drawn = this_path().context.generators
         if generator in drawn:
             return
