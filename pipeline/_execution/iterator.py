@@ -258,7 +258,8 @@ def record_with(recorder: Recorder | None) -> None:
     global _recorder
     _recorder = recorder
     for iterator in shutdown.running.values():
-        assert isinstance(iterator, DatasetIterator)
+        if not isinstance(iterator, DatasetIterator):  # a DataLoader's has no graph
+            continue
         if (root := iterator._root) is not None and (own := iterator._own_recorder()):
             own.watch(iterator, iterator._node, root)
 

@@ -1,5 +1,7 @@
 """The C library's process-wide switches and counters."""
 
+cimport cython
+from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport uintptr_t
 
 from . cimport c

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from torch.utils.data import DataLoader
 from torch.utils.data._utils.pin_memory import pin_memory
 
 from ...._compiler.introspection.generators import reseed
@@ -18,7 +19,7 @@ from ...._runtime.core.draws import derive
 from . import generators, keys
 from .batches import Batches, PythonRow
 from .compiling import GETTERS, CompileCache, CompiledDataset
-from .iterators import EpochIterator, LoaderView, python_iterator_over
+from .iterators import EpochIterator, python_iterator_over
 from .naming import name_batch, name_sample
 from .position import Position
 from .samples import is_default_collate, tensors_of
@@ -40,8 +41,8 @@ class CompiledIterator(EpochIterator):
     ) -> None:
         super().__init__(loader, position)
         # A copy, since a persistent iterator belongs to its loader.
-        self._settings = LoaderView(object.__new__(type(loader)))
-        vars(self._settings._loader).update(vars(loader), _iterator=None)
+        self._settings = object.__new__(DataLoader)
+        vars(self._settings).update(vars(loader), _iterator=None)
         self.program, self._cache = dataset, cache
         self._depth = loader.prefetch_factor * loader.num_workers if loader.num_workers else 0
         self._batches: Batches | None = None

@@ -32,6 +32,7 @@ class EpochIterator(_BaseDataLoaderIter):
     def __init__(self, loader: Any, position: Position) -> None:
         self.position, self.device = position, loader.device
         self._to_device = None if loader.device is None else ToDevice(loader.device)
+        position.ignores_next_iter = bool(position.repetition and loader.num_workers)
         generator = loader.generator if position.seed is None else torch.Generator()
         super().__init__(LoaderView(loader, _index_sampler=position, generator=generator))  # type: ignore[arg-type]
 

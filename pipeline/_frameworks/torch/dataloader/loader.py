@@ -131,12 +131,12 @@ class DataLoader(data.DataLoader[T_co]):
         return render([sampling, reading, collating])
 
     def _unused_state(self) -> State | None:
-        return None if self._position and self._position.is_used else self._loaded
+        return None if self._position is not None and self._position.is_used else self._loaded
 
     def _next_start(self) -> State:
         """Persistent workers keep their first seed."""
         latest = self._position if self._iterator is not None else None
-        seed, repetition = (latest.seed, latest.repetition + 1) if latest else (None, 0)
+        seed, repetition = (latest.seed, latest.repetition + 1) if latest is not None else (None, 0)
         return State([], [], seed, repetition, None)
 
     def _start(self) -> State:
@@ -179,7 +179,7 @@ class DataLoader(data.DataLoader[T_co]):
         if (loaded := self._unused_state()) is not None:
             return loaded
         position, state = self._position, self._next_start()
-        if position and is_within_epoch and (progress := position.progress()):
+        if position is not None and is_within_epoch and (progress := position.progress()):
             state = State([], [], position.seed, position.repetition, progress)
         states = map(generators.get_state, own_generators(self))
         encoded = list(map(generators.encode, states))

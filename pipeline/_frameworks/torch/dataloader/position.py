@@ -153,6 +153,8 @@ class Position:
         #: The generators' states and the samplers' epochs, when the sampler began.
         self._beginning: tuple[list[Any], list[int]] | None = None
         self._remainder: Iterator[Any] | None = None
+        #: For new workers in place of persistent ones, which would call `iter` only once.
+        self.ignores_next_iter = False
 
     @property
     def generators(self) -> list[Any]:
@@ -163,6 +165,9 @@ class Position:
 
     def __iter__(self) -> Iterator[Any]:
         """With workers torch calls this twice, and reads only the second result."""
+        if self.ignores_next_iter:
+            self.ignores_next_iter = False
+            return iter(())
         if self.resumed and not self._is_stream:
             self._remainder = self._remainder or self._replayed(self.resumed)
             return self._remainder
