@@ -1,5 +1,6 @@
 """Compiled lookups in dicts, sets and lists give what Python's own give."""
 
+import bisect
 from collections import namedtuple
 
 import numpy as np
@@ -25,6 +26,7 @@ VALUES = {
     "tuples": lambda n: (n, (str(n), np.ones(2) * n)),
     "namedtuples": lambda n: Pair(str(n), n),
     "lists": lambda n: list(range(n + 1)),
+    "dicts": lambda n: {"name": str(n), "box": (n, n / 2)},
 }
 
 
@@ -98,3 +100,22 @@ def test_a_large_vocabulary_compiles_and_its_changes_are_seen():
     assert natively(ids) == [7, 199_999, -1]
     vocabulary["w7"], vocabulary["new"] = 8, vocabulary.pop("w199999")
     assert natively(ids) == [8, -1, 199_999]
+
+
+@pytest.mark.parametrize("row", [tuple, list, lambda pair: dict(zip("01", pair))])
+@pytest.mark.parametrize("count", [100, 10_001])
+def test_a_table_of_rows_follows_changes(row, count):
+    rows = [row((f"{n}.jpg", n % 7)) for n in range(count)]
+    name, label = "01" if type(rows[0]) is dict else (0, 1)
+    dataset = Dataset.range(-2, 2).map(lambda n: len(rows[n][name]) * 10 + rows[n][label])
+    for _ in range(2):
+        assert natively(dataset) == [len(rows[n][name]) * 10 + rows[n][label] for n in range(-2, 2)]
+        if row is tuple:
+            rows[-1] = ("", 9)
+        else:
+            rows[-1][label] = 9
+
+
+def test_bisect():
+    ends = [0, 3, 3, 8]
+    check(lambda n: (bisect.bisect_left(ends, n), bisect.bisect(ends, int(n))), NUMBERS)

@@ -1,8 +1,9 @@
 """Guards, which tell whether a cached trace is still what tracing the function would give."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from operator import call, is_
+from itertools import chain, repeat
+from operator import call
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -56,6 +57,25 @@ def _sample_of(array: Any) -> Any:
     return array.flat[:: array.size // _SAMPLED_VALUES + 1].tobytes()
 
 
+class MutableRows:
+    """A list of lists or of dicts, which is guarded as one container."""
+
+    def __init__(self, rows: list[Any]) -> None:
+        self.rows = rows
+
+    def values(self) -> Iterator[Any]:
+        """The items of every row, then the values of every dict. None ends each row."""
+        rows: Iterable[Any] = self.rows
+        if (kinds := set(map(type, rows))) == {dict}:
+            rows = chain(rows, map(dict.values, rows))
+        elif kinds != {list}:
+            return iter(())
+        return chain.from_iterable(chain.from_iterable(zip(rows, repeat((None,)))))
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain(self.rows, self.values())
+
+
 def _summary_of(container: Any) -> list[Any]:
     if not isinstance(container, np.ndarray):
         return [*container, *container.values()] if isinstance(container, dict) else [*container]
@@ -73,7 +93,9 @@ class _Contents:
 
     @property
     def size(self) -> int:
-        """In words."""
+        """The cost of comparing it, in words."""
+        if isinstance(self.container, dict | set | MutableRows):  # which are first copied
+            return 64 * len(self._before)
         is_copied = isinstance(self.container, np.ndarray) and not _is_borrowed(self.container)
         return self.container.nbytes // 8 if is_copied else len(self._before)
 
@@ -83,7 +105,7 @@ class _Contents:
         now, before = _summary_of(self.container), self._before
         if isinstance(self.container, np.ndarray) or len(now) != len(before):
             return len(now) == len(before) and now == before
-        return all(map(is_, now, before)) or all(map(_is_same, now, before))
+        return have_same_items(now, before) or all(map(_is_same, now, before))
 
 
 class Guard:

@@ -31,6 +31,7 @@ from .objects import ObjectProxy
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents, is_local_function
 from .rewriting import HOOKS, rewritten
 from .state import REAL_GLOBALS, Assumption, Impure, Strategy, Untraceable, is_traceable, this_path
+from .tables import captured_table
 from .tracer import RULES, Kind, Tracer, opaque_view, snapshot, value_of, wrap
 from .translations import stand_in_for, translation_of
 
@@ -185,6 +186,10 @@ class Sandbox:
     def _container(self, value: Any) -> Any:
         if isinstance(value, slice):
             return map_container(self.admit, value)
+        is_long = type(value) is list and len(value) > MOST_CAPTURED_ITEMS
+        if is_long and (table := captured_table(value)):
+            self.containers += table[1]
+            return table[0]
         keys = value if isinstance(value, dict | set | frozenset) else ()
         items = value.values() if isinstance(value, dict) else value
         if len(value) > MOST_CAPTURED_ITEMS and not set(map(type, items)) <= _TABLE_TYPES:

@@ -1,5 +1,6 @@
 """The built-in functions, and those of the standard library, that have to know of stand-ins."""
 
+import bisect
 import contextlib
 import copy
 import functools
@@ -74,6 +75,13 @@ def _copy(value: Any, memo: dict[int, Any] | None) -> Any:
 _IMMUTABLE_KINDS = (Kind.SCALAR, Kind.WEAK, Kind.STRING, Kind.STR)
 
 
+def _bisect(search: Callable[..., int], items: Any, value: Any, /) -> int:
+    """Each comparison with a traced value forks, so the position is a constant."""
+    if type(items) not in (list, tuple, CapturedList):
+        raise Untraceable("`bisect` of anything but a list or a tuple")
+    return as_python(search, items, value)  # type: ignore[no-any-return]
+
+
 def _error_state(**modes: Any) -> NoEffect:
     if not all(type(mode) is str and mode in ("ignore", "warn") for mode in modes.values()):
         raise Untraceable("`np.errstate` asks for floating-point errors, which native code ignores")
@@ -110,6 +118,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     issubclass: reflection.is_subclass,
     range: sequences.traced_range,
     setattr: attributes.assign,
+    **{search: partial(_bisect, search) for search in (bisect.bisect_left, bisect.bisect_right)},
     copy.copy: lambda x: _copy(x, None),
     copy.deepcopy: lambda x: _copy(x, {}),
     contextlib.nullcontext: lambda enter_result=None: NoEffect(

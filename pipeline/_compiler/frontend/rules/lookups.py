@@ -1,7 +1,9 @@
 """Finds a traced key among constant keys, and reads the value at a traced position."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from ...._runtime.core import leaves
 from ... import ir
 from ...ir import SIZE, Op, Value
 from ..emit import emit_one
+from ..proxies import ValueProxy
 from ..state import PathRaises, Untraceable, this_path
 from ..tracer import (
     Kind,
@@ -41,6 +44,8 @@ _KINDS: dict[object, Kind] = {
 }
 #: Up to this many integer keys are compared one by one, which is faster than hashing.
 _MOST_COMPARED = 4
+#: A longer dict, or list of unlike items, is not taken for a record.
+_MOST_FIELDS = 64
 _OUTSIDE = "a value from outside the function"
 
 Reader = Callable[[Value], Any]
@@ -133,13 +138,45 @@ def _signature(item: Any) -> object:
         return kind
     if isinstance(item, tuple) and (kind is tuple or hasattr(kind, "_fields")):
         return (kind, *map(_signature, item))
+    if isinstance(item, ValueProxy):
+        return ValueProxy, kind, type(item._traced_real), _signature(item._traced_holds[0])
+    if _is_record(item):
+        return (dict, kind, tuple(item), *map(_signature, item.values()))
     if isinstance(item, Tracer) and is_array(item) and item._traced_storage.frozen_because:
         memory = value_of(item).memory
         if memory is not None and memory.nbytes <= ir.LARGEST_COPIED:  # else it is read in place
             return np.ndarray, memory.dtype, memory.ndim
     is_constant_list = isinstance(item, list) and hasattr(kind, "_traced_read_only")
     found = set(map(_signature, item)) if is_constant_list else set()
-    return (list, *found) if len(found) == 1 and found <= _KINDS.keys() else id(item)
+    if len(found) == 1 and found <= _KINDS.keys():
+        return (list, *found)
+    is_short = is_constant_list and len(item) <= _MOST_FIELDS
+    return (kind, *map(_signature, item)) if is_short else id(item)
+
+
+def _is_record(item: Any) -> bool:
+    is_captured = isinstance(item, dict) and hasattr(item, "_traced_read_only")
+    return is_captured and len(item) <= _MOST_FIELDS and set(map(type, item)) <= {str}
+
+
+def _fields(items: Sequence[Any]) -> Iterator[list[Any]]:
+    """The columns of rows that have the same keys or length."""
+    base: Any = next(kind for kind in (dict, tuple, list) if isinstance(items[0], kind))
+    keys = items[0] if base is dict else range(len(items[0]))
+    if type(items[0]) is tuple:
+        return (list(map(itemgetter(key), items)) for key in keys)
+    return (list(map(base.__getitem__, items, repeat(key))) for key in keys)
+
+
+def _are_alike(items: Sequence[Any]) -> bool:
+    """Whether all have one signature. It is quick, and may say no when they do."""
+    if len(kinds := set(map(type, items))) != 1:
+        return False
+    if (kind := kinds.pop()) in _KINDS:
+        return kind is not int or -LARGEST <= min(items) <= max(items) <= LARGEST
+    is_record = _is_record(items[0]) and len(set(map(tuple, items))) == 1
+    is_tuple = kind is tuple and len(set(map(len, items))) == 1
+    return (is_record or is_tuple) and all(map(_are_alike, _fields(items)))
 
 
 def _part_reader(flat: Value, sizes: Sequence[int]) -> Callable[[Value], Value]:
@@ -185,22 +222,34 @@ def _reader(signature: Any, items: Sequence[Any]) -> Reader:
         return lambda at: wrap(pick(vector, at, 0), _KINDS[signature])
     if signature[0] in (np.ndarray, list):
         return (_list_reader if signature[0] is list else _array_reader)(items)
-    fields = list(map(_reader, signature[1:], zip(*items)))
-    return lambda at: tuple.__new__(signature[0], [read(at) for read in fields])
+    if signature[0] is ValueProxy:
+        state = _reader(signature[-1], [item._traced_holds[0] for item in items])
+        return lambda at: items[0]._traced_with_fields(state(at))
+    if signature[0] is dict:
+        _, kind, keys, *signatures = signature
+        values = list(map(_reader, signatures, _fields(items)))
+        return lambda at: kind(zip(keys, [read(at) for read in values]))
+    fields = list(map(_reader, signature[1:], _fields(items)))
+    make = partial(tuple.__new__, signature[0]) if issubclass(signature[0], tuple) else signature[0]
+    return lambda at: make([read(at) for read in fields])
 
 
 class ValueTable:
     """Reads a sequence at a traced position. The trace forks once for each type of item."""
 
     def __init__(self, items: Sequence[Any], *, forks_for_each: bool = False) -> None:
-        groups: dict[object, list[int]] = {}
-        for at, signature in enumerate(map(id if forks_for_each else _signature, items)):
-            groups.setdefault(signature, []).append(at)
-        group_of, place_of = np.zeros((2, len(items)), INT64)
-        for group, members in enumerate(groups.values()):
-            group_of[members], place_of[members] = group, np.arange(len(members))
+        group_of, place_of = np.zeros(len(items), INT64), np.arange(len(items), dtype=INT64)
+        groups: dict[object, Any] = {}
+        if not forks_for_each and _are_alike(items):
+            groups[_signature(items[0])] = items
+        else:
+            for at, signature in enumerate(map(id if forks_for_each else _signature, items)):
+                groups.setdefault(signature, []).append(at)
+            for group, (signature, members) in enumerate(groups.items()):
+                group_of[members], place_of[members] = group, np.arange(len(members))
+                groups[signature] = [items[at] for at in members]
         self._group_of, self._place_of = ir.constant(group_of), ir.constant(place_of)
-        self._readers = [_reader(s, [items[at] for at in groups[s]]) for s in groups]
+        self._readers = list(map(_reader, groups, groups.values()))
         #: The kind of every item, if they are numbers or text of one type.
         self.kind = _KINDS.get(next(iter(groups))) if len(groups) == 1 else None
 

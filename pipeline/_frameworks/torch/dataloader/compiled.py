@@ -27,7 +27,7 @@ from .samples import is_default_collate, tensors_of
 #: Python on the pool's threads is slower than torch, so it may do only a share of the rows.
 _FEWEST_ROWS_JUDGED, _MOST_PYTHON_SHARE = 64, 1 / 8
 #: Between batches, guards compare at most this many words of the dataset's tables for each row.
-_WORDS_FOR_A_ROW = 512
+_WORDS_FOR_A_ROW = 256
 
 
 def collates_natively(loader: Any, dataset: CompiledDataset) -> bool:
@@ -125,7 +125,7 @@ class CompiledIterator(EpochIterator):
         if (array := self._as_array(indices)) is None:
             self._refused.append(indices)
             if self._batches is None:
-                self._reject(f"the sampler gives {indices!r:.40}, which is not a batch of integers")
+                self._reject(f"the sampler gives {indices!r:.40}, which it does not compile for")
             return
         self._batches = self._batches or self._new_batches()
         self._batches.request(array, self.position.delivered + len(self._open))

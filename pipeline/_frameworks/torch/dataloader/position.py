@@ -30,6 +30,8 @@ class Progress(NamedTuple):
     sampled: int
     #: Of the last that the sampler gave.
     checksum: int
+    #: The sampler has been read to its end, where it may draw once more.
+    is_exhausted: bool
     #: The states of the global generators and the sampler's own, when the sampler began.
     generators: list[Any]
     #: The `epoch` of each sampler that has one.
@@ -148,7 +150,8 @@ class Position:
         self.key = self.resumed.key if self.resumed and self.resumed.rank == _rank() else None
         self.delivered = self.resumed.delivered if self.resumed else 0
         #: `next` has been called. Frameworks make iterators that they never read.
-        self.is_used = self.has_ended = False
+        self.is_used = False
+        self.has_ended = self._is_exhausted = False
         self._sampled, self._last = 0, None
         #: The generators' states and the samplers' epochs, when the sampler began.
         self._beginning: tuple[list[Any], list[int]] | None = None
@@ -187,6 +190,7 @@ class Position:
     def _counted(self, batches: Iterator[Any]) -> Iterator[Any]:
         for self._sampled, self._last in enumerate(batches, 1):
             yield self._last
+        self._is_exhausted = True
 
     def _replayed(self, saved: Progress) -> Iterator[Any]:
         for sampler, epoch in zip(self._counting, saved.epochs):
@@ -194,8 +198,10 @@ class Position:
         with generators.preserved(self.generators):
             generators.load(self.generators, saved.generators)
             batches = self._lazily()
-            ahead = deque(islice(batches, saved.sampled), saved.sampled - saved.delivered)
-        if saved.rank == _rank() and (self._sampled, _checksum(self._last)) != saved[1:3]:
+            read = islice(batches, saved.sampled + saved.is_exhausted)
+            ahead = deque(read, saved.sampled - saved.delivered)
+        is_same = (self._sampled, _checksum(self._last)) == (saved.sampled, saved.checksum)
+        if saved.rank == _rank() and not is_same:
             raise ValueError(
                 "the sampler gives another order than in the saved epoch, so resuming would "
                 "repeat some samples and lose others; resume from an epoch's end, or let the "
@@ -209,5 +215,5 @@ class Position:
         states, epochs = self._beginning
         sampled = self.delivered if self._is_stream else self._sampled
         encoded = self.resumed.generators if self.resumed else list(map(generators.encode, states))
-        checksum = _checksum(self._last)
-        return Progress(self.delivered, sampled, checksum, encoded, epochs, self.key, _rank())
+        reached = self.delivered, sampled, _checksum(self._last), self._is_exhausted
+        return Progress(*reached, encoded, epochs, self.key, _rank())
