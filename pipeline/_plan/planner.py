@@ -9,6 +9,7 @@ from .analysis.uses import Scope, Use
 from .logical.maps import Interleave
 from .logical.node import Node
 from .passes.batching import pass_on_whole_windows, write_into_batches
+from .passes.blockers import list_blockers
 from .passes.breaks import break_graphs
 from .passes.compiling import compile_programs
 from .passes.fusion import fuse_maps
@@ -79,4 +80,6 @@ class Planner:
         return self._lower(self._settings(Purpose.EXPLAIN)).seeds
 
     def explain(self) -> str:
-        return render(_optimize(self._lower(self._settings(Purpose.EXPLAIN))).infos)
+        plan = self._lower(self._settings(Purpose.EXPLAIN))
+        list_blockers(plan)
+        return render(_optimize(plan).infos)

@@ -128,7 +128,7 @@ def test_an_error_names_its_sample_and_costs_one_batch(workers, compiles):
     next(batches)
     with pytest.raises(KeyError, match="in sample 6 of Table"):
         next(batches)
-    assert next(batches).tolist() == [8, 9, 10, 11]
+    assert torch.cat(list(batches)).tolist() == list(range(8, SIZE))
 
 
 def test_shapes_that_differ_raise_torchs_error():

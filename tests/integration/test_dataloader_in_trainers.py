@@ -9,7 +9,11 @@ import torch
 from torch.utils import data
 
 from pipeline.torch import DataLoader
+from tests.integration.beside_torch import import_module
 from tests.integration.loader_cases import SIZE, Table, assert_same, is_native, plain
+
+lightning = import_module("lightning")
+ModelCheckpoint = lightning.pytorch.callbacks.ModelCheckpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -20,8 +24,6 @@ def with_index(self, i):
 
 def fit(make_loader, folder, checkpoint=None, callbacks=(), **options):
     """The indices of each step, and the loader that the Trainer used."""
-    import lightning
-
     class Model(lightning.LightningModule):
         def __init__(self):
             super().__init__()
@@ -62,8 +64,6 @@ def test_lightning_gives_torchs_order(tmp_path):
 
 @pytest.mark.parametrize(("workers", "limit"), [(0, 1.0), (1, 4)])
 def test_lightning_resumes(tmp_path, workers, limit):
-    from lightning.pytorch.callbacks import ModelCheckpoint
-
     def make():
         sampler = data.DistributedSampler(range(SIZE), 1, 0)
         return DataLoader(Table(with_index), 4, sampler=sampler, num_workers=workers)
@@ -83,8 +83,7 @@ def test_lightning_resumes(tmp_path, workers, limit):
 
 
 def test_lightning_can_replace_the_sampler():
-    from lightning.pytorch.utilities.data import _update_dataloader
-
+    _update_dataloader = import_module("lightning.pytorch.utilities.data")._update_dataloader
     sampler = data.DistributedSampler(range(SIZE), 2, 1, shuffle=False)
     loader = _update_dataloader(DataLoader(Table(with_index), 4, True, device="cpu"), sampler)
     assert (type(loader), loader.device) == (DataLoader, torch.device("cpu"))
@@ -102,9 +101,7 @@ def test_accelerate_prepares_it():
 
 
 def test_transformers_trainer_reads_it(tmp_path):
-    import transformers
-
-    seen = []
+    transformers, seen = import_module("transformers"), []
     loader = DataLoader(Table(lambda self, i: {"x": self.rows[i], "number": i}), 4, True)
 
     class Model(torch.nn.Linear):
@@ -141,7 +138,7 @@ def _rank(rank, folder):
 
 
 def test_ddp(tmp_path):
-    torch.multiprocessing.spawn(_rank, (tmp_path,), 2)
+    torch.multiprocessing.start_processes(_rank, (tmp_path,), 2, start_method="fork")
     for rank in range(2):
         sampler = data.DistributedSampler(range(SIZE), 2, rank)
         sampler.set_epoch(3)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from . import attributes, handlers, joins, loops, messages, reflection, sequences
 from .collecting import comprehension, display
-from .containers import contains, get_item
+from .containers import contains
 from .errors import as_python, genuine, is_genuine
 from .objects import Admitter
 from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
@@ -24,12 +24,7 @@ class _Subscripted:
         self._container = container
 
     def __getitem__(self, key: Any) -> Any:
-        try:
-            return get_item(self._container, key)
-        except (LookupError, TypeError) as error:
-            parts = (key.start, key.stop, key.step) if isinstance(key, slice) else key
-            is_plain = messages.is_concrete(parts) or isinstance(key, FunctionProxy)
-            raise genuine(error) if is_plain else error from None
+        return attributes.item(self._container, key)
 
 
 class _Attributes:
@@ -56,6 +51,10 @@ def _is_in(item: Any, container: Any) -> Any:
     if messages.is_concrete(item) and not isinstance(container, Tracer | Proxy):
         return as_python(operator.contains, container, item)
     return contains(container, item)
+
+
+def _is_absent(package: str) -> bool:
+    return sys.modules.get(package) is None and importlib.util.find_spec(package) is None
 
 
 class Hooks:
@@ -85,9 +84,10 @@ class Hooks:
     def is_not_in(self, item: Any, container: Any) -> Any:
         return _negation(_is_in(item, container))
 
-    def unshared(self, items: Any) -> Any:
-        this_path().context.unshared = items
-        return items
+    def append_new(self, owner: Any, items: Any) -> Any:
+        """`owner.append([...])`. Nothing else has that list, so a traced one may hold it."""
+        is_row = isinstance(owner, Tracer) and type(items) is list
+        return self.attribute(owner, "append")(tuple(items) if is_row else items)
 
     def refuse(self, reason: str) -> NoReturn:
         raise Impure(reason)
@@ -100,9 +100,16 @@ class Hooks:
         call = partial(self._call_local, function)
         return FunctionProxy(function, function.__name__, call=call, holds=(function,))
 
+    def local_variables(self, function: Any, variables: dict[str, Any]) -> Any:
+        """`function()`, where that is spelled `locals()`."""
+        is_builtin = isinstance(function, Proxy) and function._traced_real is locals
+        return variables if is_builtin else function()
+
     def module(self, name: str, level: int, gives_package: bool) -> Any:
         full = importlib.util.resolve_name("." * level + name, self._package)
         if self._sandbox.assume(partial(sys.modules.get, full)) is None:
+            if self._sandbox.assume(partial(_is_absent, package := sys.intern(full.split(".")[0]))):
+                raise genuine(ModuleNotFoundError(f"No module named {package!r}", name=package))
             raise Impure(f"importing `{full}` for the first time; import it outside the function")
         return self._sandbox.admit(sys.modules[full.partition(".")[0] if gives_package else full])
 

@@ -11,6 +11,7 @@ import numpy as np
 from .. import ir
 from ..ir import Node, Value, ops
 from .emit import user_location
+from .errors import is_genuine
 from .joins import both, count_draws, evaluate_fallible, inside, join, merged
 from .merging import UNREAD, Merger, Unmergeable
 from .rules.arithmetic import truth_of
@@ -45,8 +46,8 @@ _MOST_PEELED, _MOST_WIDENINGS = 2, 16
 #: Once rows may have left a loop over an array or a range, it is unrolled only this much further.
 _MOST_GUARDED = 16
 _FEWEST_ROLLED, _MOST_FORKS = 4, 8
-#: Appending copies the list, so Python does better with longer ones.
-_LONGEST_GROWN = 4096
+#: Appending text or an array copies the list, so Python does better with longer ones.
+_LONGEST_GROWN = 256
 _FLAG, _STAYS_NATIVE, _DRAWS, _FIRST_LEAF = range(4)
 _TEST, _ITERATION, _ELSE = range(2, 5)
 
@@ -123,16 +124,24 @@ class _Roller:
             (_carried(label, _DRAWS, INT64), 0),
         )
         path.keeps_c_order = self._keeps_c_order
+        more = None
         with tracing_path(path):
             merger.install(variables)
-            self._step()
-            more = value_of(self._state["more"])
-            self._limit_lists(path)
-            evaluate_fallible(path)
+            try:
+                self._step()
+            except (PathRaises, Exception) as error:
+                if not isinstance(error, PathRaises) and not is_genuine(error):
+                    raise
+            else:
+                more = value_of(self._state["more"])
+                self._limit_lists(path)
+                evaluate_fallible(path)
         if path.decisions:
             raise Untraceable(
                 "the branches in a loop of run-time length give values that differ in type or length"
             )
+        if more is None:
+            raise PathRaises
         self._states.append(self._before.later())
         return path, both(more, path.stays_native)
 
@@ -140,7 +149,8 @@ class _Roller:
         for thing in self._before.later().reached.values():
             if isinstance(thing, Tracer) and thing._traced_kind in ITEM_KINDS:
                 storage: Storage = thing._traced_storage
-                if self._before.contents.get(id(storage), [None])[0] != storage.value:
+                is_copied = storage.value.dtype.hasobject or storage.value.rank > 1
+                if is_copied and self._before.contents.get(id(storage), [None])[0] != storage.value:
                     is_short = wrap(storage.value).shape[0] <= _LONGEST_GROWN
                     path.stays_native = both(path.stays_native, value_of(is_short))
 
@@ -250,7 +260,7 @@ class _Loop:
             _Roller(step, state, position).run()
 
     def over(self, sequence: Indexable, body: Callable[[Any], Any]) -> None:
-        state, index = self.state, 0
+        state, index, operations = self.state, 0, self._path.operations
 
         def guarded(index: int) -> None:
             if state["running"]:
@@ -261,6 +271,9 @@ class _Loop:
                 return
             join(partial(guarded, index), _ITERATION)
             self.unrolled = index = index + 1
+            if index == _FEWEST_ROLLED and type(length := sequence._traced_length()) is int:
+                cost = (self._path.operations - operations) * length // index
+                self.is_rolled = cost > MOST_OPERATIONS  # so unrolling it all would fail
 
         def advance() -> Any:
             item = sequence._traced_item(state["index"])

@@ -97,6 +97,8 @@ class _Expressions(ast.NodeTransformer):
         self._prefix = (class_name or "").lstrip("_")
         self._first_parameter = first_parameter
         self.global_names: set[str] = set()
+        #: The one call of `locals` that can be traced, and the variables that it gives.
+        self.locals_call: tuple[ast.AST | None, Sequence[str]] = None, ()
         #: The names that are assigned in each open block.
         self.assigned: list[set[str]] = [set()]
 
@@ -137,10 +139,18 @@ class _Expressions(ast.NodeTransformer):
         self.generic_visit(node)
         return _hook("display", node, next(_statements)) if type(node.ctx) is ast.Load else node
 
+    def _chain(self, node: ast.Compare) -> ast.expr:
+        """As single comparisons, if the operands in the middle can be evaluated twice."""
+        if not all(isinstance(each, ast.Name | ast.Constant) for each in node.comparators[:-1]):
+            return _hook("refuse", "`is` or `in` in a chain of comparisons; join them by `and`")
+        links = zip([node.left, *node.comparators], node.ops, node.comparators)
+        parts = (ast.copy_location(ast.Compare(a, [op], [b]), node) for a, op, b in links)
+        return self.visit_BoolOp(ast.copy_location(ast.BoolOp(ast.And(), list(parts)), node))
+
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         is_movable, hooks = _is_movable(node), [_COMPARISONS.get(type(op)) for op in node.ops]
         if len(hooks) > 1 and any(hooks):
-            return _hook("refuse", "`is` or `in` in a chain of comparisons")
+            return self._chain(node)
         self.generic_visit(node)
         if hooks[0] is not None:
             return _hook(hooks[0], node.left, node.comparators[0])
@@ -189,10 +199,9 @@ class _Expressions(ast.NodeTransformer):
         name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
         if isinstance(node.func, ast.Name) and name == "super" and not node.args:
             node.args = [_name("__class__"), _name(self._first_parameter or "__class__")]
-        if name == "append" and [type(each) for each in node.args] == [ast.List]:
-            self.generic_visit(node)
-            node.args = [_hook("unshared", *node.args)]
-            return node
+        takes_display = [type(each) for each in (*node.args, *node.keywords)] == [ast.List]
+        if takes_display and name == "append" and isinstance(node.func, ast.Attribute):
+            return _hook("append_new", self.visit(node.func.value), self.visit(node.args[0]))
         if name not in _CONSUMERS or not node.args:
             return self.generic_visit(node)  # type: ignore[return-value]
         first = node.args.pop(0)
@@ -486,11 +495,22 @@ def _returning(value: ast.expr) -> ast.Return:
     return ast.copy_location(ast.Return(value), value)
 
 
+def _locals_call(code: CodeType, function: source.FunctionNode) -> ast.AST | None:
+    """The function's only `locals()`, if it runs at most once and finds only the parameters."""
+    nodes = list(ast.walk(function))[1:]
+    calls = [n for n in nodes if isinstance(n, ast.Call) and getattr(n.func, "id", "") == "locals"]
+    others = (*_FUNCTIONS, ast.comprehension, ast.Delete, ast.For, ast.While)
+    if len(calls) != 1 or calls[0].args or any(isinstance(node, others) for node in nodes):
+        return None
+    return calls[0] if code.co_nlocals == len(_all_parameters(function.args)) else None
+
+
 def _rewritten_tree(
     code: CodeType, definition: source.Definition, finds_blockers: bool
 ) -> ast.Module:
     original = copy.deepcopy(definition.node)
     rewriter = _Statements(original, definition.class_name, finds_blockers)
+    rewriter.locals_call = _locals_call(code, original), code.co_varnames + code.co_freevars
     body = rewriter.statements(rewriter.body)
     arguments = original.args
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)

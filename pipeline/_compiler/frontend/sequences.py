@@ -57,12 +57,18 @@ def is_traced_length(sequence: Indexable | None) -> bool:
     return sequence is not None and isinstance(sequence._traced_length(), Tracer)
 
 
+def _term(start: Any, step: Any, at: Any) -> Any:
+    """`start + step * at`, without the steps that do nothing, which a loop would repeat."""
+    offset = at if type(step) is int and step == 1 else step * at
+    return offset if type(start) is int and start == 0 else start + offset
+
+
 def as_indexable(iterable: Any) -> Indexable | None:
     """None for what can only be iterated."""
     if isinstance(iterable, Indexable):
         return iterable
     if type(iterable) is range:
-        return Indexable(iterable, iterable.__len__, lambda at: iterable.start + iterable.step * at)
+        return Indexable(iterable, iterable.__len__, partial(_term, iterable.start, iterable.step))
     if isinstance(iterable, Tracer):
         if is_text(iterable):
             iterable = as_list(*items_of(iterable))
@@ -89,7 +95,7 @@ def traced_range(*bounds: Any) -> Any:
         return Indexable(range(0), lambda: count, lambda at: at)
     start, stop, step = given if len(given) == 3 else (*given, 1)
     count = _greatest(-((start - stop) // step), 0)
-    return Indexable(range(0), lambda: count, lambda at: start + step * at)
+    return Indexable(range(0), lambda: count, partial(_term, start, step))
 
 
 def _enumerated(iterable: Any, start: Any = 0) -> Indexable | None:
@@ -99,7 +105,7 @@ def _enumerated(iterable: Any, start: Any = 0) -> Indexable | None:
     return Indexable(
         enumerate(()),
         inner._traced_length,
-        lambda at: (first + at, inner._traced_item(at)),
+        lambda at: (_term(first, 1, at), inner._traced_item(at)),
         (inner,),
     )
 
@@ -141,7 +147,7 @@ def _mapped(function: Any, *iterables: Any) -> Indexable | None:
 def _counted(start: Any = 0, step: Any = 1) -> Indexable | None:
     if type(start) is not int or type(step) is not int:
         return None
-    return Indexable(itertools.count(), lambda: None, lambda at: start + step * at)
+    return Indexable(itertools.count(), lambda: None, partial(_term, start, step))
 
 
 _ADAPTERS: list[tuple[Any, Callable[..., Indexable | None]]] = [

@@ -27,6 +27,7 @@ from ..tracer import (
     wrap,
 )
 from . import weak
+from .bounds import known_order
 from .conversions import as_mask, only_value
 from .integers import sizes_of
 from .lists import repeated
@@ -147,6 +148,15 @@ def _checked_exponent(base: Value, exponent: Value) -> Value:
     return exponent
 
 
+def _remainder(values: list[Value], dtypes: tuple[DType, ...]) -> Value:
+    """NumPy divides integers by one number in vectors, but takes each remainder by itself."""
+    x, divisor = values
+    if dtypes[-1].kind not in "iu" or not x.shape or divisor.shape or not divisor.constant_int():
+        return run_ufunc(np.remainder, values, dtypes)
+    quotient = run_ufunc(np.floor_divide, values, dtypes)
+    return compute(np.subtract, x, compute(np.multiply, quotient, divisor))
+
+
 def apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     return in_own_order(partial(_apply_ufunc, ufunc), operands, options)
 
@@ -173,7 +183,9 @@ def _apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     if ufunc is np.power:
         values[1] = _checked_exponent(*values)
     if ufunc is np.divmod:  # whose loop would run twice, and is the slower
-        results = [run_ufunc(u, values, dtypes[:3]) for u in (np.floor_divide, np.remainder)]
+        results = [run_ufunc(np.floor_divide, values, dtypes[:3]), _remainder(values, dtypes[:3])]
+    elif ufunc is np.remainder:
+        results = [_remainder(values, dtypes)]
     else:
         results = [run_ufunc(ufunc, values, dtypes, result) for result in range(ufunc.nout)]
     if out is not None:
@@ -264,6 +276,8 @@ def _never_equal(numbers: Tracer, other: str | None, answer: bool) -> Any:
 
 
 def _operate(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    if (known := known_order(ufunc, left, right)) is not None:
+        return known
     is_ambiguous = weak.may_be_weak(left) or weak.may_be_weak(right)
     if (
         is_ambiguous

@@ -51,6 +51,7 @@ def _reinterpreted_type(array: Value, dtype: DType) -> TensorType:
     return TensorType(dtype, (*array.dims[:-1], size and size // dtype.itemsize))
 
 
+_COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.NEVER: False, np._CopyMode.IF_NEEDED: None}
 _CONCATENATE = Op("concatenate", _concatenated_type, ("axis",))
 _REINTERPRET = Op("reinterpret", _reinterpreted_type, ("dtype",), is_view=True)
 _AS_STRING = Op("bytes_as_string", lambda vector: TensorType(leaves.STRING))
@@ -106,7 +107,8 @@ def concatenated(values: Sequence[Value], axis: int) -> Value:
 def stacked(values: Sequence[Value], axis: int = 0) -> Value:
     if len({value.rank for value in values}) > 1:
         raise ValueError("all input arrays must have the same shape")
-    return concatenated([with_new_axis(value, axis) for value in values], axis)
+    parts = [with_new_axis(value, axis) for value in values]
+    return parts[0] if len(parts) == 1 and not values[0].rank else concatenated(parts, axis)
 
 
 def _dtypes_in(operand: Any) -> list[DType]:
@@ -172,6 +174,8 @@ rule(np.copy)(lambda a, order="K": _array(a, order=order))
 
 
 def _new_array(operand: Any, dtype: Any) -> Value:
+    if dtype is not None and family_of(operand) is Family.LIST:
+        return converted(operand, numeric_dtype(dtype, or_complex=True))
     if not (is_array(operand) and isinstance(operand, Tracer)) and any(
         found.hasobject for found in _dtypes_in(operand)
     ):
@@ -187,6 +191,7 @@ def _array(
 ) -> Any:
     if order == "F" and isinstance(operand, Tracer) and rank_of(operand) >= max(2, ndmin):
         return _array(operand.T, dtype, copy=copy, order="C").T
+    copy = _COPY_MODES.get(copy, copy)
     if order not in (None, "K", "C") and (
         order not in ("A", "F") or max(rank_of(operand), ndmin) > 1
     ):

@@ -1,0 +1,240 @@
+"""Writes a `while` node as the instructions that csrc/program/loop.h describes."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import count
+
+from ..._runtime.core.program import INTEGER, LOOP_OPCODES, NEW_AXIS
+from .. import ir
+from ..ir import Node, Value, ops
+from ..ir.traversal import Scope
+from .fuse import Call, FusionGroup, node_of, overwrites
+from .schedule import Schedule
+from .words import type_words
+
+#: A kernel's address, and its parameters.
+Kernel = tuple[int, list[int]]
+
+_COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+#: The loops that have an instruction of their own, by name and by the dtype of the first operand.
+_INLINED = {
+    **{
+        (name, dtype): f"{name.upper()}_{suffix}"
+        for name in ("add", "subtract", "multiply", *_COMPARISONS)
+        for dtype, suffix in (("int64", "INT"), ("float64", "FLOAT"))
+    },
+    ("remainder", "int64"): "REMAINDER_INT",
+    ("floor_divide", "int64"): "FLOOR_DIVIDE_INT",
+    ("logical_and", "bool"): "AND",
+    ("astype(float64)", "int64"): "INT_TO_FLOAT",
+    ("astype(bool)", "int64"): "INT_TO_BOOL",
+    ("astype(int64)", "bool"): "BOOL_TO_INT",
+}
+
+
+def _is_number(value: Value) -> bool:
+    """Such a value is held in a word, and any other in a column."""
+    return not value.dims and value.dtype.kind in "biufmM" and value.dtype.itemsize <= 8
+
+
+def _is_vector(value: Value) -> bool:
+    return value.rank == 1 and value.dtype.kind in "biufmM" and value.dtype.itemsize <= 8
+
+
+def _is_append(node: Node) -> bool:
+    return node.op.name == "concatenate" and len(node.inputs) == 2 and _is_vector(Value(node))
+
+
+def _only_item(value: Value) -> Value | None:
+    """The number, if `value` is a vector that was made of one."""
+    node = value.node
+    is_made = node.op is ops.INDEX and node.attrs["codes"] == (NEW_AXIS,)
+    return node.inputs[0] if is_made and _is_number(node.inputs[0]) else None
+
+
+class LoopEncoder:
+    def __init__(
+        self, schedule: Schedule, kernel_of: Callable[[Call], Kernel], *, fused: bool
+    ) -> None:
+        self._schedule, self._kernel_of, self._fused = schedule, kernel_of, fused
+        self._words = [0, 0]
+        self._registers: dict[Value, int] = {}
+        self._numbers = count()
+        self._most_operands = 0
+        #: The vectors of one number that are only appended, and so need not be made.
+        self._unmade: set[Node] = set()
+
+    def encode(
+        self, node: Node, scope: Scope, dead: Sequence[Value]
+    ) -> tuple[list[Value], list[int]]:
+        """The kernel's inputs and parameters. It is the last to read `dead`."""
+        read = [*self._schedule.read_inside(node), *node.operands]
+        inner = self._schedule.nodes_inside(node)
+        inputs = [v for v in dict.fromkeys(read) if v.node not in inner]
+        appended = Counter(each.inputs[1] for each in inner if _is_append(each))
+        uses = Counter(read)
+        self._unmade = {
+            v.node for v, n in appended.items() if n == uses[v] and _only_item(v)
+        } & inner
+        for at, value in enumerate(inputs):
+            if _is_number(value):
+                self._emit("LOAD_NUMBER", self._define(value), at)
+            else:
+                self._emit("LOAD_COLUMN", self._define(value), at, value in dead)
+        self._loop(node, scope, [value for value in inputs if not _is_number(value)])
+        for at, value in enumerate(node.results()):
+            self._emit("STORE", at, self._registers[value], _is_number(value))
+        self._emit("END")
+        self._words[:2] = next(self._numbers), self._most_operands
+        return inputs, self._words
+
+    def _emit(self, name: str, *words: int) -> int:
+        """Returns where it ends."""
+        self._words += [LOOP_OPCODES[name], *words]
+        return len(self._words)
+
+    def _define(self, value: Value) -> int:
+        self._registers[value] = next(self._numbers)
+        return self._registers[value]
+
+    def _move(self, into: int, value: Value, source: int, *, takes: bool) -> None:
+        name = "COPY_NUMBER" if _is_number(value) else "MOVE" if takes else "SHARE"
+        self._emit(name, into, source)
+
+    def _assign(self, targets: Sequence[int], values: Sequence[Value], owned: set[Value]) -> None:
+        """The last use of an owned column takes it, which leaves it free to be written to."""
+        for at, (into, value) in enumerate(zip(targets, values)):
+            takes = value in owned and value not in values[at + 1 :]
+            self._move(into, value, self._registers[value], takes=takes)
+
+    def _free(self, values: Sequence[Value]) -> None:
+        for value in values:
+            self._emit("FREE", self._registers[value])
+
+    def _loop(self, node: Node, scope: Scope, dead: Sequence[Value]) -> None:
+        (body,), results = node.regions, node.results()
+        assert isinstance(body, ir.Return)
+        variables = list(map(self._define, results))
+        needed = {*self._schedule.read_inside(node), *body.values}
+        self._assign(variables, node.inputs, set(dead) - needed)
+        carried = list(map(Value, self._schedule.carried[node.attrs["label"]]))
+        self._registers |= {each: variables[each.node.attrs["number"]] for each in carried}
+        start = self._emit("JUMP_UNLESS", variables[0], 0)
+        owned = self._calls((*scope, (node, 0)), body.values, carried)
+        if any(self._registers[value] in variables[:at] for at, value in enumerate(body.values)):
+            nexts = [next(self._numbers) for _ in variables]  # since one reads what another sets
+            self._assign(nexts, body.values, owned)
+            for into, value, source in zip(variables, results, nexts):
+                self._move(into, value, source, takes=True)
+        else:
+            self._assign(variables, body.values, owned)
+        self._words[start - 1] = self._emit("REPEAT_IF", variables[0], start)
+
+    def _switch(self, node: Node, scope: Scope, dead: Sequence[Value]) -> None:
+        results, cases = list(map(self._define, node.results())), len(node.regions)
+        table = self._emit("SWITCH", self._registers[node.inputs[0]], cases, *[0] * cases) - cases
+        jumps = []
+        for number, case in enumerate(node.regions):
+            self._words[table + number] = len(self._words)
+            if isinstance(case, ir.Return):
+                owned = self._calls((*scope, (node, number)), case.values, dead)
+                self._assign(results, case.values, owned)
+                jumps.append(self._emit("JUMP", 0) - 1)
+            else:
+                self._emit("FAIL")
+        for jump in jumps:
+            self._words[jump] = len(self._words)
+
+    def _calls(self, scope: Scope, results: Sequence[Value], given: Sequence[Value]) -> set[Value]:
+        """Returns the columns that the region owns: `given`, and those that it computes."""
+        owned = {value for value in given if not _is_number(value)}
+        for call, last_read in self._schedule.calls(scope, results, fused=self._fused):
+            node, dead = node_of(call), [value for value in last_read if value in owned]
+            if node in self._unmade:
+                continue
+            if node.op is ops.SWITCH:
+                self._switch(node, scope, dead)
+            elif node.op is ops.WHILE:
+                self._loop(node, scope, dead)
+            else:
+                self._call(call, dead)
+            self._free(dead)
+            owned.update(value for value in node.results() if not _is_number(value))
+        return owned
+
+    def _call(self, call: Call, dead: Sequence[Value]) -> None:
+        node = node_of(call)
+        if isinstance(call, FusionGroup):
+            if all(map(_is_number, (*call.operands, *map(Value, call.steps)))):
+                for step in call.steps:
+                    self._elementwise(step)
+                return
+        elif self._inline(node, dead):
+            return
+        results = list(map(self._define, node.results()))
+        is_set = (
+            node.op is ops.ASSIGN and node.attrs["codes"] == (INTEGER,) and overwrites(call, dead)
+        )
+        skip = None
+        if is_set and _is_vector(node.inputs[0]) and _is_number(node.inputs[1]):
+            skip = self._emit(
+                "TRY_SET", *results, *map(self._registers.__getitem__, node.inputs), 0
+            )
+        self._kernel(call, dead)
+        if skip is not None:
+            self._words[skip - 1] = len(self._words)
+
+    def _kernel(self, call: Call, dead: Sequence[Value]) -> None:
+        (address, parameters), results = self._kernel_of(call), node_of(call).results()
+        words = [address, len(call.operands), len(results), overwrites(call, dead)]
+        for value in call.operands:
+            kind, _, itemsize, *_ = type_words(value.dtype, ())
+            words += [self._registers[value], kind, itemsize * _is_number(value)]
+        for value in results:
+            words += [
+                self._registers[value],
+                _is_number(value),
+                *type_words(value.dtype, value.shape),
+            ]
+        self._most_operands = max(self._most_operands, len(call.operands), len(results))
+        self._emit("CALL", len(words) + len(parameters) + 2, *words, *parameters)
+
+    def _elementwise(self, node: Node) -> None:
+        loop, operands = node.attrs["loop"], [self._registers[value] for value in node.inputs]
+        result = self._define(Value(node))
+        if name := _INLINED.get((loop.name, node.inputs[0].dtype.name)):
+            if len({value.dtype for value in node.inputs}) == 1:
+                self._emit(name, result, operands[0], operands[-1])
+                return
+        if loop.name == "where":
+            self._emit("SELECT", result, *operands)
+            return
+        spare = next(self._numbers)  # for a second result
+        operands += (spare, result) if loop.result else (result, spare)
+        self._emit("LOOP", loop.address, loop.data, *[*operands, spare, spare][:5])
+
+    def _inline(self, node: Node, dead: Sequence[Value]) -> bool:
+        """Emits an instruction in place of a call of the node's kernel, if there is one."""
+        if not node.inputs:
+            return False
+        first, name, result = node.inputs[0], node.op.name, Value(node)
+        if _is_append(node):
+            more = node.inputs[1]
+            item = _only_item(more) if more.node in self._unmade else None
+            operands = self._registers[first], self._registers[item or more]
+            takes = first in dead and first != more
+            self._emit("APPEND", self._define(result), *operands, item is not None, takes)
+            return True
+        operands = [self._registers[value] for value in node.inputs]
+        if name == "require" and _is_number(first):
+            self._emit("REQUIRE", self._define(result), *operands)
+        elif name == "require_within" and _is_number(first):
+            limits = node.attrs["low"], node.attrs["high"]
+            self._emit("REQUIRE_WITHIN", self._define(result), *operands, *limits)
+        elif name == "pick" and node.attrs["axis"] == 0:
+            self._emit("GET" if _is_number(result) else "GET_ROW", self._define(result), *operands)
+        elif node.op is ops.DIMENSION:
+            self._emit("DIMENSION", self._define(result), *operands, node.attrs["axis"])
+        else:
+            return False
+        return True
