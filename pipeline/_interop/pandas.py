@@ -49,7 +49,7 @@ def _digest(read: Callable[[], Any]) -> str | None:
         contents = _contents(column := read())
     except (KeyError, AttributeError):  # the column has gone, or its name is now repeated
         return None
-    data = contents if isinstance(contents, np.ndarray) else marshal.dumps(contents, 2)
+    data = contents.data if isinstance(contents, np.ndarray) else marshal.dumps(contents, 2)
     return f"{column.dtype} {hashlib.blake2b(data).hexdigest()}"
 
 

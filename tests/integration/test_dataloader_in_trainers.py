@@ -24,6 +24,7 @@ def with_index(self, i):
 
 def fit(make_loader, folder, checkpoint=None, callbacks=(), **options):
     """The indices of each step, and the loader that the Trainer used."""
+
     class Model(lightning.LightningModule):
         def __init__(self):
             super().__init__()
@@ -74,7 +75,11 @@ def test_lightning_resumes(tmp_path, workers, limit):
     ]
     options, steps = {"max_epochs": 3, "limit_train_batches": limit}, 6 if limit == 1 else limit
     whole, _ = fit(make, tmp_path, callbacks=saving, **options)
-    for name, done in [(f"step={steps + 2}", steps + 2), (f"step={steps}", steps), ("epoch=0", steps)]:
+    for name, done in [
+        (f"step={steps + 2}", steps + 2),
+        (f"step={steps}", steps),
+        ("epoch=0", steps),
+    ]:
         rest, _ = fit(make, tmp_path, tmp_path / f"{name}.ckpt", **options)
         assert len(rest) == len(whole) - done, name
         # Lightning sets the sampler's epoch after workers have begun on it, as with torch's loader.

@@ -117,7 +117,7 @@ def _bisect(search: Callable[..., int], items: Any, value: Any, /) -> int:
     """Each comparison with a traced value forks, so the position is a constant."""
     if type(items) not in (list, tuple, CapturedList):
         raise Untraceable("`bisect` of anything but a list or a tuple")
-    return as_python(search, items, value)  # type: ignore[no-any-return]
+    return as_python(search, items, value)
 
 
 def _error_state(**modes: Any) -> NoEffect:

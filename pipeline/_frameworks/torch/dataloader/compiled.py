@@ -55,7 +55,7 @@ class CompiledIterator(EpochIterator):
 
     def _begin(self, loader: Any, reads_sampler_again: bool) -> None:
         if reads_sampler_again:
-            super()._reset(loader)  # type: ignore[no-untyped-call]
+            super()._reset(loader)
         self._close_batches()
         self._stacks = collates_natively(self._settings, self.program)
         #: Batches of indices that have been requested; and then any that could not be.
@@ -119,7 +119,7 @@ class CompiledIterator(EpochIterator):
         if self._refused or self._successor is not None:
             return
         try:
-            indices = self._next_index()  # type: ignore[no-untyped-call]
+            indices = self._next_index()
         except StopIteration:
             return
         if (array := self._as_array(indices)) is None:
@@ -184,7 +184,7 @@ class CompiledIterator(EpochIterator):
         return self._pinned(self.program.sample_type.batch(iter(tensors_of(columns)), list))
 
     def _pinned(self, batch: Any) -> Any:
-        return pin_memory(batch, self._pin_memory_device) if self._pin_memory else batch  # type: ignore[no-untyped-call]
+        return pin_memory(batch, self._pin_memory_device) if self._pin_memory else batch
 
     def _sample(self, row: Any, index: int) -> Any:
         if type(row) is not PythonRow:

@@ -26,7 +26,7 @@ class LoaderView:
         return getattr(self._loader, name)
 
 
-class EpochIterator(_BaseDataLoaderIter):
+class EpochIterator(_BaseDataLoaderIter):  # type: ignore[misc]
     """It reads the sampler through a position, whose seed it uses, or else draws as torch does."""
 
     def __init__(self, loader: Any, position: Position) -> None:
@@ -34,9 +34,9 @@ class EpochIterator(_BaseDataLoaderIter):
         self._to_device = None if loader.device is None else ToDevice(loader.device)
         position.ignores_next_iter = bool(position.repetition and loader.num_workers)
         generator = loader.generator if position.seed is None else torch.Generator()
-        super().__init__(LoaderView(loader, _index_sampler=position, generator=generator))  # type: ignore[arg-type]
+        super().__init__(LoaderView(loader, _index_sampler=position, generator=generator))
 
-    @property  # type: ignore[override]
+    @property
     def _base_seed(self) -> int:
         return self.position.seed  # type: ignore[return-value]
 
@@ -46,7 +46,7 @@ class EpochIterator(_BaseDataLoaderIter):
 
     def restart(self, loader: DataLoader[Any], position: Position) -> None:
         """For persistent workers."""
-        self.position = self._index_sampler = position  # type: ignore[assignment]
+        self.position = self._index_sampler = position
         self._reset(loader)
 
     def _next_batch(self) -> Any:
@@ -78,17 +78,17 @@ class EpochIterator(_BaseDataLoaderIter):
                     raise ValueError("the dataset ends before the saved position") from None
 
 
-class InProcessIterator(EpochIterator, _SingleProcessDataLoaderIter):
+class InProcessIterator(EpochIterator, _SingleProcessDataLoaderIter):  # type: ignore[misc]
     def _next_index(self) -> Any:
-        indices = super()._next_index()  # type: ignore[no-untyped-call]
+        indices = super()._next_index()
         self.position.delivered += 1
         return indices
 
 
-class WorkerIterator(EpochIterator, _MultiProcessingDataLoaderIter):
+class WorkerIterator(EpochIterator, _MultiProcessingDataLoaderIter):  # type: ignore[misc]
     def _process_data(self, *args: Any) -> Any:
         self.position.delivered += 1
-        return super()._process_data(*args)  # type: ignore[no-untyped-call]
+        return super()._process_data(*args)
 
 
 def python_iterator(loader: Any, position: Position) -> EpochIterator:
@@ -103,6 +103,6 @@ def python_iterator(loader: Any, position: Position) -> EpochIterator:
 def python_iterator_over(loader: Any, batches: Any, seed: int, **replaced: Any) -> EpochIterator:
     """For these batches of indices, with a position of its own."""
     view = LoaderView(loader, _index_sampler=batches, persistent_workers=False, **replaced)
-    position = Position(view)  # type: ignore[arg-type]
+    position = Position(view)
     position.seed = seed
     return python_iterator(view, position)

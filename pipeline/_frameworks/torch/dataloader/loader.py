@@ -22,7 +22,7 @@ from .position import Position, State, lengths_of, own_generators, read_state
 T_co = TypeVar("T_co", covariant=True)
 
 
-class DataLoader(data.DataLoader[T_co]):
+class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
     """torch's `DataLoader`, with the same arguments, order and batches.
 
     If a map-style dataset's `__getitem__` compiles, it runs natively on a pool of threads, and no
@@ -34,6 +34,8 @@ class DataLoader(data.DataLoader[T_co]):
     """
 
     __module__ = "pipeline.torch"
+    #: The iterator that persistent workers belong to.
+    _iterator: Any
 
     def __init__(
         self,
@@ -78,7 +80,8 @@ class DataLoader(data.DataLoader[T_co]):
         return vars(self) | {"_position": None, "_loaded": self._unused_state()}
 
     def _forks(self) -> bool:
-        return (self.multiprocessing_context or torch.multiprocessing).get_start_method() == "fork"
+        context = self.multiprocessing_context or torch.multiprocessing
+        return bool(context.get_start_method() == "fork")
 
     def _obstacle(self) -> str | None:
         """Why the dataset is not even traced."""

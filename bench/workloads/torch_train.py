@@ -1,0 +1,21 @@
+"""ImageNet's usual training program, unchanged."""
+
+from bench.torch_programs import MEAN, STD, unchanged
+from bench.workloads.folder import prepare
+
+
+def program(DataLoader, folder, **workers):
+    from torchvision import datasets, transforms
+
+    transform = transforms.Compose(
+        [
+            transforms.RandomResizedCrop(224),
+            transforms.RandomHorizontalFlip(),
+            transforms.ToTensor(),
+            transforms.Normalize(MEAN, STD),
+        ]
+    )
+    return DataLoader(datasets.ImageFolder(folder, transform), 64, shuffle=True, **workers)
+
+
+workload = unchanged("torch_train", program, prepare)
