@@ -1,13 +1,15 @@
 """Guards, which tell whether a cached trace is still what tracing the function would give."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from operator import call, is_
+from itertools import chain, repeat
+from operator import call
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.native import have_same_items
 from ..._runtime.core.patterns import all_return
 from ..ir import LARGEST_COPIED
 from .allowlist import is_constant
@@ -55,6 +57,25 @@ def _sample_of(array: Any) -> Any:
     return array.flat[:: array.size // _SAMPLED_VALUES + 1].tobytes()
 
 
+class MutableRows:
+    """A list of lists or of dicts, which is guarded as one container."""
+
+    def __init__(self, rows: list[Any]) -> None:
+        self.rows = rows
+
+    def values(self) -> Iterator[Any]:
+        """The items of every row, then the values of every dict. None ends each row."""
+        rows: Iterable[Any] = self.rows
+        if (kinds := set(map(type, rows))) == {dict}:
+            rows = chain(rows, map(dict.values, rows))
+        elif kinds != {list}:
+            return iter(())
+        return chain.from_iterable(chain.from_iterable(zip(rows, repeat((None,)))))
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain(self.rows, self.values())
+
+
 def _summary_of(container: Any) -> list[Any]:
     if not isinstance(container, np.ndarray):
         return [*container, *container.values()] if isinstance(container, dict) else [*container]
@@ -70,11 +91,21 @@ class _Contents:
     def __init__(self, container: Any) -> None:
         self.container, self._before = container, _summary_of(container)
 
+    @property
+    def size(self) -> int:
+        """The cost of comparing it, in words."""
+        if isinstance(self.container, dict | set | MutableRows):  # which are first copied
+            return 64 * len(self._before)
+        is_copied = isinstance(self.container, np.ndarray) and not _is_borrowed(self.container)
+        return self.container.nbytes // 8 if is_copied else len(self._before)
+
     def is_unchanged(self) -> bool:
+        if type(self.container) is list and have_same_items(self.container, self._before):
+            return True
         now, before = _summary_of(self.container), self._before
         if isinstance(self.container, np.ndarray) or len(now) != len(before):
             return len(now) == len(before) and now == before
-        return all(map(is_, now, before)) or all(map(_is_same, now, before))
+        return have_same_items(now, before) or all(map(_is_same, now, before))
 
 
 class Guard:
@@ -123,8 +154,8 @@ class Guard:
         samples = [(array, _sample_of(array)) for array in self._borrowed()]
         return lambda: (
             not (
-                all(_is_same(read(), before) for read, before in self._variables)
-                and all(contents.is_unchanged() for contents in self._contents)
+                self.variables_hold()
+                and self.contents_hold()
                 and all(_sample_of(array) == before for array, before in samples)
             )
         )
@@ -134,9 +165,19 @@ class Guard:
         pairs = self._definitions + self._variables
         return all(_is_same(read(), before) for read, before in pairs)
 
+    def variables_hold(self) -> bool:
+        return all(_is_same(read(), before) for read, before in self._variables)
+
+    @property
+    def contents_size(self) -> int:
+        """How many words `contents_hold` compares."""
+        return sum(contents.size for contents in self._contents)
+
+    def contents_hold(self) -> bool:
+        return all(contents.is_unchanged() for contents in self._contents)
+
     def holds(self) -> bool:
-        are_unchanged = (contents.is_unchanged() for contents in self._contents)
-        return self._is_complete and self.names_hold() and all(are_unchanged)
+        return self._is_complete and self.names_hold() and self.contents_hold()
 
     def changed_names(self) -> set[str]:
         """Of the variables and attributes that have another value, or other contents."""
