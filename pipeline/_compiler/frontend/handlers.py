@@ -74,8 +74,11 @@ def _leave_to_python() -> NoReturn:
 
 
 def error_part(make: Callable[[], Any]) -> Any:
-    """The exception of a `raise`, or the message of an `assert`. Python can always make it later."""
-    made = or_else(make, _leave_to_python)
+    """The exception of a `raise`, or the message of an `assert`. Python can make it later."""
+    try:
+        made = or_else(make, _leave_to_python)
+    except Exception:
+        _leave_to_python()
     return _leave_to_python() if isinstance(made, Proxy) else made
 
 

@@ -275,6 +275,7 @@ def trace(
     unpacks: bool = True,
     finish: Callable[[Any], Any] = lambda result: result,
 ) -> Traced | NotTraced:
+    """`finish` makes an element of what each path returns. It runs outside the sandbox."""
     return _trace_user_function(function, spec, finish, unpacks)
 
 
