@@ -407,12 +407,12 @@ def test_an_unused_value_that_raises_prevents_the_effect_after_it():
 def test_the_first_segment_decodes_only_its_crop(photo_folder):
     log = []
 
-    def function(contents, label):
-        image = pipeline.image.decode_jpeg(contents)
+    def function(path):
+        image = pipeline.io.decode_jpeg(pipeline.io.read_file(path))
         image = pipeline.image.random_resized_crop(image, (16, 16))
         log.append(image.shape)
-        return image, label
+        return image
 
-    dataset = pipeline.image_folder(photo_folder).take(3).map(function)
+    dataset = Dataset.from_tensor_slices([f"{photo_folder}/cat/0.jpg"] * 3).map(function)
     assert len(list(dataset)) == 3 and log == [(16, 16, 3)] * 3
     assert "decodes only the crop" in dataset.explain()

@@ -1,6 +1,7 @@
 """Finds the calls in a function that may lead to another of the user's functions."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -20,7 +21,7 @@ def site_of(call: ast.Call) -> Site:
 
 def _may_be_users(function: FunctionType, parts: list[str]) -> bool:
     """For a dotted name from outside the function. Only modules are looked into."""
-    scopes = closure_of(function), function.__globals__, function.__builtins__
+    scopes = closure_of(function), function.__globals__, vars(builtins)
     value: Any = next((scope[parts[0]] for scope in scopes if parts[0] in scope), MISSING)
     for part in parts[1:]:
         if type(value) is not ModuleType:
