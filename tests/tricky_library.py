@@ -224,6 +224,12 @@ def a_new_object_reports_its_class(log):
     return lambda x: Spy() and x
 
 
+@pure()
+def fails_inside_a_context(x):
+    with pushed([], x) as depth:
+        return np.arange(4)[x] + depth
+
+
 @pure(vectors=True)
 def keeps_the_flags_over_a_branch(x):
     flags = (x := x.copy()).flags
@@ -338,6 +344,11 @@ expressions(
         hasattr(np, "no_such_name"),
         hasattr(np.linalg, "no_such_name"),
         getattr(np, "sometrue", np.any)(x),
+    ),
+    names_of_the_class_alone=lambda x: tuple(
+        hasattr(value, name)
+        for value in (x, x[None], int(x), FROZEN)
+        for name in ("__call__", "__dict__", "__len__", "__name__", "mro")
     ),
     a_chain_of_identities=lambda x, low=None, high=None: (low is high is None, 1 < x in (2, 4)),
     parts_of_methods_and_classes=lambda x: (

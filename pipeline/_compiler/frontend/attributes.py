@@ -82,7 +82,9 @@ def get_or(sandbox: Admitter, owner: Any, name: Any, default: Any = MISSING, /) 
 def has(sandbox: Admitter, owner: Any, name: Any, /) -> bool:
     """`hasattr`."""
     if type(name) is str and not isinstance(owner, Proxy):
-        return hasattr(owner if type_of(owner) is type(owner) else type_of(owner), name)
+        if (kind := type_of(owner)) is type(owner):
+            return hasattr(owner, name)
+        return allowlist.class_attribute(kind, name) is not allowlist.ABSENT
     is_special = isinstance(owner, ObjectProxy) and type(name) is str and name.startswith("__")
     if (
         is_special
@@ -105,6 +107,8 @@ def item(container: Any, key: Any) -> Any:
 
 def assign(owner: Any, name: Any, value: Any, /) -> None:
     """`setattr`, or with MISSING `delattr`."""
+    if isinstance(owner, BaseException) and type(name) is str and name == "__traceback__":
+        return  # as `contextlib` does; traced code cannot read it
     if not isinstance(owner, Proxy) or type(name) is not str or name.startswith("_traced"):
         raise Untraceable(f"assigning to an attribute of a {type_of(owner).__name__}")
     owner._traced_set(name, value)

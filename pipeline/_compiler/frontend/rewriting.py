@@ -199,6 +199,10 @@ class _Expressions(ast.NodeTransformer):
         name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
         if isinstance(node.func, ast.Name) and name == "super" and not node.args:
             node.args = [_name("__class__"), _name(self._first_parameter or "__class__")]
+        if node is self.locals_call[0]:
+            names = self.locals_call[1]
+            variables = ast.Dict(list(map(ast.Constant, names)), list(map(_name, names)))
+            return _hook("local_variables", node.func, variables)
         takes_display = [type(each) for each in (*node.args, *node.keywords)] == [ast.List]
         if takes_display and name == "append" and isinstance(node.func, ast.Attribute):
             return _hook("append_new", self.visit(node.func.value), self.visit(node.args[0]))
