@@ -35,7 +35,7 @@ SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
 endif
 
 .PHONY: demo test test-all test-integration test-installs fuzz stress lint
-.PHONY: soak wheel gpu-bundle api golden bench clean
+.PHONY: soak wheel gpu-bundle api golden bench bench-rules clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -120,7 +120,10 @@ api: $(VENV)/built
 golden: $(VENV)/built $(VENV)/frameworks
 	$(BIN)/python -m tests.golden.record $(NAMES)
 
-bench: $(VENV)/built .venv-peers/installed
+bench-rules: $(VENV)/built
+	$(BIN)/python -m bench.rules $(RULES)
+
+bench: $(VENV)/built .venv-peers/installed $(if $(WORKLOADS),,bench-rules)
 	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 clean:

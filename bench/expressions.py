@@ -89,6 +89,7 @@ _FAMILIES = {
         vector u1 np.uint8(n) + np.uint16(x[1]) + np.uint32(x[2]) + np.uint64(x[3])
         vector f4 np.float16(x[0]) + np.float32(n) + np.float64(x[1])
         vector f4 x.tobytes()
+        vector f4 (x + y).tobytes()
         vector u1 np.packbits(x > 128)
         vector u1 np.unpackbits(x)
     """,
@@ -255,7 +256,7 @@ _FAMILIES = {
         vector f4 np.linspace(0, x[0], len(x))
         vector f4 np.logspace(0, x[0], len(x))
         vector f4 z = np.empty_like(x) ;; z[:] = n ;; z
-        vector i8 np.fromiter((v + 1 for v in x[n:]), np.int64)
+        vector i8 np.fromiter(x[n:].tolist(), np.int64)
         vector f4 np.r_[x, 0, y]
         vector f4 np.hanning(len(x) + n)
         vector f4 np.hamming(len(x) + n)

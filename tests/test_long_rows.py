@@ -26,6 +26,7 @@ CALLS = [
     "np.eye(40 + k[0], 30, k[1] - 9, x.dtype), np.tri(k[0], 33, 2)",
     "np.triu(x.reshape(50, -1), k[0])",
     "np.arange(0.1, 900 + k[0], 0.3, np.float32), np.arange(k[0], -900, -7, np.int16)",
+    "z = x + y; b = z.tobytes(); z[0] = 1; b, z, np.divmod(k - 9, -7), x % 3",
     "np.packbits(x > 0), np.unpackbits(k.astype(np.uint8), bitorder='little')",
 ]
 

@@ -152,6 +152,12 @@ PL_KERNEL(bytes_as_string) {
     PL_EACH_ROW(call, row) {
         size_t size = (size_t)pl_bytes(call->in[0]->type, pl_cell_view(call->in[0], row)->shape);
         pl_item *string = pl_output(call, 0, row, NULL);
+        pl_buffer *owner = pl_cell_view(call->in[0], row)->owner;
+        /* Borrowed memory may change, and has no slack after it. */
+        if (string && owner && !owner->foreign && size > PL_SMALL_CELL) {
+            *string = (pl_item){pl_cell_data(call->in[0], row), size, pl_retain(owner)};
+            continue;
+        }
         char *into = string ? pl_new_string(call, string, size) : NULL;
         if (!into) pl_fall_back(call, row);
         else if (size) memcpy(into, pl_cell_data(call->in[0], row), size);

@@ -190,4 +190,7 @@ def _cross(
 def _vector_dot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     left, right = (np.moveaxis(as_array(x), axis, -1) for x in (x1, x2))
     require_numbers(left.dtype, right.dtype)
+    length, other = (value_of(x).shape[-1] for x in (left, right))
+    if length and length == other and length < _SHORTEST_DOT and left.dtype.itemsize > 2:
+        return (products := left * right).sum(-1, products.dtype)
     return (left[..., None, :] @ right[..., None])[..., 0, 0][()]
