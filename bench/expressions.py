@@ -235,9 +235,9 @@ _FAMILIES = {
         matrix f4 np.pad(x, 3, "symmetric")
         vector f4 np.pad(x, (0, n), constant_values=(1, 2))
         vector f4 np.delete(x, n)
-        vector f4 np.delete(x, ORDER[:8])
+        vector f4 np.delete(x, FEW)
         vector f4 np.insert(x, n, 0)
-        vector f4 np.insert(x, ORDER[:8], 0)
+        vector f4 np.insert(x, FEW, 0)
     """,
     "creation": """
         vector f4 np.zeros_like(x)
@@ -300,7 +300,7 @@ _FAMILIES = {
         image f4 x = x.copy() ;; x[x > 0.5] *= 2 ;; x
         image u1 x = x.copy() ;; x[x[..., 0] > 128] = (1, 2, 3) ;; x
         vector f4 x = x.copy() ;; x[ORDER] = y ;; x
-        vector f4 x = x.copy() ;; x[ORDER[:8]] = 0 ;; x
+        vector f4 x = x.copy() ;; x[FEW] = 0 ;; x
         vector f4 x = x.copy() ;; x *= 2 ;; x -= x.mean() ;; x /= x.std() ;; x
         image f4 x = x.copy() ;; for c in range(3): x[..., c] *= MEAN[c] ;; x
         volume f4 x = x.copy() ;; for c in range(len(x)): x[c] -= x[c].mean(); x[c] *= 2 ;; x
@@ -501,6 +501,7 @@ class Case(NamedTuple):
             return (generator.random(sizes) * (1 if dtype[0] == "f" else 50_000)).astype(dtype)
 
         constants = {
+            "FEW": lambda: generator.choice(shape[0], 8, replace=False),
             "MEAN": lambda: np.float32([0.485, 0.456, 0.406]),
             "ORDER": lambda: generator.permutation(shape[0]),
             "SORTED": lambda: np.sort(sample(4, shape[0])),

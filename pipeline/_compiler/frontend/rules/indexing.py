@@ -87,10 +87,11 @@ def _dense_mask(index: Value, size: int | None) -> Value | None:
     count = index.shape[0] if index.rank == 1 else None
     if not size or not count or count < max(_FEWEST_AS_MASK, 0.99 * size):
         return None
-    if (places := index.array) is None or places[0] < 0 or places[-1] >= size:
+    if (places := index.memory) is None or places[0] < 0 or places[-1] >= size:
         return None
     if not (places[:-1] < places[1:]).all():
         return None
+    index.note_read()
     mask = np.zeros(size, bool)
     mask[places] = True
     return ir.constant(mask)
