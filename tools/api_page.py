@@ -25,7 +25,8 @@ INTRODUCTION = """\
 # API
 
 Every public name, from its docstring; `make api` writes this page. Later releases keep these names,
-their arguments and their results. Any other name may change.
+their arguments and their results. Any other name may change, except `pipeline.torch.DataLoader`,
+which has [a page of its own](dataloader.md).
 
 `name=` labels a stage in errors, `explain()` and profiles. Some arguments are there only so that
 tf.data's code runs as it is; [Porting](porting.md) lists those.

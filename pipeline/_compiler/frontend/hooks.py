@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from . import attributes, handlers, joins, loops, messages, reflection, sequences
 from .collecting import comprehension, display
 from .containers import contains
-from .errors import as_python, is_genuine
+from .errors import as_python, genuine, is_genuine
 from .objects import Admitter
 from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
 from .snapshot import Snapshot
@@ -53,6 +53,10 @@ def _is_in(item: Any, container: Any) -> Any:
     return contains(container, item)
 
 
+def _is_absent(package: str) -> bool:
+    return sys.modules.get(package) is None and importlib.util.find_spec(package) is None
+
+
 class Hooks:
     BREAK, CONTINUE, UNKNOWN = loops.BREAK, loops.CONTINUE, UNKNOWN
     decided = bool
@@ -80,9 +84,10 @@ class Hooks:
     def is_not_in(self, item: Any, container: Any) -> Any:
         return _negation(_is_in(item, container))
 
-    def unshared(self, items: Any) -> Any:
-        this_path().context.unshared = items
-        return items
+    def append_new(self, owner: Any, items: Any) -> Any:
+        """`owner.append([...])`. Nothing else has that list, so a traced one may hold it."""
+        is_row = isinstance(owner, Tracer) and type(items) is list
+        return self.attribute(owner, "append")(tuple(items) if is_row else items)
 
     def refuse(self, reason: str) -> NoReturn:
         raise Impure(reason)
@@ -103,6 +108,8 @@ class Hooks:
     def module(self, name: str, level: int, gives_package: bool) -> Any:
         full = importlib.util.resolve_name("." * level + name, self._package)
         if self._sandbox.assume(partial(sys.modules.get, full)) is None:
+            if self._sandbox.assume(partial(_is_absent, package := sys.intern(full.split(".")[0]))):
+                raise genuine(ModuleNotFoundError(f"No module named {package!r}", name=package))
             raise Impure(f"importing `{full}` for the first time; import it outside the function")
         return self._sandbox.admit(sys.modules[full.partition(".")[0] if gives_package else full])
 

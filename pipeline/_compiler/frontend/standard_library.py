@@ -1,5 +1,6 @@
 """The built-in functions, and those of the standard library, that have to know of stand-ins."""
 
+import bisect
 import contextlib
 import functools
 import gc
@@ -30,12 +31,15 @@ from . import (
     sequences,
     subclasses,
 )
+from .containers import CapturedList
 from .errors import as_python, genuine
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
-from .proxies import MISSING, FunctionProxy, Proxy
+from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import Impure, Untraceable, this_path
 
+_ERROR_KINDS = ("all", "divide", "invalid", "over", "under")
+_IN_ERROR_STATE = np.errstate()(abs).__code__
 _DISPATCHER = functools.singledispatch(abs).__code__  # type: ignore[attr-defined]
 
 
@@ -109,10 +113,26 @@ def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: An
     return NoEffect(warnings, "catch_warnings")
 
 
+def _bisect(search: Callable[..., int], items: Any, value: Any, /) -> int:
+    """Each comparison with a traced value forks, so the position is a constant."""
+    if type(items) not in (list, tuple, CapturedList):
+        raise Untraceable("`bisect` of anything but a list or a tuple")
+    return as_python(search, items, value)
+
+
 def _error_state(**modes: Any) -> NoEffect:
     if not all(type(mode) is str and mode in ("ignore", "warn") for mode in modes.values()):
         raise Untraceable("`np.errstate` asks for floating-point errors, which native code ignores")
     return NoEffect(None, "np.errstate")
+
+
+def _call_in_error_state(sandbox: Admitter, wrapper: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function that `np.errstate` decorates."""
+    cells = zip(wrapper.__code__.co_freevars, wrapper.__closure__)
+    held = {name: sandbox.bind(name, partial(cell_contents, cell)) for name, cell in cells}
+    modes = {name: getattr(held["self"]._traced_real, f"_{name}") for name in _ERROR_KINDS}
+    _error_state(**{name: mode for name, mode in modes.items() if mode is not None})
+    return held["func"](*args, **kwargs)
 
 
 def _filter_warnings(action: Any, *args: Any, **kwargs: Any) -> None:
@@ -154,6 +174,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     issubclass: reflection.is_subclass,
     range: sequences.traced_range,
     setattr: attributes.assign,
+    **{search: partial(_bisect, search) for search in (bisect.bisect_left, bisect.bisect_right)},
     contextlib.nullcontext: lambda enter_result=None: NoEffect(
         None, "nullcontext", holds=(enter_result,)
     ),
@@ -188,6 +209,8 @@ def is_dispatcher(function: Any) -> bool:
 def replacement_for(sandbox: Admitter, function: Any) -> Callable[..., Any] | None:
     if function in _WITH_SANDBOX:
         return partial(_WITH_SANDBOX[function], sandbox)
+    if type(function) is FunctionType and function.__code__ is _IN_ERROR_STATE:
+        return partial(_call_in_error_state, sandbox, function)
     if is_dispatcher(function):
         return partial(_dispatch, sandbox, function)
     return _REPLACEMENTS.get(function)
@@ -202,7 +225,8 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
     if (kind, name) in CLASS_FUNCTIONS:
         return Proxy(method, name, call=partial(as_python, method))
     if name == "maketrans":
-        return Proxy(method, name, call=partial(messages.text_method, kind(), name))
+        empty = "" if kind is str else b""
+        return Proxy(method, name, call=partial(messages.text_method, empty, name))
 
     def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         if reflection.type_of(owner) is not kind:
