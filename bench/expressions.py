@@ -89,6 +89,7 @@ _FAMILIES = {
         vector u1 np.uint8(n) + np.uint16(x[1]) + np.uint32(x[2]) + np.uint64(x[3])
         vector f4 np.float16(x[0]) + np.float32(n) + np.float64(x[1])
         vector f4 x.tobytes()
+        vector f4 (x + y).tobytes()
         vector u1 np.packbits(x > 128)
         vector u1 np.unpackbits(x)
     """,
@@ -234,9 +235,9 @@ _FAMILIES = {
         matrix f4 np.pad(x, 3, "symmetric")
         vector f4 np.pad(x, (0, n), constant_values=(1, 2))
         vector f4 np.delete(x, n)
-        vector f4 np.delete(x, ORDER[:8])
+        vector f4 np.delete(x, FEW)
         vector f4 np.insert(x, n, 0)
-        vector f4 np.insert(x, ORDER[:8], 0)
+        vector f4 np.insert(x, FEW, 0)
     """,
     "creation": """
         vector f4 np.zeros_like(x)
@@ -255,7 +256,7 @@ _FAMILIES = {
         vector f4 np.linspace(0, x[0], len(x))
         vector f4 np.logspace(0, x[0], len(x))
         vector f4 z = np.empty_like(x) ;; z[:] = n ;; z
-        vector i8 np.fromiter((v + 1 for v in x[n:]), np.int64)
+        vector i8 np.fromiter(x[n:].tolist(), np.int64)
         vector f4 np.r_[x, 0, y]
         vector f4 np.hanning(len(x) + n)
         vector f4 np.hamming(len(x) + n)
@@ -299,7 +300,7 @@ _FAMILIES = {
         image f4 x = x.copy() ;; x[x > 0.5] *= 2 ;; x
         image u1 x = x.copy() ;; x[x[..., 0] > 128] = (1, 2, 3) ;; x
         vector f4 x = x.copy() ;; x[ORDER] = y ;; x
-        vector f4 x = x.copy() ;; x[ORDER[:8]] = 0 ;; x
+        vector f4 x = x.copy() ;; x[FEW] = 0 ;; x
         vector f4 x = x.copy() ;; x *= 2 ;; x -= x.mean() ;; x /= x.std() ;; x
         image f4 x = x.copy() ;; for c in range(3): x[..., c] *= MEAN[c] ;; x
         volume f4 x = x.copy() ;; for c in range(len(x)): x[c] -= x[c].mean(); x[c] *= 2 ;; x
@@ -500,6 +501,7 @@ class Case(NamedTuple):
             return (generator.random(sizes) * (1 if dtype[0] == "f" else 50_000)).astype(dtype)
 
         constants = {
+            "FEW": lambda: generator.choice(shape[0], 8, replace=False),
             "MEAN": lambda: np.float32([0.485, 0.456, 0.406]),
             "ORDER": lambda: generator.permutation(shape[0]),
             "SORTED": lambda: np.sort(sample(4, shape[0])),
