@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     generators,
     numba,
     opencv,
+    pandas,
     paths,
     pillow,
     scipy,

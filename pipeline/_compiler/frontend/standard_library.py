@@ -1,5 +1,6 @@
 """The built-in functions, and those of the standard library, that have to know of stand-ins."""
 
+import bisect
 import contextlib
 import functools
 import gc
@@ -30,6 +31,7 @@ from . import (
     sequences,
     subclasses,
 )
+from .containers import CapturedList
 from .errors import as_python, genuine
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
@@ -111,6 +113,13 @@ def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: An
     return NoEffect(warnings, "catch_warnings")
 
 
+def _bisect(search: Callable[..., int], items: Any, value: Any, /) -> int:
+    """Each comparison with a traced value forks, so the position is a constant."""
+    if type(items) not in (list, tuple, CapturedList):
+        raise Untraceable("`bisect` of anything but a list or a tuple")
+    return as_python(search, items, value)
+
+
 def _error_state(**modes: Any) -> NoEffect:
     if not all(type(mode) is str and mode in ("ignore", "warn") for mode in modes.values()):
         raise Untraceable("`np.errstate` asks for floating-point errors, which native code ignores")
@@ -165,6 +174,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     issubclass: reflection.is_subclass,
     range: sequences.traced_range,
     setattr: attributes.assign,
+    **{search: partial(_bisect, search) for search in (bisect.bisect_left, bisect.bisect_right)},
     contextlib.nullcontext: lambda enter_result=None: NoEffect(
         None, "nullcontext", holds=(enter_result,)
     ),
