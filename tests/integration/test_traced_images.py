@@ -11,6 +11,7 @@ import torch
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from pipeline import Dataset
+from pipeline.torch import DataLoader
 from tests.helpers import assert_same, is_native, natively, picture, rows_of
 from tests.integration.beside_torch import import_module
 
@@ -316,3 +317,24 @@ def test_hooks_subclasses_and_patches_are_obeyed(monkeypatch):
     assert len(seen) == 2
     monkeypatch.setattr(Image.Image, "transpose", lambda image, method: image)
     assert_same(rows_of(dataset), [function(0), function(1)])
+
+
+class Annotated(torch.utils.data.Dataset):
+    transform = v2.Compose([v2.ToImage(), v2.Resize((12, 14), v2.InterpolationMode.NEAREST)])
+
+    def __len__(self):
+        return len(PICTURES)
+
+    def __getitem__(self, i):
+        boxes = tv_tensors.BoundingBoxes(BOXES, format="XYXY", canvas_size=PICTURES[i].shape[:2])
+        return self.transform(photo(i), tv_tensors.Mask(MASKS[i]), boxes)
+
+
+@pytest.mark.parametrize("batch_size", [None, 2])
+def test_a_loader_gives_torchvisions_classes(batch_size):
+    loader = DataLoader(Annotated(), batch_size)
+    assert "Annotated[index] native" in " ".join(loader.explain().split())
+    for ours, theirs in zip(loader, torch.utils.data.DataLoader(Annotated(), batch_size)):
+        for own, other in zip(ours, theirs, strict=True):
+            assert (type(own), vars(own)) == (type(other), vars(other))
+            assert torch.equal(own, other)

@@ -89,6 +89,9 @@ class TensorProxy(ValueProxy):
     def _traced_array(self) -> Any:
         return self._traced_holds[0]
 
+    def _traced_attributes(self) -> dict[str, Any]:
+        return {}
+
     def _traced_plain(self) -> "TensorProxy":
         """For the stand-ins of subclasses whose operations give plain tensors."""
         return self

@@ -47,16 +47,19 @@ class TVTensorProxy(TensorProxy):
     def _traced_array(self) -> Any:
         return self._traced_holds[0][0]
 
+    def _traced_attributes(self) -> dict[str, Any]:
+        return self._traced_holds[0][1]  # type: ignore[no-any-return]
+
     def _traced_plain(self) -> TensorProxy:
         return TensorProxy(self._traced_array())
 
     def _traced_set(self, attribute: str, value: Any) -> None:
         if value is MISSING or hasattr(type(self._traced_real), attribute):
             self._traced_refuse()
-        self._traced_holds[0][1][attribute] = value
+        self._traced_attributes()[attribute] = value
 
     def _traced_get(self, name: str) -> Any:
-        kind, fields = type(self._traced_real), self._traced_holds[0][1]
+        kind, fields = type(self._traced_real), self._traced_attributes()
         if name in fields:
             return fields[name]
         if (found := assume(partial(class_attribute, kind, name))) is ABSENT:
@@ -73,7 +76,7 @@ class TVTensorProxy(TensorProxy):
 def _keeping_class(like: TVTensorProxy, call: Any, /, *args: Any, **kwargs: Any) -> TVTensorProxy:
     kind = type(like._traced_real)
     is_annotation = kind.__name__ in ("BoundingBoxes", "KeyPoints")
-    array, own = array_of(call(*args, **kwargs)), like._traced_holds[0][1]
+    array, own = array_of(call(*args, **kwargs)), like._traced_attributes()
     if own and not is_annotation:
         raise Untraceable(f"copying a `{like._traced_name}` that has attributes")
     return TVTensorProxy(kind, array, dict(own))

@@ -16,12 +16,6 @@ def is_global(generator: Any) -> bool:
     return any(generator is each for each in GLOBAL)
 
 
-def draw_key(generator: Any) -> int:
-    if isinstance(generator, torch.Generator):
-        return int(torch.randint(2**53, (), generator=generator, device=generator.device))
-    return int(generator.random() * 2**53)
-
-
 def get_state(generator: Any) -> Any:
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state

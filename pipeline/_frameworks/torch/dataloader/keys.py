@@ -7,6 +7,7 @@ from functools import partial, reduce
 from typing import Any
 
 from ...._compiler.frontend.trace import Traced
+from ...._compiler.introspection.generators import draw_key
 from ...._interop.generators.stream import UNSEEDED
 from ...._runtime.core.draws import derive
 from . import generators
@@ -19,7 +20,7 @@ def _combined(keys: Iterable[int]) -> int:
 
 def _draw(generator: Any) -> int:
     is_unseeded = generator is UNSEEDED
-    return int.from_bytes(os.urandom(8)) if is_unseeded else generators.draw_key(generator)
+    return int.from_bytes(os.urandom(8)) if is_unseeded else draw_key(generator)
 
 
 def key_in_process(traced: Traced) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils.data._utils import collate
 
-from ...._compiler.frontend.allowlist import is_plain_namedtuple
+from ...._compiler.frontend.allowlist import is_constant, is_plain_namedtuple
 from ...._compiler.frontend.containers import CapturedDict, CapturedList, CapturedOrderedDict
 from ...._compiler.frontend.proxies import Proxy
 from ...._compiler.frontend.state import Untraceable
@@ -63,29 +63,40 @@ class Leaf(NamedTuple):
         """Whether `default_collate` gives just the stacked rows."""
         if self.kind in (Kind.SCALAR, Kind.WEAK):
             return self.dtype.kind in "bif" or self.dtype == np.uint8
-        if self.kind in (Kind.ARRAY, torch.Tensor):
+        if self.kind is Kind.ARRAY or isinstance(self.kind, type):
             return self.dtype.kind in "biufc"
         return self.is_text
 
     def sample(self, rows: Iterator[Any]) -> Any:
         if isinstance(self.kind, Kind):
             return _CONVERSIONS[self.kind](next(rows))
-        return _tensor(next(rows))
+        tensor = _tensor(next(rows))
+        return tensor if self.kind is torch.Tensor else tensor.as_subclass(self.kind)
 
     def batch(self, columns: Iterator[Any], sequence: type) -> Any:
         column = next(columns)
         return sequence(map(_CONVERSIONS[self.kind], column)) if self.is_text else column  # type: ignore[index]
 
 
+class _WithAttributes(NamedTuple):
+    """Makes such as torchvision's boxes. Each attribute is a constant, or else is given."""
+
+    constants: tuple[tuple[str, Any], ...]
+
+    def __call__(self, tensor: torch.Tensor, attributes: dict[str, Any]) -> torch.Tensor:
+        vars(tensor).update(self.constants, **attributes)
+        return tensor
+
+
 class Nest(NamedTuple):
-    container: type
+    container: Any
     keys: tuple[Any, ...] | None
     children: tuple["Leaf | Nest", ...]
 
     @property
     def collates_by_stacking(self) -> bool:
-        is_none = self.container is type(None)
-        return not is_none and all(child.collates_by_stacking for child in self.children)
+        is_plain = isinstance(self.container, type) and self.container is not type(None)
+        return is_plain and all(child.collates_by_stacking for child in self.children)
 
     def _packed(self, container: Any, items: list[Any]) -> Any:
         if self.keys is not None:
@@ -115,8 +126,6 @@ def _leaf(value: Any, leaves: list[Tracer]) -> Leaf:
         name = value._traced_name if isinstance(value, Proxy) else type(value).__name__
         raise Untraceable(f"it returns `{name}`, which is not a tensor, an array, a number or text")
     traced = value_of(value)
-    if isinstance(kind, type) and kind is not torch.Tensor:
-        raise Untraceable(f"it returns a {kind.__name__}")
     if kind is Kind.ARRAY and traced.dtype.hasobject:
         raise Untraceable("it returns an array of objects")
     if len(leaves) == _MOST_LEAVES:
@@ -129,6 +138,11 @@ def sample_type(value: Any, leaves: list[Tracer]) -> SampleType:
     """For what traced code has returned. It appends the arrays to `leaves`."""
     if value is None:
         return Nest(type(None), None, ())
+    if isinstance(value, TensorProxy) and (attributes := value._traced_attributes()):
+        constants = {name: each for name, each in attributes.items() if is_constant(each)}
+        others = {name: each for name, each in attributes.items() if name not in constants}
+        children = _leaf(value, leaves), sample_type(others, leaves)
+        return Nest(_WithAttributes(tuple(constants.items())), None, children)
     kind = type(value)
     container = kind if is_plain_namedtuple(kind) else _CONTAINERS.get(kind)
     if container is None:
