@@ -79,7 +79,7 @@ def _column(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     size = int(np.prod(shape))
     rows = min(MOST_ROWS, len(_values(dtype)) // size // 2)
     if name == "n":
-        return _random_bytes()[:rows].astype(np.int64) % 4
+        return _random_bytes()[:MOST_ROWS].astype(np.int64) % 4
     if name == "text":
         return _texts(size)
     # `y` has the other half, so that reading one does not bring the other into cache
