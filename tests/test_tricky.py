@@ -1,3 +1,5 @@
+import contextlib
+import gc
 import time
 
 import numpy as np
@@ -73,6 +75,26 @@ def test_captured_values_are_read_at_each_first_next():
         seen.append(x)
         scale = 3
     assert (seen, list(dataset)) == ([0, 2, 4], [0, 3, 6])
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_failed_trace_leaves_no_context_manager_open():
+    closed = []
+
+    @contextlib.contextmanager
+    def noted():
+        try:
+            yield
+        finally:
+            closed.append(True)
+
+    def function(x):
+        with noted():
+            return x + 0 * time.time()
+
+    assert list(Dataset.range(3).map(function)) == [0, 1, 2]
+    gc.collect()
+    assert len(closed) == 3
 
 
 def test_errstate_is_honoured():

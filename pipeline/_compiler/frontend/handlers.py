@@ -7,6 +7,8 @@ traced only to prove that Python then does nothing impure.
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from types import GeneratorType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,7 +21,7 @@ from .objects import ObjectProxy
 from .proxies import Proxy
 from .reflection import real_classes
 from .rules.loops import compute
-from .state import FALSE, TRUE, PathRaises, Untraceable, or_else, this_path
+from .state import FALSE, TRUE, PathRaises, Untraceable, or_else, this_path, tracing_path
 
 
 class _AnyError(Exception):
@@ -88,6 +90,14 @@ class NoEffect(Proxy):
     __slots__ = ()
 
 
+def _close_generators(manager: Any) -> None:
+    """For a trace that has failed. Else the garbage collector would run their `finally` later."""
+    for field in (each for fields in manager._traced_holds for each in fields.values()):
+        if type(field) is GeneratorType:
+            with tracing_path(None), suppress(Untraceable, PathRaises, Exception):
+                field.close()
+
+
 class Entered:
     """The context manager that a `with` statement gets in place of `manager`."""
 
@@ -129,4 +139,7 @@ class Entered:
         if error is None:
             self._exit(None, None, None)
             return False
-        return is_genuine(error) and bool(self._exit(kind, error, None))
+        if is_genuine(error):
+            return bool(self._exit(kind, error, None))
+        _close_generators(self._manager)
+        return False
