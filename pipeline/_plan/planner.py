@@ -17,6 +17,7 @@ from .passes.lookups import trace_lookups
 from .passes.parallelism import assign_parallelism
 from .passes.prefetching import insert_prefetches
 from .passes.pushdown import push_down_selections
+from .passes.tensors import compile_tensor_functions
 from .physical.info import render
 from .physical.lowering import lower
 from .physical.plan import PhysicalPlan, Purpose, Settings
@@ -26,6 +27,7 @@ PASSES: tuple[Callable[[PhysicalPlan], None], ...] = (
     push_down_selections,  # first, so that the maps on either side of a selection can be fused
     trace_lookups,
     fuse_maps,
+    compile_tensor_functions,  # before the next, which would split them
     break_graphs,  # after fusion, since a segment's stage has no trace of its own to renew
     compile_programs,
     assign_parallelism,

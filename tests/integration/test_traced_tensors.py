@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pipeline import Dataset
-from tests.helpers import assert_same, is_native, natively, rows_of
+from tests.helpers import assert_same, counting_python, is_native, natively, resumed, rows_of
 
 RNG = np.random.default_rng(0)
 FLOATS = torch.from_numpy(RNG.normal(size=(6, 3, 4, 5)).astype(np.float32))
@@ -130,9 +130,53 @@ def test_what_torch_refuses_is_raised(function):
         list(Dataset.range(3, 4).map(lambda i: function(i).numpy()))
 
 
-def test_a_returned_tensor_is_a_tensor():
-    rows = rows_of(Dataset.range(6).map(lambda i: FLOATS[i] * 2))
-    assert torch.equal(torch.stack(rows), FLOATS * 2)
+def test_a_map_that_returns_tensors_is_native_and_gives_tensors():
+    dataset = Dataset.range(6).map(lambda i: {"x": FLOATS[i] * 2, "y": LABELS[i], "i": i})
+    with counting_python() as calls:
+        (batch,) = dataset.batch(6)
+    assert calls == []
+    assert torch.equal(batch["x"], FLOATS * 2) and torch.equal(batch["y"], LABELS)
+    assert type(batch["i"]) is np.ndarray
+
+
+class Noisy(torch.utils.data.Dataset):
+    scale = 1
+
+    def __len__(self):
+        return len(LABELS)
+
+    def __getitem__(self, i):
+        # In the last row this int is too large for native code.
+        return FLOATS[i] * self.scale + torch.rand(1), (i // 5 * 2**40) ** 2 > 0
+
+
+def test_from_indexable_compiles_a_torch_dataset():
+    items = Noisy()
+    dataset = Dataset.from_indexable(items)
+    assert dataset.explain().split()[1] == "native"
+    for items.scale in (1, 100):
+        torch.manual_seed(0)
+        with counting_python() as calls:
+            noise = torch.stack([x for x, _ in dataset]) - FLOATS * items.scale
+        assert ((noise > -1e-4) & (noise < 1)).all() and len(noise.mean((1, 2, 3)).unique()) == 6
+        assert len(calls) <= 1
+
+
+def test_from_indexable_sees_a_change_between_repeats():
+    items = Noisy()
+    rows = iter(Dataset.from_indexable(items).repeat())
+    for items.scale in (1, 100, 1):
+        for expected in FLOATS * items.scale:
+            assert (next(rows)[0] - expected).abs().max() <= 1
+
+
+def test_from_indexable_resumes_its_draws():
+    dataset = Dataset.from_indexable(Noisy()).shuffle(6, seed=1)
+    assert dataset.element_spec is not None
+    rows = iter(dataset)
+    next(rows)
+    state, rest = rows.state_dict(), [x for x, _ in rows]
+    assert torch.equal(torch.stack([x for x, _ in resumed(dataset, state)]), torch.stack(rest))
 
 
 def test_a_captured_tensor_is_read_as_it_is_now():

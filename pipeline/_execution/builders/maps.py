@@ -11,7 +11,7 @@ from ..._interop.generators.replay import Replay
 from ..._plan.analysis.seeds import SEED_FIELDS
 from ..._plan.analysis.tracing import without_generators
 from ..._plan.analysis.uses import Use
-from ..._plan.logical.indexable import Indexable
+from ..._plan.logical.indexable import Indexable, item_of
 from ..._plan.logical.maps import Elementwise, FunctionNode
 from ..._plan.logical.node import Node
 from ..._plan.logical.peeked import KeptResults
@@ -72,9 +72,11 @@ def _translate_draws(
     transform: Transform, index: int, use: Use, traced: Traced | None, context: Context
 ) -> None:
     if traced is not None and traced.generators:
-        assert isinstance(use.node, FunctionNode) and use.seed is not None
+        node = use.node
+        assert isinstance(node, FunctionNode | Indexable) and use.seed is not None
+        function = partial(item_of, node.items) if isinstance(node, Indexable) else node.function
         key = context.generator_keys.key(use.seed, traced.generators)
-        transform.translate_draws(index, key, Replay(use.node.function, traced.guard))
+        transform.translate_draws(index, key, Replay(function, traced.guard))
 
 
 def _translate_stages(transform: Transform, stages: Sequence[Stage], context: Context) -> None:
@@ -123,7 +125,7 @@ def _retraced(stages: Sequence[Stage]) -> list[Stage]:
     for stage in stages:
         trace = None if stage.is_lookup else stage.use.typed.trace_for([spec])
         traced = stage.traced if trace is None else trace.outcome
-        if not isinstance(traced, Traced):
+        if not isinstance(traced, Traced) or isinstance(stage.node, Indexable):
             return []
         renewed.append(replace(stage, input_spec=spec, traced=traced))
         spec = spec if stage.filters else traced.spec
@@ -138,7 +140,8 @@ def _watch_stages(transform: Transform, stages: Sequence[Stage], context: Contex
         return [stage.traced for stage in renewed if stage.traced]
 
     use = stages[-1].use
-    nodes = [] if use.scope.depth else [stage.node for stage in stages if not stage.is_lookup]
+    own = (stage for stage in stages if not stage.is_lookup or isinstance(stage.node, Indexable))
+    nodes = [] if use.scope.depth else [stage.node for stage in own]
     traces = [stage.traced for stage in stages if stage.traced]
     _watch(context.captures_for(use), nodes, traces, retrace)
 
@@ -216,7 +219,7 @@ def _transform(
     own = [
         stage.use
         for stage in stages
-        if isinstance(stage.node, Elementwise) and not stage.is_segment
+        if isinstance(stage.node, Elementwise | Indexable) and not stage.is_segment
     ]
     fallbacks = fallbacks_for(own[-1], context) if own else context.fallbacks
     steps = [_step(stage, operator, context, split) for stage in stages]
@@ -261,7 +264,8 @@ def _apply(node: Node, operator: Apply, inputs: Inputs, context: Context) -> Ite
     iterator.infos = tuple(stage.info for stage in stages)
     if operator.batch_size is not None:
         iterator.write_into_batches(operator.batch_size)
-    if operator.compiled is None and isinstance(node, Elementwise) and context.is_for_consumer:
+    is_users = isinstance(node, Elementwise) and not stages[0].is_segment
+    if operator.compiled is None and is_users and context.is_for_consumer:
         warn = partial(diagnostics.warn_of_slow_python, operator.use.typed.history, stages[0].info)
         iterator.watch(warn, diagnostics.PATIENCE)
     return split.with_tail(iterator, operator, context) if split else iterator

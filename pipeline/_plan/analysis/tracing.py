@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import _interop  # noqa: F401
+from ..._compiler.frontend.allowlist import is_plain_class
 from ..._compiler.frontend.trace import (
     NotTraced,
     Traced,
@@ -15,11 +16,13 @@ from ..._compiler.frontend.trace import (
     trace_trusted,
 )
 from ..._compiler.ir import Value
+from ..._interop.torch.results import ArrayTrace, trace_as_arrays
 from ..._runtime.core import leaves
 from ..._runtime.core.structure import LEAF, Structure, flatten
 from ..._types.spec import ONE_INT64, Spec, TensorSpec, joined, tuple_of
 from ..logical.arguments import argument_sources
 from ..logical.history import StageHistory, Trace
+from ..logical.indexable import Indexable
 from ..logical.maps import Filter, FunctionNode, Interleave, Scan
 from ..logical.node import Node, node_of
 from ..logical.random_access import RandomAccessSource
@@ -95,7 +98,15 @@ def _new_trace(node: FunctionNode, spec: Spec) -> Trace:
         return _trace_scan(node, spec)
     if isinstance(node, Filter):
         return _trace_predicate(node, spec)
-    return Trace(trace(node.function, spec, node.unpacks), spec)
+    found = trace_as_arrays(node.function, spec, node.unpacks)
+    if isinstance(found, NotTraced) or not any(found.classes):
+        return Trace(found if isinstance(found, NotTraced) else found.traced, spec)
+    return _for_arrays(found, spec)
+
+
+def _for_arrays(found: ArrayTrace, spec: Spec) -> Trace:
+    reason = "it returns a tensor; return its `.numpy()`"
+    return Trace(NotTraced(reason, guard=found.traced.guard), spec, as_arrays=found)
 
 
 def without_generators(trace: Trace, where: str) -> Trace:
@@ -124,9 +135,31 @@ def trace_of(node: FunctionNode, spec: Spec, history: StageHistory, *, is_inner:
         fresh = without_generators(fresh, IN_INNER_DATASET)
     elif node.processes is not None:  # whose workers seed the generators from the stage's seed
         fresh = without_generators(fresh, 'under executor="process"')
-    if known is not None and fresh.outcome == known.outcome:  # it has failed in the same way
+    has_failed_alike = known is not None and fresh.outcome == known.outcome and not fresh.as_arrays
+    if known is not None and has_failed_alike:
         fresh.outcome.guard.ignore_changes_seen_by(known.outcome.guard)
     return _keep(history, spec, fresh)
+
+
+def _item_at(items: Any, index: Any) -> Any:
+    item = items[int(index)]
+    if isinstance(item, list):  # `item_of` has its own rule for a list
+        raise TypeError("its items are lists")
+    return item
+
+
+def trace_of_items(node: Indexable, history: StageHistory) -> Trace | None:
+    """For a class like a PyTorch dataset. Built-in sequences are as quick to read in Python."""
+    if not is_plain_class(type(node.items)):
+        return None
+    if (known := history.traces.get(ONE_INT64)) is not None and known.outcome.guard.holds():
+        return known
+    found = trace_as_arrays(partial(_item_at, node.items), ONE_INT64)
+    if not isinstance(found, NotTraced):
+        return _keep(history, ONE_INT64, _for_arrays(found, ONE_INT64))
+    if known is not None and found == known.outcome:
+        found.guard.ignore_changes_seen_by(known.outcome.guard)
+    return _keep(history, ONE_INT64, Trace(found, ONE_INT64))
 
 
 def _look_up_by_stride(source: RandomAccessSource, stride: int, index: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..._compiler.breaks.split import SplitFunction
 from ..._compiler.frontend.trace import NotTraced, Traced
+from ..._interop.torch.results import ArrayTrace
 from ..._runtime.core.program import RowIndex
 from ..._runtime.core.transform import Fallbacks
 from ..._types.spec import Spec
@@ -18,6 +19,8 @@ class Trace(NamedTuple):
     input_spec: Spec
     #: The nodes that the function built have later serial numbers.
     serial: int = 0
+    #: For a function that was not traced only because its result holds tensors.
+    as_arrays: ArrayTrace | None = None
 
 
 class StageHistory:

@@ -48,7 +48,9 @@ def _with_breaks(operator: Operator, plan: PhysicalPlan) -> Operator:
     if not isinstance(operator, Apply) or operator.stages[0].traced is not None:
         return operator
     (stage,) = operator.stages
-    if not _may_split(stage.use) or (split := _split_of(stage, plan.settings.optimized)) is None:
+    if stage.is_segment or not _may_split(stage.use):
+        return operator
+    if (split := _split_of(stage, plan.settings.optimized)) is None:
         return operator
     head = split.head
     plan.add_guard(lambda: split.head is head and split.holds())

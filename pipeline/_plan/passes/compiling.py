@@ -7,6 +7,7 @@ from ..._compiler.frontend.trace import Traced
 from ..._runtime.core.program import RowIndex
 from ..._types.spec import Spec
 from ..logical.history import StageHistory
+from ..logical.indexable import Indexable
 from ..logical.maps import Elementwise, Scan
 from ..physical.operators import Apply, Call, Stage
 from ..physical.plan import PhysicalPlan
@@ -35,7 +36,7 @@ def _compiled(
 
 def row_index_of(stages: Sequence[Stage]) -> RowIndex | None:
     """It speeds up the later epochs of JPEG crops, which an inner dataset does not have."""
-    own = [stage.use for stage in stages if isinstance(stage.node, Elementwise)]
+    own = [stage.use for stage in stages if isinstance(stage.node, Elementwise | Indexable)]
     if not own or own[-1].scope.depth:
         return None
     history = own[-1].typed.history
