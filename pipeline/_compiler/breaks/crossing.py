@@ -15,6 +15,7 @@ from ..frontend.state import Untraceable, lose_c_order
 from ..frontend.tracer import (
     ITEM_KINDS,
     Kind,
+    Storage,
     Tracer,
     is_c_order,
     kind_of,
@@ -120,8 +121,8 @@ class Crossing:
         self._states: list[list[Any]] = []
         #: By id: the values that have been described, each with its template.
         self._known: dict[int, tuple[object, Template | None]] = {}
-        #: The ids of the memory that Python can see.
-        self._visible: set[int] = set()
+        #: The memory that Python can see.
+        self._visible: set[Storage] = set()
         self.outputs: list[Any] = []
         self.computed: list[Computed] = []
 
@@ -141,7 +142,7 @@ class Crossing:
             assert isinstance(pattern, Leaf)
             node = _tracer(pattern, value_of(next(self._tracers)))
             if not self._owns_inputs:
-                self._visible.add(id(node._traced_storage.aliases))
+                self._visible.add(node._traced_storage)
         self._nodes[number], self._states[number] = node, _state_of(node)
         if not self._owns_inputs:
             self._known[id(node)] = node, Given(number)
@@ -189,12 +190,12 @@ class Crossing:
     def _check_unshared(self, tracer: Tracer) -> None:
         """Python gets a new array in C order, so that must be what NumPy would have given it."""
         storage = tracer._traced_storage
-        if id(storage.aliases) in self._visible or any(a.frozen_because for a in storage.aliases):
+        if any(alias in self._visible or alias.frozen_because for alias in storage.aliases):
             raise Untraceable("Python needs an array that shares its memory with another")
         is_own = not (tracer._traced_views or storage.aliases[1:] or storage.may_run_backwards)
         if not (is_c_order(tracer) or (is_own and storage.value.rank < 2)):
             raise Untraceable("Python needs an array that may not be in C order")
-        self._visible.add(id(storage.aliases))
+        self._visible.add(storage)
 
     def template(self, value: Any) -> Template:
         if is_singleton(value):
