@@ -8,6 +8,7 @@ from .analysis.typed import typed
 from .analysis.uses import Scope, Use
 from .logical.maps import Interleave
 from .logical.node import Node
+from .passes.assignments import defer_assignments
 from .passes.batching import pass_on_whole_windows, write_into_batches
 from .passes.blockers import list_blockers
 from .passes.breaks import break_graphs
@@ -26,6 +27,7 @@ PASSES: tuple[Callable[[PhysicalPlan], None], ...] = (
     push_down_selections,  # first, so that the maps on either side of a selection can be fused
     trace_lookups,
     fuse_maps,
+    defer_assignments,  # after fusion, as the next is
     break_graphs,  # after fusion, since a segment's stage has no trace of its own to renew
     compile_programs,
     assign_parallelism,

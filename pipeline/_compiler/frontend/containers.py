@@ -12,6 +12,7 @@ import numpy as np
 from ..ir import Value
 from . import bytecode
 from .allowlist import is_constant
+from .assignments import Assigns, current_assignments
 from .joins import switch
 from .proxies import FunctionProxy, Proxy, ValueProxy
 from .rules.conversions import stacked
@@ -218,11 +219,9 @@ def _holds(captured: Any, item: Any) -> bool:
     return this_path().decide(_is_found(position))
 
 
-_ITEMS = ("__setitem__", "__delitem__", "clear", "pop")
-
-
 @_read_only(
-    *_ITEMS, "__iadd__", "__imul__", "append", "extend", "insert", "remove", "reverse", "sort"
+    *("__delitem__", "__iadd__", "__imul__", "__setitem__", "append", "clear", "extend", "insert"),
+    *("pop", "remove", "reverse", "sort"),
 )
 class CapturedList(list[Any]):
     __slots__ = ()
@@ -241,9 +240,18 @@ class CapturedFunctions(tuple[Any, ...]):
         return get_item(self, index) if is_traced else super().__getitem__(index)
 
 
-@_read_only(*_ITEMS, "__ior__", "popitem", "setdefault", "update")
+@_read_only("__delitem__", "__ior__", "clear", "pop", "popitem", "setdefault")
 class CapturedDict(dict[Any, Any]):
     __slots__ = ()
+
+    def __setitem__(self, /, *args: Any, **kwargs: Any) -> NoReturn:
+        if (assignments := current_assignments()) and type(
+            real := assignments.real_of(self)
+        ) is dict:
+            assignments.dicts[id(real)] = real
+        raise Assigns("changing a dict from outside the function")
+
+    update = __setitem__
     __contains__, get = _holds, dict_get
 
     def __getitem__(self, key: Any) -> Any:

@@ -127,8 +127,11 @@ class Hooks:
         error, path = sys.exception(), this_path()
         if isinstance(error, PathRaises | Retrace | TooLarge) or is_genuine(error):
             return ()
-        is_consequence = id(UNKNOWN) in Snapshot([reader]).reached
-        if path.context.blockers is not None and (isinstance(error, Impure) or not is_consequence):
+        is_own = isinstance(error, Impure)
+        is_consequence = (
+            str(error) == UNKNOWN._traced_name or id(UNKNOWN) in Snapshot([reader]).reached
+        )
+        if path.context.blockers is not None and (is_own or not is_consequence):
             path.context.blockers.append(path.refusal or error)  # type: ignore[arg-type]
         path.refusal = None
         return Untraceable, Exception

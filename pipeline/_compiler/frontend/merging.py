@@ -59,7 +59,7 @@ def _constant_key(item: Any) -> Hashable:
     return (id(type(item)), repr(item)) if is_number else id(item)
 
 
-def _placeholder(like: Value) -> Value:
+def placeholder(like: Value) -> Value:
     shape = tuple(size or 0 for size in like.shape)
     if like.dtype.hasobject:
         return ir.constant(leaves.object_array([b""] * int(np.prod(shape)), shape))
@@ -176,7 +176,7 @@ class Merger:
         if any((v.dtype, v.rank) != (first.dtype, first.rank) for v in versions.values()):
             raise Unmergeable
         at, paths = len(self.leaves), range(len(self._afters))
-        self.leaves.append([versions.get(path) or _placeholder(first) for path in paths])
+        self.leaves.append([versions.get(path) or placeholder(first) for path in paths])
         self._layout.append((first.dtype, ir.common_type([v.type for v in self.leaves[at]]).shape))
         return lambda: self._chosen[at]
 

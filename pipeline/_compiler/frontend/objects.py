@@ -17,6 +17,7 @@ from types import (
 from typing import Any, NoReturn, Protocol
 
 from .allowlist import ABSENT, CACHED_FUNCTION, CONTAINER_BASES, class_attribute, container_base
+from .assignments import UNASSIGNED, Assigns, Place, assigned_value, current_assignments
 from .errors import genuine, is_genuine
 from .proxies import BINARY_METHODS, MISSING, OTHER_METHODS, Proxy
 from .state import Untraceable, or_else
@@ -26,6 +27,9 @@ from .tracer import Tracer
 ITEMS: Any = ...
 _TUPLE_FIELD = type(namedtuple("Sample", "field").field)  # type: ignore[attr-defined]
 _C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
+
+
+_PLAIN_SETTERS = (object.__setattr__, SimpleNamespace.__setattr__)
 
 
 class Admitter(Protocol):
@@ -162,10 +166,22 @@ class ObjectProxy(Proxy):
         sandbox, real = self._traced_sandbox, self._traced_real
         if name == "__dict__":
             return sandbox.admit(object.__getattribute__(real, name))
+        if (assigned := assigned_value(Place(object.__setattr__, real, name))) is not UNASSIGNED:
+            return assigned
         is_data = on_class is not ABSENT and not _has(on_class, "__get__")
         if is_data or _own_field(real, name) is not MISSING:
             return sandbox.bind(name, partial(_field, real, name))
         return sandbox.assume(partial(_own_field, real, name))
+
+    def _traced_set(self, attribute: str, value: Any) -> None:
+        real, found = self._traced_real, self._traced_on_class(attribute)
+        has_place = type(found) is MemberDescriptorType or _has(real, "__dict__")
+        is_plain = has_place and not _is_data_descriptor(found) and value is not MISSING
+        if not is_plain or self._traced_on_class("__setattr__") not in _PLAIN_SETTERS:
+            super()._traced_set(attribute, value)
+        if (assignments := current_assignments()) is None:
+            raise Assigns(f"assigning to `.{attribute}` of an object from outside the function")
+        assignments.write(Place(object.__setattr__, real, attribute), value)
 
     def _traced_plain_get(self, name: str) -> Any:
         """As `object.__getattribute__`."""

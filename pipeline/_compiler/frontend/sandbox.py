@@ -31,6 +31,8 @@ import numpy as np
 from ..._runtime.core import leaves
 from .. import ir
 from . import allowlist, bytecode, standard_library, subclasses
+from .assigned_dicts import AssignedDict
+from .assignments import UNASSIGNED, Assignments
 from .calls import call_rule, is_inert, replacement_for
 from .classes import Annotation, ClassProxy, constructor_of, read_class
 from .containers import CAPTURED, CapturedDict, CapturedFunctions, CapturedSet, are_functions
@@ -112,7 +114,10 @@ def _is_key(key: Any) -> bool:
 
 
 class Sandbox:
-    def __init__(self) -> None:
+    def __init__(self, assignments: Assignments | None = None) -> None:
+        self._assignments = assignments
+        if assignments is not None:
+            assignments.real_of = self._real_of
         self._admitted: dict[int, tuple[object, Any]] = {}
         #: By id: the copies of the cells of captured functions.
         self._captured_cells: dict[int, CellType] = {}
@@ -141,6 +146,9 @@ class Sandbox:
             self._admitted[id(value)] = value, self._substitute_for(value)
         return self._admitted[id(value)][1]
 
+    def _real_of(self, stand_in: Any) -> Any:
+        return next((real for real, own in self._admitted.values() if own is stand_in), UNASSIGNED)
+
     def bind(self, name: str, read: Callable[[], object]) -> Any:
         value = read()
         self.bindings.append(Binding(name, read, value))
@@ -166,6 +174,8 @@ class Sandbox:
         kind = type(value)
         if kind in (np.ndarray, np.memmap):
             return self._array(value)
+        if self._assignments is not None and id(value) in self._assignments.dicts:
+            return AssignedDict(self, self._assignments, value)
         if value is sys.modules:
             return standard_library.LoadedModules(self)
         if kind in _CONTAINERS or allowlist.is_plain_namedtuple(kind):

@@ -7,6 +7,7 @@ from types import BuiltinMethodType, CellType, FunctionType, ModuleType
 from typing import Any
 
 from . import allowlist
+from .assignments import current_assignments
 from .proxies import MISSING, Proxy, cell_contents
 from .state import Untraceable
 from .tracer import Storage, Tracer
@@ -85,6 +86,8 @@ class Snapshot:
         #: Something, such as an iterator, whose state is not recorded.
         self.unrecorded: Any = None
         waiting = list(roots)
+        if assignments := current_assignments():  # any code can reach these, by a global
+            waiting.append(assignments.values)
         while waiting:
             if type(thing := waiting.pop()) not in _ATOMS and id(thing) not in self.reached:
                 self.reached[id(thing)] = thing

@@ -31,6 +31,7 @@ from . import (
     sequences,
     subclasses,
 )
+from .assignments import current_assignments
 from .containers import CapturedList
 from .errors import as_python, genuine
 from .handlers import NoEffect
@@ -267,6 +268,12 @@ def _is_cached(function: Any, args: tuple[Any, ...]) -> bool:
     return not is_typed and any(c is not own and len(c) == size and key in c for c in caches)
 
 
+def _progress() -> tuple[object, ...]:
+    """It changes when traced code does something that depends on the row."""
+    path, assignments = this_path(), current_assignments()
+    return path.draws, path.stays_native, len(path.decisions), assignments and assignments.uses
+
+
 def call_cached(sandbox: Admitter, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Calls a function from `functools.cache` or `lru_cache`, with constants."""
     real = tuple(
@@ -276,15 +283,14 @@ def call_cached(sandbox: Admitter, function: Any, /, *args: Any, **kwargs: Any) 
     if not messages.is_concrete(given) or any(map(_has_own_hash, real)):
         raise Untraceable("a cached function of an object, or of a value of the data")
     if kwargs or not _is_cached(function, real):
-        path, at = this_path(), len(this_path().decisions)
-        before = path.draws, path.stays_native, at
+        before = _progress()
         try:
             sandbox.admit(function.__wrapped__)(*args, **kwargs)  # which proves it pure
         except Untraceable:
             sandbox.assume(partial(_is_cached, function, real))  # it will do once Python has run it
             raise
-        if (path.draws, path.stays_native, len(path.decisions)) != before:
-            raise Untraceable("a cached function that draws random numbers")
+        if _progress() != before:
+            raise Untraceable("a cached function whose result may differ from row to row")
     result = function(*real, **kwargs)
     if not kwargs:
         sandbox.assume(lambda: function(*real) if _is_cached(function, real) else None)

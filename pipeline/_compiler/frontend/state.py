@@ -113,6 +113,8 @@ class TraceContext:
     revisions: Revisions = field(default_factory=Revisions)
     #: If not None, the trace notes each statement that it cannot do here, and goes on.
     blockers: list[BaseException] | None = None
+    #: If not None, the `Assignments` in which it records those to captured objects.
+    assignments: Any = None
     #: By file and name: the variables that a join left unbound, and what to do if one is read.
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: By id: each list that a display made, and where that is.
@@ -141,7 +143,7 @@ class TraceContext:
         return numbers.setdefault(key, len(numbers))
 
     def restarted(self) -> "TraceContext":
-        kept = self.is_trusted, self.assumptions, self.revisions, self.blockers
+        kept = self.is_trusted, self.assumptions, self.revisions, self.blockers, self.assignments
         return TraceContext(self.strategy, *kept)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..ir import Graph, Region, Value
 from ..ir.verifier import verify
 from . import rules  # noqa: F401
 from .allowlist import is_plain_namedtuple
+from .assignments import Assignments, Assigns
 from .copies import unproxy
 from .float_errors import reports_float_errors
 from .guards import Guard
@@ -81,6 +82,8 @@ class NotTraced:
     where: str | None = None
     has_too_many_paths: bool = False
     guard: Guard = field(default_factory=Guard, compare=False)
+    #: The reason is an assignment that could be recorded.
+    assigns: bool = False
 
     def __str__(self) -> str:
         return f"{self.where}: {self.reason}" if self.where else self.reason
@@ -95,7 +98,9 @@ def _explain(error: BaseException) -> NotTraced:
             where = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
         trace = trace.tb_next
     if isinstance(error, Untraceable | Reported):
-        return NotTraced(str(error), where, isinstance(error, TooManyPaths))
+        return NotTraced(
+            str(error), where, isinstance(error, TooManyPaths), assigns=isinstance(error, Assigns)
+        )
     words = [word for word in error.args[:1] if type(word) is str]
     return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
 
@@ -207,9 +212,11 @@ def trace_trusted(
 def _sandboxed_trace(
     function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool, context: TraceContext
 ) -> Traced | NotTraced:
-    sandbox, large_reads = Sandbox(), ir.large_reads.count
+    sandbox, large_reads = Sandbox(context.assignments), ir.large_reads.count
 
     def call(element: Any) -> Any:
+        if context.assignments is not None:
+            context.assignments.values = {}
         result = admitted(*arguments_of(element)) if unpacks else admitted(element)
         this_path().end()
         return finish(result)
@@ -219,6 +226,8 @@ def _sandboxed_trace(
         admitted = sandbox.admit(function)
         with np.errstate(all="ignore"):
             outcome = trace_trusted(call, spec, context)
+        if context.assignments is not None:
+            context.assignments.check_unseen(sandbox.containers)
     except (Untraceable, Exception) as error:
         outcome = _explain(error)
         # Its frames link back to the caller's, and would keep a dropped iterator running.
@@ -235,22 +244,32 @@ def _sandboxed_trace(
 
 
 def _trace_user_function(
-    function: Callable[..., Any], spec: Spec, finish: Any, unpacks: bool = True
+    function: Callable[..., Any],
+    spec: Spec,
+    finish: Any,
+    unpacks: bool = True,
+    records: Assignments | None = None,
 ) -> Traced | NotTraced:
     if reports_float_errors():
         reason = "`np.seterr` asks for floating-point errors, which native code ignores"
         return NotTraced(reason, guard=Guard(assumptions=[(reports_float_errors, True)]))
-    attempt = partial(_sandboxed_trace, function, spec, finish, unpacks)
-    if isinstance(outcome := attempt(TraceContext()), Traced):
-        return outcome
-    revisions = Revisions()
-    outcome = attempt(TraceContext(Strategy.JOIN, revisions=revisions))
+
+    def attempt(strategy: Strategy, revisions: Revisions) -> Traced | NotTraced:
+        context = TraceContext(strategy, revisions=revisions, assignments=records)
+        return _sandboxed_trace(function, spec, finish, unpacks, context)
+
+    first = attempt(Strategy.FORK_STATEMENTS, Revisions())
+    if isinstance(first, Traced) or first.assigns:
+        return first
+    outcome = attempt(Strategy.JOIN, revisions := Revisions())
     # What comes after a join may need one of the constants that went into it.
     if isinstance(outcome, NotTraced) and revisions.joined_constants:
         revisions.forked |= revisions.joined_constants
-        outcome = _better(outcome, attempt(TraceContext(Strategy.JOIN, revisions=revisions)))
+        outcome = _better(outcome, attempt(Strategy.JOIN, revisions))
     if isinstance(outcome, NotTraced) and revisions.has_joined:
-        outcome = _better(outcome, attempt(TraceContext(Strategy.FORK)))
+        outcome = _better(
+            outcome, attempt(Strategy.FORK, Revisions(operations=revisions.operations))
+        )
     return outcome
 
 
@@ -274,9 +293,13 @@ def trace(
     spec: Spec,
     unpacks: bool = True,
     finish: Callable[[Any], Any] = lambda result: result,
+    records: Assignments | None = None,
 ) -> Traced | NotTraced:
-    """`finish` makes an element of what each path returns. It runs outside the sandbox."""
-    return _trace_user_function(function, spec, finish, unpacks)
+    """`finish` makes an element of what each path returns. It runs outside the sandbox.
+
+    With `records`, the function may assign to what it captured.
+    """
+    return _trace_user_function(function, spec, finish, unpacks, records)
 
 
 def trace_dataset_function(

@@ -28,6 +28,7 @@ from ..._runtime.iterators.map import Map
 from ..._types.spec import Spec
 from .. import diagnostics, safety
 from ..iteration import Capture, Context
+from .assignments import assigning, left_with_key
 from .breaks import SplitStage
 from .prefetch import PULLERS
 from .processes import in_processes
@@ -82,6 +83,11 @@ def _translate_stages(transform: Transform, stages: Sequence[Stage], context: Co
         _translate_draws(transform, index, stage.use, stage.traced, context)
 
 
+def _leave_to_python(transform: Transform) -> list[Traced]:
+    transform.replace(None)
+    return []
+
+
 def transform_for(
     node: FunctionNode, operator: Call, context: Context, fallbacks: Fallbacks | None
 ) -> Transform:
@@ -95,14 +101,8 @@ def transform_for(
     program = operator.compiled.program if operator.compiled else None
     transform = Transform(context.run, [step], program=program, fallbacks=fallbacks)
     _translate_draws(transform, 0, use, typed.compiled, context)
-
-    def leave_to_python() -> list[Traced]:
-        transform.replace(None)
-        return []
-
-    _watch(
-        context.captures_for(use), (), [typed.compiled] if typed.compiled else [], leave_to_python
-    )
+    traces = [typed.compiled] if typed.compiled else []
+    _watch(context.captures_for(use), (), traces, partial(_leave_to_python, transform))
     return transform
 
 
@@ -143,6 +143,16 @@ def _watch_stages(transform: Transform, stages: Sequence[Stage], context: Contex
     _watch(context.captures_for(use), nodes, traces, retrace)
 
 
+def _prepare_deferred(transform: Transform, stage: Stage, context: Context) -> None:
+    """For the native stage. If what the function captured changes, Python takes over."""
+    use, traced = stage.use, stage.traced
+    assert traced is not None and use.seed is not None
+    if traced.generators:
+        key = context.generator_keys.key(use.seed, traced.generators)
+        transform.translate_draws(0, key, left_with_key)
+    _watch(context.captures_for(use), [stage.node], [traced], partial(_leave_to_python, transform))
+
+
 def _watch_length(node: Indexable, count: int, captures: list[Capture]) -> None:
     def refuse() -> None:
         raise UsageError(
@@ -176,7 +186,7 @@ def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | N
     if stage.is_segment:
         return Step(stage.function, stage.info.label, context.seed(stage.use), unpacks=False)
     node, function, many, inspect = stage.node, stage.function, None, None
-    function = split.function() if split else function
+    function = split.function() if split else assigning(stage) if stage.deferred else function
     if isinstance(node, Elementwise | Indexable):
         function = safety.refusing_draws(
             function, safety.frozen_draws_error(stage.use, context.plan)
@@ -186,7 +196,7 @@ def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | N
             function, many = in_processes(function, operator, context)
         else:
             function = node.kept.around(function, peeking=context.is_peeking)
-    if isinstance(node, Elementwise) and stage.traced is None:
+    if isinstance(node, Elementwise) and stage.traced is None and not stage.deferred:
         inspect = safety.inspector(stage.function, stage.use.typed.history)
         inspect = split.inspector(inspect) if split and inspect else inspect
     unpacks, seed = not isinstance(node, FunctionNode) or node.unpacks, context.seed(stage.use)
@@ -223,9 +233,11 @@ def _transform(
     if operator.info.execution is not Execution.DEFERRED:
         program = operator.compiled and _with_budget(operator.compiled, stages, context)
         transform = Transform(context.run, steps, program=program, fallbacks=fallbacks)
-        _translate_stages(transform, stages, context)
         if not stages[0].is_segment:
+            _translate_stages(transform, stages, context)
             _watch_stages(transform, stages, context)
+        elif stages[0].deferred:
+            _prepare_deferred(transform, stages[0], context)
         return transform
 
     def compile_for(transform: Transform, layout: Layout, ranks: list[int]) -> Program | None:

@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Flag, auto
 from typing import Any, Generic, TypeVar
 
+from ..._compiler.breaks.deferred import Deferred, defer_assignments
 from ..._compiler.frontend.state import Untraceable, assume
 from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._types.spec import Spec
 from ..logical.arguments import ArgumentSource
 from ..logical.history import StageHistory, Trace
 from ..logical.indexable import Indexable
-from ..logical.maps import Filter, FunctionNode, Interleave, Scan
+from ..logical.maps import Filter, FunctionNode, Interleave, Map, Scan
 from ..logical.node import INFINITE, UNKNOWN, Node
 from ..logical.random_access import RandomAccessSource
 from ..logical.readers import Reader
@@ -184,6 +185,22 @@ class TypedNode:
             return None
         assert isinstance(self.trace.outcome, Traced)
         return self.trace.outcome
+
+    @_lazy
+    def deferred(self) -> Deferred | NotTraced | None:
+        """For a map that assigns to what it captured: its trace without those assignments."""
+        trace, node, history = self.trace, self.node, self.history
+        if trace is None or not isinstance(node, Map) or not node.unpacks:
+            return None
+        if not isinstance(trace.outcome, NotTraced) or not trace.outcome.assigns:
+            return None
+        spec, known = history.deferred or (None, None)
+        if known is None or spec != trace.input_spec or not known.guard.holds():
+            fresh = defer_assignments(node.function, trace.input_spec)
+            if isinstance(fresh, NotTraced) and known is not None and fresh == known:
+                fresh.guard.ignore_changes_seen_by(known.guard)
+            history.deferred = trace.input_spec, (known := fresh)
+        return known
 
     def traces(self) -> Iterator[Traced | NotTraced]:
         """All that decide how it runs."""

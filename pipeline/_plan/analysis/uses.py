@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..logical.distributed import Distributed
+from ..logical.maps import Map
 from ..logical.node import Node, Unary
 from ..logical.readers import FileShard
 from ..logical.repeat import Repeat
@@ -71,6 +72,15 @@ class Use:
     @property
     def seed(self) -> int | None:
         return None if self.node.randomness is None else self.seeds[-1]
+
+    @property
+    def may_split(self) -> bool:
+        """Whether it is a map that may run as a native stage and a Python one."""
+        node, cache = self.node, self.scope.cache
+        if not isinstance(node, Map) or node.part_of or node.processes is not None:
+            return False
+        # An inner dataset is too short-lived. Before a cache, Python's draws are watched for.
+        return not self.scope.depth and (cache is None or cache.node.freezes)
 
 
 def _input_scope(typed: TypedNode, scope: Scope) -> Scope:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+from ..._compiler.breaks.deferred import Deferred
 from ..._compiler.breaks.split import SplitFunction
 from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._runtime.core.program import RowIndex
@@ -31,6 +32,8 @@ class StageHistory:
     fallbacks: Fallbacks | None = None
     #: If it does not compile: its split form, after what that was made for.
     split: tuple[Hashable, SplitFunction] | None = None
+    #: If it assigns to what it captured: how it compiles without that, after the input's spec.
+    deferred: tuple[Spec, Deferred | NotTraced] | None = None
     row_index: RowIndex | None = None
     #: These take an analysis of the function's code, so each is found out once.
     draws_order: bool | None = None

@@ -4,19 +4,9 @@ from functools import partial
 from typing import Any
 
 from ..._compiler.breaks.split import Head, SplitFunction, split_function
-from ..analysis.uses import Use
-from ..logical.maps import Map
 from ..physical.info import Execution, StageInfo
 from ..physical.operators import Apply, Operator, Stage
 from ..physical.plan import PhysicalPlan
-
-
-def _may_split(use: Use) -> bool:
-    node, cache = use.node, use.scope.cache
-    if not isinstance(node, Map) or node.part_of or node.processes is not None:
-        return False
-    # An inner dataset is too short-lived. Before a cache, Python's draws are watched for.
-    return not use.scope.depth and (cache is None or cache.node.freezes)
 
 
 def _split_of(stage: Stage, optimized: bool) -> SplitFunction | None:
@@ -48,7 +38,9 @@ def _with_breaks(operator: Operator, plan: PhysicalPlan) -> Operator:
     if not isinstance(operator, Apply) or operator.stages[0].traced is not None:
         return operator
     (stage,) = operator.stages
-    if not _may_split(stage.use) or (split := _split_of(stage, plan.settings.optimized)) is None:
+    if stage.deferred or not stage.use.may_split:
+        return operator
+    if (split := _split_of(stage, plan.settings.optimized)) is None:
         return operator
     head = split.head
     plan.add_guard(lambda: split.head is head and split.holds())

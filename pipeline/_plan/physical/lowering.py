@@ -5,7 +5,8 @@ from functools import partial, singledispatch
 
 import numpy as np
 
-from ..._compiler.frontend.trace import Traced
+from ..._compiler.breaks.deferred import Deferred
+from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._types.spec import ONE_INT64, Spec
 from ..analysis import tracing
 from ..analysis.seeds import SeedRequest
@@ -29,10 +30,17 @@ from .plan import PhysicalPlan, Purpose, Settings
 _ENDLESS = 2**63 - 1
 
 
+def _deferred(use: Use, settings: Settings) -> Deferred | NotTraced | None:
+    is_local = not use.scope.is_remote and settings.purpose is not Purpose.PARTITION
+    return use.typed.deferred if is_local and use.may_split and not use.scope.is_cached else None
+
+
 def _generators(use: Use, settings: Settings) -> tuple[object, ...]:
     typed = use.typed
     if not isinstance(use.node, FunctionNode) or use.scope.is_cached:
         return ()
+    if isinstance(deferred := _deferred(use, settings), Deferred):
+        return deferred.traced.generators
     # A state from between epochs must have the keys that a first row would ask for.
     late = typed.history.late_trace if settings.purpose is Purpose.EXPLAIN else None
     traced = late.outcome if late and typed.trace is None else typed.compiled
@@ -133,9 +141,14 @@ def _(node: FunctionNode, use: Use, inputs: list[Operator], plan: PhysicalPlan) 
         _defer(info, typed.history)
     info.notes += _notes_on_last_epoch(typed.history)
     _note_float64(info, typed.inputs[0].spec, typed.compiled.spec if typed.compiled else None)
-    return _apply(
-        Stage(use, node, node.function, typed.inputs[0].spec, typed.compiled, info), inputs
-    )
+    stage = Stage(use, node, node.function, typed.inputs[0].spec, typed.compiled, info)
+    if (deferred := _deferred(use, plan.settings)) is not None:
+        plan.add_guard(deferred.guard.holds)
+        if isinstance(deferred, Deferred):
+            stage.deferred = deferred
+        else:
+            info.notes[info.notes.index(str(info.why_python))] = str(deferred)
+    return _apply(stage, inputs)
 
 
 @_operator.register(Interleave | Scan)

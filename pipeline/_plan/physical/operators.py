@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
 
 from ..._base.checks import AUTOTUNE
+from ..._compiler.breaks.deferred import Deferred
 from ..._compiler.breaks.split import SplitFunction
 from ..._compiler.compile import Compiled
 from ..._compiler.frontend.trace import Traced
@@ -95,6 +96,8 @@ class Stage:
     is_segment: bool = False
     #: Its input is what the head of `split` gave.
     follows_head: bool = False
+    #: Its function is compiled but for its assignments. With `is_segment`, it is that native part.
+    deferred: Deferred | None = None
 
     @property
     def is_lookup(self) -> bool:

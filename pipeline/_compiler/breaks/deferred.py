@@ -1,0 +1,152 @@
+"""Compiles a function but for its assignments to captured objects, which Python then makes.
+
+Its program gives, for each row, the number of the path that it took, the function's result, and
+the values that those assignments need. frontend/assignments.py says which functions qualify.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from ..._types.spec import DType, Spec
+from ..frontend import allowlist
+from ..frontend.assignments import UNASSIGNED, Assignments, Place
+from ..frontend.guards import Guard
+from ..frontend.merging import placeholder
+from ..frontend.proxies import Proxy
+from ..frontend.state import Retrace, TraceContext, Untraceable, this_path
+from ..frontend.trace import NotTraced, Traced, as_result, trace
+from ..frontend.tracer import ITEM_KINDS, Kind, Storage, Tracer, kind_of, value_of
+from ..ir import Value
+from .crossing import CONVERTERS
+
+#: Makes a Python value from a row's outputs.
+Fill = Callable[[Sequence[Any]], Any]
+_MOST_DICTS = 32
+
+
+class Deferred(NamedTuple):
+    traced: Traced
+    #: For each path, its assignments in order.
+    assignments: list[list[tuple[Place, Fill]]]
+
+    @property
+    def guard(self) -> Guard:
+        return self.traced.guard
+
+    def assign(self, path: int, outputs: Sequence[Any]) -> None:
+        for (assign, owner, key), fill in self.assignments[path]:
+            assign(owner, key, fill(outputs))
+
+    def places(self) -> list[str]:
+        return list(dict.fromkeys(str(place) for path in self.assignments for place, _ in path))
+
+
+def _constant(value: Any, outputs: Sequence[Any]) -> Any:
+    return value
+
+
+def _sequence(kind: type, fills: list[Fill], outputs: Sequence[Any]) -> Any:
+    return kind([fill(outputs) for fill in fills])
+
+
+def _mapping(fills: dict[Any, Fill], outputs: Sequence[Any]) -> Any:
+    return {key: fill(outputs) for key, fill in fills.items()}
+
+
+def _converted(convert: Callable[[Any], Any], at: int, outputs: Sequence[Any]) -> Any:
+    return convert(outputs[at])
+
+
+class _PathOutputs:
+    """Puts the values that one path assigns into the outputs that all paths share."""
+
+    def __init__(self, assignments: Assignments, samples: list[Value]) -> None:
+        self._assignments, self._samples = assignments, samples
+        self.values: dict[int, Value] = {}
+        self._seen: set[object] = set()
+
+    def _slot_for(self, value: Value) -> int:
+        def type_of(each: Value) -> tuple[DType, int]:
+            return each.dtype, each.rank
+
+        free = (at for at, other in enumerate(self._samples) if at not in self.values)
+        at = next((at for at in free if type_of(self._samples[at]) == type_of(value)), None)
+        if at is None:
+            at = len(self._samples)
+            self._samples.append(value)
+        self.values[at] = value
+        return at
+
+    def _claim(self, memory: Sequence[object]) -> None:
+        """Python gets a copy of each, so no two may be the same."""
+        if not self._seen.isdisjoint(memory):
+            raise Untraceable("assigning one array, list or dict to two places")
+        self._seen.update(memory)
+
+    def _computed(self, tracer: Tracer) -> Fill:
+        kind, storage = kind_of(tracer), tracer._traced_storage
+        if kind not in CONVERTERS or any(alias.frozen_because for alias in storage.aliases):
+            raise Untraceable(f"assigning a {kind.value} that may share its memory")
+        if kind is Kind.ARRAY or kind in ITEM_KINDS:
+            self._claim(storage.aliases)
+        at = self._slot_for(storage.value if kind in ITEM_KINDS else value_of(tracer))
+        return itemgetter(at) if kind is Kind.SCALAR else partial(_converted, CONVERTERS[kind], at)
+
+    def fill_of(self, value: Any) -> Fill:
+        if allowlist.is_constant(value):
+            return partial(_constant, value)
+        if (real := self._assignments.real_of(value)) is not UNASSIGNED:
+            return partial(_constant, real)
+        if type(value) is Tracer:
+            return self._computed(value)
+        if isinstance(value, Proxy) or type(value) not in (tuple, list, dict):
+            raise Untraceable("assigning an object that the function made to one from outside it")
+        if type(value) is tuple:
+            if all(map(allowlist.is_constant, value)):
+                return partial(_constant, value)
+            return partial(_sequence, tuple, list(map(self.fill_of, value)))
+        self._claim([id(value)])
+        if type(value) is list:
+            return partial(_sequence, list, list(map(self.fill_of, value)))
+        if not all(map(allowlist.is_constant, value)):
+            raise Untraceable("assigning a dict that is keyed by objects")
+        return partial(_mapping, {key: self.fill_of(item) for key, item in value.items()})
+
+
+class _Finisher:
+    def __init__(self, assignments: Assignments) -> None:
+        self._assignments = assignments
+        #: For each shared output, a value of its type.
+        self._samples: list[Value] = []
+        self._context: TraceContext | None = None
+        self.paths: list[list[tuple[Place, Fill]]] = []
+
+    def __call__(self, result: Any) -> tuple[Any, ...]:
+        if self._context is not this_path().context:
+            self._context, self.paths = this_path().context, []
+        assignments, known = self._assignments, len(self._samples)
+        outputs = _PathOutputs(assignments, self._samples)
+        made = [(assignments.places[n], outputs.fill_of(v)) for n, v in assignments.values.items()]
+        if self.paths and len(self._samples) > known:
+            raise Retrace  # the earlier paths lack an output
+        self.paths.append(made)
+        values = (outputs.values.get(at) or placeholder(v) for at, v in enumerate(self._samples))
+        leaves = tuple(Tracer(Storage(value), Kind.ARRAY) for value in values)
+        return len(self.paths) - 1, as_result(result), leaves
+
+
+def defer_assignments(function: Callable[..., Any], spec: Spec) -> Deferred | NotTraced:
+    dicts: dict[int, dict[Any, Any]] = {}
+    while True:
+        assignments, known = Assignments(), len(dicts)
+        assignments.dicts = dicts
+        traced = trace(
+            function, spec, finish=(finish := _Finisher(assignments)), records=assignments
+        )
+        if isinstance(traced, Traced):
+            return Deferred(traced, finish.paths)
+        # A dict needs another stand-in, from the start, once it is seen to be assigned to.
+        if not known < len(dicts) <= _MOST_DICTS:
+            return traced

@@ -1,0 +1,153 @@
+"""Functions that assign to what they captured compile, and the assignments are still made."""
+
+import copy
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from pipeline import Dataset
+from tests.helpers import Failure, assert_same, configured, resumed, rows_of
+
+ROWS = np.arange(40, dtype=np.float32).reshape(10, 4)
+TABLE, SIZES = np.arange(3), [1, 2]
+
+
+class Shift:
+    """Keeps its parameters on itself, as the transforms of many packages do."""
+
+    def __init__(self):
+        self.parameters = {"applies": None, "gain": 2}
+
+    def __call__(self, x):
+        self.last = {}
+        self.parameters["applies"] = bool(x[0] % 8)
+        if self.parameters["applies"]:
+            self.last = found = {"shape": x.shape, "by": (int(x[1]), x[2]), "table": TABLE}
+            self.parameters.update(amount=float(x[3]) * self.parameters["gain"])
+            found["part"], found["sizes"] = x[: int(x[0]) % 3] * 2, SIZES
+            x = x + self.parameters.get("amount") + self.last["by"][0]
+        if x[0] == 16:
+            raise KeyError("sixteen")
+        return {"x": x, "applied": self.parameters["applies"]}
+
+
+def is_compiled(dataset):
+    return ", assignments" in dataset.explain()
+
+
+@pytest.mark.parametrize("settings", [{}, {"optimize": False}, {"chunk_rows": 1}])
+def test_each_row_leaves_what_a_plain_call_would(settings):
+    plain, mapped = Shift(), Shift()
+    dataset = configured(Dataset.from_tensor_slices(ROWS).map(mapped), **settings)
+    assert is_compiled(dataset)
+    rows = iter(dataset)
+    for row in ROWS:
+        if row[0] == 16:
+            pytest.raises(KeyError, plain, row.copy())
+            pytest.raises(KeyError, next, rows)
+        else:
+            assert_same([next(rows)], [plain(row.copy())])
+        assert repr(vars(mapped)) == repr(vars(plain))
+    assert mapped.last["table"] is TABLE
+    assert mapped.last["sizes"] is SIZES
+
+
+def test_a_changed_setting_is_obeyed_under_repeat():
+    shift = Shift()
+    epochs = iter(Dataset.from_tensor_slices(ROWS[1:2]).map(shift).repeat())
+    assert next(epochs)["x"][0] == 4 + 14 + 5
+    shift.parameters["gain"] = 0
+    assert next(epochs)["x"][0] == 4 + 5
+
+
+def counts(state, x):
+    state.total = state.total + x
+
+
+def reads_on_another_path(state, x):
+    if x > 2:
+        state.total = x
+    return state.total
+
+
+def reads_after_a_branch(state, x):
+    if x % 2:
+        state.items["last"] = x
+    return state.items.get("last", x * 0)
+
+
+def measures_the_dict(state, x):
+    size = len(state.items)
+    state.items["last"] = x
+    return size
+
+
+def reads_through_vars(state, x):
+    before = vars(state)["total"]
+    state.total = x
+    return before
+
+
+def copies_the_object(state, x):
+    before = copy.copy(state)
+    state.total = x
+    return before.total
+
+
+def assigns_one_list_twice(state, x):
+    state.first = state.second = [x]
+
+
+def assigns_at_a_key_from_the_data(state, x):
+    state.items[int(x)] = 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(counts, reads_on_another_path, reads_after_a_branch, measures_the_dict),
+        *(reads_through_vars, copies_the_object, assigns_one_list_twice),
+        assigns_at_a_key_from_the_data,
+    ],
+)
+def test_state_that_outlasts_a_row_stays_python(function):
+    plain, mapped = (SimpleNamespace(total=np.int64(0), items={}) for _ in range(2))
+    dataset = Dataset.range(6).map(lambda x: (x, function(mapped, x)))
+    assert not is_compiled(dataset)
+    assert_same(list(dataset), [(x, function(plain, x)) for x in np.arange(6)])
+    assert mapped == plain
+
+
+class Gain:
+    def __init__(self, rarest=0.0):
+        self.rarest = rarest
+
+    def __call__(self, x):
+        self.gain = random.random()
+        if self.gain < self.rarest:
+            raise ValueError("too quiet")
+        return x * 0 + self.gain
+
+
+def test_draws_are_those_of_the_row_and_resume():
+    gain = Gain()
+    dataset = Dataset.range(50).map(gain)
+    assert is_compiled(dataset)
+    random.seed(0)
+    rows = iter(dataset)
+    first = [(next(rows), gain.gain) for _ in range(20)]
+    assert all(row == stored for row, stored in first)
+    assert len(set(first)) == 20
+    state = rows.state_dict()
+    assert list(resumed(dataset, state)) == list(rows)
+
+
+def test_a_row_that_python_runs_has_the_same_draws():
+    def epoch(rarest):
+        random.seed(0)
+        return rows_of(Dataset.range(50).map(Gain(rarest)))
+
+    expected = [Failure("ValueError") if gain < 0.3 else gain for gain in epoch(0.0)]
+    assert_same(epoch(0.3), expected)
