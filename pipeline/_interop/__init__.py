@@ -1,3 +1,16 @@
 """Translations of calls to other libraries. Importing it registers them, and imports no library."""
 
-from . import generators, numba, opencv, pandas, scipy, stringzilla, torch  # noqa: F401
+from . import (  # noqa: F401
+    files,
+    generators,
+    numba,
+    opencv,
+    pandas,
+    paths,
+    pillow,
+    scipy,
+    stringzilla,
+    timm,
+    torch,
+    torchvision,
+)

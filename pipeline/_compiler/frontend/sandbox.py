@@ -95,6 +95,10 @@ def _name_of(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
+def _is_tabled(kind: type) -> bool:
+    return kind in _TABLE_TYPES or kind.__name__ in ("PosixPath", "Tensor")
+
+
 def _numpy_lacks(attribute: str) -> bool:
     """False also for a name that NumPy warns about."""
     with warnings.catch_warnings(action="error"), contextlib.suppress(Warning):
@@ -209,6 +213,9 @@ class Sandbox:
 
     def _class(self, kind: type) -> Proxy:
         call = translation_of(kind) or self._allowed_call(kind) or constructor_of(self, kind)
+        return self.class_proxy(kind, call)
+
+    def class_proxy(self, kind: type, call: Callable[..., Any] | None) -> ClassProxy:
         read = partial(self._class_attribute, kind)
         return ClassProxy(self, kind, _name_of(kind), call=call, read=read)
 
@@ -225,7 +232,7 @@ class Sandbox:
         if kind is allowlist.CACHED_FUNCTION:
             call = partial(standard_library.call_cached, self, value)
         elif kind is FunctionType:
-            call = partial(self._call_copy, value)
+            call = partial(self.call_copy, value)
         else:
             call = standard_library.method_call(self, value)
         return FunctionProxy(value, name, call=call, read=read) if call else None
@@ -271,7 +278,7 @@ class Sandbox:
             return table[0]
         keys = value if isinstance(value, dict | set | frozenset) else ()
         items = value.values() if isinstance(value, dict) else value
-        if len(value) > MOST_CAPTURED_ITEMS and not set(map(type, items)) <= _TABLE_TYPES:
+        if len(value) > MOST_CAPTURED_ITEMS and not all(map(_is_tabled, set(map(type, items)))):
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} objects")
         self.containers += [value] * isinstance(value, list | dict | set)
         if not all(map(allowlist.is_constant, keys)):
@@ -356,7 +363,8 @@ class Sandbox:
     def _call_method(self, function: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.admit(function)(self.admit(owner), *args, **kwargs)
 
-    def _call_copy(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    def call_copy(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+        """Traces the function's own code, even if it has a translation."""
         code = self.assume(partial(getattr, function, "__code__"))
         self.assume(partial(getattr, function, "__defaults__"))
         if keywords := self.assume(partial(getattr, function, "__kwdefaults__")):

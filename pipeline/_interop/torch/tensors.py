@@ -1,7 +1,6 @@
 """The stand-in for a CPU tensor, and the registry of what can be done with one."""
 
 import operator
-import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from types import BuiltinFunctionType, FunctionType
@@ -20,6 +19,7 @@ from ..._compiler.frontend.tracer import Kind, Tracer, apply_rule, is_array, val
 from ..._compiler.frontend.translations import Translation, adapter, translator
 from ..._runtime.core.leaves import MAX_RANK
 from ..._types.spec import DType
+from ..libraries import is_known
 from .dtypes import is_shared, torch
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,7 +28,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 METHODS: dict[str, Translation] = {}
 PROPERTIES: dict[str, Translation] = {}
 FUNCTIONS: dict[str, Translation] = {}
-_OLDEST = (2, 1)
 
 
 def _registers(*tables: dict[str, Translation]) -> Callable[..., Callable[[F], F]]:
@@ -54,11 +53,7 @@ def _example() -> Any:
 
 def is_loaded() -> bool:
     """Whether a version of torch that we know has been imported."""
-    version = getattr(sys.modules.get("torch"), "__version__", None)
-    if version is None or not hasattr(torch(), "Tensor"):
-        return False
-    major, minor = map(int, version.split(".")[:2])
-    return major == _OLDEST[0] and minor >= _OLDEST[1]
+    return is_known("torch") and hasattr(torch(), "Tensor")
 
 
 def _has_modes() -> bool:
@@ -90,6 +85,16 @@ class TensorProxy(ValueProxy):
 
     def __init__(self, array: Tracer) -> None:
         super().__init__(_example(), "torch.Tensor", array)
+
+    def _traced_array(self) -> Any:
+        return self._traced_holds[0]
+
+    def _traced_attributes(self) -> dict[str, Any]:
+        return {}
+
+    def _traced_plain(self) -> "TensorProxy":
+        """For the stand-ins of subclasses whose operations give plain tensors."""
+        return self
 
     def _traced_get(self, name: str) -> Any:
         found = _unpatched(name)
@@ -130,7 +135,7 @@ def _special(name: str) -> Callable[..., Any]:
         if name not in METHODS:
             tensor._traced_refuse()
         _unpatched(name)
-        return METHODS[name](tensor, *args)
+        return METHODS[name](tensor._traced_plain(), *args)
 
     return call
 
@@ -145,7 +150,7 @@ def array_of(tensor: Any) -> Any:
     """The tracer that shares the tensor's memory."""
     if not isinstance(tensor, TensorProxy):
         raise Untraceable("something other than a tensor, where torch needs one")
-    return tensor._traced_holds[0]
+    return tensor._traced_array()
 
 
 def tensor_of(array: Any) -> TensorProxy:
