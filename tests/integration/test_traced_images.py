@@ -169,6 +169,7 @@ def random_transforms(T):
         T.RandomAffine(20, (0.1, 0.2), (0.8, 1.2), 10),
         T.RandomChoice([T.RandomSolarize(99), T.GaussianBlur(9), T.RandomRotation(40)]),
         T.Compose([T.PILToTensor(), T.RandomErasing()]),
+        T.Compose([T.RandomPerspective(), T.TrivialAugmentWide()]),
     ]
 
 
@@ -185,6 +186,8 @@ def statistics(images):
     [
         *random_transforms(v1),
         *random_transforms(v2),
+        v1.RandAugment(),
+        v2.AutoAugment(),
         timm_data.create_transform(
             16, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.5, re_mode="pixel"
         ),
