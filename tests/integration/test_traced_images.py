@@ -186,8 +186,7 @@ def statistics(images):
     [
         *random_transforms(v1),
         *random_transforms(v2),
-        v1.RandAugment(),
-        v2.AutoAugment(),
+        v2.RandAugment(1),
         timm_data.create_transform(
             16, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.5, re_mode="pixel"
         ),

@@ -6,7 +6,7 @@ from ..._compiler.frontend.state import MOST_OPERATIONS, Strategy, TooManyPaths,
 from ..libraries import Original, translates
 
 _V2 = "torchvision.transforms.v2"
-_POLICIES = ("AutoAugment.forward", "RandAugment.forward", "TrivialAugmentWide.forward")
+_POLICIES = ("RandAugment.forward", "TrivialAugmentWide.forward")
 
 
 @translates(
