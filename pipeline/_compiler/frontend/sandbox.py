@@ -15,6 +15,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
+from pathlib import PosixPath
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -67,6 +68,7 @@ _TABLE_TYPES = {
     bytes,
     type(None),
     tuple,
+    PosixPath,
     np.ndarray,
     *np.sctypeDict.values(),
 }
