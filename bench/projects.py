@@ -1,7 +1,7 @@
 """Ten datasets in the styles of real projects, with torch's DataLoader and with ours.
 
 `python -m bench.projects [PHOTOS]` says what compiled, and compares the CPU time of a second epoch,
-without workers. It fails if the batches differ: in their values, or if they are random, their types.
+without workers. It fails if the batches differ. Of random ones, it compares only the types.
 """
 
 import json
@@ -31,7 +31,7 @@ TO_FLOATS = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(M
 
 
 class Project(data.Dataset):
-    size, is_random, options = PHOTOS, False, {"batch_size": 16}  # noqa: RUF012
+    size, is_random, options = PHOTOS, False, {"batch_size": 16}
 
     def __init__(self, folder):
         self.folder, self.paths = folder, sorted(folder.glob("*.jpg"))
@@ -118,7 +118,7 @@ class SuperResolution(Project):
 
 
 class InMemory(Project):
-    size, options = ROWS, {"batch_size": 128}  # noqa: RUF012
+    size, options = ROWS, {"batch_size": 128}
 
 
 class LanguageModel(InMemory):

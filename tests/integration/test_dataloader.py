@@ -10,9 +10,11 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.utils import data
 
 from pipeline.torch import DataLoader
+from tests.helpers import picture
 from tests.integration import loader_cases as cases
 from tests.integration.loader_cases import SIZE, Table, assert_same, is_native, plain
 
@@ -282,3 +284,41 @@ def test_an_interrupt_loses_no_batch(workers):
         seen.extend(batches)
     flags[6] = False
     assert torch.cat([*seen, *batches]).tolist() == list(range(SIZE))
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """Python has to decode the one that is a BMP."""
+    paths = [tmp_path / f"{number}.image" for number in range(SIZE)]
+    for number, path in enumerate(paths):
+        Image.fromarray(picture(8, 8, number)).save(path, "BMP" if number == 9 else "PNG")
+    dataset = Table(lambda self, i: (np.array(Image.open(self.paths[i]).convert("RGB")), i))
+    dataset.paths = paths
+    return dataset
+
+
+@pytest.mark.parametrize("collate_fn", [None, list])
+def test_images_are_decoded_natively_beside_any_collate_fn(pictures, collate_fn):
+    options = {"shuffle": True, "num_workers": 2, "collate_fn": collate_fn}
+    ours, theirs = (kind(pictures, 4, **options) for kind in LOADERS)
+    assert_same(train(ours), train(theirs))
+    assert is_native(ours)
+    pictures.paths[0].unlink()
+    with pytest.raises(FileNotFoundError, match="in sample 0 of Table"):
+        list(ours)
+
+
+def test_with_workers_collate_fn_leaves_the_loops_generator_alone(pictures):
+    options = {"num_workers": 1, "collate_fn": lambda batch: float(torch.rand(()))}
+    loaders = [kind(pictures, 4, **options) for kind in LOADERS]
+    ours, theirs = map(train, loaders)
+    assert is_native(loaders[0])
+    assert_same(ours[1], theirs[1])
+    assert len({drawn for drawn, _ in ours[0]}) == len(ours[0])
+
+
+def test_a_long_list_of_paths_compiles(pictures):
+    pictures.paths *= 500
+    loader = DataLoader(pictures, 4)
+    assert is_native(loader)
+    assert_same(list(loader), list(data.DataLoader(pictures, 4)))

@@ -13,6 +13,7 @@ import pipeline
 from pipeline import Dataset, image, io, strings
 from pipeline._frameworks.common.loader import Loader
 from tests.helpers import encoded, picture
+from tests.integration import beside_torch  # noqa: F401
 from tests.integration.prepared import prepare, tfds
 from tests.pages import PAGES, python_blocks
 
