@@ -15,7 +15,7 @@ from tools import api_page
 def test_the_example_runs(photo_folder, tmp_path, monkeypatch, capsys):
     shutil.copytree(photo_folder, tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
-    exec(python_blocks(ROOT / "README.md")[0], {})
+    exec(python_blocks(ROOT / "README.md")[1], {})
     printed = capsys.readouterr().out
     assert "Python" not in printed
     assert printed.endswith("(24, 3, 224, 224) (24,)\n")
