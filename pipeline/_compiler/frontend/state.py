@@ -113,6 +113,8 @@ class TraceContext:
     revisions: Revisions = field(default_factory=Revisions)
     #: If not None, the trace notes each statement that it cannot do here, and goes on.
     blockers: list[BaseException] | None = None
+    #: If not None, the `Assignments` in which it records those to captured objects.
+    assignments: Any = None
     #: By file and name: the variables that a join left unbound, and what to do if one is read.
     unbound: dict[tuple[str, str], Callable[[], NoReturn]] = field(default_factory=dict)
     #: The files whose code is known never to read a variable that it has not assigned.
@@ -143,7 +145,7 @@ class TraceContext:
         return numbers.setdefault(key, len(numbers))
 
     def restarted(self) -> "TraceContext":
-        kept = self.is_trusted, self.assumptions, self.revisions, self.blockers
+        kept = self.is_trusted, self.assumptions, self.revisions, self.blockers, self.assignments
         return TraceContext(self.strategy, *kept)
 
 
