@@ -49,7 +49,7 @@ def plain(self, i):
 
 
 def nested(self, i):
-    numbers = [i / 2, i % 2 == 0, self.rows[i, 0], np.int16(3), np.uint8(i), 7]
+    numbers = [i / 2, i % 2 == 0, self.rows[i, 0], np.int16(3), np.uint8(i % 9), 7]
     return {"x": torch.from_numpy(self.rows[i]), "name": self.names[i], "numbers": numbers}
 
 
