@@ -94,14 +94,21 @@ def is_native(dataset):
     return all("  native" in line for line in lines)
 
 
+#: It has no source, so that no graph break runs the function natively either.
+_UNTRACEABLE = """
 def as_python(function):
-    """The same function, where the tracer will not follow."""
-
     def untraceable(*args):
         time.time()
         return function(*args)
 
     return untraceable
+"""
+
+
+def as_python(function):
+    """The same function, where the tracer will not follow."""
+    exec(_UNTRACEABLE, scope := {"time": time, "__name__": __name__})
+    return scope["as_python"](function)
 
 
 def wait_until(condition, seconds=20):

@@ -187,6 +187,26 @@ def tries_a_hundred_times(x):
     return x * 0
 
 
+@pure()
+def returns_a_dict_from_one_of_many_tries(x):
+    def attempt():
+        for k in range(12):
+            found = {"k": k, "parts": [x * k, x]}
+            if x * k % 7 == 3 and x < k:
+                return found
+        return {"k": -1, "parts": [x, x]}
+
+    def search():
+        k = 0
+        while True:
+            if (k := k + 1) * k > 9 * x:
+                return {"k": k}
+
+    results = [attempt() for _ in range(3)]
+    results[0]["parts"][0] += 1
+    return np.array([each["parts"][0] + each["k"] for each in results]), search()
+
+
 @pure(vectors=True)
 def sums_into_a_python_zero(x):
     total = 0

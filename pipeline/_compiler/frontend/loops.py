@@ -297,6 +297,10 @@ class _Loop:
         if state.get("only_returns") is True and state["result"] is UNREAD:
             raise Untraceable("a loop with no way out")
         if state.get("only_returns") is True or state["has_returned"]:
+            for held in Snapshot(
+                [state["result"]]
+            ).contents:  # from here on, anything may refer to it
+                self._path.context.returned.pop(held, None)
             return Returned(state["result"])
         if orelse is None:
             return None

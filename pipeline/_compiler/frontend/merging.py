@@ -141,6 +141,7 @@ class Merger:
 
     def __init__(self, before: Snapshot, afters: Sequence[Snapshot], results: Sequence[Any]):
         self._before, self._afters = before, afters
+        self._returned = this_path().context.returned
         #: For each value that must be chosen at run time, what it is on each path.
         self.leaves: list[list[Value]] = []
         self._chosen: Sequence[Value] = ()
@@ -151,8 +152,10 @@ class Merger:
         #: The variables whose values cannot be merged, which is harmless unless they are read.
         self.unbound: list[tuple[str, str]] = []
         self.has_merged_constants = False
-        self._updates = [(before.reached[key], self._plan_update(key)) for key in before.contents]
         self._result = self._plan(dict(enumerate(results)))
+        # Variables come last, since only they can do without a list or dict that another holds.
+        keys = sorted(before.contents, key=before.variables.__contains__)
+        self._updates = [(before.reached[key], self._plan_update(key)) for key in keys]
 
     def install(self, chosen: Sequence[Value]) -> Any:
         """Sets the merged state, given a value for each leaf, and returns the merged result."""
@@ -226,7 +229,7 @@ class Merger:
         return lambda: [build() for build in builds]
 
     def _is_new(self, thing: Any) -> bool:
-        return id(thing) not in self._before.reached
+        return id(thing) not in self._before.reached or id(thing) in self._returned
 
     def _plan(self, versions: Versions) -> Build:
         versions = {path: item for path, item in versions.items() if item is not UNREAD}
@@ -297,7 +300,15 @@ class Merger:
             raise Unmergeable
         self._claim(key, versions)
         held = {path: self._afters[path].contents[id(item)] for path, item in versions.items()}
-        return partial(_filled, kind, self._plan_contents(kind, held))
+        contents = self._plan_contents(kind, held)
+
+        def build() -> Any:
+            set_contents(container := kind(), contents())
+            if len(versions) < len(self._afters):
+                self._returned[id(container)] = container
+            return container
+
+        return build
 
     def _value(self, path: int, item: Any) -> Value:
         """What it was at the end of that path."""
@@ -385,9 +396,3 @@ class Merger:
 
 def _holds_itself() -> NoReturn:
     raise Untraceable("a container that holds itself")
-
-
-def _filled(kind: type, contents: Build) -> Any:
-    container = kind()
-    set_contents(container, contents())
-    return container

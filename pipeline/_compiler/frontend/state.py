@@ -121,6 +121,8 @@ class TraceContext:
     well_bound_files: set[str] = field(default_factory=set)
     #: By id: each list that a display made, and where that is.
     displays: dict[int, tuple[list[Any], Hashable]] = field(default_factory=dict)
+    #: By id: the merged lists and dicts that a loop is about to return, and nothing else refers to.
+    returned: dict[int, object] = field(default_factory=dict)
     #: The `while` nodes, by label.
     loops: dict[Hashable, Node] = field(default_factory=dict)
     refusal: Untraceable | None = None

@@ -280,12 +280,12 @@ def _better(first: NotTraced, second: Traced | NotTraced) -> Traced | NotTraced:
 def blockers(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> list[NotTraced]:
     """Each statement that cannot be traced, found by going on as if it had given some value."""
     errors: list[BaseException] = []
-    context = TraceContext(Strategy.JOIN, blockers=errors)
+    context = TraceContext(Strategy.JOIN, blockers=errors, assignments=Assignments())
     _sandboxed_trace(function, spec, lambda result: (), unpacks, context)
     found = {(each.where, each.reason): each for each in map(_explain, errors)}
     for error in errors:
         error.__traceback__ = error.__context__ = None
-    return list(found.values())
+    return [each for each in found.values() if not each.assigns]
 
 
 def trace(

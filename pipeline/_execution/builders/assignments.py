@@ -15,17 +15,13 @@ def left_with_key(key: int, element: Any) -> tuple[int, Any, tuple[Any]]:
     return -1, element, (np.uint64(key),)
 
 
-def assigning(stage: Stage) -> Callable[..., Any]:
-    """What the Python stage calls with each row of the native one."""
-    deferred, function = stage.deferred, stage.function
-    assert deferred is not None
-    replay = Replay(function, deferred.traced.guard)
+def in_python(stage: Stage) -> Callable[..., Any]:
+    """What the Python stage calls with such a row."""
+    assert stage.deferred is not None
+    replay = Replay(function := stage.function, stage.deferred.guard)
 
-    def finish(path: int, result: Any, outputs: tuple[Any, ...]) -> Any:
-        if path >= 0:
-            deferred.assign(path, outputs)
-            return result
-        arguments = arguments_of(result)
-        return replay(int(outputs[0]), *arguments) if outputs else function(*arguments)
+    def call(path: int, element: Any, keys: tuple[Any, ...]) -> Any:
+        arguments = arguments_of(element)
+        return replay(int(keys[0]), *arguments) if keys else function(*arguments)
 
-    return finish
+    return call

@@ -28,7 +28,7 @@ from ..._runtime.iterators.map import Map
 from ..._types.spec import Spec
 from .. import diagnostics, safety
 from ..iteration import Capture, Context
-from .assignments import assigning, left_with_key
+from .assignments import in_python, left_with_key
 from .breaks import SplitStage
 from .prefetch import PULLERS
 from .processes import in_processes
@@ -186,7 +186,7 @@ def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | N
     if stage.is_segment:
         return Step(stage.function, stage.info.label, context.seed(stage.use), unpacks=False)
     node, function, many, inspect = stage.node, stage.function, None, None
-    function = split.function() if split else assigning(stage) if stage.deferred else function
+    function = split.function() if split else in_python(stage) if stage.deferred else function
     if isinstance(node, Elementwise | Indexable):
         function = safety.refusing_draws(
             function, safety.frozen_draws_error(stage.use, context.plan)
@@ -200,7 +200,10 @@ def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | N
         inspect = safety.inspector(stage.function, stage.use.typed.history)
         inspect = split.inspector(inspect) if split and inspect else inspect
     unpacks, seed = not isinstance(node, FunctionNode) or node.unpacks, context.seed(stage.use)
-    return Step(function, stage.info.label, seed, unpacks, stage.filters, many, inspect)
+    step = Step(function, stage.info.label, seed, unpacks, stage.filters, many, inspect)
+    if stage.deferred:
+        step.forward(stage.deferred.traced.spec.child(1).layout(), stage.deferred.assign)
+    return step
 
 
 def _python_bounds(operator: Apply, calls: int, context: Context) -> TuningBounds | None:

@@ -14,5 +14,7 @@ def list_blockers(plan: PhysicalPlan) -> None:
         trace = traces.get(node) if node else None
         if isinstance(node, FunctionNode) and trace and first and first is trace.outcome:
             found = blockers(node.function, trace.input_spec, node.unpacks)
-            others = [each for each in found if each.where != first.where]
+            others = [
+                each for each in found if each.where != first.where and str(each) not in info.notes
+            ]
             info.other_blockers = others[:_MOST_LISTED]

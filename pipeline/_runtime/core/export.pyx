@@ -155,6 +155,11 @@ cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint 
     return array if ctype.rank else array[()]
 
 
+cdef object export_leaf(const c.pl_chunk *chunk, int column, int64_t row):
+    dtype = (<Layout>chunk.layout).dtypes[column]
+    return _leaf(chunk.columns + column, row, <cnp.dtype>dtype, False, False)
+
+
 cdef object export_row(const c.pl_chunk *chunk, int64_t row, bint last_use,
                        bint may_be_pinned=False):
     cdef Layout layout = <Layout>chunk.layout

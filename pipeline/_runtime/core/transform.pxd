@@ -5,6 +5,7 @@ from .c cimport pl_builder, pl_chunk, pl_program, pl_run, pl_tag
 from .draws cimport Epoch, Seed
 from .program cimport Program
 from .run cimport Run
+from .structure cimport Layout
 from .writer cimport Writer
 
 
@@ -23,6 +24,10 @@ cdef class Step:
     cdef bint is_inspected
     # Optional. Runs the rows that a program leaves, given the key of their translated draws first.
     cdef object replay
+    # Optional, for rows `(number, result, others)`. Unless the number is negative, `notify` gets it
+    # and the others, and the result, which has this layout, is passed on without entering Python.
+    cdef object notify
+    cdef Layout forwarded
 
 
 # Counts the rows given to a stage's programs, and those that fell back to Python.

@@ -18,6 +18,7 @@ class Step:
         call_remotely: Callable[..., list[Any]] | None = None,
         inspect: Callable[..., None] | None = None,
     ) -> None: ...
+    def forward(self, layout: Layout, notify: Callable[[int, list[Any]], None]) -> None: ...
 
 @final
 class Fallbacks:

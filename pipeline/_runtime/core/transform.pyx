@@ -19,7 +19,7 @@ from . cimport c
 from .allocator cimport SMALLEST_POOLED_ARRAY, start_pooling, stop_pooling
 from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
 from .draws cimport DrawContext, Epoch, Seed, current_draw_context
-from .export cimport export_row
+from .export cimport export_leaf, export_row
 from .run cimport Run, run_pending_decrefs
 from .sharing cimport add_shared, unshare
 from .structure cimport Layout
@@ -45,6 +45,24 @@ cdef class Step:
         self.label = label
         self.seed = seed
         self.inspect, self.is_inspected = inspect, inspect is None
+
+    def forward(self, Layout layout not None, notify):
+        self.forwarded, self.notify = layout, notify
+
+
+cdef int _forward(Step step, Writer writer, const c.pl_chunk *chunk, int64_t row) except -1:
+    cdef int i, width = len(step.forwarded.dtypes)
+    others = [export_leaf(chunk, i, row) for i in range(1 + width, chunk.width)]
+    step.notify(c.pl_cell_int(chunk.columns, row), others)
+    cdef c.pl_chunk *result = c.pl_chunk_new(<void *>step.forwarded, width, 1)
+    cdef bint is_made = result != NULL and c.pl_chunk_copy_tags(result, chunk, row)
+    for i in range(width):
+        is_made = is_made and c.pl_column_slice(result.columns + i, chunk.columns + 1 + i, row, 1)
+    if not is_made:
+        c.pl_chunk_free(result)
+        raise MemoryError
+    c.pl_builder_append(&writer.builder, result)
+    return 0
 
 
 cdef int _inspect_once(Step step, tuple arguments) except -1:
@@ -110,6 +128,8 @@ cdef class Transform:
         self.seeds = <void **>(self.generator_keys + self.step_count)
         for i in range(self.step_count):
             self.seeds[i] = <void *>(<Step?>self.steps[i]).seed
+            if (<Step>self.steps[i]).forwarded is not None:
+                run.layouts.add((<Step>self.steps[i]).forwarded)
 
     def __dealloc__(self):
         PyMem_Free(self.keys)
@@ -255,7 +275,11 @@ cdef class Transform:
     cdef bint _write(self, Writer writer, const c.pl_chunk *chunk, int64_t row,
                      bint shares) except -1:
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
+        cdef Step step = <Step>self.steps[0]
         try:
+            if step.forwarded is not None and c.pl_cell_int(chunk.columns, row) >= 0:
+                _forward(step, writer, chunk, row)
+                return True
             result = self.call(chunk, row)
         except Exception as error:
             writer.add_error(error, tag)
