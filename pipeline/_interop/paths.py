@@ -69,7 +69,7 @@ def text_of(path: Any, /) -> Any:
 
 def _joined(first: Any, second: Any) -> Any:
     """Rows in which a traced part is empty, or has a slash where they meet, are left to Python."""
-    slash = "/" if is_str(first) else b"/"
+    slash: Any = "/" if is_str(first) else b"/"
     if not isinstance(second, Tracer):
         if second.startswith(slash):
             return second

@@ -61,7 +61,7 @@ def convert(image: Any, mode: Any = None) -> ImageProxy:
 def colour_for(mode: Mode, colour: Any) -> Any:
     """A level for each band, or one for all. Rows that Pillow would clip are left to it."""
     bands = len(mode.value)
-    levels = list(colour) if type(colour) is tuple else [0 if colour is None else colour]
+    levels: Any = list(colour) if type(colour) is tuple else [0 if colour is None else colour]
     is_black = type(colour) is not tuple and type(levels[0]) is int and not levels[0]
     if not is_black and (len(levels) != bands or (mode is Mode.P and type(colour) is tuple)):
         raise Untraceable("a colour that is not one integer for each band")

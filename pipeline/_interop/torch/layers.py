@@ -19,7 +19,7 @@ from .dtypes import torch
 from .shapes import integers_in
 from .tensors import TensorProxy, array_of, is_loaded, tensor_of
 
-_PADDING_MODES = {"reflect": "reflect", "replicate": "edge"}
+_PADDING_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge"}
 
 
 def as_pixels(image: Any) -> Any:

@@ -139,7 +139,7 @@ method("reshape_as")(lambda tensor, other: _reshape(tensor, other.shape))
 @method("contiguous")
 def _contiguous(tensor: Any) -> TensorProxy:
     array = array_of(tensor)
-    return tensor if is_sure_to_be_contiguous(array) else tensor_of(packed(array, value_of(array)))  # type: ignore[no-any-return]
+    return tensor if is_sure_to_be_contiguous(array) else tensor_of(packed(array, value_of(array)))
 
 
 @function_and_method("flatten")

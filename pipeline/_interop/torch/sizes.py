@@ -20,10 +20,10 @@ class _TupleProxy(ValueProxy):
         return len(self._traced_holds[0])
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._traced_holds[0])
+        return iter(tuple(self._traced_holds[0]))
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(self._traced_holds[0])
+        return reversed(tuple(self))
 
     def __getitem__(self, index: Any) -> Any:
         return get_item(self._traced_holds[0], index)

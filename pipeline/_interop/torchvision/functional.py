@@ -32,7 +32,7 @@ def _to_tensor(original: Original, pic: Any) -> TensorProxy:
         raise ValueError("an image has 2 or 3 dimensions")
     else:
         pixels = np.atleast_3d(array_of(from_numpy(pic)))
-    planes = tensor_of(pixels.transpose(2, 0, 1))
+    planes: Any = tensor_of(pixels.transpose(2, 0, 1))
     if pixels.dtype != np.uint8:
         return planes.contiguous()  # type: ignore[no-any-return]
     return tensor_of(in_c_order(value_of(array_of(planes / 255))))
