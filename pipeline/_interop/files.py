@@ -27,7 +27,7 @@ class FileProxy(ValueProxy):
     __slots__ = ()
 
     def __init__(self, kind: type, contents: Any) -> None:
-        state = {"contents": contents, "is_open": True, "is_read": False}
+        state: dict[str, Any] = {"contents": contents, "is_open": True, "is_read": False}
         super().__init__(kind.__new__(kind), f"io.{kind.__name__}", state)  # type: ignore[call-overload]
 
     def _traced_get(self, name: str) -> Any:

@@ -5,17 +5,16 @@ If a row that fell back drew again, whatever draws lead to an error would become
 
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import cached_property, partial
 from types import CodeType
 from typing import Any
 
 from ..._compiler.frontend.guards import Guard
 from ..._compiler.frontend.state import Untraceable
-from ..torch.draws import default_generator, replaying
 from .matching import Draw, as_draw, draws_for, kind_made_by
 from .routes import Routes
-from .stream import ReplayedStream
+from .stream import INTERCEPTORS, Interceptor, ReplayedStream
 from .substitution import Substitution
 
 
@@ -99,15 +98,18 @@ class Replay:
         return Routes([self._function, *self._guard.values], codes, _is_source_of_draws)
 
     @cached_property
-    def _sources(self) -> tuple[bool, bool]:
-        """Whether the function may draw from torch's generator, and whether from any other."""
-        values = self._guard.values
-        uses_torch = any(value is default_generator() for value in values if value is not None)
-        return uses_torch, not uses_torch or any(map(_is_source_of_draws, values))
+    def _interceptors(self) -> list[Interceptor]:
+        read = set(map(id, self._guard.values)) - {id(None)}
+        return [each for each in INTERCEPTORS if id(each.generator()) in read]
+
+    @cached_property
+    def _needs_substitutes(self) -> bool:
+        return not self._interceptors or any(map(_is_source_of_draws, self._guard.values))
 
     def __call__(self, key: int, /, *arguments: Any) -> Any:
-        uses_torch, uses_others = self._sources
-        with replaying(ReplayedStream(key)) if uses_torch else nullcontext():
-            if not uses_others:
+        with ExitStack() as stack:
+            for each in self._interceptors:
+                stack.enter_context(each.replaying(ReplayedStream(key)))
+            if not self._needs_substitutes:
                 return self._function(*arguments)
             return _Row(self._routes, key).run(self._function, arguments)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import permutations, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -174,6 +174,18 @@ class ReplayedStream(Stream):
         """For a real generator that makes the next draw instead."""
         _, row, number = draws.next_draw()
         return draws.derive(draws.derive(self._key, row), number)
+
+
+class Interceptor(NamedTuple):
+    """For a library that has its own way to redirect its draws, so a replay needs no copies."""
+
+    #: Gives the generator that a trace reads, or None if the library is not loaded.
+    generator: Callable[[], object]
+    #: Gives a context in which this thread's draws come from the stream.
+    replaying: Callable[[Stream], Any]
+
+
+INTERCEPTORS: list[Interceptor] = []
 
 
 class Draws:

@@ -17,7 +17,7 @@ from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.state import Untraceable, assume
 from ..._compiler.frontend.tracer import is_array, value_of
 from ..._types.spec import DType
-from ..generators.stream import Stream, TracedStream
+from ..generators.stream import INTERCEPTORS, Interceptor, Stream, TracedStream
 from .creation import check_options, dtype_or
 from .dtypes import default_float, is_shared, torch
 from .sizes import SizeProxy, sizes_from
@@ -202,6 +202,4 @@ def _replay_mode() -> type:
     return ReplayMode
 
 
-def replaying(stream: Stream) -> Any:
-    """A context in which torch's draws on this thread come from `stream`."""
-    return _replay_mode()(stream)
+INTERCEPTORS.append(Interceptor(default_generator, lambda stream: _replay_mode()(stream)))

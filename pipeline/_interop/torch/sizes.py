@@ -23,7 +23,7 @@ class _TupleProxy(ValueProxy):
         return iter(tuple(self._traced_holds[0]))
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(tuple(self))
+        return iter(tuple(self)[::-1])
 
     def __getitem__(self, index: Any) -> Any:
         return get_item(self._traced_holds[0], index)
