@@ -57,6 +57,6 @@ def _unified(node: Pack, sequences: list[Any]) -> list[Any] | None:
 def _pack(node: Pack, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
     spec, label = operator.use.typed.inputs[0].spec, operator.info.label
     plans = LayoutPlans(context.run, partial(_layout_plan, node), spec and [spec.layout()])
-    unify = partial(_unified, node) if spec is None else None
-    lockstep = is_lockstep(operator)
+    # Even a compiled function may leave a row to Python, which gives it another dtype.
+    unify, lockstep = partial(_unified, node), is_lockstep(operator)
     return pack.Pack(context.run, label, inputs[0], plans, node.splits, lockstep, unify)

@@ -17,5 +17,5 @@ class Pack(Iterator):
         plans: LayoutPlans,
         splits: bool,
         one_at_a_time: bool,
-        unify: Callable[[list[Any]], list[Any] | None] | None,
+        unify: Callable[[list[Any]], list[Any] | None],
     ) -> None: ...

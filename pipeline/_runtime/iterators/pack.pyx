@@ -26,7 +26,7 @@ MOST_PACKED_KEYS = MOST_KEYS
 cdef class Pack(Iterator):
     """With `splits`, a sequence that does not fit continues in the next row.
 
-    If dtypes may vary, `unify(sequences)` casts them to one dtype for each key, or returns None.
+    `unify(sequences)` casts them to one dtype for each key, or returns None.
     """
 
     cdef LayoutPlans plans
@@ -127,7 +127,7 @@ cdef class Pack(Iterator):
     # An empty list has NumPy's default dtype, which says nothing of the tokens.
     cdef bint _needs_unifying(self, const c.pl_chunk *row) noexcept nogil:
         cdef int key
-        if self.unify is None or c.pl_run_is_cancelled(self.shared):
+        if c.pl_run_is_cancelled(self.shared):
             return False
         if self.held.head:
             return self.held.head.layout != row.layout

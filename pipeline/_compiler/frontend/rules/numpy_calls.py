@@ -9,7 +9,8 @@ from ..allowlist import is_numpy_ufunc
 from ..state import Untraceable, or_else
 from ..tracer import RULES, apply_rule, lists_as_arrays, rule
 from .pure_calls import pure_call, target_of
-from .samples import Sizes
+from .samples import Sizes, leaves_of
+from .strings import holds_strings, refuse_str
 
 #: No result's dtype depends on the data, and no argument names a memory order.
 _FUNCTIONS = {
@@ -70,6 +71,9 @@ def call_for_each_row(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise Untraceable(f"`{name}` of a traced value has no native form")
     name, sizes = _functions()[function]
     args, kwargs = lists_as_arrays(args), {k: lists_as_arrays(v) for k, v in kwargs.items()}
+    for text in filter(holds_strings, args):
+        for other in leaves_of(args):
+            refuse_str(text, other)
     target = target_of(function, name, args, kwargs)
     return pure_call(function, name, args, kwargs, sizes, target=target)
 
