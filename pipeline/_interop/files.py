@@ -31,7 +31,10 @@ class FileProxy(ValueProxy):
         super().__init__(kind.__new__(kind), f"io.{kind.__name__}", state)  # type: ignore[call-overload]
 
     def _traced_get(self, name: str) -> Any:
-        calls = {"read": partial(read_whole, self), "close": self._traced_exit}
+        calls: dict[str, Translation] = {
+            "read": partial(read_whole, self),
+            "close": self._traced_exit,
+        }
         if name not in calls:
             raise Untraceable(f"`.{name}` of a file has no native form")
         return Proxy(None, name, call=calls[name], holds=(self,))

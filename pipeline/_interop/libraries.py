@@ -40,7 +40,7 @@ class Original(NamedTuple):
     """The function that a translation stands for. Calling it traces its own code."""
 
     sandbox: Sandbox
-    function: FunctionType
+    function: Any
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.sandbox.call_copy(self.function, *args, **kwargs)

@@ -11,7 +11,7 @@ from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.joins import switch
 from ..._compiler.frontend.objects import ObjectProxy
 from ..._compiler.frontend.proxies import ValueProxy
-from ..._compiler.frontend.rules.loops import INT64, cast
+from ..._compiler.frontend.rules.loops import INT64, cast, unchecked
 from ..._compiler.frontend.rules.outcomes import always_holds
 from ..._compiler.frontend.rules.python_builtins import OVER_ITEMS, python_number
 from ..._compiler.frontend.state import PathRaises, Untraceable
@@ -87,13 +87,24 @@ def _rounded(edge: Any) -> Any:
     return round(python_number(edge)) if is_float else integer(edge)
 
 
+def _distance(start: Any, end: Any) -> Any:
+    """A constant if `end` was computed as `start` plus one, so that the crop's shape is known."""
+    first, last = (unchecked(value_of(edge)) for edge in (start, end))
+    if last.node.op is ops.ELEMENTWISE and last.node.attrs["loop"].name == "add":
+        for own, other in (last.node.inputs, last.node.inputs[::-1]):
+            if unchecked(own) == first and (size := other.constant_int()) is not None:
+                return size
+    return end - start
+
+
 @method("crop")
 def _crop(image: Any, box: Any = None) -> ImageProxy:
     if box is None:
         return like(image, pixels_of(image))
     left, top, right, bottom = map(_rounded, box)
-    width = checked(right - left, (right > left) & (bottom > top), "the box is empty")
-    return like(image, cropped(pixels_of(image), top, left, bottom - top, width))
+    sizes = _distance(top, bottom), _distance(left, right)
+    height, width = (checked(size, size > 0, "the box is empty") for size in sizes)
+    return like(image, cropped(pixels_of(image), top, left, height, width))
 
 
 @translates("PIL.ImageOps", "expand")

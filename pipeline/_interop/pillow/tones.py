@@ -12,7 +12,7 @@ from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.objects import LocalObject
 from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.reflection import is_callable
-from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.state import PathRaises, Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
 from ..._ops.image.enhancing import equalize
 from ..._ops.image.jitter import adjust_colors
@@ -60,7 +60,9 @@ def _invert(original: Original, image: Any) -> ImageProxy:
 @translates("PIL.ImageOps", "posterize")
 def _posterize(original: Original, image: Any, bits: Any) -> ImageProxy:
     bits = integer(bits)
-    bits = checked(bits, (bits >= 1) & (bits <= 8), "bits must be from 1 to 8")
+    if (is_valid := (bits >= 1) & (bits <= 8)) is False:
+        raise PathRaises
+    bits = checked(bits, is_valid, "bits must be from 1 to 8")
     return like(image, tones_of(image) & constant(256 - (1 << (8 - bits))).astype(UINT8))
 
 

@@ -155,7 +155,7 @@ def _clone(tensor: Any) -> TensorProxy:
 
 def cast_to(tensor: Any, dtype: DType) -> TensorProxy:
     array = array_of(tensor)
-    return tensor if array.dtype == dtype else tensor_of(array.astype(dtype))  # type: ignore[no-any-return]
+    return tensor if array.dtype == dtype else tensor_of(array.astype(dtype))
 
 
 @method("to")

@@ -15,7 +15,10 @@ from .dtypes import torch
 
 _MODULES = "torch.nn.modules.module"
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-_CONTAINERS = {tuple: tuple, list: list, dict: dict, CapturedList: list, CapturedDict: dict}
+_CONTAINERS: dict[type, type] = {
+    **{kind: kind for kind in (tuple, list, dict)},
+    **{CapturedList: list, CapturedDict: dict},
+}
 
 
 def _only_calls_forward(module: Any) -> bool:

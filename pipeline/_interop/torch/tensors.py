@@ -65,7 +65,7 @@ def _has_modes() -> bool:
 def _is_torchs(found: Any) -> bool:
     """False for a method that has been patched."""
     if type(found) is FunctionType:
-        return found.__globals__["__name__"] == "torch._tensor"
+        return bool(found.__globals__["__name__"] == "torch._tensor")
     return getattr(found, "__objclass__", None) is torch().Tensor.__base__
 
 
@@ -127,7 +127,7 @@ class TensorProxy(ValueProxy):
         return len(array_of(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[at] for at in range(len(self)))
+        return (METHODS["__getitem__"](self, at) for at in range(len(self)))
 
 
 def _special(name: str) -> Callable[..., Any]:

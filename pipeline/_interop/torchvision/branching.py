@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from ..._compiler.frontend.state import Strategy, TooManyPaths, this_path
+from ..._compiler.frontend.state import MOST_OPERATIONS, Strategy, TooManyPaths, this_path
 from ..libraries import Original, translates
 
 _V2 = "torchvision.transforms.v2"
+_POLICIES = ("RandAugment.forward", "TrivialAugmentWide.forward")
 
 
 @translates(
     "torchvision.transforms.transforms",
     *("ColorJitter.forward", "RandomErasing.get_params", "RandomResizedCrop.get_params"),
 )
+@translates("torchvision.transforms.autoaugment", *_POLICIES)
+@translates(f"{_V2}._auto_augment", *_POLICIES)
 @translates(f"{_V2}._augment", "RandomErasing.make_params")
 @translates(f"{_V2}._color", "ColorJitter.transform")
 @translates(f"{_V2}._geometry", "RandomResizedCrop.make_params")
@@ -23,7 +26,8 @@ def _with_joins(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     if path.context.strategy is not Strategy.JOIN:
         raise TooManyPaths(f"the branches of `{original.function.__qualname__}` cannot be joined")
     path.context.well_bound_files.add(original.function.__code__.co_filename)
-    operations = path.operations
+    # They have an allowance of their own, since their size is known to be bounded.
+    operations, path.operations = path.operations, -3 * MOST_OPERATIONS
     result = original(*args, **kwargs)
-    path.operations = operations  # their size is known to be bounded, and does not count
+    path.operations = operations
     return result

@@ -1,11 +1,13 @@
 """Functions on images whose own code cannot be traced, or would give a slower program."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..._compiler.frontend.rules.conversions import in_c_order
-from ..._compiler.frontend.rules.pure_calls import is_traced_array
+from ..._compiler.frontend.rules.loops import FLOAT64
+from ..._compiler.frontend.rules.pure_calls import array_result, is_traced_array, pure_call
 from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import value_of
 from ..._ops.image.blurring import gaussian_blur
@@ -30,7 +32,7 @@ def _to_tensor(original: Original, pic: Any) -> TensorProxy:
         raise ValueError("an image has 2 or 3 dimensions")
     else:
         pixels = np.atleast_3d(array_of(from_numpy(pic)))
-    planes = tensor_of(pixels.transpose(2, 0, 1))
+    planes: Any = tensor_of(pixels.transpose(2, 0, 1))
     if pixels.dtype != np.uint8:
         return planes.contiguous()  # type: ignore[no-any-return]
     return tensor_of(in_c_order(value_of(array_of(planes / 255))))
@@ -104,3 +106,16 @@ def _resize(
     if not antialias or mode not in ("bilinear", "bicubic"):
         raise Untraceable("resizing a uint8 tensor with this filter, or without antialiasing")
     return from_pixels(resample(pixels, wanted, mode, width_first=True))
+
+
+@cache
+def _giving_array(function: Any) -> Any:
+    return lambda *corners: np.array(function(*corners), np.float64)
+
+
+@translates(f"{_V1}.functional", "_get_perspective_coeffs")
+def _perspective_coefficients(original: Original, startpoints: Any, endpoints: Any) -> list[Any]:
+    """torchvision solves for them, in each row."""
+    solve, result = _giving_array(original.function), array_result(FLOAT64, (8,))
+    found = pure_call(solve, "F.perspective", (startpoints, endpoints), {}, result=result)
+    return [each.item() for each in found]

@@ -38,7 +38,7 @@ def _with_breaks(operator: Operator, plan: PhysicalPlan) -> Operator:
     if not isinstance(operator, Apply) or operator.stages[0].traced is not None:
         return operator
     (stage,) = operator.stages
-    if stage.deferred or not stage.use.may_split:
+    if stage.is_segment or stage.deferred or not stage.use.may_split:
         return operator
     if (split := _split_of(stage, plan.settings.optimized)) is None:
         return operator

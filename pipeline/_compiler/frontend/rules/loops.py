@@ -172,3 +172,10 @@ def require_within(value: Value, low: int, high: int) -> Value:
     if value.node.op is _REQUIRE_WITHIN and low <= earlier["low"] <= earlier["high"] <= high:
         return value
     return emit_one(_REQUIRE_WITHIN, value, low=low, high=high)
+
+
+def unchecked(value: Value) -> Value:
+    """What it was before `require_within`. Only for comparing, since it holds in more rows."""
+    while value.node.op is _REQUIRE_WITHIN:
+        value = value.node.inputs[0]
+    return value
