@@ -45,8 +45,10 @@ def test_each_row_leaves_what_a_plain_call_would(settings):
     rows = iter(dataset)
     for row in ROWS:
         if row[0] == 16:
-            pytest.raises(KeyError, plain, row.copy())
-            pytest.raises(KeyError, next, rows)
+            with pytest.raises(KeyError):
+                plain(row.copy())
+            with pytest.raises(KeyError):
+                next(rows)
         else:
             assert_same([next(rows)], [plain(row.copy())])
         assert repr(vars(mapped)) == repr(vars(plain))

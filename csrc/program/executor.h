@@ -57,7 +57,8 @@ typedef struct {
 /* Allocates `rows` rows of each output with a fixed or guessed shape. NULL if there is none. */
 pl_chunk *pl_program_make_target(const pl_program *program, int64_t rows);
 
-/* The fewest rows worth running together. A long program costs much the same for one as for many. */
+/* The fewest rows worth running together. A long program costs much the same for one as for many.
+ */
 int64_t pl_program_fewest_rows(const pl_program *program);
 
 /* Sets failed[row] for rows that are dropped or fall back to Python; their cells are undefined.

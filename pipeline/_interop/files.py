@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._compiler import ir
+from .._compiler.frontend.control.joins import EVALUATED, leave_unless
 from .._compiler.frontend.emit import call, emit
-from .._compiler.frontend.joins import EVALUATED, leave_unless
 from .._compiler.frontend.proxies import Proxy, ValueProxy
 from .._compiler.frontend.rules.strings import is_str, is_text
 from .._compiler.frontend.state import Untraceable, tracing_path

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .._compiler.frontend.containers import CapturedDict, CapturedList, get_item
-from .._compiler.frontend.objects import Admitter
+from .._compiler.frontend.control.containers import CapturedDict, CapturedList, get_item
+from .._compiler.frontend.language.objects import Admitter
 from .._compiler.frontend.proxies import Proxy
 from .._compiler.frontend.rules.integers import as_index
 from .._compiler.frontend.rules.lookups import is_key

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._compiler.frontend.arguments import integer_within
+from .._compiler.frontend.control.joins import switch
 from .._compiler.frontend.emit import as_operand
-from .._compiler.frontend.joins import switch
 from .._compiler.frontend.rules.arithmetic import truth_of
 from .._compiler.frontend.rules.indexing import count_up
 from .._compiler.frontend.rules.loops import INT64, cast

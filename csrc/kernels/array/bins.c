@@ -81,8 +81,7 @@ PL_KERNEL(histogram) {
 #define KEEP(TYPE, BEATS) \
     EACH_PLACE(TYPE *place = (TYPE *)result.data + at; TYPE old = *place; \
                TYPE new = *(const TYPE *)(values + i * step); \
-               if (__builtin_islessgreater(old, new)) \
-                   *place = old BEATS new ? old : new; \
+               if (__builtin_islessgreater(old, new)) *place = old BEATS new ? old : new; \
                else BY_LOOP)
 #define KEEP_EXTREME(TYPE) \
     if (is_maximum) KEEP(TYPE, >) \

@@ -29,9 +29,9 @@ static bool run_on_row(pl_call *call, int64_t row) {
     pl_chunk *items = count ? items_of(call, row, count) : NULL, *results = NULL, *stacked = NULL;
     uint8_t *failed = items ? malloc((size_t)count) : NULL;
     if (failed)
-        results = pl_program_run(program, items, call->keys + call->params[0].i,
-                                 pl_program_make_target(program, count), failed, call->error,
-                                 call->run);
+        results =
+            pl_program_run(program, items, call->keys + call->params[0].i,
+                           pl_program_make_target(program, count), failed, call->error, call->run);
     if (results && !memchr(failed, PL_FAILED, (size_t)count) && pl_can_stack(results))
         stacked = pl_stack(results, count);
     bool done = stacked;

@@ -113,8 +113,8 @@ static void loop_top_byte_of_product LOOP_PARAMETERS {
     const uint64_t *restrict words = (const void *)args[0], factor = *(const uint64_t *)args[1];
     uint8_t *restrict into = (void *)args[2];
     const intptr_t total = *count, step = steps[0] != 0;
-    _Pragma("GCC unroll 8") for (intptr_t i = 0; i < total; i++)
-        into[i] = (uint8_t)(words[i * step] * factor >> 56);
+    _Pragma("GCC unroll 8") for (intptr_t i = 0; i < total; i++) into[i] =
+        (uint8_t)(words[i * step] * factor >> 56);
 }
 LOOP(powf, 3, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
 LOOP(complex64, 2, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))

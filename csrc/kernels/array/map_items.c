@@ -80,8 +80,7 @@ static void collect(pl_call *call, int64_t row, const pl_chunk *results, const u
         }
         if (!shape[0]++) memcpy(shape + 1, own, (size_t)(type.rank - 1) * sizeof *own);
     }
-    for (int axis = 1; !shape[0] && axis < type.rank; axis++)
-        shape[axis] = declared[axis].i;
+    for (int axis = 1; !shape[0] && axis < type.rank; axis++) shape[axis] = declared[axis].i;
     char *into = pl_output(call, 0, row, shape);
     int64_t bytes = pl_count(shape, 1, type.rank) * type.itemsize;
     for (int64_t i = first; into && i < first + count; i++) {
@@ -101,9 +100,8 @@ static void map_items(mapping *m, const pl_word *params, const uint64_t *keys) {
     pl_chunk *items = m->total ? items_of(m, params[1].i) : NULL, *results = NULL;
     uint8_t *failed = items ? malloc((size_t)m->total) : NULL;
     if (failed)
-        results =
-            pl_program_run((pl_program *)(uintptr_t)params[0].i, items, keys, NULL, failed,
-                           call->error, call->run);
+        results = pl_program_run((pl_program *)(uintptr_t)params[0].i, items, keys, NULL, failed,
+                                 call->error, call->run);
     if (m->total && !results) pl_fall_back_all_for_memory(call);
     int64_t first = 0;
     PL_EACH_ROW(call, row) {

@@ -2,8 +2,19 @@
 #include "program/kernel.h"
 
 /* In the order of `HEADERS` in pipeline/_interop/pillow/opening.py. */
-enum { OTHER, JPEG_L, JPEG_RGB, MPO_RGB, PNG_1, PNG_L, PNG_NARROW_L, PNG_P, PNG_RGB, PNG_LA,
-       PNG_RGBA };
+enum {
+    OTHER,
+    JPEG_L,
+    JPEG_RGB,
+    MPO_RGB,
+    PNG_1,
+    PNG_L,
+    PNG_NARROW_L,
+    PNG_P,
+    PNG_RGB,
+    PNG_LA,
+    PNG_RGBA
+};
 enum { FIRST_FRAME = 0xC0, PROGRESSIVE_FRAME = 0xC2, START_OF_SCAN = 0xDA, APP2 = 0xE2 };
 
 static int of_jpeg(const uint8_t *file, size_t size) {

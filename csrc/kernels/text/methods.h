@@ -51,7 +51,8 @@ static inline uint32_t pl_next_character(pl_item text, size_t *at, bool is_str) 
 
 /* Returns the character that ends at `*at`, and steps back over it. */
 static inline uint32_t pl_previous_character(pl_item text, size_t *at, bool is_str) {
-    while (--*at && is_str && pl_continues_character(text.data[*at])) {}
+    while (--*at && is_str && pl_continues_character(text.data[*at])) {
+    }
     return pl_next_character(text, &(size_t){*at}, is_str);
 }
 

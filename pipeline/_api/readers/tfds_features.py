@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._base.errors import DataError
 from ..._base.stored_names import stored_as
-from ..._compiler.frontend.each import for_each
+from ..._compiler.frontend.control.each import for_each
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
 from ..._ops.image.decoding import decode_image
 from ..._ops.records.examples import FixedLenFeature, FixedLenSequenceFeature, parse_single_example

@@ -6,7 +6,7 @@ They use no clock and no row's sizes, so that a function breaks at the same plac
 import math
 
 from .. import ir
-from ..frontend.joins import EVALUATED
+from ..frontend.control.joins import EVALUATED
 from ..frontend.trace import Traced
 from ..ir import Node, ops
 from ..ir.graph import CONSTANT, INPUT

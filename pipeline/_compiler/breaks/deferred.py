@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from ..._types.spec import DType, Spec
 from ..frontend import allowlist
 from ..frontend.assignments import UNASSIGNED, Assignments, Place
+from ..frontend.control.merging import placeholder
 from ..frontend.guards import Guard
-from ..frontend.merging import placeholder
 from ..frontend.proxies import Proxy
 from ..frontend.state import Retrace, TraceContext, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace

@@ -5,7 +5,7 @@ from functools import partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from .containers import CapturedFunctions, ChosenFunction
+from .control.containers import CapturedFunctions, ChosenFunction
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import REAL_GLOBALS, Untraceable
 from .tracer import Tracer, contains_tracer, value_of

@@ -31,21 +31,28 @@ import numpy as np
 
 from ..._runtime.core import leaves
 from .. import ir
-from . import allowlist, bytecode, standard_library, subclasses
-from .assigned_dicts import AssignedDict
+from . import allowlist, bytecode
 from .assignments import UNASSIGNED, Assignments
 from .calls import call_rule, is_inert, replacement_for
-from .classes import Annotation, ClassProxy, constructor_of, read_class
-from .containers import CAPTURED, CapturedDict, CapturedFunctions, CapturedSet, are_functions
+from .control.containers import (
+    CAPTURED,
+    CapturedDict,
+    CapturedFunctions,
+    CapturedSet,
+    are_functions,
+)
+from .control.joins import join
 from .copies import copy_function, map_container, unproxy, with_code, with_real_constants
 from .errors import as_python, genuine
 from .guards import Binding
-from .hooks import Hooks
-from .joins import join
-from .objects import ObjectProxy
+from .language import standard_library, subclasses
+from .language.assigned_dicts import AssignedDict
+from .language.classes import Annotation, ClassProxy, constructor_of, read_class
+from .language.hooks import Hooks
+from .language.objects import ObjectProxy
+from .language.regular_expressions import RegexProxy, is_regex
+from .language.rewriting import HOOKS, rewritten
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents, is_local_function
-from .regular_expressions import RegexProxy, is_regex
-from .rewriting import HOOKS, rewritten
 from .state import (
     REAL_GLOBALS,
     Assumption,

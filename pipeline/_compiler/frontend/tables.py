@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .containers import CapturedDict, CapturedList
+from .control.containers import CapturedDict, CapturedList
 from .guards import MutableRows
 
 _ATOMS = {bool, int, float, str, bytes, type(None), np.int32, np.int64, np.float32, np.float64}

@@ -21,7 +21,7 @@ from .assignments import Assignments, Assigns
 from .copies import unproxy
 from .float_errors import reports_float_errors
 from .guards import Guard
-from .messages import Reported
+from .language.messages import Reported
 from .paths import explore
 from .proxies import Proxy
 from .rules.bounds import side_for_empty

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..._compiler.frontend.arguments import checked, integer_argument
-from ..._compiler.frontend.collecting import to_list
 from ..._compiler.frontend.copies import unproxy, with_real_constants
 from ..._compiler.frontend.emit import as_operand
+from ..._compiler.frontend.language.collecting import to_list
 from ..._compiler.frontend.rules.lists import items_of
 from ..._compiler.frontend.rules.loops import FLOAT64, INT64
 from ..._compiler.frontend.rules.python_builtins import python_number

@@ -16,9 +16,9 @@ from types import (
 from typing import Any
 
 from ..._compiler.frontend.allowlist import CACHED_FUNCTION
+from ..._compiler.frontend.language.standard_library import is_dispatcher
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.frontend.source import nested_codes
-from ..._compiler.frontend.standard_library import is_dispatcher
 
 _IMMUTABLE_TYPE = 1 << 8
 _ATOMS = frozenset({bool, int, float, str, bytes, type(None)})

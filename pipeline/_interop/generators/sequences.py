@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler.frontend.containers import CapturedList, are_functions
+from ..._compiler.frontend.control.containers import CapturedList, are_functions
+from ..._compiler.frontend.control.sequences import Indexable
 from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.rules.integers import as_index
 from ..._compiler.frontend.rules.lists import as_list, become, items_of
 from ..._compiler.frontend.rules.views import pick
 from ..._compiler.frontend.rules.weak import LARGEST
-from ..._compiler.frontend.sequences import Indexable
 from ..._compiler.frontend.state import MOST_PATHS, current_path, this_path
 from ..._compiler.frontend.tracer import (
     MOST_LISTED,

@@ -15,8 +15,8 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from ..._compiler.frontend.allowlist import CACHED_FUNCTION
+from ..._compiler.frontend.language.standard_library import is_dispatcher
 from ..._compiler.frontend.proxies import MISSING, cell_contents
-from ..._compiler.frontend.standard_library import is_dispatcher
 from .routes import WRAPPED, Routes, fields_of, native_base, slots_of
 
 #: Python reads these from a function's globals without calling `__missing__`.

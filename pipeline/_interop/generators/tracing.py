@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._compiler.frontend.copies import unproxy
 from ..._compiler.frontend.errors import genuine
-from ..._compiler.frontend.messages import is_concrete
+from ..._compiler.frontend.language.messages import is_concrete
 from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.state import Untraceable, this_path
 from ..._compiler.frontend.translations import Translation, translator

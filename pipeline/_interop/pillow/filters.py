@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from ..._compiler.frontend.classes import ClassProxy
-from ..._compiler.frontend.objects import ObjectProxy
+from ..._compiler.frontend.language.classes import ClassProxy
+from ..._compiler.frontend.language.objects import ObjectProxy
 from ..._compiler.frontend.state import Untraceable
 from ..._ops.image.blurring import blur_by_boxes
 from .images import ImageProxy, Mode, by_pillow, like, method, mode_of, pixels_of

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.calls import replacement_for
+from ..._compiler.frontend.control.joins import switch
 from ..._compiler.frontend.emit import call
-from ..._compiler.frontend.joins import switch
-from ..._compiler.frontend.objects import ObjectProxy
+from ..._compiler.frontend.language.objects import ObjectProxy
 from ..._compiler.frontend.proxies import ValueProxy
 from ..._compiler.frontend.rules.loops import INT64, cast, unchecked
 from ..._compiler.frontend.rules.outcomes import always_holds

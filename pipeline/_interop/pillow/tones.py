@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..._compiler.frontend.arguments import checked
-from ..._compiler.frontend.objects import LocalObject
+from ..._compiler.frontend.language.objects import LocalObject
+from ..._compiler.frontend.language.reflection import is_callable
 from ..._compiler.frontend.proxies import Proxy
-from ..._compiler.frontend.reflection import is_callable
 from ..._compiler.frontend.state import PathRaises, Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
 from ..._ops.image.enhancing import equalize

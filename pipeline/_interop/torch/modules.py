@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ..._compiler.frontend.containers import CapturedDict, CapturedList
-from ..._compiler.frontend.objects import LocalObject, ObjectProxy
+from ..._compiler.frontend.control.containers import CapturedDict, CapturedList
+from ..._compiler.frontend.language.objects import LocalObject, ObjectProxy
+from ..._compiler.frontend.language.reflection import type_of
 from ..._compiler.frontend.proxies import Proxy
-from ..._compiler.frontend.reflection import type_of
 from ..._compiler.frontend.state import Impure, Untraceable, assume
 from ..libraries import Original, translates
 from .dtypes import torch

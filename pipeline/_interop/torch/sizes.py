@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ..._compiler.frontend.containers import get_item
+from ..._compiler.frontend.control.containers import get_item
 from ..._compiler.frontend.proxies import Proxy, ValueProxy
 from .dtypes import torch
 

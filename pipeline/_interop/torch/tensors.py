@@ -11,7 +11,7 @@ import numpy as np
 from ..._compiler.frontend.allowlist import ABSENT, class_attribute
 from ..._compiler.frontend.calls import replacement_for
 from ..._compiler.frontend.errors import genuine
-from ..._compiler.frontend.objects import Admitter
+from ..._compiler.frontend.language.objects import Admitter
 from ..._compiler.frontend.proxies import BINARY_METHODS, Proxy, ValueProxy
 from ..._compiler.frontend.rules.python_builtins import python_number
 from ..._compiler.frontend.state import Untraceable, assume

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from ..._compiler.frontend.arguments import checked
-from ..._compiler.frontend.classes import ClassProxy
+from ..._compiler.frontend.language.classes import ClassProxy
+from ..._compiler.frontend.language.reflection import type_of
 from ..._compiler.frontend.proxies import FunctionProxy, is_local_function
-from ..._compiler.frontend.reflection import type_of
 from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import Tracer
 from ..libraries import Original, translates

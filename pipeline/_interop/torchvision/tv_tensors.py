@@ -5,8 +5,8 @@ from functools import cache, partial
 from typing import Any
 
 from ..._compiler.frontend.allowlist import ABSENT, class_attribute
-from ..._compiler.frontend.classes import ClassProxy
 from ..._compiler.frontend.errors import genuine
+from ..._compiler.frontend.language.classes import ClassProxy
 from ..._compiler.frontend.proxies import MISSING, Proxy, ValueProxy
 from ..._compiler.frontend.state import Untraceable, assume
 from ..._compiler.frontend.translations import adapter

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base import checks
 from ..._compiler.frontend.arguments import checked, shape_argument
-from ..._compiler.frontend.each import for_each
+from ..._compiler.frontend.control.each import for_each
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.tracer import Tracer, dtype_of, rank_of, shape_of, value_of
 from ..._compiler.ir import Op, ops

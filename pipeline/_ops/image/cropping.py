@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base import checks
 from ..._compiler.frontend.arguments import bounded, checked, integer_within, shape_argument
-from ..._compiler.frontend.each import for_each
+from ..._compiler.frontend.control.each import for_each
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable

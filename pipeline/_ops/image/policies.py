@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base import checks
 from ..._compiler.frontend.arguments import checked, integer_within
-from ..._compiler.frontend.joins import switch
+from ..._compiler.frontend.control.joins import switch
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import Tracer, dtype_of, value_of
 from .. import random

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._base import checks
 from ..._base.errors import DataError
-from ..._compiler.frontend.each import for_each
+from ..._compiler.frontend.control.each import for_each
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.rules.loops import INT64
 from ..._compiler.frontend.state import Untraceable, current_path, traceable

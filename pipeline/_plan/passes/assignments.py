@@ -1,4 +1,4 @@
-"""Runs a map natively if all that it needs of Python is to assign to the objects that it captured."""
+"""Runs a map natively if it needs Python only to assign to the objects that it captured."""
 
 from functools import partial
 from typing import Any

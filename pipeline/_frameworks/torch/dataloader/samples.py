@@ -9,7 +9,11 @@ import torch
 from torch.utils.data._utils import collate
 
 from ...._compiler.frontend.allowlist import is_constant, is_plain_namedtuple
-from ...._compiler.frontend.containers import CapturedDict, CapturedList, CapturedOrderedDict
+from ...._compiler.frontend.control.containers import (
+    CapturedDict,
+    CapturedList,
+    CapturedOrderedDict,
+)
 from ...._compiler.frontend.proxies import Proxy
 from ...._compiler.frontend.state import Untraceable
 from ...._compiler.frontend.tracer import Kind, Tracer, kind_of, value_of, wrap

@@ -9,26 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.core.structure import LEAF
-from ..._types.spec import Spec, TensorSpec, tuple_of
-from .. import ir
-from ..codegen.encode import encode
-from ..ir import Effect, Node, Op, Region, TensorType, Value
-from ..ir.ops import CARRIED, WHILE, Stream
-from ..ir.traversal import replace_returns
-from ..ir.verifier import verify
-from ..passes.optimize import optimize
-from ..report import Report
-from .emit import emit_one
+from ...._runtime.core.structure import LEAF
+from ...._types.spec import Spec, TensorSpec, tuple_of
+from ... import ir
+from ...codegen.encode import encode
+from ...ir import Effect, Node, Op, Region, TensorType, Value
+from ...ir.ops import CARRIED, WHILE, Stream
+from ...ir.traversal import replace_returns
+from ...ir.verifier import verify
+from ...passes.optimize import optimize
+from ...report import Report
+from ..emit import emit_one
+from ..paths import explore
+from ..rules.integers import size_of
+from ..rules.lists import as_item, as_list, hold, items_of
+from ..rules.loops import compute
+from ..rules.views import Indexed, Slice
+from ..state import Untraceable, this_path
+from ..tracer import Kind, wrap
 from .joins import evaluate_fallible
-from .paths import explore
-from .rules.integers import size_of
-from .rules.lists import as_item, as_list, hold, items_of
-from .rules.loops import compute
-from .rules.views import Indexed, Slice
 from .snapshot import Snapshot
-from .state import Untraceable, this_path
-from .tracer import Kind, wrap
 
 #: What a body returns for an item that gives nothing.
 SKIPPED: Any = object()

@@ -16,28 +16,27 @@ from typing import Any
 import numpy as np
 from numpy.exceptions import ComplexWarning
 
+from .. import allowlist
+from ..assignments import current_assignments
+from ..control import loops, sequences
+from ..control.containers import CapturedList
+from ..errors import as_python, genuine
+from ..proxies import MISSING, FunctionProxy, Proxy, cell_contents
+from ..state import Impure, Untraceable, this_path
 from . import (
-    allowlist,
     attributes,
     classes,
     collecting,
     copy_module,
     higher_order,
     inspect_module,
-    loops,
     messages,
     reflection,
     regular_expressions,
-    sequences,
     subclasses,
 )
-from .assignments import current_assignments
-from .containers import CapturedList
-from .errors import as_python, genuine
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
-from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
-from .state import Impure, Untraceable, this_path
 
 _ERROR_KINDS = ("all", "divide", "invalid", "over", "under")
 _IN_ERROR_STATE = np.errstate()(abs).__code__

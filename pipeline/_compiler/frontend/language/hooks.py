@@ -8,15 +8,16 @@ from functools import partial
 from types import FunctionType
 from typing import Any, NoReturn
 
-from . import attributes, handlers, joins, loops, messages, reflection, sequences
+from ..control import joins, loops, sequences
+from ..control.containers import contains
+from ..control.snapshot import Snapshot
+from ..errors import as_python, genuine, is_genuine
+from ..proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
+from ..state import Impure, PathRaises, Retrace, TooLarge, Untraceable, this_path
+from ..tracer import Tracer
+from . import attributes, handlers, messages, reflection
 from .collecting import comprehension, display
-from .containers import contains
-from .errors import as_python, genuine, is_genuine
 from .objects import Admitter
-from .proxies import MISSING, UNKNOWN, FunctionProxy, Proxy
-from .snapshot import Snapshot
-from .state import Impure, PathRaises, Retrace, TooLarge, Untraceable, this_path
-from .tracer import Tracer
 
 
 class _Subscripted:

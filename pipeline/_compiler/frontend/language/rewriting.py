@@ -14,7 +14,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from . import bytecode, source
+from .. import bytecode, source
 
 #: The global that holds the hooks. No program can name it, or the variables below.
 HOOKS = "<hooks>"

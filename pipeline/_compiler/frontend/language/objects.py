@@ -16,12 +16,12 @@ from types import (
 )
 from typing import Any, NoReturn, Protocol
 
-from .allowlist import ABSENT, CACHED_FUNCTION, CONTAINER_BASES, class_attribute, container_base
-from .assignments import UNASSIGNED, Assigns, Place, assigned_value, current_assignments
-from .errors import genuine, is_genuine
-from .proxies import BINARY_METHODS, MISSING, OTHER_METHODS, Proxy
-from .state import Untraceable, or_else
-from .tracer import Tracer
+from ..allowlist import ABSENT, CACHED_FUNCTION, CONTAINER_BASES, class_attribute, container_base
+from ..assignments import UNASSIGNED, Assigns, Place, assigned_value, current_assignments
+from ..errors import genuine, is_genuine
+from ..proxies import BINARY_METHODS, MISSING, OTHER_METHODS, Proxy
+from ..state import Untraceable, or_else
+from ..tracer import Tracer
 
 #: The key under which a local object's fields have its items, if its class extends a container.
 ITEMS: Any = ...

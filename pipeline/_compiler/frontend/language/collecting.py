@@ -7,23 +7,22 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .comprehensions import SKIPPED, map_items
-from .containers import get_item
-from .errors import as_python
-from .loops import BREAK, for_loop, truth
-from .merging import retrace_with_traced_list
-from .objects import ObjectProxy
-from .proxies import Proxy, ValueProxy
-from .rules import aggregates
-from .rules.indexing import count_up
-from .rules.integers import as_index
-from .rules.lists import as_list, is_long, items_of, traced_sequence
-from .rules.python_builtins import OVER_ITEMS
-from .rules.strings import is_text
-from .rules.weak import may_be_weak
-from .sequences import Indexable, as_indexable, is_traced_length
-from .state import MOST_PATHS, Retrace, Untraceable, or_else, this_path
-from .tracer import (
+from ..control.comprehensions import SKIPPED, map_items
+from ..control.containers import get_item
+from ..control.loops import BREAK, for_loop, truth
+from ..control.merging import retrace_with_traced_list
+from ..control.sequences import Indexable, as_indexable, is_traced_length
+from ..errors import as_python
+from ..proxies import Proxy, ValueProxy
+from ..rules import aggregates
+from ..rules.indexing import count_up
+from ..rules.integers import as_index
+from ..rules.lists import as_list, is_long, items_of, traced_sequence
+from ..rules.python_builtins import OVER_ITEMS
+from ..rules.strings import is_text
+from ..rules.weak import may_be_weak
+from ..state import MOST_PATHS, Retrace, Untraceable, or_else, this_path
+from ..tracer import (
     ITEM_KINDS,
     LIST_KINDS,
     Kind,
@@ -40,6 +39,7 @@ from .tracer import (
     value_of,
     wrap,
 )
+from .objects import ObjectProxy
 
 _REDUCTION, _COMPREHENSION = 5, 6
 

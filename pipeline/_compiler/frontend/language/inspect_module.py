@@ -6,13 +6,13 @@ from functools import partial
 from types import FunctionType, MethodType, NoneType
 from typing import Any
 
-from .allowlist import ABSENT, class_attribute
-from .errors import genuine
+from ..allowlist import ABSENT, class_attribute
+from ..errors import genuine
+from ..proxies import MISSING, Proxy, is_local_function
+from ..state import Untraceable
+from ..tracer import Tracer
 from .objects import Admitter
-from .proxies import MISSING, Proxy, is_local_function
 from .reflection import type_of
-from .state import Untraceable
-from .tracer import Tracer
 
 _PARTS = ("__code__", "__defaults__", "__kwdefaults__", "__annotations__")
 

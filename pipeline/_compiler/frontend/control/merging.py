@@ -9,17 +9,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..._runtime.core import leaves
-from .. import ir
-from ..ir import Value
-from . import allowlist
-from .proxies import MISSING, UNKNOWN, Proxy
-from .rules import weak
-from .rules.lists import as_item, is_appendable, items_of
-from .rules.strings import text_value
-from .snapshot import Snapshot, are_same, is_mutable, set_contents
-from .state import FALSE, TRUE, Retrace, Untraceable, or_else, this_path
-from .tracer import (
+from ...._runtime.core import leaves
+from ... import ir
+from ...ir import Value
+from .. import allowlist
+from ..proxies import MISSING, UNKNOWN, Proxy
+from ..rules import weak
+from ..rules.lists import as_item, is_appendable, items_of
+from ..rules.strings import text_value
+from ..state import FALSE, TRUE, Retrace, Untraceable, or_else, this_path
+from ..tracer import (
     ITEM_KINDS,
     LIST_KINDS,
     Kind,
@@ -30,6 +29,7 @@ from .tracer import (
     value_of,
     wrap,
 )
+from .snapshot import Snapshot, are_same, is_mutable, set_contents
 
 #: Stands for a value that its rows never read.
 UNREAD: Any = object()
@@ -303,7 +303,8 @@ class Merger:
         contents = self._plan_contents(kind, held)
 
         def build() -> Any:
-            set_contents(container := kind(), contents())
+            container: Any = kind()
+            set_contents(container, contents())
             if len(versions) < len(self._afters):
                 self._returned[id(container)] = container
             return container

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from .calls import call_rule
-from .comprehensions import map_items
-from .proxies import Proxy
-from .rules.axes import normalize_axis_index
-from .rules.conversions import as_array, assigned, converted, numeric_dtype
-from .rules.indexing import count_up
-from .rules.integers import as_index
-from .rules.lists import as_list, as_python_numbers
-from .rules.loops import require
-from .state import Untraceable, lose_c_order
-from .tracer import HELD, Kind, dtype_of, opaque_view, rank_of, value_of, wrap
+from ..calls import call_rule
+from ..control.comprehensions import map_items
+from ..proxies import Proxy
+from ..rules.axes import normalize_axis_index
+from ..rules.conversions import as_array, assigned, converted, numeric_dtype
+from ..rules.indexing import count_up
+from ..rules.integers import as_index
+from ..rules.lists import as_list, as_python_numbers
+from ..rules.loops import require
+from ..state import Untraceable, lose_c_order
+from ..tracer import HELD, Kind, dtype_of, opaque_view, rank_of, value_of, wrap
 
 
 def _array(operand: Any) -> Any:

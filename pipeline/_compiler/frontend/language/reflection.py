@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from . import allowlist
-from .containers import CAPTURED, ChosenFunction
-from .errors import as_python
+from .. import allowlist
+from ..control.containers import CAPTURED, ChosenFunction
+from ..errors import as_python
+from ..proxies import FunctionProxy, Proxy, ValueProxy
+from ..rules.python_builtins import real_type
+from ..rules.writes import may_share_memory
+from ..state import Untraceable, assume
+from ..tracer import Kind, Tracer, is_array, kind_of
 from .objects import ObjectProxy
-from .proxies import FunctionProxy, Proxy, ValueProxy
-from .rules.python_builtins import real_type
-from .rules.writes import may_share_memory
-from .state import Untraceable, assume
-from .tracer import Kind, Tracer, is_array, kind_of
 
 _REAL_CONTAINERS = {captured: real for real, captured in CAPTURED.items()}
 _PLAIN_CHECKS = [vars(meta)[name] for meta in (type, abc.ABCMeta) for name in

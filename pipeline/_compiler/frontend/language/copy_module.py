@@ -7,12 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import allowlist, messages, reflection
+from .. import allowlist
+from ..proxies import FunctionProxy
+from ..state import Untraceable
+from ..tracer import Kind, Tracer, is_array
+from . import messages, reflection
 from .classes import new_instance
 from .objects import Admitter, ObjectProxy
-from .proxies import FunctionProxy
-from .state import Untraceable
-from .tracer import Kind, Tracer, is_array
 
 _IMMUTABLE_KINDS = (Kind.SCALAR, Kind.WEAK, Kind.STRING, Kind.STR)
 #: Each of these can change how an object is copied.

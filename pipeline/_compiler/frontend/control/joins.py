@@ -11,16 +11,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from .. import ir
-from ..ir import Op, Region, TensorType, Value, ops
-from ..ir.traversal import replace_returns
-from .emit import user_location
-from .errors import is_genuine
-from .merging import Merger, Unmergeable
-from .paths import explore
-from .rules.loops import BOOL, INT64, cast, compute, number
-from .snapshot import Snapshot
-from .state import (
+from ... import ir
+from ...ir import Op, Region, TensorType, Value, ops
+from ...ir.traversal import replace_returns
+from ..emit import user_location
+from ..errors import is_genuine
+from ..paths import explore
+from ..rules.loops import BOOL, INT64, cast, compute, number
+from ..state import (
     FALSE,
     TRUE,
     Path,
@@ -31,7 +29,9 @@ from .state import (
     this_path,
     tracing_path,
 )
-from .tracer import rule
+from ..tracer import rule
+from .merging import Merger, Unmergeable
+from .snapshot import Snapshot
 
 #: True, once its inputs have been computed.
 EVALUATED = Op("evaluated", lambda *inputs: TensorType(BOOL))

@@ -9,22 +9,21 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from ..ir import Value
-from . import bytecode
-from .allowlist import is_constant
-from .assignments import Assigns, current_assignments
-from .joins import switch
-from .proxies import FunctionProxy, Proxy, ValueProxy
-from .rules.conversions import stacked
-from .rules.integers import as_index
-from .rules.lists import item_value, traced_sequence
-from .rules.lookups import KeyIndex, ValueTable, is_key
-from .rules.loops import INT64, cast, compute, require, select
-from .rules.outcomes import forked_constant
-from .rules.strings import is_text
-from .rules.views import pick
-from .state import MOST_PATHS, REAL_GLOBALS, Impure, PathRaises, Untraceable, this_path
-from .tracer import (
+from ...ir import Value
+from .. import bytecode
+from ..allowlist import is_constant
+from ..assignments import Assigns, current_assignments
+from ..proxies import FunctionProxy, Proxy, ValueProxy
+from ..rules.conversions import stacked
+from ..rules.integers import as_index
+from ..rules.lists import item_value, traced_sequence
+from ..rules.lookups import KeyIndex, ValueTable, is_key
+from ..rules.loops import INT64, cast, compute, require, select
+from ..rules.outcomes import forked_constant
+from ..rules.strings import is_text
+from ..rules.views import pick
+from ..state import MOST_PATHS, REAL_GLOBALS, Impure, PathRaises, Untraceable, this_path
+from ..tracer import (
     Family,
     Kind,
     Tracer,
@@ -38,6 +37,7 @@ from .tracer import (
     value_of,
     wrap,
 )
+from .joins import switch
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from operator import is_
 from types import BuiltinMethodType, CellType, FunctionType, ModuleType
 from typing import Any
 
-from . import allowlist
-from .assignments import current_assignments
-from .proxies import MISSING, Proxy, cell_contents
-from .state import Untraceable
-from .tracer import Storage, Tracer
+from .. import allowlist
+from ..assignments import current_assignments
+from ..proxies import MISSING, Proxy, cell_contents
+from ..state import Untraceable
+from ..tracer import Storage, Tracer
 
 _ATOMS = {bool, int, float, str, bytes, type(None), object}
 

@@ -13,15 +13,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import ir
-from ..ir import Value
-from .errors import genuine, is_genuine
-from .joins import EVALUATED, evaluate_fallible
+from ... import ir
+from ...ir import Value
+from ..control.joins import EVALUATED, evaluate_fallible
+from ..errors import genuine, is_genuine
+from ..proxies import Proxy, ValueProxy
+from ..rules.loops import compute
+from ..state import FALSE, TRUE, PathRaises, Untraceable, or_else, this_path, tracing_path
 from .objects import ObjectProxy
-from .proxies import Proxy, ValueProxy
 from .reflection import real_classes
-from .rules.loops import compute
-from .state import FALSE, TRUE, PathRaises, Untraceable, or_else, this_path, tracing_path
 
 
 class _AnyError(Exception):

@@ -8,12 +8,12 @@ from functools import partial
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from . import allowlist
-from .allowlist import ABSENT, class_attribute
-from .errors import as_python, genuine
+from .. import allowlist
+from ..allowlist import ABSENT, class_attribute
+from ..errors import as_python, genuine
+from ..proxies import FunctionProxy, Proxy
+from ..state import Impure, Untraceable
 from .objects import ITEMS, Admitter, LocalObject, bound_attribute
-from .proxies import FunctionProxy, Proxy
-from .state import Impure, Untraceable
 
 _NAMES = ("__name__", "__qualname__", "__module__")
 _ANCESTRY = ("__bases__", "__mro__")

@@ -7,12 +7,13 @@ import operator
 from functools import partial
 from typing import Any
 
-from . import allowlist, attributes
-from .containers import contains
-from .errors import as_python
+from .. import allowlist
+from ..control.containers import contains
+from ..errors import as_python
+from ..state import Untraceable
+from . import attributes
 from .objects import Admitter, LocalObject, ObjectProxy
 from .reflection import type_of
-from .state import Untraceable
 
 _OPERATORS = {
     "__contains__": contains,

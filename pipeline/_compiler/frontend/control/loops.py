@@ -8,17 +8,13 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from .. import ir
-from ..ir import Node, Value, ops
-from .emit import user_location
-from .errors import is_genuine
-from .joins import both, count_draws, evaluate_fallible, inside, join, merged
-from .merging import UNREAD, Merger, Unmergeable
-from .rules.arithmetic import truth_of
-from .rules.loops import BOOL, INT64, compute, number
-from .sequences import Indexable, as_indexable, has_item, is_traced_length
-from .snapshot import Snapshot
-from .state import (
+from ... import ir
+from ...ir import Node, Value, ops
+from ..emit import user_location
+from ..errors import is_genuine
+from ..rules.arithmetic import truth_of
+from ..rules.loops import BOOL, INT64, compute, number
+from ..state import (
     MOST_OPERATIONS,
     TRUE,
     Path,
@@ -31,7 +27,11 @@ from .state import (
     this_path,
     tracing_path,
 )
-from .tracer import ITEM_KINDS, Kind, Storage, Tracer, value_of, wrap
+from ..tracer import ITEM_KINDS, Kind, Storage, Tracer, value_of, wrap
+from .joins import both, count_draws, evaluate_fallible, inside, join, merged
+from .merging import UNREAD, Merger, Unmergeable
+from .sequences import Indexable, as_indexable, has_item, is_traced_length
+from .snapshot import Snapshot
 
 #: What a block of statements returns, other than None, to say how it ended.
 BREAK: Any = object()

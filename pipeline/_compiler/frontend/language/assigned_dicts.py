@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from . import allowlist
-from .assignments import UNASSIGNED, Assignments, Place
-from .errors import genuine
+from .. import allowlist
+from ..assignments import UNASSIGNED, Assignments, Place
+from ..errors import genuine
+from ..proxies import MISSING, Proxy
+from ..state import Untraceable
 from .objects import Admitter
-from .proxies import MISSING, Proxy
-from .state import Untraceable
 
 
 class AssignedDict(Proxy):

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
+from ..proxies import Proxy
+from ..rules import weak
+from ..rules.integers import as_index
+from ..rules.lists import as_list, items_of
+from ..rules.python_builtins import OVER_ITEMS
+from ..rules.strings import is_text
+from ..state import Untraceable
+from ..tracer import ITEM_KINDS, Kind, Tracer, apply_rule, is_array, wrap
 from .containers import get_item
-from .proxies import Proxy
-from .rules import weak
-from .rules.integers import as_index
-from .rules.lists import as_list, items_of
-from .rules.python_builtins import OVER_ITEMS
-from .rules.strings import is_text
-from .state import Untraceable
-from .tracer import ITEM_KINDS, Kind, Tracer, apply_rule, is_array, wrap
 
 _least, _greatest = OVER_ITEMS[min], OVER_ITEMS[max]
 

@@ -8,15 +8,15 @@ from functools import partial
 from types import MethodType
 from typing import Any, NoReturn
 
-from . import allowlist
+from .. import allowlist
+from ..control.containers import CapturedDict, CapturedList
+from ..errors import as_python
+from ..proxies import FunctionProxy, Proxy, ValueProxy
+from ..rules.formatting import Field, call_text_method, format_text, percent_format
+from ..state import FALSE, TRUE, Impure, Untraceable, assume, or_else, this_path
+from ..tracer import Tracer, apply_rule
+from ..translations import Translation, translator
 from .collecting import to_list
-from .containers import CapturedDict, CapturedList
-from .errors import as_python
-from .proxies import FunctionProxy, Proxy, ValueProxy
-from .rules.formatting import Field, call_text_method, format_text, percent_format
-from .state import FALSE, TRUE, Impure, Untraceable, assume, or_else, this_path
-from .tracer import Tracer, apply_rule
-from .translations import Translation, translator
 
 _SEQUENCES, _DICTS = (list, tuple, CapturedList), (dict, CapturedDict)
 _CONVERSIONS = {None: lambda value: value, "s": str, "r": repr, "a": ascii}

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import allowlist
-from .errors import as_python
+from .. import allowlist
+from ..errors import as_python
+from ..proxies import Proxy
+from ..state import Impure, Untraceable
 from .objects import Admitter
-from .proxies import Proxy
-from .state import Impure, Untraceable
 
 _SEARCHES = ("findall", "finditer", "fullmatch", "match", "search", "split", "sub", "subn")
 _METHODS = (*_SEARCHES, "__getitem__", "end", "group", "groupdict", "groups", "span", "start")

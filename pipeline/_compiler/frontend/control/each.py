@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.core.structure import LEAF
-from ..._types.spec import Spec, TensorSpec, tuple_of
-from .. import ir
-from ..codegen.encode import encode
-from ..ir import SIZE, Effect, Op, TensorType
-from ..ir.ops import Stream
-from ..ir.verifier import verify
-from ..passes.optimize import optimize
-from ..report import Report
-from .emit import emit_one
-from .paths import explore
-from .rules.integers import size_of
-from .rules.loops import compute
-from .state import TraceContext, Untraceable, this_path
-from .tracer import Kind, Tracer, contains_tracer, value_of, wrap
+from ...._runtime.core.structure import LEAF
+from ...._types.spec import Spec, TensorSpec, tuple_of
+from ... import ir
+from ...codegen.encode import encode
+from ...ir import SIZE, Effect, Op, TensorType
+from ...ir.ops import Stream
+from ...ir.verifier import verify
+from ...passes.optimize import optimize
+from ...report import Report
+from ..emit import emit_one
+from ..paths import explore
+from ..rules.integers import size_of
+from ..rules.loops import compute
+from ..state import TraceContext, Untraceable, this_path
+from ..tracer import Kind, Tracer, contains_tracer, value_of, wrap
 
 #: Runs `program` on each item. It takes `draws` random draws, and gives `dtype` and `shape`.
 _EACH = Op(

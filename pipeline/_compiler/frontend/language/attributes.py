@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from . import allowlist, bytecode, messages
+from .. import allowlist, bytecode
+from ..control.containers import dict_get, get_item, index_of
+from ..errors import as_python, genuine, is_genuine
+from ..proxies import MISSING, FunctionProxy, Proxy
+from ..state import Untraceable
+from ..tracer import Family, Tracer, family_of
+from . import messages
 from .collecting import extend, to_list
-from .containers import dict_get, get_item, index_of
-from .errors import as_python, genuine, is_genuine
 from .objects import Admitter, ObjectProxy
-from .proxies import MISSING, FunctionProxy, Proxy
 from .reflection import type_of
-from .state import Untraceable
-from .tracer import Family, Tracer, family_of
 
 _SAFE_METHODS = ("__contains__", "__getitem__", "__len__")
 #: The methods of real containers that can take a traced argument.

@@ -1,0 +1,1 @@
+"""Joins of branches, loops, and lookups that the data decides."""

@@ -1,0 +1,1 @@
+"""What traced code may do with Python's objects, statements and standard library."""
