@@ -141,11 +141,11 @@ def test_explain_points_at_the_stage_that_brings_in_float64():
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: np.median(x), "`numpy.median` has no native form"),
-        (lambda x: np.sum(x, where=True), "`sum` has no native form for these arguments"),
-        (lambda x: sum(range(x)), "whose length depends on the data"),
+        (lambda x: np.matrix(x).sum(), "`numpy.matrix` has no native form"),
+        (lambda x: np.add(x, 1, where=x > 1), "pass `out`"),
+        (lambda x: len([*range(x)]), "of run-time length, other than in a loop"),
         (lambda x: open(x), "use `pipeline.io.read_file`"),  # noqa: SIM115
-        (lambda x: [1 if x & 1 << i else 0 for i in range(7)], "use `pipeline.cond`"),
+        (lambda x: [1 if x & 1 << i else 0.5 for i in range(7)][0], "give each variable one type"),
     ],
 )
 def test_explain_says_why(function, reason):
