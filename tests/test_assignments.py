@@ -153,3 +153,9 @@ def test_a_row_that_python_runs_has_the_same_draws():
 
     expected = [Failure("ValueError") if gain < 0.3 else gain for gain in epoch(0.0)]
     assert_same(epoch(0.3), expected)
+
+
+def test_explain_counts_the_rows_that_python_ran():
+    dataset = Dataset.from_tensor_slices(ROWS).map(Shift())
+    rows_of(dataset)
+    assert "last time Python did 1 of 10" in dataset.explain().splitlines()[1]

@@ -42,7 +42,7 @@ def test_each_op_in_the_table_has_its_kernel():
         getattr(pipeline, module)
     assert {"read_file", "string_split", "warp", "generalized_loop"} <= ir.OPS.keys()
     assert {op.name for op in ir.OPS.values() if not op.has_kernel} == {
-        "carried", "constant", "input", "switch", "while"
+        "carried", "constant", "input", "switch"
     }  # fmt: skip
     assert all(program.kernel_address(op.name) for op in ir.OPS.values() if op.has_kernel)
 

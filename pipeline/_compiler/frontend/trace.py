@@ -259,7 +259,7 @@ def _trace_user_function(
         return _sandboxed_trace(function, spec, finish, unpacks, context)
 
     first = attempt(Strategy.FORK_STATEMENTS, Revisions())
-    if isinstance(first, Traced) or first.assigns:
+    if isinstance(first, Traced) or (first.assigns and records is not None):
         return first
     outcome = attempt(Strategy.JOIN, revisions := Revisions())
     # What comes after a join may need one of the constants that went into it.

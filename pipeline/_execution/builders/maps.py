@@ -229,10 +229,12 @@ def _python_bounds(operator: Apply, calls: int, context: Context) -> TuningBound
 def _transform(
     operator: Apply, stages: list[Stage], context: Context, split: SplitStage | None
 ) -> Transform:
+    # Of a function that runs as two stages, only one counts the rows that Python redoes.
     own = [
         stage.use
         for stage in stages
-        if isinstance(stage.node, Elementwise | Indexable) and not stage.is_segment
+        if isinstance(stage.node, Elementwise | Indexable)
+        and stage.is_segment == bool(stage.deferred)
     ]
     fallbacks = fallbacks_for(own[-1], context) if own else context.fallbacks
     steps = [_step(stage, operator, context, split) for stage in stages]

@@ -21,6 +21,7 @@ def _with_native_stage(operator: Operator, plan: PhysicalPlan) -> Operator:
     info.draws_at_random = deferred.traced.draws_at_random
     plan.infos.insert(next(i for i, own in enumerate(plan.infos) if own is stage.info), info)
     stage.info.label += ", assignments"
+    info.notes += [note for note in stage.info.notes if note != str(stage.info.why_python)]
     stage.info.notes[:] = [f"assigns to {', '.join(deferred.places())}"]
     stage.info.why_python, stage.info.other_blockers = None, []
     first = Stage(stage.use, stage.node, left_to_python, stage.input_spec, deferred.traced, info)
