@@ -145,7 +145,7 @@ def test_explain_points_at_the_stage_that_brings_in_float64():
         (lambda x: np.add(x, 1, where=x > 1), "pass `out`"),
         (lambda x: len([*range(x)]), "of run-time length, other than in a loop"),
         (lambda x: open(x), "use `pipeline.io.read_file`"),  # noqa: SIM115
-        (lambda x: [1 if x & 1 << i else 0.5 for i in range(7)][0], "give each variable one type"),
+        (lambda x: sum([1 if x & 1 << i else 0.5 for i in range(7)]), "one type and rank"),
     ],
 )
 def test_explain_says_why(function, reason):
