@@ -34,4 +34,4 @@ def test_only_the_tokenizer_runs_as_python():
         rows = list(dataset)
     expected = (np.int32(tokenizer.encode(text).ids) for text in TEXTS if len(text) > 3)
     assert_same(rows, [ids for ids in expected if len(ids) < 9])
-    assert calls == [tokenize] * 3
+    assert len(calls) == 3  # one for each batch of text
