@@ -9,8 +9,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
 
 sources_in = $(wildcard $(1:%=csrc/%/*.c))
 JPEG_SOURCES := $(call sources_in,base data codecs/jpeg)
-FORMAT_SOURCES := $(call sources_in,base data formats program kernels/audio kernels/records kernels/text) \
-	csrc/kernels/image/exif.c
+FORMAT_SOURCES := $(call sources_in,base data scheduler formats program) \
+	$(call sources_in,kernels/audio kernels/records kernels/text) csrc/kernels/image/exif.c
 SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ ?= 0 1000000000 1200
@@ -72,7 +72,7 @@ build/fuzz-jpeg: tests/fuzz/jpeg.c $(C_FILES)
 
 build/fuzz-formats: tests/fuzz/formats.c $(C_FILES)
 	mkdir -p build
-	$(SANITIZING_CC) $< $(FORMAT_SOURCES) -lz -lpthread -o $@
+	$(SANITIZING_CC) $< $(FORMAT_SOURCES) -lz -lm -lpthread -o $@
 
 # STRESS is the first seed, the most pipelines and the most seconds, for each sanitizer.
 # ENDINGS is the first seed, and how many programs are stopped at a random moment.
