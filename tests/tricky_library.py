@@ -17,7 +17,7 @@ import sys
 import threading
 import typing
 import warnings
-from types import MappingProxyType
+from types import BuiltinMethodType, MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -381,7 +381,7 @@ expressions(
         sum(itertools.tee([x, 2])[1]),
     ),
     answers_that_are_constant=lambda x: (
-        typing.cast(NDArray[np.int64], x.__array_namespace__().abs(x)),
+        typing.cast(NDArray[np.int64], x[None].__array_namespace__().abs(x)),
         os.path.splitext("a/b.png")[1],
         np.lib.array_utils.normalize_axis_index(-1, 3),
         logging.getLogger.__module__,
@@ -389,6 +389,10 @@ expressions(
     ),
 )
 expressions(
+    types_of_methods=lambda x: (
+        isinstance(x.sum, BuiltinMethodType),
+        isinstance(DOUBLING.get, BuiltinMethodType),
+    ),
     unpacks_past_getitem=lambda x: x + {**DOUBLING}["a"] + DOUBLING["a"],
     an_enum_beside_text=lambda x: ["edge", "wrap"][x % 2] + "" * x == Padding.EDGE,
     views_that_may_overlap=lambda x: np.may_share_memory((y := np.arange(4))[:x], y[2:]),

@@ -10,6 +10,7 @@ import gc
 import inspect
 import sys
 import threading
+import typing
 import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
@@ -85,6 +86,8 @@ _TABLE_TYPES = {
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum), type(np.dtype))
 _LAZY_MODULES = ("numpy.fft", "numpy.linalg", "numpy.random")
 _DESCRIPTIONS = ("__doc__", "__module__", "__qualname__")
+#: Python 3.12 added the second.
+_ANNOTATIONS = (GenericAlias, getattr(typing, "TypeAliasType", None))
 _DICTS = (dict, OrderedDict)
 _CONTAINERS = (tuple, list, dict, OrderedDict, defaultdict, set, frozenset, slice)
 
@@ -198,7 +201,7 @@ class Sandbox:
             return CAPTURED[kind](items) if isinstance(items, CapturedDict) else items
         if kind is threading.local:
             return Proxy(value, "threading.local", read=partial(self._thread_attribute, value))
-        if kind is GenericAlias:
+        if kind in _ANNOTATIONS:
             return Annotation(value, "a type annotation")
         if is_regex(value):
             return RegexProxy(self, value)

@@ -3,7 +3,7 @@
 import abc
 import typing
 from functools import partial
-from types import NoneType, UnionType
+from types import FunctionType, MethodType, NoneType, UnionType
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..errors import as_python
 from ..proxies import FunctionProxy, Proxy, ValueProxy
 from ..rules.python_builtins import real_type
 from ..rules.writes import may_share_memory
-from ..state import Untraceable, assume
+from ..state import REAL_GLOBALS, Untraceable, assume
 from ..tracer import Kind, Tracer, is_array, kind_of
 from .objects import ObjectProxy
 
@@ -23,8 +23,19 @@ _PLAIN_CHECKS = [vars(meta)[name] for meta in (type, abc.ABCMeta) for name in
                  ("__instancecheck__", "__subclasscheck__")]  # fmt: skip
 
 
+def _is_stand_in_method(value: Any) -> bool:
+    """Such as `x.sum`, which is a Python function here and a built-in method on a real array."""
+    if type(value) in (MethodType, partial):
+        return _is_stand_in_method(value.func if type(value) is partial else value.__func__)
+    if type(value) is not FunctionType or REAL_GLOBALS in value.__globals__:
+        return False
+    return value.__globals__.get("__name__", "").startswith("pipeline._compiler.")
+
+
 def type_of(value: Any) -> type:
     """The type that `value` has in plain Python."""
+    if _is_stand_in_method(value):
+        raise Untraceable("the type of a method")
     if isinstance(value, Tracer):
         return real_type(value)
     if not isinstance(value, Proxy):
@@ -82,6 +93,8 @@ def is_subclass(kind: Any, kinds: Any, /) -> bool:
 def is_callable(value: Any, /) -> bool:
     if isinstance(value, ChosenFunction):
         raise Untraceable("`callable` of a function that the data chose")
+    if _is_stand_in_method(value):
+        return True
     return allowlist.class_attribute(type_of(value), "__call__") is not allowlist.ABSENT
 
 
