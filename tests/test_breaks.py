@@ -1,6 +1,7 @@
 """Functions that are split into native and Python segments."""
 
 import functools
+import html.parser
 import sys
 import threading
 import warnings
@@ -269,6 +270,19 @@ def test_a_batch_runs_the_last_segment_as_a_stage():
     with pipeline.profile() as profile:
         np.testing.assert_equal(np.concatenate([batch["x"] for batch in dataset]), work(ROWS))
     assert "last lines" in str(profile) and log == list(ROWS[:, 0])
+
+
+def test_a_row_left_to_python_sees_a_packages_object_as_it_was():
+    parser = html.parser.HTMLParser()
+
+    def function(x):
+        parser.feed("\n" if x[0] == 15 else "")
+        return work(x) + parser.lineno + int(x[0]) ** 19 % 7  # beyond int64
+
+    expected = [function(row) for row in ROWS]
+    parser.reset()
+    batches = list(Dataset.from_tensor_slices(ROWS).map(function).batch(8))
+    np.testing.assert_equal(np.concatenate(batches), expected)
 
 
 def drawing(x):

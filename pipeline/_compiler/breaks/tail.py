@@ -14,7 +14,7 @@ from .. import ir
 from ..compile import compile_functions
 from ..frontend.trace import Traced
 from ..introspection.origins import is_users
-from ..introspection.reachable import Reachable
+from ..introspection.reachable import Reachable, functions_behind
 from ..introspection.references import codes_in, instructions_of
 from ..ir.traversal import replace_returns
 from .body import Body
@@ -62,18 +62,32 @@ def _is_write(instruction: dis.Instruction, outer: Sequence[str]) -> bool:
     return is_outer or instruction.opname in _WRITES
 
 
+def _functions_in(reachable: Reachable) -> set[FunctionType]:
+    """With any method of a package's class, since a package's calls are not followed."""
+    classes = (each for each in reachable.values if issubclass(type(each), type))
+    methods = (
+        function
+        for base in {base for each in classes for base in each.__mro__ if not is_users(base)}
+        for name, attribute in vars(base).items()
+        if name != "__init__"
+        for function in functions_behind(attribute)
+    )
+    return {each for each in (*reachable.values, *methods) if type(each) is FunctionType}
+
+
 def _may_change(reachable: Reachable, segment: Segment) -> bool:
     """Whether the code is seen to reach what the segment captures."""
-    functions = (each for each in reachable.values if type(each) is FunctionType and is_users(each))
+    captured = {binding.name for binding in segment.traced.guard.bindings}
     written = {
         instruction.argval
-        for function in functions
+        for function in _functions_in(reachable)
         for code in codes_in(function.__code__)
+        if not captured.isdisjoint(code.co_names + code.co_freevars)
         for instruction in instructions_of(code)
         if _is_write(instruction, code.co_freevars)
     }
     return not (
-        written.isdisjoint(binding.name for binding in segment.traced.guard.bindings)
+        written.isdisjoint(captured)
         and _WRITES_BY_NAME.isdisjoint(reachable.names)
         and segment.guard.container_ids.isdisjoint(map(id, reachable.values))
     )
