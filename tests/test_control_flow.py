@@ -15,8 +15,11 @@ from pipeline import Dataset
 from tests.helpers import is_native, natively
 
 ENDLESS = """
+import signal
 import numpy as np
 from pipeline import Dataset
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
 def spin(x):
     while x % 2 == 0:
