@@ -29,7 +29,7 @@ def _is_stand_in_method(value: Any) -> bool:
         return _is_stand_in_method(value.func if type(value) is partial else value.__func__)
     if type(value) is not FunctionType or REAL_GLOBALS in value.__globals__:
         return False
-    return value.__globals__.get("__name__", "").startswith("pipeline._compiler.")
+    return str(value.__globals__.get("__name__")).startswith("pipeline._compiler.")
 
 
 def type_of(value: Any) -> type:
