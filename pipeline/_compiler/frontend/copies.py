@@ -1,6 +1,6 @@
 """Copies containers and functions, to put proxies into them or take proxies out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -9,6 +9,13 @@ from .control.containers import CapturedFunctions, ChosenFunction
 from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import REAL_GLOBALS, Untraceable
 from .tracer import Tracer, contains_tracer, value_of
+
+_PLAIN_TYPES = frozenset({int, float, str, bytes})
+
+
+def are_plain(items: Iterable[Any]) -> bool:
+    """Numbers and text need no proxies, so a vocabulary of them is copied without a Python loop."""
+    return _PLAIN_TYPES.issuperset(map(type, items))
 
 
 def map_container(convert: Callable[[Any], Any], value: Any) -> Any:
@@ -43,6 +50,8 @@ def with_code(function: FunctionType, code: CodeType) -> FunctionType:
 
 
 def _escaping(value: Any) -> Any:
+    if isinstance(value, dict) and are_plain(value.values()):
+        return dict(value.items())
     real = with_real_constants(unproxy(value))
     if contains_tracer(real) or (isinstance(real, dict) and contains_tracer(list(real.values()))):
         raise Untraceable("an inner function that uses the outer function's data")

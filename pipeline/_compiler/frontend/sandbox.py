@@ -43,7 +43,7 @@ from .control.containers import (
     are_functions,
 )
 from .control.joins import join
-from .copies import copy_function, map_container, unproxy, with_code, with_real_constants
+from .copies import are_plain, copy_function, map_container, unproxy, with_code, with_real_constants
 from .errors import as_python, genuine
 from .guards import Binding
 from .language import standard_library, subclasses
@@ -293,6 +293,8 @@ class Sandbox:
         if len(value) > MOST_CAPTURED_ITEMS and not all(map(_is_tabled, set(map(type, items)))):
             return Proxy(value, f"a {type(value).__name__} of over {MOST_CAPTURED_ITEMS} objects")
         self.containers += [value] * isinstance(value, list | dict | set)
+        if type(value) is dict and are_plain(keys) and are_plain(items):
+            return CapturedDict(value)
         if not all(map(allowlist.is_constant, keys)):
             if not all(map(_is_key, keys)):
                 return Proxy(value, f"a {type(value).__name__} keyed by objects")

@@ -35,6 +35,8 @@ def object_array(items: list[Any], shape: tuple[int, ...]) -> NDArray[Any]:
 
 def _strings(array: NDArray[Any]) -> NDArray[Any] | None:
     items = array.ravel().tolist()
+    if set(map(type, items)) == {bytes}:
+        return object_array(items, array.shape)
     if not all(isinstance(item, _TEXT) for item in items):
         return None
     return object_array([encode(item) for item in items], array.shape)
