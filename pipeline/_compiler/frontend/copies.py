@@ -10,12 +10,12 @@ from .proxies import MISSING, FunctionProxy, Proxy, cell_contents
 from .state import REAL_GLOBALS, Untraceable
 from .tracer import Tracer, contains_tracer, value_of
 
-_PLAIN_TYPES = frozenset({int, float, str, bytes})
+PLAIN_TYPES = (int, float, str, bytes)
 
 
 def are_plain(items: Iterable[Any]) -> bool:
     """Numbers and text need no proxies, so a vocabulary of them is copied without a Python loop."""
-    return _PLAIN_TYPES.issuperset(map(type, items))
+    return set(map(type, items)).issubset(PLAIN_TYPES)
 
 
 def map_container(convert: Callable[[Any], Any], value: Any) -> Any:

@@ -43,7 +43,15 @@ from .control.containers import (
     are_functions,
 )
 from .control.joins import join
-from .copies import are_plain, copy_function, map_container, unproxy, with_code, with_real_constants
+from .copies import (
+    PLAIN_TYPES,
+    are_plain,
+    copy_function,
+    map_container,
+    unproxy,
+    with_code,
+    with_real_constants,
+)
 from .errors import as_python, genuine
 from .guards import Binding
 from .language import standard_library, subclasses
@@ -148,7 +156,7 @@ class Sandbox:
         return value
 
     def admit(self, value: Any) -> Any:
-        if type(value) in (int, float, str, bytes):
+        if type(value) in PLAIN_TYPES:
             return value
         if allowlist.watches_attributes(type(value)):
             return self._watcher(value)
