@@ -20,7 +20,7 @@ from pipeline._plan.passes import compiling
 from pipeline._plan.physical.plan import Purpose
 from pipeline._workers.settings import settings_of
 from tests.cases import CASES, write_files
-from tests.helpers import configured, is_native, rows_of
+from tests.helpers import assert_same, configured, is_native, pull, resumed, rows_of
 
 R = Dataset.range
 OFFSETS = [1]
@@ -243,6 +243,49 @@ def test_inner_datasets_share_a_failure_whatever_numbers_they_capture(work):
     opened = in_python(lambda i: R(2).map(lambda x: log.append(x) or x + i))
     assert ints(R(30).flat_map(opened)) == [i + x for i in range(30) for x in range(2)]
     assert work["traces"] == 2 and len(log) == 60
+
+
+@pytest.mark.parametrize("cycle", [1, 3])
+def test_inner_datasets_with_a_python_stage_share_one_plan(work, cycle):
+    log = []
+
+    def noted(x):
+        log.append(int(x))
+        return x * 2 + pipeline.random.uniform(0, 1)
+
+    def opened(i):
+        return R(i, i + 3).map(noted).filter(lambda x: print(end="") or x > 3).batch(2)
+
+    def dataset_of(function):
+        pipeline.random.set_seed(0)
+        return R(20).interleave(function, cycle)
+
+    wanted, calls = rows_of(dataset_of(in_python(opened))), log.copy()
+    log.clear(), work.clear()
+    assert_same(rows_of(dataset_of(opened)), wanted)
+    assert log == calls and work["plans"] == 1
+
+    earlier = iter(dataset_of(in_python(opened)))
+    pull(earlier, 7)
+    assert_same(resumed(dataset_of(opened), earlier.state_dict()), wanted[7:])
+
+
+def test_a_python_stage_keeps_what_each_inner_dataset_made_for_it():
+    log = []
+
+    def opened(i):
+        seen = []
+        return R(i, i + 2).map(lambda x: log.append(x) or seen.append(x) or len(seen))
+
+    assert ints(R(3).flat_map(opened)) == [1, 2] * 3 and len(log) == 6
+
+
+def test_a_python_stage_in_a_template_is_called_once_for_a_peeked_row():
+    log = []
+    noted = in_python(lambda x: log.append(int(x)) or x)
+    dataset = R(3).flat_map(lambda i: R(i, i + 2).map(noted))
+    assert dataset.element_spec.dtype == np.int64
+    assert ints(dataset) == log == [0, 1, 1, 2, 2, 3]
 
 
 def test_inner_datasets_each_get_what_they_captured():

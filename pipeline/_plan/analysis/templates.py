@@ -1,12 +1,13 @@
 """Questions about the dataset that a traced `interleave` or `flat_map` function returns."""
 
 from functools import partial
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from ..._compiler.frontend.allowlist import is_constant
+from ..._compiler.frontend.guards import Guard
 from ..._compiler.frontend.proxies import cell_contents
 from ..._compiler.ir import Value
 from ..._runtime.core.structure import Structure
@@ -17,6 +18,7 @@ from ..logical.columns import Column
 from ..logical.combine import Zip
 from ..logical.generator import OrderCheck
 from ..logical.history import StageHistory
+from ..logical.maps import Elementwise
 from ..logical.node import Node
 from ..logical.peeked import KeptResults
 from ..logical.randomness import Randomness
@@ -64,6 +66,22 @@ def are_alike(first: Node, second: Node) -> bool:
         return len(own) == len(other) and all(map(alike, own, other))
 
     return alike(first, second)
+
+
+def is_same_for_every_row(stage: Node, guard: Guard) -> bool:
+    """Whether it is a serial map or filter whose function holds nothing of one inner dataset's.
+
+    A closure that the traced function made is a copy, and may count or collect for its own dataset.
+    """
+    if not isinstance(stage, Elementwise) or stage.parallelism or stage.processes is not None:
+        return False
+    function = stage.function
+    owner = function.__self__ if type(function) is MethodType else function
+    if any(owner is binding.value for binding in guard.bindings):
+        return True
+    return type(function) is FunctionType and not (
+        function.__closure__ or function.__defaults__ or function.__kwdefaults__
+    )
 
 
 def _batches(node: Node) -> list[Node]:

@@ -25,6 +25,7 @@ from ..logical.stored import CacheContents, FileCache, MemoryCache, Stored
 from ..traversal import post_order
 from . import provenance, tracing
 from .inner_histories import shared_history
+from .templates import is_same_for_every_row
 
 T = TypeVar("T")
 
@@ -178,10 +179,19 @@ class TypedNode:
             return NotTraced(f"{stage.node.label} in it is Python{because}")
         return None
 
+    def _shares_python_stages(self) -> bool:
+        """Whether a template that has Python stages can still stand for all its datasets."""
+        node, trace = self.node, self.trace
+        if self.template is None or not isinstance(node, Interleave) or node.parallelism:
+            return False
+        assert trace is not None
+        in_python = (each for each in self.template.walk() if Effect.RUNS_PYTHON in each.effects)
+        return all(is_same_for_every_row(each.node, trace.outcome.guard) for each in in_python)
+
     @_lazy
     def compiled(self) -> Traced | None:
         """Its function's trace, if that will run natively."""
-        if self.trace is None or self.why_python:
+        if self.trace is None or (self.why_python and not self._shares_python_stages()):
             return None
         assert isinstance(self.trace.outcome, Traced)
         return self.trace.outcome
@@ -246,7 +256,7 @@ class TypedNode:
                 if isinstance(node, kind):
                     return effect
             return Effect.RUNS_PYTHON if node.runs_python(self.inputs) else Effect.NONE
-        if self.compiled is None:
+        if self.compiled is None or self.why_python:
             effects = Effect.RUNS_PYTHON
         else:
             effects = Effect.DRAWS if self.compiled.draws_at_random else Effect.NONE

@@ -79,8 +79,8 @@ class Use:
         node, cache = self.node, self.scope.cache
         if not isinstance(node, Map) or node.part_of or node.processes is not None:
             return False
-        # An inner dataset is too short-lived. Before a cache, Python's draws are watched for.
-        return not self.scope.depth and (cache is None or cache.node.freezes)
+        # A dataset for one row is too short-lived. Before a cache, Python's draws are watched for.
+        return not self.typed.is_opened_by_python and (cache is None or cache.node.freezes)
 
 
 def _input_scope(typed: TypedNode, scope: Scope) -> Scope:

@@ -32,7 +32,8 @@ _ENDLESS = 2**63 - 1
 
 def _deferred(use: Use, settings: Settings) -> Deferred | NotTraced | None:
     is_local = not use.scope.is_remote and settings.purpose is not Purpose.PARTITION
-    return use.typed.deferred if is_local and use.may_split and not use.scope.is_cached else None
+    is_outer = not (use.scope.depth or use.scope.is_cached)
+    return use.typed.deferred if is_local and is_outer and use.may_split else None
 
 
 def _generators(use: Use, settings: Settings) -> tuple[object, ...]:
