@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._compiler import ir
-from .._compiler.frontend.control.joins import EVALUATED, leave_unless
 from .._compiler.frontend.emit import call, emit
 from .._compiler.frontend.proxies import Proxy, ValueProxy
+from .._compiler.frontend.rules.fallbacks import evaluated, leave_unless
 from .._compiler.frontend.rules.strings import is_str, is_text
 from .._compiler.frontend.state import Untraceable, tracing_path
 from .._compiler.frontend.tracer import value_of, wrap
@@ -59,7 +59,7 @@ def contents_at(path: Any) -> Any:
     """Python runs a row whose file cannot be read, even if nothing uses the contents."""
     text = text_of(path)
     contents = read_file(os.fsencode(text) if type(text) is str else wrap(value_of(text)))
-    leave_unless(Value(ir.make(EVALUATED, (value_of(contents),), {})))
+    leave_unless(evaluated(value_of(contents)))
     return contents
 
 

@@ -13,6 +13,7 @@ from .._compiler.frontend.copies import unproxy
 from .._compiler.frontend.proxies import Proxy
 from .._compiler.frontend.rules.pure_calls import (
     Output,
+    always_called,
     array_result,
     fill_by_call,
     is_traced_array,
@@ -111,17 +112,17 @@ def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: A
         raise Untraceable(f"`{name}` that writes to several arrays; use its results instead")
     if target is not None and not (is_c_order(target) or _is_region_of_interest(target)):
         raise Untraceable(f"`{name}` writes to an array that may not be contiguous; `.copy()` it")
-    result = pure_call(function, name, args, kwargs, _FUNCTIONS[own], target=target)
+    result = pure_call(function, name, args, kwargs, _FUNCTIONS[own], target=target, is_probe=True)
     for array in filter(is_traced_array, leaves_of(result)):
         array._traced_storage.is_c_order |= array is not target  # whatever the arguments' order
     if (shape := _shape_to_fill(own, bound, result)) is None:
-        return result
+        return always_called(result)
     if "dst" in parameters[: len(args)]:
         args[parameters.index("dst")] = TARGET
     else:
         kwargs["dst"] = TARGET
     output = Output(result.dtype, shape, is_returned=True)
-    return fill_by_call(function, name, args, kwargs, output)
+    return always_called(fill_by_call(function, name, args, kwargs, output))
 
 
 def _encoded_shape(buf: Any) -> Any:
@@ -149,7 +150,8 @@ def _decoded(name: str, flags: Any, encoded: Any = None) -> Placeholder:
 def _decode(buf: Any, flags: Any) -> Any:
     name, buf = "cv2.imdecode", unproxy(buf)
     result = _decoded(name, flags, _encoded_shape(buf))
-    return pure_call(sys.modules["cv2"].imdecode, name, (buf, flags), {}, result=result)
+    image = pure_call(sys.modules["cv2"].imdecode, name, (buf, flags), {}, result=result)
+    return always_called(image)
 
 
 def _read(filename: Any, flags: Any = _IMREAD_COLOR) -> Any:

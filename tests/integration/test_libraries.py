@@ -435,3 +435,29 @@ for _ in range(3):
 """
     code, out, err = run_script(SLOW_CALLS + source)
     assert (code, out.split(), err) == (0, ["KeyboardInterrupt", "SystemExit"], "")
+
+
+def is_decodable(contents):
+    return cv2.imdecode(np.frombuffer(contents, np.uint8), cv2.IMREAD_COLOR) is not None
+
+
+def counts_marks(mask):
+    if mask[0, 1]:
+        return -1
+    return 0 if cv2.findNonZero(mask) is None else 1
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_a_result_of_which_only_the_type_is_read_is_checked(tmp_path, optimize):
+    def check(rows, function, wanted):
+        dataset = configured(Dataset.from_tensor_slices(rows).map(function), optimize=optimize)
+        assert is_native(dataset)
+        assert list(dataset) == wanted
+
+    files = [cv2.imencode(".png", IMAGES[0])[1].tobytes(), b"not an image"]
+    paths = [tmp_path / "whole.png", tmp_path / "damaged.png"]
+    for path, contents in zip(paths, files):
+        path.write_bytes(contents)
+    check(files, is_decodable, [True, False])
+    check(list(map(str, paths)), lambda path: cv2.imread(path.decode()) is None, [False, True])
+    check(np.uint8([[[0, 0]], [[1, 0]], [[0, 1]]]), counts_marks, [0, 1, -1])

@@ -6,7 +6,6 @@ They use no clock and no row's sizes, so that a function breaks at the same plac
 import math
 
 from .. import ir
-from ..frontend.control.joins import EVALUATED
 from ..frontend.trace import Traced
 from ..ir import Node, ops
 from ..ir.graph import CONSTANT, INPUT
@@ -29,7 +28,7 @@ def _saving(node: Node) -> float:
     if op in (ops.DECODE_IMAGE, ops.PARSE_EXAMPLE) or op.effect is ir.Effect.READS_FILES:
         return _WHOLE_STAGE
     if (
-        op in (INPUT, CONSTANT, ops.DIMENSION, EVALUATED)
+        op in (INPUT, CONSTANT, ops.DIMENSION, ops.EVALUATED)
         or "callback" in node.attrs
         or not any(shapes)
     ):

@@ -15,9 +15,10 @@ from ..._runtime.core.transform import run_for_row
 from ..._types.spec import Spec, TensorSpec, tuple_of
 from .. import ir
 from ..compile import compile_functions
-from ..frontend.control.joins import count_draws, evaluate_fallible
+from ..frontend.control.joins import count_draws
 from ..frontend.guards import RowGuard
 from ..frontend.proxies import Proxy
+from ..frontend.rules.fallbacks import evaluate_fallible
 from ..frontend.state import FALSE, MOST_OPERATIONS, PathRaises, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace
 from ..frontend.tracer import ITEM_KINDS, Kind, value_of, wrap

@@ -146,6 +146,8 @@ CARRIED = Op(
     has_kernel=False,
 )
 ELEMENTWISE = Op("elementwise", _elementwise_type, ("loop", "dtype"))
+#: True, once its input has been computed.
+EVALUATED = Op("evaluated", lambda value: TensorType(np.dtype(bool)))
 DIMENSION = Op("dimension", lambda array, axis: SIZE, ("axis",))
 
 BROADCAST = Op("broadcast", lambda x, *sizes: TensorType(x.dtype, as_dims(sizes)), is_view=True)

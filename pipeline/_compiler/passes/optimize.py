@@ -6,6 +6,7 @@ from ..ir import Graph, Op, Region, nodes_of, ops
 from ..ir.graph import CONSTANT
 from ..ir.verifier import verify
 from ..report import Report
+from .checks import drop_needless_checks
 from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_to_crops
 from .features import prune_features
@@ -24,6 +25,7 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),
     (fill_constants, CONSTANT),
+    (drop_needless_checks, ops.EVALUATED),  # after all the passes that may leave a node out
     (combine_arithmetic, ops.ELEMENTWISE),  # last, when the chains of arithmetic are longest
 ]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._compiler.frontend.control.joins import leave_unless
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.proxies import ValueProxy
+from ..._compiler.frontend.rules.fallbacks import leave_unless
 from ..._compiler.frontend.state import Untraceable, this_path, tracing_path
 from ..._compiler.frontend.tracer import value_of
 from ..._compiler.ir import SIZE, Op

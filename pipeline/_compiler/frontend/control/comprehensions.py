@@ -21,13 +21,13 @@ from ...passes.optimize import optimize
 from ...report import Report
 from ..emit import emit_one
 from ..paths import explore
+from ..rules.fallbacks import evaluate_fallible
 from ..rules.integers import size_of
 from ..rules.lists import as_item, as_list, hold, items_of
 from ..rules.loops import compute
 from ..rules.views import Indexed, Slice
 from ..state import Untraceable, this_path
 from ..tracer import Kind, wrap
-from .joins import evaluate_fallible
 from .snapshot import Snapshot
 
 #: What a body returns for an item that gives nothing.

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ... import ir
-from ...ir import Op, Region, TensorType, Value, ops
+from ...ir import Region, Value, ops
 from ...ir.traversal import replace_returns
 from ..emit import user_location
 from ..errors import is_genuine
 from ..paths import explore
-from ..rules.loops import BOOL, INT64, cast, compute, number
+from ..rules.fallbacks import both, evaluate_fallible
+from ..rules.loops import INT64, cast, compute, number
 from ..state import (
-    FALSE,
     TRUE,
     Path,
     PathRaises,
@@ -33,36 +33,11 @@ from ..tracer import rule
 from .merging import Merger, Unmergeable
 from .snapshot import Snapshot
 
-#: True, once its inputs have been computed.
-EVALUATED = Op("evaluated", lambda *inputs: TensorType(BOOL))
 
-
-# These run on no path, since what they compute may belong to one that has ended.
-@tracing_path(None)
-def both(first: Value, second: Value) -> Value:
-    if first == TRUE or second == FALSE:
-        return second
-    return first if second == TRUE or first == FALSE else compute(np.logical_and, first, second)
-
-
-@tracing_path(None)
+@tracing_path(None)  # the path may have ended
 def count_draws(path: Path) -> Value:
     base, count = path.draws
     return compute(np.add, base, count) if count else base
-
-
-def evaluate_fallible(path: Path) -> None:
-    """Has rows compute what was done in a `try`, even if it is not used, since it may raise."""
-    read = {value.node for result in path.fallible for value in result.node.inputs}
-    for result in dict.fromkeys(each for each in path.fallible if each.node not in read):
-        path.stays_native = both(path.stays_native, Value(ir.make(EVALUATED, (result,), {})))
-    path.fallible.clear()
-
-
-def leave_unless(condition: Value) -> None:
-    """Leaves to Python the rows in which it is false, whatever the function goes on to use."""
-    path = this_path()
-    path.stays_native = both(path.stays_native, condition)
 
 
 def fork_at(context: TraceContext, position: int) -> NoReturn:

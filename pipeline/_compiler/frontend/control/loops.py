@@ -13,6 +13,7 @@ from ...ir import Node, Value, ops
 from ..emit import user_location
 from ..errors import is_genuine
 from ..rules.arithmetic import truth_of
+from ..rules.fallbacks import both, evaluate_fallible
 from ..rules.loops import BOOL, INT64, compute, number
 from ..state import (
     MOST_OPERATIONS,
@@ -28,7 +29,7 @@ from ..state import (
     tracing_path,
 )
 from ..tracer import ITEM_KINDS, Kind, Storage, Tracer, value_of, wrap
-from .joins import both, count_draws, evaluate_fallible, inside, join, merged
+from .joins import count_draws, inside, join, merged
 from .merging import UNREAD, Merger, Unmergeable
 from .sequences import Indexable, as_indexable, has_item, is_traced_length
 from .snapshot import Snapshot

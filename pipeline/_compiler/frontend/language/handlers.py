@@ -13,11 +13,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ... import ir
 from ...ir import Value
-from ..control.joins import EVALUATED, evaluate_fallible
 from ..errors import genuine, is_genuine
 from ..proxies import Proxy, ValueProxy
+from ..rules.fallbacks import evaluate_fallible, evaluated
 from ..rules.loops import compute
 from ..state import FALSE, TRUE, PathRaises, Untraceable, or_else, this_path, tracing_path
 from .objects import ObjectProxy
@@ -33,7 +32,7 @@ class _AnyError(Exception):
 
     def may_match(self) -> bool:
         """Forks the trace, by a condition that holds in no row."""
-        self._traced_cause = Value(ir.make(EVALUATED, (self._traced_cause,), {}))
+        self._traced_cause = evaluated(self._traced_cause)
         return this_path().decide(compute(np.logical_not, self._traced_cause))
 
 

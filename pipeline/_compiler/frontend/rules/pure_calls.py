@@ -22,6 +22,7 @@ from ..state import Untraceable, lose_c_order, tracing_path
 from ..tracer import ITEM_KINDS, Kind, Tracer, is_array, kind_of, opaque_view, value_of, wrap
 from . import weak
 from .conversions import in_c_order
+from .fallbacks import evaluated, leave_unless
 from .integers import as_count
 from .samples import Outcome, Sizes, infer, leaves_of, map_leaves
 from .writes import may_share_memory, write
@@ -146,6 +147,17 @@ def array_result(dtype: DType, shape: Sequence[int | None]) -> Placeholder:
     return Placeholder(0, np.ndarray, dtype, tuple(shape))
 
 
+def always_called(result: Any) -> Any:
+    """For a result whose type is a guess, which `is None` or `.shape` would take as certain.
+
+    Each row then makes the call, and so checks the guess, even if nothing reads the values.
+    """
+    for leaf in leaves_of(result):
+        if isinstance(leaf, Tracer) and (value := value_of(leaf)).memory is None:
+            leave_unless(evaluated(value))
+    return result
+
+
 def pure_call(
     function: Callable[..., Any],
     name: str,
@@ -155,11 +167,12 @@ def pure_call(
     *,
     target: Any = None,
     result: Any = _INFERRED,
+    is_probe: bool = False,
 ) -> Any:
     """The traced result of a call, which may write to the argument `target`.
 
     Samples give the types of the results, unless `result` is their template. A row that gives other
-    types is left to Python.
+    types is left to Python. With `is_probe`, the caller sees to `always_called`.
     """
     call = _Call(function, name, args, kwargs, target)
     if call.varying:
@@ -179,6 +192,8 @@ def pure_call(
         values = [ir.constant(array.copy()) for array in (*arrays, *outcome.arrays)]
     if target is not None:
         write(target, values[0])
+    if call.varying and result is _INFERRED and not is_probe:
+        leave_unless(evaluated(values[0]))
     return map_leaves(
         lambda leaf: target if leaf is TARGET else leaf and _tracer(values[leaf.index], leaf),
         template,
@@ -191,7 +206,7 @@ def reading_call(
     """For a function that reads a file, and gives one array. It is called even on constants."""
     call = _Call(function, name, args, {})
     (value,) = emit(_READ, *call.values, callback=call.callback(lambda: result, None))
-    return in_c_order(value)
+    return always_called(in_c_order(value))
 
 
 class Output(NamedTuple):
