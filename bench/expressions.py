@@ -63,6 +63,7 @@ _FAMILIES = {
         vector f4 np.round(x, 2)
         vector f4 np.nan_to_num(x)
         vector f4 np.diff(x)
+        vector f4 np.ediff1d(x)
         vector f4,u1 np.where(x > y, x, y)
         vector f4,u1 np.where(x > y, x, 0)
         vector f4 np.select([x < 0.2, x > 0.8], [y, 1], x)
@@ -399,7 +400,6 @@ _FAMILIES = {
     """,
     "calls": """
         vector f4 np.lexsort((x, y))
-        vector f4 np.ediff1d(x)
         square f8 np.linalg.qr(x)[0]
     """,
     "dates": """

@@ -271,7 +271,7 @@ WORDS = {
             "logic": "and or",
             "math": "acos asin asinh atan cbrt ceil cos cosh degrees erf exp expm1 fabs floor "
             "isfinite isnan log log10 log1p log2 radians sin sinh sqrt tan tanh",
-            "math2": "atan2 fmod log pow",
+            "math2": "atan2 fmod log pow remainder",
             "mode": "'edge' 'reflect' 'symmetric' 'wrap'",
             "moment": "sum mean std var prod",
             "operator": "+ + - * * / // % ** & | ^ << >>",

@@ -153,6 +153,7 @@ EXACT = lines("""
     np.piecewise(k, [k < 2, k > 3], [0.5, 7, 2])
     round(float(v[0]) * 9, int(n)), round(v[0], 2), round(int(n) * 25, -1), round(0.125 * int(n), 2)
     round(2.675 + 0 * float(n), 2), round(-0.001 * int(n), 1), float(v[0]).is_integer()
+    math.comb(9, n), math.comb(n, 1), math.factorial(n), np.ediff1d(M)
     math.gcd(n, 4), math.trunc(float(v[0])), math.isclose(v[0], 1), int(n).bit_length()
     sum(k.astype(np.uint8) * 50), sum(k > 2), sum(k.tolist()), sum(v.tolist()), sum(v, 1.5)
     sum([float(v[0]), float(v[1]), 0.1]), max(v), min(k.tolist(), default=0), any(v > 5), all(k)

@@ -109,3 +109,42 @@ def test_many_writes_to_a_large_array_finish(is_ragged):
     counts = [60_000, 30_000, 10]
     dataset = Dataset.from_tensor_slices((rows if is_ragged else np.stack(rows), counts))
     assert_same(natively(dataset.map(function)), list(map(function, rows, counts)))
+
+
+MEANS = np.float32([0.5, 0.25, 3])
+
+
+def each_channel(x):
+    for c in range(3):
+        x[..., c] = (x[..., c] - MEANS[c]) / 3
+    return x
+
+
+def channels_out_of_order(x):
+    x[:, :, -1] *= 2
+    x[:, :, 0] *= 3
+    between = x.copy()
+    x[:, :, 1] *= 5
+    return x, between
+
+
+def a_channel_twice(x):
+    for c in 0, 2, -1:
+        x[..., c] += 1
+    return x
+
+
+def channels_differently(x):
+    x[..., 0] += 1
+    x[..., 1] *= 2
+    x[..., 2] = x[..., 0] + 1
+    return x
+
+
+@pytest.mark.parametrize(
+    "function", [each_channel, channels_out_of_order, a_channel_twice, channels_differently]
+)
+def test_arithmetic_on_channels_agrees_with_python(function):
+    images = np.random.default_rng(0).random((3, 5, 6, 3), np.float32)
+    dataset = Dataset.from_tensor_slices(images).map(function)
+    assert_same(natively(dataset), map(function, images.copy()))

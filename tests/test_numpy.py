@@ -1,5 +1,6 @@
 """Random traced expressions give NumPy's bits and dtypes."""
 
+import math
 import operator
 import warnings
 
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from pipeline import Dataset
 from pipeline._runtime.core.leaves import NUMERIC_DTYPES
-from tests.helpers import assert_same, is_native
+from tests.helpers import Failure, assert_same, is_native, natively, rows_of
 
 BINARY = [
     *(
@@ -161,3 +162,47 @@ def test_every_cast(source, cpu_variant):
             dataset = Dataset.from_tensors(defined).map(lambda x, target=target: x.astype(target))
             assert is_native(dataset)
             assert_same(dataset, [defined.astype(target)])
+
+
+def assert_like_numpy(function, rows):
+    assert_same(natively(Dataset.from_tensor_slices(rows).map(function)), map(function, rows))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_int64s_convert_on_either_side_of_32_bits(dtype, cpu_variant):
+    rows = np.random.default_rng(0).integers(-(2**31), 2**31, (4, 300))
+    rows[1, 70], rows[2, 0], rows[3, 255] = 2**31, -(2**31) - 1, 2**62 + 1
+    assert_like_numpy(lambda x: x.astype(dtype), rows)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_a_table_of_bytes_gives_each_entry(dtype, cpu_variant):
+    table = np.random.default_rng(0).permutation(256).astype(dtype)
+    assert_like_numpy(lambda x: table[x], np.arange(2 * 1001).astype(np.uint8).reshape(2, -1))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])
+@pytest.mark.parametrize("rank", [0, 9, 2500, 4990, 4999])
+def test_one_rank_of_a_long_line(dtype, rank, cpu_variant):
+    rows = (np.random.default_rng(rank).random((40, 5000)) * 200).astype(dtype)
+    rows[0], rows[1], rows[2, ::2] = np.sort(rows[0]), 7, 0
+    if dtype is np.float32:
+        rows[3, :3], rows[4, ::3], rows[5, :20] = np.nan, np.nan, np.inf
+    assert_like_numpy(lambda x: np.partition(x, rank)[rank], rows)
+
+
+@pytest.mark.parametrize(
+    "edges", [np.linspace(0, 1, 65) ** 4, [0, 0.5, 0.5, 1], [-np.inf, 0.2, 1], [0.5, 0.5]]
+)
+def test_a_long_line_falls_into_uneven_bins(edges):
+    rows = np.random.default_rng(0).random((2, 9000)) ** 2
+    rows[0, : len(edges)], rows[1, 0] = edges, np.nan
+    assert_like_numpy(lambda x: np.histogram(x, edges)[0], rows)
+
+
+@pytest.mark.parametrize(
+    "function", [math.factorial, lambda n: math.comb(3 * n, n), lambda n: math.comb(7, n)]
+)
+def test_counts_past_their_limits_are_pythons(function):
+    dataset = Dataset.range(-1, 23).map(lambda n: function(int(n)) % 1009)
+    assert rows_of(dataset) == [Failure("ValueError"), *(function(n) % 1009 for n in range(23))]

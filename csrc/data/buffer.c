@@ -24,9 +24,20 @@ typedef struct {
 static pl_mutex lock = PL_MUTEX_INIT;
 static free_list scratch, batches, pinned;   /* idle mappings; guarded by lock */
 static _Atomic(pl_buffer *) pending_decrefs; /* written under lock */
-static atomic_long live;
+/* Threads share a count only if there are more than these, so they seldom contend for one. */
+enum { COUNTS = 64 };
+static struct {
+    _Alignas(PL_ALIGNMENT) atomic_long buffers;
+} live[COUNTS];
 static atomic_int busy_threads;
 static _Thread_local bool allows_pinned;
+
+static void count_live(int change) {
+    static atomic_uint threads;
+    static _Thread_local atomic_long *own;
+    if (!own) own = &live[threads++ % COUNTS].buffers;
+    atomic_fetch_add_explicit(own, change, memory_order_relaxed);
+}
 
 /* Rounds `*size` up to one of four sizes per doubling, and returns that size's number. */
 static int size_class(size_t *size) {
@@ -117,7 +128,7 @@ static pl_buffer *init_buffer(pl_buffer *buffer, void *data, size_t size, size_t
     bool is_pinned = mapped && buffer->pinned; /* a new mapping is all zeros */
     *buffer = (pl_buffer){
         .references = 1, .data = data, .size = size, .mapped = mapped, .pinned = is_pinned};
-    atomic_fetch_add_explicit(&live, 1, memory_order_relaxed);
+    count_live(1);
     return buffer;
 }
 
@@ -169,7 +180,7 @@ static void release_items(const pl_item *items, size_t count) {
 void pl_release(pl_buffer *buffer) {
     if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) > 1)
         return;
-    atomic_fetch_sub_explicit(&live, 1, memory_order_relaxed);
+    count_live(-1);
     if (buffer->holds_items) release_items((pl_item *)buffer->data, buffer->size / sizeof(pl_item));
     if (buffer->foreign) {
         pl_lock(&lock);
@@ -209,7 +220,11 @@ pl_buffer *pl_buffer_take_idle_pinned(size_t keep) {
 
 void pl_buffer_expect_threads(int count) { busy_threads = count; }
 
-int64_t pl_buffer_live(void) { return live; }
+int64_t pl_buffer_live(void) {
+    int64_t total = 0;
+    for (int i = 0; i < COUNTS; i++) total += live[i].buffers;
+    return total;
+}
 
 static void hold_lock(void) { pl_lock(&lock); }
 static void drop_lock(void) { pl_unlock(&lock); }

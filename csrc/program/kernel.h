@@ -42,6 +42,7 @@ typedef struct {
     pl_decode_warning *warning;     /* shared by the whole program */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
     struct pl_run *run;             /* or NULL */
+    struct pl_text_arena *arena;    /* or NULL; see kernels/text/strings.h */
     int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
 } pl_call;
 

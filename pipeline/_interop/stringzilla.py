@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._compiler.frontend.proxies import Proxy
-from .._compiler.frontend.rules.pure_calls import is_traced_array, pure_call
+from .._compiler.frontend.rules.pure_calls import is_traced_array
 from .._compiler.frontend.state import Untraceable
-from .._compiler.frontend.tracer import is_c_order
+from .._compiler.frontend.tracer import is_c_order, value_of
 from .._compiler.frontend.translations import Translation, translator
-from .ufuncs import made_contiguous
 
 
 class _MemoryView(Proxy):
@@ -26,18 +25,15 @@ def _memory_view(array: Any, /) -> Proxy:
     return _MemoryView(memoryview(b""), "memoryview", holds=(array,))
 
 
-def _map_bytes(array: Any, table: Any) -> None:
-    sys.modules["stringzilla"].translate(memoryview(array), memoryview(table), inplace=True)
-
-
 def _translate(text: Any, table: Any, /, inplace: Any = False) -> None:
     if inplace is not True or not type(text) is type(table) is _MemoryView:
         raise Untraceable("`stringzilla.translate` is native only in place, on `memoryview`s")
     (array,), (table,) = text._traced_holds, table._traced_holds
     if not (is_c_order(array) and is_c_order(table)):
         raise Untraceable("`stringzilla.translate` of an array that may not be contiguous")
-    arguments = array, made_contiguous(table)
-    pure_call(_map_bytes, "stringzilla.translate", arguments, {}, target=array, result=None)
+    if value_of(table).shape != (256,):
+        raise Untraceable("`stringzilla.translate` by a table that may not have 256 bytes")
+    array[...] = table[array]
 
 
 @translator

@@ -461,3 +461,32 @@ def test_a_result_of_which_only_the_type_is_read_is_checked(tmp_path, optimize):
     check(files, is_decodable, [True, False])
     check(list(map(str, paths)), lambda path: cv2.imread(path.decode()) is None, [False, True])
     check(np.uint8([[[0, 0]], [[1, 0]], [[0, 1]]]), counts_marks, [0, 1, -1])
+
+
+REARRANGEMENTS = [
+    *(lambda x, code=code: cv2.flip(x, code) for code in (-1, 0, 1, 2)),
+    lambda x: cv2.flip(x[..., 0], flipCode=1),
+    lambda x: cv2.LUT(x, TABLE),
+    lambda x: cv2.LUT(x[..., 1], lut=TABLE / np.float32(3)),
+    lambda x: cv2.merge(cv2.split(x)[::-1]),
+    lambda x: cv2.cvtColor(x, cv2.COLOR_RGB2BGR),
+]
+
+
+@pytest.mark.parametrize("function", REARRANGEMENTS)
+def test_moving_pixels_needs_no_call(function):
+    dataset = mapped(function, IMAGES)
+    assert_same(natively(dataset), plainly(function, IMAGES))
+    assert "calls" not in dataset.explain()
+
+
+def test_a_flip_is_a_new_array_and_an_empty_one_is_opencvs():
+    def marked(x):
+        cv2.flip(x, 0)[:] = 0
+        return x
+
+    def of_few_lines(x):
+        return len(cv2.split(x[: x[0, 0, 0] % 2]))
+
+    assert_same(natively(mapped(marked, IMAGES)), IMAGES)
+    assert_same(rows_of(mapped(of_few_lines, IMAGES)), plainly(of_few_lines, IMAGES))

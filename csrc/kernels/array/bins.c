@@ -1,6 +1,8 @@
 /* Adding values into bins. Every input is a contiguous vector, or a number. */
-#include "kernels/array/edit.h"
+#include <math.h>
+
 #include "kernels/array/bisect.h"
+#include "kernels/array/edit.h"
 #include "kernels/array/index.h"
 
 static int64_t length_of(const pl_call *call, int input, int64_t row) {
@@ -35,10 +37,11 @@ PL_KERNEL(bincount) {
     }
 }
 
+enum { CELLS = 1024 };
+
 /* Inputs: float64 values, sorted edges, and perhaps weights. Parameter: whether the edges are
    finite and about evenly spaced. The last bin includes its upper edge. */
 PL_KERNEL(histogram) {
-    bool is_even = call->params[0].i;
     PL_EACH_ROW(call, row) {
         const double *values = (const double *)pl_cell_data(call->in[0], row), *weights;
         const double *edges = (const double *)pl_cell_data(call->in[1], row);
@@ -46,15 +49,26 @@ PL_KERNEL(histogram) {
         if (last < 0) PL_FAIL(call, row, PL_VALUE_ERROR, "there are no bins");
         void *bins = last < 0 ? NULL : empty_bins(call, row, last + 1, &weights);
         if (!bins) continue;
-        double low = edges[0], high = edges[last + 1], scale = (double)(last + 1) / (high - low);
+        /* A value's bin is guessed from its cell in an even grid, and searched for if that fails.
+         */
+        double low = edges[0], high = edges[last + 1];
+        bool is_even = call->params[0].i;
+        bool has_grid = !is_even && count > 8 * CELLS && last < CELLS / 8 && isnormal(high - low) &&
+                        isnormal(CELLS / (high - low));
+        int64_t cells = has_grid ? CELLS : last + 1, guesses[CELLS];
+        double scale = (double)cells / (high - low);
+        for (int cell = 0; has_grid && cell < CELLS; cell++)
+            guesses[cell] = pl_last_at_most(edges, last + 1, low + (cell + 0.5) / scale);
+        bool is_guessed = is_even || has_grid;
         for (int64_t first = 0; first < count; first += PL_SEARCH_BATCH) {
             int64_t found[PL_SEARCH_BATCH], size = PL_MIN(count - first, (int64_t)PL_SEARCH_BATCH);
-            if (!is_even) pl_last_at_most_each(edges, last + 1, values + first, size, found);
+            if (!is_guessed) pl_last_at_most_each(edges, last + 1, values + first, size, found);
             for (int64_t i = first; i < first + size; i++) {
-                double value = values[i], guess = (value - low) * scale;
+                double value = values[i], cell = PL_MIN((value - low) * scale, (double)(cells - 1));
                 if (!(value >= low && value <= high)) continue;
-                int64_t bin = is_even ? (int64_t)PL_MIN(guess, (double)last) : found[i - first];
-                if (is_even && (value < edges[bin] || (bin < last && value >= edges[bin + 1])))
+                int64_t bin = is_guessed ? (int64_t)cell : found[i - first];
+                if (has_grid) bin = guesses[bin];
+                if (is_guessed && (value < edges[bin] || (bin < last && value >= edges[bin + 1])))
                     bin = pl_last_at_most(edges, last + 1, value);
                 if (weights) ((double *)bins)[bin] += weights[i];
                 else ((int64_t *)bins)[bin]++;

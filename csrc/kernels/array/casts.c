@@ -63,11 +63,32 @@ static pl_loop *const portable[PL_RAW][PL_RAW] = {PAIRS(ENTRY, portable)};
 #ifdef PL_HAS_AVX2
 PAIRS(DEFINE, avx2)
 static pl_loop *const avx2[PL_RAW][PL_RAW] = {PAIRS(ENTRY, avx2)};
+
+/* AVX2 converts only int32s, which most int64s fit in. */
+#define FROM_INT64(TO) \
+    PL_AVX2 static void narrow_then_##TO(char **args, const intptr_t *count, \
+                                         const intptr_t *steps, void *unused) { \
+        const int64_t *restrict from = (const void *)args[0]; \
+        type_##TO *restrict into = (void *)args[1]; \
+        intptr_t left = *count; \
+        for (uint64_t beyond = 0; steps[0] && left >= 64; from += 64, into += 64, left -= 64) { \
+            for (int i = 0; i < 64; i++) { \
+                beyond |= (uint64_t)from[i] + (UINT64_C(1) << 31); \
+                into[i] = (type_##TO)(int32_t)from[i]; \
+            } \
+            if (beyond >> 32) break; \
+        } \
+        cast_I64_##TO##_avx2((char *[]){(char *)from, (char *)into}, &left, steps, unused); \
+    }
+FROM_INT64(F32)
+FROM_INT64(F64)
 #endif
 
 pl_loop *pl_cast_loop(int from_kind, int to_kind) {
     if (from_kind >= PL_RAW || to_kind >= PL_RAW) return NULL;
 #ifdef PL_HAS_AVX2
+    if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F32) return narrow_then_F32;
+    if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F64) return narrow_then_F64;
     if (pl_use_simd) return avx2[from_kind][to_kind];
 #endif
     return portable[from_kind][to_kind];

@@ -3,6 +3,7 @@
 
 #include "base/cpu.h"
 #include "data/strided_copy.h"
+#include "kernels/array/byte_table.h"
 #include "kernels/array/edit.h"
 #include "kernels/array/index.h"
 
@@ -142,6 +143,19 @@ PL_INLINE bool transfer_directly(const selection *p, int64_t row, const pl_view 
     return true;
 }
 
+/* For a contiguous table that every byte is an index of. */
+static void look_up_bytes(char *restrict into, const uint8_t *restrict indices, int64_t count,
+                          const char *restrict table, int64_t unit) {
+#define LOOK_UP(UNIT) \
+    _Pragma("GCC unroll 8") for (int64_t k = 0; k < count; k++) \
+        memcpy(into + k * (UNIT), table + indices[k] * (UNIT), UNIT)
+    if (unit == 1) {
+        pl_map_bytes((uint8_t *)into, indices, count, (const uint8_t *)table);
+        return;
+    }
+    PL_FOR_UNIT(unit, LOOK_UP)
+}
+
 static bool gather(selection *p, int64_t row) {
     pl_view array = pl_cell(p->call->in[0], row);
     int64_t unit = direct_unit(p, row, array);
@@ -149,8 +163,13 @@ static bool gather(selection *p, int64_t row) {
         return false;
     char *into = pl_output(p->call, 0, row, p->shape);
     if (!into) return false;
-    if (unit && p->call->in[1]->type.kind == PL_U8)
-        return transfer_directly(p, row, &array, unit, into, unit, false, true);
+    bool by_bytes = unit && p->call->in[1]->type.kind == PL_U8;
+    if (by_bytes && array.shape[0] >= 256 && array.strides[0] == unit) {
+        look_up_bytes(into, (uint8_t *)pl_cell_data(p->call->in[1], row), p->count, array.data,
+                      unit);
+        return true;
+    }
+    if (by_bytes) return transfer_directly(p, row, &array, unit, into, unit, false, true);
     if (unit) return transfer_directly(p, row, &array, unit, into, unit, false, false);
     transfer(p, &array, array.data, 0, into, false);
     pl_retain_items(into, p->call->out[0]->type, p->shape, 1);

@@ -91,7 +91,8 @@ WIDENING_SUMS(WIDENING_SUM)
 #define LIBRARY(ONE, TWO) \
     ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(cbrt) ONE(cos) ONE(cosh) \
     ONE(erf) ONE(erfc) ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log10) ONE(log1p) ONE(log2) \
-    ONE(sin) ONE(sinh) ONE(sqrt) ONE(tan) ONE(tanh) TWO(atan2) TWO(fmod) TWO(pow)
+    ONE(sin) ONE(sinh) ONE(sqrt) ONE(tan) ONE(tanh) TWO(atan2) TWO(fmod) TWO(pow) \
+    TWO(remainder)
 /* clang-format on */
 
 static bool same_string(const pl_item *a, const pl_item *b) {
@@ -105,7 +106,17 @@ static double round_decimal(double x, double scale) {
     return copysign(whole / scale, x);
 }
 
+/* Gives -1 if a number is negative, or a step overflows. */
+static int64_t combinations(int64_t n, int64_t k) {
+    if (n < 0 || k < 0) return -1;
+    int64_t count = k <= n;
+    for (int64_t i = 0; i < PL_MIN(k, n - k); count /= ++i)
+        if (__builtin_mul_overflow(count, n - i, &count)) return -1;
+    return count;
+}
+
 LIBRARY(OF_ONE, OF_TWO)
+LOOP(combinations, 3, AT(int64_t, 2), combinations(AT(int64_t, 0), AT(int64_t, 1)))
 OF_TWO(round_decimal)
 /* The second operand is one value. */
 static void loop_top_byte_of_product LOOP_PARAMETERS {
@@ -124,7 +135,7 @@ LOOP(complex128, 2, AT(double _Complex, 1), AT(float _Complex, 0))
 #define COMPLEX(NAME, TYPE) \
     LOOP(real_##NAME, 2, AT(TYPE, 1), AT(TYPE, 0)) \
     LOOP(imag_##NAME, 2, AT(TYPE, 1), (&AT(TYPE, 0))[1]) \
-    static void loop_make_##NAME LOOP_PARAMETERS { \
+    PL_INLINE void make_##NAME LOOP_PARAMETERS { \
         (void)unused; \
         const TYPE *restrict real = (const void *)args[0], *restrict imag = (const void *)args[1]; \
         TYPE *restrict into = (void *)args[2]; \
@@ -132,7 +143,8 @@ LOOP(complex128, 2, AT(double _Complex, 1), AT(float _Complex, 0))
         if (!steps[0]) PAIR_UP(*real, imag[i * imag_step]); \
         else if (imag_step) PAIR_UP(real[i], imag[i]); \
         else PAIR_UP(real[i], *imag); \
-    }
+    } \
+    DEFINE_VARIANTS(make_##NAME)
 COMPLEX(complex64, float)
 COMPLEX(complex128, double)
 LOOP(same_string, 3, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
@@ -193,9 +205,11 @@ pl_loop *pl_named_loop(const char *name) {
     MATCH_VARIANT(add_times, )
     MATCH_VARIANT(subtract_times, )
     MATCH(powf)
+    MATCH(combinations)
     MATCH(round_decimal)
     MATCH(top_byte_of_product)
-#define MATCH_COMPLEX(NAME) MATCH(NAME) MATCH(real_##NAME) MATCH(imag_##NAME) MATCH(make_##NAME)
+#define MATCH_COMPLEX(NAME) \
+    MATCH(NAME) MATCH(real_##NAME) MATCH(imag_##NAME) MATCH_VARIANT(make_##NAME, )
     MATCH_COMPLEX(complex64)
     MATCH_COMPLEX(complex128)
     MATCH(same_string)

@@ -28,7 +28,8 @@ typedef struct {
     const pl_call *call;
     intptr_t item, m, k, n;
     intptr_t tile_m, tile_k, tile_n;
-    char *partial; /* room for a tile of the result, if k is split */
+    intptr_t stack, steps[3]; /* matrices for each call of the loop, and the steps between them */
+    char *partial;            /* room for a tile of the result, if k is split */
 } product;
 
 static matrix from(matrix x, intptr_t row, intptr_t column) {
@@ -42,9 +43,9 @@ static void call_loop(const product *p, matrix a, matrix b, matrix out, intptr_t
     for (intptr_t j = 0; j < (each ? n : 1); j++)
         ((pl_loop *)(uintptr_t)params[LOOP].i)(
             (char *[]){a.data, from(b, 0, j).data, from(out, 0, j).data},
-            (intptr_t[]){each ? m : 1, each ? 1 : m, k, each ? 1 : n},
-            (intptr_t[]){a.down, 0, out.down, a.down, a.across, b.down, b.across, out.down,
-                         out.across},
+            (intptr_t[]){each ? m : p->stack, each ? 1 : m, k, each ? 1 : n},
+            (intptr_t[]){each ? a.down : p->steps[0], p->steps[1], each ? out.down : p->steps[2],
+                         a.down, a.across, b.down, b.across, out.down, out.across},
             (void *)(uintptr_t)params[LOOP_DATA].i);
 }
 
@@ -126,11 +127,15 @@ static matrix matrix_at(const pl_view *view, int rank, const int64_t *stack_end,
     return x;
 }
 
+static intptr_t stack_step(const pl_view *view, int rank) {
+    return rank > 2 && view->shape[rank - 3] > 1 ? view->strides[rank - 3] : 0;
+}
+
 static bool multiply_row(pl_call *call, int64_t row) {
     pl_type type = call->out[0]->type;
     int left = call->in[0]->type.rank, right = call->in[1]->type.rank, stacked = type.rank - 2;
     pl_view a = operand(call, 0, row), b = operand(call, 1, row);
-    product p = {.call = call, .item = type.itemsize};
+    product p = {.call = call, .item = type.itemsize, .stack = 1};
     p.m = a.shape[left - 2], p.k = a.shape[left - 1], p.n = b.shape[right - 1];
     int64_t shape[PL_MAX_RANK];
     for (int axis = 0; axis < stacked; axis++) shape[axis] = 1;
@@ -151,7 +156,13 @@ static bool multiply_row(pl_call *call, int64_t row) {
         b.data = copy ? copy->data : NULL;
     }
     bool done = b.data && choose_tiles(&p);
-    for (int64_t i = 0; done && i < pl_count(shape, 0, stacked); i++)
+    bool is_whole = p.tile_m == p.m && p.tile_k == p.k && p.tile_n == p.n;
+    if (stacked && is_whole && type.kind != PL_I64 && !call->params[BY_ELEMENT].i) {
+        p.stack = shape[stacked - 1];
+        p.steps[0] = stack_step(&a, left), p.steps[1] = stack_step(&b, right);
+        p.steps[2] = p.m * out.down;
+    }
+    for (int64_t i = 0; done && i < pl_count(shape, 0, stacked); i += p.stack)
         (type.kind == PL_I64 ? multiply_integers : multiply_floats)(
             &p, matrix_at(&a, left, shape + stacked, i), matrix_at(&b, right, shape + stacked, i),
             from(out, i * p.m, 0));

@@ -2,8 +2,10 @@
 
    Inputs: contiguous lines; and contiguous int64 ranks, one vector for all lines or one for each.
  */
+#include <math.h>
 #include <stdlib.h>
 
+#include "base/cpu.h"
 #include "program/kernel.h"
 
 enum { LONGEST_SORTED = 8, SAMPLE = 63, SHORTEST_SAMPLED = 32 * SAMPLE, MARGIN = 2 };
@@ -36,6 +38,23 @@ static int64_t pivot_rank(const int64_t *ranks, int64_t count, int64_t low, int6
                               : PL_MAX(below - (SAMPLE - below) / 4 - MARGIN, SAMPLE / 2);
 }
 
+enum { LARGEST_SAMPLE = 1024, SCANNED_TOGETHER = 32 };
+
+/* Ranks in a sample of `size` that very likely lie on either side of all the wanted ones. False if
+   over a third of the values would lie between them. */
+static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_t length,
+                    int64_t size) {
+    int64_t extremes[2] = {length, 0};
+    for (int64_t i = 0; i < count; i++)
+        extremes[0] = PL_MIN(extremes[0], ranks[i]), extremes[1] = PL_MAX(extremes[1], ranks[i]);
+    for (int side = 0; side < 2; side++) {
+        double share = (double)extremes[side] / (double)length, mean = share * (double)size;
+        double margin = 3 * sqrt(mean * (1 - share)) + MARGIN;
+        ends[side] = (int64_t)floor(side ? mean + margin : mean - margin);
+    }
+    return count && 3 * (PL_MIN(ends[1], size) - PL_MAX(ends[0], 0)) <= size;
+}
+
 /* Without branches, which random values would mispredict. */
 #define PARTITION(TYPE, END, GOES_FIRST) \
     for (int64_t i = END; i < high; i++) { \
@@ -44,7 +63,7 @@ static int64_t pivot_rank(const int64_t *ranks, int64_t count, int64_t low, int6
         END += GOES_FIRST; \
     }
 
-#define SELECTOR(TYPE) \
+#define SELECTOR(TYPE, LOWEST, HIGHEST) \
     static void select_##TYPE(TYPE *values, int64_t low, int64_t high, int64_t *ranks, \
                               int64_t count, uint64_t *state) { \
         while (count && high - low > LONGEST_SORTED) { \
@@ -72,32 +91,79 @@ static int64_t pivot_rank(const int64_t *ranks, int64_t count, int64_t low, int6
                 values[at - 1] = b < a ? b : a, values[at] = a > b ? a : b; \
             } \
     } \
-    static void find_##TYPE(void *out, void *scratch, int64_t high, const int64_t *ranks, \
-                            int64_t *pending, int64_t count) { \
-        TYPE *values = scratch; \
-        int64_t numbers = 0; \
-        for (int64_t i = 0; i < high; i++) numbers += !IS_NAN(values[i]); \
-        if (numbers < high) { \
-            numbers = 0; \
-            PARTITION(TYPE, numbers, !IS_NAN(value)) \
+    /* Copies the values from `low` to `high`. `counts` gets how many those are, and are below. */ \
+    PL_INLINE void keep_##TYPE(TYPE *restrict kept, const TYPE *restrict line, int64_t length, \
+                               TYPE low, TYPE high, int64_t *counts) { \
+        int64_t within = 0, below = 0; \
+        for (int64_t first = 0; first < length; first += SCANNED_TOGETHER) { \
+            int size = (int)PL_MIN(length - first, (int64_t)SCANNED_TOGETHER), less = 0, most = 0; \
+            for (int i = 0; i < size; i++) \
+                less += line[first + i] < low, most += line[first + i] <= high; \
+            below += less; \
+            if (most == less) continue; \
+            for (int i = 0; i < size; i++) { \
+                TYPE value = kept[within] = line[first + i]; \
+                within += (value >= low) & (value <= high); \
+            } \
         } \
+        counts[0] = within, counts[1] = below; \
+    } \
+    PL_DEFINE_VARIANTS( \
+        keep_##TYPE, \
+        (TYPE * kept, const TYPE *line, int64_t length, TYPE low, TYPE high, int64_t *counts), \
+        (kept, line, length, low, high, counts)) \
+    /* Floyd and Rivest's first step: keeps only the values near the wanted ranks. */ \
+    static bool narrow_##TYPE(TYPE *values, const TYPE *line, int64_t length, \
+                              const int64_t *ranks, int64_t count, int64_t *counts) { \
+        int64_t size = PL_MIN(length / 16, (int64_t)LARGEST_SAMPLE), ends[2]; \
+        if (length < SHORTEST_SAMPLED || !bracket(ends, ranks, count, length, size)) return false; \
+        uint64_t state = 0; \
+        for (int64_t i = 0; i < size; i++) \
+            if (values[i] = line[any_place(&state, 0, length)], IS_NAN(values[i])) return false; \
+        int64_t inside[2] = {PL_MAX(ends[0], 0), PL_MIN(ends[1], size - 1)}; \
+        select_##TYPE(values, 0, size, inside, 2, &state); \
+        TYPE low = ends[0] < 0 ? LOWEST : values[ends[0]]; \
+        TYPE high = ends[1] >= size ? HIGHEST : values[ends[1]]; \
+        PL_DISPATCH(keep_##TYPE)(values, line, length, low, high, counts); \
+        for (int64_t i = 0; i < count; i++) \
+            if (ranks[i] < counts[1] || ranks[i] >= counts[1] + counts[0]) return false; \
+        return true; \
+    } \
+    static void find_##TYPE(void *out, const void *line, int64_t high, const int64_t *ranks, \
+                            int64_t *pending, int64_t count) { \
+        TYPE *values = (TYPE *)(pending + count); \
+        int64_t counts[2], numbers = 0, below = 0; \
+        if (narrow_##TYPE(values, line, high, ranks, count, counts)) { \
+            numbers = counts[0], below = counts[1]; \
+        } else { \
+            memcpy(values, line, (size_t)high * sizeof *values); \
+            for (int64_t i = 0; i < high; i++) numbers += !IS_NAN(values[i]); \
+            if (numbers < high) { \
+                numbers = 0; \
+                PARTITION(TYPE, numbers, !IS_NAN(value)) \
+            } \
+        } \
+        for (int64_t i = 0; i < count; i++) pending[i] = ranks[i] - below; \
         select_##TYPE(values, 0, numbers, pending, split_ranks(pending, count, numbers), \
                       &(uint64_t){0}); \
-        for (int64_t i = 0; i < count; i++) ((TYPE *)out)[i] = values[ranks[i]]; \
+        for (int64_t i = 0; i < count; i++) ((TYPE *)out)[i] = values[ranks[i] - below]; \
     }
 #define IS_NAN(value) false
-SELECTOR(uint8_t)
-SELECTOR(int32_t)
-SELECTOR(int64_t)
-SELECTOR(uint64_t)
+SELECTOR(uint8_t, 0, UINT8_MAX)
+SELECTOR(int32_t, INT32_MIN, INT32_MAX)
+SELECTOR(int64_t, INT64_MIN, INT64_MAX)
+SELECTOR(uint64_t, 0, UINT64_MAX)
 #undef IS_NAN
 #define IS_NAN(value) ((value) != (value))
-SELECTOR(float)
-SELECTOR(double)
+SELECTOR(float, -INFINITY, INFINITY)
+SELECTOR(double, -INFINITY, INFINITY)
 
-static void (*const finders[])(void *, void *, int64_t, const int64_t *, int64_t *, int64_t) = {
-    [PL_U8] = find_uint8_t,   [PL_I32] = find_int32_t, [PL_I64] = find_int64_t,
-    [PL_U64] = find_uint64_t, [PL_F32] = find_float,   [PL_F64] = find_double};
+/* `pending` has room for `count` ranks, and then for the line. */
+typedef void finder(void *out, const void *line, int64_t length, const int64_t *ranks,
+                    int64_t *pending, int64_t count);
+static finder *const finders[] = {[PL_U8] = find_uint8_t,  [PL_I32] = find_int32_t,
+                                  [PL_I64] = find_int64_t, [PL_U64] = find_uint64_t,
+                                  [PL_F32] = find_float,   [PL_F64] = find_double};
 
 static bool find_in_row(pl_call *call, int64_t row) {
     pl_type type = call->in[0]->type, rank_type = call->in[1]->type;
@@ -114,12 +180,9 @@ static bool find_in_row(pl_call *call, int64_t row) {
     size_t rank_bytes = (size_t)count * sizeof *ranks;
     int64_t *pending = malloc(rank_bytes + (size_t)bytes + 1);
     if (!pending) return pl_error_no_memory(call->error), false;
-    for (int64_t line = 0; line < lines; line++, ranks += rank_type.rank > 1 ? count : 0) {
-        memcpy(pending, ranks, rank_bytes);
-        memcpy(pending + count, array.data + line * bytes, (size_t)bytes);
-        finders[type.kind](out + line * count * type.itemsize, pending + count, length, ranks,
-                           pending, count);
-    }
+    for (int64_t line = 0; line < lines; line++, ranks += rank_type.rank > 1 ? count : 0)
+        finders[type.kind](out + line * count * type.itemsize, array.data + line * bytes, length,
+                           ranks, pending, count);
     free(pending);
     return true;
 }

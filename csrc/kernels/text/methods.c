@@ -174,6 +174,8 @@ PL_KERNEL(text_replace) { pl_apply_method(call, replace); }
 static bool concatenate(pl_call *call, int64_t row, void *into) {
     size_t size = 0;
     for (int i = 0; i < call->inputs; i++) size += pl_text(call, i, row).size;
+    for (int i = 0; i < call->inputs; i++)
+        if (pl_text(call, i, row).size == size) return pl_give(into, pl_text(call, i, row));
     char *end = pl_new_string(call, into, size);
     for (int i = 0; end && i < call->inputs; i++) end = append(end, pl_text(call, i, row));
     return end;

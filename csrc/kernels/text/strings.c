@@ -4,7 +4,10 @@
 #include "formats/farmhash.h"
 #include "formats/text.h"
 
-void pl_each_string(pl_call *call, pl_string_step *step) {
+/* A string keeps alive at most about this many times its own size. */
+enum { STRINGS_IN_BUFFER = 32, LONGEST_IN_ARENA = 4096 };
+
+static void each_string(pl_call *call, pl_string_step *step) {
     int64_t itemsize = call->out[0]->type.itemsize;
     if (!call->in[0]->type.rank) {
         char *into = pl_output_all(call, 0, NULL);
@@ -23,13 +26,32 @@ void pl_each_string(pl_call *call, pl_string_step *step) {
     }
 }
 
+void pl_each_string(pl_call *call, pl_string_step *step) {
+    call->arena = &(pl_text_arena){0};
+    each_string(call, step);
+    pl_close_arena(call);
+}
+
+static pl_item from_arena(pl_text_arena *arena, size_t size, int64_t strings) {
+    if (!arena->buffer || size > arena->buffer->size - arena->used) {
+        pl_release(arena->buffer);
+        *arena = (pl_text_arena){pl_buffer_new(size * (size_t)strings), 0};
+        if (!arena->buffer) return (pl_item){0};
+    }
+    arena->used += size;
+    return (pl_item){arena->buffer->data + arena->used - size, size, pl_retain(arena->buffer)};
+}
+
 char *pl_new_string(pl_call *call, pl_item *item, size_t size) {
     call->allocated += (int64_t)size;
     if (pl_block_is_too_large(call)) return NULL;
-    pl_buffer *text = pl_buffer_new(size);
-    if (!text) return pl_error_no_memory(call->error), NULL;
-    *item = (pl_item){text->data, size, text};
-    return text->data;
+    pl_item text = {NULL, size, NULL};
+    if (call->arena && call->rows > 1 && size <= LONGEST_IN_ARENA)
+        text = from_arena(call->arena, size, PL_MIN(call->rows, (int64_t)STRINGS_IN_BUFFER));
+    else if ((text.owner = pl_buffer_new(size))) text.data = text.owner->data;
+    if (!text.owner) return pl_error_no_memory(call->error), NULL;
+    *item = text;
+    return (char *)text.data;
 }
 
 pl_item pl_stripped(const pl_item *text) {

@@ -47,12 +47,23 @@ def _constant(value: Any, outputs: Sequence[Any]) -> Any:
     return value
 
 
-def _sequence(kind: type, fills: list[Fill], outputs: Sequence[Any]) -> Any:
-    return kind([fill(outputs) for fill in fills])
+def _container(kind: type, fills: dict[Any, Fill]) -> Fill:
+    """For a dict, a list or a tuple. Its constants are filled in once."""
+    varying = [(key, fill) for key, fill in fills.items() if not _is_constant(fill)]
+    known = {key: fill(()) if _is_constant(fill) else None for key, fill in fills.items()}
+    template: Any = known if kind is dict else list(known.values())
+
+    def fill_container(outputs: Sequence[Any]) -> Any:
+        items = template.copy()
+        for key, fill in varying:
+            items[key] = fill(outputs)
+        return tuple(items) if kind is tuple else items
+
+    return fill_container
 
 
-def _mapping(fills: dict[Any, Fill], outputs: Sequence[Any]) -> Any:
-    return {key: fill(outputs) for key, fill in fills.items()}
+def _is_constant(fill: Fill) -> bool:
+    return isinstance(fill, partial) and fill.func is _constant
 
 
 def _converted(convert: Callable[[Any], Any], at: int, outputs: Sequence[Any]) -> Any:
@@ -106,13 +117,13 @@ class _PathOutputs:
         if type(value) is tuple:
             if all(map(allowlist.is_constant, value)):
                 return partial(_constant, value)
-            return partial(_sequence, tuple, list(map(self.fill_of, value)))
+            return _container(tuple, dict(enumerate(map(self.fill_of, value))))
         self._claim([id(value)])
         if type(value) is list:
-            return partial(_sequence, list, list(map(self.fill_of, value)))
+            return _container(list, dict(enumerate(map(self.fill_of, value))))
         if not all(map(allowlist.is_constant, value)):
             raise Untraceable("assigning a dict that is keyed by objects")
-        return partial(_mapping, {key: self.fill_of(item) for key, item in value.items()})
+        return _container(dict, {key: self.fill_of(item) for key, item in value.items()})
 
 
 class _Finisher:

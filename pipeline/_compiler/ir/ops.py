@@ -99,6 +99,10 @@ def _indexed_type(array: TensorType, codes: Sequence[int], bounds: Iterator[Valu
     return TensorType(array.dtype, dims)
 
 
+def _picked_type(array: Value, index: Value, axis: int) -> TensorType:
+    return TensorType(array.dtype, array.dims[:axis] + array.dims[axis + 1 :])
+
+
 def _padded_crop_type(
     padding: Value, part: Value, *bounds: Value, codes: Sequence[int], crops: Sequence[Any]
 ) -> TensorType:
@@ -153,6 +157,7 @@ DIMENSION = Op("dimension", lambda array, axis: SIZE, ("axis",))
 BROADCAST = Op("broadcast", lambda x, *sizes: TensorType(x.dtype, as_dims(sizes)), is_view=True)
 CROP = Op("crop", lambda x, top, left, *size: resized_type(x.dtype, x, *size), is_view=True)
 FLIP_IF = Op("flip_if", same_type, ("axis",), is_view=True)
+PICK = Op("pick", _picked_type, ("axis",), is_view=True)
 TRANSPOSE = Op(
     "transpose",
     lambda array, axes: TensorType(array.dtype, [array.dims[axis] for axis in axes]),

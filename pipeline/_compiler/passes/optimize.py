@@ -6,6 +6,7 @@ from ..ir import Graph, Op, Region, nodes_of, ops
 from ..ir.graph import CONSTANT
 from ..ir.verifier import verify
 from ..report import Report
+from .channels import merge_channel_arithmetic
 from .checks import drop_needless_checks
 from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_to_crops
@@ -22,6 +23,7 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (resize_only_crops, ops.RESAMPLE_BYTES),  # this and the next make crops for the decoder
     (slices_to_crops, ops.DECODE_IMAGE),
     (decode_only_crops, ops.DECODE_IMAGE),
+    (merge_channel_arithmetic, ops.ASSIGN),
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),
     (fill_constants, CONSTANT),

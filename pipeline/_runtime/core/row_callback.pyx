@@ -178,6 +178,13 @@ cdef bint _store_array(Placeholder wanted, cnp.ndarray array, c.pl_call *call,
     return into != NULL
 
 
+cdef bint _store_float(int index, double number, c.pl_call *call, int64_t row) noexcept:
+    cdef double *into = <double *>c.pl_output(call, index, row, NULL)
+    if into:
+        into[0] = number
+    return into != NULL
+
+
 # False if the result is not like the template.
 cdef bint _store(object template, object result, object target, c.pl_call *call,
                  int64_t row) except -1:
@@ -186,6 +193,8 @@ cdef bint _store(object template, object result, object target, c.pl_call *call,
     if type(template) is Placeholder:
         if type(result) is not (<Placeholder>template).kind:
             return False
+        if type(result) is float:
+            return _store_float((<Placeholder>template).index, result, call, row)
         array = result if type(result) is cnp.ndarray else cnp.PyArray_FROM_O(result)
         return _store_array(<Placeholder>template, array, call, row)
     if type(result) is not type(template):

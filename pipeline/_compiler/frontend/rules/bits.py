@@ -27,10 +27,10 @@ def _unpacked_bytes(bitorder: Any) -> Value:
 
 @rule(np.packbits)
 def _pack_bits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> Any:
-    value, at = flat_or_along(value_of(as_array(a)), axis)
-    if value.dtype.kind not in "biu":
+    if (value := value_of(as_array(a))).dtype.kind not in "biu":
         raise TypeError("Expected an input array of integer or boolean data type")
-    bits = wrap(moved(cast(cast(value, BOOL), _UINT8), at, -1))
+    value, at = flat_or_along(cast(cast(value, BOOL), _UINT8), axis)
+    bits = wrap(moved(value, at, -1))
     bits = np.pad(bits, [*[(0, 0)] * (value.rank - 1), (0, -bits.shape[-1] % 8)])
     operands = reinterpreted(value_of(bits), _UINT64), number(_GATHERERS[bitorder], _UINT64)
     return wrap(moved(run_named("top_byte_of_product", operands, _UINT8), -1, at))

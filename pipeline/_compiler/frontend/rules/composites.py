@@ -122,6 +122,12 @@ def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = _ABSENT, append: An
     return wrap(value, Kind.ARRAY)
 
 
+@rule(np.ediff1d)
+def _consecutive_differences(ary: Any) -> Any:
+    flat = as_array(ary).flatten()
+    return flat[1:] - flat[:-1]
+
+
 @rule(np.sinc)
 def _sinc(x: Any) -> Any:
     if dtype_of(x).kind == "c" or dtype_of(x) == np.float16:

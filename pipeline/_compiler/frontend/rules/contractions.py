@@ -57,6 +57,8 @@ def _product(left: _Term, right: _Term, wanted: set[Any]) -> _Term:
         return _Term(as_array(left.arranged(labels) * right.arranged(labels)), labels).only(wanted)
 
     def matrices(term: _Term, *groups: list[Any]) -> Any:
+        if all(groups) and term.labels == [*stack, *groups[1], *groups[0]]:
+            return matrices(term, *groups[::-1]).swapaxes(-1, -2)  # which BLAS reads as it lies
         sizes = [math.prod(map(term.size, group)) for group in groups]
         array = term.arranged([*stack, *groups[0], *groups[1]])
         shape = [*map(term.size, stack), *sizes]

@@ -10,7 +10,7 @@ from ...ir import Value
 from ..tracer import RULES, Kind, dtype_of, kind_of, rule, value_of, wrap
 from . import weak
 from .integers import as_index
-from .loops import FLOAT64, cast, compute, number, require, run_named
+from .loops import FLOAT64, INT64, cast, compute, number, require, require_within, run_named
 from .pure_calls import pure_call
 from .python_builtins import one_number
 
@@ -19,7 +19,9 @@ _OF_ONE = (
     "acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 log10 log1p log2 "
     "sin sinh sqrt tan tanh"
 )
-_OF_TWO = "atan2 fmod pow"
+_OF_TWO = "atan2 fmod pow remainder"
+#: All that fit in an int64.
+_FACTORIALS = np.array([math.factorial(n) for n in range(21)])
 
 
 def _real(operand: Any) -> Value:
@@ -87,20 +89,22 @@ def _is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any
     return wrap(require(value_of(is_close), value_of((relative >= 0) & (absolute >= 0))), Kind.WEAK)
 
 
+@rule(math.comb)
+def _combinations(n: Any, k: Any, /) -> Any:
+    count = run_named("combinations", [weak.as_int(as_index(x)) for x in (n, k)], INT64)
+    return wrap(require_within(count, 0, weak.LARGEST), Kind.WEAK)
+
+
+@rule(math.factorial)
+def _factorial(n: Any, /) -> Any:
+    index = require_within(as_index(n), 0, len(_FACTORIALS) - 1)
+    return wrap(weak.as_int(value_of(wrap(value_of(_FACTORIALS))[wrap(index)])), Kind.WEAK)
+
+
 def _called(function: Any, /, *args: Any) -> Any:
     return pure_call(function, f"math.{function.__name__}", args, {})
 
 
 # Python has algorithms of its own for these.
-for _name in (
-    "comb",
-    "dist",
-    "factorial",
-    "fsum",
-    "gamma",
-    "hypot",
-    "isqrt",
-    "lgamma",
-    "remainder",
-):
+for _name in ("dist", "fsum", "gamma", "hypot", "isqrt", "lgamma"):
     RULES[getattr(math, _name)] = partial(_called, getattr(math, _name))

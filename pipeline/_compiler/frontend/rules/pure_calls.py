@@ -172,7 +172,7 @@ def pure_call(
     """The traced result of a call, which may write to the argument `target`.
 
     Samples give the types of the results, unless `result` is their template. A row that gives other
-    types is left to Python. With `is_probe`, the caller sees to `always_called`.
+    types is left to Python. With `is_probe`, a call whose result is not used is left out.
     """
     call = _Call(function, name, args, kwargs, target)
     if call.varying:

@@ -36,7 +36,8 @@ from .loops import (
     select,
     within,
 )
-from .numpy_calls import call_for_each_row
+from .numpy_calls import call_for_each_row, lists_as_arrays
+from .pure_calls import pure_call
 from .reductions import all_of, axes_of, count_along, float_dtype, reduced
 from .views import (
     Reshaped,
@@ -250,7 +251,10 @@ class _Partitioned(Tracer):
 def _partition(a: Any, kth: Any, axis: int | None = -1) -> Any:
     value, at = flat_or_along(value_of(a), axis)
     require_numbers(value.dtype)
-    return _Partitioned(call_for_each_row(np.partition, a, kth, axis), value, as_index(kth), at)
+    whole = pure_call(
+        np.partition, "np.partition", (lists_as_arrays(a), kth, axis), {}, is_probe=True
+    )
+    return _Partitioned(whole, value, as_index(kth), at)
 
 
 rule("argpartition")(partial(call_for_each_row, np.argpartition))

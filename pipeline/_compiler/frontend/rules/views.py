@@ -27,12 +27,7 @@ def _reshaped_type(array: Value, *sizes: Value) -> TensorType:
     return TensorType(array.dtype, dims)
 
 
-def _picked_type(array: Value, index: Value, axis: int) -> TensorType:
-    return TensorType(array.dtype, array.dims[:axis] + array.dims[axis + 1 :])
-
-
 _CONTIGUOUS = Op("contiguous", ops.same_type, is_view=True)
-_PICK = Op("pick", _picked_type, ("axis",), is_view=True)
 _RESHAPE = Op("reshape", _reshaped_type, is_view=True)
 _COPY = Op("copy", ops.same_type)
 _ASSIGN_THROUGH = Op(
@@ -65,7 +60,7 @@ def along(axis: int, entry: Entry, rank: int) -> "Indexed":
 
 
 def pick(array: Value, index: Value, axis: int) -> Value:
-    return emit_one(_PICK, array, index, axis=axis)
+    return emit_one(ops.PICK, array, index, axis=axis)
 
 
 def contiguous(value: Value) -> Value:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._compiler.frontend.copies import unproxy
-from .._compiler.frontend.proxies import Proxy
-from .._compiler.frontend.rules.pure_calls import (
+from ..._compiler.frontend.copies import unproxy
+from ..._compiler.frontend.proxies import Proxy
+from ..._compiler.frontend.rules.pure_calls import (
     Output,
     always_called,
     array_result,
@@ -20,12 +20,13 @@ from .._compiler.frontend.rules.pure_calls import (
     pure_call,
     reading_call,
 )
-from .._compiler.frontend.rules.samples import Sizes, leaves_of
-from .._compiler.frontend.rules.views import WHOLE, Indexed, Slice
-from .._compiler.frontend.state import Untraceable
-from .._compiler.frontend.tracer import Tracer, is_c_order, value_of
-from .._compiler.frontend.translations import Translation, translator
-from .._runtime.core.row_callback import TARGET, Placeholder
+from ..._compiler.frontend.rules.samples import Sizes, leaves_of
+from ..._compiler.frontend.rules.views import WHOLE, Indexed, Slice
+from ..._compiler.frontend.state import Untraceable
+from ..._compiler.frontend.tracer import Tracer, is_c_order, value_of
+from ..._compiler.frontend.translations import Translation, translator
+from ..._runtime.core.row_callback import TARGET, Placeholder
+from .rearranging import REARRANGING
 
 #: Unless it has a `mask`, each of these sets all of `dst`, which is its only result.
 _KEEPING_SIZE = """
@@ -106,6 +107,10 @@ def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: A
     own, parameters, results = signature[1], re.findall(r"\w+", signature[2]), signature[3]
     name, args, kwargs = f"cv2.{own}", unproxy(list(given)), unproxy(keywords)
     bound = {**dict(zip(parameters, args)), **kwargs}
+    native, names = REARRANGING.get(own, (None, None))
+    is_plain = names == bound.keys() and len(bound) == len(args) + len(kwargs)
+    if native and is_plain and (result := native(**bound)) is not None:
+        return result
     written = [bound[each] for each in results.split(", ") if each in bound]
     target, *others = [*filter(is_traced_array, written)] or [None]
     if others:

@@ -1,0 +1,56 @@
+#include "kernels/array/byte_table.h"
+
+#include "base/cpu.h"
+
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+/* A shuffle looks up the low four bits, or gives 0 for a negative index. So, as the index falls by
+   16 at a time, a byte collects the parts of its half of the table up to its own. Each part is
+   stored as its XOR with the one before, and they cancel. */
+PL_AVX2 static int64_t map_vectors(uint8_t *into, const uint8_t *from, int64_t count,
+                                   const uint8_t *table) {
+    __m256i parts[16], sixteen = _mm256_set1_epi8(16);
+    for (int i = 0; i < 16; i++) {
+        const __m128i *part = (const __m128i *)table + i;
+        __m128i before = i % 8 ? _mm_loadu_si128(part - 1) : _mm_setzero_si128();
+        parts[i] = _mm256_broadcastsi128_si256(_mm_xor_si128(_mm_loadu_si128(part), before));
+    }
+    int64_t done = 0;
+    for (; done + 32 <= count; done += 32) {
+        __m256i bytes = _mm256_loadu_si256((const __m256i *)(from + done));
+        __m256i index = _mm256_and_si256(bytes, _mm256_set1_epi8(127));
+        __m256i low = _mm256_setzero_si256(), high = low;
+        for (int i = 0; i < 8; i++, index = _mm256_sub_epi8(index, sixteen)) {
+            low = _mm256_xor_si256(low, _mm256_shuffle_epi8(parts[i], index));
+            high = _mm256_xor_si256(high, _mm256_shuffle_epi8(parts[8 + i], index));
+        }
+        _mm256_storeu_si256((__m256i *)(into + done), _mm256_blendv_epi8(low, high, bytes));
+    }
+    return done;
+}
+#elif defined(PL_HAS_NEON)
+#include <arm_neon.h>
+
+static int64_t map_vectors(uint8_t *into, const uint8_t *from, int64_t count,
+                           const uint8_t *table) {
+    uint8x16x4_t parts[4];
+    for (int i = 0; i < 4; i++) parts[i] = vld1q_u8_x4(table + 64 * i);
+    int64_t done = 0;
+    for (; done + 16 <= count; done += 16) {
+        uint8x16_t index = vld1q_u8(from + done), found = vqtbl4q_u8(parts[0], index);
+        for (int i = 1; i < 4; i++)
+            found = vqtbx4q_u8(found, parts[i], index = vsubq_u8(index, vdupq_n_u8(64)));
+        vst1q_u8(into + done, found);
+    }
+    return done;
+}
+#endif
+
+void pl_map_bytes(uint8_t *into, const uint8_t *from, int64_t count, const uint8_t *table) {
+    int64_t done = 0;
+#if defined(PL_HAS_AVX2) || defined(PL_HAS_NEON)
+    if (pl_use_simd && count >= 64) done = map_vectors(into, from, count, table);
+#endif
+    for (; done < count; done++) into[done] = table[from[done]];
+}

@@ -1,0 +1,10 @@
+/* Mapping bytes through a table of 256. */
+#ifndef PL_BYTE_TABLE_H
+#define PL_BYTE_TABLE_H
+
+#include <stdint.h>
+
+/* `into` may be `from`. */
+void pl_map_bytes(uint8_t *into, const uint8_t *from, int64_t count, const uint8_t *table);
+
+#endif

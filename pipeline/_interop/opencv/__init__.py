@@ -1,0 +1,3 @@
+"""OpenCV."""
+
+from . import calls  # noqa: F401
