@@ -18,7 +18,7 @@ _VERSIONS = {
     "PIL": ((10, 0), (14, 0)),
     "timm": ((1, 0), (1, 1)),
     "torch": ((2, 4), (3, 0)),
-    "torchvision": ((0, 19), (0, 29)),
+    "torchvision": ((0, 19), (0, 30)),
 }
 _translations: dict[tuple[str, str], Translation] = {}
 

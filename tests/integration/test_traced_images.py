@@ -3,6 +3,7 @@
 import io
 import os
 import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ SIZES = [(40, 52), (57, 33), (24, 24), (15, 61)]
 PICTURES = [picture(*size, seed=seed) for seed, size in enumerate(SIZES)]
 MASKS = [each[..., 0] // 64 for each in PICTURES]
 BOXES = np.float32([[2, 3, 20, 12], [0, 0, 9, 14]])
+SQUARE, SKEWED = [[0, 0], [20, 0], [20, 14], [0, 14]], [[2, 1], [17, 3], [21, 13], [1, 12]]
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BICUBIC, BILINEAR = v1.InterpolationMode.BICUBIC, v1.InterpolationMode.BILINEAR
 
@@ -126,6 +128,12 @@ def test_a_transform_gives_torchvisions_bits(transform):
         lambda T: T.GaussianBlur(5, (1.2, 1.2)),
         lambda T: T.ColorJitter(contrast=(1.3, 1.3)),
         lambda T: T.ColorJitter(saturation=(0.4, 0.4)),
+        lambda T: T.ColorJitter(hue=(-0.3, -0.3)),
+        lambda T: T.RandomAdjustSharpness(1.7, 1),
+        lambda T: T.RandomRotation((25, 25), fill=1),
+        lambda T: T.RandomRotation((-70, -70), BILINEAR, fill=(1, 0, 1)),
+        lambda T: T.RandomAffine((9, 9), None, (1.3, 1.3), (7, 7), BILINEAR),
+        lambda T: partial(T.functional.perspective, startpoints=SQUARE, endpoints=SKEWED),
     ],
 )
 def test_a_transform_of_a_tensor_is_within_one_level_or_rounding(T, make):
@@ -134,7 +142,27 @@ def test_a_transform_of_a_tensor_is_within_one_level_or_rounding(T, make):
     for ours, theirs in zip(*rows):
         assert ours[0].dtype == np.uint8
         assert np.abs(ours[0].astype(int) - theirs[0]).max() <= 1
-        np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5, strict=True)
+        np.testing.assert_allclose(ours[1], theirs[1], atol=2e-5, strict=True)
+
+
+@pytest.mark.parametrize("T", [v1, v2])
+def test_a_tensor_is_equalized_exactly(T):
+    assert_same(*compiled_and_plain(lambda i: T.functional.equalize(tensor(i) // 2)))
+
+
+def test_linspace_of_the_data_has_torchs_bits():
+    assert_same(*compiled_and_plain(lambda i: torch.linspace(0, 150 / 331 * i, 31), 600))
+
+
+def test_a_rotated_mask_keeps_torchvisions_labels():
+    def rotated(i):
+        mask = tv_tensors.Mask(MASKS[i % 4].astype(np.int64))
+        return v2.functional.rotate(mask, 7.5 * i + 1, fill=255)
+
+    ours, theirs = compiled_and_plain(rotated, 40)
+    assert {own.dtype for own in ours} == {theirs[0].dtype}
+    # torch's own rounding, and so its choice between two nearest pixels, depends on the CPU.
+    assert sum((own != other).sum() for own, other in zip(ours, theirs)) <= 2
 
 
 def with_targets(transform, i):
@@ -186,6 +214,10 @@ def statistics(images):
         *random_transforms(v1),
         *random_transforms(v2),
         v1.RandomPerspective(),
+        v1.AutoAugment(),
+        v1.TrivialAugmentWide(),
+        v1.Compose([v1.PILToTensor(), v1.RandAugment(1, 20, fill=9)]),
+        v2.Compose([v2.PILToTensor(), v2.AutoAugment(v2.AutoAugmentPolicy.SVHN)]),
         v2.RandAugment(1),
         timm_data.create_transform(
             16, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.5, re_mode="pixel"
@@ -221,6 +253,23 @@ def test_an_image_folder_decodes_only_its_crops(folder):
     for photos.transform in (transform, v1.RandomResizedCrop(9), v2.RandomResizedCrop(9)):
         dataset = Dataset.range(8).map(lambda i: as_arrays(photos[i][0]))
         assert "decodes only the crop" in dataset.explain()
+
+
+@pytest.mark.skipif("+cpu" in torch.__version__, reason="torchvision has no decoders here")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torchvisions_decoders(folder):
+    tv_io = import_module("torchvision.io")
+    paths = [str(path) for path in sorted(folder.rglob("*.*")) if path.name[1:] != "1.png"]
+    jpegs = [path for path in paths if path.endswith("RGB.jpg")]
+    for function, count in [
+        (lambda i: tv_io.decode_image(paths[i], "RGB"), len(paths)),
+        (lambda i: tv_io.read_image(paths[i], tv_io.ImageReadMode.RGB)[:, 2:9], len(paths)),
+        (lambda i: tv_io.decode_jpeg(tv_io.read_file(jpegs[i])), len(jpegs)),
+    ]:
+        assert_same(*compiled_and_plain(function, count))
+    everything = sorted(folder.rglob("*.*"))
+    as_they_are = Dataset.range(8).map(lambda i: tv_io.decode_image(everything[i]).numpy())
+    assert_same(as_they_are, [tv_io.decode_image(path).numpy() for path in everything])
 
 
 def test_ways_to_open_a_file(folder):

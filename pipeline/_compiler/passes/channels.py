@@ -44,7 +44,7 @@ def _on_whole_image(old: Node, write: Node) -> list[Value] | None:
     if len(by_channel) < count or len(loops) > 1:
         return None
     for steps in zip(*map(by_channel.__getitem__, range(count))):
-        operands = np.stack([step.inputs[1].memory for step in steps])  # type: ignore[misc]
+        operands = np.stack([step.inputs[1].memory for step in steps])
         image = Value(steps[0].replace(image, ir.constant(operands)))
     return [image]
 

@@ -22,7 +22,7 @@ def _is_image(x: Any, *channels: int) -> bool:
     """A plane, or with `channels` an image that has one of those numbers of them."""
     if not is_traced_array(x) or x.dtype not in _DEPTHS:
         return False
-    return value_of(x).shape[2:] in ([(count,) for count in channels] or [()]) and x.ndim >= 2
+    return bool(x.ndim == 3 and value_of(x).shape[2] in channels if channels else x.ndim == 2)
 
 
 def _new_array(x: Any) -> Any:

@@ -252,7 +252,22 @@ def _computed_once(name: str, /, *args: Any, **kwargs: Any) -> TensorProxy:
     return tensor_of(getattr(torch(), name)(*args, **kwargs).numpy())
 
 
-for _name in ("linspace", "eye", "hann_window", "hamming_window"):
+@function("linspace")
+def _linspace(start: Any, end: Any, steps: Any, **options: Any) -> TensorProxy:
+    if not any(isinstance(each, Tracer | Proxy) for each in (start, end, steps)):
+        return _computed_once("linspace", start, end, steps, **options)
+    low, high = (array_of(full((), bound, dtype=torch().float32)) for bound in (start, end))
+    if dtype_in(full((), 0.0, **options)) != low.dtype:
+        raise Untraceable("`torch.linspace` of values of the data, other than in float32")
+    steps = checked(steps, steps > 1, "too few steps")
+    step = ((high - low) / (steps - 1)).astype(np.float64)
+    # torch counts each half from its own end, and rounds once.
+    at = numpy_call(np.arange, steps)
+    values = np.where(at < steps // 2, low + step * at, high - step * (steps - 1 - at))
+    return tensor_of(values.astype(low.dtype))
+
+
+for _name in ("eye", "hann_window", "hamming_window"):
     function(_name)(partial(_computed_once, _name))
 
 

@@ -1,5 +1,6 @@
 """The functions of `torch.nn.functional` that datasets use."""
 
+from functools import reduce
 from types import BuiltinFunctionType
 from typing import Any
 
@@ -17,8 +18,9 @@ from .arithmetic import element_of
 from .creation import numpy_call
 from .dtypes import torch
 from .shapes import integers_in
-from .tensors import TensorProxy, array_of, is_loaded, tensor_of
+from .tensors import TensorProxy, array_of, function, is_loaded, tensor_of
 
+_MOST_TAPS = 49
 _PADDING_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge"}
 
 
@@ -88,6 +90,24 @@ def _pad(
     for (before, after), side in zip(widths, array.shape) if mode == "reflect" else ():
         array = checked(array, (before < side) & (after < side), "the padding is too wide")
     return tensor_of(np.pad(array, widths, _PADDING_MODES[mode]))
+
+
+@function("conv2d")
+def _convolve_channels(input: Any, weight: Any, *, groups: Any = 1) -> TensorProxy:
+    """Only with a small kernel for each channel."""
+    array, kernels = array_of(input), array_of(weight)
+    _, inputs, height, width = shape_of(kernels)
+    is_small = height and width and height * width <= _MOST_TAPS
+    if not is_small or inputs != 1 or array.ndim not in (3, 4) or array.dtype != kernels.dtype:
+        raise Untraceable("`conv2d`, other than with a small kernel for each channel")
+    lines, columns = array.shape[-2] - height + 1, array.shape[-1] - width + 1
+    fits = (groups == array.shape[-3]) & (groups == kernels.shape[0]) & (lines > 0) & (columns > 0)
+    array = checked(array, fits, "the kernels do not fit")
+    taps = (
+        array[..., y : y + lines, x : x + columns] * kernels[:, :, y, x, None]
+        for y, x in np.ndindex(height, width)  # type: ignore[arg-type]
+    )
+    return tensor_of(reduce(np.add, taps))
 
 
 def _one_hot(tensor: Any, num_classes: int) -> TensorProxy:

@@ -117,5 +117,6 @@ def _giving_array(function: Any) -> Any:
 def _perspective_coefficients(original: Original, startpoints: Any, endpoints: Any) -> list[Any]:
     """torchvision solves for them, in each row."""
     solve, result = _giving_array(original.function), array_result(FLOAT64, (8,))
-    found = pure_call(solve, "F.perspective", (startpoints, endpoints), {}, result=result)
+    corners = [list(map(list, points)) for points in (startpoints, endpoints)]
+    found = pure_call(solve, "F.perspective", corners, {}, result=result)
     return [each.item() for each in found]

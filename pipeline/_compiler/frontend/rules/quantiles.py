@@ -15,6 +15,7 @@ from ..tracer import (
     Tracer,
     dtype_of,
     kind_of,
+    lists_as_arrays,
     opaque_view,
     rank_of,
     rule,
@@ -36,7 +37,7 @@ from .loops import (
     select,
     within,
 )
-from .numpy_calls import call_for_each_row, lists_as_arrays
+from .numpy_calls import call_for_each_row
 from .pure_calls import pure_call
 from .reductions import all_of, axes_of, count_along, float_dtype, reduced
 from .views import (

@@ -18,9 +18,7 @@ from .views import Indexed, Slice
 _CHARACTERS = Op("text_characters", lambda text, is_str: TensorType(STRING, [None]), ("is_str",))
 _CONCATENATE = Op("text_concatenate", same_type)
 _MOST_PARTS = 16
-_STRING_BYTES = Op(
-    "string_bytes", lambda text: TensorType(np.dtype(np.uint8), [None]), is_view=True
-)
+STRING_BYTES = Op("string_bytes", lambda text: TensorType(np.dtype(np.uint8), [None]), is_view=True)
 
 
 def is_text(operand: object) -> bool:
@@ -57,7 +55,7 @@ def text_value(operand: Any, kind: Kind) -> Value:
 def bytes_of(string: Value) -> Value:
     if string.shape or not string.dtype.hasobject:
         raise Untraceable("a buffer that is not one string")
-    return emit_one(_STRING_BYTES, string)
+    return emit_one(STRING_BYTES, string)
 
 
 def length_of_string(string: Value, *, in_characters: bool = False) -> Value:
