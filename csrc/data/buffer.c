@@ -85,7 +85,7 @@ static void unmap_all(pl_buffer *list) {
     }
 }
 
-static void unmap_idle(void) {
+void pl_buffer_unmap_idle(void) {
     pl_lock(&lock);
     pl_buffer *small = evict(&scratch, 0), *large = evict(&batches, 0);
     pl_unlock(&lock);
@@ -104,7 +104,7 @@ static pl_buffer *take_mapping(size_t *size) {
     pl_unlock(&lock);
     if (!buffer) buffer = pl_pages_map(*size);
     if (buffer) return buffer;
-    unmap_idle();
+    pl_buffer_unmap_idle();
     return pl_pages_map(*size);
 }
 

@@ -73,6 +73,8 @@ bool pl_buffer_allow_pinned(bool allowed);
    The caller unpins and unmaps it, since the pool cannot unpin. */
 pl_buffer *pl_buffer_take_idle_pinned(size_t keep);
 
+/* Gives the pool's idle memory back to the system, but for what is pinned. */
+void pl_buffer_unmap_idle(void);
 /* Scales the budget for idle memory to the number of threads. */
 void pl_buffer_expect_threads(int count);
 /* How many buffers are referenced, for leak checks. */

@@ -42,6 +42,7 @@ cdef extern from "data/buffer.h" nogil:
     bint pl_buffer_allow_pinned(bint allowed)
     pl_buffer *pl_buffer_take_idle_pinned(size_t keep)
     void pl_buffer_expect_threads(int count)
+    void pl_buffer_unmap_idle()
     int64_t pl_buffer_live()
 
 cdef extern from "data/view.h" nogil:

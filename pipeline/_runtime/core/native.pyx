@@ -45,6 +45,10 @@ def unmap(uintptr_t address, size_t size):
     c.pl_pages_unmap(<void *>address, size)
 
 
+def unmap_idle():
+    c.pl_buffer_unmap_idle()
+
+
 def live_buffers():
     run_pending_decrefs()
     return c.pl_buffer_live()

@@ -1,5 +1,6 @@
 """Traces `dataset[index]`, and compiles it to one program."""
 
+import gc
 from functools import partial
 from types import CodeType
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from ...._compiler.compile import Compiled, compile_functions
 from ...._compiler.frontend.state import TraceContext, Untraceable, this_path
 from ...._compiler.frontend.trace import NotTraced, Traced, trace
 from ...._compiler.frontend.tracer import Tracer
+from ...._runtime.core import native
 from ...._runtime.core.program import RowIndex
 from ...._types.spec import ONE_INT64
 from .samples import SampleType, sample_type
@@ -62,6 +64,8 @@ def _compile(dataset: Any, index_type: type) -> CompiledDataset | NotTraced:
 
     function = partial(GETTERS[index_type], dataset)
     if isinstance(traced := trace(function, ONE_INT64, finish=finish), NotTraced):
+        gc.collect(1)
+        native.unmap_idle()  # the trace's copies of the dataset's tables
         return traced
     row_index = RowIndex()
     compiled = compile_functions([(traced, False)], ONE_INT64, optimized=True, row_index=row_index)

@@ -1,5 +1,6 @@
 """Adds the sample's index to an exception from a map-style dataset."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,6 +43,7 @@ class NamingDataset:
 
     def start_worker(self, worker_id: int) -> None:
         """The worker's `worker_init_fn`. The user's code must find the real dataset."""
+        gc.freeze()  # or a full collection would copy every page of objects from the parent
         object.__setattr__(get_worker_info(), "dataset", self._dataset)
         if self._worker_init_fn is not None:
             self._worker_init_fn(worker_id)
