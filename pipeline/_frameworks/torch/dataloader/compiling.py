@@ -64,7 +64,7 @@ def _compile(dataset: Any, index_type: type) -> CompiledDataset | NotTraced:
 
     function = partial(GETTERS[index_type], dataset)
     if isinstance(traced := trace(function, ONE_INT64, finish=finish), NotTraced):
-        gc.collect(1)
+        gc.collect()  # now, since one after the workers fork would copy their shared pages
         native.unmap_idle()  # the trace's copies of the dataset's tables
         return traced
     row_index = RowIndex()
