@@ -11,6 +11,16 @@
 #define PL_HAS_NEON 1
 #endif
 
+/* For a function that is called only while `pl_use_simd` is set. */
+#ifdef PL_HAS_AVX2
+#define PL_VECTORS PL_AVX2
+#else
+#define PL_VECTORS
+#endif
+#if defined(PL_HAS_AVX2) || defined(PL_HAS_NEON)
+#define PL_HAS_FAST_JPEG 1
+#endif
+
 #define PL_INLINE __attribute__((always_inline)) static inline
 
 /* Loop pragmas. PL_INDEPENDENT promises that no iteration reads what another one writes. */

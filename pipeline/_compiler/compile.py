@@ -22,7 +22,7 @@ class Compiled(NamedTuple):
     program: Program
     #: What the optimiser did, for `explain()`.
     notes: tuple[str, ...]
-    #: Whether the program holds the `row_index` that was given. Only a cropping decoder needs it.
+    #: Whether the program holds the `row_index` that was given. Only a decoder needs it.
     uses_row_index: bool
 
 
@@ -62,9 +62,7 @@ def compile_functions(
     graph = verify(Graph(inputs, body), "inlining")
     if optimized:
         graph = optimize(graph, report)
-    if row_index is not None and not any(
-        node.op is ops.DECODE_IMAGE and len(node.inputs) > 1 for node in ir.nodes_of(graph.body)
-    ):
+    if row_index and all(node.op is not ops.DECODE_IMAGE for node in ir.nodes_of(graph.body)):
         row_index = None
     program = encode(graph.body, spec, structure, report, optimized=optimized, row_index=row_index)
     names = (each.name for each in program.callbacks if isinstance(each, RowCallback))

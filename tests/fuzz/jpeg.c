@@ -15,9 +15,10 @@
 #include "codecs/jpeg/row_index.h"
 #include "codecs/jpeg/scan.h"
 
-#ifndef PL_HAS_AVX2
+#ifndef PL_HAS_FAST_JPEG
 /* Never called: main leaves at once. */
 #define pl_scan_decode(...) false
+#define pl_geometry_of(...) false
 #endif
 
 enum { MUTANTS = 12, BOXES = 3, MOST_PIXELS = 1 << 18 };
@@ -90,10 +91,10 @@ static uint8_t *provide(pl_decoding *decoding, int64_t height, int64_t width, in
     return r->pixels = malloc(r->size);
 }
 
-static pl_box some_box(const pl_baseline *jpeg) {
-    pl_box box = {below(jpeg->height), below(jpeg->width), 0, 0};
-    box.height = 1 + below(jpeg->height - box.top);
-    box.width = 1 + below(jpeg->width - box.left);
+static pl_box some_box(const pl_geometry *image) {
+    pl_box box = {below(image->height), below(image->width), 0, 0};
+    box.height = 1 + below(image->height - box.top);
+    box.width = 1 + below(image->width - box.left);
     return box;
 }
 
@@ -114,9 +115,11 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
     pl_baseline jpeg;
     if (!pl_baseline_read(&jpeg, data, size) || jpeg.height * jpeg.width > MOST_PIXELS) return NULL;
     pl_error error;
-    int channels = below(4) ? 3 : 1;
+    int channels = below(4) ? 3 : 1, shrink = below(2) ? 1 : 2 << below(3);
+    pl_geometry image;
+    if (!pl_geometry_of(&image, &jpeg, shrink)) return NULL;
     pl_decode_options options = {.channels = channels,
-                                 .shrink = 1,
+                                 .shrink = shrink,
                                  .fancy_upsampling = true,
                                  .acceptable_fraction = 2,
                                  .max_pixels = MOST_PIXELS};
@@ -126,19 +129,19 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
                                   .error = &error,
                                   .index = index,
                                   .accept = provide,
-                                  .box = {0, 0, jpeg.height, jpeg.width}}};
+                                  .box = {0, 0, image.height, image.width}}};
     result ours = theirs;
     pl_decode_with_libjpeg(&theirs.decoding);
     const char *problem = NULL;
     for (int turn = 0; turn <= BOXES && !problem; turn++) {
-        if (turn) ours.decoding.box = some_box(&jpeg);
+        if (turn) ours.decoding.box = some_box(&image);
         provide(&ours.decoding, 0, 0, channels);
-        bool decoded = pl_scan_decode(&jpeg, &ours.decoding, channels, ours.pixels);
+        bool decoded = pl_scan_decode(&jpeg, &image, &ours.decoding, channels, ours.pixels);
         /* Damage that no pixel of a smaller box depends on may go unnoticed. */
         if (!decoded && is_intact) problem = "an intact file was left to libjpeg-turbo";
         else if (decoded && !theirs.decoding.decoded && !turn) problem = "damage went unnoticed";
         else if (decoded && theirs.decoding.decoded &&
-                 !same_box(&theirs, jpeg.width, &ours, channels))
+                 !same_box(&theirs, image.width, &ours, channels))
             problem = "the pixels differ";
         compared += decoded && theirs.decoding.decoded;
         refused += !decoded;
@@ -150,13 +153,13 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
 
 int main(int count, char **arguments) {
     if (count != 4) return fputs("usage: jpeg SEED FILES SECONDS\n", stderr), 2;
-    if (strcmp(pl_cpu_variant(), "avx2")) return puts("this CPU uses only libjpeg-turbo"), 0;
+    if (!pl_use_simd) return puts("this CPU uses only libjpeg-turbo"), 0;
     int64_t first = atoll(arguments[1]), end = first + atoll(arguments[2]), seed = first;
     int64_t deadline = pl_now() + atoll(arguments[3]) * 1000 * PL_MILLISECOND, hits = 0;
     for (; seed < end && pl_now() < deadline; seed++) {
         generator = (pl_stream){pl_derive(0, (uint64_t)seed)};
         pl_row_index *index = pl_row_index_new();
-        pl_row_index_limit(index, below(4000));
+        pl_row_index_limit(index, below(40000));
         unsigned long whole_size = 0;
         uint8_t *data = encoded(&whole_size);
         const char *problem = check(data, whole_size, true, index);

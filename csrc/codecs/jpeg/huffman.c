@@ -26,26 +26,20 @@ static bool has_codes(const pl_code_table *table, const uint8_t *codes) {
     return size > 16 && !memcmp(table->codes, codes, size);
 }
 
-static bool build(pl_code_table *table, const uint8_t *codes, int largest_symbol) {
-    if (!are_valid(codes, largest_symbol)) return false;
+bool pl_tables_set(pl_tables *tables, int which, const uint8_t *codes) {
+    pl_code_table *table = tables->codes + which;
+    if (has_codes(table, codes)) return true;
+    if (!are_valid(codes, which < PL_DC ? 255 : 15)) return false;
     memcpy(table->codes, codes, pl_codes_size(codes));
     spread(table->symbols, PL_SYMBOL_BITS, codes);
-    return true;
-}
-
-bool pl_dc_table_build(pl_code_table *table, const uint8_t *codes) {
-    return has_codes(table, codes) || build(table, codes, 15);
-}
-
-pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window) {
-    for (int length = 1, index = 16, first = 0; length <= 16; length++) {
-        unsigned offset = (unsigned)(window >> (64 - length)) - (unsigned)first;
-        uint8_t count = table->codes[length - 1];
-        if (offset < count) return (pl_symbol){(uint8_t)length, table->codes[index + (int)offset]};
-        first = 2 * (first + count);
-        index += count;
+    for (int length = 1, place = 16, code = 0; length <= 16; length++, code *= 2) {
+        table->offsets[length] = place - code;
+        place += codes[length - 1], code += codes[length - 1];
+        table->limits[length] = (uint16_t)(code << (16 - length));
     }
-    return (pl_symbol){0};
+    tables->has_pairs[which] = false;
+    if (which < PL_DC) tables->has_skips[which] = false;
+    return true;
 }
 
 /* Builds the entry for the single code at the top of `index`. The first bit of the value gives its
@@ -63,15 +57,20 @@ static pl_pair single_at(pl_symbol code, unsigned index) {
                      .advance = (uint8_t)pl_advance_of(code.symbol)};
 }
 
-static void build_pairs(pl_pair *pairs, const uint8_t *codes) {
+static void build_singles(pl_pair *singles, const uint8_t *codes, bool is_dc) {
     pl_symbol symbols[1 << PL_PAIR_BITS];
-    pl_pair singles[1 << PL_PAIR_BITS];
     spread(symbols, PL_PAIR_BITS, codes);
     for (unsigned i = 0, end; i < 1 << PL_PAIR_BITS;) {
         pl_pair single = single_at(symbols[i], i);
+        if (is_dc && single.bits) single.advance = 1;
         for (end = i + (single.bits ? 1u << (PL_PAIR_BITS - single.needed) : 1); i < end; i++)
             singles[i] = single;
     }
+}
+
+static void build_pairs(pl_pair *pairs, const uint8_t *codes) {
+    pl_pair singles[1 << PL_PAIR_BITS];
+    build_singles(singles, codes, false);
     for (unsigned i = 0; i < 1 << PL_PAIR_BITS;) {
         pl_pair first = singles[i];
         int spare = PL_PAIR_BITS - first.bits;
@@ -119,13 +118,20 @@ static void build_skips(pl_skip_entry *into, int width, const pl_skip_entry *nar
     while (into < end) into++->word = width == PL_SKIP_BITS ? none.word : 0;
 }
 
-bool pl_ac_table_build(pl_ac_table *table, const uint8_t *codes) {
-    if (has_codes(&table->table, codes)) return true;
-    if (!build(&table->table, codes, 255)) return false;
-    build_pairs(table->pairs, codes);
+void pl_tables_need_pairs(pl_tables *tables, int which) {
+    if (tables->has_pairs[which]) return;
+    const uint8_t *codes = which == PL_NO_CODES ? (uint8_t[16]){0} : tables->codes[which].codes;
+    if (which < PL_DC) build_pairs(tables->pairs[which], codes);
+    else build_singles(tables->pairs[which], codes, true);
+    tables->has_pairs[which] = true;
+}
+
+void pl_tables_need_skips(pl_tables *tables, int which) {
+    if (tables->has_skips[which]) return;
+    const uint8_t *codes = tables->codes[which].codes;
     pl_skip_entry narrower[1 << PL_SKIP_BITS];
     for (int width = 0; width < PL_SKIP_BITS; width++)
         build_skips(narrower + (1 << width), width, narrower, codes);
-    build_skips(table->skips, PL_SKIP_BITS, narrower, codes);
-    return true;
+    build_skips(tables->skips[which], PL_SKIP_BITS, narrower, codes);
+    tables->has_skips[which] = true;
 }

@@ -24,6 +24,9 @@ typedef struct {
 typedef struct {
     uint8_t codes[16 + 256]; /* as in the file */
     pl_symbol symbols[1 << PL_SYMBOL_BITS];
+    /* By length: the next code, at the top of 16 bits; and what turns a code into its place. */
+    uint16_t limits[17];
+    int32_t offsets[17];
 } pl_code_table;
 
 /* A table entry for two coefficients. The first is fully decoded, or zero; the bits of the second
@@ -47,18 +50,30 @@ typedef union {
     };
 } pl_skip_entry;
 
+/* A file's tables. Luma's come before chroma's. */
+enum { PL_AC = 0, PL_DC = 2, PL_TABLES = 4, PL_NO_CODES = PL_TABLES };
 typedef struct {
-    pl_pair pairs[1 << PL_PAIR_BITS];
-    pl_skip_entry skips[1 << PL_SKIP_BITS];
-    pl_code_table table;
-} pl_ac_table;
+    pl_pair pairs[PL_TABLES + 1][1 << PL_PAIR_BITS]; /* no code is in the last */
+    pl_skip_entry skips[PL_DC][1 << PL_SKIP_BITS];
+    pl_code_table codes[PL_TABLES];
+    bool has_skips[PL_DC], has_pairs[PL_TABLES + 1];
+} pl_tables;
 
-/* These do nothing if the table already has these codes. False if they are not valid. */
-bool pl_dc_table_build(pl_code_table *table, const uint8_t *codes);
-bool pl_ac_table_build(pl_ac_table *table, const uint8_t *codes);
+/* It does nothing if the table already has these codes. False if they are not valid. */
+bool pl_tables_set(pl_tables *tables, int which, const uint8_t *codes);
+/* Each builds that form of a table, the first time that it is needed. */
+void pl_tables_need_pairs(pl_tables *tables, int which);
+void pl_tables_need_skips(pl_tables *tables, int which);
 
 /* Decodes a code that is too long for the lookup table. The length is 0 if the code is invalid. */
-pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window);
+PL_INLINE pl_symbol pl_long_symbol(const pl_code_table *table, uint64_t window) {
+    int top = (int)(window >> 48), length = PL_SYMBOL_BITS + 1;
+    if (top >= table->limits[16]) return (pl_symbol){0};
+    for (int shorter = PL_SYMBOL_BITS + 1; shorter < 16; shorter++)
+        length += top >= table->limits[shorter];
+    return (pl_symbol){(uint8_t)length,
+                       table->codes[(top >> (16 - length)) + table->offsets[length]]};
+}
 
 /* A bit reader. It reads 8 bytes ahead, from a stream without byte stuffing. */
 typedef struct {
@@ -93,19 +108,26 @@ PL_INLINE int64_t pl_bits_position(const pl_bits *bits, const uint8_t *stream) {
     return 8 * (bits->next - stream) - (int64_t)bits->count;
 }
 
+PL_INLINE pl_symbol pl_symbol_at(const pl_code_table *table, uint64_t window) {
+    pl_symbol found = table->symbols[window >> (64 - PL_SYMBOL_BITS)];
+    return __builtin_expect(found.length != 0, 1) ? found : pl_long_symbol(table, window);
+}
+
+/* The value that follows the code at the top of `window`. */
+PL_INLINE int pl_value_of(pl_symbol code, uint64_t window) {
+    int size = code.symbol & 15;
+    uint64_t rest = window << code.length;
+    int negative = (int)((int64_t)~rest >> 63);
+    return (int)(rest >> 1 >> (63 - size)) + (negative & (1 - (1 << size)));
+}
+
 /* Reads one code and its value. Returns the symbol, or -1 for a code that does not exist. */
 PL_INLINE int pl_read_symbol(pl_bits *bits, const pl_code_table *table, int *value) {
     pl_bits_fill(bits);
-    pl_symbol found = table->symbols[bits->window >> (64 - PL_SYMBOL_BITS)];
-    if (__builtin_expect(!found.length, 0)) {
-        found = pl_long_symbol(table, bits->window);
-        if (!found.length) return *value = 0, -1;
-    }
-    int size = found.symbol & 15;
-    uint64_t rest = bits->window << found.length;
-    int negative = (int)((int64_t)~rest >> 63);
-    *value = (int)(rest >> 1 >> (63 - size)) + (negative & (1 - (1 << size)));
-    pl_bits_drop(bits, (uint64_t)(found.length + size));
+    pl_symbol found = pl_symbol_at(table, bits->window);
+    if (__builtin_expect(!found.length, 0)) return *value = 0, -1;
+    *value = pl_value_of(found, bits->window);
+    pl_bits_drop(bits, (uint64_t)(found.length + (found.symbol & 15)));
     return found.symbol;
 }
 
@@ -115,12 +137,12 @@ PL_INLINE int pl_advance_of(int symbol) {
 
 /* Returns the next pair. That is loaded before this one is stored, since where store bypass is
    turned off, as on many virtual machines, a load waits for the addresses of all earlier stores. */
-PL_INLINE uint64_t pl_take_pair(pl_bits *bits, const pl_ac_table *table, uint64_t pair,
-                                int16_t *first, int16_t *second, bool fill) {
+PL_INLINE uint64_t pl_take_pair(pl_bits *bits, const pl_pair *table, uint64_t pair, int16_t *first,
+                                int16_t *second, bool fill) {
     uint64_t value = (bits->window >> (-pair & 63)) + (pair >> 32);
     bits->window <<= pair & 63;
     bits->count -= (uint8_t)pair;
-    uint64_t next = table->pairs[bits->window >> (64 - PL_PAIR_BITS)].word;
+    uint64_t next = table[bits->window >> (64 - PL_PAIR_BITS)].word;
     if (fill) pl_bits_fill(bits);
     __asm__ volatile("" : "+r"(next) : : "memory");
     first[(uint8_t)(pair >> 8)] = (int16_t)(pair >> 16);
@@ -129,11 +151,12 @@ PL_INLINE uint64_t pl_take_pair(pl_bits *bits, const pl_ac_table *table, uint64_
 }
 
 /* Reads the AC coefficients into a zeroed block, in zigzag order. False for an invalid code. */
-PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, int16_t *block) {
+PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_tables *tables, int which, int16_t *block) {
+    const pl_pair *table = tables->pairs[which];
     int16_t *at = block, *last = block + PL_LAST, *next;
     for (;;) {
         pl_bits_fill(bits);
-        uint64_t pair = table->pairs[bits->window >> (64 - PL_PAIR_BITS)].word;
+        uint64_t pair = table[bits->window >> (64 - PL_PAIR_BITS)].word;
         while (__builtin_expect((next = at + (pair >> 56)) < last, 1)) {
             pair = pl_take_pair(bits, table, pair, at, next, false);
             if (__builtin_expect((next = (at = next) + (pair >> 56)) >= last, 0)) break;
@@ -142,17 +165,18 @@ PL_INLINE bool pl_read_ac(pl_bits *bits, const pl_ac_table *table, int16_t *bloc
         }
         if (at + (uint8_t)(pair >> 8) < last)
             return pl_take_pair(bits, table, pair, at, last, false), true;
-        int value, symbol = pl_read_symbol(bits, &table->table, &value);
+        int value, symbol = pl_read_symbol(bits, tables->codes + which, &value);
         at = PL_MIN(at + pl_advance_of(symbol), last);
         *at = (int16_t)value;
         if (at == last || symbol < 0) return symbol >= 0;
     }
 }
 
-PL_INLINE bool pl_skip_ac(pl_bits *bits, const pl_ac_table *table) {
+PL_INLINE bool pl_skip_ac(pl_bits *bits, const pl_tables *tables, int which) {
+    const pl_skip_entry *table = tables->skips[which];
     for (uint64_t at = 0;;) {
         uint64_t skip;
-#define LOOK_UP (skip = table->skips[bits->window >> (64 - PL_SKIP_BITS)].word)
+#define LOOK_UP (skip = table[bits->window >> (64 - PL_SKIP_BITS)].word)
 #define TAKE (bits->window <<= skip & 63, bits->count -= (uint8_t)skip)
         for (pl_bits_fill(bits), LOOK_UP; __builtin_expect(at + (skip >> 24) < PL_LAST, 1);) {
             at += skip >> 24, TAKE;
@@ -163,7 +187,7 @@ PL_INLINE bool pl_skip_ac(pl_bits *bits, const pl_ac_table *table) {
         if (at + (uint8_t)(skip >> 8) < PL_LAST) return TAKE, true;
 #undef LOOK_UP
 #undef TAKE
-        int value, symbol = pl_read_symbol(bits, &table->table, &value);
+        int value, symbol = pl_read_symbol(bits, tables->codes + which, &value);
         at += (uint64_t)pl_advance_of(symbol);
         if (at >= PL_LAST || symbol < 0) return symbol >= 0;
     }

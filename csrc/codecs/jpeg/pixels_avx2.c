@@ -1,4 +1,5 @@
 #include "base/cpu.h"
+#include "codecs/jpeg/dct.h"
 #include "codecs/jpeg/pixels.h"
 
 #ifdef PL_HAS_AVX2
@@ -6,23 +7,6 @@
 #include <string.h>
 
 #define INLINE PL_AVX2 PL_INLINE
-
-/* The factors of Loeffler, Ligtenberg and Moschytz's transform, times 2^13. */
-enum {
-    F_0_298 = 2446,
-    F_0_390 = 3196,
-    F_0_541 = 4433,
-    F_0_765 = 6270,
-    F_0_899 = 7373,
-    F_1_175 = 9633,
-    F_1_501 = 12299,
-    F_1_847 = 15137,
-    F_1_961 = 16069,
-    F_2_053 = 16819,
-    F_2_562 = 20995,
-    F_3_072 = 25172,
-    ONE = 8192,
-};
 
 /* Sixteen values, as 32 bits each or as pairs of 16. */
 typedef struct {
@@ -108,18 +92,9 @@ INLINE void store_lines(const __m256i *v, uint8_t *into, int64_t stride) {
     }
 }
 
-/* The zigzag position of the coefficient in this row and column. */
-INLINE int zigzag(int row, int column) {
-    bool is_late = row + column > 7;
-    if (is_late) row = 7 - row, column = 7 - column;
-    int diagonal = row + column,
-        position = diagonal * (diagonal + 1) / 2 + (diagonal % 2 ? row : column);
-    return is_late ? 63 - position : position;
-}
-
 /* Returns the two shuffle-mask bytes that pick this coefficient from `part`, or -1 if absent. */
 INLINE short picker(int row, int column, int part) {
-    int position = zigzag(row, column);
+    int position = pl_zigzag(row, column);
     return (short)(position / 8 == part ? position % 8 * 0x202 + 0x100 : -1);
 }
 
@@ -140,24 +115,83 @@ INLINE void gather_rows(__m256i *rows, const __m256i *parts) {
     }
 }
 
-PL_AVX2 bool pl_inverse_dct_avx2(pl_block_pair *blocks, const uint16_t *quantisers, uint8_t *into,
-                                 int64_t stride) {
-    __m256i parts[8], v[8], zero = _mm256_setzero_si256();
-    const __m128i *left = (__m128i *)blocks->values[0], *right = (__m128i *)blocks->values[1];
-    for (int i = 0; i < 8; i++) {
+/* Leaves four results, or two, in the first vectors. */
+INLINE void reduce(__m256i *v, const int size, int shift) {
+    __m256i half = _mm256_set1_epi32(1 << (shift - 1));
+    wide far = paired(v[7], v[5]), near = paired(v[3], v[1]), rounding = {half, half};
+    if (size == 2) {
+        wide mean = plus(mixed(paired(v[0], v[0]), 2 * ONE, 2 * ONE), rounding);
+        wide odd = plus(mixed(far, -F_0_720, F_0_850), mixed(near, -F_1_272, F_3_624));
+        v[0] = narrowed(plus(mean, odd), shift), v[1] = narrowed(minus(mean, odd), shift);
+        return;
+    }
+    wide mean = plus(mixed(paired(v[0], v[0]), ONE, ONE), rounding);
+    wide middle = mixed(paired(v[2], v[6]), F_1_847, -F_0_765);
+    wide even[] = {plus(mean, middle), minus(mean, middle)};
+    wide odd[] = {plus(mixed(far, -F_0_509, -F_0_601), mixed(near, F_0_899, F_2_562)),
+                  plus(mixed(far, -F_0_211, F_1_451), mixed(near, -F_2_172, F_1_061))};
+    for (int i = 0; i < 2; i++) {
+        v[i] = narrowed(plus(even[i], odd[i]), shift);
+        v[3 - i] = narrowed(minus(even[i], odd[i]), shift);
+    }
+}
+
+/* `v` holds `size` columns, of `size` samples from each block. */
+INLINE void store_reduced(const __m256i *v, const int size, uint8_t *into, int64_t stride) {
+    __m256i left = _mm256_unpacklo_epi16(v[0], v[1 % size]);
+    __m256i right = _mm256_unpacklo_epi16(v[2 % size], v[3 % size]);
+    __m256i bytes =
+        _mm256_packs_epi16(_mm256_unpacklo_epi32(left, right), _mm256_unpackhi_epi32(left, right));
+    uint8_t blocks[2][4][4];
+    _mm256_storeu_si256((__m256i *)blocks, _mm256_xor_si256(bytes, _mm256_set1_epi8(-128)));
+    for (int line = 0; line < size; line++)
+        for (int i = 0; i < 2; i++)
+            memcpy(into + line * stride + i * size, blocks[i][line], (size_t)size);
+}
+
+INLINE bool inverse_dct(int16_t *left, int16_t *right, const uint16_t *quantisers, const int size,
+                        uint8_t *into, int64_t stride) {
+    __m256i parts[8], v[8], zero = _mm256_setzero_si256(), largest = zero;
+    for (int i = 0; i < (size > 1 ? 8 : 1); i++) {
         __m256i factors =
             _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)quantisers + i));
-        parts[i] = _mm256_mullo_epi16(_mm256_set_m128i(right[i], left[i]), factors);
+        __m256i values = _mm256_set_m128i(((__m128i *)right)[i], ((__m128i *)left)[i]);
+        parts[i] = _mm256_mullo_epi16(values, factors);
+        if (size < 8) largest = _mm256_max_epu16(largest, _mm256_abs_epi16(parts[i]));
+        if (size == 1) /* libjpeg-turbo's product does not wrap here */
+            largest |= _mm256_mulhi_epi16(values, factors) != _mm256_srai_epi16(parts[i], 15);
     }
     __asm__("" : "+x"(zero)); /* or the stores become a slow string instruction */
-    for (int i = 0; i < 8; i++) ((__m256i *)blocks->values)[i] = zero;
-    gather_rows(v, parts);
-    bool usual = _mm256_testz_si256(_mm256_abs_epi16(v[0]), _mm256_set1_epi16(-ONE));
-    transform(v, 11);
-    transpose(v);
-    transform(v, 18);
-    store_lines(v, into, stride);
-    return usual;
+    for (int i = 0; i < 4; i++) ((__m256i *)left)[i] = ((__m256i *)right)[i] = zero;
+    if (size == 1) v[0] = _mm256_mulhrs_epi16(parts[0], _mm256_set1_epi16(1 << 12));
+    else gather_rows(v, parts);
+    if (size == 8) {
+        bool usual = _mm256_testz_si256(_mm256_abs_epi16(v[0]), _mm256_set1_epi16(-ONE));
+        transform(v, 11);
+        transpose(v);
+        transform(v, 18);
+        store_lines(v, into, stride);
+        return usual;
+    }
+    if (size > 1) {
+        reduce(v, size, size == 4 ? 12 : 13);
+        for (int i = size; i < 8; i++) v[i] = _mm256_setzero_si256();
+        transpose(v);
+        reduce(v, size, size == 4 ? 19 : 20);
+    }
+    store_reduced(v, size, into, stride);
+    largest = _mm256_subs_epu16(largest, _mm256_set1_epi16(PL_LARGEST_REDUCED));
+    return _mm256_testz_si256(largest, largest);
+}
+
+PL_AVX2 bool pl_inverse_dct(int16_t *left, int16_t *right, const uint16_t *quantisers, int size,
+                            uint8_t *into, int64_t stride) {
+    switch (size) {
+    case 8: return inverse_dct(left, right, quantisers, 8, into, stride);
+    case 4: return inverse_dct(left, right, quantisers, 4, into, stride);
+    case 2: return inverse_dct(left, right, quantisers, 2, into, stride);
+    default: return inverse_dct(left, right, quantisers, 1, into, stride);
+    }
 }
 
 INLINE __m256i samples_at(const uint8_t *at) {
@@ -168,8 +202,7 @@ INLINE __m256i thrice_plus(__m256i near, __m256i far) {
     return _mm256_add_epi16(_mm256_add_epi16(near, far), _mm256_add_epi16(near, near));
 }
 
-PL_AVX2 void pl_upsample_avx2(uint8_t *into, const uint8_t *near, const uint8_t *far,
-                              int64_t count) {
+PL_AVX2 void pl_upsample(uint8_t *into, const uint8_t *near, const uint8_t *far, int64_t count) {
     __m256i left_bias = _mm256_set1_epi16(far ? 8 : 4), right_bias = _mm256_set1_epi16(far ? 7 : 8);
     far = far ? far : near;
     for (int64_t x = 0; x < count; x += 16) {
@@ -217,8 +250,8 @@ INLINE void store_pixels(uint8_t *into, const __m256i *planes) {
     }
 }
 
-PL_AVX2 void pl_to_rgb_avx2(uint8_t *into, const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
-                            int64_t count) {
+PL_AVX2 void pl_to_rgb(uint8_t *into, const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
+                       int64_t count) {
     uint8_t last[3 * 32];
     for (int64_t x = 0; x < count; x += 32) {
         if (x && count - x < 32) x = count - 32;

@@ -5,12 +5,12 @@
 
 #include "base/random.h"
 
-enum { LANES = 4, FIRST_BUCKETS = 64, MALLOC_OVERHEAD = 16 };
+enum { LANES = 4, FIRST_BUCKETS = 64, MALLOC_OVERHEAD = 16, FINE_SHARE = 4 };
 
 typedef struct entry {
     struct entry *next;
     pl_file_key key;
-    int32_t rows, known;
+    int32_t rows, columns, spacing, known;
     pl_row_start starts[];
 } entry;
 
@@ -92,19 +92,27 @@ static entry **bucket_of(const pl_row_index *index, pl_file_key key) {
     return index->buckets + (key.hash[0] & (index->bucket_count - 1));
 }
 
-static entry *find(const pl_row_index *index, pl_file_key key, int64_t rows) {
+static entry *find(const pl_row_index *index, pl_file_key key, const pl_entry_points *points) {
     entry *one = index->buckets ? *bucket_of(index, key) : NULL;
-    while (one && (memcmp(&one->key, &key, sizeof key) || one->rows != rows)) one = one->next;
+    while (one && (memcmp(&one->key, &key, sizeof key) || one->rows != points->rows ||
+                   one->columns != points->columns))
+        one = one->next;
     return one;
 }
 
-int64_t pl_row_index_get(pl_row_index *index, pl_file_key key, pl_row_start *starts, int64_t rows) {
-    if (!try_lock(index)) return 0;
-    const entry *found = find(index, key, rows);
-    int64_t known = found ? found->known : 0;
-    if (found) memcpy(starts, found->starts, (size_t)known * sizeof *starts), index->hits++;
+void pl_row_index_get(pl_row_index *index, pl_file_key key, pl_entry_points *points) {
+    /* One point in each row gains most of what there is to gain, so those get most of the room. */
+    if (!points->spacing || index->bytes >= index->limit / FINE_SHARE)
+        points->spacing = PL_MAX(points->columns, PL_FINE_SPACING);
+    points->known = 0;
+    if (!try_lock(index)) return;
+    const entry *found = find(index, key, points);
+    if (found) {
+        points->spacing = found->spacing, points->known = found->known;
+        memcpy(points->starts, found->starts, (size_t)found->known * sizeof *found->starts);
+        index->hits++;
+    }
     unlock(index);
-    return known;
 }
 
 static void *allocate(pl_row_index *index, size_t size) {
@@ -130,20 +138,21 @@ static void grow(pl_row_index *index) {
     free(old);
 }
 
-void pl_row_index_put(pl_row_index *index, pl_file_key key, const pl_row_start *starts,
-                      int64_t known, int64_t rows) {
+void pl_row_index_put(pl_row_index *index, pl_file_key key, const pl_entry_points *points) {
     if (!try_lock(index)) return;
-    entry *one = find(index, key, rows);
+    entry *one = find(index, key, points);
+    size_t count = (size_t)(points->rows * pl_points_in_row(points->columns, points->spacing));
     if (!one && index->entries >= 2 * index->bucket_count) grow(index);
     if (!one && index->buckets &&
-        (one = allocate(index, sizeof *one + (size_t)rows * sizeof *starts))) {
-        one->key = key, one->rows = (int32_t)rows;
+        (one = allocate(index, sizeof *one + count * sizeof *one->starts))) {
+        one->key = key, one->spacing = (int32_t)points->spacing;
+        one->rows = (int32_t)points->rows, one->columns = (int32_t)points->columns;
         link_in(index, one);
         index->entries++;
     }
-    if (one && known > one->known) {
-        memcpy(one->starts, starts, (size_t)known * sizeof *starts);
-        one->known = (int32_t)known;
+    if (one && one->spacing == points->spacing && points->known > one->known) {
+        memcpy(one->starts, points->starts, (size_t)points->known * sizeof *one->starts);
+        one->known = (int32_t)points->known;
     }
     unlock(index);
 }

@@ -1,4 +1,5 @@
-/* Remembers where each row of a JPEG's blocks starts, so that a later decode can begin at its crop.
+/* Remembers entry points in each row of a JPEG's blocks, so that a later decode can begin at its
+   crop, and read several rows at once.
 
    A file is known by its size and a 128-bit hash of all its bytes. Any thread may call these. None
    waits for another, as the index only saves time; so a fork cannot leave one stuck either. */
@@ -28,9 +29,24 @@ int64_t pl_row_index_bytes(const pl_row_index *index);
 int64_t pl_row_index_hits(const pl_row_index *index);
 
 pl_file_key pl_row_index_key(const pl_row_index *index, const uint8_t *data, size_t size);
-/* Copies the known row starts, from the top of the image, and returns their number. */
-int64_t pl_row_index_get(pl_row_index *index, pl_file_key key, pl_row_start *starts, int64_t rows);
-void pl_row_index_put(pl_row_index *index, pl_file_key key, const pl_row_start *starts,
-                      int64_t known, int64_t rows);
+
+/* The MCUs between the entry points of a row, while the index has room for that many. */
+enum { PL_FINE_SPACING = 8 };
+
+/* A file's entry points: from the start of each row of MCUs, one for each `spacing` of them. */
+typedef struct {
+    int64_t rows, columns;
+    int64_t spacing;
+    int64_t known;        /* how many are, from the top of the image */
+    pl_row_start *starts; /* with room for the fine spacing */
+} pl_entry_points;
+
+static inline int64_t pl_points_in_row(int64_t columns, int64_t spacing) {
+    return (columns - 1) / spacing + 1;
+}
+
+/* Sets the spacing and what is known. A spacing of 0 asks for one point in each row. */
+void pl_row_index_get(pl_row_index *index, pl_file_key key, pl_entry_points *points);
+void pl_row_index_put(pl_row_index *index, pl_file_key key, const pl_entry_points *points);
 
 #endif

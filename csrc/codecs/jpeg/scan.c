@@ -4,31 +4,28 @@
 #include "codecs/jpeg/huffman.h"
 #include "codecs/jpeg/pixels.h"
 #include "codecs/jpeg/row_index.h"
+#include "codecs/jpeg/streams.h"
 #include "codecs/jpeg/strips.h"
 
-#ifdef PL_HAS_AVX2
+#ifdef PL_HAS_FAST_JPEG
 enum { RST0 = 0xD0, EOI = 0xD9, MOST_MCU_BLOCKS = 6, LONGEST_SCAN = 1 << 28 };
 /* The end of the data is looked for only after each pair of MCUs. */
 enum { OVERRUN = 2 * MOST_MCU_BLOCKS * PL_MOST_BYTES_PER_BLOCK + 32 };
 
 /* Many files have the same codes, so each thread keeps the tables that it last built. */
-typedef struct {
-    pl_ac_table ac[2];
-    pl_code_table dc[2];
-} tables;
-static _Thread_local tables last_built;
+static _Thread_local pl_tables last_built;
 
 typedef struct {
     const pl_baseline *jpeg;
-    const tables *tables;
+    pl_tables *tables;
     int64_t columns, rows;
     int luma_blocks, blocks; /* in an MCU */
 
     const uint8_t *stream; /* without stuffing or markers */
     uint32_t *bounds;      /* in bytes: where each restart interval starts, and the last one ends */
     int64_t interval;      /* in MCUs; without restarts, all of them */
-    pl_row_start *starts;
-    int64_t known; /* the number of valid entries in `starts` */
+    pl_entry_points points;
+    int64_t points_in_row, next_point; /* the MCU of the first point that is not known, or -1 */
 
     pl_bits bits;
     int64_t mcu, interval_end;
@@ -36,9 +33,9 @@ typedef struct {
     uint16_t predictions[3];
 
     pl_strips strips;
-    pl_block_pair
-        pairs[MOST_MCU_BLOCKS]; /* for two MCUs: the first plane's, then one for each other */
-    pl_block_pair beyond; /* never touched: only so that a block's overshoot is a valid pointer */
+    /* Two MCUs. The last block is only so that another's overshoot is a valid pointer. */
+    _Alignas(32) int16_t pair[2 * MOST_MCU_BLOCKS + 1][64];
+    pl_streams streams; /* which have no memory until they are first used */
 } scan;
 
 static bool same_codes(const uint8_t *a, const uint8_t *b) {
@@ -47,16 +44,15 @@ static bool same_codes(const uint8_t *a, const uint8_t *b) {
 
 static bool prepare_tables(scan *s) {
     const pl_component *own = s->jpeg->component;
-    tables *built = &last_built;
-    s->tables = built;
-    for (int i = 0; i < s->jpeg->components; i++) {
-        if (i < 2 ? !pl_dc_table_build(built->dc + i, own[i].dc_codes) ||
-                        !pl_ac_table_build(built->ac + i, own[i].ac_codes)
-                  : !same_codes(own[1].dc_codes, own[2].dc_codes) ||
-                        !same_codes(own[1].ac_codes, own[2].ac_codes))
+    s->tables = &last_built;
+    for (int i = 0; i < PL_MIN(s->jpeg->components, 2); i++) {
+        if (!pl_tables_set(s->tables, PL_DC + i, own[i].dc_codes) ||
+            !pl_tables_set(s->tables, PL_AC + i, own[i].ac_codes))
             return false;
+        pl_tables_need_pairs(s->tables, PL_AC + i);
     }
-    return true;
+    return s->jpeg->components < 3 || (same_codes(own[1].dc_codes, own[2].dc_codes) &&
+                                       same_codes(own[1].ac_codes, own[2].ac_codes));
 }
 
 /* Drops the zero after each 0xFF. False unless the markers are those of a whole file, in order. */
@@ -103,14 +99,14 @@ static inline bool cross_restart(scan *s) {
 
 PL_INLINE bool read_block(scan *s, pl_bits *bits, int plane, int16_t *block, bool keeps) {
     int difference, table = plane > 0;
-    if (pl_read_symbol(bits, s->tables->dc + table, &difference) < 0) return false;
+    if (pl_read_symbol(bits, s->tables->codes + PL_DC + table, &difference) < 0) return false;
     s->predictions[plane] += (uint16_t)difference;
-    if (!keeps) return pl_skip_ac(bits, s->tables->ac + table);
+    if (!keeps) return pl_skip_ac(bits, s->tables, PL_AC + table);
     *block = (int16_t)s->predictions[plane];
-    return pl_read_ac(bits, s->tables->ac + table, block);
+    return pl_read_ac(bits, s->tables, PL_AC + table, block);
 }
 
-PL_AVX2 __attribute__((noinline)) static bool skip_mcu(scan *s) {
+PL_VECTORS __attribute__((noinline)) static bool skip_mcu(scan *s) {
     pl_bits bits = s->bits;
     for (int i = 1 - s->luma_blocks; i < s->jpeg->components; i++)
         if (!read_block(s, &bits, PL_MAX(i, 0), NULL, false)) return false;
@@ -118,114 +114,186 @@ PL_AVX2 __attribute__((noinline)) static bool skip_mcu(scan *s) {
     return true;
 }
 
-/* `blocks` has one destination for each block of the MCU. */
-PL_AVX2 __attribute__((noinline)) static bool keep_mcu(scan *s, int16_t *const *blocks) {
+PL_VECTORS __attribute__((noinline)) static bool keep_mcu(scan *s, int16_t *block) {
     pl_bits bits = s->bits;
-    for (int i = 1 - s->luma_blocks; i < s->jpeg->components; i++)
-        if (!read_block(s, &bits, PL_MAX(i, 0), *blocks++, true)) return false;
+    for (int i = 1 - s->luma_blocks; i < s->jpeg->components; i++, block += 64)
+        if (!read_block(s, &bits, PL_MAX(i, 0), block, true)) return false;
     s->bits = bits;
     return true;
 }
 
-static void record_row_start(scan *s) {
-    if (!s->starts || s->mcu != s->known * s->columns || s->known == s->rows) return;
-    pl_row_start *start = s->starts + s->known++;
+static int64_t mcu_of_point(const scan *s, int64_t point) {
+    return point / s->points_in_row * s->columns + point % s->points_in_row * s->points.spacing;
+}
+
+static int64_t point_before(const scan *s, int64_t row, int64_t column) {
+    return row * s->points_in_row + column / s->points.spacing;
+}
+
+/* Call before each MCU. */
+static inline void record_point(scan *s) {
+    if (s->mcu != s->next_point) return;
+    pl_row_start *start = s->points.starts + s->points.known++;
     start->position = (uint32_t)position_of(s);
     memcpy((char *)start + sizeof start->position, s->predictions, sizeof s->predictions);
+    s->next_point = mcu_of_point(s, s->points.known);
 }
 
-static bool seek(scan *s, int64_t mcu) {
-    int64_t row = PL_MIN(mcu / s->columns, s->known - 1);
-    if (row * s->columns > s->mcu) {
-        if (s->starts[row].position > 8 * s->bounds[1]) return false;
-        jump(s, row * s->columns, s->starts[row]);
+static bool seek(scan *s, int64_t row, int64_t column) {
+    int64_t mcu = row * s->columns + column;
+    int64_t point = s->points.known ? PL_MIN(point_before(s, row, column), s->points.known - 1) : 0;
+    if (point && mcu_of_point(s, point) > s->mcu) {
+        if (s->points.starts[point].position > 8 * s->bounds[1]) return false;
+        jump(s, mcu_of_point(s, point), s->points.starts[point]);
     }
     if (mcu >= s->interval_end) jump_to_interval(s, mcu / s->interval);
-    for (;; s->mcu++) {
-        record_row_start(s);
-        if (s->mcu == mcu) return true;
+    for (int i = 0; s->mcu < mcu && i < PL_MIN(s->jpeg->components, 2); i++)
+        pl_tables_need_skips(s->tables, PL_AC + i);
+    for (; s->mcu < mcu; s->mcu++) {
+        record_point(s);
         if (!skip_mcu(s) || !is_within_data(s)) return false;
     }
+    return true;
 }
 
-static bool transform_pairs(scan *s, int64_t column) {
+/* Transforms the MCU at `column` of the strip and the next, which may be any zeroed memory. */
+static bool transform_pair(const scan *s, int16_t *first, int16_t *second, int64_t column) {
     const pl_strips *strips = &s->strips;
-    int across = s->jpeg->across;
+    const pl_component *components = s->jpeg->component;
+    int size = strips->image.luma_size, chroma_size = strips->image.chroma_size;
+    int64_t stride = strips->stride;
+    uint8_t *luma = strips->plane[0] + strips->image.mcu_width * column;
     bool usual = true;
-    for (int i = 0; i < s->luma_blocks; i++) {
-        uint8_t *into = strips->plane[0] + 8 * across * column;
-        into += 8 * (i >> (across - 1)) * strips->stride + 16 * (i & (across - 1));
-        usual &= pl_inverse_dct_avx2(s->pairs + i, s->jpeg->component[0].quantisers, into,
-                                     strips->stride);
+    if (s->jpeg->across == 1)
+        usual = pl_inverse_dct(first, second, components->quantisers, size, luma, stride);
+    for (int i = 0; s->jpeg->across == 2 && i < s->luma_blocks; i++) {
+        int16_t *left = (i % 2 ? second : first) + i / 2 * 2 * 64;
+        usual &= pl_inverse_dct(left, left + 64, components->quantisers, size,
+                                luma + size * (i / 2 * stride + i % 2 * 2), stride);
     }
-    for (int plane = 1; plane < strips->planes; plane++)
-        usual &= pl_inverse_dct_avx2(s->pairs + s->luma_blocks + plane - 1,
-                                     s->jpeg->component[plane].quantisers,
-                                     strips->plane[plane] + 8 * column, strips->stride);
+    for (int plane = 1, at = 64 * s->luma_blocks; plane < strips->planes; plane++, at += 64)
+        usual &= pl_inverse_dct(first + at, second + at, components[plane].quantisers, chroma_size,
+                                strips->plane[plane] + chroma_size * column, stride);
     return usual;
 }
 
-static bool keep_rows(scan *s, uint8_t *pixels) {
-    int16_t *blocks[2][MOST_MCU_BLOCKS];
-    for (int second = 0, across = s->jpeg->across; second < 2; second++)
-        for (int i = 0; i < s->blocks; i++)
-            blocks[second][i] = i < s->luma_blocks && across == 2
-                                    ? s->pairs[i / 2 * 2 + second].values[i % 2]
-                                    : s->pairs[i].values[second];
+static bool keep_row(scan *s, int64_t row, uint8_t *pixels) {
+    int16_t *mcus[] = {s->pair[0], s->pair[MOST_MCU_BLOCKS]};
+    int64_t width = s->strips.right - s->strips.left;
+    if (!seek(s, row, s->strips.left)) return false;
+    for (int64_t column = 0; column < width; column++, s->mcu++) {
+        record_point(s);
+        if (!cross_restart(s) || !keep_mcu(s, mcus[column & 1]) || !is_within_data(s)) return false;
+        if ((column & 1 || column == width - 1) &&
+            !transform_pair(s, mcus[0], mcus[1], column & ~1))
+            return false;
+    }
+    pl_strips_finish_row(&s->strips, row, pixels);
+    return true;
+}
 
-    pl_strips *strips = &s->strips;
-    int64_t width = strips->right - strips->left;
-    for (int64_t row = strips->top; row < strips->bottom; row++) {
-        if (!seek(s, row * s->columns + strips->left)) return false;
-        for (int64_t column = 0; column < width; column++, s->mcu++) {
-            if (!cross_restart(s) || !keep_mcu(s, blocks[column & 1]) || !is_within_data(s))
+/* The column at which streams begin. A few more MCUs cost less than the tables for skipping. */
+static int64_t first_streamed(const scan *s) {
+    bool is_near = s->points.spacing == PL_FINE_SPACING;
+    return s->strips.left - (is_near ? s->strips.left % PL_FINE_SPACING : 0);
+}
+
+/* Turns each block's difference into its DC value. */
+static void predict(const scan *s, int16_t *block, int64_t mcus, uint16_t *predictions) {
+    uint16_t luma = predictions[0], blue = predictions[1], red = predictions[2];
+    while (mcus--) {
+        for (int i = 0; i < s->luma_blocks; i++, block += 64) *block = (int16_t)(luma += *block);
+        if (s->blocks == s->luma_blocks) continue;
+        block[0] = (int16_t)(blue += block[0]), block[64] = (int16_t)(red += block[64]);
+        block += 128;
+    }
+}
+
+/* For PL_STREAMS rows whose entry points are known. */
+static bool keep_rows_in_step(scan *s, int64_t row, uint8_t *pixels) {
+    int64_t first = first_streamed(s), mcus = s->strips.right - first, size = 64 * s->blocks;
+    int64_t unwanted = s->strips.left - first, width = mcus - unwanted;
+    uint16_t predictions[PL_STREAMS][3];
+    int64_t positions[PL_STREAMS];
+    pl_streams *streams = &s->streams;
+    if (!streams->memory && !pl_streams_start(streams, s->tables, mcus, s->luma_blocks, s->blocks))
+        return false;
+    for (int i = 0; i < PL_STREAMS; i++) {
+        if (!seek(s, row + i, first)) return false;
+        positions[i] = position_of(s);
+        memcpy(predictions[i], s->predictions, sizeof s->predictions);
+    }
+    if (!pl_streams_decode(streams, s->tables, s->stream, positions)) return false;
+    for (int i = 0; i < PL_STREAMS; i++) {
+        int16_t *mcu = streams->coefficients[i];
+        if (positions[i] > 8 * (int64_t)s->bounds[1]) return false;
+        predict(s, mcu, mcus, predictions[i]);
+        memset(mcu, 0, (size_t)(unwanted * size) * sizeof *mcu);
+        mcu += unwanted * size;
+        for (int64_t column = 0; column < width; column += 2, mcu += 2 * size)
+            if (!transform_pair(s, mcu, column + 1 < width ? mcu + size : s->pair[0], column))
                 return false;
-            if ((column & 1 || column == width - 1) && !transform_pairs(s, column & ~1))
-                return false;
-        }
-        pl_strips_finish_row(strips, row, pixels);
+        pl_strips_finish_row(&s->strips, row + i, pixels);
+    }
+    return true;
+}
+
+static bool keep_rows(scan *s, uint8_t *pixels) {
+    for (int64_t row = s->strips.top, last; row < s->strips.bottom;) {
+        last = row + PL_STREAMS - 1;
+        /* Chroma that is not wanted would not be zeroed again. */
+        bool is_in_step = last < s->strips.bottom && s->strips.planes == s->jpeg->components &&
+                          s->points.known &&
+                          point_before(s, last, s->strips.left) < s->points.known;
+        if (!(is_in_step ? keep_rows_in_step : keep_row)(s, row, pixels)) return false;
+        row += is_in_step ? PL_STREAMS : 1;
     }
     return true;
 }
 
 static bool decode_with_index(scan *s, const pl_decoding *decoding, uint8_t *pixels) {
-    bool is_whole = s->strips.right - s->strips.left == s->columns && !s->strips.top;
     /* Restart markers do the index's job. */
-    if (!decoding->index || is_whole || s->jpeg->restart_interval) {
-        s->starts = NULL;
-        return keep_rows(s, pixels);
-    }
+    if (!decoding->index || s->jpeg->restart_interval) return keep_rows(s, pixels);
     pl_file_key key = pl_row_index_key(decoding->index, decoding->data, decoding->size);
-    int64_t before = s->known = pl_row_index_get(decoding->index, key, s->starts, s->rows);
+    s->points.spacing = s->strips.right - s->strips.left < s->columns ? PL_FINE_SPACING : 0;
+    pl_row_index_get(decoding->index, key, &s->points);
+    int64_t before = s->points.known;
+    s->points_in_row = pl_points_in_row(s->columns, s->points.spacing);
+    s->next_point = mcu_of_point(s, before);
     if (!keep_rows(s, pixels)) return false;
-    if (s->known > before) pl_row_index_put(decoding->index, key, s->starts, s->known, s->rows);
+    if (s->points.known > before) pl_row_index_put(decoding->index, key, &s->points);
     return true;
 }
 
-bool pl_scan_decode(const pl_baseline *jpeg, const pl_decoding *decoding, int channels,
-                    uint8_t *pixels) {
-    scan s = {.jpeg = jpeg, .luma_blocks = jpeg->across * jpeg->down};
+bool pl_scan_decode(const pl_baseline *jpeg, const pl_geometry *image, const pl_decoding *decoding,
+                    int channels, uint8_t *pixels) {
+    scan s = {.jpeg = jpeg, .luma_blocks = jpeg->across * jpeg->down, .next_point = -1};
     s.blocks = s.luma_blocks + jpeg->components - 1;
-    s.columns = (jpeg->width - 1) / (8 * jpeg->across) + 1;
-    s.rows = (jpeg->height - 1) / (8 * jpeg->down) + 1;
+    s.columns = s.points.columns = (jpeg->width - 1) / (8 * jpeg->across) + 1;
+    s.rows = s.points.rows = (jpeg->height - 1) / (8 * jpeg->down) + 1;
     s.interval = jpeg->restart_interval ? jpeg->restart_interval : s.rows * s.columns;
     int64_t intervals = (s.rows * s.columns - 1) / s.interval + 1, size = jpeg->end - jpeg->scan;
     if (size > LONGEST_SCAN || 2 * intervals > size || !prepare_tables(&s)) return false;
 
     size_t bounds_size = (size_t)(intervals + 1) * sizeof *s.bounds;
-    size_t starts_size = (size_t)s.rows * sizeof *s.starts;
-    pl_buffer *memory = pl_buffer_new(bounds_size + starts_size + (size_t)size + OVERRUN);
+    size_t points =
+        decoding->index ? (size_t)(s.rows * pl_points_in_row(s.columns, PL_FINE_SPACING)) : 0;
+    size_t head_size = bounds_size + points * sizeof(pl_row_start);
+    /* Streams look for the end of the data only after a whole row. */
+    size_t overrun =
+        OVERRUN + (points ? (size_t)(s.columns * s.blocks) * PL_MOST_BYTES_PER_BLOCK : 0);
+    pl_buffer *memory = pl_buffer_new(head_size + (size_t)size + overrun);
     if (!memory) return false;
     s.bounds = (uint32_t *)memory->data;
-    s.starts = (pl_row_start *)(memory->data + bounds_size);
-    uint8_t *stream = (uint8_t *)memory->data + bounds_size + starts_size;
+    s.points.starts = (pl_row_start *)(memory->data + bounds_size);
+    uint8_t *stream = (uint8_t *)memory->data + head_size;
     s.stream = stream;
-    bool decoded =
-        unstuff(&s, stream, intervals) && pl_strips_start(&s.strips, jpeg, decoding->box, channels);
+    bool decoded = unstuff(&s, stream, intervals) &&
+                   pl_strips_start(&s.strips, image, jpeg->components, decoding->box, channels);
     if (decoded) {
         jump_to_interval(&s, 0);
         decoded = decode_with_index(&s, decoding, pixels);
-        pl_release(s.strips.memory);
+        pl_release(s.strips.memory), pl_release(s.streams.memory);
     }
     pl_release(memory);
     return decoded;

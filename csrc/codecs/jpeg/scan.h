@@ -5,10 +5,11 @@
 
 #include "codecs/image.h"
 #include "codecs/jpeg/baseline.h"
+#include "codecs/jpeg/strips.h"
 
-/* For 1 or 3 channels, a box that is not empty, and a CPU with AVX2. False if anything is damaged
-   or unusual, or memory runs out; then libjpeg-turbo must start again. */
-bool pl_scan_decode(const pl_baseline *jpeg, const pl_decoding *decoding, int channels,
-                    uint8_t *pixels);
+/* For 1 or 3 channels, a box that is not empty, and a CPU with AVX2 or NEON. False if anything is
+   damaged or unusual, or memory runs out; then libjpeg-turbo must start again. */
+bool pl_scan_decode(const pl_baseline *jpeg, const pl_geometry *image, const pl_decoding *decoding,
+                    int channels, uint8_t *pixels);
 
 #endif

@@ -6,8 +6,19 @@
 #include "codecs/jpeg/baseline.h"
 #include "data/buffer.h"
 
+/* The sizes of a decoded image and its parts, in pixels. */
 typedef struct {
-    const pl_baseline *jpeg;
+    int64_t height, width;
+    int luma_size, chroma_size; /* of a block */
+    int mcu_height, mcu_width;
+} pl_geometry;
+
+/* For an image that is `shrink` times smaller. False if only libjpeg-turbo can upsample it. */
+bool pl_geometry_of(pl_geometry *geometry, const pl_baseline *jpeg, int shrink);
+
+typedef struct {
+    pl_geometry image;
+    int across, down; /* by how much chroma is upsampled */
     pl_box box;
     int channels;
     int planes;                       /* 1 if no colour is wanted, or there is none */
@@ -19,7 +30,8 @@ typedef struct {
 } pl_strips;
 
 /* The box is not empty. False when memory runs out; otherwise release `memory` at the end. */
-bool pl_strips_start(pl_strips *strips, const pl_baseline *jpeg, pl_box box, int channels);
+bool pl_strips_start(pl_strips *strips, const pl_geometry *image, int components, pl_box box,
+                     int channels);
 
 /* Once the planes hold MCU row `row`: writes the lines of the box that are now complete. */
 void pl_strips_finish_row(pl_strips *strips, int64_t row, uint8_t *pixels);

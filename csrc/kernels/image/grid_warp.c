@@ -36,14 +36,14 @@ PL_INLINE void find_sources(const job *j, int64_t line) {
     float first = j->is_perspective ? 0.5f : (float)(1 - j->width) / 2;
     float y = (float)line + (j->is_perspective ? 0.5f : (float)(1 - j->height) / 2);
     int count = (int)j->width;
-    PL_INDEPENDENT for (int i = 0; i < count; i++)
-        xs[i] = along(m, first + (float)i, y), ys[i] = along(m + 3, first + (float)i, y);
+    PL_INDEPENDENT for (int i = 0; i < count; i++) xs[i] = along(m, first + (float)i, y),
+                                                   ys[i] = along(m + 3, first + (float)i, y);
     for (int i = 0; j->is_perspective && i < count; i++) {
         float depth = along(m + 6, first + (float)i, y);
         xs[i] = xs[i] / depth - 1, ys[i] = ys[i] / depth - 1;
     }
-    PL_INDEPENDENT for (int i = 0; i < count; i++)
-        xs[i] = in_pixels(xs[i], width), ys[i] = in_pixels(ys[i], height);
+    PL_INDEPENDENT for (int i = 0; i < count; i++) xs[i] = in_pixels(xs[i], width),
+                                                   ys[i] = in_pixels(ys[i], height);
 }
 
 PL_INLINE void warp_pixel(char *into, const job *j, float x, float y, const int taps,

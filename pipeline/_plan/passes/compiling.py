@@ -35,7 +35,7 @@ def _compiled(
 
 
 def row_index_of(stages: Sequence[Stage]) -> RowIndex | None:
-    """It speeds up the later epochs of JPEG crops, which an inner dataset does not have."""
+    """It speeds up the later epochs of JPEGs, which an inner dataset does not have."""
     own = [stage.use for stage in stages if isinstance(stage.node, Elementwise | Indexable)]
     if not own or own[-1].scope.depth:
         return None
