@@ -6,13 +6,19 @@ C_FILES := $(sort $(shell find csrc -name '*.[ch]'))
 CYTHON_FILES := $(wildcard pipeline/_runtime/*/*.pyx pipeline/_runtime/*/*.pxd)
 NATIVE := setup.py $(C_FILES) $(CYTHON_FILES)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
+CODECS := JPEG PNG DEFLATE WEBP
 
 sources_in = $(wildcard $(1:%=csrc/%/*.c))
 JPEG_SOURCES := $(call sources_in,base data codecs/jpeg)
+PNG_SOURCES := $(call sources_in,base data codecs/png)
+NEON_SOURCES := $(call sources_in,base data scheduler program) csrc/kernels/array/byte_table.c \
+	csrc/kernels/array/arithmetic.c csrc/kernels/image/resize.c csrc/kernels/image/bilinear_neon.c
 FORMAT_SOURCES := $(call sources_in,base data scheduler formats program) \
 	$(call sources_in,kernels/audio kernels/records kernels/text) csrc/kernels/image/exif.c
 SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
+ARM_CC := aarch64-linux-gnu-gcc -static -std=c11 -O3 -ffp-contract=off $(WARNINGS) -D_GNU_SOURCE \
+	-Icsrc $(ARM_FLAGS)
 FUZZ ?= 0 1000000000 1200
 
 WRAPPED := malloc calloc realloc strndup free mmap PyMem_Calloc open read pread pthread_create
@@ -34,8 +40,8 @@ BUNDLER := auditwheel patchelf
 SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
 endif
 
-.PHONY: demo test test-all test-integration test-installs fuzz stress lint
-.PHONY: soak wheel gpu-bundle api golden bench bench-rules clean
+.PHONY: demo test test-all test-integration test-installs fuzz fuzz-arm stress lint
+.PHONY: soak wheel gpu-bundle api golden bench bench-ops bench-rules clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -62,13 +68,27 @@ soak: fuzz stress
 	INSTALLED_TESTS=tests $(MAKE) test-installs
 
 # FUZZ is the first seed, the most inputs and the most seconds.
-fuzz: build/fuzz-jpeg build/fuzz-formats
+fuzz: build/fuzz-jpeg build/fuzz-png build/fuzz-formats
 	build/fuzz-jpeg $(FUZZ)
+	build/fuzz-png $(FUZZ)
 	build/fuzz-formats $(FUZZ)
 
-build/fuzz-jpeg: tests/fuzz/jpeg.c $(C_FILES)
+build/fuzz-jpeg: tests/fuzz/jpeg.c tests/fuzz/images.h $(C_FILES)
 	mkdir -p build
 	$(SANITIZING_CC) -DPL_WITH_JPEG $< $(JPEG_SOURCES) -ljpeg -lpthread -o $@
+
+build/fuzz-png: tests/fuzz/png.c tests/fuzz/images.h $(C_FILES)
+	mkdir -p build
+	$(SANITIZING_CC) -DPL_WITH_PNG -DPL_WITH_DEFLATE $< $(PNG_SOURCES) -lpng -ldeflate -lz -lpthread -o $@
+
+# The NEON forms, under emulation. On Debian it needs gcc-aarch64-linux-gnu, qemu-user and
+# libjpeg62-turbo-dev:arm64.
+fuzz-arm:
+	mkdir -p build
+	$(ARM_CC) -DPL_WITH_JPEG tests/fuzz/jpeg.c $(JPEG_SOURCES) -ljpeg -o build/fuzz-jpeg-arm
+	$(ARM_CC) tests/fuzz/neon.c $(NEON_SOURCES) -o build/fuzz-neon-arm
+	qemu-aarch64 build/fuzz-jpeg-arm $(FUZZ)
+	qemu-aarch64 build/fuzz-neon-arm
 
 build/fuzz-formats: tests/fuzz/formats.c $(C_FILES)
 	mkdir -p build
@@ -100,7 +120,7 @@ lint: $(VENV)/built $(VENV)/linters
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m tools.check_layers
 	for source in $(filter %.c,$(C_FILES)); do \
-		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE -DPL_WITH_JPEG -DPL_WITH_PNG -Icsrc \
+		$(CC) -std=c11 -O2 $(WARNINGS) -D_GNU_SOURCE $(CODECS:%=-DPL_WITH_%) -Icsrc \
 			-c $$source -o /dev/null || exit 1; \
 	done
 
@@ -124,7 +144,10 @@ golden: $(VENV)/built $(VENV)/frameworks
 bench-rules: $(VENV)/built
 	$(BIN)/python -m bench.rules $(RULES)
 
-bench: $(VENV)/built .venv-peers/installed $(if $(WORKLOADS),,bench-rules)
+bench-ops: $(VENV)/built .venv-peers/installed
+	.venv-peers/bin/python -m bench.ops $(OPS) $(if $(PHOTOS),--photos "$(PHOTOS)")
+
+bench: $(VENV)/built .venv-peers/installed $(if $(WORKLOADS),,bench-rules bench-ops)
 	$(BIN)/python -m bench $(WORKLOADS) $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 clean:
@@ -152,7 +175,7 @@ $(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
 
 .PRECIOUS: build/toolchain-%/installed
 build/toolchain-%/installed:
-	@$(CREATE) python=$* pip c-compiler $(SYSROOT) libjpeg-turbo libpng zlib
+	@$(CREATE) python=$* pip c-compiler $(SYSROOT) libjpeg-turbo libpng libdeflate libwebp-base zlib
 	$(@D)/bin/python -m pip install --quiet build $(BUNDLER)
 	touch $@
 

@@ -64,6 +64,14 @@ CODECS = {
         "png",
         "#include <png.h>\nint main(void) { return !png_access_version_number(); }",
     ),
+    "PL_WITH_DEFLATE": (
+        "deflate",
+        "#include <libdeflate.h>\nint main(void) { return !libdeflate_alloc_decompressor(); }",
+    ),
+    "PL_WITH_WEBP": (
+        "webp",
+        "#include <webp/decode.h>\nint main(void) { return !WebPGetDecoderVersion(); }",
+    ),
 }
 ZLIB = ("z", "#include <zlib.h>\nint main(void) { return !zlibVersion(); }")
 

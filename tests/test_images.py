@@ -50,7 +50,7 @@ def test_jpegs_equal_pillows(kind, cpu_variant):
     assert_same(configured(decoded, chunk_rows=len(files)), expected)
 
 
-@pytest.mark.parametrize("kind", [*JPEG_KINDS, "png", "gif"])
+@pytest.mark.parametrize("kind", [*JPEG_KINDS, "png", "webp", "gif"])
 def test_decoding_only_the_crop_changes_no_pixel(kind, cpu_variant):
     files = jpegs(kind) if kind in JPEG_KINDS else [encoded(picture(*s), kind) for s in SIZES]
 
@@ -69,13 +69,43 @@ def test_decoding_only_the_crop_changes_no_pixel(kind, cpu_variant):
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA"])
 @pytest.mark.parametrize(("channels", "wanted"), [(3, "RGB"), (4, "RGBA")])
-def test_pngs_equal_pillows(mode, channels, wanted):
+def test_pngs_equal_pillows(mode, channels, wanted, cpu_variant):
     pixels = np.dstack([picture(21, 13), picture(21, 13, 1)[..., 0]])
     data = encoded(pixels, "PNG", mode)
     assert_same([io.decode_png(data, channels)], [pillow_pixels(data, wanted)])
 
 
-@pytest.mark.parametrize("format", ["AVIF", "BMP", "GIF", "JPEG2000", "PPM", "TIFF", "WEBP"])
+@pytest.mark.parametrize("lossless", [False, True])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_webps_equal_pillows_and_need_no_python(mode, lossless, monkeypatch):
+    pictures = [np.dstack([picture(*size), picture(*size, 1)[..., 0]]) for size in SIZES]
+    files = [encoded(pixels, "WEBP", mode, lossless=lossless) for pixels in pictures]
+    expected = [(pillow_pixels(data), pillow_pixels(data, "RGBA")) for data in files]
+    monkeypatch.delattr(Image, "open")
+    source = Dataset.from_tensor_slices(files)
+    assert_same(source.map(lambda f: (io.decode_image(f, 3), io.decode_image(f, 4))), expected)
+
+
+@pytest.mark.parametrize("format", ["PNG", "WEBP"])
+def test_a_cut_file_is_an_error_whatever_the_crop(format):
+    data = encoded(picture(60, 60), format)
+    dataset = Dataset.from_tensors(data[:-200]).map(lambda f: io.decode_image(f, 3)[:2, :2])
+    with pytest.raises(pipeline.DataError):
+        list(dataset)
+
+
+@pytest.mark.parametrize("kind", ["4:2:0", "4:4:4", "progressive", "grey"])
+@pytest.mark.parametrize(("side", "ratio"), [(1, 8), (16, 8), (17, 4), (65, 2), (66, 1), (999, 1)])
+def test_min_side_picks_the_smallest_size_that_is_long_enough(kind, side, ratio, cpu_variant):
+    data = jpegs(kind)[-1]
+    opened = Image.open(BytesIO(data))
+    opened.draft(None, (200 // ratio, 130 // ratio))
+    dataset = Dataset.from_tensors(data).map(lambda f: io.decode_image(f, 3, min_side=side))
+    rows = [*dataset, io.decode_image(data, 3, min_side=side)]
+    assert_same(rows, [np.asarray(opened.convert("RGB"))] * 2)
+
+
+@pytest.mark.parametrize("format", ["AVIF", "BMP", "GIF", "JPEG2000", "PPM", "TIFF"])
 def test_other_formats_go_through_pillow(format):
     data = encoded(picture(9, 14), format)
     assert_same(Dataset.from_tensors(data).map(io.decode_image), [pillow_pixels(data)])

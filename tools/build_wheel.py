@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PREFIX = Path(sys.prefix)
 MACOS = sys.platform == "darwin"
-BUNDLED = ("libjpeg-turbo", "libpng")
+BUNDLED = ("libjpeg-turbo", "libpng", "libdeflate", "libwebp-base")
 LARGEST_WHEEL = 10_000_000
 
 
@@ -67,14 +67,8 @@ def check(wheel: Path) -> None:
         sys.exit(f"{wheel.name} has {size:,} bytes, and the limit is {LARGEST_WHEEL:,}")
     with zipfile.ZipFile(wheel) as archive:
         names = [Path(name).name for name in archive.namelist()]
-    for wanted in (
-        "libjpeg*",
-        "libpng*",
-        "LICENSE.libjpeg*",
-        "LICENSE.libpng*",
-        "py.typed",
-        "*.pyi",
-    ):
+    libraries = [f"{library.partition('-')[0]}*" for library in BUNDLED]
+    for wanted in (*libraries, *(f"LICENSE.{name}" for name in libraries), "py.typed", "*.pyi"):
         if not fnmatch.filter(names, wanted):
             sys.exit(f"{wheel.name} holds no {wanted}")
 

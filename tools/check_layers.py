@@ -16,7 +16,7 @@ LAYERS = [
     [f"csrc/kernels/{name}" for name in ("array", "audio", "image", "random", "records", "text")],
     ["csrc/program"],
     ["csrc/formats"],
-    ["csrc/codecs/jpeg", "csrc/codecs/png"],
+    ["csrc/codecs/jpeg", "csrc/codecs/png", "csrc/codecs/webp"],
     ["csrc/codecs"],
     ["csrc/scheduler"],
     ["csrc/data"],

@@ -1,4 +1,4 @@
-/* What the inverse DCTs for each instruction set share. */
+/* What the forms of pixels.h for each instruction set share. */
 #ifndef PL_DCT_H
 #define PL_DCT_H
 
@@ -17,6 +17,10 @@ enum {
     F_2_172 = 17799, F_0_720 = 5906, F_0_850 = 6967, F_1_272 = 10426, F_3_624 = 29692,
 };
 /* clang-format on */
+
+/* The fractional parts of the colour conversion. They give libjpeg's rounding for every value. */
+enum { RED_BY_RED = 13173, BLUE_BY_BLUE = -7471 };     /* times 2^15 */
+enum { GREEN_BY_BLUE = -22554, GREEN_BY_RED = 18734 }; /* times 2^16 */
 
 /* Below this, no step of a reduced transform leaves 16 bits. A photo's stay below 1,200. */
 enum { PL_LARGEST_REDUCED = 1536 };

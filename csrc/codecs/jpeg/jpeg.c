@@ -13,7 +13,7 @@ static bool decode_ordinary(pl_decoding *decoding) {
     if (!options->fancy_upsampling || options->fast_dct ||
         !pl_baseline_read(&jpeg, decoding->data, decoding->size) ||
         jpeg.height * jpeg.width > options->max_pixels ||
-        !pl_geometry_of(&image, &jpeg, options->shrink))
+        !pl_geometry_of(&image, &jpeg, pl_shrink_for(options, jpeg.height, jpeg.width)))
         return false;
     int channels = options->channels ? options->channels : jpeg.components;
     if (channels != 1 && channels != 3) return false;

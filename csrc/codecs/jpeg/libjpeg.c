@@ -104,7 +104,7 @@ static bool ends_properly(const struct jpeg_source_mgr *source) {
 static void set_crop(decoder *d) {
     struct jpeg_decompress_struct *jpeg = &d->jpeg;
     pl_box box = d->decoding->box;
-    d->whole = !ends_properly(jpeg->src) || d->decoding->options.shrink > 1 ||
+    d->whole = !ends_properly(jpeg->src) || jpeg->scale_denom > 1 ||
                !d->decoding->options.fancy_upsampling;
     jpeg_start_decompress(jpeg);
     if (d->whole) return;
@@ -160,7 +160,7 @@ static bool begin(decoder *d) {
         jpeg->out_color_space = channels == 1   ? JCS_GRAYSCALE
                                 : channels == 3 ? JCS_RGB
                                                 : JCS_EXT_RGBA;
-    jpeg->scale_denom = (unsigned)options->shrink;
+    jpeg->scale_denom = (unsigned)pl_shrink_for(options, jpeg->image_height, jpeg->image_width);
     jpeg->do_fancy_upsampling = options->fancy_upsampling;
     jpeg->dct_method = options->fast_dct ? JDCT_IFAST : JDCT_ISLOW;
     jpeg_calc_output_dimensions(jpeg);

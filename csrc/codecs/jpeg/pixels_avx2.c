@@ -217,17 +217,17 @@ PL_AVX2 void pl_upsample(uint8_t *into, const uint8_t *near, const uint8_t *far,
     }
 }
 
-/* The multipliers give libjpeg's rounding for every value. */
 INLINE void colours_of(__m256i y, __m256i cb, __m256i cr, __m256i *rgb) {
     cb = _mm256_sub_epi16(cb, _mm256_set1_epi16(128));
     cr = _mm256_sub_epi16(cr, _mm256_set1_epi16(128));
     __m256i half = _mm256_set1_epi32(1 << 15);
-    __m256i green = narrowed(plus(mixed(paired(cb, cr), -22554, 18734), (wide){half, half}), 16);
+    __m256i green =
+        narrowed(plus(mixed(paired(cb, cr), GREEN_BY_BLUE, GREEN_BY_RED), (wide){half, half}), 16);
     rgb[0] = _mm256_add_epi16(_mm256_add_epi16(y, cr),
-                              _mm256_mulhrs_epi16(cr, _mm256_set1_epi16(13173)));
+                              _mm256_mulhrs_epi16(cr, _mm256_set1_epi16(RED_BY_RED)));
     rgb[1] = _mm256_add_epi16(_mm256_sub_epi16(y, cr), green);
     rgb[2] = _mm256_add_epi16(_mm256_add_epi16(y, _mm256_add_epi16(cb, cb)),
-                              _mm256_mulhrs_epi16(cb, _mm256_set1_epi16(-7471)));
+                              _mm256_mulhrs_epi16(cb, _mm256_set1_epi16(BLUE_BY_BLUE)));
 }
 
 /* Once each plane is shuffled, every byte of the three results is already in its place in one. */

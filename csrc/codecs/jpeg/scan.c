@@ -7,6 +7,10 @@
 #include "codecs/jpeg/streams.h"
 #include "codecs/jpeg/strips.h"
 
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+#endif
+
 #ifdef PL_HAS_FAST_JPEG
 enum { RST0 = 0xD0, EOI = 0xD9, MOST_MCU_BLOCKS = 6, LONGEST_SCAN = 1 << 28 };
 /* The end of the data is looked for only after each pair of MCUs. */
@@ -55,15 +59,37 @@ static bool prepare_tables(scan *s) {
                                        same_codes(own[1].ac_codes, own[2].ac_codes));
 }
 
+/* Copies the bytes before the next 0xFF, and counts them. It may copy more, within `size`. */
+PL_VECTORS static inline size_t copy_plain_bytes(uint8_t *into, const uint8_t *from, size_t size) {
+    size_t done = 0;
+#ifdef PL_HAS_AVX2
+    for (; done + 64 <= size; done += 64) {
+        uint64_t escapes = 0;
+        for (int half = 0; half < 64; half += 32) {
+            __m256i bytes = _mm256_loadu_si256((const __m256i *)(from + done + half));
+            _mm256_storeu_si256((__m256i *)(into + done + half), bytes);
+            escapes |= (uint64_t)(uint32_t)_mm256_movemask_epi8(
+                           _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(-1)))
+                       << half;
+        }
+        if (escapes) return done + (size_t)__builtin_ctzll(escapes);
+    }
+#endif
+    const uint8_t *escape = memchr(from + done, 0xFF, size - done);
+    size_t count = escape ? (size_t)(escape - from) : size;
+    memcpy(into + done, from + done, count - done);
+    return count;
+}
+
 /* Drops the zero after each 0xFF. False unless the markers are those of a whole file, in order. */
-static bool unstuff(scan *s, uint8_t *stream, int64_t intervals) {
+PL_VECTORS static bool unstuff(scan *s, uint8_t *stream, int64_t intervals) {
     const uint8_t *from = s->jpeg->scan, *end = s->jpeg->end;
     uint8_t *into = stream;
     s->bounds[0] = 0;
     for (int64_t done = 0; done < intervals;) {
-        const uint8_t *escape = memchr(from, 0xFF, (size_t)(end - from));
-        if (!escape || escape + 1 == end) return false;
-        memcpy(into, from, (size_t)(escape - from) + 1);
+        const uint8_t *escape = from + copy_plain_bytes(into, from, (size_t)(end - from));
+        if (end - escape < 2) return false;
+        into[escape - from] = 0xFF;
         into += escape - from + !escape[1];
         from = escape + 2;
         if (!escape[1]) continue;

@@ -104,7 +104,7 @@ static bool decode(decoder *d) {
     return true;
 }
 
-void pl_decode_png(pl_decoding *decoding) {
+void pl_decode_with_libpng(pl_decoding *decoding) {
     decoder d = {.decoding = decoding};
     d.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &d, fail, on_warning);
     d.info = d.png ? png_create_info_struct(d.png) : NULL;
@@ -114,10 +114,16 @@ void pl_decode_png(pl_decoding *decoding) {
     free(d.lines);
 }
 
-const char *pl_png_library(void) { return "libpng " PNG_LIBPNG_VER_STRING; }
+const char *pl_png_library(void) {
+#ifdef PL_WITH_DEFLATE
+    return "libpng " PNG_LIBPNG_VER_STRING " and libdeflate";
+#else
+    return "libpng " PNG_LIBPNG_VER_STRING;
+#endif
+}
 
 #else
-void pl_decode_png(pl_decoding *decoding) {
+void pl_decode_with_libpng(pl_decoding *decoding) {
     pl_error_set(decoding->error, PL_UNSUPPORTED, "built without libpng");
 }
 const char *pl_png_library(void) { return NULL; }

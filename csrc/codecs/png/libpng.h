@@ -4,7 +4,7 @@
 
 #include "codecs/image.h"
 
-void pl_decode_png(pl_decoding *decoding);
+void pl_decode_with_libpng(pl_decoding *decoding);
 /* The library's name and version, or NULL in a build without it. */
 const char *pl_png_library(void);
 

@@ -2,8 +2,9 @@
    images are normalised. Each step rounds as IEEE 754 says, and so as NumPy's own loop does. */
 #include "base/cpu.h"
 #include "kernels/array/elementwise.h"
+#include "kernels/array/levels.h"
 
-enum { BLOCK = 32, AHEAD = 4096 };
+enum { BLOCK = PL_LEVELS_BLOCK, AHEAD = 4096 };
 
 /* The batch is seldom in cache, and one store that waits for it holds up all the later ones. */
 static inline void prefetch_output(const float *into) {
@@ -41,6 +42,21 @@ static inline void prefetch_output(const float *into) {
         PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
             SECOND(FIRST((float)*x, *a), *b); \
     }
+#define DEFINE_TO_LEVELS(VARIANT, NAME, FIRST, SECOND) \
+    PL_TARGET_##VARIANT static void VARIANT##_##NAME##_##FIRST##_##SECOND( \
+        char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
+        (void)unused; \
+        OPERAND(uint8_t, x, 0) \
+        OPERAND(float, a, 1) OPERAND(float, b, 2) uint8_t *into = (uint8_t *)args[3]; \
+        intptr_t left = *count; \
+        for (float block[BLOCK]; left >= BLOCK; \
+             left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
+            for (int i = 0; i < BLOCK; i++) block[i] = SECOND(FIRST((float)x[i], a[i]), b[i]); \
+            pl_store_levels_##VARIANT(into, block); \
+        } \
+        PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
+            pl_as_level(SECOND(FIRST((float)*x, *a), *b)); \
+    }
 #define ENTRY(VARIANT, TYPE, FIRST, SECOND) VARIANT##_##TYPE##_##FIRST##_##SECOND,
 
 /* clang-format off */
@@ -54,14 +70,16 @@ static inline void prefetch_output(const float *into) {
 /* clang-format on */
 
 ALL(DEFINE, portable)
-static pl_loop *const portable[] = {ALL(ENTRY, portable)};
+FIRSTS(DEFINE_TO_LEVELS, portable, levels)
+static pl_loop *const portable[] = {ALL(ENTRY, portable) FIRSTS(ENTRY, portable, levels)};
 #ifdef PL_HAS_AVX2
 ALL(DEFINE, avx2)
-static pl_loop *const avx2[] = {ALL(ENTRY, avx2)};
+FIRSTS(DEFINE_TO_LEVELS, avx2, levels)
+static pl_loop *const avx2[] = {ALL(ENTRY, avx2) FIRSTS(ENTRY, avx2, levels)};
 #endif
 
-pl_loop *pl_arithmetic_loop(bool from_bytes, int first, int second) {
-    int index = (from_bytes * 4 + first) * 5 + second;
+pl_loop *pl_arithmetic_loop(int types, int first, int second) {
+    int index = (types * 4 + first) * 5 + second;
 #ifdef PL_HAS_AVX2
     if (pl_use_simd) return avx2[index];
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/cpu.h"
 #include "kernels/array/elementwise.h"
+#include "kernels/array/levels.h"
 
 #define AT(TYPE, operand) (*(TYPE *)(args[operand] + i * steps[operand]))
 
@@ -175,6 +176,23 @@ ON_TIMES(times_are_moderate, uint8_t, IS_MODERATE(a) & IS_MODERATE(b))
 ON_TIMES(add_times, int64_t, UNLESS_MISSING(+))
 ON_TIMES(subtract_times, int64_t, UNLESS_MISSING(-))
 
+static void loop_as_levels LOOP_PARAMETERS {
+    (void)unused;
+    for (intptr_t i = 0, total = *count; i < total; i++)
+        ((uint8_t *)args[1])[i] = pl_as_level(AT(float, 0));
+}
+
+#ifdef PL_HAS_AVX2
+PL_AVX2 static void loop_as_levels_avx2 LOOP_PARAMETERS {
+    const float *from = (const float *)args[0];
+    char *into = args[1];
+    intptr_t left = *count, block = PL_LEVELS_BLOCK;
+    for (; steps[0] && left >= block; left -= block, from += block, into += block)
+        pl_store_levels_avx2((uint8_t *)into, from);
+    loop_as_levels((char *[]){(char *)from, into}, &left, steps, unused);
+}
+#endif
+
 /* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
 #define TO_BFLOAT16(NAME, TARGET) \
     TARGET static void NAME(char **args, const intptr_t *count, const intptr_t *steps, \
@@ -215,7 +233,9 @@ pl_loop *pl_named_loop(const char *name) {
     MATCH(same_string)
 #ifdef PL_HAS_AVX2
     if (pl_use_simd && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;
+    if (pl_use_simd && !strcmp(name, "as_levels")) return loop_as_levels_avx2;
 #endif
+    MATCH(as_levels)
     MATCH(bfloat16)
     return NULL;
 }

@@ -1,4 +1,5 @@
 #include "base/cpu.h"
+#include "base/platform.h"
 #include "kernels/image/bilinear.h"
 
 #ifdef PL_HAS_AVX2
@@ -38,7 +39,9 @@ bool pl_plan_gathers(pl_gather_plan *plan, pl_taps taps, int64_t count, int64_t 
         for (int64_t i = 0, start = 0; i < 8; i++) {
             int64_t own = x < count ? x : count - 1;
             if (i % 4 == 0) {
-                start = taps.low[own] < line_bytes - LOAD ? taps.low[own] : line_bytes - LOAD;
+                /* The taps may run from right to left. */
+                int64_t last = PL_MIN(x + (c + 3) / channels, count - 1);
+                start = PL_MIN(PL_MIN(taps.low[own], taps.low[last]), line_bytes - LOAD);
                 plan->loads[i / 4] = (int32_t)start;
             }
             if (taps.high[own] + c - start >= LOAD) return false;

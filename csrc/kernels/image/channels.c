@@ -41,15 +41,24 @@ PL_KERNEL(channel_means) {
     }
 }
 
-static void equalize(uint8_t *into, const uint8_t *from, int64_t pixels, int64_t channels) {
-    int64_t counts[256] = {0}, brightest = 255;
-    for (int64_t i = 0; i < pixels; i++) counts[from[i * channels]]++;
+static void flatten(uint8_t *levels, const int64_t *counts, int64_t pixels) {
+    int brightest = 255;
     while (brightest && !counts[brightest]) brightest--;
     int64_t step = (pixels - counts[brightest]) / 255, darker = step / 2;
-    uint8_t levels[256];
     for (int level = 0; level < 256; darker += counts[level++])
         levels[level] = (uint8_t)(step ? PL_MIN(darker / step, 255) : level);
-    for (int64_t i = 0; i < pixels; i++) into[i * channels] = levels[from[i * channels]];
+}
+
+/* Does `together` channels at once, since one count must wait for the last of the same level. */
+PL_INLINE void equalize(uint8_t *restrict into, const uint8_t *restrict from, int64_t pixels,
+                        const int64_t channels, const int together) {
+    int64_t counts[3][256] = {0};
+    uint8_t levels[3][256];
+    for (int64_t i = 0; i < pixels * channels; i += channels)
+        for (int c = 0; c < together; c++) counts[c][from[i + c]]++;
+    for (int c = 0; c < together; c++) flatten(levels[c], counts[c], pixels);
+    for (int64_t i = 0; i < pixels * channels; i += channels)
+        for (int c = 0; c < together; c++) into[i + c] = levels[c][from[i + c]];
 }
 
 /* Of uint8 images: flattens each channel's histogram, by Pillow's rule. */
@@ -62,7 +71,9 @@ PL_KERNEL(equalize) {
         uint8_t *into = pl_output(call, 0, row, images.shape);
         for (int64_t i = 0; into && i < pl_count(images.shape, 0, first) * channels; i++) {
             int64_t start = i / channels * pixels * channels + i % channels;
-            equalize(into + start, (const uint8_t *)images.data + start, pixels, channels);
+            const uint8_t *from = (const uint8_t *)images.data + start;
+            if (channels == 3) equalize(into + start, from, pixels, 3, 3), i += 2;
+            else equalize(into + start, from, pixels, channels, 1);
         }
     }
 }

@@ -3,6 +3,8 @@
 
 #include "codecs/jpeg/jpeg.h"
 #include "codecs/png/libpng.h"
+#include "codecs/png/plain.h"
+#include "codecs/webp/libwebp.h"
 #include "program/kernel.h"
 
 typedef struct {
@@ -26,8 +28,9 @@ static request request_for(pl_call *call, int64_t row) {
                                  .fancy_upsampling = p[3].i,
                                  .fast_dct = p[4].i,
                                  .acceptable_fraction = p[5].f,
-                                 .max_pixels = p[6].i,
-                                 .raw_indices = p[7].i};
+                                 .min_side = p[6].i,
+                                 .max_pixels = p[7].i,
+                                 .raw_indices = p[8].i};
     return (request){.decoding = {.data = (const uint8_t *)file->data,
                                   .size = file->size,
                                   .options = options,
@@ -40,12 +43,17 @@ static request request_for(pl_call *call, int64_t row) {
 /* The format is detected from the contents, never from the file name. */
 static bool is_jpeg(const pl_decoding *decoding) { return starts_with(decoding, "\xFF\xD8\xFF"); }
 
+static void decode_png(pl_decoding *decoding) {
+    if (!pl_decode_plain_png(decoding)) pl_decode_with_libpng(decoding);
+}
+
 static void decode(pl_decoding *decoding) {
     if (is_jpeg(decoding) && decoding->options.raw_indices)
         pl_error_set(decoding->error, PL_DATA_ERROR, "a JPEG is lossy, and has no raw_indices");
     else if (is_jpeg(decoding)) pl_decode_jpeg(decoding);
-    else if (starts_with(decoding, "\x89PNG")) pl_decode_png(decoding);
-    else pl_error_set(decoding->error, PL_UNSUPPORTED, "neither a JPEG nor a PNG");
+    else if (starts_with(decoding, "\x89PNG")) decode_png(decoding);
+    else if (starts_with(decoding, "RIFF")) pl_decode_webp(decoding);
+    else pl_error_set(decoding->error, PL_UNSUPPORTED, "not a JPEG, a PNG or a WebP");
 }
 
 /* Widens samples from 8 bits to 16, in place. */

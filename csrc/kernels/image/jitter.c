@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/cpu.h"
+#include "kernels/image/rgb_avx2.h"
 #include "program/kernel.h"
 
 /* torchvision's numbers for them. */
@@ -13,7 +13,30 @@ PL_INLINE int32_t grey_of(int32_t r, int32_t g, int32_t b) {
 }
 
 #ifdef PL_HAS_AVX2
-#include <immintrin.h>
+/* Returns how many it did. Green's factor needs 17 bits, so each product takes half of it. */
+PL_AVX2 static int64_t grey_by_eights(uint8_t *into, const uint8_t *from, int64_t count) {
+#define PAIR(at) at, -1, at + 1, -1
+    __m256i early = PL_BOTH_HALVES(PAIR(0), PAIR(3), PAIR(6), PAIR(9));
+    __m256i late = PL_BOTH_HALVES(PAIR(1), PAIR(4), PAIR(7), PAIR(10));
+    int64_t at = 0;
+    for (__m256i greys[4]; at + 24 + PL_PIXELS_LOADED <= count; at += 32) {
+        for (int i = 0; i < 4; i++) {
+            __m256i pixels = pl_load_pixels(from + 3 * (at + 8 * i));
+            __m256i sum =
+                _mm256_add_epi32(_mm256_madd_epi16(_mm256_shuffle_epi8(pixels, early),
+                                                   _mm256_set1_epi32(19235 << 16 | 19595)),
+                                 _mm256_madd_epi16(_mm256_shuffle_epi8(pixels, late),
+                                                   _mm256_set1_epi32(7471 << 16 | 19235)));
+            greys[i] = _mm256_srli_epi32(_mm256_add_epi32(sum, _mm256_set1_epi32(0x8000)), 16);
+        }
+        __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(greys[0], greys[1]),
+                                            _mm256_packs_epi32(greys[2], greys[3]));
+        _mm256_storeu_si256(
+            (__m256i *)(into + at),
+            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+    return at;
+}
 
 PL_AVX2 PL_INLINE __m256 quarter_of(__m256i bytes, int i) {
     __m256i zero = _mm256_setzero_si256();
@@ -215,8 +238,12 @@ PL_KERNEL(adjust_colors) {
 
 PL_INLINE void to_grey(uint8_t *restrict into, const uint8_t *restrict from, int64_t count,
                        int64_t copies) {
+    int64_t done = 0;
+#ifdef PL_HAS_AVX2
+    if (pl_use_simd && copies == 1) done = grey_by_eights(into, from, count);
+#endif
 #define EACH_GREY(COPIES) \
-    for (int64_t i = 0; i < count; i++) \
+    for (int64_t i = done; i < count; i++) \
         for (int k = 0; k < COPIES; k++) \
             into[COPIES * i + k] = (uint8_t)grey_of(from[3 * i], from[3 * i + 1], from[3 * i + 2]);
     if (copies == 1) EACH_GREY(1)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/cpu.h"
+#include "kernels/array/elementwise.h"
 #include "kernels/image/bilinear.h"
 
 enum { LARGEST_SIDE = 1 << 24 }; /* floats hold every position up to here */
@@ -22,32 +23,33 @@ bool pl_can_resize(pl_call *call, int64_t row, const int64_t *shape, int64_t hei
     return false;
 }
 
-void pl_resize_rows(pl_call *call, pl_resizer *resize) {
+static void resize_row(pl_call *call, int64_t row, pl_resizer *resize, const pl_word *params) {
     pl_type type = call->in[0]->type;
     int first = type.rank - 3;
-    PL_EACH_ROW(call, row) {
-        pl_view source = pl_cell(call->in[0], row), result = source;
-        int64_t height = result.shape[first] = pl_input_int(call, 1, row);
-        int64_t width = result.shape[first + 1] = pl_input_int(call, 2, row);
-        const int64_t *shape = source.shape + first;
-        if (!pl_can_resize(call, row, shape, height, width)) continue;
-        char *into = pl_output(call, 0, row, result.shape);
-        for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
-            pl_image from = {source.data + i * source.strides[0], shape, source.strides + first,
-                             type};
-            if (!resize(into, from, height, width, call->params)) {
-                PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
-                break;
-            }
-            into += height * width * shape[2] * call->out[0]->type.itemsize;
+    pl_view source = pl_cell(call->in[0], row), result = source;
+    int64_t height = result.shape[first] = pl_input_int(call, 1, row);
+    int64_t width = result.shape[first + 1] = pl_input_int(call, 2, row);
+    const int64_t *shape = source.shape + first;
+    if (!pl_can_resize(call, row, shape, height, width)) return;
+    char *into = pl_output(call, 0, row, result.shape);
+    for (int64_t i = 0; into && i < (first ? source.shape[0] : 1); i++) {
+        pl_image from = {source.data + i * source.strides[0], shape, source.strides + first, type};
+        if (!resize(into, from, height, width, params)) {
+            PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
+            break;
         }
+        into += height * width * shape[2] * call->out[0]->type.itemsize;
     }
 }
 
-static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
+void pl_resize_rows(pl_call *call, pl_resizer *resize) {
+    PL_EACH_ROW(call, row) resize_row(call, row, resize, call->params);
+}
+
+static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride, bool flips) {
     float scale = (float)from / (float)to;
     for (int64_t i = 0; i < to; i++) {
-        float centre = ((float)i + 0.5f) * scale - 0.5f;
+        float centre = ((float)(flips ? to - 1 - i : i) + 0.5f) * scale - 0.5f;
         int64_t below = (int64_t)centre - (centre < 0), above = below + ((float)below < centre);
         taps.low[i] = PL_MIN(PL_MAX(below, 0), from - 1) * stride;
         taps.high[i] = PL_MIN(above, from - 1) * stride;
@@ -55,8 +57,8 @@ static void place_taps(pl_taps taps, int64_t from, int64_t to, int64_t stride) {
     }
 }
 
-#define INTERPOLATE(TYPE) \
-    for (; x < width; x++) \
+#define INTERPOLATE(TYPE, END) \
+    for (; x < (END); x++) \
         for (int64_t c = 0; c < channels; c++) { \
             const char *channel = line + c * from.strides[2]; \
             float low = (float)*(const TYPE *)(channel + taps.low[x]); \
@@ -76,17 +78,24 @@ static void interpolate_line(float *restrict into, const char *line, pl_image fr
     (void)plan;
 #endif
     if (from.type.kind == PL_F32) {
-        INTERPOLATE(float)
+        INTERPOLATE(float, width)
         return;
     }
     if (pl_use_simd && channels == 3 && from.strides[1] == 3 && from.strides[2] == 1) {
+        /* A flipped line starts where a wide load would pass the source's end. */
+        int64_t size = 3 * from.shape[1], start = 0;
+        while (start < width && taps.low[start] + 8 > size) start++;
+        INTERPOLATE(uint8_t, start)
+        pl_taps rest = {taps.low + x, taps.high + x, taps.weight + x};
 #if defined(PL_HAS_AVX2)
-        x = pl_interpolate_rgb_avx2(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
+        x += pl_interpolate_rgb_avx2(into + 3 * x, (const uint8_t *)line, size, rest, width - x);
 #elif defined(PL_HAS_NEON)
-        x = pl_interpolate_rgb_neon(into, (const uint8_t *)line, 3 * from.shape[1], taps, width);
+        x += pl_interpolate_rgb_neon(into + 3 * x, (const uint8_t *)line, size, rest, width - x);
+#else
+        (void)rest;
 #endif
     }
-    INTERPOLATE(uint8_t)
+    INTERPOLATE(uint8_t, width)
 }
 
 static void blend(float *restrict into, const float *restrict top, const float *restrict bottom,
@@ -115,23 +124,43 @@ static const pl_gather_plan *planned(pl_gather_plan *plans, pl_image from, pl_ta
     return NULL;
 }
 
-bool pl_resize_bilinear(char *into, pl_image from, int64_t height, int64_t width,
-                        const pl_word *unused) {
-    (void)unused;
+/* What is done to the result as it is written. */
+typedef struct {
+    bool flips[2];
+    pl_loop *arithmetic; /* or NULL */
+    struct {
+        const char *data;
+        int64_t stride; /* from one channel to the next */
+    } operands[2];
+} epilogue;
+
+static void fill_operands(float *lines, int64_t width, int64_t channels, const epilogue *after) {
+    for (int i = 0; i < 2; i++)
+        for (int64_t x = 0; x < width; x++)
+            for (int64_t c = 0; c < channels; c++)
+                memcpy(lines++, after->operands[i].data + c * after->operands[i].stride,
+                       sizeof *lines);
+}
+
+static bool resize_fused(char *into, pl_image from, int64_t height, int64_t width,
+                         const pl_word *params) {
+    const epilogue *after = params->p;
     int64_t line = width * from.shape[2], padded = (line + 16) & -8, sides = height + width;
     pl_buffer *memory = pl_buffer_new((size_t)padded / 8 * sizeof(pl_gather_plan) +
-                                      2 * (size_t)padded * sizeof(float) +
+                                      5 * (size_t)padded * sizeof(float) +
                                       (size_t)sides * (2 * sizeof(int64_t) + sizeof(float)));
     if (!memory) return false;
     pl_gather_plan *plans = (pl_gather_plan *)memory->data;
     /* An output line needs two neighbouring source lines, so parity picks where each is kept. */
     float *interpolated[] = {(float *)(plans + padded / 8), (float *)(plans + padded / 8) + padded};
-    int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(interpolated[1] + padded);
+    float *blended = interpolated[1] + padded, *operands = blended + padded;
+    int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(operands + 2 * padded);
     float *weights = (float *)(offsets + 2 * sides);
     pl_taps across = {offsets, offsets + width, weights};
     pl_taps down = {offsets + 2 * width, offsets + 2 * width + height, weights + width};
-    place_taps(across, from.shape[1], width, from.strides[1]);
-    place_taps(down, from.shape[0], height, 1);
+    place_taps(across, from.shape[1], width, from.strides[1], after->flips[1]);
+    place_taps(down, from.shape[0], height, 1, after->flips[0]);
+    if (after->arithmetic) fill_operands(operands, width, from.shape[2], after);
     const pl_gather_plan *plan = planned(plans, from, across, width);
 
     for (int64_t y = 0; y < height; y++) {
@@ -141,15 +170,47 @@ bool pl_resize_bilinear(char *into, pl_image from, int64_t height, int64_t width
                              across, plan, width);
             holds[source & 1] = source;
         }
-        blend((float *)into + y * line, interpolated[down.low[y] & 1],
+        float *result = (float *)into + y * line;
+        blend(after->arithmetic ? blended : result, interpolated[down.low[y] & 1],
               interpolated[down.high[y] & 1], down.weight[y], line);
+        char *args[] = {(char *)blended, (char *)operands, (char *)(operands + line),
+                        (char *)result};
+        if (after->arithmetic && line)
+            after->arithmetic(args, &(intptr_t){line}, (intptr_t[]){4, 4, 4, 4}, NULL);
     }
     pl_release(memory);
     return true;
 }
 
+bool pl_resize_bilinear(char *into, pl_image from, int64_t height, int64_t width,
+                        const pl_word *unused) {
+    (void)unused;
+    return resize_fused(into, from, height, width,
+                        &(pl_word){.p = &(epilogue){.arithmetic = NULL}});
+}
+
 /* Takes uint8 or float32, and gives float32. */
 PL_KERNEL(resize_bilinear) { pl_resize_rows(call, pl_resize_bilinear); }
+
+/* Further inputs: whether to flip the height, and the width; and two float32 operands, each with
+   one value or one for each channel. Parameters: the operators, as for pl_arithmetic_loop. */
+PL_KERNEL(resize_bilinear_fused) {
+    enum { NO_OPERATOR = 4 };
+    int first = (int)call->params[0].i, second = (int)call->params[1].i;
+    epilogue after = {.arithmetic =
+                          first == NO_OPERATOR ? NULL : pl_arithmetic_loop(0, first, second)};
+    PL_EACH_ROW(call, row) {
+        for (int i = 0; i < 2; i++) {
+            pl_view operand = pl_cell(call->in[5 + i], row);
+            int last = call->in[5 + i]->type.rank - 1;
+            after.flips[i] = *pl_cell_data(call->in[3 + i], row);
+            after.operands[i].data = operand.data;
+            after.operands[i].stride =
+                last >= 0 && operand.shape[last] > 1 ? operand.strides[last] : 0;
+        }
+        resize_row(call, row, resize_fused, &(pl_word){.p = &after});
+    }
+}
 
 static int64_t nearest_source(int64_t position, int64_t from, int64_t to) {
     return PL_MIN((int64_t)(((float)position + 0.5f) * ((float)from / (float)to)), from - 1);

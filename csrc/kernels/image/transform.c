@@ -6,9 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/cpu.h"
 #include "data/strided_copy.h"
 #include "kernels/image/resize.h"
+#include "kernels/image/rgb_avx2.h"
 
 enum { NEAREST, BILINEAR, BICUBIC };
 enum { BORDER = 2, LANES = 3 };
@@ -185,6 +185,59 @@ PL_INLINE void mix(char *into, const char *corner, int64_t step, int64_t pixel_s
     for (int c = 0; c < LANES && c < count; c++) into[c] = (char)(levels[c] >> 8 * c);
 }
 
+#ifdef PL_HAS_AVX2
+/* Eight bytes from each of four places. The last two become the top of the double 2^52. */
+PL_AVX2 PL_INLINE __m256i load_pairs(const char *image, __m128i offsets) {
+    int32_t at[4];
+    int64_t bytes[4];
+    memcpy(at, &offsets, sizeof at);
+    __m256i lanes[4];
+    for (int i = 0; i < 4; i++)
+        memcpy(bytes + i, image + at[i], 8), lanes[i] = _mm256_set1_epi64x(bytes[i]);
+    __m256i pairs = _mm256_blend_epi32(_mm256_blend_epi32(lanes[0], lanes[1], 0x0c),
+                                       _mm256_blend_epi32(lanes[2], lanes[3], 0xc0), 0xf0);
+    return _mm256_blend_epi16(pairs, (__m256i)_mm256_set1_pd(0x1p52), 0x88);
+}
+
+/* 2^52 plus one byte of each pair, which is quicker to make than the byte alone. */
+PL_AVX2 PL_INLINE __m256d biased(__m256i pairs, const char byte) {
+    return (__m256d)_mm256_shuffle_epi8(pairs, PL_BOTH_HALVES(byte, -1, -1, -1, -1, -1, 6, 7,
+                                                              (char)(8 + byte), -1, -1, -1, -1, -1,
+                                                              14, 15));
+}
+
+/* Bilinear `mix` of pixels of three bytes, from `at` on, while they lie inside. Returns the first
+   that it has not done. */
+PL_AVX2 __attribute__((noinline)) static int64_t mix_run(char *into, const char *origin,
+                                                         int32_t step, const job *j, int64_t at) {
+    typedef int32_t places __attribute__((vector_size(16), aligned(4)));
+    const job own = *j;
+    /* A store reaches into two more pixels. */
+    for (; at + 6 <= own.width; at += 4, into += 4 * 3) {
+        places columns = *(const places *)(own.columns + at);
+        if (_mm_movemask_epi8((__m128i)(columns < -1))) break;
+        __m128i offsets = (__m128i)(*(const places *)(own.rows + at) * step + 3 * columns),
+                levels[3];
+        __m256i lines[] = {load_pairs(origin, offsets), load_pairs(origin + step, offsets)};
+        __m256d dx = _mm256_loadu_pd(own.xs + at), dy = _mm256_loadu_pd(own.ys + at);
+        for (char c = 0; c < 3; c++) {
+            __m256d mixed[2];
+            for (int i = 0; i < 2; i++) {
+                __m256d left = biased(lines[i], c), right = biased(lines[i], (char)(c + 3));
+                mixed[i] = (left - 0x1p52) + (right - left) * dx;
+            }
+            levels[(int)c] = _mm256_cvttpd_epi32(mixed[0] + (mixed[1] - mixed[0]) * dy);
+        }
+        __m128i pixels = levels[0] | _mm_slli_epi32(levels[1], 8) | _mm_slli_epi32(levels[2], 16);
+        __m128i packing = _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
+        _mm_storeu_si128((__m128i *)into, _mm_shuffle_epi8(pixels, packing));
+    }
+    return at;
+}
+#else
+#define mix_run(into, origin, step, j, at) (at)
+#endif
+
 /* The source has a border. */
 PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool is_bytes,
                            const int64_t channels) {
@@ -192,6 +245,8 @@ PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool 
     int64_t itemsize = is_bytes ? 1 : 4, pixel_size = channels * itemsize, width = j->width;
     int64_t step = (s.width + 2 * BORDER) * pixel_size;
     const char *origin = s.pixels + (BORDER + 1 - taps / 2) * (step + pixel_size);
+    bool in_runs = pl_use_simd && taps == 2 && is_bytes && channels == 3 &&
+                   (s.height + 2 * BORDER) * step < INT32_MAX;
     double right = (double)s.width, bottom = (double)s.height;
     double *restrict xs = j->xs, *restrict ys = j->ys;
     int32_t *restrict columns = j->columns, *restrict rows = j->rows;
@@ -200,14 +255,16 @@ PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool 
         PL_INDEPENDENT for (int64_t i = 0; i < width; i++) {
             double x = xs[i], y = ys[i];
             bool inside = (x >= 0) & (x < right) & (y >= 0) & (y < bottom);
-            xs[i] = inside ? x - 0.5 : -2, ys[i] = inside ? y - 0.5 : -2;
-        }
-        PL_INDEPENDENT for (int64_t i = 0; i < width; i++) {
-            double left = floor(xs[i]), top = floor(ys[i]);
+            x = inside ? x - 0.5 : -2, y = inside ? y - 0.5 : -2;
+            double left = floor(x), top = floor(y);
             columns[i] = (int32_t)left, rows[i] = (int32_t)top;
-            xs[i] -= left, ys[i] -= top;
+            xs[i] = x - left, ys[i] = y - top;
         }
         for (int64_t i = 0; i < width; i++, into += pixel_size) {
+            if (in_runs && columns[i] >= -1) {
+                int64_t end = mix_run(into, origin, (int32_t)step, j, i);
+                into += 3 * (end - i), i = end;
+            }
             if (columns[i] < -1) {
                 memcpy(into, s.fill, (size_t)pixel_size);
                 continue;

@@ -4,8 +4,8 @@
    centre; and a pixel for what lies outside. Parameter: whether to interpolate. */
 #include <math.h>
 
-#include "base/cpu.h"
 #include "data/strided_copy.h"
+#include "kernels/image/rgb_avx2.h"
 #include "program/kernel.h"
 
 enum { RUN = 256 };
@@ -30,9 +30,8 @@ PL_INLINE void source_coordinates(int32_t *restrict wholes, float *restrict rest
         at = at > -2 ? at : -2; /* also for a NaN */
         at = at < size + 1 ? at : size + 1;
         int32_t below = (int32_t)(at + 2) - 2;
-        double rest = at - below;
-        wholes[i] = below + (((rest > 0.5) | ((rest == 0.5) & below)) & (interpolates ? 0 : 1));
-        rests[i] = (float)rest;
+        wholes[i] = interpolates ? below : (int32_t)((at + 0x1.8p52) - 0x1.8p52); /* ties to even */
+        rests[i] = (float)(at - below);
     }
 }
 
@@ -43,9 +42,46 @@ PL_INLINE void source_coordinates(int32_t *restrict wholes, float *restrict rest
         ((TYPE *)into)[c] = (TYPE)(ROUNDING); \
     }
 
-PL_INLINE void warp(char *into, const source *given, const double *m, bool interpolates) {
+#ifdef PL_HAS_AVX2
+/* Interpolates eight pixels of three bytes. False if some, but not all, of their sources are
+ * outside. */
+PL_AVX2 __attribute__((noinline)) static bool blend_eight(char *into, const source *s,
+                                                          const int32_t *xs, const int32_t *ys,
+                                                          const float *rights, const float *downs) {
+    typedef int32_t integers __attribute__((vector_size(32), aligned(4)));
+    integers x = *(const integers *)xs, y = *(const integers *)ys;
+    int32_t width = (int32_t)s->width, height = (int32_t)s->height;
+    if (_mm256_movemask_epi8((__m256i)((x < 0) | (x > width - 3) | (y < 0) | (y > height - 2)))) {
+        if (~_mm256_movemask_epi8((__m256i)((x < -1) | (x >= width) | (y < -1) | (y >= height))))
+            return false;
+        for (int i = 0; i < 8; i++) memcpy(into + 3 * i, s->fill, 3);
+        return true;
+    }
+    integers offsets = 3 * (y * width + x);
+    __m256i corners[4], levels[3];
+    pl_gather_pairs(corners, s->pixels, (const int32_t *)&offsets);
+    pl_gather_pairs(corners + 2, s->pixels + 3 * width, (const int32_t *)&offsets);
+    __m256 right = _mm256_loadu_ps(rights), down = _mm256_loadu_ps(downs), left = 1 - right,
+           up = 1 - down;
+    __m256 weights[] = {up * left, up * right, down * left, down * right};
+    for (char c = 0; c < 3; c++) {
+        __m256 sum = _mm256_cvtepi32_ps(pl_channel_of(corners[0], c, 4)) * weights[0];
+        for (int k = 1; k < 4; k++)
+            sum += _mm256_cvtepi32_ps(pl_channel_of(corners[k], c, 4)) * weights[k];
+        levels[(int)c] = _mm256_cvtps_epi32(sum);
+    }
+    pl_store_pixels((uint8_t *)into, levels);
+    return true;
+}
+#else
+#define blend_eight(...) false
+#endif
+
+PL_INLINE void warp_by(char *into, const source *given, const double *m, const bool interpolates) {
     const source copy = *given, *s = &copy;
     double middle_x = (double)(s->width - 1) / 2, middle_y = (double)(s->height - 1) / 2;
+    bool by_eights =
+        pl_use_simd && s->is_bytes && s->channels == 3 && s->height * s->width < INT32_MAX / 3;
     int32_t xs[RUN], ys[RUN];
     float right[RUN], down[RUN];
     for (int64_t y = 0; y < s->height; y++)
@@ -60,6 +96,11 @@ PL_INLINE void warp(char *into, const source *given, const double *m, bool inter
     for (int i = 0; i < count; i++, into += (UNIT)) memcpy(into, pixel_at(s, ys[i], xs[i]), UNIT)
             if (!interpolates) PL_FOR_UNIT(s->pixel_size, NEAREST)
             for (int i = 0; interpolates && i < count; i++, into += s->pixel_size) {
+                if (by_eights && i % 8 == 0 && i + 8 <= count &&
+                    blend_eight(into, s, xs + i, ys + i, right + i, down + i)) {
+                    i += 7, into += 7 * 3;
+                    continue;
+                }
                 const char *corners[] = {pixel_at(s, ys[i], xs[i]), pixel_at(s, ys[i], xs[i] + 1),
                                          pixel_at(s, ys[i] + 1, xs[i]),
                                          pixel_at(s, ys[i] + 1, xs[i] + 1)};
@@ -72,6 +113,11 @@ PL_INLINE void warp(char *into, const source *given, const double *m, bool inter
                 }
             }
         }
+}
+
+PL_INLINE void warp(char *into, const source *s, const double *m, bool interpolates) {
+    if (interpolates) warp_by(into, s, m, true);
+    else warp_by(into, s, m, false);
 }
 PL_DEFINE_VARIANTS(warp, (char *into, const source *s, const double *m, bool interpolates),
                    (into, s, m, interpolates))

@@ -103,6 +103,13 @@ def _picked_type(array: Value, index: Value, axis: int) -> TensorType:
     return TensorType(array.dtype, array.dims[:axis] + array.dims[axis + 1 :])
 
 
+def _gathered_type(array: Value, *indices: Value, axis: int) -> TensorType:
+    chosen = broadcast_dims([index.dims for index in indices])
+    return TensorType(
+        array.dtype, (*array.dims[:axis], *chosen, *array.dims[axis + len(indices) :])
+    )
+
+
 def _padded_crop_type(
     padding: Value, part: Value, *bounds: Value, codes: Sequence[int], crops: Sequence[Any]
 ) -> TensorType:
@@ -153,7 +160,9 @@ ELEMENTWISE = Op("elementwise", _elementwise_type, ("loop", "dtype"))
 #: True, once its input has been computed.
 EVALUATED = Op("evaluated", lambda value: TensorType(np.dtype(bool)))
 DIMENSION = Op("dimension", lambda array, axis: SIZE, ("axis",))
+GATHER = Op("gather", _gathered_type, ("axis",))
 
+CONTIGUOUS = Op("contiguous", same_type, is_view=True)
 BROADCAST = Op("broadcast", lambda x, *sizes: TensorType(x.dtype, as_dims(sizes)), is_view=True)
 CROP = Op("crop", lambda x, top, left, *size: resized_type(x.dtype, x, *size), is_view=True)
 FLIP_IF = Op("flip_if", same_type, ("axis",), is_view=True)
@@ -188,6 +197,7 @@ CROP_PADDED = Op(
     parameters=lambda codes, crops: (len(crops), codes, crops),
 )
 
+RESIZE_BILINEAR = Op("resize_bilinear", lambda *inputs: resized_type(np.dtype(np.float32), *inputs))
 IMAGE_SIZE = Op(
     "image_size",
     lambda contents, **_: [SIZE] * 3,

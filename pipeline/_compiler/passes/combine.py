@@ -7,9 +7,9 @@ from .. import ir
 from ..ir import Node, Region, Value, ops
 from ..report import Report
 
-_OPERATIONS = ("add", "subtract", "multiply", "divide")
-_NOTHING = len(_OPERATIONS)
-_CAST = "astype(float32)"
+OPERATIONS = ("add", "subtract", "multiply", "divide")
+NOTHING = len(OPERATIONS)
+_CAST, AS_LEVELS = "astype(float32)", "clip, astype(uint8)"
 
 
 def _loop_name(node: Node) -> str | None:
@@ -18,8 +18,9 @@ def _loop_name(node: Node) -> str | None:
 
 
 def _combined(node: Node, inputs: list[Value], names: list[str]) -> list[Value]:
-    first, second, *_ = (*(_OPERATIONS.index(n) for n in names if n != _CAST), _NOTHING)
-    loop = ops.Loop(", ".join(names), program.arithmetic_loop(_CAST in names, first, second))
+    first, second, *_ = (*(OPERATIONS.index(n) for n in names if n in OPERATIONS), NOTHING)
+    types = (_CAST in names) + (AS_LEVELS in names)
+    loop = ops.Loop(", ".join(names), program.arithmetic_loop(types, first, second))
     return node.replace(*inputs, loop=loop).results()
 
 
@@ -32,8 +33,13 @@ def combine_arithmetic(body: Region, report: Report) -> Region:
         return uses[value.node] == 1 and value.shape == user.types[0].shape
 
     def rule(old: Node, new: Node) -> list[Value] | None:
+        if new.op is ops.ELEMENTWISE and new.attrs["loop"].name == AS_LEVELS:
+            steps = new.inputs[0].node
+            names = (_loop_name(steps) or "").split(", ")
+            if is_private(old.inputs[0], old) and names[0] == _CAST and names[1:]:
+                return _combined(old, list(steps.inputs), [*names, AS_LEVELS])
         name = _loop_name(old)
-        if name is None or name not in _OPERATIONS:
+        if name is None or name not in OPERATIONS:
             return None
         swaps = name in ("add", "multiply") and not is_private(old.inputs[0], old)
         before, (x, operand) = old.inputs[swaps], new.inputs[::-1] if swaps else new.inputs

@@ -12,6 +12,8 @@ from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_to_crops
 from .features import prune_features
 from .fills import fill_constants
+from .point_ops import clip_as_it_casts, fold_point_ops
+from .resizes import fuse_into_resizes
 from .unused_results import drop_unused_results
 from .views_first import views_first
 
@@ -27,6 +29,9 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),
     (fill_constants, CONSTANT),
+    (fold_point_ops, ops.ELEMENTWISE),
+    (clip_as_it_casts, ops.ELEMENTWISE),
+    (fuse_into_resizes, ops.RESIZE_BILINEAR),
     (drop_needless_checks, ops.EVALUATED),  # after all the passes that may leave a node out
     (combine_arithmetic, ops.ELEMENTWISE),  # last, when the chains of arithmetic are longest
 ]

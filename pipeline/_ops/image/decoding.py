@@ -31,6 +31,7 @@ class _JpegSettings(NamedTuple):
     fancy_upscaling: bool = True
     fast_dct: bool = False
     acceptable_fraction: float = _NO_RECOVERY
+    min_side: int = 0
 
 
 _DEFAULT_JPEG = _JpegSettings()
@@ -115,10 +116,11 @@ def decode_image(
     max_pixels: int = _MAX_PIXELS,
     apply_exif_orientation: bool = False,
     raw_indices: bool = False,
+    min_side: int | None = None,
 ) -> Any:
     """An image file's pixels, as `(height, width, channels)`. The format goes by content.
 
-    JPEG and PNG are decoded natively; AVIF, BMP, GIF, JPEG 2000, PPM, TIFF and WebP through
+    JPEG, PNG and WebP are decoded natively; AVIF, BMP, GIF, JPEG 2000, PPM and TIFF through
     Pillow. HEIC also needs pillow-heif, and deep colour or extra bands may need tifffile and
     imagecodecs. `channels` is 1 (grey), 2 (grey and alpha, not for a JPEG), 3 (RGB) or 4 (RGBA),
     or by default what the file has.
@@ -131,6 +133,9 @@ def decode_image(
     stack is an error. An image of over `max_pixels` raises `DataError`. `apply_exif_orientation`
     turns a photo upright. `raw_indices` is for masks and measurements: it gives one channel of a
     palette's indices, or of grey levels as they are stored, and `dtype` may then be int32.
+
+    `min_side` is for large photos that you will shrink. A JPEG is then decoded at a half, a quarter
+    or an eighth of its size, the smallest whose sides are both that long. Other formats stay whole.
     """
     resolved = as_dtype(dtype)
     if resolved not in (np.uint8, np.uint16, np.float32, *[np.int32] * bool(raw_indices)):
@@ -144,6 +149,7 @@ def decode_image(
         channels,
         resolved,
         max_pixels,
+        _JpegSettings(min_side=checks.optional_integer("min_side", min_side, at_least=1) or 0),
         raw_indices=raw_indices,
         all_frames=expand_animations,
     )

@@ -8,13 +8,15 @@ from ..._compiler.frontend.arguments import checked, integer_within
 from ..._compiler.frontend.rules.loops import FLOAT32
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import dtype_of, shape_of
-from ..._compiler.ir import Op
+from ..._compiler.ir import Op, TensorType
 from ..._compiler.ir.ops import same_type
 from ..arrays import as_scalar
 from .colour import channel_means, convert_image_dtype, luma, on_unit_scale
-from .common import HEIGHT, WIDTH, as_images, call_on_pixels
+from .common import HEIGHT, WIDTH, as_images, call_on_pixels, with_channels
 
 _EQUALIZE = Op("equalize", same_type)
+_COLOR, _SHARPNESS = Op("enhance_color", same_type), Op("enhance_sharpness", same_type)
+_MEAN_GREY = Op("mean_grey", lambda x: TensorType(FLOAT32, (*x.dims[:-3], 1, 1, 1)))
 #: Bicubic ringing and a shift of brightness stay within these. Normalised images do not.
 _DARKEST, _BRIGHTEST = -0.75, 2
 
@@ -44,10 +46,12 @@ def _blended(image: Any, other: Any, factor: Any) -> Any:
     return _clipped(image * factor + other * (1 - factor), image)
 
 
-def _grey(image: Any) -> Any:
+def _mean_grey(image: Any) -> Any:
     if shape_of(image)[-1] == 1:
-        return image.astype(FLOAT32)
-    return np.floor(luma(image)) if dtype_of(image) == np.uint8 else luma(image)
+        return channel_means(image.astype(FLOAT32))
+    if dtype_of(image) == np.uint8:
+        return call_on_pixels(_MEAN_GREY, with_channels(image, 3))
+    return channel_means(luma(image))
 
 
 @traceable
@@ -67,7 +71,11 @@ def enhance_color(image: Any, factor: Any) -> Any:
     channel or three.
     """
     image = as_pixels(image)
-    return image.copy() if shape_of(image)[-1] == 1 else _blended(image, _grey(image), factor)
+    if shape_of(image)[-1] == 1:
+        return image.copy()
+    if dtype_of(image) == np.uint8:
+        return call_on_pixels(_COLOR, with_channels(image, 3), _as_factor(factor))
+    return _blended(image, luma(image), factor)
 
 
 @traceable
@@ -77,7 +85,7 @@ def enhance_contrast(image: Any, factor: Any) -> Any:
     A `factor` of 1 changes nothing. For uint8, or floats from 0 to 1, with one channel or three.
     """
     image = as_pixels(image)
-    return _blended(image, channel_means(_grey(image)), factor)
+    return _blended(image, _mean_grey(image), factor)
 
 
 @traceable
@@ -88,12 +96,13 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
     """
     image = as_pixels(image)
     factor = _as_factor(factor)
+    if dtype_of(image) == np.uint8:
+        return call_on_pixels(_SHARPNESS, image, factor)
     pixels, inside = image.astype(FLOAT32), (..., slice(1, -1), slice(1, -1), slice(None))
     lines = pixels[..., :-2, :, :] + pixels[..., 1:-1, :, :] + pixels[..., 2:, :, :]
     blurred = (
         lines[..., :-2, :] + lines[..., 1:-1, :] + lines[..., 2:, :] + 4 * pixels[inside]
     ) / 13
-    blurred = np.rint(blurred) if dtype_of(image) == np.uint8 else blurred
     result = image.copy()
     result[inside] = _clipped(pixels[inside] + (blurred - pixels[inside]) * (1 - factor), image)
     return result

@@ -27,7 +27,6 @@ def _same_dtype_image(image: Value, *size: Value, **_: Any) -> TensorType:
     return ops.resized_type(image.dtype, image, *size)
 
 
-_BILINEAR = Op("resize_bilinear", _float_image)
 _NEAREST = Op("resize_nearest", _same_dtype_image)
 _RESAMPLE = Op("resample", _float_image, ("filter", "antialias", "keeps_range"))
 _RANDOM_CROP_BOX = Op(
@@ -49,7 +48,7 @@ def _by_method(images: Any, size: Any, method: str, antialias: bool, *, keeps_ra
     if dtype_of(images) not in (np.uint8, FLOAT32):
         images = images.astype(FLOAT32)
     if method == "bilinear" and not antialias:
-        return _resized(_BILINEAR, images, size)
+        return _resized(ops.RESIZE_BILINEAR, images, size)
     attrs = {"filter": _FILTERS.index(method), "antialias": antialias, "keeps_range": keeps_range}
     return _resized(_RESAMPLE, packed(images), size, **attrs)
 

@@ -370,7 +370,7 @@ cdef extern from "kernels/array/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS
     void *pl_cast_loop(int from_kind, int to_kind)
     void *pl_select_loop(int itemsize)
-    void *pl_arithmetic_loop(bint from_bytes, int first, int second)
+    void *pl_arithmetic_loop(int types, int first, int second)
     void *pl_named_loop(const char *name)
 
 cdef extern from "kernels/array/index.h" nogil:
@@ -379,6 +379,9 @@ cdef extern from "kernels/array/index.h" nogil:
 cdef extern from "codecs/jpeg/libjpeg.h" nogil:
     const char *pl_jpeg_library()
 
+
+cdef extern from "codecs/webp/libwebp.h" nogil:
+    const char *pl_webp_library()
 
 cdef extern from "codecs/png/libpng.h" nogil:
     const char *pl_png_library()

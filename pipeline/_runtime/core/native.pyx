@@ -32,7 +32,8 @@ cdef object _name(const char *name):
 
 
 def codec_libraries():
-    return {"jpeg": _name(c.pl_jpeg_library()), "png": _name(c.pl_png_library())}
+    return {"jpeg": _name(c.pl_jpeg_library()), "png": _name(c.pl_png_library()),
+            "webp": _name(c.pl_webp_library())}
 
 
 def take_idle_pinned(size_t keep):

@@ -180,8 +180,8 @@ def select_loop(dtype):
     return <uintptr_t>c.pl_select_loop(dtype.itemsize)
 
 
-def arithmetic_loop(bint from_bytes, int first, int second):
-    return <uintptr_t>c.pl_arithmetic_loop(from_bytes, first, second)
+def arithmetic_loop(int types, int first, int second):
+    return <uintptr_t>c.pl_arithmetic_loop(types, first, second)
 
 
 def named_loop(str name):

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import ir
-from ...ir import Op, TensorType, Value
+from ...ir import Op, TensorType, Value, ops
 from ...ir.ops import as_dims, same_type
-from ...ir.types import broadcast_dims
 from ..emit import emit, emit_one
 from ..state import Untraceable, lose_c_order
 from ..tracer import (
@@ -46,18 +45,10 @@ def _count_up_type(count: Value) -> TensorType:
     return TensorType(INT64, as_dims([count]) if size is None else [max(size, 0)])
 
 
-def _gathered_type(array: Value, *indices: Value, axis: int) -> TensorType:
-    chosen = broadcast_dims([index.dims for index in indices])
-    return TensorType(
-        array.dtype, (*array.dims[:axis], *chosen, *array.dims[axis + len(indices) :])
-    )
-
-
 _COUNT_UP = Op("count_up", _count_up_type)
 _PROGRESSION = Op(
     "progression", lambda count, first, second: TensorType(first.dtype, _count_up_type(count).dims)
 )
-_GATHER = Op("gather", _gathered_type, ("axis",))
 _NONZERO = Op("nonzero", lambda mask: [TensorType(INT64, [None])] * mask.rank)
 _COMPRESS = Op("compress", lambda x, mask: TensorType(x.dtype, (None, *x.dims[mask.rank :])))
 _PLACE = Op("place", same_type, updates_input=True)
@@ -118,7 +109,7 @@ def gather(array: Value, indices: Sequence[Value], axis: int = 0) -> Value:
         return broadcast_to(chosen, [number(count), *sizes_of(array)[1:]])  # for its type
     if array.rank == 1 and not array.dtype.hasobject and before_cast(indices[0]).dtype == np.uint8:
         indices = [contiguous(before_cast(indices[0]))]
-    return emit_one(_GATHER, array, *indices, axis=axis)
+    return emit_one(ops.GATHER, array, *indices, axis=axis)
 
 
 def scatter(array: Value, indices: Sequence[Value], value: Value, axis: int = 0) -> Value:

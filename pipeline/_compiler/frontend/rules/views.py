@@ -27,7 +27,6 @@ def _reshaped_type(array: Value, *sizes: Value) -> TensorType:
     return TensorType(array.dtype, dims)
 
 
-_CONTIGUOUS = Op("contiguous", ops.same_type, is_view=True)
 _RESHAPE = Op("reshape", _reshaped_type, is_view=True)
 _COPY = Op("copy", ops.same_type)
 _ASSIGN_THROUGH = Op(
@@ -37,7 +36,7 @@ _ASSIGN_THROUGH = Op(
     updates_input=True,
     parameters=lambda views: (len(views), views),
 )
-_GIVE_C_ORDER = (_CONTIGUOUS, _RESHAPE, ops.DECODE_IMAGE)
+_GIVE_C_ORDER = (ops.CONTIGUOUS, _RESHAPE, ops.DECODE_IMAGE)
 
 
 class Slice(NamedTuple):
@@ -67,7 +66,7 @@ def contiguous(value: Value) -> Value:
     is_known_to_be = not value.shape or value.node.op in _GIVE_C_ORDER
     if is_known_to_be or (value.memory is not None and value.memory.flags.c_contiguous):
         return value
-    return emit_one(_CONTIGUOUS, value)
+    return emit_one(ops.CONTIGUOUS, value)
 
 
 def _apart_from(base: Value, part: Value) -> Value:

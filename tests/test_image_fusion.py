@@ -1,0 +1,109 @@
+"""The passes that fuse image ops change no bit."""
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline import Dataset, image
+from pipeline._compiler import ir
+from pipeline._compiler.frontend.trace import trace
+from pipeline._compiler.passes.optimize import optimize
+from pipeline._compiler.report import Report
+from pipeline._runtime.core.structure import LEAF
+from pipeline._types.spec import Spec, TensorSpec
+from tests.helpers import assert_same, is_native, picture
+
+PICTURES = [picture(*size, seed=i) for i, size in enumerate([(1, 1), (3, 2), (37, 41), (90, 333)])]
+MEAN, STD = np.float32([120, 110, 100]), np.float32([58, 57, 56])
+TABLE = np.random.default_rng(0).permutation(256).astype(np.uint8)
+
+
+def steps_of(function):
+    spec = Spec(LEAF, (TensorSpec((None, None, 3), np.dtype(np.uint8)),))
+    nodes = ir.nodes_of(optimize(trace(function, spec).graph, Report()).body)
+    return {node.attrs["loop"].name if "loop" in node.attrs else node.op.name for node in nodes}
+
+
+def check(function):
+    dataset = Dataset.from_tensor_slices(PICTURES).map(function)
+    assert is_native(dataset)
+    assert_same(dataset, map(function, PICTURES))
+
+
+def flipped_if_bright(x):
+    return x[:, ::-1] if pipeline.random.uniform() < 2 else x
+
+
+AFTER_A_RESIZE = {
+    "mirror": lambda x: x[:, ::-1],
+    "both flips": lambda x: x[::-1, ::-1],
+    "two mirrors": lambda x: image.flip_left_right(x[:, ::-1]),
+    "normalised": lambda x: (x - MEAN) / STD,
+    "three steps": lambda x: (x / 255 - MEAN[None, None]) * STD,
+    "flip between": lambda x: (x * 2)[::-1] + MEAN,
+    "flip on a branch": lambda x: (flipped_if_bright(x) - MEAN) / STD,
+    "reversed channels": lambda x: (x - MEAN)[..., ::-1] * STD,
+    "operand of each column": lambda x: x[::-1] * np.arange(x.shape[1], dtype=np.float32)[:, None],
+}
+
+
+@pytest.mark.parametrize("size", [(1, 1), (5, 19), (64, 61)])
+@pytest.mark.parametrize("name", AFTER_A_RESIZE)
+def test_what_follows_a_resize(name, size, cpu_variant):
+    check(lambda x: AFTER_A_RESIZE[name](image.resize(x, size)))
+    check(lambda x: AFTER_A_RESIZE[name](image.resize(x.astype(np.float32)[:, ::-1], size)))
+
+
+def test_a_resize_that_is_read_twice_or_has_a_computed_operand(cpu_variant):
+    check(lambda x: ((y := image.resize(x, (9, 20)))[:, ::-1], y - 1))
+    check(lambda x: image.resize(x, (9, 20)) - x[0, 0, ::-1].astype(np.float32))
+    check(lambda x: image.resize(np.stack([x, ~x]), (9, 20))[:, :, ::-1] / STD)
+    check(lambda x: image.resize(np.stack([x, ~x]), (9, 20))[::-1] / STD)
+    check(lambda x: image.resize(x[..., :1], (9, 20)) / STD)
+
+
+def test_random_flips_after_a_resize(cpu_variant):
+    def flips(x):
+        return image.random_flip_up_down(image.random_flip_left_right(x)) / 255
+
+    source = Dataset.from_tensor_slices(PICTURES).repeat(4).with_options(pipeline.Options(seed=0))
+    resized = [image.resize(x, (9, 20)) for x in PICTURES] * 4
+    rows = source.map(lambda x: flips(image.resize(x, (9, 20))))
+    ways = [(down, across) for down in (1, -1) for across in (1, -1)]
+    found = [
+        [way for way in ways if np.array_equal(row, x[:: way[0], :: way[1]] / 255)][0]
+        for row, x in zip(rows, resized, strict=True)
+    ]
+    assert len(set(found)) > 2
+
+
+def test_a_resize_takes_in_its_flip_and_arithmetic():
+    steps = steps_of(lambda x: (flipped_if_bright(image.resize(x, (8, 8))) - MEAN) / STD)
+    assert "resize_bilinear_fused" in steps
+    assert not steps & {"index", "subtract, divide", "resize_bilinear"}
+
+
+def channels_first(x):
+    return (x.transpose(2, 0, 1).astype(np.float32) / 255 - MEAN[:, None, None]) / STD[
+        :, None, None
+    ]
+
+
+POINT_OPS = {
+    "gamma": (lambda x: ((x / 255) ** 0.7 * 255).astype(np.uint8), "gather"),
+    "two tables": (lambda x: TABLE[image.solarize(TABLE[x], 100)], "gather"),
+    "of the data": (lambda x: (np.sqrt(x / (x.max() + 1.0)) * 200).astype(np.uint8), "gather"),
+    "channels first": (channels_first, "channel_tables"),
+    "mirrored": (lambda x: channels_first(x[:, ::-1]), "channel_tables"),
+    "clipped": (
+        lambda x: np.clip((x.astype(np.float32) - MEAN) * STD, 0, 255).astype(np.uint8),
+        "astype(float32), subtract, multiply, clip, astype(uint8)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", POINT_OPS)
+def test_point_ops_fold_into_one_step(name, cpu_variant):
+    function, step = POINT_OPS[name]
+    assert step in steps_of(function)
+    check(function)
