@@ -12,7 +12,7 @@ sources_in = $(wildcard $(1:%=csrc/%/*.c))
 JPEG_SOURCES := $(call sources_in,base data codecs/jpeg)
 PNG_SOURCES := $(call sources_in,base data codecs/png)
 NEON_SOURCES := $(call sources_in,base data scheduler program) csrc/kernels/array/byte_table.c \
-	csrc/kernels/array/arithmetic.c csrc/kernels/image/resize.c csrc/kernels/image/bilinear_neon.c
+	csrc/kernels/image/resize.c csrc/kernels/image/bilinear_neon.c
 FORMAT_SOURCES := $(call sources_in,base data scheduler formats program) \
 	$(call sources_in,kernels/audio kernels/records kernels/text) csrc/kernels/image/exif.c
 SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \

@@ -71,7 +71,7 @@ def test_random_flips_after_a_resize(cpu_variant):
     rows = source.map(lambda x: flips(image.resize(x, (9, 20))))
     ways = [(down, across) for down in (1, -1) for across in (1, -1)]
     found = [
-        [way for way in ways if np.array_equal(row, x[:: way[0], :: way[1]] / 255)][0]
+        next(way for way in ways if np.array_equal(row, x[:: way[0], :: way[1]] / 255))
         for row, x in zip(rows, resized, strict=True)
     ]
     assert len(set(found)) > 2

@@ -2,7 +2,7 @@
    images are normalised. Each step rounds as IEEE 754 says, and so as NumPy's own loop does. */
 #include "base/cpu.h"
 #include "kernels/array/elementwise.h"
-#include "kernels/array/levels.h"
+#include "data/levels.h"
 
 enum { BLOCK = PL_LEVELS_BLOCK, AHEAD = 4096 };
 

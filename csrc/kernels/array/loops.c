@@ -4,7 +4,7 @@
 
 #include "base/cpu.h"
 #include "kernels/array/elementwise.h"
-#include "kernels/array/levels.h"
+#include "data/levels.h"
 
 #define AT(TYPE, operand) (*(TYPE *)(args[operand] + i * steps[operand]))
 

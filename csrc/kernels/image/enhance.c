@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "kernels/array/levels.h"
+#include "data/levels.h"
 #include "kernels/image/rgb_avx2.h"
 #include "program/kernel.h"
 

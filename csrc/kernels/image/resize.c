@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/cpu.h"
-#include "kernels/array/elementwise.h"
 #include "kernels/image/bilinear.h"
 
 enum { LARGEST_SIDE = 1 << 24 }; /* floats hold every position up to here */
@@ -193,12 +192,9 @@ bool pl_resize_bilinear(char *into, pl_image from, int64_t height, int64_t width
 PL_KERNEL(resize_bilinear) { pl_resize_rows(call, pl_resize_bilinear); }
 
 /* Further inputs: whether to flip the height, and the width; and two float32 operands, each with
-   one value or one for each channel. Parameters: the operators, as for pl_arithmetic_loop. */
+   one value or one for each channel. Parameter: a loop from pl_arithmetic_loop, or 0. */
 PL_KERNEL(resize_bilinear_fused) {
-    enum { NO_OPERATOR = 4 };
-    int first = (int)call->params[0].i, second = (int)call->params[1].i;
-    epilogue after = {.arithmetic =
-                          first == NO_OPERATOR ? NULL : pl_arithmetic_loop(0, first, second)};
+    epilogue after = {.arithmetic = (pl_loop *)(intptr_t)call->params[0].i};
     PL_EACH_ROW(call, row) {
         for (int i = 0; i < 2; i++) {
             pl_view operand = pl_cell(call->in[5 + i], row);

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._runtime.core.program import HAS_STEP
+from ..._runtime.core.program import HAS_STEP, arithmetic_loop
 from .. import ir
 from ..ir import Node, Op, Region, Value, ops
 from ..report import Report
@@ -12,6 +12,9 @@ _FUSED = Op(
     "resize_bilinear_fused",
     lambda image, height, width, *_, **__: ops.RESIZE_BILINEAR.type_rule(image, height, width),
     ("first", "second"),
+    parameters=lambda first, second: (
+        0 if first == NOTHING else arithmetic_loop(0, first, second),
+    ),
 )
 #: Where the two flips, and the two operands, start among its inputs.
 _FLIPS, _OPERANDS = 3, 5
