@@ -16,7 +16,7 @@ from bench.workload import OURS, Workload
 
 _ROOT = Path(__file__).parent.parent
 # Peers must neither report usage nor take a GPU unasked.
-_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true"}
+_QUIET = {"NO_ALBUMENTATIONS_UPDATE": "1", "TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true"}
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 Row = dict[str, Any]

@@ -3,6 +3,7 @@
 import collections
 import math
 import random
+import tarfile
 
 import numpy as np
 
@@ -246,3 +247,52 @@ def data_loader(folder):
         Photos(), BATCH, shuffle=True, num_workers=photos.CORES, persistent_workers=True
     )
     return lambda: loader
+
+
+@workload.entrant("DataLoader with Albumentations", needs="albumentations")
+def albumentations(folder):
+    import albumentations as A
+    import cv2
+    import torch
+
+    files = photos.loose(folder)
+    normalise = A.Normalize(MEAN.tolist(), STD.tolist(), max_pixel_value=1)
+    augment = A.Compose([A.RandomResizedCrop((SIDE, SIDE)), A.HorizontalFlip(), normalise])
+    cv2.setNumThreads(0)
+
+    class Photos(torch.utils.data.Dataset):
+        def __len__(self):
+            return len(files)
+
+        def __getitem__(self, index):
+            path, label = files[index]
+            x = cv2.imread(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+            return augment(image=x)["image"], label
+
+    loader = torch.utils.data.DataLoader(
+        Photos(), BATCH, shuffle=True, num_workers=photos.CORES, persistent_workers=True
+    )
+    return lambda: loader
+
+
+@workload.entrant("TurboLoader", needs="turboloader")
+def turbo_loader(folder):
+    import turboloader
+
+    files = photos.loose(folder)
+    labels = np.array([label for _, label in files])
+    with tarfile.open(folder / "photos.tar", "w") as archive:
+        for row, (path, _) in enumerate(files):
+            archive.add(path, f"{row:07}.jpg")
+    loader = turboloader.DataLoader(
+        str(folder / "photos.tar"),
+        batch_size=BATCH,
+        num_workers=photos.CORES,
+        shuffle=True,
+        image_size=SIDE,
+        output_format="numpy",
+        transform=turboloader.ImageNetNormalize(),
+        train_aug=True,
+        antialias=False,
+    )
+    return lambda: ((images, labels[about["indices"]]) for images, about in loader)
