@@ -31,13 +31,14 @@ PL_AVX2 static void copy_float_channel(char *restrict into, const char *restrict
 PL_AVX2 static void mirror_byte_pixels(char *restrict into, const char *restrict from,
                                        int64_t count, int64_t step, int64_t unit) {
     (void)step, (void)unit;
-    const __m128i mirror = _mm_setr_epi8(13, 14, 15, 10, 11, 12, 7, 8, 9, 4, 5, 6, 1, 2, 3, 0);
-    int64_t i = 0;
-    for (; i + 6 <= count; i += 5) {
-        __m128i five = _mm_loadu_si128((const __m128i *)(from - 3 * i - 13));
-        _mm_storeu_si128((__m128i *)(into + 3 * i), _mm_shuffle_epi8(five, mirror));
+    const __m128i mirror = _mm_setr_epi8(0, 12, 13, 14, 9, 10, 11, 6, 7, 8, 3, 4, 5, 0, 1, 2);
+    /* The source is the one that is out of cache, and is fetched ahead only if read forwards. */
+#pragma GCC unroll 4
+    for (; count > 5; count -= 5) {
+        __m128i five = _mm_loadu_si128((const __m128i *)(from - 3 * (count - 1)));
+        _mm_storeu_si128((__m128i *)(into + 3 * count - 16), _mm_shuffle_epi8(five, mirror));
     }
-    for (; i < count; i++) memcpy(into + 3 * i, from - 3 * i, 3);
+    for (int64_t i = 0; i < count; i++) memcpy(into + 3 * i, from - 3 * i, 3);
 }
 
 PL_AVX2 static void mirror_float_pixels(char *restrict into, const char *restrict from,
