@@ -546,6 +546,15 @@ CASES |= {
             packed([1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]),
         ],
     ),
+    "pack, best fit": Case(
+        lambda _: ragged().pack(4, "best_fit"),
+        [
+            Failure("ValueError"),
+            packed([1, 2, 1, 1], [1, 1, 2, 3], [0, 1, 0, 0]),
+            packed([1, 2, 3, 0], [1, 1, 1, 0], [0, 1, 2, 0]),
+            packed([1, 2, 3, 4], [1, 1, 1, 1], [0, 1, 2, 3]),
+        ],
+    ),
     "pack, two keys": Case(
         lambda _: (
             Dataset.from_generator(lambda: [{"a": [7], "b": [8, 8]}] * 3)

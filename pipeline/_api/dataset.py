@@ -660,11 +660,11 @@ class Dataset(KerasFitShim):
         An array gives a dict of "tokens", "segment_ids" (from 1; 0 is padding) and "positions"
         (from 0 in each segment). A dict of arrays gives `key`, `key_segment_ids` and
         `key_positions`; then `length`, `eos` and `pad` may be dicts too. "concat" splits a
-        sequence between rows. "fit" keeps it whole, and raises if it is too long. `eos` is
-        appended to each sequence, and `pad` is 0 by default.
+        sequence between rows. "fit" keeps it whole, and raises if it is too long. "best_fit" does
+        too, but chooses among the next 256 sequences, so that rows are fuller and the order
+        changes. `eos` is appended to each sequence, and `pad` is 0 by default.
         """
-        splits = checks.choice("mode", mode, ["concat", "fit"]) == "concat"
-        return _dataset(Pack(self._traced_node, length, splits, eos, pad), name)
+        return _dataset(Pack(self._traced_node, length, mode, eos, pad), name)
 
     def window(
         self,

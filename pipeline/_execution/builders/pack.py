@@ -59,4 +59,5 @@ def _pack(node: Pack, operator: Operator, inputs: Inputs, context: Context) -> I
     plans = LayoutPlans(context.run, partial(_layout_plan, node), spec and [spec.layout()])
     # Even a compiled function may leave a row to Python, which gives it another dtype.
     unify, lockstep = partial(_unified, node), is_lockstep(operator)
-    return pack.Pack(context.run, label, inputs[0], plans, node.splits, lockstep, unify)
+    splits, reorders = node.mode == "concat", node.mode == "best_fit"
+    return pack.Pack(context.run, label, inputs[0], plans, splits, reorders, lockstep, unify)

@@ -33,13 +33,14 @@ def for_key(setting: Any, key: Any) -> Any:
 
 
 class Pack(Unary):
-    def __init__(self, source: Node, length: Any, splits: bool, eos: Any, pad: Any) -> None:
+    def __init__(self, source: Node, length: Any, mode: str, eos: Any, pad: Any) -> None:
         super().__init__(source)
+        self.mode = checks.choice("mode", mode, ["concat", "fit", "best_fit"])
         for size in length.values() if isinstance(length, Mapping) else [length]:
             checks.integer("length", size, at_least=1, at_most=_LONGEST)
-        if splits and isinstance(length, Mapping) and len(set(length.values())) > 1:
+        if mode == "concat" and isinstance(length, Mapping) and len(set(length.values())) > 1:
             raise ValueError(f"mode='concat' needs one length for every key, got {length!r}")
-        self.length, self.splits, self.eos, self.pad = length, splits, eos, pad
+        self.length, self.eos, self.pad = length, eos, pad
 
     def check(self, inputs: Inputs) -> None:
         if spec := inputs[0].spec:
@@ -48,7 +49,7 @@ class Pack(Unary):
                 raise ValueError(f"pack takes 1-D arrays, got {spec.nested()}")
 
     def signature(self) -> str:
-        return f"pack({self.length}, mode={'concat' if self.splits else 'fit'!r})"
+        return f"pack({self.length}, mode={self.mode!r})"
 
     def contents(self) -> object:
         return digest_value([self.eos, self.pad])

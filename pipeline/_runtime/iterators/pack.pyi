@@ -16,6 +16,7 @@ class Pack(Iterator):
         input: Iterator,
         plans: LayoutPlans,
         splits: bool,
+        reorders: bool,
         one_at_a_time: bool,
         unify: Callable[[list[Any]], list[Any] | None],
     ) -> None: ...

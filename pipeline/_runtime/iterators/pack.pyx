@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memmove
 
 from ..core cimport c
 from ..core.export cimport export_row
@@ -15,8 +16,13 @@ cdef enum:
     LENGTH = 0
     HAS_END = 1
     MOST_KEYS = 64
+    CANDIDATES = 256  # of best fit; another number would change the rows, and so saved states
 
 cdef int64_t ROWS_AT_ONCE = 64
+
+cdef struct Candidate:
+    c.pl_chunk *row
+    int64_t tokens  # of all its keys
 
 MOST_PACKED_KEYS = MOST_KEYS
 
@@ -26,24 +32,32 @@ MOST_PACKED_KEYS = MOST_KEYS
 cdef class Pack(Iterator):
     """With `splits`, a sequence that does not fit continues in the next row.
 
+    With `reorders`, sequences first wait as candidates. A row begins with the oldest, so that none
+    waits for ever, and then takes the longest that fits, until none does.
+
     `unify(sequences)` casts them to one dtype for each key, or returns None.
     """
 
     cdef LayoutPlans plans
     cdef object unify
-    cdef bint splits, one_at_a_time
+    cdef bint splits, reorders, one_at_a_time
     cdef c.pl_builder held  # sequences that are waiting; they all fit one row but for the last
     cdef int64_t start      # tokens of the first sequence already emitted
     cdef int64_t waiting[MOST_KEYS]  # tokens held, for each key
+    cdef Candidate candidates[CANDIDATES]  # oldest first
+    cdef int candidate_count
 
     def __init__(self, Run run, str label, Iterator input, LayoutPlans plans not None, bint splits,
-                 bint one_at_a_time, unify):
+                 bint reorders, bint one_at_a_time, unify):
         Iterator.__init__(self, run, label, input)
         self.plans, self.splits, self.one_at_a_time = plans, splits, one_at_a_time
-        self.unify = unify
+        self.reorders, self.unify = reorders, unify
 
     def __dealloc__(self):
         c.pl_chunk_free(self.held.head)
+        while self.candidate_count:
+            self.candidate_count -= 1
+            c.pl_chunk_free(self.candidates[self.candidate_count].row)
 
     cdef void _clear(self) noexcept nogil:
         cdef int key
@@ -55,6 +69,8 @@ cdef class Pack(Iterator):
 
     cdef void rewind(self) noexcept nogil:
         self._clear()
+        while self.candidate_count:
+            c.pl_chunk_free(self._take(self.candidate_count - 1))
         self.input.reset(self.epoch)
 
     cdef inline int64_t _setting(self, int key, int which) noexcept nogil:
@@ -79,6 +95,18 @@ cdef class Pack(Iterator):
                     error, c.PL_VALUE_ERROR, "%lld tokens do not fit length=%lld; cut them first",
                     <long long>self._tokens(row, key), <long long>self._setting(key, LENGTH),
                 )
+        return True
+
+    cdef bint _accepts(self, const c.pl_chunk *row) noexcept nogil:
+        cdef c.pl_error error
+        return (row.layout and self.plans.look_up(<const void **>&row.layout)
+                and not self.plans.plan.refusal and self._is_packable(row, &error))
+
+    cdef inline bint _fits(self, const c.pl_chunk *row) noexcept nogil:
+        cdef int key
+        for key in range(row.width):
+            if self.waiting[key] + self._tokens(row, key) > self._setting(key, LENGTH):
+                return False
         return True
 
     cdef void _hold(self, c.pl_chunk *row) noexcept nogil:
@@ -140,7 +168,7 @@ cdef class Pack(Iterator):
     # Consumes `row`, which is one sequence.
     cdef void _add(self, c.pl_builder *output, c.pl_chunk *row) noexcept nogil:
         cdef c.pl_error error
-        cdef bint overflows = False, empty = True
+        cdef bint empty = True
         cdef int key
         if self._needs_unifying(row):
             row = self._unified(row)
@@ -154,9 +182,8 @@ cdef class Pack(Iterator):
             c.pl_builder_append(output, self.error_row(&error, row.first))
         else:
             for key in range(row.width):
-                overflows |= self.waiting[key] + self._tokens(row, key) > self._setting(key, LENGTH)
                 empty &= not self._tokens(row, key)
-            if overflows and not self.splits:
+            if not self.splits and not self._fits(row):
                 self._emit(output)
             if not empty:
                 self._hold(row)
@@ -164,6 +191,46 @@ cdef class Pack(Iterator):
             while self.splits and self.waiting[0] >= self._setting(0, LENGTH) and not output.failed:
                 self._emit(output)
         c.pl_chunk_free(row)
+
+    cdef void _enlist(self, c.pl_chunk *row) noexcept nogil:
+        cdef int key
+        cdef int64_t tokens = 0
+        for key in range(row.width):
+            tokens += self._tokens(row, key)
+        self.candidates[self.candidate_count] = Candidate(row, tokens)
+        self.candidate_count += 1
+
+    cdef c.pl_chunk *_take(self, int number) noexcept nogil:
+        cdef Candidate *taken = self.candidates + number
+        cdef c.pl_chunk *row = taken.row
+        self.candidate_count -= 1
+        memmove(taken, taken + 1, (self.candidate_count - number) * sizeof(Candidate))
+        return row
+
+    # The oldest, if the row is empty or none fits it.
+    cdef int _best_candidate(self) noexcept nogil:
+        cdef c.pl_chunk *first = self.held.head
+        cdef int64_t room = 0, most = -1
+        cdef int i, best = 0
+        cdef Candidate one
+        if not first or not self.plans.look_up(&first.layout):
+            return 0
+        for i in range(first.width):
+            room += self._setting(i, LENGTH) - self.waiting[i]
+        for i in range(self.candidate_count):
+            one = self.candidates[i]
+            if most < one.tokens <= room and one.row.width == first.width and self._fits(one.row):
+                best, most = i, one.tokens
+        return best
+
+    # Consumes `row`. One that cannot be packed gives its error at once.
+    cdef void _offer(self, c.pl_builder *output, c.pl_chunk *row) noexcept nogil:
+        if not (self.reorders and self._accepts(row)):
+            self._add(output, row)
+            return
+        self._enlist(row)
+        if self.candidate_count == CANDIDATES:
+            self._add(output, self._take(self._best_candidate()))
 
     cdef bint _lay_out(self, c.pl_column *columns, int key) noexcept nogil:
         cdef int64_t length = self._setting(key, LENGTH), at = 0, start = self.start, own, count, i
@@ -230,8 +297,11 @@ cdef class Pack(Iterator):
         c.pl_builder_start(&output, 0)
         while not (output.head or output.failed or c.pl_run_stopped(self.shared)):
             chunk = self.input.next(1 if self.one_at_a_time else ROWS_AT_ONCE)
-            if not chunk and self.held.head and not c.pl_run_is_cancelled(self.shared):
-                self._emit(&output)
+            if not chunk and not c.pl_run_is_cancelled(self.shared):
+                while self.candidate_count and not output.head:
+                    self._add(&output, self._take(self._best_candidate()))
+                if self.held.head and not output.head:
+                    self._emit(&output)
             if not chunk:
                 break
             if chunk.error:
@@ -239,29 +309,38 @@ cdef class Pack(Iterator):
             for i in range(chunk.rows):
                 row = self.checked(c.pl_chunk_slice(chunk, i, 1))
                 if row:
-                    self._add(&output, row)
+                    self._offer(&output, row)
             c.pl_chunk_free(chunk)
         return self.finished(&output)
 
+    # The candidates are saved after the held sequences.
     cdef void capture(self) noexcept nogil:
-        cdef c.pl_snapshot *snapshot = self.snapshot_rows(1, self.held.head)
-        if snapshot:
-            snapshot.numbers[0] = self.start
+        cdef int64_t i, held = c.pl_chunk_total_rows(self.held.head)
+        cdef c.pl_snapshot *snapshot = self.new_snapshot(1, 1, held + self.candidate_count)
+        if not snapshot:
+            return
+        snapshot.inputs[0] = self.input.save()
+        snapshot.numbers[0] = held if self.reorders else self.start
+        self.keep_rows(snapshot.rows, self.held.head)
+        for i in range(self.candidate_count):
+            self.keep_rows(snapshot.rows + held + i, self.candidates[i].row)
 
     cdef void load(self, c.pl_state state) noexcept nogil:
         cdef bint fits = self.check_snapshot(state.snapshot, 1, 1)
         cdef c.pl_chunk *rows = self.load_rows(state.snapshot) if fits else NULL
+        cdef int64_t number = state.snapshot.numbers[0] if fits else 0
         cdef c.pl_chunk *row
-        cdef c.pl_error error
         while rows:
             row = self.checked(c.pl_take_front(&rows, 1))
-            if (row and row.layout and self.plans.look_up(&row.layout)
-                    and not self.plans.plan.refusal and self._is_packable(row, &error)):
+            if not (row and self._accepts(row)) or self.candidate_count == CANDIDATES - 1:
+                c.pl_chunk_free(row)
+                c.pl_chunk_free(rows)
+                self.reject_state()
+                return
+            if self.reorders and number <= 0:
+                self._enlist(row)
+            else:
                 self._hold(row)
-                continue
-            c.pl_chunk_free(row)
-            c.pl_chunk_free(rows)
-            self.reject_state()
-            return
-        if self.held.head and 0 <= state.snapshot.numbers[0] <= self._tokens(self.held.head, 0):
-            self._resume_at(state.snapshot.numbers[0])
+                number -= self.reorders
+        if self.held.head and not self.reorders and 0 <= number <= self._tokens(self.held.head, 0):
+            self._resume_at(number)
