@@ -71,7 +71,7 @@ def _cost(step: Node) -> float:
     is_quick = name in _QUICK or (
         dtype.kind != "f" and "divide" not in name and name != "remainder"
     )
-    return (_COSTS.get(name, 1) if is_quick else _SLOW_STEP) * dtype.itemsize / 4  # type: ignore[no-any-return]
+    return (_COSTS.get(name, 1) if is_quick else _SLOW_STEP) * dtype.itemsize / 4
 
 
 def _table(chain: _Chain, levels: Value, renewed: dict[Value, Value]) -> Value:

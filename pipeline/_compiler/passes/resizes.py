@@ -76,6 +76,6 @@ def fuse_into_resizes(body: Region, report: Report) -> Region:
         if (resize := _as_fused(new.inputs[0].node)) is None:
             return None
         fused = (_computed if new.op is ops.ELEMENTWISE else _flipped)(resize, new)
-        return fused and fused.results()
+        return fused.results() if fused else None
 
     return ir.rewrite(body, rule)
