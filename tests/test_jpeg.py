@@ -15,7 +15,7 @@ from tests.helpers import assert_same, configured, encoded, picture, pillow_pixe
 
 SAMPLINGS = [{"mode": "L"}, {"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2}]
 own_decoder = pytest.mark.skipif(
-    pipeline.build_info()["cpu"] != "avx2", reason="this CPU uses only libjpeg-turbo"
+    pipeline.build_info()["cpu"] == "portable", reason="this CPU uses only libjpeg-turbo"
 )
 
 

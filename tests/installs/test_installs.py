@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -83,14 +84,14 @@ def test_the_wheel_with_the_oldest_python_numpy_and_fsspec(tmp_path, photo_folde
     report = environment.report(photo_folder)
     assert report["packages"] == ["numpy", "pipeline-native"]
     assert (report["digest"], report["numpy"], report["warnings"]) == (digest, OLDEST_NUMPY, [])
-    assert report["jpeg"] and report["png"]
+    assert report["jpeg"] and "libdeflate" in report["png"] and report["webp"]
     package = Path(report["file"]).parent
     for module in (ROOT / "pipeline").rglob("*.pyi"):
         assert (package / module.relative_to(ROOT / "pipeline")).exists()
     if sys.platform == "linux":
         linked = run("ldd", package / "_runtime/libpipeline.so").splitlines()
-        codecs = [line for line in linked if "libjpeg" in line or "libpng" in line]
-        assert len(codecs) == 2
+        codecs = [line for line in linked if re.search("lib(jpeg|png|deflate|webp)", line)]
+        assert len(codecs) == 4
         assert all(str(tmp_path) in line for line in codecs)
     environment.run_tests()
     environment.install(*(oldest.replace(">=", "==") for oldest in EXTRAS["remote"]))
@@ -116,7 +117,7 @@ def test_the_sdist_with_a_free_threaded_python(tmp_path):
 
 def test_a_git_url_built_with_no_codec_headers(tmp_path, photo_folder, digest):
     (tmp_path / "hiding").mkdir()
-    for header in ("jpeglib.h", "png.h"):
+    for header in ("jpeglib.h", "png.h", "libdeflate.h"):
         (tmp_path / "hiding" / header).write_text("#error not installed\n")
     environment = Environment(tmp_path, sys.executable)
     environment.install(
