@@ -66,7 +66,7 @@ def test_errstate_reaches_every_thread_and_process(build):
 
 def test_explain_counts_the_rows_that_python_did_again():
 
-    files = [encoded(picture(8, 8), format) for format in ("JPEG", "WEBP", "BMP", "PNG")]
+    files = [encoded(picture(8, 8), format) for format in ("JPEG", "GIF", "BMP", "PNG")]
     decoded = Dataset.from_tensor_slices(files).map(io.decode_image)
     large = Dataset.from_tensor_slices([5, 2**62]).map(lambda t: int(t) * 4 % 86_400)
     for dataset, counts in ((decoded, "2 of 4"), (large, "1 of 2")):

@@ -224,55 +224,51 @@ def grain(folder):
     return lambda: dataset
 
 
+def _in_data_loader(folder, load):
+    import torch
+
+    files = photos.loose(folder)
+
+    class Photos(torch.utils.data.Dataset):
+        def __len__(self):
+            return len(files)
+
+        def __getitem__(self, index):
+            path, label = files[index]
+            return load(path), label
+
+    loader = torch.utils.data.DataLoader(
+        Photos(), BATCH, shuffle=True, num_workers=photos.CORES, persistent_workers=True
+    )
+    return lambda: loader
+
+
 @workload.entrant("DataLoader", needs="torchvision")
 def data_loader(folder):
     import torch
     from torchvision.io import decode_jpeg, read_file
     from torchvision.transforms import v2
 
-    files = photos.loose(folder)
     augment = v2.Compose([v2.RandomResizedCrop(SIDE, antialias=False), v2.RandomHorizontalFlip()])
     mean, scale = (torch.from_numpy(np.tile(v, (SIDE, 1))) for v in (MEAN, 1 / STD))
 
-    class Photos(torch.utils.data.Dataset):
-        def __len__(self):
-            return len(files)
+    def load(path):
+        x = augment(decode_jpeg(read_file(path), "RGB")).permute(1, 2, 0)
+        return x.contiguous().float().sub_(mean).mul_(scale)
 
-        def __getitem__(self, index):
-            path, label = files[index]
-            x = augment(decode_jpeg(read_file(path), "RGB")).permute(1, 2, 0)
-            return x.contiguous().float().sub_(mean).mul_(scale), label
-
-    loader = torch.utils.data.DataLoader(
-        Photos(), BATCH, shuffle=True, num_workers=photos.CORES, persistent_workers=True
-    )
-    return lambda: loader
+    return _in_data_loader(folder, load)
 
 
 @workload.entrant("DataLoader with Albumentations", needs="albumentations")
 def albumentations(folder):
     import albumentations as A
     import cv2
-    import torch
 
-    files = photos.loose(folder)
     normalise = A.Normalize(MEAN.tolist(), STD.tolist(), max_pixel_value=1)
     augment = A.Compose([A.RandomResizedCrop((SIDE, SIDE)), A.HorizontalFlip(), normalise])
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     cv2.setNumThreads(0)
-
-    class Photos(torch.utils.data.Dataset):
-        def __len__(self):
-            return len(files)
-
-        def __getitem__(self, index):
-            path, label = files[index]
-            x = cv2.imread(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-            return augment(image=x)["image"], label
-
-    loader = torch.utils.data.DataLoader(
-        Photos(), BATCH, shuffle=True, num_workers=photos.CORES, persistent_workers=True
-    )
-    return lambda: loader
+    return _in_data_loader(folder, lambda path: augment(image=cv2.imread(path, flags))["image"])
 
 
 @workload.entrant("TurboLoader", needs="turboloader")
