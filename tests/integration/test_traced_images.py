@@ -13,7 +13,7 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from pipeline import Dataset
 from pipeline.torch import DataLoader
-from tests.helpers import assert_same, is_native, natively, picture, rows_of
+from tests.helpers import assert_same, is_native, natively, picture, pillow_pixels, rows_of
 from tests.integration.beside_torch import import_module
 
 v1, v2, tv_tensors, datasets = (
@@ -255,21 +255,26 @@ def test_an_image_folder_decodes_only_its_crops(folder):
         assert "decodes only the crop" in dataset.explain()
 
 
-@pytest.mark.skipif("+cpu" in torch.__version__, reason="torchvision has no decoders here")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_torchvisions_decoders(folder):
     tv_io = import_module("torchvision.io")
+    # PyPI's torchvision can load its own only beside a CUDA build of torch.
+    has_decoders = "+cpu" not in torch.__version__
     paths = [str(path) for path in sorted(folder.rglob("*.*")) if path.name[1:] != "1.png"]
     jpegs = [path for path in paths if path.endswith("RGB.jpg")]
-    for function, count in [
-        (lambda i: tv_io.decode_image(paths[i], "RGB"), len(paths)),
-        (lambda i: tv_io.read_image(paths[i], tv_io.ImageReadMode.RGB)[:, 2:9], len(paths)),
-        (lambda i: tv_io.decode_jpeg(tv_io.read_file(jpegs[i])), len(jpegs)),
+    for function, files, rows in [
+        (lambda i: tv_io.decode_image(paths[i], "RGB"), paths, slice(None)),
+        (lambda i: tv_io.read_image(paths[i], tv_io.ImageReadMode.RGB)[:, 2:9], paths, slice(2, 9)),
+        (lambda i: tv_io.decode_jpeg(tv_io.read_file(jpegs[i])), jpegs, slice(None)),
     ]:
-        assert_same(*compiled_and_plain(function, count))
-    everything = sorted(folder.rglob("*.*"))
-    as_they_are = Dataset.range(8).map(lambda i: tv_io.decode_image(everything[i]).numpy())
-    assert_same(as_they_are, [tv_io.decode_image(path).numpy() for path in everything])
+        expected = [np.moveaxis(pillow_pixels(Path(f).read_bytes())[rows], 2, 0) for f in files]
+        assert_same(Dataset.range(len(files)).map(function), expected)
+        if has_decoders:
+            assert_same(*compiled_and_plain(function, len(files)))
+    if has_decoders:
+        everything = sorted(folder.rglob("*.*"))
+        as_they_are = Dataset.range(8).map(lambda i: tv_io.decode_image(everything[i]).numpy())
+        assert_same(as_they_are, [tv_io.decode_image(path).numpy() for path in everything])
 
 
 def test_ways_to_open_a_file(folder):
