@@ -121,3 +121,16 @@ def test_explain_lists_every_blocker_with_its_line():
     others = [line.split("also ")[1] for line in report.splitlines() if "also " in line]
     assert [line.split(": ")[0] for line in others] == [f"{__file__}:{first + n}" for n in (4, -2)]
     assert seen == []
+
+
+@pytest.mark.parametrize("first", [[1], "ab", 3])
+def test_a_value_that_grows_quickly_in_a_loop_is_not_traced_for_longer_than_it_fits(first):
+    def grow(n):
+        value = first
+        while n > 0:
+            n -= 1
+            for _ in range(3):
+                value = value * value if type(first) is int else value + value
+        return value % 7 if type(first) is int else len(value)
+
+    assert list(Dataset.range(3).map(grow)) == [grow(n) for n in range(3)]

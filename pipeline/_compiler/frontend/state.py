@@ -1,12 +1,13 @@
 """The trace that this thread is running, if any."""
 
+import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -18,6 +19,9 @@ T = TypeVar("T")
 MOST_PATHS = 64
 #: More decisions on one path most likely mean a loop, so the first strategy gives up.
 _DEEPEST_FORKED = 16
+#: So it does if variables grow past this. A path may run a loop for longer than any row would.
+_MOST_GROWN_BYTES = 256 << 10
+_GROWING_TYPES = (list, tuple, dict, set, str, bytes, bytearray, int)
 MOST_OPERATIONS = 4096
 _MOST_RETRACED = 16 * MOST_OPERATIONS
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
@@ -151,6 +155,17 @@ class TraceContext:
         return TraceContext(self.strategy, *kept)
 
 
+def _bytes_in_user_variables() -> int:
+    frame: FrameType | None = sys._getframe(1)
+    total = 0
+    while frame is not None:
+        if REAL_GLOBALS in frame.f_globals:
+            values = frame.f_locals.values()
+            total += sum(sys.getsizeof(each) for each in values if type(each) in _GROWING_TYPES)
+        frame = frame.f_back
+    return total
+
+
 class Path:
     """One run of the function, taking `planned` at its first branches and `True` after them.
 
@@ -186,6 +201,7 @@ class Path:
         #: Where a sequence was last given a traced index, and the condition that chose the item.
         self.lookup: tuple[CodeType, int, Value] | None = None
         self.operations: float = outer.operations if outer else 0
+        self._first_bytes = 0
 
     @property
     def refusal(self) -> Untraceable | None:
@@ -225,6 +241,11 @@ class Path:
             return self.decisions.get(condition)
         return self.outer._decided(condition)
 
+    def _has_grown(self, made: int) -> bool:
+        held = _bytes_in_user_variables()
+        self._first_bytes = held if made == 1 else self._first_bytes
+        return held - self._first_bytes > _MOST_GROWN_BYTES
+
     def decide(self, condition: Value) -> bool:
         if condition.array is not None:
             return bool(condition.array)
@@ -233,7 +254,8 @@ class Path:
         made = len(self.decisions)
         context = self.context
         gives_way = context.strategy is Strategy.FORK_STATEMENTS and not context.is_trusted
-        if made + 1 >= (_DEEPEST_FORKED if gives_way else MOST_PATHS):
+        is_too_deep = made + 1 >= (_DEEPEST_FORKED if gives_way else MOST_PATHS)
+        if is_too_deep or (gives_way and made and self._has_grown(made)):
             raise TooManyPaths("a loop whose length depends on the data")
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
         return self.decisions[condition]
