@@ -69,14 +69,17 @@ int64_t pl_record_check(const char *record, int64_t size) {
     return intact ? (int64_t)start->layout : -1;
 }
 
-/* Returns how many bytes they take, or -1. */
+enum { DAMAGED = -1, NO_MEMORY = -2 };
+
+/* Returns how many bytes they take, or one of those. */
 static int64_t read_strings(pl_column *column, const char *at, int64_t capacity, pl_buffer *owner) {
     pl_view wanted = column->dense;
     int64_t count = pl_bytes(column->type, wanted.shape) / column->type.itemsize, used = 8 * count;
-    if (count > capacity / 8 || !pl_column_make_dense(column, 1, wanted.shape)) return -1;
+    if (count > capacity / 8) return DAMAGED;
+    if (!pl_column_make_dense(column, 1, wanted.shape)) return NO_MEMORY;
     for (int64_t i = 0; i < count; i++) {
         uint64_t size = ((const uint64_t *)at)[i];
-        if (size > (uint64_t)(capacity - used)) return -1;
+        if (size > (uint64_t)(capacity - used)) return DAMAGED;
         ((pl_item *)column->dense.data)[i] = (pl_item){at + used, size, pl_retain(owner)};
         used += (int64_t)size;
     }
@@ -86,11 +89,11 @@ static int64_t read_strings(pl_column *column, const char *at, int64_t capacity,
 static int64_t read_leaf(pl_column *column, const char *at, int64_t capacity, pl_buffer *owner) {
     const int64_t *words = (const int64_t *)at;
     if (capacity < 8 || words[0] < 0 || words[0] > PL_MAX_RANK || capacity < 8 * (1 + words[0]))
-        return -1;
+        return DAMAGED;
     int64_t start = 8 * (1 + words[0]), bytes;
     column->type.rank = (uint8_t)words[0];
     for (int axis = 0; axis < column->type.rank; axis++)
-        if (words[1 + axis] < 0) return -1;
+        if (words[1 + axis] < 0) return DAMAGED;
     pl_view_set_shape(&column->dense, column->type, words + 1);
     if (column->type.kind == PL_BYTES) {
         bytes = read_strings(column, at + start, capacity - start, owner);
@@ -99,7 +102,7 @@ static int64_t read_leaf(pl_column *column, const char *at, int64_t capacity, pl
         column->dense.data = (char *)at + start;
         column->dense.owner = pl_retain(owner);
     }
-    return bytes < 0 || bytes > capacity - start ? -1 : start + aligned(bytes);
+    return bytes < 0 ? bytes : bytes > capacity - start ? DAMAGED : start + aligned(bytes);
 }
 
 bool pl_record_read(pl_builder *builder, const char *record, int64_t size, pl_buffer *owner,
@@ -113,5 +116,5 @@ bool pl_record_read(pl_builder *builder, const char *record, int64_t size, pl_bu
     bool fits = used >= 0 && at == size;
     if (fits) pl_builder_add(builder, row, 0, 1);
     pl_chunk_free(row);
-    return fits;
+    return used == NO_MEMORY ? builder->failed = true : fits;
 }
