@@ -11,6 +11,7 @@ if _typing.TYPE_CHECKING:
     from ._base.checks import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
     from ._base.errors import DataError
     from ._ops.basics import cond, one_hot
+    from ._ops.text.language_models import causal_lm_inputs
     from ._profile.profile import profile
     from ._types.options import Options
     from ._types.spec import TensorSpec
@@ -46,6 +47,7 @@ __all__ = [
     "audio",
     "audio_folder",
     "build_info",
+    "causal_lm_inputs",
     "cond",
     "image",
     "image_folder",
@@ -76,6 +78,7 @@ _HOMES = {
     "TensorSpec": "._types.spec",
     "UNKNOWN_CARDINALITY": "._base.checks",
     "build_info": "._api.build_info",
+    "causal_lm_inputs": "._ops.text.language_models",
     "cond": "._ops.basics",
     "numpy_function": "._api.py_function",
     "one_hot": "._ops.basics",

@@ -23,6 +23,7 @@ void pl_reader_close(pl_reader *reader) {
 
 int64_t pl_reader_refill(pl_reader *reader, size_t size, pl_error *error) {
     size_t held = reader->end - reader->start;
+    if (!reader->source) return (int64_t)held;
     int64_t remaining = pl_source_remaining(reader->source);
     /* A large record gets a block to itself, so that keeping it pins nothing else. */
     size_t capacity = size >= OWN_BLOCK_FROM ? size + NEXT_HEADER : BLOCK_BYTES;
@@ -47,6 +48,8 @@ bool pl_reader_skip(pl_reader *reader, int64_t bytes, pl_error *error) {
     int64_t held = PL_MIN(bytes, (int64_t)(reader->end - reader->start));
     reader->start += (size_t)held;
     reader->offset += bytes;
+    if (held < bytes && !reader->source)
+        return pl_error_set(error, PL_DATA_ERROR, "the record is cut short");
     return held == bytes || pl_source_skip(reader->source, bytes - held, error);
 }
 

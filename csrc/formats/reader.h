@@ -26,7 +26,7 @@ typedef struct {
 } pl_framing;
 
 struct pl_reader {
-    pl_source *source; /* NULL while closed */
+    pl_source *source; /* NULL while closed, or if the block is all that there is */
     const pl_framing *framing;
     pl_buffer *block;  /* records point into it, so it is replaced and never refilled */
     size_t start, end; /* the unread part of the block */

@@ -105,7 +105,7 @@ static int peek_member(pl_reader *reader, member *m, pl_error *error) {
     m->has_name = m->has_size = false;
     for (size_t at = 0, extension = 0;;) {
         int64_t held = pl_reader_gather(reader, at + extension + SECTOR, error);
-        if (held < 0 || (!held && !reader->offset)) return (int)held;
+        if (held < 0 || (!held && !(reader->offset && reader->source))) return (int)held;
         if (!held) return pl_reader_damaged(reader, error, "the file lacks a tar file's end");
         if ((size_t)held < at + extension + SECTOR)
             return pl_reader_damaged(reader, error,

@@ -22,7 +22,7 @@ from .._execution.peeking import element_spec
 from .._frameworks.keras.fit_shim import KerasFitShim
 from .._io.fs import listing
 from .._plan.analysis import provenance
-from .._plan.analysis.typed import cardinality_of, length_of, typed
+from .._plan.analysis.typed import cardinality_of, typed
 from .._plan.fingerprint import digest_value
 from .._plan.logical import (
     batch,
@@ -48,13 +48,24 @@ from .._plan.logical.randomness import Randomness
 from .._plan.planner import Planner
 from .._plan.rewrites import numbering
 from .._plan.rewrites.copying import stacked_on, with_arrays
+from .._plan.rewrites.indexing import length_of
 from .._plan.rewrites.partitioning import partition
 from .._runtime.core.structure import flatten
 from .._runtime.core.writer import normalize_element
 from .._types.options import Options
 from .._types.signature import declared_spec
 from .._types.spec import ONE_INT64, Spec
-from . import derived, diagnostics, mixtures, sources, split, windows, wrapping
+from . import (
+    collation,
+    derived,
+    diagnostics,
+    mixtures,
+    random_access,
+    sources,
+    split,
+    windows,
+    wrapping,
+)
 
 if TYPE_CHECKING:
     from .._frameworks.common.loader import Loader
@@ -139,6 +150,22 @@ class Dataset(KerasFitShim):
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """One element."""
         return _dataset(sources.slices("from_tensors", tensors, one_element=True), name)
+
+    @staticmethod
+    def from_table(
+        table: Any,
+        columns: Sequence[str] | None = None,
+        *,
+        dtypes: Mapping[str, Any] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """A dict for each row of a `datasets.Dataset`, an Arrow table, or a pandas or Polars frame.
+
+        It borrows the table's memory, and has random access. The rows are those that
+        `read_parquet` would give for it, and the other arguments are as there. It needs PyArrow.
+        """
+        return _dataset(sources.table(table, columns, dtypes, defaults), name)
 
     @staticmethod
     def from_generator(
@@ -270,8 +297,14 @@ class Dataset(KerasFitShim):
         seed: int | None = None,
         stop_on_empty_dataset: bool = False,
         rerandomize_each_iteration: bool | None = None,
+        *,
+        size_func: Callable[..., Any] | None = None,
     ) -> Dataset:
-        """Takes each element from a dataset drawn by `weights`: a list, or a dataset of lists."""
+        """Takes each element from a dataset drawn by `weights`: a list, or a dataset of lists.
+
+        With `size_func`, such as `len`, the weights are shares of the total size, as in tokens.
+        Nothing is drawn then: each element comes from the dataset furthest below its share.
+        """
         nodes, randomness = _nodes_of(datasets), _shuffle_seed(seed, rerandomize_each_iteration)
         chooser: Any
         if isinstance(weights, Dataset):
@@ -281,6 +314,11 @@ class Dataset(KerasFitShim):
             if len(chooser) != len(nodes):
                 raise ValueError(f"there are {len(nodes)} datasets, but weights is {weights!r}")
         stops = checks.flag("stop_on_empty_dataset", stop_on_empty_dataset)
+        if size_func is not None:
+            if isinstance(weights, Dataset):
+                raise TypeError("with size_func, weights must be a list")
+            size_of = checks.function("size_func", size_func)
+            return _dataset(derived.mixed_by_size(nodes, chooser, size_of, stops))
         own = Randomness() if isinstance(weights, Dataset) else randomness
         mixture = combine.Choose(nodes, chooser, stops, own, "sample_from_datasets")
         return _dataset(mixtures.checked(mixture, nodes))
@@ -369,10 +407,13 @@ class Dataset(KerasFitShim):
         reshuffle_each_iteration: bool | None = True,
         name: str | None = None,
     ) -> Dataset:
-        """Shuffles the whole dataset in constant memory. It needs random access to its input."""
+        """Shuffles the whole dataset, with no buffer. It needs random access to its input.
+
+        Arrays, tables, folders, Parquet and uncompressed files of records have that, also through
+        `map`, `zip`, `concatenate` and `split`.
+        """
         randomness = _shuffle_seed(seed, reshuffle_each_iteration)
-        diagnostics.check_indexable(self._traced_node, "global_shuffle")
-        return _dataset(shuffles.GlobalShuffle(self._traced_node, randomness), name)
+        return _dataset(random_access.global_shuffle(self._traced_node, randomness), name)
 
     @traceable
     def batch(
@@ -382,12 +423,22 @@ class Dataset(KerasFitShim):
         num_parallel_calls: int | None = None,
         deterministic: bool | None = None,
         name: str | None = None,
+        *,
+        collate: Callable[[list[Any]], Any] | None = None,
     ) -> Dataset:
-        """Stacks consecutive elements along a new first axis."""
+        """Stacks consecutive elements along a new first axis.
+
+        With `collate`, a batch is what that function makes of the list of elements, as in a
+        DataLoader. It runs as Python, on `num_parallel_calls` threads. A collator from transformers
+        is given lists and `str`, as it is by `datasets`.
+        """
         size, drop = _batching(batch_size, drop_remainder)
-        checks.parallelism("num_parallel_calls", num_parallel_calls)
+        calls = checks.parallelism("num_parallel_calls", num_parallel_calls)
         checks.optional_flag("deterministic", deterministic)
-        return _dataset(batch.Batch(self._traced_node, size, drop), name)
+        if collate is None:
+            return _dataset(batch.Batch(self._traced_node, size, drop), name)
+        lists = batch.ListBatch(self._traced_node, size, drop)
+        return _dataset(collation.collated(lists, checks.function("collate", collate), calls), name)
 
     @traceable
     def repeat(self, count: int | None = None, name: str | None = None) -> Dataset:
@@ -647,6 +698,31 @@ class Dataset(KerasFitShim):
         )
         return _dataset(node, name)
 
+    def batch_by_size(
+        self,
+        size_func: Callable[..., Any],
+        budget: float,
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        name: str | None = None,
+        *,
+        collate: Callable[[list[Any]], Any] | None = None,
+    ) -> Dataset:
+        """Padded batches of consecutive elements, each as large as `budget` allows.
+
+        `size_func` gives an element's size, such as its tokens or seconds. A batch's count times its
+        largest size is at most `budget`, so padding counts too. An element over the budget raises.
+        The other arguments are as in `padded_batch` and `batch`.
+        """
+        size_of, limit = checks.function("size_func", size_func), checks.positive("budget", budget)
+        padding = Padding(padded_shapes, padding_values)
+        if collate is None:
+            return _dataset(derived.batch_by_size(self._traced_node, size_of, limit, padding), name)
+        if padded_shapes is not None or padding_values is not None:
+            raise ValueError("collate does the padding, so give no padded_shapes or padding_values")
+        lists = derived.batch_by_size(self._traced_node, size_of, limit, None)
+        return _dataset(collation.collated(lists, checks.function("collate", collate), None), name)
+
     def pack(
         self,
         length: Any,
@@ -673,20 +749,24 @@ class Dataset(KerasFitShim):
         stride: int = 1,
         drop_remainder: bool = False,
         name: str | None = None,
+        *,
+        key: Callable[..., Any] | None = None,
     ) -> Dataset:
         """Windows of `size` elements `stride` apart, every `shift`. Each leaf becomes a dataset.
 
         To stack them, follow it with `flat_map(lambda w: w.batch(size))`; for dicts, with
-        `flat_map(lambda w: Dataset.zip(w).batch(size))`.
+        `flat_map(lambda w: Dataset.zip(w).batch(size))`. `key` gives an element's group, as an
+        integer or text. Each group then has its own windows, wherever its elements stand.
         """
         given = {"size": size, "shift": size if shift is None else shift, "stride": stride}
         size, shift, stride = (
             checks.integer(k, v, at_least=1, at_most=2**31) for k, v in given.items()
         )
         drop = checks.flag("drop_remainder", drop_remainder)
-        return _dataset(
-            groups.Window(self._traced_node, size, shift, stride, drop, windows.box_window), name
-        )
+        kind, source = groups.Window, self._traced_node
+        if key is not None:
+            kind, source = groups.KeyedWindow, derived.keyed(source, checks.function("key", key))
+        return _dataset(kind(source, size, shift, stride, drop, windows.box_window), name)
 
     def group_by_window(
         self,
@@ -822,7 +902,10 @@ class Dataset(KerasFitShim):
 
     @traceable
     def cardinality(self) -> int:
-        """How many elements there are, or INFINITE_CARDINALITY, or UNKNOWN_CARDINALITY."""
+        """How many elements there are, or INFINITE_CARDINALITY, or UNKNOWN_CARDINALITY.
+
+        It reads no file. `len(dataset)` also counts the records of local, uncompressed files.
+        """
         return cardinality_of(self._traced_node)
 
     def fingerprint(self) -> np.uint64:
@@ -888,6 +971,10 @@ class Dataset(KerasFitShim):
         ) as states:
             last = deque(states, maxlen=1)
         return last[0] if last else initial
+
+    def _with_tokens_counted(self) -> Dataset:
+        """For `Vocabulary.build`. Its last element has the counts of the rows that it leaves out."""
+        return _dataset(filters.CountTokens(self._traced_node))
 
     def get_single_element(self, name: str | None = None) -> Any:
         """The element of a dataset that has exactly one."""

@@ -11,26 +11,30 @@ import numpy as np
 
 from .._base.stored_names import stored_as
 from .._compiler.frontend.rules.integers import as_index
+from .._compiler.frontend.rules.strings import holds_strings, is_str
 from .._compiler.frontend.state import Untraceable, traceable
 from .._compiler.frontend.trace import arguments_of
 from .._compiler.frontend.tracer import Tracer, dtype_of, shape_of, wrap
 from .._ops import random
 from .._plan.analysis.typed import typed
 from .._plan.logical.batch import Batch, Unbatch
+from .._plan.logical.combine import WeightedRoundRobin
 from .._plan.logical.filters import TakeWhile
-from .._plan.logical.groups import Buckets
+from .._plan.logical.groups import Buckets, SizedBatch
 from .._plan.logical.maps import Filter, Map, Scan
 from .._plan.logical.node import Node, name_of
 from .._plan.logical.padding import Padding
 from .._plan.logical.randomness import Randomness
 from .._plan.rewrites.numbering import enumerated
 from .._runtime.core.transform import as_predicate_result
+from . import mixtures
 from .wrapping import checked
 
 Function = Callable[..., Any]
 _INT64 = np.dtype(np.int64)
 #: Added to each class's count while its share is being estimated, as tf.data does.
 _SMOOTHING = 10
+_HUGE = 1e300
 
 
 @traceable
@@ -95,6 +99,55 @@ def buckets(
         padding.check(spec)
     keyed = Map(source, function, part_of=f"bucket of {name_of(length_of)}")
     return Buckets(keyed, source, sizes, padding, drop_remainder, "bucket_by_sequence_length")
+
+
+@traceable
+def _as_size(value: Any, largest: float) -> Any:
+    if not isinstance(value, Tracer) and (
+        np.ndim(value) or np.asarray(value).dtype.kind not in "iuf"
+    ):
+        raise TypeError(f"size_func must give one number, got {value!r:.100}")
+    if isinstance(value, Tracer) and (shape_of(value) or dtype_of(value).kind not in "iuf"):
+        raise Untraceable("it does not return one number")
+    size = np.float64(value)
+    if not 0 <= size <= largest:
+        limit = f", or over the budget of {largest:g}; cut or filter it first" * (largest < _HUGE)
+        raise ValueError(f"the element's size is {size:g}, which is negative or not finite{limit}")
+    return size
+
+
+@stored_as("_with_size")
+def _with_size(size_of: Function, largest: float, element: Any) -> Any:
+    return _as_size(size_of(*arguments_of(element)), largest), element
+
+
+def _sized(source: Node, size_of: Function, largest: float = _HUGE) -> Node:
+    return Map(source, partial(_with_size, size_of, largest), part_of=f"size of {name_of(size_of)}")
+
+
+def batch_by_size(source: Node, size_of: Function, budget: float, padding: Padding | None) -> Node:
+    if padding is not None and padding != (None, None) and (spec := typed(source).spec):
+        padding.check(spec)
+    return SizedBatch(_sized(source, size_of, budget), source, budget, padding)
+
+
+def mixed_by_size(
+    datasets: Sequence[Node], weights: list[float], size_of: Function, stops_at_empty: bool
+) -> Node:
+    sized = [_sized(each, size_of) for each in datasets]
+    mixture = mixtures.checked(WeightedRoundRobin(sized, weights, stops_at_empty), sized)
+    return Map(mixture, _second, part_of=mixture.method)
+
+
+@stored_as("_with_key")
+def _with_key(key_of: Function, element: Any) -> Any:
+    key = key_of(*arguments_of(element))
+    is_text = holds_strings(key) or is_str(key) or isinstance(key, str)
+    return key if is_text and not np.ndim(key) else as_int64(key, "a key that is not text"), element
+
+
+def keyed(source: Node, key_of: Function) -> Node:
+    return Map(source, partial(_with_key, key_of), part_of=f"key of {name_of(key_of)}")
 
 
 @stored_as("with_group")

@@ -9,7 +9,7 @@ from .._base.weak import WeakKeys
 from .._plan.analysis.ordering import draws_order, reshuffler
 from .._plan.analysis.typed import Effect, typed
 from .._plan.logical.batch import Batch
-from .._plan.logical.combine import Choose, Enumerate
+from .._plan.logical.combine import Choose, Concatenate, Enumerate
 from .._plan.logical.files import Files
 from .._plan.logical.generator import Generator
 from .._plan.logical.node import Node
@@ -138,8 +138,10 @@ def check_indexable(source: Node, method: str) -> None:
     culprit = typed(source)
     if culprit.is_indexable:
         return
-    while len(culprit.inputs) == 1 and not culprit.inputs[0].is_indexable:
-        culprit = culprit.inputs[0]
+    while len(culprit.inputs) == 1 or isinstance(culprit.node, Concatenate):
+        if (earlier_one := next((e for e in culprit.inputs if not e.is_indexable), None)) is None:
+            break
+        culprit = earlier_one
     is_source = not culprit.inputs or Effect.READS_FILES in culprit.all_effects
     earlier = "" if is_source else "call it earlier, or "
     raise ValueError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base import checks
+from .._base.optional import require
 from .._compiler.frontend.rules.integers import as_index
 from .._compiler.frontend.rules.views import with_new_axis
 from .._compiler.frontend.state import Untraceable
@@ -16,6 +17,7 @@ from .._plan.logical.columns import Column, RaggedColumn
 from .._plan.logical.indexable import Indexable
 from .._plan.logical.node import Node
 from .._plan.logical.random_access import Range, Slices
+from .._plan.logical.segmented import Table
 from .._runtime.core import leaves
 from .._runtime.core.structure import flatten
 from .._types.spec import as_dtype
@@ -41,6 +43,26 @@ def _converted(leaf: Any, name: str) -> Any:
                 f"as dict(frame) is, with any gaps filled"
             )
     return array
+
+
+def _is_missing(value: Any) -> bool:
+    is_nan = isinstance(value, float) and value != value
+    return value is None or is_nan or type(value).__name__ == "NAType"
+
+
+def _with_gaps_filled(leaf: Any) -> Any:
+    """A table's column of text or of lists, with empty ones for what is missing, as in Parquet."""
+    if isinstance(leaf, np.ndarray | np.generic) or leaves.is_tensor(leaf):
+        return leaf
+    is_column = hasattr(leaf, "to_numpy") and not hasattr(leaf, "columns")
+    if not is_column or (array := np.asarray(leaf)).dtype != object or array.ndim != 1:
+        return leaf
+    items = array.tolist()
+    first = next((item for item in items if not _is_missing(item)), "")
+    if not isinstance(first, str | bytes | list | tuple | np.ndarray):
+        return leaf
+    empty: Any = "" if isinstance(first, str | bytes) else []
+    return [empty if _is_missing(item) else item for item in items]
 
 
 def _as_array(leaf: Any, name: str) -> Any:
@@ -101,6 +123,7 @@ def _ragged_rows(leaf: Any, name: str) -> list[Any] | None:
 def _column(leaf: Any, name: str, one_element: bool) -> Column:
     if one_element:
         return Column(_as_array(_as_array(leaf, name)[None], name))
+    leaf = _with_gaps_filled(leaf)
     if rows := _ragged_rows(leaf, name):
         return RaggedColumn(rows)
     array = _as_array(leaf, name)
@@ -140,6 +163,19 @@ def slices(method: str, tensors: Any, *, one_element: bool) -> Node:
         if len(column) != len(columns[0]):
             raise ValueError(f"{names[0]} has {len(columns[0])} rows, but {name} has {len(column)}")
     return Slices(method, structure, columns)
+
+
+def table(given: Any, columns: Any, dtypes: Any, defaults: Any) -> Node:
+    require("pyarrow", "from_table")
+    from .._io.formats.arrow_table import ArrowTable, borrowed
+    from .._io.formats.fields import Choices, spec_of
+
+    choices = Choices.checked(columns, dtypes, defaults)
+    found = borrowed(given, choices.columns)
+    data = ArrowTable(found.table, found.selection, choices)
+    node = Table(data, spec_of(data.fields))
+    node.class_names = found.class_names
+    return node
 
 
 def number_dtype(name: str, dtype: Any) -> np.dtype[Any]:

@@ -33,6 +33,10 @@ from .derived import as_int64
 _BY_KEY = "give split key=, a function that identifies each element"
 
 
+class Part(Filter):
+    """Keeps one part's rows, each by its id or its key."""
+
+
 @stored_as("_falls_within")
 def _falls_within(low: float, high: float, element: Any) -> Any:
     return low <= random.random() < high
@@ -91,7 +95,7 @@ def split(
 
     def by_chance(predicate: Callable[..., Any]) -> list[Node]:
         return [
-            Filter(source, partial(predicate, *span), part_of=f"split{span}", randomness=fixed())
+            Part(source, partial(predicate, *span), part_of=f"split{span}", randomness=fixed())
             for span in spans
         ]
 

@@ -77,7 +77,7 @@ def expanding(
     """`interleave` or `flat_map`. Windows of fixed shapes reach the function as stacked rows."""
     label = f"{method}({name_of(function)})"
     if isinstance(source, groups.Window) and _has_fixed_shapes(spec := typed(source.source).spec):
-        whole = spec is not None and spec.structure.container is tuple
+        whole = spec is not None and source.element_in(spec).structure.container is tuple
         source, function = source.stacked(), partial(over_stacked_window, function, whole)
     return maps.Interleave(source, function, cycle, block, calls, label)
 

@@ -1,5 +1,7 @@
 """Checks on arguments, made when a dataset is built. Each error quotes the value."""
 
+import math
+import numbers
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -142,4 +144,12 @@ def seconds(name: str, value: Any) -> float:
         raise TypeError(f"{name} must be a number of seconds, got {value!r}")
     if not 0 <= value < 1e6:
         raise ValueError(f"{name} must be from 0 to a million seconds, got {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, got {value!r:.100}")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be positive and finite, got {value!r}")
     return float(value)

@@ -15,6 +15,7 @@ from .._io.fs.versions import Fingerprint, Stamp, local_version, windows_of
 from .._plan.logical.files import Files, LabelledFiles
 from .._plan.logical.node import Node
 from .._plan.logical.random_access import Slices
+from .._plan.logical.virtual_shards import VirtualShard
 from .._runtime.core.iterator_state import IteratorState
 from .positions import encode_position
 
@@ -59,7 +60,10 @@ class FileCheck:
     @cached_property
     def _listed(self) -> dict[bytes, tuple[int, int]]:
         columns = []
-        for node in self._root.walk():
+        nodes = self._root.walk()
+        if any(isinstance(node, VirtualShard) for node in nodes):  # however many this rank has
+            nodes = list(dict.fromkeys(nodes))
+        for node in nodes:
             if isinstance(node, Files) and not isinstance(node, LabelledFiles):
                 columns.append(node.paths.array)
             elif isinstance(node, Slices):

@@ -16,9 +16,11 @@ from .._plan.logical.files import Files
 from .._plan.logical.generator import Generator
 from .._plan.logical.node import Node
 from .._plan.logical.random_access import Slices
+from .._plan.logical.segmented import IndexedFiles, Table
 from .._plan.logical.stored import Load
 
 Sample = list[str]
+Source = Slices | Files | Load | Table
 
 _PLACES, _VALUES_EACH, _HEAD_BYTES = 8, 256, 1024
 _SIZE_UNIT = " bytes"
@@ -76,24 +78,32 @@ def _heads(node: Files) -> Iterator[str]:
             yield "" if stamp.size is None else f"{stamp.size}{_SIZE_UNIT}"
 
 
-def _sample(node: Slices | Files | Load) -> Sample:
+def _sample(node: Source) -> Sample:
     if isinstance(node, Files):
         return list(_heads(node))
+    if isinstance(node, Table):
+        return _of_arrays(node.data.arrays_at(_spread(node.data.segments.count)))
     if isinstance(node, Load):
         checksums = b"".join(map(node.checksum_of, _spread(node.count)))
         return [f"{zlib.crc32(checksums):x}"]
     return _of_arrays([array for column in node.columns for array in column.arrays()])
 
 
-def _sources(root: Node) -> list[Slices | Files | Load]:
-    return [node for node in root.walk() if isinstance(node, Slices | Files | Load)]
+def _sources(root: Node) -> list[Source]:
+    nodes = (node.names if isinstance(node, IndexedFiles) else node for node in root.walk())
+    return [node for node in nodes if isinstance(node, Source)]
+
+
+def count_of(root: Node) -> int:
+    """How many samples `of` gives."""
+    return len(_sources(root))
 
 
 def of(root: Node) -> list[Sample]:
     return list(map(_sample, _sources(root)))
 
 
-def _is_like(node: Slices | Files | Load, saved: Sample) -> bool:
+def _is_like(node: Source, saved: Sample) -> bool:
     if isinstance(node, Files):
         # One file that is the same will do: finished ones may be gone, and bad ones mended.
         is_alike = True

@@ -5,10 +5,12 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._io.fs.urls import path_in
+from .._plan.analysis.blocks import blocks_for
 from .._plan.analysis.seeds import SEED_FIELDS
+from .._plan.analysis.typed import TypedNode, typed
 from .._plan.logical.files import Files
 from .._plan.logical.node import Node
+from .._plan.logical.shuffles import GlobalShuffle
 
 FORMAT = "pipeline-iterator"
 #: Version 4 adds the keys of generators to `seeds`. A state that has none is written as version 3.
@@ -32,15 +34,21 @@ class Graph(NamedTuple):
     signatures: list[str]
 
 
-def _signature(node: Node) -> str | None:
-    """A URL is named without its query, which changes when it is signed again."""
-    if not isinstance(node, Files) or not node.files.stamps:
-        return node.signature()
-    return node.signature_of(list(map(path_in, node.files.paths)))
+def _signature(member: TypedNode, ram_budget: int | None) -> str | None:
+    node = member.node
+    if isinstance(node, Files) and node.files.stamps:
+        return node.signature_without_queries()
+    if isinstance(node, GlobalShuffle) and (blocks := blocks_for(member, ram_budget)):
+        return (
+            f"{node.signature()} by blocks, in {blocks.windows(ram_budget)} windows of ram_budget"
+        )
+    return node.signature()
 
 
 def graph_of(root: Node) -> Graph:
-    signed = [(node, text) for node in root.walk() if (text := _signature(node)) is not None]
+    budget = root.options().ram_budget
+    texts = ((each.node, _signature(each, budget)) for each in typed(root).walk())
+    signed = [(node, text) for node, text in texts if text is not None]
     return Graph(root, [node for node, _ in signed], [text for _, text in signed])
 
 

@@ -1,10 +1,12 @@
 """What the iterators of one iteration over a dataset share. Under `repeat` it has many epochs."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._base import machine
 from .._io.fs.downloads import MAX_BYTES_AHEAD, Downloads
+from .._plan.analysis import blocks
 from .._plan.analysis.generator_keys import Access, GeneratorKeys
 from .._plan.analysis.seeds import SeedAllocator
 from .._plan.analysis.uses import CacheScope, Use
@@ -13,11 +15,13 @@ from .._plan.logical.stored import StoredSeeds
 from .._plan.physical.plan import PhysicalPlan, Purpose, Settings
 from .._runtime.core import native
 from .._runtime.core.draws import Seed
+from .._runtime.core.orders import Listed
 from .._runtime.core.run import Run
 from .._runtime.core.transform import Fallbacks
 from .._runtime.core.tuning import ConcurrencyLimiter
 from .._types.options import Options
 from .budgets import Limits
+from .segment_cache import SegmentCache
 
 _NO_SEED = Seed(0, 0, 0)
 
@@ -45,6 +49,9 @@ class Iteration:
         self.outages: dict[CacheScope, BaseException] = {}
         #: What each `ignore_errors` has skipped. Those in inner datasets share one count.
         self.skipped: dict[object, Any] = {}
+        self.segment_cache = SegmentCache(blocks.capacity(options.ram_budget))
+        #: The native form of each Listed step, until its Dispatch is built.
+        self.lists: defaultdict[object, Listed] = defaultdict(Listed)
 
 
 class Context(NamedTuple):

@@ -22,6 +22,7 @@ from .passes.tensors import compile_tensor_functions
 from .physical.info import render
 from .physical.lowering import lower
 from .physical.plan import PhysicalPlan, Purpose, Settings
+from .rewrites.indexing import refresh
 
 #: Each changes a plan in place. None changes an element, a seed or a saved state.
 PASSES: tuple[Callable[[PhysicalPlan], None], ...] = (
@@ -65,11 +66,14 @@ class Planner:
         self._plan: PhysicalPlan | None = None
 
     def _lower(self, settings: Settings) -> PhysicalPlan:
+        refresh(self.root)
         return lower(typed(self.root), settings, Scope())
 
     def _settings(self, purpose: Purpose, is_alone: bool = False) -> Settings:
         optimized, threads = self.options.optimize is not False, self.options.threads
-        return Settings(purpose, optimized, machine.pool_width(), threads, is_alone)
+        return Settings(
+            purpose, optimized, machine.pool_width(), threads, is_alone, self.options.ram_budget
+        )
 
     def plan(self, purpose: Purpose, *, is_alone: bool = False) -> PhysicalPlan:
         settings, plan = self._settings(purpose, is_alone), self._plan

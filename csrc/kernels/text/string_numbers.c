@@ -54,3 +54,28 @@ PL_KERNEL(string_to_number) {
     uselocale(before);
     if (plain) freelocale(plain);
 }
+
+/* Writes each of a contiguous array of int64 or uint64 in decimal. */
+PL_KERNEL(integers_as_strings) {
+    pl_text_arena arena = {0};
+    call->arena = &arena;
+    PL_EACH_ROW(call, row) {
+        const uint64_t *values = (const void *)pl_cell_data(call->in[0], row);
+        pl_item *strings = pl_output(call, 0, row, pl_cell_view(call->in[0], row)->shape);
+        for (int64_t i = 0, count = strings ? pl_string_count(call, row) : 0; i < count; i++) {
+            char digits[20], *end = digits + sizeof digits, *at = end;
+            bool is_negative = call->in[0]->type.kind == PL_I64 && (int64_t)values[i] < 0;
+            uint64_t rest = is_negative ? -values[i] : values[i];
+            do *--at = (char)('0' + rest % 10);
+            while (rest /= 10);
+            if (is_negative) *--at = '-';
+            char *into = pl_new_string(call, strings + i, (size_t)(end - at));
+            if (!into) {
+                pl_fall_back(call, row);
+                break;
+            }
+            memcpy(into, at, (size_t)(end - at));
+        }
+    }
+    pl_close_arena(call);
+}

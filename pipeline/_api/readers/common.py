@@ -13,6 +13,7 @@ from ..._io.fs import listing
 from ..._io.fs.listing import FileSet
 from ..._io.fs.opening import Part, between
 from ..._plan.logical.files import Files
+from ..._plan.logical.maps import Interleave
 from ..._plan.logical.node import Node
 from ..._plan.logical.randomness import Randomness
 from ..._plan.logical.readers import FileShard
@@ -84,9 +85,19 @@ def _read_one_file(read: _OneFile, contents: object, *part: Any) -> Dataset:
     return read(part if len(part) > 1 else part[0])
 
 
+def interleaved(
+    read: Callable[[Node], Node], read_one: Callable[..., Dataset], cycle: int, names: Node
+) -> Node:
+    """Reads `cycle` files at once. `read` would give the same rows, a file at a time."""
+    node = _dataset(names).interleave(read_one, cycle)._traced_node
+    assert isinstance(node, Interleave)
+    node.reader = read(names)
+    return node
+
+
 def _read_in_turn(read: Callable[[Node], Node], cycle: int, names: Node) -> Node:
     read_one = partial(_read_one_file, _OneFile(read), read(names).contents())
-    return _dataset(names).interleave(read_one, cycle)._traced_node
+    return interleaved(read, read_one, cycle, names)
 
 
 def in_turn(read: Callable[[Node], Node], num_parallel_reads: Any) -> Callable[[Node], Node]:

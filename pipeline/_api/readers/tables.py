@@ -102,6 +102,8 @@ def read_csv(
     from ..._io.formats.fields import Choices
 
     choices = Choices.checked(columns, dtypes, defaults)
+    if any(dtype is list for dtype in (dtypes or {}).values()):
+        raise TypeError("CSV has no lists; read the column as str, and parse it in a map")
     has_header = checks.optional_flag("header", header)
     settings = Settings(
         None if delimiter is None else one_character("delimiter", delimiter),

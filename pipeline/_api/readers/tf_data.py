@@ -28,6 +28,7 @@ from .common import (
     check_shareable,
     divided_by_file,
     in_turn,
+    interleaved,
     one_character,
 )
 
@@ -46,10 +47,6 @@ def _check_buffering(compression_type: Any, buffer_size: Any) -> None:
     checks.optional_integer("buffer_size", buffer_size, at_least=0)
 
 
-def _interleaved(read_one: Callable[[Any], Dataset], cycle: int, names: Node) -> Node:
-    return _dataset(names).interleave(read_one, cycle)._traced_node
-
-
 def _several_at_once(
     read: Callable[[Node], Node], num_parallel_reads: Any, reader: type, **settings: Any
 ) -> Callable[[Node], Node]:
@@ -59,7 +56,7 @@ def _several_at_once(
     """
     cycle = checks.parallelism("num_parallel_reads", num_parallel_reads)
     given = {name: value for name, value in settings.items() if value is not None}
-    return read if cycle is None else partial(_interleaved, partial(reader, **given), cycle)
+    return read if cycle is None else partial(interleaved, read, partial(reader, **given), cycle)
 
 
 def _reading(

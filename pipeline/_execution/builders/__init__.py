@@ -12,6 +12,7 @@ from . import (  # noqa: F401 - each registers its builders
     pack,
     prefetch,
     scan,
+    segments,
     shuffles,
     sources,
 )

@@ -2,12 +2,15 @@
 
 from functools import partial
 
-from ..._plan.logical.combine import Choose, Concatenate, Zip
-from ..._plan.physical.operators import Operator
+import numpy as np
+
+from ..._plan.logical.combine import Choose, Concatenate, WeightedRoundRobin, Zip
+from ..._plan.logical.virtual_shards import RoundRobin
+from ..._plan.physical.operators import Dispatch, Operator
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.core.layout_plans import LayoutPlan, LayoutPlans
 from ..._runtime.core.structure import Layout, Structure
-from ..._runtime.iterators import combine
+from ..._runtime.iterators import combine, dispatch, round_robin
 from ..._types.spec import joined_layout
 from ..iteration import Context
 from .registry import Inputs, builds, is_lockstep
@@ -38,7 +41,27 @@ def _concatenate(
     return iterator
 
 
+@builds(Dispatch)
+def _dispatch(node: Concatenate, operator: Dispatch, inputs: Inputs, context: Context) -> Iterator:
+    lists = list(map(context.iteration.lists.pop, operator.lists))
+    starts = np.array(operator.starts, np.int64)
+    return dispatch.Dispatch(context.run, operator.info.label, inputs, starts, lists)
+
+
 @builds(Choose)
 def _choose(node: Choose, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
     label, seed = operator.info.label, context.seed(operator.use)
     return combine.Choose(context.run, label, inputs, node.weights, seed, node.stops_at_empty)
+
+
+@builds(WeightedRoundRobin)
+def _by_size(
+    node: WeightedRoundRobin, operator: Operator, inputs: Inputs, context: Context
+) -> Iterator:
+    label, stops = operator.info.label, node.stops_at_empty
+    return round_robin.WeightedRoundRobin(context.run, label, inputs, node.weights, stops)
+
+
+@builds(RoundRobin)
+def _in_turn(node: RoundRobin, operator: Operator, inputs: Inputs, context: Context) -> Iterator:
+    return round_robin.RoundRobin(context.run, operator.info.label, inputs)

@@ -4,7 +4,7 @@ from ..._base.checks import AUTOTUNE
 from ..._plan.logical.node import Node
 from ..._plan.physical.operators import Prefetch, Puller
 from ..._runtime.core.iterator import Iterator
-from ..._runtime.iterators import batch, group, prefetch
+from ..._runtime.iterators import batch, group, prefetch, sized_batch
 from ..iteration import Context
 from .registry import Inputs, builds
 
@@ -27,6 +27,6 @@ def _prefetch(node: Node, operator: Prefetch, inputs: Inputs, context: Context) 
     bounds = limits.for_prefetch(slots, operator.owner, operator.role, copies=operator.stacks)
     ring = prefetch.Prefetch(*given, bounds)
     if operator.stacks:
-        assert isinstance(source, batch.Batch | group.Group)
+        assert isinstance(source, batch.Batch | group.Group | sized_batch.SizedBatch)
         ring.stack_in_parallel(source.stacker)
     return ring

@@ -10,8 +10,9 @@ from ..._plan.logical.arguments import ArgumentSlices, ArgumentSource, argument_
 from ..._plan.logical.node import Node
 from ..._plan.logical.random_access import RandomAccessSource, Range
 from ..._plan.logical.readers import ONE_STRING, Reader, Records, Rows
-from ..._plan.physical.operators import Indices, Mode, Operator
-from ..._runtime.core import scanning
+from ..._plan.logical.subsets import Runs
+from ..._plan.physical.operators import IndexStep, Indices, Mode, Operator, Permutation, Stride
+from ..._runtime.core import orders, scanning
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.iterators import arguments, blocks, indices, records
 from ..._types.spec import Spec, TensorSpec, tuple_of
@@ -27,6 +28,18 @@ def _row_describer(node: Node, stride: int) -> Callable[[int], str] | None:
     return lambda row: node.describe_row(row // stride)
 
 
+def _order(step: IndexStep, context: Context) -> orders.Order:
+    if isinstance(step, Stride):
+        return orders.Stride(*step)
+    if isinstance(step, Runs):
+        return orders.Runs(*step)
+    if not isinstance(step, Permutation):
+        return context.iteration.lists[step]
+    if step.blocks is None:
+        return orders.Permutation(step.length, context.seeds[step.seed])
+    return orders.BlockPermutation(*step.blocks, step.windows, context.seeds[step.seed])
+
+
 @builds(Indices)
 def _indices(node: Node, operator: Indices, inputs: Inputs, context: Context) -> Iterator:
     run, origin = context.run, 0
@@ -34,10 +47,7 @@ def _indices(node: Node, operator: Indices, inputs: Inputs, context: Context) ->
         origin = run.add_source(
             operator.origin, _row_describer(node, operator.use.scope.file_shard[1])
         )
-    steps = [
-        (length, None if seed is None else context.seeds[seed], first, stride)
-        for length, seed, first, stride in operator.steps
-    ]
+    steps = [_order(step, context) for step in operator.steps]
     label = operator.info.label if isinstance(node, Range) and node.is_its_indices else "positions"
     return indices.Indices(run, label, operator.count, steps, origin)
 

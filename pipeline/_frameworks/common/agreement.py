@@ -23,6 +23,7 @@ from ..._plan.logical.maps import Filter
 from ..._plan.logical.node import Node
 from ..._plan.logical.random_access import Slices
 from ..._plan.logical.readers import FileShard
+from ..._plan.logical.segmented import Table
 from ..._plan.logical.subsets import Shard
 from ..._plan.rewrites import sharding
 from ..._runtime.core.leaves import as_array
@@ -71,6 +72,8 @@ def _hint_of(node: Node) -> Any:
     """A sample that differs if ranks divide the data by hand, but not if only paths differ."""
     if isinstance(node, Slices) and node.count:
         return _without_places(node.look_up(0))
+    if isinstance(node, Table):
+        return node.data.arrays_at(range(min(1, node.data.segments.count)))
     if isinstance(node, Files):
         paths = node.files.paths[:_FILES_COMPARED]
         return [os.path.getsize(path) for path in paths if os.path.isfile(path)]

@@ -1,13 +1,17 @@
 """A loader's state: its iterator's, in a form that any rank can load. docs/formats.md has more."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from ..._checkpoint import resharding, virtual_shards
 from ..._checkpoint import state as states
 from ..._checkpoint.positions import holds_rows, position_after, rows_before
 from ..._checkpoint.shards import is_another_ranks, shard_of
 from ..._execution.iterator import Bookmark
-from .epoch import LoaderIterator
+from ..._plan.logical.virtual_shards import VirtualSharding
+from ..._plan.rewrites.sharding import Share
+from .epoch import LoaderIterator, Placement
 
 FORMAT = "pipeline-loader"
 VERSION = 1
@@ -34,15 +38,35 @@ def _for_this_rank(saved: states.State, elements: LoaderIterator) -> states.Stat
 
 
 def has_ended(data: Any) -> bool:
+    data = data[0] if isinstance(data, list | tuple) and data else data
     saved = data.get("iterator") if isinstance(data, Mapping) else None
     return isinstance(saved, Mapping) and saved.get("position", True) in (None, {"skip": 0})
 
 
-def remainder_in(data: Any) -> str | None:
+def states_in(data: Any) -> list[states.State]:
+    """`data` is one loader's state, or the list of all ranks'."""
+    found = []
+    for one in data if isinstance(data, list | tuple) and data else [data]:
+        states.check_format(one, FORMAT, VERSION)
+        found.append(states.from_dict(one.get("iterator")))
+    return found
+
+
+def remainder_in(saved: states.State) -> str | None:
     """The loader's default `remainder` in the saved epoch, which that epoch goes on with."""
-    states.check_format(data, FORMAT, VERSION)
-    shards = list(filter(None, map(shard_of, states.from_dict(data.get("iterator")).graph)))
+    if sharding := virtual_shards.sharding_in(saved.graph):
+        return sharding.remainder
+    shards = list(filter(None, map(shard_of, saved.graph)))
     return {"drop": "drop", "pad": "repeat"}.get(shards[-1].remainder) if shards else None
+
+
+def placements_for(saved: states.State, share: Share) -> list[Placement | VirtualSharding]:
+    """The ways of sharding that may go on from the state, the cheapest first."""
+    if sharding := virtual_shards.sharding_in(saved.graph):
+        return [sharding]
+    shards = list(filter(None, map(shard_of, saved.graph)))
+    as_ranks = [VirtualSharding(shard.ranks, share.remainder) for shard in shards[-1:]]
+    return [Placement.EARLY, Placement.LATE, *as_ranks]
 
 
 def _was_sharded_later(saved: list[str], graph: list[str]) -> bool:
@@ -56,19 +80,33 @@ def _was_sharded_later(saved: list[str], graph: list[str]) -> bool:
     return any(text.startswith(("take(", "skip(")) for text in saved[places[1][-1] : places[0][-1]])
 
 
-def load(elements: LoaderIterator, data: Any) -> bool:
+def _from_another_rank(saved: states.State, elements: LoaderIterator) -> states.State:
+    position = saved.position
+    if elements.plan.is_sharded_here and position is not None and holds_rows(position):
+        with suppress(ValueError):  # unless the ranks hold the same rows
+            return resharding.for_these_ranks(saved, elements._graph())
+    return _for_this_rank(saved, elements)
+
+
+def load(elements: LoaderIterator, given: list[states.State]) -> bool:
     """Returns whether the saved epoch had ended."""
-    states.check_format(data, FORMAT, VERSION)
-    saved = states.from_dict(data.get("iterator"))
-    if elements.plan.is_sharded_here and _was_sharded_later(
-        saved.graph, elements._graph().signatures
-    ):
+    graph = elements._graph()
+    given = [states.upgraded(each, graph) for each in given]
+    saved = next((each for each in given if each.graph == graph.signatures), None)
+    if saved is None:
+        virtual_shards.check_same_step(given)
+        saved = given[0]
+        if virtual_shards.sharding_in(graph.signatures):
+            saved = virtual_shards.for_these_shards(given, graph)
+    elif not elements.plan.is_sharded_here and elements.ranks and len(given) == elements.ranks.size:
+        saved = given[elements.ranks.rank]  # each may have data of its own
+    if elements.plan.is_sharded_here and _was_sharded_later(saved.graph, graph.signatures):
         position = saved.position and position_after(
             elements.plan.node, rows_before(saved.position)
         )
-        saved = saved._replace(graph=elements._graph().signatures, position=position)
-    elif is_another_ranks(saved.graph, elements._graph()):
-        saved = _for_this_rank(saved, elements)
+        saved = saved._replace(graph=graph.signatures, position=position)
+    elif is_another_ranks(saved.graph, graph):
+        saved = _from_another_rank(saved, elements)
     elif elements.ranks and not elements.plan.is_sharded_here:  # each may have data of its own
         saved = saved._replace(data=())
     elements._load(saved)

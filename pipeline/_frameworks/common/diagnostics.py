@@ -42,3 +42,11 @@ def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:
 def warn_of_repeated_work(sharded: Sharded) -> None:
     if sharded.obstacle and (message := _repeated_work(sharded.obstacle, sharded.later)):
         warnings.warn(message, stacklevel=2)
+
+
+def warn_of_late_shard() -> None:
+    warnings.warn(
+        "the state is from a run that was not divided among ranks, so every rank computes the whole "
+        "stream, to keep its order; start a run with shard=(0, 1) to have that work divided later",
+        stacklevel=3,
+    )

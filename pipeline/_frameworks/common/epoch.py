@@ -1,6 +1,7 @@
 """One epoch of a loader. Loaders count their epochs apart from the dataset's."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from ..._checkpoint.positions import rows_before
 from ..._checkpoint.state import State
@@ -8,13 +9,27 @@ from ..._execution.iterator import DatasetIterator
 from ..._plan.analysis.seeds import SeedAllocator
 from ..._plan.analysis.typed import typed
 from ..._plan.logical.node import UNKNOWN, Node
+from ..._plan.logical.readers import FileShard, Reader
+from ..._plan.logical.shuffles import Shuffle
+from ..._plan.logical.subsets import Shard
+from ..._plan.logical.virtual_shards import RoundRobin
 from ..._plan.planner import Planner
+from ..._plan.rewrites.sharding import UNEVEN
 from .agreement import Agreement
 from .ranks import Ranks
 
 #: Among ranks, an iteration that is dropped within this many steps uses up no epoch.
 _PREVIEW_STEPS = 4
 _STEPS_TO_JOIN = 100
+
+
+class Placement(Enum):
+    """Where a loader's plain shard goes."""
+
+    #: Before as much work as it can.
+    EARLY = auto()
+    #: After every stage whose rows would depend on it.
+    LATE = auto()
 
 
 @dataclass
@@ -30,6 +45,8 @@ class RankPlan:
     #: The pipeline shards itself, and nobody has said that ranks may differ in length.
     checks_steps: bool = False
     agreement: Agreement | None = None
+    #: What `len` last gave. A loop that knows it may never read to the end.
+    counted_length: int | None = None
 
     @property
     def node(self) -> Node:
@@ -38,6 +55,15 @@ class RankPlan:
     @property
     def is_sharded_here(self) -> bool:
         return self.share[1] > 1
+
+    @property
+    def has_own_place(self) -> bool:
+        """Whether another rank's state would leave this one a stream to replay."""
+        nodes = self.node.walk()
+        first = next((at for at, n in enumerate(nodes) if isinstance(n, Shard)), len(nodes))
+        if any(isinstance(node, FileShard | RoundRobin) for node in nodes):
+            return True
+        return any(isinstance(node, UNEVEN | Shuffle | Reader) for node in nodes[first:])
 
 
 class LoaderIterator(DatasetIterator):
@@ -86,13 +112,13 @@ class LoaderIterator(DatasetIterator):
         if agreement is None or ranks is None:
             return
         agreement.announce(ranks)
-        is_complete = has_ended or self.steps == self._length
+        is_complete = has_ended or self.steps in (self._length, self.plan.counted_length)
         if is_complete or self.steps == _PREVIEW_STEPS + 1:
             self._count(was_long=True)
             agreement.note_epoch(ranks, is_complete=is_complete)
         if self._number is not None:
-            number, self._number = self._number, None if has_ended else self._number
-            agreement.note_progress(ranks, number, self.steps, has_ended)
+            number, self._number = self._number, None if is_complete else self._number
+            agreement.note_progress(ranks, number, self.steps, is_complete)
         if is_complete or self.steps == _STEPS_TO_JOIN:
             agreement.check_neighbour(ranks)
 

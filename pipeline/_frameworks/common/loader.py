@@ -1,23 +1,25 @@
 """What the loaders share: their arguments, a plan for this rank, epochs and checkpoints."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..._base import checks
 from ..._ops.casting import float_dtype
 from ..._plan.analysis.ordering import reshuffles
-from ..._plan.analysis.typed import length_of
 from ..._plan.logical.indexable import Indexable
 from ..._plan.logical.node import Node
 from ..._plan.logical.repeat import Repeat
+from ..._plan.logical.virtual_shards import VirtualSharding
 from ..._plan.planner import Planner
 from ..._plan.rewrites import sharding
 from ..._plan.rewrites.casting import with_cast
 from ..._plan.rewrites.copying import with_arrays
+from ..._plan.rewrites.indexing import length_of
+from ..._plan.rewrites.virtual_sharding import sharding_for, virtually_sharded
 from . import checkpoints, diagnostics
 from .agreement import Agreement
 from .converting import Converter, ConvertingIterator, EpochPosition
-from .epoch import LoaderIterator, RankPlan
+from .epoch import LoaderIterator, Placement, RankPlan
 from .ranks import Ranks, checked_store
 
 T = TypeVar("T")
@@ -36,6 +38,8 @@ class Division(NamedTuple):
     has_ranks: bool
     #: The caller gives each rank a part of what it reads, which must be the same on all of them.
     is_left_to_caller: bool = False
+    #: None for the best. A loaded epoch goes on with the one that its state allows.
+    placement: Placement | VirtualSharding | None = None
 
 
 def _checked_shard(shard: Any) -> bool | tuple[int, int]:
@@ -97,14 +101,30 @@ class Loader:
             kept[key] = make()
         return kept[key]  # type: ignore[no-any-return]
 
+    def _share(self, division: Division) -> tuple[Node, bool]:
+        """This rank's graph, and whether the ranks move in step."""
+        root, share, placement = self._dataset._traced_node, division.share, division.placement
+        is_divided = share.among > 1 or isinstance(self._shard, tuple)
+        if placement is None and is_divided and share.remainder != "pad":
+            placement = None if division.is_left_to_caller else sharding_for(root, share.among)
+        if isinstance(placement, VirtualSharding):
+            if (node := virtually_sharded(root, share, placement)) is None:
+                raise ValueError(
+                    f"the state is from another pipeline: this one has no {placement.shards} "
+                    f"virtual shards"
+                )
+            return node, False
+        # Padding adds a leaf, however many ranks there are.
+        if share.among == 1 and share.remainder != "pad":
+            return root, False
+        sharded = sharding.sharded(root, share, keeps_order=placement is Placement.LATE)
+        if placement is None:
+            diagnostics.warn_of_repeated_work(sharded)
+        return sharded.node, sharded.moves_in_step
+
     def _new_plan(self, division: Division) -> RankPlan:
         root, share = self._dataset._traced_node, division.share
-        node, moves_in_step = root, False
-        # Padding adds a leaf, however many ranks there are.
-        if share.among > 1 or share.remainder == "pad":
-            sharded = sharding.sharded(root, share)
-            node, moves_in_step = sharded.node, sharded.moves_in_step
-            diagnostics.warn_of_repeated_work(sharded)
+        node, moves_in_step = self._share(division)
         node = with_arrays(node)
         node = node if self._dtype is None else with_cast(node, self._dtype)
         plan = RankPlan(Planner(node), share[:2], division.is_left_to_caller, moves_in_step)
@@ -117,18 +137,19 @@ class Loader:
             plan.agreement = self._kept(settings, lambda: Agreement(root, *settings))
         return plan
 
-    def _plan(self, ranks: Ranks | None, remainder: str | None = None) -> RankPlan:
-        division, nodes = self._division(ranks, remainder), self._dataset._traced_node.walk()
+    def _plan(self, division: Division) -> RankPlan:
+        nodes = self._dataset._traced_node.walk()
         lengths = tuple(node.count for node in nodes if isinstance(node, Indexable))
         key = division, self._shard, self._shards_by_default, self._dtype, lengths
         return self._kept(key, lambda: self._new_plan(division))
 
     def _current_plan(self) -> RankPlan:
-        return self._plan(self._ranks())
+        return self._plan(self._division(self._ranks(), None))
 
-    def _new_position(self, remainder: str | None = None) -> EpochPosition:
+    def _new_position(self, division: Division | None = None) -> EpochPosition:
         ranks = self._ranks()
-        return EpochPosition(LoaderIterator(self._plan(ranks, remainder), ranks))
+        plan = self._plan(division or self._division(ranks, None))
+        return EpochPosition(LoaderIterator(plan, ranks))
 
     def _iterate(self, converter: Converter, *, keeps_last: bool = False) -> ConvertingIterator:
         if self._loaded is not None and self._loaded.is_used:
@@ -141,7 +162,9 @@ class Loader:
 
     def __len__(self) -> int:
         """The steps of one epoch on this rank. It raises `TypeError` if unknown or infinite."""
-        return length_of(self._current_plan().node)
+        plan = self._current_plan()
+        plan.counted_length = length = length_of(plan.node)
+        return length
 
     def __bool__(self) -> bool:
         return True
@@ -160,16 +183,27 @@ class Loader:
             place = self._new_position()
         return checkpoints.save(place.elements, place.before_prefetched)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Makes the next pass go on from what a loader's `state_dict` returned.
 
-        If the saved pass had ended, it is the next epoch. For indexable data the number of ranks
-        may differ, with the same global batch. It raises `ValueError` if the state is damaged, or
-        is from another pipeline or other data.
+        If the saved pass had ended, it is the next epoch. The number of ranks may differ, with the
+        same global batch. Given the list of all ranks' states, no rank replays its part of a
+        stream. It raises `ValueError` if the state is damaged, or is from another pipeline or data.
         """
-        place = self._new_position(checkpoints.remainder_in(state))
-        has_ended = checkpoints.load(place.elements, state)
-        self._latest, self._loaded = place, None if has_ended else place
+        saved, failures = checkpoints.states_in(state), []
+        division = self._division(self._ranks(), checkpoints.remainder_in(saved[0]))
+        for placement in checkpoints.placements_for(saved[0], division.share):
+            try:
+                place = self._new_position(division._replace(placement=placement))
+                has_ended = checkpoints.load(place.elements, saved)
+            except ValueError as failure:
+                failures.append(failure)
+                continue
+            if placement is Placement.LATE and not has_ended:
+                diagnostics.warn_of_late_shard()
+            self._latest, self._loaded = place, None if has_ended else place
+            return
+        raise failures[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None, "_loaded": None}

@@ -1,7 +1,7 @@
 """The loader for torch and Lightning."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
 
 from ..._base import machine
 from ..._base.optional import require
@@ -11,7 +11,7 @@ from ..common import checkpoints, ranks
 from ..common.converting import Converter, ConvertingIterator
 from ..common.loader import DatasetLike, Division, Loader
 from ..lightning.callback import Start, active_callback, required_callback
-from . import accelerate
+from . import accelerate, transformers
 from .cuda import ToCuda
 from .tensors import ToTensors
 
@@ -99,15 +99,24 @@ class TorchLoader(Loader):
 
     def __len__(self) -> int:
         required_callback()  # Lightning asks this first, and its clean-up hides an error in `iter`
+        transformers.attach_to_trainer()
         return super().__len__()
+
+    @property
+    def dataset(self) -> NoReturn:
+        """Accelerate's `skip_first_batches` asks for it, to build a DataLoader of its own."""
+        raise AttributeError(
+            "a loader is not a DataLoader, and has no dataset. To resume it, use its state_dict and "
+            "load_state_dict, as a Trainer that has get_resumed_dataloader does by itself"
+        )
 
     @property
     def sampler(self) -> "TorchLoader":
         """The loader itself, for Lightning and other loops that call `sampler.set_epoch`."""
         return self
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next epoch continue from what a loader's `state_dict` returned.
+    def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
+        """Makes the next epoch continue from a loader's `state_dict`, or the list of all ranks'.
 
         It raises `ValueError` if the state is damaged, or is from another pipeline or other data.
         Lightning may go on with other data from a checkpoint at the end of an epoch.
@@ -117,7 +126,7 @@ class TorchLoader(Loader):
         else:
             super().load_state_dict(state)
 
-    def _load_for_trainer(self, state: Mapping[str, Any]) -> bool:
+    def _load_for_trainer(self, state: Any) -> bool:
         """Returns False for a state of other data, which is allowed once its epoch has ended."""
         try:
             super().load_state_dict(state)
@@ -137,14 +146,24 @@ class TorchLoader(Loader):
             self._loaded = None
             self.set_epoch(start.epoch)
 
-    def _state_for_trainer(self, has_ended_epoch: bool, is_ahead: bool) -> dict[str, Any]:
-        """The position after the last batch that Lightning trained on.
-
-        An epoch may end before the data does. `is_ahead` means that one more batch has been read.
-        """
+    def _own_state(self, has_ended_epoch: bool, is_ahead: bool) -> dict[str, Any]:
         latest = self._latest
         if latest is not None and has_ended_epoch:
             return checkpoints.save(latest.elements, lambda: None)
         if latest is not None and is_ahead and latest.before_last:
             return checkpoints.save(latest.elements, latest.before_last)
         return self.state_dict()
+
+    def _state_for_trainer(self, has_ended_epoch: bool, is_ahead: bool) -> Any:
+        """The position after the last batch that was trained on. Every rank must call it.
+
+        An epoch may end before the data does. `is_ahead` means that one more batch has been read.
+        Where each rank has a place of its own, it is the list of all their states.
+        """
+        state, ranks = self._own_state(has_ended_epoch, is_ahead), self._ranks()
+        plan = self._latest.elements.plan if self._latest else self._current_plan()
+        if ranks is None or not plan.has_own_place:
+            return state
+        states = [None] * ranks.size
+        require("torch.distributed", "as_torch").all_gather_object(states, state)
+        return states

@@ -13,8 +13,9 @@ from ..._runtime.core import scanning
 from ..fs.encodings import NOT_UTF8
 from ..fs.opening import Opener, Part
 from . import csv_cells, csv_quoting
+from .arrays import Field, may_be_rounded, plain
 from .bad_rows import NOTHING, BadRows, Parsed, without_bad_rows
-from .columns import Column, Field, column_of, may_be_rounded, plain
+from .columns import Column, column_of
 from .csv_cells import CellType
 from .csv_quoting import Quoting
 from .text_blocks import Block, Dialect, Records, blocks_of, cells_of

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from ..._base.errors import DataError
 from ..._types.spec import DType
+from .arrays import can_cast, would_round
 from .bad_rows import BadRows, converting_each
-from .columns import can_cast, would_round
 
 #: These mean null only in a numeric column. In a text column, "NA" may be Namibia.
 USUAL_NULLS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")

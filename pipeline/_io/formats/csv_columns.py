@@ -12,7 +12,7 @@ from ..._types.spec import DType
 from ..fs.opening import Opener, whole
 from ..fs.streams import Stream
 from . import csv_cells, fields
-from .columns import Field, plain
+from .arrays import Field, plain
 from .csv import Csv, FileStart, RowFormat, read_cells, rows_among
 from .csv_cells import CellType
 from .csv_header import Header, Settings, find_header

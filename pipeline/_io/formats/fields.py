@@ -1,6 +1,7 @@
 """Chooses the fields and dtypes of a table's elements, from a sample of its rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,26 @@ from ..._base import checks
 from ..._base.secrets import redacted
 from ..._runtime.core import leaves
 from ..._types.spec import DType, Spec, TensorSpec, as_dtype
-from . import columns
+from . import arrays
+from .arrays import PYTHON_VALUES, Field
 from .bad_rows import BadRows
-from .columns import Field, UsualSizes
+from .columns import UsualSizes
 
 #: How much of the data, from its start, decides the dtypes.
 SAMPLE_BYTES = 4 << 20
 _MAX_SAMPLED_FILES = 16
 _FLOAT64 = np.dtype(np.float64)
+
+
+def _checked_dtype(name: str, given: Any) -> DType:
+    if given is list:
+        return PYTHON_VALUES
+    dtype = as_dtype(given)
+    if dtype.kind not in "biufOM" or dtype.itemsize > 8 or dtype == "datetime64":
+        raise TypeError(
+            f"dtypes[{name!r}] must be a number, str, list or datetime64[unit]; got {dtype}"
+        )
+    return dtype
 
 
 class Choices(NamedTuple):
@@ -32,12 +45,7 @@ class Choices(NamedTuple):
         for name, given in (("dtypes", dtypes), ("defaults", defaults)):
             if not isinstance(given, Mapping | None):
                 raise TypeError(f"{name} must be a dict keyed by column, got {given!r}")
-        resolved = {name: as_dtype(dtype) for name, dtype in (dtypes or {}).items()}
-        for name, dtype in resolved.items():
-            if dtype.kind not in "biufOM" or dtype.itemsize > 8 or dtype == "datetime64":
-                raise TypeError(
-                    f"dtypes[{name!r}] must be a number, str, or datetime64[unit]; got {dtype}"
-                )
+        resolved = {name: _checked_dtype(name, dtype) for name, dtype in (dtypes or {}).items()}
         return cls(checks.names("columns", columns), resolved, dict(defaults or {}))
 
     def among(self, names: Sequence[str], path: str) -> list[str]:
@@ -63,7 +71,7 @@ def is_sample_full(size: int, files: int) -> bool:
 
 
 def _own_dtype(kind: Any, name: str) -> DType:
-    if columns.is_text(kind) or pa.types.is_nested(kind) or pa.types.is_null(kind):
+    if arrays.is_text(kind) or pa.types.is_nested(kind) or pa.types.is_null(kind):
         return leaves.STRING
     if pa.types.is_decimal(kind):
         return _FLOAT64 if kind.scale else np.dtype(np.int64)
@@ -101,7 +109,7 @@ def _leaf(array: Any, field: Field, choices: Choices, known: _Statistics) -> Fie
         dtype = _own_dtype(array.type, name)
         needs_nan = default is None and (array.null_count or name in known.nullable)
         if dtype.kind in "biu" and (needs_nan or isinstance(default, float)):
-            is_exact = name not in known.large and columns.can_cast(array, pa.float64())
+            is_exact = name not in known.large and arrays.can_cast(array, pa.float64())
             dtype = _FLOAT64 if is_exact else dtype
     default = None if default is None else _checked_default(default, dtype, name)
     return field._replace(dtype=dtype, default=default)
@@ -110,24 +118,31 @@ def _leaf(array: Any, field: Field, choices: Choices, known: _Statistics) -> Fie
 def _fields_in(
     array: Any, field: Field, sizes: list[Any], choices: Choices, known: _Statistics
 ) -> Iterator[Field]:
-    """Yields the fields in `array`. Irregular nested values become one field of JSON text."""
-    array = columns.plain(array)
+    """Yields the fields in `array`."""
+    array = arrays.plain(array)
+    if choices.dtypes.get(field.name) is PYTHON_VALUES:
+        if field.shape != () or field.name in choices.defaults:
+            raise ValueError(
+                f"dtypes[{field.name!r}] is list, so it can have no default, nor be inside a list"
+            )
+        yield field._replace(dtype=PYTHON_VALUES, shape=None)
+        return
     is_text = field.name in choices.dtypes and choices.dtypes[field.name].hasobject
     if pa.types.is_struct(array.type) and array.type.num_fields and not is_text:
         for member, child in zip(array.type, array.flatten()):
             inner = field._replace(path=(*field.path, member.name))
             yield from _fields_in(child, inner, sizes, choices, known)
         return
-    if columns.is_list(array.type) and len(sizes) < (1 if is_text else leaves.MAX_RANK - 1):
-        try:
-            items, size = columns.items_of(array, sizes, field.name)
-        except BadRows:
-            pass
-        else:
-            inner = field._replace(shape=(*field.shape, getattr(array.type, "list_size", None)))
-            yield from _fields_in(items, inner, [*sizes, size], choices, known)
-            return
-    yield _leaf(array, field, choices, known)
+    if not arrays.is_list(array.type) or len(sizes) >= (1 if is_text else leaves.MAX_RANK - 1):
+        yield _leaf(array, field, choices, known)
+        return
+    shape, size = None, None
+    if field.shape is not None:
+        with suppress(BadRows):
+            size = arrays.items_of(array, sizes, field.name)[1]
+            shape = (*field.shape, getattr(array.type, "list_size", None))
+    items = arrays.items_of(array, [], field.name)[0]
+    yield from _fields_in(items, field._replace(shape=shape), [*sizes, size], choices, known)
 
 
 def fields_of(
@@ -155,12 +170,15 @@ def fields_of(
 def usual_sizes(sample: Mapping[str, Any], fields: Sequence[Field]) -> UsualSizes:
     """Finds the inner sizes to give empty lists, so that a photo with no boxes has shape (0, 4)."""
     found = {}
-    for field in (field for field in fields if None in field.shape[1:]):
+    for field in (field for field in fields if field.shape and None in field.shape[1:]):
         sizes: list[Any] = []
-        columns.leaf_of(sample[field.path[0]], field, sizes)
+        arrays.leaf_of(sample[field.path[0]], field, sizes)
         given = [own[np.all(sizes[:axis], axis=0)] for axis, own in enumerate(sizes) if axis]
         usual = [int(own[0]) if len(own) and (own == own[0]).all() else 0 for own in given]
-        found[field.path] = [0, *(fixed or size for fixed, size in zip(field.shape[1:], usual))]
+        found[field.path] = [
+            0,
+            *(fixed or size for fixed, size in zip((field.shape or ())[1:], usual)),
+        ]
     return found
 
 
@@ -170,5 +188,7 @@ def spec_of(fields: Sequence[Field]) -> Spec:
         holder = nested
         for name in field.path[:-1]:
             holder = holder.setdefault(name, {})
-        holder[field.path[-1]] = TensorSpec(field.shape, field.dtype)
+        holder[field.path[-1]] = TensorSpec(
+            field.shape, object if field.shape is None else field.dtype
+        )
     return Spec.from_signature(nested)

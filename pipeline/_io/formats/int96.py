@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arrays import Field
 from .bad_rows import BadRows
-from .columns import Column, Field, column_of
+from .columns import Column, column_of
 from .fields import Choices, fields_of
 from .parquet_footers import chunks_of, opened
 

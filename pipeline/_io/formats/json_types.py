@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..._base.errors import DataError
-from .columns import EXACT_IN_FLOAT64, as_json, would_round
+from .arrays import EXACT_IN_FLOAT64, PYTHON_VALUES, as_json, would_round
 from .fields import Choices
 
 _INT64 = range(-(2**63), 2**63)
@@ -37,6 +37,8 @@ def type_of(values: Sequence[Any], name: str, choices: Choices, is_listed: bool 
     values = [value for value in values if value is not None and value == value]
     kinds = set(map(type, values))
     wanted = choices.dtypes[name].kind if name in choices.dtypes else None
+    if wanted == PYTHON_VALUES.kind:
+        return _ANY
     if kinds == {list} and not (wanted == "O" and is_listed):
         return pa.list_(type_of([item for value in values for item in value], name, choices, True))
     if kinds == {dict} and wanted != "O":

@@ -13,15 +13,20 @@ import pyarrow.json
 
 from ..._base.errors import DataError, locate
 from ..._runtime.core import scanning
+from ..._runtime.iterators.records import line_framing
 from ..fs.encodings import NOT_UTF8
-from ..fs.opening import Opener, Part, whole
+from ..fs.listing import FileSet
+from ..fs.opening import Access, Opener, Part, whole
 from ..fs.streams import Stream
 from . import fields
-from .bad_rows import Parsed, without_bad_rows
-from .columns import Field, UsualSizes, columns_of, is_list, may_be_rounded, plain
+from .arrays import Field, is_list, may_be_rounded, plain
+from .bad_rows import Numbers, Parsed, without_bad_rows
+from .columns import UsualSizes, columns_of
 from .fields import Choices
+from .indexing import RecordFormat
 from .json_lines import as_lines
 from .json_types import Coercer, late_fields, members_of, type_of
+from .record_files import RecordFiles
 from .text_blocks import Block, Dialect, Records, block_bytes, blocks_of
 
 _HEAD_BYTES = 64 << 10
@@ -119,16 +124,34 @@ class Jsonl(NamedTuple):
     def settings(self) -> object:
         return self.fields
 
+    def problem_at_start(self, stream: Stream) -> str | None:
+        if not (absent := _absent(stream, self.required, self.deepest)):
+            return None
+        return (
+            f"the file's first rows have no field {min(absent)!r}; "
+            f"if it may be missing, give it a value in defaults="
+        )
+
+    def parse_lines(self, text: bytes, ends: Numbers) -> Parsed:
+        """Parses lines from anywhere in the files, none of them blank. They count from 0."""
+        flags = np.zeros(len(ends), bool)
+        starts, lines = np.append(0, ends[:-1]), np.arange(len(ends))
+        return self._parse(Records(text, starts, ends, lines, flags, flags))
+
+    def random_access(self, names: FileSet, access: Access) -> RecordFiles:
+        framing = partial(line_framing, self.longest, False, False)
+        settings = ["read_jsonl", self.longest, sorted(self.required)]
+        return RecordFiles(
+            names, RecordFormat(access, framing, settings, None, self.problem_at_start)
+        )
+
     def cut(
         self, opener: Opener, part: Part, offset: int | None, line: int
     ) -> Iterator[tuple[Block, int, int]]:
         with opener.open(part) as opened:
             stream = as_lines(opened)
-            if offset is None and (absent := _absent(stream, self.required, self.deepest)):
-                raise DataError(
-                    f"the file's first rows have no field {min(absent)!r}; "
-                    f"if it may be missing, give it a value in defaults="
-                )
+            if offset is None and (problem := self.problem_at_start(stream)):
+                raise DataError(problem)
             for records, end, after in _blocks(
                 stream, offset or 0, line, self.longest, len(self.fields)
             ):

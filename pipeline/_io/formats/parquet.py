@@ -17,8 +17,9 @@ from ..fs.listing import FileSet
 from ..fs.opening import Opener, Part
 from ..fs.remote import Options, in_parallel, is_url
 from . import fields
+from .arrays import Field, is_text, plain
 from .bad_rows import Parsed, without_bad_rows
-from .columns import Column, Field, UsualSizes, columns_of, is_text, plain
+from .columns import Column, UsualSizes, columns_of
 from .fields import Choices
 from .int96 import NANOSECONDS, NanosecondTimes
 from .parquet_batches import BatchReader
@@ -33,15 +34,15 @@ from .parquet_footers import (
 )
 from .text_blocks import Block
 
-_CHANGED = "the file has changed since the dataset was built"
+CHANGED = "the file has changed since the dataset was built"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def _among(pieces: Mapping[int, bytes], start: int, end: int) -> bytes:
+def among(pieces: Mapping[int, bytes], start: int, end: int) -> bytes:
     for first, piece in pieces.items():
         if first <= start and end <= first + len(piece):
             return piece[start - first : end - first]
-    raise DataError(_CHANGED)
+    raise DataError(CHANGED)
 
 
 def _conformed(batch: Any, schema: Any, partition: Mapping[str, Any]) -> Any:
@@ -55,7 +56,7 @@ def _conformed(batch: Any, schema: Any, partition: Mapping[str, Any]) -> Any:
         else pa.repeat(pa.scalar(partition.get(c.name), c.type), len(batch))
         for c in schema
     ]
-    return pa.record_batch(arrays, schema.names)
+    return type(batch).from_arrays(arrays, schema.names)
 
 
 class Parquet(NamedTuple):
@@ -69,14 +70,17 @@ class Parquet(NamedTuple):
     #: The fields whose dtypes the user gave.
     declared: Collection[str]
     usual_sizes: UsualSizes
+    #: The paths and numbers of the only row groups to read, or None for all.
+    only: Collection[tuple[str, int]] | None = None
 
     @property
     def settings(self) -> object:
         return self.fields
 
-    def groups_of(self, part: Part) -> range:
+    def groups_of(self, part: Part) -> list[int]:
         path, first, count = part
-        return range(first, len(self.file_infos[path].rows) if count < 0 else first + count)
+        groups = range(first, len(self.file_infos[path].rows) if count < 0 else first + count)
+        return [group for group in groups if self.only is None or (path, group) in self.only]
 
     def ranges_of(self, part: Part) -> list[Range]:
         info = self.file_infos[part[0]]
@@ -95,7 +99,7 @@ class Parquet(NamedTuple):
             return
         with opener.open_raw(part) as stream:
             held = {info.footer[0]: stream.read_exactly(info.footer[1] - info.footer[0])}
-            file = opened(source := RangeFile(info.size, partial(_among, held)))
+            file = opened(source := RangeFile(info.size, partial(among, held)))
             for group in groups:
                 held.clear()
                 for start, end in info.ranges[group]:
@@ -121,7 +125,7 @@ class Parquet(NamedTuple):
                     metadata.num_row_groups != len(rows)
                     or metadata.row_group(group).num_rows != rows[group]
                 ):
-                    raise DataError(_CHANGED)
+                    raise DataError(CHANGED)
                 times = NanosecondTimes()
                 if info.has_int96:
                     times = NanosecondTimes.read(source, metadata, group, names)
@@ -135,7 +139,20 @@ class Parquet(NamedTuple):
                         parse = partial(self._parse, rest, own, at - len(rest))
                         yield Block(size, parse), group, at
                 if at != starts[group + 1]:  # Arrow takes the end of a cut file for the group's
-                    raise DataError(_CHANGED)
+                    raise DataError(CHANGED)
+
+    def read_group(self, path: str, source: Any, metadata: Any, group: int) -> Parsed:
+        info, times = self.file_infos[path], NanosecondTimes()
+        if metadata.num_row_groups != len(info.rows):
+            raise DataError(CHANGED)
+        file, names = opened(source, metadata=metadata), info.schema.names
+        rows = file.read_row_group(group, names, use_threads=False)
+        if len(rows) != info.rows[group]:
+            raise DataError(CHANGED)
+        if info.has_int96:
+            times = NanosecondTimes.read(source, metadata, group, names)
+        rows = _conformed(rows, self.schema, self.partitions[path])
+        return self._parse(rows, times, sum(info.rows[:group]))
 
     def _parse(self, batch: Any, times: NanosecondTimes, record: int) -> Parsed:
         def attempt(chosen: Any) -> list[Column]:

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .columns import is_list
+from .arrays import is_list
 from .parquet_footers import chunks_of, opened
 from .text_blocks import block_bytes
 

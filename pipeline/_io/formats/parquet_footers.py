@@ -15,7 +15,7 @@ import pyarrow.parquet
 from ..._base.errors import DataError, locate
 from ..fs.downloads import Range
 from ..fs.remote import Options, Remote, is_url
-from .columns import EXACT_IN_FLOAT64
+from .arrays import EXACT_IN_FLOAT64
 
 #: Old writers left a page's header out of its column's size, so readers take a little more.
 _PADDING_BYTES = 128
@@ -90,6 +90,8 @@ class FileInfo(NamedTuple):
     #: The schema of the wanted columns that the file has.
     schema: Any
     rows: list[int]  # in each row group
+    #: About how many bytes each group's columns take once they are decoded.
+    sizes: list[int]
     #: For a URL: where each group keeps those columns.
     ranges: list[list[Range]]
     #: The fields that its statistics show to have nulls.
@@ -117,6 +119,11 @@ def _is_large(chunk: Any) -> bool:
     if statistics.logical_type.type not in numbers:
         return False
     return bool(max(abs(statistics.min), abs(statistics.max)) > EXACT_IN_FLOAT64)
+
+
+def _decoded_size(chunk: Any) -> int:
+    width = 8 if chunk.physical_type in ("INT64", "INT96", "DOUBLE") else 4
+    return max(chunk.total_uncompressed_size, width * chunk.num_values)  # type: ignore[no-any-return]
 
 
 def _ranges_of(chunks: Sequence[Any], size: int) -> list[Range]:
@@ -149,6 +156,7 @@ def read_file_info(path: str, options: Options, wanted: Collection[str] | None) 
         (max(0, size - max(metadata.serialized_size + 8, 64 << 10)), size),
         schema,
         [group.num_rows for group in groups],
+        [1 + sum(map(_decoded_size, listed)) for listed in chunks],
         [_ranges_of(listed, size) for listed in chunks] if is_url(path) else [],
         {chunk.path_in_schema for chunk in stated if chunk.statistics.null_count},
         {_LIST_LEVELS.sub("", chunk.path_in_schema) for chunk in stated if _is_large(chunk)},

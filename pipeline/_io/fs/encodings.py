@@ -32,7 +32,7 @@ def checked_encoding(encoding: Any) -> str | None:
         raise ValueError(f"encoding must name a text encoding, got {encoding!r}") from None
 
 
-def _encoding_of(start: bytes, given: str | None) -> str:
+def encoding_of(start: bytes, given: str | None) -> str:
     marked = (name for mark, name in _MARKS.items() if start.startswith(mark))
     if (found := next(marked, given)) is None and _WIDE.match(start):
         raise DataError(
@@ -61,7 +61,7 @@ def _recoded(stream: Stream, encoding: str) -> Iterator[bytes]:
 def decoded(stream: Stream, encoding: str | None) -> Stream:
     """Returns the stream as UTF-8. A byte-order mark overrules `encoding`. UTF-8 is not checked."""
     start = stream.peek(4)
-    if (found := _encoding_of(start, encoding)) != "utf-8":
+    if (found := encoding_of(start, encoding)) != "utf-8":
         return Stream(_recoded(stream, found), stream.close)
     stream.skip(len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8))
     return stream
@@ -69,7 +69,7 @@ def decoded(stream: Stream, encoding: str | None) -> Stream:
 
 def whole_text(contents: bytes, encoding: str | None) -> bytes:
     """Returns a file's contents as UTF-8, with every line end changed to a line feed."""
-    found = _encoding_of(contents[:4], encoding)
+    found = encoding_of(contents[:4], encoding)
     try:
         text = contents.decode(found).removeprefix("\ufeff")
     except UnicodeError as error:

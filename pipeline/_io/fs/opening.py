@@ -46,6 +46,10 @@ class Opener:
         """Returns a check for a local file read without a Stream. Downloads have their own."""
         return (lambda: None) if is_url(part[0]) else change_detector(part[0])
 
+    def version_of(self, url: str) -> tuple[int, str]:
+        """The size and version that its last download found."""
+        return self._downloads.fingerprints[url][:2]
+
     def expect(self, part: Part) -> None:
         options, ranges_of = self._access.storage_options, self._access.ranges_of
         ranges = ranges_of and ranges_of(part)

@@ -26,18 +26,26 @@ _MAX_TIMEOUTS = 3
 _SHORTEST_RANGE = 16 << 10
 
 
-def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    """Maps `function` over `items` on threads, for the requests made while a dataset is built."""
+def in_parallel(
+    function: Callable[[Any], T],
+    items: Iterable[Any],
+    threads: int = CONNECTIONS,
+    on_failure: Callable[[], object] = lambda: None,
+) -> list[T]:
+    """Maps `function` over `items` on threads. `on_failure` should stop the calls under way."""
     items = list(items)
-    if len(items) < 2:
+    if len(items) < 2 or threads < 2:
         return list(map(function, items))
     from concurrent.futures import ThreadPoolExecutor
 
-    pool, results = ThreadPoolExecutor(CONNECTIONS, "pipeline-listing"), list[T]()
+    pool, results = ThreadPoolExecutor(threads, "pipeline-listing"), list[T]()
     try:
         for start in range(0, len(items), 4096):
             results += pool.map(function, items[start : start + 4096])
         return results
+    except BaseException:
+        on_failure()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -49,6 +49,11 @@ def path_in(name: str) -> str:
     return path.partition("?")[0] if is_web(name) else path
 
 
+def without_query(url: str) -> str:
+    """A signed URL's query changes each time that it is signed."""
+    return url.partition("?")[0] if is_web(url) else url
+
+
 def with_standard_sets(pattern: str) -> str:
     """Rewrites the shell's `[^0]` as `[!0]`, the only negation that Python and fsspec know."""
     return re.sub(r"\[([!^]?)(\]?[^]/]*\])", lambda s: f"[{s[1] and '!'}{s[2]}", pattern)

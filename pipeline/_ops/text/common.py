@@ -4,11 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler.frontend.emit import as_operand
+from ..._compiler.frontend.emit import as_operand, call
+from ..._compiler.frontend.rules.string_ops import per_string_type
 from ..._compiler.frontend.state import current_path
 from ..._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, shape_of, value_of, wrap
+from ..._compiler.ir import Op
 from ..._runtime.core import leaves
 from ..arrays import packed
+
+_AS_STRINGS = Op("integers_as_strings", per_string_type, ("dtype",))
 
 
 def one_string(name: str, value: Any) -> Any:
@@ -31,6 +35,16 @@ def as_strings(name: str, value: Any) -> Any:
     if not dtype_of(array).hasobject:
         raise TypeError(f"{name} must hold strings, got {dtype_of(array)}")
     return packed(array if current_path() is None else wrap(value_of(array), Kind.ARRAY))
+
+
+def as_keys(name: str, value: Any) -> Any:
+    """As `as_strings`, but integers are allowed too, and are written in decimal."""
+    is_empty = isinstance(value, list | tuple) and not value
+    if is_empty or (kind := dtype_of(array := as_operand(value, name)).kind) not in "iu":
+        return as_strings(name, value)
+    array = array if current_path() is None else wrap(value_of(array), Kind.ARRAY)
+    wide = packed(array.astype(np.int64 if kind == "i" else np.uint64))
+    return call(_AS_STRINGS, wide, dtype=leaves.STRING)[0]
 
 
 def constant_text(name: str, value: Any) -> bytes:

@@ -18,7 +18,7 @@ from ..._runtime.core import leaves
 from ..._runtime.core.callback import Callback
 from ..._types.spec import as_dtype
 from . import callbacks
-from .common import as_strings, constant_text
+from .common import as_keys, as_strings, constant_text
 
 _CASE = Op("string_case", per_string_type, ("first_letter", "dtype"))
 _STRIP = Op("string_strip", per_string_type, ("dtype",))
@@ -89,9 +89,12 @@ def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -
 
 @traceable
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Any:
-    """Hashes each string to an int64 below `num_buckets`, as TensorFlow does, on any machine."""
+    """Hashes each string to an int64 below `num_buckets`, as TensorFlow does, on any machine.
+
+    An integer is hashed as its decimal digits, as by Keras's `Hashing`.
+    """
     buckets = checks.integer("num_buckets", num_buckets, at_least=1)
-    return _each(HASH, input, INT64, buckets=buckets)
+    return _each(HASH, as_keys("input", input), INT64, buckets=buckets)
 
 
 @traceable

@@ -24,6 +24,9 @@ class SeedRequest(NamedTuple):
     pinned: list[int] | None = None
     #: What the stage's translated draws stand for, if that is known before its first row.
     generators: tuple[object, ...] = ()
+    virtual_shard: int | None = None
+    #: It draws another way in each virtual shard, from the same stored seed.
+    is_salted: bool = False
 
 
 class SeedAllocator:
@@ -59,7 +62,10 @@ class SeedAllocator:
         return self._pairs.get(randomness, (derived, 0))
 
     def _take(self, request: SeedRequest) -> Seed:
-        randomness, reader = request.randomness, (self._reader, request.shards)
+        randomness, reader = (
+            request.randomness,
+            (self._reader, request.shards, request.virtual_shard),
+        )
         if self._saved is not None:
             value, second, epoch, *keys = self._saved[len(self.taken)]
         else:
@@ -69,6 +75,8 @@ class SeedAllocator:
         self._next_epochs[randomness, reader] = (epoch + request.epochs) & EPOCH_MASK
         value, second, epoch, *keys = request.pinned or (value, second, epoch, *keys)
         self.taken.append([value, second, epoch, *keys])
+        if request.is_salted and request.virtual_shard is not None:
+            second = draws.derive(second, request.virtual_shard)
         return Seed(value, second, epoch, each_epoch=randomness.each_epoch)
 
     def allocate(self, requests: Sequence[SeedRequest]) -> list[Seed]:

@@ -91,6 +91,10 @@ class TypedNode:
     def cardinality(self) -> int:
         return self.node.cardinality(self.inputs)
 
+    def assume_cardinality(self, count: int) -> None:
+        """For a count that only reading can tell. Call it before any later node's is asked for."""
+        vars(self)["cardinality"] = count
+
     @_bottom_up
     def is_endless(self) -> bool:
         count = self.cardinality
@@ -298,14 +302,6 @@ def cardinality_of(root: Node) -> int:
     if any(isinstance(node, ArgumentSource) for node in root.walk()):
         raise Untraceable("the length of a dataset that depends on the data")
     return assume(lambda: typed(root).cardinality)
-
-
-def length_of(root: Node) -> int:
-    count = cardinality_of(root)
-    if count < 0:
-        unknown = "of unknown length; assert_cardinality(n) declares one"
-        raise TypeError(f"the dataset is {'infinite' if count == INFINITE else unknown}")
-    return count
 
 
 def is_always_indexable(source: TypedNode) -> bool:

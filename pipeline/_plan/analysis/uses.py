@@ -14,7 +14,8 @@ from ..logical.readers import FileShard
 from ..logical.repeat import Repeat
 from ..logical.shuffles import GlobalShuffle
 from ..logical.stored import Stored
-from ..logical.subsets import RankShard, Shard
+from ..logical.subsets import RankShard, RunShard, Shard
+from ..logical.virtual_shards import VirtualShard
 from .typed import TypedNode, is_always_indexable
 
 
@@ -39,6 +40,9 @@ class Scope(NamedTuple):
     shards: tuple[tuple[int, int], ...] = ()
     #: The index and the count of a reader's `shard=`.
     file_shard: tuple[int, int] = (0, 1)
+    #: The virtual shard that it is in. It is salted if it must draw another order in each.
+    virtual_shard: int | None = None
+    is_salted: bool = False
     #: The nearest cache after it.
     cache: CacheScope | None = None
     #: A filled memory cache has all its elements.
@@ -91,10 +95,14 @@ def _input_scope(typed: TypedNode, scope: Scope) -> Scope:
         # No epoch is used up, so whenever the cache is filled it gets the same elements.
         cache, is_cached = CacheScope(node, scope.cache), scope.is_cached or typed.is_filled
         return scope._replace(epochs=0, needs_indices=False, cache=cache, is_cached=is_cached)
-    if isinstance(node, GlobalShuffle) or (type(node) is RankShard and is_always_indexable(typed)):
+    selects = type(node) is RankShard and is_always_indexable(typed)
+    if selects or isinstance(node, GlobalShuffle | RunShard):
         scope = scope._replace(needs_indices=True)
-    if isinstance(node, Shard) and node.count > 1:
-        return scope._replace(shards=(*scope.shards, (node.count, node.index)))
+    if isinstance(node, VirtualShard):
+        is_salted = node.sharding.remainder is None
+        return scope._replace(virtual_shard=node.index, is_salted=is_salted)
+    if isinstance(node, Shard | RunShard) and node.count > 1:
+        return scope._replace(shards=(*scope.shards, (node.count, node.index)), is_salted=False)
     if isinstance(node, FileShard):
         return scope._replace(file_shard=(node.index, node.count))
     if isinstance(node, Distributed):

@@ -1,6 +1,7 @@
 """`batch`, its padded and ragged forms, and `unbatch`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..._types.spec import Spec, TensorSpec
 from .node import INFINITE, UNKNOWN, Inputs, Node, Unary
@@ -58,6 +59,26 @@ class RaggedBatch(Batch):
         pairs = zip(super().spec(specs).leaves, specs[0].varying_leaves())
         leaves = (TensorSpec(None, object) if varies else leaf for leaf, varies in pairs)
         return Spec(specs[0].structure, tuple(leaves))
+
+
+class Uncollated:
+    """The elements of a batch, as one object, for a `collate` function."""
+
+    def __init__(self, elements: Sequence[Any]) -> None:
+        self.elements = list(elements)
+
+
+class ListBatch(Batch):
+    """Gives each batch as an Uncollated."""
+
+    def signature(self) -> str:
+        return f"collated_{super().signature()}"
+
+    def runs_python(self, inputs: Inputs) -> bool:
+        return True
+
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return Spec.from_element(object())
 
 
 class Unbatch(Unary):

@@ -99,6 +99,17 @@ class Concatenate(Mixture):
         return any(each.is_endless for each in inputs)
 
 
+class IndexedConcatenate(Concatenate):
+    """It has random access if its inputs do."""
+
+    def __init__(self, model: Concatenate, inputs: Sequence[Node]) -> None:
+        Mixture.__init__(self, inputs, model.method)
+        self.name = model.name
+
+    def is_indexable(self, inputs: Inputs) -> bool:
+        return all(each.is_indexable for each in inputs)
+
+
 class Choose(Mixture):
     randomness: Randomness
 
@@ -132,3 +143,23 @@ class Choose(Mixture):
         endless = [each.is_endless for each, weight in zip(inputs, weights) if weight]
         has_choices = all(each.is_endless for each in inputs[self.spec_arity :])
         return has_choices and (all(endless) if self.stops_at_empty else any(endless))
+
+
+class WeightedRoundRobin(Mixture):
+    """Its inputs give `(size, element)`, and each has its weight's share of the total size."""
+
+    def __init__(
+        self, datasets: Sequence[Node], weights: list[float], stops_at_empty: bool
+    ) -> None:
+        super().__init__(datasets, "sample_from_datasets")
+        self.weights, self.stops_at_empty = weights, stops_at_empty
+
+    def signature(self) -> str:
+        return f"mix by size({self.spec_arity}, {self.stops_at_empty})"
+
+    def contents(self) -> object:
+        return self.weights
+
+    def is_endless(self, inputs: Inputs) -> bool:
+        endless = [each.is_endless for each, weight in zip(inputs, self.weights) if weight]
+        return all(endless) if self.stops_at_empty else any(endless)

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from ..._base.checks import AUTOTUNE
 from ..._io.fs.listing import FileSet
+from ..._io.fs.opening import Part
+from ..._io.fs.urls import path_in
 from ..._runtime.core import leaves
 from ..fingerprint import digest_files, digest_value
 from .columns import Column
@@ -32,6 +35,14 @@ class Files(RandomAccessSource):
 
     def signature(self) -> str:
         return self.signature_of(self.paths.array)
+
+    def signature_without_queries(self) -> str:
+        """A URL's query changes when it is signed again."""
+        return self.signature_of(map(path_in, self.files.paths))
+
+    def parts(self) -> list[Part]:
+        spans = [column.array.tolist() for column in self.numbers] or [repeat(0), repeat(-1)]
+        return list(zip(self.files.paths, *spans))
 
     def signature_of(self, paths: Iterable[str | bytes]) -> str:
         names = [os.path.basename(os.fsencode(path)) for path in paths]

@@ -1,6 +1,9 @@
-"""`take_while`, `unique` and `ignore_errors`."""
+"""`take_while`, `unique`, `ignore_errors`, and counting tokens."""
 
-from ..._runtime.iterators import filters
+from collections.abc import Sequence
+
+from ..._runtime.iterators import count, filters
+from ..._types.spec import Spec
 from .node import Inputs, IteratorCall, Keyed, Node, Unary
 
 
@@ -27,6 +30,17 @@ class Unique(Unary):
 
     def iterator(self) -> IteratorCall:
         return filters.Unique, ()
+
+
+class CountTokens(Unary):
+    def signature(self) -> str:
+        return "count tokens"
+
+    def spec(self, specs: Sequence[Spec]) -> None:
+        return None
+
+    def iterator(self) -> IteratorCall:
+        return count.CountTokens, ()
 
 
 class IgnoreErrors(Unary):

@@ -1,10 +1,11 @@
 """Nodes that make one row of several: windows, groups and buckets."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._types.spec import Spec, TensorSpec
-from .node import Inputs, Keyed, Node, Unary
+from .node import UNKNOWN, Inputs, Keyed, Node, Unary
 from .padding import Padding
 
 
@@ -25,9 +26,13 @@ class Window(Collects):
         self.drop_remainder, self.box = drop_remainder, box
 
     def stacked(self) -> "Window":
-        node = Window(self.source, self.size, self.shift, self.stride, self.drop_remainder, None)
-        node.name = self.name
+        node = copy.copy(self)
+        node.box = None
         return node
+
+    def element_in(self, spec: Spec) -> Spec:
+        """What is collected of its input's rows."""
+        return spec
 
     def signature(self) -> str:
         return f"window({self.size}, {self.shift}, {self.stride}, {self.drop_remainder})"
@@ -38,9 +43,23 @@ class Window(Collects):
         return rows if rows < 0 else max(0, (rows - needed) // self.shift + 1)
 
     def spec(self, specs: Sequence[Spec]) -> Spec:
+        element = self.element_in(specs[0])
         if self.box is not None:
-            return Spec(specs[0].structure, (TensorSpec(None, object),) * len(specs[0].leaves))
-        return specs[0].with_axis(self.size if self.drop_remainder else None)
+            return Spec(element.structure, (TensorSpec(None, object),) * len(element.leaves))
+        return element.with_axis(self.size if self.drop_remainder else None)
+
+
+class KeyedWindow(Window):
+    """Its input gives `(key, element)`, and each key has windows of its own."""
+
+    def element_in(self, spec: Spec) -> Spec:
+        return spec.child(-1)
+
+    def signature(self) -> str:
+        return f"{super().signature()} by key"
+
+    def cardinality(self, inputs: Inputs) -> int:
+        return UNKNOWN
 
 
 class Group(Collects):
@@ -86,3 +105,22 @@ class Buckets(Keyed):
         element = super().spec(specs)
         fixed = self.sizes[0] if self.drop_remainder and len(set(self.sizes)) == 1 else None
         return (element if self.padding is None else self.padding.padded(element)).with_axis(fixed)
+
+
+class SizedBatch(Buckets):
+    """Its input gives `(size, element)`. With no `padding`, it gives each batch as an Uncollated."""
+
+    def __init__(
+        self, source: Node, elements: Node, budget: float, padding: Padding | None
+    ) -> None:
+        super().__init__(source, elements, (), padding, False, f"batch_by_size({budget:g})")
+        self.budget = budget
+
+    def signature(self) -> str:
+        return f"batch_by_size({self.budget!r}, {self.padding is None})"
+
+    def runs_python(self, inputs: Inputs) -> bool:
+        return self.padding is None
+
+    def spec(self, specs: Sequence[Spec]) -> Spec:
+        return Spec.from_element(object()) if self.padding is None else super().spec(specs)

@@ -125,6 +125,8 @@ class Interleave(FunctionNode):
     """`interleave` and `flat_map`. Its function returns a dataset."""
 
     randomness: Randomness
+    #: If it is a reader's `num_parallel_reads`: that reader, over one file after another.
+    reader: Node | None = None
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """Nodes that keep rows by their position."""
 
+from typing import NamedTuple
+
 from ..._runtime.iterators import subsets
 from .node import INFINITE, UNKNOWN, Inputs, IteratorCall, Node, Transparent, Unary
 
@@ -90,6 +92,41 @@ class Shard(Subset):
 class RankShard(Shard):
     """A loader's. Where it can select indices it goes before Python maps too, since another rank
     runs those for the other rows."""
+
+
+class Runs(NamedTuple):
+    """`runs` runs of `length` rows, `stride` apart from `first`; and then a run from `last`."""
+
+    first: int
+    stride: int
+    length: int
+    runs: int
+    last: int
+
+
+class RunShard(Transparent):
+    """A shard of indexable rows in which neighbours stay together, in runs of `length`.
+
+    The rows after the last full round are cut into equal runs.
+    """
+
+    def __init__(self, source: Node, count: int, index: int, length: int) -> None:
+        super().__init__(source)
+        self.count, self.index, self.length = count, index, length
+
+    def signature(self) -> str:
+        return f"shard in runs of {self.length} ({self.count}, {self.index})"
+
+    def selection(self, rows: int) -> tuple[Runs, int]:
+        """Of `rows`: those that it keeps, and how many they are."""
+        stride = self.count * self.length
+        rounds, left = divmod(rows, stride)
+        start, end = (left * index // self.count for index in (self.index, self.index + 1))
+        runs = Runs(self.index * self.length, stride, self.length, rounds, rounds * stride + start)
+        return runs, rounds * self.length + end - start
+
+    def cardinality(self, inputs: Inputs) -> int:
+        return self.selection(inputs[0].cardinality)[1]
 
 
 class AssertCardinality(Unary):

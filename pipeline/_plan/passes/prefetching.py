@@ -4,7 +4,7 @@ from ..analysis.typed import Effect
 from ..logical.node import Node
 from ..logical.readers import Rows
 from ..physical.info import Execution, StageInfo
-from ..physical.operators import Apply, Indices, Mode, Operator, Prefetch, Puller
+from ..physical.operators import Apply, Indices, Mode, Operator, Prefetch, Puller, Read
 from ..physical.plan import PhysicalPlan, Purpose, Settings
 
 
@@ -25,7 +25,7 @@ def _ring_after(source: Operator, owner: Node | None = None) -> Prefetch:
 
 def _ahead_of_python(source: Operator, owner: Node | None = None) -> Operator:
     """Native work goes on while Python, or the training loop, has the last rows."""
-    has_ring = isinstance(source, Apply | Prefetch) or isinstance(source.use.node, Rows)
+    has_ring = isinstance(source, Apply | Prefetch | Read) or isinstance(source.use.node, Rows)
     if source.mode is not Mode.NATIVE or has_ring or isinstance(source, Indices):
         return source
     return _ring_after(source, owner)

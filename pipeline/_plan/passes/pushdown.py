@@ -1,14 +1,26 @@
 """Selects and shuffles rows before the maps that compute them, and as indices where it can."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
-from ..logical.combine import Zip
+from ..analysis.blocks import blocks_for
+from ..logical.combine import IndexedConcatenate, Zip
 from ..logical.distributed import Partition
 from ..logical.shuffles import GlobalShuffle, Shuffle
-from ..logical.subsets import Subset
-from ..physical.operators import Apply, Fetch, IndexedZip, IndexStep, Indices, Operator
-from ..physical.plan import PhysicalPlan
+from ..logical.subsets import RunShard, Subset
+from ..physical.operators import (
+    Apply,
+    Dispatch,
+    Fetch,
+    IndexedZip,
+    Indices,
+    Listed,
+    Operator,
+    Permutation,
+    Read,
+)
+from ..physical.plan import PhysicalPlan, Settings
 
 
 class _Maps(NamedTuple):
@@ -22,7 +34,9 @@ class _Maps(NamedTuple):
 
 
 def _is_map(operator: Operator) -> bool:
-    return isinstance(operator, Fetch) or (isinstance(operator, Apply) and not operator.filters)
+    return isinstance(operator, Fetch | Read) or (
+        isinstance(operator, Apply) and not operator.filters
+    )
 
 
 def _is_lookup(operator: Operator) -> bool:
@@ -30,8 +44,8 @@ def _is_lookup(operator: Operator) -> bool:
 
 
 class _Pushdown:
-    def __init__(self, optimized: bool) -> None:
-        self._optimized = optimized
+    def __init__(self, settings: Settings) -> None:
+        self._optimized, self._ram_budget = settings.optimized, settings.ram_budget
         self._maps: dict[Operator, _Maps] = {}
 
     def _maps_at(self, last: Operator) -> _Maps:
@@ -42,6 +56,8 @@ class _Pushdown:
         if isinstance(base, IndexedZip):
             for source in base.inputs:
                 yield from self._indices_of(source)
+        elif isinstance(base, Dispatch):
+            yield from self._indices_of(base.inputs[-1])
         else:
             assert isinstance(base, Indices)
             yield base
@@ -70,12 +86,31 @@ class _Pushdown:
             if base.gives_indices and isinstance(node, Shuffle):
                 operator.info.notes.append("shuffles indices")
             return self._move_before_maps(operator) if base.gives_indices else operator
-        if not (isinstance(base, Indices | IndexedZip) and node.selects_by_stride):
+        if not (isinstance(base, Indices | IndexedZip | Dispatch) and node.selects_by_stride):
             return self._move_before_maps(operator)
         for indices in self._indices_of(base):
             indices.select(*node.selection(indices.count))
         operator.info.notes.append("selects indices")
         return source
+
+    def _permute(self, operator: Operator) -> Operator:
+        use, blocks = operator.use, blocks_for(operator.use.typed, self._ram_budget)
+        assert use.seed is not None
+        windows = blocks.windows(self._ram_budget) if blocks else 1
+        for indices in self._indices_of(operator.inputs[0]):
+            indices.steps.insert(0, Permutation(indices.count, use.seed, blocks, windows))
+        by_blocks = blocks and f"permutes {len(blocks.sizes)} blocks, and rows in {windows} windows"
+        operator.info.notes.append(by_blocks or "permutes indices")
+        return operator.inputs[0]
+
+    def _dispatch(self, operator: Operator) -> Operator:
+        use, lists = operator.use, [Listed() for _ in operator.inputs]
+        for source, listed in zip(operator.inputs, lists):
+            for indices in self._indices_of(source):
+                indices.steps.insert(0, listed)
+        *starts, count = accumulate((each.cardinality for each in use.typed.inputs), initial=0)
+        positions = Indices(use, [], operator.info, count, None)
+        return Dispatch(use, [*operator.inputs, positions], operator.info, starts, lists)
 
     def rule(self, operator: Operator) -> Operator:
         use, node = operator.use, operator.use.node
@@ -84,10 +119,15 @@ class _Pushdown:
         elif isinstance(node, Subset | Shuffle | Partition):
             return self._push(operator)
         elif isinstance(node, GlobalShuffle):
+            return self._permute(operator)
+        elif isinstance(node, RunShard):
             for indices in self._indices_of(operator.inputs[0]):
-                indices.steps.insert(0, IndexStep(indices.count, use.seed))
-            operator.info.notes.append("permutes indices")
+                runs, indices.count = node.selection(indices.count)
+                indices.steps.insert(0, runs)
+            operator.info.notes.append("selects indices")
             return operator.inputs[0]
+        elif isinstance(node, IndexedConcatenate) and use.scope.needs_indices:
+            return self._dispatch(operator)
         elif isinstance(node, Zip) and use.scope.needs_indices:
             operator = IndexedZip(use, operator.inputs, operator.info)
             for indices in self._indices_of(operator):
@@ -96,4 +136,4 @@ class _Pushdown:
 
 
 def push_down_selections(plan: PhysicalPlan) -> None:
-    plan.rewrite(_Pushdown(plan.settings.optimized).rule)
+    plan.rewrite(_Pushdown(plan.settings).rule)

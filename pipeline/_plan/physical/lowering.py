@@ -8,7 +8,7 @@ import numpy as np
 from ..._compiler.breaks.deferred import Deferred
 from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._types.spec import ONE_INT64, Spec
-from ..analysis import tracing
+from ..analysis import blocks, tracing
 from ..analysis.seeds import SeedRequest
 from ..analysis.typed import TypedNode
 from ..analysis.uses import Scope, Use, uses_of
@@ -20,11 +20,14 @@ from ..logical.indexable import Indexable, item_of
 from ..logical.maps import FunctionNode, Interleave, Scan
 from ..logical.node import INFINITE, Node
 from ..logical.random_access import RandomAccessSource, Range
+from ..logical.randomness import Randomness
 from ..logical.readers import FileShard, Rows
+from ..logical.segmented import SegmentedSource
 from ..logical.stored import FileCache, Load, MemoryCache, Save
+from ..logical.virtual_shards import VirtualShard
 from . import caches
 from .info import Execution, StageInfo
-from .operators import Apply, Call, Indices, Operator, Prefetch, Stage
+from .operators import Apply, Call, Indices, Operator, Prefetch, Read, Stage
 from .plan import PhysicalPlan, Purpose, Settings
 
 _ENDLESS = 2**63 - 1
@@ -48,6 +51,18 @@ def _generators(use: Use, settings: Settings) -> tuple[object, ...]:
     return traced.generators if isinstance(traced, Traced) else ()
 
 
+def _seed_request(randomness: Randomness, use: Use, settings: Settings) -> SeedRequest:
+    scope = use.scope
+    return SeedRequest(
+        randomness,
+        scope.epochs,
+        scope.shards,
+        generators=_generators(use, settings),
+        virtual_shard=scope.virtual_shard,
+        is_salted=scope.is_salted and use.node.draws_order,
+    )
+
+
 def lower(
     root: TypedNode, settings: Settings, scope: Scope, opener: Interleave | None = None
 ) -> PhysicalPlan:
@@ -55,8 +70,7 @@ def lower(
     stack: list[Operator] = []
     for use in plan.uses:
         if (randomness := use.node.randomness) is not None:
-            request = SeedRequest(randomness, use.scope.epochs, use.scope.shards)
-            plan.seeds.append(request._replace(generators=_generators(use, settings)))
+            plan.seeds.append(_seed_request(randomness, use, settings))
         if not (scope.depth or use.scope.is_cached):
             for outcome in use.typed.traces():
                 plan.add_guard(outcome.guard.holds)
@@ -77,7 +91,7 @@ _operator.register(Save, caches.lower_save)
 _operator.register(Load, caches.lower_load)
 
 
-@_operator.register(setting_nodes.WithOptions | FileShard)
+@_operator.register(setting_nodes.WithOptions | FileShard | VirtualShard)
 def _(node: Node, use: Use, inputs: list[Operator], plan: PhysicalPlan) -> Operator:
     return inputs[0]
 
@@ -192,3 +206,13 @@ def _(node: Distributed, use: Use, inputs: list[Operator], plan: PhysicalPlan) -
     info = plan.add_info(use, f"runs the stages above on Ray, {how}")
     info.execution = Execution.NATIVE
     return Prefetch(use, [Operator(use, [], info)], StageInfo("read ahead"), owner=node)
+
+
+@_operator.register
+def _(node: SegmentedSource, use: Use, inputs: list[Operator], plan: PhysicalPlan) -> Operator:
+    segments, budget = node.data.segments, plan.settings.ram_budget
+    plan.add_guard(lambda: node.data.refresh() is segments)
+    info = plan.add_info(use, "reads rows by index")
+    origin = None if use.scope.depth else f"{node.label} at line {len(plan.infos)}"
+    fits = blocks.loaded_bytes(each.node for each in plan.uses) <= blocks.capacity(budget)
+    return Read(use, [Indices(use, [], info, segments.count, origin)], info, segments, fits)

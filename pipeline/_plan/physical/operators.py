@@ -10,12 +10,15 @@ from ..._compiler.breaks.deferred import Deferred
 from ..._compiler.breaks.split import SplitFunction
 from ..._compiler.compile import Compiled
 from ..._compiler.frontend.trace import Traced
+from ..._io.formats.segments import Segments
 from ..._runtime.core.stores import Store
 from ..._types.spec import Spec
+from ..analysis.blocks import Blocks
 from ..analysis.uses import Use
 from ..logical.maps import Filter, FunctionNode
 from ..logical.node import Node
 from ..logical.random_access import RandomAccessSource
+from ..logical.subsets import Runs
 from .info import StageInfo
 
 
@@ -49,13 +52,26 @@ class Operator:
     gives_indices: bool = field(default=False, kw_only=True)
 
 
-class IndexStep(NamedTuple):
-    """Index `i` becomes `first + stride * i`. With a `seed`, `length` indices are permuted."""
+class Stride(NamedTuple):
+    """Index `i` becomes `first + stride * i`."""
 
-    length: int = 0
-    seed: int | None = None
-    first: int = 0
-    stride: int = 1
+    first: int
+    stride: int
+
+
+class Permutation(NamedTuple):
+    length: int
+    seed: int
+    #: If it goes by blocks: those, and into how many windows they are grouped.
+    blocks: Blocks | None = None
+    windows: int = 1
+
+
+class Listed:
+    """The indices that a Dispatch gives one of its inputs."""
+
+
+IndexStep = Stride | Permutation | Runs | Listed
 
 
 @dataclass(eq=False)
@@ -71,12 +87,21 @@ class Indices(Operator):
     def select(self, first: int, stride: int, count: int) -> None:
         self.count = count
         if (first, stride) != (0, 1):
-            self.steps.insert(0, IndexStep(first=first, stride=stride))
+            self.steps.insert(0, Stride(first, stride))
 
 
 @dataclass(eq=False)
 class IndexedZip(Operator):
     """A zip whose inputs all begin with Indices, so that a selection can go into each."""
+
+
+@dataclass(eq=False)
+class Dispatch(Operator):
+    """A concatenate whose last input is Indices. It passes each to the input that has that row."""
+
+    #: For each other input: its first row, and the first step of the Indices in it.
+    starts: list[int]
+    lists: list[Listed]
 
 
 @dataclass(eq=False)
@@ -138,6 +163,15 @@ class Fetch(Operator):
     origin: str
     #: None for a saved dataset, which is opened for each epoch.
     store: Store | None
+
+
+@dataclass(eq=False)
+class Read(Operator):
+    """Looks indices up in indexed files or a table."""
+
+    segments: Segments
+    #: All that the plan loads fits in memory.
+    fits: bool
 
 
 @dataclass(eq=False)

@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     threads: int | None
     #: It may use no thread but the caller's.
     is_alone: bool
+    ram_budget: int | None = None
 
     @property
     def runs(self) -> bool:

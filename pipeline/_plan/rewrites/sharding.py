@@ -69,7 +69,7 @@ def has_batches(node: Node) -> bool:
     return any(isinstance(member, Batch | Buckets) for member in node.walk())
 
 
-def _counts_steps(node: Take) -> bool:
+def counts_steps(node: Take) -> bool:
     """A `take` or `skip` of endless batches counts steps. Any other picks part of the data."""
     return typed(node.source).is_endless and has_batches(node)
 
@@ -82,7 +82,7 @@ def _may_go_before(node: Unary, later: list[Node], share: Share) -> bool:
         may_be_uneven = share.remainder == "keep" or _is_endless(later)
         return may_be_uneven and not (is_batched and isinstance(node, Buckets))
     if isinstance(node, Take):
-        return not is_batched and _counts_steps(node)
+        return not is_batched and counts_steps(node)
     if isinstance(node, Shuffle):  # indices are shuffled for free, and among all ranks
         return not (is_always_indexable(source := typed(node.source)) and source.spec)
     if isinstance(node, Repeat):  # no rank may be left with nothing to repeat
@@ -133,7 +133,13 @@ def _remainder_of(share: Share, source: Node, later: list[Node]) -> str:
     return "drop" if is_even or drops_anyway else "pad"
 
 
-def sharded(root: Node, share: Share) -> Sharded:
+def _changes_order(node: Node, later: list[Node]) -> bool:
+    """Whether the global batches would depend on the ranks, if each ran `node` on its share."""
+    is_batched = any(isinstance(member, Batch) for member in later)
+    return isinstance(node, UNEVEN | Shuffle) or (is_batched and isinstance(node, Repeat))
+
+
+def sharded(root: Node, share: Share, *, keeps_order: bool = False) -> Sharded:
     """The shard goes before the last batch, and before as many maps as it can."""
     if share.remainder == "pad":
         return Sharded(_padded(root, share), moves_in_step=False)
@@ -141,6 +147,8 @@ def sharded(root: Node, share: Share) -> Sharded:
     later: list[Node] = []
     node = source = root
     while isinstance(node, Unary) and _may_go_before(node, passed, share):
+        if keeps_order and _changes_order(node, passed):
+            break
         passed.append(node)
         if isinstance(node, Map | Batch | Buckets | Pack | Filter | Distributed | Take):
             later, source = passed[:], node.source

@@ -11,6 +11,7 @@ cdef extern from "base/platform.h" nogil:
     void pl_pages_unmap(void *pages, size_t size)
     void pl_threads_add_core(int core)
     void pl_thread_take_cores()
+    void pl_file_close(int file)
     int pl_file_read_at(int file, void *into, size_t size, int64_t offset)
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
@@ -97,6 +98,7 @@ cdef extern from "data/error.h" nogil:
         char message[4352]
     bint pl_error_set(pl_error *error, pl_error_kind kind, const char *format, ...)
     bint pl_error_from_errno(pl_error *error, const char *path, size_t size)
+    bint pl_error_no_memory(pl_error *error)
     pl_buffer *pl_error_keep(const pl_error *error, const char *stage)
 
 cdef extern from "data/chunk.h" nogil:
@@ -143,6 +145,21 @@ cdef extern from "data/builder.h" nogil:
     void pl_builder_add_word(pl_builder *builder, pl_chunk *model, int64_t word, pl_tag tag)
     void pl_builder_append(pl_builder *builder, pl_chunk *chunks)
     pl_chunk *pl_builder_finish(pl_builder *builder)
+
+cdef extern from "data/gather.h" nogil:
+    ctypedef struct pl_offsets:
+        const void *data
+        bint is_wide
+    ctypedef struct pl_stored_column:
+        const char *values
+        pl_offsets strings, starts
+        const int64_t *shapes
+    ctypedef struct pl_stored_row:
+        const pl_stored_column *columns
+        int64_t row
+    int64_t pl_offset_at(pl_offsets offsets, int64_t i)
+    bint pl_gather(pl_column *column, int leaf, const int64_t *shape, const pl_stored_row *rows,
+                   int64_t count)
 
 cdef extern from "data/stack.h" nogil:
     bint pl_can_stack(const pl_chunk *pieces)
@@ -400,6 +417,7 @@ cdef extern from "formats/reader.h" nogil:
     pl_source *pl_source_of_callbacks(pl_read_callbacks callbacks, pl_error *error)
     ctypedef struct pl_reader:
         int64_t offset
+        char newline
     ctypedef struct pl_framing:
         pl_contents contents
         int (*next)(pl_reader *reader, pl_item *items, pl_error *error) noexcept nogil
@@ -407,6 +425,20 @@ cdef extern from "formats/reader.h" nogil:
     bint pl_reader_open(pl_reader *reader, pl_source *source, const pl_framing *framing,
                         int64_t offset, pl_error *error)
     void pl_reader_close(pl_reader *reader)
+
+cdef extern from "formats/file_version.h" nogil:
+    ctypedef struct pl_file_version:
+        int64_t size, modified
+    pl_file_version pl_version_at(const char *path)
+    bint pl_is_unchanged(int file, pl_file_version opened, pl_error *error)
+
+cdef extern from "formats/random_access.h" nogil:
+    int pl_find_record_ends(pl_reader *reader, pl_item *items, int64_t *ends, uint8_t *is_blank,
+                            int64_t capacity, int64_t *count, pl_error *error)
+    pl_buffer *pl_read_range(const char *path, int file, pl_file_version version, int64_t start,
+                             int64_t size, pl_error *error)
+    bint pl_parse_record(const pl_framing *framing, char newline, pl_buffer *block, size_t size,
+                         int64_t offset, pl_item *items, pl_error *error)
 
 cdef extern from "formats/tfrecord.h" nogil:
     pl_framing pl_tfrecord_framing(int64_t longest)

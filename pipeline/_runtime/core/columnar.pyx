@@ -1,9 +1,14 @@
 """Brings whole columns, laid out as Arrow has them, into a chunk."""
 
+import numpy as np
+
+from .leaves import estimate_bytes
+
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
 from . cimport c
+from .writer cimport borrow_buffer
 
 cnp.import_array()
 
@@ -48,8 +53,23 @@ cdef int _cut_into_rows(c.pl_column *column, const int64_t[:, ::1] shapes) excep
     return 0
 
 
+cdef int fill_objects(c.pl_column *column, list objects) except -1:
+    column.type = c.pl_type(c.PL_OBJECT, 0, sizeof(c.pl_item))
+    if not c.pl_column_make_dense(column, len(objects), NULL):
+        raise MemoryError
+    cdef c.pl_item *items = <c.pl_item *>column.dense.data
+    cdef int64_t row
+    for row, value in enumerate(objects):
+        items[row].size = estimate_bytes(value)
+        items[row].owner = borrow_buffer(value, NULL, 0)
+    return 0
+
+
 cdef int _fill(c.pl_column *column, int kind, tuple given) except -1:
-    values, offsets, shapes = given
+    values, offsets, shapes, _ = given
+    if kind == c.PL_OBJECT:
+        return fill_objects(column, list(values))
+    offsets = None if offsets is None else np.asarray(offsets, np.int64)
     cdef int64_t[c.PL_MAX_RANK] shape
     cdef bint is_dense = isinstance(shapes, tuple)
     cdef int itemsize = values.itemsize if offsets is None else sizeof(c.pl_item)

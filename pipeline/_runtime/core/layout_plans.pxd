@@ -31,3 +31,6 @@ cdef class LayoutPlans:
     cdef bint _derive(self, const void **layouts) noexcept with gil
     # Returns the error row for a plan that has a `refusal`.
     cdef pl_chunk *refuse(self, pl_tag tag) noexcept nogil
+    # Consumes `pieces`, and returns them without their first `keys` leaves, in the plans' layouts.
+    # NULL on failure.
+    cdef pl_chunk *without_keys(self, pl_chunk *pieces, int keys) noexcept nogil

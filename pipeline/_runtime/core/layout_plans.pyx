@@ -72,3 +72,16 @@ cdef class LayoutPlans:
 
     cdef c.pl_chunk *refuse(self, c.pl_tag tag) noexcept nogil:
         return c.pl_chunk_of_error(c.pl_retain(self.plan.refusal), tag)
+
+    cdef c.pl_chunk *without_keys(self, c.pl_chunk *pieces, int keys) noexcept nogil:
+        cdef c.pl_builder elements
+        cdef c.pl_chunk *piece = pieces
+        c.pl_builder_start(&elements, 0)
+        while piece and self.look_up(&piece.layout):
+            c.pl_builder_append(&elements, c.pl_chunk_part(
+                piece, <void *>self.plan.layout, keys, piece.width - keys, 0, piece.rows
+            ))
+            piece = piece.next
+        elements.failed |= piece != NULL
+        c.pl_chunk_free(pieces)
+        return c.pl_builder_finish(&elements)

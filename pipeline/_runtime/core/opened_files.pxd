@@ -1,15 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from .c cimport pl_error
+from .c cimport pl_file_version
 from .run cimport Run
 
-
-cdef extern from "formats/file_version.h" nogil:
-    ctypedef struct pl_file_version:
-        int64_t size, modified
-    pl_file_version pl_version_at(const char *path)
-    bint pl_is_unchanged(int file, pl_file_version opened, pl_error *error)
 
 cdef extern from "base/platform.h" nogil:
     ctypedef struct pl_mutex:

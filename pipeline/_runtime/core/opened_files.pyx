@@ -8,6 +8,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
 from . cimport c
+from .c cimport pl_file_version, pl_version_at
 
 
 @cython.final

@@ -4,6 +4,8 @@ from typing import Any, Protocol, Self, final
 class _Budget(Protocol):
     def _asdict(self) -> dict[str, Any]: ...
 
+LINES_OF: str
+
 @final
 class Run:
     reports: list[Callable[[], str | None]]

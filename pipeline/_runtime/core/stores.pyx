@@ -9,15 +9,7 @@ from libc.string cimport memcpy
 from posix.unistd cimport close
 
 from . cimport c
-from .opened_files cimport (
-    pl_file_version,
-    pl_is_unchanged,
-    pl_lock,
-    pl_mutex,
-    pl_mutex_destroy,
-    pl_mutex_init,
-    pl_unlock,
-)
+from .opened_files cimport pl_lock, pl_mutex, pl_mutex_destroy, pl_mutex_init, pl_unlock
 from .structure cimport Layout
 from .writer cimport borrow_buffer
 
@@ -135,7 +127,7 @@ cdef class FileStore(Store):
     cdef int descriptor
     cdef object file          # keeps the descriptor open
     cdef bint has_version
-    cdef pl_file_version version
+    cdef c.pl_file_version version
     cdef pl_mutex lock        # guards the next three
     cdef c.pl_buffer *block
     cdef int64_t block_start, last_end
@@ -247,7 +239,7 @@ cdef class FileStore(Store):
         if failed:
             c.pl_error_from_errno(error, NULL, 0)
         if self.has_version:
-            failed |= not pl_is_unchanged(self.descriptor, self.version, error)
+            failed |= not c.pl_is_unchanged(self.descriptor, self.version, error)
         if failed:
             c.pl_release(loaded)
         return NULL if failed else loaded

@@ -5,12 +5,10 @@ from ..core.draws import Seed
 from ..core.iterator import Iterator
 from ..core.layout_plans import LayoutPlans
 from ..core.run import Run
-
-class _MultiInput(Iterator):
-    def __init__(self, run: Run, label: str, inputs: Iterable[Iterator]) -> None: ...
+from .multi_input import MultiInput
 
 @final
-class Zip(_MultiInput):
+class Zip(MultiInput):
     def __init__(
         self,
         run: Run,
@@ -22,10 +20,10 @@ class Zip(_MultiInput):
     ) -> None: ...
 
 @final
-class Concatenate(_MultiInput): ...
+class Concatenate(MultiInput): ...
 
 @final
-class Choose(_MultiInput):
+class Choose(MultiInput):
     def __init__(
         self,
         run: Run,

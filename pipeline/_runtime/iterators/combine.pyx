@@ -10,78 +10,15 @@ from ..core.draws cimport Seed
 from ..core.iterator cimport BRANCH_IDS, MOST_BYTES, MOST_ROWS, Iterator
 from ..core.layout_plans cimport LayoutPlans
 from ..core.run cimport Run
+from .multi_input cimport Branch, MultiInput
 
 # Up to this many inputs, a mixture takes a snapshot after every chunk.
 cdef int FEW_INPUTS = 64
 
 
-cdef struct Branch:
-    void *iterator
-    c.pl_chunk *held
-    double weight
-    bint exhausted  # it has ended, or has no weight
-
-
-@cython.no_gc_clear
-cdef class _MultiInput(Iterator):
-    cdef tuple inputs
-    cdef Branch *branches
-    cdef int count
-    cdef int64_t progress  # one number that a subclass may use, saved in snapshots
-
-    def __init__(self, Run run, str label, inputs):
-        Iterator.__init__(self, run, label)
-        self.inputs = tuple(inputs)
-        self.branches = <Branch *>PyMem_Calloc(len(self.inputs), sizeof(Branch))
-        if not self.branches:
-            raise MemoryError
-        for iterator in self.inputs:
-            self.branches[self.count] = Branch(<void *><Iterator?>iterator, NULL, 1, False)
-            self.count += 1
-
-    def __dealloc__(self):
-        PyMem_Free(self.branches)
-
-    @property
-    def sources(self):
-        return self.inputs
-
-    cdef inline c.pl_chunk *pull(self, int i, int64_t rows) noexcept nogil:
-        return (<Iterator>self.branches[i].iterator).next(rows)
-
-    cdef void rewind(self) noexcept nogil:
-        cdef int i
-        self.progress = 0
-        for i in range(self.count):
-            self.branches[i].exhausted = self.branches[i].weight <= 0
-            (<Iterator>self.branches[i].iterator).reset(self.epoch)
-
-    cdef void capture(self) noexcept nogil:
-        cdef c.pl_snapshot *snapshot = self.new_snapshot(1 + self.count, self.count, 0)
-        cdef int i
-        for i in range(self.count if snapshot else 0):
-            snapshot.numbers[0] = self.progress
-            snapshot.numbers[1 + i] = self.branches[i].exhausted
-            snapshot.inputs[i] = (<Iterator>self.branches[i].iterator).save()
-
-    cdef void load(self, c.pl_state state) noexcept nogil:
-        cdef int i
-        cdef bint fits = self.check_snapshot(state.snapshot, 1 + self.count, self.count)
-        for i in range(self.count if fits else 0):
-            self.progress = state.snapshot.numbers[0]
-            self.branches[i].exhausted = state.snapshot.numbers[1 + i]
-            if not self.branches[i].exhausted:
-                (<Iterator>self.branches[i].iterator).restore(state.snapshot.inputs[i])
-
-    cdef void close(self) noexcept nogil:
-        cdef int i
-        for i in range(self.count):
-            (<Iterator>self.branches[i].iterator).close()
-
-
 @cython.final
 @cython.no_gc_clear
-cdef class Zip(_MultiInput):
+cdef class Zip(MultiInput):
     """Input `lead` is pulled first, and gives the rows their tags."""
 
     cdef LayoutPlans plans
@@ -91,7 +28,7 @@ cdef class Zip(_MultiInput):
 
     def __init__(self, Run run, str label, inputs, LayoutPlans plans not None, int lead,
                  bint lockstep):
-        _MultiInput.__init__(self, run, label, inputs)
+        MultiInput.__init__(self, run, label, inputs)
         self.plans, self.lead, self.lockstep = plans, lead, lockstep
         self.layouts = <const void **>PyMem_Calloc(self.count, sizeof(void *))
         if not self.layouts:
@@ -181,7 +118,7 @@ cdef class Zip(_MultiInput):
 
 @cython.final
 @cython.no_gc_clear
-cdef class Concatenate(_MultiInput):
+cdef class Concatenate(MultiInput):
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *chunk
         cdef int i
@@ -205,7 +142,7 @@ cdef class Concatenate(_MultiInput):
 
 @cython.final
 @cython.no_gc_clear
-cdef class Choose(_MultiInput):
+cdef class Choose(MultiInput):
     """Picks an input for each row: at random by `weights`, or with None as the last input says."""
 
     cdef Seed seed
@@ -218,7 +155,7 @@ cdef class Choose(_MultiInput):
 
     def __init__(self, Run run, str label, inputs, weights, Seed seed not None,
                  bint stops_at_empty):
-        _MultiInput.__init__(self, run, label, inputs)
+        MultiInput.__init__(self, run, label, inputs)
         self.seed, self.stops_at_empty = seed, stops_at_empty
         self.options = self.count - (weights is None)
         for i, weight in enumerate(weights or ()):
@@ -234,17 +171,17 @@ cdef class Choose(_MultiInput):
         PyMem_Free(self.sums)
 
     cdef void rewind(self) noexcept nogil:
-        _MultiInput.rewind(self)
+        MultiInput.rewind(self)
         self._rebuild_sums()
 
     cdef void load(self, c.pl_state state) noexcept nogil:
-        _MultiInput.load(self, state)
+        MultiInput.load(self, state)
         self._rebuild_sums()
 
     # A snapshot's cost grows with the inputs, so it is taken less often. A restore replays the gap.
     cdef void capture(self) noexcept nogil:
         if self.position - c.pl_state_position(self.state) >= self.count - FEW_INPUTS:
-            _MultiInput.capture(self)
+            MultiInput.capture(self)
 
     cdef void _rebuild_sums(self) noexcept nogil:
         cdef Branch *branch

@@ -1,14 +1,13 @@
 """Iterators that drop rows by what they hold: `take_while`, `unique` and `ignore_errors`."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport int64_t
 
 from ..core cimport c
 from ..core.iterator cimport MOST_ROWS, Iterator
 from ..core.layout_plans cimport LayoutPlans
 from ..core.run cimport Run
+from ..core.string_table cimport StringTable
 
 
 @cython.final
@@ -57,69 +56,29 @@ cdef class TakeWhile(Iterator):
             self.input.restore(state.snapshot.inputs[0])
 
 
-cdef struct Seen:
-    uint64_t hash
-    size_t size
-    char *data  # NULL in a free entry
-
-
 @cython.final
 @cython.no_gc_clear
 cdef class Unique(Iterator):
     """Its state is only a count, so restoring it reads the input again from the start."""
 
-    cdef Seen *table
-    cdef size_t capacity, count
+    cdef StringTable seen
 
-    def __dealloc__(self):
-        _forget(self)
+    def __cinit__(self):
+        self.seen = StringTable()
 
     cdef void rewind(self) noexcept nogil:
-        _forget(self)
+        self.seen.clear()
         self.input.reset(self.epoch)
-
-    cdef Seen *_entry(self, Seen value) noexcept nogil:
-        cdef Seen *entry
-        cdef uint64_t at = value.hash
-        while True:
-            entry = self.table + (at & (self.capacity - 1))
-            if not entry.data or (entry.hash == value.hash and entry.size == value.size
-                                  and not memcmp(entry.data, value.data, value.size)):
-                return entry
-            at += 1
-
-    cdef bint _grow(self) noexcept nogil:
-        cdef Seen *old = self.table
-        cdef size_t i, old_capacity = self.capacity
-        cdef size_t capacity = 2 * old_capacity if old_capacity else 64
-        cdef Seen *table = <Seen *>calloc(capacity, sizeof(Seen))
-        if not table:
-            return False
-        self.table, self.capacity = table, capacity
-        for i in range(old_capacity):
-            if old[i].data:
-                self._entry(old[i])[0] = old[i]
-        free(old)
-        return True
 
     cdef void _add_if_new(self, c.pl_builder *output, const c.pl_chunk *chunk,
                           int64_t row) noexcept nogil:
         cdef char *cell = c.pl_cell_data(chunk.columns, row)
-        cdef Seen value = Seen(0, chunk.columns[0].type.itemsize, cell)
+        cdef c.pl_item value = c.pl_item(cell, chunk.columns[0].type.itemsize, NULL)
         if chunk.columns[0].type.kind == c.PL_BYTES:
-            value = Seen(0, (<c.pl_item *>value.data).size, <char *>(<c.pl_item *>value.data).data)
-        value.hash = c.pl_mix64(c.pl_crc32c(value.data, value.size))
-        if 2 * self.count >= self.capacity and not self._grow():
-            output.failed = True
-            return
-        cdef Seen *entry = self._entry(value)
-        if entry.data:
-            return
-        entry[0] = Seen(value.hash, value.size, <char *>malloc(value.size + 1))
-        output.failed |= not entry.data
-        if entry.data:
-            memcpy(entry.data, value.data, value.size)
-            self.count += 1
+            value = (<c.pl_item *>cell)[0]
+        cdef int64_t count = self.seen.add(value.data, value.size)
+        output.failed |= not count
+        if count == 1:
             c.pl_builder_add(output, chunk, row, 1)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
@@ -145,15 +104,6 @@ cdef class Unique(Iterator):
 
     cdef void capture(self) noexcept nogil:
         pass
-
-
-cdef void _forget(Unique unique) noexcept nogil:
-    cdef size_t i
-    for i in range(unique.capacity):
-        free(unique.table[i].data)
-    free(unique.table)
-    unique.table = NULL
-    unique.capacity = unique.count = 0
 
 
 @cython.final

@@ -104,22 +104,9 @@ cdef class Group(Iterator):
         self.count -= 1
         memmove(bin, bin + 1, (self.bins + self.count - bin) * sizeof(Bin))
         if self.strip is not None:
-            pieces = self._stripped(pieces)
+            pieces = self.checked(self.strip.without_keys(pieces, PREFIX))
         if pieces:
             self.stacker.stack(output, pieces, rows, open_size)
-
-    cdef c.pl_chunk *_stripped(self, c.pl_chunk *pieces) noexcept nogil:
-        cdef c.pl_builder elements
-        cdef c.pl_chunk *piece = pieces
-        c.pl_builder_start(&elements, 0)
-        while piece and self.strip.look_up(&piece.layout):
-            c.pl_builder_append(&elements, c.pl_chunk_part(
-                piece, <void *>self.strip.plan.layout, PREFIX, piece.width - PREFIX, 0, piece.rows
-            ))
-            piece = piece.next
-        elements.failed |= piece != NULL
-        c.pl_chunk_free(pieces)
-        return self.finished(&elements)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder output

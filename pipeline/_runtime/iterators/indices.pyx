@@ -9,8 +9,8 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint64_t
 
 from ..core cimport c
-from ..core.draws cimport Seed
 from ..core.iterator cimport Iterator
+from ..core.orders cimport Listed, Order
 from ..core.run cimport Run
 from ..core.structure cimport intern_layout
 
@@ -37,37 +37,28 @@ cdef bint tag_by_index(c.pl_chunk *chunk, int64_t rows, uint64_t origin) noexcep
     return True
 
 
-# position -> first + stride * (the position, permuted within `domain` if that is not 0)
-cdef struct Step:
-    uint64_t domain
-    uint64_t key
-    int64_t first
-    int64_t stride
-    void *seed
-
-
 @cython.final
 @cython.no_gc_clear
 cdef class Indices(Iterator):
-    """Position `i` of `count` goes through `steps`: (domain, Seed or None, first, stride)."""
+    """Position `i` of `count` goes through each of `orders`. A first Listed overrules `count`."""
 
     cdef int64_t count
     cdef uint64_t origin
-    cdef Step *steps
+    cdef tuple orders
+    cdef Listed listed
+    cdef void **steps  # the orders
     cdef int step_count
-    cdef list seeds
 
-    def __init__(self, Run run, str label, int64_t count, list steps, uint64_t origin):
+    def __init__(self, Run run, str label, int64_t count, orders, uint64_t origin):
         Iterator.__init__(self, run, label)
         self.counts_only = True
-        self.count = count
-        self.origin = origin
-        self.seeds = [step[1] for step in steps]
-        self.steps = <Step *>PyMem_Calloc(len(steps) + 1, sizeof(Step))
+        self.count, self.origin, self.orders = count, origin, tuple(orders)
+        self.listed = orders[0] if orders and isinstance(orders[0], Listed) else None
+        self.steps = <void **>PyMem_Calloc(len(orders) + 1, sizeof(void *))
         if not self.steps:
             raise MemoryError
-        for domain, seed, first, stride in steps:
-            self.steps[self.step_count] = Step(domain, 0, first, stride, <void *>seed)
+        for order in self.orders:
+            self.steps[self.step_count] = <void *><Order?>order
             self.step_count += 1
 
     def __dealloc__(self):
@@ -76,11 +67,13 @@ cdef class Indices(Iterator):
     cdef void rewind(self) noexcept nogil:
         cdef int i
         for i in range(self.step_count):
-            if self.steps[i].domain:
-                self.steps[i].key = (<Seed>self.steps[i].seed).key(&self.epoch)
+            (<Order>self.steps[i]).rewind(&self.epoch)
+
+    cdef inline int64_t _left(self) noexcept nogil:
+        return (self.count if self.listed is None else self.listed.count) - self.position
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        rows = min(rows, self.count - self.position, MOST_INDICES)
+        rows = min(rows, self._left(), MOST_INDICES)
         cdef c.pl_chunk *chunk = self.checked(new_index_chunk(rows)) if rows > 0 else NULL
         if not chunk:
             return NULL
@@ -89,19 +82,14 @@ cdef class Indices(Iterator):
         for row in range(rows):
             indices[row] = start + row
         cdef bint in_order = True
-        cdef Step step
         cdef int i
         for i in range(self.step_count):
-            step = self.steps[i]
-            in_order = in_order and not step.domain and step.stride == 1
-            for row in range(rows if step.domain else 0):
-                indices[row] = c.pl_permute(step.key, step.domain, indices[row])
-            for row in range(rows):
-                indices[row] = step.first + step.stride * indices[row]
+            in_order &= (<Order>self.steps[i]).is_consecutive
+            (<Order>self.steps[i]).apply(indices, rows)
         if not tag_by_index(chunk, 1 if in_order else rows, self.origin):
             c.pl_chunk_free(chunk)
             return self.checked(NULL)
         return chunk
 
     cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
-        return min(rows, self.count - self.position)
+        return min(rows, self._left())

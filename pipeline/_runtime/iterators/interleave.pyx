@@ -370,3 +370,8 @@ cdef class Interleave(Iterator):
             if self.slots[i].instance:
                 (<Iterator>self.slots[i].instance).close()
         self.input.close()
+
+
+def first_inner_id(number):
+    """The id of the first record of the one file that the row with id `number` opens."""
+    return c.pl_derive(0, 0) + c.pl_derive(INNER_IDS, number)

@@ -26,17 +26,29 @@ cdef int _copy_into(c.pl_item *item, bytes text) except -1:
 cdef class Framing:
     """A file format and its settings. csrc/formats/reader.h describes it."""
 
-    cdef c.pl_framing native
-    cdef c.pl_framing for_stream  # for a Python stream, whose text is already decoded
-    cdef c.pl_buffer *items
-    cdef bint needs_opener, checks_text
-
     def __dealloc__(self):
         c.pl_release(self.items)
 
     @property
     def contents(self):
         return self.native.contents
+
+    cdef bint check_text(self, c.pl_item *items, c.pl_error *error) noexcept nogil:
+        if not self.checks_text or c.pl_is_utf8(items.data, items.size):
+            return True
+        c.pl_release(items.owner)
+        return c.pl_error_set(error, c.PL_DATA_ERROR, "the text is not UTF-8; give its encoding, "
+                              "as in encoding='cp1252' or 'shift_jis'")
+
+    cdef c.pl_chunk *new_chunk(self, const void *layout, int64_t rows) noexcept nogil:
+        cdef c.pl_chunk *chunk = c.pl_chunk_new(layout, self.native.width, 0)
+        cdef int i
+        for i in range(chunk.width if chunk else 0):
+            chunk.columns[i].type = c.pl_type(c.PL_BYTES, 0, sizeof(c.pl_item))
+            if not c.pl_column_make_dense(chunk.columns + i, rows, NULL):
+                c.pl_chunk_free(chunk)
+                return NULL
+        return chunk
 
 
 cdef Framing _framing(c.pl_framing native):
@@ -199,27 +211,13 @@ cdef class Records(FileReader):
         if status == c.PL_END and self.stop < INT64_MAX:
             c.pl_error_set(error, c.PL_DATA_ERROR, "the file has fewer records than it should")
             return c.PL_BROKEN
-        if (status == c.PL_RECORD and self.framing.checks_text
-                and not c.pl_is_utf8(self.items[0].data, self.items[0].size)):
-            c.pl_release(self.items[0].owner)
-            c.pl_error_set(error, c.PL_DATA_ERROR, "the text is not UTF-8; give its encoding, "
-                           "as in encoding='cp1252' or 'shift_jis'")
+        if status == c.PL_RECORD and not self.framing.check_text(self.items, error):
             return c.PL_BAD_RECORD
         return status
 
-    cdef c.pl_chunk *_blank_chunk(self, int64_t rows) noexcept nogil:
-        cdef int i, width = self.framing.native.width
-        cdef c.pl_chunk *chunk = c.pl_chunk_new(<void *>self.layout, width, 0)
-        for i in range(width if chunk else 0):
-            chunk.columns[i].type = c.pl_type(c.PL_BYTES, 0, sizeof(c.pl_item))
-            if not c.pl_column_make_dense(chunk.columns + i, rows, NULL):
-                c.pl_chunk_free(chunk)
-                return NULL
-        return chunk
-
     cdef c.pl_chunk *read(self, int64_t rows) noexcept nogil:
         rows = min(rows, MOST_ROWS)
-        cdef c.pl_chunk *chunk = self.checked(self._blank_chunk(rows))
+        cdef c.pl_chunk *chunk = self.checked(self.framing.new_chunk(<void *>self.layout, rows))
         if not chunk:
             return NULL
         chunk.first = self.next_tag()

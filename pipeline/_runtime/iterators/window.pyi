@@ -1,10 +1,7 @@
-from typing import final
-
 from ..core.iterator import Iterator
 from ..core.run import Run
 from ..core.stacker import Stacker
 
-@final
 class Window(Iterator):
     def __init__(
         self,

@@ -9,16 +9,8 @@ from ..core.run cimport Run
 from ..core.stacker cimport Stacker
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class Window(Iterator):
-    cdef Stacker stacker
-    cdef int64_t size, shift, stride, span
-    cdef bint drop_remainder, one_at_a_time
-    cdef c.pl_builder held     # from the start of the next window on
-    cdef int64_t rows_to_drop  # rows still to be dropped before that start
-    cdef int64_t row_bytes
-
     def __init__(self, Run run, str label, Iterator input, Stacker stacker not None, int64_t size,
                  int64_t shift, int64_t stride, bint drop_remainder, bint one_at_a_time):
         Iterator.__init__(self, run, label, input)
@@ -30,24 +22,24 @@ cdef class Window(Iterator):
     def __dealloc__(self):
         c.pl_chunk_free(self.held.head)
 
-    cdef void _hold(self, c.pl_chunk *chunks) noexcept nogil:
+    cdef void hold(self, c.pl_chunk *chunks) noexcept nogil:
         c.pl_builder_start(&self.held, 0)
         if chunks:
             c.pl_builder_append(&self.held, chunks)
 
     cdef void rewind(self) noexcept nogil:
         c.pl_chunk_free(self.held.head)
-        self._hold(NULL)
+        self.hold(NULL)
         self.rows_to_drop = 0
         self.input.reset(self.epoch)
 
-    cdef void _drop(self, int64_t rows) noexcept nogil:
+    cdef void drop(self, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *rest = self.held.head
         cdef int64_t dropped = min(rows, self.held.rows)
         self.rows_to_drop = rows - dropped
         if dropped:
             c.pl_chunk_free(self.checked(c.pl_take_front(&rest, dropped)))
-            self._hold(rest)
+            self.hold(rest)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
         cdef c.pl_builder output
@@ -64,18 +56,18 @@ cdef class Window(Iterator):
                 break
             self.row_bytes = c.pl_chunk_total_bytes(piece) // piece.rows + 1
             c.pl_builder_append(&self.held, piece)
-            self._drop(self.rows_to_drop)
+            self.drop(self.rows_to_drop)
             piece = NULL
         if piece:
             return piece
         c.pl_builder_start(&output, 0)
         if self.held.rows >= self.span:
-            self._slide(&output, (self.held.rows - self.span) // self.shift + 1)
+            self.slide(&output, (self.held.rows - self.span) // self.shift + 1)
         elif self.held.rows and self.input.ended and not self.drop_remainder:
-            self._gather(&output)
+            self.gather(&output)
         return self.finished(&output)
 
-    cdef void _gather(self, c.pl_builder *output) noexcept nogil:
+    cdef void gather(self, c.pl_builder *output) noexcept nogil:
         cdef c.pl_builder rows
         cdef c.pl_chunk *piece = self.held.head
         cdef int64_t row = 0
@@ -89,11 +81,11 @@ cdef class Window(Iterator):
         piece = self.finished(&rows)
         if piece:
             self.stacker.stack(output, piece, rows.rows, -1)
-        self._drop(self.shift)
+        self.drop(self.shift)
 
-    cdef void _slide(self, c.pl_builder *output, int64_t windows) noexcept nogil:
+    cdef void slide(self, c.pl_builder *output, int64_t windows) noexcept nogil:
         if not self.stacker.is_native or not c.pl_can_stack(self.held.head):
-            self._gather(output)
+            self.gather(output)
             return
         # Stack the held rows once, and make each window a strided view of the result.
         cdef c.pl_chunk *chunk = c.pl_stack(self.held.head, self.held.rows)
@@ -114,7 +106,7 @@ cdef class Window(Iterator):
             chunk.rows = windows
             row += self.shift
         c.pl_builder_append(output, chunk)
-        self._drop(windows * self.shift)
+        self.drop(windows * self.shift)
 
     cdef void capture(self) noexcept nogil:
         cdef c.pl_snapshot *snapshot = self.snapshot_rows(1, self.held.head)
@@ -124,4 +116,4 @@ cdef class Window(Iterator):
     cdef void load(self, c.pl_state state) noexcept nogil:
         if self.check_snapshot(state.snapshot, 1, 1):
             self.rows_to_drop = max(0, state.snapshot.numbers[0])
-            self._hold(self.load_rows(state.snapshot))
+            self.hold(self.load_rows(state.snapshot))
