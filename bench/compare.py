@@ -33,6 +33,8 @@ def _run(python: str, workload: Workload, name: str, data: str) -> Row:
     environment = os.environ | _QUIET | ({} if workload.needs_gpu else _NO_GPU)
     done = subprocess.run(command, cwd=_ROOT, env=environment, capture_output=True, text=True)
     for line in done.stdout.splitlines():
+        if line.startswith("note: "):
+            print(line, file=sys.stderr)
         if line.startswith(RESULT_PREFIX):
             return dict(json.loads(line.removeprefix(RESULT_PREFIX)))
     raise RuntimeError(f"{name} failed on {workload.name}:\n{done.stderr[-3000:]}")

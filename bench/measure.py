@@ -77,7 +77,8 @@ def _describe(batches: Any) -> dict[str, Any]:
     for batch in islice(batches, _CHECKED_BATCHES):
         leaf = np.asarray(_first_leaf(batch))
         summary = {"shape": leaf.shape, "dtype": str(leaf.dtype)} | summary
-        moments += [(row.mean(dtype=float), np.square(row, dtype=float).mean()) for row in leaf]
+        rows = leaf.reshape(len(leaf), -1).astype(float)
+        moments += zip(rows.mean(axis=1), np.square(rows).mean(axis=1))
     mean, square = np.mean(moments, axis=0)
     return summary | {"mean": mean, "deviation": max(0, square - mean**2) ** 0.5}
 

@@ -55,6 +55,10 @@ def records(root):
     return TFRecordDataset(root / "*.rec")
 
 
+def noisy_length(text):
+    return noisy(len(text))
+
+
 def ints(*rows):
     return [np.array(row, np.int64) for row in rows]
 
@@ -632,6 +636,53 @@ CASES |= {
             )
             for w in (WORDS, WORDS[::-1])
         ],
+    ),
+    "indexed tar shards": Case(lambda root: pipeline.read_tar(root / "*.tar").global_shuffle()),
+    "indexed lines, with draws": Case(
+        lambda root: pipeline.TextLineDataset(root / "*.txt").map(noisy_length).global_shuffle()
+    ),
+    "indexed Parquet, by blocks": Case(
+        lambda root: (
+            pipeline.read_parquet(root / "*.parquet")
+            .global_shuffle()
+            .with_options(pipeline.Options(ram_budget=600))
+        )
+    ),
+    "a part of indexed lines": Case(
+        lambda root: pipeline.TextLineDataset(root / "*.txt").split([0.7])[0].global_shuffle()
+    ),
+    "indexed concatenate": Case(
+        lambda _: (
+            R(4)
+            .concatenate(R(10, 15).map(as_python(fails_at_2_and_6)).skip(1))
+            .concatenate(R(0))
+            .concatenate(R(20, 23).global_shuffle())
+            .global_shuffle()
+            .map(noisy)
+        )
+    ),
+    "from_table": Case(
+        lambda _: Dataset.from_table(pa.table({"x": [[1], [], [2, 3]] * 2, "y": list("abcdef")})),
+        [{"x": x, "y": y} for x, y in zip(ints([1], [], [2, 3]) * 2, "abcdef")],
+    ),
+    "batch_by_size": Case(
+        lambda _: R(1, 8).map(lambda n: np.ones(n % 4, np.int64)).batch_by_size(len, 4),
+        ints([[1, 0], [1, 1]], [[1, 1, 1]], [[0], [1]], [[1, 1]], [[1, 1, 1]]),
+    ),
+    "batch_by_size, with an element over the budget": Case(
+        lambda _: R(4).map(lambda x: x % 3).batch_by_size(lambda x: x + 0.5, 2),
+        [*ints([0]), Failure("ValueError"), *ints([1], [0])],
+    ),
+    "collated batches": Case(lambda _: R(9).batch(2, collate=sum), [1, 5, 9, 13, 8]),
+    "a mixture by size": Case(
+        lambda _: Dataset.sample_from_datasets(
+            [R(4).map(lambda _: 1), R(3).map(lambda _: 3)], size_func=lambda x: x
+        ),
+        [1, 3, 1, 1, 1, 3, 3],
+    ),
+    "windows by key": Case(
+        lambda _: R(9).window(2, 1, key=lambda x: x % 3).flat_map(lambda w: w.batch(2)),
+        ints([0, 3], [1, 4], [2, 5], [3, 6], [4, 7], [5, 8], [6], [7], [8]),
     ),
     "load": Case(
         lambda root: saved(Dataset.zip(ragged(), records(root)), fresh_path(root)).shard(2, 1),

@@ -31,6 +31,11 @@ def photo_folder(tmp_path_factory):
     return write_photo_folder(tmp_path_factory.mktemp("photos"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    os.environ["PIPELINE_CACHE_DIR"] = str(tmp_path_factory.mktemp("user-cache"))
+
+
 @pytest.fixture(autouse=True)
 def no_global_seed():
     yield

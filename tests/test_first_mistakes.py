@@ -6,7 +6,6 @@ import warnings
 import numpy as np
 import pytest
 
-import pipeline
 from pipeline import Dataset, image, io, strings
 from tests.helpers import as_python, assert_same, natively, picture
 
@@ -72,7 +71,7 @@ def test_windows_of_dicts_stack_as_the_docstring_says():
         (lambda: list(Dataset.range(2).map(np.arange).batch(2)), "use padded_batch"),
         (lambda: len(WORDS.unique()), "assert_cardinality"),
         (lambda: io.decode_image(b"photos/1.jpg"), "io.read_file"),
-        (lambda: pipeline.TextLineDataset(__file__).global_shuffle(), "give; use shuffle"),
+        (lambda: Dataset.from_generator(list).global_shuffle(), "give; use shuffle"),
     ],
 )
 def test_the_error_says_what_to_write(attempt, said):

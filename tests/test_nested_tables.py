@@ -37,7 +37,7 @@ EXPECTED = [
         "id": 1, "text": "é\n".encode(), "score": 0.5, "ok": True, "ids": np.int64([1, 2]),
         "maybe": 7.0, "meta": {"source": b"web", "page": {"number": 3}},
         "turns": {"role": strings(b"user", b"bot"), "size": np.int64([4, 5])},
-        "boxes": np.arange(1.0, 7).reshape(3, 2), "outlines": strings(b"[1]", b"[2, 3]"),
+        "boxes": np.arange(1.0, 7).reshape(3, 2), "outlines": np.array([np.int64([1]), np.int64([2, 3])], object),
     },
     {
         "id": 2, "text": b"", "score": 1.0, "ok": False, "ids": np.int64([]),
@@ -71,6 +71,7 @@ def test_nested_fields_and_nulls(write, tmp_path):
     assert_same(rows_of(dataset), EXPECTED)
     assert_same(rows_of(pickle.loads(pickle.dumps(dataset))), EXPECTED)
     assert dataset.element_spec["boxes"] == TensorSpec((None, None), np.float64)
+    dataset = write(tmp_path / "rows", NESTED)(tmp_path / "rows", dtypes={"outlines": str})
     assert is_native(dataset.map(lambda row: row["ids"].sum() + row["meta"]["page"]["number"]))
 
 

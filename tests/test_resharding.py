@@ -117,14 +117,6 @@ def test_uneven_shares_that_repeat_are_refused_once_they_have_moved_apart(build)
     ("build", "reason"),
     [
         (
-            lambda shard, size: shard(TextLineDataset(__file__)).batch(size),
-            r"with 4 rank\(s\), and here there are 2, but TextLineDataset is a stream",
-        ),
-        (
-            lambda shard, size: shard(Dataset.from_generator(lambda: range(99))).batch(size),
-            "from_generator.* is a stream",
-        ),
-        (
             lambda _, size: TextLineDataset([__file__] * 4, shard=(0, 12 // size)).batch(size),
             "here there are 2, but a reader's shard= gives each rank other files",
         ),
@@ -140,3 +132,22 @@ def test_uneven_shares_that_repeat_are_refused_once_they_have_moved_apart(build)
 def test_what_has_no_global_position_is_refused(build, reason):
     with pytest.raises(ValueError, match=reason):
         resharded(build, 4, 1, 2)
+
+
+@pytest.mark.parametrize("counts", [(4, 2), (1, 3), (3, 1)])
+@pytest.mark.parametrize(
+    "source",
+    [lambda: TextLineDataset(__file__).map(len), lambda: Dataset.from_generator(lambda: range(99))],
+)
+def test_a_stream_that_every_rank_reads_goes_on_from_any_ones_place(source, counts):
+    def build(shard, size):
+        return shard(source().take(96).shuffle(9, seed=0)).batch(size)
+
+    saving = jobs(build, counts[0])
+    for job in saving:
+        pull(job, 3)
+    state, resuming = saving[-1].state_dict(), jobs(build, counts[1])
+    for job in resuming:
+        job.load_state_dict(state)
+    got, wanted = (np.stack(list(map(list, group)), -1).ravel() for group in (resuming, saving))
+    assert len(got) == 60 and got.tolist() == wanted.tolist()

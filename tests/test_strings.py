@@ -7,7 +7,15 @@ from hypothesis import strategies as st
 
 from pipeline import DataError, Dataset, strings
 from pipeline.strings import Vocabulary
-from tests.helpers import Failure, as_python, assert_same, counting_python, is_native, rows_of
+from tests.helpers import (
+    Failure,
+    as_python,
+    assert_same,
+    counting_python,
+    is_native,
+    natively,
+    rows_of,
+)
 
 TEXTS = [
     b"",
@@ -174,9 +182,35 @@ def test_a_file_cache_notices_another_vocabulary(tmp_path):
         (lambda: strings.join([["a", "b"], ["a", "b", "c"]]), ValueError, "broadcast"),
         (lambda: Vocabulary(["a", b"a"]), ValueError, "b'a' more than once"),
         (lambda: Vocabulary(["a"], unknown="b"), ValueError, "one of tokens"),
-        (lambda: Vocabulary.build(Dataset.range(2).map(as_python(abs))), TypeError, "token"),
+        (lambda: Vocabulary.build(Dataset.range(2).map(as_python(float))), TypeError, "token"),
     ],
 )
 def test_a_mistake_is_named(use, error, said):
     with pytest.raises(error, match=said):
         use()
+
+
+def test_integers_are_hashed_and_looked_up_as_their_digits():
+    numbers = np.array([0, 7, -12, 2**63 - 1, -(2**63)])
+    digits = [str(number) for number in numbers]
+    by_text = Vocabulary(digits[1:3], oov_buckets=50)
+    vocabulary = Vocabulary(numbers[1:3], oov_buckets=50)
+    rows = Dataset.from_tensor_slices(numbers).map(
+        lambda n: (strings.to_hash_bucket_fast(n, 1000), vocabulary.lookup(n))
+    )
+    wanted = zip(strings.to_hash_bucket_fast(digits, 1000), by_text.lookup(digits))
+    assert natively(rows) == list(wanted)
+    assert vocabulary.lookup(np.int8([[7, -12]])).tolist() == [[0, 1]]
+    assert vocabulary.tokens.tolist() == [7, -12]
+    large = strings.to_hash_bucket_fast(np.uint64(2**64 - 1), 1000)
+    assert large == strings.to_hash_bucket_fast(str(2**64 - 1), 1000)
+    with pytest.raises(TypeError, match="must hold strings"):
+        by_text.lookup(7)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int16, str])
+def test_counting_a_dataset_equals_counting_a_list(dtype):
+    values = np.random.default_rng(0).zipf(1.5, (9000, 4)).clip(max=500).astype(dtype)[:, ::2]
+    built = Vocabulary.build(Dataset.from_tensor_slices(values), 100)
+    assert built.tokens.tolist() == Vocabulary.build(values.tolist(), 100).tokens.tolist()
+    assert built.lookup(np.array([1, 777]).astype(dtype)).tolist() == [2, 1]

@@ -102,23 +102,23 @@ def buckets(
 
 
 @traceable
-def _as_size(value: Any, largest: float) -> Any:
+def _as_size(value: Any) -> Any:
     if not isinstance(value, Tracer) and (
         np.ndim(value) or np.asarray(value).dtype.kind not in "iuf"
     ):
         raise TypeError(f"size_func must give one number, got {value!r:.100}")
     if isinstance(value, Tracer) and (shape_of(value) or dtype_of(value).kind not in "iuf"):
         raise Untraceable("it does not return one number")
-    size = np.float64(value)
-    if not 0 <= size <= largest:
-        limit = f", or over the budget of {largest:g}; cut or filter it first" * (largest < _HUGE)
-        raise ValueError(f"the element's size is {size:g}, which is negative or not finite{limit}")
-    return size
+    return np.multiply(value, np.float64(1))
 
 
 @stored_as("_with_size")
 def _with_size(size_of: Function, largest: float, element: Any) -> Any:
-    return _as_size(size_of(*arguments_of(element)), largest), element
+    size = _as_size(size_of(*arguments_of(element)))
+    if not (size >= 0) & (size <= largest):
+        limit = f", or over the budget of {largest:g}; cut or filter it first" * (largest < _HUGE)
+        raise ValueError(f"the element's size is {size:g}, which is negative or not finite{limit}")
+    return size, element
 
 
 def _sized(source: Node, size_of: Function, largest: float = _HUGE) -> Node:

@@ -47,6 +47,7 @@ def unrecorded_kinds(root):
     missing = kinds_under(Node).difference(*(kinds_in(build(name, root)) for name in PIPELINES))
     inside_interleave = {"ArgumentRange", "ArgumentSlices", "ArgumentSource"}
     made_by_the_tests = {"FileCache", "Save", "RankShard", "Cast", "Distributed", "Partition"}
+    made_by_the_tests |= {"VirtualShard", "RoundRobin", "RunShard", "CountTokens"}
     return {kind for kind in missing if kind.__name__ not in inside_interleave | made_by_the_tests}
 
 

@@ -1,6 +1,5 @@
 """Warnings that a loader's sharding leaves every rank the same work to do."""
 
-import warnings
 from collections.abc import Sequence
 
 from ..._plan.analysis.typed import typed
@@ -39,14 +38,11 @@ def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:
     return None
 
 
-def warn_of_repeated_work(sharded: Sharded) -> None:
-    if sharded.obstacle and (message := _repeated_work(sharded.obstacle, sharded.later)):
-        warnings.warn(message, stacklevel=2)
+def repeated_work(sharded: Sharded) -> str | None:
+    return sharded.obstacle and _repeated_work(sharded.obstacle, sharded.later)
 
 
-def warn_of_late_shard() -> None:
-    warnings.warn(
-        "the state is from a run that was not divided among ranks, so every rank computes the whole "
-        "stream, to keep its order; start a run with shard=(0, 1) to have that work divided later",
-        stacklevel=3,
-    )
+AS_SAVED = (
+    "every rank computes the whole stream, to keep the order of the run that saved the state; an "
+    "endless stream is divided if its run starts on several ranks, or with shard=(0, 1)"
+)

@@ -45,6 +45,8 @@ class RankPlan:
     #: The pipeline shards itself, and nobody has said that ranks may differ in length.
     checks_steps: bool = False
     agreement: Agreement | None = None
+    #: Every rank runs a map on the whole dataset.
+    repeats_work: bool = False
     #: What `len` last gave. A loop that knows it may never read to the end.
     counted_length: int | None = None
 

@@ -1,5 +1,6 @@
 """What the loaders share: their arguments, a plan for this rank, epochs and checkpoints."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -101,8 +102,7 @@ class Loader:
             kept[key] = make()
         return kept[key]  # type: ignore[no-any-return]
 
-    def _share(self, division: Division) -> tuple[Node, bool]:
-        """This rank's graph, and whether the ranks move in step."""
+    def _share(self, division: Division) -> sharding.Sharded:
         root, share, placement = self._dataset._traced_node, division.share, division.placement
         is_divided = share.among > 1 or isinstance(self._shard, tuple)
         if placement is None and is_divided and share.remainder != "pad":
@@ -113,21 +113,21 @@ class Loader:
                     f"the state is from another pipeline: this one has no {placement.shards} "
                     f"virtual shards"
                 )
-            return node, False
+            return sharding.Sharded(node, moves_in_step=False)
         # Padding adds a leaf, however many ranks there are.
         if share.among == 1 and share.remainder != "pad":
-            return root, False
-        sharded = sharding.sharded(root, share, keeps_order=placement is Placement.LATE)
-        if placement is None:
-            diagnostics.warn_of_repeated_work(sharded)
-        return sharded.node, sharded.moves_in_step
+            return sharding.Sharded(root, moves_in_step=False)
+        return sharding.sharded(root, share, keeps_order=placement is Placement.LATE)
 
     def _new_plan(self, division: Division) -> RankPlan:
         root, share = self._dataset._traced_node, division.share
-        node, moves_in_step = self._share(division)
-        node = with_arrays(node)
+        sharded = self._share(division)
+        node = with_arrays(sharded.node)
         node = node if self._dtype is None else with_cast(node, self._dtype)
-        plan = RankPlan(Planner(node), share[:2], division.is_left_to_caller, moves_in_step)
+        plan = RankPlan(Planner(node), share[:2], division.is_left_to_caller, sharded.moves_in_step)
+        if (message := diagnostics.repeated_work(sharded)) and division.placement is None:
+            warnings.warn(message, stacklevel=2)
+        plan.repeats_work = bool(message)
         if division.has_ranks:
             is_unasked = self._shard is True
             plan.checks_steps = is_unasked and share.remainder != "keep" and share.among == 1
@@ -199,8 +199,8 @@ class Loader:
             except ValueError as failure:
                 failures.append(failure)
                 continue
-            if placement is Placement.LATE and not has_ended:
-                diagnostics.warn_of_late_shard()
+            if place.elements.plan.repeats_work and not has_ended:
+                warnings.warn(diagnostics.AS_SAVED, stacklevel=2)
             self._latest, self._loaded = place, None if has_ended else place
             return
         raise failures[0]

@@ -112,7 +112,10 @@ def items_of(lists: Any, outer_sizes: list[Numbers], name: str) -> tuple[Any, Nu
     counts = np.prod(outer_sizes, axis=0)
     sizes = np.where(counts, np.append(lengths, 0)[counts.cumsum() - counts], fixed)
     if len(odd := (sizes.repeat(counts) != lengths).nonzero()[0]):
-        problem = f"the lists in {name!r} differ in length; give dtypes={{{name!r}: list}}, or str"
+        problem = (
+            f"the lists in {name!r} differ in length; dtypes={{{name.partition('.')[0]!r}: list}} "
+            f"gives Python's lists, and dtypes={{{name!r}: str}} gives JSON"
+        )
         raise BadRows(dict.fromkeys(odd.tolist(), problem))
     return lists.flatten(), sizes
 

@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler.frontend.state import traceable
-
 #: The label that torch's and transformers' losses leave out.
 _IGNORED = -100
 
 
-@traceable
 def causal_lm_inputs(packed: dict[str, Any]) -> dict[str, Any]:
     """What `pack` gave, as the arguments of a causal language model from transformers.
 
