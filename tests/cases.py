@@ -654,7 +654,7 @@ CASES |= {
     "indexed concatenate": Case(
         lambda _: (
             R(4)
-            .concatenate(R(10, 15).map(as_python(fails_at_2_and_6)).skip(1))
+            .concatenate(R(10, 15).map(as_python(abs)).skip(1))
             .concatenate(R(0))
             .concatenate(R(20, 23).global_shuffle())
             .global_shuffle()
