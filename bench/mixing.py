@@ -29,7 +29,9 @@ def main():
             options = pipeline.Options(ram_budget=int(share * table.nbytes))
             by_blocks = classes_in_a_batch(rows.global_shuffle(0).with_options(options))
             buffered = classes_in_a_batch(rows.shuffle(int(share * ROWS / 2), 0))
-            print(f"ram_budget {share:.0%} of the data: {by_blocks:.1f}; as a buffer: {buffered:.1f}")
+            print(
+                f"ram_budget {share:.0%} of the data: {by_blocks:.1f}; as a buffer: {buffered:.1f}"
+            )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from . import audio, image, io, random, strings
+    from . import audio, image, io, random, strings, video
     from ._api.build_info import build_info
     from ._api.dataset import Dataset
     from ._api.py_function import numpy_function, py_function
@@ -28,6 +28,7 @@ if _typing.TYPE_CHECKING:
         read_tar,
         read_tfds,
         text_folder,
+        video_folder,
     )
 
 __version__ = "0.1.0"
@@ -64,10 +65,12 @@ __all__ = [
     "read_tfds",
     "strings",
     "text_folder",
+    "video",
+    "video_folder",
 ]
 
 # Each name is imported when it is first used, so a program loads only the parts that it needs.
-_MODULES = ("audio", "dataset", "image", "io", "options", "random", "readers", "strings")
+_MODULES = ("audio", "dataset", "image", "io", "options", "random", "readers", "strings", "video")
 #: Of every other name that is not a reader's.
 _HOMES = {
     "AUTOTUNE": "._base.checks",

@@ -1,6 +1,6 @@
 """Datasets read from files."""
 
-from ._api.readers.folders import audio_folder, image_folder, text_folder
+from ._api.readers.folders import audio_folder, image_folder, text_folder, video_folder
 from ._api.readers.tables import read_csv, read_jsonl, read_parquet, read_tar
 from ._api.readers.tf_data import (
     CsvDataset,
@@ -23,4 +23,5 @@ __all__ = [
     "read_tar",
     "read_tfds",
     "text_folder",
+    "video_folder",
 ]

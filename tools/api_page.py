@@ -13,7 +13,14 @@ from pipeline._execution.iterator import DatasetIterator
 from pipeline._frameworks.common.loader import Loader
 from pipeline._profile.profile import Profile
 
-MODULES = (pipeline.image, pipeline.io, pipeline.strings, pipeline.audio, pipeline.random)
+MODULES = (
+    pipeline.image,
+    pipeline.io,
+    pipeline.strings,
+    pipeline.audio,
+    pipeline.video,
+    pipeline.random,
+)
 #: What the API returns, and users never build: heading -> class.
 RETURNED = {"iterator": DatasetIterator, "loader": Loader, "profile": Profile}
 CONSTANTS = {

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._compiler.frontend.emit import as_operand
+from .._compiler.frontend.rules.indexing import count_up
 from .._compiler.frontend.rules.loops import FLOAT32
 from .._compiler.frontend.rules.views import contiguous
 from .._compiler.frontend.state import current_path
@@ -33,3 +34,8 @@ def packed(array: Any) -> Any:
     if isinstance(array, Tracer):
         return wrap(contiguous(value_of(array)), Kind.ARRAY)
     return np.asarray(array, order="C")
+
+
+def numbers_below(count: Any) -> Any:
+    """`np.arange`, which cannot itself tell that its argument is traced."""
+    return wrap(count_up(value_of(count))) if isinstance(count, Tracer) else np.arange(count)

@@ -9,11 +9,11 @@ from .._compiler.frontend.arguments import integer_within
 from .._compiler.frontend.control.joins import switch
 from .._compiler.frontend.emit import as_operand
 from .._compiler.frontend.rules.arithmetic import truth_of
-from .._compiler.frontend.rules.indexing import count_up
 from .._compiler.frontend.rules.loops import INT64, cast
 from .._compiler.frontend.state import accepts_proxies, traceable
 from .._compiler.frontend.tracer import Kind, Tracer, dtype_of, kind_of, rank_of, value_of, wrap
 from .._types.spec import as_dtype
+from .arrays import numbers_below
 
 
 @accepts_proxies
@@ -66,8 +66,7 @@ def one_hot(
         raise TypeError(f"indices must be integers, got {dtype_of(indices)}")
     count = integer_within("depth", depth, 0)
     resolved = as_dtype(_default_dtype(on_value, off_value) if dtype is None else dtype)
-    positions = wrap(count_up(value_of(count))) if isinstance(count, Tracer) else np.arange(count)
-    hot = _as(indices, INT64)[..., None] == positions
+    hot = _as(indices, INT64)[..., None] == numbers_below(count)
     if on_value is None and off_value is None:
         result = hot.astype(resolved)
     else:

@@ -35,3 +35,6 @@ PL_KERNEL(python_fill) {
     }
     call_python(call);
 }
+
+/* The same, for a function that can also set only a box of it. */
+PL_KERNEL(python_fill_region) { pl_kernel_python_fill(call); }

@@ -1,5 +1,6 @@
 """Readers of a folder that holds a folder for each class."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -38,9 +39,20 @@ def _check_image(path: str, options: Any) -> None:
 
 
 def _check_sound(path: str, options: Any) -> None:
-    """There is a decoder only for WAV, so any other kind of file need only have some bytes."""
-    if path.lower().endswith(_WAV) or not read_start(path, 1, options):
-        decode_wav(read_file(path, storage_options=options), desired_samples=0)
+    contents = read_file(path, storage_options=options)
+    if path.lower().endswith(_WAV) or not contents:  # which needs no extra
+        decode_wav(contents, desired_samples=0)
+        return
+    from ..._io.formats import sound
+
+    with sound.opened(contents, math.inf):
+        pass
+
+
+def _check_video(path: str, options: Any) -> None:
+    from ..._ops.video import info
+
+    info(read_file(path, storage_options=options))
 
 
 def _check_text(path: str, options: Any, encoding: str | None = None) -> None:
@@ -78,6 +90,12 @@ _SOUND_FILES = FileKind(
     _suffixes("3gp mp4 pcm webm"),
     rb"RIF[FX]....WAVE|fLaC|OggS|ID3[\2-\4]\0|FORM....AIF",
 )
+_VIDEO_FILES = FileKind(
+    "videos",
+    _suffixes("3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts ogv ts webm wmv"),
+    _suffixes("gif h264 h265 hevc ivf mxf rm rmvb vob y4m"),
+    rb"....ftyp(iso|mp4|qt  |avc1)|\x1a\x45\xdf\xa3|RIFF....AVI ",
+)
 _TEXT_FILES = FileKind(
     ".txt files",
     _suffixes("text txt"),
@@ -85,6 +103,7 @@ _TEXT_FILES = FileKind(
 )
 _IMAGES = _Kind("image_folder", _IMAGE_FILES, _check_image)
 _SOUNDS = _Kind("audio_folder", _SOUND_FILES, _check_sound)
+_VIDEOS = _Kind("video_folder", _VIDEO_FILES, _check_video)
 _TEXTS = _Kind("text_folder", _TEXT_FILES, _check_text, read_text)
 
 
@@ -175,11 +194,27 @@ def audio_folder(
     shard: tuple[int, int] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """As `image_folder`, for WAV, FLAC, MP3, Ogg and other sound files.
+    """As `image_folder`, for WAV, FLAC, MP3, Ogg, Opus, M4A and other sound files.
 
-    `audio.decode_wav` decodes WAV, and `skip_invalid` checks the headers of only those.
+    The contents are for `audio.decode_audio`.
     """
     return _folder(_SOUNDS, directory, classes, suffixes, skip_invalid, shard, storage_options)
+
+
+def video_folder(
+    directory: Any,
+    *,
+    classes: Sequence[str] | None = None,
+    suffixes: Sequence[str] | None = None,
+    skip_invalid: bool = False,
+    shard: tuple[int, int] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """As `image_folder`, for MP4, WebM, MKV, AVI, MPEG-TS and other videos.
+
+    The contents are for `video.random_clip` or `video.decode_video`.
+    """
+    return _folder(_VIDEOS, directory, classes, suffixes, skip_invalid, shard, storage_options)
 
 
 def text_folder(

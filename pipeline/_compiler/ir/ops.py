@@ -209,3 +209,12 @@ DECODE_IMAGE = Op("decode_image", _decoded_type, (*IMAGE_SIZE.attributes, "shape
 RESAMPLE_BYTES = Op("resample_bytes", _resampled_type, ("filter", "width_first"))
 RESAMPLE_SOURCES = Op("resample_sources", lambda *inputs, filter: [SIZE] * 4, ("filter",))
 PARSE_EXAMPLE = Op("parse_example", parsed_types, ("features",), parameters=parser_parameters)
+
+
+def filled_type(*inputs: Value, callback: Any, rank: int) -> TensorType:
+    return TensorType(callback.target_dtype, as_dims(inputs[len(inputs) - rank :]))
+
+
+#: A Python function fills a box of an array that it could compute whole. The last inputs are the
+#: box's first index on each axis, and then its sizes.
+FILL_REGION = Op("python_fill_region", filled_type, ("callback", "rank"))

@@ -13,6 +13,7 @@ from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_
 from .features import prune_features
 from .fills import fill_constants
 from .point_ops import clip_as_it_casts, fold_point_ops
+from .regions import fill_only_crops
 from .resizes import fuse_into_resizes
 from .unused_results import drop_unused_results
 from .views_first import views_first
@@ -25,6 +26,7 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (resize_only_crops, ops.RESAMPLE_BYTES),  # this and the next make crops for the decoder
     (slices_to_crops, ops.DECODE_IMAGE),
     (decode_only_crops, ops.DECODE_IMAGE),
+    (fill_only_crops, ops.FILL_REGION),
     (merge_channel_arithmetic, ops.ASSIGN),
     (views_first, ops.ELEMENTWISE),  # which brings a slice next to the padding that it cuts
     (pad_only_crops, ops.ASSIGN),

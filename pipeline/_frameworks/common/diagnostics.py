@@ -39,7 +39,7 @@ def _repeated_work(obstacle: Node, later: Sequence[Node]) -> str | None:
 
 
 def repeated_work(sharded: Sharded) -> str | None:
-    return sharded.obstacle and _repeated_work(sharded.obstacle, sharded.later)
+    return None if sharded.obstacle is None else _repeated_work(sharded.obstacle, sharded.later)
 
 
 AS_SAVED = (

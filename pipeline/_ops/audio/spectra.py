@@ -14,7 +14,7 @@ from ..._compiler.ir import Op, TensorType, Value
 from ..._runtime.core import leaves
 from ..arrays import as_numbers
 
-_LONGEST_FRAME = 1 << 24
+LONGEST_FRAME = 1 << 24
 
 
 def _frames_type(signals: Value, length: int, step: int) -> TensorType:
@@ -26,7 +26,7 @@ _FRAMES = Op("frames", _frames_type, ("length", "step"), is_view=True)
 
 
 def _raised_cosine(length: Any, periodic: bool, dtype: Any, level: float) -> NDArray[Any]:
-    count = checks.integer("window_length", length, at_least=1, at_most=_LONGEST_FRAME)
+    count = checks.integer("window_length", length, at_least=1, at_most=LONGEST_FRAME)
     # As in TensorFlow, a window of odd length is never periodic.
     period = count - 1 + (checks.flag("periodic", periodic) and count % 2 == 0)
     angles = 2 * np.pi * np.arange(count) / period if period else np.full(1, np.pi)
@@ -52,7 +52,15 @@ def hamming_window(
     return _raised_cosine(window_length, periodic, dtype, 0.54)
 
 
-def _frames(signals: Any, length: int, step: int, pad_end: bool) -> Any:
+def as_signals(signals: Any) -> Any:
+    signals = as_numbers("signals", signals)
+    dtype, rank = dtype_of(signals), rank_of(signals)
+    if dtype not in (np.float32, np.float64) or not 0 < rank < leaves.MAX_RANK:
+        raise TypeError(f"signals must be floats along a last axis, got {dtype} of rank {rank}")
+    return signals
+
+
+def frames_of(signals: Any, length: int, step: int, pad_end: bool) -> Any:
     if pad_end:  # a frame then starts at every step that has a sample
         signals = np.pad(signals, [(0, 0)] * (rank_of(signals) - 1) + [(0, length - 1)])
     return call(_FRAMES, signals, length=length, step=step)[0]
@@ -61,7 +69,7 @@ def _frames(signals: Any, length: int, step: int, pad_end: bool) -> Any:
 def _fft_length(given: Any, frame_length: int) -> int:
     if given is None:
         return 1 << (frame_length - 1).bit_length()
-    return checks.integer("fft_length", given, at_least=1, at_most=_LONGEST_FRAME)
+    return checks.integer("fft_length", given, at_least=1, at_most=LONGEST_FRAME)
 
 
 @traceable
@@ -83,76 +91,12 @@ def stft(
     Each frame is multiplied by `window_fn(frame_length, dtype=...)`. It compiles, and so does
     `np.abs` of it, if that is `hann_window`, `hamming_window` or None.
     """
-    signals = as_numbers("signals", signals)
-    dtype, rank = dtype_of(signals), rank_of(signals)
-    if dtype not in (np.float32, np.float64) or not 0 < rank < leaves.MAX_RANK:
-        raise TypeError(f"signals must be floats along a last axis, got {dtype} of rank {rank}")
-    length = checks.integer("frame_length", frame_length, at_least=1, at_most=_LONGEST_FRAME)
-    step = checks.integer("frame_step", frame_step, at_least=1, at_most=_LONGEST_FRAME)
-    frames = _frames(signals, length, step, checks.flag("pad_end", pad_end))
+    dtype = dtype_of(signals := as_signals(signals))
+    length = checks.integer("frame_length", frame_length, at_least=1, at_most=LONGEST_FRAME)
+    step = checks.integer("frame_step", frame_step, at_least=1, at_most=LONGEST_FRAME)
+    frames = frames_of(signals, length, step, checks.flag("pad_end", pad_end))
     if current_path() is not None and window_fn not in (None, hann_window, hamming_window):
         raise Untraceable("a window_fn other than `hann_window` or `hamming_window`")
     if window_fn is not None:
         frames = frames * checks.function("window_fn", window_fn)(length, dtype=dtype)
     return np.fft.rfft(frames, _fft_length(fft_length, length))
-
-
-def _mel(hertz: Any) -> Any:
-    return 1127 * np.log1p(np.asarray(hertz) / 700)
-
-
-@traceable
-def linear_to_mel_weight_matrix(
-    num_mel_bins: int = 20,
-    num_spectrogram_bins: int = 129,
-    sample_rate: float = 8000,
-    lower_edge_hertz: float = 125.0,
-    upper_edge_hertz: float = 3800.0,
-    dtype: Any = np.float32,
-    name: str | None = None,
-) -> NDArray[Any]:
-    """The matrix that takes a spectrogram to mel bands, as `spectrogram @ matrix`.
-
-    Its shape is `(num_spectrogram_bins, num_mel_bins)`. The bands are triangles that peak at 1,
-    evenly spaced between the two edges on HTK's mel scale.
-    """
-    bands = checks.integer("num_mel_bins", num_mel_bins, at_least=1, at_most=1 << 16)
-    bins = checks.integer(
-        "num_spectrogram_bins", num_spectrogram_bins, at_least=1, at_most=_LONGEST_FRAME
-    )
-    rate, low, high = float(sample_rate), float(lower_edge_hertz), float(upper_edge_hertz)
-    if not 0 <= low < high <= rate / 2:
-        raise ValueError(
-            f"the edges must ascend from 0 to half of sample_rate={rate}, got {low} and {high}"
-        )
-    edges = np.linspace(_mel(low), _mel(high), bands + 2)
-    distances = np.abs(_mel(np.linspace(0, rate / 2, bins))[:, None] - edges[1:-1])
-    return np.maximum(0, 1 - distances / (edges[1] - edges[0])).astype(dtype)  # type: ignore[no-any-return]
-
-
-@traceable
-def mel_spectrogram(
-    signals: Any,
-    sample_rate: float,
-    frame_length: int,
-    frame_step: int,
-    num_mel_bins: int = 80,
-    *,
-    fft_length: int | None = None,
-    lower_edge_hertz: float = 0.0,
-    upper_edge_hertz: float | None = None,
-    power: float = 2.0,
-    pad_end: bool = False,
-) -> Any:
-    """`abs(stft) ** power` in mel bands, as `(..., frames, num_mel_bins)`. It takes no logarithm.
-
-    The arguments are those of `stft` and `linear_to_mel_weight_matrix`. The bands reach half of
-    `sample_rate` by default. It compiles if all but `signals` are constants.
-    """
-    magnitudes = np.abs(stft(signals, frame_length, frame_step, fft_length, pad_end=pad_end))
-    high = float(sample_rate) / 2 if upper_edge_hertz is None else upper_edge_hertz
-    bins, dtype = magnitudes.shape[-1], dtype_of(magnitudes)
-    weights = linear_to_mel_weight_matrix(
-        num_mel_bins, bins, sample_rate, lower_edge_hertz, high, dtype
-    )
-    return (magnitudes if power == 1 else magnitudes ** float(power)) @ weights

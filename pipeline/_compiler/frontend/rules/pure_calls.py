@@ -15,11 +15,21 @@ from ...._runtime.core.row_callback import TARGET, Placeholder, RowCallback
 from ...._types.spec import DType
 from ... import ir
 from ...ir import Effect, Op, TensorType, Value
-from ...ir.ops import as_dims
+from ...ir.ops import FILL_REGION, filled_type
 from .. import allowlist
 from ..emit import emit
 from ..state import Untraceable, lose_c_order, tracing_path
-from ..tracer import ITEM_KINDS, Kind, Tracer, is_array, kind_of, opaque_view, value_of, wrap
+from ..tracer import (
+    ITEM_KINDS,
+    Kind,
+    Tracer,
+    contains_tracer,
+    is_array,
+    kind_of,
+    opaque_view,
+    value_of,
+    wrap,
+)
 from . import weak
 from .conversions import in_c_order
 from .fallbacks import evaluated, leave_unless
@@ -43,15 +53,10 @@ def _updated_types(target: Value, *operands: Value, callback: RowCallback) -> li
     return [target.type, *_new_types(callback=callback)]
 
 
-def _filled_type(*inputs: Value, callback: RowCallback, rank: int) -> TensorType:
-    assert callback.target_dtype is not None
-    return TensorType(callback.target_dtype, as_dims(inputs[len(inputs) - rank :]))
-
-
 _CALL = Op("python_call", _new_types, ("callback",))
 _READ = Op("python_read", _new_types, ("callback",), Effect.READS_FILES)
 _UPDATE = Op("python_update", _updated_types, ("callback",), updates_input=True)
-_FILL = Op("python_fill", _filled_type, ("callback", "rank"))
+_FILL = Op("python_fill", filled_type, ("callback", "rank"))
 #: A function that is traced again, for another path, finds its calls here and so shares nodes.
 _callbacks: WeakValues[RowCallback] = WeakValues()
 
@@ -72,7 +77,7 @@ class _Call:
         self.values: list[Value] = []
         self.operands: list[Placeholder] = []
         if target is not None:
-            self._add(target)
+            self.add(target)
         self.args, self.kwargs = map_leaves(self._placeholder, (tuple(args), dict(kwargs)))
         self.varying = [each for each in self.operands if self.values[each.index].memory is None]
 
@@ -82,13 +87,13 @@ class _Call:
         if type(argument) not in (Tracer, np.ndarray):
             raise Untraceable(f"passing a {type(argument).__name__} to `{self.name}`")
         if not may_share_memory(argument, self._target):
-            return self._add(argument)
+            return self.add(argument)
         own, other = argument, self._target
         if (own._traced_storage, own._traced_views) != (other._traced_storage, other._traced_views):
             raise Untraceable(f"`{self.name}` may write over what it reads; pass it a `.copy()`")
         return TARGET
 
-    def _add(self, argument: Any) -> Placeholder:
+    def add(self, argument: Any) -> Placeholder:
         kind, value = kind_of(argument), value_of(argument)
         if kind in ITEM_KINDS or (value.dtype.hasobject and kind not in _TEXT):
             what = "an array of strings" if kind is Kind.ARRAY else f"a traced {kind.value}"
@@ -232,6 +237,24 @@ def fill_by_call(
     call, sizes = _Call(function, name, args, kwargs), list(map(as_count, output.shape))
     callback = call.callback(lambda: TARGET if output.is_returned else None, output.dtype)
     (value,) = emit(_FILL, *call.values, *sizes, callback=callback, rank=len(sizes))
+    return in_c_order(value)
+
+
+def fill_region_by_call(
+    function: Callable[..., Any], name: str, args: Sequence[Any], dtype: DType, shape: Sequence[Any]
+) -> Any:
+    """A new array, of which `function(*args, into, *corner)` sets the box that starts at `corner`.
+
+    Traced, it is asked only for the part that a slice or a crop keeps.
+    """
+    if not contains_tracer(args):
+        with tracing_path(None):
+            function(*args, into := np.empty(shape, dtype), *[0] * len(shape))
+        return into
+    call, sizes = _Call(function, name, (*args, TARGET), {}), list(map(as_count, shape))
+    call.args += tuple(call.add(0) for _ in shape)
+    callback = call.callback(lambda: None, dtype)
+    (value,) = emit(FILL_REGION, *call.values, *sizes, callback=callback, rank=len(sizes))
     return in_c_order(value)
 
 
