@@ -14,13 +14,13 @@ import pipeline
 from pipeline import audio
 
 #: Whisper's features have 100 frames a second, and these words are short.
-FRAMES, BANDS = 100, 80
+FRAMES, BANDS = 60, 80
 
 
 def prepare(contents, word):
     sound, _ = audio.decode_audio(contents, sample_rate=16000, channels=1)
     features = audio.whisper_features(sound, BANDS)[:, :FRAMES]
-    masked = audio.spec_augment(features, frequency_width=8, time_width=10)
+    masked = audio.spec_augment(features, frequency_width=5, time_width=5)
     return {"input_features": masked, "labels": word[None] + 1}
 
 
@@ -34,11 +34,12 @@ def main(folder, epochs=10):
         max_source_positions=FRAMES // 2,
         encoder_layers=1,
         decoder_layers=1,
+        init_std=0.1,
         **sizes,
         **marks,
     )
     model, losses = transformers.WhisperForConditionalGeneration(config).train(), []
-    optimizer = torch.optim.AdamW(model.parameters(), 2e-3)
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-3)
     for _ in range(int(epochs)):
         losses.append(0.0)
         for batch in loader:

@@ -19,7 +19,7 @@ FRAMES, STRIDE, SIZE = 8, 2, 32
 
 def prepare(contents, label):
     clip = video.random_clip(contents, FRAMES, STRIDE)
-    clip = video.for_all_frames(image.random_resized_crop, clip, (SIZE, SIZE), scale=(0.6, 1))
+    clip = video.for_all_frames(image.random_resized_crop, clip, (SIZE, SIZE), dtype=np.uint8)
     clip = video.for_all_frames(image.color_jitter, clip, 0.2, 0.2)
     return (clip.astype(np.float32) / 127.5 - 1).transpose(3, 0, 1, 2), label
 

@@ -1,6 +1,7 @@
 """Opens sound and video files through PyAV, which is given their bytes and nothing else."""
 
 import io
+import os
 import re
 import struct
 from collections.abc import Iterator
@@ -131,6 +132,7 @@ class Handover(Generic[T]):
     def __init__(self) -> None:
         # Each operation on a dict is atomic, so there is no lock for a fork to leave held.
         self._held: dict[object, tuple[bytes, Any, T]] = {}
+        os.register_at_fork(after_in_child=self._held.clear)  # it would share their file offsets
 
     def put(self, data: bytes, settings: Any, opened: T) -> None:
         if len(data) <= self._LARGEST:

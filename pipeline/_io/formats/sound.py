@@ -192,11 +192,8 @@ def _open(data: bytes, max_seconds: float) -> Sound:
 def measure(data: bytes, max_seconds: float) -> tuple[int, int, int]:
     """The samples, channels and rate. A call of `opened` for the same file should follow."""
     sound = _open(data, max_seconds)
-    if isinstance(sound, _Ffmpeg):
-        _measured.put(data, max_seconds, sound)
-    else:
-        sound.close()
     media.check_duration(sound.samples / sound.rate, max_seconds)
+    _measured.put(data, max_seconds, sound)
     return sound.samples, sound.channels, sound.rate
 
 

@@ -14,7 +14,7 @@ from .mel import filters_in_hertz, periodic_hann, power_of
 from .spectra import frames_of
 
 _RATE, _SAMPLES, _LENGTH, _STEP, _FRAMES = 16_000, 480_000, 400, 160, 3000
-_FLOOR, _RANGE = np.float32(1e-10), np.float32(8)
+_FLOOR, _RANGE, _TO_BASE_10 = np.float32(1e-10), np.float32(8), np.float32(1 / np.log(10))
 
 
 @cache
@@ -51,8 +51,11 @@ def whisper_features(x: Any, num_mel_bins: int = 80) -> Any:
     inside = np.minimum(frames.shape[0], (x.shape[0] - _LENGTH // 2) // _STEP + 1)
     count: Any = np.where(x.shape[0] == _SAMPLES, _FRAMES, inside)[()]
     spectra = np.fft.rfft(frames[:count] * periodic_hann(_LENGTH))
-    logs = np.log10(np.maximum(power_of(spectra, 2).astype(np.float32) @ _filters(bands), _FLOOR))
+    energies = power_of(spectra, 2).astype(np.float32) @ _filters(bands)
+    # NumPy has a vector loop for the natural logarithm on more CPUs.
+    logs = np.log(np.maximum(energies, _FLOOR)) * _TO_BASE_10
     least = np.maximum(logs.max() - _RANGE, np.log10(_FLOOR))
-    features = np.pad(((np.maximum(logs, least) + 4) / 4).T, ((0, 0), (0, _FRAMES - count)))
+    features = np.zeros_like(logs, shape=(bands, _FRAMES))
+    features[:, :count] = ((np.maximum(logs, least) + 4) / 4).T
     features[:, count:] = (least + 4) / 4
-    return features.reshape(bands, _FRAMES)
+    return features
