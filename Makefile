@@ -30,6 +30,8 @@ ENDINGS ?= 0 1000
 OLDEST := 3.11
 NEWEST := 3.15
 GPU_PYTHON ?= 3.12
+CODEC_PACKAGES := libjpeg-turbo libpng libdeflate libwebp-base zlib
+ARM_TOOLS := $(abspath build/arm-tools)
 WHEEL_PYTHON ?= $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 CREATE = command -v micromamba >/dev/null || { echo "this needs micromamba on the PATH"; exit 1; }; \
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge
@@ -41,7 +43,7 @@ SYSROOT := sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
 endif
 
 .PHONY: demo test test-all test-integration test-installs fuzz fuzz-arm stress lint
-.PHONY: soak wheel gpu-bundle api golden bench bench-ops bench-rules clean
+.PHONY: soak wheel wheel-arm test-arm gpu-bundle api docs golden bench bench-ops bench-rules clean
 
 demo: $(VENV)/built
 	mkdir -p build
@@ -130,6 +132,20 @@ dist/built-%: build/toolchain-%/installed pyproject.toml $(NATIVE) $(shell find 
 	micromamba run --prefix $(abspath $(<D)) python tools/build_wheel.py dist
 	touch $@
 
+# A cross compiler builds it, and Python runs under QEMU. On Debian that needs qemu-user.
+wheel-arm: build/arm/installed $(VENV)/built
+	PATH="$(abspath build/arm/bin):$(ARM_TOOLS)/bin:$$PATH" PIPELINE_TRANSLATIONS=$(abspath build/cython) \
+	CC=$(ARM_TOOLS)/bin/aarch64-conda-linux-gnu-gcc build/arm/bin/python tools/build_wheel.py dist/arm
+
+# The tests run beside the installed wheel, and not in the checkout.
+test-arm:
+	rm -rf build/arm-tests
+	build/arm/bin/python -m pip install --quiet --force-reinstall --no-deps dist/arm/*.whl
+	build/arm/bin/python -m pip install --quiet --no-compile "$$(ls dist/arm/*.whl)[test]"
+	mkdir build/arm-tests
+	cp -r bench docs examples tests tools *.md pyproject.toml build/arm-tests
+	cd build/arm-tests && ../arm/bin/python -m pytest --timeout=3000 $(TESTS)
+
 gpu-bundle: $(VENV)/built
 	$(MAKE) wheel WHEEL_PYTHON=$(GPU_PYTHON)
 	$(BIN)/python -m tools.gpu_bundle $(GPU_PYTHON) dist/gpu-bundle $(if $(PHOTOS),--photos "$(PHOTOS)")
@@ -137,6 +153,10 @@ gpu-bundle: $(VENV)/built
 api: $(VENV)/built
 	$(BIN)/python -m tools.api_page > docs/api.md
 	$(BIN)/python -m tools.api_page --new-names tests/formats/released-names.txt
+
+docs: $(VENV)/linters
+	$(BIN)/mkdocs build --strict --quiet
+	@echo "To read it: $(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site"
 
 golden: $(VENV)/built $(VENV)/frameworks
 	$(BIN)/python -m tests.golden.record $(NAMES)
@@ -166,7 +186,7 @@ $(VENV)/built: $(VENV)/installed $(NATIVE)
 	touch $@
 
 $(VENV)/linters: $(VENV)/installed
-	$(PIP) cython-lint import-linter mypy ruff
+	$(PIP) cython-lint import-linter "mkdocs<2" mkdocs-material mypy ruff
 	touch $@
 
 $(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
@@ -175,8 +195,18 @@ $(VENV)/frameworks: $(VENV)/installed tests/integration/requirements.txt
 
 .PRECIOUS: build/toolchain-%/installed
 build/toolchain-%/installed:
-	@$(CREATE) python=$* pip c-compiler $(SYSROOT) libjpeg-turbo libpng libdeflate libwebp-base zlib
+	@$(CREATE) python=$* pip c-compiler $(SYSROOT) $(CODEC_PACKAGES)
 	$(@D)/bin/python -m pip install --quiet build $(BUNDLER)
+	touch $@
+
+build/arm-tools/installed:
+	@$(CREATE) gcc_impl_linux-aarch64 sysroot_linux-aarch64=2.28 patchelf
+	touch $@
+
+build/arm/installed: build/arm-tools/installed
+	@$(CREATE) --platform linux-aarch64 --no-pyc python=$(OLDEST) pip $(CODEC_PACKAGES)
+	tools/emulate_python.sh $(@D)/bin/python $(ARM_TOOLS)/aarch64-conda-linux-gnu/sysroot
+	$(@D)/bin/python -m pip install --quiet --no-compile build auditwheel
 	touch $@
 
 build/free-threaded/installed:

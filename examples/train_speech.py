@@ -28,7 +28,9 @@ def main(folder, epochs=10):
     sounds = pipeline.audio_folder(folder)
     loader = sounds.global_shuffle(seed=0).map(prepare).batch(8).as_torch()
     sizes = {"d_model": 48, "encoder_ffn_dim": 96, "decoder_ffn_dim": 96}
-    marks = dict.fromkeys(["decoder_start_token_id", "pad_token_id", "bos_token_id", "eos_token_id"], 0)
+    marks = dict.fromkeys(
+        ["decoder_start_token_id", "pad_token_id", "bos_token_id", "eos_token_id"], 0
+    )
     config = transformers.WhisperConfig(
         vocab_size=len(sounds.class_names) + 1,
         max_source_positions=FRAMES // 2,

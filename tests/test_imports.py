@@ -20,6 +20,17 @@ def test_importing_loads_nothing_else():
     assert printed_by(source) == "['pipeline']"
 
 
+def test_the_dataset_class_loads_the_planner_only_when_it_is_used():
+    source = """
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+        from pipeline import Dataset
+        print("pipeline._plan" in sys.modules)
+        print(*ThreadPoolExecutor(8).map(lambda n: sum(Dataset.range(n).map(abs)), range(8)))
+    """
+    assert printed_by(source) == "False\n0 0 1 3 6 10 15 21"
+
+
 def test_no_public_name_starts_a_thread_or_loads_another_package():
     source = """
         import os, sys, numpy

@@ -49,7 +49,9 @@ def dataloader(folder):
 
         def __getitem__(self, index):
             sound, rate = soundfile.read(paths[index], dtype="float32")
-            return extractor(soxr.resample(sound, rate, 16000), sampling_rate=16000).input_features[0]
+            return extractor(soxr.resample(sound, rate, 16000), sampling_rate=16000).input_features[
+                0
+            ]
 
     loader = torch.utils.data.DataLoader(Speech(), BATCH, **WORKERS)
     return lambda: loader

@@ -81,7 +81,9 @@ def pyav(folder):
             later = (frame for frame in container.decode(stream) if frame.pts >= start * ticks)
             converter = av.video.reformatter.VideoReformatter()
             wanted = itertools.islice(later, 0, SPAN, STRIDE)
-            return np.stack([converter.reformat(f, format="rgb24", threads=1).to_ndarray() for f in wanted])
+            return np.stack(
+                [converter.reformat(f, format="rgb24", threads=1).to_ndarray() for f in wanted]
+            )
 
     return loader_of(folder, decode)
 

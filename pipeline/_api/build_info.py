@@ -8,6 +8,9 @@ def build_info() -> dict[str, Any]:
     """What this installation runs on: its vector kernels, its codecs, and the pool's width.
 
     A codec of None was missing at build time, so Pillow decodes that format.
+
+    >>> pipeline.build_info()["threads"] >= 1
+    True
     """
     return {
         "cpu": native.cpu_variant(),

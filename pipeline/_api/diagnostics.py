@@ -134,7 +134,7 @@ def check_shuffle(source: Node, size: int) -> None:
         )
 
 
-def check_indexable(source: Node, method: str) -> None:
+def check_indexable(source: Node, method: str, remedy: str) -> None:
     culprit = typed(source)
     if culprit.is_indexable:
         return
@@ -145,6 +145,5 @@ def check_indexable(source: Node, method: str) -> None:
     is_source = not culprit.inputs or Effect.READS_FILES in culprit.all_effects
     earlier = "" if is_source else "call it earlier, or "
     raise ValueError(
-        f"{method} needs random access, which {culprit.node.label} does not give; "
-        f"{earlier}use shuffle(buffer_size), where UNKNOWN_CARDINALITY holds everything"
+        f"{method} needs random access, which {culprit.node.label} does not give; {earlier}{remedy}"
     )

@@ -29,6 +29,10 @@ def py_function(
 
     `Tout` is a dtype or a TensorSpec, or a tuple or list of them, which may be empty. Without
     `inp` it returns a function, and without `func` too, a decorator.
+
+    >>> digits = pipeline.py_function(lambda x: len(str(x)), Tout=np.int32)
+    >>> print(*Dataset.range(9, 12).map(digits))
+    1 2 2
     """
     if current_path() is not None:
         raise Untraceable("`py_function` asks for Python")
@@ -54,5 +58,10 @@ def numpy_function(
     stateful: bool = True,
     name: str | None = None,
 ) -> Any:
-    """The same as `py_function`, since every value here is already NumPy's."""
+    """The same as `py_function`, since every value here is already NumPy's.
+
+    >>> digits = pipeline.numpy_function(lambda x: len(str(x)), Tout=np.int32)
+    >>> print(*Dataset.range(9, 12).map(digits))
+    1 2 2
+    """
     return py_function(func, inp, Tout)

@@ -61,7 +61,7 @@ def _key_falls_within(
     return (low <= fraction) & (fraction < high)
 
 
-def _has_fixed_order(root: Node, has_seed: bool) -> bool:
+def has_fixed_order(root: Node, has_seed: bool) -> bool:
     seeds = [node.randomness for node in ordering_stages(root) if node.randomness]
     return not any(each.each_epoch or (each.is_from_entropy and not has_seed) for each in seeds)
 
@@ -73,7 +73,7 @@ def _check_ids(source: Node, has_seed: bool) -> None:
         ordered = [node] * is_grouping
         if isinstance(node, Zip):  # whose ids are those of one input
             ordered = [each for at, each in enumerate(node.inputs) if at != node.lead]
-        if isinstance(node, Repeat) or not all(_has_fixed_order(n, has_seed) for n in ordered):
+        if isinstance(node, Repeat) or not all(has_fixed_order(n, has_seed) for n in ordered):
             raise ValueError(
                 f"split must come before {node.label}, or the parts would overlap; or {_BY_KEY}"
             )
@@ -85,6 +85,10 @@ def _check_ids(source: Node, has_seed: bool) -> None:
     for node in source.walk():
         if isinstance(node, Generator):
             node.order.require("split", _BY_KEY)
+
+
+def spans_of(fractions: Sequence[float]) -> list[tuple[float, float]]:
+    return list(pairwise([0.0, *(min(1.0, round(total, 12)) for total in accumulate(fractions))]))
 
 
 def split(
@@ -99,14 +103,14 @@ def split(
             for span in spans
         ]
 
-    spans = list(pairwise([0.0, *(min(1.0, round(total, 12)) for total in accumulate(fractions))]))
+    spans = spans_of(fractions)
     if key is not None:
         return by_chance(partial(_key_falls_within, key, np.uint64(draws.derive(seed % 2**64, 0))))
     nodes, has_seed = list(source.walk()), source.options().seed is not None
     for node in nodes:
         if isinstance(node, Indexable):
             node.was_split_at = node.count
-    if is_always_indexable(whole := typed(source)) and _has_fixed_order(source, has_seed):
+    if is_always_indexable(whole := typed(source)) and has_fixed_order(source, has_seed):
         rows, shuffled = whole.cardinality, GlobalShuffle(source, fixed())
         return [Skip(Take(shuffled, round(high * rows)), round(low * rows)) for low, high in spans]
     _check_ids(source, has_seed)

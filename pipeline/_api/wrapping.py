@@ -1,9 +1,18 @@
 """Wraps a node as a `Dataset`, for the modules that the class itself is built on."""
 
-from typing import Any, TypeVar
+from __future__ import annotations
 
-from .._plan.analysis.typed import typed
-from .._plan.logical.node import Node
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .._base.lazy import LazyModule
+
+if TYPE_CHECKING:
+    from .._plan.analysis import typed
+    from .._plan.logical import node as nodes
+    from .._plan.logical.node import Node
+else:
+    typed = LazyModule(".._plan.analysis.typed", __package__)
+    nodes = LazyModule(".._plan.logical.node", __package__)
 
 T = TypeVar("T")
 
@@ -17,8 +26,8 @@ def wraps_nodes(dataset_class: type[T]) -> type[T]:
 
 
 def checked(node: Node) -> Node:
-    if type(node).check is not Node.check:
-        node.check(typed(node).inputs)
+    if type(node).check is not nodes.Node.check:
+        node.check(typed.typed(node).inputs)
     return node
 
 

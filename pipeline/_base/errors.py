@@ -20,7 +20,12 @@ def printable(text: str) -> str:
 
 
 class DataError(ValueError):
-    """A file or record is damaged, or is not what the reader was told to expect."""
+    """A file or record is damaged, or is not what the reader was told to expect.
+
+    >>> io.decode_image(b"not a picture")
+    Traceback (most recent call last):
+    pipeline.DataError: not an image in a known format: it starts with b'not a picture'
+    """
 
     __module__ = "pipeline"
 

@@ -4,10 +4,13 @@ import importlib
 import sys
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from . import machine
+
+T = TypeVar("T")
 
 #: Shorter work shows nothing.
 DELAY_SECONDS = 1.0
@@ -36,6 +39,15 @@ class Progress:
                 self._bar.update(amount)
             elif self._due is not None and time.monotonic() >= self._due:
                 self._show()
+
+    @property
+    def may_show(self) -> bool:
+        return self._due is not None
+
+    def over(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.advance()
+            yield item
 
     def _show(self) -> None:
         with suppress(ModuleNotFoundError):

@@ -194,6 +194,9 @@ class DatasetIterator(Cursor):
         """The position after the last element delivered, as plain data that survives JSON.
 
         Give it to `load_state_dict` on an iterator of the same pipeline, in any process.
+
+        >>> iter(Dataset.range(5)).state_dict()["format"]
+        'pipeline-iterator'
         """
         return self._state_at(None)
 
@@ -202,6 +205,13 @@ class DatasetIterator(Cursor):
 
         The dataset's later epochs follow the saved run too. It raises `ValueError`, and changes
         nothing, if the state is damaged, or is from another pipeline or other data.
+
+        >>> first, second = iter(Dataset.range(5)), iter(Dataset.range(5))
+        >>> print(next(first), next(first))
+        0 1
+        >>> second.load_state_dict(first.state_dict())
+        >>> print(*second)
+        2 3 4
         """
         self._load(states.from_dict(state))
 

@@ -1,7 +1,11 @@
-"""Finds a dataset's spec, from the first element of each Python stage that it depends on.
+"""Reads a dataset's first elements, for its spec or a preview, without using up an epoch.
 
-That element comes from a real iteration, which keeps what Python computed for the next one.
+They come from a real iteration, which keeps what Python computed for the next one.
 """
+
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any
 
 from .._base.weak import WeakKeys
 from .._plan.analysis.generator_keys import Access
@@ -39,14 +43,20 @@ class _Peek(Cursor):
             raise failure
 
 
+def peeked(node: Node) -> Generator[Any, None, None]:
+    cursor = _Peek(node)
+    try:
+        while (element := next(cursor, _END)) is not _END:
+            yield element
+    finally:
+        cursor._detach()
+
+
 def _spec_of_first_element(node: Node) -> Spec:
     if known := _peeked.setdefault(node, []):
         return known[0]
-    cursor = _Peek(node)
-    try:
-        element = next(cursor, _END)
-    finally:
-        cursor._detach()
+    with closing(peeked(node)) as elements:
+        element = next(elements, _END)
     if element is _END:
         raise ValueError(
             f"{node.label} runs as Python and gave no element, so its element_spec is unknown"

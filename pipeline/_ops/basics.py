@@ -23,6 +23,10 @@ def cond(
     """`true_fn() if pred else false_fn()`.
 
     In a compiled function it does what `if` does: each row computes only its own side.
+
+    >>> halve_even = lambda x: pipeline.cond(x % 2 == 0, lambda: x // 2, lambda: x)
+    >>> print(*Dataset.range(5).map(halve_even))
+    0 1 1 3 2
     """
     if not callable(true_fn) or not callable(false_fn):
         raise TypeError("true_fn and false_fn must be functions that take no arguments")
@@ -60,6 +64,10 @@ def one_hot(
 
     The rest, and all of it for an index out of range, is `off_value` (0). `dtype` is float32
     unless those values say otherwise.
+
+    >>> pipeline.one_hot([0, 2], 3)
+    array([[1., 0., 0.],
+           [0., 0., 1.]], dtype=float32)
     """
     indices = as_operand(indices, "indices")
     if dtype_of(indices).kind not in "iu":

@@ -26,6 +26,9 @@ def read_file(
     """The whole contents of a file, as `bytes`.
 
     A URL is read in Python, by fsspec, which is given `storage_options`.
+
+    >>> io.read_file("reviews/good/0.txt")
+    b'a fine film'
     """
     is_plain_path = type(filename) is not Tracer and isinstance(filename, os.PathLike | str)
     path = one_string("filename", os.fsencode(filename) if is_plain_path else filename)

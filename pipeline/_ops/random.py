@@ -38,7 +38,12 @@ OUTCOMES.update({_BELOW: any_between, _PERMUTATION: distinct_below})
 
 
 def set_seed(seed: int | None) -> None:
-    """Seeds the datasets built from now on, and draws made outside any pipeline. None unseeds."""
+    """Seeds the datasets built from now on, and draws made outside any pipeline. None unseeds.
+
+    >>> random.set_seed(7)
+    >>> print(*Dataset.range(5).shuffle(5))
+    0 4 3 2 1
+    """
     set_global_seed(checks.seed(seed))
 
 
@@ -86,7 +91,12 @@ def _size_for(size: Any, *parameters: Any) -> Any:
 
 @traceable
 def random(size: Any = None, dtype: Any = np.float64) -> Any:
-    """Floats in [0, 1). `dtype` is float32 or float64."""
+    """Floats in [0, 1). `dtype` is float32 or float64.
+
+    >>> random.set_seed(0)
+    >>> random.random(3).round(2)
+    array([0.08, 0.96, 0.19])
+    """
     resolved = float_dtype(dtype)
     if size is None and resolved == FLOAT64 and current_path() is None:
         return draws.unit()
@@ -95,7 +105,12 @@ def random(size: Any = None, dtype: Any = np.float64) -> Any:
 
 @traceable
 def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    """Floats in [low, high)."""
+    """Floats in [low, high).
+
+    >>> random.set_seed(0)
+    >>> random.uniform(-1, 1, 3).round(2)
+    array([-0.83,  0.91, -0.61])
+    """
     low, high = _as_float64("low", low), _as_float64("high", high)
     unit = random(_size_for(size, low, high))
     if type(low) is type(high) is float and (low, high) == (0, 1):
@@ -105,7 +120,12 @@ def uniform(low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
 
 @traceable
 def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
-    """Normal draws with mean 0 and deviation 1. `dtype` is float32 or float64."""
+    """Normal draws with mean 0 and deviation 1. `dtype` is float32 or float64.
+
+    >>> random.set_seed(0)
+    >>> random.standard_normal(3).round(2)
+    array([-1.2 , -0.43,  1.32])
+    """
     resolved = float_dtype(dtype)
     drawn = _draw(_NORMAL, FLOAT64, () if size is None else size).astype(resolved)
     return python_number(drawn[()]) if size is None else drawn
@@ -113,7 +133,12 @@ def standard_normal(size: Any = None, dtype: Any = np.float64) -> Any:
 
 @traceable
 def normal(loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    """Normal draws with mean `loc` and deviation `scale`."""
+    """Normal draws with mean `loc` and deviation `scale`.
+
+    >>> random.set_seed(0)
+    >>> random.normal(100, 10, 3).round()
+    array([ 88.,  96., 113.])
+    """
     loc, scale = _as_float64("loc", loc), _positive("scale", scale, may_be_zero=True)
     return loc + scale * standard_normal(_size_for(size, loc, scale))
 
@@ -125,6 +150,10 @@ def integers(
     """Integers from `low` up to `high`, or without `high`, from 0 up to `low`.
 
     The upper bound is left out, unless `endpoint`. The bounds are scalars.
+
+    >>> random.set_seed(0)
+    >>> random.integers(10, size=5)
+    array([0, 9, 1, 6, 0])
     """
     resolved = np.dtype(dtype)
     if resolved.kind not in "iub":
@@ -152,7 +181,12 @@ def _log_gamma(name: str, shape: Any, size: Any) -> Any:
 
 @traceable
 def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
-    """Gamma draws, with mean `shape * scale`. `shape` is a scalar."""
+    """Gamma draws, with mean `shape * scale`. `shape` is a scalar.
+
+    >>> random.set_seed(0)
+    >>> random.gamma(2, size=3).round(2)
+    array([0.55, 1.92, 1.13])
+    """
     shape, scale = _as_float64("shape", shape), _as_float64("scale", scale)
     size = _size_for(size, scale)
     return sized(np.exp(_log_gamma("shape", shape, size)) * scale, size)
@@ -160,7 +194,12 @@ def gamma(shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
 
 @traceable
 def beta(a: Any, b: Any, size: Any = None) -> Any:
-    """Beta draws, from 0 to 1, with mean `a / (a + b)`. `a` and `b` are positive scalars."""
+    """Beta draws, from 0 to 1, with mean `a / (a + b)`. `a` and `b` are positive scalars.
+
+    >>> random.set_seed(0)
+    >>> random.beta(2, 5, 3).round(2)
+    array([0.07, 0.3 , 0.24])
+    """
     a, b = _positive("a", a, may_be_zero=False), _positive("b", b, may_be_zero=False)
     first, second = _log_gamma("a", a, size), _log_gamma("b", b, size)
     return sized(np.exp(first - np.logaddexp(first, second)), size)
@@ -173,7 +212,12 @@ def taken(array: Any, positions: Any, axis: int) -> Any:
 
 @traceable
 def permutation(x: Any) -> Any:
-    """The integers below `x` in a random order; or for an array, its rows."""
+    """The integers below `x` in a random order; or for an array, its rows.
+
+    >>> random.set_seed(0)
+    >>> random.permutation(5)
+    array([4, 1, 3, 0, 2])
+    """
     if not shape_of(x):
         return _draw(_PERMUTATION, INT64, (x,))
     array = as_operand(x, "x")
@@ -225,6 +269,10 @@ def choice(
 
     By default all are equally likely. With `replace=False`, none is chosen twice. `shuffle` is
     ignored: the order is always random.
+
+    >>> random.set_seed(0)
+    >>> random.choice([10, 20, 30], 5, p=[0.6, 0.2, 0.2])
+    array([10, 30, 10, 20, 10])
     """
     items = as_operand(a, "a")
     is_array = bool(shape_of(items))

@@ -81,6 +81,10 @@ def info(
     """A video's `num_frames`, `height`, `width`, `fps` and `seconds`, as it would be decoded.
 
     The arguments are as in `decode_video`.
+
+    >>> mp4 = io.read_file("clips/left/0.mp4")
+    >>> print(*video.info(mp4))
+    60 96 128 30.0 2.0
     """
     args = _arguments(contents, max_pixels, max_seconds)
     *counts, rate, seconds = measured(_describe, "video.info", args, 5, np.float64)
@@ -104,6 +108,10 @@ def decode_video(
     - `frames` are their numbers from 0, in any order; by default all.
     - `max_pixels` and `max_seconds` refuse a file with larger frames, or a longer one, from its
       header.
+
+    >>> mp4 = io.read_file("clips/left/0.mp4")
+    >>> video.decode_video(mp4, [0, 30, 59]).shape
+    (3, 96, 128, 3)
     """
     args = _arguments(contents, max_pixels, max_seconds)
     if frames is not None:
@@ -131,6 +139,10 @@ def random_clip(
     """`num_frames` frames that are `stride` apart, from a random start, as `decode_video` gives.
 
     A video that is too short for the clip raises `DataError`.
+
+    >>> mp4 = io.read_file("clips/left/0.mp4")
+    >>> video.random_clip(mp4, num_frames=8, stride=4).shape
+    (8, 96, 128, 3)
     """
     args = _arguments(contents, max_pixels, max_seconds)
     count = integer_within("num_frames", num_frames, 1, 1 << 24)
@@ -146,6 +158,11 @@ def for_all_frames(op: Callable[..., Any], clip: Any, /, *args: Any, **kwargs: A
     """Applies `op(frame, *args, **kwargs)`, from `pipeline.image`, with one draw for all frames.
 
     Called on a clip by itself, a random op would take it for a batch, and draw for each frame.
+
+    >>> mp4 = io.read_file("clips/left/0.mp4")
+    >>> clip = video.random_clip(mp4, 8)
+    >>> video.for_all_frames(image.random_resized_crop, clip, (32, 32)).shape
+    (8, 32, 32, 3)
     """
     if not getattr(op, "__module__", "").startswith("pipeline._ops.image."):
         raise TypeError(f"op must be a function of pipeline.image, got {op!r:.100}")

@@ -80,6 +80,9 @@ class Profile:
           "consumer", "waiting", "gil" or "computing".
         - `advice`, the best first, each with `kind`, `stage`, `text`, `gain` (how many times as
           fast that change alone should make the loop) and `bytes` (that a cache would hold).
+
+        >>> list(pipeline.profile(Dataset.range(100).batch(10)).to_dict())
+        ['seconds', 'datasets']
         """
         return copy.deepcopy(self._summary)
 
@@ -97,6 +100,10 @@ class Profile:
         """Draws when each stage and the training loop were at work. It needs Matplotlib.
 
         Give either a `path`, whose suffix chooses the format, or Matplotlib `axes` to draw on.
+
+        >>> pipeline.profile(Dataset.range(100).batch(10)).plot("timeline.png")
+        >>> io.read_file("timeline.png")[1:4]
+        b'PNG'
         """
         from . import timeline
 
@@ -108,7 +115,12 @@ class Profile:
             timeline.draw(self._measured, axes)
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
-        """Writes what each thread did as JSON, for Perfetto or chrome://tracing."""
+        """Writes what each thread did as JSON, for Perfetto or chrome://tracing.
+
+        >>> pipeline.profile(Dataset.range(100).batch(10)).save_trace("trace.json")
+        >>> b"traceEvents" in io.read_file("trace.json")
+        True
+        """
         from . import timeline
 
         timeline.save_trace(self._measured, checks.path("path", path))
@@ -149,6 +161,11 @@ def profile(dataset: Any = None, steps: int | None = None, *, step_time: float =
     `profile(dataset)` reads a dataset, or a loader's, by itself, without using up an epoch: for one
     pass, but no more than `steps` elements, or if that is not given 10 seconds. It sleeps
     `step_time` seconds after each element, in place of a training step.
+
+    >>> with pipeline.profile() as measured:
+    ...     total = sum(Dataset.range(1000).map(lambda x: x * 2))
+    >>> "map(<lambda>)" in str(measured)
+    True
     """
     count = checks.optional_integer("steps", steps, at_least=1)
     pause = checks.seconds("step_time", step_time)

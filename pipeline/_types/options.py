@@ -70,6 +70,10 @@ class Options:
         ram_budget: The most bytes that one iterator may read ahead.
 
     tf.data's nested names, such as `threading.private_threadpool_size`, are accepted too.
+
+    >>> seeded = Dataset.range(5).shuffle(5).with_options(pipeline.Options(seed=1, threads=2))
+    >>> print(*seeded)
+    3 4 1 0 2
     """
 
     __module__ = "pipeline"
@@ -117,7 +121,12 @@ class Options:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def merge(self, options: "Options") -> "Options":
-        """These settings, overridden by those that `options` gives."""
+        """These settings, overridden by those that `options` gives.
+
+        >>> merged = pipeline.Options(seed=1, threads=2).merge(pipeline.Options(threads=4))
+        >>> merged.seed, merged.threads
+        (1, 4)
+        """
         merged = Options()
         vars(merged).update(self._given() | options._given())
         return merged

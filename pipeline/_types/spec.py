@@ -42,6 +42,9 @@ class TensorSpec:
 
     A size of None may differ from element to element. A shape of None is of unknown rank, as is
     any Python object that is not an array. The dtype of strings is `object`.
+
+    >>> pipeline.TensorSpec((None, 3), np.uint8)
+    TensorSpec(shape=(None, 3), dtype=uint8)
     """
 
     __module__ = "pipeline"

@@ -8,9 +8,9 @@ import pytest
 import soundfile
 import soxr
 import torch
-from bench.media import encode_video, moving_frames, speech_like
 
 import pipeline
+from bench.media import encode_video, moving_frames, speech_like
 from pipeline import Dataset, audio
 from tests.helpers import ROOT, natively
 from tests.integration.beside_torch import import_module

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from ..._base import checks
 from ..._base.errors import DataError, printable
+from ..._base.progress import Progress
 from ..._base.secrets import redacted
-from ..._io.formats.classes import FileKind, labelled
+from ..._io.formats.classes import FileKind, labelled, unlabelled
 from ..._io.fs.encodings import checked_encoding
 from ..._io.fs.listing import FileSet
 from ..._io.fs.remote import in_parallel
@@ -109,13 +110,15 @@ _TEXTS = _Kind("text_folder", _TEXT_FILES, _check_text, read_text)
 
 def _valid_among(files: FileSet, check: Callable[[str, Any], None]) -> list[int]:
     def problem_with(path: str) -> str | None:
+        progress.advance()
         try:
             check(path, files.storage_options)
         except (DataError, FileNotFoundError) as error:  # the second is a broken link
             return printable(f"{path}: {getattr(error, 'strerror', error)}")
         return None
 
-    problems = in_parallel(problem_with, files.paths)
+    with Progress("Checking", len(files.paths), " files") as progress:
+        problems = in_parallel(problem_with, files.paths)
     if found := list(filter(None, problems)):
         told = f"{len(found)} of {len(problems)} files: {'; '.join(found[:_MOST_NAMED])}"
         if len(found) == len(problems):
@@ -134,6 +137,7 @@ def _folder(
     kind: _Kind,
     directory: Any,
     classes: Any,
+    has_labels: bool,
     suffixes: Any,
     skip_invalid: bool,
     shard: Any,
@@ -146,7 +150,14 @@ def _folder(
     if (given := checks.names("suffixes", suffixes)) is not None:
         dotted = {f".{suffix.lstrip('.')}".rstrip(".").lower() for suffix in given}
         sought = FileKind(f"{' or '.join(sorted(dotted))} files", dotted, is_chosen=True)
-    files, labels, names = labelled(root, sought, wanted, options)
+    names: list[str] | None = None
+    if checks.flag("labels", has_labels):
+        files, labels, names = labelled(root, sought, wanted, options)
+    elif wanted is not None:
+        raise ValueError("with labels=False there are no classes to pick")
+    else:
+        files = unlabelled(root, sought, options)
+        labels = [0] * len(files.paths)
     if checks.flag("skip_invalid", skip_invalid):
         valid = _valid_among(files, partial(kind.check, **settings))
         files, labels = files.only([files.paths[at] for at in valid]), [labels[at] for at in valid]
@@ -159,6 +170,7 @@ def image_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    labels: bool = True,
     suffixes: Sequence[str] | None = None,
     skip_invalid: bool = False,
     shard: tuple[int, int] | None = None,
@@ -176,19 +188,27 @@ def image_folder(
     - `classes` picks the class folders, and orders their labels. It may name a class that is
       absent. Without it, a folder such as `val` or `test` takes its labels from the `train` beside
       it, and the classes that `train` lacks come last.
+    - `labels=False` gives the contents alone, of every image at any depth, as for a flat folder.
     - `suffixes`, such as `[".jpg"]`, picks the files instead. `""` stands for no suffix.
     - `skip_invalid` checks each header now, and leaves out the bad files with a warning. An image
       that is cut short after its header still needs `ignore_errors`.
     - `shard=(index, count)` keeps every `count`-th file.
     - `storage_options` go to fsspec, for a URL.
+
+    >>> photos = pipeline.image_folder("photos")
+    >>> len(photos), photos.class_names
+    (60, ['circle', 'square'])
     """
-    return _folder(_IMAGES, directory, classes, suffixes, skip_invalid, shard, storage_options)
+    return _folder(
+        _IMAGES, directory, classes, labels, suffixes, skip_invalid, shard, storage_options
+    )
 
 
 def audio_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    labels: bool = True,
     suffixes: Sequence[str] | None = None,
     skip_invalid: bool = False,
     shard: tuple[int, int] | None = None,
@@ -197,14 +217,21 @@ def audio_folder(
     """As `image_folder`, for WAV, FLAC, MP3, Ogg, Opus, M4A and other sound files.
 
     The contents are for `audio.decode_audio`.
+
+    >>> contents, label = pipeline.audio_folder("sounds")[0]
+    >>> print(contents[:4], label)
+    b'RIFF' 0
     """
-    return _folder(_SOUNDS, directory, classes, suffixes, skip_invalid, shard, storage_options)
+    return _folder(
+        _SOUNDS, directory, classes, labels, suffixes, skip_invalid, shard, storage_options
+    )
 
 
 def video_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    labels: bool = True,
     suffixes: Sequence[str] | None = None,
     skip_invalid: bool = False,
     shard: tuple[int, int] | None = None,
@@ -213,14 +240,20 @@ def video_folder(
     """As `image_folder`, for MP4, WebM, MKV, AVI, MPEG-TS and other videos.
 
     The contents are for `video.random_clip` or `video.decode_video`.
+
+    >>> pipeline.video_folder("clips").class_names
+    ['left', 'right']
     """
-    return _folder(_VIDEOS, directory, classes, suffixes, skip_invalid, shard, storage_options)
+    return _folder(
+        _VIDEOS, directory, classes, labels, suffixes, skip_invalid, shard, storage_options
+    )
 
 
 def text_folder(
     directory: Any,
     *,
     classes: Sequence[str] | None = None,
+    labels: bool = True,
     suffixes: Sequence[str] | None = None,
     encoding: str | None = None,
     skip_invalid: bool = False,
@@ -230,8 +263,21 @@ def text_folder(
     """As `image_folder`, for .txt files. Each is given as UTF-8, with line feeds for line ends.
 
     `encoding` is as in `read_csv`. `skip_invalid` leaves out the files that cannot be decoded.
+
+    >>> pipeline.text_folder("reviews").preview(3)
+    a dull film  bad
+    a poor one   bad
+    a fine film  good
     """
     codec = checked_encoding(encoding)
     return _folder(
-        _TEXTS, directory, classes, suffixes, skip_invalid, shard, storage_options, encoding=codec
+        _TEXTS,
+        directory,
+        classes,
+        labels,
+        suffixes,
+        skip_invalid,
+        shard,
+        storage_options,
+        encoding=codec,
     )

@@ -94,6 +94,11 @@ def read_csv(
     - `shuffle_files` reorders the files for each epoch.
     - `shard=(index, count)` reads every `count`-th file.
     - `storage_options` go to fsspec, for URLs.
+
+    >>> pipeline.read_csv("sales.csv", ["city", "amount"]).preview(2)
+    city  amount
+    Oslo  2.5
+    Lima  4
     """
     require("pyarrow", "read_csv")
     from ..._io.formats.csv_columns import sampled_csv
@@ -158,6 +163,9 @@ def read_jsonl(
       sample, and of any block that PyArrow refuses.
 
     The other arguments are as in `read_csv`.
+
+    >>> pipeline.read_jsonl("reviews.jsonl")[0]
+    {'text': b'a dull film'}
     """
     require("pyarrow", "read_jsonl")
     from ..._io.formats.fields import Choices
@@ -220,6 +228,13 @@ def read_parquet(
     - `shard=(index, count)` reads one of `count` runs of row groups.
 
     The other arguments are as in `read_jsonl`.
+
+    >>> pipeline.read_parquet("sales.parquet", ["day", "amount"], defaults={"amount": 0}).preview()
+    day  amount
+    1    2.5
+    1    4
+    2    3.5
+    2    0
     """
     require("pyarrow", "read_parquet")
     from ..._io.formats.fields import Choices
@@ -260,6 +275,9 @@ def read_tar(
     - `max_record_bytes` limits a member. A larger one is an error that ends its file.
 
     The other arguments are as in `read_csv`.
+
+    >>> pipeline.read_tar("reviews.tar")[0]
+    {'__key__': b'bad/0', 'txt': b'a dull film'}
     """
     from ..._io.formats.tar import first_suffixes
 

@@ -95,6 +95,10 @@ class TFRecordDataset(Dataset):
     - `max_record_bytes` limits a record. A larger one counts as damaged.
     - `shard=(index, count)` reads every `count`-th file.
     - `storage_options` go to fsspec, for URLs. Names from `list_files` bring their own.
+
+    >>> records = pipeline.TFRecordDataset("photos.tfrecord")
+    >>> len(records), type(records[0])
+    (60, <class 'bytes'>)
     """
 
     __module__ = "pipeline"
@@ -130,6 +134,9 @@ class TextLineDataset(Dataset):
     - `max_line_bytes` limits a line. A longer one is an error, and the rest of its file is skipped.
 
     The other arguments are as in `TFRecordDataset`.
+
+    >>> print(*pipeline.TextLineDataset("reviews.txt").take(2))
+    b'a dull film' b'a poor one'
     """
 
     __module__ = "pipeline"
@@ -171,6 +178,9 @@ class FixedLengthRecordDataset(Dataset):
       archive does. Otherwise compression is recognised from the content.
 
     The other arguments are as in `TFRecordDataset`.
+
+    >>> print(*pipeline.FixedLengthRecordDataset("reviews.txt", 4, footer_bytes=3).take(3))
+    b'a du' b'll f' b'ilm\\n'
     """
 
     __module__ = "pipeline"
@@ -239,6 +249,10 @@ class CsvDataset(Dataset):
     - `encoding` and `max_line_bytes` are as in `read_csv`.
 
     The other arguments are as in `TFRecordDataset`.
+
+    >>> pipeline.CsvDataset("sales.csv", ["", 0, 0.0], header=True).preview(2)
+    Oslo  1  2.5
+    Lima  1  4
     """
 
     __module__ = "pipeline"

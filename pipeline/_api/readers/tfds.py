@@ -124,6 +124,10 @@ def read_tfds(
     - `shuffle_files` reorders the files for each epoch.
     - `shard=(index, count)` reads a run of examples, as long as the others' to within one.
     - `storage_options` go to fsspec, for a URL.
+
+    >>> pairs = pipeline.read_tfds("cats_vs_dogs", "train[:8]", as_supervised=True)
+    >>> len(pairs)
+    8
     """
     options = checks.storage_options(storage_options)
     folder = tfds_folder.find_folder(checks.path("directory", directory), options)

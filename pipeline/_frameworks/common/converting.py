@@ -122,7 +122,13 @@ class ConvertingIterator(Finalizing):
             self._prefetched = self._position.before_prefetched = self._position.before_last = None
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`.
+
+        >>> elements = iter(Dataset.counter())
+        >>> elements.close()
+        >>> list(elements)
+        []
+        """
         self._prefetched, self._position.is_used = None, True
         self._converter.close()
         self._position.elements.close()

@@ -170,13 +170,22 @@ class Loader:
         return True
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes the next pass this epoch. Without it, epochs follow one another."""
+        """Makes the next pass this epoch. Without it, epochs follow one another.
+
+        >>> loader = Dataset.range(5).global_shuffle(seed=0).batch(5).as_torch()
+        >>> loader.set_epoch(3)
+        >>> list(loader)
+        [tensor([2, 0, 1, 3, 4])]
+        """
         self._dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last element delivered, as plain data that survives JSON.
 
         Between passes it is the start of the next epoch. Any rank can load it.
+
+        >>> Dataset.range(4).batch(2).as_torch().state_dict()["format"]
+        'pipeline-loader'
         """
         place = self._latest
         if place is None or place.elements.has_ended:
@@ -189,6 +198,13 @@ class Loader:
         If the saved pass had ended, it is the next epoch. The number of ranks may differ, with the
         same global batch. Given the list of all ranks' states, no rank replays its part of a
         stream. It raises `ValueError` if the state is damaged, or is from another pipeline or data.
+
+        >>> first, second = (Dataset.range(4).batch(2).as_torch() for _ in range(2))
+        >>> next(batches := iter(first))
+        tensor([0, 1])
+        >>> second.load_state_dict(first.state_dict())
+        >>> list(second)
+        [tensor([2, 3])]
         """
         saved, failures = checkpoints.states_in(state), []
         division = self._division(self._ranks(), checkpoints.remainder_in(saved[0]))

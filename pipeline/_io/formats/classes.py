@@ -9,6 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from ..._base.errors import DataError
+from ..._base.progress import Progress
 from ..fs.filesystems import forget_clients
 from ..fs.listing import (
     _JUNK_NAMES,
@@ -83,7 +84,10 @@ def _classes_in(root: str, options: Options) -> dict[str, Found]:
     if not is_url(root):
         above = frozenset([os.path.realpath(root)])
         folders = (entry for entry in _visible(root) if entry.is_dir())
-        return {e.name: dict.fromkeys(_local_files(e.path, above)) for e in folders}
+        with Progress("Listing", None, " files") as progress:
+            return {
+                e.name: dict.fromkeys(progress.over(_local_files(e.path, above))) for e in folders
+            }
     classes: dict[str, Found] = {}
     for path, stamp in files_under(root, options).items():
         if len(steps := _steps(path, root)) > 1:
@@ -190,17 +194,17 @@ def _check_wanted(wanted: Sequence[str], present: Collection[str], root: str) ->
             raise _missing(f"No class folder {name!r}, among {sorted(present)!s:.300}, in", root)
 
 
-def _check_left_out(name: str, paths: Sequence[str], kind: FileKind, has_examples: bool) -> None:
+def _check_left_out(place: str, paths: Sequence[str], kind: FileKind, has_examples: bool) -> None:
     ambiguous = (path for path in paths if _has_suffix(path, kind.ambiguous))
     if odd := next((path for path in ambiguous if not _README_NAMES.match(_name_of(path))), None):
         raise DataError(
-            f"class {name!r} has {_name_of(odd)!r}, of a format that is not read by "
+            f"{place} has {_name_of(odd)!r}, of a format that is not read by "
             f"default; list the suffixes to read in suffixes="
         )
     others = [path for path in paths if _name_of(path).lower() not in _SYSTEM_FILES]
     if others and not has_examples:
         raise DataError(
-            f"class {name!r} has no {kind.plural}, but has {_name_of(others[0])!r}; list "
+            f"{place} has no {kind.plural}, but has {_name_of(others[0])!r}; list "
             f"the suffixes to read in suffixes=, or the class folders in classes="
         )
 
@@ -236,11 +240,26 @@ def labelled(
     groups = [{p: s for p, s in found.items() if _has_suffix(p, kind.suffixes)} for found in chosen]
     if not any(groups):
         problem = f"No {kind.plural} in the class folders (for other files, give suffixes=) of"
-        raise _missing(problem if classes else "No class folders in", root)
+        raise _missing(
+            problem if classes else "No class folders (for files alone, give labels=False) in", root
+        )
     if not kind.is_chosen:
         left_out = [[p for p in found if p not in kept] for found, kept in zip(chosen, groups)]
         for name, paths, kept in zip(names, left_out, groups):
-            _check_left_out(name, paths, kind, bool(kept))
+            _check_left_out(f"class {name!r}", paths, kind, bool(kept))
         _check_misnamed(chain.from_iterable(left_out), kind, options)
     labels = [label for label, found in enumerate(groups) for _ in found]
     return _file_set(groups, options), labels, names
+
+
+def unlabelled(root: str, kind: FileKind, options: Options) -> FileSet:
+    """The files at any depth under `root`."""
+    found = [files_under(folder, options) for folder in _roots(root, options)]
+    groups = [{p: s for p, s in each.items() if _has_suffix(p, kind.suffixes)} for each in found]
+    if not any(groups):
+        raise _missing(f"No {kind.plural} (for other files, give suffixes=) in", root)
+    if not kind.is_chosen:
+        left_out = [path for each, kept in zip(found, groups) for path in each if path not in kept]
+        _check_left_out("the folder", left_out, kind, True)
+        _check_misnamed(left_out, kind, options)
+    return _file_set(groups, options)

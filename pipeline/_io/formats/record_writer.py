@@ -48,6 +48,12 @@ class TFRecordWriter(Finalizing):
     - `path` is a path or a URL, and is replaced if it exists.
     - `options` is the compression: `"GZIP"`, `"ZLIB"` or `None`.
     - `storage_options` go to fsspec, for a URL.
+
+    >>> with io.TFRecordWriter("two.tfrecord", "GZIP") as writer:
+    ...     writer.write(b"one")
+    ...     writer.write(b"two")
+    >>> print(*pipeline.TFRecordDataset("two.tfrecord"))
+    b'one' b'two'
     """
 
     __module__ = "pipeline.io"
@@ -82,7 +88,13 @@ class TFRecordWriter(Finalizing):
         self._pending, self._lock, self._process = bytearray(), threading.RLock(), os.getpid()
 
     def write(self, record: bytes) -> None:
-        """Adds one record, such as `encode_example` gives. A `str` is written as UTF-8."""
+        """Adds one record, such as `encode_example` gives. A `str` is written as UTF-8.
+
+        >>> with io.TFRecordWriter("labels.tfrecord") as writer:
+        ...     writer.write(io.encode_example({"label": 3}))
+        >>> len(pipeline.TFRecordDataset("labels.tfrecord"))
+        1
+        """
         if not isinstance(record, bytes | bytearray | memoryview | str):
             raise TypeError(f"a record must be bytes, as encode_example gives, got {record!r:.100}")
         data = record.encode() if isinstance(record, str) else bytes(record)
@@ -102,7 +114,14 @@ class TFRecordWriter(Finalizing):
             del self._pending[: self._file.write(self._pending)]
 
     def flush(self) -> None:
-        """Writes the records so far to the temporary file. Only `close` puts them at `path`."""
+        """Writes the records so far to the temporary file. Only `close` puts them at `path`.
+
+        >>> with io.TFRecordWriter("flushed.tfrecord") as writer:
+        ...     writer.write(b"one")
+        ...     writer.flush()
+        >>> print(*pipeline.TFRecordDataset("flushed.tfrecord"))
+        b'one'
+        """
         with self._lock:
             self._write_pending(zlib.Z_SYNC_FLUSH)
 
@@ -120,7 +139,13 @@ class TFRecordWriter(Finalizing):
             os.replace(self._local, self._path)
 
     def close(self) -> None:
-        """Ends the file, and moves or uploads it to `path`. If an upload fails, call it again."""
+        """Ends the file, and moves or uploads it to `path`. If an upload fails, call it again.
+
+        >>> writer = io.TFRecordWriter("empty.tfrecord")
+        >>> writer.close()
+        >>> len(pipeline.TFRecordDataset("empty.tfrecord"))
+        0
+        """
         with self._lock:
             if self._is_settled:
                 return

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from ..._base.progress import Progress
 from ..._base.secrets import redacted
 from .filesystems import forget_clients
 from .remote import Options, Remote, Stamp, in_parallel, is_url, is_web
@@ -85,7 +86,8 @@ def _steps(path: str, folder: str) -> list[str]:
 def files_under(folder: str, options: Options) -> Found:
     """Returns the visible files under `folder`, in the order of a sorted walk."""
     if not is_url(folder):
-        return dict.fromkeys(_local_files(folder, frozenset()))
+        with Progress("Listing", None, " files") as progress:
+            return dict.fromkeys(progress.over(_local_files(folder, frozenset())))
     forget_clients()
     found = Remote(joined(folder, ""), options, fail_fast=True).files_under()
     steps = {path: _steps(path, folder) for path in found}

@@ -73,6 +73,11 @@ def decode_audio(
     - `channels=1` takes the mean of the channels. Any other number takes the first ones, and
       repeats the last if there are too few.
     - `max_seconds` refuses a longer file, from its header.
+
+    >>> wav = io.read_file("sounds/low/0.wav")
+    >>> sound, rate = audio.decode_audio(wav, sample_rate=16000)
+    >>> print(sound.shape, rate)
+    (16000, 1) 16000
     """
     rate = checks.optional_integer("sample_rate", sample_rate, at_least=1, at_most=HIGHEST_RATE)
     count = checks.optional_integer("channels", channels, at_least=1, at_most=256)

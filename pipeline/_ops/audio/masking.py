@@ -29,6 +29,12 @@ def spec_augment(
     Each mask's width is drawn from 0 to its greatest, and then its place. The last two axes are
     frequency and time, as `whisper_features` gives them. For `mel_spectrogram`, whose frames come
     first, give `time_axis=-2`. Any earlier axes, such as channels, share the masks.
+
+    >>> random.set_seed(0)
+    >>> audio.spec_augment(np.ones((3, 8), int), 0, 0, time_masks=2, time_width=4)
+    array([[1, 1, 1, 1, 1, 0, 0, 0],
+           [1, 1, 1, 1, 1, 0, 0, 0],
+           [1, 1, 1, 1, 1, 0, 0, 0]])
     """
     result = as_numbers("spectrogram", spectrogram).copy()
     if rank_of(result) < 2:

@@ -78,6 +78,9 @@ def linear_to_mel_weight_matrix(
 
     Its shape is `(num_spectrogram_bins, num_mel_bins)`. The bands are triangles that peak at 1,
     evenly spaced between the two edges on HTK's mel scale.
+
+    >>> audio.linear_to_mel_weight_matrix(num_mel_bins=40, num_spectrogram_bins=257).shape
+    (257, 40)
     """
     bins = checks.integer(
         "num_spectrogram_bins", num_spectrogram_bins, at_least=1, at_most=LONGEST_FRAME
@@ -145,6 +148,10 @@ def mel_spectrogram(
 
     `like="librosa"` or `"torchaudio"` gives that library's values, transposed. `fft_length` is then
     by default `frame_length`, and their `center`, `pad_mode`, `mel_scale` and `norm` may be given.
+
+    >>> second = np.zeros(16000, np.float32)
+    >>> audio.mel_spectrogram(second, 16000, 400, 160, like="librosa").shape
+    (101, 80)
     """
     high = float(sample_rate) / 2 if upper_edge_hertz is None else upper_edge_hertz
     dtype = dtype_of(signals := as_signals(signals))

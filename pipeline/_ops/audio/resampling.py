@@ -62,6 +62,10 @@ def resample(x: Any, rate: Any, new_rate: Any) -> Any:
 
     Both rates are integers, and may come from the data. The length is rounded up. It needs soxr,
     whose high quality it has, as `librosa.resample` does.
+
+    >>> second = np.zeros(16000, np.float32)
+    >>> audio.resample(second, 16000, 8000).shape
+    (8000,)
     """
     x = as_numbers("x", x)
     if dtype_of(x) not in (np.float32, np.float64) or rank_of(x) not in (1, 2):

@@ -40,6 +40,9 @@ def hann_window(
     """A raised cosine of `window_length` values, which rises from 0 towards 1 and falls again.
 
     As in TensorFlow it is symmetric, unless `periodic` is set and its length is even.
+
+    >>> audio.hann_window(4)
+    array([0. , 0.5, 1. , 0.5], dtype=float32)
     """
     return _raised_cosine(window_length, periodic, dtype, 0.5)
 
@@ -48,7 +51,11 @@ def hann_window(
 def hamming_window(
     window_length: int, periodic: bool = True, dtype: Any = np.float32, name: str | None = None
 ) -> NDArray[Any]:
-    """As `hann_window`, but rising from 0.08."""
+    """As `hann_window`, but rising from 0.08.
+
+    >>> audio.hamming_window(4)
+    array([0.08, 0.54, 1.  , 0.54], dtype=float32)
+    """
     return _raised_cosine(window_length, periodic, dtype, 0.54)
 
 
@@ -90,6 +97,10 @@ def stft(
 
     Each frame is multiplied by `window_fn(frame_length, dtype=...)`. It compiles, and so does
     `np.abs` of it, if that is `hann_window`, `hamming_window` or None.
+
+    >>> second = np.zeros(16000, np.float32)
+    >>> audio.stft(second, frame_length=512, frame_step=256).shape
+    (61, 257)
     """
     dtype = dtype_of(signals := as_signals(signals))
     length = checks.integer("frame_length", frame_length, at_least=1, at_most=LONGEST_FRAME)

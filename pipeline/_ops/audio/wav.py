@@ -38,6 +38,11 @@ def decode_wav(
     It reads PCM of 8 to 32 bits, floats, A-law and µ-law, in either byte order, and does not
     resample. Fewer `desired_channels` than the file has are its first ones, and more repeat the
     last. `desired_samples` cuts the sound, or pads it with zeros. -1 keeps what the file has.
+
+    >>> wav = io.read_file("sounds/low/0.wav")
+    >>> sound, rate = audio.decode_wav(wav)
+    >>> print(sound.shape, rate)
+    (8000, 1) 8000
     """
     channels = checks.integer("desired_channels", desired_channels, at_least=-1, at_most=65535)
     samples = checks.integer("desired_samples", desired_samples, at_least=-1, at_most=2**40)

@@ -42,6 +42,10 @@ def whisper_features(x: Any, num_mel_bins: int = 80) -> Any:
     `x` is one channel at 16 kHz, as `decode_audio(contents, 16000, 1)` gives it. It is cut, or
     padded with silence, as by transformers' `WhisperFeatureExtractor`. Whisper large-v3 takes 128
     bins.
+
+    >>> second = np.zeros(16000, np.float32)
+    >>> audio.whisper_features(second).shape
+    (80, 3000)
     """
     bands = checks.integer("num_mel_bins", num_mel_bins, at_least=1, at_most=_LENGTH // 2)
     x = _one_channel(x)[:_SAMPLES].astype(np.float32, copy=False)

@@ -19,6 +19,10 @@ def gaussian_blur(image: Any, kernel_size: Any, sigma: Any = None) -> Any:
 
     `kernel_size` is odd. It and the deviation `sigma` are each one number, or `(x, y)`. By default
     `sigma` is `0.15 * kernel_size + 0.35`. For a random blur, give `random.uniform(0.1, 2)`.
+
+    >>> dot = np.pad(np.uint8([[255]]), 2)[..., None]
+    >>> image.gaussian_blur(dot, 3, 1.0)[2, :, 0]
+    array([ 0, 32, 52, 32,  0], dtype=uint8)
     """
     sizes = shape_argument("kernel_size", as_pair(kernel_size), at_least=1)
     if len(sizes) != 2:

@@ -66,6 +66,9 @@ def convert_image_dtype(
 
     What does not fit an integer wraps, unless `saturate` clips it. Floats far above 1, as those
     from 0 to 255 are, raise.
+
+    >>> image.convert_image_dtype(np.uint8([[[0, 51, 255]]]), np.float32)
+    array([[[0.        , 0.20000002, 1.        ]]], dtype=float32)
     """
     image, wanted = as_numbers("image", image), as_dtype(dtype)
     own, saturate = dtype_of(image), checks.flag("saturate", saturate)
@@ -102,20 +105,34 @@ def luma(rgb: Any) -> Any:
 
 @traceable
 def rgb_to_grayscale(images: Any, name: str | None = None) -> Any:
-    """Turns a last axis of red, green and blue into one of grey, in the same dtype."""
+    """Turns a last axis of red, green and blue into one of grey, in the same dtype.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.rgb_to_grayscale(pixel)
+    array([[[124]]], dtype=uint8)
+    """
     return _in_floats(as_numbers("images", images), luma)
 
 
 @traceable
 def grayscale_to_rgb(images: Any, name: str | None = None) -> Any:
-    """Repeats a last axis of size 1 three times."""
+    """Repeats a last axis of size 1 three times.
+
+    >>> image.grayscale_to_rgb(np.uint8([[[7]]]))
+    array([[[7, 7, 7]]], dtype=uint8)
+    """
     grey = with_channels(as_numbers("images", images), 1)[..., 0]
     return np.stack([grey] * 3, axis=-1)
 
 
 @traceable
 def per_image_standardization(image: Any) -> Any:
-    """Each image as float32 with mean 0 and deviation 1. A flat one gives zeros."""
+    """Each image as float32 with mean 0 and deviation 1. A flat one gives zeros.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.per_image_standardization(row)[0, :, 0].round(2)
+    array([-1.22,  0.  ,  1.22], dtype=float32)
+    """
     image = as_images(image).astype(FLOAT32)
     height, width, channels = image.shape[HEIGHT:]
 
@@ -129,7 +146,12 @@ def per_image_standardization(image: Any) -> Any:
 
 @traceable
 def adjust_brightness(image: Any, delta: Any) -> Any:
-    """Adds `delta`, on the scale from 0 to 1. Integers are clipped, and floats are not."""
+    """Adds `delta`, on the scale from 0 to 1. Integers are clipped, and floats are not.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.adjust_brightness(pixel, 0.1)
+    array([[[225, 125,  75]]], dtype=uint8)
+    """
     return _in_floats(as_numbers("image", image), lambda x: x + as_scalar("delta", delta))
 
 
@@ -138,6 +160,10 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
     """Multiplies each channel's distance from its mean over the image by `contrast_factor`.
 
     Integers are clipped, and floats are not.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.adjust_contrast(row, 2)[0, :, 0]
+    array([  0, 100, 200], dtype=uint8)
     """
     factor = as_scalar("contrast_factor", contrast_factor)
 
@@ -157,13 +183,23 @@ def _adjust_pixels(op: Op, image: Any, amount: Any) -> Any:
 
 @traceable
 def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Any:
-    """Multiplies an RGB image's saturation, as in HSV, by `saturation_factor`. It stops at 1."""
+    """Multiplies an RGB image's saturation, as in HSV, by `saturation_factor`. It stops at 1.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.adjust_saturation(pixel, 0.5)
+    array([[[200, 150, 125]]], dtype=uint8)
+    """
     return _adjust_pixels(_SATURATION, image, as_scalar("saturation_factor", saturation_factor))
 
 
 @traceable
 def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
-    """Turns an RGB image's hue, as in HSV, by `delta`, where 1 is the whole circle."""
+    """Turns an RGB image's hue, as in HSV, by `delta`, where 1 is the whole circle.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.adjust_hue(pixel, 0.5)
+    array([[[ 50, 150, 200]]], dtype=uint8)
+    """
     return _adjust_pixels(_HUE, image, as_scalar("delta", delta) % 1 * 6)
 
 
@@ -182,7 +218,12 @@ def _shift(max_delta: Any, most: float) -> Any:
 @seeded
 @per_image
 def random_brightness(image: Any, max_delta: Any, seed: int | None = None) -> Any:
-    """`adjust_brightness`, by up to `max_delta` either way."""
+    """`adjust_brightness`, by up to `max_delta` either way.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.random_brightness(pixel, 0.2, seed=1)
+    array([[[231, 130,  80]]], dtype=uint8)
+    """
     return adjust_brightness(image, _shift(max_delta, np.inf))
 
 
@@ -190,7 +231,12 @@ def random_brightness(image: Any, max_delta: Any, seed: int | None = None) -> An
 @seeded
 @per_image
 def random_contrast(image: Any, lower: Any, upper: Any, seed: int | None = None) -> Any:
-    """`adjust_contrast`, by a factor from `lower` to `upper`."""
+    """`adjust_contrast`, by a factor from `lower` to `upper`.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.random_contrast(row, 0.5, 1.5, seed=1)[0, :, 0]
+    array([ 35, 100, 165], dtype=uint8)
+    """
     return adjust_contrast(image, _factor(lower, upper))
 
 
@@ -198,7 +244,12 @@ def random_contrast(image: Any, lower: Any, upper: Any, seed: int | None = None)
 @seeded
 @per_image
 def random_saturation(image: Any, lower: Any, upper: Any, seed: int | None = None) -> Any:
-    """`adjust_saturation`, by a factor from `lower` to `upper`."""
+    """`adjust_saturation`, by a factor from `lower` to `upper`.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.random_saturation(pixel, 0.5, 1.5, seed=1)
+    array([[[200,  70,   4]]], dtype=uint8)
+    """
     return adjust_saturation(image, _factor(lower, upper))
 
 
@@ -206,5 +257,10 @@ def random_saturation(image: Any, lower: Any, upper: Any, seed: int | None = Non
 @seeded
 @per_image
 def random_hue(image: Any, max_delta: Any, seed: int | None = None) -> Any:
-    """`adjust_hue`, by up to `max_delta` either way, which is at most 0.5."""
+    """`adjust_hue`, by up to `max_delta` either way, which is at most 0.5.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.random_hue(pixel, 0.2, seed=1)
+    array([[[192, 200,  50]]], dtype=uint8)
+    """
     return adjust_hue(image, _shift(max_delta, 0.5))

@@ -46,6 +46,10 @@ def crop_to_bounding_box(
     """The box with that top left corner and size, which must lie inside the image.
 
     Straight after a decode, only the box is decoded.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.crop_to_bounding_box(photo, 10, 20, 30, 40).shape
+    (30, 40, 3)
     """
     return _cropped(as_images(image), offset_height, offset_width, target_height, target_width)
 
@@ -58,7 +62,13 @@ def _padded(image: Any, before: Sequence[Any], after: Sequence[Any]) -> Any:
 def pad_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Any:
-    """The image at that offset from the top left, on zeros of the target size. It must fit."""
+    """The image at that offset from the top left, on zeros of the target size. It must fit.
+
+    >>> square = np.uint8([[[1], [2]], [[3], [4]]])
+    >>> image.pad_to_bounding_box(square, 0, 1, 2, 4)[..., 0]
+    array([[0, 1, 2, 0],
+           [0, 3, 4, 0]], dtype=uint8)
+    """
     image = as_images(image)
     top, left, height, width = _box(offset_height, offset_width, target_height, target_width)
     below, beside = height - top - image.shape[HEIGHT], width - left - image.shape[HEIGHT + 1]
@@ -81,7 +91,12 @@ def _centred(image: Any, height: Any, width: Any, offset_for: Any) -> Any:
 
 @traceable
 def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Any:
-    """Reaches the target size by cropping the centre, or padding evenly with zeros."""
+    """Reaches the target size by cropping the centre, or padding evenly with zeros.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.resize_with_crop_or_pad(row, 1, 5)[0, :, 0]
+    array([  0,  50, 100, 150,   0], dtype=uint8)
+    """
     return _centred(as_images(image), target_height, target_width, lambda spare: spare // 2)
 
 
@@ -90,6 +105,10 @@ def center_crop(image: Any, size: Any) -> Any:
     """The centre, as torchvision's `CenterCrop`. An image that is too small is padded with zeros.
 
     `size` is `(height, width)`, or an integer for a square.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.center_crop(photo, 64).shape
+    (64, 64, 3)
     """
     height, width = height_and_width(as_pair(size))
     return _centred(as_images(image), height, width, lambda spare: np.rint(spare / 2).astype(int))
@@ -97,7 +116,12 @@ def center_crop(image: Any, size: Any) -> Any:
 
 @traceable
 def central_crop(image: Any, central_fraction: Any) -> Any:
-    """The middle `central_fraction`, up to 1, of the height and of the width."""
+    """The middle `central_fraction`, up to 1, of the height and of the width.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.central_crop(photo, 0.5).shape
+    (48, 64, 3)
+    """
     image, share = as_images(image), as_scalar("central_fraction", central_fraction, np.float64)
     share = checked(share, (share > 0) & (share <= 1), "central_fraction must be in (0, 1]")
     sides = image.shape[HEIGHT:-1]
@@ -112,6 +136,10 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
 
     For a batch of images, a `size` with three numbers crops each at its own place, and one with
     four crops them all at one place.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.random_crop(photo, (64, 64, 3)).shape
+    (64, 64, 3)
     """
     array, wanted = as_numbers("value", value), shape_argument("size", size)
     shape, fixed = shape_of(array), tuple(None if isinstance(s, Tracer) else s for s in wanted)
@@ -149,6 +177,11 @@ def sample_distorted_bounding_box(
 
     It returns `(top, left, 0)` and `(height, width, -1)` as int32 pixels, and the crop as a float32
     box of shape `(1, 1, 4)`.
+
+    >>> boxes = np.float32([[[0.1, 0.1, 0.9, 0.9]]])
+    >>> begin, size, box = image.sample_distorted_bounding_box((96, 128, 3), boxes, seed=1)
+    >>> begin, size
+    (array([13, 63,  0], dtype=int32), array([40, 49, -1], dtype=int32))
     """
     sides = shape_argument("image_size", image_size, at_least=1)
     boxes = as_numbers("bounding_boxes", bounding_boxes).astype(FLOAT32)

@@ -136,6 +136,10 @@ def decode_image(
 
     `min_side` is for large photos that you will shrink. A JPEG is then decoded at a half, a quarter
     or an eighth of its size, the smallest whose sides are both that long. Other formats stay whole.
+
+    >>> jpeg = io.read_file("photos/circle/00.jpg")
+    >>> io.decode_image(jpeg, channels=3).shape
+    (96, 128, 3)
     """
     resolved = as_dtype(dtype)
     if resolved not in (np.uint8, np.uint16, np.float32, *[np.int32] * bool(raw_indices)):
@@ -184,6 +188,10 @@ def decode_jpeg(
     `dct_method="INTEGER_FAST"` choose libjpeg-turbo's rougher arithmetic. With
     `try_recover_truncated`, a file that is cut short is accepted if it has `acceptable_fraction` of
     its lines.
+
+    >>> jpeg = io.read_file("photos/circle/00.jpg")
+    >>> io.decode_jpeg(jpeg, ratio=2).shape
+    (48, 64, 3)
     """
     settings = _jpeg_settings(
         ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
@@ -209,6 +217,10 @@ def decode_and_crop_jpeg(
     """Decodes only a `crop_window` of `(top, left, height, width)`, which must lie in the image.
 
     The other arguments are `decode_jpeg`'s, and the pixels are that part of its result.
+
+    >>> jpeg = io.read_file("photos/circle/00.jpg")
+    >>> io.decode_and_crop_jpeg(jpeg, [10, 20, 30, 40]).shape
+    (30, 40, 3)
     """
     box = shape_argument("crop_window", crop_window)
     if len(box) != 4:
@@ -224,6 +236,10 @@ def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | N
     """`(height, width, channels)` as `decode_image` would give them, in int32 or int64.
 
     Of a JPEG or a PNG it reads only the header. Any other format is decoded, in Python.
+
+    >>> jpeg = io.read_file("photos/circle/00.jpg")
+    >>> io.extract_jpeg_shape(jpeg)
+    array([ 96, 128,   3], dtype=int32)
     """
     dtype = checks.choice("output_type", as_dtype(output_type).name, ["int32", "int64"])
     contents, attrs = one_string("contents", contents), _decoder_attrs(0, _UINT8, _ANY_SIZE)
@@ -244,7 +260,11 @@ def decode_png(
     apply_exif_orientation: bool = False,
     raw_indices: bool = False,
 ) -> Any:
-    """As `decode_image`, to uint8 or uint16. It too takes any format."""
+    """As `decode_image`, to uint8 or uint16. It too takes any format.
+
+    >>> io.decode_png(io.read_file("mask.png")).shape
+    (96, 128, 1)
+    """
     if as_dtype(dtype) not in (np.uint8, np.uint16):
         raise TypeError(f"dtype must be uint8 or uint16, got {dtype!r}")
     pixels = _decode(contents, channels, as_dtype(dtype), max_pixels, raw_indices=raw_indices)

@@ -59,6 +59,10 @@ def enhance_brightness(image: Any, factor: Any) -> Any:
     """Multiplies by `factor` and clips, as torchvision's `adjust_brightness` does.
 
     For uint8, or floats from 0 to 1.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.enhance_brightness(pixel, 0.5)
+    array([[[100,  50,  25]]], dtype=uint8)
     """
     return _blended(as_pixels(image, any_layout=True), 0, factor)
 
@@ -69,6 +73,10 @@ def enhance_color(image: Any, factor: Any) -> Any:
 
     A `factor` of 0 gives grey, and 1 changes nothing. For uint8, or floats from 0 to 1, with one
     channel or three.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.enhance_color(pixel, 0)
+    array([[[124, 124, 124]]], dtype=uint8)
     """
     image = as_pixels(image)
     if shape_of(image)[-1] == 1:
@@ -83,6 +91,10 @@ def enhance_contrast(image: Any, factor: Any) -> Any:
     """Scales the distance from the mean grey, as torchvision's `adjust_contrast` does.
 
     A `factor` of 1 changes nothing. For uint8, or floats from 0 to 1, with one channel or three.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.enhance_contrast(row, 2)[0, :, 0]
+    array([  0, 100, 200], dtype=uint8)
     """
     image = as_pixels(image)
     return _blended(image, _mean_grey(image), factor)
@@ -93,6 +105,10 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
     """Scales the distance from a blurred copy, as torchvision's `adjust_sharpness` does.
 
     A `factor` of 0 blurs, 1 changes nothing, and more sharpens. For uint8, or floats from 0 to 1.
+
+    >>> dot = np.pad(np.uint8([[130]]), 1)[..., None]
+    >>> image.enhance_sharpness(dot, 0)[1, :, 0]
+    array([ 0, 50,  0], dtype=uint8)
     """
     image = as_pixels(image)
     factor = _as_factor(factor)
@@ -110,7 +126,12 @@ def enhance_sharpness(image: Any, factor: Any) -> Any:
 
 @traceable
 def invert(image: Any) -> Any:
-    """The negative: `255 - image` for uint8, and `1 - image` for floats."""
+    """The negative: `255 - image` for uint8, and `1 - image` for floats.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.invert(pixel)
+    array([[[ 55, 155, 205]]], dtype=uint8)
+    """
     image = as_pixels(image, any_layout=True)
     return white_of(image) - image
 
@@ -120,6 +141,10 @@ def solarize(image: Any, threshold: Any) -> Any:
     """Inverts the values that are at least `threshold`, which is on the image's own scale.
 
     For uint8, or floats from 0 to 1.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.solarize(pixel, 128)
+    array([[[ 55, 100,  50]]], dtype=uint8)
     """
     image = as_pixels(image, any_layout=True)
     return np.where(image >= as_scalar("threshold", threshold), white_of(image) - image, image)
@@ -127,7 +152,12 @@ def solarize(image: Any, threshold: Any) -> Any:
 
 @traceable
 def posterize(image: Any, bits: Any) -> Any:
-    """Keeps the highest `bits`, from 0 to 8, of each value. For uint8, or floats from 0 to 1."""
+    """Keeps the highest `bits`, from 0 to 8, of each value. For uint8, or floats from 0 to 1.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.posterize(pixel, 2)
+    array([[[192,  64,   0]]], dtype=uint8)
+    """
     image = as_pixels(image, any_layout=True)
     levels = 1 << integer_within("bits", bits, 0, 8)
     if dtype_of(image) == np.uint8:
@@ -141,6 +171,10 @@ def autocontrast(image: Any) -> Any:
     """Stretches each channel, so that its darkest value is black and its brightest white.
 
     A flat channel stays as it is. For uint8, or floats from 0 to 1.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.autocontrast(row)[0, :, 0]
+    array([  0, 127, 254], dtype=uint8)
     """
     image = as_pixels(image)
     low, high = (
@@ -154,7 +188,12 @@ def autocontrast(image: Any) -> Any:
 
 @traceable
 def equalize(image: Any) -> Any:
-    """Flattens each channel's histogram, over 256 levels. For uint8, or floats from 0 to 1."""
+    """Flattens each channel's histogram, over 256 levels. For uint8, or floats from 0 to 1.
+
+    >>> dim = np.arange(100, 104, dtype=np.uint8).repeat(256).reshape(32, 32, 1)
+    >>> np.unique(image.equalize(dim))
+    array([  0,  85, 171, 255], dtype=uint8)
+    """
     image = as_pixels(image)
     if dtype_of(image) == np.uint8:
         return call_on_pixels(_EQUALIZE, image)

@@ -22,7 +22,12 @@ _CHANGES = ("brightness", "contrast", "saturation", "hue")
 
 @traceable
 def grayscale(image: Any, channels: int = 1) -> Any:
-    """The grey levels of a uint8 image, as Pillow's `convert("L")`, in 1 channel or 3 alike."""
+    """The grey levels of a uint8 image, as Pillow's `convert("L")`, in 1 channel or 3 alike.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.grayscale(pixel)
+    array([[[124]]], dtype=uint8)
+    """
     channels = checks.choice("channels", checks.integer("channels", channels), [1, 3])
     return call_on_pixels(_GRAYSCALE, as_bytes(image), channels=channels)
 
@@ -42,6 +47,10 @@ def adjust_colors(
     factors, for which 1 changes nothing. `hue` is a share of the circle, from -0.5 to 0.5; even 0
     rounds the colours to 8-bit HSV. `order` numbers these four from 0, and lists them as they are
     to be made.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> image.adjust_colors(pixel, brightness=1.2, saturation=0.5)
+    array([[[194, 134, 104]]], dtype=uint8)
     """
     image, order = as_bytes(image), as_numbers("order", order)
     if shape_of(order) != (len(_CHANGES),) or dtype_of(order).kind not in "iu":
@@ -86,6 +95,11 @@ def color_jitter(
     """`adjust_colors`, by random amounts and in a random order, as torchvision's `ColorJitter`.
 
     Each range is `(low, high)`, or one number for as far either way from no change.
+
+    >>> pixel = np.uint8([[[200, 100, 50]]])
+    >>> random.set_seed(0)
+    >>> image.color_jitter(pixel, brightness=0.4, hue=0.1)
+    array([[[133, 104,  33]]], dtype=uint8)
     """
     spreads = zip(_CHANGES, (brightness, contrast, saturation, hue))
     amounts = {name: _drawn(name, spread) for name, spread in spreads}

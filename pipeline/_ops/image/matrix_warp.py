@@ -129,6 +129,11 @@ def warp(
     `(left, top, right, bottom)`, and becomes the box around its corners, clipped to the result; so
     one that leaves has no area. A point is `(x, y)`, and is not clipped. Integer boxes and points
     become float32.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> shift_right = [[1, 0, 1], [0, 1, 0]]
+    >>> image.warp(row, shift_right, (1, 4))[0, :, 0]
+    array([  0,  50, 100, 150], dtype=uint8)
     """
     image, matrix, sides = as_images(image), _as_matrix(matrix), height_and_width(as_pair(size))
     inverse = checks.flag("inverse", inverse)

@@ -114,6 +114,10 @@ def rand_augment(
 
     `magnitude` is from 0 to `num_magnitude_bins - 1`. `method` and `fill` are as for `affine`. For
     uint8, or floats from 0 to 1, with one channel or three.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.rand_augment(photo, num_ops=2, magnitude=9).shape
+    (96, 128, 3)
     """
     last = _last_bin(num_magnitude_bins)
     level = integer_within("magnitude", magnitude, 0, last)
@@ -131,6 +135,10 @@ def trivial_augment(
     """TrivialAugment Wide: one of `rand_augment`'s ops, at a random and wider magnitude.
 
     The arguments are as for `rand_augment`.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.trivial_augment(photo).shape
+    (96, 128, 3)
     """
     last = _last_bin(num_magnitude_bins)
     return _apply_at_random(image, TRIVIAL_LIMITS, random.integers(last + 1) / last, method, fill)
@@ -150,6 +158,10 @@ def random_erasing(
     `scale` bounds the box's share of the area, and `ratio` its height over its width. `value` is
     one number, one for each channel, or "random" for normal noise. Channels come last, so erase
     before a transpose.
+
+    >>> erased = image.random_erasing(np.ones((96, 128, 3), np.float32), p=1)
+    >>> np.unique(erased)
+    array([0., 1.], dtype=float32)
     """
     p = as_scalar("p", p, np.float64)
     p = checked(p, (p >= 0) & (p <= 1), "p must be from 0 to 1")

@@ -93,6 +93,10 @@ def resize(
     With `dtype=np.uint8`, a uint8 image gives Pillow's pixels, which are always antialiased.
     `method` is then "nearest", "box", "bilinear", "hamming", "bicubic" or "lanczos", and `box` may
     give the part to resize, as `(left, top, right, bottom)` in pixels or fractions of them.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.resize(row, (1, 6))[0, :, 0]
+    array([ 50. ,  62.5,  87.5, 112.5, 137.5, 150. ], dtype=float32)
     """
     images = as_images(images, "images")
     if checks.flag("preserve_aspect_ratio", preserve_aspect_ratio):
@@ -119,6 +123,12 @@ def resize_with_pad(
     """Resizes to fit the target, keeping the aspect ratio, and pads evenly with zeros.
 
     `method`, `antialias` and `dtype` are as for `resize`.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.resize_with_pad(row, 3, 3)[..., 0]
+    array([[  0.,   0.,   0.],
+           [ 50., 100., 150.],
+           [  0.,   0.,   0.]], dtype=float32)
     """
     image = as_images(image)
     own, wanted = _sides_as_floats(image, (target_height, target_width))
@@ -137,6 +147,10 @@ def resize_shorter(image: Any, size: Any, method: str = "bilinear", *, dtype: An
 
     uint8 stays uint8, as in `resize` with `dtype=np.uint8`; that argument refuses any other image.
     Other dtypes give float32, and their `method` is "bilinear", "bicubic" or "lanczos3".
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.resize_shorter(photo, 48).shape
+    (48, 64, 3)
     """
     image = as_images(image)
     size = integer_within("size", size, 1)
@@ -166,6 +180,11 @@ def random_resized_crop(
     area, and `ratio` its width over its height. `method` and `antialias` are as for `resize`. The
     result is float32, unless `method` is "nearest", and stays within the box's own range of values.
     `dtype=np.uint8` gives Pillow's pixels. Straight after a decode, only the box is decoded.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> crop = image.random_resized_crop(photo, (32, 32))
+    >>> crop.shape, crop.dtype
+    ((32, 32, 3), dtype('float32'))
     """
     areas, ratios = positive_range("scale", scale, may_be_zero=True), positive_range("ratio", ratio)
     (crop,) = call(ops.CROP, x, *call(_RANDOM_CROP_BOX, *x.shape[:2], areas=areas, ratios=ratios))

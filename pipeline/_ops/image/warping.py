@@ -33,13 +33,24 @@ def _flipped(image: Any, axis: int) -> Any:
 
 @traceable
 def flip_left_right(image: Any) -> Any:
-    """Swaps left and right."""
+    """Swaps left and right.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.flip_left_right(row)[0, :, 0]
+    array([150, 100,  50], dtype=uint8)
+    """
     return _flipped(image, WIDTH)
 
 
 @traceable
 def flip_up_down(image: Any) -> Any:
-    """Swaps top and bottom."""
+    """Swaps top and bottom.
+
+    >>> square = np.uint8([[[1], [2]], [[3], [4]]])
+    >>> image.flip_up_down(square)[..., 0]
+    array([[3, 4],
+           [1, 2]], dtype=uint8)
+    """
     return _flipped(image, HEIGHT)
 
 
@@ -57,26 +68,49 @@ def _flipped_at_random(image: Any, axis: int) -> Any:
 @traceable
 @seeded
 def random_flip_left_right(image: Any, seed: int | None = None) -> Any:
-    """Swaps left and right in each image, half of the time."""
+    """Swaps left and right in each image, half of the time.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.random_flip_left_right(row, seed=1)[0, :, 0]
+    array([ 50, 100, 150], dtype=uint8)
+    """
     return _flipped_at_random(image, WIDTH)
 
 
 @traceable
 @seeded
 def random_flip_up_down(image: Any, seed: int | None = None) -> Any:
-    """Swaps top and bottom in each image, half of the time."""
+    """Swaps top and bottom in each image, half of the time.
+
+    >>> square = np.uint8([[[1], [2]], [[3], [4]]])
+    >>> image.random_flip_up_down(square, seed=1)[..., 0]
+    array([[1, 2],
+           [3, 4]], dtype=uint8)
+    """
     return _flipped_at_random(image, HEIGHT)
 
 
 @traceable
 def transpose(image: Any, name: str | None = None) -> Any:
-    """Swaps the height and the width."""
+    """Swaps the height and the width.
+
+    >>> square = np.uint8([[[1], [2]], [[3], [4]]])
+    >>> image.transpose(square)[..., 0]
+    array([[1, 3],
+           [2, 4]], dtype=uint8)
+    """
     return np.swapaxes(as_images(image), HEIGHT, WIDTH).copy()
 
 
 @traceable
 def rot90(image: Any, k: Any = 1, name: str | None = None) -> Any:
-    """Turns anticlockwise by `k` quarters of a circle."""
+    """Turns anticlockwise by `k` quarters of a circle.
+
+    >>> square = np.uint8([[[1], [2]], [[3], [4]]])
+    >>> image.rot90(square)[..., 0]
+    array([[2, 4],
+           [1, 3]], dtype=uint8)
+    """
     return np.rot90(as_images(image), integer_argument("k", k), (HEIGHT, WIDTH)).copy()
 
 
@@ -106,6 +140,10 @@ def affine(
     `center` are `(x, y)` in pixels; `center` counts from the top left, and is by default the
     middle. `method` is "nearest" or "bilinear". What comes from outside the image is `fill`: one
     number, or one for each channel.
+
+    >>> row = np.uint8([[[50], [100], [150]]])
+    >>> image.affine(row, translate=(1, 0))[0, :, 0]
+    array([  0,  50, 100], dtype=uint8)
     """
     interpolates = checks.choice("method", method, ["nearest", "bilinear"]) == "bilinear"
     scale = as_scalar("scale", scale, np.float64)
@@ -132,6 +170,10 @@ def random_rotation(image: Any, degrees: Any, method: str = "nearest", fill: Any
 
     `degrees` is `(low, high)`, or one number for as far either way. `method` and `fill` are as for
     `affine`.
+
+    >>> photo = np.zeros((96, 128, 3), np.uint8)
+    >>> image.random_rotation(photo, 15).shape
+    (96, 128, 3)
     """
     low, high = degrees if shape_of(degrees) else (-degrees, degrees)
     return affine(image, -random.uniform(low, high), method=method, fill=fill)

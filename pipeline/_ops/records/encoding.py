@@ -76,6 +76,10 @@ def encode_example(features: Mapping[str, Any]) -> bytes:
 
     Each value is flattened, to int64, float32 or `bytes`. None or an empty list is parsed as
     missing.
+
+    >>> record = io.encode_example({"words": ["a", "b"]})
+    >>> io.parse_single_example(record, {"words": io.VarLenFeature(bytes)})
+    {'words': array([b'a', b'b'], dtype=object)}
     """
     return _field(1, _entries("features", features, _feature))
 
@@ -91,13 +95,21 @@ def encode_sequence_example(context: Mapping[str, Any], sequences: Mapping[str, 
 
     `context` is as for `encode_example`. Each of `sequences` is a list with such a value for each
     step.
+
+    >>> record = io.encode_sequence_example({"id": 7}, {"steps": [[1], [2]]})
+    >>> io.parse_single_sequence_example(record, {"id": io.FixedLenFeature((), np.int64)})[0]
+    {'id': np.int64(7)}
     """
     lists = _entries("sequences", sequences, _feature_list)
     return _field(1, _entries("context", context, _feature)) + _field(2, lists)
 
 
 def serialize_tensor(tensor: Any, name: str | None = None) -> bytes:
-    """An array with its dtype and shape, as a serialized `TensorProto` for `parse_tensor`."""
+    """An array with its dtype and shape, as a serialized `TensorProto` for `parse_tensor`.
+
+    >>> io.parse_tensor(io.serialize_tensor(np.int32([[1, 2]])), np.int32)
+    array([[1, 2]], dtype=int32)
+    """
     array = _as_array(tensor, "tensor")
     code, field = TENSOR_TYPES[array.dtype.name]
     shape = b"".join(_field(2, b"\x08" + _varint(size) if size else b"") for size in array.shape)

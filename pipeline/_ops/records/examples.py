@@ -29,6 +29,10 @@ class FixedLenFeature(NamedTuple):
     """A feature of one shape. `dtype` is `bytes`, float32 or int64.
 
     A missing one is `default_value`, which must fill that shape; without one it raises `DataError`.
+
+    >>> features = {"size": io.FixedLenFeature((2,), np.int64, default_value=[0, 0])}
+    >>> io.parse_single_example(io.encode_example({}), features)
+    {'size': array([0, 0])}
     """
 
     shape: Any
@@ -41,6 +45,10 @@ class VarLenFeature(NamedTuple):
 
     `dtype` is `bytes`, float32 or int64. Over a batch or the steps of a sequence it is an `object`
     array of arrays, made in Python.
+
+    >>> record = io.encode_example({"ids": [4, 5, 6]})
+    >>> io.parse_single_example(record, {"ids": io.VarLenFeature(np.int64)})
+    {'ids': array([4, 5, 6])}
     """
 
     dtype: Any
@@ -51,6 +59,12 @@ class FixedLenSequenceFeature(NamedTuple):
 
     In a batch they are padded with the scalar `default_value`, or else with 0 or `b""`. With
     `allow_missing`, which an Example needs, a missing one is empty.
+
+    >>> records = [io.encode_example({"ids": ids}) for ids in ([1, 2], [3])]
+    >>> feature = io.FixedLenSequenceFeature((), np.int64, allow_missing=True)
+    >>> io.parse_example(records, {"ids": feature})["ids"]
+    array([[1, 2],
+           [3, 0]])
     """
 
     shape: Any
@@ -153,6 +167,10 @@ def parse_single_example(
     """The named features of a serialized `tf.train.Example`, as a dict.
 
     `features` maps each name to a `FixedLenFeature`, `VarLenFeature` or `FixedLenSequenceFeature`.
+
+    >>> record = io.encode_example({"label": 3, "name": "cat"})
+    >>> io.parse_single_example(record, {"name": io.FixedLenFeature((), bytes)})
+    {'name': b'cat'}
     """
     return _parse_features(one_string("serialized", serialized), features)
 
@@ -164,6 +182,10 @@ def parse_example(
     """As `parse_single_example`, for one record or a batch, which gives each feature a first axis.
 
     Parsing before `batch` is about as fast.
+
+    >>> records = [io.encode_example({"label": label}) for label in (3, 5)]
+    >>> io.parse_example(records, {"label": io.FixedLenFeature((), np.int64)})
+    {'label': array([3, 5])}
     """
     return _parse_features(_records(serialized), features)
 
@@ -198,6 +220,11 @@ def parse_single_sequence_example(
     `context_features` is as for `parse_single_example`. Each of `sequence_features` is a
     `FixedLenSequenceFeature` with the shape of one step, or a `VarLenFeature`. Steps are a list's
     first axis.
+
+    >>> record = io.encode_sequence_example({}, {"steps": [[1], [2]]})
+    >>> steps = {"steps": io.FixedLenSequenceFeature((), np.int64)}
+    >>> io.parse_single_sequence_example(record, None, steps)
+    ({}, {'steps': array([1, 2])})
     """
     if not context_features and not sequence_features:
         raise ValueError("give context_features, sequence_features, or both")
@@ -218,6 +245,12 @@ def parse_sequence_example(
 
     It returns three dicts: the context, the lists, and the number of steps that each
     `FixedLenSequenceFeature` had before it was padded.
+
+    >>> records = [io.encode_sequence_example({}, {"steps": s}) for s in ([[1], [2]], [[3]])]
+    >>> steps = {"steps": io.FixedLenSequenceFeature((), np.int64)}
+    >>> io.parse_sequence_example(records, None, steps)[1]["steps"]
+    array([[1, 2],
+           [3, 0]])
     """
     if current_path() is not None:
         raise Untraceable("use `parse_single_sequence_example`, and then `padded_batch`")

@@ -53,6 +53,9 @@ def parse_tensor(
 
     It compiles only if given the `shape`, which may hold None. Another dtype or shape, or an array
     of over `max_bytes`, raises `DataError`.
+
+    >>> io.parse_tensor(io.serialize_tensor(np.float32([1, 2])), np.float32)
+    array([1., 2.], dtype=float32)
     """
     record, dtype = one_string("serialized", serialized), as_dtype(out_type)
     codes = TENSOR_TYPES[checks.choice("out_type", dtype.name, TENSOR_TYPES)]
@@ -101,6 +104,9 @@ def decode_raw(
 
     `fixed_length` first cuts each to that many bytes, or pads it with zeros. Without it, the
     strings of an array must be equally long.
+
+    >>> io.decode_raw(b"\\x01\\x00\\x02\\x00", np.int16)
+    array([1, 2], dtype=int16)
     """
     dtype = as_dtype(out_type)
     if dtype.kind not in "biuf":

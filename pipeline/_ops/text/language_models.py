@@ -15,6 +15,10 @@ def causal_lm_inputs(packed: dict[str, Any]) -> dict[str, Any]:
     "labels". It gives int64 "input_ids", "position_ids" and "labels". No token attends to another
     example or is predicted from one, and padding has no loss. For a batch it adds "use_cache" as
     False, without which a model overlooks the packing.
+
+    >>> rows = Dataset.from_tensor_slices({"input_ids": [[5, 6, 7], [8, 9]]}).pack(6).batch(1)
+    >>> rows.map(pipeline.causal_lm_inputs).get_single_element()["labels"]
+    array([[-100,    6,    7, -100,    9, -100]])
     """
     key, prefix = ("input_ids", "input_ids_") if "input_ids" in packed else ("tokens", "")
     if key not in packed or f"{prefix}positions" not in packed:

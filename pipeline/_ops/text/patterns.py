@@ -68,6 +68,9 @@ def regex_replace(
 
     With `replace_global=False`, only the first match is replaced. The syntax is RE2's, and it needs
     PyArrow.
+
+    >>> strings.regex_replace(b"fine<br/>film", "<[^>]*>", " ")
+    b'fine film'
     """
     arguments = constant_text("pattern", pattern), constant_text("rewrite", rewrite)
     replace = _checked(_replace, *arguments)
@@ -78,6 +81,10 @@ def regex_replace(
 
 @traceable
 def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Any:
-    """Whether the whole of each string matches `pattern`, in RE2's syntax. It needs PyArrow."""
+    """Whether the whole of each string matches `pattern`, in RE2's syntax. It needs PyArrow.
+
+    >>> strings.regex_full_match([b"a.jpg", b"a.txt"], ".*[.]jpg")
+    array([ True, False])
+    """
     _checked(_match, given := constant_text("pattern", pattern))
     return callbacks.apply(_checked(_match, rb"\A(?:%s)\z" % given), input, BOOL)

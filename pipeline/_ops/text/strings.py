@@ -36,7 +36,11 @@ def _each(op: Op, strings: Any, dtype: Any, **attrs: Any) -> Any:
 
 @traceable
 def strip(input: Any, name: str | None = None) -> Any:
-    """Each string without the ASCII white space at its ends."""
+    """Each string without the ASCII white space at its ends.
+
+    >>> strings.strip(b"  film ")
+    b'film'
+    """
     return _each(_STRIP, input, object)
 
 
@@ -59,19 +63,31 @@ def _change_case(strings: Any, encoding: str, method: str, first_letter: str) ->
 
 @traceable
 def lower(input: Any, encoding: str = "", name: str | None = None) -> Any:
-    """Each string in lower case. Only ASCII letters change, unless `encoding` is "utf-8"."""
+    """Each string in lower case. Only ASCII letters change, unless `encoding` is "utf-8".
+
+    >>> strings.lower(b"A Film")
+    b'a film'
+    """
     return _change_case(input, encoding, "lower", "A")
 
 
 @traceable
 def upper(input: Any, encoding: str = "", name: str | None = None) -> Any:
-    """Each string in upper case. Only ASCII letters change, unless `encoding` is "utf-8"."""
+    """Each string in upper case. Only ASCII letters change, unless `encoding` is "utf-8".
+
+    >>> strings.upper(b"A Film")
+    b'A FILM'
+    """
     return _change_case(input, encoding, "upper", "a")
 
 
 @traceable
 def length(input: Any, unit: str = "BYTE", name: str | None = None) -> Any:
-    """The length of each string, as int32. `unit` is "BYTE" or "UTF8_CHAR"."""
+    """The length of each string, as int32. `unit` is "BYTE" or "UTF8_CHAR".
+
+    >>> strings.length(["é", "cat"], "UTF8_CHAR")
+    array([1, 3], dtype=int32)
+    """
     in_characters = checks.choice("unit", unit, ["BYTE", "UTF8_CHAR"]) != "BYTE"
     return _each(LENGTH, input, np.int32, in_characters=in_characters)
 
@@ -81,6 +97,9 @@ def to_number(input: Any, out_type: Any = np.float32, name: str | None = None) -
     """Reads each string as `out_type`, a float or an integer of 32 or 64 bits.
 
     Other text, or an integer that does not fit, raises `DataError`.
+
+    >>> strings.to_number([b"1.5", b"-2"])
+    array([ 1.5, -2. ], dtype=float32)
     """
     return _each(
         TO_NUMBER, input, checks.choice("out_type", as_dtype(out_type).name, _NUMBER_TYPES)
@@ -92,6 +111,9 @@ def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -
     """Hashes each string to an int64 below `num_buckets`, as TensorFlow does, on any machine.
 
     An integer is hashed as its decimal digits, as by Keras's `Hashing`.
+
+    >>> strings.to_hash_bucket_fast([b"Oslo", b"Lima"], 100)
+    array([78, 82])
     """
     buckets = checks.integer("num_buckets", num_buckets, at_least=1)
     return _each(HASH, as_keys("input", input), INT64, buckets=buckets)
@@ -110,6 +132,9 @@ def split(
 
     It splits at most `maxsplit` times, unless that is negative. `length` cuts the new axis, or pads
     it with `b""`. Without one, an array of strings gives an `object` array of arrays, in Python.
+
+    >>> strings.split(b"a fine film", length=4)
+    array([b'a', b'fine', b'film', b''], dtype=object)
     """
     strings = as_strings("input", input)
     separator = constant_text("sep", b"" if sep is None else sep)
@@ -134,7 +159,11 @@ def _join_last_axis(strings: Any, separator: Any) -> Any:
 
 @traceable
 def join(inputs: Sequence[Any], separator: Any = "", name: str | None = None) -> Any:
-    """Joins a list of strings, or of arrays of them position by position, with `separator`."""
+    """Joins a list of strings, or of arrays of them position by position, with `separator`.
+
+    >>> strings.join([b"photos", b"cat.jpg"], "/")
+    b'photos/cat.jpg'
+    """
     if not isinstance(inputs, list | tuple):
         return reduce_join(inputs, 0, separator=separator)
     if not inputs:
@@ -157,6 +186,9 @@ def reduce_join(
     """Joins the strings along `axis` of an array, or by default all of them, with `separator`.
 
     With `keepdims`, the joined axes stay, with size 1.
+
+    >>> strings.reduce_join([b"a", b"fine", b"film"], separator=" ")
+    b'a fine film'
     """
     strings = as_strings("inputs", inputs)
     rank, axis = rank_of(strings), checks.optional_integer("axis", axis)

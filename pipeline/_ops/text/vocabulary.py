@@ -70,6 +70,9 @@ class Vocabulary:
 
     The tokens are all strings, or all integers. Any other gets the id of the token `unknown`; or one of `oov_buckets` further ids, by
     its hash; or with neither, raises DataError. `len` counts every id.
+
+    >>> strings.Vocabulary(["?", "cat", "dog"], unknown="?").lookup(["dog", "eel"])
+    array([2, 0])
     """
 
     __module__ = "pipeline.strings"
@@ -109,6 +112,10 @@ class Vocabulary:
         Each element is a token or an array of them. `max_size` counts `reserved` too. A token seen
         fewer than `min_count` times is left out, and ties are sorted. By default padding is 0, and
         `unknown` is 1; among integers, those two tokens are -2 and -1. It iterates over `elements` once.
+
+        >>> words = pipeline.TextLineDataset("reviews.txt").map(strings.split)
+        >>> strings.Vocabulary.build(words, max_size=4).tokens
+        array([b'', b'[UNK]', b'a', b'film'], dtype=object)
         """
         if isinstance(reserved, str | bytes):
             raise TypeError(f"reserved must be a list of strings, got {reserved!r}")
@@ -130,7 +137,11 @@ class Vocabulary:
 
     @property
     def tokens(self) -> NDArray[Any]:
-        """The tokens in the order of their ids, as a new array of `bytes` or of integers."""
+        """The tokens in the order of their ids, as a new array of `bytes` or of integers.
+
+        >>> strings.Vocabulary(["cat", "dog"]).tokens
+        array([b'cat', b'dog'], dtype=object)
+        """
         if (tokens := self._traced_contents[0]) and isinstance(tokens[0], int):
             return np.array(tokens)
         return leaves.object_array(list(tokens), (len(tokens),))
@@ -145,7 +156,11 @@ class Vocabulary:
 
     @traceable
     def lookup(self, strings: Any) -> Any:
-        """The int64 id of a token, or of each in an array."""
+        """The int64 id of a token, or of each in an array.
+
+        >>> strings.Vocabulary(["cat", "dog"]).lookup(["dog", "cat", "dog"])
+        array([1, 0, 1])
+        """
         _, first_other, others = self._traced_contents
         if type(strings) in (bytes, str) and current_path() is None:
             found = self._traced_ids.get(leaves.encode(strings), first_other if others == 1 else -1)
@@ -159,7 +174,11 @@ class Vocabulary:
 
     @traceable
     def size(self) -> int:
-        """The number of ids. Unlike `len`, it compiles in a mapped function."""
+        """The number of ids. Unlike `len`, it compiles in a mapped function.
+
+        >>> strings.Vocabulary(["cat", "dog"], oov_buckets=3).size()
+        5
+        """
         tokens, first_other, others = self._traced_contents
         return max(len(tokens), first_other + others)
 

@@ -14,7 +14,7 @@ from ..logical.readers import FileShard
 from ..logical.repeat import Repeat
 from ..logical.shuffles import GlobalShuffle
 from ..logical.stored import Stored
-from ..logical.subsets import RankShard, RunShard, Shard
+from ..logical.subsets import RankShard, RunShard, Shard, Slice
 from ..logical.virtual_shards import VirtualShard
 from .typed import TypedNode, is_always_indexable
 
@@ -96,7 +96,7 @@ def _input_scope(typed: TypedNode, scope: Scope) -> Scope:
         cache, is_cached = CacheScope(node, scope.cache), scope.is_cached or typed.is_filled
         return scope._replace(epochs=0, needs_indices=False, cache=cache, is_cached=is_cached)
     selects = type(node) is RankShard and is_always_indexable(typed)
-    if selects or isinstance(node, GlobalShuffle | RunShard):
+    if selects or isinstance(node, GlobalShuffle | RunShard | Slice):
         scope = scope._replace(needs_indices=True)
     if isinstance(node, VirtualShard):
         is_salted = node.sharding.remainder is None

@@ -66,16 +66,26 @@ class LabelledFiles(Files):
         description: str,
         files: FileSet,
         labels: Sequence[int],
-        class_names: Sequence[str],
+        class_names: Sequence[str] | None,
         read: Callable[..., Any],
         settings: dict[str, Any],
     ) -> None:
-        """It gives `read(path, storage_options=..., **settings)`."""
+        """It gives `read(path, storage_options=..., **settings)`, and with `class_names` a label."""
         super().__init__(description, files)
         self.numbers = [Column(np.array(labels, np.int64))]
         self.class_names, self.read, self.settings = class_names, read, settings
         # Downloads wait, so they get threads of their own, and later stages stay native.
         self.parallelism = AUTOTUNE if files.stamps else None
+
+    @property
+    def labels(self) -> Any:
+        return self.numbers[0].array
+
+    def only(self, rows: Any) -> "LabelledFiles":
+        files = self.files.only([self.files.paths[row] for row in rows])
+        return LabelledFiles(
+            self.description, files, self.labels[rows], self.class_names, self.read, self.settings
+        )
 
     def runs_python(self, inputs: Inputs) -> bool:
         return bool(self.files.stamps)
@@ -86,4 +96,5 @@ class LabelledFiles(Files):
 
     def look_up(self, index: Any) -> Any:
         path, label = super().look_up(index)
-        return self.read(path, storage_options=self.files.storage_options, **self.settings), label
+        contents = self.read(path, storage_options=self.files.storage_options, **self.settings)
+        return contents if self.class_names is None else (contents, label)

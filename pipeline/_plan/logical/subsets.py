@@ -94,6 +94,24 @@ class RankShard(Shard):
     runs those for the other rows."""
 
 
+class Slice(Subset):
+    """It only ever selects indices, and so has no iterator."""
+
+    def __init__(self, source: Node, bounds: slice) -> None:
+        super().__init__(source)
+        self.bounds = bounds
+
+    def signature(self) -> str:
+        return f"slice({self.bounds.start}, {self.bounds.stop}, {self.bounds.step})"
+
+    def cardinality(self, inputs: Inputs) -> int:
+        return self.selection(inputs[0].cardinality)[2]
+
+    def selection(self, rows: int) -> tuple[int, int, int]:
+        kept = range(rows)[self.bounds]
+        return (kept.start, kept.step if len(kept) > 1 else 1, len(kept)) if kept else (0, 1, 0)
+
+
 class Runs(NamedTuple):
     """`runs` runs of `length` rows, `stride` apart from `first`; and then a run from `last`."""
 

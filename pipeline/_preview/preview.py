@@ -1,0 +1,47 @@
+"""Shows a dataset's first examples, as a figure or as a table."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+
+from .._execution.peeking import peeked
+from .._plan.logical.batch import Batch, Unbatch
+from .._plan.logical.groups import Buckets
+from .._plan.logical.node import Node
+from . import figure
+from .examples import Example, example_of, unbatched
+
+_FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf")
+
+
+def _is_batched(node: Node) -> bool:
+    while node.inputs and not isinstance(node, Batch | Buckets | Unbatch):
+        node = node.inputs[0]
+    return isinstance(node, Batch | Buckets)
+
+
+def _table_lines(examples: Sequence[Example]) -> Iterator[str]:
+    names = list(dict.fromkeys(name for example in examples for name in example.texts))
+    rows = [[example.texts.get(name, "") for name in names] for example in examples]
+    rows = [names, *rows] if any(name and not name.isdigit() for name in names) else rows
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def preview(
+    node: Node, count: int, path: str | None, class_names: Sequence[str], box_format: str | None
+) -> None:
+    with closing(peeked(node)) as elements:
+        rows = chain.from_iterable(map(unbatched, elements)) if _is_batched(node) else elements
+        examples = [example_of(row, class_names) for row in islice(rows, count)]
+    if any(example.panels for example in examples):
+        drawn = figure.grid_of(examples, box_format)
+        return figure.show(drawn) if path is None else drawn.savefig(path)
+    table = "\n".join(_table_lines(examples)) if examples else "The dataset is empty."
+    if path is None:
+        print(table)
+    elif path.lower().endswith(_FIGURE_SUFFIXES):
+        figure.page_of(table or " ").savefig(path)
+    else:
+        Path(path).write_text(table + "\n", "utf-8")
