@@ -1,5 +1,6 @@
 import gc
 import os
+import runpy
 import sys
 import time
 
@@ -29,6 +30,21 @@ def photo_folder(tmp_path_factory):
     from tests.helpers import write_photo_folder
 
     return write_photo_folder(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    from tests.helpers import ROOT
+
+    folder = tmp_path_factory.mktemp("samples")
+    runpy.run_path(str(ROOT / "examples/sample_data.py"))["main"](folder)
+    return folder
+
+
+@pytest.fixture
+def samples(sample_folder, monkeypatch):
+    """Works among the files that the manual's examples read."""
+    monkeypatch.chdir(sample_folder)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,8 +1,10 @@
 """The README and the docs."""
 
+import doctest
 import re
 
 from tests.helpers import ROOT
+from tools.api_page import IMPORTS, docstring_of, sections
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -13,3 +15,23 @@ def python_blocks(page):
 
 def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def sessions(page):
+    """Its interactive examples, as one text."""
+    return "\n".join(re.findall(r"(?ms)^```pycon\n(.*?)^```", page.read_text()))
+
+
+def docstrings(*, with_frameworks):
+    found = {n: docstring_of(n, t) for *_, entries in sections() for n, t in entries.items()}
+    needs = r"as_(torch|jax|keras)\(|\.(prefetch_to_device|distribute|read_tfds)\("
+    examples = {name: text.partition(">>>")[2] for name, text in found.items()}
+    return {n: found[n] for n in found if bool(re.search(needs, examples[n])) == with_frameworks}
+
+
+def check_examples(text, name, *, imports=IMPORTS):
+    exec(imports, names := {})
+    test, report = doctest.DocTestParser().get_doctest(text, names, name, name, 0), []
+    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test, out=report.append)
+    assert not outcome.failed, "".join(report)
+    assert any(example.want for example in test.examples), f"{name} shows no result"

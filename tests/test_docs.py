@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from tests.helpers import ROOT
-from tests.pages import PAGES, prose, python_blocks
+from tests.pages import PAGES, check_examples, docstrings, prose, python_blocks
 from tools import api_page
+
+DOCSTRINGS = docstrings(with_frameworks=False)
 
 
 def test_the_example_runs(photo_folder, tmp_path, monkeypatch, capsys):
@@ -26,6 +28,12 @@ def test_the_pictures_example_runs(tmp_path, monkeypatch, capsys):
     runpy.run_path(str(ROOT / "examples/before_and_after.py"), run_name="__main__")
     assert "Give map(prepare) num_parallel_calls=AUTOTUNE" in capsys.readouterr().out
     assert (tmp_path / "timelines.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("ignore:ignore_errors")
+@pytest.mark.parametrize("name", DOCSTRINGS)
+def test_each_public_name_has_an_example_that_holds(name, samples):
+    check_examples(DOCSTRINGS[name], name)
 
 
 def anchors(page):

@@ -24,16 +24,36 @@ MODULES = (
 #: What the API returns, and users never build: heading -> class.
 RETURNED = {"iterator": DatasetIterator, "loader": Loader, "profile": Profile}
 CONSTANTS = {
-    "AUTOTUNE": "Lets the library choose a `num_parallel_calls` or a buffer's size as it runs.",
-    "INFINITE_CARDINALITY": "The `cardinality()` of a dataset that never ends.",
-    "UNKNOWN_CARDINALITY": "The `cardinality()` of a dataset whose length only a pass can tell.",
+    "AUTOTUNE": """Lets the library choose a `num_parallel_calls` or a buffer's size as it runs.
+
+>>> print(*Dataset.range(3).map(abs, num_parallel_calls=pipeline.AUTOTUNE))
+0 1 2""",
+    "INFINITE_CARDINALITY": """The `cardinality()` of a dataset that never ends.
+
+>>> Dataset.range(3).repeat().cardinality() == pipeline.INFINITE_CARDINALITY
+True""",
+    "UNKNOWN_CARDINALITY": """The `cardinality()` of a dataset whose length only a pass can tell.
+
+>>> Dataset.range(3).filter(lambda x: x > 0).cardinality() == pipeline.UNKNOWN_CARDINALITY
+True""",
 }
-INTRODUCTION = """\
+IMPORTS = """\
+import numpy as np
+import pipeline
+from pipeline import Dataset, audio, image, io, random, strings, video
+"""
+INTRODUCTION = f"""\
 # API
 
 Every public name, from its docstring; `make api` writes this page. Later releases keep these names,
 their arguments and their results. Any other name may change, except `pipeline.torch.DataLoader`,
 which has [a page of its own](dataloader.md).
+
+The examples, here and on the other pages, read the files that
+[sample_data.py](../examples/sample_data.py) writes, and assume these imports:
+
+```python
+{IMPORTS}```
 
 `name=` labels a stage in errors, `explain()` and profiles. Some arguments are there only so that
 tf.data's code runs as it is; [Porting](porting.md) lists those.
@@ -71,7 +91,8 @@ def _members(prefix: str, kind: type) -> Iterator[tuple[str, object]]:
         is_new = owner is kind or not issubclass(pipeline.Dataset, owner)
         member = getattr(kind, name)
         is_method = inspect.isroutine(member) or isinstance(member, property)
-        if is_new and is_method and name[0] != "_" and owner.__module__.startswith("pipeline"):
+        is_public = name[0] != "_" or (name == "__getitem__" and kind is pipeline.Dataset)
+        if is_new and is_method and is_public and owner.__module__.startswith("pipeline"):
             yield f"{prefix}.{name}", member
 
 
@@ -96,10 +117,14 @@ def sections() -> Iterator[tuple[str, object, dict[str, object]]]:
         yield f"`{module.__name__}`", module, dict(e for i in listed for e in _with_members(*i))
 
 
+def docstring_of(name: str, thing: object) -> str:
+    if text := CONSTANTS.get(name) or inspect.getdoc(thing):
+        return text
+    raise ValueError(f"{name} has no docstring")
+
+
 def _text(name: str, thing: object) -> str:
-    text = CONSTANTS.get(name) or inspect.getdoc(thing)
-    if not text:
-        raise ValueError(f"{name} has no docstring")
+    text = re.sub(r"(?ms)^>>> .*", r"```pycon\n\g<0>\n```", docstring_of(name, thing))
     text = re.sub(r"(?m)^ {4}(\w+): ", r"- `\1`: ", text)
     return re.sub(r"(?m)^(Args|Attributes):\n", "", text)
 
@@ -111,7 +136,8 @@ def page() -> str:
     for title, source, entries in found:
         parts += [f"## {title}\n", _text(title, source) + "\n"]
         for name, thing in entries.items():
-            parts += [f"**`{name}{signature_of(thing)}`**\n", _text(name, thing) + "\n"]
+            call = signature_of(thing) and f"**`{name}{signature_of(thing)}`**\n\n"
+            parts += [f"### `{name}`\n", f"{call}{_text(name, thing)}\n"]
     return "\n".join(parts)
 
 

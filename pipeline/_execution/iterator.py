@@ -238,7 +238,13 @@ class DatasetIterator(Cursor):
             raise RuntimeError("cannot load a state from inside the iterator's own next()")
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`.
+
+        >>> elements = iter(Dataset.counter())
+        >>> elements.close()
+        >>> list(elements)
+        []
+        """
         self._closed = True
         self._interrupt()
         self._exclusively(self._detach)

@@ -15,9 +15,11 @@ from pipeline._frameworks.common.loader import Loader
 from tests.helpers import encoded, picture
 from tests.integration import beside_torch  # noqa: F401
 from tests.integration.prepared import prepare, tfds
-from tests.pages import PAGES, python_blocks
+from tests.pages import PAGES, check_examples, docstrings, python_blocks, sessions
 
 RUNNABLE = {page.name: blocks for page in PAGES if (blocks := python_blocks(page))}
+SESSIONS = {page.name: text for page in PAGES if (text := sessions(page)) and page.name != "api.md"}
+DOCSTRINGS = docstrings(with_frameworks=True)
 NEEDS = {"workers.md": ["cluster"], "sources.md": ["cats_and_dogs"], "storage.md": ["shards_on_s3"]}
 
 
@@ -81,3 +83,15 @@ def test_the_code_runs(page, files, request):
         for name, value in names.items():
             if isinstance(value, Dataset | Loader) and value is not before.get(name):
                 assert list(value), f"{name} is empty"
+
+
+@pytest.mark.parametrize("page", SESSIONS)
+def test_the_results_that_a_page_shows(page, samples):
+    check_examples(SESSIONS[page], page, **({"imports": ""} if "tutorial" in page else {}))
+
+
+@pytest.mark.parametrize("name", DOCSTRINGS)
+def test_the_results_that_a_docstring_shows(name, samples, request):
+    if fixture := {"read_tfds": "cats_and_dogs", "Dataset.distribute": "cluster"}.get(name):
+        request.getfixturevalue(fixture)
+    check_examples(DOCSTRINGS[name], name)

@@ -122,13 +122,7 @@ class ConvertingIterator(Finalizing):
             self._prefetched = self._position.before_prefetched = self._position.before_last = None
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`.
-
-        >>> elements = iter(Dataset.counter())
-        >>> elements.close()
-        >>> list(elements)
-        []
-        """
+        """Stops the threads and frees the buffers. After it, `next` raises `StopIteration`."""
         self._prefetched, self._position.is_used = None, True
         self._converter.close()
         self._position.elements.close()
