@@ -78,7 +78,9 @@ def write_texts(folder):
     turns = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
     (folder / "chats.jsonl").write_text(json.dumps({"messages": turns}) + "\n")
     (folder / "sales.csv").write_text(SALES)
-    pyarrow.parquet.write_table(pyarrow.csv.read_csv(folder / "sales.csv"), folder / "sales.parquet")
+    pyarrow.parquet.write_table(
+        pyarrow.csv.read_csv(folder / "sales.csv"), folder / "sales.parquet"
+    )
 
 
 def write_records(folder):

@@ -1,4 +1,4 @@
-"""`dataset[i]`, `repr`, `preview`, progress bars, and what a folder's dataset tells of its files."""
+"""`dataset[i]`, `repr`, `preview`, progress bars, and a folder's paths and classes."""
 
 import json
 import sys

@@ -37,7 +37,8 @@ EXPECTED = [
         "id": 1, "text": "é\n".encode(), "score": 0.5, "ok": True, "ids": np.int64([1, 2]),
         "maybe": 7.0, "meta": {"source": b"web", "page": {"number": 3}},
         "turns": {"role": strings(b"user", b"bot"), "size": np.int64([4, 5])},
-        "boxes": np.arange(1.0, 7).reshape(3, 2), "outlines": np.array([np.int64([1]), np.int64([2, 3])], object),
+        "boxes": np.arange(1.0, 7).reshape(3, 2),
+        "outlines": np.array([np.int64([1]), np.int64([2, 3])], object),
     },
     {
         "id": 2, "text": b"", "score": 1.0, "ok": False, "ids": np.int64([]),

@@ -1,4 +1,4 @@
-"""Files that are read by index: `global_shuffle` and `len` on readers, and through `concatenate`."""
+"""Files that are read by index: `global_shuffle` and `len` on readers and `concatenate`."""
 
 import bz2
 import functools

@@ -80,7 +80,7 @@ def main(destination: Path) -> None:
         sdist = only(work, "*.tar.gz")
         wheel = bundle_codecs(build_wheel(sdist, work), work / "whole")
         check(wheel)
-        destination.mkdir(exist_ok=True)
+        destination.mkdir(parents=True, exist_ok=True)
         for built in (sdist, wheel):
             print(shutil.copy(built, destination), f"{built.stat().st_size / 1e6:.1f} MB")
 

@@ -26,7 +26,9 @@ def _pages() -> Iterator[tuple[str, str]]:
     for path in sorted(ROOT.glob("examples/**/*.py")):
         name = path.relative_to(ROOT).with_suffix(".md")
         yield str(name), f"# {path.name}\n\n```python\n{path.read_text()}```\n"
-    jobs = (f"- [{path.name}]({path.stem}.md)\n" for path in sorted(ROOT.glob("examples/jobs/*.py")))
+    jobs = (
+        f"- [{path.name}]({path.stem}.md)\n" for path in sorted(ROOT.glob("examples/jobs/*.py"))
+    )
     yield "examples/jobs/index.md", "# Whole jobs\n\n" + "".join(jobs)
 
 

@@ -264,9 +264,7 @@ class Dataset(KerasFitShim):
         >>> print(*Dataset.load("four"))
         0 1 2 3
         """
-        declared = (
-            None if element_spec is None else impl.Spec.from_signature(element_spec)
-        )
+        declared = None if element_spec is None else impl.Spec.from_signature(element_spec)
         while True:
             try:
                 saved = impl.stored.Load(checks.path("path", path), declared, storage_options)
@@ -287,7 +285,8 @@ class Dataset(KerasFitShim):
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
         """One element from each dataset, nested as they were given. It ends with the shortest.
 
-        >>> Dataset.zip({"n": Dataset.counter(), "word": Dataset.from_tensor_slices(["a", "b"])}).preview()
+        >>> words = Dataset.from_tensor_slices(["a", "b"])
+        >>> Dataset.zip({"n": Dataset.counter(), "word": words}).preview()
         n  word
         0  a
         1  b
@@ -549,7 +548,8 @@ class Dataset(KerasFitShim):
         It keeps `cycle_length` datasets open, and reads `block_length` elements from each in turn.
         The defaults are 16 datasets and 1 element, on every machine.
 
-        >>> print(*Dataset.range(10, 40, 10).interleave(lambda n: Dataset.range(n, n + 2), cycle_length=2))
+        >>> starts = Dataset.from_tensor_slices([10, 20, 30])
+        >>> print(*starts.interleave(lambda n: Dataset.range(n, n + 2), cycle_length=2))
         10 20 11 21 30 31
         """
         calls = checks.parallelism("num_parallel_calls", num_parallel_calls)
@@ -863,8 +863,8 @@ class Dataset(KerasFitShim):
     ) -> Dataset:
         """Padded batches of consecutive elements, each as large as `budget` allows.
 
-        `size_func` gives an element's size, such as its tokens or seconds. A batch's count times its
-        largest size is at most `budget`, so padding counts too. An element over the budget raises.
+        `size_func` gives an element's size, such as its tokens or seconds. A batch's count times
+        its largest size is at most `budget`, so padding counts too. A larger element raises.
         The other arguments are as in `padded_batch` and `batch`.
 
         >>> sequences = Dataset.from_tensor_slices([[1], [2, 2], [3, 3, 3], [4]])
@@ -924,7 +924,8 @@ class Dataset(KerasFitShim):
         `flat_map(lambda w: Dataset.zip(w).batch(size))`. `key` gives an element's group, as an
         integer or text. Each group then has its own windows, wherever its elements stand.
 
-        >>> print(*Dataset.range(5).window(3, shift=1, drop_remainder=True).flat_map(lambda w: w.batch(3)))
+        >>> windows = Dataset.range(5).window(3, shift=1, drop_remainder=True)
+        >>> print(*windows.flat_map(lambda w: w.batch(3)))
         [0 1 2] [1 2 3] [2 3 4]
         """
         given = {"size": size, "shift": size if shift is None else shift, "stride": stride}
@@ -950,7 +951,8 @@ class Dataset(KerasFitShim):
     ) -> Dataset:
         """Collects elements by key, and gives those of `reduce_func(key, window)` for each.
 
-        >>> print(*Dataset.range(6).group_by_window(lambda x: x % 2, lambda _, rows: rows.batch(3), 3))
+        >>> numbers = Dataset.range(6)
+        >>> print(*numbers.group_by_window(lambda x: x % 2, lambda _, rows: rows.batch(3), 3))
         [0 2 4] [1 3 5]
         """
         if (window_size is None) == (window_size_func is None):
@@ -1289,7 +1291,7 @@ class Dataset(KerasFitShim):
         return last[0] if last else initial
 
     def _with_tokens_counted(self) -> Dataset:
-        """For `Vocabulary.build`. Its last element has the counts of the rows that it leaves out."""
+        """For `Vocabulary.build`. Its last element counts the rows that it leaves out."""
         return _dataset(impl.filters.CountTokens(self._traced_node))
 
     def get_single_element(self, name: str | None = None) -> Any:
@@ -1380,7 +1382,8 @@ class Dataset(KerasFitShim):
 
         `class_weight` is as in `fit`. The other arguments are as in `as_torch`.
 
-        >>> len(Dataset.from_tensor_slices(([0.5, 0.1, 0.9], [0, 1, 1])).batch(2).as_keras({0: 2, 1: 1}))
+        >>> pairs = Dataset.from_tensor_slices(([0.5, 0.1, 0.9], [0, 1, 1]))
+        >>> len(pairs.batch(2).as_keras(class_weight={0: 2, 1: 1}))
         2
         """
         from .._frameworks.keras.loader import KerasLoader

@@ -1,4 +1,4 @@
-"""Makes one rank's state from others', by handing each virtual shard to the rank that now has it."""
+"""Makes one rank's state from others', by handing each virtual shard to its new rank."""
 
 import re
 from collections.abc import Sequence

@@ -118,7 +118,8 @@ def decode_video(
         frames = as_numbers("frames", frames)
         if rank_of(frames) != 1 or (dtype_of(frames).kind not in "iu" and shape_of(frames) != (0,)):
             raise TypeError(
-                f"frames must be a list of integers, got {dtype_of(frames)} of shape {shape_of(frames)}"
+                f"frames must be a list of integers, got {dtype_of(frames)} "
+                f"of shape {shape_of(frames)}"
             )
     count = -1 if frames is None else frames.shape[0]
     total, height, width = measured(_measure, "decode_video", (*args, count, 0), 3)

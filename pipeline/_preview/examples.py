@@ -123,7 +123,7 @@ def _text_of(value: Any, class_names: Sequence[str]) -> str:
         return listed if value.shape == (len(shown),) else f"{listed} {value.shape}"
     item = value[()] if isinstance(value, np.ndarray) else value
     if isinstance(item, np.integer) and 0 <= item < len(class_names):
-        return _shortened(class_names[item])
+        return _shortened(class_names[int(item)])
     if isinstance(item, np.floating):
         return f"{item:.6g}"
     return _shortened(

@@ -20,7 +20,7 @@ _LITERAL = {"parse_math": False, "fontsize": 8}
 def _displayable(picture: NDArray[Any]) -> NDArray[Any]:
     """Normalised pixels are stretched to their own range."""
     if picture.dtype == np.uint8:
-        return picture / 255
+        return picture.astype(np.float32) / 255
     values = np.nan_to_num(picture.astype(np.float32), posinf=0, neginf=0)
     low, high = values.min(), values.max()
     if low >= 0 and high <= 255 and (high <= 1 or high > 16):

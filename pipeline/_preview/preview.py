@@ -37,7 +37,11 @@ def preview(
         examples = [example_of(row, class_names) for row in islice(rows, count)]
     if any(example.panels for example in examples):
         drawn = figure.grid_of(examples, box_format)
-        return figure.show(drawn) if path is None else drawn.savefig(path)
+        if path is None:
+            figure.show(drawn)
+        else:
+            drawn.savefig(path)
+        return
     table = "\n".join(_table_lines(examples)) if examples else "The dataset is empty."
     if path is None:
         print(table)

@@ -106,7 +106,7 @@ class TorchLoader(Loader):
     def dataset(self) -> NoReturn:
         """Accelerate's `skip_first_batches` asks for it, to build a DataLoader of its own."""
         raise AttributeError(
-            "a loader is not a DataLoader, and has no dataset. To resume it, use its state_dict and "
+            "a loader is not a DataLoader, and has no dataset. To resume, use its state_dict and "
             "load_state_dict, as a Trainer that has get_resumed_dataloader does by itself"
         )
 

@@ -33,7 +33,8 @@ def _edges(num_mel_bins: int, rate: float, low: float, high: float, scale: str) 
     bands = checks.integer("num_mel_bins", num_mel_bins, at_least=1, at_most=1 << 16)
     if not 0 <= float(low) < float(high) <= float(rate) / 2:
         raise ValueError(
-            f"the edges must ascend from 0 to half of sample_rate={float(rate)}, got {float(low)} and {float(high)}"
+            f"the edges must ascend from 0 to half of sample_rate={float(rate)}, "
+            f"got {float(low)} and {float(high)}"
         )
     return np.linspace(_to_mels(float(low), scale), _to_mels(float(high), scale), bands + 2)
 

@@ -31,7 +31,7 @@ def fill_resampled(
     start: int,
     into: NDArray[Any],
 ) -> None:
-    """Sets `into` to the result from `start` on. `read(start, end)` is called once for the input."""
+    """Sets `into` to the result from `start` on. `read(start, end)` gives the input, once."""
     rate, new_rate = rates
     soxr, period = require("soxr", "resampling"), rate // math.gcd(rate, new_rate)
     margin = period * -(-_MARGIN_SAMPLES * max(rate, new_rate) // (new_rate * period))
@@ -70,8 +70,8 @@ def resample(x: Any, rate: Any, new_rate: Any) -> Any:
     x = as_numbers("x", x)
     if dtype_of(x) not in (np.float32, np.float64) or rank_of(x) not in (1, 2):
         raise TypeError(
-            f"x must be float32 or float64, as (samples,) or (samples, channels); got {dtype_of(x)} "
-            f"of rank {rank_of(x)}"
+            f"x must be float32 or float64, as (samples,) or (samples, channels); "
+            f"got {dtype_of(x)} of rank {rank_of(x)}"
         )
     rate = integer_within("rate", rate, 1, HIGHEST_RATE)
     new_rate = integer_within("new_rate", new_rate, 1, HIGHEST_RATE)

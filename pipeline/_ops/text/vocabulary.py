@@ -68,8 +68,9 @@ def _counts_of(elements: Any) -> Counter[Token]:
 class Vocabulary:
     """Gives each of `tokens` its position as its id.
 
-    The tokens are all strings, or all integers. Any other gets the id of the token `unknown`; or one of `oov_buckets` further ids, by
-    its hash; or with neither, raises DataError. `len` counts every id.
+    The tokens are all strings, or all integers. Any other gets the id of the token `unknown`; or
+    one of `oov_buckets` further ids, by its hash; or with neither, raises DataError. `len` counts
+    every id.
 
     >>> strings.Vocabulary(["?", "cat", "dog"], unknown="?").lookup(["dog", "eel"])
     array([2, 0])
@@ -111,7 +112,8 @@ class Vocabulary:
 
         Each element is a token or an array of them. `max_size` counts `reserved` too. A token seen
         fewer than `min_count` times is left out, and ties are sorted. By default padding is 0, and
-        `unknown` is 1; among integers, those two tokens are -2 and -1. It iterates over `elements` once.
+        `unknown` is 1; among integers, those two tokens are -2 and -1. It iterates over `elements`
+        once.
 
         >>> words = pipeline.TextLineDataset("reviews.txt").map(strings.split)
         >>> strings.Vocabulary.build(words, max_size=4).tokens

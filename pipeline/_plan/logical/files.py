@@ -70,7 +70,7 @@ class LabelledFiles(Files):
         read: Callable[..., Any],
         settings: dict[str, Any],
     ) -> None:
-        """It gives `read(path, storage_options=..., **settings)`, and with `class_names` a label."""
+        """It gives `read(path, storage_options=..., **settings)`, and perhaps a label."""
         super().__init__(description, files)
         self.numbers = [Column(np.array(labels, np.int64))]
         self.class_names, self.read, self.settings = class_names, read, settings

@@ -108,7 +108,7 @@ class Buckets(Keyed):
 
 
 class SizedBatch(Buckets):
-    """Its input gives `(size, element)`. With no `padding`, it gives each batch as an Uncollated."""
+    """Its input gives `(size, element)`. With no `padding`, each batch is an Uncollated."""
 
     def __init__(
         self, source: Node, elements: Node, budget: float, padding: Padding | None

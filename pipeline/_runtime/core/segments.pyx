@@ -65,7 +65,8 @@ cdef class RecordSegment(Segment):
     def __init__(self, index, int64_t first):
         self.kept, self.first, self.rows = [index], first, index.records - first
         self.gaps, self.gap_count = index.gaps, len(index.gaps)
-        self.offsets, self.start, self.stride = _offsets_of(index.offsets), index.start, index.stride
+        self.offsets = _offsets_of(index.offsets)
+        self.start, self.stride = index.start, index.stride
         self.newline, self.problem = ord(index.newline), index.problem
 
     def __dealloc__(self):

@@ -105,7 +105,9 @@ cdef class KeyedWindow(Window):
             output.failed |= self.held.failed
             if not output.failed:
                 self.drop(self.rows_to_drop)
-            while self.held.rows >= self.span and not (output.failed or c.pl_run_stopped(self.shared)):
+            while self.held.rows >= self.span and not (
+                output.failed or c.pl_run_stopped(self.shared)
+            ):
                 self.slide(output, (self.held.rows - self.span) // self.shift + 1)
             self._swap(group)
             first = end

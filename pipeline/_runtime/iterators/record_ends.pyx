@@ -98,7 +98,8 @@ cdef class RecordEnds:
         cdef int status
         with nogil:
             status = c.pl_find_record_ends(
-                &self.reader, self.items, &end_view[0], &blank_view[0], RECORDS_AT_ONCE, &count, &error
+                &self.reader, self.items, &end_view[0], &blank_view[0], RECORDS_AT_ONCE,
+                &count, &error
             )
         self._note(status, &error)
         return ends[:count], is_blank[:count].view(bool)

@@ -64,7 +64,7 @@ cdef class RoundRobin(_ByRow):
 @cython.final
 @cython.no_gc_clear
 cdef class WeightedRoundRobin(_ByRow):
-    """Rows begin with a float64 size. Each comes from the input that is furthest below its share."""
+    """Rows begin with a float64 size. Each comes from the input furthest below its share."""
 
     cdef double[::1] totals
     cdef bint stops_at_empty
@@ -110,7 +110,9 @@ cdef class WeightedRoundRobin(_ByRow):
             self.branches[i].exhausted = True
             i = self._neediest()
         if row and not row.error:
-            self.totals[i] += (<double *>c.pl_cell_data(row.columns, 0))[0] / self.branches[i].weight
+            self.totals[i] += (
+                (<double *>c.pl_cell_data(row.columns, 0))[0] / self.branches[i].weight
+            )
         if row:
             c.pl_chunk_shift_ids(row, c.pl_derive(BRANCH_IDS, i))
         return row
