@@ -7,7 +7,7 @@ from pathlib import Path
 
 CLASS = re.compile(r"^(?:cdef )?class (\w+).*\n((?:(?: .*)?\n)*)", re.M)
 CONSTRUCTOR = re.compile(
-    r"def __(?:init|cinit|new)__\(\s*(?:self|cls)(?!, \*args)(.*?)\)( -> \w+)?:", re.S
+    r"def __(?:init|cinit|new)__\(\s*(?:self|cls)(?!, \*args|\))(.*?)\)( -> \w+)?:", re.S
 )
 
 

@@ -105,7 +105,7 @@ def test_the_sdist_with_the_newest_python_and_numpy(tmp_path, photo_folder, dige
     environment.install(built(SDIST), CFLAGS="-O0", PIPELINE_TRANSLATIONS="")
     report = environment.report(photo_folder)
     assert (report["digest"], report["warnings"]) == (digest, [])
-    environment.run_tests()
+    environment.run_tests(f"tests/test_sound.py tests/test_video.py {SENSITIVE}")  # a newer PyAV
 
 
 def test_the_sdist_with_a_free_threaded_python(tmp_path):

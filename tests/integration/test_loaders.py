@@ -197,7 +197,9 @@ def test_only_floating_leaves_are_cast_and_without_python(dtype):
     wanted = dtype if isinstance(dtype, torch.dtype) else getattr(torch, np.dtype(dtype).name)
     assert [batch[key].dtype for key in "xyn"] == [wanted, wanted, torch.uint16]
     assert (batch["y"].tolist(), batch["s"].tolist(), calls) == ([0, 0.5, 1, 1.5], [b"a"] * 4, [])
-    assert "writes into the batch" in _dataset(loader._plan(None).node).explain().splitlines()[2]
+    assert (
+        "writes into the batch" in _dataset(loader._current_plan().node).explain().splitlines()[2]
+    )
 
 
 def test_tensors_that_python_gives_are_cast_batched_or_not():
@@ -271,11 +273,13 @@ def test_ranks_that_seed_numpy_alike_draw_apart_and_resume_on_another_number():
     assert [epoch(resumed), epoch(resumed)] == [first[1:], second]
 
 
-def test_a_stream_refuses_another_number_of_ranks():
-    with pytest.raises(ValueError, match=r"2 rank\(s\), and here there are 1, but .* a stream"):
-        stream().batch(4).as_torch().load_state_dict(
-            stream().batch(2).as_torch(shard=(0, 2)).state_dict()
-        )
+def test_a_stream_resumes_on_another_number_of_ranks():
+    ranks = [stream().batch(2).as_torch(shard=(rank, 2), remainder="keep") for rank in range(2)]
+    before = [number for loader in ranks for number in flat(islice(loader, 3))]
+    (one := stream().batch(4).as_torch(remainder="keep")).load_state_dict(
+        [loader.state_dict() for loader in ranks]
+    )
+    assert sorted(before) + flat(one) == list(range(COUNT))
 
 
 def test_another_ranks_state_replays_no_step_of_endless_data():

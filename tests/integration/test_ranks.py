@@ -110,6 +110,10 @@ def test_trainer_and_accelerate_see_every_row_once(tmp_path):
     first, second = run_job("hugging_face", tmp_path)
     names = ["Trainer", "dispatch_batches=True", "dispatch_batches=False", "unprepared"]
     assert {n: sorted(first[n] + second[n]) for n in names} == {n: [*range(32)] for n in names}
+    assert all(rank["resumed"] == rank["packed"][36:] != [] for rank in (first, second))
+    assert first["packed"] != second["packed"]
+    saved = json.loads((tmp_path / "checkpoint-3/trainer_state.json").read_text())
+    assert len(saved["stateful_callbacks"]["pipeline.loader"]["state"]) == 2
     for unseeded, *shards in (first["refusals"], second["refusals"]):
         assert "give it seed=" in unseeded and all("a shard already" in error for error in shards)
 

@@ -151,6 +151,19 @@ def with_hugging_face():
     dataset = rows().map(lambda row: {"row": row}).as_torch()
     transformers.Trainer(Model(1, 1), settings, train_dataset=dataset).train()
 
+    class OwnBatches(transformers.Trainer):
+        def get_train_dataloader(self):
+            sequences = rows().repeat().map(lambda n: np.full(1 + n % 5, n))
+            return sequences.pack(6).batch(2).map(lambda b: {"row": b["tokens"].ravel()}).as_torch()
+
+    saving = quiet | {"save_strategy": "steps", "save_steps": 3, "max_steps": 6}
+    settings = transformers.TrainingArguments(FOLDER, use_cpu=True, ddp_backend="gloo", **saving)
+    once = seen["Trainer"]
+    for name, checkpoint in (("packed", None), ("resumed", f"{FOLDER}/checkpoint-3")):
+        seen[name] = seen["Trainer"] = []
+        OwnBatches(Model(1, 1), settings, train_dataset=[0]).train(checkpoint)
+    seen["Trainer"] = once
+
     for dispatches in (True, False):
         dividing = accelerate.DataLoaderConfiguration(dispatch_batches=dispatches)
         prepare = accelerate.Accelerator(cpu=True, dataloader_config=dividing).prepare

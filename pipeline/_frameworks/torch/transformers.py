@@ -75,7 +75,8 @@ def attach_to_trainer() -> None:
         return
     callers = (frame.f_locals.get("self") for frame in frames_of("transformers.trainer"))
     trainer = next((each for each in callers if isinstance(each, module.Trainer)), None)
-    if trainer is None or any(isinstance(c, _Hooks) for c in trainer.callback_handler.callbacks):
+    handler = getattr(trainer, "callback_handler", None)  # which it lacks early in its __init__
+    if trainer is None or handler is None or any(isinstance(c, _Hooks) for c in handler.callbacks):
         return
     trainer.add_callback(hooks := _callback_class()())
     if hasattr(trainer, "get_resumed_dataloader"):
