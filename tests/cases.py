@@ -665,6 +665,7 @@ CASES |= {
         lambda _: Dataset.from_table(pa.table({"x": [[1], [], [2, 3]] * 2, "y": list("abcdef")})),
         [{"x": x, "y": y} for x, y in zip(ints([1], [], [2, 3]) * 2, "abcdef")],
     ),
+    "slice": Case(lambda _: R(30).map(lambda x: x * 2)[5:-5:4], ints(10, 18, 26, 34, 42)),
     "batch_by_size": Case(
         lambda _: R(1, 8).map(lambda n: np.ones(n % 4, np.int64)).batch_by_size(len, 4),
         ints([[1, 0], [1, 1]], [[1, 1, 1]], [[0], [1]], [[1, 1]], [[1, 1, 1]]),

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 
+import pipeline
 from pipeline import Dataset, image, io, strings
 from tests.helpers import as_python, assert_same, natively, picture
 
@@ -77,3 +78,27 @@ def test_windows_of_dicts_stack_as_the_docstring_says():
 def test_the_error_says_what_to_write(attempt, said):
     with pytest.raises((TypeError, ValueError), match=said):
         attempt()
+
+
+def test_a_decoder_that_is_given_the_label(photo_folder):
+    photos = pipeline.image_folder(photo_folder)
+    with pytest.raises(TypeError, match="decode_image would be given the label"):
+        photos.map(pipeline.io.decode_image)
+    assert photos.map(lambda jpeg, _: jpeg).map(pipeline.io.decode_image)[0].ndim == 3
+
+
+@pytest.mark.parametrize("element", [{"ids": [1, 2, 3]}, ([1, 2, 3], 0)])
+def test_len_as_the_size_of_a_dict_or_a_tuple(element):
+    with pytest.raises(TypeError, match="len does not tell the size"):
+        list(Dataset.from_tensors(element).batch_by_size(len, 9))
+
+
+@pytest.mark.parametrize("like", ["tensorflow", "librosa"])
+def test_a_spectrogram_of_samples_by_channels(like):
+    def bands_of(x):
+        return pipeline.audio.mel_spectrogram(x, 8000, 200, 80, like=like)
+
+    sounds = Dataset.from_tensor_slices([np.zeros((900, 1), "f4"), np.zeros((800, 2), "f4")])
+    with pytest.raises(ValueError, match="samples must be on the last axis"):
+        list(sounds.map(bands_of))
+    assert [len(x) for x in sounds.map(np.transpose).map(bands_of)] == [1, 2]

@@ -203,12 +203,7 @@ def test_every_kind_of_picture_and_sound_is_listed(tmp_path):
     names = ["0.avif", "1.HEIC", "2.jp2", "3.flac", "4.MP3", "5.ogg", "6.opus", "7.json"]
     write(tmp_path, {f"a/{name}": name[:1].encode() for name in names})
     assert [data for data, _ in image_folder(tmp_path)] == [b"0", b"1", b"2"]
-    assert [data for data, _ in audio_folder(tmp_path, skip_invalid=True)] == [
-        b"3",
-        b"4",
-        b"5",
-        b"6",
-    ]
+    assert [data for data, _ in audio_folder(tmp_path)] == [b"3", b"4", b"5", b"6"]
 
 
 @pytest.mark.parametrize(("name", "suffix"), [("a/1.NEF", "nef"), ("b/1.npy", ".npy"), ("b/1", "")])

@@ -76,6 +76,7 @@ def test_a_slice_shuffles_and_resumes():
     [
         (lambda d: d[5], IndexError, "no element 5, since the dataset has 5"),
         (lambda d: d["a"], TypeError, "integer or a slice"),
+        (lambda d: d[np.arange(2)], TypeError, "integer or a slice"),
         (lambda d: d[::-1], ValueError, "must be positive"),
         (lambda d: d.filter(lambda x: x > 1)[0], ValueError, "needs random access, which filter"),
         (lambda d: d.global_shuffle()[:3], ValueError, "slices would overlap"),
@@ -84,6 +85,11 @@ def test_a_slice_shuffles_and_resumes():
 def test_bad_indices(look, kind, message):
     with pytest.raises(kind, match=message):
         look(Dataset.range(5))
+
+
+def test_the_stage_that_lacks_random_access_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"which batch\(4\) does not give; call it earlier"):
+        lines(tmp_path).batch(4)[0]
 
 
 def test_repr_has_the_length_and_the_spec_and_runs_no_python():
@@ -108,7 +114,9 @@ def uneven(tmp_path):
         lambda d: d,
         lambda d: d.split([0.6, 0.4])[1].cache(),
         lambda d: d.split([0.6, 0.4], stratify=True)[1][2:],
-        lambda d: d.map(lambda x, y: (x, y)).shuffle(35).take(12).with_options(Options(seed=3)),
+        lambda d: (
+            d.map(lambda *x: x).shuffle(35, None, False).take(9).with_options(Options(seed=3))
+        ),
     ],
 )
 def test_paths_and_counts_are_those_of_the_next_epoch(uneven, derive):
@@ -125,6 +133,9 @@ def test_weights_balance_the_classes(uneven):
     assert dataset.class_weights == {0: 0.75, 1: 1.5, 2: 0}
     with pytest.raises(AttributeError, match="not known after filter"):
         dataset.filter(lambda x, y: y > 0).class_counts  # noqa: B018
+    assert dataset.global_shuffle().class_counts.tolist() == [20, 10, 0]
+    with pytest.raises(AttributeError, match="order changes each epoch"):
+        dataset.global_shuffle().file_paths  # noqa: B018
     with pytest.raises(AttributeError, match="from one folder"):
         Dataset.range(3).file_paths  # noqa: B018
 
@@ -182,6 +193,9 @@ def drawn(monkeypatch):
         lambda d: d.map(lambda x, y: (Image.fromarray(x), y)),
         lambda d: d.map(lambda x, y: ((x.transpose(2, 0, 1) - np.float32(120)) / 60, y)).batch(2),
         lambda d: d.batch(4).map(lambda x, y: (x / 255, y)),
+        lambda d: d.batch(2, collate=lambda pairs: tuple(zip(*pairs))).prefetch(1),
+        lambda d: d.batch_by_size(lambda x, y: 1, 2),
+        lambda d: d.batch_by_size(lambda x, y: 1, 2, collate=list),
     ],
 )
 def test_pictures_are_drawn_as_they_were(drawn, change):

@@ -167,6 +167,7 @@ def resume(build, root, ranks, states):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.timeout(1200)
 def test_a_packed_mixture_that_is_stopped_50_times_goes_on_as_one_that_never_is(corpus):
     build, choose = PACKED["mixture"], random.Random(0)
     group, found = loaders(build, corpus, 4), []

@@ -410,6 +410,7 @@ class Dataset(KerasFitShim):
             asked = "executor='process'" if processes else f"num_parallel_calls={calls}"
             raise ValueError(f"a synchronous map cannot have {asked}")
         function = checks.function("map_func", map_func)
+        impl.diagnostics.check_decoder(self._traced_node, function)
         return _dataset(impl.maps.Map(self._traced_node, function, calls, processes), name)
 
     @traceable
@@ -1120,16 +1121,16 @@ class Dataset(KerasFitShim):
 
     @property
     def file_paths(self) -> list[str]:
-        """For a dataset that began as a folder: the files that its next epoch reads, in order.
+        """For a dataset that began as a folder: its files, in its order, which must be fixed.
 
         >>> pipeline.image_folder("photos").file_paths[:2]
         ['photos/circle/00.jpg', 'photos/circle/01.jpg']
         """
-        return impl.labels.listing_of(self._traced_node, "file_paths").paths
+        return impl.labels.paths_of(self._traced_node)
 
     @property
     def class_counts(self) -> NDArray[np.int64]:
-        """How many of `file_paths` each of `class_names` has.
+        """For a dataset that began as a folder: how many files each of `class_names` has.
 
         >>> pipeline.image_folder("photos").take(40).class_counts
         array([30, 10])

@@ -121,8 +121,19 @@ def _with_size(size_of: Function, largest: float, element: Any) -> Any:
     return size, element
 
 
+@stored_as("_length")
+def _length(element: Any, *more: Any) -> int:
+    if more or isinstance(element, dict):
+        raise TypeError(
+            "len does not tell the size of a tuple or a dict; give a function that picks a part, "
+            "such as lambda x, label: len(x)"
+        )
+    return len(element)
+
+
 def _sized(source: Node, size_of: Function, largest: float = _HUGE) -> Node:
-    return Map(source, partial(_with_size, size_of, largest), part_of=f"size of {name_of(size_of)}")
+    measure = _length if size_of is len else size_of
+    return Map(source, partial(_with_size, measure, largest), part_of=f"size of {name_of(size_of)}")
 
 
 def batch_by_size(source: Node, size_of: Function, budget: float, padding: Padding | None) -> Node:

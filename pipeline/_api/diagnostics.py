@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._base.weak import WeakKeys
 from .._plan.analysis.ordering import draws_order, reshuffler
-from .._plan.analysis.typed import Effect, typed
+from .._plan.analysis.typed import typed
 from .._plan.logical.batch import Batch
 from .._plan.logical.combine import Choose, Concatenate, Enumerate
 from .._plan.logical.files import Files
@@ -16,6 +16,7 @@ from .._plan.logical.node import Node
 from .._plan.logical.shuffles import GlobalShuffle, Shuffle
 from .._plan.logical.stored import Stored
 from .._plan.logical.subsets import Shard, Skip, Take
+from .._plan.rewrites.indexing import reader_of, with_random_access
 
 _USER = 3  # the stack level of the call that built the dataset
 #: A `take` this much shorter than a `skip` is a look at the data, and no part of a split.
@@ -134,15 +135,33 @@ def check_shuffle(source: Node, size: int) -> None:
         )
 
 
+def check_decoder(source: Node, function: Any) -> None:
+    """A decoder that is mapped over a folder would take each label for its second argument."""
+    name, module = (str(getattr(function, key, "")) for key in ("__name__", "__module__"))
+    is_decoder = name.startswith("decode_") and module.startswith("pipeline._ops.")
+    if is_decoder and any(node.class_names is not None for node in source.walk()):
+        spec = typed(source).spec
+        if spec is not None and isinstance(spec.nested(), tuple) and spec.leaves[-1].shape == ():
+            raise TypeError(
+                f"the elements are (contents, label), so {name} would be given the label too; "
+                f"write map(lambda contents, label: ({name}(contents), label))"
+            )
+
+
+def _can_be_indexed(node: Node) -> bool:
+    return typed(with_random_access(node, any_order=False)).is_indexable
+
+
 def check_indexable(source: Node, method: str, remedy: str) -> None:
     culprit = typed(source)
     if culprit.is_indexable:
         return
     while len(culprit.inputs) == 1 or isinstance(culprit.node, Concatenate):
-        if (earlier_one := next((e for e in culprit.inputs if not e.is_indexable), None)) is None:
+        streams = (each for each in culprit.inputs if not _can_be_indexed(each.node))
+        if (earlier_one := next(streams, None)) is None:
             break
         culprit = earlier_one
-    is_source = not culprit.inputs or Effect.READS_FILES in culprit.all_effects
+    is_source = not culprit.inputs or reader_of(culprit.node) is not None
     earlier = "" if is_source else "call it earlier, or "
     raise ValueError(
         f"{method} needs random access, which {culprit.node.label} does not give; {earlier}{remedy}"

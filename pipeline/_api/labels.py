@@ -33,10 +33,6 @@ class Listing(NamedTuple):
     rows: NDArray[np.int64]
 
     @property
-    def paths(self) -> list[str]:
-        return [self.folder.files.paths[row] for row in self.rows]
-
-    @property
     def counts(self) -> NDArray[Any]:
         if self.folder.class_names is None:
             raise AttributeError("the folder was read with labels=False, so it has no classes")
@@ -79,6 +75,14 @@ def listing_of(root: Node, what: str) -> Listing:
         return Listing(folder, next(batches, np.zeros(0, np.int64)))
 
 
+def paths_of(root: Node) -> list[str]:
+    """Each loader counts its own epochs, so no one changing order would line up with them all."""
+    listing = listing_of(root, "file_paths")
+    if not has_fixed_order(root, has_seed=True):
+        raise AttributeError("the order changes each epoch; ask for file_paths before the shuffle")
+    return [listing.folder.files.paths[row] for row in listing.rows]
+
+
 def balanced_weights(counts: NDArray[Any]) -> dict[int, float]:
     mean = counts.sum() / max(1, np.count_nonzero(counts))
     return {label: float(mean / count) if count else 0.0 for label, count in enumerate(counts)}
@@ -93,8 +97,11 @@ def _shuffled(rows: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
 def stratified_split(root: Node, fractions: Sequence[float], seed: int) -> list[Node]:
     try:
         folder, stages = _stages_over_folder(root, "stratify")
-    except AttributeError as error:
-        raise ValueError(*error.args) from None
+    except AttributeError:
+        raise ValueError(
+            "stratify is only for one folder of classes; for arrays or a table, choose each part's "
+            "rows before you make its dataset, as with scikit-learn's train_test_split"
+        ) from None
     if folder.class_names is None:
         raise ValueError("stratify needs classes, but the folder was read with labels=False")
     for stage in stages:

@@ -40,7 +40,14 @@ def _corners(boxes: NDArray[Any], size: tuple[int, ...], box_format: str | None)
     return boxes * np.tile(size[::-1], 2) if is_fraction else boxes
 
 
-def _draw_panel(axes: Any, panel: NDArray[Any]) -> None:
+def _time_axis(examples: Sequence[Example]) -> int:
+    """Of the spectrograms: the axis whose size varies, or else the longer one."""
+    shapes = [panel.shape for example in examples for panel in example.panels if panel.ndim == 2]
+    sizes = [(len(set(each)) > 1, max(each)) for each in zip(*shapes)]
+    return sizes.index(max(sizes)) if sizes else 1
+
+
+def _draw_panel(axes: Any, panel: NDArray[Any], time_axis: int) -> None:
     if panel.ndim == 1:
         blocks = np.array_split(panel, min(len(panel), _MOST_POINTS))
         lows, highs = ([extreme(block) for block in blocks] for extreme in (np.min, np.max))
@@ -49,8 +56,8 @@ def _draw_panel(axes: Any, panel: NDArray[Any]) -> None:
         axes.imshow(_displayable(panel), cmap="gray", vmin=0, vmax=1)
     elif panel.shape[0] == panel.shape[1]:
         axes.imshow(panel, cmap="gray")
-    else:  # a spectrogram: time is its longer axis, and powers need a logarithm
-        values = panel if panel.shape[0] < panel.shape[1] else panel.T
+    else:  # a spectrogram: its powers need a logarithm
+        values = panel if time_axis else panel.T
         is_power = values.min() >= 0 and values.max() > 20 * np.median(values) > 0
         values = np.log(values + 1e-8 * values.max()) if is_power else values
         axes.imshow(values, origin="lower", aspect="auto", cmap="magma")
@@ -94,9 +101,10 @@ def grid_of(examples: Sequence[Example], box_format: str | None) -> Any:
     cells = figure.subplots(rows, across * each, squeeze=False).reshape(-1, each)
     for axes in cells.flat:
         axes.set_axis_off()
+    time_axis = _time_axis(examples)
     for own, example in zip(cells, examples):
         for axes, panel in zip(own, example.panels):
-            _draw_panel(axes, panel)
+            _draw_panel(axes, panel, time_axis)
         _annotate(own[0], example, box_format)
         own[0].set_title(_caption(example), **_LITERAL)
     return figure

@@ -6,9 +6,14 @@ from itertools import chain, islice
 from pathlib import Path
 
 from .._execution.peeking import peeked
-from .._plan.logical.batch import Batch, Unbatch
-from .._plan.logical.groups import Buckets
-from .._plan.logical.node import Node
+from .._plan.logical.batch import Batch, ListBatch, Unbatch
+from .._plan.logical.groups import Buckets, SizedBatch
+from .._plan.logical.maps import Map
+from .._plan.logical.node import Keyed, Node
+from .._plan.logical.repeat import Repeat
+from .._plan.logical.settings import Prefetch, WithOptions
+from .._plan.logical.subsets import Take
+from .._plan.rewrites.copying import stacked_on
 from . import figure
 from .examples import Example, example_of, unbatched
 
@@ -16,9 +21,21 @@ _FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf")
 
 
 def _is_batched(node: Node) -> bool:
-    while node.inputs and not isinstance(node, Batch | Buckets | Unbatch):
+    while node.inputs and not isinstance(node, Batch | Buckets | SizedBatch | Unbatch):
         node = node.inputs[0]
-    return isinstance(node, Batch | Buckets)
+    return isinstance(node, Batch | Buckets | SizedBatch)
+
+
+def _before_collation(root: Node) -> Node:
+    """A collator may arrange a batch in any way, so the examples are taken from before it."""
+    node, options = root, list[Node]()
+    while isinstance(node, Map | Prefetch | WithOptions | Repeat | Take):
+        options += [node] * isinstance(node, WithOptions)
+        node = node.source
+    is_list = isinstance(node, ListBatch) or (isinstance(node, SizedBatch) and node.padding is None)
+    if not is_list:
+        return root
+    return stacked_on(node.elements if isinstance(node, Keyed) else node.inputs[0], options)
 
 
 def _table_lines(examples: Sequence[Example]) -> Iterator[str]:
@@ -32,6 +49,7 @@ def _table_lines(examples: Sequence[Example]) -> Iterator[str]:
 def preview(
     node: Node, count: int, path: str | None, class_names: Sequence[str], box_format: str | None
 ) -> None:
+    node = _before_collation(node)
     with closing(peeked(node)) as elements:
         rows = chain.from_iterable(map(unbatched, elements)) if _is_batched(node) else elements
         examples = [example_of(row, class_names) for row in islice(rows, count)]

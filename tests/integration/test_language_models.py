@@ -157,3 +157,26 @@ def test_the_trainer_resumes_with_the_batches_that_it_would_have_had(step, has_s
         del stored["stateful_callbacks"]["pipeline.loader"]
         path.write_text(json.dumps(stored))
     assert run(tmp_path / "second", str(checkpoint)) == wanted[2 * step :]
+
+
+@pytest.mark.parametrize("step", [3, 5, 8, 10, 12])
+def test_the_trainer_resumes_in_a_later_epoch_of_unknown_length(step, tmp_path):
+    def run(checkpoint=None):
+        seen = []
+
+        class Model(torch.nn.Linear):
+            def forward(self, x):
+                seen.append(x.item())
+                return {"loss": (self.weight * x).sum()}
+
+        class Trainer(transformers.Trainer):
+            def get_train_dataloader(self):
+                rows = Dataset.range(6).global_shuffle(seed=1).filter(lambda x: x > 0)
+                return rows.map(lambda x: {"x": x}).batch(1).as_torch()
+
+        settings = {"max_steps": 22, "save_steps": step, "report_to": []}
+        arguments = transformers.TrainingArguments(str(tmp_path), **settings)
+        Trainer(Model(1, 1), arguments, train_dataset=[0]).train(checkpoint)
+        return seen
+
+    assert run()[step:] == run(str(tmp_path / f"checkpoint-{step}"))

@@ -5,6 +5,7 @@ The Trainer has no entry point for callbacks, so a loader finds it when it asks 
 
 import sys
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
@@ -32,6 +33,21 @@ class _Replayed:
         return batches
 
 
+class _Resumed:
+    """The rest of the saved epoch. If none is left it is the next, or the Trainer would stop."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __iter__(self) -> Iterator[Any]:
+        is_empty = True
+        for batch in self._loader:
+            is_empty = False
+            yield batch
+        if is_empty:
+            yield from self._loader
+
+
 class _Hooks:
     """The callback's methods."""
 
@@ -53,7 +69,13 @@ class _Hooks:
         if self.saved is None:
             return _Replayed(loader, num_batches)
         loader.load_state_dict(self.saved)
-        return loader
+        # Without a length the Trainer counts epochs from 0 again, whereas the state knows better.
+        loader.set_epoch = lambda epoch: None
+        return _Resumed(loader)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        if _is_ours(loader := given["train_dataloader"]):
+            vars(loader).pop("set_epoch", None)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         loader = given["train_dataloader"]

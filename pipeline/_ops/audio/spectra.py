@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base import checks
+from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.state import Untraceable, current_path, traceable
 from ..._compiler.frontend.tracer import dtype_of, rank_of
@@ -15,6 +16,8 @@ from ..._runtime.core import leaves
 from ..arrays import as_numbers
 
 LONGEST_FRAME = 1 << 24
+#: An array with so many rows of so few values is a decoder's (samples, channels).
+_FEWEST_SAMPLES, _MOST_CHANNELS = 256, 8
 
 
 def _frames_type(signals: Value, length: int, step: int) -> TensorType:
@@ -64,7 +67,11 @@ def as_signals(signals: Any) -> Any:
     dtype, rank = dtype_of(signals), rank_of(signals)
     if dtype not in (np.float32, np.float64) or not 0 < rank < leaves.MAX_RANK:
         raise TypeError(f"signals must be floats along a last axis, got {dtype} of rank {rank}")
-    return signals
+    if rank == 1:
+        return signals
+    is_along_last = (signals.shape[-1] > _MOST_CHANNELS) | (signals.shape[-2] < _FEWEST_SAMPLES)
+    problem = "the samples must be on the last axis; pick a channel with [:, 0], or transpose"
+    return checked(signals, is_along_last, problem)
 
 
 def frames_of(signals: Any, length: int, step: int, pad_end: bool) -> Any:
