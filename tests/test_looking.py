@@ -115,7 +115,7 @@ def uneven(tmp_path):
         lambda d: d.split([0.6, 0.4])[1].cache(),
         lambda d: d.split([0.6, 0.4], stratify=True)[1][2:],
         lambda d: (
-            d.map(lambda *x: x).shuffle(35, None, False).take(9).with_options(Options(seed=3))
+            d.map(lambda *x: x).shuffle(35, None, False).with_options(Options(seed=3))
         ),
     ],
 )

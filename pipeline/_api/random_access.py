@@ -51,7 +51,8 @@ def sliced(source: Node, bounds: slice) -> Node:
 
 
 def element_at(source: Node, index: Any) -> Any:
-    if isinstance(index, bool) or not hasattr(index, "__index__") or getattr(index, "ndim", 0):
+    rank = getattr(index, "ndim", 0)
+    if rank or isinstance(index, bool) or not hasattr(index, "__index__"):
         raise TypeError(f"an index must be an integer or a slice, got {index!r:.100}")
     count, given = length_of(indexed := _indexed(source)), operator.index(index)
     if not -count <= given < count:

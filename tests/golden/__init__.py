@@ -44,7 +44,9 @@ def unrecorded_kinds(root):
     def kinds_under(kind):
         return {kind}.union(*map(kinds_under, kind.__subclasses__()))
 
-    missing = kinds_under(Node).difference(*(kinds_in(build(name, root)) for name in PIPELINES))
+    # First, since building imports the kinds.
+    known = [kinds_in(build(name, root)) for name in PIPELINES]
+    missing = kinds_under(Node).difference(*known)
     inside_interleave = {"ArgumentRange", "ArgumentSlices", "ArgumentSource"}
     made_by_the_tests = {"FileCache", "Save", "RankShard", "Cast", "Distributed", "Partition"}
     made_by_the_tests |= {"VirtualShard", "RoundRobin", "RunShard", "CountTokens"}

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -65,6 +66,14 @@ class Environment:
         assert Path(report["file"]).is_relative_to(self.folder / "venv")
         return report
 
+    def run_readme(self, photos, *, with_torch):
+        """Torch is borrowed from this environment, so the two Pythons must be of one version."""
+        shutil.copytree(photos, self.folder / "photos")
+        packages = [sysconfig.get_path("purelib")] * with_torch
+        printed = run(self.python, "-m", "tests.installs.readme", *packages, cwd=self.folder)
+        assert "(24, 3, 224, 224) (24,)" in printed
+        assert ("torch.Size([24, 3, 224, 224])" in printed) == with_torch
+
     def run_tests(self, files=SENSITIVE, **settings):
         numpy = run(self.python, "-c", "import numpy; print(numpy.__version__)").strip()
         self.install(f"numpy=={numpy}", *EXTRAS["test"])
@@ -93,6 +102,7 @@ def test_the_wheel_with_the_oldest_python_numpy_and_fsspec(tmp_path, photo_folde
         codecs = [line for line in linked if re.search("lib(jpeg|png|deflate|webp)", line)]
         assert len(codecs) == 4
         assert all(str(tmp_path) in line for line in codecs)
+    environment.run_readme(photo_folder, with_torch=sys.version_info[:2] == (3, 11))
     environment.run_tests()
     environment.install(*(oldest.replace(">=", "==") for oldest in EXTRAS["remote"]))
     remote = ("tests/test_remote.py", "tests/test_urls.py")
@@ -105,6 +115,7 @@ def test_the_sdist_with_the_newest_python_and_numpy(tmp_path, photo_folder, dige
     environment.install(built(SDIST), CFLAGS="-O0", PIPELINE_TRANSLATIONS="")
     report = environment.report(photo_folder)
     assert (report["digest"], report["warnings"]) == (digest, [])
+    environment.run_readme(photo_folder, with_torch=False)
     environment.run_tests(f"tests/test_sound.py tests/test_video.py {SENSITIVE}")  # a newer PyAV
 
 
@@ -127,3 +138,4 @@ def test_a_git_url_built_with_no_codec_headers(tmp_path, photo_folder, digest):
     assert (report["digest"], report["jpeg"], report["png"]) == (digest, None, None)
     assert len(set(report["warnings"])) == len(report["warnings"]) > 0
     assert all("install its headers" in warning for warning in report["warnings"])
+    environment.run_readme(photo_folder, with_torch=True)
