@@ -4,7 +4,8 @@ hooks: [tools/site_pages.py]
 theme:
   name: material
   font: false # so that the site asks no other host for anything
-  features: [content.code.copy, navigation.sections, navigation.footer]
+  features: [navigation.sections, navigation.footer]
+extra_css: [site.css]
 markdown_extensions:
   - pymdownx.superfences
   - toc: { permalink: true }
@@ -13,7 +14,7 @@ validation:
   nav: { omitted_files: warn }
 not_in_nav: /examples/*
 nav:
-  - index.md
+  - Overview: index.md
   - Start: [installing.md, tutorial-pytorch.md, tutorial-tf-data.md, concepts.md]
   - Kinds of data: [images.md, text.md, tables.md, sound.md, video.md, sources.md, storage.md]
   - Tasks:
