@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -134,3 +135,31 @@ def test_a_value_that_grows_quickly_in_a_loop_is_not_traced_for_longer_than_it_f
         return value % 7 if type(first) is int else len(value)
 
     assert list(Dataset.range(3).map(grow)) == [grow(n) for n in range(3)]
+
+
+class Holder:
+    def __init__(self, value):
+        self.value = value
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (Holder, lambda held: held.value),
+        (lambda value: {"key": [(value,)]}, lambda held: held["key"][0][0]),
+    ],
+)
+def test_a_value_that_grows_inside_another_is_not_traced_for_long_either(wrap, unwrap):
+    def grow(n):
+        held = wrap([1])
+        while n > 0:
+            n -= 1
+            unwrap(held).extend(unwrap(held) * 2)
+        return len(unwrap(held))
+
+    tracemalloc.start()
+    try:
+        assert list(Dataset.range(3).map(grow)) == [1, 3, 9]
+        assert tracemalloc.get_traced_memory()[1] < 30 << 20  # 16 turns would take 340 MB
+    finally:
+        tracemalloc.stop()

@@ -114,9 +114,7 @@ def uneven(tmp_path):
         lambda d: d,
         lambda d: d.split([0.6, 0.4])[1].cache(),
         lambda d: d.split([0.6, 0.4], stratify=True)[1][2:],
-        lambda d: (
-            d.map(lambda *x: x).shuffle(35, None, False).with_options(Options(seed=3))
-        ),
+        lambda d: d.map(lambda *x: x).shuffle(35, None, False).with_options(Options(seed=3)),
     ],
 )
 def test_paths_and_counts_are_those_of_the_next_epoch(uneven, derive):

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from ..ir import Node, Value, constant
+from .growth import bytes_held
 
 T = TypeVar("T")
 
@@ -21,7 +22,6 @@ MOST_PATHS = 64
 _DEEPEST_FORKED = 16
 #: So it does if variables grow past this. A path may run a loop for longer than any row would.
 _MOST_GROWN_BYTES = 256 << 10
-_GROWING_TYPES = (list, tuple, dict, set, str, bytes, bytearray, int)
 MOST_OPERATIONS = 4096
 _MOST_RETRACED = 16 * MOST_OPERATIONS
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
@@ -157,13 +157,12 @@ class TraceContext:
 
 def _bytes_in_user_variables() -> int:
     frame: FrameType | None = sys._getframe(1)
-    total = 0
+    variables: list[Any] = []
     while frame is not None:
         if REAL_GLOBALS in frame.f_globals:
-            values = frame.f_locals.values()
-            total += sum(sys.getsizeof(each) for each in values if type(each) in _GROWING_TYPES)
+            variables.extend(frame.f_locals.values())
         frame = frame.f_back
-    return total
+    return bytes_held(variables)
 
 
 class Path:
