@@ -128,3 +128,14 @@ void pl_decode_with_libpng(pl_decoding *decoding) {
 }
 const char *pl_png_library(void) { return NULL; }
 #endif
+
+static uint8_t *stop_at_header(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
+    return (void)decoding, (void)height, (void)width, (void)channels, NULL;
+}
+
+const char *pl_png_warning(pl_decoding decoding) {
+    pl_error ignored;
+    decoding.accept = stop_at_header, decoding.error = &ignored;
+    pl_decode_with_libpng(&decoding);
+    return decoding.warning;
+}

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "codecs/png/filters.h"
+#include "codecs/png/libpng.h"
 #include "data/buffer.h"
 #include "data/view.h"
 
@@ -19,7 +20,7 @@ typedef struct {
     uint8_t palette[256][4];   /* an index past its end is black */
     const uint8_t *first_data; /* the first IDAT chunk */
     size_t data_size;          /* of them all */
-    int64_t data_chunks;
+    int64_t data_chunks, ancillary_chunks;
 } image;
 
 static size_t big_endian(const uint8_t *at) {
@@ -69,7 +70,10 @@ static bool read_chunks(image *png, const uint8_t *data, size_t size) {
     for (chunk = after(chunk); is_whole(chunk, end) && !is_named(chunk, "IDAT");
          chunk = after(chunk)) {
         if (!passes_checksum(chunk)) return false;
-        if (is_ancillary(chunk)) continue;
+        if (is_ancillary(chunk)) {
+            png->ancillary_chunks++;
+            continue;
+        }
         if (!is_named(chunk, "PLTE") || png->type != PALETTE || colours || big_endian(chunk) % 3 ||
             !(colours = big_endian(chunk) / 3) || colours > 256)
             return false;
@@ -150,6 +154,7 @@ bool pl_decode_plain_png(pl_decoding *decoding) {
     decoding->decoded =
         memory && read_box(into, decoding->box, channels, &png, (uint8_t *)memory->data);
     pl_release(memory);
+    if (decoding->decoded && png.ancillary_chunks) decoding->warning = pl_png_warning(*decoding);
     return decoding->decoded;
 }
 

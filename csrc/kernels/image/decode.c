@@ -43,17 +43,7 @@ static request request_for(pl_call *call, int64_t row) {
 /* The format is detected from the contents, never from the file name. */
 static bool is_jpeg(const pl_decoding *decoding) { return starts_with(decoding, "\xFF\xD8\xFF"); }
 
-static uint8_t *stop_at_header(pl_decoding *decoding, int64_t height, int64_t width, int channels) {
-    return (void)decoding, (void)height, (void)width, (void)channels, NULL;
-}
-
 static void decode_png(pl_decoding *decoding) {
-    /* Only libpng notices a bad ancillary chunk, such as a colour profile. */
-    pl_error ignored;
-    pl_decoding header = *decoding;
-    header.accept = stop_at_header, header.error = &ignored;
-    pl_decode_with_libpng(&header);
-    decoding->warning = header.warning;
     if (!pl_decode_plain_png(decoding)) pl_decode_with_libpng(decoding);
 }
 
