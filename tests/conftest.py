@@ -12,6 +12,7 @@ os.environ["PIPELINE_THREADS"] = "8"
 import pipeline
 from pipeline._compiler.ir import verifier
 from pipeline._runtime.core import native
+from tests.vectors import VECTOR_BITS
 
 verifier.enabled = True
 
@@ -58,11 +59,11 @@ def no_global_seed():
     pipeline.random.set_seed(None)
 
 
-@pytest.fixture(params=["vector", "portable"])
+@pytest.fixture(params=VECTOR_BITS.values(), ids=list(VECTOR_BITS))
 def cpu_variant(request):
-    native.use_vectors(request.param == "vector")
+    native.limit_vectors(request.param)
     yield
-    native.use_vectors(True)
+    native.limit_vectors(512)
 
 
 @pytest.fixture

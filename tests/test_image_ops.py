@@ -15,6 +15,7 @@ from tests.helpers import (
     pillow_pixels,
 )
 from tests.image_ops import EVERY_OP, ONLY_BYTES, RANDOM, applying
+from tests.vectors import VECTOR_BITS
 
 BYTES = np.stack([picture(33, 47, seed) for seed in range(6)])
 FLOATS = BYTES / np.float32(255)
@@ -65,11 +66,12 @@ def test_native_and_python_agree_on_images_and_batches(name, images):
 @pytest.mark.parametrize("name", EVERY_OP)
 def test_every_cpu_variant_gives_the_same_bits(name):
     results = []
-    for vectors in (False, True):
-        native.use_vectors(vectors)
+    for bits in VECTOR_BITS.values():
+        native.limit_vectors(bits)
         random.set_seed(1)
         results.append([applying(name, a)(x) for a in EVERY_OP[name] for x in inputs_for(name)])
-    assert_same(*results)
+    for result in results[1:]:
+        assert_same(result, results[0])
 
 
 @pytest.mark.parametrize("name", RANDOM)

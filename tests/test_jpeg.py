@@ -12,6 +12,7 @@ import pipeline
 from pipeline import Dataset, image, io, random
 from pipeline._runtime.core import native
 from tests.helpers import assert_same, configured, encoded, picture, pillow_pixels, rows_of
+from tests.vectors import VECTOR_BITS
 
 SAMPLINGS = [{"mode": "L"}, {"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2}]
 own_decoder = pytest.mark.skipif(
@@ -45,8 +46,8 @@ def test_every_size_to_64_and_every_quality(sampling):
         for at, (height, width) in enumerate(itertools.product(sides, sides))
     ]
     wholes, dataset = list(map(pillow_pixels, files)), Dataset.from_tensor_slices(files)
-    for vectors in (False, True):
-        native.use_vectors(vectors)
+    for bits in VECTOR_BITS.values():
+        native.limit_vectors(bits)
         assert all(map(np.array_equal, dataset.map(lambda f: io.decode_jpeg(f, 3)), wholes))
         crops = configured(dataset.map(with_a_random_box), seed=0)
         assert_crops_equal(crops.repeat(3), wholes * 3)
@@ -70,10 +71,11 @@ def test_damaged_files_give_what_libjpeg_gives():
     source = Dataset.from_tensor_slices(files)
     dataset = source.map(lambda f: io.decode_jpeg(f, 3, max_pixels=1 << 18))
     outcomes = []
-    for vectors in (False, True):
-        native.use_vectors(vectors)
+    for bits in VECTOR_BITS.values():
+        native.limit_vectors(bits)
         outcomes.append(rows_of(dataset))
-    assert_same(*outcomes)
+    for outcome in outcomes[1:]:
+        assert_same(outcome, outcomes[0])
     assert 100 < sum(isinstance(row, np.ndarray) for row in outcomes[0]) < 900
 
 

@@ -30,7 +30,7 @@ def test_every_plan_gives_the_bits_of_eager_calls(photo_folder, threads, optimiz
     planned = list(
         configured(photo_batches(photo_folder).repeat(2), threads=threads, optimize=optimize)
     )
-    native.use_vectors(True)
+    native.limit_vectors(512)
     assert_same(planned, photo_batches(photo_folder, as_python(prepare)).repeat(2))
 
 

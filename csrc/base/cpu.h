@@ -7,6 +7,8 @@
 #if defined(__x86_64__)
 #define PL_HAS_AVX2 1
 #define PL_AVX2 __attribute__((target("avx2,bmi2,f16c,sse4.2")))
+#define PL_AVX512 \
+    __attribute__((target("avx2,bmi2,f16c,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2")))
 #elif defined(__aarch64__)
 #define PL_HAS_NEON 1
 #endif
@@ -35,6 +37,7 @@
 /* Target attributes, for macros that take the name of a variant. */
 #define PL_TARGET_portable
 #define PL_TARGET_avx2 PL_AVX2
+#define PL_TARGET_avx512 PL_AVX512
 
 /* Compiles a PL_INLINE function once for the baseline, which has SSE2 or NEON, and once for AVX2.
    PL_DISPATCH names the one to call. */
@@ -49,12 +52,25 @@
 #define PL_DISPATCH(name) name##_portable
 #endif
 
+/* The same, and once more for AVX-512. It is for the functions that were measured to gain. */
+#ifdef PL_HAS_AVX2
+#define PL_DEFINE_WIDE_VARIANTS(name, parameters, arguments) \
+    PL_DEFINE_VARIANTS(name, parameters, arguments) \
+    PL_AVX512 static void name##_avx512 parameters { name arguments; }
+#define PL_DISPATCH_WIDE(name) (pl_use_avx512 ? name##_avx512 : PL_DISPATCH(name))
+#else
+#define PL_DEFINE_WIDE_VARIANTS PL_DEFINE_VARIANTS
+#define PL_DISPATCH_WIDE PL_DISPATCH
+#endif
+
 /* True while the AVX2 or NEON variants are in use. */
 extern bool pl_use_simd;
+/* True while the AVX-512 variants are in use too. */
+extern bool pl_use_avx512;
 
-/* Turns the SIMD variants on, if the CPU supports them, or off. */
-void pl_cpu_set_simd(bool wanted);
-/* Returns "avx2", "neon" or "portable". */
+/* Selects the widest variants that the CPU supports, with vectors of at most `bits`. */
+void pl_cpu_limit_vectors(int bits);
+/* Returns "avx512", "avx2", "neon" or "portable". */
 const char *pl_cpu_variant(void);
 
 #endif

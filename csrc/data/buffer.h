@@ -63,6 +63,14 @@ static inline void pl_copy_bytes(char *into, const char *from, size_t size) {
     memcpy(into, from, size);
 }
 
+/* Prefetches for a loop that is about to write `size` bytes at `into`, and then goes on. A batch is
+   seldom in cache, and one store that waits for it holds up all the later ones. */
+static inline void pl_prefetch_output(const void *into, size_t size) {
+    enum { AHEAD = 4096 };
+    for (size_t line = 0; line < size; line += PL_ALIGNMENT)
+        __builtin_prefetch((const void *)((uintptr_t)into + AHEAD + line), 1, 2);
+}
+
 /* Workers cannot drop Python references without the GIL, so they queue them. Pops one, or NULL. */
 void *pl_buffer_take_pending_decref(void);
 

@@ -20,15 +20,28 @@ PL_INLINE void pl_store_levels_portable(uint8_t *into, const float *block) {
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
 
+/* Stores 32 integers, clipped. */
+PL_AVX2 PL_INLINE void pl_store_integer_levels(uint8_t *into, const __m256i *v) {
+    __m256i bytes =
+        _mm256_packus_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
+    bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    _mm256_storeu_si256((__m256i *)into, bytes);
+}
+
 PL_AVX2 PL_INLINE void pl_store_levels_avx2(uint8_t *into, const float *block) {
     __m256i v[4];
     for (int i = 0; i < 4; i++)
         v[i] =
             _mm256_cvttps_epi32(_mm256_min_ps(_mm256_set1_ps(255), _mm256_loadu_ps(block + 8 * i)));
-    __m256i bytes =
-        _mm256_packus_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
-    bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    _mm256_storeu_si256((__m256i *)into, bytes);
+    pl_store_integer_levels(into, v);
+}
+
+PL_AVX512 PL_INLINE void pl_store_levels_avx512(uint8_t *into, const float *block) {
+    for (int i = 0; i < PL_LEVELS_BLOCK; i += 16) {
+        __m512 positive = _mm512_max_ps(_mm512_loadu_ps(block + i), _mm512_setzero_ps());
+        _mm_storeu_si128((__m128i *)(into + i),
+                         _mm512_cvtusepi32_epi8(_mm512_cvttps_epu32(positive)));
+    }
 }
 #endif
 

@@ -106,6 +106,7 @@ int main(int count, char **arguments) {
     int64_t deadline = pl_now() + atoll(arguments[3]) * 1000 * PL_MILLISECOND, hits = 0;
     for (; seed < end && pl_now() < deadline; seed++) {
         generator = (pl_stream){pl_derive(0, (uint64_t)seed)};
+        pl_cpu_limit_vectors(seed % 2 ? 256 : 512);
         pl_row_index *index = pl_row_index_new();
         pl_row_index_limit(index, below(40000));
         unsigned long whole_size = 0;

@@ -21,7 +21,7 @@ int main(void) {
                           (int64_t[]){3 * sides[1], 3, 1},
                           {.kind = PL_U8, .itemsize = 1}};
         for (int simd = 0; simd < 2; simd++) {
-            pl_cpu_set_simd(simd);
+            pl_cpu_limit_vectors(128 * simd);
             pl_resize_bilinear((char *)resized[simd], image, sides[2], sides[3], NULL);
             pl_map_bytes(mapped[simd], pixels, sides[0] * sides[1], pixels + VALUES - 256);
         }

@@ -106,7 +106,7 @@ int main(int count, char **arguments) {
     static uint8_t file[ROOM];
     for (; seed < end && pl_now() < deadline; seed++) {
         generator = (pl_stream){pl_derive(0, (uint64_t)seed)};
-        pl_cpu_set_simd(below(4));
+        pl_cpu_limit_vectors(below(4) ? 512 : 0);
         size_t whole_size = encode(file);
         const char *problem = check(file, whole_size, file, whole_size);
         for (int i = 0; i < MUTANTS && !problem; i++) {

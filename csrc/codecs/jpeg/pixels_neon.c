@@ -121,18 +121,16 @@ PL_INLINE bool inverse_dct(int16_t *block, const uint16_t *quantisers, const int
     return is_usual;
 }
 
-#define BOTH_BLOCKS(SIZE) \
-    (inverse_dct(left, quantisers, SIZE, into, stride) & \
-     inverse_dct(right, quantisers, SIZE, into + SIZE, stride))
-
-bool pl_inverse_dct(int16_t *left, int16_t *right, const uint16_t *quantisers, int size,
+bool pl_inverse_dct(int16_t *const *blocks, int count, const uint16_t *quantisers, int size,
                     uint8_t *into, int64_t stride) {
-    switch (size) {
-    case 8: return BOTH_BLOCKS(8);
-    case 4: return BOTH_BLOCKS(4);
-    case 2: return BOTH_BLOCKS(2);
-    default: return BOTH_BLOCKS(1);
-    }
+    bool usual = true;
+    for (int i = 0; i < count; i++, into += size) switch (size) {
+        case 8: usual &= inverse_dct(blocks[i], quantisers, 8, into, stride); break;
+        case 4: usual &= inverse_dct(blocks[i], quantisers, 4, into, stride); break;
+        case 2: usual &= inverse_dct(blocks[i], quantisers, 2, into, stride); break;
+        default: usual &= inverse_dct(blocks[i], quantisers, 1, into, stride);
+        }
+    return usual;
 }
 
 void pl_upsample(uint8_t *into, const uint8_t *near, const uint8_t *far, int64_t count) {

@@ -37,8 +37,9 @@ typedef struct {
     uint16_t predictions[3];
 
     pl_strips strips;
-    /* Two MCUs. The last block is only so that another's overshoot is a valid pointer. */
-    _Alignas(32) int16_t pair[2 * MOST_MCU_BLOCKS + 1][64];
+    /* The MCUs that are transformed together. One more block makes any overshoot a valid pointer.
+     */
+    _Alignas(64) int16_t kept[64 * (PL_DCT_BLOCKS * MOST_MCU_BLOCKS + 1)];
     pl_streams streams; /* which have no memory until they are first used */
 } scan;
 
@@ -182,37 +183,45 @@ static bool seek(scan *s, int64_t row, int64_t column) {
     return true;
 }
 
-/* Transforms the MCU at `column` of the strip and the next, which may be any zeroed memory. */
-static bool transform_pair(const scan *s, int16_t *first, int16_t *second, int64_t column) {
+/* Transforms up to PL_DCT_BLOCKS MCUs, of which the first is at `column` of the strip. */
+static bool transform_mcus(const scan *s, int16_t *first, int count, int64_t column) {
     const pl_strips *strips = &s->strips;
     const pl_component *components = s->jpeg->component;
     int size = strips->image.luma_size, chroma_size = strips->image.chroma_size;
     int64_t stride = strips->stride;
+    int16_t *mcus[PL_DCT_BLOCKS];
+    for (int i = 0; i < PL_DCT_BLOCKS; i++) mcus[i] = first + PL_MIN(i, count - 1) * 64 * s->blocks;
     uint8_t *luma = strips->plane[0] + strips->image.mcu_width * column;
     bool usual = true;
     if (s->jpeg->across == 1)
-        usual = pl_inverse_dct(first, second, components->quantisers, size, luma, stride);
-    for (int i = 0; s->jpeg->across == 2 && i < s->luma_blocks; i++) {
-        int16_t *left = (i % 2 ? second : first) + i / 2 * 2 * 64;
-        usual &= pl_inverse_dct(left, left + 64, components->quantisers, size,
-                                luma + size * (i / 2 * stride + i % 2 * 2), stride);
-    }
+        usual = pl_inverse_dct(mcus, count, components->quantisers, size, luma, stride);
+    for (int line = 0; s->jpeg->across == 2 && line < s->jpeg->down; line++)
+        for (int i = 0; i < count; i += 2) {
+            int16_t *left = mcus[i] + 2 * 64 * line, *right = mcus[i + 1] + 2 * 64 * line;
+            usual &= pl_inverse_dct((int16_t *[]){left, left + 64, right, right + 64},
+                                    2 * PL_MIN(2, count - i), components->quantisers, size,
+                                    luma + size * (line * stride + 2 * i), stride);
+        }
     for (int plane = 1, at = 64 * s->luma_blocks; plane < strips->planes; plane++, at += 64)
-        usual &= pl_inverse_dct(first + at, second + at, components[plane].quantisers, chroma_size,
-                                strips->plane[plane] + chroma_size * column, stride);
+        usual &=
+            pl_inverse_dct((int16_t *[]){mcus[0] + at, mcus[1] + at, mcus[2] + at, mcus[3] + at},
+                           count, components[plane].quantisers, chroma_size,
+                           strips->plane[plane] + chroma_size * column, stride);
     return usual;
 }
 
 static bool keep_row(scan *s, int64_t row, uint8_t *pixels) {
-    int16_t *mcus[] = {s->pair[0], s->pair[MOST_MCU_BLOCKS]};
     int64_t width = s->strips.right - s->strips.left;
     if (!seek(s, row, s->strips.left)) return false;
-    for (int64_t column = 0; column < width; column++, s->mcu++) {
-        record_point(s);
-        if (!cross_restart(s) || !keep_mcu(s, mcus[column & 1]) || !is_within_data(s)) return false;
-        if ((column & 1 || column == width - 1) &&
-            !transform_pair(s, mcus[0], mcus[1], column & ~1))
-            return false;
+    for (int64_t column = 0; column < width; column += PL_DCT_BLOCKS) {
+        int count = (int)PL_MIN(PL_DCT_BLOCKS, width - column);
+        for (int i = 0; i < count; i++, s->mcu++) {
+            record_point(s);
+            if (!cross_restart(s) || !keep_mcu(s, s->kept + i * 64 * s->blocks) ||
+                !is_within_data(s))
+                return false;
+        }
+        if (!transform_mcus(s, s->kept, count, column)) return false;
     }
     pl_strips_finish_row(&s->strips, row, pixels);
     return true;
@@ -256,8 +265,9 @@ static bool keep_rows_in_step(scan *s, int64_t row, uint8_t *pixels) {
         predict(s, mcu, mcus, predictions[i]);
         memset(mcu, 0, (size_t)(unwanted * size) * sizeof *mcu);
         mcu += unwanted * size;
-        for (int64_t column = 0; column < width; column += 2, mcu += 2 * size)
-            if (!transform_pair(s, mcu, column + 1 < width ? mcu + size : s->pair[0], column))
+        for (int64_t column = 0; column < width; column += PL_DCT_BLOCKS)
+            if (!transform_mcus(s, mcu + column * size, (int)PL_MIN(PL_DCT_BLOCKS, width - column),
+                                column))
                 return false;
         pl_strips_finish_row(&s->strips, row + i, pixels);
     }

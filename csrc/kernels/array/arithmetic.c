@@ -4,13 +4,7 @@
 #include "kernels/array/elementwise.h"
 #include "data/levels.h"
 
-enum { BLOCK = PL_LEVELS_BLOCK, AHEAD = 4096 };
-
-/* The batch is seldom in cache, and one store that waits for it holds up all the later ones. */
-static inline void prefetch_output(const float *into) {
-    for (size_t line = 0; line < BLOCK * sizeof *into; line += PL_ALIGNMENT)
-        __builtin_prefetch((const void *)((uintptr_t)into + AHEAD + line), 1, 2);
-}
+enum { BLOCK = PL_LEVELS_BLOCK };
 
 #define ADD(x, y) ((x) + (y))
 #define SUBTRACT(x, y) ((x) - (y))
@@ -26,38 +20,35 @@ static inline void prefetch_output(const float *into) {
     if (!steps[at]) name = spread_##name; \
     const intptr_t name##_step = steps[at] ? BLOCK : 0;
 
-#define DEFINE(VARIANT, TYPE, FIRST, SECOND) \
-    PL_TARGET_##VARIANT static void VARIANT##_##TYPE##_##FIRST##_##SECOND( \
+/* For each pl_arithmetic_types: the types of x and of the result, and how a result is stored. */
+#define FLOATS float, float, floats
+#define FROM_BYTES uint8_t, float, floats
+#define BYTES uint8_t, uint8_t, levels
+#define STORE_floats(VARIANT, VALUE) PL_INDEPENDENT for (int i = 0; i < BLOCK; i++) into[i] = VALUE;
+#define STORE_levels(VARIANT, VALUE) \
+    float block[BLOCK]; \
+    for (int i = 0; i < BLOCK; i++) block[i] = VALUE; \
+    pl_store_levels_##VARIANT(into, block);
+#define AS_floats(value) (value)
+#define AS_levels(value) pl_as_level(value)
+
+#define NAME(VARIANT, FROM, TO, FIRST, SECOND) VARIANT##_##FROM##_##TO##_##FIRST##_##SECOND
+#define DEFINE(VARIANT, FROM, TO, KIND, FIRST, SECOND) \
+    PL_TARGET_##VARIANT static void NAME(VARIANT, FROM, TO, FIRST, SECOND)( \
         char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
-        OPERAND(TYPE, x, 0) \
-        OPERAND(float, a, 1) OPERAND(float, b, 2) float *into = (float *)args[3]; \
+        OPERAND(FROM, x, 0) \
+        OPERAND(float, a, 1) OPERAND(float, b, 2) TO *into = (TO *)args[3]; \
         intptr_t left = *count; \
         for (; left >= BLOCK; \
              left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
-            prefetch_output(into); \
-            PL_INDEPENDENT for (int i = 0; i < BLOCK; i++) into[i] = \
-                SECOND(FIRST((float)x[i], a[i]), b[i]); \
+            pl_prefetch_output(into, BLOCK * sizeof *into); \
+            STORE_##KIND(VARIANT, SECOND(FIRST((float)x[i], a[i]), b[i])) \
         } \
         PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
-            SECOND(FIRST((float)*x, *a), *b); \
+            AS_##KIND(SECOND(FIRST((float)*x, *a), *b)); \
     }
-#define DEFINE_TO_LEVELS(VARIANT, NAME, FIRST, SECOND) \
-    PL_TARGET_##VARIANT static void VARIANT##_##NAME##_##FIRST##_##SECOND( \
-        char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
-        (void)unused; \
-        OPERAND(uint8_t, x, 0) \
-        OPERAND(float, a, 1) OPERAND(float, b, 2) uint8_t *into = (uint8_t *)args[3]; \
-        intptr_t left = *count; \
-        for (float block[BLOCK]; left >= BLOCK; \
-             left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
-            for (int i = 0; i < BLOCK; i++) block[i] = SECOND(FIRST((float)x[i], a[i]), b[i]); \
-            pl_store_levels_##VARIANT(into, block); \
-        } \
-        PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
-            pl_as_level(SECOND(FIRST((float)*x, *a), *b)); \
-    }
-#define ENTRY(VARIANT, TYPE, FIRST, SECOND) VARIANT##_##TYPE##_##FIRST##_##SECOND,
+#define ENTRY(VARIANT, FROM, TO, KIND, FIRST, SECOND) NAME(VARIANT, FROM, TO, FIRST, SECOND),
 
 /* clang-format off */
 #define SECONDS(X, ...) \
@@ -66,22 +57,22 @@ static inline void prefetch_output(const float *into) {
 #define FIRSTS(X, ...) \
     SECONDS(X, __VA_ARGS__, ADD) SECONDS(X, __VA_ARGS__, SUBTRACT) \
     SECONDS(X, __VA_ARGS__, MULTIPLY) SECONDS(X, __VA_ARGS__, DIVIDE)
-#define ALL(X, VARIANT) FIRSTS(X, VARIANT, float) FIRSTS(X, VARIANT, uint8_t)
+#define ALL(X, VARIANT) \
+    FIRSTS(X, VARIANT, FLOATS) FIRSTS(X, VARIANT, FROM_BYTES) FIRSTS(X, VARIANT, BYTES)
+#define TABLE(VARIANT) \
+    ALL(DEFINE, VARIANT) static pl_loop *const VARIANT[] = {ALL(ENTRY, VARIANT)};
 /* clang-format on */
 
-ALL(DEFINE, portable)
-FIRSTS(DEFINE_TO_LEVELS, portable, levels)
-static pl_loop *const portable[] = {ALL(ENTRY, portable) FIRSTS(ENTRY, portable, levels)};
+TABLE(portable)
 #ifdef PL_HAS_AVX2
-ALL(DEFINE, avx2)
-FIRSTS(DEFINE_TO_LEVELS, avx2, levels)
-static pl_loop *const avx2[] = {ALL(ENTRY, avx2) FIRSTS(ENTRY, avx2, levels)};
+TABLE(avx2)
+TABLE(avx512)
 #endif
 
-pl_loop *pl_arithmetic_loop(int types, int first, int second) {
-    int index = (types * 4 + first) * 5 + second;
+pl_loop *pl_arithmetic_loop(pl_arithmetic_types types, int first, int second) {
+    int index = ((int)types * 4 + first) * 5 + second;
 #ifdef PL_HAS_AVX2
-    if (pl_use_simd) return avx2[index];
+    if (pl_use_simd) return (pl_use_avx512 ? avx512 : avx2)[index];
 #endif
     return portable[index];
 }

@@ -29,6 +29,21 @@ PL_AVX2 static int64_t map_vectors(uint8_t *into, const uint8_t *from, int64_t c
     }
     return done;
 }
+
+PL_AVX512 static int64_t map_wide_vectors(uint8_t *into, const uint8_t *from, int64_t count,
+                                          const uint8_t *table) {
+    __m512i parts[4];
+    for (int i = 0; i < 4; i++) parts[i] = _mm512_loadu_si512(table + 64 * i);
+    int64_t done = 0;
+    for (; done + 64 <= count; done += 64) {
+        __m512i bytes = _mm512_loadu_si512(from + done);
+        __m512i low = _mm512_permutex2var_epi8(parts[0], bytes, parts[1]);
+        __m512i high = _mm512_permutex2var_epi8(parts[2], bytes, parts[3]);
+        _mm512_storeu_si512(into + done,
+                            _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high));
+    }
+    return done;
+}
 #elif defined(PL_HAS_NEON)
 #include <arm_neon.h>
 
@@ -49,7 +64,10 @@ static int64_t map_vectors(uint8_t *into, const uint8_t *from, int64_t count,
 
 void pl_map_bytes(uint8_t *into, const uint8_t *from, int64_t count, const uint8_t *table) {
     int64_t done = 0;
-#if defined(PL_HAS_AVX2) || defined(PL_HAS_NEON)
+#if defined(PL_HAS_AVX2)
+    if (pl_use_simd && count >= 64)
+        done = (pl_use_avx512 ? map_wide_vectors : map_vectors)(into, from, count, table);
+#elif defined(PL_HAS_NEON)
     if (pl_use_simd && count >= 64) done = map_vectors(into, from, count, table);
 #endif
     for (; done < count; done++) into[done] = table[from[done]];

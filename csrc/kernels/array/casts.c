@@ -82,13 +82,17 @@ static pl_loop *const avx2[PL_RAW][PL_RAW] = {PAIRS(ENTRY, avx2)};
     }
 FROM_INT64(F32)
 FROM_INT64(F64)
+DEFINE(I64, PLAIN, F32, PLAIN, avx512)
+DEFINE(I64, PLAIN, F64, PLAIN, avx512)
 #endif
 
 pl_loop *pl_cast_loop(int from_kind, int to_kind) {
     if (from_kind >= PL_RAW || to_kind >= PL_RAW) return NULL;
 #ifdef PL_HAS_AVX2
-    if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F32) return narrow_then_F32;
-    if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F64) return narrow_then_F64;
+    if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F32)
+        return pl_use_avx512 ? cast_I64_F32_avx512 : narrow_then_F32;
+    if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F64)
+        return pl_use_avx512 ? cast_I64_F64_avx512 : narrow_then_F64;
     if (pl_use_simd) return avx2[from_kind][to_kind];
 #endif
     return portable[from_kind][to_kind];

@@ -4,19 +4,14 @@
 #include "base/cpu.h"
 #include "program/kernel.h"
 
-enum { LEVELS = 256, AHEAD = 4096, BLOCK = 16 };
-
-/* The batch is seldom in cache, and one store that waits for it holds up all the later ones. */
-static inline void prefetch_output(const float *into) {
-    __builtin_prefetch((const void *)((uintptr_t)into + AHEAD), 1, 2);
-}
+enum { LEVELS = 256, BLOCK = 16 };
 
 /* Four at a time, since stores are the scarcest. */
 PL_INLINE void map_line(float *restrict into, const uint8_t *from, const int64_t step,
                         int64_t count, const float *restrict table) {
     typedef float four __attribute__((vector_size(16), aligned(4)));
     for (; count >= BLOCK; count -= BLOCK) {
-        prefetch_output(into);
+        pl_prefetch_output(into, BLOCK * sizeof *into);
         for (int i = 0; i < BLOCK; i += 4, into += 4, from += 4 * step)
             *(four *)into = (four){table[*from], table[from[step]], table[from[2 * step]],
                                    table[from[3 * step]]};

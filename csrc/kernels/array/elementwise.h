@@ -14,10 +14,10 @@ enum { PL_MOST_OPERANDS = 48 };
 /* Loops for what is not a ufunc. They return NULL if there is none. */
 pl_loop *pl_cast_loop(int from_kind, int to_kind);
 pl_loop *pl_select_loop(int itemsize);
-/* Computes (x first a) second b. Operators 0 to 3 are + - * /, and a `second` of 4 is none.
-   `types` is 0 for float32, 1 for a uint8 x, and 2 for that and a result that is clipped to uint8.
- */
-pl_loop *pl_arithmetic_loop(int types, int first, int second);
+/* All is float32; or x is uint8; or x is uint8, and the result is clipped to uint8. */
+typedef enum { PL_OF_FLOATS, PL_OF_BYTES, PL_OF_BYTES_TO_BYTES } pl_arithmetic_types;
+/* Computes (x first a) second b. Operators 0 to 3 are + - * /, and a `second` of 4 is none. */
+pl_loop *pl_arithmetic_loop(pl_arithmetic_types types, int first, int second);
 /* "same_string", or a function of the C library, which Python's `math` and `**` on scalars use. */
 pl_loop *pl_named_loop(const char *name);
 

@@ -18,20 +18,21 @@ int64_t pl_interpolate_rgb_avx2(float *into, const uint8_t *line, int64_t line_b
 int64_t pl_interpolate_rgb_neon(float *into, const uint8_t *line, int64_t line_bytes, pl_taps taps,
                                 int64_t count);
 
-/* How to make eight values of a line of bytes: each four come from one load of 16. */
+/* How to make a line from packed bytes. Each group of values comes from one load: 4 from 16 bytes,
+   or with AVX-512, 16 from 64. The arrays have room for the values, and PL_GATHER_SLACK more. */
 typedef struct {
-    uint8_t low[32], high[32];
-    float weights[8];
-    int32_t loads[2], padding[6];
+    int64_t values;
+    bool is_wide;
+    int32_t *loads;    /* for each group, its offset in the line */
+    uint32_t *sources; /* for each value, its two offsets in the load, in the even bytes */
+    float *weights;
 } pl_gather_plan;
+enum { PL_GATHER_SLACK = 15 };
 
-/* For packed pixels. False if the line is too short, or shrinks too much, for that to work. */
+/* Fills in the plan. False if the line is too short, or shrinks too much, for that to work. */
 bool pl_plan_gathers(pl_gather_plan *plan, pl_taps taps, int64_t count, int64_t channels,
                      int64_t line_bytes);
-/* It may write up to seven floats past `values`. */
-void pl_interpolate_planned_avx2(float *into, const uint8_t *line, const pl_gather_plan *plan,
-                                 int64_t values);
-void pl_blend_lines_avx2(float *restrict into, const float *restrict top,
-                         const float *restrict bottom, float weight, int64_t count);
+/* It may write PL_GATHER_SLACK floats past the values. */
+void pl_interpolate_planned(float *into, const uint8_t *line, const pl_gather_plan *plan);
 
 #endif

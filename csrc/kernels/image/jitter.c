@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "data/levels.h"
 #include "kernels/image/rgb_avx2.h"
 #include "program/kernel.h"
 
@@ -29,11 +30,7 @@ PL_AVX2 static int64_t grey_by_eights(uint8_t *into, const uint8_t *from, int64_
                                                    _mm256_set1_epi32(7471 << 16 | 19235)));
             greys[i] = _mm256_srli_epi32(_mm256_add_epi32(sum, _mm256_set1_epi32(0x8000)), 16);
         }
-        __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(greys[0], greys[1]),
-                                            _mm256_packs_epi32(greys[2], greys[3]));
-        _mm256_storeu_si256(
-            (__m256i *)(into + at),
-            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+        pl_store_integer_levels(into + at, greys);
     }
     return at;
 }

@@ -70,7 +70,7 @@ static void interpolate_line(float *restrict into, const char *line, pl_image fr
     int64_t channels = from.shape[2], x = 0;
 #ifdef PL_HAS_AVX2
     if (plan) {
-        pl_interpolate_planned_avx2(into, (const uint8_t *)line, plan, width * channels);
+        pl_interpolate_planned(into, (const uint8_t *)line, plan);
         return;
     }
 #else
@@ -97,28 +97,26 @@ static void interpolate_line(float *restrict into, const char *line, pl_image fr
     INTERPOLATE(uint8_t, width)
 }
 
-static void blend(float *restrict into, const float *restrict top, const float *restrict bottom,
-                  float weight, int64_t count) {
-#ifdef PL_HAS_AVX2
-    if (pl_use_simd) {
-        pl_blend_lines_avx2(into, top, bottom, weight, count);
-        return;
-    }
-#endif
+PL_INLINE void blend(float *restrict into, const float *restrict top, const float *restrict bottom,
+                     float weight, int64_t count) {
     for (int64_t i = 0; i < count; i++) into[i] = top[i] + (bottom[i] - top[i]) * weight;
 }
+PL_DEFINE_WIDE_VARIANTS(blend,
+                        (float *restrict into, const float *restrict top,
+                         const float *restrict bottom, float weight, int64_t count),
+                        (into, top, bottom, weight, count))
 
 /* Returns NULL if there is no SIMD variant for this image. */
-static const pl_gather_plan *planned(pl_gather_plan *plans, pl_image from, pl_taps taps,
+static const pl_gather_plan *planned(pl_gather_plan *plan, pl_image from, pl_taps taps,
                                      int64_t width) {
 #ifdef PL_HAS_AVX2
     int64_t channels = from.shape[2];
     bool is_packed = from.strides[1] == channels && (from.strides[2] == 1 || channels == 1);
     if (pl_use_simd && from.type.kind == PL_U8 && is_packed &&
-        pl_plan_gathers(plans, taps, width, channels, channels * from.shape[1]))
-        return plans;
+        pl_plan_gathers(plan, taps, width, channels, channels * from.shape[1]))
+        return plan;
 #else
-    (void)plans, (void)from, (void)taps, (void)width;
+    (void)plan, (void)from, (void)taps, (void)width;
 #endif
     return NULL;
 }
@@ -144,14 +142,17 @@ static void fill_operands(float *lines, int64_t width, int64_t channels, const e
 static bool resize_fused(char *into, pl_image from, int64_t height, int64_t width,
                          const pl_word *params) {
     const epilogue *after = params->p;
-    int64_t line = width * from.shape[2], padded = (line + 16) & -8, sides = height + width;
-    pl_buffer *memory = pl_buffer_new((size_t)padded / 8 * sizeof(pl_gather_plan) +
-                                      5 * (size_t)padded * sizeof(float) +
+    int64_t line = width * from.shape[2], sides = height + width;
+    int64_t padded = (line + PL_GATHER_SLACK + 1) & -16;
+    pl_buffer *memory = pl_buffer_new(8 * (size_t)padded * sizeof(float) +
                                       (size_t)sides * (2 * sizeof(int64_t) + sizeof(float)));
     if (!memory) return false;
-    pl_gather_plan *plans = (pl_gather_plan *)memory->data;
+    float *lines = (float *)memory->data;
+    pl_gather_plan gathers = {.loads = (int32_t *)lines,
+                              .sources = (uint32_t *)lines + padded,
+                              .weights = lines + 2 * padded};
     /* An output line needs two neighbouring source lines, so parity picks where each is kept. */
-    float *interpolated[] = {(float *)(plans + padded / 8), (float *)(plans + padded / 8) + padded};
+    float *interpolated[] = {lines + 3 * padded, lines + 4 * padded};
     float *blended = interpolated[1] + padded, *operands = blended + padded;
     int64_t holds[] = {-1, -1}, *offsets = (int64_t *)(operands + 2 * padded);
     float *weights = (float *)(offsets + 2 * sides);
@@ -160,7 +161,7 @@ static bool resize_fused(char *into, pl_image from, int64_t height, int64_t widt
     place_taps(across, from.shape[1], width, from.strides[1], after->flips[1]);
     place_taps(down, from.shape[0], height, 1, after->flips[0]);
     if (after->arithmetic) fill_operands(operands, width, from.shape[2], after);
-    const pl_gather_plan *plan = planned(plans, from, across, width);
+    const pl_gather_plan *plan = planned(&gathers, from, across, width);
 
     for (int64_t y = 0; y < height; y++) {
         for (int64_t source = down.low[y]; source <= down.high[y]; source++) {
@@ -170,8 +171,8 @@ static bool resize_fused(char *into, pl_image from, int64_t height, int64_t widt
             holds[source & 1] = source;
         }
         float *result = (float *)into + y * line;
-        blend(after->arithmetic ? blended : result, interpolated[down.low[y] & 1],
-              interpolated[down.high[y] & 1], down.weight[y], line);
+        PL_DISPATCH_WIDE(blend)(after->arithmetic ? blended : result, interpolated[down.low[y] & 1],
+                                interpolated[down.high[y] & 1], down.weight[y], line);
         char *args[] = {(char *)blended, (char *)operands, (char *)(operands + line),
                         (char *)result};
         if (after->arithmetic && line)

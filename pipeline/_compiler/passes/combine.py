@@ -19,8 +19,10 @@ def _loop_name(node: Node) -> str | None:
 
 def _combined(node: Node, inputs: list[Value], names: list[str]) -> list[Value]:
     first, second, *_ = (*(OPERATIONS.index(n) for n in names if n in OPERATIONS), NOTHING)
-    types = (_CAST in names) + (AS_LEVELS in names)
-    loop = ops.Loop(", ".join(names), program.arithmetic_loop(types, first, second))
+    address = program.arithmetic_loop(
+        first, second, from_bytes=_CAST in names, to_bytes=AS_LEVELS in names
+    )
+    loop = ops.Loop(", ".join(names), address)
     return node.replace(*inputs, loop=loop).results()
 
 

@@ -12,9 +12,7 @@ _FUSED = Op(
     "resize_bilinear_fused",
     lambda image, height, width, *_, **__: ops.RESIZE_BILINEAR.type_rule(image, height, width),
     ("first", "second"),
-    parameters=lambda first, second: (
-        0 if first == NOTHING else arithmetic_loop(0, first, second),
-    ),
+    parameters=lambda first, second: (0 if first == NOTHING else arithmetic_loop(first, second),),
 )
 #: Where the two flips, and the two operands, start among its inputs.
 _FLIPS, _OPERANDS = 3, 5

@@ -16,7 +16,7 @@ cdef extern from "base/platform.h" nogil:
     int pl_file_write_at(int file, const void *data, size_t size, int64_t offset)
 
 cdef extern from "base/cpu.h" nogil:
-    void pl_cpu_set_simd(bint wanted)
+    void pl_cpu_limit_vectors(int bits)
     const char *pl_cpu_variant()
 
 cdef extern from "data/buffer.h" nogil:
@@ -387,7 +387,9 @@ cdef extern from "kernels/array/elementwise.h" nogil:
     enum: PL_MOST_OPERANDS
     void *pl_cast_loop(int from_kind, int to_kind)
     void *pl_select_loop(int itemsize)
-    void *pl_arithmetic_loop(int types, int first, int second)
+    ctypedef enum pl_arithmetic_types:
+        PL_OF_FLOATS, PL_OF_BYTES, PL_OF_BYTES_TO_BYTES
+    void *pl_arithmetic_loop(pl_arithmetic_types types, int first, int second)
     void *pl_named_loop(const char *name)
 
 cdef extern from "kernels/array/index.h" nogil:

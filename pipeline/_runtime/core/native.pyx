@@ -19,8 +19,8 @@ def add_cores(cores):
         c.pl_threads_add_core(core)
 
 
-def use_vectors(bint wanted):
-    c.pl_cpu_set_simd(wanted)
+def limit_vectors(int bits):
+    c.pl_cpu_limit_vectors(bits)
 
 
 def cpu_variant():

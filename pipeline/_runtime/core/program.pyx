@@ -180,7 +180,9 @@ def select_loop(dtype):
     return <uintptr_t>c.pl_select_loop(dtype.itemsize)
 
 
-def arithmetic_loop(int types, int first, int second):
+def arithmetic_loop(int first, int second, *, bint from_bytes=False, bint to_bytes=False):
+    """`to_bytes` needs `from_bytes`."""
+    types = c.PL_OF_BYTES_TO_BYTES if to_bytes else c.PL_OF_BYTES if from_bytes else c.PL_OF_FLOATS
     return <uintptr_t>c.pl_arithmetic_loop(types, first, second)
 
 
