@@ -26,7 +26,7 @@ def by_ffmpeg(samples, rate, format, codec, bit_rate=None, **options):
     layout = "mono" if samples.shape[1] == 1 else "stereo"
     with av.open(file := io.BytesIO(), "w", format, options=options) as container:
         stream = container.add_stream(codec, rate, layout=layout)
-        stream.bit_rate = bit_rate or 96_000
+        stream.codec_context.bit_rate = bit_rate or 96_000
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T), "fltp", layout)
         frame.rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
@@ -52,8 +52,8 @@ def encode_video(frames, format, codec, options=None, *, times=None, configure=N
         stream = container.add_stream(codec, 30, options or {})
         for number, pixels in enumerate(frames):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
-                stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
+                stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
                 stream.codec_context.thread_count = 1
                 configure and configure(stream)
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")

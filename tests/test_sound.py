@@ -66,6 +66,12 @@ def test_tags_and_a_flac_of_unstated_length_change_nothing():
         assert_same([audio.decode_audio(contents)], [audio.decode_audio(FILES["24-bit flac"])])
 
 
+def test_a_tag_need_not_be_utf8():
+    tagged = FILES["aac"].replace(b"Lavf", b"L\xe0vf")
+    assert tagged != FILES["aac"]
+    assert_same([audio.decode_audio(tagged)], [audio.decode_audio(FILES["aac"])])
+
+
 @every_format
 @pytest.mark.parametrize("settings", [(), (16000, 1)])
 def test_a_crop_is_decoded_alone_with_the_bits_of_the_whole(name, settings, monkeypatch):

@@ -91,13 +91,15 @@ def open_stream(data: bytes, kind: str, **codec_options: str) -> Any:
     check_whole(data)
     av = require("av", f"decoding this {kind}")
     options = {"threads": "1", **codec_options}
+    # PyAV 18, the last for Python 3.11, would refuse a file whose tags are not UTF-8.
+    tags = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
     container = av.open(
         io.BytesIO(data),
         container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
         options=options,
-        metadata_errors="ignore",
         buffer_size=_BUFFER_BYTES,
         io_open=_refuse_to_open,
+        **tags,
     )
     pictures = av.stream.Disposition.attached_pic
     found = [s for s in container.streams if s.type == kind and not s.disposition & pictures]
