@@ -89,6 +89,21 @@ except KeyboardInterrupt:
     assert finish_script(process) == (0, "pipeline-iterator\n", "")
 
 
+def test_ctrl_c_interrupts_a_built_in_that_takes_elements_without_end():
+    script = """
+import collections, signal
+from pipeline import Dataset
+
+elements = iter(Dataset.range(9).repeat())
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    next(elements), signal.setitimer(signal.ITIMER_REAL, 0.1), collections.deque(elements, 0)
+except KeyboardInterrupt:
+    print(next(elements) in range(9))
+"""
+    assert run_script(script) == (0, "True\n", "")
+
+
 def test_after_an_interrupt_the_iterator_goes_on_where_it_was():
     interrupted = []
 

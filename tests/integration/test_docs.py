@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from itertools import islice
 from unittest import mock
 
 import numpy as np
@@ -82,7 +83,7 @@ def test_the_code_runs(page, files, request):
         exec(compile(block, page, "exec"), names)
         for name, value in names.items():
             if isinstance(value, Dataset | Loader) and value is not before.get(name):
-                assert list(value), f"{name} is empty"
+                assert list(islice(value, 2000)), f"{name} is empty"
 
 
 @pytest.mark.parametrize("page", SESSIONS)

@@ -132,6 +132,7 @@ cdef class Cursor(Finalizing):
                 "this iterator was started before a fork, and its threads are not in this "
                 "process; call iter() on the dataset here"
             )
+        PyErr_CheckSignals()  # or nothing would stop `list(endless)`, which runs no bytecode
         self._acquire()
         try:
             if self.consumer is not None:
