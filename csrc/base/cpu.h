@@ -8,7 +8,8 @@
 #define PL_HAS_AVX2 1
 #define PL_AVX2 __attribute__((target("avx2,bmi2,f16c,sse4.2")))
 #define PL_AVX512 \
-    __attribute__((target("avx2,bmi2,f16c,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2")))
+    __attribute__((target("avx2,bmi2,f16c,pclmul,popcnt,vpclmulqdq,avx512bw,avx512dq,avx512vl," \
+                          "avx512vbmi,avx512vbmi2")))
 #elif defined(__aarch64__)
 #define PL_HAS_NEON 1
 #endif

@@ -35,14 +35,6 @@ PL_AVX2 PL_INLINE void pl_store_levels_avx2(uint8_t *into, const float *block) {
             _mm256_cvttps_epi32(_mm256_min_ps(_mm256_set1_ps(255), _mm256_loadu_ps(block + 8 * i)));
     pl_store_integer_levels(into, v);
 }
-
-PL_AVX512 PL_INLINE void pl_store_levels_avx512(uint8_t *into, const float *block) {
-    for (int i = 0; i < PL_LEVELS_BLOCK; i += 16) {
-        __m512 positive = _mm512_max_ps(_mm512_loadu_ps(block + i), _mm512_setzero_ps());
-        _mm_storeu_si128((__m128i *)(into + i),
-                         _mm512_cvtusepi32_epi8(_mm512_cvttps_epu32(positive)));
-    }
-}
 #endif
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "base/cpu.h"
 #include "formats/wire.h"
 
 enum { PL_ENTRY_FRAMING = 10, PL_SHORT_ENTRY_BYTES = 2 + 127 };
@@ -16,6 +17,10 @@ typedef struct {
     uint64_t words[2], masks[2]; /* its first 16 bytes, but for the lengths among them */
     uint64_t last;               /* its last 8, as they are for no values */
     const char *name;
+    /* For vectors: its first 32 bytes, with each length less the entry's own; a bit for each of
+       those lengths; and a bit for each byte to compare, or none if there are more. */
+    uint8_t bytes[32];
+    uint32_t lengths, compared;
 } pl_short_entry;
 
 static inline uint64_t pl_load_word(const uint8_t *at) {
@@ -38,6 +43,10 @@ static inline pl_short_entry pl_short_entry_for(const char *name, size_t name_si
                             .last = pl_load_word(bytes + size - 8), .name = name};
     memcpy(entry.words, bytes, sizeof entry.words);
     memcpy(entry.masks, mask, sizeof entry.masks);
+    if (size > sizeof entry.bytes) return entry;
+    entry.lengths = 2 | 0x15u << (size - 5), entry.compared = ~0u >> (32 - size);
+    for (size_t i = 0; i < size; i++)
+        entry.bytes[i] = (uint8_t)(bytes[i] - (entry.lengths >> i & 1 && i > 1 ? size - 2 : 0));
     return entry;
 }
 
@@ -67,5 +76,30 @@ static inline bool pl_read_short_varint(const uint8_t *end, size_t size, uint64_
     *value = (uint32_t)word | word >> 32 << 28;
     return true;
 }
+
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+PL_AVX512 static inline size_t pl_match_short_entry_avx512(const pl_short_entry *entry,
+                                                           pl_span message) {
+    if (__builtin_expect(!entry->compared, 0)) return pl_match_short_entry(entry, message);
+    size_t whole = 2 + (size_t)message.at[1], size = whole - entry->size;
+    if (size - 1 >= entry->most_bytes || whole > pl_span_size(message)) return 0;
+    __m256i found = _mm256_maskz_loadu_epi8(entry->compared, message.at);
+    found =
+        _mm256_mask_sub_epi8(found, entry->lengths, found, _mm256_set1_epi8((char)message.at[1]));
+    found ^= _mm256_loadu_si256((const __m256i *)entry->bytes);
+    return _mm256_testz_si256(found, found) ? size : 0;
+}
+
+/* Some CPUs that have only AVX2 take hundreds of cycles for `pext`. */
+PL_AVX512 static inline bool pl_read_short_varint_avx512(const uint8_t *end, size_t size,
+                                                         uint64_t *value) {
+    if (size > 8) return false;
+    uint64_t word = (pl_load_word(end - 8) ^ 0x0080808080808080u) >> (64 - 8 * size);
+    *value = _pext_u64(word, 0x7F7F7F7F7F7F7F7Fu);
+    return !(word & 0x8080808080808080u);
+}
+#endif
 
 #endif

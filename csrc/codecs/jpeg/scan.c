@@ -6,13 +6,10 @@
 #include "codecs/jpeg/row_index.h"
 #include "codecs/jpeg/streams.h"
 #include "codecs/jpeg/strips.h"
-
-#ifdef PL_HAS_AVX2
-#include <immintrin.h>
-#endif
+#include "codecs/jpeg/stuffing.h"
 
 #ifdef PL_HAS_FAST_JPEG
-enum { RST0 = 0xD0, EOI = 0xD9, MOST_MCU_BLOCKS = 6, LONGEST_SCAN = 1 << 28 };
+enum { MOST_MCU_BLOCKS = 6, LONGEST_SCAN = 1 << 28 };
 /* The end of the data is looked for only after each pair of MCUs. */
 enum { OVERRUN = 2 * MOST_MCU_BLOCKS * PL_MOST_BYTES_PER_BLOCK + 32 };
 
@@ -58,47 +55,6 @@ static bool prepare_tables(scan *s) {
     }
     return s->jpeg->components < 3 || (same_codes(own[1].dc_codes, own[2].dc_codes) &&
                                        same_codes(own[1].ac_codes, own[2].ac_codes));
-}
-
-/* Copies the bytes before the next 0xFF, and counts them. It may copy more, within `size`. */
-PL_VECTORS static inline size_t copy_plain_bytes(uint8_t *into, const uint8_t *from, size_t size) {
-    size_t done = 0;
-#ifdef PL_HAS_AVX2
-    for (; done + 64 <= size; done += 64) {
-        uint64_t escapes = 0;
-        for (int half = 0; half < 64; half += 32) {
-            __m256i bytes = _mm256_loadu_si256((const __m256i *)(from + done + half));
-            _mm256_storeu_si256((__m256i *)(into + done + half), bytes);
-            escapes |= (uint64_t)(uint32_t)_mm256_movemask_epi8(
-                           _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(-1)))
-                       << half;
-        }
-        if (escapes) return done + (size_t)__builtin_ctzll(escapes);
-    }
-#endif
-    const uint8_t *escape = memchr(from + done, 0xFF, size - done);
-    size_t count = escape ? (size_t)(escape - from) : size;
-    memcpy(into + done, from + done, count - done);
-    return count;
-}
-
-/* Drops the zero after each 0xFF. False unless the markers are those of a whole file, in order. */
-PL_VECTORS static bool unstuff(scan *s, uint8_t *stream, int64_t intervals) {
-    const uint8_t *from = s->jpeg->scan, *end = s->jpeg->end;
-    uint8_t *into = stream;
-    s->bounds[0] = 0;
-    for (int64_t done = 0; done < intervals;) {
-        const uint8_t *escape = from + copy_plain_bytes(into, from, (size_t)(end - from));
-        if (end - escape < 2) return false;
-        into[escape - from] = 0xFF;
-        into += escape - from + !escape[1];
-        from = escape + 2;
-        if (!escape[1]) continue;
-        if (escape[1] != (done == intervals - 1 ? EOI : RST0 + done % 8)) return false;
-        s->bounds[++done] = (uint32_t)(into - stream);
-    }
-    memset(into, 0, OVERRUN);
-    return true;
 }
 
 static int64_t position_of(const scan *s) { return pl_bits_position(&s->bits, s->stream); }
@@ -324,9 +280,10 @@ bool pl_scan_decode(const pl_baseline *jpeg, const pl_geometry *image, const pl_
     s.points.starts = (pl_row_start *)(memory->data + bounds_size);
     uint8_t *stream = (uint8_t *)memory->data + head_size;
     s.stream = stream;
-    bool decoded = unstuff(&s, stream, intervals) &&
+    bool decoded = pl_unstuff(stream, s.bounds, intervals, jpeg) &&
                    pl_strips_start(&s.strips, image, jpeg->components, decoding->box, channels);
     if (decoded) {
+        memset(stream + s.bounds[intervals], 0, OVERRUN);
         jump_to_interval(&s, 0);
         decoded = decode_with_index(&s, decoding, pixels);
         pl_release(s.strips.memory), pl_release(s.streams.memory);

@@ -4,8 +4,6 @@
 #include "kernels/array/elementwise.h"
 #include "data/levels.h"
 
-enum { BLOCK = PL_LEVELS_BLOCK };
-
 #define ADD(x, y) ((x) + (y))
 #define SUBTRACT(x, y) ((x) - (y))
 #define MULTIPLY(x, y) ((x) * (y))
@@ -37,6 +35,7 @@ enum { BLOCK = PL_LEVELS_BLOCK };
     PL_TARGET_##VARIANT static void NAME(VARIANT, FROM, TO, FIRST, SECOND)( \
         char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
         (void)unused; \
+        enum { BLOCK = PL_LEVELS_BLOCK }; \
         OPERAND(FROM, x, 0) \
         OPERAND(float, a, 1) OPERAND(float, b, 2) TO *into = (TO *)args[3]; \
         intptr_t left = *count; \
@@ -48,6 +47,38 @@ enum { BLOCK = PL_LEVELS_BLOCK };
         PL_NEVER_UNROLLED for (; left; left--, into++, x++, a++, b++) *into = \
             AS_##KIND(SECOND(FIRST((float)*x, *a), *b)); \
     }
+
+#ifdef PL_HAS_AVX2
+/* With AVX-512, a mask takes the place of the last loop. Compilers do not write that themselves. */
+#define LOAD_float(x) _mm512_maskz_loadu_ps(lanes, x)
+#define LOAD_uint8_t(x) _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(lanes, x)))
+#define PUT_floats(value) _mm512_mask_storeu_ps(into, lanes, value)
+#define PUT_levels(value) \
+    _mm_mask_storeu_epi8( \
+        into, lanes, \
+        _mm512_cvtusepi32_epi8(_mm512_cvttps_epu32(_mm512_max_ps(value, _mm512_setzero_ps()))))
+#define WIDE_STEP(LANES, FROM, KIND, FIRST, SECOND) \
+    { \
+        const __mmask16 lanes = LANES; \
+        PUT_##KIND(SECOND(FIRST(LOAD_##FROM(x), LOAD_float(a)), LOAD_float(b))); \
+    }
+#define DEFINE_WIDE(VARIANT, FROM, TO, KIND, FIRST, SECOND) \
+    PL_AVX512 static void NAME(VARIANT, FROM, TO, FIRST, SECOND)( \
+        char **args, const intptr_t *count, const intptr_t *steps, void *unused) { \
+        (void)unused; \
+        enum { BLOCK = 16 }; \
+        OPERAND(FROM, x, 0) \
+        OPERAND(float, a, 1) OPERAND(float, b, 2) TO *into = (TO *)args[3]; \
+        intptr_t left = *count; \
+        for (; left >= BLOCK; \
+             left -= BLOCK, into += BLOCK, x += x_step, a += a_step, b += b_step) { \
+            pl_prefetch_output(into, 1); \
+            WIDE_STEP(0xFFFF, FROM, KIND, FIRST, SECOND) \
+        } \
+        if (left) WIDE_STEP((__mmask16)((1 << left) - 1), FROM, KIND, FIRST, SECOND) \
+    }
+#endif
+
 #define ENTRY(VARIANT, FROM, TO, KIND, FIRST, SECOND) NAME(VARIANT, FROM, TO, FIRST, SECOND),
 
 /* clang-format off */
@@ -59,14 +90,14 @@ enum { BLOCK = PL_LEVELS_BLOCK };
     SECONDS(X, __VA_ARGS__, MULTIPLY) SECONDS(X, __VA_ARGS__, DIVIDE)
 #define ALL(X, VARIANT) \
     FIRSTS(X, VARIANT, FLOATS) FIRSTS(X, VARIANT, FROM_BYTES) FIRSTS(X, VARIANT, BYTES)
-#define TABLE(VARIANT) \
-    ALL(DEFINE, VARIANT) static pl_loop *const VARIANT[] = {ALL(ENTRY, VARIANT)};
+#define TABLE(VARIANT, DEFINITION) \
+    ALL(DEFINITION, VARIANT) static pl_loop *const VARIANT[] = {ALL(ENTRY, VARIANT)};
 /* clang-format on */
 
-TABLE(portable)
+TABLE(portable, DEFINE)
 #ifdef PL_HAS_AVX2
-TABLE(avx2)
-TABLE(avx512)
+TABLE(avx2, DEFINE)
+TABLE(avx512, DEFINE_WIDE)
 #endif
 
 pl_loop *pl_arithmetic_loop(pl_arithmetic_types types, int first, int second) {

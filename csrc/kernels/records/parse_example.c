@@ -84,20 +84,21 @@ static __attribute__((noinline)) bool store_values(const feature *f, const uint8
 }
 
 /* Stores entries for as long as they are short, and are the features that were guessed. */
-static __attribute__((noinline)) size_t store_short_entries(parser *p, pl_span *rest, size_t number,
-                                                            int64_t position) {
+PL_INLINE size_t store_short_entries(parser *p, pl_span *rest, size_t number, int64_t position,
+                                     size_t match(const pl_short_entry *, pl_span),
+                                     bool read_varint(const uint8_t *, size_t, uint64_t *)) {
     pl_span message = *rest;
     int64_t serial = p->serial;
     int stored = 0;
     feature *const *guesses = p->guesses;
     size_t mask = p->guess_mask;
     for (feature *f; pl_span_size(message) >= 16 && (f = guesses[number & mask]); number++) {
-        size_t size = pl_match_short_entry(&f->usual, message);
+        size_t size = match(&f->usual, message);
         if (!size) break;
         const uint8_t *end = message.at + 2 + message.at[1];
         if (f->single == FLOAT_LIST && size == 4) memcpy(f->results + 4 * position, end - 4, 4);
         else if (!(f->single == INT64_LIST &&
-                   pl_read_short_varint(end, size, (uint64_t *)f->results + position)) &&
+                   read_varint(end, size, (uint64_t *)f->results + position)) &&
                  !store_values(f, end - size, size, position))
             break;
         stored += f->stored_in != serial;
@@ -109,11 +110,29 @@ static __attribute__((noinline)) size_t store_short_entries(parser *p, pl_span *
     return number;
 }
 
+static __attribute__((noinline)) size_t store_short_portable(parser *p, pl_span *rest,
+                                                             size_t number, int64_t position) {
+    return store_short_entries(p, rest, number, position, pl_match_short_entry,
+                               pl_read_short_varint);
+}
+
+#ifdef PL_HAS_AVX2
+PL_AVX512 static size_t store_short_avx512(parser *p, pl_span *rest, size_t number,
+                                           int64_t position) {
+    return store_short_entries(p, rest, number, position, pl_match_short_entry_avx512,
+                               pl_read_short_varint_avx512);
+}
+#else
+#define store_short_avx512 store_short_portable
+#endif
+
 /* Features hold their entries in field 1. A `position` of -1 stores nothing. */
 static bool find_entries(parser *p, pl_span message, int64_t position) {
     pl_field field;
     for (size_t number = 0;; number++) {
-        if (position >= 0) number = store_short_entries(p, &message, number, position);
+        if (position >= 0)
+            number = (pl_use_avx512 ? store_short_avx512 : store_short_portable)(p, &message,
+                                                                                 number, position);
         if (message.at == message.end) return true;
         if (!pl_read_field(&message, &field)) return false;
         if (field.number != 1) continue;
