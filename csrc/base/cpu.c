@@ -11,7 +11,7 @@ void pl_cpu_limit_vectors(int bits) {
     pl_use_avx512 = bits >= 512 && pl_use_simd && __builtin_cpu_supports("avx512bw") &&
                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
                     __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2") &&
-                    __builtin_cpu_supports("vpclmulqdq");
+                    __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("vpclmulqdq");
 #elif defined(PL_HAS_NEON)
     pl_use_simd = bits >= 128;
 #else

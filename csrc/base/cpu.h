@@ -9,7 +9,7 @@
 #define PL_AVX2 __attribute__((target("avx2,bmi2,f16c,sse4.2")))
 #define PL_AVX512 \
     __attribute__((target("avx2,bmi2,f16c,pclmul,popcnt,vpclmulqdq,avx512bw,avx512dq,avx512vl," \
-                          "avx512vbmi,avx512vbmi2")))
+                          "avx512vbmi,avx512vbmi2,avx512vnni")))
 #elif defined(__aarch64__)
 #define PL_HAS_NEON 1
 #endif

@@ -71,6 +71,14 @@ static inline void pl_prefetch_output(const void *into, size_t size) {
         __builtin_prefetch((const void *)((uintptr_t)into + AHEAD + line), 1, 2);
 }
 
+/* Reads memory in order, which is quick, before a loop reads it in an order that the hardware
+   cannot foresee. It stops where a cache would be full. */
+static inline void pl_warm_cache(const char *data, int64_t size) {
+    enum { MOST_BYTES = 4 << 20 };
+    for (int64_t at = 0; at < PL_MIN(size, MOST_BYTES); at += PL_ALIGNMENT)
+        (void)*(const volatile char *)(data + at);
+}
+
 /* Workers cannot drop Python references without the GIL, so they queue them. Pops one, or NULL. */
 void *pl_buffer_take_pending_decref(void);
 

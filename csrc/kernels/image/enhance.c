@@ -105,10 +105,10 @@ PL_INLINE void sharpen(uint8_t *restrict into, const uint8_t *restrict line,
         into[i] = pl_as_level(line[i] + (float)(int16_t)(total / 13 - line[i]) * (1 - factor));
     }
 }
-PL_DEFINE_VARIANTS(sharpen,
-                   (uint8_t *into, const uint8_t *line, uint16_t *sums, int64_t length,
-                    int64_t pixel, float factor),
-                   (into, line, sums, length, pixel, factor))
+PL_DEFINE_WIDE_VARIANTS(sharpen,
+                        (uint8_t *into, const uint8_t *line, uint16_t *sums, int64_t length,
+                         int64_t pixel, float factor),
+                        (into, line, sums, length, pixel, factor))
 
 /* Further input: a float32 factor. The border stays as it is. */
 PL_KERNEL(enhance_sharpness) {
@@ -126,8 +126,8 @@ PL_KERNEL(enhance_sharpness) {
             const uint8_t *line = (const uint8_t *)images.data + y * length;
             memcpy(into, line, (size_t)length);
             if (y % height && y % height < height - 1)
-                PL_DISPATCH(sharpen)(into, line, sums, length, pixel,
-                                     *(const float *)pl_cell_data(call->in[1], row));
+                PL_DISPATCH_WIDE(sharpen)(into, line, sums, length, pixel,
+                                          *(const float *)pl_cell_data(call->in[1], row));
         }
         free(sums);
     }

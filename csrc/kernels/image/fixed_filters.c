@@ -183,6 +183,49 @@ PL_AVX2 PL_INLINE void mix_pairs(pl_lines into, pl_lines from, const mixture *m,
     }
 }
 
+/* The same for 64 bytes at a time. A mask ends each line. */
+PL_AVX512 PL_INLINE void mix_wide_pairs(pl_lines into, pl_lines from, const mixture *m,
+                                        int64_t pairs) {
+    const __m512i zero = {0}, half = _mm512_set1_epi16(1 << 14);
+    for (int64_t i = 0; i < into.count; i++)
+        for (int64_t at = 0; at < into.length; at += 64) {
+            uint64_t lanes = _bzhi_u64(~UINT64_C(0), (unsigned)PL_MIN(64, into.length - at));
+            const uint8_t *line = from.data + m->first[i] * from.step + at;
+            __m512i high[4] = {0}, low[4] = {0};
+            for (int64_t k = 0; k < pairs; k++) {
+                const uint8_t *one = line + 2 * k * from.step;
+                __m512i a = _mm512_maskz_loadu_epi8(lanes, one);
+                __m512i b =
+                    _mm512_maskz_loadu_epi8(lanes, 2 * k + 1 < m->taps ? one + from.step : one);
+                __m512i halves[] = {_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)};
+                int32_t weights[2];
+                memcpy(weights, m->weights + i * pairs + k, sizeof weights);
+                for (int q = 0; q < 4; q++) {
+                    __m512i both = q % 2 ? _mm512_unpackhi_epi8(halves[q / 2], zero)
+                                         : _mm512_unpacklo_epi8(halves[q / 2], zero);
+                    high[q] = _mm512_dpwssd_epi32(high[q], both, _mm512_set1_epi32(weights[0]));
+                    low[q] = _mm512_dpwssd_epi32(low[q], both, _mm512_set1_epi32(weights[1]));
+                }
+            }
+            for (int q = 0; q < 4; q++)
+                high[q] = _mm512_srai_epi32(
+                    _mm512_add_epi32(high[q], _mm512_srli_epi32(low[q], LOW_BITS)),
+                    BITS - LOW_BITS - 1);
+            __m512i early = _mm512_mulhrs_epi16(_mm512_packs_epi32(high[0], high[1]), half);
+            __m512i late = _mm512_mulhrs_epi16(_mm512_packs_epi32(high[2], high[3]), half);
+            _mm512_mask_storeu_epi8(into.data + i * into.step + at, lanes,
+                                    _mm512_packus_epi16(early, late));
+        }
+}
+
+PL_AVX512 static void mix_avx512(pl_lines into, pl_lines from, const mixture *m) {
+    switch (m->pairs) {
+    case 1: mix_wide_pairs(into, from, m, 1); break;
+    case 2: mix_wide_pairs(into, from, m, 2); break;
+    default: mix_wide_pairs(into, from, m, m->pairs);
+    }
+}
+
 PL_AVX2 static void mix_avx2(pl_lines into, pl_lines from, const mixture *m) {
     switch (m->pairs) {
     case 1: mix_pairs(into, from, m, 1); break;
@@ -196,7 +239,7 @@ static void mix(pl_lines into, pl_lines from, const mixture *m) {
 #ifdef PL_HAS_AVX2
     enum { MOST_TAPS = 1 << (32 - 8 - LOW_BITS) }; /* or the sums of the low parts overflow */
     if (pl_use_simd && into.length >= VECTOR && m->taps <= MOST_TAPS) {
-        mix_avx2(into, from, m);
+        (pl_use_avx512 ? mix_avx512 : mix_avx2)(into, from, m);
         return;
     }
 #endif

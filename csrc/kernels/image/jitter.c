@@ -183,10 +183,10 @@ PL_INLINE void jitter(uint8_t *restrict into, const uint8_t *restrict from,
         for (int64_t i = 0; i < count; i++)
             for (int k = 0; k < 3; k++) into[3 * i + k] = planes[k * count + i];
 }
-PL_DEFINE_VARIANTS(jitter,
-                   (uint8_t *into, const uint8_t *from, uint8_t *planes, int64_t count,
-                    int64_t channels, const changes *c),
-                   (into, from, planes, count, channels, c))
+PL_DEFINE_WIDE_VARIANTS(jitter,
+                        (uint8_t *into, const uint8_t *from, uint8_t *planes, int64_t count,
+                         int64_t channels, const changes *c),
+                        (into, from, planes, count, channels, c))
 
 static bool read_changes(changes *c, pl_call *call, int64_t row) {
     const int64_t *order = (const int64_t *)pl_cell_data(call->in[1], row);
@@ -227,8 +227,8 @@ PL_KERNEL(adjust_colors) {
         if (!planes) PL_FAIL(call, row, PL_MEMORY_ERROR, "out of memory");
         for (int64_t at = 0; into && planes && at < pl_count(images.shape, 0, first + 3);
              at += size)
-            PL_DISPATCH(jitter)(into + at, (const uint8_t *)images.data + at,
-                                (uint8_t *)planes->data, count, channels, &c);
+            PL_DISPATCH_WIDE(jitter)(into + at, (const uint8_t *)images.data + at,
+                                     (uint8_t *)planes->data, count, channels, &c);
         pl_release(planes);
     }
 }
@@ -246,8 +246,9 @@ PL_INLINE void to_grey(uint8_t *restrict into, const uint8_t *restrict from, int
     if (copies == 1) EACH_GREY(1)
     else EACH_GREY(3)
 }
-PL_DEFINE_VARIANTS(to_grey, (uint8_t *into, const uint8_t *from, int64_t count, int64_t copies),
-                   (into, from, count, copies))
+PL_DEFINE_WIDE_VARIANTS(to_grey,
+                        (uint8_t *into, const uint8_t *from, int64_t count, int64_t copies),
+                        (into, from, count, copies))
 
 /* Parameter: the result's channels, 1 or 3. */
 PL_KERNEL(grayscale) {
@@ -260,7 +261,7 @@ PL_KERNEL(grayscale) {
         int64_t copies = images.shape[last] = call->params[0].i;
         if (!is_grey_or_rgb(call, row, channels)) continue;
         uint8_t *into = pl_output(call, 0, row, images.shape);
-        if (into && channels == 3) PL_DISPATCH(to_grey)(into, from, count, copies);
+        if (into && channels == 3) PL_DISPATCH_WIDE(to_grey)(into, from, count, copies);
         for (int64_t k = 0; into && channels == 1 && k < copies; k++)
             for (int64_t i = 0; i < count; i++) into[copies * i + k] = from[i];
     }

@@ -117,7 +117,7 @@ PL_INLINE void mix_floats(const job *j, char *result) {
             into[i] = into[i] < low ? low : into[i] > high ? high : into[i];
     }
 }
-PL_DEFINE_VARIANTS(mix_floats, (const job *j, char *result), (j, result))
+PL_DEFINE_WIDE_VARIANTS(mix_floats, (const job *j, char *result), (j, result))
 
 static bool run(job *j, char *into) {
     size_t channels = (size_t)j->from.shape[2],
@@ -127,7 +127,7 @@ static bool run(job *j, char *into) {
     bool ready = lines && j->across.first && j->down.first;
     if (ready) {
         j->lines[0] = lines, j->lines[1] = lines + line_size;
-        PL_DISPATCH(mix_floats)(j, into);
+        PL_DISPATCH_WIDE(mix_floats)(j, into);
     }
     free(j->across.first), free(j->down.first), free(lines);
     return ready;

@@ -50,6 +50,16 @@ PL_AVX2 PL_INLINE void pl_gather_pairs(__m256i *pair, const char *image, const i
 #undef TWO
     pair[0] = _mm256_unpacklo_epi64(early, late), pair[1] = _mm256_unpackhi_epi64(early, late);
 }
+
+/* The 8 bytes at each of eight offsets. The gather instruction is slower on many CPUs. */
+PL_AVX512 PL_INLINE __m512i pl_gather_eight(const char *image, const int32_t *offsets) {
+    __m512i gathered = {0};
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++)
+        gathered = _mm512_mask_broadcastq_epi64(
+            gathered, (__mmask8)(1 << i), _mm_loadl_epi64((const __m128i *)(image + offsets[i])));
+    return gathered;
+}
 #endif
 
 #endif

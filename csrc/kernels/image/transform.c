@@ -6,9 +6,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/cpu.h"
 #include "data/strided_copy.h"
 #include "kernels/image/resize.h"
-#include "kernels/image/rgb_avx2.h"
+#include "kernels/image/warp_line.h"
 
 enum { NEAREST, BILINEAR, BICUBIC };
 enum { BORDER = 2, LANES = 3 };
@@ -101,6 +102,8 @@ PL_INLINE void copy_nearest(char *into, const job *j) {
     int32_t *columns = j->columns, *rows = j->rows;
     int64_t width = j->width, start = 0, end = 0;
     bool only_scales = m[1] == 0 && m[3] == 0, is_fixed = !only_scales && fits_fixed_point(j);
+    if (m[3] != 0 && 4 * j->height * width >= s.height * s.width)
+        pl_warm_cache(s.pixels, s.height * s.width * s.pixel_size);
     double x = m[2] + m[1] * 0.5 + m[0] * 0.5, y = m[5] + m[4] * 0.5 + m[3] * 0.5;
     for (int64_t line = 0; line < j->height; line++, x += m[1], y += m[4]) {
         if (j->is_perspective) {
@@ -185,59 +188,6 @@ PL_INLINE void mix(char *into, const char *corner, int64_t step, int64_t pixel_s
     for (int c = 0; c < LANES && c < count; c++) into[c] = (char)(levels[c] >> 8 * c);
 }
 
-#ifdef PL_HAS_AVX2
-/* Eight bytes from each of four places. The last two become the top of the double 2^52. */
-PL_AVX2 PL_INLINE __m256i load_pairs(const char *image, __m128i offsets) {
-    int32_t at[4];
-    int64_t bytes[4];
-    memcpy(at, &offsets, sizeof at);
-    __m256i lanes[4];
-    for (int i = 0; i < 4; i++)
-        memcpy(bytes + i, image + at[i], 8), lanes[i] = _mm256_set1_epi64x(bytes[i]);
-    __m256i pairs = _mm256_blend_epi32(_mm256_blend_epi32(lanes[0], lanes[1], 0x0c),
-                                       _mm256_blend_epi32(lanes[2], lanes[3], 0xc0), 0xf0);
-    return _mm256_blend_epi16(pairs, (__m256i)_mm256_set1_pd(0x1p52), 0x88);
-}
-
-/* 2^52 plus one byte of each pair, which is quicker to make than the byte alone. */
-PL_AVX2 PL_INLINE __m256d biased(__m256i pairs, const char byte) {
-    return (__m256d)_mm256_shuffle_epi8(pairs, PL_BOTH_HALVES(byte, -1, -1, -1, -1, -1, 6, 7,
-                                                              (char)(8 + byte), -1, -1, -1, -1, -1,
-                                                              14, 15));
-}
-
-/* Bilinear `mix` of pixels of three bytes, from `at` on, while they lie inside. Returns the first
-   that it has not done. */
-PL_AVX2 __attribute__((noinline)) static int64_t mix_run(char *into, const char *origin,
-                                                         int32_t step, const job *j, int64_t at) {
-    typedef int32_t places __attribute__((vector_size(16), aligned(4)));
-    const job own = *j;
-    /* A store reaches into two more pixels. */
-    for (; at + 6 <= own.width; at += 4, into += 4 * 3) {
-        places columns = *(const places *)(own.columns + at);
-        if (_mm_movemask_epi8((__m128i)(columns < -1))) break;
-        __m128i offsets = (__m128i)(*(const places *)(own.rows + at) * step + 3 * columns),
-                levels[3];
-        __m256i lines[] = {load_pairs(origin, offsets), load_pairs(origin + step, offsets)};
-        __m256d dx = _mm256_loadu_pd(own.xs + at), dy = _mm256_loadu_pd(own.ys + at);
-        for (char c = 0; c < 3; c++) {
-            __m256d mixed[2];
-            for (int i = 0; i < 2; i++) {
-                __m256d left = biased(lines[i], c), right = biased(lines[i], (char)(c + 3));
-                mixed[i] = (left - 0x1p52) + (right - left) * dx;
-            }
-            levels[(int)c] = _mm256_cvttpd_epi32(mixed[0] + (mixed[1] - mixed[0]) * dy);
-        }
-        __m128i pixels = levels[0] | _mm_slli_epi32(levels[1], 8) | _mm_slli_epi32(levels[2], 16);
-        __m128i packing = _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
-        _mm_storeu_si128((__m128i *)into, _mm_shuffle_epi8(pixels, packing));
-    }
-    return at;
-}
-#else
-#define mix_run(into, origin, step, j, at) (at)
-#endif
-
 /* The source has a border. */
 PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool is_bytes,
                            const int64_t channels) {
@@ -245,11 +195,14 @@ PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool 
     int64_t itemsize = is_bytes ? 1 : 4, pixel_size = channels * itemsize, width = j->width;
     int64_t step = (s.width + 2 * BORDER) * pixel_size;
     const char *origin = s.pixels + (BORDER + 1 - taps / 2) * (step + pixel_size);
-    bool in_runs = pl_use_simd && taps == 2 && is_bytes && channels == 3 &&
-                   (s.height + 2 * BORDER) * step < INT32_MAX;
     double right = (double)s.width, bottom = (double)s.height;
     double *restrict xs = j->xs, *restrict ys = j->ys;
     int32_t *restrict columns = j->columns, *restrict rows = j->rows;
+#ifdef PL_HAS_AVX2
+    bool in_runs = pl_use_simd && taps == 2 && is_bytes && channels == 3 &&
+                   (s.height + 2 * BORDER) * step < INT32_MAX;
+    const pl_warp_line sources = {origin, s.fill, (int32_t)step, width, xs, ys, columns, rows};
+#endif
     for (int64_t line = 0; line < j->height; line++) {
         find_sources(j, line);
         PL_INDEPENDENT for (int64_t i = 0; i < width; i++) {
@@ -260,11 +213,20 @@ PL_INLINE void interpolate(char *into, const job *j, const int taps, const bool 
             columns[i] = (int32_t)left, rows[i] = (int32_t)top;
             xs[i] = x - left, ys[i] = y - top;
         }
+#ifdef PL_HAS_AVX2
+        if (in_runs && pl_use_avx512) {
+            pl_warp_line_avx512(into, &sources);
+            into += 3 * width;
+            continue;
+        }
+#endif
         for (int64_t i = 0; i < width; i++, into += pixel_size) {
+#ifdef PL_HAS_AVX2
             if (in_runs && columns[i] >= -1) {
-                int64_t end = mix_run(into, origin, (int32_t)step, j, i);
+                int64_t end = pl_warp_run_avx2(into, &sources, i);
                 into += 3 * (end - i), i = end;
             }
+#endif
             if (columns[i] < -1) {
                 memcpy(into, s.fill, (size_t)pixel_size);
                 continue;
@@ -288,7 +250,7 @@ PL_INLINE void transform(char *into, const job *j) {
     else if (j->method == BILINEAR) interpolate_by(into, j, 2);
     else interpolate_by(into, j, 4);
 }
-PL_DEFINE_VARIANTS(transform, (char *into, const job *j), (into, j))
+PL_DEFINE_WIDE_VARIANTS(transform, (char *into, const job *j), (into, j))
 
 /* Repeats the edges. Zeros follow the last pixel, for the lanes that it does not fill. */
 static pl_buffer *with_border(source s) {
@@ -309,13 +271,13 @@ static pl_buffer *with_border(source s) {
 
 static bool transform_image(char *into, job j) {
     pl_buffer *bordered = j.method == NEAREST ? NULL : with_border(j.from);
-    j.xs = malloc((size_t)j.width * 2 * (sizeof(double) + sizeof(int32_t)));
+    j.xs = malloc((size_t)(j.width + PL_WARP_SLACK) * 2 * (sizeof(double) + sizeof(int32_t)));
     bool is_ready = j.xs && (bordered || j.method == NEAREST);
     if (is_ready) {
         j.ys = j.xs + j.width;
         j.columns = (int32_t *)(j.ys + j.width), j.rows = j.columns + j.width;
         if (bordered) j.from.pixels = bordered->data;
-        PL_DISPATCH(transform)(into, &j);
+        PL_DISPATCH_WIDE(transform)(into, &j);
     }
     free(j.xs), pl_release(bordered);
     return is_ready;

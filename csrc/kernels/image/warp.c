@@ -83,6 +83,7 @@ PL_INLINE void warp_by(char *into, const source *given, const double *m, const b
     bool by_eights =
         pl_use_simd && s->is_bytes && s->channels == 3 && s->height * s->width < INT32_MAX / 3;
     int32_t xs[RUN], ys[RUN];
+    if (m[3] != 0) pl_warm_cache(s->pixels, s->height * s->width * s->pixel_size);
     float right[RUN], down[RUN];
     for (int64_t y = 0; y < s->height; y++)
         for (int first = 0, count; first < s->width; first += count) {
@@ -119,8 +120,8 @@ PL_INLINE void warp(char *into, const source *s, const double *m, bool interpola
     if (interpolates) warp_by(into, s, m, true);
     else warp_by(into, s, m, false);
 }
-PL_DEFINE_VARIANTS(warp, (char *into, const source *s, const double *m, bool interpolates),
-                   (into, s, m, interpolates))
+PL_DEFINE_WIDE_VARIANTS(warp, (char *into, const source *s, const double *m, bool interpolates),
+                        (into, s, m, interpolates))
 
 PL_KERNEL(warp) {
     pl_type type = call->in[0]->type;
@@ -140,7 +141,7 @@ PL_KERNEL(warp) {
                     type.kind == PL_U8};
         char *into = pl_output(call, 0, row, shape);
         if (into)
-            PL_DISPATCH(warp)(into, &s, (const double *)pl_cell_data(call->in[1], row),
-                              call->params[0].i);
+            PL_DISPATCH_WIDE(warp)(into, &s, (const double *)pl_cell_data(call->in[1], row),
+                                   call->params[0].i);
     }
 }
