@@ -5,6 +5,7 @@ import pytest
 
 from pipeline import Dataset
 from tests.against_python import check
+from tests.helpers import assert_same
 
 SIZE = 5000
 FEW = np.array([0, 17, 18, 4000, SIZE - 1])
@@ -28,6 +29,8 @@ CALLS = [
     "np.arange(0.1, 900 + k[0], 0.3, np.float32), np.arange(k[0], -900, -7, np.int16)",
     "z = x + y; b = z.tobytes(); z[0] = 1; b, z, np.divmod(k - 9, -7), x % 3",
     "np.packbits(x > 0), np.unpackbits(k.astype(np.uint8), bitorder='little')",
+    "np.packbits(k * 9), np.packbits((k * 9).astype(np.int8)[3:], bitorder='little')",
+    "np.partition((k * 9 - 200).astype(np.int16), 9)[9], np.median(k.astype(np.int8))",
 ]
 
 
@@ -91,3 +94,13 @@ def test_each_result_has_memory_of_its_own(size, no_leaks):
         first[:] = 0
     assert np.array_equal([row[1] for row in got], rows + 1)
     assert np.array_equal([row[2] for row in got], rows[:, ::-1] * 2)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("special", [-1, 0.5, 1, 2])
+def test_an_exponent_that_is_repeated_gives_numpys_bits(special, dtype, cpu_variant):
+    def power(x, exponent):
+        return x ** np.broadcast_to(exponent, x.shape)
+
+    rows = np.random.default_rng(0).random((2, SIZE)).astype(dtype), np.array([special, 1.3], dtype)
+    assert_same(Dataset.from_tensor_slices(rows).map(power), list(map(power, *rows)))

@@ -119,18 +119,69 @@ static int64_t combinations(int64_t n, int64_t k) {
 LIBRARY(OF_ONE, OF_TWO)
 LOOP(combinations, 3, AT(int64_t, 2), combinations(AT(int64_t, 0), AT(int64_t, 1)))
 OF_TWO(round_decimal)
-/* The second operand is one value. */
-static void loop_top_byte_of_product LOOP_PARAMETERS {
+
+/* A bit for each of a word's bytes that is not 0. The second operand is one bool: whether the first
+   byte gives the highest bit. */
+static void pack_bits_portable LOOP_PARAMETERS {
     (void)unused;
-    const uint64_t *restrict words = (const void *)args[0], factor = *(const uint64_t *)args[1];
-    uint8_t *restrict into = (void *)args[2];
-    const intptr_t total = *count, step = steps[0] != 0;
-    _Pragma("GCC unroll 8") for (intptr_t i = 0; i < total; i++) into[i] =
-        (uint8_t)(words[i * step] * factor >> 56);
+    const uint64_t low = 0x7F7F7F7F7F7F7F7F;
+    const uint64_t gatherer = *args[1] ? 0x8040201008040201 : 0x0102040810204080;
+    for (intptr_t i = 0, total = *count; i < total; i++) {
+        uint64_t word = AT(uint64_t, 0), set = (((word & low) + low) | word) & ~low;
+        args[2][i] = (char)((set >> 7) * gatherer >> 56);
+    }
 }
+
+#ifdef PL_HAS_AVX2
+PL_AVX2 static void pack_bits_avx2 LOOP_PARAMETERS {
+    __m256i order =
+        _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0F0E0D0C0B0A0908, 0x0706050403020100));
+    order ^= _mm256_set1_epi8(*args[1] ? 7 : 0);
+    char *from = args[0], *into = args[2];
+    intptr_t left = *count;
+    for (; steps[0] && left >= 4; left -= 4, from += 32, into += 4) {
+        __m256i bytes = _mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i *)from), order);
+        int bits = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_setzero_si256()));
+        memcpy(into, &bits, sizeof bits);
+    }
+    pack_bits_portable((char *[]){from, args[1], into}, &left, steps, unused);
+}
+#endif
+
+/* Operands are contiguous, or one repeated value. */
+#define UNARY(NAME, FROM, TO, EXPRESSION) \
+    PL_INLINE void NAME LOOP_PARAMETERS { \
+        (void)unused; \
+        const FROM *restrict from = (const void *)args[0]; \
+        TO *restrict into = (void *)args[1]; \
+        intptr_t total = *count, converted = steps[0] ? total : 1; \
+        for (intptr_t i = 0; i < converted; i++) { \
+            FROM x = from[i]; \
+            into[i] = (TO)(EXPRESSION); \
+        } \
+        for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
+    } \
+    PL_DEFINE_WIDE_VARIANTS(NAME, LOOP_PARAMETERS, (args, count, steps, unused))
+
+/* False for an exponent that NumPy's power has a shortcut for. */
+#define IS_USUAL ((x != -1) & (x != 0.5f) & (x != 1) & (x != 2))
+UNARY(usual_exponent_float32, float, uint8_t, IS_USUAL)
+UNARY(usual_exponent_float64, double, uint8_t, IS_USUAL)
+/* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
+UNARY(bfloat16, uint32_t, uint16_t,
+      (int32_t)(x & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : (x + 0x7FFF + (x >> 16 & 1)) >> 16)
+
 LOOP(powf, 3, AT(float, 2), powf(AT(float, 0), AT(float, 1)))
-LOOP(complex64, 2, AT(float _Complex, 1), (float _Complex)AT(double _Complex, 0))
-LOOP(complex128, 2, AT(double _Complex, 1), AT(float _Complex, 0))
+/* Between the complex types, as a cast of twice as many parts. */
+#define COMPLEX_CAST(NAME, FROM, TO) \
+    static void loop_##NAME LOOP_PARAMETERS { \
+        intptr_t each = steps[0] ? *count : 1, parts = 2 * each; \
+        for (intptr_t i = 0; i < *count; i += each) \
+            pl_cast_loop(FROM, TO)((char *[]){args[0], args[1] + i * steps[1]}, &parts, \
+                                   (intptr_t[]){1, 1}, unused); \
+    }
+COMPLEX_CAST(complex64, PL_F64, PL_F32)
+COMPLEX_CAST(complex128, PL_F32, PL_F64)
 #define PAIR_UP(REAL, IMAGINARY) \
     for (intptr_t i = 0; i < total; i++) into[2 * i] = REAL, into[2 * i + 1] = IMAGINARY
 #define COMPLEX(NAME, TYPE) \
@@ -193,25 +244,6 @@ PL_AVX2 static void loop_as_levels_avx2 LOOP_PARAMETERS {
 }
 #endif
 
-/* To the nearest, and ties to even. Any NaN becomes the usual quiet one. */
-#define TO_BFLOAT16(NAME, TARGET) \
-    TARGET static void NAME(char **args, const intptr_t *count, const intptr_t *steps, \
-                            void *unused) { \
-        (void)unused; \
-        const uint32_t *restrict from = (const void *)args[0]; \
-        uint16_t *restrict into = (void *)args[1]; \
-        intptr_t total = *count, converted = steps[0] ? total : 1; \
-        for (intptr_t i = 0; i < converted; i++) { \
-            uint32_t bits = from[i], rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16; \
-            into[i] = (uint16_t)((int32_t)(bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : rounded); \
-        } \
-        for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
-    }
-TO_BFLOAT16(loop_bfloat16, )
-#ifdef PL_HAS_AVX2
-TO_BFLOAT16(loop_bfloat16_avx2, PL_AVX2)
-#endif
-
 pl_loop *pl_named_loop(const char *name) {
 #define MATCH(NAME) \
     if (!strcmp(name, #NAME)) return loop_##NAME;
@@ -225,17 +257,20 @@ pl_loop *pl_named_loop(const char *name) {
     MATCH(powf)
     MATCH(combinations)
     MATCH(round_decimal)
-    MATCH(top_byte_of_product)
+    MATCH_VARIANT(pack_bits, )
+#define MATCH_UNARY(NAME) \
+    if (!strcmp(name, #NAME)) return PL_DISPATCH_WIDE(NAME);
+    MATCH_UNARY(usual_exponent_float32)
+    MATCH_UNARY(usual_exponent_float64)
+    MATCH_UNARY(bfloat16)
 #define MATCH_COMPLEX(NAME) \
     MATCH(NAME) MATCH(real_##NAME) MATCH(imag_##NAME) MATCH_VARIANT(make_##NAME, )
     MATCH_COMPLEX(complex64)
     MATCH_COMPLEX(complex128)
     MATCH(same_string)
 #ifdef PL_HAS_AVX2
-    if (pl_use_simd && !strcmp(name, "bfloat16")) return loop_bfloat16_avx2;
     if (pl_use_simd && !strcmp(name, "as_levels")) return loop_as_levels_avx2;
 #endif
     MATCH(as_levels)
-    MATCH(bfloat16)
     return NULL;
 }

@@ -108,7 +108,7 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
         } \
         counts[0] = within, counts[1] = below; \
     } \
-    PL_DEFINE_VARIANTS( \
+    PL_DEFINE_WIDE_VARIANTS( \
         keep_##TYPE, \
         (TYPE * kept, const TYPE *line, int64_t length, TYPE low, TYPE high, int64_t *counts), \
         (kept, line, length, low, high, counts)) \
@@ -124,7 +124,7 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
         select_##TYPE(values, 0, size, inside, 2, &state); \
         TYPE low = ends[0] < 0 ? LOWEST : values[ends[0]]; \
         TYPE high = ends[1] >= size ? HIGHEST : values[ends[1]]; \
-        PL_DISPATCH(keep_##TYPE)(values, line, length, low, high, counts); \
+        PL_DISPATCH_WIDE(keep_##TYPE)(values, line, length, low, high, counts); \
         for (int64_t i = 0; i < count; i++) \
             if (ranks[i] < counts[1] || ranks[i] >= counts[1] + counts[0]) return false; \
         return true; \
@@ -150,6 +150,7 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
     }
 #define IS_NAN(value) false
 SELECTOR(uint8_t, 0, UINT8_MAX)
+SELECTOR(int16_t, INT16_MIN, INT16_MAX)
 SELECTOR(int32_t, INT32_MIN, INT32_MAX)
 SELECTOR(int64_t, INT64_MIN, INT64_MAX)
 SELECTOR(uint64_t, 0, UINT64_MAX)
@@ -161,9 +162,10 @@ SELECTOR(double, -INFINITY, INFINITY)
 /* `pending` has room for `count` ranks, and then for the line. */
 typedef void finder(void *out, const void *line, int64_t length, const int64_t *ranks,
                     int64_t *pending, int64_t count);
-static finder *const finders[] = {[PL_U8] = find_uint8_t,  [PL_I32] = find_int32_t,
-                                  [PL_I64] = find_int64_t, [PL_U64] = find_uint64_t,
-                                  [PL_F32] = find_float,   [PL_F64] = find_double};
+static finder *const finders[] = {[PL_U8] = find_uint8_t,   [PL_I16] = find_int16_t,
+                                  [PL_I32] = find_int32_t,  [PL_I64] = find_int64_t,
+                                  [PL_U64] = find_uint64_t, [PL_F32] = find_float,
+                                  [PL_F64] = find_double};
 
 static bool find_in_row(pl_call *call, int64_t row) {
     pl_type type = call->in[0]->type, rank_type = call->in[1]->type;

@@ -31,7 +31,18 @@ from .bounds import known_order
 from .conversions import as_mask, only_value
 from .integers import sizes_of
 from .lists import repeated
-from .loops import BOOL, FLOAT64, INT64, cast, compute, require, require_numbers, run_ufunc, select
+from .loops import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    cast,
+    compute,
+    require,
+    require_numbers,
+    run_named,
+    run_ufunc,
+    select,
+)
 from .reductions import all_of
 from .strides import require_usual_rounding
 from .strings import compare_strings, holds_strings, is_str, length_of_string, refuse_str
@@ -72,8 +83,8 @@ _SAME_AS_PYTHON = {
     *(np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide, np.remainder),
     *_COMPARISONS.values(),
 }
-#: NumPy's power loop takes a shortcut for these, but only when they come as a scalar.
-_SPECIAL_EXPONENTS = (-1, 0, 0.5, 1, 2)
+#: NumPy's power loop has a shortcut for each of these as a scalar, which may round in another way.
+_SPECIAL_EXPONENTS = [-1, 0.5, 1, 2]
 
 
 def _is_weak(operand: object) -> bool:
@@ -123,14 +134,13 @@ def _resolve_dtypes(
 
 def _shortcuts(base: Value) -> list[float]:
     """The special exponents for which the shortcut may give other bits than the loop."""
-    specials = [special for special in _SPECIAL_EXPONENTS if special]
     if base.shape or (known := base.array) is None:
-        return specials
+        return _SPECIAL_EXPONENTS
     with np.errstate(all="ignore"):
         bases = np.full(64, known)
         return [
             special
-            for special in specials
+            for special in _SPECIAL_EXPONENTS
             if np.power(bases, known.dtype.type(special)).tobytes()
             != np.power(known, np.full(64, special, known.dtype)).tobytes()
         ]
@@ -142,10 +152,14 @@ def _checked_exponent(base: Value, exponent: Value) -> Value:
         allowed = compute(np.greater_equal, exponent, 0)
         return require(compute(np.maximum, exponent, 0), all_of(allowed))
     may_vary = exponent.dtype.kind == "f" and (exponent.array is None or exponent.shape)
-    if may_vary and (specials := _shortcuts(base)):
-        usual = (compute(np.not_equal, exponent, special) for special in specials)
-        return require(exponent, all_of(reduce(partial(compute, np.logical_and), usual)))
-    return exponent
+    if not may_vary or not (specials := _shortcuts(base)):
+        return exponent
+    if exponent.shape and specials == _SPECIAL_EXPONENTS and exponent.dtype.char in "fd":
+        is_usual = run_named(f"usual_exponent_{exponent.dtype}", [exponent], BOOL)
+    else:
+        others = (compute(np.not_equal, exponent, special) for special in specials)
+        is_usual = reduce(partial(compute, np.logical_and), others)
+    return require(exponent, all_of(is_usual))
 
 
 def _remainder(values: list[Value], dtypes: tuple[DType, ...]) -> Value:

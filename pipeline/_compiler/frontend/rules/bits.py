@@ -15,8 +15,7 @@ from .loops import BOOL, INT64, cast, compute, number, require, run_named
 from .views import Slice, along, flat_or_along, moved
 
 _UINT8, _UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
-#: Multiplying by one of these moves the low bit of each byte into the top byte, in that order.
-_GATHERERS = {"big": 0x8040201008040201, "little": 0x0102040810204080}
+_IS_BIG = {"big": True, "little": False}
 
 
 @cache
@@ -29,11 +28,11 @@ def _unpacked_bytes(bitorder: Any) -> Value:
 def _pack_bits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> Any:
     if (value := value_of(as_array(a))).dtype.kind not in "biu":
         raise TypeError("Expected an input array of integer or boolean data type")
-    value, at = flat_or_along(cast(cast(value, BOOL), _UINT8), axis)
+    value, at = flat_or_along(value if value.dtype.itemsize == 1 else cast(value, BOOL), axis)
     bits = wrap(moved(value, at, -1))
     bits = np.pad(bits, [*[(0, 0)] * (value.rank - 1), (0, -bits.shape[-1] % 8)])
-    operands = reinterpreted(value_of(bits), _UINT64), number(_GATHERERS[bitorder], _UINT64)
-    return wrap(moved(run_named("top_byte_of_product", operands, _UINT8), -1, at))
+    operands = reinterpreted(value_of(bits), _UINT64), number(_IS_BIG[bitorder], BOOL)
+    return wrap(moved(run_named("pack_bits", operands, _UINT8), -1, at))
 
 
 @rule(np.unpackbits)

@@ -56,7 +56,7 @@ _ORDER_STATISTICS = Op(
     "order_statistics",
     lambda lines, ranks: TensorType(lines.dtype, (*lines.dims[:-1], ranks.dims[-1])),
 )
-_KERNEL_DTYPES = tuple(map(np.dtype, ("u1", "i4", "i8", "u8", "f4", "f8")))
+_KERNEL_DTYPES = tuple(map(np.dtype, ("u1", "i2", "i4", "i8", "u8", "f4", "f8")))
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
 
