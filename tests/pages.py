@@ -29,9 +29,15 @@ def docstrings(*, with_frameworks):
     return {n: found[n] for n in found if bool(re.search(needs, examples[n])) == with_frameworks}
 
 
+class AsInAScript(doctest.OutputChecker):
+    def check_output(self, want, got, optionflags):
+        return super().check_output(want, re.sub("<doctest .*?>", "train.py", got), optionflags)
+
+
 def check_examples(text, name, *, imports=IMPORTS):
     exec(imports, names := {})
     test, report = doctest.DocTestParser().get_doctest(text, names, name, name, 0), []
-    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test, out=report.append)
+    runner = doctest.DocTestRunner(AsInAScript(), optionflags=doctest.ELLIPSIS)
+    outcome = runner.run(test, out=report.append)
     assert not outcome.failed, "".join(report)
     assert any(example.want for example in test.examples), f"{name} shows no result"

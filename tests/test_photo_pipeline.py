@@ -130,7 +130,7 @@ def test_folders_as_people_keep_them(tmp_path):
 def test_missing_data_is_reported_when_the_dataset_is_built(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"No such file.*nowhere"):
         pipeline.image_folder(tmp_path / "nowhere")
-    with pytest.raises(FileNotFoundError, match="No class folders .*labels=False"):
+    with pytest.raises(FileNotFoundError, match=r"No class folders .*labels=False"):
         pipeline.image_folder(tmp_path)
     (tmp_path / "empty").mkdir()
     with pytest.raises(FileNotFoundError, match="No images in the class folders"):

@@ -11,7 +11,11 @@ import pipeline
 from bench.media import by_ffmpeg, by_libsndfile, encode_video, moving_frames, speech_like
 from pipeline import DataError, Dataset, audio
 from pipeline._ops.audio import resampling
+from pipeline._ops.audio.bands import band_energies
+from pipeline._ops.audio.spectra import frames_of
+from pipeline._runtime.core import native
 from tests.helpers import Failure, assert_same, configured, natively, rows_of
+from tests.vectors import VECTOR_BITS
 
 RATE, COUNT = 48000, 70_001
 SOUND = speech_like(COUNT, 2, RATE)
@@ -201,3 +205,26 @@ def test_spec_augment_masks_whole_bands_and_spans(time_axis):
     assert (zeros == (bands[:, None, :, None] | spans[:, None, None, :])).all()
     assert set(bands.sum(1)) == set(range(10)) and 45 < spans.sum(1).max() <= 50
     assert bands.any(0).all() and ones.all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("power", [1, 2, 1.5])
+@pytest.mark.parametrize("length", [2, 4, 6, 16, 22, 75, 98, 400, 420, 512])
+def test_band_energies_equal_their_definition(length, power, dtype):
+    generator = np.random.default_rng(0)
+    signals = generator.normal(size=(2, 3, 2 * length + 30)).astype(dtype)[..., ::2]
+    window, filters = generator.random(length), generator.normal(size=(length // 2 + 1, 9)).clip(0)
+    filters[:, 0] = 0
+
+    def energies(x):
+        return band_energies(frames_of(x, length, 7, False), window, filters, power)
+
+    frames = np.lib.stride_tricks.sliding_window_view(signals, length, -1)[..., ::7, :]
+    wanted = np.abs(np.fft.rfft(frames * window)) ** power @ filters
+    results = []
+    for bits in VECTOR_BITS.values():
+        native.limit_vectors(bits)
+        results.append(energies(signals))
+        assert_same(results[-1:], results[:1])
+    assert results[0].dtype == dtype
+    np.testing.assert_allclose(results[0], wanted, rtol=1e4 * np.finfo(dtype).eps)

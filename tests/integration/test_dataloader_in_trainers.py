@@ -139,7 +139,8 @@ def _rank(rank, folder):
     loader.load_state_dict(states[0])  # the first rank's, as in Lightning's checkpoints
     resumed = [indices.tolist() for _, indices in loader]
     (folder / f"{rank}").write_text(json.dumps([seen, resumed, is_native(loader)]))
-    torch.distributed.destroy_process_group()
+    torch.distributed.barrier()
+    os._exit(0)  # Gloo's destructor can wait for ever for a thread that wants the GIL
 
 
 def test_ddp(tmp_path):

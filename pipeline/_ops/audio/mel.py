@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..._base import checks
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import dtype_of, rank_of
+from .bands import band_energies
 from .spectra import LONGEST_FRAME, as_signals, frames_of, stft
 
 #: Slaney's scale is linear up to 1 kHz, and above that rises by 27 mels for a factor of 6.4.
@@ -57,12 +58,6 @@ def filters_in_hertz(
 
 def periodic_hann(length: int) -> NDArray[np.float64]:
     return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)
-
-
-def power_of(spectra: Any, power: float) -> Any:
-    if power == 2:
-        return spectra.real * spectra.real + spectra.imag * spectra.imag
-    return np.abs(spectra) if power == 1 else np.abs(spectra) ** float(power)
 
 
 @traceable
@@ -117,15 +112,6 @@ def _conventions(like: str, changes: dict[str, Any]) -> _Conventions:
     )
 
 
-def _centred_spectra(signals: Any, length: int, step: int, size: int, own: _Conventions) -> Any:
-    """Each window stands in the middle of a frame of `size`."""
-    window = np.pad(periodic_hann(length), ((size - length) // 2, (size - length + 1) // 2))
-    if own.center:
-        widths = [(0, 0)] * (rank_of(signals) - 1) + [(size // 2, size // 2)]
-        signals = np.pad(signals, widths, own.pad_mode)  # type: ignore[call-overload]
-    return np.fft.rfft(frames_of(signals, size, step, False) * window.astype(dtype_of(signals)))
-
-
 @traceable
 def mel_spectrogram(
     signals: Any,
@@ -175,6 +161,9 @@ def mel_spectrogram(
     )
     span = lower_edge_hertz, high
     filters = filters_in_hertz(num_mel_bins, size, sample_rate, span, own.mel_scale, own.norm)
-    return power_of(_centred_spectra(signals, length, step, size, own), power) @ filters.astype(
-        dtype
-    )
+    # Each window stands in the middle of its frame.
+    window = np.pad(periodic_hann(length), ((size - length) // 2, (size - length + 1) // 2))
+    if own.center:
+        widths = [(0, 0)] * (rank_of(signals) - 1) + [(size // 2, size // 2)]
+        signals = np.pad(signals, widths, own.pad_mode)  # type: ignore[call-overload]
+    return band_energies(frames_of(signals, size, step, False), window, filters, power)

@@ -10,7 +10,8 @@ from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.state import traceable
 from ..._compiler.frontend.tracer import dtype_of, shape_of
 from ..arrays import as_numbers
-from .mel import filters_in_hertz, periodic_hann, power_of
+from .bands import band_energies
+from .mel import filters_in_hertz, periodic_hann
 from .spectra import frames_of
 
 _RATE, _SAMPLES, _LENGTH, _STEP, _FRAMES = 16_000, 480_000, 400, 160, 3000
@@ -19,8 +20,7 @@ _FLOOR, _RANGE, _TO_BASE_10 = np.float32(1e-10), np.float32(8), np.float32(1 / n
 
 @cache
 def _filters(bands: int) -> Any:
-    filters = filters_in_hertz(bands, _LENGTH, _RATE, (0, _RATE / 2), "slaney", "slaney")
-    return filters.astype(np.float32)
+    return filters_in_hertz(bands, _LENGTH, _RATE, (0, _RATE / 2), "slaney", "slaney")
 
 
 def _one_channel(x: Any) -> Any:
@@ -54,8 +54,7 @@ def whisper_features(x: Any, num_mel_bins: int = 80) -> Any:
     frames = frames_of(np.pad(x, _LENGTH // 2, "reflect"), _LENGTH, _STEP, False)[:_FRAMES]
     inside = np.minimum(frames.shape[0], (x.shape[0] - _LENGTH // 2) // _STEP + 1)
     count: Any = np.where(x.shape[0] == _SAMPLES, _FRAMES, inside)[()]
-    spectra = np.fft.rfft(frames[:count] * periodic_hann(_LENGTH))
-    energies = power_of(spectra, 2).astype(np.float32) @ _filters(bands)
+    energies = band_energies(frames[:count], periodic_hann(_LENGTH), _filters(bands), 2)
     # NumPy has a vector loop for the natural logarithm on more CPUs.
     logs = np.log(np.maximum(energies, _FLOOR)) * _TO_BASE_10
     least = np.maximum(logs.max() - _RANGE, np.log10(_FLOOR))
