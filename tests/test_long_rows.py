@@ -43,7 +43,7 @@ def function_of(call):
 
 @pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "f8"])
 @pytest.mark.parametrize("call", CALLS)
-def test_calls(call, dtype):
+def test_calls(call, dtype, cpu_variant):
     generator = np.random.default_rng(0)
     x, y = generator.normal(0, 30, (2, 4, SIZE)).round(1)
     x[1], y[1, :99] = np.sort(x[1]), x[1, :99]

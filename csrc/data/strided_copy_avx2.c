@@ -41,6 +41,25 @@ PL_AVX2 static void mirror_byte_pixels(char *restrict into, const char *restrict
     for (int64_t i = 0; i < count; i++) memcpy(into + 3 * i, from - 3 * i, 3);
 }
 
+PL_AVX512 static void mirror_byte_pixels_avx512(char *restrict into, const char *restrict from,
+                                                int64_t count, int64_t step, int64_t unit) {
+    (void)step, (void)unit;
+    enum { PIXELS = 21 };
+#define PIXEL(i) 3 * (i), 3 * (i) + 1, 3 * (i) + 2
+#define SEVEN(i) \
+    PIXEL(i), PIXEL(i - 1), PIXEL(i - 2), PIXEL(i - 3), PIXEL(i - 4), PIXEL(i - 5), PIXEL(i - 6)
+    static const uint8_t sources[64] = {SEVEN(20), SEVEN(13), SEVEN(6)};
+    const __m512i mirror = _mm512_loadu_si512(sources);
+    for (; count > 0; count -= PIXELS) {
+        int taken = (int)(count < PIXELS ? count : PIXELS);
+        uint64_t bytes = _bzhi_u64(~UINT64_C(0), 3 * (unsigned)taken);
+        __m512i order = _mm512_sub_epi8(mirror, _mm512_set1_epi8((char)(3 * (PIXELS - taken))));
+        __m512i pixels = _mm512_maskz_loadu_epi8(bytes, from - 3 * (count - 1));
+        _mm512_mask_storeu_epi8(into + 3 * (count - taken), bytes,
+                                _mm512_permutexvar_epi8(order, pixels));
+    }
+}
+
 PL_AVX2 static void mirror_float_pixels(char *restrict into, const char *restrict from,
                                         int64_t count, int64_t step, int64_t unit) {
     (void)step, (void)unit;
@@ -81,7 +100,8 @@ COPIERS(interleave_4, 4, i)
 
 pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step) {
     if (unit == 4 && (step == 12 || step == -12)) return copy_float_channel;
-    if (unit == 3 && step == -3) return mirror_byte_pixels;
+    if (unit == 3 && step == -3)
+        return pl_use_avx512 ? mirror_byte_pixels_avx512 : mirror_byte_pixels;
     if (unit == 12 && step == -12) return mirror_float_pixels;
     if (unit > 8) return NULL;
     if (step == 0) return fill[unit];

@@ -63,6 +63,38 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
         END += GOES_FIRST; \
     }
 
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+/* As `keep_TYPE` below. The intrinsics have a suffix for comparing, and one for moving. */
+#define KEEP_AVX512(TYPE, VECTOR, COMPARED, MOVED) \
+    PL_AVX512 static void keep_##TYPE##_avx512(TYPE *kept, const TYPE *line, int64_t length, \
+                                               TYPE low, TYPE high, int64_t *counts) { \
+        enum { LANES = 64 / sizeof(TYPE), LESS = 1, AT_MOST = 2 }; \
+        const VECTOR lows = _mm512_set1_##MOVED(low), highs = _mm512_set1_##MOVED(high); \
+        int64_t within = 0, below = 0; \
+        for (int64_t at = 0; at < length; at += LANES) { \
+            uint64_t all = _bzhi_u64(~UINT64_C(0), (unsigned)PL_MIN(length - at, (int64_t)LANES)); \
+            VECTOR values = _mm512_maskz_loadu_##MOVED(all, line + at); \
+            uint64_t less = _mm512_mask_cmp_##COMPARED##_mask(all, values, lows, LESS); \
+            uint64_t wanted = \
+                _mm512_mask_cmp_##COMPARED##_mask(all, values, highs, AT_MOST) & ~less; \
+            int count = __builtin_popcountll(wanted); \
+            _mm512_mask_storeu_##MOVED(kept + within, _bzhi_u64(~UINT64_C(0), (unsigned)count), \
+                                       _mm512_maskz_compress_##MOVED(wanted, values)); \
+            within += count, below += __builtin_popcountll(less); \
+        } \
+        counts[0] = within, counts[1] = below; \
+    }
+KEEP_AVX512(uint8_t, __m512i, epu8, epi8)
+KEEP_AVX512(int16_t, __m512i, epi16, epi16)
+KEEP_AVX512(int32_t, __m512i, epi32, epi32)
+KEEP_AVX512(int64_t, __m512i, epi64, epi64)
+KEEP_AVX512(uint64_t, __m512i, epu64, epi64)
+KEEP_AVX512(float, __m512, ps, ps)
+KEEP_AVX512(double, __m512d, pd, pd)
+#endif
+
 #define SELECTOR(TYPE, LOWEST, HIGHEST) \
     static void select_##TYPE(TYPE *values, int64_t low, int64_t high, int64_t *ranks, \
                               int64_t count, uint64_t *state) { \
@@ -108,7 +140,7 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
         } \
         counts[0] = within, counts[1] = below; \
     } \
-    PL_DEFINE_WIDE_VARIANTS( \
+    PL_DEFINE_VARIANTS( \
         keep_##TYPE, \
         (TYPE * kept, const TYPE *line, int64_t length, TYPE low, TYPE high, int64_t *counts), \
         (kept, line, length, low, high, counts)) \

@@ -146,20 +146,23 @@ def _shortcuts(base: Value) -> list[float]:
         ]
 
 
-def _checked_exponent(base: Value, exponent: Value) -> Value:
+def _checked_power(base: Value, exponent: Value, dtypes: tuple[DType, ...]) -> Value:
     if exponent.dtype.kind == "i":
         # The loop itself would raise, even for a row that is no longer wanted.
         allowed = compute(np.greater_equal, exponent, 0)
-        return require(compute(np.maximum, exponent, 0), all_of(allowed))
+        exponent = require(compute(np.maximum, exponent, 0), all_of(allowed))
+    result = run_ufunc(np.power, [base, exponent], dtypes)
     may_vary = exponent.dtype.kind == "f" and (exponent.array is None or exponent.shape)
     if not may_vary or not (specials := _shortcuts(base)):
-        return exponent
+        return result
     if exponent.shape and specials == _SPECIAL_EXPONENTS and exponent.dtype.char in "fd":
         is_usual = run_named(f"usual_exponent_{exponent.dtype}", [exponent], BOOL)
     else:
         others = (compute(np.not_equal, exponent, special) for special in specials)
         is_usual = reduce(partial(compute, np.logical_and), others)
-    return require(exponent, all_of(is_usual))
+    if exponent.shape:  # which the power has just brought into the cache
+        return require(result, all_of(is_usual))
+    return run_ufunc(np.power, [base, require(exponent, is_usual)], dtypes)
 
 
 def _remainder(values: list[Value], dtypes: tuple[DType, ...]) -> Value:
@@ -195,8 +198,8 @@ def _apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     values, dtypes = _resolve_dtypes(ufunc, operands, out=wanted, **options)
     require_usual_rounding(ufunc, [*operands, out], dtypes)
     if ufunc is np.power:
-        values[1] = _checked_exponent(*values)
-    if ufunc is np.divmod:  # whose loop would run twice, and is the slower
+        results = [_checked_power(values[0], values[1], dtypes)]
+    elif ufunc is np.divmod:  # whose loop would run twice, and is the slower
         results = [run_ufunc(np.floor_divide, values, dtypes[:3]), _remainder(values, dtypes[:3])]
     elif ufunc is np.remainder:
         results = [_remainder(values, dtypes)]
