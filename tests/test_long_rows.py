@@ -104,3 +104,10 @@ def test_an_exponent_that_is_repeated_gives_numpys_bits(special, dtype, cpu_vari
 
     rows = np.random.default_rng(0).random((2, SIZE)).astype(dtype), np.array([special, 1.3], dtype)
     assert_same(Dataset.from_tensor_slices(rows).map(power), list(map(power, *rows)))
+
+
+def test_mirrored_pixels_of_every_width(cpu_variant):
+    generator = np.random.default_rng(0)
+    images = [generator.integers(0, 256, (2, width, 3), np.uint8) for width in range(1, 70)]
+    mirrored = Dataset.from_tensor_slices(images).map(lambda x: x[:, ::-1])
+    assert_same(mirrored, [x[:, ::-1] for x in images])

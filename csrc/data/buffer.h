@@ -71,6 +71,13 @@ static inline void pl_prefetch_output(const void *into, size_t size) {
         __builtin_prefetch((const void *)((uintptr_t)into + AHEAD + line), 1, 2);
 }
 
+/* For a loop that reads at `from`, and goes on. The hardware prefetcher stops at each page's end.
+ */
+static inline void pl_prefetch_input(const void *from) {
+    enum { AHEAD = 4096 };
+    __builtin_prefetch((const void *)((uintptr_t)from + AHEAD), 0, 2);
+}
+
 /* Reads memory in order, which is quick, before a loop reads it in an order that the hardware
    cannot foresee. It stops where a cache would be full. */
 static inline void pl_warm_cache(const char *data, int64_t size) {

@@ -1,6 +1,7 @@
 /* The strided copies that images make: taking a channel, interleaving channels, and mirroring.
    No load reaches outside the span of the units copied, since the memory may be borrowed. */
 #include "base/cpu.h"
+#include "data/buffer.h"
 #include "data/strided_copy.h"
 
 #ifdef PL_HAS_AVX2
@@ -35,6 +36,7 @@ PL_AVX2 static void mirror_byte_pixels(char *restrict into, const char *restrict
     /* The source is the one that is out of cache, and is fetched ahead only if read forwards. */
 #pragma GCC unroll 4
     for (; count > 5; count -= 5) {
+        pl_prefetch_input(from - 3 * (count - 1));
         __m128i five = _mm_loadu_si128((const __m128i *)(from - 3 * (count - 1)));
         _mm_storeu_si128((__m128i *)(into + 3 * count - 16), _mm_shuffle_epi8(five, mirror));
     }
@@ -50,14 +52,17 @@ PL_AVX512 static void mirror_byte_pixels_avx512(char *restrict into, const char 
     PIXEL(i), PIXEL(i - 1), PIXEL(i - 2), PIXEL(i - 3), PIXEL(i - 4), PIXEL(i - 5), PIXEL(i - 6)
     static const uint8_t sources[64] = {SEVEN(20), SEVEN(13), SEVEN(6)};
     const __m512i mirror = _mm512_loadu_si512(sources);
-    for (; count > 0; count -= PIXELS) {
-        int taken = (int)(count < PIXELS ? count : PIXELS);
-        uint64_t bytes = _bzhi_u64(~UINT64_C(0), 3 * (unsigned)taken);
-        __m512i order = _mm512_sub_epi8(mirror, _mm512_set1_epi8((char)(3 * (PIXELS - taken))));
-        __m512i pixels = _mm512_maskz_loadu_epi8(bytes, from - 3 * (count - 1));
-        _mm512_mask_storeu_epi8(into + 3 * (count - taken), bytes,
-                                _mm512_permutexvar_epi8(order, pixels));
+    /* A whole vector has one more byte at each place, which the next step covers. */
+    for (; count > PIXELS; count -= PIXELS, into += 3 * PIXELS, from -= 3 * PIXELS) {
+        pl_prefetch_input(from - 3 * PIXELS + 2), pl_prefetch_output(into, 1);
+        __m512i pixels = _mm512_loadu_si512(from - 3 * PIXELS + 2);
+        _mm512_storeu_si512(
+            into, _mm512_permutexvar_epi8(_mm512_add_epi8(mirror, _mm512_set1_epi8(1)), pixels));
     }
+    uint64_t bytes = _bzhi_u64(~UINT64_C(0), 3 * (unsigned)count);
+    __m512i order = _mm512_sub_epi8(mirror, _mm512_set1_epi8((char)(3 * (PIXELS - count))));
+    __m512i pixels = _mm512_maskz_loadu_epi8(bytes, from - 3 * (count - 1));
+    _mm512_mask_storeu_epi8(into, bytes, _mm512_permutexvar_epi8(order, pixels));
 }
 
 PL_AVX2 static void mirror_float_pixels(char *restrict into, const char *restrict from,

@@ -1,6 +1,7 @@
 #include "kernels/array/byte_table.h"
 
 #include "base/cpu.h"
+#include "data/buffer.h"
 
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
@@ -36,6 +37,7 @@ PL_AVX512 static int64_t map_wide_vectors(uint8_t *into, const uint8_t *from, in
     for (int i = 0; i < 4; i++) parts[i] = _mm512_loadu_si512(table + 64 * i);
     int64_t done = 0;
     for (; done + 64 <= count; done += 64) {
+        pl_prefetch_input(from + done);
         __m512i bytes = _mm512_loadu_si512(from + done);
         __m512i low = _mm512_permutex2var_epi8(parts[0], bytes, parts[1]);
         __m512i high = _mm512_permutex2var_epi8(parts[2], bytes, parts[3]);

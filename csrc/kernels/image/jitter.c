@@ -22,6 +22,7 @@ PL_AVX2 static int64_t grey_by_eights(uint8_t *into, const uint8_t *from, int64_
     int64_t at = 0;
     for (__m256i greys[4]; at + 24 + PL_PIXELS_LOADED <= count; at += 32) {
         for (int i = 0; i < 4; i++) {
+            if (i % 2) pl_prefetch_input(from + 3 * (at + 8 * i));
             __m256i pixels = pl_load_pixels(from + 3 * (at + 8 * i));
             __m256i sum =
                 _mm256_add_epi32(_mm256_madd_epi16(_mm256_shuffle_epi8(pixels, early),
@@ -31,6 +32,26 @@ PL_AVX2 static int64_t grey_by_eights(uint8_t *into, const uint8_t *from, int64_
             greys[i] = _mm256_srli_epi32(_mm256_add_epi32(sum, _mm256_set1_epi32(0x8000)), 16);
         }
         pl_store_integer_levels(into + at, greys);
+    }
+    return at;
+}
+
+/* The same. A load takes in 22 pixels, though it gives 16. */
+PL_AVX512 static int64_t grey_by_sixteens(uint8_t *into, const uint8_t *from, int64_t count) {
+    const uint64_t even = 0x5555555555555555;
+    __m512i pixel = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    __m512i early = _mm512_mullo_epi32(pixel, _mm512_set1_epi32(0x30003));
+    early = _mm512_add_epi32(early, _mm512_set1_epi32(0x10000));
+    __m512i late = _mm512_add_epi16(early, _mm512_set1_epi16(1));
+    int64_t at = 0;
+    for (; at + 22 <= count; at += 16) {
+        pl_prefetch_input(from + 3 * at);
+        __m512i bytes = _mm512_loadu_si512(from + 3 * at), sum = _mm512_set1_epi32(0x8000);
+        sum = _mm512_dpwssd_epi32(sum, _mm512_maskz_permutexvar_epi8(even, early, bytes),
+                                  _mm512_set1_epi32(19235 << 16 | 19595));
+        sum = _mm512_dpwssd_epi32(sum, _mm512_maskz_permutexvar_epi8(even, late, bytes),
+                                  _mm512_set1_epi32(7471 << 16 | 19235));
+        _mm_storeu_si128((__m128i *)(into + at), _mm512_cvtepi32_epi8(_mm512_srli_epi32(sum, 16)));
     }
     return at;
 }
@@ -237,7 +258,8 @@ PL_INLINE void to_grey(uint8_t *restrict into, const uint8_t *restrict from, int
                        int64_t copies) {
     int64_t done = 0;
 #ifdef PL_HAS_AVX2
-    if (pl_use_simd && copies == 1) done = grey_by_eights(into, from, count);
+    if (pl_use_simd && copies == 1)
+        done = (pl_use_avx512 ? grey_by_sixteens : grey_by_eights)(into, from, count);
 #endif
 #define EACH_GREY(COPIES) \
     for (int64_t i = done; i < count; i++) \
