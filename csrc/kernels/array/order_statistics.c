@@ -38,7 +38,7 @@ static int64_t pivot_rank(const int64_t *ranks, int64_t count, int64_t low, int6
                               : PL_MAX(below - (SAMPLE - below) / 4 - MARGIN, SAMPLE / 2);
 }
 
-enum { LARGEST_SAMPLE = 1024, SCANNED_TOGETHER = 32 };
+enum { VECTOR_BYTES = 64, LARGEST_SAMPLE = 1024, SCANNED_TOGETHER = 32 };
 
 /* Ranks in a sample of `size` that very likely lie on either side of all the wanted ones. False if
    over a third of the values would lie between them. */
@@ -70,7 +70,7 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
 #define KEEP_AVX512(TYPE, VECTOR, COMPARED, MOVED) \
     PL_AVX512 static void keep_##TYPE##_avx512(TYPE *kept, const TYPE *line, int64_t length, \
                                                TYPE low, TYPE high, int64_t *counts) { \
-        enum { LANES = 64 / sizeof(TYPE), LESS = 1, AT_MOST = 2 }; \
+        enum { LANES = VECTOR_BYTES / sizeof(TYPE), LESS = 1, AT_MOST = 2 }; \
         const VECTOR lows = _mm512_set1_##MOVED(low), highs = _mm512_set1_##MOVED(high); \
         int64_t within = 0, below = 0; \
         for (int64_t at = 0; at < length; at += LANES) { \
@@ -79,10 +79,9 @@ static bool bracket(int64_t ends[2], const int64_t *ranks, int64_t count, int64_
             uint64_t less = _mm512_mask_cmp_##COMPARED##_mask(all, values, lows, LESS); \
             uint64_t wanted = \
                 _mm512_mask_cmp_##COMPARED##_mask(all, values, highs, AT_MOST) & ~less; \
-            int count = __builtin_popcountll(wanted); \
-            _mm512_mask_storeu_##MOVED(kept + within, _bzhi_u64(~UINT64_C(0), (unsigned)count), \
-                                       _mm512_maskz_compress_##MOVED(wanted, values)); \
-            within += count, below += __builtin_popcountll(less); \
+            _mm512_storeu_si512(kept + within, \
+                                (__m512i)_mm512_maskz_compress_##MOVED(wanted, values)); \
+            within += __builtin_popcountll(wanted), below += __builtin_popcountll(less); \
         } \
         counts[0] = within, counts[1] = below; \
     }
@@ -191,7 +190,7 @@ SELECTOR(uint64_t, 0, UINT64_MAX)
 SELECTOR(float, -INFINITY, INFINITY)
 SELECTOR(double, -INFINITY, INFINITY)
 
-/* `pending` has room for `count` ranks, and then for the line. */
+/* `pending` has room for `count` ranks, and then for the line and one more vector. */
 typedef void finder(void *out, const void *line, int64_t length, const int64_t *ranks,
                     int64_t *pending, int64_t count);
 static finder *const finders[] = {[PL_U8] = find_uint8_t,   [PL_I16] = find_int16_t,
@@ -212,7 +211,7 @@ static bool find_in_row(pl_call *call, int64_t row) {
     char *out = pl_output(call, 0, row, array.shape);
     if (!out) return false;
     size_t rank_bytes = (size_t)count * sizeof *ranks;
-    int64_t *pending = malloc(rank_bytes + (size_t)bytes + 1);
+    int64_t *pending = malloc(rank_bytes + (size_t)bytes + VECTOR_BYTES);
     if (!pending) return pl_error_no_memory(call->error), false;
     for (int64_t line = 0; line < lines; line++, ranks += rank_type.rank > 1 ? count : 0)
         finders[type.kind](out + line * count * type.itemsize, array.data + line * bytes, length,

@@ -36,26 +36,6 @@ PL_AVX2 static int64_t grey_by_eights(uint8_t *into, const uint8_t *from, int64_
     return at;
 }
 
-/* The same. A load takes in 22 pixels, though it gives 16. */
-PL_AVX512 static int64_t grey_by_sixteens(uint8_t *into, const uint8_t *from, int64_t count) {
-    const uint64_t even = 0x5555555555555555;
-    __m512i pixel = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    __m512i early = _mm512_mullo_epi32(pixel, _mm512_set1_epi32(0x30003));
-    early = _mm512_add_epi32(early, _mm512_set1_epi32(0x10000));
-    __m512i late = _mm512_add_epi16(early, _mm512_set1_epi16(1));
-    int64_t at = 0;
-    for (; at + 22 <= count; at += 16) {
-        pl_prefetch_input(from + 3 * at);
-        __m512i bytes = _mm512_loadu_si512(from + 3 * at), sum = _mm512_set1_epi32(0x8000);
-        sum = _mm512_dpwssd_epi32(sum, _mm512_maskz_permutexvar_epi8(even, early, bytes),
-                                  _mm512_set1_epi32(19235 << 16 | 19595));
-        sum = _mm512_dpwssd_epi32(sum, _mm512_maskz_permutexvar_epi8(even, late, bytes),
-                                  _mm512_set1_epi32(7471 << 16 | 19235));
-        _mm_storeu_si128((__m128i *)(into + at), _mm512_cvtepi32_epi8(_mm512_srli_epi32(sum, 16)));
-    }
-    return at;
-}
-
 PL_AVX2 PL_INLINE __m256 quarter_of(__m256i bytes, int i) {
     __m256i zero = _mm256_setzero_si256();
     __m256i half = i / 2 ? _mm256_unpackhi_epi8(bytes, zero) : _mm256_unpacklo_epi8(bytes, zero);
@@ -258,8 +238,7 @@ PL_INLINE void to_grey(uint8_t *restrict into, const uint8_t *restrict from, int
                        int64_t copies) {
     int64_t done = 0;
 #ifdef PL_HAS_AVX2
-    if (pl_use_simd && copies == 1)
-        done = (pl_use_avx512 ? grey_by_sixteens : grey_by_eights)(into, from, count);
+    if (pl_use_simd && copies == 1) done = grey_by_eights(into, from, count);
 #endif
 #define EACH_GREY(COPIES) \
     for (int64_t i = done; i < count; i++) \
@@ -268,9 +247,8 @@ PL_INLINE void to_grey(uint8_t *restrict into, const uint8_t *restrict from, int
     if (copies == 1) EACH_GREY(1)
     else EACH_GREY(3)
 }
-PL_DEFINE_WIDE_VARIANTS(to_grey,
-                        (uint8_t *into, const uint8_t *from, int64_t count, int64_t copies),
-                        (into, from, count, copies))
+PL_DEFINE_VARIANTS(to_grey, (uint8_t *into, const uint8_t *from, int64_t count, int64_t copies),
+                   (into, from, count, copies))
 
 /* Parameter: the result's channels, 1 or 3. */
 PL_KERNEL(grayscale) {
@@ -283,7 +261,7 @@ PL_KERNEL(grayscale) {
         int64_t copies = images.shape[last] = call->params[0].i;
         if (!is_grey_or_rgb(call, row, channels)) continue;
         uint8_t *into = pl_output(call, 0, row, images.shape);
-        if (into && channels == 3) PL_DISPATCH_WIDE(to_grey)(into, from, count, copies);
+        if (into && channels == 3) PL_DISPATCH(to_grey)(into, from, count, copies);
         for (int64_t k = 0; into && channels == 1 && k < copies; k++)
             for (int64_t i = 0; i < count; i++) into[copies * i + k] = from[i];
     }
