@@ -15,7 +15,7 @@ import numpy as np
 from bench.workloads import load
 
 RESULT_PREFIX = "result: "
-_CHECKED_BATCHES = 8
+_CHECKED_BATCHES, _CHECKED_AT_ONCE = 8, 1 << 16
 
 
 def _first_leaf(batch: Any) -> Any:
@@ -77,8 +77,10 @@ def _describe(batches: Any) -> dict[str, Any]:
     for batch in islice(batches, _CHECKED_BATCHES):
         leaf = np.asarray(_first_leaf(batch))
         summary = {"shape": leaf.shape, "dtype": str(leaf.dtype)} | summary
-        rows = leaf.reshape(len(leaf), -1).astype(float)
-        moments += zip(rows.mean(axis=1), np.square(rows).mean(axis=1))
+        # In small parts, which do not add to the peak of memory.
+        for part in np.array_split(leaf, min(len(leaf), 1 + leaf.size // _CHECKED_AT_ONCE)):
+            rows = part.reshape(len(part), -1).astype(float)
+            moments += zip(rows.mean(axis=1), np.square(rows).mean(axis=1))
     mean, square = np.mean(moments, axis=0)
     return summary | {"mean": mean, "deviation": max(0, square - mean**2) ** 0.5}
 

@@ -11,7 +11,7 @@ from pipeline._compiler.passes.optimize import optimize
 from pipeline._compiler.report import Report
 from pipeline._runtime.core.structure import LEAF
 from pipeline._types.spec import Spec, TensorSpec
-from tests.helpers import assert_same, is_native, picture
+from tests.helpers import assert_same, is_native, natively, picture
 
 PICTURES = [picture(*size, seed=i) for i, size in enumerate([(1, 1), (3, 2), (37, 41), (90, 333)])]
 MEAN, STD = np.float32([120, 110, 100]), np.float32([58, 57, 56])
@@ -107,3 +107,17 @@ def test_point_ops_fold_into_one_step(name, cpu_variant):
     function, step = POINT_OPS[name]
     assert step in steps_of(function)
     check(function)
+
+
+@pytest.mark.parametrize("step", [1, -1, 2])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_tables_of_channels_take_any_width_and_strides(channels, step, cpu_variant):
+    scales = np.arange(1, channels + 1, dtype=np.float32)[:, None, None]
+
+    def function(x):
+        return np.sqrt(x[:, ::step].transpose(2, 0, 1).astype(np.float32)) / scales
+
+    generator = np.random.default_rng(0)
+    sizes = [(2, width) for width in range(1, 70)] + [(70, 131)]
+    images = [generator.integers(0, 256, (*size, channels), np.uint8) for size in sizes]
+    assert_same(natively(Dataset.from_tensor_slices(images).map(function)), map(function, images))

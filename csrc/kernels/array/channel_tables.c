@@ -31,6 +31,95 @@ PL_DEFINE_VARIANTS(map_plane,
                     const float *table),
                    (into, from, shape, strides, table))
 
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+enum { LONGEST_STEP = 4, RUN = 4096 };
+typedef uint8_t bytes __attribute__((vector_size(64)));
+
+PL_AVX512 PL_INLINE bytes byte_numbers(void) {
+    bytes numbers;
+    for (int i = 0; i < 64; i++) numbers[i] = (uint8_t)i;
+    return numbers;
+}
+
+PL_AVX512 PL_INLINE uint64_t first_bits(int64_t count) {
+    return _bzhi_u64(~UINT64_C(0), (unsigned)PL_MAX(0, PL_MIN(count, 64)));
+}
+
+/* Packs up to 32 bytes, which lie `step` apart. `offsets` are the multiples of that. */
+PL_AVX512 PL_INLINE void pack_bytes(uint8_t *into, const uint8_t *from, int64_t step, int64_t count,
+                                    __m512i offsets) {
+    int64_t lowest = PL_MIN(0, (count - 1) * step),
+            span = PL_MAX(0, (count - 1) * step) - lowest + 1;
+    __m512i early = _mm512_maskz_loadu_epi8(first_bits(span), from + lowest);
+    __m512i late = _mm512_maskz_loadu_epi8(first_bits(span - 64),
+                                           (const void *)((uintptr_t)(from + lowest) + 64));
+    offsets = _mm512_sub_epi8(offsets, _mm512_set1_epi8((char)lowest));
+    _mm256_storeu_si256((__m256i *)into,
+                        _mm512_castsi512_si256(_mm512_permutex2var_epi8(early, offsets, late)));
+}
+
+/* `parts[i]` is a table of byte i of each float. That is far quicker to look up than to gather. */
+PL_AVX512 PL_INLINE void look_up(float *into, const uint8_t *from, int64_t count,
+                                 __m512i parts[4][4]) {
+    /* The unpacking below undoes this order. */
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    for (int64_t at = 0; at < count; at += 64) {
+        uint64_t wanted = first_bits(count - at);
+        __m512i levels =
+                    _mm512_permutexvar_epi32(order, _mm512_maskz_loadu_epi8(wanted, from + at)),
+                found[4];
+        for (int i = 0; i < 4; i++)
+            found[i] =
+                _mm512_mask_blend_epi8(_mm512_movepi8_mask(levels),
+                                       _mm512_permutex2var_epi8(parts[i][0], levels, parts[i][1]),
+                                       _mm512_permutex2var_epi8(parts[i][2], levels, parts[i][3]));
+        __m512i low[] = {_mm512_unpacklo_epi8(found[0], found[1]),
+                         _mm512_unpackhi_epi8(found[0], found[1])};
+        __m512i high[] = {_mm512_unpacklo_epi8(found[2], found[3]),
+                          _mm512_unpackhi_epi8(found[2], found[3])};
+        pl_prefetch_output(into + at, 64 * sizeof *into);
+        for (int i = 0; i < 4; i++)
+            _mm512_mask_storeu_epi32((void *)((uintptr_t)(into + at) + 64 * (uintptr_t)i),
+                                     (__mmask16)(wanted >> 16 * i),
+                                     i % 2 ? _mm512_unpackhi_epi16(low[i / 2], high[i / 2])
+                                           : _mm512_unpacklo_epi16(low[i / 2], high[i / 2]));
+    }
+}
+
+PL_AVX512 static void map_plane_avx512(float *into, const uint8_t *from, const int64_t *shape,
+                                       const int64_t *strides, const float *table) {
+    const int64_t width = shape[1], step = strides[1];
+    if (step < -LONGEST_STEP || step > LONGEST_STEP) {
+        map_plane_avx2(into, from, shape, strides, table);
+        return;
+    }
+    __m512i parts[4][4], offsets = (__m512i)(byte_numbers() * (uint8_t)step);
+    for (int quarter = 0; quarter < 4; quarter++)
+        for (int i = 0; i < 4; i++) {
+            const __m512i picked = _mm512_add_epi8(_mm512_slli_epi16((__m512i)byte_numbers(), 2),
+                                                   _mm512_set1_epi8((char)i));
+#define HALF(at) \
+    _mm512_permutex2var_epi8(_mm512_loadu_si512(table + 64 * quarter + at), picked, \
+                             _mm512_loadu_si512(table + 64 * quarter + at + 16))
+            parts[i][quarter] = _mm512_mask_blend_epi64(0xF0, HALF(0), HALF(32));
+#undef HALF
+        }
+    uint8_t packed[RUN + 64];
+    int64_t held = 0;
+    for (int64_t y = 0; y < shape[0]; y++)
+        for (int64_t x = 0; x < width; x += 32) {
+            int64_t count = PL_MIN(32, width - x);
+            pack_bytes(packed + held, from + y * strides[0] + x * step, step, count, offsets);
+            if ((held += count) < RUN) continue;
+            look_up(into, packed, held, parts);
+            into += held, held = 0;
+        }
+    look_up(into, packed, held, parts);
+}
+#endif
+
 PL_KERNEL(channel_tables) {
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
@@ -38,8 +127,8 @@ PL_KERNEL(channel_tables) {
         const float *tables = (const float *)pl_cell_data(call->in[1], row);
         float *into = pl_output(call, 0, row, image.shape);
         for (int64_t c = 0; into && c < image.shape[0]; c++)
-            PL_DISPATCH(map_plane)(into + c * image.shape[1] * image.shape[2],
-                                   (const uint8_t *)image.data + c * image.strides[0],
-                                   image.shape + 1, image.strides + 1, tables + c * LEVELS);
+            PL_DISPATCH_WIDE(map_plane)(into + c * image.shape[1] * image.shape[2],
+                                        (const uint8_t *)image.data + c * image.strides[0],
+                                        image.shape + 1, image.strides + 1, tables + c * LEVELS);
     }
 }
