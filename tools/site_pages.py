@@ -11,6 +11,8 @@ from typing import Any
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parent.parent
+#: A whole program would fill the list of results.
+_UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n"
 _LINKS = {
     r"\]\((?:\.\./|docs/)": "](",
     r"\]\(README\.md": "](index.md",
@@ -25,7 +27,7 @@ def _pages() -> Iterator[tuple[str, str]]:
     yield "changelog.md", (ROOT / "CHANGELOG.md").read_text()
     for path in sorted(ROOT.glob("examples/**/*.py")):
         name = path.relative_to(ROOT).with_suffix(".md")
-        yield str(name), f"# {path.name}\n\n```python\n{path.read_text()}```\n"
+        yield str(name), f"{_UNSEARCHED}# {path.name}\n\n```python\n{path.read_text()}```\n"
     jobs = (
         f"- [{path.name}]({path.stem}.md)\n" for path in sorted(ROOT.glob("examples/jobs/*.py"))
     )
