@@ -155,3 +155,9 @@ def test_mutated_examples_are_parsed_or_refused():
         type(row).__name__ if row != "DataError" else "refused" for row in rows_of(parsed(records))
     }
     assert outcomes == {"dict", "refused"}
+
+
+def test_checksums_of_every_size(tmp_path, cpu_variant):
+    records = [random.Random(size).randbytes(size) for size in range(420)]
+    (tmp_path / "a").write_bytes(b"".join(map(frame, records)))
+    assert list(TFRecordDataset(tmp_path / "a")) == records

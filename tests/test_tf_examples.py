@@ -66,7 +66,7 @@ def test_a_bad_record_in_a_batch_is_named(record, said):
 
 
 @pytest.mark.parametrize("name_size", [0, 1, 5, 6, 7, 13, 14, 15, 60, 116, 119, 200])
-def test_what_one_record_teaches_the_parser_never_misleads_it(name_size):
+def test_what_one_record_teaches_the_parser_never_misleads_it(name_size, cpu_variant):
     """Names that differ in one letter swap places, and values take every size."""
     names = ["k" * name_size] + [
         "k" * at + "q" + "k" * (name_size - at - 1) for at in range(name_size)
