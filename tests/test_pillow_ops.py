@@ -8,6 +8,7 @@ from pipeline import Dataset, image, random
 from pipeline._ops.image.blurring import blur_by_boxes
 from tests.helpers import as_python, assert_same, picture
 from tests.test_image_ops import mapped, natively
+from tests.vectors import needs_unfused_pillow
 
 pytestmark = pytest.mark.usefixtures("cpu_variant")
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}
@@ -43,6 +44,7 @@ def test_the_hue_and_the_grey_of_a_quarter_of_all_colours():
     assert_pixels(image.grayscale(colours), to_pillow(colours).convert("L"))
 
 
+@needs_unfused_pillow
 def test_colour_changes_in_any_order():
     rng = np.random.default_rng(0)
     for case in range(200):
@@ -87,6 +89,7 @@ def random_matrix(rng, case):
 
 
 @pytest.mark.parametrize("method", ["nearest", "bilinear", "bicubic"])
+@needs_unfused_pillow
 def test_warps(method):
     rng = np.random.default_rng(0)
     for case in range(400):

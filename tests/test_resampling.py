@@ -9,6 +9,7 @@ from pipeline import Dataset, image, io
 from pipeline._ops.image.resampling import resample
 from tests.helpers import as_python, assert_same, encoded, picture, pillow_pixels
 from tests.test_image_ops import mapped, natively
+from tests.vectors import needs_unfused_pillow
 
 METHODS = ["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
 IS_OLD = int(PIL.__version__.split(".")[0]) < 13
@@ -21,7 +22,9 @@ def by_pillow(pixels, size, method, box=None):
 
 
 @pytest.mark.usefixtures("cpu_variant")
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "method", [pytest.param(m, marks=needs_unfused_pillow if m == "box" else ()) for m in METHODS]
+)
 def test_random_sizes_boxes_and_strides(method):
     rng = np.random.default_rng(METHODS.index(method))
     for case in range(150):
