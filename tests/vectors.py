@@ -1,4 +1,4 @@
-"""The variants of the kernels that this CPU can run, with the limit that selects each."""
+"""What depends on the CPU: the variants of the kernels that it can run, and Pillow's rounding."""
 
 import platform
 
@@ -6,6 +6,7 @@ import pytest
 
 from pipeline._runtime.core import native
 
+#: For each variant, the limit that selects it.
 VECTOR_BITS = {}
 for bits in (0, 256, 512):
     native.limit_vectors(bits)

@@ -14,7 +14,10 @@ LARGEST_BUNDLE, MOST_PHOTO_BYTES = 15_000_000, 7_000_000
 COPIED = (
     "bench/**/*.py",
     "tests/gpu/*.py",
-    *(f"tests/{name}.py" for name in ("__init__", "conftest", "helpers", "photo_pipeline")),
+    *(
+        f"tests/{name}.py"
+        for name in ("__init__", "conftest", "helpers", "photo_pipeline", "vectors")
+    ),
     *(f"tests/integration/{name}.py" for name in ("__init__", "beside_torch")),
 )
 

@@ -34,8 +34,7 @@ typedef struct {
     uint16_t predictions[3];
 
     pl_strips strips;
-    /* The MCUs that are transformed together. One more block makes any overshoot a valid pointer.
-     */
+    /* MCUs that are transformed together. One more block makes any overshoot a valid pointer. */
     _Alignas(64) int16_t kept[64 * (PL_DCT_BLOCKS * MOST_MCU_BLOCKS + 1)];
     pl_streams streams; /* which have no memory until they are first used */
 } scan;

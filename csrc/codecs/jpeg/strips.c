@@ -33,11 +33,9 @@ bool pl_strips_start(pl_strips *s, const pl_geometry *image, int components, pl_
     s->left = PL_MAX(0, box.left - beside) / width;
     s->right = (PL_MIN(box.left + box.width + beside, image->width) - 1) / width + 1;
 
+    int64_t room = (s->right - s->left + PL_DCT_BLOCKS - 1) * width + 2 * PL_LINE_SLACK;
     /* An odd number of cache lines, so that a block's lines do not compete for one set. */
-    s->stride =
-        (((s->right - s->left + PL_DCT_BLOCKS - 1) * width + 2 * PL_LINE_SLACK) / PL_ALIGNMENT |
-         1) *
-        PL_ALIGNMENT;
+    s->stride = (room / PL_ALIGNMENT | 1) * PL_ALIGNMENT;
     s->memory = pl_buffer_new((size_t)((height + 1 + 2 * 9 + 3) * s->stride));
     if (!s->memory) return false;
     uint8_t *line = (uint8_t *)s->memory->data + PL_ALIGNMENT;
