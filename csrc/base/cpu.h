@@ -53,7 +53,7 @@
 #define PL_DISPATCH(name) name##_portable
 #endif
 
-/* The same, and once more for AVX-512. It is for the functions that were measured to gain. */
+/* The same, and once more for AVX-512. Many loops gain nothing from that. */
 #ifdef PL_HAS_AVX2
 #define PL_DEFINE_WIDE_VARIANTS(name, parameters, arguments) \
     PL_DEFINE_VARIANTS(name, parameters, arguments) \

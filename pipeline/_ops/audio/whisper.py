@@ -8,7 +8,7 @@ import numpy as np
 from ..._base import checks
 from ..._compiler.frontend.arguments import checked
 from ..._compiler.frontend.state import traceable
-from ..._compiler.frontend.tracer import dtype_of, shape_of
+from ..._compiler.frontend.tracer import dtype_of, rank_of, shape_of
 from ..arrays import as_numbers
 from .bands import band_energies
 from .mel import filters_in_hertz, periodic_hann
@@ -30,9 +30,9 @@ def _one_channel(x: Any) -> Any:
     problem = (
         f"x must be (samples,) or (samples, 1), got shape {shape_of(x)}; decode it with channels=1"
     )
-    if len(shape_of(x)) == 2:
+    if rank_of(x) == 2:
         return checked(x, x.shape[1] == 1, problem)[:, 0]
-    return checked(x, len(shape_of(x)) == 1, problem)
+    return checked(x, rank_of(x) == 1, problem)
 
 
 @traceable

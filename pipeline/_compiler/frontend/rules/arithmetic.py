@@ -151,17 +151,16 @@ def _checked_power(base: Value, exponent: Value, dtypes: tuple[DType, ...]) -> V
         # The loop itself would raise, even for a row that is no longer wanted.
         allowed = compute(np.greater_equal, exponent, 0)
         exponent = require(compute(np.maximum, exponent, 0), all_of(allowed))
-    result = run_ufunc(np.power, [base, exponent], dtypes)
     may_vary = exponent.dtype.kind == "f" and (exponent.array is None or exponent.shape)
     if not may_vary or not (specials := _shortcuts(base)):
-        return result
+        return run_ufunc(np.power, [base, exponent], dtypes)
     if exponent.shape and specials == _SPECIAL_EXPONENTS and exponent.dtype.char in "fd":
         is_usual = run_named(f"usual_exponent_{exponent.dtype}", [exponent], BOOL)
     else:
         others = (compute(np.not_equal, exponent, special) for special in specials)
         is_usual = reduce(partial(compute, np.logical_and), others)
     if exponent.shape:  # which the power has just brought into the cache
-        return require(result, all_of(is_usual))
+        return require(run_ufunc(np.power, [base, exponent], dtypes), all_of(is_usual))
     return run_ufunc(np.power, [base, require(exponent, is_usual)], dtypes)
 
 
