@@ -155,6 +155,11 @@ def test_actors_outlast_an_epoch_and_read_only_so_far_ahead(cluster, tmp_path):
         assert len((tmp_path / "log").read_text().split()) < 150
 
 
+def test_epochs_that_end_early_cost_no_actor(cluster):
+    dataset = Dataset.counter().map(lambda x: os.getpid()).distribute(2)
+    assert len({pid for _ in range(100) for pid in islice(dataset, 17)}) == 2
+
+
 def troubled(x):
     if x == 3:
         raise KeyError("mine")

@@ -1,6 +1,9 @@
 """The consumer's side of `distribute`: assigns partitions, and reads replies in a fixed order.
 
 A partition's rows depend only on its range, so a lost one is requested again.
+
+A request that is no longer wanted is left to finish. `ray.cancel` can leave a gap in the actor's
+sequence numbers, which stalls it for 30 seconds and then fails its queued requests.
 """
 
 import os
@@ -47,10 +50,6 @@ class _Partition:
     actor: Any = None
     attempt: int = 0
     replies: deque[Any] = field(default_factory=deque)
-
-    def cancel(self) -> None:
-        for reply in self.replies:
-            ray_module().cancel(reply)
 
 
 class Dispatcher:
@@ -147,9 +146,9 @@ class Dispatcher:
         return None
 
     def _restart_from(self, position: int) -> None:
-        """Cancels all partitions but the first, and starts the next one at `position`."""
+        """Drops all partitions but the first, and starts the next one at `position`."""
         while len(self._queue) > 1:
-            self._queue.pop().cancel()
+            self._queue.pop()
         self._next = position
 
     def _take(self) -> list[Any]:
@@ -188,8 +187,7 @@ class Dispatcher:
                 self._fill_queue()
                 yield segments, self._position()
         finally:
-            while self._queue and ray_module().is_initialized():
-                self._queue.pop().cancel()
+            self._queue.clear()
             for actor in self._used.values() if ray_module().is_initialized() else ():
                 actor.forget.remote(self._job_id)
 
