@@ -10,6 +10,7 @@ import pytest
 os.environ["PIPELINE_THREADS"] = "8"
 
 import pipeline
+import pipeline._compiler.frontend.rules  # its modules hold constants, which would count as leaks
 from pipeline._compiler.ir import verifier
 from pipeline._runtime.core import native
 from tests.vectors import VECTOR_BITS
