@@ -37,6 +37,28 @@ def test_a_long_product_is_accurate(product):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda a, b: a @ b,
+        lambda a, b: a @ b[0],
+        lambda a, b: a[0] @ b,
+        lambda a, b: b.swapaxes(1, 2) @ a.swapaxes(1, 2),
+        lambda a, b: a @ a.swapaxes(1, 2),
+    ],
+)
+def test_stacks_of_small_products_are_exact_for_whole_numbers(product, dtype, cpu_variant):
+    generator = np.random.default_rng(0)
+    sizes = [(16, 16, 16), (2, 1, 2), (17, 3, 3), *generator.integers(2, 17, (40, 3))]
+    pairs = [
+        tuple(generator.integers(-99, 99, (5, *shape)).astype(dtype) for shape in ((m, k), (k, n)))
+        for m, k, n in sizes
+    ]
+    columns = (Dataset.from_tensor_slices(list(column)) for column in zip(*pairs))
+    assert_same(natively(Dataset.zip(*columns).map(product)), [product(*pair) for pair in pairs])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("product", [np.dot, np.matmul])
 def test_grey_levels_are_numpys(dtype, product):
     weights = np.array([0.299, 0.587, 0.114], dtype)

@@ -8,7 +8,7 @@ import pytest
 from pipeline import Dataset
 from pipeline._compiler.frontend.rules import aggregates
 from tests.against_python import check
-from tests.helpers import is_native, natively
+from tests.helpers import configured, is_native, natively
 
 IDS = np.random.default_rng(0).integers(-5, 300, (60, 8))
 LENGTHS = np.random.default_rng(1).integers(0, 9, 60)
@@ -137,3 +137,17 @@ def test_random_edits(seed):
     steps = np.random.default_rng(seed).integers((0, -9, -9), (6, 9, 9), (5, 3)).tolist()
     check(lambda ids, n: edited(ids[:n].tolist(), steps), IDS, LENGTHS)
     check(lambda ids: edited(ids.tolist(), steps), IDS.reshape(10, -1))
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 40, 500])
+def test_rows_of_words_that_share_memory_outlive_each_other(chunk_rows, no_leaks):
+    def edited(text):
+        words = [b"<", b"s>"] + text.split()
+        words[0] = b"s"
+        return words, words.count(b"w3")
+
+    texts = [b" ".join(b"w%d" % (row * i % 7) for i in range(row % 90)) for row in range(500)]
+    rows = Dataset.from_tensor_slices(texts).map(edited).filter(lambda words, count: count % 2 == 1)
+    found = natively(configured(rows.shuffle(50), chunk_rows=chunk_rows))
+    wanted = [(words, count) for words, count in map(edited, texts) if count % 2]
+    assert sorted((words.tolist(), count) for words, count in found) == sorted(wanted)

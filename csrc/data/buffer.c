@@ -169,6 +169,14 @@ pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign) {
     return buffer;
 }
 
+pl_buffer *pl_buffer_alias(pl_buffer *strings) {
+    bool is_wanted = strings && !strings->foreign && !strings->original;
+    pl_buffer *alias = is_wanted ? malloc(sizeof *alias) : NULL;
+    if (!alias) return pl_retain(strings);
+    init_buffer(alias, strings->data, strings->size, 0)->original = pl_retain(strings);
+    return alias;
+}
+
 /* Adjacent items often share an owner, so each run of them is released in two atomic steps. */
 static void release_items(const pl_item *items, size_t count) {
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -191,6 +199,7 @@ void pl_release(pl_buffer *buffer) {
     } else if (buffer->mapped) {
         keep_mapping(buffer);
     } else {
+        pl_release(buffer->original);
         free(buffer);
     }
 }

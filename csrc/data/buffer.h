@@ -13,12 +13,13 @@ typedef struct pl_buffer {
     atomic_long references;
     char *data;
     size_t size;
-    size_t mapped;          /* size of the mapping that starts at this struct; 0 if from malloc */
-    bool holds_items;       /* data is an array of pl_item, released with the buffer */
-    bool pinned;            /* its mapping is registered with a GPU's driver, and stays so */
-    int32_t reserved;       /* references that read only what no other holder may write */
-    void *foreign;          /* the Python object that owns borrowed data */
-    struct pl_buffer *next; /* in a free list, or in the list of pending decrefs */
+    size_t mapped;    /* size of the mapping that starts at this struct; 0 if from malloc */
+    bool holds_items; /* data is an array of pl_item, released with the buffer */
+    bool pinned;      /* its mapping is registered with a GPU's driver, and stays so */
+    int32_t reserved; /* references that read only what no other holder may write */
+    void *foreign;    /* the Python object that owns borrowed data */
+    struct pl_buffer *original; /* the buffer that this is an alias of, and holds a reference to */
+    struct pl_buffer *next;     /* in a free list, or in the list of pending decrefs */
 } pl_buffer;
 
 /* One string, or one Python object (owner->foreign), in an array of them. */
@@ -35,6 +36,10 @@ pl_buffer *pl_buffer_copy(const void *data, size_t size);
 /* Takes over one reference to `foreign`, and gives it back through pl_buffer_take_pending_decref.
  */
 pl_buffer *pl_buffer_borrow(void *data, size_t size, void *foreign);
+
+/* Returns a reference to the same strings, with a count of its own that no other thread contends
+   for. If the buffer is borrowed or memory runs out, that is the buffer itself. */
+pl_buffer *pl_buffer_alias(pl_buffer *strings);
 
 static inline pl_buffer *pl_retain(pl_buffer *buffer) {
     if (buffer) atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);

@@ -74,7 +74,12 @@ static void call_kernel(machine *m, const pl_word *step) {
     }
     call->params = word;
     m->steps++;
+    pl_arena lists = {0}, masks = {0};
+    call->lists = &lists, call->masks = &masks;
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
+    call->lists = call->masks = NULL;
+    if (lists.buffer) pl_release(lists.buffer);
+    if (masks.buffer) pl_release(masks.buffer);
 }
 
 /* Sets the active rows of `into`, whose room for them starts at `first`. */
@@ -320,6 +325,25 @@ int64_t pl_program_fewest_rows(const pl_program *program) {
     return PL_MIN(block, (int64_t)ROWS_FOR_MANY_STEPS);
 }
 
+/* Borrows a constant, or returns a copy with another owner. A short list of strings is often joined
+   to each row's list, and threads would contend for its reference counts. */
+static pl_column constant_for(const pl_column *constant, int64_t rows) {
+    enum { LONGEST_COPIED = 16, FEWEST_ROWS = 32 };
+    pl_column own = {.type = constant->type, .dense = pl_cell(constant, 0)};
+    pl_view copy;
+    if (own.type.kind != PL_BYTES || own.type.rank != 1 || rows < FEWEST_ROWS ||
+        own.dense.shape[0] > LONGEST_COPIED || !pl_view_copy(&copy, own.type, &own.dense))
+        return own;
+    pl_item *items = (pl_item *)copy.data;
+    for (int64_t i = 0; i < copy.shape[0]; i++) {
+        pl_buffer *shared = items[i].owner;
+        items[i].owner = pl_buffer_alias(shared);
+        pl_release(shared);
+    }
+    own.dense = copy;
+    return own;
+}
+
 pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint64_t *keys,
                          pl_chunk *target, uint8_t *failed, pl_error *error, struct pl_run *run) {
     size_t count = (size_t)program->registers,
@@ -345,12 +369,15 @@ pl_chunk *pl_program_run(pl_program *program, const pl_chunk *input, const uint6
         memcpy(columns, input->columns, (size_t)program->inputs * sizeof *columns);
         m.call.out = (pl_column **)(columns + given + 1);
         m.call.in = (const pl_column **)(m.call.out + count + 1);
+        const pl_column *shared = program->constants->columns;
+        pl_column *constants = columns + program->inputs;
         for (int i = 0; i < program->constants->width; i++)
-            columns[program->inputs + i] =
-                (pl_column){.type = program->constants->columns[i].type,
-                            .dense = pl_cell(program->constants->columns + i, 0)};
+            constants[i] = constant_for(shared + i, input->rows);
         memset(failed, 0, (size_t)input->rows);
         run_in_blocks(&m, program->code + program->outputs * OUTPUT_WORDS, columns, (int)given);
+        for (int i = 0; i < program->constants->width; i++)
+            if (constants[i].dense.owner != pl_cell_view(shared + i, 0)->owner)
+                pl_column_clear(constants + i);
     }
     for (int i = 0; !m.out_of_memory && i < program->outputs; i++) {
         int64_t source = program->code[i * OUTPUT_WORDS + PL_TYPE_WORDS].i;

@@ -76,6 +76,21 @@ void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
     return column->dense.data;
 }
 
+static bool allocate_cell(pl_call *call, pl_view *cell, pl_type type, const int64_t *shape) {
+    enum { LONGEST_SHARED = 64, CELLS_IN_BUFFER = 16 };
+    int64_t bytes = pl_bytes(type, shape);
+    pl_arena *arena = type.kind == PL_BYTES  ? call->lists
+                      : type.kind == PL_BOOL ? call->masks
+                                             : NULL;
+    if (!arena || call->rows == 1 || bytes > type.itemsize * LONGEST_SHARED)
+        return pl_view_allocate(cell, type, shape, 1);
+    size_t parts = (size_t)PL_MIN(call->rows, (int64_t)CELLS_IN_BUFFER);
+    pl_item room = pl_arena_take(arena, (size_t)bytes, parts, pl_holds_items(type));
+    cell->data = (char *)room.data, cell->owner = room.owner;
+    pl_view_set_shape(cell, type, shape);
+    return room.owner;
+}
+
 void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
     pl_column *column = call->out[index];
     if (column->dense.data && pl_same_shape(column->type.rank, column->dense.shape, shape))
@@ -90,7 +105,7 @@ void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape) {
         !(column->dense.data ? pl_column_turn_ragged : pl_column_make_ragged)(column, call->rows))
         return fall_back_for_memory(call, row);
     pl_release(column->cells[row].owner);
-    if (!pl_view_allocate(column->cells + row, column->type, shape, 1))
+    if (!allocate_cell(call, column->cells + row, column->type, shape))
         return fall_back_for_memory(call, row);
     return column->cells[row].data;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "data/arena.h"
 #include "data/chunk.h"
 #include "data/error.h"
 
@@ -42,7 +43,8 @@ typedef struct {
     pl_decode_warning *warning;     /* shared by the whole program */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
     struct pl_run *run;             /* or NULL */
-    struct pl_text_arena *arena;    /* or NULL; see kernels/text/strings.h */
+    pl_arena *arena;                /* for short strings, or NULL */
+    pl_arena *lists, *masks;        /* for short ragged rows of strings and of bools, or NULL */
     int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
 } pl_call;
 

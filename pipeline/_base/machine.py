@@ -20,6 +20,8 @@ _LOCAL_RANKS: tuple[str, ...] = (
     "MPI_LOCALNRANKS",
     "SLURM_STEP_TASKS_PER_NODE",
 )
+#: Slurm writes "4(x2),3" for three hosts.
+_LEADING_COUNT = re.compile(r"[1-9]\d{0,5}(?!\d)", re.ASCII)
 OPENMP_BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
 _OPENMP_LIBRARY = re.compile(r"/lib(gomp|omp|iomp5)[-.][^/]*$")
 _RANK_NAMES = (b"OMPI_COMM_WORLD_RANK=", b"PMI_RANK=", b"PMIX_RANK=")
@@ -50,8 +52,7 @@ def ranks_on_host() -> int:
     """How many ranks of this job share the machine, as their launcher says."""
     on_one_host = os.environ.get("MASTER_ADDR") in ("localhost", "127.0.0.1", "::1")
     for name in _LOCAL_RANKS + ("WORLD_SIZE",) * on_one_host:
-        # Slurm writes "4(x2),3" for three hosts.
-        if count := re.match(r"[1-9]\d{0,5}(?!\d)", os.environ.get(name, ""), re.ASCII):
+        if count := _LEADING_COUNT.match(os.environ.get(name, "")):
             return int(count[0])
     return 1
 

@@ -82,6 +82,20 @@ static pl_loop *const avx2[PL_RAW][PL_RAW] = {PAIRS(ENTRY, avx2)};
     }
 FROM_INT64(F32)
 FROM_INT64(F64)
+
+/* An image is seldom in cache, and the stores would leave no room for the hardware's prefetches. */
+PL_AVX2 static void pixels_as_floats(char **args, const intptr_t *count, const intptr_t *steps,
+                                     void *unused) {
+    const uint8_t *restrict from = (const void *)args[0];
+    float *restrict into = (void *)args[1];
+    intptr_t left = *count;
+    for (; steps[0] && left >= 64; from += 64, into += 64, left -= 64) {
+        pl_prefetch_input(from);
+        for (int i = 0; i < 64; i++) into[i] = from[i];
+    }
+    cast_U8_F32_avx2((char *[]){(char *)from, (char *)into}, &left, steps, unused);
+}
+
 DEFINE(I64, PLAIN, F32, PLAIN, avx512)
 DEFINE(I64, PLAIN, F64, PLAIN, avx512)
 #endif
@@ -93,6 +107,7 @@ pl_loop *pl_cast_loop(int from_kind, int to_kind) {
         return pl_use_avx512 ? cast_I64_F32_avx512 : narrow_then_F32;
     if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F64)
         return pl_use_avx512 ? cast_I64_F64_avx512 : narrow_then_F64;
+    if (pl_use_simd && from_kind == PL_U8 && to_kind == PL_F32) return pixels_as_floats;
     if (pl_use_simd) return avx2[from_kind][to_kind];
 #endif
     return portable[from_kind][to_kind];

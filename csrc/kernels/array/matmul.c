@@ -1,5 +1,6 @@
-/* Matrix products. Floats use NumPy's loop, and so its BLAS. A row's result does not depend on its
-   chunk, since what is passed to that loop depends only on the row's sizes.
+/* Matrix products. Floats use NumPy's loop, and so its BLAS, but for stacks of small matrices. A
+   row's result does not depend on its chunk, since that choice and what is passed to the loop
+   depend only on the row's sizes.
 
    Inputs: contiguous stacks of int64, float32 or float64 matrices, which broadcast. Parameters: for
    floats, the loop and its data; for each input, whether to transpose it; the most multiplications
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 
 #include "base/cpu.h"
-#include "program/kernel.h"
+#include "kernels/array/small_matmul.h"
 
 enum { LOOP, LOOP_DATA, TRANSPOSED, MOST_PRODUCTS = TRANSPOSED + 2, BY_ELEMENT };
 /* Tiles that are multiples of this split no block of BLAS's own. */
@@ -26,6 +27,7 @@ typedef struct {
 /* An m by k matrix, times a k by n one. */
 typedef struct {
     const pl_call *call;
+    pl_loop *loop;
     intptr_t item, m, k, n;
     intptr_t tile_m, tile_k, tile_n;
     intptr_t stack, steps[3]; /* matrices for each call of the loop, and the steps between them */
@@ -41,12 +43,12 @@ static void call_loop(const product *p, matrix a, matrix b, matrix out, intptr_t
     const pl_word *params = p->call->params;
     intptr_t each = params[BY_ELEMENT].i;
     for (intptr_t j = 0; j < (each ? n : 1); j++)
-        ((pl_loop *)(uintptr_t)params[LOOP].i)(
-            (char *[]){a.data, from(b, 0, j).data, from(out, 0, j).data},
-            (intptr_t[]){each ? m : p->stack, each ? 1 : m, k, each ? 1 : n},
-            (intptr_t[]){each ? a.down : p->steps[0], p->steps[1], each ? out.down : p->steps[2],
-                         a.down, a.across, b.down, b.across, out.down, out.across},
-            (void *)(uintptr_t)params[LOOP_DATA].i);
+        p->loop((char *[]){a.data, from(b, 0, j).data, from(out, 0, j).data},
+                (intptr_t[]){each ? m : p->stack, each ? 1 : m, k, each ? 1 : n},
+                (intptr_t[]){each ? a.down : p->steps[0], p->steps[1],
+                             each ? out.down : p->steps[2], a.down, a.across, b.down, b.across,
+                             out.down, out.across},
+                (void *)(uintptr_t)params[LOOP_DATA].i);
 }
 
 PL_INLINE void add_to(matrix total, matrix part, intptr_t m, intptr_t n) {
@@ -136,6 +138,7 @@ static bool multiply_row(pl_call *call, int64_t row) {
     int left = call->in[0]->type.rank, right = call->in[1]->type.rank, stacked = type.rank - 2;
     pl_view a = operand(call, 0, row), b = operand(call, 1, row);
     product p = {.call = call, .item = type.itemsize, .stack = 1};
+    p.loop = (pl_loop *)(uintptr_t)call->params[LOOP].i;
     p.m = a.shape[left - 2], p.k = a.shape[left - 1], p.n = b.shape[right - 1];
     int64_t shape[PL_MAX_RANK];
     for (int axis = 0; axis < stacked; axis++) shape[axis] = 1;
@@ -161,6 +164,8 @@ static bool multiply_row(pl_call *call, int64_t row) {
         p.stack = shape[stacked - 1];
         p.steps[0] = stack_step(&a, left), p.steps[1] = stack_step(&b, right);
         p.steps[2] = p.m * out.down;
+        pl_loop *own = pl_small_matmul_loop(p.item, p.stack, p.m, p.k, p.n);
+        if (own) p.loop = own;
     }
     for (int64_t i = 0; done && i < pl_count(shape, 0, stacked); i += p.stack)
         (type.kind == PL_I64 ? multiply_integers : multiply_floats)(

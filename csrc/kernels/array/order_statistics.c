@@ -39,6 +39,8 @@ static int64_t pivot_rank(const int64_t *ranks, int64_t count, int64_t low, int6
 }
 
 enum { VECTOR_BYTES = 64, LARGEST_SAMPLE = 1024, SCANNED_TOGETHER = 32 };
+/* Sampling a line that is not in cache would derail the hardware's prefetching for the scan. */
+#define WARMED_BYTES (INT64_C(512) << 10)
 
 /* Ranks in a sample of `size` that very likely lie on either side of all the wanted ones. False if
    over a third of the values would lie between them. */
@@ -149,6 +151,7 @@ KEEP_AVX512(double, __m512d, pd, pd)
         int64_t size = PL_MIN(length / 16, (int64_t)LARGEST_SAMPLE), ends[2]; \
         if (length < SHORTEST_SAMPLED || !bracket(ends, ranks, count, length, size)) return false; \
         uint64_t state = 0; \
+        pl_warm_cache((const char *)line, PL_MIN(length * (int64_t)sizeof *line, WARMED_BYTES)); \
         for (int64_t i = 0; i < size; i++) \
             if (values[i] = line[any_place(&state, 0, length)], IS_NAN(values[i])) return false; \
         int64_t inside[2] = {PL_MAX(ends[0], 0), PL_MIN(ends[1], size - 1)}; \

@@ -24,6 +24,7 @@ typedef bool splitter(const pl_call *call, int64_t row, parts *found);
 
 static void split_rows(pl_call *call, splitter *split, bool reversed) {
     parts found = {0};
+    pl_buffer *alias = NULL; /* of an owner that several rows share, as other threads' rows may */
     PL_EACH_ROW(call, row) {
         found.count = 0;
         pl_item *into = split(call, row, &found) ? pl_output(call, 0, row, &found.count) : NULL;
@@ -31,10 +32,18 @@ static void split_rows(pl_call *call, splitter *split, bool reversed) {
             pl_fall_back(call, row);
             continue;
         }
-        for (int64_t i = 0; i < found.count; i++)
+        pl_buffer *owner = pl_text(call, 0, row).owner;
+        if (!alias && owner && owner == pl_text(call, 0, call->rows - 1).owner &&
+            row < call->rows - 1)
+            alias = pl_buffer_alias(owner);
+        if (alias && alias->original == owner) owner = alias;
+        for (int64_t i = 0; i < found.count; i++) {
             into[i] = found.items[reversed ? found.count - 1 - i : i];
-        pl_retain_many(pl_text(call, 0, row).owner, found.count);
+            into[i].owner = owner;
+        }
+        pl_retain_many(owner, found.count);
     }
+    pl_release(alias);
     free(found.items);
 }
 

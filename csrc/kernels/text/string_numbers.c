@@ -57,7 +57,7 @@ PL_KERNEL(string_to_number) {
 
 /* Writes each of a contiguous array of int64 or uint64 in decimal. */
 PL_KERNEL(integers_as_strings) {
-    pl_text_arena arena = {0};
+    pl_arena arena = {0};
     call->arena = &arena;
     PL_EACH_ROW(call, row) {
         const uint64_t *values = (const void *)pl_cell_data(call->in[0], row);

@@ -27,19 +27,9 @@ static void each_string(pl_call *call, pl_string_step *step) {
 }
 
 void pl_each_string(pl_call *call, pl_string_step *step) {
-    call->arena = &(pl_text_arena){0};
+    call->arena = &(pl_arena){0};
     each_string(call, step);
     pl_close_arena(call);
-}
-
-static pl_item from_arena(pl_text_arena *arena, size_t size, int64_t strings) {
-    if (!arena->buffer || size > arena->buffer->size - arena->used) {
-        pl_release(arena->buffer);
-        *arena = (pl_text_arena){pl_buffer_new(size * (size_t)strings), 0};
-        if (!arena->buffer) return (pl_item){0};
-    }
-    arena->used += size;
-    return (pl_item){arena->buffer->data + arena->used - size, size, pl_retain(arena->buffer)};
 }
 
 char *pl_new_string(pl_call *call, pl_item *item, size_t size) {
@@ -47,7 +37,8 @@ char *pl_new_string(pl_call *call, pl_item *item, size_t size) {
     if (pl_block_is_too_large(call)) return NULL;
     pl_item text = {NULL, size, NULL};
     if (call->arena && call->rows > 1 && size <= LONGEST_IN_ARENA)
-        text = from_arena(call->arena, size, PL_MIN(call->rows, (int64_t)STRINGS_IN_BUFFER));
+        text = pl_arena_take(call->arena, size,
+                             (size_t)PL_MIN(call->rows, (int64_t)STRINGS_IN_BUFFER), false);
     else if ((text.owner = pl_buffer_new(size))) text.data = text.owner->data;
     if (!text.owner) return pl_error_no_memory(call->error), NULL;
     *item = text;

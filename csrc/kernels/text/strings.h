@@ -9,12 +9,6 @@ typedef bool pl_string_step(pl_call *call, const pl_item *text, void *into);
 /* For a kernel whose result has the shape of its first input. */
 void pl_each_string(pl_call *call, pl_string_step *step);
 
-/* While a call has one, its short strings share buffers, which saves a `malloc` for each. */
-typedef struct pl_text_arena {
-    pl_buffer *buffer;
-    size_t used;
-} pl_text_arena;
-
 static inline void pl_close_arena(pl_call *call) {
     pl_release(call->arena->buffer);
     call->arena = NULL;
