@@ -93,7 +93,7 @@ def draws_in_a_loop(image):
 
 
 def large(image):
-    return cv2.resize(image, (80, 60))
+    return cv2.resize(image, (80, 60), interpolation=cv2.INTER_CUBIC)
 
 
 def lowpass(x):
@@ -104,6 +104,10 @@ def lowpass(x):
 ON_IMAGES = [
     lambda x: cv2.resize(x, (7, 5), interpolation=cv2.INTER_AREA).transpose(2, 0, 1) / 255,
     lambda x: cv2.resize(x[::-1, ::2], (int(x[0, 0, 0]) + 1, 4)),
+    lambda x: cv2.resize(x[..., :2], (5, 6)),
+    lambda x: cv2.resize(x[..., :1], (5, 6)),
+    lambda x: cv2.resize(x, (0, 0), fx=1.3, fy=0.6),
+    lambda x: cv2.circle(cv2.resize(x[..., 0], (9, 9)), (4, 4), 2, 0),
     lambda x: cv2.GaussianBlur(x, (int(x[0, 0, 0]) % 3 * 2 + 1, 3), float(x[0, 0, 1]) / 100),
     lambda x: cv2.merge(cv2.split(cv2.cvtColor(x, cv2.COLOR_RGB2HSV))[::-1]),
     lambda x: cv2.threshold(x[..., 0], 0, 255, cv2.THRESH_OTSU),
@@ -247,8 +251,8 @@ def test_sizes_are_fixed_only_where_the_arguments_fix_them():
     def shape(function):
         return mapped(function, IMAGES).element_spec.shape
 
-    assert shape(lambda x: cv2.resize(x, (7, 5))) == (5, 7, 3)
-    assert shape(lambda x: cv2.resize(x, (int(x[0, 0, 0]), 5))) == (5, None, 3)
+    assert shape(lambda x: cv2.resize(x, (7, 5), None, 0, 0, 2)) == (5, 7, 3)
+    assert shape(lambda x: cv2.resize(x, (int(x[0, 0, 0]), 5), None, 0, 0, 2)) == (5, None, 3)
     assert shape(lambda x: cv2.rotate(x, int(x[0, 0, 0]) % 3)) == (None, None, 3)
     assert shape(lambda x: signal.find_peaks(x[0, :, 0])[0]) == (None,)
     assert shape(lambda x: signal.convolve(x[x > 9], np.ones(500), "valid")) == (None,)
@@ -490,3 +494,35 @@ def test_a_flip_is_a_new_array_and_an_empty_one_is_opencvs():
 
     assert_same(natively(mapped(marked, IMAGES)), IMAGES)
     assert_same(rows_of(mapped(of_few_lines, IMAGES)), plainly(of_few_lines, IMAGES))
+
+
+@pytest.mark.parametrize("channels", [(), (3,), (4,)])
+@pytest.mark.parametrize(
+    "view", [lambda x: x, lambda x: x[::-1, ::-1], lambda x: x.swapaxes(0, 1)[..., ::-1]]
+)
+def test_linear_resizing_of_bytes_needs_no_call(view, channels, cpu_variant):
+    def resized(image, size):
+        return cv2.resize(view(image), dsize=(size[0], int(size[1])))
+
+    generator = np.random.default_rng(0)
+    sides = [generator.integers(1, most, 4) for most in (6, 40, 200) * 40]
+    sides += [(40, 60, 30, 20), (40, 60, 60, 40), (40, 60, 120, 80), (900, 900, 31, 29)]
+    images = [generator.integers(0, 256, (*each[:2], *channels), np.uint8) for each in sides]
+    sizes = np.array(sides)[:, 2:]
+    dataset = Dataset.zip(*map(Dataset.from_tensor_slices, (images, sizes))).map(resized)
+    assert_same(natively(dataset), list(map(resized, images, sizes)))
+    assert "cv2.resize" not in dataset.explain()
+
+
+@pytest.mark.parametrize(
+    "resized",
+    [
+        lambda x: cv2.resize(x, (int(x[0, 0, 0]) // 256, 4)),
+        lambda x: cv2.resize(x, (-int(x[0, 0, 0]), 4)),
+        lambda x: cv2.resize(x[: int(x[0, 0, 0]) // 256], (4, 4)),
+        lambda x: cv2.resize(x, (x[0, 0, 0] / 2, 4)),
+    ],
+)
+def test_a_resize_that_opencv_refuses_raises_its_error(resized):
+    with pytest.raises(cv2.error):
+        list(Dataset.from_tensor_slices(IMAGES).map(resized))

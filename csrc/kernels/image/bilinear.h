@@ -34,5 +34,7 @@ bool pl_plan_gathers(pl_gather_plan *plan, pl_taps taps, int64_t count, int64_t 
                      int64_t line_bytes);
 /* It may write PL_GATHER_SLACK floats past the values. */
 void pl_interpolate_planned(float *into, const uint8_t *line, const pl_gather_plan *plan);
+/* The same in fixed point. Each weight holds two int16s, and each sum is shifted right by 4. */
+void pl_mix_planned(int16_t *into, const uint8_t *line, const pl_gather_plan *plan);
 
 #endif

@@ -59,16 +59,26 @@ bool pl_plan_gathers(pl_gather_plan *plan, pl_taps taps, int64_t count, int64_t 
     return plan_groups(plan, taps, count, channels, line_bytes);
 }
 
+/* These give the two sources of each value from the `i`th on, as int16s. */
+PL_AVX2 PL_INLINE __m256i pairs_avx2(const uint8_t *line, pl_gather_plan plan, int64_t i) {
+    const int32_t *loads = plan.loads + (uint64_t)i / 4;
+    __m256i bytes =
+        _mm256_loadu2_m128i((const __m128i *)(line + loads[1]), (const __m128i *)(line + loads[0]));
+    return _mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const __m256i *)(plan.sources + i)));
+}
+
+PL_AVX512 PL_INLINE __m512i pairs_avx512(const uint8_t *line, pl_gather_plan plan, int64_t i) {
+    return _mm512_maskz_permutexvar_epi8(0x5555555555555555, _mm512_loadu_si512(plan.sources + i),
+                                         _mm512_loadu_si512(line + plan.loads[(uint64_t)i / 16]));
+}
+
 /* In both, a product of each pair with (-1, 1) is its difference. */
 enum { DIFFERENCE = 0x1FFFF };
 
 PL_AVX2 static void interpolate_avx2(float *into, const uint8_t *line, pl_gather_plan plan) {
 #pragma GCC unroll 2
-    for (int64_t i = 0; i < plan.values; i += 8, plan.loads += 2) {
-        __m256i bytes = _mm256_loadu2_m128i((const __m128i *)(line + plan.loads[1]),
-                                            (const __m128i *)(line + plan.loads[0]));
-        __m256i pairs =
-            _mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const __m256i *)(plan.sources + i)));
+    for (int64_t i = 0; i < plan.values; i += 8) {
+        __m256i pairs = pairs_avx2(line, plan, i);
         __m256 low = _mm256_cvtepi32_ps(pairs & _mm256_set1_epi32(255));
         __m256 rise = _mm256_cvtepi32_ps(_mm256_madd_epi16(pairs, _mm256_set1_epi32(DIFFERENCE)));
         _mm256_storeu_ps(into + i, low + rise * _mm256_loadu_ps(plan.weights + i));
@@ -77,10 +87,8 @@ PL_AVX2 static void interpolate_avx2(float *into, const uint8_t *line, pl_gather
 
 PL_AVX512 static void interpolate_avx512(float *into, const uint8_t *line, pl_gather_plan plan) {
 #pragma GCC unroll 2
-    for (int64_t i = 0; i < plan.values; i += 16, plan.loads++) {
-        __m512i pairs =
-            _mm512_maskz_permutexvar_epi8(0x5555555555555555, _mm512_loadu_si512(plan.sources + i),
-                                          _mm512_loadu_si512(line + *plan.loads));
+    for (int64_t i = 0; i < plan.values; i += 16) {
+        __m512i pairs = pairs_avx512(line, plan, i);
         __m512 low = _mm512_cvtepi32_ps(pairs & _mm512_set1_epi32(255));
         __m512 rise = _mm512_cvtepi32_ps(_mm512_madd_epi16(pairs, _mm512_set1_epi32(DIFFERENCE)));
         _mm512_storeu_ps(into + i, low + rise * _mm512_loadu_ps(plan.weights + i));
@@ -89,5 +97,30 @@ PL_AVX512 static void interpolate_avx512(float *into, const uint8_t *line, pl_ga
 
 void pl_interpolate_planned(float *into, const uint8_t *line, const pl_gather_plan *plan) {
     (plan->is_wide ? interpolate_avx512 : interpolate_avx2)(into, line, *plan);
+}
+
+PL_AVX2 static void mix_avx2(int16_t *into, const uint8_t *line, pl_gather_plan plan) {
+    for (int64_t i = 0; i < plan.values; i += 16) {
+        const __m256i *weights = (const __m256i *)(plan.weights + i);
+        __m256i left = _mm256_madd_epi16(pairs_avx2(line, plan, i), _mm256_loadu_si256(weights));
+        __m256i right =
+            _mm256_madd_epi16(pairs_avx2(line, plan, i + 8), _mm256_loadu_si256(weights + 1));
+        __m256i both = _mm256_packs_epi32(_mm256_srai_epi32(left, 4), _mm256_srai_epi32(right, 4));
+        _mm256_storeu_si256((__m256i *)(into + i), _mm256_permute4x64_epi64(both, 0xD8));
+    }
+}
+
+PL_AVX512 static void mix_avx512(int16_t *into, const uint8_t *line, pl_gather_plan plan) {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < plan.values; i += 16) {
+        __m512i sums =
+            _mm512_madd_epi16(pairs_avx512(line, plan, i), _mm512_loadu_si512(plan.weights + i));
+        _mm256_storeu_si256((__m256i *)(into + i),
+                            _mm512_cvtepi32_epi16(_mm512_srai_epi32(sums, 4)));
+    }
+}
+
+void pl_mix_planned(int16_t *into, const uint8_t *line, const pl_gather_plan *plan) {
+    (plan->is_wide ? mix_avx512 : mix_avx2)(into, line, *plan);
 }
 #endif

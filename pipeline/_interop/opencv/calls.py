@@ -1,5 +1,6 @@
 """OpenCV's pure functions. None draws at random or writes a file."""
 
+import inspect
 import math
 import re
 import sys
@@ -27,6 +28,7 @@ from ..._compiler.frontend.tracer import Tracer, is_c_order, value_of
 from ..._compiler.frontend.translations import Translation, translator
 from ..._runtime.core.row_callback import TARGET, Placeholder
 from .rearranging import REARRANGING
+from .resizing import resize
 
 #: Unless it has a `mask`, each of these sets all of `dst`, which is its only result.
 _KEEPING_SIZE = """
@@ -67,6 +69,7 @@ _SIGNATURE = re.compile(r"^(\w+)\((.*)\) -> (.*)")
 #: To copy a result with fewer values costs less than to pass `dst`.
 _FEWEST_FILLED = 4096
 _IMREAD_COLOR = 1
+_NATIVE = {**REARRANGING, "resize": resize}
 
 
 def _is_region_of_interest(array: Tracer) -> bool:
@@ -103,13 +106,22 @@ def _shape_to_fill(own: str, bound: dict[str, Any], result: Any) -> Any:
     return (*source.shape[:2], *shape[2:]) if is_known else None
 
 
+def _natively(own: str, bound: dict[str, Any]) -> Any:
+    """None unless our kernels can do the call."""
+    if (native := _NATIVE.get(own)) is None:
+        return None
+    try:
+        inspect.signature(native).bind(**bound)
+    except TypeError:
+        return None
+    return native(**bound)
+
+
 def _call(function: Any, signature: re.Match[str], /, *given: Any, **keywords: Any) -> Any:
     own, parameters, results = signature[1], re.findall(r"\w+", signature[2]), signature[3]
     name, args, kwargs = f"cv2.{own}", unproxy(list(given)), unproxy(keywords)
     bound = {**dict(zip(parameters, args)), **kwargs}
-    native, names = REARRANGING.get(own, (None, None))
-    is_plain = names == bound.keys() and len(bound) == len(args) + len(kwargs)
-    if native and is_plain and (result := native(**bound)) is not None:
+    if len(bound) == len(args) + len(kwargs) and (result := _natively(own, bound)) is not None:
         return result
     written = [bound[each] for each in results.split(", ") if each in bound]
     target, *others = [*filter(is_traced_array, written)] or [None]
