@@ -41,7 +41,7 @@ void pl_in_runs(pl_call *call, int arrays, pl_rows_kernel *kernel) {
         end = row + 1;
         if (!call->active[row]) continue;
         while (together && end < call->rows && call->active[end]) end++;
-        for (int i = 0; i < arrays; i++) pl_prefetch_cell(call->in[i], end);
+        for (int i = 0; i < arrays; i++) pl_prefetch_active(call, call->in[i], end);
         if (kernel(call, row, end - row)) continue;
         while (row < end) pl_fall_back(call, row++);
     }

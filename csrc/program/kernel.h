@@ -77,6 +77,14 @@ typedef void pl_loop(char **args, const intptr_t *count, const intptr_t *steps, 
     for (int64_t row = 0; row < (call)->rows; row++) \
         if ((call)->active[row])
 
+/* Prefetches the first active row from `row` on, if it is near. */
+static inline void pl_prefetch_active(const pl_call *call, const pl_column *column, int64_t row) {
+    enum { NEAR = 8 };
+    int64_t end = column->cells ? PL_MIN(call->rows, row + NEAR) : 0;
+    while (row < end && !call->active[row]) row++;
+    if (row < end) pl_prefetch_cell(column, row);
+}
+
 /* Marks the row as failed, for the reason in call->error. Python then runs the function on it. */
 static inline void pl_fall_back(pl_call *call, int64_t row) {
     call->active[row] = 0;

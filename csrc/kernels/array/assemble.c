@@ -87,7 +87,7 @@ static bool crop_padded(pl_call *call, int64_t row) {
 PL_KERNEL(crop_padded) {
     call->one_shape = !call->in[0]->cells;
     PL_EACH_ROW(call, row) {
-        pl_prefetch_cell(call->in[1], row + 1);
+        pl_prefetch_active(call, call->in[1], row + 1);
         if (!crop_padded(call, row)) pl_fall_back(call, row);
     }
 }

@@ -149,9 +149,31 @@ static bool sweep_numbers(sweep *s, pl_call *call) {
     return true;
 }
 
+/* Whether all rows have one result, as for the table that a chain of steps was folded into. */
+static bool is_constant(const pl_call *call) {
+    for (int i = 0; i < call->inputs; i++)
+        if (!pl_is_uniform(call->in[i])) return false;
+    return call->rows > 1 && !pl_column_is_set(call->out[0]);
+}
+
+static void sweep_constant(sweep *s, pl_call *call) {
+    pl_view result;
+    if (!pl_view_allocate(&result, call->out[0]->type, s->shape + 1, 1)) {
+        pl_fall_back_all_for_memory(call);
+        return;
+    }
+    sweep_rows(s, 0, 1, result.data);
+    pl_output_views(call, 0, &result, 0);
+    pl_release(result.owner);
+}
+
 static void sweep_dense(sweep *s, pl_call *call) {
     if (!broadcast(s, 0)) {
         pl_fall_back_all(call);
+        return;
+    }
+    if (is_constant(call)) {
+        sweep_constant(s, call);
         return;
     }
     if (can_overwrite(call, s->shape + 1))
@@ -172,7 +194,7 @@ static void sweep_ragged(sweep *s, pl_call *call) {
     for (int i = 0; i < call->inputs && call->one_shape; i++)
         call->one_shape = pl_has_one_shape(call, call->in[i]);
     PL_EACH_ROW(call, row) {
-        for (int i = 0; i < call->inputs; i++) pl_prefetch_cell(call->in[i], row + 1);
+        for (int i = 0; i < call->inputs; i++) pl_prefetch_active(call, call->in[i], row + 1);
         char *out = broadcast(s, row) ? pl_output(call, 0, row, s->shape + 1) : NULL;
         if (out) sweep_rows(s, row, 1, out);
         else pl_fall_back(call, row);
