@@ -8,7 +8,7 @@ import pytest
 from bench.tfrecords import delimited, example, frame, varint, write
 from pipeline import DataError, Dataset, TFRecordDataset
 from pipeline.io import FixedLenFeature, VarLenFeature, parse_single_example
-from tests.helpers import assert_same, is_native, rows_of
+from tests.helpers import assert_same, is_native, pull, resumed, rows_of
 
 RECORDS = [random.Random(size).randbytes(size) for size in (0, 1, 7, 300, 40_000, 9, 200_000, 2)]
 PLAIN = b"".join(map(frame, RECORDS))
@@ -71,6 +71,31 @@ def test_the_record_limit_is_adjustable(tmp_path):
     path = write(tmp_path / "data", [bytes(100)])
     with pytest.raises(DataError, match="100 bytes is over max_record_bytes=99"):
         list(TFRecordDataset(path, max_record_bytes=99))
+
+
+# Enough of these in a row are read on several threads.
+PHOTOS = [random.Random(n).randbytes(900 if n % 9 == 4 else 40_000 + 999 * n) for n in range(90)]
+
+
+@pytest.mark.parametrize("damaged", [1, 2, 17, 33, 88, 89])
+@pytest.mark.parametrize("place", [0, 9, 500, -1])
+def test_damage_among_large_records_is_found_at_its_place(tmp_path, damaged, place, no_leaks):
+    before, after = (b"".join(map(frame, part)) for part in (PHOTOS[:damaged], PHOTOS[damaged:]))
+    at = place % len(frame(PHOTOS[damaged]))
+    for rest in after[:at] + bytes([after[at] ^ 1]) + after[at + 1 :], after[: at + 1][:500]:
+        (tmp_path / "data").write_bytes(before + rest)
+        assert rows_of(TFRecordDataset(tmp_path / "data")) == [*PHOTOS[:damaged], "DataError"]
+
+
+def test_large_records_keep_their_limit_and_resume_anywhere(tmp_path, no_leaks):
+    path = write(tmp_path / "data", PHOTOS)
+    limited = TFRecordDataset(path, max_record_bytes=len(PHOTOS[50]))
+    assert rows_of(limited) == [*PHOTOS[:51], "DataError"]
+    dataset = TFRecordDataset([path, path])
+    with iter(dataset) as records:
+        for done in range(7, 180, 7):
+            assert pull(records, 7) == (PHOTOS * 2)[done - 7 : done]
+            assert pull(resumed(dataset, records.state_dict())) == (PHOTOS * 2)[done:]
 
 
 FEATURES = {

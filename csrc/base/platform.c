@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -195,6 +196,14 @@ static int transfer(int file, char *data, size_t size, int64_t offset, bool writ
 
 int pl_file_read_at(int file, void *into, size_t size, int64_t offset) {
     return transfer(file, into, size, offset, false);
+}
+
+bool pl_file_read_cached(int file, void *into, size_t size, int64_t offset) {
+#ifdef RWF_NOWAIT
+    return preadv2(file, &(struct iovec){into, size}, 1, offset, RWF_NOWAIT) == (ssize_t)size;
+#else
+    return (void)file, (void)into, (void)size, (void)offset, false;
+#endif
 }
 
 int pl_file_write_at(int file, const void *from, size_t size, int64_t offset) {

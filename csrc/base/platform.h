@@ -68,6 +68,8 @@ int pl_file_open(const char *path, size_t path_size, int64_t *size);
 /* Returns less than `size` only at the end of the file. */
 int64_t pl_file_read(int file, void *into, size_t size);
 int pl_file_read_at(int file, void *into, size_t size, int64_t offset);
+/* False, and at once, unless all of it is in the page cache and the system can tell so. */
+bool pl_file_read_cached(int file, void *into, size_t size, int64_t offset);
 int pl_file_write_at(int file, const void *from, size_t size, int64_t offset);
 int pl_file_advance(int file, int64_t bytes);
 void pl_file_close(int file);

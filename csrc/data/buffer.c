@@ -113,7 +113,7 @@ static void keep_mapping(pl_buffer *buffer) {
     int class = size_class(&size);
     bool is_batch = size >= SMALLEST_BATCH;
     size_t budget =
-        IDLE_BYTES * (size_t)(is_batch ? PL_MAX(8, 2 * busy_threads) : PL_MAX(1, busy_threads / 3));
+        IDLE_BYTES * (size_t)(is_batch ? PL_MAX(8, 2 * busy_threads) : PL_MAX(2, busy_threads / 3));
     free_list *idle = buffer->pinned ? &pinned : is_batch ? &batches : &scratch;
     pl_lock(&lock);
     /* Keep at least three of any size, or large batches would be remapped every time. */

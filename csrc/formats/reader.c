@@ -16,6 +16,7 @@ bool pl_reader_open(pl_reader *reader, pl_source *source, const pl_framing *fram
 }
 
 void pl_reader_close(pl_reader *reader) {
+    pl_read_ahead_clear(&reader->ahead);
     pl_source_close(reader->source);
     pl_release(reader->block);
     *reader = (pl_reader){0};

@@ -2,7 +2,7 @@
 #ifndef PL_READER_H
 #define PL_READER_H
 
-#include "formats/source.h"
+#include "formats/read_ahead.h"
 
 /* The results of `next`. The last two set the error; after PL_BROKEN, reading cannot continue. */
 enum { PL_RECORD = 1, PL_END = 0, PL_BROKEN = -1, PL_BAD_RECORD = -2 };
@@ -32,6 +32,8 @@ struct pl_reader {
     size_t start, end; /* the unread part of the block */
     int64_t offset;    /* of the next record, in the uncompressed file */
     char newline;
+    bool has_large_records;
+    pl_read_ahead ahead; /* for a framing that can use it, once the caller has set its run */
 };
 
 /* Takes over `source`, which is NULL if it failed to open. Starts at `offset`, which is 0 or an

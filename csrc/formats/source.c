@@ -133,6 +133,14 @@ int64_t pl_source_remaining(const pl_source *source) {
     return source->file_size - source->delivered;
 }
 
+int pl_source_plain_file(const pl_source *source) {
+    return source->compressed || source->failure ? -1 : source->file;
+}
+
+bool pl_source_is_unchanged(const pl_source *source) {
+    return pl_is_unchanged(source->file, source->version, &(pl_error){0});
+}
+
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error) {
     if (source->callbacks.read) return source->callbacks.skip(source->callbacks.self, bytes, error);
     if (bytes >= source->zlib.avail_in && bytes <= pl_source_remaining(source)) {

@@ -28,5 +28,9 @@ int64_t pl_source_read(pl_source *source, void *into, size_t size, pl_error *err
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error);
 /* How many bytes are left, or -1 if that is not known. */
 int64_t pl_source_remaining(const pl_source *source);
+/* The descriptor of a local, uncompressed file, to read at an offset; or else -1. */
+int pl_source_plain_file(const pl_source *source);
+/* Call it after reading from that descriptor. */
+bool pl_source_is_unchanged(const pl_source *source);
 
 #endif

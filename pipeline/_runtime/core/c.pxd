@@ -417,7 +417,10 @@ cdef extern from "formats/reader.h" nogil:
         cbool (*skip)(void *self, int64_t size, pl_error *error) noexcept nogil
     pl_source *pl_source_open(const char *path, size_t size, pl_contents contents, pl_error *error)
     pl_source *pl_source_of_callbacks(pl_read_callbacks callbacks, pl_error *error)
+    ctypedef struct pl_read_ahead:
+        pl_run *run
     ctypedef struct pl_reader:
+        pl_read_ahead ahead
         int64_t offset
         char newline
     ctypedef struct pl_framing:

@@ -175,6 +175,7 @@ cdef class Records(FileReader):
         if not self.framing.needs_opener:
             source = c.pl_source_open(path.data, path.size, framing.contents, error)
             if c.pl_reader_open(&self.reader, source, framing, self.offset, error):
+                self.reader.ahead.run = self.shared
                 return True
             if error.kind != c.PL_UNSUPPORTED:
                 return False
