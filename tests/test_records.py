@@ -8,7 +8,7 @@ import pytest
 from bench.tfrecords import delimited, example, frame, varint, write
 from pipeline import DataError, Dataset, TFRecordDataset
 from pipeline.io import FixedLenFeature, VarLenFeature, parse_single_example
-from tests.helpers import assert_same, is_native, pull, resumed, rows_of
+from tests.helpers import assert_same, configured, is_native, pull, resumed, rows_of
 
 RECORDS = [random.Random(size).randbytes(size) for size in (0, 1, 7, 300, 40_000, 9, 200_000, 2)]
 PLAIN = b"".join(map(frame, RECORDS))
@@ -180,6 +180,40 @@ def test_mutated_examples_are_parsed_or_refused():
         type(row).__name__ if row != "DataError" else "refused" for row in rows_of(parsed(records))
     }
     assert outcomes == {"dict", "refused"}
+
+
+@pytest.mark.parametrize("rarity", [3, 40])
+@pytest.mark.parametrize("last", ["y", "a_name_that_is_longer_than_a_vector"])
+def test_rows_of_a_table_parse_alike_in_any_chunk(last, rarity, cpu_variant):
+    generator = random.Random(0)
+
+    def row():
+        number = generator.getrandbits(generator.randint(1, 64)) - generator.choice([0, 2**63])
+        return {"n": [max(-(2**63), min(number, 2**63 - 1))], "weight": [0.25], last: [7]}
+
+    def spoiled(values):
+        whole, at = example(values), generator.randrange(45)
+        return generator.choice(
+            [
+                whole[:at] + generator.randbytes(1) + whole[at + 1 :],
+                whole[:at],
+                whole + example({"n": [5]}),
+                example(dict(reversed(values.items()))),
+                example({**values, "other": [1]}),
+                example({**values, "n": [1, 2]}),
+                example({**values, "weight": [0.5, 0.5]}),
+                example({"n": [1], "weight": [1.0]}),
+            ]
+        )
+
+    rows = [row() for _ in range(3000)]
+    records = [example(r) if generator.randrange(rarity) else spoiled(r) for r in rows]
+    features = {name: FixedLenFeature([], np.int64, -1) for name in (last, "n")}
+    dataset = parsed(records, {**features, "weight": FixedLenFeature([], np.float32)})
+    found = rows_of(configured(dataset, chunk_rows=64))
+    assert_same(found, rows_of(configured(dataset, chunk_rows=1)))
+    intact = (at for at, values in enumerate(rows) if records[at] == example(values))
+    assert all(found[at]["n"] == rows[at]["n"][0] and found[at][last] == 7 for at in intact)
 
 
 def test_checksums_of_every_size(tmp_path, cpu_variant):

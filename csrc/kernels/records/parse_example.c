@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/short_entry.h"
+#include "formats/scalar_examples.h"
 #include "program/kernel.h"
 
 enum { FEATURE_WORDS = 5, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3, FEWEST_GUESSES = 256 };
@@ -295,15 +295,44 @@ static bool parse(parser *p, int64_t row) {
     return true;
 }
 
+/* The features in the latest record's order, to be freed. NULL unless they came first in it, and
+   each is one number. */
+static pl_scalar_feature *scalars_in_order(parser *p) {
+    int count = p->call->outputs;
+    pl_scalar_feature *scalars = malloc((size_t)count * sizeof *scalars);
+    p->serial++;
+    for (int i = 0; scalars && i < count; i++) {
+        feature *f = p->guesses[i];
+        if (!f || !f->single || !f->usual.most_bytes || f->stored_in == p->serial)
+            return free(scalars), NULL;
+        f->stored_in = p->serial;
+        scalars[i] = (pl_scalar_feature){f->usual, f->single == FLOAT_LIST, f->results};
+    }
+    return scalars;
+}
+
 /* A fast path for one record a row and fixed shapes: each result is one array for all rows. */
 static void parse_alike(parser *p) {
     pl_call *call = p->call;
     for (int i = 0; i < call->outputs; i++)
         if (!(p->features[i].results = pl_output_all(call, i, p->features[i].shape))) return;
+    enum { FEWEST_ROWS = 16, COST_OF_A_MISS = 4 };
+    pl_scalar_feature *scalars = NULL;
+    int64_t credit = call->rows < FEWEST_ROWS ? 0 : 2 * COST_OF_A_MISS;
     PL_EACH_ROW(call, row) {
         const pl_item *record = pl_input_string(call, 0, row);
+        if (scalars && credit > 0 && row + 1 < call->rows && call->active[row + 1]) {
+            const pl_item *next = pl_input_string(call, 0, row + 1);
+            if (pl_parse_scalar_examples(scalars, call->outputs, record, next, row)) {
+                row++, credit++;
+                continue;
+            }
+            credit -= COST_OF_A_MISS;
+        }
         if (!find(p, record, row) || !extract_rest(p, record, row, row)) pl_fall_back(call, row);
+        else if (credit && !scalars && !(scalars = scalars_in_order(p))) credit = 0;
     }
+    free(scalars);
 }
 
 static void describe(parser *p, int index) {
