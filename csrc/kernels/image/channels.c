@@ -10,13 +10,13 @@ PL_INLINE void add_up(double *restrict sums, const float *restrict from, int64_t
         for (int i = 0; i < SUMS; i++) sums[i] += from[i];
     for (int i = 0; i < count; i++) sums[i] += from[i];
 }
-PL_DEFINE_VARIANTS(add_up, (double *restrict sums, const float *restrict from, int64_t count),
-                   (sums, from, count))
+PL_DEFINE_WIDE_VARIANTS(add_up, (double *restrict sums, const float *restrict from, int64_t count),
+                        (sums, from, count))
 
 static void average(float *means, const float *from, int64_t pixels, int64_t channels) {
     double sums[SUMS] = {0};
     bool side_by_side = channels && SUMS % channels == 0;
-    if (side_by_side) PL_DISPATCH(add_up)(sums, from, pixels * channels);
+    if (side_by_side) PL_DISPATCH_WIDE(add_up)(sums, from, pixels * channels);
     for (int64_t c = 0; c < channels; c++) {
         double total = 0;
         for (int64_t i = c; i < (side_by_side ? SUMS : pixels * channels); i += channels)

@@ -51,37 +51,40 @@ PORTABLE(rotate_hue)
 #ifdef PL_HAS_AVX2
 #include <immintrin.h>
 
-typedef union {
-    __m256 whole[3];
-    float channel[3][8];
-} eight_pixels;
-
-/* Takes every third value of each vector. The pixels are permuted, and the store undoes that. */
-#define BLENDED(a, b, c) _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24)
-#define ROTATED(v, by) \
-    _mm256_permutevar8x32_ps( \
-        v, _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32(by)))
+/* BLENDED takes every third value of each vector. The pixels are permuted, and the store undoes
+   that. The vectors at B and C start with blue and with green. */
+#define BLENDED_8(a, b, c) _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24)
+#define BLENDED_16(a, b, c) _mm512_mask_blend_ps(0x4924, _mm512_mask_blend_ps(0x2492, a, b), c)
+#define ROTATED_8(v, by) \
+    _mm256_permutevar8x32_ps(v, (__m256i)((__v8si){0, 1, 2, 3, 4, 5, 6, 7} + by))
+#define ROTATED_16(v, by) (__m512) _mm512_alignr_epi32((__m512i)(v), (__m512i)(v), by & 15)
 
 /* Compilers separate the channels with several times as many shuffles. */
-#define AVX2(CHANGE) \
-    PL_AVX2 static void CHANGE##_avx2(float *into, const float *from, int64_t count, \
-                                      float amount) { \
-        for (; count >= 8; count -= 8, from += 24, into += 24) { \
-            __m256 a = _mm256_loadu_ps(from), b = _mm256_loadu_ps(from + 8), \
-                   c = _mm256_loadu_ps(from + 16); \
-            eight_pixels p = { \
-                {BLENDED(a, b, c), ROTATED(BLENDED(c, a, b), 1), ROTATED(BLENDED(b, c, a), 2)}}; \
-            PL_NEVER_UNROLLED for (int i = 0; i < 8; i++) \
+#define IN_VECTORS(CHANGE, VARIANT, N, B, C) \
+    PL_TARGET_##VARIANT static void CHANGE##_##VARIANT(float *into, const float *from, \
+                                                       int64_t count, float amount) { \
+        typedef float vector __attribute__((vector_size(4 * N), aligned(4), may_alias)); \
+        for (; count >= N; count -= N, from += 3 * N, into += 3 * N) { \
+            vector a = *(const vector *)from, b = *(const vector *)(from + B), \
+                   c = *(const vector *)(from + C); \
+            union { \
+                vector whole[3]; \
+                float channel[3][N]; \
+            } p = {{BLENDED_##N(a, b, c), ROTATED_##N(BLENDED_##N(c, a, b), 1), \
+                    ROTATED_##N(BLENDED_##N(b, c, a), 2)}}; \
+            PL_NEVER_UNROLLED for (int i = 0; i < N; i++) \
                 CHANGE(p.channel[0] + i, p.channel[1] + i, p.channel[2] + i, amount); \
-            a = p.whole[0], b = ROTATED(p.whole[1], -1), c = ROTATED(p.whole[2], -2); \
-            _mm256_storeu_ps(into, BLENDED(a, b, c)); \
-            _mm256_storeu_ps(into + 8, BLENDED(c, a, b)); \
-            _mm256_storeu_ps(into + 16, BLENDED(b, c, a)); \
+            a = p.whole[0], b = ROTATED_##N(p.whole[1], -1), c = ROTATED_##N(p.whole[2], -2); \
+            *(vector *)into = BLENDED_##N(a, b, c); \
+            *(vector *)(into + B) = BLENDED_##N(c, a, b); \
+            *(vector *)(into + C) = BLENDED_##N(b, c, a); \
         } \
         CHANGE##_portable(into, from, count, amount); \
     }
-AVX2(saturate)
-AVX2(rotate_hue)
+IN_VECTORS(saturate, avx2, 8, 8, 16)
+IN_VECTORS(rotate_hue, avx2, 8, 8, 16)
+IN_VECTORS(saturate, avx512, 16, 32, 16)
+IN_VECTORS(rotate_hue, avx512, 16, 32, 16)
 #endif
 
 /* Inputs: float32 whose last axis is RGB, and one float32. */
@@ -99,6 +102,6 @@ static void each_pixel(pl_call *call, pixel_kernel *kernel) {
     }
 }
 
-PL_KERNEL(adjust_saturation) { each_pixel(call, PL_DISPATCH(saturate)); }
+PL_KERNEL(adjust_saturation) { each_pixel(call, PL_DISPATCH_WIDE(saturate)); }
 /* The amount is in sixths of the circle, from 0 to 6. */
-PL_KERNEL(adjust_hue) { each_pixel(call, PL_DISPATCH(rotate_hue)); }
+PL_KERNEL(adjust_hue) { each_pixel(call, PL_DISPATCH_WIDE(rotate_hue)); }
