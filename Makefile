@@ -12,7 +12,7 @@ sources_in = $(wildcard $(1:%=csrc/%/*.c))
 JPEG_SOURCES := $(call sources_in,base data codecs/jpeg)
 PNG_SOURCES := $(call sources_in,base data codecs/png)
 NEON_SOURCES := $(call sources_in,base data scheduler program) csrc/kernels/array/byte_table.c \
-	csrc/kernels/image/resize.c csrc/kernels/image/bilinear_neon.c
+	$(addprefix csrc/kernels/image/,resize.c bilinear_neon.c fixed_filters.c strips.c)
 FORMAT_SOURCES := $(call sources_in,base data scheduler formats program) \
 	$(call sources_in,kernels/audio kernels/records kernels/text) csrc/kernels/image/exif.c
 SANITIZING_CC := $(CC) -std=c11 -O1 -g $(WARNINGS) -D_GNU_SOURCE -Icsrc \
@@ -88,7 +88,7 @@ build/fuzz-png: tests/fuzz/png.c tests/fuzz/images.h $(C_FILES)
 fuzz-arm:
 	mkdir -p build
 	$(ARM_CC) -DPL_WITH_JPEG tests/fuzz/jpeg.c $(JPEG_SOURCES) -ljpeg -o build/fuzz-jpeg-arm
-	$(ARM_CC) tests/fuzz/neon.c $(NEON_SOURCES) -o build/fuzz-neon-arm
+	$(ARM_CC) tests/fuzz/neon.c $(NEON_SOURCES) -lm -o build/fuzz-neon-arm
 	qemu-aarch64 build/fuzz-jpeg-arm $(FUZZ)
 	qemu-aarch64 build/fuzz-neon-arm
 

@@ -106,6 +106,11 @@ static mixture mixture_for(const pl_axis *axis) {
     return (mixture){taps, pairs, first, weights};
 }
 
+static inline int32_t weight_of(const mixture *m, int64_t output, int64_t tap) {
+    const weight_pair *pair = m->weights + output * m->pairs + tap / 2;
+    return pair->high[tap % 2] * (1 << LOW_BITS) + pair->low[tap % 2];
+}
+
 static void mix_portable(pl_lines into, pl_lines from, const mixture *m) {
     enum { RUN = 256 };
     for (int64_t i = 0; i < into.count; i++)
@@ -114,8 +119,7 @@ static void mix_portable(pl_lines into, pl_lines from, const mixture *m) {
             int64_t count = PL_MIN(RUN, into.length - at);
             for (int64_t x = 0; x < count; x++) sums[x] = HALF;
             for (int64_t k = 0; k < m->taps; k++) {
-                weight_pair pair = m->weights[i * m->pairs + k / 2];
-                int32_t weight = pair.high[k % 2] * (1 << LOW_BITS) + pair.low[k % 2];
+                int32_t weight = weight_of(m, i, k);
                 const uint8_t *line = from.data + (m->first[i] + k) * from.step + at;
                 for (int64_t x = 0; weight && x < count; x++) sums[x] += line[x] * weight;
             }
@@ -233,6 +237,32 @@ PL_AVX2 static void mix_avx2(pl_lines into, pl_lines from, const mixture *m) {
     default: mix_pairs(into, from, m, m->pairs);
     }
 }
+#elif defined(PL_HAS_NEON)
+#include <arm_neon.h>
+
+/* The last vector of a line overlaps the one before it. */
+static void mix_neon(pl_lines into, pl_lines from, const mixture *m) {
+    for (int64_t i = 0; i < into.count; i++)
+        for (int64_t next = 0; next < into.length; next += VECTOR) {
+            int64_t at = PL_MIN(next, into.length - VECTOR);
+            const uint8_t *line = from.data + m->first[i] * from.step + at;
+            int32x4_t sums[VECTOR / 4];
+            for (int q = 0; q < VECTOR / 4; q++) sums[q] = vdupq_n_s32(HALF);
+            for (int64_t k = 0; k < m->taps; k++, line += from.step) {
+                int32_t weight = weight_of(m, i, k);
+                for (int q = 0; q < VECTOR / 8; q++) {
+                    int16x8_t eight = vreinterpretq_s16_u16(vmovl_u8(vld1_u8(line + 8 * q)));
+                    sums[2 * q] = vmlaq_n_s32(sums[2 * q], vmovl_s16(vget_low_s16(eight)), weight);
+                    sums[2 * q + 1] = vmlaq_n_s32(sums[2 * q + 1], vmovl_high_s16(eight), weight);
+                }
+            }
+            for (int q = 0; q < VECTOR / 8; q++) {
+                int16x8_t eight =
+                    vshrn_high_n_s32(vshrn_n_s32(sums[2 * q], 16), sums[2 * q + 1], 16);
+                vst1_u8(into.data + i * into.step + at + 8 * q, vqshrun_n_s16(eight, BITS - 16));
+            }
+        }
+}
 #endif
 
 static void mix(pl_lines into, pl_lines from, const mixture *m) {
@@ -240,6 +270,11 @@ static void mix(pl_lines into, pl_lines from, const mixture *m) {
     enum { MOST_TAPS = 1 << (32 - 8 - LOW_BITS) }; /* or the sums of the low parts overflow */
     if (pl_use_simd && into.length >= VECTOR && m->taps <= MOST_TAPS) {
         (pl_use_avx512 ? mix_avx512 : mix_avx2)(into, from, m);
+        return;
+    }
+#elif defined(PL_HAS_NEON)
+    if (pl_use_simd && into.length >= VECTOR) {
+        mix_neon(into, from, m);
         return;
     }
 #endif

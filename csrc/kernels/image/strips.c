@@ -4,6 +4,10 @@
 
 #include "base/cpu.h"
 
+#ifdef PL_HAS_NEON
+#include <arm_neon.h>
+#endif
+
 enum { BLOCK = 16 };
 
 static void find_lines(uint8_t **starts, pl_lines lines) {
@@ -12,13 +16,27 @@ static void find_lines(uint8_t **starts, pl_lines lines) {
 }
 
 /* Four perfect shuffles transpose 16 by 16 bytes. */
-static void transpose_portable(uint8_t *restrict block) {
+PL_INLINE void transpose_block(uint8_t *restrict block) {
+#ifdef PL_HAS_NEON
+    uint8x16_t lines[BLOCK], next[BLOCK];
+    memcpy(lines, block, sizeof lines);
+#pragma GCC unroll 4
+    for (int round = 0; round < 4; round++) {
+        for (int i = 0; i < BLOCK / 2; i++) {
+            next[2 * i] = vzip1q_u8(lines[i], lines[i + BLOCK / 2]);
+            next[2 * i + 1] = vzip2q_u8(lines[i], lines[i + BLOCK / 2]);
+        }
+        for (int i = 0; i < BLOCK; i++) lines[i] = next[i];
+    }
+    memcpy(block, lines, sizeof lines);
+#else
     enum { HALF = BLOCK * BLOCK / 2 };
     uint8_t other[2 * HALF];
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < HALF; i++) other[2 * i] = block[i], other[2 * i + 1] = block[HALF + i];
         for (int i = 0; i < HALF; i++) block[2 * i] = other[i], block[2 * i + 1] = other[HALF + i];
     }
+#endif
 }
 
 /* In each of these, the last block of a line overlaps the one before it. */
@@ -28,7 +46,7 @@ static void load_portable(uint8_t *strip, uint8_t *const *starts, int64_t length
         for (int64_t line = 0, at = PL_MIN(next, length - BLOCK); line < PL_STRIP_LINES;
              line += BLOCK) {
             for (int i = 0; i < BLOCK; i++) memcpy(block + i * BLOCK, starts[line + i] + at, BLOCK);
-            transpose_portable(block);
+            transpose_block(block);
             for (int i = 0; i < BLOCK; i++)
                 memcpy(strip + (at + i) * PL_STRIP_LINES + line, block + i * BLOCK, BLOCK);
         }
@@ -41,7 +59,7 @@ static void store_portable(uint8_t *const *starts, const uint8_t *strip, int64_t
              line += BLOCK) {
             for (int i = 0; i < BLOCK; i++)
                 memcpy(block + i * BLOCK, strip + (at + i) * PL_STRIP_LINES + line, BLOCK);
-            transpose_portable(block);
+            transpose_block(block);
             for (int i = 0; i < BLOCK; i++) memcpy(starts[line + i] + at, block + i * BLOCK, BLOCK);
         }
 }
