@@ -9,7 +9,7 @@ import numpy as np
 from . import allowlist
 from .copies import map_container, unproxy, with_real_constants
 from .errors import as_python, genuine
-from .proxies import FunctionProxy, Proxy, ValueProxy
+from .proxies import FunctionProxy, Proxy, ValueProxy, as_arguments
 from .rules.arithmetic import apply_ufunc
 from .rules.editing import Flat
 from .rules.numpy_calls import call_numpy, is_pure_numpy
@@ -68,6 +68,7 @@ def call_rule(name: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_allowed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = as_arguments(args, kwargs)
     if args and isinstance(args[0], ValueProxy):
         return args[0]._traced_passed_to(function, *args[1:], **kwargs)
     args, kwargs = _plain_arguments(function.__name__, args, kwargs)

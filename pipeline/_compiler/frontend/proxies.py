@@ -1,6 +1,6 @@
 """What traced code sees in place of the objects that it captured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any, NoReturn
 
@@ -127,6 +127,10 @@ class ValueProxy(Proxy):
         """`function(self, ...)`, for `len`, `operator.index` and the allowed functions."""
         raise Untraceable(f"passing a `{self._traced_name}` to `{function.__name__}`")
 
+    def _traced_as_argument(self) -> Any:
+        """What NumPy would take it for, if that is a built-in container, and otherwise itself."""
+        return self
+
     def _traced_formatted(self) -> Any:
         """What `str` gives, if that is known, and otherwise itself."""
         return self
@@ -137,6 +141,13 @@ class ValueProxy(Proxy):
 
     def _traced_refuse(self, *args: object) -> NoReturn:
         raise Untraceable(f"this use of a `{self._traced_name}` has no native form")
+
+
+def as_arguments(args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    def plain(value: Any) -> Any:
+        return value._traced_as_argument() if isinstance(value, ValueProxy) else value
+
+    return tuple(map(plain, args)), {name: plain(value) for name, value in kwargs.items()}
 
 
 class Unknown(Proxy):

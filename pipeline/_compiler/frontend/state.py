@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from ..ir import Node, Value, constant
+from ..ir import Node, Value, constant, ops
 from .growth import bytes_held
 
 T = TypeVar("T")
@@ -165,6 +165,17 @@ def _bytes_in_user_variables() -> int:
     return bytes_held(variables)
 
 
+def _without_negations(condition: Value) -> tuple[Value, bool]:
+    """What a condition tests, and whether it is the opposite of that."""
+    node = condition.node
+    name = node.attrs["loop"].name if node.op is ops.ELEMENTWISE else None
+    is_negation = name == "logical_not" or (name == "bitwise_xor" and node.inputs[1] == TRUE)
+    if not is_negation or node.inputs[0].dtype != bool:
+        return condition, False
+    tested, is_negated = _without_negations(node.inputs[0])
+    return tested, not is_negated
+
+
 class Path:
     """One run of the function, taking `planned` at its first branches and `True` after them.
 
@@ -176,6 +187,8 @@ class Path:
     ) -> None:
         self.context, self.planned, self.outer = context, planned, outer
         self.decisions: dict[Value, bool] = {}
+        #: The same without negations, so that `if not x` also decides a later `if x`.
+        self._truths: dict[Value, bool] = {}
         #: What holds here besides the decisions: that a case is chosen, or that a loop goes on.
         self.condition: Value = TRUE
         #: False in the rows that Python must run, although the trace goes on.
@@ -236,9 +249,9 @@ class Path:
         self.returns_if = self.stays_native
 
     def _decided(self, condition: Value) -> bool | None:
-        if condition in self.decisions or self.outer is None:
-            return self.decisions.get(condition)
-        return self.outer._decided(condition)
+        tested, is_negated = _without_negations(condition)
+        path = next((each for each in self.chain() if tested in each._truths), None)
+        return None if path is None else path._truths[tested] != is_negated
 
     def _has_grown(self, made: int) -> bool:
         held = _bytes_in_user_variables()
@@ -257,6 +270,8 @@ class Path:
         if is_too_deep or (gives_way and made and self._has_grown(made)):
             raise TooManyPaths("a loop whose length depends on the data")
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
+        tested, is_negated = _without_negations(condition)
+        self._truths[tested] = self.decisions[condition] != is_negated
         return self.decisions[condition]
 
     def count_operation(self, weight: float = 1) -> None:

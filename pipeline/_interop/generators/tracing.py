@@ -6,7 +6,7 @@ from typing import Any
 from ..._compiler.frontend.copies import unproxy
 from ..._compiler.frontend.errors import genuine
 from ..._compiler.frontend.language.messages import is_concrete
-from ..._compiler.frontend.proxies import Proxy
+from ..._compiler.frontend.proxies import Proxy, as_arguments
 from ..._compiler.frontend.state import Untraceable, this_path
 from ..._compiler.frontend.translations import Translation, translator
 from .matching import Draw, as_draw, draws_for, kind_made_by
@@ -16,6 +16,7 @@ from .stream import UNSEEDED, Draws, TracedStream
 
 
 def _trace(draw: Draw, /, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = as_arguments(args, kwargs)
     try:
         return getattr(draw.kind(TracedStream(draw.generator)), draw.name)(*args, **kwargs)
     except Exception as error:

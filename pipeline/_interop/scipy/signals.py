@@ -14,9 +14,10 @@ from ..._compiler.frontend.rules.views import contiguous
 from ..._compiler.frontend.tracer import Kind, apply_rule, shape_of, value_of, wrap
 from ..._compiler.ir import Op
 from .fourier import irfft, rfft
-from .kernels import axis_of, checked, only_if, stands_for
+from .kernels import axis_of, checked, is_int, only_if, stands_for
 
 _BIQUADS = Op("biquads", lambda signal, sections, states: [signal.type, states.type])
+_LONGEST_WINDOW = 65
 
 
 def _signal() -> Any:
@@ -34,9 +35,32 @@ def _constant(operand: Any) -> Any:
     return array
 
 
+def _without_feedback(x: Any, b: Any, a: Any, axis: int, zi: Any) -> Any:
+    """A convolution, whose start has the state added to it, and whose end is the new state."""
+    states = [] if zi is None else [_array(zi, x.ndim)]
+    dtype = np.result_type(*(each.dtype for each in (x, b, a, *states)))
+    only_if(dtype in (FLOAT32, FLOAT64))
+    taps = checked(b, b.size > 0).astype(dtype) / a.astype(dtype)[0]
+    taps = checked(taps, np.isfinite(taps).all())
+    lines = np.moveaxis(checked(x, x.size > 0), axis, -1).astype(dtype)
+    if x.ndim == 1:
+        full = np.convolve(lines, taps)
+    else:  # with zeros between them, the lines are one signal
+        spaced = np.pad(lines, [(0, 0)] * (x.ndim - 1) + [(0, b.size - 1)])
+        full = np.convolve(spaced.ravel(), taps)[: spaced.size].reshape(spaced.shape)
+    for state in states:
+        state = np.moveaxis(state, axis, -1)
+        full[..., : b.size - 1] += checked(state, state.shape[-1] == b.size - 1)
+    parts = full[..., : lines.shape[-1]], full[..., lines.shape[-1] :]
+    result, state = (np.moveaxis(part, -1, axis) for part in parts)
+    return result if zi is None else (result, state)
+
+
 @stands_for("signal.lfilter")
 def _lfilter(x: Any, b: Any, a: Any, axis: Any, zi: Any) -> Any:
-    b, a = _array(b, 1), _array(a, 1)
+    b, a = (_array(np.reshape(each, -1) if not shape_of(each) else each, 1) for each in (b, a))
+    if shape_of(a) == (1,):
+        return _without_feedback(x, b, a, axis_of(x, axis), zi)
     x = checked(x, (a.shape[0] > 1) & (b.shape[0] > 0))  # without feedback, SciPy convolves
     arguments = b, a, x, axis_of(x, axis), *[zi] * (zi is not None)
     function = sys.modules["scipy.signal._sigtools"]._linear_filter
@@ -88,6 +112,27 @@ def _sosfiltfilt(x: Any, sos: Any, axis: Any) -> Any:
     steady = _signal().sosfilt_zi(sos).reshape(len(sos), *[1] * (x.ndim - 1), 2)
     taps = 2 * len(sos) + 1 - int((sos[:, [2, 5]] == 0).sum(0).min())
     return _both_ways(x, axis, 3 * taps, lambda y: _sosfilt(y, sos, -1, steady * y[..., :1])[0])
+
+
+@stands_for("signal.savgol_filter")
+def _savgol_filter(
+    x: Any, window_length: Any, polyorder: Any, deriv: Any, delta: Any, axis: Any
+) -> Any:
+    """The filter is linear, so its result for an identity matrix has the weights for every place."""
+    only_if(all(map(is_int, (window_length, polyorder, deriv))) and type(delta) in (int, float))
+    only_if(0 <= polyorder < window_length <= _LONGEST_WINDOW and window_length % 2)
+    only_if(x.dtype in (FLOAT32, FLOAT64) and deriv >= 0 and delta)
+    weights = _signal().savgol_filter(np.eye(window_length), window_length, polyorder, deriv, delta)
+    lines, half = np.moveaxis(x, axis := axis_of(x, axis), -1), window_length // 2
+    lines = checked(lines, lines.shape[-1] >= window_length)
+    lines = checked(lines, np.isfinite(lines).all()).astype(FLOAT64)
+    count = lines.shape[-1] - 2 * half
+    parts = (
+        lines[..., :window_length] @ weights[:, :half],
+        sum(lines[..., at:][..., :count] * w for at, w in enumerate(weights[:, half])),
+        lines[..., -window_length:] @ weights[:, half + 1 :],
+    )
+    return np.moveaxis(np.concatenate(parts, -1).astype(x.dtype), -1, axis).copy()
 
 
 def _lengths(in1: Any, in2: Any, mode: Any) -> tuple[int, int]:

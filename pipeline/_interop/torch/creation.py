@@ -11,6 +11,7 @@ from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.rules.conversions import converted, in_c_order
 from ..._compiler.frontend.rules.integers import as_count
 from ..._compiler.frontend.rules.loops import INT64
+from ..._compiler.frontend.rules.memory import is_sure_to_be_contiguous
 from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import (
     Family,
@@ -166,7 +167,12 @@ def _to(
     device: Any = None,
     non_blocking: bool = False,
     copy: bool = False,
+    memory_format: Any = None,
 ) -> TensorProxy:
+    if memory_format not in (None, torch().preserve_format) and not (
+        memory_format == torch().contiguous_format and is_sure_to_be_contiguous(array_of(tensor))
+    ):
+        raise Untraceable("a `memory_format` that may move values; call `.contiguous()` first")
     for each in given:
         if isinstance(each, TensorProxy):
             dtype = each.dtype

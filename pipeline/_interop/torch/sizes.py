@@ -47,6 +47,9 @@ class SizeProxy(_TupleProxy):
         found = super().__getitem__(index)
         return SizeProxy(found) if isinstance(index, slice) else found
 
+    def _traced_as_argument(self) -> tuple[Any, ...]:
+        return tuple(self)
+
     def __contains__(self, size: Any) -> bool:
         return size in tuple(self)
 

@@ -197,7 +197,7 @@ _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
     type: _type,
     vars: _fields,
 }
-_BUILTIN_CLASSES = (str, bytes, dict, list, tuple, itertools.chain, np.ndarray)
+_BUILTIN_CLASSES = (str, bytes, dict, list, tuple, set, frozenset, itertools.chain, np.ndarray)
 #: The functions of built-in classes that use their arguments only by hashing and iterating.
 CLASS_FUNCTIONS = {(dict, "fromkeys"), (itertools.chain, "from_iterable")}
 
