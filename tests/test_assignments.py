@@ -159,3 +159,20 @@ def test_explain_counts_the_rows_that_python_ran():
     dataset = Dataset.from_tensor_slices(ROWS).map(Shift())
     rows_of(dataset)
     assert "last time Python did 1 of 10" in dataset.explain().splitlines()[1]
+
+
+def test_a_test_and_its_negation_agree_about_what_was_assigned():
+    class Offset:
+        def draw(self, x):
+            self.applies = x[0] % 8 > 0
+            if not self.applies:
+                return
+            self.offset = x[1]
+
+        def __call__(self, x):
+            self.draw(x)
+            return x + self.offset if self.applies else x
+
+    dataset = Dataset.from_tensor_slices(ROWS).map(Offset())
+    assert is_compiled(dataset)
+    assert_same(dataset, list(map(Offset(), ROWS)))

@@ -1,6 +1,7 @@
 """What tricky_control_flow.py cannot show: stopping a loop, and the report of what is Python."""
 
 import logging
+import random
 import signal
 import subprocess
 import sys
@@ -12,7 +13,9 @@ import warnings
 import numpy as np
 import pytest
 
+import pipeline
 from pipeline import Dataset
+from tests.against_python import check
 from tests.helpers import is_native, natively
 
 ENDLESS = """
@@ -163,3 +166,37 @@ def test_a_value_that_grows_inside_another_is_not_traced_for_long_either(wrap, u
         assert tracemalloc.get_traced_memory()[1] < 30 << 20  # 16 turns would take 340 MB
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "always",
+    [
+        lambda: random.random() < 1.0,
+        lambda: not np.random.rand() >= 1,
+        lambda: not random.random() < 0,
+        lambda: 2 * random.random() - 1 <= 1,
+        lambda: pipeline.random.uniform(size=1)[0] < 1,
+    ],
+)
+def test_a_branch_that_no_draw_can_take_is_not_traced(always):
+    check(lambda x: x / 2 if always() else x, np.arange(50))
+
+
+@pytest.mark.parametrize("rarely", [lambda u: u > 0.999, lambda u: 0.9 * u < 0.001])
+def test_a_branch_that_few_draws_take_is_kept(rarely):
+    dataset = Dataset.range(50_000).map(lambda x: 1 if rarely(random.random()) else 0)
+    assert 10 < sum(natively(dataset)) < 120
+
+
+def test_what_only_some_cases_need_fails_no_row_of_another():
+    def function(x, choice):
+        cases = [lambda: x[1:] + x[choice // 2 + 1 :], lambda: (x[1:] + x[choice // 2 + 1 :]) * 2]
+        return [*cases, lambda: x[1:]][choice]()
+
+    check(function, np.arange(30.0 * 5000).reshape(30, -1), np.arange(30) % 3)
+
+
+def test_the_methods_of_sets_can_be_called_on_their_class():
+    check(
+        lambda x: x + len(set.difference({1, 2, 3}, frozenset.union(frozenset([1])))), np.arange(5)
+    )

@@ -11,6 +11,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset
+from pipeline._compiler.codegen import schedule
 from tests.helpers import Failure, as_python, assert_same, configured, counting_python, rows_of
 from tests.programs import ROWS, write_program
 from tests.test_functions import plain_loop
@@ -52,9 +53,11 @@ def check(seed, counts):
 
 @pytest.mark.timeout(0)
 @pytest.mark.filterwarnings("ignore")
-def test_random_programs():
+def test_random_programs(monkeypatch):
     counts = Counter()
     for seed in range(FIRST, END):
+        # The arrays here are small, so this has half of the programs scheduled as for large ones.
+        monkeypatch.setattr(schedule, "FEWEST_COSTLY_VALUES", 4096 if seed % 2 else 1)
         try:
             check(seed, counts)
         except Exception as error:

@@ -9,6 +9,7 @@ import pytest
 from pipeline import Dataset
 
 CHANCES = np.array([0.1, 0.0, 0.45, 0.05, 0.4])
+LISTED_CHANCES = CHANCES.tolist()
 TABLE = np.arange(12.0).reshape(4, 3)
 CUBE = np.arange(8).reshape(2, 2, 2)
 WORDS = ["a" * size for size in range(1, 100)]
@@ -202,6 +203,7 @@ GENERATOR = [
     lambda g, n: g.standard_normal(n, np.float32),
     lambda g, n: g.standard_gamma([1, 2], dtype=np.float32),
     lambda g, n: g.choice(TABLE),
+    lambda g, n: g.choice(5, p=LISTED_CHANCES),
     lambda g, n: g.choice(TABLE, 2, replace=False, axis=1),
     lambda g, n: g.permutation(TABLE, axis=1),
     lambda g, n: g.permuted(TABLE[:n]),

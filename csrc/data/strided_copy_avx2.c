@@ -103,6 +103,17 @@ COPIERS(interleave_2, 2, i)
 COPIERS(interleave_3, 3, i)
 COPIERS(interleave_4, 4, i)
 
+/* One channel of a mirrored image. Each part is taken forwards, and then reversed. */
+static void every_3_backwards(char *restrict into, const char *restrict from, int64_t count,
+                              int64_t step, int64_t unit) {
+    char part[2048];
+    for (int64_t size; count; count -= size, into += size * unit, from += size * step) {
+        size = PL_MIN(count, (int64_t)sizeof part / unit);
+        every_3[unit](part, from + (size - 1) * step, size, -step, unit);
+        reverse[unit](into, part + (size - 1) * unit, size, -unit, unit);
+    }
+}
+
 pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step) {
     if (unit == 4 && (step == 12 || step == -12)) return copy_float_channel;
     if (unit == 3 && step == -3)
@@ -113,6 +124,7 @@ pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step) {
     if (step == -unit) return reverse[unit];
     if (step == 2 * unit) return every_2[unit];
     if (step == 3 * unit) return every_3[unit];
+    if (step == -3 && unit == 1) return every_3_backwards;
     return step == 4 * unit ? every_4[unit] : NULL;
 }
 

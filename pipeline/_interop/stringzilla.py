@@ -31,7 +31,7 @@ def _translate(text: Any, table: Any, /, inplace: Any = False) -> None:
     (array,), (table,) = text._traced_holds, table._traced_holds
     if not (is_c_order(array) and is_c_order(table)):
         raise Untraceable("`stringzilla.translate` of an array that may not be contiguous")
-    if value_of(table).shape != (256,):
+    if value_of(table := table.ravel()).shape != (256,):
         raise Untraceable("`stringzilla.translate` by a table that may not have 256 bytes")
     array[...] = table[array]
 

@@ -234,11 +234,28 @@ def test_a_stand_in_runs_none_of_scipys_python(function):
         lambda x: special.softmax(x),
         lambda x: special.log_softmax(x.reshape(8, 8), axis=0),
         lambda x: signal.convolve(x, x[:5], "same"),
+        lambda x: signal.lfilter([1, -0.97], 1, x),
+        lambda x: signal.lfilter(x[:3], [2], x.reshape(2, 4, 8), axis=1),
+        lambda x: np.concatenate(signal.lfilter(x[:4], [2], x[:2], zi=x[5:8])),
+        lambda x: np.concatenate(signal.lfilter([1, 2, 3], [1], x.reshape(8, 8), 0, x[:2, None])),
+        lambda x: signal.savgol_filter(x, 9, 2),
+        lambda x: signal.savgol_filter(x.reshape(16, 4), 5, 2, deriv=1, delta=0.5, axis=0),
+        lambda x: signal.savgol_filter(x[:7], 7, 3, 2),
         lambda x: signal.convolve(np.tile(x, 200), np.tile(x, 100)),
     ],
 )
 def test_sums_are_within_rounding(function):
     np.testing.assert_allclose(natively(mapped(function, SIGNALS)), plainly(function, SIGNALS))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: signal.lfilter([1, -0.97], 1, x), lambda x: signal.savgol_filter(x, 5, 2)],
+)
+def test_a_filter_without_feedback_needs_no_call(function):
+    assert "scipy" not in mapped(function, SIGNALS).explain()
+    singles = SIGNALS.astype(np.float32)
+    assert natively(mapped(function, singles))[0].dtype == function(singles[0]).dtype
 
 
 def test_explain_names_the_calls():
@@ -355,7 +372,7 @@ def test_stringzilla_maps_bytes_in_place():
 
     def brighten(x):
         table = np.clip(np.arange(256) + x[0, 0, 0] // 9, 0, 255).astype(np.uint8)
-        stringzilla.translate(memoryview(x), memoryview(table), inplace=True)
+        stringzilla.translate(memoryview(x), memoryview(table[None]), inplace=True)
         return x
 
     assert_same(natively(mapped(brighten, IMAGES)), plainly(brighten, IMAGES))

@@ -43,6 +43,8 @@ def reflects(i):
 
 
 EXACT = [
+    lambda i: BYTES[i].clone().to(dtype=torch.float32, memory_format=torch.contiguous_format),
+    lambda i: torch.from_numpy(np.full(FLOATS[i].shape, i) + np.zeros(shape=BYTES[i].shape)),
     writes_through_views,
     joins_and_loops,
     reflects,
@@ -88,6 +90,8 @@ EXACT = [
     lambda i: torch.from_numpy(np.asarray(FLOATS[i]) * FLOATS[i].sum().gt(0).item()),
 ]
 WITHIN_ROUNDING = [
+    lambda i: torch.addcmul(FLOATS[i], FLOATS[0], FLOATS[i, 1], value=0.3),
+    lambda i: FLOATS[i].clone().addcdiv_(FLOATS[0], FLOATS[i].abs() + 1),
     lambda i: (FLOATS[i] - FLOATS[i].mean()) / FLOATS[i].std((1, 2), keepdim=True),
     lambda i: FLOATS[i].exp().log1p().sigmoid().pow(1.7).softmax(-1),
     lambda i: FLOATS[i] @ FLOATS[0, 0].T + BYTES[i, ..., :4].sqrt(),

@@ -1,6 +1,7 @@
 /* Ops that build an array out of others. */
 #include <stdlib.h>
 
+#include "data/merge.h"
 #include "kernels/array/edit.h"
 #include "kernels/array/index.h"
 
@@ -92,6 +93,34 @@ PL_KERNEL(crop_padded) {
     }
 }
 
+/* Whether each input is one channel of a large result, as in `np.stack(planes, -1)`. */
+static bool are_channels(const pl_call *call, int64_t row, const pl_view *whole) {
+    enum { FEWEST_VALUES = 512 };
+    pl_type type = call->out[0]->type;
+    int last = type.rank - 1;
+    for (int i = 0; i < call->inputs; i++)
+        if (pl_cell_view(call->in[i], row)->shape[last] != 1) return false;
+    return call->params[0].i == last && pl_count(whole->shape, 0, type.rank) >= FEWEST_VALUES &&
+           pl_choose_merger(type.itemsize, call->inputs);
+}
+
+static bool merge_channels(const pl_call *call, int64_t row, char *into) {
+    pl_type type = call->out[0]->type;
+    const char *planes[PL_MOST_MERGED];
+    pl_buffer *copies[PL_MOST_MERGED] = {0};
+    bool is_packed = true;
+    for (int i = 0; is_packed && i < call->inputs; i++) {
+        pl_view plane = pl_cell(call->in[i], row), copy = plane;
+        if (!pl_is_contiguous(type, &plane))
+            is_packed = pl_view_copy(&copy, type, &plane), copies[i] = copy.owner;
+        planes[i] = copy.data;
+    }
+    int64_t count = pl_count(pl_cell_view(call->in[0], row)->shape, 0, type.rank);
+    if (is_packed) pl_choose_merger(type.itemsize, call->inputs)(into, planes, count);
+    for (int i = 0; i < call->inputs; i++) pl_release(copies[i]);
+    return is_packed;
+}
+
 static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
     pl_type type = call->out[0]->type;
     int64_t axis = call->params[0].i, total = 0;
@@ -107,6 +136,12 @@ static bool concatenate_rows(pl_call *call, int64_t row, int64_t rows) {
     char *into = whole.data = pl_output(call, 0, row, whole.shape);
     if (!into) return false;
     pl_view_set_shape(&whole, type, whole.shape);
+    if (are_channels(call, row, &whole)) {
+        for (int64_t i = 0; i < rows; i++)
+            if (!merge_channels(call, row + i, into + i * pl_bytes(type, whole.shape)))
+                return pl_error_no_memory(call->error), false;
+        return true;
+    }
     for (int i = 0; i < call->inputs; i++) {
         pl_view part = pl_cell(call->in[i], row);
         pl_view_write(&whole, pl_bytes(type, whole.shape), type, &part, rows,

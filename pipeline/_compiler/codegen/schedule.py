@@ -1,17 +1,34 @@
 """Orders the calls in each region, and finds the last use of each value."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
 from ..ir import Node, Value, ops
-from ..ir.traversal import Scope, scopes_of
+from ..ir.traversal import Scope, placements_of
 from .fuse import Call, group
 from .in_place import Uses, earlier_versions, readers_first
+
+#: For a smaller array, a kernel's call in each case would cost more than the rows that it spares.
+FEWEST_COSTLY_VALUES = 4096
+
+
+def _costly(order: Sequence[Node]) -> set[Node]:
+    """The nodes that make a large array, and those that read such a node's results."""
+    found: set[Node] = set()
+    for node in order:
+        sizes = (math.prod(64 if n is None else n for n in each.shape) for each in node.types)
+        is_made = node.op.has_kernel and not node.op.is_view
+        if (is_made and max(sizes, default=0) >= FEWEST_COSTLY_VALUES) or any(
+            value.node in found for value in node.inputs
+        ):
+            found.add(node)
+    return found
 
 
 class Schedule:
     def __init__(self, order: Sequence[Node], roots: Sequence[Value]) -> None:
-        scopes = scopes_of(order, roots)
+        placements = placements_of(order, roots, _costly(order))
         self._nodes: dict[Scope, list[Node]] = defaultdict(list)
         #: For each node that has regions, what the nodes in them read.
         self._read_inside: dict[Node, list[Value]] = defaultdict(list)
@@ -22,9 +39,10 @@ class Schedule:
             if node.op is ops.CARRIED:  # which its loop sets
                 self.carried[node.attrs["label"]].append(node)
             else:
-                self._nodes[scopes[node]].append(node)
+                for scope in placements[node]:
+                    self._nodes[scope].append(node)
         for node in reversed(order):
-            for owner, _ in scopes[node]:
+            for owner in dict.fromkeys(owner for scope in placements[node] for owner, _ in scope):
                 self._read_inside[owner] += node.operands
                 self._inside[owner].add(node)
 

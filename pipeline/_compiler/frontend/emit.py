@@ -74,7 +74,7 @@ def as_operand(value: Any, name: str) -> Any:
     array = leaves.as_array(value)
     if array is None and (hasattr(value, "__array_interface__") or hasattr(value, "__array__")):
         array = leaves.as_array(np.asarray(value))
-    if array is None and isinstance(value, tuple | range):
+    if array is None and isinstance(value, list | tuple | range):
         array = leaves.as_array(list(value))
     if array is None:
         raise TypeError(f"{name} must be an array, got {value!r:.100}")

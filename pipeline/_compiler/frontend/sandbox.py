@@ -12,7 +12,6 @@ import sys
 import threading
 import typing
 import warnings
-import weakref
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -210,8 +209,6 @@ class Sandbox:
             return CAPTURED[kind](items) if isinstance(items, CapturedDict) else items
         if kind is threading.local:
             return Proxy(value, "threading.local", read=partial(self._thread_attribute, value))
-        if kind is weakref.ref:
-            return Proxy(value, "weakref.ref", call=lambda: self.admit(self.assume(value)))
         if kind in _ANNOTATIONS:
             return Annotation(value, "a type annotation")
         if is_regex(value):

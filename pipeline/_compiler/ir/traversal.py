@@ -1,7 +1,16 @@
 """Walks and rewrites regions."""
 
-from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import (
+    Callable,
+    Collection,
+    Container,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from itertools import takewhile
 
 from .graph import If, Node, Region, Return, Value, make
@@ -78,23 +87,57 @@ def _hoisted(scope: Scope, labels: Container[Hashable]) -> Scope:
     return scope
 
 
-def scopes_of(order: Sequence[Node], roots: Iterable[Value]) -> dict[Node, Scope]:
+def _common(scopes: Collection[Scope]) -> Scope:
+    if len(scopes) == 1:
+        return next(iter(scopes))
+    shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*scopes))
+    return tuple(steps[0] for steps in shared)
+
+
+def _by_case(uses: Collection[Scope]) -> list[Scope]:
+    """The cases that need a node, if only some cases of one switch do. Else its one scope."""
+    depth = len(outer := _common(uses))
+    owners = {use[depth][0] if use != outer else None for use in uses}
+    if (owner := owners.pop()) is None or owners or owner.op is WHILE:
+        return [outer]
+    cases = defaultdict[int, list[Scope]](list)
+    for use in uses:
+        cases[use[depth][1]].append(use)
+    scopes = [scope for own in cases.values() for scope in _by_case(own)]
+    returning = sum(isinstance(region, Return) for region in owner.regions)
+    is_in_all = len(cases) == returning and all(len(scope) == depth + 1 for scope in scopes)
+    return [outer] if is_in_all else scopes
+
+
+def placements_of(
+    order: Sequence[Node], roots: Iterable[Value], costly: Container[Node] = ()
+) -> dict[Node, list[Scope]]:
     """Places each node of `in_order(roots)` in the innermost region that holds all its uses, but
-    outside any loop in which it is invariant."""
-    scopes: dict[Node, Scope] = {root.node: () for root in roots}
-    labels = loop_labels(order)
+    outside any loop in which it is invariant.
+
+    A `costly` node is repeated in the cases that need it, so that no other row computes it.
+    """
+    uses = defaultdict[Node, dict[Scope, None]](dict, {root.node: {(): None} for root in roots})
+    labels, placements = loop_labels(order), {}
     for node in reversed(order):
-        scopes[node] = _hoisted(scopes[node], labels.get(node, ()))
-        uses = [(node.inputs, scopes[node])]
+        own = uses[node]
+        may_repeat = node in costly and not node.regions and not any(map(_is_in_loop, own))
+        scopes = _by_case(own) if may_repeat else [_hoisted(_common(own), labels.get(node, ()))]
+        placements[node] = scopes
+        for value in node.inputs:
+            uses[value.node].update(dict.fromkeys(scopes))
         for number, region in enumerate(node.regions):
-            if isinstance(region, Return):
-                uses.append((region.values, (*scopes[node], (node, number))))
-        for values, scope in uses:
-            for value in values:
-                if (other := scopes.setdefault(value.node, scope)) != scope:
-                    shared = takewhile(lambda pair: pair[0] == pair[1], zip(scope, other))
-                    scopes[value.node] = tuple(pair[0] for pair in shared)
-    return scopes
+            for value in region.values if isinstance(region, Return) else ():
+                uses[value.node][(*scopes[0], (node, number))] = None
+    return placements
+
+
+def _is_in_loop(scope: Scope) -> bool:
+    return any(owner.op is WHILE for owner, _ in scope)
+
+
+def scopes_of(order: Sequence[Node], roots: Iterable[Value]) -> dict[Node, Scope]:
+    return {node: scope for node, (scope,) in placements_of(order, roots).items()}
 
 
 def count_uses(region: Region) -> Counter[Node]:

@@ -8,7 +8,7 @@ from functools import reduce
 
 from .. import ir
 from ..ir import Node, Region, Value, ops
-from ..ir.traversal import scopes_of
+from ..ir.traversal import placements_of
 from ..report import Report
 
 
@@ -37,7 +37,9 @@ def _always_computed(region: Region) -> set[Node] | None:
 
 
 def _outside_regions(roots: list[Value]) -> set[Node]:
-    return {node for node, scope in scopes_of(ir.in_order(roots), roots).items() if not scope}
+    """Those that the schedule leaves there, whichever nodes it repeats in the cases of a switch."""
+    placements = placements_of(order := ir.in_order(roots), roots, costly=set(order))
+    return {node for node, scopes in placements.items() if scopes == [()]}
 
 
 def drop_needless_checks(region: Region, report: Report) -> Region:

@@ -29,7 +29,7 @@ def _probe_checksum() -> int:
 def _is_side(side: Any) -> bool:
     if isinstance(side, Tracer):
         return not is_array(side) and dtype_of(side).kind in "iu"
-    return (type(side) is int or isinstance(side, np.integer)) and side > 0
+    return (type(side) is int or isinstance(side, np.integer)) and bool(side > 0)
 
 
 def resize(src: Any, dsize: Any, interpolation: Any = _INTER_LINEAR) -> Any:

@@ -44,7 +44,7 @@ def _without_feedback(x: Any, b: Any, a: Any, axis: int, zi: Any) -> Any:
     taps = checked(taps, np.isfinite(taps).all())
     lines = np.moveaxis(checked(x, x.size > 0), axis, -1).astype(dtype)
     if x.ndim == 1:
-        full = np.convolve(lines, taps)
+        full: Any = np.convolve(lines, taps)
     else:  # with zeros between them, the lines are one signal
         spaced = np.pad(lines, [(0, 0)] * (x.ndim - 1) + [(0, b.size - 1)])
         full = np.convolve(spaced.ravel(), taps)[: spaced.size].reshape(spaced.shape)
@@ -118,7 +118,7 @@ def _sosfiltfilt(x: Any, sos: Any, axis: Any) -> Any:
 def _savgol_filter(
     x: Any, window_length: Any, polyorder: Any, deriv: Any, delta: Any, axis: Any
 ) -> Any:
-    """The filter is linear, so its result for an identity matrix has the weights for every place."""
+    """The filter is linear, so its result for an identity matrix has all its weights."""
     only_if(all(map(is_int, (window_length, polyorder, deriv))) and type(delta) in (int, float))
     only_if(0 <= polyorder < window_length <= _LONGEST_WINDOW and window_length % 2)
     only_if(x.dtype in (FLOAT32, FLOAT64) and deriv >= 0 and delta)

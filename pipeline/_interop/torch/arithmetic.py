@@ -91,6 +91,15 @@ def _sum(ufunc: np.ufunc, left: Any, other: Any, *, alpha: Any = 1) -> TensorPro
     return tensor_of(ufunc(first, second * factor).astype(first.dtype))
 
 
+def _add_product(
+    ufunc: np.ufunc, input: Any, tensor1: Any, tensor2: Any, *, value: Any = 1
+) -> TensorProxy:
+    base, left, right = promoted(input, tensor1, tensor2)
+    if base.dtype.kind != "f":
+        raise Untraceable("`addcmul` or `addcdiv` of integers")
+    return tensor_of(base + ufunc(left * promoted(tensor_of(base), value)[1], right))
+
+
 def _divide(left: Any, other: Any, *, rounding_mode: str | None = None) -> TensorProxy:
     if rounding_mode == "floor":
         return _apply(_dividing(np.floor_divide), "iuf", left, other)
@@ -140,6 +149,8 @@ _OPERATIONS: dict[str, Callable[..., TensorProxy]] = {
     "floor_divide": partial(_divide, rounding_mode="floor"),
     "remainder": partial(_apply, _dividing(np.remainder), "iuf"),
     "fmod": partial(_apply, _dividing(np.fmod), "iuf"),
+    "addcmul": partial(_add_product, np.multiply),
+    "addcdiv": partial(_add_product, np.divide),
     "pow": _power,
     "square": partial(_power, exponent=2),
     "neg": partial(_apply, np.negative, "iuf"),

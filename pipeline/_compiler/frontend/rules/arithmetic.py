@@ -27,7 +27,7 @@ from ..tracer import (
     wrap,
 )
 from . import weak
-from .bounds import known_order
+from .bounds import known_for_any_draw, known_order
 from .conversions import as_mask, only_value
 from .integers import sizes_of
 from .lists import repeated
@@ -64,6 +64,7 @@ _OPERATORS: dict[str, np.ufunc] = {
     "lshift": np.left_shift,
     "rshift": np.right_shift,
 }
+_CASTINGS = ("no", "safe", "same_kind", "unsafe")
 _COMPARISONS: dict[str, np.ufunc] = {
     "lt": np.less,
     "le": np.less_equal,
@@ -186,7 +187,7 @@ def _apply_ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     out, where = options.pop("out", None), options.pop("where", True)
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
     unusual = options.keys() - {"dtype", "casting"} or (out is not None and ufunc.nout > 1)
-    unusual = unusual or options.get("casting", "safe") not in ("safe", "same_kind", "unsafe")
+    unusual = unusual or options.get("casting", "safe") not in _CASTINGS
     if unusual or ufunc.signature or len(operands) != ufunc.nin:
         raise Untraceable(f"`np.{ufunc.__name__}` has no native form for these arguments")
     if where is not True and out is None:
@@ -367,7 +368,7 @@ def truth_of(operand: Tracer) -> Value:
         return cast(length_of_string(value), BOOL)
     if set(value.shape) - {1, None}:
         raise Untraceable("the truth of an array")
-    return cast(only_value(value), BOOL)
+    return known_for_any_draw(cast(only_value(value), BOOL))
 
 
 @rule("__contains__")

@@ -1,9 +1,10 @@
-"""What a traced integer can be, as far as its dtype and origin tell."""
+"""What a traced number can be, as far as its dtype and origin tell."""
 
 import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import ir
 from ...ir import Value, ops
@@ -19,6 +20,7 @@ _ORDERS: dict[np.ufunc, Any] = {
     np.greater: operator.gt,
     np.greater_equal: operator.ge,
 }
+_MONOTONIC = {ufunc.__name__: ufunc for ufunc in (*_ORDERS, np.add, np.subtract, np.multiply)}
 
 
 def bounds_of(value: Value) -> tuple[int, int]:
@@ -43,6 +45,30 @@ def known_order(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     if at_least != at_most:
         return None
     return at_least if kind_of(left) is Kind.WEAK else np.bool_(at_least)
+
+
+def _at_both_ends(value: Value) -> NDArray[Any] | None:
+    """For a monotonic function of one uniform draw: its values for the least and the greatest."""
+    node = value.node
+    if node.op.name == "random_unit":
+        return np.array([0, np.nextafter(value.dtype.type(1), 0)], value.dtype)
+    if node.op in (ops.PICK, ops.INDEX):
+        return _at_both_ends(node.inputs[0])
+    if (narrow := before_cast(value)) != value:
+        return None if (ends := _at_both_ends(narrow)) is None else ends.astype(value.dtype)
+    ufunc = _MONOTONIC.get(node.attrs["loop"].name) if node.op is ops.ELEMENTWISE else None
+    varying = [each for each in node.inputs if each.shape or each.array is None]
+    if ufunc is None or len(varying) != 1 or (ends := _at_both_ends(varying[0])) is None:
+        return None
+    with np.errstate(all="ignore"):
+        ends = ufunc(*(ends if each in varying else each.array for each in node.inputs))
+    return ends if np.isfinite(ends).all() else None
+
+
+def known_for_any_draw(condition: Value) -> Value:
+    """A constant for such as `random() < 1.0`, whose other side then need not compile."""
+    ends = _at_both_ends(condition) if condition.dtype == bool else None
+    return condition if ends is None or ends[0] != ends[1] else number(ends[0], condition.dtype)
 
 
 def _for_size(condition: Value, size: int) -> bool | None:
