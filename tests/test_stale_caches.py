@@ -20,6 +20,8 @@ import pytest
 
 import pipeline
 from pipeline import Dataset, image
+from pipeline._compiler.frontend.guards import Binding
+from pipeline._plan.analysis.provenance import Captured
 from tests.helpers import as_python
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is being rebuilt")
@@ -296,3 +298,13 @@ def test_save_raises_an_outage(tmp_path):
         R(2).map(fetch).ignore_errors().save(tmp_path)
     with pytest.raises(FileNotFoundError):
         Dataset.load(tmp_path)
+
+
+@pytest.mark.parametrize("value", [2, "text", np.arange(9), {"a": [1.5]}])
+def test_how_often_a_trace_read_a_value_does_not_count(value):
+    def reading(*values):
+        return Captured(Binding("name", list, each) for each in values)
+
+    saved = reading(*[value] * 5).digests
+    assert reading(value).agree_with(saved) and reading(*[value] * 8).agree_with(saved)
+    assert not reading(3).agree_with(saved) and not reading(*[value] * 4, 3).agree_with(saved)

@@ -22,15 +22,22 @@ from .._types.spec import TensorSpec
 
 _BYTES_AT_ONCE = 16 << 20
 _LONGEST_PATH = 4096
+_MOST_REPEATS, _MOST_REPEATED_BYTES = 1024, 64 << 20
 
 
-def _digest(parts: Iterable[Any]) -> str:
-    digest = hashlib.sha256()
+def _extend(state: Any, parts: Iterable[Any]) -> int:
+    """Returns how many bytes it hashed."""
+    size = 0
     for part in parts:
-        digest.update(
-            part.encode("utf-8", "backslashreplace") + b"\0" if isinstance(part, str) else part
-        )
-    return digest.hexdigest()[:24]
+        data = part.encode("utf-8", "backslashreplace") + b"\0" if isinstance(part, str) else part
+        state.update(data)
+        size += len(data)
+    return size
+
+
+def _digest(parts: Iterable[Any], begun: Any = None) -> str:
+    _extend(state := hashlib.sha256() if begun is None else begun.copy(), parts)
+    return state.hexdigest()[:24]
 
 
 def _file_parts(path: str | bytes) -> str:
@@ -90,6 +97,17 @@ def _value_parts(value: Any, depth: int = 0) -> Iterator[Any]:
 
 def digest_value(value: Any) -> str:
     return _digest(_value_parts(value))
+
+
+def digests_of_repeats(value: Any) -> Iterator[str]:
+    """`digest_value` of `[value]`, of `[value] * 2`, and so on for as long as that is quick."""
+    state, size = hashlib.sha256(), 0
+    _extend(state, [stored_name(list)])
+    for _ in range(_MOST_REPEATS):
+        if size > _MOST_REPEATED_BYTES:
+            return
+        size += _extend(state, _value_parts(value, 1))
+        yield _digest(["end"], state)
 
 
 def _code_parts(code: CodeType) -> Iterator[Any]:

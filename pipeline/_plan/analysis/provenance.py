@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._base.errors import UsageError
 from ..._compiler.frontend.guards import Binding
-from ..fingerprint import digest_code, digest_files, digest_value
+from ..fingerprint import digest_code, digest_files, digest_value, digests_of_repeats
 from ..logical.node import Node
 from ..logical.stored import SUFFIX, FileCache
 
@@ -26,12 +27,26 @@ def identity(source: Node) -> str:
     return digest_value(parts)
 
 
-def captured_values(bindings: list[Binding]) -> dict[str, str]:
-    by_name: dict[str, list[Any]] = {}
-    for name, _, value in bindings:
-        if not callable(value):
-            by_name.setdefault(name, []).append(value)
-    return {name: digest_value(values) for name, values in by_name.items()}
+class Captured:
+    """The values that compiled functions read, by name."""
+
+    def __init__(self, bindings: Iterable[Binding]) -> None:
+        self._reads = defaultdict[str, list[Any]](list)
+        for name, _, value in bindings:
+            if not callable(value):
+                self._reads[name].append(value)
+        self.digests = {name: digest_value(reads) for name, reads in self._reads.items()}
+
+    def _has(self, name: str, digest: str) -> bool:
+        """A value counts once for each read, and another release may trace other paths."""
+        first, *others = self._reads[name]
+        return digest == self.digests[name] or (
+            all(other is first for other in others) and digest in digests_of_repeats(first)
+        )
+
+    def agree_with(self, saved: Mapping[str, str]) -> bool:
+        """A release that traces more functions knows more values. Those that both know count."""
+        return all(self._has(name, saved[name]) for name in saved.keys() & self._reads.keys())
 
 
 def _values_of(root: Node) -> list[Any]:

@@ -53,11 +53,6 @@ def _bindings(root: TypedNode) -> Iterator[Binding]:
             yield from _bindings(member.template) if member.template else ()
 
 
-def _agree(saved: dict[str, str], captured: dict[str, str]) -> bool:
-    """A release that traces more functions knows more values. Only those that both know count."""
-    return all(saved[name] == captured[name] for name in saved.keys() & captured.keys())
-
-
 def _open(node: FileCache, path: str) -> tuple[rowfile.Reader | None, str | None]:
     """The finished file, or else what is wrong with the one that is there."""
     try:
@@ -82,12 +77,12 @@ def lower_file_cache(
     is_same = notes.get("pipeline") == pipeline and provenance.matches(node, notes, runs=runs)
     if is_same:
         _pin(use, plan, notes["seeds"])
-    captured = provenance.captured_values(list(_bindings(use.typed)))
-    if file is not None and is_same and _agree(notes["captured"], captured):
+    captured = provenance.Captured(_bindings(use.typed))
+    if file is not None and is_same and captured.agree_with(notes["captured"]):
         plan.detached += inputs
         return _fetch(use, plan, path, file.store(use.typed.spec and use.typed.spec.structure))
     fill = _fill(use, inputs, plan, path)
-    fill.notes = {"pipeline": pipeline, "captured": captured}
+    fill.notes = {"pipeline": pipeline, "captured": captured.digests}
     fill.problem = f"the pipeline that wrote {redacted(path)} has changed" if file else problem
     return fill
 
