@@ -77,7 +77,7 @@ SIMPLE = lines("""
     a[{int} % 4] = {c}
     items.append({int})
     items += [{int}, 2]
-    items.extend(range({int}))
+    items.extend(range(min({int}, 9)))
     items = [t + 1 for t in items if t != {c}] + [{int}]
     pair[{int} % 2] += {c}
     pair = [pair[1], {int}]
