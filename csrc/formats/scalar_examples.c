@@ -15,7 +15,7 @@ static inline pl_span entries_of(const pl_item *record) {
 
 /* For the last entry, which may be too short for a matcher's loads. */
 static __attribute__((noinline)) size_t match_tail(const pl_short_entry *entry, pl_span message) {
-    uint8_t copy[16] = {0};
+    uint8_t copy[PL_SHORT_ENTRY_BYTES] = {0};
     size_t size = pl_span_size(message);
     if (size) memcpy(copy, message.at, size);
     return pl_match_short_entry(entry, (pl_span){copy, copy + size});
