@@ -268,6 +268,8 @@ def test_sizes_are_fixed_only_where_the_arguments_fix_them():
     def shape(function):
         return mapped(function, IMAGES).element_spec.shape
 
+    assert shape(lambda x: cv2.resize(x, (7, 5))) == (5, 7, 3)
+    assert shape(lambda x: cv2.resize(x, (int(x[0, 0, 0]), 5))) == (5, None, 3)
     assert shape(lambda x: cv2.resize(x, (7, 5), None, 0, 0, 2)) == (5, 7, 3)
     assert shape(lambda x: cv2.resize(x, (int(x[0, 0, 0]), 5), None, 0, 0, 2)) == (5, None, 3)
     assert shape(lambda x: cv2.rotate(x, int(x[0, 0, 0]) % 3)) == (None, None, 3)
@@ -367,12 +369,13 @@ def test_a_callable_argument_is_not_called_while_tracing():
     assert len(calls) == len(SIGNALS)
 
 
-def test_stringzilla_maps_bytes_in_place():
+@pytest.mark.parametrize("shape", [(256,), (1, 256)])
+def test_stringzilla_maps_bytes_in_place(shape):
     stringzilla = pytest.importorskip("stringzilla")
 
     def brighten(x):
         table = np.clip(np.arange(256) + x[0, 0, 0] // 9, 0, 255).astype(np.uint8)
-        stringzilla.translate(memoryview(x), memoryview(table[None]), inplace=True)
+        stringzilla.translate(memoryview(x), memoryview(table.reshape(shape)), inplace=True)
         return x
 
     assert_same(natively(mapped(brighten, IMAGES)), plainly(brighten, IMAGES))
