@@ -132,8 +132,9 @@ static bool append(interpreter *self, const pl_word *step) {
     else share(into, self->columns + step[2].i);
     pl_view *vector = &into->dense;
     int64_t unit = into->type.itemsize, size = vector->shape[0];
-    int64_t total = size + (step[4].i ? 1 : more->dense.shape[0]);
-    if (!is_writable(into) ||
+    bool is_text = pl_holds_items(into->type);
+    int64_t total = size + (step[4].i || !more->type.rank ? 1 : more->dense.shape[0]);
+    if (!is_writable(into) || vector->owner->holds_items != is_text ||
         vector->data + total * unit > vector->owner->data + vector->owner->size) {
         pl_view grown;
         if (!pl_view_allocate(&grown, into->type, &(int64_t){PL_MAX(FEWEST_APPENDED, 2 * total)}, 1))
@@ -142,8 +143,12 @@ static bool append(interpreter *self, const pl_word *step) {
         pl_release(vector->owner);
         *vector = grown;
     }
-    if (step[4].i) copy_item(vector->data + size * unit, self->numbers + step[3].i, unit);
-    else copy_items(vector->data + size * unit, &more->dense, into->type);
+    char *end = vector->data + size * unit;
+    /* The spare room may still hold strings that were cut from the list. */
+    for (int64_t i = 0; is_text && i < total - size; i++) pl_release(((pl_item *)end)[i].owner);
+    if (step[4].i) copy_item(end, self->numbers + step[3].i, unit);
+    else if (more->type.rank) copy_items(end, &more->dense, into->type);
+    else pl_retain((*(pl_item *)end = *(pl_item *)more->dense.data).owner);
     vector->shape[0] = total, into->row_stride = total * unit;
     return true;
 }

@@ -27,7 +27,7 @@
      GET            into vector index
      GET_ROW        into array index: a view, or a string
      TRY_SET        into vector number index target; jumps if it could write in place
-     APPEND         into vector more more-is-number may-take
+     APPEND         into vector more more-is-number may-take; `more` may be one string
      the rest       into a b */
 #ifndef PL_LOOP_H
 #define PL_LOOP_H

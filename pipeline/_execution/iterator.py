@@ -15,7 +15,7 @@ from .._ops.seeding import is_inside_pipeline
 from .._plan.analysis.generator_keys import Access, GeneratorKeys
 from .._plan.analysis.seeds import SeedAllocator
 from .._plan.logical.node import Node
-from .._plan.physical.operators import Mode
+from .._plan.physical.operators import Apply, Mode, Operator
 from .._plan.physical.plan import Purpose
 from .._plan.planner import Planner
 from .._runtime.core import counters
@@ -43,6 +43,14 @@ class Recorder(Protocol):
 
 #: Told of every iteration, while a profile is on.
 _recorder: Recorder | None = None
+
+
+def _mark_last_ring(operator: Operator, iterator: Iterator) -> None:
+    """Assignments take so little time that the ring before them follows the training loop too."""
+    if isinstance(operator, Apply) and operator.stages[0].deferred and operator.compiled is None:
+        operator, iterator = operator.inputs[0], iterator.input
+    if operator.mode is Mode.NATIVE and isinstance(iterator, Prefetch):
+        iterator.mark_as_last()
 
 
 class DatasetIterator(Cursor):
@@ -109,8 +117,7 @@ class DatasetIterator(Cursor):
         context = Context.seeded(iteration, plan, seeds, self._access())
         context = context._replace(captures=[] if has_epochs(plan) else None)
         root = build(context)
-        if plan.root.mode is Mode.NATIVE and isinstance(root, Prefetch):
-            root.mark_as_last()
+        _mark_last_ring(plan.root, root)
         return context, root
 
     def _check(self) -> None:

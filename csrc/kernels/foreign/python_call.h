@@ -2,7 +2,7 @@
 #ifndef PL_PYTHON_CALL_H
 #define PL_PYTHON_CALL_H
 
-#include "program/kernel.h"
+#include "kernels/text/strings.h"
 
 /* `call` acts as the kernel: for each active row it sets the results, or falls back. */
 typedef struct {

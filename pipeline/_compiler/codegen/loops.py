@@ -41,15 +41,18 @@ def _is_vector(value: Value) -> bool:
     return value.rank == 1 and value.dtype.kind in "biufmM" and value.dtype.itemsize <= 8
 
 
-def _is_append(node: Node) -> bool:
-    return node.op.name == "concatenate" and len(node.inputs) == 2 and _is_vector(Value(node))
+def is_append(node: Node) -> bool:
+    """Whether it takes time only for the new items, in a loop."""
+    if node.op.name != "concatenate" or len(node.inputs) != 2:
+        return False
+    return _is_vector(value := Value(node)) or (value.rank == 1 and value.dtype.hasobject)
 
 
 def _only_item(value: Value) -> Value | None:
-    """The number, if `value` is a vector that was made of one."""
+    """The number or the string, if `value` is a vector that was made of one."""
     node = value.node
     is_made = node.op is ops.INDEX and node.attrs["codes"] == (NEW_AXIS,)
-    return node.inputs[0] if is_made and _is_number(node.inputs[0]) else None
+    return node.inputs[0] if is_made and not node.inputs[0].dims else None
 
 
 class LoopEncoder:
@@ -61,7 +64,7 @@ class LoopEncoder:
         self._registers: dict[Value, int] = {}
         self._numbers = count()
         self._most_operands = 0
-        #: The vectors of one number that are only appended, and so need not be made.
+        #: The vectors of one item that are only appended, and so need not be made.
         self._unmade: set[Node] = set()
 
     def encode(
@@ -71,7 +74,7 @@ class LoopEncoder:
         read = [*self._schedule.read_inside(node), *node.operands]
         inner = self._schedule.nodes_inside(node)
         inputs = [v for v in dict.fromkeys(read) if v.node not in inner]
-        appended = Counter(each.inputs[1] for each in inner if _is_append(each))
+        appended = Counter(each.inputs[1] for each in inner if is_append(each))
         uses = Counter(read)
         self._unmade = {
             v.node for v, n in appended.items() if n == uses[v] and _only_item(v)
@@ -150,9 +153,12 @@ class LoopEncoder:
         owned = {value for value in given if not _is_number(value)}
         for call, last_read in self._schedule.calls(scope, results, fused=self._fused):
             node, dead = node_of(call), [value for value in last_read if value in owned]
-            if node in self._unmade:
+            if node in self._unmade and _is_number(node.inputs[0]):
                 continue
-            if node.op is ops.SWITCH:
+            if node in self._unmade:  # APPEND takes the string itself
+                (text,), into = node.inputs, self._define(Value(node))
+                self._move(into, text, self._registers[text], takes=text in dead)
+            elif node.op is ops.SWITCH:
                 self._switch(node, scope, dead)
             elif node.op is ops.WHILE:
                 self._loop(node, scope, dead)
@@ -218,9 +224,9 @@ class LoopEncoder:
         if not node.inputs:
             return False
         first, name, result = node.inputs[0], node.op.name, Value(node)
-        if _is_append(node):
+        if is_append(node):
             more = node.inputs[1]
-            item = _only_item(more) if more.node in self._unmade else None
+            item = _only_item(more) if more.node in self._unmade and _is_vector(more) else None
             operands = [self._registers[first], self._registers[item or more]]
             takes = first in dead and first != more
             self._emit("APPEND", self._define(result), *operands, item is not None, takes)

@@ -212,7 +212,7 @@ class Sandbox:
         if kind in _ANNOTATIONS:
             return Annotation(value, "a type annotation")
         if is_regex(value):
-            return RegexProxy(self, value)
+            return RegexProxy(value)
         if (stand_in := stand_in_for(self, value)) is not None:
             return stand_in
         if isinstance(value, ModuleType):

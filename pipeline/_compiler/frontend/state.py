@@ -208,6 +208,8 @@ class Path:
         self.draws: tuple[Value, int] = outer.draws if outer else (constant(np.array(0)), 0)
         #: Whether the path is inside an op that was given a seed of its own.
         self.has_own_seed: bool = outer.has_own_seed if outer else False
+        #: Whether it is inside a loop or a comprehension whose length depends on the data.
+        self.is_for_each_item: bool = outer.is_for_each_item if outer else False
         #: Until something is transposed, each array that NumPy would make is in C order.
         self.keeps_c_order: bool = outer.keeps_c_order if outer else True
         #: Where a sequence was last given a traced index, and the condition that chose the item.

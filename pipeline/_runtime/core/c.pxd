@@ -484,6 +484,7 @@ cdef extern from "kernels/foreign/python_call.h" nogil:
         const pl_column **given "in"
         pl_column **out
         pl_run *run
+    char *pl_new_string(pl_call *call, pl_item *item, size_t size)
     void pl_fall_back(pl_call *call, int64_t row)
     void pl_fall_back_all(pl_call *call)
     void *pl_output(pl_call *call, int index, int64_t row, const int64_t *shape)

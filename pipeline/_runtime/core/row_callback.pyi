@@ -14,6 +14,7 @@ class Placeholder:
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]
     order: int
+    item: type | None
     def __init__(
         self,
         index: int,
@@ -21,6 +22,7 @@ class Placeholder:
         dtype: np.dtype[Any],
         shape: tuple[int | None, ...],
         order: int = 1,
+        item: type | None = None,
     ) -> None: ...
 
 @final

@@ -12,8 +12,9 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.ref cimport Py_INCREF, PyObject
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uintptr_t
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memcpy
 
 from . cimport c
 from .atomic cimport add_ordered
@@ -101,10 +102,12 @@ cdef class Placeholder:
     cdef readonly cnp.dtype dtype
     cdef readonly tuple shape  # with None for a size that may vary
     cdef readonly int order    # 1 for C order, -1 if a stride is negative, and otherwise 0
+    cdef readonly type item    # `str` or `bytes`, if `kind` is `list`
 
     def __init__(self, int index, type kind not None, cnp.dtype dtype not None, tuple shape,
-                 int order=1):
+                 int order=1, type item=None):
         self.index, self.kind, self.dtype, self.shape, self.order = index, kind, dtype, shape, order
+        self.item = item
 
 
 cdef object _view(const c.pl_column *column, int64_t row, cnp.dtype dtype, int flags):
@@ -119,9 +122,11 @@ cdef object _argument(Placeholder wanted, const c.pl_call *call, int64_t row):
     if wanted.kind is cnp.ndarray:
         return _view(call.given[wanted.index], row, wanted.dtype, 0)
     cdef char *data = c.pl_cell_data(call.given[wanted.index], row)
-    if wanted.kind is bytes or wanted.kind is str:
-        text = PyBytes_FromStringAndSize((<c.pl_item *>data).data, (<c.pl_item *>data).size)
-        return text if wanted.kind is bytes else text.decode("utf-8", "surrogateescape")
+    cdef const c.pl_item *text = <c.pl_item *>data
+    if wanted.kind is bytes:
+        return PyBytes_FromStringAndSize(text.data, text.size)
+    if wanted.kind is str:
+        return PyUnicode_DecodeUTF8(text.data, text.size, "surrogateescape")
     if wanted.kind is int:
         return (<int64_t *>data)[0]
     if wanted.kind is float:
@@ -178,11 +183,58 @@ cdef bint _store_array(Placeholder wanted, cnp.ndarray array, c.pl_call *call,
     return into != NULL
 
 
-cdef bint _store_float(int index, double number, c.pl_call *call, int64_t row) noexcept:
-    cdef double *into = <double *>c.pl_output(call, index, row, NULL)
+ctypedef fused number_t:
+    double
+    int64_t
+
+
+cdef bint _store_number(int index, number_t number, c.pl_call *call, int64_t row) noexcept:
+    cdef number_t *into = <number_t *>c.pl_output(call, index, row, NULL)
     if into:
         into[0] = number
     return into != NULL
+
+
+# Borrows from `text`, which is `bytes` or a `str`.
+cdef const char *_utf8(object text, Py_ssize_t *size) except NULL:
+    if type(text) is str:
+        return PyUnicode_AsUTF8AndSize(text, size)
+    size[0] = len(<bytes>text)
+    return <bytes>text
+
+
+cdef bint _store_text(c.pl_item *into, object text, c.pl_call *call) except -1:
+    cdef Py_ssize_t size
+    cdef const char *data = _utf8(text, &size)
+    cdef char *copy = c.pl_new_string(call, into, size) if into else NULL
+    if copy:
+        memcpy(copy, data, size)
+    return copy != NULL
+
+
+cdef bint _store_texts(Placeholder wanted, list texts, c.pl_call *call, int64_t row) except -1:
+    cdef int64_t at, count = len(texts)
+    cdef c.pl_item *into = <c.pl_item *>c.pl_output(call, wanted.index, row, &count)
+    for at in range(count):
+        text = texts[at]
+        if not (into and type(text) is wanted.item and _store_text(into + at, text, call)):
+            return False
+    return into != NULL
+
+
+cdef bint _store_leaf(Placeholder wanted, object result, c.pl_call *call, int64_t row) except -1:
+    if type(result) is not wanted.kind:
+        return False
+    if wanted.kind is float:
+        return _store_number[double](wanted.index, result, call, row)
+    if wanted.kind is int:
+        return _store_number[int64_t](wanted.index, result, call, row)
+    if wanted.kind is list:
+        return _store_texts(wanted, <list>result, call, row)
+    if wanted.kind is str or wanted.kind is bytes:
+        return _store_text(<c.pl_item *>c.pl_output(call, wanted.index, row, NULL), result, call)
+    array = result if wanted.kind is cnp.ndarray else cnp.PyArray_FROM_O(result)
+    return _store_array(wanted, array, call, row)
 
 
 # False if the result is not like the template.
@@ -191,12 +243,7 @@ cdef bint _store(object template, object result, object target, c.pl_call *call,
     if template is _TARGET:
         return result is target
     if type(template) is Placeholder:
-        if type(result) is not (<Placeholder>template).kind:
-            return False
-        if type(result) is float:
-            return _store_float((<Placeholder>template).index, result, call, row)
-        array = result if type(result) is cnp.ndarray else cnp.PyArray_FROM_O(result)
-        return _store_array(<Placeholder>template, array, call, row)
+        return _store_leaf(<Placeholder>template, result, call, row)
     if type(result) is not type(template):
         return False
     if template is None:

@@ -106,7 +106,7 @@ class _Body:
 
     def run(self) -> tuple[Value, ...]:
         this_path().enter(self._position)
-        this_path().draws = self.first_draw, 0
+        this_path().draws, this_path().is_for_each_item = (self.first_draw, 0), True
         try:
             result = self._function(*map(wrap, self.items, self._kinds))
         finally:

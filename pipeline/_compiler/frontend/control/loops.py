@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ... import ir
+from ...codegen.loops import is_append
 from ...ir import Node, Value, ops
 from ..emit import user_location
 from ..errors import is_genuine
@@ -47,7 +48,7 @@ _MOST_PEELED, _MOST_WIDENINGS = 2, 16
 #: Once rows may have left a loop over an array or a range, it is unrolled only this much further.
 _MOST_GUARDED = 16
 _FEWEST_ROLLED, _MOST_FORKS = 4, 4
-#: Appending text or an array copies the list, so Python does better with longer ones.
+#: A change to a list of arrays or text may copy it, so Python does better with longer ones.
 _LONGEST_GROWN = 256
 _FLAG, _STAYS_NATIVE, _DRAWS, _FIRST_LEAF = range(4)
 _TEST, _ITERATION, _ELSE = range(2, 5)
@@ -82,6 +83,23 @@ def _carried(label: int, slot: int, dtype: Any, shape: Any = ()) -> Value:
 
 def _has_drawn(iteration: Path, label: int) -> bool:
     return iteration.draws != (_carried(label, _DRAWS, INT64), 0)
+
+
+def _only_appends(changed: Value) -> bool:
+    """Whether an iteration does nothing else to make this list."""
+    waiting, seen = [changed], set()
+    while waiting:
+        node, at = value = waiting.pop()
+        if value in seen or node.op is ops.CARRIED:
+            continue
+        seen.add(value)
+        if is_append(node):
+            waiting.append(node.inputs[0])
+        elif node.op in (ops.SWITCH, ops.WHILE):
+            waiting += [path[at] for region in node.regions for path in ir.paths(region)]
+        else:
+            return False
+    return True
 
 
 class _Roller:
@@ -123,7 +141,7 @@ class _Roller:
             _carried(label, _FLAG, BOOL),
             (_carried(label, _DRAWS, INT64), 0),
         )
-        path.keeps_c_order = self._keeps_c_order
+        path.keeps_c_order, path.is_for_each_item = self._keeps_c_order, True
         more = None
         with tracing_path(path):
             merger.install(variables)
@@ -150,6 +168,7 @@ class _Roller:
             if isinstance(thing, Tracer) and thing._traced_kind in ITEM_KINDS:
                 storage: Storage = thing._traced_storage
                 is_copied = storage.value.dtype.hasobject or storage.value.rank > 1
+                is_copied = is_copied and not _only_appends(storage.value)
                 if is_copied and self._before.contents.get(id(storage), [None])[0] != storage.value:
                     is_short = wrap(storage.value).shape[0] <= _LONGEST_GROWN
                     path.stays_native = both(path.stays_native, value_of(is_short))

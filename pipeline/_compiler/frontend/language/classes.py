@@ -11,7 +11,7 @@ from typing import Any
 from .. import allowlist
 from ..allowlist import ABSENT, class_attribute
 from ..errors import as_python, genuine
-from ..proxies import FunctionProxy, Proxy
+from ..proxies import UNKNOWN, FunctionProxy, Proxy
 from ..state import Impure, Untraceable
 from .objects import ITEMS, Admitter, LocalObject, bound_attribute
 
@@ -182,7 +182,9 @@ def _instance(sandbox: Admitter, kind: type, /, *args: Any, **kwargs: Any) -> An
         instance._traced_holds[0].update(kwargs)
     elif _is_generated(init) and "__dataclass_params__" in vars(owner):
         _initialize_dataclass(sandbox, owner, instance, args, kwargs)
-    elif instance._traced_method("__init__")(*args, **kwargs) is not None:
+    elif (result := instance._traced_method("__init__")(*args, **kwargs)) is UNKNOWN:
+        return result
+    elif result is not None:
         raise Untraceable("an `__init__` that returns a value")
     return instance
 

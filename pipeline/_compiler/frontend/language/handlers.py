@@ -23,7 +23,7 @@ from .objects import ObjectProxy
 from .reflection import real_classes
 
 
-class _AnyError(Exception):
+class AnyError(Exception):
     """Stands for whatever a failing row raises."""
 
     def __init__(self, cause: Value) -> None:
@@ -50,14 +50,14 @@ class Protected:
         path.open_tries -= 1
         if isinstance(error, PathRaises):
             path.stays_native = FALSE
-            raise genuine(_AnyError(TRUE))
+            raise genuine(AnyError(TRUE))
         if error is not None and not is_genuine(error):
             return
         evaluate_fallible(path)
         is_certain = path.stays_native in (self._stayed_native, FALSE)
         if not is_certain and not path.decide(path.stays_native):
             cause, path.stays_native = path.stays_native, FALSE
-            raise genuine(_AnyError(cause))
+            raise genuine(AnyError(cause))
 
 
 def caught(kinds: Any = BaseException) -> Any:
@@ -65,8 +65,8 @@ def caught(kinds: Any = BaseException) -> Any:
     error = sys.exception()
     if not is_genuine(error):
         return ()
-    if isinstance(error, _AnyError):
-        return _AnyError if kinds in (BaseException, Exception) or error.may_match() else ()
+    if isinstance(error, AnyError):
+        return AnyError if kinds in (BaseException, Exception) or error.may_match() else ()
     return real_classes(kinds)
 
 
@@ -134,7 +134,7 @@ class Entered:
             return False
         try:
             self._protected.__exit__(kind, error, trace)
-        except _AnyError as any_error:
+        except AnyError as any_error:
             # The rest of the function has been traced, or will be, whether this suppresses or not.
             self._exit(Exception, any_error, None)
             if error is not None:

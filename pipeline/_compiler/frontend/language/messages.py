@@ -17,6 +17,7 @@ from ..state import FALSE, TRUE, Impure, Untraceable, assume, or_else, this_path
 from ..tracer import Tracer, apply_rule
 from ..translations import Translation, translator
 from .collecting import to_list
+from .handlers import AnyError
 
 _SEQUENCES, _DICTS = (list, tuple, CapturedList), (dict, CapturedDict)
 _CONVERSIONS = {None: lambda value: value, "s": str, "r": repr, "a": ascii}
@@ -32,6 +33,12 @@ class UnknownText(Proxy):
 
     __slots__ = ()
     _traced_is_real = False
+
+    def __contains__(self, part: Any) -> bool:
+        """A handler may look into its error's message, so both answers are traced."""
+        if type(part) is not str or not self._traced_holds:
+            self._traced_refuse()
+        return self._traced_holds[0].may_match()  # type: ignore[no-any-return]
 
     def __add__(self, other: Any) -> "UnknownText":
         return self
@@ -73,14 +80,28 @@ def _text(make: Callable[[], Any], values: Any) -> Any:
     def unknown() -> UnknownText:
         if not _all_parts(values, _formats_purely):
             raise Untraceable("formatting an object")
-        return UnknownText("", reasons[0])
+        errors: list[AnyError] = []
+        _all_parts(values, lambda part: not isinstance(part, AnyError) or not errors.append(part))
+        return UnknownText("", reasons[0], holds=tuple(errors))
 
     return or_else(native, unknown)
+
+
+def _has_plain_repr(kind: Any) -> bool:
+    """Whether it is a class whose text is its name, whatever the conversion."""
+    names = ("__format__", "__repr__", "__str__")
+    is_plain = (
+        allowlist.class_attribute(type(kind), n) is allowlist.class_attribute(type, n)
+        for n in names
+    )
+    return isinstance(kind, type) and all(is_plain) and repr(kind).isascii()
 
 
 def _field(value: Any, conversion: str | None, spec: Any) -> str | Field:
     if isinstance(value, ValueProxy) and conversion in (None, "s") and spec == "":
         value = value._traced_formatted()
+    if isinstance(value, FunctionProxy) and _has_plain_repr(value._traced_real) and spec == "":
+        return assume(partial(repr, value._traced_real))
     if is_concrete(value) and type(spec) is str:
         return as_python(format, _CONVERSIONS[conversion](value), spec)
     return Field(value, conversion, spec)

@@ -34,6 +34,7 @@ from . import (
     reflection,
     regular_expressions,
     subclasses,
+    unicodedata_module,
 )
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
@@ -166,6 +167,8 @@ def _wraps(wrapped: Any, /) -> Callable[[Any], Proxy]:
 _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     **collecting.BUILTINS,
     **higher_order.REPLACEMENTS,
+    **regular_expressions.FUNCTIONS,
+    **unicodedata_module.FUNCTIONS,
     **{function: partial(messages.to_text, function) for function in (str, repr, format)},
     bool: lambda value=False, /: loops.truth(value),
     callable: reflection.is_callable,
@@ -187,7 +190,6 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
 _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
     **copy_module.FUNCTIONS,
     **inspect_module.FUNCTIONS,
-    **regular_expressions.FUNCTIONS,
     **{base.__new__: partial(classes.new_instance, base) for base in (object, dict, list, tuple)},
     operator.attrgetter: _attribute_getter,
     operator.methodcaller: _method_caller,
@@ -246,7 +248,7 @@ def method_call(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
         return None
     owner = method.__self__
     if type(owner) not in (str, bytes, tuple, list, dict, set, frozenset):
-        return regular_expressions.method_call(sandbox, method)
+        return regular_expressions.method_call(method)
     return lambda *args, **kwargs: attributes.get(sandbox, sandbox.admit(owner), method.__name__)(
         *args, **kwargs
     )

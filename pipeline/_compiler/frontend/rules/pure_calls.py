@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._base.weak import WeakValues
+from ...._runtime.core.leaves import STRING
 from ...._runtime.core.row_callback import TARGET, Placeholder, RowCallback
 from ...._types.spec import DType
 from ... import ir
@@ -18,9 +19,10 @@ from ...ir import Effect, Op, TensorType, Value
 from ...ir.ops import FILL_REGION, filled_type
 from .. import allowlist
 from ..emit import emit
-from ..state import Untraceable, lose_c_order, tracing_path
+from ..state import Untraceable, lose_c_order, this_path, tracing_path
 from ..tracer import (
     ITEM_KINDS,
+    LIST_KINDS,
     Kind,
     Tracer,
     contains_tracer,
@@ -139,6 +141,9 @@ class _Call:
 def _tracer(value: Value, result: Placeholder) -> Any:
     if result.kind in PYTHON_NUMBERS.values():
         return wrap(weak.as_int(value) if result.kind is int else value, Kind.WEAK)
+    if result.dtype.hasobject:
+        kind = Kind.STR if str in (result.kind, result.item) else Kind.STRING
+        return wrap(value, LIST_KINDS[kind] if result.kind is list else kind)
     if result.kind is not np.ndarray:
         return wrap(value, Kind.SCALAR)
     if result.order > 0:
@@ -150,6 +155,23 @@ def _tracer(value: Value, result: Placeholder) -> Any:
 def array_result(dtype: DType, shape: Sequence[int | None]) -> Placeholder:
     """The `result` of a function that gives one array."""
     return Placeholder(0, np.ndarray, dtype, tuple(shape))
+
+
+def text_result(like: Any, *, is_list: bool = False) -> Placeholder:
+    """The `result` of a function that gives text of the same type as `like`, or a list of that."""
+    kind = _TEXT[kind_of(like)]
+    if is_list:
+        return Placeholder(0, list, STRING, (None,), item=kind)
+    return Placeholder(0, kind, STRING, ())
+
+
+def text_call(
+    function: Callable[..., Any], name: str, args: Any, kwargs: Any, result: Any
+) -> Any:
+    """For a quick function of text. Python's own loop calls it faster on each word than we do."""
+    if this_path().is_for_each_item:
+        raise Untraceable(f"`{name}` in a loop of run-time length; call it on the whole text")
+    return pure_call(function, name, args, kwargs, result=result)
 
 
 def always_called(result: Any) -> Any:
