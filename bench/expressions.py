@@ -445,6 +445,8 @@ _FAMILIES = {
         text u1 int(str(n)) + float(str(n)) + len(bytes(text))
         text u1 np.array([WORDS.get(word, 0) for word in text.split()])
         text u1 sum(word in WORDS for word in text.split())
+        text u1 re.sub(r"[,.]", " ", text.decode())
+        text u1 len(re.findall(rb"\\w+", text)) + bool(re.search(b"zebra", text))
     """,
     "lists": """
         text u1 z = text.split() ;; z.append(b"a") ;; z.insert(0, b"b") ;; z.pop() ;; len(z)
@@ -464,6 +466,9 @@ _FAMILIES = {
         vector f4 x = x.copy() ;; if n > 1: x[n:8] = 0 ;; if n & 1: x[-n:] = 1 ;; x
         vector f4 x = x + 1 ;; while x[0] < 9: x *= 1.5 ;; x
         vector f4 z = x[0] ;; for i in range(n, len(x) // 16): z = 0.9 * z + x[i] ;; z
+        text u1 z = [] ;; for word in text.split(): z.append(word.upper()) ;; b" ".join(z)
+        text u1 z = [] ;; for c in text.decode(): z.append(ord(c) if c.isalpha() else 0) ;; z
+        text u1 z = "" ;; for c in text.decode()[:200]: z += c if c != " " else "_" ;; z
     """,
     "python": """
         vector f8 math.exp(x[0]) + max(float(x[1]), 0.5) + round(x[2]) + divmod(int(n), 2)[0]

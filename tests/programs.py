@@ -30,6 +30,8 @@ START = {
     "pair": ("pair = [0, int(m)]", "pair[0], pair[1]"),
     "row": ("row = {'count': 1, 'values': a + 1}", "row['count'], row['values']"),
     "state": ("state = State(int(n))", "state.total, state.doubled"),
+    "text": ("text = NAMES[int(n)]", "text"),
+    "words": ("words = NAMES[int(m)].split()", "'/'.join(words)"),
 }
 WORDS = {
     "int": "int(n), int(m), 1, 2, 3, {index}, {index}, k % 7, int(p) % 5, len(items), pair[1] % 4, "
@@ -37,8 +39,10 @@ WORDS = {
     "c": "0, 1, 2, 3, 5",
     "test": "n > {c}, m == {c}, {int} % 2, {int} < {int}, {int} != {c}, f > 0, x.sum() > {c}, "
     "y[1] < 0, {int} in KEYS, not {int}, n > 1 and m < {c}, m > 2 or {int} == 1, "
-    "0 < {int} < 3, SETTINGS.enabled, pipeline.random.uniform() < 0.5, state.is_large()",
+    "0 < {int} < 3, SETTINGS.enabled, pipeline.random.uniform() < 0.5, state.is_large(), "
+    "{string} == {string}, 'a' in {string}",
     "array": "x, y, w, a, row['values']",
+    "string": "'é', NAMES[{int} % 5], str({int}), text[:2], text.upper()[-3:], words[0][:4]",
     "op": "+, -, *",
 }
 SIMPLE = lines("""
@@ -90,6 +94,15 @@ SIMPLE = lines("""
     state.add({int})
     state = Doubling(state.total % 50)
     state.doubled = {int}
+    text = (text + {string})[-40:]
+    text = {string} if {test} else text
+    text, words[0] = words[-1], text
+    words.append({string})
+    words += [{string}, '.']
+    words.extend(NAMES[{int} % 5].split())
+    words = [t for t in words if t != {string}] + ['x']
+    words.pop()
+    k = len({string})
     assert {int} != 3, f'got {{n / 2:.1f}}'
 """)
 EFFECTS = ["log.append({int})", "k += note({int})"]
@@ -103,6 +116,7 @@ HEADERS = lines("""
     for {new} in a[: {int}].astype(int).clip(0, 4).tolist():
     for {new}, _ in zip(range(9), w):
     for {new} in list(items)[:3]:
+    for {new}, _ in enumerate(text[:4]):
     {new} = 0 ;; while {new} < 4 and {test}: ;;     {new} += 1
     {new} = int(n) ;; while {new} > 0: ;;     {new} -= 2
     {new} = 0 ;; while 1: ;;     {new} += 1 ;;     if {new} > {int} or {new} > 3: ;;         break
@@ -251,6 +265,7 @@ def write_program(seed):
 NAMESPACE = {
     "KEYS": {0, 3},
     "Level": enum.Enum("Level", {"HIGH": 2}),
+    "NAMES": ["a", "b a", "one two three", "é ß", "ab c"],
     "SETTINGS": Settings(2, True),
     "TABLE": {0: 5, 1: 2, 2: 2, 4: 1},
     **{each.__name__: each for each in (Doubling, State, clipped, pipeline, shifted, steps)},

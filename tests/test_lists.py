@@ -151,3 +151,52 @@ def test_rows_of_words_that_share_memory_outlive_each_other(chunk_rows, no_leaks
     found = natively(configured(rows.shuffle(50), chunk_rows=chunk_rows))
     wanted = [(words, count) for words, count in map(edited, texts) if count % 2]
     assert sorted((words.tolist(), count) for words, count in found) == sorted(wanted)
+
+
+def _kept_words(text, n):
+    kept = []
+    for word in text.split():
+        if len(word) > n:
+            kept.append(word.upper())
+        elif word == b"a":
+            kept += [b"_", word]
+        else:
+            kept.append(b"?")
+    return b" ".join(kept)
+
+
+def _merged_words(text, n):
+    kept, before = [b"<"], b""
+    for word in text.split():
+        if len(word) == n and len(kept) > 1:
+            before = kept.pop()
+        kept.append(before + word)
+    return b" ".join(kept), before
+
+
+def _swapped_words(text, n):
+    first, second, joined = b"x", b"y", b""
+    for word in text.split():
+        first, second = second, word[:n] if len(word) > 1 else first
+        joined += first
+    return first, second, joined
+
+
+def _two_lists(text, n):
+    kept = text.split()[:1]
+    for word in text.split()[:20]:
+        earlier = kept[:n]
+        kept.append(word)
+        kept.extend(earlier)
+    return b" ".join(kept)
+
+
+@pytest.mark.parametrize(
+    ("function", "most_words"),
+    [(_kept_words, 3000), (_swapped_words, 3000), (_merged_words, 200), (_two_lists, 200)],
+)
+def test_loops_over_words(function, most_words):
+    rng = np.random.default_rng(0)
+    counts = [0, 1, *rng.integers(0, most_words, 40)]
+    texts = [b" ".join(rng.choice([b"a", b"of", b"the", b"word"], count)) for count in counts]
+    check(function, texts, rng.integers(0, 4, len(texts)))

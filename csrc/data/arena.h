@@ -4,20 +4,22 @@
 
 #include "data/buffer.h"
 
-/* It starts zeroed, and its user releases `buffer` in the end. */
+/* Its user sets `parts`, and releases `buffer` in the end. */
 typedef struct {
+    /* A new buffer has room for this many of its first part. That bounds what one keeps alive. */
+    size_t parts;
     pl_buffer *buffer;
     size_t used;
 } pl_arena;
 
-/* Returns `size` bytes with a reference, or no owner when memory runs out. A new buffer has room
-   for `parts` of that size, which bounds what one part keeps alive. */
-static inline pl_item pl_arena_take(pl_arena *arena, size_t size, size_t parts, bool holds_items) {
+/* Returns `size` bytes with a reference, or no owner when memory runs out. */
+static inline pl_item pl_arena_take(pl_arena *arena, size_t size, bool holds_items) {
     if (!arena->buffer || size > arena->buffer->size - arena->used) {
         pl_release(arena->buffer);
-        size_t room = size * parts;
-        *arena = (pl_arena){
-            holds_items ? pl_buffer_new_items(room / sizeof(pl_item)) : pl_buffer_new(room), 0};
+        size_t room = size * arena->parts;
+        arena->used = 0;
+        arena->buffer =
+            holds_items ? pl_buffer_new_items(room / sizeof(pl_item)) : pl_buffer_new(room);
         if (!arena->buffer) return (pl_item){0};
     }
     arena->used += size;

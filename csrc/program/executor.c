@@ -74,12 +74,12 @@ static void call_kernel(machine *m, const pl_word *step) {
     }
     call->params = word;
     m->steps++;
-    pl_arena lists = {0}, masks = {0};
-    call->lists = &lists, call->masks = &masks;
+    call->strings = (pl_arena){.parts = (size_t)PL_MIN(call->rows, PL_STRINGS_IN_BUFFER)};
+    call->lists = call->masks = (pl_arena){.parts = (size_t)PL_MIN(call->rows, PL_CELLS_IN_BUFFER)};
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
-    call->lists = call->masks = NULL;
-    if (lists.buffer) pl_release(lists.buffer);
-    if (masks.buffer) pl_release(masks.buffer);
+    if (call->strings.buffer) pl_release(call->strings.buffer);
+    if (call->lists.buffer) pl_release(call->lists.buffer);
+    if (call->masks.buffer) pl_release(call->masks.buffer);
 }
 
 /* Sets the active rows of `into`, whose room for them starts at `first`. */
@@ -325,17 +325,17 @@ int64_t pl_program_fewest_rows(const pl_program *program) {
     return PL_MIN(block, (int64_t)ROWS_FOR_MANY_STEPS);
 }
 
-/* Borrows a constant, or returns a copy with another owner. A short list of strings is often joined
-   to each row's list, and threads would contend for its reference counts. */
+/* Borrows a constant, or returns a copy with another owner. A string, or a short list of them, is
+   often put in each row's list, and threads would contend for its reference counts. */
 static pl_column constant_for(const pl_column *constant, int64_t rows) {
-    enum { LONGEST_COPIED = 16, FEWEST_ROWS = 32 };
+    enum { LONGEST_COPIED = 32, FEWEST_ROWS = 16 };
     pl_column own = {.type = constant->type, .dense = pl_cell(constant, 0)};
     pl_view copy;
-    if (own.type.kind != PL_BYTES || own.type.rank != 1 || rows < FEWEST_ROWS ||
-        own.dense.shape[0] > LONGEST_COPIED || !pl_view_copy(&copy, own.type, &own.dense))
-        return own;
+    if (own.type.kind != PL_BYTES || rows < FEWEST_ROWS) return own;
+    int64_t count = pl_count(own.dense.shape, 0, own.type.rank);
+    if (count > LONGEST_COPIED || !pl_view_copy(&copy, own.type, &own.dense)) return own;
     pl_item *items = (pl_item *)copy.data;
-    for (int64_t i = 0; i < copy.shape[0]; i++) {
+    for (int64_t i = 0; i < count; i++) {
         pl_buffer *shared = items[i].owner;
         items[i].owner = pl_buffer_alias(shared);
         pl_release(shared);

@@ -77,15 +77,14 @@ void *pl_output_all(pl_call *call, int index, const int64_t *shape) {
 }
 
 static bool allocate_cell(pl_call *call, pl_view *cell, pl_type type, const int64_t *shape) {
-    enum { LONGEST_SHARED = 64, CELLS_IN_BUFFER = 16 };
+    enum { LONGEST_SHARED = 64 };
     int64_t bytes = pl_bytes(type, shape);
-    pl_arena *arena = type.kind == PL_BYTES  ? call->lists
-                      : type.kind == PL_BOOL ? call->masks
+    pl_arena *arena = type.kind == PL_BYTES  ? &call->lists
+                      : type.kind == PL_BOOL ? &call->masks
                                              : NULL;
-    if (!arena || call->rows == 1 || bytes > type.itemsize * LONGEST_SHARED)
+    if (!arena || arena->parts < 2 || bytes > type.itemsize * LONGEST_SHARED)
         return pl_view_allocate(cell, type, shape, 1);
-    size_t parts = (size_t)PL_MIN(call->rows, (int64_t)CELLS_IN_BUFFER);
-    pl_item room = pl_arena_take(arena, (size_t)bytes, parts, pl_holds_items(type));
+    pl_item room = pl_arena_take(arena, (size_t)bytes, pl_holds_items(type));
     cell->data = (char *)room.data, cell->owner = room.owner;
     pl_view_set_shape(cell, type, shape);
     return room.owner;

@@ -21,6 +21,8 @@ enum { PL_FAILED = 1, PL_DROPPED };
 enum { PL_MOST_BLOCK_BYTES = 16 << 20 };
 /* Shorter rows are computed whether they are active or not, as skipping would cost more. */
 enum { PL_MASKED_ROW_BYTES = 256 };
+/* The most `parts` of an arena. */
+enum { PL_STRINGS_IN_BUFFER = 32, PL_CELLS_IN_BUFFER = 16 };
 
 typedef struct {
     int64_t rows;
@@ -43,9 +45,9 @@ typedef struct {
     pl_decode_warning *warning;     /* shared by the whole program */
     struct pl_row_index *row_index; /* for JPEGs, or NULL */
     struct pl_run *run;             /* or NULL */
-    pl_arena *arena;                /* for short strings, or NULL */
-    pl_arena *lists, *masks;        /* for short ragged rows of strings and of bools, or NULL */
-    int64_t allocated;              /* bytes, so that blocks can be sized to the cache */
+    /* For short strings, and short ragged rows of strings and of bools. They may be zeroed. */
+    pl_arena strings, lists, masks;
+    int64_t allocated; /* bytes, so that blocks can be sized to the cache */
 } pl_call;
 
 typedef void pl_kernel(pl_call *call);

@@ -2,11 +2,10 @@
 
 #include <stdlib.h>
 
+#include "data/reference_cache.h"
 #include "program/executor.h"
 #include "scheduler/run.h"
 
-#define OPCODE(name) name,
-enum { PL_LOOP_INSTRUCTIONS(OPCODE) };
 enum { FIRST_INSTRUCTION = 2, FEWEST_APPENDED = 16 };
 enum { POLL_PERIOD = 1024, CALL_COST = 64 }; /* in iterations that call no kernel */
 
@@ -15,14 +14,16 @@ typedef union {
     uint64_t u;
     double f;
     uint8_t b;
-} number;
+    pl_item text; /* its owner lies beyond any number, and is NULL in a register that holds one */
+} scalar;
 
 typedef struct {
     pl_call *outer;
     pl_call call; /* of one row */
     uint8_t active, failed;
-    number *numbers;
+    scalar *scalars;
     pl_column *columns;
+    pl_reference_cache references; /* for the owners of strings */
     int64_t until_poll;
 } interpreter;
 
@@ -38,18 +39,42 @@ static inline void clear(pl_column *column) {
     if (column->dense.data || column->dense.owner || column->cells) pl_column_clear(column);
 }
 
-static void move(pl_column *into, pl_column *from) {
-    if (into == from) return;
+/* Copying a whole column is slow, just after some of its fields were written. */
+static inline void borrow(pl_column *into, const pl_column *from) {
     clear(into);
-    *into = *from;
+    into->type = from->type, into->row_stride = from->row_stride;
+    into->dense.data = from->dense.data, into->dense.owner = from->dense.owner;
+    into->dense.shape[0] = from->dense.shape[0], into->dense.strides[0] = from->dense.strides[0];
+    if (from->type.rank > 1) into->dense = from->dense;
+}
+
+static inline void move(pl_column *into, pl_column *from) {
+    if (into == from) return;
+    borrow(into, from);
     from->dense.data = NULL, from->dense.owner = NULL;
 }
 
 static void share(pl_column *into, const pl_column *from) {
     if (into == from) return;
-    clear(into);
-    *into = *from;
+    borrow(into, from);
     pl_retain(into->dense.owner);
+}
+
+static inline void clear_text(interpreter *self, pl_item *text) {
+    pl_cached_release(&self->references, text->owner);
+    text->owner = NULL;
+}
+
+static inline void set_text(interpreter *self, pl_item *into, const pl_item *text) {
+    pl_buffer *before = into->owner;
+    pl_cached_retain(&self->references, text->owner);
+    into->data = text->data, into->size = text->size, into->owner = text->owner;
+    pl_cached_release(&self->references, before);
+}
+
+static inline void set_scalar(interpreter *self, void *into, const char *from, pl_type type) {
+    if (pl_holds_items(type)) set_text(self, into, (const pl_item *)from);
+    else copy_item(into, from, type.itemsize);
 }
 
 static void load_column(pl_column *into, const pl_call *outer, int64_t row, const pl_word *step) {
@@ -60,7 +85,7 @@ static void load_column(pl_column *into, const pl_call *outer, int64_t row, cons
     if (step[3].i && outer->rows == 1) pl_column_clear(from);
 }
 
-/* Makes a kernel's result dense, and no longer a view of a number, whose word will change. */
+/* Makes a kernel's result dense, and no longer a view of a scalar, which will change. */
 static bool settle(pl_column *result) {
     if (result->cells) {
         pl_release(result->dense.owner);
@@ -84,7 +109,7 @@ static bool call_kernel(interpreter *self, const pl_word *step) {
         call->in[i] = in;
         if (!word[2].i) continue;
         in->type = (pl_type){(uint8_t)word[1].i, 0, (int32_t)word[2].i};
-        in->dense.data = (char *)(self->numbers + word[0].i), in->row_stride = 0;
+        in->dense.data = (char *)(self->scalars + word[0].i), in->row_stride = 0;
     }
     const pl_word *results = word;
     for (int i = 0; i < call->outputs; i++, word += 2 + PL_TYPE_WORDS) {
@@ -92,7 +117,8 @@ static bool call_kernel(interpreter *self, const pl_word *step) {
         clear(out);
         pl_read_type(out, word + 2);
         if (!word[1].i) continue;
-        out->dense.data = (char *)(self->numbers + word[0].i), out->row_stride = out->type.itemsize;
+        clear_text(self, &self->scalars[word[0].i].text);
+        out->dense.data = (char *)(self->scalars + word[0].i), out->row_stride = out->type.itemsize;
     }
     call->params = word;
     ((pl_kernel *)(uintptr_t)step[2].i)(call);
@@ -100,11 +126,14 @@ static bool call_kernel(interpreter *self, const pl_word *step) {
     if (self->failed) return false;
     for (int i = 0; i < call->outputs; i++, results += 2 + PL_TYPE_WORDS) {
         pl_column *out = call->out[i];
-        char *word_of = (char *)(self->numbers + results[0].i);
+        scalar *own = self->scalars + results[0].i;
         if (!results[1].i && !settle(out)) return pl_error_no_memory(call->error), false;
-        if (!results[1].i || pl_cell_data(out, 0) == word_of) continue;
-        copy_item(word_of, pl_cell_data(out, 0), out->type.itemsize);
-        pl_column_clear(out);
+        if (!results[1].i) continue;
+        if (pl_cell_data(out, 0) != (char *)own) {
+            set_scalar(self, own, pl_cell_data(out, 0), out->type);
+            pl_column_clear(out);
+        }
+        out->dense.data = NULL;
     }
     return true;
 }
@@ -133,11 +162,12 @@ static bool append(interpreter *self, const pl_word *step) {
     pl_view *vector = &into->dense;
     int64_t unit = into->type.itemsize, size = vector->shape[0];
     bool is_text = pl_holds_items(into->type);
-    int64_t total = size + (step[4].i || !more->type.rank ? 1 : more->dense.shape[0]);
+    int64_t total = size + (step[4].i ? 1 : more->dense.shape[0]);
     if (!is_writable(into) || vector->owner->holds_items != is_text ||
         vector->data + total * unit > vector->owner->data + vector->owner->size) {
         pl_view grown;
-        if (!pl_view_allocate(&grown, into->type, &(int64_t){PL_MAX(FEWEST_APPENDED, 2 * total)}, 1))
+        if (!pl_view_allocate(&grown, into->type, &(int64_t){PL_MAX(FEWEST_APPENDED, 2 * total)},
+                              1))
             return pl_error_no_memory(self->call.error), false;
         copy_items(grown.data, vector, into->type);
         pl_release(vector->owner);
@@ -145,16 +175,16 @@ static bool append(interpreter *self, const pl_word *step) {
     }
     char *end = vector->data + size * unit;
     /* The spare room may still hold strings that were cut from the list. */
-    for (int64_t i = 0; is_text && i < total - size; i++) pl_release(((pl_item *)end)[i].owner);
-    if (step[4].i) copy_item(end, self->numbers + step[3].i, unit);
-    else if (more->type.rank) copy_items(end, &more->dense, into->type);
-    else pl_retain((*(pl_item *)end = *(pl_item *)more->dense.data).owner);
+    for (int64_t i = 0; is_text && i < total - size; i++) clear_text(self, (pl_item *)end + i);
+    if (step[4].i) set_scalar(self, end, (char *)(self->scalars + step[3].i), into->type);
+    else if (total == size + 1) set_scalar(self, end, more->dense.data, into->type);
+    else copy_items(end, &more->dense, into->type);
     vector->shape[0] = total, into->row_stride = total * unit;
     return true;
 }
 
 static void store(interpreter *self, int64_t row, const pl_word *step) {
-    pl_view word = {.data = (char *)(self->numbers + step[2].i)};
+    pl_view word = {.data = (char *)(self->scalars + step[2].i)};
     const pl_view *value = step[3].i ? &word : &self->columns[step[2].i].dense;
     pl_column *output = self->outer->out[step[1].i];
     if (self->outer->rows > 1 || step[3].i) pl_output_view(self->outer, (int)step[1].i, row, value);
@@ -178,15 +208,20 @@ static inline int64_t quotient_of(int64_t a, int64_t b) {
     return a / b - (a % b && (a < 0) != (b < 0));
 }
 
-#define N(at) numbers[step[at].i]
+#define N(at) scalars[step[at].i]
 #define COLUMN(at) (self->columns + step[at].i)
-#define NEXT(length) step += (length); continue
-#define GO_TO(at) step = code + step[at].i; continue
-#define OPERATOR(name, field, expression) case name: N(1).field = (expression); NEXT(4);
+/* Each instruction jumps to the next itself, which the CPU predicts better than one `switch`. */
+#define LABEL(name) &&name,
+#define NEXT(length) goto *labels[(step += (length))->i]
+#define GO_TO(at) goto *labels[(step = code + step[at].i)->i]
+#define OPERATOR(name, field, expression) \
+    name: \
+    N(1).field = (expression); \
+    NEXT(4);
 #define OPERATORS(T, sums, field) \
     OPERATOR(ADD_##T, sums, N(2).sums + N(3).sums) \
     OPERATOR(SUBTRACT_##T, sums, N(2).sums - N(3).sums) \
-    OPERATOR(MULTIPLY_##T, sums, N(2).sums * N(3).sums) \
+    OPERATOR(MULTIPLY_##T, sums, N(2).sums *N(3).sums) \
     OPERATOR(LESS_##T, u, N(2).field < N(3).field) \
     OPERATOR(LESS_EQUAL_##T, u, N(2).field <= N(3).field) \
     OPERATOR(GREATER_##T, u, N(2).field > N(3).field) \
@@ -194,108 +229,119 @@ static inline int64_t quotient_of(int64_t a, int64_t b) {
     OPERATOR(EQUAL_##T, u, N(2).field == N(3).field) \
     OPERATOR(NOT_EQUAL_##T, u, N(2).field != N(3).field)
 
+/* clang-format off */
 /* Returns false if the row fails. A bool is written as a whole word, which is little-endian. */
 static bool run_row(interpreter *self, int64_t row) {
     static const intptr_t one = 1, steps[] = {0, 0, 0, 0, 0};
     const pl_word *code = self->outer->params, *step = code + FIRST_INSTRUCTION;
-    number *numbers = self->numbers;
-    for (char *item;;) switch (step[0].i) {
-        case LOAD_NUMBER: {
-            const pl_column *input = self->outer->in[step[2].i];
-            copy_item(&N(1), pl_cell_data(input, row), input->type.itemsize);
-            NEXT(3);
-        }
-        case LOAD_COLUMN: load_column(COLUMN(1), self->outer, row, step); NEXT(4);
-        case STORE:
-            store(self, row, step);
-            if (!self->outer->active[row]) return false;
-            NEXT(4);
-        case END: return true;
-        case COPY_NUMBER: N(1) = N(2); NEXT(3);
-        case SHARE: share(COLUMN(1), COLUMN(2)); NEXT(3);
-        case MOVE: move(COLUMN(1), COLUMN(2)); NEXT(3);
-        case FREE: clear(COLUMN(1)); NEXT(2);
-        case JUMP: GO_TO(1);
-        case JUMP_UNLESS:
-            if (N(1).b) { NEXT(3); }
-            GO_TO(2);
-        case REPEAT_IF:
-            if (--self->until_poll < 0 && is_stopped(self)) return false;
-            if (!N(1).b) { NEXT(3); }
-            GO_TO(2);
-        case SWITCH:
-            if (N(1).u >= (uint64_t)step[2].i) return false;
-            GO_TO(3 + N(1).i);
-        case CALL:
-            if (!call_kernel(self, step)) return false;
-            NEXT(step[1].i);
-        case LOOP: {
-            char *operands[] = {(char *)&N(3), (char *)&N(4), (char *)&N(5), (char *)&N(6),
-                                (char *)&N(7)};
-            ((pl_loop *)(uintptr_t)step[1].i)(operands, &one, steps, (void *)(uintptr_t)step[2].i);
-            NEXT(8);
-        }
-        case SELECT: N(1) = N(2).b ? N(3) : N(4); NEXT(5);
-        case REQUIRE:
-            if (!N(3).b) return false;
-            N(1) = N(2);
-            NEXT(4);
-        case REQUIRE_WITHIN:
-            if (N(2).i < step[3].i || N(2).i > step[4].i) return false;
-            N(1) = N(2);
-            NEXT(5);
-        case DIMENSION: N(1).i = COLUMN(2)->dense.shape[step[3].i]; NEXT(4);
-        case GET:
-            if (!(item = item_at(&COLUMN(2)->dense, N(3).i))) return false;
-            copy_item(&N(1), item, COLUMN(2)->type.itemsize);
-            NEXT(4);
-        case GET_ROW:
-            if (!(item = item_at(&COLUMN(2)->dense, N(3).i))) return false;
-            clear(COLUMN(1));
-            pl_column_unstack(COLUMN(1), COLUMN(2), 0, 0);
-            COLUMN(1)->dense.data = item;
-            COLUMN(1)->row_stride = pl_bytes(COLUMN(1)->type, COLUMN(1)->dense.shape);
-            NEXT(4);
-        case TRY_SET:
-            item = item_at(&COLUMN(2)->dense, N(4).i);
-            if (!item || !is_writable(COLUMN(2))) { NEXT(6); }
-            copy_item(item, &N(3), COLUMN(2)->type.itemsize);
-            move(COLUMN(1), COLUMN(2));
-            GO_TO(5);
-        case APPEND:
-            if (!append(self, step)) return false;
-            NEXT(6);
-            OPERATORS(INT, u, i)
-            OPERATORS(FLOAT, f, f)
-            OPERATOR(REMAINDER_INT, i, remainder_of(N(2).i, N(3).i))
-            OPERATOR(FLOOR_DIVIDE_INT, i, quotient_of(N(2).i, N(3).i))
-            OPERATOR(AND, u, N(2).b && N(3).b)
-            OPERATOR(INT_TO_FLOAT, f, (double)N(2).i)
-            OPERATOR(INT_TO_BOOL, u, N(2).i != 0)
-            OPERATOR(BOOL_TO_INT, i, N(2).b != 0)
-        default: return false;
-        }
+    scalar *scalars = self->scalars;
+    static const void *const labels[] = {PL_LOOP_INSTRUCTIONS(LABEL)};
+    char *item;
+    NEXT(0);
+LOAD_SCALAR: {
+    const pl_column *input = self->outer->in[step[2].i];
+    set_scalar(self, &N(1), pl_cell_data(input, row), input->type);
+    NEXT(3);
 }
+LOAD_COLUMN: load_column(COLUMN(1), self->outer, row, step); NEXT(4);
+STORE:
+    store(self, row, step);
+    if (!self->outer->active[row]) return false;
+    NEXT(4);
+END: return true;
+COPY_NUMBER: N(1).u = N(2).u; NEXT(3);
+COPY_TEXT: set_text(self, &N(1).text, &N(2).text); NEXT(3);
+SHARE: share(COLUMN(1), COLUMN(2)); NEXT(3);
+MOVE: move(COLUMN(1), COLUMN(2)); NEXT(3);
+FREE: clear(COLUMN(1)); NEXT(2);
+JUMP: GO_TO(1);
+JUMP_UNLESS:
+    if (N(1).b) NEXT(3);
+    GO_TO(2);
+REPEAT_IF:
+    if (--self->until_poll < 0 && is_stopped(self)) return false;
+    if (!N(1).b) NEXT(3);
+    GO_TO(2);
+SWITCH:
+    if (N(1).u >= (uint64_t)step[2].i) return false;
+    GO_TO(3 + N(1).i);
+CALL:
+    if (!call_kernel(self, step)) return false;
+    NEXT(step[1].i);
+LOOP: {
+    char *operands[] = {(char *)&N(3), (char *)&N(4), (char *)&N(5), (char *)&N(6),
+                        (char *)&N(7)};
+    ((pl_loop *)(uintptr_t)step[1].i)(operands, &one, steps, (void *)(uintptr_t)step[2].i);
+    NEXT(8);
+}
+SELECT: N(1).u = N(2).b ? N(3).u : N(4).u; NEXT(5);
+REQUIRE:
+    if (!N(3).b) return false;
+    N(1).u = N(2).u;
+    NEXT(4);
+REQUIRE_WITHIN:
+    if (N(2).i < step[3].i || N(2).i > step[4].i) return false;
+    N(1).u = N(2).u;
+    NEXT(5);
+DIMENSION: N(1).i = COLUMN(2)->dense.shape[step[3].i]; NEXT(4);
+GET:
+    if (!(item = item_at(&COLUMN(2)->dense, N(3).i))) return false;
+    set_scalar(self, &N(1), item, COLUMN(2)->type);
+    NEXT(4);
+GET_ROW:
+    if (!(item = item_at(&COLUMN(2)->dense, N(3).i))) return false;
+    clear(COLUMN(1));
+    pl_column_unstack(COLUMN(1), COLUMN(2), 0, 0);
+    COLUMN(1)->dense.data = item;
+    COLUMN(1)->row_stride = pl_bytes(COLUMN(1)->type, COLUMN(1)->dense.shape);
+    NEXT(4);
+TRY_SET:
+    item = item_at(&COLUMN(2)->dense, N(4).i);
+    if (!item || !is_writable(COLUMN(2))) NEXT(6);
+    copy_item(item, &N(3), COLUMN(2)->type.itemsize);
+    move(COLUMN(1), COLUMN(2));
+    GO_TO(5);
+APPEND:
+    if (!append(self, step)) return false;
+    NEXT(6);
+    OPERATORS(INT, u, i)
+    OPERATORS(FLOAT, f, f)
+    OPERATOR(REMAINDER_INT, i, remainder_of(N(2).i, N(3).i))
+    OPERATOR(FLOOR_DIVIDE_INT, i, quotient_of(N(2).i, N(3).i))
+    OPERATOR(AND, u, N(2).b && N(3).b)
+    OPERATOR(XOR, u, !N(2).b != !N(3).b)
+    OPERATOR(INT32_TO_INT, i, (int32_t)N(2).u)
+    OPERATOR(INT_TO_FLOAT, f, (double)N(2).i)
+    OPERATOR(INT_TO_BOOL, u, N(2).i != 0)
+    OPERATOR(BOOL_TO_INT, i, N(2).b != 0)
+FAIL: return false;
+}
+/* clang-format on */
 
 PL_KERNEL(while) {
     size_t registers = (size_t)call->params[0].i, operands = (size_t)call->params[1].i;
-    size_t register_bytes = sizeof(pl_column) + sizeof(number);
+    size_t register_bytes = sizeof(pl_column) + sizeof(scalar);
     interpreter self = {.outer = call, .call = *call, .until_poll = POLL_PERIOD};
     self.columns = calloc(1, registers * register_bytes + 2 * operands * sizeof(pl_column *));
     if (!self.columns) {
         pl_fall_back_all_for_memory(call);
         return;
     }
-    self.numbers = (number *)(self.columns + registers);
-    self.call.out = (pl_column **)(self.numbers + registers);
+    self.scalars = (scalar *)(self.columns + registers);
+    self.call.out = (pl_column **)(self.scalars + registers);
     self.call.in = (const pl_column **)(self.call.out + operands);
+    self.call.strings = (pl_arena){.parts = PL_STRINGS_IN_BUFFER};
+    self.call.lists = self.call.masks = (pl_arena){0};
     self.call.rows = 1, self.call.active = &self.active, self.call.failed = &self.failed;
     PL_EACH_ROW(call, row) {
         self.active = 1, self.failed = 0;
         self.call.first_row = call->first_row + row;
         if (!run_row(&self, row)) pl_fall_back(call, row);
-        for (size_t i = 0; i < registers; i++) clear(self.columns + i);
+        for (size_t i = 0; i < registers; i++)
+            clear(self.columns + i), clear_text(&self, &self.scalars[i].text);
         if (pl_block_is_too_large(call)) pl_fall_back_all(call);
     }
+    pl_reference_cache_clear(&self.references);
+    pl_release(self.call.strings.buffer);
     free(self.columns);
 }

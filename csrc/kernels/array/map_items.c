@@ -83,13 +83,17 @@ static void collect(pl_call *call, int64_t row, const pl_chunk *results, const u
     for (int axis = 1; !shape[0] && axis < type.rank; axis++) shape[axis] = declared[axis].i;
     char *into = pl_output(call, 0, row, shape);
     int64_t bytes = pl_count(shape, 1, type.rank) * type.itemsize;
+    bool is_text = type.rank == 1 && pl_holds_items(type);
+    char *next = into;
     for (int64_t i = first; into && i < first + count; i++) {
         if (failed[i]) continue;
         const pl_column *result = results->columns;
-        if (type.rank == 1 && bytes == sizeof(int64_t)) memcpy(into, pl_cell_data(result, i), 8);
-        else pl_view_pack(into, result->type, (pl_view[]){pl_cell(result, i)}, 1, 0);
-        into += bytes;
+        if (is_text) memcpy(next, pl_cell_data(result, i), sizeof(pl_item));
+        else if (type.rank == 1 && bytes == 8) memcpy(next, pl_cell_data(result, i), 8);
+        else pl_view_pack(next, result->type, (pl_view[]){pl_cell(result, i)}, 1, 0);
+        next += bytes;
     }
+    if (into && is_text) pl_retain_items(into, type, shape, 1);
 }
 
 static void map_items(mapping *m, const pl_word *params, const uint64_t *keys) {

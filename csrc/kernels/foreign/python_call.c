@@ -5,9 +5,7 @@
 
 static void call_python(pl_call *call) {
     const pl_row_callback *python = call->params[0].p;
-    call->arena = &(pl_arena){0};
     python->call(python->function, call);
-    pl_close_arena(call);
 }
 
 PL_KERNEL(python_call) {

@@ -58,16 +58,15 @@ static bool translate_one_to_one(pl_call *call, int64_t row, void *into) {
     return changed;
 }
 
-/* Parameters: the most bytes that one byte can become, in ASCII text and in any text; and the
-   first letter, if all that the table does to ASCII is to change the case of 26. */
+enum { ANY_TABLE, ONE_TO_ONE_IN_ASCII, NEVER_GROWS };
+
+/* Parameters: the most bytes that one byte can become, in ASCII text and in any text; the first
+   letter, if all that the table does to ASCII is to change the case of 26; and the table's form. */
 PL_KERNEL(text_translate) {
-    const replacement *table = (const void *)call->in[1]->dense.data;
-    bool is_one_to_one = true;
-    for (int c = 0; c < 0x80; c++) is_one_to_one &= table[c].size == 1;
-    bool never_grows = !is_one_to_one && !pl_is_str(call) && call->in[1]->dense.shape[0] > 0xFF;
-    for (int c = 0; never_grows && c <= 0xFF; c++) never_grows = table[c].size <= 1;
-    pl_method *other = never_grows ? translate_or_drop : translate;
-    pl_apply_method(call, is_one_to_one ? translate_one_to_one : other);
+    int64_t form = call->params[4].i;
+    if (form == ONE_TO_ONE_IN_ASCII) pl_apply_method(call, translate_one_to_one);
+    else if (form == NEVER_GROWS && !pl_is_str(call)) pl_apply_method(call, translate_or_drop);
+    else pl_apply_method(call, translate);
 }
 
 enum { PASSES = 1, SPOILS = 2, UNKNOWN = 4 };

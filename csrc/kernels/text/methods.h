@@ -11,10 +11,8 @@ typedef bool pl_method(pl_call *call, int64_t row, void *into);
 
 static inline void pl_apply_method(pl_call *call, pl_method *method) {
     char *into = pl_output_all(call, 0, NULL);
-    call->arena = &(pl_arena){0};
     PL_EACH_ROW(call, row)
         if (!method(call, row, into + row * call->out[0]->row_stride)) pl_fall_back(call, row);
-    pl_close_arena(call);
 }
 
 static inline bool pl_is_str(const pl_call *call) { return call->params[0].i; }

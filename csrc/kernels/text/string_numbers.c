@@ -57,8 +57,6 @@ PL_KERNEL(string_to_number) {
 
 /* Writes each of a contiguous array of int64 or uint64 in decimal. */
 PL_KERNEL(integers_as_strings) {
-    pl_arena arena = {0};
-    call->arena = &arena;
     PL_EACH_ROW(call, row) {
         const uint64_t *values = (const void *)pl_cell_data(call->in[0], row);
         pl_item *strings = pl_output(call, 0, row, pl_cell_view(call->in[0], row)->shape);
@@ -77,5 +75,4 @@ PL_KERNEL(integers_as_strings) {
             memcpy(into, at, (size_t)(end - at));
         }
     }
-    pl_close_arena(call);
 }

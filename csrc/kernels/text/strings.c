@@ -4,10 +4,9 @@
 #include "formats/farmhash.h"
 #include "formats/text.h"
 
-/* A string keeps alive at most about this many times its own size. */
-enum { STRINGS_IN_BUFFER = 32, LONGEST_IN_ARENA = 4096 };
+enum { LONGEST_IN_ARENA = 4096 };
 
-static void each_string(pl_call *call, pl_string_step *step) {
+void pl_each_string(pl_call *call, pl_string_step *step) {
     int64_t itemsize = call->out[0]->type.itemsize;
     if (!call->in[0]->type.rank) {
         char *into = pl_output_all(call, 0, NULL);
@@ -26,19 +25,12 @@ static void each_string(pl_call *call, pl_string_step *step) {
     }
 }
 
-void pl_each_string(pl_call *call, pl_string_step *step) {
-    call->arena = &(pl_arena){0};
-    each_string(call, step);
-    pl_close_arena(call);
-}
-
 char *pl_new_string(pl_call *call, pl_item *item, size_t size) {
     call->allocated += (int64_t)size;
     if (pl_block_is_too_large(call)) return NULL;
     pl_item text = {NULL, size, NULL};
-    if (call->arena && call->rows > 1 && size <= LONGEST_IN_ARENA)
-        text = pl_arena_take(call->arena, size,
-                             (size_t)PL_MIN(call->rows, (int64_t)STRINGS_IN_BUFFER), false);
+    if (call->strings.parts > 1 && size <= LONGEST_IN_ARENA)
+        text = pl_arena_take(&call->strings, size, false);
     else if ((text.owner = pl_buffer_new(size))) text.data = text.owner->data;
     if (!text.owner) return pl_error_no_memory(call->error), NULL;
     *item = text;

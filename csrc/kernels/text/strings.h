@@ -9,11 +9,6 @@ typedef bool pl_string_step(pl_call *call, const pl_item *text, void *into);
 /* For a kernel whose result has the shape of its first input. */
 void pl_each_string(pl_call *call, pl_string_step *step);
 
-static inline void pl_close_arena(pl_call *call) {
-    pl_release(call->arena->buffer);
-    call->arena = NULL;
-}
-
 /* Allocates `size` bytes, owned by `item`. When memory runs out, sets the error and gives NULL. */
 char *pl_new_string(pl_call *call, pl_item *item, size_t size);
 

@@ -26,6 +26,8 @@ _INLINED = {
     ("remainder", "int64"): "REMAINDER_INT",
     ("floor_divide", "int64"): "FLOOR_DIVIDE_INT",
     ("logical_and", "bool"): "AND",
+    ("bitwise_xor", "bool"): "XOR",
+    ("astype(int64)", "int32"): "INT32_TO_INT",
     ("astype(float64)", "int64"): "INT_TO_FLOAT",
     ("astype(bool)", "int64"): "INT_TO_BOOL",
     ("astype(int64)", "bool"): "BOOL_TO_INT",
@@ -33,8 +35,12 @@ _INLINED = {
 
 
 def _is_number(value: Value) -> bool:
-    """Such a value is held in a word, and any other in a column."""
     return not value.dims and value.dtype.kind in "biufmM" and value.dtype.itemsize <= 8
+
+
+def _is_scalar(value: Value) -> bool:
+    """A number or a string is held as it is, and any other value in a column."""
+    return _is_number(value) or (not value.dims and value.dtype.hasobject)
 
 
 def _is_vector(value: Value) -> bool:
@@ -52,7 +58,17 @@ def _only_item(value: Value) -> Value | None:
     """The number or the string, if `value` is a vector that was made of one."""
     node = value.node
     is_made = node.op is ops.INDEX and node.attrs["codes"] == (NEW_AXIS,)
-    return node.inputs[0] if is_made and not node.inputs[0].dims else None
+    return node.inputs[0] if is_made and _is_scalar(node.inputs[0]) else None
+
+
+def _origin(value: Value) -> Value:
+    """The list that it is made from on every path, by appending or by doing nothing."""
+    node, slot = value
+    if is_append(node):
+        return _origin(node.inputs[0])
+    cases = node.regions if node.op is ops.SWITCH else ()
+    origins = {_origin(case.values[slot]) for case in cases if isinstance(case, ir.Return)}
+    return origins.pop() if len(origins) == 1 else value
 
 
 class LoopEncoder:
@@ -80,13 +96,13 @@ class LoopEncoder:
             v.node for v, n in appended.items() if n == uses[v] and _only_item(v)
         } & inner
         for at, value in enumerate(inputs):
-            if _is_number(value):
-                self._emit("LOAD_NUMBER", self._define(value), at)
+            if _is_scalar(value):
+                self._emit("LOAD_SCALAR", self._define(value), at)
             else:
                 self._emit("LOAD_COLUMN", self._define(value), at, value in dead)
-        self._loop(node, scope, [value for value in inputs if not _is_number(value)])
+        self._loop(node, scope, [value for value in inputs if not _is_scalar(value)])
         for at, value in enumerate(node.results()):
-            self._emit("STORE", at, self._registers[value], _is_number(value))
+            self._emit("STORE", at, self._registers[value], _is_scalar(value))
         self._emit("END")
         self._words[:2] = next(self._numbers), self._most_operands
         return inputs, self._words
@@ -101,8 +117,12 @@ class LoopEncoder:
         return self._registers[value]
 
     def _move(self, into: int, value: Value, source: int, *, takes: bool) -> None:
-        name = "COPY_NUMBER" if _is_number(value) else "MOVE" if takes else "SHARE"
-        self._emit(name, into, source)
+        if into == source:
+            return
+        if _is_scalar(value):
+            self._emit("COPY_NUMBER" if _is_number(value) else "COPY_TEXT", into, source)
+        else:
+            self._emit("MOVE" if takes else "SHARE", into, source)
 
     def _assign(self, targets: Sequence[int], values: Sequence[Value], owned: set[Value]) -> None:
         """The last use of an owned column takes it, which leaves it free to be written to."""
@@ -135,6 +155,8 @@ class LoopEncoder:
 
     def _switch(self, node: Node, scope: Scope, dead: Sequence[Value]) -> None:
         results, cases = list(map(self._define, node.results())), len(node.regions)
+        if len(results) == 1 and (grown := _origin(Value(node))) in dead:
+            results[0] = self._registers[Value(node)] = self._registers[grown]
         table = self._emit("SWITCH", self._registers[node.inputs[0]], cases, *[0] * cases) - cases
         jumps = []
         for number, case in enumerate(node.regions):
@@ -150,41 +172,40 @@ class LoopEncoder:
 
     def _calls(self, scope: Scope, results: Sequence[Value], given: Sequence[Value]) -> set[Value]:
         """Returns the columns that the region owns: `given`, and those that it computes."""
-        owned = {value for value in given if not _is_number(value)}
+        owned = {value for value in given if not _is_scalar(value)}
         for call, last_read in self._schedule.calls(scope, results, fused=self._fused):
             node, dead = node_of(call), [value for value in last_read if value in owned]
-            if node in self._unmade and _is_number(node.inputs[0]):
+            if node in self._unmade:
                 continue
-            if node in self._unmade:  # APPEND takes the string itself
-                (text,), into = node.inputs, self._define(Value(node))
-                self._move(into, text, self._registers[text], takes=text in dead)
-            elif node.op is ops.SWITCH:
+            if node.op is ops.SWITCH:
                 self._switch(node, scope, dead)
             elif node.op is ops.WHILE:
                 self._loop(node, scope, dead)
             else:
                 self._call(call, dead)
-            self._free(dead)
-            owned.update(value for value in node.results() if not _is_number(value))
+            reused = {self._registers.get(value) for value in node.results()}
+            self._free([value for value in dead if self._registers[value] not in reused])
+            owned.update(value for value in node.results() if not _is_scalar(value))
         return owned
 
     def _call(self, call: Call, dead: Sequence[Value]) -> None:
         node = node_of(call)
         if isinstance(call, FusionGroup):
-            if all(map(_is_number, (*call.operands, *map(Value, call.steps)))):
+            results = map(Value, call.steps)
+            if all(map(_is_scalar, call.operands)) and all(map(_is_number, results)):
                 for step in call.steps:
                     self._elementwise(step)
                 return
         elif self._inline(node, dead):
             return
-        results = list(map(self._define, node.results()))
+        registers = list(map(self._define, node.results()))
         is_set = (
             node.op is ops.ASSIGN and node.attrs["codes"] == (INTEGER,) and overwrites(call, dead)
         )
         skip = None
         if is_set and _is_vector(node.inputs[0]) and _is_number(node.inputs[1]):
             skip = self._emit(
-                "TRY_SET", *results, *map(self._registers.__getitem__, node.inputs), 0
+                "TRY_SET", *registers, *map(self._registers.__getitem__, node.inputs), 0
             )
         self._kernel(call, dead)
         if skip is not None:
@@ -195,11 +216,11 @@ class LoopEncoder:
         words = [address, len(call.operands), len(results), overwrites(call, dead)]
         for value in call.operands:
             kind, _, itemsize, *_ = type_words(value.dtype, ())
-            words += [self._registers[value], kind, itemsize * _is_number(value)]
+            words += [self._registers[value], kind, itemsize * _is_scalar(value)]
         for value in results:
             words += [
                 self._registers[value],
-                _is_number(value),
+                _is_scalar(value),
                 *type_words(value.dtype, value.shape),
             ]
         self._most_operands = max(self._most_operands, len(call.operands), len(results))
@@ -226,19 +247,23 @@ class LoopEncoder:
         first, name, result = node.inputs[0], node.op.name, Value(node)
         if is_append(node):
             more = node.inputs[1]
-            item = _only_item(more) if more.node in self._unmade and _is_vector(more) else None
+            item = _only_item(more) if more.node in self._unmade else None
             operands = [self._registers[first], self._registers[item or more]]
             takes = first in dead and first != more
-            self._emit("APPEND", self._define(result), *operands, item is not None, takes)
+            self._registers[result] = operands[0] if takes else next(self._numbers)
+            self._emit("APPEND", self._registers[result], *operands, item is not None, takes)
             return True
         operands = [self._registers[value] for value in node.inputs]
         if name == "require" and _is_number(first):
             self._emit("REQUIRE", self._define(result), *operands)
+        elif name == "require" and _is_scalar(first):
+            self._emit("REQUIRE", next(self._numbers), operands[1], operands[1])
+            self._emit("COPY_TEXT", self._define(result), operands[0])
         elif name == "require_within" and _is_number(first):
             limits = node.attrs["low"], node.attrs["high"]
             self._emit("REQUIRE_WITHIN", self._define(result), *operands, *limits)
         elif name == "pick" and node.attrs["axis"] == 0:
-            self._emit("GET" if _is_number(result) else "GET_ROW", self._define(result), *operands)
+            self._emit("GET" if _is_scalar(result) else "GET_ROW", self._define(result), *operands)
         elif node.op is ops.DIMENSION:
             self._emit("DIMENSION", self._define(result), *operands, node.attrs["axis"])
         else:

@@ -15,11 +15,14 @@ from ...ir.ops import same_type
 from ..emit import emit_one
 from .loops import BOOL
 
-_TRANSLATE = Op("text_translate", same_type, ("is_str", "ascii_growth", "growth", "first_letter"))
+_TRANSLATE = Op(
+    "text_translate", same_type, ("is_str", "ascii_growth", "growth", "first_letter", "form")
+)
 _CLASSIFY = Op("text_classify", lambda *_, **__: TensorType(BOOL), ("is_str", "if_empty"))
 # csrc/kernels/text/characters.c describes the tables.
 _ENTRY = struct.Struct("7sB")
 _KEEP, _LEAVE_TO_PYTHON = 254, 255
+_ANY_TABLE, _ONE_TO_ONE_IN_ASCII, _NEVER_GROWS = range(3)
 _PASSES, _SPOILS, _UNKNOWN = 1, 2, 4
 #: The first two planes hold the living scripts, and emoji.
 _CLASSIFIED = 0x20000
@@ -30,11 +33,19 @@ class Translation(NamedTuple):
     table: Value
     ascii_growth: int
     growth: int
+    form: int
     first_letter: int = 0
 
     def apply(self, text: Value, *, is_str: bool) -> Value:
         attrs = self._asdict()
         return emit_one(_TRANSLATE, text, attrs.pop("table"), is_str=is_str, **attrs)
+
+
+def _form_of(table: bytearray) -> int:
+    sizes = table[_ENTRY.size - 1 : 256 * _ENTRY.size : _ENTRY.size]
+    if set(sizes[:128]) == {1}:
+        return _ONE_TO_ONE_IN_ASCII
+    return _NEVER_GROWS if len(sizes) == 256 and max(sizes) <= 1 else _ANY_TABLE
 
 
 def translation(changes: Mapping[int, bytes | None], *, keeps_others: bool = True) -> Translation:
@@ -49,7 +60,7 @@ def translation(changes: Mapping[int, bytes | None], *, keeps_others: bool = Tru
         else:
             _ENTRY.pack_into(table, code * _ENTRY.size, b"", _LEAVE_TO_PYTHON)
     growths = max(sizes[code] for code in range(128)), max(1, *sizes.values())
-    return Translation(ir.constant(np.frombuffer(table, np.uint64)), *growths)
+    return Translation(ir.constant(np.frombuffer(table, np.uint64)), *growths, _form_of(table))
 
 
 def _characters(count: int) -> str:

@@ -165,9 +165,7 @@ def text_result(like: Any, *, is_list: bool = False) -> Placeholder:
     return Placeholder(0, kind, STRING, ())
 
 
-def text_call(
-    function: Callable[..., Any], name: str, args: Any, kwargs: Any, result: Any
-) -> Any:
+def text_call(function: Callable[..., Any], name: str, args: Any, kwargs: Any, result: Any) -> Any:
     """For a quick function of text. Python's own loop calls it faster on each word than we do."""
     if this_path().is_for_each_item:
         raise Untraceable(f"`{name}` in a loop of run-time length; call it on the whole text")
