@@ -2,6 +2,7 @@
 
 import copy
 import random
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -176,3 +177,46 @@ def test_a_test_and_its_negation_agree_about_what_was_assigned():
     dataset = Dataset.from_tensor_slices(ROWS).map(Offset())
     assert is_compiled(dataset)
     assert_same(dataset, list(map(Offset(), ROWS)))
+
+
+class BoundByCopy:
+    """A descriptor that keeps a weak reference to its instance, and hands out a copy of itself."""
+
+    def __init__(self, function):
+        self.function, self.instance = function, None
+
+    def __get__(self, instance, owner):
+        self.instance = weakref.ref(instance)
+        return copy.copy(self)
+
+    def __call__(self, x):
+        return self.function(self.instance(), x)
+
+
+def test_a_copy_has_what_the_call_assigned():
+    class Scale:
+        def __init__(self, factor):
+            self.factor = factor
+
+        @BoundByCopy
+        def apply(self, x):
+            return x * self.factor
+
+    first, second = Scale(2), Scale(5)
+    dataset = Dataset.from_tensor_slices(ROWS).map(lambda x: first.apply(x) + second.apply(x))
+    assert is_compiled(dataset)
+    assert_same(list(dataset), list(ROWS * 7))
+    assert vars(Scale)["apply"].instance() is second
+
+
+def test_a_copy_that_shows_an_earlier_row_stays_python():
+    settings = SimpleNamespace(gain=1)
+
+    def function(x):
+        has_run = hasattr(copy.copy(settings), "last")
+        settings.last = x[0]
+        return has_run
+
+    dataset = Dataset.from_tensor_slices(ROWS).map(function)
+    assert not is_compiled(dataset)
+    assert list(dataset) == [False] + [True] * 9

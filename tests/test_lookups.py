@@ -119,3 +119,13 @@ def test_a_table_of_rows_follows_changes(row, count):
 def test_bisect():
     ends = [0, 3, 3, 8]
     check(lambda n: (bisect.bisect_left(ends, n), bisect.bisect(ends, int(n))), NUMBERS)
+
+
+def test_a_captured_list_as_the_index_of_a_write():
+    columns = [0, 2]
+
+    def function(x):
+        x[:, columns] = x[:, columns] * 2
+        return x
+
+    check(function, np.arange(24.0).reshape(2, 4, 3))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pipeline import Dataset
 from pipeline._runtime.core.leaves import NUMERIC_DTYPES
+from tests.against_python import check
 from tests.helpers import Failure, assert_same, is_native, natively, rows_of
 
 BINARY = [
@@ -206,3 +207,10 @@ def test_a_long_line_falls_into_uneven_bins(edges):
 def test_counts_past_their_limits_are_pythons(function):
     dataset = Dataset.range(-1, 23).map(lambda n: function(int(n)) % 1009)
     assert rows_of(dataset) == [Failure("ValueError"), *(function(n) % 1009 for n in range(23))]
+
+
+def test_owndata_is_known_for_inputs_copies_and_views():
+    def function(x):
+        return [each.flags.owndata for each in (x, np.copy(x), x.copy()[1:])], x.copy().flags["O"]
+
+    check(function, np.ones((3, 4)))

@@ -18,7 +18,18 @@
 /* Every batch queued for a GPU gets pinned, which is slow, so these limit the queue. */
 enum { PINNED_SLOTS = 4, PINNED_BYTES = 256 << 20 };
 
-static int parallelism_of(const pl_ring *ring) { return ring->monitor.tuner.parallelism; }
+/* More threads would lose more in taking turns than they gained. */
+static bool is_serial(const pl_ring *ring) { return ring->serial_share > 0.7; }
+
+static int parallelism_of(const pl_ring *ring) {
+    return is_serial(ring) ? 1 : ring->monitor.tuner.parallelism;
+}
+
+/* The consumer does little but wait, so it may as well do the work, and keep the GIL. */
+static bool is_left_to_consumer(const pl_ring *ring) {
+    return is_serial(ring) && ring->setup.is_last &&
+           8 * (double)ring->time_away < ring->sizer.chunk_cost;
+}
 
 /* For a loop that uses results as fast as they come, and results that are quick to make, reading
    far ahead only pushes them out of the cache. */
@@ -84,7 +95,8 @@ static void notify_workers(pl_ring *ring) {
     /* A consumer that waits here is often a pool worker, which would otherwise idle. */
     pl_wake_one(&ring->progress);
     if (ring->run->fixed_rows ||
-        pl_chunk_sizer_wants_threads(&ring->sizer, should_stay_in_cache(ring)))
+        (pl_chunk_sizer_wants_threads(&ring->sizer, should_stay_in_cache(ring)) &&
+         !is_left_to_consumer(ring)))
         pl_pool_submit(&ring->job);
 }
 
@@ -213,6 +225,9 @@ static void work_one(pl_ring *ring) {
     int64_t bytes_out = pl_chunk_total_bytes(slot->chunks);
     pl_lock(&ring->lock);
     pl_wait_ratio_record(&ring->work_wait, timing, sample);
+    if (ring->setup.calls_python && !ring->setup.spawn_worker)
+        ring->serial_share +=
+            (pl_stopwatch_serial_share(&stopwatch, sample) - ring->serial_share) / 2;
     finish(ring, slot, sample, PL_MAX(bytes_in, bytes_out));
     update_monitor(ring, sample.ended, 0, -1);
 }
@@ -233,8 +248,9 @@ static void execute(pl_job *job) {
     pl_ring *ring = (pl_ring *)job;
     int64_t deadline = pl_now() + TIME_SLICE;
     pl_lock(&ring->lock);
-    while (run_pool_step(ring) && pl_now() < deadline) continue;
-    if (pool_can_work(ring) || pool_can_pull(ring)) pl_pool_submit(job);
+    while (!is_left_to_consumer(ring) && run_pool_step(ring) && pl_now() < deadline) continue;
+    if (is_left_to_consumer(ring)) pl_wake_one(&ring->progress);
+    else if (pool_can_work(ring) || pool_can_pull(ring)) pl_pool_submit(job);
     else if (ring->setup.puller == PL_FEEDER_PULLS) notify_workers(ring);
     pl_unlock(&ring->lock);
 }

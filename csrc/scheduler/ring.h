@@ -66,6 +66,7 @@ typedef struct pl_ring {
     pl_chunk_sizer sizer;
     pl_monitor monitor;
     pl_wait_ratio pull_wait, work_wait;
+    double serial_share; /* of `work`, as a moving average; see pl_note_serial_work */
 } pl_ring;
 
 typedef struct {

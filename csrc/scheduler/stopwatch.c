@@ -4,13 +4,15 @@
 
 enum { SAMPLE_EVERY = 8 };
 
-static _Thread_local int64_t paused;
+static _Thread_local int64_t paused, serial, queued;
 
 pl_stopwatch pl_stopwatch_start(pl_timing timing) {
     return (pl_stopwatch){.timing = timing,
                           .blocks = timing == PL_NATIVE ? pl_thread_blocks() : 0,
                           .cpu = timing == PL_WALL_ONLY ? 0 : pl_thread_cpu(),
                           .paused = paused,
+                          .serial = serial,
+                          .queued = queued,
                           .began = pl_now()};
 }
 
@@ -20,6 +22,16 @@ pl_work_sample pl_stopwatch_read(const pl_stopwatch *watch, int64_t rows) {
     else if (watch->timing == PL_NATIVE && pl_thread_blocks() != watch->blocks)
         cpu = pl_thread_cpu() - watch->cpu + paused - watch->paused;
     return (pl_work_sample){watch->began, now, PL_MIN(cpu, wall), rows};
+}
+
+void pl_note_serial_work(int64_t nanoseconds, int64_t waited) {
+    serial += nanoseconds;
+    queued += waited;
+}
+
+double pl_stopwatch_serial_share(const pl_stopwatch *watch, pl_work_sample sample) {
+    int64_t busy = sample.ended - sample.began - (queued - watch->queued);
+    return (double)(serial - watch->serial) / (double)PL_MAX(busy, 1);
 }
 
 pl_timing pl_wait_ratio_timing(pl_wait_ratio *ratio) {

@@ -42,6 +42,8 @@ class Assignments:
         self.uses = 0
         #: By id: the captured dicts that it is known to assign to.
         self.dicts: dict[int, dict[Any, Any]] = {}
+        #: Each object whose attributes were listed, and their names.
+        self._listed: list[tuple[Any, list[Hashable]]] = []
         #: Gives the captured value that a stand-in is for, or UNASSIGNED.
         self.real_of: Callable[[Any], Any] = lambda stand_in: UNASSIGNED
 
@@ -65,11 +67,20 @@ class Assignments:
         self._read.add(number)
         return UNASSIGNED
 
+    def list_attributes(self, owner: Any, names: Iterable[Hashable]) -> list[Any]:
+        """The names that it has, and those that the current path has assigned."""
+        places = (self.places[number] for number in self.values)
+        assigned = (p.key for p in places if p.owner is owner and p.assign is object.__setattr__)
+        self._listed.append((owner, listed := list(dict.fromkeys([*names, *assigned]))))
+        return listed
+
     def check_unseen(self, containers: Iterable[object]) -> None:
         """`containers` were read whole, so none may hold an attribute that is assigned."""
         seen = {*map(id, containers), *self.dicts}
         for number in self.written:
-            assign, owner, _ = place = self.places[number]
+            assign, owner, key = place = self.places[number]
+            if any(each is owner and key not in names for each, names in self._listed):
+                self._refuse(place)
             with suppress(AttributeError):
                 if (
                     assign is object.__setattr__

@@ -210,6 +210,7 @@ class Tracer:
     # Traced code may not name an attribute that starts with `_traced`.
     __slots__ = (
         "_traced_kind",
+        "_traced_owns_data",
         "_traced_seen",
         "_traced_storage",
         "_traced_views",
@@ -222,6 +223,8 @@ class Tracer:
         self._traced_views = views
         #: The storage's value when the views were last applied, and what they gave.
         self._traced_seen: tuple[Value, Value] | None = None
+        #: NumPy's flag, or None if it is not known.
+        self._traced_owns_data: bool | None = False if views else None
         #: For a SCALAR such as `max(x, 0)`: the condition under which it is a Python number.
         self._traced_weak_if: Value | None = None
 
@@ -338,7 +341,8 @@ def value_of(operand: object) -> Value:
         return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
         return RULES["__list__"](operand)  # type: ignore[no-any-return]
-    array = leaves.as_array(list(operand) if isinstance(operand, tuple | range) else operand)
+    is_sequence = isinstance(operand, list | tuple | range)  # a captured list has its own class
+    array = leaves.as_array(list(operand) if is_sequence else operand)
     if array is None:
         raise Untraceable(f"a {type(operand).__name__} is not an array")
     return snapshot(array)

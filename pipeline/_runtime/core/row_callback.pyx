@@ -49,6 +49,9 @@ cdef enum:
     SHORT_CALL = 40_000
     POLL_INTERVAL = 1_000_000
 
+cdef extern from "scheduler/stopwatch.h" nogil:
+    void pl_note_serial_work(int64_t nanoseconds, int64_t waited)
+
 cdef int64_t LONGEST_WAIT = 30_000_000_000
 
 #: In a template, it stands for the array that the function writes to: the kernel's first result.
@@ -317,12 +320,15 @@ cdef inline bint _is_stopped(const c.pl_call *call) noexcept nogil:
     return call.run != NULL and c.pl_run_stopped(call.run)
 
 
-cdef void _call_with_gil(void *callback, c.pl_call *call) noexcept with gil:
+cdef void _call_with_gil(void *callback, c.pl_call *call, int64_t asked_at) noexcept with gil:
+    cdef int64_t began
     try:
         call_rows = (<RowCallback>callback)._call_rows
         if (<RowCallback>callback).is_short:
             with _short_calls_lock:
+                began = c.pl_now()
                 _quiet.copy().run(call_rows, <uintptr_t>call)
+                pl_note_serial_work(c.pl_now() - began, began - asked_at)
         else:
             _quiet.copy().run(call_rows, <uintptr_t>call)
     except BaseException as interrupt:  # from a signal's handler
@@ -348,7 +354,7 @@ cdef void _call(void *callback, c.pl_call *call) noexcept nogil:
         c.pl_fall_back_all(call)
     else:
         _thread_state()
-        _call_with_gil(callback, call)
+        _call_with_gil(callback, call, c.pl_now())
     add_ordered(&_callers, -1)
 
 

@@ -30,7 +30,7 @@ def _copy_object(sandbox: Admitter, value: ObjectProxy, part: Callable[[Any], An
     if has_slots or kind in copyreg.dispatch_table or any(map(value._traced_overrides, _HOOKS)):
         raise Untraceable(f"copying a {kind.__name__}, which does that in its own way")
     made = new_instance(object, sandbox, sandbox.admit(kind))
-    fields = value._traced_plain_get("__dict__")
+    fields = value._traced_own_fields()
     made._traced_holds[0].update({name: part(field) for name, field in fields.items()})
     return made
 

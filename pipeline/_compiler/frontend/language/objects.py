@@ -173,6 +173,16 @@ class ObjectProxy(Proxy):
             return sandbox.bind(name, partial(_field, real, name))
         return sandbox.assume(partial(_own_field, real, name))
 
+    def _traced_own_fields(self) -> Any:
+        """What its `__dict__` holds now, with what this call has assigned."""
+        real, assignments = self._traced_real, current_assignments()
+        if assignments is None:
+            return self._traced_plain_get("__dict__")
+        own = object.__getattribute__(real, "__dict__")
+        names = assignments.list_attributes(real, tuple(own))
+        self._traced_sandbox.assume(partial(set(names).issuperset, own))
+        return {name: self._traced_field(name, ABSENT) for name in names}
+
     def _traced_set(self, attribute: str, value: Any) -> None:
         real, found = self._traced_real, self._traced_on_class(attribute)
         has_place = type(found) is MemberDescriptorType or _has(real, "__dict__")
@@ -291,6 +301,9 @@ class LocalObject(ObjectProxy):
 
     def _traced_items(self) -> Any:
         return self._traced_holds[0][ITEMS]
+
+    def _traced_own_fields(self) -> Any:
+        return self._traced_plain_get("__dict__")
 
     def _traced_with_fields(self, fields: dict[str, Any]) -> "LocalObject":
         return LocalObject(self._traced_sandbox, type(self._traced_real), fields)

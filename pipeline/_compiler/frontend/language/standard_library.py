@@ -8,6 +8,7 @@ import itertools
 import operator
 import sys
 import warnings
+import weakref
 from collections.abc import Callable
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType
@@ -108,6 +109,13 @@ def _method_caller(sandbox: Admitter, name: str, /, *args: Any, **kwargs: Any) -
     return Proxy(None, "operator.methodcaller", call=call, holds=(args, kwargs))
 
 
+def _weak_reference(sandbox: Admitter, target: Any, /) -> Any:
+    """Only to a captured object, which outlives the call."""
+    if type(target) is not ObjectProxy:
+        raise Untraceable("a weak reference to anything but an object from outside the function")
+    return sandbox.admit(as_python(weakref.ref, target._traced_real))
+
+
 def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: Any = None) -> Proxy:
     if record or action != "ignore":
         raise Impure("recording warnings, or changing their filters")
@@ -198,6 +206,7 @@ _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
     super: super_of,
     type: _type,
     vars: _fields,
+    weakref.ref: _weak_reference,
 }
 _BUILTIN_CLASSES = (str, bytes, dict, list, tuple, set, frozenset, itertools.chain, np.ndarray)
 #: The functions of built-in classes that use their arguments only by hashing and iterating.
@@ -239,7 +248,9 @@ def builtin_method(sandbox: Admitter, kind: type, name: str) -> Proxy | None:
 
 
 def method_call(sandbox: Admitter, method: Any) -> Callable[..., Any] | None:
-    """For a method in C that was captured alone, such as `str.lower` or `table.get`."""
+    """For a method in C that was captured alone, such as `table.get`; or for a weak reference."""
+    if type(method) is weakref.ref:
+        return lambda: sandbox.bind("a weak reference", method)
     if method is str.maketrans:
         return builtin_method(sandbox, str, "maketrans")
     if type(method) is MethodDescriptorType:
