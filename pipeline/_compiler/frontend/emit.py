@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._runtime.core import draws, leaves
 from ..._runtime.core.structure import LEAF, Structure, flatten
+from ..._runtime.core.writer import Constant
 from ..._types.spec import Spec
 from .. import ir
 from ..codegen.encode import encode
@@ -97,5 +98,5 @@ def call(op: Op, /, *inputs: Any, **attrs: Any) -> list[Any]:
     if op.effect is Effect.DRAWS:
         key, row, draw = draws.next_draw()
         inputs, attrs["stream"] = (0, *inputs), Stream(False, draw)
-    constants = tuple([ir.constant(as_operand(value, "an argument")) for value in inputs])
+    constants = tuple([ir.constant(Constant(as_operand(x, "an argument"))) for x in inputs])
     return list(_run_now(ir.Node(op, constants, attrs), key, row))

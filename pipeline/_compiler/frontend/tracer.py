@@ -345,7 +345,8 @@ def value_of(operand: object) -> Value:
     array = leaves.as_array(list(operand) if is_sequence else operand)
     if array is None:
         raise Untraceable(f"a {type(operand).__name__} is not an array")
-    return snapshot(array)
+    _note_order(array)
+    return ir.constant(array)
 
 
 def _note_order(array: NDArray[Any] | None) -> None:
@@ -355,7 +356,7 @@ def _note_order(array: NDArray[Any] | None) -> None:
 
 def snapshot(array: NDArray[Any]) -> Value:
     _note_order(array)
-    return ir.constant(array.copy(order="K") if array.nbytes <= ir.LARGEST_COPIED else array)
+    return ir.captured_constant(array)
 
 
 def contains_tracer(operand: object) -> bool:

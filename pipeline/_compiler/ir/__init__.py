@@ -14,6 +14,7 @@ from .graph import (
     Return,
     Value,
     arguments,
+    captured_constant,
     constant,
     large_reads,
     make,
@@ -23,6 +24,7 @@ from .types import SIZE, TensorType, common_type
 
 __all__ = [
     "LARGEST_COPIED", "OPS", "SIZE", "Effect", "Exit", "Graph", "If", "Location", "Node", "Op",
-    "Region", "Return", "TensorType", "Value", "arguments", "common_type", "constant", "count_uses",
-    "in_order", "large_reads", "make", "nodes_of", "output_types", "paths", "returns", "rewrite",
+    "Region", "Return", "TensorType", "Value", "arguments", "captured_constant", "common_type",
+    "constant", "count_uses", "in_order", "large_reads", "make", "nodes_of", "output_types",
+    "paths", "returns", "rewrite",
 ]  # fmt: skip

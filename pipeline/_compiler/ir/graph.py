@@ -19,7 +19,8 @@ from .types import Dim, TensorType
 
 #: A larger captured array is borrowed, so later changes to it reach the program.
 LARGEST_COPIED = 1 << 20
-_LARGEST_COMPARED = 256
+#: A constant up to this size is put in C order.
+_LARGEST_REORDERED = 256
 
 #: The op table. Constructing an `Op` adds it.
 OPS: dict[str, "Op"] = {}
@@ -220,14 +221,24 @@ def make(
 
 
 def constant(array: NDArray[Any] | Constant) -> Value:
-    """Small arrays are copied, and equal ones merged. Larger ones are borrowed."""
+    """An array is copied unless it is large. Equal copies are one node.
+
+    So a table that a function makes is the same on each path, as is all that is computed from it.
+    """
     if isinstance(array, Constant):
         return Value(Node(CONSTANT, (), {"value": array}))
-    if array.nbytes > _LARGEST_COMPARED:
+    if array.nbytes > LARGEST_COPIED:
         return constant(Constant(array))
-    contents = tuple(array.flat) if array.dtype.hasobject else array.tobytes()
-    key: Hashable = (array.dtype, array.shape, contents)
-    return Value(_nodes.get(key) or _nodes.setdefault(key, constant(Constant(array.copy())).node))
+    copy = array.copy("C" if array.nbytes <= _LARGEST_REORDERED else "K")
+    contents = tuple(copy.flat) if copy.dtype.hasobject else copy.ravel("K").tobytes()
+    key: Hashable = (copy.dtype, copy.shape, copy.strides, contents)
+    return Value(_nodes.get(key) or _nodes.setdefault(key, constant(Constant(copy)).node))
+
+
+def captured_constant(array: NDArray[Any]) -> Value:
+    """As `constant`, but a trace may capture thousands, so only small ones are compared."""
+    is_compared = not _LARGEST_REORDERED < array.nbytes <= LARGEST_COPIED
+    return constant(array if is_compared else Constant(array.copy("K")))
 
 
 def arguments(spec: Spec) -> tuple[Value, ...]:

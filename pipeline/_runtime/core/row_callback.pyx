@@ -47,9 +47,13 @@ cdef enum:
     WORTH_RELEASING_THE_GIL = 512 << 10
     # In nanoseconds. Threads that make shorter calls lose more in passing the GIL than they gain.
     SHORT_CALL = 40_000
+    # So do those in longer calls that keep releasing it, and wait for it more often than this.
+    SHORTEST_TURN = 15_000
+    SHORT_CONTENDED_CALL = 8 * SHORT_CALL
     POLL_INTERVAL = 1_000_000
 
 cdef extern from "scheduler/stopwatch.h" nogil:
+    int64_t pl_thread_blocks()
     void pl_note_serial_work(int64_t nanoseconds, int64_t waited)
 
 cdef int64_t LONGEST_WAIT = 30_000_000_000
@@ -278,6 +282,7 @@ cdef class RowCallback(Callback):
     cdef readonly object result
     cdef readonly cnp.dtype target_dtype
     cdef bint is_short  # its calls were, in the last block
+    cdef bint has_contended
     cdef object __weakref__
 
     def __init__(self, function, str name not None, tuple args not None, dict kwargs not None,
@@ -304,6 +309,8 @@ cdef class RowCallback(Callback):
     def _call_rows(self, uintptr_t address):
         cdef c.pl_call *call = <c.pl_call *>address
         cdef int64_t row, rows = 0, start = c.pl_now()
+        cdef bint is_watched = not self.is_short and not self.has_contended
+        cdef int64_t blocks = pl_thread_blocks() if is_watched else 0
         for row in range(call.rows):
             if not call.active[row]:
                 continue
@@ -313,7 +320,10 @@ cdef class RowCallback(Callback):
                     c.pl_fall_back(call, row)
             except Exception:
                 c.pl_fall_back(call, row)  # Python then raises it in place
-        self.is_short = c.pl_now() - start < rows * SHORT_CALL
+        cdef int64_t taken = c.pl_now() - start
+        if is_watched and (pl_thread_blocks() - blocks - 2 * rows) * SHORTEST_TURN > taken:
+            self.has_contended = True
+        self.is_short = taken < rows * (SHORT_CONTENDED_CALL if self.has_contended else SHORT_CALL)
 
 
 cdef inline bint _is_stopped(const c.pl_call *call) noexcept nogil:

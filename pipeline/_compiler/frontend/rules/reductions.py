@@ -9,7 +9,7 @@ import numpy as np
 from ...._runtime.core import leaves, program
 from ...._types.spec import DType
 from ...ir import Op, TensorType, Value
-from ...ir.ops import TRANSPOSE, Loop, same_type
+from ...ir.ops import ELEMENTWISE, TRANSPOSE, Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, wrap
@@ -47,6 +47,7 @@ _REDUCE = Op(
     ),
 )
 _ABSENT = object()
+_DEEPEST_ARITHMETIC = 4
 #: These have no identity, so they start from the first value, which may be seen twice.
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _COMBINERS = (
@@ -85,6 +86,21 @@ def reduced(
     return _reduce_as_stored(value, start, axes, loop, order, pairwise)
 
 
+def _as_transpose(value: Value, depth: int = 0) -> tuple[Value, tuple[int, ...]] | None:
+    """What it is a transpose of, and by which axes, if it is one or is arithmetic on one."""
+    node = value.node
+    if node.op is TRANSPOSE:
+        return node.inputs[0], node.attrs["axes"]
+    if node.op is not ELEMENTWISE or value.rank < 2 or depth == _DEEPEST_ARITHMETIC:
+        return None
+    found = {x: _as_transpose(x, depth + 1) for x in dict.fromkeys(node.inputs) if x.rank}
+    stored = {x: each[0] for x, each in found.items() if each}
+    moves = {each[1] for each in found.values() if each}
+    if len(stored) < len(found) or len(moves) > 1:
+        return None
+    return Value(node.replace(*(stored.get(x, x) for x in node.inputs))), moves.pop()
+
+
 def _reduce_as_stored(
     value: Value,
     start: Value,
@@ -94,15 +110,13 @@ def _reduce_as_stored(
     pairwise: bool = False,
 ) -> Value:
     """Of a transpose, it reduces the array beneath, and transposes only the result."""
-    if value.node.op is TRANSPOSE and start.rank in (0, value.rank - len(axes)):
-        moves = value.node.attrs["axes"]
+    if start.rank in (0, value.rank - len(axes)) and (found := _as_transpose(value)):
+        stored, moves = found
         kept = [moves[axis] for axis in range(value.rank) if axis not in axes]
         back = Transposed(tuple(map(sorted(kept).index, kept)))
         start = back.put(start, start) if start.rank else start
         beneath = [moves[axis] for axis in axes]
-        return back.get(
-            _reduce_as_stored(value.node.inputs[0], start, beneath, loop, order, pairwise)
-        )
+        return back.get(_reduce_as_stored(stored, start, beneath, loop, order, pairwise))
     settings = {"axes": tuple(sorted(axes)), "order": order, "pairwise": pairwise}
     return emit_one(_REDUCE, contiguous(value), start, loop=loop, **settings)
 

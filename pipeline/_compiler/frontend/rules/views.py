@@ -126,6 +126,11 @@ class Indexed:
             return written
         if len(changed) == 1 and isinstance(index := changed[0][1], Value):
             return pick(base, index, changed[0][0])
+        if base.node.op is ops.TRANSPOSE and all(type(each) is Slice for each in self.entries):
+            # With the transpose last, a reduction can work on the array as it lies in memory.
+            axes = base.node.attrs["axes"]
+            entries = tuple(self.entries[axes.index(axis)] for axis in range(base.rank))
+            return Transposed(axes).get(Indexed(entries).get(base.node.inputs[0]))
         bounds, codes = self._encoded()
         return emit_one(ops.INDEX, base, *bounds, codes=codes)
 
