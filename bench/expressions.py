@@ -518,7 +518,7 @@ class Case(NamedTuple):
         scope = {name: make() for name, make in constants.items() if name in words}
         *statements, result = self.name.split(" ;; ")
         header = f"def function({', '.join(sorted(words & {'x', 'y', 'n', 'text'}))}):"
-        scope |= {"np": np, "math": math}
+        scope |= {"np": np, "math": math, "re": re}
         source, name = "\n    ".join([header, *statements, f"return {result}\n"]), f"{id(self)}.py"
         # The compiler reads the source of a function that has branches or loops.
         linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name

@@ -246,3 +246,29 @@ def test_a_size_that_fusion_makes_constant_still_pads():
     assert dataset.element_spec.shape == (None,)
     assert next(iter(dataset.padded_batch(2, [3]))).tolist() == [[0, 0, 0], [1, 1, 0]]
     assert [x.tolist() for x in dataset.batch(2)] == [[[0, 0], [1, 1]], [[2, 2]]]
+
+
+def op_names(function, spec):
+    return [node.op.name for node in ir.nodes_of(trace(function, spec).graph.body)]
+
+
+def test_a_table_that_a_function_makes_is_one_node_on_every_path():
+    def function(x):
+        y = np.cumsum(x * np.hanning(1000))
+        for limit in (1, 2):
+            if y[-1] > limit:
+                raise ValueError("too loud")
+        return y
+
+    assert op_names(function, spec_of(((1000,), np.float64))).count("accumulate") == 1
+
+
+def test_arithmetic_on_a_transpose_is_reduced_as_it_lies_in_memory():
+    def function(x):
+        return np.square(x.T[:, ::2] - 1).sum(0)
+
+    assert "transpose" not in op_names(function, spec_of(((6, 4), np.int64)))
+    rows = np.arange(48).reshape(2, 6, 4)
+    np.testing.assert_array_equal(
+        list(Dataset.from_tensor_slices(rows).map(function)), list(map(function, rows))
+    )

@@ -50,6 +50,11 @@ int64_t pl_thread_cpu(void);
 int64_t pl_process_cpu(void);
 /* Counts this thread's voluntary context switches. Without that count, it changes on every call. */
 int64_t pl_thread_blocks(void);
+#ifdef __linux__
+enum { PL_COUNTS_BLOCKS = 1 };
+#else
+enum { PL_COUNTS_BLOCKS = 0 };
+#endif
 
 /* A signal may cut it short. */
 void pl_sleep(int64_t nanoseconds);

@@ -53,6 +53,7 @@ cdef enum:
     POLL_INTERVAL = 1_000_000
 
 cdef extern from "scheduler/stopwatch.h" nogil:
+    enum: PL_COUNTS_BLOCKS
     int64_t pl_thread_blocks()
     void pl_note_serial_work(int64_t nanoseconds, int64_t waited)
 
@@ -309,7 +310,7 @@ cdef class RowCallback(Callback):
     def _call_rows(self, uintptr_t address):
         cdef c.pl_call *call = <c.pl_call *>address
         cdef int64_t row, rows = 0, start = c.pl_now()
-        cdef bint is_watched = not self.is_short and not self.has_contended
+        cdef bint is_watched = PL_COUNTS_BLOCKS and not self.is_short and not self.has_contended
         cdef int64_t blocks = pl_thread_blocks() if is_watched else 0
         for row in range(call.rows):
             if not call.active[row]:
