@@ -21,7 +21,7 @@
 #define pl_geometry_of(...) false
 #endif
 
-enum { MUTANTS = 12, BOXES = 3, MOST_PIXELS = 1 << 18 };
+enum { MUTANTS = 12, BOXES = 3, LARGEST_SIDE = 500, MOST_PIXELS = 1 << 18 };
 
 static void draw_line(uint8_t *line, size_t size, int noise) {
     for (size_t i = 0; i < size; i++)
@@ -33,12 +33,14 @@ static uint8_t *encoded(unsigned long *size) {
     static const int noises[] = {0, 2, 20, 127, -1};
     struct jpeg_compress_struct jpeg;
     struct jpeg_error_mgr errors;
-    uint8_t *data = NULL, line[3 * 200] = {0};
+    uint8_t *data = NULL, line[3 * LARGEST_SIDE] = {0};
     jpeg.err = jpeg_std_error(&errors);
     jpeg_create_compress(&jpeg);
     jpeg_mem_dest(&jpeg, &data, size);
-    jpeg.image_width = (JDIMENSION)(1 + below(below(4) ? 64 : 200));
-    jpeg.image_height = (JDIMENSION)(1 + below(below(4) ? 64 : 200));
+    /* Only a large image is read speculatively. */
+    int longest = below(3) ? 64 : below(4) ? 200 : LARGEST_SIDE;
+    jpeg.image_width = (JDIMENSION)(1 + below(longest));
+    jpeg.image_height = (JDIMENSION)(1 + below(longest));
     jpeg.input_components = below(5) ? 3 : 1;
     jpeg.in_color_space = jpeg.input_components == 3 ? JCS_RGB : JCS_GRAYSCALE;
     jpeg_set_defaults(&jpeg);
@@ -46,10 +48,14 @@ static uint8_t *encoded(unsigned long *size) {
     int sampling = (int)below(3);
     jpeg.comp_info[0].h_samp_factor = 1 + (sampling > 0);
     jpeg.comp_info[0].v_samp_factor = 1 + (sampling > 1);
+    for (int i = 1, shares_codes = !below(8); shares_codes && i < jpeg.num_components; i++)
+        jpeg.comp_info[i].dc_tbl_no = jpeg.comp_info[i].ac_tbl_no = 0;
     jpeg.optimize_coding = (boolean)below(2);
     jpeg.restart_interval = (unsigned)(below(3) ? 0 : below(20));
     jpeg_start_compress(&jpeg, TRUE);
     for (int noise = noises[below(5)]; jpeg.next_scanline < jpeg.image_height;) {
+        if (!below(100)) noise = noises[below(5)];
+        if (!below(200)) noise = 0, memset(line, 0, sizeof line);
         draw_line(line, 3 * jpeg.image_width, noise);
         jpeg_write_scanlines(&jpeg, &(JSAMPROW){line}, 1);
     }
@@ -81,13 +87,15 @@ static const char *check(const uint8_t *data, size_t size, bool is_intact, pl_ro
     result ours = theirs;
     pl_decode_with_libjpeg(&theirs.decoding);
     const char *problem = NULL;
-    for (int turn = 0; turn <= BOXES && !problem; turn++) {
-        if (turn) ours.decoding.box = some_box(image.height, image.width);
+    for (int turn = 0, whole = (int)below(BOXES + 1); turn <= BOXES && !problem; turn++) {
+        ours.decoding.box = turn == whole ? (pl_box){0, 0, image.height, image.width}
+                                          : some_box(image.height, image.width);
         provide(&ours.decoding, 0, 0, channels);
         bool decoded = pl_scan_decode(&jpeg, &image, &ours.decoding, channels, ours.pixels);
         /* Damage that no pixel of a smaller box depends on may go unnoticed. */
         if (!decoded && is_intact) problem = "an intact file was left to libjpeg-turbo";
-        else if (decoded && !theirs.decoding.decoded && !turn) problem = "damage went unnoticed";
+        else if (decoded && !theirs.decoding.decoded && turn == whole)
+            problem = "damage went unnoticed";
         else if (decoded && theirs.decoding.decoded &&
                  !same_box(&theirs, image.width, &ours, channels))
             problem = "the pixels differ";

@@ -4,14 +4,14 @@
 #include "codecs/jpeg/huffman.h"
 #include "codecs/jpeg/pixels.h"
 #include "codecs/jpeg/row_index.h"
-#include "codecs/jpeg/streams.h"
+#include "codecs/jpeg/speculation.h"
 #include "codecs/jpeg/strips.h"
 #include "codecs/jpeg/stuffing.h"
 
 #ifdef PL_HAS_FAST_JPEG
 enum { MOST_MCU_BLOCKS = 6, LONGEST_SCAN = 1 << 28 };
-/* The end of the data is looked for only after each pair of MCUs. */
-enum { OVERRUN = 2 * MOST_MCU_BLOCKS * PL_MOST_BYTES_PER_BLOCK + 32 };
+/* The end of the data is looked for only after each burst, which one more MCU may follow. */
+enum { OVERRUN = (PL_BURST_BLOCKS + 2 * MOST_MCU_BLOCKS) * PL_MOST_BYTES_PER_BLOCK + 32 };
 
 /* Many files have the same codes, so each thread keeps the tables that it last built. */
 static _Thread_local pl_tables last_built;
@@ -113,26 +113,32 @@ static int64_t point_before(const scan *s, int64_t row, int64_t column) {
 }
 
 /* Call before each MCU. */
-static inline void record_point(scan *s) {
+static inline void record_point(scan *s, int64_t position) {
     if (s->mcu != s->next_point) return;
     pl_row_start *start = s->points.starts + s->points.known++;
-    start->position = (uint32_t)position_of(s);
+    start->position = (uint32_t)position;
     memcpy((char *)start + sizeof start->position, s->predictions, sizeof s->predictions);
     s->next_point = mcu_of_point(s, s->points.known);
 }
 
-static bool seek(scan *s, int64_t row, int64_t column) {
-    int64_t mcu = row * s->columns + column;
+/* Goes to the last known entry point before an MCU, unless it is already past that. */
+static bool jump_towards(scan *s, int64_t row, int64_t column) {
     int64_t point = s->points.known ? PL_MIN(point_before(s, row, column), s->points.known - 1) : 0;
     if (point && mcu_of_point(s, point) > s->mcu) {
         if (s->points.starts[point].position > 8 * s->bounds[1]) return false;
         jump(s, mcu_of_point(s, point), s->points.starts[point]);
     }
+    return true;
+}
+
+static bool seek(scan *s, int64_t row, int64_t column) {
+    int64_t mcu = row * s->columns + column;
+    if (!jump_towards(s, row, column)) return false;
     if (mcu >= s->interval_end) jump_to_interval(s, mcu / s->interval);
     for (int i = 0; s->mcu < mcu && i < PL_MIN(s->jpeg->components, 2); i++)
         pl_tables_need_skips(s->tables, PL_AC + i);
     for (; s->mcu < mcu; s->mcu++) {
-        record_point(s);
+        record_point(s, position_of(s));
         if (!skip_mcu(s) || !is_within_data(s)) return false;
     }
     return true;
@@ -171,7 +177,7 @@ static bool keep_row(scan *s, int64_t row, uint8_t *pixels) {
     for (int64_t column = 0; column < width; column += PL_DCT_BLOCKS) {
         int count = (int)PL_MIN(PL_DCT_BLOCKS, width - column);
         for (int i = 0; i < count; i++, s->mcu++) {
-            record_point(s);
+            record_point(s, position_of(s));
             if (!cross_restart(s) || !keep_mcu(s, s->kept + i * 64 * s->blocks) ||
                 !is_within_data(s))
                 return false;
@@ -197,45 +203,108 @@ static void predict(const scan *s, int16_t *block, int64_t mcus, uint16_t *predi
         block[0] = (int16_t)(blue += block[0]), block[64] = (int16_t)(red += block[64]);
         block += 128;
     }
+    predictions[0] = luma, predictions[1] = blue, predictions[2] = red;
+}
+
+/* For MCUs that follow one another in a row, the first of which is at `column` of the image. */
+static bool transform_wanted(const scan *s, int16_t *first, int64_t count, int64_t column) {
+    int64_t left = s->strips.left, end = PL_MIN(column + count, s->strips.right);
+    for (int64_t at = PL_MAX(column, left); at < end; at += PL_DCT_BLOCKS)
+        if (!transform_mcus(s, first + (at - column) * 64 * s->blocks,
+                            (int)PL_MIN(PL_DCT_BLOCKS, end - at), at - left))
+            return false;
+    return true;
+}
+
+static bool start_streams(scan *s, int64_t capacity) {
+    if (s->streams.capacity >= capacity) return true;
+    pl_release(s->streams.memory);
+    s->streams = (pl_streams){.data = s->stream,
+                              .luma_blocks = s->luma_blocks,
+                              .blocks = s->blocks,
+                              .capacity = capacity};
+    return pl_streams_start(&s->streams, s->tables);
 }
 
 /* For PL_STREAMS rows whose entry points are known. */
 static bool keep_rows_in_step(scan *s, int64_t row, uint8_t *pixels) {
-    int64_t first = first_streamed(s), mcus = s->strips.right - first, size = 64 * s->blocks;
-    int64_t unwanted = s->strips.left - first, width = mcus - unwanted;
+    int64_t first = first_streamed(s), mcus = s->strips.right - first;
+    int64_t blocks = mcus * s->blocks, end = 8 * (int64_t)s->bounds[1];
     uint16_t predictions[PL_STREAMS][3];
-    int64_t positions[PL_STREAMS];
-    pl_streams *streams = &s->streams;
-    if (!streams->memory && !pl_streams_start(streams, s->tables, mcus, s->luma_blocks, s->blocks))
-        return false;
+    if (!start_streams(s, blocks)) return false;
     for (int i = 0; i < PL_STREAMS; i++) {
         if (!seek(s, row + i, first)) return false;
-        positions[i] = position_of(s);
+        pl_part_begin(s->streams.parts + i, position_of(s), blocks, end);
         memcpy(predictions[i], s->predictions, sizeof s->predictions);
     }
-    if (!pl_streams_decode(streams, s->tables, s->stream, positions)) return false;
+    pl_streams_read(&s->streams, false);
     for (int i = 0; i < PL_STREAMS; i++) {
-        int16_t *mcu = streams->coefficients[i];
-        if (positions[i] > 8 * (int64_t)s->bounds[1]) return false;
-        predict(s, mcu, mcus, predictions[i]);
-        memset(mcu, 0, (size_t)(unwanted * size) * sizeof *mcu);
-        mcu += unwanted * size;
-        for (int64_t column = 0; column < width; column += PL_DCT_BLOCKS)
-            if (!transform_mcus(s, mcu + column * size, (int)PL_MIN(PL_DCT_BLOCKS, width - column),
-                                column))
-                return false;
+        pl_stream_part *part = s->streams.parts + i;
+        while (part->position <= end && pl_streams_read_mcu(&s->streams, part)) continue;
+        if (part->blocks < blocks || part->position > end) return false;
+        predict(s, part->coefficients, mcus, predictions[i]);
+        if (!transform_wanted(s, part->coefficients, mcus, first)) return false;
         pl_strips_finish_row(&s->strips, row + i, pixels);
     }
     return true;
 }
 
+/* Goes on through the MCUs of a part from `block` to `end`, and keeps those from `top` on. */
+static bool take_part(scan *s, const pl_stream_part *part, int64_t block, int64_t end, int64_t top,
+                      uint8_t *pixels) {
+    while (block < end) {
+        int64_t row = s->mcu / s->columns, column = s->mcu % s->columns;
+        int64_t count = PL_MIN((end - block) / s->blocks, s->columns - column);
+        int16_t *first = part->coefficients + 64 * block;
+        for (int64_t left = count, some; left; left -= some) {
+            record_point(s, pl_part_position(&s->streams, part, block));
+            some = s->next_point > s->mcu ? PL_MIN(left, s->next_point - s->mcu) : left;
+            predict(s, part->coefficients + 64 * block, some, s->predictions);
+            s->mcu += some, block += some * s->blocks;
+        }
+        if (row < top) continue;
+        if (!transform_wanted(s, first, count, column)) return false;
+        if (column < s->strips.right && column + count >= s->strips.right)
+            pl_strips_finish_row(&s->strips, row, pixels);
+    }
+    return true;
+}
+
+/* For all rows from `top` on, in a scan without restarts. */
+static bool keep_rows_by_speculation(scan *s, int64_t top, uint8_t *pixels) {
+    if (!jump_towards(s, top, s->strips.left) || !start_streams(s, PL_SPECULATED_BLOCKS))
+        return false;
+    int64_t last = (s->strips.bottom - 1) * s->columns + s->strips.right;
+    pl_scan_rest rest = {.position = position_of(s), .end = 8 * (int64_t)s->bounds[1]};
+    while (s->mcu < last) {
+        rest.blocks = (s->rows * s->columns - s->mcu) * s->blocks;
+        rest.wanted_blocks = (last - s->mcu) * s->blocks;
+        pl_block_range ranges[PL_STREAMS];
+        pl_speculate(&s->streams, &rest, ranges);
+        if (!ranges->end) return false;
+        for (int i = 0; i < PL_STREAMS; i++) {
+            const pl_stream_part *part = s->streams.parts + i;
+            int64_t first = ranges[i].first;
+            int64_t end = PL_MIN(ranges[i].end, first + (last - s->mcu) * s->blocks);
+            if (first == end) continue;
+            rest.position = pl_part_position(&s->streams, part, end);
+            if (rest.position > rest.end || !take_part(s, part, first, end, top, pixels))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool is_known(const scan *s, int64_t row) {
+    return s->points.known && point_before(s, row, s->strips.left) < s->points.known;
+}
+
 static bool keep_rows(scan *s, uint8_t *pixels) {
     for (int64_t row = s->strips.top, last; row < s->strips.bottom;) {
         last = row + PL_STREAMS - 1;
-        /* Chroma that is not wanted would not be zeroed again. */
-        bool is_in_step = last < s->strips.bottom && s->strips.planes == s->jpeg->components &&
-                          s->points.known &&
-                          point_before(s, last, s->strips.left) < s->points.known;
+        if (!s->jpeg->restart_interval && !is_known(s, PL_MIN(last, s->strips.bottom - 1)))
+            return keep_rows_by_speculation(s, row, pixels);
+        bool is_in_step = last < s->strips.bottom && is_known(s, last);
         if (!(is_in_step ? keep_rows_in_step : keep_row)(s, row, pixels)) return false;
         row += is_in_step ? PL_STREAMS : 1;
     }
@@ -270,10 +339,7 @@ bool pl_scan_decode(const pl_baseline *jpeg, const pl_geometry *image, const pl_
     size_t points =
         decoding->index ? (size_t)(s.rows * pl_points_in_row(s.columns, PL_FINE_SPACING)) : 0;
     size_t head_size = bounds_size + points * sizeof(pl_row_start);
-    /* Streams look for the end of the data only after a whole row. */
-    size_t overrun =
-        OVERRUN + (points ? (size_t)(s.columns * s.blocks) * PL_MOST_BYTES_PER_BLOCK : 0);
-    pl_buffer *memory = pl_buffer_new(head_size + (size_t)size + overrun);
+    pl_buffer *memory = pl_buffer_new(head_size + (size_t)size + OVERRUN);
     if (!memory) return false;
     s.bounds = (uint32_t *)memory->data;
     s.points.starts = (pl_row_start *)(memory->data + bounds_size);
