@@ -200,3 +200,31 @@ def test_the_methods_of_sets_can_be_called_on_their_class():
     check(
         lambda x: x + len(set.difference({1, 2, 3}, frozenset.union(frozenset([1])))), np.arange(5)
     )
+
+
+def test_a_loop_sets_and_reads_items_of_a_matrix():
+    def edit_distance(a, b, n):
+        table = np.zeros((n + 1, len(b) + 1), np.int32)
+        table[0] = np.arange(len(b) + 1)
+        for i in range(n):
+            table[i + 1, 0] = i + 1
+            for j in range(n - 1):
+                same = table[i, j] + (a[i] != b[j])
+                table[i + 1, j + 1] = min(table[i, j + 1] + 1, table[i + 1, j] + 1, same)
+        return table[-1], table.T[n - 3, -n]
+
+    rng = np.random.default_rng(0)
+    check(edit_distance, *rng.integers(0, 3, (2, 30, 6)), rng.integers(1, 9, 30))
+
+
+@pytest.mark.parametrize("last", [1, np.ones(2)])
+def test_a_long_loop_with_branches_that_write(last):
+    steps = [*range(39), last]  # if they differ in type, the loop must stay unrolled
+
+    def function(x):
+        for i in range(40):
+            if x[i] > 0:
+                x[i : i + 2] += np.int64(np.sum(steps[i]))
+        return x
+
+    check(function, np.random.default_rng(0).integers(-30, 3, (20, 41)))

@@ -214,3 +214,14 @@ def test_owndata_is_known_for_inputs_copies_and_views():
         return [each.flags.owndata for each in (x, np.copy(x), x.copy()[1:])], x.copy().flags["O"]
 
     check(function, np.ones((3, 4)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
+@pytest.mark.parametrize("shape", [(4, 2), (8, 4), (9, 5), (32, 16), (33, 47), (3, 70), (130, 67)])
+def test_transposes_of_any_size(dtype, shape, cpu_variant):
+    def function(x):
+        padded = np.zeros((shape[1] + 2, shape[0] + 3), dtype)
+        padded[1:-1, 3:] = x.T
+        return x.T, x[::-1].T, np.stack([x, x + 1]).transpose(0, 2, 1), padded
+
+    check(function, np.random.default_rng(0).integers(0, 200, (3, *shape)).astype(dtype))

@@ -138,3 +138,10 @@ def test_a_line_is_unpacked():
 )
 def test_what_has_no_native_form_is_not_compiled(function):
     assert not is_native(Dataset.from_tensor_slices([b"a b"]).map(function))
+
+
+def test_titles_and_floats_are_formatted_by_python():
+    def function(s, x):
+        return s.title(), f"{s.decode().title()}: {x:.2f} {x} {float(x) / 3:>12g}"
+
+    check(function, texts(0), np.random.default_rng(0).normal(size=300).astype(np.float32))

@@ -19,8 +19,9 @@
 MERGERS(8)
 MERGERS(16)
 MERGERS(32)
+MERGERS(64)
 
 pl_merger *pl_choose_merger(int64_t unit, int planes) {
-    static pl_merger *const mergers[][PL_MOST_MERGED + 1] = {ROW(8), ROW(16), ROW(32)};
-    return pl_use_simd && unit <= 4 && planes <= PL_MOST_MERGED ? mergers[unit][planes] : NULL;
+    static pl_merger *const mergers[][PL_MOST_MERGED + 1] = {ROW(8), ROW(16), ROW(32), ROW(64)};
+    return pl_use_simd && unit <= 8 && planes <= PL_MOST_MERGED ? mergers[unit][planes] : NULL;
 }

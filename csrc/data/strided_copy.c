@@ -94,17 +94,14 @@ enum { LONGEST_SHORT_LINE = 8, STRIP_BYTES = 8 << 10, SHORTEST_STRIP = 32 };
 enum { SHORTEST_MEMSET = 256 };
 
 pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t unit) {
-    pl_plane_copy plane = {inner, outer, unit, inner.size, NULL};
+    pl_plane_copy plane = {.line = inner, .across = outer, .unit = unit, .strip = inner.size};
     bool is_short = inner.size <= LONGEST_SHORT_LINE && outer.size > inner.size && unit <= PIECE;
-#ifdef PL_HAS_AVX2
-    if (is_short && pl_use_simd && outer.step == unit && inner.into_step == unit &&
-        outer.into_step == inner.size * unit &&
-        (plane.pack_line = pl_choose_interleaver_avx2(unit, inner.size))) {
-        plane.line.size = plane.strip = outer.size;
-        plane.across.size = 1;
-        return plane;
+    if (outer.step == unit && inner.into_step == unit) {
+        if (is_short && outer.into_step == inner.size * unit)
+            plane.merge = pl_choose_merger(unit, (int)inner.size);
+        if (inner.step) plane.transpose = pl_choose_transposer(unit, inner.size, outer.size);
+        if (plane.merge || plane.transpose) return plane;
     }
-#endif
     if (is_short) plane.line = outer, plane.across = inner;
     if (is_short || (outer.step && llabs(outer.step) < llabs(inner.step))) {
         int64_t stride = PL_MAX(llabs(plane.line.step), llabs(plane.line.into_step));
@@ -118,6 +115,16 @@ pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t
 
 void pl_copy_plane(const pl_plane_copy *plane, char *into, const char *from) {
     const pl_copy_axis line = plane->line, across = plane->across;
+    if (plane->merge) {
+        const char *planes[PL_MOST_MERGED];
+        for (int64_t i = 0; i < line.size; i++) planes[i] = from + i * line.step;
+        plane->merge(into, planes, across.size);
+        return;
+    }
+    if (plane->transpose) {
+        plane->transpose(into, across.into_step, from, line.step, line.size, across.size);
+        return;
+    }
     for (int64_t first = 0; first < line.size; first += plane->strip) {
         int64_t count = PL_MIN(plane->strip, line.size - first);
         for (int64_t i = 0; i < across.size; i++) {

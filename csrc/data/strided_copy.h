@@ -2,7 +2,8 @@
 #ifndef PL_STRIDED_COPY_H
 #define PL_STRIDED_COPY_H
 
-#include <stdint.h>
+#include "data/merge.h"
+#include "data/transpose.h"
 
 /* Runs STATEMENT(size), with the size as a constant where it is a common one. */
 #define PL_FOR_UNIT(unit, STATEMENT) \
@@ -20,10 +21,6 @@
 typedef void pl_line_copier(char *restrict into, const char *restrict from, int64_t count,
                             int64_t step, int64_t unit);
 
-/* Packs `count` groups of units. The units of one group lie `step` bytes apart, and the next group
-   starts one unit on. */
-typedef pl_line_copier pl_interleaver;
-
 typedef struct {
     int64_t size, step, into_step;
 } pl_copy_axis;
@@ -33,14 +30,16 @@ typedef struct {
     pl_copy_axis line, across;
     int64_t unit, strip;
     pl_line_copier *pack_line; /* NULL if the line's destination is strided */
+    /* If either is set, it copies the whole plane. */
+    pl_merger *merge;
+    pl_transposer *transpose;
 } pl_plane_copy;
 
 pl_plane_copy pl_plan_plane_copy(pl_copy_axis inner, pl_copy_axis outer, int64_t unit);
 void pl_copy_plane(const pl_plane_copy *plane, char *into, const char *from);
 
 pl_line_copier *pl_choose_line_copier(int64_t unit, int64_t step);
-/* These return NULL if there is no SIMD variant. */
+/* NULL if there is no SIMD variant. */
 pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step);
-pl_interleaver *pl_choose_interleaver_avx2(int64_t unit, int64_t group);
 
 #endif

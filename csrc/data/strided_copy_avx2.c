@@ -1,4 +1,4 @@
-/* The strided copies that images make: taking a channel, interleaving channels, and mirroring.
+/* The strided copies that images make: taking a channel, and mirroring.
    No load reaches outside the span of the units copied, since the memory may be borrowed. */
 #include "base/cpu.h"
 #include "data/buffer.h"
@@ -78,30 +78,25 @@ PL_AVX2 static void mirror_float_pixels(char *restrict into, const char *restric
 }
 
 /* The compiler vectorises these, since the strides are constants. */
-#define COPIER(NAME, BITS, GROUP, SOURCE) \
+#define COPIER(NAME, BITS, SOURCE) \
     PL_AVX2 static void NAME##_##BITS(char *restrict into, const char *restrict from, \
                                       int64_t count, int64_t step, int64_t unit) { \
         (void)step, (void)unit; \
         typedef uint##BITS##_t __attribute__((aligned(1), may_alias)) word; \
-        for (int64_t i = 0; i < count; i++) \
-            for (int64_t j = 0; j < GROUP; j++) \
-                ((word *)into)[i * GROUP + j] = ((const word *)(from + j * step))[SOURCE]; \
+        for (int64_t i = 0; i < count; i++) ((word *)into)[i] = ((const word *)from)[SOURCE]; \
     }
-#define COPIERS(NAME, GROUP, SOURCE) \
-    COPIER(NAME, 8, GROUP, SOURCE) \
-    COPIER(NAME, 16, GROUP, SOURCE) \
-    COPIER(NAME, 32, GROUP, SOURCE) \
-    COPIER(NAME, 64, GROUP, SOURCE) \
+#define COPIERS(NAME, SOURCE) \
+    COPIER(NAME, 8, SOURCE) \
+    COPIER(NAME, 16, SOURCE) \
+    COPIER(NAME, 32, SOURCE) \
+    COPIER(NAME, 64, SOURCE) \
     static pl_line_copier *const NAME[] = { \
         [1] = NAME##_8, [2] = NAME##_16, [4] = NAME##_32, [8] = NAME##_64};
-COPIERS(fill, 1, 0)
-COPIERS(reverse, 1, -i)
-COPIERS(every_2, 1, 2 * i)
-COPIERS(every_3, 1, 3 * i)
-COPIERS(every_4, 1, 4 * i)
-COPIERS(interleave_2, 2, i)
-COPIERS(interleave_3, 3, i)
-COPIERS(interleave_4, 4, i)
+COPIERS(fill, 0)
+COPIERS(reverse, -i)
+COPIERS(every_2, 2 * i)
+COPIERS(every_3, 3 * i)
+COPIERS(every_4, 4 * i)
 
 /* One channel of a mirrored image. Each part is taken forwards, and then reversed. */
 static void every_3_backwards(char *restrict into, const char *restrict from, int64_t count,
@@ -126,10 +121,5 @@ pl_line_copier *pl_choose_line_copier_avx2(int64_t unit, int64_t step) {
     if (step == 3 * unit) return every_3[unit];
     if (step == -3 && unit == 1) return every_3_backwards;
     return step == 4 * unit ? every_4[unit] : NULL;
-}
-
-pl_interleaver *pl_choose_interleaver_avx2(int64_t unit, int64_t group) {
-    if (unit > 8 || group > 4) return NULL;
-    return (group == 2 ? interleave_2 : group == 3 ? interleave_3 : interleave_4)[unit];
 }
 #endif

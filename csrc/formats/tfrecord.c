@@ -6,6 +6,7 @@
 
 enum { HEADER = 12, FOOTER = 4, LARGE_RECORD = 32 << 10 };
 
+/* With its header and footer, or 0 if the header is not valid. */
 static uint64_t size_of(const char *header) {
     uint64_t size;
     memcpy(&size, header, sizeof size);
@@ -22,22 +23,19 @@ static int read_record(pl_reader *reader, pl_item *record, pl_error *error) {
     if (held <= 0) return (int)held;
     if (held < HEADER)
         return pl_reader_damaged(reader, error, "the file ends inside a record's header");
-    if (!pl_masked_crc_follows(pl_unread(reader), 8))
+    size_t whole = size_of(pl_unread(reader)), size = whole - HEADER - FOOTER;
+    if (!whole)
         return pl_reader_damaged(reader, error,
                                  reader->offset ? "a record's length fails its checksum"
                                                 : "not a TFRecord file: no valid header");
-    uint64_t size;
-    memcpy(&size, pl_unread(reader), sizeof size);
     if (size > (uint64_t)reader->framing->longest) return pl_reader_too_long(reader, error, size);
-    size_t whole = HEADER + size + FOOTER;
     held = pl_reader_gather(reader, whole, error);
     if (held < 0) return PL_BROKEN;
     if ((size_t)held < whole)
         return pl_reader_damaged(reader, error, "the file ends inside the record");
-    const char *data = pl_unread(reader) + HEADER;
-    if (!pl_masked_crc_follows(data, size))
+    if (!is_intact(pl_unread(reader), whole))
         return pl_reader_damaged(reader, error, "the record fails its checksum");
-    *record = (pl_item){data, size, pl_retain(reader->block)};
+    *record = (pl_item){pl_unread(reader) + HEADER, size, pl_retain(reader->block)};
     pl_reader_consume(reader, whole);
     reader->has_large_records = size >= LARGE_RECORD;
     return PL_RECORD;

@@ -145,9 +145,22 @@ static inline char *item_at(const pl_view *vector, int64_t index) {
     return vector->data + (index < 0 ? index + size : index) * vector->strides[0];
 }
 
-static inline bool is_writable(const pl_column *vector) {
-    return vector->dense.strides[0] == vector->type.itemsize &&
-           pl_buffer_is_private(vector->dense.owner);
+/* The same, with a register for each axis. */
+static inline char *item_among(const pl_column *array, const scalar *scalars,
+                               const pl_word *indices) {
+    char *item = array->dense.data;
+    for (int axis = 0; axis < array->type.rank; axis++) {
+        int64_t size = array->dense.shape[axis], index = scalars[indices[axis].i].i;
+        if (index < -size || index >= size) return NULL;
+        item += (index < 0 ? index + size : index) * array->dense.strides[axis];
+    }
+    return item;
+}
+
+static inline bool is_writable(const pl_column *array) {
+    bool is_packed = array->type.rank == 1 ? array->dense.strides[0] == array->type.itemsize
+                                           : pl_is_contiguous(array->type, &array->dense);
+    return is_packed && pl_buffer_is_private(array->dense.owner);
 }
 
 static void copy_items(char *into, const pl_view *vector, pl_type type) {
@@ -285,9 +298,9 @@ REQUIRE_WITHIN:
     NEXT(5);
 DIMENSION: N(1).i = COLUMN(2)->dense.shape[step[3].i]; NEXT(4);
 GET:
-    if (!(item = item_at(&COLUMN(2)->dense, N(3).i))) return false;
+    if (!(item = item_among(COLUMN(2), scalars, step + 3))) return false;
     set_scalar(self, &N(1), item, COLUMN(2)->type);
-    NEXT(4);
+    NEXT(3 + COLUMN(2)->type.rank);
 GET_ROW:
     if (!(item = item_at(&COLUMN(2)->dense, N(3).i))) return false;
     clear(COLUMN(1));
@@ -296,11 +309,11 @@ GET_ROW:
     COLUMN(1)->row_stride = pl_bytes(COLUMN(1)->type, COLUMN(1)->dense.shape);
     NEXT(4);
 TRY_SET:
-    item = item_at(&COLUMN(2)->dense, N(4).i);
-    if (!item || !is_writable(COLUMN(2))) NEXT(6);
+    item = item_among(COLUMN(2), scalars, step + 5);
+    if (!item || !is_writable(COLUMN(2))) NEXT(5 + COLUMN(2)->type.rank);
     copy_item(item, &N(3), COLUMN(2)->type.itemsize);
     move(COLUMN(1), COLUMN(2));
-    GO_TO(5);
+    GO_TO(4);
 APPEND:
     if (!append(self, step)) return false;
     NEXT(6);

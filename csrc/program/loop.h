@@ -24,9 +24,9 @@
      REQUIRE        into from bool
      REQUIRE_WITHIN into from low high
      DIMENSION      into array axis
-     GET            into vector index
+     GET            into array (index)×rank
      GET_ROW        into array index: a view
-     TRY_SET        into vector number index target; jumps if it could write in place
+     TRY_SET        into array number target (index)×rank; jumps if it could write in place
      APPEND         into vector more more-is-scalar may-take
      the rest       into a b */
 #ifndef PL_LOOP_H
@@ -36,16 +36,17 @@
     X(ADD_##T) \
     X(SUBTRACT_##T) \
     X(MULTIPLY_##T) \
-    X(LESS_##T) X(LESS_EQUAL_##T) X(GREATER_##T) X(GREATER_EQUAL_##T) X(EQUAL_##T) \
-        X(NOT_EQUAL_##T)
+    X(LESS_##T) X(LESS_EQUAL_##T) X(GREATER_##T) X(GREATER_EQUAL_##T) X(EQUAL_##T) X(NOT_EQUAL_##T)
 #define PL_LOOP_INSTRUCTIONS(X) \
     X(LOAD_SCALAR) \
     X(LOAD_COLUMN) \
     X(STORE) \
-    X(END) X(FAIL) X(COPY_NUMBER) X(COPY_TEXT) X(SHARE) X(MOVE) X(FREE) X(JUMP) X(JUMP_UNLESS) \
-        X(REPEAT_IF) X(SWITCH) X(CALL) X(LOOP) X(SELECT) X(REQUIRE) X(REQUIRE_WITHIN) X(DIMENSION) \
-            X(GET) X(GET_ROW) X(TRY_SET) X(APPEND) X(REMAINDER_INT) X(FLOOR_DIVIDE_INT) X(AND) \
-                X(XOR) X(INT32_TO_INT) X(INT_TO_FLOAT) X(INT_TO_BOOL) X(BOOL_TO_INT) \
+    X(END) \
+    X(FAIL) \
+    X(COPY_NUMBER) X(COPY_TEXT) X(SHARE) X(MOVE) X(FREE) X(JUMP) X(JUMP_UNLESS) X(REPEAT_IF) \
+        X(SWITCH) X(CALL) X(LOOP) X(SELECT) X(REQUIRE) X(REQUIRE_WITHIN) X(DIMENSION) X(GET) \
+            X(GET_ROW) X(TRY_SET) X(APPEND) X(REMAINDER_INT) X(FLOOR_DIVIDE_INT) X(AND) X(XOR) \
+                X(INT32_TO_INT) X(INT_TO_FLOAT) X(INT_TO_BOOL) X(BOOL_TO_INT) \
                     PL_LOOP_OF_TYPE(X, INT) PL_LOOP_OF_TYPE(X, FLOAT)
 
 #define PL_LOOP_NAME(name) #name " "

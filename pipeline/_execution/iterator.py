@@ -45,10 +45,10 @@ class Recorder(Protocol):
 _recorder: Recorder | None = None
 
 
-def _mark_last_ring(operator: Operator, iterator: Iterator) -> None:
+def _mark_last_ring(operator: Operator, iterator: Iterator | None) -> None:
     """Assignments take so little time that the ring before them follows the training loop too."""
     if isinstance(operator, Apply) and operator.stages[0].deferred and operator.compiled is None:
-        operator, iterator = operator.inputs[0], iterator.input
+        operator, iterator = operator.inputs[0], iterator and iterator.input
     if operator.mode is Mode.NATIVE and isinstance(iterator, Prefetch):
         iterator.mark_as_last()
 

@@ -98,10 +98,11 @@ static bool are_channels(const pl_call *call, int64_t row, const pl_view *whole)
     enum { FEWEST_VALUES = 512 };
     pl_type type = call->out[0]->type;
     int last = type.rank - 1;
+    if (call->params[0].i != last || pl_count(whole->shape, 0, type.rank) < FEWEST_VALUES)
+        return false;
     for (int i = 0; i < call->inputs; i++)
         if (pl_cell_view(call->in[i], row)->shape[last] != 1) return false;
-    return call->params[0].i == last && pl_count(whole->shape, 0, type.rank) >= FEWEST_VALUES &&
-           pl_choose_merger(type.itemsize, call->inputs);
+    return pl_choose_merger(type.itemsize, call->inputs);
 }
 
 static bool merge_channels(const pl_call *call, int64_t row, char *into) {

@@ -97,7 +97,8 @@ WIDENING_SUMS(WIDENING_SUM)
 /* clang-format on */
 
 static bool same_string(const pl_item *a, const pl_item *b) {
-    return a->size == b->size && (!a->size || !memcmp(a->data, b->data, a->size));
+    if (a->size != b->size || (a->size && *a->data != *b->data)) return false;
+    return a->size < 2 || !memcmp(a->data, b->data, a->size);
 }
 
 /* Python's `round`, which goes by the exact product. That must be small enough to hold a half. */

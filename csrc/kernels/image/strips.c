@@ -18,25 +18,27 @@ static void find_lines(uint8_t **starts, pl_lines lines) {
 /* Four perfect shuffles transpose 16 by 16 bytes. */
 PL_INLINE void transpose_block(uint8_t *restrict block) {
 #ifdef PL_HAS_NEON
-    uint8x16_t lines[BLOCK], next[BLOCK];
-    memcpy(lines, block, sizeof lines);
+    if (pl_use_simd) {
+        uint8x16_t lines[BLOCK], next[BLOCK];
+        memcpy(lines, block, sizeof lines);
 #pragma GCC unroll 4
-    for (int round = 0; round < 4; round++) {
-        for (int i = 0; i < BLOCK / 2; i++) {
-            next[2 * i] = vzip1q_u8(lines[i], lines[i + BLOCK / 2]);
-            next[2 * i + 1] = vzip2q_u8(lines[i], lines[i + BLOCK / 2]);
+        for (int round = 0; round < 4; round++) {
+            for (int i = 0; i < BLOCK / 2; i++) {
+                next[2 * i] = vzip1q_u8(lines[i], lines[i + BLOCK / 2]);
+                next[2 * i + 1] = vzip2q_u8(lines[i], lines[i + BLOCK / 2]);
+            }
+            for (int i = 0; i < BLOCK; i++) lines[i] = next[i];
         }
-        for (int i = 0; i < BLOCK; i++) lines[i] = next[i];
+        memcpy(block, lines, sizeof lines);
+        return;
     }
-    memcpy(block, lines, sizeof lines);
-#else
+#endif
     enum { HALF = BLOCK * BLOCK / 2 };
     uint8_t other[2 * HALF];
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < HALF; i++) other[2 * i] = block[i], other[2 * i + 1] = block[HALF + i];
         for (int i = 0; i < HALF; i++) block[2 * i] = other[i], block[2 * i + 1] = other[HALF + i];
     }
-#endif
 }
 
 /* In each of these, the last block of a line overlaps the one before it. */

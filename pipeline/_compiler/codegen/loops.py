@@ -54,6 +54,11 @@ def is_append(node: Node) -> bool:
     return _is_vector(value := Value(node)) or (value.rank == 1 and value.dtype.hasobject)
 
 
+def _selects_item(node: Node) -> bool:
+    """Whether an index has an integer for each axis."""
+    return bool(node.attrs["codes"] == (INTEGER,) * node.inputs[0].rank)
+
+
 def _only_item(value: Value) -> Value | None:
     """The number or the string, if `value` is a vector that was made of one."""
     node = value.node
@@ -199,17 +204,15 @@ class LoopEncoder:
         elif self._inline(node, dead):
             return
         registers = list(map(self._define, node.results()))
-        is_set = (
-            node.op is ops.ASSIGN and node.attrs["codes"] == (INTEGER,) and overwrites(call, dead)
-        )
-        skip = None
-        if is_set and _is_vector(node.inputs[0]) and _is_number(node.inputs[1]):
-            skip = self._emit(
-                "TRY_SET", *registers, *map(self._registers.__getitem__, node.inputs), 0
-            )
+        is_set = node.op is ops.ASSIGN and _selects_item(node) and overwrites(call, dead)
+        target = None
+        if is_set and _is_number(node.inputs[1]):
+            array, number, *indices = map(self._registers.__getitem__, node.inputs)
+            target = self._emit("TRY_SET", *registers, array, number, 0) - 1
+            self._words += indices
         self._kernel(call, dead)
-        if skip is not None:
-            self._words[skip - 1] = len(self._words)
+        if target is not None:
+            self._words[target] = len(self._words)
 
     def _kernel(self, call: Call, dead: Sequence[Value]) -> None:
         (address, parameters), results = self._kernel_of(call), node_of(call).results()
@@ -264,6 +267,8 @@ class LoopEncoder:
             self._emit("REQUIRE_WITHIN", self._define(result), *operands, *limits)
         elif name == "pick" and node.attrs["axis"] == 0:
             self._emit("GET" if _is_scalar(result) else "GET_ROW", self._define(result), *operands)
+        elif node.op is ops.INDEX and _selects_item(node) and _is_scalar(result):
+            self._emit("GET", self._define(result), *operands)
         elif node.op is ops.DIMENSION:
             self._emit("DIMENSION", self._define(result), *operands, node.attrs["axis"])
         else:

@@ -11,13 +11,17 @@ from .in_place import Uses, earlier_versions, readers_first
 
 #: For a smaller array, a kernel's call in each case would cost more than the rows that it spares.
 FEWEST_COSTLY_VALUES = 4096
+#: For an axis whose size depends on the data: a vector is then cheap, and an image costly.
+_GUESSED_SIZE = 64
 
 
 def _costly(order: Sequence[Node]) -> set[Node]:
     """The nodes that make a large array, and those that read such a node's results."""
     found: set[Node] = set()
     for node in order:
-        sizes = (math.prod(64 if n is None else n for n in each.shape) for each in node.types)
+        sizes = (
+            math.prod(_GUESSED_SIZE if n is None else n for n in each.shape) for each in node.types
+        )
         is_made = node.op.has_kernel and not node.op.is_view
         if (is_made and max(sizes, default=0) >= FEWEST_COSTLY_VALUES) or any(
             value.node in found for value in node.inputs

@@ -38,6 +38,8 @@ class Proxy:
     __slots__ = ("_traced_call", "_traced_holds", "_traced_name", "_traced_read", "_traced_real")
     #: False if `real` only shows the type.
     _traced_is_real = True
+    #: Whether a tracer on its left leaves an operator to it.
+    _traced_has_operators = False
 
     def __init__(
         self,
@@ -111,7 +113,7 @@ class ValueProxy(Proxy):
     """
 
     __slots__ = ()
-    _traced_is_real = False
+    _traced_is_real, _traced_has_operators = False, True
     #: NumPy's scalars then leave an operator to this class, as tracers do.
     __array_ufunc__ = None
 

@@ -83,6 +83,9 @@ class Revisions:
     peeled: Counter[int] = field(default_factory=Counter)
     #: The loops that are too long to unroll.
     rolled: set[int] = field(default_factory=set)
+    #: Whether a loop may be rolled only because that is faster, and whether one has been.
+    may_roll_for_speed: bool = False
+    has_rolled_for_speed: bool = False
     #: In all tries together.
     operations: int = 0
     has_joined: bool = False
@@ -133,6 +136,8 @@ class TraceContext:
     #: Why the latest path that was left to Python was.
     last_error: BaseException | None = None
     runs: int = 0
+    #: How many joins have merged arrays.
+    array_joins: int = 0
     #: The conditions that test whether a number is a Python number or a NumPy scalar.
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: The lookup tables of constant containers, each beside its container.

@@ -268,7 +268,9 @@ def _trace_user_function(
     first = attempt(Strategy.FORK_STATEMENTS, Revisions())
     if isinstance(first, Traced) or (first.assigns and records is not None):
         return first
-    outcome = attempt(Strategy.JOIN, revisions := Revisions())
+    outcome = attempt(Strategy.JOIN, revisions := Revisions(may_roll_for_speed=True))
+    if isinstance(outcome, NotTraced) and revisions.has_rolled_for_speed:
+        outcome = attempt(Strategy.JOIN, revisions := Revisions())
     # What comes after a join may need one of the constants that went into it.
     if isinstance(outcome, NotTraced) and revisions.joined_constants:
         revisions.forked |= revisions.joined_constants

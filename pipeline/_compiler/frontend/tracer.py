@@ -15,7 +15,7 @@ from ..._types.spec import DType, Shape
 from .. import ir
 from ..ir import Value
 from . import bytecode
-from .proxies import ValueProxy
+from .proxies import Proxy
 from .reference_counts import is_replaceable
 from .state import REAL_GLOBALS, Strategy, Untraceable, current_path, lose_c_order, this_path
 
@@ -295,7 +295,7 @@ class Tracer:
 
 def _operator(name: str) -> Callable[..., Any]:
     def plain(tracer: Tracer, *others: Any) -> Any:
-        is_theirs = others and isinstance(others[0], ValueProxy)
+        is_theirs = others and isinstance(others[0], Proxy) and others[0]._traced_has_operators
         return NotImplemented if is_theirs else apply_rule(name, tracer, *others)
 
     def reflected(tracer: Tracer, other: Any) -> Any:
@@ -341,8 +341,8 @@ def value_of(operand: object) -> Value:
         return _through_views(operand)
     if isinstance(operand, list | tuple) and any(map(contains_tracer, operand)):
         return RULES["__list__"](operand)  # type: ignore[no-any-return]
-    is_sequence = isinstance(operand, list | tuple | range)  # a captured list has its own class
-    array = leaves.as_array(list(operand) if is_sequence else operand)
+    # A captured list has a class of its own.
+    array = leaves.as_array(list(operand) if isinstance(operand, list | tuple | range) else operand)
     if array is None:
         raise Untraceable(f"a {type(operand).__name__} is not an array")
     _note_order(array)

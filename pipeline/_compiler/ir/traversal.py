@@ -98,7 +98,7 @@ def _by_case(uses: Collection[Scope]) -> list[Scope]:
     """The cases that need a node, if only some cases of one switch do. Else its one scope."""
     depth = len(outer := _common(uses))
     owners = {use[depth][0] if use != outer else None for use in uses}
-    if (owner := owners.pop()) is None or owners or owner.op is WHILE:
+    if (owner := owners.pop()) is None or owners:
         return [outer]
     cases = defaultdict[int, list[Scope]](list)
     for use in uses:

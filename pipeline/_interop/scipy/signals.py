@@ -37,8 +37,8 @@ def _constant(operand: Any) -> Any:
 
 def _without_feedback(x: Any, b: Any, a: Any, axis: int, zi: Any) -> Any:
     """A convolution, whose start has the state added to it, and whose end is the new state."""
-    states = [] if zi is None else [_array(zi, x.ndim)]
-    dtype = np.result_type(*(each.dtype for each in (x, b, a, *states)))
+    zi = None if zi is None else _array(zi, x.ndim)
+    dtype = np.result_type(*(each.dtype for each in (x, b, a, zi) if each is not None))
     only_if(dtype in (FLOAT32, FLOAT64))
     taps = checked(b, b.size > 0).astype(dtype) / a.astype(dtype)[0]
     taps = checked(taps, np.isfinite(taps).all())
@@ -48,8 +48,8 @@ def _without_feedback(x: Any, b: Any, a: Any, axis: int, zi: Any) -> Any:
     else:  # with zeros between them, the lines are one signal
         spaced = np.pad(lines, [(0, 0)] * (x.ndim - 1) + [(0, b.size - 1)])
         full = np.convolve(spaced.ravel(), taps)[: spaced.size].reshape(spaced.shape)
-    for state in states:
-        state = np.moveaxis(state, axis, -1)
+    if zi is not None:
+        state = np.moveaxis(zi, axis, -1)
         full[..., : b.size - 1] += checked(state, state.shape[-1] == b.size - 1)
     parts = full[..., : lines.shape[-1]], full[..., lines.shape[-1] :]
     result, state = (np.moveaxis(part, -1, axis) for part in parts)

@@ -160,6 +160,7 @@ class _Join:
         outer.context.revisions.has_joined = True
         merger = self._merger() if len(paths) > 1 else None
         leaves = list(merger.leaves) if merger else []
+        outer.context.array_joins += any(leaf[0].rank for leaf in leaves)
         if counts_draws := len({path.draws for path in paths}) > 1:
             leaves.append(list(map(count_draws, paths)))
         flags = [path.stays_native for path in paths]

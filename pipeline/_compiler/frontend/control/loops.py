@@ -47,6 +47,8 @@ class Returned(NamedTuple):
 _MOST_PEELED, _MOST_WIDENINGS = 2, 16
 #: Once rows may have left a loop over an array or a range, it is unrolled only this much further.
 _MOST_GUARDED = 16
+#: A longer loop is rolled if a branch in it changes an array, which unrolled it would often copy.
+_MOST_JOINED = 32
 _FEWEST_ROLLED, _MOST_FORKS = 4, 4
 #: A change to a list of arrays or text may copy it, so Python does better with longer ones.
 _LONGEST_GROWN = 256
@@ -279,7 +281,8 @@ class _Loop:
             _Roller(step, state, position).run()
 
     def over(self, sequence: Indexable, body: Callable[[Any], Any]) -> None:
-        state, index, operations = self.state, 0, self._path.operations
+        state, index, context = self.state, 0, self._path.context
+        operations, array_joins = self._path.operations, context.array_joins
 
         def guarded(index: int) -> None:
             if state["running"]:
@@ -293,6 +296,9 @@ class _Loop:
             if index == _FEWEST_ROLLED and type(length := sequence._traced_length()) is int:
                 cost = (self._path.operations - operations) * length // index
                 self.is_rolled = cost > MOST_OPERATIONS  # so unrolling it all would fail
+                is_slow = length > _MOST_JOINED and context.array_joins > array_joins
+                if is_slow and not self.is_rolled and context.revisions.may_roll_for_speed:
+                    self.is_rolled = context.revisions.has_rolled_for_speed = True
 
         def advance() -> Any:
             item = sequence._traced_item(state["index"])

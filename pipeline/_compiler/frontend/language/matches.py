@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +29,8 @@ def _optional_groups(source: str | bytes) -> set[int]:
     optional: set[int] = set()
     # For each open group: its first number, the first inside it, and whether it has alternatives.
     opened, count = [(1, 1, False)], 0
-    for token in (
-        *_TOKENS.findall(source if type(source) is str else source.decode("latin-1")),
-        ")",
-    ):
+    text = source.decode("latin-1") if isinstance(source, bytes) else source
+    for token in (*_TOKENS.findall(text), ")"):
         if token[0] == "(":
             first, count = count + 1, count + (token in _CAPTURING)
             opened.append((first, count + 1, token[-1] in "!(" and token != "("))
@@ -44,7 +43,8 @@ def _optional_groups(source: str | bytes) -> set[int]:
     return optional
 
 
-class _Spans(NamedTuple):
+@dataclass(frozen=True)
+class _Spans:
     """Gives the start and end of each group, with -1 for those that did not match."""
 
     search: Any
@@ -142,5 +142,6 @@ def call_on_data(pattern: Any, name: str, args: Sequence[Any], kwargs: dict[str,
         spans = text_call(search, label, args, kwargs, template)
         return MatchProxy(pattern, text, spans) if spans[0][0] >= 0 else None
     result = text_result(text, is_list=name in ("findall", "split"))
-    template = (result, _integer(1)) if name == "subn" else result
-    return text_call(method, label, args, kwargs, template)
+    return text_call(
+        method, label, args, kwargs, (result, _integer(1)) if name == "subn" else result
+    )

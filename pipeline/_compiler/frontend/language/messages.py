@@ -3,7 +3,7 @@
 import operator
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import MethodType
 from typing import Any, NoReturn
@@ -32,7 +32,7 @@ class UnknownText(Proxy):
     """A `str` that only Python can make. It will do for a message on a path that Python runs."""
 
     __slots__ = ()
-    _traced_is_real = False
+    _traced_is_real, _traced_has_operators = False, True
 
     def __contains__(self, part: Any) -> bool:
         """A handler may look into its error's message, so both answers are traced."""
@@ -49,12 +49,18 @@ class UnknownText(Proxy):
         raise Untraceable(self._traced_name)
 
 
-def _all_parts(value: Any, holds: Callable[[Any], bool]) -> bool:
+def _parts_of(value: Any) -> Iterator[Any]:
     if type(value) in _DICTS:
-        return _all_parts((*value, *value.values()), holds)
+        value = (*value, *value.values())
     if type(value) in _SEQUENCES:
-        return all(_all_parts(item, holds) for item in value)
-    return holds(value)
+        for item in value:
+            yield from _parts_of(item)
+    else:
+        yield value
+
+
+def _all_parts(value: Any, holds: Callable[[Any], bool]) -> bool:
+    return all(map(holds, _parts_of(value)))
 
 
 def is_concrete(value: Any) -> bool:
@@ -80,9 +86,8 @@ def _text(make: Callable[[], Any], values: Any) -> Any:
     def unknown() -> UnknownText:
         if not _all_parts(values, _formats_purely):
             raise Untraceable("formatting an object")
-        errors: list[AnyError] = []
-        _all_parts(values, lambda part: not isinstance(part, AnyError) or not errors.append(part))
-        return UnknownText("", reasons[0], holds=tuple(errors))
+        errors = tuple(part for part in _parts_of(values) if isinstance(part, AnyError))
+        return UnknownText("", reasons[0], holds=errors)
 
     return or_else(native, unknown)
 

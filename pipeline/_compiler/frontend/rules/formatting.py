@@ -1,4 +1,4 @@
-"""`str`, f-strings, `%` and `format`, of traced text and integers."""
+"""`str`, f-strings, `%` and `format`, of traced text and numbers."""
 
 import re
 import string
@@ -15,6 +15,7 @@ from ..state import Untraceable
 from ..tracer import Family, Kind, Tracer, apply_rule, dtype_of, is_array, kind_of, rule, wrap
 from .integers import as_index
 from .lists import items_of, traced_sequence
+from .pure_calls import text_call, text_result
 from .strings import concatenated_text
 
 _OF_INTEGER = Op("text_of_integer", lambda number: TensorType(STRING))
@@ -39,6 +40,10 @@ def _is_integer(value: Any) -> bool:
         and kind_of(value) in (Kind.WEAK, Kind.SCALAR)
         and dtype_of(value).kind in "iu"
     )
+
+
+def _is_float(value: Tracer) -> bool:
+    return kind_of(value) in (Kind.WEAK, Kind.SCALAR) and dtype_of(value).kind == "f"
 
 
 @rule(str)
@@ -81,6 +86,8 @@ def _formatted(value: Any, conversion: str | None, spec: Any) -> Any:
         raise Untraceable("formatting an object, or by a format that depends on the data")
     if not isinstance(value, Tracer):
         return format(_CONVERSIONS[conversion](value), spec)
+    if _is_float(value) and conversion is None:
+        return text_call(format, "format", (value, spec), {}, text_result(""))
     text, is_number = _to_str(value), _is_integer(value) and conversion is None
     found = _SPEC.fullmatch(spec)
     if (

@@ -38,6 +38,7 @@ from .loops import (
     require_within,
     select,
 )
+from .pure_calls import text_call, text_result
 from .string_ops import JOIN, TO_NUMBER
 from .strings import (
     bytes_of,
@@ -262,6 +263,12 @@ def _change_case(name: str, text: Any, /) -> Any:
 
 
 _rule("capitalize")(lambda text: _change_case("title", text[:1]) + text[1:].lower())
+
+
+@_rule("title")
+def _title(text: Any, /) -> Any:
+    method = str.title if is_str(text) else bytes.title
+    return text_call(method, "title", (text,), {}, text_result(text))
 
 
 def _test(name: str, text: Any, /) -> Any:
