@@ -52,9 +52,11 @@ PL_AVX512 static void mirror_byte_pixels_avx512(char *restrict into, const char 
     PIXEL(i), PIXEL(i - 1), PIXEL(i - 2), PIXEL(i - 3), PIXEL(i - 4), PIXEL(i - 5), PIXEL(i - 6)
     static const uint8_t sources[64] = {SEVEN(20), SEVEN(13), SEVEN(6)};
     const __m512i mirror = _mm512_loadu_si512(sources);
+    /* What lies well beyond a short line is seldom part of the same image. */
+    const bool prefetches = count > 2 * PIXELS;
     /* A whole vector has one more byte at each place, which the next step covers. */
     for (; count > PIXELS; count -= PIXELS, into += 3 * PIXELS, from -= 3 * PIXELS) {
-        pl_prefetch_input(from - 3 * PIXELS + 2), pl_prefetch_output(into, 1);
+        if (prefetches) pl_prefetch_input(from - 3 * PIXELS + 2), pl_prefetch_output(into, 1);
         __m512i pixels = _mm512_loadu_si512(from - 3 * PIXELS + 2);
         _mm512_storeu_si512(
             into, _mm512_permutexvar_epi8(_mm512_add_epi8(mirror, _mm512_set1_epi8(1)), pixels));

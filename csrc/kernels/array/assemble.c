@@ -47,52 +47,6 @@ PL_KERNEL(assign) {
 
 PL_KERNEL(assign_through) { pl_kernel_assign(call); }
 
-static bool crop_padded(pl_call *call, int64_t row) {
-    pl_type type = call->out[0]->type;
-    const int64_t *padded = pl_cell_view(call->in[0], row)->shape;
-    const pl_word *code = call->params + 1;
-    int64_t placed_at[PL_MAX_RANK], first[PL_MAX_RANK] = {0};
-    pl_view value = pl_cell(call->in[1], row), placed, result;
-    int input = 2;
-    for (int axis = 0; axis < type.rank; axis++) {
-        pl_range range = pl_read_slice(call, code++->i, &input, row, padded[axis]);
-        placed_at[axis] = range.start, placed.shape[axis] = range.count;
-        result.shape[axis] = padded[axis];
-    }
-    if (!pl_view_broadcast(&value, call->in[1]->type.rank, type.rank, placed.shape)) return false;
-    for (int64_t crop = 0; crop < call->params[0].i; crop++)
-        for (int axis = 0; axis < type.rank; axis++) {
-            pl_range range = pl_read_slice(call, code++->i, &input, row, result.shape[axis]);
-            first[axis] += range.start, result.shape[axis] = range.count;
-        }
-
-    result.data = pl_output(call, 0, row, result.shape);
-    int64_t count = pl_count(result.shape, 0, type.rank);
-    if (!result.data || !count) return result.data;
-    pl_pack(result.data, pl_cell_data(call->in[0], row), 1, &count, &(int64_t){0}, type.itemsize);
-    pl_view_set_shape(&result, type, result.shape);
-    for (int axis = 0; axis < type.rank; axis++) {
-        int64_t low = PL_MAX(first[axis], placed_at[axis]);
-        int64_t high =
-            PL_MIN(first[axis] + result.shape[axis], placed_at[axis] + value.shape[axis]);
-        if (high <= low) return true;
-        pl_narrow(&value, axis, low - placed_at[axis], high - low, 1);
-        pl_narrow(&result, axis, low - first[axis], high - low, 1);
-    }
-    pl_view_write(&result, 0, type, &value, 1, 0);
-    return true;
-}
-
-/* Computes a crop of a padded array without building the padded array. Parameters: the number of
-   crops, then the slice codes of the assignment and of each crop. No slice has a step. */
-PL_KERNEL(crop_padded) {
-    call->one_shape = !call->in[0]->cells;
-    PL_EACH_ROW(call, row) {
-        pl_prefetch_active(call, call->in[1], row + 1);
-        if (!crop_padded(call, row)) pl_fall_back(call, row);
-    }
-}
-
 /* Whether each input is one channel of a large result, as in `np.stack(planes, -1)`. */
 static bool are_channels(const pl_call *call, int64_t row, const pl_view *whole) {
     enum { FEWEST_VALUES = 512 };

@@ -12,6 +12,7 @@ from .combine import combine_arithmetic
 from .crops import decode_only_crops, pad_only_crops, resize_only_crops, slices_to_crops
 from .features import prune_features
 from .fills import fill_constants
+from .padded_crops import fuse_into_padded_crops
 from .point_ops import clip_as_it_casts, fold_point_ops
 from .regions import fill_only_crops
 from .resizes import fuse_into_resizes
@@ -35,7 +36,8 @@ PASSES: list[tuple[Callable[[Region, Report], Region], Op]] = [
     (clip_as_it_casts, ops.ELEMENTWISE),
     (fuse_into_resizes, ops.RESIZE_BILINEAR),
     (drop_needless_checks, ops.EVALUATED),  # after all the passes that may leave a node out
-    (combine_arithmetic, ops.ELEMENTWISE),  # last, when the chains of arithmetic are longest
+    (combine_arithmetic, ops.ELEMENTWISE),  # late, when the chains of arithmetic are longest
+    (fuse_into_padded_crops, ops.ASSIGN),
 ]
 
 

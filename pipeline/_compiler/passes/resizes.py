@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..._runtime.core.program import HAS_STEP, arithmetic_loop
+from ..._runtime.core.program import arithmetic_loop
 from .. import ir
 from ..ir import Node, Op, Region, Value, ops
 from ..report import Report
 from .combine import NOTHING, OPERATIONS
+from .flips import flips_of
 
 _FUSED = Op(
     "resize_bilinear_fused",
@@ -31,18 +32,8 @@ def _with_input(node: Node, place: int, value: Value, **attrs: int) -> Node:
     return node.replace(*node.inputs[:place], value, *node.inputs[place + 1 :], **attrs)
 
 
-def _flips_of(view: Node) -> dict[int, Value] | None:
-    """The condition for each axis that it flips. None if it does anything else."""
-    if view.op is ops.FLIP_IF:
-        return {view.attrs["axis"]: view.inputs[1]}
-    codes, steps = view.attrs["codes"], {step.constant_int() for step in view.inputs[1:]}
-    if set(codes) - {0, HAS_STEP} or steps != {-1}:
-        return None
-    return {axis: ir.constant(np.array(True)) for axis, code in enumerate(codes) if code}
-
-
 def _flipped(resize: Node, view: Node) -> Node | None:
-    if (flips := _flips_of(view)) is None:
+    if (flips := flips_of(view)) is None:
         return None
     for axis, condition in flips.items():
         place = _FLIPS + axis - (view.inputs[0].rank - 3)
