@@ -11,6 +11,7 @@ from pipeline._compiler.passes.optimize import optimize
 from pipeline._compiler.report import Report
 from pipeline._runtime.core.structure import LEAF
 from pipeline._types.spec import Spec, TensorSpec
+from tests import against_python
 from tests.helpers import assert_same, is_native, natively, picture
 
 PICTURES = [picture(*size, seed=i) for i, size in enumerate([(1, 1), (3, 2), (37, 41), (90, 333)])]
@@ -121,3 +122,32 @@ def test_tables_of_channels_take_any_width_and_strides(channels, step, cpu_varia
     sizes = [(2, width) for width in range(1, 70)] + [(70, 131)]
     images = [generator.integers(0, 256, (*size, channels), np.uint8) for size in sizes]
     assert_same(natively(Dataset.from_tensor_slices(images).map(function)), map(function, images))
+
+
+def _mirrored_in_a_branch(x, coin):
+    return x[:, ::-1] if coin else x
+
+
+MIRRORINGS = {
+    "none": lambda x, coin: x,
+    "always": lambda x, coin: x[:, ::-1],
+    "in a branch": _mirrored_in_a_branch,
+    "in the other branch": lambda x, coin: _mirrored_in_a_branch(x, not coin),
+    "upside down": lambda x, coin: x[::-1],
+}
+
+
+@pytest.mark.parametrize("mirroring", MIRRORINGS)
+@pytest.mark.parametrize("shape", [(32, 32, 3), (9, 70, 1), (5, 3, 4), (20, 20, 2), (6, 6, 5)])
+def test_what_follows_a_padded_crop(mirroring, shape, cpu_variant):
+    height, width, channels = shape
+    mean = np.arange(channels, dtype=np.float32)[::-1] * 9
+
+    def function(x, top, left, coin):
+        x = np.pad(x, ((4, 2), (3, 5), (0, 0)), constant_values=7)
+        x = MIRRORINGS[mirroring](x[top : top + height, left : left + width], coin)
+        return (x - mean) / np.float32(63), top
+
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (60, *shape), np.uint8)
+    against_python.check(function, images, *rng.integers(-2, 12, (2, 60)), rng.random(60) < 0.5)

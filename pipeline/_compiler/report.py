@@ -10,7 +10,7 @@ class Report:
     decodes_only_crop: bool = False
     resizes_only_crop: bool = False
     pads_only_crop: bool = False
-    #: The names of the loops in each fusion group that gives an array.
+    #: The names of the loops that are fused with one another to give an array.
     fused_loops: tuple[tuple[str, ...], ...] = ()
     #: The functions of other libraries that it calls for each row.
     library_calls: tuple[str, ...] = ()

@@ -201,7 +201,7 @@ def encode(
     encoder.region(body)
     if report is not None:
         on_arrays = (group for group in encoder.groups if group.steps[-1].types[0].shape)
-        report.fused_loops = tuple(group.loop_names() for group in on_arrays)
+        report.fused_loops += tuple(group.loop_names() for group in on_arrays)
     dtypes = tuple(output.dtype for output in outputs)
     return Program(
         np.array(encoder.words, dtype=np.int64),

@@ -80,7 +80,9 @@ def _without_branches(region: Region) -> Region:
 
 def fuse_into_padded_crops(body: Region, report: Report) -> Region:
     def rule(old: Node, new: Node) -> list[Value] | None:
-        fused = _fused(new) if new.op is ops.ELEMENTWISE else None
-        return fused.results() if fused else None
+        if new.op is not ops.ELEMENTWISE or (fused := _fused(new)) is None:
+            return None
+        report.fused_loops += (tuple(new.attrs["loop"].name.split(", ")),)
+        return fused.results()
 
     return _without_branches(ir.rewrite(body, rule))
