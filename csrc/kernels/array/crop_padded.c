@@ -3,6 +3,8 @@
    Inputs: an array of the padded shape that is all padding, the array to pad, and the integers of
    each slice. Parameters: the number of crops, then the slice codes of the assignment and of each
    crop. No slice has a step. */
+#include <stdlib.h>
+
 #include "base/cpu.h"
 #include "kernels/array/index.h"
 
@@ -69,6 +71,62 @@ static void mirror(padded_crop *crop) {
     if (width) pl_narrow(&crop->value, WIDTH, width - 1, width, -1);
 }
 
+#ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
+/* For each byte of a vector of whole pixels of C channels, where it is in the mirror image. */
+#define BYTE(C, i) ((64 / C - 1 - (i) / C) * C + (i) % C) & 63
+#define BYTES_4(C, i) BYTE(C, i), BYTE(C, i + 1), BYTE(C, i + 2), BYTE(C, i + 3)
+#define BYTES_16(C, i) BYTES_4(C, i), BYTES_4(C, i + 4), BYTES_4(C, i + 8), BYTES_4(C, i + 12)
+#define MIRROR(C) {BYTES_16(C, 0), BYTES_16(C, 16), BYTES_16(C, 32), BYTES_16(C, 48)}
+
+/* As write_crop, and false unless the value's lines are contiguous or mirrored. A vector has both
+   pixels and padding, since a store costs the most while the batch's own are still under way. */
+PL_AVX512 static bool write_crop_avx512(char *into, const padded_crop *crop, char padding) {
+    const pl_view *value = &crop->value;
+    const int64_t channels = crop->shape[2], width = crop->shape[WIDTH],
+                  step = value->strides[WIDTH];
+    if (crop->at[2] || value->shape[2] != channels || !channels || llabs(step) != channels ||
+        (channels > 1 && value->strides[2] != 1))
+        return false;
+    static const uint8_t mirrors[][64] = {MIRROR(1), MIRROR(2), MIRROR(3), MIRROR(4)};
+    const int64_t pixels = 64 / channels;
+    const __m512i order = _mm512_loadu_si512(mirrors[channels - 1]),
+                  fill = _mm512_set1_epi8(padding);
+    for (int64_t x = 0; x < width; x += pixels) {
+        /* Of this vector's pixels, those from `first` to `end` are the value's. */
+        int64_t left = x - crop->at[WIDTH];
+        int64_t first = PL_MIN(pixels, PL_MAX(0, -left));
+        int64_t end = PL_MAX(first, PL_MIN(pixels, value->shape[WIDTH] - left));
+        int64_t skipped = step > 0 ? first : pixels - end;
+        uint64_t loaded = end > first
+                              ? _bzhi_u64(~UINT64_C(0), (unsigned)((end - first) * channels))
+                                    << skipped * channels
+                              : 0;
+        uint64_t stored = _bzhi_u64(~UINT64_C(0), (unsigned)(PL_MIN(pixels, width - x) * channels));
+        uintptr_t from =
+            (uintptr_t)value->data + (uintptr_t)((step > 0 ? left : left + pixels - 1) * step);
+        for (int64_t y = 0; y < crop->shape[0]; y++) {
+            int64_t line = y - crop->at[0];
+            __m512i bytes = fill;
+            if ((uint64_t)line < (uint64_t)value->shape[0])
+                bytes = _mm512_mask_loadu_epi8(
+                    fill, loaded, (const void *)(from + (uintptr_t)(line * value->strides[0])));
+            if (step < 0) bytes = _mm512_permutexvar_epi8(order, bytes);
+            _mm512_mask_storeu_epi8(into + (y * width + x) * channels, stored, bytes);
+        }
+    }
+    return true;
+}
+#endif
+
+static void write_bytes(char *into, padded_crop *crop, const char *padding) {
+#ifdef PL_HAS_AVX2
+    if (pl_use_avx512 && write_crop_avx512(into, crop, *padding)) return;
+#endif
+    write_crop(into, (pl_type){PL_U8, 3, 1}, crop, padding);
+}
+
 static void fill_tile(float *tile, const pl_column *operand) {
     int last = operand->type.rank - 1;
     int64_t count = last < 0 ? 1 : operand->dense.shape[last];
@@ -81,8 +139,9 @@ static int64_t active_after(const pl_call *call, int64_t row) {
     return row;
 }
 
-/* Prefetches up to `size` bytes from `first` on, of the array that a row pads, if it exists. */
-static inline void prefetch_source(const pl_call *call, int64_t row, int64_t first, int64_t size) {
+/* Prefetches up to `size` bytes from `first` on, of the array that a row pads, if it exists.
+   Unless it is inlined, GCC finds that it has no effect, and drops its calls. */
+PL_INLINE void prefetch_source(const pl_call *call, int64_t row, int64_t first, int64_t size) {
     if (row >= call->rows || !call->in[1]->type.rank) return;
     const pl_view *cell = pl_cell_view(call->in[1], row);
     const char *data = pl_cell_data(call->in[1], row);
@@ -96,7 +155,6 @@ static inline void prefetch_source(const pl_call *call, int64_t row, int64_t fir
    Last inputs: whether to mirror, and two float32 constants, each with one value or one for each
    channel. Last parameters: a loop from pl_arithmetic_loop, and its data. */
 PL_KERNEL(crop_padded_fused) {
-    const pl_type type = {PL_U8, 3, 1};
     const pl_column **last = call->in + call->inputs - 3;
     pl_loop *arithmetic = (pl_loop *)(uintptr_t)call->params[1 + 3 * (1 + call->params[0].i)].i;
     _Alignas(PL_ALIGNMENT) float operands[2][TILE];
@@ -116,7 +174,7 @@ PL_KERNEL(crop_padded_fused) {
             continue;
         }
         if (*pl_cell_data(last[0], row)) mirror(&crop);
-        write_crop(bytes->data, type, &crop, pl_cell_data(call->in[0], row));
+        write_bytes(bytes->data, &crop, pl_cell_data(call->in[0], row));
         ahead = active_after(call, ahead);
         for (int64_t done = 0; done < count; done += TILE) {
             prefetch_source(call, ahead, done, TILE);
