@@ -209,13 +209,6 @@ def test_counts_past_their_limits_are_pythons(function):
     assert rows_of(dataset) == [Failure("ValueError"), *(function(n) % 1009 for n in range(23))]
 
 
-def test_owndata_is_known_for_inputs_copies_and_views():
-    def function(x):
-        return [each.flags.owndata for each in (x, np.copy(x), x.copy()[1:])], x.copy().flags["O"]
-
-    check(function, np.ones((3, 4)))
-
-
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
 @pytest.mark.parametrize("shape", [(4, 2), (8, 4), (9, 5), (32, 16), (33, 47), (3, 70), (130, 67)])
 def test_transposes_of_any_size(dtype, shape, cpu_variant):

@@ -105,18 +105,11 @@ def _explain(error: BaseException) -> NotTraced:
     return NotTraced(": ".join([f"tracing raised {type(error).__name__}", *words]), where)
 
 
-def _input(value: Value) -> Any:
-    tracer = wrap(value)
-    if isinstance(tracer, Tracer) and not value.dtype.hasobject:
-        tracer._traced_owns_data = False  # Python would get a view of a pooled buffer
-    return tracer
-
-
 def _element(spec: Spec, inputs: Sequence[Value]) -> Any:
     if not spec.has_ranks:
         raise Untraceable("its input holds Python objects, or arrays of unknown rank")
     _check_structure(spec.structure)
-    return spec.structure.pack(map(_input, inputs))
+    return spec.structure.pack(map(wrap, inputs))
 
 
 @traceable

@@ -210,7 +210,6 @@ class Tracer:
     # Traced code may not name an attribute that starts with `_traced`.
     __slots__ = (
         "_traced_kind",
-        "_traced_owns_data",
         "_traced_seen",
         "_traced_storage",
         "_traced_views",
@@ -223,8 +222,6 @@ class Tracer:
         self._traced_views = views
         #: The storage's value when the views were last applied, and what they gave.
         self._traced_seen: tuple[Value, Value] | None = None
-        #: NumPy's flag, or None if it is not known.
-        self._traced_owns_data: bool | None = False if views else None
         #: For a SCALAR such as `max(x, 0)`: the condition under which it is a Python number.
         self._traced_weak_if: Value | None = None
 

@@ -1,6 +1,7 @@
 """Searches of text from the data for a pattern, and the matches that they give."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ...._runtime.core.row_callback import Placeholder
-from ..errors import genuine
 from ..proxies import Proxy
 from ..rules.fallbacks import leave_unless
 from ..rules.pure_calls import text_call, text_result
@@ -62,7 +62,8 @@ class MatchProxy(Proxy):
     _traced_is_real = False
 
     def __init__(self, pattern: Any, text: Any, spans: tuple[Any, ...]) -> None:
-        super().__init__(re.match("", ""), "re.Match", holds=(text, spans))
+        engine = re if type(pattern) is re.Pattern else sys.modules["regex"]
+        super().__init__(engine.match("", ""), "re.Match", holds=(text, spans))
         self._traced_pattern = pattern
 
     def _traced_get(self, attribute: str) -> Any:
@@ -73,6 +74,9 @@ class MatchProxy(Proxy):
         method = _METHODS[attribute]
         return Proxy(None, attribute, call=lambda *a, **k: method(self, *a, **k), holds=(self,))
 
+    def __bool__(self) -> bool:
+        return True
+
     def __getitem__(self, group: Any) -> Any:
         return _text_of(self, group)
 
@@ -82,7 +86,7 @@ def _number(match: MatchProxy, group: Any) -> int:
         raise Untraceable("choosing a group of a match by a value of the data")
     number = match._traced_pattern.groupindex.get(group, group)
     if number not in range(1 + match._traced_pattern.groups):
-        raise genuine(IndexError("no such group"))
+        raise Untraceable(f"the group {group!r}, which the pattern does not have")
     return int(number)
 
 

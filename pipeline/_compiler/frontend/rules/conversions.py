@@ -165,14 +165,12 @@ def in_c_order(value: Value, kind: Kind = Kind.ARRAY) -> Any:
     return result
 
 
-@rule(np.copy)
-def _copy(a: Any, order: str = "K") -> Any:
-    copy = _array(a, order=order)
-    copy._traced_owns_data = True
-    return copy
+@rule("copy")
+def _copy(array: Any, order: str = "C") -> Any:
+    return _array(array, order=order) if is_array(array) else array
 
 
-rule("copy")(lambda array, order="C": _copy(array, order) if is_array(array) else array)
+rule(np.copy)(lambda a, order="K": _array(a, order=order))
 
 
 def _new_array(operand: Any, dtype: Any) -> Value:

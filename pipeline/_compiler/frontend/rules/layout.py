@@ -62,8 +62,6 @@ class _Flags(Proxy):
         (array,), order = self._traced_holds, _ORDERS.get(name)
         if order and (flag := is_contiguous(array, order)) is not None:
             return wrap(flag, Kind.WEAK)
-        if name == "owndata" and array._traced_owns_data is not None:
-            return array._traced_owns_data
         if name != "writeable" or not _is_writable(array):
             raise Untraceable(f"the flag `{name}` of this array; `.copy()` it first")
         return True
@@ -71,7 +69,7 @@ class _Flags(Proxy):
     def __getitem__(self, name: str) -> Any:
         if not name.isupper():
             raise KeyError("Unknown flag")
-        short = {"C": "c_contiguous", "F": "f_contiguous", "O": "owndata", "W": "writeable"}
+        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
         return self._traced_get(short.get(name, name.lower()))
 
     def _traced_set(self, name: str, value: object) -> NoReturn:
