@@ -227,14 +227,12 @@ static inline int64_t quotient_of(int64_t a, int64_t b) {
 #define LABEL(name) &&name,
 #define NEXT(length) goto *labels[(step += (length))->i]
 #define GO_TO(at) goto *labels[(step = code + step[at].i)->i]
-#define OPERATOR(name, field, expression) \
-    name: \
-    N(1).field = (expression); \
-    NEXT(4);
+/* clang-format off */
+#define OPERATOR(name, field, expression) name: N(1).field = (expression); NEXT(4);
 #define OPERATORS(T, sums, field) \
     OPERATOR(ADD_##T, sums, N(2).sums + N(3).sums) \
     OPERATOR(SUBTRACT_##T, sums, N(2).sums - N(3).sums) \
-    OPERATOR(MULTIPLY_##T, sums, N(2).sums *N(3).sums) \
+    OPERATOR(MULTIPLY_##T, sums, N(2).sums * N(3).sums) \
     OPERATOR(LESS_##T, u, N(2).field < N(3).field) \
     OPERATOR(LESS_EQUAL_##T, u, N(2).field <= N(3).field) \
     OPERATOR(GREATER_##T, u, N(2).field > N(3).field) \
@@ -242,7 +240,6 @@ static inline int64_t quotient_of(int64_t a, int64_t b) {
     OPERATOR(EQUAL_##T, u, N(2).field == N(3).field) \
     OPERATOR(NOT_EQUAL_##T, u, N(2).field != N(3).field)
 
-/* clang-format off */
 /* Returns false if the row fails. A bool is written as a whole word, which is little-endian. */
 static bool run_row(interpreter *self, int64_t row) {
     static const intptr_t one = 1, steps[] = {0, 0, 0, 0, 0};
