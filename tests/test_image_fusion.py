@@ -138,7 +138,9 @@ MIRRORINGS = {
 
 
 @pytest.mark.parametrize("mirroring", MIRRORINGS)
-@pytest.mark.parametrize("shape", [(32, 32, 3), (9, 70, 1), (5, 3, 4), (20, 20, 2), (6, 6, 5)])
+@pytest.mark.parametrize(
+    "shape", [(32, 32, 3), (9, 70, 1), (5, 3, 4), (20, 20, 2), (6, 6, 5), (2, 1100, 3)]
+)
 def test_what_follows_a_padded_crop(mirroring, shape, cpu_variant):
     height, width, channels = shape
     mean = np.arange(channels, dtype=np.float32)[::-1] * 9
@@ -151,3 +153,22 @@ def test_what_follows_a_padded_crop(mirroring, shape, cpu_variant):
     rng = np.random.default_rng(0)
     images = rng.integers(0, 256, (60, *shape), np.uint8)
     against_python.check(function, images, *rng.integers(-2, 12, (2, 60)), rng.random(60) < 0.5)
+
+
+@pytest.mark.parametrize("second", [np.add, np.subtract, np.multiply, np.divide, None])
+@pytest.mark.parametrize("first", [np.add, np.subtract, np.multiply, np.divide])
+def test_arithmetic_on_a_padded_crop_has_numpys_bits(first, second, cpu_variant):
+    rng = np.random.default_rng(0)
+    levels = np.arange(256, dtype=np.uint8).reshape(1, 16, 16, 1).repeat(3, -1).repeat(2, 0)
+    # The reciprocals of the last ones overflow, or lose bits.
+    odd = [[255, 3, -7], [1e-39, 1, 1], [1, 3e38, 1], [1, 1, np.inf], [1, 7e-37, 1e37]]
+    for a, b in [*rng.normal(0, 50, (3, 2, 3)), *zip(odd, odd[::-1]), *zip(odd, [odd[0]] * 5)]:
+
+        def function(x, top, a=np.float32(a), b=np.float32(b)):  # noqa: B008
+            x = first(np.pad(x, ((1, 1), (1, 1), (0, 0)))[top : top + 17, top : top + 17], a)
+            return second(x, b) if second else x
+
+        with np.errstate(all="ignore"):
+            got = Dataset.from_tensor_slices((levels, [0, 1])).map(function)
+            for ours, theirs in zip(got, map(function, levels, [0, 1]), strict=True):
+                assert ours.tobytes() == theirs.tobytes()

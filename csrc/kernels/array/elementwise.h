@@ -16,7 +16,8 @@ pl_loop *pl_cast_loop(int from_kind, int to_kind);
 pl_loop *pl_select_loop(int itemsize);
 /* All is float32; or x is uint8; or x is uint8, and the result is clipped to uint8. */
 typedef enum { PL_OF_FLOATS, PL_OF_BYTES, PL_OF_BYTES_TO_BYTES } pl_arithmetic_types;
-/* Computes (x first a) second b. Operators 0 to 3 are + - * /, and a `second` of 4 is none. */
+enum { PL_ADD, PL_SUBTRACT, PL_MULTIPLY, PL_DIVIDE };
+/* Computes (x first a) second b, for two of those operators. A `second` of 4 is none. */
 pl_loop *pl_arithmetic_loop(pl_arithmetic_types types, int first, int second);
 /* "same_string", or a function of the C library, which Python's `math` and `**` on scalars use. */
 pl_loop *pl_named_loop(const char *name);

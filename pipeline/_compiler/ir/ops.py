@@ -19,6 +19,8 @@ class Loop(NamedTuple):
     data: int = 0
     #: Which one, for a loop with two results.
     result: int = 0
+    #: For a loop of csrc/kernels/array/arithmetic.c.
+    operators: tuple[int, ...] = ()
 
 
 class Stream(NamedTuple):

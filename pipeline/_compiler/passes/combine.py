@@ -22,7 +22,7 @@ def _combined(node: Node, inputs: list[Value], names: list[str]) -> list[Value]:
     address = program.arithmetic_loop(
         first, second, from_bytes=_CAST in names, to_bytes=AS_LEVELS in names
     )
-    loop = ops.Loop(", ".join(names), address)
+    loop = ops.Loop(", ".join(names), address, operators=(first, second))
     return node.replace(*inputs, loop=loop).results()
 
 

@@ -22,7 +22,7 @@ _FUSED = Op(
     "crop_padded_fused",
     _fused_type,
     ("codes", "crops", "loop"),
-    parameters=lambda codes, crops, loop: (len(crops), codes, crops, loop),
+    parameters=lambda codes, crops, loop: (len(crops), codes, crops, loop.operators),
 )
 
 
