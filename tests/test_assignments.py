@@ -220,3 +220,38 @@ def test_a_copy_that_shows_an_earlier_row_stays_python():
     dataset = Dataset.from_tensor_slices(ROWS).map(function)
     assert not is_compiled(dataset)
     assert list(dataset) == [False] + [True] * 9
+
+
+class Step:
+    """One of many in a row, each of which applies to only some rows."""
+
+    def __init__(self, bit):
+        self.bit = bit
+
+    def __call__(self, x):
+        self.last = {}
+        if int(x[0]) >> self.bit & 1:
+            self.last = found = {"size": int(x[1]), "part": x[:2] + self.bit}
+            if x[1] % 3:
+                self.last, self.was_odd = [found["part"], None], float(x[1])
+            x = np.concatenate([x[:1], x[1:] + 1])
+        return x
+
+
+@pytest.mark.parametrize(("count", "looks"), [(12, False), (2, True)])
+def test_steps_that_each_keep_their_own_parameters_do_not_multiply_the_paths(count, looks):
+    def function_of(steps):
+        def function(x):
+            for step in steps:
+                x = step(x)
+            return x + len(steps[0].last) if looks else x
+
+        return function
+
+    plain, mapped = ([Step(bit) for bit in range(count)] for _ in range(2))
+    rows = np.random.default_rng(0).integers(0, 4096, (60, 3)).astype(float)
+    dataset = Dataset.from_tensor_slices(rows).map(function_of(mapped))
+    assert is_compiled(dataset)
+    for got, row in zip(dataset, rows, strict=True):
+        assert_same([got], [function_of(plain)(row)])
+        assert repr(list(map(vars, mapped))) == repr(list(map(vars, plain)))

@@ -228,3 +228,28 @@ def test_a_long_loop_with_branches_that_write(last):
         return x
 
     check(function, np.random.default_rng(0).integers(-30, 3, (20, 41)))
+
+
+def test_many_special_cases_for_an_empty_array_leave_only_those_rows_to_python():
+    def kept(x, limit):
+        x = x[x > limit]
+        return np.zeros((0, 1), np.int8) if len(x) == 0 else x
+
+    def function(x):
+        parts = [kept(x, limit / 20) for limit in range(9)]
+        return np.float64(sum(part.sum() for part in parts))
+
+    rows = np.random.default_rng(0).random((100, 4))
+    rows[::20] /= 4
+    check(function, rows, most_in_python=0.1)
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState])
+def test_a_seeded_generator_that_is_not_drawn_from_compiles(make):
+    def filled(x, fill, generator):
+        return generator.random() if fill == "random" else x + fill
+
+    seeds = np.array([0, 5, -1, 2**32 - 1, 2**32])
+    check(lambda seed: filled(seed, 2, make(seed)), seeds, most_in_python=0.2)
+    drawing = Dataset.range(3).map(lambda seed: filled(seed, "random", make(seed)))
+    assert list(drawing) == [make(seed).random() for seed in range(3)]

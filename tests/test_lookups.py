@@ -1,7 +1,9 @@
 """Compiled lookups in dicts, sets and lists give what Python's own give."""
 
 import bisect
-from collections import namedtuple
+from collections import OrderedDict, defaultdict, namedtuple
+from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -129,3 +131,9 @@ def test_a_captured_list_as_the_index_of_a_write():
         return x
 
     check(function, np.arange(24.0).reshape(2, 4, 3))
+
+
+@pytest.mark.parametrize("make", [OrderedDict, partial(defaultdict, int), MappingProxyType])
+def test_other_mappings_are_searched_for_a_constant(make):
+    table = make({"a": [1]})
+    check(lambda x: x + ("a" in table) + 2 * ("b" in table), NUMBERS)

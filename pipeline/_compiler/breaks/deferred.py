@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..._types.spec import DType, Spec
 from ..frontend import allowlist
-from ..frontend.assignments import UNASSIGNED, Assignments, Place
+from ..frontend.assignments import UNASSIGNED, Assignments, OneOf, Place
 from ..frontend.control.merging import placeholder
 from ..frontend.guards import Guard
 from ..frontend.proxies import Proxy
@@ -37,7 +37,8 @@ class Deferred(NamedTuple):
 
     def assign(self, path: int, outputs: Sequence[Any]) -> None:
         for (assign, owner, key), fill in self.assignments[path]:
-            assign(owner, key, fill(outputs))
+            if (value := fill(outputs)) is not UNASSIGNED:
+                assign(owner, key, value)
 
     def places(self) -> list[str]:
         return list(dict.fromkeys(str(place) for path in self.assignments for place, _ in path))
@@ -68,6 +69,10 @@ def _is_constant(fill: Fill) -> bool:
 
 def _converted(convert: Callable[[Any], Any], at: int, outputs: Sequence[Any]) -> Any:
     return convert(outputs[at])
+
+
+def _chosen(path: Fill, fills: Sequence[Fill], outputs: Sequence[Any]) -> Any:
+    return fills[path(outputs)](outputs)
 
 
 class _PathOutputs:
@@ -105,8 +110,20 @@ class _PathOutputs:
         at = self._slot_for(storage.value if kind in ITEM_KINDS else value_of(tracer))
         return itemgetter(at) if kind is Kind.SCALAR else partial(_converted, CONVERTERS[kind], at)
 
+    def _one_of(self, choice: OneOf) -> Fill:
+        """Only one of its values is used, so they may share memory."""
+        before, after, fills = self._seen, set(self._seen), []
+        for value in choice.values:
+            self._seen = set(before)
+            fills.append(self.fill_of(value))
+            after |= self._seen
+        self._seen = after
+        return partial(_chosen, self.fill_of(choice.path), fills)
+
     def fill_of(self, value: Any) -> Fill:
-        if allowlist.is_constant(value):
+        if type(value) is OneOf:
+            return self._one_of(value)
+        if value is UNASSIGNED or allowlist.is_constant(value):
             return partial(_constant, value)
         if (real := self._assignments.real_of(value)) is not UNASSIGNED:
             return partial(_constant, real)

@@ -28,6 +28,14 @@ class Place(NamedTuple):
         return f"`[{self.key!r}]`" if self.assign is dict.__setitem__ else f"`.{self.key}`"
 
 
+class OneOf(NamedTuple):
+    """What a place holds after a join, if the paths' values cannot be merged into one."""
+
+    path: Any
+    #: For each path. It may be UNASSIGNED.
+    values: tuple[Any, ...]
+
+
 class Assignments:
     """For all the tries at one trace."""
 
@@ -38,6 +46,8 @@ class Assignments:
         self.written: set[int] = set()
         #: By the number of its place: what the current path has assigned.
         self.values: dict[int, Any] = {}
+        #: For each place that may hold a OneOf: what restarts the trace without that join.
+        self.forks: dict[int, Callable[[], NoReturn]] = {}
         #: How often `values` has been used.
         self.uses = 0
         #: By id: the captured dicts that it is known to assign to.
@@ -57,11 +67,16 @@ class Assignments:
     def _refuse(self, place: Place) -> NoReturn:
         raise Impure(f"{place} carries a value from one element to the next; use `scan`")
 
+    def _value(self, number: int) -> Any:
+        if type(value := self.values[number]) is OneOf:
+            self.forks[number]()
+        return value
+
     def read(self, place: Place) -> Any:
         """UNASSIGNED if the real value counts."""
         if (number := self._number(place)) in self.values:
             self.uses += 1
-            return self.values[number]
+            return self._value(number)
         if number in self.written:
             self._refuse(place)
         self._read.add(number)
@@ -69,10 +84,13 @@ class Assignments:
 
     def list_attributes(self, owner: Any, names: Iterable[Hashable]) -> list[Any]:
         """The names that it has, and those that the current path has assigned."""
-        places = (self.places[number] for number in self.values)
-        assigned = (p.key for p in places if p.owner is owner and p.assign is object.__setattr__)
-        self._listed.append((owner, listed := list(dict.fromkeys([*names, *assigned]))))
-        return listed
+        listed = dict.fromkeys(names)
+        for number in self.values:
+            place = self.places[number]
+            if place.owner is owner and place.assign is object.__setattr__:
+                listed[place.key] = self._value(number)
+        self._listed.append((owner, list(listed)))
+        return list(listed)
 
     def check_unseen(self, containers: Iterable[object]) -> None:
         """`containers` were read whole, so none may hold an attribute that is assigned."""

@@ -95,6 +95,8 @@ class Revisions:
     looped: set[int] = field(default_factory=set)
     #: For each list display whose list gets a length that depends on the data: the list, empty.
     traced_lists: dict[Hashable, tuple[Value, Any]] = field(default_factory=dict)
+    #: For a condition, gives the side whose rows are left to Python, if there is one.
+    rare_side: Callable[[Value], bool | None] | None = None
 
 
 class Strategy(Enum):
@@ -279,6 +281,9 @@ class Path:
         self.decisions[condition] = self.planned[made] if made < len(self.planned) else True
         tested, is_negated = _without_negations(condition)
         self._truths[tested] = self.decisions[condition] != is_negated
+        rare_side = context.revisions.rare_side
+        if rare_side and rare_side(condition) is self.decisions[condition]:
+            raise PathRaises
         return self.decisions[condition]
 
     def count_operation(self, weight: float = 1) -> None:

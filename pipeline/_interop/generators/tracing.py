@@ -1,18 +1,34 @@
 """What a trace calls in place of a generator's methods, and of what makes a generator."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from ..._compiler.frontend.copies import unproxy
 from ..._compiler.frontend.errors import genuine
 from ..._compiler.frontend.language.messages import is_concrete
 from ..._compiler.frontend.proxies import Proxy, as_arguments
+from ..._compiler.frontend.rules.fallbacks import leave_unless
+from ..._compiler.frontend.rules.integers import as_index
+from ..._compiler.frontend.rules.loops import within
 from ..._compiler.frontend.state import Untraceable, this_path
+from ..._compiler.frontend.tracer import Tracer, dtype_of, rank_of
 from ..._compiler.frontend.translations import Translation, translator
 from .matching import Draw, as_draw, draws_for, kind_made_by
-from .numpy_draws import GeneratorDraws
+from .numpy_draws import GeneratorDraws, RandomStateDraws
 from .python_draws import RandomDraws
 from .stream import UNSEEDED, Draws, TracedStream
+
+_SEEDED = "seeding a generator asks for its own sequence; make it outside the function"
+
+
+class _Seeded(Proxy):
+    """Libraries often make one for a setting that may not need it, so only its use is refused."""
+
+    __slots__ = ()
+    _traced_is_real = False
+
+    def _traced_refuse(self, *args: object) -> NoReturn:
+        raise Untraceable(_SEEDED)
 
 
 def _trace(draw: Draw, /, *args: Any, **kwargs: Any) -> Any:
@@ -44,7 +60,12 @@ def _new_generator(kind: type[Draws], /, *args: Any, **kwargs: Any) -> Any:
         return Proxy(real, "a new generator", read=partial(_unseeded_method, kind, real))
     if kind is GeneratorDraws and isinstance(seed, Proxy) and draws_for(seed._traced_real) is kind:
         return seed
-    raise Untraceable("seeding a generator asks for its own sequence; make it outside the function")
+    is_number = isinstance(seed, Tracer) and not rank_of(seed) and dtype_of(seed).kind in "iu"
+    # `Random` refuses NumPy's integers.
+    if kind is RandomDraws or not (is_number or type(seed) is int):
+        raise Untraceable(_SEEDED)
+    leave_unless(within(as_index(seed), 0, 2**32 - 1 if kind is RandomStateDraws else 2**62 - 1))
+    return _Seeded(kind.original(0), "a seeded generator")
 
 
 @translator

@@ -215,7 +215,8 @@ def _index_of_a_sequence(index: Tracer, caller: FrameType) -> int:
 
 def _holds(captured: Any, item: Any) -> bool:
     if (position := _position(captured, item)) is None:
-        return bool(super(type(captured), captured).__contains__(item))
+        built_in = type(captured).__mro__[-2]
+        return bool(built_in.__contains__(captured, item))  # type: ignore[operator]
     return this_path().decide(_is_found(position))
 
 

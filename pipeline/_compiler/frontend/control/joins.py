@@ -5,8 +5,9 @@ If their states cannot be merged, the trace starts again, and there forks the pa
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,9 +15,11 @@ import numpy as np
 from ... import ir
 from ...ir import Region, Value, ops
 from ...ir.traversal import replace_returns
+from ..assignments import UNASSIGNED, OneOf
 from ..emit import user_location
 from ..errors import is_genuine
 from ..paths import explore
+from ..rules.bounds import side_for_empty
 from ..rules.fallbacks import both, evaluate_fallible
 from ..rules.loops import INT64, cast, compute, number
 from ..state import (
@@ -30,8 +33,10 @@ from ..state import (
     tracing_path,
 )
 from ..tracer import rule
-from .merging import Merger, Unmergeable
+from .merging import UNREAD, Merger, Unmergeable
 from .snapshot import Snapshot
+
+_FORKS_FOR_EMPTY = 4
 
 
 @tracing_path(None)  # the path may have ended
@@ -82,6 +87,21 @@ def _may_raise(region: Region) -> bool:
     if isinstance(region, ir.If):
         return _may_raise(region.then) or _may_raise(region.otherwise)
     return region is ir.Exit.RAISE
+
+
+def _kept_apart(versions: Sequence[list[Any]]) -> tuple[list[int], list[list[Any]]]:
+    """Takes the contents of `Assignments.values` on each path. Gives the places that differ, and
+    contents that merge into a OneOf for each of those."""
+    paths = [dict(zip(each[: len(each) // 2], each[len(each) // 2 :])) for each in versions]
+    places, differing = list(dict.fromkeys(chain(*paths))), []
+    for place in places:
+        values = [path.get(place, UNASSIGNED) for path in paths]
+        if any(value is not values[0] for value in values):
+            differing.append(place)
+            for at, path in enumerate(paths):
+                own = (value if other == at else UNREAD for other, value in enumerate(values))
+                path[place] = OneOf(at, tuple(own))
+    return differing, [[*places, *map(path.get, places)] for path in paths]
 
 
 class _Outcome(NamedTuple):
@@ -141,13 +161,40 @@ class _Join:
             raise only.error
         return only.result
 
+    def _retrace_without_empty_arrays(self) -> None:
+        """A special case for an empty array often has another type, and so forks all that follows.
+        Once that has happened several times, such rows are left to Python."""
+        revisions = self._outer.context.revisions
+        if revisions.rare_side or len(revisions.forked) < _FORKS_FOR_EMPTY:
+            return
+        decisions = (each for outcome in self._outcomes for each in outcome.path.decisions.items())
+        if any(side_for_empty(condition) is holds for condition, holds in decisions):
+            revisions.rare_side = side_for_empty
+            revisions.forked.clear()
+            raise Retrace
+
+    def _merger_of_all_but_assignments(
+        self, states: Sequence[Snapshot], results: Sequence[Any]
+    ) -> Merger:
+        """Or else each transform that keeps its parameters would double the paths."""
+        if (assignments := self._outer.context.assignments) is not None:
+            key = id(assignments.values)
+            numbers, contents = _kept_apart([state.contents[key] for state in states])
+            for state, own in zip(states, contents):
+                state.contents[key] = own
+            assignments.forks |= dict.fromkeys(numbers, self._fork)
+            with suppress(Unmergeable):
+                return merged(self._before, states, results)
+        self._retrace_without_empty_arrays()
+        self._fork()
+
     def _merger(self) -> Merger:
         _, states, results = zip(*self._outcomes)
         context = self._outer.context
         try:
             merger = merged(self._before, states, results)
         except Unmergeable:
-            self._fork()
+            merger = self._merger_of_all_but_assignments(states, results)
         context.unbound |= dict.fromkeys(merger.unbound, self._fork)
         if merger.has_merged_constants:
             context.revisions.joined_constants.add(self._position)

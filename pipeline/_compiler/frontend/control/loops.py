@@ -295,7 +295,8 @@ class _Loop:
             self.unrolled = index = index + 1
             if index == _FEWEST_ROLLED and type(length := sequence._traced_length()) is int:
                 cost = (self._path.operations - operations) * length // index
-                self.is_rolled = cost > MOST_OPERATIONS  # so unrolling it all would fail
+                # Unrolling it all would fail, unless it is a few steps that differ in cost.
+                self.is_rolled = cost > MOST_OPERATIONS and length > _MOST_GUARDED
                 is_slow = length > _MOST_JOINED and context.array_joins > array_joins
                 if is_slow and not self.is_rolled and context.revisions.may_roll_for_speed:
                     self.is_rolled = context.revisions.has_rolled_for_speed = True
