@@ -2,6 +2,7 @@
 
 import random
 import sys
+import unicodedata
 
 import numpy as np
 import pytest
@@ -145,3 +146,31 @@ def test_titles_and_floats_are_formatted_by_python():
         return s.title(), f"{s.decode().title()}: {x:.2f} {x} {float(x) / 3:>12g}"
 
     check(function, texts(0), np.random.default_rng(0).normal(size=300).astype(np.float32))
+
+
+def _several_texts_grow(text):
+    kept = marks = before = ""
+    for c in text.decode():
+        before, shared = kept, kept + "!"  # which must not reach `kept`
+        if c.isalpha():
+            kept += c.upper() if c in "aeé" else c
+        else:
+            kept = f"{kept}<{ord(c)}>"
+        marks += shared[-2:] + c
+    return kept, marks, before + "?", before + before
+
+
+def _characters_and_their_place(text):
+    total, last = 0, "a"
+    for at, c in enumerate(text.decode()):
+        total += c.isdigit() + 2 * c.lower().startswith(last) + (ord(c.upper()[0]) + at) % 7
+        total += int(c) if c in "0123456789" else len(unicodedata.category(c).strip("L"))
+        last = c
+    return total
+
+
+@pytest.mark.parametrize("function", [_several_texts_grow, _characters_and_their_place])
+def test_loops_over_characters(function):
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list("aAbe 19é\n-"), size)) for size in (1, 2, 9, 300, 5, 3000, 40)]
+    check(function, [text.encode() for text in texts])

@@ -29,6 +29,11 @@ typedef struct {
     pl_buffer *owner;
 } pl_item;
 
+static inline bool pl_same_text(const pl_item *a, const pl_item *b) {
+    if (a->size != b->size || (a->size && *a->data != *b->data)) return false;
+    return a->size < 2 || !memcmp(a->data, b->data, a->size);
+}
+
 /* These return NULL when memory runs out. */
 pl_buffer *pl_buffer_new(size_t size);
 pl_buffer *pl_buffer_new_items(size_t count);

@@ -6,7 +6,7 @@
 #include "program/executor.h"
 #include "scheduler/run.h"
 
-enum { FIRST_INSTRUCTION = 2, FEWEST_APPENDED = 16 };
+enum { FIRST_INSTRUCTION = 3, ASCII = 128, FEWEST_APPENDED = 16, ROOMS = 4, SMALLEST_ROOM = 256 };
 enum { POLL_PERIOD = 1024, CALL_COST = 64 }; /* in iterations that call no kernel */
 
 typedef union {
@@ -18,12 +18,19 @@ typedef union {
 } scalar;
 
 typedef struct {
+    scalar result;
+    bool is_known;
+} memo;
+
+typedef struct {
     pl_call *outer;
     pl_call call; /* of one row */
     uint8_t active, failed;
     scalar *scalars;
     pl_column *columns;
+    memo *memos;
     pl_reference_cache references; /* for the owners of strings */
+    pl_item rooms[ROOMS];          /* the unwritten ends of buffers, the latest used first */
     int64_t until_poll;
 } interpreter;
 
@@ -67,8 +74,9 @@ static inline void clear_text(interpreter *self, pl_item *text) {
 
 static inline void set_text(interpreter *self, pl_item *into, const pl_item *text) {
     pl_buffer *before = into->owner;
-    pl_cached_retain(&self->references, text->owner);
-    into->data = text->data, into->size = text->size, into->owner = text->owner;
+    into->data = text->data, into->size = text->size;
+    if (before == text->owner) return;
+    pl_cached_retain(&self->references, into->owner = text->owner);
     pl_cached_release(&self->references, before);
 }
 
@@ -196,6 +204,39 @@ static bool append(interpreter *self, const pl_word *step) {
     return true;
 }
 
+/* A text that ends where a room begins is extended in place, so that it grows in linear time. Bytes
+   that were written never change. */
+static bool join_texts(interpreter *self, pl_item *into, pl_item first, pl_item second) {
+    if (!first.size || !second.size)
+        return set_text(self, into, first.size ? &first : &second), true;
+    pl_item *rooms = self->rooms, joined = {first.data, first.size + second.size, first.owner};
+    int at = 0;
+    while (at < ROOMS - 1 && rooms[at].data != first.data + first.size) at++;
+    bool extends = rooms[at].data == first.data + first.size && rooms[at].owner == first.owner;
+    for (pl_item room = rooms[at]; at; at--) rooms[at] = rooms[at - 1], rooms[at - 1] = room;
+    if (!extends || rooms->size < second.size) {
+        if (rooms->size < joined.size) {
+            size_t size = PL_MAX(SMALLEST_ROOM, joined.size + (extends ? joined.size : 0));
+            pl_buffer *buffer = pl_buffer_new(size);
+            if (!buffer) return pl_error_no_memory(self->call.error), false;
+            pl_release(rooms->owner);
+            *rooms = (pl_item){buffer->data, size, buffer};
+        }
+        joined.data = rooms->data, joined.owner = rooms->owner;
+        pl_copy_bytes((char *)rooms->data, first.data, first.size);
+        rooms->data += first.size, rooms->size -= first.size;
+    }
+    pl_copy_bytes((char *)rooms->data, second.data, second.size);
+    rooms->data += second.size, rooms->size -= second.size;
+    return set_text(self, into, &joined), true;
+}
+
+/* Where a kernel's result for this character is kept. NULL unless it is ASCII. */
+static inline memo *memo_for(interpreter *self, int64_t table, const pl_item *character) {
+    bool is_ascii = character->size == 1 && (uint8_t)*character->data < ASCII;
+    return is_ascii ? self->memos + table * ASCII + *character->data : NULL;
+}
+
 static void store(interpreter *self, int64_t row, const pl_word *step) {
     pl_view word = {.data = (char *)(self->scalars + step[2].i)};
     const pl_view *value = step[3].i ? &word : &self->columns[step[2].i].dense;
@@ -314,6 +355,22 @@ TRY_SET:
 APPEND:
     if (!append(self, step)) return false;
     NEXT(6);
+RECALL: {
+    const memo *kept = memo_for(self, step[3].i, &N(2).text);
+    if (!kept || !kept->is_known) NEXT(5);
+    set_text(self, &N(1).text, &kept->result.text);
+    GO_TO(4);
+}
+REMEMBER: {
+    memo *kept = memo_for(self, step[3].i, &N(2).text);
+    if (kept) set_text(self, &kept->result.text, &N(1).text), kept->is_known = true;
+    NEXT(4);
+}
+JOIN_TEXTS:
+    if (!join_texts(self, &N(1).text, N(2).text, N(3).text)) return false;
+    NEXT(4);
+    OPERATOR(SAME_TEXT, u, pl_same_text(&N(2).text, &N(3).text))
+    OPERATOR(NOT, u, !N(2).b)
     OPERATORS(INT, u, i)
     OPERATORS(FLOAT, f, f)
     OPERATOR(REMAINDER_INT, i, remainder_of(N(2).i, N(3).i))
@@ -330,15 +387,18 @@ FAIL: return false;
 
 PL_KERNEL(while) {
     size_t registers = (size_t)call->params[0].i, operands = (size_t)call->params[1].i;
+    size_t memos = (size_t)call->params[2].i * ASCII;
     size_t register_bytes = sizeof(pl_column) + sizeof(scalar);
     interpreter self = {.outer = call, .call = *call, .until_poll = POLL_PERIOD};
-    self.columns = calloc(1, registers * register_bytes + 2 * operands * sizeof(pl_column *));
+    self.columns = calloc(1, registers * register_bytes + memos * sizeof(memo) +
+                                 2 * operands * sizeof(pl_column *));
     if (!self.columns) {
         pl_fall_back_all_for_memory(call);
         return;
     }
     self.scalars = (scalar *)(self.columns + registers);
-    self.call.out = (pl_column **)(self.scalars + registers);
+    self.memos = (memo *)(self.scalars + registers);
+    self.call.out = (pl_column **)(self.memos + memos);
     self.call.in = (const pl_column **)(self.call.out + operands);
     self.call.strings = (pl_arena){.parts = PL_STRINGS_IN_BUFFER};
     self.call.lists = self.call.masks = (pl_arena){0};
@@ -351,7 +411,9 @@ PL_KERNEL(while) {
             clear(self.columns + i), clear_text(&self, &self.scalars[i].text);
         if (pl_block_is_too_large(call)) pl_fall_back_all(call);
     }
+    for (size_t i = 0; i < memos; i++) clear_text(&self, &self.memos[i].result.text);
     pl_reference_cache_clear(&self.references);
     pl_release(self.call.strings.buffer);
+    for (int i = 0; i < ROOMS; i++) pl_release(self.rooms[i].owner);
     free(self.columns);
 }

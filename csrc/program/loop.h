@@ -3,8 +3,8 @@
    Rows loop for different lengths, and most of a loop's work is on scalars: numbers and strings. So
    it has an interpreter of its own, which holds those as they are, and any other value in a dense
    column of one row. A register is both. pipeline/_compiler/codegen/loops.py writes its parameters:
-   the number of registers, the most operands of a call, and then these instructions. A target is a
-   position among the parameters.
+   the number of registers, the most operands of a call, the number of tables, and then these
+   instructions. A target is a position among the parameters.
 
      LOAD_SCALAR    into input
      LOAD_COLUMN    into input may-take
@@ -28,6 +28,8 @@
      GET_ROW        into array index: a view
      TRY_SET        into array number target (index)×rank; jumps if it could write in place
      APPEND         into vector more more-is-scalar may-take
+     RECALL         into character table target; jumps if the table has a scalar for it
+     REMEMBER       from character table
      the rest       into a b */
 #ifndef PL_LOOP_H
 #define PL_LOOP_H
@@ -40,6 +42,7 @@
     X(LOAD_SCALAR) X(LOAD_COLUMN) X(STORE) X(END) X(FAIL) X(COPY_NUMBER) X(COPY_TEXT) X(SHARE) \
     X(MOVE) X(FREE) X(JUMP) X(JUMP_UNLESS) X(REPEAT_IF) X(SWITCH) X(CALL) X(LOOP) X(SELECT) \
     X(REQUIRE) X(REQUIRE_WITHIN) X(DIMENSION) X(GET) X(GET_ROW) X(TRY_SET) X(APPEND) \
+    X(RECALL) X(REMEMBER) X(JOIN_TEXTS) X(SAME_TEXT) X(NOT) \
     X(REMAINDER_INT) X(FLOOR_DIVIDE_INT) X(AND) X(XOR) X(INT32_TO_INT) X(INT_TO_FLOAT) \
     X(INT_TO_BOOL) X(BOOL_TO_INT) PL_LOOP_OF_TYPE(X, INT) PL_LOOP_OF_TYPE(X, FLOAT)
 /* clang-format on */

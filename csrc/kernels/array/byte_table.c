@@ -1,5 +1,7 @@
 #include "kernels/array/byte_table.h"
 
+#include <string.h>
+
 #include "base/cpu.h"
 #include "data/buffer.h"
 
@@ -46,6 +48,47 @@ PL_AVX512 static int64_t map_wide_vectors(uint8_t *into, const uint8_t *from, in
     }
     return done;
 }
+
+/* Looks up each byte of a word in a table of its own, which is far quicker than to gather. */
+PL_AVX512 static void map_to_wide_words(char *into, const uint8_t *from, int64_t count,
+                                        const char *table) {
+    const __m512i every_fourth = _mm512_add_epi32(
+        _mm512_set1_epi32(0x0C080400),
+        _mm512_mullo_epi32(_mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7),
+                           _mm512_set1_epi32(0x10101010)));
+    __m512i parts[4][4], found[4];
+    for (int quarter = 0; quarter < 4; quarter++)
+        for (int i = 0; i < 4; i++) {
+            const __m512i picked = _mm512_add_epi8(every_fourth, _mm512_set1_epi8((char)i));
+#define HALF(at) \
+    _mm512_permutex2var_epi8(_mm512_loadu_si512(table + 256 * quarter + at), picked, \
+                             _mm512_loadu_si512(table + 256 * quarter + at + 64))
+            parts[i][quarter] = _mm512_mask_blend_epi64(0xF0, HALF(0), HALF(128));
+#undef HALF
+        }
+    /* The unpacking below undoes this order. */
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    for (int64_t at = 0; at < count; at += 64) {
+        uint64_t wanted = _bzhi_u64(UINT64_MAX, (unsigned)PL_MIN(count - at, 64));
+        __m512i levels =
+            _mm512_permutexvar_epi32(order, _mm512_maskz_loadu_epi8(wanted, from + at));
+        for (int i = 0; i < 4; i++)
+            found[i] =
+                _mm512_mask_blend_epi8(_mm512_movepi8_mask(levels),
+                                       _mm512_permutex2var_epi8(parts[i][0], levels, parts[i][1]),
+                                       _mm512_permutex2var_epi8(parts[i][2], levels, parts[i][3]));
+        __m512i low[] = {_mm512_unpacklo_epi8(found[0], found[1]),
+                         _mm512_unpackhi_epi8(found[0], found[1])};
+        __m512i high[] = {_mm512_unpacklo_epi8(found[2], found[3]),
+                          _mm512_unpackhi_epi8(found[2], found[3])};
+        pl_prefetch_output(into + 4 * at, 256);
+        for (int i = 0; i < 4; i++)
+            _mm512_mask_storeu_epi32((void *)((uintptr_t)(into + 4 * at) + 64 * (uintptr_t)i),
+                                     (__mmask16)(wanted >> 16 * i),
+                                     i % 2 ? _mm512_unpackhi_epi16(low[i / 2], high[i / 2])
+                                           : _mm512_unpacklo_epi16(low[i / 2], high[i / 2]));
+    }
+}
 #elif defined(PL_HAS_NEON)
 #include <arm_neon.h>
 
@@ -73,4 +116,16 @@ void pl_map_bytes(uint8_t *into, const uint8_t *from, int64_t count, const uint8
     if (pl_use_simd && count >= 64) done = map_vectors(into, from, count, table);
 #endif
     for (; done < count; done++) into[done] = table[from[done]];
+}
+
+void pl_map_bytes_to_words(void *restrict into, const uint8_t *restrict from, int64_t count,
+                           const void *restrict table) {
+#if defined(PL_HAS_AVX2)
+    if (pl_use_avx512 && count >= 64) {
+        map_to_wide_words(into, from, count, table);
+        return;
+    }
+#endif
+    _Pragma("GCC unroll 8") for (int64_t k = 0; k < count; k++)
+        memcpy((char *)into + 4 * k, (const char *)table + 4 * from[k], 4);
 }

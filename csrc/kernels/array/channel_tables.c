@@ -2,6 +2,7 @@
 
    Inputs: the image, and contiguous float32 tables of 256. */
 #include "base/cpu.h"
+#include "kernels/array/byte_table.h"
 #include "program/kernel.h"
 
 enum { LEVELS = 256, BLOCK = 16 };
@@ -60,34 +61,6 @@ PL_AVX512 PL_INLINE void pack_bytes(uint8_t *into, const uint8_t *from, int64_t 
                         _mm512_castsi512_si256(_mm512_permutex2var_epi8(early, offsets, late)));
 }
 
-/* `parts[i]` is a table of byte i of each float. That is far quicker to look up than to gather. */
-PL_AVX512 PL_INLINE void look_up(float *into, const uint8_t *from, int64_t count,
-                                 __m512i parts[4][4]) {
-    /* The unpacking below undoes this order. */
-    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    for (int64_t at = 0; at < count; at += 64) {
-        uint64_t wanted = first_bits(count - at);
-        __m512i levels =
-                    _mm512_permutexvar_epi32(order, _mm512_maskz_loadu_epi8(wanted, from + at)),
-                found[4];
-        for (int i = 0; i < 4; i++)
-            found[i] =
-                _mm512_mask_blend_epi8(_mm512_movepi8_mask(levels),
-                                       _mm512_permutex2var_epi8(parts[i][0], levels, parts[i][1]),
-                                       _mm512_permutex2var_epi8(parts[i][2], levels, parts[i][3]));
-        __m512i low[] = {_mm512_unpacklo_epi8(found[0], found[1]),
-                         _mm512_unpackhi_epi8(found[0], found[1])};
-        __m512i high[] = {_mm512_unpacklo_epi8(found[2], found[3]),
-                          _mm512_unpackhi_epi8(found[2], found[3])};
-        pl_prefetch_output(into + at, 64 * sizeof *into);
-        for (int i = 0; i < 4; i++)
-            _mm512_mask_storeu_epi32((void *)((uintptr_t)(into + at) + 64 * (uintptr_t)i),
-                                     (__mmask16)(wanted >> 16 * i),
-                                     i % 2 ? _mm512_unpackhi_epi16(low[i / 2], high[i / 2])
-                                           : _mm512_unpacklo_epi16(low[i / 2], high[i / 2]));
-    }
-}
-
 PL_AVX512 static void map_plane_avx512(float *into, const uint8_t *from, const int64_t *shape,
                                        const int64_t *strides, const float *table) {
     const int64_t width = shape[1], step = strides[1];
@@ -95,17 +68,7 @@ PL_AVX512 static void map_plane_avx512(float *into, const uint8_t *from, const i
         map_plane_avx2(into, from, shape, strides, table);
         return;
     }
-    __m512i parts[4][4], offsets = (__m512i)(byte_numbers() * (uint8_t)step);
-    for (int quarter = 0; quarter < 4; quarter++)
-        for (int i = 0; i < 4; i++) {
-            const __m512i picked = _mm512_add_epi8(_mm512_slli_epi16((__m512i)byte_numbers(), 2),
-                                                   _mm512_set1_epi8((char)i));
-#define HALF(at) \
-    _mm512_permutex2var_epi8(_mm512_loadu_si512(table + 64 * quarter + at), picked, \
-                             _mm512_loadu_si512(table + 64 * quarter + at + 16))
-            parts[i][quarter] = _mm512_mask_blend_epi64(0xF0, HALF(0), HALF(32));
-#undef HALF
-        }
+    const __m512i offsets = (__m512i)(byte_numbers() * (uint8_t)step);
     uint8_t packed[RUN + 64];
     int64_t held = 0;
     for (int64_t y = 0; y < shape[0]; y++)
@@ -113,10 +76,10 @@ PL_AVX512 static void map_plane_avx512(float *into, const uint8_t *from, const i
             int64_t count = PL_MIN(32, width - x);
             pack_bytes(packed + held, from + y * strides[0] + x * step, step, count, offsets);
             if ((held += count) < RUN) continue;
-            look_up(into, packed, held, parts);
+            pl_map_bytes_to_words(into, packed, held, table);
             into += held, held = 0;
         }
-    look_up(into, packed, held, parts);
+    pl_map_bytes_to_words(into, packed, held, table);
 }
 #endif
 

@@ -149,11 +149,9 @@ static void look_up_bytes(char *restrict into, const uint8_t *restrict indices, 
 #define LOOK_UP(UNIT) \
     _Pragma("GCC unroll 8") for (int64_t k = 0; k < count; k++) \
         memcpy(into + k * (UNIT), table + indices[k] * (UNIT), UNIT)
-    if (unit == 1) {
-        pl_map_bytes((uint8_t *)into, indices, count, (const uint8_t *)table);
-        return;
-    }
-    PL_FOR_UNIT(unit, LOOK_UP)
+    if (unit == 1) pl_map_bytes((uint8_t *)into, indices, count, (const uint8_t *)table);
+    else if (unit == 4) pl_map_bytes_to_words(into, indices, count, table);
+    else PL_FOR_UNIT(unit, LOOK_UP)
 }
 
 static bool gather(selection *p, int64_t row) {

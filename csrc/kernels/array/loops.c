@@ -96,11 +96,6 @@ WIDENING_SUMS(WIDENING_SUM)
     TWO(remainder)
 /* clang-format on */
 
-static bool same_string(const pl_item *a, const pl_item *b) {
-    if (a->size != b->size || (a->size && *a->data != *b->data)) return false;
-    return a->size < 2 || !memcmp(a->data, b->data, a->size);
-}
-
 /* Python's `round`, which goes by the exact product. That must be small enough to hold a half. */
 static double round_decimal(double x, double scale) {
     double product = x * scale, whole = rint(product), error = fma(x, scale, -product);
@@ -200,7 +195,7 @@ COMPLEX_CAST(complex128, PL_F32, PL_F64)
     DEFINE_VARIANTS(make_##NAME)
 COMPLEX(complex64, float)
 COMPLEX(complex128, double)
-LOOP(same_string, 3, AT(uint8_t, 2), same_string(&AT(pl_item, 0), &AT(pl_item, 1)))
+LOOP(same_string, 3, AT(uint8_t, 2), pl_same_text(&AT(pl_item, 0), &AT(pl_item, 1)))
 
 /* Sums and differences of times, in which NaT, the least int64, wins. They cannot overflow if both
    operands pass `times_are_moderate`. */

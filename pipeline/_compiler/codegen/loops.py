@@ -7,6 +7,7 @@ from itertools import count
 from ..._runtime.core.program import INTEGER, LOOP_OPCODES, NEW_AXIS
 from .. import ir
 from ..ir import Node, Value, ops
+from ..ir.graph import CONSTANT
 from ..ir.traversal import Scope
 from .fuse import Call, FusionGroup, node_of, overwrites
 from .schedule import Schedule
@@ -27,6 +28,8 @@ _INLINED = {
     ("floor_divide", "int64"): "FLOOR_DIVIDE_INT",
     ("logical_and", "bool"): "AND",
     ("bitwise_xor", "bool"): "XOR",
+    ("logical_not", "bool"): "NOT",
+    ("same_string", "object"): "SAME_TEXT",
     ("astype(int64)", "int32"): "INT32_TO_INT",
     ("astype(float64)", "int64"): "INT_TO_FLOAT",
     ("astype(bool)", "int64"): "INT_TO_BOOL",
@@ -81,9 +84,11 @@ class LoopEncoder:
         self, schedule: Schedule, kernel_of: Callable[[Call], Kernel], *, fused: bool
     ) -> None:
         self._schedule, self._kernel_of, self._fused = schedule, kernel_of, fused
-        self._words = [0, 0]
+        self._words = [0, 0, 0]
         self._registers: dict[Value, int] = {}
-        self._numbers = count()
+        self._numbers, self._tables = count(), count()
+        #: For each scalar that depends on nothing but one character of a text: that character.
+        self._characters: dict[Value, Value] = {}
         self._most_operands = 0
         #: The vectors of one item that are only appended, and so need not be made.
         self._unmade: set[Node] = set()
@@ -109,7 +114,7 @@ class LoopEncoder:
         for at, value in enumerate(node.results()):
             self._emit("STORE", at, self._registers[value], _is_scalar(value))
         self._emit("END")
-        self._words[:2] = next(self._numbers), self._most_operands
+        self._words[:3] = next(self._numbers), self._most_operands, next(self._tables)
         return inputs, self._words
 
     def _emit(self, name: str, *words: int) -> int:
@@ -193,8 +198,20 @@ class LoopEncoder:
             owned.update(value for value in node.results() if not _is_scalar(value))
         return owned
 
+    def _note_character(self, node: Node) -> None:
+        if len(node.types) != 1 or not _is_scalar(value := Value(node)):
+            return
+        if node.op is ops.PICK and node.inputs[0].node.op.name == "text_characters":
+            self._characters[value] = value
+        elif node.op.effect is not ir.Effect.DRAWS:
+            found = {self._characters.get(x) for x in node.inputs if x.node.op is not CONSTANT}
+            if len(found) == 1 and (character := found.pop()):
+                self._characters[value] = character
+
     def _call(self, call: Call, dead: Sequence[Value]) -> None:
         node = node_of(call)
+        for step in call.steps if isinstance(call, FusionGroup) else [node]:
+            self._note_character(step)
         if isinstance(call, FusionGroup):
             results = map(Value, call.steps)
             if all(map(_is_scalar, call.operands)) and all(map(_is_number, results)):
@@ -210,7 +227,12 @@ class LoopEncoder:
             array, number, *indices = map(self._registers.__getitem__, node.inputs)
             target = self._emit("TRY_SET", *registers, array, number, 0) - 1
             self._words += indices
+        elif character := self._characters.get(Value(node)):  # a text has few different ones
+            place = *registers, self._registers[character], next(self._tables)
+            target = self._emit("RECALL", *place, 0) - 1
         self._kernel(call, dead)
+        if Value(node) in self._characters:
+            self._emit("REMEMBER", *place)
         if target is not None:
             self._words[target] = len(self._words)
 
@@ -269,6 +291,11 @@ class LoopEncoder:
             self._emit("GET" if _is_scalar(result) else "GET_ROW", self._define(result), *operands)
         elif node.op is ops.INDEX and _selects_item(node) and _is_scalar(result):
             self._emit("GET", self._define(result), *operands)
+        elif name == "text_concatenate" and len(operands) > 1:
+            left, into = operands[0], self._define(result)
+            for right in operands[1:]:
+                self._emit("JOIN_TEXTS", into, left, right)
+                left = into
         elif node.op is ops.DIMENSION:
             self._emit("DIMENSION", self._define(result), *operands, node.attrs["axis"])
         else:

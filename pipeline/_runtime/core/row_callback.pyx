@@ -223,11 +223,23 @@ cdef bint _store_text(c.pl_item *into, object text, c.pl_call *call) except -1:
 cdef bint _store_texts(Placeholder wanted, list texts, c.pl_call *call, int64_t row) except -1:
     cdef int64_t at, count = len(texts)
     cdef c.pl_item *into = <c.pl_item *>c.pl_output(call, wanted.index, row, &count)
-    for at in range(count):
-        text = texts[at]
-        if not (into and type(text) is wanted.item and _store_text(into + at, text, call)):
+    cdef Py_ssize_t size, total = 0
+    for text in texts:
+        if type(text) is not wanted.item:
             return False
-    return into != NULL
+        _utf8(text, &size)
+        total += size
+    cdef c.pl_item whole
+    cdef char *end = c.pl_new_string(call, &whole, total) if into else NULL
+    if not end:
+        return False
+    cdef const char *data
+    for at in range(count):
+        data = _utf8(texts[at], &size)
+        into[at].data, into[at].size, into[at].owner = end, size, c.pl_retain(whole.owner)
+        end = <char *>memcpy(end, data, size) + size
+    c.pl_release(whole.owner)
+    return True
 
 
 cdef bint _store_leaf(Placeholder wanted, object result, c.pl_call *call, int64_t row) except -1:
