@@ -10,6 +10,7 @@ import itertools
 import numbers
 import sys
 import typing
+import weakref
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 
@@ -364,3 +365,79 @@ expressions(
     identity_of_numbers=lambda x: x is x + 0,
 )
 expressions(vectors=True, identity_of_arrays=lambda x: (x is np.asarray(x), x is x[:]))
+
+
+class Store:
+    """Its parts refer back to it weakly, and it copies itself in its own way."""
+
+    def __init__(self, value):
+        self.part = SimpleNamespace(owner=weakref.ref(self), value=value)
+
+    def __copy__(self):
+        return Store(self.part.value + 100)
+
+    def __setattr__(self, name, value):
+        if (found := getattr(type(self), name, None)) is not None and found.fset is not None:
+            found.fset(self, value)
+        else:
+            self.__dict__[name] = value
+
+    @property
+    def value(self):
+        return self.part.owner().part.value
+
+    @value.setter
+    def value(self, value):
+        self.part.value = 2 * value
+
+
+@pure()
+def an_object_with_weak_references_and_its_own_copy(x):
+    first = Store(x)
+    second = copy.copy(first)
+    if x % 2:
+        second.value = x
+    return first.value, second.value
+
+
+@pure(native=False)
+def a_weak_reference_outlives_its_object(x):
+    store = Store(x)
+    part = store.part
+    if x % 2:
+        del store
+    return x + (part.owner() is None) + (Store(x).part.owner() is None)
+
+
+@case(native=True)
+def a_cached_function_of_the_data_is_stale(log):
+    offset = [1]
+    shifted = functools.cache(lambda n, name="": (n + offset[0], np.arange(n + len(name)), 2.5))
+    shifted(3)
+    offset[0] = 50
+    return lambda x: (*shifted(int(x)), shifted(x % 2, name=str(x))[1].sum())
+
+
+@case()
+def the_result_of_a_cached_function_of_the_data_is_written_to(log):
+    counts = functools.cache(lambda n: np.zeros(2) + n)
+
+    def function(x):
+        own = counts(x % 2)
+        own += 1
+        return own.sum()
+
+    return function
+
+
+@case()
+def a_cached_function_of_the_data_has_effects(log):
+    noted = functools.cache(lambda n: log.append(n) or n)
+    return lambda x: noted(int(x) % 3)
+
+
+@pure()
+def a_special_case_returns_a_constant_of_another_type(x):
+    if x == 4:
+        return 0
+    return 1 / (x - 4)

@@ -56,6 +56,7 @@ from .errors import as_python, genuine
 from .guards import Binding
 from .language import standard_library, subclasses
 from .language.assigned_dicts import AssignedDict
+from .language.cached_functions import call_cached
 from .language.classes import Annotation, ClassProxy, constructor_of, read_class
 from .language.hooks import Hooks
 from .language.objects import ObjectProxy
@@ -250,7 +251,7 @@ class Sandbox:
             call = partial(self._call_method, value.__func__, value.__self__)
             return Proxy(value, name, call=call, read=read)
         if kind is allowlist.CACHED_FUNCTION:
-            call = partial(standard_library.call_cached, self, value)
+            call = partial(call_cached, self, value)
         elif kind is FunctionType:
             call = partial(self.call_copy, value)
         else:

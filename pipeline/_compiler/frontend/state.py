@@ -23,7 +23,8 @@ _DEEPEST_FORKED = 16
 #: So it does if variables grow past this. A path may run a loop for longer than any row would.
 _MOST_GROWN_BYTES = 256 << 10
 MOST_OPERATIONS = 4096
-_MOST_RETRACED = 16 * MOST_OPERATIONS
+#: In all paths and tries together, for the first strategy and for the others.
+_MOST_FORKED, _MOST_RETRACED = 2 * MOST_OPERATIONS, 16 * MOST_OPERATIONS
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
 REAL_GLOBALS = "<real globals>"
 TRUE, FALSE = constant(np.array(True)), constant(np.array(False))
@@ -162,14 +163,15 @@ class TraceContext:
         return TraceContext(self.strategy, *kept)
 
 
-def _bytes_in_user_variables() -> int:
+def user_variables() -> list[Any]:
+    """The values of the variables of all the traced functions that are running."""
     frame: FrameType | None = sys._getframe(1)
     variables: list[Any] = []
     while frame is not None:
         if REAL_GLOBALS in frame.f_globals:
             variables.extend(frame.f_locals.values())
         frame = frame.f_back
-    return bytes_held(variables)
+    return variables
 
 
 def _without_negations(condition: Value) -> tuple[Value, bool]:
@@ -263,7 +265,7 @@ class Path:
         return None if path is None else path._truths[tested] != is_negated
 
     def _has_grown(self, made: int) -> bool:
-        held = _bytes_in_user_variables()
+        held = bytes_held(user_variables())
         self._first_bytes = held if made == 1 else self._first_bytes
         return held - self._first_bytes > _MOST_GROWN_BYTES
 
@@ -292,8 +294,9 @@ class Path:
             return
         if self.operations > MOST_OPERATIONS:
             raise TooLarge(f"more than {MOST_OPERATIONS} operations")
-        context.revisions.operations += context.strategy is not Strategy.FORK_STATEMENTS
-        if context.revisions.operations > _MOST_RETRACED:
+        context.revisions.operations += 1
+        gives_way = context.strategy is Strategy.FORK_STATEMENTS
+        if context.revisions.operations > (_MOST_FORKED if gives_way else _MOST_RETRACED):
             raise TooManyPaths("its branches and loops take too long to trace")
 
     def next_draw(self) -> tuple[Value, int]:

@@ -159,9 +159,19 @@ def _result_types(region: Region) -> set[object]:
     }
 
 
+def _side_with_constants(sides: dict[bool, Region]) -> bool | None:
+    """As for `if not total: return 0`."""
+    are_constant = [
+        holds
+        for holds, side in sides.items()
+        if all(value.memory is not None for leaf in ir.returns(side) for value in leaf.values)
+    ]
+    return are_constant[0] if len(are_constant) == 1 else None
+
+
 def _without_rare_types(region: Region, weak_conditions: set[Value]) -> Region:
-    """Leaves to Python the rows that give other types than the rest because an array is empty, or
-    because `min` or `max` chose a Python number."""
+    """Leaves to Python the rows that give other types than the rest because an array is empty,
+    because `min` or `max` chose a Python number, or because a special case gives a constant."""
     if not isinstance(region, ir.If):
         return region
     sides = {
@@ -170,6 +180,7 @@ def _without_rare_types(region: Region, weak_conditions: set[Value]) -> Region:
     }
     if _result_types(sides[True]) != _result_types(sides[False]):
         rare = region.condition in weak_conditions or side_for_empty(region.condition)
+        rare = _side_with_constants(sides) if rare is None else rare
         if rare is not None and _result_types(sides[not rare]):
             sides[rare] = ir.Exit.RAISE
     return ir.If(region.condition, sides[True], sides[False])

@@ -143,7 +143,10 @@ function_and_method("detach")(lambda tensor: tensor_of(array_of(tensor)))
 attribute("data")(METHODS["detach"])
 attribute("dtype")(lambda tensor: torch_dtype(dtype_in(tensor)))
 attribute("device")(lambda tensor: torch().device("cpu"))
-attribute("is_cuda", "requires_grad", "is_sparse")(lambda tensor: False)
+attribute("layout")(lambda tensor: torch().strided)
+attribute(
+    "is_cuda", "is_meta", "is_mps", "is_nested", "is_quantized", "is_sparse", "requires_grad"
+)(lambda tensor: False)
 attribute("is_cpu")(lambda tensor: True)
 function_and_method("is_floating_point")(lambda tensor: dtype_in(tensor).kind == "f")
 function_and_method("is_complex")(lambda tensor: dtype_in(tensor).kind == "c")

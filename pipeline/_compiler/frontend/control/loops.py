@@ -98,7 +98,7 @@ def _only_appends(changed: Value) -> bool:
         if is_append(node):
             waiting.append(node.inputs[0])
         elif node.op in (ops.SWITCH, ops.WHILE):
-            waiting += [path[at] for region in node.regions for path in ir.paths(region)]
+            waiting += [leaf.values[at] for region in node.regions for leaf in ir.returns(region)]
         else:
             return False
     return True

@@ -47,6 +47,8 @@ def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
             made = value if value._traced_kind in _IMMUTABLE_KINDS else value.copy()
     elif allowlist.is_constant(value) or isinstance(value, FunctionProxy):
         made = value
+    elif isinstance(value, ObjectProxy) and memo is None and value._traced_overrides("__copy__"):
+        made = value._traced_method("__copy__")()
     elif isinstance(value, ObjectProxy):
         made = _copy_object(sandbox, value, part)
     elif (kind := reflection.type_of(value)) in (list, tuple):

@@ -11,7 +11,7 @@ import numpy as np
 from ...._runtime.core.row_callback import Placeholder
 from ..proxies import Proxy
 from ..rules.fallbacks import leave_unless
-from ..rules.pure_calls import text_call, text_result
+from ..rules.pure_calls import quick_call, text_result
 from ..rules.strings import is_text
 from ..state import Untraceable
 from ..tracer import value_of
@@ -143,9 +143,9 @@ def call_on_data(pattern: Any, name: str, args: Sequence[Any], kwargs: dict[str,
         numbers = range(1 + pattern.groups)
         search = _Spans(method, tuple((-1, -1) for _ in numbers))
         template = tuple((_integer(2 * at), _integer(2 * at + 1)) for at in numbers)
-        spans = text_call(search, label, args, kwargs, template)
+        spans = quick_call(search, label, args, kwargs, template)
         return MatchProxy(pattern, text, spans) if spans[0][0] >= 0 else None
     result = text_result(text, is_list=name in ("findall", "split"))
-    return text_call(
+    return quick_call(
         method, label, args, kwargs, (result, _integer(1)) if name == "subn" else result
     )

@@ -69,7 +69,8 @@ def is_concrete(value: Any) -> bool:
 
 def _formats_purely(part: Any) -> bool:
     kinds = (Tracer, FunctionProxy, UnknownText, ValueProxy, BaseException, set, frozenset)
-    return allowlist.is_constant(part) or isinstance(part, kinds)
+    is_plain = allowlist.is_constant(part) or allowlist.is_builtin_exception(part)
+    return is_plain or isinstance(part, kinds)
 
 
 def _text(make: Callable[[], Any], values: Any) -> Any:

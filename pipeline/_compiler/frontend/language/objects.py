@@ -91,6 +91,12 @@ def _builtin_method(sandbox: Admitter, method: Any) -> Callable[..., Any] | None
     return _OBJECT_METHODS.get(name) if base in (object, *CONTAINER_BASES) else None
 
 
+def _accessor(sandbox: Admitter, found: property, name: str) -> Any:
+    if name not in ("fget", "fset", "fdel"):
+        raise Untraceable(f"`.{name}` of a property")
+    return sandbox.admit(getattr(found, name))
+
+
 def bound_attribute(sandbox: Admitter, found: Any, name: str, kind: type, instance: Any) -> Any:
     """What `found`, an attribute of a class, gives for `instance`, or with None for the class."""
     descriptor = type(found)
@@ -107,6 +113,8 @@ def bound_attribute(sandbox: Admitter, found: Any, name: str, kind: type, instan
         return Proxy(method, name, call=partial(sandbox.admit(found), instance), holds=(instance,))
     if descriptor is property and instance is not None and found.fget is not None:
         return sandbox.admit(found.fget)(instance)
+    if descriptor is property and instance is None:
+        return Proxy(found, name, read=partial(_accessor, sandbox, found))
     if descriptor is cached_property and isinstance(instance, LocalObject):
         value = instance._traced_holds[0][found.attrname] = sandbox.admit(found.func)(instance)
         return value

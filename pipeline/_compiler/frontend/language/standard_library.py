@@ -3,7 +3,6 @@
 import bisect
 import contextlib
 import functools
-import gc
 import itertools
 import operator
 import sys
@@ -17,8 +16,6 @@ from typing import Any
 import numpy as np
 from numpy.exceptions import ComplexWarning
 
-from .. import allowlist
-from ..assignments import current_assignments
 from ..control import loops, sequences
 from ..control.containers import CapturedList
 from ..errors import as_python, genuine
@@ -39,6 +36,7 @@ from . import (
 )
 from .handlers import NoEffect
 from .objects import Admitter, ObjectProxy, super_of
+from .weak_references import weak_reference
 
 _ERROR_KINDS = ("all", "divide", "invalid", "over", "under")
 _IN_ERROR_STATE = np.errstate()(abs).__code__
@@ -107,13 +105,6 @@ def _method_caller(sandbox: Admitter, name: str, /, *args: Any, **kwargs: Any) -
         return attributes.get(sandbox, owner, name)(*args, **kwargs)
 
     return Proxy(None, "operator.methodcaller", call=call, holds=(args, kwargs))
-
-
-def _weak_reference(sandbox: Admitter, target: Any, /) -> Any:
-    """Only to a captured object, which outlives the call."""
-    if type(target) is not ObjectProxy:
-        raise Untraceable("a weak reference to anything but an object from outside the function")
-    return sandbox.admit(as_python(weakref.ref, target._traced_real))
 
 
 def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: Any = None) -> Proxy:
@@ -206,7 +197,7 @@ _WITH_SANDBOX: dict[object, Callable[..., Any]] = {
     super: super_of,
     type: _type,
     vars: _fields,
-    weakref.ref: _weak_reference,
+    weakref.ref: weak_reference,
 }
 _BUILTIN_CLASSES = (str, bytes, dict, list, tuple, set, frozenset, itertools.chain, np.ndarray)
 #: The functions of built-in classes that use their arguments only by hashing and iterating.
@@ -269,46 +260,3 @@ def _dispatch(sandbox: Admitter, function: Any, first: Any, /, *args: Any, **kwa
     """Calls a function from `functools.singledispatch`."""
     chosen = sandbox.assume(partial(function.dispatch, reflection.type_of(first)))
     return sandbox.admit(chosen)(first, *args, **kwargs)
-
-
-def _is_cached(function: Any, args: tuple[Any, ...]) -> bool:
-    """Whether a call is sure to find its result. Only the garbage collector can see the cache."""
-    key = args[0] if len(args) == 1 and type(args[0]) in (int, str) else args
-    caches = (each for each in gc.get_referents(function) if type(each) is dict)
-    size, is_typed = function.cache_info().currsize, function.cache_parameters()["typed"]
-    own = vars(function)
-    return not is_typed and any(c is not own and len(c) == size and key in c for c in caches)
-
-
-def _progress() -> tuple[object, ...]:
-    """It changes when traced code does something that depends on the row."""
-    path, assignments = this_path(), current_assignments()
-    return path.draws, path.stays_native, len(path.decisions), assignments and assignments.uses
-
-
-def call_cached(sandbox: Admitter, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Calls a function from `functools.cache` or `lru_cache`, with constants."""
-    real = tuple(
-        a._traced_real if isinstance(a, Proxy) and not a._traced_holds else a for a in args
-    )
-    given = (*(a for a in args if not isinstance(a, Proxy) or a._traced_holds), *kwargs.values())
-    if not messages.is_concrete(given) or any(map(_has_own_hash, real)):
-        raise Untraceable("a cached function of an object, or of a value of the data")
-    if kwargs or not _is_cached(function, real):
-        before = _progress()
-        try:
-            sandbox.admit(function.__wrapped__)(*args, **kwargs)  # which proves it pure
-        except Untraceable:
-            sandbox.assume(partial(_is_cached, function, real))  # it will do once Python has run it
-            raise
-        if _progress() != before:
-            raise Untraceable("a cached function whose result may differ from row to row")
-    result = function(*real, **kwargs)
-    if not kwargs:
-        sandbox.assume(lambda: function(*real) if _is_cached(function, real) else None)
-    return sandbox.admit(result)
-
-
-def _has_own_hash(value: Any) -> bool:
-    hash_ = allowlist.class_attribute(type(value), "__hash__")
-    return type(hash_) is FunctionType and not allowlist.is_constant(value)

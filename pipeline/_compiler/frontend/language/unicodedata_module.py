@@ -13,7 +13,7 @@ from ... import ir
 from ...ir import Value
 from ..errors import as_python
 from ..rules.loops import INT64, cast
-from ..rules.pure_calls import text_call, text_result
+from ..rules.pure_calls import quick_call, text_result
 from ..rules.strings import is_str
 from ..rules.views import pick
 from ..state import Untraceable
@@ -55,7 +55,7 @@ def _normalize(form: Any, text: Any, /) -> Any:
     if type(form) is type(text) is str:
         return as_python(unicodedata.normalize, form, text)
     name = "unicodedata.normalize"
-    return text_call(unicodedata.normalize, name, (form, text), {}, text_result(text))
+    return quick_call(unicodedata.normalize, name, (form, text), {}, text_result(text))
 
 
 FUNCTIONS: dict[object, Callable[..., Any]] = {

@@ -15,7 +15,7 @@ from ..state import Untraceable
 from ..tracer import Family, Kind, Tracer, apply_rule, dtype_of, is_array, kind_of, rule, wrap
 from .integers import as_index
 from .lists import items_of, traced_sequence
-from .pure_calls import text_call, text_result
+from .pure_calls import quick_call, text_result
 from .strings import concatenated_text
 
 _OF_INTEGER = Op("text_of_integer", lambda number: TensorType(STRING))
@@ -87,7 +87,7 @@ def _formatted(value: Any, conversion: str | None, spec: Any) -> Any:
     if not isinstance(value, Tracer):
         return format(_CONVERSIONS[conversion](value), spec)
     if _is_float(value) and conversion is None:
-        return text_call(format, "format", (value, spec), {}, text_result(""))
+        return quick_call(format, "format", (value, spec), {}, text_result(""))
     text, is_number = _to_str(value), _is_integer(value) and conversion is None
     found = _SPEC.fullmatch(spec)
     if (

@@ -69,6 +69,19 @@ def _described(leaf: Any) -> Any:
     return (leaf.dtype, leaf.tobytes()) if isinstance(leaf, np.generic) else leaf
 
 
+def placeholder_for(operand: Any, index: int, name: str, order: int = 1) -> Placeholder:
+    """For a number, a text or an array that goes to the function `name`, or comes from it."""
+    kind, value = kind_of(operand), value_of(operand)
+    if kind in ITEM_KINDS or (value.dtype.hasobject and kind not in _TEXT):
+        what = "an array of strings" if kind is Kind.ARRAY else f"a traced {kind.value}"
+        raise Untraceable(f"passing {what} to `{name}`")
+    if kind is Kind.WEAK:
+        real: type = PYTHON_NUMBERS[value.dtype.kind]
+    else:
+        real = {Kind.ARRAY: np.ndarray, **_TEXT}.get(kind, value.dtype.type)
+    return Placeholder(index, real, value.dtype, value.shape, order)
+
+
 class _Call:
     """A function and its arguments, in which a placeholder stands for each traced value."""
 
@@ -96,16 +109,8 @@ class _Call:
         return TARGET
 
     def add(self, argument: Any) -> Placeholder:
-        kind, value = kind_of(argument), value_of(argument)
-        if kind in ITEM_KINDS or (value.dtype.hasobject and kind not in _TEXT):
-            what = "an array of strings" if kind is Kind.ARRAY else f"a traced {kind.value}"
-            raise Untraceable(f"passing {what} to `{self.name}`")
-        if kind is Kind.WEAK:
-            real: type = PYTHON_NUMBERS[value.dtype.kind]
-        else:
-            real = {Kind.ARRAY: np.ndarray, **_TEXT}.get(kind, value.dtype.type)
-        self.operands.append(Placeholder(len(self.values), real, value.dtype, value.shape))
-        self.values.append(value)
+        self.operands.append(placeholder_for(argument, len(self.values), self.name))
+        self.values.append(value_of(argument))
         return self.operands[-1]
 
     def run(self, sample: Sequence[Any]) -> Outcome:
@@ -165,10 +170,12 @@ def text_result(like: Any, *, is_list: bool = False) -> Placeholder:
     return Placeholder(0, kind, STRING, ())
 
 
-def text_call(function: Callable[..., Any], name: str, args: Any, kwargs: Any, result: Any) -> Any:
-    """For a quick function of text. Python's own loop calls it faster on each word than we do."""
+def quick_call(function: Callable[..., Any], name: str, args: Any, kwargs: Any, result: Any) -> Any:
+    """For a function so quick that Python's own loop calls it on each item faster than we do."""
     if this_path().is_for_each_item:
-        raise Untraceable(f"`{name}` in a loop of run-time length; call it on the whole text")
+        raise Untraceable(
+            f"`{name}` in a loop of run-time length; call it outside the loop, as on the whole text"
+        )
     return pure_call(function, name, args, kwargs, result=result)
 
 

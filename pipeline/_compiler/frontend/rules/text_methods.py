@@ -38,7 +38,7 @@ from .loops import (
     require_within,
     select,
 )
-from .pure_calls import text_call, text_result
+from .pure_calls import quick_call, text_result
 from .string_ops import JOIN, TO_NUMBER
 from .strings import (
     bytes_of,
@@ -268,7 +268,7 @@ _rule("capitalize")(lambda text: _change_case("title", text[:1]) + text[1:].lowe
 @_rule("title")
 def _title(text: Any, /) -> Any:
     method = str.title if is_str(text) else bytes.title
-    return text_call(method, "title", (text,), {}, text_result(text))
+    return quick_call(method, "title", (text,), {}, text_result(text))
 
 
 def _test(name: str, text: Any, /) -> Any:
