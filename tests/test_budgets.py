@@ -81,8 +81,9 @@ def test_so_does_an_interleave_and_it_widens_again_if_its_inputs_wait_for_each_o
         barrier.wait(20)
         yield 1
 
+    # In a fixed order, an input whose buffer is full would never come to the barrier.
     files = Dataset.range(CORES).interleave(
-        lambda _: Dataset.from_generator(rows), None, 1, AUTOTUNE
+        lambda _: Dataset.from_generator(rows), None, 1, AUTOTUNE, deterministic=False
     )
     history = tuning_history_of(files._traced_node, "Python")
     with iter(files) as elements:

@@ -7,7 +7,7 @@
 /* The values tuned in one epoch, for the next to start from. 0 means unknown. */
 typedef struct {
     atomic_int parallelism, depth;
-    atomic_bool pull_waits;
+    atomic_bool pull_waits, is_serial;
 } pl_tuning_history;
 
 typedef struct {

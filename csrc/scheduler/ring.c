@@ -28,7 +28,7 @@ static int parallelism_of(const pl_ring *ring) {
 /* The consumer does little but wait, so it may as well do the work, and keep the GIL. */
 static bool is_left_to_consumer(const pl_ring *ring) {
     return is_serial(ring) && ring->setup.is_last &&
-           8 * (double)ring->time_away < ring->sizer.chunk_cost;
+           8 * (double)(ring->time_away - PL_GIL_HANDOFF) < ring->sizer.chunk_cost;
 }
 
 /* For a loop that uses results as fast as they come, and results that are quick to make, reading
@@ -225,9 +225,11 @@ static void work_one(pl_ring *ring) {
     int64_t bytes_out = pl_chunk_total_bytes(slot->chunks);
     pl_lock(&ring->lock);
     pl_wait_ratio_record(&ring->work_wait, timing, sample);
-    if (ring->setup.calls_python && !ring->setup.spawn_worker)
+    if (ring->setup.calls_python && !ring->setup.spawn_worker) {
         ring->serial_share +=
             (pl_stopwatch_serial_share(&stopwatch, sample) - ring->serial_share) / 2;
+        ring->setup.history->is_serial = is_serial(ring);
+    }
     finish(ring, slot, sample, PL_MAX(bytes_in, bytes_out));
     update_monitor(ring, sample.ended, 0, -1);
 }
@@ -488,6 +490,7 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
                       .run = run,
                       .on_cancel = {.call = close_on_cancel, .argument = ring},
                       .pull_wait = {.share = setup->history->pull_waits},
+                      .serial_share = setup->calls_python && setup->history->is_serial,
                       .sizer = pl_chunk_sizer_start(time)};
     pl_mutex_init(&ring->lock);
     pl_condition_init(&ring->progress);

@@ -25,13 +25,13 @@ pl_work_sample pl_stopwatch_read(const pl_stopwatch *watch, int64_t rows) {
 }
 
 void pl_note_serial_work(int64_t nanoseconds, int64_t waited) {
-    serial += nanoseconds;
+    serial += nanoseconds + PL_GIL_HANDOFF;
     queued += waited;
 }
 
 double pl_stopwatch_serial_share(const pl_stopwatch *watch, pl_work_sample sample) {
     int64_t busy = sample.ended - sample.began - (queued - watch->queued);
-    return (double)(serial - watch->serial) / (double)PL_MAX(busy, 1);
+    return PL_MIN(1, (double)(serial - watch->serial) / (double)PL_MAX(busy, 1));
 }
 
 pl_timing pl_wait_ratio_timing(pl_wait_ratio *ratio) {

@@ -18,9 +18,13 @@ typedef struct {
 pl_stopwatch pl_stopwatch_start(pl_timing timing);
 pl_work_sample pl_stopwatch_read(const pl_stopwatch *stopwatch, int64_t rows);
 
+/* What it costs to pass the GIL to a sleeping thread, and to get it back. */
+#define PL_GIL_HANDOFF (30 * PL_MICROSECOND)
+
 /* Records work that only one thread in the process can do at a time, and the wait for its turn. */
 void pl_note_serial_work(int64_t nanoseconds, int64_t waited);
-/* The share of a sample's time that was such work, if it had not waited. */
+/* The share of a sample's time that was such work, if it had not waited. Each turn counts as a
+   handoff too, since on several threads it would be one. */
 double pl_stopwatch_serial_share(const pl_stopwatch *stopwatch, pl_work_sample sample);
 
 /* The fraction of its time that some native work waits, from a sample of its chunks. */

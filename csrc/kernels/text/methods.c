@@ -100,6 +100,25 @@ static bool slice(pl_call *call, int64_t row, void *into) {
 /* Inputs: the start and the end. */
 PL_KERNEL(text_slice) { pl_apply_method(call, slice); }
 
+static bool reverse(pl_call *call, int64_t row, void *into) {
+    pl_item text = pl_text(call, 0, row);
+    char *reversed = pl_new_string(call, into, text.size);
+    if (!reversed) return false;
+    size_t at = 0, plain = pl_is_str(call) ? pl_ascii_prefix(text.data, text.size) : text.size;
+    for (uint64_t word; at + sizeof word <= plain; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        word = __builtin_bswap64(word);
+        memcpy(reversed + text.size - at - sizeof word, &word, sizeof word);
+    }
+    for (size_t start = at; at < text.size; start = at) {
+        pl_next_character(text, &at, pl_is_str(call));
+        for (size_t i = start; i < at; i++) reversed[text.size - at + i - start] = text.data[i];
+    }
+    return true;
+}
+
+PL_KERNEL(text_reverse) { pl_apply_method(call, reverse); }
+
 static int64_t count_byte(pl_item text, char byte) {
     int64_t count = 0;
     for (size_t first = 0; first < text.size; first += 240) {

@@ -145,6 +145,9 @@ def call_on_data(pattern: Any, name: str, args: Sequence[Any], kwargs: dict[str,
         template = tuple((_integer(2 * at), _integer(2 * at + 1)) for at in numbers)
         spans = quick_call(search, label, args, kwargs, template)
         return MatchProxy(pattern, text, spans) if spans[0][0] >= 0 else None
+    # `regex` releases the GIL for each match, which is slow while another thread waits for that.
+    if type(pattern) is not re.Pattern and len(args) <= position + 2:
+        kwargs = {"concurrent": False, **kwargs}
     result = text_result(text, is_list=name in ("findall", "split"))
     return quick_call(
         method, label, args, kwargs, (result, _integer(1)) if name == "subn" else result

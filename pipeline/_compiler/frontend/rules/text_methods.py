@@ -70,6 +70,7 @@ _LINES = Op("text_lines", _parts_type, ("is_str", "keeps_ends"))
 _ORD = Op("text_ord", _int_type, ("is_str",))
 _REPLACE = Op("text_replace", same_type)
 _REQUIRE_UTF8 = Op("text_require_utf8", same_type)
+_REVERSE = Op("text_reverse", same_type, ("is_str",))
 _SEARCH = Op("text_search", _int_type, ("is_str", "method"))
 _SLICE = Op("text_slice", same_type, ("is_str",))
 _SPLIT = Op("text_split", _parts_type, ("is_str", "from_right"))
@@ -114,6 +115,8 @@ def _get_item(text: Tracer, index: Any) -> Any:
         return _like(text, require(character, cast(length_of_string(character), BOOL)))
     if index.step is None:
         return _between(text, *_bounds(index.start, index.stop))
+    if index.start is None and index.stop is None and type(index.step) is int and index.step == -1:
+        return _like(text, emit_one(_REVERSE, value_of(text), is_str=is_str(text)))
     chosen = value_of(wrap(characters_of(text))[index])
     return _like(text, emit_one(JOIN, contiguous(chosen), separator=b""))
 
