@@ -255,3 +255,23 @@ def test_steps_that_each_keep_their_own_parameters_do_not_multiply_the_paths(cou
     for got, row in zip(dataset, rows, strict=True):
         assert_same([got], [function_of(plain)(row)])
         assert repr(list(map(vars, mapped))) == repr(list(map(vars, plain)))
+
+
+@pytest.mark.parametrize("is_assigned_again", [False, True])
+def test_new_keys_come_in_the_order_of_the_branch_that_was_taken(is_assigned_again):
+    seen = {}
+
+    def function(x):
+        if x[0] % 8:
+            seen["a"] = x[1]
+        if is_assigned_again:
+            seen["b"], seen["a"] = x[1], x[2]
+        elif x[1] % 2 == 0:
+            seen["c"], seen["b"] = x[1], x[2]
+        else:
+            seen["b"], seen["c"] = x[1], x[2]
+        return f"{x[0]:.1f}"
+
+    dataset = Dataset.from_tensor_slices(ROWS).map(function)
+    assert is_compiled(dataset)
+    assert (next(iter(dataset)), list(seen)) == (b"0.0", ["b", "a" if is_assigned_again else "c"])

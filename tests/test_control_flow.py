@@ -253,3 +253,8 @@ def test_a_seeded_generator_that_is_not_drawn_from_compiles(make):
     check(lambda seed: filled(seed, 2, make(seed)), seeds, most_in_python=0.2)
     drawing = Dataset.range(3).map(lambda seed: filled(seed, "random", make(seed)))
     assert list(drawing) == [make(seed).random() for seed in range(3)]
+
+
+def test_a_constant_of_another_type_is_not_taken_for_a_rare_case():
+    floats = Dataset.range(3).map(lambda x: x if x > 100 else 1.5)
+    assert list(floats.concatenate(Dataset.from_tensor_slices(np.ones(1)))) == [1.5] * 3 + [1]

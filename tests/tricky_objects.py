@@ -413,9 +413,9 @@ def a_weak_reference_outlives_its_object(x):
 def a_cached_function_of_the_data_is_stale(log):
     offset = [1]
     shifted = functools.cache(lambda n, name="": (n + offset[0], np.arange(n + len(name)), 2.5))
-    shifted(3)
+    shifted(3, "")
     offset[0] = 50
-    return lambda x: (*shifted(int(x)), shifted(x % 2, name=str(x))[1].sum())
+    return lambda x: (*shifted(int(x), ""), shifted(int(x) % 2, name=str(x))[1].sum())
 
 
 @case()
@@ -441,3 +441,76 @@ def a_special_case_returns_a_constant_of_another_type(x):
     if x == 4:
         return 0
     return 1 / (x - 4)
+
+
+@pure()
+def writes_through_a_weak_reference_in_a_loop(x):
+    def add(part):
+        for _ in range(x):
+            part.owner().part.value += 1
+
+    store = Store(x * 0)
+    add(SimpleNamespace(owner=store.part.owner))
+    return store.value
+
+
+@case()
+def one_key_of_a_cached_function_has_two_types(log):
+    product = functools.cache(lambda n, k: n * k)
+    return lambda x: (product(int(x), 2), product(int(x) + 1, 2.0))
+
+
+@case()
+def a_cached_function_has_a_result_for_which_it_now_raises(log):
+    least = [0]
+
+    @functools.cache
+    def checked(n):
+        if n < least[0]:
+            raise KeyError(n)
+        return n
+
+    checked(1)
+    least[0] = 3
+
+    def function(x):
+        try:
+            return checked(int(x))
+        except KeyError:
+            return -1
+
+    return function
+
+
+@case()
+def a_seeded_generator_passes_through_a_cached_function(log):
+    same = functools.cache(lambda thing: thing)
+    return lambda x: same(np.random.default_rng(x)).random()
+
+
+@case(native=True)
+def the_id_of_a_captured_object(log):
+    first, second = Store(1), Store(2)
+    gains = {id(first): 3, id(second): 5}
+    return lambda x: x * gains[id(first)] + gains[id(second)]
+
+
+@pure(vectors=True)
+def sets_of_integers_are_combined(x):
+    first, second = set(x.astype(int) % 5), set(x.astype(int)[1:] // 3)
+    return tuple(sum(sorted(s)) + len(s) for s in (first | second, first & second, first - second))
+
+
+@pure(vectors=True)
+def messages_are_collected_for_a_few_rows(x):
+    problems = []
+    for at in np.flatnonzero(x % 11 == 10):
+        if at:
+            problems.append(f"{x[:at]} comes before {x[at]}")
+    return x + len(problems)
+
+
+@pure()
+def the_indices_of_a_slice(x):
+    parts = slice(x - 3, 2 * x - 1), slice(None, -x), slice(int(x), None, 1)
+    return tuple(bound for part in parts for bound in (*part.indices(4), *part.indices(x)))

@@ -36,6 +36,12 @@ class OneOf(NamedTuple):
     values: tuple[Any, ...]
 
 
+def _may_be_unassigned(value: Any) -> bool:
+    return (
+        any(map(_may_be_unassigned, value.values)) if type(value) is OneOf else value is UNASSIGNED
+    )
+
+
 class Assignments:
     """For all the tries at one trace."""
 
@@ -109,6 +115,8 @@ class Assignments:
     def write(self, place: Place, value: Any) -> None:
         if (number := self._number(place)) in self._read:
             self._refuse(place)
+        if _may_be_unassigned(self.values.get(number)):  # which would decide the order of keys
+            self.forks[number]()
         self.written.add(number)
         self.values[number] = value
         self.uses += 1

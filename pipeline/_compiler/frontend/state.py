@@ -145,6 +145,8 @@ class TraceContext:
     weak_type_conditions: set[Value] = field(default_factory=set)
     #: The lookup tables of constant containers, each beside its container.
     tables: dict[object, tuple[Any, object]] = field(default_factory=dict)
+    #: For each cached function: the types of each call's arguments, and whether any is traced.
+    cached_calls: dict[object, set[tuple[Hashable, bool]]] = field(default_factory=dict)
     #: Whether the row's stream may stand in for a generator such as NumPy's.
     translates_draws: bool = True
     #: The other libraries' generators that it has drawn in place of.

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._runtime.core.leaves import is_one_array
 from ..._runtime.core.structure import Structure, flatten
-from ..._types.spec import Spec, TensorSpec
+from ..._types.spec import DType, Spec, TensorSpec
 from .. import ir
 from ..ir import Graph, Region, Value
 from ..ir.verifier import verify
@@ -153,25 +153,27 @@ def as_result(result: Any) -> Any:
     return as_element(result) if isinstance(result, list) else result
 
 
-def _result_types(region: Region) -> set[object]:
+def _result_types(region: Region) -> set[tuple[tuple[DType, int], ...]]:
     return {
         tuple((value.dtype, value.rank) for value in leaf.values) for leaf in ir.returns(region)
     }
 
 
-def _side_with_constants(sides: dict[bool, Region]) -> bool | None:
-    """As for `if not total: return 0`."""
-    are_constant = [
-        holds
-        for holds, side in sides.items()
-        if all(value.memory is not None for leaf in ir.returns(side) for value in leaf.values)
-    ]
-    return are_constant[0] if len(are_constant) == 1 else None
+def _gives_int_for_float(side: Region, other: Region) -> bool:
+    """As `if not total: return 0` does, before a division."""
+    if not isinstance(side, ir.Return) or len(types := _result_types(other)) != 1:
+        return False
+    (wanted,) = types
+    return len(side.values) == len(wanted) and all(
+        (value.dtype, value.rank) == (dtype, rank)
+        or (value.constant_int() is not None and dtype.kind == "f" and not rank)
+        for value, (dtype, rank) in zip(side.values, wanted)
+    )
 
 
 def _without_rare_types(region: Region, weak_conditions: set[Value]) -> Region:
     """Leaves to Python the rows that give other types than the rest because an array is empty,
-    because `min` or `max` chose a Python number, or because a special case gives a constant."""
+    because `min` or `max` chose a Python number, or because an int stands for a float."""
     if not isinstance(region, ir.If):
         return region
     sides = {
@@ -180,7 +182,10 @@ def _without_rare_types(region: Region, weak_conditions: set[Value]) -> Region:
     }
     if _result_types(sides[True]) != _result_types(sides[False]):
         rare = region.condition in weak_conditions or side_for_empty(region.condition)
-        rare = _side_with_constants(sides) if rare is None else rare
+        if rare is None:
+            rare = next(
+                (at for at in sides if _gives_int_for_float(sides[at], sides[not at])), None
+            )
         if rare is not None and _result_types(sides[not rare]):
             sides[rare] = ir.Exit.RAISE
     return ir.If(region.condition, sides[True], sides[False])

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..assignments import UNASSIGNED, OneOf
 from ..emit import user_location
 from ..errors import is_genuine
 from ..paths import explore
+from ..proxies import Proxy
 from ..rules.bounds import side_for_empty
 from ..rules.fallbacks import both, evaluate_fallible
 from ..rules.loops import INT64, cast, compute, number
@@ -93,7 +94,11 @@ def _kept_apart(versions: Sequence[list[Any]]) -> tuple[list[int], list[list[Any
     """Takes the contents of `Assignments.values` on each path. Gives the places that differ, and
     contents that merge into a OneOf for each of those."""
     paths = [dict(zip(each[: len(each) // 2], each[len(each) // 2 :])) for each in versions]
-    places, differing = list(dict.fromkeys(chain(*paths))), []
+    order, differing = TopologicalSorter[int](), []  # which is that of a dict's new keys
+    for path in paths:
+        for before, place in zip([None, *path], path):
+            order.add(place, *([] if before is None else [before]))
+    places = list(order.static_order())
     for place in places:
         values = [path.get(place, UNASSIGNED) for path in paths]
         if any(value is not values[0] for value in values):
@@ -126,6 +131,12 @@ class _Join:
     def _fork(self) -> NoReturn:
         fork_at(self._outer.context, self._position)
 
+    def _has_listed_a_message(self) -> bool:
+        """As a loop does that collects problems. Its rows are left to Python."""
+        lists = (self._before.reached[key] for key in self._before.contents)
+        lasts = (items[-1] for items in lists if type(items) is list and items)
+        return any(isinstance(last, Proxy) and last._traced_is_message for last in lasts)
+
     def _run(self, code: Callable[[], Any], case: int, condition: Value) -> tuple[Value, ...]:
         """Returns the number of the outcome."""
         path, result, error = this_path(), None, None
@@ -135,6 +146,8 @@ class _Join:
             self._before.restore()
         try:
             result = code()
+            if path.is_for_each_item and self._has_listed_a_message():
+                raise PathRaises
         except (Exception, PathRaises) as raised:
             error = raised
         finally:
@@ -179,11 +192,11 @@ class _Join:
         """Or else each transform that keeps its parameters would double the paths."""
         if (assignments := self._outer.context.assignments) is not None:
             key = id(assignments.values)
-            numbers, contents = _kept_apart([state.contents[key] for state in states])
-            for state, own in zip(states, contents):
-                state.contents[key] = own
-            assignments.forks |= dict.fromkeys(numbers, self._fork)
-            with suppress(Unmergeable):
+            with suppress(Unmergeable, CycleError):
+                numbers, contents = _kept_apart([state.contents[key] for state in states])
+                for state, own in zip(states, contents):
+                    state.contents[key] = own
+                assignments.forks |= dict.fromkeys(numbers, self._fork)
                 return merged(self._before, states, results)
         self._retrace_without_empty_arrays()
         self._fork()

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ...ir import Value
 from .. import allowlist, bytecode
 from ..control.containers import dict_get, get_item, index_of
 from ..errors import as_python, genuine, is_genuine
 from ..proxies import MISSING, FunctionProxy, Proxy
+from ..rules import weak
+from ..rules.fallbacks import leave_unless
+from ..rules.integers import as_index
+from ..rules.loops import compute, select
 from ..state import Untraceable
-from ..tracer import Family, Tracer, family_of
+from ..tracer import Family, Kind, Tracer, contains_tracer, family_of, wrap
 from . import messages
 from .collecting import extend, to_list
 from .objects import Admitter, ObjectProxy
@@ -26,6 +31,23 @@ def _missing(kind: type, name: str) -> AttributeError:
     return genuine(AttributeError(f"'{kind.__name__}' object has no attribute '{name}'"))
 
 
+def _slice_indices(part: slice, length: Any, /) -> Any:
+    has_step = part.step is not None and (type(part.step) is not int or part.step != 1)
+    if has_step or not contains_tracer((part.start, part.stop, length)):
+        return part.indices(length)
+    size = as_index(length)
+    leave_unless(compute(np.greater_equal, size, 0))
+
+    def clamped(bound: Value) -> Any:
+        counted = select(compute(np.less, bound, 0), compute(np.add, bound, size), bound)
+        return wrap(
+            weak.as_int(compute(np.minimum, compute(np.maximum, counted, 0), size)), Kind.WEAK
+        )
+
+    start = 0 if part.start is None else clamped(as_index(part.start))
+    return start, clamped(size if part.stop is None else as_index(part.stop)), 1
+
+
 def _of_real(sandbox: Admitter, owner: Any, name: str) -> Any:
     """For a constant, or a container or exception that the function made."""
     is_of_text = isinstance(owner, str | bytes) and callable(getattr(type(owner), name, None))
@@ -36,6 +58,8 @@ def _of_real(sandbox: Admitter, owner: Any, name: str) -> Any:
             return partial(call, owner)
     if type(owner) is list and name == "extend":
         return partial(extend, owner)
+    if type(owner) is slice and name == "indices":
+        return partial(_slice_indices, owner)
     if bytecode.is_unsafe_attribute(name) and name not in _SAFE_METHODS:
         raise Untraceable(f"the attribute `{name}`")
     found = (

@@ -8,13 +8,15 @@ from typing import Any
 
 from .. import allowlist
 from ..assignments import current_assignments
+from ..errors import is_genuine
 from ..proxies import Proxy
 from ..rules.pure_calls import always_called, placeholder_for, quick_call
 from ..rules.samples import leaves_of
-from ..state import Untraceable, this_path
-from ..tracer import Tracer, contains_tracer, is_array
+from ..state import PathRaises, Untraceable, this_path
+from ..tracer import Tracer, contains_tracer, dtype_of, is_array
 from . import messages
 from .objects import Admitter
+from .reflection import type_of
 
 _DIFFERS = "a cached function whose result may differ from row to row"
 
@@ -42,7 +44,12 @@ def _progress() -> tuple[object, ...]:
 def _call_on_data(sandbox: Admitter, function: Any, args: Any, kwargs: Any) -> Any:
     """Each row makes the call. A trace of the function proves it pure, and gives its types."""
     before, numbers, name = _effects(), count(), function.__wrapped__.__name__
-    traced = sandbox.admit(function.__wrapped__)(*args, **kwargs)
+    try:
+        traced = sandbox.admit(function.__wrapped__)(*args, **kwargs)
+    except Exception as error:
+        if is_genuine(error):
+            raise PathRaises from None  # the cache may have a result all the same
+        raise
     if _effects() != before:
         raise Untraceable(_DIFFERS)
 
@@ -59,20 +66,36 @@ def _call_on_data(sandbox: Admitter, function: Any, args: Any, kwargs: Any) -> A
     return result
 
 
+def _is_exact_key(value: Any) -> bool:
+    """Not a float, of which 0.0 and -0.0 are one key."""
+    return type(value) is Tracer and not is_array(value) and dtype_of(value).kind in "biuO"
+
+
+def _check_order(function: Any, arguments: Any, is_on_data: bool) -> None:
+    """Calls on data may be reordered. That matters if one key has two types, as 1 and 1.0 have."""
+    calls = this_path().context.cached_calls.setdefault(function, set())
+    calls.add((tuple(map(type_of, leaves_of(arguments))), is_on_data))
+    types, are_on_data = zip(*calls)
+    if any(are_on_data) and len(set(types)) > 1:
+        raise Untraceable("a cached function of the data, whose arguments' types vary")
+
+
+def _is_captured(argument: Any) -> bool:
+    return isinstance(argument, Proxy) and argument._traced_is_real and not argument._traced_holds
+
+
 def call_cached(sandbox: Admitter, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Calls a function from `functools.cache` or `lru_cache`."""
     parts = (*args, *kwargs.values())
-    are_scalars = (
-        messages.is_concrete(x) or (type(x) is Tracer and not is_array(x)) for x in parts
-    )
-    if contains_tracer(parts) and all(are_scalars):
+    are_scalars = (messages.is_concrete(x) or _is_exact_key(x) for x in parts)
+    is_on_data = contains_tracer(parts) and all(are_scalars)
+    _check_order(function, parts, is_on_data)
+    if is_on_data:
         return _call_on_data(sandbox, function, args, kwargs)
-    real = tuple(
-        a._traced_real if isinstance(a, Proxy) and not a._traced_holds else a for a in args
-    )
-    given = (*(a for a in args if not isinstance(a, Proxy) or a._traced_holds), *kwargs.values())
+    real = tuple(a._traced_real if _is_captured(a) else a for a in args)
+    given = (*(a for a in args if not _is_captured(a)), *kwargs.values())
     if not messages.is_concrete(given) or any(map(_has_own_hash, real)):
-        raise Untraceable("a cached function of an object")
+        raise Untraceable("a cached function of an object, or of a float from the data")
     if kwargs or not _is_cached(function, real):
         before = _progress()
         try:

@@ -138,7 +138,7 @@ def to_list(iterable: Any = (), /) -> Any:
 
 
 class _Distinct(Proxy):
-    """Stands for a set of traced integers. It can be measured, searched and sorted."""
+    """Stands for a set of traced integers. It can be measured, searched, combined and sorted."""
 
     __slots__ = ()
     _traced_is_real = False
@@ -151,6 +151,24 @@ class _Distinct(Proxy):
 
     def __contains__(self, item: Any) -> bool:
         return item in self._traced_holds[0]
+
+    def _traced_combined(self, combine: Callable[[Any, Any], Any], other: Any) -> "_Distinct":
+        parts = [
+            items_of(each._traced_holds[0]) for each in (self, other) if type(each) is _Distinct
+        ]
+        if len(parts) < 2 or len({(vector.dtype, kind) for vector, kind in parts}) > 1:
+            self._traced_refuse()
+        (first, kind), (second, _) = parts
+        return _Distinct(as_list(value_of(combine(wrap(first), wrap(second))), kind))
+
+    def __or__(self, other: Any) -> "_Distinct":
+        return self._traced_combined(lambda a, b: np.unique(np.concatenate([a, b])), other)
+
+    def __and__(self, other: Any) -> "_Distinct":
+        return self._traced_combined(lambda a, b: a[np.isin(a, b)], other)
+
+    def __sub__(self, other: Any) -> "_Distinct":
+        return self._traced_combined(lambda a, b: a[~np.isin(a, b)], other)
 
     def _traced_refuse(self, *args: object) -> NoReturn:
         raise Untraceable(f"this use of {self._traced_name}; write `sorted` of it, or `np.unique`")

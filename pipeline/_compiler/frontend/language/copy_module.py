@@ -5,6 +5,7 @@ import copyreg
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from .. import allowlist
@@ -35,6 +36,12 @@ def _copy_object(sandbox: Admitter, value: ObjectProxy, part: Callable[[Any], An
     return made
 
 
+def _has_copy_method(value: Any) -> bool:
+    return (
+        isinstance(value, ObjectProxy) and type(value._traced_on_class("__copy__")) is FunctionType
+    )
+
+
 def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
     """With `memo`, a deep copy."""
     if memo is not None and id(value) in memo:
@@ -47,7 +54,7 @@ def _copy(sandbox: Admitter, value: Any, memo: dict[int, Any] | None) -> Any:
             made = value if value._traced_kind in _IMMUTABLE_KINDS else value.copy()
     elif allowlist.is_constant(value) or isinstance(value, FunctionProxy):
         made = value
-    elif isinstance(value, ObjectProxy) and memo is None and value._traced_overrides("__copy__"):
+    elif memo is None and _has_copy_method(value):
         made = value._traced_method("__copy__")()
     elif isinstance(value, ObjectProxy):
         made = _copy_object(sandbox, value, part)

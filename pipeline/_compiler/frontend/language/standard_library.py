@@ -107,6 +107,13 @@ def _method_caller(sandbox: Admitter, name: str, /, *args: Any, **kwargs: Any) -
     return Proxy(None, "operator.methodcaller", call=call, holds=(args, kwargs))
 
 
+def _identity(value: Any, /) -> int:
+    """A trace is used only for the very objects that it captured."""
+    if type(value) is not ObjectProxy:
+        raise Untraceable("`id` of anything but an object from outside the function")
+    return id(value._traced_real)
+
+
 def _catch_warnings(*, record: Any = False, action: Any = "ignore", category: Any = None) -> Proxy:
     if record or action != "ignore":
         raise Impure("recording warnings, or changing their filters")
@@ -172,6 +179,7 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     bool: lambda value=False, /: loops.truth(value),
     callable: reflection.is_callable,
     hash: _hash,
+    id: _identity,
     isinstance: reflection.is_instance,
     issubclass: reflection.is_subclass,
     range: sequences.traced_range,
