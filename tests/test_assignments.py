@@ -231,7 +231,11 @@ class Step:
     def __call__(self, x):
         self.last = {}
         if int(x[0]) >> self.bit & 1:
-            self.last = found = {"size": int(x[1]), "part": x[:2] + self.bit}
+            self.last = found = {
+                "size": int(x[1]),
+                "part": x[:2] + self.bit,
+                "at": slice(int(x[2])),
+            }
             if x[1] % 3:
                 self.last, self.was_odd = [found["part"], None], float(x[1])
             x = np.concatenate([x[:1], x[1:] + 1])

@@ -71,6 +71,10 @@ def _converted(convert: Callable[[Any], Any], at: int, outputs: Sequence[Any]) -
     return convert(outputs[at])
 
 
+def _slice(bounds: Fill, outputs: Sequence[Any]) -> slice:
+    return slice(*bounds(outputs))
+
+
 def _chosen(path: Fill, fills: Sequence[Fill], outputs: Sequence[Any]) -> Any:
     return fills[path(outputs)](outputs)
 
@@ -129,6 +133,8 @@ class _PathOutputs:
             return partial(_constant, real)
         if type(value) is Tracer:
             return self._computed(value)
+        if type(value) is slice:
+            return partial(_slice, self.fill_of((value.start, value.stop, value.step)))
         if isinstance(value, Proxy) or type(value) not in (tuple, list, dict):
             raise Untraceable("assigning an object that the function made to one from outside it")
         if type(value) is tuple:
