@@ -1,6 +1,8 @@
 #include "kernels/array/elementwise.h"
 
 enum { LARGEST_TILE = 4096, SCRATCH_BYTES = 28 << 10, STEP_WORDS = 8, AXES = PL_MAX_RANK + 1 };
+/* In bytes of one input. The CPU fetches about this much ahead while a tile's later steps run. */
+enum { MOST_READ_AT_ONCE = 3072 };
 
 typedef struct {
     int64_t strides[AXES]; /* over the result's axes, rows first */
@@ -218,7 +220,10 @@ PL_KERNEL(elementwise) {
         dense &= !input || !input->cells;
         total += itemsizes[i];
     }
-    s.tile = PL_MIN(LARGEST_TILE, SCRATCH_BYTES / total) & -(int64_t)16;
+    s.tile = PL_MIN(LARGEST_TILE, SCRATCH_BYTES / total);
+    for (int i = 0; s.steps > 1 && s.axes > 1 && i < call->inputs; i++)
+        s.tile = PL_MIN(s.tile, MOST_READ_AT_ONCE / PL_MAX(1, itemsizes[i]));
+    s.tile &= -(int64_t)16;
 
     /* Keep gaps: NumPy treats adjacent arrays as overlapping, and then uses other loops. */
     _Alignas(PL_ALIGNMENT) char scratch[SCRATCH_BYTES + 2 * PL_ALIGNMENT * PL_MOST_OPERANDS];

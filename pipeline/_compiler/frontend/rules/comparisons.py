@@ -41,10 +41,10 @@ def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
     return wrap(equal, Kind.WEAK)
 
 
-def _is_infinite(comparison: np.ufunc, /, x: Any) -> Any:
+def _is_infinite(infinity: float, /, x: Any) -> Any:
     require_numbers((x := as_array(x)).dtype)
-    return np.isinf(x) & comparison(x, 0)
+    return x == infinity if x.dtype.kind == "f" else np.isinf(x)
 
 
-rule(np.isposinf)(partial(_is_infinite, np.greater))
-rule(np.isneginf)(partial(_is_infinite, np.less))
+rule(np.isposinf)(partial(_is_infinite, np.inf))
+rule(np.isneginf)(partial(_is_infinite, -np.inf))
