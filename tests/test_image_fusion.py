@@ -172,3 +172,12 @@ def test_arithmetic_on_a_padded_crop_has_numpys_bits(first, second, cpu_variant)
             got = Dataset.from_tensor_slices((levels, [0, 1])).map(function)
             for ours, theirs in zip(got, map(function, levels, [0, 1]), strict=True):
                 assert ours.tobytes() == theirs.tobytes()
+
+
+def test_autocontrast_and_equalize_treat_three_channels_as_each_alone(cpu_variant):
+    rng = np.random.default_rng(0)
+    for height, width in (1, 1), (3, 21), (8, 8), (37, 131):
+        x = rng.integers([0, 60, 9], [256, 200, 10], (height, width, 3)).astype(np.uint8)
+        for op in image.autocontrast, image.equalize:
+            alone = np.concatenate([op(x[..., c : c + 1]) for c in range(3)], -1)
+            assert_same([op(x), *natively(Dataset.from_tensors(x).map(op))], [alone] * 2)

@@ -49,6 +49,27 @@ PL_AVX512 static int64_t map_wide_vectors(uint8_t *into, const uint8_t *from, in
     return done;
 }
 
+PL_AVX512 static int64_t map_wide_pixels(uint8_t *into, const uint8_t *from, int64_t count,
+                                         const uint8_t *tables) {
+    const uint64_t every_third = 0x9249249249249249;
+    __m512i parts[3][4];
+    for (int i = 0; i < 12; i++) parts[i / 4][i % 4] = _mm512_loadu_si512(tables + 64 * i);
+    int64_t done = 0;
+    for (; done + 192 <= count; done += 192)
+        _Pragma("GCC unroll 3") for (int vector = 0; vector < 3; vector++) {
+            __m512i bytes = _mm512_loadu_si512(from + done + 64 * vector), low = bytes,
+                    high = bytes;
+            _Pragma("GCC unroll 3") for (int c = 0; c < 3; c++) {
+                __mmask64 own = every_third << (c + 3 - vector) % 3;
+                low = _mm512_mask2_permutex2var_epi8(parts[c][0], low, own, parts[c][1]);
+                high = _mm512_mask2_permutex2var_epi8(parts[c][2], high, own, parts[c][3]);
+            }
+            _mm512_storeu_si512(into + done + 64 * vector,
+                                _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high));
+        }
+    return done;
+}
+
 /* Looks up each byte of a word in a table of its own, which is far quicker than to gather. */
 PL_AVX512 static void map_to_wide_words(char *into, const uint8_t *from, int64_t count,
                                         const char *table) {
@@ -128,4 +149,14 @@ void pl_map_bytes_to_words(void *restrict into, const uint8_t *restrict from, in
 #endif
     _Pragma("GCC unroll 8") for (int64_t k = 0; k < count; k++)
         memcpy((char *)into + 4 * k, (const char *)table + 4 * from[k], 4);
+}
+
+void pl_map_pixels(uint8_t *restrict into, const uint8_t *restrict from, int64_t pixels,
+                   const uint8_t *restrict tables) {
+    int64_t done = 0;
+#if defined(PL_HAS_AVX2)
+    if (pl_use_avx512) done = map_wide_pixels(into, from, 3 * pixels, tables);
+#endif
+    for (; done < 3 * pixels; done += 3)
+        for (int c = 0; c < 3; c++) into[done + c] = tables[256 * c + from[done + c]];
 }

@@ -1,5 +1,6 @@
 /* Per-channel statistics of contiguous images. */
 #include "base/cpu.h"
+#include "kernels/array/byte_table.h"
 #include "program/kernel.h"
 
 /* Partial sums span a whole number of pixels. They are doubles, which large images need. */
@@ -57,8 +58,9 @@ PL_INLINE void equalize(uint8_t *restrict into, const uint8_t *restrict from, in
     for (int64_t i = 0; i < pixels * channels; i += channels)
         for (int c = 0; c < together; c++) counts[c][from[i + c]]++;
     for (int c = 0; c < together; c++) flatten(levels[c], counts[c], pixels);
-    for (int64_t i = 0; i < pixels * channels; i += channels)
-        for (int c = 0; c < together; c++) into[i + c] = levels[c][from[i + c]];
+    if (together == 3) pl_map_pixels(into, from, pixels, (const uint8_t *)levels);
+    for (int64_t i = 0; together == 1 && i < pixels * channels; i += channels)
+        into[i] = levels[0][from[i]];
 }
 
 /* Of uint8 images: flattens each channel's histogram, by Pillow's rule. */
@@ -75,5 +77,17 @@ PL_KERNEL(equalize) {
             if (channels == 3) equalize(into + start, from, pixels, 3, 3), i += 2;
             else equalize(into + start, from, pixels, channels, 1);
         }
+    }
+}
+
+/* Of one uint8 image of three channels. Input: a table of 256 levels for each. */
+PL_KERNEL(map_channels) {
+    call->one_shape = !call->in[0]->cells;
+    PL_EACH_ROW(call, row) {
+        pl_view image = pl_cell(call->in[0], row);
+        uint8_t *into = pl_output(call, 0, row, image.shape);
+        if (into)
+            pl_map_pixels(into, (const uint8_t *)image.data, pl_count(image.shape, 0, 2),
+                          (const uint8_t *)pl_cell_data(call->in[1], row));
     }
 }

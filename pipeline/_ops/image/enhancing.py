@@ -14,7 +14,7 @@ from ..arrays import as_scalar
 from .colour import channel_means, convert_image_dtype, luma, on_unit_scale
 from .common import HEIGHT, WIDTH, as_images, call_on_pixels, with_channels
 
-_EQUALIZE = Op("equalize", same_type)
+_EQUALIZE, _MAP_CHANNELS = Op("equalize", same_type), Op("map_channels", same_type)
 _COLOR, _SHARPNESS = Op("enhance_color", same_type), Op("enhance_sharpness", same_type)
 _MEAN_GREY = Op("mean_grey", lambda x: TensorType(FLOAT32, (*x.dims[:-3], 1, 1, 1)))
 #: Bicubic ringing and a shift of brightness stay within these. Normalised images do not.
@@ -183,7 +183,11 @@ def autocontrast(image: Any) -> Any:
     )
     is_flat = low == high
     step = np.where(is_flat, 1, (high - low) * (1 / white_of(image)))
-    return _clipped((image - np.where(is_flat, 0, low)) / step, image)
+    low = np.where(is_flat, 0, low)
+    if dtype_of(image) != np.uint8 or shape_of(image)[2:] != (3,):
+        return _clipped((image - low) / step, image)
+    tables = (np.arange(256, dtype=FLOAT32) - low.reshape(3, 1)) / step.reshape(3, 1)
+    return call_on_pixels(_MAP_CHANNELS, image, _clipped(tables, image))
 
 
 @traceable
