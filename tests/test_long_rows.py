@@ -115,3 +115,14 @@ def test_mirrored_pixels_of_every_width(cpu_variant):
     images = [generator.integers(0, 256, (2, width, 3), np.uint8) for width in range(1, 70)]
     mirrored = Dataset.from_tensor_slices(images).map(lambda x: x[:, ::-1])
     assert_same(mirrored, [x[:, ::-1] for x in images])
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (2, 700)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint64])
+def test_any_and_all_of_unsigned_integers(shape, dtype):
+    def function(x):
+        along = (np.all(x, -1), x.any(0, keepdims=True), x.T.all(0)) if shape else ()
+        return x.all(), np.any(x), *along
+
+    chances = np.array([0, 0.001, 0.5, 0.999, 1]).reshape(-1, *[1] * len(shape))
+    check(function, (np.random.default_rng(0).random((5, *shape)) < chances).astype(dtype) * 128)

@@ -221,6 +221,11 @@ def extreme(
 def _truth(
     ufunc: np.ufunc, /, a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
+    if where is True and dtype_of(a).kind == "u":  # which saves a pass to cast
+        combine, start = (np.maximum, 0) if ufunc is np.logical_or else (np.minimum, 1)
+        axes = axes_of(a, axis)
+        found = reduced(combine, value_of(a), axes, number(start, dtype_of(a)))
+        return reduction_result(cast(found, BOOL), axes, keepdims)
     return reduce_by(ufunc, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
