@@ -11,7 +11,7 @@ CODECS := JPEG PNG DEFLATE WEBP
 sources_in = $(wildcard $(1:%=csrc/%/*.c))
 JPEG_SOURCES := $(call sources_in,base data codecs/jpeg)
 PNG_SOURCES := $(call sources_in,base data codecs/png)
-NEON_SOURCES := $(call sources_in,base data scheduler program) csrc/kernels/array/byte_table.c \
+NEON_SOURCES := $(call sources_in,base data scheduler program) \
 	$(addprefix csrc/kernels/image/,resize.c bilinear_neon.c fixed_filters.c strips.c)
 FORMAT_SOURCES := $(call sources_in,base data scheduler formats program) \
 	$(call sources_in,kernels/audio kernels/records kernels/text) csrc/kernels/image/exif.c

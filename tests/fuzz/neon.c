@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/cpu.h"
-#include "kernels/array/byte_table.h"
+#include "data/byte_table.h"
 #include "kernels/image/fixed_filters.h"
 #include "kernels/image/resize.h"
 

@@ -2,7 +2,7 @@
 
    Inputs: the image, and contiguous float32 tables of 256. */
 #include "base/cpu.h"
-#include "kernels/array/byte_table.h"
+#include "data/byte_table.h"
 #include "program/kernel.h"
 
 enum { LEVELS = 256, BLOCK = 16 };

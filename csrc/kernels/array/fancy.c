@@ -3,7 +3,7 @@
 
 #include "base/cpu.h"
 #include "data/strided_copy.h"
-#include "kernels/array/byte_table.h"
+#include "data/byte_table.h"
 #include "kernels/array/edit.h"
 #include "kernels/array/index.h"
 

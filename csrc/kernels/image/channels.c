@@ -1,6 +1,6 @@
 /* Per-channel statistics of contiguous images. */
 #include "base/cpu.h"
-#include "kernels/array/byte_table.h"
+#include "data/byte_table.h"
 #include "program/kernel.h"
 
 /* Partial sums span a whole number of pixels. They are doubles, which large images need. */

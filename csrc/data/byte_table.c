@@ -1,4 +1,4 @@
-#include "kernels/array/byte_table.h"
+#include "data/byte_table.h"
 
 #include <string.h>
 
