@@ -501,7 +501,7 @@ def sets_of_integers_are_combined(x):
     return tuple(sum(sorted(s)) + len(s) for s in (first | second, first & second, first - second))
 
 
-@pure(vectors=True)
+@pure(vectors=True, native=False)
 def messages_are_collected_for_a_few_rows(x):
     problems = []
     for at in np.flatnonzero(x % 11 == 10):

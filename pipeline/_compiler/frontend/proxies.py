@@ -40,8 +40,6 @@ class Proxy:
     _traced_is_real = True
     #: Whether a tracer on its left leaves an operator to it.
     _traced_has_operators = False
-    #: Whether it is text that only Python can make.
-    _traced_is_message = False
 
     def __init__(
         self,

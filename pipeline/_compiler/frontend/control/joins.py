@@ -19,7 +19,6 @@ from ..assignments import UNASSIGNED, OneOf
 from ..emit import user_location
 from ..errors import is_genuine
 from ..paths import explore
-from ..proxies import Proxy
 from ..rules.bounds import side_for_empty
 from ..rules.fallbacks import both, evaluate_fallible
 from ..rules.loops import INT64, cast, compute, number
@@ -131,12 +130,6 @@ class _Join:
     def _fork(self) -> NoReturn:
         fork_at(self._outer.context, self._position)
 
-    def _has_listed_a_message(self) -> bool:
-        """As a loop does that collects problems. Its rows are left to Python."""
-        lists = (self._before.reached[key] for key in self._before.contents)
-        lasts = (items[-1] for items in lists if type(items) is list and items)
-        return any(isinstance(last, Proxy) and last._traced_is_message for last in lasts)
-
     def _run(self, code: Callable[[], Any], case: int, condition: Value) -> tuple[Value, ...]:
         """Returns the number of the outcome."""
         path, result, error = this_path(), None, None
@@ -146,8 +139,6 @@ class _Join:
             self._before.restore()
         try:
             result = code()
-            if path.is_for_each_item and self._has_listed_a_message():
-                raise PathRaises
         except (Exception, PathRaises) as raised:
             error = raised
         finally:

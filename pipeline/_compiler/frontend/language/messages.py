@@ -32,7 +32,7 @@ class UnknownText(Proxy):
     """A `str` that only Python can make. It will do for a message on a path that Python runs."""
 
     __slots__ = ()
-    _traced_is_real, _traced_has_operators, _traced_is_message = False, True, True
+    _traced_is_real, _traced_has_operators = False, True
 
     def __contains__(self, part: Any) -> bool:
         """A handler may look into its error's message, so both answers are traced."""
