@@ -5,7 +5,8 @@ import os
 import resource
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,27 @@ RESULT_PREFIX = "result: "
 _CHECKED_BATCHES, _CHECKED_AT_ONCE = 8, 1 << 16
 
 
-def _first_leaf(batch: Any) -> Any:
+def first_leaf(batch: Any) -> Any:
     while isinstance(batch, tuple | list | dict):
         batch = next(iter(batch.values() if isinstance(batch, dict) else batch))
     return batch
+
+
+@contextmanager
+def confined_to(cores: list[int]) -> Iterator[None]:
+    """Binds every thread of this process."""
+
+    def bind(allowed: set[int]) -> None:
+        for thread in os.listdir("/proc/self/task"):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), allowed)
+
+    before = os.sched_getaffinity(0)
+    bind(set(cores))
+    try:
+        yield
+    finally:
+        bind(before)
 
 
 def _descendants(process: int) -> list[int]:
@@ -75,7 +93,7 @@ def _describe(batches: Any) -> dict[str, Any]:
     """From an untimed start of a pass, which also lets a peer compile and start its workers."""
     moments, summary = [], {}
     for batch in islice(batches, _CHECKED_BATCHES):
-        leaf = np.asarray(_first_leaf(batch))
+        leaf = np.asarray(first_leaf(batch))
         summary = {"shape": leaf.shape, "dtype": str(leaf.dtype)} | summary
         # In small parts, which do not add to the peak of memory.
         for part in np.array_split(leaf, min(len(leaf), 1 + leaf.size // _CHECKED_AT_ONCE)):
@@ -93,7 +111,7 @@ def measure(workload: str, name: str, data: Path) -> dict[str, Any]:
     batches = iter(one_pass())
     elements, cpu, start = 0, _cpu_seconds(), time.perf_counter()
     for batch in batches:
-        elements += len(batch if type(batch) is np.ndarray else _first_leaf(batch))
+        elements += len(batch if type(batch) is np.ndarray else first_leaf(batch))
     seconds = time.perf_counter() - start
     return summary | {
         "elements": elements,

@@ -11,8 +11,10 @@ def times(workload: str, rows: list[Row]) -> str:
     headings = "".join(f"{name:>12}" for name in [*columns, "ours/limit"])
     lines = [f"{workload + ', in ms':<32}{headings}"]
     for key, seconds in ours.items():
-        cells = "".join(f"{1e3 * column[key]:>12.5g}" for column in columns.values())
-        lines.append(f"  {key:<30}{cells}{seconds / columns['limit'][key]:>12.3f}")
+        cells = [f"{1e3 * column[key]:>12.5g}" for column in columns.values() if key in column]
+        if limit := columns["limit"].get(key):
+            cells.append(f"{seconds / limit:>12.3f}")
+        lines.append(f"  {key:<30}{''.join(cells)}")
     return "\n".join(lines)
 
 

@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 
 HERE = Path(__file__).resolve().parent
 SECONDS_A_PART = 470
-TESTS = ("copies", "checksums", "programs")
+TESTS = ("copies", "checksums", "dataloader", "programs")
 PARTS = (*TESTS, "device", "training", "cores")
 NEED_CUDA = {"copies", "training"}
 DESCRIBE = """
@@ -92,12 +92,11 @@ class Check:
             most = ["--most", str(len(os.sched_getaffinity(0)))] * (self.device == "cpu")
             return self.python("-m", "bench.cores", "--photos", "photos", *most)
         results = self.scratch / "training.json"
-        outcome = self.python(
-            "-m", "bench", "gpu", "--photos", "photos", "--repeats=1", "--json", results
-        )
-        rows = json.loads(results.read_text())["gpu"] if results.exists() else []
-        has_peer = any(row["name"] == "DataLoader" for row in rows)
-        return outcome | {"passed": outcome["passed"] and has_peer, "figures": rows}
+        settings = ["--photos", "photos", "--repeats=1", "--json", str(results)]
+        outcome = self.python("-m", "bench", "gpu", "torch_gpu", *settings)
+        figures = json.loads(results.read_text()) if results.exists() else {}
+        has_peers = all("DataLoader" in [row["name"] for row in rows] for rows in figures.values())
+        return outcome | {"passed": outcome["passed"] and has_peers, "figures": figures}
 
     def machine(self) -> dict[str, Any]:
         outcome = self.python("-c", DESCRIBE)

@@ -32,9 +32,9 @@ def check(bundle, *parts):
 def test_every_part_that_needs_no_gpu_passes(bundle):
     done, parts = check(bundle)
     assert not done.returncode, done.stdout
-    assert list(parts) == ["checksums", "programs", "device", "cores"]
+    assert list(parts) == ["checksums", "dataloader", "programs", "device", "cores"]
     assert {"test_jax", "test_trainer"} <= parts["programs"]["tests"].keys()
-    assert parts["cores"]["figures"]["photos/s"]["1"] > 0
+    assert parts["cores"]["figures"]["imagenet"]["elements/s"]["1"] > 0
 
 
 def test_a_skip_is_a_failure(bundle, monkeypatch):

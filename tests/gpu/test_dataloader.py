@@ -1,0 +1,70 @@
+"""`pipeline.torch.DataLoader` with `device=` and `pin_memory=`, against torch's own."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils import data
+
+from pipeline.torch import DataLoader
+from tests.gpu import DEVICE
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:.*fork")
+STEPS, BATCH, WIDTH = 30, 4, 1 << 18
+SLOW = 40_000_000  # clock cycles
+SETTINGS = [
+    pytest.param({}, id="compiled"),
+    pytest.param({"num_workers": 2}, id="compiled, ahead"),
+    pytest.param({"compile": False}, id="Python"),
+    pytest.param({"compile": False, "num_workers": 2}, id="workers"),
+    pytest.param({"collate_fn": lambda rows: data.default_collate(rows)}, id="collate_fn"),
+]
+
+
+class Numbered(data.Dataset):
+    """Batches of 4 MiB, in which every value is the step's number. The last one is short."""
+
+    def __len__(self):
+        return STEPS * BATCH - 1
+
+    def __getitem__(self, index):
+        return np.full(WIDTH, index // BATCH, np.float32), index
+
+
+def assert_whole(batches):
+    expected = data.DataLoader(Numbered(), BATCH)
+    for found, batch in zip(batches, expected, strict=True):
+        assert all(torch.equal(ours.cpu(), theirs) for ours, theirs in zip(found, batch))
+
+
+def test_the_dataset_compiles():
+    assert DataLoader(Numbered(), BATCH).explain().count("native") == 2
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_batches_reach_the_device(settings):
+    loader = DataLoader(Numbered(), BATCH, device=DEVICE, **settings)
+    for _ in range(2):
+        batches = list(loader)
+        assert {leaf.device.type for batch in batches for leaf in batch} == {DEVICE}
+        assert_whole(batches)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_a_pinned_batch_outlasts_the_programs_own_slow_copy(settings):
+    kept, stream = [], torch.cuda.Stream()
+    for batch in DataLoader(Numbered(), BATCH, pin_memory=True, **settings):
+        assert all(leaf.is_pinned() for leaf in batch)
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(SLOW)
+            kept.append([leaf.cuda(non_blocking=True) for leaf in batch])
+    torch.cuda.synchronize()
+    assert_whole(kept)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_pin_memory_and_a_device_go_together(settings):
+    batches = list(DataLoader(Numbered(), BATCH, pin_memory=True, device="cuda", **settings))
+    assert all(leaf.is_cuda for batch in batches for leaf in batch)
+    assert_whole(batches)
