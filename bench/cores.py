@@ -25,6 +25,8 @@ COUNTS = (1, 2, 4, 8, 16)
 
 def rate_on(cores: list[int], one_pass: Callable[[], Any], seconds: float) -> float:
     """Elements a second, over as many passes, or as much of one, as fit in the time."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(len(cores))  # which also keeps a forked child out of OpenMP
     with confined_to(cores):
         elements, start = 0, time.perf_counter()
         while True:
@@ -39,8 +41,6 @@ def rate_of_processes(cores: list[int], one_pass: Callable[[], Any], seconds: fl
     ready, rates = context.Barrier(len(cores)), context.SimpleQueue()
 
     def measure(core: int) -> None:
-        if torch := sys.modules.get("torch"):
-            torch.set_num_threads(1)  # OpenMP would wait for threads that the fork left behind
         rate_on([core], one_pass, seconds / 2)  # a child must fault in its pages
         ready.wait()
         rates.put(rate_on([core], one_pass, seconds))

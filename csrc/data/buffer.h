@@ -16,6 +16,7 @@ typedef struct pl_buffer {
     size_t mapped;    /* size of the mapping that starts at this struct; 0 if from malloc */
     bool holds_items; /* data is an array of pl_item, released with the buffer */
     bool pinned;      /* its mapping is registered with a GPU's driver, and stays so */
+    bool is_writable; /* borrowed, but allocated by its owner for the runtime to fill */
     int32_t reserved; /* references that read only what no other holder may write */
     void *foreign;    /* the Python object that owns borrowed data */
     struct pl_buffer *original; /* the buffer that this is an alias of, and holds a reference to */
@@ -57,9 +58,15 @@ static inline void pl_retain_many(pl_buffer *buffer, int64_t count) {
         atomic_fetch_add_explicit(&buffer->references, count, memory_order_relaxed);
 }
 
+/* True for memory that holds a Python object's own data. */
+static inline bool pl_buffer_is_read_only(const pl_buffer *buffer) {
+    return buffer->foreign && !buffer->is_writable;
+}
+
 /* True if the caller's reference is the only way to reach this memory. */
 static inline bool pl_buffer_is_private(pl_buffer *buffer) {
-    return buffer && !buffer->foreign && atomic_load(&buffer->references) == 1 + buffer->reserved;
+    return buffer && !pl_buffer_is_read_only(buffer) &&
+           atomic_load(&buffer->references) == 1 + buffer->reserved;
 }
 
 /* As `memcpy`. On AMD's CPUs, that is 15 times slower for a long copy to a place just after the

@@ -31,7 +31,7 @@ static bool are_adjacent(const pl_chunk *pieces, int index, int64_t row_bytes) {
         expected += piece->rows * row_bytes;
     }
     /* Borrowed memory must be copied at some point, and here that is off the consumer's thread. */
-    return !start->owner->foreign;
+    return !pl_buffer_is_read_only(start->owner);
 }
 
 static bool stack_column(pl_column *stacked, const pl_chunk *pieces, int index, int64_t batches,

@@ -93,6 +93,25 @@ def test_every_leaf_reaches_the_gpu():
             assert (leaf.is_cuda, leaf.dtype, leaf.unique().item()) == (True, torch.half, number)
 
 
+def test_a_sparse_tensor_reaches_the_gpu():
+    rows = Dataset.range(3).map(lambda i: (torch.eye(3) * int(i)).to_sparse())
+    found = [(x.is_cuda, x.is_sparse, x.sum().item()) for x in rows.as_torch("cuda")]
+    assert found == [(True, True, 3 * i) for i in range(3)]
+
+
+@pytest.mark.parametrize("size", [8, 64 << 10, (64 << 10) + 8, 900 << 10])
+def test_a_leaf_of_any_size_is_copied_without_waiting_for_the_stream(size):
+    rows = Dataset.range(99).map(lambda i: np.full(size // 8, i))
+    batches = iter(rows.as_torch("cuda"))
+    kept = [next(batches) for _ in range(40)]
+    torch.cuda.synchronize()
+    with torch.cuda.stream(copy_stream()):
+        torch.cuda._sleep(50 * SLOW)
+    kept.append(next(batches))
+    assert not copy_stream().query()
+    assert [x.unique().item() for x in [*kept, *batches]] == list(range(99))
+
+
 def test_nor_is_one_overwritten_on_the_gpu_while_a_slow_step_has_yet_to_read_it():
     sums = []
     for x, _ in numbered(30).as_torch("cuda"):
@@ -166,7 +185,7 @@ def test_a_child_that_is_forked_in_mid_pass_can_run_a_pipeline_of_its_own():
     batches = iter(numbered(60).as_torch("cuda"))
     first = [next(batches) for _ in range(20)]
     if not (child := os.fork()):
-        del batches
+        del batches, first
         os._exit([int(x[0, 0]) for x, _ in numbered(20)] != list(range(20)))
     assert os.waitpid(child, 0)[1] == 0
     assert [x.unique().item() for x, _ in [*first, *batches]] == list(range(60))

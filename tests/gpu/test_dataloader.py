@@ -1,5 +1,7 @@
 """`pipeline.torch.DataLoader` with `device=` and `pin_memory=`, against torch's own."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -68,3 +70,14 @@ def test_pin_memory_and_a_device_go_together(settings):
     batches = list(DataLoader(Numbered(), BATCH, pin_memory=True, device="cuda", **settings))
     assert all(leaf.is_cuda for batch in batches for leaf in batch)
     assert_whole(batches)
+
+
+@pytest.mark.gpu
+def test_a_forked_child_can_drop_a_pinned_batch_that_was_copied():
+    batches = iter(DataLoader(Numbered(), BATCH, pin_memory=True))
+    x = next(batches)[0]
+    x.cuda(non_blocking=True)
+    if not (child := os.fork()):
+        del x, batches
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0

@@ -18,12 +18,13 @@ from ..._runtime.core.export import Buffer, pooled_bytes
 from ..._types.spec import DType
 from ..._types.stacking import array_over
 from ..common.converting import Path
+from .forking import keep_after_fork
 from .tensors import ToTensors
 
 #: Smaller arrays share their sizes with scratch memory, and are quicker to copy than to pin.
 _SMALLEST_PINNED = 1 << 20
-#: Torch copies more values than this on OpenMP's threads, which would compete with the workers.
-_MAX_COPIED_BY_TORCH = 32_768
+#: CUDA puts a copy up to this size in its command queue, so it is asynchronous from any memory.
+_LARGEST_UNSTAGED = 64 << 10
 _MAX_IN_FLIGHT = 3
 #: Idle pinned memory that is kept for later epochs, unless the latest epochs used more.
 _KEPT_BYTES = 256 << 20
@@ -76,10 +77,15 @@ class ToCuda(ToTensors):
         except RuntimeError:
             return
 
+    def _is_plain(self, tensor: Any) -> bool:
+        is_dense = tensor.layout == self._torch.strided and not tensor.is_nested
+        return bool(tensor.is_cpu and is_dense and not tensor.is_quantized)
+
     def leaf(self, value: Any, path: Path, depth: int = 0) -> Any:
-        if not isinstance(value, self._torch.Tensor) or value.is_cpu:
+        if not isinstance(value, self._torch.Tensor) or self._is_plain(value):
             return super().leaf(value, path, depth)
-        with self._cuda.stream(self._consumer):  # the consumer's stream may still be writing it
+        # The consumer's stream may still be writing it, or it has no `record_stream`.
+        with self._cuda.stream(self._consumer):
             return value.to(self._device, self._dtype if value.is_floating_point() else None)
 
     def _container(self, value: Any, path: Path, depth: int) -> Any:
@@ -98,8 +104,6 @@ class ToCuda(ToTensors):
         array = array_over(tensor)
         if array is None or tensor.is_pinned():
             return tensor
-        if array.size <= _MAX_COPIED_BY_TORCH:
-            return tensor.pin_memory()
         memory = pooled_bytes(max(array.nbytes, _SMALLEST_PINNED), may_be_pinned=True)
         if not self._pin(memory.base):
             return tensor
@@ -108,7 +112,7 @@ class ToCuda(ToTensors):
         return self._torch.from_numpy(staged).view(tensor.dtype)
 
     def move(self, tensor: Any, array: Any) -> Any:
-        if array is None or not self._pin(array.base):
+        if tensor.nbytes > _LARGEST_UNSTAGED and (array is None or not self._pin(array.base)):
             tensor = self._staged(tensor)
         # Torch does not know the pool's memory, and would let it be reused during the copy.
         self._sources.append(tensor)
@@ -159,6 +163,7 @@ class ToCuda(ToTensors):
         consumer.wait_event(copied)
         for tensor in tensors:
             tensor.record_stream(consumer)
+            keep_after_fork(tensor)
         return element
 
     def close(self) -> None:

@@ -20,12 +20,12 @@ cdef extern from "base/cpu.h" nogil:
     const char *pl_cpu_variant()
 
 cdef extern from "data/buffer.h" nogil:
-    enum: PL_ALIGNMENT
+    enum: PL_ALIGNMENT, PL_BUFFER_SLACK
     ctypedef struct pl_buffer:
         char *data
         size_t size
         size_t mapped
-        bint pinned
+        bint pinned, is_writable
         void *foreign
     ctypedef struct pl_item:
         const char *data
@@ -38,6 +38,7 @@ cdef extern from "data/buffer.h" nogil:
     pl_buffer *pl_retain(pl_buffer *buffer)
     void pl_retain_many(pl_buffer *buffer, int64_t count)
     void pl_release(pl_buffer *buffer)
+    bint pl_buffer_is_read_only(const pl_buffer *buffer)
     bint pl_buffer_is_private(pl_buffer *buffer)
     void *pl_buffer_take_pending_decref()
     bint pl_buffer_allow_pinned(bint allowed)

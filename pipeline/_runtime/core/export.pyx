@@ -49,8 +49,13 @@ cdef class Buffer:
         if self.buffer and self.buffer.mapped:
             self.buffer.pinned = value
 
+    @property
+    def allocation(self):
+        """The array that a caller's allocator made for this buffer, or None."""
+        return <object>self.buffer.foreign if self.buffer and self.buffer.is_writable else None
+
     def __getbuffer__(self, Py_buffer *view, int flags):
-        if not self.buffer or self.buffer.foreign:
+        if not self.buffer or c.pl_buffer_is_read_only(self.buffer):
             raise BufferError("this memory is borrowed from another array")
         PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, self.read_only, flags)
 
@@ -136,7 +141,7 @@ cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint 
             and <uintptr_t>cell.data % c.PL_ALIGNMENT == 0 and c.pl_is_contiguous(ctype, &cell)):
         c.pl_retain(cell.owner)
         return _wrap(&cell, ctype.rank, dtype, True)
-    if size > NEVER_COPIED_FROM and cell.owner.foreign:
+    if size > NEVER_COPIED_FROM and c.pl_buffer_is_read_only(cell.owner):
         c.pl_retain(cell.owner)
         return _wrap(&cell, ctype.rank, dtype, False)
 

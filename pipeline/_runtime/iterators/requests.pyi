@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import final
 
 import numpy as np
@@ -20,4 +21,9 @@ class Requests(Prefetch):
         bounds: TuningBounds,
         capacity: int,
     ) -> None: ...
-    def request(self, indices: NDArray[np.int64], first_id: int) -> None: ...
+    def request(
+        self,
+        indices: NDArray[np.int64],
+        first_id: int,
+        allocate: Callable[[int], NDArray[np.uint8] | None] | None = None,
+    ) -> None: ...

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from ..core cimport c
@@ -10,6 +10,7 @@ from ..core.run cimport Run
 from ..core.stacker cimport Stacker
 from ..core.transform cimport Transform
 from ..core.tuning cimport TuningBounds
+from ..core.writer cimport borrow_buffer
 from .indices cimport new_index_chunk
 from .prefetch cimport Prefetch
 
@@ -17,6 +18,21 @@ from .prefetch cimport Prefetch
 cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
     slot.chunks = (<Requests>self).transform.apply(slot.chunks, slot.target)
     slot.target = NULL
+
+
+cdef int _reallocate(c.pl_view *view, object allocate) except -1:
+    cdef size_t size = view.owner.size
+    array = allocate(size + c.PL_BUFFER_SLACK)
+    if array is None:
+        return 0
+    cdef uint8_t[::1] memory = array
+    if <size_t>len(memory) < size + c.PL_BUFFER_SLACK or <uintptr_t>&memory[0] % c.PL_ALIGNMENT:
+        raise ValueError("the allocator's memory is too small, or is not aligned")
+    cdef c.pl_buffer *buffer = borrow_buffer(array, &memory[0], size)
+    buffer.is_writable = True
+    c.pl_release(view.owner)
+    view.owner, view.data = buffer, buffer.data
+    return 0
 
 
 @cython.final
@@ -30,7 +46,7 @@ cdef class Requests(Prefetch):
     cdef Transform transform
     cdef Stacker stacker
     # A circular queue of index chunks. The ring's lock orders a request before its pulls, and
-    # those before its take.
+    # those before its take. A chunk's `next` is its target, if that was made with the request.
     cdef c.pl_chunk **queue
     cdef int64_t capacity, requested, pulled, answered
     # The rows that have been pulled of request number `pulled`, and the batch that they go into.
@@ -58,25 +74,39 @@ cdef class Requests(Prefetch):
         PyMem_Free(self.queue)
         c.pl_chunk_free(self.target)
 
-    def request(self, const int64_t[::1] indices not None, uint64_t first_id):
-        """Starts work on a batch. Its rows have consecutive ids, which key their draws."""
+    def request(self, const int64_t[::1] indices not None, uint64_t first_id, allocate=None):
+        """Starts work on a batch. Its rows have consecutive ids, which key their draws.
+
+        `allocate(size)` may return an array of bytes for a column to be written into.
+        """
         cdef int64_t rows = indices.shape[0]
         if not rows or self.requested - self.answered == self.capacity:
             raise ValueError("the batch is empty, or too many are open")
-        if not self.open_ring():
+        if c.pl_run_is_inherited(self.shared) or not self.open_ring():
             return
         cdef c.pl_chunk *chunk = new_index_chunk(rows)
         if not chunk:
             raise MemoryError
         memcpy(chunk.columns[0].dense.data, &indices[0], rows * sizeof(int64_t))
         chunk.first = c.pl_tag(first_id, 0)
+        if allocate is not None:
+            chunk.next = c.pl_program_make_target(&self.transform.program.native, rows)
+        try:
+            for i in range(chunk.next.width if chunk.next else 0):
+                if chunk.next.columns[i].dense.owner:
+                    _reallocate(&chunk.next.columns[i].dense, allocate)
+        except BaseException:
+            c.pl_chunk_free(chunk)
+            raise
         self.queue[self.requested % self.capacity] = chunk
         self.requested += 1
         c.pl_ring_request(self.ring, rows)
 
     cdef void pull(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
         cdef c.pl_chunk *indices = self.queue[self.pulled % self.capacity]
-        if not self.pulled_rows:
+        if indices.next:
+            self.target, indices.next = indices.next, NULL
+        elif not self.pulled_rows:
             self.target = c.pl_program_make_target(&self.transform.program.native, indices.rows)
         rows = min(rows, indices.rows - self.pulled_rows)
         slot.chunks = self.checked(c.pl_chunk_slice(indices, self.pulled_rows, rows))

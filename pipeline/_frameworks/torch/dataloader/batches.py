@@ -23,6 +23,8 @@ from .compiling import CompiledDataset
 
 _LABEL = "DataLoader"
 _SHARE_FOR_ROW_INDEX = 1 / 8
+#: Pinning is slow, and pinned memory scarce. Work starts on this many batches, or bytes if more.
+_PINNED_BATCHES, _PINNED_BYTES = 4, 256 << 20
 
 
 class PythonRow:
@@ -55,11 +57,16 @@ class Batches(Cursor):
         *,
         stacks: bool,
         takes_pinned_memory: bool,
+        allocate_pinned: Callable[[int], NDArray[np.uint8] | None] | None,
     ) -> None:
         """`keys` are for our own random ops, and for translated draws."""
         self._dataset, self._keys, self._capacity = dataset, keys, capacity
         self._stacks, self._takes_pinned_memory = stacks, takes_pinned_memory
+        self._allocate_pinned = allocate_pinned
+        self._is_pinned = takes_pinned_memory or allocate_pinned is not None
         self._requests: deque[tuple[NDArray[np.int64], int]] = deque()
+        #: How many of those the runtime has been given, and how many it may have.
+        self._started, self._most_started = 0, _PINNED_BATCHES if self._is_pinned else capacity
 
     def _build(self) -> tuple[Iteration, Requests]:
         dataset = self._dataset
@@ -85,9 +92,19 @@ class Batches(Cursor):
         shutdown.running.setdefault(id(self), self)
         self._forget_position()
         self._attach(iteration.run, root, False)
-        for request in self._requests:
-            root.request(*request)
+        self._started = 0
+        self._start_requests()
         return True
+
+    def _start_requests(self) -> None:
+        root: Any = self._root
+        try:
+            while root is not None and self._started < min(len(self._requests), self._most_started):
+                root.request(*self._requests[self._started], self._allocate_pinned)
+                self._started += 1
+        except BaseException:
+            self._detach()  # the count may be one short, so all of them start again
+            raise
 
     def _stopped(self, finished: bool, failure: BaseException | None) -> None:
         self._detach()
@@ -96,15 +113,20 @@ class Batches(Cursor):
     def request(self, indices: NDArray[np.int64], number: int) -> None:
         """The batch's `number` in its epoch keys its draws."""
         self._requests.append((indices, number << 32))
-        if (root := self._root) is None:
+        if self._root is None:
             self._open()
         else:
-            root.request(*self._requests[-1])  # type: ignore[attr-defined]
+            self._start_requests()
 
     def take(self) -> tuple[Any, ...] | list[Any]:
+        self._start_requests()
         batch = next(self)
+        self._started -= 1
         self._requests.popleft()
         if type(batch) is tuple:
+            if self._is_pinned:
+                size = sum(column.nbytes for column in batch)
+                self._most_started = max(_PINNED_BATCHES, _PINNED_BYTES // max(size, 1))
             return batch
         return batch.rows if type(batch) is _Unstacked else list(batch)
 

@@ -16,7 +16,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from ...._compiler.introspection.generators import reseed
 from ...._runtime.core.draws import derive
-from . import generators, keys
+from . import generators, keys, pinning
 from .batches import Batches, PythonRow
 from .compiling import GETTERS, CompileCache, CompiledDataset
 from .iterators import EpochIterator, python_iterator_over
@@ -86,12 +86,14 @@ class CompiledIterator(EpochIterator):
         position, to_device = self.position, self._to_device
         position.key = self._key() if position.key is None else position.key
         self._contents_size = self.program.traced.guard.contents_size
+        pins = self._stacks and self._pin_memory and to_device is None
         return Batches(
             self.program,
             (derive(self._base_seed, position.repetition), position.key),
             self._depth + 1,
             stacks=self._stacks,
             takes_pinned_memory=bool(self._stacks and to_device and to_device.takes_pinned_memory),
+            allocate_pinned=pinning.allocate if pins else None,
         )
 
     def _as_array(self, indices: Any) -> Any:
@@ -181,7 +183,10 @@ class CompiledIterator(EpochIterator):
     def _stacked(self, columns: Any) -> Any:
         if self._to_device is not None:
             return self.program.sample_type.batch(iter(self._to_device.columns(columns)), list)
-        return self._pinned(self.program.sample_type.batch(iter(tensors_of(columns)), list))
+        tensors = iter(tensors_of(columns))
+        if self._pin_memory:
+            tensors = map(pinning.pinned_tensor, columns, tensors)
+        return self._pinned(self.program.sample_type.batch(tensors, list))
 
     def _pinned(self, batch: Any) -> Any:
         return pin_memory(batch, self._pin_memory_device) if self._pin_memory else batch
