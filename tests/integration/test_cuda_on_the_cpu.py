@@ -127,7 +127,7 @@ def test_only_a_few_large_batches_are_pinned_ahead(allocations, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_frees_no_tensor_that_a_stream_has_used():
     tensor = torch.ones(4)
-    keep_after_fork(tensor)
+    keep_after_fork(tensor.untyped_storage())
     storage, view = weakref.ref(tensor.untyped_storage()), tensor.detach()[1:]
     del tensor
     if not (child := os.fork()):

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import multiprocessing
 import os
 import pickle
 import random
@@ -297,10 +298,25 @@ def pictures(tmp_path):
     return dataset
 
 
-@pytest.mark.parametrize("collate_fn", [None, list])
-def test_images_are_decoded_natively_beside_any_collate_fn(pictures, collate_fn):
-    options = {"shuffle": True, "num_workers": 2, "collate_fn": collate_fn}
-    ours, theirs = (kind(pictures, 4, **options) for kind in LOADERS)
+def beside_its_worker(batch):
+    return data.default_collate(batch), data.get_worker_info().id
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"collate_fn": list},
+        {"collate_fn": beside_its_worker},
+        {"collate_fn": beside_its_worker, "persistent_workers": True},
+        {"collate_fn": beside_its_worker, "worker_init_fn": seed_worker},
+        {"collate_fn": beside_its_worker, "shuffle": False, "sampler": np.arange(SIZE)},
+        {"collate_fn": lambda sample: np.flip(sample[0]).copy(), "batch_size": None},
+    ],
+)
+def test_images_are_decoded_natively_beside_any_collate_fn(pictures, options):
+    options = {"batch_size": 4, "shuffle": True, "num_workers": 2} | options
+    ours, theirs = (kind(pictures, **options) for kind in LOADERS)
     assert_same(train(ours), train(theirs))
     assert is_native(ours)
     pictures.paths[0].unlink()
@@ -315,6 +331,48 @@ def test_with_workers_collate_fn_leaves_the_loops_generator_alone(pictures):
     assert is_native(loaders[0])
     assert_same(ours[1], theirs[1])
     assert len({drawn for drawn, _ in ours[0]}) == len(ours[0])
+
+
+def cropped_at_random(self, i):
+    return np.array(Image.open(self.paths[i]).convert("RGB"))[
+        np.random.randint(8)
+    ], np.random.rand()
+
+
+def stacked_with_a_draw(batch):
+    return *data.default_collate(batch), random.random()
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_workers_that_collate_draw_what_the_main_process_would(pictures, context):
+    pictures.item = cropped_at_random
+
+    def epochs(**options):
+        torch.manual_seed(0)
+        loader = DataLoader(pictures, 4, num_workers=2, persistent_workers=True, **options)
+        assert ("worker processes" in loader.explain()) == bool(options)
+        return [batch[:2] for batch in (*loader, *loader)]
+
+    in_workers = epochs(collate_fn=stacked_with_a_draw, multiprocessing_context=context)
+    assert_same(list(map(list, in_workers)), epochs())
+
+
+def test_workers_that_collate_resume_their_draws_and_its(pictures):
+    pictures.item = cropped_at_random
+    first, second = (
+        DataLoader(pictures, 4, True, num_workers=2, collate_fn=stacked_with_a_draw) for _ in "ab"
+    )
+    batches = iter(first)
+    next(batches)
+    second.load_state_dict(first.state_dict())
+    assert_same(list(second), list(batches))
+
+
+def test_a_collate_fn_that_only_regroups_starts_no_worker(pictures):
+    loader = DataLoader(pictures, 4, num_workers=2, collate_fn=lambda batch: tuple(zip(*batch)))
+    before = set(multiprocessing.active_children())
+    for _ in loader:
+        assert set(multiprocessing.active_children()) <= before
 
 
 def test_a_long_list_of_paths_compiles(pictures):

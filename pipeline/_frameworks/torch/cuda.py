@@ -8,6 +8,7 @@ import os
 import warnings
 from collections import deque
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from ..._base.optional import require
 from ..._runtime.core import native
 from ..._runtime.core.export import Buffer, pooled_bytes
+from ..._runtime.core.structure import flatten
 from ..._types.spec import DType
 from ..._types.stacking import array_over
 from ..common.converting import Path
@@ -25,7 +27,7 @@ from .tensors import ToTensors
 _SMALLEST_PINNED = 1 << 20
 #: CUDA puts a copy up to this size in its command queue, so it is asynchronous from any memory.
 _LARGEST_UNSTAGED = 64 << 10
-_MAX_IN_FLIGHT = 3
+_MAX_IN_FLIGHT, _BATCHES_BETWEEN_UNPINNING = 3, 16
 #: Idle pinned memory that is kept for later epochs, unless the latest epochs used more.
 _KEPT_BYTES = 256 << 20
 _PORTABLE = 1  # cudaHostRegisterPortable
@@ -41,12 +43,25 @@ def _copy_stream(device: Any) -> Any:
     return require("torch", "as_torch").cuda.Stream(device)
 
 
+def _is_small_array(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject
+    return is_array and value.nbytes <= _LARGEST_UNSTAGED
+
+
+class _OnCurrentStream(ToTensors):
+    """For an element of small arrays, where a second stream would cost more than it saved."""
+
+    def move(self, tensor: Any, array: Any) -> Any:
+        return tensor.to(self._device, non_blocking=True)
+
+
 class ToCuda(ToTensors):
     is_asynchronous = takes_pinned_memory = True
 
     def __init__(self, device: Any, dtype: DType | None) -> None:
         super().__init__(device, dtype)
         self._cuda, self._process = self._torch.cuda, os.getpid()
+        self._direct, self._batches = _OnCurrentStream(device, dtype), 0
         self._stream: Any = None
         self._consumer: Any = None
         #: For each batch, the event that marks the end of its copies, and their source tensors.
@@ -124,6 +139,8 @@ class ToCuda(ToTensors):
         while in_flight and (len(in_flight) > most_in_flight or in_flight[0][0].query()):
             in_flight[0][0].synchronize()
             in_flight.popleft()
+
+    def _unpin_idle(self) -> None:
         used = {
             start: size for seen in list(_latest_mappings) for start, size in seen.copy().items()
         }
@@ -134,39 +151,54 @@ class ToCuda(ToTensors):
             else:
                 native.unmap(*mapping)
 
+    def _start(self) -> None:
+        self._stream = _copy_stream(self._device)
+        # One more than can be in flight, since the consumer has yet to wait for the one before.
+        self._events = cycle([self._cuda.Event() for _ in range(_MAX_IN_FLIGHT + 1)])
+        _latest_mappings.append(self._mappings)
+        keep_after_fork(self)
+
     def begin(self, element: Any) -> Any:
-        if self._stream is None:
-            if self._device.index is None:
-                self._device = self._torch.device("cuda", self._cuda.current_device())
-            self._stream = _copy_stream(self._device)
-            _latest_mappings.append(self._mappings)
+        if self._device.index is None:
+            self._device = self._direct._device = self._torch.device(
+                "cuda", self._cuda.current_device()
+            )
+        if all(map(_is_small_array, flatten(element)[1])):
+            return element, None, None
         # Otherwise unpinning, and leaving our stream, would create a context on the current device.
-        with self._cuda.device(self._device):
-            if self._in_flight:  # the first batch shows how much to keep
-                self._release(_MAX_IN_FLIGHT - 1)
+        with self._cuda.device(self._device.index):
+            if self._stream is None:
+                self._start()
+            self._release(_MAX_IN_FLIGHT - 1)
+            if self._batches % _BATCHES_BETWEEN_UNPINNING == 1:  # the first shows how much to keep
+                self._unpin_idle()
+            self._batches += 1
             return self._copy(element)
 
     def _copy(self, element: Any) -> Any:
-        self._consumer = self._cuda.current_stream(self._device)
-        copied = self._cuda.Event()
+        self._consumer, copied = self._cuda.current_stream(self._device.index), next(self._events)
         try:
-            with self._cuda.stream(self._stream):
-                return super().begin(element), self._targets, copied
+            self._cuda.set_stream(self._stream)
+            return super().begin(element), self._targets, copied
         finally:  # copies may be under way even if a later leaf was refused
+            self._cuda.set_stream(self._consumer)
             copied.record(self._stream)
             self._in_flight.append((copied, self._sources))
             self._sources, self._targets = [], []
 
     def finish(self, begun: Any) -> Any:
         element, tensors, copied = begun
-        consumer = self._cuda.current_stream(self._device)
+        if copied is None:
+            return self._direct.begin(element)
+        consumer = self._cuda.current_stream(self._device.index)
         consumer.wait_event(copied)
         for tensor in tensors:
             tensor.record_stream(consumer)
-            keep_after_fork(tensor)
+            keep_after_fork(tensor.untyped_storage())
         return element
 
     def close(self) -> None:
         if self._in_flight and self._process == os.getpid():
             with self._cuda.device(self._device):
                 self._release(0)
+                self._unpin_idle()

@@ -1,7 +1,6 @@
-"""Keeps a forked child from freeing tensors that a CUDA stream has used.
+"""Keeps a forked child from freeing CUDA's events, and storages that a stream has used.
 
-To free one, torch records an event on that stream. In a child that aborts the process, and the
-child's garbage collector may do it at any time.
+Freeing either calls CUDA, which aborts a child. Its garbage collector may do that at any time.
 """
 
 import ctypes
@@ -9,16 +8,15 @@ import os
 from typing import Any
 from weakref import WeakValueDictionary
 
-_storages: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_owners: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
-def keep_after_fork(tensor: Any) -> None:
-    storage = tensor.untyped_storage()
-    _storages[id(storage)] = storage
+def keep_after_fork(owner: Any) -> None:
+    _owners[id(owner)] = owner
 
 
-def _leak_storages() -> None:
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(_storages.values())))
+def _leak_owners() -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(_owners.values())))
 
 
-os.register_at_fork(after_in_child=_leak_storages)
+os.register_at_fork(after_in_child=_leak_owners)

@@ -1,7 +1,7 @@
 """Runs a dataset's program on the thread pool, for the batches of indices that it is asked for."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -20,9 +20,14 @@ from ...._runtime.iterators.requests import Requests
 from ...._types.options import Options
 from ...._workers import shutdown
 from .compiling import CompiledDataset
+from .keys import Keys
+from .naming import name_sample
+from .samples import SampleType
 
 _LABEL = "DataLoader"
 _SHARE_FOR_ROW_INDEX = 1 / 8
+#: Python on the pool's threads is slower than torch, so it may do only a share of the rows.
+_FEWEST_ROWS_JUDGED, _MOST_PYTHON_SHARE = 64, 1 / 8
 #: Pinning is slow, and pinned memory scarce. Work starts on this many batches, or bytes if more.
 _PINNED_BATCHES, _PINNED_BYTES = 4, 256 << 20
 
@@ -36,6 +41,31 @@ class PythonRow:
             self.sample = function(*arguments)
         except Exception as error:
             self.error = error
+
+
+class Samples:
+    """Turns one epoch's rows into what `dataset[index]` returns, and counts Python's."""
+
+    def __init__(self, sample_type: SampleType, dataset: Any) -> None:
+        self._type, self._dataset = sample_type, dataset
+        self.rows = self.python_rows = 0
+
+    @property
+    def are_too_often_python(self) -> bool:
+        return self.python_rows > _MOST_PYTHON_SHARE * max(self.rows, _FEWEST_ROWS_JUDGED)
+
+    def _sample(self, row: Any, index: int) -> Any:
+        if type(row) is not PythonRow:
+            return self._type.sample(iter(row))
+        if row.error is not None:
+            name_sample(row.error, self._dataset, index)
+            raise row.error
+        self.python_rows += 1
+        return row.sample
+
+    def of(self, rows: Iterable[Any], indices: NDArray[np.int64]) -> list[Any]:
+        self.rows += len(indices)
+        return list(map(self._sample, rows, indices.tolist()))
 
 
 class _Unstacked:
@@ -52,15 +82,16 @@ class Batches(Cursor):
     def __init__(
         self,
         dataset: CompiledDataset,
-        keys: tuple[int, int],
+        keys: Keys,
         capacity: int,
         *,
         stacks: bool,
-        takes_pinned_memory: bool,
-        allocate_pinned: Callable[[int], NDArray[np.uint8] | None] | None,
+        takes_pinned_memory: bool = False,
+        allocate_pinned: Callable[[int], NDArray[np.uint8] | None] | None = None,
+        cores: int | None = None,
     ) -> None:
-        """`keys` are for our own random ops, and for translated draws."""
-        self._dataset, self._keys, self._capacity = dataset, keys, capacity
+        """`cores` is a worker's share. A worker seldom meets an image twice, so it indexes none."""
+        self._dataset, self._keys, self._capacity, self._cores = dataset, keys, capacity, cores
         self._stacks, self._takes_pinned_memory = stacks, takes_pinned_memory
         self._allocate_pinned = allocate_pinned
         self._is_pinned = takes_pinned_memory or allocate_pinned is not None
@@ -69,19 +100,19 @@ class Batches(Cursor):
         self._started, self._most_started = 0, _PINNED_BATCHES if self._is_pinned else capacity
 
     def _build(self) -> tuple[Iteration, Requests]:
-        dataset = self._dataset
-        settings = Settings(Purpose.ITERATE, True, machine.pool_width(), None, shutdown.is_exiting)
+        dataset, cores = self._dataset, self._cores or machine.pool_width()
+        settings = Settings(Purpose.ITERATE, True, cores, None, shutdown.is_exiting)
         iteration = Iteration(settings, Options())
         run = iteration.run
-        if dataset.compiled.uses_row_index:
+        if dataset.compiled.uses_row_index and self._cores is None:
             dataset.row_index.limit(run.reserve_budget(_SHARE_FOR_ROW_INDEX))
         if self._takes_pinned_memory:
             run.allow_pinned()
-        step = Step(partial(PythonRow, dataset.function), _LABEL, Seed(self._keys[0], 0, 0))
+        step = Step(partial(PythonRow, dataset.function), _LABEL, Seed(self._keys.own, 0, 0))
         transform = Transform(run, [step], program=dataset.compiled.program)
         if dataset.traced.generators:
             replay = Replay(dataset.function, dataset.traced.guard)
-            transform.translate_draws(0, self._keys[1], partial(PythonRow, replay))
+            transform.translate_draws(0, self._keys.translated, partial(PythonRow, replay))
         stacker = Stacker(run, _LABEL, _Unstacked, is_native=self._stacks)
         bounds = iteration.limits.for_requests(dataset.traced)
         return iteration, Requests(run, _LABEL, transform, stacker, bounds, self._capacity)

@@ -6,26 +6,21 @@ iterator takes over the rest of the epoch.
 """
 
 from collections import deque
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from torch.utils.data import DataLoader
 from torch.utils.data._utils.pin_memory import pin_memory
 
-from ...._compiler.introspection.generators import reseed
-from ...._runtime.core.draws import derive
-from . import generators, keys, pinning
-from .batches import Batches, PythonRow
-from .compiling import GETTERS, CompileCache, CompiledDataset
+from . import generators, pinning
+from .batches import Batches, Samples
+from .compiling import CompileCache, CompiledDataset, as_array, index_type_of
 from .iterators import EpochIterator, python_iterator_over
-from .naming import name_batch, name_sample
+from .keys import CHANGED_BY_INIT, DrawKeys, seed_collation
+from .naming import name_batch
 from .position import Position
 from .samples import is_default_collate, tensors_of
 
-#: Python on the pool's threads is slower than torch, so it may do only a share of the rows.
-_FEWEST_ROWS_JUDGED, _MOST_PYTHON_SHARE = 64, 1 / 8
 #: Between batches, guards compare at most this many words of the dataset's tables for each row.
 _WORDS_FOR_A_ROW = 256
 
@@ -46,8 +41,7 @@ class CompiledIterator(EpochIterator):
         self.program, self._cache = dataset, cache
         self._depth = loader.prefetch_factor * loader.num_workers if loader.num_workers else 0
         self._batches: Batches | None = None
-        #: What `worker_init_fn` left in the workers' generators.
-        self._key_after_init: int | None = None
+        self._draws = DrawKeys(dataset.traced)
         self._begin(loader, reads_sampler_again=bool(loader.num_workers))
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
@@ -62,11 +56,9 @@ class CompiledIterator(EpochIterator):
         self._open: deque[Any] = deque()
         self._refused: list[Any] = []
         self._successor: EpochIterator | None = None
-        self._rows = self._python_rows = self._unchecked_rows = 0
-        if self._num_workers and loader.worker_init_fn and self._key_after_init is None:
-            self._key_after_init = keys.key_after_init(self.program.traced, self._base_seed, loader)
-            if self._key_after_init is None:
-                self._reject("`worker_init_fn` changes something that it reads")
+        self._unchecked_rows = 0
+        if not self._draws.survive_worker_init(loader, self._base_seed):
+            self._reject(CHANGED_BY_INIT)
         for _ in range(self._depth):
             self._request_next()
 
@@ -75,21 +67,15 @@ class CompiledIterator(EpochIterator):
             self._batches.close()
         self._batches = None
 
-    def _key(self) -> int:
-        traced = self.program.traced
-        if not self._num_workers:
-            return keys.key_in_process(traced)
-        key = self._key_after_init or keys.key_of_workers(traced, self._base_seed)
-        return derive(key, self.position.repetition)
-
     def _new_batches(self) -> Batches:
-        position, to_device = self.position, self._to_device
-        position.key = self._key() if position.key is None else position.key
+        to_device = self._to_device
+        self._keys = self._draws.of_epoch(self.position, in_workers=bool(self._num_workers))
+        self._samples = Samples(self.program.sample_type, self._dataset)
         self._contents_size = self.program.traced.guard.contents_size
         pins = self._stacks and self._pin_memory and to_device is None
         return Batches(
             self.program,
-            (derive(self._base_seed, position.repetition), position.key),
+            self._keys,
             self._depth + 1,
             stacks=self._stacks,
             takes_pinned_memory=bool(self._stacks and to_device and to_device.takes_pinned_memory),
@@ -100,11 +86,7 @@ class CompiledIterator(EpochIterator):
         """None unless they are what the program was traced for."""
         if not self._auto_collation:
             indices = [indices]
-        if type(indices) is np.ndarray and indices.ndim == 1 and len(indices):
-            types = {indices.dtype.type}
-        else:
-            types = set(map(type, indices)) if type(indices) in (list, tuple, range) else set()
-        if len(types) != 1 or (found := types.pop()) not in GETTERS:
+        if (found := index_type_of(indices)) is None:
             return None
         if found is not self._cache.index_type:
             if self._batches is not None:
@@ -113,9 +95,8 @@ class CompiledIterator(EpochIterator):
             if not isinstance(traced := self._cache.get(self._dataset), CompiledDataset):
                 return None
             self.program, self._stacks = traced, collates_natively(self._settings, traced)
-        with suppress(OverflowError):
-            return np.fromiter(indices, np.int64, len(indices))
-        return None
+            self._draws.traced = traced.traced
+        return as_array(indices)
 
     def _request_next(self) -> None:
         if self._refused or self._successor is not None:
@@ -174,13 +155,13 @@ class CompiledIterator(EpochIterator):
         batch, indices = self._batches.take(), self._open.popleft()
         self.position.delivered += 1
         self._num_yielded += 1
-        self._rows += len(indices)
         self._unchecked_rows += len(indices)
         if self._depth:
             self._request_next()
         return self._stacked(batch) if type(batch) is tuple else self._collated(batch, indices)
 
     def _stacked(self, columns: Any) -> Any:
+        self._samples.rows += len(columns[0])
         if self._to_device is not None:
             return self.program.sample_type.batch(iter(self._to_device.columns(columns)), list)
         tensors = iter(tensors_of(columns))
@@ -191,28 +172,20 @@ class CompiledIterator(EpochIterator):
     def _pinned(self, batch: Any) -> Any:
         return pin_memory(batch, self._pin_memory_device) if self._pin_memory else batch
 
-    def _sample(self, row: Any, index: int) -> Any:
-        if type(row) is not PythonRow:
-            return self.program.sample_type.sample(iter(row))
-        if row.error is not None:
-            name_sample(row.error, self._dataset, index)
-            raise row.error
-        self._python_rows += 1
-        return row.sample
-
     def _collate(self, samples: Any) -> Any:
         if not self._num_workers:
             return self._collate_fn(samples)
         with generators.preserved(generators.GLOBAL):  # a worker's draws are its own
-            key = derive(derive(self._base_seed, self.position.repetition), self.position.delivered)
-            for generator in generators.GLOBAL:
-                reseed(generator, key)
+            seed_collation(self._keys, self.position.delivered - 1)
             return self._collate_fn(samples)
 
     def _collated(self, rows: Any, indices: Any) -> Any:
-        samples = list(map(self._sample, rows, indices.tolist()))
-        if self._python_rows > _MOST_PYTHON_SHARE * max(self._rows, _FEWEST_ROWS_JUDGED):
-            self._reject(f"native code left {self._python_rows} of {self._rows} samples to Python")
+        counted = self._samples
+        samples = counted.of(rows, indices)
+        if counted.are_too_often_python:
+            self._reject(
+                f"native code left {counted.python_rows} of {counted.rows} samples to Python"
+            )
         try:
             batch = self._collate(samples if self._auto_collation else samples[0])
         except Exception as error:

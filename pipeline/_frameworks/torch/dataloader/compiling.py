@@ -6,6 +6,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from torch.utils.data import get_worker_info
 
 from .... import _interop  # noqa: F401
@@ -29,7 +30,23 @@ def _item_at_int64(dataset: Any, index: Any) -> Any:
 
 
 #: By the type of the sampler's indices. The runtime's are int64.
-GETTERS: dict[type, Any] = {int: _item_at_int, np.int64: _item_at_int64}
+_GETTERS: dict[type, Any] = {int: _item_at_int, np.int64: _item_at_int64}
+
+
+def index_type_of(indices: Any) -> type | None:
+    """The one type of a batch's indices, if a program can be traced for it."""
+    if type(indices) is np.ndarray and indices.ndim == 1 and len(indices):
+        types = {indices.dtype.type}
+    else:
+        types = set(map(type, indices)) if type(indices) in (list, tuple, range) else set()
+    return types.pop() if len(types) == 1 and types <= _GETTERS.keys() else None
+
+
+def as_array(indices: Any) -> NDArray[np.int64] | None:
+    try:
+        return np.fromiter(indices, np.int64, len(indices))
+    except OverflowError:
+        return None
 
 
 class CompiledDataset(NamedTuple):
@@ -62,7 +79,7 @@ def _compile(dataset: Any, index_type: type) -> CompiledDataset | NotTraced:
             raise Untraceable("it returns no values")
         return tuple(leaves)
 
-    function = partial(GETTERS[index_type], dataset)
+    function = partial(_GETTERS[index_type], dataset)
     if isinstance(traced := trace(function, ONE_INT64, finish=finish), NotTraced):
         gc.collect()  # now, since one after the workers fork would copy their shared pages
         native.unmap_idle()  # the trace's copies of the dataset's tables

@@ -4,14 +4,25 @@ import copy
 import os
 from collections.abc import Iterable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...._compiler.frontend.trace import Traced
-from ...._compiler.introspection.generators import draw_key
+from ...._compiler.introspection.generators import draw_key, reseed
 from ...._interop.generators.stream import UNSEEDED
 from ...._runtime.core.draws import derive
 from . import generators
 from .iterators import python_iterator_over
+from .position import Position
+
+CHANGED_BY_INIT = "`worker_init_fn` changes something that it reads"
+
+
+class Keys(NamedTuple):
+    """One epoch's."""
+
+    #: For our own random ops, and for `collate_fn`.
+    own: int
+    translated: int
 
 
 def _combined(keys: Iterable[int]) -> int:
@@ -23,12 +34,12 @@ def _draw(generator: Any) -> int:
     return int.from_bytes(os.urandom(8)) if is_unseeded else draw_key(generator)
 
 
-def key_in_process(traced: Traced) -> int:
+def _key_in_process(traced: Traced) -> int:
     """It moves each generator on, as the draws themselves would."""
     return _combined(map(_draw, traced.generators))
 
 
-def key_of_workers(traced: Traced, seed: int) -> int:
+def _key_of_workers(traced: Traced, seed: int) -> int:
     """A worker seeds the global generators from the base seed, and has a copy of any other."""
     return _combined(
         seed if generators.is_global(each) else _draw(copy.deepcopy(each))
@@ -37,10 +48,10 @@ def key_of_workers(traced: Traced, seed: int) -> int:
 
 
 def _report(traced: Traced, samples: list[Any]) -> tuple[bool, int]:
-    return traced.guard.holds(), key_in_process(traced)
+    return traced.guard.holds(), _key_in_process(traced)
 
 
-def key_after_init(traced: Traced, seed: int, loader: Any) -> int | None:
+def _key_after_init(traced: Traced, seed: int, loader: Any) -> int | None:
     """Runs `worker_init_fn` in real workers, which are each given one empty batch.
 
     Returns None if it changed something that the trace read.
@@ -58,3 +69,35 @@ def key_after_init(traced: Traced, seed: int, loader: Any) -> int | None:
         )
     )
     return _combined(key for _, key in reports) if all(holds for holds, _ in reports) else None
+
+
+class DrawKeys:
+    """Gives the keys for each epoch of one iterator."""
+
+    def __init__(self, traced: Traced) -> None:
+        self.traced = traced
+        #: What `worker_init_fn` left in the workers' generators.
+        self._after_init: int | None = None
+
+    def survive_worker_init(self, loader: Any, seed: int) -> bool:
+        """False if the loader's `worker_init_fn` changes something that the trace read."""
+        if loader.num_workers and loader.worker_init_fn and self._after_init is None:
+            self._after_init = _key_after_init(self.traced, seed, loader)
+            return self._after_init is not None
+        return True
+
+    def of_epoch(self, position: Position, *, in_workers: bool) -> Keys:
+        """It records a new key in the position, so that a saved state has it."""
+        assert position.seed is not None
+        if position.key is None and in_workers:
+            key = self._after_init or _key_of_workers(self.traced, position.seed)
+            position.key = derive(key, position.repetition)
+        elif position.key is None:
+            position.key = _key_in_process(self.traced)
+        return Keys(derive(position.seed, position.repetition), position.key)
+
+
+def seed_collation(keys: Keys, number: int) -> None:
+    """Seeds the global generators by a batch's number, so that a resumed epoch collates alike."""
+    for generator in generators.GLOBAL:
+        reseed(generator, derive(keys.own, number + 1))

@@ -15,9 +15,11 @@ from ..loader import checked_device
 from . import generators
 from .compiled import CompiledIterator, collates_natively
 from .compiling import CompileCache, CompiledDataset
+from .in_workers import NativeWorkerIterator
 from .iterators import EpochIterator, python_iterator
 from .naming import has_batched_reads
 from .position import Position, State, lengths_of, own_generators, read_state
+from .samples import only_regroups
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -25,8 +27,9 @@ T_co = TypeVar("T_co", covariant=True)
 class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
     """torch's `DataLoader`, with the same arguments, order and batches.
 
-    If a map-style dataset's `__getitem__` compiles, it runs natively on a pool of threads, and no
-    worker is started. Anything else runs as torch runs it. `explain()` says which, and why.
+    If a map-style dataset's `__getitem__` compiles, it runs natively on a pool of threads. Workers
+    start only for a `collate_fn` of your own. Anything else runs as torch runs it. `explain()` says
+    which, and why.
 
     Args:
         compile: With False, the dataset always runs as Python.
@@ -103,13 +106,13 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
     def _obstacle_with_workers(self, dataset: CompiledDataset) -> str | None:
         if dataset.asks_for_worker:
             return "it calls `get_worker_info`"
-        if collates_natively(self, dataset):
-            return None
-        if not dataset.decodes_images:
+        if not (collates_natively(self, dataset) or dataset.decodes_images):
             return "it compiles, but workers are quicker at collating it in Python"
-        if "get_worker_info" in Reachable(self.collate_fn).names:
-            return "`collate_fn` calls `get_worker_info`"
         return None
+
+    def _runs_in_workers(self, dataset: CompiledDataset) -> bool:
+        is_cheap = collates_natively(self, dataset) or only_regroups(self.collate_fn)
+        return bool(self.num_workers) and not is_cheap
 
     def _plan(self) -> CompiledDataset | NotTraced:
         if reason := self._obstacle():
@@ -118,6 +121,9 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
         is_checked = self.num_workers and isinstance(found, CompiledDataset)
         reason = self._obstacle_with_workers(found) if is_checked else None  # type: ignore[arg-type]
         return NotTraced(reason) if reason else found
+
+    def _has_workers(self) -> bool:
+        return isinstance(plan := self._plan(), NotTraced) or self._runs_in_workers(plan)
 
     def explain(self) -> str:
         """Says whether the dataset and its collation run natively, and if not, why."""
@@ -131,6 +137,8 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
             reading.execution, reading.notes = Execution.NATIVE, list(plan.compiled.notes)
             if collates_natively(self, plan):
                 collating.execution = Execution.NATIVE
+            elif self._runs_in_workers(plan):
+                collating.notes.append("runs in worker processes, and so does the dataset")
         return render([sampling, reading, collating])
 
     def _unused_state(self) -> State | None:
@@ -154,15 +162,18 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
         return self._loaded or self._next_start()
 
     def _new_iterator(self, plan: CompiledDataset | NotTraced, position: Position) -> EpochIterator:
-        if isinstance(plan, CompiledDataset):
-            return CompiledIterator(self, position, plan, self._cache)
-        return python_iterator(self, position)
+        if isinstance(plan, NotTraced):
+            return python_iterator(self, position)
+        kind = NativeWorkerIterator if self._runs_in_workers(plan) else CompiledIterator
+        return kind(self, position, plan, self._cache)
 
     def _can_restart(self, plan: CompiledDataset | NotTraced, position: Position) -> bool:
         kept = self._iterator
         if not isinstance(kept, EpochIterator) or kept.position.seed != position.seed:
             return False
-        program = kept.program if isinstance(kept, CompiledIterator) else None
+        program = (
+            kept.program if isinstance(kept, CompiledIterator | NativeWorkerIterator) else None
+        )
         return program is (plan if isinstance(plan, CompiledDataset) else None)
 
     def __iter__(self) -> EpochIterator:
@@ -195,7 +206,7 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
         """
         state = self._state()
         is_unordered = self.num_workers and not self.in_order
-        if state.progress and is_unordered and isinstance(self._plan(), NotTraced):
+        if state.progress and is_unordered and self._has_workers():
             raise RuntimeError("with in_order=False, a state can be saved only between epochs")
         return state.to_dict()
 

@@ -21,11 +21,11 @@ def allocate(size: int) -> NDArray[np.uint8] | None:
     if size < _SMALLEST:
         return None
     memory = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
-    keep_after_fork(memory)
+    keep_after_fork(memory.untyped_storage())
     return memory.numpy()  # type: ignore[no-any-return]
 
 
-def pinned_tensor(column: NDArray[Any], tensor: Any) -> Any:
+def pinned_tensor(column: Any, tensor: Any) -> Any:
     """Returns `column`'s tensor on the storage that `allocate` made for it, if there is one."""
     memory: Any = column.base.allocation if type(column.base) is Buffer else None
     if memory is None:

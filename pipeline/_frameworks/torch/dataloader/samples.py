@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ...._compiler.frontend.control.containers import (
 from ...._compiler.frontend.proxies import Proxy
 from ...._compiler.frontend.state import Untraceable
 from ...._compiler.frontend.tracer import Kind, Tracer, kind_of, value_of, wrap
+from ...._compiler.introspection.references import names_in
 from ...._interop.torch.tensors import TensorProxy, array_of
 
 _MOST_LEAVES = 512
@@ -168,3 +170,11 @@ def is_default_collate(collate_fn: Any) -> bool:
     functions = (collate_fn, collate.collate, *collate.default_collate_fn_map.values())
     are_torchs = all(getattr(each, "__globals__", None) is vars(collate) for each in functions)
     return are_torchs and collate_fn is collate.default_collate
+
+
+def only_regroups(collate_fn: Any) -> bool:
+    """Whether it copies no arrays, as with a detector's `tuple(zip(*batch))`."""
+    if any(collate_fn is each for each in (list, tuple, collate.default_convert)):
+        return True
+    is_plain = type(collate_fn) is FunctionType and not collate_fn.__closure__
+    return is_plain and names_in(collate_fn.__code__) <= {"dict", "list", "tuple", "zip"}
