@@ -81,3 +81,33 @@ def test_a_forked_child_can_drop_a_pinned_batch_that_was_copied():
         del x, batches
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
+
+
+class Made(data.Dataset):
+    def __init__(self, item):
+        self.item = item
+
+    def __len__(self):
+        return 10
+
+    def __getitem__(self, index):
+        return self.item(index)
+
+
+def assert_as_torchs(dataset):
+    for ours, theirs in zip(DataLoader(dataset, 4), data.DataLoader(dataset, 4), strict=True):
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def test_a_dataset_may_hold_or_make_tensors_on_the_device():
+    table = torch.arange(30.0, device=DEVICE).view(10, 3)
+    assert_as_torchs(data.TensorDataset(table, torch.arange(10)))
+    assert_as_torchs(Made(lambda i: torch.tensor([i]).to(DEVICE)))
+    assert_as_torchs(Made(lambda i: torch.full((2,), i, device=DEVICE)))
+    assert_as_torchs(Made(lambda i: torch.tensor([i]).to(table)))
+
+
+@pytest.mark.parametrize("item", [lambda i: torch.tensor([i]), lambda i: (np.full(2, i), i, 0.5)])
+def test_the_default_device_is_obeyed(item):
+    with torch.device(DEVICE):
+        assert_as_torchs(Made(item))

@@ -37,6 +37,12 @@ def test_worker_processes_run_beside_the_device():
         assert ranges_of(batches) == EXPECTED and {x.device.type for x in batches} == {DEVICE}
 
 
+def test_tensors_on_the_device_can_be_a_source():
+    table = torch.arange(12.0, device=DEVICE).view(6, 2)
+    batches = Dataset.from_indexable(torch.utils.data.TensorDataset(table)).batch(4)
+    assert torch.equal(torch.cat([x for (x,) in batches.as_torch(DEVICE)]), table)
+
+
 def test_jax():
     import jax
 

@@ -249,6 +249,13 @@ def test_device_takes_every_tensor(compiles):
     assert batch["name"][1] == "näme 1"
 
 
+def test_another_default_device_leaves_the_batches_to_torch():
+    loader = DataLoader(Table(plain), 4)
+    assert is_native(loader)
+    with torch.device("meta"):
+        assert "default device" in loader.explain()
+
+
 def test_pin_memory_warns_as_torch_does():
     if torch.accelerator.is_available():
         assert next(iter(DataLoader(Table(plain), 4, pin_memory=True)))[0].is_pinned()

@@ -92,6 +92,8 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
             return "compile=False"
         if isinstance(self.dataset, data.IterableDataset | data.MapDataPipe):
             return "it is an IterableDataset or a DataPipe"
+        if not torch.empty(0).is_cpu:
+            return "torch's default device is not the CPU"
         if self._auto_collation and has_batched_reads(self.dataset):
             return "it has a `__getitems__` of its own"
         if self.timeout or (self.num_workers and not self.prefetch_factor):
