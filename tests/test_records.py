@@ -1,12 +1,14 @@
 import gzip
 import random
 import zlib
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bench.tfrecords import delimited, example, frame, varint, write
-from pipeline import DataError, Dataset, TFRecordDataset
+from pipeline import DataError, Dataset, Options, TFRecordDataset
 from pipeline.io import FixedLenFeature, VarLenFeature, parse_single_example
 from tests.helpers import assert_same, configured, is_native, pull, resumed, rows_of
 
@@ -220,3 +222,50 @@ def test_checksums_of_every_size(tmp_path, cpu_variant):
     records = [random.Random(size).randbytes(size) for size in range(420)]
     (tmp_path / "a").write_bytes(b"".join(map(frame, records)))
     assert list(TFRecordDataset(tmp_path / "a")) == records
+
+
+@pytest.fixture
+def gzipped(tmp_path):
+    """Files and their records. The first takes long enough for the reader to start on others."""
+    letters = np.random.default_rng(0).integers(97, 123, (360, 100_000), np.uint8)
+    files = [list(map(bytes, rows)) for rows in np.split(letters, range(220, 360, 20))]
+    paths = [tmp_path / f"{number}.gz" for number in range(len(files))]
+    for path, records in zip(paths, files):
+        path.write_bytes(gzip.compress(b"".join(map(frame, records)), 1))
+    return paths, files
+
+
+def open_files(paths):
+    return {path.resolve() for path in Path("/proc/self/fd").iterdir()} & set(paths)
+
+
+def test_compressed_files_are_inflated_ahead_and_resume_anywhere(gzipped, no_leaks):
+    paths, files = gzipped
+    dataset, expected = TFRecordDataset(paths), list(chain(*files))
+    with iter(dataset) as records:
+        assert pull(records, 210) == expected[:210]
+        assert len(open_files(paths)) > 1
+        for done in (235, 260, 285):
+            assert pull(records, 25) == expected[done - 25 : done]
+            assert pull(resumed(dataset, records.state_dict())) == expected[done:]
+    assert not open_files(paths)
+
+
+@pytest.mark.parametrize("budget", [None, 1 << 20, 4 << 20])
+def test_files_that_are_inflated_ahead_fail_in_their_turn(gzipped, budget, no_leaks):
+    paths, _ = gzipped
+    paths[4].write_bytes(paths[4].read_bytes()[:700_000])
+    paths[5].write_bytes(gzip.decompress(paths[5].read_bytes()))
+    paths[6].write_bytes(gzip.compress(b"not records, but long enough"))
+    alone = [row for path in paths for row in rows_of(TFRecordDataset(path))]
+    assert alone.count("DataError") == 2
+    assert rows_of(TFRecordDataset(paths).with_options(Options(ram_budget=budget))) == alone
+
+
+def test_a_file_that_is_replaced_before_its_turn_is_read_afresh(gzipped):
+    paths, files = gzipped
+    with iter(TFRecordDataset(paths).with_options(Options(optimize=False))) as records:
+        pull(records, 210)
+        assert paths[1] in open_files(paths)
+        paths[7].replace(paths[1])
+        assert pull(records, 30) == files[0][210:] + files[7]

@@ -133,6 +133,14 @@ int64_t pl_source_remaining(const pl_source *source) {
     return source->file_size - source->delivered;
 }
 
+bool pl_source_is_compressed(const pl_source *source) { return source->compressed; }
+
+bool pl_source_is_same_file(const pl_source *a, const pl_source *b) {
+    struct stat first, second;
+    return !fstat(a->file, &first) && !fstat(b->file, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino && !memcmp(&a->version, &b->version, sizeof a->version);
+}
+
 int pl_source_plain_file(const pl_source *source) {
     return source->compressed || source->failure ? -1 : source->file;
 }
@@ -142,7 +150,7 @@ bool pl_source_is_unchanged(const pl_source *source) {
 }
 
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error) {
-    if (source->callbacks.read) return source->callbacks.skip(source->callbacks.self, bytes, error);
+    if (source->callbacks.skip) return source->callbacks.skip(source->callbacks.self, bytes, error);
     if (bytes >= source->zlib.avail_in && bytes <= pl_source_remaining(source)) {
         if (pl_file_advance(source->file, bytes - source->zlib.avail_in) < 0)
             return pl_error_from_errno(error, source->path, source->path_size);

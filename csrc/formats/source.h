@@ -7,10 +7,10 @@
 
 typedef struct pl_source pl_source;
 
-/* Callbacks that read through Python: a download, or a file that needs a Python library. */
+/* Callbacks that read in place of a file, as for a download. */
 typedef struct {
     void *self;
-    /* These are as pl_source_read and pl_source_skip. */
+    /* These are as pl_source_read and pl_source_skip. Without `skip`, the bytes are read. */
     int64_t (*read)(void *self, void *into, size_t size, pl_error *error);
     bool (*skip)(void *self, int64_t bytes, pl_error *error);
 } pl_read_callbacks;
@@ -28,6 +28,9 @@ int64_t pl_source_read(pl_source *source, void *into, size_t size, pl_error *err
 bool pl_source_skip(pl_source *source, int64_t bytes, pl_error *error);
 /* How many bytes are left, or -1 if that is not known. */
 int64_t pl_source_remaining(const pl_source *source);
+bool pl_source_is_compressed(const pl_source *source);
+/* Whether both were opened on one file, at one version. Another thread may be reading either. */
+bool pl_source_is_same_file(const pl_source *a, const pl_source *b);
 /* The descriptor of a local, uncompressed file, to read at an offset; or else -1. */
 int pl_source_plain_file(const pl_source *source);
 /* Call it after reading from that descriptor. */

@@ -417,6 +417,7 @@ cdef extern from "formats/reader.h" nogil:
         int64_t (*read)(void *self, void *into, size_t size, pl_error *error) noexcept nogil
         cbool (*skip)(void *self, int64_t size, pl_error *error) noexcept nogil
     pl_source *pl_source_open(const char *path, size_t size, pl_contents contents, pl_error *error)
+    bint pl_source_is_compressed(const pl_source *source)
     pl_source *pl_source_of_callbacks(pl_read_callbacks callbacks, pl_error *error)
     ctypedef struct pl_read_ahead:
         pl_run *run
@@ -431,6 +432,13 @@ cdef extern from "formats/reader.h" nogil:
     bint pl_reader_open(pl_reader *reader, pl_source *source, const pl_framing *framing,
                         int64_t offset, pl_error *error)
     void pl_reader_close(pl_reader *reader)
+
+cdef extern from "formats/inflater.h" nogil:
+    ctypedef struct pl_inflater
+    pl_inflater *pl_inflater_open(pl_run *run, const char *path, size_t size, pl_contents contents)
+    void pl_inflater_free(pl_inflater *inflater)
+    bint pl_inflater_resume(pl_inflater *inflater)
+    pl_source *pl_inflater_replace(pl_inflater *inflater, pl_source *fresh, pl_error *error)
 
 cdef extern from "formats/file_version.h" nogil:
     ctypedef struct pl_file_version:

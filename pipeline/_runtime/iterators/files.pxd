@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..core.c cimport pl_chunk, pl_item, pl_state, pl_tag
+from ..core.c cimport pl_chunk, pl_contents, pl_inflater, pl_item, pl_state, pl_tag
 from ..core.iterator cimport Iterator
 from ..core.opened_files cimport OpenedFiles
 from ..core.structure cimport Layout
@@ -18,6 +18,8 @@ cdef struct Part:
 cdef struct QueuedFile:
     pl_chunk *row
     pl_state before  # the input's state; no path is saved, so the files may move
+    bint was_tried   # for an inflater
+    pl_inflater *inflater
 
 
 # Reads each file that its input names. A snapshot is an offset and a record in the open file.
@@ -33,7 +35,7 @@ cdef class FileReader(Iterator):
     cdef QueuedFile current
     cdef pl_tag file  # the tag of its record 0
     cdef int64_t offset, record
-    # A circular queue of the names after a URL, which the opener is prefetching.
+    # A circular queue of the names after a URL or a compressed file, which are being prefetched.
     cdef QueuedFile queue[NAMES_AHEAD]
     cdef int queue_start, queued
 
@@ -44,6 +46,8 @@ cdef class FileReader(Iterator):
 
     # For subclasses.
     cdef pl_tag next_tag(self) noexcept nogil
+    # Has the pool inflate this file and the next `count`. False if the last needs no more work.
+    cdef bint inflate_ahead(self, int count, pl_contents contents) noexcept nogil
     # Returns an error row for an exception. A fatal exception aborts the run, and gives NULL.
     cdef pl_chunk *failure_row(self, object failure, pl_tag tag) noexcept
 

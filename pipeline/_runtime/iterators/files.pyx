@@ -34,7 +34,8 @@ cdef tuple part_for_python(Part part):
 
 cdef void _forget(QueuedFile *name) noexcept nogil:
     c.pl_chunk_free(name.row)
-    name.row = NULL
+    c.pl_inflater_free(name.inflater)
+    name.row, name.inflater, name.was_tried = NULL, NULL, False
     c.pl_state_clear(&name.before)
 
 
@@ -69,9 +70,9 @@ cdef void _prefetch_file(FileReader self, Part part) noexcept with gil:
         self.run.abort(failure)
 
 
-cdef void _look_ahead(FileReader self) noexcept nogil:
+cdef void _look_ahead(FileReader self, int count) noexcept nogil:
     cdef QueuedFile *name
-    while self.queued < NAMES_AHEAD and not c.pl_run_is_cancelled(self.shared):
+    while self.queued < count and not c.pl_run_is_cancelled(self.shared):
         name = self.queue + (self.queue_start + self.queued) % NAMES_AHEAD
         _pull_name(self, name)
         if not name.row:
@@ -95,7 +96,7 @@ cdef void _take_name(FileReader self) noexcept nogil:
     if not was_prefetched and not c.pl_run_is_cancelled(self.shared):
         _prefetch_file(self, _part_of(self, self.current.row))
     if self.looks_ahead:
-        _look_ahead(self)
+        _look_ahead(self, NAMES_AHEAD)
 
 
 # Assigns the file its origin, and records its version. False if the run has stopped.
@@ -199,6 +200,24 @@ cdef class FileReader(Iterator):
 
     cdef c.pl_tag next_tag(self) noexcept nogil:
         return c.pl_tag(self.file.id + self.record, self.file.origin + self.record)
+
+    cdef bint inflate_ahead(self, int count, c.pl_contents contents) noexcept nogil:
+        cdef QueuedFile *name
+        cdef Part part
+        cdef int i
+        cdef bint has_work = self.current.inflater and c.pl_inflater_resume(self.current.inflater)
+        if self.looks_ahead:
+            _look_ahead(self, min(count, NAMES_AHEAD))
+        for i in range(min(count, self.queued)):
+            name = self.queue + (self.queue_start + i) % NAMES_AHEAD
+            part = _part_of(self, name.row)
+            if not name.was_tried and part.path and part.count < 0:
+                name.inflater = c.pl_inflater_open(
+                    self.shared, part.path.data, part.path.size, contents
+                )
+            name.was_tried = True
+            has_work = name.inflater != NULL and c.pl_inflater_resume(name.inflater)
+        return has_work
 
     cdef c.pl_chunk *failure_row(self, object failure, c.pl_tag tag) noexcept:
         try:

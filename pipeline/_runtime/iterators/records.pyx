@@ -12,6 +12,10 @@ from ..core.run cimport Run
 from ..core.structure cimport Layout
 from .files cimport FileReader, Part, part_for_python
 
+# In nanoseconds. A reader that is this busy for this long inflates one more file ahead.
+cdef int64_t LOAD_PERIOD = 10_000_000
+cdef double SATURATED = 0.7
+
 
 cdef int _copy_into(c.pl_item *item, bytes text) except -1:
     cdef c.pl_buffer *copy = c.pl_buffer_copy(<const char *>text, len(text))
@@ -112,6 +116,9 @@ cdef class Records(FileReader):
     cdef bint uses_stream
     cdef object stream
     cdef object failure    # what the stream raised
+    cdef bint is_compressed
+    cdef int files_ahead   # how many more are being inflated
+    cdef int64_t period_start, busy
 
     def __init__(self, Run run, str label, Iterator input, Layout names, opener,
                  bint counts_lines, bint looks_ahead, Framing framing not None,
@@ -174,6 +181,9 @@ cdef class Records(FileReader):
         cdef c.pl_source *source
         if not self.framing.needs_opener:
             source = c.pl_source_open(path.data, path.size, framing.contents, error)
+            self.is_compressed = source != NULL and c.pl_source_is_compressed(source)
+            if self.current.inflater:
+                source = c.pl_inflater_replace(self.current.inflater, source, error)
             if c.pl_reader_open(&self.reader, source, framing, self.offset, error):
                 self.reader.ahead.run = self.shared
                 return True
@@ -197,13 +207,15 @@ cdef class Records(FileReader):
         self.offset = self.reader.offset
         if not self.is_open:
             self.close_file()
+        elif self.is_compressed and self.files_ahead:
+            self._advance_inflaters()
         return problem
 
     cdef void close_file(self) noexcept nogil:
         c.pl_reader_close(&self.reader)
         if self.uses_stream:
             self._close_stream()
-        self.is_open = self.uses_stream = False
+        self.is_open = self.uses_stream = self.is_compressed = False
 
     cdef inline int _next_record(self, c.pl_error *error) noexcept nogil:
         if self.record >= self.stop:
@@ -216,7 +228,34 @@ cdef class Records(FileReader):
             return c.PL_BAD_RECORD
         return status
 
+    # If the furthest file is ready already, one fewer will do.
+    cdef void _advance_inflaters(self) noexcept nogil:
+        if self.inflate_ahead(self.files_ahead - 1, self.framing.native.contents):
+            self.inflate_ahead(self.files_ahead, self.framing.native.contents)
+        else:
+            self.files_ahead -= 1
+
+    cdef void _note_load(self, int64_t began) noexcept nogil:
+        cdef int64_t now = c.pl_now()
+        self.period_start = self.period_start or began
+        self.busy += now - began
+        if now - self.period_start < LOAD_PERIOD:
+            return
+        if self.busy > SATURATED * (now - self.period_start):
+            self.files_ahead = min(self.files_ahead + 1, self.shared.budget.threads // 2)
+        self.period_start, self.busy = now, 0
+        if self.is_open and self.files_ahead:
+            self.inflate_ahead(self.files_ahead, self.framing.native.contents)
+
     cdef c.pl_chunk *read(self, int64_t rows) noexcept nogil:
+        if not self.is_compressed:
+            return self._read_records(rows)
+        cdef int64_t began = c.pl_now()
+        cdef c.pl_chunk *chunk = self._read_records(rows)
+        self._note_load(began)
+        return chunk
+
+    cdef c.pl_chunk *_read_records(self, int64_t rows) noexcept nogil:
         rows = min(rows, MOST_ROWS)
         cdef c.pl_chunk *chunk = self.checked(self.framing.new_chunk(<void *>self.layout, rows))
         if not chunk:
