@@ -8,6 +8,7 @@ import argparse
 import json
 import statistics
 import time
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,25 @@ def microseconds_of_next(loader: Any) -> dict[str, float]:
     return {"median": statistics.median(times[2:]), "most": max(times[2:])}
 
 
+def microseconds_a_small_batch(device: str) -> dict[str, float]:
+    """Of 256 rows of 64 floats and a label, beside the loop that moves each tensor itself."""
+    steps = 2000
+    rows = np.ones((256 * steps, 64), np.float32), np.arange(256 * steps)
+    batches = Dataset.from_tensor_slices(rows).batch(256)
+
+    def by_hand() -> Any:
+        return ([x.to(device, non_blocking=True) for x in batch] for batch in batches.as_torch())
+
+    def once(loader: Any) -> float:
+        start = time.perf_counter()
+        deque(loader, maxlen=0)
+        wait_for(device)
+        return 1e6 * (time.perf_counter() - start) / steps
+
+    pairs = [(once(batches.as_torch(device)), once(by_hand())) for _ in range(5)]
+    return dict(zip(["pipeline", "by hand"], map(statistics.median, zip(*pairs))))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", choices=["cuda", "cpu"])
@@ -82,7 +102,8 @@ def main() -> None:
         for name, source in sources.items():
             copies = (source.to(device, non_blocking=True) for _ in range(STEPS))
             rates[f"torch, from {name} memory"] = gigabytes_a_second(copies, device)
-    print(json.dumps({"bytes": held, "GB/s": rates, "next(), µs": microseconds_of_next(loader)}))
+    times = {"next()": microseconds_of_next(loader), "small": microseconds_a_small_batch(device)}
+    print(json.dumps({"bytes": held, "GB/s": rates, "microseconds": times}))
     if growing := [name for name, sizes in held.items() if not is_flat(sizes)]:
         raise SystemExit(f"memory grows from epoch to epoch: {', '.join(growing)}")
 

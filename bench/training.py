@@ -33,6 +33,10 @@ def trainer(name):
     return step
 
 
+def no_step(x, labels):
+    pass
+
+
 def seconds_a_step(batches, step, most=None):
     """Over one pass, from its first batch on: a real epoch is a hundred times as long."""
     import torch
@@ -65,7 +69,5 @@ def training_times(loader_for, rounds=ROUNDS):
             ]
         key = f"{name}, {cores} cores"
         seconds[key], limits[key] = map(statistics.median, zip(*pairs))
-    seconds[ALONE] = statistics.median(
-        seconds_a_step(batches(), lambda x, labels: None) for _ in range(rounds)
-    )
+    seconds[ALONE] = statistics.median(seconds_a_step(batches(), no_step) for _ in range(rounds))
     return {"seconds": seconds, "limits": limits}

@@ -21,7 +21,7 @@ def _normalised(x):
     return (x - MEAN) / STD
 
 
-def our_dataset(folder, batch=BATCH, finish=_normalised):
+def our_dataset(folder, batch=BATCH, finish=_normalised, suffix="tfrecord", **reading):
     import pipeline
     from pipeline import image, io
 
@@ -34,7 +34,7 @@ def our_dataset(folder, batch=BATCH, finish=_normalised):
             x = x[:, ::-1]
         return finish(x), example["label"]
 
-    records = pipeline.TFRecordDataset(photos.shards(folder))
+    records = pipeline.TFRecordDataset(photos.shards(folder, suffix), **reading)
     parsed = records.map(lambda record: io.parse_single_example(record, features))
     return parsed.shuffle(SHUFFLE).map(prepare).batch(batch)
 
@@ -53,7 +53,7 @@ def ours_later(folder):
 
 
 @workload.entrant("tf.data", needs="tensorflow")
-def tf_data(folder):
+def tf_data(folder, suffix="tfrecord", **reading):
     import tensorflow as tf
 
     features = {
@@ -77,7 +77,7 @@ def tf_data(folder):
         return (tf.image.random_flip_left_right(x) - MEAN) * (1 / STD), example["label"]
 
     dataset = (
-        tf.data.TFRecordDataset(photos.shards(folder))
+        tf.data.TFRecordDataset(photos.shards(folder, suffix), **reading)
         .shuffle(SHUFFLE)
         .map(prepare, num_parallel_calls=tf.data.AUTOTUNE, deterministic=False)
         .batch(BATCH)

@@ -4,7 +4,7 @@ from bench.torch_programs import MEAN, STD, unchanged
 from bench.workloads.folder import prepare
 
 
-def program(DataLoader, folder, batch=64, **workers):
+def program(DataLoader, folder, batch=64, **settings):
     from torchvision import datasets, transforms
 
     transform = transforms.Compose(
@@ -15,7 +15,7 @@ def program(DataLoader, folder, batch=64, **workers):
             transforms.Normalize(MEAN, STD),
         ]
     )
-    return DataLoader(datasets.ImageFolder(folder, transform), batch, shuffle=True, **workers)
+    return DataLoader(datasets.ImageFolder(folder, transform), batch, shuffle=True, **settings)
 
 
 workload = unchanged("torch_train", program, prepare)

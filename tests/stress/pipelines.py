@@ -1,5 +1,6 @@
 """A pipeline for each seed, which can be built again and again, under any plan."""
 
+import gzip
 import random
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ def write_files(root):
     for file, count in enumerate([40, 0, 7, 300]):
         text = "".join(f"{(file + line * 7) % 23}\n" for line in range(count))
         (root / "numbers" / f"{file}.txt").write_text(text)
+    # The first takes so long to inflate that the reader starts on the others.
+    for file, count in enumerate([120, 30, 0, 20, 40]):
+        letters = np.random.default_rng(file).integers(97, 123, (count, 50_000), np.uint8)
+        (root / "numbers" / f"{file}.gz").write_bytes(gzip.compress(b"\n".join(letters), 1))
     return root
 
 
@@ -106,6 +111,9 @@ class Subject(NamedTuple):
             name = choices.choice(list(every_reader.READERS))
             rows = every_reader.READERS[name](self.root / "readers")
             return rows.repeat(2).shuffle(choices.randint(1, 9)), name, True
+        if choices.random() < 0.5:
+            lines = TextLineDataset(self.root / "numbers/*.gz")
+            return lines.map(lambda line: line[-9:]).batch(4), "gzip", True
         return photo_batches(self.root / "cases/photos").repeat(3), "photos", True
 
     def describe(self):
