@@ -227,8 +227,8 @@ def test_checksums_of_every_size(tmp_path, cpu_variant):
 @pytest.fixture
 def gzipped(tmp_path):
     """Files and their records. The first takes long enough for the reader to start on others."""
-    letters = np.random.default_rng(0).integers(97, 123, (360, 100_000), np.uint8)
-    files = [list(map(bytes, rows)) for rows in np.split(letters, range(220, 360, 20))]
+    letters = np.random.default_rng(0).integers(97, 123, (440, 100_000), np.uint8)
+    files = [list(map(bytes, rows)) for rows in np.split(letters, [220, *range(320, 440, 20)])]
     paths = [tmp_path / f"{number}.gz" for number in range(len(files))]
     for path, records in zip(paths, files):
         path.write_bytes(gzip.compress(b"".join(map(frame, records)), 1))
@@ -245,13 +245,13 @@ def test_compressed_files_are_inflated_ahead_and_resume_anywhere(gzipped, no_lea
     with iter(dataset) as records:
         assert pull(records, 210) == expected[:210]
         assert len(open_files(paths)) > 1
-        for done in (235, 260, 285):
-            assert pull(records, 25) == expected[done - 25 : done]
+        for done in (265, 320, 375):
+            assert pull(records, 55) == expected[done - 55 : done]
             assert pull(resumed(dataset, records.state_dict())) == expected[done:]
     assert not open_files(paths)
 
 
-@pytest.mark.parametrize("budget", [None, 1 << 20, 4 << 20])
+@pytest.mark.parametrize("budget", [None, 1 << 20, 40 << 20])
 def test_files_that_are_inflated_ahead_fail_in_their_turn(gzipped, budget, no_leaks):
     paths, _ = gzipped
     paths[4].write_bytes(paths[4].read_bytes()[:700_000])

@@ -1,5 +1,6 @@
 #include "scheduler/ring.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 /* Python chunks are longer, since each must acquire the GIL. */
@@ -11,6 +12,8 @@
 #define PROCESS_CHUNK_TIME (150 * PL_MILLISECOND)
 /* After this long a worker rejoins the queue, so that one ring cannot starve the others. */
 #define TIME_SLICE (2 * PL_MILLISECOND)
+/* A sleeping thread takes tens of microseconds to wake, in which nobody would pull. */
+#define LONGEST_SPIN (250 * PL_MICROSECOND)
 /* The initial byte limit of a prefetch-only ring, beyond two slots. The tuner may raise it. */
 #define PREFETCH_BYTES (32 << 20)
 /* The size of a chunk that is to stay in a core's own cache. */
@@ -62,14 +65,16 @@ static bool has_pinned_enough(const pl_ring *ring) {
            ring->finished_bytes >= PINNED_BYTES;
 }
 
-static bool can_pull(const pl_ring *ring) {
-    if (!ring->is_running || ring->pulling || ring->ended || ring->closed) return false;
+static bool wants_rows(const pl_ring *ring) {
+    if (!ring->is_running || ring->ended || ring->closed) return false;
     if (!has_free_slot(ring) || rows_to_pull(ring) <= 0) return false;
     if (!ring->head) return true;
     if (!ring->sizer.measured && ring->monitor.held > parallelism_of(ring)) return false;
     if (ring->monitor.held >= parallelism_of(ring) && should_stay_in_cache(ring)) return false;
     return ring->run->bytes_ahead < ring->run->budget.bytes && !has_pinned_enough(ring);
 }
+
+static bool can_pull(const pl_ring *ring) { return !ring->pulling && wants_rows(ring); }
 
 static bool has_spare_parallelism(const pl_ring *ring) {
     return ring->monitor.working < parallelism_of(ring);
@@ -140,6 +145,7 @@ static void finish(pl_ring *ring, pl_slot *slot, pl_work_sample sample, int64_t 
     charge(ring, slot, bytes);
     slot->done = true;
     ring->finished++;
+    ring->steps++;
     ring->finished_bytes += bytes;
     ring->most_finished_bytes = PL_MAX(ring->most_finished_bytes, ring->finished_bytes);
     if (slot == ring->head || !ring->is_running) pl_wake_all(&ring->progress);
@@ -168,6 +174,7 @@ static void pull_one(pl_ring *ring) {
     int64_t bytes = slot ? pl_chunk_total_bytes(slot->chunks) : 0;
     pl_lock(&ring->lock);
     ring->pulling = false;
+    ring->steps++;
     if (!sample.rows) {
         free(slot);
         ring->ended = true;
@@ -177,6 +184,7 @@ static void pull_one(pl_ring *ring) {
     pl_wait_ratio_record(&ring->pull_wait, timing, sample);
     if (timing == PL_NATIVE) ring->setup.history->pull_waits = pl_mostly_waits(&ring->pull_wait);
     slot->cost = sample.ended - sample.began;
+    ring->pull_time += (slot->cost - ring->pull_time) / 4;
     *(ring->head ? &ring->tail->next : &ring->head) = slot;
     ring->tail = slot;
     ring->rows_ahead += slot->rows;
@@ -234,6 +242,23 @@ static void work_one(pl_ring *ring) {
     update_monitor(ring, sample.ended, 0, -1);
 }
 
+/* One thread stays awake through another's short pull, to make the next. False if this is not it.
+ */
+static bool spin_during_pull(pl_ring *ring) {
+    if (!ring->pulling || ring->is_spinning || ring->pull_time > LONGEST_SPIN) return false;
+    if (ring->setup.puller != PL_ANYONE_PULLS || !ring->setup.work || ring->run->budget.cores < 2 ||
+        !has_spare_parallelism(ring) || !wants_rows(ring))
+        return false;
+    unsigned seen = ring->steps;
+    ring->is_spinning = true;
+    pl_unlock(&ring->lock);
+    for (int64_t end = pl_now() + LONGEST_SPIN; ring->steps == seen && pl_now() < end;)
+        sched_yield();
+    pl_lock(&ring->lock);
+    ring->is_spinning = false;
+    return ring->steps != seen;
+}
+
 static bool run_pool_step(pl_ring *ring) {
     if (pool_can_work(ring)) {
         work_one(ring);
@@ -241,7 +266,7 @@ static bool run_pool_step(pl_ring *ring) {
         pull_one(ring);
         if (pool_can_work(ring)) work_one(ring);
     } else {
-        return false;
+        return spin_during_pull(ring);
     }
     return true;
 }

@@ -52,6 +52,7 @@ typedef struct pl_ring {
     pl_run *run;
     pl_cancel_callback on_cancel;
     atomic_bool is_awaited;
+    atomic_uint steps; /* pulls and work that have ended */
 
     pl_mutex lock; /* guards the rest */
     /* Waited on by the consumer, the feeder and the ring's own workers, respectively. */
@@ -60,7 +61,8 @@ typedef struct pl_ring {
     pl_slot *head, *unclaimed, *tail;
     int64_t rows_ahead, rows_allowed, finished, finished_bytes, most_finished_bytes;
     int workers, idle_workers; /* the ring's own */
-    bool is_running, pulling, ended, closed;
+    bool is_running, pulling, is_spinning, ended, closed;
+    int64_t pull_time;           /* of a chunk, as a moving average */
     int64_t taken_at, time_away; /* the consumer's last take, and the gap before it */
     void (*task)(void *self);
     pl_chunk_sizer sizer;
