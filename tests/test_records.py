@@ -89,6 +89,11 @@ def test_damage_among_large_records_is_found_at_its_place(tmp_path, damaged, pla
         assert rows_of(TFRecordDataset(tmp_path / "data")) == [*PHOTOS[:damaged], "DataError"]
 
 
+def test_records_may_change_from_large_to_small_and_back(tmp_path, no_leaks):
+    records = [*PHOTOS * 4, *(b"%d" % number for number in range(700)), *PHOTOS]
+    assert list(TFRecordDataset(write(tmp_path / "data", records))) == records
+
+
 def test_large_records_keep_their_limit_and_resume_anywhere(tmp_path, no_leaks):
     path = write(tmp_path / "data", PHOTOS)
     limited = TFRecordDataset(path, max_record_bytes=len(PHOTOS[50]))

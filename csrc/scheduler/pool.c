@@ -55,9 +55,9 @@ static void run_job(pl_job *job) {
     if (!extra) quota->busy += pl_now() - began;
     pl_lock(&lock);
     job->extra_active -= extra, quota->counted -= !extra, computing -= !extra;
-    quota->active--;
+    job->active--, quota->active--;
     if (quota->waiters) pl_wake_all(&permit_released);
-    if (!--job->active && job->is_cancelled) pl_wake_all(&worker_left);
+    if (!quota->active || (!job->active && job->is_cancelled)) pl_wake_all(&worker_left);
 }
 
 static void *worker_main(void *unused) {

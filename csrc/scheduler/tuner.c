@@ -13,6 +13,7 @@ enum { TRIALS_TO_CONFIRM = 3 };
 #define NOTICEABLE 0.02
 #define SATURATED 0.6
 #define COMPUTING 0.8
+#define ALL_CORES 0.96
 #define HEADROOM 1.5
 
 static int clamp(double value, int low, int high) {
@@ -126,7 +127,8 @@ static void start_trial(pl_tuner *tuner, const pl_window *window, double latency
     if (is_bottleneck && computes && tuner->parallelism > bounds->cores)
         set_parallelism(tuner, bounds->cores);
     int limit = computes ? PL_MIN(bounds->cores, bounds->max_parallelism) : bounds->max_parallelism;
-    bool may_grow = is_bottleneck && tuner->parallelism < limit && cores < 0.96 * bounds->cores;
+    bool may_grow =
+        is_bottleneck && tuner->parallelism < limit && cores < ALL_CORES * bounds->cores;
     bool may_shrink = tuner->parallelism > bounds->min_parallelism && !computes &&
                       (is_bottleneck || spare < 1.15);
     if (!may_grow && !may_shrink) return;
@@ -199,7 +201,7 @@ void pl_tune(pl_tuner *tuner, const pl_window *window) {
     /* More depth helps only if the stage and its consumer each waited for the other, while a core
        was idle. */
     bool needs_depth = is_noticeable(PL_MIN(period->full, period->starved_after_full), period) &&
-                       share_used(tuner, period) < 0.85;
+                       share_used(tuner, period) < ALL_CORES;
     bool is_due = period->elapsed >= SHORTEST_PERIOD && period->chunks >= 4 * capacity;
     if (needs_depth) tuner->depth = PL_MIN(2 * capacity, tuner->bounds.max_depth);
     else if (is_due && tuner->parallelism == parallelism) shrink_unused(tuner);

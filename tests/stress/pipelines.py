@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import pipeline
-from pipeline import AUTOTUNE, Dataset, TextLineDataset, strings
+from bench import tfrecords
+from pipeline import AUTOTUNE, Dataset, TextLineDataset, TFRecordDataset, strings
 from tests import cases, every_reader
 from tests.chains import OURS, PAIR, SCALAR, VECTOR, Chain
 from tests.helpers import as_python, comparable, configured, rows_of
@@ -29,6 +30,7 @@ def write_files(root):
     # The first takes so long to inflate that the reader starts on the others.
     for file, count in enumerate([120, 30, 0, 20, 40]):
         letters = np.random.default_rng(file).integers(97, 123, (count, 50_000), np.uint8)
+        tfrecords.write(root / "numbers" / f"{file}.rec", list(map(bytes, letters)))
         (root / "numbers" / f"{file}.gz").write_bytes(gzip.compress(b"\n".join(letters), 1))
     return root
 
@@ -111,9 +113,13 @@ class Subject(NamedTuple):
             name = choices.choice(list(every_reader.READERS))
             rows = every_reader.READERS[name](self.root / "readers")
             return rows.repeat(2).shuffle(choices.randint(1, 9)), name, True
-        if choices.random() < 0.5:
-            lines = TextLineDataset(self.root / "numbers/*.gz")
-            return lines.map(lambda line: line[-9:]).batch(4), "gzip", True
+        if choices.random() < 0.6:
+            reader, name = choices.choice([(TextLineDataset, "*.gz"), (TFRecordDataset, "*.rec")])
+            return (
+                reader(self.root / "numbers" / name).map(lambda row: row[-9:]).batch(4),
+                name,
+                True,
+            )
         return photo_batches(self.root / "cases/photos").repeat(3), "photos", True
 
     def describe(self):
