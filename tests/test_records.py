@@ -1,5 +1,6 @@
 import gzip
 import random
+import threading
 import zlib
 from itertools import chain
 from pathlib import Path
@@ -274,3 +275,18 @@ def test_a_file_that_is_replaced_before_its_turn_is_read_afresh(gzipped):
         assert paths[1] in open_files(paths)
         paths[7].replace(paths[1])
         assert pull(records, 30) == files[0][210:] + files[7]
+
+
+def test_no_name_is_awaited_in_the_middle_of_a_compressed_file(gzipped):
+    paths, files = gzipped
+    is_consumed, waits = threading.Event(), []
+
+    def names():
+        yield str(paths[0])
+        waits.append(is_consumed.wait(20))
+        yield str(paths[1])
+
+    with iter(TFRecordDataset(Dataset.from_generator(names).prefetch(1))) as records:
+        assert pull(records, len(files[0])) == files[0]
+        is_consumed.set()
+        assert pull(records) == files[1] and waits == [True]

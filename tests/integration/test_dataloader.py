@@ -375,6 +375,53 @@ def test_workers_that_collate_resume_their_draws_and_its(pictures):
     assert_same(list(second), list(batches))
 
 
+def drawn_by(loader, epochs=3):
+    return [drawn for _ in range(epochs) for batch in loader for drawn in batch[1].tolist()]
+
+
+@pytest.mark.parametrize("collate_fn", [None, stacked_with_a_draw])
+@pytest.mark.parametrize(
+    "options",
+    [{"sampler": torch.arange(SIZE)}, {"worker_init_fn": lambda _: OFFSET.insert(0, 7)}],
+    ids=["tensor indices", "a worker changes it"],
+)
+def test_epochs_differ_when_persistent_workers_run_python(pictures, collate_fn, options):
+    pictures.item = lambda self, i: cropped_at_random(self, i + 0 * OFFSET[0])
+    settings = {"num_workers": 2, "persistent_workers": True, "collate_fn": collate_fn}
+    loader = DataLoader(pictures, 4, **settings, **options)
+    assert len(set(drawn_by(loader))) == 3 * SIZE
+    assert not is_native(loader)
+
+
+def test_collate_fns_draws_follow_worker_init_fn(pictures):
+    def draws(rank):
+        torch.manual_seed(0)
+        settings = {
+            "collate_fn": stacked_with_a_draw,
+            "worker_init_fn": lambda _: random.seed(rank),
+        }
+        return [batch[2] for batch in DataLoader(pictures, 4, num_workers=2, **settings)]
+
+    assert draws(0) == draws(0) and not set(draws(0)) & set(draws(1))
+
+
+def test_collate_fn_may_change_the_dataset_and_keep_a_state(pictures):
+    def collate(batch):
+        pictures.scale += 1
+        return data.default_collate(batch)
+
+    def run(kind):
+        pictures.scale = 0
+        loader = kind(pictures, 4, num_workers=2, persistent_workers=True, collate_fn=collate)
+        first = list(loader)
+        pictures.scale = 99
+        return [first, list(loader)]
+
+    pictures.item = lambda self, i: (np.array(Image.open(self.paths[i]).convert("RGB")), self.scale)
+    assert is_native(DataLoader(pictures, 4, num_workers=2, collate_fn=collate))
+    assert_same(*map(run, LOADERS))
+
+
 def test_a_collate_fn_that_only_regroups_starts_no_worker(pictures):
     loader = DataLoader(pictures, 4, num_workers=2, collate_fn=lambda batch: tuple(zip(*batch)))
     before = set(multiprocessing.active_children())

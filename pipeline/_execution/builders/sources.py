@@ -11,7 +11,14 @@ from ..._plan.logical.node import Node
 from ..._plan.logical.random_access import RandomAccessSource, Range
 from ..._plan.logical.readers import ONE_STRING, Reader, Records, Rows
 from ..._plan.logical.subsets import Runs
-from ..._plan.physical.operators import IndexStep, Indices, Mode, Operator, Permutation, Stride
+from ..._plan.physical.operators import (
+    IndexStep,
+    Indices,
+    Mode,
+    Operator,
+    Permutation,
+    Stride,
+)
 from ..._runtime.core import orders, scanning
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.iterators import arguments, blocks, indices, records
@@ -77,6 +84,9 @@ def _records(node: Records, operator: Operator, inputs: Inputs, context: Context
     framing = node.framing(node.longest, *node.settings)
     given = _reader_arguments(node, operator, inputs[0], context, framing.contents)
     iterator = records.Records(*given, framing, node.element.layout())  # type: ignore[call-arg]
+    # Python, or a pipe, may give the next name only once this file has been consumed.
+    if operator.mode is Mode.NATIVE and sum(isinstance(each, Reader) for each in node.walk()) == 1:
+        iterator.allow_inflating_ahead()
     iterator.infos = (operator.info,)
     return iterator
 

@@ -206,8 +206,7 @@ cdef class FileReader(Iterator):
         cdef Part part
         cdef int i
         cdef bint has_work = self.current.inflater and c.pl_inflater_resume(self.current.inflater)
-        if self.looks_ahead:
-            _look_ahead(self, min(count, NAMES_AHEAD))
+        _look_ahead(self, min(count, NAMES_AHEAD))
         for i in range(min(count, self.queued)):
             name = self.queue + (self.queue_start + i) % NAMES_AHEAD
             part = _part_of(self, name.row)

@@ -116,7 +116,7 @@ cdef class Records(FileReader):
     cdef bint uses_stream
     cdef object stream
     cdef object failure    # what the stream raised
-    cdef bint is_compressed
+    cdef bint is_compressed, may_inflate_ahead
     cdef int files_ahead   # how many more are being inflated
     cdef int64_t period_start, busy
 
@@ -133,6 +133,10 @@ cdef class Records(FileReader):
     def __dealloc__(self):
         c.pl_reader_close(&self.reader)
         free(self.items)
+
+    def allow_inflating_ahead(self):
+        """The input gives each name at once, so later files may be opened early."""
+        self.may_inflate_ahead = True
 
     # Reads `size` bytes from the Python stream, or skips them if `into` is NULL.
     cdef int64_t _use_stream(self, void *into, int64_t size, c.pl_error *error) noexcept nogil:
@@ -248,7 +252,7 @@ cdef class Records(FileReader):
             self.inflate_ahead(self.files_ahead, self.framing.native.contents)
 
     cdef c.pl_chunk *read(self, int64_t rows) noexcept nogil:
-        if not self.is_compressed:
+        if not (self.is_compressed and self.may_inflate_ahead):
             return self._read_records(rows)
         cdef int64_t began = c.pl_now()
         cdef c.pl_chunk *chunk = self._read_records(rows)

@@ -14,15 +14,19 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from . import generators, pinning
 from .batches import Batches, Samples
-from .compiling import CompileCache, CompiledDataset, as_array, index_type_of
+from .compiling import (
+    ChangeDetector,
+    CompileCache,
+    CompiledDataset,
+    as_array,
+    index_type_of,
+    refusal_of,
+)
 from .iterators import EpochIterator, python_iterator_over
 from .keys import CHANGED_BY_INIT, DrawKeys, seed_collation
 from .naming import name_batch
 from .position import Position
 from .samples import is_default_collate, tensors_of
-
-#: Between batches, guards compare at most this many words of the dataset's tables for each row.
-_WORDS_FOR_A_ROW = 256
 
 
 def collates_natively(loader: Any, dataset: CompiledDataset) -> bool:
@@ -56,8 +60,7 @@ class CompiledIterator(EpochIterator):
         self._open: deque[Any] = deque()
         self._refused: list[Any] = []
         self._successor: EpochIterator | None = None
-        self._unchecked_rows = 0
-        if not self._draws.survive_worker_init(loader, self._base_seed):
+        if not self._draws.survive_worker_init(loader, self.position):
             self._reject(CHANGED_BY_INIT)
         for _ in range(self._depth):
             self._request_next()
@@ -71,7 +74,7 @@ class CompiledIterator(EpochIterator):
         to_device = self._to_device
         self._keys = self._draws.of_epoch(self.position, in_workers=bool(self._num_workers))
         self._samples = Samples(self.program.sample_type, self._dataset)
-        self._contents_size = self.program.traced.guard.contents_size
+        self._changes = ChangeDetector(self.program.traced.guard)
         pins = self._stacks and self._pin_memory and to_device is None
         return Batches(
             self.program,
@@ -108,7 +111,7 @@ class CompiledIterator(EpochIterator):
         if (array := self._as_array(indices)) is None:
             self._refused.append(indices)
             if self._batches is None:
-                self._reject(f"the sampler gives {indices!r:.40}, which it does not compile for")
+                self._reject(refusal_of(indices))
             return
         self._batches = self._batches or self._new_batches()
         self._batches.request(array, self.position.delivered + len(self._open))
@@ -124,22 +127,14 @@ class CompiledIterator(EpochIterator):
         opened = [array.tolist() if is_int else list(array) for array in self._open]
         opened = opened if self._auto_collation else [index for (index,) in opened]
         rest = chain(opened, self._refused, self._sampler_iter)
-        seed = self._base_seed + self.position.repetition * self._num_workers
-        self._successor = python_iterator_over(self._settings, rest, seed)
+        self._successor = python_iterator_over(self._settings, rest, self._base_seed)
         self._handed_over_at = self.position.delivered
-
-    def _has_changed(self) -> bool:
-        """Without workers, torch's next batch sees what the loop did to the dataset."""
-        guard = self.program.traced.guard
-        if self._batches is None or self._unchecked_rows * _WORDS_FOR_A_ROW >= self._contents_size:
-            self._unchecked_rows = 0
-            return not (guard.variables_hold() and guard.contents_hold())
-        return not guard.variables_hold()
 
     def _next_batch(self) -> Any:
         if self._successor is None and not self._depth and not self._open:
             self._request_next()
-            if self._open and self._has_changed():
+            # Without workers, torch's next batch sees what the loop did to the dataset.
+            if self._open and self._changes.has_changed(len(self._open[0])):
                 self._hand_over()
         if self._successor is None and self._refused and not self._open:
             self._hand_over()
@@ -155,7 +150,6 @@ class CompiledIterator(EpochIterator):
         batch, indices = self._batches.take(), self._open.popleft()
         self.position.delivered += 1
         self._num_yielded += 1
-        self._unchecked_rows += len(indices)
         if self._depth:
             self._request_next()
         return self._stacked(batch) if type(batch) is tuple else self._collated(batch, indices)

@@ -12,6 +12,7 @@ from torch.utils.data import get_worker_info
 from .... import _interop  # noqa: F401
 from ...._compiler import ir
 from ...._compiler.compile import Compiled, compile_functions
+from ...._compiler.frontend.guards import Guard
 from ...._compiler.frontend.state import TraceContext, Untraceable, this_path
 from ...._compiler.frontend.trace import NotTraced, Traced, trace
 from ...._compiler.frontend.tracer import Tracer
@@ -19,6 +20,9 @@ from ...._runtime.core import native
 from ...._runtime.core.program import RowIndex
 from ...._types.spec import ONE_INT64
 from .samples import SampleType, sample_type
+
+#: Between batches, guards compare at most this many words of the dataset's tables for each row.
+_WORDS_FOR_A_ROW = 256
 
 
 def _item_at_int(dataset: Any, index: Any) -> Any:
@@ -40,6 +44,10 @@ def index_type_of(indices: Any) -> type | None:
     else:
         types = set(map(type, indices)) if type(indices) in (list, tuple, range) else set()
     return types.pop() if len(types) == 1 and types <= _GETTERS.keys() else None
+
+
+def refusal_of(indices: Any) -> str:
+    return f"the sampler gives {indices!r:.40}, which it does not compile for"
 
 
 def as_array(indices: Any) -> NDArray[np.int64] | None:
@@ -87,6 +95,18 @@ def _compile(dataset: Any, index_type: type) -> CompiledDataset | NotTraced:
     row_index = RowIndex()
     compiled = compile_functions([(traced, False)], ONE_INT64, optimized=True, row_index=row_index)
     return CompiledDataset(function, traced, list(types.values())[-1], compiled, row_index)
+
+
+class ChangeDetector:
+    """Checks a guard before each batch, and its tables only as often as the rows pay for."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard, self._contents_size, self._unchecked_rows = guard, guard.contents_size, 0
+
+    def has_changed(self, rows: int) -> bool:
+        is_due = self._unchecked_rows * _WORDS_FOR_A_ROW >= self._contents_size
+        self._unchecked_rows = rows + (0 if is_due else self._unchecked_rows)
+        return not self._guard.variables_hold() or (is_due and not self._guard.contents_hold())
 
 
 class CompileCache:

@@ -11,7 +11,14 @@ from torch.utils.data import get_worker_info
 
 from ...._base import machine
 from .batches import Batches, Samples
-from .compiling import CompileCache, CompiledDataset, as_array, index_type_of
+from .compiling import (
+    ChangeDetector,
+    CompileCache,
+    CompiledDataset,
+    as_array,
+    index_type_of,
+    refusal_of,
+)
 from .iterators import LoaderView, WorkerIterator
 from .keys import CHANGED_BY_INIT, DrawKeys, Keys, seed_collation
 from .naming import NamingDataset
@@ -45,6 +52,7 @@ class NativeDataset:
             cores = max(1, machine.pool_width() // get_worker_info().num_workers)
             self._batches = Batches(program, draw_keys, 1, stacks=True, cores=cores)
             self._samples = Samples(program.sample_type, self._dataset)
+            self._changes = ChangeDetector(program.traced.guard)
 
     def _native_samples(self, request: Request) -> list[Any] | None:
         if request.keys is None or (index_type := index_type_of(request.indices)) is None:
@@ -53,6 +61,9 @@ class NativeDataset:
             self._open(request.keys, index_type)
         batches, samples, indices = self._batches, self._samples, as_array(request.indices)
         if batches is None or samples is None or samples.are_too_often_python or indices is None:
+            return None
+        if self._changes.has_changed(len(indices)):  # by `collate_fn`
+            self._samples = None
             return None
         try:
             batches.request(indices, request.number)
@@ -73,30 +84,44 @@ class NativeDataset:
 
 
 class NativeWorkerIterator(WorkerIterator):
+    """As in torch, persistent workers keep their copies of the dataset and of `collate_fn`."""
+
     def __init__(
         self, loader: Any, position: Position, program: CompiledDataset, cache: CompileCache
     ) -> None:
-        self.program, self._cache = program, cache
+        self._program, self._cache = program, cache
         self._draws = DrawKeys(program.traced)
         naming = NamingDataset(loader.dataset, loader.worker_init_fn)
         dataset = NativeDataset(naming, loader.dataset, cache)
         loader.check_worker_number_rationality()
-        self._keys: Keys | None = None
         #: Only while it starts, since a persistent iterator belongs to its loader.
-        self._starting_loader = loader
+        self._loader = loader
         super().__init__(
             LoaderView(loader, dataset=dataset, worker_init_fn=naming.start_worker), position
         )
-        self._starting_loader = None
+        del self._loader
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
-        if self._draws.survive_worker_init(self._starting_loader or loader, self._base_seed):
-            self._keys = self._draws.of_epoch(self.position, in_workers=True)
-        else:
-            self._keys = None
-            self._cache.reject(self.program, CHANGED_BY_INIT)
-        self._numbers = count(self.position.delivered)
+        if first_iter:
+            self._is_native = self._draws.survive_worker_init(self._loader, self.position)
+            if not self._is_native:
+                self._cache.reject(self._program, CHANGED_BY_INIT)
+        self._keys = (
+            self._draws.of_epoch(self.position, in_workers=True) if self._is_native else None
+        )
+        self._numbers, self._knows_index_type = count(self.position.delivered), not first_iter
         super()._reset(loader, first_iter)
 
+    def _note_index_type(self, indices: Any) -> None:
+        """So that later workers inherit the right program, or are torch's own."""
+        self._knows_index_type = True
+        if found := index_type_of(indices if self._auto_collation else [indices]):
+            self._cache.index_type = found
+        else:
+            self._cache.reject(self._program, refusal_of(indices))
+
     def _next_index(self) -> Request:
-        return Request(super()._next_index(), next(self._numbers), self._keys)
+        indices = super()._next_index()
+        if not self._knows_index_type:
+            self._note_index_type(indices)
+        return Request(indices, next(self._numbers), self._keys)

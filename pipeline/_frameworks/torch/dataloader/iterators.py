@@ -38,7 +38,8 @@ class EpochIterator(_BaseDataLoaderIter):  # type: ignore[misc]
 
     @property
     def _base_seed(self) -> int:
-        return self.position.seed  # type: ignore[return-value]
+        """Workers that replace persistent ones must not repeat the first epoch's draws."""
+        return self.position.seed + self.position.repetition * self._num_workers  # type: ignore[no-any-return]
 
     @_base_seed.setter
     def _base_seed(self, drawn: int) -> None:

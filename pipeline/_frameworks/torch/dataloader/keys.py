@@ -20,9 +20,10 @@ CHANGED_BY_INIT = "`worker_init_fn` changes something that it reads"
 class Keys(NamedTuple):
     """One epoch's."""
 
-    #: For our own random ops, and for `collate_fn`.
+    #: For our own random ops.
     own: int
     translated: int
+    collation: int
 
 
 def _combined(keys: Iterable[int]) -> int:
@@ -47,14 +48,15 @@ def _key_of_workers(traced: Traced, seed: int) -> int:
     )
 
 
-def _report(traced: Traced, samples: list[Any]) -> tuple[bool, int]:
-    return traced.guard.holds(), _key_in_process(traced)
+def _report(traced: Traced, samples: list[Any]) -> tuple[bool, int, int]:
+    return traced.guard.holds(), _key_in_process(traced), _combined(map(_draw, generators.GLOBAL))
 
 
-def _key_after_init(traced: Traced, seed: int, loader: Any) -> int | None:
+def _keys_after_init(traced: Traced, seed: int, loader: Any) -> tuple[int, int] | None:
     """Runs `worker_init_fn` in real workers, which are each given one empty batch.
 
-    Returns None if it changed something that the trace read.
+    Returns a key for the trace's generators and one for the global ones, or None if it changed
+    something that the trace read.
     """
     reports = list(
         python_iterator_over(
@@ -68,7 +70,8 @@ def _key_after_init(traced: Traced, seed: int, loader: Any) -> int | None:
             device=None,
         )
     )
-    return _combined(key for _, key in reports) if all(holds for holds, _ in reports) else None
+    holds, translated, collation = zip(*reports)
+    return (_combined(translated), _combined(collation)) if all(holds) else None
 
 
 class DrawKeys:
@@ -77,27 +80,30 @@ class DrawKeys:
     def __init__(self, traced: Traced) -> None:
         self.traced = traced
         #: What `worker_init_fn` left in the workers' generators.
-        self._after_init: int | None = None
+        self._after_init: tuple[int, int] | None = None
 
-    def survive_worker_init(self, loader: Any, seed: int) -> bool:
+    def survive_worker_init(self, loader: Any, position: Position) -> bool:
         """False if the loader's `worker_init_fn` changes something that the trace read."""
         if loader.num_workers and loader.worker_init_fn and self._after_init is None:
-            self._after_init = _key_after_init(self.traced, seed, loader)
+            assert position.seed is not None
+            self._after_init = _keys_after_init(self.traced, position.seed, loader)
             return self._after_init is not None
         return True
 
     def of_epoch(self, position: Position, *, in_workers: bool) -> Keys:
         """It records a new key in the position, so that a saved state has it."""
         assert position.seed is not None
+        translated, collation = self._after_init or (None, position.seed)
         if position.key is None and in_workers:
-            key = self._after_init or _key_of_workers(self.traced, position.seed)
+            key = translated or _key_of_workers(self.traced, position.seed)
             position.key = derive(key, position.repetition)
         elif position.key is None:
             position.key = _key_in_process(self.traced)
-        return Keys(derive(position.seed, position.repetition), position.key)
+        repetition = position.repetition
+        return Keys(derive(position.seed, repetition), position.key, derive(collation, repetition))
 
 
 def seed_collation(keys: Keys, number: int) -> None:
     """Seeds the global generators by a batch's number, so that a resumed epoch collates alike."""
     for generator in generators.GLOBAL:
-        reseed(generator, derive(keys.own, number + 1))
+        reseed(generator, derive(keys.collation, number + 1))

@@ -173,9 +173,9 @@ class DataLoader(data.DataLoader[T_co]):  # type: ignore[misc]
         kept = self._iterator
         if not isinstance(kept, EpochIterator) or kept.position.seed != position.seed:
             return False
-        program = (
-            kept.program if isinstance(kept, CompiledIterator | NativeWorkerIterator) else None
-        )
+        if isinstance(kept, NativeWorkerIterator):
+            return True
+        program = kept.program if isinstance(kept, CompiledIterator) else None
         return program is (plan if isinstance(plan, CompiledDataset) else None)
 
     def __iter__(self) -> EpochIterator:
