@@ -10,7 +10,7 @@ import torch
 from pipeline import AUTOTUNE, Dataset
 from pipeline._frameworks.torch import cuda
 from pipeline._runtime.core import native
-from tests.helpers import assert_same, pull, resumed, wait_until
+from tests.helpers import assert_same, configured, pull, resumed, wait_until
 from tests.photo_pipeline import photo_batches
 
 pytestmark = pytest.mark.gpu
@@ -171,6 +171,7 @@ def test_batches_equal_those_on_the_cpu(photo_folder):
 def test_copying_ahead_moves_neither_an_error_nor_a_state():
     table = np.arange(6)
     dataset = Dataset.from_tensor_slices([0, 1, 99, 3, 4]).map(lambda i: (table[i], "text"))
+    dataset = configured(dataset, chunk_rows=1)  # or work this quick might be left to the consumer
     elements = iter(dataset.as_torch("cuda"))
     assert next(elements)[1] == b"text"
     wait_until(lambda: elements._position.elements._is_ready)
