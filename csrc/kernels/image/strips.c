@@ -82,10 +82,21 @@ PL_AVX2 PL_INLINE void transpose(__m256i *block) {
     }
 }
 
+/* The hardware cannot follow this many lines at once. Each block fetches a cache line for a quarter
+   of the next strip's. */
+PL_INLINE void prefetch_next_strip(uint8_t *const *starts, int64_t at) {
+    enum { QUARTER = PL_STRIP_LINES / 4 };
+    uintptr_t step = (uintptr_t)(starts[1] - starts[0]);
+    uintptr_t first = (uintptr_t)starts[at / BLOCK % 4 * QUARTER] + (uintptr_t)at;
+    for (uintptr_t i = 0; i < QUARTER; i++)
+        __builtin_prefetch((const void *)(first + (PL_STRIP_LINES + i) * step), 0, 2);
+}
+
 PL_AVX2 static void load_avx2(uint8_t *strip, uint8_t *const *starts, int64_t length) {
     for (int64_t next = 0; next < length; next += BLOCK) {
         int64_t at = PL_MIN(next, length - BLOCK);
         __m256i block[BLOCK], *into = (__m256i *)(strip + at * PL_STRIP_LINES);
+        prefetch_next_strip(starts, next);
         for (int i = 0; i < BLOCK; i++)
             block[i] = _mm256_loadu2_m128i((const __m128i *)(starts[i + BLOCK] + at),
                                            (const __m128i *)(starts[i] + at));
