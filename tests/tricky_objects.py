@@ -391,6 +391,20 @@ class Store:
         self.part.value = 2 * value
 
 
+class CopiedStatically:
+    def __init__(self, value):
+        self.value = value
+
+    @staticmethod
+    def __copy__(original):
+        return CopiedStatically(original.value + 100)
+
+
+@pure(native=False)
+def a_static_copy_method_is_given_the_object(x):
+    return copy.copy(CopiedStatically(x)).value
+
+
 @pure()
 def an_object_with_weak_references_and_its_own_copy(x):
     first = Store(x)

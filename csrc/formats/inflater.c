@@ -116,8 +116,7 @@ pl_inflater *pl_inflater_open(pl_run *run, const char *path, size_t path_size,
 
 void pl_inflater_free(pl_inflater *self) {
     if (!self) return;
-    pl_pool_cancel(&self->job);
-    while (!pl_pool_await_count(&self->job.active, PL_POLL_INTERVAL)) continue;
+    pl_pool_join(&self->job);
     while (self->head) drop_head(self);
     pl_source_close(self->source);
     pl_condition_destroy(&self->became_idle);

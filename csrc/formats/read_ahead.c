@@ -119,8 +119,7 @@ pl_buffer *pl_read_ahead_take(pl_read_ahead *ahead, const pl_sized_records *form
 void pl_read_ahead_clear(pl_read_ahead *ahead) {
     pl_record_queue *queue = ahead->queue;
     if (!queue) return;
-    pl_pool_cancel(&queue->job);
-    while (!pl_pool_await_count(&queue->job.active, PL_POLL_INTERVAL)) continue;
+    pl_pool_join(&queue->job);
     for (int64_t number = queue->taken; number < queue->claimed; number++)
         pl_release(queue->records[number % MOST_RECORDS].contents);
     pl_run_charge(ahead->run, queue->start - queue->end);

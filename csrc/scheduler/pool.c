@@ -179,6 +179,11 @@ bool pl_pool_await_count(const int *active, int64_t nanoseconds) {
     return is_idle;
 }
 
+void pl_pool_join(pl_job *job) {
+    pl_pool_cancel(job);
+    while (!pl_pool_await_count(&job->active, PL_POLL_INTERVAL)) continue;
+}
+
 static void start_empty(void) {
     pl_condition_init(&work_submitted);
     pl_condition_init(&worker_left);

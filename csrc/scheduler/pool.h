@@ -37,6 +37,8 @@ void pl_pool_set_size(int size);
 void pl_pool_submit(pl_job *job);
 /* Dequeues the job, and stops workers from starting it again. */
 void pl_pool_cancel(pl_job *job);
+/* Cancels the job, and waits until no worker is in it. Then it may be freed. */
+void pl_pool_join(pl_job *job);
 void pl_quota_set_limit(pl_quota *quota, int limit);
 
 /* Makes this non-pool thread count against `quota` while it holds a permit. While its work is

@@ -18,8 +18,6 @@
 #define PREFETCH_BYTES (32 << 20)
 /* The size of a chunk that is to stay in a core's own cache. */
 #define CACHED_BYTES (256 << 10)
-/* Every batch queued for a GPU gets pinned, which is slow, so these limit the queue. */
-enum { PINNED_SLOTS = 4, PINNED_BYTES = 256 << 20 };
 
 /* More threads would lose more in taking turns than they gained. */
 static bool is_serial(const pl_ring *ring) { return ring->serial_share > 0.7; }
@@ -61,8 +59,8 @@ static bool has_free_slot(const pl_ring *ring) {
 static bool has_pinned_enough(const pl_ring *ring) {
     const pl_tuning_bounds *bounds = &ring->monitor.tuner.bounds;
     bool is_tuned = ring->setup.only_prefetches && bounds->min_depth < bounds->max_depth;
-    return ring->run->quota.allows_pinned && is_tuned && ring->monitor.held >= PINNED_SLOTS &&
-           ring->finished_bytes >= PINNED_BYTES;
+    return ring->run->quota.allows_pinned && is_tuned && ring->monitor.held >= PL_PINNED_BATCHES &&
+           ring->finished_bytes >= PL_PINNED_BYTES;
 }
 
 static bool wants_rows(const pl_ring *ring) {
@@ -498,8 +496,9 @@ void pl_ring_close(pl_ring *ring) {
     pl_pool_cancel(&ring->job);
 }
 
-void pl_ring_await_workers(pl_ring *ring) {
-    while (!pl_pool_await_count(&ring->job.active, PL_POLL_INTERVAL)) continue;
+void pl_ring_join(pl_ring *ring) {
+    pl_ring_close(ring);
+    pl_pool_join(&ring->job);
 }
 
 static void close_on_cancel(void *ring) { pl_ring_close(ring); }
@@ -529,8 +528,7 @@ pl_ring *pl_ring_new(pl_run *run, const pl_ring_setup *setup) {
 
 void pl_ring_free(pl_ring *ring) {
     if (!ring) return;
-    pl_ring_close(ring);
-    pl_ring_await_workers(ring);
+    pl_ring_join(ring);
     pl_run_remove_callback(ring->run, &ring->on_cancel);
     drop_slots(ring);
     pl_condition_destroy(&ring->progress);

@@ -11,6 +11,10 @@
 #include "scheduler/limiter.h"
 #include "scheduler/stopwatch.h"
 
+/* Pinning is slow, and pinned memory scarce. So this many batches are queued for a GPU, or this
+   many bytes if that is more. */
+enum { PL_PINNED_BATCHES = 4, PL_PINNED_BYTES = 256 << 20 };
+
 typedef struct pl_slot {
     struct pl_slot *next;
     pl_chunk *chunks; /* the input after `pull`, the output after `work` */
@@ -98,8 +102,8 @@ bool pl_ring_run_on_feeder(pl_ring *ring, void (*task)(void *self));
 void pl_ring_thread_main(pl_ring *ring, bool as_feeder);
 /* Closes the ring permanently, without waiting. */
 void pl_ring_close(pl_ring *ring);
-/* Call after closing. Waits until the pool's workers have left. */
-void pl_ring_await_workers(pl_ring *ring);
+/* Closes it, and waits until the pool's workers have left. */
+void pl_ring_join(pl_ring *ring);
 pl_ring_status pl_ring_get_status(pl_ring *ring);
 
 #endif

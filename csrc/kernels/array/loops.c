@@ -144,6 +144,33 @@ PL_AVX2 static void pack_bits_avx2 LOOP_PARAMETERS {
 }
 #endif
 
+/* The reverse: a word with a byte for each bit. */
+static void unpack_bits_portable LOOP_PARAMETERS {
+    (void)unused;
+    const bool is_big = *args[1];
+    for (intptr_t i = 0, total = *count; i < total; i++) {
+        uint64_t word = AT(uint8_t, 0) * UINT64_C(0x8040201008040201) >> 7 & 0x0101010101010101;
+        ((uint64_t *)args[2])[i] = is_big ? word : __builtin_bswap64(word);
+    }
+}
+
+#ifdef PL_HAS_AVX2
+PL_AVX2 static void unpack_bits_avx2 LOOP_PARAMETERS {
+    const int64_t ones = 0x0101010101010101;
+    const __m256i spread = _mm256_set_epi64x(3 * ones, 2 * ones, ones, 0);
+    const __m256i bits =
+        _mm256_set1_epi64x((int64_t)(*args[1] ? 0x0102040810204080 : 0x8040201008040201));
+    char *from = args[0], *into = args[2];
+    intptr_t left = *count;
+    for (int four; steps[0] && left >= 4; left -= 4, from += 4, into += 32) {
+        memcpy(&four, from, sizeof four);
+        __m256i set = _mm256_shuffle_epi8(_mm256_set1_epi32(four), spread) & bits;
+        _mm256_storeu_si256((__m256i *)into, _mm256_min_epu8(set, _mm256_set1_epi8(1)));
+    }
+    unpack_bits_portable((char *[]){from, args[1], into}, &left, steps, unused);
+}
+#endif
+
 /* Operands are contiguous, or one repeated value. */
 #define UNARY(NAME, FROM, TO, EXPRESSION) \
     PL_INLINE void NAME LOOP_PARAMETERS { \
@@ -254,6 +281,7 @@ pl_loop *pl_named_loop(const char *name) {
     MATCH(combinations)
     MATCH(round_decimal)
     MATCH_VARIANT(pack_bits, )
+    MATCH_VARIANT(unpack_bits, )
 #define MATCH_UNARY(NAME) \
     if (!strcmp(name, #NAME)) return PL_DISPATCH_WIDE(NAME);
     MATCH_UNARY(usual_exponent_float32)

@@ -222,19 +222,19 @@ class LoopEncoder:
             return
         registers = list(map(self._define, node.results()))
         is_set = node.op is ops.ASSIGN and _selects_item(node) and overwrites(call, dead)
-        target = None
         if is_set and _is_number(node.inputs[1]):
             array, number, *indices = map(self._registers.__getitem__, node.inputs)
-            target = self._emit("TRY_SET", *registers, array, number, 0) - 1
+            jump = self._emit("TRY_SET", *registers, array, number, 0) - 1
             self._words += indices
+            self._kernel(call, dead)
+            self._words[jump] = len(self._words)
         elif character := self._characters.get(Value(node)):  # a text has few different ones
             place = *registers, self._registers[character], next(self._tables)
-            target = self._emit("RECALL", *place, 0) - 1
-        self._kernel(call, dead)
-        if Value(node) in self._characters:
-            self._emit("REMEMBER", *place)
-        if target is not None:
-            self._words[target] = len(self._words)
+            jump = self._emit("RECALL", *place, 0) - 1
+            self._kernel(call, dead)
+            self._words[jump] = self._emit("REMEMBER", *place)
+        else:
+            self._kernel(call, dead)
 
     def _kernel(self, call: Call, dead: Sequence[Value]) -> None:
         (address, parameters), results = self._kernel_of(call), node_of(call).results()

@@ -14,7 +14,7 @@ from ..._compiler.frontend.language.reflection import is_callable
 from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.state import PathRaises, Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
-from ..._ops.image.enhancing import equalize
+from ..._ops.image.enhancing import equalize, map_channels
 from ..._ops.image.jitter import adjust_colors
 from ..libraries import Original, translates
 from .colours import blended
@@ -36,6 +36,8 @@ def looked_up(pixels: Any, tables: Any) -> Any:
     """`tables` has a row of 256 levels for each band, or one for all."""
     if tables.shape[0] == 1:
         return tables[0][pixels]
+    if tables.shape[0] == 3:
+        return map_channels(pixels, tables)
     return np.stack([tables[at][pixels[..., at]] for at in range(tables.shape[0])], 2)
 
 

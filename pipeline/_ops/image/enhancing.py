@@ -166,6 +166,11 @@ def posterize(image: Any, bits: Any) -> Any:
     return np.clip(np.floor(image * levels), 0, levels - 1) / levels
 
 
+def map_channels(image: Any, tables: Any) -> Any:
+    """Looks each of three uint8 channels up in its own row of 256 levels."""
+    return call_on_pixels(_MAP_CHANNELS, image, tables)
+
+
 @traceable
 def autocontrast(image: Any) -> Any:
     """Stretches each channel, so that its darkest value is black and its brightest white.
@@ -187,7 +192,7 @@ def autocontrast(image: Any) -> Any:
     if dtype_of(image) != np.uint8 or shape_of(image)[2:] != (3,):
         return _clipped((image - low) / step, image)
     tables = (np.arange(256, dtype=FLOAT32) - low.reshape(3, 1)) / step.reshape(3, 1)
-    return call_on_pixels(_MAP_CHANNELS, image, _clipped(tables, image))
+    return map_channels(image, _clipped(tables, image))
 
 
 @traceable

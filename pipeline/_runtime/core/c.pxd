@@ -310,6 +310,7 @@ cdef extern from "scheduler/limiter.h" nogil:
     void pl_limiter_destroy(pl_limiter *limiter)
 
 cdef extern from "scheduler/ring.h" nogil:
+    enum: PL_PINNED_BATCHES, PL_PINNED_BYTES
     ctypedef struct pl_slot:
         pl_chunk *chunks
         pl_chunk *target
@@ -345,7 +346,7 @@ cdef extern from "scheduler/ring.h" nogil:
     bint pl_ring_run_on_feeder(pl_ring *ring, void (*task)(void *self) noexcept nogil)
     void pl_ring_thread_main(pl_ring *ring, bint as_feeder)
     void pl_ring_close(pl_ring *ring)
-    void pl_ring_await_workers(pl_ring *ring)
+    void pl_ring_join(pl_ring *ring)
     pl_ring_status pl_ring_get_status(pl_ring *ring)
 
 cdef extern from "codecs/jpeg/row_index.h" nogil:

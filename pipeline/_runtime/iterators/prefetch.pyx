@@ -195,7 +195,6 @@ cdef class Prefetch(Iterator):
     cdef void close(self) noexcept nogil:
         if self.ring:
             c.pl_ring_drain(self.ring)
-            c.pl_ring_close(self.ring)
-            c.pl_ring_await_workers(self.ring)
+            c.pl_ring_join(self.ring)
         if not self.has_threads:
             self.input.close()

@@ -10,6 +10,9 @@ from ..core.transform import Transform
 from ..core.tuning import TuningBounds
 from .prefetch import Prefetch
 
+PINNED_BATCHES: int
+PINNED_BYTES: int
+
 @final
 class Requests(Prefetch):
     def __init__(

@@ -14,6 +14,8 @@ from ..core.writer cimport borrow_buffer
 from .indices cimport new_index_chunk
 from .prefetch cimport Prefetch
 
+PINNED_BATCHES, PINNED_BYTES = c.PL_PINNED_BATCHES, c.PL_PINNED_BYTES
+
 
 cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
     slot.chunks = (<Requests>self).transform.apply(slot.chunks, slot.target)
@@ -159,5 +161,4 @@ cdef class Requests(Prefetch):
     cdef void close(self) noexcept nogil:
         if self.ring:
             c.pl_ring_drain(self.ring)
-            c.pl_ring_close(self.ring)
-            c.pl_ring_await_workers(self.ring)
+            c.pl_ring_join(self.ring)

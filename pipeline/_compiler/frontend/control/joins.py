@@ -34,7 +34,7 @@ from ..state import (
 )
 from ..tracer import rule
 from .merging import UNREAD, Merger, Unmergeable
-from .snapshot import Snapshot
+from .snapshot import Snapshot, as_dict, contents_of
 
 _FORKS_FOR_EMPTY = 4
 
@@ -92,7 +92,7 @@ def _may_raise(region: Region) -> bool:
 def _kept_apart(versions: Sequence[list[Any]]) -> tuple[list[int], list[list[Any]]]:
     """Takes the contents of `Assignments.values` on each path. Gives the places that differ, and
     contents that merge into a OneOf for each of those."""
-    paths = [dict(zip(each[: len(each) // 2], each[len(each) // 2 :])) for each in versions]
+    paths = list(map(as_dict, versions))
     order, differing = TopologicalSorter[int](), []  # which is that of a dict's new keys
     for path in paths:
         for before, place in zip([None, *path], path):
@@ -105,7 +105,7 @@ def _kept_apart(versions: Sequence[list[Any]]) -> tuple[list[int], list[list[Any
             for at, path in enumerate(paths):
                 own = (value if other == at else UNREAD for other, value in enumerate(values))
                 path[place] = OneOf(at, tuple(own))
-    return differing, [[*places, *map(path.get, places)] for path in paths]
+    return differing, [contents_of({place: path[place] for place in places}) for path in paths]
 
 
 class _Outcome(NamedTuple):
@@ -179,7 +179,7 @@ class _Join:
 
     def _merger_of_all_but_assignments(
         self, states: Sequence[Snapshot], results: Sequence[Any]
-    ) -> Merger:
+    ) -> Merger | None:
         """Or else each transform that keeps its parameters would double the paths."""
         if (assignments := self._outer.context.assignments) is not None:
             key = id(assignments.values)
@@ -189,16 +189,19 @@ class _Join:
                     state.contents[key] = own
                 assignments.forks |= dict.fromkeys(numbers, self._fork)
                 return merged(self._before, states, results)
-        self._retrace_without_empty_arrays()
-        self._fork()
+        return None
 
     def _merger(self) -> Merger:
         _, states, results = zip(*self._outcomes)
         context = self._outer.context
+        merger: Merger | None
         try:
             merger = merged(self._before, states, results)
         except Unmergeable:
             merger = self._merger_of_all_but_assignments(states, results)
+        if merger is None:
+            self._retrace_without_empty_arrays()
+            self._fork()
         context.unbound |= dict.fromkeys(merger.unbound, self._fork)
         if merger.has_merged_constants:
             context.revisions.joined_constants.add(self._position)

@@ -29,6 +29,11 @@ def contents_of(thing: Any) -> list[Any]:
     return [*thing, *thing.values()] if isinstance(thing, dict) else list(thing)
 
 
+def as_dict(contents: list[Any]) -> dict[Any, Any]:
+    """The dict that has these contents."""
+    return dict(zip(contents, contents[len(contents) // 2 :]))
+
+
 def are_same(first: list[Any], second: list[Any]) -> bool:
     return len(first) == len(second) and all(map(is_, first, second))
 
@@ -47,10 +52,10 @@ def set_contents(thing: Any, contents: list[Any]) -> None:
         thing.clear()
         thing.update(contents)
     else:
-        keys, values = contents[: len(contents) // 2], contents[len(contents) // 2 :]
-        if not are_same(list(thing), keys):  # or else a loop over it can go on
+        items = as_dict(contents)
+        if not are_same(list(thing), list(items)):  # or else a loop over it can go on
             thing.clear()
-        thing.update(zip(keys, values))
+        thing.update(items)
 
 
 def _parts(thing: Any) -> Iterable[Any] | None:

@@ -1,27 +1,17 @@
 """Packing bits into bytes, and unpacking them, eight at a time in a little-endian uint64."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ... import ir
-from ...ir import Value
 from ..tracer import rule, value_of, wrap
 from .conversions import as_array, reinterpreted
-from .indexing import gather
 from .integers import as_count, size_of
-from .loops import BOOL, INT64, cast, compute, number, require, run_named
+from .loops import BOOL, cast, compute, number, require, run_named
 from .views import Slice, along, flat_or_along, moved
 
 _UINT8, _UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
 _IS_BIG = {"big": True, "little": False}
-
-
-@cache
-def _unpacked_bytes(bitorder: Any) -> Value:
-    bits = np.unpackbits(np.arange(256, dtype=_UINT8), bitorder=bitorder)
-    return ir.constant(bits.view(_UINT64))
 
 
 @rule(np.packbits)
@@ -42,8 +32,8 @@ def _unpack_bits(
     value, at = flat_or_along(value_of(as_array(a)), axis)
     if value.dtype != _UINT8:
         raise TypeError("Expected an input array of unsigned byte data type")
-    words = gather(_unpacked_bytes(bitorder), [cast(moved(value, at, -1), INT64)])
-    bits = reinterpreted(words, _UINT8)
+    operands = moved(value, at, -1), number(_IS_BIG[bitorder], BOOL)
+    bits = reinterpreted(run_named("unpack_bits", operands, _UINT64), _UINT8)
     if count is not None:
         wanted = as_count(count)
         bits = require(bits, compute(np.less_equal, wanted, size_of(bits, -1)))

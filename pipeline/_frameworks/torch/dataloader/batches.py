@@ -16,7 +16,7 @@ from ...._runtime.core.draws import Seed
 from ...._runtime.core.stacker import Stacker
 from ...._runtime.core.transform import Step, Transform
 from ...._runtime.iterators.cursor import Cursor
-from ...._runtime.iterators.requests import Requests
+from ...._runtime.iterators.requests import PINNED_BATCHES, PINNED_BYTES, Requests
 from ...._types.options import Options
 from ...._workers import shutdown
 from .compiling import CompiledDataset
@@ -28,8 +28,6 @@ _LABEL = "DataLoader"
 _SHARE_FOR_ROW_INDEX = 1 / 8
 #: Python on the pool's threads is slower than torch, so it may do only a share of the rows.
 _FEWEST_ROWS_JUDGED, _MOST_PYTHON_SHARE = 64, 1 / 8
-#: Pinning is slow, and pinned memory scarce. Work starts on this many batches, or bytes if more.
-_PINNED_BATCHES, _PINNED_BYTES = 4, 256 << 20
 
 
 class PythonRow:
@@ -97,7 +95,7 @@ class Batches(Cursor):
         self._is_pinned = takes_pinned_memory or allocate_pinned is not None
         self._requests: deque[tuple[NDArray[np.int64], int]] = deque()
         #: How many of those the runtime has been given, and how many it may have.
-        self._started, self._most_started = 0, _PINNED_BATCHES if self._is_pinned else capacity
+        self._started, self._most_started = 0, PINNED_BATCHES if self._is_pinned else capacity
 
     def _build(self) -> tuple[Iteration, Requests]:
         dataset, cores = self._dataset, self._cores or machine.pool_width()
@@ -157,7 +155,7 @@ class Batches(Cursor):
         if type(batch) is tuple:
             if self._is_pinned:
                 size = sum(column.nbytes for column in batch)
-                self._most_started = max(_PINNED_BATCHES, _PINNED_BYTES // max(size, 1))
+                self._most_started = max(PINNED_BATCHES, PINNED_BYTES // max(size, 1))
             return batch
         return batch.rows if type(batch) is _Unstacked else list(batch)
 

@@ -19,7 +19,7 @@ from .compiling import (
     index_type_of,
     refusal_of,
 )
-from .iterators import LoaderView, WorkerIterator
+from .iterators import LoaderView, WorkerIterator, with_naming
 from .keys import CHANGED_BY_INIT, DrawKeys, Keys, seed_collation
 from .naming import NamingDataset
 from .position import Position
@@ -91,19 +91,13 @@ class NativeWorkerIterator(WorkerIterator):
     ) -> None:
         self._program, self._cache = program, cache
         self._draws = DrawKeys(program.traced)
-        naming = NamingDataset(loader.dataset, loader.worker_init_fn)
-        dataset = NativeDataset(naming, loader.dataset, cache)
-        loader.check_worker_number_rationality()
-        #: Only while it starts, since a persistent iterator belongs to its loader.
-        self._loader = loader
-        super().__init__(
-            LoaderView(loader, dataset=dataset, worker_init_fn=naming.start_worker), position
-        )
-        del self._loader
+        named = with_naming(loader)
+        dataset = NativeDataset(named.dataset, loader.dataset, cache)
+        super().__init__(LoaderView(named, dataset=dataset, original=loader), position)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
         if first_iter:
-            self._is_native = self._draws.survive_worker_init(self._loader, self.position)
+            self._is_native = self._draws.survive_worker_init(loader.original, self.position)
             if not self._is_native:
                 self._cache.reject(self._program, CHANGED_BY_INIT)
         self._keys = (

@@ -87,17 +87,23 @@ class InProcessIterator(EpochIterator, _SingleProcessDataLoaderIter):  # type: i
 
 
 class WorkerIterator(EpochIterator, _MultiProcessingDataLoaderIter):  # type: ignore[misc]
+    def __init__(self, loader: Any, position: Position) -> None:
+        loader.check_worker_number_rationality()
+        super().__init__(loader, position)
+
     def _process_data(self, *args: Any) -> Any:
         self.position.delivered += 1
         return super()._process_data(*args)
 
 
+def with_naming(loader: Any) -> LoaderView:
+    dataset = NamingDataset(loader.dataset, loader.worker_init_fn)
+    return LoaderView(loader, dataset=dataset, worker_init_fn=dataset.start_worker)
+
+
 def python_iterator(loader: Any, position: Position) -> EpochIterator:
     if not isinstance(loader.dataset, IterableDataset | MapDataPipe):
-        dataset = NamingDataset(loader.dataset, loader.worker_init_fn)
-        loader = LoaderView(loader, dataset=dataset, worker_init_fn=dataset.start_worker)
-    if loader.num_workers:
-        loader.check_worker_number_rationality()
+        loader = with_naming(loader)
     return (WorkerIterator if loader.num_workers else InProcessIterator)(loader, position)
 
 
