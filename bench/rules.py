@@ -40,6 +40,8 @@ class Timing(NamedTuple):
     #: CPU seconds for each row.
     loop: float
     ours: float
+    #: The time by the clock, which is less than `ours` where threads share the work.
+    elapsed: float
     is_native: bool
 
     @property
@@ -48,6 +50,7 @@ class Timing(NamedTuple):
 
     def __str__(self) -> str:
         figures = f"{self.ratio:6.2f}{self.loop * 1e6:10.2f}{self.ours * 1e6:10.2f}"
+        figures += f"{self.elapsed * 1e6:12.2f}"
         note = "" if self.is_native else " (Python)"
         return f"{figures}  {self.size:<7}{self.dtype:<8}{self.expression}{note}"
 
@@ -125,14 +128,17 @@ def measure(case: Case, size: int, dtype: str, seconds: float) -> Timing:
     columns, passes = [column[:rows] for column in columns], wanted // rows
     dataset = Dataset.from_tensor_slices(tuple(columns)).map(function)
     _seconds(dataset)
-    loop = ours = float("inf")
+    loop = ours = elapsed = float("inf")
     for done in range(ROUNDS_IF_SLOW):
         if done < ROUNDS or loop < TARGET * ours:
             loop = min(loop, _seconds(chain(*(_loop(function, columns) for _ in range(passes)))))
+            began = time.perf_counter()
             ours = min(ours, _seconds(chain(*[dataset] * passes)))
+            elapsed = min(elapsed, time.perf_counter() - began)
     labels = case.family, case.name, SIZES[size], np.dtype(dtype).name
     count = rows * passes
-    return Timing(*labels, loop / count, ours / count, "Python" not in dataset.explain())
+    is_native = "Python" not in dataset.explain()
+    return Timing(*labels, loop / count, ours / count, elapsed / count, is_native)
 
 
 def untimed_rules() -> list[object]:
@@ -164,6 +170,8 @@ def _print_summary(timings: list[Timing]) -> None:
         medians = " | ".join(f"{statistics.median(ratios):.1f}" for ratios in by_size if ratios)
         lowest, slow = min(t.ratio for t in own), sum(t.ratio < TARGET for t in own)
         print(f"| {family} | {len(own)} | {medians} | {lowest:.2f} | {slow} |")
+    late = sum(timing.loop < TARGET * timing.elapsed for timing in timings)
+    print(f"\nBy elapsed time, {late} are below {TARGET}.")
 
 
 def main() -> None:
@@ -185,7 +193,8 @@ def main() -> None:
         parser.error(f"no expression matches {' or '.join(names)}")
     timings = []
     np.seterr(all="ignore")
-    print(f"{'ratio':>6}{'loop µs':>10}{'ours µs':>10}  {'size':<7}{'dtype':<8}expression")
+    figures = f"{'ratio':>6}{'loop µs':>10}{'ours µs':>10}{'elapsed µs':>12}"
+    print(f"{figures}  {'size':<7}{'dtype':<8}expression")
     for case in cases:
         for dtype in case.dtypes:
             for size in map(SIZES.index, arguments.size or SIZES):

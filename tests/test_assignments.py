@@ -279,3 +279,21 @@ def test_new_keys_come_in_the_order_of_the_branch_that_was_taken(is_assigned_aga
     dataset = Dataset.from_tensor_slices(ROWS).map(function)
     assert is_compiled(dataset)
     assert (next(iter(dataset)), list(seen)) == (b"0.0", ["b", "a" if is_assigned_again else "c"])
+
+
+@pytest.mark.parametrize("settings", [{}, {"chunk_rows": 3}])
+def test_python_maps_after_it_run_on_every_row(settings):
+    seen, state = [], SimpleNamespace()
+
+    def remember(x):
+        state.last = x
+        return x + 100
+
+    def doubled(x):
+        seen.append(x)
+        return 2 * x
+
+    dataset = configured(Dataset.range(5).map(remember).map(doubled).map(doubled), **settings)
+    assert is_compiled(dataset)
+    assert list(dataset) == [400, 404, 408, 412, 416]
+    assert len(seen) == 10

@@ -63,6 +63,10 @@ def spaced_punctuation(text):
         lambda s: re.sub(r"(\w)(n't)", r"\1 \2", s, count=1, flags=re.IGNORECASE),
         lambda s: WORD.sub(s[:1].replace("\\", ""), s),
         lambda s: WORD.subn("<é>", string=s),
+        lambda s: PAIR.subn(r"\g<value>\n\\\1é\g<0>\101\2", s, 1),
+        lambda s: (WORD.sub(repl=r"\g<0>\g<0>", string=s), re.sub("", r"\t", s)),
+        lambda s: WORD.sub("\U000f0000\\g<0>", s),
+        lambda s: PAIR.sub(r"\3", s) if "," in s else s,
         lambda s: "|".join(WORD.findall(s)),
         lambda s: "|".join(re.findall(r"(\d)\d", s)),
         lambda s: len(re.split(r"([,.])", s, maxsplit=2)),
@@ -86,6 +90,7 @@ def test_text_from_the_data(function):
 
 def test_bytes():
     check(lambda b: (b"/".join(SPLIT(b)), re.sub(rb"[\x80-\xff]", b"", b)), texts())
+    check(lambda b: re.sub(rb"(a)|(\xc3)", b"\xff\\2\\377\\1", b), texts())
 
 
 def test_a_group_that_split_leaves_out_is_left_to_python():

@@ -177,3 +177,17 @@ def test_text_is_followed_out_of_a_record():
 
     with pytest.raises(ValueError, match="text is `bytes`"):
         list(Dataset.from_tensors(io.encode_example({"k": "cat"})).map(label))
+
+
+def test_looking_for_mistakes_runs_no_hook_of_a_captured_object():
+    names = []
+
+    class Spy:
+        def __getattribute__(self, name):
+            names.append(name)
+            return len
+
+    spy = Spy()
+    dataset = Dataset.from_tensor_slices([b"a", b"bc"]).map(lambda text: spy.measure(text))
+    assert list(dataset) == [1, 2]
+    assert names == ["measure"] * 2

@@ -528,3 +528,13 @@ def messages_are_collected_for_a_few_rows(x):
 def the_indices_of_a_slice(x):
     parts = slice(x - 3, 2 * x - 1), slice(None, -x), slice(int(x), None, 1)
     return tuple(bound for part in parts for bound in (*part.indices(4), *part.indices(x)))
+
+
+@pure()
+def a_handler_looks_into_the_message_of_an_error(x):
+    try:
+        if x == 3:
+            raise ValueError(f"cannot use {Store}, or {[x]}")
+        return x
+    except ValueError as error:
+        return x + 100 if "cannot" in str(error) else x - 100

@@ -23,7 +23,7 @@ LINE_COPIER(copy_12, 12)
 LINE_COPIER(copy_16, 16)
 
 /* For a line of a small image, a call of memcpy would cost more than the copy. */
-enum { PIECE = 16, LARGEST_BY_PIECES = 256 };
+enum { PIECE = 16, LARGEST_BY_PIECES = 256, PREFETCHED_BYTES = 4096 };
 
 static inline void copy_by_pieces(char *restrict into, const char *restrict from, int64_t size) {
     for (int64_t done = 0; done < size - PIECE; done += PIECE) {
@@ -41,8 +41,14 @@ static void spread_line(char *restrict into, int64_t into_step, const char *rest
     if (unit < PIECE) {
         PL_FOR_UNIT(unit, SPREAD)
     } else if (unit > LARGEST_BY_PIECES) {
-        for (int64_t i = 0; i < count; i++)
+        /* The hardware does not foresee the next line of a crop. */
+        const int64_t ahead = (PREFETCHED_BYTES + unit - 1) / unit;
+        const int64_t prefetched = unit <= PREFETCHED_BYTES ? count - ahead : 0;
+        for (int64_t i = 0; i < count; i++) {
+            for (int64_t at = 0; i < prefetched && at < unit + PL_ALIGNMENT; at += PL_ALIGNMENT)
+                __builtin_prefetch(from + (i + ahead) * step + PL_MIN(at, unit - 1));
             pl_copy_bytes(into + i * into_step, from + i * step, (size_t)unit);
+        }
     } else {
         for (int64_t i = 0; i < count; i++)
             copy_by_pieces(into + i * into_step, from + i * step, unit);

@@ -21,6 +21,13 @@ def test_searches_and_the_type_of_a_match():
     check(function, texts())
 
 
+def test_a_replacement_that_names_groups():
+    def function(text):
+        return WORD.sub(r"\2\x41\g<0>\N{DIGIT ONE}\1", text.decode(), timeout=9)
+
+    check(function, texts())
+
+
 def test_a_group_may_be_counted_from_the_end():
     def function(text):
         try:

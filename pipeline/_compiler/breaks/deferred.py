@@ -5,24 +5,22 @@ the values that those assignments need. frontend/assignments.py says which funct
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple
 
+from ..._runtime.core.fills import Assigner, Choice, Collection, Constant, Fill, Output
 from ..._types.spec import DType, Spec
 from ..frontend import allowlist
 from ..frontend.assignments import UNASSIGNED, Assignments, OneOf, Place
 from ..frontend.control.merging import placeholder
 from ..frontend.guards import Guard
 from ..frontend.proxies import Proxy
+from ..frontend.rules.pure_calls import PYTHON_NUMBERS
 from ..frontend.state import Retrace, TraceContext, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace
 from ..frontend.tracer import ITEM_KINDS, Kind, Storage, Tracer, kind_of, value_of
 from ..ir import Value
 from .crossing import CONVERTERS
 
-#: Makes a Python value from a row's outputs.
-Fill = Callable[[Sequence[Any]], Any]
 _MOST_DICTS = 32
 
 
@@ -30,53 +28,14 @@ class Deferred(NamedTuple):
     traced: Traced
     #: For each path, its assignments in order.
     assignments: list[list[tuple[Place, Fill]]]
+    assign: Assigner
 
     @property
     def guard(self) -> Guard:
         return self.traced.guard
 
-    def assign(self, path: int, outputs: Sequence[Any]) -> None:
-        for (assign, owner, key), fill in self.assignments[path]:
-            if (value := fill(outputs)) is not UNASSIGNED:
-                assign(owner, key, value)
-
     def places(self) -> list[str]:
         return list(dict.fromkeys(str(place) for path in self.assignments for place, _ in path))
-
-
-def _constant(value: Any, outputs: Sequence[Any]) -> Any:
-    return value
-
-
-def _container(kind: type, fills: dict[Any, Fill]) -> Fill:
-    """For a dict, a list or a tuple. Its constants are filled in once."""
-    varying = [(key, fill) for key, fill in fills.items() if not _is_constant(fill)]
-    known = {key: fill(()) if _is_constant(fill) else None for key, fill in fills.items()}
-    template: Any = known if kind is dict else list(known.values())
-
-    def fill_container(outputs: Sequence[Any]) -> Any:
-        items = template.copy()
-        for key, fill in varying:
-            items[key] = fill(outputs)
-        return tuple(items) if kind is tuple else items
-
-    return fill_container
-
-
-def _is_constant(fill: Fill) -> bool:
-    return isinstance(fill, partial) and fill.func is _constant
-
-
-def _converted(convert: Callable[[Any], Any], at: int, outputs: Sequence[Any]) -> Any:
-    return convert(outputs[at])
-
-
-def _slice(bounds: Fill, outputs: Sequence[Any]) -> slice:
-    return slice(*bounds(outputs))
-
-
-def _chosen(path: Fill, fills: Sequence[Fill], outputs: Sequence[Any]) -> Any:
-    return fills[path(outputs)](outputs)
 
 
 class _PathOutputs:
@@ -112,7 +71,9 @@ class _PathOutputs:
         if kind is Kind.ARRAY or kind in ITEM_KINDS:
             self._claim(storage.aliases)
         at = self._slot_for(storage.value if kind in ITEM_KINDS else value_of(tracer))
-        return itemgetter(at) if kind is Kind.SCALAR else partial(_converted, CONVERTERS[kind], at)
+        if kind is Kind.WEAK:  # `item` takes several times as long
+            return Output(at, PYTHON_NUMBERS[value_of(tracer).dtype.kind])
+        return Output(at, CONVERTERS[kind])
 
     def _one_of(self, choice: OneOf) -> Fill:
         """Only one of its values is used, so they may share memory."""
@@ -122,31 +83,34 @@ class _PathOutputs:
             fills.append(self.fill_of(value))
             after |= self._seen
         self._seen = after
-        return partial(_chosen, self.fill_of(choice.path), fills)
+        return Choice(self.fill_of(choice.path), fills)
+
+    def _sequence(self, kind: type, items: Sequence[Any]) -> Fill:
+        return Collection(kind, dict(enumerate(map(self.fill_of, items))))
 
     def fill_of(self, value: Any) -> Fill:
         if type(value) is OneOf:
             return self._one_of(value)
         if value is UNASSIGNED or allowlist.is_constant(value):
-            return partial(_constant, value)
+            return Constant(value)
         if (real := self._assignments.real_of(value)) is not UNASSIGNED:
-            return partial(_constant, real)
+            return Constant(real)
         if type(value) is Tracer:
             return self._computed(value)
         if type(value) is slice:
-            return partial(_slice, self.fill_of((value.start, value.stop, value.step)))
+            return self._sequence(slice, (value.start, value.stop, value.step))
         if isinstance(value, Proxy) or type(value) not in (tuple, list, dict):
             raise Untraceable("assigning an object that the function made to one from outside it")
         if type(value) is tuple:
             if all(map(allowlist.is_constant, value)):
-                return partial(_constant, value)
-            return _container(tuple, dict(enumerate(map(self.fill_of, value))))
+                return Constant(value)
+            return self._sequence(tuple, value)
         self._claim([id(value)])
         if type(value) is list:
-            return _container(list, dict(enumerate(map(self.fill_of, value))))
+            return self._sequence(list, value)
         if not all(map(allowlist.is_constant, value)):
             raise Untraceable("assigning a dict that is keyed by objects")
-        return _container(dict, {key: self.fill_of(item) for key, item in value.items()})
+        return Collection(dict, {key: self.fill_of(item) for key, item in value.items()})
 
 
 class _Finisher:
@@ -180,7 +144,7 @@ def defer_assignments(function: Callable[..., Any], spec: Spec) -> Deferred | No
             function, spec, finish=(finish := _Finisher(assignments)), records=assignments
         )
         if isinstance(traced, Traced):
-            return Deferred(traced, finish.paths)
+            return Deferred(traced, finish.paths, Assigner(finish.paths, UNASSIGNED))
         # A dict needs another stand-in, from the start, once it is seen to be assigned to.
         if not known < len(dicts) <= _MOST_DICTS:
             return traced

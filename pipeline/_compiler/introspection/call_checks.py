@@ -14,7 +14,7 @@ from ..ir import Location
 from .evaluator import UNKNOWN, Method
 from .interpreter import Interpreter
 from .reachable import Reachable
-from .references import MISSING, codes_in
+from .references import MISSING, codes_in, has_type
 
 _MOST_KEYS = 1000
 _LOGGING = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log", "print"}
@@ -33,7 +33,7 @@ def _only_str(container: Any) -> str | None:
     """An example `str` among the keys or items, unless some may be `bytes`."""
     if type(container) is np.ndarray and container.dtype.kind == "U":
         container = container.ravel()[:1].tolist()
-    if not isinstance(container, dict | set | frozenset | tuple | list):
+    if not has_type(container, dict | set | frozenset | tuple | list):
         return None
     keys = list(islice(container, _MOST_KEYS))
     has_bytes = any(type(key) is bytes or key is UNKNOWN for key in keys)
@@ -103,7 +103,7 @@ class _Checker(Interpreter):
         arguments = [*positional, *keywords.values()]
         is_method = type(callee) is Method
         name = callee.name if is_method else ""
-        is_error = isinstance(callee, type) and issubclass(callee, BaseException)
+        is_error = has_type(callee, type) and issubclass(callee, BaseException)
         if is_error or name in _LOGGING or _function_name(callee) in _LOGGING | {"write"}:
             excused = [
                 location

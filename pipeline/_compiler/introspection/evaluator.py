@@ -13,7 +13,7 @@ import numpy as np
 
 from ..ir import Location
 from .origins import is_users
-from .references import MISSING, closure_of
+from .references import MISSING, closure_of, has_type
 
 UNKNOWN: Any = object()
 _CONTAINERS = (tuple, list, dict, set, frozenset, np.ndarray, bytes)
@@ -61,13 +61,13 @@ def try_call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _is_text_function(callee: Any) -> bool:
-    is_plain = type(callee) is FunctionType or isinstance(callee, type)
+    is_plain = type(callee) is FunctionType or has_type(callee, type)
     return is_plain and callee.__module__ in _TEXT_MODULES
 
 
 def _may_be_called(argument: Any) -> bool:
     """Whether it may be a callback, as for `re.sub`. A class is taken to be a dtype."""
-    return callable(argument) and not isinstance(argument, type)
+    return callable(argument) and not has_type(argument, type)
 
 
 def _with_an_item(pieces: Any, inputs: list[Any]) -> Any:
@@ -188,12 +188,12 @@ class Evaluator:
         key = arguments[0] if name == "get" and arguments else UNKNOWN
         if is_safe and is_known(arguments) and not self.is_changed(owner, key):
             result = try_call(getattr(owner, name, None), *arguments)  # type: ignore[arg-type]
-            is_view = isinstance(result, ItemsView | KeysView | ValuesView)
+            is_view = has_type(result, ItemsView | KeysView | ValuesView)
             return list(result) if is_view else _with_an_item(result, [owner, *arguments])
         found = inspect.getattr_static(owner, name, None)
-        if isinstance(found, staticmethod):
+        if has_type(found, staticmethod):
             return self.call(found.__func__, arguments)
-        if type(found) is FunctionType and not isinstance(owner, type):
+        if type(found) is FunctionType and not has_type(owner, type):
             return self.call(found, [owner, *arguments])
         return self._opaque_call(arguments)
 
@@ -221,7 +221,7 @@ class Evaluator:
         raise NotImplementedError
 
     def _item(self, container: Any, key: Any) -> Any:
-        is_plain = type(container) in _CONTAINERS or isinstance(container, tuple)
+        is_plain = type(container) in _CONTAINERS or has_type(container, tuple)
         if (
             is_plain
             and type(key) in (int, str, bytes, slice)

@@ -17,7 +17,7 @@ from .evaluator import Method
 from .interpreter import Interpreter
 from .origins import Origin, is_users, origin_of
 from .reachable import Reachable
-from .references import MISSING
+from .references import MISSING, has_type
 
 _OUR_DRAWS = "pipeline._ops.random"
 _SEEDING = {"seed", "manual_seed", "set_seed", "seed_everything", "set_random_seed"}
@@ -59,7 +59,7 @@ def own_generators(reachable: Reachable) -> list[Any]:
 
 def _is_random_transform(value: Any) -> bool:
     """Whether it is, by its name, an installed package's random transform or the class of one."""
-    kind = value if isinstance(value, type) else type(value)
+    kind = value if has_type(value, type) else type(value)
     is_named_so = any(word in kind.__name__ for word in _RANDOM_TRANSFORMS)
     is_package = is_named_so and origin_of(kind) is Origin.PACKAGE
     return is_package and callable(value) and kind.__name__ not in _GENERATOR_FACTORIES
@@ -110,7 +110,7 @@ def reseed_global_generators(seed: int) -> None:
 
 def _name_of(value: Any) -> str | None:
     """The name of a function or a class. Asking any other object could run its code."""
-    has_name = inspect.isroutine(value) or isinstance(value, type)
+    has_name = inspect.isroutine(value) or has_type(value, type)
     return getattr(value, "__name__", None) if has_name else None
 
 

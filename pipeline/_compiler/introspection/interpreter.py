@@ -10,7 +10,7 @@ from typing import Any
 
 from ..ir import Location
 from .evaluator import UNKNOWN, Closure, Evaluator, Method, is_known, try_call
-from .references import MISSING, field_of, instructions_of
+from .references import MISSING, field_of, has_type, instructions_of
 
 _NULL: Any = object()
 _DEEPEST, _MOST_STEPS = 8, 20_000
@@ -113,7 +113,7 @@ class Interpreter(Evaluator):
             frame.stack += [_NULL] * effect
         elif name == "UNPACK_SEQUENCE":
             (whole,), count = frame.pop(), step.argval
-            fits = isinstance(whole, tuple | list) and len(whole) == count
+            fits = has_type(whole, tuple | list) and len(whole) == count
             fits &= not self.is_changed(whole)
             frame.stack += reversed(whole) if fits else [UNKNOWN] * count
         elif name.startswith(
@@ -203,7 +203,7 @@ class Interpreter(Evaluator):
             self.on_lookup(operands[1], operands[0])
         elif name == "BINARY_OP" and operator in ("&", "-"):
             self._intersect(*operands)
-        elif name == "IS_OP" and all(isinstance(each, type) for each in operands):
+        elif name == "IS_OP" and all(has_type(each, type) for each in operands):
             return (operands[0] is operands[1]) != bool(step.arg)
         elif name == "UNARY_NOT" and type(operands[0]) is bool:
             return not operands[0]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .origins import is_users
-from .references import Reference, closure_of, keywords_in, names_in, references_of
+from .references import Reference, closure_of, has_type, keywords_in, names_in, references_of
 
 _MOST_VALUES, _MOST_ITEMS = 20_000, 256
 _SCALARS = {bool, int, float, complex, str, bytes, type(None)}
@@ -20,11 +20,11 @@ _IMPLICIT = {"__call__", "__getitem__", "__iter__", "__next__", "__getattr__", "
 
 def functions_behind(attribute: Any) -> list[Any]:
     """Unwraps a class attribute, such as a property or a static method."""
-    if isinstance(attribute, staticmethod | classmethod):
+    if has_type(attribute, staticmethod | classmethod):
         return [attribute.__func__]
-    if isinstance(attribute, property):
+    if has_type(attribute, property):
         return [attribute.fget]
-    return [attribute.func if isinstance(attribute, cached_property) else attribute]
+    return [attribute.func if has_type(attribute, cached_property) else attribute]
 
 
 def _own_fields(value: Any) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Reachable:
         for reference in references_of(function):
             self.references.append(reference)
             yield reference.value
-            if isinstance(reference.value, type) and reference.attribute is None:
+            if has_type(reference.value, type) and reference.attribute is None:
                 yield from self._named(reference.value, "__init__")
 
     def _named(self, kind: type, name: str) -> Iterator[Any]:

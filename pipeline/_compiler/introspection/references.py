@@ -37,6 +37,11 @@ class _Chain(NamedTuple):
     is_called_bare: bool = False
 
 
+def has_type(value: Any, kinds: Any) -> bool:
+    """As `isinstance`, which reads `__class__` and so may run the user's code."""
+    return issubclass(type(value), kinds)
+
+
 def codes_in(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -90,15 +95,15 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
 
 def field_of(owner: Any, name: str) -> Any:
     """An attribute that is data, or a module's. MISSING for a method or a property."""
-    if isinstance(owner, ModuleType):
+    if has_type(owner, ModuleType):
         try:
             return getattr(owner, name)
         except Exception:  # its `__getattr__` may raise anything
             return MISSING
     found = inspect.getattr_static(owner, name, MISSING)
-    if type(found) is MemberDescriptorType and not isinstance(owner, type):
+    if type(found) is MemberDescriptorType and not has_type(owner, type):
         return getattr(owner, name, MISSING)
-    kind = owner if isinstance(owner, type) else type(owner)
+    kind = owner if has_type(owner, type) else type(owner)
     is_bound = hasattr(type(found), "__get__") and any(
         vars(base).get(name) is found for base in kind.__mro__
     )
@@ -109,7 +114,7 @@ def _followed(chain: _Chain, value: Any, *slots: tuple[Any, str]) -> Reference:
     for depth, name in enumerate(chain.names[1:], 1):
         if (inner := field_of(value, name)) is MISSING:
             return Reference(".".join(chain.names[:depth]), value, name, slots, False)
-        slots += ((value, name),) if isinstance(value, ModuleType | type) else ()
+        slots += ((value, name),) if has_type(value, ModuleType | type) else ()
         value = inner
     return Reference(".".join(chain.names), value, None, slots, chain.is_called_bare)
 
@@ -137,7 +142,7 @@ def _imported(function: FunctionType, name: str) -> Iterator[Reference]:
         if hasattr(module, "__path__") and attribute not in vars(module):
             _users_module(f"{module.__name__}.{attribute}", None)
         value = vars(module).get(attribute, MISSING)
-        if isinstance(value, ModuleType):
+        if has_type(value, ModuleType):
             for inner in sorted(names & vars(value).keys()):
                 yield _followed(_Chain("import", (name, attribute, inner)), module)
         elif value is not MISSING:

@@ -7,6 +7,7 @@ from ..._compiler.frontend.language.classes import ClassProxy
 from ..._compiler.frontend.language.objects import ObjectProxy
 from ..._compiler.frontend.state import Untraceable
 from ..._ops.image.blurring import blur_by_boxes
+from ..._ops.image.enhancing import enhance_sharpness
 from .images import ImageProxy, Mode, by_pillow, like, method, mode_of, pixels_of
 
 #: By class: its fields, which are also its constructor's arguments.
@@ -27,6 +28,8 @@ def _by_name(image: Any, name: str, *fields: Any) -> ImageProxy:
     pixels = pixels_of(image, Mode.L, Mode.RGB, Mode.RGBA)
     if name == "GaussianBlur" and mode_of(image) is not Mode.RGBA:
         return like(image, blur_by_boxes(pixels, *fields))
+    if name == "SMOOTH" and mode_of(image) is not Mode.RGBA:
+        return like(image, enhance_sharpness(pixels, 0))
     return by_pillow("filter", _filtered, image, [name, *fields], mode_of(image), image.size[::-1])
 
 

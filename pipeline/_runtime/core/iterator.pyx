@@ -52,6 +52,15 @@ cdef c.pl_chunk *_produce_profiled(Iterator self, c.pl_counters *counters,
     return chunks
 
 
+# A row whose memory nothing else holds can be given to Python without a copy.
+cdef void _release_cells(c.pl_chunk *chunk, int64_t row) noexcept nogil:
+    cdef int i
+    for i in range(chunk.width):
+        if chunk.columns[i].cells:
+            c.pl_release(chunk.columns[i].cells[row].owner)
+            chunk.columns[i].cells[row].owner = NULL
+
+
 cdef inline bint _fill_buffered(Iterator self, int64_t rows) noexcept nogil:
     cdef c.pl_counters *counters
     if not self.buffered and not self.ended:
@@ -106,6 +115,8 @@ cdef class Iterator:
         rows = min(rows, first.rows - self.buffered_offset)
         if rows < first.rows:
             given = self.checked(c.pl_chunk_slice(first, self.buffered_offset, rows))
+            if rows == 1:
+                _release_cells(first, self.buffered_offset)
         self.position += rows
         self.buffered_offset += rows
         if self.buffered_offset == first.rows:

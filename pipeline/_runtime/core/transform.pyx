@@ -50,19 +50,24 @@ cdef class Step:
         self.forwarded, self.notify = layout, notify
 
 
-cdef int _forward(Step step, Writer writer, const c.pl_chunk *chunk, int64_t row) except -1:
+# Stops at `end`, or at the first row that Python must run, and returns that.
+cdef int64_t _forward(Step step, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
+                      int64_t end) except -1:
     cdef int i, width = len(step.forwarded.dtypes)
-    others = [export_leaf(chunk, i, row) for i in range(1 + width, chunk.width)]
-    step.notify(c.pl_cell_int(chunk.columns, row), others)
-    cdef c.pl_chunk *result = c.pl_chunk_new(<void *>step.forwarded, width, 1)
-    cdef bint is_made = result != NULL and c.pl_chunk_copy_tags(result, chunk, row)
-    for i in range(width):
-        is_made = is_made and c.pl_column_slice(result.columns + i, chunk.columns + 1 + i, row, 1)
-    if not is_made:
-        c.pl_chunk_free(result)
+    cdef int64_t row = first
+    while row < end and c.pl_cell_int(chunk.columns, row) >= 0:
+        others = [export_leaf(chunk, i, row) for i in range(1 + width, chunk.width)]
+        step.notify(c.pl_cell_int(chunk.columns, row), others)
+        row += 1
+    if row == first:
+        return row
+    cdef c.pl_chunk *results = c.pl_chunk_part(
+        chunk, <void *>step.forwarded, 1, width, first, row - first
+    )
+    if not results:
         raise MemoryError
-    c.pl_builder_append(&writer.builder, result)
-    return 0
+    c.pl_builder_append(output, results)
+    return row
 
 
 cdef int _inspect_once(Step step, tuple arguments) except -1:
@@ -243,10 +248,17 @@ cdef class Transform:
 
     cdef int64_t _evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil:
-        cdef _Evaluation rows = _Evaluation.__new__(_Evaluation)
+        cdef _Evaluation rows
         cdef c.pl_chunk *written
+        cdef int64_t forwarded
         try:
             run_pending_decrefs()
+            if (<Step>self.steps[0]).forwarded is not None:
+                forwarded = _forward(<Step>self.steps[0], output, chunk, first, end)
+                if forwarded > first:
+                    return forwarded
+                end = first + 1
+            rows = _Evaluation.__new__(_Evaluation)
             rows.transform, rows.chunk, rows.row, rows.end = self, chunk, first, end
             with cython.critical_section(self):
                 rows.writer, self.spare_writer = self.spare_writer, None
@@ -275,11 +287,7 @@ cdef class Transform:
     cdef bint _write(self, Writer writer, const c.pl_chunk *chunk, int64_t row,
                      bint shares) except -1:
         cdef c.pl_tag tag = c.pl_chunk_tag(chunk, row)
-        cdef Step step = <Step>self.steps[0]
         try:
-            if step.forwarded is not None and c.pl_cell_int(chunk.columns, row) >= 0:
-                _forward(step, writer, chunk, row)
-                return True
             result = self.call(chunk, row)
         except Exception as error:
             writer.add_error(error, tag)

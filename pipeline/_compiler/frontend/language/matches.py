@@ -15,6 +15,7 @@ from ..rules.pure_calls import quick_call, text_result
 from ..rules.strings import is_text
 from ..state import Untraceable
 from ..tracer import value_of
+from .templates import with_template
 
 _INT64 = np.dtype(np.int64)
 #: Escapes, sets, the start of a group, its end with any quantifier that allows none, and `|`.
@@ -148,6 +149,10 @@ def call_on_data(pattern: Any, name: str, args: Sequence[Any], kwargs: dict[str,
     # `regex` releases the GIL for each match, which is slow while another thread waits for that.
     if type(pattern) is not re.Pattern and len(args) <= position + 2:
         kwargs = {"concurrent": False, **kwargs}
+    replacement = args[0] if args else kwargs.get("repl")
+    if position and (bound := with_template(pattern, name, replacement)):
+        method = bound
+        args, kwargs = args[1:], {key: kwargs[key] for key in kwargs if args or key != "repl"}
     result = text_result(text, is_list=name in ("findall", "split"))
     return quick_call(
         method, label, args, kwargs, (result, _integer(1)) if name == "subn" else result

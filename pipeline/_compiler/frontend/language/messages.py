@@ -38,7 +38,9 @@ class UnknownText(Proxy):
         """A handler may look into its error's message, so both answers are traced."""
         if type(part) is not str or not self._traced_holds:
             self._traced_refuse()
-        return self._traced_holds[0].may_match()  # type: ignore[no-any-return]
+        if not isinstance(error := self._traced_holds[0], AnyError):
+            this_path().stays_native, error = FALSE, AnyError(TRUE)
+        return error.may_match()  # type: ignore[no-any-return]
 
     def __add__(self, other: Any) -> "UnknownText":
         return self
@@ -87,7 +89,7 @@ def _text(make: Callable[[], Any], values: Any) -> Any:
     def unknown() -> UnknownText:
         if not _all_parts(values, _formats_purely):
             raise Untraceable("formatting an object")
-        errors = tuple(part for part in _parts_of(values) if isinstance(part, AnyError))
+        errors = tuple(part for part in _parts_of(values) if isinstance(part, BaseException))
         return UnknownText("", reasons[0], holds=errors)
 
     return or_else(native, unknown)

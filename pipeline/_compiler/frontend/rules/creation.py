@@ -211,7 +211,13 @@ def _by_diagonal(test: np.ufunc, rows: Any, columns: Any, k: Any, dtype: Any) ->
 
 @rule(np.eye)
 def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return wrap(_by_diagonal(np.equal, N, M, k, dtype))
+    height, width = wrap(as_count(N)), wrap(as_count(N if M is None else M))
+    offset = np.minimum(np.maximum(wrap(as_index(k)), -height), width)
+    down, across = np.maximum(-offset, 0), np.maximum(offset, 0)
+    start, count = down * width + across, np.minimum(height - down, width - across)
+    flat = _filled(0, (height, width), dtype).flatten()
+    flat[start : start + count * (width + 1) : width + 1] = 1
+    return in_c_order(value_of(flat.reshape(height, width)))
 
 
 rule(np.identity)(lambda n, dtype=None: _eye(n, dtype=FLOAT64 if dtype is None else dtype))
