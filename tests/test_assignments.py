@@ -1,5 +1,6 @@
 """Functions that assign to what they captured compile, and the assignments are still made."""
 
+import contextlib
 import copy
 import random
 import weakref
@@ -103,6 +104,33 @@ def assigns_one_list_twice(state, x):
     state.first = state.second = [x]
 
 
+def counts_in_a_loop(state, x):
+    for _ in range(x):
+        state.total = state.total + 1
+    return state.total
+
+
+def puts_back_on_some_paths(state, x):
+    old, state.total = state.total, x
+    if x != 3:
+        state.total = old
+    return old
+
+
+def counts_only_what_a_handler_sees(state, x):
+    try:
+        return np.arange(3)[x] + state.total
+    except IndexError:
+        state.total = state.total + 1
+        return x
+
+
+def adds_a_key_after_a_copy(state, x):
+    size = len(state.items.copy())
+    state.items["last"] = x
+    return size
+
+
 def assigns_at_a_key_from_the_data(state, x):
     state.items[int(x)] = 1
 
@@ -112,7 +140,8 @@ def assigns_at_a_key_from_the_data(state, x):
     [
         *(counts, reads_on_another_path, reads_after_a_branch, measures_the_dict),
         *(reads_through_vars, copies_the_object, assigns_one_list_twice),
-        assigns_at_a_key_from_the_data,
+        *(assigns_at_a_key_from_the_data, counts_in_a_loop, puts_back_on_some_paths),
+        *(counts_only_what_a_handler_sees, adds_a_key_after_a_copy),
     ],
 )
 def test_state_that_outlasts_a_row_stays_python(function):
@@ -297,3 +326,69 @@ def test_python_maps_after_it_run_on_every_row(settings):
     assert is_compiled(dataset)
     assert list(dataset) == [400, 404, 408, 412, 416]
     assert len(seen) == 10
+
+
+@contextlib.contextmanager
+def changed(settings, **values):
+    old = settings.copy()
+    settings.update(values)
+    try:
+        yield
+    finally:
+        settings.update(old)
+
+
+def scaled_by_a_setting(settings):
+    def function(x):
+        with changed(settings, gain=x + settings["gain"]):
+            inside = np.arange(10, 14)[x] * settings["gain"]
+        return inside + settings["gain"]
+
+    return function
+
+
+def test_a_setting_that_is_put_back_compiles():
+    settings = {"gain": 2, "sizes": SIZES}
+    dataset = Dataset.from_tensor_slices([1, 9, 3]).map(scaled_by_a_setting(settings))
+    assert is_compiled(dataset)
+    assert_same(rows_of(dataset), [np.int64(35), Failure("IndexError"), np.int64(67)])
+    assert settings == {"gain": 2, "sizes": SIZES}
+    rows = iter(dataset)
+    next(rows)
+    settings["gain"] = 0
+    rows_of(rows)
+    assert settings["gain"] == 0
+    assert next(iter(dataset)) == 11
+
+
+def test_a_setting_that_an_error_leaves_changed_gives_no_stale_row():
+    state = SimpleNamespace(gain=1)
+
+    def function(x):
+        old, state.gain = state.gain, 5
+        picked = np.arange(10, 14)[x]
+        state.gain = old
+        return picked * old
+
+    rows = iter(Dataset.from_tensor_slices([1, 9, 3]).map(function))
+    assert next(rows) == 11
+    with pytest.raises(IndexError):
+        next(rows)
+    with pytest.raises(ValueError, match=r"from putting `\.gain` back"):
+        next(rows)
+    assert list(rows) == [65]
+
+
+def test_a_count_of_errors_stays_python():
+    state = SimpleNamespace(errors=0)
+
+    def function(x):
+        if x % 2:
+            state.errors += 1
+            raise ValueError("odd")
+        return x + 100 * state.errors
+
+    dataset = Dataset.range(5).map(function).ignore_errors()
+    assert "test_assignments.py" in dataset.explain()
+    with pytest.warns(UserWarning, match="2"):
+        assert list(dataset) == [0, 102, 204]

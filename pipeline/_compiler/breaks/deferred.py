@@ -28,6 +28,8 @@ class Deferred(NamedTuple):
     traced: Traced
     #: For each path, its assignments in order.
     assignments: list[list[tuple[Place, Fill]]]
+    #: The places that the function changes and puts back. A native row leaves them alone.
+    restored: list[Place]
     assign: Assigner
 
     @property
@@ -144,7 +146,9 @@ def defer_assignments(function: Callable[..., Any], spec: Spec) -> Deferred | No
             function, spec, finish=(finish := _Finisher(assignments)), records=assignments
         )
         if isinstance(traced, Traced):
-            return Deferred(traced, finish.paths, Assigner(finish.paths, UNASSIGNED))
+            ids = set(map(id, restored := assignments.restored()))
+            made = [[pair for pair in path if id(pair[0]) not in ids] for path in finish.paths]
+            return Deferred(traced, finish.paths, restored, Assigner(made, UNASSIGNED))
         # A dict needs another stand-in, from the start, once it is seen to be assigned to.
         if not known < len(dicts) <= _MOST_DICTS:
             return traced

@@ -1,13 +1,16 @@
 """Records a function's assignments to captured objects and dicts, in place of making them.
 
 Many transforms keep their random parameters on themselves. If each call assigns a place before it
-reads it, then no row depends on another, and Python can make the assignments afterwards.
+reads it, then no row depends on another, and Python can make the assignments afterwards. Nor does
+any row depend on another through a setting that each call puts back.
 """
 
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
+from ..ir import Location
+from .emit import user_location
 from .state import Impure, current_path
 
 UNASSIGNED: Any = object()
@@ -24,6 +27,14 @@ class Place(NamedTuple):
     owner: Any
     key: Hashable
 
+    def value(self) -> Any:
+        """What it really holds now. UNASSIGNED for nothing, and for a slot."""
+        with suppress(AttributeError):
+            is_item = self.assign is dict.__setitem__
+            items = self.owner if is_item else object.__getattribute__(self.owner, "__dict__")
+            return dict.get(items, self.key, UNASSIGNED)
+        return UNASSIGNED
+
     def __str__(self) -> str:
         return f"`[{self.key!r}]`" if self.assign is dict.__setitem__ else f"`.{self.key}`"
 
@@ -36,10 +47,14 @@ class OneOf(NamedTuple):
     values: tuple[Any, ...]
 
 
-def _may_be_unassigned(value: Any) -> bool:
-    return (
-        any(map(_may_be_unassigned, value.values)) if type(value) is OneOf else value is UNASSIGNED
-    )
+def _alternatives(value: Any) -> list[Any]:
+    if type(value) is not OneOf:
+        return [value]
+    return [each for choice in value.values for each in _alternatives(choice)]
+
+
+def _carrying(place: Place, location: Location | None) -> Impure:
+    return Impure(f"{place} carries a value from one element to the next; use `scan`", location)
 
 
 class Assignments:
@@ -49,7 +64,10 @@ class Assignments:
         self.places: list[Place] = []
         self._numbers: dict[Hashable, int] = {}
         self._read: set[int] = set()
-        self.written: set[int] = set()
+        #: Where each place is first assigned.
+        self._written: dict[int, Location | None] = {}
+        #: For each that a path assigns before it returns: whether all leave it the real value.
+        self._is_put_back: dict[int, bool] = {}
         #: By the number of its place: what the current path has assigned.
         self.values: dict[int, Any] = {}
         #: For each place that may hold a OneOf: what restarts the trace without that join.
@@ -58,7 +76,7 @@ class Assignments:
         self.uses = 0
         #: By id: the captured dicts that it is known to assign to.
         self.dicts: dict[int, dict[Any, Any]] = {}
-        #: Each object whose attributes were listed, and their names.
+        #: Each object or dict whose attributes or keys were listed, and those.
         self._listed: list[tuple[Any, list[Hashable]]] = []
         #: Gives the captured value that a stand-in is for, or UNASSIGNED.
         self.real_of: Callable[[Any], Any] = lambda stand_in: UNASSIGNED
@@ -70,9 +88,6 @@ class Assignments:
             self.places.append(place)
         return self._numbers[key]
 
-    def _refuse(self, place: Place) -> NoReturn:
-        raise Impure(f"{place} carries a value from one element to the next; use `scan`")
-
     def _value(self, number: int) -> Any:
         if type(value := self.values[number]) is OneOf:
             self.forks[number]()
@@ -83,8 +98,6 @@ class Assignments:
         if (number := self._number(place)) in self.values:
             self.uses += 1
             return self._value(number)
-        if number in self.written:
-            self._refuse(place)
         self._read.add(number)
         return UNASSIGNED
 
@@ -98,26 +111,52 @@ class Assignments:
         self._listed.append((owner, list(listed)))
         return list(listed)
 
-    def check_unseen(self, containers: Iterable[object]) -> None:
+    def list_keys(self, owner: dict[Any, Any]) -> list[Hashable]:
+        """No other key may then be assigned."""
+        self._listed.append((owner, keys := list(owner)))
+        return keys
+
+    def end_path(self) -> None:
+        for number, value in self.values.items():
+            real = self.places[number].value()
+            self._is_put_back[number] = self._is_put_back.get(number, True) and all(
+                each is UNASSIGNED or each is real or self.real_of(each) is real is not UNASSIGNED
+                for each in _alternatives(value)
+            )
+
+    def _read_and_written(self, *, is_put_back: bool) -> list[int]:
+        numbers = (number for number in self._written if number in self._read)
+        return [n for n in numbers if self._is_put_back.get(n, False) is is_put_back]
+
+    def carried(self) -> list[Impure]:
+        """An error for each place through which a row depends on an earlier one."""
+        numbers = self._read_and_written(is_put_back=False)
+        return [_carrying(self.places[number], self._written[number]) for number in numbers]
+
+    def restored(self) -> list[Place]:
+        return [self.places[number] for number in self._read_and_written(is_put_back=True)]
+
+    def check(self, containers: Iterable[object]) -> None:
         """`containers` were read whole, so none may hold an attribute that is assigned."""
+        if errors := self.carried():
+            raise errors[0]
         seen = {*map(id, containers), *self.dicts}
-        for number in self.written:
+        for number, location in self._written.items():
             assign, owner, key = place = self.places[number]
             if any(each is owner and key not in names for each, names in self._listed):
-                self._refuse(place)
+                raise _carrying(place, location)
             with suppress(AttributeError):
                 if (
                     assign is object.__setattr__
                     and id(object.__getattribute__(owner, "__dict__")) in seen
                 ):
-                    self._refuse(place)
+                    raise _carrying(place, location)
 
     def write(self, place: Place, value: Any) -> None:
-        if (number := self._number(place)) in self._read:
-            self._refuse(place)
-        if _may_be_unassigned(self.values.get(number)):  # which would decide the order of keys
-            self.forks[number]()
-        self.written.add(number)
+        number = self._number(place)
+        if any(each is UNASSIGNED for each in _alternatives(self.values.get(number))):
+            self.forks[number]()  # the path decides the order of keys
+        self._written.setdefault(number, user_location())
         self.values[number] = value
         self.uses += 1
 

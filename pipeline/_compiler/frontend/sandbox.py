@@ -101,12 +101,6 @@ _DICTS = (dict, OrderedDict)
 _CONTAINERS = (tuple, list, dict, OrderedDict, defaultdict, set, frozenset, slice)
 
 
-class UnsupportedCode(Untraceable):
-    def __init__(self, instruction: bytecode.UnsupportedInstruction) -> None:
-        super().__init__(instruction.reason)
-        self.instruction = instruction
-
-
 def _name_of(value: object) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
@@ -414,13 +408,13 @@ class Sandbox:
             if id(cell) in self._captured_cells and name in bytecode.assigned_outer_names(code):
                 location = ir.Location(code.co_filename, code.co_firstlineno)
                 reason = f"assigning to the outer variable `{name}`; use a local variable"
-                raise UnsupportedCode(bytecode.UnsupportedInstruction(reason, location))
+                raise Untraceable(reason, location)
         unsupported = bytecode.find_unsupported(code)
         if unsupported or context.strategy is not Strategy.FORK_STATEMENTS:
             if new_code := rewritten(code, finds_blockers=context.blockers is not None):
                 function = with_code(function, new_code)
             elif unsupported:
-                raise UnsupportedCode(unsupported)
+                raise Untraceable(*unsupported)
         return join(partial(as_python, function, *args, **kwargs), id(code))
 
     def _allowed_call(self, function: Any) -> Callable[..., Any] | None:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from ..ir import Node, Value, constant, ops
+from ..ir import Location, Node, Value, constant, ops
 from .growth import bytes_held
 
 T = TypeVar("T")
@@ -36,8 +36,10 @@ class Untraceable(BaseException):
     It is a BaseException, and the path records it, in case C code on the way swallows it.
     """
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, location: Location | None = None) -> None:
+        """`location` is for a statement other than the one that is running."""
         super().__init__(reason)
+        self.location = location
         if path := current_path():
             path.refusal = path.refusal or self
 

@@ -25,7 +25,7 @@ from .language.messages import Reported
 from .paths import explore
 from .proxies import Proxy
 from .rules.bounds import side_for_empty
-from .sandbox import Sandbox, UnsupportedCode
+from .sandbox import Sandbox
 from .state import (
     REAL_GLOBALS,
     Retrace,
@@ -90,8 +90,8 @@ class NotTraced:
 
 
 def _explain(error: BaseException) -> NotTraced:
-    if isinstance(error, UnsupportedCode):
-        return NotTraced(str(error), str(error.instruction.location))
+    if isinstance(error, Untraceable) and error.location:
+        return NotTraced(str(error), str(error.location))
     where, trace = None, error.__traceback__
     while trace is not None:
         if REAL_GLOBALS in trace.tb_frame.f_globals:
@@ -234,6 +234,8 @@ def _sandboxed_trace(
         if context.assignments is not None:
             context.assignments.values = {}
         result = admitted(*arguments_of(element)) if unpacks else admitted(element)
+        if context.assignments is not None:
+            context.assignments.end_path()
         this_path().end()
         return finish(result)
 
@@ -243,7 +245,7 @@ def _sandboxed_trace(
         with np.errstate(all="ignore"):
             outcome = trace_trusted(call, spec, context)
         if context.assignments is not None:
-            context.assignments.check_unseen(sandbox.containers)
+            context.assignments.check(sandbox.containers)
     except (Untraceable, Exception) as error:
         outcome = _explain(error)
         # Its frames link back to the caller's, and would keep a dropped iterator running.
@@ -298,8 +300,9 @@ def _better(first: NotTraced, second: Traced | NotTraced) -> Traced | NotTraced:
 def blockers(function: Callable[..., Any], spec: Spec, unpacks: bool = True) -> list[NotTraced]:
     """Each statement that cannot be traced, found by going on as if it had given some value."""
     errors: list[BaseException] = []
-    context = TraceContext(Strategy.JOIN, blockers=errors, assignments=Assignments())
+    context = TraceContext(Strategy.JOIN, blockers=errors, assignments=(records := Assignments()))
     _sandboxed_trace(function, spec, lambda result: (), unpacks, context)
+    errors += records.carried()
     found = {(each.where, each.reason): each for each in map(_explain, errors)}
     for error in errors:
         error.__traceback__ = error.__context__ = None

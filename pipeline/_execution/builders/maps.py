@@ -28,7 +28,7 @@ from ..._runtime.iterators.map import Map
 from ..._types.spec import Spec
 from .. import diagnostics, safety
 from ..iteration import Capture, Context
-from .assignments import in_python, left_with_key
+from .assignments import PythonStage, left_with_key
 from .breaks import SplitStage
 from .prefetch import PULLERS
 from .processes import in_processes
@@ -189,7 +189,8 @@ def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | N
     if stage.is_segment:
         return Step(stage.function, stage.info.label, context.seed(stage.use), unpacks=False)
     node, function, many, inspect = stage.node, stage.function, None, None
-    function = split.function() if split else in_python(stage) if stage.deferred else function
+    assigning = PythonStage(stage) if stage.deferred else None
+    function = split.function() if split else assigning.call if assigning else function
     if isinstance(node, Elementwise | Indexable):
         function = safety.refusing_draws(
             function, safety.frozen_draws_error(stage.use, context.plan)
@@ -204,8 +205,8 @@ def _step(stage: Stage, operator: Apply, context: Context, split: SplitStage | N
         inspect = split.inspector(inspect) if split and inspect else inspect
     unpacks, seed = not isinstance(node, FunctionNode) or node.unpacks, context.seed(stage.use)
     step = Step(function, stage.info.label, seed, unpacks, stage.filters, many, inspect)
-    if stage.deferred:
-        step.forward(stage.deferred.traced.spec.child(1).layout(), stage.deferred.assign)
+    if stage.deferred and assigning:
+        step.forward(stage.deferred.traced.spec.child(1).layout(), assigning.assigner())
     return step
 
 

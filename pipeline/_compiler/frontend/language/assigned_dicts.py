@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from ...._runtime.core.native import have_same_items
 from .. import allowlist
 from ..assignments import UNASSIGNED, Assignments, Place
 from ..errors import genuine
@@ -12,7 +13,7 @@ from .objects import Admitter
 
 
 class AssignedDict(Proxy):
-    """Only single items can be used, since its length and order depend on earlier rows."""
+    """It has only a few methods, since its length and order may depend on earlier rows."""
 
     __slots__ = ("_traced_assignments", "_traced_sandbox")
     _traced_is_real = False
@@ -37,11 +38,16 @@ class AssignedDict(Proxy):
         for key, value in dict(items, **more).items():
             self[key] = value
 
+    def _traced_copy(self) -> dict[Any, Any]:
+        keys = self._traced_assignments.list_keys(real := self._traced_real)
+        self._traced_sandbox.assume(lambda: have_same_items(list(real), keys))
+        return {key: self[key] for key in keys}
+
     def _traced_get(self, attribute: str) -> Any:
-        if attribute not in ("get", "update"):
+        calls = {"copy": self._traced_copy, "get": self._traced_item, "update": self._traced_update}
+        if attribute not in calls:
             self._traced_refuse()
-        call = self._traced_item if attribute == "get" else self._traced_update
-        return Proxy(None, f"dict.{attribute}", call=call)
+        return Proxy(None, f"dict.{attribute}", call=calls[attribute])  # type: ignore[arg-type]
 
     def __getitem__(self, key: Any) -> Any:
         if (value := self._traced_item(key, MISSING)) is MISSING:
