@@ -392,3 +392,15 @@ def test_a_count_of_errors_stays_python():
     assert "test_assignments.py" in dataset.explain()
     with pytest.warns(UserWarning, match="2"):
         assert list(dataset) == [0, 102, 204]
+
+
+def test_an_assignment_that_python_refuses_costs_only_its_row():
+    state = SimpleNamespace()
+
+    def function(x):
+        if x == 1:
+            state.__dict__ = x
+        return x
+
+    expected = [np.int64(0), Failure("AttributeError"), np.int64(2)]
+    assert_same(rows_of(Dataset.range(3).map(function)), expected)

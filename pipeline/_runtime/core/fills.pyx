@@ -52,7 +52,9 @@ cdef class Collection(Fill):
         items = (<dict>self.template).copy() if self.kind is dict else (<list>self.template)[:]
         for key, fill in self.varying:
             items[key] = (<Fill>fill).of(outputs)
-        return slice(*items) if self.kind is slice else tuple(items) if self.kind is tuple else items
+        if self.kind is slice:
+            return slice(*items)
+        return tuple(items) if self.kind is tuple else items
 
 
 @cython.final

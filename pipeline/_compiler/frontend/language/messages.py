@@ -40,7 +40,7 @@ class UnknownText(Proxy):
             self._traced_refuse()
         if not isinstance(error := self._traced_holds[0], AnyError):
             this_path().stays_native, error = FALSE, AnyError(TRUE)
-        return error.may_match()  # type: ignore[no-any-return]
+        return error.may_match()
 
     def __add__(self, other: Any) -> "UnknownText":
         return self

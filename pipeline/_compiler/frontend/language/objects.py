@@ -195,6 +195,7 @@ class ObjectProxy(Proxy):
         real, found = self._traced_real, self._traced_on_class(attribute)
         has_place = type(found) is MemberDescriptorType or _has(real, "__dict__")
         is_plain = has_place and not _is_data_descriptor(found) and value is not MISSING
+        is_plain &= attribute != "__dict__"
         if not is_plain or self._traced_on_class("__setattr__") not in _PLAIN_SETTERS:
             super()._traced_set(attribute, value)
         if (assignments := current_assignments()) is None:
