@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pipeline
 from bench import tfrecords
@@ -272,3 +273,12 @@ def test_stored_files_still_open(version, tmp_path):
     assert "2 stored elements" in cached.explain()
     with warnings.catch_warnings(action="error"):
         assert_same(cached, stored_cache(""))
+
+
+def test_drawing_on_a_cached_image_changes_no_later_epoch():
+    marker = object()
+    dataset = Dataset.range(2).map(lambda x: (Image.new("L", (2, 2)), marker)).cache()
+    for image, same in [*dataset.repeat(3)]:
+        assert image.getpixel((0, 0)) == 0
+        assert same is marker
+        image.putpixel((0, 0), 9)

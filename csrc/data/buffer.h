@@ -17,6 +17,7 @@ typedef struct pl_buffer {
     bool holds_items; /* data is an array of pl_item, released with the buffer */
     bool pinned;      /* its mapping is registered with a GPU's driver, and stays so */
     bool is_writable; /* borrowed, but allocated by its owner for the runtime to fill */
+    bool is_cached;   /* a memory cache holds its Python object, so others get copies */
     int32_t reserved; /* references that read only what no other holder may write */
     void *foreign;    /* the Python object that owns borrowed data */
     struct pl_buffer *original; /* the buffer that this is an alias of, and holds a reference to */

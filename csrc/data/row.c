@@ -89,6 +89,16 @@ pl_row *pl_row_detach(const pl_chunk *chunk, int64_t index) {
     return row;
 }
 
+void pl_row_mark_as_cached(const pl_row *row) {
+    const leaf *at = (const leaf *)row->leaves;
+    for (int i = 0; i < row->width; i++, at = leaf_after(at)) {
+        if (at->type.kind != PL_OBJECT) continue;
+        const pl_item *items = (const pl_item *)at->data;
+        for (int64_t item = pl_count(at->shape, 0, at->type.rank); item--;)
+            if (items[item].owner) items[item].owner->is_cached = true;
+    }
+}
+
 pl_row *pl_row_retain(pl_row *row) {
     atomic_fetch_add_explicit(&row->references, 1, memory_order_relaxed);
     return row;

@@ -8,6 +8,7 @@ typedef struct pl_row pl_row;
 
 /* NULL when memory runs out. */
 pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row);
+void pl_row_mark_as_cached(const pl_row *row);
 pl_row *pl_row_retain(pl_row *row);
 void pl_row_release(pl_row *row);
 void pl_builder_add_row(pl_builder *builder, const pl_row *row);

@@ -173,3 +173,17 @@ def test_leaving_an_epoch_by_exit_prints_nothing():
         next(batches)
         raise SystemExit
     """) == (0, "", "")
+
+
+@pytest.mark.parametrize("between", [lambda d: d, lambda d: d.batch(2), lambda d: d.shuffle(4, 0)])
+def test_writing_to_a_cached_tensor_changes_no_later_epoch(between):
+    def pair(x):
+        return {"x": torch.from_numpy(x), "list": [torch.zeros(1), torch.zeros(2)]}
+
+    cached = between(Dataset.from_tensor_slices(np.zeros((4, 3))).map(pair)).cache()
+    dataset = cached.map(lambda row: {**row, "x": row["x"].add_(1)})
+    for _ in range(3):
+        for row in dataset:
+            assert (row["x"] == 1).all()
+            assert not row["list"][1].any()
+            row["list"][1] += 5

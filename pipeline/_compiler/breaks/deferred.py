@@ -36,6 +36,12 @@ class Deferred(NamedTuple):
     def guard(self) -> Guard:
         return self.traced.guard
 
+    def assigned_places(self) -> list[Place]:
+        """Those that a row leaves changed."""
+        restored = set(map(id, self.restored))
+        found = {id(place): place for path in self.assignments for place, _ in path}
+        return [place for key, place in found.items() if key not in restored]
+
     def places(self) -> list[str]:
         return list(dict.fromkeys(str(place) for path in self.assignments for place, _ in path))
 

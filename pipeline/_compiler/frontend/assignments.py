@@ -27,16 +27,19 @@ class Place(NamedTuple):
     owner: Any
     key: Hashable
 
+    @property
+    def is_item(self) -> bool:
+        return self.assign is dict.__setitem__
+
     def value(self) -> Any:
         """What it really holds now. UNASSIGNED for nothing, and for a slot."""
         with suppress(AttributeError):
-            is_item = self.assign is dict.__setitem__
-            items = self.owner if is_item else object.__getattribute__(self.owner, "__dict__")
+            items = self.owner if self.is_item else object.__getattribute__(self.owner, "__dict__")
             return dict.get(items, self.key, UNASSIGNED)
         return UNASSIGNED
 
     def __str__(self) -> str:
-        return f"`[{self.key!r}]`" if self.assign is dict.__setitem__ else f"`.{self.key}`"
+        return f"`[{self.key!r}]`" if self.is_item else f"`.{self.key}`"
 
 
 class OneOf(NamedTuple):

@@ -141,6 +141,9 @@ class Guard:
         """What the trace read, with the code of each function that it ran."""
         return [value for _, value in self._definitions + self._variables]
 
+    def reads_items_of(self, container: object) -> bool:
+        return any(each.container is container for each in self._contents)
+
     @property
     def has_values(self) -> bool:
         return bool(self._variables or self._contents)

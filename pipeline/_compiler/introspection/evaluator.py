@@ -104,6 +104,9 @@ class Evaluator:
     def on_lookup(self, container: Any, key: Any) -> None:
         """Called for `in`, a subscript and `get`."""
 
+    def on_store(self, owner: Any, name: str | None) -> None:
+        """Called for an assignment: with no name to an item, and with no owner to a variable."""
+
     def on_text(self, parts: list[Any], *, formats: bool) -> Any:
         """Called when a string is built from `parts`."""
         return MISSING
@@ -208,7 +211,8 @@ class Evaluator:
                 else self.call(inner, arguments, keywords)
             )
         try:
-            bound = inspect.signature(function, follow_wrapped=False).bind(*arguments, **keywords)
+            signature = inspect.signature(function, follow_wrapped=False)
+            bound = signature.bind_partial(*arguments, **keywords)
         except (TypeError, ValueError):
             return self._opaque_call(arguments)
         bound.apply_defaults()

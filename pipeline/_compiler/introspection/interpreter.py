@@ -101,6 +101,8 @@ class Interpreter(Evaluator):
 
     def _step(self, frame: _Frame, step: dis.Instruction) -> None:
         name = step.opname
+        if name == "STORE_DEREF" and step.argval in frame.code.co_freevars:
+            self.on_store(None, step.argval)
         if name in _NO_EFFECT or self._move(frame, step):
             return
         effect = dis.stack_effect(step.opcode, step.arg)
@@ -125,6 +127,9 @@ class Interpreter(Evaluator):
             elif name in ("STORE_SUBSCR", "STORE_SLICE"):
                 is_constant = (name, frame.previous) == ("STORE_SUBSCR", "LOAD_CONST")
                 self._note_change(taken[1], taken[2] if is_constant else UNKNOWN)
+                self.on_store(taken[1], None)
+            elif name in ("STORE_ATTR", "STORE_GLOBAL"):
+                self.on_store(taken[1] if name == "STORE_ATTR" else None, step.argval)
             elif name.startswith(("LIST_", "SET_", "MAP_", "DICT_")):
                 self._extend(frame, step, taken)
         else:

@@ -9,6 +9,7 @@ from enum import Flag, auto
 from typing import Any, Generic, TypeVar
 
 from ..._compiler.breaks.deferred import Deferred, defer_assignments
+from ..._compiler.frontend.guards import Guard
 from ..._compiler.frontend.state import Untraceable, assume
 from ..._compiler.frontend.trace import NotTraced, Traced
 from ..._types.spec import Spec
@@ -25,6 +26,7 @@ from ..logical.stored import CacheContents, FileCache, MemoryCache, Stored
 from ..traversal import post_order
 from . import provenance, tracing
 from .inner_histories import shared_history
+from .shared_state import StageWrite, stale_read, writes_by
 from .templates import is_same_for_every_row
 
 T = TypeVar("T")
@@ -136,12 +138,27 @@ class TypedNode:
             return node.history
         return shared_history(node, self._height, self._shared)
 
+    @_bottom_up
+    def writes(self) -> list[StageWrite]:
+        """What it and the stages before it change, of the values that functions captured."""
+        earlier = [] if self.is_filled else [w for each in self.inputs for w in each.writes]
+        if Effect.RUNS_PYTHON not in self.effects:
+            return earlier
+        return earlier + writes_by(self.node, self.deferred)
+
+    def stale_read(self, guard: Guard) -> NotTraced | None:
+        """Why a trace with this guard cannot stand for its function here, if so."""
+        return stale_read(guard, self.inputs[0].writes) if guard.has_values else None
+
     def trace_for(self, specs: Sequence[Spec | None]) -> Trace | None:
         """None if it has no function to trace, or if only the first row can tell its input."""
         node = self.node
         if not isinstance(node, FunctionNode) or specs[0] is None:
             return None
         trace = tracing.trace_of(node, specs[0], self.history, is_inner=self.is_opened_by_python)
+        if isinstance(trace.outcome, Traced) or trace.as_arrays:
+            stale = self.stale_read(trace.outcome.guard)
+            trace = Trace(stale, trace.input_spec, trace.serial) if stale else trace
         if self._is_template:  # its node, and so its history, may be an outer dataset's too
             return tracing.without_generators(trace, tracing.IN_INNER_DATASET)
         return trace
@@ -203,9 +220,10 @@ class TypedNode:
     @_lazy
     def deferred(self) -> Deferred | NotTraced | None:
         """For a map that assigns to what it captured: its trace without those assignments."""
-        trace, node, history = self.trace, self.node, self.history
+        trace, node = self.trace, self.node
         if trace is None or not isinstance(node, Map) or not node.unpacks:
             return None
+        history = self.history
         if not isinstance(trace.outcome, NotTraced) or not trace.outcome.assigns:
             return None
         spec, known = history.deferred or (None, None)
@@ -214,7 +232,7 @@ class TypedNode:
             if isinstance(fresh, NotTraced) and known is not None and fresh == known:
                 fresh.guard.ignore_changes_seen_by(known.guard)
             history.deferred = trace.input_spec, (known := fresh)
-        return known
+        return (isinstance(known, Deferred) and self.stale_read(known.guard)) or known
 
     def traces(self) -> Iterator[Traced | NotTraced]:
         """All that decide how it runs."""

@@ -25,7 +25,7 @@ cdef extern from "data/buffer.h" nogil:
         char *data
         size_t size
         size_t mapped
-        bint pinned, is_writable
+        bint pinned, is_writable, is_cached
         void *foreign
     ctypedef struct pl_item:
         const char *data
@@ -177,6 +177,7 @@ cdef extern from "data/stack.h" nogil:
 cdef extern from "data/row.h" nogil:
     ctypedef struct pl_row
     pl_row *pl_row_detach(const pl_chunk *chunk, int64_t row)
+    void pl_row_mark_as_cached(const pl_row *row)
     pl_row *pl_row_retain(pl_row *row)
     void pl_row_release(pl_row *row)
     void pl_builder_add_row_from(pl_builder *builder, const pl_row *row, uint64_t origin)

@@ -1,5 +1,7 @@
 """Converts rows to Python values that the caller owns."""
 
+from .cached_objects import private_copy
+
 cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyBuffer_FillInfo
@@ -97,7 +99,8 @@ def pooled_bytes(int64_t size, bint may_be_pinned=False):
 
 cdef object _item(const c.pl_item *item, int kind):
     if kind == c.PL_OBJECT:
-        return <object>item.owner.foreign
+        value = <object>item.owner.foreign
+        return private_copy(value) if item.owner.is_cached else value
     return PyBytes_FromStringAndSize(item.data, item.size)
 
 

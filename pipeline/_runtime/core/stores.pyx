@@ -106,6 +106,7 @@ cdef class MemoryStore(Store):
             self.rows[self.count] = c.pl_row_detach(chunk, row)
             if not self.rows[self.count]:
                 return _no_memory(error)
+            c.pl_row_mark_as_cached(self.rows[self.count])
             self.count += 1
         return True
 
