@@ -32,13 +32,25 @@ PL_AVX2 static void copy_float_channel(char *restrict into, const char *restrict
 PL_AVX2 static void mirror_byte_pixels(char *restrict into, const char *restrict from,
                                        int64_t count, int64_t step, int64_t unit) {
     (void)step, (void)unit;
-    const __m128i mirror = _mm_setr_epi8(0, 12, 13, 14, 9, 10, 11, 6, 7, 8, 3, 4, 5, 0, 1, 2);
+    const __m256i mirror = _mm256_setr_epi8(0, 12, 13, 14, 9, 10, 11, 6, 7, 8, 3, 4, 5, 0, 1, 2, 13,
+                                            14, 15, 10, 11, 12, 7, 8, 9, 4, 5, 6, 1, 2, 3, 0);
+    const __m256i first_byte = _mm256_setr_epi64x(0xFF, 0, 0, 0);
     /* The source is the one that is out of cache, and is fetched ahead only if read forwards. */
-#pragma GCC unroll 4
-    for (; count > 5; count -= 5) {
-        pl_prefetch_input(from - 3 * (count - 1));
+    while (count > 5) {
         __m128i five = _mm_loadu_si128((const __m128i *)(from - 3 * (count - 1)));
-        _mm_storeu_si128((__m128i *)(into + 3 * count - 16), _mm_shuffle_epi8(five, mirror));
+        five = _mm_shuffle_epi8(five, _mm256_castsi256_si128(mirror));
+        _mm_storeu_si128((__m128i *)(into + 3 * count - 16), five);
+        /* Ten pixels lie in the middle of a vector. Its last byte repeats what is stored there. */
+#pragma GCC unroll 2
+        for (count -= 5; count > 10; count -= 10) {
+            const char *start = from - 3 * (count - 1);
+            pl_prefetch_input(start);
+            __m256i ten =
+                _mm256_blendv_epi8(_mm256_loadu_si256((const __m256i *)(start - 1)),
+                                   _mm256_loadu_si256((const __m256i *)(start - 3)), first_byte);
+            ten = _mm256_shuffle_epi8(_mm256_permute4x64_epi64(ten, 0x4E), mirror);
+            _mm256_storeu_si256((__m256i *)(into + 3 * count - 31), ten);
+        }
     }
     for (int64_t i = 0; i < count; i++) memcpy(into + 3 * i, from - 3 * i, 3);
 }
