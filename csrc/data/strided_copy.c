@@ -43,7 +43,8 @@ static void spread_line(char *restrict into, int64_t into_step, const char *rest
     } else if (unit > LARGEST_BY_PIECES) {
         /* The hardware does not foresee the next line of a crop. */
         const int64_t ahead = (PREFETCHED_BYTES + unit - 1) / unit;
-        const int64_t prefetched = unit <= PREFETCHED_BYTES ? count - ahead : 0;
+        const bool has_gaps = llabs(step) > unit + PL_ALIGNMENT && unit <= PREFETCHED_BYTES;
+        const int64_t prefetched = has_gaps ? count - ahead : 0;
         for (int64_t i = 0; i < count; i++) {
             for (int64_t at = 0; i < prefetched && at < unit + PL_ALIGNMENT; at += PL_ALIGNMENT)
                 __builtin_prefetch(from + (i + ahead) * step + PL_MIN(at, unit - 1));
