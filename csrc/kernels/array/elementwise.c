@@ -1,8 +1,8 @@
 #include "kernels/array/elementwise.h"
 
 enum { LARGEST_TILE = 4096, SCRATCH_BYTES = 28 << 10, STEP_WORDS = 8, AXES = PL_MAX_RANK + 1 };
-/* In bytes of one input. The CPU fetches about this much ahead while a tile's later steps run. */
-enum { MOST_READ_AT_ONCE = 3072 };
+/* In bytes of one input. About this much can be fetched ahead while a tile's steps run. */
+enum { MOST_READ_AT_ONCE = 3072, SMALLEST_UNCACHED = 1 << 20 };
 
 typedef struct {
     int64_t strides[AXES]; /* over the result's axes, rows first */
@@ -17,11 +17,23 @@ typedef struct {
 typedef struct {
     const pl_call *call;
     int axes, split, steps;
+    uint64_t prefetched; /* a bit for each input that is read in order, and may be out of cache */
     int64_t shape[AXES], line, lines, tile;
     int64_t last_shape[AXES]; /* of the sweep before */
     double discarded;         /* for the result that is not wanted, of a loop that has two */
     operand operands[PL_MOST_OPERANDS];
 } sweep;
+
+/* Each step fetches a part of the next tile, so that memory is read while the steps compute. */
+static void prefetch_share(const sweep *s, char *const *tile, const intptr_t *step_of,
+                           intptr_t count, int step) {
+    for (uint64_t left = s->prefetched; left; left &= left - 1) {
+        const int i = __builtin_ctzll(left);
+        const intptr_t bytes = count * step_of[i], share = bytes / s->steps;
+        for (intptr_t at = step * share; at < (step + 1) * share; at += PL_ALIGNMENT)
+            __builtin_prefetch((const void *)((uintptr_t)tile[i] + (uintptr_t)(bytes + at)), 0, 2);
+    }
+}
 
 static void run_steps(sweep *s, char **tile, intptr_t *step_of, intptr_t count, char *out) {
     const pl_word *word = s->call->params + 1;
@@ -40,6 +52,7 @@ static void run_steps(sweep *s, char **tile, intptr_t *step_of, intptr_t count, 
         steps[other] = 0;
         step_of[result] = varies ? steps[kept] : 0;
         intptr_t length = varies ? count : 1;
+        if (s->prefetched) prefetch_share(s, tile, step_of, count, step);
         ((pl_loop *)(uintptr_t)word[0].i)(args, &length, steps, (void *)(uintptr_t)word[1].i);
         word += STEP_WORDS;
     }
@@ -102,6 +115,12 @@ static void sweep_rows(sweep *s, int64_t row, int64_t rows, char *out) {
     bool is_direct = s->steps == 1 && s->lines > 1;
     for (int i = 0; i < s->call->inputs; i++) is_direct &= s->operands[i].access != STRIDED;
     if (is_direct) s->lines = s->shape[s->split];
+    s->prefetched = 0;
+    for (int i = 0; s->steps > 1 && i < s->call->inputs; i++) {
+        const pl_buffer *owner = pl_cell_view(s->call->in[i], row)->owner;
+        if (s->operands[i].access == CONTIGUOUS && owner && owner->size >= SMALLEST_UNCACHED)
+            s->prefetched |= UINT64_C(1) << i;
+    }
 
     int64_t at[AXES] = {0}, line_bytes = s->line * s->call->out[0]->type.itemsize;
     for (;;) {
@@ -207,6 +226,7 @@ PL_KERNEL(elementwise) {
     sweep s;
     s.call = call;
     s.last_shape[0] = -1;
+    s.prefetched = 0;
     s.axes = call->out[0]->type.rank + 1;
     s.steps = (int)call->params[0].i;
 
