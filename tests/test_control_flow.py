@@ -15,6 +15,7 @@ import pytest
 
 import pipeline
 from pipeline import Dataset
+from pipeline._compiler.frontend import state
 from tests.against_python import check
 from tests.helpers import is_native, natively
 
@@ -258,3 +259,14 @@ def test_a_seeded_generator_that_is_not_drawn_from_compiles(make):
 def test_a_constant_of_another_type_is_not_taken_for_a_rare_case():
     floats = Dataset.range(3).map(lambda x: x if x > 100 else 1.5)
     assert list(floats.concatenate(Dataset.from_tensor_slices(np.ones(1)))) == [1.5] * 3 + [1]
+
+
+def test_a_function_of_too_many_calls_is_soon_left_to_python(monkeypatch):
+    def nested(depth):
+        return nested(depth - 1) + nested(depth - 1) if depth else 1
+
+    monkeypatch.setattr(state, "_MOST_CALLS", 200)
+    shallow, deep = (Dataset.range(2).map(lambda x, d=d: x + nested(d)) for d in (5, 9))
+    assert is_native(shallow)
+    assert "over 200 calls" in deep.explain()
+    assert list(deep) == [512, 513]

@@ -404,6 +404,7 @@ class Sandbox:
     def _call_local(self, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
         """For a function whose globals and cells are already in the sandbox."""
         code, context = function.__code__, this_path().context
+        context.count_call()
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             if id(cell) in self._captured_cells and name in bytecode.assigned_outer_names(code):
                 location = ir.Location(code.co_filename, code.co_firstlineno)

@@ -25,6 +25,8 @@ _MOST_GROWN_BYTES = 256 << 10
 MOST_OPERATIONS = 4096
 #: In all paths and tries together, for the first strategy and for the others.
 _MOST_FORKED, _MOST_RETRACED = 2 * MOST_OPERATIONS, 16 * MOST_OPERATIONS
+#: Likewise, of Python functions. That many take about 15 seconds.
+_MOST_CALLS = 40_000
 #: The key under which a sandboxed copy of a function keeps the real one's globals.
 REAL_GLOBALS = "<real globals>"
 TRUE, FALSE = constant(np.array(True)), constant(np.array(False))
@@ -91,6 +93,7 @@ class Revisions:
     has_rolled_for_speed: bool = False
     #: In all tries together.
     operations: int = 0
+    calls: int = 0
     has_joined: bool = False
     #: The positions at which a join made a traced value out of constants.
     joined_constants: set[int] = field(default_factory=set)
@@ -161,6 +164,11 @@ class TraceContext:
     def number(self, key: Hashable) -> int:
         numbers = self.revisions.numbers
         return numbers.setdefault(key, len(numbers))
+
+    def count_call(self) -> None:
+        self.revisions.calls += 1
+        if self.revisions.calls > _MOST_CALLS:
+            raise TooManyPaths(f"tracing it takes over {_MOST_CALLS:,} calls of functions")
 
     def restarted(self) -> "TraceContext":
         kept = self.is_trusted, self.assumptions, self.revisions, self.blockers, self.assignments

@@ -287,9 +287,8 @@ def _trace_user_function(
         revisions.forked |= revisions.joined_constants
         outcome = _better(outcome, attempt(Strategy.JOIN, revisions))
     if isinstance(outcome, NotTraced) and revisions.has_joined:
-        outcome = _better(
-            outcome, attempt(Strategy.FORK, Revisions(operations=revisions.operations))
-        )
+        spent = Revisions(operations=revisions.operations, calls=revisions.calls)
+        outcome = _better(outcome, attempt(Strategy.FORK, spent))
     return outcome
 
 
