@@ -10,8 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from ..ir import Location
-from .emit import user_location
-from .state import Impure, current_path
+from .state import Impure, current_path, user_location
 
 UNASSIGNED: Any = object()
 

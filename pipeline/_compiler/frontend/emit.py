@@ -1,8 +1,6 @@
 """Calls a kernel: as a node while tracing, and otherwise at once."""
 
 import math
-import sys
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from .. import ir
 from ..codegen.encode import encode
 from ..ir import Effect, Op, Value
 from ..ir.ops import ELEMENTWISE, Stream
-from .state import REAL_GLOBALS, Untraceable, current_path
+from .state import Untraceable, current_path, user_location
 from .tracer import Family, Tracer, contains_tracer, family_of, value_of, wrap
 
 _LARGEST_FOLDED_VIEW = 1 << 20
@@ -33,13 +31,6 @@ def _run_now(node: ir.Node, key: int = 0, row: int = 0) -> tuple[Any, ...]:
 
 def _is_large(node: ir.Node) -> bool:
     return any(math.prod(s or 0 for s in t.shape) > _LARGEST_FOLDED_VIEW for t in node.types)
-
-
-def user_location() -> ir.Location | None:
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None and REAL_GLOBALS not in frame.f_globals:
-        frame = frame.f_back
-    return frame and ir.Location(frame.f_code.co_filename, frame.f_lineno)
 
 
 def emit(op: Op, /, *inputs: Value, **attrs: Any) -> list[Value]:

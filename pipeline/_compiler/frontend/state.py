@@ -175,6 +175,13 @@ class TraceContext:
         return TraceContext(self.strategy, *kept)
 
 
+def user_location() -> Location | None:
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and REAL_GLOBALS not in frame.f_globals:
+        frame = frame.f_back
+    return frame and Location(frame.f_code.co_filename, frame.f_lineno)
+
+
 def user_variables() -> list[Any]:
     """The values of the variables of all the traced functions that are running."""
     frame: FrameType | None = sys._getframe(1)

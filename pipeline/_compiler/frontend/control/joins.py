@@ -16,7 +16,6 @@ from ... import ir
 from ...ir import Region, Value, ops
 from ...ir.traversal import replace_returns
 from ..assignments import UNASSIGNED, OneOf
-from ..emit import user_location
 from ..errors import is_genuine
 from ..paths import explore
 from ..rules.bounds import side_for_empty
@@ -31,6 +30,7 @@ from ..state import (
     TraceContext,
     this_path,
     tracing_path,
+    user_location,
 )
 from ..tracer import rule
 from .merging import UNREAD, Merger, Unmergeable

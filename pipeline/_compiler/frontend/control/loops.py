@@ -11,7 +11,6 @@ import numpy as np
 from ... import ir
 from ...codegen.loops import is_append
 from ...ir import Node, Value, ops
-from ..emit import user_location
 from ..errors import is_genuine
 from ..rules.arithmetic import truth_of
 from ..rules.fallbacks import both, evaluate_fallible
@@ -28,6 +27,7 @@ from ..state import (
     Untraceable,
     this_path,
     tracing_path,
+    user_location,
 )
 from ..tracer import ITEM_KINDS, Kind, Storage, Tracer, value_of, wrap
 from .joins import count_draws, inside, join, merged
