@@ -119,7 +119,7 @@ def test_pin_memory_writes_batches_into_torchs_allocations(allocations, workers)
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_only_a_few_large_batches_are_pinned_ahead(allocations, monkeypatch):
-    monkeypatch.setattr("pipeline._frameworks.torch.dataloader.batches._PINNED_BYTES", 1 << 20)
+    monkeypatch.setattr("pipeline._frameworks.torch.dataloader.batches.PINNED_BYTES", 1 << 20)
     for step, _ in enumerate(DataLoader(Numbered(), BATCH, pin_memory=True, num_workers=8), 1):
         assert min(step + 3, STEPS) <= len(allocations) <= step + 4
 

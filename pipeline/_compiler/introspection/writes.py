@@ -1,12 +1,11 @@
 """What a call may change of the values around it, as far as the user's bytecode shows."""
 
 from collections.abc import Mapping
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from .evaluator import UNKNOWN, Method
 from .interpreter import Interpreter
-from .references import MISSING, has_type
+from .references import MISSING
 
 _MUTATING = {"add", "append", "clear", "discard", "extend", "fill", "insert", "pop", "popitem"}
 _MUTATING |= {"remove", "reverse", "setdefault", "sort", "update"}
@@ -40,7 +39,7 @@ def writes_of(callee: Any, *arguments: Any, iterates: bool = False) -> list[Writ
     """Further arguments are taken to be unknown. With `iterates`, the result is iterated over."""
     finder = _Finder()
     result = finder.call(callee, list(arguments))
-    if iterates and result is not UNKNOWN and not has_type(result, FunctionType):
+    if iterates and result is not UNKNOWN:
         for name in ("__iter__", "__next__"):
             finder.call(Method(result, name), [])
     return list(finder.writes.values())

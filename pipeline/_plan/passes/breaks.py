@@ -46,10 +46,10 @@ def _with_breaks(operator: Operator, plan: PhysicalPlan) -> Operator:
     plan.add_guard(lambda: split.head is head and split.holds())
     stage.split = split
     stage.info.notes += [note for note in split.notes() if note not in stage.info.notes]
-    # With threads of its own, the stage runs every segment in parallel as it is.
-    if head is not None and stage.use.typed.stale_read(head.traced.guard):
+    if head is None or stage.use.typed.stale_read(head.traced.guard):
         return operator
-    if head is not None and plan.settings.optimized and not stage.node.parallelism:
+    # With threads of its own, the stage runs every segment in parallel as it is.
+    if plan.settings.optimized and not stage.node.parallelism:
         operator.inputs, stage.follows_head = [_head_of(operator, head, plan)], True
     return operator
 
