@@ -1,5 +1,9 @@
 """A function sees what an earlier stage has changed for its row, as in a plain loop."""
 
+import heapq
+import importlib.util
+import sys
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -81,10 +85,170 @@ def by_array():
     return put, lambda x: x + table[1]
 
 
+def by_a_branch_that_the_first_row_skips():
+    state = SimpleNamespace(has_begun=False, k=0, log=[])
+
+    def put(x):
+        state.log.append(x)
+        if state.has_begun:
+            state.k = int(x)
+        state.has_begun = True
+        return x
+
+    return put, lambda x: x + state.k
+
+
+def by_a_later_item_of_a_list():
+    first, get = by_attribute()
+    steps, log = [abs, np.positive, first], []
+
+    def put(x):
+        log.append(x)
+        for step in steps:
+            x = step(x)
+        return x
+
+    return put, get
+
+
+def by_an_inherited_setter():
+    class Base:
+        _k = 0
+
+        def keep(self, value):
+            self.k = value
+
+        @property
+        def k(self):
+            return self._k
+
+        @k.setter
+        def k(self, value):
+            self._k = value
+
+    class Keeper(Base):
+        def keep(self, value):
+            super().keep(int(value))
+            return value
+
+    return (keeper := Keeper()).keep, lambda x: x + keeper.k
+
+
+def changing(make, change, read):
+    def pair():
+        value = make()
+
+        def put(x):
+            change(value, x)
+            return x
+
+        return put, lambda x: x + read(value)
+
+    pair.__name__ = change.__name__
+    return pair
+
+
+def by_copyto(table, x):
+    np.copyto(table, x)
+
+
+def by_out(table, x):
+    return np.add(table, x, out=table)
+
+
+def by_augmented_assignment(table, x):
+    table += x
+
+
+def by_view(table, x):
+    table[x % 2][0] = x
+
+
+def by_heap(heap, x):
+    heapq.heappush(heap, -int(x))
+
+
+def by_deletion(items, x):
+    del items[0]
+
+
+def by_counter(counts, x):
+    counts.update([int(x) % 2])
+
+
+def by_namespace(state, x):
+    vars(state).update(k=int(x))
+
+
+def by_computed_name(state, x):
+    for name in "k".split():  # noqa: SIM905
+        setattr(state, name, int(x))
+
+
 PAIRS = [
     *(by_attribute, by_method_of_an_impure_object, by_global, by_nonlocal),
-    *(by_growing_dict, by_array),
+    *(by_growing_dict, by_array, by_a_branch_that_the_first_row_skips),
+    *(by_a_later_item_of_a_list, by_an_inherited_setter),
+    *(
+        changing(lambda: np.zeros((2, 1), np.int64), change, lambda table: table[1, 0])
+        for change in (by_copyto, by_out, by_augmented_assignment, by_view)
+    ),
+    changing(lambda: [0], by_heap, lambda heap: heap[0]),
+    changing(lambda: list(range(99)), by_deletion, len),
+    changing(lambda: Counter([1]), by_counter, lambda counts: counts[1]),
+    changing(lambda: SimpleNamespace(k=0), by_namespace, lambda state: state.k),
+    changing(lambda: SimpleNamespace(k=0), by_computed_name, lambda state: state.k),
 ]
+PACKAGE = """
+LEVEL, LOG = 0, []
+
+def __getattr__(name):
+    LOG.append(name)
+    raise AttributeError(name)
+
+def set_level(x):
+    global LEVEL
+    LEVEL = int(x)
+    return x
+
+def add_level(x):
+    return x + LEVEL
+
+class Reader:
+    line = 0
+
+    def __iter__(self):
+        for self.line in range(12):
+            yield self.line
+
+class Meter:
+    total = 0
+
+    def __init__(self):
+        self.history = []
+
+    def __call__(self, x):
+        if x < 0:
+            return this.optional_part
+        self._update(x)
+        return x
+
+    def _update(self, x):
+        self.history.append(x)
+        self.total += int(x)
+"""
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    (path := tmp_path / "site-packages" / "meters.py").parent.mkdir()
+    path.write_text(PACKAGE)
+    spec = importlib.util.spec_from_file_location("meters", path)
+    module = importlib.util.module_from_spec(spec)
+    monkeypatch.setitem(sys.modules, "meters", module)
+    spec.loader.exec_module(module)
+    module.this = module
+    return module
 
 
 def sources(put):
@@ -117,6 +281,62 @@ def test_a_map_reads_what_was_set_for_its_row(pair, source):
     dataset = sources(put)[source].map(get).batch(6)
     assert_same([*dataset, *dataset], list(expected))
     assert "changes; pass the value in the element" in dataset.explain()
+
+
+@pytest.mark.parametrize("source", sources(abs))
+def test_a_change_inside_an_installed_package_is_seen(package, source):
+    meter = package.Meter()
+    dataset = sources(meter)[source].map(lambda x: x * 0 + meter.total).batch(12)
+    assert_same(list(dataset), [np.arange(12).cumsum()])
+    assert "optional_part" not in package.LOG
+    dataset = sources(package.set_level)[source].map(package.add_level).batch(12)
+    assert_same(list(dataset), [np.arange(12) * 2])
+
+
+@pytest.mark.parametrize("form", ["for", "yield from", "generator object", "direct"])
+def test_a_map_reads_the_position_of_a_reader(package, form):
+    reader = package.Reader()
+    rows = iter(reader)
+
+    def loop():
+        for _, x in enumerate(reader):
+            yield x
+
+    def delegate():
+        yield from reader
+
+    forms = {"for": loop, "yield from": delegate, "generator object": lambda: rows}
+    dataset = Dataset.from_generator(forms.get(form, lambda: reader), output_signature=INT)
+    assert_same(list(dataset.map(lambda x: x + reader.line).batch(12)), [np.arange(12) * 2])
+
+
+def test_each_dataset_of_an_interleave_is_checked_for_its_own_objects(package):
+    meters = [package.Meter(), package.Meter()]
+    last = meters[1]
+
+    def get(x):
+        return x * 0 + last.total
+
+    def rows_for(index):
+        return Dataset.range(4).map(meters[index]).map(get).batch(4)
+
+    assert_same(
+        list(Dataset.range(2).flat_map(rows_for)), [np.zeros(4, int), np.arange(4).cumsum()]
+    )
+
+
+def test_what_a_package_only_reads_still_compiles(package):
+    meter, names = package.Meter(), [3, 4]
+    meter.scale = 2
+
+    def generate():
+        for x, _ in zip(range(2), sorted(names)):
+            yield meter(x + len(names))
+
+    rows = Dataset.from_generator(generate, output_signature=INT)
+    dataset = rows.map(lambda x: x * meter.scale + names[0])
+    assert list(dataset) == [7, 9]
+    assert dataset.explain().splitlines()[-1].split()[1] == "native"
 
 
 def test_a_filter_reads_what_was_set_for_its_row():

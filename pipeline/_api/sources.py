@@ -71,9 +71,7 @@ def _as_array(leaf: Any, name: str) -> Any:
         raise TypeError(f"{name} is a masked array, whose mask would be lost; use .filled()")
     if isinstance(leaf, range):
         leaf = np.arange(leaf.start, leaf.stop, leaf.step)
-    elif not isinstance(leaf, np.generic) and (
-        hasattr(leaf, "__array__") or hasattr(leaf, "__array_interface__")
-    ):
+    elif not isinstance(leaf, np.generic) and leaves.has_array_protocol(leaf):
         leaf = _converted(leaf, name)
     elif isinstance(leaf, list) and leaf and leaves.is_tensor(leaf[0]):
         leaf = [np.asarray(row) for row in leaf]

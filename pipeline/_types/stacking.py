@@ -33,7 +33,7 @@ def leaves_as_in(structure: Structure, element: Any) -> list[Any] | None:
 
 def as_array(leaf: Any) -> Any:
     array = leaves.as_array(leaf)
-    if array is None and (hasattr(leaf, "__array__") or hasattr(leaf, "__array_interface__")):
+    if array is None and leaves.has_array_protocol(leaf):
         return np.asarray(leaf)
     return array
 

@@ -1,11 +1,11 @@
-/* Reductions and running totals of contiguous arrays, by NumPy's loops and in NumPy's order.
+/* Reductions, and running totals of contiguous arrays, by NumPy's loops and in NumPy's order.
    The first two parameters are the loop and its data. */
 #include <stdlib.h>
 
 #include "program/kernel.h"
 
 /* For narrower lines, the cost of calling the loop would dominate. */
-enum { SHORTEST_LINE = 16 };
+enum { SHORTEST_LINE = 16, SHORTEST_LINE_OF_VIEW = 128 };
 /* NumPy adds fewer values than this in their order, and more in pairs. */
 enum { SHORTEST_PAIRWISE = 8, STRIP = 1024, MOST_ADDED_IN_TURN = 64 };
 
@@ -71,7 +71,7 @@ static bool reduce_short(const reduction *r, int64_t lines, char *out, char *in)
 /* Takes in `size` positions along the axis. False when memory runs out. */
 static bool reduce_axis(const reduction *r, int axis, int64_t size, char *out, char *in) {
     int64_t step = r->axes[axis].step, out_step = r->axes[axis].out_step, item = r->out_itemsize;
-    if (!axis) return combine(r, out, out_step, in, r->itemsize, size), true;
+    if (!axis) return combine(r, out, out_step, in, step, size), true;
     if (r->is_pairwise && !out_step && size > MOST_ADDED_IN_TURN) {
         int64_t half = size / 2, count = r->axes[axis - 1].size * r->axes[axis - 1].out_step / item;
         char *other = calloc((size_t)count, (size_t)item);
@@ -89,13 +89,17 @@ static bool reduce_axis(const reduction *r, int axis, int64_t size, char *out, c
     return true;
 }
 
-static void arrange(reduction *r, int rank, const int64_t *shape, int64_t reduced) {
+/* Without `strides`, the array is contiguous. */
+static void arrange(reduction *r, int rank, const int64_t *shape, const int64_t *strides,
+                    int64_t reduced) {
     r->count = 0;
-    for (int64_t axis = rank, step = r->itemsize, out_step = r->out_itemsize; axis--;
-         step *= shape[axis]) {
+    for (int64_t axis = rank, packed = r->itemsize, out_step = r->out_itemsize; axis--;
+         packed *= shape[axis]) {
         bool kept = !(reduced >> axis & 1);
+        int64_t step = strides ? strides[axis] : packed, last = r->count - 1;
         if (shape[axis] == 1) continue;
-        if (!r->count || kept != (r->axes[r->count - 1].out_step != 0)) {
+        if (!r->count || kept != (r->axes[last].out_step != 0) ||
+            step != r->axes[last].step * r->axes[last].size) {
             r->axes[r->count].size = 1;
             r->axes[r->count].step = step;
             r->axes[r->count++].out_step = kept ? out_step : 0;
@@ -103,12 +107,26 @@ static void arrange(reduction *r, int rank, const int64_t *shape, int64_t reduce
         r->axes[r->count - 1].size *= shape[axis];
         if (kept) out_step *= shape[axis];
     }
-    if (!r->count) r->axes[0].size = 1, r->axes[r->count++].out_step = 0;
+    if (r->count) return;
+    r->axes[0].size = 1, r->axes[0].step = r->itemsize, r->axes[r->count++].out_step = 0;
+}
+
+/* Arranges `r` for the view's own strides, unless a contiguous copy is faster or sums otherwise. */
+static bool reads_in_place(reduction *r, int rank, const pl_view *view, int64_t reduced) {
+    reduction own = *r;
+    arrange(&own, rank, view->shape, view->strides, reduced);
+    /* NumPy's other loops use SIMD only without gaps. */
+    bool is_sum = r->sums_floats > 0 && !own.axes[0].out_step;
+    if (own.axes[0].size < SHORTEST_LINE_OF_VIEW || (r->sums_floats && own.count != r->count) ||
+        (own.axes[0].step != r->itemsize && !is_sum))
+        return false;
+    return *r = own, true;
 }
 
 static bool reduce_rows(pl_call *call, int64_t row, int64_t rows) {
     pl_type type = call->in[0]->type, out_type = call->out[0]->type;
-    const int64_t *shape = pl_cell_view(call->in[0], row)->shape, reduced = call->params[2].i;
+    pl_view view = pl_cell(call->in[0], row);
+    const int64_t *shape = view.shape, reduced = call->params[2].i;
     int64_t out_shape[PL_MAX_RANK];
     for (int axis = 0, kept = 0; axis < type.rank; axis++)
         if (!(reduced >> axis & 1)) out_shape[kept++] = shape[axis];
@@ -126,12 +144,23 @@ static bool reduce_rows(pl_call *call, int64_t row, int64_t rows) {
                    .out_itemsize = out_type.itemsize,
                    .is_pairwise = call->params[4].i,
                    .sums_floats = (int)call->params[3].i};
-    arrange(&r, type.rank, shape, reduced);
-    for (int64_t i = 0, bytes = pl_bytes(out_type, out_shape); i < rows; i++)
-        if (!reduce_axis(&r, r.count - 1, r.axes[r.count - 1].size, out + i * bytes,
-                         pl_cell_data(call->in[0], row + i)))
+    arrange(&r, type.rank, shape, NULL, reduced);
+    pl_view copy = {0};
+    char *in = view.data;
+    int64_t step = call->in[0]->row_stride;
+    if (!pl_is_contiguous(type, &view) && !reads_in_place(&r, type.rank, &view, reduced)) {
+        if (!pl_view_allocate(&copy, type, shape, rows))
             return pl_error_no_memory(call->error), false;
-    return true;
+        pl_view_pack(in = copy.data, type, &view, rows, step);
+        step = pl_bytes(type, shape);
+    }
+    bool done = true;
+    for (int64_t i = 0, bytes = pl_bytes(out_type, out_shape); done && i < rows; i++)
+        done =
+            reduce_axis(&r, r.count - 1, r.axes[r.count - 1].size, out + i * bytes, in + i * step);
+    pl_release(copy.owner);
+    if (!done) pl_error_no_memory(call->error);
+    return done;
 }
 
 /* Inputs: the array, and what each result starts from. Further parameters: a bit for each axis to

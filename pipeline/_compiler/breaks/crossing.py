@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._runtime.core.patterns import READ_ONLY, REVERSED, STRIDED, Container, Leaf, Pattern, Same
 from ..._types.spec import DType
+from ..frontend.rules.pure_calls import PYTHON_NUMBERS
 from ..frontend.state import Untraceable, lose_c_order
 from ..frontend.tracer import (
     ITEM_KINDS,
@@ -68,6 +69,11 @@ CONVERTERS: dict[Kind, Callable[[Any], Any]] = {
     Kind.STRING_LIST: list,
     Kind.STR_LIST: lambda items: list(map(_as_str, items)),
 }
+
+
+def converter_for(kind: Kind, dtype: DType) -> Callable[[Any], Any]:
+    is_number = kind is Kind.WEAK and dtype.kind in PYTHON_NUMBERS  # `item` is slower
+    return PYTHON_NUMBERS[dtype.kind] if is_number else CONVERTERS[kind]
 
 
 class Constant(NamedTuple):

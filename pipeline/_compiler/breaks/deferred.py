@@ -14,20 +14,19 @@ from ..frontend.assignments import UNASSIGNED, Assignments, OneOf, Place
 from ..frontend.control.merging import placeholder
 from ..frontend.guards import Guard
 from ..frontend.proxies import Proxy
-from ..frontend.rules.pure_calls import PYTHON_NUMBERS
 from ..frontend.state import Retrace, TraceContext, Untraceable, this_path
 from ..frontend.trace import NotTraced, Traced, as_result, trace
 from ..frontend.tracer import ITEM_KINDS, Kind, Storage, Tracer, kind_of, value_of
 from ..ir import Value
-from .crossing import CONVERTERS
+from .crossing import CONVERTERS, converter_for
 
 _MOST_DICTS = 32
 
 
 class Deferred(NamedTuple):
     traced: Traced
-    #: For each path, its assignments in order.
-    assignments: list[list[tuple[Place, Fill]]]
+    #: The places that a row may leave changed.
+    assigned: list[Place]
     #: The places that the function changes and puts back. A native row leaves them alone.
     restored: list[Place]
     assign: Assigner
@@ -36,14 +35,8 @@ class Deferred(NamedTuple):
     def guard(self) -> Guard:
         return self.traced.guard
 
-    def assigned_places(self) -> list[Place]:
-        """Those that a row leaves changed."""
-        restored = set(map(id, self.restored))
-        found = {id(place): place for path in self.assignments for place, _ in path}
-        return [place for key, place in found.items() if key not in restored]
-
     def places(self) -> list[str]:
-        return list(dict.fromkeys(str(place) for path in self.assignments for place, _ in path))
+        return list(dict.fromkeys(map(str, self.assigned + self.restored)))
 
 
 class _PathOutputs:
@@ -78,10 +71,8 @@ class _PathOutputs:
             raise Untraceable(f"assigning a {kind.value} that may share its memory")
         if kind is Kind.ARRAY or kind in ITEM_KINDS:
             self._claim(storage.aliases)
-        at = self._slot_for(storage.value if kind in ITEM_KINDS else value_of(tracer))
-        if kind is Kind.WEAK:  # `item` takes several times as long
-            return Output(at, PYTHON_NUMBERS[value_of(tracer).dtype.kind])
-        return Output(at, CONVERTERS[kind])
+        value = storage.value if kind in ITEM_KINDS else value_of(tracer)
+        return Output(self._slot_for(value), converter_for(kind, value.dtype))
 
     def _one_of(self, choice: OneOf) -> Fill:
         """Only one of its values is used, so they may share memory."""
@@ -154,7 +145,8 @@ def defer_assignments(function: Callable[..., Any], spec: Spec) -> Deferred | No
         if isinstance(traced, Traced):
             ids = set(map(id, restored := assignments.restored()))
             made = [[pair for pair in path if id(pair[0]) not in ids] for path in finish.paths]
-            return Deferred(traced, finish.paths, restored, Assigner(made, UNASSIGNED))
+            assigned = list({id(place): place for path in made for place, _ in path}.values())
+            return Deferred(traced, assigned, restored, Assigner(made, UNASSIGNED))
         # A dict needs another stand-in, from the start, once it is seen to be assigned to.
         if not known < len(dicts) <= _MOST_DICTS:
             return traced

@@ -25,7 +25,7 @@ from ..frontend.tracer import ITEM_KINDS, Kind, value_of, wrap
 from ..ir.graph import INPUT
 from ..ir.traversal import replace_returns
 from .body import Body, Span
-from .crossing import CONVERTERS, Computed, Crossing, Template, write_back
+from .crossing import Computed, Crossing, Template, converter_for, write_back
 from .patterns import is_singleton, walk
 
 _DRAW_COUNT = TensorSpec((), np.int64)
@@ -182,7 +182,7 @@ class Segment:
         self.guard = RowGuard(traced.guard)
         self.spec, self._draws = spec, tracing.draws
         computed, self._results, self.writes = tracing.effects[0]
-        self._converters = [CONVERTERS[each.kind] for each in computed]
+        self._converters = [converter_for(each.kind, each.dtype) for each in computed]
         self._gives_element = span.returns and role.gives_element
         nodes = [node for pattern in patterns for node in walk(pattern)]
         self.leaves = [node for node in nodes if isinstance(node, Leaf)]

@@ -64,7 +64,7 @@ def as_operand(value: Any, name: str) -> Any:
     if contains_tracer(value):
         return wrap(value_of(value))
     array = leaves.as_array(value)
-    if array is None and (hasattr(value, "__array_interface__") or hasattr(value, "__array__")):
+    if array is None and leaves.has_array_protocol(value):
         array = leaves.as_array(np.asarray(value))
     if array is None and isinstance(value, list | tuple | range):
         array = leaves.as_array(list(value))

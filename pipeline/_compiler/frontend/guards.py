@@ -127,9 +127,11 @@ class Guard:
             group.append((read, value))
         self._contents = list(map(_Contents, {id(each): each for each in containers}.values()))
         self._is_complete = True
+        #: For the planner: what the earlier stages captured, and why they make the trace stale.
+        self.stale_after: tuple[list[Any], str | None] = [], None
 
     def _borrowed(self) -> list[Any]:
-        return [each.container for each in self._contents if _is_borrowed(each.container)]
+        return list(filter(_is_borrowed, self.containers))
 
     def note_large_read(self) -> None:
         """Something was computed from a borrowed array, and comparing that would cost more than
@@ -141,8 +143,10 @@ class Guard:
         """What the trace read, with the code of each function that it ran."""
         return [value for _, value in self._definitions + self._variables]
 
-    def reads_items_of(self, container: object) -> bool:
-        return any(each.container is container for each in self._contents)
+    @property
+    def containers(self) -> list[Any]:
+        """Those whose items the trace read."""
+        return [each.container for each in self._contents]
 
     @property
     def has_values(self) -> bool:
@@ -206,7 +210,7 @@ class RowGuard:
         self._reads = [read for read, _ in pairs]
         self._values = [value for _, value in pairs]
         self._contents = guard._contents
-        containers = [each.container for each in self._contents]
+        containers = guard.containers
         self.container_ids = frozenset(map(id, containers))
         self.arrays = [each for each in containers if isinstance(each, np.ndarray)]
         self.reads_in_place = bool(guard._borrowed())

@@ -18,7 +18,8 @@ from .references import MISSING, closure_of, has_type
 UNKNOWN: Any = object()
 _CONTAINERS = (tuple, list, dict, set, frozenset, np.ndarray, bytes)
 _OWNERS = (*_CONTAINERS, str, re.Pattern, defaultdict)
-_CHANGING = {"update", "setdefault", "add", "append", "extend", "insert"}
+CHANGING_METHODS = {"add", "append", "clear", "discard", "extend", "fill", "insert", "pop"}
+CHANGING_METHODS |= {"popitem", "remove", "reverse", "setdefault", "sort", "update"}
 _TESTS_OF_TYPE = (isinstance, type, hasattr)
 _TEXT_METHODS = {"strip", "lstrip", "rstrip", "lower", "upper", "split", "rsplit", "splitlines"}
 _TEXT_METHODS |= {"partition", "rpartition", "replace", "removeprefix", "removesuffix", "decode"}
@@ -186,7 +187,7 @@ class Evaluator:
             or (type(owner) is re.Pattern and name in ("findall", "split", "sub"))
         )
         is_safe = is_safe and not any(map(_may_be_called, arguments))
-        if name in _CHANGING and type(owner) in _CONTAINERS:
+        if name in CHANGING_METHODS and type(owner) in _CONTAINERS:
             return self._opaque_call([owner])
         key = arguments[0] if name == "get" and arguments else UNKNOWN
         if is_safe and is_known(arguments) and not self.is_changed(owner, key):

@@ -12,15 +12,15 @@ from ..ir import Location
 from .evaluator import UNKNOWN, Closure, Evaluator, Method, is_known, try_call
 from .references import MISSING, field_of, has_type, instructions_of
 
-_NULL: Any = object()
-_DEEPEST, _MOST_STEPS = 8, 20_000
+NULL: Any = object()
+_MOST_STEPS = 20_000
 _NO_EFFECT = {"PRECALL", "RESUME", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "CACHE", "TO_BOOL"}
 _NO_EFFECT |= {"MAKE_CELL", "COPY_FREE_VARS", "GET_ITER", "LIST_TO_TUPLE"}
 _EXTENDING = ("LIST_EXTEND", "SET_UPDATE", "DICT_MERGE")
 _ENDINGS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_BACKWARD")
 
 
-class _Frame:
+class Frame:
     def __init__(self, closure: Closure) -> None:
         self.code, self.namespace, self.variables = closure
         self.stack: list[Any] = []
@@ -43,40 +43,51 @@ class _Frame:
         self.arrivals.setdefault(step.argval, []).append((stack, dict(self.variables)))
 
 
-def _merged(values: list[Any]) -> Any:
-    """The value where branches join. Any two `bytes` count as equal: only the type matters."""
-    first = values[0] if values else UNKNOWN
-    is_same = all(each is first or type(each) is type(first) is bytes for each in values)
-    return first if is_same else UNKNOWN
-
-
 class Interpreter(Evaluator):
+    deepest = 8
+    #: Whether a condition whose value is known leaves one side out.
+    decides_branches = True
     _depth = _steps = 0
 
+    def attribute(self, owner: Any, name: str) -> Any:
+        found = MISSING if owner is UNKNOWN else field_of(owner, name)
+        return Method(owner, name) if found is MISSING else found
+
+    def _merged(self, values: list[Any]) -> Any:
+        """The value where branches join. Any two `bytes` count as equal: only the type matters."""
+        first = values[0] if values else UNKNOWN
+        is_same = all(each is first or type(each) is type(first) is bytes for each in values)
+        return first if is_same else UNKNOWN
+
+    def _take_step(self) -> bool:
+        self._steps += 1
+        return self._steps <= _MOST_STEPS
+
     def _run(self, closure: Closure) -> Any:
-        if self._depth >= _DEEPEST:
+        if self._depth >= self.deepest:
             return self._opaque_call(list(closure.variables.values()))
-        frame, is_reached, outer = _Frame(closure), True, self.location
+        frame, is_reached, outer = Frame(closure), True, self.location
         self._depth += 1
         for step in instructions_of(frame.code):
             arrivals = frame.arrivals.pop(step.offset, [])
             if arrivals:
                 arrivals += [(frame.stack, frame.variables)] * is_reached
                 stacks, scopes = zip(*arrivals)
-                frame.stack = [_merged(list(values)) for values in zip(*stacks)]
+                frame.stack = [self._merged(list(values)) for values in zip(*stacks)]
                 names = set().union(*scopes)
-                frame.variables = {n: _merged([s.get(n, UNKNOWN) for s in scopes]) for n in names}
-            if (is_reached or arrivals) and self._steps < _MOST_STEPS:
-                self._steps += 1
+                frame.variables = {
+                    n: self._merged([s.get(n, UNKNOWN) for s in scopes]) for n in names
+                }
+            if (is_reached or arrivals) and self._take_step():
                 self.location = Location(
                     frame.code.co_filename, step.positions and step.positions.lineno
                 )
                 is_reached = self._branch(frame, step)
                 frame.previous = step.opname
         self._depth, self.location = self._depth - 1, outer
-        return _merged(frame.results)
+        return self._merged(frame.results)
 
-    def _branch(self, frame: _Frame, step: dis.Instruction) -> bool:
+    def _branch(self, frame: Frame, step: dis.Instruction) -> bool:
         """Returns whether the next instruction may follow."""
         name = step.opname
         if name.startswith(_ENDINGS):
@@ -88,10 +99,11 @@ class Interpreter(Evaluator):
             return True
         top = frame.stack[-1] if frame.stack else UNKNOWN
         jumps: bool | None = True if "IF" not in name and name.startswith("JUMP") else None
-        if name.endswith(("_IF_TRUE", "_IF_FALSE")) and type(top) is bool:
-            jumps = top == name.endswith("TRUE")
-        elif name.endswith("_NONE") and top is not UNKNOWN:
-            jumps = (top is None) != name.endswith("NOT_NONE")
+        tested = top if self.decides_branches else UNKNOWN
+        if name.endswith(("_IF_TRUE", "_IF_FALSE")) and type(tested) is bool:
+            jumps = tested == name.endswith("TRUE")
+        elif name.endswith("_NONE") and tested is not UNKNOWN:
+            jumps = (tested is None) != name.endswith("NOT_NONE")
         if jumps is not False:
             frame.jump(step)
         effect = dis.stack_effect(step.opcode, step.arg, jump=False)
@@ -99,7 +111,7 @@ class Interpreter(Evaluator):
         frame.stack += [self.first_item(top) if name == "FOR_ITER" else UNKNOWN] * effect
         return jumps is not True
 
-    def _step(self, frame: _Frame, step: dis.Instruction) -> None:
+    def _step(self, frame: Frame, step: dis.Instruction) -> None:
         name = step.opname
         if name == "STORE_DEREF" and step.argval in frame.code.co_freevars:
             self.on_store(None, step.argval)
@@ -110,9 +122,7 @@ class Interpreter(Evaluator):
             frame.stack.append(self._call_from_stack(frame, step))
         elif name in ("LOAD_ATTR", "LOAD_METHOD"):
             (owner,) = frame.pop()
-            found = MISSING if owner is UNKNOWN else field_of(owner, step.argval)
-            frame.stack += [Method(owner, step.argval) if found is MISSING else found]
-            frame.stack += [_NULL] * effect
+            frame.stack += [self.attribute(owner, step.argval)] + [NULL] * effect
         elif name == "UNPACK_SEQUENCE":
             (whole,), count = frame.pop(), step.argval
             fits = has_type(whole, tuple | list) and len(whole) == count
@@ -136,20 +146,20 @@ class Interpreter(Evaluator):
             operands = frame.pop(max(0, 1 - effect))
             frame.stack += [UNKNOWN] * (effect - 1) + [self._result(frame, step, operands)]
 
-    def _extend(self, frame: _Frame, step: dis.Instruction, taken: list[Any]) -> None:
+    def _extend(self, frame: Frame, step: dis.Instruction, taken: list[Any]) -> None:
         """A display of several constants is built as an empty one, and then extended."""
         if 0 < (depth := step.arg or 0) <= len(frame.stack):
             built, is_whole = frame.stack[-depth], step.opname in _EXTENDING
             is_empty = type(built) in (list, set, dict) and not built
             frame.stack[-depth] = taken[0] if is_whole and is_empty else UNKNOWN
 
-    def _move(self, frame: _Frame, step: dis.Instruction) -> bool:
+    def _move(self, frame: Frame, step: dis.Instruction) -> bool:
         """Runs an instruction that only moves values. Returns False for any other."""
         name, value = step.opname, step.argval
         if name in ("LOAD_CONST", "LOAD_SMALL_INT"):
             frame.stack.append(value)
         elif name == "LOAD_GLOBAL":
-            frame.stack += [_NULL] * (dis.stack_effect(step.opcode, step.arg) - 1)
+            frame.stack += [NULL] * (dis.stack_effect(step.opcode, step.arg) - 1)
             frame.stack.append(frame.namespace.get(value, UNKNOWN))
         elif name.startswith(("LOAD_FAST", "STORE_FAST", "LOAD_DEREF", "STORE_DEREF")):
             verbs = [word for word in name.split("_") if word in ("LOAD", "STORE")]
@@ -159,7 +169,7 @@ class Interpreter(Evaluator):
                 else:
                     (frame.variables[variable],) = frame.pop()
         elif name in ("LOAD_ASSERTION_ERROR", "PUSH_NULL", "RETURN_GENERATOR"):
-            frame.stack.append(AssertionError if name.startswith("LOAD") else _NULL)
+            frame.stack.append(AssertionError if name.startswith("LOAD") else NULL)
         elif name == "LOAD_COMMON_CONSTANT":
             frame.stack.append(frame.namespace.get(step.argrepr, UNKNOWN))
         elif name in ("COPY", "SWAP"):
@@ -172,14 +182,14 @@ class Interpreter(Evaluator):
             return False
         return True
 
-    def _call_from_stack(self, frame: _Frame, step: dis.Instruction) -> Any:
+    def _call_from_stack(self, frame: Frame, step: dis.Instruction) -> Any:
         names = frame.pop()[0] if step.opname == "CALL_KW" else frame.keywords
         frame.keywords, names = (), names if type(names) is tuple else ()
-        operands = [each for each in frame.pop(step.argval + 2) if each is not _NULL] or [UNKNOWN]
+        operands = [each for each in frame.pop(step.argval + 2) if each is not NULL] or [UNKNOWN]
         split = len(operands) - len(names)
         return self.call(operands[0], operands[1:split], dict(zip(names, operands[split:])))
 
-    def _result(self, frame: _Frame, step: dis.Instruction, operands: list[Any]) -> Any:
+    def _result(self, frame: Frame, step: dis.Instruction, operands: list[Any]) -> Any:
         name = step.opname
         operator = step.argrepr.removeprefix("bool(").removesuffix(")")
         if name == "MAKE_FUNCTION" and isinstance(operands[-1], CodeType):
@@ -193,7 +203,7 @@ class Interpreter(Evaluator):
             keys, values = (operands[-1], operands) if is_keyed else (operands[::2], operands[1::2])
             return try_call(lambda: dict(zip(keys, values))) if is_known(keys) else UNKNOWN
         if name == "CALL_FUNCTION_EX":
-            given: list[Any] = [*(each for each in operands if each is not _NULL), {}, {}]
+            given: list[Any] = [*(each for each in operands if each is not NULL), {}, {}]
             callee, arguments, keywords = given[:3]
             is_plain = (type(arguments), type(keywords)) == (tuple, dict)
             return self.call(callee, list(arguments), keywords) if is_plain else UNKNOWN

@@ -28,11 +28,19 @@ def _package_folders() -> tuple[str, ...]:
 
 
 @cache
-def origin_of_file(path: str) -> Origin:
+def package_of_file(path: str) -> str | None:
+    """The installed package that holds it: its top folder, or for a lone module its file."""
     real = os.path.realpath(path)
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(real.split(os.sep))
-    if is_installed or real.startswith(_package_folders()):
+    markers = (os.path.join(os.sep, name, "") for name in ("site-packages", "dist-packages"))
+    folder = next((each for each in (*markers, *_package_folders()) if each in real), None)
+    return folder and real.rpartition(folder)[2].partition(os.sep)[0]
+
+
+@cache
+def origin_of_file(path: str) -> Origin:
+    if package_of_file(path) is not None:
         return Origin.PACKAGE
+    real = os.path.realpath(path)
     standard = os.path.join(os.path.realpath(sysconfig.get_paths()["stdlib"]), "")
     return Origin.PYTHON if real.startswith(standard) else Origin.USER
 

@@ -65,6 +65,11 @@ class _Parts:
             self.objects.append(value)
 
 
+def captured_objects(value: Any) -> list[Any]:
+    """What tells one function, or tuple of values, from another, other than constants."""
+    return _Parts(value, opens_helpers=True).objects
+
+
 def _inherit_failures(history: StageHistory, earlier: StageHistory) -> None:
     """Other values of the same types seldom make a function compile, and Python is always right."""
     history.is_inspected |= earlier.is_inspected

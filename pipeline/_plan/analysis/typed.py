@@ -26,7 +26,7 @@ from ..logical.stored import CacheContents, FileCache, MemoryCache, Stored
 from ..traversal import post_order
 from . import provenance, tracing
 from .inner_histories import shared_history
-from .shared_state import StageWrite, stale_read, writes_by
+from .shared_state import PythonStage, stale_read
 from .templates import is_same_for_every_row
 
 T = TypeVar("T")
@@ -139,16 +139,17 @@ class TypedNode:
         return shared_history(node, self._height, self._shared)
 
     @_bottom_up
-    def writes(self) -> list[StageWrite]:
-        """What it and the stages before it change, of the values that functions captured."""
-        earlier = [] if self.is_filled else [w for each in self.inputs for w in each.writes]
+    def python_stages(self) -> list[PythonStage]:
+        """Those that reading it runs, itself included."""
+        inputs = () if self.is_filled else self.inputs
+        earlier = [stage for each in inputs for stage in each.python_stages]
         if Effect.RUNS_PYTHON not in self.effects:
             return earlier
-        return earlier + writes_by(self.node, self.deferred)
+        return [*earlier, (self.node, self.deferred if type(self.deferred) is Deferred else None)]
 
     def stale_read(self, guard: Guard) -> NotTraced | None:
         """Why a trace with this guard cannot stand for its function here, if so."""
-        return stale_read(guard, self.inputs[0].writes) if guard.has_values else None
+        return stale_read(guard, self.inputs[0].python_stages) if guard.has_values else None
 
     def trace_for(self, specs: Sequence[Spec | None]) -> Trace | None:
         """None if it has no function to trace, or if only the first row can tell its input."""

@@ -3,20 +3,31 @@
 import copy
 from typing import Any
 
-from .leaves import is_tensor
+from .leaves import has_array_protocol, is_tensor
+
+
+def _copy(value: Any, made: dict[int, Any]) -> Any:
+    kind = type(value)
+    if id(value) in made:
+        return made[id(value)]
+    if kind is tuple:
+        return tuple(_copy(item, made) for item in value)
+    if issubclass(kind, list | dict):
+        # Past the subclass, which may refuse an assignment or give it another meaning.
+        base: Any = dict if issubclass(kind, dict) else list
+        try:
+            made[id(value)] = own = copy.copy(value)
+        except TypeError:  # it is immutable, and so cannot be refilled
+            return value
+        if own is not value:
+            for key, item in dict.items(value) if base is dict else enumerate(value):
+                base.__setitem__(own, key, _copy(item, made))
+        return own
+    if is_tensor(value):
+        return value.clone()
+    return copy.deepcopy(value) if has_array_protocol(kind) and hasattr(kind, "copy") else value
 
 
 def private_copy(value: Any) -> Any:
     """Tensors, Pillow's images and other arrays are copied, since code often writes to them."""
-    kind = type(value)
-    if kind is tuple:
-        return tuple(map(private_copy, value))
-    if issubclass(kind, list | dict):
-        made = copy.copy(value)
-        for key, item in value.items() if issubclass(kind, dict) else enumerate(value):
-            made[key] = private_copy(item)
-        return made
-    if is_tensor(value):
-        return value.clone()
-    is_array = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
-    return copy.deepcopy(value) if is_array and hasattr(kind, "copy") else value
+    return _copy(value, {})

@@ -46,6 +46,10 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def has_array_protocol(value: object) -> bool:
+    return hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+
+
 def is_one_array(items: list[Any]) -> bool:
     """Whether a list holds only Python's numbers, or only text, at any depth."""
     kinds = set(map(type, items))

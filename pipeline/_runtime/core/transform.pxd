@@ -63,6 +63,8 @@ cdef class Transform:
     # Sets the keys for an epoch. No thread may be applying the transform.
     cdef void rekey(self, const Epoch *epoch) noexcept nogil
     cdef void compile_for(self, const pl_chunk *chunk) noexcept with gil
+    # Whether it only calls its functions, each on the last one's result, so that steps may be added.
+    cdef bint is_plain_python(self) noexcept
     cdef bint is_native_for(self, const pl_chunk *chunk) noexcept nogil
     # Consumes `chunk` and `target`. Returns NULL if a filter kept nothing, or the run stopped.
     cdef pl_chunk *apply(self, pl_chunk *chunk, pl_chunk *target) noexcept nogil

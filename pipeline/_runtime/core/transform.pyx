@@ -173,6 +173,10 @@ cdef class Transform:
         except BaseException as failure:
             self.run.abort(failure)
 
+    cdef bint is_plain_python(self) noexcept:
+        return (self.program is None and self.compiler is None and not self.filters
+                and not self.is_remote and (<Step>self.steps[0]).forwarded is None)
+
     cdef bint is_native_for(self, const c.pl_chunk *chunk) noexcept nogil:
         return load_pointer(&self.running) != NULL and self.program.accepts(chunk)
 

@@ -7,7 +7,7 @@ from ..core cimport c
 from ..core.iterator cimport Iterator
 from ..core.placement cimport Placement
 from ..core.run cimport Run
-from ..core.transform cimport Step, Transform
+from ..core.transform cimport Transform
 from ..core.tuning cimport TuningBounds
 from .prefetch cimport Prefetch
 
@@ -92,9 +92,8 @@ cdef class Map(Prefetch):
         if type(self.input) is not Map or self.counters:  # a profile shows each by itself
             return
         cdef Map before = <Map>self.input
-        if (not before.on_caller or before.held or before.buffered or before.transform.filters
-                or before.transform.compiler is not None or self.transform.filters
-                or (<Step>before.transform.steps[0]).forwarded is not None):
+        if (not before.on_caller or before.held or before.buffered
+                or not (before.transform.is_plain_python() and self.transform.is_plain_python())):
             return
         try:
             self.transform = Transform(self.run, before.transform.steps + self.transform.steps)

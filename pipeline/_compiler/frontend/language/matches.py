@@ -1,7 +1,6 @@
 """Searches of text from the data for a pattern, and the matches that they give."""
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +14,7 @@ from ..rules.pure_calls import quick_call, text_result
 from ..rules.strings import is_text
 from ..state import Untraceable
 from ..tracer import value_of
-from .templates import with_template
+from .templates import engine_of, with_template
 
 _INT64 = np.dtype(np.int64)
 #: Escapes, sets, the start of a group, its end with any quantifier that allows none, and `|`.
@@ -63,8 +62,7 @@ class MatchProxy(Proxy):
     _traced_is_real = False
 
     def __init__(self, pattern: Any, text: Any, spans: tuple[Any, ...]) -> None:
-        engine = re if type(pattern) is re.Pattern else sys.modules["regex"]
-        super().__init__(engine.match("", ""), "re.Match", holds=(text, spans))
+        super().__init__(engine_of(pattern).match("", ""), "re.Match", holds=(text, spans))
         self._traced_pattern = pattern
 
     def _traced_get(self, attribute: str) -> Any:

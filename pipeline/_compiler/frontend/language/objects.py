@@ -193,9 +193,11 @@ class ObjectProxy(Proxy):
 
     def _traced_set(self, attribute: str, value: Any) -> None:
         real, found = self._traced_real, self._traced_on_class(attribute)
-        has_place = type(found) is MemberDescriptorType or _has(real, "__dict__")
+        if type(found) is MemberDescriptorType:  # a built-in type's may be read-only
+            has_place = "__slots__" in vars(found.__objclass__)
+        else:
+            has_place = _has(real, "__dict__")
         is_plain = has_place and not _is_data_descriptor(found) and value is not MISSING
-        is_plain &= attribute != "__dict__"
         if not is_plain or self._traced_on_class("__setattr__") not in _PLAIN_SETTERS:
             super()._traced_set(attribute, value)
         if (assignments := current_assignments()) is None:

@@ -12,6 +12,11 @@ from ...._runtime.core.templates import Template
 _FIRST_MARK = 0xF0000
 
 
+def engine_of(pattern: Any) -> Any:
+    """The module that made the pattern."""
+    return re if type(pattern) is re.Pattern else sys.modules["regex"]
+
+
 def _parts(engine: Any, pattern: Any, replacement: str) -> list[str | int]:
     """Its texts and group numbers. The engine expands it for a match whose groups are marks."""
     names = {number: f"?P<{name}>" for name, number in pattern.groupindex.items()}
@@ -26,7 +31,7 @@ def _bound(pattern: Any, name: str, replacement: str | bytes) -> Callable[..., A
     text = replacement.decode("latin-1") if isinstance(replacement, bytes) else replacement
     if "\\" not in text or "\\U" in text or ord(max(text)) >= _FIRST_MARK:
         return None
-    engine = re if type(pattern) is re.Pattern else sys.modules["regex"]
+    engine = engine_of(pattern)
     try:
         parts: list[Any] = _parts(engine, pattern, text)
     except (engine.error, IndexError):  # which each row's own call then raises
