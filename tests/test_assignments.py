@@ -4,6 +4,7 @@ import contextlib
 import copy
 import random
 import weakref
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -404,3 +405,15 @@ def test_an_assignment_that_python_refuses_costs_only_its_row():
 
     expected = [np.int64(0), Failure("AttributeError"), np.int64(2)]
     assert_same(rows_of(Dataset.range(3).map(function)), expected)
+
+
+def test_assigning_to_a_read_only_member_raises_for_its_row():
+    fixed = partial(abs)
+
+    def function(x):
+        if x == 1:
+            fixed.args = (x,)
+        return x + 1
+
+    with pytest.warns(UserWarning, match="readonly attribute"):
+        assert list(Dataset.range(3).map(function).ignore_errors()) == [1, 3]

@@ -282,3 +282,24 @@ def test_drawing_on_a_cached_image_changes_no_later_epoch():
         assert image.getpixel((0, 0)) == 0
         assert same is marker
         image.putpixel((0, 0), 9)
+
+
+def test_a_cache_hands_out_frozen_and_circular_containers():
+    class Frozen(dict):
+        def __setitem__(self, key, value):
+            raise TypeError("frozen")
+
+    class Holder(list):
+        pass
+
+    def hold(_):
+        (ring := Holder([Frozen(a=1), Image.new("L", (1, 1))])).append(ring)
+        return ring
+
+    dataset = Dataset.range(1).map(hold).cache()
+    for _ in range(3):
+        (ring,) = dataset
+        assert ring[0] == {"a": 1}
+        assert ring[2] is ring
+        assert ring[1].getpixel((0, 0)) == 0
+        ring[1].putpixel((0, 0), 9)

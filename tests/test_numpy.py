@@ -218,3 +218,16 @@ def test_transposes_of_any_size(dtype, shape, cpu_variant):
         return x.T, x[::-1].T, np.stack([x, x + 1]).transpose(0, 2, 1), padded
 
     check(function, np.random.default_rng(0).integers(0, 200, (3, *shape)).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "f8"])
+@pytest.mark.parametrize("axis", [None, 0, -1])
+@pytest.mark.parametrize(
+    "index", [np.s_[..., 0], np.s_[1:, 1:, 2], np.s_[::-1], np.s_[::2, 3:], np.s_[2, ::-1, 1]]
+)
+def test_reductions_of_a_long_view(index, axis, dtype):
+    def function(x):
+        return x[index].sum(axis), x[index].max(axis), x[index].sum((0, -1)[: x[index].ndim])
+
+    rows = np.random.default_rng(0).integers(0, 200, (3, 5, 140, 3)).astype(dtype)
+    assert_same(natively(Dataset.from_tensor_slices(rows).map(function)), list(map(function, rows)))
