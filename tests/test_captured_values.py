@@ -166,3 +166,11 @@ def test_a_module_that_serves_its_values_lazily_is_read_as_python_reads_it():
     settings = type(sys)("lazy")
     settings.__getattr__ = lambda name: {"scale": None}[name] if name == "scale" else object.nothing
     assert list(Dataset.range(2).map(lambda x: x if settings.scale is None else x * 9)) == [0, 1]
+
+
+def test_under_repeat_a_new_attribute_is_noticed():
+    config = SimpleNamespace()
+    epochs = iter(Dataset.range(2).map(lambda x: x * getattr(config, "k", 1)).repeat().batch(2))
+    assert next(epochs).tolist() == [0, 1]
+    config.k = 5
+    assert next(epochs).tolist() == [0, 5]

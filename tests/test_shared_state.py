@@ -2,15 +2,18 @@
 
 import heapq
 import importlib.util
+import random
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from pipeline import Dataset, TensorSpec
-from tests.helpers import assert_same
+from pipeline._base.errors import UsageError
+from tests.helpers import assert_same, configured, counting_python
 
 SCALE = 1
 INT = TensorSpec((), np.int64)
@@ -134,6 +137,34 @@ def by_an_inherited_setter():
     return (keeper := Keeper()).keep, lambda x: x + keeper.k
 
 
+def by_a_handler():
+    state = SimpleNamespace(misses=0)
+
+    def put(x):
+        try:
+            int("12x"[: 1 + x % 3])
+        except ValueError:
+            state.misses += 1
+        return x
+
+    return put, lambda x: x + state.misses
+
+
+def by_a_context_manager():
+    state = SimpleNamespace(k=0)
+
+    @contextmanager
+    def noting(*values, **named):
+        state.k = int(values[0])
+        yield
+
+    def put(x):
+        with noting(x):
+            return x
+
+    return put, lambda x: x + state.k
+
+
 def changing(make, change, read):
     def pair():
         value = make()
@@ -188,7 +219,7 @@ def by_computed_name(state, x):
 PAIRS = [
     *(by_attribute, by_method_of_an_impure_object, by_global, by_nonlocal),
     *(by_growing_dict, by_array, by_a_branch_that_the_first_row_skips),
-    *(by_a_later_item_of_a_list, by_an_inherited_setter),
+    *(by_a_later_item_of_a_list, by_an_inherited_setter, by_a_handler, by_a_context_manager),
     *(
         changing(lambda: np.zeros((2, 1), np.int64), change, lambda table: table[1, 0])
         for change in (by_copyto, by_out, by_augmented_assignment, by_view)
@@ -330,7 +361,8 @@ def test_what_a_package_only_reads_still_compiles(package):
     meter.scale = 2
 
     def generate():
-        for x, _ in zip(range(2), sorted(names)):
+        random.shuffle(order := list(names))
+        for x, _ in zip(range(2), order):
             yield meter(x + len(names))
 
     rows = Dataset.from_generator(generate, output_signature=INT)
@@ -378,3 +410,62 @@ def test_other_values_of_the_same_object_still_compile():
     dataset = rows.map(lambda x: x * state.scale + state.other.count)
     assert list(dataset) == [7, 10, 13]
     assert dataset.explain().splitlines()[-1].split()[1] == "native"
+
+
+def hidden_change(start):
+    """The change is made where no bytecode shows it, for each row from `start` on."""
+    state = SimpleNamespace(k=0)
+
+    def put(x):
+        exec("state.k = k", {"state": state, "k": int(x) if x >= start else 0})
+        return x
+
+    return put, lambda x: x + state.k
+
+
+@pytest.mark.parametrize("source", sources(abs))
+@pytest.mark.parametrize(
+    "finish",
+    [lambda d: d.batch(6), lambda d: d.batch(6).prefetch(2), lambda d: d.batch(6).repeat(3)],
+)
+@pytest.mark.parametrize("start", [0, 3])
+def test_a_hidden_change_to_the_first_rows_is_followed(start, finish, source):
+    put, get = hidden_change(start)
+    expected = Dataset.from_tensor_slices([get(put(x)) for x in np.arange(12)])
+    put, get = hidden_change(start)
+    assert_same(list(finish(sources(put)[source].map(get))), list(finish(expected)))
+
+
+@pytest.mark.parametrize("source", sources(abs))
+def test_a_later_hidden_change_is_followed_by_rows_and_refused_within_a_batch(source):
+    put, get = hidden_change(9)
+    assert list(sources(put)[source].map(get)) == [*range(9), 18, 20, 22]
+    put, get = hidden_change(9)
+    with pytest.raises(UsageError, match="reads `k`, which an earlier stage changed"):
+        list(configured(sources(put)[source].map(get).batch(12), chunk_rows=8))
+
+
+@pytest.mark.parametrize("finish", [lambda d: d, lambda d: d.prefetch(2), lambda d: d.repeat(2)])
+def test_the_training_loop_may_change_a_value_at_each_step(finish):
+    state = SimpleNamespace(step=0)
+    rows = Dataset.from_generator(lambda: iter(range(64)), output_signature=INT)
+    dataset = finish(rows.map(lambda x: x + state.step).batch(8))
+    with counting_python() as calls:
+        for _ in dataset:
+            state.step += 1
+    assert state.step in (8, 16)
+    assert calls == []
+
+
+def test_an_equal_value_is_no_change():
+    state = SimpleNamespace(k=1000.5)
+
+    def generate():
+        for x in range(12):
+            exec("state.k = state.k * 1", {"state": state})
+            yield x
+
+    dataset = Dataset.from_generator(generate, output_signature=INT).map(lambda x: x + state.k)
+    with counting_python() as calls:
+        assert_same(list(dataset.batch(12)), [np.arange(12) + 1000.5])
+    assert calls == []

@@ -31,7 +31,8 @@ class Capture(NamedTuple):
 
     #: The nodes that read them. With none, a new plan cannot go on from the same place.
     nodes: Sequence[Node]
-    has_changed: Callable[[], bool]
+    #: Its argument asks for a slower check, which also finds rare kinds of change.
+    has_changed: Callable[[bool], bool]
     #: Makes the running stage take the change, for the rows that it has yet to compute.
     renew: Callable[[], None]
 

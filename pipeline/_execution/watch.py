@@ -16,6 +16,8 @@ from .iteration import Capture, Context
 
 #: Checking for changes may take this long, and after that this share of the time.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.02
+#: Within an epoch, checks are thorough while they have taken less than this part of that.
+_THOROUGH_PART = 0.2
 _LONGEST_STRIDE = 1 << 16
 #: A value that changes at every step is followed only this often in an epoch.
 _CHANGES_IN_AN_EPOCH = 4
@@ -56,12 +58,13 @@ class Watch:
         uneven = [node for node in self._root.walk() if not _keeps_count(node)]
         return all(type(n) is not IgnoreErrors and changed.isdisjoint(n.walk()) for n in uneven)
 
-    def _changed(self, context: Context) -> list[Capture]:
+    def _changed(self, context: Context, is_new_epoch: bool) -> list[Capture]:
         began = time.monotonic()
-        changed = [capture for capture in context.captures or () if capture.has_changed()]
-        now = time.monotonic()
-        self._spent += now - began
-        is_costly = self._spent > _FREE_SECONDS + _SHARE_OF_TIME * (now - self._began)
+        allowed = _FREE_SECONDS + _SHARE_OF_TIME * (began - self._began)
+        is_thorough = is_new_epoch or self._spent < _THOROUGH_PART * allowed
+        changed = [each for each in context.captures or () if each.has_changed(is_thorough)]
+        self._spent += time.monotonic() - began
+        is_costly = self._spent > allowed
         self.stride = min(2 * self.stride, _LONGEST_STRIDE) if is_costly else self.stride // 2 or 1
         return changed
 
@@ -69,9 +72,12 @@ class Watch:
         """Checks for changes. If a new plan would lose the position, it renews the stages."""
         if (context := self._context) is None:
             return False
-        if (repetitions := context.run.repetitions) != self._repetitions:
+        repetitions = context.run.repetitions
+        if is_new_epoch := repetitions != self._repetitions:
             self._changes, self._repetitions = 0, repetitions
-        if self._changes >= _CHANGES_IN_AN_EPOCH or not (changed := self._changed(context)):
+        if self._changes >= _CHANGES_IN_AN_EPOCH:
+            return False
+        if not (changed := self._changed(context, is_new_epoch)):
             return False
         self._changes += 1
         if all(self._can_resume_after(context, capture) for capture in changed):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline import Dataset, TensorSpec
 from pipeline.torch import DataLoader
 from tests.integration.loader_cases import assert_same, is_native
 
@@ -79,3 +80,24 @@ def test_changes_between_epochs_are_obeyed():
         change(rows.mixed)
         assert_same(*loader, [rows[index] for index in range(COUNT)])
         assert is_native(loader)
+
+
+def test_a_dataframe_that_a_generator_writes_to():
+    frame = pd.DataFrame({"a": [0, 0]})
+
+    def generate():
+        for x in range(8):
+            frame.loc[0, "a"] = x
+            yield x
+
+    rows = Dataset.from_generator(generate, output_signature=TensorSpec((), np.int64))
+    (batch,) = rows.map(lambda x: x + frame.loc[0, "a"]).batch(8)
+    assert batch.tolist() == list(range(0, 16, 2))
+
+
+def test_under_repeat_a_changed_dataframe_is_noticed():
+    frame = pd.DataFrame({"a": [1, 2]})
+    epochs = iter(Dataset.range(2).map(lambda x: frame.loc[x, "a"]).repeat().batch(2))
+    assert next(epochs).tolist() == [1, 2]
+    frame.loc[0, "a"] = 9
+    assert next(epochs).tolist() == [9, 2]

@@ -1,6 +1,6 @@
 """Guards, which tell whether a cached trace is still what tracing the function would give."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, repeat
 from operator import call
@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.guard_checks import all_return, has_entries, returns_equal
 from ..._runtime.core.native import have_same_items
-from ..._runtime.core.patterns import all_return
 from ..ir import LARGEST_COPIED
 from .allowlist import is_constant
 from .state import Assumption, is_traceable
 
 _SAMPLED_VALUES = 4096
+#: For `snapshot_of`: the most words that it compares of a container, and its sample of an array.
+_QUICKLY_COMPARED, _QUICK_SAMPLE = 4096, 64
 _LIBRARY_TYPES = (ModuleType, BuiltinFunctionType, np.ufunc, type(np.sum))
 
 
@@ -53,8 +55,8 @@ def _is_borrowed(container: Any) -> bool:
     return is_array and container.nbytes > LARGEST_COPIED
 
 
-def _sample_of(array: Any) -> Any:
-    return array.flat[:: array.size // _SAMPLED_VALUES + 1].tobytes()
+def _sample_of(array: Any, count: int = _SAMPLED_VALUES) -> Any:
+    return array.flat[:: array.size // count + 1].tobytes()
 
 
 class MutableRows:
@@ -152,16 +154,17 @@ class Guard:
     def has_values(self) -> bool:
         return bool(self._variables or self._contents)
 
-    def watch(self) -> Callable[[], bool]:
-        """Returns what tells, between steps, whether a value has changed.
+    def watch(self) -> Callable[[bool], bool]:
+        """Returns what tells, between steps, whether a value has changed. Given True, it checks
+        the assumptions too, such as a DataFrame's contents or that an attribute is absent.
 
         A sample will do to notice that a borrowed array was refilled, and so that the rows that
         were read ahead are stale.
         """
         samples = [(array, _sample_of(array)) for array in self._borrowed()]
-        return lambda: (
+        return lambda is_thorough: (
             not (
-                self.variables_hold()
+                (self.names_hold() if is_thorough else self.variables_hold())
                 and self.contents_hold()
                 and all(_sample_of(array) == before for array, before in samples)
             )
@@ -227,3 +230,27 @@ class RowGuard:
             map(_is_same, map(call, self._reads), self._values)
         )
         return are_same and (not self._contents or all(map(_Contents.is_unchanged, self._contents)))
+
+
+def _quick_check(contents: _Contents) -> Callable[[], bool]:
+    """Whether the container is as it is now. Of a large one, it sees only the size or a sample."""
+    container = contents.container
+    summarize: Callable[[], object]
+    if isinstance(container, np.ndarray):
+        is_small = container.nbytes <= 8 * _QUICKLY_COMPARED
+        summarize = container.tobytes if is_small else partial(_sample_of, container, _QUICK_SAMPLE)
+    elif contents.size > _QUICKLY_COMPARED:
+        summarize = partial(len, container.rows if type(container) is MutableRows else container)
+    elif type(container) in (dict, list):
+        compare = has_entries if type(container) is dict else have_same_items
+        return partial(compare, container, _summary_of(container))
+    else:
+        return _Contents(container).is_unchanged
+    return partial(returns_equal, summarize, summarize())
+
+
+def snapshot_of(guards: Sequence[Guard]) -> Callable[[], bool]:
+    """Returns a quick test of whether their variables hold the very objects that they do now."""
+    reads = [read for guard in guards for read, _ in guard._variables]
+    reads += (_quick_check(contents) for guard in guards for contents in guard._contents)
+    return partial(all_return, reads, list(map(call, reads)))

@@ -4,7 +4,7 @@ import builtins
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from functools import partial
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, MethodWrapperType
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from .origins import is_users
 from .references import MISSING, closure_of, has_type
 
 UNKNOWN: Any = object()
+_DEEPEST_DISPLAY, _LONGEST_DISPLAY, _LARGEST_ARRAY = 4, 256, 1 << 20
 _CONTAINERS = (tuple, list, dict, set, frozenset, np.ndarray, bytes)
 _OWNERS = (*_CONTAINERS, str, re.Pattern, defaultdict)
 CHANGING_METHODS = {"add", "append", "clear", "discard", "extend", "fill", "insert", "pop"}
@@ -50,8 +51,22 @@ class Closure(NamedTuple):
     variables: dict[str, Any]
 
 
+def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+    """Of tuples and lists. One that is longer or deeper was captured, and is known as a whole."""
+    if type(value) not in (tuple, list):
+        yield value
+    elif depth < _DEEPEST_DISPLAY:
+        for item in value[:_LONGEST_DISPLAY]:
+            yield from _leaves(item, depth + 1)
+
+
 def is_known(value: Any) -> bool:
-    return all(map(is_known, value)) if type(value) in (tuple, list) else value is not UNKNOWN
+    return all(each is not UNKNOWN for each in _leaves(value))
+
+
+def is_inert(value: Any) -> bool:
+    """Whether a real call can be given it, and will run none of the user's code for it."""
+    return is_known(value) and not any(is_users(type(each)) for each in _leaves(value))
 
 
 def try_call(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -131,7 +146,7 @@ class Evaluator:
         if kind in (BuiltinMethodType, MethodWrapperType) and type(callee.__self__) in _OWNERS:
             return self.call(Method(callee.__self__, callee.__name__), arguments, keywords)
         given = [*arguments, *keywords.values()]
-        if _is_text_function(callee) and is_known(given) and not any(map(_may_be_called, given)):
+        if _is_text_function(callee) and is_inert(given) and not any(map(_may_be_called, given)):
             return _with_an_item(try_call(partial(callee, *arguments, **keywords)), arguments)
         if kind is Method:
             return self._call_method(callee, arguments)
@@ -181,16 +196,17 @@ class Evaluator:
         if name in _SET_METHODS and arguments:
             self._intersect(owner, arguments[0])
             return UNKNOWN
+        is_small_array = type(owner) is np.ndarray and owner.size <= _LARGEST_ARRAY
         is_safe = (
             (type(owner) is bytes and name in _TEXT_METHODS)
-            or (type(owner) in (dict, np.ndarray) and name in _CONTAINER_METHODS)
+            or ((type(owner) is dict or is_small_array) and name in _CONTAINER_METHODS)
             or (type(owner) is re.Pattern and name in ("findall", "split", "sub"))
         )
         is_safe = is_safe and not any(map(_may_be_called, arguments))
         if name in CHANGING_METHODS and type(owner) in _CONTAINERS:
             return self._opaque_call([owner])
         key = arguments[0] if name == "get" and arguments else UNKNOWN
-        if is_safe and is_known(arguments) and not self.is_changed(owner, key):
+        if is_safe and is_inert(arguments) and not self.is_changed(owner, key):
             result = try_call(getattr(owner, name, None), *arguments)  # type: ignore[arg-type]
             is_view = has_type(result, ItemsView | KeysView | ValuesView)
             return list(result) if is_view else _with_an_item(result, [owner, *arguments])

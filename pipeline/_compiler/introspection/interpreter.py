@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any
 
 from ..ir import Location
-from .evaluator import UNKNOWN, Closure, Evaluator, Method, is_known, try_call
+from .evaluator import UNKNOWN, Closure, Evaluator, Method, is_inert, is_known, try_call
 from .references import MISSING, field_of, has_type, instructions_of
 
 NULL: Any = object()
@@ -45,8 +45,8 @@ class Frame:
 
 class Interpreter(Evaluator):
     deepest = 8
-    #: Whether a condition whose value is known leaves one side out.
-    decides_branches = True
+    #: Handlers too, and both sides of a condition whose value is known.
+    follows_every_path = False
     _depth = _steps = 0
 
     def attribute(self, owner: Any, name: str) -> Any:
@@ -69,6 +69,7 @@ class Interpreter(Evaluator):
         frame, is_reached, outer = Frame(closure), True, self.location
         self._depth += 1
         for step in instructions_of(frame.code):
+            is_reached |= self.follows_every_path and step.opname == "PUSH_EXC_INFO"
             arrivals = frame.arrivals.pop(step.offset, [])
             if arrivals:
                 arrivals += [(frame.stack, frame.variables)] * is_reached
@@ -99,7 +100,7 @@ class Interpreter(Evaluator):
             return True
         top = frame.stack[-1] if frame.stack else UNKNOWN
         jumps: bool | None = True if "IF" not in name and name.startswith("JUMP") else None
-        tested = top if self.decides_branches else UNKNOWN
+        tested = UNKNOWN if self.follows_every_path else top
         if name.endswith(("_IF_TRUE", "_IF_FALSE")) and type(tested) is bool:
             jumps = tested == name.endswith("TRUE")
         elif name.endswith("_NONE") and tested is not UNKNOWN:
@@ -201,7 +202,7 @@ class Interpreter(Evaluator):
         if name in ("BUILD_CONST_KEY_MAP", "BUILD_MAP"):
             is_keyed = name == "BUILD_CONST_KEY_MAP"
             keys, values = (operands[-1], operands) if is_keyed else (operands[::2], operands[1::2])
-            return try_call(lambda: dict(zip(keys, values))) if is_known(keys) else UNKNOWN
+            return try_call(lambda: dict(zip(keys, values))) if is_inert(keys) else UNKNOWN
         if name == "CALL_FUNCTION_EX":
             given: list[Any] = [*(each for each in operands if each is not NULL), {}, {}]
             callee, arguments, keywords = given[:3]

@@ -30,7 +30,7 @@ def _functions_now(node: Distributed) -> Capture:
         )
 
     sent, readers = digest(), [each for each in node.source.walk() if each.user_objects()]
-    return Capture(readers, lambda: digest() != sent, refuse)
+    return Capture(readers, lambda _: digest() != sent, refuse)
 
 
 @builds(Distributed)

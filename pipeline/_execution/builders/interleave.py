@@ -41,7 +41,7 @@ def _late_instance(context: Context) -> Iterator:
     captures: list[Capture] = []
     instance = build(context._replace(captures=None if context.captures is None else captures))
     for capture in captures:
-        if capture.has_changed():
+        if capture.has_changed(False):
             capture.renew()
     if context.captures is not None:
         context.captures.extend(captures)

@@ -30,6 +30,7 @@ from .. import diagnostics, safety
 from ..iteration import Capture, Context
 from .assignments import PythonStage, left_with_key
 from .breaks import SplitStage
+from .input_watch import InputWatch
 from .prefetch import PULLERS
 from .processes import in_processes
 from .registry import Inputs, builds, is_lockstep
@@ -60,7 +61,10 @@ def _watch(
     def renew() -> None:
         watchers[:] = [traced.guard.watch() for traced in retrace()]
 
-    captures.append(Capture(nodes, lambda: any(has_changed() for has_changed in watchers), renew))
+    def has_changed(is_thorough: bool) -> bool:
+        return any(watcher(is_thorough) for watcher in watchers)
+
+    captures.append(Capture(nodes, has_changed, renew))
 
 
 def _check_kept(kept: KeptResults, use: Use, context: Context) -> None:
@@ -132,17 +136,26 @@ def _retraced(stages: Sequence[Stage]) -> list[Stage]:
     return renewed
 
 
-def _watch_stages(transform: Transform, stages: Sequence[Stage], context: Context) -> None:
+def _watch_stages(
+    transform: Transform, operator: Apply, stages: Sequence[Stage], context: Context
+) -> None:
     def retrace() -> list[Traced]:
+        if watch and watch.has_left_program:
+            return []
         renewed = _retraced(stages)
         _translate_stages(transform, renewed, context)
         transform.replace(_program_of(renewed, context) if renewed else None)
-        return [stage.traced for stage in renewed if stage.traced]
+        traces = [stage.traced for stage in renewed if stage.traced]
+        if watch:
+            watch.follow(traces)
+        return traces
 
-    use = stages[-1].use
+    use, watch = stages[-1].use, None
     own = (stage for stage in stages if not stage.is_lookup or isinstance(stage.node, Indexable))
     nodes = [] if use.scope.depth else [stage.node for stage in own]
     traces = [stage.traced for stage in stages if stage.traced]
+    if is_lockstep(operator.inputs[0]) and any(traced.guard.has_values for traced in traces):
+        transform.input_watch = watch = InputWatch(operator.info.label, traces)
     _watch(context.captures_for(use), nodes, traces, retrace)
 
 
@@ -163,7 +176,7 @@ def _watch_length(node: Indexable, count: int, captures: list[Capture]) -> None:
             f"which keeps its first length; iterate once for each epoch instead"
         )
 
-    captures.append(Capture((), lambda: node.count != count, refuse))
+    captures.append(Capture((), lambda _: node.count != count, refuse))
 
 
 def _trace_first_row(
@@ -244,7 +257,7 @@ def _transform(
         transform = Transform(context.run, steps, program=program, fallbacks=fallbacks)
         if not stages[0].is_segment:
             _translate_stages(transform, stages, context)
-            _watch_stages(transform, stages, context)
+            _watch_stages(transform, operator, stages, context)
         elif stages[0].deferred:
             _prepare_deferred(transform, stages[0], context)
         return transform
@@ -253,7 +266,7 @@ def _transform(
         if (stage := _trace_first_row(stages[0], context, layout, ranks)) is None:
             return None
         _translate_stages(transform, [stage], context)
-        _watch_stages(transform, [stage], context)
+        _watch_stages(transform, operator, [stage], context)
         return _program_of([stage], context)
 
     return Transform(context.run, steps, compiler=compile_for, fallbacks=fallbacks)

@@ -38,6 +38,6 @@ def in_processes(
     work = Work(function, _with_arrays, run.error_state)
     calls = Calls(node.processes, work, node.label, operator.processes, run, operator.batching)
     if (captures := context.captures_for(stage.use)) is not None:
-        captures.append(Capture([node], calls.has_changed, calls.renew))
+        captures.append(Capture([node], lambda _: calls.has_changed(), calls.renew))
     many = None if context.is_peeking else node.kept.around_many(calls.many)
     return node.kept.around(calls.one, peeking=context.is_peeking), many

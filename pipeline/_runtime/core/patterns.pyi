@@ -1,5 +1,4 @@
 import builtins
-from collections.abc import Callable
 from typing import Any, final
 
 import numpy as np
@@ -49,4 +48,3 @@ def match(
     mutable: tuple[int, ...],
     captured: frozenset[int],
 ) -> tuple[list[Any], list[Any]] | None: ...
-def all_return(functions: list[Callable[[], object]], values: list[object]) -> bool: ...

@@ -144,11 +144,3 @@ def match(tuple patterns not None, tuple values not None, tuple mutable not None
         if len(ids) < len(mutable) or not captured.isdisjoint(ids):
             return None
     return nodes, leaves
-
-
-def all_return(list functions not None, list values not None):
-    """Whether each function returns the very object that is at its place in `values`."""
-    for function, value in zip(functions, values):
-        if function() is not value:
-            return False
-    return True

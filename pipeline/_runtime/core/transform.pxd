@@ -51,6 +51,7 @@ cdef class Transform:
     cdef void *running             # atomic: `program`, its replacement, or NULL for Python
     cdef list replacements         # kept alive while a thread may run them
     cdef int64_t users             # atomic: threads that may be running any of those
+    cdef public object input_watch # an InputWatch, if the input may change what `program` holds
     cdef Fallbacks fallbacks
     cdef uint64_t *keys            # for each step: its key, its epoch key, that of translated draws
     cdef uint64_t *generator_keys  # for each step: what the last of those is derived from
@@ -68,12 +69,15 @@ cdef class Transform:
     cdef bint is_native_for(self, const pl_chunk *chunk) noexcept nogil
     # Consumes `chunk` and `target`. Returns NULL if a filter kept nothing, or the run stopped.
     cdef pl_chunk *apply(self, pl_chunk *chunk, pl_chunk *target) noexcept nogil
+    # The same, without the program.
+    cdef pl_chunk *apply_python(self, pl_chunk *chunk, pl_chunk *target) noexcept nogil
     # Runs Python on rows from `first` up to `end` or the first error. Returns where it stopped.
     cdef int64_t evaluate(self, pl_builder *output, const pl_chunk *chunk, int64_t first,
                           int64_t end) noexcept nogil
     # Runs the steps on one row, and may raise. A filter's result is DROPPED or KEPT.
     cdef object call(self, const pl_chunk *chunk, int64_t row)
 
+    cdef pl_chunk *_apply(self, pl_chunk *chunk, pl_chunk *target, bint natively) noexcept nogil
     cdef object _normalized(self, object value)
     cdef void _run_program(self, pl_builder *output, pl_program *program, pl_chunk *chunk,
                            pl_chunk *target) noexcept nogil

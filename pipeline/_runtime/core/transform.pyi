@@ -32,6 +32,7 @@ class Failed:
 @final
 class Transform:
     filters: bool
+    input_watch: Any
     def __init__(
         self,
         run: Run,

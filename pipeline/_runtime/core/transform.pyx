@@ -181,6 +181,13 @@ cdef class Transform:
         return load_pointer(&self.running) != NULL and self.program.accepts(chunk)
 
     cdef c.pl_chunk *apply(self, c.pl_chunk *chunk, c.pl_chunk *target) noexcept nogil:
+        return self._apply(chunk, target, True)
+
+    cdef c.pl_chunk *apply_python(self, c.pl_chunk *chunk, c.pl_chunk *target) noexcept nogil:
+        return self._apply(chunk, target, False)
+
+    cdef c.pl_chunk *_apply(self, c.pl_chunk *chunk, c.pl_chunk *target,
+                            bint natively) noexcept nogil:
         if chunk.error or (self.is_partial and not self.program.accepts(chunk)):
             c.pl_chunk_free(target)
             return chunk
@@ -190,7 +197,7 @@ cdef class Transform:
         add_relaxed(&self.fallbacks.given, chunk.rows)
         add_ordered(&self.users, 1)
         cdef void *running = load_pointer(&self.running)
-        cdef bint is_native = running != NULL and self.program.accepts(chunk)
+        cdef bint is_native = natively and running != NULL and self.program.accepts(chunk)
         if not is_native or running != <void *>self.program:  # the target is for self.program
             c.pl_chunk_free(target)
             target = NULL

@@ -16,6 +16,7 @@ from types import (
 )
 from typing import Any, NoReturn, Protocol
 
+from ...._runtime.core.guard_checks import field, own_field
 from ..allowlist import ABSENT, CACHED_FUNCTION, CONTAINER_BASES, class_attribute, container_base
 from ..assignments import UNASSIGNED, Assigns, Place, assigned_value, current_assignments
 from ..errors import genuine, is_genuine
@@ -44,21 +45,6 @@ class Admitter(Protocol):
     def translated_method(self, owner: Any, attribute: str) -> Any: ...
 
     def inherited_method(self, base: type, name: str) -> Callable[..., Any]: ...
-
-
-def _own_field(owner: Any, name: str) -> Any:
-    """From its slot or its dict. This runs none of the user's code."""
-    try:
-        if type(slot := class_attribute(type(owner), name)) is MemberDescriptorType:
-            return slot.__get__(owner)
-        return dict.get(object.__getattribute__(owner, "__dict__"), name, MISSING)
-    except AttributeError:
-        return MISSING
-
-
-def _field(owner: Any, name: str) -> Any:
-    own = _own_field(owner, name)
-    return class_attribute(type(owner), name) if own is MISSING else own
 
 
 def _copy_of_items(owner: Any) -> Any:
@@ -177,9 +163,9 @@ class ObjectProxy(Proxy):
         if (assigned := assigned_value(Place(object.__setattr__, real, name))) is not UNASSIGNED:
             return assigned
         is_data = on_class is not ABSENT and not _has(on_class, "__get__")
-        if is_data or _own_field(real, name) is not MISSING:
-            return sandbox.bind(name, partial(_field, real, name))
-        return sandbox.assume(partial(_own_field, real, name))
+        if is_data or own_field(real, name, MISSING) is not MISSING:
+            return sandbox.bind(name, partial(field, real, name, ABSENT))
+        return sandbox.assume(partial(own_field, real, name, MISSING))
 
     def _traced_own_fields(self) -> Any:
         """What its `__dict__` holds now, with what this call has assigned."""
