@@ -285,7 +285,8 @@ class ExhaustiveInterpreter(Interpreter):
     def _result(self, frame: Frame, step: dis.Instruction, operands: list[Any]) -> Any:
         name = step.opname
         if name == "CALL_FUNCTION_EX":
-            callee, arguments, keywords, *_ = *(x for x in operands if x is not NULL), {}, {}, {}
+            given: list[Any] = [*(each for each in operands if each is not NULL), {}, {}, {}]
+            callee, arguments, keywords = given[:3]
             arguments = list(arguments) if type(arguments) in (list, tuple) else []
             return self.call(callee, arguments, keywords if type(keywords) is dict else {})
         if name in ("BUILD_SLICE", "BINARY_SLICE"):

@@ -75,7 +75,7 @@ def _names_read(guard: Guard, write: Write) -> Iterator[str]:
 
 def _packages_read(guard: Guard) -> set[str]:
     """The installed packages whose globals the trace may hold. It never enters NumPy."""
-    files = [each.co_filename for each in guard.values if type(each) is CodeType]
+    files: list[Any] = [each.co_filename for each in guard.values if type(each) is CodeType]
     files += (vars(each).get("__file__") for each in guard.values if has_type(each, ModuleType))
     return set(filter(None, map(package_of_file, filter(None, files)))) - {"numpy"}
 

@@ -51,7 +51,7 @@ cdef class Transform:
     cdef void *running             # atomic: `program`, its replacement, or NULL for Python
     cdef list replacements         # kept alive while a thread may run them
     cdef int64_t users             # atomic: threads that may be running any of those
-    cdef public object input_watch # an InputWatch, if the input may change what `program` holds
+    cdef public object input_watch  # an InputWatch, if the input may change what `program` holds
     cdef Fallbacks fallbacks
     cdef uint64_t *keys            # for each step: its key, its epoch key, that of translated draws
     cdef uint64_t *generator_keys  # for each step: what the last of those is derived from
@@ -64,7 +64,7 @@ cdef class Transform:
     # Sets the keys for an epoch. No thread may be applying the transform.
     cdef void rekey(self, const Epoch *epoch) noexcept nogil
     cdef void compile_for(self, const pl_chunk *chunk) noexcept with gil
-    # Whether it only calls its functions, each on the last one's result, so that steps may be added.
+    # Whether it only calls its functions in turn, so that steps may be added.
     cdef bint is_plain_python(self) noexcept
     cdef bint is_native_for(self, const pl_chunk *chunk) noexcept nogil
     # Consumes `chunk` and `target`. Returns NULL if a filter kept nothing, or the run stopped.

@@ -9,7 +9,7 @@ import numpy as np
 from ...._runtime.core import leaves, program
 from ...._types.spec import DType
 from ...ir import Op, TensorType, Value
-from ...ir.ops import ELEMENTWISE, INDEX, TRANSPOSE, Loop, same_type
+from ...ir.ops import ELEMENTWISE, INDEX, PICK, TRANSPOSE, Loop, same_type
 from ..emit import emit_one
 from ..state import Untraceable, current_path
 from ..tracer import RULES, Kind, Tracer, dtype_of, is_array, rank_of, rule, value_of, wrap
@@ -118,7 +118,8 @@ def _reduce_as_stored(
         beneath = [moves[axis] for axis in axes]
         return back.get(_reduce_as_stored(stored, start, beneath, loop, order, pairwise))
     settings = {"axes": tuple(sorted(axes)), "order": order, "pairwise": pairwise}
-    array = value if value.node.op is INDEX else contiguous(value)  # the kernel may not need a copy
+    # The kernel copies a part of an array only if that is quicker.
+    array = value if value.node.op in (INDEX, PICK) else contiguous(value)
     return emit_one(_REDUCE, array, start, loop=loop, **settings)
 
 
