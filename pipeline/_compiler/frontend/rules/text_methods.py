@@ -253,9 +253,9 @@ def _justify(name: str, text: Any, width: Any, fill: Any = None, /) -> Any:
 def _zero_fill(text: Any, width: Any, /) -> Any:
     zero, *signs = ("0", "+", "-") if is_str(text) else (b"0", b"+", b"-")
     sign_size = cast(value_of(_has_end("startswith", text, tuple(signs))), INT64)
-    digits_width = wrap(compute(np.subtract, as_index(width), sign_size))
-    digits = _justify("rjust", _between(text, sign_size), digits_width, zero)
-    return concatenated_text([_between(text, number(0), sign_size), digits], kind_of(text))
+    zeros = zero * wrap(compute(np.subtract, as_index(width), length_of_text(text)), Kind.WEAK)
+    parts = [_between(text, number(0), sign_size), zeros, _between(text, sign_size)]
+    return concatenated_text(parts, kind_of(text))
 
 
 def _change_case(name: str, text: Any, /) -> Any:
