@@ -252,9 +252,9 @@ class ExhaustiveInterpreter(Interpreter):
 
     def _step(self, frame: Frame, step: dis.Instruction) -> None:
         name, (below, top) = step.opname, [UNKNOWN, UNKNOWN, *frame.stack[-2:]][-2:]
-        if name == "GET_YIELD_FROM_ITER":
+        if name in ("GET_ITER", "GET_YIELD_FROM_ITER"):
             self.first_item(top)
-        elif name == "BEFORE_WITH" or name == "LOAD_SPECIAL":
+        elif name in ("BEFORE_WITH", "LOAD_SPECIAL"):
             self.call_special(top, "__enter__")
             self.call_special(top, "__exit__")
         if name == "LOAD_SUPER_ATTR":
