@@ -231,3 +231,14 @@ def test_reductions_of_a_long_view(index, axis, dtype):
 
     rows = np.random.default_rng(0).integers(0, 200, (3, 5, 140, 3)).astype(dtype)
     assert_same(natively(Dataset.from_tensor_slices(rows).map(function)), list(map(function, rows)))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f4", "f8"])
+@pytest.mark.parametrize("right", [(3,), (3, 1), (3, 20), (1, 1, 3, 2)])
+@pytest.mark.parametrize("left", [(300, 301, 3), (2, 5, 1, 3), (2, 7, 3)])
+def test_a_stack_times_one_matrix(left, right, dtype):
+    generator = np.random.default_rng(0)
+    rows, other = (generator.integers(-9, 9, size).astype(dtype) for size in ((2, *left), right))
+    actual = natively(Dataset.from_tensor_slices(rows).map(lambda x: x @ other))
+    for result, row in zip(actual, rows, strict=True):
+        np.testing.assert_array_equal(result, row @ other, strict=True)

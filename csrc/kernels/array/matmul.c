@@ -151,6 +151,13 @@ static bool multiply_row(pl_call *call, int64_t row) {
     size_t bytes = (size_t)pl_bytes(type, shape);
     if (!p.k || !bytes) return memset(out.data, 0, bytes);
 
+    /* A stack times one matrix is one tall product. BLAS takes a global lock for each call. */
+    int64_t count = pl_count(shape, 0, stacked);
+    if (count > 1 && pl_count(b.shape, 0, right - 2) == 1 && !call->params[TRANSPOSED].i &&
+        !call->params[BY_ELEMENT].i &&
+        !pl_small_matmul_loop(p.item, shape[stacked - 1], p.m, p.k, p.n))
+        p.m *= count, count = 1, stacked = 0;
+
     /* NumPy has another routine for a matrix and its own transpose, which it knows by address. Two
        values may share an address in some chunks only. */
     pl_buffer *copy = NULL;
@@ -167,7 +174,7 @@ static bool multiply_row(pl_call *call, int64_t row) {
         pl_loop *own = pl_small_matmul_loop(p.item, p.stack, p.m, p.k, p.n);
         if (own) p.loop = own;
     }
-    for (int64_t i = 0; done && i < pl_count(shape, 0, stacked); i += p.stack)
+    for (int64_t i = 0; done && i < count; i += p.stack)
         (type.kind == PL_I64 ? multiply_integers : multiply_floats)(
             &p, matrix_at(&a, left, shape + stacked, i), matrix_at(&b, right, shape + stacked, i),
             from(out, i * p.m, 0));
