@@ -242,3 +242,37 @@ def test_a_stack_times_one_matrix(left, right, dtype):
     actual = natively(Dataset.from_tensor_slices(rows).map(lambda x: x @ other))
     for result, row in zip(actual, rows, strict=True):
         np.testing.assert_array_equal(result, row @ other, strict=True)
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.subtract, np.multiply, np.true_divide])
+def test_arithmetic_on_every_float16(ufunc, cpu_variant):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    rows = np.stack([halves, np.random.default_rng(0).permutation(halves)])[None]
+    with np.errstate(all="ignore"):
+        assert_like_numpy(lambda x: (ufunc(x[0], x[1]), ufunc(x[0, 3:], 0.1)), rows)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i8"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x**3, x**4),
+        lambda x: (np.cumsum(x), x.cumsum(-1), x.cumsum(0)),
+        lambda x: (np.maximum.accumulate(x, 2), np.minimum.accumulate(x.ravel())),
+        lambda x: x[..., 0] @ x[..., 1].T,
+        lambda x: (x[..., [2, 1, 0]], x[..., [2, 0, 1]], x[:, :2][:, [1, 0]], x[..., [1, 0]]),
+    ],
+)
+def test_integers_that_wrap_around(function, dtype):
+    rows = np.random.default_rng(0).integers(-(2**63), 2**63 - 1, (3, 7, 9, 3)).astype(dtype)
+    assert_like_numpy(function, rows)
+
+
+def test_reversed_channels_are_a_copy():
+    def function(x):
+        x = x + 0
+        swapped = x[..., [2, 1, 0]]
+        swapped[0] = 0
+        return x, swapped
+
+    assert_like_numpy(function, np.arange(36).reshape(2, 2, 3, 3))

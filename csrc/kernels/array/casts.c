@@ -32,18 +32,19 @@ typedef double type_F64;
     X(U8, PLAIN, __VA_ARGS__) \
     X(I16, PLAIN, __VA_ARGS__) \
     X(U16, PLAIN, __VA_ARGS__) \
-    X(I32, PLAIN, __VA_ARGS__) X(U32, PLAIN, __VA_ARGS__) X(I64, PLAIN, __VA_ARGS__) \
-        X(U64, PLAIN, __VA_ARGS__) X(F16, HALF, __VA_ARGS__) X(F32, PLAIN, __VA_ARGS__) \
-            X(F64, PLAIN, __VA_ARGS__)
+    X(I32, PLAIN, __VA_ARGS__) \
+    X(U32, PLAIN, __VA_ARGS__) X(I64, PLAIN, __VA_ARGS__) X(U64, PLAIN, __VA_ARGS__) \
+        X(F16, HALF, __VA_ARGS__) X(F32, PLAIN, __VA_ARGS__) X(F64, PLAIN, __VA_ARGS__)
 #define PAIRS(X, VARIANT) \
     SOURCES(X, BOOL, BOOL, VARIANT) \
     SOURCES(X, I8, NARROW, VARIANT) \
     SOURCES(X, U8, NARROW, VARIANT) \
     SOURCES(X, I16, NARROW, VARIANT) \
     SOURCES(X, U16, NARROW, VARIANT) \
-    SOURCES(X, I32, PLAIN, VARIANT) SOURCES(X, U32, PLAIN, VARIANT) SOURCES(X, I64, PLAIN, VARIANT) \
-        SOURCES(X, U64, PLAIN, VARIANT) SOURCES(X, F16, HALF, VARIANT) SOURCES(X, F32, PLAIN, VARIANT) \
-            SOURCES(X, F64, PLAIN, VARIANT)
+    SOURCES(X, I32, PLAIN, VARIANT) \
+    SOURCES(X, U32, PLAIN, VARIANT) SOURCES(X, I64, PLAIN, VARIANT) \
+        SOURCES(X, U64, PLAIN, VARIANT) SOURCES(X, F16, HALF, VARIANT) \
+            SOURCES(X, F32, PLAIN, VARIANT) SOURCES(X, F64, PLAIN, VARIANT)
 
 #define DEFINE(FROM, READER, TO, WRITER, VARIANT) \
     PL_TARGET_##VARIANT static void cast_##FROM##_##TO##_##VARIANT( \
@@ -56,11 +57,14 @@ typedef double type_F64;
             into[i] = WRITE_##WRITER(TO, READ(READER, from[i])); \
         for (intptr_t i = converted; i < total; i++) into[i] = into[0]; \
     }
-#define ENTRY(FROM, READER, TO, WRITER, VARIANT) [PL_##FROM][PL_##TO] = cast_##FROM##_##TO##_##VARIANT,
+#define ENTRY(FROM, READER, TO, WRITER, VARIANT) \
+    [PL_##FROM][PL_##TO] = cast_##FROM##_##TO##_##VARIANT,
 
 PAIRS(DEFINE, portable)
 static pl_loop *const portable[PL_RAW][PL_RAW] = {PAIRS(ENTRY, portable)};
 #ifdef PL_HAS_AVX2
+#include <immintrin.h>
+
 PAIRS(DEFINE, avx2)
 static pl_loop *const avx2[PL_RAW][PL_RAW] = {PAIRS(ENTRY, avx2)};
 
@@ -96,6 +100,21 @@ PL_AVX2 static void pixels_as_floats(char **args, const intptr_t *count, const i
     cast_U8_F32_avx2((char *[]){(char *)from, (char *)into}, &left, steps, unused);
 }
 
+#define BY_EIGHTS(NAME, FROM, TO, CONVERT) \
+    PL_AVX2 static void NAME(char **args, const intptr_t *count, const intptr_t *steps, \
+                             void *unused) { \
+        const type_##FROM *from = (const void *)args[0]; \
+        type_##TO *into = (void *)args[1]; \
+        intptr_t left = *count; \
+        for (; steps[0] && left >= 8; from += 8, into += 8, left -= 8) CONVERT; \
+        cast_##FROM##_##TO##_avx2((char *[]){(char *)from, (char *)into}, &left, steps, unused); \
+    }
+BY_EIGHTS(halves_as_floats, F16, F32,
+          _mm256_storeu_ps(into, _mm256_cvtph_ps(_mm_loadu_si128((const void *)from))))
+BY_EIGHTS(floats_as_halves, F32, F16,
+          _mm_storeu_si128((void *)into,
+                           _mm256_cvtps_ph(_mm256_loadu_ps(from), _MM_FROUND_TO_NEAREST_INT)))
+
 DEFINE(I64, PLAIN, F32, PLAIN, avx512)
 DEFINE(I64, PLAIN, F64, PLAIN, avx512)
 #endif
@@ -108,6 +127,8 @@ pl_loop *pl_cast_loop(int from_kind, int to_kind) {
     if (pl_use_simd && from_kind == PL_I64 && to_kind == PL_F64)
         return pl_use_avx512 ? cast_I64_F64_avx512 : narrow_then_F64;
     if (pl_use_simd && from_kind == PL_U8 && to_kind == PL_F32) return pixels_as_floats;
+    if (pl_use_simd && from_kind == PL_F16 && to_kind == PL_F32) return halves_as_floats;
+    if (pl_use_simd && from_kind == PL_F32 && to_kind == PL_F16) return floats_as_halves;
     if (pl_use_simd) return avx2[from_kind][to_kind];
 #endif
     return portable[from_kind][to_kind];

@@ -76,6 +76,19 @@ pl_loop *pl_select_loop(int itemsize) {
 /* clang-format on */
 WIDENING_SUMS(WIDENING_SUM)
 
+/* For running totals of a contiguous line of int64s. The total stays in a register, where NumPy's
+   loop would load each result that it has just stored. */
+#define RUNNING(NAME, EXPRESSION) \
+    static void loop_##NAME LOOP_PARAMETERS { \
+        (void)steps, (void)unused; \
+        const int64_t *in = (const void *)args[1]; \
+        int64_t *out = (void *)args[2], total = *(int64_t *)args[0]; \
+        for (intptr_t i = 0, end = *count; i < end; i++) out[i] = total = EXPRESSION; \
+    }
+RUNNING(running_add, (int64_t)((uint64_t)total + (uint64_t)in[i]))
+RUNNING(running_maximum, total < in[i] ? in[i] : total)
+RUNNING(running_minimum, total > in[i] ? in[i] : total)
+
 /* The copies of the arguments cannot alias the results, and so stay in registers. */
 #define LOOP(NAME, OPERANDS, RESULT, EXPRESSION) \
     static void loop_##NAME(char **given, const intptr_t *count, const intptr_t *given_steps, \
@@ -277,6 +290,9 @@ pl_loop *pl_named_loop(const char *name) {
     MATCH_VARIANT(times_are_moderate, )
     MATCH_VARIANT(add_times, )
     MATCH_VARIANT(subtract_times, )
+    MATCH(running_add)
+    MATCH(running_maximum)
+    MATCH(running_minimum)
     MATCH(powf)
     MATCH(combinations)
     MATCH(round_decimal)

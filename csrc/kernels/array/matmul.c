@@ -18,6 +18,8 @@ enum { TILE_MULTIPLE = 16 };
 enum { VECTOR_DIVISOR = 32 };
 /* BLAS may add products one by one, and a longer sum of float32 would drift. */
 enum { LONGEST_SUM = 4096 };
+/* The columns of an integer product that are summed together. */
+enum { AT_ONCE = 4 };
 
 typedef struct {
     char *data;
@@ -81,14 +83,23 @@ static void multiply_floats(const product *p, matrix a, matrix b, matrix out) {
     }
 }
 
+/* The first row of `a` times the first columns of `b`, which share each load from it. */
+PL_INLINE void sum_products(matrix a, matrix b, matrix out, intptr_t k, int columns) {
+    uint64_t sums[AT_ONCE] = {0};
+    for (intptr_t at = 0; at < k; at++)
+        for (int j = 0; j < columns; j++)
+            sums[j] += *(uint64_t *)from(a, 0, at).data * *(uint64_t *)from(b, at, j).data;
+    for (int j = 0; j < columns; j++) *(uint64_t *)from(out, 0, j).data = sums[j];
+}
+
 static void multiply_integers(const product *p, matrix a, matrix b, matrix out) {
-    for (intptr_t i = 0; i < p->m; i++)
-        for (intptr_t j = 0; j < p->n; j++) {
-            uint64_t sum = 0;
-            for (intptr_t at = 0; at < p->k; at++)
-                sum += *(uint64_t *)from(a, i, at).data * *(uint64_t *)from(b, at, j).data;
-            *(uint64_t *)from(out, i, j).data = sum;
-        }
+    const intptr_t m = p->m, k = p->k, n = p->n;
+    for (intptr_t i = 0; i < m; i++) {
+        intptr_t j = 0;
+        for (; j + AT_ONCE <= n; j += AT_ONCE)
+            sum_products(from(a, i, 0), from(b, 0, j), from(out, i, j), k, AT_ONCE);
+        for (; j < n; j++) sum_products(from(a, i, 0), from(b, 0, j), from(out, i, j), k, 1);
+    }
 }
 
 /* Halves the longest side until a tile is small enough. False when memory runs out. */

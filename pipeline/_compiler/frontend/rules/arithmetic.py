@@ -264,6 +264,9 @@ def _power(base: Any, exponent: Any) -> Any:
         chosen: Any = np.ones(1, dtype_of(base)).view(_UfuncProbe) ** exponent
         if chosen is not np.power:
             return apply_ufunc(chosen, base)
+        if dtype_of(base).kind in "iu" and type(exponent) is int and exponent in (3, 4):
+            square = apply_ufunc(np.multiply, base, base)  # which wraps around as a power does
+            return apply_ufunc(np.multiply, square, base if exponent == 3 else square)
     elif isinstance(exponent, Tracer) and _may_become_square(base, exponent):
         value = value_of(exponent)
         is_not_two = compute(np.not_equal, cast(value, FLOAT64), 2)

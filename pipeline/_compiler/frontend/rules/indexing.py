@@ -32,6 +32,7 @@ from .views import (
     Indexed,
     Slice,
     Transposed,
+    along,
     broadcast_to,
     contiguous,
     flat_or_along,
@@ -217,6 +218,16 @@ def _is_one_place(index: Any, rank: int) -> bool:
     return len(entries) == rank and all(type(entry) is int for entry in entries)
 
 
+def _gathered(array: Value, indices: Sequence[Value], axis: int) -> Value:
+    """Channels in reverse, as in `x[..., [2, 1, 0]]`, are copied faster as a slice."""
+    size, (index, *others) = array.shape[axis], indices
+    is_short = size in (2, 3, 4) and index.shape == (size,) and not others
+    places = index.array if is_short else None
+    if places is not None and places[::-1].tolist() == list(range(len(places))):
+        return contiguous(along(axis, Slice(None, None, number(-1)), array.rank).get(array))
+    return gather(array, indices, axis)
+
+
 @rule("__getitem__")
 def _get_item(array: Any, index: Any) -> Any:
     if kind_of(array) not in (Kind.ARRAY, Kind.SCALAR):
@@ -228,7 +239,9 @@ def _get_item(array: Any, index: Any) -> Any:
         view, indices, axis = parsed.fancy(array)
         if axis or not parsed.is_together:
             lose_c_order()
-        return wrap(gather(value_of(view), indices, axis), Kind.ARRAY if parsed.has_dots else None)
+        return wrap(
+            _gathered(value_of(view), indices, axis), Kind.ARRAY if parsed.has_dots else None
+        )
     view = parsed.basic(array)
     return view if parsed.has_dots or rank_of(view) else wrap(value_of(view))
 

@@ -19,6 +19,7 @@ from ..tracer import RULES, Kind, value_of, wrap
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 COMPLEX_DTYPES = (np.dtype(np.complex64), np.dtype(np.complex128))
+_BASIC_ARITHMETIC = (np.add, np.subtract, np.multiply, np.true_divide)
 _REQUIRE = Op("require", same_type, is_view=True)
 _REQUIRE_WITHIN = Op("require_within", same_type, ("low", "high"), is_view=True)
 #: These give their first input, or leave the row to Python.
@@ -111,6 +112,9 @@ def run_ufunc(
     if ufunc.nout == 1 and all(array is not None and not array.ndim for array in arrays):
         with np.errstate(all="ignore"):
             return number(ufunc(*arrays, signature=dtypes), dtypes[-1])
+    if ufunc in _BASIC_ARITHMETIC and dtypes[-1] == FLOAT16 and any(x.shape for x in converted):
+        # As NumPy's loop does, but for its converting one value at a time.
+        return cast(run_ufunc(ufunc, converted, (FLOAT32,) * 3), FLOAT16)
     loop = find_loop(ufunc, dtypes)._replace(result=result)
     return elementwise(loop, converted, dtypes[ufunc.nin + result])
 

@@ -321,6 +321,9 @@ def _deviation(*args: Any, **kwargs: Any) -> Any:
 
 def accumulated(ufunc: np.ufunc, value: Value, axis: int) -> Value:
     loop = _loop(ufunc, value.dtype)
+    is_one_line = value.dtype == INT64 and axis == value.rank - 1
+    if is_one_line and (address := program.named_loop(name := f"running_{ufunc.__name__}")):
+        loop = Loop(name, address)
     return emit_one(_ACCUMULATE, contiguous(value), loop=loop, axis=axis)
 
 
