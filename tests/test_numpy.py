@@ -257,6 +257,7 @@ def test_arithmetic_on_every_float16(ufunc, cpu_variant):
     "function",
     [
         lambda x: (x**3, x**4),
+        lambda x: (np.maximum(x, 9), np.minimum(x, x[0, 0, 0]), x.clip(max=100).astype(np.uint8)),
         lambda x: (np.cumsum(x), x.cumsum(-1), x.cumsum(0)),
         lambda x: (np.maximum.accumulate(x, 2), np.minimum.accumulate(x.ravel())),
         lambda x: x[..., 0] @ x[..., 1].T,

@@ -9,14 +9,13 @@ from ..state import Untraceable
 from ..tracer import Kind, dtype_of, is_array, maybe_view_of, rank_of, rule, value_of, wrap
 from .axes import normalize_axis_index
 from .conversions import as_array, converted, promoted
-from .loops import BOOL, FLOAT64, cast, compute, number, require_numbers, run_ufunc, select
+from .loops import BOOL, CLIP, FLOAT64, cast, compute, number, require_numbers, run_ufunc, select
 from .python_numbers import MOST_DECIMALS
 from .views import Slice, along
 from .writes import overwrite
 
 _ABSENT = object()
 #: Its loop is vectorised for scalar bounds, and those of `maximum` and `minimum` for arrays.
-_CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 
 
 @cache
@@ -42,7 +41,7 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
         raise ValueError("One of max or min must be given")
     value, *limits = promoted(as_array(a), *bounds.values())
     if len(limits) == 2 and not any(limit.shape for limit in limits):
-        value = run_ufunc(_CLIP, [value, *limits], (value.dtype,) * 4)
+        value = run_ufunc(CLIP, [value, *limits], (value.dtype,) * 4)
     else:
         for ufunc, limit in zip(bounds, limits):
             value = compute(ufunc, value, limit)

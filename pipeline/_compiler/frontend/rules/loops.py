@@ -19,6 +19,7 @@ from ..tracer import RULES, Kind, value_of, wrap
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 COMPLEX_DTYPES = (np.dtype(np.complex64), np.dtype(np.complex128))
+CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 _BASIC_ARITHMETIC = (np.add, np.subtract, np.multiply, np.true_divide)
 _REQUIRE = Op("require", same_type, is_view=True)
 _REQUIRE_WITHIN = Op("require_within", same_type, ("low", "high"), is_view=True)
@@ -102,6 +103,14 @@ def find_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
     return Loop(ufunc.__name__, 0)
 
 
+def _clipped_on_one_side(ufunc: np.ufunc, value: Value, bound: Value) -> Value:
+    """With a scalar, NumPy's `clip` uses SIMD, and its `maximum` and `minimum` do not."""
+    dtype, limits = value.dtype, np.iinfo(value.dtype)
+    low = bound if ufunc is np.maximum else number(limits.min, dtype)
+    high = bound if ufunc is np.minimum else number(limits.max, dtype)
+    return run_ufunc(CLIP, [value, low, high], (dtype,) * 4)
+
+
 def run_ufunc(
     ufunc: np.ufunc, operands: Sequence[Value], dtypes: tuple[DType, ...], result: int = 0
 ) -> Value:
@@ -115,6 +124,10 @@ def run_ufunc(
     if ufunc in _BASIC_ARITHMETIC and dtypes[-1] == FLOAT16 and any(x.shape for x in converted):
         # As NumPy's loop does, but for its converting one value at a time.
         return cast(run_ufunc(ufunc, converted, (FLOAT32,) * 3), FLOAT16)
+    is_narrow = dtypes[-1].kind in "iu" and dtypes[-1].itemsize <= 2
+    is_bound = ufunc in (np.maximum, np.minimum) and converted[0].rank > converted[1].rank == 0
+    if is_narrow and is_bound:
+        return _clipped_on_one_side(ufunc, *converted)
     loop = find_loop(ufunc, dtypes)._replace(result=result)
     return elementwise(loop, converted, dtypes[ufunc.nin + result])
 
