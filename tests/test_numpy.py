@@ -277,3 +277,8 @@ def test_reversed_channels_are_a_copy():
         return x, swapped
 
     assert_like_numpy(function, np.arange(36).reshape(2, 2, 3, 3))
+
+
+def test_counts_of_bytes():
+    rows = np.array([[0, 255, 255, 7], [3, 3, 0, 1]], np.uint8)
+    assert_like_numpy(lambda x: (np.bincount(x), np.bincount(x[::-1], x / 2, 300)), rows)

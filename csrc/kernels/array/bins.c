@@ -16,24 +16,31 @@ static void *empty_bins(pl_call *call, int64_t row, int64_t count, const double 
     return bins ? memset(bins, 0, (size_t)count * sizeof(int64_t)) : NULL;
 }
 
-/* Inputs: int64 bin numbers, the fewest bins, and perhaps weights. */
+/* Inputs: int64 or uint8 bin numbers, the fewest bins, and perhaps weights. */
 PL_KERNEL(bincount) {
-    PL_EACH_ROW(call, row) {
-        const int64_t *numbers = (const int64_t *)pl_cell_data(call->in[0], row);
-        int64_t count = length_of(call, 0, row);
-        uint64_t largest = 0;
-        for (int64_t i = 0; i < count; i++) largest = PL_MAX(largest, (uint64_t)numbers[i]);
-        if (largest >= INT64_MAX) {
-            PL_FAIL(call, row, PL_VALUE_ERROR, "a bin's number is negative");
-            continue;
-        }
-        const double *weights;
-        int64_t used = count ? (int64_t)largest + 1 : 0, fewest = pl_input_int(call, 1, row);
-        void *bins = empty_bins(call, row, PL_MAX(used, fewest), &weights);
-        if (bins && weights)
-            for (int64_t i = 0; i < count; i++) ((double *)bins)[numbers[i]] += weights[i];
-        else if (bins)
-            for (int64_t i = 0; i < count; i++) ((int64_t *)bins)[numbers[i]]++;
+#define COUNT(TYPE) \
+    PL_EACH_ROW(call, row) { \
+        const TYPE *numbers = (const TYPE *)pl_cell_data(call->in[0], row); \
+        int64_t count = length_of(call, 0, row); \
+        TYPE largest = 0; \
+        for (int64_t i = 0; i < count; i++) largest = PL_MAX(largest, numbers[i]); \
+        uint64_t last = largest; \
+        if (last >= INT64_MAX) { \
+            PL_FAIL(call, row, PL_VALUE_ERROR, "a bin's number is negative"); \
+            continue; \
+        } \
+        const double *weights; \
+        int64_t used = count ? (int64_t)last + 1 : 0, fewest = pl_input_int(call, 1, row); \
+        void *bins = empty_bins(call, row, PL_MAX(used, fewest), &weights); \
+        if (bins && weights) \
+            for (int64_t i = 0; i < count; i++) ((double *)bins)[numbers[i]] += weights[i]; \
+        else if (bins) \
+            for (int64_t i = 0; i < count; i++) ((int64_t *)bins)[numbers[i]]++; \
+    }
+    if (call->in[0]->type.itemsize == 1) {
+        COUNT(uint8_t)
+    } else {
+        COUNT(uint64_t)
     }
 }
 

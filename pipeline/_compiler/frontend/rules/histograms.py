@@ -55,7 +55,8 @@ def _bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
         raise Untraceable("`bincount` of something other than a vector that fits int64")
     if weights is not None:  # for no values, NumPy gives integers
         value = require(value, compute(np.greater, sizes_of(value)[0], 0))
-    inputs = contiguous(cast(value, INT64)), as_count(minlength), *_weights_for(value, weights)
+    numbers = value if value.dtype == np.uint8 else cast(value, INT64)
+    inputs = contiguous(numbers), as_count(minlength), *_weights_for(value, weights)
     return wrap(emit_one(_BINCOUNT, *inputs))
 
 

@@ -29,6 +29,8 @@ _SECONDS = {
 
 
 def _retyped(value: Value, dtype: DType) -> Value:
+    if (loop := value.node.attrs.get("loop")) and loop.name == f"view({value.dtype})":
+        value = value.node.inputs[0]
     if value.dtype == dtype:
         return value
     return elementwise(Loop(f"view({dtype})", program.cast_loop(INT64, INT64)), [value], dtype)
