@@ -4,6 +4,8 @@ import heapq
 import importlib.util
 import random
 import sys
+import time
+import warnings
 from collections import Counter
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -13,7 +15,7 @@ import pytest
 
 from pipeline import Dataset, TensorSpec
 from pipeline._base.errors import UsageError
-from tests.helpers import assert_same, configured, counting_python
+from tests.helpers import assert_same, configured, counting_python, resumed
 
 SCALE = 1
 INT = TensorSpec((), np.int64)
@@ -469,3 +471,55 @@ def test_an_equal_value_is_no_change():
     with counting_python() as calls:
         assert_same(list(dataset.batch(12)), [np.arange(12) + 1000.5])
     assert calls == []
+
+
+@pytest.mark.parametrize("pair", [by_attribute, lambda: hidden_change(0), lambda: hidden_change(9)])
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda rows, get: rows.scan(np.int64(0), lambda state, x: (state, get(x))),
+        lambda rows, get: rows.flat_map(lambda x: Dataset.from_tensors(get(x))),
+        lambda rows, get: rows.flat_map(lambda x: Dataset.range(x, x + 1).map(get)),
+    ],
+)
+def test_scan_and_flat_map_read_what_was_set_for_their_row(apply, pair):
+    put, get = pair()
+    expected = np.array([get(put(x)) for x in np.arange(12)])
+    put, get = pair()
+    assert_same(list(apply(sources(put)["typed generator"], get).batch(12)), [expected])
+
+
+@pytest.mark.parametrize("source", sources(abs))
+def test_a_hidden_change_in_rows_that_are_passed_over(source):
+    def build():
+        state = SimpleNamespace(k=0)
+
+        def put(x):
+            exec("state.k = k", {"state": state, "k": 100 if x >= 2 else 0})
+            return x
+
+        return sources(put)[source].map(lambda x: x + state.k)
+
+    rows = iter(build())
+    assert [next(rows) for _ in range(9)][-1] == 108
+    assert list(resumed(build(), rows.state_dict())) == [109, 110, 111]
+    assert list(build().skip(9)) == [109, 110, 111]
+
+
+def test_a_function_may_change_a_value_when_it_warns_once():
+    seen = set()
+
+    def function(x):
+        if x % 97 == 50 and "odd" not in seen:
+            warnings.warn("an odd row", stacklevel=1)
+            seen.add("odd")
+        return x * 2
+
+    def generate():
+        for x in range(200):
+            time.sleep(1e-4)  # so that another thread runs the function meanwhile
+            yield x
+
+    dataset = Dataset.from_generator(generate, output_signature=INT).map(function).batch(200)
+    with pytest.warns(UserWarning, match="an odd row"):
+        assert_same(list(configured(dataset, chunk_rows=16)), [np.arange(200) * 2])

@@ -17,8 +17,9 @@ from ..._plan.logical.node import Node
 from ..._plan.logical.peeked import KeptResults
 from ..._plan.passes.compiling import compile_stages, row_index_of
 from ..._plan.physical.info import Execution
-from ..._plan.physical.operators import Apply, Call, Stage, calls_of
+from ..._plan.physical.operators import Apply, Call, Operator, Stage, calls_of
 from ..._plan.physical.plan import Purpose
+from ..._runtime.core.input_watch import InputWatch
 from ..._runtime.core.iterator import Iterator
 from ..._runtime.core.program import Program
 from ..._runtime.core.structure import Layout
@@ -30,7 +31,7 @@ from .. import diagnostics, safety
 from ..iteration import Capture, Context
 from .assignments import PythonStage, left_with_key
 from .breaks import SplitStage
-from .input_watch import InputWatch
+from .held_values import HeldValues
 from .prefetch import PULLERS
 from .processes import in_processes
 from .registry import Inputs, builds, is_lockstep
@@ -65,6 +66,15 @@ def _watch(
         return any(watcher(is_thorough) for watcher in watchers)
 
     captures.append(Capture(nodes, has_changed, renew))
+
+
+def _watch_input(
+    transform: Transform, operator: Operator, traces: list[Traced], context: Context
+) -> HeldValues | None:
+    if not (is_lockstep(operator.inputs[0]) and any(each.guard.has_values for each in traces)):
+        return None
+    transform.input_watch = InputWatch(context.run, held := HeldValues(operator.info.label, traces))
+    return held
 
 
 def _check_kept(kept: KeptResults, use: Use, context: Context) -> None:
@@ -108,6 +118,8 @@ def transform_for(
     transform = Transform(context.run, [step], program=program, fallbacks=fallbacks)
     _translate_draws(transform, 0, use, typed.compiled, context)
     traces = [typed.compiled] if typed.compiled else []
+    with_inner = [each for each in typed.traces() if isinstance(each, Traced)] if traces else []
+    _watch_input(transform, operator, with_inner, context)
     _watch(context.captures_for(use), (), traces, partial(_leave_to_python, transform))
     return transform
 
@@ -140,22 +152,21 @@ def _watch_stages(
     transform: Transform, operator: Apply, stages: Sequence[Stage], context: Context
 ) -> None:
     def retrace() -> list[Traced]:
-        if watch and watch.has_left_program:
+        if transform.input_watch and transform.input_watch.has_seen_change:
             return []
         renewed = _retraced(stages)
         _translate_stages(transform, renewed, context)
         transform.replace(_program_of(renewed, context) if renewed else None)
         traces = [stage.traced for stage in renewed if stage.traced]
-        if watch:
-            watch.follow(traces)
+        if held:
+            held.follow(traces)
         return traces
 
-    use, watch = stages[-1].use, None
+    use = stages[-1].use
     own = (stage for stage in stages if not stage.is_lookup or isinstance(stage.node, Indexable))
     nodes = [] if use.scope.depth else [stage.node for stage in own]
     traces = [stage.traced for stage in stages if stage.traced]
-    if is_lockstep(operator.inputs[0]) and any(traced.guard.has_values for traced in traces):
-        transform.input_watch = watch = InputWatch(operator.info.label, traces)
+    held = _watch_input(transform, operator, traces, context)
     _watch(context.captures_for(use), nodes, traces, retrace)
 
 

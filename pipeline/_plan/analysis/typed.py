@@ -189,6 +189,14 @@ class TypedNode:
         return self.history.inner if self._shared is None else self._shared
 
     @_lazy
+    def _stale_inner_read(self) -> NotTraced | None:
+        """A dataset that Python opens is checked as it opens, and so sees the change."""
+        members = self.template.walk() if self.template else ()
+        traces = (trace for member in members for trace in member.traces())
+        found = (self.stale_read(each.guard) for each in traces if isinstance(each, Traced))
+        return next(filter(None, found), None)
+
+    @_lazy
     def why_python(self) -> NotTraced | None:
         """Why its function is not compiled, if that is known before the first row."""
         if self.trace is None:
@@ -196,6 +204,8 @@ class TypedNode:
             return NotTraced("its input comes from Python") if has_fixed_plan else None
         if isinstance(self.trace.outcome, NotTraced):
             return self.trace.outcome
+        if self._stale_inner_read:
+            return self._stale_inner_read
         if self.template is not None and (stage := self.template.first_python) is not None:
             because = f": {stage.why_python}" if stage.why_python else ""
             return NotTraced(f"{stage.node.label} in it is Python{because}")
@@ -205,6 +215,8 @@ class TypedNode:
         """Whether a template that has Python stages can still stand for all its datasets."""
         node, trace = self.node, self.trace
         if self.template is None or not isinstance(node, Interleave) or node.parallelism:
+            return False
+        if self._stale_inner_read:
             return False
         assert trace is not None
         in_python = (each for each in self.template.walk() if Effect.RUNS_PYTHON in each.effects)

@@ -3,6 +3,8 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from .c cimport pl_builder, pl_chunk, pl_program, pl_run, pl_tag
 from .draws cimport Epoch, Seed
+from .input_watch cimport InputWatch
+from .iterator cimport Iterator
 from .program cimport Program
 from .run cimport Run
 from .structure cimport Layout
@@ -51,7 +53,7 @@ cdef class Transform:
     cdef void *running             # atomic: `program`, its replacement, or NULL for Python
     cdef list replacements         # kept alive while a thread may run them
     cdef int64_t users             # atomic: threads that may be running any of those
-    cdef public object input_watch  # an InputWatch, if the input may change what `program` holds
+    cdef public InputWatch input_watch  # if the input may change what `program` holds
     cdef Fallbacks fallbacks
     cdef uint64_t *keys            # for each step: its key, its epoch key, that of translated draws
     cdef uint64_t *generator_keys  # for each step: what the last of those is derived from
@@ -66,6 +68,10 @@ cdef class Transform:
     cdef void compile_for(self, const pl_chunk *chunk) noexcept with gil
     # Whether it only calls its functions in turn, so that steps may be added.
     cdef bint is_plain_python(self) noexcept
+    # As `input.next(rows)`, through the watch if there is one.
+    cdef pl_chunk *read(self, Iterator input, int64_t rows) noexcept nogil
+    # Whether its input has changed what the program holds, so that later rows need Python.
+    cdef bint is_stale(self) noexcept nogil
     cdef bint is_native_for(self, const pl_chunk *chunk) noexcept nogil
     # Consumes `chunk` and `target`. Returns NULL if a filter kept nothing, or the run stopped.
     cdef pl_chunk *apply(self, pl_chunk *chunk, pl_chunk *target) noexcept nogil

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, final
 
 from .draws import Seed
+from .input_watch import InputWatch
 from .program import Program
 from .run import Run
 from .structure import Layout
@@ -32,7 +33,7 @@ class Failed:
 @final
 class Transform:
     filters: bool
-    input_watch: Any
+    input_watch: InputWatch | None
     def __init__(
         self,
         run: Run,

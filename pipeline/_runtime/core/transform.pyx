@@ -20,6 +20,8 @@ from .allocator cimport SMALLEST_POOLED_ARRAY, start_pooling, stop_pooling
 from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
 from .draws cimport DrawContext, Epoch, Seed, current_draw_context
 from .export cimport export_leaf, export_row
+from .input_watch cimport begin_fallback, end_fallback
+from .iterator cimport Iterator
 from .run cimport Run, run_pending_decrefs
 from .sharing cimport add_shared, unshare
 from .structure cimport Layout
@@ -177,6 +179,12 @@ cdef class Transform:
         return (self.program is None and self.compiler is None and not self.filters
                 and not self.is_remote and (<Step>self.steps[0]).forwarded is None)
 
+    cdef c.pl_chunk *read(self, Iterator input, int64_t rows) noexcept nogil:
+        return input.next(rows) if self.input_watch is None else self.input_watch.read(input, rows)
+
+    cdef bint is_stale(self) noexcept nogil:
+        return self.input_watch is not None and self.input_watch.has_seen_change
+
     cdef bint is_native_for(self, const c.pl_chunk *chunk) noexcept nogil:
         return load_pointer(&self.running) != NULL and self.program.accepts(chunk)
 
@@ -255,7 +263,12 @@ cdef class Transform:
         # A cancelled run must not enter Python, which may be shutting down.
         if c.pl_run_is_cancelled(self.shared):
             return end
-        return self._evaluate(output, chunk, first, end)
+        if self.program is None:
+            return self._evaluate(output, chunk, first, end)
+        begin_fallback()
+        end = self._evaluate(output, chunk, first, end)
+        end_fallback()
+        return end
 
     cdef int64_t _evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil:

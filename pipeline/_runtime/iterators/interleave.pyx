@@ -155,7 +155,7 @@ cdef class Interleave(Iterator):
         if self.input_ended or c.pl_run_stopped(self.shared):
             return
         slot.before = self.input.save()
-        cdef c.pl_chunk *row = self.input.next(1)
+        cdef c.pl_chunk *row = self.function.read(self.input, 1)
         if not row:
             self.input_ended = True
             c.pl_state_clear(&slot.before)
@@ -185,7 +185,8 @@ cdef class Interleave(Iterator):
                 arguments.next = NULL
 
     cdef c.pl_chunk *_trace_arguments(self, Slot *slot, const c.pl_chunk *row) noexcept nogil:
-        if self.new_instance is None or not self.function.is_native_for(row):
+        if (self.new_instance is None or self.function.is_stale()
+                or not self.function.is_native_for(row)):
             return NULL
         cdef c.pl_error ignored
         cdef uint8_t failed = 0

@@ -1,7 +1,6 @@
 """Map and filter. Programs run on the pool; Python runs on its own threads or the caller's."""
 
 cimport cython
-from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport int64_t
 
 from ..core cimport c
@@ -14,8 +13,6 @@ from .prefetch cimport Prefetch
 
 # A call of synchronous Python holds the GIL for this many rows at most.
 cdef int64_t MOST_PYTHON_ROWS = 4096
-# A watched input gives its first rows one at a time, since a change can then be placed exactly.
-cdef int64_t SINGLE_READS = 4
 
 
 cdef void _work(void *self, c.pl_slot *slot) noexcept nogil:
@@ -51,8 +48,6 @@ cdef class Map(Prefetch):
     cdef int64_t held_used
     cdef bint may_fuse_input  # it has just become Python on the caller's thread
     cdef Iterator fused_input
-    cdef int64_t watched_reads
-    cdef bint has_left_program  # its input changes a value that the program holds
     cdef object on_slow
     cdef int64_t started, busy, next_check
 
@@ -197,59 +192,23 @@ cdef class Map(Prefetch):
             rows = max(rows, c.pl_program_fewest_rows(&self.transform.program.native))
         if self.held:
             slot.chunks = self._release_held()
-            slot.rows = slot.chunks.rows
-            slot.state = self.input.save()
-        elif self.has_left_program:
-            Prefetch.pull(self, slot, 1)
-        else:
+        elif not c.pl_run_stopped(self.shared):
             rows = self.placement.trim(rows) if placing else rows
-            if self.transform.input_watch is None or c.pl_run_is_cancelled(self.shared):
-                Prefetch.pull(self, slot, rows)
-            else:
-                self._pull_watching(slot, rows)
-        if not slot.chunks or self.setup.spawn_worker:
+            slot.chunks = self.transform.read(self.input, rows)
+        if not slot.chunks:
+            return
+        slot.rows, slot.state = slot.chunks.rows, self.input.save()
+        if self.setup.spawn_worker:
             return
         slot.worked = not self.transform.is_native_for(slot.chunks)
         if placing:
             slot.target = self.placement.claim(self.transform.program, slot.chunks.rows)
-        if self.has_left_program:
+        if self.transform.is_stale():  # earlier slots still need the program
             slot.chunks = self.transform.apply_python(slot.chunks, slot.target)
             slot.target, slot.worked = NULL, True
         elif slot.worked:
             # The function is proved pure only for rows like those traced; others stay off the pool.
             _work(<void *>self, slot)
-
-    cdef void _pull_watching(self, c.pl_slot *slot, int64_t rows) noexcept nogil:
-        self.watched_reads += 1
-        self._before_read()
-        Prefetch.pull(self, slot, 1 if self.watched_reads <= SINGLE_READS else rows)
-        if (self.transform.input_watch is not None and slot.chunks and not slot.chunks.error
-                and not c.pl_run_is_cancelled(self.shared) and not self._after_read(slot.rows)):
-            c.pl_chunk_free(slot.chunks)
-            slot.chunks = NULL
-
-    cdef void _before_read(self) noexcept with gil:
-        watch = self.transform.input_watch
-        try:
-            if self.watched_reads > SINGLE_READS and PyThread_get_thread_ident() != watch.thread:
-                self.transform.input_watch = None
-            elif not watch.is_same():
-                watch.note_change_between_reads()
-        except BaseException as failure:
-            self.run.abort(failure)
-
-    # False if the run has failed.
-    cdef bint _after_read(self, int64_t rows) noexcept with gil:
-        watch = self.transform.input_watch
-        try:
-            if (self.watched_reads <= SINGLE_READS or not watch.is_same()) and watch.has_changed():
-                if rows > 1:
-                    raise watch.error()
-                self.has_left_program = watch.has_left_program = True
-        except BaseException as failure:
-            self.run.abort(failure)
-            return False
-        return True
 
     cdef void taken(self, const c.pl_slot *slot) noexcept nogil:
         if self.placement is not None and self.transform.program is not None:
@@ -262,8 +221,9 @@ cdef class Map(Prefetch):
             Prefetch.start_prefetch(self)
 
     cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
-        cdef bint is_python = self.transform.program is None
-        if self.transform.filters or self.held or (is_python and not is_replay):
+        cdef bint must_see_rows = (self.transform.program is None
+                                   or self.transform.input_watch is not None)
+        if self.transform.filters or self.held or (must_see_rows and not is_replay):
             return -1
         return Prefetch.fast_skip(self, rows, is_replay)
 

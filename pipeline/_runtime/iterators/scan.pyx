@@ -71,7 +71,10 @@ cdef class Scan(Iterator):
     cdef void _step(self, c.pl_builder *output, const c.pl_chunk *chunk,
                     int64_t row) noexcept nogil:
         cdef c.pl_chunk *result = self._pair(chunk, row)
-        result = self.transform.apply(result, NULL) if result else NULL
+        if result and self.transform.is_stale():
+            result = self.transform.apply_python(result, NULL)
+        elif result:
+            result = self.transform.apply(result, NULL)
         cdef c.pl_chunk *given
         cdef int width
         if result and result.error:
@@ -93,7 +96,8 @@ cdef class Scan(Iterator):
         c.pl_chunk_free(result)
 
     cdef c.pl_chunk *produce(self, int64_t rows) noexcept nogil:
-        cdef c.pl_chunk *chunk = self.input.next(1 if self.one_at_a_time else min(rows, MOST_STEPS))
+        rows = 1 if self.one_at_a_time else min(rows, MOST_STEPS)
+        cdef c.pl_chunk *chunk = self.transform.read(self.input, rows)
         if not chunk or chunk.error:
             return chunk
         cdef c.pl_builder output

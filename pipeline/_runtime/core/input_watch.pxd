@@ -1,0 +1,29 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from .c cimport pl_chunk
+from .iterator cimport Iterator
+from .run cimport Run
+
+
+@cython.final
+cdef class InputWatch:
+    cdef Run run
+    cdef object values
+    cdef unsigned long thread
+    cdef int64_t reads
+    cdef int64_t fallbacks_before
+    cdef bint is_off
+    # From then on the stage must run as Python, on each row as it is read.
+    cdef readonly bint has_seen_change
+
+    # As `input.next(rows)`, but it may ask for fewer rows.
+    cdef pl_chunk *read(self, Iterator input, int64_t rows) noexcept nogil
+
+    cdef void _before(self) noexcept with gil
+    cdef bint _after(self, int64_t rows) noexcept with gil
+
+
+# Called around each run of rows that a program has left to Python.
+cdef void begin_fallback() noexcept nogil
+cdef void end_fallback() noexcept nogil

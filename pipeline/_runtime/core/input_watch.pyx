@@ -1,0 +1,82 @@
+"""Notices that a Python stage has changed a value that a later stage's program holds.
+
+The planner finds most such changes in the bytecode. This finds the rest, by checking the values
+before and after each read of the stage's input.
+"""
+
+import threading
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from . cimport c
+from .atomic cimport add_ordered
+from .iterator cimport Iterator
+from .run cimport Run
+
+cdef extern from "Python.h" nogil:
+    unsigned long PyThread_get_thread_ident()
+
+# The first rows are read one at a time, since a change can then be placed exactly.
+cdef int64_t SINGLE_READS = 4
+# A row that falls back on another thread may change a value too, as one that warns once does.
+cdef int64_t fallbacks_begun = 0, fallbacks_ended = 0
+
+
+cdef void begin_fallback() noexcept nogil:
+    add_ordered(&fallbacks_begun, 1)
+
+
+cdef void end_fallback() noexcept nogil:
+    add_ordered(&fallbacks_ended, 1)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class InputWatch:
+    """`values` is a `HeldValues`."""
+
+    def __init__(self, Run run not None, values):
+        self.run, self.values = run, values
+        self.thread = threading.main_thread().ident
+
+    cdef c.pl_chunk *read(self, Iterator input, int64_t rows) noexcept nogil:
+        # On another thread, a change may be the training loop's, which is allowed.
+        self.is_off |= self.reads >= SINGLE_READS and PyThread_get_thread_ident() != self.thread
+        if self.has_seen_change or self.is_off or c.pl_run_is_cancelled(&self.run.shared):
+            return input.next(1 if self.has_seen_change else rows)
+        self._before()
+        self.reads += 1
+        cdef c.pl_chunk *chunk = input.next(1 if self.reads <= SINGLE_READS else rows)
+        if (not chunk or chunk.error or c.pl_run_is_cancelled(&self.run.shared)
+                or self._after(chunk.rows)):
+            return chunk
+        c.pl_chunk_free(chunk)
+        return NULL
+
+    cdef void _before(self) noexcept with gil:
+        self.fallbacks_before = add_ordered(&fallbacks_ended, 0)
+        try:
+            # Before the first read, the input may have run to restore its position.
+            if self.reads and not self.values.are_same():
+                self.values.accept_change()
+        except BaseException as failure:
+            self.run.abort(failure)
+
+    # False if the run has failed.
+    cdef bint _after(self, int64_t rows) noexcept with gil:
+        try:
+            if self.reads > SINGLE_READS and self.values.are_same():
+                return True
+            if not self.values.have_changed():
+                return True
+            if rows == 1:
+                self.has_seen_change = True
+            elif self.fallbacks_before == add_ordered(&fallbacks_begun, 0):
+                raise self.values.error()
+            else:
+                self.values.accept_change()
+        except BaseException as failure:
+            self.run.abort(failure)
+            return False
+        return True
