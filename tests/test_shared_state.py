@@ -4,8 +4,6 @@ import heapq
 import importlib.util
 import random
 import sys
-import time
-import warnings
 from collections import Counter
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -504,22 +502,3 @@ def test_a_hidden_change_in_rows_that_are_passed_over(source):
     assert [next(rows) for _ in range(9)][-1] == 108
     assert list(resumed(build(), rows.state_dict())) == [109, 110, 111]
     assert list(build().skip(9)) == [109, 110, 111]
-
-
-def test_a_function_may_change_a_value_when_it_warns_once():
-    seen = set()
-
-    def function(x):
-        if x % 97 == 50 and "odd" not in seen:
-            warnings.warn("an odd row", stacklevel=1)
-            seen.add("odd")
-        return x * 2
-
-    def generate():
-        for x in range(200):
-            time.sleep(1e-4)  # so that another thread runs the function meanwhile
-            yield x
-
-    dataset = Dataset.from_generator(generate, output_signature=INT).map(function).batch(200)
-    with pytest.warns(UserWarning, match="an odd row"):
-        assert_same(list(configured(dataset, chunk_rows=16)), [np.arange(200) * 2])

@@ -12,7 +12,6 @@ cdef class InputWatch:
     cdef object values
     cdef unsigned long thread
     cdef int64_t reads
-    cdef int64_t fallbacks_before
     cdef bint is_off
     # From then on the stage must run as Python, on each row as it is read.
     cdef readonly bint has_seen_change
@@ -22,8 +21,3 @@ cdef class InputWatch:
 
     cdef void _before(self) noexcept with gil
     cdef bint _after(self, int64_t rows) noexcept with gil
-
-
-# Called around each run of rows that a program has left to Python.
-cdef void begin_fallback() noexcept nogil
-cdef void end_fallback() noexcept nogil

@@ -10,7 +10,6 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from . cimport c
-from .atomic cimport add_ordered
 from .iterator cimport Iterator
 from .run cimport Run
 
@@ -19,16 +18,6 @@ cdef extern from "Python.h" nogil:
 
 # The first rows are read one at a time, since a change can then be placed exactly.
 cdef int64_t SINGLE_READS = 4
-# A row that falls back on another thread may change a value too, as one that warns once does.
-cdef int64_t fallbacks_begun = 0, fallbacks_ended = 0
-
-
-cdef void begin_fallback() noexcept nogil:
-    add_ordered(&fallbacks_begun, 1)
-
-
-cdef void end_fallback() noexcept nogil:
-    add_ordered(&fallbacks_ended, 1)
 
 
 @cython.final
@@ -55,7 +44,6 @@ cdef class InputWatch:
         return NULL
 
     cdef void _before(self) noexcept with gil:
-        self.fallbacks_before = add_ordered(&fallbacks_ended, 0)
         try:
             # Before the first read, the input may have run to restore its position.
             if self.reads and not self.values.are_same():
@@ -68,14 +56,9 @@ cdef class InputWatch:
         try:
             if self.reads > SINGLE_READS and self.values.are_same():
                 return True
-            if not self.values.have_changed():
-                return True
-            if rows == 1:
-                self.has_seen_change = True
-            elif self.fallbacks_before == add_ordered(&fallbacks_begun, 0):
+            self.has_seen_change = self.values.have_changed()
+            if self.has_seen_change and rows > 1:
                 raise self.values.error()
-            else:
-                self.values.accept_change()
         except BaseException as failure:
             self.run.abort(failure)
             return False

@@ -20,7 +20,6 @@ from .allocator cimport SMALLEST_POOLED_ARRAY, start_pooling, stop_pooling
 from .atomic cimport add_ordered, add_relaxed, load_pointer, load_relaxed, store_pointer
 from .draws cimport DrawContext, Epoch, Seed, current_draw_context
 from .export cimport export_leaf, export_row
-from .input_watch cimport begin_fallback, end_fallback
 from .iterator cimport Iterator
 from .run cimport Run, run_pending_decrefs
 from .sharing cimport add_shared, unshare
@@ -263,12 +262,7 @@ cdef class Transform:
         # A cancelled run must not enter Python, which may be shutting down.
         if c.pl_run_is_cancelled(self.shared):
             return end
-        if self.program is None:
-            return self._evaluate(output, chunk, first, end)
-        begin_fallback()
-        end = self._evaluate(output, chunk, first, end)
-        end_fallback()
-        return end
+        return self._evaluate(output, chunk, first, end)
 
     cdef int64_t _evaluate(self, c.pl_builder *output, const c.pl_chunk *chunk, int64_t first,
                            int64_t end) noexcept with gil:
