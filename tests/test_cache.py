@@ -293,13 +293,13 @@ def test_a_cache_hands_out_frozen_and_circular_containers():
         pass
 
     def hold(_):
-        (ring := Holder([Frozen(a=1), Image.new("L", (1, 1))])).append(ring)
+        (ring := Holder([Frozen(a=Image.new("L", (1, 1)))])).append(ring)
         return ring
 
     dataset = Dataset.range(1).map(hold).cache()
     for _ in range(3):
         (ring,) = dataset
-        assert ring[0] == {"a": 1}
-        assert ring[2] is ring
-        assert ring[1].getpixel((0, 0)) == 0
-        ring[1].putpixel((0, 0), 9)
+        assert type(ring[0]) is Frozen
+        assert ring[1] is ring
+        assert ring[0]["a"].getpixel((0, 0)) == 0
+        ring[0]["a"].putpixel((0, 0), 9)

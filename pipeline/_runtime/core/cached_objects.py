@@ -6,6 +6,16 @@ from typing import Any
 from .leaves import has_array_protocol, is_tensor
 
 
+def _shallow_copy(value: Any, base: Any) -> Any:
+    try:
+        return copy.copy(value)
+    except TypeError:  # it is immutable, though its items may not be
+        own = base.__new__(type(value))
+        base.__init__(own, value)
+        getattr(own, "__dict__", {}).update(getattr(value, "__dict__", {}))
+        return own
+
+
 def _copy(value: Any, made: dict[int, Any]) -> Any:
     kind = type(value)
     if id(value) in made:
@@ -15,10 +25,7 @@ def _copy(value: Any, made: dict[int, Any]) -> Any:
     if issubclass(kind, list | dict):
         # Past the subclass, which may refuse an assignment or give it another meaning.
         base: Any = dict if issubclass(kind, dict) else list
-        try:
-            made[id(value)] = own = copy.copy(value)
-        except TypeError:  # it is immutable, and so cannot be refilled
-            return value
+        made[id(value)] = own = _shallow_copy(value, base)
         if own is not value:
             for key, item in dict.items(value) if base is dict else enumerate(value):
                 base.__setitem__(own, key, _copy(item, made))

@@ -18,6 +18,10 @@ cdef class InputWatch:
 
     # As `input.next(rows)`, but it may ask for fewer rows.
     cdef pl_chunk *read(self, Iterator input, int64_t rows) noexcept nogil
+    # For other ways to run the input. Unless `begin` is false, `end` follows with the rows read.
+    cdef bint begin(self) noexcept nogil
+    # False if the run has failed.
+    cdef bint end(self, int64_t rows) noexcept nogil
 
     cdef void _before(self) noexcept with gil
     cdef bint _after(self, int64_t rows) noexcept with gil

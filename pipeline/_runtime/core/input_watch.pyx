@@ -30,18 +30,25 @@ cdef class InputWatch:
         self.thread = threading.main_thread().ident
 
     cdef c.pl_chunk *read(self, Iterator input, int64_t rows) noexcept nogil:
-        # On another thread, a change may be the training loop's, which is allowed.
-        self.is_off |= self.reads >= SINGLE_READS and PyThread_get_thread_ident() != self.thread
-        if self.has_seen_change or self.is_off or c.pl_run_is_cancelled(&self.run.shared):
+        if not self.begin():
             return input.next(1 if self.has_seen_change else rows)
-        self._before()
         self.reads += 1
         cdef c.pl_chunk *chunk = input.next(1 if self.reads <= SINGLE_READS else rows)
-        if (not chunk or chunk.error or c.pl_run_is_cancelled(&self.run.shared)
-                or self._after(chunk.rows)):
+        if self.end(chunk.rows if chunk and not chunk.error else 0):
             return chunk
         c.pl_chunk_free(chunk)
         return NULL
+
+    cdef bint begin(self) noexcept nogil:
+        # On another thread, a change may be the training loop's, which is allowed.
+        self.is_off |= self.reads >= SINGLE_READS and PyThread_get_thread_ident() != self.thread
+        if self.has_seen_change or self.is_off or c.pl_run_is_cancelled(&self.run.shared):
+            return False
+        self._before()
+        return True
+
+    cdef bint end(self, int64_t rows) noexcept nogil:
+        return c.pl_run_is_cancelled(&self.run.shared) or self._after(rows)
 
     cdef void _before(self) noexcept with gil:
         try:
@@ -51,7 +58,6 @@ cdef class InputWatch:
         except BaseException as failure:
             self.run.abort(failure)
 
-    # False if the run has failed.
     cdef bint _after(self, int64_t rows) noexcept with gil:
         try:
             if self.reads > SINGLE_READS and self.values.are_same():

@@ -221,11 +221,14 @@ cdef class Map(Prefetch):
             Prefetch.start_prefetch(self)
 
     cdef int64_t fast_skip(self, int64_t rows, bint is_replay) noexcept nogil:
-        cdef bint must_see_rows = (self.transform.program is None
-                                   or self.transform.input_watch is not None)
-        if self.transform.filters or self.held or (must_see_rows and not is_replay):
+        cdef bint is_python = self.transform.program is None
+        if self.transform.filters or self.held or (is_python and not is_replay):
             return -1
-        return Prefetch.fast_skip(self, rows, is_replay)
+        if self.transform.input_watch is None or not self.transform.input_watch.begin():
+            return Prefetch.fast_skip(self, rows, is_replay)
+        rows = Prefetch.fast_skip(self, rows, is_replay)
+        self.transform.input_watch.end(0)
+        return rows
 
     cdef void capture(self) noexcept nogil:
         if self.is_running or not self.held:
