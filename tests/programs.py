@@ -81,6 +81,9 @@ SIMPLE = lines("""
     a[{int} % 4] = {c}
     items.append({int})
     items += [{int}, 2]
+    for t in a[a > 0].astype(int).tolist(): items.append(t {op} {int})
+    for t in a[: {int}].tolist(): ;;     if t != {c} and {test}: items.append(12 // int(t))
+    for u, t in enumerate(a[{int} :]): ;;     if t > {c}: continue ;;     items.append(u + {int})
     items.extend(range(min({int}, 9)))
     items = [t + 1 for t in items if t != {c}] + [{int}]
     pair[{int} % 2] += {c}
@@ -101,6 +104,7 @@ SIMPLE = lines("""
     words += [{string}, '.']
     words.extend(NAMES[{int} % 5].split())
     words = [t for t in words if t != {string}] + ['x']
+    for t in NAMES[{int} % 5].split(): words.append(t.upper() if {test} else {string})
     words.pop()
     k = len({string})
     assert {int} != 3, f'got {{n / 2:.1f}}'

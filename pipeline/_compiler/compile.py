@@ -9,6 +9,7 @@ from .._runtime.core.row_callback import RowCallback
 from .._types.spec import Spec
 from . import ir
 from .codegen.encode import encode
+from .frontend.control.vectorization import vectorize_loops
 from .frontend.trace import Traced
 from .ir import Graph, Node, Region, Value, ops
 from .ir.graph import INPUT
@@ -61,6 +62,7 @@ def compile_functions(
         structure = structure if is_filter else traced.structure
     graph = verify(Graph(inputs, body), "inlining")
     if optimized:
+        graph = verify(Graph(inputs, vectorize_loops(body, report)), "vectorize_loops", graph)
         graph = optimize(graph, report)
     if row_index and all(node.op is not ops.DECODE_IMAGE for node in ir.nodes_of(graph.body)):
         row_index = None

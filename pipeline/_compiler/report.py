@@ -10,6 +10,7 @@ class Report:
     decodes_only_crop: bool = False
     resizes_only_crop: bool = False
     pads_only_crop: bool = False
+    vectorizes_loop: bool = False
     #: The names of the loops that are fused with one another to give an array.
     fused_loops: tuple[tuple[str, ...], ...] = ()
     #: The functions of other libraries that it calls for each row.
@@ -23,6 +24,7 @@ class Report:
             *["decodes only the crop"] * self.decodes_only_crop,
             *["resizes only the crop"] * self.resizes_only_crop,
             *["pads only the crop"] * self.pads_only_crop,
+            *["vectorises a loop"] * self.vectorizes_loop,
             *[f"calls {', '.join(self.library_calls)}"] * bool(self.library_calls),
             *[f"fuses {', '.join(longest)}"] * (len(longest) > 1),
         )

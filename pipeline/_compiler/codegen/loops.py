@@ -62,7 +62,7 @@ def _selects_item(node: Node) -> bool:
     return bool(node.attrs["codes"] == (INTEGER,) * node.inputs[0].rank)
 
 
-def _only_item(value: Value) -> Value | None:
+def only_item(value: Value) -> Value | None:
     """The number or the string, if `value` is a vector that was made of one."""
     node = value.node
     is_made = node.op is ops.INDEX and node.attrs["codes"] == (NEW_AXIS,)
@@ -103,7 +103,7 @@ class LoopEncoder:
         appended = Counter(each.inputs[1] for each in inner if is_append(each))
         uses = Counter(read)
         self._unmade = {
-            v.node for v, n in appended.items() if n == uses[v] and _only_item(v)
+            v.node for v, n in appended.items() if n == uses[v] and only_item(v)
         } & inner
         for at, value in enumerate(inputs):
             if _is_scalar(value):
@@ -272,7 +272,7 @@ class LoopEncoder:
         first, name, result = node.inputs[0], node.op.name, Value(node)
         if is_append(node):
             more = node.inputs[1]
-            item = _only_item(more) if more.node in self._unmade else None
+            item = only_item(more) if more.node in self._unmade else None
             operands = [self._registers[first], self._registers[item or more]]
             takes = first in dead and first != more
             self._registers[result] = operands[0] if takes else next(self._numbers)

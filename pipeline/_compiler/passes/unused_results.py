@@ -8,8 +8,13 @@ from ..ir.ops import CARRIED, SWITCH, WHILE
 from ..report import Report
 
 
-def _used(region: Region, loops: dict[object, Node]) -> set[Value]:
+def _loops(region: Region) -> dict[object, Node]:
+    return {node.attrs["label"]: node for node in ir.nodes_of(region) if node.op is WHILE}
+
+
+def used_values(region: Region) -> set[Value]:
     """A loop's result stands for its variable."""
+    loops = _loops(region)
     used, waiting = set(), [value for path in ir.paths(region) for value in path]
     while waiting:
         if (value := waiting.pop()) in used:
@@ -27,8 +32,7 @@ def _used(region: Region, loops: dict[object, Node]) -> set[Value]:
 
 
 def drop_unused_results(region: Region, report: Report) -> Region:
-    loops = {node.attrs["label"]: node for node in ir.nodes_of(region) if node.op is WHILE}
-    used = _used(region, loops)
+    loops, used = _loops(region), used_values(region)
 
     def kept_slots(node: Node) -> list[int]:
         return [value.slot for value in node.results() if value in used]

@@ -1,7 +1,4 @@
-"""List comprehensions over sequences whose length depends on the data.
-
-The comprehension's body becomes a program of its own, whose rows are the items of many elements.
-"""
+"""List comprehensions over sequences whose length depends on the data."""
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -9,16 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...._runtime.core.structure import LEAF
-from ...._types.spec import Spec, TensorSpec, tuple_of
 from ... import ir
-from ...codegen.encode import encode
-from ...ir import Effect, Node, Op, Region, TensorType, Value
+from ...ir import Effect, Node, Region, TensorType, Value
 from ...ir.ops import CARRIED, WHILE, Stream
 from ...ir.traversal import replace_returns
-from ...ir.verifier import verify
-from ...passes.optimize import optimize
-from ...report import Report
 from ..emit import emit_one
 from ..paths import explore
 from ..rules.fallbacks import evaluate_fallible
@@ -28,36 +19,11 @@ from ..rules.loops import compute
 from ..rules.views import Indexed, Slice
 from ..state import Untraceable, this_path
 from ..tracer import Kind, wrap
+from .item_programs import MAP, MAP_DRAWING, item_program, spec_of
 from .snapshot import Snapshot
 
 #: What a body returns for an item that gives nothing.
 SKIPPED: Any = object()
-
-
-def _mapped_type(*inputs: Value, dtype: Any, shape: Any, **_: Any) -> TensorType:
-    return TensorType(dtype, shape)
-
-
-def _parameters(program: Any, vectors: int, dtype: Any, shape: Any) -> tuple[Any, ...]:
-    return program, vectors, tuple(size or 0 for size in shape)
-
-
-#: The first `vectors` inputs give the items. The program gets those, and then the other inputs.
-_MAP = Op(
-    "map_items", _mapped_type, ("program", "vectors", "dtype", "shape"), parameters=_parameters
-)
-#: The program's first input numbers the item's first draw, of `draws`.
-_MAP_DRAWING = Op(
-    "map_items_drawing",
-    _mapped_type,
-    ("stream", "draws", *_MAP.attributes),
-    Effect.DRAWS,
-    parameters=lambda stream, draws, **rest: (stream, draws, *_parameters(**rest)),
-)
-
-
-def _spec_of(types: Sequence[TensorType]) -> Spec:
-    return Spec(tuple_of(len(types)), tuple(TensorSpec(t.shape, t.dtype) for t in types))
 
 
 def _varying(body: Region, own: Sequence[Value]) -> dict[Node, None]:
@@ -79,25 +45,12 @@ def _captured(body: Region, varying: dict[Node, None]) -> list[Value]:
     return list(dict.fromkeys(v for v in read if v.node not in varying and v.memory is None))
 
 
-def _program(body: Region, own: Sequence[Value], captured: Sequence[Value]) -> Any:
-    spec = _spec_of([value.type for value in (*own, *captured)])
-    inputs = ir.arguments(spec)
-    replaced = dict(zip((*own, *captured), inputs))
-    nodes = {value.node for value in replaced}
-
-    def rule(old: Node, new: Node) -> list[Value] | None:
-        return [replaced.get(value, value) for value in old.results()] if old in nodes else None
-
-    graph = verify(ir.Graph(inputs, ir.rewrite(body, rule)), "tracing")
-    return encode(optimize(graph, Report()).body, spec, LEAF)
-
-
 class _Body:
     """Traces a function of one item from each vector."""
 
     def __init__(self, function: Callable[..., Any], items: Sequence[tuple[Value, Kind]]) -> None:
         types = [ir.SIZE, *(TensorType(vector.dtype) for vector, _ in items)]
-        self.first_draw, *self.items = ir.arguments(_spec_of(types))
+        self.first_draw, *self.items = ir.arguments(spec_of(types))
         self._function, self._kinds = function, [kind for _, kind in items]
         self._outer_state, self._position = Snapshot([function]), this_path().begin(1)
         self.result_types: set[tuple[Kind, Any, int]] = set()
@@ -150,12 +103,13 @@ def map_items(function: Callable[..., Any], *iterables: Any) -> Any:
     is_drawing = bool(draws) or Effect.DRAWS in effects
     own, captured = [body.first_draw] * is_drawing + body.items, _captured(region, varying)
     vectors = _cut_to_shortest([vector for vector, _ in items])
-    attrs = {"program": _program(region, own, captured), "vectors": len(vectors), "dtype": dtype}
+    program = item_program(region, [*own, *captured])
+    attrs = {"program": program, "vectors": len(vectors), "dtype": dtype}
     attrs["shape"] = None if drops else vectors[0].shape[0], *ir.common_type(body.results).shape
     if not is_drawing:
-        return as_list(emit_one(_MAP, *vectors, *captured, **attrs), kind)
+        return as_list(emit_one(MAP, *vectors, *captured, **attrs), kind)
     base, made = outer.draws
     outer.draws = compute(np.add, base, compute(np.multiply, size_of(vectors[0], 0), draws)), made
     # The program gets all the stage's keys, and each of its draws picks its own.
     attrs |= {"stream": Stream(False, made), "draws": draws}
-    return as_list(emit_one(_MAP_DRAWING, base, *vectors, *captured, **attrs), kind)
+    return as_list(emit_one(MAP_DRAWING, base, *vectors, *captured, **attrs), kind)

@@ -52,7 +52,8 @@ _MOST_JOINED = 32
 _FEWEST_ROLLED, _MOST_FORKS = 4, 4
 #: A change to a list of arrays or text may copy it, so Python does better with longer ones.
 _LONGEST_GROWN = 256
-_FLAG, _STAYS_NATIVE, _DRAWS, _FIRST_LEAF = range(4)
+#: The slots of a `while` node's variables.
+FLAG, STAYS_NATIVE, _DRAWS, _FIRST_LEAF = range(4)
 _TEST, _ITERATION, _ELSE = range(2, 5)
 
 
@@ -140,7 +141,7 @@ class _Roller:
         path = Path(self._outer.context, [], self._outer)
         path.enter(self._position, label)
         path.condition, path.draws = (
-            _carried(label, _FLAG, BOOL),
+            _carried(label, FLAG, BOOL),
             (_carried(label, _DRAWS, INT64), 0),
         )
         path.keeps_c_order, path.is_for_each_item = self._keeps_c_order, True
@@ -215,7 +216,7 @@ class _Roller:
         merger.install(results[_FIRST_LEAF:])
         outer.operations, outer.keeps_c_order = path.operations, path.keeps_c_order
         if path.stays_native != TRUE:
-            outer.stays_native = both(outer.stays_native, results[_STAYS_NATIVE])
+            outer.stays_native = both(outer.stays_native, results[STAYS_NATIVE])
         if _has_drawn(path, node.attrs["label"]):
             outer.draws = results[_DRAWS], 0
 
