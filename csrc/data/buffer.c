@@ -8,6 +8,9 @@
 enum { SMALLEST_POOLED = 16 << 10, STEPS_PER_DOUBLING = 4, CLASSES = 64 * STEPS_PER_DOUBLING };
 /* Pinning is slow, so a pinned mapping also serves sizes down to a sixteenth of its own. */
 enum { PINNED_CLASSES_ABOVE = 4 * STEPS_PER_DOUBLING, SMALLEST_PINNED = 1 << 20 };
+/* Large NumPy arrays begin just past the start of a page. A copy to a little further into a page is
+   slow, as the CPU takes its loads to depend on its stores (4K aliasing). */
+enum { POOLED_OFFSET = 2048 };
 #define LARGEST_BUFFER ((size_t)1 << 46)
 /* Batches and scratch buffers have separate budgets, so that neither evicts the other. */
 #define SMALLEST_BATCH ((size_t)8 << 20)
@@ -135,15 +138,16 @@ static pl_buffer *init_buffer(pl_buffer *buffer, void *data, size_t size, size_t
 
 pl_buffer *pl_buffer_new(size_t size) {
     if (size > LARGEST_BUFFER) return NULL;
-    size_t total = 2 * PL_ALIGNMENT + size + PL_BUFFER_SLACK;
 #ifdef __SANITIZE_ADDRESS__
     bool pooled = false; /* the sanitizer sees only into malloc's blocks */
 #else
     bool pooled = size >= SMALLEST_POOLED;
 #endif
+    size_t offset = pooled ? POOLED_OFFSET : sizeof(pl_buffer);
+    size_t total = offset + PL_ALIGNMENT + size + PL_BUFFER_SLACK;
     pl_buffer *buffer = pooled ? take_mapping(&total) : malloc(total);
     if (!buffer) return NULL;
-    uintptr_t data = ((uintptr_t)(buffer + 1) + PL_ALIGNMENT - 1) & -(uintptr_t)PL_ALIGNMENT;
+    uintptr_t data = ((uintptr_t)buffer + offset + PL_ALIGNMENT - 1) & -(uintptr_t)PL_ALIGNMENT;
     return init_buffer(buffer, (void *)data, size, pooled ? total : 0);
 }
 
