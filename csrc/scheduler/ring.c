@@ -36,7 +36,7 @@ static bool is_left_to_consumer(const pl_ring *ring) {
    far ahead only pushes them out of the cache. */
 static bool should_stay_in_cache(const pl_ring *ring) {
     return ring->setup.is_last && !ring->setup.only_prefetches && !ring->setup.spawn_worker &&
-           (double)ring->time_away < ring->sizer.chunk_cost &&
+           (double)ring->mean_time_away < ring->sizer.chunk_cost &&
            pl_chunk_sizer_is_bound_by_memory(&ring->sizer);
 }
 
@@ -422,6 +422,7 @@ bool pl_ring_take(pl_ring *ring, int64_t demand, pl_slot *slot) {
     }
     int64_t now = pl_now();
     ring->time_away = ring->taken_at ? now - ring->taken_at : 0;
+    ring->mean_time_away += (ring->time_away - ring->mean_time_away) / 8;
     if (ring->setup.is_last) pl_run_adjust_workers(ring->run, now, !head_is_done(ring));
     if (!head_is_done(ring)) {
         set_waiting(ring, now, true);

@@ -68,6 +68,8 @@ typedef struct pl_ring {
     bool is_running, pulling, is_spinning, ended, closed;
     int64_t pull_time;           /* of a chunk, as a moving average */
     int64_t taken_at, time_away; /* the consumer's last take, and the gap before it */
+    /* A moving average, since the consumer copies any row that is a view of the source. */
+    int64_t mean_time_away;
     void (*task)(void *self);
     pl_chunk_sizer sizer;
     pl_monitor monitor;
