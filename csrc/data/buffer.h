@@ -93,7 +93,7 @@ static inline void pl_prefetch_output(const void *into, size_t size) {
  */
 static inline void pl_prefetch_input(const void *from) {
     enum { AHEAD = 4096 };
-    __builtin_prefetch((const void *)((uintptr_t)from + AHEAD), 0, 2);
+    __builtin_prefetch((const void *)((uintptr_t)from + AHEAD), 0, 3);
 }
 
 /* Reads memory in order, which is quick, before a loop reads it in an order that the hardware

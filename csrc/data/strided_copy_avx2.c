@@ -62,16 +62,16 @@ PL_AVX512 static void mirror_byte_pixels_avx512(char *restrict into, const char 
 #define PIXEL(i) 3 * (i), 3 * (i) + 1, 3 * (i) + 2
 #define SEVEN(i) \
     PIXEL(i), PIXEL(i - 1), PIXEL(i - 2), PIXEL(i - 3), PIXEL(i - 4), PIXEL(i - 5), PIXEL(i - 6)
-    static const uint8_t sources[64] = {SEVEN(20), SEVEN(13), SEVEN(6)};
-    const __m512i mirror = _mm512_loadu_si512(sources);
+    static const uint8_t sources[65] = {0, SEVEN(20), SEVEN(13), SEVEN(6)};
+    const __m512i shifted = _mm512_loadu_si512(sources), mirror = _mm512_loadu_si512(sources + 1);
     /* What lies well beyond a short line is seldom part of the same image. */
     const bool prefetches = count > 2 * PIXELS;
-    /* A whole vector has one more byte at each place, which the next step covers. */
-    for (; count > PIXELS; count -= PIXELS, into += 3 * PIXELS, from -= 3 * PIXELS) {
-        if (prefetches) pl_prefetch_input(from - 3 * PIXELS + 2), pl_prefetch_output(into, 1);
-        __m512i pixels = _mm512_loadu_si512(from - 3 * PIXELS + 2);
-        _mm512_storeu_si512(
-            into, _mm512_permutexvar_epi8(_mm512_add_epi8(mirror, _mm512_set1_epi8(1)), pixels));
+    /* It reads forwards, as above. A vector's first byte is spare, and the next step covers it. */
+    for (; count > PIXELS; count -= PIXELS) {
+        const char *start = from - 3 * (count - 1);
+        char *place = into + 3 * count - 64;
+        if (prefetches) pl_prefetch_input(start), pl_prefetch_output(place, 1);
+        _mm512_storeu_si512(place, _mm512_permutexvar_epi8(shifted, _mm512_loadu_si512(start)));
     }
     uint64_t bytes = _bzhi_u64(~UINT64_C(0), 3 * (unsigned)count);
     __m512i order = _mm512_sub_epi8(mirror, _mm512_set1_epi8((char)(3 * (PIXELS - count))));
