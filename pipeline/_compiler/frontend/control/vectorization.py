@@ -57,7 +57,7 @@ def _is_within(count: Value, vector: Value) -> bool:
     if (known := count.constant_int()) is not None:
         return known <= (vector.shape[0] or 0)
     if node.op is ops.DIMENSION:
-        return node.inputs[0].dims[node.attrs["axis"]] == vector.dims[0]
+        return bool(node.inputs[0].dims[node.attrs["axis"]] == vector.dims[0])
     if not (chosen := _operands(count, "where")):
         return False
     is_least = _operands(chosen[0], "less") == chosen[1:]
