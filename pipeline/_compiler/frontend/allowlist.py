@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.core import leaves
+from ..._runtime.core.guard_checks import on_class
 from .state import is_traceable
 
 _HEAP_TYPE = 1 << 9
@@ -102,11 +103,7 @@ def is_numpy_ufunc(candidate: object) -> bool:
 
 def class_attribute(kind: type, name: str, after: type | None = None) -> Any:
     """What the class or a base holds under `name`, or ABSENT. This runs none of the user's code."""
-    bases = kind.__mro__
-    for base in bases[bases.index(after) + 1 :] if after else bases:
-        if name in (names := vars(base)):
-            return names[name]
-    return ABSENT
+    return on_class(kind, name, ABSENT, after)
 
 
 def is_immutable_class(kind: Any) -> bool:

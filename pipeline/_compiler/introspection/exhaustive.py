@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.core.guard_checks import on_class
 from .evaluator import UNKNOWN, Closure, Method, try_call
 from .interpreter import NULL, Frame, Interpreter
 from .origins import Origin, origin_of_file, package_of_file
@@ -72,12 +73,9 @@ def any_of(values: Iterable[Any]) -> Any:
     return _AnyOf(kept) if len(kept) > 1 else next(iter(kept), UNKNOWN)
 
 
-def class_attribute(owner: Any, name: str) -> Any:
-    real = owner.owner if type(owner) is _Super else owner
-    order = (real.kind if type(real) is Instance else type(real)).__mro__
-    if type(owner) is _Super:
-        order = order[order.index(owner.kind) + 1 :] if owner.kind in order else ()
-    return next((vars(base)[name] for base in order if name in vars(base)), MISSING)
+def on_class_of(owner: Any, name: str) -> Any:
+    after, real = owner if type(owner) is _Super else (None, owner)
+    return on_class(real.kind if type(real) is Instance else type(real), name, MISSING, after)
 
 
 class ExhaustiveInterpreter(Interpreter):
@@ -93,7 +91,7 @@ class ExhaustiveInterpreter(Interpreter):
         self._library_steps = self._steps_in_call = 0
 
     def call_special(self, owner: Any, name: str, *arguments: Any) -> Any:
-        method = class_attribute(owner, name)
+        method = on_class_of(owner, name)
         return self.call(method, [owner, *arguments]) if type(method) is FunctionType else UNKNOWN
 
     def attribute(self, owner: Any, name: str) -> Any:
@@ -112,7 +110,7 @@ class ExhaustiveInterpreter(Interpreter):
             found = inspect.getattr_static(owner, name, UNKNOWN)
             is_bound = has_type(found, classmethod)
             return MethodType(found.__func__, owner) if is_bound else _unwrapped(found)
-        found, owner = class_attribute(owner, name), owner.owner if kind is _Super else owner
+        found, owner = on_class_of(owner, name), owner.owner if kind is _Super else owner
         if has_type(found, property):
             return self.call(found.fget, [owner])
         if has_type(found, classmethod):
@@ -132,7 +130,7 @@ class ExhaustiveInterpreter(Interpreter):
             return self._item(value, 0)
         if type(value) is GeneratorType and (frame := value.gi_frame):
             self._run(Closure(frame.f_code, frame.f_globals, dict(frame.f_locals)))
-        if class_attribute(value, "__iter__") is MISSING:
+        if on_class_of(value, "__iter__") is MISSING:
             self.call_special(value, "__getitem__")
         iterator = self.call_special(value, "__iter__")
         if type(iterator) is list:
@@ -209,7 +207,7 @@ class ExhaustiveInterpreter(Interpreter):
         is_class = has_type(callee, type)
         owner = Instance(callee) if is_class else callee
         for name in ("__init__",) if is_class else ("forward", "__call__"):
-            if type(method := class_attribute(owner, name)) is FunctionType:
+            if type(method := on_class_of(owner, name)) is FunctionType:
                 result = self.call(method, [owner, *arguments], keywords)
                 return owner if is_class else result
         return UNKNOWN

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .evaluator import CHANGING_METHODS, UNKNOWN, Method
-from .exhaustive import ExhaustiveInterpreter, Instance, candidates, class_attribute, has_state
+from .exhaustive import ExhaustiveInterpreter, Instance, candidates, has_state, on_class_of
 from .interpreter import Frame
 from .references import has_type
 
@@ -53,7 +53,7 @@ class _Finder(ExhaustiveInterpreter):
         self.writes[id(owner), name] = Write(owner, name)
         if name is None:
             self.call_special(owner, "__setitem__")
-        elif has_type(found := class_attribute(owner, name), property):
+        elif has_type(found := on_class_of(owner, name), property):
             self.call(found.fset, [owner])
         else:
             self.call_special(owner, "__setattr__", name)

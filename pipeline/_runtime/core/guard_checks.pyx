@@ -30,8 +30,12 @@ def has_entries(dict mapping not None, list flat not None):
     return True
 
 
-cdef object _on_class(kind, name, default):
-    for base in <tuple?>kind.__mro__:
+cpdef object on_class(kind, name, default, after=None):
+    """What the class or a base holds under `name`. With `after`, as `super(after, ...)` looks."""
+    cdef tuple bases = kind.__mro__
+    if after is not None:
+        bases = bases[bases.index(after) + 1:] if after in bases else ()
+    for base in bases:
         names = base.__dict__
         if name in names:
             return names[name]
@@ -40,7 +44,7 @@ cdef object _on_class(kind, name, default):
 
 def own_field(owner, name, default):
     """From its slot or its dict. This runs none of the user's code."""
-    slot = _on_class(type(owner), name, None)
+    slot = on_class(type(owner), name, None)
     try:
         if type(slot) is MemberDescriptorType:
             return slot.__get__(owner)
@@ -52,4 +56,4 @@ def own_field(owner, name, default):
 def field(owner, name, default):
     """The same, or else what its class holds."""
     own = own_field(owner, name, default)
-    return _on_class(type(owner), name, default) if own is default else own
+    return on_class(type(owner), name, default) if own is default else own
