@@ -8,7 +8,7 @@ import pytest
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from pipeline import Dataset
-from tests.helpers import pull, resumed, run_example, wait_until
+from tests.helpers import configured, pull, resumed, run_example, wait_until
 
 
 def split_over(*shape):
@@ -70,6 +70,7 @@ def test_threads_may_share_an_iterator_that_places_ahead():
 def test_placing_ahead_moves_neither_an_error_nor_a_state():
     table = np.arange(6)
     dataset = Dataset.from_tensor_slices([0, 1, 99, 3]).map(lambda i: table[i])
+    dataset = configured(dataset, chunk_rows=1)  # or work this quick might be left to the consumer
     elements = iter(dataset.as_jax())
     next(elements)
     wait_until(lambda: elements._prefetched or elements._position.elements._is_ready)
