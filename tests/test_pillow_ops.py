@@ -6,6 +6,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 
 from pipeline import Dataset, image, random
 from pipeline._ops.image.blurring import blur_by_boxes
+from pipeline._ops.image.jitter import change_colors
 from tests.helpers import as_python, assert_same, picture
 from tests.test_image_ops import mapped, natively
 from tests.vectors import needs_unfused_pillow
@@ -59,6 +60,12 @@ def test_colour_changes_in_any_order():
                 expected = ENHANCERS[at](expected).enhance(amounts[at])
         assert_pixels(image.adjust_colors(pixels, *amounts, order), expected)
         assert_pixels(image.grayscale(pixels, 3), to_pillow(pixels).convert("L").convert("RGB"))
+
+
+@pytest.mark.parametrize(("rounds", "levels"), [(True, [1, 2, 2, 191]), (False, [0, 1, 2, 191])])
+def test_blends_round_or_truncate(rounds, levels):
+    row = np.tile(np.uint8([1, 2, 3, 255]), 11).reshape(1, -1, 1)
+    assert change_colors(row, {"brightness": 0.75}, rounds=rounds).ravel().tolist() == levels * 11
 
 
 def test_the_box_blur():

@@ -13,10 +13,10 @@ from .._compiler.frontend.translations import Translation, adapter
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-#: The first version, and the first that is too new.
+#: The first version, and the first that is too new. Pillow's minor releases may change pixels.
 _VERSIONS = {
-    "PIL": ((10, 0), (14, 0)),
-    "timm": ((1, 0), (1, 1)),
+    "PIL": ((10, 0), (13, 2)),
+    "timm": ((1, 0), (1, 2)),
     "torch": ((2, 4), (3, 0)),
     "torchvision": ((0, 19), (0, 30)),
 }

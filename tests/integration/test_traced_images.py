@@ -95,6 +95,56 @@ def test_pillows_pixels(function):
     assert_same(*compiled_and_plain(lambda i: function(photo(i), i)))
 
 
+def test_a_crop_rounds_its_edges_as_pillow_does():
+    def crops(i):
+        edge, below = i / 4 - 4, i - 16.500000000000004
+        return photo(0).crop((edge, below, edge + 9, 20.5)), photo(1).crop((-1.5, 2.5, 4.5, 9))
+
+    assert_same(*compiled_and_plain(crops, 32))
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.float32, np.float64])
+def test_a_crop_takes_the_numbers_that_pillow_takes(kind):
+    def crop(i):
+        return np.array(photo(0).crop((0, 0, kind(i + 2.5), 3)))
+
+    try:
+        expected = [crop(i) for i in range(4)]
+    except TypeError:
+        with pytest.raises(TypeError, match="Decimal"):
+            list(Dataset.range(4).map(crop))
+    else:
+        assert_same(natively(Dataset.range(4).map(crop)), expected)
+
+
+def test_autocontrast_of_every_range():
+    levels = np.arange(256, dtype=np.uint8).reshape(16, 16)
+
+    def stretches(i):
+        low = i * 7 % (256 - i)
+        return ImageOps.autocontrast(Image.fromarray(np.clip(levels, low, low + i)))
+
+    assert_same(*compiled_and_plain(stretches, 256))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L"])
+def test_a_png_with_a_transparent_colour(tmp_path, mode):
+    kinds, paths = ["RGB", "L", "P", "1"], []
+    for at, kind in enumerate(kinds):
+        paths.append(tmp_path / f"{at}.png")
+        image = photo(at).convert(kind)
+        image.save(paths[-1], transparency=image.getpixel((3, 3)))
+    assert_same(*compiled_and_plain(lambda i: Image.open(paths[i]).convert(mode)))
+
+
+@pytest.mark.parametrize(("version", "compiles"), [("10.0.0", True), ("13.2.0", False)])
+def test_a_newer_pillow_is_left_to_python(monkeypatch, version, compiles):
+    monkeypatch.setattr("PIL.__version__", version)
+    dataset = Dataset.range(4).map(lambda i: np.array(ImageOps.invert(photo(i))))
+    assert is_native(dataset) is compiles
+    assert_same(dataset, [~each for each in PICTURES])
+
+
 def deterministic(T):
     return [
         T.Compose([T.Resize(20, BICUBIC), T.CenterCrop(17), T.PILToTensor()]),

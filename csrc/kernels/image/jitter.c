@@ -44,14 +44,15 @@ PL_AVX2 PL_INLINE __m256 quarter_of(__m256i bytes, int i) {
 }
 
 /* Returns how many it did. Compilers do not clip by packing. */
-PL_AVX2 static int blend_avx2(uint8_t *levels, const uint8_t *bases, int count, float factor) {
+PL_AVX2 static int blend_avx2(uint8_t *levels, const uint8_t *bases, int count, float factor,
+                              float bias) {
     int at = 0;
     for (; at + 32 <= count; at += 32) {
         __m256i own = _mm256_loadu_si256((const __m256i *)(levels + at)), parts[4];
         __m256i other = _mm256_loadu_si256((const __m256i *)(bases + at));
         for (int i = 0; i < 4; i++) {
             __m256 base = quarter_of(other, i);
-            parts[i] = _mm256_cvttps_epi32(base + factor * (quarter_of(own, i) - base));
+            parts[i] = _mm256_cvttps_epi32(base + factor * (quarter_of(own, i) - base) + bias);
         }
         own = _mm256_packus_epi16(_mm256_packs_epi32(parts[0], parts[1]),
                                   _mm256_packs_epi32(parts[2], parts[3]));
@@ -61,15 +62,15 @@ PL_AVX2 static int blend_avx2(uint8_t *levels, const uint8_t *bases, int count, 
 }
 #endif
 
-/* Scales each level's distance from its base. */
-static void blend(uint8_t *restrict levels, const uint8_t *restrict bases, int count,
-                  float factor) {
+/* Scales each level's distance from its base. `bias` is added before the result is truncated. */
+static void blend(uint8_t *restrict levels, const uint8_t *restrict bases, int count, float factor,
+                  float bias) {
     int i = 0;
 #ifdef PL_HAS_AVX2
-    if (pl_use_simd) i = blend_avx2(levels, bases, count, factor);
+    if (pl_use_simd) i = blend_avx2(levels, bases, count, factor, bias);
 #endif
     for (; i < count; i++) {
-        int32_t result = (int32_t)((float)bases[i] + factor * (float)(levels[i] - bases[i]));
+        int32_t result = (int32_t)((float)bases[i] + factor * (float)(levels[i] - bases[i]) + bias);
         levels[i] = (uint8_t)PL_MIN(PL_MAX(result, 0), 255);
     }
 }
@@ -139,7 +140,7 @@ PL_INLINE void shift_hue(uint8_t *restrict red, uint8_t *restrict green, uint8_t
 
 /* `planes` has all of the first channel, then all of the next. */
 PL_INLINE void change(uint8_t *planes, int64_t count, int64_t channels, int64_t which,
-                      double amount) {
+                      double amount, float bias) {
     enum { RUN = 512, MOST_FACTOR = 256 }; /* from there on, every change is as large as can be */
     bool is_grey = channels == 1;
     uint8_t *red = planes, *green = red + count * !is_grey, *blue = green + count * !is_grey;
@@ -148,13 +149,14 @@ PL_INLINE void change(uint8_t *planes, int64_t count, int64_t channels, int64_t 
     if (which == BRIGHTNESS || which == CONTRAST) {
         memset(bases, which == CONTRAST ? mean_grey(red, green, blue, count) : 0, RUN);
         for (int64_t i = 0; i < count * channels; i += RUN)
-            blend(planes + i, bases, (int)PL_MIN(RUN, count * channels - i), factor);
+            blend(planes + i, bases, (int)PL_MIN(RUN, count * channels - i), factor, bias);
     } else if (which == SATURATION && !is_grey) {
         for (int64_t i = 0; i < count; i += RUN) {
             int64_t run = PL_MIN(RUN, count - i);
             for (int64_t k = 0; k < run; k++)
                 bases[k] = (uint8_t)grey_of(red[i + k], green[i + k], blue[i + k]);
-            for (int c = 0; c < 3; c++) blend(planes + c * count + i, bases, (int)run, factor);
+            for (int c = 0; c < 3; c++)
+                blend(planes + c * count + i, bases, (int)run, factor, bias);
         }
     } else if (!is_grey) {
         float sixths[RUN], shares[RUN];
@@ -169,6 +171,7 @@ typedef struct {
     int count;
     int64_t which[CHANGES];
     const double *amounts;
+    float bias;
 } changes;
 
 PL_INLINE void jitter(uint8_t *restrict into, const uint8_t *restrict from,
@@ -178,7 +181,7 @@ PL_INLINE void jitter(uint8_t *restrict into, const uint8_t *restrict from,
         PL_INDEPENDENT for (int64_t i = 0; i < count; i++) for (int k = 0; k < 3; k++)
             planes[k * count + i] = from[3 * i + k];
     for (int i = 0; i < c->count; i++)
-        change(planes, count, channels, c->which[i], c->amounts[c->which[i]]);
+        change(planes, count, channels, c->which[i], c->amounts[c->which[i]], c->bias);
     if (channels == 1) memcpy(into, planes, (size_t)count);
     else
         for (int64_t i = 0; i < count; i++)
@@ -191,7 +194,8 @@ PL_DEFINE_WIDE_VARIANTS(jitter,
 
 static bool read_changes(changes *c, pl_call *call, int64_t row) {
     const int64_t *order = (const int64_t *)pl_cell_data(call->in[1], row);
-    *c = (changes){.amounts = (const double *)pl_cell_data(call->in[2], row)};
+    *c = (changes){.amounts = (const double *)pl_cell_data(call->in[2], row),
+                   .bias = call->params[1].i ? 0.5f : 0};
     int seen = 0;
     for (int i = 0; i < CHANGES && (uint64_t)order[i] < CHANGES; i++) {
         seen |= 1 << order[i];
@@ -213,7 +217,7 @@ static bool is_grey_or_rgb(pl_call *call, int64_t row, int64_t channels) {
 }
 
 /* Inputs: an image or a batch; the order of the four changes, as int64; and their amounts, as
-   float64. Parameter: a bit for each change that is to be made. */
+   float64. Parameters: a bit for each change that is to be made, and whether to round blends. */
 PL_KERNEL(adjust_colors) {
     int first = call->in[0]->type.rank - 3;
     call->one_shape = !call->in[0]->cells;

@@ -11,7 +11,7 @@ from ..._compiler.frontend.state import Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
 from ..._ops.arrays import as_scalar
 from ..._ops.image.jitter import grayscale
-from ..libraries import Original, translates
+from ..libraries import Original, translates, version_of
 from .images import (
     UINT8,
     ImageProxy,
@@ -27,6 +27,8 @@ from .images import (
     pixels_of,
 )
 from .opening import OpenedImage, in_colour
+
+_ROUNDS_BLENDS = (13, 1)
 
 
 def grey_of(image: Any, channels: int = 1) -> Any:
@@ -82,11 +84,16 @@ def _new(original: Original, mode: Any, size: Any, color: Any = 0) -> ImageProxy
     return image_of(mode_named(mode), filled(mode_named(mode), height, width, color))
 
 
+def rounds_blends() -> bool:
+    return version_of("PIL") >= _ROUNDS_BLENDS
+
+
 def blended(first: Any, second: Any, share: Any) -> Any:
     """From `first` towards `second`, and beyond it if `share` is over 1."""
     start, share = first.astype(FLOAT32), as_scalar("alpha", number(share))
     share = checked(share, np.isfinite(share), "it is not finite")
-    return np.clip(start + share * (second.astype(FLOAT32) - start), 0, 255).astype(UINT8)
+    levels = start + share * (second.astype(FLOAT32) - start)
+    return np.clip(levels + 0.5 if rounds_blends() else levels, 0, 255).astype(UINT8)
 
 
 @translates("PIL.Image", "blend")

@@ -10,6 +10,7 @@ from ..._compiler.frontend.calls import replacement_for
 from ..._compiler.frontend.control.joins import switch
 from ..._compiler.frontend.emit import call
 from ..._compiler.frontend.language.objects import ObjectProxy
+from ..._compiler.frontend.language.reflection import type_of
 from ..._compiler.frontend.proxies import ValueProxy
 from ..._compiler.frontend.rules.loops import INT64, cast, unchecked
 from ..._compiler.frontend.rules.outcomes import always_holds
@@ -44,7 +45,7 @@ _TRANSPOSES = (
     *((True, (1,)), (True, ()), (True, (0, 1))),
 )
 _QUARTER_TURNS = {90: 2, 180: 3, 270: 4}
-_CHOOSES_ORDER_OF_AXES = (13, 0)
+_CHOOSES_ORDER_OF_AXES, _ROUNDS_EDGES_UP = (13, 0), (13, 1)
 
 
 def _constant(choice: Any, count: int) -> int:
@@ -83,8 +84,13 @@ def cropped(pixels: Any, top: Any, left: Any, height: Any, width: Any) -> Any:
 
 
 def _rounded(edge: Any) -> Any:
-    is_float = not isinstance(edge, ValueProxy) and dtype_of(edge).kind == "f"
-    return round(python_number(edge)) if is_float else integer(edge)
+    rounds_up = version_of("PIL") >= _ROUNDS_EDGES_UP
+    if rounds_up and not issubclass(type_of(edge), int | float):
+        raise Untraceable("Pillow refuses a box with such an edge; give it an `int` or a `float`")
+    if isinstance(edge, ValueProxy) or dtype_of(edge).kind != "f":
+        return integer(edge)
+    nearest = round(python_number(edge))
+    return nearest + (python_number(edge) - nearest == 0.5) if rounds_up else nearest
 
 
 def _distance(start: Any, end: Any) -> Any:

@@ -15,13 +15,14 @@ from ..._compiler.frontend.proxies import Proxy
 from ..._compiler.frontend.state import PathRaises, Untraceable
 from ..._compiler.frontend.tracer import Kind, value_of, wrap
 from ..._ops.image.enhancing import equalize, map_channels
-from ..._ops.image.jitter import adjust_colors
-from ..libraries import Original, translates
-from .colours import blended
+from ..._ops.image.jitter import change_colors
+from ..libraries import Original, translates, version_of
+from .colours import blended, rounds_blends
 from .filters import smoothed
 from .images import UINT8, ImageProxy, Mode, integer, like, method, mode_of, number, pixels_of
 
 _LEVELS = 256
+_STRETCHES_IN_INTEGERS = (13, 1)
 
 
 def tones_of(image: Any) -> Any:
@@ -79,8 +80,13 @@ def _solarize(original: Original, image: Any, threshold: Any = 128) -> ImageProx
 def _autocontrast(original: Original, image: Any) -> ImageProxy:
     pixels, levels = tones_of(image), constant(np.arange(_LEVELS))
     low, high = (f(f(pixels, 0), 0)[:, None].astype(np.int64) for f in (np.min, np.max))
-    scale = 255.0 / np.maximum(high - low, 1)
-    tables = np.where(high > low, np.clip(levels * scale + -low * scale, 0, 255), levels)
+    spread = np.maximum(high - low, 1)
+    if version_of("PIL") >= _STRETCHES_IN_INTEGERS:
+        stretched = (levels - low) * 255 // spread
+    else:
+        scale = 255.0 / spread
+        stretched = levels * scale + -low * scale
+    tables = np.where(high > low, np.clip(stretched, 0, 255), levels)
     return like(image, looked_up(pixels, tables.astype(UINT8)))
 
 
@@ -94,7 +100,7 @@ def _sharpened(image: Any, factor: Any) -> Any:
 
 
 def _adjusted(change: str, image: Any, factor: Any) -> Any:
-    return adjust_colors(tones_of(image), **{change: number(factor)})
+    return change_colors(tones_of(image), {change: number(factor)}, rounds=rounds_blends())
 
 
 _ENHANCERS: dict[str, Callable[[Any, Any], Any]] = {

@@ -1,6 +1,7 @@
 """Colour ops on uint8, with the pixels that torchvision gives for a Pillow image."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .. import random
 from ..arrays import as_numbers, as_scalar
 from .common import as_bytes, call_on_pixels, per_image, seeded
 
-_ADJUST_COLORS = Op("adjust_colors", ops.same_type, ("changes",))
+_ADJUST_COLORS = Op("adjust_colors", ops.same_type, ("changes", "rounds"))
 _GRAYSCALE = Op(
     "grayscale", lambda x, channels: TensorType(x.dtype, (*x.dims[:-1], channels)), ("channels",)
 )
@@ -41,7 +42,7 @@ def adjust_colors(
     hue: Any = None,
     order: Any = (0, 1, 2, 3),
 ) -> Any:
-    """Makes the changes that are given, as torchvision does to a Pillow image.
+    """Makes the changes that are given, as torchvision does to an image of Pillow 13.1.
 
     The image is uint8, with one channel or three. `brightness`, `contrast` and `saturation` are
     factors, for which 1 changes nothing. `hue` is a share of the circle, from -0.5 to 0.5; even 0
@@ -50,19 +51,27 @@ def adjust_colors(
 
     >>> pixel = np.uint8([[[200, 100, 50]]])
     >>> image.adjust_colors(pixel, brightness=1.2, saturation=0.5)
-    array([[[194, 134, 104]]], dtype=uint8)
+    array([[[195, 135, 105]]], dtype=uint8)
     """
+    amounts = dict(zip(_CHANGES, (brightness, contrast, saturation, hue)))
+    return change_colors(image, amounts, order, rounds=True)
+
+
+def change_colors(
+    image: Any, amounts: Mapping[str, Any], order: Any = (0, 1, 2, 3), *, rounds: bool
+) -> Any:
+    """Unless it `rounds`, a blended level is truncated, as before Pillow 13.1."""
     image, order = as_bytes(image), as_numbers("order", order)
     if shape_of(order) != (len(_CHANGES),) or dtype_of(order).kind not in "iu":
         raise ValueError("order must have each of 0, 1, 2 and 3")
-    given = brightness, contrast, saturation, hue
-    amounts = [
+    given = list(map(amounts.get, _CHANGES))
+    scalars = [
         as_scalar(name, 0 if amount is None else amount, np.float64)
         for name, amount in zip(_CHANGES, given)
     ]
     changes = sum(1 << at for at, amount in enumerate(given) if amount is not None)
-    inputs = image, order.astype(np.int64), np.stack(amounts)
-    return call_on_pixels(_ADJUST_COLORS, *inputs, changes=changes)
+    inputs = image, order.astype(np.int64), np.stack(scalars)
+    return call_on_pixels(_ADJUST_COLORS, *inputs, changes=changes, rounds=int(rounds))
 
 
 def _drawn(name: str, spread: Any) -> Any:
@@ -99,7 +108,7 @@ def color_jitter(
     >>> pixel = np.uint8([[[200, 100, 50]]])
     >>> random.set_seed(0)
     >>> image.color_jitter(pixel, brightness=0.4, hue=0.1)
-    array([[[133, 104,  33]]], dtype=uint8)
+    array([[[134, 104,  33]]], dtype=uint8)
     """
     spreads = zip(_CHANGES, (brightness, contrast, saturation, hue))
     amounts = {name: _drawn(name, spread) for name, spread in spreads}
