@@ -1,13 +1,15 @@
 """Iterators among threads, with a GIL or without."""
 
+import signal
 import sys
 import sysconfig
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import pipeline
-from pipeline import Dataset
+from pipeline import Dataset, TensorSpec
 from tests.cases import noisy
 from tests.helpers import as_python, assert_same, in_any_order, pull, resumed
 
@@ -48,6 +50,34 @@ def test_threads_share_an_iterators_elements_while_another_saves_it(build):
     for state in states[::50]:
         rest = list(resumed(dataset, state))
         assert_same(rest, expected[len(expected) - len(rest) :])
+
+
+def test_ctrl_c_ends_a_wait_for_another_threads_step():
+    entered, resume = threading.Event(), threading.Event()
+
+    def generate():
+        entered.set()
+        resume.wait(20)
+        yield from range(4)
+
+    iterator = iter(Dataset.from_generator(generate, output_signature=TensorSpec((), "int64")))
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(next, iterator)
+        entered.wait(20)
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+            next(iterator)
+        resume.set()
+        assert [first.result(), next(iterator), pool.submit(list, iterator).result()] == [
+            0,
+            1,
+            [2, 3],
+        ]
+
+
+def test_a_stage_may_not_step_its_own_iterator():
+    iterator = iter(Dataset.range(3).map(as_python(lambda x: next(iterator) if x == 1 else x)))
+    assert pull(iterator) == [0, "RuntimeError", 2]
 
 
 @every_kind

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cpu.h"
+
 /* Neighbouring cells most often share an owner, whose count every thread contends for. */
 static void count_references(const pl_view *cells, int64_t count, bool retain) {
     pl_buffer *owner = NULL;
@@ -16,6 +18,15 @@ static void count_references(const pl_view *cells, int64_t count, bool retain) {
         }
         run++;
     }
+}
+
+PL_INLINE void count_from(int64_t *into, int64_t rows, int64_t first) {
+    for (int64_t row = 0; row < rows; row++) into[row] = first + row;
+}
+PL_DEFINE_VARIANTS(count_from, (int64_t *into, int64_t rows, int64_t first), (into, rows, first))
+
+void pl_column_count_from(pl_column *column, int64_t rows, int64_t first) {
+    PL_DISPATCH(count_from)((int64_t *)column->dense.data, rows, first);
 }
 
 void pl_column_retain_cells(pl_column *column) {

@@ -54,6 +54,9 @@ bool pl_column_is_alias(const pl_column *a, const pl_column *b);
 /* Drops the data and keeps the type. */
 void pl_column_clear(pl_column *column);
 
+/* Fills a dense column of int64 scalars with `first`, `first + 1` and so on. */
+void pl_column_count_from(pl_column *column, int64_t rows, int64_t first);
+
 /* Retains the owner of each cell of a ragged column whose cells were set as borrowed views. */
 void pl_column_retain_cells(pl_column *column);
 

@@ -79,6 +79,7 @@ cdef extern from "data/column.h" nogil:
     int64_t pl_cell_int(const pl_column *column, int64_t row)
     pl_view pl_cell(const pl_column *column, int64_t row)
     void pl_column_clear(pl_column *column)
+    void pl_column_count_from(pl_column *column, int64_t rows, int64_t first)
     bint pl_column_make_dense(pl_column *column, int64_t rows, const int64_t *shape)
     bint pl_column_make_ragged(pl_column *column, int64_t rows)
     void pl_column_retain_cells(pl_column *column)

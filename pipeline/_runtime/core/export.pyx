@@ -8,6 +8,7 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
 
 from . cimport c
 from .allocator cimport pooled_buffer
@@ -19,6 +20,18 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void *data, cnp.dtype dtype, PyObject *base)
     object PyArray_NewFromDescr(type subtype, cnp.dtype dtype, int rank, const cnp.npy_intp *shape,
                                 const cnp.npy_intp *strides, void *data, int flags, PyObject *like)
+
+cdef extern from "numpy/arrayscalars.h":
+    """
+    #define new_int64() PyArrayScalar_New(Int64)
+    #define new_float64() PyArrayScalar_New(Double)
+    """
+    object new_int64()
+    object new_float64()
+    ctypedef struct PyInt64ScalarObject:
+        int64_t obval
+    ctypedef struct PyDoubleScalarObject:
+        double obval
 
 cdef enum:
     NEVER_COPIED_FROM = 16 << 20
@@ -123,6 +136,19 @@ cdef object _item_array(const c.pl_view *cell, c.pl_type ctype):
     return array
 
 
+# PyArray_Scalar looks the type up twice, which is a tenth of a call of a short Python function.
+cdef inline object _number(const char *data, int kind, cnp.dtype dtype):
+    if kind == c.PL_I64:
+        number = new_int64()
+        memcpy(&(<PyInt64ScalarObject *>number).obval, data, sizeof(int64_t))
+    elif kind == c.PL_F64:
+        number = new_float64()
+        memcpy(&(<PyDoubleScalarObject *>number).obval, data, sizeof(double))
+    else:
+        number = PyArray_Scalar(<void *>data, dtype, NULL)
+    return number
+
+
 cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint alone,
                   bint may_be_pinned):
     cdef c.pl_type ctype = column.type
@@ -130,7 +156,7 @@ cdef object _leaf(const c.pl_column *column, int64_t row, cnp.dtype dtype, bint 
         if c.pl_holds_items(ctype):
             return _item(<c.pl_item *>c.pl_cell_data(column, row), ctype.kind)
         if ctype.kind != c.PL_RAW:
-            return PyArray_Scalar(c.pl_cell_data(column, row), dtype, NULL)
+            return _number(c.pl_cell_data(column, row), ctype.kind, dtype)
     cdef c.pl_view cell = c.pl_cell(column, row)
     if c.pl_holds_items(ctype):
         return _item_array(&cell, ctype)

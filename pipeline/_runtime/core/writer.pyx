@@ -21,8 +21,11 @@ from .structure cimport Layout, Structure, flatten, intern_layout
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
-    void PyArray_ScalarAsCtype(object scalar, void *into)
     long long PyLong_AsLongLongAndOverflow(object number, int *overflow)  # an int cannot fail
+
+cdef extern from "numpy/arrayscalars.h":
+    ctypedef struct PyInt64ScalarObject:
+        int64_t obval
 
 cdef object INT64 = np.int64, FLOAT64 = np.float64
 # Below this range a copy is cheaper. Above it, borrowed memory would be exported read-only.
@@ -165,7 +168,7 @@ cdef class Writer:
         if self.scalar_kind == c.PL_I64 and kind is int:
             whole = PyLong_AsLongLongAndOverflow(element, &overflow)
         elif self.scalar_kind == c.PL_I64 and kind is INT64:
-            PyArray_ScalarAsCtype(element, &whole)
+            whole = (<PyInt64ScalarObject *>element).obval
         elif self.scalar_kind == c.PL_F64 and (kind is float or kind is FLOAT64):
             real = PyFloat_AS_DOUBLE(element)
             memcpy(&whole, &real, sizeof(real))

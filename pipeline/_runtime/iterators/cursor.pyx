@@ -66,9 +66,12 @@ cdef class Cursor(Finalizing):
     cdef bint pulling
     cdef int generation    # pl_fork_generation when `root` was attached
 
-    cdef PyThread_type_lock lock  # held by whoever moves the iterator
-    cdef int lock_generation
+    # `holder` is the thread that moves the iterator. `lock` is used only if another must wait for
+    # it, since taking a lock is a tenth of a step.
     cdef unsigned long holder, main_thread
+    cdef PyThread_type_lock lock
+    cdef int lock_generation, waiters
+    cdef bint holder_has_lock
     cdef int64_t used  # rows of `chunk` already delivered
     cdef int64_t demand
     cdef int64_t pulls
@@ -88,6 +91,7 @@ cdef class Cursor(Finalizing):
         if not lock:
             raise MemoryError
         self.lock, self.lock_generation, self.holder = lock, c.pl_fork_generation, 0
+        self.waiters, self.holder_has_lock = 0, False
         return 0
 
     cdef inline bint _is_inherited(self) noexcept:
@@ -106,25 +110,40 @@ cdef class Cursor(Finalizing):
         return self
 
     cdef int _acquire(self) except -1:
-        if self.lock_generation != c.pl_fork_generation:
-            with cython.critical_section(self):  # its holder may not be in this process
-                if (self.lock_generation != c.pl_fork_generation
-                        and self.holder != PyThread_get_thread_ident()):
-                    self._make_lock()
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        with cython.critical_section(self):
+            if self.holder == thread:
+                raise RuntimeError("the iterator is already running on this thread")
+            if self.lock_generation != c.pl_fork_generation:  # its holder is not in this process
+                self._make_lock()
+            if not self.holder and not self.waiters:
+                self.holder = thread
+                return 0
+            if self.holder and not self.holder_has_lock:  # taken for the holder, who releases it
+                self.holder_has_lock = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
+            self.waiters += 1
+        return self._await_lock(thread)
+
+    cdef int _await_lock(self, unsigned long thread) except -1:
         cdef bint acquired = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
-        if not acquired and self.holder == PyThread_get_thread_ident():
-            raise RuntimeError("the iterator is already running on this thread")
-        while not acquired:
-            with nogil:
-                acquired = PyThread_acquire_lock_timed(self.lock, c.PL_POLL_INTERVAL // 1000, 0)
-            if not acquired:
-                PyErr_CheckSignals()
-        self.holder = PyThread_get_thread_ident()
+        try:
+            while not acquired:
+                with nogil:
+                    acquired = PyThread_acquire_lock_timed(self.lock, c.PL_POLL_INTERVAL // 1000, 0)
+                if not acquired:
+                    PyErr_CheckSignals()
+        finally:
+            with cython.critical_section(self):
+                self.waiters -= 1
+                if acquired:
+                    self.holder, self.holder_has_lock = thread, True
         return 0
 
     cdef void _release(self) noexcept:
-        self.holder = 0
-        PyThread_release_lock(self.lock)
+        with cython.critical_section(self):
+            if self.holder_has_lock:
+                PyThread_release_lock(self.lock)
+            self.holder, self.holder_has_lock = 0, False
 
     def __next__(self):
         if self._is_inherited():

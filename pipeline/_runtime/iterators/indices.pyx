@@ -78,9 +78,7 @@ cdef class Indices(Iterator):
         if not chunk:
             return NULL
         cdef int64_t *indices = <int64_t *>chunk.columns[0].dense.data
-        cdef int64_t row, start = self.position
-        for row in range(rows):
-            indices[row] = start + row
+        c.pl_column_count_from(chunk.columns, rows, self.position)
         cdef bint in_order = True
         cdef int i
         for i in range(self.step_count):
