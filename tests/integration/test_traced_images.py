@@ -138,11 +138,12 @@ def test_a_png_with_a_transparent_colour(tmp_path, mode):
 
 
 @pytest.mark.parametrize(("version", "compiles"), [("10.0.0", True), ("13.2.0", False)])
-def test_a_newer_pillow_is_left_to_python(monkeypatch, version, compiles):
+@pytest.mark.parametrize("make", [photo, lambda i: v1.ToPILImage()(tensor(i))])
+def test_a_newer_pillow_is_left_to_python(monkeypatch, make, version, compiles):
     monkeypatch.setattr("PIL.__version__", version)
-    dataset = Dataset.range(4).map(lambda i: np.array(ImageOps.invert(photo(i))))
+    dataset = Dataset.range(4).map(lambda i: np.array(make(i).crop((0, 0, 9, 7))))
     assert is_native(dataset) is compiles
-    assert_same(dataset, [~each for each in PICTURES])
+    assert_same(dataset, [each[:7, :9] for each in PICTURES])
 
 
 def deterministic(T):

@@ -28,7 +28,7 @@ from ..._compiler.frontend.tracer import (
     wrap,
 )
 from ..._compiler.frontend.translations import Translation
-from ..libraries import Original, translates
+from ..libraries import Original, is_known, translates
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -89,6 +89,8 @@ class ImageProxy(ValueProxy):
     __slots__ = ()
 
     def __init__(self, mode: Mode, pixels: Any) -> None:
+        if not is_known("PIL"):  # torchvision's translations make images too
+            raise Untraceable("this version of Pillow has no native form")
         super().__init__(_example(), "PIL.Image.Image", (mode, pixels))
 
     def _traced_mode(self) -> Mode:
