@@ -31,17 +31,26 @@ def printed(script, *arguments):
 
 
 @on_linux
-def test_memory_does_not_climb_from_one_shuffled_epoch_to_the_next():
-    """Each epoch moves 80 MB through a buffer of 20, so one that kept either would add hundreds."""
-    sizes = printed("""
+@pytest.mark.parametrize(("frees_idle", "most"), [(True, 10), (False, 64 + 40)])
+def test_memory_does_not_climb_from_one_shuffled_epoch_to_the_next(frees_idle, most):
+    """Each epoch moves 80 MB through a buffer of 20, so one that kept either would add hundreds.
+
+    The pool's 64 MB and each thread's malloc arena fill at times that depend on the machine's load.
+    """
+    sizes = printed(f"""
+import ctypes
+from pipeline._runtime.core import native
+
 rows = Dataset.range(8000).map(lambda x: x + np.zeros(1250, int)).filter(lambda x: x[0] >= 0)
 dataset = rows.shuffle(2000).batch(10)
 for epoch in range(24):
     for batch in dataset:
         pass
+    if {frees_idle}:
+        native.unmap_idle(), ctypes.CDLL(None).malloc_trim(0)
     print(megabytes("RssAnon"))
 """)
-    assert min(sizes[-6:]) - max(sizes[1:7]) < 40
+    assert min(sizes[-6:]) - max(sizes[1:7]) < most
 
 
 @on_linux
