@@ -31,16 +31,21 @@ def printed(script, *arguments):
 
 
 @on_linux
-@pytest.mark.parametrize(("frees_idle", "most"), [(True, 10), (False, 64 + 40)])
+@pytest.mark.parametrize(("frees_idle", "most"), [(True, 10), (False, 40)])
 def test_memory_does_not_climb_from_one_shuffled_epoch_to_the_next(frees_idle, most):
     """Each epoch moves 80 MB through a buffer of 20, so one that kept either would add hundreds.
 
-    The pool's 64 MB and each thread's malloc arena fill at times that depend on the machine's load.
+    The pool of idle buffers is filled first, or it would fill at a time that depends on the load.
     """
     sizes = printed(f"""
 import ctypes
 from pipeline._runtime.core import native
+from pipeline._runtime.core.export import pooled_bytes
 
+buffers = [pooled_bytes(1 << 16) for _ in range(1024)]
+for buffer in buffers:
+    buffer.fill(1)
+del buffers, buffer
 rows = Dataset.range(8000).map(lambda x: x + np.zeros(1250, int)).filter(lambda x: x[0] >= 0)
 dataset = rows.shuffle(2000).batch(10)
 for epoch in range(24):
