@@ -14,7 +14,10 @@ def _loops(region: Region) -> dict[object, Node]:
 
 def used_values(region: Region) -> set[Value]:
     """A loop's result stands for its variable."""
-    loops = _loops(region)
+    return _used(region, _loops(region))
+
+
+def _used(region: Region, loops: dict[object, Node]) -> set[Value]:
     used, waiting = set(), [value for path in ir.paths(region) for value in path]
     while waiting:
         if (value := waiting.pop()) in used:
@@ -32,7 +35,8 @@ def used_values(region: Region) -> set[Value]:
 
 
 def drop_unused_results(region: Region, report: Report) -> Region:
-    loops, used = _loops(region), used_values(region)
+    loops = _loops(region)
+    used = _used(region, loops)
 
     def kept_slots(node: Node) -> list[int]:
         return [value.slot for value in node.results() if value in used]
