@@ -53,9 +53,8 @@ def test_threads_share_an_iterators_elements_while_another_saves_it(build):
 
 
 def test_ctrl_c_ends_a_wait_for_another_threads_step(request):
-    earlier = signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # a background job ignores it
+    # A background job ignores it.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     entered, resume = threading.Event(), threading.Event()
 
